@@ -12,6 +12,8 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 bool analysis_is_profile(const char *path);
 /* The file holds a profile or a fingerprint. */
 json_t *analysis_load(const char *path, const struct libraries *libraries, struct error *error);
+/* The same, with the site's table of libraries. */
+json_t *analysis_load_at_site(const char *path, struct error *error);
 /* The file may also hold a list of fingerprints. */
 bool analysis_load_each(const char *path, const struct libraries *libraries,
 			fingerprint_visitor *visit, void *context, struct error *error);

@@ -61,11 +61,6 @@ static void describe_network(const struct study *study)
 		describe_transport(study, TRANSPORT_CROSS_MEMORY);
 }
 
-static void set_counter(const struct study *study, const char *key, enum counter counter)
-{
-	fingerprint_set(study->fingerprint, key, json_count(counter_total(study, counter)));
-}
-
 void describe_bytes(struct study *study)
 {
 	const char *without_files = without_file_bytes(study),

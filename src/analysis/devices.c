@@ -38,8 +38,7 @@ static void describe_energy(const struct profile *profile, json_t *fingerprint)
 {
 	double package = profile_reading(profile, "energy", "", "package_j");
 	double dram = profile_reading(profile, "energy", "", "dram_j");
-	double cpu_s = fingerprint_number(fingerprint, "cpu.user_s") +
-		       fingerprint_number(fingerprint, "cpu.system_s");
+	double cpu_s = fingerprint_cpu_s(fingerprint);
 	double node_s = profile_reading(profile, "energy", "", "node_busy_s");
 
 	fingerprint_set(fingerprint, "energy.node_package_j", json_figure(package));

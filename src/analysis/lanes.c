@@ -11,12 +11,6 @@
 #define LEAST_SHARE 0.005
 #define WORK_LEVELS 20
 
-static bool is_application(const struct study *study, const struct profile_thread *thread)
-{
-	return !process_of(study->profile, thread->id)->runtime &&
-	       !study->processes[thread->process].is_launcher;
-}
-
 /* Threads with equal labels share a lane. */
 static void assign(struct study *study, json_t *places, const struct profile_thread *thread,
 		   json_t *label)
@@ -48,7 +42,7 @@ void study_lanes(struct study *study)
 	int last_rank = NO_RANK, threads = 0;
 
 	array_each (thread, &profile->threads) {
-		if (is_application(study, thread)) {
+		if (is_in_budget(study, thread->id)) {
 			last_rank = MAX(last_rank, study->processes[thread->process].rank);
 			threads++;
 		}
@@ -63,7 +57,7 @@ void study_lanes(struct study *study)
 		const char *program = study->files.steps[thread->process];
 		int rank = study->processes[thread->process].rank;
 
-		if (!is_application(study, thread) || (last_rank != NO_RANK && rank == NO_RANK))
+		if (!is_in_budget(study, thread->id) || (last_rank != NO_RANK && rank == NO_RANK))
 			continue;
 		if (json_object_size(programs) < MOST_LANES)
 			json_object_set_new_nocheck(programs, program, json_true());

@@ -10,8 +10,6 @@
 /* So many times the bytes of the other direction. */
 #define ONE_WAY 3
 #define FEWEST_BYTES 65536
-#define SERIAL_CORES 1.25
-#define PARALLEL_CORES 1.6
 #define SUSTAINED_SHARE 0.05
 #define REAL_COMPUTE_SHARE 0.1
 #define LONGEST_STARTUP_SHARE 0.25

@@ -43,14 +43,12 @@ static void describe_run(const struct profile *profile, json_t *fingerprint)
 	double command_ns = profile_number(profile, "command_ns");
 	time_t started = fmin(fmax(profile_number(profile, "started_at"), 0), 0x1p40);
 	json_t *words = json_array();
-	char moment[40];
 
 	if (command)
 		words_each (word, command)
 			json_array_append_new(words, json_text(word));
 	fingerprint_set(fingerprint, "command", words);
-	strftime(moment, sizeof(moment), "%FT%TZ", gmtime_r(&started, &(struct tm){0}));
-	fingerprint_set(fingerprint, "started_at", json_string(moment));
+	fingerprint_set(fingerprint, "started_at", json_moment(started));
 	fingerprint_set(fingerprint, "wall_s",
 			json_figure(seconds(command_ns >= 0 ? command_ns : profile->wall_ns)));
 	fingerprint_set(fingerprint, "redacted", json_false());
@@ -206,8 +204,7 @@ static void name_program(const struct study *study)
 		double cpu_ns = json_number_value(json_object_get(by_name, name)) +
 				thread->counters[COUNTER_CPU_NS];
 
-		if (process_of(study->profile, thread->id)->runtime ||
-		    study->processes[thread->process].is_launcher)
+		if (!is_in_budget(study, thread->id))
 			continue;
 		json_object_set_new_nocheck(by_name, name, json_real(cpu_ns));
 		all_ns += thread->counters[COUNTER_CPU_NS];

@@ -8,6 +8,9 @@
 #include "model/profile.h"
 
 #define NO_RANK (-1)
+/* Working cores below which a stretch is serial, and above which it is parallel. */
+#define SERIAL_CORES 1.25
+#define PARALLEL_CORES 1.6
 
 struct stack_meaning {
 	enum role role; /* whose time it is */
@@ -94,6 +97,14 @@ static inline const struct profile_process *process_of(const struct profile *pro
 	return &profile->processes.items[profile->threads.items[thread - 1].process - 1];
 }
 
+/* Neither a runtime's nor a launcher's. */
+static inline bool is_in_budget(const struct study *study, int64_t thread)
+{
+	const struct profile_process *process = process_of(study->profile, thread);
+
+	return !process->runtime && !study->processes[process->id].is_launcher;
+}
+
 static inline bool is_first_thread(const struct profile *profile,
 				   const struct profile_thread *thread)
 {
@@ -123,21 +134,23 @@ void study_workers(struct study *study);
 json_t *describe_lanes(struct study *study);
 void describe_setting(struct study *study);
 void describe_job(struct study *study);
-void describe_nodes(struct study *study);
-void describe_file_systems(struct study *study);
 void describe_cpu(struct study *study);
 void describe_bytes(struct study *study);
 void describe_links(struct study *study);
 void describe_files(struct study *study);
-void describe_tmpfs(struct study *study);
-void describe_pipeline(struct study *study);
 void describe_ranks(struct study *study);
 void describe_timeline(struct study *study);
-void describe_phases(struct study *study);
+void describe_tmpfs(struct study *study);
 void describe_memory(struct study *study);
 void describe_devices(struct study *study);
 /* Tells whether the job's work was inside the recording. */
 bool describe_gaps(struct study *study);
+
+/* Parts of those. */
+void describe_nodes(struct study *study);
+void describe_file_systems(struct study *study);
+void describe_pipeline(struct study *study);
+void describe_phases(struct study *study);
 
 /* The part that a row's time belongs to; PART_COUNT for waiting on one's own children. */
 enum part part_of_time(const struct study *study, const struct time_key *key);
@@ -155,6 +168,7 @@ bool is_own_code(const struct study *study, int32_t stack);
 double memory_share(const struct study *study, int64_t process, int bin);
 /* Of the application's threads, or of all that getrusage saw where /proc was the source. */
 double counter_total(const struct study *study, enum counter counter);
+void set_counter(const struct study *study, const char *key, enum counter counter);
 
 struct cpu_time {
 	double user_s, system_s;

@@ -58,3 +58,8 @@ struct cpu_time cpu_time_of(const struct study *study, bool of_runtime)
 	total.system_s += unticked_s * system_share;
 	return total;
 }
+
+void set_counter(const struct study *study, const char *key, enum counter counter)
+{
+	fingerprint_set(study->fingerprint, key, json_count(counter_total(study, counter)));
+}

@@ -32,13 +32,6 @@ static struct row_time time_of_row(const struct study *study, size_t index)
 	return row;
 }
 
-static bool is_in_budget(const struct study *study, int64_t thread)
-{
-	const struct profile_process *process = process_of(study->profile, thread);
-
-	return !process->runtime && !study->processes[process->id].is_launcher;
-}
-
 /* Queueing has no stack. In each bin it goes to MPI's set-up as the thread's other time does. */
 static double queued_in_setup_s(const struct study *study, const struct thread_study *thread)
 {

@@ -14,6 +14,14 @@
 #include "base/alloc.h"
 
 #define KERNEL_FILE_LIMIT (64 << 20)
+#define FIRST_READ_BYTES 4096
+
+static bool is_larger(int descriptor, size_t limit)
+{
+	struct stat status;
+
+	return !fstat(descriptor, &status) && (size_t)status.st_size > limit;
+}
 
 char *file_read(const char *path, size_t limit, size_t *size)
 {
@@ -26,14 +34,14 @@ char *file_read(const char *path, size_t limit, size_t *size)
 		return NULL;
 	do {
 		if (used == capacity) {
-			capacity = capacity * 2 + 4096;
+			capacity = capacity * 2 + FIRST_READ_BYTES;
 			content = alloc_resize(content, capacity + 1, 1);
 		}
 		got = TEMP_FAILURE_RETRY(read(descriptor, content + used, capacity - used));
 		if (got < 0)
 			return NULL;
 		used += got;
-		if (used > limit) {
+		if (used > limit || (used == FIRST_READ_BYTES && is_larger(descriptor, limit))) {
 			errno = EFBIG;
 			return NULL;
 		}
@@ -159,4 +167,27 @@ bool file_set(const char *text, const char *path_format, ...)
 	AUTO_CLOSE int file = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
 
 	return file >= 0 && dprintf(file, "%s\n", text) > 0;
+}
+
+bool file_is_folder(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+char *file_folder_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? alloc_copy(path, slash + 1 - path) : alloc_string("./");
+}
+
+struct rlimit file_allow_many(void)
+{
+	struct rlimit limit = {0};
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+	return limit;
 }

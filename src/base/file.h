@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/resource.h>
 
 /* The content followed by a NUL, or NULL. More than `limit` bytes is EFBIG. `size` may be NULL. */
 char *file_read(const char *path, size_t limit, size_t *size);
@@ -24,3 +25,8 @@ bool file_replace(const char *path, const char *text);
 bool file_set(const char *text, const char *path_format, ...) __attribute__((format(printf, 2, 3)));
 /* Makes the folder, and any above it that is missing. */
 bool file_make_folders(const char *path);
+bool file_is_folder(const char *path);
+/* Ends with a slash, and is "./" for a bare name. */
+char *file_folder_of(const char *path);
+/* Raises the limit on descriptors as far as it goes, and returns what it was. */
+struct rlimit file_allow_many(void);

@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <stdarg.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -36,11 +37,21 @@ void log_warning(const char *format, ...)
 	va_end(arguments);
 }
 
-void log_progress(const char *format, ...)
+void log_note(const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
 	print_formatted("", format, arguments);
+	va_end(arguments);
+}
+
+void log_progress(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (isatty(STDERR_FILENO))
+		print_formatted("", format, arguments);
 	va_end(arguments);
 }

@@ -5,5 +5,7 @@
 
 void log_error(const struct error *error);
 void log_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* A line on how long work is going. */
+/* A step that whorl took for the user, which belongs in a log too. */
+void log_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* A line on how long work is going. Only a terminal gets it. */
 void log_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));

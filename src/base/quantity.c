@@ -67,7 +67,9 @@ double quantity_bytes(const char *text, double unit_bytes)
 
 	const char *prefix = strchr(prefixes, toupper((unsigned char)*text));
 
-	if (prefix && (!text[1] || !strcasecmp(text + 1, "B") || !strcasecmp(text + 1, "iB")))
+	/* Slurm's n means for each node, as all sizes here are. */
+	if (prefix && (!text[1] || !strcasecmp(text + 1, "B") || !strcasecmp(text + 1, "iB") ||
+		       !strcmp(text + 1, "n")))
 		return bounded(number * pow(1024, prefix - prefixes + 1));
 	return strcasecmp(text, "B") ? NAN : bounded(number);
 }

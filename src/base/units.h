@@ -1,6 +1,11 @@
 /* Quantities as people read them. Each result lasts until the end of the caller's block. */
 #pragma once
 
+#define KIB 0x1p10
+#define MIB 0x1p20
+#define GIB 0x1p30
+#define HOUR_S 3600
+
 #define UNITS_TEXT_BYTES 32
 
 #define BYTES_TEXT(bytes) units_bytes((char[UNITS_TEXT_BYTES]){0}, bytes)

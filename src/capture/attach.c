@@ -25,15 +25,12 @@ struct members {
 
 static void list_members(const struct members *members, pid_list *pids)
 {
-	cgroup_pid_list in_cgroup = {0};
 	pid_list found = {0};
 	pid_t self = process_self();
 	struct error ignored;
 
 	if (members->cgroup) {
-		cgroup_pids(members->cgroup, &in_cgroup, &ignored);
-		array_each (pid, &in_cgroup)
-			array_push(&found, {*pid});
+		cgroup_pids(members->cgroup, &found, &ignored);
 	} else if (members->mount_namespace) {
 		process_list_all(&found);
 	} else if (members->ancestor) {
@@ -44,7 +41,6 @@ static void list_members(const struct members *members, pid_list *pids)
 		if (*pid != self && (!members->mount_namespace ||
 				     process_namespace(*pid, "mnt") == members->mount_namespace))
 			array_push(pids, {*pid});
-	array_free(&in_cgroup);
 	array_free(&found);
 }
 
@@ -205,15 +201,6 @@ static int watch_for_stop(void)
 	return signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* Hardware counters take several for each thread. */
-static void allow_many_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static char *record(const struct recorder_options *options, const struct attach_target *target,
 		    struct members *members, struct error *error)
 {
@@ -230,7 +217,8 @@ static char *record(const struct recorder_options *options, const struct attach_
 	AUTO_CLOSE int signals = watch_for_stop();
 	char *path = NULL;
 
-	allow_many_descriptors();
+	/* Hardware counters take several for each thread. */
+	file_allow_many();
 
 	bool is_open = recorder_open(recorder, options, first.program, true, error);
 

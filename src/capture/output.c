@@ -50,9 +50,7 @@ static bool ends_in_slash(const char *named)
 
 bool output_is_folder(const char *named)
 {
-	struct stat status;
-
-	return !named || ends_in_slash(named) || (!stat(named, &status) && S_ISDIR(status.st_mode));
+	return !named || ends_in_slash(named) || file_is_folder(named);
 }
 
 static bool choose_path(struct output *output, const char *named, const char *name,

@@ -123,16 +123,13 @@ static void start_clock(struct recorder *recorder, int64_t start_ns, bool is_lat
 {
 	int64_t started_ns =
 		clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - start_ns) / CLOCK_RATE;
-	/* A number would lose the last digits. */
-	AUTO_FREE char *exactly = alloc_printf("%lld", (long long)started_ns);
 
 	job_start_at(&recorder->job, recorder->proc.start_ns = start_ns);
 	recorder->collectors.context =
 		(struct collector_context){&recorder->job, &recorder->machine, is_late};
 	collectors_open(&recorder->collectors, false);
 	profile_put_text(recorder->writer, "whorl_version", WHORL_VERSION);
-	profile_put_number(recorder->writer, "started_at", seconds(started_ns));
-	profile_put_text(recorder->writer, "started_ns", exactly);
+	profile_put_start(recorder->writer, started_ns);
 	timeline_save(&recorder->job.timeline);
 }
 

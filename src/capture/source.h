@@ -19,11 +19,6 @@ bool source_take_over(struct source *source, int socket, struct record_sink sink
 		      struct error *error);
 void source_close(struct source *source);
 
-static inline bool source_is_open(const struct source *source)
-{
-	return source->remote || source->probes;
-}
-
 /* Why no more will come, or NULL. */
 const char *source_failure(const struct source *source);
 /* NULL when the hook is at work. */

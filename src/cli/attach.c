@@ -1,7 +1,6 @@
 #include "capture/attach.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "cli/recording.h"
 
@@ -11,21 +10,6 @@ enum {
 	OPTION_CONTAINER = FIRST_OWN_OPTION + ATTACH_CONTAINER,
 	OPTION_DURATION,
 };
-
-static double parse_duration(const char *text)
-{
-	char *unit;
-	double number = strtod(text, &unit);
-	double unit_s = !*unit || !strcmp(unit, "s") ? 1
-			: !strcmp(unit, "m")	     ? 60
-			: !strcmp(unit, "h")	     ? 3600
-						     : 0;
-
-	if (!(number * unit_s > 0))
-		command_misused(&attach_command, "'%s' is no duration, such as 30, 2.5s, 10m or 1h",
-				text);
-	return number * unit_s;
-}
 
 static void name_target(struct attach_target *target, enum attach_kind kind, const char *name)
 {
@@ -52,7 +36,7 @@ static int attach(int count, char **arguments)
 	for (int option; (option = command_option(&attach_command, count, arguments,
 						  RECORDING_LETTERS, options)) != -1;) {
 		if (option == OPTION_DURATION)
-			target.duration_s = parse_duration(optarg);
+			target.duration_s = command_duration(&attach_command);
 		else if (option >= FIRST_OWN_OPTION)
 			name_target(&target, option - FIRST_OWN_OPTION, optarg);
 		else

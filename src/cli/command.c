@@ -1,12 +1,15 @@
 #include "cli/command.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/analysis.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/quantity.h"
 
 /* Of the option that `optarg` belongs to. */
 static const char *current_name;
@@ -64,10 +67,13 @@ enum format command_format(const struct command *command, const char *name)
 	return FORMAT_TEXT;
 }
 
-enum format command_format_of_output(const struct command *command, const char *output)
+enum format command_choose_format(const struct command *command, const char *name,
+				  const char *output)
 {
 	const char *dot = strrchr(output ?: "", '.') ?: "";
 
+	if (name)
+		return command_format(command, name);
 	if (command->has_html && (!strcasecmp(dot, ".html") || !strcasecmp(dot, ".htm")))
 		return FORMAT_HTML;
 	if (command->has_csv && !strcasecmp(dot, ".csv"))
@@ -90,6 +96,39 @@ double command_positive(const struct command *command, double value, const char 
 	return value;
 }
 
+size_t command_count(const struct command *command)
+{
+	double count = quantity_count(optarg);
+
+	if (isnan(count))
+		command_misused(command, "--%s takes a whole number, and '%s' is none",
+				current_name, optarg);
+	return count;
+}
+
+double command_duration(const struct command *command)
+{
+	char *unit;
+	double number = strtod(optarg, &unit);
+	/* Scripts also give .5, 1.500 and 1e3. */
+	AUTO_FREE char *one = alloc_printf("1%s", unit);
+	double duration_s = either(quantity_seconds(optarg, 1),
+				   strlen(unit) > 1 ? NAN : number * quantity_seconds(one, 1));
+
+	if (!(duration_s > 0))
+		command_misused(command, "'%s' is no duration, such as 30, 2.5s, 10m or 1:00:00",
+				optarg);
+	return duration_s;
+}
+
+void command_check_metrics(const struct command *command, const char *address, const char *token)
+{
+	if (!address != !token)
+		command_misused(
+			command,
+			"--metrics and --token go together, since other users share the node");
+}
+
 const char *command_input(const char *operand)
 {
 	return strcmp(operand, "-") ? operand : "/dev/stdin";
@@ -105,10 +144,28 @@ const char *command_output(const struct command *command, const char *output, co
 	return output;
 }
 
+FILE *command_open(const char *output)
+{
+	if (!output || !analysis_is_profile(output))
+		return output ? fopen(output, "we") : stdout;
+	errno = EEXIST;
+	return NULL;
+}
+
+void command_close(FILE **stream)
+{
+	if (*stream && *stream != stdout)
+		fclose(*stream);
+}
+
 bool command_wrote(FILE *stream, const char *output, struct error *error)
 {
 	if (stream && !fflush(stream) && !ferror(stream))
 		return true;
+	if (!stream && errno == EEXIST) {
+		error_set(error, "the output would overwrite the profile '%s'", output);
+		return error_remedy(error, "Name another file with -o.");
+	}
 	error_system(error, "cannot write to '%s'", output ?: "standard output");
 	return error_remedy(error, "Name a file that you may write to with -o.");
 }

@@ -1,4 +1,4 @@
-/* The commands. A new one is a file here and a row in main.c. */
+/* The commands. A new one is a file, a name below, and a row in main.c. */
 #pragma once
 
 #include <getopt.h>
@@ -40,16 +40,25 @@ enum format {
 int command_option(const struct command *command, int count, char **arguments, const char *letters,
 		   const struct option *options);
 enum format command_format(const struct command *command, const char *name);
-/* The format that a file is named for, if the command has it, or text. `output` may be NULL. */
-enum format command_format_of_output(const struct command *command, const char *output);
+/* That of --format; or else the one that -o is named for, or text. Either may be NULL. */
+enum format command_choose_format(const struct command *command, const char *name,
+				  const char *output);
 /* Where jobs' profiles go when nothing else says so; see delivery_folder. */
 const char *command_profiles_pattern(void);
 /* Passes on what was read from the current option's value, or exits if that is not above 0. */
 double command_positive(const struct command *command, double value, const char *example);
+/* The current option's value: a whole number, which may be 0; a time, of seconds if it has no unit.
+ */
+size_t command_count(const struct command *command);
+double command_duration(const struct command *command);
+void command_check_metrics(const struct command *command, const char *address, const char *token);
 /* The file that an operand names, where - is standard input. */
 const char *command_input(const char *operand);
 /* The file that -o names, or NULL for standard output. Exits if that is the command's input. */
 const char *command_output(const struct command *command, const char *output, const char *input);
+/* That file, or standard output for NULL. It gives NULL with errno, and never empties a profile. */
+FILE *command_open(const char *output);
+void command_close(FILE **stream);
 /* Flushes the stream that was opened for that file, and fails if it is NULL or lost anything. */
 bool command_wrote(FILE *stream, const char *output, struct error *error);
 __attribute__((noreturn, format(printf, 2, 3))) void command_misused(const struct command *command,

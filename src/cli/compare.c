@@ -59,8 +59,7 @@ static void read_options(struct request *request, int count, char **arguments)
 	}
 	for (; optind < count; optind++)
 		array_push(&request->operands, {arguments[optind]});
-	request->format = format ? command_format(&compare_command, format)
-				 : command_format_of_output(&compare_command, request->output);
+	request->format = command_choose_format(&compare_command, format, request->output);
 }
 
 static bool add_runs(struct request *request, struct side *side, const char *operand,
@@ -141,8 +140,7 @@ static int compare(int count, char **arguments)
 
 	AUTO_JSON json_t *result =
 		comparison_describe(request.sides.items, request.sides.count, &request.gates);
-	AUTO_FCLOSE FILE *file = request.output ? fopen(request.output, "we") : NULL;
-	FILE *stream = request.output ? file : stdout;
+	CLEANUP(command_close) FILE *stream = command_open(request.output);
 
 	if (stream && request.format == FORMAT_JSON)
 		fingerprint_print(result, stream);

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/quantity.h"
-
 int controlling_run(const struct command *command, int count, char **arguments,
 		    bool (*control)(const struct control_options *options, struct error *error))
 {
@@ -24,8 +22,7 @@ int controlling_run(const struct command *command, int count, char **arguments,
 		if (option == 'n')
 			options.is_dry = true;
 		else if (option == 'd')
-			options.duration_s =
-				command_positive(command, quantity_seconds(optarg, 1), "10m");
+			options.duration_s = command_duration(command);
 		else if (option == 'f')
 			options.logs_json = command_format(command, optarg) == FORMAT_JSON;
 		else if (option == 's')
@@ -35,10 +32,7 @@ int controlling_run(const struct command *command, int count, char **arguments,
 	}
 	if (optind != count - 1)
 		command_misused(command, "name one config file");
-	if (!options.metrics_address != !options.token_path)
-		command_misused(
-			command,
-			"--metrics and --token go together, since other users share the node");
+	command_check_metrics(command, options.metrics_address, options.token_path);
 	options.config = command_input(arguments[optind]);
 
 	AUTO_FREE char *usual = alloc_printf("%s%s/%s/%s", geteuid() ? getenv("HOME") ?: "" : "",

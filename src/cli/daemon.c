@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "capture/remote.h"
 #include "cli/command.h"
+#include "service/step/protocol.h"
 
 #define FEWEST_BYTES (16 << 20)
 #define MOST_BYTES 0x1p40
@@ -70,10 +71,7 @@ static int serve(int count, char **arguments)
 		take_option(&daemon, option);
 	if (optind < count)
 		command_misused(command, "'%s' is one word too many", arguments[optind]);
-	if (!daemon.metrics_address != !daemon.token_path)
-		command_misused(
-			command,
-			"--metrics and --token go together, since other users share the node");
+	command_check_metrics(command, daemon.metrics_address, daemon.token_path);
 	if (daemon.most_bytes < FEWEST_BYTES || daemon.most_bytes > MOST_BYTES)
 		command_misused(command, "--max-memory must be from 16M to 1T");
 	if (daemon.opted_in_folder && *daemon.opted_in_folder != '/')

@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "cli/deploying.h"
 #include "deploy/files/job_file.h"
@@ -157,13 +157,23 @@ static int deploy_job(struct request *request, const char *path)
 						 : start(request, &plan, stem);
 }
 
+/* Where a copy never ran, the job went on in the run before it. */
+static bool pass_over_dead_copy(struct run_folder *run, struct error *error)
+{
+	AUTO_FREE char *first = alloc_string(fingerprint_text(run->record, "follows"));
+
+	if (!first || !document_flag(run->record, "is_reduced") ||
+	    !run_is_owned_by(first, OWNER_ORIGINAL))
+		return true;
+	run_close(run);
+	return run_open(run, first, error);
+}
+
 /* A job file stands for its newest run. */
 static bool find_run(struct request *request, const char *path, struct run_folder *run,
 		     struct error *error)
 {
-	struct stat status;
-
-	if (!stat(path, &status) && S_ISDIR(status.st_mode)) {
+	if (file_is_folder(path)) {
 		AUTO_FREE char *whole = realpath(path, NULL);
 
 		return run_open(run, whole ?: path, error);
@@ -177,7 +187,7 @@ static bool find_run(struct request *request, const char *path, struct run_folde
 
 	array_free(&numbers);
 	if (newest)
-		return run_open(run, newest, error);
+		return run_open(run, newest, error) && pass_over_dead_copy(run, error);
 	error_set(error, "'%s' has no run yet", path);
 	return error_remedy(error, "Start one with `whorl deploy`.");
 }
@@ -194,7 +204,7 @@ static int attend_run(struct request *request, const char *path)
 		return follow(request, &run, request->action == ACTION_LOGS, false);
 	if (request->action != ACTION_LOGS)
 		tell_status(request, &run, stdout);
-	else if (!submit_copy_log(&run, &(long){0}, stdout))
+	else if (!submit_copy_log(&run, &(long){0}, stdout) && !ferror(stdout))
 		log_warning("%s has no log yet", run.path);
 	return 0;
 }
@@ -258,6 +268,9 @@ static int deploy(int count, char **arguments)
 						      : attend_run(&request, path);
 
 	deploying_free(&request.deploying);
+	/* A job that was submitted is a success, whatever became of the word of it. */
+	if (!status && request.action > ACTION_DRY_RUN && !command_wrote(stdout, NULL, &error))
+		return command_failed(command, &error);
 	return status;
 }
 

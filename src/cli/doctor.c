@@ -26,6 +26,7 @@ static int doctor(int count, char **arguments)
 	static const struct option options[] = {{"format", required_argument, NULL, 'f'}, {0}};
 	enum format format = FORMAT_TEXT;
 	struct trial trial;
+	struct error error;
 
 	while (command_option(&doctor_command, count, arguments, "", options) != -1)
 		format = command_format(&doctor_command, optarg);
@@ -39,7 +40,7 @@ static int doctor(int count, char **arguments)
 		fingerprint_print(checks, stdout);
 	else
 		report_checks(checks, stdout);
-	return fflush(stdout) ? STATUS_FAILED : 0;
+	return command_wrote(stdout, NULL, &error) ? 0 : command_failed(&doctor_command, &error);
 }
 
 const struct command doctor_command = {

@@ -78,8 +78,7 @@ static bool deliver(const struct request *request, struct outline *outline, stru
 		return request->exporter->send(outline, request->with_calls, request->endpoint,
 					       error);
 
-	AUTO_FCLOSE FILE *file = request->output ? fopen(request->output, "we") : NULL;
-	FILE *stream = request->output ? file : stdout;
+	CLEANUP(command_close) FILE *stream = command_open(request->output);
 
 	if (stream) {
 		setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
@@ -123,8 +122,8 @@ const struct command export_command = {
 		"      --calls             add a span for each call; needs `whorl run --trace`\n\n"
 		"Without -o or --endpoint, OTLP goes to OTEL_EXPORTER_OTLP_ENDPOINT if that is "
 		"set.\n\n"
-		"Example:\n  whorl export job.whorl --format otlp --endpoint "
-		"http://localhost:4318\n",
+		"Example:\n  sudo whorl run -q -o job.whorl -- ls /usr\n"
+		"  whorl export job.whorl --format perfetto -o job.json\n",
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,
 	.run = export_profile,

@@ -1,6 +1,5 @@
 #include "report/files.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,23 +16,13 @@ struct request {
 	struct file_query query;
 	enum format format;
 	const char *output, *sort;
+	const char *format_name;
 	bool has_limit;
 };
 
 static void request_free(struct request *request)
 {
 	file_filter_free(&request->query.filter);
-}
-
-static size_t parse_count(const char *option, const char *text)
-{
-	char *end;
-	size_t count = strtoul(text, &end, 10);
-
-	if (!isdigit((unsigned char)*text) || *end)
-		command_misused(&files_command, "%s takes a whole number, and '%s' is none", option,
-				text);
-	return count;
 }
 
 static unsigned parse_grouping(const char *text)
@@ -109,7 +98,7 @@ static void take_option(struct request *request, int option)
 
 	switch (option) {
 	case 'f':
-		request->format = command_format(&files_command, optarg);
+		request->format_name = optarg;
 		break;
 	case 'o':
 		request->output = optarg;
@@ -121,11 +110,11 @@ static void take_option(struct request *request, int option)
 		query->grouping |= parse_grouping(optarg);
 		break;
 	case 'd':
-		query->depth = parse_count("--depth", optarg);
+		query->depth = command_count(&files_command);
 		query->grouping |= BY_DIRECTORY;
 		break;
 	case 'l':
-		query->limit = parse_count("--limit", optarg);
+		query->limit = command_count(&files_command);
 		request->has_limit = true;
 		break;
 	case 'p':
@@ -152,6 +141,8 @@ static void complete_request(struct request *request)
 {
 	struct file_query *query = &request->query;
 
+	request->format =
+		command_choose_format(&files_command, request->format_name, request->output);
 	if (query->grouping & BY_CONTENT && query->grouping != BY_CONTENT)
 		command_misused(&files_command, "--pipeline goes with neither --by nor --depth");
 	if (__builtin_popcount(query->grouping & ~BY_PROCESS) > 1)
@@ -210,8 +201,7 @@ static bool list(const struct profile *profile, const struct request *request, s
 	file_listing_init(&listing, &table, &request->query);
 	warn_of_gaps(&listing);
 
-	AUTO_FCLOSE FILE *file = request->output ? fopen(request->output, "we") : NULL;
-	FILE *stream = request->output ? file : stdout;
+	CLEANUP(command_close) FILE *stream = command_open(request->output);
 
 	if (stream) {
 		setvbuf(stream, buffer, _IOFBF, sizeof(buffer));

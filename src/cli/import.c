@@ -4,15 +4,15 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/command.h"
 
 /* A line for each run, so that grep and diff work on a long history. */
-static bool write_list(const struct history *history, const char *path, struct error *error)
+static bool write_list(const struct past_runs *history, const char *path, struct error *error)
 {
-	AUTO_FCLOSE FILE *file = path ? fopen(path, "we") : NULL;
-	FILE *stream = path ? file : stdout;
+	CLEANUP(command_close) FILE *stream = command_open(path);
 
 	if (!stream)
 		return command_wrote(stream, path, error);
@@ -50,13 +50,11 @@ static bool write_one(const struct past_run *run, const char *folder, struct err
 	return command_wrote(file, path, error);
 }
 
-static bool write_history(const struct history *history, const char *output, struct error *error)
+static bool write_history(const struct past_runs *history, const char *output, struct error *error)
 {
-	struct stat status;
-
 	if (output && *output && output[strlen(output) - 1] == '/')
 		mkdir(output, 0777);
-	if (!output || stat(output, &status) || !S_ISDIR(status.st_mode))
+	if (!output || !file_is_folder(output))
 		return write_list(history, output, error);
 	array_each (run, &history->runs)
 		if (!write_one(run, output, error))
@@ -72,7 +70,7 @@ static int import(int count, char **arguments)
 		{"output", required_argument, NULL, 'o'},
 		{0},
 	};
-	CLEANUP(history_free) struct history history = {0};
+	CLEANUP(past_runs_free) struct past_runs history = {0};
 	const char *output = NULL, *fields = NULL;
 	struct error error;
 

@@ -95,7 +95,7 @@ static void read_options(struct listing *listing, int count, char **arguments)
 		{"output", required_argument, NULL, 'o'},
 		{0},
 	};
-	bool has_format = false;
+	const char *format = NULL;
 	struct error error;
 
 	for (int option;
@@ -106,24 +106,21 @@ static void read_options(struct listing *listing, int count, char **arguments)
 		else if (option == 's')
 			listing->order = column_named(optarg);
 		else if (option == 'n')
-			listing->limit = command_positive(&list_command,
-							  floor(quantity_count(optarg)), "20");
+			listing->limit = (double)command_count(&list_command) ?: INFINITY;
 		else if (option == 'l')
 			listing->similar_to = optarg;
 		else if (option == 'f')
-			listing->format = command_format(&list_command, optarg);
+			format = optarg;
 		else if (option == 'o')
 			listing->output = optarg;
 		else if (option == 'b')
 			listing->grouping = column_named(optarg);
 		else if (strchr("WLC", option))
 			choose_view(listing, option);
-		has_format |= option == 'f';
 		listing->is_reversed |= option == 'r';
 		listing->groups |= option == 'g';
 	}
-	if (!has_format)
-		listing->format = command_format_of_output(&list_command, listing->output);
+	listing->format = command_choose_format(&list_command, format, listing->output);
 	check_view(listing);
 	listing->order =
 		listing->order ?: column_named(listing->similar_to ? "distance" : "started_at");
@@ -187,8 +184,7 @@ static void write_answer(struct listing *listing, FILE *stream)
 
 static bool write_runs(struct listing *listing, struct error *error)
 {
-	AUTO_FCLOSE FILE *file = listing->output ? fopen(listing->output, "we") : NULL;
-	FILE *stream = listing->output ? file : stdout;
+	CLEANUP(command_close) FILE *stream = command_open(listing->output);
 	size_t all = listing->runs.count;
 
 	if (!listing->view)
@@ -237,7 +233,7 @@ const struct command list_command = {
 		"repeat\n"
 		"      --sort COLUMN          amounts go from the greatest down\n"
 		"      --reverse              the other way round\n"
-		"      --limit COUNT          only the first so many\n"
+		"      --limit COUNT          only the first so many, or all for 0\n"
 		"      --similar-to PROFILE   those that behave most like it first\n"
 		"      --group                in classes of like behaviour\n"
 		"      --waste                who leaves the most core-hours and memory idle\n"

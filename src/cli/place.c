@@ -70,7 +70,7 @@ const struct command place_command = {
 		"JSON file on a machine, or a folder of them.\n\n"
 		"      --to TARGET         a machine on offer; may be repeated\n"
 		"      --by GOAL           time, energy, cost, or weights as in time=2,cost=1\n"
-		"      --deadline TIME     as in 4:00:00 or 4h\n"
+		"      --deadline TIME     as in 4:00:00 or 4h; a bare number is minutes\n"
 		"      --budget AMOUNT     in the money of the targets' price_per_hour\n"
 		"      --batch             assign all the runs to the targets' "
 		"nodes\n" PLANNING_HELP "\nExample:\n"

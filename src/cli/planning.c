@@ -26,11 +26,13 @@ bool planning_option(struct planning *planning, int option)
 	else if (option == 'r')
 		planning->outlook.is_rebuilt = true;
 	else if (option == 'f')
-		planning->format = command_format(planning->command, optarg);
+		planning->format_name = optarg;
 	else if (option == 'o')
 		planning->output = optarg;
 	else
 		return false;
+	planning->format =
+		command_choose_format(planning->command, planning->format_name, planning->output);
 	return true;
 }
 
@@ -61,13 +63,17 @@ struct picker {
 	size_t picked;
 };
 
+bool planning_is_named(const char *pattern, const json_t *fingerprint)
+{
+	return !pattern || !fnmatch(pattern, fingerprint_text(fingerprint, "job.name") ?: "", 0) ||
+	       !fnmatch(pattern, fingerprint_text(fingerprint, "job.id") ?: "", 0);
+}
+
 static void pick(const json_t *fingerprint, void *context)
 {
 	struct picker *picker = context;
 
-	if (picker->pattern &&
-	    fnmatch(picker->pattern, fingerprint_text(fingerprint, "job.name") ?: "", 0) != 0 &&
-	    fnmatch(picker->pattern, fingerprint_text(fingerprint, "job.id") ?: "", 0) != 0)
+	if (!planning_is_named(picker->pattern, fingerprint))
 		return;
 	picker->picked++;
 	picker->visit(fingerprint, picker->context);
@@ -185,8 +191,7 @@ bool planning_load_one(struct planning *planning, const json_t *fingerprint, str
 bool planning_write(const struct planning *planning, const json_t *result,
 		    void (*report)(const json_t *result, FILE *stream), struct error *error)
 {
-	AUTO_FCLOSE FILE *file = planning->output ? fopen(planning->output, "we") : NULL;
-	FILE *stream = planning->output ? file : stdout;
+	CLEANUP(command_close) FILE *stream = command_open(planning->output);
 
 	if (stream && planning->format == FORMAT_JSON)
 		fingerprint_print(result, stream);

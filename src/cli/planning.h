@@ -31,13 +31,15 @@
 struct planning {
 	const struct command *command;
 	ARRAY(const char *) to, observed;
-	const char *from, *output, *name;
+	const char *from, *output, *name, *format_name;
 	enum format format;
 	struct outlook outlook;
 };
 
 /* Returns whether the option is one of PLANNING_OPTIONS. */
 bool planning_option(struct planning *planning, int option);
+/* Whether --name, which may be NULL, takes that run. */
+bool planning_is_named(const char *pattern, const json_t *fingerprint);
 /* Gives each fingerprint in the files that the operands name to `visit`. */
 bool planning_visit_runs(struct planning *planning, int count, char **arguments,
 			 fingerprint_visitor *visit, void *context, struct error *error);

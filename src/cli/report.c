@@ -53,8 +53,7 @@ static bool place(struct report *report, struct error *error)
 static bool write_report(struct report *report, struct error *error)
 {
 	const char *path = report->planning.output;
-	AUTO_FCLOSE FILE *file = path ? fopen(path, "we") : NULL;
-	FILE *stream = path ? file : stdout;
+	CLEANUP(command_close) FILE *stream = command_open(path);
 
 	if (report->redacts) {
 		redact_fingerprint(&report->redactor, report->fingerprint);
@@ -84,7 +83,6 @@ static int report_run(int count, char **arguments)
 	const struct command *command = &report_command;
 	CLEANUP(report_free) struct report report = {.planning.command = command};
 	struct planning *planning = &report.planning;
-	bool has_format = false;
 	struct error error;
 
 	for (int option;
@@ -93,10 +91,7 @@ static int report_run(int count, char **arguments)
 		report.redacts |= option == 'x';
 		report.summarises |= option == 's';
 		report.choice.id = option == 'j' ? optarg : report.choice.id;
-		has_format |= option == 'f';
 	}
-	if (!has_format)
-		planning->format = command_format_of_output(command, planning->output);
 	if (report.plans && planning->format != FORMAT_HTML)
 		command_misused(command,
 				"only --format html shows predictions; `whorl place` prints them");
@@ -125,8 +120,8 @@ const struct command report_command = {
 		"      --format json   every figure, with the reason for each that is missing\n"
 		"      --format html   one page that needs no network; -o FILE.html implies it\n"
 		"      --redact        leave out arguments, paths, and users' and hosts' names\n"
-		"      --to TARGET     add predictions to the page; the other options of\n"
-		"                      `whorl predict`, such as --from, apply too\n"
+		"      --to TARGET     add predictions to the page, with --from, --observed,\n"
+		"                      --fill, --storage and --rebuilt as for `whorl predict`\n"
 		"  -o, --output FILE   write there instead of to standard output\n\n"
 		"Example:\n  whorl run -q -o job.whorl -- sleep 1; whorl report job.whorl -o "
 		"job.html\n",

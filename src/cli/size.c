@@ -1,9 +1,7 @@
 #include "plan/size.h"
 
-#include <fnmatch.h>
-
 #include "base/quantity.h"
-#include "cli/command.h"
+#include "cli/planning.h"
 #include "compare/gather.h"
 #include "report/requests.h"
 
@@ -25,17 +23,13 @@ static void read_options(struct size_options *size, int count, char **arguments)
 		{"requested-time", required_argument, NULL, 't'},
 		{0},
 	};
-	const struct request_style *slurm = size->style = request_style_find("slurm");
+	const char *format = NULL;
 	double *requested = size->sizing.requested;
 
 	for (int option;
 	     (option = command_option(&size_command, count, arguments, "o:", options)) != -1;) {
 		if (option == 'f')
-			size->style =
-				request_style_find(optarg)
-					?: command_format(&size_command, optarg) == FORMAT_TEXT
-					   ? slurm
-					   : NULL;
+			format = optarg;
 		else if (option == 'o')
 			size->output = optarg;
 		else if (option == 'n')
@@ -50,10 +44,13 @@ static void read_options(struct size_options *size, int count, char **arguments)
 			requested[RESOURCE_TIME] = command_positive(
 				&size_command, quantity_seconds(optarg, 60), "4:00:00 or 4h");
 	}
+	size->style = request_style_find(format ?: "");
+	if (!size->style &&
+	    command_choose_format(&size_command, format, size->output) == FORMAT_TEXT)
+		size->style = request_style_find("slurm");
 	if (optind == count)
 		command_misused(&size_command, "name the profiles or fingerprints of earlier runs");
-	for (int i = optind; i < count; i++)
-		size->output = command_output(&size_command, size->output, arguments[i]);
+	size->output = command_output(&size_command, size->output, "");
 }
 
 static void take_run(const json_t *fingerprint, void *context)
@@ -61,7 +58,7 @@ static void take_run(const json_t *fingerprint, void *context)
 	struct size_options *size = context;
 
 	size->runs++;
-	if (!size->name || !fnmatch(size->name, fingerprint_text(fingerprint, "job.name") ?: "", 0))
+	if (planning_is_named(size->name, fingerprint))
 		sizing_add(&size->sizing, fingerprint);
 }
 
@@ -78,8 +75,7 @@ static bool write_advice(struct size_options *size, struct error *error)
 	}
 
 	AUTO_JSON json_t *jobs = sizing_advice(&size->sizing);
-	AUTO_FCLOSE FILE *file = size->output ? fopen(size->output, "we") : NULL;
-	FILE *stream = size->output ? file : stdout;
+	CLEANUP(command_close) FILE *stream = command_open(size->output);
 
 	if (stream && size->style)
 		report_requests(jobs, size->style, stream);
@@ -102,6 +98,8 @@ static int size_jobs(int count, char **arguments)
 
 	for (int i = optind; is_done && i < count; i++)
 		is_done = folder_find_runs(command_input(arguments[i]), &paths, &error);
+	array_each (path, &paths)
+		command_output(&size_command, size.output, *path);
 	is_done = is_done && gather_each_run(&paths, &libraries, take_run, &size, &error) &&
 		  write_advice(&size, &error);
 	sizing_free(&size.sizing);
@@ -118,11 +116,10 @@ const struct command size_command = {
 		"- is standard input. Runs are grouped by the name of their job, rule or "
 		"process.\n\n"
 		"      --format KIND             #SBATCH lines unless you name another kind\n"
-		"      --name PATTERN            only jobs of that name, with * and ? as in a "
-		"shell\n"
+		"      --name PATTERN            only jobs of that name or id, with * and ?\n"
 		"      --requested-cpus COUNT    what the runs asked for, to show the saving\n"
 		"      --requested-memory SIZE   for each node, as in 32G\n"
-		"      --requested-time TIME     as in 4:00:00 or 4h\n"
+		"      --requested-time TIME     as in 4:00:00 or 4h; a bare number is minutes\n"
 		"  -o, --output FILE             write there instead of to standard output\n\n"
 		"Example:\n"
 		"  whorl run -q -o nap.whorl -- sleep 1; whorl size nap.whorl --requested-time "

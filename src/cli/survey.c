@@ -19,9 +19,7 @@ struct survey_options {
 
 static void show_progress(const char *subject, double share_done)
 {
-	AUTO_FREE char *printable = text_printable(subject, 0);
-
-	fprintf(stderr, "%3.0f%%  %s\n", 100 * fmin(share_done, 1), printable);
+	log_progress("%3.0f%%  %s", 100 * fmin(share_done, 1), subject);
 }
 
 static void hide_progress(const char *subject, double share_done)
@@ -56,6 +54,8 @@ static void take_option(struct survey_options *survey, int option)
 		plan->price_per_hour = quantity_number(optarg) == 0 ? 0 : typed("2.50");
 	else if (option == 'W')
 		plan->watts = typed("450");
+	else if (option == 'f' && command_format(&survey_command, optarg) != FORMAT_JSON)
+		command_misused(&survey_command, "a target is written only as JSON");
 	survey->is_quiet |= option == 'q';
 	survey->answers |= option == 'a';
 }
@@ -63,12 +63,19 @@ static void take_option(struct survey_options *survey, int option)
 static void read_options(struct survey_options *survey, int count, char **arguments)
 {
 	static const struct option options[] = {
-		{"output", required_argument, NULL, 'o'},  {"name", required_argument, NULL, 'n'},
-		{"quick", no_argument, NULL, 'k'},	   {"quiet", no_argument, NULL, 'q'},
-		{"storage", required_argument, NULL, 's'}, {"peer", required_argument, NULL, 'p'},
-		{"hosts", required_argument, NULL, 'H'},   {"nodes", required_argument, NULL, 'N'},
-		{"price", required_argument, NULL, 'P'},   {"watts", required_argument, NULL, 'W'},
-		{"answer", no_argument, NULL, 'a'},	   {0},
+		{"output", required_argument, NULL, 'o'},
+		{"name", required_argument, NULL, 'n'},
+		{"quick", no_argument, NULL, 'k'},
+		{"quiet", no_argument, NULL, 'q'},
+		{"storage", required_argument, NULL, 's'},
+		{"peer", required_argument, NULL, 'p'},
+		{"hosts", required_argument, NULL, 'H'},
+		{"nodes", required_argument, NULL, 'N'},
+		{"price", required_argument, NULL, 'P'},
+		{"watts", required_argument, NULL, 'W'},
+		{"answer", no_argument, NULL, 'a'},
+		{"format", required_argument, NULL, 'f'},
+		{0},
 	};
 	const struct command *command = &survey_command;
 
@@ -146,8 +153,7 @@ static bool write_target(const struct survey_options *survey, struct error *erro
 	if (!target)
 		return false;
 
-	AUTO_FCLOSE FILE *file = survey->output ? fopen(survey->output, "we") : NULL;
-	FILE *stream = survey->output ? file : stdout;
+	CLEANUP(command_close) FILE *stream = command_open(survey->output);
 
 	if (!survey->is_quiet)
 		report_machine(target, stderr);

@@ -6,16 +6,10 @@
 #include <unistd.h>
 
 #include "analysis/analysis.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "model/merge/merge.h"
-
-static bool is_folder(const char *path)
-{
-	struct stat status;
-
-	return !stat(path, &status) && S_ISDIR(status.st_mode);
-}
 
 /* Outside a batch job, a launch of MPI stands for the job. */
 static const char *job_of(const struct piece *piece)
@@ -57,7 +51,7 @@ static bool read_operand(const char *operand, const char *job, piece_list *piece
 
 	if (!folder_find_runs(operand, &paths, error))
 		return false;
-	if (!is_folder(operand)) {
+	if (!file_is_folder(operand)) {
 		if (analysis_is_profile(operand))
 			return piece_read(pieces, operand, error);
 
@@ -135,7 +129,7 @@ bool gather_pieces(char *const operands[], int count, const char *job, piece_lis
 	for (int i = 0; i < count; i++) {
 		if (!read_operand(operands[i], job, pieces, error))
 			return false;
-		folder = is_folder(operands[i]) ? operands[i] : folder;
+		folder = file_is_folder(operands[i]) ? operands[i] : folder;
 	}
 	if (job)
 		pieces_keep_if(pieces, is_of_job, job);
@@ -181,7 +175,7 @@ bool gather_job(char *const operands[], int count, const char *job, struct gathe
 {
 	CLEANUP(pieces_free) piece_list pieces = {0};
 
-	if (count == 1 && !job && !is_folder(operands[0])) {
+	if (count == 1 && !job && !file_is_folder(operands[0])) {
 		*whole = (struct gathered){alloc_string(operands[0]), false};
 		return true;
 	}

@@ -4,10 +4,9 @@
 
 #include "analysis/findings/finding.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "compare/summary.h"
 #include "model/fingerprint_keys.h"
-
-#define MIB 0x1p20
 
 static const struct {
 	const char *key, *label;

@@ -24,7 +24,12 @@ json_t *summary_seal(const char *path, const struct user *owner, const struct li
 	user_leave(owner);
 	/* The job is over, and a limit on files must not change how whorl ends. */
 	signal(SIGXFSZ, SIG_IGN);
+
+	struct profile_writer *writer = profile_reopen(path, owner);
+
 	if (fingerprint)
-		summary_store(path, fingerprint, owner);
+		summary_store(writer, fingerprint);
+	profile_seal(writer);
+	profile_close(writer);
 	return fingerprint;
 }

@@ -5,7 +5,7 @@
 #include "model/fingerprint.h"
 #include "model/libraries.h"
 
-/* Analyses it, and stores its row for `whorl list`. A large one is left alone unless `is_wanted`.
+/* Stores its checksum, and its row for `whorl list`. A large one is analysed only if `is_wanted`.
  */
 json_t *summary_seal(const char *path, const struct user *owner, const struct libraries *libraries,
 		     bool is_wanted, struct error *error);

@@ -83,8 +83,7 @@ static double value_of(const json_t *fingerprint, const struct axis *axis)
 	double sum = sum_of(fingerprint, axis);
 	double own_share = 1 - fmax(NUMBER("budget.cpu_wait"), 0);
 	double active_s = NUMBER("wall_s") - fmax(NUMBER("runtime.startup_s"), 0);
-	double cores = either(NUMBER("cpu.cores_busy"),
-			      (NUMBER("cpu.user_s") + NUMBER("cpu.system_s")) / active_s);
+	double cores = either(NUMBER("cpu.cores_busy"), fingerprint_cpu_s(fingerprint) / active_s);
 	double code = (NUMBER("budget.compute") + NUMBER("budget.memory")) / own_share;
 
 	switch (axis->scale) {

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "compare/site/usage.h"
-#include "model/profile_writer.h"
 
 /* Takes a new number whenever a column or an axis changes. */
 #define FACT "summary_2"
@@ -95,8 +94,7 @@ struct summary summary_of(const json_t *fingerprint)
 	copy(row, "image", first_of(fingerprint, "containers"), "image");
 	fill(row, "state", json_text(state_of(fingerprint)));
 	fill(row, "cores_busy",
-	     json_figure((fingerprint_number(fingerprint, "cpu.user_s") +
-			  fingerprint_number(fingerprint, "cpu.system_s")) /
+	     json_figure(fingerprint_cpu_s(fingerprint) /
 			 fingerprint_number(fingerprint, "wall_s")));
 	copy(row, "peak_bytes", fingerprint, "memory.node_peak_bytes");
 	copy(row, "finding", first_of(fingerprint, "findings"), "id");
@@ -107,7 +105,7 @@ struct summary summary_of(const json_t *fingerprint)
 	return (struct summary){row, signature_of(fingerprint)};
 }
 
-void summary_store(const char *profile, const json_t *fingerprint, const struct user *owner)
+void summary_store(struct profile_writer *writer, const json_t *fingerprint)
 {
 	struct summary summary = summary_of(fingerprint);
 	json_t *values = json_array();
@@ -119,13 +117,9 @@ void summary_store(const char *profile, const json_t *fingerprint, const struct 
 	AUTO_FREE char *text = json_dumps(both, JSON_COMPACT | JSON_REAL_PRECISION(11));
 	AUTO_JSON json_t *usage = site_usage_of(fingerprint);
 	AUTO_FREE char *usage_text = json_dumps(usage, JSON_COMPACT | JSON_REAL_PRECISION(11));
-	struct profile_writer *writer = profile_reopen(profile, owner);
-	struct error unheeded;
 
 	profile_put_text(writer, FACT, text);
 	profile_put_text(writer, USAGE_FACT, usage_text);
-	profile_commit(writer, 0, &unheeded);
-	profile_close(writer);
 }
 
 bool summary_fetch(const char *profile, struct summary *summary)
@@ -137,6 +131,9 @@ bool summary_fetch(const char *profile, struct summary *summary)
 	if (!json_is_object(json_array_get(both, 0)) || json_array_size(values) != AXIS_COUNT)
 		return false;
 	summary->row = json_incref(json_array_get(both, 0));
+	/* These are for a listing to add. */
+	for (const char *const *key = NAME_LIST("distance", "class", "traits"); *key; key++)
+		json_object_del(summary->row, *key);
 	for (int i = 0; i < AXIS_COUNT; i++) {
 		const json_t *value = json_array_get(values, i);
 

@@ -2,8 +2,8 @@
  * long. */
 #pragma once
 
-#include "base/user.h"
 #include "compare/signature.h"
+#include "model/profile_writer.h"
 
 struct summary_column {
 	const char *key;
@@ -22,7 +22,7 @@ struct summary {
 
 struct summary summary_of(const json_t *fingerprint);
 /* Does nothing if the profile cannot be written, and it is then analysed whenever it is listed. */
-void summary_store(const char *profile, const json_t *fingerprint, const struct user *owner);
+void summary_store(struct profile_writer *writer, const json_t *fingerprint);
 /* False if the file has none of this version, for whatever reason. */
 bool summary_fetch(const char *profile, struct summary *summary);
 /* Adds to the row what a site's accounts need, which few listings do. */

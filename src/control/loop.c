@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "control/decision.h"
 
 struct loop {
@@ -43,9 +44,7 @@ void control_prepare(const struct control_options *options)
 
 void control_allow_many_files(void)
 {
-	if (!getrlimit(RLIMIT_NOFILE, &usual_files))
-		setrlimit(RLIMIT_NOFILE,
-			  &(struct rlimit){usual_files.rlim_max, usual_files.rlim_max});
+	usual_files = file_allow_many();
 }
 
 void control_allow_usual_files(void)

@@ -10,10 +10,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "deploy/files/job_file.h"
+#include "plan/demand.h"
 
 #define MOST_DIGITS 9
 /* The script counts whole seconds, from a little after the scheduler does. */
-#define LIMIT_SHARE 0.95
 #define LIMIT_SLACK_S 1
 
 char *run_stem(const struct document *job)
@@ -30,7 +30,7 @@ static int compare_newest_first(const void *a, const void *b)
 
 run_numbers run_list_numbers(const char *stem)
 {
-	AUTO_FREE char *folder = alloc_copy(stem, basename(stem) - stem),
+	AUTO_FREE char *folder = file_folder_of(stem),
 		       *prefix = alloc_printf("%s.", basename(stem));
 	DIR *entries = opendir(folder);
 	run_numbers numbers = {0};
@@ -52,7 +52,7 @@ run_numbers run_list_numbers(const char *stem)
 
 char *run_next_path(const char *stem, bool makes, struct error *error)
 {
-	AUTO_FREE char *folder = alloc_copy(stem, basename(stem) - stem);
+	AUTO_FREE char *folder = file_folder_of(stem);
 	run_numbers used = run_list_numbers(stem);
 	unsigned number = used.count ? *used.items : 0;
 
@@ -129,19 +129,24 @@ bool run_save_record(const struct run_folder *run, struct error *error)
 
 json_t *run_fingerprint(const struct run_folder *run)
 {
-	CLEANUP(libraries_free) struct libraries libraries = {0};
 	AUTO_FREE char *path = alloc_printf("%s/" RUN_PROFILE, run->path);
-	struct error unheeded;
 
-	return run->has_ended && libraries_load(&libraries, &unheeded)
-		       ? analysis_load(path, &libraries, &unheeded)
-		       : NULL;
+	return run->has_ended ? analysis_load_at_site(path, &(struct error){0}) : NULL;
+}
+
+bool run_is_owned_by(const char *first_path, const char *owner)
+{
+	AUTO_FREE char *path = alloc_printf("%s/" RUN_OWNER, first_path);
+	char found[sizeof(OWNER_ORIGINAL)] = "";
+
+	return readlink(path, found, sizeof(found) - 1) > 0 && !strcmp(found, owner);
 }
 
 bool run_met_limit(const struct run_folder *run, const char *key)
 {
 	return run->has_ended && run->exit_code && !run->is_cancelled &&
-	       run->elapsed_s >= LIMIT_SHARE * fingerprint_number(run->record, key) - LIMIT_SLACK_S;
+	       run->elapsed_s >=
+		       NEAR_TIME_LIMIT * fingerprint_number(run->record, key) - LIMIT_SLACK_S;
 }
 
 void run_close(struct run_folder *run)

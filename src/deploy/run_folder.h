@@ -47,6 +47,8 @@ bool run_write(const struct run_folder *run, const char *name, const char *text,
 bool run_save_record(const struct run_folder *run, struct error *error);
 /* NULL if it left no profile that can be read. */
 json_t *run_fingerprint(const struct run_folder *run);
+/* Whether the link in a first stage's folder names that one. */
+bool run_is_owned_by(const char *first_path, const char *owner);
 /* Whether it failed by reaching the limit under that key of its record. */
 bool run_met_limit(const struct run_folder *run, const char *key);
 void run_close(struct run_folder *run);

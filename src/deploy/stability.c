@@ -43,18 +43,15 @@ json_t *stability_look(const struct run_folder *run, use_list *uses)
 	AUTO_FREE char *folder = alloc_printf("%s/profiles", run->path);
 	CLEANUP(path_list_free) path_list paths = {0};
 	CLEANUP(gathered_free) struct gathered whole = {0};
-	CLEANUP(libraries_free) struct libraries libraries = {0};
 	struct error unheeded;
 
 	if (!folder_find_runs(folder, &paths, &unheeded) || !paths.count ||
-	    !libraries_load(&libraries, &unheeded) ||
 	    !gather_job(paths.items, paths.count, NULL, &whole, &unheeded))
 		return NULL;
 
-	json_t *fingerprint = analysis_load(whole.path, &libraries, &unheeded);
+	json_t *fingerprint = analysis_load_at_site(whole.path, &unheeded);
 	struct use_so_far use = {fingerprint_number(fingerprint, "wall_s"),
-				 fingerprint_number(fingerprint, "cpu.user_s") +
-					 fingerprint_number(fingerprint, "cpu.system_s"),
+				 fingerprint_cpu_s(fingerprint),
 				 fingerprint_number(fingerprint, "memory.peak_bytes")};
 
 	if (use.wall_s > (uses->count ? uses->items[uses->count - 1].wall_s : 0))

@@ -73,6 +73,10 @@ static bool hand_in(struct run_folder *run, const struct plan *plan, const char 
 						     script);
 	json_object_set_new(run->record, "id", json_text(id));
 	json_object_set_new(run->record, "log", log_path(&submission, own_log, id));
+	if (plan->scheduler->write_directives && scheduler_own_setting(plan, "log.errors"))
+		json_object_set_new(
+			run->record, "error_log",
+			log_path(&submission, scheduler_own_setting(plan, "log.errors"), id));
 	return run_save_record(run, error);
 }
 
@@ -121,9 +125,8 @@ static char *log_of(const struct run_folder *run)
 		       ?: alloc_printf("%s/" RUN_LOG, run->path);
 }
 
-bool submit_copy_log(const struct run_folder *run, long *offset, FILE *stream)
+static bool copy_from(const char *path, long *offset, FILE *stream)
 {
-	AUTO_FREE char *path = log_of(run);
 	AUTO_FCLOSE FILE *log = fopen(path, "re");
 	char block[BUFSIZ];
 
@@ -134,16 +137,24 @@ bool submit_copy_log(const struct run_folder *run, long *offset, FILE *stream)
 	return !fflush(stream);
 }
 
-char *submit_log_tail(const struct run_folder *run, long bytes)
+bool submit_copy_log(const struct run_folder *run, long *offset, FILE *stream)
 {
 	AUTO_FREE char *path = log_of(run);
+
+	return copy_from(path, offset, stream);
+}
+
+char *submit_log_tail(const struct run_folder *run, long bytes)
+{
+	AUTO_FREE char *path =
+		alloc_string(fingerprint_text(run->record, "error_log")) ?: log_of(run);
 	struct stat status;
 	long offset = stat(path, &status) ? 0 : MAX(status.st_size - bytes, 0);
 	char *tail = NULL;
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&tail, &size));
 
-	submit_copy_log(run, &offset, stream);
+	copy_from(path, &offset, stream);
 	fclose(stream);
 	return tail;
 }
@@ -203,6 +214,8 @@ void submit_await_absence(struct run_folder *run)
 	for (int64_t pause_us = LOOK_US; ask(run) != QUEUE_GONE;
 	     pause_us = MIN(2 * pause_us, LONGEST_LOOK_US))
 		usleep(pause_us);
+	if (scheduler_of(run)->clear && fingerprint_get(run->record, "id"))
+		scheduler_of(run)->clear(fingerprint_text(run->record, "id"));
 	run_refresh(run);
 }
 

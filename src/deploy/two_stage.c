@@ -1,6 +1,7 @@
 #include "deploy/two_stage.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,19 +10,18 @@
 #include "deploy/files/job_file.h"
 #include "deploy/stability.h"
 #include "deploy/submit.h"
+#include "plan/demand.h"
 
 #define USUAL_WINDOW_S 60
 #define USUAL_PATIENCE_S 600
 #define USUAL_RETRIES 2
 #define LOOKS_PER_WINDOW 6
 #define MOVE_LOOK_S 0.2
-#define MEBIBYTE 1048576.0
 #define RETRY_FACTOR 2
-#define FULL_SHARE 0.9
 #define LOG_TAIL_BYTES 65536
 #define STATUS_KILLED 137
 
-#define TELL(stages, ...) ((stages)->is_quiet ? (void)0 : log_progress(__VA_ARGS__))
+#define TELL(stages, ...) ((stages)->is_quiet ? (void)0 : log_note(__VA_ARGS__))
 
 static const json_t *wishes(const struct two_stage *stages)
 {
@@ -80,7 +80,7 @@ static bool plan_first(struct two_stage *stages, struct plan *plan, struct error
 	if (!plan_make(plan, error))
 		return false;
 	plan->stage.can_checkpoint = can_checkpoint(plan);
-	plan_explain_stage(plan, "the first, on the profiling partition");
+	plan_explain(plan, "Stage", "the first, on the profiling partition");
 	return true;
 }
 
@@ -91,13 +91,13 @@ static bool plan_second(struct two_stage *stages, struct plan *plan, const struc
 	json_t *resources = fresh_resources(stages);
 
 	json_object_del(resources, "memory");
-	if (!job_file_has_mpi(stages->job.root)) {
+	if (!job_file_has_mpi(stages->job.root) && history_base(history, stages->job.root)) {
 		json_object_del(resources, "threads");
 		json_object_del(resources, "cpus_per_rank");
 	}
 	if (memory_bytes > 0)
 		json_object_set_new(resources, "memory",
-				    json_sprintf("%.0fM", ceil(memory_bytes / MEBIBYTE)));
+				    json_sprintf("%.0fM", ceil(memory_bytes / MIB)));
 	if (stage.role == STAGE_COPY)
 		json_object_set_new(resources, "storage", json_string("none"));
 	*plan = *stages->wanted;
@@ -107,11 +107,20 @@ static bool plan_second(struct two_stage *stages, struct plan *plan, const struc
 	plan->stage.profiling_partition = profiling_partition(stages);
 	if (!plan_make(plan, error))
 		return false;
-	plan_explain_stage(plan, memory_bytes > 0 ? "again, with more memory"
-				 : stage.role == STAGE_COPY
-					 ? "the second, restored from a checkpoint"
-					 : "the second, from the beginning");
+	plan_explain(plan, "Stage", "%s",
+		     memory_bytes > 0		? "again, with more memory"
+		     : stage.role == STAGE_COPY ? "the second, restored from a checkpoint"
+						: "the second, from the beginning");
 	return true;
+}
+
+/* A job that runs well is not given up for a place that cannot take it. */
+static bool plan_move(struct two_stage *stages, struct plan *plan, const struct history *history,
+		      struct stage stage, struct error *error)
+{
+	return plan_second(stages, plan, history, stage, NAN, error) &&
+	       (!json_array_size(plan->lacks) ||
+		error_set(error, "%s", json_string_value(json_array_get(plan->lacks, 0))));
 }
 
 bool two_stage_plan(struct two_stage *stages, struct plan *plan, struct error *error)
@@ -130,7 +139,7 @@ bool two_stage_plan(struct two_stage *stages, struct plan *plan, struct error *e
 		       : plan_first(stages, plan, error);
 }
 
-static bool submit(const struct two_stage *stages, struct run_folder *run, const struct plan *plan,
+static bool submit(struct two_stage *stages, struct run_folder *run, const struct plan *plan,
 		   struct error *error)
 {
 	AUTO_FREE char *stem = run_stem(plan->job);
@@ -140,8 +149,9 @@ static bool submit(const struct two_stage *stages, struct run_folder *run, const
 			  plan->stage.role == STAGE_FIRST ? "first" : "second", "is_reduced",
 			  plan->stage.role == STAGE_COPY, "follows", json_text(stages->run.path));
 
-	if (!submit_run(run, plan, stem, extra, NULL, error))
+	if (!submit_run(run, plan, stem, extra, stages->fetched, error))
 		return false;
+	stages->fetched = stages->fetched ?: alloc_printf("%s/fetched", run->path);
 	TELL(stages, "%s is on %s, with %d thread%s and %s.", basename(run->path),
 	     plan->target->name, plan->layout.threads, PLURAL(plan->layout.threads),
 	     plan->memory_bytes > 0 ? BYTES_TEXT(plan->memory_bytes) : "the usual memory");
@@ -184,10 +194,8 @@ static bool has_file(const struct run_folder *run, const char *name)
 static bool settle_owner(const struct run_folder *first)
 {
 	AUTO_FREE char *path = alloc_printf("%s/" RUN_OWNER, first->path);
-	char owner[sizeof(OWNER_ORIGINAL)] = "";
 
-	return symlink(OWNER_ORIGINAL, path) && readlink(path, owner, sizeof(owner) - 1) > 0 &&
-	       !strcmp(owner, OWNER_COPY);
+	return symlink(OWNER_ORIGINAL, path) && run_is_owned_by(first->path, OWNER_COPY);
 }
 
 static bool move_by_checkpoint(struct two_stage *stages, const struct history *history)
@@ -197,8 +205,8 @@ static bool move_by_checkpoint(struct two_stage *stages, const struct history *h
 	CLEANUP(plan_free) struct plan plan = {0};
 	struct error error = {.cause = "its partition has no `checkpoint_with`"};
 
-	if (!plan_second(stages, &plan, history,
-			 (struct stage){STAGE_COPY, .first_run = first->path}, NAN, &error) ||
+	if (!plan_move(stages, &plan, history, (struct stage){STAGE_COPY, .first_run = first->path},
+		       &error) ||
 	    !can_checkpoint(&plan) || !run_write(first, RUN_MOVE, "\n", &error)) {
 		log_warning("the job cannot be restored there: %s", error.cause);
 		return false;
@@ -217,8 +225,14 @@ static bool move_by_checkpoint(struct two_stage *stages, const struct history *h
 		return true;
 	}
 	if (fingerprint_get(copy.record, "id"))
+		run_refresh(&copy);
+	/* The job file stood for the copy, so whoever cancelled that meant the job. */
+	if (copy.is_cancelled)
+		submit_cancel(first, &error);
+	else if (fingerprint_get(copy.record, "id"))
 		submit_cancel(&copy, &error);
-	if (!first->has_ended)
+	run_refresh(first);
+	if (!first->has_ended && !first->is_cancelled)
 		log_warning("no copy of the job ran, so it goes on; see %s/checkpoint",
 			    first->path);
 	return false;
@@ -230,25 +244,35 @@ static bool move_by_restart(struct two_stage *stages, const struct history *hist
 {
 	CLEANUP(run_close) struct run_folder next = {0};
 	CLEANUP(plan_free) struct plan plan = {0};
+	AUTO_FREE char *mark = alloc_printf("%s/" RUN_MOVED, stages->run.path);
 
-	if (!plan_second(stages, &plan, history, (struct stage){.role = STAGE_SECOND}, NAN,
-			 error) ||
+	if (!plan_move(stages, &plan, history, (struct stage){.role = STAGE_SECOND}, error) ||
 	    !run_write(&stages->run, RUN_MOVED, "\n", error) ||
 	    !submit_cancel(&stages->run, error)) {
-		AUTO_FREE char *mark = alloc_printf("%s/" RUN_MOVED, stages->run.path);
-
 		unlink(mark);
 		if (!stages->run.has_ended)
 			log_warning("the job stays where it is: %s", error->cause);
 		return true;
 	}
+
+	/* Until the next run is submitted there is none, so a lost terminal must not end whorl. */
+	sigset_t hang_up, before;
+
+	sigemptyset(&hang_up);
+	sigaddset(&hang_up, SIGHUP);
+	sigprocmask(SIG_BLOCK, &hang_up, &before);
 	submit_await_absence(&stages->run);
-	if (stages->run.has_ended && !stages->run.exit_code)
-		return true;
-	if (!submit(stages, &next, &plan, error))
-		return false;
-	hand_over(stages, &next);
-	return true;
+
+	bool is_done = stages->run.has_ended && !stages->run.exit_code,
+	     is_submitted = !is_done && submit(stages, &next, &plan, error);
+
+	if (is_submitted)
+		hand_over(stages, &next);
+	else
+		unlink(mark);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return is_done || is_submitted ||
+	       error_remedy(error, "The job was ended for the move, and has to be deployed again.");
 }
 
 static bool move(struct two_stage *stages, bool checkpoints, struct error *error)
@@ -263,7 +287,7 @@ static bool move(struct two_stage *stages, bool checkpoints, struct error *error
 	     BYTES_TEXT(fingerprint_number(fingerprint, "memory.peak_bytes")));
 	history_add(&history, stages->run.path, fingerprint);
 	if ((checkpoints && move_by_checkpoint(stages, &history)) || submit_is_interrupted() ||
-	    stages->run.has_ended)
+	    stages->run.has_ended || stages->run.is_cancelled)
 		return true;
 	if (is_restartable(stages))
 		return move_by_restart(stages, &history, error);
@@ -283,9 +307,9 @@ static bool outgrew_memory(const struct run_folder *run, double peak_bytes)
 	for (size_t i = 0; i < COUNT_OF(signs); i++)
 		is_said |= strstr(tail, signs[i]) != NULL;
 	return !run->is_cancelled && (!run->has_ended || run->exit_code) &&
-	       (is_said ||
-		(run->exit_code == STATUS_KILLED &&
-		 peak_bytes >= FULL_SHARE * fingerprint_number(run->record, "memory_bytes")));
+	       (is_said || (run->exit_code == STATUS_KILLED &&
+			    peak_bytes >= NEAR_MEMORY_LIMIT *
+						  fingerprint_number(run->record, "memory_bytes")));
 }
 
 /* Returns whether another run has begun. */
@@ -303,7 +327,8 @@ static bool retry(struct two_stage *stages, bool may_retry)
 	if (!outgrew_memory(&stages->run, peak_bytes))
 		return false;
 	array_each (target, &stages->wanted->site->targets)
-		most_bytes = fmax(most_bytes, target->memory_bytes);
+		if (strcmp(target->name, profiling_partition(stages)) != 0)
+			most_bytes = fmax(most_bytes, target->memory_bytes);
 
 	double bytes = fmin(RETRY_FACTOR * fmax(had_bytes, peak_bytes), most_bytes);
 
@@ -348,4 +373,5 @@ void two_stage_free(struct two_stage *stages)
 {
 	run_close(&stages->run);
 	json_decref(stages->job.root);
+	free(stages->fetched);
 }

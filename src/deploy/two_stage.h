@@ -9,6 +9,7 @@ struct two_stage {
 	bool is_quiet;
 	struct run_folder run; /* the one that has the job; in the end, the last */
 	struct document job;   /* as the current plan has it */
+	char *fetched;	       /* the folder of the first run's downloads */
 };
 
 /* The plan of the first run: on the profiling partition, unless an earlier run sizes the job. */

@@ -14,7 +14,7 @@ static const struct metric calls_metric = {"calls_total", "Calls on files.", 1};
 static void add_totals(json_t *set, json_t *labels, const json_t *fingerprint)
 {
 	const double values[JOB_METERS] = {
-		[METER_CPU_NS] = 1e9 * (NUMBER("cpu.user_s") + NUMBER("cpu.system_s")),
+		[METER_CPU_NS] = 1e9 * fingerprint_cpu_s(fingerprint),
 		[METER_CPU_WAIT_NS] = 1e9 * NUMBER("cpu.run_queue_wait_s"),
 		[METER_STORAGE_READ_BYTES] = NUMBER("block_io.read_bytes"),
 		[METER_STORAGE_WRITE_BYTES] = NUMBER("block_io.write_bytes"),

@@ -31,9 +31,13 @@ static bool make_token(const char *path, struct error *error)
 
 static char *read_token(const char *path, struct error *error)
 {
-	AUTO_FREE char *text = !access(path, F_OK) || make_token(path, error)
-				       ? file_read(path, LONGEST_TOKEN, NULL)
-				       : NULL;
+	if (access(path, F_OK) && !make_token(path, error)) {
+		error_remedy(error, "With --token, name a file in a folder that is there, and that "
+				    "whorl may write to.");
+		return NULL;
+	}
+
+	AUTO_FREE char *text = file_read(path, LONGEST_TOKEN, NULL);
 	const char *start = text ? text_skip_byte_order_mark(text) : "";
 	struct stat status;
 

@@ -1,20 +1,17 @@
 #include "host/batch.h"
 
-#include <fcntl.h>
 #include <math.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "base/message.h"
 #include "base/quantity.h"
+#include "base/text.h"
+#include "base/tool.h"
+#include "base/units.h"
 #include "host/process.h"
 
-#define MEBIBYTE 1048576.0
-#define SCHEDULER_PATIENCE_MS 1000
+#define SCHEDULER_PATIENCE_S 1
 
 #define TEXT(name) words_variable(environment, name)
 #define NUMBER(name) quantity_number(TEXT(name) ?: "")
@@ -66,9 +63,9 @@ static void read_slurm(struct batch *batch, const struct words *environment)
 	batch->job_cpus = sum_of_counts(TEXT("SLURM_JOB_CPUS_PER_NODE"));
 	batch->time_limit_s = limit_s > 0 ? limit_s : NAN;
 	/* 0 asks for all of a node's. */
-	batch->memory_bytes = MEBIBYTE * (node_mebibytes > 0  ? node_mebibytes
-					  : cpu_mebibytes > 0 ? cpu_mebibytes * batch->cpus
-							      : NAN);
+	batch->memory_bytes = MIB * (node_mebibytes > 0	 ? node_mebibytes
+				     : cpu_mebibytes > 0 ? cpu_mebibytes * batch->cpus
+							 : NAN);
 	batch->gpus = NUMBER("SLURM_GPUS_ON_NODE");
 	batch->node = alloc_string(TEXT("SLURMD_NODENAME"));
 	if (TEXT("SLURM_ARRAY_JOB_ID") && TEXT("SLURM_ARRAY_TASK_ID"))
@@ -171,29 +168,14 @@ void batch_ask_time_limit(struct batch *batch)
 {
 	char *command[] = {"squeue", "--noheader",  "--format=%l", "--states=all",
 			   "--jobs", batch->job_id, NULL};
-	posix_spawn_file_actions_t actions;
-	char answer[64] = "";
-	int ends[2];
-	pid_t pid;
+	AUTO_FREE char *answer = NULL;
 
-	if (!isnan(batch->time_limit_s) || !batch->scheduler ||
-	    strcmp(batch->scheduler, "slurm") != 0 || pipe2(ends, O_CLOEXEC))
-		return;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-
-	bool is_running = !posix_spawnp(&pid, *command, &actions, NULL, command, environ);
-
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-	if (is_running && descriptor_await(ends[0], SCHEDULER_PATIENCE_MS) &&
-	    read(ends[0], answer, sizeof(answer) - 1) > 0) {
+	if (isnan(batch->time_limit_s) && text_is_in(batch->scheduler, NAME_LIST("slurm")) &&
+	    tool_run(&(struct tool){command, .answer = &answer, .timeout_s = SCHEDULER_PATIENCE_S},
+		     &(struct error){0})) {
 		answer[strcspn(answer, "\n")] = '\0';
 		batch->time_limit_s = quantity_seconds(answer, 60);
 	}
-	close(ends[0]);
-	if (is_running && !kill(pid, SIGKILL))
-		waitpid(pid, NULL, 0);
 }
 
 void batch_free(struct batch *batch)

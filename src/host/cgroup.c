@@ -109,8 +109,7 @@ static char *locate(const struct mount *mount, const char *path)
 {
 	size_t length = strcmp(mount->top, "/") == 0 ? 0 : strlen(mount->top);
 
-	if (strncmp(path, mount->top, length) != 0 || (path[length] && path[length] != '/') ||
-	    has_item(path + length, "/", ".."))
+	if (!text_path_is_within(path, mount->top) || has_item(path + length, "/", ".."))
 		return NULL;
 	return cgroup_at(mount->directory, path + length);
 }
@@ -146,6 +145,21 @@ static const char *controlled_path(char *lines, const char *controller, bool *v1
 	return unified;
 }
 
+/* A part of a hierarchy may be mounted as well as the whole. */
+static char *locate_among(const mount_list *mounts, const char *path, const char *controller,
+			  bool v1)
+{
+	array_each (mount, mounts) {
+		bool controls =
+			v1 ? has_item(mount->controllers, ",", controller) : !mount->controllers;
+		char *directory = controls ? locate(mount, path) : NULL;
+
+		if (directory)
+			return directory;
+	}
+	return NULL;
+}
+
 static char *controlled_directory(const char *root, pid_t pid, const char *controller,
 				  struct error *error)
 {
@@ -161,14 +175,11 @@ static char *controlled_directory(const char *root, pid_t pid, const char *contr
 		error_set(error, "no cgroup hierarchy has the %s controller", controller);
 		return NULL;
 	}
-	array_each (mount, &mounts) {
-		bool controls =
-			v1 ? has_item(mount->controllers, ",", controller) : !mount->controllers;
-		char *directory = controls ? locate(mount, path) : NULL;
 
-		if (directory)
-			return directory;
-	}
+	char *directory = locate_among(&mounts, path, controller, v1);
+
+	if (directory)
+		return directory;
 	error_set(error, "cgroup %s is not visible from here", path);
 	error_remedy(error, "Run whorl on the host, outside any container.");
 	return NULL;
@@ -271,7 +282,7 @@ static void list_tree(const char *top, directory_list *tree)
 	}
 }
 
-static bool add_pids(const char *directory, cgroup_pid_list *pids)
+static bool add_pids(const char *directory, pid_list *pids)
 {
 	AUTO_FREE char *text = file_text("%s/cgroup.procs", directory);
 
@@ -290,7 +301,7 @@ static int compare_pids(const void *a, const void *b)
 	return ORDER(*(const pid_t *)a, *(const pid_t *)b);
 }
 
-bool cgroup_pids(const char *directory, cgroup_pid_list *pids, struct error *error)
+bool cgroup_pids(const char *directory, pid_list *pids, struct error *error)
 {
 	CLEANUP(directories_free) directory_list tree = {0};
 	size_t kept = 0;
@@ -320,7 +331,7 @@ static char *most_populated(const directory_list *candidates)
 	size_t most = 0;
 
 	for (size_t i = 0; i < candidates->count; i++) {
-		cgroup_pid_list pids = {0};
+		pid_list pids = {0};
 		struct error ignored;
 
 		cgroup_pids(candidates->items[i], &pids, &ignored);
@@ -459,16 +470,12 @@ char *cgroup_path_of(const char *root, const char *directory)
 char *cgroup_directory(const char *root, const char *path, const char *controller)
 {
 	CLEANUP(mounts_free) mount_list mounts = {0};
-	const struct mount *unified = NULL;
+	bool v1 = false;
 
 	read_mounts(root, &mounts, &(struct error){0});
-	array_each (mount, &mounts) {
-		if (!mount->controllers)
-			unified = unified ?: mount;
-		else if (has_item(mount->controllers, ",", controller))
-			return locate(mount, path);
-	}
-	return unified ? locate(unified, path) : NULL;
+	array_each (mount, &mounts)
+		v1 |= mount->controllers && has_item(mount->controllers, ",", controller);
+	return locate_among(&mounts, path, controller, v1);
 }
 
 bool cgroup_cut_at_container(char *path)

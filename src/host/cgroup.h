@@ -9,6 +9,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "host/process.h"
 
 /* The counts run from the creation of the cgroup. */
 struct cgroup_quota {
@@ -19,7 +20,6 @@ struct cgroup_quota {
 };
 
 typedef ARRAY(struct cgroup_quota) cgroup_quota_list;
-typedef ARRAY(pid_t) cgroup_pid_list;
 
 /* The cgroup of `pid` in the hierarchy that has the cpu controller. */
 char *cgroup_cpu_directory(const char *root, pid_t pid, struct error *error);
@@ -44,7 +44,7 @@ char *cgroup_resolve(const char *root, const char *name, struct error *error);
 /* The cgroup of a Docker or Podman container, by its id or the first 12 or more digits of it. */
 char *cgroup_find_container(const char *root, const char *id, struct error *error);
 /* The processes in `directory` and below, ascending, each once. */
-bool cgroup_pids(const char *directory, cgroup_pid_list *pids, struct error *error);
+bool cgroup_pids(const char *directory, pid_list *pids, struct error *error);
 
 /* The rest deals in paths as /proc/PID/cgroup shows them. A controller of "" is version 2 itself.
  */

@@ -160,9 +160,9 @@ char *controls_cpus(const struct controls *controls, const char *whose)
 	return !directory ? NULL : file_text("%s/%s/cpuset.cpus.effective", directory, whose) ?: file_text("%s/%s/cpuset.effective_cpus", directory, whose);
 }
 
-cgroup_pid_list controls_pids(const struct controls *controls)
+pid_list controls_pids(const struct controls *controls)
 {
-	cgroup_pid_list pids = {0};
+	pid_list pids = {0};
 
 	cgroup_pids(controls->directories[HIERARCHY_CPU], &pids, &(struct error){0});
 	return pids;

@@ -48,7 +48,7 @@ double controls_quota_cores(const struct controls *controls);
 /* The CPUs that it (".") or its parent ("..") may use, as a list, or NULL. */
 char *controls_cpus(const struct controls *controls, const char *whose);
 /* Its processes; none once it has gone. */
-cgroup_pid_list controls_pids(const struct controls *controls);
+pid_list controls_pids(const struct controls *controls);
 /* For a child, before exec. Sets errno. */
 bool controls_enter(const struct controls *controls);
 

@@ -11,7 +11,7 @@
 /* clang-format off */
 #define LIBCURL_FUNCTIONS(EACH) \
 	EACH(easy_cleanup) EACH(easy_escape) EACH(easy_getinfo) EACH(easy_init) EACH(easy_perform) \
-	EACH(easy_setopt) EACH(easy_strerror) EACH(easy_unescape) EACH(free) EACH(slist_append) \
+	EACH(easy_setopt) EACH(easy_strerror) EACH(free) EACH(slist_append) \
 	EACH(slist_free_all) EACH(url) EACH(url_cleanup) EACH(url_get) EACH(url_set)
 /* clang-format on */
 

@@ -165,7 +165,6 @@ bool machine_read(struct machine *machine, const char *root, pid_t pid, struct e
 	machine->host_name = alloc_string(system.nodename);
 	machine->architecture = alloc_string(system.machine);
 	machine->kernel_release = alloc_string(system.release);
-	machine->page_bytes = sysconf(_SC_PAGESIZE);
 	return true;
 }
 

@@ -19,7 +19,7 @@ struct machine_cache {
 struct machine {
 	char *host_name, *architecture, *kernel_release;
 	char *cpu_model; /* NULL where the kernel names none */
-	uint64_t memory_bytes, page_bytes;
+	uint64_t memory_bytes;
 	unsigned logical_cpus, cores, numa_nodes;
 	ARRAY(int) node_of_cpu; /* both as the kernel numbers them; -1 for an offline CPU */
 	unsigned allocated_cpus, allocated_cores;

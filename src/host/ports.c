@@ -73,7 +73,7 @@ static void add_listeners(struct ports *ports, pid_t pid, const char *table,
 	}
 }
 
-void ports_find(struct ports *ports, const cgroup_pid_list *pids)
+void ports_find(struct ports *ports, const pid_list *pids)
 {
 	CLEANUP(map_clear)
 	struct map sockets = {.key_size = sizeof(uint64_t), .item_size = sizeof(uint64_t)};

@@ -14,6 +14,6 @@ struct ports {
 	bool has_virtual_machine; /* whose guest is what answers there */
 };
 
-void ports_find(struct ports *ports, const cgroup_pid_list *pids);
+void ports_find(struct ports *ports, const pid_list *pids);
 /* A line of /proc/net/tcp or tcp6. False for any but a listener's. */
 bool ports_parse(const char *line, struct port *port, uint64_t *inode);

@@ -64,14 +64,21 @@ struct words process_arguments(pid_t pid)
 	return read_words(pid, "cmdline");
 }
 
+void process_trim_deleted(char *path)
+{
+	size_t length = strlen(path);
+
+	if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
+		path[length - strlen(DELETED)] = '\0';
+}
+
 void process_describe(pid_t pid, struct process_facts *facts)
 {
 	AUTO_FREE char *link = alloc_printf("/proc/%d/exe", pid);
 	AUTO_FREE char *executable = read_link(link) ?: file_text("/proc/%d/comm", pid);
-	char *deleted = executable ? strstr(executable, DELETED) : NULL;
 
-	if (deleted)
-		*deleted = '\0';
+	if (executable)
+		process_trim_deleted(executable);
 	*facts = (struct process_facts){
 		.pid = pid,
 		.program = alloc_string(executable ? basename(executable) : ""),
@@ -141,6 +148,13 @@ static bool kibibytes(const char *text, const char *key, uint64_t *bytes)
 		return false;
 	*bytes *= 1024;
 	return true;
+}
+
+uint64_t process_start_ns(pid_t pid)
+{
+	struct task_stat stat;
+
+	return process_stat(pid, pid, &stat) && stat.state != 'Z' ? stat.start_ns : 0;
 }
 
 bool process_sharing(pid_t pid, struct process_sharing *sharing)

@@ -40,11 +40,15 @@ uint32_t process_namespace(pid_t pid, const char *kind);
 /* The PID namespace that the mounted /proc belongs to; 0 where unknown. */
 uint32_t process_visible_namespace(void);
 struct words process_arguments(pid_t pid);
+/* Takes off what /proc adds to the path of a file that has been removed. */
+void process_trim_deleted(char *path);
 void process_describe(pid_t pid, struct process_facts *facts);
 void process_facts_free(struct process_facts *facts);
 
 bool process_stat(pid_t pid, pid_t tid, struct task_stat *stat);
 bool process_parse_stat(const char *text, struct task_stat *stat);
+/* Tells a process from a later one with its id. 0 once it has ended. */
+uint64_t process_start_ns(pid_t pid);
 /* Walks the page tables, which takes milliseconds for each gigabyte. */
 bool process_sharing(pid_t pid, struct process_sharing *sharing);
 uint64_t process_resident_bytes(pid_t pid);

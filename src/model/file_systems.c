@@ -15,3 +15,8 @@ bool file_system_is_shared(const char *type)
 					  "gfs2", "ocfs2", "fuse.ceph-fuse", "fuse.glusterfs",
 					  "fuse.daos", "fuse.quobyte", "fuse.juicefs"));
 }
+
+bool file_system_is_memory(const char *type)
+{
+	return text_is_in(type, NAME_LIST("tmpfs", "ramfs"));
+}

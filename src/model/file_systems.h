@@ -7,3 +7,4 @@
 bool file_system_holds_data(const char *type);
 /* Whether other nodes see the same files. */
 bool file_system_is_shared(const char *type);
+bool file_system_is_memory(const char *type);

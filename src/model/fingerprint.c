@@ -6,9 +6,6 @@
 #include "base/text.h"
 #include "model/fingerprint_keys.h"
 
-/* Enough for microseconds in a day, and few enough to hide rounding. */
-#define PRINTED_DIGITS 11
-
 const char *const part_names[PART_COUNT] = {
 	[PART_COMPUTE] = "compute",
 	[PART_MEMORY] = "memory",
@@ -28,6 +25,14 @@ const char *const job_state_names[JOB_STATE_COUNT] = {
 	[JOB_CANCELLED] = "cancelled", [JOB_RUNNING] = "running",
 };
 
+enum part part_named(const char *name)
+{
+	for (int part = 0; name && part < PART_COUNT; part++)
+		if (!strcmp(name, part_names[part]))
+			return part;
+	return PART_COUNT;
+}
+
 enum job_state job_state_named(const char *name)
 {
 	for (int state = 0; name && state < JOB_STATE_COUNT; state++)
@@ -36,26 +41,10 @@ enum job_state job_state_named(const char *name)
 	return JOB_STATE_COUNT;
 }
 
-json_t *fingerprint_get(const json_t *root, const char *key)
+double fingerprint_cpu_s(const json_t *fingerprint)
 {
-	for (const char *dot; (dot = strchr(key, '.')); key = dot + 1)
-		root = json_object_getn(root, key, dot - key);
-
-	json_t *value = json_object_get(root, key);
-
-	return json_is_null(value) ? NULL : value;
-}
-
-double fingerprint_number(const json_t *root, const char *key)
-{
-	const json_t *value = fingerprint_get(root, key);
-
-	return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
-const char *fingerprint_text(const json_t *root, const char *key)
-{
-	return json_string_value(fingerprint_get(root, key));
+	return fingerprint_number(fingerprint, "cpu.user_s") +
+	       fingerprint_number(fingerprint, "cpu.system_s");
 }
 
 const char *fingerprint_reason(const json_t *fingerprint, const char *key)
@@ -193,48 +182,4 @@ void fingerprint_explain_rest(json_t *fingerprint, const char *reason)
 		if (!strpbrk(fingerprint_schema.keys[i].path, ".[") &&
 		    fingerprint_schema.keys[i].type != KEY_REASONS)
 			fingerprint_explain(fingerprint, fingerprint_schema.keys[i].path, reason);
-}
-
-bool fingerprint_print(const json_t *fingerprint, FILE *stream)
-{
-	return !json_dumpf(fingerprint, stream,
-			   JSON_INDENT(2) | JSON_REAL_PRECISION(PRINTED_DIGITS)) &&
-	       fputc('\n', stream) != EOF;
-}
-
-bool fingerprint_print_line(const json_t *fingerprint, FILE *stream)
-{
-	return !json_dumpf(fingerprint, stream, JSON_COMPACT | JSON_REAL_PRECISION(PRINTED_DIGITS));
-}
-
-json_t *json_figure(double value)
-{
-	return isfinite(value) ? json_real(round(value * 1e6) / 1e6 + 0.0) : json_null();
-}
-
-json_t *json_share(double value)
-{
-	return json_figure(isfinite(value) ? fmin(fmax(value, 0), 1) : NAN);
-}
-
-json_t *json_count(double value)
-{
-	return fabs(value) < 0x1p63 ? json_integer(llround(value)) : json_null();
-}
-
-json_t *json_text(const char *bytes)
-{
-	if (!bytes)
-		return json_null();
-
-	AUTO_FREE char *valid = text_valid(bytes);
-
-	return json_string(valid);
-}
-
-json_t *json_name(const char *bytes)
-{
-	AUTO_FREE char *text = bytes ? text_reversible(bytes) : NULL;
-
-	return json_text(text);
 }

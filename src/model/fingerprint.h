@@ -4,14 +4,10 @@
  */
 #pragma once
 
-#include <jansson.h>
-#include <math.h>
-
-#include "base/alloc.h"
 #include "base/error.h"
+#include "model/json.h"
 
 #define FINGERPRINT_SCHEMA 1
-#define AUTO_JSON CLEANUP(json_decrefp)
 
 enum part {
 	PART_COMPUTE,
@@ -28,6 +24,9 @@ enum part {
 };
 
 extern const char *const part_names[PART_COUNT];
+
+/* PART_COUNT for any other name, or NULL. */
+enum part part_named(const char *name);
 
 /* How a scheduler says that a job ended. */
 enum job_state {
@@ -54,14 +53,8 @@ json_t *fingerprint_parse(const char *text, size_t size, const char *path, struc
 /* The text may also be a list, whose items are read one at a time and have only their own keys. */
 bool fingerprint_parse_each(const char *text, size_t size, const char *path,
 			    fingerprint_visitor *visit, void *context, struct error *error);
-bool fingerprint_print(const json_t *fingerprint, FILE *stream);
-/* With no newline, in it or after it. */
-bool fingerprint_print_line(const json_t *fingerprint, FILE *stream);
 
-/* `root` is a fingerprint or any object inside one. NULL or NAN where there is no such value. */
-json_t *fingerprint_get(const json_t *root, const char *key);
-double fingerprint_number(const json_t *root, const char *key);
-const char *fingerprint_text(const json_t *root, const char *key);
+double fingerprint_cpu_s(const json_t *fingerprint);
 /* Why the key, or the section that holds it, is null. */
 const char *fingerprint_reason(const json_t *fingerprint, const char *key);
 /* `ids` ends with NULL. */
@@ -77,16 +70,3 @@ void fingerprint_withhold(json_t *fingerprint, const char *key, const char *reas
 /* Gives the reason for those parts of a key or section that are null and have none yet. */
 void fingerprint_explain(json_t *fingerprint, const char *key, const char *reason);
 void fingerprint_explain_rest(json_t *fingerprint, const char *reason);
-
-/* The first, if it is known. */
-static inline double either(double first, double second)
-{
-	return isnan(first) ? second : first;
-}
-
-/* Each gives JSON's null for NAN or NULL. */
-json_t *json_figure(double value);
-json_t *json_share(double value); /* held to between 0 and 1 */
-json_t *json_count(double value);
-json_t *json_text(const char *bytes);
-json_t *json_name(const char *bytes); /* no two come out the same */

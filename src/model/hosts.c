@@ -62,7 +62,6 @@ bool hosts_match(const char *pattern, const char *node)
 static bool expand(const char *start, const char *rest, FILE *names, size_t *count)
 {
 	int length = strcspn(rest, "[,");
-	const char *after = strchr(rest + length, ']');
 	char *end = (char *)rest + length;
 
 	if (strlen(start) + length > LONGEST_NAME)
@@ -70,6 +69,9 @@ static bool expand(const char *start, const char *rest, FILE *names, size_t *cou
 	if (*end != '[')
 		return fprintf(names, "%s%.*s%c", start, length, rest, '\0') > 1 &&
 		       ++*count <= MOST_NAMES;
+
+	const char *after = strchr(end, ']');
+
 	do {
 		int width = strspn(end + 1, "0123456789");
 		unsigned long first = strtoul(end + 1, &end, 10);

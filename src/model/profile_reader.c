@@ -315,6 +315,8 @@ struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 {
 	CLEANUP(profile_free) struct profile *profile = alloc_zeroed(1, sizeof(*profile));
 
+	if (extent != READ_HEAD && !reader_check_whole(reader, error))
+		return NULL;
 	for (int series = 0; series < SERIES_COUNT; series++)
 		for (int bin = 0; bin < PROFILE_MAX_BINS; bin++)
 			profile->series[series][bin] = NAN;

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
+#include "base/clock.h"
+#include "model/checksum.h"
 #include "model/names.h"
 
 #define EMPTY_PROFILE_BYTES (100 << 10)
@@ -328,6 +330,24 @@ bool profile_commit(struct profile_writer *writer, int patience_ms, struct error
 	return succeeded(writer, error);
 }
 
+/* A reader that holds up either commit leaves the profile without a sum, which is no fault. */
+void profile_seal(struct profile_writer *writer)
+{
+	struct error unheeded;
+
+	begin(writer);
+	execute(writer, CHECKSUM_TABLE);
+	if (!profile_commit(writer, 0, &unheeded) || writer->in_transaction)
+		return;
+	begin(writer);
+
+	struct checksum sum = checksum_compute(writer->database);
+
+	put(writer, "INSERT INTO checksum VALUES (?, ?)", "ii", (int64_t)sum.crc32,
+	    (int64_t)sum.commits + 1);
+	profile_commit(writer, 0, &unheeded);
+}
+
 bool profile_is_saved(const struct profile_writer *writer)
 {
 	return !writer->in_transaction && !writer->failed;
@@ -378,6 +398,15 @@ void profile_put_number(struct profile_writer *writer, const char *name, double 
 void profile_put_text(struct profile_writer *writer, const char *name, const char *text)
 {
 	put(writer, put_fact, "tt", name, text);
+}
+
+/* A number would lose the last digits. */
+void profile_put_start(struct profile_writer *writer, int64_t unix_ns)
+{
+	AUTO_FREE char *exactly = alloc_printf("%lld", (long long)unix_ns);
+
+	profile_put_number(writer, "started_at", seconds(unix_ns));
+	profile_put_text(writer, "started_ns", exactly);
 }
 
 void profile_put_words(struct profile_writer *writer, const char *name, const struct words *words)

@@ -18,6 +18,8 @@ struct profile_writer *profile_reopen(const char *path, const struct user *owner
 bool profile_move(struct profile_writer *writer, const char *path, struct error *error);
 /* A commit that a reader holds up for longer than `patience_ms` is left to the next one. */
 bool profile_commit(struct profile_writer *writer, int patience_ms, struct error *error);
+/* Commits for the last time, with a checksum that readers hold the file to. */
+void profile_seal(struct profile_writer *writer);
 bool profile_is_saved(const struct profile_writer *writer);
 /* Ends the writing though a reader holds the file: all goes to `spare`, which takes its place. */
 bool profile_replace(struct profile_writer *writer, const char *spare, struct error *error);
@@ -26,6 +28,7 @@ void profile_close(struct profile_writer *writer);
 /* Each replaces the row with the same key. */
 void profile_put_number(struct profile_writer *writer, const char *name, double value);
 void profile_put_text(struct profile_writer *writer, const char *name, const char *text);
+void profile_put_start(struct profile_writer *writer, int64_t unix_ns);
 void profile_put_words(struct profile_writer *writer, const char *name, const struct words *words);
 void profile_put_absence(struct profile_writer *writer, const char *source, const char *reason);
 void profile_put_reading(struct profile_writer *writer, const char *source, const char *device,

@@ -4,8 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/log.h"
+#include "model/checksum.h"
+
 #define WRITER_WAIT_MS 5000
 #define LONGEST_VALUE_BYTES (16 << 20)
+#define BROKEN_PAGES "its pages do not fit together"
 
 int64_t reader_integer(struct reader *reader, int column, int64_t low, int64_t high)
 {
@@ -150,6 +154,54 @@ static bool check_format(struct reader *reader, struct error *error)
 	return true;
 }
 
+static int find_fault(void *unused, int count, char **values, char **names)
+{
+	(void)unused, (void)names;
+	return !count || !values[0] || strcmp(values[0], "ok") != 0;
+}
+
+/* Each row that the statements give is a fault, unless it says "ok". */
+static bool passes(struct reader *reader, const char *sql, const char *fault, struct error *error)
+{
+	int status = sqlite3_exec(reader->database, sql, find_fault, NULL, NULL);
+
+	return !status || damaged(reader->path,
+				  status == SQLITE_ABORT ? fault : sqlite3_errstr(status), error);
+}
+
+/* Computed columns, long defaults and pages that are used twice let a small file stand for a vast
+ * one. */
+static bool check_head(struct reader *reader, struct error *error)
+{
+	return passes(reader,
+		      "SELECT 1 FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE 'CREATE "
+		      "TABLE%';"
+		      "SELECT 1 FROM sqlite_master AS own, pragma_table_xinfo(own.name)"
+		      " WHERE own.type = 'table' AND (hidden OR length(dflt_value) > 64)",
+		      "a table computes its rows", error) &&
+	       passes(reader,
+		      "PRAGMA quick_check(names); PRAGMA quick_check(facts); PRAGMA "
+		      "quick_check(absences)",
+		      BROKEN_PAGES, error);
+}
+
+/* The format is open, so a script may edit a profile. What that leaves is checked like any other.
+ */
+bool reader_check_whole(struct reader *reader, struct error *error)
+{
+	enum checksum_verdict verdict = checksum_verify(reader->database);
+
+	if (verdict == CHECKSUM_BROKEN)
+		return damaged(reader->path, "its bytes were altered after it was written", error);
+	if (!passes(reader, "PRAGMA quick_check(1)", BROKEN_PAGES, error))
+		return false;
+	if (verdict == CHECKSUM_EDITED)
+		log_warning("'%s' was edited after whorl wrote it, so its figures may not be what "
+			    "was measured",
+			    reader->path);
+	return true;
+}
+
 static void close_database(sqlite3 **database)
 {
 	sqlite3_close(*database);
@@ -167,6 +219,9 @@ static sqlite3 *open_database(const char *path, int mode)
 	sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+	sqlite3_exec(database, "PRAGMA cell_size_check = ON; PRAGMA mmap_size = 0", NULL, NULL,
+		     NULL);
 	sqlite3_limit(database, SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES);
 	sqlite3_busy_timeout(database, WRITER_WAIT_MS);
 	return database;
@@ -195,7 +250,8 @@ bool reader_open(struct reader *reader, const char *path, struct error *error)
 	*reader = (struct reader){.database = open_database(path, SQLITE_OPEN_READONLY),
 				  .path = alloc_string(path)};
 	memset(reader->numbers, -1, sizeof(reader->numbers));
-	return check_format(reader, error) && reader_each(reader, &names, 0, error);
+	return check_format(reader, error) && check_head(reader, error) &&
+	       reader_each(reader, &names, 0, error);
 }
 
 char *profile_read_text(const char *path, const char *name)

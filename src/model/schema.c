@@ -51,14 +51,6 @@ static void warn_of_key(struct schema_check *check, const char *path)
 			    check->file, path, schema_nearest(check->schema, path));
 }
 
-static bool is_part(const char *name)
-{
-	for (int part = 0; name && part < PART_COUNT; part++)
-		if (!strcmp(name, part_names[part]))
-			return true;
-	return false;
-}
-
 static bool has_only_figures(const json_t *object)
 {
 	const char *name;
@@ -97,7 +89,8 @@ static const char *expectation(enum key_type type, const json_t *value)
 	case KEY_SHARE:
 		return number >= 0 && number <= 1 ? NULL : "a share from 0 to 1";
 	case KEY_PART:
-		return is_part(json_string_value(value)) ? NULL : "a key of 'budget'";
+		return part_named(json_string_value(value)) != PART_COUNT ? NULL
+									  : "a key of 'budget'";
 	case KEY_STATE:
 		return job_state_named(json_string_value(value)) != JOB_STATE_COUNT
 			       ? NULL

@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "model/hosts.h"
-#include "model/schema.h"
 
 #define LARGEST_TARGET_BYTES (1 << 20)
 #define SMALLEST_TARGET "A target has at least \"schema\": 1 and a \"name\"."
@@ -71,7 +70,7 @@ static const struct schema_key keys[] = {
 	{"unavailable", KEY_REASONS},
 };
 
-static const struct schema target_schema = {keys, COUNT_OF(keys)};
+const struct schema target_schema = {keys, COUNT_OF(keys)};
 
 const char *const target_supply_keys[NODE_SUPPLIES] = {
 	[SUPPLY_SCALAR] = "cpu.scalar_ops_per_s",

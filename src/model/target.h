@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/array.h"
-#include "model/fingerprint.h"
+#include "model/schema.h"
+
+extern const struct schema target_schema;
 
 #define TARGET_SCHEMA 1
 

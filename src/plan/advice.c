@@ -1,11 +1,9 @@
 #include "plan/advice.h"
 
 #include "base/array.h"
+#include "base/units.h"
 #include "plan/margin.h"
 
-#define MIB 1048576.0
-#define GIB (1024 * MIB)
-#define HOUR_S 3600
 /* A task that keeps 1.2 CPUs busy gets one, and a longer limit. */
 #define CPU_SLACK 0.2
 /* For the scheduler's own processes, a runtime's start, and staging. */

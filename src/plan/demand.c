@@ -6,9 +6,6 @@
 /* A burst shorter than this share of the run is not worth CPUs of its own. */
 #define SHORTEST_PHASE 0.05
 #define SHORTEST_ACCOUNTED_S 2
-/* A run that failed this near a limit is taken to have met it. */
-#define NEAR_MEMORY_LIMIT 0.9
-#define NEAR_TIME_LIMIT 0.95
 
 /* Threads that queued behind each other would have used more. */
 static double busiest_phase_cpus(const json_t *fingerprint)
@@ -27,9 +24,8 @@ static double busiest_phase_cpus(const json_t *fingerprint)
 static void find_cpus(struct demand *demand, const json_t *fingerprint)
 {
 	double wall_s = NUMBER("wall_s"), busiest = busiest_phase_cpus(fingerprint);
-	double mean =
-		either(NUMBER("cpu.cores_busy"),
-		       wall_s ? (NUMBER("cpu.user_s") + NUMBER("cpu.system_s")) / wall_s : NAN);
+	double mean = either(NUMBER("cpu.cores_busy"),
+			     wall_s ? fingerprint_cpu_s(fingerprint) / wall_s : NAN);
 
 	/* Accounts round the run time, which can multiply the mean of a short run. */
 	if (fingerprint_get(fingerprint, "job.source") &&

@@ -4,6 +4,10 @@
 #include "base/text.h"
 #include "model/fingerprint.h"
 
+/* A run that failed this near a limit is taken to have met it. */
+#define NEAR_MEMORY_LIMIT 0.9
+#define NEAR_TIME_LIMIT 0.95
+
 /* With any of these, the fingerprint is of a launcher. */
 #define OUTSIDE_GAPS                                                                               \
 	NAME_LIST("ranks-outside", "job-submitted", "container-outside", "one-node",               \

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "plan/demand.h"
 #include "plan/doubts.h"
 
-#define HOUR_S 3600
 /* Runs that differ from the model by more had different inputs. */
 #define MOST_ERROR 5
 /* Speeds that differ by more are in different units. */

@@ -1,6 +1,7 @@
 #include "plan/path.h"
 
 #include "base/text.h"
+#include "model/file_systems.h"
 
 #define NUMBER(key) fingerprint_number(fingerprint, key)
 /* Launchers exchange less than this over sockets. */
@@ -49,7 +50,7 @@ static struct splits find_splits(const json_t *fingerprint, const struct path *p
 	/* Too short a run for samples has its CPU time in `unknown`, and so not in file calls. */
 	double system = part_of(fingerprint, PART_SYSTEM) + part_of(fingerprint, PART_UNKNOWN);
 	/* CPU time beyond the program's own code, as a share of the budget. */
-	double spare = (NUMBER("cpu.user_s") + NUMBER("cpu.system_s")) / budget_s - system -
+	double spare = fingerprint_cpu_s(fingerprint) / budget_s - system -
 		       part_of(fingerprint, PART_COMPUTE) - part_of(fingerprint, PART_MEMORY);
 	double spinning =
 		part_of(fingerprint, PART_SYNCHRONIZATION) + part_of(fingerprint, PART_GPU);
@@ -69,10 +70,9 @@ static struct splits find_splits(const json_t *fingerprint, const struct path *p
 					  : as_share(NUMBER("cpu.self_queued_s") /
 							     NUMBER("cpu.run_queue_wait_s"),
 						     0),
-		.recording = fmin(as_share(NUMBER("cpu.recording_s") /
-						   (NUMBER("cpu.user_s") + NUMBER("cpu.system_s")),
-					   0),
-				  MOST_RECORDING),
+		.recording = fmin(
+			as_share(NUMBER("cpu.recording_s") / fingerprint_cpu_s(fingerprint), 0),
+			MOST_RECORDING),
 		.is_remote = path->nodes > 1 || NUMBER("mpi.world_size") > NUMBER("mpi.ranks") ||
 			     path->sent_bytes > LEAST_NETWORK_BYTES ||
 			     isnan(NUMBER("network.tcp.sent_bytes")),
@@ -231,7 +231,7 @@ static void find_storage(struct path *path, const json_t *fingerprint)
 	traffic[STORAGE_METADATA] = NUMBER("io.opens") + NUMBER("io.metadata_calls");
 	traffic[STORAGE_SYNC] = NUMBER("io.syncs");
 	path->fs_type = alloc_string(fingerprint_text(costliest, "fs_type"));
-	path->is_in_memory = text_is_in(path->fs_type, NAME_LIST("tmpfs", "ramfs"));
+	path->is_in_memory = file_system_is_memory(path->fs_type);
 	path->device_calls = (missed_calls + NUMBER("io.write_calls")) / path->nodes;
 	/* From tmpfs nothing reaches a device, but another file system would have to store it. */
 	if (path->is_in_memory)
@@ -249,7 +249,7 @@ void path_init(struct path *path, const json_t *fingerprint)
 	double recorded = fingerprint_get(fingerprint, "job.recorded") ? fmax(named, 1) : NAN;
 	double nodes = fmax(either(recorded, either(NUMBER("job.nodes"), named)), 1);
 	double wall_s = NUMBER("wall_s");
-	double cpu_s = NUMBER("cpu.user_s") + NUMBER("cpu.system_s");
+	double cpu_s = fingerprint_cpu_s(fingerprint);
 	double cores_busy = either(NUMBER("cpu.cores_busy"), wall_s ? cpu_s / wall_s : NAN);
 
 	*path = (struct path){

@@ -3,20 +3,19 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "model/file_systems.h"
 #include "plan/devices.h"
 
 /* What a second thread on a core adds, as is usual. */
 #define SECOND_THREAD_GAIN 0.25
 
-/* Standard deviations: between runs; of a change; of a part whose supply or nature is unknown. */
-#define RUN_SPREAD 0.05
+/* Standard deviations: of a change; of a part whose supply or nature is unknown. */
 #define CHANGE_SPREAD 0.3
 #define UNKNOWN_SPREAD 0.3
 #define UNDIVIDED_SPREAD 0.1
 /* Of a core's speed, where one figure was surveyed and the other is from a data sheet. */
 #define YARDSTICK_SPREAD 0.2
 #define CROWDED_SPREAD 0.5
-#define INTERVAL_DEVIATIONS 1.645
 #define NOTABLE_SHARE 0.02
 
 const char *const figure_keys[FIGURE_COUNT] = {
@@ -229,7 +228,7 @@ struct prediction predict(const struct baseline *baseline, const struct target *
 	    NOTABLE_SHARE * path->wall_s)
 		prediction.storage_path = move.to.storage.path;
 	prediction.moves_into_memory =
-		!path->is_in_memory && !strcmp(move.to.storage.fs_type ?: "", "tmpfs");
+		!path->is_in_memory && file_system_is_memory(move.to.storage.fs_type);
 	prediction.growth = move.growth;
 	prediction.ignored_difference = move.ignored_difference;
 	return prediction;

@@ -3,6 +3,11 @@
 
 #include "plan/move.h"
 
+/* Of the logarithm of a time, between runs that differ in nothing. */
+#define RUN_SPREAD 0.05
+/* Nine times in ten fall within so many. */
+#define INTERVAL_DEVIATIONS 1.645
+
 enum figure {
 	FIGURE_CORES,
 	FIGURE_SCALAR,

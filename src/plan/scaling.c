@@ -2,15 +2,15 @@
 
 #include <gsl/gsl_multifit.h>
 
+#include "plan/predict.h"
+
 #define MOST_RANKS 1e7
 #define LEAST_EXPONENT 0.25
 #define GREATEST_EXPONENT 4
 #define EXPONENT_STEP 0.01
 #define POOR_FIT 0.15
-/* Standard deviations: between runs, and for each doubling beyond the runs. */
-#define RUN_SPREAD 0.05
+/* The standard deviation for each doubling beyond the runs. */
 #define DOUBLING_SPREAD 0.1
-#define INTERVAL_DEVIATIONS 1.645
 
 struct extent {
 	double least_ranks, most_ranks, least_size, greatest_size;

@@ -65,7 +65,7 @@ static void adopt_early_ends(struct sizing *sizing)
 		AUTO_FREE char *family = family_of(job->name, job->user, job->runs.items);
 		const json_t *number = json_object_get(sizing->parallel_numbers, family);
 
-		if (!number)
+		if (!number || json_integer_value(number) == job - sizing->jobs.items)
 			continue;
 		array_each (run, &job->runs)
 			array_push(&sizing->jobs.items[json_integer_value(number)].runs, *run);
@@ -73,47 +73,16 @@ static void adopt_early_ends(struct sizing *sizing)
 	}
 }
 
-struct ranked {
-	double core_hours, gib_hours;
-	size_t number;
-	json_t *advice;
-};
-
-static int compare_savings(const void *a, const void *b)
-{
-	const struct ranked *first = a, *second = b;
-
-	return ORDER(second->core_hours, first->core_hours)
-		       ?: ORDER(second->gib_hours, first->gib_hours)
-		       ?: ORDER(first->number, second->number);
-}
-
-static double saving(const json_t *advice, const char *key)
-{
-	return json_number_value(fingerprint_get(advice, key));
-}
-
 json_t *sizing_advice(struct sizing *sizing)
 {
-	ARRAY(struct ranked) ranking = {0};
 	json_t *list = json_array();
 
 	adopt_early_ends(sizing);
-	array_each (job, &sizing->jobs) {
-		if (!job->runs.count)
-			continue;
-
-		json_t *advice = advice_for(job->name, job->user, job->runs.items, job->runs.count);
-		struct ranked ranked = {saving(advice, "saved.core_hours"),
-					saving(advice, "saved.gib_hours"), ranking.count, advice};
-
-		array_push(&ranking, ranked);
-	}
-	array_sort(&ranking, compare_savings);
-	array_each (ranked, &ranking)
-		json_array_append_new(list, ranked->advice);
-	array_free(&ranking);
-	return list;
+	array_each (job, &sizing->jobs)
+		if (job->runs.count)
+			json_array_append_new(list, advice_for(job->name, job->user,
+							       job->runs.items, job->runs.count));
+	return json_ranked(list, "saved.core_hours", "saved.gib_hours");
 }
 
 void sizing_free(struct sizing *sizing)

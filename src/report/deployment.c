@@ -113,7 +113,7 @@ char *report_settings(const json_t *settings)
 			fprintf(stream, "%g", json_number_value(value));
 		separator = ", ";
 	}
-	fputs(size || *separator ? "" : "the job as it is", stream);
+	fputs(*separator ? "" : "the job as it is", stream);
 	fclose(stream);
 	return text;
 }

@@ -36,11 +36,9 @@ char *headline_verdict(const json_t *fingerprint)
 {
 	const char *bound = fingerprint_text(fingerprint, "bound");
 	const char *reason = fingerprint_reason(fingerprint, bound ? "cpu.objects" : "bound");
-	int part = 0;
+	enum part part = part_named(bound);
 
-	while (part < PART_UNKNOWN && !(bound && !strcmp(bound, part_names[part])))
-		part++;
-	if (part == PART_UNKNOWN)
+	if (part >= PART_UNKNOWN)
 		return alloc_printf("No verdict: %s.",
 				    reason ?: "most of the time cannot be attributed");
 

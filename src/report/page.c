@@ -27,6 +27,11 @@ static size_t fitting_length(const char *text, size_t length, size_t room)
 	return space ? (size_t)(space - text) : length;
 }
 
+void page_whole_line(struct page *page, enum style style, const char *line)
+{
+	array_push(&page->lines, {style, text_printable(line, 0)});
+}
+
 void page_paragraph(struct page *page, enum style style, const char *label, const char *text)
 {
 	int indent = strlen(label);
@@ -44,7 +49,7 @@ void page_paragraph(struct page *page, enum style style, const char *label, cons
 
 	AUTO_FREE char *command = alloc_printf("%*s  %s", indent, "", end + 1);
 
-	array_push(&page->lines, {STYLE_STRONG, text_printable(command, 0)});
+	page_whole_line(page, STYLE_STRONG, command);
 }
 
 void page_append(struct page *page, struct page *more)

@@ -26,6 +26,8 @@ struct page {
 /* One line, cut to the width. */
 void page_line(struct page *page, enum style style, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
+/* One line, however long, for what is there to be copied. */
+void page_whole_line(struct page *page, enum style style, const char *line);
 /*
  * Wraps the text, with `label` in front and the rest lined up after it. What follows a newline is
  * a command, and stays in one piece to be copied.

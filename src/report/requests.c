@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "report/sizes.h"
 
-#define MIB 1048576.0
 #define ADVISED(key) fingerprint_number(job, "advice." key)
 
 /* A line whose figure is not known is left out, so that the job keeps what it has. */

@@ -30,7 +30,7 @@ static void add_line(struct page *page, enum style style, const char *const cell
 			     program, PROGRAM_COLUMNS - (int)text_columns(program), "", cells[2],
 			     cells[3], cells[4], cells[5], cells[6]);
 
-	array_push(&page->lines, {style, text_printable(line, 0)});
+	page_whole_line(page, style, line);
 }
 
 static void add_run(struct page *page, const json_t *row, bool has_distances)

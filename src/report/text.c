@@ -156,7 +156,7 @@ void report_text(const json_t *fingerprint, const char *saved_as, FILE *stream)
 	if (saved_as) {
 		AUTO_FREE char *line = alloc_printf("Profile   %s", saved_as);
 
-		array_push(&page.lines, {STYLE_FAINT, text_printable(line, 0)});
+		page_whole_line(&page, STYLE_FAINT, line);
 	}
 	page_print(&page, stream);
 }

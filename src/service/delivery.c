@@ -120,7 +120,7 @@ char *delivery_complete(const struct delivery *delivery, struct error *error)
 		return NULL;
 	}
 
-	AUTO_FREE char *folder = alloc_copy(wanted, basename(wanted) - wanted);
+	AUTO_FREE char *folder = file_folder_of(wanted);
 	AUTO_FREE char *temporary = alloc_printf("%s.whorl-XXXXXX", folder);
 	int file = file_make_folders(folder) ? mkostemp(temporary, O_CLOEXEC) : -1;
 	bool is_copied = file >= 0 && copy_whole(delivery->spooled, file);

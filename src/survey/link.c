@@ -2,14 +2,15 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/message.h"
 #include "base/text.h"
+#include "base/tool.h"
 #include "survey/pace.h"
 #include "survey/peer.h"
 
@@ -34,8 +35,8 @@ struct connection {
 
 bool link_open(struct link *link, const char *launcher, struct error *error)
 {
-	AUTO_FREE char *own_path = realpath("/proc/self/exe", NULL);
-	AUTO_FREE char *word = text_shell_word(own_path ?: "whorl");
+	AUTO_FREE char *own_path = tool_self();
+	AUTO_FREE char *word = text_shell_word(own_path);
 	AUTO_FREE char *script = alloc_printf("exec %s %s survey --answer", launcher, word);
 	posix_spawn_file_actions_t actions;
 	int ends[2];
@@ -58,18 +59,12 @@ bool link_open(struct link *link, const char *launcher, struct error *error)
 	return has_started;
 }
 
-static bool await_input(int channel, double wait_s)
-{
-	return poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, fmax(wait_s, 0) * 1000) >
-	       0;
-}
-
 static char *hear_greeting(int channel, double until_s)
 {
 	AUTO_FREE char *heard = alloc_zeroed(MOST_HEARD_BYTES + 1, 1);
 	ssize_t size = 0, more;
 
-	while (await_input(channel, until_s - survey_now_s()) &&
+	while (descriptor_await(channel, fmax(until_s - survey_now_s(), 0) * 1000) &&
 	       (more = read(channel, heard + size, MOST_HEARD_BYTES - size)) > 0) {
 		const char *greeting = strstr(heard, PEER_GREETING);
 

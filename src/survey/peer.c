@@ -10,6 +10,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 #define PATIENCE_S 2
 /* Longer than any survey, for a launcher that never closes the input. */
 #define LONGEST_LIFE_S 120
@@ -32,7 +34,7 @@ interface_list peer_interfaces(void)
 
 void peer_tune(int socket, double patience_s)
 {
-	struct timeval patience = {patience_s, fmod(patience_s, 1) * 1e6};
+	struct timeval patience = clock_timeval(patience_s);
 
 	setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));

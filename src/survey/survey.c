@@ -131,11 +131,9 @@ static void enter_conditions(const struct survey *survey, const struct machine *
 {
 	bool has_quota =
 		fingerprint_number(survey->sheet, "quota_cores") < machine->allocated_cores;
-	char moment[32];
 
-	strftime(moment, sizeof(moment), "%FT%TZ", gmtime(&(time_t){time(NULL)}));
 	sheet_set(survey->sheet, "survey.host", json_text(machine->host_name));
-	sheet_set(survey->sheet, "survey.ended_at", json_text(moment));
+	sheet_set(survey->sheet, "survey.ended_at", json_moment(time(NULL)));
 	sheet_set(survey->sheet, "survey.wall_s", json_figure(survey_now_s() - survey->start_s));
 	if (hindrance > NOTABLE_HINDRANCE && !has_quota)
 		log_warning(

@@ -1,6 +1,7 @@
 """`whorl scale` with real queues and providers, against the queues' own logs."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -104,7 +105,8 @@ def is_alive(pid):
 
 
 def test_a_worker_that_is_told_to_drain_finishes_its_task(start, inside, scratch):
-    flow, it = start(inside, [("long", 1, f"touch {scratch}/began; sleep 2; echo whole")])
+    stages = [("long", 1, f"touch {scratch}/began; sleep 2; echo whole")]
+    flow, it = start(inside, stages, queue=QUEUE | {"options": f"--workdir {scratch}"})
     wait_until((scratch / "began").exists)
     (pid,) = worker_pids(scratch)
     it.stop()
@@ -172,6 +174,29 @@ def test_a_failing_provider_gets_longer_and_longer_pauses(start, inside, scratch
     assert [round(line["pause_s"], 1) for line in pauses] == [0.4, 0.8, 1.6]
     assert pauses[2]["time_s"] - pauses[1]["time_s"] > 0.8 and "no quota" in pauses[0]["reason"]
     assert len(it.decisions("gone")) == 1
+
+
+def test_a_dead_worker_that_no_list_shows_is_replaced(start, inside, scratch):
+    scripts = {
+        "start": "cat >worker; setsid sh worker & echo $! >$WHORL_WORKER.pid",
+        "stop": "kill -- -$(cat $WHORL_WORKER.pid)",
+    }
+    stages = [("once", 1, f"(! mkdir {scratch}/began || sleep 1)")]
+    flow, it = start(inside, stages, provider={"type": "commands", **scripts}, max_workers=1)
+    wait_until((scratch / "began").exists)
+    (first,) = scratch.glob("*.pid")
+    os.killpg(int(first.read_text()), signal.SIGKILL)
+
+    assert len(flow.finish(20).starts) == 2
+    assert (len(it.decisions("add")), it.decisions("back-off")) == (2, [])
+
+
+def test_a_queue_too_long_to_list_is_counted(start, inside):
+    _, it = start(inside, [("many", 5200, "sleep 60")], max_workers=2, capacity=9)
+    wait_until(lambda: it.metric("scale_running_tasks") == 2, 30)
+    wait_until(lambda: it.metric("scale_waiting_tasks") == 5198, 30)
+
+    assert it.metric("scale_ready_workers") == 2 and it.decisions("drain") == []
 
 
 def test_a_dry_run_starts_nothing(start, inside, scratch):
@@ -280,6 +305,12 @@ def test_nodes_for_slurm_s_pending_jobs(cleanup, scratch, head):
     assert {(scratch / f"{name}.out").read_text() for name in ("short", "long")} == {"n1\n", "n2\n"}
     assert run([*head, "sinfo", "-h", "-p", "all", "-o", "%D"]) == "2\n"
     assert it.metric("scale_provider_failures_total") == 0
+
+    # A node that whorl gave back is started again, and one that an administrator drained is not.
+    run([*head, "scontrol", "update", "nodename=n1", "state=drain", "reason=bad memory"])
+    run([*submit, "--job-name=later", "--wrap=hostname"])
+    it.await_decision("gone", count=3)
+    assert (scratch / "later.out").read_text() == "n2\n"
 
 
 def test_only_the_first_of_many_tasks_is_recorded(whorl, scratch):

@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import subprocess
 import sys
 from pathlib import Path
 
@@ -14,6 +13,8 @@ from lab.cgroups import Throttle
 from lab.host import BUILD, WHORL, in_mount_namespace, run
 from lab.machines import slurm_wrapper
 from lab.network import linked_namespaces
+from lab.shapes import faults
+from lab.terminal import on_terminal
 
 GIB = 1 << 30
 METER = """
@@ -46,6 +47,7 @@ def test_a_survey_finds_the_limits_and_predicts_a_job_under_them(scratch, child_
     target = json.loads((scratch / "slow.json").read_text())
     (disk,) = target["storage"]
 
+    assert faults("target", target) == []
     assert [path.name for path in scratch.iterdir()] == ["slow.json"]
     assert (target["name"], target["hosts"], target["nodes"]) == ("near", ["n*"], 3)
     assert (target["cores"], target["quota_cores"], target["price_per_hour"]) == (1, 0.8, 1.5)
@@ -122,8 +124,11 @@ def test_in_a_slurm_job_it_reaches_the_second_node(scratch, background):
 def test_a_mistake_is_found_before_anything_is_timed(tmp_path, options, status, message):
     (tmp_path / "old.json").write_text("precious")
     command = [WHORL, "survey", *options]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    with on_terminal(
+        ["sh", "-c", 'cd "$0"; "$@"; echo "status $?"', tmp_path, *command]
+    ) as terminal:
+        shown = terminal.read_until()
 
-    assert result.returncode == status
-    assert message in result.stderr and "cores, caches" not in result.stderr
+    assert f"status {status}" in shown
+    assert message in shown and "cores, caches" not in shown
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]

@@ -1,6 +1,7 @@
 """Searches over jobs whose best option is known, since they sleep for a time that it sets."""
 
 import json
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from lab.service import wait_until
+from lab.terminal import on_terminal
 
 pytestmark = pytest.mark.timed
 
@@ -140,3 +142,10 @@ def test_a_default_that_breaks_a_constraint_is_not_run(desk):
     assert {trial["settings"]["parameters.pause"] for trial in found["trials"]} == {"0.1"}
     assert "0.1" in (desk.folder / found["job_file"]).read_text()
     assert "breaks a constraint" in result.stderr and "'typo' is tuned" in result.stderr
+
+
+def test_only_a_terminal_is_shown_each_trial(desk):
+    files = desk.files(napping([0.02, 0.01], "sleep $pause", runs=2))
+    assert desk.call("tune", *files).stderr == ""
+    with on_terminal(desk.command("tune", *files, "--runs=3")) as terminal:
+        assert re.search(r"^ +3 .* pause ", terminal.read_until(), re.MULTILINE)

@@ -78,6 +78,23 @@ def test_any_other_job_stays_and_sizes_the_next_run(desk):
     )
 
 
+def test_a_job_is_not_ended_for_a_partition_that_cannot_take_it(desk):
+    stated = job("work sleep:5", restartable=True) | {"resources": {"time": "1h"}}
+    site = SITE | {"partitions": [PARTITIONS[0], PARTITIONS[1] | {"time_limit": "10m"}]}
+    result = desk.call("deploy", *desk.files(stated, site))
+
+    assert "stays where it is" in result.stderr
+    assert [each["state"] for each in runs_of(desk)] == ["completed"]
+
+
+def test_on_this_machine_a_restart_waits_for_the_originals_children(desk):
+    slow = "trap 'sleep 1; echo first >>order; exit' TERM; sleep 60 & wait"
+    script = f'if mkdir began; then sh -c "{slow}"; else echo second >>order; fi'
+    desk.deploy(job(script, restartable=True), {"partitions": PARTITIONS})
+
+    assert (desk.folder / "order").read_text().split() == ["first", "second"]
+
+
 def test_a_job_that_ends_in_the_first_stage_is_done(desk):
     ended = desk.deploy(job("echo once >>count; exit 3", restartable=True), SITE, status=3)
     assert (ended["partition"], ended["state"], len(runs_of(desk))) == ("a", "failed", 1)
@@ -117,7 +134,8 @@ cd /run; cp -r out/job moved; cp -r out/job stays; cp {whorl} whorl; /run/modpro
 attempt() {{
     (until [ -L whorl-runs/job.1/owner ]; do sleep 0.5; done; touch go) &
     ../whorl deploy job.yaml --site $1 >said 2>&1; echo $? >status
-    mkdir ../out/$2; cp -r said status trace whorl-runs ../out/$2
+    ../whorl deploy --status job.yaml --format json >told
+    mkdir ../out/$2; cp -r said status told trace whorl-runs ../out/$2
 }}
 (cd moved; attempt site.yaml moved)
 (cd stays; attempt broken.yaml stays)
@@ -145,5 +163,7 @@ def test_criu_moves_a_job_or_it_goes_on_where_it_was(whorl, scratch):
         assert (scratch / name / "trace").read_text() == (scratch / "trace").read_text()
         assert (said.count(unmoved), (scratch / name / "status").read_text()) == (1, "5\n")
         assert json.loads((runs / "job.2/run.json").read_text())["partition"] == "b"
+        told = json.loads((scratch / name / "told").read_text())
+        assert (told["stage"], told["exit_code"]) == ("second" if owner == "copy" else "first", 5)
         for script in runs.glob("*/job.sh"):
             desk.check(script)

@@ -96,9 +96,8 @@ def workflow(
         before = " ".join(outputs)
     (folder / "Makeflow").write_text(text)
     measuring = ["--wrapper", f"whorl run -q --light --once -o {profiles}/$CATEGORY.whorl --"]
-    manager = words(
-        "makeflow", "-T", "wq", "-p", str(MANAGER_PORT), *(measuring if profiles else [])
-    )
+    manager = words("makeflow", "-T", "wq", "-p", str(MANAGER_PORT), "--max-remote=100000")
+    manager += measuring if profiles else []
     with (
         (folder / "log").open("wb") as log,
         subprocess.Popen(

@@ -67,11 +67,6 @@ static json_t *top_rows(const struct file_listing *listing, const char *own_key)
 	return rows;
 }
 
-static void set_counter(const struct study *study, const char *key, enum counter counter)
-{
-	fingerprint_set(study->fingerprint, key, json_count(counter_total(study, counter)));
-}
-
 /* The threads' own counters are whole even where the records of files were lost. */
 static void describe_counts(const struct study *study)
 {

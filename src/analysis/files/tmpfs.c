@@ -2,6 +2,7 @@
 #include "analysis/study.h"
 #include "base/peak.h"
 #include "base/text.h"
+#include "model/file_systems.h"
 
 #define PAGE_BYTES 4096
 
@@ -41,7 +42,7 @@ void describe_tmpfs(struct study *study)
 	array_each (row, &table->rows) {
 		const struct profile_mount *mount = table->mounts[row->name];
 
-		if (!mount || !text_is_in(mount->type, NAME_LIST("tmpfs", "ramfs")))
+		if (!mount || !file_system_is_memory(mount->type))
 			continue;
 		file_row_usage(table, row, &usage, NULL);
 		/* What the job only read was there before it. */

@@ -1,8 +1,7 @@
 #include "analysis/findings/finding.h"
+#include "analysis/study.h"
 #include "base/units.h"
 
-#define SERIAL_CORES 1.25
-#define PARALLEL_CORES 1.6
 #define ONE_BUSY_CORE 0.6
 
 static double length_of(const json_t *phase)

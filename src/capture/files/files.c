@@ -1,5 +1,6 @@
 #include "capture/files/files.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -130,12 +131,13 @@ static bool has_anything(const struct tree_node *node)
 	       node->brought_uses || node->openings;
 }
 
-static void move(struct files *files, uint32_t from, uint32_t to)
+/* Renames can nest names more deeply than any path reaches. Those keep their old place. */
+static void move(struct files *files, uint32_t from, uint32_t to, int depth)
 {
 	struct tree *tree = &files->tree;
 	struct profile_name old = tree_node(tree, from)->row;
 
-	if (from == to)
+	if (from == to || depth > PATH_MAX)
 		return;
 	ledger_move(&files->ledger, from, to);
 	for (struct live_opening *opening; (opening = tree_node(tree, from)->openings);) {
@@ -158,7 +160,7 @@ static void move(struct files *files, uint32_t from, uint32_t to)
 
 		next = tree_unlist(tree, child);
 		if (has_anything(tree_node(tree, child)))
-			move(files, child, tree_child(tree, to, name, strlen(name)));
+			move(files, child, tree_child(tree, to, name, strlen(name)), depth + 1);
 	}
 }
 
@@ -168,7 +170,7 @@ static uint32_t follow_rename(struct files *files, uint32_t from, uint32_t to)
 	if (tree_is_folded(&files->tree, from) || tree_is_within(&files->tree, to, from) ||
 	    tree_is_within(&files->tree, from, to))
 		return to;
-	move(files, from, to);
+	move(files, from, to, 0);
 	tree_edit(&files->tree, to)->is_deleted = false;
 	return to;
 }

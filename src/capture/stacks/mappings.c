@@ -4,8 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-
-#define DELETED " (deleted)"
+#include "host/process.h"
 
 static char *skip_field(char *text)
 {
@@ -28,12 +27,8 @@ void mappings_parse(struct mappings *mappings, char *text)
 		rest = skip_field(skip_field(skip_field(permissions)));
 		mapping.inode = strtoull(rest, NULL, 10);
 		rest = skip_field(rest);
-
-		size_t length = strlen(rest);
-
-		if (length > strlen(DELETED) && !strcmp(rest + length - strlen(DELETED), DELETED))
-			length -= strlen(DELETED);
-		mapping.path = length ? alloc_copy(rest, length) : alloc_string("[generated code]");
+		process_trim_deleted(rest);
+		mapping.path = alloc_string(*rest ? rest : "[generated code]");
 		array_push(&mappings->list, mapping);
 	}
 }

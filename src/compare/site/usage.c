@@ -23,8 +23,7 @@ json_t *site_usage_of(const json_t *fingerprint)
 		fingerprint_has_gap(fingerprint, NAME_LIST("unfinished", "cut-short", "attached",
 							   "nodes-missing", "container-outside")),
 		"step_nodes", json_count(NUMBER("job.nodes")), "cpu_s",
-		json_figure(NUMBER("cpu.user_s") + NUMBER("cpu.system_s") +
-			    fmax(NUMBER("runtime.cpu_s"), 0)),
+		json_figure(fingerprint_cpu_s(fingerprint) + fmax(NUMBER("runtime.cpu_s"), 0)),
 		"peak_bytes",
 		json_count(peak_bytes + nodes * (fmax(NUMBER("memory.mapped_file_bytes"), 0) +
 						 fmax(NUMBER("memory.tmpfs_bytes"), 0))),

@@ -15,39 +15,26 @@ void site_add(json_t *row, const char *key, double amount)
 			row, key, json_real(json_number_value(json_object_get(row, key)) + amount));
 }
 
-struct ranked {
-	double first, second;
-	size_t place;
-	json_t *row;
-};
-
-static int compare_ranked(const void *one, const void *other)
-{
-	const struct ranked *a = one, *b = other;
-
-	return ORDER(b->first, a->first) ?: ORDER(b->second, a->second) ?: ORDER(a->place, b->place);
-}
-
-static double weight_of(const json_t *row, const char *key)
-{
-	return json_is_true(json_object_get(row, key))
-		       ? 1
-		       : json_number_value(json_object_get(row, key));
-}
-
 json_t *site_ranking(json_t *rows, const char *first_key, const char *second_key)
 {
-	ARRAY(struct ranked) ranking = {0};
 	json_t *list = json_array(), *row;
 	const char *key;
 
 	json_object_foreach (rows, key, row)
-		array_push(&ranking, {weight_of(row, first_key), weight_of(row, second_key),
-				      ranking.count, row});
-	array_sort(&ranking, compare_ranked);
-	array_each (ranked, &ranking)
-		json_array_append(list, ranked->row);
-	array_free(&ranking);
+		json_array_append(list, row);
 	json_decref(rows);
-	return list;
+	return json_ranked(list, first_key, second_key);
+}
+
+static const char *const amounts[] = {"read_bytes", "write_bytes", "calls", "time_s"};
+
+json_t *site_file_systems(const struct summary *run)
+{
+	return fingerprint_get(run->row, USAGE_KEY ".file_systems");
+}
+
+void site_add_load(json_t *row, const json_t *from, double share)
+{
+	for (size_t i = 0; i < COUNT_OF(amounts); i++)
+		site_add(row, amounts[i], share * fingerprint_number(from, amounts[i]));
 }

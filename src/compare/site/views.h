@@ -25,3 +25,6 @@ json_t *site_row(json_t *rows, const char *key, json_t *first);
 void site_add(json_t *row, const char *key, double amount);
 /* Takes an object of rows, and gives them as a list by two of their figures, the greatest first. */
 json_t *site_ranking(json_t *rows, const char *first_key, const char *second_key);
+json_t *site_file_systems(const struct summary *run);
+/* That share of the bytes, calls and time on a file system. */
+void site_add_load(json_t *row, const json_t *from, double share);

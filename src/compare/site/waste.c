@@ -1,9 +1,8 @@
 /* Who asks for cores and memory, and leaves them idle. */
 #include "base/text.h"
+#include "base/units.h"
 #include "compare/site/views.h"
 
-#define HOUR_S 3600
-#define GIBIBYTE 0x1p30
 #define USED(run, key) fingerprint_number((run)->row, USAGE_KEY "." key)
 #define IS(run, key) json_is_true(fingerprint_get((run)->row, USAGE_KEY "." key))
 
@@ -72,8 +71,8 @@ static void add_job(json_t *row, const struct summary *runs, size_t count)
 				: job.to_s - job.from_s) /
 		       HOUR_S;
 	double core_hours = hours * either(job.cpus, sum_over_nodes(&job, "cpus"));
-	double gib_hours = hours * either(job.nodes, seen_nodes) * job.node_bytes / GIBIBYTE;
-	double used_gib_hours = hours * sum_over_nodes(&job, "peak_bytes") / GIBIBYTE;
+	double gib_hours = hours * either(job.nodes, seen_nodes) * job.node_bytes / GIB;
+	double used_gib_hours = hours * sum_over_nodes(&job, "peak_bytes") / GIB;
 	/* What was not recorded would pass for idle. */
 	bool is_judged = !job.is_partial && (!job.launches || job.has_steps) &&
 			 job.step_nodes <= seen_nodes && core_hours + job.cpu_s >= 0;

@@ -28,10 +28,10 @@ struct queue {
 	double free_bytes; /* when no job ran */
 };
 
-/* Takes up the jobs that an earlier governor left running. `root` is that of resctrl. */
+/* `root` is that of resctrl. */
 bool queue_open(struct queue *queue, struct originals *originals, const char *root,
 		struct error *error);
-/* The terms must last until the next call. */
+/* The first call takes up the jobs of an earlier governor. The terms must last until the next. */
 void queue_adopt_terms(struct queue *queue, const struct queue_terms *terms);
 void queue_tick(struct queue *queue, const struct neighbours *neighbours);
 void queue_add_metrics(const struct queue *queue, json_t *set);

@@ -126,7 +126,7 @@ struct tenant *tenant_adopt(const char *name, const char *path, struct originals
 	struct tenant *tenant = tenant_new(name, appetite_of(NULL));
 	AUTO_FREE char *trial = trial_path(originals->state, name);
 	struct error ignored;
-	cgroup_pid_list pids = {0};
+	pid_list pids = {0};
 
 	if (controls_open(&tenant->controls, "", path, &ignored) &&
 	    note_directories(tenant, originals, &ignored))
@@ -218,8 +218,7 @@ bool tenant_attend(struct tenant *tenant, const struct state *state, double now_
 		tenant->child = 0;
 	}
 
-	cgroup_pid_list pids =
-		tenant->child ? (cgroup_pid_list){0} : controls_pids(&tenant->controls);
+	pid_list pids = tenant->child ? (pid_list){0} : controls_pids(&tenant->controls);
 	bool is_running = tenant->child || pids.count;
 
 	if (is_running && tenant->trial_end_s && now_s)

@@ -13,7 +13,6 @@
 
 #define STATUS_BAD_GATEWAY 502
 #define STATUS_GATEWAY_TIMEOUT 504
-#define LONGEST_HEADERS (64 << 10)
 #define CLIENT_PATIENCE_S 60
 #define SWEEP_S 0.1
 /* A back end that failed once is usually back within this. */

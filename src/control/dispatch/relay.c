@@ -11,7 +11,6 @@
 #define CONNECT_TIMEOUT_S 2
 /* Servers close an idle connection after 2 s or more; a request that crosses that is lost. */
 #define LONGEST_IDLE_S 1
-#define LONGEST_HEADERS (64 << 10)
 
 /* A connection, for one request at a time. */
 struct lane {

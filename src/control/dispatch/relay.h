@@ -4,6 +4,8 @@
 #include "control/dispatch/routes.h"
 #include "host/http.h"
 
+#define LONGEST_HEADERS (64 << 10)
+
 struct request {
 	struct waiter waiter; /* first, so that one leads to the other */
 	struct evhttp_request *client;

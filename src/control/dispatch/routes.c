@@ -12,7 +12,7 @@
 #define MOST_SLOTS 4096
 #define HTTP_SCHEME "http://"
 
-static const struct value_rule rules[] = {
+const struct value_rule dispatch_rules[] = {
 	{"", VALUE_SECTION, NULL},
 	NODE_RULES,
 	{"listen", VALUE_LINE, NULL},
@@ -198,7 +198,8 @@ bool routes_read(struct routes *routes, const char *path, struct error *error)
 {
 	struct document *document = &routes->document;
 
-	if (!document_read(document, path, error) || !document_check(document, rules, error))
+	if (!document_read(document, path, error) ||
+	    !document_check(document, dispatch_rules, error))
 		return false;
 	routes->listen = fingerprint_text(document->root, "listen");
 	routes->timeout_s = either(fingerprint_number(document->root, "timeout"), USUAL_TIMEOUT_S);

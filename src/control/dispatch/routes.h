@@ -6,6 +6,8 @@
 #include "control/dispatch/choice.h"
 #include "control/govern/terms.h"
 
+extern const struct value_rule dispatch_rules[];
+
 struct lane;
 struct probe;
 

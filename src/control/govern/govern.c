@@ -5,7 +5,7 @@
 #include "control/decision.h"
 #include "control/govern/supervisor.h"
 
-static const struct value_rule rules[] = {
+const struct value_rule govern_rules[] = {
 	{"", VALUE_SECTION, NULL},
 	NODE_RULES,
 	{"containers", VALUE_LIST, NULL},
@@ -65,7 +65,7 @@ static bool config_fill(struct config *config, const char *path, struct error *e
 {
 	struct document *document = &config->document;
 
-	if (!document_read(document, path, error) || !document_check(document, rules, error))
+	if (!document_read(document, path, error) || !document_check(document, govern_rules, error))
 		return false;
 	each_item (section, fingerprint_get(document->root, "containers"))
 		if (!terms_add(&config->node, document, section, error))

@@ -133,7 +133,7 @@ void member_free(struct member *member, struct node *node)
 
 static void watch_ports(struct member *member, struct node *node)
 {
-	cgroup_pid_list pids = controls_pids(&member->controls);
+	pid_list pids = controls_pids(&member->controls);
 	struct ports found = {0}, chosen = {0};
 	bool is_multiplexed = !strcmp(member->terms->protocol, "multiplexed");
 
@@ -180,7 +180,7 @@ static void look_around(struct member *member, struct node *node, double now_s)
 /* A deadline counts from the start of the oldest process. */
 static void find_start(struct member *member, double now_s)
 {
-	cgroup_pid_list pids = controls_pids(&member->controls);
+	pid_list pids = controls_pids(&member->controls);
 	double since_boot_s = seconds(clock_read_ns(CLOCK_BOOTTIME));
 	struct task_stat stat;
 

@@ -1,11 +1,13 @@
 #include "control/scale/categories.h"
 
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "analysis/analysis.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "control/colocate/admission.h"
 #include "control/decision.h"
 
 /* The measured task counts as so many that were only watched. */
@@ -35,20 +37,24 @@ static void add_to(const struct categories *categories, const char *name, const 
 static void measure(json_t *category, const char *name, const char *profiles)
 {
 	AUTO_FREE char *path = alloc_printf("%s/%s.whorl", profiles, name);
-	AUTO_JSON json_t *fingerprint =
-		access(path, R_OK)
-			? NULL
-			: analysis_load(path, &(struct libraries){0}, &(struct error){0});
-	double wall_s = fingerprint_number(fingerprint, "wall_s"),
-	       peak_bytes = fingerprint_number(fingerprint, "memory.peak_bytes");
-	double cores = either(fingerprint_number(fingerprint, "cpu.cores_wanted"),
-			      (fingerprint_number(fingerprint, "cpu.user_s") +
-			       figure(fingerprint, "cpu.system_s")) /
-				      wall_s);
+	struct stat status;
 
-	if (!(wall_s > 0) || figure(fingerprint, "exit_code") ||
-	    fingerprint_has_gap(fingerprint, NAME_LIST("unfinished")))
+	if (stat(path, &status) || status.st_mtime == fingerprint_number(category, "spoilt_at"))
 		return;
+
+	AUTO_JSON json_t *fingerprint = analysis_load_at_site(path, &(struct error){0});
+	struct appetite appetite = appetite_of(fingerprint);
+	double wall_s = fingerprint_number(fingerprint, "wall_s"), cores = appetite.cores,
+	       peak_bytes = appetite.peak_bytes;
+
+	if (!(wall_s > 0) || fingerprint_has_gap(fingerprint, NAME_LIST("unfinished")))
+		return;
+	if (figure(fingerprint, "exit_code")) {
+		set_figure(category, "spoilt_at", status.st_mtime);
+		decision_log(name, "measure", NULL,
+			     "its first task failed; remove %s to have another measured", path);
+		return;
+	}
 	set_figure(category, "wall_s", wall_s);
 	set_figure(category, "cores", cores);
 	set_figure(category, "peak_bytes", peak_bytes);

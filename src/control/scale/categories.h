@@ -1,7 +1,7 @@
 /* What the tasks of each category take: from a fingerprint, and from watching the queue. */
 #pragma once
 
-#include "control/scale/queues/queue_kind.h"
+#include "control/scale/census.h"
 
 struct categories {
 	json_t *known;	  /* by name */

@@ -20,6 +20,7 @@ struct release {
 
 struct batch_state {
 	double waiting, duration_s;
+	size_t next; /* that waits, and fits some worker */
 };
 
 struct worker_state {
@@ -87,26 +88,54 @@ static void take(struct play *play, size_t worker, struct size size, double unti
 	push(play, (struct release){until_s, worker, size});
 }
 
+static bool fits(struct size size, struct size room)
+{
+	return size.cores <= room.cores + SLACK && !(size.memory_bytes > room.memory_bytes);
+}
+
 static void fill(struct play *play, size_t worker, double now_s)
 {
 	const struct forecast *forecast = play->forecast;
 	const struct size *room = &play->workers[worker].room;
+	size_t *link = &play->first_batch;
 
-	while (play->first_batch < forecast->batches.count &&
-	       !play->batches[play->first_batch].waiting)
-		play->first_batch++;
-	for (size_t i = play->first_batch;
-	     i < forecast->batches.count && i < play->first_batch + LOOK_AHEAD &&
-	     room->cores > SLACK;
-	     i++) {
-		struct size size =
-			size_on(&forecast->batches.items[i], forecast->workers.items[worker].size);
+	for (int passed = 0;
+	     *link < forecast->batches.count && passed < LOOK_AHEAD && room->cores > SLACK;) {
+		struct batch_state *batch = &play->batches[*link];
+		struct size size = size_on(&forecast->batches.items[*link],
+					   forecast->workers.items[worker].size);
 
-		for (; play->batches[i].waiting && size.cores <= room->cores + SLACK &&
-		       !(size.memory_bytes > room->memory_bytes);
-		     play->batches[i].waiting--)
-			take(play, worker, size, now_s + play->batches[i].duration_s);
+		for (; batch->waiting && fits(size, *room); batch->waiting--)
+			take(play, worker, size, now_s + batch->duration_s);
+		if (batch->waiting) {
+			link = &batch->next;
+			passed++;
+		} else {
+			*link = batch->next;
+		}
 	}
+}
+
+/* Tasks that are too large for every worker stand in no other's way. */
+static void line_up(struct play *play)
+{
+	const struct forecast *forecast = play->forecast;
+	struct size largest = {0, 0};
+
+	array_each (worker, &forecast->workers) {
+		largest.cores = fmax(largest.cores, worker->size.cores);
+		largest.memory_bytes =
+			isnan(worker->size.memory_bytes)
+				? INFINITY
+				: fmax(largest.memory_bytes, worker->size.memory_bytes);
+	}
+	play->first_batch = forecast->batches.count;
+	for (size_t i = forecast->batches.count; i--;)
+		if (play->batches[i].waiting &&
+		    fits(size_on(&forecast->batches.items[i], largest), largest)) {
+			play->batches[i].next = play->first_batch;
+			play->first_batch = i;
+		}
 }
 
 /* What has run for a time and is not known to end is taken to be half done. */
@@ -118,9 +147,10 @@ static void begin(struct play *play)
 		const struct batch_of_tasks *batch = &forecast->batches.items[i];
 
 		play->batches[i] = (struct batch_state){
-			batch->waiting, isnan(batch->duration_s)
-						? forecast->startup_s
-						: fmax(batch->duration_s, SHORTEST_S)};
+			batch->waiting,
+			.duration_s = isnan(batch->duration_s)
+					      ? forecast->startup_s
+					      : fmax(batch->duration_s, SHORTEST_S)};
 	}
 	array_each (task, &forecast->running)
 		if (isnan(forecast->batches.items[task->batch].duration_s))
@@ -238,6 +268,7 @@ void forecast_decide(struct forecast *forecast)
 
 	forecast->remaining = forecast->too_large = forecast->wanted = 0;
 	begin(&play);
+	line_up(&play);
 	play_forward(&play);
 	count_wanted(&play);
 	resize(&play);

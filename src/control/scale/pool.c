@@ -142,11 +142,32 @@ static void welcome(struct pool *pool, const char *label, json_t *worker, bool w
 
 static void note_end(struct pool *pool, const char *label, const json_t *worker)
 {
+	if (fingerprint_get(worker, "is_doubtful") && is_in(worker, "starting"))
+		return;
 	if (is_in(worker, "starting"))
 		back_off(pool, label, "it ended before it was ready");
 	else
 		decision_log(label, "gone", NULL,
 			     is_in(worker, "leaving") ? "it has left" : "it ended by itself");
+}
+
+/* Where no list tells whether it lives, its absence from the queue is all that there is to go by.
+ */
+static bool is_overdue(const struct pool *pool, const json_t *worker, bool is_listed)
+{
+	return unix_s() - fingerprint_number(worker, "since_s") >
+	       (!is_listed && is_in(worker, "missing") ? pool_startup_s(pool)
+						       : pool->provider.settings->start_timeout_s);
+}
+
+/* It may well be dead, so a failure to stop it is none of the provider's. */
+static void write_off(struct pool *pool, const char *label, const json_t *worker)
+{
+	pool->provider.settings->provider_kind->stop(&pool->provider, label, &(struct error){0});
+	if (is_in(worker, "starting"))
+		back_off(pool, label, "it never became ready");
+	else
+		decision_log(label, "gone", NULL, "it left the queue, and has not come back");
 }
 
 /* Returns whether it is still there. One that the queue lost may come back, as after its restart.
@@ -160,16 +181,19 @@ static bool follow(struct pool *pool, const char *label, json_t *worker, bool is
 		note_end(pool, label, worker);
 		return false;
 	}
-	if (is_leaving || is_seen == is_in(worker, "ready")) {
-		if (!is_seen && !is_leaving && clock_now_s() >= pool->retry_s &&
-		    unix_s() - fingerprint_number(worker, "since_s") >
-			    pool->provider.settings->start_timeout_s &&
-		    drain(pool, label, worker, "it did not join the queue within start_timeout"))
-			back_off(pool, label, "it never became ready");
-	} else if (is_seen) {
+	if (is_leaving || (is_seen && is_in(worker, "ready")))
+		return true;
+	if (is_seen) {
 		welcome(pool, label, worker, was_watching);
-	} else {
+	} else if (is_in(worker, "ready")) {
 		enter(worker, "missing");
+	} else if (clock_now_s() >= pool->retry_s && is_overdue(pool, worker, alive)) {
+		if (!alive) {
+			write_off(pool, label, worker);
+			return false;
+		}
+		if (drain(pool, label, worker, "it did not join the queue within start_timeout"))
+			back_off(pool, label, "it never became ready");
 	}
 	return true;
 }
@@ -206,9 +230,13 @@ bool pool_reconcile(struct pool *pool, struct census *census, bool was_watching)
 
 	if (alive && pool->is_silent && clock_now_s() < pool->retry_s)
 		return false;
-	pool->is_silent = alive && !kind->list(&pool->provider, alive, &error);
-	if (pool->is_silent)
+	if (alive && !kind->list(&pool->provider, alive, &error)) {
+		pool->is_silent = true;
 		return back_off(pool, "pool", error.cause);
+	}
+	if (pool->is_silent)
+		pool->failures_in_a_row = 0;
+	pool->is_silent = false;
 	json_object_foreach_safe (pool->workers, next, label, worker) {
 		if (follow(pool, label, worker, census_find_worker(census, name_of(worker)) >= 0,
 			   alive, was_watching))
@@ -258,7 +286,8 @@ static bool add(struct pool *pool, const char *name)
 		pool->started++;
 		return true;
 	}
-	if (error.number != ETIMEDOUT)
+	json_object_set_new(worker, "is_doubtful", json_true());
+	if (error.number != ETIMEDOUT && !settings->provider_kind->list)
 		json_object_del(pool->workers, label);
 	return back_off(pool, label, error.cause);
 }

@@ -1,21 +1,17 @@
 #include "control/scale/settings.h"
 
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/tool.h"
 #include "control/scale/providers/provider.h"
 #include "control/scale/queues/queue_kind.h"
-#include "model/documents/command_line.h"
 
 #define USUAL_INTERVAL_S 10
 #define USUAL_STARTUP_S 30
 #define USUAL_START_TIMEOUT_S 3600
-#define USUAL_COMMAND_S 60
 #define SHORTEST_INTERVAL_S 0.1
 
-static const struct value_rule rules[] = {
+const struct value_rule scale_rules[] = {
 	{"", VALUE_SECTION, NULL},
 	{"queue", VALUE_SECTION, "type"},
 	{"queue.type", VALUE_CHOICE, "work_queue slurm"},
@@ -84,7 +80,8 @@ bool pool_settings_read(struct pool_settings *settings, const char *path, struct
 {
 	struct document *document = &settings->document;
 
-	if (!document_read(document, path, error) || !document_check(document, rules, error) ||
+	if (!document_read(document, path, error) ||
+	    !document_check(document, scale_rules, error) ||
 	    !has_keys(settings, document->root,
 		      NAME_LIST("queue.type", "provider.type", "max_workers"), error))
 		return false;
@@ -111,30 +108,4 @@ void pool_settings_free(struct pool_settings *settings)
 {
 	document_free(&settings->document);
 	free(settings->profiles);
-}
-
-json_t *pool_add_words(json_t *words, const json_t *section, const char *key)
-{
-	json_array_extend(words, fingerprint_get(section, key));
-	return words;
-}
-
-char *pool_ask(const struct pool_settings *settings, json_t *words, const char *input,
-	       struct error *error)
-{
-	AUTO_JSON json_t *own = words;
-	AUTO_FREE char **vector = command_line_vector(own);
-	AUTO_CLOSE int text = memfd_create("input", MFD_CLOEXEC);
-	AUTO_FREE char *text_path = alloc_printf("/proc/self/fd/%d", text), *answer = NULL;
-
-	dprintf(text, "%s", input ?: "");
-	return tool_run(&(struct tool){vector, settings->document.folder, text_path,
-				       .answer = &answer, .is_apart = true,
-				       .timeout_s =
-					       either(fingerprint_number(settings->document.root,
-									 "command_timeout"),
-						      USUAL_COMMAND_S)},
-			error)
-		       ? TAKE(answer)
-		       : NULL;
 }

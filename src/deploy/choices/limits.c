@@ -7,7 +7,6 @@
 #include "plan/advice.h"
 
 #define MINUTE_S 60
-#define MEBIBYTE 1048576.0
 /* A pilot has seen only the beginning. */
 #define PILOT_MEMORY_FACTOR 2
 #define STAGING_FACTOR 2
@@ -46,9 +45,10 @@ static json_t *advice_from_repeats(const struct plan *plan)
 						    fingerprint_number(record, "time_limit_s")};
 		bool is_cut = fingerprint_get(record, "cutoff_s") && !past->is_whole;
 
-		if (past != plan->base &&
-		    (is_cut || strcmp(past->partition, plan->base->partition) != 0 ||
-		     !history_are_alike(past, plan->base)))
+		if (past != plan->base && (is_cut ||
+					   (plan->base->is_whole &&
+					    strcmp(past->partition, plan->base->partition) != 0) ||
+					   !history_are_alike(past, plan->base)))
 			continue;
 
 		struct demand *demand =
@@ -82,7 +82,7 @@ static void learn_memory(struct plan *plan, const json_t *advice)
 			 fingerprint_number(base->fingerprint, "io.write_bytes");
 	if (!(bytes > 0) || isnan(nodes))
 		return;
-	plan->memory_bytes = MEBIBYTE * floor(fmin(bytes, plan->target->memory_bytes) / MEBIBYTE);
+	plan->memory_bytes = MIB * floor(fmin(bytes, plan->target->memory_bytes) / MIB);
 	plan_explain(plan, "Memory", "%s on each node, from a peak of %s with a margin",
 		     BYTES_TEXT(plan->memory_bytes),
 		     BYTES_TEXT(fingerprint_number(advice, "seen.memory_bytes")));

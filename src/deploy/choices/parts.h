@@ -5,7 +5,6 @@
 
 #define PLAN_FORMAT(position) __attribute__((format(printf, position, (position) + 1)))
 
-void plan_explain(struct plan *plan, const char *topic, const char *format, ...) PLAN_FORMAT(3);
 /* `list` is the plan's warnings or its lacks. */
 void plan_note(json_t *list, const char *format, ...) PLAN_FORMAT(2);
 

@@ -27,11 +27,6 @@ void plan_explain(struct plan *plan, const char *topic, const char *format, ...)
 	va_end(arguments);
 }
 
-void plan_explain_stage(struct plan *plan, const char *reason)
-{
-	plan_explain(plan, "Stage", "%s", reason);
-}
-
 void plan_note(json_t *list, const char *format, ...)
 {
 	va_list arguments;

@@ -59,7 +59,8 @@ struct plan {
 
 /* The error's number is ERANGE if no partition keeps the job's deadline or budget. */
 bool plan_make(struct plan *plan, struct error *error);
-void plan_explain_stage(struct plan *plan, const char *reason);
+void plan_explain(struct plan *plan, const char *topic, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 /* What a run's folder keeps of it. */
 json_t *plan_record(const struct plan *plan);
 void plan_print_warnings(const struct plan *plan);

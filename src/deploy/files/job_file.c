@@ -16,7 +16,7 @@
 /* Older releases of scp give a remote path to a shell. */
 #define UNFIT_FOR_SCP " \"'`$\\;&|<>()*?[]{}!#"
 
-static const struct value_rule rules[] = {
+const struct value_rule job_file_rules[] = {
 	{"", VALUE_SECTION, NULL},
 	{"name", VALUE_LINE, NULL},
 	{"base", VALUE_LINE, NULL},
@@ -345,7 +345,7 @@ bool job_file_load(struct document *job, const char *path, struct error *error)
 {
 	if (!document_read(job, path, error) ||
 	    !(modak_is_request(job) ? modak_translate(job, error)
-				    : document_check(job, rules, error)))
+				    : document_check(job, job_file_rules, error)))
 		return false;
 	fill_defaults(job);
 	return check_whole(job, error);

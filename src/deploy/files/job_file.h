@@ -3,6 +3,8 @@
 
 #include "model/documents/document.h"
 
+extern const struct value_rule job_file_rules[];
+
 /* A request in MODAK's format gives the job that means the same. */
 bool job_file_load(struct document *job, const char *path, struct error *error);
 /* What ${NAME} may name: the environment, and over it the parameters. */

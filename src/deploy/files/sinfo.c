@@ -116,8 +116,7 @@ static void find_target(json_t *partition, const char *folder, bool surveys)
 
 bool site_generate(const char *path, bool surveys, struct error *error)
 {
-	AUTO_FREE char *answer = NULL,
-		       *folder = alloc_printf("%.*s.", (int)(basename(path) - path), path);
+	AUTO_FREE char *answer = NULL, *folder = file_folder_of(path);
 	char *sinfo[] = {"sinfo", "--noheader", "--exact", SINFO_FORMAT, NULL};
 	AUTO_JSON json_t *partitions = json_array();
 

@@ -30,7 +30,7 @@
 		at "storage[].path", VALUE_LINE, NULL                                              \
 	}
 
-static const struct value_rule rules[] = {
+const struct value_rule site_rules[] = {
 	{"", VALUE_SECTION, NULL},
 	{"name", VALUE_LINE, NULL},
 	SETTINGS(""),
@@ -231,7 +231,7 @@ bool site_load(struct site *site, const char *path, struct error *error)
 	*site = (struct site){.partitions = json_array()};
 	if (*path)
 		return document_read(&site->document, path, error) &&
-		       document_check(&site->document, rules, error);
+		       document_check(&site->document, site_rules, error);
 	site->document = (struct document){.folder = alloc_string("/"), .root = json_object()};
 	return true;
 }

@@ -4,6 +4,8 @@
 #include "model/documents/document.h"
 #include "model/target.h"
 
+extern const struct value_rule site_rules[];
+
 struct site {
 	struct document document;
 	/* Each partition has the site's settings where it has none of its own. */

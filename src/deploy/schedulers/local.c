@@ -5,20 +5,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/tool.h"
 #include "deploy/schedulers/scheduler.h"
 #include "host/process.h"
+
+#define KILL_WAIT_S 30
+#define LOOK_US 20000
 
 /* The start is 0 once it has ended. */
 static char *id_of(pid_t pid)
 {
 	char host[HOST_NAME_MAX + 1] = "";
-	struct task_stat stat = {0};
 
 	gethostname(host, sizeof(host) - 1);
-	process_stat(pid, pid, &stat);
-	return alloc_printf("%d.%llu@%s", pid,
-			    stat.state == 'Z' ? 0 : (unsigned long long)stat.start_ns / 1000000,
+	return alloc_printf("%d.%llu@%s", pid, (unsigned long long)process_start_ns(pid) / 1000000,
 			    host);
 }
 
@@ -58,4 +59,16 @@ static bool cancel(const char *id, struct error *error)
 	       error_system(error, "cannot signal it");
 }
 
-const struct scheduler local_scheduler = {"local", NULL, NULL, submit, ask, cancel};
+/* The script's children may outlast it. As under Slurm, they get a while, and then SIGKILL. */
+static void clear(const char *id)
+{
+	pid_t group = strtol(id, NULL, 10);
+	double end_s = clock_now_s() + KILL_WAIT_S;
+
+	if (group <= 1 || kill(-group, SIGTERM))
+		return;
+	while (!kill(-group, clock_now_s() < end_s ? 0 : SIGKILL) && clock_now_s() < end_s + 1)
+		usleep(LOOK_US);
+}
+
+const struct scheduler local_scheduler = {"local", NULL, NULL, submit, ask, cancel, clear};

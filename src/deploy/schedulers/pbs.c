@@ -100,5 +100,6 @@ static bool cancel(const char *id, struct error *error)
 			error);
 }
 
-const struct scheduler pbs_scheduler = {"pbs", "#PBS", write_directives, submit, ask, cancel};
-const struct scheduler torque_scheduler = {"torque", "#PBS", write_directives, submit, ask, cancel};
+const struct scheduler pbs_scheduler = {"pbs", "#PBS", write_directives, submit, ask, cancel, NULL};
+const struct scheduler torque_scheduler = {"torque", "#PBS", write_directives, submit, ask,
+					   cancel,   NULL};

@@ -23,6 +23,8 @@ struct scheduler {
 	char *(*submit)(const struct submission *submission, struct error *error);
 	enum queue_state (*ask)(const char *id);
 	bool (*cancel)(const char *id, struct error *error);
+	/* Ends what a job that has just gone left running. NULL where the scheduler does. */
+	void (*clear)(const char *id);
 };
 
 extern const struct scheduler slurm_scheduler, pbs_scheduler, torque_scheduler, lsf_scheduler,
@@ -31,7 +33,6 @@ extern const struct scheduler slurm_scheduler, pbs_scheduler, torque_scheduler, 
 /* NULL for any other name. */
 const struct scheduler *scheduler_named(const char *name);
 
-/* For the files of this folder. */
 /* Writes a directive, unless its value is NULL. */
 void scheduler_put(const struct plan *plan, FILE *script, const char *before, const char *value);
 const char *scheduler_partition(const struct plan *plan);
@@ -41,7 +42,7 @@ bool scheduler_mails_at(const struct plan *plan, const char *event);
 /* The limit as H:MM:SS. It lasts until the next call, and is NULL if there is none. */
 const char *scheduler_time(const struct plan *plan);
 double scheduler_mebibytes(const struct plan *plan);
-/* The id that starts at the first digit of a submission's answer, and ends at one of `ends`. */
+/* The id on the last line of a submission's answer that has one. It ends at one of `ends`. */
 char *scheduler_id_in(const char *answer, const char *ends, struct error *error);
 
 /* launcher.c */

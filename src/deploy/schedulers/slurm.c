@@ -40,6 +40,9 @@ static void write_directives(const struct plan *plan, FILE *script)
 	scheduler_put(plan, script, "--time=", scheduler_time(plan));
 	scheduler_put(plan, script, "--output=", scheduler_own_setting(plan, "log.output"));
 	scheduler_put(plan, script, "--error=", scheduler_own_setting(plan, "log.errors"));
+	/* Run again from its top, either would write beside the other. */
+	scheduler_put(plan, script, "--no-requeue",
+		      plan->stage.can_checkpoint || plan->stage.role == STAGE_COPY ? "" : NULL);
 	write_mail(plan, script);
 }
 
@@ -87,5 +90,5 @@ static bool cancel(const char *id, struct error *error)
 			error);
 }
 
-const struct scheduler slurm_scheduler = {"slurm", "#SBATCH", write_directives,
-					  submit,  ask,	      cancel};
+const struct scheduler slurm_scheduler = {"slurm", "#SBATCH", write_directives, submit, ask,
+					  cancel,  NULL};

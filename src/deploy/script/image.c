@@ -89,8 +89,7 @@ static bool write_build(const struct plan *plan, const char *builder, FILE *scri
 {
 	AUTO_FREE char *path =
 		document_path(plan->job, fingerprint_text(plan->job->root, "dockerfile"));
-	AUTO_FREE char *context = alloc_copy(path, basename(path) - path),
-		       *fitted = fit_dockerfile(plan, path, error);
+	AUTO_FREE char *context = file_folder_of(path), *fitted = fit_dockerfile(plan, path, error);
 
 	if (!fitted)
 		return false;

@@ -9,9 +9,9 @@
 #include "base/units.h"
 #include "deploy/files/job_file.h"
 #include "deploy/submit.h"
+#include "plan/demand.h"
 #include "report/deployment.h"
 
-#define HOUR_S 3600
 /* For a launcher's start, which varies by itself. */
 #define CUTOFF_SLACK_S 0.2
 /* A run a little over the goal may be noise, and its repeats tell. */
@@ -48,7 +48,7 @@ static bool take_trial(struct tuning *tuning, const struct run_folder *run, size
 	AUTO_JSON json_t *fingerprint = run_fingerprint(run);
 	double wall_s = fingerprint_number(fingerprint, "wall_s"),
 	       cutoff_s = fingerprint_number(run->record, "cutoff_s");
-	bool is_stopped = run_met_limit(run, "cutoff_s") && !(wall_s < 0.95 * cutoff_s),
+	bool is_stopped = run_met_limit(run, "cutoff_s") && !(wall_s < NEAR_TIME_LIMIT * cutoff_s),
 	     is_done = run->has_ended && !run->exit_code;
 	struct trial trial = {option,
 			      is_done	   ? TRIAL_DONE
@@ -175,8 +175,8 @@ static bool resume(struct tuning *tuning, const char *stem, struct error *error)
 	}
 	array_free(&numbers);
 	if (is_sound && tuning->search.trials.count && !tuning->is_quiet)
-		log_progress("Going on from %zu trial%s in %s.", tuning->search.trials.count,
-			     PLURAL(tuning->search.trials.count), tuning->folder);
+		log_note("Going on from %zu trial%s in %s.", tuning->search.trials.count,
+			 PLURAL(tuning->search.trials.count), tuning->folder);
 	return is_sound;
 }
 

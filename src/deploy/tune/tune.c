@@ -104,8 +104,7 @@ static bool write_winner(const struct tuning *tuning, size_t option, const char 
 			 struct error *error)
 {
 	AUTO_JSON json_t *job = winning_job(tuning, option);
-	AUTO_FREE char *folder = alloc_printf("%.*s.", (int)(basename(path) - path), path),
-		       *real = realpath(folder, NULL);
+	AUTO_FREE char *folder = file_folder_of(path), *real = realpath(folder, NULL);
 	AUTO_FCLOSE FILE *file = fopen(path, "we");
 	const char *dot = strrchr(basename(path), '.') ?: "";
 

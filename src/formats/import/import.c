@@ -34,7 +34,7 @@ static bool fit_width(const struct layout *layout, struct records *records, stru
 }
 
 static bool take_record(const struct layout *layout, struct records *records, struct map *pending,
-			struct history *history, struct error *error)
+			struct past_runs *history, struct error *error)
 {
 	struct row row = {.importer = layout->importer, .error = error};
 
@@ -57,7 +57,7 @@ static bool is_remark(const struct records *records)
 	return !records->is_quote_open && records_filled_cells(records) == 1;
 }
 
-bool import_text(struct history *history, const char *text, const char *name, const char *fields,
+bool import_text(struct past_runs *history, const char *text, const char *name, const char *fields,
 		 struct error *error)
 {
 	struct layout layout;
@@ -88,7 +88,8 @@ bool import_text(struct history *history, const char *text, const char *name, co
 	return is_right || error_wrap(error, "%s, line %zu", name, records.line);
 }
 
-bool import_file(struct history *history, const char *path, const char *fields, struct error *error)
+bool import_file(struct past_runs *history, const char *path, const char *fields,
+		 struct error *error)
 {
 	size_t size;
 	AUTO_FREE char *text = file_read(path, (size_t)LARGEST_FILE_MIB << 20, &size);

@@ -4,7 +4,7 @@
 #include "formats/import/past_run.h"
 
 /* `name` is what errors call the text. `fields` is as for layout_find. */
-bool import_text(struct history *history, const char *text, const char *name, const char *fields,
+bool import_text(struct past_runs *history, const char *text, const char *name, const char *fields,
 		 struct error *error);
-bool import_file(struct history *history, const char *path, const char *fields,
+bool import_file(struct past_runs *history, const char *path, const char *fields,
 		 struct error *error);

@@ -24,8 +24,8 @@ struct importer {
 	unsigned identity_columns, time_columns;
 	const char *how_to_write;
 	/* `pending` is the importer's own, starts zeroed, and lasts for one file. */
-	void (*take)(struct row *row, struct map *pending, struct history *history);
-	void (*finish)(struct map *pending, struct history *history); /* or NULL */
+	void (*take)(struct row *row, struct map *pending, struct past_runs *history);
+	void (*finish)(struct map *pending, struct past_runs *history); /* or NULL */
 };
 
 extern const struct importer nextflow_importer, sacct_importer;

@@ -62,7 +62,7 @@ static double wall_s(struct row *row, double exit_code)
 	return fmin(duration_s, row_seconds(row, TIME, MILLISECOND_S) ?: NAN);
 }
 
-static void take(struct row *row, struct map *pending, struct history *history)
+static void take(struct row *row, struct map *pending, struct past_runs *history)
 {
 	struct past_run run = past_run_new(nextflow_importer.name);
 

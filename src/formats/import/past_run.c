@@ -105,7 +105,7 @@ json_t *past_run_fingerprint(const struct past_run *run)
 	return fingerprint;
 }
 
-void history_free(struct history *history)
+void past_runs_free(struct past_runs *history)
 {
 	array_each (run, &history->runs)
 		past_run_free(run);

@@ -18,7 +18,7 @@ struct past_run {
 	} is;
 };
 
-struct history {
+struct past_runs {
 	ARRAY(struct past_run) runs;
 	size_t unstarted; /* jobs that never ran */
 	size_t strays;	  /* steps whose job has no row */
@@ -28,4 +28,4 @@ struct past_run past_run_new(const char *source);
 void past_run_free(struct past_run *run);
 /* Keys that no import can fill are left out, which reads as null. */
 json_t *past_run_fingerprint(const struct past_run *run);
-void history_free(struct history *history);
+void past_runs_free(struct past_runs *history);

@@ -4,10 +4,10 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "formats/import/importer.h"
 #include "formats/import/sacct_steps.h"
 
-#define MIB 1048576.0
 /* Some releases print a request for each CPU as one for each node, with this flag still in it. */
 #define PER_CPU_FLAG_BYTES (0x80000000U * MIB)
 /* Slurm looks at a task's memory every 30 s, unless the site says otherwise. */
@@ -294,7 +294,7 @@ static double task_count(const struct slurm_job *job)
 	return job->has_launcher_step ? NAN : steps_most_tasks(&job->steps, job->run.is.wall_s);
 }
 
-static void close_job(struct slurm_job *job, struct history *history)
+static void close_job(struct slurm_job *job, struct past_runs *history)
 {
 	if (job->has_row && !job->is_unstarted) {
 		job->run.is.cores_busy =
@@ -325,7 +325,7 @@ static void open_job(struct slurm_job *job, const char *id, size_t order)
 	*job = fresh;
 }
 
-static void take(struct row *row, struct map *jobs, struct history *history)
+static void take(struct row *row, struct map *jobs, struct past_runs *history)
 {
 	int id_column = row->cells[JOB_ID] ? JOB_ID : JOB_ID_RAW;
 	AUTO_FREE char *id = alloc_string(row->cells[id_column] ?: "");
@@ -363,7 +363,7 @@ static int compare_orders(const void *a, const void *b)
 		     (*(struct slurm_job *const *)b)->order);
 }
 
-static void finish(struct map *jobs, struct history *history)
+static void finish(struct map *jobs, struct past_runs *history)
 {
 	item_list list = map_list(jobs);
 

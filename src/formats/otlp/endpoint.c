@@ -37,7 +37,9 @@ static bool set_url(struct endpoint *endpoint, const char *given, struct error *
 
 	if (!is_url || !text_is_in(scheme, NAME_LIST("http", "https"))) {
 		error_set(error, "cannot use %s: it is no http or https URL",
-			  given ? "--endpoint" : setting.variable);
+			  !given			    ? setting.variable
+			  : endpoint->signal == OTLP_TRACES ? "--endpoint"
+							    : "--otlp");
 		return error_remedy(error, "Write it as in http://HOST:4318.");
 	}
 	if (given ? !strcmp(path, "/") : !setting.is_for_signal) {

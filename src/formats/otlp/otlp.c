@@ -37,9 +37,7 @@ static const char *architecture(const struct profile *profile)
 
 static json_t *resource_of(const struct profile *profile, const uint64_t job_id[2])
 {
-	const char *service = otlp_variable("OTEL_SERVICE_NAME").value, *batch_id = NULL;
-	struct error error;
-	AUTO_JSON json_t *given = otlp_pairs(otlp_variable("OTEL_RESOURCE_ATTRIBUTES"), &error);
+	const char *batch_id = NULL;
 
 	array_each (process, &profile->processes)
 		batch_id = batch_id ?: words_variable(&process->environment, "SLURM_JOB_ID");
@@ -49,12 +47,7 @@ static json_t *resource_of(const struct profile *profile, const uint64_t job_id[
 				     "host.arch", json_text(architecture(profile)), "os.type",
 				     "linux", "whorl.slurm.job_id", json_text(batch_id));
 
-	if (given)
-		json_object_update(resource, given);
-	else
-		log_warning("%s; going on without it", error.cause);
-	if (service)
-		json_object_set_new(resource, "service.name", json_text(service));
+	otlp_add_given_attributes(resource);
 	json_object_set_new(resource, JOB_ID_KEY,
 			    json_sprintf("%016" PRIx64 "%016" PRIx64, job_id[0], job_id[1]));
 	return resource;

@@ -1,9 +1,10 @@
 #include "formats/otlp/settings.h"
 
+#include <event2/http.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/libcurl.h"
+#include "base/log.h"
 
 #define BLANKS " \t"
 
@@ -53,13 +54,24 @@ json_t *otlp_pairs(struct otlp_setting setting, struct error *error)
 					    "value as %%2C.");
 			return NULL;
 		}
-		if (!libcurl_load(error))
-			return NULL;
 
-		char *decoded = alloc_checked(libcurl.easy_unescape(NULL, trim(value), 0, NULL));
+		AUTO_FREE char *decoded = alloc_checked(evhttp_uridecode(trim(value), 0, NULL));
 
 		json_object_set_new_nocheck(pairs, key, json_string_nocheck(decoded));
-		libcurl.free(decoded);
 	}
 	return TAKE(pairs);
+}
+
+void otlp_add_given_attributes(json_t *resource)
+{
+	const char *service = otlp_variable("OTEL_SERVICE_NAME").value;
+	struct error error;
+	AUTO_JSON json_t *given = otlp_pairs(otlp_variable("OTEL_RESOURCE_ATTRIBUTES"), &error);
+
+	if (given)
+		json_object_update(resource, given);
+	else
+		log_warning("%s; going on without it", error.cause);
+	if (service)
+		json_object_set_new(resource, "service.name", json_text(service));
 }

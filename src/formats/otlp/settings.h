@@ -19,3 +19,5 @@ struct otlp_setting otlp_variable(const char *variable);
 struct otlp_setting otlp_setting(enum otlp_signal signal, const char *name);
 /* "key=value,key=value" as an object, its values percent-decoded. They need not be UTF-8. */
 json_t *otlp_pairs(struct otlp_setting setting, struct error *error);
+/* Those of OTEL_RESOURCE_ATTRIBUTES and OTEL_SERVICE_NAME. */
+void otlp_add_given_attributes(json_t *resource);

@@ -32,9 +32,7 @@ bool document_read(struct document *document, const char *path, struct error *er
 {
 	size_t size;
 	AUTO_FREE char *text = file_read(path, LARGEST_FILE_BYTES, &size);
-	bool is_stream = text_starts_with(path, "/dev/");
-	AUTO_FREE char *folder =
-		alloc_printf("%.*s.", is_stream ? 0 : (int)(basename(path) - path), path);
+	AUTO_FREE char *folder = file_folder_of(text_starts_with(path, "/dev/") ? "" : path);
 
 	*document = (struct document){alloc_string(path), .lines = json_object()};
 	if (!text || !(document->folder = realpath(folder, NULL))) {
@@ -278,7 +276,8 @@ static json_t *check_scalar(struct check *check, const struct value_rule *rule, 
 	case VALUE_BYTES:
 		return quantity_bytes(text, 1) > 0 && quantity_bytes(text, 1) < 1e18
 			       ? json_text(text)
-			       : expect(check, rule, "a size", "Write it like 4G or 500M.");
+			       : expect(check, rule, "a size",
+					"Write it like 4G or 500M, for a whole node.");
 	case VALUE_DURATION:
 		return quantity_seconds(text, 1) > 0 && quantity_seconds(text, 1) < 1e8
 			       ? json_text(text)

@@ -3,13 +3,6 @@
 
 #include "model/fingerprint.h"
 
-/* Runs the statement for each item of a JSON list, which may be NULL. */
-#define each_item(item, list)                                                                      \
-	for (json_t *item##_list = (list), *item##_once = json_true(), *(item); item##_once;       \
-	     item##_once = NULL)                                                                   \
-		for (size_t item##_index = 0;                                                      \
-		     ((item) = json_array_get(item##_list, item##_index)); item##_index++)
-
 enum value_type {
 	VALUE_SECTION, /* a bare value stands for the key in `detail` */
 	VALUE_LIST,    /* of PATH[]; one item may stand alone */

@@ -1,19 +1,24 @@
 #include "model/documents/yaml.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <yaml.h>
 
 #include "base/text.h"
 
 #define DEEPEST 32
+#define MOST_MERGED_KEYS 100000
 #define NULLS NAME_LIST("", "~", "null", "Null", "NULL")
+#define TOO_DEEP "it is nested too deeply"
 #define MERGE_KEY "<<"
 
 struct loader {
 	yaml_parser_t parser;
 	yaml_event_t event;
 	const char *text, *path;
-	json_t *lines, *anchors;
+	json_t *lines, *anchors; /* each of the latter is a value and its height */
+	int deepest;		 /* within the value that is being read */
+	size_t merged_keys;
 	struct error *error;
 };
 
@@ -108,11 +113,12 @@ static bool read_member(struct loader *loader, json_t *object, json_t *inherited
 
 	AUTO_JSON json_t *value = advance(loader) ? read_value(loader, depth) : NULL;
 
-	if (!strcmp(key, MERGE_KEY) && json_is_object(value))
-		json_object_update_missing(inherited, value);
-	else if (value)
-		json_object_set_nocheck(object, key, value);
-	return value;
+	if (strcmp(key, MERGE_KEY) != 0 || !json_is_object(value))
+		return value && !json_object_set_nocheck(object, key, value);
+	loader->merged_keys += json_object_size(value);
+	if (loader->merged_keys > MOST_MERGED_KEYS)
+		return refuse(loader, "over 100,000 keys are merged in with <<", "Use fewer.");
+	return !json_object_update_missing(inherited, value);
 }
 
 static json_t *read_object(struct loader *loader, int depth)
@@ -130,18 +136,31 @@ static json_t *read_object(struct loader *loader, int depth)
 	return NULL;
 }
 
+static json_t *read_alias(struct loader *loader, int depth)
+{
+	const json_t *anchor =
+		json_object_get(loader->anchors, (char *)loader->event.data.alias.anchor);
+
+	if (!anchor)
+		return refuse(loader, "a * names no anchor",
+			      "Put a text that starts with * in quotes.");
+	loader->deepest =
+		MAX(loader->deepest, depth + (int)json_integer_value(json_array_get(anchor, 1)));
+	return loader->deepest > DEEPEST
+		       ? refuse(loader, TOO_DEEP, "Use fewer aliases within aliases.")
+		       : json_incref(json_array_get(anchor, 0));
+}
+
 static json_t *read_value(struct loader *loader, int depth)
 {
 	const yaml_event_t *event = &loader->event;
-	int line = current_line(loader);
+	int line = current_line(loader), deepest_outside = loader->deepest;
 
 	if (event->type == YAML_ALIAS_EVENT)
-		return json_incref(
-			       json_object_get(loader->anchors, (char *)event->data.alias.anchor))
-			       ?: refuse(loader, "a * names no anchor",
-					 "Put a text that starts with * in quotes.");
+		return read_alias(loader, depth);
 	if (depth > DEEPEST)
-		return refuse(loader, "it is nested too deeply", "Check the brackets.");
+		return refuse(loader, TOO_DEEP, "Check the brackets.");
+	loader->deepest = depth;
 
 	bool is_scalar = event->type == YAML_SCALAR_EVENT,
 	     is_list = event->type == YAML_SEQUENCE_START_EVENT;
@@ -155,7 +174,9 @@ static json_t *read_value(struct loader *loader, int depth)
 
 	yaml_note_line(loader->lines, value, NULL, line);
 	if (value && anchor)
-		json_object_set(loader->anchors, anchor, value);
+		json_object_set_new(loader->anchors, anchor,
+				    json_pack("[O, i]", value, loader->deepest - depth));
+	loader->deepest = MAX(loader->deepest, deepest_outside);
 	return value;
 }
 
@@ -169,6 +190,7 @@ static json_t *read_document(struct loader *loader)
 	if (loader->event.type == YAML_STREAM_END_EVENT)
 		return json_null();
 
+	int first_line = current_line(loader);
 	AUTO_JSON json_t *root = read_value(loader, 0);
 
 	while (root && advance(loader)) {
@@ -179,6 +201,12 @@ static json_t *read_document(struct loader *loader)
 		    (loader->event.type != YAML_SCALAR_EVENT || loader->event.data.scalar.length))
 			return refuse(loader, "a second document begins",
 				      "Give each its own file.");
+	}
+	if (json_is_string(root)) {
+		error_set(loader->error, "%s, line %d: this line is no KEY: VALUE", loader->path,
+			  first_line);
+		error_remedy(loader->error,
+			     "Put # in front of a title, and a colon and a space after a key.");
 	}
 	return NULL;
 }

@@ -130,10 +130,8 @@ static bool lay_out_time(struct merging *merging, struct profile_writer *writer,
 		bin_ns *= 2;
 
 	int64_t started_ns = first->started_ns - first->clock_lead_ns;
-	AUTO_FREE char *exactly = alloc_printf("%lld", (long long)started_ns);
 
-	profile_put_number(writer, "started_at", seconds(started_ns));
-	profile_put_text(writer, "started_ns", exactly);
+	profile_put_start(writer, started_ns);
 	profile_put_number(writer, "wall_ns", wall_ns);
 	profile_put_number(writer, "bin_ns", bin_ns);
 	rows_init(&merging->rows, writer, bin_ns, wall_ns);

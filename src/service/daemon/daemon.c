@@ -1,25 +1,15 @@
 #include "service/daemon/daemon.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/thread.h"
 #include "service/daemon/publisher.h"
 #include "service/daemon/state.h"
-#include "service/privileges.h"
 
 /* As a recorder's own ticks: a young job has short processes, whose mappings it must read. */
 #define SHORTEST_PAUSE_NS (10 * MILLISECOND_NS)
@@ -29,12 +19,6 @@
 /* Each request also costs a turn of the loop. */
 #define LEAST_REQUEST_NS (30 * MICROSECOND_NS)
 #define PARTING_NS (500 * MILLISECOND_NS)
-/* Of a user's memory, a half is for records that wait, and the rest for the kernel's tables. */
-#define OPENINGS_SHARE 0.4
-#define LINKS_SHARE 0.01
-#define LINK_ENTRY_BYTES 160
-#define FEWEST_ENTRIES 1024
-#define MOST_ENTRIES 1000000
 
 static void accept_some(struct daemon *daemon)
 {
@@ -201,54 +185,6 @@ static void part(struct daemon *daemon)
 	daemon_release_clients(daemon);
 }
 
-/* Returns a lock, which tells a second daemon that the socket is not a dead one's. */
-static int take_socket_path(const char *path, struct error *error)
-{
-	AUTO_FREE char *folder = alloc_copy(path, basename(path) - path),
-		       *lock_path = alloc_printf("%s.lock", path);
-	struct stat status;
-
-	if (*folder)
-		file_make_folders(folder);
-
-	int lock = open(lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-
-	if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB))
-		error_set(error, "another daemon serves '%s'", path);
-	else if (lock < 0)
-		error_system(error, "cannot listen at '%s'", path);
-	else if (!lstat(path, &status) && !S_ISSOCK(status.st_mode))
-		error_set(error, "cannot listen at '%s': that is a file of another kind", path);
-	else
-		return lock;
-	error_remedy(error, "Name another place with --socket.");
-	close_descriptor(&lock);
-	return -1;
-}
-
-static bool start_listening(struct daemon *daemon, struct error *error)
-{
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	const char *path = daemon->options->socket_path;
-	/* Every user may connect. */
-	mode_t before = umask(0111);
-
-	daemon->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	unlink(path);
-	errno = ENAMETOOLONG;
-
-	bool is_listening = snprintf(address.sun_path, sizeof(address.sun_path), "%s", path) <
-				    (int)sizeof(address.sun_path) &&
-			    !bind(daemon->listener, (struct sockaddr *)&address, sizeof(address)) &&
-			    !listen(daemon->listener, SOMAXCONN);
-
-	umask(before);
-	if (is_listening)
-		return true;
-	error_system(error, "cannot listen at '%s'", path);
-	return error_remedy(error, "Name another place with --socket.");
-}
-
 static bool watch(struct daemon *daemon, int descriptor, void *subject, struct error *error)
 {
 	return !epoll_ctl(daemon->events, EPOLL_CTL_ADD, descriptor,
@@ -268,55 +204,6 @@ static int catch_stops(void)
 	return signalfd(-1, &stops, SFD_CLOEXEC);
 }
 
-static uint32_t entries_in(double bytes, size_t entry_bytes)
-{
-	return fmin(fmax(bytes / entry_bytes, FEWEST_ENTRIES), MOST_ENTRIES);
-}
-
-static bool load_probes(struct daemon *daemon, struct error *error)
-{
-	const struct daemon_options *options = daemon->options;
-	struct rlimit files;
-
-	if (options->opted_in_folder && !privileges_allow_recorders()) {
-		error_set(error,
-			  "cannot offer --opt-in: it may not start recorders as other users");
-		return error_remedy(
-			error,
-			"Give it CAP_SETUID and CAP_SETGID, as the drop-in opt-in.conf does.");
-	}
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-	thread_hurry();
-	if (!privileges_keep_needed(options->opted_in_folder))
-		return error_system(error, "cannot give up capabilities");
-	daemon->sharing = (struct sharing){
-		{[HELD_OPENINGS] =
-			 entries_in(options->most_bytes * OPENINGS_SHARE, sizeof(struct opening)),
-		 [HELD_LINKS] = entries_in(options->most_bytes * LINKS_SHARE, LINK_ENTRY_BYTES)},
-		options->opted_in_folder ? (int)level_scope(options->opted_in_level) : NO_OPTING,
-		daemon->confines.id};
-	daemon->probes = probes_load_shared(
-		&daemon->sharing, options->opted_in_folder ? daemon_greet : NULL, daemon, error);
-	if (!daemon->probes && error->number == 0 && geteuid() != 0)
-		error_remedy(error, "It needs CAP_BPF and CAP_PERFMON: start it as root, or with "
-				    "its systemd unit.");
-	return daemon->probes;
-}
-
-static void announce(const struct daemon *daemon)
-{
-	for (int hook = 0; hook < HOOK_COUNT; hook++) {
-		const char *why = probes_absence(
-			daemon->probes, hook == HOOK_SOCKET_LENGTHS ? LEVEL_LIGHT : LEVEL_TRACE,
-			hook);
-
-		if (why && hooks[hook].programs[0])
-			log_warning("%s, so %s", why, hooks[hook].without);
-	}
-	fprintf(stderr, "whorl: serving %s\n", daemon->options->socket_path);
-}
-
 bool daemon_serve(const struct daemon_options *options, struct error *error)
 {
 	struct daemon daemon = {.options = options,
@@ -334,19 +221,20 @@ bool daemon_serve(const struct daemon_options *options, struct error *error)
 
 	/* First, so that it holds no descriptor of the daemon's. */
 	AUTO_CLOSE int lock = publisher_start(options, daemon.board, error)
-				      ? take_socket_path(options->socket_path, error)
+				      ? daemon_take_socket_path(options->socket_path, error)
 				      : -1;
 
 	daemon.events = epoll_create1(EPOLL_CLOEXEC);
 	daemon.signals = catch_stops();
 
-	bool is_up = lock >= 0 && load_probes(&daemon, error) && start_listening(&daemon, error) &&
+	bool is_up = lock >= 0 && daemon_load_probes(&daemon, error) &&
+		     daemon_listen(&daemon, error) &&
 		     watch(&daemon, daemon.signals, &daemon.signals, error) &&
 		     watch(&daemon, daemon.listener, &daemon.listener, error) &&
 		     watch(&daemon, probes_descriptor(daemon.probes), daemon.probes, error);
 
 	if (is_up) {
-		announce(&daemon);
+		daemon_announce(&daemon);
 		loop(&daemon);
 		unlink(options->socket_path);
 		part(&daemon);

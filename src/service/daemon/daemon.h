@@ -3,8 +3,6 @@
 
 #include "capture/probes/probes.h"
 
-#define DEFAULT_OFF_SWITCH "/etc/whorl/off"
-
 struct daemon_options {
 	const char *socket_path, *off_switch;
 	const char *cgroup;	     /* that it is confined to, or NULL */

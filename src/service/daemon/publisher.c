@@ -53,9 +53,8 @@ static void *keep_sending(void *context)
 	AUTO_JSON json_t *resource =
 		json_pack("{s:s, s:o, s:o}", "service.name", "whorl", "host.name", json_text(host),
 			  "service.instance.id", json_text(host));
-	AUTO_JSON json_t *given = otlp_pairs(otlp_variable("OTEL_RESOURCE_ATTRIBUTES"), &error);
 
-	json_object_update(resource, given);
+	otlp_add_given_attributes(resource);
 	for (;;) {
 		poll(NULL, 0, fmin(publisher->options->otlp_interval_s * 1000, INT_MAX));
 

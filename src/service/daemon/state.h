@@ -58,6 +58,13 @@ struct daemon {
 	int64_t next_collection_ns, rest_at_ns;
 };
 
+/* starting.c */
+/* Returns a lock, which tells a second daemon that the socket is not a dead one's. */
+int daemon_take_socket_path(const char *path, struct error *error);
+bool daemon_load_probes(struct daemon *daemon, struct error *error);
+bool daemon_listen(struct daemon *daemon, struct error *error);
+void daemon_announce(const struct daemon *daemon);
+
 /* clients.c */
 /* Takes over the socket. NULL, with the socket left open, if the user may have no more. */
 struct client *client_admit(struct daemon *daemon, int socket, uid_t user, pid_t pid,

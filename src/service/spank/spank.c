@@ -31,7 +31,7 @@ static struct {
 	  .record = "asked",
 	  .level = "default",
 	  .summary = "asked",
-	  .off = "/etc/whorl/off"};
+	  .off = DEFAULT_OFF_SWITCH};
 
 static bool is_asked;
 static const char *asked_level;
@@ -184,14 +184,7 @@ __attribute__((noreturn)) static void become_recorder(char **command, char **env
 {
 	if (fork())
 		_exit(0);
-
-	int above = fcntl(socket, F_DUPFD, RECORDER_SOCKET + 1),
-	    nothing = open("/dev/null", O_RDWR);
-
-	dup2(nothing, STDIN_FILENO);
-	dup2(nothing, STDOUT_FILENO);
-	dup2(above, RECORDER_SOCKET);
-	closefrom(RECORDER_SOCKET + 1);
+	step_take_socket(socket);
 	execve(site.program, command, environment);
 	if (is_asked)
 		dprintf(STDERR_FILENO, "whorl: this step is not recorded: cannot run %s: %s\n",

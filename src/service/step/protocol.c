@@ -25,3 +25,14 @@ enum step_reply step_tell(int socket, const struct step_message *message, int re
 	close(ends[0]);
 	return (enum step_reply)reply;
 }
+
+void step_take_socket(int socket)
+{
+	int above = fcntl(socket, F_DUPFD, RECORDER_SOCKET + 1),
+	    nothing = open("/dev/null", O_RDWR);
+
+	dup2(nothing, STDIN_FILENO);
+	dup2(nothing, STDOUT_FILENO);
+	dup2(above, RECORDER_SOCKET);
+	closefrom(RECORDER_SOCKET + 1);
+}

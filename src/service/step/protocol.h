@@ -10,6 +10,7 @@
 
 #include "base/message.h"
 
+#define DEFAULT_OFF_SWITCH "/etc/whorl/off"
 /* Where `whorl recorder` finds its socket. */
 #define RECORDER_SOCKET 3
 /* A recorder that hangs may hold up a task's start, and a step's end, by this much. */
@@ -39,3 +40,5 @@ struct step_message {
 
 /* `report` is a descriptor, or -1. */
 enum step_reply step_tell(int socket, const struct step_message *message, int report);
+/* For a new recorder: keeps only standard error, and that socket as RECORDER_SOCKET. */
+void step_take_socket(int socket);

@@ -74,14 +74,7 @@ static void start_recorder(const struct step_options *options, int listener)
 	}
 	if (fork())
 		_exit(0);
-
-	int above = fcntl(listener, F_DUPFD, RECORDER_SOCKET + 1),
-	    nothing = open("/dev/null", O_RDWR);
-
-	dup2(nothing, STDIN_FILENO);
-	dup2(nothing, STDOUT_FILENO);
-	dup2(above, RECORDER_SOCKET);
-	closefrom(RECORDER_SOCKET + 1);
+	step_take_socket(listener);
 	step_record(options, RECORDER_SOCKET, true);
 	_exit(0);
 }
@@ -114,11 +107,10 @@ static int reach_recorder(const struct step_options *options, const struct batch
 
 static bool check_folder(const char *folder, struct error *error)
 {
-	CLEANUP(delivery_free) struct delivery trial = {.ticket = -1};
 	unsigned switched_off;
 
 	if (file_make_folders(folder) && !access(folder, W_OK | X_OK))
-		return hooks_switched_off(&switched_off, error) && delivery_prepare(&trial, error);
+		return hooks_switched_off(&switched_off, error);
 	error_system(error, "cannot write a profile in '%s'", folder);
 	return error_remedy(error, "Name a folder that you may write to with -o.");
 }
@@ -133,6 +125,15 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 	*joined = true;
 	if (!check_folder(options->output ?: ".", error))
 		return false;
+
+	CLEANUP(delivery_free) struct delivery trial = {.ticket = -1};
+
+	/* Another user may have taken the spool's name, which must not stop the job. */
+	if (!delivery_prepare(&trial, error)) {
+		log_warning("%s; this task is recorded by itself", error->cause);
+		*joined = false;
+		return false;
+	}
 
 	AUTO_FREE char *folder = realpath(options->output ?: ".", NULL);
 

@@ -158,7 +158,7 @@ TEST(resolves_directories_and_paths)
 TEST(lists_each_visible_process_below_once)
 {
 	const pid_t expected[] = {4, 30, 200};
-	cgroup_pid_list pids = {0};
+	pid_list pids = {0};
 
 	add_cgroup(FS "/other", "5");
 	add_cgroup(FS "/job", "30\n0");
@@ -207,7 +207,7 @@ TEST(container_id_must_single_one_out)
 TEST(this_process_is_in_its_own_cgroup)
 {
 	AUTO_FREE char *directory = cgroup_cpu_directory("", getpid(), &error);
-	cgroup_pid_list pids = {0};
+	pid_list pids = {0};
 	int matches = 0;
 
 	assert_non_null(directory);

@@ -94,7 +94,6 @@ TEST(agrees_with_libc_on_this_machine)
 	assert_string_equal(machine.host_name, system.nodename);
 	assert_string_equal(machine.architecture, system.machine);
 	assert_string_equal(machine.kernel_release, system.release);
-	assert_int_equal(machine.page_bytes, getpagesize());
 	assert_int_equal(machine.logical_cpus, sysconf(_SC_NPROCESSORS_ONLN));
 	assert_int_equal(machine.allocated_cpus, CPU_COUNT(&mask));
 	assert_between(machine.memory_bytes, memory_bytes * 0.98, memory_bytes * 1.02);

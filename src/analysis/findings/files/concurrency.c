@@ -3,20 +3,13 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/peak.h"
 
-struct edge {
-	uint64_t time;
-	double change;
-};
+typedef ARRAY(uint64_t) edge_list;
 
-typedef ARRAY(struct edge) edge_list;
-
-/* An end comes before a start at the same time. */
-static int compare_edges(const void *first, const void *second)
+static int compare_edges(const void *a, const void *b)
 {
-	const struct edge *a = first, *b = second;
-
-	return ORDER(a->time, b->time) ?: ORDER(a->change, b->change);
+	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 static edge_list edges_of(const stretch_list *stretches)
@@ -26,8 +19,8 @@ static edge_list edges_of(const stretch_list *stretches)
 	array_each (stretch, stretches) {
 		if (stretch->time.from >= stretch->time.to)
 			continue;
-		array_push(&edges, {stretch->time.from, stretch->amount});
-		array_push(&edges, {stretch->time.to, -stretch->amount});
+		array_push(&edges, {stretch->time.from});
+		array_push(&edges, {stretch->time.to});
 	}
 	array_sort(&edges, compare_edges);
 	return edges;
@@ -35,13 +28,12 @@ static edge_list edges_of(const stretch_list *stretches)
 
 double stretches_peak(const stretch_list *stretches)
 {
-	edge_list edges = edges_of(stretches);
-	double sum = 0, peak = 0;
+	CLEANUP(peak_free) struct peak peak = {0};
 
-	array_each (edge, &edges)
-		peak = fmax(peak, sum += edge->change);
-	array_free(&edges);
-	return peak;
+	array_each (stretch, stretches)
+		if (stretch->time.from < stretch->time.to)
+			peak_add(&peak, stretch->time.from, stretch->time.to, stretch->amount);
+	return peak_find(&peak);
 }
 
 static double rate_of(const struct stretch *stretch)
@@ -61,7 +53,7 @@ static size_t first_edge_at(const edge_list *edges, uint64_t time)
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (edges->items[middle].time < time)
+		if (edges->items[middle] < time)
 			low = middle + 1;
 		else
 			high = middle;
@@ -92,9 +84,9 @@ double stretches_wall_s(stretch_list *stretches)
 
 		while ((gap = first_free_gap(skips, gap)) + 1 < edges.count &&
 		       stretch->time.from < stretch->time.to &&
-		       edges.items[gap].time < stretch->time.to) {
-			wall_s += rate_of(stretch) *
-				  seconds(edges.items[gap + 1].time - edges.items[gap].time);
+		       edges.items[gap] < stretch->time.to) {
+			wall_s +=
+				rate_of(stretch) * seconds(edges.items[gap + 1] - edges.items[gap]);
 			skips[gap] = 1;
 		}
 	}

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "analysis/study.h"
+#include "base/units.h"
 
-#define KIB 1024.0
-#define MIB (1024 * KIB)
 #define BLOCK_BYTES (4 * KIB)
 #define CACHE_BYTES_PER_S (8192 * MIB)
 

@@ -1,7 +1,6 @@
 /* Processes on this machine, usually behind a container runtime. */
 #include <dirent.h>
 #include <errno.h>
-
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -18,11 +17,9 @@
 /* With its start, since an id comes round again. */
 static char *identity_of(pid_t pid)
 {
-	struct task_stat stat;
+	unsigned long long start_ns = process_start_ns(pid);
 
-	return process_stat(pid, pid, &stat) && stat.state != 'Z'
-		       ? alloc_printf("%d %llu", pid, (unsigned long long)stat.start_ns)
-		       : NULL;
+	return start_ns ? alloc_printf("%d %llu", pid, start_ns) : NULL;
 }
 
 /* 0 once it has ended. */

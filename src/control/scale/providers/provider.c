@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "control/scale/queues/queue_kind.h"
-
 static const struct provider_kind *const kinds[] = {&local_provider, &slurm_provider,
 						    &kubernetes_provider, &commands_provider};
 
@@ -30,7 +28,7 @@ char *provider_script(const json_t *words)
 	FILE *script = alloc_checked(open_memstream(&text, &size));
 
 	fputs("#!/bin/sh\nexec", script);
-	queue_write_words(words, script);
+	pool_write_words(words, script);
 	fputc('\n', script);
 	fclose(script);
 	return text;

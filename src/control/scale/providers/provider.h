@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "control/scale/settings.h"
+#include "control/scale/tools.h"
 
 /* A worker is known by a label, which no other has had, and which begins with its pool's. */
 struct provider {

@@ -2,9 +2,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "control/scale/providers/provider.h"
-
-#define MEBIBYTE 1048576.0
 
 static json_t *own_user(void)
 {
@@ -16,13 +15,12 @@ static bool start(const struct provider *provider, const char *label, json_t *wo
 {
 	const struct size *size = &provider->settings->bounds.worker;
 	AUTO_FREE char *script = provider_script(words);
-	json_t *command =
-		json_pack("[s, s, s, s, s, s, o, o*]", "sbatch", "--nodes=1", "--ntasks=1",
-			  "--no-requeue", "--open-mode=append", "--output=workers.log",
-			  json_sprintf("--cpus-per-task=%.0f", size->cores),
-			  size->memory_bytes > 0
-				  ? json_sprintf("--mem=%.0fM", ceil(size->memory_bytes / MEBIBYTE))
-				  : NULL);
+	json_t *command = json_pack(
+		"[s, s, s, s, s, s, o, o*]", "sbatch", "--nodes=1", "--ntasks=1", "--no-requeue",
+		"--open-mode=append", "--output=workers.log",
+		json_sprintf("--cpus-per-task=%.0f", size->cores),
+		size->memory_bytes > 0 ? json_sprintf("--mem=%.0fM", ceil(size->memory_bytes / MIB))
+				       : NULL);
 
 	json_array_append_new(pool_add_words(command, provider->settings->provider, "options"),
 			      json_sprintf("--job-name=%s", label));

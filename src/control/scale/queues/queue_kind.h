@@ -2,16 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "control/scale/settings.h"
-
-/* What a queue tells. Its figures go straight into a forecast. */
-struct census {
-	struct forecast forecast;
-	ARRAY(char *) categories; /* of each batch */
-	json_t *batch_numbers, *worker_numbers;
-	json_t *finished; /* how many ever, by category; NULL if the queue does not count */
-	json_t *task_ids; /* the category of each running task */
-};
+#include "control/scale/census.h"
+#include "control/scale/tools.h"
 
 struct queue_kind {
 	const char *name;
@@ -29,15 +21,3 @@ struct queue_kind {
 extern const struct queue_kind work_queue_kind, slurm_queue_kind;
 
 const struct queue_kind *queue_kind_named(const char *name);
-
-struct census census_new(void);
-/* Each gives the row's number, and adds it if it is new. */
-size_t census_batch(struct census *census, const char *category, struct size asked);
-size_t census_worker(struct census *census, const char *name, struct size size);
-/* -1 if there is none. */
-long census_find_worker(const struct census *census, const char *name);
-void census_add_running(struct census *census, const char *id, size_t batch, size_t worker,
-			double age_s);
-void census_free(struct census *census);
-/* Each with a space in front. */
-void queue_write_words(const json_t *words, FILE *script);

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/quantity.h"
+#include "base/units.h"
 #include "control/scale/queues/queue_kind.h"
-
-#define MEBIBYTE 1048576.0
+#include "model/hosts.h"
 
 static char *ask(const struct pool_settings *settings, json_t *words, struct error *error)
 {
@@ -23,7 +23,7 @@ static void add_node(struct census *census, char *line)
 {
 	const char *name = next_field(&line), *state = next_field(&line);
 	double cores = quantity_number(next_field(&line)),
-	       memory = quantity_number(next_field(&line)) * MEBIBYTE;
+	       memory = quantity_number(next_field(&line)) * MIB;
 	bool is_leaving = !strcmp(state, "draining");
 
 	if (cores > 0 &&
@@ -43,48 +43,34 @@ static bool lacks_only_nodes(const char *reason)
 	       text_starts_with(reason, "Nodes required");
 }
 
-static json_t *expand(const struct pool_settings *settings, const char *list, struct error *error)
-{
-	AUTO_FREE char *text =
-		strpbrk(list, "[,")
-			? pool_ask(settings,
-				   json_pack("[s, s, s, s]", "scontrol", "show", "hostnames", list),
-				   NULL, error)
-			: alloc_string(list);
-	json_t *names = text ? json_array() : NULL;
-
-	for (char *rest = text, *name; (name = strsep(&rest, "\n"));)
-		if (*name)
-			json_array_append_new(names, json_text(name));
-	return names;
-}
-
 /* A job on several nodes counts as a task on each. */
-static bool add_job(const struct pool_settings *settings, struct census *census, char *line,
-		    struct error *error)
+static void add_job(struct census *census, char *line)
 {
 	const char *id = next_field(&line), *state = next_field(&line);
 	double nodes = fmax(strtod(next_field(&line), NULL), 1),
 	       cpus = quantity_count(next_field(&line));
-	double memory = quantity_bytes(next_field(&line), MEBIBYTE),
+	double memory = quantity_bytes(next_field(&line), MIB),
 	       age_s = quantity_seconds(next_field(&line), 1);
 	const char *hosts = next_field(&line), *reason = next_field(&line);
 	bool is_pending = !strcmp(state, "PD");
 
 	if (!line || (is_pending && !lacks_only_nodes(reason)))
-		return true;
+		return;
 
 	size_t batch = census_batch(census, line, (struct size){ceil(cpus / nodes), memory});
-	AUTO_JSON json_t *names = is_pending ? NULL : expand(settings, hosts, error);
+	CLEANUP(words_free) struct words names = {0};
 
-	census->forecast.batches.items[batch].waiting += is_pending ? nodes : 0;
-	each_item (name, names) {
-		long worker = census_find_worker(census, json_string_value(name));
+	if (is_pending)
+		census->forecast.batches.items[batch].waiting += nodes;
+	else
+		hosts_expand(hosts, &names);
+	words_each (name, &names) {
+		long worker = census_find_worker(census, name);
+		AUTO_FREE char *task = alloc_printf("%s@%s", id, name);
 
 		if (worker >= 0)
-			census_add_running(census, id, batch, worker, age_s);
+			census_add_running(census, task, batch, worker, age_s);
 	}
-	return is_pending || names;
 }
 
 static bool count(const struct pool_settings *settings, struct census *census, struct error *error)
@@ -106,14 +92,51 @@ static bool count(const struct pool_settings *settings, struct census *census, s
 	for (char *rest = nodes; rest;)
 		add_node(census, strsep(&rest, "\n"));
 	for (char *rest = jobs; rest;)
-		if (!add_job(settings, census, strsep(&rest, "\n"), error))
-			return false;
+		add_job(census, strsep(&rest, "\n"));
 	return jobs;
+}
+
+/* One that an administrator has drained or reserved, or that holds a job, is not whorl's to resume.
+ */
+static bool is_spare(const char *state, const char *reason)
+{
+	return text_starts_with(state, "down") || text_starts_with(state, "unknown") ||
+	       text_starts_with(state, "idle") || text_starts_with(state, "power") ||
+	       (text_starts_with(state, "drained") && !strcmp(reason, "whorl"));
 }
 
 static json_t *list_names(const struct pool_settings *settings, struct error *error)
 {
-	return expand(settings, fingerprint_text(settings->queue, "nodes"), error);
+	AUTO_FREE char *nodes =
+		ask(settings,
+		    json_pack("[s, s, s, s]", "sinfo", "--noheader", "--Node", "--format=%N|%T|%E"),
+		    error);
+	AUTO_JSON json_t *taken = json_object();
+	CLEANUP(words_free) struct words allowed = {0};
+	json_t *names = nodes ? json_array() : NULL;
+
+	for (char *rest = nodes, *line; (line = strsep(&rest, "\n"));) {
+		const char *name = next_field(&line), *state = next_field(&line);
+
+		if (!is_spare(state, line ?: ""))
+			json_object_set_new_nocheck(taken, name, json_true());
+	}
+	hosts_expand(fingerprint_text(settings->queue, "nodes"), &allowed);
+	words_each (name, &allowed)
+		if (!json_object_get(taken, name))
+			json_array_append_new(names, json_text(name));
+	return names;
+}
+
+static bool check(const struct pool_settings *settings, struct error *error)
+{
+	CLEANUP(words_free) struct words names = {0};
+
+	if (hosts_expand(fingerprint_text(settings->queue, "nodes"), &names))
+		return true;
+	document_refuse(&settings->document, fingerprint_get(settings->queue, "nodes"), error,
+			"`nodes` is no list of nodes");
+	return error_remedy(error, "Write it like n[01-20],big1.");
 }
 
 /* A drained node gets no new job, and a controller that does not answer proves no node empty. */
@@ -122,7 +145,7 @@ static void write_worker(const struct pool_settings *settings, const char *name,
 	AUTO_FREE char *node = text_shell_word(name);
 
 	fprintf(script, "node=%s leaving=\ntrap 'leaving=1' TERM\nslurmd -D -N \"$node\"", node);
-	queue_write_words(fingerprint_get(settings->queue, "options"), script);
+	pool_write_words(fingerprint_get(settings->queue, "options"), script);
 	fputs(" &\nworker=$!\n"
 	      "scontrol update nodename=\"$node\" state=resume 2>/dev/null\n"
 	      "[ \"$leaving\" ] || wait $worker\n"
@@ -137,4 +160,4 @@ static void write_worker(const struct pool_settings *settings, const char *name,
 }
 
 const struct queue_kind slurm_queue_kind = {
-	"slurm", NAME_LIST("partition", "nodes"), NULL, count, list_names, write_worker};
+	"slurm", NAME_LIST("partition", "nodes"), check, count, list_names, write_worker};

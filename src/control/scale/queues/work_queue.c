@@ -1,10 +1,9 @@
 /* A manager of Work Queue, such as Makeflow, through work_queue_status. */
-#include <stdint.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "control/scale/queues/queue_kind.h"
 
-#define MEBIBYTE 1048576.0
 /* The manager does nothing else while it lists its tasks. */
 #define MOST_LISTED_TASKS 5000
 #define OWN_PREFIX "whorl-"
@@ -51,8 +50,7 @@ static json_t *ask(const struct pool_settings *settings, const char *topic, stru
 
 static struct size size_of(const json_t *row, const char *cores, const char *memory)
 {
-	struct size size = {fingerprint_number(row, cores),
-			    fingerprint_number(row, memory) * MEBIBYTE};
+	struct size size = {fingerprint_number(row, cores), fingerprint_number(row, memory) * MIB};
 
 	return (struct size){size.cores > 0 ? size.cores : NAN,
 			     size.memory_bytes > 0 ? size.memory_bytes : NAN};
@@ -111,8 +109,8 @@ static void add_counted_tasks(struct census *census, json_t *categories, json_t 
 
 		census->forecast.batches.items[batch].waiting +=
 			either(fingerprint_number(category, "tasks_waiting"), 0);
-		for (long i = fmin(fingerprint_number(category, "tasks_on_workers"), INT32_MAX);
-		     i > 0; i--)
+		for (long i = either(fingerprint_number(category, "tasks_on_workers"), 0); i > 0;
+		     i--)
 			array_push(&running, {batch});
 	}
 	each_item (worker, workers) {
@@ -164,15 +162,14 @@ static void write_worker(const struct pool_settings *settings, const char *name,
 	AUTO_JSON json_t *address = address_words(settings);
 	const struct size *size = &settings->bounds.worker;
 
-	fprintf(script,
-		"folder=$(mktemp -d) || exit\n"
-		"leaving=\ntrap 'leaving=1' TERM\n"
-		"work_queue_worker --os %s --workdir \"$folder\" --cores %.0f",
-		name, size->cores);
+	fputs("folder=$(mktemp -d) || exit\nleaving=\ntrap 'leaving=1' TERM\nwork_queue_worker",
+	      script);
+	/* The last of an option wins, and the draining depends on these. */
+	pool_write_words(fingerprint_get(settings->queue, "options"), script);
+	fprintf(script, " --os %s --workdir \"$folder\" --cores %.0f", name, size->cores);
 	if (size->memory_bytes > 0)
-		fprintf(script, " --memory %.0f", ceil(size->memory_bytes / MEBIBYTE));
-	queue_write_words(fingerprint_get(settings->queue, "options"), script);
-	queue_write_words(address, script);
+		fprintf(script, " --memory %.0f", ceil(size->memory_bytes / MIB));
+	pool_write_words(address, script);
 	fputs(" &\nworker=$!\n"
 	      "[ \"$leaving\" ] || wait $worker\n"
 	      "while [ \"$leaving\" ] && kill -STOP $worker 2>/dev/null; do\n"

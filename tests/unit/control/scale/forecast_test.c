@@ -96,6 +96,17 @@ TEST(an_idle_worker_leaves_at_the_second_look_but_not_below_the_least)
 		    forecast.workers.items[2].should_leave);
 }
 
+TEST(a_task_that_fits_nowhere_hides_no_worker)
+{
+	AUTO_FORECAST forecast = pool_of(100, 1);
+
+	queue(&forecast, 1, 100)->asked.cores = 64;
+	for (int name = 0; name < 100; name++)
+		queue(&forecast, 1, 100);
+	assert_int_equal(decide(&forecast), 0);
+	assert_true(forecast.remaining == 1);
+}
+
 static struct forecast any_pool(struct seed *seed)
 {
 	struct forecast forecast = pool_of(random_below(seed, 12), 1 + random_below(seed, 4));
@@ -147,6 +158,7 @@ int main(void)
 		cmocka_unit_test(short_tasks_get_no_more_workers_than_they_can_keep_busy),
 		cmocka_unit_test(real_use_decides_how_many_fit),
 		cmocka_unit_test(an_idle_worker_leaves_at_the_second_look_but_not_below_the_least),
+		cmocka_unit_test(a_task_that_fits_nowhere_hides_no_worker),
 		cmocka_unit_test(no_busy_or_foreign_worker_leaves_and_the_bounds_hold),
 	};
 

@@ -20,7 +20,7 @@ static const char *const samples[] = {
 	"cd/34,B,FAILED,137,29500,-,-,1,536870912,-\n",
 };
 
-static void check_history(const struct history *history)
+static void check_history(const struct past_runs *history)
 {
 	CLEANUP(sizing_free) struct sizing sizing;
 	struct error error;
@@ -56,7 +56,7 @@ TEST(a_damaged_file_gives_sound_advice_or_an_error_with_a_remedy)
 
 	for (int i = 0; i < 1500; i++) {
 		AUTO_FREE char *text = alloc_string(samples[i % COUNT_OF(samples)]);
-		CLEANUP(history_free) struct history history = {0};
+		CLEANUP(past_runs_free) struct past_runs history = {0};
 		struct error error;
 
 		for (int edits = random_below(&seed, 4); edits >= 0; edits--)

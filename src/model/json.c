@@ -1,0 +1,121 @@
+#include "model/json.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+/* Enough for microseconds in a day, and few enough to hide rounding. */
+#define PRINTED_DIGITS 11
+
+json_t *fingerprint_get(const json_t *root, const char *key)
+{
+	for (const char *dot; (dot = strchr(key, '.')); key = dot + 1)
+		root = json_object_getn(root, key, dot - key);
+
+	json_t *value = json_object_get(root, key);
+
+	return json_is_null(value) ? NULL : value;
+}
+
+double fingerprint_number(const json_t *root, const char *key)
+{
+	const json_t *value = fingerprint_get(root, key);
+
+	return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+const char *fingerprint_text(const json_t *root, const char *key)
+{
+	return json_string_value(fingerprint_get(root, key));
+}
+
+bool fingerprint_print(const json_t *fingerprint, FILE *stream)
+{
+	return !json_dumpf(fingerprint, stream,
+			   JSON_INDENT(2) | JSON_REAL_PRECISION(PRINTED_DIGITS)) &&
+	       fputc('\n', stream) != EOF;
+}
+
+bool fingerprint_print_line(const json_t *fingerprint, FILE *stream)
+{
+	return !json_dumpf(fingerprint, stream, JSON_COMPACT | JSON_REAL_PRECISION(PRINTED_DIGITS));
+}
+
+json_t *json_figure(double value)
+{
+	return isfinite(value * 1e6) ? json_real(round(value * 1e6) / 1e6 + 0.0) : json_null();
+}
+
+json_t *json_share(double value)
+{
+	return json_figure(isfinite(value) ? fmin(fmax(value, 0), 1) : NAN);
+}
+
+json_t *json_count(double value)
+{
+	return fabs(value) < 0x1p63 ? json_integer(llround(value)) : json_null();
+}
+
+json_t *json_text(const char *bytes)
+{
+	if (!bytes)
+		return json_null();
+
+	AUTO_FREE char *valid = text_valid(bytes);
+
+	return json_string(valid);
+}
+
+json_t *json_name(const char *bytes)
+{
+	AUTO_FREE char *text = bytes ? text_reversible(bytes) : NULL;
+
+	return json_text(text);
+}
+
+json_t *json_moment(double unix_s)
+{
+	char text[40];
+	time_t moment = fmin(fmax(unix_s, 0), 0x1p40);
+
+	strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&moment, &(struct tm){0}));
+	return json_string(text);
+}
+
+struct ranked {
+	double first, second;
+	size_t place;
+	json_t *row;
+};
+
+static int compare_ranked(const void *one, const void *other)
+{
+	const struct ranked *a = one, *b = other;
+
+	return ORDER(b->first, a->first) ?: ORDER(b->second, a->second) ?: ORDER(a->place, b->place);
+}
+
+static double weight_of(const json_t *row, const char *key)
+{
+	return json_is_true(fingerprint_get(row, key))
+		       ? 1
+		       : json_number_value(fingerprint_get(row, key));
+}
+
+json_t *json_ranked(json_t *rows, const char *first_key, const char *second_key)
+{
+	ARRAY(struct ranked) ranking = {0};
+	json_t *list = json_array();
+
+	each_item (row, rows)
+		array_push(&ranking, {weight_of(row, first_key), weight_of(row, second_key),
+				      ranking.count, row});
+	array_sort(&ranking, compare_ranked);
+	array_each (ranked, &ranking)
+		json_array_append(list, ranked->row);
+	array_free(&ranking);
+	json_decref(rows);
+	return list;
+}

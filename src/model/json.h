@@ -1,0 +1,43 @@
+/* Reading and making the JSON of fingerprints, targets and documents alike. */
+#pragma once
+
+#include <jansson.h>
+#include <math.h>
+#include <stdbool.h>
+
+#include "base/alloc.h"
+
+#define AUTO_JSON CLEANUP(json_decrefp)
+
+/* Runs the statement for each item of a JSON list, which may be NULL. */
+#define each_item(item, list)                                                                      \
+	for (json_t *item##_list = (list), *item##_once = json_true(), *(item); item##_once;       \
+	     item##_once = NULL)                                                                   \
+		for (size_t item##_index = 0;                                                      \
+		     ((item) = json_array_get(item##_list, item##_index)); item##_index++)
+
+bool fingerprint_print(const json_t *fingerprint, FILE *stream);
+/* With no newline, in it or after it. */
+bool fingerprint_print_line(const json_t *fingerprint, FILE *stream);
+
+/* `root` is a fingerprint or any object inside one. NULL or NAN where there is no such value. */
+json_t *fingerprint_get(const json_t *root, const char *key);
+double fingerprint_number(const json_t *root, const char *key);
+const char *fingerprint_text(const json_t *root, const char *key);
+
+/* The first, if it is known. */
+static inline double either(double first, double second)
+{
+	return isnan(first) ? second : first;
+}
+
+/* Each gives JSON's null for NAN or NULL. */
+json_t *json_figure(double value);
+json_t *json_share(double value); /* held to between 0 and 1 */
+json_t *json_count(double value);
+json_t *json_text(const char *bytes);
+json_t *json_name(const char *bytes); /* no two come out the same */
+json_t *json_moment(double unix_s);   /* in UTC, as ISO 8601 has it */
+
+/* Takes a list of rows, and gives them by two of their figures, the greatest first. */
+json_t *json_ranked(json_t *rows, const char *first_key, const char *second_key);

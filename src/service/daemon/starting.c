@@ -1,0 +1,116 @@
+/* What the daemon takes before it serves: its socket, its probes, and no more rights than they
+ * need. */
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "service/daemon/state.h"
+#include "service/privileges.h"
+
+/* Of a user's memory, a half is for records that wait, and the rest for the kernel's tables. */
+#define OPENINGS_SHARE 0.4
+#define LINKS_SHARE 0.01
+#define LINK_ENTRY_BYTES 160
+#define FEWEST_ENTRIES 1024
+#define MOST_ENTRIES 1000000
+
+int daemon_take_socket_path(const char *path, struct error *error)
+{
+	AUTO_FREE char *folder = file_folder_of(path), *lock_path = alloc_printf("%s.lock", path);
+	struct stat status;
+
+	file_make_folders(folder);
+
+	int lock = open(lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB))
+		error_set(error, "another daemon serves '%s'", path);
+	else if (lock < 0)
+		error_system(error, "cannot listen at '%s'", path);
+	else if (!lstat(path, &status) && !S_ISSOCK(status.st_mode))
+		error_set(error, "cannot listen at '%s': that is a file of another kind", path);
+	else
+		return lock;
+	error_remedy(error, "Name another place with --socket.");
+	close_descriptor(&lock);
+	return -1;
+}
+
+bool daemon_listen(struct daemon *daemon, struct error *error)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	const char *path = daemon->options->socket_path;
+	/* Every user may connect. */
+	mode_t before = umask(0111);
+
+	daemon->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	unlink(path);
+	errno = ENAMETOOLONG;
+
+	bool is_listening = snprintf(address.sun_path, sizeof(address.sun_path), "%s", path) <
+				    (int)sizeof(address.sun_path) &&
+			    !bind(daemon->listener, (struct sockaddr *)&address, sizeof(address)) &&
+			    !listen(daemon->listener, SOMAXCONN);
+
+	umask(before);
+	if (is_listening)
+		return true;
+	error_system(error, "cannot listen at '%s'", path);
+	return error_remedy(error, "Name another place with --socket.");
+}
+
+static uint32_t entries_in(double bytes, size_t entry_bytes)
+{
+	return fmin(fmax(bytes / entry_bytes, FEWEST_ENTRIES), MOST_ENTRIES);
+}
+
+bool daemon_load_probes(struct daemon *daemon, struct error *error)
+{
+	const struct daemon_options *options = daemon->options;
+
+	if (options->opted_in_folder && !privileges_allow_recorders()) {
+		error_set(error,
+			  "cannot offer --opt-in: it may not start recorders as other users");
+		return error_remedy(
+			error,
+			"Give it CAP_SETUID and CAP_SETGID, as the drop-in opt-in.conf does.");
+	}
+	file_allow_many();
+	thread_hurry();
+	if (!privileges_keep_needed(options->opted_in_folder))
+		return error_system(error, "cannot give up capabilities");
+	daemon->sharing = (struct sharing){
+		{[HELD_OPENINGS] =
+			 entries_in(options->most_bytes * OPENINGS_SHARE, sizeof(struct opening)),
+		 [HELD_LINKS] = entries_in(options->most_bytes * LINKS_SHARE, LINK_ENTRY_BYTES)},
+		options->opted_in_folder ? (int)level_scope(options->opted_in_level) : NO_OPTING,
+		daemon->confines.id};
+	daemon->probes = probes_load_shared(
+		&daemon->sharing, options->opted_in_folder ? daemon_greet : NULL, daemon, error);
+	if (!daemon->probes && error->number == 0 && geteuid() != 0)
+		error_remedy(error, "It needs CAP_BPF and CAP_PERFMON: start it as root, or with "
+				    "its systemd unit.");
+	return daemon->probes;
+}
+
+void daemon_announce(const struct daemon *daemon)
+{
+	for (int hook = 0; hook < HOOK_COUNT; hook++) {
+		const char *why = probes_absence(
+			daemon->probes, hook == HOOK_SOCKET_LENGTHS ? LEVEL_LIGHT : LEVEL_TRACE,
+			hook);
+
+		if (why && hooks[hook].programs[0])
+			log_warning("%s, so %s", why, hooks[hook].without);
+	}
+	fprintf(stderr, "whorl: serving %s\n", daemon->options->socket_path);
+}
