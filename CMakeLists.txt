@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(whorl VERSION 0.1.0 LANGUAGES C)
 
 option(WHORL_SANITIZE "Build under AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WHORL_FUZZ "Build the fuzzers, with clang and the sanitizers" OFF)
 option(WHORL_TESTS "Build the unit tests" OFF)
 option(WHORL_WERROR "Treat warnings in the product's source as errors" OFF)
 set(WHORL_CLOCK_RATE 1 CACHE STRING "How fast the clock runs. For bench/day alone.")
@@ -16,7 +17,7 @@ set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libbpf>=1.1 sqlite3>=3.24 jansson hwloc>=2.1 libelf libdw capstone zlib gsl libevent yaml-0.1)
+  libbpf>=1.1 sqlite3>=3.31 jansson hwloc>=2.1 libelf libdw capstone zlib gsl libevent yaml-0.1)
 # It is opened at run time.
 pkg_check_modules(CURL REQUIRED libcurl>=7.66)
 find_library(ZYDIS Zydis REQUIRED)
@@ -25,8 +26,11 @@ find_library(CSV csv REQUIRED)
 add_compile_definitions(_GNU_SOURCE CLOCK_RATE=${WHORL_CLOCK_RATE} WHORL_VERSION="${PROJECT_VERSION}")
 # Records, and the two skeletons of the probes, are read through structures that begin alike.
 add_compile_options(-fno-strict-aliasing)
-if(WHORL_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+if(WHORL_FUZZ)
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link)
+endif()
+if(WHORL_SANITIZE OR WHORL_FUZZ)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 set(WARNINGS -Wall -Wextra -Wshadow -Wmissing-prototypes $<$<BOOL:${WHORL_WERROR}>:-Werror>)
@@ -56,8 +60,10 @@ add_executable(replay EXCLUDE_FROM_ALL bench/replay.c)
 target_compile_options(replay PRIVATE ${WARNINGS})
 target_link_libraries(replay whorl_core)
 
-include(GNUInstallDirs)
-include(packaging/install.cmake)
+# `make schemas` runs this.
+add_executable(write_schemas packaging/write_schemas.c)
+target_compile_options(write_schemas PRIVATE ${WARNINGS})
+target_link_libraries(write_schemas whorl_core)
 
 # A plug-in fits only the release of Slurm whose headers it was built with.
 find_path(SLURM_HEADERS slurm/spank.h)
@@ -67,13 +73,17 @@ if(SLURM_HEADERS)
   set_source_files_properties(src/service/step/protocol.c src/base/message.c PROPERTIES
     COMPILE_OPTIONS -fvisibility=hidden)
   target_compile_options(whorl_spank PRIVATE ${WARNINGS})
-  target_compile_definitions(whorl_spank PRIVATE WHORL_PROGRAM="${CMAKE_INSTALL_FULL_BINDIR}/whorl")
+  target_compile_definitions(whorl_spank PRIVATE WHORL_PROGRAM="${CMAKE_INSTALL_PREFIX}/bin/whorl")
   target_include_directories(whorl_spank PRIVATE src)
   target_include_directories(whorl_spank SYSTEM PRIVATE ${SLURM_HEADERS})
-  install(TARGETS whorl_spank DESTINATION lib/whorl)
 endif()
+
+include(packaging/install.cmake)
 
 if(WHORL_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+if(WHORL_TESTS OR WHORL_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

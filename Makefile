@@ -1,7 +1,7 @@
 # A thin front for CMake and scripts/. Plain `make` installs nothing.
 
 JOBS ?= $(shell nproc)
-# Which groups `make setup` installs: build, demo, test, lint, cross, bench.
+# Which groups `make setup` installs: build, demo, package, test, lint, cross, bench, fuzz.
 FOR ?= build
 # Debian's own, which sees Debian's pytest.
 PYTHON ?= /usr/bin/python3
@@ -15,7 +15,7 @@ cmake_build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) 
 	|| { scripts/setup --check build; exit 1; }
 unit_tests = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS)
 
-.PHONY: all setup workloads demo test test-unit test-integration lint cross clean
+.PHONY: all setup workloads schemas packages demo test test-unit test-integration lint cross clean
 .NOTPARALLEL:
 
 all:
@@ -26,6 +26,13 @@ setup:
 
 workloads:
 	@$(MAKE) -s -j $(JOBS) -C tests/workloads
+
+schemas: all
+	build/write_schemas schemas
+
+packages: all
+	@scripts/setup package
+	@scripts/package deb && scripts/package tarball
 
 demo:
 	@scripts/demo

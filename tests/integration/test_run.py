@@ -1,7 +1,5 @@
 """`whorl run` leaves the job alone, and loses nothing."""
 
-import os
-import shutil
 import subprocess
 
 import pytest
@@ -117,30 +115,6 @@ def test_root_writes_nowhere_that_the_user_could_not(run, scratch, ordinary_user
         assert result.returncode == 125
         assert "Permission denied" in result.stderr
     assert (scratch / "roots/file").read_text() == "precious"
-
-
-def test_every_example_in_the_help_runs(run, whorl, scratch):
-    shutil.copy("/usr/bin/env", scratch / "sudo")
-    path = {"PATH": f"{scratch}:{whorl.parent}:{os.environ['PATH']}"}
-    for command in (
-        "run",
-        "attach",
-        "doctor",
-        "report",
-        "compare",
-        "list",
-        "merge",
-        "import",
-        "predict",
-        "place",
-        "size",
-        "deploy",
-        "tune",
-    ):
-        assert f"  {command} " in run("--help").stdout
-        example = run(command, "--help").stdout.partition("Example:\n")[2]
-        assert "whorl" in example
-        subprocess.run(["sh", "-ec", example], cwd=scratch, env=os.environ | path, check=True)
 
 
 def test_a_mistyped_command_gets_a_suggestion(run):

@@ -1,0 +1,3 @@
+repo:
+  namespace: whorl
+  api: v2.0

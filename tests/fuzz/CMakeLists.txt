@@ -1,0 +1,15 @@
+# Each NAME.c is a libFuzzer target. In other builds it is a test that plays inputs/NAME once.
+foreach(name accounts daemon documents fingerprints profiles words)
+  add_executable(fuzz_${name} ${name}.c common.c)
+  target_compile_definitions(fuzz_${name} PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+  target_link_libraries(fuzz_${name} whorl_core)
+  if(WHORL_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz_${name} PRIVATE replay.c)
+    # That one loads the probes, so the integration tests play it.
+    if(NOT name STREQUAL daemon)
+      add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${CMAKE_CURRENT_SOURCE_DIR}/inputs/${name})
+    endif()
+  endif()
+endforeach()

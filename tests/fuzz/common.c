@@ -1,0 +1,93 @@
+#include "common.h"
+
+#include <ftw.h>
+
+#include "compare/summary.h"
+#include "model/target.h"
+#include "plan/place.h"
+#include "plan/size.h"
+#include "report/efficiency.h"
+#include "report/plans.h"
+#include "report/redact.h"
+#include "report/requests.h"
+#include "report/text.h"
+
+static char folder[] = "/tmp/whorl-fuzz-XXXXXX";
+
+FILE *sink(void)
+{
+	static FILE *nowhere;
+
+	return nowhere = nowhere ?: alloc_checked(fopen("/dev/null", "we"));
+}
+
+static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	(void)status, (void)type, (void)place;
+	return remove(path);
+}
+
+static void remove_folder(void)
+{
+	nftw(folder, remove_one, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+char *saved(const char *name, const void *bytes, size_t size)
+{
+	if (strstr(folder, "XXXXXX") && mkdtemp(folder))
+		atexit(remove_folder);
+
+	char *path = alloc_printf("%s/%s", folder, name);
+
+	remove(path);
+
+	AUTO_FCLOSE FILE *file = alloc_checked(fopen(path, "we"));
+
+	fwrite(bytes, 1, size, file);
+	return path;
+}
+
+static void size_it(const json_t *fingerprint)
+{
+	CLEANUP(sizing_free) struct sizing sizing;
+
+	sizing_init(&sizing);
+	sizing_add(&sizing, fingerprint);
+
+	AUTO_JSON json_t *advice = alloc_checked(sizing_advice(&sizing));
+
+	for (const char *const *name = NAME_LIST("slurm", "nextflow", "snakemake"); *name; name++)
+		report_requests(advice, request_style_find(*name), sink());
+}
+
+static void place_it(const json_t *fingerprint)
+{
+	CLEANUP(outlook_free) struct outlook outlook = {.offered = 2};
+	struct goal goal = {{1, 0, 0}, NAN, NAN};
+	struct error error;
+
+	assert(targets_load(&outlook.machines, FIXTURES "/formats/target-1.json", &error));
+	assert(target_parse(array_push(&outlook.machines, {0}),
+			    "{\"schema\": 1, \"name\": \"other\", \"cores\": 1}", "other", &error));
+	outlook.from = outlook.machines.items;
+	outlook_add_run(fingerprint, &outlook);
+	if (!outlook_prepare(&outlook, &error))
+		return;
+
+	AUTO_JSON json_t *placement = alloc_checked(place_one(&outlook, &goal));
+
+	report_ranking(placement, sink());
+}
+
+void consume(const json_t *fingerprint)
+{
+	AUTO_JSON json_t *copy = json_deep_copy(fingerprint);
+	CLEANUP(redactor_free) struct redactor redactor = {0};
+
+	report_text(fingerprint, "job.whorl", sink());
+	report_efficiency(fingerprint, sink());
+	json_decref(summary_of(fingerprint).row);
+	size_it(fingerprint);
+	place_it(fingerprint);
+	redact_fingerprint(&redactor, copy);
+}

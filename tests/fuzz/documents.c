@@ -1,0 +1,75 @@
+/* The files that people write. The first line tells the kind, as in "# job". */
+#include "common.h"
+#include "control/colocate/queue_terms.h"
+#include "control/dispatch/routes.h"
+#include "control/govern/govern.h"
+#include "control/scale/settings.h"
+#include "deploy/files/job_file.h"
+#include "deploy/script/script.h"
+#include "deploy/tune/space.h"
+
+#define JOB "steps: [{run: lmp, mpi: true}]\napplication: lammps\n"
+#define SITE "scheduler: slurm\nruntime: apptainer\npartitions: [{name: a, cores: 8, nodes: 2}]\n"
+
+static void deploy(const char *job_path, const char *site_path)
+{
+	CLEANUP(document_free) struct document job = {0};
+	CLEANUP(site_free) struct site site = {0};
+	struct history none = {0};
+	struct plan wanted = {&job, &site, &none, .cutoff_s = NAN};
+	CLEANUP(plan_free) struct plan plan = wanted;
+	CLEANUP(space_free) struct space space = {0};
+	struct error error = {0};
+	bool is_planned = job_file_load(&job, job_path, &error) &&
+			  site_load(&site, site_path, &error) &&
+			  site_lay_out(&site, NULL, &error) && plan_make(&plan, &error);
+	AUTO_FREE char *script = is_planned ? script_make(&plan, "/run", "/fetched", &error) : NULL;
+
+	CHECK(script, error);
+	if (script)
+		CHECK(space_build(&space, &wanted, &error), error);
+}
+
+static void govern_by(const char *path, struct error *error)
+{
+	CLEANUP(document_free) struct document document = {0};
+	CLEANUP(queue_terms_free) struct queue_terms queue = {0};
+	struct node_terms node = {0};
+	bool is_read = document_read(&document, path, error) &&
+		       document_check(&document, govern_rules, error);
+
+	each_item (section, fingerprint_get(document.root, "containers"))
+		is_read = is_read && terms_add(&node, &document, section, error);
+	CHECK(is_read && terms_settle(&node, &document, error) &&
+		      queue_terms_read(&queue, &document, error),
+	      *error);
+	array_free(&node.containers);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	AUTO_FREE char *text = alloc_copy((const char *)bytes, size),
+		       *path = saved("input", bytes, size);
+	struct error error = {0};
+
+	if (text_starts_with(text, "# site")) {
+		AUTO_FREE char *job = saved("job", JOB, strlen(JOB));
+
+		deploy(job, path);
+	} else if (text_starts_with(text, "# govern")) {
+		govern_by(path, &error);
+	} else if (text_starts_with(text, "# dispatch")) {
+		CLEANUP(routes_free) struct routes routes = {0};
+
+		CHECK(routes_read(&routes, path, &error), error);
+	} else if (text_starts_with(text, "# scale")) {
+		CLEANUP(pool_settings_free) struct pool_settings settings = {0};
+
+		CHECK(pool_settings_read(&settings, path, &error), error);
+	} else {
+		AUTO_FREE char *site = saved("site", SITE, strlen(SITE));
+
+		deploy(path, site);
+	}
+	return 0;
+}
