@@ -10,7 +10,7 @@
 
 /* clang-format off */
 #define LIBCURL_FUNCTIONS(EACH) \
-	EACH(easy_cleanup) EACH(easy_escape) EACH(easy_getinfo) EACH(easy_init) EACH(easy_perform) \
+	EACH(easy_cleanup) EACH(easy_getinfo) EACH(easy_init) EACH(easy_perform) \
 	EACH(easy_setopt) EACH(easy_strerror) EACH(free) EACH(slist_append) \
 	EACH(slist_free_all) EACH(url) EACH(url_cleanup) EACH(url_get) EACH(url_set)
 /* clang-format on */
@@ -25,3 +25,5 @@ struct libcurl {
 extern struct libcurl libcurl;
 
 bool libcurl_load(struct error *error);
+/* The body at that URL, past any proxy. `unix_socket` may be NULL. */
+char *libcurl_get(const char *url, const char *unix_socket, double timeout_s, struct error *error);

@@ -55,6 +55,7 @@ def check_each_task_ran_once(course, count):
     assert len(course.starts) == len(set(course.starts)) == count
 
 
+@pytest.mark.timed
 def test_containers_are_added_for_a_wide_stage_and_drained_for_a_narrow_one(start, inside, launch):
     launcher = launch("podman-root")
     mounts = [f"--volume={mount}" for mount in (*HOST_PROGRAMS, f"{BUILD}:{BUILD}:ro")]
@@ -350,3 +351,12 @@ def test_an_unrecorded_task_has_its_user_s_groups_and_not_root_s(whorl, scratch)
     groups = [run(["setpriv", "--groups=0", *task]) for _ in ("recorded", "not")]
 
     assert groups == [run(["id", "-G", "nobody"])] * 2
+
+
+def test_quotes_and_other_scripts_in_a_task_do_not_blind_it(start, inside):
+    flow, it = start(
+        inside, [("größe", 4, "sleep 0.7; echo 'é \udcff'")], profiles=".", max_workers=2
+    )
+
+    check_each_task_ran_once(flow.finish(20), 4)
+    assert it.await_decision("measure")["subject"] == "größe"

@@ -51,7 +51,9 @@ class Course:
 
 
 def read_course(log: Path) -> Course:
-    rows = [line.split() for line in log.read_text().splitlines() if line[:1].isdigit()]
+    rows = [
+        line.split() for line in log.read_text(errors="replace").splitlines() if line[:1].isdigit()
+    ]
     course, last_s = Course(), int(rows[0][0]) / 1e6
     workers: set[str] = set()
     tasks: set[str] = set()
@@ -94,7 +96,7 @@ def workflow(
         text += f"CATEGORY={category}\nCORES=1\n"
         text += "".join(f"{name}: {before}\n\t{command} >{name}\n" for name in outputs)
         before = " ".join(outputs)
-    (folder / "Makeflow").write_text(text)
+    (folder / "Makeflow").write_text(text, errors="surrogateescape")
     measuring = ["--wrapper", f"whorl run -q --light --once -o {profiles}/$CATEGORY.whorl --"]
     manager = words("makeflow", "-T", "wq", "-p", str(MANAGER_PORT), "--max-remote=100000")
     manager += measuring if profiles else []

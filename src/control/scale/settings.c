@@ -6,6 +6,7 @@
 #include "control/scale/providers/provider.h"
 #include "control/scale/queues/queue_kind.h"
 
+#define USUAL_COMMAND_S 60
 #define USUAL_INTERVAL_S 10
 #define USUAL_STARTUP_S 30
 #define USUAL_START_TIMEOUT_S 3600
@@ -69,6 +70,8 @@ static void read_figures(struct pool_settings *settings)
 		floor(either(fingerprint_number(root, "min_workers"), 0)),
 		fingerprint_number(root, "max_workers"),
 	};
+	settings->command_timeout_s =
+		either(fingerprint_number(root, "command_timeout"), USUAL_COMMAND_S);
 	settings->interval_s = fmax(either(fingerprint_number(root, "interval"), USUAL_INTERVAL_S),
 				    SHORTEST_INTERVAL_S);
 	settings->startup_s = either(fingerprint_number(root, "startup"), USUAL_STARTUP_S);

@@ -12,7 +12,7 @@ struct pool_settings {
 	const struct queue_kind *queue_kind;
 	const struct provider_kind *provider_kind;
 	struct pool_bounds bounds;
-	double interval_s, startup_s, start_timeout_s;
+	double interval_s, startup_s, start_timeout_s, command_timeout_s;
 	char *profiles; /* a folder, or NULL */
 };
 

@@ -6,8 +6,6 @@
 #include "base/tool.h"
 #include "model/documents/command_line.h"
 
-#define USUAL_COMMAND_S 60
-
 json_t *pool_add_words(json_t *words, const json_t *section, const char *key)
 {
 	json_array_extend(words, fingerprint_get(section, key));
@@ -25,10 +23,7 @@ char *pool_ask(const struct pool_settings *settings, json_t *words, const char *
 	dprintf(text, "%s", input ?: "");
 	return tool_run(&(struct tool){vector, settings->document.folder, text_path,
 				       .answer = &answer, .is_apart = true,
-				       .timeout_s =
-					       either(fingerprint_number(settings->document.root,
-									 "command_timeout"),
-						      USUAL_COMMAND_S)},
+				       .timeout_s = settings->command_timeout_s},
 			error)
 		       ? TAKE(answer)
 		       : NULL;

@@ -1,3 +1,4 @@
+#include <event2/http.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -6,7 +7,7 @@
 #include "host/runtimes/runtime.h"
 
 #define ID_DIGITS 64
-#define ENGINE_TIMEOUT_MS 2000L
+#define ENGINE_TIMEOUT_S 2
 #define UNIX_SCHEME "unix://"
 
 /* NULL when the engine is on another machine. */
@@ -21,29 +22,12 @@ static const char *usual_socket(void)
 
 static json_t *inspect(const char *socket, const char *container)
 {
-	struct error ignored;
-	CURL *request = socket && libcurl_load(&ignored) ? libcurl.easy_init() : NULL;
-	AUTO_FREE char *body = NULL;
-	size_t size;
-
-	if (!request)
-		return NULL;
-
-	FILE *answer = alloc_checked(open_memstream(&body, &size));
-	char *escaped = alloc_checked(libcurl.easy_escape(request, container, 0));
+	AUTO_FREE char *escaped = alloc_checked(evhttp_encode_uri(container));
 	AUTO_FREE char *url = alloc_printf("http://localhost/containers/%s/json", escaped);
+	AUTO_FREE char *body =
+		socket ? libcurl_get(url, socket, ENGINE_TIMEOUT_S, &(struct error){0}) : NULL;
 
-	libcurl.easy_setopt(request, CURLOPT_UNIX_SOCKET_PATH, socket);
-	libcurl.easy_setopt(request, CURLOPT_URL, url);
-	libcurl.easy_setopt(request, CURLOPT_PROXY, "");
-	libcurl.easy_setopt(request, CURLOPT_NOSIGNAL, 1L);
-	libcurl.easy_setopt(request, CURLOPT_TIMEOUT_MS, ENGINE_TIMEOUT_MS);
-	libcurl.easy_setopt(request, CURLOPT_WRITEDATA, answer);
-	libcurl.easy_perform(request);
-	fclose(answer);
-	libcurl.free(escaped);
-	libcurl.easy_cleanup(request);
-	return json_loadb(body, size, 0, NULL);
+	return body ? json_loads(body, 0, NULL) : NULL;
 }
 
 static char *container_id(pid_t pid)

@@ -1,12 +1,15 @@
-/* A manager of Work Queue, such as Makeflow, through work_queue_status. */
+/* A manager of Work Queue, such as Makeflow, through its pages of status. */
 #include <string.h>
 
 #include "base/units.h"
 #include "control/scale/queues/queue_kind.h"
+#include "host/libcurl.h"
 
 /* The manager does nothing else while it lists its tasks. */
 #define MOST_LISTED_TASKS 5000
 #define OWN_PREFIX "whorl-"
+#define HIGH_BYTE "\\uffffff"
+#define HEX_DIGITS "0123456789abcdef"
 
 static json_t *address_words(const struct pool_settings *settings)
 {
@@ -32,19 +35,48 @@ static bool check(const struct pool_settings *settings, struct error *error)
 	return error_remedy(error, "Write it like head:9123, as the workers can reach it.");
 }
 
+/* The manager writes \' for a quote, and a byte above 127 as in \uffffffc3. Neither is JSON. */
+static char *mend_escapes(const char *text)
+{
+	char *mended = NULL;
+	size_t size;
+	FILE *stream = alloc_checked(open_memstream(&mended, &size));
+
+	for (; *text; text++) {
+		if (*text != '\\' || !text[1]) {
+			putc_unlocked(*text, stream);
+		} else if (text_starts_with(text, HIGH_BYTE) &&
+			   strspn(text + strlen(HIGH_BYTE), HEX_DIGITS) >= 2) {
+			text += strlen(HIGH_BYTE) + 1;
+			putc_unlocked(strtol((char[]){text[-1], *text, '\0'}, NULL, 16), stream);
+		} else {
+			text++;
+			fprintf(stream, "%s%c", strchr("\"\\/bfnrtu", *text) ? "\\" : "", *text);
+		}
+	}
+	fclose(stream);
+	return mended;
+}
+
+/* Not through work_queue_status, which fails at those bytes. */
 static json_t *ask(const struct pool_settings *settings, const char *topic, struct error *error)
 {
 	AUTO_JSON json_t *address = address_words(settings);
-	json_t *words = json_pack("[s, s, s]", "work_queue_status", "--verbose", topic);
+	AUTO_FREE char *url = alloc_printf("http://%s:%s/%s_status",
+					   json_string_value(json_array_get(address, 0)),
+					   json_string_value(json_array_get(address, 1)), topic);
+	AUTO_FREE char *text = libcurl_get(url, NULL, settings->command_timeout_s, error);
 
-	json_array_extend(words, address);
+	if (!text)
+		return NULL;
 
-	AUTO_FREE char *text = pool_ask(settings, words, NULL, error);
-	AUTO_FREE char *valid = text ? text_valid(text) : NULL;
-	AUTO_JSON json_t *list = valid ? json_loads(valid, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+	/* Bytes that are no UTF-8 become escapes that JSON lacks, too. */
+	AUTO_FREE char *bytes = mend_escapes(text), *valid = text_valid(bytes),
+		       *json = mend_escapes(valid);
+	AUTO_JSON json_t *list = json_loads(json, JSON_DECODE_INT_AS_REAL, NULL);
 
-	if (text && !json_is_array(list))
-		error_set(error, "work_queue_status gave no list");
+	if (!json_is_array(list))
+		error_set(error, "%s gave no list", url);
 	return json_is_array(list) ? TAKE(list) : NULL;
 }
 
@@ -127,17 +159,16 @@ static void add_counted_tasks(struct census *census, json_t *categories, json_t 
 
 static bool count(const struct pool_settings *settings, struct census *census, struct error *error)
 {
-	AUTO_JSON json_t *status = ask(settings, "--statistics", error),
-			 *by_address = json_object();
+	AUTO_JSON json_t *status = ask(settings, "queue", error), *by_address = json_object();
 	const json_t *queue = json_array_get(status, 0);
 	double waiting = fingerprint_number(queue, "tasks_waiting");
 
 	if (status && isnan(waiting))
-		return error_set(error, "work_queue_status told nothing of the queue");
+		return error_set(error, "the manager told nothing of the queue");
 
 	bool lists = waiting + fingerprint_number(queue, "tasks_on_workers") <= MOST_LISTED_TASKS;
-	AUTO_JSON json_t *workers = status ? ask(settings, "--workers", error) : NULL;
-	AUTO_JSON json_t *tasks = workers && lists ? ask(settings, "--tasks", error) : NULL;
+	AUTO_JSON json_t *workers = status ? ask(settings, "worker", error) : NULL;
+	AUTO_JSON json_t *tasks = workers && lists ? ask(settings, "task", error) : NULL;
 
 	if (!workers || (lists && !tasks))
 		return false;
