@@ -150,3 +150,8 @@ def test_a_mistake_is_named(tmp_path, arguments, status, message):
 
     assert (result.returncode, result.stdout) == (status, "")
     assert message in result.stderr
+
+
+def test_a_vast_figure_does_not_open_a_gate(desk):
+    files = [desk.save(f"{wall_s}.json", {"schema": 1, "wall_s": wall_s}) for wall_s in (1, 1e305)]
+    assert desk.answer("compare", *files, "--fail-if=wall_s>10%", status=3)["failed"]

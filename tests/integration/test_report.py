@@ -179,3 +179,22 @@ def test_a_failed_write_is_an_error(report):
 
     assert result.returncode == 1
     assert "No space left" in result.stderr
+
+
+def test_no_command_writes_its_text_over_a_profile(desk):
+    (desk.folder / "runs").mkdir()
+    shutil.copy(SAMPLE, desk.folder / "runs/a.whorl")
+    for command in (["report"], ["files"], ["size"], ["list"], ["export", "--format=perfetto"]):
+        assert "would overwrite" in desk.attempt(*command, "runs", "-o", "runs/a.whorl").stderr
+    assert (desk.folder / "runs/a.whorl").read_bytes() == SAMPLE.read_bytes()
+
+
+@pytest.mark.parametrize("command", ["report", "files", "size", "list", "predict", "place"])
+def test_the_name_of_the_output_picks_its_format(desk, command):
+    target = desk.save("t.json", {"schema": 1, "name": "t"})
+    machines = ["--from", target, "--to", target] if command in ("predict", "place") else []
+    desk.call(command, SAMPLE, *machines, "-o", "out.json")
+
+    assert json.loads((desk.folder / "out.json").read_text()) == desk.answer(
+        command, SAMPLE, *machines
+    )

@@ -1,5 +1,6 @@
 """`whorl run` leaves the job alone, and loses nothing."""
 
+import os
 import subprocess
 
 import pytest
@@ -139,3 +140,20 @@ def test_colour_on_a_terminal(whorl, scratch, no_color, coloured):
 
     assert ("\x1b[" in shown) == coloured
     assert "Failed" not in shown
+
+
+def test_a_task_runs_though_another_user_has_taken_its_spools_name(whorl, scratch):
+    (scratch / "whorl-spool-0").mkdir()
+    os.chown(scratch / "whorl-spool-0", 4001, 4001)
+    step = [
+        "SLURM_JOB_ID=1",
+        "SLURM_STEP_ID=0",
+        "SLURM_PROCID=0",
+        "SLURM_LOCALID=0",
+        "SLURM_NODEID=0",
+    ]
+    command = ["env", *step, f"WHORL_SPOOL={scratch}", whorl, "run", "-o", "out/", "echo", "ran"]
+    result = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
+
+    assert (result.returncode, result.stdout) == (0, "ran\n")
+    assert "recorded by itself" in result.stderr and len(list(scratch.glob("out/*.whorl"))) == 1

@@ -229,3 +229,11 @@ def test_cpus_follow_the_busiest_phase_and_the_ranks(record, scratch, work):
     assert advice(work, "sleep:0.8", "threads:2:0.4")["cpus"] == 2
     ranks = advice(*mpich(2), workload("mpi-mpich"), "allreduce", "0.3", "0")
     assert (ranks["cpus"], ranks["cpus_per_task"]) == (2, 1)
+
+
+def test_a_fraction_of_a_task_makes_no_job_its_own_kin(desk):
+    failed = {"schema": 1, "wall_s": 1, "exit_code": 1}
+    runs = [failed | {"job": {"name": "x", "tasks": tasks}} for tasks in (1, 1.0000001)]
+    (job,) = desk.answer("size", desk.save("runs.json", json.dumps(runs)))
+
+    assert job["name"] == "x"

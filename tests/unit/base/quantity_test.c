@@ -26,6 +26,8 @@ TEST(sizes_in_each_spelling)
 {
 	assert_is(quantity_bytes("1,5 gb", 1), 0x1.8p30);
 	assert_is(quantity_bytes("2GiB", 1), 0x1p31);
+	assert_is(quantity_bytes("4096Mn", 1), 0x1p32);
+	assert_true(isnan(quantity_bytes("4096Mc", 1)));
 	assert_is(quantity_bytes("3", 1024), 3072);
 	assert_is(quantity_bytes("3 B", 1024), 3);
 	assert_is(quantity_bytes("1.5E+10", 1), 1.5e10);
