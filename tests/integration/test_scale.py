@@ -16,7 +16,11 @@ from lab.host import BUILD, WHORL, find_tool, kill_and_wait, run
 from lab.machines import slurm_cluster
 from lab.service import wait_until
 
-QUEUE = {"type": "work_queue", "address": f"127.0.0.1:{pools.MANAGER_PORT}"}
+QUEUE = {
+    "type": "work_queue",
+    "address": f"127.0.0.1:{pools.MANAGER_PORT}",
+    "options": pools.FIXED_DISK,
+}
 POOL = {"queue": QUEUE, "provider": "local", "max_workers": 4, "interval": "300ms", "startup": "1s"}
 
 
@@ -107,7 +111,9 @@ def is_alive(pid):
 
 def test_a_worker_that_is_told_to_drain_finishes_its_task(start, inside, scratch):
     stages = [("long", 1, f"touch {scratch}/began; sleep 2; echo whole")]
-    flow, it = start(inside, stages, queue=QUEUE | {"options": f"--workdir {scratch}"})
+    flow, it = start(
+        inside, stages, queue=QUEUE | {"options": f"{pools.FIXED_DISK} --workdir {scratch}"}
+    )
     wait_until((scratch / "began").exists)
     (pid,) = worker_pids(scratch)
     it.stop()

@@ -14,6 +14,8 @@ from lab.service import wait_until
 from lab.workloads import WORKLOADS
 
 MANAGER_PORT = 9123
+# By default a task is given all the free disk, and is sent back when that shrinks.
+FIXED_DISK = "--disk=1000"
 
 Stage = tuple[str, int, str]
 """A category, its number of tasks, and their command."""
