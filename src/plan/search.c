@@ -6,9 +6,6 @@
 
 #include "base/hash.h"
 
-/* Of the logarithm of a value. It weighs as much as two repeats. */
-#define USUAL_NOISE 0.04
-#define USUAL_NOISE_WEIGHT 2
 #define LOSING_FACTOR 1.5
 /* How much worse than its last value a stopped trial is taken to be, and a failed one than the
  * worst. */
@@ -20,6 +17,7 @@
 /* In standard errors. */
 #define CLOSE 1.5
 #define SIGNIFICANT 2
+#define CAUTION 0.5
 #define LEAST_GAIN 0.02
 /* The model's time grows with the cube of its measurements. */
 #define MOST_MEASUREMENTS 150
@@ -79,55 +77,110 @@ static standing_list standings_of(const struct search *search)
 	return all;
 }
 
-static double noise_of(const struct search *search)
+/* One run is too noisy to judge by, so each option is judged with what its neighbours showed. */
+struct belief {
+	const struct search *search;
+	standing_list standings;
+	ARRAY(struct measurement) measured;
+	struct surrogate *model; /* NULL before the first measurement */
+	struct standing best;
+};
+
+/* An option that is too slow for the goal may look cheap, so it counts as worse than all that are
+ * fit. */
+static void measure(struct belief *belief)
 {
-	double squares = USUAL_NOISE_WEIGHT * USUAL_NOISE * USUAL_NOISE,
-	       freedom = USUAL_NOISE_WEIGHT;
+	const struct search *search = belief->search;
+	const standing_list *all = &belief->standings;
+	double best = all->count && all->items->is_fit ? all->items->value : 1, worst = best;
 
-	array_each (trial, &search->trials) {
-		struct standing standing = search_standing(search, trial->option);
+	array_each (standing, all)
+		worst = standing->is_fit ? standing->value : worst;
+	array_each (standing, all) {
+		array_each (trial, &search->trials) {
+			if (trial->option != standing->option ||
+			    trial->option >= search->grid.count ||
+			    belief->measured.count == MOST_MEASUREMENTS)
+				continue;
 
-		if (trial->outcome != TRIAL_DONE)
-			continue;
-		squares += pow(log(trial->value / standing.value), 2);
-		freedom += 1 - 1.0 / standing.runs;
+			bool has_lost = trial->outcome == TRIAL_STOPPED && !(search->longest_s > 0);
+			double value =
+				standing->is_fit
+					? trial->value
+					: STOPPED_FACTOR *
+						  (has_lost ? trial->value
+							    : fmax(worst, LOSING_FACTOR * best));
+
+			array_push(&belief->measured,
+				   {trial->option, log(fmin(value, WORST_FACTOR * best)),
+				    standing->is_fit ? 0 : log(STOPPED_FACTOR)});
+		}
 	}
-	return sqrt(squares / freedom);
+}
+
+/* The job as it is may lie outside the grid, and then has only its own runs. */
+static struct estimate estimate_of(const struct belief *belief, struct standing standing)
+{
+	if (standing.option < belief->search->grid.count)
+		return surrogate_estimate(belief->model, standing.option);
+	return (struct estimate){log(standing.value),
+				 (belief->model ? surrogate_noise(belief->model) : USUAL_NOISE) /
+					 sqrt(standing.runs)};
+}
+
+/* Of two that are close, the one that is better known is the safer choice. */
+static struct belief belief_of(const struct search *search)
+{
+	struct belief belief = {search, standings_of(search),
+				.best = {NO_OPTION, .value = NAN, .wall_s = NAN}};
+	double least = INFINITY;
+
+	measure(&belief);
+	if (belief.measured.count)
+		belief.model =
+			surrogate_fit(&search->grid, belief.measured.items, belief.measured.count);
+	array_each (standing, &belief.standings) {
+		if (!standing->is_fit)
+			break;
+
+		struct estimate estimate = estimate_of(&belief, *standing);
+		double bound = estimate.mean + CAUTION * estimate.deviation;
+
+		belief.best = bound < least ? *standing : belief.best;
+		least = fmin(least, bound);
+	}
+	return belief;
+}
+
+static void belief_free(struct belief *belief)
+{
+	surrogate_free(&belief->model);
+	array_free(&belief->measured);
+	array_free(&belief->standings);
 }
 
 /* By how many standard errors the second is worse. */
-static double lead(struct standing first, struct standing second, double noise)
+static double lead(const struct belief *belief, struct standing first, struct standing second)
 {
-	return log(second.value / first.value) /
-	       (noise * sqrt(1.0 / first.runs + 1.0 / second.runs));
+	struct estimate a = estimate_of(belief, first), b = estimate_of(belief, second);
+
+	return (b.mean - a.mean) / hypot(a.deviation, b.deviation);
 }
 
-/* Of two that are close, the one that has shown it more often is the safer choice. */
 struct standing search_best(const struct search *search)
 {
-	standing_list all = standings_of(search);
-	struct standing best = {NO_OPTION, .value = NAN, .wall_s = NAN};
-	double noise = noise_of(search), least = INFINITY;
+	CLEANUP(belief_free) struct belief belief = belief_of(search);
 
-	array_each (standing, &all) {
-		double bound = standing->is_fit
-				       ? log(standing->value) + noise / sqrt(standing->runs)
-				       : INFINITY;
-
-		best = bound < least ? *standing : best;
-		least = fmin(least, bound);
-	}
-	array_free(&all);
-	return best;
+	return belief.best;
 }
 
 bool search_beats_usual(const struct search *search, struct standing best)
 {
+	CLEANUP(belief_free) struct belief belief = belief_of(search);
 	struct standing usual = search_standing(search, search->usual);
 
-	return best.is_fit &&
-	       (!usual.is_fit || (best.value < usual.value * (1 - LEAST_GAIN) &&
-				  lead(best, usual, noise_of(search)) > SIGNIFICANT));
+	return best.is_fit && (!usual.is_fit || (best.value < usual.value * (1 - LEAST_GAIN) &&
+						 lead(&belief, best, usual) > SIGNIFICANT));
 }
 
 /* A repeat is not stopped for one slow run, or its option would be out for good. */
@@ -139,68 +192,26 @@ double search_losing_value(const struct search *search, size_t option)
 }
 
 /* The one whose next run is most likely to change the result. */
-static size_t next_repeat(const struct search *search)
+static size_t next_repeat(const struct belief *belief)
 {
-	standing_list all = standings_of(search);
-	double noise = noise_of(search);
-	size_t option = NO_OPTION;
-	unsigned fewest = MOST_REPEATS;
+	struct standing leader = belief->best, rival = {.option = NO_OPTION};
+	double closest = 1;
 
-	array_each (standing, &all) {
-		double reach = standing->option == search->usual ? SIGNIFICANT : CLOSE;
-		bool is_rival = standing->is_fit && standing != all.items &&
-				lead(*all.items, *standing, noise) < reach;
-		/* A leader's first run was picked for being good, so it is likely to be lucky. */
-		const struct standing *less_known =
-			!is_rival || all.items->runs <= standing->runs ? all.items : standing;
+	array_each (standing, &belief->standings) {
+		if (!standing->is_fit || standing->option == leader.option ||
+		    standing->runs >= MOST_REPEATS)
+			continue;
 
-		if (less_known->is_fit && (is_rival || less_known->runs == 1) &&
-		    less_known->runs < fewest) {
-			fewest = less_known->runs;
-			option = less_known->option;
-		}
+		double distance = lead(belief, leader, *standing) /
+				  (standing->option == belief->search->usual ? SIGNIFICANT : CLOSE);
+
+		rival = distance < closest ? *standing : rival;
+		closest = fmin(closest, distance);
 	}
-	array_free(&all);
-	return option;
-}
-
-static double reached_value(const struct search *search, size_t option)
-{
-	double value = NAN;
-
-	array_each (trial, &search->trials)
-		if (trial->option == option && trial->outcome == TRIAL_STOPPED)
-			value = fmax(value, STOPPED_FACTOR * trial->value);
-	return value;
-}
-
-/* An option that is too slow for the goal may look cheap, so it counts as worse than all that are
- * fit. */
-static struct measurement *measure(const struct search *search, size_t *count, double *least)
-{
-	standing_list all = standings_of(search);
-	struct measurement *measured = alloc_zeroed(all.count + 1, sizeof(*measured));
-	double best = all.count && all.items->is_fit ? all.items->value : 1, worst = best,
-	       noise = noise_of(search);
-
-	array_each (standing, &all)
-		worst = standing->is_fit ? standing->value : worst;
-	array_each (standing, &all) {
-		double reached =
-			search->longest_s > 0 ? NAN : reached_value(search, standing->option);
-		double value = standing->is_fit ? standing->value
-			       : isnan(reached) ? STOPPED_FACTOR * fmax(worst, LOSING_FACTOR * best)
-						: reached;
-
-		if (standing->option < search->grid.count && *count < MOST_MEASUREMENTS)
-			measured[(*count)++] = (struct measurement){
-				standing->option, log(fmin(value / best, WORST_FACTOR)),
-				standing->is_fit ? noise / sqrt(standing->runs)
-						 : log(STOPPED_FACTOR)};
-	}
-	*least = all.count && all.items->is_fit ? 0 : log(LOSING_FACTOR);
-	array_free(&all);
-	return measured;
+	/* A leader's first run was picked for being good, so it is likely to be lucky. */
+	if (leader.runs == 1 || (rival.is_fit && leader.runs < rival.runs))
+		return leader.option;
+	return rival.option;
 }
 
 static double expected_gain(struct estimate estimate, double least)
@@ -211,20 +222,23 @@ static double expected_gain(struct estimate estimate, double least)
 	return deviation * (lead * gsl_cdf_ugaussian_P(lead) + gsl_ran_ugaussian_pdf(lead));
 }
 
-static size_t next_untried(const struct search *search)
+static size_t next_untried(const struct belief *belief)
 {
-	size_t count = 0, chosen = NO_OPTION;
-	double least, greatest = -1;
-	AUTO_FREE struct measurement *measured = measure(search, &count, &least);
-	AUTO_FREE struct estimate *estimates =
-		count ? surrogate_estimate(&search->grid, measured, count) : NULL;
+	const struct search *search = belief->search;
+	double least = belief->best.is_fit ? estimate_of(belief, belief->best).mean
+					   : log(LOSING_FACTOR),
+	       greatest = -1;
+	size_t chosen = NO_OPTION;
 
 	for (size_t option = 0; option < search->grid.count; option++) {
 		/* Of options that look alike, the order of their lists should not decide. */
 		double chance =
 			(hash_number(search->seed + search->trials.count, option) >> 11) * 0x1p-53;
-		double gain = (estimates ? expected_gain(estimates[option], least) : 1) *
-			      (1 + 0.05 * chance);
+		double gain =
+			(belief->model
+				 ? expected_gain(surrogate_estimate(belief->model, option), least)
+				 : 1) *
+			(1 + 0.05 * chance);
 
 		if (gain > greatest && !trials_of(search, option)) {
 			greatest = gain;
@@ -236,19 +250,21 @@ static size_t next_untried(const struct search *search)
 
 size_t search_next(const struct search *search, size_t runs_left)
 {
-	size_t repeat = next_repeat(search);
-
 	if (!runs_left)
 		return NO_OPTION;
 	if (search->usual != NO_OPTION && !trials_of(search, search->usual))
 		return search->usual;
 	if (search->proposed != NO_OPTION && !trials_of(search, search->proposed))
 		return search->proposed;
+
+	CLEANUP(belief_free) struct belief belief = belief_of(search);
+	size_t repeat = next_repeat(&belief);
+
 	if (repeat != NO_OPTION &&
 	    runs_left <= REPEATING_SHARE * (search->trials.count + runs_left))
 		return repeat;
 
-	size_t untried = next_untried(search);
+	size_t untried = next_untried(&belief);
 
 	return untried != NO_OPTION ? untried : repeat;
 }

@@ -14,18 +14,20 @@
 #define FITTING_ROUNDS 2
 /* A few runs must not rule a dimension out. */
 #define WEIGHT_PRIOR_DEVIATION 1.0
+#define NOISE_PRIOR_DEVIATION 0.7
 
-struct process {
+struct surrogate {
 	const struct option_grid *grid;
 	const struct measurement *measured;
 	size_t count;
 	double weights[MOST_DIMENSIONS]; /* how much each matters */
-	double mean, variance;
+	double mean, variance, noise;
+	double *room;
 	gsl_matrix_view factor;
-	gsl_vector_view whitened;
+	gsl_vector_view whitened, kinship;
 };
 
-static double covariance(const struct process *process, size_t a, size_t b)
+static double covariance(const struct surrogate *process, size_t a, size_t b)
 {
 	const struct option_grid *grid = process->grid;
 	double sum = 0, weights = 0, exponent = 0;
@@ -44,8 +46,8 @@ static double covariance(const struct process *process, size_t a, size_t b)
 	       (ADDITIVE_SHARE * sum / weights + (1 - ADDITIVE_SHARE) * exp(-exponent));
 }
 
-/* Returns the logarithm of the weights' probability, less a constant. */
-static double fit(struct process *process)
+/* Returns the logarithm of the scales' probability, less a constant. */
+static double fit(struct surrogate *process)
 {
 	gsl_matrix *factor = &process->factor.matrix;
 	gsl_vector *whitened = &process->whitened.vector;
@@ -57,9 +59,8 @@ static double fit(struct process *process)
 		for (size_t j = 0; j <= i; j++)
 			gsl_matrix_set(
 				factor, i, j,
-				covariance(process, own->option, process->measured[j].option) +
-					(i ==
-					 j) * (own->noise * own->noise + 1e-6 * process->variance));
+				covariance(process, own->option, process->measured[j].option));
+		*gsl_matrix_ptr(factor, i, i) += pow(process->noise, 2) + pow(own->doubt, 2);
 		gsl_vector_set(whitened, i, own->value - process->mean);
 	}
 	gsl_linalg_cholesky_decomp1(factor);
@@ -70,60 +71,86 @@ static double fit(struct process *process)
 	for (size_t d = 0; d < process->grid->dimensions; d++)
 		score -= pow(log(process->weights[d] / USUAL_WEIGHT) / WEIGHT_PRIOR_DEVIATION, 2) /
 			 2;
-	return score;
+	return score - pow(log(process->noise / USUAL_NOISE) / NOISE_PRIOR_DEVIATION, 2) / 2;
 }
 
-static void fit_weights(struct process *process)
+static void choose(struct surrogate *process, double *scale, const double *choices, size_t count)
 {
-	static const double choices[] = {0.1, 0.3, 1, 3, 9};
+	double best = *scale, best_score = -INFINITY;
 
-	for (size_t turn = 0; turn < FITTING_ROUNDS * process->grid->dimensions; turn++) {
-		double *weight = &process->weights[turn % process->grid->dimensions],
-		       best = *weight, best_score = -INFINITY;
+	for (size_t i = 0; i < count; i++) {
+		*scale = choices[i];
 
-		for (size_t i = 0; i < COUNT_OF(choices); i++) {
-			*weight = choices[i];
+		double score = fit(process);
 
-			double score = fit(process);
+		best = score > best_score ? *scale : best;
+		best_score = fmax(score, best_score);
+	}
+	*scale = best;
+}
 
-			best = score > best_score ? *weight : best;
-			best_score = fmax(score, best_score);
-		}
-		*weight = best;
+static void fit_scales(struct surrogate *process)
+{
+	static const double weights[] = {0.1, 0.3, 1, 3, 9};
+	static const double noises[] = {0.01, 0.02, 0.035, 0.05, 0.07, 0.1, 0.14, 0.2, 0.3};
+
+	for (int round = 0; round < FITTING_ROUNDS; round++) {
+		for (size_t d = 0; d < process->grid->dimensions; d++)
+			choose(process, &process->weights[d], weights, COUNT_OF(weights));
+		choose(process, &process->noise, noises, COUNT_OF(noises));
 	}
 	fit(process);
 }
 
-struct estimate *surrogate_estimate(const struct option_grid *grid,
-				    const struct measurement *measured, size_t count)
+struct surrogate *surrogate_fit(const struct option_grid *grid, const struct measurement *measured,
+				size_t count)
 {
-	struct estimate *estimates = alloc_zeroed(grid->count, sizeof(*estimates));
-	AUTO_FREE double *room = alloc_zeroed((count + 2) * count, sizeof(*room));
-	struct process process = {grid, measured, count,
-				  .factor = gsl_matrix_view_array(room + 2 * count, count, count),
-				  .whitened = gsl_vector_view_array(room, count)};
-	gsl_vector_view kinship = gsl_vector_view_array(room + count, count);
+	struct surrogate *process = alloc_zeroed(1, sizeof(*process));
+	double *room = alloc_zeroed((count + 2) * count, sizeof(*room));
 
+	*process =
+		(struct surrogate){grid,
+				   measured,
+				   count,
+				   .noise = USUAL_NOISE,
+				   .room = room,
+				   .factor = gsl_matrix_view_array(room + 2 * count, count, count),
+				   .whitened = gsl_vector_view_array(room, count),
+				   .kinship = gsl_vector_view_array(room + count, count)};
 	for (size_t i = 0; i < count; i++)
-		process.mean += measured[i].value / count;
+		process->mean += measured[i].value / count;
 	for (size_t i = 0; i < count; i++)
-		process.variance += pow(measured[i].value - process.mean, 2) / count;
-	process.variance = 1.5 * process.variance + LEAST_DEVIATION * LEAST_DEVIATION;
+		process->variance += pow(measured[i].value - process->mean, 2) / count;
+	process->variance = 1.5 * process->variance + LEAST_DEVIATION * LEAST_DEVIATION;
 	for (size_t d = 0; d < grid->dimensions; d++)
-		process.weights[d] = USUAL_WEIGHT;
-	fit_weights(&process);
-	for (size_t option = 0; option < grid->count; option++) {
-		double shift, explained;
+		process->weights[d] = USUAL_WEIGHT;
+	fit_scales(process);
+	return process;
+}
 
-		for (size_t i = 0; i < count; i++)
-			gsl_vector_set(&kinship.vector, i,
-				       covariance(&process, option, measured[i].option));
-		gsl_blas_dtrsv(CblasLower, CblasNoTrans, CblasNonUnit, &process.factor.matrix,
-			       &kinship.vector);
-		gsl_blas_ddot(&kinship.vector, &process.whitened.vector, &shift);
-		gsl_blas_ddot(&kinship.vector, &kinship.vector, &explained);
-		estimates[option] = (struct estimate){process.mean + shift,
-						      sqrt(fmax(process.variance - explained, 0))};
-	}
-	return estimates;
+struct estimate surrogate_estimate(struct surrogate *process, size_t option)
+{
+	gsl_vector *kinship = &process->kinship.vector;
+	double shift, explained;
+
+	for (size_t i = 0; i < process->count; i++)
+		gsl_vector_set(kinship, i,
+			       covariance(process, option, process->measured[i].option));
+	gsl_blas_dtrsv(CblasLower, CblasNoTrans, CblasNonUnit, &process->factor.matrix, kinship);
+	gsl_blas_ddot(kinship, &process->whitened.vector, &shift);
+	gsl_blas_ddot(kinship, kinship, &explained);
+	return (struct estimate){process->mean + shift,
+				 sqrt(fmax(process->variance - explained, 0))};
+}
+
+double surrogate_noise(const struct surrogate *process)
+{
+	return process->noise;
+}
+
+void surrogate_free(struct surrogate **process)
+{
+	if (*process)
+		free((*process)->room);
+	free(*process);
 }

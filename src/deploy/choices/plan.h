@@ -39,6 +39,7 @@ struct plan {
 	const char *forced_scheduler; /* may be NULL */
 	enum purpose purpose;
 	struct stage stage;
+	bool is_light;	 /* its recording leaves system calls alone */
 	double cutoff_s; /* after which a step is ended; NAN for never */
 
 	const struct earlier_run *base;

@@ -77,10 +77,11 @@ static void write_settings(const struct plan *plan, FILE *script)
 	const char *name;
 	json_t *value;
 
-	fputs("\n# What each step runs behind\nwatch=()\n"
-	      "! command -v \"$whorl\" >/dev/null || watch=(\"$whorl\" run --quiet -o "
-	      "\"$run/profiles/\" --)\n",
-	      script);
+	fprintf(script,
+		"\n# What each step runs behind\nwatch=()\n"
+		"! command -v \"$whorl\" >/dev/null || watch=(\"$whorl\" run --quiet%s -o "
+		"\"$run/profiles/\" --)\n",
+		plan->is_light ? " --light" : "");
 	if (plan->stage.role == STAGE_COPY)
 		return;
 	write_rank_wrapper(plan, script);

@@ -23,15 +23,23 @@ static double number_in(const json_t *value)
 				     : quantity_number(json_string_value(value) ?: "");
 }
 
+/* Sizes and times have an order too. */
+static double amount_in(const json_t *value)
+{
+	const char *text = json_string_value(value) ?: "";
+
+	return either(number_in(value), either(quantity_bytes(text, 1), quantity_seconds(text, 1)));
+}
+
 static int compare_numbers(const void *a, const void *b)
 {
-	return ORDER(number_in(*(json_t *const *)a), number_in(*(json_t *const *)b));
+	return ORDER(amount_in(*(json_t *const *)a), amount_in(*(json_t *const *)b));
 }
 
 static bool has_only_numbers(json_t *values)
 {
 	each_item (value, values)
-		if (isnan(number_in(value)))
+		if (isnan(amount_in(value)))
 			return false;
 	return true;
 }

@@ -261,6 +261,8 @@ json_t *tune_job(const struct tune_request *request, struct error *error)
 	tuning.wanted.history = &none;
 	tuning.wanted.purpose = PURPOSE_TRIAL;
 	tuning.wanted.cutoff_s = NAN;
+	/* Counting calls slows some options more than others, but proposes a storage. */
+	tuning.wanted.is_light = !fingerprint_get(tune, "storage");
 	if (!choose_measure(&tuning, request, error) || !space_build(&space, &tuning.wanted, error))
 		return NULL;
 
