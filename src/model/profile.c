@@ -8,7 +8,7 @@
 #include "base/text.h"
 
 /* Leaves room in 63 bits for the longest recording, and the most that two clocks may differ. */
-#define LATEST_START_NS ((1LL << 62) - 1)
+#define LATEST_START_NS ((1LL << 62) - 1024)
 
 static const struct profile_fact *find_fact(const struct profile_fact *facts, size_t count,
 					    const char *name)

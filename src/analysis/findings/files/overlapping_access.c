@@ -78,10 +78,11 @@ static void meet(struct side *side, const struct side *other)
 
 static enum overlap compare_sides(side_list *sides)
 {
-	const struct side *end = sides->items + sides->count;
 	enum overlap overlap = OVERLAP_NONE;
 
 	array_each (a, sides) {
+		const struct side *end = sides->items + sides->count;
+
 		for (struct side *b = a + 1; b < end && b->time.from < a->time.to; b++) {
 			if (b - a > MOST_COMPARED) {
 				overlap =
