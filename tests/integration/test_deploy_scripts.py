@@ -282,6 +282,7 @@ ALIASES = "".join(f"\nk{n + 1}: &k{n + 1} [{f'*k{n}, ' * 9}]" for n in range(20)
         ("inputs: ['scp://host/$(x)']", "line 2: scp may give"),
         ("inputs: [{from: a, sha256: abc}]", "line 2: sha256 must be 64"),
         ("inputs: [absent]", "line 2: cannot read the input"),
+        ("inputs: [.]", "holds the folder that it is copied to"),
         ("image: absent.sif", "line 2: cannot read the image"),
         ("steps: [again]", "line 2: 'steps' is there twice"),
         ("\tname: x", "line 2"),

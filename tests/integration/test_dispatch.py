@@ -217,8 +217,10 @@ def test_the_governor_sizes_the_cpus_for_what_the_device_leaves(front, back_end,
         ("{name: a, response_time: 1s}", "no back end"),
         ("{name: a, response_time: 1s, cpu: '127.0.0.1:9/v1'}", "with no path"),
         ("{name: a, response_time: 1s, fast: {address: 9, device: gpu9}}", "among the `devices`"),
+        ("{name: a, response_time: 1s, cpu: 'localhost:PORT'}", "is the dispatcher itself"),
     ],
 )
 def test_a_bad_config_is_refused_with_its_cause(desk, port, application, said):
+    application = application.replace("PORT", str(port))
     config = desk.save("front.yaml", f"listen: {port}\ndevices: gpu0\napplications: {application}")
     assert said in desk.call("dispatch", "--dry-run", "--duration=0.1", config, status=1).stderr

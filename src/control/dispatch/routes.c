@@ -95,6 +95,20 @@ static bool resolve(struct upstream *upstream)
 	return true;
 }
 
+static bool is_the_front(const struct routes *routes, const struct upstream *upstream)
+{
+	struct upstream front = {.address = routes->listen};
+
+	if (!front.address || !resolve(&front) || front.port != upstream->port)
+		return false;
+
+	bool listens_everywhere = !strcmp(front.host, "0.0.0.0") || !strcmp(front.host, "::");
+
+	return !strcmp(front.host, upstream->host) ||
+	       (listens_everywhere &&
+		(text_starts_with(upstream->host, "127.") || !strcmp(upstream->host, "::1")));
+}
+
 static struct upstream *add_upstream(struct routes *routes, struct route *route,
 				     const json_t *section, struct error *error)
 {
@@ -105,11 +119,16 @@ static struct upstream *add_upstream(struct routes *routes, struct route *route,
 		&route->application,
 		.slots = fmin(either(fingerprint_number(section, "slots"), 1), MOST_SLOTS)};
 	array_push(&route->application.back_ends, {&upstream->back_end});
-	if (resolve(upstream))
+	if (!resolve(upstream))
+		refuse(routes, section, "a back end needs an `address` that can be found",
+		       "Write it like 9001 or 10.1.0.7:9001, with no path. It is spoken to in "
+		       "plain HTTP.",
+		       error);
+	else if (is_the_front(routes, upstream))
+		refuse(routes, section, "this back end is the dispatcher itself",
+		       "Give the address of the server that does the work.", error);
+	else
 		return upstream;
-	refuse(routes, section, "a back end needs an `address` that can be found",
-	       "Write it like 9001 or 10.1.0.7:9001, with no path. It is spoken to in plain HTTP.",
-	       error);
 	return NULL;
 }
 

@@ -1,7 +1,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/tool.h"
+#include "deploy/files/job_file.h"
 #include "deploy/files/place.h"
 #include "deploy/runtimes/runtime.h"
 #include "deploy/schedulers/scheduler.h"
@@ -135,19 +137,34 @@ char *script_make(const struct plan *plan, const char *run, const char *fetched,
 	return is_sound ? TAKE(text) : NULL;
 }
 
+static bool check_input(const struct plan *plan, const json_t *input, struct error *error)
+{
+	const struct document *job = plan->job;
+	AUTO_FREE char *path = document_path(job, fingerprint_text(input, "from"));
+
+	if (access(path, R_OK)) {
+		document_refuse(job, input, error, "cannot read the input '%s': %m", path);
+		return error_remedy(error, "A relative path counts from the job file's folder.");
+	}
+
+	AUTO_FREE char *real = realpath(path, NULL), *home = realpath(job->folder, NULL);
+
+	if (plan->storage || !job_file_has_own_folder(job->root) || !real || !home ||
+	    !text_path_is_within(home, real))
+		return true;
+	document_refuse(job, input, error, "the input '%s' holds the folder that it is copied to",
+			real);
+	return error_remedy(error, "List what is in it, or run there with `directory: .`.");
+}
+
 bool script_check_files(const struct plan *plan, struct error *error)
 {
 	const struct document *job = plan->job;
 
-	each_item (input, fingerprint_get(job->root, "inputs")) {
-		const char *from = fingerprint_text(input, "from");
-		AUTO_FREE char *path = document_path(job, from);
-
-		if (place_kind(from) != PLACE_LOCAL || !access(path, R_OK))
-			continue;
-		document_refuse(job, input, error, "cannot read the input '%s': %m", path);
-		return error_remedy(error, "A relative path counts from the job file's folder.");
-	}
+	each_item (input, fingerprint_get(job->root, "inputs"))
+		if (place_kind(fingerprint_text(input, "from")) == PLACE_LOCAL &&
+		    !check_input(plan, input, error))
+			return false;
 	if (!plan->image || place_is_in_registry(plan->image) || !access(plan->image, R_OK))
 		return true;
 	document_refuse(plan->entry ? &plan->site->document : job,
