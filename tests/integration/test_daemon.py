@@ -89,9 +89,12 @@ def test_whorl_in_a_pid_namespace_of_its_own(daemon):
 
 
 def test_a_user_attaches_to_their_own_process_again_and_again(daemon, background):
-    job = background(*daemon.as_user(), daemon.work, "write:attached:5")
+    # So quick a writer makes calls while the daemon clears away the recording before.
+    job = background(
+        *daemon.as_user(), "dd", "if=/dev/zero", f"of={daemon.folder}/attached", "bs=1"
+    )
     wait_until((daemon.folder / "attached").exists)
-    for name in ("first", "second"):
+    for name in ("first", "second", "third", "fourth"):
         attach = [daemon.whorl, "attach", "-q", "--duration=0.2", "-o", name, str(job.pid)]
         run(words(*daemon.as_user(), *attach))
         fingerprint = read_fingerprint(daemon.folder / name)

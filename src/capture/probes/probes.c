@@ -386,6 +386,33 @@ static void walk_threads(struct probes *probes, enum hook hook, record_list *rec
 	records->count = used / sizeof(struct record);
 }
 
+static int64_t wanted_since_ns(uint32_t id, void *context)
+{
+	const struct probes *probes = context;
+	const struct recording *recording = find_recording(probes, id);
+
+	if (recording)
+		return recording->asked_since_ns;
+	/* The first record of one that the kernel has begun may still be on its way. */
+	return bpf_map_lookup_elem(terms_map(probes), &id, &(struct terms){0}) ? RECORDING_IS_OVER
+									       : NOT_ASKED;
+}
+
+/* A thread of a recording that is over makes entries until a walk lets go of it, so that is first.
+ */
+static void clear_leftovers(struct probes *probes)
+{
+	struct sweep sweep = {probes->loaded.object, .wanted_since_ns = wanted_since_ns,
+			      .context = probes};
+	record_list records = {0};
+	byte_list openings = {0};
+
+	walk_threads(probes, HOOK_WALK, &records);
+	tables_sweep_openings(&sweep, &openings);
+	array_free(&openings);
+	array_free(&records);
+}
+
 static bool adopt_some(struct probes *probes, uint32_t recording, const pid_t *pids, size_t count,
 		       struct error *error)
 {
@@ -413,6 +440,8 @@ bool probes_adopt(struct probes *probes, uint32_t recording, const pid_list *pid
 {
 	size_t step = bpf_map__max_entries(probes->loaded.object->maps.claims) / 2;
 
+	if (probes->loaded.sharing)
+		clear_leftovers(probes);
 	for (size_t done = 0; done < pids->count; done += step)
 		if (!adopt_some(probes, recording, pids->items + done,
 				MIN(step, pids->count - done), error))
@@ -467,18 +496,6 @@ void probes_ask(struct probes *probes, uint32_t id, int64_t since_ns)
 	struct recording *recording = find_recording(probes, id);
 
 	recording->asked_since_ns = MIN(recording->asked_since_ns, MAX(since_ns, 0));
-}
-
-static int64_t wanted_since_ns(uint32_t id, void *context)
-{
-	const struct probes *probes = context;
-	const struct recording *recording = find_recording(probes, id);
-
-	if (recording)
-		return recording->asked_since_ns;
-	/* The first record of one that the kernel has begun may still be on its way. */
-	return bpf_map_lookup_elem(terms_map(probes), &id, &(struct terms){0}) ? RECORDING_IS_OVER
-									       : NOT_ASKED;
 }
 
 static bool pass_on_link(const struct link *link, void *probes)
