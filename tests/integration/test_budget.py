@@ -6,17 +6,11 @@ import pytest
 from pytest import approx
 
 from lab.host import find_tool
-from lab.workloads import workload
+from lab.workloads import beyond_the_caches, workload
 
 pytestmark = pytest.mark.timed
 
 MIB = 1 << 20
-
-
-def beyond_the_caches():
-    sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
-    largest_kib = max(int(size.read_text().strip().removesuffix("K")) for size in sizes)
-    return f"{max(128, 4 * largest_kib >> 10)}M"
 
 
 def main_phase(job):

@@ -19,7 +19,7 @@ from lab.governing import Server, controlling, load, percentile, sample, started
 from lab.host import REPOSITORY, WHORL, find_tool, kill_and_wait, run, words
 from lab.machines import run_in_guest
 from lab.service import free_port, wait_until
-from lab.workloads import workload
+from lab.workloads import beyond_the_caches, workload
 
 
 @pytest.fixture
@@ -344,7 +344,7 @@ def queue(node, *jobs, **settings):
 
 @pytest.mark.timed
 def test_jobs_are_admitted_by_their_fingerprints_or_a_trial(scratch, node, work):
-    for name, step in (("sums", "compute:0.5"), ("stream", "triad:768M:1")):
+    for name, step in (("sums", "compute:0.5"), ("stream", f"triad:{beyond_the_caches()}:2")):
         run([WHORL, "run", "-q", "-o", scratch / f"{name}.whorl", "--", work, step])
     jobs = [
         {"name": "stream", "run": "true", "fingerprint": "stream.whorl"},

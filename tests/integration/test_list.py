@@ -133,6 +133,7 @@ def test_a_stored_summary_is_what_an_analysis_gives(record, scratch, work):
     shutil.copy(scratch / "job.whorl", scratch / "plain.whorl")
     with closing(sqlite3.connect(scratch / "plain.whorl")) as database, database:
         assert database.execute("DELETE FROM facts WHERE name LIKE 'summary%'").rowcount == 1
+        database.execute("DROP TABLE checksum")
     run([WHORL, "report", scratch / "job.whorl", "--format=json", "-o", scratch / "saved.json"])
     rows = [row | {"path": None} for row in answer(scratch, "list", "--similar-to", str(SAMPLE))]
 

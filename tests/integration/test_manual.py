@@ -37,9 +37,7 @@ def test_the_tutorial(shell, scratch):
     assert "-bound" in recorded.splitlines()[0] + recorded.splitlines()[1]
     assert f"{scratch}/words" in files and "second.whorl" in compared
     assert "#SBATCH --mem=" in sized and "completed" in deployed
-    assert re.search(r"\bhere\b", placed[placed.index("cost") :]).start() < placed[
-        placed.index("cost") :
-    ].index("big")
+    assert "Run it on here." in placed
     assert "--partition=here" in script and "--mem=" in script and "--time=" in script
 
 

@@ -152,7 +152,8 @@ def test_a_task_runs_though_another_user_has_taken_its_spools_name(whorl, scratc
         "SLURM_LOCALID=0",
         "SLURM_NODEID=0",
     ]
-    command = ["env", *step, f"WHORL_SPOOL={scratch}", whorl, "run", "-o", "out/", "echo", "ran"]
+    task = ["sh", "-c", 'SLURM_TASK_PID=$$ exec "$@"', "sh", "env", *step, f"WHORL_SPOOL={scratch}"]
+    command = [*task, whorl, "run", "-o", "out/", "echo", "ran"]
     result = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
 
     assert (result.returncode, result.stdout) == (0, "ran\n")

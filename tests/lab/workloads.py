@@ -20,6 +20,12 @@ def workload(name: str) -> Path:
     return WORKLOADS / name
 
 
+def beyond_the_caches() -> str:
+    sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+    largest_kib = max(int(size.read_text().strip().removesuffix("K")) for size in sizes)
+    return f"{max(128, 4 * largest_kib >> 10)}M"
+
+
 def parse_truth(output: str) -> Truth:
     """A workload's own account, among whatever a runtime or an MPI library printed."""
     for line in reversed(output.splitlines()):

@@ -143,7 +143,9 @@ static struct plan *place(const plan_list *drafts, struct error *error)
 	} else {
 		plan_explain(plan, "Partition", "%s, the first that fits, since %s",
 			     plan->target->name,
-			     refused ? "none could be ranked" : "there is no run to predict from");
+			     refused	   ? "none could be ranked"
+			     : first->base ? "the site has no target for where the job ran before"
+					   : "there is no run to predict from");
 		if (refused)
 			plan_note(plan->warnings, "no partition could be ranked; not %s, since %s",
 				  fingerprint_text(refused, "target"),
