@@ -72,8 +72,8 @@ static void hang(json_t *nodes, const char *path, json_t *node)
 {
 	const char *dot = strrchr(path, '.'), *name = dot ? dot + 1 : path;
 	bool is_item = strchr(name, '[');
-	AUTO_FREE char *above = strndup(path, is_item ? strlen(path) - strlen("[]")
-						      : (size_t)((dot ?: path) - path));
+	AUTO_FREE char *above = alloc_checked(strndup(
+		path, is_item ? strlen(path) - strlen("[]") : (size_t)((dot ?: path) - path)));
 	json_t *outer = json_object_get(nodes, above);
 
 	json_object_set_new(nodes, path, node);

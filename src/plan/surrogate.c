@@ -27,9 +27,9 @@ struct surrogate {
 	gsl_vector_view whitened, kinship;
 };
 
-static double covariance(const struct surrogate *process, size_t a, size_t b)
+static double covariance(const struct surrogate *surrogate, size_t a, size_t b)
 {
-	const struct option_grid *grid = process->grid;
+	const struct option_grid *grid = surrogate->grid;
 	double sum = 0, weights = 0, exponent = 0;
 
 	for (size_t d = 0; d < grid->dimensions; d++) {
@@ -38,50 +38,51 @@ static double covariance(const struct surrogate *process, size_t a, size_t b)
 					  ? pow(1.5 * steps / (grid->sizes[d] - 1), 2)
 					  : steps > 0;
 
-		sum += process->weights[d] * exp(-2 * distance);
-		weights += process->weights[d];
-		exponent += 0.5 * process->weights[d] * distance;
+		sum += surrogate->weights[d] * exp(-2 * distance);
+		weights += surrogate->weights[d];
+		exponent += 0.5 * surrogate->weights[d] * distance;
 	}
-	return process->variance *
+	return surrogate->variance *
 	       (ADDITIVE_SHARE * sum / weights + (1 - ADDITIVE_SHARE) * exp(-exponent));
 }
 
 /* Returns the logarithm of the scales' probability, less a constant. */
-static double fit(struct surrogate *process)
+static double fit(struct surrogate *surrogate)
 {
-	gsl_matrix *factor = &process->factor.matrix;
-	gsl_vector *whitened = &process->whitened.vector;
+	gsl_matrix *factor = &surrogate->factor.matrix;
+	gsl_vector *whitened = &surrogate->whitened.vector;
 	double score = 0;
 
-	for (size_t i = 0; i < process->count; i++) {
-		const struct measurement *own = &process->measured[i];
+	for (size_t i = 0; i < surrogate->count; i++) {
+		const struct measurement *own = &surrogate->measured[i];
 
 		for (size_t j = 0; j <= i; j++)
 			gsl_matrix_set(
 				factor, i, j,
-				covariance(process, own->option, process->measured[j].option));
-		*gsl_matrix_ptr(factor, i, i) += pow(process->noise, 2) + pow(own->doubt, 2);
-		gsl_vector_set(whitened, i, own->value - process->mean);
+				covariance(surrogate, own->option, surrogate->measured[j].option));
+		*gsl_matrix_ptr(factor, i, i) += pow(surrogate->noise, 2) + pow(own->doubt, 2);
+		gsl_vector_set(whitened, i, own->value - surrogate->mean);
 	}
 	gsl_linalg_cholesky_decomp1(factor);
 	gsl_blas_dtrsv(CblasLower, CblasNoTrans, CblasNonUnit, factor, whitened);
-	for (size_t i = 0; i < process->count; i++)
+	for (size_t i = 0; i < surrogate->count; i++)
 		score -=
 			pow(gsl_vector_get(whitened, i), 2) / 2 + log(gsl_matrix_get(factor, i, i));
-	for (size_t d = 0; d < process->grid->dimensions; d++)
-		score -= pow(log(process->weights[d] / USUAL_WEIGHT) / WEIGHT_PRIOR_DEVIATION, 2) /
-			 2;
-	return score - pow(log(process->noise / USUAL_NOISE) / NOISE_PRIOR_DEVIATION, 2) / 2;
+	for (size_t d = 0; d < surrogate->grid->dimensions; d++)
+		score -=
+			pow(log(surrogate->weights[d] / USUAL_WEIGHT) / WEIGHT_PRIOR_DEVIATION, 2) /
+			2;
+	return score - pow(log(surrogate->noise / USUAL_NOISE) / NOISE_PRIOR_DEVIATION, 2) / 2;
 }
 
-static void choose(struct surrogate *process, double *scale, const double *choices, size_t count)
+static void choose(struct surrogate *surrogate, double *scale, const double *choices, size_t count)
 {
 	double best = *scale, best_score = -INFINITY;
 
 	for (size_t i = 0; i < count; i++) {
 		*scale = choices[i];
 
-		double score = fit(process);
+		double score = fit(surrogate);
 
 		best = score > best_score ? *scale : best;
 		best_score = fmax(score, best_score);
@@ -89,26 +90,26 @@ static void choose(struct surrogate *process, double *scale, const double *choic
 	*scale = best;
 }
 
-static void fit_scales(struct surrogate *process)
+static void fit_scales(struct surrogate *surrogate)
 {
 	static const double weights[] = {0.1, 0.3, 1, 3, 9};
 	static const double noises[] = {0.01, 0.02, 0.035, 0.05, 0.07, 0.1, 0.14, 0.2, 0.3};
 
 	for (int round = 0; round < FITTING_ROUNDS; round++) {
-		for (size_t d = 0; d < process->grid->dimensions; d++)
-			choose(process, &process->weights[d], weights, COUNT_OF(weights));
-		choose(process, &process->noise, noises, COUNT_OF(noises));
+		for (size_t d = 0; d < surrogate->grid->dimensions; d++)
+			choose(surrogate, &surrogate->weights[d], weights, COUNT_OF(weights));
+		choose(surrogate, &surrogate->noise, noises, COUNT_OF(noises));
 	}
-	fit(process);
+	fit(surrogate);
 }
 
 struct surrogate *surrogate_fit(const struct option_grid *grid, const struct measurement *measured,
 				size_t count)
 {
-	struct surrogate *process = alloc_zeroed(1, sizeof(*process));
+	struct surrogate *surrogate = alloc_zeroed(1, sizeof(*surrogate));
 	double *room = alloc_zeroed((count + 2) * count, sizeof(*room));
 
-	*process =
+	*surrogate =
 		(struct surrogate){grid,
 				   measured,
 				   count,
@@ -118,39 +119,39 @@ struct surrogate *surrogate_fit(const struct option_grid *grid, const struct mea
 				   .whitened = gsl_vector_view_array(room, count),
 				   .kinship = gsl_vector_view_array(room + count, count)};
 	for (size_t i = 0; i < count; i++)
-		process->mean += measured[i].value / count;
+		surrogate->mean += measured[i].value / count;
 	for (size_t i = 0; i < count; i++)
-		process->variance += pow(measured[i].value - process->mean, 2) / count;
-	process->variance = 1.5 * process->variance + LEAST_DEVIATION * LEAST_DEVIATION;
+		surrogate->variance += pow(measured[i].value - surrogate->mean, 2) / count;
+	surrogate->variance = 1.5 * surrogate->variance + LEAST_DEVIATION * LEAST_DEVIATION;
 	for (size_t d = 0; d < grid->dimensions; d++)
-		process->weights[d] = USUAL_WEIGHT;
-	fit_scales(process);
-	return process;
+		surrogate->weights[d] = USUAL_WEIGHT;
+	fit_scales(surrogate);
+	return surrogate;
 }
 
-struct estimate surrogate_estimate(struct surrogate *process, size_t option)
+struct estimate surrogate_estimate(struct surrogate *surrogate, size_t option)
 {
-	gsl_vector *kinship = &process->kinship.vector;
+	gsl_vector *kinship = &surrogate->kinship.vector;
 	double shift, explained;
 
-	for (size_t i = 0; i < process->count; i++)
+	for (size_t i = 0; i < surrogate->count; i++)
 		gsl_vector_set(kinship, i,
-			       covariance(process, option, process->measured[i].option));
-	gsl_blas_dtrsv(CblasLower, CblasNoTrans, CblasNonUnit, &process->factor.matrix, kinship);
-	gsl_blas_ddot(kinship, &process->whitened.vector, &shift);
+			       covariance(surrogate, option, surrogate->measured[i].option));
+	gsl_blas_dtrsv(CblasLower, CblasNoTrans, CblasNonUnit, &surrogate->factor.matrix, kinship);
+	gsl_blas_ddot(kinship, &surrogate->whitened.vector, &shift);
 	gsl_blas_ddot(kinship, kinship, &explained);
-	return (struct estimate){process->mean + shift,
-				 sqrt(fmax(process->variance - explained, 0))};
+	return (struct estimate){surrogate->mean + shift,
+				 sqrt(fmax(surrogate->variance - explained, 0))};
 }
 
-double surrogate_noise(const struct surrogate *process)
+double surrogate_noise(const struct surrogate *surrogate)
 {
-	return process->noise;
+	return surrogate->noise;
 }
 
-void surrogate_free(struct surrogate **process)
+void surrogate_free(struct surrogate **surrogate)
 {
-	if (*process)
-		free((*process)->room);
-	free(*process);
+	if (*surrogate)
+		free((*surrogate)->room);
+	free(*surrogate);
 }

@@ -106,7 +106,7 @@ def test_in_a_slurm_job_it_reaches_the_second_node(scratch, background):
     assert caches[0]["latency_s"] < caches[-1]["latency_s"] < memory["latency_s"]
     assert caches[0]["bandwidth_bytes_per_s"] > memory["core_bandwidth_bytes_per_s"]
     assert {"cpu.scalar_ops_per_s", "network.latency_s"} <= target["spread"].keys()
-    assert "%  network\n" in log and "between nodes" in log
+    assert "between nodes" in log and "%  network" not in log
     assert "disturb each other" in log and not (scratch / "twice.json").exists()
 
 
