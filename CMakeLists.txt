@@ -28,6 +28,9 @@ add_compile_definitions(_GNU_SOURCE CLOCK_RATE=${WHORL_CLOCK_RATE} WHORL_VERSION
 add_compile_options(-fno-strict-aliasing)
 if(WHORL_FUZZ)
   add_compile_options(-O1 -fsanitize=fuzzer-no-link)
+elseif(WHORL_SANITIZE)
+  # Optimising instrumented code takes longer than the tests do.
+  add_compile_options(-Og -g1)
 endif()
 if(WHORL_SANITIZE OR WHORL_FUZZ)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)

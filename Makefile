@@ -15,7 +15,7 @@ cmake_build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) 
 	|| { scripts/setup --check build; exit 1; }
 unit_tests = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS)
 
-.PHONY: all setup workloads schemas packages demo test test-unit test-integration lint cross clean
+.PHONY: all setup workloads schemas packages demo test test-unit test-integration strict lint cross clean
 .NOTPARALLEL:
 
 all:
@@ -50,11 +50,13 @@ test-unit:
 test-integration: all workloads
 	$(SUDO) env CI="$$CI" PAUSED_GROUP="$$PAUSED_GROUP" PATH="$$PATH:/usr/sbin" $(PYTHON) -B -m pytest $(PYTEST_ARGUMENTS)
 
-lint:
+strict:
 	@scripts/setup build lint
-	@$(call cmake_build,build/lint,-DWHORL_TESTS=ON -DWHORL_WERROR=ON)
-	@$(MAKE) -s -j $(JOBS) -C tests/workloads OUT=$(CURDIR)/build/lint/workloads EXTRA_CFLAGS=-Werror
-	@JOBS=$(JOBS) scripts/lint build/lint
+	@$(call cmake_build,build,-DWHORL_TESTS=ON -DWHORL_WERROR=ON)
+	@$(MAKE) -s -j $(JOBS) -C tests/workloads --always-make EXTRA_CFLAGS=-Werror
+
+lint: strict
+	@JOBS=$(JOBS) scripts/lint build
 
 cross:
 	@scripts/setup build cross

@@ -151,6 +151,7 @@ def test_a_task_runs_though_another_user_has_taken_its_spools_name(whorl, scratc
         "SLURM_PROCID=0",
         "SLURM_LOCALID=0",
         "SLURM_NODEID=0",
+        "SLURM_GTIDS=0",
     ]
     task = ["sh", "-c", 'SLURM_TASK_PID=$$ exec "$@"', "sh", "env", *step, f"WHORL_SPOOL={scratch}"]
     command = [*task, whorl, "run", "-o", "out/", "echo", "ran"]
