@@ -17,5 +17,5 @@ json_t *analysis_load_at_site(const char *path, struct error *error);
 /* The file may also hold a list of fingerprints. */
 bool analysis_load_each(const char *path, const struct libraries *libraries,
 			fingerprint_visitor *visit, void *context, struct error *error);
-/* For what a fingerprint cannot stand in for. */
-struct profile *analysis_load_profile(const char *path, struct error *error);
+/* For what a fingerprint cannot stand in for. The error says what the file is instead. */
+bool analysis_need_profile(const char *path, struct error *error);

@@ -77,10 +77,10 @@ bool analysis_load_each(const char *path, const struct libraries *libraries,
 	return text && fingerprint_parse_each(text, size, path, visit, context, error);
 }
 
-struct profile *analysis_load_profile(const char *path, struct error *error)
+bool analysis_need_profile(const char *path, struct error *error)
 {
 	if (analysis_is_profile(path))
-		return profile_read(path, error);
+		return true;
 
 	AUTO_JSON json_t *fingerprint = analysis_load(path, NULL, error);
 
@@ -89,7 +89,7 @@ struct profile *analysis_load_profile(const char *path, struct error *error)
 			  path);
 		error_remedy(error, "Name the profile (*.whorl) that it was made from.");
 	}
-	return NULL;
+	return false;
 }
 
 json_t *analysis_load_at_site(const char *path, struct error *error)

@@ -191,6 +191,8 @@ static void count_tasks(struct study *study)
 	fingerprint_set(study->fingerprint, "threads", json_count(MAX(threads, processes)));
 }
 
+#define WRAPPERS NAME_LIST("env", "timeout", "nice", "nohup", "taskset", "numactl", "time")
+
 /* The command is often a runtime or a launcher. Where no program stands out, the script is named.
  */
 static void name_program(const struct study *study)
@@ -208,12 +210,13 @@ static void name_program(const struct study *study)
 			continue;
 		json_object_set_new_nocheck(by_name, name, json_real(cpu_ns));
 		all_ns += thread->counters[COUNTER_CPU_NS];
-		first = first ?: name;
+		first = !first || text_is_in(first, WRAPPERS) ? name : first;
 		busiest = cpu_ns > most_ns ? name : busiest;
 		most_ns = fmax(most_ns, cpu_ns);
 	}
 	fingerprint_set(study->fingerprint, "program",
-			json_name(2 * most_ns > all_ns ? busiest : first));
+			json_name(2 * most_ns > all_ns && !text_is_in(busiest, WRAPPERS) ? busiest
+											 : first));
 }
 
 void describe_setting(struct study *study)

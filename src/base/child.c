@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -94,49 +95,6 @@ bool child_prepare(struct child *child, struct error *error)
 	return child->witness > 0 || error_system(error, "cannot start a process");
 }
 
-__attribute__((noreturn)) static void become_command(const struct child *child,
-						     char *const command[], const struct user *user,
-						     int failure_pipe)
-{
-	sigaction(SIGCHLD, &child->original_child_action, NULL);
-	sigprocmask(SIG_SETMASK, &child->original_mask, NULL);
-	if (user_become(user))
-		execvp(command[0], command);
-
-	int number = errno;
-
-	_exit(write(failure_pipe, &number, sizeof(number)) < 0 ? STATUS_NOT_FOUND
-							       : STATUS_CANNOT_RUN);
-}
-
-bool child_start(struct child *child, char *const command[], const struct user *user,
-		 struct error *error)
-{
-	int ends[2], number;
-
-	if (pipe2(ends, O_CLOEXEC))
-		return error_system(error, "cannot start '%s'", command[0]);
-
-	AUTO_CLOSE int failure_pipe = ends[0];
-
-	child->pid = fork();
-	if (child->pid == 0)
-		become_command(child, command, user, ends[1]);
-	close(ends[1]);
-	if (child->pid < 0)
-		return error_system(error, "cannot start '%s'", command[0]);
-	if (TEMP_FAILURE_RETRY(read(failure_pipe, &number, sizeof(number))) != sizeof(number))
-		return true;
-	child_wait(child);
-	child->failure_status = number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-	errno = number;
-	error_system(error, "cannot run '%s'", command[0]);
-	if (number != ENOENT)
-		return error_remedy(error,
-				    "Check that it is a program, and that it may be executed.");
-	return error_remedy(error, "Check the name, or give its full path (sudo changes PATH).");
-}
-
 static bool read_report(struct child *child, int wait_ms)
 {
 	struct pollfd reports = {.fd = child->witness_reports, .events = POLLIN};
@@ -163,6 +121,69 @@ static bool witness_got(struct child *child, int number)
 
 	child->witnessed_ns[number] = 0;
 	return got;
+}
+
+/* Even a signal to the whole group has missed a command that did not exist yet. */
+static void pass_on_early_signals(struct child *child)
+{
+	sigset_t early;
+
+	relayed_signals(&early);
+	/* A command that stopped before its exec would keep child_start waiting. */
+	sigdelset(&early, SIGTSTP);
+	sigdelset(&early, SIGCONT);
+	for (int number; (number = sigtimedwait(&early, NULL, &(struct timespec){0})) > 0;) {
+		witness_got(child, number);
+		kill(child->pid, number);
+	}
+}
+
+__attribute__((noreturn)) static void
+become_command(const struct child *child, char *const command[], const struct user *user, int link)
+{
+	int number;
+
+	/* Until the parent is ready, signals are blocked, so one that comes both ways is one. */
+	while (read(link, &number, sizeof(number)) < 0 && errno == EINTR)
+		continue;
+	sigaction(SIGCHLD, &child->original_child_action, NULL);
+	sigprocmask(SIG_SETMASK, &child->original_mask, NULL);
+	if (user_become(user))
+		execvp(command[0], command);
+	number = errno;
+	_exit(write(link, &number, sizeof(number)) < 0 ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
+}
+
+bool child_start(struct child *child, char *const command[], const struct user *user,
+		 struct error *error)
+{
+	int ends[2], number;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return error_system(error, "cannot start '%s'", command[0]);
+
+	AUTO_CLOSE int link = ends[0];
+
+	child->pid = fork();
+	if (child->pid == 0) {
+		close(ends[0]);
+		become_command(child, command, user, ends[1]);
+	}
+	close(ends[1]);
+	if (child->pid < 0)
+		return error_system(error, "cannot start '%s'", command[0]);
+	pass_on_early_signals(child);
+	shutdown(link, SHUT_WR);
+	if (TEMP_FAILURE_RETRY(read(link, &number, sizeof(number))) != sizeof(number))
+		return true;
+	child_wait(child);
+	child->failure_status = number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+	errno = number;
+	error_system(error, "cannot run '%s'", command[0]);
+	if (number != ENOENT)
+		return error_remedy(error,
+				    "Check that it is a program, and that it may be executed.");
+	return error_remedy(error, "Check the name, or give its full path (sudo changes PATH).");
 }
 
 static void reap(struct child *child)

@@ -4,12 +4,16 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "analysis/analysis.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/text.h"
+
+#define LONGEST_SLIP 2
 
 /* Of the option that `optarg` belongs to. */
 static const char *current_name;
@@ -33,6 +37,32 @@ void command_refused(const struct command *command, const struct error *error)
 	exit(command->usage_status);
 }
 
+bool command_is_nearer(const char *typed, const char *name, size_t *least)
+{
+	size_t distance = strcasecmp(typed, name) ? text_distance(typed, name) : 0;
+
+	if (distance > LONGEST_SLIP || distance >= *least)
+		return false;
+	*least = distance;
+	return true;
+}
+
+__attribute__((noreturn)) static void refuse_option(const struct command *command, const char *word,
+						    const struct option *options)
+{
+	AUTO_FREE char *typed = alloc_checked(strndup(word, strcspn(word, "=")));
+	const char *nearest = NULL;
+	size_t least = SIZE_MAX;
+
+	for (; options->name; options++)
+		if (command_is_nearer(typed + strspn(typed, "-"), options->name, &least))
+			nearest = options->name;
+	if (nearest)
+		command_misused(command, "there is no option %s; did you mean --%s?", word,
+				nearest);
+	command_misused(command, "there is no option %s", word);
+}
+
 int command_option(const struct command *command, int count, char **arguments, const char *letters,
 		   const struct option *options)
 {
@@ -50,7 +80,7 @@ int command_option(const struct command *command, int count, char **arguments, c
 	if (option == '?' && optopt && strncmp(arguments[optind - 1], "--", 2) != 0)
 		command_misused(command, "there is no option -%c", optopt);
 	if (option == '?')
-		command_misused(command, "there is no option %s", arguments[optind - 1]);
+		refuse_option(command, arguments[optind - 1], options);
 	return option;
 }
 
@@ -63,7 +93,8 @@ enum format command_format(const struct command *command, const char *name)
 	if (!strcasecmp(name, "html") && command->has_html)
 		return FORMAT_HTML;
 	if (strcasecmp(name, "text") != 0)
-		command_misused(command, "there is no format '%s'", name);
+		command_misused(command, "there is no format '%s'; choose text%s%s or json", name,
+				command->has_csv ? ", csv" : "", command->has_html ? ", html" : "");
 	return FORMAT_TEXT;
 }
 
@@ -144,12 +175,17 @@ const char *command_output(const struct command *command, const char *output, co
 	return output;
 }
 
-FILE *command_open(const char *output)
+static FILE *open_unless_profile(const char *path, const char *mode)
 {
-	if (!output || !analysis_is_profile(output))
-		return output ? fopen(output, "we") : stdout;
+	if (!analysis_is_profile(path))
+		return fopen(path, mode);
 	errno = EEXIST;
 	return NULL;
+}
+
+FILE *command_open(const char *output)
+{
+	return output ? open_unless_profile(output, "we") : stdout;
 }
 
 void command_close(FILE **stream)
@@ -168,6 +204,19 @@ bool command_wrote(FILE *stream, const char *output, struct error *error)
 	}
 	error_system(error, "cannot write to '%s'", output ?: "standard output");
 	return error_remedy(error, "Name a file that you may write to with -o.");
+}
+
+bool command_can_write(const char *output, struct error *error)
+{
+	if (!output)
+		return true;
+
+	bool existed = !access(output, F_OK);
+	AUTO_FCLOSE FILE *file = open_unless_profile(output, "ae");
+
+	if (file && !existed)
+		unlink(output);
+	return command_wrote(file, output, error);
 }
 
 int command_failed(const struct command *command, const struct error *error)

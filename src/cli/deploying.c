@@ -9,7 +9,10 @@
 bool deploying_option(struct deploying *deploying, int option)
 {
 	if (option == 'S' && !scheduler_named(optarg))
-		command_misused(deploying->command, "there is no scheduler '%s'", optarg);
+		command_misused(
+			deploying->command,
+			"there is no scheduler '%s'; choose slurm, pbs, torque, lsf or local",
+			optarg);
 	if (option == 'S')
 		deploying->scheduler = scheduler_named(optarg)->name;
 	else if (option == 's')

@@ -1,3 +1,4 @@
+#include "analysis/analysis.h"
 #include "base/log.h"
 #include "cli/jobs.h"
 #include "formats/exporter.h"
@@ -97,7 +98,7 @@ static int export_profile(int count, char **arguments)
 	struct error error;
 	const char *path = job_choice_resolve(&choice, &export_command, count, arguments, &error);
 
-	if (path && libraries_load(&libraries, &error))
+	if (path && analysis_need_profile(path, &error) && libraries_load(&libraries, &error))
 		outline = outline_open(path, &libraries, &error);
 	if (!outline || !check_profile(&request, outline, &error) ||
 	    !deliver(&request, outline, &error))

@@ -243,7 +243,8 @@ static int files(int count, char **arguments)
 
 	const char *path = job_choice_resolve(&choice, &files_command, count, arguments, &error);
 	CLEANUP(profile_free)
-	struct profile *profile = path ? analysis_load_profile(path, &error) : NULL;
+	struct profile *profile =
+		path && analysis_need_profile(path, &error) ? profile_read(path, &error) : NULL;
 
 	if (!profile || !has_files(profile, *choice.operands, &error) ||
 	    !list(profile, &request, &error))

@@ -1,3 +1,4 @@
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -6,8 +7,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
-
-#define LONGEST_SLIP 2
 
 static const struct command *const commands[] = {
 	&run_command,	  &attach_command, &daemon_command,  &survey_command,	&doctor_command,
@@ -32,15 +31,24 @@ static void print_help(FILE *stream)
 	      stream);
 }
 
+static const struct command *command_named(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		if (!strcmp(name, commands[i]->name))
+			return commands[i];
+	return NULL;
+}
+
 static int refuse(const char *name)
 {
 	struct error error;
+	size_t least = SIZE_MAX;
 
 	error_set(&error, "there is no %s '%s'", *name == '-' ? "option" : "command", name);
 	error_remedy(&error,
 		     "To record a program, use `whorl run -- PROGRAM`. See `whorl --help`.");
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (text_distance(name, commands[i]->name) <= LONGEST_SLIP)
+		if (command_is_nearer(name, commands[i]->name, &least))
 			error_remedy(&error, "Did you mean `whorl %s`?", commands[i]->name);
 	log_error(&error);
 	return STATUS_USAGE;
@@ -61,14 +69,14 @@ int main(int count, char **arguments)
 
 	alloc_on_failure(run_out_of_memory);
 	opterr = 0;
+	if (count == 3 && !strcmp(name, "help") && command_named(arguments[2]))
+		return fputs(command_named(arguments[2])->help, stdout) == EOF;
 	if (!name || text_is_in(name, NAME_LIST("-h", "--help", "help"))) {
 		print_help(name ? stdout : stderr);
 		return name ? 0 : STATUS_USAGE;
 	}
 	if (!strcmp(name, "--version"))
 		return puts("whorl " WHORL_VERSION) == EOF;
-	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (!strcmp(name, commands[i]->name))
-			chosen = commands[i];
+	chosen = command_named(name);
 	return chosen ? chosen->run(count - 1, arguments + 1) : refuse(name);
 }

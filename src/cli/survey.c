@@ -135,17 +135,6 @@ static char *slurm_peer(void)
 			    word);
 }
 
-/* A file that cannot be written should not cost a minute, nor a failed survey the old file. */
-static bool check_output(const char *output, struct error *error)
-{
-	bool existed = !output || !access(output, F_OK);
-	AUTO_FCLOSE FILE *file = output ? fopen(output, "ae") : NULL;
-
-	if (file && !existed)
-		unlink(output);
-	return !output || command_wrote(file, output, error);
-}
-
 static bool write_target(const struct survey_options *survey, struct error *error)
 {
 	AUTO_JSON json_t *target = survey_run(&survey->plan, error);
@@ -177,7 +166,7 @@ static int survey_machine(int count, char **arguments)
 		choose_folders(&survey.plan);
 
 	bool is_done = survey.answers ? peer_answer(&error)
-				      : check_output(survey.output, &error) &&
+				      : command_can_write(survey.output, &error) &&
 						write_target(&survey, &error);
 
 	array_free(&survey.plan.folders);

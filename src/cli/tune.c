@@ -51,7 +51,8 @@ static int tune(int count, char **arguments)
 
 	if (request.output && !command_output(command, request.output, path))
 		command_misused(command, "name a file for the winner with -o");
-	if (!deploying_leave_sudo(&error) || !deploying_load(&deploying, path, &error))
+	if (!deploying_leave_sudo(&error) || !deploying_load(&deploying, path, &error) ||
+	    !command_can_write(request.output, &error))
 		return command_failed(command, &error);
 	request.wanted = deploying_wanted(&deploying);
 	request.is_quiet = deploying.is_quiet;

@@ -5,14 +5,27 @@
 #include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/log.h"
 
-static bool is_named_like_a_run(const char *name)
+static bool is_record_of_deploy(const FTSENT *entry)
 {
-	const char *dot = strrchr(name, '.');
+	if (strcmp(entry->fts_name, RUN_RECORD) != 0)
+		return false;
 
-	return dot && (!strcasecmp(dot, ".whorl") || !strcasecmp(dot, ".json"));
+	AUTO_FREE char *script = alloc_printf(
+		"%.*s" RUN_SCRIPT, entry->fts_pathlen - entry->fts_namelen, entry->fts_path);
+
+	return !access(script, F_OK);
+}
+
+static bool is_named_like_a_run(const FTSENT *entry)
+{
+	const char *dot = strrchr(entry->fts_name, '.');
+
+	return dot && (!strcasecmp(dot, ".whorl") || !strcasecmp(dot, ".json")) &&
+	       !is_record_of_deploy(entry);
 }
 
 static int compare_names(const FTSENT **a, const FTSENT **b)
@@ -39,7 +52,7 @@ bool folder_find_runs(const char *operand, path_list *paths, struct error *error
 				    strerror(entry->fts_errno));
 		else if (entry->fts_level
 				 ? (entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE) &&
-					   is_named_like_a_run(entry->fts_name)
+					   is_named_like_a_run(entry)
 				 : !S_ISDIR(entry->fts_statp->st_mode))
 			array_push(paths, {alloc_string(entry->fts_path)});
 	}

@@ -4,6 +4,10 @@
 #include "base/array.h"
 #include "base/error.h"
 
+/* Together they mark the folder of a deployed run, whose record is no fingerprint. */
+#define RUN_RECORD "run.json"
+#define RUN_SCRIPT "job.sh"
+
 typedef ARRAY(char *) path_list;
 
 /*

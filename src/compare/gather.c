@@ -51,15 +51,8 @@ static bool read_operand(const char *operand, const char *job, piece_list *piece
 
 	if (!folder_find_runs(operand, &paths, error))
 		return false;
-	if (!file_is_folder(operand)) {
-		if (analysis_is_profile(operand))
-			return piece_read(pieces, operand, error);
-
-		/* For its refusal, which says what the file is instead. */
-		CLEANUP(profile_free) struct profile *none = analysis_load_profile(operand, error);
-
-		return none;
-	}
+	if (!file_is_folder(operand))
+		return analysis_need_profile(operand, error) && piece_read(pieces, operand, error);
 	array_each (path, &paths)
 		any_is_named |= job && is_named_for(*path, job);
 	array_each (path, &paths) {

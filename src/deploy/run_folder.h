@@ -2,11 +2,10 @@
 #pragma once
 
 #include "base/array.h"
+#include "compare/folder.h"
 #include "model/documents/document.h"
 
 #define RUN_SCHEMA 1
-#define RUN_RECORD "run.json"
-#define RUN_SCRIPT "job.sh"
 #define RUN_LOG "log"
 #define RUN_PROFILE "job.whorl"
 /* The script writes its exit code, its last step and its seconds there. */

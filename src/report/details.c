@@ -16,6 +16,7 @@ static void cpu_line(const json_t *fingerprint, struct clauses *line)
 	double cpus = NUMBER("allocation.cpus"), busy = NUMBER("cpu.cores_busy");
 
 	say(line, busy + cpus >= 0, "%.1f of %.0f busy", busy, cpus);
+	say(line, busy >= 0 && isnan(cpus), "%.1f busy", busy);
 	say(line, NUMBER("allocation.quota_cores") < cpus, "quota %.3g",
 	    NUMBER("allocation.quota_cores"));
 	say(line, NUMBER("cpu.user_s") >= 0, "%s user", SECONDS_TEXT(NUMBER("cpu.user_s")));

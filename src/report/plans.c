@@ -41,7 +41,7 @@ static void add_doubts(struct page *page, const json_t *row)
 	if (fingerprint_text(row, "storage"))
 		tell(page, STYLE_FAINT, "Its files are taken to be on %s.",
 		     fingerprint_text(row, "storage"));
-	if (NUMBER("observations"))
+	if (NUMBER("observations") > 0)
 		tell(page, STYLE_FAINT, "Corrected by %.0f job%s that ran on both.",
 		     NUMBER("observations"), PLURAL(NUMBER("observations")));
 }

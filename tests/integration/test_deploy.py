@@ -185,6 +185,14 @@ def test_a_time_limit_holds_on_this_machine(desk):
 
 
 @pytest.mark.timed
+def test_the_runs_folder_is_a_library_that_names_the_jobs_own_program(desk):
+    desk.deploy({"steps": "sleep 0.2", "resources": {"time": "1m"}})
+    listed = desk.call("list", "whorl-runs", "--format=json")
+
+    assert ([row["program"] for row in json.loads(listed.stdout)], listed.stderr) == (["sleep"], "")
+    desk.call("size", "whorl-runs")
+
+
 def test_a_run_sizes_and_predicts_the_next(desk):
     job = {"steps": "work compute:0.6"}
     first, second = desk.deploy(job), desk.deploy(job)

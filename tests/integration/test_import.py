@@ -175,6 +175,14 @@ def test_a_task_that_was_killed_before_it_wrote_its_figures_is_kept():
     assert brief["cpu"]["cores_busy"] is None
 
 
+def test_waste_needs_only_the_total_cpu_time(tmp_path):
+    text = "JobID|User|Elapsed|NCPUS|TotalCPU\n1|ann|02:00:00|8|04:00:00\n"
+    attempt(text, "-o", tmp_path / "history.json")
+    (row,) = json.loads(run([WHORL, "list", tmp_path, "--waste", "--format=json"]))
+
+    assert (row["core_hours"], row["idle_core_hours"]) == (16, 12)
+
+
 def test_a_requeued_job_is_two_runs():
     runs = imported(
         "JobID|State|Elapsed|MaxRSS\n5|NODE_FAIL|10:00|\n5.batch|CANCELLED|10:00|1G\n"
@@ -214,8 +222,13 @@ def test_every_way_to_ask_for_memory(asked, node_mib):
         (f"{FIELDS}\n" + ACCOUNTS.replace("2026-03-01T", "01/03/2026 "), [], "as Start"),
         ("hash,name,realtime\nab/1,a,5\nTotal,,5\n", [], "line 3: the task has no name"),
         (RAW_TRACE.encode("utf-16"), [], "UTF-16"),
+        (
+            "JobID|Elapsed|MaxRSS\n1|00:01|\n1.0|00:01|1.5",
+            [],
+            "line 3: cannot read '1.5' as MaxRSS",
+        ),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_what_cannot_be_read_is_named_and_nothing_is_written(tmp_path, text, options, message):
     output = tmp_path / "history.json"

@@ -105,7 +105,8 @@ def test_a_batch_beats_first_come_first_served(tmp_path):
     assert result["planned"]["cost"] == 11.5
     assert answer(tmp_path, *command, "--budget=6")["planned"]["cost"] <= 6
     assert not answer(tmp_path, *command, "--deadline=10m", status=3)["within_limits"]
-    assert "First come, first served" in attempt(tmp_path, *command).stdout
+    text = attempt(tmp_path, *command).stdout
+    assert "First come, first served" in text and "nan" not in text.split()
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -181,11 +181,20 @@ def test_a_failed_write_is_an_error(report):
     assert "No space left" in result.stderr
 
 
+@pytest.mark.parametrize("command", [["files"], ["export", "--format=prometheus"]])
+def test_a_fingerprint_is_told_from_a_profile(desk, command):
+    desk.call("report", SAMPLE, "-o", "saved.json")
+
+    assert "is a fingerprint" in desk.call(*command, "saved.json", status=1).stderr
+
+
 def test_no_command_writes_its_text_over_a_profile(desk):
     (desk.folder / "runs").mkdir()
     shutil.copy(SAMPLE, desk.folder / "runs/a.whorl")
     for command in (["report"], ["files"], ["size"], ["list"], ["export", "--format=perfetto"]):
         assert "would overwrite" in desk.attempt(*command, "runs", "-o", "runs/a.whorl").stderr
+    for command in (["survey"], ["tune", *desk.files({"steps": "true", "tune": {"threads": [1]}})]):
+        assert "would overwrite" in desk.attempt(*command, "-o", "runs/a.whorl").stderr
     assert (desk.folder / "runs/a.whorl").read_bytes() == SAMPLE.read_bytes()
 
 

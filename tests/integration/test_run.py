@@ -118,11 +118,24 @@ def test_root_writes_nowhere_that_the_user_could_not(run, scratch, ordinary_user
     assert (scratch / "roots/file").read_text() == "precious"
 
 
-def test_a_mistyped_command_gets_a_suggestion(run):
-    result = run("reprot")
+@pytest.mark.parametrize(
+    "typed, hint",
+    [
+        ("reprot", "Did you mean `whorl report`?"),
+        ("Run", "Did you mean `whorl run`?"),
+        ("report --fromat=json", "did you mean --format?"),
+        ("files --format=jsno x", "choose text, csv or json"),
+    ],
+)
+def test_a_slip_gets_a_suggestion(run, typed, hint):
+    result = run(*typed.split())
 
     assert result.returncode == 2
-    assert "Did you mean `whorl report`?" in result.stderr
+    assert hint in result.stderr
+
+
+def test_help_takes_a_command(run):
+    assert run("help", "size").stdout == run("size", "--help").stdout != run("help").stdout
 
 
 def test_a_job_that_removes_its_profile_is_told_so(run):

@@ -35,6 +35,23 @@ def test_a_signal_reaches_the_job_once(whorl, scratch, background, send, number)
     assert (process.stdout.read(), process.wait()) == ("count 1\n", 0)
 
 
+def is_holding_back(pid, number):
+    mask = Path(f"/proc/{pid}/status").read_text().partition("SigBlk:")[2].split()[0]
+    return int(mask, 16) >> (number - 1) & 1
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_while_whorl_starts_is_not_lost(whorl, scratch, background, send):
+    process = background(whorl, "run", "-q", "-o", scratch / "job.whorl", "--", "sleep", "5")
+    while not is_holding_back(process.pid, signal.SIGTERM):
+        assert process.poll() is None
+    time.sleep(0.01)
+    send(process.pid, signal.SIGTERM)
+
+    assert process.wait() == -signal.SIGTERM
+    assert read_fingerprint(scratch / "job.whorl")["exit_code"] == 143
+
+
 def test_different_signals_to_the_group_arrive_once_each(whorl, scratch, background):
     script = (
         "trap 'echo term' TERM; trap 'echo usr1' USR1; echo ready;"

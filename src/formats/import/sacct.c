@@ -12,6 +12,7 @@
 #define PER_CPU_FLAG_BYTES (0x80000000U * MIB)
 /* Slurm looks at a task's memory every 30 s, unless the site says otherwise. */
 #define SHORTEST_WATCHED_S 60
+#define SMALLEST_PEAK_BYTES 4096
 /* mpirun starts one of these on each node, and Slurm does not see its ranks as tasks. */
 #define MPI_DAEMONS                                                                                \
 	NAME_LIST("orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy", "pmi_proxy")
@@ -233,6 +234,15 @@ static void take_job(struct row *row, struct slurm_job *job)
 	is->system_s = job->cpu_s > 0 ? row_seconds(row, SYSTEM_CPU, NAN) : NAN;
 }
 
+/* No process is that small, so the number has lost its unit, as at the end of a cut file. */
+static double task_peak_bytes(struct row *row)
+{
+	double bytes = row_bytes(row, MAX_RSS) ?: NAN;
+
+	return bytes < SMALLEST_PEAK_BYTES ? row_checked(row, MAX_RSS, NAN, "1.5G, with its unit")
+					   : bytes;
+}
+
 static void take_step(struct row *row, struct slurm_job *job, const char *name)
 {
 	struct step step = {
@@ -242,7 +252,7 @@ static void take_step(struct row *row, struct slurm_job *job, const char *name)
 		.elapsed_s = elapsed_s(row),
 		.nodes = node_count(row),
 		.tasks = row_count(row, N_TASKS),
-		.task_peak_bytes = row_bytes(row, MAX_RSS) ?: NAN,
+		.task_peak_bytes = task_peak_bytes(row),
 	};
 
 	enum job_state state = row_state(row, STATE, states);

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#define NEEDS_SHELL "it has something that only a shell understands"
+#define NEEDS_SHELL "it has something that only a shell understands, such as $NAME, ~, *, | or >"
 
 size_t command_line_name_length(const char *text)
 {
