@@ -40,10 +40,12 @@ void command_refused(const struct command *command, const struct error *error)
 bool command_is_nearer(const char *typed, const char *name, size_t *least)
 {
 	size_t distance = strcasecmp(typed, name) ? text_distance(typed, name) : 0;
+	/* Two swapped letters are likelier than two extra ones. */
+	size_t cost = 2 * distance + (strlen(typed) != strlen(name));
 
-	if (distance > LONGEST_SLIP || distance >= *least)
+	if (distance > LONGEST_SLIP || cost >= *least)
 		return false;
-	*least = distance;
+	*least = cost;
 	return true;
 }
 

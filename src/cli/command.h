@@ -63,7 +63,7 @@ void command_close(FILE **stream);
 bool command_wrote(FILE *stream, const char *output, struct error *error);
 /* To ask before long work. It leaves the file as it is. */
 bool command_can_write(const char *output, struct error *error);
-/* Whether `typed` is near enough to be a slip for `name`, and nearer than `*least` edits. */
+/* Whether `typed` is near enough to be a slip for `name`, and the nearest so far. */
 bool command_is_nearer(const char *typed, const char *name, size_t *least);
 __attribute__((noreturn, format(printf, 2, 3))) void command_misused(const struct command *command,
 								     const char *format, ...);

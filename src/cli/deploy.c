@@ -197,9 +197,13 @@ static int attend_run(struct request *request, const char *path)
 	CLEANUP(run_close) struct run_folder run = {0};
 	struct error error;
 
-	if (!find_run(request, path, &run, &error) ||
-	    (request->action == ACTION_CANCEL && !submit_cancel(&run, &error)))
+	if (!find_run(request, path, &run, &error))
 		return command_failed(command, &error);
+	if (request->action == ACTION_CANCEL) {
+		run_follow_moves(&run);
+		if (!submit_cancel(&run, &error))
+			return command_failed(command, &error);
+	}
 	if (request->waits)
 		return follow(request, &run, request->action == ACTION_LOGS, false);
 	if (request->action != ACTION_LOGS)

@@ -155,3 +155,29 @@ void run_close(struct run_folder *run)
 	json_decref(run->record);
 	run->record = NULL;
 }
+
+void run_follow_moves(struct run_folder *run)
+{
+	const char *dot = strrchr(run->path, '.');
+
+	if (!run->has_moved || !dot)
+		return;
+
+	AUTO_FREE char *stem = alloc_copy(run->path, dot - run->path);
+	run_numbers numbers = run_list_numbers(stem);
+
+	for (size_t i = numbers.count; i--;) {
+		AUTO_FREE char *path = alloc_printf("%s.%u", stem, numbers.items[i]);
+		struct run_folder next = {0};
+
+		if (run_open(&next, path, &(struct error){0}) &&
+		    !strcmp(basename(fingerprint_text(next.record, "follows") ?: ""),
+			    basename(run->path))) {
+			run_close(run);
+			*run = next;
+		} else {
+			run_close(&next);
+		}
+	}
+	array_free(&numbers);
+}

@@ -39,6 +39,8 @@ run_numbers run_list_numbers(const char *stem);
 char *run_next_path(const char *stem, bool makes, struct error *error);
 
 bool run_open(struct run_folder *run, const char *path, struct error *error);
+/* Turns a first stage that has moved into the newest run that came of it. */
+void run_follow_moves(struct run_folder *run);
 /* Looks again whether it has ended. */
 void run_refresh(struct run_folder *run);
 bool run_write(const struct run_folder *run, const char *name, const char *text,

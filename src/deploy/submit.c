@@ -12,6 +12,7 @@
 #include "deploy/schedulers/scheduler.h"
 #include "deploy/script/script.h"
 
+#define TRIED_SCRIPT "next.sh"
 #define LOOK_US 20000
 #define LOOKS_PER_AGE 20
 #define LONGEST_LOOK_US 1000000
@@ -97,6 +98,21 @@ bool submit_run(struct run_folder *run, const struct plan *plan, const char *ste
 	return text && run_write(run, RUN_SCRIPT, text, error) && run_save_record(run, error) &&
 	       (!script_prepares(plan) || prepare(run, script, error)) &&
 	       hand_in(run, plan, script, error);
+}
+
+bool submit_would_be_taken(const struct plan *plan, const struct run_folder *beside,
+			   struct error *error)
+{
+	if (!plan->scheduler->would_take)
+		return true;
+
+	AUTO_FREE char *path = alloc_printf("%s/" TRIED_SCRIPT, beside->path),
+		       *text = script_make(plan, beside->path, beside->path, error);
+	bool is_taken = text && run_write(beside, TRIED_SCRIPT, text, error) &&
+			plan->scheduler->would_take(path, error);
+
+	unlink(path);
+	return is_taken;
 }
 
 static void note_interrupt(int number)

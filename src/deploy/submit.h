@@ -9,6 +9,9 @@
  */
 bool submit_run(struct run_folder *run, const struct plan *plan, const char *stem,
 		const json_t *extra, const char *fetched, struct error *error);
+/* Asks the scheduler without submitting. The script lies in that run's folder for the while. */
+bool submit_would_be_taken(const struct plan *plan, const struct run_folder *beside,
+			   struct error *error);
 /* From here on an interrupt ends no more than a wait. */
 void submit_catch_interrupts(void);
 bool submit_is_interrupted(void);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "deploy/files/job_file.h"
 #include "deploy/stability.h"
@@ -120,7 +121,18 @@ static bool plan_move(struct two_stage *stages, struct plan *plan, const struct 
 {
 	return plan_second(stages, plan, history, stage, NAN, error) &&
 	       (!json_array_size(plan->lacks) ||
-		error_set(error, "%s", json_string_value(json_array_get(plan->lacks, 0))));
+		error_set(error, "%s", json_string_value(json_array_get(plan->lacks, 0)))) &&
+	       submit_would_be_taken(plan, &stages->run, error);
+}
+
+static bool names_no_partition(const struct plan *wanted)
+{
+	const char *asked = fingerprint_text(wanted->job->root, "resources.partition");
+
+	each_item (partition, wanted->site->partitions)
+		if (text_is_in(fingerprint_text(partition, "name"), NAME_LIST(asked)))
+			return false;
+	return asked;
 }
 
 bool two_stage_plan(struct two_stage *stages, struct plan *plan, struct error *error)
@@ -133,7 +145,8 @@ bool two_stage_plan(struct two_stage *stages, struct plan *plan, struct error *e
 		return error_remedy(error, "Give one in the site file `profiling: true`, or name "
 					   "it as the `partition` of `two_stage`.");
 	}
-	return history_base(wanted->history, wanted->job->root)
+	/* The second plan refuses a mistyped partition, which should not wait for the move. */
+	return history_base(wanted->history, wanted->job->root) || names_no_partition(wanted)
 		       ? plan_second(stages, plan, wanted->history,
 				     (struct stage){.role = STAGE_SECOND}, NAN, error)
 		       : plan_first(stages, plan, error);

@@ -161,6 +161,22 @@ def test_it_holds_while_the_queue_is_silent_and_adopts_only_its_own(
     assert stranger.poll() is None
 
 
+def test_workers_for_an_earlier_address_make_way(start, inside, scratch):
+    _, it = start(inside, [("long", 1, "sleep 60")], max_workers=1)
+    it.await_decision("ready")
+    it.process.kill()
+    state = scratch / "scale.state/pool.json"
+    kept = json.loads(state.read_text())
+    (worker,) = kept["pool"]["workers"].values()
+    assert worker["address"] == QUEUE["address"]
+    # As if it served a manager at that port, which this one knows nothing of.
+    worker.update(address="127.0.0.1:1", name="whorl-elsewhere")
+    state.write_text(json.dumps(kept))
+
+    with controlling("scale", scratch, POOL, wrapper=inside) as again:
+        assert "another address" in again.await_decision("drain")["reason"]
+
+
 def test_a_failing_provider_gets_longer_and_longer_pauses(start, inside, scratch):
     scripts = {
         "start": "[ -e mended ] || { echo no quota >&2; exit 1; }\n"

@@ -8,6 +8,7 @@ import pytest
 from lab.deploying import Desk
 from lab.host import WHORL, find_tool, run
 from lab.machines import run_in_guest, slurm_cluster
+from lab.service import wait_until
 
 PARTITIONS = [
     {"name": "a", "nodes": 1, "cores": 2, "memory": 2000, "profiling": True},
@@ -85,6 +86,35 @@ def test_a_job_is_not_ended_for_a_partition_that_cannot_take_it(desk):
 
     assert "stays where it is" in result.stderr
     assert [each["state"] for each in runs_of(desk)] == ["completed"]
+
+
+def test_a_job_is_not_ended_for_a_partition_that_slurm_has_closed(desk, head):
+    run([*head, "scontrol", "update", "partition=b", "state=inactive"])
+    try:
+        result = desk.call("deploy", *desk.files(job("work sleep:5", restartable=True), SITE))
+    finally:
+        run([*head, "scontrol", "update", "partition=b", "state=up"])
+
+    assert "stays where it is" in result.stderr
+    assert [each["state"] for each in runs_of(desk)] == ["completed"]
+
+
+def test_a_mistyped_partition_is_refused_before_the_first_stage(desk):
+    stated = job("true") | {"resources": {"partition": "bb"}}
+
+    assert "no partition 'bb'" in desk.call("deploy", *desk.files(stated, SITE), status=1).stderr
+    assert not (desk.folder / "whorl-runs").exists()
+
+
+def test_cancelling_the_first_run_cancels_the_one_that_it_moved_to(desk, background):
+    stated = job("mkdir began || touch again; sleep 60", restartable=True)
+    files = desk.files(stated, {"partitions": PARTITIONS})
+    process = background(*desk.command("deploy", "-q", *files))
+    wait_until((desk.folder / "again").exists, 30)
+    desk.call("deploy", "--cancel", "whorl-runs/job.1")
+    process.wait(timeout=20)
+
+    assert [each["state"] for each in runs_of(desk)] == ["moved", "cancelled"]
 
 
 def test_on_this_machine_a_restart_waits_for_the_originals_children(desk):

@@ -145,7 +145,9 @@ static void note_end(struct pool *pool, const char *label, const json_t *worker)
 	if (fingerprint_get(worker, "is_doubtful") && is_in(worker, "starting"))
 		return;
 	if (is_in(worker, "starting"))
-		back_off(pool, label, "it ended before it was ready");
+		back_off(pool, label,
+			 "it ended before it was ready, and its output, as in workers.log, tells "
+			 "why");
 	else
 		decision_log(label, "gone", NULL,
 			     is_in(worker, "leaving") ? "it has left" : "it ended by itself");
@@ -170,6 +172,18 @@ static void write_off(struct pool *pool, const char *label, const json_t *worker
 		decision_log(label, "gone", NULL, "it left the queue, and has not come back");
 }
 
+static const char *queue_address(const struct pool *pool)
+{
+	return fingerprint_text(pool->provider.settings->queue, "address") ?: "";
+}
+
+static bool serves_another(const struct pool *pool, const json_t *worker)
+{
+	const char *address = fingerprint_text(worker, "address");
+
+	return address && strcmp(address, queue_address(pool)) != 0;
+}
+
 /* Returns whether it is still there. One that the queue lost may come back, as after its restart.
  */
 static bool follow(struct pool *pool, const char *label, json_t *worker, bool is_seen,
@@ -185,6 +199,8 @@ static bool follow(struct pool *pool, const char *label, json_t *worker, bool is
 		return true;
 	if (is_seen) {
 		welcome(pool, label, worker, was_watching);
+	} else if (clock_now_s() >= pool->retry_s && serves_another(pool, worker)) {
+		drain(pool, label, worker, "it was started for a queue at another address");
 	} else if (is_in(worker, "ready")) {
 		enter(worker, "missing");
 	} else if (clock_now_s() >= pool->retry_s && is_overdue(pool, worker, alive)) {
@@ -275,7 +291,8 @@ static bool add(struct pool *pool, const char *name)
 	json_int_t number = json_integer_value(json_object_get(pool->kept, "number")) + 1;
 	AUTO_FREE char *label = alloc_printf("%s-%lld", pool->provider.pool_label, number);
 	AUTO_JSON json_t *words = worker_words(settings, name ?: label);
-	json_t *worker = json_pack("{s:s}", "name", name ?: label);
+	json_t *worker =
+		json_pack("{s:s, s:s}", "name", name ?: label, "address", queue_address(pool));
 	struct error error;
 
 	enter(worker, "starting");

@@ -1,6 +1,7 @@
 #include "control/scale/scale.h"
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "control/decision.h"
 #include "control/scale/categories.h"
 #include "control/scale/pool.h"
@@ -24,11 +25,15 @@ static void hold(struct scaler *scaler, const struct error *error)
 
 static void note_figures(struct scaler *scaler, const struct forecast *forecast)
 {
+	struct size size = forecast->bounds.worker;
+
 	if (forecast->too_large && !scaler->has_too_large)
 		decision_log("pool", "pass-over",
 			     json_pack("{s:o}", "tasks", json_count(forecast->too_large)),
-			     "%.0f of the tasks ask for more than a `worker` has",
-			     forecast->too_large);
+			     "%.0f of the tasks ask for more than a `worker` has, which is %.0f "
+			     "core%s and %s",
+			     forecast->too_large, size.cores, PLURAL(size.cores),
+			     size.memory_bytes > 0 ? BYTES_TEXT(size.memory_bytes) : "any memory");
 	scaler->has_too_large = forecast->too_large;
 	scaler->running = forecast->running.count;
 	scaler->remaining = forecast->remaining;

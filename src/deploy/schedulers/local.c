@@ -71,4 +71,4 @@ static void clear(const char *id)
 		usleep(LOOK_US);
 }
 
-const struct scheduler local_scheduler = {"local", NULL, NULL, submit, ask, cancel, clear};
+const struct scheduler local_scheduler = {"local", NULL, NULL, submit, ask, cancel, .clear = clear};

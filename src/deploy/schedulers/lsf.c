@@ -71,5 +71,5 @@ static bool cancel(const char *id, struct error *error)
 			error);
 }
 
-const struct scheduler lsf_scheduler = {"lsf",	"#BSUB", write_directives, submit, ask,
-					cancel, NULL};
+const struct scheduler lsf_scheduler = {"lsf",	"#BSUB", write_directives,
+					submit, ask,	 .cancel = cancel};

@@ -100,6 +100,7 @@ static bool cancel(const char *id, struct error *error)
 			error);
 }
 
-const struct scheduler pbs_scheduler = {"pbs", "#PBS", write_directives, submit, ask, cancel, NULL};
-const struct scheduler torque_scheduler = {"torque", "#PBS", write_directives, submit, ask,
-					   cancel,   NULL};
+const struct scheduler pbs_scheduler = {"pbs",	"#PBS", write_directives,
+					submit, ask,	.cancel = cancel};
+const struct scheduler torque_scheduler = {"torque", "#PBS", write_directives,
+					   submit,   ask,    .cancel = cancel};

@@ -25,6 +25,8 @@ struct scheduler {
 	bool (*cancel)(const char *id, struct error *error);
 	/* Ends what a job that has just gone left running. NULL where the scheduler does. */
 	void (*clear)(const char *id);
+	/* Whether it would take that script now. NULL where it cannot be asked. */
+	bool (*would_take)(const char *script, struct error *error);
 };
 
 extern const struct scheduler slurm_scheduler, pbs_scheduler, torque_scheduler, lsf_scheduler,

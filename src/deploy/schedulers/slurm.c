@@ -90,5 +90,14 @@ static bool cancel(const char *id, struct error *error)
 			error);
 }
 
-const struct scheduler slurm_scheduler = {"slurm", "#SBATCH", write_directives, submit, ask,
-					  cancel,  NULL};
+static bool would_take(const char *script, struct error *error)
+{
+	AUTO_FREE char *answer = NULL;
+
+	return tool_run(&(struct tool){(char *[]){"sbatch", "--test-only", (char *)script, NULL},
+				       .answer = &answer},
+			error);
+}
+
+const struct scheduler slurm_scheduler = {"slurm", "#SBATCH", write_directives,	       submit,
+					  ask,	   cancel,    .would_take = would_take};

@@ -220,7 +220,7 @@ static json_t *check_choice(struct check *check, const struct value_rule *rule, 
 	for (char *rest = copy, *choice; (choice = strsep(&rest, " "));)
 		if (is_same_key(choice, text))
 			return json_string(choice);
-	return expect(check, rule, what, "Choose one, or leave the key out.");
+	return expect(check, rule, what, "Choose one of those.");
 }
 
 static json_t *check_flag(struct check *check, const struct value_rule *rule, const char *text)
@@ -255,7 +255,7 @@ static json_t *check_scalar(struct check *check, const struct value_rule *rule, 
 				       !strchr(text, ',')
 			       ? json_integer(number)
 			       : expect(check, rule, "a whole number from 1 to ten million",
-					"Correct it, or leave the key out.");
+					"Write it in plain digits.");
 	case VALUE_NUMBER:
 		return number >= 0 ? json_real(number)
 				   : expect(check, rule, "a number that is not negative",
