@@ -72,8 +72,9 @@ static void repeated_read_examine(struct used_file *file, struct bill *bill)
 
 static bool repeated_read_conclude(const struct bill *bill, struct finding *out)
 {
-	out->summary = alloc_printf("%s of %s had been read before, and the job had not changed.",
-				    BYTES_TEXT(bill->total.bytes), bill->place);
+	out->summary =
+		alloc_printf("%s of %s was read again, with no change by the job in between.",
+			     BYTES_TEXT(bill->total.bytes), bill->place);
 	out->advice = alloc_string("Read it once and keep it in memory, or do all in one pass.");
 	return bill->most_bytes >= LEAST_REPEATED_BYTES || bill_is_dear(bill);
 }
