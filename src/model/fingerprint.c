@@ -47,6 +47,13 @@ double fingerprint_cpu_s(const json_t *fingerprint)
 	       fingerprint_number(fingerprint, "cpu.system_s");
 }
 
+double fingerprint_billed_cpu_s(const json_t *fingerprint)
+{
+	return either(fingerprint_cpu_s(fingerprint),
+		      fingerprint_number(fingerprint, "cpu.cores_busy") *
+			      fingerprint_number(fingerprint, "wall_s"));
+}
+
 const char *fingerprint_reason(const json_t *fingerprint, const char *key)
 {
 	const json_t *reasons = json_object_get(fingerprint, "unavailable");

@@ -11,7 +11,7 @@
 
 static void add_shares(struct page *page, const json_t *fingerprint, const json_t *advice)
 {
-	double cpu_s = fingerprint_cpu_s(fingerprint),
+	double cpu_s = fingerprint_billed_cpu_s(fingerprint),
 	       held_s = NUMBER("request.cpus") * NUMBER("wall_s");
 	double bytes = fingerprint_number(advice, "seen.memory_bytes"),
 	       limit_s = NUMBER("request.time_limit_s");

@@ -177,10 +177,11 @@ def test_a_task_that_was_killed_before_it_wrote_its_figures_is_kept():
 
 def test_waste_needs_only_the_total_cpu_time(tmp_path):
     text = "JobID|User|Elapsed|NCPUS|TotalCPU\n1|ann|02:00:00|8|04:00:00\n"
-    attempt(text, "-o", tmp_path / "history.json")
+    attempt(text, "-o", f"{tmp_path}/")
     (row,) = json.loads(run([WHORL, "list", tmp_path, "--waste", "--format=json"]))
 
     assert (row["core_hours"], row["idle_core_hours"]) == (16, 12)
+    assert "CPUs     25%" in run([WHORL, "report", "--summary", *tmp_path.glob("*.json")])
 
 
 def test_a_requeued_job_is_two_runs():

@@ -14,9 +14,6 @@ json_t *site_usage_of(const json_t *fingerprint)
 	/* An import has only the fullest node's. */
 	double peak_bytes =
 		either(NUMBER("memory.peak_bytes"), nodes * NUMBER("memory.node_peak_bytes"));
-	/* Accounts may not divide it into user and system time. */
-	double cpu_s =
-		either(fingerprint_cpu_s(fingerprint), NUMBER("cpu.cores_busy") * NUMBER("wall_s"));
 
 	return json_pack(
 		"{s:o, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:O?}", "recorded",
@@ -26,7 +23,9 @@ json_t *site_usage_of(const json_t *fingerprint)
 		fingerprint_has_gap(fingerprint, NAME_LIST("unfinished", "cut-short", "attached",
 							   "nodes-missing", "container-outside")),
 		"step_nodes", json_count(NUMBER("job.nodes")), "cpu_s",
-		json_figure(cpu_s + fmax(NUMBER("runtime.cpu_s"), 0)), "peak_bytes",
+		json_figure(fingerprint_billed_cpu_s(fingerprint) +
+			    fmax(NUMBER("runtime.cpu_s"), 0)),
+		"peak_bytes",
 		json_count(peak_bytes + nodes * (fmax(NUMBER("memory.mapped_file_bytes"), 0) +
 						 fmax(NUMBER("memory.tmpfs_bytes"), 0))),
 		"requested_cpus", json_count(NUMBER("request.cpus")), "requested_nodes",
