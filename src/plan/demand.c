@@ -6,6 +6,13 @@
 /* A burst shorter than this share of the run is not worth CPUs of its own. */
 #define SHORTEST_PHASE 0.05
 #define SHORTEST_ACCOUNTED_S 2
+/* Slurm keeps a start and an end in whole seconds, so their difference errs by up to one. */
+#define SACCT_TICK_S 1
+
+static bool is_from_sacct(const json_t *fingerprint)
+{
+	return text_is_in(fingerprint_text(fingerprint, "job.source"), NAME_LIST("sacct"));
+}
 
 /* Threads that queued behind each other would have used more. */
 static double busiest_phase_cpus(const json_t *fingerprint)
@@ -21,18 +28,31 @@ static double busiest_phase_cpus(const json_t *fingerprint)
 	return most + fmax(NUMBER("cpu.self_queued_s") / fmax(wall_s, 1e-9), 0);
 }
 
+/* Accounts round the run time, which a mean of CPUs is divided by. */
+static double accounted_cpus(const json_t *fingerprint, double mean, double requested)
+{
+	const char *source = fingerprint_text(fingerprint, "job.source");
+	double wall_s = NUMBER("wall_s"), cpu_s = mean * wall_s;
+
+	if (!source || fingerprint_get(fingerprint, "job.recorded") || !(mean > 0))
+		return mean;
+	if (wall_s < SHORTEST_ACCOUNTED_S)
+		return fmin(mean, either(requested, 1));
+
+	bool may_have_used_its_request = cpu_s / (wall_s + SACCT_TICK_S) <= requested &&
+					 requested <= cpu_s / (wall_s - SACCT_TICK_S);
+
+	return is_from_sacct(fingerprint) && may_have_used_its_request ? requested : mean;
+}
+
 static void find_cpus(struct demand *demand, const json_t *fingerprint)
 {
 	double wall_s = NUMBER("wall_s"), busiest = busiest_phase_cpus(fingerprint);
 	double mean = either(NUMBER("cpu.cores_busy"),
 			     wall_s ? fingerprint_cpu_s(fingerprint) / wall_s : NAN);
+	struct need *need = &demand->of[RESOURCE_CPUS];
 
-	/* Accounts round the run time, which can multiply the mean of a short run. */
-	if (fingerprint_get(fingerprint, "job.source") &&
-	    !fingerprint_get(fingerprint, "job.recorded") && wall_s < SHORTEST_ACCOUNTED_S &&
-	    mean > 0)
-		mean = fmin(mean, either(demand->of[RESOURCE_CPUS].requested, 1));
-	demand->of[RESOURCE_CPUS].seen = fmax(busiest, mean);
+	need->seen = fmax(busiest, accounted_cpus(fingerprint, mean, need->requested));
 	demand->cpu_s = isnan(busiest) ? mean * wall_s : NAN;
 }
 
@@ -99,9 +119,7 @@ struct demand demand_of(const json_t *fingerprint, const double requested[RESOUR
 
 	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
 		demand.of[resource].requested = either(requested[resource], own[resource]);
-	demand.hides_tasks =
-		isnan(demand.tasks) &&
-		text_is_in(fingerprint_text(fingerprint, "job.source"), NAME_LIST("sacct"));
+	demand.hides_tasks = isnan(demand.tasks) && is_from_sacct(fingerprint);
 	demand.gpus =
 		fmax(fmax(ceil(json_array_size(fingerprint_get(fingerprint, "gpu.devices")) /
 			       fmax(json_array_size(fingerprint_get(fingerprint, "nodes")), 1)),

@@ -1,6 +1,7 @@
 """Advice on what to ask for."""
 
 import json
+import random
 import re
 import subprocess
 
@@ -136,6 +137,28 @@ def test_advice_that_needs_a_second_look_says_so(run, note):
 
 def test_a_moments_burst_in_the_accounts_sets_no_cpu_count():
     assert sized(past(0.02, busy=14, job={"source": "nextflow"}))[0]["advice"]["cpus"] == 2
+
+
+def accounted(name, cpus, cpu_s, elapsed_s):
+    job = {"name": name, "source": "sacct", "state": "completed", "nodes": 1, "tasks": 1}
+    return past(elapsed_s, busy=cpu_s / elapsed_s, job=job, request={"cpus": cpus})
+
+
+def test_slurms_whole_seconds_change_no_request_that_was_fully_used():
+    chance = random.Random(1)
+    runs = []
+    for number in range(300):
+        cpus, wall_s = chance.choice([1, 2, 8, 128]), 2 * 100 ** chance.random()
+        runs.append(accounted(str(number), cpus, cpus * wall_s, int(chance.random() + wall_s)))
+    jobs = sized(*runs)
+
+    assert len(jobs) == len(runs)
+    assert [job["advice"]["cpus"] for job in jobs] == [job["request"]["cpus"] for job in jobs]
+
+
+@pytest.mark.parametrize(("cpu_s", "cpus"), [(20, 2), (160, 16)])
+def test_a_use_that_whole_seconds_cannot_explain_changes_the_request(cpu_s, cpus):
+    assert sized(accounted("solve", 8, cpu_s, 10))[0]["advice"]["cpus"] == cpus
 
 
 def test_jobs_are_told_apart_and_overlapping_exports_count_once():
