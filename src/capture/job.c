@@ -432,6 +432,7 @@ void job_start_at(struct job *job, int64_t start_ns)
 
 void job_tick(struct job *job, int64_t time_ns)
 {
+	cpu_budget_earn(&job->budget, time_ns, job->running_ns);
 	timeline_note_memory(&job->timeline, time_ns, footprint_refine(&job->footprint, time_ns));
 }
 

@@ -1,6 +1,7 @@
 /* The living processes and threads of a recorded job, kept up to date from its records. */
 #pragma once
 
+#include "capture/budget.h"
 #include "capture/containers.h"
 #include "capture/files/files.h"
 #include "capture/footprint.h"
@@ -46,6 +47,7 @@ struct job {
 	int64_t hidden_processes;
 	bool is_nested; /* within another recording */
 	bool memory_seen;
+	struct cpu_budget budget;
 	struct timeline timeline;
 	struct containers containers;
 	struct footprint footprint;
