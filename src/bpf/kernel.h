@@ -352,7 +352,8 @@ struct task_struct {
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	int *clear_child_tid;
-	__u64 utime, stime, start_time, self_exec_id;
+	__u64 utime, stime, start_time;
+	__u32 self_exec_id; /* its low half, where it has 64 bits */
 	unsigned long nvcsw, nivcsw, min_flt, maj_flt;
 	char comm[16];
 	struct fs_struct *fs;
@@ -369,6 +370,15 @@ struct task_struct {
 /* Before Linux 5.14. */
 struct task_struct___long_state {
 	long state;
+};
+
+/* RHEL 8 keeps the size of a task fixed, and puts what has grown into an annex. */
+struct task_struct_rh {
+	__u32 self_exec_id;
+};
+
+struct task_struct___rhel8 {
+	struct task_struct_rh *task_struct_rh;
 };
 
 struct bpf_iter_meta {

@@ -68,7 +68,7 @@ static __always_inline void nest(struct thread *thread, const struct thread *par
 		thread->scope |= parent->scope;
 		thread->who.parent = parent->who.process;
 	} else if (losses) {
-		__sync_fetch_and_add(&losses->threads, 1);
+		atomic_add(&losses->threads, 1);
 	}
 }
 

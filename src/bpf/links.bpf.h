@@ -88,6 +88,6 @@ __noinline int count_on_link(struct thread *thread, __u32 transport, __u64 peer,
 
 	if (!*first_ns)
 		*first_ns = clock_ns();
-	__sync_fetch_and_add(is_sent ? &totals->sent_bytes : &totals->received_bytes, bytes);
+	atomic_add(is_sent ? &totals->sent_bytes : &totals->received_bytes, bytes);
 	return 0;
 }

@@ -8,9 +8,11 @@ const volatile __s32 opted_in_scope;
 /* The id of a version 2 cgroup, or 0 for the whole node. */
 const volatile __u64 opting_cgroup;
 
-/* The daemon draws from this too. */
-__u32 last_recording;
+volatile __u32 ids_drawn;
 
+/* The daemon numbers its own recordings from 1. */
+#define FIRST_OPTED_IN_RECORDING (1U << 31)
+#define CPU_BITS 13
 #define DEEPEST_CGROUP 32
 #define PIECE_BYTES 192
 #define MOST_PIECES 32768
@@ -57,6 +59,16 @@ static long search_further(__u32 round __attribute__((unused)), void *search)
 	return search_piece(search) != 0;
 }
 
+/* Two CPUs may read the same count, so each id has its CPU's number too. */
+static __always_inline __u32 enter_under_new_id(const struct terms *terms)
+{
+	atomic_add(&ids_drawn, 1);
+
+	__u32 id = FIRST_OPTED_IN_RECORDING | ids_drawn << CPU_BITS | bpf_get_smp_processor_id();
+
+	return bpf_map_update_elem(&terms_table, &id, terms, BPF_NOEXIST) ? 0 : id;
+}
+
 /* Gives the id of a new recording for the current process, or 0. */
 static __always_inline __u32 begin_if_opted_in(void)
 {
@@ -77,11 +89,11 @@ static __always_inline __u32 begin_if_opted_in(void)
 	if (!search.has_found || !may_see((__u64)task, terms.owner))
 		return 0;
 
-	__u32 id = __sync_fetch_and_add(&last_recording, 1) + 1;
+	/* The ids come round again, and a recording may last that long. */
+	__u32 id = enter_under_new_id(&terms) ?: enter_under_new_id(&terms);
 
-	if (bpf_map_update_elem(&terms_table, &id, &terms, BPF_NOEXIST))
-		return 0;
-	bpf_map_update_elem(&recordings, &id, &(struct recording_losses){0}, BPF_NOEXIST);
+	if (id)
+		bpf_map_update_elem(&recordings, &id, &(struct recording_losses){0}, BPF_NOEXIST);
 	return id;
 }
 

@@ -1,6 +1,7 @@
 /* What one user may have of probes that serve many. */
 #pragma once
 
+#include "bpf/atomics.bpf.h"
 #include "bpf/kernel.h"
 #include "bpf/records.h"
 
@@ -26,7 +27,7 @@ static __always_inline bool has_room(__u32 owner, enum holding_kind kind)
 static __always_inline void hold(__u32 owner, enum holding_kind kind, __s64 change)
 {
 	if (is_shared)
-		__sync_fetch_and_add(holding_of(owner, kind), change);
+		atomic_add(holding_of(owner, kind), change);
 }
 
 /* A user is root to all that runs in a namespace of their making, as in a rootless container. */

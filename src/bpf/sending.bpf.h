@@ -113,7 +113,7 @@ static __always_inline void *record_begin(enum record_type type, const __u32 siz
 		record = bpf_ringbuf_reserve(to, size, 0);
 	if (!record) {
 		if (type != RECORD_WAIT)
-			__sync_fetch_and_add(is_stack ? &losses->samples : &losses->events, 1);
+			atomic_add(is_stack ? &losses->samples : &losses->events, 1);
 		return NULL;
 	}
 	record->type = type;
@@ -154,8 +154,8 @@ static __always_inline void count_lost_file_record(const struct identity *who, _
 	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &who->recording);
 
 	if (losses) {
-		__sync_fetch_and_add(&losses->file_records, 1);
-		__sync_fetch_and_add(&losses->traced_calls, calls);
+		atomic_add(&losses->file_records, 1);
+		atomic_add(&losses->traced_calls, calls);
 	}
 }
 

@@ -5,6 +5,7 @@
  */
 #include <stdbool.h>
 
+#include "bpf/atomics.bpf.h"
 #include "bpf/reads.bpf.h"
 #include "bpf/served.h"
 
@@ -197,7 +198,7 @@ static __always_inline void add_to_bucket(struct served *served, __u64 bucket, i
 {
 	asm volatile("" : "+r"(bucket));
 	if (bucket < RESPONSE_BUCKETS)
-		__sync_fetch_and_add(&served->buckets[bucket], count);
+		atomic_add(&served->buckets[bucket], count);
 }
 
 SEC("tp_btf/inet_sock_set_state")
@@ -216,7 +217,7 @@ int on_state(__u64 *context)
 	struct served *served = server_of(connection);
 
 	if (served && connection->turn == TURN_ASKED)
-		__sync_fetch_and_add(&served->abandoned, 1);
+		atomic_add(&served->abandoned, 1);
 	if (connection)
 		bpf_map_delete_elem(&connections, &socket);
 	return 0;
@@ -248,7 +249,7 @@ int on_segment(__u64 *context)
 		connection->asked_ns = now_ns;
 		connection->written = TCP_READ(socket, write_seq);
 		connection->short_segments = connection->is_overlapped = 0;
-		__sync_fetch_and_add(&served->begun, 1);
+		atomic_add(&served->begun, 1);
 	} else if (connection->short_segments > 1 ||
 		   (connection->short_segments && now_ns - connection->last_ns > ONE_REQUEST_NS)) {
 		connection->is_overlapped = true;
@@ -281,13 +282,13 @@ int on_transmit(__u64 *context)
 	/* Data that completes the handshake, as with a deferred accept, passes no other hook. */
 	if (connection->turn == TURN_OPENED && TCP_READ(socket, bytes_received)) {
 		connection->turn = TURN_ASKED;
-		__sync_fetch_and_add(&served->begun, 1);
+		atomic_add(&served->begun, 1);
 	}
 	if (connection->turn == TURN_ASKED) {
 		if (connection->is_overlapped ||
 		    TCP_READ(socket, rcv_nxt) - TCP_READ(socket, copied_seq) > 1)
-			__sync_fetch_and_add(&served->overlapped, 1);
-		__sync_fetch_and_add(&served->answered, 1);
+			atomic_add(&served->overlapped, 1);
+		atomic_add(&served->answered, 1);
 	} else if (connection->turn == TURN_ANSWERED &&
 		   now_ns - connection->last_ns <= served->longest_pause_ns) {
 		add_to_bucket(served, connection->bucket, -1);
@@ -342,7 +343,7 @@ int on_switch(__u64 *context)
 	struct thread_wait *last = bpf_map_lookup_elem(&waits, &tid);
 
 	if (last && last->start_time == now.start_time) {
-		__sync_fetch_and_add(&served->waited_ns, now.counted_ns - last->counted_ns);
+		atomic_add(&served->waited_ns, now.counted_ns - last->counted_ns);
 		last->counted_ns = now.counted_ns;
 	} else {
 		bpf_map_update_elem(&waits, &tid, &now, BPF_ANY);

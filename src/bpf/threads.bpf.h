@@ -229,10 +229,18 @@ __noinline __u32 visible_id(__u64 task, __u32 viewer)
 	return 0;
 }
 
+static __always_inline __u32 exec_count(struct task_struct *task)
+{
+	if (bpf_core_field_exists(struct task_struct_rh, self_exec_id))
+		return BPF_CORE_READ((struct task_struct___rhel8 *)task, task_struct_rh,
+				     self_exec_id);
+	return BPF_CORE_READ(task, self_exec_id);
+}
+
 /* An id has 22 bits; the start time tells its owners apart. */
 static __always_inline __u64 task_key(__u32 id, struct task_struct *task)
 {
-	__u64 moment = BPF_CORE_READ(task, start_time) + BPF_CORE_READ(task, self_exec_id);
+	__u64 moment = BPF_CORE_READ(task, start_time) + exec_count(task);
 
 	return (__u64)id << 42 | (moment & ((1ULL << 42) - 1));
 }
@@ -287,7 +295,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 		thread = bpf_map_lookup_elem(&thread_table, &key);
 	}
 	if (!thread) {
-		__sync_fetch_and_add(&losses->threads, 1);
+		atomic_add(&losses->threads, 1);
 		return NULL;
 	}
 	thread->since_ns = clock_ns();

@@ -50,6 +50,7 @@ struct probes {
 	struct loaded_probes loaded;
 	struct spool *spool;
 	struct map recordings;
+	uint32_t last_recording;
 	newcomer_greeter *greet;
 	void *greeter;
 	struct sender *senders; /* by CPU */
@@ -284,7 +285,7 @@ uint32_t probes_begin(struct probes *probes, enum level level, uid_t owner, uint
 {
 	struct probes_bpf *object = probes->loaded.object;
 	AUTO_FREE struct recording_losses *none = losses_by_cpu();
-	uint32_t id = __atomic_add_fetch(&object->bss->last_recording, 1, __ATOMIC_RELAXED);
+	uint32_t id = ++probes->last_recording;
 	struct terms terms = {.owner = owner, .viewer = viewer, .scope = level_scope(level)};
 
 	if (!loader_engage(&probes->loaded, probes->loaded.engaged | level_hooks[level], error))
