@@ -2,9 +2,13 @@
 
 #include "analysis/study.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 #define KERNEL_OBJECT "[kernel]"
 #define UNKNOWN_OBJECT "[unknown]"
+/* The kernel splits CPU time by where its clock ticks fall, and one tick can be this long. */
+#define LEAST_SPLIT_S 0.01
+#define SPLIT_KEYS NAME_LIST("cpu.user_s", "cpu.system_s")
 
 struct object_time {
 	const char *path;
@@ -18,6 +22,19 @@ static const char *const width_keys[WORK_COUNT] = {
 	[WORK_VECTOR_512] = "cpu.vector_share_by_bits.512",
 	[WORK_VECTOR_SCALABLE] = "cpu.vector_share_by_bits.scalable",
 };
+
+static void describe_split(json_t *fingerprint, struct cpu_time cpu)
+{
+	fingerprint_set(fingerprint, "cpu.total_s", json_figure(cpu.user_s + cpu.system_s));
+	fingerprint_set(fingerprint, "cpu.user_s", json_figure(cpu.user_s));
+	fingerprint_set(fingerprint, "cpu.system_s", json_figure(cpu.system_s));
+	if (cpu.user_s + cpu.system_s >= LEAST_SPLIT_S)
+		return;
+	for (const char *const *key = SPLIT_KEYS; *key; key++)
+		fingerprint_withhold(
+			fingerprint, *key,
+			"the job met too few clock ticks to tell user from system time");
+}
 
 static void describe_time(struct study *study)
 {
@@ -50,14 +67,13 @@ static void describe_time(struct study *study)
 	if (profile_absence(profile, "queueing"))
 		waiting_s = NAN;
 
-	/* The kernel's total also has the job's first exec, which matters in a brief job. */
+	/* The kernel's own total lags by up to a tick, which matters in a brief job. */
 	double cpu_s = study->has_probes ? running_s
 					 : fmin(cpu.user_s + cpu.system_s,
 						study->active_s * profile_number(profile, "cpus") *
 							(profile->last_node + 1));
 
-	fingerprint_set(fingerprint, "cpu.user_s", json_figure(cpu.user_s));
-	fingerprint_set(fingerprint, "cpu.system_s", json_figure(cpu.system_s));
+	describe_split(fingerprint, cpu);
 	fingerprint_set(fingerprint, "cpu.cores_busy", json_figure(cpu_s / study->active_s));
 	fingerprint_set(fingerprint, "cpu.cores_wanted",
 			json_figure((cpu_s + waiting_s) / study->active_s));
@@ -72,9 +88,7 @@ static void describe_time(struct study *study)
 		return;
 	fingerprint_set(fingerprint, "cpu.migrations",
 			json_count(counter_total(study, COUNTER_MIGRATIONS)));
-	fingerprint_set(fingerprint, "cpu.self_queued_s",
-			json_figure(fmin(seconds(counter_total(study, COUNTER_SELF_QUEUED_NS)),
-					 waiting_s)));
+	describe_queueing(study, waiting_s);
 }
 
 static void describe_quota(const struct profile *profile, json_t *fingerprint)

@@ -147,6 +147,7 @@ void describe_devices(struct study *study);
 bool describe_gaps(struct study *study);
 
 /* Parts of those. */
+void describe_queueing(struct study *study, double waiting_s);
 void describe_nodes(struct study *study);
 void describe_file_systems(struct study *study);
 void describe_pipeline(struct study *study);

@@ -17,6 +17,7 @@ enum call {
 	CALL_YIELD,
 	CALL_CHILD, /* it waits for a child process or joins a thread */
 	CALL_SLEEP, /* it waits for a timer, a signal or a terminal */
+	CALL_EXIT,  /* the last thread frees the whole process's memory */
 	CALL_OTHER,
 	CALL_COUNT,
 };
@@ -67,9 +68,10 @@ enum counter {
 	COUNTER_VOLUNTARY_SWITCHES,
 	COUNTER_INVOLUNTARY_SWITCHES,
 	COUNTER_MIGRATIONS,
-	COUNTER_SELF_QUEUED_NS, /* waiting for a CPU that another of the job's threads had */
-	COUNTER_YIELDED_NS,	/* waiting for a CPU that it gave up with sched_yield */
-	COUNTER_PROBE_NS,	/* in the hook on calls, by samples; and in taking those */
+	COUNTER_SELF_QUEUED_NS,	    /* waiting for a CPU that another of the job's threads had */
+	COUNTER_RECORDER_QUEUED_NS, /* or that whorl had */
+	COUNTER_YIELDED_NS,	    /* waiting for a CPU that it gave up with sched_yield */
+	COUNTER_PROBE_NS,	    /* in the hook on calls, by samples; and in taking those */
 	COUNTER_MINOR_FAULTS,
 	COUNTER_MAJOR_FAULTS,
 	COUNTER_STORAGE_READ_BYTES,

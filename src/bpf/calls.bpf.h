@@ -283,7 +283,7 @@ __noinline int call_in_registers(__u64 task_address, __u64 registers_address)
 	__u64 second = BPF_CORE_READ(registers, ARGUMENT_1);
 
 	if (flags & (PF_EXITING | PF_IO_WORKER))
-		return CALL_OTHER;
+		return flags & PF_EXITING ? CALL_EXIT : CALL_OTHER;
 	if (number < 0)
 		return CALL_FAULT;
 	if (IS_32_BIT(task))

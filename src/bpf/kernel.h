@@ -345,7 +345,7 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state, flags;
 	void *stack;
-	int on_cpu, nr_cpus_allowed, pid, tgid;
+	int on_cpu, wake_cpu, nr_cpus_allowed, pid, tgid;
 	unsigned int in_iowait : 1, in_execve : 1;
 	struct sched_entity se;
 	struct mm_struct *mm;

@@ -41,6 +41,9 @@ struct thread {
 	volatile __u32 changes;	      /* odd while the state changes, for readers on other CPUs */
 	__u64 since_ns, since_cpu_ns; /* the clock and its CPU time when it entered that state */
 	__u64 since_stolen_ns;
+	struct {
+		__u64 cpu, since_ns, job_ns, recorder_ns;
+	} queue;	       /* where it last waited for a CPU, and that one's stopwatches then */
 	bool before_exec;      /* still the recorder's own code */
 	volatile bool in_exec; /* a sample now would come before the news of the program */
 	__u32 next_site;

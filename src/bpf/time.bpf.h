@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/lifecycle.bpf.h"
+#include "bpf/queues.bpf.h"
 
 #define PAGE_BYTES 4096
 
@@ -215,6 +216,8 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 		if (is_counting_files)
 			note_file_wait(thread, task, state, call);
 		thread->state = STATE_BLOCKED;
+	} else {
+		queue_join(thread, bpf_get_smp_processor_id());
 	}
 }
 
@@ -226,11 +229,15 @@ int on_switch(__u64 *context)
 {
 	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
 	struct thread *thread = thread_find(previous);
-	__u32 previous_recording = thread ? thread->who.recording : 0;
 
 	if (thread)
 		switch_out(thread, previous, (__u8)context[0]);
 	thread = thread_find(next);
+
+	__u32 last_holder = cpu_hand_over(thread	      ? job_holder(thread)
+					  : is_recorder(next) ? HOLDER_RECORDER
+							      : HOLDER_OTHER);
+
 	if (!thread)
 		return 0;
 
@@ -239,9 +246,8 @@ int on_switch(__u64 *context)
 	if (thread->state == STATE_WOKEN && previous->pid == 0 &&
 	    thread_elapsed_ns(thread, now) < WAKE_LATENCY_NS)
 		thread->state = STATE_BLOCKED;
-	if (previous_recording == thread->who.recording &&
-	    (thread->state == STATE_WOKEN || thread->state == STATE_PREEMPTED))
-		thread->totals.counters[COUNTER_SELF_QUEUED_NS] += thread_elapsed_ns(thread, now);
+	if (thread->state == STATE_WOKEN || thread->state == STATE_PREEMPTED)
+		queue_leave(thread, last_holder, now);
 	if (thread->state == STATE_PREEMPTED && is_yielding(next))
 		thread->totals.counters[COUNTER_YIELDED_NS] += thread_elapsed_ns(thread, now);
 	/* Its switch out was skipped. */
@@ -255,9 +261,13 @@ int on_switch(__u64 *context)
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(__u64 *context)
 {
-	struct thread *thread = thread_find((void *)context[0]);
+	struct task_struct *task = (void *)context[0];
+	struct thread *thread = thread_find(task);
 
-	if (thread && thread->state == STATE_BLOCKED)
-		thread_enter(thread, as_number((void *)context[0]), STATE_WOKEN, clock_ns());
+	if (!thread || thread->state != STATE_BLOCKED)
+		return 0;
+	thread_enter(thread, as_number(task), STATE_WOKEN, clock_ns());
+	if (bpf_core_field_exists(task->wake_cpu))
+		queue_join(thread, task->wake_cpu);
 	return 0;
 }

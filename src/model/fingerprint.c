@@ -43,8 +43,9 @@ enum job_state job_state_named(const char *name)
 
 double fingerprint_cpu_s(const json_t *fingerprint)
 {
-	return fingerprint_number(fingerprint, "cpu.user_s") +
-	       fingerprint_number(fingerprint, "cpu.system_s");
+	return either(fingerprint_number(fingerprint, "cpu.user_s") +
+			      fingerprint_number(fingerprint, "cpu.system_s"),
+		      fingerprint_number(fingerprint, "cpu.total_s"));
 }
 
 double fingerprint_billed_cpu_s(const json_t *fingerprint)

@@ -122,6 +122,7 @@ static const struct schema_key keys[] = {
 	BUDGET_KEYS("per_node[]."),
 
 	{"cpu", KEY_SECTION},
+	{"cpu.total_s", KEY_FIGURE},
 	{"cpu.user_s", KEY_FIGURE},
 	{"cpu.system_s", KEY_FIGURE},
 	{"cpu.recording_s", KEY_FIGURE},
@@ -141,6 +142,7 @@ static const struct schema_key keys[] = {
 	{"cpu.migrations", KEY_FIGURE},
 	{"cpu.run_queue_wait_s", KEY_FIGURE},
 	{"cpu.self_queued_s", KEY_FIGURE},
+	{"cpu.recorder_queued_s", KEY_FIGURE},
 	{"cpu.throttled_s", KEY_FIGURE},
 	{"cpu.throttled_period_share", KEY_SHARE},
 	{"cpu.samples", KEY_FIGURE},

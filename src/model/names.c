@@ -27,6 +27,7 @@ static const char *const calls[CALL_COUNT] = {
 	[CALL_YIELD] = "yield",
 	[CALL_CHILD] = "child",
 	[CALL_SLEEP] = "sleep",
+	[CALL_EXIT] = "exit",
 	[CALL_OTHER] = "other",
 };
 
@@ -101,6 +102,7 @@ static const char *const counters[COUNTER_COUNT] = {
 	[COUNTER_INVOLUNTARY_SWITCHES] = "involuntary_switches",
 	[COUNTER_MIGRATIONS] = "migrations",
 	[COUNTER_SELF_QUEUED_NS] = "self_queued_ns",
+	[COUNTER_RECORDER_QUEUED_NS] = "recorder_queued_ns",
 	[COUNTER_YIELDED_NS] = "yielded_ns",
 	[COUNTER_PROBE_NS] = "probe_ns",
 	[COUNTER_MINOR_FAULTS] = "minor_faults",

@@ -9,6 +9,7 @@
 #define LONGEST_NAME 28
 /* The kernel updates a process's size in steps that are a good part of this. */
 #define SMALLEST_PEAK (1 << 20)
+#define NOTABLE_QUEUEING 0.02
 #define NOTABLE_BYTES (8 << 20)
 
 static void cpu_line(const json_t *fingerprint, struct clauses *line)
@@ -19,8 +20,12 @@ static void cpu_line(const json_t *fingerprint, struct clauses *line)
 	say(line, busy >= 0 && isnan(cpus), "%.1f busy", busy);
 	say(line, NUMBER("allocation.quota_cores") < cpus, "quota %.3g",
 	    NUMBER("allocation.quota_cores"));
+	say(line, isnan(NUMBER("cpu.user_s")) && NUMBER("cpu.total_s") >= 0, "%s of CPU time",
+	    SECONDS_TEXT(NUMBER("cpu.total_s")));
 	say(line, NUMBER("cpu.user_s") >= 0, "%s user", SECONDS_TEXT(NUMBER("cpu.user_s")));
 	say(line, NUMBER("cpu.system_s") >= 0, "%s system", SECONDS_TEXT(NUMBER("cpu.system_s")));
+	say(line, NUMBER("cpu.recorder_queued_s") >= NOTABLE_QUEUEING * fmax(NUMBER("budget_s"), 1),
+	    "%s queued behind whorl", SECONDS_TEXT(NUMBER("cpu.recorder_queued_s")));
 	say(line, NUMBER("counters.instructions") / NUMBER("counters.cycles") > 0,
 	    "%.2f instructions a cycle",
 	    NUMBER("counters.instructions") / NUMBER("counters.cycles"));

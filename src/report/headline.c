@@ -99,5 +99,9 @@ char *headline_meaning(const json_t *fingerprint, enum part part)
 	if (part == PART_COMMUNICATION &&
 	    setup_s >= NOTABLE_SETUP * fingerprint_number(fingerprint, "wall_s"))
 		return alloc_printf("with %s to start and end MPI", SECONDS_TEXT(setup_s));
+	if (part == PART_CPU_WAIT &&
+	    2 * fingerprint_number(fingerprint, "cpu.recorder_queued_s") >
+		    fingerprint_number(fingerprint, "cpu.run_queue_wait_s"))
+		return alloc_string("mostly behind whorl's own recorder");
 	return alloc_string(parts[part].meaning);
 }

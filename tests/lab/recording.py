@@ -25,8 +25,7 @@ class Recording:
 
     @property
     def cpu_s(self) -> float:
-        cpu = self.fingerprint["cpu"]
-        return float(cpu["user_s"] + cpu["system_s"])
+        return float(self.fingerprint["cpu"]["total_s"])
 
     @property
     def findings(self) -> dict[str, Any]:

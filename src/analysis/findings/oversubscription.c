@@ -4,33 +4,32 @@
 #define LEAST_QUEUEING 0.1
 #define MARGIN 1.1
 
-/* Threads that are ready to run have no core: too many of them, crowded out, or bound badly. */
-static bool oversubscription_detect(const json_t *fingerprint, struct finding *out)
+enum cause {
+	CAUSE_OWN_THREADS,
+	CAUSE_RECORDER,
+	CAUSE_OTHERS,
+	CAUSE_COUNT,
+};
+
+static const char *const culprits[CAUSE_COUNT] = {"each other", "whorl's own recorder",
+						  "other programs"};
+
+/* Too many threads, or badly bound ones. /proc does not tell who was in the way. */
+static void blame_the_job(const json_t *fingerprint, const char *queueing, bool is_certain,
+			  struct finding *out)
 {
-	const char *queueing = SHARE_TEXT(fingerprint_number(fingerprint, "budget.cpu_wait"));
 	double wanted = fingerprint_number(fingerprint, "cpu.cores_wanted");
 	double cpus = fingerprint_number(fingerprint, "allocation.cpus");
 	double per_thread = fingerprint_number(fingerprint, "allocation.cpus_per_thread");
-	double behind_own = fingerprint_number(fingerprint, "cpu.self_queued_s") /
-			    fingerprint_number(fingerprint, "cpu.run_queue_wait_s");
 
-	out->cost_s = finding_part_s(fingerprint, "budget.cpu_wait");
-	if (!(out->cost_s >= finding_wall_s(fingerprint, LEAST_QUEUEING) && cpus > 0) ||
-	    finding_is_throttled(fingerprint))
-		return false;
-	if (behind_own < 0.5) {
-		out->summary = alloc_printf(
-			"Threads queued for %s of their time behind other programs.", queueing);
-		out->advice = alloc_string(
-			"Other programs use these CPUs. Ask for cores of the job's own.");
-	} else if (wanted > cpus * MARGIN) {
+	if (wanted > cpus * MARGIN) {
 		out->summary = alloc_printf("On average %.1f threads were ready to run on %.0f "
 					    "CPU%s, and queued for %s of their time.",
 					    wanted, cpus, PLURAL(cpus), queueing);
 		out->advice = alloc_printf(
 			"Ask for %.0f CPUs, or keep ranks times threads (OMP_NUM_THREADS) to %.0f.",
 			ceil(wanted - 0.1), cpus);
-	} else if (isnan(behind_own)) {
+	} else if (!is_certain) {
 		out->summary =
 			alloc_printf("Threads queued for a CPU for %s of their time.", queueing);
 		out->advice = alloc_string("Check whether other programs use these CPUs, or "
@@ -47,6 +46,58 @@ static bool oversubscription_detect(const json_t *fingerprint, struct finding *o
 					    queueing);
 		out->advice =
 			alloc_printf("Run no more than %.0f at once, or ask for more CPUs.", cpus);
+	}
+}
+
+/* Tells whether they were measured. If not, all goes to the first. */
+static bool find_shares(const json_t *fingerprint, double shares[CAUSE_COUNT])
+{
+	double waiting_s = fingerprint_number(fingerprint, "cpu.run_queue_wait_s");
+	double own = fingerprint_number(fingerprint, "cpu.self_queued_s") / waiting_s;
+
+	shares[CAUSE_OWN_THREADS] = either(own, 1);
+	shares[CAUSE_RECORDER] =
+		either(fingerprint_number(fingerprint, "cpu.recorder_queued_s") / waiting_s, 0);
+	shares[CAUSE_OTHERS] = 1 - shares[CAUSE_OWN_THREADS] - shares[CAUSE_RECORDER];
+	return !isnan(own);
+}
+
+/* Threads that are ready to run have no core. The cost is that of the largest cause alone. */
+static bool oversubscription_detect(const json_t *fingerprint, struct finding *out)
+{
+	double queueing = fingerprint_number(fingerprint, "budget.cpu_wait");
+	double lost_s = finding_part_s(fingerprint, "budget.cpu_wait"), shares[CAUSE_COUNT];
+	bool is_certain = find_shares(fingerprint, shares);
+	int largest = 0;
+
+	if (!(lost_s >= finding_wall_s(fingerprint, LEAST_QUEUEING) &&
+	      fingerprint_number(fingerprint, "allocation.cpus") > 0) ||
+	    finding_is_throttled(fingerprint))
+		return false;
+	for (int cause = 0; cause < CAUSE_COUNT; cause++)
+		largest = shares[cause] > shares[largest] ? cause : largest;
+	out->cost_s = lost_s * shares[largest];
+	if (largest == CAUSE_OWN_THREADS) {
+		blame_the_job(fingerprint, SHARE_TEXT(queueing * shares[largest]), is_certain, out);
+	} else {
+		out->summary =
+			alloc_printf("Threads queued for %s of their time behind %s.",
+				     SHARE_TEXT(queueing * shares[largest]), culprits[largest]);
+		out->advice = alloc_string(
+			largest == CAUSE_OTHERS
+				? "Other programs use these CPUs. Ask for cores of the job's own."
+				: "A run without whorl does not lose this time. Record with "
+				  "--light, or leave a core free.");
+	}
+	for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+		if (cause == largest ||
+		    lost_s * shares[cause] < finding_wall_s(fingerprint, NOTABLE_SHARE))
+			continue;
+
+		AUTO_FREE char *advice = out->advice;
+
+		out->advice = alloc_printf("%s Threads also lost %s behind %s.", advice,
+					   SECONDS_TEXT(lost_s * shares[cause]), culprits[cause]);
 	}
 	return true;
 }

@@ -25,10 +25,10 @@ struct collector {
 	void (*close)(void *state);
 };
 
-extern const struct collector counters_collector, energy_collector, gpu_collector, numa_collector,
-	quota_collector, rdma_collector;
+extern const struct collector counters_collector, energy_collector, gpu_collector,
+	neighbours_collector, numa_collector, quota_collector, rdma_collector;
 
-#define COLLECTOR_COUNT 6
+#define COLLECTOR_COUNT 7
 extern const struct collector *const collector_table[COLLECTOR_COUNT];
 
 struct collectors {

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -81,6 +82,20 @@ static void configure_sharing(struct probes_bpf *object, const struct sharing *s
 				 USERS_PER_TABLE * sharing->most_held[HELD_LINKS]);
 }
 
+/* The daemon and each recorder run the same program, so their threads have the loader's name. */
+static void configure_queues(struct probes_bpf *object)
+{
+	char name[16] = "";
+	uint64_t start, mask = 0;
+
+	prctl(PR_GET_NAME, name);
+	memcpy(&start, name, sizeof(start));
+	memset(&mask, 0xff, MIN(strlen(name) + 1, sizeof(mask)));
+	object->rodata->recorder_name = start & mask;
+	object->rodata->recorder_name_mask = mask;
+	bpf_map__set_max_entries(object->maps.cpu_holders, libbpf_num_possible_cpus());
+}
+
 static void configure(struct probes_bpf *object, const struct recipe *recipe)
 {
 	unsigned set = recipe->hooks;
@@ -101,6 +116,7 @@ static void configure(struct probes_bpf *object, const struct recipe *recipe)
 	bpf_map__set_max_entries(object->maps.ring, ring_size(set));
 	bpf_map__set_max_entries(object->maps.own_rings, libbpf_num_possible_cpus());
 	configure_sharing(object, recipe->sharing);
+	configure_queues(object);
 	if (!object->rodata->is_tracing)
 		bpf_map__set_value_size(object->maps.openings, UNTRACED_OPENING_BYTES);
 	if (!object->rodata->is_counting_files)

@@ -18,8 +18,8 @@ struct appetite appetite_of(const json_t *fingerprint)
 			 either(fingerprint_number(fingerprint, "budget.system"), 0);
 	struct appetite appetite = {
 		.peak_bytes = fingerprint_number(fingerprint, "memory.peak_bytes"),
-		.cpu_s = fingerprint_number(fingerprint, "cpu.user_s") +
-			 either(fingerprint_number(fingerprint, "cpu.system_s"), 0),
+		.cpu_s = either(fingerprint_cpu_s(fingerprint),
+				fingerprint_number(fingerprint, "cpu.user_s")),
 		.off_cpu_s = wall_s * (either(fingerprint_number(fingerprint, "budget.io"), 0) +
 				       either(fingerprint_number(fingerprint, "budget.idle"), 0)),
 		.memory_share = memory ? memory / running : 0,

@@ -16,6 +16,7 @@ const FIGURES = {
           value.toFixed(1) + (at(run, 'allocation.cpus') ? ` of ${run.allocation.cpus}` : ' cores'),
       'Threads on a CPU, on average'
     ],
+    ['cpu.total_s', 'CPU time', seconds, 'Of all threads together'],
     ['cpu.user_s', 'User CPU time', seconds, 'In programs and libraries'],
     ['cpu.system_s', 'System CPU time', seconds, 'In the kernel, on their behalf'],
     ['cpu.vector_share', 'Vector arithmetic', share, 'Of the computing; more is faster', ESTIMATED],
