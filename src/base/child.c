@@ -3,9 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,128 +10,66 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
 
 /* How long a sender gets to reach the rest of the job after it has reached whorl. */
-#define WITNESS_WAIT_MS 30
-#define REPORT_LIFE_NS (500 * MILLISECOND_NS)
-#define WITNESS_NAME "signal-witness"
+#define WITNESS_WAIT_NS (30 * MILLISECOND_NS)
+#define SIGNALS_PER_TURN 64
 
-/* Every signal that a person or a scheduler may send to end, warn or suspend a job. */
-static void relayed_signals(sigset_t *set)
+bool child_prepare(struct child *child, struct orphan_hook hook, struct error *error)
 {
-	static const int signals[] = {SIGHUP,  SIGINT,	SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
-				      SIGALRM, SIGXCPU, SIGURG,	 SIGTSTP, SIGCONT};
+	sigset_t all;
 
-	sigemptyset(set);
-	for (size_t i = 0; i < COUNT_OF(signals); i++)
-		sigaddset(set, signals[i]);
-	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-		sigaddset(set, number);
-}
-
-/* Or a signal to everything named whorl would look like one to the whole job. */
-static void disown_name(void)
-{
-	size_t size = 0;
-
-	free(file_read("/proc/self/cmdline", SIZE_MAX, &size));
-	memset(program_invocation_name, 0, size);
-	snprintf(program_invocation_name, size, WITNESS_NAME);
-	prctl(PR_SET_NAME, WITNESS_NAME);
-}
-
-/*
- * A signal sent to whorl alone must be passed on. One sent to the whole group or job must not, or
- * the command gets it twice. Only another member of the group can tell the two apart.
- */
-__attribute__((noreturn)) static void be_witness(int reports, pid_t parent)
-{
-	sigset_t relayed;
-
-	relayed_signals(&relayed);
-	disown_name();
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	for (int stream = 0; stream <= STDERR_FILENO; stream++)
-		if (stream != reports)
-			close(stream);
-	while (getppid() == parent) {
-		int number = sigwaitinfo(&relayed, NULL);
-
-		if (number > 0 && write(reports, &number, sizeof(number)) < 0)
-			break;
-	}
-	_exit(0);
-}
-
-bool child_prepare(struct child *child, struct error *error)
-{
-	pid_t self = getpid();
-	sigset_t watched, blocked;
-	int reports[2];
-
-	*child = (struct child){.signals = -1, .witness_reports = -1};
-	relayed_signals(&watched);
-	sigaddset(&watched, SIGCHLD);
-	/* A closed stream or a full quota must not end whorl while the job runs. */
-	blocked = watched;
-	sigaddset(&blocked, SIGPIPE);
-	sigaddset(&blocked, SIGXFSZ);
-	sigprocmask(SIG_BLOCK, &blocked, &child->original_mask);
+	*child = (struct child){.signals = -1, .witness.link = -1};
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &child->original_mask);
 	/* Were it ignored, the kernel would discard the exit status. */
 	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL},
 		  &child->original_child_action);
-	child->signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (child->signals < 0 || pipe2(reports, O_CLOEXEC))
+	/* Timers outlast an exec and not a fork, and were meant for the command. */
+	for (size_t i = 0; i < COUNT_OF(child->timers); i++)
+		setitimer(i, &(struct itimerval){0}, &child->timers[i]);
+	child->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (child->signals < 0)
 		return error_system(error, "cannot watch for signals");
-	child->witness_reports = reports[0];
-	child->witness = fork();
-	if (child->witness == 0)
-		be_witness(reports[1], self);
-	close(reports[1]);
-	return child->witness > 0 || error_system(error, "cannot start a process");
+	return witness_start(&child->witness, hook, error);
 }
 
-static bool read_report(struct child *child, int wait_ms)
+/* The kernel sends SIGPIPE and SIGXFSZ in the name of the process that wrote. */
+static bool is_about_whorl(int number, int code, pid_t sender)
 {
-	struct pollfd reports = {.fd = child->witness_reports, .events = POLLIN};
-	int number;
-
-	if (poll(&reports, 1, wait_ms) <= 0 ||
-	    read(reports.fd, &number, sizeof(number)) != sizeof(number))
-		return false;
-	child->witnessed_ns[number] = clock_now_ns();
-	return true;
+	if (number == SIGXCPU || number == SIGCHLD)
+		return code > 0;
+	return (number == SIGPIPE || number == SIGXFSZ) && sender == getpid();
 }
 
-static bool witness_got(struct child *child, int number)
+static void pass_on(const struct child *child, int number, int code, void *value)
 {
-	bool is_fresh = clock_now_ns() - child->witnessed_ns[number] < REPORT_LIFE_NS;
+	if (code != SI_QUEUE || sigqueue(child->pid, number, (union sigval){.sival_ptr = value}))
+		kill(child->pid, number);
+}
 
-	if (!is_fresh)
-		child->witnessed_ns[number] = 0;
-	/* Signals of one kind that came close together are one here, and several there. */
-	while (read_report(child, child->witnessed_ns[number] ? 0 : WITNESS_WAIT_MS))
-		continue;
-
-	bool got = child->witnessed_ns[number];
-
-	child->witnessed_ns[number] = 0;
-	return got;
+static bool is_stop_signal(int number)
+{
+	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
 /* Even a signal to the whole group has missed a command that did not exist yet. */
 static void pass_on_early_signals(struct child *child)
 {
+	int64_t deadline_ns = clock_now_ns() + WITNESS_WAIT_NS;
+	siginfo_t signal;
 	sigset_t early;
 
-	relayed_signals(&early);
+	sigfillset(&early);
 	/* A command that stopped before its exec would keep child_start waiting. */
-	sigdelset(&early, SIGTSTP);
-	sigdelset(&early, SIGCONT);
-	for (int number; (number = sigtimedwait(&early, NULL, &(struct timespec){0})) > 0;) {
-		witness_got(child, number);
-		kill(child->pid, number);
+	for (int number = 1; number < NSIG; number++)
+		if (is_stop_signal(number) || number == SIGCONT || number == SIGCHLD)
+			sigdelset(&early, number);
+	while (sigtimedwait(&early, &signal, &(struct timespec){0}) > 0) {
+		if (is_about_whorl(signal.si_signo, signal.si_code, signal.si_pid))
+			continue;
+		witness_got(&child->witness, signal.si_signo, deadline_ns);
+		pass_on(child, signal.si_signo, signal.si_code, signal.si_ptr);
 	}
 }
 
@@ -148,6 +83,8 @@ become_command(const struct child *child, char *const command[], const struct us
 		continue;
 	sigaction(SIGCHLD, &child->original_child_action, NULL);
 	sigprocmask(SIG_SETMASK, &child->original_mask, NULL);
+	for (size_t i = 0; i < COUNT_OF(child->timers); i++)
+		setitimer(i, &child->timers[i], NULL);
 	if (user_become(user))
 		execvp(command[0], command);
 	number = errno;
@@ -172,6 +109,7 @@ bool child_start(struct child *child, char *const command[], const struct user *
 	close(ends[1]);
 	if (child->pid < 0)
 		return error_system(error, "cannot start '%s'", command[0]);
+	witness_follow(&child->witness, child->pid);
 	pass_on_early_signals(child);
 	shutdown(link, SHUT_WR);
 	if (TEMP_FAILURE_RETRY(read(link, &number, sizeof(number))) != sizeof(number))
@@ -191,8 +129,8 @@ static void reap(struct child *child)
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-		if (pid == child->witness)
-			child->witness = 0;
+		if (pid == child->witness.pid)
+			child->witness.pid = 0;
 		if (pid == child->pid) {
 			child->ended = true;
 			child->ended_ns = clock_now_ns();
@@ -224,34 +162,49 @@ static void follow_stop(struct child *child)
 	int cause = stopped_by(child);
 	sigset_t suspend;
 
-	if (!cause || !(child->is_suspending || (cause == SIGTSTP && is_in_foreground())))
+	if (!cause || !(child->suspension || (cause == SIGTSTP && is_in_foreground())))
 		return;
+
+	/* The shell tells a job that wants the terminal by the signal that stopped it. */
+	int number = is_stop_signal(cause) ? cause : child->suspension;
+
 	sigemptyset(&suspend);
-	sigaddset(&suspend, SIGTSTP);
+	sigaddset(&suspend, number);
 	/* It is blocked, and a SIGCONT from here on withdraws it. */
-	raise(SIGTSTP);
+	raise(number);
 	if (!stopped_by(child))
 		sigtimedwait(&suspend, NULL, &(struct timespec){0});
 	sigprocmask(SIG_UNBLOCK, &suspend, NULL);
 	sigprocmask(SIG_BLOCK, &suspend, NULL);
-	child->is_suspending = false;
+	child->suspension = 0;
+}
+
+static void take_signal(struct child *child, const struct signalfd_siginfo *signal,
+			int64_t deadline_ns)
+{
+	int number = signal->ssi_signo;
+
+	if (is_stop_signal(number) || number == SIGCONT)
+		child->suspension = number == SIGCONT ? 0 : number;
+	if (number == SIGCHLD)
+		reap(child);
+	if (!child->ended && !is_about_whorl(number, signal->ssi_code, signal->ssi_pid) &&
+	    (!witness_got(&child->witness, number, deadline_ns) ||
+	     getpgid(child->pid) != getpgrp()))
+		pass_on(child, number, signal->ssi_code, (void *)signal->ssi_ptr);
 }
 
 void child_attend(struct child *child)
 {
-	struct signalfd_siginfo signal;
+	struct signalfd_siginfo signals[SIGNALS_PER_TURN];
+	ssize_t size = read(child->signals, signals, sizeof(signals));
+	/* One wait for all, and one turn, so that a stream of signals cannot stall the recording.
+	 */
+	int64_t deadline_ns = clock_now_ns() + WITNESS_WAIT_NS;
 
-	while (read(child->signals, &signal, sizeof(signal)) == sizeof(signal)) {
-		if (signal.ssi_signo == SIGTSTP || signal.ssi_signo == SIGCONT)
-			child->is_suspending = signal.ssi_signo == SIGTSTP;
-		if (signal.ssi_signo == SIGCHLD)
-			reap(child);
-		else if (!child->ended && (!witness_got(child, signal.ssi_signo) ||
-					   getpgid(child->pid) != getpgrp()))
-			kill(child->pid, signal.ssi_signo);
-	}
-	while (read_report(child, 0))
-		continue;
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*signals); i++)
+		take_signal(child, &signals[i], deadline_ns);
+	witness_catch_up(&child->witness);
 	follow_stop(child);
 }
 
@@ -265,10 +218,6 @@ void child_wait(struct child *child)
 
 void child_release(struct child *child)
 {
-	if (child->witness > 0) {
-		kill(child->witness, SIGKILL);
-		waitpid(child->witness, NULL, 0);
-	}
+	witness_end(&child->witness);
 	close_descriptor(&child->signals);
-	close_descriptor(&child->witness_reports);
 }

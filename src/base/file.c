@@ -176,6 +176,14 @@ bool file_is_folder(const char *path)
 	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
+bool file_is_within(const char *path, const char *folder)
+{
+	size_t length = strlen(folder);
+
+	length -= length && folder[length - 1] == '/';
+	return !strncmp(path, folder, length) && (!path[length] || path[length] == '/');
+}
+
 char *file_folder_of(const char *path)
 {
 	const char *slash = strrchr(path, '/');

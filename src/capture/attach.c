@@ -197,12 +197,15 @@ static int watch_for_stop(void)
 	sigaddset(&stops, SIGINT);
 	sigaddset(&stops, SIGTERM);
 	sigaddset(&stops, SIGHUP);
+	sigaddset(&stops, SIGXCPU);
+	/* A write that fails says so. */
+	signal(SIGXFSZ, SIG_IGN);
 	sigprocmask(SIG_BLOCK, &stops, NULL);
 	return signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static char *record(const struct recorder_options *options, const struct attach_target *target,
-		    struct members *members, struct error *error)
+static bool record(const struct recorder_options *options, const struct attach_target *target,
+		   struct members *members, struct error *error)
 {
 	CLEANUP(process_facts_free) struct process_facts first;
 	pid_t pid = choose_representative(members, &first);
@@ -210,12 +213,12 @@ static char *record(const struct recorder_options *options, const struct attach_
 	if (!pid) {
 		error_set(error, "cannot attach to '%s': nothing is running there", target->name);
 		error_remedy(error, "Attach while the job runs, or start it with `whorl run`.");
-		return NULL;
+		return false;
 	}
 
 	AUTO_FREE struct recorder *recorder = alloc_zeroed(1, sizeof(*recorder));
 	AUTO_CLOSE int signals = watch_for_stop();
-	char *path = NULL;
+	bool is_recorded = false;
 
 	/* Hardware counters take several for each thread. */
 	file_allow_many();
@@ -229,20 +232,19 @@ static char *record(const struct recorder_options *options, const struct attach_
 		recorder_publish(recorder, pid);
 		follow(recorder, members, target->duration_s, signals);
 		recorder_stop_counting(recorder);
-		path = recorder_finish(recorder, error);
+		is_recorded = recorder_finish(recorder, error);
 	}
 	recorder_close(recorder);
-	return path;
+	return is_recorded;
 }
 
-char *capture_attach(const struct recorder_options *options, const struct attach_target *target,
-		     struct error *error)
+bool capture_attach(const struct recorder_options *options, const struct attach_target *target,
+		    struct error *error)
 {
 	struct members members = {0};
-	char *path = find_members(&members, target, error)
-			     ? record(options, target, &members, error)
-			     : NULL;
+	bool is_recorded =
+		find_members(&members, target, error) && record(options, target, &members, error);
 
 	free(members.cgroup);
-	return path;
+	return is_recorded;
 }

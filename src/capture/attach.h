@@ -15,6 +15,6 @@ struct attach_target {
 	double duration_s; /* INFINITY for as long as it runs */
 };
 
-/* Ends with the target, after the duration, or at a signal. Returns the profile's path. */
-char *capture_attach(const struct recorder_options *options, const struct attach_target *target,
-		     struct error *error);
+/* Ends with the target, after the duration, or at a signal. Leaves the profile in the spool. */
+bool capture_attach(const struct recorder_options *options, const struct attach_target *target,
+		    struct error *error);

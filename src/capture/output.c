@@ -1,19 +1,28 @@
 #include "capture/output.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
+#include "model/profile.h"
 
 #define LONGEST_NAME_PART 48
 #define MOST_NAMESAKES 100000
+#define EMPTY_PROFILE_BYTES (100 << 10)
+/* In the header of an SQLite database. */
+#define APPLICATION_ID_OFFSET 68
 
 char *output_name_part(const char *text)
 {
@@ -43,6 +52,32 @@ char *output_name(const struct batch *batch, const char *label)
 	return alloc_printf("%s.%s.%s" PROFILE_EXTENSION, job, step, node);
 }
 
+char *output_folder(const char *pattern, const char *job_id)
+{
+	AUTO_FREE char *here = *pattern == '/' ? NULL : get_current_dir_name();
+	char *folder;
+	size_t size;
+	FILE *stream = alloc_checked(open_memstream(&folder, &size));
+
+	if (here)
+		fprintf(stream, "%s/", here);
+	for (; *pattern; pattern++) {
+		if (*pattern != '%' || (pattern[1] != 'u' && pattern[1] != 'j')) {
+			fputc(*pattern, stream);
+			continue;
+		}
+
+		const struct passwd *account = *++pattern == 'u' ? getpwuid(geteuid()) : NULL;
+		AUTO_FREE char *part = *pattern == 'j' ? output_name_part(job_id ?: "none")
+				       : account       ? alloc_string(account->pw_name)
+						       : alloc_printf("%u", geteuid());
+
+		fputs(part, stream);
+	}
+	fclose(stream);
+	return folder;
+}
+
 static bool ends_in_slash(const char *named)
 {
 	return named && *named && named[strlen(named) - 1] == '/';
@@ -53,106 +88,172 @@ bool output_is_folder(const char *named)
 	return !named || ends_in_slash(named) || file_is_folder(named);
 }
 
-static bool choose_path(struct output *output, const char *named, const char *name,
-			struct error *error)
+static struct file_stamp stamp_of(const struct stat *status)
 {
-	if (named && !*named)
-		return error_set(error, "cannot write a profile with an empty name");
-	if (output_is_folder(named)) {
-		if (named && !file_make_folders(named))
-			return error_system(error, "cannot make the folder '%s'", named);
-		output->path = alloc_printf("%s%s%s", named ?: "",
-					    named && !ends_in_slash(named) ? "/" : "", name);
-		return true;
-	}
+	return (struct file_stamp){status->st_ino, status->st_size,
+				   status->st_mtim.tv_sec * SECOND_NS + status->st_mtim.tv_nsec};
+}
 
+/* Any other database is somebody's data. */
+static bool is_replaceable(const char *path, const struct stat *status)
+{
+	AUTO_CLOSE int file = status->st_size ? file_open_regular(path, 0) : -1;
+	uint32_t header[APPLICATION_ID_OFFSET / sizeof(uint32_t) + 1];
+
+	return S_ISREG(status->st_mode) &&
+	       (!status->st_size ||
+		(file >= 0 && read(file, header, sizeof(header)) == sizeof(header) &&
+		 profile_is_database((char *)header, sizeof(header)) &&
+		 be32toh(header[COUNT_OF(header) - 1]) == PROFILE_APPLICATION_ID));
+}
+
+/* SQLite would play a file of that name into the profile, and remove it. */
+static bool has_journal(const char *path)
+{
+	AUTO_FREE char *journal = alloc_printf("%s-journal", path);
 	struct stat status;
+
+	return lstat(journal, &status) ? errno == ENAMETOOLONG : status.st_size;
+}
+
+static bool refuse(const char *named, const char *why, struct error *error)
+{
+	error_set(error, "cannot write the profile '%s': %s", named, why);
+	return error_remedy(error, "Name another file with -o. Only a profile or an empty file is "
+				   "replaced.");
+}
+
+static bool cannot_write(const char *path, struct error *error)
+{
+	error_system(error, "cannot write the profile '%s'", path);
+	return error_remedy(error, "With -o, name a file or a folder where the profile's owner may "
+				   "write, and there is room.");
+}
+
+static bool choose_file(struct output *output, const char *named, struct error *error)
+{
+	struct stat status, link;
 	bool exists = !stat(named, &status);
 
-	if (exists && !S_ISREG(status.st_mode))
-		return error_set(error, "cannot write the profile '%s': it is no regular file",
-				 named);
-	if (exists ? faccessat(AT_FDCWD, named, W_OK, AT_EACCESS) : errno != ENOENT)
-		return error_system(error, "cannot write the profile '%s'", named);
+	if (exists ? faccessat(AT_FDCWD, named, R_OK | W_OK, AT_EACCESS) : errno != ENOENT)
+		return cannot_write(named, error);
+	if (exists && !is_replaceable(named, &status))
+		return refuse(named, "it exists, and is no profile", error);
 
-	AUTO_FREE char *journal = alloc_printf("%s-journal", named);
+	bool is_link = !lstat(named, &link) && S_ISLNK(link.st_mode);
 
-	if (stat(journal, &status) && errno == ENAMETOOLONG)
-		return error_system(error, "cannot write the profile '%s'", named);
-	output->may_replace = true;
 	/* Renaming would replace a link, not the file that it leads to. */
-	output->path =
-		!lstat(named, &status) && S_ISLNK(status.st_mode) ? realpath(named, NULL) : NULL;
-	output->path = output->path ?: alloc_string(named);
-	return true;
+	output->path = is_link ? realpath(named, NULL) : alloc_string(named);
+	if (!output->path)
+		return refuse(named, "it is a link that leads nowhere", error);
+	output->is_named = true;
+	output->replaced = exists ? stamp_of(&status) : (struct file_stamp){0};
+	if (exists && status.st_size && has_journal(output->path))
+		free(profile_read_text(output->path, "node"));
+	errno = 0;
+	if (!has_journal(output->path))
+		return true;
+	return errno ? cannot_write(named, error)
+		     : refuse(named, "a file has its name with -journal behind it", error);
 }
 
-static bool make_temporary(struct output *output, struct error *error)
+/* Where the file system allows, the trial leaves not even a new time on the folder. */
+static bool check_folder(const struct output *output, struct error *error)
 {
-	int folder_length = basename(output->path) - output->path;
-	AUTO_FREE char *pattern = alloc_printf("%.*s.whorl-XXXXXX", folder_length, output->path);
-	AUTO_CLOSE int descriptor = mkostemp(pattern, O_CLOEXEC);
+	AUTO_FREE char *folder = file_folder_of(output->path), *temporary = NULL;
+	AUTO_CLOSE int file = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	struct statvfs disk;
 
-	if (descriptor < 0)
-		return error_system(error, "cannot write the profile '%s'", output->path);
-	fchmod(descriptor, 0600);
-	output->temporary = TAKE(pattern);
-	return true;
+	if (file < 0 && (file = output_begin(output, &temporary)) >= 0)
+		unlink(temporary);
+	if (file < 0)
+		return cannot_write(output->path, error);
+	if (fstatvfs(file, &disk) || !disk.f_blocks ||
+	    disk.f_bfree * disk.f_frsize >= EMPTY_PROFILE_BYTES)
+		return true;
+	errno = ENOSPC;
+	return cannot_write(output->path, error);
 }
 
-bool output_prepare(struct output *output, const char *named, const char *name,
-		    const struct user *owner, struct error *error)
+bool output_choose(struct output *output, const char *named, struct error *error)
 {
 	*output = (struct output){0};
-	user_enter(owner);
-
-	bool done = choose_path(output, named, name, error) && make_temporary(output, error);
-
-	user_leave(owner);
-	return done || error_remedy(error, "Name a file or a folder that %s may write to with -o.",
-				    owner->is_other ? owner->name : "you");
+	if (named && !*named)
+		return refuse(named, "the name is empty", error);
+	if (!output_is_folder(named))
+		return choose_file(output, named, error) && check_folder(output, error);
+	output->path = alloc_printf("%s%s", named ?: "", named && !ends_in_slash(named) ? "/" : "");
+	return named && !file_make_folders(named) ? cannot_write(named, error)
+						  : check_folder(output, error);
 }
 
-bool output_reserve(struct output *output, const struct user *owner, struct error *error)
+int output_begin(const struct output *output, char **temporary)
 {
-	if (output->may_replace)
+	AUTO_FREE char *folder = file_folder_of(output->path);
+
+	*temporary = alloc_printf("%s.whorl-XXXXXX", folder);
+
+	int file = mkostemp(*temporary, O_CLOEXEC);
+
+	if (file >= 0)
+		fchmod(file, 0600);
+	return file;
+}
+
+static bool is_as_found(const struct output *output)
+{
+	struct stat status;
+
+	if (!output->is_named || lstat(output->path, &status))
+		return false;
+
+	struct file_stamp now = stamp_of(&status);
+
+	return !memcmp(&now, &output->replaced, sizeof(now)) &&
+	       is_replaceable(output->path, &status);
+}
+
+/* A link never replaces a file. Some file systems have none. */
+static bool take_free_name(const char *temporary, const char *path)
+{
+	struct stat status;
+
+	if (!link(temporary, path)) {
+		unlink(temporary);
 		return true;
-
-	AUTO_FREE char *stem =
-		alloc_copy(output->path, strlen(output->path) - strlen(PROFILE_EXTENSION));
-
-	for (int next = 2;; next++) {
-		user_enter(owner);
-
-		AUTO_CLOSE int descriptor =
-			open(output->path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
-
-		if (descriptor < 0)
-			error_system(error, "cannot write the profile '%s'", output->path);
-		user_leave(owner);
-		if (descriptor >= 0 || error->number != EEXIST || next > MOST_NAMESAKES)
-			return descriptor >= 0;
-		free(output->path);
-		output->path = alloc_printf("%s.%d" PROFILE_EXTENSION, stem, next);
 	}
+	if (errno != EEXIST && lstat(path, &status))
+		return !rename(temporary, path);
+	errno = EEXIST;
+	return false;
 }
 
-bool output_renew(struct output *output, const struct user *owner, struct error *error)
+char *output_settle(const struct output *output, const char *temporary)
 {
-	user_enter(owner);
+	AUTO_FREE char *path = alloc_string(output->path);
+	const char *dot = strrchr(path, '.');
+	int stem = dot && !strcmp(dot, PROFILE_EXTENSION) ? dot - path : (int)strlen(path);
 
-	bool done = make_temporary(output, error);
-
-	user_leave(owner);
-	return done;
+	if (is_as_found(output) && !has_journal(path))
+		return rename(temporary, path) ? NULL : TAKE(path);
+	for (int next = 2; next < MOST_NAMESAKES; next++) {
+		errno = 0;
+		if (!has_journal(path) && take_free_name(temporary, path)) {
+			if (output->is_named && next > 2)
+				log_warning("'%s' was made or changed meanwhile, so the profile is "
+					    "'%s'",
+					    output->path, path);
+			return TAKE(path);
+		}
+		if (errno && errno != EEXIST)
+			break;
+		free(path);
+		path = alloc_printf("%.*s.%d" PROFILE_EXTENSION, stem, output->path, next);
+	}
+	return NULL;
 }
 
-void output_free(struct output *output, const struct user *owner)
+void output_free(struct output *output)
 {
-	user_enter(owner);
-	if (output->temporary)
-		unlink(output->temporary);
-	user_leave(owner);
-	free(output->temporary);
-	free(output->path);
+	free(TAKE(output->path));
 }

@@ -1,32 +1,37 @@
-/*
- * Where a profile goes. It is made under a temporary name and gets its own once the job runs, so a
- * command that cannot start costs no earlier profile.
- */
+/* The name that a finished profile gets. Only a profile or an empty file ever makes way for it. */
 #pragma once
 
-#include "base/user.h"
+#include <stdint.h>
+
+#include "base/error.h"
 #include "host/batch.h"
 
 #define PROFILE_EXTENSION ".whorl"
 
+/* Tells a file from another at the same name, and from itself after a change. Zeroes for none. */
+struct file_stamp {
+	int64_t inode, size, modified_ns;
+};
+
 struct output {
-	char *temporary;
-	char *path;
-	bool may_replace; /* the user named this very file */
+	char *path;		    /* ends in a slash while only its folder is known */
+	bool is_named;		    /* the user named this very file */
+	struct file_stamp replaced; /* what was there when they did */
 };
 
 /* JOB.STEP.NODE.whorl, or outside a batch job LABEL.TIME.NODE.whorl. */
 char *output_name(const struct batch *batch, const char *label);
 /* The text, fit to be one of those parts. */
 char *output_name_part(const char *text);
+/* The folder that a pattern names: %u is the user and %j the job. It is absolute. */
+char *output_folder(const char *pattern, const char *job_id);
 /* Whether what -o gave, which may be NULL, is a folder. */
 bool output_is_folder(const char *named);
-/* `named` is what -o gave, or NULL. In a folder, the profile gets `name`. */
-bool output_prepare(struct output *output, const char *named, const char *name,
-		    const struct user *owner, struct error *error);
-/* Settles the path, taking a name that nothing has unless the file may be replaced. */
-bool output_reserve(struct output *output, const struct user *owner, struct error *error);
-/* Makes another temporary file, once the first has got its name. */
-bool output_renew(struct output *output, const struct user *owner, struct error *error);
-/* Removes the temporary file, if it is still there. */
-void output_free(struct output *output, const struct user *owner);
+
+/* Fails unless a profile may go where -o says. It makes a missing folder, and nothing else. */
+bool output_choose(struct output *output, const char *named, struct error *error);
+/* Makes a file beside the output, to fill and then to settle. Returns it open, or -1. */
+int output_begin(const struct output *output, char **temporary);
+/* Renames it, with a number if the name is taken. Returns the path that it got, or sets errno. */
+char *output_settle(const struct output *output, const char *temporary);
+void output_free(struct output *output);

@@ -28,6 +28,8 @@
 #define PERIODS_PER_AGE 1500
 /* Time asleep ages a job less, so work that follows a long wait is still sampled well. */
 #define IDLE_AGEING 10
+/* The rest is for the last save, and for waiting until the job ends. */
+#define CPU_LIMIT_SHARE 0.5
 
 /* A thread's last record follows its parent's wake-up. */
 #define LAST_RECORD_NS (5 * MILLISECOND_NS)
@@ -83,12 +85,10 @@ static void init(struct recorder *recorder, const struct recorder_options *optio
 static bool create_profile(struct recorder *recorder, const char *label, struct error *error)
 {
 	const struct recorder_options *options = recorder->options;
-	AUTO_FREE char *name = output_name(&recorder->batch, options->name ?: label);
+	const char *spooled = options->delivery->spooled;
 
-	if (!output_prepare(&recorder->output, options->output, name, options->user, error))
-		return false;
-	recorder->writer = profile_create(recorder->output.temporary, recorder->output.path,
-					  options->user, error);
+	recorder->label = label;
+	recorder->writer = profile_create(spooled, spooled, options->user, error);
 	if (!recorder->writer)
 		return false;
 	job_init(&recorder->job, recorder->writer, options->libraries);
@@ -103,10 +103,9 @@ bool recorder_open(struct recorder *recorder, const struct recorder_options *opt
 	unsigned switched_off;
 
 	init(recorder, options);
-	if (!hooks_switched_off(&switched_off, error) || !user_join_groups(options->user, error))
+	if (!hooks_switched_off(&switched_off, error))
 		return false;
 
-	/* First, so that a whorl that is killed meanwhile leaves no temporary file. */
 	bool has_probes = source_open(&recorder->source, options->level, adopts,
 				      job_sink(&recorder->job), &refusal);
 
@@ -178,7 +177,8 @@ static void store_owner(struct recorder *recorder)
 
 void recorder_publish(struct recorder *recorder, pid_t pid)
 {
-	struct output *output = &recorder->output;
+	AUTO_FREE char *name =
+		output_name(&recorder->batch, recorder->options->name ?: recorder->label);
 
 	/* Not before the job has started, which would inherit it. */
 	if (!recorder->uses_proc)
@@ -189,17 +189,20 @@ void recorder_publish(struct recorder *recorder, pid_t pid)
 	collectors_open(&recorder->collectors, true);
 	/* What has been collected may refer to rows that only a save writes. */
 	job_save(&recorder->job);
-	if (profile_commit(recorder->writer, 0, &recorder->failure) &&
-	    output_reserve(output, recorder->options->user, &recorder->failure) &&
-	    profile_move(recorder->writer, output->path, &recorder->failure))
-		free(TAKE(output->temporary));
+	if (profile_commit(recorder->writer, 0, &recorder->failure))
+		delivery_address(recorder->options->delivery, name);
 	else
 		fail(recorder);
 }
 
+static const char *why_cut(const struct recorder *recorder)
+{
+	return recorder->cut_reason ?: source_failure(&recorder->source);
+}
+
 bool recorder_is_live(const struct recorder *recorder)
 {
-	return !recorder->failed && !source_failure(&recorder->source);
+	return !recorder->failed && !why_cut(recorder);
 }
 
 int64_t recorder_now_ns(const struct recorder *recorder)
@@ -234,10 +237,10 @@ static void notice_cut(struct recorder *recorder)
 {
 	struct job *job = &recorder->job;
 
-	if (!source_failure(&recorder->source) || job->end_ns != INT64_MAX)
+	if (!why_cut(recorder) || job->end_ns != INT64_MAX)
 		return;
 	job->end_ns = job->timeline.latest_ns;
-	profile_put_text(recorder->writer, "cut_short", source_failure(&recorder->source));
+	profile_put_text(recorder->writer, "cut_short", why_cut(recorder));
 	job_save(job);
 	collectors_save(&recorder->collectors);
 	profile_commit(recorder->writer, 0, &recorder->failure);
@@ -247,7 +250,7 @@ void recorder_collect(struct recorder *recorder, const pid_list *pids)
 {
 	source_collect(&recorder->source);
 	notice_cut(recorder);
-	if (recorder->uses_proc && !recorder->failed)
+	if (recorder->uses_proc && recorder_is_live(recorder))
 		proc_source_look(&recorder->proc, pids);
 }
 
@@ -301,7 +304,7 @@ static void save_losses(struct recorder *recorder)
 
 static void save(struct recorder *recorder)
 {
-	if (!recorder->uses_proc) {
+	if (!recorder->uses_proc && !recorder->cut_reason) {
 		catch_up(recorder);
 		save_losses(recorder);
 		talk_forget_ended(&recorder->job.talk);
@@ -314,6 +317,21 @@ static void save(struct recorder *recorder)
 		metering_publish(&recorder->metering, &recorder->batch, &recorder->source);
 }
 
+/* The job's hard limit on CPU time is the recorder's too, and the kernel would kill it there. */
+static void mind_cpu_limit(struct recorder *recorder)
+{
+	struct rlimit limit;
+
+	if (!recorder_is_live(recorder) || getrlimit(RLIMIT_CPU, &limit) ||
+	    limit.rlim_max == RLIM_INFINITY ||
+	    seconds(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)) < CPU_LIMIT_SHARE * limit.rlim_max)
+		return;
+	save(recorder);
+	recorder->cut_reason = "the recorder came near the limit on CPU time (ulimit -t)";
+	notice_cut(recorder);
+	source_close(&recorder->source);
+}
+
 void recorder_tick(struct recorder *recorder)
 {
 	int64_t now_ns = recorder_now_ns(recorder);
@@ -322,6 +340,7 @@ void recorder_tick(struct recorder *recorder)
 		return;
 	pace(recorder, now_ns);
 	recorder->last_tick_ns = now_ns;
+	mind_cpu_limit(recorder);
 	if (!recorder_is_live(recorder))
 		return;
 	job_tick(&recorder->job, now_ns);
@@ -407,23 +426,22 @@ void recorder_store_outcome(struct recorder *recorder, int64_t ended_ns, int wai
 						    : WEXITSTATUS(wait_status));
 }
 
-char *recorder_finish(struct recorder *recorder, struct error *error)
+bool recorder_finish(struct recorder *recorder, struct error *error)
 {
 	if (recorder->failed) {
 		*error = recorder->failure;
-		return NULL;
+		return false;
 	}
 	save(recorder);
 	profile_put_number(recorder->writer, "finished", true);
 	if (!profile_commit(recorder->writer, LAST_SAVE_PATIENCE_MS, error))
-		return NULL;
-	if (!profile_is_saved(recorder->writer)) {
-		if (!output_renew(&recorder->output, recorder->options->user, error) ||
-		    !profile_replace(recorder->writer, recorder->output.temporary, error))
-			return NULL;
-		free(TAKE(recorder->output.temporary));
-	}
-	return alloc_string(recorder->output.path);
+		return false;
+	if (profile_is_saved(recorder->writer))
+		return true;
+
+	AUTO_FREE char *spare = delivery_spare(recorder->options->delivery, error);
+
+	return spare && profile_replace(recorder->writer, spare, error);
 }
 
 void recorder_close(struct recorder *recorder)
@@ -437,6 +455,5 @@ void recorder_close(struct recorder *recorder)
 	profile_close(recorder->writer);
 	if (!recorder->options)
 		return;
-	output_free(&recorder->output, recorder->options->user);
 	setpriority(PRIO_PROCESS, 0, recorder->niceness);
 }

@@ -4,13 +4,14 @@
 #include <sys/resource.h>
 
 #include "capture/collectors/collector.h"
+#include "capture/delivery.h"
 #include "capture/metering.h"
-#include "capture/output.h"
 #include "capture/proc_source.h"
 
 struct recorder_options {
-	const char *output; /* as -o gave it, or NULL */
-	const char *name;   /* of the job, in place of the scheduler's; may be NULL */
+	const char *output;	   /* as -o gave it, or NULL */
+	const char *name;	   /* of the job, in place of the scheduler's; may be NULL */
+	struct delivery *delivery; /* open by the time that the recorder is */
 	enum level level;
 	const struct user *user;
 	const struct libraries *libraries;
@@ -18,7 +19,7 @@ struct recorder_options {
 
 struct recorder {
 	const struct recorder_options *options;
-	struct output output;
+	const char *label; /* names the profile outside a batch job */
 	struct profile_writer *writer;
 	struct source source;
 	bool uses_proc;
@@ -34,6 +35,7 @@ struct recorder {
 	int64_t file_loss_ns; /* when that last grew; 0 once its effects are mended */
 	int64_t busy_ns, running_seen_ns;
 	bool has_interrupt_cost, failed;
+	const char *cut_reason; /* why the recorder itself has given up, or NULL */
 	struct error failure;
 };
 
@@ -47,7 +49,7 @@ bool recorder_take_over(struct recorder *recorder, const struct recorder_options
 void recorder_begin(struct recorder *recorder, bool attached);
 /* The job is, or includes, the next child or program of that process. */
 void recorder_expect(struct recorder *recorder, pid_t pid, enum claim_kind kind);
-/* Once the job is certain to run: names the profile. The allocation is that of `pid`. */
+/* Once the job is certain to run: addresses the profile. The allocation is that of `pid`. */
 void recorder_publish(struct recorder *recorder, pid_t pid);
 int64_t recorder_now_ns(const struct recorder *recorder);
 /* Whether records still come, and are stored. */
@@ -64,6 +66,6 @@ void recorder_see_out(struct recorder *recorder, void (*collect)(void *context),
 /* `usage` may be NULL, and a `wait_status` below 0 is not known. */
 void recorder_store_outcome(struct recorder *recorder, int64_t ended_ns, int wait_status,
 			    const struct rusage *usage);
-/* On success, returns the profile's path. */
-char *recorder_finish(struct recorder *recorder, struct error *error);
+/* Leaves the profile in the spool. */
+bool recorder_finish(struct recorder *recorder, struct error *error);
 void recorder_close(struct recorder *recorder);

@@ -18,7 +18,7 @@ static void collect(void *context)
 	if (run->recorder.uses_proc)
 		process_list_descendants(process_self(), &all);
 	array_each (pid, &all)
-		if (*pid != run->child->witness)
+		if (*pid != run->child->witness.pid)
 			array_push(&pids, {*pid});
 	recorder_collect(&run->recorder, &pids);
 	array_free(&all);
@@ -33,6 +33,8 @@ static void follow(struct run *run)
 	for (child_attend(child); !child->ended; child_attend(child)) {
 		collect(run);
 		recorder_tick(recorder);
+		if (!recorder_is_live(recorder))
+			child_wait(child);
 		if (!child->ended)
 			recorder_wait(recorder, child->signals, INT64_MAX);
 	}
@@ -57,23 +59,28 @@ static bool start(struct run *run, char *const command[], struct error *error)
 	return child_start(run->child, command, recorder->options->user, error);
 }
 
-char *capture_run(const struct recorder_options *options, char *const command[],
-		  struct child *child, struct error *error)
+static void deliver_remains(void *delivery)
+{
+	delivery_close(delivery);
+}
+
+bool capture_run(const struct recorder_options *options, char *const command[], struct child *child,
+		 struct error *error)
 {
 	AUTO_FREE struct run *run = alloc_zeroed(1, sizeof(*run));
-	char *path = NULL;
+	bool is_recorded = false;
 
 	run->child = child;
-	if (child_prepare(child, error) &&
+	if (child_prepare(child, (struct orphan_hook){deliver_remains, options->delivery}, error) &&
 	    recorder_open(&run->recorder, options, basename(command[0]), false, error) &&
 	    start(run, command, error)) {
 		/* A brief job is gone by the time that the machine has been described. */
 		collect(run);
 		recorder_publish(&run->recorder, getpid());
 		follow(run);
-		path = recorder_finish(&run->recorder, error);
+		is_recorded = recorder_finish(&run->recorder, error);
 	}
 	child_release(child);
 	recorder_close(&run->recorder);
-	return path;
+	return is_recorded;
 }

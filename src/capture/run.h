@@ -5,8 +5,8 @@
 #include "capture/recorder.h"
 
 /*
- * Returns the profile's path. `child` tells how the command fared, with or without a profile: it
- * has either ended or never run.
+ * Leaves the profile in the spool. `child` tells how the command fared, with or without a profile:
+ * it has either ended or never run.
  */
-char *capture_run(const struct recorder_options *options, char *const command[],
-		  struct child *child, struct error *error);
+bool capture_run(const struct recorder_options *options, char *const command[], struct child *child,
+		 struct error *error);

@@ -46,12 +46,9 @@ static int attach(int count, char **arguments)
 		name_target(&target, ATTACH_PROCESS, arguments[optind]);
 	if (!target.name)
 		command_misused(&attach_command, "there is nothing to attach to");
-	if (!recording_prepare(&request, &error))
-		return command_failed(&attach_command, &error);
-
-	AUTO_FREE char *path = capture_attach(&request.options, &target, &error);
-
-	if (!path || !recording_report(&request, path, stderr, &error))
+	if (!recording_prepare(&request, &error) || !recording_open(&request, &error) ||
+	    !capture_attach(&request.options, &target, &error) ||
+	    !recording_deliver(&request, stderr, &error))
 		return command_failed(&attach_command, &error);
 	return 0;
 }

@@ -8,15 +8,19 @@
 
 #include "analysis/analysis.h"
 #include "base/alloc.h"
+#include "base/audience.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "capture/delivery.h"
 
 #define LONGEST_SLIP 2
 
 /* Of the option that `optarg` belongs to. */
 static const char *current_name;
+/* Of what the command writes. */
+static struct audience audience;
 
 void command_misused(const struct command *command, const char *format, ...)
 {
@@ -162,32 +166,63 @@ void command_check_metrics(const struct command *command, const char *address, c
 			"--metrics and --token go together, since other users share the node");
 }
 
+static void note_spooled(const char *spooled, void *path)
+{
+	static ARRAY(char *) kept;
+
+	array_push(&kept, {alloc_string(spooled)});
+	*(const char **)path = kept.items[kept.count - 1];
+}
+
 const char *command_input(const char *operand)
 {
-	return strcmp(operand, "-") ? operand : "/dev/stdin";
+	if (!strcmp(operand, "-"))
+		return "/dev/stdin";
+	if (*operand && !output_is_folder(operand))
+		delivery_find(operand, note_spooled, &operand);
+	return operand;
+}
+
+void command_note_source(const char *input)
+{
+	audience_add_source(&audience, input);
+}
+
+void command_reveals_nothing(void)
+{
+	audience = AUDIENCE_ANYONE;
 }
 
 const char *command_output(const struct command *command, const char *output, const char *input)
 {
 	if (!output || !strcmp(output, "-"))
 		return NULL;
+	if (*input)
+		command_note_source(input);
 	if (file_is_same(output, input))
 		command_misused(command, "the output would overwrite '%s', which it is made from",
 				output);
 	return output;
 }
 
-static FILE *open_unless_profile(const char *path, const char *mode)
+static bool would_destroy_profile(const char *output)
 {
-	if (!analysis_is_profile(path))
-		return fopen(path, mode);
+	bool is_profile = analysis_is_profile(output);
+
 	errno = EEXIST;
-	return NULL;
+	return is_profile;
 }
 
 FILE *command_open(const char *output)
 {
-	return output ? open_unless_profile(output, "we") : stdout;
+	if (!output)
+		return stdout;
+	return would_destroy_profile(output) ? NULL : audience_create(&audience, output, false);
+}
+
+FILE *command_open_new(const char *output)
+{
+	return audience_create(&audience, output, true);
 }
 
 void command_close(FILE **stream)
@@ -214,10 +249,12 @@ bool command_can_write(const char *output, struct error *error)
 		return true;
 
 	bool existed = !access(output, F_OK);
-	AUTO_FCLOSE FILE *file = open_unless_profile(output, "ae");
+	AUTO_FCLOSE FILE *file = would_destroy_profile(output) ? NULL : fopen(output, "ae");
+	/* The name may be a link, which stays. */
+	AUTO_FREE char *made = file && !existed ? realpath(output, NULL) : NULL;
 
-	if (file && !existed)
-		unlink(output);
+	if (made)
+		unlink(made);
 	return command_wrote(file, output, error);
 }
 

@@ -52,12 +52,18 @@ double command_positive(const struct command *command, double value, const char 
 size_t command_count(const struct command *command);
 double command_duration(const struct command *command);
 void command_check_metrics(const struct command *command, const char *address, const char *token);
-/* The file that an operand names, where - is standard input. */
+/* The file that an operand names, where - is standard input. It may still be in a spool. */
 const char *command_input(const char *operand);
 /* The file that -o names, or NULL for standard output. Exits if that is the command's input. */
 const char *command_output(const struct command *command, const char *output, const char *input);
+/* The output gets no wider rights than this input has, or any that was given above. */
+void command_note_source(const char *input);
+/* After all inputs: the output has no names or paths, and gets the usual rights. */
+void command_reveals_nothing(void);
 /* That file, or standard output for NULL. It gives NULL with errno, and never empties a profile. */
 FILE *command_open(const char *output);
+/* The same for a file that must not exist. */
+FILE *command_open_new(const char *output);
 void command_close(FILE **stream);
 /* Flushes the stream that was opened for that file, and fails if it is NULL or lost anything. */
 bool command_wrote(FILE *stream, const char *output, struct error *error);

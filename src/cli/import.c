@@ -43,7 +43,7 @@ static bool write_one(const struct past_run *run, const char *folder, struct err
 		free(path);
 		path = copy == 1 ? alloc_printf("%s/%s.json", folder, stem)
 				 : alloc_printf("%s/%s.%u.json", folder, stem, copy);
-		file = fopen(path, "wex");
+		file = command_open_new(path);
 	}
 	if (file)
 		fingerprint_print(fingerprint, file);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "service/delivery.h"
+#include "capture/output.h"
 
 void job_choice_take_operands(struct job_choice *choice, const struct command *command, int count,
 			      char **arguments)
@@ -19,7 +19,7 @@ void job_choice_take_operands(struct job_choice *choice, const struct command *c
 	bool is_here = !getenv("WHORL_PROFILES") && access(command_profiles_pattern(), F_OK);
 
 	choice->usual_folder =
-		is_here ? alloc_string(".") : delivery_folder(command_profiles_pattern(), job);
+		is_here ? alloc_string(".") : output_folder(command_profiles_pattern(), job);
 	choice->operands = &choice->usual_folder;
 	choice->count = 1;
 }
@@ -31,6 +31,7 @@ const char *job_choice_resolve(struct job_choice *choice, const struct command *
 		job_choice_take_operands(choice, command, count, arguments);
 	if (choice->count > 1)
 		command_misused(command, "name one profile, or the folder of a job's");
+	command_note_source(*choice->operands);
 	return gather_job((char *[]){(char *)command_input(*choice->operands)}, 1, choice->id,
 			  &choice->whole, error)
 		       ? choice->whole.path

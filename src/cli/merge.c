@@ -1,6 +1,7 @@
 #include "model/merge/merge.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/units.h"
@@ -38,19 +39,28 @@ static void warn_of_several_jobs(const piece_list *pieces)
 static bool write_merged(piece_list *pieces, const char *named, struct error *error)
 {
 	CLEANUP(libraries_free) struct libraries libraries = {0};
-	struct output output = {0};
-	bool is_done = libraries_load(&libraries, error) &&
-		       output_prepare(&output, named, "", &self, error) &&
-		       merge_pieces(pieces, output.temporary, named, error);
+	CLEANUP(output_free) struct output output = {0};
+	AUTO_FREE char *temporary = NULL, *path = NULL;
 
-	if (is_done)
-		json_decref(summary_seal(output.temporary, &self, &libraries, false, error));
-	is_done = is_done && (!rename(output.temporary, output.path) ||
-			      error_system(error, "cannot name the profile '%s'", named));
-	if (is_done)
-		tell_outcome(output.path, pieces->count);
-	output_free(&output, &self);
-	return is_done;
+	if (!libraries_load(&libraries, error) || !output_choose(&output, named, error))
+		return false;
+
+	int file = output_begin(&output, &temporary);
+
+	if (file < 0)
+		return error_system(error, "cannot write the profile '%s'", named);
+	close(file);
+	if (merge_pieces(pieces, temporary, named, error)) {
+		json_decref(summary_seal(temporary, &self, &libraries, false, error));
+		path = output_settle(&output, temporary);
+		if (!path)
+			error_system(error, "cannot name the profile '%s'", named);
+	}
+	if (path)
+		tell_outcome(path, pieces->count);
+	else
+		unlink(temporary);
+	return path;
 }
 
 static int merge(int count, char **arguments)
@@ -68,6 +78,8 @@ static int merge(int count, char **arguments)
 	job_choice_take_operands(&choice, command, count, arguments);
 	if (!output || output_is_folder(output) || !strcmp(output, "-"))
 		command_misused(command, "name the file to write with -o");
+	for (int i = 0; i < choice.count; i++)
+		choice.operands[i] = (char *)command_input(choice.operands[i]);
 	if (!gather_pieces(choice.operands, choice.count, choice.id, &pieces, &error))
 		return command_failed(command, &error);
 	array_each (piece, &pieces)

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "cli/recording.h"
-#include "service/delivery.h"
 #include "service/opted_in.h"
 #include "service/privileges.h"
 #include "service/step/protocol.h"
@@ -23,7 +22,7 @@ static void record_step(const struct recording_request *request, bool summarises
 	if (submitted && chdir(submitted))
 		log_warning("this node has no folder '%s'", submitted);
 
-	AUTO_FREE char *folder = delivery_folder(
+	AUTO_FREE char *folder = output_folder(
 		request->options.output ?: command_profiles_pattern(), getenv("SLURM_JOB_ID"));
 	struct step_options options = {request->options, command, !request->quiet, summarises};
 
@@ -83,7 +82,7 @@ static int record(int count, char **arguments)
 const struct command recorder_command = {
 	.name = "recorder",
 	.help = "Usage: whorl recorder --salvage\n\n"
-		"Moves your profiles that a killed step left on this node to their folders.\n"
+		"Moves your profiles that a killed recorder left on this node to their folders.\n"
 		"Its other forms are for the daemon and the Slurm plug-in.\n",
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,

@@ -28,22 +28,30 @@ bool recording_prepare(struct recording_request *request, struct error *error)
 	request->options.user = &request->user;
 	request->options.libraries = &request->libraries;
 	return user_resolve(&request->user, request->user_name, error) &&
+	       user_join_groups(&request->user, error) &&
 	       libraries_load(&request->libraries, error);
 }
 
-bool recording_report(const struct recording_request *request, const char *path, FILE *stream,
-		      struct error *error)
+bool recording_open(struct recording_request *request, struct error *error)
 {
-	AUTO_JSON json_t *fingerprint =
-		summary_seal(path, &request->user, &request->libraries, !request->quiet, error);
+	request->options.delivery = &request->delivery;
+	return delivery_open(&request->delivery, request->options.output, &request->user, error);
+}
+
+bool recording_deliver(const struct recording_request *request, FILE *stream, struct error *error)
+{
+	AUTO_JSON json_t *fingerprint = summary_seal(request->delivery.spooled, &request->user,
+						     &request->libraries, !request->quiet, error);
+	AUTO_FREE char *path = delivery_complete(&request->delivery, error);
 
 	if (fingerprint && !request->quiet)
 		report_text(fingerprint, path, stream);
-	return fingerprint || request->quiet;
+	return path && (fingerprint || request->quiet);
 }
 
 void recording_free(struct recording_request *request)
 {
+	delivery_close(&request->delivery);
 	user_free(&request->user);
 	libraries_free(&request->libraries);
 }

@@ -36,6 +36,7 @@ struct recording_request {
 	bool quiet;
 	struct user user;
 	struct libraries libraries;
+	struct delivery delivery;
 };
 
 #define RECORDING_REQUEST_DEFAULTS ((struct recording_request){.options.level = LEVEL_DEFAULT})
@@ -43,6 +44,8 @@ struct recording_request {
 void recording_take_option(const struct command *command, struct recording_request *request,
 			   int option);
 bool recording_prepare(struct recording_request *request, struct error *error);
-bool recording_report(const struct recording_request *request, const char *path, FILE *stream,
-		      struct error *error);
+/* Fails if the profile could not go where -o says. */
+bool recording_open(struct recording_request *request, struct error *error);
+/* Takes the finished profile from the spool to that place, and prints the report. */
+bool recording_deliver(const struct recording_request *request, FILE *stream, struct error *error);
 void recording_free(struct recording_request *request);

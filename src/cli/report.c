@@ -53,6 +53,10 @@ static bool place(struct report *report, struct error *error)
 static bool write_report(struct report *report, struct error *error)
 {
 	const char *path = report->planning.output;
+
+	if (report->redacts)
+		command_reveals_nothing();
+
 	CLEANUP(command_close) FILE *stream = command_open(path);
 
 	if (report->redacts) {

@@ -1,13 +1,12 @@
 #include "capture/run.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/log.h"
-#include "capture/output.h"
+#include "capture/once.h"
 #include "cli/recording.h"
 #include "service/step/step.h"
 
@@ -39,7 +38,26 @@ void run_outlive_job(void)
 	_exit(status_like_job());
 }
 
-static bool record(const struct recording_request *request, char **command, struct error *error)
+/* Under a hard limit on CPU time, a new process has all of it to analyse the profile in. */
+static bool deliver(const struct recording_request *request, struct error *error)
+{
+	struct rlimit limit;
+	pid_t helper =
+		getrlimit(RLIMIT_CPU, &limit) || limit.rlim_max == RLIM_INFINITY ? -1 : fork();
+
+	if (helper > 0)
+		return waitpid(helper, NULL, 0) > 0 || error_system(error, "cannot wait");
+
+	bool is_done = recording_deliver(request, stderr, error);
+
+	if (helper < 0)
+		return is_done;
+	if (!is_done)
+		log_error(error);
+	_exit(0);
+}
+
+static bool record(struct recording_request *request, char **command, struct error *error)
 {
 	bool is_shared = step_is_open(&request->options);
 	bool is_done = is_shared && step_run(&request->options, !request->quiet, command, &job,
@@ -47,33 +65,14 @@ static bool record(const struct recording_request *request, char **command, stru
 
 	if (is_shared)
 		return is_done;
-
-	AUTO_FREE char *path = capture_run(&request->options, command, &job, error);
-
-	return path && recording_report(request, path, stderr, error);
-}
-
-/* Of many that start at once, one makes the file. */
-static bool claim(const struct recording_request *request)
-{
-	user_enter(&request->user);
-
-	AUTO_CLOSE int file =
-		open(request->options.output, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (file < 0 && errno != EEXIST)
-		log_warning("the job is not recorded: cannot write '%s': %m",
-			    request->options.output);
-	user_leave(&request->user);
-	return file >= 0;
+	return recording_open(request, error) &&
+	       capture_run(&request->options, command, &job, error) && deliver(request, error);
 }
 
 static int run_unwatched(const struct recording_request *request, char **command)
 {
 	struct error error;
 
-	if (!user_join_groups(&request->user, &error))
-		return command_failed(&run_command, &error);
 	if (user_become(&request->user))
 		execvp(*command, command);
 	error_system(&error, "cannot run %s", *command);
@@ -86,6 +85,7 @@ static int run(int count, char **arguments)
 	static const struct option options[] = {
 		RECORDING_OPTIONS, {"once", no_argument, NULL, FIRST_OWN_OPTION}, {0}};
 	CLEANUP(recording_free) struct recording_request request = RECORDING_REQUEST_DEFAULTS;
+	struct once once = {0};
 	bool is_once = false;
 	struct error error;
 
@@ -102,10 +102,12 @@ static int run(int count, char **arguments)
 		command_misused(&run_command, "there is no command to run");
 	if (!recording_prepare(&request, &error))
 		return command_failed(&run_command, &error);
-	if (is_once && !claim(&request))
+	if (is_once && !once_claim(&once, request.options.output, &request.user))
 		return run_unwatched(&request, arguments + optind);
 	if (!record(&request, arguments + optind, &error))
 		log_error(&error);
+	delivery_close(&request.delivery);
+	once_release(&once);
 	if (job.failure_status)
 		return job.failure_status;
 	return job.ended ? status_like_job() : STATUS_OWN_FAILURE;
@@ -122,7 +124,7 @@ const struct command run_command = {
 		"Put whorl in front of the container runtime. The full fingerprint needs root,\n"
 		"or `whorl daemon` on the node. Under srun or mpirun, put it in front of each "
 		"task.\n\n" RECORDING_HELP
-		"      --once          record only if the profile does not exist yet\n"
+		"      --once          record only if there is no such profile yet\n"
 		"      --user NAME     run the job as this user; under "
 		"sudo it is you by default\n\n"
 		"whorl exits as the job did. If the job cannot start: 125 for a failure of "

@@ -141,6 +141,7 @@ static bool write_target(const struct survey_options *survey, struct error *erro
 
 	if (!target)
 		return false;
+	command_reveals_nothing();
 
 	CLEANUP(command_close) FILE *stream = command_open(survey->output);
 

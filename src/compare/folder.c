@@ -7,7 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
+#include "capture/delivery.h"
 
 static bool is_record_of_deploy(const FTSENT *entry)
 {
@@ -33,8 +35,28 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
 	return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
 
+struct spool_search {
+	const char *folder;
+	path_list *paths;
+};
+
+/* The walk finds a spool that lies in the folder. */
+static void add_spooled(const char *spooled, void *context)
+{
+	const struct spool_search *search = context;
+	AUTO_FREE char *real = realpath(spooled, NULL);
+
+	if (real && !file_is_within(real, search->folder))
+		array_push(search->paths, {TAKE(real)});
+}
+
 bool folder_find_runs(const char *operand, path_list *paths, struct error *error)
 {
+	AUTO_FREE char *folder = file_is_folder(operand) ? realpath(operand, NULL) : NULL;
+
+	if (folder)
+		delivery_find(folder, add_spooled, &(struct spool_search){folder, paths});
+
 	FTS *walk = fts_open((char *[]){(char *)operand, NULL}, FTS_LOGICAL | FTS_NOCHDIR,
 			     compare_names);
 	int failure = walk ? 0 : errno;

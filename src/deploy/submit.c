@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/audience.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/tool.h"
@@ -88,6 +89,12 @@ bool submit_run(struct run_folder *run, const struct plan *plan, const char *ste
 	json_object_update(run->record, (json_t *)extra);
 	if (!script_check_files(plan, error) || !(run->path = run_next_path(stem, true, error)))
 		return false;
+
+	struct audience audience = {0};
+
+	/* The script and the record repeat the job file's commands and environment. */
+	audience_add_source(&audience, plan->job->path);
+	audience_limit_folder(&audience, run->path);
 
 	AUTO_FREE char *own = alloc_printf("%s/fetched", run->path),
 		       *script = alloc_printf("%s/" RUN_SCRIPT, run->path);

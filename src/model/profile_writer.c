@@ -100,7 +100,7 @@ static void check(struct profile_writer *writer, int status)
 			  "the profile '%s' was removed or renamed while it was written",
 			  writer->name);
 		error_remedy(&writer->failure,
-			     "With -o, name a place that the job and other runs leave alone.");
+			     "Set WHORL_SPOOL to a folder that the job leaves alone.");
 		return;
 	}
 	error_set(&writer->failure, "cannot write the profile '%s': %s", writer->name,
@@ -108,7 +108,7 @@ static void check(struct profile_writer *writer, int status)
 	error_remedy(&writer->failure, "%s",
 		     status == SQLITE_IOERR && number == EFBIG
 			     ? "Raise `ulimit -f`."
-			     : "Make room there, or name another place with -o.");
+			     : "Make room there. WHORL_SPOOL names another place for a recording.");
 }
 
 static void execute(struct profile_writer *writer, const char *sql)
@@ -283,33 +283,6 @@ struct profile_writer *profile_create(const char *path, const char *name, const 
 struct profile_writer *profile_reopen(const char *path, const struct user *owner)
 {
 	return open_writer(path, path, owner);
-}
-
-bool profile_move(struct profile_writer *writer, const char *path, struct error *error)
-{
-	if (!profile_commit(writer, 0, error))
-		return false;
-	/* SQLite names the journal when it opens the file. */
-	disconnect_database(writer);
-	user_enter(writer->owner);
-
-	/* A journal left by an earlier profile of that name would be played into this one. */
-	AUTO_FREE char *journal = alloc_printf("%s-journal", path);
-
-	remove(journal);
-	if (rename(writer->path, path)) {
-		writer->failed = true;
-		error_system(&writer->failure, "cannot name the profile '%s'", path);
-	}
-	user_leave(writer->owner);
-	if (!succeeded(writer, error))
-		return false;
-	free(writer->path);
-	free(writer->name);
-	writer->path = alloc_string(path);
-	writer->name = alloc_string(path);
-	connect_database(writer);
-	return succeeded(writer, error);
 }
 
 bool profile_commit(struct profile_writer *writer, int patience_ms, struct error *error)

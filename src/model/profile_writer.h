@@ -14,8 +14,6 @@ struct profile_writer *profile_create(const char *path, const char *name, const 
 				      struct error *error);
 /* To add to a profile that this program has finished. A failure shows at the commit. */
 struct profile_writer *profile_reopen(const char *path, const struct user *owner);
-/* Gives the file another name, replacing any file that has it. */
-bool profile_move(struct profile_writer *writer, const char *path, struct error *error);
 /* A commit that a reader holds up for longer than `patience_ms` is left to the next one. */
 bool profile_commit(struct profile_writer *writer, int patience_ms, struct error *error);
 /* Commits for the last time, with a checksum that readers hold the file to. */

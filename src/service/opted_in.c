@@ -5,7 +5,6 @@
 
 #include "capture/setting.h"
 #include "compare/seal.h"
-#include "service/delivery.h"
 
 struct opted_in {
 	struct recorder recorder;
@@ -63,8 +62,7 @@ static void follow(struct opted_in *own)
 		recorder_store_outcome(recorder, recorder->job.end_ns, own->wait_status, NULL);
 }
 
-static bool record(struct opted_in *own, const struct recorder_options *options,
-		   const char *pattern, const struct delivery *delivery, int socket,
+static bool record(struct opted_in *own, const struct recorder_options *options, int socket,
 		   struct error *error)
 {
 	struct recorder *recorder = &own->recorder;
@@ -77,32 +75,30 @@ static bool record(struct opted_in *own, const struct recorder_options *options,
 	if (!own->program)
 		return error_set(error, "the daemon sent nothing of the job");
 
-	AUTO_FREE char *folder = delivery_folder(pattern, recorder->batch.job_id),
-		       *name = output_name(&recorder->batch, own->program);
+	AUTO_FREE char *folder = output_folder(options->output, recorder->batch.job_id);
 
-	delivery_address(delivery, folder, name);
+	delivery_redirect(options->delivery, folder);
+	recorder->label = own->program;
 	recorder_publish(recorder, process_stat(own->pid, own->pid, &(struct task_stat){0})
 					   ? own->pid
 					   : process_self());
 	follow(own);
-
-	AUTO_FREE char *path = recorder_finish(recorder, error);
-
-	return path;
+	return recorder_finish(recorder, error);
 }
 
 bool opted_in_record(const struct recorder_options *options, int socket, struct error *error)
 {
 	AUTO_FREE struct opted_in *own = alloc_zeroed(1, sizeof(*own));
-	CLEANUP(delivery_free) struct delivery delivery;
+	CLEANUP(delivery_close) struct delivery delivery;
+	AUTO_FREE char *folder = output_folder(options->output, NULL);
 	struct recorder_options spooling = *options;
 
-	if (!delivery_prepare(&delivery, error))
+	if (!delivery_open_for(&delivery, folder, options->user, error))
 		return false;
 	own->wait_status = -1;
-	spooling.output = delivery.spooled;
+	spooling.delivery = &delivery;
 
-	bool is_recorded = record(own, &spooling, options->output, &delivery, socket, error);
+	bool is_recorded = record(own, &spooling, socket, error);
 
 	recorder_close(&own->recorder);
 	free(own->program);
@@ -113,6 +109,5 @@ bool opted_in_record(const struct recorder_options *options, int socket, struct 
 
 	AUTO_FREE char *path = delivery_complete(&delivery, error);
 
-	delivery_salvage();
 	return path;
 }

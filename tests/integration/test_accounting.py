@@ -11,7 +11,7 @@ from pytest import approx
 
 from lab import strace
 from lab.host import find_tool, run
-from lab.recording import file_rows, read_fingerprint, rows_below
+from lab.recording import file_rows, is_saved_beyond, read_fingerprint, rows_below
 from lab.workloads import workload
 
 PYTHON = "/usr/bin/python3"
@@ -341,7 +341,7 @@ sys.stdin.readline(); os.write(file, bytes(7)); sys.stdin.readline()"""
     target.stdout.readline()
     profile = scratch / "job.whorl"
     recorder = background(whorl, "attach", "-q", "-o", profile, str(target.pid))
-    while not profile.exists() or not read_fingerprint(profile)["threads"]:
+    while not is_saved_beyond(profile) or not read_fingerprint(profile)["threads"]:
         time.sleep(0.05)
     print(file=target.stdin, flush=True)
     # The file stays open, and shows while the recording goes on.
@@ -381,7 +381,7 @@ def test_a_stalled_export_does_not_hold_up_the_recorder(whorl, background, scrat
     recorder = background(
         whorl, "run", "-q", "--trace", "-o", profile, "sh", "-c", steps, **options
     )
-    while not profile.exists() or (read_fingerprint(profile)["trace_events"] or 0) < 20000:
+    while not is_saved_beyond(profile) or (read_fingerprint(profile)["trace_events"] or 0) < 20000:
         time.sleep(0.05)
     background(whorl, "export", profile, "--format", "perfetto").stdout.read(1)
     recorder.communicate("\n")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from lab.recording import read_fingerprint, record_command
+from lab.recording import is_saved_beyond, read_fingerprint, record_command
 from lab.workloads import openmpi, workload
 
 
@@ -79,7 +79,7 @@ def test_a_cgroup_and_those_who_join_it(attach, background, work, child_cgroup):
 def test_ctrl_c_ends_the_recording_and_not_the_job(whorl, scratch, background, work):
     target, profile = background(work, "compute:30"), scratch / "job.whorl"
     recorder = background(whorl, "attach", "-q", "-o", profile, str(target.pid))
-    while not profile.exists():
+    while not is_saved_beyond(profile):
         time.sleep(0.05)
     time.sleep(0.3)
     recorder.send_signal(signal.SIGINT)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from lab.host import find_tool, run
-from lab.recording import read_fingerprint, rows_below
+from lab.recording import is_saved_beyond, read_fingerprint, rows_below
 
 
 def wait_for(condition):
@@ -22,8 +22,9 @@ def wait_for(condition):
         time.sleep(0.01)
 
 
-def is_saved_beyond(profile, seconds):
-    return profile.exists() and read_fingerprint(profile)["wall_s"] > seconds
+def spooled(folder):
+    (profile,) = folder.glob("whorl-spool-*/*.whorl")
+    return profile
 
 
 def held_by(pid):
@@ -74,9 +75,9 @@ def test_a_recorder_that_dies_in_any_write_leaves_a_profile_that_opens(whorl, sc
             "-epwrite64",
             f"-einject=pwrite64:signal=KILL:when={write}",
         ]
-        command = [*killer, whorl, "run", "-q", "--", "sh", "-c", "sleep 0.05; echo done"]
+        command = [*killer, whorl, "run", "-qojob.whorl", "sh", "-c", "sleep 0.05; echo done"]
         result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        for profile in folder.glob("*.whorl"):
+        if is_saved_beyond(profile := folder / "job.whorl"):
             assert result.stdout == "done\n"
             fingerprint = read_fingerprint(profile)
             verdicts.append(fingerprint["complete"])
@@ -109,11 +110,14 @@ def test_files_that_stay_open_are_saved_when_they_are_used_again(whorl, scratch,
     wait_for(lambda: written() == [1, 2])
 
 
-def test_a_reader_holds_up_neither_the_job_nor_the_recording(whorl, scratch, background, work):
+def test_a_reader_holds_up_neither_the_job_nor_the_recording(
+    whorl, scratch, background, work, monkeypatch
+):
+    monkeypatch.setenv("WHORL_SPOOL", str(scratch))
     profile = scratch / "job.whorl"
     process = background(whorl, "run", "-q", "-o", profile, "--", work, "compute:2")
     wait_for(lambda: is_saved_beyond(profile, 0.1))
-    with closing(sqlite3.connect(profile, timeout=20, isolation_level=None)) as reader:
+    with closing(sqlite3.connect(spooled(scratch), timeout=20, isolation_level=None)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM facts").fetchall()
         assert '"compute"' in process.stdout.readline()
@@ -122,12 +126,13 @@ def test_a_reader_holds_up_neither_the_job_nor_the_recording(whorl, scratch, bac
     assert read_fingerprint(profile)["complete"]
 
 
-def test_a_reader_that_never_lets_go_costs_nothing(whorl, scratch, background):
+def test_a_reader_that_never_lets_go_costs_nothing(whorl, scratch, background, monkeypatch):
+    monkeypatch.setenv("WHORL_SPOOL", str(scratch))
     profile = scratch / "job.whorl"
     command = [whorl, "run", "-q", "-o", profile, "sh", "-c", "read line; seq 9999 | split -l 9"]
     process = background(*command, cwd=scratch, stdin=subprocess.PIPE)
     wait_for(lambda: is_saved_beyond(profile, 0.1))
-    with closing(sqlite3.connect(profile, timeout=20, isolation_level=None)) as reader:
+    with closing(sqlite3.connect(spooled(scratch), timeout=20, isolation_level=None)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM facts").fetchall()
         print(file=process.stdin, flush=True)
@@ -139,7 +144,7 @@ def test_a_reader_that_never_lets_go_costs_nothing(whorl, scratch, background):
         path.stat().st_size for path in scratch.glob("x*")
     )
     assert run(["sqlite3", profile, "PRAGMA integrity_check"]).strip() == "ok"
-    assert [path.name for path in scratch.glob("*whorl*")] == ["job.whorl"]
+    assert [path.name for path in scratch.rglob("*.whorl*")] == ["job.whorl"]
 
 
 def test_a_disk_that_is_full_already_is_named_before_the_job_starts(whorl, scratch):
@@ -155,7 +160,7 @@ def test_a_disk_that_is_full_already_is_named_before_the_job_starts(whorl, scrat
 @pytest.mark.parametrize("level", [[], ["--trace"]])
 def test_a_full_disk_stops_neither_the_job_nor_the_report(whorl, scratch, work, level):
     (scratch / "disk").mkdir()
-    script = f"""mount -t tmpfs -o size=1M none disk
+    script = f"""mount -t tmpfs -o size=1M none disk; export WHORL_SPOOL=disk
         "$@"; echo "status $?"
         {whorl} report disk/job.whorl --format json -o fingerprint.json"""
     job = f"{work} compute:0.4; cat /dev/zero >disk/filler; {work} compute:0.4; exit 4"
@@ -169,3 +174,14 @@ def test_a_full_disk_stops_neither_the_job_nor_the_report(whorl, scratch, work, 
     assert "cannot write the profile" in output
     fingerprint = json.loads((scratch / "fingerprint.json").read_text())
     assert (fingerprint["complete"], fingerprint["bound"]) == (False, "compute")
+
+
+def test_a_profile_that_finds_its_folder_full_waits_in_the_spool(whorl, scratch):
+    (scratch / "disk").mkdir()
+    script = f"""mount -t tmpfs -o size=1M none disk; export WHORL_SPOOL=$PWD
+        {whorl} run -q -o disk/job.whorl sh -c 'cat /dev/zero >disk/filler; exit 4'; echo status $?
+        rm disk/filler; {whorl} recorder --salvage; cp disk/job.whorl ."""
+    output = run(["env", "-C", scratch, "unshare", "-m", "sh", "-c", f"exec 2>&1; {script}"])
+
+    assert "cannot write the profile 'disk/job.whorl'" in output and "status 4" in output
+    assert read_fingerprint(scratch / "job.whorl")["complete"]

@@ -35,13 +35,14 @@ def test_the_job_inherits_nothing_from_whorl(run):
 
 @pytest.mark.parametrize(("command", "status"), [("no-such-program", 127), ("/etc/passwd", 126)])
 def test_a_command_that_cannot_run_costs_no_profile(run, scratch, command, status):
-    (scratch / "old.whorl").write_text("precious")
+    run("run", "-o", "old.whorl", "true")
+    old = (scratch / "old.whorl").read_bytes()
     result = run("run", "-o", "old.whorl", "--", command)
 
     assert result.returncode == status
     assert f"cannot run '{command}'" in result.stderr
     assert [path.name for path in scratch.iterdir()] == ["old.whorl"]
-    assert (scratch / "old.whorl").read_text() == "precious"
+    assert (scratch / "old.whorl").read_bytes() == old
 
 
 @pytest.mark.parametrize(
@@ -138,8 +139,9 @@ def test_help_takes_a_command(run):
     assert run("help", "size").stdout == run("size", "--help").stdout != run("help").stdout
 
 
-def test_a_job_that_removes_its_profile_is_told_so(run):
-    result = run("run", "-o", "job.whorl", "sh", "-c", "sleep 0.1; rm job.whorl; sleep 0.4")
+def test_a_job_that_removes_the_spool_is_told_so(run):
+    script = "sleep 0.1; rm whorl-spool-*/*.whorl; sleep 0.4"
+    result = run("run", "-o", "job.whorl", "sh", "-c", script, wrapper=["env", "WHORL_SPOOL=."])
 
     assert result.returncode == 0
     assert "removed or renamed" in result.stderr
@@ -171,4 +173,4 @@ def test_a_task_runs_though_another_user_has_taken_its_spools_name(whorl, scratc
     result = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
 
     assert (result.returncode, result.stdout) == (0, "ran\n")
-    assert "recorded by itself" in result.stderr and len(list(scratch.glob("out/*.whorl"))) == 1
+    assert "not yours alone" in result.stderr and len(list(scratch.glob("out/*.whorl"))) == 1

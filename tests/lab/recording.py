@@ -69,6 +69,13 @@ def read_fingerprint(profile: Path) -> Fingerprint:
     return fingerprint
 
 
+def is_saved_beyond(profile: Path, seconds: float = 0) -> bool:
+    """While it is written, a profile is in the spool, where only whorl finds it."""
+    command = words(WHORL, "report", profile, "--format", "json")
+    result = subprocess.run(command, capture_output=True, check=False)
+    return not result.returncode and bool(json.loads(result.stdout)["wall_s"] > seconds)
+
+
 def record_command(command: Sequence[Word], profile: Path, status: int = 0) -> Recording:
     """COMMAND is a whole command line, with whorl somewhere in it, that writes PROFILE."""
     result = subprocess.run(

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/file.h>
 
+#include "base/audience.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/quantity.h"
@@ -105,7 +106,11 @@ static bool write_winner(const struct tuning *tuning, size_t option, const char 
 {
 	AUTO_JSON json_t *job = winning_job(tuning, option);
 	AUTO_FREE char *folder = file_folder_of(path), *real = realpath(folder, NULL);
-	AUTO_FCLOSE FILE *file = fopen(path, "we");
+	struct audience audience = {0};
+
+	audience_add_source(&audience, tuning->wanted.job->path);
+
+	AUTO_FCLOSE FILE *file = audience_create(&audience, path, false);
 	const char *dot = strrchr(basename(path), '.') ?: "";
 
 	json_object_del(job, "base");

@@ -14,7 +14,6 @@
 #include "base/log.h"
 #include "capture/setting.h"
 #include "compare/seal.h"
-#include "service/delivery.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
 
@@ -281,17 +280,13 @@ static bool start(struct step *step, struct error *error)
 	char *const *command = step->options->command;
 	CLEANUP(words_free) struct words words = words_from_vector(command);
 
-	if (!delivery_prepare(&step->delivery, error))
+	step->spooling.delivery = &step->delivery;
+	if (!delivery_open_for(&step->delivery, step->spooling.output, step->spooling.user,
+			       error) ||
+	    !recorder_open(recorder, &step->spooling, basename(command[0]), false, error))
 		return false;
-	step->spooling.output = step->delivery.spooled;
-	if (!recorder_open(recorder, &step->spooling, "", false, error))
-		return false;
-
-	AUTO_FREE char *name = output_name(&recorder->batch, basename(command[0]));
-
 	/* A job's script is one task, whatever its steps will have. */
 	recorder->batch.local_tasks = fmax(recorder->batch.local_tasks, 1);
-	delivery_address(&step->delivery, step->options->recorder.output, name);
 	profile_put_words(recorder->writer, "command", &words);
 	recorder_begin(recorder, false);
 	return true;
@@ -311,13 +306,13 @@ static char *finish(struct step *step, struct error *error)
 		batch_ask_time_limit(batch);
 	setting_store_step(recorder->writer, batch, step->tasks.count);
 
-	AUTO_FREE char *spooled = recorder_finish(recorder, error);
+	bool is_recorded = recorder_finish(recorder, error);
 
 	source_close(&recorder->source);
-	if (!spooled)
+	if (!is_recorded)
 		return NULL;
-	json_decref(
-		summary_seal(spooled, step->spooling.user, step->spooling.libraries, false, error));
+	json_decref(summary_seal(step->delivery.spooled, step->spooling.user,
+				 step->spooling.libraries, false, error));
 	step_announce(step->options, batch, has_first_task(step));
 	return delivery_complete(&step->delivery, error);
 }
@@ -370,9 +365,7 @@ void step_record(const struct step_options *options, int socket, bool listens)
 		dup2(STDIN_FILENO, STDERR_FILENO);
 	}
 	recorder_close(&step->recorder);
-	delivery_free(&step->delivery);
-	if (is_started)
-		delivery_salvage();
+	delivery_close(&step->delivery);
 	reply(&step->held_reply, REPLY_DONE);
 	array_free(&step->tasks);
 }

@@ -13,7 +13,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "service/delivery.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
 
@@ -126,15 +125,6 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 	if (!check_folder(options->output ?: ".", error))
 		return false;
 
-	CLEANUP(delivery_free) struct delivery trial = {.ticket = -1};
-
-	/* Another user may have taken the spool's name, which must not stop the job. */
-	if (!delivery_prepare(&trial, error)) {
-		log_warning("%s; this task is recorded by itself", error->cause);
-		*joined = false;
-		return false;
-	}
-
 	AUTO_FREE char *folder = realpath(options->output ?: ".", NULL);
 
 	step.recorder.output = folder;
@@ -142,12 +132,12 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 	AUTO_CLOSE int link = folder ? reach_recorder(&step, &batch) : -1;
 
 	*joined = link >= 0;
-	if (link < 0 || !child_prepare(child, error))
+	if (link < 0 || !child_prepare(child, (struct orphan_hook){0}, error))
 		return false;
 
 	struct step_message message = {.event = STEP_JOIN_AS_PARENT,
 				       .pid = getpid(),
-				       .witness = child->witness,
+				       .witness = child->witness.pid,
 				       .rank = batch.rank};
 	enum step_reply reply = step_tell(link, &message, -1);
 

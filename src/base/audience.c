@@ -1,0 +1,75 @@
+#include "base/audience.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+/* The rights of one group are not given to another. */
+static mode_t mode_for_group(const struct audience *audience, gid_t group)
+{
+	mode_t others = audience->mode & S_IRWXO;
+
+	return group == audience->group ? audience->mode : others << 3 | others;
+}
+
+void audience_add_source(struct audience *audience, const char *path)
+{
+	struct stat status = {0};
+	mode_t mode = !stat(path, &status) && S_ISREG(status.st_mode) ? status.st_mode & 066 : 0;
+
+	if (audience->has_source)
+		mode &= mode_for_group(audience, status.st_gid);
+	*audience = (struct audience){true, mode, status.st_gid};
+}
+
+static mode_t current_umask(void)
+{
+	mode_t mask = umask(077);
+
+	umask(mask);
+	return mask;
+}
+
+FILE *audience_create(const struct audience *audience, const char *path, bool must_be_new)
+{
+	bool is_new = access(path, F_OK);
+	AUTO_CLOSE int file =
+		open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (must_be_new ? O_EXCL : 0),
+		     0600 | mode_for_group(audience, -1));
+	struct stat status;
+
+	if (file < 0 || fstat(file, &status))
+		return NULL;
+	if (S_ISREG(status.st_mode)) {
+		mode_t allowed = S_IRWXU | mode_for_group(audience, status.st_gid);
+		mode_t mode = (is_new ? 0666 & ~current_umask() : status.st_mode) & allowed;
+
+		/* Some file systems have no modes. Another user's file stays as open as it is. */
+		if (audience->mode != AUDIENCE_ANYONE.mode && mode != (status.st_mode & ALLPERMS) &&
+		    fchmod(file, mode) && !is_new && status.st_uid != geteuid() &&
+		    status.st_mode & 044 & ~allowed)
+			return NULL;
+		if (ftruncate(file, 0))
+			return NULL;
+	}
+
+	FILE *stream = fdopen(file, "w");
+
+	file = stream ? -1 : file;
+	return stream;
+}
+
+void audience_limit_folder(const struct audience *audience, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return;
+
+	mode_t readers = mode_for_group(audience, status.st_gid);
+
+	chmod(path, status.st_mode & ALLPERMS & ~(readers & S_IRGRP ? 0 : S_IRWXG) &
+			    ~(readers & S_IROTH ? 0 : S_IRWXO));
+}

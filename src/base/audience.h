@@ -1,0 +1,22 @@
+/* Who may read a file that is made from others: nobody who may not read all of those. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+/* All zeroes is the owner alone, until a source is added. */
+struct audience {
+	bool has_source;
+	mode_t mode; /* the bits of the group and of others */
+	gid_t group;
+};
+
+#define AUDIENCE_ANYONE ((struct audience){.has_source = true, .mode = 066})
+
+/* What is no regular file, such as a folder or a pipe, counts as private. */
+void audience_add_source(struct audience *audience, const char *path);
+/* Opens the file as fopen would with "w", or with "wx", after taking any wider rights from it. */
+FILE *audience_create(const struct audience *audience, const char *path, bool must_be_new);
+/* Closes a new folder to those outside the audience. */
+void audience_limit_folder(const struct audience *audience, const char *path);

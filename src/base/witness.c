@@ -1,0 +1,159 @@
+#include "base/witness.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/message.h"
+
+#define REPORT_LIFE_NS (500 * MILLISECOND_NS)
+#define WITNESS_NAME "signal-witness"
+
+/* Or a signal to everything named whorl would look like one to the whole job. */
+static void disown_name(void)
+{
+	size_t size = 0;
+
+	free(file_read("/proc/self/cmdline", SIZE_MAX, &size));
+	/* The hook has copies of what it needs. */
+	memset(program_invocation_name, 0, size);
+	snprintf(program_invocation_name, size, WITNESS_NAME);
+	prctl(PR_SET_NAME, WITNESS_NAME);
+}
+
+/* Whoever reads the job's output waits for everyone who holds it. */
+static void let_go_of_streams(int link)
+{
+	int nothing = open("/dev/null", O_RDWR);
+
+	for (int stream = 0; stream <= STDERR_FILENO; stream++)
+		if (stream != link && dup2(nothing, stream) < 0)
+			close(stream);
+}
+
+/* Returns when whorl has gone, with a descriptor of the command or -1. */
+static int report_signals(int link)
+{
+	sigset_t all;
+	int command = -1;
+
+	sigfillset(&all);
+
+	struct pollfd watched[] = {{.fd = link, .events = POLLIN},
+				   {.fd = signalfd(-1, &all, SFD_NONBLOCK), .events = POLLIN}};
+
+	for (;;) {
+		struct signalfd_siginfo signal;
+		struct passed passed;
+
+		poll(watched, COUNT_OF(watched), -1);
+		if (watched[0].revents && message_receive(link, &(char){0}, 1, &passed) <= 0)
+			return command;
+		if (watched[0].revents && passed.count)
+			command = passed.descriptors[0];
+		if (read(watched[1].fd, &signal, sizeof(signal)) == sizeof(signal))
+			send(link, &signal.ssi_signo, sizeof(signal.ssi_signo), MSG_NOSIGNAL);
+	}
+}
+
+__attribute__((noreturn)) static void be_witness(int link, struct orphan_hook hook)
+{
+	disown_name();
+	let_go_of_streams(link);
+
+	int command = report_signals(link);
+
+	if (command >= 0 && hook.run) {
+		TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = command, .events = POLLIN}, 1, -1));
+		hook.run(hook.context);
+	}
+	_exit(0);
+}
+
+bool witness_start(struct witness *witness, struct orphan_hook hook, struct error *error)
+{
+	int ends[2];
+
+	*witness = (struct witness){.link = -1};
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return error_system(error, "cannot watch for signals");
+	witness->link = ends[0];
+	witness->pid = fork();
+	if (witness->pid == 0) {
+		close(ends[0]);
+		be_witness(ends[1], hook);
+	}
+	close(ends[1]);
+	return witness->pid > 0 || error_system(error, "cannot start a process");
+}
+
+void witness_follow(const struct witness *witness, pid_t command)
+{
+	AUTO_CLOSE int descriptor = process_descriptor(command);
+
+	message_send(witness->link, "", 1, &(struct passed){{descriptor}, descriptor >= 0});
+}
+
+static void forget_if_old(struct witness *witness, uint32_t number)
+{
+	if (clock_now_ns() - witness->unmatched[number].latest_ns >= REPORT_LIFE_NS)
+		witness->unmatched[number].count = 0;
+}
+
+static bool read_report(struct witness *witness, int64_t deadline_ns)
+{
+	int64_t wait_ns = MAX(deadline_ns - clock_now_ns(), 0);
+	uint32_t number;
+
+	if (!descriptor_await(witness->link, howmany(wait_ns, MILLISECOND_NS)) ||
+	    read(witness->link, &number, sizeof(number)) != sizeof(number))
+		return false;
+	forget_if_old(witness, number);
+	witness->unmatched[number].count++;
+	witness->unmatched[number].latest_ns = clock_now_ns();
+	return true;
+}
+
+bool witness_got(struct witness *witness, int number, int64_t deadline_ns)
+{
+	unsigned *count = &witness->unmatched[number].count;
+	sigset_t pending;
+
+	forget_if_old(witness, number);
+	while (read_report(witness, *count ? 0 : deadline_ns))
+		continue;
+	if (!*count)
+		return false;
+	--*count;
+	/* Only real-time signals queue. Others that came close together are one here. */
+	if (number < SIGRTMIN && !sigpending(&pending) && !sigismember(&pending, number))
+		*count = 0;
+	return true;
+}
+
+void witness_catch_up(struct witness *witness)
+{
+	while (read_report(witness, 0))
+		continue;
+}
+
+void witness_end(struct witness *witness)
+{
+	if (witness->pid > 0) {
+		kill(witness->pid, SIGKILL);
+		waitpid(witness->pid, NULL, 0);
+	}
+	close_descriptor(&witness->link);
+	*witness = (struct witness){.link = -1};
+}

@@ -1,0 +1,34 @@
+/*
+ * A signal sent to whorl alone must be passed on. One sent to the whole group or job must not, or
+ * the command gets it twice. Only another member of the group can tell the two apart.
+ */
+#pragma once
+
+#include <signal.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* What the witness does if whorl is killed, once the command has ended. `run` may be NULL. */
+struct orphan_hook {
+	void (*run)(void *context);
+	void *context;
+};
+
+struct witness {
+	pid_t pid;
+	int link;
+	struct {
+		unsigned count;
+		int64_t latest_ns;
+	} unmatched[NSIG];
+};
+
+/* Every signal must be blocked already. */
+bool witness_start(struct witness *witness, struct orphan_hook hook, struct error *error);
+void witness_follow(const struct witness *witness, pid_t command);
+/* Whether it got the signal that whorl has just read. It may get it as late as `deadline_ns`. */
+bool witness_got(struct witness *witness, int number, int64_t deadline_ns);
+/* Reads the reports that wait, so that they age. */
+void witness_catch_up(struct witness *witness);
+void witness_end(struct witness *witness);

@@ -1,0 +1,367 @@
+#include "capture/delivery.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "capture/spools.h"
+#include "model/merge/piece.h"
+
+#define TICKET_PREFIX "ticket-"
+#define SPARE_SUFFIX "~"
+/* In place of the path: the profile has not begun, or has been delivered. */
+#define UNADDRESSED "-"
+
+/* A ticket has the absolute path, a NUL, and this. */
+struct terms {
+	struct file_stamp replaced;
+	int32_t is_named, is_of_user;
+};
+
+static uid_t id_of(const struct user *owner)
+{
+	return owner->is_other ? owner->uid : geteuid();
+}
+
+/* With the links in its folder resolved, so that any spelling of it is found. */
+static char *absolute(const char *path)
+{
+	AUTO_FREE char *folder = file_folder_of(path), *real = realpath(folder, NULL),
+		       *here = real || *path == '/' ? NULL : getcwd(NULL, 0);
+
+	if (real)
+		return alloc_printf("%s/%s", real[1] ? real : "", basename(path));
+	return here ? alloc_printf("%s/%s", here, path) : alloc_string(path);
+}
+
+static bool unaddress(const struct delivery *delivery)
+{
+	return pwrite(delivery->ticket, UNADDRESSED, 1, 0) == 1;
+}
+
+static bool is_unaddressed(const struct delivery *delivery)
+{
+	char first;
+
+	return pread(delivery->ticket, &first, 1, 0) == 1 && first == *UNADDRESSED;
+}
+
+/* Readers share a lock on the ticket, of another kind than the recorder's. */
+static bool lock_for(int ticket, int type)
+{
+	return !fcntl(ticket, F_OFD_SETLK, &(struct flock){.l_type = type}) ||
+	       (errno != EAGAIN && errno != EACCES);
+}
+
+static void discard(const struct delivery *delivery)
+{
+	static const char *const suffixes[] = {"", "-journal", SPARE_SUFFIX};
+
+	if (!lock_for(delivery->ticket, F_WRLCK))
+		return;
+	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+		AUTO_FREE char *path = alloc_printf("%s%s", delivery->spooled, suffixes[i]);
+
+		unlink(path);
+	}
+	unlink(delivery->ticket_path);
+}
+
+static bool make_empty(const char *path)
+{
+	AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	return file >= 0 && !fchmod(file, 0600);
+}
+
+static bool take_ticket(struct delivery *delivery, struct error *error)
+{
+	AUTO_FREE char *folder = file_folder_of(delivery->output.path);
+	AUTO_FREE char *spool = spools_choose(id_of(delivery->owner), folder, error);
+
+	if (!spool)
+		return false;
+	delivery->ticket_path = alloc_printf("%s/" TICKET_PREFIX "XXXXXX", spool);
+
+	AUTO_CLOSE int made = mkostemp(delivery->ticket_path, O_CLOEXEC);
+
+	/* With standard error closed, a warning would be written into it. */
+	delivery->ticket = made < 0 ? -1 : fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	delivery->spooled = alloc_printf("%s" PROFILE_EXTENSION, delivery->ticket_path);
+	/* Some shared file systems have no locks. There nobody else gets one either. */
+	flock(delivery->ticket, LOCK_EX);
+	if (delivery->ticket >= 0 && unaddress(delivery) && make_empty(delivery->spooled))
+		return true;
+	error_system(error, "cannot write in the spool '%s'", spool);
+	if (made >= 0)
+		unlink(delivery->ticket_path);
+	return error_remedy(error, "Make room there, or set WHORL_SPOOL to another folder.");
+}
+
+void delivery_redirect(struct delivery *delivery, const char *folder)
+{
+	free(delivery->output.path);
+	delivery->output.path = alloc_printf("%s/", folder);
+}
+
+bool delivery_open_for(struct delivery *delivery, const char *folder, const struct user *owner,
+		       struct error *error)
+{
+	*delivery = (struct delivery){.owner = owner, .is_of_service = true, .ticket = -1};
+	delivery_redirect(delivery, folder);
+	user_enter(owner);
+
+	bool is_open = take_ticket(delivery, error);
+
+	user_leave(owner);
+	return is_open;
+}
+
+void delivery_address(struct delivery *delivery, const char *name)
+{
+	struct output *output = &delivery->output;
+	struct terms terms = {output->replaced, output->is_named, !delivery->is_of_service};
+
+	if (!output->is_named) {
+		AUTO_FREE char *folder = output->path;
+
+		output->path = alloc_printf("%s%s", folder, name);
+	}
+	user_enter(delivery->owner);
+
+	AUTO_FREE char *path = absolute(output->path);
+	struct iovec parts[] = {{path, strlen(path) + 1}, {&terms, sizeof(terms)}};
+
+	user_leave(delivery->owner);
+	if (pwritev(delivery->ticket, parts, COUNT_OF(parts), 0) < 0)
+		log_warning("cannot write '%s': %m", delivery->ticket_path);
+}
+
+/* Fills in the output. */
+static bool read_ticket(struct delivery *delivery)
+{
+	char text[PATH_MAX + sizeof(struct terms) + 1] = "";
+	struct terms terms;
+
+	if (pread(delivery->ticket, text, sizeof(text) - 1, 0) <= 0 || *text != '/' ||
+	    strlen(text) >= PATH_MAX)
+		return false;
+	memcpy(&terms, text + strlen(text) + 1, sizeof(terms));
+	output_free(&delivery->output);
+	delivery->output = (struct output){alloc_string(text), terms.is_named, terms.replaced};
+	delivery->is_of_service = !terms.is_of_user;
+	return true;
+}
+
+char *delivery_spare(const struct delivery *delivery, struct error *error)
+{
+	AUTO_FREE char *path = alloc_printf("%s" SPARE_SUFFIX, delivery->spooled);
+
+	user_enter(delivery->owner);
+
+	bool is_made = make_empty(path) || error_system(error, "cannot write '%s'", path);
+
+	user_leave(delivery->owner);
+	return is_made ? TAKE(path) : NULL;
+}
+
+static bool copy_whole(const char *from, int to)
+{
+	AUTO_CLOSE int file = open(from, O_RDONLY | O_CLOEXEC);
+	ssize_t sent = -1;
+
+	while (file >= 0 && (sent = sendfile(to, file, NULL, INT_MAX)) > 0)
+		continue;
+	return !sent;
+}
+
+/* Leaves errno set. */
+static char *deliver(const struct delivery *delivery)
+{
+	AUTO_FREE char *temporary = NULL;
+	int file = output_begin(&delivery->output, &temporary);
+
+	if (file < 0)
+		return NULL;
+
+	bool is_copied = copy_whole(delivery->spooled, file);
+	/* A network file system tells of a full disk only here. */
+	char *path = !close(file) && is_copied ? output_settle(&delivery->output, temporary) : NULL;
+	int number = errno;
+
+	if (!path)
+		unlink(temporary);
+	else if (unaddress(delivery))
+		discard(delivery);
+	errno = number;
+	return path;
+}
+
+static char *deliver_making_folder(const struct delivery *delivery)
+{
+	AUTO_FREE char *folder = file_folder_of(delivery->output.path);
+
+	return file_make_folders(folder) ? deliver(delivery) : NULL;
+}
+
+char *delivery_complete(const struct delivery *delivery, struct error *error)
+{
+	struct delivery addressed = *delivery;
+
+	addressed.output.path = NULL;
+	user_enter(delivery->owner);
+
+	char *path = deliver_making_folder(delivery);
+
+	/* The job may have removed the current folder. */
+	if (!path && errno == ENOENT && read_ticket(&addressed))
+		path = deliver_making_folder(&addressed);
+	if (!path) {
+		error_system(error, "cannot write the profile '%s'", delivery->output.path);
+		error_remedy(error,
+			     "Make room there, or make its folder writable. Until your next "
+			     "recording on this node delivers it, it is in '%s'.",
+			     delivery->spooled);
+	}
+	user_leave(delivery->owner);
+	output_free(&addressed.output);
+	return path;
+}
+
+static void forget(struct delivery *delivery)
+{
+	close_descriptor(&delivery->ticket);
+	output_free(&delivery->output);
+	free(delivery->ticket_path);
+	free(delivery->spooled);
+	*delivery = (struct delivery){0};
+}
+
+/* Tells whether it is gone from the spool. A folder that a user has removed since stays removed. */
+static bool salvage(const struct delivery *delivery)
+{
+	CLEANUP(pieces_free) piece_list pieces = {0};
+	AUTO_FREE char *folder = file_folder_of(delivery->output.path), *path = NULL;
+
+	if (!delivery->is_of_service && !file_is_folder(folder))
+		return false;
+	/* Reading the profile rolls back a commit that was cut off. */
+	if (piece_read(&pieces, delivery->spooled, &(struct error){0}))
+		path = deliver_making_folder(delivery);
+	return path;
+}
+
+struct search {
+	const char *path; /* absolute; or NULL for all */
+	bool delivers;
+	void (*visit)(const char *spooled, void *context);
+	void *context;
+};
+
+static void consider(const char *ticket_path, const struct search *search)
+{
+	CLEANUP(forget)
+	struct delivery found = {.spooled = alloc_printf("%s" PROFILE_EXTENSION, ticket_path),
+				 .ticket_path = alloc_string(ticket_path),
+				 .ticket = open(ticket_path, O_RDWR | O_CLOEXEC | O_NOFOLLOW |
+								     O_NONBLOCK | O_NOCTTY)};
+	bool is_sought = read_ticket(&found) &&
+			 (!search->path || file_is_within(found.output.path, search->path));
+
+	/* An empty one may not be locked yet. What was read before the lock may be out of date. */
+	if (search->delivers && (is_sought || is_unaddressed(&found)) &&
+	    !flock(found.ticket, LOCK_EX | LOCK_NB)) {
+		if (is_unaddressed(&found))
+			discard(&found);
+		else if (read_ticket(&found) && salvage(&found))
+			return;
+		flock(found.ticket, LOCK_UN);
+	}
+	if (!is_sought || !search->visit || found.is_of_service ||
+	    (!lock_for(found.ticket, F_RDLCK) && is_unaddressed(&found)) || !read_ticket(&found))
+		return;
+	search->visit(found.spooled, search->context);
+	found.ticket = -1;
+}
+
+static void search_spool(const char *spool, void *search)
+{
+	AUTO_FREE char *pattern = alloc_printf("%s/" TICKET_PREFIX "??????", spool);
+	glob_t found = {0};
+
+	if (!glob(pattern, 0, NULL, &found))
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			consider(found.gl_pathv[i], search);
+	globfree(&found);
+}
+
+static char *where_it_leads(const char *path)
+{
+	return realpath(path, NULL) ?: absolute(path);
+}
+
+bool delivery_open(struct delivery *delivery, const char *named, const struct user *owner,
+		   struct error *error)
+{
+	*delivery = (struct delivery){.owner = owner, .ticket = -1};
+	user_enter(owner);
+
+	AUTO_FREE char *path = output_is_folder(named) ? NULL : where_it_leads(named);
+
+	/* An earlier profile of this name comes first, and is then replaced. */
+	if (path)
+		spools_each(id_of(owner), NULL, search_spool, &(struct search){.path = path, true});
+
+	bool is_open =
+		output_choose(&delivery->output, named, error) && take_ticket(delivery, error);
+
+	user_leave(owner);
+	return is_open;
+}
+
+void delivery_close(struct delivery *delivery)
+{
+	const struct user *owner = delivery->owner;
+	AUTO_FREE char *folder = delivery->spooled ? file_folder_of(delivery->output.path) : NULL;
+
+	if (!owner)
+		return;
+	forget(delivery);
+	if (!folder)
+		return;
+	user_enter(owner);
+	spools_each(id_of(owner), folder, search_spool, &(struct search){.delivers = true});
+	spools_tidy(id_of(owner), folder);
+	user_leave(owner);
+}
+
+void delivery_salvage(void)
+{
+	spools_each(geteuid(), NULL, search_spool, &(struct search){.delivers = true});
+}
+
+void delivery_find(const char *path, void (*visit)(const char *spooled, void *context),
+		   void *context)
+{
+	AUTO_FREE char *sought = where_it_leads(path);
+	AUTO_FREE char *folder =
+		file_is_folder(sought) ? alloc_string(sought) : file_folder_of(sought);
+	struct search search = {sought, true, visit, context};
+	struct stat status;
+
+	spools_each(geteuid(), folder, search_spool, &search);
+	search.delivers = false;
+	/* Under sudo the profile is the caller's. Only the folder's owner could put one there
+	 * anyway. */
+	if (!geteuid() && !stat(folder, &status) && status.st_uid)
+		spools_each(status.st_uid, folder, search_spool, &search);
+}

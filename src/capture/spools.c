@@ -1,0 +1,137 @@
+#include "capture/spools.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/log.h"
+
+#define AMPLE_BYTES (256 << 20)
+
+/*
+ * Not TMPDIR, which a site may put on a shared file system, or remove when the job ends. Jobs and
+ * epilogues clear /tmp more often than /var/tmp.
+ */
+static const char *const usual_places[] = {"/var/tmp", "/tmp", "/dev/shm"};
+
+static const char *given_place(void)
+{
+	const char *given = getenv("WHORL_SPOOL");
+
+	return given && *given ? given : NULL;
+}
+
+static char *spool_in(const char *place, uid_t owner)
+{
+	return alloc_printf("%s%swhorl-spool-%u", place, place[strlen(place) - 1] == '/' ? "" : "/",
+			    owner);
+}
+
+static bool is_private(const char *spool, uid_t owner)
+{
+	struct stat status;
+
+	return !lstat(spool, &status) && S_ISDIR(status.st_mode) && status.st_uid == owner &&
+	       !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static char *make_spool(const char *place, uid_t owner, struct error *error)
+{
+	AUTO_FREE char *spool = spool_in(place, owner);
+
+	if ((mkdir(spool, 0700) && errno != EEXIST) || faccessat(AT_FDCWD, spool, W_OK, AT_EACCESS))
+		error_system(error, "cannot make the spool '%s'", spool);
+	else if (!is_private(spool, owner))
+		error_set(error, "cannot use the spool '%s': it is not yours alone", spool);
+	else
+		return TAKE(spool);
+	return NULL;
+}
+
+/* The job may read all of its folder, and pages on tmpfs count against its memory limit. */
+static int merit_of(const char *place, const char *job_folder)
+{
+	AUTO_FREE char *real = realpath(place, NULL);
+	struct statfs system;
+
+	if (!real || statfs(real, &system))
+		return 0;
+
+	bool is_apart = !job_folder || !file_is_within(real, job_folder);
+	bool has_room = system.f_bavail * system.f_bsize >= AMPLE_BYTES;
+	bool is_disk = system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC;
+
+	return 1 + (is_apart << 2 | has_room << 1 | is_disk);
+}
+
+static char *make_usual_spool(uid_t owner, struct error *error)
+{
+	AUTO_FREE char *job_folder = getcwd(NULL, 0);
+	int merits[COUNT_OF(usual_places)];
+	char *spool = NULL;
+
+	for (size_t i = 0; i < COUNT_OF(merits); i++)
+		merits[i] = merit_of(usual_places[i], job_folder);
+	while (!spool) {
+		size_t best = 0;
+
+		for (size_t i = 1; i < COUNT_OF(merits); i++)
+			best = merits[i] > merits[best] ? i : best;
+		if (!merits[best])
+			break;
+		merits[best] = 0;
+		spool = make_spool(usual_places[best], owner, error);
+	}
+	return spool;
+}
+
+/* Another user may have taken a spool's name, which must not stop the job. */
+char *spools_choose(uid_t owner, const char *last_resort, struct error *error)
+{
+	char *spool = given_place() ? make_spool(given_place(), owner, error) : NULL;
+
+	if (given_place() && !spool)
+		log_warning("%s; another is used", error->cause);
+	spool = spool ?: make_usual_spool(owner, error) ?: make_spool(last_resort, owner, error);
+	if (!spool)
+		error_remedy(error, "Set WHORL_SPOOL to a folder on the node's own storage.");
+	return spool;
+}
+
+void spools_each(uid_t owner, const char *last_resort,
+		 void (*visit)(const char *spool, void *context), void *context)
+{
+	const char *places[COUNT_OF(usual_places) + 2] = {given_place(), last_resort};
+	struct stat seen[COUNT_OF(places)] = {0};
+
+	memcpy(places + 2, usual_places, sizeof(usual_places));
+	for (size_t i = 0; i < COUNT_OF(places); i++) {
+		AUTO_FREE char *spool = places[i] ? spool_in(places[i], owner) : NULL;
+		bool is_new = spool && is_private(spool, owner) && !stat(spool, &seen[i]);
+
+		for (size_t j = 0; j < i; j++)
+			is_new &= seen[j].st_ino != seen[i].st_ino ||
+				  seen[j].st_dev != seen[i].st_dev;
+		if (is_new)
+			visit(spool, context);
+	}
+}
+
+void spools_tidy(uid_t owner, const char *last_resort)
+{
+	AUTO_FREE char *spool = spool_in(last_resort, owner), *real = realpath(last_resort, NULL),
+		       *given = given_place() ? realpath(given_place(), NULL) : NULL;
+	bool is_in_use = !real || (given && !strcmp(real, given));
+
+	for (size_t i = 0; i < COUNT_OF(usual_places); i++)
+		is_in_use = is_in_use || !strcmp(real, usual_places[i]);
+	if (!is_in_use)
+		rmdir(spool);
+}

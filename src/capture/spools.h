@@ -1,0 +1,17 @@
+/* The folders in which a user's profiles lie while they are written. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/*
+ * Makes the best one: WHORL_SPOOL, or one that is outside the current folder, has room, and is on
+ * a disk. `last_resort` is the profile's own folder.
+ */
+char *spools_choose(uid_t owner, const char *last_resort, struct error *error);
+/* Calls `visit` with each that exists. `last_resort` may be NULL. */
+void spools_each(uid_t owner, const char *last_resort,
+		 void (*visit)(const char *spool, void *context), void *context);
+/* Removes one that was the last resort, if it is empty. */
+void spools_tidy(uid_t owner, const char *last_resort);
