@@ -1,5 +1,6 @@
 /* Which processes are launchers, and which are ranks of which launch. */
 #include <limits.h>
+#include <math.h>
 
 #include "analysis/launchers.h"
 #include "analysis/study.h"
@@ -50,6 +51,15 @@ static void read_rank(const struct profile_process *row, struct process_study *p
 	}
 }
 
+/* It is in no variable, so the recorder of a step has looked it up. 0 where unknown. */
+static int size_under_pals(const struct profile *profile, const struct profile_process *row)
+{
+	if (!words_variable(&row->environment, "PALS_RANKID") ||
+	    profile_number(profile, "steps") > 1)
+		return 0;
+	return fmin(fmax(profile_number(profile, "step_tasks"), 0), INT_MAX);
+}
+
 static int64_t launching_process(const struct profile *profile, int64_t id)
 {
 	while (id && profile->processes.items[id - 1].origin == ORIGIN_FORK)
@@ -75,6 +85,8 @@ void study_family(struct study *study)
 		if (process->is_launcher)
 			continue;
 		read_rank(row, process);
+		if (process->rank != NO_RANK && !process->world_size)
+			process->world_size = size_under_pals(profile, row);
 		/* A container may have cleared the environment. */
 		if (parent->rank != NO_RANK &&
 		    (process->rank == NO_RANK || process->rank == parent->rank)) {

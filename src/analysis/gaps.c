@@ -28,6 +28,19 @@ static bool only_asks(const struct profile_process *process)
 			  NAME_LIST("--help", "-h", "--usage", "--version", "-V", "--mpi=list"));
 }
 
+/* Cray's mpiexec has a daemon start even this node's ranks. Other MPIs' are links by that name. */
+static bool starts_elsewhere(const struct profile *profile, const struct profile_process *row)
+{
+	if (!launcher_of(row) || only_asks(row))
+		return false;
+	if (strcmp(row->program, "mpiexec") != 0)
+		return launcher_of(row)->starts_elsewhere;
+	array_each (other, &profile->processes)
+		if (other->parent == row->id)
+			return false;
+	return true;
+}
+
 /* The launcher that the user ran, which may have run others. */
 static const struct profile_process *outermost_launcher(const struct study *study, int64_t id)
 {
@@ -48,8 +61,7 @@ static bool has_every_step(const struct study *study)
 
 	/* srun forks a helper, and /proc does not tell a fork from a program. */
 	array_each (row, &profile->processes)
-		launches += row->origin != ORIGIN_FORK && launcher_of(row) &&
-			    launcher_of(row)->starts_elsewhere && !only_asks(row) &&
+		launches += row->origin != ORIGIN_FORK && starts_elsewhere(profile, row) &&
 			    !(row->origin == ORIGIN_FOUND && row->parent &&
 			      launcher_of(&profile->processes.items[row->parent - 1]) ==
 				      launcher_of(row));
@@ -66,7 +78,7 @@ static const struct profile_process *launcher_of_unseen_ranks(const struct study
 		const struct process_study *process = &study->processes[row->id];
 		const struct launcher *launcher = launcher_of(row);
 		bool goes_elsewhere =
-			launcher ? launcher->starts_elsewhere && !only_asks(row) && !has_steps
+			launcher ? !has_steps && starts_elsewhere(study->profile, row)
 				 : process->rank == NO_RANK &&
 					   text_is_in(row->program,
 						      NAME_LIST("ssh", "rsh", "pbs_tmrsh"));

@@ -20,7 +20,8 @@ static const struct launcher launchers[] = {
 	 {NAME_LIST("--allow-run-as-root", "--oversubscribe", "--report-bindings", "--tag-output"),
 	  NAME_LIST("-c", "-f", "-H", "-n", "-N", "-np", "--np", "-ppn", "-x", "-bind-to",
 		    "--bind-to", "-host", "--host", "-hostfile", "--hostfile", "-hosts",
-		    "-launcher", "-launcher-exec", "-machinefile", "--map-by", "-wdir"),
+		    "-launcher", "-launcher-exec", "-machinefile", "--map-by", "-wdir", "--ppn",
+		    "--depth", "--cpu-bind", "--hosts"),
 	  NAME_LIST("-env", "-genv", "-mca", "--mca")}},
 	{NAME_LIST("orted", "prted", "prte", "hydra_pmi_proxy", "hydra_bstrap_proxy"), false, {0}},
 };

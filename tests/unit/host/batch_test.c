@@ -49,7 +49,40 @@ TEST(what_is_not_told_or_is_no_amount_stays_unknown)
 
 	assert_true(isnan(all.memory_bytes) && isnan(all.job_cpus) && isnan(all.time_limit_s));
 	assert_string_equal(pbs.step, BATCH_STEP);
-	assert_true(pbs.cpus == 4 && isnan(none.cpus) && !none.step);
+	assert_true(isnan(pbs.cpus) && isnan(none.cpus) && !none.step);
+}
+
+/* The variables are those of Intel MPI 2021.17. */
+TEST(each_launch_of_intel_mpi_is_a_step_of_its_own)
+{
+#define RANK(number, id)                                                                           \
+	told(WORDS("MPI_LOCALNRANKS=1", "PMI_SIZE=2", "PMI_RANK=" number, "I_MPI_HYDRA_UUID=" id))
+	CLEANUP(batch_free) struct batch first = RANK("0", "31160000-d7a5-0986-d263-0600679ad809");
+	CLEANUP(batch_free) struct batch peer = RANK("1", "31160000-d7a5-0986-d263-0600679ad809");
+	CLEANUP(batch_free) struct batch later = RANK("0", "3e160000-9da2-0e86-d263-06009f230636");
+
+	assert_string_equal(first.step, peer.step);
+	assert_string_not_equal(first.step, later.step);
+}
+
+TEST(srun_stays_the_launcher_where_it_sets_the_variables_of_pals)
+{
+	CLEANUP(batch_free)
+	struct batch batch = told(WORDS("SLURM_JOB_ID=12", "SLURM_STEP_ID=3", "SLURM_PROCID=5",
+					"PALS_APID=12.3", "PALS_RANKID=5", "PALS_LOCAL_RANKID=1"));
+
+	assert_string_equal(batch.step, "3");
+}
+
+TEST(each_element_of_an_array_of_lsf_is_a_job)
+{
+	CLEANUP(batch_free) struct batch element = told(WORDS("LSB_JOBID=70", "LSB_JOBINDEX=4"));
+	CLEANUP(batch_free) struct batch plain = told(WORDS("LSB_JOBID=71", "LSB_JOBINDEX=0"));
+
+	assert_string_equal(element.job_id, "70[4]");
+	assert_string_equal(element.array_id, "70_4");
+	assert_string_equal(plain.job_id, "71");
+	assert_null(plain.array_id);
 }
 
 int main(void)
@@ -58,6 +91,9 @@ int main(void)
 		cmocka_unit_test(a_step_of_slurm_on_unequal_nodes),
 		cmocka_unit_test(mpirun_counts_before_the_srun_that_started_its_daemons),
 		cmocka_unit_test(what_is_not_told_or_is_no_amount_stays_unknown),
+		cmocka_unit_test(each_launch_of_intel_mpi_is_a_step_of_its_own),
+		cmocka_unit_test(srun_stays_the_launcher_where_it_sets_the_variables_of_pals),
+		cmocka_unit_test(each_element_of_an_array_of_lsf_is_a_job),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
