@@ -18,11 +18,8 @@ static inline int64_t clock_read_ns(clockid_t clock)
 	return now.tv_sec * SECOND_NS + now.tv_nsec;
 }
 
-/* The clock that the probes use too. */
-static inline int64_t clock_now_ns(void)
-{
-	return clock_read_ns(CLOCK_MONOTONIC) * CLOCK_RATE;
-}
+/* The probes' clock: the host's monotonic one, whatever time namespace whorl is in. */
+int64_t clock_now_ns(void);
 
 static inline double seconds(double nanoseconds)
 {

@@ -364,7 +364,7 @@ struct task_struct {
 	struct css_set *cgroups;
 	const struct cred *real_cred;
 	struct task_exec_state *exec_state;
-	int exit_code;
+	int exit_state, exit_code;
 };
 
 /* Before Linux 5.14. */

@@ -70,7 +70,11 @@ __noinline int record_fill(struct record *record, struct thread *thread, __u64 t
 	counters[COUNTER_CPU_NS] = BPF_CORE_READ(task, se.sum_exec_runtime);
 	counters[COUNTER_USER_TICK_NS] = BPF_CORE_READ(task, utime);
 	counters[COUNTER_SYSTEM_TICK_NS] = BPF_CORE_READ(task, stime);
-	counters[COUNTER_VOLUNTARY_SWITCHES] = BPF_CORE_READ(task, nvcsw);
+	/* A thread's last switch is no wait, and comes after getrusage has taken its count. */
+	counters[COUNTER_VOLUNTARY_SWITCHES] =
+		BPF_CORE_READ(task, nvcsw) -
+		(task_state(task) & TASK_DEAD &&
+		 BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid));
 	counters[COUNTER_INVOLUNTARY_SWITCHES] = BPF_CORE_READ(task, nivcsw);
 	counters[COUNTER_MIGRATIONS] = BPF_CORE_READ(task, se.nr_migrations);
 	counters[COUNTER_MINOR_FAULTS] = BPF_CORE_READ(task, min_flt);

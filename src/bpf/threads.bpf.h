@@ -44,7 +44,7 @@ struct thread {
 	struct {
 		__u64 cpu, since_ns, job_ns, recorder_ns;
 	} queue;	       /* where it last waited for a CPU, and that one's stopwatches then */
-	bool before_exec;      /* still the recorder's own code */
+	bool before_exec;      /* still the recorder's own code; or it has ended */
 	volatile bool in_exec; /* a sample now would come before the news of the program */
 	__u32 next_site;
 	__u64 sites[WAIT_SITES];

@@ -207,8 +207,10 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 	__u32 state = preempted ? 0 : task_state(task);
 
 	thread_enter(thread, bpf_get_current_task(), STATE_PREEMPTED, clock_ns());
-	if (state & TASK_DEAD) {
+	/* Its parent may have been told, and have taken its CPU, before its very last switch. */
+	if (state & TASK_DEAD || task->exit_state) {
 		thread_end(thread, task);
+		thread->before_exec = true;
 	} else if (state) {
 		__u32 call = blocking_call_of(task, state);
 
