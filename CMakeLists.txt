@@ -71,10 +71,11 @@ target_link_libraries(write_schemas whorl_core)
 # A plug-in fits only the release of Slurm whose headers it was built with.
 find_path(SLURM_HEADERS slurm/spank.h)
 if(SLURM_HEADERS)
-  add_library(whorl_spank MODULE src/service/spank/spank.c src/service/step/protocol.c src/base/message.c)
+  set(SPANK_PARTS src/service/spank/launch.c src/service/spank/outside.c src/service/step/protocol.c
+    src/base/message.c)
+  add_library(whorl_spank MODULE src/service/spank/spank.c ${SPANK_PARTS})
   set_target_properties(whorl_spank PROPERTIES PREFIX "" OUTPUT_NAME whorl)
-  set_source_files_properties(src/service/step/protocol.c src/base/message.c PROPERTIES
-    COMPILE_OPTIONS -fvisibility=hidden)
+  set_source_files_properties(${SPANK_PARTS} PROPERTIES COMPILE_OPTIONS -fvisibility=hidden)
   target_compile_options(whorl_spank PRIVATE ${WARNINGS})
   target_compile_definitions(whorl_spank PRIVATE WHORL_PROGRAM="${CMAKE_INSTALL_PREFIX}/bin/whorl")
   target_include_directories(whorl_spank PRIVATE src)

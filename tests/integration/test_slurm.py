@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -24,18 +23,6 @@ def sent_by(site, node):
     """The link's own counters, without the packets' headers."""
     (link,) = json.loads(run([*site.head, "ip", "-n", node, "-j", "-s", "link", "show", "eth0"]))
     return link["stats64"]["tx"]["bytes"] - HEADER_BYTES * link["stats64"]["tx"]["packets"]
-
-
-def recorders(site):
-    pids = (site.daemon.cgroup.folders[""] / "cgroup.procs").read_text().split()
-    return [int(pid) for pid in pids if b"whorl\0recorder" in read_quietly(f"/proc/{pid}/cmdline")]
-
-
-def read_quietly(path):
-    try:
-        return Path(path).read_bytes()
-    except OSError:
-        return b""
 
 
 @pytest.fixture(scope="module")
@@ -181,7 +168,7 @@ def test_a_recorder_that_is_killed_leaves_a_profile_all_the_same(site, backgroun
     script = "srun -p all -N2 --whorl sh -c 'sleep 0.6; echo ready; read line; echo $line'"
     step = background(*site.command(script), stdin=subprocess.PIPE)
     assert [step.stdout.readline(), step.stdout.readline()] == ["ready\n"] * 2
-    os.kill(recorders(site)[0], signal.SIGKILL)
+    os.kill(int(site.processes(b"whorl\0recorder")[0].name), signal.SIGKILL)
 
     assert (step.communicate("on\n")[0], step.returncode) == ("on\n" * 2, 0)
     assert len(list(site.folder.glob("profiles/*.whorl"))) == 2

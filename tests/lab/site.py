@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +51,15 @@ class Site:
         job = run(self.command(f"sbatch --parsable -p all -o %j.out {options} job.sh")).strip()
         self.await_idle()
         return job, (self.folder / f"{job}.out").read_text()
+
+    def processes(self, command: bytes) -> list[Path]:
+        """The folders in /proc of the cluster's processes whose command line has that."""
+        found = []
+        for pid in (self.daemon.cgroup.folders[""] / "cgroup.procs").read_text().split():
+            with suppress(OSError):
+                if command in Path(f"/proc/{pid}/cmdline").read_bytes():
+                    found.append(Path(f"/proc/{pid}"))
+        return found
 
     def await_idle(self) -> None:
         service.wait_until(lambda: not run(self.command("squeue -h")), 30)

@@ -17,3 +17,11 @@ set_target_properties(nvml_double PROPERTIES
   OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles)
 add_dependencies(host_nvml_test nvml_double)
 target_compile_definitions(host_nvml_test PRIVATE NVML_DOUBLE="$<TARGET_FILE:nvml_double>")
+
+if(SLURM_HEADERS)
+  foreach(name spank_contained spank_container)
+    add_library(${name} MODULE ${PROJECT_SOURCE_DIR}/tests/doubles/${name}.c)
+    set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/doubles)
+    target_include_directories(${name} SYSTEM PRIVATE ${SLURM_HEADERS})
+  endforeach()
+endif()

@@ -2,9 +2,7 @@
  * Adds --whorl to srun, sbatch and salloc, or records every step. It only starts `whorl recorder`
  * as the job's user and tells it of the tasks. Every hook returns success, and every wait ends.
  */
-#include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -17,12 +15,12 @@
 #include <slurm/slurm.h>
 #include <slurm/spank.h>
 
+#include "service/spank/outside.h"
 #include "service/step/protocol.h"
 
 SPANK_PLUGIN(whorl, 1)
 
-#define MOST_VARIABLES 512
-#define MOST_WORDS 256
+#define MOST_WORDS_OF_JOB (MOST_WORDS - 16)
 #define SALVAGE_PATIENCE_MS 5000
 
 static struct {
@@ -35,8 +33,9 @@ static struct {
 
 static bool is_asked;
 static const char *asked_level;
-/* The tasks' end, and the recorder's. -1 where the step is not recorded. */
-static int ends[2] = {-1, -1};
+/* The tasks' end of the socket to the recorder. -1 where the step is not recorded. */
+static int tasks_end = -1;
+static struct account account;
 static uint32_t tasks_left;
 
 static const char *level_named(const char *name)
@@ -106,19 +105,43 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
 	return ESPANK_SUCCESS;
 }
 
-int slurm_spank_user_init(spank_t spank, int count, char **arguments)
+/*
+ * Under contain_spank, the later hooks of slurmstepd run in processes that share its memory and not
+ * its descriptors, so they can neither open nor close one for it. The recorder's end therefore
+ * waits within the socket for the first task. Then nobody else has a copy, and its death is
+ * noticed.
+ */
+int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 {
 	uint32_t step;
+	int ends[2];
 
 	(void)count;
 	(void)arguments;
-	if ((!is_asked && strcasecmp(site.record, "all") != 0) || !access(site.off, F_OK) ||
-	    spank_get_item(spank, S_JOB_STEPID, &step) || step == SLURM_EXTERN_CONT ||
-	    step == SLURM_INTERACTIVE_STEP ||
+	if (spank_remote(spank) <= 0 || (!is_asked && strcasecmp(site.record, "all") != 0) ||
+	    !access(site.off, F_OK) || spank_get_item(spank, S_JOB_STEPID, &step) ||
+	    step == SLURM_EXTERN_CONT || step == SLURM_INTERACTIVE_STEP ||
 	    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &tasks_left) ||
+	    spank_get_item(spank, S_JOB_UID, &account.user) ||
+	    spank_get_item(spank, S_JOB_GID, &account.group) ||
+	    spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &account.groups,
+			   &account.group_count) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
-		ends[0] = ends[1] = -1;
+		return ESPANK_SUCCESS;
+	tasks_end = ends[0];
+	message_send(ends[1], "", 1, &(struct passed){{ends[1]}, 1});
+	close(ends[1]);
+	outside_prepare(site.program, &account);
 	return ESPANK_SUCCESS;
+}
+
+/* -1 once it has been taken. */
+static int take_recorders_end(void)
+{
+	struct passed passed;
+
+	message_receive(tasks_end, &(char){0}, 1, &passed);
+	return passed.count ? passed.descriptors[0] : -1;
 }
 
 static void add_variable(char **environment, size_t *count, const char *name, const char *value)
@@ -173,89 +196,70 @@ static void choose_command(spank_t spank, char **command)
 	}
 	*command++ = "--";
 	spank_get_item(spank, S_JOB_ARGV, &count, &job);
-	for (int i = 0; i < count && i < MOST_WORDS; i++)
+	for (int i = 0; i < count && i < MOST_WORDS_OF_JOB; i++)
 		*command++ = job[i];
 	*command = NULL;
 }
 
-/* In a child. It is no child of the task's, which may wait for all of its own. */
-__attribute__((noreturn)) static void become_recorder(char **command, char **environment,
-						      int socket)
+static void start_recorder(spank_t spank, int socket)
 {
-	if (fork())
-		_exit(0);
-	step_take_socket(socket);
-	execve(site.program, command, environment);
-	if (is_asked)
-		dprintf(STDERR_FILENO, "whorl: this step is not recorded: cannot run %s: %s\n",
-			site.program, strerror(errno));
-	_exit(1);
+	struct launch launch = {.program = site.program, .tells_failure = is_asked};
+
+	choose_environment(spank, launch.environment);
+	choose_command(spank, launch.command);
+	if (outside_launch(&launch, socket))
+		return;
+
+	pid_t child = fork();
+
+	if (!child)
+		launch_recorder(&launch, socket);
+	if (child > 0)
+		waitpid(child, NULL, 0);
 }
 
 /* In the task's own process, as its user, just before its exec. */
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
 	struct step_message message = {.event = STEP_JOIN_AS_TASK, .pid = getpid()};
-	char *environment[MOST_VARIABLES], *command[MOST_WORDS + 16];
 	uint32_t rank = 0;
 	int local = -1;
 
 	(void)count;
 	(void)arguments;
-	if (ends[0] < 0)
+	if (tasks_end < 0)
 		return ESPANK_SUCCESS;
 	spank_get_item(spank, S_TASK_ID, &local);
 	spank_get_item(spank, S_TASK_GLOBAL_ID, &rank);
 	message.rank = rank;
-	if (!local) {
-		choose_environment(spank, environment);
-		choose_command(spank, command);
 
-		pid_t child = fork();
+	int socket = local ? -1 : take_recorders_end();
 
-		if (!child)
-			become_recorder(command, environment, ends[1]);
-		if (child > 0)
-			waitpid(child, NULL, 0);
+	if (socket >= 0) {
+		start_recorder(spank, socket);
+		close(socket);
 	}
-	close(ends[1]);
-	step_tell(ends[0], &message, local ? -1 : STDERR_FILENO);
-	return ESPANK_SUCCESS;
-}
-
-/* Once every task has its copy. Then a recorder that dies is noticed at once. */
-int slurm_spank_task_post_fork(spank_t spank, int count, char **arguments)
-{
-	(void)spank;
-	(void)count;
-	(void)arguments;
-	if (ends[1] >= 0)
-		close(ends[1]);
-	ends[1] = -1;
+	step_tell(tasks_end, &message, local ? -1 : STDERR_FILENO);
 	return ESPANK_SUCCESS;
 }
 
 /* A step that was killed took its recorder with it, and left the profile in the spool. */
 static void salvage(spank_t spank)
 {
-	char *environment[MOST_VARIABLES], *command[] = {"whorl", "recorder", "--salvage", NULL};
-	gid_t group, *groups;
-	int group_count, life[2];
-	uid_t user;
+	struct launch launch = {.program = site.program,
+				.command = {"whorl", "recorder", "--salvage"}};
+	int life[2];
 
-	if (spank_get_item(spank, S_JOB_UID, &user) || spank_get_item(spank, S_JOB_GID, &group) ||
-	    spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &groups, &group_count) ||
-	    pipe2(life, O_CLOEXEC))
+	if (pipe2(life, O_CLOEXEC))
 		return;
-	choose_environment(spank, environment);
+	choose_environment(spank, launch.environment);
 
 	pid_t child = fork();
 
 	if (!child) {
 		dup2(open("/dev/null", O_RDWR), STDERR_FILENO);
-		if (!setresuid(0, 0, 0) && !setgroups(group_count, groups) &&
-		    !setresgid(group, group, group) && !setresuid(user, user, user))
-			become_recorder(command, environment, life[1]);
+		if (launch_become(&account))
+			launch_recorder(&launch, life[1]);
 		_exit(1);
 	}
 	close(life[1]);
@@ -269,16 +273,33 @@ int slurm_spank_task_exit(spank_t spank, int count, char **arguments)
 {
 	struct step_message message = {.event = STEP_END, .wait_status = -1};
 	static bool is_silent;
+	int local = -1;
 
 	(void)count;
 	(void)arguments;
-	if (ends[0] < 0)
+	if (tasks_end < 0)
 		return ESPANK_SUCCESS;
+	spank_get_item(spank, S_TASK_ID, &local);
+
+	int unused = local ? -1 : take_recorders_end();
+
+	/* The first task failed before it could start a recorder, so none is to be waited for. */
+	if (unused >= 0)
+		close(unused);
 	spank_get_item(spank, S_TASK_PID, &message.pid);
 	spank_get_item(spank, S_TASK_EXIT_STATUS, &message.wait_status);
 	/* One that hangs is waited for once, and not for each task. */
-	is_silent = is_silent || step_tell(ends[0], &message, -1) == REPLY_NONE;
+	is_silent = is_silent || step_tell(tasks_end, &message, -1) == REPLY_NONE;
 	if (!--tasks_left && is_silent)
 		salvage(spank);
+	return ESPANK_SUCCESS;
+}
+
+int slurm_spank_exit(spank_t spank, int count, char **arguments)
+{
+	(void)spank;
+	(void)count;
+	(void)arguments;
+	outside_dismiss();
 	return ESPANK_SUCCESS;
 }
