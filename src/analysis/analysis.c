@@ -1,6 +1,7 @@
 #include "analysis/analysis.h"
 
 #include "analysis/findings/finding.h"
+#include "analysis/recorder_cost.h"
 #include "analysis/study.h"
 #include "base/text.h"
 
@@ -64,6 +65,7 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 	describe_tmpfs(study);
 	describe_memory(study);
 	describe_devices(study);
+	describe_recorder(profile, fingerprint);
 	if (!profile->threads.count)
 		withhold_use(fingerprint, without_probes);
 	if (describe_gaps(study))

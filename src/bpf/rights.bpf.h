@@ -10,6 +10,8 @@ const volatile bool is_shared;
 const volatile __u32 most_held[HOLDING_KINDS];
 
 __s64 held[ACCOUNTS][HOLDING_KINDS];
+/* Set while the tables have all the memory that the recorder can spare. */
+volatile __u32 tables_are_full;
 
 #define DEEPEST_USER_NAMESPACE 8
 #define DUMPABLE_BITS 3
@@ -21,7 +23,7 @@ static __always_inline __s64 *holding_of(__u64 owner, enum holding_kind kind)
 
 static __always_inline bool has_room(__u32 owner, enum holding_kind kind)
 {
-	return !is_shared || !owner || *holding_of(owner, kind) < most_held[kind];
+	return is_shared ? !owner || *holding_of(owner, kind) < most_held[kind] : !tables_are_full;
 }
 
 static __always_inline void hold(__u32 owner, enum holding_kind kind, __s64 change)

@@ -6,16 +6,16 @@
 
 /* Most libraries are met, and most samples taken, while a job is young. */
 #define EARLY_NS (5 * SECOND_NS)
-#define EARLY_SHARE_OF_CORE 0.04
+#define EARLY_SHARE_OF_CORE 0.06
 #define LATE_SHARE_OF_CORE 0.01
 #define SHARE_OF_JOB_CPU 0.005
 #define POOL_NS (100 * MILLISECOND_NS)
 #define RESERVE_NS (20 * MILLISECOND_NS)
 
 const char *const optional_work_names[OPTIONAL_WORK_COUNT] = {
-	[OPTIONAL_SAMPLES] = "samples",	    [OPTIONAL_MAPPINGS] = "mappings",
-	[OPTIONAL_BINARIES] = "binaries",   [OPTIONAL_SMAPS] = "smaps",
-	[OPTIONAL_NUMA_MAPS] = "numa_maps",
+	[OPTIONAL_SAMPLES] = "samples",	  [OPTIONAL_WAITS] = "waits",
+	[OPTIONAL_MAPPINGS] = "mappings", [OPTIONAL_BINARIES] = "binaries",
+	[OPTIONAL_SMAPS] = "smaps",	  [OPTIONAL_NUMA_MAPS] = "numa_maps",
 };
 
 static int64_t allowance_ns(int64_t age_ns, int64_t job_cpu_ns)
@@ -65,6 +65,11 @@ bool cpu_budget_allows(struct cpu_budget *budget, enum optional_work work)
 
 	account->skipped += !is_allowed;
 	return is_allowed;
+}
+
+bool cpu_budget_is_ample(const struct cpu_budget *budget, enum optional_work work)
+{
+	return !budget->accounts[work].reserve_used_ns;
 }
 
 void cpu_budget_charge(struct cpu_budget *budget, enum optional_work work, int64_t cost_ns)

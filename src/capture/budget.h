@@ -10,6 +10,7 @@
 
 enum optional_work {
 	OPTIONAL_SAMPLES,  /* unwinding stacks and decoding instructions */
+	OPTIONAL_WAITS,	   /* unwinding the stacks of threads that block */
 	OPTIONAL_MAPPINGS, /* /proc/PID/maps */
 	OPTIONAL_BINARIES, /* symbols and unwind tables */
 	OPTIONAL_SMAPS,
@@ -39,6 +40,8 @@ struct cpu_timer {
 void cpu_budget_earn(struct cpu_budget *budget, int64_t age_ns, int64_t job_cpu_ns);
 /* Whether the work may be done now. A refusal counts as skipped work. */
 bool cpu_budget_allows(struct cpu_budget *budget, enum optional_work work);
+/* For work that is only a precaution: whether it has not had to draw on its reserve. */
+bool cpu_budget_is_ample(const struct cpu_budget *budget, enum optional_work work);
 /* Work that has begun may overdraw the budget, and then waits until the debt is paid. */
 void cpu_budget_charge(struct cpu_budget *budget, enum optional_work work, int64_t cost_ns);
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define LAST_WORDS_NS (50 * MILLISECOND_NS)
+#define RECORDS_PER_PAUSE 128
 
 /* Nothing else of an environment is stored: it may hold secrets. */
 static const char *const kept_variables[] = {
@@ -34,7 +35,7 @@ void job_init(struct job *job, struct profile_writer *writer, const struct libra
 		.containers.writer = writer,
 	};
 	timeline_init(&job->timeline, writer);
-	samples_init(&job->samples, writer, libraries);
+	samples_init(&job->samples, writer, libraries, &job->budget);
 	files_init(&job->files, writer);
 	talk_init(&job->talk, writer);
 }
@@ -333,6 +334,8 @@ static void take_sample(struct job *job, struct job_thread *thread,
 		return;
 	process->changed |= samples_take(&job->samples, record, &process->mappings, &process->row,
 					 thread->last_ns, &key);
+	if (key.stack == STACK_SKIPPED)
+		return;
 	timeline_add_time(&job->timeline, key, thread->last_ns, thread->last_ns, record->period_ns);
 	while (process->samples_by_cpu.count <= record->base.cpu)
 		array_push(&process->samples_by_cpu, {0});
@@ -345,9 +348,8 @@ static void take_wait(struct job *job, struct job_thread *thread, const struct s
 
 	thread->sites[record->site].call = record->call;
 	thread->sites[record->site].stack =
-		process->row.runtime
-			? 0
-			: stacks_identify(job->samples.stacks, &process->mappings, record);
+		process->row.runtime ? 0
+				     : samples_take_wait(&job->samples, record, &process->mappings);
 }
 
 /* A walk's records arrive after younger ones from the ring. */
@@ -371,9 +373,16 @@ static bool is_too_late(const struct job *job, const struct job_thread *thread,
 		 record->totals.running_ns < thread->last.running_ns + LAST_WORDS_NS);
 }
 
+static struct job *count_record(struct job *job)
+{
+	if (++job->records % RECORDS_PER_PAUSE == 0 && job->between_records)
+		job->between_records(job->context);
+	return job;
+}
+
 void job_take(const struct record *record, void *context)
 {
-	struct job *job = context;
+	struct job *job = count_record(context);
 	struct job_thread *thread = map_find(&job->threads, &record->who.thread);
 
 	if (is_stale(job, thread, record) || is_too_late(job, thread, record))
@@ -401,7 +410,7 @@ void job_take(const struct record *record, void *context)
 
 static void take_file(const struct file_record *record, void *context)
 {
-	struct job *job = context;
+	struct job *job = count_record(context);
 
 	if (job->end_ns != INT64_MAX)
 		return;

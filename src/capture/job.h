@@ -54,6 +54,10 @@ struct job {
 	struct samples samples;
 	struct files files;
 	struct talk talk;
+	/* Called now and then, also in the middle of a long backlog. May be NULL. */
+	void (*between_records)(void *context);
+	void *context;
+	uint64_t records;
 };
 
 void job_init(struct job *job, struct profile_writer *writer, const struct libraries *libraries);

@@ -68,6 +68,8 @@ static void use_probes(struct recorder *recorder)
 			profile_put_absence(recorder->writer, hooks[hook].name,
 					    source_absence(source, hook));
 	recorder->job.files.is_tracing = !source_absence(source, HOOK_CALL_STARTS);
+	if (!source_absence(source, HOOK_MAPS_QUERY))
+		stacks_allow_queries(recorder->job.samples.stacks);
 	if (!source->remote)
 		return;
 	profile_put_number(recorder->writer, "via_daemon", true);
@@ -92,6 +94,7 @@ static bool create_profile(struct recorder *recorder, const char *label, struct 
 	if (!recorder->writer)
 		return false;
 	job_init(&recorder->job, recorder->writer, options->libraries);
+	upkeep_start(&recorder->upkeep, &recorder->job, &recorder->source, spooled);
 	proc_source_init(&recorder->proc, job_sink(&recorder->job));
 	return files_read_limit(&recorder->job.files, error);
 }
@@ -103,10 +106,12 @@ bool recorder_open(struct recorder *recorder, const struct recorder_options *opt
 	unsigned switched_off;
 
 	init(recorder, options);
-	if (!hooks_switched_off(&switched_off, error))
+	if (!hooks_switched_off(&switched_off, error) ||
+	    !memory_budget_init(&recorder->upkeep.budget, error))
 		return false;
 
 	bool has_probes = source_open(&recorder->source, options->level, adopts,
+				      recorder->upkeep.budget.allowed_bytes,
 				      job_sink(&recorder->job), &refusal);
 
 	if (!create_profile(recorder, label, error))
@@ -142,7 +147,8 @@ bool recorder_take_over(struct recorder *recorder, const struct recorder_options
 			int socket, struct record_sink sink, struct error *error)
 {
 	init(recorder, options);
-	if (!create_profile(recorder, "", error) ||
+	if (!memory_budget_init(&recorder->upkeep.budget, error) ||
+	    !create_profile(recorder, "", error) ||
 	    !source_take_over(&recorder->source, socket, sink, error))
 		return false;
 	use_probes(recorder);
@@ -295,10 +301,11 @@ static void save_losses(struct recorder *recorder)
 	profile_put_number(writer, "lost_file_records",
 			   lost.file_records + recorder->job.files.lost_records);
 	if (recorder->job.files.is_tracing)
-		profile_put_number(writer, "lost_trace_events", lost.traced_calls);
+		profile_put_number(writer, "lost_trace_events",
+				   lost.traced_calls + recorder->job.files.dropped_calls);
 	profile_put_number(writer, "lost_threads", lost.threads);
 	profile_put_number(writer, "lost_events", lost.events);
-	profile_put_number(writer, "lost_samples", lost.samples);
+	profile_put_number(writer, "lost_samples", lost.samples + recorder->job.samples.skipped);
 	profile_put_number(writer, "lost_calls", source_skipped_calls(&recorder->source));
 }
 
@@ -311,6 +318,7 @@ static void save(struct recorder *recorder)
 		notice_cut(recorder);
 	}
 	job_save(&recorder->job);
+	upkeep_save(&recorder->upkeep);
 	if (recorder_is_live(recorder))
 		collectors_save(&recorder->collectors);
 	if (recorder->source.remote)
@@ -343,6 +351,7 @@ void recorder_tick(struct recorder *recorder)
 	mind_cpu_limit(recorder);
 	if (!recorder_is_live(recorder))
 		return;
+	upkeep_run(&recorder->upkeep);
 	job_tick(&recorder->job, now_ns);
 	collectors_tick(&recorder->collectors, now_ns);
 	if (now_ns < recorder->next_save_ns)
@@ -451,6 +460,7 @@ void recorder_close(struct recorder *recorder)
 	collectors_close(&recorder->collectors);
 	proc_source_free(&recorder->proc);
 	job_free(&recorder->job);
+	memory_budget_free(&recorder->upkeep.budget);
 	machine_free(&recorder->machine);
 	profile_close(recorder->writer);
 	if (!recorder->options)

@@ -7,6 +7,7 @@
 #include "capture/delivery.h"
 #include "capture/metering.h"
 #include "capture/proc_source.h"
+#include "capture/upkeep.h"
 
 struct recorder_options {
 	const char *output;	   /* as -o gave it, or NULL */
@@ -29,6 +30,7 @@ struct recorder {
 	struct machine machine;
 	struct collectors collectors;
 	struct metering metering;
+	struct upkeep upkeep;
 	int64_t last_tick_ns, next_save_ns, swept_ns;
 	int niceness; /* that whorl was started with */
 	uint64_t lost_file_records;

@@ -1,6 +1,7 @@
 #include "capture/samples.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "capture/decode/inspect.h"
 
@@ -35,11 +36,12 @@ static bool load_registers(const __u64 *saved, uint64_t *registers)
 #endif
 
 void samples_init(struct samples *samples, struct profile_writer *writer,
-		  const struct libraries *libraries)
+		  const struct libraries *libraries, struct cpu_budget *budget)
 {
 	*samples = (struct samples){
 		.writer = writer,
-		.stacks = stacks_new(writer, libraries),
+		.budget = budget,
+		.stacks = stacks_new(writer, libraries, budget),
 		.memo = alloc_zeroed(1, sizeof(*samples->memo)),
 		.lot_limit = 1LL << LOT_BITS,
 	};
@@ -78,9 +80,9 @@ static void keep_touch(struct samples *samples, struct profile_touch *touch)
 	profile_thin_touches(samples->writer, samples->lot_limit);
 }
 
-bool samples_take(struct samples *samples, const struct stack_record *record,
-		  struct mappings *mappings, struct profile_process *process, int64_t time_ns,
-		  struct time_key *key)
+static bool analyse(struct samples *samples, const struct stack_record *record,
+		    struct mappings *mappings, struct profile_process *process, int64_t time_ns,
+		    struct time_key *key)
 {
 	struct code_sample code = {record->code,
 				   sizeof(record->code),
@@ -91,7 +93,7 @@ bool samples_take(struct samples *samples, const struct stack_record *record,
 	bool learnt = false;
 
 	key->stack = stacks_identify(samples->stacks, mappings, record);
-	if (!is_64_bit || !record->code_address)
+	if (key->stack == STACK_SKIPPED || !is_64_bit || !record->code_address)
 		return false;
 
 	struct inspection seen = inspect_code(samples->memo, &code);
@@ -109,4 +111,34 @@ bool samples_take(struct samples *samples, const struct stack_record *record,
 		learnt = true;
 	}
 	return learnt;
+}
+
+bool samples_take(struct samples *samples, const struct stack_record *record,
+		  struct mappings *mappings, struct profile_process *process, int64_t time_ns,
+		  struct time_key *key)
+{
+	bool learnt = false;
+
+	key->stack = STACK_SKIPPED;
+	if (cpu_budget_allows(samples->budget, OPTIONAL_SAMPLES)) {
+		struct cpu_timer timer = cpu_budget_start(samples->budget, OPTIONAL_SAMPLES);
+
+		learnt = analyse(samples, record, mappings, process, time_ns, key);
+		cpu_budget_stop(samples->budget, &timer);
+	}
+	samples->skipped += key->stack == STACK_SKIPPED;
+	return learnt;
+}
+
+int32_t samples_take_wait(struct samples *samples, const struct stack_record *record,
+			  struct mappings *mappings)
+{
+	if (!cpu_budget_allows(samples->budget, OPTIONAL_WAITS))
+		return 0;
+
+	struct cpu_timer timer = cpu_budget_start(samples->budget, OPTIONAL_WAITS);
+	int32_t stack = stacks_identify(samples->stacks, mappings, record);
+
+	cpu_budget_stop(samples->budget, &timer);
+	return MAX(stack, 0);
 }

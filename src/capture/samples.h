@@ -6,17 +6,25 @@
 
 struct samples {
 	struct profile_writer *writer;
+	struct cpu_budget *budget;
 	struct stacks *stacks;
 	struct decode_memo *memo;
+	uint64_t skipped; /* for want of CPU time or memory */
 	int64_t touches, kept_touches, lot_limit;
 	ARRAY(struct profile_touch) unsaved_touches;
 };
 
 void samples_init(struct samples *samples, struct profile_writer *writer,
-		  const struct libraries *libraries);
+		  const struct libraries *libraries, struct cpu_budget *budget);
 void samples_free(struct samples *samples);
-/* Fills in the key's stack and work. Tells whether it added to the process's instruction sets. */
+/*
+ * Fills in the key's stack, which is STACK_SKIPPED for a sample to be dropped, and its work. Tells
+ * whether it added to the process's instruction sets.
+ */
 bool samples_take(struct samples *samples, const struct stack_record *record,
 		  struct mappings *mappings, struct profile_process *process, int64_t time_ns,
 		  struct time_key *key);
+/* The stack of a wait, or 0. */
+int32_t samples_take_wait(struct samples *samples, const struct stack_record *record,
+			  struct mappings *mappings);
 void samples_save(struct samples *samples);

@@ -10,18 +10,18 @@
 /* The daemon is not told of a smaller change of pace. */
 #define PACE_STEP 1.25
 
-static bool open_own(struct source *source, bool adopts, struct record_sink sink,
-		     struct error *error)
+static bool open_own(struct source *source, bool adopts, size_t memory_bytes,
+		     struct record_sink sink, struct error *error)
 {
-	source->probes = probes_load(source->level, adopts, error);
+	source->probes = probes_load(source->level, adopts, memory_bytes, error);
 	if (source->probes)
 		source->recording = probes_begin(source->probes, source->level, 0,
 						 process_visible_namespace(), sink, error);
 	return source->recording;
 }
 
-bool source_open(struct source *source, enum level level, bool adopts, struct record_sink sink,
-		 struct error *error)
+bool source_open(struct source *source, enum level level, bool adopts, size_t memory_bytes,
+		 struct record_sink sink, struct error *error)
 {
 	bool is_named = *(getenv("WHORL_SOCKET") ?: "");
 	struct error refusal = {.number = ENOENT};
@@ -31,7 +31,7 @@ bool source_open(struct source *source, enum level level, bool adopts, struct re
 	hooks_switched_off(&off, error);
 	if (!(off & ESSENTIAL_HOOKS) && (is_named || geteuid() != 0))
 		source->remote = remote_begin(level, sink, &refusal);
-	if (source->remote || open_own(source, adopts, sink, error)) {
+	if (source->remote || open_own(source, adopts, memory_bytes, sink, error)) {
 		if (!adopts || !source_absence(source, HOOK_ADOPTION))
 			return true;
 		error_set(error, "%s", source_absence(source, HOOK_ADOPTION));

@@ -13,8 +13,8 @@ struct source {
 };
 
 /* Root tries the daemon only if WHORL_SOCKET names it. */
-bool source_open(struct source *source, enum level level, bool adopts, struct record_sink sink,
-		 struct error *error);
+bool source_open(struct source *source, enum level level, bool adopts, size_t memory_bytes,
+		 struct record_sink sink, struct error *error);
 bool source_take_over(struct source *source, int socket, struct record_sink sink,
 		      struct error *error);
 void source_close(struct source *source);

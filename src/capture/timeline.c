@@ -8,6 +8,7 @@
 #define FIRST_BIN_NS (20 * MILLISECOND_NS)
 #define FEWEST_BINS 16
 #define MOST_THREAD_BINS 32768
+#define MOST_UNSAVED 8192
 
 void timeline_init(struct timeline *timeline, struct profile_writer *writer)
 {
@@ -81,6 +82,8 @@ void timeline_add_time(struct timeline *timeline, struct time_key key, int64_t f
 		       int64_t to_ns, int64_t amount_ns)
 {
 	timeline_reach(timeline, to_ns);
+	if (timeline->unsaved.count >= MOST_UNSAVED)
+		save_times(timeline);
 	key.bin = from_ns / timeline->bin_ns;
 	for (int64_t given = 0; given < amount_ns; key.bin++) {
 		double share = share_until(timeline, key.bin, from_ns, to_ns);

@@ -72,7 +72,7 @@ static void note_evidence(const struct record *record, void *context)
 
 	if (record->type == RECORD_EXEC)
 		*seen |= HOOK_BIT(HOOK_TASKS) | HOOK_BIT(HOOK_TASK_STORAGE) |
-			 HOOK_BIT(HOOK_DIRECT_READS);
+			 HOOK_BIT(HOOK_DIRECT_READS) | HOOK_BIT(HOOK_MAPS_QUERY);
 	if (record->type == RECORD_PROGRESS)
 		*seen |= HOOK_BIT(HOOK_WALK);
 	if (record->type == RECORD_ADOPT)
@@ -147,8 +147,8 @@ static bool try_hooks(struct trial *trial, enum level level, unsigned judged)
 	CLEANUP(source_close) struct source source = {0};
 	unsigned seen = 0;
 	struct record_sink sink = {note_evidence, note_file_evidence, NULL, &seen};
-	bool ran = (source_open(&source, level, true, sink, &refusal) ||
-		    source_open(&source, level, false, sink, &refusal)) &&
+	bool ran = (source_open(&source, level, true, SIZE_MAX, sink, &refusal) ||
+		    source_open(&source, level, false, SIZE_MAX, sink, &refusal)) &&
 		   record_job(&source, &refusal);
 
 	trial->uses_daemon |= ran && source.remote;

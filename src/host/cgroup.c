@@ -190,6 +190,11 @@ char *cgroup_cpu_directory(const char *root, pid_t pid, struct error *error)
 	return controlled_directory(root, pid, "cpu", error);
 }
 
+char *cgroup_memory_directory(const char *root, pid_t pid, struct error *error)
+{
+	return controlled_directory(root, pid, "memory", error);
+}
+
 double cgroup_memory_limit(const char *root, pid_t pid)
 {
 	AUTO_FREE char *path = controlled_directory(root, pid, "memory", &(struct error){0});

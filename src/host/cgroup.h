@@ -30,6 +30,7 @@ void cgroup_quotas_free(cgroup_quota_list *quotas);
  * were. */
 bool cgroup_quota_refresh(struct cgroup_quota *quota, struct error *error);
 
+char *cgroup_memory_directory(const char *root, pid_t pid, struct error *error);
 /* The tightest limit on the memory of `pid`, in bytes, or NAN if none is visible. */
 double cgroup_memory_limit(const char *root, pid_t pid);
 

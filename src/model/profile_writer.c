@@ -66,11 +66,11 @@ static const char other_tables[] =
 
 /*
  * No WAL, which network file systems lack. No syncs, which would hold up the job's own I/O: the
- * journal guards against the recorder's death, not the node's. No spilling, which would lock
- * readers out between commits.
+ * journal guards against the recorder's death, not the node's. Spilling locks readers out until the
+ * next commit, so it begins only at 8 MB, and a recorder commits long before.
  */
 static const char settings[] =
-	"PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA cache_spill = OFF;";
+	"PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY; PRAGMA cache_spill = 2000;";
 
 struct prepared {
 	const char *sql;
@@ -83,6 +83,7 @@ struct profile_writer {
 	const struct user *owner;
 	ARRAY(struct prepared) statements;
 	byte_list packed;
+	size_t cache_kibibytes;
 	bool lacks_tables, in_transaction, failed;
 	struct error failure;
 };
@@ -321,6 +322,28 @@ void profile_seal(struct profile_writer *writer)
 	profile_commit(writer, 0, &unheeded);
 }
 
+void profile_limit_cache(struct profile_writer *writer, size_t bytes)
+{
+	size_t kibibytes = bytes >> 18 << 8;
+
+	if (kibibytes == writer->cache_kibibytes)
+		return;
+
+	AUTO_FREE char *sql = alloc_printf("PRAGMA cache_size = -%zu", kibibytes);
+
+	/* Another program may have the file locked, and the next call will do. */
+	if (!sqlite3_exec(writer->database, sql, NULL, NULL, NULL))
+		writer->cache_kibibytes = kibibytes;
+}
+
+size_t profile_cache_bytes(const struct profile_writer *writer)
+{
+	int bytes = 0;
+
+	sqlite3_db_status(writer->database, SQLITE_DBSTATUS_CACHE_USED, &bytes, &(int){0}, 0);
+	return bytes;
+}
+
 bool profile_is_saved(const struct profile_writer *writer)
 {
 	return !writer->in_transaction && !writer->failed;
@@ -524,15 +547,33 @@ void profile_add_time(struct profile_writer *writer, const struct profile_time *
 	    row->key.stack, row->key.work, row->ns, row->samples);
 }
 
+static void move_bin(struct profile_writer *writer, int bin)
+{
+	sqlite3_stmt *row = prepare(
+		writer,
+		"SELECT thread, stack, state, call, work, ns, samples FROM times WHERE bin = ?");
+	int status = SQLITE_DONE;
+
+	sqlite3_bind_int(row, 1, bin);
+	while (!writer->failed && (status = sqlite3_step(row)) == SQLITE_ROW)
+		profile_add_time(
+			writer, &(struct profile_time){
+					{sqlite3_column_int(row, 0), sqlite3_column_int(row, 1),
+					 bin / 2, sqlite3_column_int(row, 2),
+					 sqlite3_column_int(row, 3), sqlite3_column_int(row, 4), 0},
+					sqlite3_column_int64(row, 5),
+					sqlite3_column_int64(row, 6)});
+	check(writer, status);
+	sqlite3_reset(row);
+	put(writer, "DELETE FROM times WHERE bin = ?", "n", bin);
+}
+
+/* Row by row, since a query that did it all would hold a copy of the table in memory. */
 void profile_merge_bins(struct profile_writer *writer)
 {
-	add_other_tables(writer);
-	begin(writer);
-	execute(writer, "CREATE TEMP TABLE merged AS"
-			" SELECT thread, bin / 2, state, call, stack, work, sum(ns), sum(samples)"
-			" FROM times GROUP BY 2, 1, 3, 4, 5, 6;"
-			"DELETE FROM times; INSERT INTO times SELECT * FROM merged;"
-			"DROP TABLE merged; DELETE FROM series");
+	put(writer, "DELETE FROM series", "");
+	for (int bin = 1; bin < PROFILE_MAX_BINS && !writer->failed; bin++)
+		move_bin(writer, bin);
 }
 
 void profile_thin_touches(struct profile_writer *writer, int64_t lot_limit)

@@ -18,6 +18,10 @@ struct profile_writer *profile_reopen(const char *path, const struct user *owner
 bool profile_commit(struct profile_writer *writer, int patience_ms, struct error *error);
 /* Commits for the last time, with a checksum that readers hold the file to. */
 void profile_seal(struct profile_writer *writer);
+/* Of the pages that it keeps once they are committed. */
+void profile_limit_cache(struct profile_writer *writer, size_t bytes);
+/* Those, and the pages that wait for a commit. */
+size_t profile_cache_bytes(const struct profile_writer *writer);
 bool profile_is_saved(const struct profile_writer *writer);
 /* Ends the writing though a reader holds the file: all goes to `spare`, which takes its place. */
 bool profile_replace(struct profile_writer *writer, const char *spare, struct error *error);

@@ -97,8 +97,9 @@ def test_the_probes_work(guest):
 def test_only_the_hooks_of_later_kernels_are_missing(guest):
     checks = json.loads((guest / "doctor.json").read_text())["checks"]
 
-    assert [check["name"] for check in checks[:15] if not check["works"]] == [
+    assert [check["name"] for check in checks[:16] if not check["works"]] == [
         "socket-lengths",
+        "maps-query",
         "direct-reads",
     ]
     assert "socket-lengths" in recording(guest, "light").fingerprint["unavailable"]["network"]

@@ -66,17 +66,21 @@ static void look_at_process(struct job_process *process, void *context)
 static void look(void *item, const struct collector_context *context, int64_t time_ns)
 {
 	struct state *state = item;
+	struct cpu_budget *budget = &context->job->budget;
 
 	if (time_ns < state->next_look_ns)
 		return;
+	state->next_look_ns = time_ns + SHORTEST_REST_NS;
+	if (!cpu_budget_allows(budget, OPTIONAL_NUMA_MAPS))
+		return;
 
-	int64_t cpu_before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct cpu_timer timer = cpu_budget_start(budget, OPTIONAL_NUMA_MAPS);
 
 	state->weight = seconds(time_ns - state->last_look_ns);
 	job_each_application(context->job, look_at_process, state);
 	state->last_look_ns = time_ns;
 
-	int64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+	int64_t cost_ns = cpu_budget_stop(budget, &timer);
 	int64_t rest_ns = MIN(cost_ns * REST, MAX(time_ns / LOOKS_PER_AGE, cost_ns * LEAST_REST));
 
 	state->next_look_ns = time_ns + MAX(rest_ns, SHORTEST_REST_NS);

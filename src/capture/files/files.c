@@ -42,12 +42,12 @@ void files_init(struct files *files, struct profile_writer *writer)
 {
 	*files = (struct files){
 		.writer = writer,
-		.tree.most_names = DEFAULT_MOST_NAMES,
 		.ledger = {.tree = &files->tree, .writer = writer},
 		.openings = MAP_OF(struct live_opening, key),
 		.holdings = MAP_OF(struct holding, inode),
 		.chunks = MAP_OF(struct process_chunk, process),
 	};
+	tree_init(&files->tree, DEFAULT_MOST_NAMES);
 	views_init(&files->views, &files->tree, writer);
 }
 
@@ -99,6 +99,10 @@ static struct span span_of(const struct files *files, struct span clock)
 static void add_call(struct files *files, struct process_chunk *own, struct trace_call call,
 		     uint64_t end_ns)
 {
+	if (files->drops_calls) {
+		files->dropped_calls++;
+		return;
+	}
 	call.start_ns = time_of(files, end_ns - call.duration_ns);
 	call.duration_ns = time_of(files, end_ns) - call.start_ns;
 	trace_chunk_add(&own->chunk, &call);
@@ -156,7 +160,7 @@ static void move(struct files *files, uint32_t from, uint32_t to, int depth)
 		*new = old;
 	}
 	for (uint32_t child = tree_take_children(tree, from), next; child; child = next) {
-		const char *name = tree_node(tree, child)->row.text;
+		AUTO_FREE char *name = alloc_string(tree_node(tree, child)->row.text);
 
 		next = tree_unlist(tree, child);
 		if (has_anything(tree_node(tree, child)))

@@ -7,6 +7,7 @@
 struct files {
 	struct profile_writer *writer;
 	bool is_tracing;
+	bool drops_calls; /* the profile lies in memory, and has outgrown the budget */
 	int64_t start_ns; /* on the monotonic clock */
 	struct tree tree;
 	struct views views;
@@ -14,7 +15,7 @@ struct files {
 	struct map openings, holdings;
 	struct map chunks; /* by process */
 	int64_t opening_count, call_count;
-	uint64_t lost_records;
+	uint64_t lost_records, dropped_calls;
 };
 
 /* `files` may not move. */

@@ -84,11 +84,11 @@ void ledger_save(struct ledger *ledger)
 	array_each (entry, &ledger->entries) {
 		struct tree_node *node = tree_node(ledger->tree, entry->key.name);
 
+		node->unsaved_use = 0;
+		node->has_saved_uses |= !entry->key.error;
 		profile_add_use(ledger->writer, &entry->key, &entry->usage);
 		if (ledger->notice)
 			ledger->notice(entry, ledger->context);
-		node->unsaved_use = 0;
-		node->has_saved_uses |= !entry->key.error;
 	}
 	ledger->entries.count = 0;
 }

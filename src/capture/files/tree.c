@@ -1,10 +1,21 @@
 #include "capture/files/tree.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/hash.h"
 
 #define FIRST_INDEX_SIZE 1024
+/* The index grows at the first share of its slots. Rows of folded names may take it to the second.
+ */
+#define USUAL_LOAD 0.8
+#define HIGHEST_LOAD 0.9
+
+void tree_init(struct tree *tree, size_t most_names)
+{
+	*tree = (struct tree){.most_names = most_names, .most_index_bytes = SIZE_MAX};
+	nodes_init(&tree->nodes);
+}
 
 struct profile_name *tree_edit(struct tree *tree, uint32_t id)
 {
@@ -16,43 +27,106 @@ struct profile_name *tree_edit(struct tree *tree, uint32_t id)
 	return &node->row;
 }
 
-/* The slot of that child, or the empty one where it belongs. */
-static uint32_t *find_slot(const struct tree *tree, uint64_t hash, uint32_t parent,
-			   const char *name, size_t length)
+static size_t first_slot(const struct tree *tree, uint64_t hash)
 {
-	for (size_t at = hash;; at++) {
-		uint32_t *slot = &tree->index[at & (tree->index_size - 1)];
-		const struct tree_node *node = *slot ? tree_node(tree, *slot) : NULL;
+	return (hash >> 32) * tree->index_size >> 32;
+}
 
-		if (!node || (node->hash == hash && node->row.parent == parent &&
-			      !strncmp(node->row.text, name, length) && !node->row.text[length]))
-			return slot;
+static size_t next_slot(const struct tree *tree, size_t slot)
+{
+	return slot + 1 < tree->index_size ? slot + 1 : 0;
+}
+
+/* The bits of the hash spare most looks at a node, which may be on the disk. */
+static uint32_t find(const struct tree *tree, uint64_t hash, uint32_t parent, const char *name,
+		     size_t length)
+{
+	for (size_t at = first_slot(tree, hash); tree->index[at]; at = next_slot(tree, at)) {
+		if ((tree->index[at] ^ (uint32_t)hash) & ~tree->id_mask)
+			continue;
+
+		uint32_t id = tree->index[at] & tree->id_mask;
+		const struct tree_node *node = tree_node(tree, id);
+
+		if (node->hash == hash && node->row.parent == parent &&
+		    !strncmp(node->row.text, name, length) && !node->row.text[length])
+			return id;
 	}
+	return 0;
 }
 
 static void enter(struct tree *tree, uint32_t id)
 {
-	size_t at = tree_node(tree, id)->hash;
+	uint64_t hash = tree_node(tree, id)->hash;
+	size_t at = first_slot(tree, hash);
 
-	while (tree->index[at & (tree->index_size - 1)])
-		at++;
-	tree->index[at & (tree->index_size - 1)] = id;
+	while (tree->index[at])
+		at = next_slot(tree, at);
+	tree->index[at] = ((uint32_t)hash & ~tree->id_mask) | id;
+	tree->indexed++;
+}
+
+/* Where not all names fit, it takes the first, and leaves room for rows of folded ones. */
+static void build_index(struct tree *tree, size_t size)
+{
+	size_t count = tree->nodes.count < size * USUAL_LOAD ? tree->nodes.count : size / 2;
+
+	free(tree->index);
+	tree->index = alloc_zeroed(size, sizeof(*tree->index));
+	tree->index_size = size;
+	tree->indexed = 0;
+	while (tree->id_mask < tree->nodes.count - count + size)
+		tree->id_mask = tree->id_mask << 1 | 1;
+	for (size_t id = 1; id <= count; id++)
+		enter(tree, id);
+}
+
+void tree_limit(struct tree *tree, size_t page_bytes, size_t index_bytes)
+{
+	size_t size = MAX(index_bytes / sizeof(*tree->index), FIRST_INDEX_SIZE);
+
+	tree->most_index_bytes = index_bytes;
+	nodes_limit(&tree->nodes, page_bytes);
+	if (tree->index_size <= 2 * size)
+		return;
+	/* A name that was forgotten would get a second row. */
+	if (tree->nodes.count >= size * USUAL_LOAD)
+		tree->most_names = 0;
+	build_index(tree, size);
+}
+
+/* The size that the index may have next. */
+static size_t grown_size(const struct tree *tree)
+{
+	size_t for_all_names = tree->most_names / USUAL_LOAD + FIRST_INDEX_SIZE;
+
+	return MIN(MIN(tree->index_size * 2, for_all_names),
+		   tree->most_index_bytes / sizeof(*tree->index));
+}
+
+/* Without a disk, the pages take the place of an index that large. */
+static bool has_room(const struct tree *tree)
+{
+	const struct nodes *nodes = &tree->nodes;
+
+	return !tree->is_closed && nodes->count < tree->most_names &&
+	       (!nodes->disk.has_failed || nodes->bytes_in_memory < tree->most_index_bytes) &&
+	       (tree->indexed < tree->index_size * USUAL_LOAD ||
+		grown_size(tree) > tree->index_size + tree->index_size / 6);
 }
 
 static uint32_t add(struct tree *tree, uint64_t hash, uint32_t parent, const char *name,
 		    size_t length)
 {
-	if (tree->nodes.count * 2 >= tree->index_size) {
-		free(tree->index);
-		tree->index_size = tree->index_size * 2 ?: FIRST_INDEX_SIZE;
-		tree->index = alloc_zeroed(tree->index_size, sizeof(*tree->index));
-		for (size_t id = 1; id <= tree->nodes.count; id++)
-			enter(tree, id);
-	}
-	array_push(&tree->nodes,
-		   {.row = {.parent = parent, .text = alloc_copy(name, length)}, .hash = hash});
+	if (length && tree->indexed >= tree->index_size * USUAL_LOAD)
+		build_index(tree, grown_size(tree));
+	else if (tree->indexed >= tree->index_size * HIGHEST_LOAD)
+		build_index(tree, tree->index_size * 3 / 2 ?: FIRST_INDEX_SIZE);
 
-	uint32_t id = tree->nodes.count;
+	uint32_t id = nodes_add(
+		&tree->nodes,
+		(struct tree_node){.row = {.parent = parent, .text = alloc_copy(name, length)},
+				   .hash = hash});
 
 	enter(tree, id);
 	tree_edit(tree, id);
@@ -105,11 +179,11 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, const char *name, size_t
 		return parent;
 
 	uint64_t hash = hash_name(tree_node(tree, parent)->hash, name, length);
-	uint32_t found = *find_slot(tree, hash, parent, name, length);
+	uint32_t found = find(tree, hash, parent, name, length);
 
 	if (found)
 		return list(tree, found);
-	if (tree->nodes.count < tree->most_names || !length)
+	if (!length || has_room(tree))
 		return list(tree, add(tree, hash, parent, name, length));
 	tree->folded++;
 	return tree_child(tree, parent, "", 0);
@@ -141,9 +215,7 @@ void tree_save(struct tree *tree, struct profile_writer *writer)
 
 void tree_free(struct tree *tree)
 {
-	array_each (node, &tree->nodes)
-		free(node->row.text);
-	array_free(&tree->nodes);
+	nodes_free(&tree->nodes);
 	array_free(&tree->unsaved);
 	free(TAKE(tree->index));
 }

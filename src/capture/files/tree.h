@@ -1,33 +1,28 @@
 /* Every path that the job named, as a tree. An id is a row of the profile, and 0 is none. */
 #pragma once
 
+#include "capture/files/nodes.h"
 #include "model/profile_writer.h"
 
-struct tree_node {
-	struct profile_name row;
-	uint64_t hash; /* of the whole path, from its root's */
-	struct live_opening *openings;
-	uint32_t first_child, next_sibling; /* of those named since the directory last moved */
-	uint32_t unsaved_use, brought_uses; /* for the ledger: the first of each list, plus 1 */
-	bool is_listed, is_unsaved, has_saved_uses;
-};
-
 struct tree {
-	ARRAY(struct tree_node) nodes;
+	struct nodes nodes;
 	ARRAY(uint32_t) unsaved;
-	uint32_t *index; /* by hash; a map would take twice the memory of the names */
-	size_t index_size;
+	uint32_t *index; /* by hash: an id in the low bits, and some of its hash in the rest */
+	size_t index_size, indexed;
+	uint32_t id_mask;
 	size_t most_names;
+	size_t most_index_bytes;
+	bool is_closed;	 /* to new names, for now */
 	uint64_t folded; /* how often a name found no room */
 	/* Called for each new node. */
 	void (*notice)(uint32_t id, void *context);
 	void *context;
 };
 
-/* Lasts until the next node is added. */
+/* Lasts until NODES_KEPT others have been asked for. */
 static inline struct tree_node *tree_node(const struct tree *tree, uint32_t id)
 {
-	return &tree->nodes.items[id - 1];
+	return nodes_get((struct nodes *)&tree->nodes, id);
 }
 
 static inline bool tree_is_folded(const struct tree *tree, uint32_t id)
@@ -35,6 +30,10 @@ static inline bool tree_is_folded(const struct tree *tree, uint32_t id)
 	return tree_node(tree, id)->row.parent && !*tree_node(tree, id)->row.text;
 }
 
+/* The tree may not move. */
+void tree_init(struct tree *tree, size_t most_names);
+/* A name takes 5 to 10 bytes of the index. If that has to shrink, all later names are folded. */
+void tree_limit(struct tree *tree, size_t page_bytes, size_t index_bytes);
 /* The row, to be changed. */
 struct profile_name *tree_edit(struct tree *tree, uint32_t id);
 uint32_t tree_add_root(struct tree *tree, uint64_t hash);

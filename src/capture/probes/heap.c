@@ -31,7 +31,8 @@ void *heap_widen(void)
 
 void heap_narrow(void *stretch)
 {
-	madvise(stretch, STRETCH_BYTES, MADV_NOHUGEPAGE);
+	if (stretch)
+		madvise(stretch, STRETCH_BYTES, MADV_NOHUGEPAGE);
 	keep_freed_memory(KEPT_BYTES);
 	malloc_trim(0);
 }

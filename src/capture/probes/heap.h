@@ -4,6 +4,6 @@
  */
 #pragma once
 
-/* Returns the stretch to give to heap_narrow, which hands the pages back. */
+/* Returns the stretch to give to heap_narrow, which hands the pages back. That takes NULL too. */
 void *heap_widen(void);
 void heap_narrow(void *stretch);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "host/maps_query.h"
 
 const struct hook_description hooks[HOOK_COUNT] = {
 	[HOOK_TASKS] = {"tasks",
@@ -72,6 +73,11 @@ const struct hook_description hooks[HOOK_COUNT] = {
 			   "their time goes to an unknown library",
 			   {0},
 			   "Linux 5.17."},
+	[HOOK_MAPS_QUERY] = {"maps-query",
+			     "the cheapest way to find a sample's library",
+			     "all of a process's mappings are read, less often",
+			     {0},
+			     "Linux 6.11."},
 	[HOOK_LOOP] = {"loop",
 		       "quick loading, and long lists",
 		       "a list ends after 1,024 items",
@@ -117,6 +123,7 @@ unsigned hooks_supported_features(void)
 	return has_helper(BPF_FUNC_task_storage_get) << HOOK_TASK_STORAGE |
 	       has_helper(BPF_FUNC_task_pt_regs) << HOOK_TASK_REGISTERS |
 	       has_helper(BPF_FUNC_find_vma) << HOOK_FIND_VMA |
+	       maps_query_is_supported() << HOOK_MAPS_QUERY |
 	       has_helper(BPF_FUNC_loop) << HOOK_LOOP;
 }
 

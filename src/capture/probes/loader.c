@@ -20,6 +20,9 @@
 #define SMALLEST_RING_BYTES (4 << 20)
 #define LARGEST_RING_BYTES (16 << 20)
 #define RING_BYTES_PER_CPU (64 << 10)
+#define RINGS_PER_BUDGET 8
+/* Loading in a wide heap takes about this much. */
+#define WIDE_LOADING_BYTES (48 << 20)
 /* So many users must each take all that they may before a table is full. */
 #define USERS_PER_TABLE 4
 
@@ -34,7 +37,7 @@ void loader_quieten(void)
 	libbpf_set_print(print_libbpf);
 }
 
-static size_t ring_size(unsigned set)
+static size_t ring_size(unsigned set, size_t memory_bytes)
 {
 	size_t bytes = SMALLEST_RING_BYTES << (set & HOOK_BIT(HOOK_CALL_STARTS) ? 2
 					       : set & HOOK_BIT(HOOK_CALLS)	? 1
@@ -43,6 +46,8 @@ static size_t ring_size(unsigned set)
 	while (bytes < LARGEST_RING_BYTES &&
 	       bytes < (size_t)sampler_own_cpus() * RING_BYTES_PER_CPU)
 		bytes *= 2;
+	while (bytes > SMALLEST_RING_BYTES && bytes > memory_bytes / RINGS_PER_BUDGET)
+		bytes /= 2;
 	return bytes;
 }
 
@@ -61,6 +66,7 @@ struct recipe {
 	int word_type;
 	char *types_path;		 /* NULL for all of the kernel's */
 	const struct probes_bpf *shared; /* whose maps to use; NULL to make them */
+	size_t memory_bytes;
 };
 
 static void configure_sharing(struct probes_bpf *object, const struct sharing *sharing)
@@ -112,8 +118,8 @@ static void configure(struct probes_bpf *object, const struct recipe *recipe)
 	object->rodata->use_loop = set & HOOK_BIT(HOOK_LOOP);
 	object->rodata->is_counting_files = set & HOOK_BIT(HOOK_CALLS);
 	object->rodata->is_tracing = set & HOOK_BIT(HOOK_CALL_STARTS);
-	object->rodata->ring_bytes = ring_size(set);
-	bpf_map__set_max_entries(object->maps.ring, ring_size(set));
+	object->rodata->ring_bytes = ring_size(set, recipe->memory_bytes);
+	bpf_map__set_max_entries(object->maps.ring, object->rodata->ring_bytes);
 	bpf_map__set_max_entries(object->maps.own_rings, libbpf_num_possible_cpus());
 	configure_sharing(object, recipe->sharing);
 	configure_queues(object);
@@ -314,14 +320,16 @@ static void *make_maps(void *context)
 static bool load(struct loaded_probes *loaded, struct error *error)
 {
 	struct study study = {.loaded = loaded};
-	struct maps maps = {.recipe = {.hooks = loaded->hooks, .sharing = loaded->sharing}};
+	struct maps maps = {.recipe = {.hooks = loaded->hooks,
+				       .sharing = loaded->sharing,
+				       .memory_bytes = loaded->memory_bytes}};
 
 	thread_do_both(study_kernel, &study, make_maps, &maps);
 
 	AUTO_CLOSE int types = study.types;
 	AUTO_FREE char *types_path = path_of_types(types);
-	struct recipe recipe = {loaded->hooks, loaded->sharing, study.word_type, types_path,
-				maps.object};
+	struct recipe recipe = {loaded->hooks, loaded->sharing, study.word_type,
+				types_path,    maps.object,	loaded->memory_bytes};
 
 	loaded->object = maps.object;
 	errno = maps.failure;
@@ -437,12 +445,13 @@ static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
 }
 
 bool loader_load(struct loaded_probes *loaded, unsigned wanted, const struct sharing *sharing,
-		 struct error *error)
+		 size_t memory_bytes, struct error *error)
 {
 	struct rlimit locked_memory;
 	unsigned off;
 
-	*loaded = (struct loaded_probes){.hooks = wanted, .sharing = sharing};
+	*loaded = (struct loaded_probes){
+		.hooks = wanted, .sharing = sharing, .memory_bytes = memory_bytes};
 	if (!hooks_switched_off(&off, error))
 		return false;
 	if (off & ESSENTIAL_HOOKS) {
@@ -456,7 +465,7 @@ bool loader_load(struct loaded_probes *loaded, unsigned wanted, const struct sha
 	/* libbpf may raise this limit, and the job would inherit it. */
 	getrlimit(RLIMIT_MEMLOCK, &locked_memory);
 
-	void *stretch = heap_widen();
+	void *stretch = memory_bytes >= WIDE_LOADING_BYTES ? heap_widen() : NULL;
 	bool done = load_and_attach(loaded, error);
 
 	heap_narrow(stretch);

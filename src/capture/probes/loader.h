@@ -24,6 +24,7 @@ struct loaded_probes {
 	struct probes_bpf *holders[HOOK_COUNT]; /* copies of it with each hook's programs */
 	struct sampler samplers[SAMPLED_EVENTS];
 	const struct sharing *sharing; /* NULL for one recording */
+	size_t memory_bytes;
 	unsigned hooks, engaged;
 	char *absences[HOOK_COUNT]; /* why a wanted hook is not among them */
 };
@@ -35,9 +36,9 @@ static inline enum hook sampler_hook(enum sampled_event event)
 
 /* Keeps libbpf from printing, unless WHORL_DEBUG is set. */
 void loader_quieten(void);
-/* Fails only for want of an essential hook. */
+/* Fails only for want of an essential hook. `memory_bytes` is the recorder's budget. */
 bool loader_load(struct loaded_probes *loaded, unsigned wanted, const struct sharing *sharing,
-		 struct error *error);
+		 size_t memory_bytes, struct error *error);
 /* Attaches those of the loaded hooks, and detaches the others. Samplers come back on no CPU. */
 bool loader_engage(struct loaded_probes *loaded, unsigned wanted, struct error *error);
 void loader_unload(struct loaded_probes *loaded);

@@ -10,10 +10,12 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "capture/probes/kernel_memory.h"
 #include "capture/probes/spool.h"
 #include "probes.skel.h"
 
 #define WALK_STEP_RECORDS 64
+#define MOST_WALKED_AT_ONCE 400
 /* On all CPUs together. A lock that is taken less often is seldom found taken. */
 #define MOST_SHARED_RECORDS_PER_SECOND 16000
 
@@ -57,6 +59,9 @@ struct probes {
 	struct sender *busy_sender;
 	uint64_t counted_since_ns, shared_records;
 	uint64_t secret;
+	struct kernel_memory memory;
+	size_t own_ring_bytes, most_own_ring_bytes;
+	size_t opening_entries, link_entries;
 };
 
 enum level level_named(const char *name)
@@ -185,9 +190,11 @@ static void give_own_ring(struct probes *probes, struct sender *sender)
 
 	sender->was_served = true;
 	sender->records = 0;
-	if (ring >= 0 && spool_add_ring(probes->spool, ring))
-		bpf_map_update_elem(bpf_map__fd(probes->loaded.object->maps.own_rings), &cpu, &ring,
-				    BPF_ANY);
+	if (ring < 0 || !spool_add_ring(probes->spool, ring))
+		return;
+	probes->own_ring_bytes += OWN_RING_BYTES;
+	bpf_map_update_elem(bpf_map__fd(probes->loaded.object->maps.own_rings), &cpu, &ring,
+			    BPF_ANY);
 }
 
 static void pass_on_any(const void *record, void *probes)
@@ -205,13 +212,17 @@ static void pass_on_any(const void *record, void *probes)
 		recording->sink.take_file(header, recording->sink.context);
 }
 
-static struct probes *load(unsigned wanted, const struct sharing *sharing, struct error *error)
+static struct probes *load(unsigned wanted, const struct sharing *sharing, size_t memory_bytes,
+			   struct error *error)
 {
 	struct probes *probes = alloc_zeroed(1, sizeof(*probes));
 
 	probes->recordings = MAP_OF(struct recording, id);
-	if (loader_load(&probes->loaded, wanted, sharing, error))
+	if (loader_load(&probes->loaded, wanted, sharing, memory_bytes, error))
 		probes->spool = spool_start(bpf_map__fd(probes->loaded.object->maps.ring), error);
+	if (probes->spool)
+		probes->memory = kernel_memory_of(&probes->loaded);
+	probes->most_own_ring_bytes = SIZE_MAX;
 	probes->senders = alloc_zeroed(MAX(libbpf_num_possible_cpus(), 1), sizeof(struct sender));
 	if (probes->spool && (!getentropy(&probes->secret, sizeof(probes->secret)) ||
 			      error_system(error, "cannot get random bytes")))
@@ -220,15 +231,16 @@ static struct probes *load(unsigned wanted, const struct sharing *sharing, struc
 	return NULL;
 }
 
-struct probes *probes_load(enum level level, bool adopts, struct error *error)
+struct probes *probes_load(enum level level, bool adopts, size_t memory_bytes, struct error *error)
 {
-	return load(level_hooks[level] & ~(adopts ? 0 : HOOK_BIT(HOOK_ADOPTION)), NULL, error);
+	return load(level_hooks[level] & ~(adopts ? 0 : HOOK_BIT(HOOK_ADOPTION)), NULL,
+		    memory_bytes, error);
 }
 
 struct probes *probes_load_shared(const struct sharing *sharing, newcomer_greeter *greet,
 				  void *context, struct error *error)
 {
-	struct probes *probes = load(ALL_HOOKS, sharing, error);
+	struct probes *probes = load(ALL_HOOKS, sharing, SIZE_MAX, error);
 
 	if (!probes)
 		return NULL;
@@ -364,7 +376,9 @@ bool probes_claim(struct probes *probes, uint32_t id, pid_t pid, enum claim_kind
 	return claim(probes, pid, (struct claim){id, kind}, error);
 }
 
-static void walk_threads(struct probes *probes, enum hook hook, record_list *records)
+/* `take` empties the list when it has grown long, and may be NULL. */
+static void walk_threads(struct probes *probes, enum hook hook, record_list *records,
+			 void (*take)(struct probes *, record_list *))
 {
 	if (!(probes->loaded.engaged & HOOK_BIT(hook)))
 		return;
@@ -375,7 +389,12 @@ static void walk_threads(struct probes *probes, enum hook hook, record_list *rec
 	size_t used = 0;
 
 	for (ssize_t got = 1; walk >= 0 && (got > 0 || (got < 0 && errno == EAGAIN));) {
-		if (used == records->capacity * sizeof(struct record)) {
+		if (used == records->capacity * sizeof(struct record) && take &&
+		    records->capacity >= MOST_WALKED_AT_ONCE) {
+			records->count = records->capacity;
+			take(probes, records);
+			used = 0;
+		} else if (used == records->capacity * sizeof(struct record)) {
 			records->capacity = records->capacity * 2 + WALK_STEP_RECORDS;
 			records->items = alloc_resize(records->items, records->capacity,
 						      sizeof(struct record));
@@ -408,7 +427,7 @@ static void clear_leftovers(struct probes *probes)
 	record_list records = {0};
 	byte_list openings = {0};
 
-	walk_threads(probes, HOOK_WALK, &records);
+	walk_threads(probes, HOOK_WALK, &records, NULL);
 	tables_sweep_openings(&sweep, &openings);
 	array_free(&openings);
 	array_free(&records);
@@ -424,7 +443,7 @@ static bool adopt_some(struct probes *probes, uint32_t recording, const pid_t *p
 	       claim(probes, pids[claimed], (struct claim){recording, CLAIM_PROCESS}, error))
 		claimed++;
 	probes_collect(probes);
-	walk_threads(probes, HOOK_ADOPTION, &records);
+	walk_threads(probes, HOOK_ADOPTION, &records, NULL);
 	for (size_t i = 0; i < claimed; i++)
 		withdraw_claim(probes, recording, pids[i]);
 	array_each (record, &records) {
@@ -488,8 +507,30 @@ static void take_from_ring(const void *record, void *probes)
 void probes_collect(struct probes *probes)
 {
 	spool_collect(probes->spool, take_from_ring, probes);
-	if (probes->busy_sender)
+	if (probes->busy_sender &&
+	    probes->own_ring_bytes + OWN_RING_BYTES <= probes->most_own_ring_bytes)
 		give_own_ring(probes, TAKE(probes->busy_sender));
+}
+
+static size_t table_bytes(const struct probes *probes)
+{
+	return probes->opening_entries * probes->memory.opening_bytes +
+	       probes->link_entries * probes->memory.link_bytes;
+}
+
+size_t probes_kernel_bytes(struct probes *probes, size_t threads, size_t open_files)
+{
+	/* An entry outlasts its file, and only a sweep counts those. */
+	probes->opening_entries = MAX(probes->opening_entries, open_files);
+	return probes->memory.fixed_bytes + probes->own_ring_bytes +
+	       threads * probes->memory.thread_bytes + table_bytes(probes);
+}
+
+void probes_limit(struct probes *probes, struct probes_limits limits)
+{
+	spool_limit(probes->spool, limits.backlog_bytes, limits.backlog_disk_bytes);
+	probes->most_own_ring_bytes = limits.own_ring_bytes;
+	probes->loaded.object->bss->tables_are_full = table_bytes(probes) > limits.table_bytes;
 }
 
 void probes_ask(struct probes *probes, uint32_t id, int64_t since_ns)
@@ -512,27 +553,40 @@ static void forget_asking(void *recording, void *context)
 	((struct recording *)recording)->asked_since_ns = NOT_ASKED;
 }
 
-void probes_collect_all(struct probes *probes)
+/* In both, the ring comes first. It then has the start of every thread and opening in the list. */
+static void pass_on_threads(struct probes *probes, record_list *records)
 {
-	struct sweep sweep = {probes->loaded.object, probes->secret, wanted_since_ns, pass_on_link,
-			      probes};
-	record_list records = {0};
-	byte_list openings = {0};
-
-	/* The ring comes last, so that it has the start of every thread and opening seen before. */
-	tables_sweep_openings(&sweep, &openings);
-	walk_threads(probes, HOOK_WALK, &records);
 	probes_collect(probes);
-	array_each (record, &records) {
+	array_each (record, records) {
 		const struct recording *recording = find_recording(probes, record->who.recording);
 
 		if (recording && recording->asked_since_ns != NOT_ASKED)
 			pass_on(probes, record);
 	}
-	for (size_t at = 0; at < openings.count;
-	     at += ((struct file_record *)(openings.items + at))->size)
-		pass_on_any(openings.items + at, probes);
-	tables_sweep_links(&sweep);
+	records->count = 0;
+}
+
+static void pass_on_openings(byte_list *openings, void *probes)
+{
+	probes_collect(probes);
+	for (size_t at = 0; at < openings->count;
+	     at += ((struct file_record *)(openings->items + at))->size)
+		pass_on_any(openings->items + at, probes);
+	openings->count = 0;
+}
+
+void probes_collect_all(struct probes *probes)
+{
+	struct sweep sweep = {probes->loaded.object, probes->secret, wanted_since_ns,
+			      pass_on_link,	     probes,	     pass_on_openings};
+	record_list records = {0};
+	byte_list openings = {0};
+
+	probes->opening_entries = tables_sweep_openings(&sweep, &openings);
+	walk_threads(probes, HOOK_WALK, &records, pass_on_threads);
+	pass_on_threads(probes, &records);
+	pass_on_openings(&openings, probes);
+	probes->link_entries = tables_sweep_links(&sweep);
 	map_each(&probes->recordings, forget_asking, NULL);
 	array_free(&openings);
 	array_free(&records);

@@ -37,7 +37,7 @@ typedef struct record_sink newcomer_greeter(const struct record *first, const st
 struct probes;
 
 /* For one recording. Without `adopts` they load sooner, and probes_adopt finds nothing. */
-struct probes *probes_load(enum level level, bool adopts, struct error *error);
+struct probes *probes_load(enum level level, bool adopts, size_t memory_bytes, struct error *error);
 /* For recordings of any user and level. `sharing` must outlive them. */
 struct probes *probes_load_shared(const struct sharing *sharing, newcomer_greeter *greet,
 				  void *context, struct error *error);
@@ -64,6 +64,17 @@ bool probes_adopt(struct probes *probes, uint32_t recording, const pid_list *pid
 void probes_pace(struct probes *probes, uint32_t id, int64_t period_ns);
 /* What each sample costs a thread, beyond what the thread counts itself. Takes 2 ms. Or NAN. */
 double probes_interrupt_ns(const struct probes *probes);
+
+struct probes_limits {
+	size_t backlog_bytes, backlog_disk_bytes;
+	size_t own_ring_bytes; /* of all CPUs' together */
+	size_t table_bytes;    /* beyond which open files and connections get no new entry */
+};
+
+/* Until this is called, only the tables' own sizes limit them. */
+void probes_limit(struct probes *probes, struct probes_limits limits);
+/* What they take in the kernel, with so many living threads and open files. */
+size_t probes_kernel_bytes(struct probes *probes, size_t threads, size_t open_files);
 
 void probes_collect(struct probes *probes);
 /* Asks for its threads, its links, and each open file that was used since then. */

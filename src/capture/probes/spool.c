@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
@@ -11,33 +10,23 @@
 
 #include "base/array.h"
 #include "base/thread.h"
-#include "bpf/file_records.h"
+#include "capture/probes/backlog.h"
 #include "capture/probes/ring.h"
 
-#define BLOCK_BYTES (256 << 10)
-/* Beyond this the rings are left to fill, and the kernel counts what it drops. */
-#define MOST_BLOCKS 1024
-/* Blocks are reused, since new memory would cost a fault for each page. */
-#define MOST_SPARE_BLOCKS 16
 #define FULL_PAUSE_MS 5
 #define EVENTS_PER_WAIT 16
-#define ALIGNED(size) (((size) + 7) & ~(size_t)7)
-
-/* Each record follows its size. */
-struct block {
-	struct block *next;
-	size_t used;
-	char bytes[BLOCK_BYTES];
-};
+/* Records from several rings are put in order a batch at a time. */
+#define BLOCKS_PER_BATCH 4
 
 struct spool {
 	int filled, stopping, wakeups;
 	pthread_t thread;
 	bool is_running;
+	struct backlog early; /* came before what led to them may have; for the collecting thread */
 	pthread_mutex_t lock; /* guards the rest */
 	ARRAY(struct ring *) rings;
-	struct block *first, *last, *spare;
-	size_t block_count, spare_count;
+	struct backlog backlog;
+	size_t batch_bytes;
 	uint64_t latest_ns;
 };
 
@@ -46,33 +35,14 @@ struct arrival {
 	const struct file_record *record;
 };
 
-static void add_block(struct spool *spool)
-{
-	struct block *block = spool->spare;
-
-	if (block) {
-		spool->spare = block->next;
-		spool->spare_count--;
-	} else {
-		block = alloc_resize(NULL, 1, sizeof(*block));
-	}
-	block->next = NULL;
-	block->used = 0;
-	*(spool->last ? &spool->last->next : &spool->first) = block;
-	spool->last = block;
-	spool->block_count++;
-}
+typedef ARRAY(struct block *) block_list;
 
 static void store(const void *record, size_t size, void *context)
 {
 	struct spool *spool = context;
-	size_t needed = sizeof(size) + ALIGNED(size);
 
-	if (!spool->last || spool->last->used + needed > BLOCK_BYTES)
-		add_block(spool);
-	memcpy(mempcpy(spool->last->bytes + spool->last->used, &needed, sizeof(needed)), record,
-	       size);
-	spool->last->used += needed;
+	backlog_add(&spool->backlog, record);
+	spool->batch_bytes += size;
 	spool->latest_ns = MAX(spool->latest_ns, ((const struct file_record *)record)->time_ns);
 }
 
@@ -80,6 +50,22 @@ static void drain_all(struct spool *spool)
 {
 	array_each (ring, &spool->rings)
 		ring_drain(*ring);
+}
+
+/*
+ * What led to a record was finished before that record's time. So once the rings have been drained
+ * again, nothing is missing before the latest time until then. Later records have to wait.
+ */
+static uint64_t end_batch(struct spool *spool)
+{
+	uint64_t until_ns = spool->rings.count > 1 ? MAX(spool->latest_ns, 1) : UINT64_MAX;
+
+	if (spool->rings.count > 1)
+		drain_all(spool);
+	if (spool->backlog.last)
+		spool->backlog.last->until_ns = until_ns;
+	spool->batch_bytes = 0;
+	return until_ns;
 }
 
 static void *keep_rings_empty(void *context)
@@ -95,11 +81,13 @@ static void *keep_rings_empty(void *context)
 		int count = epoll_wait(spool->wakeups, events, EVENTS_PER_WAIT, 0);
 
 		pthread_mutex_lock(&spool->lock);
-		if (is_full && spool->block_count < MOST_BLOCKS)
+		if (is_full && !backlog_is_full(&spool->backlog))
 			drain_all(spool);
-		is_full = spool->block_count >= MOST_BLOCKS;
+		is_full = backlog_is_full(&spool->backlog);
 		for (int i = 0; i < count && !is_full; i++)
 			ring_drain(events[i].data.ptr);
+		if (spool->batch_bytes >= BLOCKS_PER_BATCH * BLOCK_BYTES)
+			end_batch(spool);
 		pthread_mutex_unlock(&spool->lock);
 		eventfd_write(spool->filled, 1);
 	}
@@ -124,6 +112,7 @@ struct spool *spool_start(int ring, struct error *error)
 	struct spool *spool = alloc_zeroed(1, sizeof(*spool));
 
 	pthread_mutex_init(&spool->lock, NULL);
+	spool->backlog.most_in_memory = MOST_BLOCKS;
 	spool->filled = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	spool->stopping = eventfd(0, EFD_CLOEXEC);
 	spool->wakeups = epoll_create1(EPOLL_CLOEXEC);
@@ -137,12 +126,12 @@ struct spool *spool_start(int ring, struct error *error)
 	return NULL;
 }
 
-static void free_blocks(struct block *block)
+void spool_limit(struct spool *spool, size_t memory_bytes, size_t disk_bytes)
 {
-	for (struct block *next; block; block = next) {
-		next = block->next;
-		free(block);
-	}
+	pthread_mutex_lock(&spool->lock);
+	spool->backlog.most_in_memory = MAX(memory_bytes / BLOCK_BYTES, 2);
+	spool->backlog.most_on_disk = MIN(disk_bytes / BLOCK_BYTES, MOST_BLOCKS * 7 / 8);
+	pthread_mutex_unlock(&spool->lock);
 }
 
 void spool_stop(struct spool *spool)
@@ -157,30 +146,14 @@ void spool_stop(struct spool *spool)
 	close_descriptor(&spool->filled);
 	close_descriptor(&spool->stopping);
 	close_descriptor(&spool->wakeups);
-	free_blocks(spool->first);
-	free_blocks(spool->spare);
+	backlog_free(&spool->backlog);
+	backlog_free(&spool->early);
 	free(spool);
 }
 
 int spool_descriptor(const struct spool *spool)
 {
 	return spool->filled;
-}
-
-static void give_back(struct spool *spool, struct block *blocks)
-{
-	pthread_mutex_lock(&spool->lock);
-	for (const struct block *block = blocks; block; block = block->next)
-		spool->block_count--;
-	for (; blocks && spool->spare_count < MOST_SPARE_BLOCKS; spool->spare_count++) {
-		struct block *block = blocks;
-
-		blocks = block->next;
-		block->next = spool->spare;
-		spool->spare = block;
-	}
-	pthread_mutex_unlock(&spool->lock);
-	free_blocks(blocks);
 }
 
 static int compare_arrivals(const void *first, const void *second)
@@ -190,49 +163,64 @@ static int compare_arrivals(const void *first, const void *second)
 	return ORDER(a->time_ns, b->time_ns) ?: ORDER(a->number, b->number);
 }
 
-/*
- * What led to a record was finished before that record's time. So once the rings have been drained
- * twice, nothing is missing before the latest time of the first round. Later records have to wait.
- */
-void spool_collect(struct spool *spool, spool_taker *take, void *context)
+/* In order of time, if they come from several rings. */
+static void pass_on(struct spool *spool, const block_list *blocks, uint64_t until_ns,
+		    spool_taker *take, void *context)
 {
 	ARRAY(struct arrival) arrivals = {0};
+	const struct file_record *record;
+
+	array_each (block, blocks)
+		for (size_t at = 0; (record = block_next(*block, &at));)
+			array_push(&arrivals, {record->time_ns, arrivals.count, record});
+	if (until_ns != UINT64_MAX)
+		array_sort(&arrivals, compare_arrivals);
+	array_each (arrival, &arrivals) {
+		if (arrival->time_ns <= until_ns)
+			take(arrival->record, context);
+		else
+			backlog_add(&spool->early, arrival->record);
+	}
+	array_free(&arrivals);
+}
+
+/* Takes no more than `*left` blocks. */
+static void collect_batch(struct spool *spool, size_t *left, uint64_t last_ns, spool_taker *take,
+			  void *context)
+{
+	block_list blocks = {0};
+	uint64_t until_ns = 0;
+
+	while (spool->early.count)
+		array_push(&blocks, {backlog_take(&spool->early)});
+	for (; *left && !until_ns; --*left) {
+		pthread_mutex_lock(&spool->lock);
+		until_ns = (*array_push(&blocks, {backlog_take(&spool->backlog)}))->until_ns;
+		pthread_mutex_unlock(&spool->lock);
+		/* One ring's records are in order already. */
+		until_ns = last_ns == UINT64_MAX ? last_ns : until_ns;
+	}
+	pass_on(spool, &blocks, until_ns ?: last_ns, take, context);
+	pthread_mutex_lock(&spool->lock);
+	array_each (block, &blocks)
+		backlog_recycle(&spool->backlog, *block);
+	pthread_mutex_unlock(&spool->lock);
+	array_free(&blocks);
+}
+
+void spool_collect(struct spool *spool, spool_taker *take, void *context)
+{
 	eventfd_t ignored;
 
 	eventfd_read(spool->filled, &ignored);
 	pthread_mutex_lock(&spool->lock);
 	drain_all(spool);
 
-	bool has_many = spool->rings.count > 1;
-	uint64_t until_ns = has_many ? spool->latest_ns : UINT64_MAX;
+	uint64_t last_ns = end_batch(spool);
+	size_t left = spool->backlog.count;
 
-	if (has_many)
-		drain_all(spool);
-
-	struct block *blocks = TAKE(spool->first);
-
-	spool->last = NULL;
 	pthread_mutex_unlock(&spool->lock);
-	for (const struct block *block = blocks; block; block = block->next) {
-		for (size_t at = 0, size; at < block->used; at += size) {
-			const struct file_record *record =
-				(void *)(block->bytes + at + sizeof(size));
-
-			memcpy(&size, block->bytes + at, sizeof(size));
-			array_push(&arrivals, {record->time_ns, arrivals.count, record});
-		}
-	}
-	if (has_many)
-		array_sort(&arrivals, compare_arrivals);
-	array_each (arrival, &arrivals) {
-		if (arrival->time_ns <= until_ns) {
-			take(arrival->record, context);
-			continue;
-		}
-		pthread_mutex_lock(&spool->lock);
-		store(arrival->record, arrival->record->size, spool);
-		pthread_mutex_unlock(&spool->lock);
-	}
-	array_free(&arrivals);
-	give_back(spool, blocks);
+	do
+		collect_batch(spool, &left, last_ns, take, context);
+	while (left);
 }

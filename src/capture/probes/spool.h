@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/error.h"
 
 typedef void spool_taker(const void *record, void *context);
@@ -12,6 +14,8 @@ struct spool;
 
 struct spool *spool_start(int ring, struct error *error);
 bool spool_add_ring(struct spool *spool, int ring);
+/* Beyond both the rings are left to fill, and the kernel counts what it drops. */
+void spool_limit(struct spool *spool, size_t memory_bytes, size_t disk_bytes);
 void spool_stop(struct spool *spool);
 /* Readable when records have piled up, or one is urgent. */
 int spool_descriptor(const struct spool *spool);

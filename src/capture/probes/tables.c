@@ -10,6 +10,7 @@
 #include "probes.skel.h"
 
 #define STEP_ENTRIES 256
+#define STEP_BYTES (256 << 10)
 /* The hash could be undone if it were whole. */
 #define HIDDEN_BITS 24
 
@@ -38,8 +39,8 @@ static void name_end(char *text, size_t size, const struct link_end *end, enum t
 /* Tells whether to remove the entry. */
 typedef bool entry_visitor(const struct sweep *sweep, const void *key, void *value, void *context);
 
-static void each_entry(const struct sweep *sweep, enum holding_kind kind, entry_visitor *visit,
-		       void *context)
+static size_t each_entry(const struct sweep *sweep, enum holding_kind kind, entry_visitor *visit,
+			 void *context)
 {
 	struct probes_bpf *object = sweep->object;
 	const struct bpf_map *map = kind == HELD_LINKS ? object->maps.links : object->maps.openings;
@@ -47,6 +48,7 @@ static void each_entry(const struct sweep *sweep, enum holding_kind kind, entry_
 	AUTO_FREE char *keys = alloc_resize(NULL, STEP_ENTRIES, key_bytes);
 	AUTO_FREE char *values = alloc_resize(NULL, STEP_ENTRIES, value_bytes);
 	__u32 position, *from = NULL;
+	size_t total = 0;
 
 	for (int status = 0; !status; from = &position) {
 		__u32 count = STEP_ENTRIES;
@@ -62,8 +64,10 @@ static void each_entry(const struct sweep *sweep, enum holding_kind kind, entry_
 			    !bpf_map_delete_elem(bpf_map__fd(map), key))
 				__atomic_fetch_sub(&object->bss->held[ACCOUNT_OF(owner)][kind], 1,
 						   __ATOMIC_RELAXED);
+			total++;
 		}
 	}
+	return total;
 }
 
 static bool visit_opening(const struct sweep *sweep, const void *key, void *value, void *context)
@@ -89,12 +93,14 @@ static bool visit_opening(const struct sweep *sweep, const void *key, void *valu
 	}
 	memcpy(kept->items + kept->count, record, size);
 	kept->count += size;
+	if (kept->count >= STEP_BYTES && sweep->take_openings)
+		sweep->take_openings(kept, sweep->context);
 	return false;
 }
 
-void tables_sweep_openings(const struct sweep *sweep, byte_list *records)
+size_t tables_sweep_openings(const struct sweep *sweep, byte_list *records)
 {
-	each_entry(sweep, HELD_OPENINGS, visit_opening, records);
+	return each_entry(sweep, HELD_OPENINGS, visit_opening, records);
 }
 
 static bool visit_link(const struct sweep *sweep, const void *entry, void *totals, void *context)
@@ -112,7 +118,7 @@ static bool visit_link(const struct sweep *sweep, const void *entry, void *total
 	return sweep->take_link(&link, sweep->context);
 }
 
-void tables_sweep_links(const struct sweep *sweep)
+size_t tables_sweep_links(const struct sweep *sweep)
 {
-	each_entry(sweep, HELD_LINKS, visit_link, NULL);
+	return each_entry(sweep, HELD_LINKS, visit_link, NULL);
 }

@@ -25,8 +25,10 @@ struct sweep {
 	/* Returns whether the link is over, and may be forgotten. */
 	bool (*take_link)(const struct link *link, void *context);
 	void *context;
+	/* Empties the list of records when it has grown long. May be NULL. */
+	void (*take_openings)(byte_list *records, void *context);
 };
 
-/* Appends a record for each open file that is wanted. */
-void tables_sweep_openings(const struct sweep *sweep, byte_list *records);
-void tables_sweep_links(const struct sweep *sweep);
+/* Appends a record for each open file that is wanted. Both return the number of entries. */
+size_t tables_sweep_openings(const struct sweep *sweep, byte_list *records);
+size_t tables_sweep_links(const struct sweep *sweep);

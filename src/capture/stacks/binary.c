@@ -2,13 +2,15 @@
 #include "capture/stacks/binary.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #include "base/array.h"
-#include "base/text.h"
+#include "base/hash.h"
 #include "model/libraries.h"
 
 #ifdef __x86_64__
@@ -22,6 +24,11 @@
 /* Tables above these sizes belong to applications, which need not be unwound. */
 #define LARGEST_KEPT_TABLE (4 << 20)
 #define LARGEST_READ_TABLE (32 << 20)
+/* Other tables are read a piece at a time. */
+#define PIECE_BYTES (1 << 20)
+#define SYMBOLS_PER_PIECE 4096
+#define LONGEST_NAME_BYTES 1024
+#define HANDLE_BYTES (16 << 10)
 
 struct segment {
 	uint64_t offset, size, address;
@@ -46,23 +53,68 @@ static int compare_symbols(const void *a, const void *b)
 	return ORDER(((const struct symbol *)a)->start, ((const struct symbol *)b)->start);
 }
 
-static void read_symbols(struct binary *binary, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+struct piece {
+	char *bytes;
+	uint64_t start, size; /* in its section */
+};
+
+/* It reaches into the next piece, so that a name which starts in it is whole. */
+static bool read_piece(int descriptor, const GElf_Shdr *section, struct piece *piece)
 {
-	Elf_Data *table = elf_getdata(section, NULL);
-	GElf_Sym symbol;
+	if (piece->start >= section->sh_size)
+		return false;
 
-	for (int i = 0; table && gelf_getsym(table, i, &symbol); i++) {
-		const char *name = GELF_ST_TYPE(symbol.st_info) == STT_FUNC
-					   ? elf_strptr(elf, header->sh_link, symbol.st_name)
-					   : NULL;
-		enum role role = name ? libraries_symbol_role(name) : ROLE_APPLICATION;
+	ssize_t size = pread(descriptor, piece->bytes,
+			     MIN(section->sh_size - piece->start, PIECE_BYTES + LONGEST_NAME_BYTES),
+			     section->sh_offset + piece->start);
 
-		if (role != ROLE_APPLICATION && symbol.st_shndx != SHN_UNDEF)
-			array_push(&binary->symbols,
-				   {symbol.st_value, symbol.st_value + symbol.st_size,
-				    alloc_string(name)});
-		else if (role >= ROLE_MPI)
-			binary->imports_mpi = true;
+	piece->size = MAX(size, 0);
+	piece->bytes[piece->size] = '\0';
+	return size > 0;
+}
+
+static char *room_for_piece(const GElf_Shdr *section)
+{
+	return alloc_resize(NULL, MIN(section->sh_size, PIECE_BYTES) + LONGEST_NAME_BYTES + 1, 1);
+}
+
+static void take_symbol(struct binary *binary, const Elf64_Sym *symbol, const struct piece *names)
+{
+	uint64_t offset = symbol->st_name - names->start;
+
+	if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || offset >= MIN(names->size, PIECE_BYTES))
+		return;
+
+	const char *name = names->bytes + offset;
+	enum role role = libraries_symbol_role(name);
+
+	if (role != ROLE_APPLICATION && symbol->st_shndx != SHN_UNDEF)
+		array_push(&binary->symbols, {symbol->st_value, symbol->st_value + symbol->st_size,
+					      alloc_string(name)});
+	else if (role >= ROLE_MPI)
+		binary->imports_mpi = true;
+}
+
+static void read_symbols(struct binary *binary, Elf *elf, int descriptor, const GElf_Shdr *table)
+{
+	GElf_Shdr texts;
+
+	if (!gelf_getshdr(elf_getscn(elf, table->sh_link), &texts))
+		return;
+
+	AUTO_FREE char *bytes = room_for_piece(&texts);
+	AUTO_FREE Elf64_Sym *symbols = alloc_resize(NULL, SYMBOLS_PER_PIECE, sizeof(*symbols));
+	const size_t step = SYMBOLS_PER_PIECE * sizeof(*symbols);
+
+	for (struct piece names = {bytes, 0, 0}; read_piece(descriptor, &texts, &names);
+	     names.start += PIECE_BYTES) {
+		for (uint64_t at = 0; at < table->sh_size; at += step) {
+			ssize_t size = pread(descriptor, symbols, MIN(table->sh_size - at, step),
+					     table->sh_offset + at);
+
+			for (ssize_t i = 0; i < size / (ssize_t)sizeof(*symbols); i++)
+				take_symbol(binary, &symbols[i], &names);
+		}
 	}
 }
 
@@ -83,14 +135,21 @@ static Elf_Scn *find_section(Elf *elf, const char *wanted, uint64_t limit, GElf_
 	return NULL;
 }
 
-static bool mentions_mpi(Elf *elf)
+static bool mentions_mpi(Elf *elf, int descriptor)
 {
 	static const char call[] = "MPI_Comm_rank";
 	GElf_Shdr header;
-	Elf_Data *texts =
-		elf_getdata(find_section(elf, ".rodata", LARGEST_READ_TABLE, &header), NULL);
 
-	return texts && texts->d_buf && memmem(texts->d_buf, texts->d_size, call, strlen(call));
+	if (!find_section(elf, ".rodata", LARGEST_READ_TABLE, &header))
+		return false;
+
+	AUTO_FREE char *bytes = room_for_piece(&header);
+
+	for (struct piece texts = {bytes, 0, 0}; read_piece(descriptor, &header, &texts);
+	     texts.start += PIECE_BYTES)
+		if (memmem(texts.bytes, texts.size, call, strlen(call)))
+			return true;
+	return false;
 }
 
 static void read_segments(struct binary *binary, Elf *elf)
@@ -109,7 +168,7 @@ static void read_segments(struct binary *binary, Elf *elf)
 		has_interpreter || (gelf_getehdr(elf, &header) && header.e_type == ET_EXEC);
 }
 
-static void read_names(struct binary *binary, Elf *elf)
+static void read_names(struct binary *binary, Elf *elf, int descriptor)
 {
 	GElf_Shdr header;
 	Elf_Scn *table = find_section(elf, ".symtab", LARGEST_READ_TABLE, &header);
@@ -117,38 +176,73 @@ static void read_names(struct binary *binary, Elf *elf)
 	binary->is_stripped = !table;
 	table = table ?: find_section(elf, ".dynsym", LARGEST_READ_TABLE, &header);
 	if (table)
-		read_symbols(binary, elf, table, &header);
+		read_symbols(binary, elf, descriptor, &header);
 	array_sort(&binary->symbols, compare_symbols);
 	read_segments(binary, elf);
 	binary->hides_mpi = binary->is_program && binary->is_stripped && !binary->imports_mpi &&
-			    mentions_mpi(elf);
+			    mentions_mpi(elf, descriptor);
 }
 
-static void read_frames(struct binary *binary)
+/* Returns its size. */
+static size_t read_frames(struct binary *binary)
 {
 	GElf_Shdr header;
 
-	if (find_section(binary->elf, ".eh_frame", LARGEST_KEPT_TABLE, &header))
-		binary->frames = dwarf_getcfi_elf(binary->elf);
+	if (!find_section(binary->elf, ".eh_frame", LARGEST_KEPT_TABLE, &header))
+		return 0;
+	binary->frames = dwarf_getcfi_elf(binary->elf);
+	return header.sh_size;
+}
+
+static Elf *open_elf(int descriptor)
+{
+	elf_version(EV_CURRENT);
+	return elf_begin(descriptor, ELF_C_READ, NULL);
+}
+
+static void close_elf(Elf **elf)
+{
+	elf_end(*elf);
+}
+
+/* A stripped copy has the same build id, and another size. */
+uint64_t binary_identity(int descriptor)
+{
+	CLEANUP(close_elf) Elf *elf = open_elf(descriptor);
+	const void *id;
+	ssize_t size = gelf_getclass(elf) == ELFCLASS64 ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+
+	return size > 0 ? hash_name(lseek(descriptor, 0, SEEK_END), id, size) : 0;
 }
 
 struct binary *binary_read(int descriptor)
 {
-	elf_version(EV_CURRENT);
+	CLEANUP(close_elf) Elf *elf = open_elf(descriptor);
 
-	/* A handle keeps what it has read, so the symbol tables get one of their own. */
-	Elf *names = elf_begin(descriptor, ELF_C_READ, NULL);
-	struct binary *binary = NULL;
+	if (gelf_getclass(elf) != ELFCLASS64)
+		return NULL;
 
-	if (gelf_getclass(names) == ELFCLASS64) {
-		binary = alloc_zeroed(1, sizeof(*binary));
-		read_names(binary, names);
-		binary->elf = elf_begin(descriptor, ELF_C_READ, NULL);
-		read_frames(binary);
-		elf_cntl(binary->elf, ELF_C_FDDONE);
-	}
-	elf_end(names);
+	struct binary *binary = alloc_zeroed(1, sizeof(*binary));
+
+	read_names(binary, elf, descriptor);
 	return binary;
+}
+
+/* The table's index, and the entries that libdw keeps once it has parsed them, add about half. */
+size_t binary_load_unwind_table(struct binary *binary, int descriptor)
+{
+	binary->elf = open_elf(descriptor);
+
+	size_t bytes = read_frames(binary);
+
+	elf_cntl(binary->elf, ELF_C_FDDONE);
+	return HANDLE_BYTES + bytes + bytes / 2;
+}
+
+void binary_drop_unwind_table(struct binary *binary)
+{
+	dwarf_cfi_end(TAKE(binary->frames));
+	elf_end(TAKE(binary->elf));
 }
 
 struct binary *binary_of_vdso(void)
@@ -173,8 +267,7 @@ void binary_free(struct binary *binary)
 {
 	if (!binary)
 		return;
-	dwarf_cfi_end(binary->frames);
-	elf_end(binary->elf);
+	binary_drop_unwind_table(binary);
 	array_each (symbol, &binary->symbols)
 		free(symbol->name);
 	array_free(&binary->symbols);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* How to find the caller's registers from one instruction. */
@@ -17,11 +18,17 @@ struct frame_rule {
 
 struct binary;
 
-/* Reads all that it needs, so the caller may close the file. NULL for what is not ELF. */
+/* Equal for copies of one build, and 0 for a file that has no build id. */
+uint64_t binary_identity(int descriptor);
+/* All but the unwind table. The caller may close the file. NULL for what is not ELF. */
 struct binary *binary_read(int descriptor);
-/* The kernel maps the same code into every process. */
+/* The kernel maps the same code into every process. It comes with its unwind table. */
 struct binary *binary_of_vdso(void);
 void binary_free(struct binary *binary);
+
+/* Returns the memory that the unwind table takes, which is never 0. */
+size_t binary_load_unwind_table(struct binary *binary, int descriptor);
+void binary_drop_unwind_table(struct binary *binary);
 
 struct frame_rule binary_rule(struct binary *binary, uint64_t file_offset);
 bool binary_has_roles(const struct binary *binary);

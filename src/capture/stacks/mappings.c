@@ -1,10 +1,28 @@
 #include "capture/stacks/mappings.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "host/maps_query.h"
 #include "host/process.h"
+
+/* A library that is closed leaves its addresses to the next one. */
+#define LIFE_NS (5 * SECOND_NS)
+#define START_UP_NS (5 * SECOND_NS)
+#define REST_AFTER_MISS_NS (5 * MILLISECOND_NS)
+/* A reading holds up the process's mmap calls. A longer one than this earns a rest in proportion.
+ */
+#define BRIEF_READING_NS MILLISECOND_NS
+#define REST_PER_COST 100
+/* A compiler at run time may make a mapping for each function. */
+#define MOST_GENERATED 64
+
+static char *name_mapping(char *path)
+{
+	process_trim_deleted(path);
+	return alloc_string(*path ? path : "[generated code]");
+}
 
 static char *skip_field(char *text)
 {
@@ -26,9 +44,7 @@ void mappings_parse(struct mappings *mappings, char *text)
 		mapping.file_offset = strtoull(skip_field(permissions), NULL, 16);
 		rest = skip_field(skip_field(skip_field(permissions)));
 		mapping.inode = strtoull(rest, NULL, 10);
-		rest = skip_field(rest);
-		process_trim_deleted(rest);
-		mapping.path = alloc_string(*rest ? rest : "[generated code]");
+		mapping.path = name_mapping(skip_field(rest));
 		array_push(&mappings->list, mapping);
 	}
 }
@@ -56,29 +72,48 @@ static void free_list(mapping_list *list)
 	array_free(list);
 }
 
-static void replace_list(struct mappings *mappings, char *text)
+static bool is_same(const struct mapping *a, const struct mapping *b)
+{
+	return a && b && a->start == b->start && a->end == b->end && a->inode == b->inode &&
+	       a->file_offset == b->file_offset;
+}
+
+static void replace_list(struct mappings *mappings, mapping_list fresh)
 {
 	mapping_list before = mappings->list;
 
 	free_list(&mappings->closed);
-	mappings->list = (mapping_list){0};
-	mappings_parse(mappings, text);
-	array_each (mapping, &before)
-		if (!find_in(&mappings->list, mapping->start)) {
+	mappings->list = fresh;
+	array_each (mapping, &mappings->list)
+		mapping->seen_ns = mappings->read_ns;
+	array_each (mapping, &before) {
+		struct mapping *now = find_in(&mappings->list, mapping->start);
+
+		if (is_same(now, mapping)) {
+			now->object = mapping->object;
+		} else if (!now) {
 			array_push(&mappings->closed, *mapping);
 			mapping->path = NULL;
 		}
+	}
 	free_list(&before);
 }
 
 void mappings_read(struct mappings *mappings, pid_t pid)
 {
-	AUTO_FREE char *text = file_text("/proc/%d/maps", pid);
+	AUTO_FREE char *path = alloc_printf("/proc/%d/maps", pid), *line = NULL;
+	AUTO_FCLOSE FILE *stream = fopen(path, "re");
+	struct mappings fresh = {0};
 
-	if (text && *text)
-		replace_list(mappings, text);
+	for (size_t size = 0; stream && getline(&line, &size, stream) > 0;)
+		mappings_parse(&fresh, line);
 	mappings->read_ns = clock_now_ns();
 	mappings->first_read_ns = mappings->first_read_ns ?: mappings->read_ns;
+	/* The list of a process that ended meanwhile is cut short. */
+	if (fresh.list.count && !ferror(stream))
+		replace_list(mappings, fresh.list);
+	else
+		free_list(&fresh.list);
 }
 
 struct mapping *mappings_find(const struct mappings *mappings, uint64_t address, int64_t time_ns)
@@ -89,8 +124,105 @@ struct mapping *mappings_find(const struct mappings *mappings, uint64_t address,
 						      : find_in(&mappings->closed, address);
 }
 
+/* In place of all that it overlaps. */
+static struct mapping *insert(struct mappings *mappings, struct mapping added)
+{
+	mapping_list *list = &mappings->list;
+	size_t kept = 0, place = 0, generated = 0;
+
+	array_each (mapping, list)
+		generated += !mapping->inode;
+	array_each (mapping, list) {
+		if ((mapping->start < added.end && added.start < mapping->end) ||
+		    (!mapping->inode && generated > MOST_GENERATED)) {
+			free(mapping->path);
+			continue;
+		}
+		place += mapping->start < added.start;
+		list->items[kept++] = *mapping;
+	}
+	list->count = kept;
+	array_push(list, added);
+	memmove(&list->items[place + 1], &list->items[place], (kept - place) * sizeof(added));
+	list->items[place] = added;
+	return &list->items[place];
+}
+
+static bool is_rested(const struct mappings *mappings, const struct code_address *code)
+{
+	int64_t rest_ns = MAX(mappings->read_cost_ns - BRIEF_READING_NS, 0) * REST_PER_COST;
+
+	/* One wait can stand for much time. */
+	if (mappings->has_missed && !code->is_wait)
+		rest_ns += REST_AFTER_MISS_NS;
+	return code->time_ns - mappings->read_ns >= rest_ns;
+}
+
+static struct mapping *read_all(struct mappings *mappings, struct cpu_budget *budget,
+				const struct code_address *code)
+{
+	struct cpu_timer timer = cpu_budget_start(budget, OPTIONAL_MAPPINGS);
+
+	mappings_read(mappings, code->pid);
+	mappings->read_cost_ns = cpu_budget_stop(budget, &timer);
+
+	struct mapping *mapping = mappings_find(mappings, code->address, code->time_ns);
+
+	mappings->has_missed = !mapping || !mapping->inode;
+	return mapping;
+}
+
+static struct mapping *locate_by_query(struct mappings *mappings, struct cpu_budget *budget,
+				       const struct code_address *code, struct mapping *known)
+{
+	struct queried_mapping seen;
+	bool is_mapped = maps_query_code(code->pid, code->address, &seen);
+
+	if (known)
+		known->seen_ns = clock_now_ns();
+	if (!is_mapped)
+		return known;
+
+	struct mapping found = {seen.start, seen.end, seen.file_offset, seen.inode,
+				.seen_ns = clock_now_ns()};
+
+	if (is_same(known, &found))
+		return known;
+	/* Libraries come in groups, and the process may be gone when a sample names the next. */
+	if (found.inode && is_rested(mappings, code) &&
+	    cpu_budget_is_ample(budget, OPTIONAL_MAPPINGS) &&
+	    (known = read_all(mappings, budget, code)))
+		return known;
+	found.path = name_mapping(seen.path);
+	return insert(mappings, found);
+}
+
+struct mapping *mappings_locate(struct mappings *mappings, struct mapping_finder *finder,
+				const struct code_address *code)
+{
+	struct mapping *known = mappings_find(mappings, code->address, code->time_ns);
+	/* MPI swaps many libraries as it starts. */
+	bool must_be_fresh =
+		code->is_wait && mappings->read_ns - mappings->first_read_ns < START_UP_NS;
+
+	if (known && code->time_ns - known->seen_ns < (must_be_fresh ? 0 : LIFE_NS))
+		return known;
+	if (code->time_ns < mappings->read_ns)
+		return known;
+	if (finder->may_query)
+		return locate_by_query(mappings, finder->budget, code, known);
+	if (!is_rested(mappings, code) ||
+	    (known && !cpu_budget_is_ample(finder->budget, OPTIONAL_MAPPINGS)))
+		return known;
+	if (cpu_budget_allows(finder->budget, OPTIONAL_MAPPINGS))
+		return read_all(mappings, finder->budget, code);
+	finder->was_refused = true;
+	return NULL;
+}
+
 void mappings_free(struct mappings *mappings)
 {
 	free_list(&mappings->list);
 	free_list(&mappings->closed);
+	mappings->read_ns = 0;
 }

@@ -1,11 +1,10 @@
 /* The executable mappings of one process. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/array.h"
+#include "capture/budget.h"
 
 struct code_object;
 
@@ -13,7 +12,10 @@ struct mapping {
 	uint64_t start, end, file_offset;
 	uint64_t inode;
 	char *path;
-	struct code_object *object; /* for the user of the mappings to fill */
+	int64_t seen_ns;
+	/* For the user of the mappings to fill. */
+	struct code_object *object;
+	bool is_unreadable;
 };
 
 typedef ARRAY(struct mapping) mapping_list; /* ascending */
@@ -22,12 +24,30 @@ struct mappings {
 	mapping_list list;
 	mapping_list closed; /* those that the last reading found gone */
 	int64_t first_read_ns, read_ns;
-	bool has_missed; /* the last reading lacked the address that it was made for */
+	int64_t read_cost_ns;
+	bool has_missed; /* the last reading found no file at the address that it was made for */
 };
 
+struct code_address {
+	pid_t pid;
+	uint64_t address;
+	int64_t time_ns; /* when the process was there */
+	bool is_wait;
+};
+
+struct mapping_finder {
+	struct cpu_budget *budget;
+	bool may_query;	  /* the kernel tells of single mappings */
+	bool was_refused; /* is set when a mapping stays unknown for want of CPU time */
+};
+
+/* Asks the kernel where what is known may be out of date. The result lasts until the next call. */
+struct mapping *mappings_locate(struct mappings *mappings, struct mapping_finder *finder,
+				const struct code_address *code);
 /* Keeps what it has when the process is gone. */
 void mappings_read(struct mappings *mappings, pid_t pid);
 void mappings_parse(struct mappings *mappings, char *text);
 /* A record may be older than the last reading, and name a library that has been closed since. */
 struct mapping *mappings_find(const struct mappings *mappings, uint64_t address, int64_t time_ns);
+/* Leaves them empty, and fit to be used again. */
 void mappings_free(struct mappings *mappings);

@@ -2,10 +2,7 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/map.h"
-#include "capture/stacks/binary.h"
-#include "capture/stacks/mapped_file.h"
+#include "capture/stacks/objects.h"
 
 #ifdef __x86_64__
 #define SAVED_FRAME_POINTER 4
@@ -19,23 +16,9 @@
 #define ADDRESS_MASK ((1ULL << 48) - 1)
 #define DEEPEST_FRAME 64
 #define LONGEST_CHAIN 8
-#define MOST_ATTEMPTS 5
 #define CACHED_RULES 4096
-/* A library that is closed leaves its addresses to the next one. */
-#define MAPPINGS_LIFE_NS (5 * SECOND_NS)
-#define MAPPINGS_REST_NS (5 * MILLISECOND_NS)
-#define START_UP_NS (5 * SECOND_NS)
-
-struct code_object {
-	struct object_key {
-		uint64_t inode;
-		char path[256]; /* its end, where it is longer */
-	} key;
-	int64_t id;
-	enum role role;
-	struct binary *binary;
-	int64_t attempts; /* to read it */
-};
+/* Each takes 200 bytes. */
+#define MOST_STACKS 32768
 
 struct chain {
 	struct link {
@@ -58,8 +41,9 @@ struct cached_rule {
 
 struct stacks {
 	struct profile_writer *writer;
-	const struct libraries *libraries;
-	struct map objects, known;
+	struct mapping_finder finder;
+	struct objects objects;
+	struct map known;
 	struct cached_rule rules[CACHED_RULES];
 };
 
@@ -67,99 +51,54 @@ struct cursor {
 	uint64_t ip, sp, frame_pointer, link;
 };
 
-struct stacks *stacks_new(struct profile_writer *writer, const struct libraries *libraries)
+struct stacks *stacks_new(struct profile_writer *writer, const struct libraries *libraries,
+			  struct cpu_budget *budget)
 {
 	struct stacks *stacks = alloc_zeroed(1, sizeof(*stacks));
 
 	stacks->writer = writer;
-	stacks->libraries = libraries;
-	stacks->objects = MAP_OF(struct code_object, key);
+	stacks->finder.budget = budget;
+	objects_init(&stacks->objects, writer, libraries, budget);
 	stacks->known = MAP_OF(struct known_stack, chain);
 	return stacks;
 }
 
-static void free_binary(void *object, void *context)
+void stacks_allow_queries(struct stacks *stacks)
 {
-	(void)context;
-	binary_free(((struct code_object *)object)->binary);
+	stacks->finder.may_query = true;
+}
+
+void stacks_limit_tables(struct stacks *stacks, size_t bytes)
+{
+	objects_limit_tables(&stacks->objects, bytes);
 }
 
 void stacks_free(struct stacks *stacks)
 {
 	if (!stacks)
 		return;
-	map_each(&stacks->objects, free_binary, NULL);
-	map_clear(&stacks->objects);
+	objects_free(&stacks->objects);
 	map_clear(&stacks->known);
 	free(stacks);
 }
 
-static struct binary *read_binary(pid_t pid, const struct mapping *mapping)
+static const struct cached_rule *rule_at(struct stacks *stacks, pid_t pid, struct mapping *mapping,
+					 uint64_t address)
 {
-	if (!strcmp(mapping->path, "[vdso]"))
-		return binary_of_vdso();
-
-	AUTO_CLOSE int descriptor = mapped_file_open(pid, mapping);
-
-	return descriptor < 0 ? NULL : binary_read(descriptor);
-}
-
-static struct code_object *obtain_object(struct stacks *stacks, pid_t pid,
-					 const struct mapping *mapping)
-{
-	struct object_key key = {.inode = mapping->inode};
-	size_t length = strlen(mapping->path);
-
-	strncpy(key.path,
-		mapping->path + (length < sizeof(key.path) ? 0 : length - sizeof(key.path) + 1),
-		sizeof(key.path) - 1);
-
-	struct code_object *object = map_obtain(&stacks->objects, &key);
-
-	/* The process that first had the file may have ended before it could be opened. */
-	if (object->binary || object->attempts++ >= MOST_ATTEMPTS)
-		return object;
-	object->binary = read_binary(pid, mapping);
-	if (object->id && !object->binary)
-		return object;
-	object->id = object->id ?: (int64_t)stacks->objects.count;
-	object->role = libraries_object_role(stacks->libraries, mapping->path);
-	profile_put_object(
-		stacks->writer,
-		&(struct profile_object){object->id, mapping->path,
-					 object->binary && binary_hides_mpi(object->binary)});
-	return object;
-}
-
-static struct mapping *find_mapping(struct mappings *mappings, const struct record *record,
-				    uint64_t address)
-{
-	struct mapping *mapping = mappings_find(mappings, address, record->time_ns);
-	int64_t age = (int64_t)record->time_ns - mappings->read_ns;
-	bool is_starting = mappings->read_ns - mappings->first_read_ns < START_UP_NS;
-	int64_t life_ns = mapping ? MAPPINGS_LIFE_NS : mappings->has_missed ? MAPPINGS_REST_NS : 0;
-
-	/* One wait can stand for much time, and MPI swaps many libraries as it starts. */
-	if (record->type == RECORD_WAIT && (!mapping || is_starting))
-		life_ns = 0;
-	if (age < life_ns)
-		return mapping;
-	mappings_read(mappings, record->who.tid);
-	mapping = mappings_find(mappings, address, record->time_ns);
-	mappings->has_missed = !mapping;
-	return mapping;
-}
-
-static const struct cached_rule *rule_at(struct stacks *stacks, const struct code_object *object,
-					 uint64_t offset)
-{
+	const struct code_object *object = mapping->object;
+	uint64_t offset = address - mapping->start + mapping->file_offset;
 	struct cached_rule *cached = &stacks->rules[(offset + object->id * 1031) % CACHED_RULES];
 
 	if (cached->object == object && cached->offset == offset)
 		return cached;
-	*cached = (struct cached_rule){object->binary ? object : NULL, offset, {0}, object->role};
-	if (object->binary)
-		cached->rule = binary_rule(object->binary, offset);
+
+	enum object_state state = objects_prepare(&stacks->objects, pid, mapping);
+
+	stacks->finder.was_refused |= state == OBJECT_REFUSED;
+	*cached = (struct cached_rule){
+		state == OBJECT_READY ? object : NULL, offset, {0}, object->role};
+	if (object_binary(object))
+		cached->rule = binary_rule(object_binary(object), offset);
 	if (cached->rule.symbol)
 		cached->role = libraries_symbol_role(cached->rule.symbol);
 	return cached;
@@ -200,8 +139,7 @@ static bool is_last_needed(const struct code_object *object, const struct cached
 
 	if (symbol)
 		return rule->role != ROLE_MPI && strstr(symbol, "MPI_");
-	return object->role == ROLE_APPLICATION && object->binary &&
-	       binary_is_program(object->binary) && !binary_has_roles(object->binary);
+	return object_is_plain_program(object);
 }
 
 static int unwind(struct stacks *stacks, struct mappings *mappings,
@@ -214,16 +152,20 @@ static int unwind(struct stacks *stacks, struct mappings *mappings,
 	int length = 0;
 
 	for (int depth = 0; depth < DEEPEST_FRAME; depth++) {
-		struct mapping *mapping = find_mapping(mappings, &record->base, cursor.ip);
+		struct code_address code = {record->base.who.tid, cursor.ip, record->base.time_ns,
+					    record->base.type == RECORD_WAIT};
+		struct mapping *mapping = mappings_locate(mappings, &stacks->finder, &code);
 
 		if (!mapping)
 			break;
-		if (!mapping->object)
-			mapping->object = obtain_object(stacks, record->base.who.tid, mapping);
+		mapping->object = mapping->object ?: objects_obtain(&stacks->objects, mapping);
+		if (!mapping->object) {
+			stacks->finder.was_refused = true;
+			break;
+		}
 
 		const struct code_object *object = mapping->object;
-		const struct cached_rule *rule =
-			rule_at(stacks, object, cursor.ip - mapping->start + mapping->file_offset);
+		const struct cached_rule *rule = rule_at(stacks, code.pid, mapping, cursor.ip);
 
 		/* Of a longer chain, the two ends tell most. */
 		if (!length || chain->links[length - 1].object != object ||
@@ -246,16 +188,26 @@ int32_t stacks_identify(struct stacks *stacks, struct mappings *mappings,
 			const struct stack_record *record)
 {
 	struct chain chain = {0};
+
+	stacks->finder.was_refused = false;
+
 	int length = unwind(stacks, mappings, record, &chain);
 
 	if (!length && *record->object) {
 		AUTO_FREE char *name = alloc_copy(record->object, sizeof(record->object));
 
-		chain.links[length++].object =
-			obtain_object(stacks, 0, &(struct mapping){.path = name});
+		chain.links[0].object =
+			objects_obtain(&stacks->objects, &(struct mapping){.path = name});
+		length = chain.links[0].object != NULL;
+		stacks->finder.was_refused = !length;
 	}
+	/* The frame that would tell what the time was for may be one of those left out. */
+	if (stacks->finder.was_refused && record->base.type == RECORD_SAMPLE)
+		return STACK_SKIPPED;
 	if (!length)
 		return 0;
+	if (stacks->known.count >= MOST_STACKS && !map_find(&stacks->known, &chain))
+		return STACK_SKIPPED;
 
 	struct known_stack *stack = map_obtain(&stacks->known, &chain);
 

@@ -11,9 +11,19 @@
 
 struct stacks;
 
-/* Both must outlive it. */
-struct stacks *stacks_new(struct profile_writer *writer, const struct libraries *libraries);
-/* The id of the record's stack in the profile; 0 when not even its first frame is known. */
+#define STACK_SKIPPED (-1)
+
+/* All three must outlive it. */
+struct stacks *stacks_new(struct profile_writer *writer, const struct libraries *libraries,
+			  struct cpu_budget *budget);
+/* Tells it that maps_query_code works. */
+void stacks_allow_queries(struct stacks *stacks);
+/* The memory for unwind tables. */
+void stacks_limit_tables(struct stacks *stacks, size_t bytes);
+/*
+ * The id of the record's stack in the profile; 0 when not even its first frame is known, and
+ * STACK_SKIPPED when a budget forbade finding out.
+ */
 int32_t stacks_identify(struct stacks *stacks, struct mappings *mappings,
 			const struct stack_record *record);
 void stacks_free(struct stacks *stacks);

@@ -1,0 +1,175 @@
+#include "capture/stacks/objects.h"
+
+#include <string.h>
+
+#include "base/hash.h"
+#include "capture/stacks/mapped_file.h"
+
+#define MOST_FAILURES 5
+/* Each takes about 400 bytes. */
+#define MOST_OBJECTS 16384
+/* Reading a smaller one for the first time costs about what the job paid to load it. */
+#define LARGE_CODE_BYTES (4 << 20)
+
+/* What all copies of a file share. */
+struct build {
+	uint64_t identity;
+	struct binary *binary;
+	size_t table_bytes; /* 0 while its unwind table is not in memory */
+	uint64_t last_use;
+	bool was_evicted;
+};
+
+void objects_init(struct objects *objects, struct profile_writer *writer,
+		  const struct libraries *libraries, struct cpu_budget *budget)
+{
+	*objects = (struct objects){.writer = writer,
+				    .libraries = libraries,
+				    .budget = budget,
+				    .by_key = MAP_OF(struct code_object, key),
+				    .builds = MAP_OF(struct build, identity),
+				    .most_table_bytes = SIZE_MAX};
+}
+
+static void free_build(void *build, void *context)
+{
+	(void)context;
+	binary_free(((struct build *)build)->binary);
+}
+
+void objects_free(struct objects *objects)
+{
+	map_each(&objects->builds, free_build, NULL);
+	map_clear(&objects->builds);
+	map_clear(&objects->by_key);
+	array_free(&objects->with_tables);
+}
+
+/* The table that was used last stays, since a stack is being unwound with it. */
+void objects_limit_tables(struct objects *objects, size_t bytes)
+{
+	objects->most_table_bytes = bytes;
+	while (objects->table_bytes > bytes && objects->with_tables.count > 1) {
+		struct build **oldest = objects->with_tables.items;
+
+		array_each (build, &objects->with_tables)
+			if ((*build)->last_use < (*oldest)->last_use)
+				oldest = build;
+		binary_drop_unwind_table((*oldest)->binary);
+		objects->table_bytes -= (*oldest)->table_bytes;
+		(*oldest)->table_bytes = 0;
+		(*oldest)->was_evicted = true;
+		*oldest = objects->with_tables.items[--objects->with_tables.count];
+	}
+}
+
+struct binary *object_binary(const struct code_object *object)
+{
+	return object->build ? object->build->binary : NULL;
+}
+
+bool object_is_plain_program(const struct code_object *object)
+{
+	const struct binary *binary = object_binary(object);
+
+	return object->role == ROLE_APPLICATION && binary && binary_is_program(binary) &&
+	       !binary_has_roles(binary);
+}
+
+static void store(const struct objects *objects, const struct code_object *object, char *path)
+{
+	const struct binary *binary = object_binary(object);
+
+	profile_put_object(
+		objects->writer,
+		&(struct profile_object){object->id, path, binary && binary_hides_mpi(binary)});
+}
+
+static struct build *obtain_build(struct objects *objects, const struct code_object *object,
+				  uint64_t identity)
+{
+	return map_obtain(&objects->builds, &(uint64_t){identity ?: (uint64_t)object->id});
+}
+
+struct code_object *objects_obtain(struct objects *objects, const struct mapping *mapping)
+{
+	struct object_key key = {mapping->inode,
+				 hash_name(0, mapping->path, strlen(mapping->path))};
+	struct code_object *object = map_find(&objects->by_key, &key);
+
+	if (object || objects->by_key.count >= MOST_OBJECTS)
+		return object;
+	object = map_obtain(&objects->by_key, &key);
+	object->id = objects->by_key.count;
+	object->role = libraries_object_role(objects->libraries, mapping->path);
+	if (!strcmp(mapping->path, "[vdso]")) {
+		object->build = obtain_build(objects, object, 0);
+		object->build->binary = binary_of_vdso();
+	}
+	store(objects, object, mapping->path);
+	return object;
+}
+
+static bool lacks_table(const struct code_object *object)
+{
+	return object_binary(object) && !object->build->table_bytes &&
+	       !object_is_plain_program(object);
+}
+
+static bool may_read(struct objects *objects, const struct mapping *mapping,
+		     const struct build *build)
+{
+	return (mapping->end - mapping->start < LARGE_CODE_BYTES && !build->was_evicted) ||
+	       cpu_budget_allows(objects->budget, OPTIONAL_BINARIES);
+}
+
+static enum object_state read_file(struct objects *objects, pid_t pid, struct mapping *mapping)
+{
+	struct code_object *object = mapping->object;
+	AUTO_CLOSE int file = mapped_file_open(pid, mapping);
+
+	if (file < 0)
+		return OBJECT_UNREADABLE;
+	object->build = object->build ?: obtain_build(objects, object, binary_identity(file));
+
+	struct build *build = object->build;
+
+	if (!build->binary && !may_read(objects, mapping, build))
+		return OBJECT_REFUSED;
+	build->binary = build->binary ?: binary_read(file);
+	if (!build->binary)
+		return OBJECT_UNREADABLE;
+	if (binary_hides_mpi(build->binary))
+		store(objects, object, mapping->path);
+	if (!lacks_table(object))
+		return OBJECT_READY;
+	build->table_bytes = binary_load_unwind_table(build->binary, file);
+	build->last_use = ++objects->uses;
+	objects->table_bytes += build->table_bytes;
+	array_push(&objects->with_tables, {build});
+	objects_limit_tables(objects, objects->most_table_bytes);
+	return OBJECT_READY;
+}
+
+enum object_state objects_prepare(struct objects *objects, pid_t pid, struct mapping *mapping)
+{
+	struct code_object *object = mapping->object;
+
+	if (object_binary(object) && (!lacks_table(object) || *mapping->path != '/')) {
+		object->build->last_use = ++objects->uses;
+		return OBJECT_READY;
+	}
+	/* The process that first had the file may have ended before it could be opened. */
+	if (mapping->is_unreadable || *mapping->path != '/' || object->failures >= MOST_FAILURES)
+		return OBJECT_UNREADABLE;
+	if (object->build && !may_read(objects, mapping, object->build))
+		return OBJECT_REFUSED;
+
+	struct cpu_timer timer = cpu_budget_start(objects->budget, OPTIONAL_BINARIES);
+	enum object_state state = read_file(objects, pid, mapping);
+
+	cpu_budget_stop(objects->budget, &timer);
+	mapping->is_unreadable = state == OBJECT_UNREADABLE;
+	object->failures = state == OBJECT_READY ? 0 : object->failures + mapping->is_unreadable;
+	return state;
+}

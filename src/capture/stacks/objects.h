@@ -1,0 +1,49 @@
+/* The programs and libraries that stacks pass through, and a cache of their unwind tables. */
+#pragma once
+
+#include "base/map.h"
+#include "capture/stacks/binary.h"
+#include "capture/stacks/mappings.h"
+#include "model/libraries.h"
+#include "model/profile_writer.h"
+
+struct code_object {
+	struct object_key {
+		uint64_t inode, path_hash;
+	} key;
+	int64_t id;
+	enum role role;
+	struct build *build; /* NULL until the file has been read */
+	int failures;	     /* to read it */
+};
+
+struct objects {
+	struct profile_writer *writer;
+	const struct libraries *libraries;
+	struct cpu_budget *budget;
+	struct map by_key, builds;
+	ARRAY(struct build *) with_tables;
+	size_t table_bytes, most_table_bytes;
+	uint64_t uses;
+};
+
+enum object_state {
+	OBJECT_READY,
+	OBJECT_UNREADABLE,
+	OBJECT_REFUSED, /* by the budget */
+};
+
+void objects_init(struct objects *objects, struct profile_writer *writer,
+		  const struct libraries *libraries, struct cpu_budget *budget);
+void objects_free(struct objects *objects);
+/* Drops the tables that were used longest ago, until the rest fit. */
+void objects_limit_tables(struct objects *objects, size_t bytes);
+/* The mapping's object, which is then in the profile. NULL once there are too many. */
+struct code_object *objects_obtain(struct objects *objects, const struct mapping *mapping);
+/* Reads what binary_rule needs of the mapping's object. */
+enum object_state objects_prepare(struct objects *objects, pid_t pid, struct mapping *mapping);
+
+/* Or NULL. */
+struct binary *object_binary(const struct code_object *object);
+/* An application with no library linked in: no caller of its code changes what that is for. */
+bool object_is_plain_program(const struct code_object *object);

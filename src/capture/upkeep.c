@@ -1,0 +1,155 @@
+#include "capture/upkeep.h"
+
+#include <malloc.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/scratch.h"
+#include "model/recorder_memory.h"
+
+#define MEBIBYTE (1LL << 20)
+#define REST_NS (5 * MILLISECOND_NS)
+#define SQUEEZE_NS SECOND_NS
+/* Over the budget, caches get this much less. */
+#define SQUEEZE_FACTOR 8
+/* A commit that a reader holds up is not tried again sooner. */
+#define COMMIT_REST_NS (100 * MILLISECOND_NS)
+#define WARNING_NS (300 * MILLISECOND_NS)
+/* The code, and the heap of a recorder with empty caches. */
+#define BASE_BYTES (10 * MEBIBYTE)
+#define BACKLOG_DISK_BYTES (256 * MEBIBYTE)
+#define MANY_PROCESSES 256
+
+static void run_between_records(void *upkeep)
+{
+	upkeep_run(upkeep);
+}
+
+void upkeep_start(struct upkeep *upkeep, struct job *job, struct source *source,
+		  const char *profile)
+{
+	upkeep->job = job;
+	upkeep->source = source;
+	upkeep->profile_in_memory = scratch_is_in_memory(profile) ? profile : NULL;
+	upkeep->least_allowed_bytes = upkeep->budget.allowed_bytes;
+	job->between_records = run_between_records;
+	job->context = upkeep;
+}
+
+static void forget_mappings(struct job_process *process, void *context)
+{
+	(void)context;
+	mappings_free(&process->mappings);
+}
+
+static size_t share(int64_t spare_bytes, double part, int64_t least_bytes)
+{
+	return MAX((int64_t)(spare_bytes * part), least_bytes);
+}
+
+/* The shares add up to more than all, since few jobs need them all. Those get squeezed. */
+static void divide(struct upkeep *upkeep, int64_t kernel_bytes, bool is_squeezed)
+{
+	const struct memory_budget *budget = &upkeep->budget;
+	struct job *job = upkeep->job;
+	int64_t spare = MAX(budget->allowed_bytes - kernel_bytes - BASE_BYTES, 0);
+	int64_t for_caches = is_squeezed ? spare / SQUEEZE_FACTOR : spare;
+	bool is_over = budget->used_bytes > budget->allowed_bytes;
+
+	/* Names are folded for good once the index shrinks, so a passing squeeze leaves it alone.
+	 */
+	tree_limit(&job->files.tree, share(for_caches, 0.1, MEBIBYTE / 4),
+		   share(spare, 0.55, MEBIBYTE));
+	stacks_limit_tables(job->samples.stacks, share(for_caches, 0.3, 2 * MEBIBYTE));
+	upkeep->cache_bytes = share(for_caches, 0.1, MEBIBYTE);
+	profile_limit_cache(job->writer, upkeep->cache_bytes / 2);
+	if (!upkeep->source->probes)
+		return;
+	probes_limit(upkeep->source->probes,
+		     (struct probes_limits){
+			     .backlog_bytes = share(for_caches, 0.1, MEBIBYTE / 2),
+			     .backlog_disk_bytes = MIN(MAX(budget->room.free_bytes, 16 * MEBIBYTE),
+						       BACKLOG_DISK_BYTES / 2) *
+						   2,
+			     .own_ring_bytes = is_over ? 0 : spare / 2,
+			     .table_bytes = is_over ? share(spare, 0.25, 2 * MEBIBYTE) : SIZE_MAX,
+		     });
+}
+
+/* A failure shows at the recorder's next commit. */
+static void commit(struct upkeep *upkeep, int64_t now_ns)
+{
+	struct job *job = upkeep->job;
+
+	if (now_ns < upkeep->next_commit_ns)
+		return;
+	job_save(job);
+	upkeep_save(upkeep);
+	profile_commit(job->writer, 0, &(struct error){0});
+	upkeep->next_commit_ns = profile_is_saved(job->writer) ? 0 : now_ns + COMMIT_REST_NS;
+}
+
+static int64_t profile_bytes(const struct upkeep *upkeep)
+{
+	struct stat status;
+
+	return upkeep->profile_in_memory && !stat(upkeep->profile_in_memory, &status)
+		       ? status.st_size
+		       : 0;
+}
+
+void upkeep_run(struct upkeep *upkeep)
+{
+	struct memory_budget *budget = &upkeep->budget;
+	struct job *job = upkeep->job;
+	struct probes *probes = upkeep->source->probes;
+	int64_t now_ns = clock_now_ns();
+
+	if (now_ns < upkeep->next_ns)
+		return;
+
+	int64_t kernel_bytes =
+		probes ? probes_kernel_bytes(probes, job->threads.count, job->files.openings.count)
+		       : 0;
+
+	cpu_budget_earn(&job->budget, now_ns - job->start_ns, job->running_ns);
+	memory_budget_update(budget, kernel_bytes, profile_bytes(upkeep));
+	upkeep->least_allowed_bytes = MIN(upkeep->least_allowed_bytes, budget->allowed_bytes);
+
+	bool is_over = budget->used_bytes > budget->allowed_bytes;
+	bool squeezes = is_over && now_ns >= upkeep->squeezed_until_ns;
+
+	if (squeezes)
+		upkeep->squeezed_until_ns = now_ns + SQUEEZE_NS;
+	divide(upkeep, kernel_bytes, is_over || now_ns < upkeep->squeezed_until_ns);
+	/* What is saved outlasts a kill. */
+	if (squeezes || profile_cache_bytes(job->writer) > upkeep->cache_bytes ||
+	    memory_budget_may_run_out(budget, WARNING_NS))
+		commit(upkeep, now_ns);
+	/* Here, writing to the profile frees nothing. */
+	job->files.drops_calls = job->files.tree.is_closed =
+		is_over && (upkeep->next_commit_ns ||
+			    profile_bytes(upkeep) > budget->allowed_bytes / SQUEEZE_FACTOR);
+	if (squeezes && job->processes.count > MANY_PROCESSES)
+		job_each_application(job, forget_mappings, NULL);
+	if (squeezes)
+		malloc_trim(0);
+	upkeep->next_ns = clock_now_ns() + REST_NS;
+}
+
+void upkeep_save(const struct upkeep *upkeep)
+{
+	const struct job *job = upkeep->job;
+
+	profile_put_number(job->writer, "recorder_peak_bytes", upkeep->budget.peak_bytes);
+	profile_put_number(job->writer, "recorder_budget_bytes", upkeep->least_allowed_bytes);
+	for (int work = 0; work < OPTIONAL_WORK_COUNT; work++) {
+		const struct optional_account *account = &job->budget.accounts[work];
+
+		profile_put_reading(job->writer, "recorder", optional_work_names[work], "cpu_ns",
+				    account->spent_ns);
+		profile_put_reading(job->writer, "recorder", optional_work_names[work], "skipped",
+				    account->skipped);
+	}
+}

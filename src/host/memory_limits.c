@@ -1,0 +1,116 @@
+#include "host/memory_limits.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/text.h"
+
+/* Version 1 shows no limit as the largest number of whole pages. */
+#define LARGEST_LIMIT (1LL << 60)
+/* With so much free there is no need for memory.stat, which makes the kernel add up its CPUs. */
+#define PLENTY_BYTES (1LL << 30)
+
+static int64_t number_in(const char *directory, const char *file, int64_t otherwise)
+{
+	uint64_t value;
+
+	return file_number(&value, "%s/%s", directory, file) && value < LARGEST_LIMIT
+		       ? (int64_t)value
+		       : otherwise;
+}
+
+static int64_t sum_of(const char *directory, const char *const fields[])
+{
+	AUTO_FREE char *stat = file_text("%s/memory.stat", directory);
+	int64_t sum = 0;
+
+	for (uint64_t value; *fields; fields++)
+		sum += file_field(stat, *fields, &value) ? MIN(value, LARGEST_LIMIT) : 0;
+	return sum;
+}
+
+static bool node_has_swap(const char *root)
+{
+	AUTO_FREE char *memory = file_text("%s/proc/meminfo", root);
+	uint64_t kibibytes;
+
+	return file_field(memory, "SwapFree", &kibibytes) && kibibytes;
+}
+
+static void tighten_v1(struct memory_room *room, const char *root, const char *directory,
+		       int64_t kernel_bytes)
+{
+	int64_t limit = number_in(directory, "memory.limit_in_bytes", NO_MEMORY_LIMIT);
+
+	if (limit == NO_MEMORY_LIMIT)
+		return;
+
+	int64_t left = limit - number_in(directory, "memory.usage_in_bytes", 0);
+
+	if (left < PLENTY_BYTES)
+		left = limit - kernel_bytes -
+		       sum_of(directory, NAME_LIST("total_inactive_anon", "total_active_anon",
+						   "total_unevictable"));
+	room->free_bytes = MIN(room->free_bytes, left);
+	if (left < PLENTY_BYTES &&
+	    (!node_has_swap(root) ||
+	     number_in(directory, "memory.memsw.limit_in_bytes", NO_MEMORY_LIMIT) <= limit))
+		room->until_kill_bytes = MIN(room->until_kill_bytes, left);
+}
+
+static void tighten_v2(struct memory_room *room, const char *root, const char *directory)
+{
+	int64_t limit = number_in(directory, "memory.max", NO_MEMORY_LIMIT);
+	int64_t first = MIN(limit, number_in(directory, "memory.high", NO_MEMORY_LIMIT));
+
+	if (first == NO_MEMORY_LIMIT)
+		return;
+
+	int64_t used = number_in(directory, "memory.current", 0);
+
+	if (first - used < PLENTY_BYTES)
+		used -= MIN(used, sum_of(directory, NAME_LIST("inactive_file", "active_file",
+							      "slab_reclaimable")));
+	room->free_bytes = MIN(room->free_bytes, first - used);
+	if (limit - used < PLENTY_BYTES &&
+	    (!node_has_swap(root) || !number_in(directory, "memory.swap.max", NO_MEMORY_LIMIT)))
+		room->until_kill_bytes = MIN(room->until_kill_bytes, limit - used);
+}
+
+static bool has_file(const char *directory, const char *name)
+{
+	AUTO_FREE char *path = alloc_printf("%s/%s", directory, name);
+
+	return !access(path, F_OK);
+}
+
+struct memory_room memory_limits_room(const char *root, const char *directory, int64_t kernel_bytes)
+{
+	struct memory_room room = {NO_MEMORY_LIMIT, NO_MEMORY_LIMIT, false};
+	AUTO_FREE char *path = alloc_string(directory);
+	bool is_v1 = path && has_file(path, "memory.limit_in_bytes");
+
+	for (char *slash; path && has_file(path, "cgroup.procs") && (slash = strrchr(path, '/'));
+	     *slash = '\0') {
+		if (is_v1)
+			tighten_v1(&room, root, path, kernel_bytes);
+		else
+			tighten_v2(&room, root, path);
+		room.kills_all |= !is_v1 && number_in(path, "memory.oom.group", 0);
+	}
+	return room;
+}
+
+uint64_t memory_limits_kills(const char *directory)
+{
+	AUTO_FREE char *events = directory
+					 ? file_text("%s/memory.events", directory)
+						   ?: file_text("%s/memory.oom_control", directory)
+					 : NULL;
+	uint64_t kills;
+
+	return file_field(events, "oom_kill", &kills) ? kills : 0;
+}
