@@ -240,6 +240,20 @@ static void note_cut(struct study *study)
 	add_gap(study, "cut-short", summary, advice);
 }
 
+static void note_unseen_end(struct study *study, double doubt_s)
+{
+	static const char *const rates[] = {"cpu.cores_busy", "cpu.cores_wanted"};
+	AUTO_FREE char *summary = alloc_printf("whorl was stopped or held up when the command "
+					       "ended, so the run may have been up to %s shorter.",
+					       SECONDS_TEXT(doubt_s));
+
+	add_gap(study, "end-unseen", summary,
+		"With its probes, whorl takes the end from the kernel.");
+	for (size_t i = 0; i < COUNT_OF(rates); i++)
+		fingerprint_withhold(study->fingerprint, rates[i],
+				     "the command's end was not seen");
+}
+
 bool describe_gaps(struct study *study)
 {
 	const struct profile *profile = study->profile;
@@ -263,6 +277,8 @@ bool describe_gaps(struct study *study)
 			"The figures cover the job up to the last save.");
 	else if (!attached && !lost_records)
 		find_leftovers(study);
+	if (profile_number(profile, "end_doubt_ns") > 0)
+		note_unseen_end(study, seconds(profile_number(profile, "end_doubt_ns")));
 	if (attached)
 		add_gap(study, "attached",
 			"whorl joined a running job, and the figures cover only the time it "

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define LAST_WORDS_NS (50 * MILLISECOND_NS)
+#define LONGEST_CLOCK_TICK_NS (10 * MILLISECOND_NS)
 #define RECORDS_PER_PAUSE 128
 
 /* Nothing else of an environment is stored: it may hold secrets. */
@@ -139,6 +140,10 @@ static struct job_process *begin_process(struct job *job, const struct record *r
 		.start_ns = time_of(job, record),
 		.end_ns = STILL_RUNNING,
 	};
+	process->is_command =
+		parent ? origin == ORIGIN_EXEC && parent->is_command
+		       : !record->who.is_born_inside && (!record->who.parent || record->outer);
+	job->ending.live_commands += process->is_command && !parent;
 	if (process->row.origin == ORIGIN_FORK)
 		inherit(process, parent);
 	else
@@ -277,6 +282,25 @@ static void account(struct job *job, struct job_thread *thread, const struct rec
 			timeline_add_bytes(timeline, series_of(counter), from, to, gain);
 	}
 	thread->last_ns = to;
+	job->last_record_ns = MAX(job->last_record_ns, to);
+}
+
+/* The kernel adds up CPU time at clock ticks, so some from before the start comes in late. */
+static void drop_earlier_cpu_time(struct job_thread *thread, const struct record *record)
+{
+	__u64 *counted_ns = &thread->last.counters[COUNTER_CPU_NS];
+	int64_t total_ns = record->totals.counters[COUNTER_CPU_NS];
+	int64_t ran_ns = record->totals.running_ns - thread->first_running_ns;
+
+	if (record->who.is_born_inside || ran_ns < 0 || ran_ns > LONGEST_CLOCK_TICK_NS)
+		return;
+
+	int64_t excess_ns = total_ns - thread->first_cpu_ns - ran_ns;
+
+	if (excess_ns > 0) {
+		thread->first_cpu_ns += excess_ns;
+		*counted_ns += excess_ns;
+	}
 }
 
 static struct job_thread *first_sight(struct job *job, const struct record *record)
@@ -288,6 +312,8 @@ static struct job_thread *first_sight(struct job *job, const struct record *reco
 	/* What it used before is not the job's. */
 	if (!record->who.is_born_inside)
 		thread->last = record->totals;
+	thread->first_running_ns = thread->last.running_ns;
+	thread->first_cpu_ns = thread->last.counters[COUNTER_CPU_NS];
 	if (!process)
 		process = begin_process(job, record,
 					record->type == RECORD_START ? ORIGIN_FORK : ORIGIN_FOUND);
@@ -385,9 +411,14 @@ void job_take(const struct record *record, void *context)
 	struct job *job = count_record(context);
 	struct job_thread *thread = map_find(&job->threads, &record->who.thread);
 
+	if (!job->process_count && record->type == RECORD_EXEC)
+		job_start_at(job, record->time_ns);
+	if (ending_is_long_past(&job->ending, time_of(job, record)))
+		job_end_at(job, 0);
 	if (is_stale(job, thread, record) || is_too_late(job, thread, record))
 		return;
 	thread = thread ?: first_sight(job, record);
+	drop_earlier_cpu_time(thread, record);
 	account(job, thread, record);
 	if (record->who.process != thread->process->key)
 		change_program(job, thread, record);
@@ -404,6 +435,9 @@ void job_take(const struct record *record, void *context)
 	if (record->type == RECORD_CONTAINER)
 		containers_expect(&job->containers, &thread->process->standing,
 				  (const void *)record, thread->last_ns);
+	if (record->type == RECORD_EXIT && thread->process->is_command &&
+	    thread->process->threads == 1)
+		ending_note_exit(&job->ending, thread->last_ns);
 	if (record->type == RECORD_EXIT)
 		remove_thread(job, thread);
 }
@@ -437,6 +471,15 @@ struct record_sink job_sink(struct job *job)
 void job_start_at(struct job *job, int64_t start_ns)
 {
 	job->start_ns = job->files.start_ns = job->talk.start_ns = start_ns;
+	profile_put_start(job->writer,
+			  clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - start_ns) / CLOCK_RATE);
+}
+
+void job_end_at(struct job *job, int64_t end_ns)
+{
+	job->end_ns = MIN(job->end_ns, MAX(end_ns, job->last_record_ns));
+	timeline_reach(&job->timeline, job->end_ns);
+	job->timeline.latest_ns = job->end_ns;
 }
 
 void job_tick(struct job *job, int64_t time_ns)

@@ -3,6 +3,7 @@
 
 #include "capture/budget.h"
 #include "capture/containers.h"
+#include "capture/ending.h"
 #include "capture/files/files.h"
 #include "capture/footprint.h"
 #include "capture/samples.h"
@@ -13,7 +14,7 @@ struct job_process {
 	uint64_t key;
 	struct profile_process row;
 	size_t threads;
-	bool changed;
+	bool changed, is_command;
 	struct standing standing;
 	struct mappings mappings;
 	struct process_footprint footprint;
@@ -27,6 +28,7 @@ struct job_thread {
 	struct job_process *process;
 	bool changed, changed_counters[COUNTER_COUNT];
 	int64_t last_ns;
+	int64_t first_running_ns, first_cpu_ns; /* its totals when it was first seen */
 	struct thread_totals last;
 	struct {
 		uint8_t call;
@@ -39,6 +41,8 @@ struct job {
 	int64_t start_ns;    /* on the monotonic clock; all other times count from it */
 	int64_t end_ns;	     /* INT64_MAX until counting stops */
 	int64_t last_end_ns; /* of any process */
+	int64_t last_record_ns;
+	struct ending ending;
 	struct map processes, threads;
 	int64_t process_count, thread_count;
 	size_t live_application_processes;
@@ -65,8 +69,10 @@ void job_free(struct job *job);
 /* The context is a struct job. */
 void job_take(const struct record *record, void *context);
 struct record_sink job_sink(struct job *job);
-/* On the monotonic clock. */
+/* On the monotonic clock. It moves on to the command's exec, if that is the first record. */
 void job_start_at(struct job *job, int64_t start_ns);
+/* Stops counting, and ends the timeline there or with the last record. */
+void job_end_at(struct job *job, int64_t end_ns);
 void job_tick(struct job *job, int64_t time_ns);
 /* Ends the threads that have had no record since then, for when exits were lost. */
 void job_end_silent(struct job *job, int64_t since_ns);

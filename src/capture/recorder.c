@@ -125,15 +125,11 @@ bool recorder_open(struct recorder *recorder, const struct recorder_options *opt
 
 static void start_clock(struct recorder *recorder, int64_t start_ns, bool is_late)
 {
-	int64_t started_ns =
-		clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - start_ns) / CLOCK_RATE;
-
 	job_start_at(&recorder->job, recorder->proc.start_ns = start_ns);
 	recorder->collectors.context =
 		(struct collector_context){&recorder->job, &recorder->machine, is_late};
 	collectors_open(&recorder->collectors, false);
 	profile_put_text(recorder->writer, "whorl_version", WHORL_VERSION);
-	profile_put_start(recorder->writer, started_ns);
 	timeline_save(&recorder->job.timeline);
 }
 
@@ -245,7 +241,7 @@ static void notice_cut(struct recorder *recorder)
 
 	if (!why_cut(recorder) || job->end_ns != INT64_MAX)
 		return;
-	job->end_ns = job->timeline.latest_ns;
+	job_end_at(job, 0);
 	profile_put_text(recorder->writer, "cut_short", why_cut(recorder));
 	job_save(job);
 	collectors_save(&recorder->collectors);
@@ -348,11 +344,13 @@ void recorder_tick(struct recorder *recorder)
 		return;
 	pace(recorder, now_ns);
 	recorder->last_tick_ns = now_ns;
+	ending_note_look(&recorder->job.ending, now_ns, next_tick_ns(recorder));
 	mind_cpu_limit(recorder);
 	if (!recorder_is_live(recorder))
 		return;
 	upkeep_run(&recorder->upkeep);
-	job_tick(&recorder->job, now_ns);
+	if (recorder->job.processes.count && recorder->job.end_ns == INT64_MAX)
+		job_tick(&recorder->job, now_ns);
 	collectors_tick(&recorder->collectors, now_ns);
 	if (now_ns < recorder->next_save_ns)
 		return;
@@ -372,10 +370,13 @@ void recorder_tick(struct recorder *recorder)
 
 void recorder_stop_counting(struct recorder *recorder)
 {
+	/* A look at /proc dates no exit, so a command lasted until its end was noticed. */
+	bool is_end_known = !recorder->uses_proc || !recorder->is_seeing_out;
+
 	source_update(&recorder->source, 0);
 	notice_cut(recorder);
-	recorder->job.end_ns = MIN(recorder->job.end_ns, recorder_now_ns(recorder));
-	timeline_reach(&recorder->job.timeline, recorder->job.end_ns);
+	job_end_at(&recorder->job,
+		   is_end_known && !recorder->job.processes.count ? 0 : recorder_now_ns(recorder));
 }
 
 static void await_leftovers(struct recorder *recorder, int64_t until_ns, void (*collect)(void *),
@@ -395,6 +396,7 @@ void recorder_see_out(struct recorder *recorder, void (*collect)(void *context),
 {
 	int64_t ended_ns = recorder_now_ns(recorder);
 
+	recorder->is_seeing_out = true;
 	await_leftovers(recorder, ended_ns + LAST_RECORD_NS, collect, context);
 	recorder_stop_counting(recorder);
 	await_leftovers(recorder, ended_ns + GRACE_NS, collect, context);
@@ -420,12 +422,27 @@ static void store_usage(struct profile_writer *writer, const struct rusage *usag
 		profile_put_reading(writer, "rusage", "", readings[i].metric, readings[i].value);
 }
 
+static int64_t settle_end(struct recorder *recorder, int64_t noticed_ns)
+{
+	struct job *job = &recorder->job;
+	int64_t earliest_ns = ending_earliest_ns(&job->ending, noticed_ns);
+
+	if (!recorder->uses_proc && ending_exit_ns(&job->ending) >= 0)
+		return ending_exit_ns(&job->ending);
+	if (earliest_ns >= 0)
+		profile_put_number(recorder->writer, "end_doubt_ns", noticed_ns - earliest_ns);
+	if (!job->processes.count)
+		job_end_at(job, noticed_ns);
+	return noticed_ns;
+}
+
 void recorder_store_outcome(struct recorder *recorder, int64_t ended_ns, int wait_status,
 			    const struct rusage *usage)
 {
 	if (usage)
 		store_usage(recorder->writer, usage);
-	profile_put_number(recorder->writer, "command_ns", ended_ns);
+	profile_put_number(recorder->writer, "command_ns",
+			   recorder->is_seeing_out ? settle_end(recorder, ended_ns) : ended_ns);
 	if (wait_status < 0)
 		return;
 	if (WIFSIGNALED(wait_status))

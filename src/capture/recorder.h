@@ -36,7 +36,7 @@ struct recorder {
 	uint64_t lost_file_records;
 	int64_t file_loss_ns; /* when that last grew; 0 once its effects are mended */
 	int64_t busy_ns, running_seen_ns;
-	bool has_interrupt_cost, failed;
+	bool has_interrupt_cost, is_seeing_out, failed;
 	const char *cut_reason; /* why the recorder itself has given up, or NULL */
 	struct error failure;
 };

@@ -25,6 +25,15 @@ static void collect(void *context)
 	array_free(&pids);
 }
 
+static void only_wait(struct run *run)
+{
+	child_attend(run->child);
+	if (!run->child->ended)
+		ending_note_look(&run->recorder.job.ending, recorder_now_ns(&run->recorder),
+				 INT64_MAX);
+	child_wait(run->child);
+}
+
 static void follow(struct run *run)
 {
 	struct recorder *recorder = &run->recorder;
@@ -34,7 +43,7 @@ static void follow(struct run *run)
 		collect(run);
 		recorder_tick(recorder);
 		if (!recorder_is_live(recorder))
-			child_wait(child);
+			only_wait(run);
 		if (!child->ended)
 			recorder_wait(recorder, child->signals, INT64_MAX);
 	}
@@ -52,6 +61,7 @@ static bool start(struct run *run, char *const command[], struct error *error)
 
 	profile_put_words(recorder->writer, "command", &words);
 	recorder_begin(recorder, false);
+	recorder->job.ending.ends_recording = !recorder->uses_proc;
 	recorder_expect(recorder, getpid(), CLAIM_NEXT_CHILD);
 	/* Orphans must stay in sight, and their usage must come back to someone. */
 	if (recorder->uses_proc)
@@ -74,7 +84,10 @@ bool capture_run(const struct recorder_options *options, char *const command[], 
 	if (child_prepare(child, (struct orphan_hook){deliver_remains, options->delivery}, error) &&
 	    recorder_open(&run->recorder, options, basename(command[0]), false, error) &&
 	    start(run, command, error)) {
-		/* A brief job is gone by the time that the machine has been described. */
+		/* Describing the machine would hold up a brief job, and the news of its end. */
+		collect(run);
+		if (!child->ended)
+			recorder_wait(&run->recorder, child->signals, INT64_MAX);
 		collect(run);
 		recorder_publish(&run->recorder, getpid());
 		follow(run);

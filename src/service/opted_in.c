@@ -1,7 +1,6 @@
 #include "service/opted_in.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "capture/setting.h"
 #include "compare/seal.h"
@@ -56,8 +55,7 @@ static void follow(struct opted_in *own)
 	}
 	/* The recorder may have started long after a brief job ended. */
 	source_update(&recorder->source, 0);
-	recorder->job.end_ns = MIN(recorder->job.end_ns,
-				   recorder->job.last_end_ns ?: recorder->job.timeline.latest_ns);
+	job_end_at(&recorder->job, 0);
 	if (recorder_is_live(recorder))
 		recorder_store_outcome(recorder, recorder->job.end_ns, own->wait_status, NULL);
 }
