@@ -48,6 +48,21 @@ double fingerprint_cpu_s(const json_t *fingerprint)
 		      fingerprint_number(fingerprint, "cpu.total_s"));
 }
 
+double fingerprint_seen_s(const json_t *fingerprint)
+{
+	double wall_s = fingerprint_number(fingerprint, "wall_s"), seen_s = 0;
+	const json_t *timeline = fingerprint_get(fingerprint, "timeline");
+	json_t *bin;
+	size_t index;
+
+	if (!timeline || !fingerprint_has_gap(fingerprint, NAME_LIST("cut-short")))
+		return wall_s;
+	json_array_foreach (timeline, index, bin)
+		if (fingerprint_get(bin, "budget.unknown"))
+			seen_s = fmax(seen_s, fingerprint_number(bin, "end_s"));
+	return fmin(seen_s, wall_s);
+}
+
 double fingerprint_billed_cpu_s(const json_t *fingerprint)
 {
 	return either(fingerprint_cpu_s(fingerprint),

@@ -55,6 +55,8 @@ bool fingerprint_parse_each(const char *text, size_t size, const char *path,
 			    fingerprint_visitor *visit, void *context, struct error *error);
 
 double fingerprint_cpu_s(const json_t *fingerprint);
+/* The wall time, less what came after the recording was cut short. */
+double fingerprint_seen_s(const json_t *fingerprint);
 /* The same, but also from accounts that do not divide it into user and system time. */
 double fingerprint_billed_cpu_s(const json_t *fingerprint);
 /* Why the key, or the section that holds it, is null. */

@@ -49,6 +49,11 @@ static void add_of_run(json_t *notes, const struct planned_run *run)
 	if (!run->is_finished)
 		doubts_add(notes, "unfinished",
 			   "The run did not finish, so the job may take longer.");
+	if (path->seconds[LEG_UNSEEN] > 0)
+		doubts_add(notes, "unseen",
+			   "The recording missed the last %s of the run. That time is `unknown`, "
+			   "and is taken to stay as it was.",
+			   SECONDS_TEXT(path->seconds[LEG_UNSEEN]));
 	if (!path->is_divided)
 		doubts_add(notes, "undivided", "%s",
 			   path->has_cpu_time ? "The run has no budget, so all of its CPU time is "

@@ -145,7 +145,7 @@ static void find_factors(struct move *move)
 	factors[LEG_CACHED_IO] = either(factors[LEG_STORAGE], scalar);
 	factors[LEG_NETWORK] = devices_network_factor(move);
 	factors[LEG_GPU] = from->gpu_flops_per_s / to->gpu_flops_per_s;
-	factors[LEG_IDLE] = 1;
+	factors[LEG_IDLE] = factors[LEG_UNSEEN] = 1;
 	/* The source's other jobs stay behind. A run that did little but queue shows nothing else.
 	 */
 	factors[LEG_NEIGHBOURS] = from->document == to->document ||

@@ -179,16 +179,29 @@ static void add_stretch(struct path *path, const json_t *row, double length_s, d
 		path->seconds[leg] += stretch->seconds[leg];
 }
 
+static void add_unseen(struct path *path, double length_s)
+{
+	array_push(&path->stretches, {.seconds[LEG_UNSEEN] = length_s,
+				      .width = 1,
+				      .working_width = 1,
+				      .working_set_bytes = NAN});
+	path->seconds[LEG_UNSEEN] += length_s;
+}
+
 static void add_stretches(struct path *path, const json_t *fingerprint)
 {
 	struct splits splits = find_splits(fingerprint, path);
-	double left_s = path->wall_s, working_set_bytes = NUMBER("memory.working_set_bytes");
+	double seen_s = fingerprint_seen_s(fingerprint);
+	double left_s = seen_s, working_set_bytes = NUMBER("memory.working_set_bytes");
 	json_t *phase;
 	size_t index;
 
 	json_array_foreach (fingerprint_get(fingerprint, "phases"), index, phase) {
 		double length_s =
 			fingerprint_number(phase, "end_s") - fingerprint_number(phase, "start_s");
+
+		if (seen_s < path->wall_s)
+			length_s = fmin(length_s, left_s);
 
 		if (!(length_s > 0) || !path->is_divided)
 			continue;
@@ -201,6 +214,8 @@ static void add_stretches(struct path *path, const json_t *fingerprint)
 			    &splits);
 	else if (left_s > 0)
 		add_stretch(path, NULL, left_s, 1, NAN, &(struct splits){0});
+	if (seen_s < path->wall_s)
+		add_unseen(path, path->wall_s - seen_s);
 }
 
 static double widest_vectors(const json_t *fingerprint)

@@ -18,6 +18,7 @@ enum leg {
 	LEG_GPU,
 	LEG_IDLE,
 	LEG_NEIGHBOURS, /* queued behind other processes, or held up by a hypervisor */
+	LEG_UNSEEN,	/* after the recording was cut short */
 	LEG_COUNT,
 };
 

@@ -49,6 +49,7 @@ static const struct {
 	[LEG_GPU] = {PART_GPU, FIGURE_GPU},
 	[LEG_IDLE] = {PART_IDLE, FIGURE_COUNT},
 	[LEG_NEIGHBOURS] = {PART_CPU_WAIT, FIGURE_COUNT},
+	[LEG_UNSEEN] = {PART_UNKNOWN, FIGURE_COUNT},
 };
 
 /* In threads that each have a core to themselves. */
@@ -178,7 +179,7 @@ static void find_spread(struct prediction *prediction, const struct baseline *ba
 			const struct move *move, bool is_elsewhere)
 {
 	const struct path *path = baseline->path;
-	double unknown_s = 0;
+	double unknown_s = is_elsewhere ? path->seconds[LEG_UNSEEN] * baseline->scale : 0;
 
 	for (int leg = 0; is_elsewhere && leg < LEG_COUNT; leg++)
 		if (isnan(move->factors[leg]) &&

@@ -15,7 +15,7 @@ static const struct finding_rule *const rules[] = {
 
 double finding_wall_s(const json_t *fingerprint, double share)
 {
-	return share * (fingerprint_number(fingerprint, "wall_s") -
+	return share * (fingerprint_seen_s(fingerprint) -
 			fmax(fingerprint_number(fingerprint, "runtime.startup_s"), 0));
 }
 

@@ -1,5 +1,6 @@
 #include "analysis/findings/finding.h"
 #include "base/array.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define GOOD_USE 0.75
@@ -29,7 +30,9 @@ static bool idle_cores_detect(const json_t *fingerprint, struct finding *out)
 				  fingerprint_number(fingerprint, "allocation.quota_cores")));
 	double needed = cores_needed(fingerprint);
 
-	if (!(needed <= cores * GOOD_USE))
+	/* The part of the run that was not seen may need them all. */
+	if (!(needed <= cores * GOOD_USE) ||
+	    fingerprint_has_gap(fingerprint, NAME_LIST("cut-short", "unfinished", "end-unseen")))
 		return false;
 
 	double busy = fingerprint_number(fingerprint, "cpu.cores_busy");
