@@ -9,10 +9,13 @@
 /* The kernel splits CPU time by where its clock ticks fall, and one tick can be this long. */
 #define LEAST_SPLIT_S 0.01
 #define SPLIT_KEYS NAME_LIST("cpu.user_s", "cpu.system_s")
+/* With more, the instructions that were decoded cannot stand for the rest. */
+#define MOST_UNDECODED 0.1
+#define UNDECODED "much of the code could not be read or decoded, as in a 32-bit program"
 
 struct object_time {
 	const char *path;
-	double cpu_s, scalar_s, vector_s;
+	double cpu_s, scalar_s, vector_s, undecoded_s;
 };
 
 static const char *const width_keys[WORK_COUNT] = {
@@ -132,13 +135,20 @@ static void describe_work(struct study *study)
 	for (size_t i = 0; i < profile->times.count; i++) {
 		const struct time_key *key = &profile->times.items[i].key;
 
-		if (key->state != TIME_SAMPLED || key->work == WORK_UNSEEN ||
-		    part_of_time(study, key) != PART_COMPUTE ||
+		if (key->state != TIME_SAMPLED || part_of_time(study, key) != PART_COMPUTE ||
 		    study->processes[process_of(profile, key->thread)->id].is_launcher)
 			continue;
 		by_work[key->work] += study->sample_s[i];
 		total += study->sample_s[i];
 	}
+	if (by_work[WORK_UNSEEN] > MOST_UNDECODED * total) {
+		for (const char *const *key = NAME_LIST("cpu.vector_share", "cpu.scalar_share",
+							"cpu.vector_share_by_bits");
+		     *key; key++)
+			fingerprint_explain(study->fingerprint, *key, UNDECODED);
+		return;
+	}
+	total -= by_work[WORK_UNSEEN];
 	for (int work = WORK_VECTOR_64; work < WORK_COUNT; work++) {
 		fingerprint_set(study->fingerprint, width_keys[work],
 				json_figure(by_work[work] / total));
@@ -217,9 +227,14 @@ static json_t *objects(const struct study *study)
 
 		total_s += study->sample_s[i];
 		time->cpu_s += study->sample_s[i];
+		time->undecoded_s +=
+			key->work == WORK_UNSEEN && key->call == CALL_NONE ? study->sample_s[i] : 0;
 		time->scalar_s += key->work == WORK_SCALAR ? study->sample_s[i] : 0;
 		time->vector_s += key->work >= WORK_VECTOR_64 ? study->sample_s[i] : 0;
 	}
+	for (struct object_time *time = times; time < times + kernel; time++)
+		if (time->undecoded_s > MOST_UNDECODED * time->cpu_s)
+			time->scalar_s = time->vector_s = NAN;
 	qsort(times, kernel + 1, sizeof(*times), compare_cpu);
 	for (const struct object_time *time = times; time <= times + kernel && time->cpu_s > 0;
 	     time++)

@@ -67,6 +67,18 @@ static int64_t launching_process(const struct profile *profile, int64_t id)
 	return id;
 }
 
+/* Cray's launchers also set PMI_RANK, and may reach their ranks through pipes. */
+static bool needs_sockets(const struct study *study, const struct profile_process *row)
+{
+	const struct words *environment = &row->environment;
+	int64_t launching = launching_process(study->profile, row->parent);
+
+	return !words_variable(environment, "PALS_RANKID") &&
+	       !words_variable(environment, "ALPS_APP_PE") &&
+	       (!words_variable(environment, "PMI_RANK") ||
+		study->processes[launching].is_launcher);
+}
+
 void study_family(struct study *study)
 {
 	const struct profile *profile = study->profile;
@@ -95,6 +107,7 @@ void study_family(struct study *study)
 			process->world_size = process->world_size ?: parent->world_size;
 		} else if (process->rank != NO_RANK) {
 			process->world = launching_process(profile, row->parent);
+			process->needs_sockets = needs_sockets(study, row);
 		} else if (process->has_mpi) {
 			process->rank = 0;
 			process->world_size = 1;

@@ -39,9 +39,9 @@ static void add_process(const struct study *study, const struct own_touch *touch
 
 		for (int page = 0; page < TOUCH_PAGES; page++)
 			bytes = fmax(bytes, touch_reach(study, &locality, touch, page));
-		array_push(reaches,
-			   {fmin(bytes, proven),
-			    weights[touch->row->time_ns / study->profile->bin_ns], bytes > proven});
+		array_push(reaches, {fmin(bytes, proven),
+				     weights[touch->row->time_ns / study->profile->bin_ns],
+				     bytes > proven || touch_is_blind(touch)});
 	}
 }
 

@@ -6,6 +6,7 @@
 
 #include "analysis/study.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 /* A rank that waits by yielding its core is never sampled at it. */
 #define MOST_YIELDED 0.03
@@ -18,6 +19,7 @@ struct rank {
 	const char *node;
 	const struct thread_study *caller;
 	double merit;
+	bool needs_sockets, has_sent, has_own_launcher;
 	double wall_s, mpi_s, setup_s, cpu_s, yielded_s;
 	struct budget budget;
 };
@@ -29,7 +31,7 @@ struct efficiency {
 	/* Over launches, which follow one another. */
 	double mean_useful_s, most_useful_s, span_s, setup_s;
 	int ranks, world_size;
-	bool is_partial, is_opaque, is_crowded;
+	bool is_partial, is_opaque, is_crowded, is_disjoint;
 };
 
 /* Progress threads wait in MPI all their lives, so the first thread is preferred. */
@@ -62,11 +64,32 @@ static void list_rank(void *item, void *list)
 	array_push((rank_list *)list, *rank);
 }
 
+/* Open MPI starts a daemon of its own when it finds no launcher that it knows. */
+static void note_own_launchers(const struct study *study, struct map *ranks)
+{
+	array_each (row, &study->profile->processes) {
+		const struct process_study *parent = &study->processes[row->parent];
+		struct rank *rank =
+			map_find(ranks, &(struct rank_key){parent->world, parent->rank});
+
+		if (rank && text_is_in(row->program, NAME_LIST("orted")))
+			rank->has_own_launcher = true;
+	}
+}
+
+/* A rank learns of the others from its launcher, in MPI_Init. */
+static bool is_alone(const struct rank *rank)
+{
+	return rank->caller->has_mpi && rank->world_size > 1 &&
+	       (rank->has_own_launcher || (rank->needs_sockets && !rank->has_sent));
+}
+
 static rank_list find_ranks(const struct study *study)
 {
 	const struct profile *profile = study->profile;
 	struct map found = MAP_OF(struct rank, key);
 	rank_list ranks = {0};
+	bool saw_start = !without_socket_bytes(study) && !(profile_number(profile, "attached") > 0);
 
 	array_each (row, &profile->threads) {
 		const struct process_study *process = &study->processes[row->process];
@@ -84,10 +107,15 @@ static rank_list find_ranks(const struct study *study)
 			rank->node = profile_node_name(profile, process_of(profile, row->id));
 			rank->yielded_s = seconds(row->counters[COUNTER_YIELDED_NS]);
 		}
+		rank->needs_sockets |= saw_start && process->needs_sockets;
+		for (int transport = 0; transport < TRANSPORT_CROSS_MEMORY; transport++)
+			rank->has_sent |=
+				row->counters[TRAFFIC_COUNTER(transport, TRAFFIC_SENT_BYTES)] > 0;
 		rank->world_size = MAX(rank->world_size, process->world_size);
 		rank->cpu_s += seconds(row->counters[COUNTER_CPU_NS]);
 		budget_add(&rank->budget, &study->threads[row->id].budget, 1);
 	}
+	note_own_launchers(study, &found);
 	map_each(&found, list_rank, &ranks);
 	map_clear(&found);
 	return ranks;
@@ -110,7 +138,7 @@ static double level_setup(struct rank *ranks, int count)
 static void add_world(struct efficiency *sum, struct rank *ranks, int count)
 {
 	double useful_s = 0, most_useful_s = 0, span_s = 0, setup_s = level_setup(ranks, count);
-	bool has_mpi = false;
+	bool has_mpi = false, are_alone = true;
 
 	for (const struct rank *rank = ranks; rank < ranks + count; rank++) {
 		sum->wall_s += rank->wall_s;
@@ -118,6 +146,7 @@ static void add_world(struct efficiency *sum, struct rank *ranks, int count)
 		sum->world_size = MAX(sum->world_size, rank->world_size);
 		sum->is_partial |= rank->world_size > count;
 		has_mpi |= rank->caller->has_mpi;
+		are_alone &= is_alone(rank);
 		sum->is_crowded |= rank->yielded_s > MOST_YIELDED * rank->wall_s;
 		useful_s += rank->wall_s - rank->mpi_s;
 		most_useful_s = fmax(most_useful_s, rank->wall_s - rank->mpi_s);
@@ -125,6 +154,7 @@ static void add_world(struct efficiency *sum, struct rank *ranks, int count)
 	}
 	/* The slowest rank may never be seen in MPI, so one rank speaks for the launch. */
 	sum->is_opaque |= !has_mpi;
+	sum->is_disjoint |= are_alone;
 	sum->ranks = MAX(sum->ranks, count);
 	sum->mean_useful_s += useful_s / count;
 	sum->most_useful_s += most_useful_s;
@@ -191,6 +221,9 @@ static const char *without_mpi_time(const struct study *study, const struct effi
 		return study->without_samples;
 	if (sum->is_opaque || study->blurred & PART_BIT(PART_COMMUNICATION))
 		return "no known MPI library or function was seen in the ranks";
+	if (sum->is_disjoint)
+		return "the ranks never joined one another, as when another MPI's launcher starts "
+		       "them, so each ran as a job of its own";
 	if (sum->is_crowded)
 		return "the ranks took turns on too few cores, which hides their waiting for each "
 		       "other";

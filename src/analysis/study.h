@@ -32,6 +32,7 @@ struct process_study {
 	struct interval with_children, with_threads,
 		with_workers; /* from the first one's start to the last one's end */
 	bool has_mpi, hides_mpi;
+	bool needs_sockets; /* a rank whose launcher it can reach in no other way */
 };
 
 struct thread_study {
@@ -43,7 +44,7 @@ struct thread_study {
 	double useful_s, dependent_s;
 	double mpi_running_s, mpi_blocked_s;
 	double setup_s, setup_running_s, setup_queued_s; /* the whole, and two of its parts */
-	bool has_mpi, is_worker;
+	bool has_mpi, is_worker, is_service;
 	struct budget budget; /* what it adds to the job's */
 	struct budget *lane;  /* by bin, where it adds that too; may be NULL */
 };
@@ -86,6 +87,7 @@ struct study {
 	double *sample_s; /* for each of the profile's times that is a sample, what it stands for */
 	bool *is_left_out; /* for each that is a wait, whether it is a mere helper's */
 	struct map memory_shares;
+	double cache_bytes; /* of one instance of the last level */
 	struct bin_study bins[PROFILE_MAX_BINS];
 	ARRAY(struct lane) lanes;
 	const char *lane_kind;
@@ -165,8 +167,13 @@ struct cache last_cache(const struct profile *profile);
 const char *without_file_bytes(const struct study *study);
 const char *without_socket_bytes(const struct study *study);
 bool is_own_code(const struct study *study, int32_t stack);
-/* The share of the process's computing in that bin which was on data beyond the caches. */
-double memory_share(const struct study *study, int64_t process, int bin);
+
+/* Of a process's computing in one bin: on data beyond the caches, and where that cannot be told. */
+struct memory_shares {
+	double beyond_cache, unknown;
+};
+
+struct memory_shares memory_shares(const struct study *study, int64_t process, int bin);
 /* Of the application's threads, or of all that getrusage saw where /proc was the source. */
 double counter_total(const struct study *study, enum counter counter);
 void set_counter(const struct study *study, const char *key, enum counter counter);

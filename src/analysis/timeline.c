@@ -54,6 +54,6 @@ void describe_timeline(struct study *study)
 	if (!study->blurred && budget_total(&budget) > 0)
 		describe_phases(study);
 	fingerprint_explain(fingerprint, "bound", reason);
-	fingerprint_explain(fingerprint, "budget", reason);
+	fingerprint_explain(fingerprint, "budget", study->blurred || budget_total(&budget) <= 0 ? reason : study->without_samples ?: "no sample fell in the application's own code");
 	fingerprint_explain(fingerprint, "phases", reason);
 }

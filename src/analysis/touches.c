@@ -37,7 +37,7 @@ size_t touches_end_of_process(const touch_list *touches, size_t first)
 
 static bool are_close(uint64_t page, uint64_t other)
 {
-	return other && (page > other ? page - other : other - page) < CLOSE_PAGES;
+	return other > UNKNOWN_PAGE && (page > other ? page - other : other - page) < CLOSE_PAGES;
 }
 
 /*
@@ -61,7 +61,7 @@ struct locality touches_locality(const struct own_touch *touches, size_t count)
 
 	for (size_t i = 0; i < count; i++)
 		for (int page = 0; page < TOUCH_PAGES; page++)
-			if (touches[i].row->pages[page] &&
+			if (touches[i].row->pages[page] > UNKNOWN_PAGE &&
 			    stands_for_group(touches[i].row->pages, page, i))
 				locality_add(&locality, touches[i].row->pages[page]);
 	locality_estimate(&locality);
@@ -73,7 +73,8 @@ double touch_reach(const struct study *study, const struct locality *locality,
 {
 	uint64_t number = touch->row->pages[page];
 
-	return number ? fmin(locality_reach(locality, number) * TOUCH_PAGE_BYTES,
-			     study->profile->processes.items[touch->process - 1].resident_bytes)
-		      : 0;
+	return number > UNKNOWN_PAGE
+		       ? fmin(locality_reach(locality, number) * TOUCH_PAGE_BYTES,
+			      study->profile->processes.items[touch->process - 1].resident_bytes)
+		       : 0;
 }

@@ -14,6 +14,11 @@ struct own_touch {
 
 typedef ARRAY(struct own_touch) touch_list;
 
+static inline bool touch_is_blind(const struct own_touch *touch)
+{
+	return touch->row->pages[0] == UNKNOWN_PAGE;
+}
+
 /* Those in the interval, by process and then by time. */
 touch_list touches_between(const struct study *study, double from_s, double to_s);
 /* Where the run of one process's touches that starts at `first` ends. */

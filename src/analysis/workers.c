@@ -3,6 +3,7 @@
  * threads that do the work, or a launcher's and a helper's would drown the rest. While no such
  * thread lives, the likeliest other one stands for the job.
  */
+#include <string.h>
 #include <sys/param.h>
 
 #include "analysis/study.h"
@@ -10,6 +11,10 @@
 
 /* A worker is useful for at least this share of its life. */
 #define WORKER_SHARE 0.05
+/* A thread of another kind than its process's busiest serves that one, if it does less than this.
+ */
+#define SERVICE_SHARE 0.5
+#define DIGITS "0123456789"
 
 struct row_time {
 	enum part part;
@@ -59,6 +64,19 @@ static double queued_in_setup_s(const struct study *study, const struct thread_s
 	return total_s;
 }
 
+/* Whichever thread ends last frees the process's memory, though it may have slept until then. */
+static double useful_s(const struct study *study, size_t index, bool is_first)
+{
+	struct row_time time = time_of_row(study, index);
+
+	if (study->profile->times.items[index].key.call == CALL_EXIT)
+		return 0;
+	/* A driver's own threads wait for the device too, for all of their lives. */
+	if (time.is_wait)
+		return time.part == PART_GPU && is_first ? time.seconds : 0;
+	return time.part == PART_SYNCHRONIZATION ? 0 : time.seconds;
+}
+
 static void judge(struct study *study, const struct profile_thread *row)
 {
 	const struct process_study *process = &study->processes[row->process];
@@ -70,10 +88,7 @@ static void judge(struct study *study, const struct profile_thread *row)
 		const struct stack_meaning *stack = &study->stacks[key->stack];
 		struct row_time time = time_of_row(study, i);
 
-		/* A driver's own threads wait for the device too, for all of their lives. */
-		if (time.is_wait ? time.part == PART_GPU && is_first
-				 : time.part != PART_SYNCHRONIZATION)
-			thread->useful_s += time.seconds;
+		thread->useful_s += useful_s(study, i, is_first);
 		if (key->state == TIME_BLOCKED &&
 		    (key->call == CALL_LOCK || key->call == CALL_PIPE))
 			thread->dependent_s += time.seconds;
@@ -132,6 +147,36 @@ static void find_dependants(struct study *study)
 		      row->start_ns, row->end_ns);
 }
 
+/* The threads of a pool share a name, but for a number. */
+static bool are_namesakes(const struct profile_thread *a, const struct profile_thread *b)
+{
+	size_t length = strcspn(a->name, DIGITS);
+
+	return length == strcspn(b->name, DIGITS) && !strncmp(a->name, b->name, length);
+}
+
+/* Such as a JVM's compilers and collectors, which are called on now and then. */
+static void find_service_threads(struct study *study)
+{
+	const struct profile *profile = study->profile;
+	AUTO_FREE int64_t *busiest = alloc_zeroed(profile->processes.count + 1, sizeof(*busiest));
+
+	array_each (row, &profile->threads)
+		if (study->threads[row->id].useful_s >
+		    study->threads[busiest[row->process]].useful_s)
+			busiest[row->process] = row->id;
+	array_each (row, &profile->threads) {
+		struct thread_study *thread = &study->threads[row->id];
+		int64_t other = busiest[row->process];
+
+		thread->is_service =
+			other &&
+			thread->useful_s < SERVICE_SHARE * study->threads[other].useful_s &&
+			!is_first_thread(profile, row) &&
+			!are_namesakes(row, &profile->threads.items[other - 1]);
+	}
+}
+
 static bool covers(const struct profile *profile, struct interval interval, int bin)
 {
 	return interval.from < (bin + 1) * profile->bin_ns && interval.to > bin * profile->bin_ns;
@@ -176,6 +221,40 @@ static void mark_left_out_waits(struct study *study, const struct profile_thread
 	}
 }
 
+/* Outside OpenMP and MPI, a thread with nothing to do sleeps at a lock just as a hindered one does.
+ */
+static bool is_plain_lock_wait(const struct study *study, size_t index)
+{
+	const struct time_key *key = &study->profile->times.items[index].key;
+	const struct stack_meaning *stack = &study->stacks[key->stack];
+
+	return key->state == TIME_BLOCKED && key->call == CALL_LOCK && stack->role < ROLE_GPU &&
+	       !stack->has_threading_runtime;
+}
+
+/* A wait has held work up only if enough of that follows it. */
+static void mark_fruitless_waits(struct study *study, const struct profile_thread *row)
+{
+	const struct profile_time *times = study->profile->times.items;
+	const struct thread_study *thread = &study->threads[row->id];
+	bool is_first = is_first_thread(study->profile, row);
+	double credit_s = 0;
+
+	for (size_t end = thread->first_time + thread->time_count, first = end;
+	     end > thread->first_time; end = first) {
+		while (first > thread->first_time &&
+		       times[first - 1].key.bin == times[end - 1].key.bin)
+			credit_s += useful_s(study, --first, is_first) * (1 / WORKER_SHARE - 1);
+		for (size_t i = first; i < end; i++) {
+			if (!is_plain_lock_wait(study, i))
+				continue;
+			study->is_left_out[i] |=
+				thread->is_service || credit_s < seconds(times[i].ns);
+			credit_s = fmax(credit_s - seconds(times[i].ns), 0);
+		}
+	}
+}
+
 static void add_thread(struct study *study, const struct profile_thread *row, double *covered_s)
 {
 	const struct thread_study *thread = &study->threads[row->id];
@@ -184,15 +263,16 @@ static void add_thread(struct study *study, const struct profile_thread *row, do
 		const struct profile_time *stored = &study->profile->times.items[i];
 		struct bin_study *bin = &study->bins[stored->key.bin];
 		struct row_time time = time_of_row(study, i);
-		double memory_s = 0;
+		struct memory_shares shares = {0};
 
 		if (study->is_left_out[i])
 			continue;
 		if (time.part == PART_COMPUTE)
-			memory_s =
-				time.seconds * memory_share(study, row->process, stored->key.bin);
-		add(study, i, PART_MEMORY, memory_s);
-		add(study, i, time.part, time.seconds - memory_s);
+			shares = memory_shares(study, row->process, stored->key.bin);
+		add(study, i, PART_MEMORY, time.seconds * shares.beyond_cache);
+		add(study, i, PART_UNKNOWN, time.seconds * shares.unknown);
+		add(study, i, time.part,
+		    time.seconds * fmax(1 - shares.beyond_cache - shares.unknown, 0));
 		if (stored->key.state != TIME_SAMPLED &&
 		    part_of_time(study, &stored->key) != PART_COUNT)
 			covered_s[stored->key.bin] += seconds(stored->ns);
@@ -260,10 +340,12 @@ void study_workers(struct study *study)
 		if (is_in_budget(study, row->id))
 			judge(study, row);
 	find_dependants(study);
+	find_service_threads(study);
 	array_each (row, &profile->threads) {
 		if (!is_in_budget(study, row->id))
 			continue;
 		mark_left_out_waits(study, row);
+		mark_fruitless_waits(study, row);
 		add_thread(study, row, covered_s);
 		array_push(&candidates, candidate_of(study, row));
 	}

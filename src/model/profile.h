@@ -106,6 +106,8 @@ struct profile_time {
 
 #define TOUCH_PAGES 4
 #define TOUCH_PAGE_BYTES 4096
+/* As the first page: the code also used an address that could not be worked out. */
+#define UNKNOWN_PAGE 1
 
 /* The data that the code around one sample works on. Unused pages are 0. */
 struct profile_touch {

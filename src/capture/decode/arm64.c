@@ -353,6 +353,33 @@ static void describe_data_processing(const cs_insn *decoded, uint32_t word, stru
 		out->assignment = (struct assignment){destination, value};
 }
 
+static enum effect effect_of(const cs_insn *decoded, const struct instruction *out)
+{
+	static const char *const tests[] = {"and", "cbnz", "cbz", "ccmp", "cmn",
+					    "cmp", "tbnz", "tbz", "tst"};
+	static const char *const copies[] = {"dmb", "ld", "mov", "nop", "sxt", "uxt"};
+
+	if (out->instruction_set)
+		return EFFECT_ANY;
+	for (size_t i = 0; i < COUNT_OF(tests); i++)
+		if (starts_with(decoded, tests[i]))
+			return EFFECT_TEST;
+	for (size_t i = 0; i < COUNT_OF(copies); i++)
+		if (starts_with(decoded, copies[i]))
+			return EFFECT_COPY;
+	return out->flow == FLOW_NEXT ? EFFECT_ANY : EFFECT_COPY;
+}
+
+static void describe_effect(const cs_insn *decoded, struct instruction *out)
+{
+	const cs_arm64 *detail = &decoded->detail->arm64;
+
+	out->effect = effect_of(decoded, out);
+	/* The first operand is the result, where there is one. */
+	for (int i = out->written_registers != 0; i < detail->op_count && !out->operand_count; i++)
+		out->compared_registers |= register_bit(general_register(&detail->operands[i]));
+}
+
 /* The result lasts until the next call. NULL also if Capstone was built without arm64. */
 static const cs_insn *disassemble(const uint8_t *code)
 {
@@ -388,6 +415,7 @@ static bool describe(const uint8_t *code, uint32_t word, struct instruction *out
 		describe_load_or_store(decoded, word, out);
 	else if (!describe_flow(decoded, word, out))
 		describe_data_processing(decoded, word, out);
+	describe_effect(decoded, out);
 	return true;
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-enum effect {
+enum group_effect {
 	NO_EFFECT,
 	WRITES_RD = 1 << 0, /* bits 4:0, also where a load names its Rt */
 	WRITES_RD_OR_SP = 1 << 1,
@@ -155,9 +155,30 @@ static bool describe(const struct group *groups, size_t count, uint32_t word,
 	return false;
 }
 
+/* Broadcasts and fills share a group with the gathers of 32-bit elements. */
+static bool is_gather_or_scatter(uint32_t word, const struct instruction *out)
+{
+	unsigned form = field(word, 13, 3);
+
+	switch (word & 0xfe000000) {
+	case 0x84000000:
+		return out->operand_count && (word & 0x00408000) != 0x00408000 &&
+		       (word & 0xffc00000) != 0x85800000;
+	case 0xc4000000:
+		return out->operand_count;
+	case 0xe4000000:
+		return form == 1 || (form >= 4 && form <= 6);
+	default:
+		return false;
+	}
+}
+
 bool arm64_describe_extension(uint32_t word, struct instruction *out)
 {
-	return describe(EXTENSIONS, COUNT_OF(EXTENSIONS), word, out);
+	if (!describe(EXTENSIONS, COUNT_OF(EXTENSIONS), word, out))
+		return false;
+	out->is_gather = is_gather_or_scatter(word, out);
+	return true;
 }
 
 bool arm64_describe_unknown_simd(uint32_t word, struct instruction *out)

@@ -7,8 +7,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "capture/decode/spin.h"
+
 #define AHEAD 24
 #define BEHIND 6
+/* Most samples that a load holds up fall within so many instructions after it. */
+#define JUST_BEHIND 2
 /* x86 code read from any byte falls into step within a few instructions. */
 #define RUN_UP_BYTES 48
 #define RUN_UP_TRIES 8
@@ -121,6 +125,8 @@ static enum work nearest_work(const struct neighbourhood *near)
 {
 	enum work work = WORK_OTHER;
 
+	if (near->is_loop && spin_is_polling(near->ahead, near->ahead_count))
+		return WORK_SPIN;
 	for (int i = 0; i < BEHIND && work == WORK_OTHER; i++) {
 		if (i < near->behind_count)
 			work = work_of(&near->behind[i]);
@@ -227,6 +233,38 @@ static int count_pages(const struct inspection *out)
 	return count;
 }
 
+static bool has_lost_address(const struct instruction *instruction,
+			     const struct known_registers *registers)
+{
+	uint64_t address;
+
+	for (int i = 0; i < instruction->operand_count; i++)
+		if (!evaluate(&instruction->operands[i], registers, &address))
+			return true;
+	return false;
+}
+
+/* Whether the likeliest cause of the sample is a gather, or a load that overwrote its address. */
+static bool is_blind(const struct neighbourhood *near, const struct known_registers *sampled,
+		     bool all_near)
+{
+	struct known_registers registers = *sampled;
+	bool is_lost = false, is_lost_next_turn = !all_near;
+
+	for (int i = 0; i < near->behind_count; i++) {
+		if (near->behind[i].is_gather)
+			return true;
+		step_back(&near->behind[i], &registers);
+		is_lost |= i < JUST_BEHIND && has_lost_address(&near->behind[i], &registers);
+	}
+	registers = *sampled;
+	for (int i = 0; i < near->ahead_count && all_near; i++) {
+		is_lost_next_turn |= has_lost_address(&near->ahead[i], &registers);
+		step_forward(&near->ahead[i], &registers);
+	}
+	return near->ahead[0].is_gather || (is_lost && is_lost_next_turn);
+}
+
 static void find_pages(const struct neighbourhood *near, const struct code_sample *sample,
 		       struct inspection *out)
 {
@@ -236,6 +274,8 @@ static void find_pages(const struct neighbourhood *near, const struct code_sampl
 
 	for (int i = 0; i < REGISTER_COUNT; i++)
 		sampled.values[i] = sample->registers[i];
+	if (is_blind(near, &sampled, all_near))
+		out->pages[0] = UNKNOWN_PAGE;
 	registers = sampled;
 	for (int i = 0; i < near->behind_count && !all_near; i++) {
 		step_back(&near->behind[i], &registers);

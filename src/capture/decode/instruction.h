@@ -27,6 +27,13 @@ enum action {
 	ACTION_SPIN,	     /* a hint that this is a waiting loop */
 };
 
+/* As much as it takes to tell a loop that only waits. */
+enum effect {
+	EFFECT_ANY,
+	EFFECT_COPY, /* a load, a move between registers or a swap; or a branch, fence or no-op */
+	EFFECT_TEST, /* compares or masks integers, and stores nothing */
+};
+
 /* The address is base + (index << shift) + displacement. One relative to the code has no base. */
 struct memory_operand {
 	int8_t base, index;
@@ -56,7 +63,10 @@ struct instruction {
 	 */
 	struct memory_operand operands[2];
 	uint8_t operand_count;
-	uint32_t written_registers; /* a bit for each general register that changes */
+	bool is_gather; /* or a scatter: its addresses are in a vector register */
+	enum effect effect;
+	uint32_t compared_registers; /* the general ones whose values a test or a copy takes */
+	uint32_t written_registers;  /* a bit for each general register that changes */
 	/* Where a write is a copy, a constant, an address or a sum; else `destination` is none. */
 	struct assignment assignment;
 };

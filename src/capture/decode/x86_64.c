@@ -201,10 +201,53 @@ static void describe_operands(const struct decoded *decoded, struct instruction 
 {
 	if (!has_usable_addresses(&decoded->instruction))
 		return;
-	for (int i = 0; i < decoded->instruction.operand_count; i++)
-		if (is_data(&decoded->operands[i]) && out->operand_count < COUNT_OF(out->operands))
-			out->operands[out->operand_count++] =
-				address_of(decoded, &decoded->operands[i].mem);
+	for (int i = 0; i < decoded->instruction.operand_count; i++) {
+		const ZydisDecodedOperand *operand = &decoded->operands[i];
+
+		if (!is_data(operand) || out->operand_count == COUNT_OF(out->operands))
+			continue;
+		out->operands[out->operand_count++] = address_of(decoded, &operand->mem);
+		out->is_gather |= operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB;
+	}
+}
+
+static enum effect effect_of(const struct decoded *decoded)
+{
+	bool is_to_register = general_register(&decoded->operands[0]) != NO_REGISTER;
+
+	switch (decoded->instruction.mnemonic) {
+	case ZYDIS_MNEMONIC_BT:
+	case ZYDIS_MNEMONIC_CMP:
+	case ZYDIS_MNEMONIC_CMPXCHG:
+	case ZYDIS_MNEMONIC_TEST:
+		return EFFECT_TEST;
+	case ZYDIS_MNEMONIC_AND:
+		return is_to_register ? EFFECT_TEST : EFFECT_ANY;
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_MOVSX:
+	case ZYDIS_MNEMONIC_MOVSXD:
+	case ZYDIS_MNEMONIC_MOVZX:
+		return is_to_register ? EFFECT_COPY : EFFECT_ANY;
+	case ZYDIS_MNEMONIC_LFENCE:
+	case ZYDIS_MNEMONIC_MFENCE:
+	case ZYDIS_MNEMONIC_NOP:
+	case ZYDIS_MNEMONIC_XCHG:
+		return EFFECT_COPY;
+	default:
+		return decoded->instruction.meta.branch_type ? EFFECT_COPY : EFFECT_ANY;
+	}
+}
+
+static void describe_effect(const struct decoded *decoded, struct instruction *out)
+{
+	out->effect = effect_of(decoded);
+	for (int i = 0; i < decoded->instruction.operand_count && out->effect; i++) {
+		const ZydisDecodedOperand *operand = &decoded->operands[i];
+
+		if (general_register(operand) != NO_REGISTER &&
+		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+			out->compared_registers |= 1U << general_register(operand);
+	}
 }
 
 static uint32_t written_registers(const struct decoded *decoded)
@@ -322,6 +365,7 @@ static bool decode(const uint8_t *code, size_t size, uint64_t address, struct in
 	describe_action(&decoded, out);
 	describe_operands(&decoded, out);
 	describe_assignment(&decoded, out);
+	describe_effect(&decoded, out);
 	return true;
 }
 

@@ -1,0 +1,8 @@
+/* Loops that wait for another thread, without a hint such as `pause` to say so. */
+#pragma once
+
+#include "capture/decode/instruction.h"
+
+/* Whether the loop tests memory that stays where it is, and does nothing else but count its turns.
+ */
+bool spin_is_polling(const struct instruction *loop, int count);
