@@ -66,15 +66,16 @@ static void divide(struct upkeep *upkeep, int64_t kernel_bytes, bool is_squeezed
 	profile_limit_cache(job->writer, upkeep->cache_bytes / 2);
 	if (!upkeep->source->probes)
 		return;
-	probes_limit(upkeep->source->probes,
-		     (struct probes_limits){
-			     .backlog_bytes = share(for_caches, 0.1, MEBIBYTE / 2),
-			     .backlog_disk_bytes = MIN(MAX(budget->room.free_bytes, 16 * MEBIBYTE),
-						       BACKLOG_DISK_BYTES / 2) *
-						   2,
-			     .own_ring_bytes = is_over ? 0 : spare / 2,
-			     .table_bytes = is_over ? share(spare, 0.25, 2 * MEBIBYTE) : SIZE_MAX,
-		     });
+	probes_limit(
+		upkeep->source->probes,
+		(struct probes_limits){
+			.backlog_bytes = share(for_caches, 0.1, MEBIBYTE / 2),
+			.backlog_disk_bytes = MIN(MAX(budget->room.free_bytes, 16 * MEBIBYTE),
+						  BACKLOG_DISK_BYTES / 2) *
+					      2,
+			.own_ring_bytes = is_over ? 0 : spare / 2,
+			.table_bytes = is_over ? share(budget->allowed_bytes, 0.25, 0) : SIZE_MAX,
+		});
 }
 
 /* A failure shows at the recorder's next commit. */
