@@ -66,6 +66,16 @@ static size_t find_tagged(const struct containers *containers, const char *tag)
 	return 0;
 }
 
+static bool is_payload(const struct launch *launch, const struct standing *standing,
+		       const struct process_facts *process)
+{
+	if (launch->runtime->becomes_payload && process->pid == launch->first_pid)
+		return true;
+	return standing->is_starter && !runtime_is_helper(process) &&
+	       !runtime_is_starter(launch->runtime, process) &&
+	       process->mount_namespace != launch->outside_namespace;
+}
+
 struct standing containers_place(struct containers *containers, const struct standing *parent,
 				 const struct process_facts *process, const char *tag,
 				 int64_t time_ns)
@@ -78,6 +88,7 @@ struct standing containers_place(struct containers *containers, const struct sta
 		standing = (struct standing){.launch = tagged, .is_starter = true};
 	} else if (own && !standing.launch) {
 		array_push(&containers->launches, {.runtime = own,
+						   .first_pid = process->pid,
 						   .outside_namespace = process->mount_namespace,
 						   .start_ns = time_ns});
 		standing.launch = containers->launches.count;
@@ -89,9 +100,7 @@ struct standing containers_place(struct containers *containers, const struct sta
 		if (!parent || parent->mount_namespace != process->mount_namespace)
 			standing.container =
 				recognise(containers, process, time_ns) ?: standing.container;
-	} else if (standing.is_starter && !own && !runtime_is_helper(process) &&
-		   !runtime_is_starter(launch->runtime, process) &&
-		   process->mount_namespace != launch->outside_namespace) {
+	} else if (!own && is_payload(launch, &standing, process)) {
 		standing = (struct standing){.container =
 						     start_container(containers, launch, process)};
 	} else {

@@ -15,6 +15,7 @@ struct standing {
 
 struct launch {
 	const struct runtime *runtime;
+	pid_t first_pid;
 	struct container_view view;
 	uint32_t outside_namespace; /* where the runtime began */
 	/* Of a container that was already running. The number is reused once it has ended. */

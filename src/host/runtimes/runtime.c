@@ -3,16 +3,18 @@
 #include <string.h>
 
 static const struct runtime *const runtimes[] = {
-	&apptainer_runtime, &charliecloud_runtime, &podman_runtime,
-	&docker_runtime,    &bubblewrap_runtime,
+	&apptainer_runtime,  &charliecloud_runtime, &podman_runtime, &docker_runtime,
+	&bubblewrap_runtime, &enroot_runtime,	    &sarus_runtime,  &shifter_runtime,
 };
 
 /* They run on behalf of whichever runtime calls them. */
 static const char *const *const shared_starters = NAME_LIST("runc", "crun", "youki");
-static const char *const *const helpers =
-	NAME_LIST("squashfuse", "squashfuse_ll", "fuse-overlayfs", "fuse2fs", "gocryptfs",
-		  "unsquashfs", "mksquashfs", "fusermount", "fusermount3", "slirp4netns", "pasta",
-		  "catatonit", "docker-init", "podman-init", "nvidia-container-cli");
+static const char *const *const helpers = NAME_LIST(
+	"squashfuse", "squashfuse_ll", "fuse-overlayfs", "fuse2fs", "gocryptfs", "unsquashfs",
+	"mksquashfs", "fusermount", "fusermount3", "slirp4netns", "pasta", "catatonit",
+	"docker-init", "podman-init", "nvidia-container-cli", "nvidia-container-toolkit",
+	"nvidia-container-runtime-hook", "nvidia-ctk", "amdgpu_hook", "glibc_hook", "mount_hook",
+	"mpi_hook", "slurm_global_sync_hook", "ssh_hook", "timestamp_hook");
 
 /* A loader that is run by name takes its options first and the program after them. */
 #define LOADER_ARGUMENTS 4
@@ -28,14 +30,16 @@ static bool is_named(const struct process_facts *process, const char *const name
 const struct runtime *runtime_of_program(const struct process_facts *process)
 {
 	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-		if (is_named(process, runtimes[i]->programs))
+		if (is_named(process, runtimes[i]->programs) ||
+		    (runtimes[i]->owns && runtimes[i]->owns(process)))
 			return runtimes[i];
 	return NULL;
 }
 
 bool runtime_is_starter(const struct runtime *runtime, const struct process_facts *process)
 {
-	return is_named(process, runtime->starters) || is_named(process, shared_starters);
+	return is_named(process, runtime->starters) || is_named(process, shared_starters) ||
+	       (runtime->starts && runtime->starts(process));
 }
 
 bool runtime_is_helper(const struct process_facts *process)
@@ -82,6 +86,18 @@ pid_t runtime_find_container(const char *name)
 		if (runtimes[i]->find)
 			pid = runtimes[i]->find(name);
 	return pid;
+}
+
+char *runtime_operand(const struct words *arguments, const char *command,
+		      const char *const take_value[])
+{
+	for (const char *word = command; word && (word = words_after(arguments, word));) {
+		if (*word != '-')
+			return alloc_string(word);
+		if (text_is_in(word, take_value))
+			word = words_after(arguments, word);
+	}
+	return NULL;
 }
 
 const char *container_view_option(const struct container_view *view, const char *option)

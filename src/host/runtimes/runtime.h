@@ -17,6 +17,12 @@ struct runtime {
 	/* Lists end with NULL, and may be NULL. */
 	const char *const *programs;
 	const char *const *starters; /* those of them that turn into the payload */
+	/* For those of either list that a name does not tell. May be NULL. */
+	bool (*owns)(const struct process_facts *process);
+	bool (*starts)(const struct process_facts *process);
+	/* Any other program that its first process executes is the payload, in whatever namespace.
+	 */
+	bool becomes_payload;
 	/* Where no launch was seen: whether the process runs in a container of this runtime. */
 	bool (*holds)(const struct process_facts *process);
 	/* NULL where unknown. The caller frees it. */
@@ -26,7 +32,7 @@ struct runtime {
 };
 
 extern const struct runtime apptainer_runtime, bubblewrap_runtime, charliecloud_runtime,
-	docker_runtime, podman_runtime;
+	docker_runtime, enroot_runtime, podman_runtime, sarus_runtime, shifter_runtime;
 
 /* The runtime that this program belongs to, or NULL. */
 const struct runtime *runtime_of_program(const struct process_facts *process);
@@ -37,6 +43,9 @@ bool runtime_is_helper(const struct process_facts *process);
 const struct runtime *runtime_around(struct container_view *view);
 pid_t runtime_find_container(const char *name);
 
+/* A copy of the first word after `command` that is no option, nor a value of those. Or NULL. */
+char *runtime_operand(const struct words *arguments, const char *command,
+		      const char *const take_value[]);
 /* The word after `option` in any of the view's commands, or NULL. */
 const char *container_view_option(const struct container_view *view, const char *option);
 void container_view_free(struct container_view *view);
