@@ -13,6 +13,7 @@
 
 enum cgroup_subsys_id {
 	pids_cgrp_id,
+	memory_cgrp_id,
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -168,7 +169,7 @@ struct super_block {
 	__u32 s_dev;
 	struct file_system_type *s_type;
 	const char *s_subtype;
-	unsigned long s_magic;
+	unsigned long s_magic, s_flags;
 };
 
 struct inode {
@@ -178,6 +179,7 @@ struct inode {
 	__s64 i_size;
 	__u8 i_blkbits;
 	struct super_block *i_sb;
+	struct address_space *i_mapping;
 };
 
 struct file {
@@ -227,6 +229,25 @@ struct rb_root {
 
 struct rb_root_cached {
 	struct rb_root rb_root;
+};
+
+struct address_space {
+	struct inode *host;
+	struct rb_root_cached i_mmap;
+	unsigned long nrpages;
+};
+
+struct page {
+	struct address_space *mapping;
+};
+
+struct page_counter {
+	unsigned long max, watermark;
+	struct page_counter *parent;
+};
+
+struct mem_cgroup {
+	struct page_counter memory;
 };
 
 struct eventpoll {
@@ -301,7 +322,7 @@ struct mm_struct {
 	unsigned long arg_start, env_start, env_end;
 	struct percpu_counter rss_stat[4];
 	struct file *exe_file;
-	atomic_long_t hugetlb_usage;
+	atomic_long_t hugetlb_usage, pgtables_bytes;
 };
 
 struct mm_rss_stat {
@@ -338,6 +359,7 @@ struct task_io_accounting {
 
 struct signal_struct {
 	unsigned long maxrss;
+	struct mm_struct *oom_mm;
 };
 
 struct task_struct {

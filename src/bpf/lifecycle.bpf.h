@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/containers.bpf.h"
+#include "bpf/oom.bpf.h"
 #include "bpf/openings.bpf.h"
 #include "bpf/opting.bpf.h"
 
@@ -36,6 +37,7 @@ static __always_inline void forget_exit_word(const struct thread *thread)
 static __always_inline void thread_end(struct thread *thread, struct task_struct *task)
 {
 	forget_exit_word(thread);
+	thread->oom_limit = oom_limit_of(task);
 	record_plain(RECORD_EXIT, thread, task);
 	thread_forget(task);
 }
@@ -94,6 +96,7 @@ int on_new_task(__u64 *context)
 	}
 	thread->outer = parent->outer;
 	thread->scope = parent->scope;
+	thread->pages.group = parent->pages.group;
 	thread_show(thread, !parent->is_hidden);
 	thread->who.is_born_inside = true;
 	if (context[1] & CLONE_THREAD) {
@@ -204,6 +207,7 @@ int on_exec(__u64 *context)
 	if (thread) {
 		if (is_counting_files)
 			end_openings(thread, 0, -1);
+		pages_leave(thread);
 		/* The thread keeps its key, which ties the new program to the old one. */
 		thread->in_exec = true;
 		if (!thread->before_exec)

@@ -7,6 +7,7 @@
 
 #include "bpf/calls.bpf.h"
 #include "bpf/paths.bpf.h"
+#include "bpf/shmem.bpf.h"
 
 #define SHARED_SLOT_BITS 9
 #define FIRST_SHARED_SLOT(owner) ((__u64)(owner) << 32)
@@ -125,6 +126,7 @@ __noinline int opening_begin(__u64 file, __u64 slot)
 	struct inode *seen = BPF_CORE_READ((struct path *)path, dentry, d_inode);
 	struct inode *inode = BPF_CORE_READ((struct file *)file, f_inode);
 
+	shmem_note_opened(thread, inode);
 	record->opening = ++thread->opening_count;
 	record->inode = BPF_CORE_READ(seen, i_ino);
 	record->generation = BPF_CORE_READ(seen, i_generation);

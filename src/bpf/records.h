@@ -37,9 +37,10 @@ enum record_type {
 	RECORD_WAIT,	  /* struct stack_record */
 	RECORD_CONTAINER, /* struct container_record */
 	RECORD_EXIT,
-	/* These two are of file_records.h. */
+	/* These are of file_records.h and page_records.h. */
 	RECORD_PATH,
 	RECORD_USAGE,
+	RECORD_PAGES,
 };
 
 /* Totals since the thread began, so that a lost record loses no count. */
@@ -51,9 +52,14 @@ struct thread_totals {
 
 /* Of the whole process, in pages. */
 struct resident_memory {
-	__u64 anonymous, shared, file;
-	__u64 peak; /* of their sum */
+	__u64 anonymous; /* with those in swap */
+	__u64 shared, file;
+	__u64 peak; /* of those three together */
+	__u64 huge; /* of hugetlbfs */
+	__u64 page_table_bytes;
 };
+
+#define OOM_OF_NODE (~0ULL)
 
 /* Keys are never reused. A process gets a new key with each program that it runs. */
 struct identity {
@@ -74,6 +80,7 @@ struct record {
 	__u16 wait_status; /* at an exit */
 	__u16 is_hidden;   /* it has gained privilege, so only its time and size are told */
 	char name[16];
+	__u64 oom_limit; /* at an exit that the OOM killer caused: in pages, or OOM_OF_NODE */
 	struct resident_memory memory;
 	struct thread_totals totals;
 };
@@ -153,6 +160,7 @@ struct terms {
 enum holding_kind {
 	HELD_OPENINGS,
 	HELD_LINKS,
+	HELD_INODES,
 	HOLDING_KINDS,
 };
 

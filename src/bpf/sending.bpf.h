@@ -29,23 +29,33 @@ struct {
 		pages > 0 ? pages : 0;                                                             \
 	})
 
-static __always_inline void read_memory(struct resident_memory *memory, struct thread *thread,
-					struct task_struct *task)
+/* In an exec, the memory that a task has may be its next program's already. */
+__noinline int read_memory(struct resident_memory *memory, struct thread *thread,
+			   __u64 task_address)
 {
+	struct task_struct *task = (void *)task_address;
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
+	if (!memory || !thread)
+		return 0;
+	*memory = (struct resident_memory){0};
+	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) && !thread->in_exec)
+		return 0;
 	if (!mm) {
 		__u64 peak = BPF_CORE_READ(task, signal, maxrss);
 
-		*memory = (struct resident_memory){.peak = peak > thread->earlier_peak ? peak : 0};
-		return;
+		memory->peak = peak > thread->earlier_peak ? peak : 0;
+		return 0;
 	}
 	memory->file = RESIDENT_PAGES(mm, 0);
-	memory->anonymous = RESIDENT_PAGES(mm, 1);
+	memory->anonymous = RESIDENT_PAGES(mm, 1) + RESIDENT_PAGES(mm, 2);
 	memory->shared = RESIDENT_PAGES(mm, 3);
 	memory->peak = BPF_CORE_READ(mm, hiwater_rss);
 	if (bpf_core_field_exists(mm->hugetlb_usage))
-		memory->anonymous += BPF_CORE_READ(mm, hugetlb_usage.counter);
+		memory->huge = BPF_CORE_READ(mm, hugetlb_usage.counter);
+	if (bpf_core_field_exists(mm->pgtables_bytes))
+		memory->page_table_bytes = BPF_CORE_READ(mm, pgtables_bytes.counter);
+	return 0;
 }
 
 __noinline int record_fill(struct record *record, struct thread *thread, __u64 task_address)
@@ -66,7 +76,8 @@ __noinline int record_fill(struct record *record, struct thread *thread, __u64 t
 	record->wait_status = BPF_CORE_READ(task, exit_code);
 	record->is_hidden = thread->is_hidden;
 	BPF_CORE_READ_INTO(&record->name, task, comm);
-	read_memory(&record->memory, thread, task);
+	record->oom_limit = thread->oom_limit;
+	read_memory(&record->memory, thread, task_address);
 	counters[COUNTER_CPU_NS] = BPF_CORE_READ(task, se.sum_exec_runtime);
 	counters[COUNTER_USER_TICK_NS] = BPF_CORE_READ(task, utime);
 	counters[COUNTER_SYSTEM_TICK_NS] = BPF_CORE_READ(task, stime);

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/clock_rate.h"
+#include "bpf/page_records.h"
 #include "bpf/rights.bpf.h"
 
 /* Set before loading, so the verifier drops the side that is not taken. */
 const volatile bool use_task_storage, use_task_registers, use_find_vma, use_loop;
-const volatile bool is_counting_files, is_tracing;
+const volatile bool is_counting_files, is_counting_pages, is_tracing;
 const volatile __u32 own_pid_namespace;
 const volatile __u64 ring_bytes, kernel_stack_bytes;
 
@@ -66,6 +67,13 @@ struct thread {
 	struct {
 		__u64 start, end, mapped_pages;
 	} plain; /* the last mapping with a fault and without a file */
+	struct {
+		__u64 group;		    /* the key of the process that began its fork group */
+		__u64 latest, latest_order; /* the last page that it took, until that is counted */
+		__s64 unposted[PAGES_UNTRACKED];
+		__u64 turnover;
+	} pages;
+	__u64 oom_limit;
 	struct thread_totals totals;
 };
 
@@ -262,7 +270,7 @@ __noinline int thread_identify(struct thread *thread, __u64 task_address)
 
 	if (!thread)
 		return 0;
-	thread->who.process = process_key(task);
+	thread->who.process = thread->pages.group = process_key(task);
 	thread->who.tid = visible_id(task_address, thread->viewer);
 	thread->who.pid = visible_id((__u64)BPF_CORE_READ(task, group_leader), thread->viewer);
 	thread->young_until_ns = clock_ns() + YOUTH_NS;

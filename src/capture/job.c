@@ -2,9 +2,11 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/memory/smaps.h"
 
 #define LAST_WORDS_NS (50 * MILLISECOND_NS)
 #define LONGEST_CLOCK_TICK_NS (10 * MILLISECOND_NS)
@@ -36,6 +38,7 @@ void job_init(struct job *job, struct profile_writer *writer, const struct libra
 		.containers.writer = writer,
 	};
 	timeline_init(&job->timeline, writer);
+	footprint_init(&job->footprint);
 	samples_init(&job->samples, writer, libraries, &job->budget);
 	files_init(&job->files, writer);
 	talk_init(&job->talk, writer);
@@ -125,6 +128,18 @@ static void inherit(struct job_process *process, const struct job_process *paren
 	process->row.environment = words_copy(environment->bytes, environment->size);
 }
 
+static enum descent descent_of(const struct profile_process *row, const struct record *record)
+{
+	struct task_stat stat;
+
+	if (row->origin == ORIGIN_FORK)
+		return DESCENT_FORK;
+	if (row->origin == ORIGIN_EXEC || record->type == RECORD_EXEC)
+		return DESCENT_EXEC;
+	return process_stat(row->pid, row->pid, &stat) && !stat.is_forked ? DESCENT_FOUND
+									  : DESCENT_FOUND_FORK;
+}
+
 static struct job_process *begin_process(struct job *job, const struct record *record,
 					 enum origin origin)
 {
@@ -151,16 +166,12 @@ static struct job_process *begin_process(struct job *job, const struct record *r
 	process->row.container = process->standing.container;
 	process->row.runtime =
 		alloc_string(containers_runtime(&job->containers, &process->standing));
+	footprint_add(&job->footprint, record, descent_of(&process->row, record),
+		      process->row.runtime);
 	if (process->row.runtime)
 		return process;
-
-	bool shares_with_parent = parent && !parent->row.runtime && record->type != RECORD_EXEC &&
-				  !strcmp(parent->row.program, process->row.program);
-
 	job->live_application_processes++;
 	job->hidden_processes += record->is_hidden;
-	footprint_add(&job->footprint, &process->footprint, record->who.pid, shares_with_parent,
-		      &record->memory);
 	return process;
 }
 
@@ -194,7 +205,7 @@ static void end_thread(struct job *job, struct job_thread *thread)
 	job->last_end_ns = MAX(job->last_end_ns, thread->last_ns);
 	profile_put_process(job->writer, &process->row);
 	job->live_application_processes -= !process->row.runtime;
-	footprint_remove(&job->footprint, &process->footprint);
+	footprint_end(&job->footprint, process->key, job->start_ns + thread->last_ns);
 	talk_note_end(&job->talk, process->key);
 	free_process(process, NULL);
 	map_remove(&job->processes, process);
@@ -325,26 +336,29 @@ static void change_program(struct job *job, struct job_thread *thread, const str
 {
 	struct job_process *process = map_find(&job->processes, &record->who.process);
 
-	footprint_remove(&job->footprint, &thread->process->footprint);
 	process = process ?: begin_process(job, record, ORIGIN_EXEC);
 	end_thread(job, thread);
 	begin_thread(job, thread, process, record);
 }
 
-static void take_memory(struct job *job, struct job_thread *thread, const struct record *record)
+static uint64_t faults_since(const struct job_thread *thread, const struct record *record)
 {
-	struct job_process *process = thread->process;
-	struct process_footprint *own = &process->footprint;
+	int64_t faults = record->totals.counters[COUNTER_MINOR_FAULTS] -
+			 thread->last.counters[COUNTER_MINOR_FAULTS];
 
-	if (!own->counted)
+	return MAX(faults, 0);
+}
+
+static void take_memory(struct job *job, struct job_process *process, const struct record *record,
+			uint64_t faults)
+{
+	int64_t resident = footprint_update(&job->footprint, record, process->threads, faults);
+
+	if (process->row.runtime)
 		return;
-	timeline_note_memory(&job->timeline, thread->last_ns,
-			     footprint_update(&job->footprint, own, &record->memory));
 	job->memory_seen |=
-		record->type != RECORD_EXEC && (record->memory.anonymous || record->memory.file);
-
-	int64_t resident = own->most_anonymous + own->most_shared + own->most_file;
-
+		job->footprint.counts_pages ||
+		(record->type != RECORD_EXEC && (record->memory.anonymous || record->memory.file));
 	process->changed |= resident != process->row.resident_bytes;
 	process->row.resident_bytes = resident;
 }
@@ -376,6 +390,18 @@ static void take_wait(struct job *job, struct job_thread *thread, const struct s
 	thread->sites[record->site].stack =
 		process->row.runtime ? 0
 				     : samples_take_wait(&job->samples, record, &process->mappings);
+}
+
+/* The threads of a process all end with its status. */
+static void note_death(const struct job *job, struct job_process *process,
+		       const struct record *exit)
+{
+	int status = exit->wait_status;
+
+	process->row.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	process->row.is_oom_victim = exit->oom_limit;
+	process->row.oom_limit_bytes =
+		exit->oom_limit == OOM_OF_NODE ? 0 : exit->oom_limit * job->footprint.page_bytes;
 }
 
 /* A walk's records arrive after younger ones from the ring. */
@@ -419,6 +445,9 @@ void job_take(const struct record *record, void *context)
 		return;
 	thread = thread ?: first_sight(job, record);
 	drop_earlier_cpu_time(thread, record);
+
+	uint64_t faults = faults_since(thread, record);
+
 	account(job, thread, record);
 	if (record->who.process != thread->process->key)
 		change_program(job, thread, record);
@@ -427,7 +456,7 @@ void job_take(const struct record *record, void *context)
 		strncmp(thread->row.name, record->name, sizeof(thread->row.name) - 1) != 0;
 	thread->row.allowed_cpus = record->allowed_cpus;
 	memcpy(thread->row.name, record->name, sizeof(thread->row.name) - 1);
-	take_memory(job, thread, record);
+	take_memory(job, thread->process, record, faults);
 	if (record->type == RECORD_SAMPLE)
 		take_sample(job, thread, (const void *)record);
 	if (record->type == RECORD_WAIT)
@@ -438,6 +467,8 @@ void job_take(const struct record *record, void *context)
 	if (record->type == RECORD_EXIT && thread->process->is_command &&
 	    thread->process->threads == 1)
 		ending_note_exit(&job->ending, thread->last_ns);
+	if (record->type == RECORD_EXIT && thread->process->threads == 1)
+		note_death(job, thread->process, record);
 	if (record->type == RECORD_EXIT)
 		remove_thread(job, thread);
 }
@@ -448,6 +479,12 @@ static void take_file(const struct file_record *record, void *context)
 
 	if (job->end_ns != INT64_MAX)
 		return;
+	if (record->type == RECORD_PAGES) {
+		footprint_count(&job->footprint, (const void *)record);
+		timeline_note_memory(&job->timeline, job->timeline.latest_ns,
+				     footprint_take_peak(&job->footprint));
+		return;
+	}
 	if (record->type == RECORD_USAGE) {
 		files_take_usage(&job->files, (const void *)record);
 		return;
@@ -485,7 +522,10 @@ void job_end_at(struct job *job, int64_t end_ns)
 void job_tick(struct job *job, int64_t time_ns)
 {
 	cpu_budget_earn(&job->budget, time_ns, job->running_ns);
-	timeline_note_memory(&job->timeline, time_ns, footprint_refine(&job->footprint, time_ns));
+	job->footprint.threads = job->threads.count;
+	footprint_settle(&job->footprint);
+	smaps_resolve_doubt(&job->footprint, &job->budget);
+	timeline_note_memory(&job->timeline, time_ns, footprint_take_peak(&job->footprint));
 }
 
 void job_end_silent(struct job *job, int64_t since_ns)
@@ -510,8 +550,27 @@ static void save_process(void *item, void *writer)
 	process->changed = false;
 }
 
+static void save_memory(struct job *job)
+{
+	struct footprint *footprint = &job->footprint;
+
+	footprint_settle(footprint);
+	if (!job->memory_seen)
+		return;
+	timeline_note_memory(&job->timeline, job->timeline.latest_ns,
+			     footprint_take_peak(footprint));
+	profile_put_number(job->writer, "mapped_file_bytes", footprint->most_file);
+	profile_put_number(job->writer, "beyond_peak_bytes",
+			   footprint->total_peak - footprint->peak);
+	profile_put_number(job->writer, "doubted_bytes",
+			   MAX(footprint->total_bound - footprint->total_peak, 0));
+	if (footprint->counts_pages)
+		profile_put_number(job->writer, "tmpfs_bytes", footprint->tmpfs_peak);
+}
+
 void job_save(struct job *job)
 {
+	save_memory(job);
 	map_each(&job->processes, save_process, job->writer);
 	map_each(&job->threads, save_thread, job->writer);
 	timeline_save(&job->timeline);
@@ -521,8 +580,6 @@ void job_save(struct job *job)
 		profile_put_number(job->writer, "hidden_processes", job->hidden_processes);
 	if (job->is_nested)
 		profile_put_number(job->writer, "nested", true);
-	if (job->memory_seen)
-		profile_put_number(job->writer, "mapped_file_bytes", job->footprint.most_file);
 }
 
 struct application_visitor {

@@ -5,7 +5,7 @@
 #include "capture/containers.h"
 #include "capture/ending.h"
 #include "capture/files/files.h"
-#include "capture/footprint.h"
+#include "capture/memory/footprint.h"
 #include "capture/samples.h"
 #include "capture/talk.h"
 #include "capture/timeline.h"
@@ -17,7 +17,6 @@ struct job_process {
 	bool changed, is_command;
 	struct standing standing;
 	struct mappings mappings;
-	struct process_footprint footprint;
 	ARRAY(uint64_t) samples_by_cpu;
 	int64_t cgroup_checked_at_age_ns; /* for the quota collector */
 };

@@ -57,7 +57,7 @@ void metering_publish(struct metering *metering, const struct batch *batch, stru
 	set(meters, METER_SENT_BYTES, sent);
 	set(meters, METER_RECEIVED_BYTES, received);
 	set(meters, METER_DROPPED, lost.threads + lost.events + lost.samples + lost.file_records);
-	set(meters, METER_MEMORY_BYTES, footprint_total(&job->footprint));
+	set(meters, METER_MEMORY_BYTES, job->footprint.held.least);
 	set(meters, METER_THREADS, job->threads.count);
 	set(meters, METER_REQUESTED_CPUS, batch->cpus);
 	set(meters, METER_REQUESTED_BYTES, batch->memory_bytes);

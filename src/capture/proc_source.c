@@ -64,10 +64,12 @@ static void read_totals(struct record *record, const struct task_stat *stat, int
 	if (!sched_getaffinity(tid, sizeof(allowed), allowed))
 		record->allowed_cpus = CPU_COUNT_S(sizeof(allowed), allowed);
 	record->memory = (struct resident_memory){
-		.anonymous = (field(status, "RssAnon") + field(status, "HugetlbPages")) / page_kib,
+		.anonymous = (field(status, "RssAnon") + field(status, "VmSwap")) / page_kib,
 		.shared = field(status, "RssShmem") / page_kib,
 		.file = field(status, "RssFile") / page_kib,
 		.peak = field(status, "VmHWM") / page_kib,
+		.huge = field(status, "HugetlbPages") / page_kib,
+		.page_table_bytes = field(status, "VmPTE") * 1024,
 	};
 	totals->running_ns =
 		schedule ? strtoull(schedule, &rest, 10) : stat->user_ns + stat->system_ns;

@@ -16,7 +16,7 @@
 /* Ticks start close together, to see short-lived processes in /proc, and spread out. */
 #define SHORTEST_TICK_NS (10 * MILLISECOND_NS)
 #define LONGEST_TICK_NS (100 * MILLISECOND_NS)
-#define LONGEST_PROC_TICK_NS (500 * MILLISECOND_NS)
+#define LONGEST_PROC_TICK_NS (200 * MILLISECOND_NS)
 #define TICKS_PER_AGE 20
 #define FIRST_SAVE_NS (250 * MILLISECOND_NS)
 #define SAVE_INTERVAL_NS (1500 * MILLISECOND_NS)
@@ -47,6 +47,7 @@ static void fail(struct recorder *recorder)
 static void use_proc(struct recorder *recorder, const struct error *refusal)
 {
 	recorder->uses_proc = true;
+	recorder->job.footprint.counts_pages = false;
 	source_close(&recorder->source);
 	profile_put_text(recorder->writer, "mode", "proc");
 	profile_put_text(recorder->writer, "level", NULL);
@@ -67,6 +68,7 @@ static void use_probes(struct recorder *recorder)
 		if (source_absence(source, hook))
 			profile_put_absence(recorder->writer, hooks[hook].name,
 					    source_absence(source, hook));
+	recorder->job.footprint.counts_pages = !source_absence(source, HOOK_PAGES);
 	recorder->job.files.is_tracing = !source_absence(source, HOOK_CALL_STARTS);
 	if (!source_absence(source, HOOK_MAPS_QUERY))
 		stacks_allow_queries(recorder->job.samples.stacks);
@@ -410,6 +412,7 @@ static void store_usage(struct profile_writer *writer, const struct rusage *usag
 	} readings[] = {
 		{"user_s", usage->ru_utime.tv_sec + usage->ru_utime.tv_usec / 1e6},
 		{"system_s", usage->ru_stime.tv_sec + usage->ru_stime.tv_usec / 1e6},
+		{"resident_bytes", usage->ru_maxrss * 1024.0},
 		{"minor_faults", usage->ru_minflt},
 		{"major_faults", usage->ru_majflt},
 		{"voluntary_switches", usage->ru_nvcsw},

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "bpf/page_records.h"
 #include "capture/source.h"
 
 #define SPIN_NS (30 * MILLISECOND_NS)
@@ -99,6 +100,8 @@ static void note_file_evidence(const struct file_record *record, void *context)
 	const struct path_record *path = (const void *)record;
 	unsigned *seen = context;
 
+	if (record->type == RECORD_PAGES && ((const struct pages_record *)record)->changes.turnover)
+		*seen |= HOOK_BIT(HOOK_PAGES);
 	if (record->type == RECORD_PATH && !path->places[0].is_cut)
 		*seen |= HOOK_BIT(HOOK_LOOP);
 	if (record->type == RECORD_USAGE && record->size > USAGE_RECORD_BYTES(0) &&

@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <linux/kcmp.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -95,11 +97,14 @@ void process_facts_free(struct process_facts *facts)
 	words_free(&facts->environment);
 }
 
+#define PF_FORKNOEXEC 0x40
+
 bool process_parse_stat(const char *text, struct task_stat *stat)
 {
 	/* Numbered as in proc(5). The name may hold any character, brackets too. */
 	enum {
 		PARENT = 4,
+		FLAGS = 9,
 		MINOR = 10,
 		MAJOR = 12,
 		USER = 14,
@@ -130,6 +135,7 @@ bool process_parse_stat(const char *text, struct task_stat *stat)
 		.system_ns = fields[SYSTEM] * tick_ns,
 		.start_ns = fields[START] * tick_ns,
 		.has_program = fields[CODE],
+		.is_forked = fields[FLAGS] & PF_FORKNOEXEC,
 	};
 	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(close - open - 1), open + 1);
 	return true;
@@ -160,10 +166,20 @@ uint64_t process_start_ns(pid_t pid)
 bool process_sharing(pid_t pid, struct process_sharing *sharing)
 {
 	AUTO_FREE char *text = file_text("/proc/%d/smaps_rollup", pid);
+	uint64_t swapped_bytes = 0;
 
-	return kibibytes(text, "Anonymous", &sharing->anonymous_bytes) &&
-	       kibibytes(text, "Pss_Anon", &sharing->proportional_anonymous_bytes) &&
-	       kibibytes(text, "Pss_Shmem", &sharing->proportional_shared_bytes);
+	kibibytes(text, "SwapPss", &swapped_bytes);
+	kibibytes(text, "Private_Hugetlb", &sharing->private_huge_bytes);
+	kibibytes(text, "Shared_Hugetlb", &sharing->shared_huge_bytes);
+	if (!kibibytes(text, "Pss_Anon", &sharing->anonymous_bytes))
+		return false;
+	sharing->anonymous_bytes += swapped_bytes;
+	return kibibytes(text, "Pss_Shmem", &sharing->shared_bytes);
+}
+
+bool process_shares_memory(pid_t pid, pid_t other)
+{
+	return other > 0 && !syscall(SYS_kcmp, pid, other, KCMP_VM, 0, 0);
 }
 
 uint64_t process_resident_bytes(pid_t pid)

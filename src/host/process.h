@@ -25,12 +25,13 @@ struct task_stat {
 	uint64_t user_ns, system_ns;
 	uint64_t start_ns; /* since boot */
 	bool has_program;  /* not in the middle of an exec, nor a zombie */
+	bool is_forked;	   /* and has not called exec since */
 };
 
 struct process_sharing {
-	uint64_t anonymous_bytes;
-	/* A page that N processes have counts 1/N for each. */
-	uint64_t proportional_anonymous_bytes, proportional_shared_bytes;
+	/* A page that N processes have counts 1/N for each. The first includes swap. */
+	uint64_t anonymous_bytes, shared_bytes;
+	uint64_t private_huge_bytes, shared_huge_bytes;
 };
 
 /* As the mounted /proc numbers it, which in a new PID namespace may differ from getpid. */
@@ -52,6 +53,8 @@ uint64_t process_start_ns(pid_t pid);
 /* Walks the page tables, which takes milliseconds for each gigabyte. */
 bool process_sharing(pid_t pid, struct process_sharing *sharing);
 uint64_t process_resident_bytes(pid_t pid);
+/* Whether the two have one address space, as after vfork. */
+bool process_shares_memory(pid_t pid, pid_t other);
 
 /* Each appends to the list. */
 void process_list_all(pid_list *pids);

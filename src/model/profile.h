@@ -33,7 +33,10 @@ struct profile_process {
 	char *runtime; /* set when the process is a part of that container runtime */
 	struct words instruction_sets;
 	int64_t resident_bytes; /* at most, shared pages and mapped files included */
-	int32_t part, node;	/* indices in a merged profile, and otherwise 0 */
+	int32_t signal;		/* that ended it, or 0 */
+	bool is_oom_victim;
+	int64_t oom_limit_bytes; /* 0 where the node ran out */
+	int32_t part, node;	 /* indices in a merged profile, and otherwise 0 */
 };
 
 /* One of the profiles that were merged. Its processes and paths follow one another. */

@@ -236,6 +236,29 @@ static void read_part(struct reader *reader)
 	array_push(&profile->parts, part);
 }
 
+static void read_death(struct reader *reader)
+{
+	struct profile *profile = reader->profile;
+	int64_t id = reader_integer(reader, 0, 1, profile->processes.count);
+
+	if (reader->out_of_range)
+		return;
+
+	struct profile_process *process = &profile->processes.items[id - 1];
+
+	process->signal = reader_integer(reader, 1, 1, LARGEST_SIGNAL);
+	process->is_oom_victim = reader_amount(reader, 2);
+	process->oom_limit_bytes = reader_amount(reader, 3);
+}
+
+static void note_unrecorded(struct profile *profile, const char *source)
+{
+	array_push(&profile->absences,
+		   {alloc_string(source), NAN,
+		    words_from_vector((char *[]){
+			    "the profile is from a whorl that did not record them", NULL})});
+}
+
 static void place_processes(struct profile *profile)
 {
 	size_t part = 0;
@@ -267,6 +290,9 @@ static const struct {
 	  " node_peak_bytes, has_touches FROM parts ORDER BY id",
 	  read_part}},
 };
+
+static const struct reader_table deaths = {
+	"deaths", "SELECT process, signal, out_of_memory, limit_bytes FROM deaths", read_death};
 
 #define HEAD_TABLES 3
 
@@ -331,11 +357,12 @@ struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 		    !reader_each(reader, &later_tables[i].table, 0, error))
 			return NULL;
 	if (reader->version == 1)
-		array_push(
-			&profile->absences,
-			{alloc_string("links"), NAN,
-			 words_from_vector((char *[]){
-				 "the profile is from a whorl that did not record them", NULL})});
+		note_unrecorded(profile, "links");
+	if (sqlite3_table_column_metadata(reader->database, NULL, deaths.name, NULL, NULL, NULL,
+					  NULL, NULL, NULL))
+		note_unrecorded(profile, "deaths");
+	else if (extent != READ_HEAD && !reader_each(reader, &deaths, 0, error))
+		return NULL;
 	place_processes(profile);
 	return TAKE(profile);
 }

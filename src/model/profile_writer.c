@@ -31,6 +31,8 @@ static const char other_tables[] =
 	" origin INTEGER, start_ns INTEGER, end_ns INTEGER, program TEXT, arguments BLOB,"
 	" environment BLOB, container INTEGER, runtime TEXT, instruction_sets BLOB,"
 	" resident_bytes INTEGER);"
+	"CREATE TABLE deaths (process INTEGER PRIMARY KEY, signal INTEGER, out_of_memory INTEGER,"
+	" limit_bytes INTEGER);"
 	"CREATE TABLE threads (id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER,"
 	" start_ns INTEGER, end_ns INTEGER, allowed_cpus INTEGER, name TEXT);"
 	"CREATE TABLE counters (thread INTEGER, counter INTEGER, value INTEGER,"
@@ -430,6 +432,9 @@ void profile_put_container(struct profile_writer *writer, const struct profile_c
 
 void profile_put_process(struct profile_writer *writer, const struct profile_process *row)
 {
+	if (row->signal)
+		put(writer, "REPLACE INTO deaths VALUES (?, ?, ?, ?)", "inni", row->id, row->signal,
+		    row->is_oom_victim, row->oom_limit_bytes);
 	put(writer, "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	    "iiiniitwwitwi", row->id, row->parent, row->pid, row->origin, row->start_ns,
 	    row->end_ns, row->program, &row->arguments, &row->environment, row->container,

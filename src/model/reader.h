@@ -8,6 +8,7 @@
 
 #define LONGEST_NS (1LL << 60)
 #define LARGEST_ERRNO 4095
+#define LARGEST_SIGNAL 127
 
 struct reader {
 	sqlite3 *database;

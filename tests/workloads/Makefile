@@ -8,7 +8,7 @@ CPPFLAGS = -D_GNU_SOURCE -I.
 BUILD = $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS) -o $@ $(filter %.c,$^)
 
 PROGRAMS = work work-static patterns dgemm openmp mpi-openmpi mpi-mpich mpi-static mpi-stripped \
-	empty-hook load serve
+	empty-hook load serve random-memory
 
 .PHONY: all
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -26,6 +26,9 @@ $(OUT)/work-static: $(wildcard work/*)
 
 $(OUT)/patterns: $(wildcard patterns/*)
 	$(CC) $(BUILD)
+
+$(OUT)/random-memory: random-memory.c
+	$(CC) $(BUILD) -pthread
 
 $(OUT)/dgemm: dgemm.c
 	$(CC) $(BUILD) $$(pkg-config --cflags --libs openblas)

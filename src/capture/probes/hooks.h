@@ -7,6 +7,7 @@ enum hook {
 	HOOK_TASKS,
 	HOOK_SCHEDULER,
 	HOOK_SAMPLES,
+	HOOK_PAGES,
 	HOOK_CALLS,
 	HOOK_CALL_STARTS,
 	HOOK_RINGS,
@@ -33,7 +34,7 @@ struct hook_description {
 	const char *name;
 	const char *gives;
 	const char *without; /* what happens where it is missing */
-	const char *programs[2];
+	const char *programs[3];
 	const char *needs;
 };
 

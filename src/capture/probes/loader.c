@@ -84,6 +84,8 @@ static void configure_sharing(struct probes_bpf *object, const struct sharing *s
 		object->rodata->most_held[kind] = sharing->most_held[kind];
 	bpf_map__set_max_entries(object->maps.openings,
 				 USERS_PER_TABLE * sharing->most_held[HELD_OPENINGS]);
+	bpf_map__set_max_entries(object->maps.shmem_inodes,
+				 USERS_PER_TABLE * sharing->most_held[HELD_INODES]);
 	bpf_map__set_max_entries(object->maps.links,
 				 USERS_PER_TABLE * sharing->most_held[HELD_LINKS]);
 }
@@ -117,6 +119,7 @@ static void configure(struct probes_bpf *object, const struct recipe *recipe)
 	object->rodata->kernel_stack_bytes = MAX(KERNEL_STACK_BYTES, sysconf(_SC_PAGESIZE));
 	object->rodata->use_loop = set & HOOK_BIT(HOOK_LOOP);
 	object->rodata->is_counting_files = set & HOOK_BIT(HOOK_CALLS);
+	object->rodata->is_counting_pages = set & HOOK_BIT(HOOK_PAGES);
 	object->rodata->is_tracing = set & HOOK_BIT(HOOK_CALL_STARTS);
 	object->rodata->ring_bytes = ring_size(set, recipe->memory_bytes);
 	bpf_map__set_max_entries(object->maps.ring, object->rodata->ring_bytes);

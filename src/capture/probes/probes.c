@@ -11,11 +11,13 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "capture/probes/kernel_memory.h"
+#include "capture/probes/page_counts.h"
 #include "capture/probes/spool.h"
 #include "probes.skel.h"
 
 #define WALK_STEP_RECORDS 64
 #define MOST_WALKED_AT_ONCE 400
+#define SHORTEST_COUNTING_NS (8 * MILLISECOND_NS)
 /* On all CPUs together. A lock that is taken less often is seldom found taken. */
 #define MOST_SHARED_RECORDS_PER_SECOND 16000
 
@@ -52,6 +54,8 @@ struct probes {
 	struct loaded_probes loaded;
 	struct spool *spool;
 	struct map recordings;
+	struct page_counts page_counts;
+	bool has_ended_one; /* since the table of inodes was swept */
 	uint32_t last_recording;
 	newcomer_greeter *greet;
 	void *greeter;
@@ -270,6 +274,7 @@ void probes_unload(struct probes *probes)
 	loader_unload(&probes->loaded);
 	map_each(&probes->recordings, free_recording, NULL);
 	map_clear(&probes->recordings);
+	array_free(&probes->page_counts.records);
 	free(probes->senders);
 	free(probes);
 }
@@ -326,6 +331,7 @@ void probes_end(struct probes *probes, uint32_t id)
 {
 	struct recording *recording = find_recording(probes, id);
 
+	probes->has_ended_one = true;
 	bpf_map_delete_elem(terms_map(probes), &id);
 	bpf_map_delete_elem(bpf_map__fd(probes->loaded.object->maps.recordings), &id);
 	if (!recording)
@@ -504,9 +510,26 @@ static void take_from_ring(const void *record, void *probes)
 	pass_on_any(record, probes);
 }
 
+static void complete_counts(void *recording, void *counts)
+{
+	page_counts_complete(counts, ((struct recording *)recording)->id);
+}
+
+/* The counts are read first, so that the ring has the start of every process in them. */
 void probes_collect(struct probes *probes)
 {
+	struct page_counts *counts = &probes->page_counts;
+	bool reads_counts = probes->loaded.engaged & HOOK_BIT(HOOK_PAGES) &&
+			    clock_now_ns() >= counts->read_ns + SHORTEST_COUNTING_NS;
+
+	if (reads_counts)
+		page_counts_read(counts, bpf_map__fd(probes->loaded.object->maps.page_counts));
 	spool_collect(probes->spool, take_from_ring, probes);
+	if (reads_counts) {
+		map_each(&probes->recordings, complete_counts, counts);
+		array_each (record, &counts->records)
+			pass_on_any(record, probes);
+	}
 	if (probes->busy_sender &&
 	    probes->own_ring_bytes + OWN_RING_BYTES <= probes->most_own_ring_bytes)
 		give_own_ring(probes, TAKE(probes->busy_sender));
@@ -584,9 +607,13 @@ void probes_collect_all(struct probes *probes)
 
 	probes->opening_entries = tables_sweep_openings(&sweep, &openings);
 	walk_threads(probes, HOOK_WALK, &records, pass_on_threads);
+	probes->page_counts.read_ns = 0;
 	pass_on_threads(probes, &records);
 	pass_on_openings(&openings, probes);
 	probes->link_entries = tables_sweep_links(&sweep);
+	if (probes->has_ended_one)
+		tables_sweep_inodes(&sweep);
+	probes->has_ended_one = false;
 	map_each(&probes->recordings, forget_asking, NULL);
 	array_free(&openings);
 	array_free(&records);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "bpf/page_records.h"
 #include "probes.skel.h"
 
 #define STEP_ENTRIES 256
@@ -43,7 +44,9 @@ static size_t each_entry(const struct sweep *sweep, enum holding_kind kind, entr
 			 void *context)
 {
 	struct probes_bpf *object = sweep->object;
-	const struct bpf_map *map = kind == HELD_LINKS ? object->maps.links : object->maps.openings;
+	const struct bpf_map *map = kind == HELD_LINKS	  ? object->maps.links
+				    : kind == HELD_INODES ? object->maps.shmem_inodes
+							  : object->maps.openings;
 	size_t key_bytes = bpf_map__key_size(map), value_bytes = bpf_map__value_size(map);
 	AUTO_FREE char *keys = alloc_resize(NULL, STEP_ENTRIES, key_bytes);
 	AUTO_FREE char *values = alloc_resize(NULL, STEP_ENTRIES, value_bytes);
@@ -58,7 +61,9 @@ static size_t each_entry(const struct sweep *sweep, enum holding_kind kind, entr
 		for (size_t i = 0; i < count && (!status || status == -ENOENT); i++) {
 			void *key = keys + i * key_bytes, *value = values + i * value_bytes;
 			uint64_t owner = kind == HELD_LINKS ? ((struct link_key *)key)->owner
-							    : ((struct opening *)value)->owner;
+					 : kind == HELD_INODES
+						 ? ((struct shmem_inode *)value)->owner
+						 : ((struct opening *)value)->owner;
 
 			if (visit(sweep, key, value, context) &&
 			    !bpf_map_delete_elem(bpf_map__fd(map), key))
@@ -121,4 +126,16 @@ static bool visit_link(const struct sweep *sweep, const void *entry, void *total
 size_t tables_sweep_links(const struct sweep *sweep)
 {
 	return each_entry(sweep, HELD_LINKS, visit_link, NULL);
+}
+
+static bool visit_inode(const struct sweep *sweep, const void *key, void *inode, void *context)
+{
+	(void)key, (void)context;
+	return sweep->wanted_since_ns(((struct shmem_inode *)inode)->recording, sweep->context) ==
+	       RECORDING_IS_OVER;
+}
+
+void tables_sweep_inodes(const struct sweep *sweep)
+{
+	each_entry(sweep, HELD_INODES, visit_inode, NULL);
 }

@@ -1,4 +1,5 @@
-/* Reads the kernel's tables of open files and of connections, and clears what is over. */
+/* Reads the kernel's tables of open files, connections and shared memory, and clears what is over.
+ */
 #pragma once
 
 #include "base/packing.h"
@@ -32,3 +33,4 @@ struct sweep {
 /* Appends a record for each open file that is wanted. Both return the number of entries. */
 size_t tables_sweep_openings(const struct sweep *sweep, byte_list *records);
 size_t tables_sweep_links(const struct sweep *sweep);
+void tables_sweep_inodes(const struct sweep *sweep);

@@ -20,6 +20,8 @@
 #define OPENINGS_SHARE 0.4
 #define LINKS_SHARE 0.01
 #define LINK_ENTRY_BYTES 160
+#define INODES_SHARE 0.01
+#define INODE_ENTRY_BYTES 112
 #define FEWEST_ENTRIES 1024
 #define MOST_ENTRIES 1000000
 
@@ -91,7 +93,8 @@ bool daemon_load_probes(struct daemon *daemon, struct error *error)
 	daemon->sharing = (struct sharing){
 		{[HELD_OPENINGS] =
 			 entries_in(options->most_bytes * OPENINGS_SHARE, sizeof(struct opening)),
-		 [HELD_LINKS] = entries_in(options->most_bytes * LINKS_SHARE, LINK_ENTRY_BYTES)},
+		 [HELD_LINKS] = entries_in(options->most_bytes * LINKS_SHARE, LINK_ENTRY_BYTES),
+		 [HELD_INODES] = entries_in(options->most_bytes * INODES_SHARE, INODE_ENTRY_BYTES)},
 		options->opted_in_folder ? (int)level_scope(options->opted_in_level) : NO_OPTING,
 		daemon->confines.id};
 	daemon->probes = probes_load_shared(

@@ -1,0 +1,49 @@
+/* What the hooks on page allocation count. User space takes the counts out about ten times a
+ * second. */
+#pragma once
+
+#include "bpf/file_records.h"
+
+enum page_kind {
+	PAGES_ANONYMOUS,
+	PAGES_SHARED, /* of shared memory, and of files on tmpfs that were filled through a mapping
+		       */
+	PAGES_TMPFS,
+	PAGES_UNTRACKED, /* of either, when the table of inodes was full: their release goes unseen
+			  */
+	PAGE_KINDS,
+};
+
+/*
+ * A fork group is the processes that descend from one exec. Only they can share anonymous pages.
+ * Without a process this stands for the whole group, and without either for the whole recording.
+ */
+struct page_owner {
+	__u64 process, group;
+	__u64 recording;
+};
+
+/* In pages, since the last reading. A rise or a fall is the farthest that the net change went. */
+struct page_changes {
+	__s64 net[PAGE_KINDS];
+	__s64 rise, fall; /* of anonymous and shared pages together */
+	__s64 tmpfs_rise, total_rise;
+	__u64 turnover;
+	__u64 resident_ns; /* when `resident` was read, or 0 */
+	struct resident_memory resident;
+};
+
+/* The time is that of the reading. A recording's own comes last, and comes even if it is empty. */
+struct pages_record {
+	struct file_record base;
+	__u64 group;
+	struct page_changes changes;
+};
+
+/* An inode of shared memory or tmpfs, keyed by the address of its page cache. */
+struct shmem_inode {
+	__u64 owner, number;
+	__s64 pages;
+	__u32 recording;
+	__u16 kind, largest_order;
+};

@@ -1,0 +1,423 @@
+#include "capture/memory/footprint.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Below this, a rise in the kernel's peak may as well be program text. */
+#define SMALLEST_UNSEEN_RISE (4LL << 20)
+#define ORDINARY_FILE_BYTES (64LL << 20)
+/* A kernel stack, and the kernel's record of the thread. */
+#define THREAD_BYTES (24 << 10)
+#define LEAST_CPU_BATCH_PAGES 32
+#define THREAD_BATCH_PAGES 64
+/* One page in so many is taken to go uncounted. That only decides when to check. */
+#define DRIFT_RATIO 64
+/* Of forked processes whose parent is not in the job. */
+#define ORPHANS_GROUP 1
+
+void footprint_init(struct footprint *footprint)
+{
+	*footprint = (struct footprint){
+		.page_bytes = sysconf(_SC_PAGESIZE),
+		.online_cpus = sysconf(_SC_NPROCESSORS_ONLN),
+		.processes = MAP_OF(struct footprint_process, key),
+		.groups = MAP_OF(struct fork_group, key),
+	};
+}
+
+void footprint_free(struct footprint *footprint)
+{
+	map_clear(&footprint->processes);
+	map_clear(&footprint->groups);
+	array_free(&footprint->arrived);
+}
+
+static int64_t within(int64_t value, struct range range)
+{
+	return MAX(MIN(value, range.most), range.least);
+}
+
+static struct range confined(struct range range, struct range bounds)
+{
+	return (struct range){within(range.least, bounds), within(range.most, bounds)};
+}
+
+void range_narrow(struct range *range, int64_t bytes, int64_t slack)
+{
+	*range = confined(*range, (struct range){bytes - slack, bytes + slack});
+}
+
+/* The pages that a process maps or unmaps may or may not be mapped by another. */
+static void range_widen(struct range *range, int64_t change)
+{
+	*(change > 0 ? &range->most : &range->least) += change;
+}
+
+/* The kernel's count of a process waits for a batch on each CPU; before 6.2, in each thread. */
+static int64_t lag_of(const struct footprint *footprint, const struct footprint_process *process)
+{
+	int64_t batch = MAX(LEAST_CPU_BATCH_PAGES, 2 * footprint->online_cpus);
+	int64_t cpus = MIN((int64_t)process->most_cpus + 1, footprint->online_cpus);
+
+	return footprint->page_bytes *
+	       MAX(batch * cpus, THREAD_BATCH_PAGES * (int64_t)process->most_threads);
+}
+
+/* A peak between two records shows in the kernel's high-water mark, which counts files too. */
+static void notice_unseen_peak(struct footprint_process *process, int64_t kernel_peak)
+{
+	int64_t anonymous = kernel_peak - process->most_file - process->most_shared;
+	bool is_new = kernel_peak > process->kernel_peak;
+
+	process->kernel_peak = MAX(process->kernel_peak, kernel_peak);
+	if (!is_new || anonymous < process->most_anonymous + SMALLEST_UNSEEN_RISE ||
+	    process->most_file > MAX(process->most_anonymous, ORDINARY_FILE_BYTES))
+		return;
+	process->most_anonymous = anonymous;
+	process->rise = MAX(process->rise, process->net + anonymous - process->anonymous);
+}
+
+/* Without the count. New pages are the process's own, and any fault may have copied one. */
+static void follow_size(struct footprint *footprint, struct footprint_process *process,
+			int64_t growth, int64_t faulted)
+{
+	struct fork_group *group = process->group;
+	bool is_alone = group->members == 1;
+
+	if (!growth && (is_alone || !faulted))
+		return;
+	group->counted.least += growth;
+	group->counted.most += is_alone ? growth : MAX(growth, faulted);
+	group->doubt = MAX(group->doubt, lag_of(footprint, process));
+	process->net += growth;
+	process->rise = MAX(process->rise, process->net);
+	process->fall = MAX(process->fall, -process->net);
+	footprint->has_moved = true;
+}
+
+static void set_sizes(struct footprint *footprint, struct footprint_process *process,
+		      const struct resident_memory *memory)
+{
+	int64_t shared = memory->shared * footprint->page_bytes;
+	int64_t huge = memory->huge * footprint->page_bytes;
+
+	if (!process->group->is_runtime) {
+		range_widen(&footprint->mapped_shared, shared - process->shared);
+		range_widen(&footprint->huge, huge - process->huge);
+		footprint->has_moved |= shared != process->shared || huge != process->huge;
+	}
+	process->anonymous = memory->anonymous * footprint->page_bytes;
+	process->shared = shared;
+	process->huge = huge;
+	process->page_tables = memory->page_table_bytes;
+	process->most_anonymous = MAX(process->most_anonymous, process->anonymous);
+	process->most_shared = MAX(process->most_shared, shared);
+	process->most_file = MAX(process->most_file, (int64_t)memory->file * footprint->page_bytes);
+	if (!process->group->is_runtime)
+		footprint->most_file = MAX(footprint->most_file, process->most_file);
+}
+
+/* A thread that is ending has let go of the memory, and tells only the peak. */
+static bool tells_sizes(const struct resident_memory *memory)
+{
+	return memory->anonymous || memory->file || memory->page_table_bytes;
+}
+
+static void observe(struct footprint *footprint, struct footprint_process *process,
+		    const struct resident_memory *memory, int64_t time_ns, uint64_t faults)
+{
+	int64_t before = process->anonymous;
+
+	if (time_ns < process->seen_ns)
+		return;
+	process->seen_ns = time_ns;
+	process->is_unmapping = !tells_sizes(memory);
+	if (!process->is_unmapping)
+		set_sizes(footprint, process, memory);
+	if (footprint->counts_pages)
+		return;
+	follow_size(footprint, process, process->anonymous - before,
+		    faults * footprint->page_bytes);
+	notice_unseen_peak(process, memory->peak * footprint->page_bytes);
+}
+
+void footprint_add(struct footprint *footprint, const struct record *record, enum descent descent,
+		   bool is_runtime)
+{
+	const struct footprint_process *parent =
+		map_find(&footprint->processes, &record->who.parent);
+	bool is_forked = descent == DESCENT_FORK || descent == DESCENT_FOUND_FORK;
+	bool has_kin = is_forked && parent && parent->group->is_runtime == is_runtime;
+	uint64_t key = has_kin			  ? parent->group->key
+		       : is_forked && !is_runtime ? ORPHANS_GROUP
+						  : record->who.process;
+
+	if (map_find(&footprint->processes, &record->who.process))
+		return;
+
+	struct footprint_process *process = map_obtain(&footprint->processes, &record->who.process);
+	struct fork_group *group = map_obtain(&footprint->groups, &key);
+
+	process->pid = record->who.pid;
+	process->parent_pid = has_kin ? parent->pid : 0;
+	process->group = group;
+	process->seen_ns = record->time_ns;
+	process->most_cpus = record->allowed_cpus;
+	process->kernel_peak = record->memory.peak * footprint->page_bytes;
+	group->is_runtime = is_runtime;
+	group->reading.end_ns = 0;
+	set_sizes(footprint, process, &record->memory);
+	if (descent != DESCENT_FORK || !has_kin) {
+		group->counted.least += group->members ? 0 : process->anonymous;
+		group->counted.most += process->anonymous;
+		group->doubt += descent == DESCENT_EXEC ? 0 : lag_of(footprint, process);
+		footprint->has_found |= descent != DESCENT_EXEC;
+		footprint->has_moved = true;
+	}
+	group->members++;
+}
+
+int64_t footprint_update(struct footprint *footprint, const struct record *record, size_t threads,
+			 uint64_t faults)
+{
+	struct footprint_process *process = map_find(&footprint->processes, &record->who.process);
+
+	if (!process)
+		return 0;
+	process->most_threads = MAX(process->most_threads, threads);
+	process->most_cpus = MAX(process->most_cpus, record->allowed_cpus);
+	observe(footprint, process, &record->memory, record->time_ns, faults);
+	return process->most_anonymous + process->most_shared + process->most_file + process->huge;
+}
+
+/* It stays until its last counts have come. */
+void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns)
+{
+	struct footprint_process *process = map_find(&footprint->processes, &key);
+
+	if (!process || process->ended_ns)
+		return;
+	if (!footprint->counts_pages)
+		follow_size(footprint, process, -process->anonymous, 0);
+	/* Whoever was reading its /proc just then has freed its pages, uncounted. */
+	process->group->doubt += process->anonymous / DRIFT_RATIO;
+	process->group->reading.end_ns = 0;
+	process->ended_ns = process->seen_ns = MAX(time_ns, process->seen_ns);
+	process->is_unmapping = true;
+}
+
+static void remove_process(struct footprint *footprint, struct footprint_process *process)
+{
+	set_sizes(footprint, process, &(struct resident_memory){0});
+	if (!--process->group->members)
+		map_remove(&footprint->groups, process->group);
+	map_remove(&footprint->processes, process);
+}
+
+/* What all processes together say of their memory. */
+struct sizes {
+	struct footprint *footprint;
+	struct range shared, huge, application, runtimes;
+	int64_t page_tables;
+};
+
+static void clear_bounds(void *item, void *context)
+{
+	struct fork_group *group = item;
+
+	(void)context;
+	group->resident = (struct range){0};
+	group->newest_ns = 0;
+}
+
+/* Whatever is shared, the sum of the sizes is no less, and the largest no more. */
+static void add_to_bounds(struct range *bounds, const struct footprint_process *process,
+			  int64_t size, int64_t lag)
+{
+	bounds->least = MAX(bounds->least, process->is_unmapping ? 0 : size - lag);
+	bounds->most += size + lag;
+}
+
+static void add_sizes(void *item, void *context)
+{
+	const struct footprint_process *process = item;
+	struct sizes *sizes = context;
+	struct fork_group *group = process->group;
+	int64_t lag = sizes->footprint->counts_pages ? lag_of(sizes->footprint, process) : 0;
+
+	add_to_bounds(&group->resident, process, process->anonymous, lag);
+	group->newest_ns = MAX(group->newest_ns, process->seen_ns);
+	sizes->page_tables += process->page_tables;
+	if (group->is_runtime)
+		return;
+	add_to_bounds(&sizes->shared, process, process->shared, 0);
+	add_to_bounds(&sizes->huge, process, process->huge, 0);
+}
+
+static void add_group(void *item, void *context)
+{
+	struct fork_group *group = item;
+	struct sizes *sizes = context;
+	struct range *sum = group->is_runtime ? &sizes->runtimes : &sizes->application;
+
+	group->held = confined(group->counted, group->resident);
+	group->doubt = MIN(group->doubt, sizes->footprint->counts_pages
+						 ? group->resident.most - group->resident.least
+						 : INT64_MAX);
+	sum->least += group->held.least;
+	sum->most += group->held.most + (sizes->footprint->counts_pages ? 0 : group->doubt);
+}
+
+static struct range at_least(struct range range, int64_t floor)
+{
+	return (struct range){MAX(range.least, floor), MAX(range.most, floor)};
+}
+
+static struct range plus(struct range a, struct range b)
+{
+	return (struct range){a.least + b.least, a.most + b.most};
+}
+
+static void note_peak(struct footprint *footprint, int64_t held, int64_t total)
+{
+	footprint->recent_peak = MAX(footprint->recent_peak, held);
+	footprint->peak = MAX(footprint->peak, held);
+	footprint->total_peak = MAX(footprint->total_peak, total);
+}
+
+void footprint_sum_up(struct footprint *footprint)
+{
+	struct sizes sizes = {.footprint = footprint};
+	const int64_t *pages = footprint->pages;
+	int64_t shmem = pages[PAGES_SHARED] + pages[PAGES_TMPFS];
+	struct range *mapped = &footprint->mapped_shared;
+
+	map_each(&footprint->groups, clear_bounds, NULL);
+	map_each(&footprint->processes, add_sizes, &sizes);
+	map_each(&footprint->groups, add_group, &sizes);
+	footprint->huge = confined(footprint->huge, sizes.huge);
+	*mapped = confined(*mapped, sizes.shared);
+	if (footprint->counts_pages && !footprint->has_found)
+		mapped->most =
+			MAX(MIN(mapped->most, shmem + pages[PAGES_UNTRACKED]), mapped->least);
+
+	struct range private = plus(sizes.application, footprint->huge);
+	int64_t of_kernel = sizes.page_tables + (int64_t)footprint->threads * THREAD_BYTES;
+
+	footprint->held = plus(private, at_least(*mapped, pages[PAGES_SHARED]));
+	footprint->total = plus(plus(private, at_least(*mapped, shmem)), sizes.runtimes);
+	footprint->total = plus(footprint->total,
+				(struct range){of_kernel, of_kernel + pages[PAGES_UNTRACKED]});
+	note_peak(footprint, footprint->held.least, footprint->total.least);
+}
+
+/*
+ * Sizes that are newer than the count would have a change counted twice. So would those of a group
+ * on the move, since the kernel unmaps pages in batches before it frees them.
+ */
+static void anchor(void *item, void *until_ns)
+{
+	struct fork_group *group = item;
+
+	if (group->newest_ns <= *(int64_t *)until_ns && (group->members == 1 || !group->has_moved))
+		group->counted = group->held;
+	group->has_moved = false;
+}
+
+/* Between two settlings, at least one process's highest point lay on top of the others' lowest. */
+static void settle(struct footprint *footprint, int64_t until_ns, const struct page_changes *whole)
+{
+	item_list processes = map_list(&footprint->processes);
+	int64_t falls = 0, widest = 0, rise_of_runtimes = 0, page = footprint->page_bytes;
+
+	array_each (item, &processes) {
+		struct footprint_process *process = *item;
+
+		if (process->group->is_runtime) {
+			rise_of_runtimes += process->rise;
+		} else {
+			falls += process->fall;
+			widest = MAX(widest, process->rise + process->fall);
+		}
+		process->net = process->rise = process->fall = 0;
+		if (process->ended_ns && process->ended_ns <= until_ns)
+			remove_process(footprint, process);
+	}
+	array_free(&processes);
+
+	int64_t rise = MAX(widest - falls, whole->rise * page - rise_of_runtimes);
+
+	note_peak(footprint, footprint->held.least + rise,
+		  footprint->total.least +
+			  (footprint->counts_pages ? whole->total_rise * page : rise));
+	footprint->tmpfs_peak = MAX(footprint->tmpfs_peak,
+				    footprint->pages[PAGES_TMPFS] + whole->tmpfs_rise * page);
+	for (int kind = 0; kind < PAGE_KINDS; kind++)
+		footprint->pages[kind] += whole->net[kind] * page;
+	footprint_sum_up(footprint);
+	map_each(&footprint->groups, anchor, &until_ns);
+}
+
+void footprint_settle(struct footprint *footprint)
+{
+	if (!footprint->counts_pages)
+		settle(footprint, INT64_MAX, &(struct page_changes){0});
+}
+
+static void apply_count(struct footprint *footprint, const struct pages_record *record)
+{
+	const struct page_changes *changes = &record->changes;
+	struct footprint_process *process =
+		map_find(&footprint->processes, &record->base.who.process);
+	/* The kernel gives a process that it adopts a group of its own. */
+	const struct footprint_process *kin =
+		process ?: map_find(&footprint->processes, &record->group);
+	struct fork_group *group = kin ? kin->group : map_find(&footprint->groups, &record->group);
+	int64_t page = footprint->page_bytes, net = changes->net[PAGES_ANONYMOUS] * page;
+
+	if (!group)
+		return;
+	group->counted = plus(group->counted, (struct range){net, net});
+	group->doubt += (int64_t)changes->turnover * page / DRIFT_RATIO;
+	group->reading.slack += (changes->rise + changes->fall) * page;
+	group->has_moved = footprint->has_moved = true;
+	if (!process)
+		return;
+	process->rise += changes->rise * page;
+	process->fall += changes->fall * page;
+	observe(footprint, process, &changes->resident, changes->resident_ns, 0);
+}
+
+static void apply_reading(void *item, void *until_ns)
+{
+	struct fork_group *group = item;
+
+	if (!group->reading.end_ns || group->reading.end_ns > *(int64_t *)until_ns)
+		return;
+	range_narrow(&group->counted, group->reading.bytes, group->reading.slack);
+	group->doubt = MIN(group->doubt, group->reading.slack);
+	group->reading.end_ns = 0;
+}
+
+void footprint_count(struct footprint *footprint, const struct pages_record *record)
+{
+	int64_t until_ns = record->base.time_ns;
+
+	if (record->group) {
+		array_push(&footprint->arrived, *record);
+		return;
+	}
+	array_each (arrived, &footprint->arrived)
+		apply_count(footprint, arrived);
+	footprint->arrived.count = 0;
+	map_each(&footprint->groups, apply_reading, &until_ns);
+	settle(footprint, until_ns, &record->changes);
+}
+
+int64_t footprint_take_peak(struct footprint *footprint)
+{
+	int64_t peak = footprint->recent_peak;
+
+	footprint->recent_peak = footprint->held.least;
+	return peak;
+}

@@ -1,0 +1,95 @@
+/*
+ * The memory that a job holds, with each page counted once. Three signals go into it:
+ * - The probes count the pages that each fork group allocates and frees. That is prompt, but drifts
+ *   when the kernel moves or frees pages on the job's behalf.
+ * - Resident sizes bound a group from both sides. Without the count, they and page faults move a
+ *   range within which the truth lies.
+ * - A reading of smaps_rollup, in smaps.c, narrows the range and takes the drift out.
+ * All amounts are bytes, and all times are on the monotonic clock.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/map.h"
+#include "bpf/page_records.h"
+
+struct range {
+	int64_t least, most;
+};
+
+struct fork_group {
+	uint64_t key;
+	size_t members;
+	bool is_runtime;
+	struct range counted;
+	struct range held; /* that, within what the resident sizes allow */
+	int64_t doubt;	   /* how far it may have drifted since it was last read */
+	/* Since the last settling. */
+	bool has_moved;
+	struct range resident;
+	int64_t newest_ns;
+	/* A reading that waits for the counts of its own time. */
+	struct {
+		int64_t bytes, slack, end_ns; /* there is none if that is 0 */
+	} reading;
+};
+
+struct footprint_process {
+	uint64_t key;
+	pid_t pid, parent_pid;
+	struct fork_group *group;
+	int64_t seen_ns, ended_ns;
+	bool is_unmapping; /* so it holds less than was last seen */
+	size_t most_threads, most_cpus;
+	int64_t anonymous, shared, huge, page_tables;
+	int64_t most_anonymous, most_shared, most_file, kernel_peak;
+	int64_t net, rise, fall; /* since the last settling */
+};
+
+struct footprint {
+	bool counts_pages; /* the probes do */
+	bool has_found;	   /* a process that had memory before it was watched */
+	bool has_moved;	   /* since smaps_rollup was last read */
+	long page_bytes, online_cpus;
+	size_t threads;
+	struct map processes, groups;
+	ARRAY(struct pages_record) arrived;
+	int64_t pages[PAGE_KINDS];
+	struct range mapped_shared, huge;
+
+	/* As of the last settling. The total adds tmpfs, the kernel's tables and runtimes. */
+	struct range held, total;
+	int64_t most_at_last_tick;
+	/* The highest so far; the first only since footprint_take_peak. */
+	int64_t recent_peak, peak, total_peak, total_bound, tmpfs_peak, most_file;
+};
+
+enum descent {
+	DESCENT_EXEC,
+	DESCENT_FORK,
+	/* These two have had memory unseen. The second has run no program of its own. */
+	DESCENT_FOUND,
+	DESCENT_FOUND_FORK,
+};
+
+void footprint_init(struct footprint *footprint);
+void footprint_free(struct footprint *footprint);
+void footprint_add(struct footprint *footprint, const struct record *record, enum descent descent,
+		   bool is_runtime);
+/* `faults` are the thread's since its last record. Returns the most that the process has mapped. */
+int64_t footprint_update(struct footprint *footprint, const struct record *record, size_t threads,
+			 uint64_t faults);
+void footprint_end(struct footprint *footprint, uint64_t process, int64_t time_ns);
+/* Settles once it has all records of a reading. */
+void footprint_count(struct footprint *footprint, const struct pages_record *record);
+/* Brings the totals up to date, unless that is left to footprint_count. */
+void footprint_settle(struct footprint *footprint);
+/* Works the totals out again, after a reading has changed a range. */
+void footprint_sum_up(struct footprint *footprint);
+/* The most that the application has held since the last call. */
+int64_t footprint_take_peak(struct footprint *footprint);
+/* Narrows the range to a reading that may be off by `slack`. */
+void range_narrow(struct range *range, int64_t bytes, int64_t slack);
