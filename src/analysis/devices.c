@@ -3,6 +3,13 @@
 
 #include "analysis/study.h"
 
+/* How far the CPU time that counters cover may be from the application's. */
+#define MOST_FOREIGN_SHARE 0.02
+#define LEAST_FOLLOWED_SHARE 0.95
+#define FOLLOWING_SLACK_S 0.02
+/* The node's busy time comes in ticks of 10 ms. */
+#define LEAST_DIVIDED_S 0.5
+
 static bool has_engine_container(const struct profile *profile)
 {
 	array_each (container, &profile->containers)
@@ -11,15 +18,32 @@ static bool has_engine_container(const struct profile *profile)
 	return false;
 }
 
+/* Counters are inherited by all that the command starts, and dropped at a change of privilege. */
+static const char *why_counters_mislead(const struct profile *profile, const json_t *fingerprint)
+{
+	double own_s = fingerprint_cpu_s(fingerprint);
+	double followed_s =
+		fmax(profile_reading(profile, "counters", "cycles", "followed_s"),
+		     profile_reading(profile, "counters", "instructions", "followed_s"));
+
+	if (has_engine_container(profile))
+		return "hardware counters do not follow a job into a Docker container";
+	if (followed_s < LEAST_FOLLOWED_SHARE * own_s - FOLLOWING_SLACK_S)
+		return "hardware counters lost part of the job, as they do at a setuid program";
+	if (fingerprint_number(fingerprint, "runtime.cpu_s") > MOST_FOREIGN_SHARE * own_s)
+		return "hardware counters cannot leave out the container runtime's part, which is "
+		       "over 2% of this run";
+	return NULL;
+}
+
 static void describe_counters(const struct profile *profile, json_t *fingerprint)
 {
 	static const char *const events[] = {"cycles", "instructions", "cache_references",
 					     "cache_misses", "branch_misses"};
-	const char *absence = profile_absence(profile, "counters");
+	const char *absence =
+		profile_absence(profile, "counters") ?: why_counters_mislead(profile, fingerprint);
 	double counted = NAN;
 
-	if (!absence && has_engine_container(profile))
-		absence = "hardware counters do not follow a job into a Docker container";
 	for (size_t i = 0; i < COUNT_OF(events) && !absence; i++) {
 		AUTO_FREE char *key = alloc_printf("counters.%s", events[i]);
 
@@ -43,7 +67,11 @@ static void describe_energy(const struct profile *profile, json_t *fingerprint)
 
 	fingerprint_set(fingerprint, "energy.node_package_j", json_figure(package));
 	fingerprint_set(fingerprint, "energy.node_dram_j", json_figure(dram));
-	if (node_s > 0)
+	if (package >= 0 && node_s < LEAST_DIVIDED_S)
+		fingerprint_explain(
+			fingerprint, "energy.job_estimate_j",
+			"the node was busy too briefly to divide its energy by CPU time");
+	else if (node_s > 0)
 		fingerprint_set(fingerprint, "energy.job_estimate_j",
 				json_figure((package + fmax(dram, 0)) * fmin(cpu_s / node_s, 1)));
 	fingerprint_explain(fingerprint, "energy",
@@ -99,20 +127,39 @@ static json_t *row_per_device(const struct profile *profile, const char *source,
 	return rows;
 }
 
-static void describe_rdma(const struct profile *profile, json_t *fingerprint)
+static void set_rows(json_t *fingerprint, const char *key, json_t *rows, const char *why_null)
 {
-	json_t *ports = row_per_device(profile, "rdma", rdma_row), *port, *figure;
+	json_t *row, *figure;
 	const char *name;
 	size_t index;
 
-	json_array_foreach (ports, index, port)
-		json_object_foreach (port, name, figure)
+	json_array_foreach (rows, index, row)
+		json_object_foreach (row, name, figure)
 			if (json_is_null(figure))
 				json_object_set_new(json_object_get(fingerprint, "unavailable"),
-						    "rdma.ports",
-						    json_string("a port has no such counter, or it "
-								"was reset or full"));
-	fingerprint_set(fingerprint, "rdma.ports", ports);
+						    key, json_string(why_null));
+	fingerprint_set(fingerprint, key, rows);
+}
+
+static void describe_gpus(const struct profile *profile, json_t *fingerprint)
+{
+	AUTO_JSON json_t *devices = row_per_device(profile, "gpu", gpu_row);
+	const char *absence = profile_absence(profile, "gpu");
+
+	if (!absence && !json_array_size(devices) &&
+	    fingerprint_number(fingerprint, "budget.gpu") > 0)
+		absence = "the job called a GPU's driver, which at no reading listed its processes";
+	if (!absence)
+		set_rows(fingerprint, "gpu.devices", json_incref(devices),
+			 "the driver does not tell it: a MIG instance has no use or energy of its "
+			 "own, and MPS hides its clients' use");
+	fingerprint_explain(fingerprint, "gpu", absence);
+}
+
+static void describe_rdma(const struct profile *profile, json_t *fingerprint)
+{
+	set_rows(fingerprint, "rdma.ports", row_per_device(profile, "rdma", rdma_row),
+		 "a port has no such counter, or it was reset or full");
 	if (!profile_absence(profile, "rdma"))
 		fingerprint_set(fingerprint, "rdma.scope", json_string("node"));
 	fingerprint_explain(fingerprint, "rdma", profile_absence(profile, "rdma"));
@@ -125,7 +172,6 @@ void describe_devices(struct study *study)
 
 	describe_counters(profile, fingerprint);
 	describe_energy(profile, fingerprint);
-	fingerprint_set(fingerprint, "gpu.devices", row_per_device(profile, "gpu", gpu_row));
-	fingerprint_explain(fingerprint, "gpu", profile_absence(profile, "gpu"));
+	describe_gpus(profile, fingerprint);
 	describe_rdma(profile, fingerprint);
 }

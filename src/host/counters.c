@@ -109,8 +109,9 @@ bool counters_add(struct counters *counters, pid_t thread, bool from_exec, struc
 struct counter_total counter_scale(double count, double enabled_ns, double running_ns)
 {
 	if (running_ns == 0)
-		return (struct counter_total){NAN, NAN};
-	return (struct counter_total){count * (enabled_ns / running_ns), running_ns / enabled_ns};
+		return (struct counter_total){NAN, NAN, NAN};
+	return (struct counter_total){count * (enabled_ns / running_ns), running_ns / enabled_ns,
+				      enabled_ns / 1e9};
 }
 
 struct counter_total counters_read(const struct counters *counters, size_t event)
@@ -124,7 +125,7 @@ struct counter_total counters_read(const struct counters *counters, size_t event
 		} reading;
 
 		if (read(*descriptor, &reading, sizeof(reading)) != sizeof(reading))
-			return (struct counter_total){NAN, NAN};
+			return (struct counter_total){NAN, NAN, NAN};
 		count += reading.count;
 		enabled_ns += reading.enabled_ns;
 		running_ns += reading.running_ns;

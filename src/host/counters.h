@@ -28,6 +28,7 @@ extern const struct counter_event hardware_events[HARDWARE_COUNTERS];
 struct counter_total {
 	double count;	      /* scaled up to the whole time */
 	double counted_share; /* below 1 when events had to take turns */
+	double followed_s;    /* the CPU time of the threads that had the counter */
 };
 
 struct counters;

@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/file.h"
 
 #define MEMORY_NOT_AVAILABLE ULLONG_MAX
 /* The driver samples utilisation at least this often. */
@@ -17,6 +19,7 @@
 
 enum status {
 	SUCCESS = 0,
+	NOT_SUPPORTED = 3,
 	NOT_FOUND = 6,
 	INSUFFICIENT_SIZE = 7,
 };
@@ -44,6 +47,16 @@ struct memory {
 	unsigned long long total_bytes, free_bytes, used_bytes;
 };
 
+/* The driver lists a device's processes by their kind of context, and some in two lists. */
+enum list {
+	LIST_COMPUTE,
+	LIST_MPS,
+	LIST_GRAPHICS,
+	LIST_COUNT
+};
+
+typedef ARRAY(struct process) process_list;
+
 struct functions {
 	enum status (*init)(void);
 	enum status (*shutdown)(void);
@@ -51,7 +64,9 @@ struct functions {
 	enum status (*count)(unsigned *count);
 	enum status (*handle)(unsigned index, void **handle);
 	enum status (*name)(void *handle, char *name, unsigned size);
-	enum status (*processes)(void *handle, unsigned *count, struct process *processes);
+	/* All but the first may be NULL. */
+	enum status (*processes[LIST_COUNT])(void *handle, unsigned *count,
+					     struct process *processes);
 	enum status (*samples)(void *handle, struct sample *samples, unsigned *count,
 			       unsigned long long after_us);
 	enum status (*utilization)(void *handle, struct utilization *utilization);
@@ -61,12 +76,15 @@ struct functions {
 	enum status (*memory)(void *handle, struct memory *memory);
 	enum status (*cores)(void *handle, unsigned *cores);
 	enum status (*top_clock)(void *handle, unsigned kind, unsigned *megahertz);
+	enum status (*most_instances)(void *handle, unsigned *count);
+	enum status (*instance)(void *handle, unsigned index, void **instance);
 };
 
 struct device {
 	void *handle;
 	struct nvml_usage usage;
 	bool used;
+	const char *blindness;
 	bool has_energy; /* energy_mj is from the previous poll */
 	unsigned long long energy_mj;
 	unsigned long long sampled_until_us;
@@ -97,11 +115,18 @@ static bool load(struct functions *call, struct error *error)
 	    (call->count = dlsym(library, "nvmlDeviceGetCount_v2")) &&
 	    (call->handle = dlsym(library, "nvmlDeviceGetHandleByIndex_v2")) &&
 	    (call->name = dlsym(library, "nvmlDeviceGetName")) &&
-	    (call->processes = dlsym(library, "nvmlDeviceGetComputeRunningProcesses")) &&
+	    (call->processes[LIST_COMPUTE] =
+		     dlsym(library, "nvmlDeviceGetComputeRunningProcesses")) &&
 	    (call->samples = dlsym(library, "nvmlDeviceGetProcessUtilization")) &&
 	    (call->utilization = dlsym(library, "nvmlDeviceGetUtilizationRates")) &&
 	    (call->energy = dlsym(library, "nvmlDeviceGetTotalEnergyConsumption")) &&
 	    (call->power = dlsym(library, "nvmlDeviceGetPowerUsage"))) {
+		call->processes[LIST_MPS] =
+			dlsym(library, "nvmlDeviceGetMPSComputeRunningProcesses");
+		call->processes[LIST_GRAPHICS] =
+			dlsym(library, "nvmlDeviceGetGraphicsRunningProcesses");
+		call->most_instances = dlsym(library, "nvmlDeviceGetMaxMigDeviceCount");
+		call->instance = dlsym(library, "nvmlDeviceGetMigDeviceHandleByIndex");
 		call->memory = dlsym(library, "nvmlDeviceGetMemoryInfo");
 		call->cores = dlsym(library, "nvmlDeviceGetNumGpuCores");
 		call->top_clock = dlsym(library, "nvmlDeviceGetMaxClockInfo");
@@ -120,23 +145,44 @@ static unsigned long long driver_now_us(void)
 	return clock_read_ns(CLOCK_REALTIME) / MICROSECOND_NS;
 }
 
-static enum status add_device(struct nvml *nvml, unsigned index)
+static enum status add_handle(struct nvml *nvml, void *handle, unsigned index, int instance)
 {
 	struct device device = {
-		.usage = {.index = index, .peak_memory_bytes = NAN},
+		.handle = handle,
+		.usage = {.index = index, .instance = instance, .peak_memory_bytes = NAN},
 		.sampled_until_us = driver_now_us(),
 	};
-	enum status status = nvml->call.handle(index, &device.handle);
-	unsigned count = 0;
+	enum status status = nvml->call.processes[LIST_COMPUTE](handle, &(unsigned){0}, NULL);
 
-	if (status == SUCCESS)
-		status = nvml->call.processes(device.handle, &count, NULL);
 	if (status == SUCCESS || status == INSUFFICIENT_SIZE)
 		status = nvml->call.name(device.handle, device.usage.name,
 					 sizeof(device.usage.name));
 	if (status == SUCCESS)
 		array_push(&nvml->devices, device);
 	return status;
+}
+
+/* Of a GPU that MIG divides, only root may list the processes. A user may ask their instances. */
+static enum status add_device(struct nvml *nvml, unsigned index)
+{
+	const struct functions *call = &nvml->call;
+	void *handle, *instance;
+	enum status status = call->handle(index, &handle);
+	unsigned most = 0;
+	bool is_divided = false;
+
+	if (status != SUCCESS)
+		return status;
+	if (call->most_instances && call->instance &&
+	    call->most_instances(handle, &most) != SUCCESS)
+		most = 0;
+	for (unsigned i = 0; i < most; i++) {
+		if (call->instance(handle, i, &instance) != SUCCESS)
+			continue;
+		is_divided = true;
+		status = add_handle(nvml, instance, index, (int)i);
+	}
+	return is_divided ? status : add_handle(nvml, handle, index, -1);
 }
 
 static bool add_devices(struct nvml *nvml, struct error *error)
@@ -178,29 +224,71 @@ struct nvml *nvml_open(double now_s, struct error *error)
 	return NULL;
 }
 
-/* Whether the job is on the device. If so, notes its memory and its company. */
-static bool poll_processes(const struct functions *call, struct device *device, struct job job)
+/* Adds those that the list does not have yet. */
+static enum status list_processes(const struct functions *call, enum list which, void *handle,
+				  process_list *list)
 {
 	AUTO_FREE struct process *processes = NULL;
-	enum status status = INSUFFICIENT_SIZE;
-	unsigned count = FIRST_CAPACITY, own = 0;
-	double memory_bytes = 0;
+	enum status status = call->processes[which] ? INSUFFICIENT_SIZE : NOT_SUPPORTED;
+	unsigned count = FIRST_CAPACITY;
+	const size_t earlier = list->count;
 
 	for (int i = 0; i < FETCH_ATTEMPTS && status == INSUFFICIENT_SIZE; i++) {
 		processes = alloc_resize(processes, count, sizeof(*processes));
-		status = call->processes(device->handle, &count, processes);
+		status = call->processes[which](handle, &count, processes);
 	}
 	for (unsigned i = 0; status == SUCCESS && i < count; i++) {
-		unsigned long long bytes = processes[i].memory_bytes;
+		size_t at = 0;
 
-		if (job.contains(processes[i].pid, job.context)) {
-			own++;
-			memory_bytes += bytes == MEMORY_NOT_AVAILABLE ? NAN : (double)bytes;
+		while (at < earlier && list->items[at].pid != processes[i].pid)
+			at++;
+		if (at == earlier)
+			array_push(list, processes[i]);
+	}
+	return status;
+}
+
+/* It holds the device for its clients, and does no work of its own. */
+static bool is_mps_server(unsigned pid)
+{
+	AUTO_FREE char *name = file_text("/proc/%u/comm", pid);
+
+	return name && !strcmp(name, "nvidia-cuda-mps");
+}
+
+/* Whether the job is on the device. If so, notes its memory and its company. */
+static bool poll_processes(const struct functions *call, struct device *device, struct job job)
+{
+	process_list all = {0};
+	bool has_own = false, has_others = false;
+	double memory_bytes = 0;
+
+	if (list_processes(call, LIST_COMPUTE, device->handle, &all) != SUCCESS)
+		device->blindness = "the driver stopped listing the processes of a GPU";
+
+	bool lists_clients = list_processes(call, LIST_MPS, device->handle, &all) == SUCCESS;
+	size_t computing = all.count;
+
+	list_processes(call, LIST_GRAPHICS, device->handle, &all);
+	for (size_t i = 0; i < all.count; i++) {
+		struct process process = all.items[i];
+		bool is_server = i < computing && is_mps_server(process.pid);
+
+		if (is_server && !lists_clients)
+			device->blindness = "this driver does not tell who uses a GPU through MPS";
+		if (job.contains(process.pid, job.context)) {
+			has_own = true;
+			memory_bytes += process.memory_bytes == MEMORY_NOT_AVAILABLE
+						? NAN
+						: (double)process.memory_bytes;
+		} else {
+			has_others |= i < computing && !is_server;
 		}
 	}
-	if (!own)
+	array_free(&all);
+	if (!has_own)
 		return false;
-	device->usage.shared |= own < count;
+	device->usage.shared |= has_others;
 	device->usage.peak_memory_bytes = fmax(device->usage.peak_memory_bytes, memory_bytes);
 	return true;
 }
@@ -283,7 +371,7 @@ static void poll_device(const struct functions *call, struct device *device, str
 	}
 	device->used = true;
 	usage->observed_s += interval_s;
-	usage->energy_j += energy_step_j(call, device, interval_s);
+	usage->energy_j += usage->instance < 0 ? energy_step_j(call, device, interval_s) : NAN;
 	if (call->utilization(device->handle, &utilization) == SUCCESS)
 		usage->busy_s += utilization.gpu_percent / 100.0 * interval_s;
 	else
@@ -304,6 +392,14 @@ const struct nvml_usage *nvml_usage(const struct nvml *nvml, size_t index)
 	for (size_t i = 0; i < nvml->devices.count; i++)
 		if (nvml->devices.items[i].used && index-- == 0)
 			return &nvml->devices.items[i].usage;
+	return NULL;
+}
+
+const char *nvml_blindness(const struct nvml *nvml)
+{
+	array_each (device, &nvml->devices)
+		if (device->blindness)
+			return device->blindness;
 	return NULL;
 }
 

@@ -9,12 +9,13 @@
 /* Covers the intervals that ended in a poll which found the job on the device. NAN is unknown. */
 struct nvml_usage {
 	unsigned index; /* as nvidia-smi numbers devices */
+	int instance;	/* of MIG, within that device; -1 for a whole one */
 	char name[96];
 	double observed_s;
 	double busy_s;	   /* device utilisation integrated over observed_s, whoever caused it */
 	double job_busy_s; /* the same for the SM utilisation of the job's processes */
 	double peak_memory_bytes; /* of the job's processes together */
-	double energy_j;	  /* of the whole device */
+	double energy_j;	  /* of the whole device; an instance has none of its own */
 	bool shared;		  /* a compute process outside the job was on it too */
 };
 
@@ -35,6 +36,8 @@ struct nvml *nvml_open(double now_s, struct error *error);
 void nvml_poll(struct nvml *nvml, double now_s, nvml_pid_filter *in_job, void *context);
 /* Counts through the devices that the job used; NULL past the last. */
 const struct nvml_usage *nvml_usage(const struct nvml *nvml, size_t index);
+/* Why the job may have used more than that, or NULL. */
+const char *nvml_blindness(const struct nvml *nvml);
 /* Counts through all the devices that may be used; false past the last. */
 bool nvml_card(const struct nvml *nvml, size_t index, struct nvml_card *card);
 void nvml_close(struct nvml *nvml);

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/text.h"
 
 struct layout {
 	const char *sent, *received;
@@ -20,6 +21,12 @@ static const struct layout byte_layouts[] = {
 	{"hw_counters/tx_bytes", "hw_counters/rx_bytes", 1, UINT64_MAX},
 	/* Soft RoCE, in kernels where it counts more than packets */
 	{"hw_counters/sent_bytes", "hw_counters/rcvd_bytes", 1, UINT64_MAX},
+	{0},
+};
+
+/* Omni-Path puts its count of flits into InfiniBand's files. */
+static const struct layout flit_layouts[] = {
+	{"counters/port_xmit_data", "counters/port_rcv_data", 8, UINT64_MAX},
 	{0},
 };
 
@@ -67,6 +74,15 @@ static struct meter open_meter(const char *directory, const struct layout *layou
 	return (struct meter){0};
 }
 
+/* By its driver, hfi1, since udev may have renamed the device. */
+static bool is_omni_path(const char *directory)
+{
+	AUTO_FREE char *link = alloc_printf("%s/../../device/driver", directory);
+	AUTO_FREE char *driver = realpath(link, NULL);
+
+	return driver && text_starts_with(basename(driver), "hfi");
+}
+
 /* `name` is the end of `directory`: DEVICE/ports/NUMBER. */
 static struct port open_port(const char *directory, const char *name)
 {
@@ -74,7 +90,8 @@ static struct port open_port(const char *directory, const char *name)
 		.totals = {alloc_copy(name, strcspn(name, "/")), strtoul(basename(name), NULL, 10),
 			   unknown, unknown},
 		.directory = alloc_string(directory),
-		.bytes = open_meter(directory, byte_layouts),
+		.bytes = open_meter(directory,
+				    is_omni_path(directory) ? flit_layouts : byte_layouts),
 		.packets = open_meter(directory, packet_layouts),
 	};
 }

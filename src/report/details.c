@@ -144,13 +144,11 @@ static void gpu_line(const json_t *fingerprint, struct clauses *line)
 	size_t index;
 
 	json_array_foreach (devices, index, device) {
-		double own = fingerprint_number(device, "job_busy_share");
+		bool is_shared = json_is_true(fingerprint_get(device, "shared"));
 
-		busy += json_is_true(fingerprint_get(device, "shared"))
-				? own
-				: fingerprint_number(device, "busy_share");
+		busy += fingerprint_number(device, is_shared ? "job_busy_share" : "busy_share");
 		memory += fingerprint_number(device, "peak_memory_bytes");
-		energy += fingerprint_number(device, "energy_j");
+		energy += is_shared ? NAN : fingerprint_number(device, "energy_j");
 	}
 	if (!count)
 		return;

@@ -4,6 +4,10 @@
  * the figure unavailable.
  *
  *   PID_FILE        a file of pids; those that are alive are on the GPU
+ *   MPS_FILE     *  the same, for clients of MPS
+ *   GRAPHICS_FILE   the same, for those with a graphics context
+ *   INSTANCE        with it, MIG divides that GPU in three, and this one has the processes (none)
+ *   LIST_STATUS     what listing processes returns (0)
  *   DEVICES         how many GPUs there are (2)
  *   DEVICE          which of them has the processes (0)
  *   BARRED          a GPU that the caller may not open (none)
@@ -29,6 +33,7 @@
 
 enum {
 	SUCCESS = 0,
+	INVALID_ARGUMENT = 2,
 	NOT_SUPPORTED = 3,
 	NO_PERMISSION = 4,
 	NOT_FOUND = 6,
@@ -64,12 +69,24 @@ static double now_s(clockid_t clock)
 	return now.tv_sec + now.tv_nsec / 1e9;
 }
 
-/* A handle is the index plus one. */
-static unsigned list_pids(uintptr_t device, pid_t *pids)
+/* A handle is the index plus one, and an instance's has its own index plus one above that. */
+#define INSTANCE_BITS 8
+#define IS_INSTANCE(device) ((device) >> INSTANCE_BITS)
+
+static uintptr_t handle_in_use(void)
 {
-	const char *path = getenv("NVML_DOUBLE_PID_FILE");
-	FILE *file =
-		path && device - 1 == (uintptr_t)SETTING("DEVICE", 0) ? fopen(path, "re") : NULL;
+	return (SETTING("DEVICE", 0) + 1) | (SETTING("INSTANCE", NONE) + 1) << INSTANCE_BITS;
+}
+
+static int is_divided(uintptr_t device)
+{
+	return IS_INSTANCE(handle_in_use()) && device == (uintptr_t)SETTING("DEVICE", 0) + 1;
+}
+
+static unsigned list_pids(uintptr_t device, const char *variable, pid_t *pids)
+{
+	const char *path = getenv(variable);
+	FILE *file = path && device == handle_in_use() ? fopen(path, "re") : NULL;
 	unsigned count = 0;
 
 	if (!file)
@@ -116,9 +133,22 @@ int nvmlDeviceGetHandleByIndex_v2(unsigned index, uintptr_t *device)
 	return SUCCESS;
 }
 
+int nvmlDeviceGetMaxMigDeviceCount(uintptr_t device __attribute__((unused)), unsigned *count)
+{
+	*count = 7;
+	return SUCCESS;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(uintptr_t device, unsigned index, uintptr_t *instance)
+{
+	*instance = device | (index + 1) << INSTANCE_BITS;
+	return is_divided(device) && index < 3 ? SUCCESS : NOT_FOUND;
+}
+
 int nvmlDeviceGetName(uintptr_t device, char *name, unsigned size)
 {
-	snprintf(name, size, "Test GPU %u", (unsigned)device - 1);
+	snprintf(name, size, "Test GPU %u%s", (uint8_t)device - 1,
+		 IS_INSTANCE(device) ? " MIG 1g.5gb" : "");
 	return SUCCESS;
 }
 
@@ -144,18 +174,41 @@ int nvmlDeviceGetMaxClockInfo(uintptr_t device __attribute__((unused)), unsigned
 	return SUCCESS;
 }
 
-int nvmlDeviceGetComputeRunningProcesses(uintptr_t device, unsigned *count,
-					 struct process *processes)
+/* The caller is an ordinary user. */
+static int list_processes(uintptr_t device, const char *variable, unsigned *count,
+			  struct process *processes)
 {
 	pid_t pids[MAX_PROCESSES];
 	unsigned capacity = *count;
 
-	*count = list_pids(device, pids);
+	if (is_divided(device))
+		return NO_PERMISSION;
+	*count = list_pids(device, variable, pids);
 	if (*count > capacity)
 		return INSUFFICIENT_SIZE;
 	for (unsigned i = 0; i < *count; i++)
 		processes[i] = (struct process){pids[i], SETTING("MEMORY", 1 << 30)};
-	return SUCCESS;
+	return SETTING("LIST_STATUS", SUCCESS);
+}
+
+int nvmlDeviceGetComputeRunningProcesses(uintptr_t device, unsigned *count,
+					 struct process *processes)
+{
+	return list_processes(device, "NVML_DOUBLE_PID_FILE", count, processes);
+}
+
+int nvmlDeviceGetMPSComputeRunningProcesses(uintptr_t device, unsigned *count,
+					    struct process *processes)
+{
+	if (SETTING("MPS_FILE", 0) == NONE)
+		return NOT_SUPPORTED;
+	return list_processes(device, "NVML_DOUBLE_MPS_FILE", count, processes);
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses(uintptr_t device, unsigned *count,
+					  struct process *processes)
+{
+	return list_processes(device, "NVML_DOUBLE_GRAPHICS_FILE", count, processes);
 }
 
 int nvmlDeviceGetProcessUtilization(uintptr_t device, struct sample *samples, unsigned *count,
@@ -166,9 +219,11 @@ int nvmlDeviceGetProcessUtilization(uintptr_t device, struct sample *samples, un
 	long long percent = SETTING("SM", 60);
 	uint64_t time_us = now_s(CLOCK_REALTIME) * 1e6;
 
+	if (IS_INSTANCE(device))
+		return INVALID_ARGUMENT;
 	if (percent == NONE)
 		return NOT_SUPPORTED;
-	*count = list_pids(device, pids);
+	*count = list_pids(device, "NVML_DOUBLE_PID_FILE", pids);
 	if (!*count || !percent)
 		return NOT_FOUND;
 	if (*count > capacity)
@@ -180,10 +235,12 @@ int nvmlDeviceGetProcessUtilization(uintptr_t device, struct sample *samples, un
 	return SUCCESS;
 }
 
-int nvmlDeviceGetUtilizationRates(uintptr_t device __attribute__((unused)), unsigned percents[2])
+int nvmlDeviceGetUtilizationRates(uintptr_t device, unsigned percents[2])
 {
 	long long percent = SETTING("UTILIZATION", 80);
 
+	if (IS_INSTANCE(device))
+		return INVALID_ARGUMENT;
 	percents[0] = percent;
 	percents[1] = 0;
 	return percent == NONE ? NOT_SUPPORTED : SUCCESS;

@@ -1,5 +1,8 @@
 """Energy, RDMA and GPUs, end to end. A written /sys tree and a double of NVML stand in."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from pytest import approx
 
@@ -72,3 +75,28 @@ def test_only_the_jobs_gpus_are_reported(record, scratch, work, own):
         assert (device["busy_share"], device["job_busy_share"]) == approx((0.8, 0.6), abs=0.01)
         assert device["peak_memory_bytes"] == 1 << 30
         assert device["energy_j"] == approx(200 * device["held_s"], rel=0.05)
+
+
+def test_an_instance_of_mig_has_its_memory_and_no_figure_of_the_whole_gpu(record, scratch, work):
+    double = [f"LD_LIBRARY_PATH={BUILD}/doubles", f"NVML_DOUBLE_PID_FILE={scratch}/pids"]
+    script = f"echo $$ >pids; exec {work} sleep:0.7"
+    job = record("sh", "-c", script, wrapper=["env", *double, "NVML_DOUBLE_INSTANCE=1"])
+    (device,) = job.fingerprint["gpu"]["devices"]
+
+    assert (device["name"], device["peak_memory_bytes"]) == ("0:1: Test GPU 0 MIG 1g.5gb", 1 << 30)
+    assert (device["busy_share"], device["energy_j"]) == (None, None)
+    assert "MIG" in job.fingerprint["unavailable"]["gpu.devices"]
+
+
+@pytest.mark.hardware
+def test_counters_are_null_once_a_setuid_program_has_dropped_them(record, scratch, work):
+    program = Path(shutil.copy(work, scratch))
+    plain = record(program, "compute:0.4", options=["--user=nobody"]).fingerprint
+    if "no hardware counters" in plain["unavailable"].get("counters", ""):
+        pytest.skip("this machine has no hardware counters")
+    shutil.chown(program, user=65533)
+    program.chmod(0o4755)
+    raised = record(program, "compute:0.4", options=["--user=nobody"]).fingerprint
+
+    assert plain["counters"]["instructions"] > 1e7
+    assert "setuid" in raised["unavailable"]["counters"]

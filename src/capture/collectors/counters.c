@@ -62,6 +62,8 @@ static void save_counters(void *state, const struct collector_context *context)
 		profile_put_reading(writer, "counters", metrics[event], "count", total.count);
 		profile_put_reading(writer, "counters", metrics[event], "counted_share",
 				    total.counted_share);
+		profile_put_reading(writer, "counters", metrics[event], "followed_s",
+				    total.followed_s);
 	}
 }
 

@@ -59,10 +59,16 @@ static void poll_gpu(void *item, const struct collector_context *context, int64_
 static void save_gpu(void *state, const struct collector_context *context)
 {
 	struct profile_writer *writer = context->job->writer;
+	const struct nvml *nvml = ((struct state *)state)->nvml;
 	const struct nvml_usage *usage;
 
-	for (size_t i = 0; (usage = nvml_usage(((struct state *)state)->nvml, i)); i++) {
-		AUTO_FREE char *name = alloc_printf("%u: %s", usage->index, usage->name);
+	if (nvml_blindness(nvml))
+		profile_put_absence(writer, "gpu", nvml_blindness(nvml));
+	for (size_t i = 0; (usage = nvml_usage(nvml, i)); i++) {
+		AUTO_FREE char *name = usage->instance < 0
+					       ? alloc_printf("%u: %s", usage->index, usage->name)
+					       : alloc_printf("%u:%d: %s", usage->index,
+							      usage->instance, usage->name);
 
 		profile_put_reading(writer, "gpu", name, "held_s", usage->observed_s);
 		profile_put_reading(writer, "gpu", name, "busy_s", usage->busy_s);

@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 #include <math.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "tree.h"
@@ -166,6 +168,79 @@ TEST(unsupported_figures_are_unknown)
 	nvml_close(nvml);
 }
 
+TEST(an_ordinary_user_sees_an_instance_of_mig)
+{
+	reset_double();
+	SET("DEVICE", "1");
+	SET("INSTANCE", "2");
+	put_on_gpu(1, 0);
+	struct nvml *nvml = open_at_zero();
+	const struct nvml_usage *usage = poll_at(nvml, 2);
+
+	assert_true(usage->index == 1 && usage->instance == 2);
+	assert_string_equal(usage->name, "Test GPU 1 MIG 1g.5gb");
+	assert_near(usage->peak_memory_bytes, GIB);
+	assert_true(isnan(usage->busy_s) && isnan(usage->job_busy_s) && isnan(usage->energy_j));
+	assert_null(nvml_usage(nvml, 1));
+	assert_null(nvml_blindness(nvml));
+	nvml_close(nvml);
+}
+
+TEST(a_process_with_a_graphics_context_counts_once)
+{
+	reset_double();
+	put_on_gpu(1, 0);
+	SET("GRAPHICS_FILE", tree_path("/pids"));
+	struct nvml *nvml = open_at_zero();
+
+	assert_near(poll_at(nvml, 1)->peak_memory_bytes, GIB);
+	SET("PID_FILE", "/dev/null");
+	put_on_gpu(1, 1);
+	assert_near(poll_at(nvml, 2)->observed_s, 2);
+	assert_false(nvml_usage(nvml, 0)->shared);
+	nvml_close(nvml);
+}
+
+/* The job is its client, and only the server is among the compute processes. */
+TEST(a_server_of_mps_is_no_stranger)
+{
+	reset_double();
+	put_on_gpu(1, 0);
+	SET("MPS_FILE", tree_path("/pids"));
+	prctl(PR_SET_NAME, "nvidia-cuda-mps-server");
+	pid_t server = fork();
+
+	if (!server) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		pause();
+	}
+	prctl(PR_SET_NAME, "nvml_test");
+	tree_write_number(server, "", "server");
+	SET("PID_FILE", tree_path("/server"));
+	struct nvml *nvml = open_at_zero();
+	const struct nvml_usage *usage = poll_at(nvml, 1);
+
+	assert_non_null(usage);
+	assert_near(usage->peak_memory_bytes, GIB);
+	assert_true(!usage->shared && isnan(usage->job_busy_s) && !nvml_blindness(nvml));
+	SET("MPS_FILE", "none");
+	poll_at(nvml, 2);
+	assert_non_null(strstr(nvml_blindness(nvml), "MPS"));
+	kill(server, SIGKILL);
+	nvml_close(nvml);
+}
+
+TEST(a_list_that_fails_is_not_an_empty_one)
+{
+	reset_double();
+	struct nvml *nvml = open_at_zero();
+
+	SET("LIST_STATUS", "15");
+	assert_null(poll_at(nvml, 1));
+	assert_non_null(nvml_blindness(nvml));
+	nvml_close(nvml);
+}
+
 TEST(says_why_there_is_nothing)
 {
 	reset_double();
@@ -190,6 +265,10 @@ int main(void)
 		TREE_TEST(a_sample_covers_quick_polls_but_not_a_long_idle),
 		TREE_TEST(no_valid_sample_means_zero_only_on_an_idle_device),
 		TREE_TEST(unsupported_figures_are_unknown),
+		TREE_TEST(an_ordinary_user_sees_an_instance_of_mig),
+		TREE_TEST(a_process_with_a_graphics_context_counts_once),
+		TREE_TEST(a_server_of_mps_is_no_stranger),
+		TREE_TEST(a_list_that_fails_is_not_an_empty_one),
 		TREE_TEST(says_why_there_is_nothing),
 	};
 

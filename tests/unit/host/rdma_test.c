@@ -2,6 +2,7 @@
 #include "host/rdma.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #include "tree.h"
 
@@ -65,6 +66,23 @@ TEST(gives_traffic_since_open_in_each_layout)
 	rdma_close(rdma);
 }
 
+TEST(omni_path_counts_flits_under_any_name)
+{
+	set_words(PORT("opap1s0", 1), 100, 100);
+	tree_write("", "/sys/bus/pci/drivers/hfi1/bind");
+	tree_write("0x8086", "/sys/class/infiniband/opap1s0/device/vendor");
+	assert_int_equal(symlink("../../../../bus/pci/drivers/hfi1",
+				 tree_path("/sys/class/infiniband/opap1s0/device/driver")),
+			 0);
+	struct rdma *rdma = rdma_open(root, &error);
+
+	assert_non_null(rdma);
+	set_words(PORT("opap1s0", 1), 110, 103);
+	rdma_poll(rdma);
+	assert_port(rdma_port(rdma, 0), "opap1s0", 1, 80, 24);
+	rdma_close(rdma);
+}
+
 TEST(saturation_and_reset_spoil_only_their_port)
 {
 	const char *const ports[] = {PORT("a", 1), PORT("a", 2), PORT("b", 1)};
@@ -114,6 +132,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TREE_TEST(gives_traffic_since_open_in_each_layout),
+		TREE_TEST(omni_path_counts_flits_under_any_name),
 		TREE_TEST(saturation_and_reset_spoil_only_their_port),
 		TREE_TEST(unreadable_port_is_unknown_until_it_returns),
 		TREE_TEST(says_why_there_is_nothing),

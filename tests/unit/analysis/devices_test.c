@@ -1,0 +1,93 @@
+/* Readings that would give a wrong figure give none. */
+#include "scene.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "model/fingerprint.h"
+
+static void add_process(struct scene *scene, char *runtime, double cpu_s)
+{
+	uint32_t id = scene_process(scene, "solver", SECOND_NS);
+
+	profile_put_process(scene->scratch.writer, &(struct profile_process){.id = id,
+									     .end_ns = SECOND_NS,
+									     .program = "solver",
+									     .runtime = runtime});
+	scene_count(scene, id, COUNTER_CPU_NS, cpu_s * SECOND_NS);
+}
+
+/* For an application with 10 s of CPU time. */
+static json_t *counted(double followed_s, double runtime_s)
+{
+	SCENE(scene);
+
+	add_process(&scene, NULL, 10);
+	add_process(&scene, "apptainer", runtime_s);
+	profile_put_reading(scene.scratch.writer, "counters", "cycles", "count", 3e10);
+	profile_put_reading(scene.scratch.writer, "counters", "cycles", "followed_s", followed_s);
+	return scene_fingerprint(&scene);
+}
+
+static void assert_null_for(const json_t *fingerprint, const char *key, const char *word)
+{
+	assert_null(fingerprint_get(fingerprint, key));
+	assert_non_null(strstr(fingerprint_reason(fingerprint, key), word));
+}
+
+TEST(counters_stand_only_where_they_cover_the_application_and_little_else)
+{
+	AUTO_JSON json_t *whole = counted(10.1, 0.1), *with_runtime = counted(11, 1);
+	AUTO_JSON json_t *cut_off = counted(0.1, 0.1);
+
+	assert_true(fingerprint_number(whole, "counters.cycles") == 3e10);
+	assert_null_for(with_runtime, "counters.cycles", "runtime");
+	assert_null_for(cut_off, "counters.cycles", "setuid");
+}
+
+static json_t *powered(double cpu_s, double node_busy_s)
+{
+	SCENE(scene);
+
+	add_process(&scene, NULL, cpu_s);
+	profile_put_reading(scene.scratch.writer, "energy", "", "package_j", 80);
+	profile_put_reading(scene.scratch.writer, "energy", "", "node_busy_s", node_busy_s);
+	return scene_fingerprint(&scene);
+}
+
+TEST(energy_is_not_divided_by_a_few_ticks)
+{
+	AUTO_JSON json_t *busy = powered(1, 4), *asleep = powered(0.004, 0.02);
+
+	assert_true(fingerprint_number(busy, "energy.job_estimate_j") == 20);
+	assert_true(fingerprint_number(asleep, "energy.node_package_j") == 80);
+	assert_null_for(asleep, "energy.job_estimate_j", "too briefly");
+}
+
+TEST(a_job_that_waited_for_a_gpu_is_not_said_to_have_used_none)
+{
+	SCENE(scene);
+
+	add_process(&scene, NULL, 0);
+	profile_add_time(
+		scene.scratch.writer,
+		&(struct profile_time){
+			{.thread = 1, .state = TIME_BLOCKED, .call = CALL_GPU}, SECOND_NS, 0});
+
+	AUTO_JSON json_t *fingerprint = scene_fingerprint(&scene), *without = powered(1, 1);
+
+	assert_null_for(fingerprint, "gpu.devices", "listed");
+	assert_true(json_is_array(fingerprint_get(without, "gpu.devices")));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(
+			counters_stand_only_where_they_cover_the_application_and_little_else),
+		cmocka_unit_test(energy_is_not_divided_by_a_few_ticks),
+		cmocka_unit_test(a_job_that_waited_for_a_gpu_is_not_said_to_have_used_none),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
