@@ -41,6 +41,9 @@ static unsigned unmeasured_parts(const struct budget *budget)
 	if (budget->seconds[PART_COMPUTE] + budget->seconds[PART_MEMORY] > 0 ||
 	    budget_share(budget, PART_UNKNOWN) < NOTABLE_UNKNOWN)
 		return 0;
+	/* There were samples, but too few in the program's own code. */
+	if (budget->seconds[PART_SYSTEM] > budget->seconds[PART_UNKNOWN])
+		return PART_BIT(PART_COMPUTE) | PART_BIT(PART_MEMORY);
 	for (int part = 0; part < PART_COUNT; part++)
 		parts |= budget->seconds[part] > 0 ? 0 : PART_BIT(part);
 	return parts & SAMPLED_PARTS;

@@ -63,6 +63,8 @@ enum part part_of_time(const struct study *study, const struct time_key *key)
 		return PART_GPU;
 	switch ((enum call)key->call) {
 	case CALL_NONE:
+		if (is_blocked)
+			return PART_UNKNOWN;
 		return role == ROLE_THREADING || key->work == WORK_SPIN ? PART_SYNCHRONIZATION
 									: PART_COMPUTE;
 	case CALL_FILE:

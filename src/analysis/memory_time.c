@@ -108,7 +108,7 @@ static bool has_page_within(const struct profile_touch *touch, uint64_t page, do
 
 /* How many of the thread's samples just before and after were at nearly the same place. */
 static int neighbours_beside(const struct window *window, size_t index, uint64_t page,
-			     double furthest)
+			     double furthest, double per_sample)
 {
 	const struct profile_touch *touch = window->touches[index].row;
 	int beside = 0;
@@ -127,7 +127,8 @@ static int neighbours_beside(const struct window *window, size_t index, uint64_t
 			if (other->thread != touch->thread)
 				continue;
 			found++;
-			beside += has_page_within(other, page, fmin(slow, furthest));
+			beside += has_page_within(other, page,
+						  fmin(slow, furthest + found * per_sample));
 		}
 	}
 	return beside;
@@ -145,9 +146,9 @@ static enum distance distance_of(const struct study *study, const struct window 
 		uint64_t page = touch->row->pages[i];
 
 		if (reach <= window->cache_bytes ||
-		    neighbours_beside(window, index, page, beside) >= DWELLING_NEIGHBOURS)
+		    neighbours_beside(window, index, page, beside, 0) >= DWELLING_NEIGHBOURS)
 			continue;
-		if (neighbours_beside(window, index, page, reach * CREEPING_SHARE) <
+		if (neighbours_beside(window, index, page, 0, reach * CREEPING_SHARE) <
 		    CREEPING_NEIGHBOURS)
 			return DISTANCE_FAR;
 		distance = DISTANCE_CREEPING;

@@ -361,6 +361,9 @@ static __always_inline __u32 blocking_call_of(struct task_struct *task, __u32 st
 
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		return CALL_FILE;
+	/* Its calls have other numbers, so what it waits for is not known. */
+	if (call == CALL_OTHER && IS_32_BIT(task))
+		return CALL_NONE;
 	/* Stopped, frozen, or waiting for a terminal or an event: the kernel is not at work. */
 	if ((call == CALL_FAULT || call == CALL_OTHER) && !(state & TASK_UNINTERRUPTIBLE))
 		return CALL_SLEEP;

@@ -8,7 +8,7 @@ CPPFLAGS = -D_GNU_SOURCE -I.
 BUILD = $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS) -o $@ $(filter %.c,$^)
 
 PROGRAMS = work work-static patterns dgemm openmp mpi-openmpi mpi-mpich mpi-static mpi-stripped \
-	empty-hook load serve random-memory
+	empty-hook habits load serve random-memory
 
 .PHONY: all
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -35,6 +35,9 @@ $(OUT)/dgemm: dgemm.c
 
 $(OUT)/empty-hook: empty-hook.c
 	$(CC) $(BUILD) -lbpf
+
+$(OUT)/habits: habits.c
+	$(CC) $(BUILD) -pthread
 
 $(OUT)/load: load.c
 	$(CC) $(BUILD) -lm

@@ -53,12 +53,11 @@ bool spin_is_polling(const struct instruction *loop, int count)
 	for (int i = 0; i < count; i++)
 		follow(&loop[i], &values);
 	for (const struct instruction *next = loop; next < loop + count; next++) {
-		if (address_registers(next) & values.varying)
-			return false;
 		tests_memory |= next->effect == EFFECT_TEST &&
-				!(next->compared_registers & values.varying) &&
 				(next->operand_count || next->compared_registers & values.polled);
 		follow(next, &values);
+		if (values.varying & next->written_registers)
+			return false;
 	}
 	return tests_memory;
 }

@@ -3,6 +3,5 @@
 
 #include "capture/decode/instruction.h"
 
-/* Whether the loop tests memory that stays where it is, and does nothing else but count its turns.
- */
+/* Whether the loop tests memory, and each turn is just like the last until that changes. */
 bool spin_is_polling(const struct instruction *loop, int count);

@@ -1,0 +1,121 @@
+"""Whose fault a wait is, and what is no wait at all."""
+
+import os
+import platform
+import shutil
+import subprocess
+
+import pytest
+from pytest import approx
+
+from lab.host import Unavailable, run
+from lab.recording import reason
+from lab.workloads import beyond_the_caches, mpich, openmpi, workload
+
+pytestmark = pytest.mark.timed
+
+CPUS = sorted(os.sched_getaffinity(0))
+ON_ONE = ["taskset", "-c", str(CPUS[0])]
+ON_TWO = ["taskset", "-c", f"{CPUS[0]},{CPUS[-1]}"]
+BLINKING = ["repeat:100000", "compute:0.0002", "sleep:0.001"]
+
+
+def lost_to_others_s(job, threads):
+    cpu = job.fingerprint["cpu"]
+    return (cpu["run_queue_wait_s"] - cpu["self_queued_s"] - cpu["recorder_queued_s"]) / threads
+
+
+@pytest.mark.parametrize(
+    ("cpus", "threads", "neighbour"),
+    [(ON_ONE, 3, BLINKING), (ON_TWO, 2, ["compute:20"])],
+    ids=["light", "heavy"],
+)
+def test_a_neighbour_costs_what_running_alone_saves(
+    record, background, work, cpus, threads, neighbour
+):
+    alone = record(work, f"threads:{threads}:0.5", wrapper=cpus).truth
+    background(*ON_ONE, work, *neighbour)
+    job = record(work, f"threads:{threads}:1.1", wrapper=cpus)
+    needed_s = job.truth["cpu_s"] * alone["wall_s"] / alone["cpu_s"]
+
+    assert lost_to_others_s(job, threads) == approx(job.truth["wall_s"] - needed_s, abs=0.07)
+    blames_others = "other programs" in job.findings["oversubscription"]["summary"]
+    assert blames_others == (neighbour != BLINKING)
+
+
+def test_waiting_behind_the_recorder_is_whorls(record, scratch, work):
+    """The recorder is slight, so a program of its name stands in for a busy one."""
+    busy = shutil.copy(work, scratch / "whorl")
+    with subprocess.Popen([*ON_ONE, busy, "compute:20"]) as namesake:
+        try:
+            job = record(work, "compute:1.1", wrapper=ON_ONE)
+        finally:
+            namesake.kill()
+
+    lost_s = job.truth["wall_s"] - job.truth["cpu_s"]
+    assert job.fingerprint["cpu"]["recorder_queued_s"] == approx(lost_s, abs=0.07)
+    assert "whorl's own recorder" in job.findings["oversubscription"]["summary"]
+    assert "other programs" not in job.report.lower()
+
+
+@pytest.mark.parametrize("habit", ["bystander", "retired", "service"])
+def test_a_thread_with_nothing_to_do_is_not_held_up(record, habit):
+    job = record(workload("habits"), habit, "0.6", "256M")
+
+    assert job.fingerprint["budget"]["synchronization"] < 0.05
+
+
+def test_a_polling_loop_needs_no_pause_to_be_synchronization(record):
+    budget = record(workload("habits"), "polling", "0.5").fingerprint["budget"]
+
+    assert budget["synchronization"] == approx(budget["compute"], abs=0.1)
+    assert budget["synchronization"] > 0.2
+
+
+def test_loads_whose_addresses_are_lost_are_not_taken_for_computing(record):
+    large = record(workload("habits"), "lookups", "0.6", beyond_the_caches()).fingerprint
+    small = record(workload("habits"), "lookups", "0.3", "64K").fingerprint
+
+    assert large["budget"]["unknown"] > 2 * large["budget"]["compute"]
+    assert large["memory"]["working_set_is_lower_bound"]
+    assert small["bound"] == "compute"
+
+
+@pytest.mark.parametrize(
+    ("launcher", "program"), [(openmpi, "mpi-mpich"), (mpich, "mpi-openmpi")], ids=["a", "b"]
+)
+def test_ranks_that_never_meet_have_no_mpi_figures(record, launcher, program):
+    fingerprint = record(*launcher(2), workload(program), "allreduce", "0.2", "0").fingerprint
+
+    assert fingerprint["mpi"]["parallel_efficiency"] is None
+    assert "never joined" in reason(fingerprint, "mpi.time_share")
+
+
+FOREIGN = """
+.globl _start
+_start: mov $300000000, %ecx
+1:  dec %ecx; jnz 1b
+    mov $240, %eax; mov $word, %ebx; xor %edx, %edx; mov $pause, %esi; int $0x80  # futex
+    mov $1, %eax; xor %ebx, %ebx; int $0x80
+.data
+word: .long 0
+pause: .long 0, 200000000
+"""
+
+
+@pytest.mark.hardware
+def test_a_32_bit_program_has_no_vector_share_and_no_named_waits(record, scratch):
+    if platform.machine() != "x86_64":
+        raise Unavailable("the program is for x86")
+    (scratch / "foreign.s").write_text(FOREIGN)
+    run(["gcc", "-m32", "-nostdlib", "-static", "-o", scratch / "foreign", scratch / "foreign.s"])
+    try:
+        subprocess.run(scratch / "foreign", check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise Unavailable("this kernel runs no 32-bit programs") from error
+    fingerprint = record(scratch / "foreign").fingerprint
+
+    assert "32-bit" in reason(fingerprint, "cpu.vector_share")
+    assert fingerprint["cpu"]["objects"][0]["vector_s"] is None
+    assert fingerprint["budget"]["idle"] == 0
+    assert fingerprint["budget"]["unknown"] * fingerprint["budget_s"] == approx(0.2, abs=0.03)
