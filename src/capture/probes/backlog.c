@@ -30,7 +30,7 @@ static char *take_room(struct backlog *backlog)
 
 	if (!bytes)
 		return alloc_resize(NULL, BLOCK_BYTES, 1);
-	memcpy(&backlog->spare, bytes, sizeof(bytes));
+	memcpy(&backlog->spare, bytes, sizeof(backlog->spare));
 	backlog->spare_count--;
 	return bytes;
 }
@@ -41,7 +41,7 @@ static void give_room(struct backlog *backlog, char *bytes)
 		free(bytes);
 		return;
 	}
-	memcpy(bytes, &backlog->spare, sizeof(bytes));
+	memcpy(bytes, &backlog->spare, sizeof(backlog->spare));
 	backlog->spare = bytes;
 	backlog->spare_count++;
 }
