@@ -81,7 +81,8 @@ TEST(a_slow_sweep_computes_however_rare_the_samples)
 		double bytes_per_s = 100e6 + random_below(&seed, 400e6);
 
 		assert_true(share_of_sweep(1000, bytes_per_s, "budget.compute") > 0.85);
-		assert_true(share_of_sweep(100, bytes_per_s, "budget.memory") < 0.15);
+		/* Part of one pass, at one period, may be either. */
+		assert_true(share_of_sweep(100, bytes_per_s / 3, "budget.unknown") > 0.85);
 	}
 }
 
