@@ -120,6 +120,8 @@ __noinline int call_on_descriptor(__u64 task, __u32 descriptor)
 
 /* A wait on several descriptors is named for the most telling one among the first few. */
 #define POLLED_DESCRIPTORS 4
+/* None of those tells anything, and there are more. */
+#define CALL_UNTOLD CALL_COUNT
 
 static __always_inline int more_telling(int call, int other)
 {
@@ -140,7 +142,7 @@ static __always_inline int call_in_poll(__u64 task, __u64 list, __u32 count)
 		if (!bpf_probe_read_user(&descriptor, sizeof(descriptor), (void *)(list + i * 8)))
 			call = more_telling(call, call_on_descriptor(task, descriptor));
 	}
-	return call;
+	return call == CALL_SLEEP && count > POLLED_DESCRIPTORS ? CALL_UNTOLD : call;
 }
 
 /* The highest descriptor of a select is in one of its sets, or nobody would name that bound. */
@@ -157,15 +159,23 @@ static __always_inline int call_on_epoll_item(struct rb_node *node)
 	return call_on_file((__u64)BPF_CORE_READ((struct epitem *)node, ffd.file));
 }
 
+static __always_inline bool has_children(struct rb_node *node)
+{
+	return BPF_CORE_READ(node, rb_left) || BPF_CORE_READ(node, rb_right);
+}
+
 static __always_inline int call_in_epoll(struct task_struct *task, __u32 descriptor)
 {
 	struct file *file = descriptor_file(task, descriptor);
 	struct eventpoll *poll = BPF_CORE_READ(file, private_data);
 	struct rb_node *root = BPF_CORE_READ(poll, rbr.rb_root.rb_node);
 	int call = more_telling(CALL_SLEEP, call_on_epoll_item(root));
+	struct rb_node *left = BPF_CORE_READ(root, rb_left), *right = BPF_CORE_READ(root, rb_right);
 
-	call = more_telling(call, call_on_epoll_item(BPF_CORE_READ(root, rb_left)));
-	return more_telling(call, call_on_epoll_item(BPF_CORE_READ(root, rb_right)));
+	call = more_telling(call, call_on_epoll_item(left));
+	call = more_telling(call, call_on_epoll_item(right));
+	return call == CALL_SLEEP && (has_children(left) || has_children(right)) ? CALL_UNTOLD
+										 : call;
 }
 
 static __always_inline int call_in_futex(struct task_struct *task, __u64 address, __u32 operation)
@@ -345,7 +355,9 @@ __noinline int call_in_registers(__u64 task_address, __u64 registers_address)
 
 static __always_inline int call_of(struct task_struct *task)
 {
-	return call_in_registers(as_number(task), as_number(user_registers(task)));
+	int call = call_in_registers(as_number(task), as_number(user_registers(task)));
+
+	return call == CALL_UNTOLD ? CALL_SLEEP : call;
 }
 
 static __always_inline bool is_yielding(struct task_struct *task)
@@ -357,12 +369,12 @@ static __always_inline bool is_yielding(struct task_struct *task)
 
 static __always_inline __u32 blocking_call_of(struct task_struct *task, __u32 state)
 {
-	__u32 call = call_of(task);
+	__u32 call = call_in_registers(as_number(task), as_number(user_registers(task)));
 
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		return CALL_FILE;
-	/* Its calls have other numbers, so what it waits for is not known. */
-	if (call == CALL_OTHER && IS_32_BIT(task))
+	/* What it waits for is not known. A 32-bit program's calls have other numbers. */
+	if (call == CALL_UNTOLD || (call == CALL_OTHER && IS_32_BIT(task)))
 		return CALL_NONE;
 	/* Stopped, frozen, or waiting for a terminal or an event: the kernel is not at work. */
 	if ((call == CALL_FAULT || call == CALL_OTHER) && !(state & TASK_UNINTERRUPTIBLE))

@@ -18,7 +18,7 @@ static void add_shares(struct page *page, const json_t *fingerprint, const json_
 
 	/* Where a part of the job is missing, these are not known. */
 	if (fingerprint_number(advice, "seen.cpus") >= 0 && cpu_s / held_s >= 0 &&
-	    !fingerprint_has_gap(fingerprint, NAME_LIST("cut-short")))
+	    !fingerprint_has_gap(fingerprint, NAME_LIST("cut-short", "end-unseen")))
 		page_line(page, STYLE_PLAIN, "CPUs    %4s  %s of CPU time, on %.0f CPU%s for %s",
 			  SHARE_TEXT(cpu_s / held_s), SECONDS_TEXT(cpu_s), NUMBER("request.cpus"),
 			  PLURAL(NUMBER("request.cpus")), SECONDS_TEXT(NUMBER("wall_s")));

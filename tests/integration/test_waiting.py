@@ -91,6 +91,18 @@ def test_ranks_that_never_meet_have_no_mpi_figures(record, launcher, program):
     assert "never joined" in reason(fingerprint, "mpi.time_share")
 
 
+@pytest.mark.parametrize("kind", ["poll", "epoll"])
+def test_a_socket_among_many_descriptors_is_not_taken_for_sleep(record, kind):
+    script = (
+        f"import os, select, socket; watch = select.{kind}()\n"
+        "for _ in range(30): watch.register(os.eventfd(0), select.POLLIN)\n"
+        "near, far = socket.socketpair(); watch.register(near, select.POLLIN)\n"
+        f"watch.poll({200 if kind == 'poll' else 0.2})"
+    )
+
+    assert not record("/usr/bin/python3", "-c", script).fingerprint["budget"]["idle"]
+
+
 FOREIGN = """
 .globl _start
 _start: mov $300000000, %ecx
