@@ -29,16 +29,17 @@ bool memory_budget_init(struct memory_budget *budget, struct error *error)
 	double bytes = setting && *setting ? quantity_bytes(setting, MEBIBYTE)
 					   : RECORDER_DEFAULT_BUDGET_BYTES;
 
-	*budget = (struct memory_budget){0};
-	if (!(bytes >= RECORDER_LEAST_BYTES && bytes <= LARGEST_BUDGET_BYTES)) {
-		error_set(error, "WHORL_MEMORY is '%s', which is no size from %lldM to 1T", setting,
-			  RECORDER_LEAST_BYTES / MEBIBYTE);
-		return error_remedy(error, "Write it as in 256M, or unset it for %lldM.",
-				    RECORDER_DEFAULT_BUDGET_BYTES / MEBIBYTE);
-	}
-	budget->most_bytes = bytes;
+	bool is_valid = bytes >= RECORDER_LEAST_BYTES && bytes <= LARGEST_BUDGET_BYTES;
+
+	*budget = (struct memory_budget){.most_bytes = is_valid ? (int64_t)bytes
+								: RECORDER_DEFAULT_BUDGET_BYTES};
 	memory_budget_update(budget, 0, 0);
-	return true;
+	if (is_valid)
+		return true;
+	error_set(error, "WHORL_MEMORY is '%s', which is no size from %lldM to 1T", setting,
+		  RECORDER_LEAST_BYTES / MEBIBYTE);
+	return error_remedy(error, "Write it as in 256M, or unset it for %lldM.",
+			    RECORDER_DEFAULT_BUDGET_BYTES / MEBIBYTE);
 }
 
 static int64_t heap_bytes(void)
@@ -90,6 +91,12 @@ bool memory_budget_may_run_out(const struct memory_budget *budget, int64_t withi
 bool memory_budget_is_exhausted(const struct memory_budget *budget)
 {
 	return memory_budget_may_run_out(budget, budget->room.kills_all ? LEAVING_NS : 0);
+}
+
+/* Raising it takes no privilege. */
+void memory_budget_volunteer(void)
+{
+	file_set("1000", "/proc/self/oom_score_adj");
 }
 
 void memory_budget_free(struct memory_budget *budget)

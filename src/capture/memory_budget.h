@@ -14,7 +14,7 @@ struct memory_budget {
 	int64_t found_ns, looked_ns;
 };
 
-/* Reads WHORL_MEMORY. Free it whatever the outcome. */
+/* Reads WHORL_MEMORY, and after a failure has the default. Free it whatever the outcome. */
 bool memory_budget_init(struct memory_budget *budget, struct error *error);
 /* It measures the heap itself, and is told of what lies in the kernel and on tmpfs. */
 void memory_budget_update(struct memory_budget *budget, int64_t kernel_bytes, int64_t file_bytes);
@@ -22,4 +22,6 @@ void memory_budget_update(struct memory_budget *budget, int64_t kernel_bytes, in
 bool memory_budget_may_run_out(const struct memory_budget *budget, int64_t within_ns);
 /* Whether the recorder must go now, so that the kernel need not kill. */
 bool memory_budget_is_exhausted(const struct memory_budget *budget);
+/* Makes this process, and any that it starts, the first choice of the OOM killer. */
+void memory_budget_volunteer(void);
 void memory_budget_free(struct memory_budget *budget);

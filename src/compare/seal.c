@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "analysis/analysis.h"
+#include "compare/apart.h"
 #include "compare/summary.h"
 
 /* The summary of a larger profile is not worth holding up the end of a job for. */
@@ -16,18 +16,21 @@ json_t *summary_seal(const char *path, const struct user *owner, const struct li
 
 	user_enter(owner);
 
-	json_t *fingerprint =
-		is_wanted || (!stat(path, &status) && status.st_size <= LARGEST_UNWANTED_BYTES)
-			? analysis_load(path, libraries, error)
-			: NULL;
+	bool is_small = !stat(path, &status) && status.st_size <= LARGEST_UNWANTED_BYTES;
+	bool is_folded = false;
 
 	user_leave(owner);
+
+	json_t *fingerprint = is_wanted || is_small
+				      ? apart_analyse(path, owner, libraries, &is_folded, error)
+				      : NULL;
+
 	/* The job is over, and a limit on files must not change how whorl ends. */
 	signal(SIGXFSZ, SIG_IGN);
 
 	struct profile_writer *writer = profile_reopen(path, owner);
 
-	if (fingerprint)
+	if (fingerprint && !is_folded)
 		summary_store(writer, fingerprint);
 	profile_seal(writer);
 	profile_close(writer);

@@ -1,5 +1,6 @@
 #include "host/memory_limits.h"
 
+#include <dirent.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -40,6 +41,15 @@ static bool node_has_swap(const char *root)
 	return file_field(memory, "SwapFree", &kibibytes) && kibibytes;
 }
 
+static void tighten(struct memory_room *room, const char *directory, int64_t left, int64_t limit)
+{
+	if (left >= room->free_bytes)
+		return;
+	room->free_bytes = left;
+	room->limit_bytes = limit;
+	room->limit_length = strlen(directory);
+}
+
 static void tighten_v1(struct memory_room *room, const char *root, const char *directory,
 		       int64_t kernel_bytes)
 {
@@ -54,7 +64,7 @@ static void tighten_v1(struct memory_room *room, const char *root, const char *d
 		left = limit - kernel_bytes -
 		       sum_of(directory, NAME_LIST("total_inactive_anon", "total_active_anon",
 						   "total_unevictable"));
-	room->free_bytes = MIN(room->free_bytes, left);
+	tighten(room, directory, left, limit);
 	if (left < PLENTY_BYTES &&
 	    (!node_has_swap(root) ||
 	     number_in(directory, "memory.memsw.limit_in_bytes", NO_MEMORY_LIMIT) <= limit))
@@ -74,7 +84,7 @@ static void tighten_v2(struct memory_room *room, const char *root, const char *d
 	if (first - used < PLENTY_BYTES)
 		used -= MIN(used, sum_of(directory, NAME_LIST("inactive_file", "active_file",
 							      "slab_reclaimable")));
-	room->free_bytes = MIN(room->free_bytes, first - used);
+	tighten(room, directory, first - used, limit);
 	if (limit - used < PLENTY_BYTES &&
 	    (!node_has_swap(root) || !number_in(directory, "memory.swap.max", NO_MEMORY_LIMIT)))
 		room->until_kill_bytes = MIN(room->until_kill_bytes, limit - used);
@@ -89,7 +99,8 @@ static bool has_file(const char *directory, const char *name)
 
 struct memory_room memory_limits_room(const char *root, const char *directory, int64_t kernel_bytes)
 {
-	struct memory_room room = {NO_MEMORY_LIMIT, NO_MEMORY_LIMIT, false};
+	struct memory_room room = {.free_bytes = NO_MEMORY_LIMIT,
+				   .until_kill_bytes = NO_MEMORY_LIMIT};
 	AUTO_FREE char *path = alloc_string(directory);
 	bool is_v1 = path && has_file(path, "memory.limit_in_bytes");
 
@@ -104,13 +115,32 @@ struct memory_room memory_limits_room(const char *root, const char *directory, i
 	return room;
 }
 
-uint64_t memory_limits_kills(const char *directory)
+/* Version 1 counts a kill only in the victim's own cgroup. */
+static uint64_t kills_in(const char *directory)
 {
-	AUTO_FREE char *events = directory
-					 ? file_text("%s/memory.events", directory)
-						   ?: file_text("%s/memory.oom_control", directory)
-					 : NULL;
-	uint64_t kills;
+	AUTO_FREE char *events = file_text("%s/memory.events", directory);
+	AUTO_FREE char *control = events ? NULL : file_text("%s/memory.oom_control", directory);
+	DIR *children = control ? opendir(directory) : NULL;
+	uint64_t kills = 0;
 
-	return file_field(events, "oom_kill", &kills) ? kills : 0;
+	file_field(events ?: control, "oom_kill", &kills);
+	for (const struct dirent *entry; children && (entry = readdir(children));) {
+		if (entry->d_type != DT_DIR || text_is_in(entry->d_name, NAME_LIST(".", "..")))
+			continue;
+
+		AUTO_FREE char *child = alloc_printf("%s/%s", directory, entry->d_name);
+
+		kills += kills_in(child);
+	}
+	if (children)
+		closedir(children);
+	return kills;
+}
+
+uint64_t memory_limits_kills(const char *directory, const struct memory_room *room)
+{
+	AUTO_FREE char *limited =
+		room->limit_length ? alloc_copy(directory, room->limit_length) : NULL;
+
+	return limited ? kills_in(limited) : 0;
 }

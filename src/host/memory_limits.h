@@ -12,7 +12,9 @@ struct memory_room {
 	int64_t free_bytes;
 	/* The same for the limits at which the kernel kills, and does not swap or throttle. */
 	int64_t until_kill_bytes;
-	bool kills_all; /* memory.oom.group */
+	int64_t limit_bytes; /* the tightest */
+	size_t limit_length; /* of the start of the directory that names its cgroup */
+	bool kills_all;	     /* memory.oom.group */
 };
 
 /*
@@ -22,5 +24,5 @@ struct memory_room {
  */
 struct memory_room memory_limits_room(const char *root, const char *directory,
 				      int64_t kernel_bytes);
-/* How many processes the OOM killer has ended in it, or 0. */
-uint64_t memory_limits_kills(const char *directory);
+/* How many processes the OOM killer has ended under that limit, or 0. */
+uint64_t memory_limits_kills(const char *directory, const struct memory_room *room);

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "model/checksum.h"
+#include "model/figures_sql.h"
 #include "model/names.h"
 
 #define EMPTY_PROFILE_BYTES (100 << 10)
@@ -207,21 +208,6 @@ static void add_other_tables(struct profile_writer *writer)
 			    names_of_kind(kind), number, names_get(kind, number));
 }
 
-static void add_figures(sqlite3_context *context, int count, sqlite3_value **values)
-{
-	struct usage sum = {0}, more;
-	byte_list packed = {0};
-
-	for (int i = 0; i < count; i++) {
-		const uint8_t *bytes = sqlite3_value_blob(values[i]);
-
-		usage_unpack(&more, bytes, sqlite3_value_bytes(values[i]), NULL);
-		usage_add(&sum, &more);
-	}
-	usage_pack(&sum, &packed);
-	sqlite3_result_blob64(context, packed.items, packed.count, free);
-}
-
 static void connect_database(struct profile_writer *writer)
 {
 	/* Without a directory part, SQLite would take "file:" or ":memory:" for its own. */
@@ -230,8 +216,7 @@ static void connect_database(struct profile_writer *writer)
 	user_enter(writer->owner);
 	check(writer, sqlite3_open_v2(path, &writer->database, SQLITE_OPEN_READWRITE, NULL));
 	execute(writer, settings);
-	sqlite3_create_function(writer->database, "add_figures", 2, SQLITE_UTF8, NULL, add_figures,
-				NULL, NULL);
+	figures_sql_register(writer->database);
 	user_leave(writer->owner);
 }
 
@@ -521,10 +506,6 @@ void profile_put_calls(struct profile_writer *writer, int64_t process, struct tr
 		put(writer, "INSERT INTO calls VALUES (?, ?)", "ib", process, &chunk->bytes);
 	trace_chunk_free(chunk);
 }
-
-#define OR_ADD_FIGURES                                                                             \
-	" ON CONFLICT (path, process, error) DO UPDATE SET figures = add_figures(figures, "        \
-	"excluded.figures)"
 
 void profile_add_use(struct profile_writer *writer, const struct profile_use *key,
 		     const struct usage *usage)

@@ -1,0 +1,10 @@
+/* Reads a profile that has too many names for the memory at hand, as if its recorder had had. */
+#pragma once
+
+#include "model/profile.h"
+
+/*
+ * Keeps the first names, and later ones with much use. The rest are folded into their directories,
+ * with exact totals. The profile has the fact `read_folded` if any were.
+ */
+struct profile *folding_read(const char *path, size_t most_names, struct error *error);
