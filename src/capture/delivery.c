@@ -162,6 +162,22 @@ static bool read_ticket(struct delivery *delivery)
 	return true;
 }
 
+bool delivery_recall(struct delivery *delivery)
+{
+	struct delivery addressed = {.ticket = delivery->ticket};
+	struct output *output = &delivery->output;
+
+	if (!read_ticket(&addressed))
+		return false;
+	if (!output->is_named) {
+		AUTO_FREE char *folder = output->path;
+
+		output->path = alloc_printf("%s%s", folder, basename(addressed.output.path));
+	}
+	output_free(&addressed.output);
+	return true;
+}
+
 char *delivery_spare(const struct delivery *delivery, struct error *error)
 {
 	AUTO_FREE char *path = alloc_printf("%s" SPARE_SUFFIX, delivery->spooled);

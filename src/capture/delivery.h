@@ -27,6 +27,8 @@ bool delivery_open_for(struct delivery *delivery, const char *folder, const stru
 void delivery_redirect(struct delivery *delivery, const char *folder);
 /* From here on the profile is found, and delivered. In a folder it gets `name`. */
 void delivery_address(struct delivery *delivery, const char *name);
+/* Takes on the address that a fork of this process gave it. False if that gave none. */
+bool delivery_recall(struct delivery *delivery);
 /* Makes another empty file in the spool, to take the profile's place. */
 char *delivery_spare(const struct delivery *delivery, struct error *error);
 /* Returns the path that it got. After a failure it stays in the spool, for another try. */

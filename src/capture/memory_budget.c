@@ -19,7 +19,7 @@
 #define LONGEST_REST_NS SECOND_NS
 /* A scheduler may move the recorder after it has started. */
 #define CGROUP_LIFE_NS (5 * SECOND_NS)
-#define LAST_ROOM_BYTES (2 * MEBIBYTE)
+#define LAST_ROOM_BYTES (3 * MEBIBYTE)
 /* For the recorder to leave, and for the kernel to free the probes after it. */
 #define LEAVING_NS (100 * MILLISECOND_NS)
 
@@ -80,6 +80,11 @@ void memory_budget_update(struct memory_budget *budget, int64_t kernel_bytes, in
 	budget->allowed_bytes =
 		MIN(MAX(budget->room.free_bytes / 2 + budget->used_bytes / 2, RECORDER_LEAST_BYTES),
 		    budget->most_bytes);
+}
+
+size_t memory_budget_for_probes(const struct memory_budget *budget)
+{
+	return budget->room.until_kill_bytes < RECORDER_LOADING_BYTES ? 0 : budget->allowed_bytes;
 }
 
 bool memory_budget_may_run_out(const struct memory_budget *budget, int64_t within_ns)

@@ -3,14 +3,13 @@
 #include <math.h>
 #include <poll.h>
 #include <pwd.h>
-#include <string.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "capture/outcome.h"
 #include "capture/setting.h"
 
 /* Ticks start close together, to see short-lived processes in /proc, and spread out. */
@@ -113,7 +112,7 @@ bool recorder_open(struct recorder *recorder, const struct recorder_options *opt
 		return false;
 
 	bool has_probes = source_open(&recorder->source, options->level, adopts,
-				      recorder->upkeep.budget.allowed_bytes,
+				      memory_budget_for_probes(&recorder->upkeep.budget),
 				      job_sink(&recorder->job), &refusal);
 
 	if (!create_profile(recorder, label, error))
@@ -219,6 +218,8 @@ static int64_t next_tick_ns(const struct recorder *recorder)
 	int64_t longest = recorder->uses_proc ? LONGEST_PROC_TICK_NS : LONGEST_TICK_NS;
 	int64_t last = recorder->last_tick_ns;
 
+	if (upkeep_is_urgent(&recorder->upkeep))
+		longest = SHORTEST_TICK_NS;
 	return last + MIN(MAX(last / TICKS_PER_AGE, SHORTEST_TICK_NS), longest);
 }
 
@@ -404,27 +405,6 @@ void recorder_see_out(struct recorder *recorder, void (*collect)(void *context),
 	await_leftovers(recorder, ended_ns + GRACE_NS, collect, context);
 }
 
-static void store_usage(struct profile_writer *writer, const struct rusage *usage)
-{
-	const struct {
-		const char *metric;
-		double value;
-	} readings[] = {
-		{"user_s", usage->ru_utime.tv_sec + usage->ru_utime.tv_usec / 1e6},
-		{"system_s", usage->ru_stime.tv_sec + usage->ru_stime.tv_usec / 1e6},
-		{"resident_bytes", usage->ru_maxrss * 1024.0},
-		{"minor_faults", usage->ru_minflt},
-		{"major_faults", usage->ru_majflt},
-		{"voluntary_switches", usage->ru_nvcsw},
-		{"involuntary_switches", usage->ru_nivcsw},
-		{"storage_read_bytes", usage->ru_inblock * 512.0},
-		{"storage_write_bytes", usage->ru_oublock * 512.0},
-	};
-
-	for (size_t i = 0; i < COUNT_OF(readings); i++)
-		profile_put_reading(writer, "rusage", "", readings[i].metric, readings[i].value);
-}
-
 static int64_t settle_end(struct recorder *recorder, int64_t noticed_ns)
 {
 	struct job *job = &recorder->job;
@@ -442,17 +422,9 @@ static int64_t settle_end(struct recorder *recorder, int64_t noticed_ns)
 void recorder_store_outcome(struct recorder *recorder, int64_t ended_ns, int wait_status,
 			    const struct rusage *usage)
 {
-	if (usage)
-		store_usage(recorder->writer, usage);
-	profile_put_number(recorder->writer, "command_ns",
-			   recorder->is_seeing_out ? settle_end(recorder, ended_ns) : ended_ns);
-	if (wait_status < 0)
-		return;
-	if (WIFSIGNALED(wait_status))
-		profile_put_text(recorder->writer, "signal", strsignal(WTERMSIG(wait_status)));
-	profile_put_number(recorder->writer, "exit_code",
-			   WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status)
-						    : WEXITSTATUS(wait_status));
+	outcome_store(recorder->writer,
+		      recorder->is_seeing_out ? settle_end(recorder, ended_ns) : ended_ns,
+		      wait_status, usage);
 }
 
 bool recorder_finish(struct recorder *recorder, struct error *error)

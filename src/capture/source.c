@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
+#include "model/recorder_memory.h"
 
 /* The daemon is not told of a smaller change of pace. */
 #define PACE_STEP 1.25
@@ -13,6 +14,14 @@
 static bool open_own(struct source *source, bool adopts, size_t memory_bytes,
 		     struct record_sink sink, struct error *error)
 {
+	if (!memory_bytes) {
+		error_set(error,
+			  "cannot load the probes: too little of the limit on memory is free");
+		return error_remedy(error,
+				    "Give the job %lld MiB more, or ask an administrator to start "
+				    "`whorl daemon`.",
+				    RECORDER_LOADING_BYTES >> 20);
+	}
 	source->probes = probes_load(source->level, adopts, memory_bytes, error);
 	if (source->probes)
 		source->recording = probes_begin(source->probes, source->level, 0,
@@ -94,7 +103,10 @@ bool source_claim(struct source *source, pid_t pid, enum claim_kind kind, struct
 {
 	if (source->probes)
 		return probes_claim(source->probes, source->recording,
-				    pid == getpid() ? process_self() : pid, kind, error);
+				    pid == getpid()    ? process_self()
+				    : pid == getppid() ? process_parent()
+						       : pid,
+				    kind, error);
 	return !source->remote ||
 	       remote_request(source->remote,
 			      (struct request){.kind = REQUEST_CLAIM, .amount = kind},

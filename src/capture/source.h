@@ -12,7 +12,7 @@ struct source {
 	int64_t pace_ns;
 };
 
-/* Root tries the daemon only if WHORL_SOCKET names it. */
+/* Root tries the daemon only if WHORL_SOCKET names it. Probes of its own fit `memory_bytes`. */
 bool source_open(struct source *source, enum level level, bool adopts, size_t memory_bytes,
 		 struct record_sink sink, struct error *error);
 bool source_take_over(struct source *source, int socket, struct record_sink sink,

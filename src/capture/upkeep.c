@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/scratch.h"
@@ -91,6 +92,20 @@ static void commit(struct upkeep *upkeep, int64_t now_ns)
 	upkeep->next_commit_ns = profile_is_saved(job->writer) ? 0 : now_ns + COMMIT_REST_NS;
 }
 
+/* The kernel would take the recorder next, and a scheduler may fail a job for any kill. */
+__attribute__((noreturn)) static void leave(struct upkeep *upkeep)
+{
+	profile_put_text(upkeep->job->writer, "cut_short",
+			 "memory was about to run out, and the recorder gave its own to the job");
+	commit(upkeep, INT64_MAX - COMMIT_REST_NS);
+	_exit(EXIT_FAILURE);
+}
+
+bool upkeep_is_urgent(const struct upkeep *upkeep)
+{
+	return memory_budget_may_run_out(&upkeep->budget, WARNING_NS);
+}
+
 static int64_t profile_bytes(const struct upkeep *upkeep)
 {
 	struct stat status;
@@ -118,6 +133,10 @@ void upkeep_run(struct upkeep *upkeep)
 	memory_budget_update(budget, kernel_bytes, profile_bytes(upkeep));
 	upkeep->least_allowed_bytes = MIN(upkeep->least_allowed_bytes, budget->allowed_bytes);
 
+	if (upkeep->may_leave && job->live_application_processes &&
+	    memory_budget_is_exhausted(budget))
+		leave(upkeep);
+
 	bool is_over = budget->used_bytes > budget->allowed_bytes;
 	bool squeezes = is_over && now_ns >= upkeep->squeezed_until_ns;
 
@@ -126,7 +145,7 @@ void upkeep_run(struct upkeep *upkeep)
 	divide(upkeep, kernel_bytes, is_over || now_ns < upkeep->squeezed_until_ns);
 	/* What is saved outlasts a kill. */
 	if (squeezes || profile_cache_bytes(job->writer) > upkeep->cache_bytes ||
-	    memory_budget_may_run_out(budget, WARNING_NS))
+	    upkeep_is_urgent(upkeep))
 		commit(upkeep, now_ns);
 	/* Here, writing to the profile frees nothing. */
 	job->files.drops_calls = job->files.tree.is_closed =
@@ -145,6 +164,10 @@ void upkeep_save(const struct upkeep *upkeep)
 
 	profile_put_number(job->writer, "recorder_peak_bytes", upkeep->budget.peak_bytes);
 	profile_put_number(job->writer, "recorder_budget_bytes", upkeep->least_allowed_bytes);
+	if (upkeep->budget.room.limit_length)
+		profile_put_number(
+			job->writer, "cgroup_oom_kills",
+			memory_limits_kills(upkeep->budget.cgroup, &upkeep->budget.room));
 	for (int work = 0; work < OPTIONAL_WORK_COUNT; work++) {
 		const struct optional_account *account = &job->budget.accounts[work];
 

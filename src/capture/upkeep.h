@@ -13,12 +13,15 @@ struct upkeep {
 	int64_t next_ns, squeezed_until_ns, next_commit_ns;
 	int64_t least_allowed_bytes;
 	size_t cache_bytes;
+	bool may_leave; /* another process would finish the profile */
 };
 
 /* After memory_budget_init. From here on the job calls it between records. All must outlive it. */
 void upkeep_start(struct upkeep *upkeep, struct job *job, struct source *source,
 		  const char *profile);
-/* Does nothing if it has only just run. It may save the job and commit. */
+/* Does nothing if it has only just run. It may save the job and commit, or end the process. */
 void upkeep_run(struct upkeep *upkeep);
+/* Whether memory may run out so soon that it should run at short intervals. */
+bool upkeep_is_urgent(const struct upkeep *upkeep);
 /* Stores what the recorder has used, and what it has skipped. */
 void upkeep_save(const struct upkeep *upkeep);

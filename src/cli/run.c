@@ -38,25 +38,6 @@ void run_outlive_job(void)
 	_exit(status_like_job());
 }
 
-/* Under a hard limit on CPU time, a new process has all of it to analyse the profile in. */
-static bool deliver(const struct recording_request *request, struct error *error)
-{
-	struct rlimit limit;
-	pid_t helper =
-		getrlimit(RLIMIT_CPU, &limit) || limit.rlim_max == RLIM_INFINITY ? -1 : fork();
-
-	if (helper > 0)
-		return waitpid(helper, NULL, 0) > 0 || error_system(error, "cannot wait");
-
-	bool is_done = recording_deliver(request, stderr, error);
-
-	if (helper < 0)
-		return is_done;
-	if (!is_done)
-		log_error(error);
-	_exit(0);
-}
-
 static bool record(struct recording_request *request, char **command, struct error *error)
 {
 	bool is_shared = step_is_open(&request->options);
@@ -66,7 +47,8 @@ static bool record(struct recording_request *request, char **command, struct err
 	if (is_shared)
 		return is_done;
 	return recording_open(request, error) &&
-	       capture_run(&request->options, command, &job, error) && deliver(request, error);
+	       capture_run(&request->options, command, &job, error) &&
+	       recording_deliver(request, stderr, error);
 }
 
 static int run_unwatched(const struct recording_request *request, char **command)

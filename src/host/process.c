@@ -29,6 +29,14 @@ pid_t process_self(void)
 	return number ? (pid_t)strtol(number, NULL, 10) : 0;
 }
 
+pid_t process_parent(void)
+{
+	AUTO_FREE char *status = file_text("/proc/self/status");
+	uint64_t parent;
+
+	return file_field(status, "PPid", &parent) ? (pid_t)parent : 0;
+}
+
 uint32_t process_namespace(pid_t pid, const char *kind)
 {
 	AUTO_FREE char *path = alloc_printf("/proc/%d/ns/%s", pid, kind);

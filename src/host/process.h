@@ -36,6 +36,7 @@ struct process_sharing {
 
 /* As the mounted /proc numbers it, which in a new PID namespace may differ from getpid. */
 pid_t process_self(void);
+pid_t process_parent(void);
 /* `kind` as in /proc/PID/ns. 0 where unknown. */
 uint32_t process_namespace(pid_t pid, const char *kind);
 /* The PID namespace that the mounted /proc belongs to; 0 where unknown. */

@@ -404,10 +404,11 @@ def test_what_a_stalled_recorder_drops_is_counted(script, scratch, level):
     rounds = 40000
     script(
         f"""import signal
-kill(getppid(), signal.SIGSTOP)
+recorder = int(popen(f"exec pgrep -P {{getppid()}} -x whorl").read())
+kill(recorder, signal.SIGSTOP)
 for i in range({rounds}):
     file = open("data", O_WRONLY | O_CREAT); write(file, b"abc"); close(file); stat("data")
-kill(getppid(), signal.SIGCONT)""",
+kill(recorder, signal.SIGCONT)""",
         options=level,
     )
     fingerprint = read_fingerprint(scratch / "job.whorl")

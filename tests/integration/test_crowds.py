@@ -8,6 +8,7 @@ import sys
 import pytest
 from pytest import approx
 
+from lab.recorder import IN_SHELL
 from lab.recording import file_rows, read_fingerprint, rows_below
 from lab.workloads import workload
 
@@ -80,8 +81,10 @@ def test_a_crowd_that_starts_at_once_does_not_starve_the_recorder(record):
 
 
 def test_a_flood_of_processes_is_counted_as_lost(record):
-    flood = f"kill -STOP $PPID; {workload('work-static')} repeat:100 forks:100:0; kill -CONT $PPID"
-    fingerprint = record("sh", "-c", flood, options=["--light"]).fingerprint
+    flood = f"r={IN_SHELL}; kill -STOP $r; $0 repeat:100 forks:100:0; kill -CONT $r"
+    fingerprint = record(
+        "sh", "-c", flood, workload("work-static"), options=["--light"]
+    ).fingerprint
 
     assert fingerprint["dropped"]["events"] > 0
     assert not fingerprint["complete"]
@@ -89,9 +92,9 @@ def test_a_flood_of_processes_is_counted_as_lost(record):
 
 
 HOPPING = """
-import os
+import os, sys
 def rings():
-    return sum("bpf-map" in line for line in open(f"/proc/{os.getppid()}/maps"))
+    return sum("bpf-map" in line for line in open(f"/proc/{sys.argv[1]}/maps"))
 cpus, before = sorted(os.sched_getaffinity(0))[:2], rings()
 for round in range(200):
     os.sched_setaffinity(0, [cpus[round % len(cpus)]])
@@ -106,7 +109,7 @@ print(rings() > before)
 
 def test_records_from_the_rings_of_several_cpus_keep_their_order(record, scratch):
     """Each file is opened on one CPU, and written and renamed on the next."""
-    job = record(sys.executable, "-c", HOPPING)
+    job = record("sh", "-c", f'exec "$@" {IN_SHELL}', "sh", sys.executable, "-c", HOPPING)
     rows = rows_below(scratch / "job.whorl", scratch)
 
     assert job.output == "True\n"
@@ -119,7 +122,7 @@ def test_records_from_the_rings_of_several_cpus_keep_their_order(record, scratch
 
 def test_a_flood_of_threads_gets_a_cpu_its_own_ring(record):
     """Starts and exits then arrive through several rings."""
-    count = "grep -c bpf-map /proc/$PPID/maps"
+    count = f"grep -c bpf-map /proc/{IN_SHELL}/maps"
     job = record(
         "sh",
         "-c",
@@ -130,7 +133,7 @@ def test_a_flood_of_threads_gets_a_cpu_its_own_ring(record):
 
     assert int(after) > int(before)
     assert_nothing_dropped(job.fingerprint)
-    assert job.fingerprint["threads"] == 60_004
+    assert job.fingerprint["threads"] == 60_006
 
 
 def test_each_of_eight_recorders_sees_only_its_own_job(whorl, scratch, background):

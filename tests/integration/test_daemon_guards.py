@@ -1,6 +1,7 @@
 """What the daemon keeps from a user, and what a user cannot do to another. See SECURITY.md."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 
 from lab import service
 from lab.host import REPOSITORY, run, words
+from lab.recorder import recorder_of
 from lab.recording import file_rows, read_fingerprint, record_command
 from lab.service import wait_until
 
@@ -147,13 +149,14 @@ def test_a_stalled_recorder_loses_only_its_own_records_and_counts_them(daemon, b
     command = [daemon.whorl, "run", "-q", "-o", "stalled.whorl", "--", "bash", "-c", script]
     job = background(*daemon.as_user(), *command, stdin=subprocess.PIPE)
     wait_until((daemon.folder / "started").exists)
-    job.send_signal(signal.SIGSTOP)
+    recorder = recorder_of(job.pid)
+    os.kill(recorder, signal.SIGSTOP)
     before = int(status_of(daemon.process.pid)["RssAnon"].split()[0])
     print(file=job.stdin, flush=True)
     job.stdout.readline()
     grown_kib = int(status_of(daemon.process.pid)["RssAnon"].split()[0]) - before
     assert_serves_the_other_user(daemon)
-    job.send_signal(signal.SIGCONT)
+    os.kill(recorder, signal.SIGCONT)
     job.wait()
     fingerprint = read_fingerprint(daemon.folder / "stalled.whorl")
 

@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 
+from lab.recorder import IN_SHELL
 from lab.recording import read_fingerprint
 from lab.terminal import on_terminal
 
@@ -76,28 +77,20 @@ def test_a_timer_that_was_set_before_the_exec_is_the_jobs(record, work, timer, n
     assert job.cpu_s < 0.4
 
 
-SPEND_A_SECOND = """
-import os, sys, time
-while time.process_time() < 1: pass
-os.execv(sys.argv[1], sys.argv[1:])
-"""
+def test_whorls_own_soft_limit_on_cpu_time_is_no_matter_for_the_job(record, work):
+    limit = f"prlimit --pid {IN_SHELL}"
+    load = f"{work} lookups:30000 sleep:0.2 >/dev/null"
+    job = record("sh", "-c", f"{limit} --cpu=0:; {load}; {limit} --cpu -o SOFT --noheadings")
 
-
-def test_whorls_own_soft_limit_on_cpu_time_is_no_matter_for_the_job(record):
-    script = (
-        "prlimit --pid $PPID --cpu=1:; sleep 0.5; prlimit --pid $PPID --cpu -o SOFT --noheadings"
-    )
-    job = record("sh", "-c", script, wrapper=[PYTHON, "-c", SPEND_A_SECOND])
-
-    assert int(job.output) > 1, "the kernel raises the limit with each signal"
+    assert int(job.output) > 0, "the kernel raises the limit with each signal"
     assert job.fingerprint["complete"]
 
 
-def test_near_its_hard_limit_on_cpu_time_whorl_only_waits(record):
-    wrapper = ["prlimit", "--cpu=2", PYTHON, "-c", SPEND_A_SECOND]
-    job = record("sh", "-c", "sleep 0.3; ulimit -t; exit 3", wrapper=wrapper, status=3)
+def test_near_its_hard_limit_on_cpu_time_whorl_only_waits(record, work):
+    script = f"for i in $(seq 16); do {work} lookups:30000 >/dev/null; done; ulimit -t; exit 3"
+    job = record("sh", "-c", script, wrapper=["prlimit", "--cpu=1"], options=["-q"], status=3)
 
-    assert job.output == "2\n"
+    assert job.output == "1\n"
     assert "CPU time" in job.gaps["cut-short"]["summary"]
 
 

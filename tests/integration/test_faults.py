@@ -1,6 +1,7 @@
 """Whatever befalls the recorder, the job goes on and the profile tells the truth."""
 
 import json
+import os
 import re
 import signal
 import sqlite3
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from lab.host import find_tool, run
+from lab.recorder import recorder_of
 from lab.recording import is_saved_beyond, read_fingerprint, rows_below
 
 
@@ -46,9 +48,10 @@ def test_a_killed_recorder_loses_little_and_leaves_nothing_loaded(whorl, scratch
     assert process.stdout.readline() == "started\n"
     started = time.monotonic()
     time.sleep(0.4)
-    process.send_signal(signal.SIGSTOP)
-    held = held_by(process.pid)
-    process.send_signal(signal.SIGCONT)
+    recorder = recorder_of(process.pid)
+    os.kill(recorder, signal.SIGSTOP)
+    held = held_by(recorder)
+    os.kill(recorder, signal.SIGCONT)
     assert {kind for kind, _ in held} == {"prog", "map", "link"}
     assert all(is_loaded(*each) for each in held)
     time.sleep(max(started + 2.9 - time.monotonic(), 0))
@@ -71,7 +74,7 @@ def test_a_recorder_that_dies_in_any_write_leaves_a_profile_that_opens(whorl, sc
         folder.mkdir()
         killer = [
             "strace",
-            "-o/dev/null",
+            "-fo/dev/null",
             "-epwrite64",
             f"-einject=pwrite64:signal=KILL:when={write}",
         ]
@@ -86,7 +89,7 @@ def test_a_recorder_that_dies_in_any_write_leaves_a_profile_that_opens(whorl, sc
                 0,
                 2,
             )
-        if not result.returncode:
+        if not result.returncode and verdicts[-1:] == [True]:
             break
 
     assert verdicts.count(False) > 3

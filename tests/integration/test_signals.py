@@ -85,11 +85,11 @@ def test_a_job_that_runs_out_of_memory_is_recorded_to_its_end(record, work, chil
     assert job.fingerprint["memory"]["peak_bytes"] == approx(limit, rel=0.05)
 
 
-def test_the_oom_killer_takes_the_job_and_not_the_recorder_beside_it(record, work, child_cgroup):
+def test_a_job_that_outgrows_the_limit_of_both_is_recorded_to_the_last(record, work, child_cgroup):
     cgroup = child_cgroup(memory_bytes=192 << 20)
     job = record(work, "resident:1G", wrapper=cgroup.wrapper, status=-signal.SIGKILL)
 
-    assert (job.fingerprint["exit_code"], job.fingerprint["complete"]) == (137, True)
+    assert (job.fingerprint["exit_code"], list(job.gaps)) == (137, ["cut-short"])
 
 
 def test_ctrl_c_reaches_the_job_once_and_the_report_follows(whorl, scratch):

@@ -13,6 +13,7 @@ from pytest import approx
 from lab import service
 from lab.host import WHORL, run, words
 from lab.plans import answer, target
+from lab.recorder import recorder_of
 from lab.recording import read_fingerprint, reason, record_command
 from lab.service import wait_until
 
@@ -31,17 +32,19 @@ def shifted(seconds):
     return ["unshare", "--time", f"--monotonic={seconds}", f"--boottime={abs(seconds)}", "--fork"]
 
 
-def end_behind_a_stopped_recorder(job, recorder):
+def end_behind_a_stopped_recorder(job, *recorders):
     """Returns the length that the job measured itself."""
     time.sleep(0.2)
-    os.kill(recorder, signal.SIGSTOP)
+    for pid in recorders:
+        os.kill(pid, signal.SIGSTOP)
     try:
         job.stdin.write("\n")
         job.stdin.flush()
         began, ended = map(float, job.stdout.readline().split())
         time.sleep(STOPPED_S)
     finally:
-        os.kill(recorder, signal.SIGCONT)
+        for pid in recorders:
+            os.kill(pid, signal.SIGCONT)
     job.communicate()
     return ended - began
 
@@ -55,7 +58,7 @@ def begin(background, *command, **options):
 @pytest.mark.timed
 def test_a_stopped_recorder_does_not_lengthen_the_run(whorl, background, scratch):
     job = begin(background, whorl, "run", "-o", scratch / "job.whorl", "--", *TIMED_READ)
-    truth_s = end_behind_a_stopped_recorder(job, job.pid)
+    truth_s = end_behind_a_stopped_recorder(job, job.pid, recorder_of(job.pid))
     fingerprint = read_fingerprint(scratch / "job.whorl")
 
     assert fingerprint["complete"]
@@ -68,7 +71,7 @@ def test_what_outlives_the_command_meanwhile_is_not_counted(whorl, background, s
     script = f'(sleep 0.6; {work} compute:0.1) >/dev/null & exec "$@"'
     command = [whorl, "run", "-o", scratch / "job.whorl", "--", "sh", "-c", script, "sh"]
     job = begin(background, *command, *TIMED_READ)
-    truth_s = end_behind_a_stopped_recorder(job, job.pid)
+    truth_s = end_behind_a_stopped_recorder(job, job.pid, recorder_of(job.pid))
     fingerprint = read_fingerprint(scratch / "job.whorl")
 
     assert fingerprint["wall_s"] == approx(truth_s, abs=0.05)
@@ -94,8 +97,8 @@ def recorder_of_step(job):
     line = Path(f"/proc/{job.pid}/cmdline").read_bytes()
     for entry in Path("/proc").glob("[0-9]*"):
         try:
-            if (entry / "cmdline").read_bytes() == line and int(entry.name) != job.pid:
-                return int(entry.name)
+            if (entry / "cmdline").read_bytes() == line and recorder_of(int(entry.name)):
+                return recorder_of(int(entry.name))
         except OSError:
             continue
     raise AssertionError("the step has no recorder")
@@ -116,7 +119,7 @@ def test_nor_a_step(whorl, background, scratch):
 def test_without_probes_an_end_that_was_missed_is_a_gap(whorl, background, record, scratch):
     command = [*FROM_PROC, whorl, "run", "-o", scratch / "late.whorl", "--", *TIMED_READ]
     job = begin(background, *command)
-    end_behind_a_stopped_recorder(job, job.pid)
+    end_behind_a_stopped_recorder(job, job.pid, recorder_of(job.pid))
     late = read_fingerprint(scratch / "late.whorl")
 
     assert [gap["id"] for gap in late["gaps"]] == ["end-unseen"]

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/analysis.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "compare/apart.h"
 #include "compare/gather.h"
 #include "report/efficiency.h"
 #include "report/text.h"
@@ -77,12 +77,15 @@ static bool has_every_task(const piece_list *pieces, const struct batch *batch)
 	return tasks >= batch->step_tasks;
 }
 
-static json_t *analyse(piece_list *pieces, const struct libraries *libraries, struct error *error)
+static json_t *analyse(piece_list *pieces, const struct recorder_options *options,
+		       struct error *error)
 {
 	CLEANUP(gathered_free) struct gathered whole = {0};
 
-	return gather_whole(pieces, &whole, error) ? analysis_load(whole.path, libraries, error)
-						   : NULL;
+	return gather_whole(pieces, &whole, error)
+		       ? apart_analyse(whole.path, options->user, options->libraries, &(bool){0},
+				       error)
+		       : NULL;
 }
 
 void step_close(const struct step_options *options, const struct batch *batch, const char *path,
@@ -107,7 +110,7 @@ void step_close(const struct step_options *options, const struct batch *batch, c
 	bool is_whole = !is_large && pieces.count <= MOST_SUMMARISED_PROFILES;
 	bool has_steps = is_script(batch) && pieces.count > 1;
 	AUTO_JSON json_t *fingerprint =
-		is_whole ? analyse(&pieces, options->recorder.libraries, &error) : NULL;
+		is_whole ? analyse(&pieces, &options->recorder, &error) : NULL;
 
 	if (is_whole && !fingerprint)
 		log_error(&error);

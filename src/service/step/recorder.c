@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "capture/setting.h"
 #include "compare/seal.h"
+#include "service/step/guard.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
 
@@ -280,15 +281,13 @@ static bool start(struct step *step, struct error *error)
 	char *const *command = step->options->command;
 	CLEANUP(words_free) struct words words = words_from_vector(command);
 
-	step->spooling.delivery = &step->delivery;
-	if (!delivery_open_for(&step->delivery, step->spooling.output, step->spooling.user,
-			       error) ||
-	    !recorder_open(recorder, &step->spooling, basename(command[0]), false, error))
+	if (!recorder_open(recorder, &step->spooling, basename(command[0]), false, error))
 		return false;
 	/* A job's script is one task, whatever its steps will have. */
 	recorder->batch.local_tasks = fmax(recorder->batch.local_tasks, 1);
 	profile_put_words(recorder->writer, "command", &words);
 	recorder_begin(recorder, false);
+	recorder->upkeep.may_leave = true;
 	return true;
 }
 
@@ -341,9 +340,16 @@ void step_record(const struct step_options *options, int socket, bool listens)
 			      .held_reply = -1,
 			      .report = -1,
 			      .wait_status = -1};
+	step->spooling.delivery = &step->delivery;
+
+	bool is_open = delivery_open_for(&step->delivery, step->spooling.output,
+					 step->spooling.user, &error);
+
+	if (is_open && !guard_fork(&step->spooling, socket))
+		return;
 	watch(step, socket);
 
-	bool is_started = start(step, &error);
+	bool is_started = is_open && start(step, &error);
 
 	if (!is_started)
 		log_error(&error);

@@ -34,6 +34,11 @@ static const struct step steps[] = {
 	{"cached", "PATH", step_cached, NULL, "the best time of a cached 4 KiB read and write"},
 	{"calls", "DIR:N:SECONDS", step_calls, NULL, "N file calls, spread over that time"},
 
+	{"lookups", "N", step_lookups, NULL, "stat N different names that do not exist"},
+	{"mappings", "N", step_mappings, NULL, "make N mappings and keep them"},
+	{"generated", "N", step_generated, NULL, "run new code at a new address, N times"},
+	{"parked", "N:SECONDS", step_parked, NULL, "threads that only sleep"},
+
 	{"sockets", "KIND:SECONDS", step_sockets, NULL, "every kind of call on tcp, udp or unix"},
 	{"pingpong", "KIND:SECONDS", step_pingpong, NULL, "two processes on blocking sockets"},
 	{"peer", "SECONDS", step_peer, NULL, "read and write a child's memory"},

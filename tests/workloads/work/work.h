@@ -70,6 +70,11 @@ void step_crowd(struct call *call);
 void step_cached(struct call *call);
 void step_calls(struct call *call);
 
+void step_lookups(struct call *call);
+void step_mappings(struct call *call);
+void step_generated(struct call *call);
+void step_parked(struct call *call);
+
 void step_sockets(struct call *call);
 void step_pingpong(struct call *call);
 void step_peer(struct call *call);

@@ -1,0 +1,26 @@
+/*
+ * Finishes the profile of a recorder that was killed, or that left to make room. A job that
+ * outgrows its limit loses its recorder first, so it is here that the kill of its own process is
+ * noticed.
+ */
+#pragma once
+
+#include "capture/delivery.h"
+#include "capture/memory_budget.h"
+#include "model/profile.h"
+
+struct aftermath {
+	const struct delivery *delivery;
+	struct profile *profile; /* NULL if nothing is left to do */
+	struct memory_budget memory;
+	uint64_t kills;		/* that are accounted for */
+	uint64_t earlier_kills; /* all, a moment ago */
+	int64_t next_count_ns;
+};
+
+/* Returns whether there is a profile. Close it whatever the outcome. */
+bool aftermath_open(struct aftermath *aftermath, const struct delivery *delivery);
+/* Returns the milliseconds until the next look, or -1 once all known processes have ended. */
+int aftermath_look(struct aftermath *aftermath);
+/* A `wait_status` below 0 is not known, and nor is the command's length then. */
+void aftermath_close(struct aftermath *aftermath, int64_t command_ns, int wait_status);

@@ -1,0 +1,40 @@
+#include "service/step/guard.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "capture/aftermath.h"
+#include "compare/seal.h"
+
+static void finish_profile(const struct recorder_options *options)
+{
+	struct aftermath aftermath;
+	bool has_profile = aftermath_open(&aftermath, options->delivery);
+	bool is_unfinished = aftermath.profile;
+
+	for (int rest_ms; (rest_ms = aftermath_look(&aftermath)) >= 0;)
+		usleep(rest_ms * 1000);
+	aftermath_close(&aftermath, 0, -1);
+	if (has_profile && is_unfinished)
+		json_decref(summary_seal(options->delivery->spooled, options->user,
+					 options->libraries, false, &(struct error){0}));
+}
+
+bool guard_fork(const struct recorder_options *options, int socket)
+{
+	pid_t recorder = fork();
+	int status = 0;
+
+	if (recorder <= 0) {
+		memory_budget_volunteer();
+		return true;
+	}
+	/* A task would wait for an answer, and its launcher for the end of the stream. */
+	close(socket);
+	dup2(STDIN_FILENO, STDERR_FILENO);
+	waitpid(recorder, &status, 0);
+	if (status)
+		finish_profile(options);
+	delivery_close(options->delivery);
+	return false;
+}

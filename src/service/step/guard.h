@@ -1,0 +1,7 @@
+/* A small parent for a step's recorder, which hands the profile in if the kernel kills that. */
+#pragma once
+
+#include "capture/recorder.h"
+
+/* Returns true in the recorder. In its parent it returns false, once all is over. */
+bool guard_fork(const struct recorder_options *options, int socket);
