@@ -84,7 +84,7 @@ __noinline int record_fill(struct record *record, struct thread *thread, __u64 t
 	/* A thread's last switch is no wait, and comes after getrusage has taken its count. */
 	counters[COUNTER_VOLUNTARY_SWITCHES] =
 		BPF_CORE_READ(task, nvcsw) -
-		(task_state(task) & TASK_DEAD &&
+		(task_state(task) & TASK_DEAD && BPF_CORE_READ(task, nvcsw) &&
 		 BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid));
 	counters[COUNTER_INVOLUNTARY_SWITCHES] = BPF_CORE_READ(task, nivcsw);
 	counters[COUNTER_MIGRATIONS] = BPF_CORE_READ(task, se.nr_migrations);
