@@ -93,7 +93,8 @@ static __always_inline __u64 clamp_ns(__s64 ns, __u64 most)
 	return ns < 0 ? 0 : (__u64)ns < most ? (__u64)ns : most;
 }
 
-/* A thread that was not seen to join a queue, such as a new one, waited behind the last holder. */
+/* A thread that was not seen to join a queue, such as an adopted one, waited behind the last
+ * holder. */
 __noinline int queue_leave(struct thread *thread, __u32 last_holder, __u64 now)
 {
 	if (!thread)

@@ -274,3 +274,15 @@ int on_wakeup(__u64 *context)
 		queue_join(thread, task->wake_cpu);
 	return 0;
 }
+
+/* Only now has a new thread been given a CPU to wait for. */
+SEC("tp_btf/sched_wakeup_new")
+int on_first_wakeup(__u64 *context)
+{
+	struct task_struct *task = (void *)context[0];
+	struct thread *thread = thread_find(task);
+
+	if (thread && bpf_core_field_exists(task->wake_cpu))
+		queue_join(thread, task->wake_cpu);
+	return 0;
+}

@@ -14,6 +14,7 @@
 /* How parts of the budget divide. These are known only for the whole run. */
 struct splits {
 	double vector;	  /* of compute */
+	double asleep;	  /* of unknown: off a CPU */
 	double cached;	  /* of io: on a CPU */
 	double copying;	  /* of communication without MPI: on a CPU */
 	double transfer;  /* of the rest of it: not waiting for a slower rank */
@@ -63,6 +64,7 @@ static struct splits find_splits(const json_t *fingerprint, const struct path *p
 
 	return (struct splits){
 		.vector = as_share(NUMBER("cpu.vector_share"), 0),
+		.asleep = as_share(-spare / part_of(fingerprint, PART_UNKNOWN), 0),
 		.cached = cached,
 		.copying = path->has_mpi ? 0 : as_share((spare - cached * io) / communication, 0),
 		.transfer = transfer_share(fingerprint, path),
@@ -84,7 +86,8 @@ static void divide(const struct path *path, struct stretch *stretch, const json_
 		   const struct splits *splits)
 {
 	double *legs = stretch->seconds, communication = part_of(row, PART_COMMUNICATION);
-	double compute = part_of(row, PART_COMPUTE) + part_of(row, PART_UNKNOWN), work = 0;
+	double asleep = part_of(row, PART_UNKNOWN) * splits->asleep, work = 0;
+	double compute = part_of(row, PART_COMPUTE) + part_of(row, PART_UNKNOWN) - asleep;
 
 	/* MPI mostly sleeps while it starts and ends. */
 	if (path->has_mpi &&
@@ -113,7 +116,7 @@ static void divide(const struct path *path, struct stretch *stretch, const json_
 	legs[LEG_SCALAR] += work ? 0 : waits;
 	legs[splits->is_remote ? LEG_NETWORK : LEG_LOCAL_MESSAGES] +=
 		communication * splits->transfer;
-	legs[LEG_IDLE] += part_of(row, PART_IDLE);
+	legs[LEG_IDLE] += part_of(row, PART_IDLE) + asleep;
 	/* The rest of cpu_wait follows from the width, on whatever machine. */
 	legs[LEG_NEIGHBOURS] = part_of(row, PART_CPU_WAIT) * (1 - splits->own_wait);
 }

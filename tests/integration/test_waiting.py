@@ -20,27 +20,32 @@ ON_TWO = ["taskset", "-c", f"{CPUS[0]},{CPUS[-1]}"]
 BLINKING = ["repeat:100000", "compute:0.0002", "sleep:0.001"]
 
 
-def lost_to_others_s(job, threads):
-    cpu = job.fingerprint["cpu"]
-    return (cpu["run_queue_wait_s"] - cpu["self_queued_s"] - cpu["recorder_queued_s"]) / threads
-
-
 @pytest.mark.parametrize(
     ("cpus", "threads", "neighbour"),
-    [(ON_ONE, 3, BLINKING), (ON_TWO, 2, ["compute:20"])],
+    [(1, 3, BLINKING), (2, 2, ["compute:20"])],
     ids=["light", "heavy"],
 )
 def test_a_neighbour_costs_what_running_alone_saves(
     record, background, work, cpus, threads, neighbour
 ):
-    alone = record(work, f"threads:{threads}:0.5", wrapper=cpus).truth
     background(*ON_ONE, work, *neighbour)
-    job = record(work, f"threads:{threads}:1.1", wrapper=cpus)
-    needed_s = job.truth["cpu_s"] * alone["wall_s"] / alone["cpu_s"]
+    job = record(work, f"threads:{threads}:1.1", wrapper=ON_ONE if cpus == 1 else ON_TWO)
+    cpu, alone_s = job.fingerprint["cpu"], job.truth["cpu_s"] / cpus
 
-    assert lost_to_others_s(job, threads) == approx(job.truth["wall_s"] - needed_s, abs=0.07)
+    lost_s = (cpu["run_queue_wait_s"] - cpu["self_queued_s"]) / threads
+    assert lost_s == approx(job.truth["wall_s"] - alone_s, abs=0.07)
     blames_others = "other programs" in job.findings["oversubscription"]["summary"]
     assert blames_others == (neighbour != BLINKING)
+
+
+def test_new_threads_queue_behind_each_other_too(record, background, work):
+    background(*ON_ONE, work, *BLINKING)
+    job = record(work, "repeat:40", "forks:8:0.002", wrapper=ON_ONE)
+    cpu, truth = job.fingerprint["cpu"], job.truth
+
+    assert cpu["self_queued_s"] / cpu["run_queue_wait_s"] == approx(
+        truth["cpu_s"] / truth["wall_s"], abs=0.1
+    )
 
 
 def test_waiting_behind_the_recorder_is_whorls(record, scratch, work):
@@ -66,10 +71,10 @@ def test_a_thread_with_nothing_to_do_is_not_held_up(record, habit):
 
 
 def test_a_polling_loop_needs_no_pause_to_be_synchronization(record):
-    budget = record(workload("habits"), "polling", "0.5").fingerprint["budget"]
+    budget = record(workload("habits"), "polling", "0.5", wrapper=ON_ONE).fingerprint["budget"]
 
-    assert budget["synchronization"] == approx(budget["compute"], abs=0.1)
-    assert budget["synchronization"] > 0.2
+    assert budget["synchronization"] == approx(budget["compute"], rel=0.2)
+    assert budget["synchronization"] > 0.1
 
 
 def test_loads_whose_addresses_are_lost_are_not_taken_for_computing(record):

@@ -17,8 +17,8 @@ static bool scalar_code_detect(const json_t *fingerprint, struct finding *out)
 	size_t index;
 
 	json_array_foreach (fingerprint_get(fingerprint, "cpu.objects"), index, object)
-		if (!most ||
-		    fingerprint_number(object, "scalar_s") > fingerprint_number(most, "scalar_s"))
+		if (!most || fingerprint_number(object, "scalar_s") >
+				     fmax(fingerprint_number(most, "scalar_s"), 0))
 			most = object;
 	if (!(scalar >= LEAST_SCALAR && scalar >= 2 * vector && most &&
 	      fingerprint_number(fingerprint, "budget.compute") >= LEAST_COMPUTE))
