@@ -50,16 +50,7 @@ static __always_inline void settle_latest(struct thread *thread)
 		return;
 	thread->pages.latest = 0;
 	if (is_shmem(BPF_CORE_READ((struct address_space *)cache, host)))
-		shmem_use(thread, cache, thread->pages.latest_order);
-}
-
-/* The verifier allows no arithmetic on a pointer, but forgets what a map's value was. */
-static __always_inline __u64 page_address(const __u64 *context)
-{
-	__u64 address;
-
-	read_kernel(&address, sizeof(address), context);
-	return address;
+		shmem_use(thread, cache, 1LL << thread->pages.latest_order);
 }
 
 SEC("tp_btf/mm_page_alloc")
@@ -68,7 +59,7 @@ int on_page_allocation(__u64 *context)
 	if (!(context[2] & GFP_MOVABLE))
 		return 0;
 
-	__u64 page = page_address(context);
+	__u64 page = first_argument(context);
 	struct task_struct *task = current_task();
 	struct thread *thread = counted_thread(task);
 	struct recent_page *slot = recent_slot(page);
@@ -92,7 +83,7 @@ int on_page_allocation(__u64 *context)
 SEC("tp_btf/mm_page_free")
 int on_page_release(__u64 *context)
 {
-	__u64 page = page_address(context);
+	__u64 page = first_argument(context);
 
 	if (((__u64)BPF_CORE_READ((struct page *)page, mapping) & MAPPING_FLAGS) !=
 	    MAPPING_ANONYMOUS)
@@ -116,8 +107,8 @@ int on_page_release(__u64 *context)
 	if (thread && (!is_recent || slot->group == thread->pages.group)) {
 		pages_count(thread, PAGES_ANONYMOUS, -pages);
 	} else if (is_recent && slot->recording) {
-		pages_post(slot->recording, slot->group, PAGES_ANONYMOUS, -pages);
-		pages_post(slot->recording, 0, PAGES_ANONYMOUS, -pages);
+		post_to_owner((struct page_owner){0, slot->group, slot->recording}, -pages);
+		pages_post_one(slot->recording, PAGES_ANONYMOUS, -pages);
 	}
 	return 0;
 }

@@ -16,6 +16,10 @@ enum cgroup_subsys_id {
 	memory_cgrp_id,
 };
 
+enum pageflags {
+	PG_head,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 #ifdef __TARGET_ARCH_x86
@@ -239,6 +243,12 @@ struct address_space {
 
 struct page {
 	struct address_space *mapping;
+	__u8 compound_order;
+};
+
+struct folio {
+	unsigned long _flags_1;
+	__u8 _folio_order;
 };
 
 struct page_counter {

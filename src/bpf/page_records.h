@@ -16,7 +16,7 @@ enum page_kind {
 
 /*
  * A fork group is the processes that descend from one exec. Only they can share anonymous pages.
- * Without a process this stands for the whole group, and without either for the whole recording.
+ * Without a process this stands for the whole group.
  */
 struct page_owner {
 	__u64 process, group;
@@ -33,7 +33,28 @@ struct page_changes {
 	struct resident_memory resident;
 };
 
-/* The time is that of the reading. A recording's own comes last, and comes even if it is empty. */
+struct page_batch {
+	__s64 net[PAGE_KINDS];
+};
+
+enum page_sum {
+	SUM_IN_PEAK, /* anonymous and shared */
+	SUM_TMPFS,
+	SUM_ALL,
+	PAGE_SUMS,
+};
+
+/* Of a whole recording since its start, so that a reading can lose nothing. */
+struct page_totals {
+	__s64 net[PAGE_KINDS];
+	/* Each reading begins an epoch, and reads the one before. */
+	struct page_highs {
+		__u64 epoch;
+		__s64 sums[PAGE_SUMS];
+	} highs[2];
+};
+
+/* The time is that of the reading. One for the whole recording, with no group, comes last. */
 struct pages_record {
 	struct file_record base;
 	__u64 group;
@@ -44,6 +65,5 @@ struct pages_record {
 struct shmem_inode {
 	__u64 owner, number;
 	__s64 pages;
-	__u32 recording;
-	__u16 kind, largest_order;
+	__u32 recording, kind;
 };

@@ -16,16 +16,25 @@ struct {
 	__type(value, struct page_changes);
 } page_counts SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 2048); /* recordings */
+	__type(key, __u32);
+	__type(value, struct page_totals);
+} page_totals SEC(".maps");
+
+volatile __u64 page_epoch;
+
 static const struct page_changes no_changes;
+static const struct page_totals no_totals;
 
-static __always_inline struct page_changes *changes_of(struct page_owner owner)
+/* As a number, since the verifier allows no arithmetic on the pointer. */
+static __always_inline __u64 first_argument(const __u64 *context)
 {
-	struct page_changes *changes = bpf_map_lookup_elem(&page_counts, &owner);
+	__u64 address;
 
-	if (changes)
-		return changes;
-	bpf_map_update_elem(&page_counts, &owner, &no_changes, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&page_counts, &owner);
+	read_kernel(&address, sizeof(address), context);
+	return address;
 }
 
 static __always_inline void reach(__s64 *farthest, __s64 value)
@@ -34,56 +43,84 @@ static __always_inline void reach(__s64 *farthest, __s64 value)
 		*farthest = value;
 }
 
-__noinline int note_extremes(struct page_changes *changes)
+__noinline int pages_post(__u32 recording, struct page_batch *batch)
 {
-	if (!changes)
+	struct page_totals *totals = bpf_map_lookup_elem(&page_totals, &recording);
+
+	if (!totals && bpf_map_lookup_elem(&terms_table, &recording)) {
+		bpf_map_update_elem(&page_totals, &recording, &no_totals, BPF_NOEXIST);
+		totals = bpf_map_lookup_elem(&page_totals, &recording);
+	}
+	if (!totals || !batch)
 		return 0;
+#pragma unroll
+	for (int kind = 0; kind < PAGE_KINDS; kind++)
+		atomic_add(&totals->net[kind], batch->net[kind]);
 
-	__s64 in_peak = changes->net[PAGES_ANONYMOUS] + changes->net[PAGES_SHARED];
+	__u64 epoch = page_epoch;
+	struct page_highs *highs = &totals->highs[epoch & 1];
+	__s64 in_peak = totals->net[PAGES_ANONYMOUS] + totals->net[PAGES_SHARED];
+	__s64 tmpfs = totals->net[PAGES_TMPFS];
 
-	reach(&changes->rise, in_peak);
-	reach(&changes->fall, -in_peak);
-	reach(&changes->tmpfs_rise, changes->net[PAGES_TMPFS]);
-	reach(&changes->total_rise, in_peak + changes->net[PAGES_TMPFS]);
+	if (highs->epoch != epoch)
+		*highs = (struct page_highs){epoch, {in_peak, tmpfs, in_peak + tmpfs}};
+	reach(&highs->sums[SUM_IN_PEAK], in_peak);
+	reach(&highs->sums[SUM_TMPFS], tmpfs);
+	reach(&highs->sums[SUM_ALL], in_peak + tmpfs);
 	return 0;
 }
 
 /* For pages that another than their owner releases. */
-__noinline int pages_post(__u32 recording, __u64 group, __u64 kind, __s64 pages)
+__noinline int pages_post_one(__u32 recording, __u64 kind, __s64 pages)
 {
-	struct page_changes *changes = changes_of((struct page_owner){0, group, recording});
+	struct page_batch batch = {};
 
 	barrier_var(kind);
-	if (changes && kind < PAGE_KINDS)
-		atomic_add(&changes->net[kind], pages);
-	return note_extremes(changes);
+	if (kind < PAGE_KINDS)
+		batch.net[kind] = pages;
+	return pages_post(recording, &batch);
 }
 
-/* While the table is full, the thread keeps its counts. */
+/* A count that a reading overtakes, or that finds the table full, is lost and becomes drift. */
+static __always_inline struct page_changes *post_to_owner(struct page_owner owner, __s64 pages)
+{
+	struct page_changes *changes = bpf_map_lookup_elem(&page_counts, &owner);
+
+	if (!changes) {
+		bpf_map_update_elem(&page_counts, &owner, &no_changes, BPF_NOEXIST);
+		changes = bpf_map_lookup_elem(&page_counts, &owner);
+	}
+	if (changes)
+		atomic_add(&changes->net[PAGES_ANONYMOUS], pages);
+	return changes;
+}
+
 __noinline int pages_flush(struct thread *thread)
 {
+	struct resident_memory resident = {};
+	struct page_batch batch = {};
+
 	if (!thread)
 		return 0;
+	read_memory(&resident, thread, bpf_get_current_task());
+	__builtin_memcpy(batch.net, thread->pages.unposted, sizeof(thread->pages.unposted));
+	__builtin_memset(thread->pages.unposted, 0, sizeof(thread->pages.unposted));
 
-	__u32 recording = thread->who.recording;
-	struct page_changes *all = changes_of((struct page_owner){0, 0, recording});
-	struct page_changes *own = changes_of(
-		(struct page_owner){thread->who.process, thread->pages.group, recording});
+	__u64 now = clock_ns();
+	struct page_changes *own =
+		post_to_owner((struct page_owner){thread->who.process, thread->pages.group,
+						  thread->who.recording},
+			      batch.net[PAGES_ANONYMOUS]);
 
-	if (!all || !own)
-		return 0;
-	atomic_add(&own->net[PAGES_ANONYMOUS], thread->pages.unposted[PAGES_ANONYMOUS]);
-	own->turnover += thread->pages.turnover;
-	own->resident_ns = clock_ns();
-	read_memory(&own->resident, thread, bpf_get_current_task());
-#pragma unroll
-	for (int kind = 0; kind < PAGES_UNTRACKED; kind++) {
-		atomic_add(&all->net[kind], thread->pages.unposted[kind]);
-		thread->pages.unposted[kind] = 0;
+	if (own) {
+		reach(&own->rise, own->net[PAGES_ANONYMOUS]);
+		reach(&own->fall, -own->net[PAGES_ANONYMOUS]);
+		own->turnover += thread->pages.turnover;
+		own->resident_ns = now;
+		own->resident = resident;
 	}
 	thread->pages.turnover = 0;
-	note_extremes(own);
-	return note_extremes(all);
+	return pages_post(thread->who.recording, &batch);
 }
 
 static __always_inline void pages_count(struct thread *thread, __u64 kind, __s64 pages)

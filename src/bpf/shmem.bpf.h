@@ -6,6 +6,7 @@
 #define TMPFS_MAGIC 0x01021994
 /* The mount behind anonymous shared mappings, System V segments and memfd_create. */
 #define SB_KERNMOUNT (1 << 22)
+#define ORDER_BITS 0x3f
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -26,72 +27,84 @@ static __always_inline void shmem_forget(__u64 cache, __u64 owner)
 		hold(owner, HELD_INODES, -1);
 }
 
-static __always_inline struct shmem_inode *shmem_obtain(const struct thread *thread, __u64 address)
+static __always_inline void count_for(struct thread *thread, const struct shmem_inode *entry,
+				      __s64 pages)
 {
-	struct shmem_inode *entry = bpf_map_lookup_elem(&shmem_inodes, &address);
-	struct address_space *cache = (void *)address;
-	struct inode *inode = BPF_CORE_READ(cache, host);
-	__u64 number = BPF_CORE_READ(inode, i_ino);
-
-	if (entry && entry->number == number)
-		return entry;
-	/* An inode that was wholly in swap has gone unseen. */
-	if (entry) {
-		pages_post(entry->recording, 0, entry->kind, -entry->pages);
-		shmem_forget(address, entry->owner);
-	}
-
-	bool is_shared_memory = BPF_CORE_READ(inode, i_sb, s_flags) & SB_KERNMOUNT ||
-				BPF_CORE_READ(cache, i_mmap.rb_root.rb_node);
-	struct shmem_inode fresh = {.owner = thread->owner,
-				    .number = number,
-				    .recording = thread->who.recording,
-				    .kind = is_shared_memory ? PAGES_SHARED : PAGES_TMPFS};
-
-	if ((!is_shared || has_room(thread->owner, HELD_INODES)) &&
-	    !bpf_map_update_elem(&shmem_inodes, &address, &fresh, BPF_NOEXIST))
-		hold(thread->owner, HELD_INODES, 1);
-	return bpf_map_lookup_elem(&shmem_inodes, &address);
-}
-
-static __always_inline void shmem_count(struct thread *thread, struct shmem_inode *entry,
-					__s64 pages)
-{
-	atomic_add(&entry->pages, pages);
 	if (thread && thread->who.recording == entry->recording)
 		pages_count(thread, entry->kind, pages);
 	else
-		pages_post(entry->recording, 0, entry->kind, pages);
+		pages_post_one(entry->recording, entry->kind, pages);
 }
 
-/* The current thread has added a folio of that order. Below 0, it has opened the file. */
-__noinline int shmem_use(struct thread *thread, __u64 cache, int order)
+/* With all that it holds: a file that was there before the job is memory that it needs too. */
+static __always_inline bool shmem_enter(struct thread *thread, __u64 address, __s64 resident)
 {
+	struct address_space *cache = (void *)address;
+	struct inode *inode = BPF_CORE_READ(cache, host);
+	bool is_shared_memory = BPF_CORE_READ(inode, i_sb, s_flags) & SB_KERNMOUNT ||
+				BPF_CORE_READ(cache, i_mmap.rb_root.rb_node);
+	struct shmem_inode entry = {thread->owner, BPF_CORE_READ(inode, i_ino), resident,
+				    thread->who.recording,
+				    is_shared_memory ? PAGES_SHARED : PAGES_TMPFS};
+
+	if ((is_shared && !has_room(thread->owner, HELD_INODES)) ||
+	    bpf_map_update_elem(&shmem_inodes, &address, &entry, BPF_NOEXIST))
+		return bpf_map_lookup_elem(&shmem_inodes, &address);
+	hold(thread->owner, HELD_INODES, 1);
+	pages_count(thread, entry.kind, resident);
+	return true;
+}
+
+/* The current thread has added so many pages, or has opened the file. */
+__noinline int shmem_use(struct thread *thread, __u64 cache, __s64 added)
+{
+	struct shmem_inode *entry = bpf_map_lookup_elem(&shmem_inodes, &cache);
 	__s64 resident = BPF_CORE_READ((struct address_space *)cache, nrpages);
 
 	if (!thread || !resident)
 		return 0;
-
-	struct shmem_inode *entry = shmem_obtain(thread, cache);
-
+	/* An inode that was wholly in swap has gone unseen, and this one has its address. */
+	if (entry && entry->number != BPF_CORE_READ((struct address_space *)cache, host, i_ino)) {
+		pages_post_one(entry->recording, entry->kind, -entry->pages);
+		shmem_forget(cache, entry->owner);
+		entry = NULL;
+	}
 	if (!entry)
-		return order < 0
+		return shmem_enter(thread, cache, resident)
 			       ? 0
-			       : pages_post(thread->who.recording, 0, PAGES_UNTRACKED, 1 << order);
-	if (order > entry->largest_order)
-		entry->largest_order = order;
-	/* A file that was there before the job is memory that it needs all the same. */
-	if (order < 0 && !entry->pages)
-		shmem_count(thread, entry, resident);
-	else if (order >= 0 && entry->pages < resident)
-		shmem_count(thread, entry, 1 << order);
+			       : pages_post_one(thread->who.recording, PAGES_UNTRACKED, added);
+
+	/* It catches up with pages that were missed, in steps that racing threads cannot multiply.
+	 */
+	__s64 missing = resident - entry->pages;
+	__s64 pages = missing < 2 * added ? missing : 2 * added;
+
+	if (pages > 0) {
+		atomic_add(&entry->pages, pages);
+		count_for(thread, entry, pages);
+	}
 	return 0;
 }
 
 static __always_inline void shmem_note_opened(struct thread *thread, struct inode *inode)
 {
 	if (is_counting_pages && is_shmem(inode))
-		shmem_use(thread, (__u64)BPF_CORE_READ(inode, i_mapping), -1);
+		shmem_use(thread, (__u64)BPF_CORE_READ(inode, i_mapping), 0);
+}
+
+/* The order has been kept in three places. */
+static __always_inline __s64 folio_pages(struct folio *folio)
+{
+	if (!(first_word(folio) >> bpf_core_enum_value(enum pageflags, PG_head) & 1))
+		return 1;
+	if (bpf_core_field_exists(struct page, compound_order)) {
+		struct page *second = (void *)((char *)folio + bpf_core_type_size(struct page));
+
+		return 1LL << BPF_CORE_READ(second, compound_order);
+	}
+	if (bpf_core_field_exists(folio->_folio_order))
+		return 1LL << BPF_CORE_READ(folio, _folio_order);
+	return 1LL << (BPF_CORE_READ(folio, _flags_1) & ORDER_BITS);
 }
 
 /* Comes before the cache's own count falls. The argument is a page or a folio, which begin alike.
@@ -99,19 +112,20 @@ static __always_inline void shmem_note_opened(struct thread *thread, struct inod
 SEC("tp_btf/mm_filemap_delete_from_page_cache")
 int on_cache_removal(__u64 *context)
 {
-	__u64 cache = (__u64)BPF_CORE_READ((struct page *)context[0], mapping);
+	void *folio = (void *)first_argument(context);
+	__u64 cache = (__u64)BPF_CORE_READ((struct page *)folio, mapping);
 	struct shmem_inode *entry = bpf_map_lookup_elem(&shmem_inodes, &cache);
 
 	if (!entry)
 		return 0;
 
-	__s64 left =
-		BPF_CORE_READ((struct address_space *)cache, nrpages) - (1 << entry->largest_order);
+	__s64 resident = BPF_CORE_READ((struct address_space *)cache, nrpages), held = entry->pages;
+	__s64 left = (resident < held ? resident : held) - folio_pages(folio);
 
 	if (left < 0)
 		left = 0;
-	if (left < entry->pages)
-		shmem_count(thread_find_among_all(current_task()), entry, left - entry->pages);
+	atomic_add(&entry->pages, left - held);
+	count_for(thread_find_among_all(current_task()), entry, left - held);
 	if (!left)
 		shmem_forget(cache, entry->owner);
 	return 0;

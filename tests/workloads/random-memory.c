@@ -18,7 +18,7 @@
 #define STEPS 12
 #define FIRST_DEPTH 2
 #define MOST_REGIONS ((size_t)STEPS * (FIRST_DEPTH + 1))
-#define MOST_MIB 32
+#define MOST_MIB 16
 #define PAGE_BYTES (4 * KIB)
 #define LONGEST_PAUSE_US 30000
 

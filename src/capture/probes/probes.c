@@ -40,6 +40,7 @@ struct recording {
 	struct record_sink sink;
 	int64_t period_ns, asked_since_ns;
 	pid_list claimed;
+	struct page_batch pages; /* at the last reading */
 };
 
 typedef ARRAY(struct record) record_list;
@@ -116,8 +117,8 @@ static struct recording *add_recording(struct probes *probes, uint32_t id, struc
 {
 	struct recording *recording = map_obtain(&probes->recordings, &id);
 
-	*recording =
-		(struct recording){id, level_of_scope(terms.scope), terms, sink, 0, NOT_ASKED, {0}};
+	*recording = (struct recording){id, level_of_scope(terms.scope), terms, sink,
+					.asked_since_ns = NOT_ASKED};
 	probes_pace(probes, id, 0);
 	return recording;
 }
@@ -334,6 +335,7 @@ void probes_end(struct probes *probes, uint32_t id)
 	probes->has_ended_one = true;
 	bpf_map_delete_elem(terms_map(probes), &id);
 	bpf_map_delete_elem(bpf_map__fd(probes->loaded.object->maps.recordings), &id);
+	bpf_map_delete_elem(bpf_map__fd(probes->loaded.object->maps.page_totals), &id);
 	if (!recording)
 		return;
 	array_each (pid, &recording->claimed)
@@ -510,9 +512,11 @@ static void take_from_ring(const void *record, void *probes)
 	pass_on_any(record, probes);
 }
 
-static void complete_counts(void *recording, void *counts)
+static void count_whole(void *item, void *counts)
 {
-	page_counts_complete(counts, ((struct recording *)recording)->id);
+	struct recording *recording = item;
+
+	page_counts_add_whole(counts, recording->id, &recording->pages);
 }
 
 /* The counts are read first, so that the ring has the start of every process in them. */
@@ -522,14 +526,14 @@ void probes_collect(struct probes *probes)
 	bool reads_counts = probes->loaded.engaged & HOOK_BIT(HOOK_PAGES) &&
 			    clock_now_ns() >= counts->read_ns + SHORTEST_COUNTING_NS;
 
-	if (reads_counts)
-		page_counts_read(counts, bpf_map__fd(probes->loaded.object->maps.page_counts));
-	spool_collect(probes->spool, take_from_ring, probes);
 	if (reads_counts) {
-		map_each(&probes->recordings, complete_counts, counts);
-		array_each (record, &counts->records)
-			pass_on_any(record, probes);
+		page_counts_read(counts, probes->loaded.object);
+		map_each(&probes->recordings, count_whole, counts);
 	}
+	spool_collect(probes->spool, take_from_ring, probes);
+	array_each (record, &counts->records)
+		pass_on_any(record, probes);
+	counts->records.count = 0;
 	if (probes->busy_sender &&
 	    probes->own_ring_bytes + OWN_RING_BYTES <= probes->most_own_ring_bytes)
 		give_own_ring(probes, TAKE(probes->busy_sender));
