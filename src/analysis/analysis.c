@@ -3,9 +3,6 @@
 #include "analysis/findings/finding.h"
 #include "analysis/recorder_cost.h"
 #include "analysis/study.h"
-#include "base/text.h"
-
-#define IMPORTED_KEYS NAME_LIST("job.state", "memory.task_peak_bytes", "memory.peak_is_lower_bound")
 
 /* These would describe the launcher, and be taken for the job's. */
 static void withhold_verdict(json_t *fingerprint)
@@ -39,8 +36,7 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 
 	*study = (struct study){
 		.profile = profile, .fingerprint = fingerprint, .has_probes = !without_probes};
-	for (const char *const *key = IMPORTED_KEYS; *key; key++)
-		fingerprint_explain(fingerprint, *key, "only an import has it");
+	fingerprint_explain(fingerprint, "memory.task_peak_bytes", "only an import has it");
 	file_table_init(&study->files, profile);
 	study->nodes = alloc_zeroed(profile->last_node + 1, sizeof(*study->nodes));
 	study_meanings(study, libraries);
@@ -63,6 +59,8 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 	describe_ranks(study);
 	describe_timeline(study);
 	describe_tmpfs(study);
+	describe_peak(study);
+	describe_deaths(study);
 	describe_memory(study);
 	describe_devices(study);
 	describe_recorder(profile, fingerprint);
@@ -72,6 +70,7 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 		findings_describe(study);
 	else
 		withhold_verdict(fingerprint);
+	findings_lead_with_failure(fingerprint);
 	fingerprint_explain_rest(fingerprint, without_probes ?: "nothing of it was seen");
 	file_table_free(&study->files);
 	free(study->nodes);

@@ -1,9 +1,7 @@
-/* How much memory the job holds, and how much of it a process keeps using. */
+/* How much of its memory a process keeps using, and where that lies. */
 #include <string.h>
 
 #include "analysis/touches.h"
-
-#define TOO_SLIGHT "the job was too brief or too small for its memory to be read"
 
 struct reach {
 	double bytes, weight;
@@ -130,16 +128,7 @@ void describe_memory(struct study *study)
 {
 	const struct profile *profile = study->profile;
 	json_t *fingerprint = study->fingerprint;
-	double mapped_file_bytes = profile_number(profile, "mapped_file_bytes"), peak = NAN;
 
-	for (int bin = 0; bin < profile->bins && !isnan(mapped_file_bytes); bin++)
-		peak = fmax(peak, profile->series[SERIES_MEMORY][bin]);
-	fingerprint_set(fingerprint, "memory.peak_bytes", json_count(peak));
-	fingerprint_set(fingerprint, "memory.mapped_file_bytes", json_count(mapped_file_bytes));
-	describe_nodes(study);
-	fingerprint_explain(fingerprint, "memory.node_peak_bytes", TOO_SLIGHT);
-	fingerprint_explain(fingerprint, "memory.peak_bytes", TOO_SLIGHT);
-	fingerprint_explain(fingerprint, "memory.mapped_file_bytes", TOO_SLIGHT);
 	fingerprint_set(fingerprint, "memory.minor_faults",
 			json_count(counter_total(study, COUNTER_MINOR_FAULTS)));
 	fingerprint_set(fingerprint, "memory.major_faults",

@@ -143,6 +143,8 @@ void describe_files(struct study *study);
 void describe_ranks(struct study *study);
 void describe_timeline(struct study *study);
 void describe_tmpfs(struct study *study);
+void describe_peak(struct study *study);
+void describe_deaths(struct study *study);
 void describe_memory(struct study *study);
 void describe_devices(struct study *study);
 /* Tells whether the job's work was inside the recording. */

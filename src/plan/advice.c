@@ -89,14 +89,23 @@ static double rounded(const struct job *job, enum resource resource, double valu
 
 static struct limit memory_limit(const struct job *job, struct need *needs)
 {
-	for (size_t i = 0; i < job->count; i++)
+	double recorder_bytes = 0;
+
+	for (size_t i = 0; i < job->count; i++) {
 		needs[i] = job->runs[i].of[RESOURCE_MEMORY];
+		recorder_bytes = fmax(recorder_bytes, job->runs[i].recorder_bytes);
+	}
 
 	struct limit limit = margin_limit(needs, job->count, memory_rule);
 
-	if (!isnan(limit.value))
-		limit.value =
-			rounded(job, RESOURCE_MEMORY, fmax(limit.value, LEAST_MEMORY_BYTES), MIB);
+	if (isnan(limit.value))
+		return limit;
+	/* A bound comes from an earlier request, which had the recorder in it. */
+	limit.value =
+		limit.is_lower_bound
+			? fmax(limit.value, memory_rule.least_factor * limit.seen + recorder_bytes)
+			: limit.value + recorder_bytes;
+	limit.value = rounded(job, RESOURCE_MEMORY, fmax(limit.value, LEAST_MEMORY_BYTES), MIB);
 	return limit;
 }
 
@@ -149,7 +158,7 @@ static json_t *notes_on(const struct job *job)
 	const struct limit *limits = job->limits;
 	bool exhausted[RESOURCE_COUNT] = {0}, has_finished = false, is_partial = false;
 	bool misses_tmpfs = false, has_only_mean = false, has_gpus = false, is_raised = false;
-	bool lacks_script = false;
+	bool lacks_script = false, is_peak_bounded = false;
 	json_t *notes = json_array();
 
 	each_run (run, job) {
@@ -162,6 +171,8 @@ static json_t *notes_on(const struct job *job)
 			    limits[RESOURCE_CPUS].value < run->of[RESOURCE_CPUS].requested;
 		misses_tmpfs |= run->misses_tmpfs;
 		lacks_script |= run->lacks_script;
+		is_peak_bounded |= run->is_peak_bounded &&
+				   run->of[RESOURCE_MEMORY].seen == limits[RESOURCE_MEMORY].seen;
 		has_only_mean |= run->cpu_s > 0 &&
 				 limits[RESOURCE_CPUS].value < run->of[RESOURCE_CPUS].requested;
 	}
@@ -195,6 +206,9 @@ static json_t *notes_on(const struct job *job)
 	     "peak-unsure",
 	     "The highest peak is from a run that did not finish, or that the accounts tell too "
 	     "little of, so its memory is not cut.");
+	note(notes, is_peak_bounded, "peak-bounded",
+	     "The memory shown as used is the most that it can have been. With the probes, "
+	     "`whorl run` measures it closely.");
 	note(notes, is_partial, "partial",
 	     "Part of the work ran where it was not measured. Such a run tells nothing of CPUs or "
 	     "memory.");

@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "model/recorder_memory.h"
+
 #define NUMBER(key) fingerprint_number(fingerprint, key)
 /* A burst shorter than this share of the run is not worth CPUs of its own. */
 #define SHORTEST_PHASE 0.05
@@ -61,13 +63,20 @@ static void find_memory(struct demand *demand, const json_t *fingerprint)
 {
 	struct need *need = &demand->of[RESOURCE_MEMORY];
 	double node_bytes = either(NUMBER("memory.node_peak_bytes"), NUMBER("memory.peak_bytes"));
+	double bound_bytes = NUMBER("memory.upper_bound_bytes");
+	double held_bytes = either(node_bytes, NUMBER("memory.task_peak_bytes")) +
+			    fmax(NUMBER("memory.tmpfs_bytes"), 0);
 
-	need->seen = either(node_bytes, NUMBER("memory.task_peak_bytes")) +
-		     fmax(NUMBER("memory.mapped_file_bytes"), 0) +
-		     fmax(NUMBER("memory.tmpfs_bytes"), 0);
+	need->seen = either(bound_bytes, either(NUMBER("memory.charged_peak_bytes"), held_bytes)) +
+		     fmax(NUMBER("memory.mapped_file_bytes"), 0);
+	demand->is_peak_bounded = bound_bytes >= 0;
 	if (isnan(node_bytes) ||
-	    json_is_true(fingerprint_get(fingerprint, "memory.peak_is_lower_bound")))
+	    (json_is_true(fingerprint_get(fingerprint, "memory.peak_is_lower_bound")) &&
+	     !demand->is_peak_bounded))
 		need->certainty = NEED_AT_LEAST;
+	if (fingerprint_text(fingerprint, "mode"))
+		demand->recorder_bytes =
+			either(NUMBER("recorder.peak_bytes"), RECORDER_DEFAULT_BUDGET_BYTES);
 	demand->misses_tmpfs = need->seen >= 0 && isnan(NUMBER("memory.tmpfs_bytes"));
 }
 
@@ -105,9 +114,10 @@ static bool is_partial(const json_t *fingerprint, const struct demand *demand)
 struct demand demand_of(const json_t *fingerprint, const double requested[RESOURCE_COUNT])
 {
 	double allocated = fmin(NUMBER("allocation.cpus"), ceil(NUMBER("allocation.quota_cores")));
-	const double own[RESOURCE_COUNT] = {either(NUMBER("request.cpus"), allocated),
-					    NUMBER("request.memory_bytes"),
-					    NUMBER("request.time_limit_s")};
+	const double own[RESOURCE_COUNT] = {
+		either(NUMBER("request.cpus"), allocated),
+		either(NUMBER("request.memory_bytes"), NUMBER("memory.oom_limit_bytes")),
+		NUMBER("request.time_limit_s")};
 	struct demand demand = {
 		.nodes = either(NUMBER("job.nodes"),
 				json_array_size(fingerprint_get(fingerprint, "nodes")) ?: NAN),

@@ -1,5 +1,6 @@
 #include "report/details.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -8,6 +9,8 @@
 
 #define LONGEST_NAME 28
 /* The kernel updates a process's size in steps that are a good part of this. */
+#define NOTABLE_CHARGE 1.1
+#define SMALLEST_CHARGE (32 << 20)
 #define SMALLEST_PEAK (1 << 20)
 #define NOTABLE_QUEUEING 0.02
 #define NOTABLE_BYTES (8 << 20)
@@ -75,17 +78,45 @@ static void code_line(const json_t *fingerprint, struct clauses *line)
 	}
 }
 
+/* Scripts and pipelines end their helpers with those two signals all the time. */
+static void killed_line(const json_t *fingerprint, struct clauses *line)
+{
+	json_t *row;
+	size_t index;
+
+	json_array_foreach (fingerprint_get(fingerprint, "killed"), index, row) {
+		AUTO_FREE char *name =
+			text_printable(fingerprint_text(row, "program") ?: "", LONGEST_NAME);
+		double exit_code = fingerprint_number(row, "exit_code");
+
+		say(line, index < 3 && exit_code != 128 + SIGPIPE && exit_code != 128 + SIGTERM,
+		    "%s at %s (%s)", name, SECONDS_TEXT(fingerprint_number(row, "end_s")),
+		    json_is_true(fingerprint_get(row, "is_oom_kill")) ? "out of memory"
+								      : fingerprint_text(row, "signal") ?: "a signal");
+	}
+}
+
 static void memory_line(const json_t *fingerprint, struct clauses *line)
 {
-	double local = NUMBER("memory.numa.local_share");
+	double local = NUMBER("memory.numa.local_share"), peak = NUMBER("memory.peak_bytes");
+	double charged = NUMBER("memory.charged_peak_bytes"),
+	       most = NUMBER("memory.upper_bound_bytes");
+	bool is_bound = json_is_true(fingerprint_get(fingerprint, "memory.peak_is_lower_bound"));
+	const char *on_node =
+		json_array_size(fingerprint_get(fingerprint, "nodes")) > 1 ? " a node" : "";
 
-	say(line, NUMBER("memory.peak_bytes") >= 0, "%s at the peak",
-	    NUMBER("memory.peak_bytes") < SMALLEST_PEAK ? "under 1 MiB"
-							: BYTES_TEXT(NUMBER("memory.peak_bytes")));
+	say(line, peak >= 0 && !is_bound, "%s at the peak",
+	    peak < SMALLEST_PEAK ? "under 1 MiB" : BYTES_TEXT(peak));
+	say(line, peak >= 0 && is_bound, "at least %s at the peak", BYTES_TEXT(peak));
+	say(line, most >= 0, "at most %s%s", BYTES_TEXT(most), on_node);
 	say(line, isnan(NUMBER("memory.peak_bytes")) && NUMBER("memory.task_peak_bytes") >= 0,
 	    "%s at one task's peak", BYTES_TEXT(NUMBER("memory.task_peak_bytes")));
 	say(line, NUMBER("memory.tmpfs_bytes") >= SMALLEST_PEAK, "%s on tmpfs",
 	    BYTES_TEXT(NUMBER("memory.tmpfs_bytes")));
+	say(line,
+	    !is_bound &&
+		    charged > NOTABLE_CHARGE * NUMBER("memory.node_peak_bytes") + SMALLEST_CHARGE,
+	    "%s%s against its limit", BYTES_TEXT(charged), on_node);
 	say(line,
 	    NUMBER("memory.working_set_bytes") > 0 &&
 		    !(NUMBER("budget.compute") + NUMBER("budget.memory") < 0.1),
@@ -274,23 +305,15 @@ static const struct {
 	void (*write)(const json_t *fingerprint, struct clauses *line);
 	int importance; /* the lowest stays longest */
 } details[] = {
-	{"CPUs", cpu_line, 1},
-	{"Memory", memory_line, 2},
-	{"MPI", mpi_line, 1},
-	{"Nodes", nodes_line, 1},
-	{"GPU", gpu_line, 1},
-	{"Data", data_line, 3},
-	{"Files", costly_files_line, 1},
-	{"Files", file_count_line, 6},
-	{"Pipeline", pipeline_line, 0},
-	{"Folded", folded_line, 0},
-	{"RDMA", rdma_line, 4},
-	{"Code", code_line, 4},
-	{"Maths", arithmetic_line, 5},
-	{"Energy", energy_line, 4},
-	{"Phases", phases_line, 3},
-	{"Runtime", runtime_line, 5},
-	{"Dropped", dropped_line, 0},
+	{"CPUs", cpu_line, 1},	       {"Memory", memory_line, 2},
+	{"Killed", killed_line, 1},    {"MPI", mpi_line, 1},
+	{"Nodes", nodes_line, 1},      {"GPU", gpu_line, 1},
+	{"Data", data_line, 3},	       {"Files", costly_files_line, 1},
+	{"Files", file_count_line, 6}, {"Pipeline", pipeline_line, 0},
+	{"Folded", folded_line, 0},    {"RDMA", rdma_line, 4},
+	{"Code", code_line, 4},	       {"Maths", arithmetic_line, 5},
+	{"Energy", energy_line, 4},    {"Phases", phases_line, 3},
+	{"Runtime", runtime_line, 5},  {"Dropped", dropped_line, 0},
 	{"Missing", missing_line, 7},
 };
 

@@ -32,8 +32,29 @@ static const struct {
 	[PART_UNKNOWN] = {NULL, "not attributable"},
 };
 
+static char *oom_verdict(const json_t *fingerprint)
+{
+	const json_t *first = json_array_get(fingerprint_get(fingerprint, "killed"), 0);
+	double limit_bytes = fingerprint_number(fingerprint, "memory.oom_limit_bytes");
+	const char *victim = fingerprint_text(first, "program") ?: "a process";
+
+	return isnan(limit_bytes)
+		       ? alloc_printf("Out of memory: the kernel killed %s when the node ran out.",
+				      victim)
+		       : alloc_printf("Out of memory: the kernel killed %s at the limit of %s.",
+				      victim, BYTES_TEXT(limit_bytes));
+}
+
+static bool has_oom_kill(const json_t *fingerprint)
+{
+	return fingerprint_number(fingerprint, "memory.oom_kills") > 0;
+}
+
 char *headline_verdict(const json_t *fingerprint)
 {
+	if (has_oom_kill(fingerprint))
+		return oom_verdict(fingerprint);
+
 	const char *bound = fingerprint_text(fingerprint, "bound");
 	const char *reason = fingerprint_reason(fingerprint, bound ? "cpu.objects" : "bound");
 	enum part part = part_named(bound);
@@ -67,7 +88,8 @@ char *headline_outcome(const json_t *fingerprint)
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&line, &size));
 
-	if (state != JOB_STATE_COUNT && endings[state])
+	/* A script may go on long after the kill. */
+	if (state != JOB_STATE_COUNT && endings[state] && !has_oom_kill(fingerprint))
 		fputs(endings[state], stream);
 	else if (fingerprint_text(fingerprint, "signal"))
 		fprintf(stream, "Ended by a signal (%s) after ",

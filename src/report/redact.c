@@ -27,7 +27,7 @@ static const struct rule {
 	{"*.id", KEEP, NULL},
 	{"*.fs_type", KEEP, NULL},
 	{"*.transport", KEEP, NULL},
-	{"signal", KEEP, NULL},
+	{"*signal", KEEP, NULL},
 	{"started_at", KEEP, NULL},
 	{"mode", KEEP, NULL},
 	{"level", KEEP, NULL},
@@ -50,6 +50,8 @@ static const struct rule {
 	{"cpu.objects.path", FILE_NAME, NULL},
 	{"runtime.programs.name", FILE_NAME, NULL},
 	{"program", PROGRAM, NULL},
+	{"killed.program", PROGRAM, NULL},
+	{"killed.node", ALIAS, "node"},
 	{"files.pipeline.writer", PROGRAM, NULL},
 	{"files.pipeline.reader", PROGRAM, NULL},
 	{"links.top.*.name", KEEP, NULL}, /* see redact_party */

@@ -1,4 +1,4 @@
-/* Files on tmpfs are memory, and count against a job's limit. */
+/* Files on tmpfs are memory. Where their pages were not counted, the calls tell their sizes. */
 #include "analysis/study.h"
 #include "base/peak.h"
 #include "base/text.h"
@@ -24,7 +24,7 @@ static double bytes_held(const struct file_table *table, const struct file_row *
 	return ceil((written ? fmin(size, fmax(written, read)) : size) / PAGE_BYTES) * PAGE_BYTES;
 }
 
-void describe_tmpfs(struct study *study)
+static void estimate_from_calls(struct study *study)
 {
 	const struct file_table *table = &study->files;
 	const char *reason = file_table_absence(study->profile) ?: without_file_bytes(study);
@@ -58,4 +58,15 @@ void describe_tmpfs(struct study *study)
 		peak_free(&peaks[node]);
 	}
 	fingerprint_set(study->fingerprint, "memory.tmpfs_bytes", json_count(most_bytes));
+}
+
+void describe_tmpfs(struct study *study)
+{
+	double counted_bytes = profile_number(study->profile, "tmpfs_bytes");
+
+	if (counted_bytes >= 0)
+		fingerprint_set(study->fingerprint, "memory.tmpfs_bytes",
+				json_count(counted_bytes));
+	else
+		estimate_from_calls(study);
 }

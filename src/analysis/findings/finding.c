@@ -85,3 +85,11 @@ void findings_describe(const struct study *study)
 		finding_hand_in(fingerprint, is_raised ? rules[i]->id : NULL, &finding);
 	}
 }
+
+void findings_lead_with_failure(json_t *fingerprint)
+{
+	struct finding finding = {.cost_s = INFINITY};
+	bool is_raised = out_of_memory_rule.detect(fingerprint, &finding);
+
+	finding_hand_in(fingerprint, is_raised ? out_of_memory_rule.id : NULL, &finding);
+}

@@ -25,11 +25,13 @@ struct finding_rule {
 };
 
 extern const struct finding_rule idle_cores_rule, imbalance_rule, mpi_overhead_rule,
-	narrow_vectors_rule, oversubscription_rule, scalar_code_rule, serial_phase_rule,
-	thread_waits_rule, throttling_rule;
+	narrow_vectors_rule, out_of_memory_rule, oversubscription_rule, scalar_code_rule,
+	serial_phase_rule, thread_waits_rule, throttling_rule;
 
 /* Sets "findings", the costliest first. */
 void findings_describe(const struct study *study);
+/* Puts what ended the job before them, however short it was. */
+void findings_lead_with_failure(json_t *fingerprint);
 /* Adds to "findings" if `id` is not NULL. Either way it frees the finding's members. */
 void finding_hand_in(json_t *fingerprint, const char *id, struct finding *finding);
 /* Of a finding that was handed in, or 0. */

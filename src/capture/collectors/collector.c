@@ -2,7 +2,7 @@
 
 const struct collector *const collector_table[COLLECTOR_COUNT] = {
 	&quota_collector, &numa_collector, &counters_collector,	  &energy_collector,
-	&gpu_collector,	  &rdma_collector, &neighbours_collector,
+	&gpu_collector,	  &rdma_collector, &neighbours_collector, &memory_cgroup_collector,
 };
 
 static void note_absence(const struct collectors *collectors, int index, const struct error *error)

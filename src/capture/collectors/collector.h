@@ -26,9 +26,10 @@ struct collector {
 };
 
 extern const struct collector counters_collector, energy_collector, gpu_collector,
-	neighbours_collector, numa_collector, quota_collector, rdma_collector;
+	neighbours_collector, numa_collector, memory_cgroup_collector, quota_collector,
+	rdma_collector;
 
-#define COLLECTOR_COUNT 7
+#define COLLECTOR_COUNT 8
 extern const struct collector *const collector_table[COLLECTOR_COUNT];
 
 struct collectors {

@@ -302,12 +302,13 @@ void footprint_sum_up(struct footprint *footprint)
 			MAX(MIN(mapped->most, shmem + pages[PAGES_UNTRACKED]), mapped->least);
 
 	struct range private = plus(sizes.application, footprint->huge);
+	struct range all_shmem = at_least(*mapped, shmem);
 	int64_t of_kernel = sizes.page_tables + (int64_t)footprint->threads * THREAD_BYTES;
 
 	footprint->held = plus(private, at_least(*mapped, pages[PAGES_SHARED]));
-	footprint->total = plus(plus(private, at_least(*mapped, shmem)), sizes.runtimes);
-	footprint->total = plus(footprint->total,
-				(struct range){of_kernel, of_kernel + pages[PAGES_UNTRACKED]});
+	all_shmem.most = MAX(all_shmem.most + pages[PAGES_UNTRACKED], footprint->most_shmem);
+	footprint->total = plus(plus(private, all_shmem),
+				plus(sizes.runtimes, (struct range){of_kernel, of_kernel}));
 	note_peak(footprint, footprint->held.least, footprint->total.least);
 }
 

@@ -59,6 +59,7 @@ struct footprint {
 	ARRAY(struct pages_record) arrived;
 	int64_t pages[PAGE_KINDS];
 	struct range mapped_shared, huge;
+	int64_t most_shmem; /* without the count: what the cgroup has gained of it */
 
 	/* As of the last settling. The total adds tmpfs, the kernel's tables and runtimes. */
 	struct range held, total;

@@ -14,6 +14,10 @@ json_t *site_usage_of(const json_t *fingerprint)
 	/* An import has only the fullest node's. */
 	double peak_bytes =
 		either(NUMBER("memory.peak_bytes"), nodes * NUMBER("memory.node_peak_bytes"));
+	double beyond_peak_bytes = either(
+		either(NUMBER("memory.upper_bound_bytes"), NUMBER("memory.charged_peak_bytes")) -
+			NUMBER("memory.node_peak_bytes"),
+		NUMBER("memory.tmpfs_bytes"));
 
 	return json_pack(
 		"{s:o, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:O?}", "recorded",
@@ -27,7 +31,7 @@ json_t *site_usage_of(const json_t *fingerprint)
 			    fmax(NUMBER("runtime.cpu_s"), 0)),
 		"peak_bytes",
 		json_count(peak_bytes + nodes * (fmax(NUMBER("memory.mapped_file_bytes"), 0) +
-						 fmax(NUMBER("memory.tmpfs_bytes"), 0))),
+						 fmax(beyond_peak_bytes, 0))),
 		"requested_cpus", json_count(NUMBER("request.cpus")), "requested_nodes",
 		json_count(either(NUMBER("request.nodes"), nodes)), "requested_bytes",
 		json_count(NUMBER("request.memory_bytes")), "file_systems",

@@ -17,7 +17,8 @@ struct appetite appetite_of(const json_t *fingerprint)
 	double running = memory + either(fingerprint_number(fingerprint, "budget.compute"), 0) +
 			 either(fingerprint_number(fingerprint, "budget.system"), 0);
 	struct appetite appetite = {
-		.peak_bytes = fingerprint_number(fingerprint, "memory.peak_bytes"),
+		.peak_bytes = either(fingerprint_number(fingerprint, "memory.upper_bound_bytes"),
+				     fingerprint_number(fingerprint, "memory.peak_bytes")),
 		.cpu_s = either(fingerprint_cpu_s(fingerprint),
 				fingerprint_number(fingerprint, "cpu.user_s")),
 		.off_cpu_s = wall_s * (either(fingerprint_number(fingerprint, "budget.io"), 0) +

@@ -36,11 +36,14 @@ static void adopt(struct history *history, struct run_folder *run, json_t *so_fa
 		return;
 	/* By these, a prediction knows the runs for one job's. */
 	fingerprint_set(fingerprint, "job.name", json_string("deployed"));
-	fingerprint_set(
-		fingerprint, "job.state",
-		json_string(job_state_names[is_whole				 ? JOB_COMPLETED
-					    : run_met_limit(run, "time_limit_s") ? JOB_TIMED_OUT
-										 : JOB_FAILED]));
+	if (fingerprint_number(fingerprint, "memory.oom_kills") > 0)
+		is_whole = false;
+	else
+		fingerprint_set(fingerprint, "job.state",
+				json_string(job_state_names[is_whole ? JOB_COMPLETED
+							    : run_met_limit(run, "time_limit_s")
+								    ? JOB_TIMED_OUT
+								    : JOB_FAILED]));
 
 	struct earlier_run *added = array_push(
 		&history->runs,

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/peak.h"
 #include "base/text.h"
 #include "model/hosts.h"
 
@@ -36,6 +37,8 @@ static const struct {
 	 NAME_LIST("scheduler", "job_id", "array_id", "step", "architecture", "cpu_model")},
 };
 
+#define HELD_FACTS NAME_LIST("beyond_peak_bytes", "doubted_bytes", "tmpfs_bytes")
+
 static double combine(enum rule rule, double before, double value)
 {
 	if (isnan(before) || isnan(value))
@@ -61,6 +64,30 @@ static void merge_number(struct profile_writer *writer, const piece_list *pieces
 	}
 	if (!isnan(whole))
 		profile_put_number(writer, fact, whole);
+}
+
+/* Of the fullest node, where pieces that overlap in time add up. Unknown unless all know it. */
+static void merge_held(struct profile_writer *writer, const piece_list *pieces, int node_count,
+		       const char *fact)
+{
+	AUTO_FREE struct peak *peaks = alloc_zeroed(node_count, sizeof(*peaks));
+	double most = 0;
+	bool is_known = true;
+
+	array_each (piece, pieces) {
+		double bytes = profile_number(piece->head, fact);
+
+		is_known &=
+			!isnan(bytes) || isnan(profile_number(piece->head, "mapped_file_bytes"));
+		peak_add(&peaks[piece->node], piece->offset_ns,
+			 piece->offset_ns + piece->head->wall_ns + 1.0, fmax(bytes, 0));
+	}
+	for (int node = 0; node < node_count; node++) {
+		most = fmax(most, peak_find(&peaks[node]));
+		peak_free(&peaks[node]);
+	}
+	if (is_known)
+		profile_put_number(writer, fact, most);
 }
 
 static bool copy_fact(struct profile_writer *writer, const struct piece *piece, const char *fact)
@@ -212,6 +239,8 @@ void facts_merge(struct profile_writer *writer, const piece_list *pieces, int no
 			else
 				merge_number(writer, pieces, node_count, *fact, rule);
 	}
+	for (const char *const *fact = HELD_FACTS; *fact; fact++)
+		merge_held(writer, pieces, node_count, *fact);
 	merge_absences(writer, pieces);
 	merge_outcome(writer, pieces);
 	find_missing(writer, pieces);
@@ -232,8 +261,10 @@ static enum rule rule_of(const struct profile_reading *reading)
 		return RULE_MOST;
 	if (text_is_in(reading->metric, NAME_LIST("counted_share", "local_share", "cores")))
 		return RULE_LEAST;
-	return text_is_in(reading->metric, NAME_LIST("peak_memory_bytes", "shared")) ? RULE_MOST
-										     : RULE_SUM;
+	return text_is_in(reading->metric,
+			  NAME_LIST("peak_memory_bytes", "shared", "resident_bytes", "limit_bytes"))
+		       ? RULE_MOST
+		       : RULE_SUM;
 }
 
 void facts_add_readings(json_t *readings, const struct profile *profile, const char *node,

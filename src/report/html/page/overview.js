@@ -61,7 +61,9 @@ const findingCard = finding => html(
     html('p', {}, finding.summary ?? finding.id), html('b', {}, finding.advice));
 
 function findingsView() {
-  const findings = rowsAt('findings').sort((a, b) => (b.cost_s ?? 0) - (a.cost_s ?? 0));
+  /** @type {(finding: Json) => number} */
+  const weight = finding => finding.id === 'out-of-memory' ? Infinity : finding.cost_s ?? 0;
+  const findings = rowsAt('findings').sort((a, b) => weight(b) - weight(a));
   const more = findings.slice(FIRST_FINDINGS);
   if (!run.findings) return unmeasured('findings');
   if (!findings.length && !run.bound)

@@ -21,8 +21,15 @@ const FIGURES = {
     ['cpu.system_s', 'System CPU time', seconds, 'In the kernel, on their behalf'],
     ['cpu.vector_share', 'Vector arithmetic', share, 'Of the computing; more is faster', ESTIMATED],
     [
-      'memory.peak_bytes', 'Peak memory', value => value < 1 << 20 ? 'under 1 MiB' : bytes(value),
+      'memory.peak_bytes', 'Peak memory',
+      value => at(run, 'memory.peak_is_lower_bound') ? `${bytes(value)} or more` :
+          value < 1 << 20 ? 'under 1 MiB' :
+                            bytes(value),
       'All processes, at one moment'
+    ],
+    [
+      'memory.upper_bound_bytes', 'Memory at most', bytes,
+      'On one node, if no page in doubt was shared'
     ],
   ],
   'MPI': [

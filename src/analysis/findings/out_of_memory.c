@@ -1,0 +1,36 @@
+#include "analysis/findings/finding.h"
+#include "base/text.h"
+#include "base/units.h"
+
+/* What the job would have needed is not known, since it never got there. */
+static bool out_of_memory_detect(const json_t *fingerprint, struct finding *out)
+{
+	double kills = fingerprint_number(fingerprint, "memory.oom_kills");
+	double limit_bytes = fingerprint_number(fingerprint, "memory.oom_limit_bytes");
+	double end_s = fingerprint_number(json_array_get(fingerprint_get(fingerprint, "killed"), 0),
+					  "end_s");
+
+	if (!(kills > 0))
+		return false;
+
+	AUTO_FREE char *when = end_s >= 0 ? alloc_printf(" after %s", SECONDS_TEXT(end_s)) : NULL;
+	AUTO_FREE char *cause = isnan(limit_bytes)
+					? alloc_string("the node ran out of memory")
+					: alloc_printf("the job met its memory limit of %s",
+						       BYTES_TEXT(limit_bytes));
+
+	out->summary = alloc_printf("The OOM killer ended %.0f process%s%s, when %s.%s", kills,
+				    kills > 1 ? "es" : "", kills > 1 ? "" : when ?: "", cause,
+				    fingerprint_number(fingerprint, "exit_code") == 0
+					    ? " The command still exited with 0, so check its results."
+					    : "");
+	out->advice =
+		isnan(limit_bytes)
+			? alloc_string("Use a node with more memory, or run less on it at once.")
+			: alloc_printf("Ask for %s or more. If the job's memory only ever grows, "
+				       "look for a leak first.",
+				       BYTES_TEXT(2 * limit_bytes));
+	return true;
+}
+
+const struct finding_rule out_of_memory_rule = {"out-of-memory", out_of_memory_detect};

@@ -1,0 +1,67 @@
+/* The most memory that the job held, and what a limit has to allow for it. */
+#include "analysis/study.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define TOO_SLIGHT "the job was too brief or too small for its memory to be read"
+#define NOTABLE_DOUBT 0.05
+#define SMALLEST_DOUBT_BYTES (4 * MIB)
+/* A process begins with the high-water mark of whorl's, from which it was forked. */
+#define INHERITED_MARK_BYTES (32 * MIB)
+
+/* Looks at /proc can miss a process altogether. Its parent still learns how large it was. */
+static double missed_bytes(const struct study *study, double seen_bytes)
+{
+	double largest = profile_reading(study->profile, "rusage", "", "resident_bytes");
+
+	return study->has_probes || study->profile->parts.count || !(largest > INHERITED_MARK_BYTES)
+		       ? 0
+		       : fmax(largest - seen_bytes, 0);
+}
+
+static void describe_charge(const struct study *study, double mapped_file_bytes)
+{
+	const struct profile *profile = study->profile;
+	json_t *fingerprint = study->fingerprint;
+	/* What is known only from the file calls, the recorder left in doubt. */
+	double tmpfs_bytes =
+		isnan(profile_number(profile, "tmpfs_bytes"))
+			? fmax(fingerprint_number(fingerprint, "memory.tmpfs_bytes"), 0)
+			: 0;
+	double charged = fingerprint_number(fingerprint, "memory.node_peak_bytes") +
+			 profile_number(profile, "beyond_peak_bytes") + tmpfs_bytes;
+	double doubt = fmax(profile_number(profile, "doubted_bytes") - tmpfs_bytes,
+			    missed_bytes(study, charged + mapped_file_bytes));
+	bool is_bound = doubt > fmax(NOTABLE_DOUBT * charged, SMALLEST_DOUBT_BYTES);
+
+	fingerprint_set(fingerprint, "memory.charged_peak_bytes", json_count(charged));
+	if (isnan(charged))
+		return;
+	fingerprint_set(fingerprint, "memory.peak_is_lower_bound", json_boolean(is_bound));
+	fingerprint_set(fingerprint, "memory.upper_bound_bytes",
+			json_count(is_bound ? charged + doubt : NAN));
+	fingerprint_explain(fingerprint, "memory.upper_bound_bytes", "the peak is known");
+}
+
+void describe_peak(struct study *study)
+{
+	const struct profile *profile = study->profile;
+	json_t *fingerprint = study->fingerprint;
+	double mapped_file_bytes = profile_number(profile, "mapped_file_bytes"), peak = NAN;
+
+	for (int bin = 0; bin < profile->bins && !isnan(mapped_file_bytes); bin++)
+		peak = fmax(peak, profile->series[SERIES_MEMORY][bin]);
+	fingerprint_set(fingerprint, "memory.peak_bytes", json_count(peak));
+	fingerprint_set(fingerprint, "memory.mapped_file_bytes", json_count(mapped_file_bytes));
+	describe_nodes(study);
+	describe_charge(study, mapped_file_bytes);
+	for (const char *const *key =
+		     NAME_LIST("memory.peak_bytes", "memory.node_peak_bytes",
+			       "memory.mapped_file_bytes", "memory.charged_peak_bytes",
+			       "memory.upper_bound_bytes", "memory.peak_is_lower_bound");
+	     *key; key++)
+		fingerprint_explain(fingerprint, *key,
+				    isnan(peak)
+					    ? TOO_SLIGHT
+					    : "the profile is from a whorl that did not record it");
+}
