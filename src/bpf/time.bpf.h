@@ -207,7 +207,9 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 	__u32 state = preempted ? 0 : task_state(task);
 
 	thread_enter(thread, bpf_get_current_task(), STATE_PREEMPTED, clock_ns());
-	pages_leave(thread);
+	/* One that is preempted may be in the middle of counting. */
+	if (state || task->exit_state)
+		pages_leave(thread);
 	/* Its parent may have been told, and have taken its CPU, before its very last switch. */
 	if (state & TASK_DEAD || task->exit_state) {
 		thread_end(thread, task);

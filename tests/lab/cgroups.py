@@ -42,6 +42,15 @@ class Cgroup:
             return int((self.folders["cpuacct"] / "cpuacct.usage").read_text()) / 1e9
         return self.cpu_stat()["usage_usec"] / 1e6
 
+    def peak_bytes(self) -> int:
+        name = "memory.max_usage_in_bytes" if "memory" in self.folders else "memory.peak"
+        return int((self.folder("memory") / name).read_text())
+
+    def oom_kills(self) -> int:
+        name = "memory.oom_control" if "memory" in self.folders else "memory.events"
+        lines = (self.folder("memory") / name).read_text().splitlines()
+        return int(dict(map(str.split, lines))["oom_kill"])
+
     def quota_cores(self) -> float:
         name = "cpu.cfs_quota_us" if "cpu" in self.folders else "cpu.max"
         quota = (self.folder("cpu") / name).read_text().split()[0]

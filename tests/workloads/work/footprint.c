@@ -112,3 +112,8 @@ void step_shm(struct call *call)
 {
 	hold_with_children(call, MAP_SHARED, write_pages);
 }
+
+void step_huge(struct call *call)
+{
+	hold_with_children(call, MAP_SHARED | MAP_HUGETLB, write_pages);
+}

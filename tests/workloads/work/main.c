@@ -24,6 +24,7 @@ static const struct step steps[] = {
 	{"spike", "SIZE", step_spike, NULL, "touch memory and free it at once"},
 	{"share", "SIZE:CHILDREN:SECONDS", step_share, NULL, "children read inherited memory"},
 	{"cow", "SIZE:CHILDREN:SECONDS", step_cow, NULL, "children write inherited memory"},
+	{"huge", "SIZE:CHILDREN:SECONDS", step_huge, NULL, "children write shared huge pages"},
 	{"shm", "SIZE:CHILDREN:SECONDS", step_shm, NULL, "children write a shared mapping"},
 	{"faults", "SECONDS", step_faults, NULL, "map, touch and unmap"},
 

@@ -61,6 +61,7 @@ void step_spike(struct call *call);
 void step_share(struct call *call);
 void step_cow(struct call *call);
 void step_shm(struct call *call);
+void step_huge(struct call *call);
 void step_faults(struct call *call);
 
 void step_write(struct call *call);

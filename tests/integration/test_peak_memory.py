@@ -1,0 +1,243 @@
+"""The peak against a child cgroup's own, and jobs under exactly the limit that `size` advises."""
+
+import json
+import subprocess
+import time
+
+import pytest
+from pytest import approx
+
+from lab import service
+from lab.host import REPOSITORY, WHORL, in_mount_namespace, run, words
+from lab.recording import read_fingerprint, record_command
+from lab.workloads import lammps_melt, openmpi, workload
+
+MIB = 1 << 20
+PYTHON = "/usr/bin/python3"
+
+POOL = """
+import multiprocessing, sys, time
+data = bytearray(b"x") * (48 << 20)
+everyone = multiprocessing.Barrier(4)
+def work(_):
+    data[::4096] = bytes(len(data) // 4096)
+    everyone.wait()
+    print(flush=True)
+    time.sleep(float(sys.argv[2]))
+time.sleep(float(sys.argv[1]))
+with multiprocessing.Pool(4) as pool:
+    pool.map(work, range(4), 1)
+"""
+
+OWN_SEGMENTS = """
+import mmap, multiprocessing, time
+everyone = multiprocessing.Barrier(4)
+def work(_):
+    segment = mmap.mmap(-1, 48 << 20)
+    segment[::4096] = bytes(len(segment) // 4096)
+    everyone.wait()
+    time.sleep(0.5)
+with multiprocessing.Pool(4) as pool:
+    pool.map(work, range(4), 1)
+"""
+
+FORK_AND_EXEC = """
+import os, time
+data = bytearray(b"x") * (200 << 20)
+for _ in range(20):
+    time.sleep(0.02)
+    if not os.fork():
+        os.execl("/bin/true", "true")
+    os.wait()
+"""
+
+FORKING_JOBS = {
+    "copy-on-write": [PYTHON, "-c", POOL, "2", "0.5"],
+    "own-segments": [PYTHON, "-c", OWN_SEGMENTS],
+    "fork-and-exec": [PYTHON, "-c", FORK_AND_EXEC],
+}
+
+REAL_JOBS = {
+    "python-pool": [PYTHON, "-c", POOL, "0", "0"],
+    "python-threads": [
+        *(PYTHON, "-c"),
+        "import concurrent.futures as futures, lzma;"
+        "list(futures.ThreadPoolExecutor(3).map(lzma.compress, [bytes(8 << 20)] * 3))",
+    ],
+    "node": ["node", "-e", "Array.from({length: 2e6}, (_, id) => ({id, name: `n${id}`}))"],
+    "perl-fork": ["perl", "-e", "@a = 1 .. 1.5e6; fork; $_++ for @a; sleep 1; wait"],
+    "sort": ["sh", "-c", "seq 2000000 | sort -S 1G | tail -1"],
+    "awk": ["awk", "BEGIN { for (i = 0; i < 1e6; i++) table[i] = i }"],
+    "sqlite": [
+        *("sqlite3", ":memory:"),
+        "CREATE TABLE blobs AS SELECT zeroblob(3000) FROM generate_series(1, 40000)",
+    ],
+    "clang": [
+        "clang",
+        "-O2",
+        "-c",
+        "-w",
+        "-D_GNU_SOURCE",
+        "-I",
+        REPOSITORY / "tests/workloads",
+        REPOSITORY / "tests/workloads/work/sockets.c",
+    ],
+    "fio-on-tmpfs": [
+        *words("fio", "--name=job", "--directory=memory", "--size=60M", "--rw=write"),
+        "--numjobs=2",
+        "--bs=1M",
+        "--output=/dev/null",
+    ],
+    "lammps": None,
+}
+
+
+@pytest.fixture
+def with_tmpfs(scratch):
+    """A wrapper behind which the folder `memory` is an empty tmpfs."""
+    (scratch / "memory").mkdir()
+    return in_mount_namespace([["-t", "tmpfs", "none", scratch / "memory"]])
+
+
+@pytest.fixture
+def run_as_advised(record, scratch, child_cgroup, with_tmpfs):
+    """Runs the job again, with its recorder, in a cgroup that has just the advised memory."""
+
+    def run_again(*job):
+        (size,) = json.loads(run([WHORL, "size", scratch / "job.whorl", "--format=json"]))
+        cgroup = child_cgroup(memory_bytes=size["advice"]["memory_bytes"])
+        again = record(*job, wrapper=[*cgroup.wrapper, *with_tmpfs])
+
+        assert (cgroup.oom_kills(), again.fingerprint["complete"]) == (0, True)
+        return size["advice"]["memory_bytes"]
+
+    return run_again
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_programs(record, child_cgroup, with_tmpfs, run_as_advised, seed):
+    cgroup, job = child_cgroup(), [workload("random-memory"), str(seed), "memory"]
+    options = ["--light"] if seed % 4 == 3 else []
+    memory = record(*cgroup.wrapper, *job, wrapper=with_tmpfs, options=options).fingerprint[
+        "memory"
+    ]
+
+    assert memory["charged_peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
+    assert not memory["peak_is_lower_bound"]
+    assert memory["peak_bytes"] + memory["tmpfs_bytes"] > 0.95 * cgroup.peak_bytes()
+    run_as_advised(*job)
+
+
+@pytest.mark.parametrize("name", REAL_JOBS)
+def test_real_jobs_fit_the_advice(record, scratch, with_tmpfs, run_as_advised, name):
+    job = REAL_JOBS[name] or [*openmpi(2), *lammps_melt(scratch, 1)]
+    record(*job, wrapper=with_tmpfs)
+    run_as_advised(*job)
+
+
+@pytest.mark.parametrize("name", FORKING_JOBS)
+def test_forked_processes(record, child_cgroup, name):
+    cgroup = child_cgroup()
+    memory = record(*cgroup.wrapper, *FORKING_JOBS[name]).fingerprint["memory"]
+
+    assert memory["peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
+    assert not memory["peak_is_lower_bound"]
+
+
+@pytest.mark.timed
+@pytest.mark.parametrize(
+    ("name", "hook"),
+    [("copy-on-write", "tasks"), ("own-segments", "pages"), ("fork-and-exec", "tasks")],
+)
+def test_forked_processes_without_the_count_of_pages(record, child_cgroup, name, hook):
+    cgroup = child_cgroup()
+    job = record(*cgroup.wrapper, *FORKING_JOBS[name], wrapper=["env", f"WHORL_WITHOUT={hook}"])
+
+    assert job.fingerprint["memory"]["peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
+
+
+def test_what_proc_cannot_see_is_a_bound(record, child_cgroup, with_tmpfs, run_as_advised):
+    job = ["sh", "-c", "head -c 150M /dev/zero >memory/file; sleep 0.6"]
+    wrapper = [*child_cgroup().wrapper, *with_tmpfs, "env", "WHORL_WITHOUT=tasks"]
+    recording = record(*job, wrapper=wrapper)
+    memory = recording.fingerprint["memory"]
+
+    assert memory["peak_is_lower_bound"]
+    assert memory["upper_bound_bytes"] == approx(150 * MIB, rel=0.05)
+    assert "at least" in recording.report
+    run_as_advised(*job)
+
+
+def test_a_peak_while_the_recorder_is_stopped(whorl, scratch, background, child_cgroup, work):
+    cgroup, profile = child_cgroup(), scratch / "job.whorl"
+    script = f"echo $PPID; read _; {work} cow:40M:3:0 >/dev/null; echo; read _"
+    job = [*cgroup.wrapper, "sh", "-c", script]
+    process = background(whorl, "run", "-q", "-o", profile, "--", *job, stdin=subprocess.PIPE)
+    process.stdout.readline()
+    time.sleep(0.2)
+    recorders = run(["pgrep", "-x", "-s", str(process.pid), "whorl"]).split()
+    run(["kill", "-STOP", *recorders])
+    print(file=process.stdin, flush=True)
+    process.stdout.readline()
+    run(["kill", "-CONT", *recorders])
+    process.communicate("\n")
+
+    assert read_fingerprint(profile)["memory"]["peak_bytes"] == approx(160 * MIB, rel=0.05)
+
+
+def test_churn_beside_a_neighbour_does_not_drift(record, child_cgroup, background):
+    script = """if True:
+        import mmap, os, time
+        data = bytearray(b"x") * (32 << 20)
+        child = os.fork()
+        for _ in range(3000):
+            with mmap.mmap(-1, 20 * 4096, flags=mmap.MAP_PRIVATE) as brief:
+                brief[::4096] = bytes(20)
+            time.sleep(0.0001)
+        child and os.wait()"""
+    background("taskset", "-c", "0", "sh", "-c", "while :; do /bin/true; done")
+    cgroup = child_cgroup()
+    job = record(*cgroup.wrapper, "taskset", "-c", "0", PYTHON, "-c", script)
+    late = job.fingerprint["timeline"][-len(job.fingerprint["timeline"]) // 4]
+
+    assert job.fingerprint["memory"]["charged_peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
+    assert job.fingerprint["memory"]["peak_bytes"] > 36 * MIB
+    assert (late["memory_bytes"] or 36 * MIB) > 32 * MIB
+
+
+def test_an_input_on_tmpfs_counts_and_a_stranger_s_removed_file_does_not(record, with_tmpfs):
+    prepare = 'head -c 30M /dev/zero >memory/input; head -c 50M /dev/zero >memory/old; exec "$@"'
+    script = "cat memory/input >memory/copy; rm memory/old; fallocate -l 20M memory/room"
+    job = record("sh", "-c", script, wrapper=[*with_tmpfs, "sh", "-c", prepare, "sh"])
+
+    assert job.fingerprint["memory"]["tmpfs_bytes"] == approx(80 * MIB, rel=0.01)
+
+
+@pytest.mark.timed
+def test_attaching_to_forked_workers(whorl, scratch, background, child_cgroup):
+    cgroup, profile = child_cgroup(), scratch / "job.whorl"
+    target = background(
+        *cgroup.wrapper, PYTHON, "-c", POOL.replace("[::4096]", "[: 1 << 20]"), "0", "9"
+    )
+    for _ in range(4):
+        target.stdout.readline()
+    command = words(whorl, "attach", "-o", profile, str(target.pid), "--duration", "0.5")
+    memory = record_command(command, profile).fingerprint["memory"]
+
+    assert memory["charged_peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
+    assert not memory["peak_is_lower_bound"]
+
+
+def test_through_the_daemon_and_within_another_recording(whorl):
+    with service.daemon() as daemon:
+        inner, outer = daemon.folder / "inner.whorl", daemon.folder / "outer.whorl"
+        job = [daemon.whorl, "run", "-q", "-o", inner, "--", daemon.work, "cow:64M:3:0.3"]
+        record_command(
+            words(*daemon.as_user(), daemon.whorl, "run", "-o", outer, "--", *job), outer
+        )
+        peak, outer_peak = (
+            read_fingerprint(path)["memory"]["peak_bytes"] for path in (inner, outer)
+        )
+
+    assert peak == approx(256 * MIB, rel=0.05)
+    assert peak <= outer_peak < peak + 32 * MIB
