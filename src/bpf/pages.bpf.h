@@ -140,7 +140,9 @@ static __always_inline void pages_count(struct thread *thread, __u64 kind, __s64
 static __always_inline __u64 pages_settle_latest(struct thread *thread)
 {
 	struct page *page = (void *)thread->pages.latest;
-	__u64 mapping = (__u64)BPF_CORE_READ(page, mapping);
+	/* The essential hooks come here too, and must load where this field has gone. */
+	__u64 mapping =
+		bpf_core_field_exists(page->mapping) ? (__u64)BPF_CORE_READ(page, mapping) : 0;
 
 	if ((mapping & MAPPING_FLAGS) != MAPPING_ANONYMOUS)
 		return mapping & MAPPING_FLAGS ? 0 : mapping;

@@ -13,7 +13,8 @@ from lab.host import BUILD, find_tool, run
 ALWAYS_THERE = {
     "task_struct": """thread_info __state state flags stack nr_cpus_allowed pid tgid in_iowait se
         mm real_parent group_leader thread_pid clear_child_tid utime stime start_time self_exec_id
-        nvcsw nivcsw min_flt maj_flt comm files nsproxy signal cgroups exit_code""",
+        nvcsw nivcsw min_flt maj_flt comm files nsproxy signal cgroups exit_code exit_state
+        in_execve""",
     "thread_info": "status flags",
     "pt_regs": "di si dx r10 r8 orig_ax ip sp regs pc orig_x0 syscallno",
     "sched_entity": "sum_exec_runtime nr_migrations",
