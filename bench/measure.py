@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from lab.host import Word
-from lab.recorder import recorder_of
+from lab.recorder import cpu_s, recorder_of
 
 LOOK_S = 0.1
 
@@ -23,11 +23,6 @@ class Cost:
     """Of the first process, and under whorl of its recorder, up to the last look at that."""
     peak_mib: float
     """Of the largest process."""
-
-
-def cpu_s(pid: int) -> float:
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def measure(command: Sequence[Word], folder: Path, output: IO[str] | None = None) -> Cost:

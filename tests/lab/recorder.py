@@ -1,5 +1,6 @@
 """The recorder as a process of its own, and what it costs the cgroup that it runs in."""
 
+import os
 import subprocess
 import time
 from collections.abc import Sequence
@@ -21,6 +22,11 @@ def recorder_of(parent: int) -> int | None:
             if Path(f"/proc/{child}/oom_score_adj").read_text() == "1000\n":
                 return int(child)
     return None
+
+
+def cpu_s(pid: int) -> float:
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def figures_in(path: Path) -> dict[str, int]:
@@ -48,16 +54,21 @@ class Watched:
     wall_s: float
     peak_bytes: int
     """Of held_bytes, from the job's first line of output on."""
+    recorder_s: float
+    """Its CPU time over the same stretch."""
 
 
 def watch(cgroup: Cgroup, command: Sequence[Word], folder: Path) -> Watched:
     """The job must print a line as it starts, and little after that."""
-    start, peak = time.perf_counter(), 0
+    peak, used_s = 0, []
     with subprocess.Popen(
         [*cgroup.wrapper, *command], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as process:
         assert process.stdout and process.stdout.readline()
+        start, recorder = time.perf_counter(), recorder_of(process.pid)
         while process.poll() is None:
+            with suppress(OSError):
+                used_s.append(cpu_s(recorder) if recorder else 0)
             peak = max(peak, held_bytes(cgroup))
             time.sleep(0.02)
-    return Watched(process.returncode, time.perf_counter() - start, peak)
+    return Watched(process.returncode, time.perf_counter() - start, peak, used_s[-1] - used_s[0])
