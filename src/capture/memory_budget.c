@@ -19,6 +19,9 @@
 #define LONGEST_REST_NS SECOND_NS
 /* A scheduler may move the recorder after it has started. */
 #define CGROUP_LIFE_NS (5 * SECOND_NS)
+/* The kernel frees the probes only some time after their recorder, so a small cgroup gets small
+ * ones. */
+#define ROOM_PER_PROBES_BYTE 16
 #define LAST_ROOM_BYTES (3 * MEBIBYTE)
 /* For the recorder to leave, and for the kernel to free the probes after it. */
 #define LEAVING_NS (100 * MILLISECOND_NS)
@@ -84,7 +87,9 @@ void memory_budget_update(struct memory_budget *budget, int64_t kernel_bytes, in
 
 size_t memory_budget_for_probes(const struct memory_budget *budget)
 {
-	return budget->room.until_kill_bytes < RECORDER_LOADING_BYTES ? 0 : budget->allowed_bytes;
+	if (budget->room.until_kill_bytes < RECORDER_LOADING_BYTES)
+		return 0;
+	return MIN(budget->allowed_bytes, budget->room.free_bytes / ROOM_PER_PROBES_BYTE + 1);
 }
 
 bool memory_budget_may_run_out(const struct memory_budget *budget, int64_t within_ns)

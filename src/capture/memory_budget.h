@@ -18,7 +18,7 @@ struct memory_budget {
 bool memory_budget_init(struct memory_budget *budget, struct error *error);
 /* It measures the heap itself, and is told of what lies in the kernel and on tmpfs. */
 void memory_budget_update(struct memory_budget *budget, int64_t kernel_bytes, int64_t file_bytes);
-/* What is allowed, or 0 if loading them would not fit. */
+/* The budget to size them for, or 0 if loading them would not fit. */
 size_t memory_budget_for_probes(const struct memory_budget *budget);
 /* Whether the cgroup may reach its limit within that time. */
 bool memory_budget_may_run_out(const struct memory_budget *budget, int64_t within_ns);

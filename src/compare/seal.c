@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "compare/apart.h"
 #include "compare/summary.h"
 
@@ -25,6 +26,9 @@ json_t *summary_seal(const char *path, const struct user *owner, const struct li
 				      ? apart_analyse(path, owner, libraries, &is_folded, error)
 				      : NULL;
 
+	if (fingerprint && is_folded && is_wanted)
+		log_warning("to fit in memory, this report folds names of files; `whorl report` "
+			    "does not");
 	/* The job is over, and a limit on files must not change how whorl ends. */
 	signal(SIGXFSZ, SIG_IGN);
 

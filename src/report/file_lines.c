@@ -117,4 +117,10 @@ void dropped_line(const json_t *fingerprint, struct clauses *line)
 	say(line, events > 0 && NUMBER("trace_events") >= 0, "%s of all",
 	    SHARE_TEXT(events / (events + NUMBER("trace_events"))));
 	say(line, records > 0, "%.0f record%s of files", records, PLURAL(records));
+
+	double stacks = NUMBER("recorder.skipped.samples") + NUMBER("recorder.skipped.waits") +
+			NUMBER("recorder.skipped.mappings") + NUMBER("recorder.skipped.binaries");
+
+	say(line, stacks > 0, "%.0f stack%s left unread to spare the job's CPUs", stacks,
+	    PLURAL(stacks));
 }
