@@ -50,9 +50,10 @@ struct footprint_process {
 };
 
 struct footprint {
-	bool counts_pages; /* the probes do */
-	bool has_found;	   /* a process that had memory before it was watched */
-	bool has_moved;	   /* since smaps_rollup was last read */
+	bool counts_pages;   /* the probes do */
+	bool has_found;	     /* a process that had memory before it was watched */
+	bool has_moved;	     /* since smaps_rollup was last read */
+	bool is_reading_new; /* it was taken at the last tick */
 	long page_bytes, online_cpus;
 	size_t threads;
 	struct map processes, groups;

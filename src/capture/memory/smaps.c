@@ -166,16 +166,20 @@ void smaps_resolve_doubt(struct footprint *footprint, struct cpu_budget *budget)
 		footprint->counts_pages && choice.most_doubted &&
 		exceeds(footprint->total_peak + choice.most_doubted->doubt, footprint->total_peak);
 
-	if ((hides_peak || has_drifted) && cpu_budget_allows(budget, OPTIONAL_SMAPS)) {
+	/* What a reading has left in doubt is noted before the next begins. */
+	if (!footprint->is_reading_new && (hides_peak || has_drifted) &&
+	    cpu_budget_allows(budget, OPTIONAL_SMAPS)) {
 		struct cpu_timer timer = cpu_budget_start(budget, OPTIONAL_SMAPS);
 
 		read_smaps(footprint, hides_peak ? NULL : choice.most_doubted);
 		cpu_budget_stop(budget, &timer);
 		map_each(&footprint->groups, consider, &choice);
+		footprint->is_reading_new = choice.awaits_counts;
 		if (choice.awaits_counts)
 			return;
 		footprint_sum_up(footprint);
 	}
+	footprint->is_reading_new = false;
 	footprint->total_bound = MAX(footprint->total_bound,
 				     MIN(footprint->total.most, footprint->most_at_last_tick));
 	footprint->most_at_last_tick = footprint->total.most;
