@@ -73,6 +73,9 @@ static void note_victim(struct aftermath *aftermath, struct profile_process *pro
 {
 	CLEANUP(commit_and_close) struct profile_writer *writer = reopen(aftermath);
 
+	process->end_ns =
+		MAX(clock_read_ns(CLOCK_REALTIME) - profile_started_ns(aftermath->profile),
+		    aftermath->profile->wall_ns);
 	process->signal = SIGKILL;
 	process->is_oom_victim = true;
 	process->oom_limit_bytes = aftermath->memory.room.limit_bytes;

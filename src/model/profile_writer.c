@@ -415,16 +415,22 @@ void profile_put_container(struct profile_writer *writer, const struct profile_c
 	    row->runtime, row->image, row->engine_id, row->asked_ns);
 }
 
-void profile_put_death(struct profile_writer *writer, const struct profile_process *row)
+static void put_death(struct profile_writer *writer, const struct profile_process *row)
 {
 	if (row->signal)
 		put(writer, "REPLACE INTO deaths VALUES (?, ?, ?, ?)", "inni", row->id, row->signal,
 		    row->is_oom_victim, row->oom_limit_bytes);
 }
 
+void profile_put_death(struct profile_writer *writer, const struct profile_process *row)
+{
+	put_death(writer, row);
+	put(writer, "UPDATE processes SET end_ns = ? WHERE id = ?", "ii", row->end_ns, row->id);
+}
+
 void profile_put_process(struct profile_writer *writer, const struct profile_process *row)
 {
-	profile_put_death(writer, row);
+	put_death(writer, row);
 	put(writer, "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 	    "iiiniitwwitwi", row->id, row->parent, row->pid, row->origin, row->start_ns,
 	    row->end_ns, row->program, &row->arguments, &row->environment, row->container,

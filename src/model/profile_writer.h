@@ -37,7 +37,7 @@ void profile_put_reading(struct profile_writer *writer, const char *source, cons
 			 const char *metric, double value);
 void profile_put_container(struct profile_writer *writer, const struct profile_container *row);
 void profile_put_process(struct profile_writer *writer, const struct profile_process *row);
-/* Only that part of the row, if a signal ended the process. */
+/* Of a process that is stored already, only when and by which signal it ended. */
 void profile_put_death(struct profile_writer *writer, const struct profile_process *row);
 void profile_put_thread(struct profile_writer *writer, const struct profile_thread *row);
 void profile_put_object(struct profile_writer *writer, const struct profile_object *row);

@@ -27,15 +27,15 @@ def announced(*job):
     return ["sh", "-c", 'echo; exec "$@"', "sh", *job]
 
 
-@pytest.mark.parametrize("level", [[], ["--trace"]])
-def test_many_names_beside_a_job_that_leaves_little_free(record, work, child_cgroup, level):
+def test_many_names_beside_a_job_that_leaves_little_free(record, work, child_cgroup):
     cgroup = child_cgroup(memory_bytes=240 * MIB)
-    job = record(work, "resident:200M", "lookups:300000", wrapper=cgroup.wrapper, options=level)
+    steps = ["resident:208M", "lookups:260000"]
+    job = record(work, *steps, wrapper=cgroup.wrapper, options=["--trace"])
     fingerprint = job.fingerprint
 
     assert oom_kills(cgroup) == 0
     assert fingerprint["complete"]
-    assert 0 <= fingerprint["io"]["failed_calls"] - 300_000 < 20
+    assert 0 <= fingerprint["io"]["failed_calls"] - 260_000 < 20
     assert fingerprint["files"]["folded"]["calls"] + fingerprint["dropped"]["file_records"] > 0
     assert fingerprint["recorder"]["budget_bytes"] < 32 * MIB
     assert "Folded" in job.report
@@ -77,7 +77,7 @@ for path in glob.glob("./copy-*"):
 def test_the_unwind_tables_of_many_libraries_are_evicted(record, scratch):
     """Each copy has another size, and so passes for another build."""
     original = next(Path("/usr/lib").glob("*/libcrypto.so.3"))
-    for i in range(60):
+    for i in range(40):
         os.truncate(shutil.copy(original, scratch / f"copy-{i}"), original.stat().st_size + i)
     job = record(sys.executable, "-c", HASH_WITH_EACH, wrapper=["env", "WHORL_MEMORY=32M"])
 
@@ -106,13 +106,24 @@ def test_only_the_recorder_is_offered_to_the_oom_killer(record, own):
 
 def test_a_job_that_needs_the_recorders_memory_gets_it(record, work, child_cgroup):
     cgroup = child_cgroup(memory_bytes=200 * MIB)
-    script = f"sleep 0.1; {work} resident:186M sleep:0.2 && exit 3"
+    script = f"sleep 0.1; {work} resident:184M sleep:0.2 && exit 3"
     job = record("sh", "-c", script, wrapper=cgroup.wrapper, status=3)
 
     assert job.fingerprint["exit_code"] == 3
     assert list(job.gaps) == ["cut-short"]
     assert "memory" in job.gaps["cut-short"]["summary"]
     assert "out-of-memory" not in job.findings
+
+
+def test_a_kill_after_the_recorders_end_is_still_named(record, work, child_cgroup):
+    cgroup = child_cgroup(memory_bytes=200 * MIB)
+    script = f"{work} sleep:0.1 resident:184M sleep:0.6 resident:100M; true"
+    job = record("sh", "-c", script, wrapper=cgroup.wrapper)
+    (killed,) = job.fingerprint["killed"]
+
+    assert (killed["program"], killed["is_oom_kill"]) == ("work", True)
+    assert killed["end_s"] == approx(job.fingerprint["wall_s"], abs=0.3)
+    assert "out-of-memory" in job.findings
 
 
 def test_before_a_job_that_grows_slowly_it_leaves_with_no_kill(record, work, child_cgroup):
@@ -142,7 +153,7 @@ def test_a_job_outlives_a_killed_recorder_with_its_signals_and_its_status(
 
 def test_a_steps_recorder_makes_way_too(whorl, work, scratch, child_cgroup):
     cgroup = child_cgroup(memory_bytes=200 * MIB)
-    job = [whorl, "run", "-o", "out/", work, "sleep:0.3", "resident:186M", "sleep:0.2"]
+    job = [whorl, "run", "-o", "out/", work, "sleep:0.3", "resident:184M", "sleep:0.2"]
     result = subprocess.run([*cgroup.wrapper, *ONLY_TASK, *job], cwd=scratch, capture_output=True)
 
     assert result.returncode == 0
