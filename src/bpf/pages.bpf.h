@@ -123,12 +123,17 @@ __noinline int pages_flush(struct thread *thread)
 	return pages_post(thread->who.recording, &batch);
 }
 
-static __always_inline void pages_count(struct thread *thread, __u64 kind, __s64 pages)
+static __always_inline void pages_gather(struct thread *thread, __u64 kind, __s64 pages)
 {
 	barrier_var(kind);
 	if (kind < PAGES_UNTRACKED)
 		thread->pages.unposted[kind] += pages;
 	thread->pages.turnover += pages < 0 ? -pages : pages;
+}
+
+static __always_inline void pages_count(struct thread *thread, __u64 kind, __s64 pages)
+{
+	pages_gather(thread, kind, pages);
 	if (thread->pages.turnover >= PAGE_BATCH)
 		pages_flush(thread);
 }

@@ -51,11 +51,11 @@ static __always_inline bool shmem_enter(struct thread *thread, __u64 address, __
 	    bpf_map_update_elem(&shmem_inodes, &address, &entry, BPF_NOEXIST))
 		return bpf_map_lookup_elem(&shmem_inodes, &address);
 	hold(thread->owner, HELD_INODES, 1);
-	pages_count(thread, entry.kind, resident);
+	pages_gather(thread, entry.kind, resident);
 	return true;
 }
 
-/* The current thread has added so many pages, or has opened the file. */
+/* The current thread has added so many pages. */
 __noinline int shmem_use(struct thread *thread, __u64 cache, __s64 added)
 {
 	struct shmem_inode *entry = bpf_map_lookup_elem(&shmem_inodes, &cache);
@@ -69,10 +69,10 @@ __noinline int shmem_use(struct thread *thread, __u64 cache, __s64 added)
 		shmem_forget(cache, entry->owner);
 		entry = NULL;
 	}
+	if (!entry && !shmem_enter(thread, cache, resident))
+		return pages_post_one(thread->who.recording, PAGES_UNTRACKED, added);
 	if (!entry)
-		return shmem_enter(thread, cache, resident)
-			       ? 0
-			       : pages_post_one(thread->who.recording, PAGES_UNTRACKED, added);
+		return thread->pages.turnover >= PAGE_BATCH ? pages_flush(thread) : 0;
 
 	/* It catches up with pages that were missed, in steps that racing threads cannot multiply.
 	 */
@@ -86,10 +86,20 @@ __noinline int shmem_use(struct thread *thread, __u64 cache, __s64 added)
 	return 0;
 }
 
+/* It is far down a chain of calls that shares 512 bytes of stack, so it leaves the posting. */
+__noinline int shmem_open(struct thread *thread, __u64 cache)
+{
+	__s64 resident = BPF_CORE_READ((struct address_space *)cache, nrpages);
+
+	if (thread && resident && !bpf_map_lookup_elem(&shmem_inodes, &cache))
+		shmem_enter(thread, cache, resident);
+	return 0;
+}
+
 static __always_inline void shmem_note_opened(struct thread *thread, struct inode *inode)
 {
 	if (is_counting_pages && is_shmem(inode))
-		shmem_use(thread, (__u64)BPF_CORE_READ(inode, i_mapping), 0);
+		shmem_open(thread, (__u64)BPF_CORE_READ(inode, i_mapping));
 }
 
 /* The order has been kept in three places. */
