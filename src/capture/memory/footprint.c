@@ -259,8 +259,13 @@ static void add_group(void *item, void *context)
 	struct fork_group *group = item;
 	struct sizes *sizes = context;
 	struct range *sum = group->is_runtime ? &sizes->runtimes : &sizes->application;
+	struct range allowed = group->resident;
 
-	group->held = confined(group->counted, group->resident);
+	/* Pages are unmapped in batches before they are freed, so an excess must last to be drift.
+	 */
+	if (sizes->footprint->counts_pages)
+		allowed.most = MAX(allowed.most, group->counted.least - group->excess);
+	group->held = confined(group->counted, allowed);
 	group->doubt = MIN(group->doubt, sizes->footprint->counts_pages
 						 ? group->resident.most - group->resident.least
 						 : INT64_MAX);
@@ -312,16 +317,14 @@ void footprint_sum_up(struct footprint *footprint)
 	note_peak(footprint, footprint->held.least, footprint->total.least);
 }
 
-/*
- * Sizes that are newer than the count would have a change counted twice. So would those of a group
- * on the move, since the kernel unmaps pages in batches before it frees them.
- */
+/* Sizes that are out of step with the count would have a change counted twice. */
 static void anchor(void *item, void *until_ns)
 {
 	struct fork_group *group = item;
 
 	if (group->newest_ns <= *(int64_t *)until_ns && (group->members == 1 || !group->has_moved))
 		group->counted = group->held;
+	group->excess = MAX(group->counted.least - group->resident.most, 0);
 	group->has_moved = false;
 }
 

@@ -27,6 +27,7 @@ struct fork_group {
 	struct range counted;
 	struct range held; /* that, within what the resident sizes allow */
 	int64_t doubt;	   /* how far it may have drifted since it was last read */
+	int64_t excess;	   /* of the count over the resident sizes, at the last settling */
 	/* Since the last settling. */
 	bool has_moved;
 	struct range resident;

@@ -184,9 +184,10 @@ TEST(without_the_count_the_lag_of_a_large_node_is_in_the_bound)
 	assert_mebibytes(footprint.held.most, 1000 + 8192);
 }
 
-TEST(a_count_that_has_drifted_is_held_to_the_size)
+/* The count is 300 MiB, and the size 100. Then the count changes by `net`, by way of `rise`. */
+static struct footprint after_excess(int64_t rise, int64_t net)
 {
-	CLEANUP(footprint_free) struct footprint footprint = footprint_on(2, true);
+	struct footprint footprint = footprint_on(2, true);
 	struct record record = record_of(2, 0, 1, 0);
 	struct pages_record own = {.base.who = record.who, .group = 2, .changes.net = {PAGES(300)}};
 
@@ -195,7 +196,26 @@ TEST(a_count_that_has_drifted_is_held_to_the_size)
 	footprint_update(&footprint, &record, 1, 0);
 	footprint_count(&footprint, &own);
 	footprint_count(&footprint, &(struct pages_record){.base.time_ns = 2});
-	assert_mebibytes(footprint_take_peak(&footprint), 100);
+	own.changes = (struct page_changes){.net = {net}, .rise = rise};
+	footprint_count(&footprint, &own);
+	footprint_count(&footprint,
+			&(struct pages_record){.base.time_ns = 3, .changes = own.changes});
+	return footprint;
+}
+
+TEST(a_count_that_has_drifted_is_held_to_the_size)
+{
+	CLEANUP(footprint_free) struct footprint footprint = after_excess(0, 0);
+
+	assert_mebibytes(footprint.held.least, 100);
+}
+
+TEST(pages_that_are_unmapped_and_not_yet_freed_are_not_taken_off_twice)
+{
+	CLEANUP(footprint_free) struct footprint footprint = after_excess(PAGES(50), -PAGES(200));
+
+	assert_mebibytes(footprint.peak, 350);
+	assert_mebibytes(footprint.held.least, 100);
 }
 
 static int64_t peak_after(struct resident_memory before, struct resident_memory after)
@@ -241,6 +261,7 @@ int main(void)
 		cmocka_unit_test(without_the_count_the_truth_stays_in_the_range),
 		cmocka_unit_test(without_the_count_the_lag_of_a_large_node_is_in_the_bound),
 		cmocka_unit_test(a_count_that_has_drifted_is_held_to_the_size),
+		cmocka_unit_test(pages_that_are_unmapped_and_not_yet_freed_are_not_taken_off_twice),
 		cmocka_unit_test(a_peak_between_records_is_found_once),
 		cmocka_unit_test(a_peak_of_mapped_files_is_not_taken_for_memory),
 	};
