@@ -392,15 +392,32 @@ static void apply_count(struct footprint *footprint, const struct pages_record *
 	observe(footprint, process, &changes->resident, changes->resident_ns, 0);
 }
 
+/* A fork or an exec that is under way spoils a reading, so it takes two to correct a count. */
+static void correct(struct fork_group *group, struct range read)
+{
+	int64_t error = read.least - group->counted.least;
+	int64_t confirmed =
+		within(error, (struct range){MIN(group->error, 0), MAX(group->error, 0)});
+
+	group->counted = plus(group->counted, (struct range){confirmed, confirmed});
+	group->error = error - confirmed;
+	/* So that another reading follows, unless the error is slight. */
+	group->doubt = MIN(group->doubt, group->reading.slack) + 2 * llabs(group->error);
+}
+
 static void apply_reading(void *item, void *until_ns)
 {
 	struct fork_group *group = item;
+	struct range read = group->counted;
 
 	if (!group->reading.end_ns || group->reading.end_ns > *(int64_t *)until_ns)
 		return;
-	range_narrow(&group->counted, group->reading.bytes, group->reading.slack);
-	group->doubt = MIN(group->doubt, group->reading.slack);
 	group->reading.end_ns = 0;
+	range_narrow(&read, group->reading.bytes, group->reading.slack);
+	if (group->counted.least == group->counted.most)
+		correct(group, read);
+	else
+		group->counted = read;
 }
 
 void footprint_count(struct footprint *footprint, const struct pages_record *record)

@@ -27,6 +27,7 @@ struct fork_group {
 	struct range counted;
 	struct range held; /* that, within what the resident sizes allow */
 	int64_t doubt;	   /* how far it may have drifted since it was last read */
+	int64_t error;	   /* that the last reading found, and no other has confirmed */
 	int64_t excess;	   /* of the count over the resident sizes, at the last settling */
 	/* Since the last settling. */
 	bool has_moved;
@@ -65,7 +66,7 @@ struct footprint {
 
 	/* As of the last settling. The total adds tmpfs, the kernel's tables and runtimes. */
 	struct range held, total;
-	int64_t most_at_last_tick;
+	int64_t most_at_last_tick, next_check_ns;
 	/* The highest so far; the first only since footprint_take_peak. */
 	int64_t recent_peak, peak, total_peak, total_bound, tmpfs_peak, most_file;
 };

@@ -7,6 +7,7 @@
 
 #define TOLERATED_SHARE 0.02
 #define TOLERATED_BYTES (1 << 20)
+#define CHECK_INTERVAL_NS (500 * MILLISECOND_NS)
 
 struct choice {
 	bool awaits_counts;
@@ -164,6 +165,7 @@ void smaps_resolve_doubt(struct footprint *footprint, struct cpu_budget *budget)
 			   exceeds(footprint->total.most, footprint->total_peak));
 	bool has_drifted =
 		footprint->counts_pages && choice.most_doubted &&
+		clock_now_ns() >= footprint->next_check_ns &&
 		exceeds(footprint->total_peak + choice.most_doubted->doubt, footprint->total_peak);
 
 	/* What a reading has left in doubt is noted before the next begins. */
@@ -173,6 +175,7 @@ void smaps_resolve_doubt(struct footprint *footprint, struct cpu_budget *budget)
 
 		read_smaps(footprint, hides_peak ? NULL : choice.most_doubted);
 		cpu_budget_stop(budget, &timer);
+		footprint->next_check_ns = clock_now_ns() + CHECK_INTERVAL_NS;
 		map_each(&footprint->groups, consider, &choice);
 		footprint->is_reading_new = choice.awaits_counts;
 		if (choice.awaits_counts)

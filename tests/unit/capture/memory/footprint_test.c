@@ -218,6 +218,27 @@ TEST(pages_that_are_unmapped_and_not_yet_freed_are_not_taken_off_twice)
 	assert_mebibytes(footprint.held.least, 100);
 }
 
+static int64_t held_after_reading(struct footprint *footprint, int64_t mebibytes)
+{
+	struct fork_group *group = map_find(&footprint->groups, &(uint64_t){2});
+
+	group->reading = (__typeof__(group->reading)){mebibytes << 20, 0, 1};
+	footprint_count(footprint, &(struct pages_record){.base.time_ns = 9});
+	return footprint->held.least;
+}
+
+TEST(it_takes_two_readings_to_correct_the_count)
+{
+	CLEANUP(footprint_free) struct footprint footprint = after_excess(0, -PAGES(200));
+	struct record child = record_of(3, 2, 4, PAGES(100));
+
+	footprint_add(&footprint, &child, DESCENT_FORK, false);
+	assert_mebibytes(held_after_reading(&footprint, 180), 100);
+	assert_mebibytes(held_after_reading(&footprint, 100), 100);
+	assert_mebibytes(held_after_reading(&footprint, 150), 100);
+	assert_mebibytes(held_after_reading(&footprint, 160), 150);
+}
+
 static int64_t peak_after(struct resident_memory before, struct resident_memory after)
 {
 	CLEANUP(footprint_free) struct footprint footprint = footprint_on(2, false);
@@ -262,6 +283,7 @@ int main(void)
 		cmocka_unit_test(without_the_count_the_lag_of_a_large_node_is_in_the_bound),
 		cmocka_unit_test(a_count_that_has_drifted_is_held_to_the_size),
 		cmocka_unit_test(pages_that_are_unmapped_and_not_yet_freed_are_not_taken_off_twice),
+		cmocka_unit_test(it_takes_two_readings_to_correct_the_count),
 		cmocka_unit_test(a_peak_between_records_is_found_once),
 		cmocka_unit_test(a_peak_of_mapped_files_is_not_taken_for_memory),
 	};
