@@ -4,6 +4,7 @@ const char **blind_calls_by_process(const struct profile *profile)
 {
 	const char **reasons = alloc_zeroed(profile->processes.count + 1, sizeof(*reasons));
 	AUTO_FREE double *unanswered = alloc_zeroed(profile->processes.count + 1, sizeof(double));
+	AUTO_FREE uint64_t *altered = alloc_zeroed(profile->processes.count + 1, sizeof(uint64_t));
 	bool sees_rings = !profile_absence(profile, "io-uring");
 	/* Requests may be under way when the recording begins or ends. */
 	bool is_whole = !(profile_number(profile, "attached") > 0) &&
@@ -15,6 +16,8 @@ const char **blind_calls_by_process(const struct profile *profile)
 
 		unanswered[thread->process] += (double)counters[COUNTER_ASYNC_SUBMITTED] -
 					       (double)counters[COUNTER_ASYNC_COUNTED];
+		altered[thread->process] +=
+			counters[COUNTER_SUBMITTED_DIGESTS] - counters[COUNTER_COUNTED_DIGESTS];
 		if (counters[COUNTER_OPAQUE_CALLS])
 			reasons[thread->process] = "the job made 32-bit system calls, or requests "
 						   "of io_uring whose bytes are not counted";
@@ -23,11 +26,31 @@ const char **blind_calls_by_process(const struct profile *profile)
 				"the job used io_uring, and the io-uring hook is missing";
 	}
 	array_each (process, &profile->processes) {
+		if (altered[process->id] && is_whole)
+			reasons[process->id] =
+				"the job overwrote asynchronous requests before their "
+				"results came";
 		if (unanswered[process->id] > 0 && is_whole)
 			reasons[process->id] =
 				"the results of some asynchronous requests were not seen";
 		if (!process->runtime)
 			reasons[0] = reasons[0] ?: reasons[process->id];
+	}
+	return reasons;
+}
+
+const char **blind_metadata_by_process(const struct profile *profile)
+{
+	const char **reasons = alloc_zeroed(profile->processes.count + 1, sizeof(*reasons));
+
+	array_each (thread, &profile->threads) {
+		if (!thread->counters[COUNTER_OPAQUE_METADATA_CALLS])
+			continue;
+		reasons[thread->process] =
+			"the job made requests of io_uring that moved no data, such as opens, and "
+			"those are not counted";
+		if (!profile->processes.items[thread->process - 1].runtime)
+			reasons[0] = reasons[thread->process];
 	}
 	return reasons;
 }

@@ -191,7 +191,7 @@ static bool find_unseen_container(struct study *study)
 
 		if (!is_first || fruitful[process->id] ||
 		    !text_is_in(process->runtime, NAME_LIST("docker", "podman")) ||
-		    !has_any(&process->arguments, NAME_LIST("run", "exec", "start", "up")))
+		    !has_any(&process->arguments, NAME_LIST("run", "exec", "start", "up", "build")))
 			continue;
 
 		AUTO_FREE char *summary = alloc_printf("%s ran no container that whorl could "

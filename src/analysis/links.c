@@ -17,6 +17,8 @@ struct party {
 	bool is_outside;
 };
 
+static const struct party unknown_party = {"unknown", NO_RANK, false};
+
 struct pair {
 	uint64_t key;
 	struct party from, to;
@@ -88,8 +90,14 @@ static bool lived_until(const struct profile_process *process, int64_t time_ns)
 	return process->end_ns == STILL_RUNNING || process->end_ns >= time_ns;
 }
 
-/* Of several processes that share the other end, one that moved bytes the right way is taken. */
-static int64_t peer_by_ends(const struct matching *matching, const struct placed_link *placed)
+/* The links at the other end, of those that began about when this one did. */
+struct far_ends {
+	const struct profile_link *links[2 * NEIGHBOURS];
+	size_t count;
+};
+
+static struct far_ends find_far_ends(const struct matching *matching,
+				     const struct placed_link *placed)
 {
 	const struct profile_link *link = &placed->link;
 	struct placed_link mirror = {{.transport = link->transport,
@@ -98,21 +106,34 @@ static int64_t peer_by_ends(const struct matching *matching, const struct placed
 				      .start_ns = link->start_ns},
 				     placed->node};
 	size_t place = place_of(matching, &mirror);
-	double least = INFINITY;
-	int64_t found = 0;
+	struct far_ends ends = {0};
 
 	for (size_t i = place - MIN(place, NEIGHBOURS);
 	     i < MIN(place + NEIGHBOURS, matching->links.count); i++) {
 		const struct profile_link *other = &matching->links.items[i].link;
-		bool answers = link->sent_bytes ? other->received_bytes : other->sent_bytes;
-		double apart = fabs((double)other->start_ns - link->start_ns) +
-			       (answers ? 0 : matching->study->profile->wall_ns);
-
 		bool was_gone = link->sent_bytes &&
 				!lived_until(user_of(matching->study, other), link->start_ns);
 
-		if (!compare_ends(&matching->links.items[i], &mirror) && !was_gone &&
-		    apart < least) {
+		if (!compare_ends(&matching->links.items[i], &mirror) && !was_gone)
+			ends.links[ends.count++] = other;
+	}
+	return ends;
+}
+
+/* Of several processes that had the other end, one that moved bytes the right way is taken. */
+static int64_t nearest_peer(const struct study *study, const struct profile_link *link,
+			    const struct far_ends *ends)
+{
+	double least = INFINITY;
+	int64_t found = 0;
+
+	for (size_t i = 0; i < ends->count; i++) {
+		const struct profile_link *other = ends->links[i];
+		bool answers = link->sent_bytes ? other->received_bytes : other->sent_bytes;
+		double apart = fabs((double)other->start_ns - link->start_ns) +
+			       (answers ? 0 : study->profile->wall_ns);
+
+		if (apart < least) {
 			least = apart;
 			found = other->process;
 		}
@@ -187,13 +208,13 @@ static void add_bytes(struct matching *matching, const struct party *from, const
 }
 
 static void add_between_nodes(struct matching *matching, const struct profile_link *link,
-			      int64_t peer)
+			      int64_t peer, double bytes)
 {
 	const struct study *study = matching->study;
 	const struct profile_process *from = user_of(study, link),
 				     *to = &study->profile->processes.items[peer - 1];
 
-	if (from->node == to->node || !link->sent_bytes)
+	if (from->node == to->node || !bytes)
 		return;
 
 	struct node_pair *pair =
@@ -201,9 +222,67 @@ static void add_between_nodes(struct matching *matching, const struct profile_li
 
 	pair->from = profile_node_name(study->profile, from);
 	pair->to = profile_node_name(study->profile, to);
-	pair->bytes += link->sent_bytes;
-	study->nodes[from->node].to_nodes_bytes += link->sent_bytes;
-	study->nodes[to->node].from_nodes_bytes += link->sent_bytes;
+	pair->bytes += bytes;
+	study->nodes[from->node].to_nodes_bytes += bytes;
+	study->nodes[to->node].from_nodes_bytes += bytes;
+}
+
+static bool is_only_sender(const struct matching *matching, const struct placed_link *placed)
+{
+	const struct placed_link *first = matching->links.items,
+				 *end = first + matching->links.count;
+
+	for (int step = -1; step <= 1; step += 2)
+		for (ptrdiff_t i = placed - first + step;
+		     i >= 0 && i < end - first && !compare_ends(&first[i], placed); i += step)
+			if (first[i].link.sent_bytes)
+				return false;
+	return true;
+}
+
+/* Where forked workers read one socket, each has what it received. Tells whether several did. */
+static bool divide_among_receivers(struct matching *matching, const struct placed_link *placed,
+				   const struct party *own)
+{
+	const struct profile_link *link = &placed->link;
+	struct placed_link mirror = {{.transport = link->transport,
+				      .own = link->other,
+				      .other = link->own,
+				      .start_ns = -1},
+				     placed->node};
+	const struct placed_link *first = matching->links.items + place_of(matching, &mirror),
+				 *end = first;
+	double left = link->sent_bytes;
+	int receivers = 0;
+
+	for (; end < matching->links.items + matching->links.count && !compare_ends(end, &mirror);
+	     end++)
+		receivers += end->link.received_bytes > 0;
+	for (const struct placed_link *far = first; receivers > 1 && far < end; far++) {
+		struct party other = party_inside(matching->study, far->link.process);
+		double bytes = fmin(far->link.received_bytes, left);
+
+		add_bytes(matching, own, &other, link->transport, bytes);
+		add_between_nodes(matching, link, far->link.process, bytes);
+		left -= bytes;
+	}
+	if (receivers > 1)
+		add_bytes(matching, own, &unknown_party, link->transport, left);
+	return receivers > 1;
+}
+
+/* With several senders, nothing tells which of several receivers got whose bytes. */
+static bool has_rival_receivers(const struct study *study, const struct profile_link *link,
+				const struct far_ends *ends, const struct party *chosen)
+{
+	for (size_t i = 0; i < ends->count; i++) {
+		const struct profile_link *other = ends->links[i];
+
+		if (other->received_bytes && lived_until(user_of(study, link), other->start_ns) &&
+		    strcmp(party_inside(study, other->process).name, chosen->name) != 0)
+			return true;
+	}
+	return false;
 }
 
 static void add_link(struct matching *matching, const struct placed_link *placed)
@@ -211,19 +290,26 @@ static void add_link(struct matching *matching, const struct placed_link *placed
 	const struct profile_link *link = &placed->link;
 	const struct study *study = matching->study;
 	bool is_one_sided = link->transport == TRANSPORT_CROSS_MEMORY;
-	int64_t peer = peer_by_ends(matching, placed)
+	struct far_ends ends = find_far_ends(matching, placed);
+	int64_t peer = nearest_peer(study, link, &ends)
 			       ?: is_one_sided ? peer_by_pid(study, link)
 					       : 0;
 	struct party own = party_inside(study, link->process);
 	struct party other = peer ? party_inside(study, peer) : party_outside(link);
+	bool may_be_shared = link->sent_bytes && !is_one_sided && ends.count > 1;
+	bool is_alone = may_be_shared && is_only_sender(matching, placed);
 
+	matching->placed_bytes += (double)link->sent_bytes + link->received_bytes;
+	if (is_alone && divide_among_receivers(matching, placed, &own))
+		return;
+	if (may_be_shared && !is_alone && has_rival_receivers(study, link, &ends, &other))
+		other = unknown_party;
 	add_bytes(matching, &own, &other, link->transport, link->sent_bytes);
 	if (peer)
-		add_between_nodes(matching, link, peer);
+		add_between_nodes(matching, link, peer, link->sent_bytes);
 	/* A peer inside the job counts those as its own sending. */
 	if (!peer || is_one_sided)
 		add_bytes(matching, &other, &own, link->transport, link->received_bytes);
-	matching->placed_bytes += (double)link->sent_bytes + link->received_bytes;
 }
 
 static int compare_pairs(const void *first, const void *second)

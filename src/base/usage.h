@@ -46,6 +46,7 @@ struct usage {
 	__u64 synced_writes;   /* with O_SYNC or O_DSYNC */
 	__u64 shared_openings; /* during which another process had the file open */
 	__u64 rival_openings;  /* those of them in which it had been opened more than once */
+	__u64 opaque_openings; /* through an overlay, of a file system with a cache of its own */
 	__u64 minor_faults, major_faults;
 	__u64 writable_faults; /* those of them in a shared mapping that may be written */
 	__u64 fault_ns;

@@ -89,10 +89,14 @@ enum counter {
 	/* Requests of native AIO and io_uring that were submitted, and whose results were seen. */
 	COUNTER_ASYNC_SUBMITTED,
 	COUNTER_ASYNC_COUNTED,
+	/* Sums over those of native AIO, of what they said at each of the two times. */
+	COUNTER_SUBMITTED_DIGESTS,
+	COUNTER_COUNTED_DIGESTS,
 	/* Calls that may have moved bytes unseen, such as any of a 32-bit program. */
 	COUNTER_OPAQUE_CALLS,
 	COUNTER_OPAQUE_SOCKET_CALLS,
-	COUNTER_RING_CALLS, /* into io_uring */
+	COUNTER_OPAQUE_METADATA_CALLS, /* requests of io_uring that moved no bytes, or failed */
+	COUNTER_RING_CALLS,	       /* into io_uring */
 	COUNTER_TRAFFIC,
 	COUNTER_COUNT = COUNTER_TRAFFIC + TRANSPORT_COUNT * TRAFFIC_COUNTER_COUNT,
 };

@@ -45,6 +45,7 @@ struct path_record {
 	__u64 spent_ns, duration_ns;
 	__u8 is_directory, is_unlinked, is_descriptor;
 	__u8 place_count; /* a rename has the new one second; a failed close has its opening */
+	__u8 is_exchange; /* the rename swapped the two */
 	struct place places[2];
 	char text[PATH_TEXT_BYTES];
 };

@@ -1,7 +1,7 @@
 /* File calls that move no data. */
 #pragma once
 
-#include "bpf/openings.bpf.h"
+#include "bpf/descriptors.bpf.h"
 
 #define AT_CURRENT_DIRECTORY (-100)
 #define RENAME_SWAPS 0x2
@@ -12,6 +12,8 @@
 #define FIRST_INTERNAL_ERROR 512
 #define CALL_TABLE_SIZE 512
 #define NO_ARGUMENT 7
+/* Added to the operation of a rename. */
+#define EXCHANGE_SHIFT 8
 
 /* Which arguments hold the descriptor and the name. A rename has a second pair after them. */
 struct call_form {
@@ -130,6 +132,8 @@ __noinline int count_on_opening(__u64 file, __u64 slot, __u32 operation)
 
 	usage->metadata[index].calls++;
 	usage->metadata[index].ns += take_call_ns(thread);
+	if (operation == OPERATION_OPEN)
+		descriptor_note_open(thread, slot, opening, now);
 	opening->has_sought |= operation == OPERATION_SEEK;
 	/* That is what fadvise and readahead fetch. */
 	if (operation == OPERATION_OTHER)
@@ -186,7 +190,8 @@ __noinline int report_call(__u32 operation, __u32 error, __u64 descriptors, __u6
 	if (!thread || !desk || error >= FIRST_INTERNAL_ERROR)
 		return 0;
 
-	begin_call_report(desk, thread, operation, error);
+	begin_call_report(desk, thread, (__u8)operation, error)->is_exchange =
+		operation >> EXCHANGE_SHIFT;
 	add_place(DESK_CALLS, start_of_name(descriptors, name), name);
 	if (new_name)
 		add_place(DESK_CALLS, start_of_name(descriptors >> 32, new_name), new_name);
@@ -204,21 +209,41 @@ __noinline int report_failure(__u32 operation, __u32 error, __u32 descriptor)
 	return 0;
 }
 
-/* A network file system tells only now that it had no room. The descriptor is gone all the same. */
-static __always_inline int report_failed_close(__u32 descriptor, __u32 error)
+/*
+ * Tells whether it is a plain close of the thread's own opening. That is for the caller to count,
+ * since the stack has no room here. A network file system tells only now that it had no room.
+ */
+__noinline int take_close(__u32 descriptor, __u32 error)
 {
 	struct thread *thread = thread_find(current_task());
-	struct opening *opening = thread ? opening_find(thread, descriptor) : NULL;
 	struct desk *desk = desk_of(DESK_CALLS);
 
-	if (!opening || !opening->record.opening || !desk)
+	if (!thread || !desk)
 		return 0;
-	if (error != ERROR_BAD_DESCRIPTOR) {
+
+	struct opening *opening = opening_find(thread, descriptor);
+	struct descriptor *noted = descriptor_find(thread, descriptor);
+	bool is_own = opening && opening->record.opening &&
+		      (!noted || descriptor_still_has(noted, opening));
+	struct opened_file *opened =
+		noted ? descriptor_closing(noted, is_own ? opening : NULL) : NULL;
+	bool was_open = error != ERROR_BAD_DESCRIPTOR;
+
+	if (is_own && error && was_open) {
 		begin_call_report(desk, thread, OPERATION_CLOSE, error)->opening =
 			opening->record.opening;
 		path_send(desk);
+	} else if (!is_own && was_open && opened && opened_has_path(thread, descriptor, opened)) {
+		begin_call_report(desk, thread, OPERATION_CLOSE, error);
+		add_place(DESK_CALLS, as_number(opened->path), 0);
+		path_send(desk);
 	}
-	opening_end(opening);
+	if (opened)
+		opened->file = 0;
+	if (is_own && !error)
+		return 1;
+	if (opening)
+		opening_end(opening);
 	return 0;
 }
 
@@ -229,6 +254,7 @@ __noinline int end_descriptors(__u32 first, __u32 last)
 	if (!thread)
 		return 0;
 	if (first != last) {
+		descriptor_note_range(thread, first, last);
 		end_openings(thread, first, last);
 		return 0;
 	}
@@ -237,6 +263,11 @@ __noinline int end_descriptors(__u32 first, __u32 last)
 
 	if (opening)
 		opening_end(opening);
+
+	struct descriptor *noted = descriptor_find(thread, first);
+
+	if (noted)
+		descriptor_closing(noted, NULL)->file = 0;
 	return 0;
 }
 
@@ -279,17 +310,19 @@ __noinline int count_metadata_call(__u32 number, long result)
 	if (form.operation == OPERATION_OPEN && !error)
 		descriptor = result;
 	else if (first_letter(name) || (int)descriptor == AT_CURRENT_DIRECTORY) {
-		bool has_new_name = form.operation == OPERATION_RENAME && !error &&
-				    !(number == __NR_renameat2 &&
-				      BPF_CORE_READ(registers, ARGUMENT_4) & RENAME_SWAPS);
+		bool has_new_name = form.operation == OPERATION_RENAME && !error;
+		__u32 swaps = number == __NR_renameat2 &&
+			      BPF_CORE_READ(registers, ARGUMENT_4) & RENAME_SWAPS;
 		__u64 new_descriptor = is_at ? argument(registers, 2) : (__u64)AT_CURRENT_DIRECTORY;
 
-		return report_call(form.operation, error, new_descriptor << 32 | descriptor, name,
+		return report_call(swaps << EXCHANGE_SHIFT | form.operation, error,
+				   new_descriptor << 32 | descriptor, name,
 				   has_new_name ? argument(registers, is_at ? 3 : 1) : 0);
 	}
 	if (form.operation == OPERATION_CLOSE)
-		return error ? report_failed_close(descriptor, error)
-			     : count_on_opening(0, descriptor, OPERATION_CLOSE);
+		return take_close(descriptor, error)
+			       ? count_on_opening(0, descriptor, OPERATION_CLOSE)
+			       : 0;
 	if (error)
 		return report_failure(form.operation, error, descriptor);
 

@@ -105,6 +105,34 @@ static __always_inline __u32 generation_of(__u64 file, struct inode *inode)
 		       ?: BPF_CORE_READ((struct file *)file, f_path.dentry, d_name.hash);
 }
 
+/* The kernel counts what these fetch from storage. See mount_tells_cache_hits. */
+static __always_inline __u64 has_counted_cache(struct file *file)
+{
+	switch (BPF_CORE_READ(file, f_inode, i_sb, s_magic)) {
+	case EXT4_SUPER_MAGIC:
+	case XFS_SUPER_MAGIC:
+	case BTRFS_SUPER_MAGIC:
+	case F2FS_SUPER_MAGIC:
+	case MSDOS_SUPER_MAGIC:
+	case NFS_SUPER_MAGIC:
+	case TMPFS_MAGIC:
+		return 1;
+	}
+	return 0;
+}
+
+/* An overlay's file points to the one beneath; from Linux 6.13, to a structure that begins so. */
+__noinline int is_on_opaque_layer(__u64 file)
+{
+	struct file *beneath = BPF_CORE_READ((struct file *)file, private_data), *further;
+
+	if (BPF_CORE_READ((struct file *)file, f_inode, i_sb, s_magic) != OVERLAYFS_SUPER_MAGIC ||
+	    has_counted_cache(beneath))
+		return 0;
+	read_kernel(&further, sizeof(void *), beneath);
+	return !has_counted_cache(further);
+}
+
 /* Ends what the slot held, and gives it to the file. Tells whether that worked. */
 __noinline int opening_begin(__u64 file, __u64 slot)
 {
@@ -149,6 +177,7 @@ __noinline int opening_begin(__u64 file, __u64 slot)
 	opening->record.base = record->base;
 	opening->record.base.type = RECORD_USAGE;
 	opening->record.usage.size.to = BPF_CORE_READ(inode, i_size);
+	opening->record.usage.opaque_openings = is_on_opaque_layer(file);
 	barrier();
 	opening->record.opening = opening->record.opening_again = record->opening;
 	return 1;

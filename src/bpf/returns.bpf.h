@@ -2,13 +2,15 @@
 #pragma once
 
 #include <linux/aio_abi.h>
+#include <linux/errno.h>
 
 #include "bpf/transfers.bpf.h"
 
-/* The calls that return a list of results. */
+/* The calls that take a list of requests, or return one of results. */
 enum batch_kind {
 	BATCH_SENT,
 	BATCH_RECEIVED,
+	BATCH_REQUESTS,
 	BATCH_ASYNC,
 };
 
@@ -37,6 +39,29 @@ __noinline int count_message_result(__u64 address, __u32 descriptor, enum direct
 		value;                                                                             \
 	})
 
+/* Few bits, since the digests of all requests are added up. */
+#define DIGEST_SHIFT 44
+
+static __always_inline __u64 digest_of(struct iocb *request)
+{
+	__u64 what =
+		(__u64)READ_USER(request, aio_lio_opcode) << 32 | READ_USER(request, aio_fildes);
+
+	return scramble(scramble(what) + READ_USER(request, aio_offset)) >> DIGEST_SHIFT;
+}
+
+/* A program may reuse a request's memory before its result comes. The digests then differ. */
+__noinline int count_async_request(__u64 address)
+{
+	struct thread *thread = thread_find(current_task());
+	struct iocb *request;
+
+	bpf_probe_read_user(&request, sizeof(void *), (void *)address);
+	if (thread)
+		count(thread, COUNTER_SUBMITTED_DIGESTS, digest_of(request));
+	return 0;
+}
+
 /* The request is read back from the job's memory, unless that has been put to other use. */
 __noinline int count_async_result(__u64 address)
 {
@@ -51,6 +76,7 @@ __noinline int count_async_result(__u64 address)
 	    (opcode <= IOCB_CMD_PWRITE && result > (__s64)READ_USER(request, aio_nbytes)))
 		return 0;
 	count(thread, COUNTER_ASYNC_COUNTED, 1);
+	count(thread, COUNTER_COUNTED_DIGESTS, digest_of(request));
 
 	bool writes = opcode == IOCB_CMD_PWRITE || opcode == IOCB_CMD_PWRITEV;
 	__u64 file = (__u64)descriptor_file((void *)bpf_get_current_task(), descriptor);
@@ -75,6 +101,8 @@ static long count_batch_item(__u32 index, void *context)
 
 	if (batch->kind == BATCH_ASYNC)
 		count_async_result(batch->list + index * sizeof(struct io_event));
+	else if (batch->kind == BATCH_REQUESTS)
+		count_async_request(batch->list + index * sizeof(void *));
 	else
 		count_message_result(batch->list + index * MMSGHDR_BYTES, batch->descriptor,
 				     batch->kind == BATCH_SENT ? OUTWARD : INWARD);
@@ -113,6 +141,18 @@ __noinline int count_copy(__u32 source, __s64 source_offset, __u32 sink, __s64 s
 	return count_on_descriptor(thread, sink, OUTWARD, bytes, sink_offset);
 }
 
+/* Any other error is no fault of either file: programs try one kind of copy, then another. */
+static __always_inline int report_failed_copy(__u32 source, __u32 sink, __u32 error)
+{
+	if (error == ENOSPC || error == EDQUOT || error == EFBIG)
+		return report_failure(OPERATION_WRITE, error, sink);
+	if (error != EIO && error != ESTALE)
+		return 0;
+	return call_on_descriptor(bpf_get_current_task(), source) == CALL_FILE
+		       ? report_failure(OPERATION_READ, error, source)
+		       : report_failure(OPERATION_WRITE, error, sink);
+}
+
 static long note_mapped_file(struct task_struct *task __attribute__((unused)),
 			     struct vm_area_struct *mapping, __u64 *file)
 {
@@ -138,7 +178,10 @@ static __always_inline int count_rare_call(struct thread *thread, struct pt_regs
 	__u64 third = registers->ARGUMENT_2, fourth = registers->ARGUMENT_3;
 	struct batch batch = {second, BATCH_RECEIVED, first};
 
-	/* A copy that fails is no fault of either file: programs try one kind, then another. */
+	if (result < 0 && number == __NR_sendfile)
+		return report_failed_copy(second, first, -result);
+	if (result < 0 && (number == __NR_splice || number == __NR_copy_file_range))
+		return report_failed_copy(first, third, -result);
 	if (result < 0)
 		return 0;
 	switch (number) {
@@ -168,6 +211,10 @@ static __always_inline int count_rare_call(struct thread *thread, struct pt_regs
 		break;
 	case __NR_sendmmsg:
 		batch.kind = BATCH_SENT;
+		break;
+	case __NR_io_submit:
+		count(thread, COUNTER_ASYNC_SUBMITTED, result);
+		batch = (struct batch){third, BATCH_REQUESTS, 0};
 		break;
 	default:
 		batch = (struct batch){fourth, BATCH_ASYNC, 0};
@@ -211,9 +258,6 @@ static __always_inline bool count_call(struct thread *thread, struct pt_regs *re
 	case __NR_sendto:
 	case __NR_sendmsg:
 		break;
-	case __NR_io_submit:
-		count(thread, COUNTER_ASYNC_SUBMITTED, result > 0 ? result : 0);
-		return true;
 	case __NR_io_uring_setup:
 	case __NR_io_uring_enter:
 		count(thread, COUNTER_RING_CALLS, result >= 0);
@@ -229,12 +273,13 @@ static __always_inline bool count_call(struct thread *thread, struct pt_regs *re
 	case __NR_copy_file_range:
 	case __NR_sendmmsg:
 	case __NR_recvmmsg:
+	case __NR_io_submit:
 	case __NR_io_getevents:
 	case __NR_io_pgetevents:
 	case __NR_process_vm_readv:
 	case __NR_process_vm_writev:
 		count_rare_call(thread, registers, number, result);
-		return false;
+		return number == __NR_io_submit;
 	default:
 		if (call_forms[number % CALL_TABLE_SIZE].operation && number < CALL_TABLE_SIZE)
 			count_metadata_call(number, result);
@@ -274,12 +319,23 @@ int on_call_return(__u64 *context)
 }
 
 SEC("tp_btf/sys_enter")
-int on_call_entry(__u64 *context __attribute__((unused)))
+int on_call_entry(__u64 *context)
 {
 	struct thread *thread = thread_find_among_all(current_task());
+	struct pt_regs *registers = (void *)context[0];
 
-	if (thread && thread_traces(thread))
-		thread->call_start_ns = clock_ns();
+	if (!thread || !thread_traces(thread))
+		return 0;
+
+	struct file *file = descriptor_file((void *)bpf_get_current_task(), registers->ARGUMENT_0);
+
+	thread->at_start.file = (__u64)file;
+	/* To read at address 0 would cost a page fault. */
+	if (file) {
+		thread->at_start.position = BPF_CORE_READ(file, f_pos);
+		thread->at_start.size = BPF_CORE_READ(file, f_inode, i_size);
+	}
+	thread->call_start_ns = clock_ns();
 	return 0;
 }
 

@@ -9,6 +9,10 @@
 #define OPCODES_WRITE (1ULL << 2 | 1ULL << 5 | 1ULL << 23 | 1ULL << 61)
 #define OPCODES_SYNC (1ULL << 3 | 1ULL << 8)
 #define OPCODES_SOCKET (1ULL << 9 | 1ULL << 10 | 1ULL << 26 | 1ULL << 27 | 7ULL << 47 | 1ULL << 58)
+/* Opens, statx, rename, unlink, mkdir and links. Their names are gone when the result comes. */
+#define OPCODES_BY_NAME (1ULL << 18 | 1ULL << 21 | 1ULL << 28 | 31ULL << 35)
+/* fallocate, close, fadvise and ftruncate. */
+#define OPCODES_ON_FILE (1ULL << 17 | 1ULL << 19 | 1ULL << 24 | 1ULL << 55)
 #define OPCODE_SPLICE 30
 #define LAST_KNOWN_OPCODE 64
 
@@ -36,10 +40,15 @@ int on_ring_request(struct bpf_raw_tracepoint_args *context)
 		return 0;
 
 	__u8 opcode = BPF_CORE_READ(request, opcode);
+	bool may_be_file =
+		is_awaited(request, descriptor_file(task, BPF_CORE_READ(request, cqe.fd)));
 
 	if (is_among(opcode, OPCODES_READ | OPCODES_WRITE))
-		count(thread, COUNTER_ASYNC_SUBMITTED,
-		      is_awaited(request, descriptor_file(task, BPF_CORE_READ(request, cqe.fd))));
+		count(thread, COUNTER_ASYNC_SUBMITTED, may_be_file);
+	else if (is_among(opcode, OPCODES_BY_NAME))
+		count(thread, COUNTER_OPAQUE_METADATA_CALLS, 1);
+	else if (is_among(opcode, OPCODES_ON_FILE))
+		count(thread, COUNTER_OPAQUE_METADATA_CALLS, may_be_file);
 	else if (is_among(opcode, OPCODES_SOCKET))
 		count(thread, COUNTER_OPAQUE_SOCKET_CALLS, 1);
 	else if (opcode == OPCODE_SPLICE || opcode > LAST_KNOWN_OPCODE)
@@ -64,6 +73,9 @@ int on_ring_result(struct bpf_raw_tracepoint_args *context)
 
 	if (is_among(opcode, OPCODES_SYNC) && file && result >= 0)
 		count_on_opening((__u64)file, slot, OPERATION_SYNC);
+	if (is_among(opcode, OPCODES_READ | OPCODES_WRITE | OPCODES_SYNC) && result < 0)
+		count(thread, COUNTER_OPAQUE_METADATA_CALLS,
+		      is_file_or_directory(BPF_CORE_READ(file, f_inode)));
 	if (!is_among(opcode, OPCODES_READ | OPCODES_WRITE))
 		return 0;
 	count(thread, COUNTER_ASYNC_COUNTED, is_awaited(request, file));

@@ -63,6 +63,10 @@ struct thread {
 	__u32 opening_count;
 	__u64 first_slot, next_slot; /* plus 1; the list of its entries in the table of openings */
 	__u64 call_start_ns;
+	struct {
+		__u64 file;
+		__s64 position, size;
+	} at_start; /* with --trace, of the call's first descriptor */
 	__u64 fetched_bytes, minor_faults, major_faults; /* the kernel's totals, when last seen */
 	struct {
 		__u64 start, end, mapped_pages;

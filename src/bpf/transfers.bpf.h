@@ -9,6 +9,7 @@
 #define TRANSFER_AGAIN 0x4
 /* As an offset: the descriptor's own position, which the call has moved on. */
 #define AT_POSITION (-1)
+#define OPEN_APPENDING 02000
 
 static __always_inline void add_effort(struct effort *effort, __u64 counts, __u64 bytes,
 				       struct spent spent)
@@ -89,6 +90,17 @@ static __always_inline __u64 time_of_call(struct opening *opening, const struct 
 	return clock_ns();
 }
 
+/* Whoever shares a position may have moved it during the call, which leaves the offset unknown. */
+static __always_inline __u64 is_displaced(const struct thread *thread, __u64 file, __u32 flags,
+					  __u64 direction, __s64 offset)
+{
+	__u64 appends = direction * is_not_zero(flags & OPEN_APPENDING);
+	__s64 expected =
+		appends * thread->at_start.size + (1 - appends) * thread->at_start.position;
+
+	return (1 - is_not_zero(file ^ thread->at_start.file)) * is_not_zero(offset ^ expected);
+}
+
 /* A function has five arguments at most, so `how` goes above the slot. */
 #define HOW_SHIFT 56
 
@@ -135,9 +147,12 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slo
 	/* Threads that share a position go through the file in order, though none sees it all. */
 	__u64 may_jump = is_not_zero(offset - AT_POSITION) | opening->has_sought;
 	__u32 flags = BPF_CORE_READ((struct file *)file, f_flags);
+	__u64 is_unknown = 0;
 
-	if (offset == AT_POSITION)
+	if (offset == AT_POSITION) {
 		offset = BPF_CORE_READ((struct file *)file, f_pos) - bytes;
+		is_unknown = is_tracing ? is_displaced(thread, file, flags, direction, offset) : 0;
+	}
 	/* Another process may have moved a shared position back. */
 	offset *= 1 - is_below(offset, 0);
 	add_effort(&moved->with[TRAIT_ANY], 1, bytes, spent);
@@ -155,7 +170,8 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slo
 		span_reach(&usage->ranges[direction], offset, offset + bytes);
 		span_extend(&usage->times[direction], now - duration_ns, now);
 	}
-	note_call(opening, (struct traced_call){now, duration_ns, offset, bytes, direction});
+	note_call(opening,
+		  (struct traced_call){now, duration_ns, offset | -is_unknown, bytes, direction});
 	return OUTCOME_DONE;
 }
 

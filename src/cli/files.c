@@ -178,6 +178,8 @@ static void warn_of_gaps(const struct file_listing *listing)
 
 	if (gap)
 		log_warning("the bytes and calls of some processes are not known: %s", gap);
+	else if (listing->table->metadata_gaps[0])
+		log_warning("some calls are not known: %s", listing->table->metadata_gaps[0]);
 	if (listing->omits_remainder)
 		log_warning(
 			"some records were lost, so these rows may lack calls; the plain listing "

@@ -57,7 +57,7 @@ record nfs -- sh -c 'cksum remote/cold >remote/sum; mv remote/sum remote/moved; 
 record full -- sh -c 'dd if=/dev/zero of=remote/big bs=2M count=1 2>&1; true'
 rm remote/big; mkdir remote/profiles
 ./whorl run -q -o remote/profiles/ -- sh -c \\
-    'sleep 1.5; ./whorl report remote/profiles/*.whorl --format json >midway.out'
+    'sleep 1.5; ./whorl report remote/profiles --format json >midway.out'
 ls -A exported/profiles >listing.out; cp exported/profiles/*.whorl on-nfs.whorl
 umount remote
 cp *.whorl *.out doctor.json /run/out

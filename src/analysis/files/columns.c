@@ -150,18 +150,23 @@ static double bytes(const struct file_sums *sums, int directions)
 	return sums->gap ? NAN : total;
 }
 
+static bool lacks(const struct file_sums *sums, int operations)
+{
+	return sums->lacks_metadata && operations & ~(TRANSFERS | ONLY(SYNC));
+}
+
 static double calls(const struct file_sums *sums, int operations)
 {
 	double total = 0;
 
 	each_operation (operation, operations)
 		total += usage_calls(&sums->done, operation);
-	return sums->gap ? NAN : total;
+	return sums->gap || lacks(sums, operations) ? NAN : total;
 }
 
 static double failed_calls(const struct file_sums *sums, int unused __attribute__((unused)))
 {
-	return sums->gap ? NAN : (double)sums->failed_calls;
+	return sums->gap || sums->lacks_metadata ? NAN : (double)sums->failed_calls;
 }
 
 double file_sums_time_s(const struct file_sums *sums)
@@ -177,7 +182,7 @@ static double call_time(const struct file_sums *sums, int operations)
 
 	each_operation (operation, operations)
 		total_ns += usage_ns(&sums->done, operation);
-	return is_remainder(sums) ? NAN : total_ns / 1e9;
+	return is_remainder(sums) || lacks(sums, operations) ? NAN : total_ns / 1e9;
 }
 
 static double whole_time(const struct file_sums *sums, int about)

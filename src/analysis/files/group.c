@@ -22,12 +22,14 @@ void file_group_sum(const struct file_table *table, struct file_group group, str
 	if (!group.count) {
 		file_table_remainder(table, &sums->done, &sums->failed_calls);
 		sums->gap = table->gaps[0];
+		sums->lacks_metadata = table->metadata_gaps[0];
 	}
 	file_each_member (member, group) {
 		profile_use_usage(table->profile, member->use, &usage);
 		span_widen(&sums->time, usage.time);
 		sums->paths += member == group.members || member->row != member[-1].row;
 		sums->gap = sums->gap ?: table->gaps[member->use->process];
+		sums->lacks_metadata |= table->metadata_gaps[member->use->process] != NULL;
 		if (member->use->error) {
 			sums->failed_calls += usage_calls_from(&usage, OPERATION_READ);
 			sums->failed_ns += usage_ns_from(&usage, OPERATION_READ);

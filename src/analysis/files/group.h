@@ -29,7 +29,8 @@ struct file_sums {
 	uint64_t paths;
 	/* Of the bytes read: those of which it is known whether they were cached, and that were. */
 	double judged_bytes, cached_bytes;
-	const char *gap; /* why calls and bytes are short, or NULL */
+	const char *gap;     /* why calls and bytes are short, or NULL */
+	bool lacks_metadata; /* opens, metadata calls and failures are */
 };
 
 void file_group_sum(const struct file_table *table, struct file_group group,

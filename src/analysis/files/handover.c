@@ -8,6 +8,8 @@
 
 /* Bounds the pairs of a log that every program of a job writes and reads. */
 #define MOST_WRITING_PROGRAMS 64
+/* So many of the writers that ended before a reader began are tried as the one that it read. */
+#define MOST_VERSIONS_TRIED 8
 #define NEVER UINT64_MAX
 
 /* One process as a file's writer or reader. */
@@ -17,13 +19,17 @@ struct party {
 	struct span time;
 	double bytes;
 	bool is_uncertain; /* it has only faults that may have been writes */
+	struct span range; /* a reader's at most; a writer's if it filled that, and else empty */
+	uint64_t opened_ns;
+	uint64_t version_ns; /* a reader saw nothing that was written before this */
+	uint64_t latest_ns;  /* the last write of this writer, or of its program's earlier ones */
 };
 
 typedef ARRAY(struct party) party_list;
 
 /* All processes of one program that wrote the file. */
 struct source {
-	const struct party *first;
+	const struct party *first, *end;
 	uint64_t second_ns; /* when another process than the first began */
 	uint64_t ended_ns;  /* when the earliest to end did so */
 	double bytes;
@@ -34,6 +40,22 @@ static int compare_parties(const void *first, const void *second)
 	const struct party *a = first, *b = second;
 
 	return strcmp(a->step, b->step) ?: ORDER(a->time.from, b->time.from);
+}
+
+static struct span range_of(const struct usage *usage, enum operation direction)
+{
+	struct span range = usage->ranges[direction];
+
+	if (direction == OPERATION_READ && (usage->minor_faults || usage->major_faults))
+		span_widen(&range, usage->size);
+	if (direction == OPERATION_READ)
+		return range;
+	if (usage->moved[direction].with[TRAIT_ANY].bytes != range.to - range.from)
+		return (struct span){0};
+	/* It found the file no longer than it made it, so whatever lies beyond came later. */
+	if (range.to && !range.from && usage->size.to <= range.to)
+		range.to = NEVER;
+	return range;
 }
 
 static void gather_parties(const struct file_table *table, struct file_group group,
@@ -60,25 +82,69 @@ static void gather_parties(const struct file_table *table, struct file_group gro
 					   {process, table->steps[use->process],
 					    is_mapped ? usage.time : usage.times[direction],
 					    table->gaps[use->process] ? NAN : (double)bytes,
-					    !is_certain});
+					    !is_certain, range_of(&usage, direction),
+					    usage.time.from, 0, 0});
 		}
 	}
 }
 
-static struct source next_source(const struct party **next, const struct party *end)
+static int compare_ends(const void *a, const void *b)
 {
-	struct source source = {*next, NEVER, NEVER, 0};
+	return ORDER(((const struct party *)a)->time.to, ((const struct party *)b)->time.to);
+}
+
+/* Of parties in the order of that time, how many have it before the moment. */
+static size_t count_before(const struct party *parties, size_t count, bool by_end, uint64_t ns)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = (low + count) / 2;
+
+		if ((by_end ? parties[middle].time.to : parties[middle].time.from) < ns)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+/* A writer that filled all that a reader later read has hidden what was there before. */
+static void find_versions(party_list *readers, party_list *writers)
+{
+	array_sort(writers, compare_ends);
+	array_each (reader, readers) {
+		size_t ended =
+			count_before(writers->items, writers->count, true, reader->time.from);
+
+		for (size_t i = ended;
+		     reader->range.to && i > ended - MIN(ended, MOST_VERSIONS_TRIED); i--) {
+			const struct party *writer = &writers->items[i - 1];
+
+			if (writer->range.from <= reader->range.from &&
+			    writer->range.to >= reader->range.to)
+				reader->version_ns = MAX(reader->version_ns, writer->opened_ns);
+		}
+	}
+}
+
+static struct source next_source(struct party **next, const struct party *end)
+{
+	struct source source = {*next, NULL, NEVER, NEVER, 0};
 	const struct profile_process *first = source.first->process;
 
 	for (; *next < end && !strcmp((*next)->step, source.first->step); ++*next) {
-		const struct party *writer = *next;
+		struct party *writer = *next;
 
+		writer->latest_ns =
+			MAX(writer->time.to, writer > source.first ? writer[-1].latest_ns : 0);
 		if (writer->process != first)
 			source.second_ns = MIN(source.second_ns, writer->time.from);
 		if (writer->process->end_ns != STILL_RUNNING)
 			source.ended_ns = MIN(source.ended_ns, (uint64_t)writer->process->end_ns);
 		source.bytes += writer->bytes;
 	}
+	source.end = *next;
 	return source;
 }
 
@@ -86,6 +152,12 @@ static bool feeds(const struct source *source, const struct party *reader)
 {
 	/* Processes that write to one mapping side by side share memory, as MPI's ranks do. */
 	if (reader->is_uncertain && source->ended_ns > reader->time.from)
+		return false;
+
+	size_t begun =
+		count_before(source->first, source->end - source->first, false, reader->time.to);
+
+	if (begun && source->first[begun - 1].latest_ns < reader->version_ns)
 		return false;
 	return (reader->process == source->first->process
 			? source->second_ns
@@ -117,8 +189,9 @@ void handovers_find(const struct file_table *table, struct file_group group, han
 		return;
 	gather_parties(table, group, parties);
 	if (readers->count && writers->count) {
-		const struct party *next = writers->items, *end = next + writers->count;
+		struct party *next = writers->items, *end = next + writers->count;
 
+		find_versions(readers, writers);
 		array_sort(readers, compare_parties);
 		array_sort(writers, compare_parties);
 		for (int programs = 0; next < end && programs < MOST_WRITING_PROGRAMS; programs++) {

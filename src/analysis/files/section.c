@@ -67,23 +67,36 @@ static json_t *top_rows(const struct file_listing *listing, const char *own_key)
 	return rows;
 }
 
+static void describe_metadata_counts(const struct study *study)
+{
+	const char *gap = study->files.metadata_gaps[0];
+	double metadata_calls = 0;
+
+	for (int operation = DIRECTIONS; operation < OPERATION_COUNT; operation++)
+		if (operation != OPERATION_OPEN)
+			metadata_calls += counter_total(study, COUNTER_OPERATION + operation);
+	if (!gap) {
+		set_counter(study, "io.opens", COUNTER_OPERATION + OPERATION_OPEN);
+		set_counter(study, "io.failed_calls", COUNTER_FAILED_CALLS);
+		fingerprint_set(study->fingerprint, "io.metadata_calls",
+				json_count(metadata_calls));
+	}
+	fingerprint_explain(study->fingerprint, "io.opens", gap);
+	fingerprint_explain(study->fingerprint, "io.failed_calls", gap);
+	fingerprint_explain(study->fingerprint, "io.metadata_calls", gap);
+}
+
 /* The threads' own counters are whole even where the records of files were lost. */
 static void describe_counts(const struct study *study)
 {
 	const char *without_faults = profile_absence(study->profile, "faults");
-	double metadata_calls = 0;
 
 	set_counter(study, "io.read_bytes", COUNTER_READ_BYTES);
 	set_counter(study, "io.write_bytes", COUNTER_WRITE_BYTES);
 	set_counter(study, "io.read_calls", COUNTER_READ_CALLS);
 	set_counter(study, "io.write_calls", COUNTER_WRITE_CALLS);
-	set_counter(study, "io.opens", COUNTER_OPERATION + OPERATION_OPEN);
 	set_counter(study, "io.syncs", COUNTER_OPERATION + OPERATION_SYNC);
-	set_counter(study, "io.failed_calls", COUNTER_FAILED_CALLS);
-	for (int operation = DIRECTIONS; operation < OPERATION_COUNT; operation++)
-		if (operation != OPERATION_OPEN)
-			metadata_calls += counter_total(study, COUNTER_OPERATION + operation);
-	fingerprint_set(study->fingerprint, "io.metadata_calls", json_count(metadata_calls));
+	describe_metadata_counts(study);
 	if (!without_faults) {
 		set_counter(study, "io.mapped_faults", COUNTER_FILE_FAULTS);
 		set_counter(study, "io.unplaced_faults", COUNTER_UNPLACED_FAULTS);
@@ -164,8 +177,12 @@ static void describe_extent(const struct study *study)
 			files++;
 		}
 	}
-	fingerprint_set(study->fingerprint, "files.count", json_count(files));
-	fingerprint_set(study->fingerprint, "files.path_count", json_count(paths));
+	if (!table->metadata_gaps[0]) {
+		fingerprint_set(study->fingerprint, "files.count", json_count(files));
+		fingerprint_set(study->fingerprint, "files.path_count", json_count(paths));
+	}
+	fingerprint_explain(study->fingerprint, "files.count", table->metadata_gaps[0]);
+	fingerprint_explain(study->fingerprint, "files.path_count", table->metadata_gaps[0]);
 	fingerprint_set(study->fingerprint, "files.folded",
 			json_pack("{s:o, s:o, s:o}", "lookups",
 				  json_count(profile_number(study->profile, "folded_names")),

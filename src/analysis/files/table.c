@@ -190,7 +190,8 @@ void file_table_init(struct file_table *table, const struct profile *profile)
 {
 	*table = (struct file_table){.profile = profile,
 				     .steps = steps_name(profile),
-				     .gaps = blind_calls_by_process(profile)};
+				     .gaps = blind_calls_by_process(profile),
+				     .metadata_gaps = blind_metadata_by_process(profile)};
 
 	AUTO_FREE struct place *places = place_names(table);
 	AUTO_FREE uint32_t *row_names = choose_row_names(profile, table->keys);
@@ -207,6 +208,7 @@ void file_table_free(struct file_table *table)
 	free(table->keys);
 	free(table->steps);
 	free(table->gaps);
+	free(table->metadata_gaps);
 }
 
 void file_row_usage(const struct file_table *table, const struct file_row *row, struct usage *done,
@@ -343,7 +345,7 @@ double file_cached_bytes(const struct profile_mount *mount, const struct usage *
 	uint64_t bytes = reads->with[TRAIT_ANY].bytes;
 	uint64_t calls = usage_calls(usage, OPERATION_READ) + usage_calls(usage, OPERATION_WRITE);
 
-	if (!mount_tells_cache_hits(mount))
+	if (!mount_tells_cache_hits(mount) || usage->opaque_openings)
 		return NAN;
 	if (usage->direct_calls == calls)
 		return 0;

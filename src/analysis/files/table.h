@@ -21,6 +21,7 @@ struct file_table {
 	uint64_t *keys; /* by name: equal where names have the same path and mean the same file */
 	const char **steps; /* by process: its name in the pipeline */
 	const char **gaps; /* by process: why some of its reads and writes were not seen, or NULL */
+	const char **metadata_gaps; /* the same for its other calls */
 };
 
 /* Why the profile has nothing by file, or NULL. */

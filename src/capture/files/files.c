@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 
+/* No file can have this name. */
+#define SIDING "/"
 #define CHUNK_BYTES 65536
 #define DEFAULT_MOST_NAMES 4000000
 #define HIGHEST_MOST_NAMES 100000000
@@ -136,7 +138,7 @@ static bool has_anything(const struct tree_node *node)
 }
 
 /* Renames can nest names more deeply than any path reaches. Those keep their old place. */
-static void move(struct files *files, uint32_t from, uint32_t to, int depth)
+static void move(struct files *files, uint32_t from, uint32_t to, bool is_second_leg, int depth)
 {
 	struct tree *tree = &files->tree;
 	struct profile_name old = tree_node(tree, from)->row;
@@ -154,7 +156,7 @@ static void move(struct files *files, uint32_t from, uint32_t to, int depth)
 
 		old.parent = new->parent;
 		old.text = new->text;
-		old.renamed_from = from;
+		old.renamed_from = is_second_leg ? old.renamed_from : from;
 		old.was_opened |= new->was_opened;
 		old.is_directory |= new->is_directory;
 		*new = old;
@@ -164,17 +166,34 @@ static void move(struct files *files, uint32_t from, uint32_t to, int depth)
 
 		next = tree_unlist(tree, child);
 		if (has_anything(tree_node(tree, child)))
-			move(files, child, tree_child(tree, to, name, strlen(name)), depth + 1);
+			move(files, child, tree_child(tree, to, name, strlen(name)), is_second_leg,
+			     depth + 1);
 	}
 }
 
-/* Through a symbolic link, one name can seem to lie within the other. */
-static uint32_t follow_rename(struct files *files, uint32_t from, uint32_t to)
+static void exchange(struct files *files, uint32_t from, uint32_t to)
+{
+	uint32_t siding =
+		tree_child(&files->tree, tree_node(&files->tree, from)->row.parent ?: from, SIDING,
+			   strlen(SIDING));
+
+	if (tree_is_folded(&files->tree, siding) || tree_is_folded(&files->tree, to))
+		return;
+	move(files, to, siding, false, 0);
+	move(files, from, to, false, 0);
+	move(files, siding, from, true, 0);
+}
+
+/* Through a symbolic link that is gone, one name can seem to lie within the other. */
+static uint32_t follow_rename(struct files *files, uint32_t from, uint32_t to, bool is_exchange)
 {
 	if (tree_is_folded(&files->tree, from) || tree_is_within(&files->tree, to, from) ||
 	    tree_is_within(&files->tree, from, to))
 		return to;
-	move(files, from, to, 0);
+	if (is_exchange)
+		exchange(files, from, to);
+	else
+		move(files, from, to, false, 0);
 	tree_edit(&files->tree, to)->is_deleted = false;
 	return to;
 }
@@ -188,7 +207,8 @@ static void take_call(struct files *files, const struct path_record *record,
 	if (record->place_count > 1)
 		name = follow_rename(files, name,
 				     views_resolve(&files->views, record, &record->places[1],
-						   process->container));
+						   process->container),
+				     record->is_exchange);
 	if (!record->error && (operation == OPERATION_UNLINK || operation == OPERATION_MKDIR) &&
 	    !tree_is_folded(&files->tree, name)) {
 		struct profile_name *row = tree_edit(&files->tree, name);

@@ -189,21 +189,6 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, const char *name, size_t
 	return tree_child(tree, parent, "", 0);
 }
 
-/* After a name that may be a symbolic link, ".." can lead anywhere, so it stays as it is. */
-uint32_t tree_follow(struct tree *tree, uint32_t from, const char *path)
-{
-	bool is_resolved = true;
-
-	for (size_t length; (length = strcspn(path += strspn(path, "/"), "/")); path += length) {
-		if (length == 1 && *path == '.')
-			continue;
-		is_resolved &= length == 2 && !strncmp(path, "..", 2);
-		from = is_resolved ? tree_node(tree, from)->row.parent ?: from
-				   : tree_child(tree, from, path, length);
-	}
-	return from;
-}
-
 void tree_save(struct tree *tree, struct profile_writer *writer)
 {
 	array_each (id, &tree->unsaved) {

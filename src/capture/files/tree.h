@@ -39,8 +39,6 @@ struct profile_name *tree_edit(struct tree *tree, uint32_t id);
 uint32_t tree_add_root(struct tree *tree, uint64_t hash);
 /* Adds it if need be. When the tree is full, gives the node that stands for all such children. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, const char *name, size_t length);
-/* Follows a path from a node that has no symbolic link in its own. */
-uint32_t tree_follow(struct tree *tree, uint32_t from, const char *path);
 /* Empties the list of children, and returns its first. Each is to be unlisted in turn. */
 uint32_t tree_take_children(struct tree *tree, uint32_t parent);
 /* Returns the next. */

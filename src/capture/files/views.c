@@ -65,8 +65,10 @@ static void free_point(void *item, void *context)
 
 void views_init(struct views *views, struct tree *tree, struct profile_writer *writer)
 {
-	*views = (struct views){
-		tree, writer, MAP_OF(struct view, hash), MAP_OF(struct mount_point, hash), {0}, 0};
+	*views = (struct views){.tree = tree,
+				.writer = writer,
+				.roots = MAP_OF(struct view, hash),
+				.points = MAP_OF(struct mount_point, hash)};
 	tree->notice = notice_node;
 	tree->context = views;
 }
@@ -77,6 +79,7 @@ void views_free(struct views *views)
 	map_clear(&views->points);
 	map_clear(&views->roots);
 	mount_table_free(&views->host);
+	symlinks_free(&views->symlinks);
 }
 
 /* A call by name tells only where it started. The mounts that it went through are in here. */
@@ -197,7 +200,9 @@ uint32_t views_resolve(struct views *views, const struct path_record *record,
 {
 	struct tree *tree = views->tree;
 	struct names given = segment_of(record, place, SEGMENT_GIVEN);
-	uint32_t node = view_of(views, record, place, container)->root;
+	const struct view *view = view_of(views, record, place, container);
+	struct lookup lookup = {tree, view->root, record, place, view->tried_pid};
+	uint32_t node = view->root;
 
 	if (place->is_cut)
 		node = tree_child(tree, node, CUT_NAME, strlen(CUT_NAME));
@@ -205,7 +210,9 @@ uint32_t views_resolve(struct views *views, const struct path_record *record,
 	if (!place->is_cut && !tree_is_folded(tree, node))
 		learn_mount(views, node, record, place);
 	node = descend(tree, node, segment_of(record, place, SEGMENT_INSIDE));
-	return given.end > given.start ? tree_follow(tree, node, given.start) : node;
+	return given.end > given.start
+		       ? symlinks_follow(&views->symlinks, &lookup, node, given.start)
+		       : node;
 }
 
 uint32_t views_stored_device(const struct views *views, uint32_t name)

@@ -1,11 +1,7 @@
 /* Turns the places in records into nodes of the tree, and keeps track of what is mounted where. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "base/map.h"
-#include "bpf/file_records.h"
-#include "capture/files/tree.h"
+#include "capture/files/symlinks.h"
 #include "host/mounts.h"
 
 struct views {
@@ -13,6 +9,7 @@ struct views {
 	struct profile_writer *writer;
 	struct map roots;
 	struct map points; /* by the hash of their path */
+	struct symlinks symlinks;
 	struct mount_table host;
 	uint32_t missing_device; /* the last that a fresh copy of that table lacked */
 };

@@ -1,0 +1,171 @@
+#include "capture/files/symlinks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+#define MOST_KNOWN 2048
+/* As many as the kernel follows in one path. */
+#define MOST_LINKS 40
+
+struct known_name {
+	uint64_t hash;
+	char *target; /* NULL unless it is a link */
+	bool exists;
+};
+
+static void free_target(void *item, void *unused)
+{
+	(void)unused;
+	free(((struct known_name *)item)->target);
+}
+
+void symlinks_free(struct symlinks *symlinks)
+{
+	map_each(&symlinks->known, free_target, NULL);
+	map_clear(&symlinks->known);
+}
+
+static bool is_root_of(const char *path, const struct place *place)
+{
+	struct statx status;
+
+	return !statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status) &&
+	       status.stx_mnt_id == place->root_mount && status.stx_ino == place->top_inode;
+}
+
+/* Where the recorder sees the caller's root, or NULL. To hold it open would keep it mounted. */
+static char *find_root(const struct lookup *lookup)
+{
+	const pid_t pids[] = {lookup->record->base.who.pid, lookup->neighbour};
+
+	if (is_root_of("/", lookup->place))
+		return alloc_string("");
+	for (size_t i = 0; i < COUNT_OF(pids); i++) {
+		AUTO_FREE char *path = alloc_printf("/proc/%d/root", pids[i]);
+
+		if (is_root_of(path, lookup->place))
+			return TAKE(path);
+	}
+	return NULL;
+}
+
+/* Fills the buffer from its end. Returns the start, or NULL if that is too short. */
+static const char *spell(const struct tree *tree, uint32_t node, char buffer[PATH_MAX])
+{
+	char *start = buffer + PATH_MAX - 1;
+
+	*start = '\0';
+	for (; tree_node(tree, node)->row.parent; node = tree_node(tree, node)->row.parent) {
+		const char *name = tree_node(tree, node)->row.text;
+		size_t length = strlen(name);
+
+		if (length >= (size_t)(start - buffer))
+			return NULL;
+		start -= length;
+		memcpy(start, name, length); /* NOLINT(bugprone-not-null-terminated-result) */
+		*--start = '/';
+	}
+	return start;
+}
+
+/* NULL where it cannot be told. */
+static const struct known_name *look_up(struct symlinks *symlinks, const struct lookup *lookup,
+					uint32_t node)
+{
+	uint64_t hash = tree_node(lookup->tree, node)->hash;
+	struct known_name *known = map_find(&symlinks->known, &hash);
+
+	/* The recorder may have more rights than the job, and must not lend them. */
+	if (known || lookup->record->error == EACCES || tree_is_folded(lookup->tree, node))
+		return known;
+
+	char buffer[PATH_MAX];
+	const char *inside = spell(lookup->tree, node, buffer);
+	/* There a link leads somewhere else for each process. */
+	AUTO_FREE char *root =
+		inside && !file_is_within(inside, "/proc") ? find_root(lookup) : NULL;
+
+	if (!root)
+		return NULL;
+
+	AUTO_FREE char *path = alloc_printf("%s%s", root, inside);
+	ssize_t length = readlink(path, buffer, sizeof(buffer));
+	bool exists = length >= 0 || errno == EINVAL;
+
+	if (symlinks->known.count >= MOST_KNOWN)
+		symlinks_free(symlinks);
+	known = map_obtain(&symlinks->known, &hash);
+	known->exists = exists;
+	known->target = length > 0 ? alloc_copy(buffer, length) : NULL;
+	return known;
+}
+
+/* A directory that moves takes all that is known of the names below it along. */
+static void forget_if_changed(struct symlinks *symlinks, const struct lookup *lookup, uint32_t node)
+{
+	enum operation operation = lookup->record->operation;
+	bool changes = operation == OPERATION_UNLINK || operation == OPERATION_MKDIR ||
+		       operation == OPERATION_RENAME || operation == OPERATION_OTHER;
+	struct known_name *known =
+		changes && !lookup->record->error
+			? map_find(&symlinks->known, &tree_node(lookup->tree, node)->hash)
+			: NULL;
+
+	if (known && operation == OPERATION_RENAME) {
+		symlinks_free(symlinks);
+	} else if (known) {
+		free(known->target);
+		map_remove(&symlinks->known, known);
+	}
+}
+
+uint32_t symlinks_follow(struct symlinks *symlinks, const struct lookup *lookup, uint32_t from,
+			 const char *path)
+{
+	struct tree *tree = lookup->tree;
+	AUTO_FREE char *rewritten = NULL;
+	bool may_look = !lookup->place->is_cut && !lookup->place->is_outside, is_resolved = true;
+	int links = 0;
+
+	if (!symlinks->known.key_size)
+		symlinks->known = MAP_OF(struct known_name, hash);
+	for (size_t length; (length = strcspn(path += strspn(path, "/"), "/"));) {
+		const char *name = path;
+
+		path += length;
+		if (length == 1 && *name == '.')
+			continue;
+		/* After a name that may be a link, ".." can lead anywhere, so it stays as it is. */
+		if (is_resolved && length == 2 && !strncmp(name, "..", 2)) {
+			from = tree_node(tree, from)->row.parent ?: from;
+			continue;
+		}
+
+		uint32_t child = tree_child(tree, from, name, length);
+		const struct known_name *known =
+			may_look && is_resolved && path[strspn(path, "/")] && links < MOST_LINKS
+				? look_up(symlinks, lookup, child)
+				: NULL;
+
+		is_resolved = known && known->exists;
+		if (!known || !known->target) {
+			from = child;
+			continue;
+		}
+
+		char *onward = alloc_printf("%s%s", known->target, path);
+
+		free(rewritten);
+		path = rewritten = onward;
+		from = *path == '/' ? lookup->root : from;
+		links++;
+	}
+	forget_if_changed(symlinks, lookup, from);
+	return from;
+}
