@@ -97,7 +97,12 @@ static __always_inline bool take_expected(struct cgroup *cgroup, struct expected
 
 	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(cgroup, kn, name));
 
-	const char *id = STARTS_WITH(name, SCOPE_PREFIX) ? name + sizeof(SCOPE_PREFIX) - 1 : name;
+	__u64 skipped = STARTS_WITH(name, SCOPE_PREFIX) ? sizeof(SCOPE_PREFIX) - 1 : 0;
+
+	/* Or clang 20 makes the addition an OR, which the verifier does not allow on a pointer. */
+	barrier_var(skipped);
+
+	const char *id = name + skipped;
 	struct expected_container *expected = bpf_map_lookup_elem(&expected_containers, id);
 
 	if (!expected)

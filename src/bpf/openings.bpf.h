@@ -267,7 +267,7 @@ __noinline int end_next_opening(__u64 first, __u64 last)
 
 static long end_another_opening(__u32 round __attribute__((unused)), void *range)
 {
-	return end_next_opening(((__u64 *)range)[0], ((__u64 *)range)[1]) != 0;
+	return zero_or_one(end_next_opening(((__u64 *)range)[0], ((__u64 *)range)[1]));
 }
 
 static __always_inline void end_openings(struct thread *thread, __u64 first, __u64 last)

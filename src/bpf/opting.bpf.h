@@ -56,7 +56,7 @@ __noinline int search_piece(struct search *search)
 
 static long search_further(__u32 round __attribute__((unused)), void *search)
 {
-	return search_piece(search) != 0;
+	return zero_or_one(search_piece(search));
 }
 
 /* Two CPUs may read the same count, so each id has its CPU's number too. */

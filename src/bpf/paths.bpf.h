@@ -92,7 +92,7 @@ __noinline int step_up(__u32 owner)
 
 static long step_up_again(__u32 round __attribute__((unused)), void *owner)
 {
-	return step_up(*(__u32 *)owner) != 0;
+	return zero_or_one(step_up(*(__u32 *)owner));
 }
 
 /* Inline, since a program may be only 8 functions deep. */

@@ -139,6 +139,13 @@ static __always_inline __u64 clock_ns(void)
 
 #define MOST_PLAIN_ROUNDS 1024
 
+/* The verifier wants to see a step give 0 or 1, even where the compiler knows that it does. */
+static __always_inline long zero_or_one(int result)
+{
+	barrier_var(result);
+	return result != 0;
+}
+
 /* Until `step` returns 1. The verifier follows each round of a plain loop, which is slow. */
 static __always_inline void repeat(__u32 rounds, long (*step)(__u32 round, void *context),
 				   void *context)
@@ -235,7 +242,12 @@ __noinline __u32 visible_id(__u64 task, __u32 viewer)
 	struct pid *pid = BPF_CORE_READ((struct task_struct *)task, thread_pid);
 	__u32 level = BPF_CORE_READ(pid, level);
 
-	for (__u32 i = 0; i < PID_NAMESPACE_DEPTH && i <= level; i++) {
+	for (__u64 i = 0; i < PID_NAMESPACE_DEPTH; i++) {
+		/* Or clang 20 counts down from a bound that Linux 6.1 cannot follow. */
+		barrier_var(i);
+		if (i > level)
+			break;
+
 		struct upid *number = pid_at_level(pid, i);
 
 		if (BPF_CORE_READ(number, ns, ns.inum) == viewer)
