@@ -71,14 +71,15 @@ bool aftermath_open(struct aftermath *aftermath, const struct delivery *delivery
 
 static void note_victim(struct aftermath *aftermath, struct profile_process *process)
 {
-	CLEANUP(commit_and_close) struct profile_writer *writer = reopen(aftermath);
-
 	process->end_ns =
 		MAX(clock_read_ns(CLOCK_REALTIME) - profile_started_ns(aftermath->profile),
 		    aftermath->profile->wall_ns);
 	process->signal = SIGKILL;
 	process->is_oom_victim = true;
 	process->oom_limit_bytes = aftermath->memory.room.limit_bytes;
+
+	CLEANUP(commit_and_close) struct profile_writer *writer = reopen(aftermath);
+
 	profile_put_death(writer, process);
 }
 
