@@ -5,6 +5,7 @@
 
 /* The start of the name that whorl's own threads have, with its NUL, and which bits count. */
 const volatile __u64 recorder_name, recorder_name_mask;
+const volatile __u32 loader_pid;
 
 enum holder {
 	HOLDER_OTHER, /* or nobody */
@@ -33,6 +34,7 @@ static __always_inline __u64 job_holder(const struct thread *thread)
 	return HOLDER_JOB + thread->who.recording % (HOLDERS - HOLDER_JOB);
 }
 
+/* The daemon's recorders are many, and are known by their name alone. */
 static __always_inline bool is_recorder(struct task_struct *task)
 {
 	__u64 name = 0;
@@ -40,7 +42,9 @@ static __always_inline bool is_recorder(struct task_struct *task)
 	if (task->comm[0] != (char)recorder_name)
 		return false;
 	bpf_core_read(&name, sizeof(name), &task->comm);
-	return (name & recorder_name_mask) == recorder_name;
+	return (name & recorder_name_mask) == recorder_name &&
+	       (is_shared || visible_id((__u64)BPF_CORE_READ(task, group_leader),
+					own_pid_namespace) == loader_pid);
 }
 
 static __always_inline __u64 held_ns(const struct cpu_holders *holders, __u64 holder, __u64 now)

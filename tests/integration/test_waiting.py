@@ -2,14 +2,14 @@
 
 import os
 import platform
-import shutil
 import subprocess
 
 import pytest
 from pytest import approx
 
-from lab.host import Unavailable, run
-from lab.recording import reason
+from lab import service
+from lab.host import Unavailable, run, words
+from lab.recording import reason, record_command
 from lab.workloads import beyond_the_caches, mpich, openmpi, workload
 
 pytestmark = pytest.mark.timed
@@ -48,19 +48,32 @@ def test_new_threads_queue_behind_each_other_too(record, background, work):
     )
 
 
-def test_waiting_behind_the_recorder_is_whorls(record, scratch, work):
-    """The recorder is slight, so a program of its name stands in for a busy one."""
-    busy = shutil.copy(work, scratch / "whorl")
-    with subprocess.Popen([*ON_ONE, busy, "compute:20"]) as namesake:
-        try:
-            job = record(work, "compute:1.1", wrapper=ON_ONE)
-        finally:
-            namesake.kill()
+# It never sleeps, and gives the recorder a new name to store with each call.
+FLOOD = [
+    "/usr/bin/python3",
+    "-c",
+    "import os, time\n"
+    "wall, cpu = time.monotonic(), time.process_time()\n"
+    "while time.monotonic() < wall + 1: os.access(f'absent/{time.time_ns()}', 0)\n"
+    "print(time.monotonic() - wall - (time.process_time() - cpu))",
+]
 
-    lost_s = job.truth["wall_s"] - job.truth["cpu_s"]
-    assert job.fingerprint["cpu"]["recorder_queued_s"] == approx(lost_s, abs=0.07)
+
+def check_lost_to_whorl(job):
+    assert job.fingerprint["cpu"]["recorder_queued_s"] == approx(float(job.output), rel=0.25)
     assert "whorl's own recorder" in job.findings["oversubscription"]["summary"]
     assert "other programs" not in job.report.lower()
+
+
+def test_waiting_behind_the_recorder_is_whorls(record):
+    check_lost_to_whorl(record(*FLOOD, wrapper=ON_ONE))
+
+
+def test_so_is_waiting_behind_the_daemon(whorl):
+    with service.daemon(wrapper=ON_ONE) as daemon:
+        profile = daemon.folder / "job.whorl"
+        command = words(*daemon.as_user(), *ON_ONE, daemon.whorl, "run", "-o", profile, "--")
+        check_lost_to_whorl(record_command([*command, *FLOOD], profile))
 
 
 @pytest.mark.parametrize("habit", ["bystander", "retired", "service"])

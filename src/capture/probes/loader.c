@@ -101,6 +101,7 @@ static void configure_queues(struct probes_bpf *object)
 	memset(&mask, 0xff, MIN(strlen(name) + 1, sizeof(mask)));
 	object->rodata->recorder_name = start & mask;
 	object->rodata->recorder_name_mask = mask;
+	object->rodata->loader_pid = process_self();
 	bpf_map__set_max_entries(object->maps.cpu_holders, libbpf_num_possible_cpus());
 }
 
