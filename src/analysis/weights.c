@@ -8,8 +8,6 @@
 #include "analysis/study.h"
 #include "base/clock.h"
 
-/* With fewer, a verdict would be chance. */
-#define FEWEST_SAMPLES 10
 #define BRIEF_SAMPLES 5
 
 /* The brief threads of one program, in one bin. */

@@ -182,13 +182,16 @@ static double call_time(const struct file_sums *sums, int operations)
 
 	each_operation (operation, operations)
 		total_ns += usage_ns(&sums->done, operation);
-	return is_remainder(sums) || lacks(sums, operations) ? NAN : total_ns / 1e9;
+	return is_remainder(sums) || lacks(sums, operations)
+		       ? NAN
+		       : file_table_time_s(sums->table, total_ns / 1e9);
 }
 
 static double whole_time(const struct file_sums *sums, int about)
 {
 	if (about == ABOUT_TIME)
-		return is_remainder(sums) ? NAN : file_sums_time_s(sums);
+		return is_remainder(sums) ? NAN
+					  : file_table_time_s(sums->table, file_sums_time_s(sums));
 	return sums->time.to ? seconds(about == ABOUT_START ? sums->time.from : sums->time.to)
 			     : NAN;
 }
@@ -198,7 +201,7 @@ static double faults(const struct file_sums *sums, int about)
 	if (is_remainder(sums) || profile_absence(sums->table->profile, "faults"))
 		return NAN;
 	if (about == ABOUT_TIME)
-		return seconds(sums->done.fault_ns);
+		return file_table_time_s(sums->table, seconds(sums->done.fault_ns));
 	return about == ABOUT_MINOR ? sums->done.minor_faults : sums->done.major_faults;
 }
 

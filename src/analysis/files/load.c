@@ -136,6 +136,9 @@ void describe_file_systems(struct study *study)
 		json_object_set_new(
 			with_amounts(row, &system->total), "busy",
 			busy_spells(system, seconds(slice_ns), seconds(profile->wall_ns)));
+		json_object_set_new(
+			row, "time_s",
+			json_figure(file_table_time_s(&study->files, system->total.time_s)));
 		json_array_append_new(rows, row);
 	}
 	fingerprint_set(study->fingerprint, "files.file_systems", rows);

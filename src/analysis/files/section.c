@@ -125,6 +125,8 @@ static void describe_patterns(const struct study *study, const struct file_listi
 		   NAME_LIST("time_s", "read_sizes", "write_sizes", "sequential_share",
 			     "cache_hit_share"),
 		   &sums);
+	if (study->without_samples)
+		fingerprint_explain(study->fingerprint, "io.time_s", study->without_samples);
 	fingerprint_explain(study->fingerprint, "io.sequential_share",
 			    "nothing was read or written");
 	fingerprint_explain(study->fingerprint, "io.cache_hit_share",

@@ -186,9 +186,27 @@ const char *file_table_absence(const struct profile *profile)
 	return profile_absence(profile, "probes") ?: profile_absence(profile, "calls");
 }
 
+static bool is_unsampled(const struct profile *profile)
+{
+	double samples = 0;
+
+	array_each (time, &profile->times)
+		samples += time->key.state == TIME_SAMPLED ? time->samples : 0;
+	return profile->times.count && samples < FEWEST_SAMPLES;
+}
+
+/* Time blocked is exact, and anything this long is mostly that. */
+#define SURE_TIME_S 0.02
+
+double file_table_time_s(const struct file_table *table, double time_s)
+{
+	return table->is_unsampled && time_s < SURE_TIME_S ? NAN : time_s;
+}
+
 void file_table_init(struct file_table *table, const struct profile *profile)
 {
 	*table = (struct file_table){.profile = profile,
+				     .is_unsampled = is_unsampled(profile),
 				     .steps = steps_name(profile),
 				     .gaps = blind_calls_by_process(profile),
 				     .metadata_gaps = blind_metadata_by_process(profile)};

@@ -6,6 +6,9 @@
 /* The last name of a row that stands for the files of a directory which found no room. */
 #define FOLDED_NAME "*"
 
+/* With fewer, what they show is chance. */
+#define FEWEST_SAMPLES 10
+
 struct file_row {
 	uint32_t name;
 	/* Equal in rows that are one file under several names: the first one's index. */
@@ -15,6 +18,7 @@ struct file_row {
 
 struct file_table {
 	const struct profile *profile;
+	bool is_unsampled; /* the job ran, but too little for samples to tell where */
 	ARRAY(struct file_row) rows;
 	ARRAY(const struct profile_use *) uses; /* by row */
 	const struct profile_mount **mounts;	/* by name; NULL where unknown */
@@ -28,6 +32,8 @@ struct file_table {
 const char *file_table_absence(const struct profile *profile);
 void file_table_init(struct file_table *table, const struct profile *profile);
 void file_table_free(struct file_table *table);
+/* That time, or NAN where it would be the chance of a few samples. */
+double file_table_time_s(const struct file_table *table, double time_s);
 
 #define file_each_use(use, table, row)                                                             \
 	for (const struct profile_use *const *(use) = (table)->uses.items + (row)->first_use;      \

@@ -24,8 +24,9 @@ json_t *site_usage_of(const json_t *fingerprint)
 		json_text(fingerprint_text(fingerprint, "job.recorded")), "is_nested",
 		json_is_true(fingerprint_get(fingerprint, "job.is_nested")), "launches",
 		fingerprint_has_gap(fingerprint, NAME_LIST("ranks-outside")), "is_partial",
-		fingerprint_has_gap(fingerprint, NAME_LIST("unfinished", "cut-short", "attached",
-							   "nodes-missing", "container-outside")),
+		fingerprint_has_gap(fingerprint,
+				    NAME_LIST("unfinished", "cut-short", "end-unseen", "attached",
+					      "nodes-missing", "container-outside")),
 		"step_nodes", json_count(NUMBER("job.nodes")), "cpu_s",
 		json_figure(fingerprint_billed_cpu_s(fingerprint) +
 			    fmax(NUMBER("runtime.cpu_s"), 0)),
