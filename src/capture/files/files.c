@@ -26,8 +26,10 @@ struct live_opening {
 	struct opening_id {
 		uint64_t thread, number;
 	} key;
-	struct trace_opening row;	      /* its usage is what the ledger has been given */
-	uint32_t name;			      /* follows renames, as the row's does not */
+	int64_t process, id;
+	uint32_t first_name, tid;
+	byte_list given; /* the usage that the ledger has, packed to a tenth of its size */
+	uint32_t name;	 /* follows renames */
 	struct live_opening *previous, *next; /* of that name */
 	struct holding *holding;
 	uint64_t taken_calls;
@@ -75,10 +77,17 @@ static void free_chunk(void *item, void *context)
 	trace_chunk_free(&((struct process_chunk *)item)->chunk);
 }
 
+static void free_opening(void *item, void *context)
+{
+	(void)context;
+	array_free(&((struct live_opening *)item)->given);
+}
+
 void files_free(struct files *files)
 {
 	map_each(&files->chunks, free_chunk, NULL);
 	map_clear(&files->chunks);
+	map_each(&files->openings, free_opening, NULL);
 	map_clear(&files->openings);
 	map_clear(&files->holdings);
 	ledger_free(&files->ledger);
@@ -284,10 +293,10 @@ static void begin_opening(struct files *files, const struct path_record *record,
 	describe_name(&files->tree, name, record, inode);
 	enter_opening(&files->tree, opening, name);
 	opening->heard_ns = now_ns;
-	opening->row.process = process->id;
-	opening->row.id = ++files->opening_count;
-	opening->row.name = name;
-	opening->row.tid = record->base.who.tid;
+	opening->process = process->id;
+	opening->id = ++files->opening_count;
+	opening->first_name = name;
+	opening->tid = record->base.who.tid;
 	if (record->is_descriptor)
 		opening->holding = hold(files, inode, process->id, record->description);
 }
@@ -326,8 +335,16 @@ static void save_opening(void *item, void *writer)
 {
 	struct live_opening *opening = item;
 
-	if (opening->is_unsaved)
-		profile_put_opening(writer, &opening->row);
+	if (!opening->is_unsaved)
+		return;
+
+	struct trace_opening row = {.process = opening->process,
+				    .id = opening->id,
+				    .name = opening->first_name,
+				    .tid = opening->tid};
+
+	usage_unpack(&row.usage, opening->given.items, opening->given.count, NULL);
+	profile_put_opening(writer, &row);
 	opening->is_unsaved = false;
 }
 
@@ -337,6 +354,7 @@ static void end_opening(struct files *files, struct live_opening *opening)
 	withdraw_opening(&files->tree, opening);
 	if (opening->holding && !--opening->holding->count)
 		map_remove(&files->holdings, opening->holding);
+	free_opening(opening, NULL);
 	map_remove(&files->openings, opening);
 }
 
@@ -344,7 +362,7 @@ static void end_opening(struct files *files, struct live_opening *opening)
 static void take_calls(struct files *files, struct live_opening *opening,
 		       const struct usage_record *record)
 {
-	struct process_chunk *own = map_obtain(&files->chunks, &opening->row.process);
+	struct process_chunk *own = map_obtain(&files->chunks, &opening->process);
 	uint64_t end = record->traced_calls;
 	uint64_t first =
 		end - (record->base.size - USAGE_RECORD_BYTES(0)) / sizeof(struct traced_call);
@@ -353,8 +371,8 @@ static void take_calls(struct files *files, struct live_opening *opening,
 		const struct traced_call *call = &record->calls[number - first];
 
 		add_call(files, own,
-			 (struct trace_call){call->operation, opening->row.tid, opening->row.name,
-					     opening->row.id, 0, call->duration_ns, call->offset,
+			 (struct trace_call){call->operation, opening->tid, opening->first_name,
+					     opening->id, 0, call->duration_ns, call->offset,
 					     call->bytes},
 			 call->end_ns);
 	}
@@ -368,18 +386,22 @@ void files_take_usage(struct files *files, const struct usage_record *record)
 	if (!opening)
 		return;
 
-	struct usage usage = record->usage;
+	struct usage usage = record->usage, given;
 
+	usage_unpack(&given, opening->given.items, opening->given.count, NULL);
 	usage.shared_openings = opening->holding && opening->holding->is_shared;
 	usage.rival_openings = usage.shared_openings && opening->holding->has_rivals;
 	usage.time = span_of(files, usage.time);
 	for (int direction = 0; direction < DIRECTIONS; direction++)
 		usage.times[direction] = span_of(files, usage.times[direction]);
-	if (usage.time.to && memcmp(&usage, &opening->row.usage, sizeof(usage)) != 0) {
-		usage_take_gain(&usage, &opening->row.usage);
+	if (usage.time.to && memcmp(&usage, &given, sizeof(usage)) != 0) {
+		usage_take_gain(&usage, &given);
+		opening->given.count = 0;
+		if (!record->is_last || files->is_tracing)
+			usage_pack(&given, &opening->given);
 		usage_add(ledger_usage(&files->ledger,
 				       (struct profile_use){.name = opening->name,
-							    .process = opening->row.process}),
+							    .process = opening->process}),
 			  &usage);
 		opening->is_unsaved = files->is_tracing;
 	}

@@ -21,6 +21,9 @@
 #define LARGEST_RING_BYTES (16 << 20)
 #define RING_BYTES_PER_CPU (64 << 10)
 #define RINGS_PER_BUDGET 8
+/* Each entry that the table of open files may have costs 16 bytes from the start. */
+#define BUDGET_PER_OPENING 2048
+#define FEWEST_OPENINGS 32768
 /* Loading in a wide heap takes about this much. */
 #define WIDE_LOADING_BYTES (48 << 20)
 /* So many users must each take all that they may before a table is full. */
@@ -125,6 +128,10 @@ static void configure(struct probes_bpf *object, const struct recipe *recipe)
 	object->rodata->ring_bytes = ring_size(set, recipe->memory_bytes);
 	bpf_map__set_max_entries(object->maps.ring, object->rodata->ring_bytes);
 	bpf_map__set_max_entries(object->maps.own_rings, libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(
+		object->maps.openings,
+		MIN(MAX(recipe->memory_bytes / BUDGET_PER_OPENING, FEWEST_OPENINGS),
+		    bpf_map__max_entries(object->maps.openings)));
 	configure_sharing(object, recipe->sharing);
 	configure_queues(object);
 	if (!object->rodata->is_tracing)
