@@ -66,6 +66,7 @@ bool aftermath_open(struct aftermath *aftermath, const struct delivery *delivery
 
 	aftermath->kills = kills >= 0 ? (uint64_t)kills : kills_so_far(aftermath);
 	note_cut(aftermath);
+	aftermath->first_kills = aftermath->kills;
 	return true;
 }
 
@@ -130,13 +131,19 @@ int aftermath_look(struct aftermath *aftermath)
 	return kept ? LOOK_MS + (int)kept / PROCESSES_PER_MS : -1;
 }
 
-void aftermath_close(struct aftermath *aftermath, int64_t command_ns, int wait_status)
+void aftermath_close(struct aftermath *aftermath, int64_t command_ns, int wait_status,
+		     const struct rusage *usage)
 {
 	if (aftermath->profile) {
 		CLEANUP(commit_and_close) struct profile_writer *writer = reopen(aftermath);
 
 		if (wait_status >= 0)
 			outcome_store(writer, command_ns, wait_status, NULL);
+		/* For a victim that began too late to be known. */
+		outcome_store_kills(writer, kills_so_far(aftermath), aftermath->first_kills,
+				    aftermath->memory.room.limit_bytes);
+		if (usage)
+			outcome_store_largest(writer, usage);
 		profile_put_number(writer, "finished", true);
 	}
 	profile_free(&aftermath->profile);

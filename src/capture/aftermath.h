@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "capture/delivery.h"
 #include "capture/memory_budget.h"
 #include "model/profile.h"
@@ -14,6 +16,7 @@ struct aftermath {
 	struct profile *profile; /* NULL if nothing is left to do */
 	struct memory_budget memory;
 	uint64_t kills;		/* that are accounted for */
+	uint64_t first_kills;	/* up to the recorder's own */
 	uint64_t earlier_kills; /* all, a moment ago */
 	int64_t next_count_ns;
 };
@@ -23,4 +26,5 @@ bool aftermath_open(struct aftermath *aftermath, const struct delivery *delivery
 /* Returns the milliseconds until the next look, or -1 once all known processes have ended. */
 int aftermath_look(struct aftermath *aftermath);
 /* A `wait_status` below 0 is not known, and nor is the command's length then. */
-void aftermath_close(struct aftermath *aftermath, int64_t command_ns, int wait_status);
+void aftermath_close(struct aftermath *aftermath, int64_t command_ns, int wait_status,
+		     const struct rusage *usage);

@@ -3,6 +3,21 @@
 #include <string.h>
 #include <sys/wait.h>
 
+void outcome_store_largest(struct profile_writer *writer, const struct rusage *usage)
+{
+	profile_put_reading(writer, "rusage", "", "resident_bytes", usage->ru_maxrss * 1024.0);
+}
+
+void outcome_store_kills(struct profile_writer *writer, uint64_t kills, uint64_t kills_before,
+			 int64_t limit_bytes)
+{
+	if (kills <= kills_before)
+		return;
+	profile_put_reading(writer, "oom", "", "kills", kills - kills_before);
+	if (limit_bytes)
+		profile_put_reading(writer, "oom", "", "limit_bytes", limit_bytes);
+}
+
 static void store_usage(struct profile_writer *writer, const struct rusage *usage)
 {
 	const struct {
@@ -11,7 +26,6 @@ static void store_usage(struct profile_writer *writer, const struct rusage *usag
 	} readings[] = {
 		{"user_s", usage->ru_utime.tv_sec + usage->ru_utime.tv_usec / 1e6},
 		{"system_s", usage->ru_stime.tv_sec + usage->ru_stime.tv_usec / 1e6},
-		{"resident_bytes", usage->ru_maxrss * 1024.0},
 		{"minor_faults", usage->ru_minflt},
 		{"major_faults", usage->ru_majflt},
 		{"voluntary_switches", usage->ru_nvcsw},
@@ -22,6 +36,7 @@ static void store_usage(struct profile_writer *writer, const struct rusage *usag
 
 	for (size_t i = 0; i < COUNT_OF(readings); i++)
 		profile_put_reading(writer, "rusage", "", readings[i].metric, readings[i].value);
+	outcome_store_largest(writer, usage);
 }
 
 void outcome_store(struct profile_writer *writer, int64_t command_ns, int wait_status,

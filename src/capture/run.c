@@ -109,7 +109,8 @@ static bool outlast_recorder(struct run *run, struct error *error)
 		child_attend(child);
 	}
 	aftermath_look(&aftermath);
-	aftermath_close(&aftermath, child->ended_ns - run->start_ns, child->wait_status);
+	aftermath_close(&aftermath, child->ended_ns - run->start_ns, child->wait_status,
+			&child->usage);
 	if (has_profile)
 		return true;
 	error_set(error, "the job was not recorded: the recorder was killed as it started");

@@ -164,10 +164,8 @@ void upkeep_save(const struct upkeep *upkeep)
 
 	profile_put_number(job->writer, "recorder_peak_bytes", upkeep->budget.peak_bytes);
 	profile_put_number(job->writer, "recorder_budget_bytes", upkeep->least_allowed_bytes);
-	if (upkeep->budget.room.limit_length)
-		profile_put_number(
-			job->writer, "cgroup_oom_kills",
-			memory_limits_kills(upkeep->budget.cgroup, &upkeep->budget.room));
+	profile_put_number(job->writer, "cgroup_oom_kills",
+			   memory_limits_kills(upkeep->budget.cgroup, &upkeep->budget.room));
 	for (int work = 0; work < OPTIONAL_WORK_COUNT; work++) {
 		const struct optional_account *account = &job->budget.accounts[work];
 

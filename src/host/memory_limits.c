@@ -142,5 +142,5 @@ uint64_t memory_limits_kills(const char *directory, const struct memory_room *ro
 	AUTO_FREE char *limited =
 		room->limit_length ? alloc_copy(directory, room->limit_length) : NULL;
 
-	return limited ? kills_in(limited) : 0;
+	return directory ? kills_in(limited ?: directory) : 0;
 }

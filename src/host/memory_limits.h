@@ -24,5 +24,5 @@ struct memory_room {
  */
 struct memory_room memory_limits_room(const char *root, const char *directory,
 				      int64_t kernel_bytes);
-/* How many processes the OOM killer has ended under that limit, or 0. */
+/* How many processes the OOM killer has ended under that limit; without one, in that cgroup. */
 uint64_t memory_limits_kills(const char *directory, const struct memory_room *room);

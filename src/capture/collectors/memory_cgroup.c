@@ -4,19 +4,19 @@
  */
 #include "base/file.h"
 #include "capture/collectors/collector.h"
+#include "capture/outcome.h"
 #include "host/cgroup.h"
+#include "host/memory_limits.h"
 
 struct state {
 	char *directory;
+	bool is_needed;
 	uint64_t kills_before, shmem_before;
 };
 
-static bool read_kills(const char *directory, uint64_t *kills)
+static uint64_t own_kills(const struct state *state)
 {
-	AUTO_FREE char *events = file_text("%s/memory.events", directory)
-					 ?: file_text("%s/memory.oom_control", directory);
-
-	return file_field(events, "oom_kill", kills);
+	return memory_limits_kills(state->directory, &(struct memory_room){0});
 }
 
 static bool read_shmem(const char *directory, uint64_t *bytes)
@@ -28,43 +28,35 @@ static bool read_shmem(const char *directory, uint64_t *bytes)
 
 static void *open_cgroup(const struct collector_context *context, struct error *error)
 {
-	AUTO_FREE char *directory = cgroup_memory_directory("", process_self(), error);
-	struct state state = {0};
+	struct state state = {.directory = cgroup_memory_directory("", process_self(), error)};
 
-	if (!directory)
+	if (!state.directory)
 		return NULL;
-	if (!read_kills(directory, &state.kills_before)) {
-		error_set(error, "whorl's cgroup has no count of OOM kills");
-		return NULL;
+	if (context->job && !context->job->footprint.counts_pages) {
+		state.is_needed = true;
+		state.kills_before = own_kills(&state);
+		read_shmem(state.directory, &state.shmem_before);
 	}
-	if (context->job && !context->job->footprint.counts_pages)
-		read_shmem(directory, &state.shmem_before);
-	state.directory = TAKE(directory);
 	return alloc_copy(&state, sizeof(state));
 }
 
 static void tick_cgroup(void *item, const struct collector_context *context, int64_t time_ns)
 {
 	const struct state *state = item;
-	struct footprint *footprint = &context->job->footprint;
 	uint64_t bytes;
 
 	(void)time_ns;
-	if (!footprint->counts_pages && read_shmem(state->directory, &bytes))
-		footprint->most_shmem = bytes - state->shmem_before;
+	if (state->is_needed && read_shmem(state->directory, &bytes))
+		context->job->footprint.most_shmem = bytes - state->shmem_before;
 }
 
 static void save_cgroup(void *item, const struct collector_context *context)
 {
 	const struct state *state = item;
-	struct profile_writer *writer = context->job->writer;
-	uint64_t kills;
 
-	if (!read_kills(state->directory, &kills) || kills <= state->kills_before)
-		return;
-	profile_put_reading(writer, "oom", "", "kills", kills - state->kills_before);
-	profile_put_reading(writer, "oom", "", "limit_bytes",
-			    cgroup_memory_limit("", process_self()));
+	if (state->is_needed)
+		outcome_store_kills(context->job->writer, own_kills(state), state->kills_before,
+				    memory_limits_room("", state->directory, 0).limit_bytes);
 }
 
 static void close_cgroup(void *state)

@@ -14,7 +14,7 @@ static void finish_profile(const struct recorder_options *options)
 
 	for (int rest_ms; (rest_ms = aftermath_look(&aftermath)) >= 0;)
 		usleep(rest_ms * 1000);
-	aftermath_close(&aftermath, 0, -1);
+	aftermath_close(&aftermath, 0, -1, NULL);
 	if (has_profile && is_unfinished)
 		json_decref(summary_seal(options->delivery->spooled, options->user,
 					 options->libraries, false, &(struct error){0}));
