@@ -57,6 +57,8 @@ struct lane {
 
 struct bin_study {
 	struct budget budget;
+	struct budget sampled; /* the part of it that comes from samples */
+	double estimated_s;    /* the running time for which samples, of any bin, stand */
 	double running_s;
 	double working_s; /* running, and not spinning or communicating */
 };

@@ -40,6 +40,28 @@ static json_t *bin_rows(const struct study *study)
 	return rows;
 }
 
+/* Samples also stand for the bins that have none. Those would seem to hold nothing but waiting. */
+static void return_running_time(struct study *study)
+{
+	struct budget all = {0};
+	double estimated_s = 0;
+	struct bin_study *end = study->bins + study->profile->bins;
+
+	for (const struct bin_study *bin = study->bins; bin < end; bin++) {
+		budget_add(&all, &bin->sampled, 1);
+		estimated_s += bin->estimated_s;
+	}
+	for (struct bin_study *bin = study->bins; bin < end && budget_total(&all) > 0; bin++) {
+		const struct budget *mix = budget_total(&bin->sampled) > 0 ? &bin->sampled : &all;
+		double due_s = budget_total(&all) * bin->estimated_s / fmax(estimated_s, 1e-9);
+
+		budget_add(&bin->budget, mix, due_s / budget_total(mix));
+		budget_add(&bin->budget, &bin->sampled, -1);
+		for (int part = 0; part < PART_COUNT; part++)
+			bin->budget.seconds[part] = fmax(bin->budget.seconds[part], 0);
+	}
+}
+
 void describe_timeline(struct study *study)
 {
 	json_t *fingerprint = study->fingerprint;
@@ -50,6 +72,7 @@ void describe_timeline(struct study *study)
 		budget_add(&budget, &study->bins[bin].budget, 1);
 	budget_describe(&budget, study->blurred, fingerprint);
 	fingerprint_set(fingerprint, "budget_s", json_figure(budget_total(&budget)));
+	return_running_time(study);
 	fingerprint_set(fingerprint, "timeline", bin_rows(study));
 	if (!study->blurred && budget_total(&budget) > 0)
 		describe_phases(study);

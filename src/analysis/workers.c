@@ -116,6 +116,8 @@ static void add(struct study *study, size_t index, enum part part, double amount
 
 	study->threads[key->thread].budget.seconds[part] += amount_s;
 	study->bins[key->bin].budget.seconds[part] += amount_s;
+	if (key->state == TIME_SAMPLED)
+		study->bins[key->bin].sampled.seconds[part] += amount_s;
 	/* Whatever a wait was for, it was no work. */
 	if (part == PART_UNKNOWN && key->state == TIME_BLOCKED)
 		part = PART_IDLE;
@@ -267,6 +269,8 @@ static void add_thread(struct study *study, const struct profile_thread *row, do
 
 		if (study->is_left_out[i])
 			continue;
+		if (stored->key.state == TIME_RUNNING && thread->is_estimated)
+			bin->estimated_s += seconds(stored->ns);
 		if (time.part == PART_COMPUTE)
 			shares = memory_shares(study, row->process, stored->key.bin);
 		add(study, i, PART_MEMORY, time.seconds * shares.beyond_cache);
