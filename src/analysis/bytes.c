@@ -70,5 +70,8 @@ void describe_bytes(struct study *study)
 		describe_network(study);
 	set_counter(study, "block_io.read_bytes", COUNTER_STORAGE_READ_BYTES);
 	set_counter(study, "block_io.write_bytes", COUNTER_STORAGE_WRITE_BYTES);
+	if (profile_absence(study->profile, "storage"))
+		fingerprint_withhold(study->fingerprint, "block_io",
+				     profile_absence(study->profile, "storage"));
 	fingerprint_explain(study->fingerprint, "network", without_sockets ?: without_files);
 }

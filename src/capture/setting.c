@@ -1,7 +1,9 @@
 #include "capture/setting.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -17,11 +19,23 @@ static void put_number(struct profile_writer *writer, const char *name, double v
 		profile_put_number(writer, name, value);
 }
 
+/* A process that has changed its user may not read the file, which tells nothing. */
+static bool accounts_for_storage(void)
+{
+	AUTO_FREE char *counts = file_text("/proc/self/io");
+
+	return counts ? file_field(counts, "read_bytes", &(uint64_t){0})
+		      : errno != ENOENT || access("/proc/self", F_OK);
+}
+
 void setting_store_machine(struct profile_writer *writer, struct machine *machine, pid_t pid)
 {
 	AUTO_FREE char *boot = file_text("/proc/sys/kernel/random/boot_id");
 	struct error error;
 
+	if (!accounts_for_storage())
+		profile_put_absence(writer, "storage",
+				    "the kernel lacks CONFIG_TASK_IO_ACCOUNTING");
 	if (!machine_read(machine, "", pid, &error)) {
 		profile_put_absence(writer, "machine", error.cause);
 		return;

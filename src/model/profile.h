@@ -148,8 +148,9 @@ struct profile_mount {
 	int64_t name;
 	char *type;
 	int64_t device;
-	char *root;	 /* the directory of the file system that is mounted */
-	char *host_path; /* where that is outside the container, or NULL */
+	char *root;	     /* the directory of the file system that is mounted */
+	char *host_path;     /* where that is outside the container, or NULL */
+	bool is_unaccounted; /* the kernel counted no bytes from storage; read, and not stored */
 };
 
 /* What one process did with one file. Calls that failed have a row for each errno. */

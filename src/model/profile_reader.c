@@ -175,9 +175,10 @@ static void read_mount(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
 
-	array_push(&profile->mounts, {reader_integer(reader, 0, 1, profile->names.count),
-				      reader_text(reader, 1), reader_amount(reader, 2),
-				      reader_text(reader, 3), reader_optional_text(reader, 4)});
+	array_push(&profile->mounts,
+		   {reader_integer(reader, 0, 1, profile->names.count), reader_text(reader, 1),
+		    reader_amount(reader, 2), reader_text(reader, 3),
+		    reader_optional_text(reader, 4), profile_absence(profile, "storage") != NULL});
 }
 
 static void read_use(struct reader *reader)

@@ -76,6 +76,19 @@ def test_without_a_count_of_execs_proc_is_used(record, work, scratch):
     assert record(work, "compute:0.1", wrapper=types.wrapper(scratch)).fingerprint["mode"] == "proc"
 
 
+def test_without_accounting_of_storage_no_read_passes_for_a_cache_hit(record, work, scratch):
+    types = Types()
+    types.hide("task_io_accounting", "read_bytes")
+    without_file = [find_tool("strace"), "-fo", "/dev/null", "-P", "/proc/self/io"]
+    without_file += ["-e", "trace=openat", "-e", "inject=openat:error=ENOENT"]
+    fingerprint = record("cksum", work, wrapper=types.wrapper(scratch) + without_file).fingerprint
+
+    assert fingerprint["io"]["read_bytes"] > 0
+    assert fingerprint["io"]["cache_hit_share"] is None
+    assert fingerprint["block_io"] == {"read_bytes": None, "write_bytes": None}
+    assert "ACCOUNTING" in fingerprint["unavailable"]["block_io"]
+
+
 @pytest.mark.parametrize("name", ["probes", "direct_probes", "serving"])
 def test_no_atomic_instruction_gives_a_result(whorl, name):
     """arm64 refuses those before Linux 5.18. An immediate of 0 is the plain addition."""

@@ -352,9 +352,10 @@ char *file_host_path(const struct file_table *table, int64_t name)
 /* The others cache on their own, as GPFS and ZFS do, or fetch without the kernel's accounting. */
 bool mount_tells_cache_hits(const struct profile_mount *mount)
 {
-	return mount && text_is_in(mount->type,
-				   NAME_LIST("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat",
-					     "exfat", "nfs", "nfs4", "tmpfs", "overlay"));
+	return mount && !mount->is_unaccounted &&
+	       text_is_in(mount->type,
+			  NAME_LIST("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs", "vfat", "exfat",
+				    "nfs", "nfs4", "tmpfs", "overlay"));
 }
 
 double file_cached_bytes(const struct profile_mount *mount, const struct usage *usage)

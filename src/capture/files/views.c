@@ -44,7 +44,7 @@ static void store(struct views *views, struct mount_point *point, uint32_t node)
 
 	point->is_stored = true;
 	profile_put_mount(views->writer, &(struct profile_mount){node, point->type, point->device,
-								 point->root, host_path});
+								 point->root, host_path, false});
 }
 
 static void notice_node(uint32_t node, void *context)
