@@ -163,7 +163,9 @@ void study_weights(struct study *study)
 	study->without_samples =
 		profile_absence(profile, "probes") ?: profile_absence(profile, "samples");
 	if (!study->without_samples && study->samples < FEWEST_SAMPLES)
-		study->without_samples = "the job used too little CPU time to be sampled";
+		study->without_samples = profile_number(profile, "lost_samples") > 0
+						 ? "nearly all samples were dropped"
+						 : "the job used too little CPU time to be sampled";
 	weigh_bins(study);
 	stretch(study);
 }
