@@ -18,7 +18,16 @@
 #include "base/message.h"
 
 #define REPORT_LIFE_NS (500 * MILLISECOND_NS)
+/* For a witness that is stopped. One that only waits for a CPU answers sooner. */
+#define ANSWER_WAIT_NS (2 * SECOND_NS)
 #define WITNESS_NAME "signal-witness"
+/* In place of a signal's number: all that came before whorl asked have been reported. */
+#define ANSWER 0
+
+enum request {
+	REQUEST_FOLLOW,
+	REQUEST_ANSWER,
+};
 
 /* Or a signal to everything named whorl would look like one to the whole job. */
 static void disown_name(void)
@@ -55,15 +64,18 @@ static int report_signals(int link)
 
 	for (;;) {
 		struct signalfd_siginfo signal;
-		struct passed passed;
+		struct passed passed = {.count = 0};
+		char request = REQUEST_FOLLOW;
 
 		poll(watched, COUNT_OF(watched), -1);
-		if (watched[0].revents && message_receive(link, &(char){0}, 1, &passed) <= 0)
+		if (watched[0].revents && message_receive(link, &request, 1, &passed) <= 0)
 			return command;
-		if (watched[0].revents && passed.count)
+		if (passed.count)
 			command = passed.descriptors[0];
-		if (read(watched[1].fd, &signal, sizeof(signal)) == sizeof(signal))
+		while (read(watched[1].fd, &signal, sizeof(signal)) == sizeof(signal))
 			send(link, &signal.ssi_signo, sizeof(signal.ssi_signo), MSG_NOSIGNAL);
+		if (request == REQUEST_ANSWER)
+			send(link, &(uint32_t){ANSWER}, sizeof(uint32_t), MSG_NOSIGNAL);
 	}
 }
 
@@ -102,7 +114,8 @@ void witness_follow(const struct witness *witness, pid_t command)
 {
 	AUTO_CLOSE int descriptor = process_descriptor(command);
 
-	message_send(witness->link, "", 1, &(struct passed){{descriptor}, descriptor >= 0});
+	message_send(witness->link, &(char){REQUEST_FOLLOW}, 1,
+		     &(struct passed){{descriptor}, descriptor >= 0});
 }
 
 static void forget_if_old(struct witness *witness, uint32_t number)
@@ -119,10 +132,22 @@ static bool read_report(struct witness *witness, int64_t deadline_ns)
 	if (!descriptor_await(witness->link, howmany(wait_ns, MILLISECOND_NS)) ||
 	    read(witness->link, &number, sizeof(number)) != sizeof(number))
 		return false;
+	witness->unanswered -= number == ANSWER;
 	forget_if_old(witness, number);
 	witness->unmatched[number].count++;
 	witness->unmatched[number].latest_ns = clock_now_ns();
 	return true;
+}
+
+/* On a crowded node its silence may only mean that it has not run. */
+static void await_answer(struct witness *witness)
+{
+	int64_t deadline_ns = clock_now_ns() + ANSWER_WAIT_NS;
+
+	if (witness->unanswered || !message_send(witness->link, &(char){REQUEST_ANSWER}, 1, NULL))
+		return;
+	for (witness->unanswered = 1; witness->unanswered && read_report(witness, deadline_ns);)
+		continue;
 }
 
 bool witness_got(struct witness *witness, int number, int64_t deadline_ns)
@@ -133,6 +158,8 @@ bool witness_got(struct witness *witness, int number, int64_t deadline_ns)
 	forget_if_old(witness, number);
 	while (read_report(witness, *count ? 0 : deadline_ns))
 		continue;
+	if (!*count)
+		await_answer(witness);
 	if (!*count)
 		return false;
 	--*count;

@@ -18,6 +18,7 @@ struct orphan_hook {
 struct witness {
 	pid_t pid;
 	int link;
+	int unanswered;
 	struct {
 		unsigned count;
 		int64_t latest_ns;

@@ -1,6 +1,7 @@
 #include "capture/run_recorder.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -108,6 +109,19 @@ static void begin(struct run *run, char *const command[])
 	recorder_expect(recorder, getppid(), CLAIM_NEXT_CHILD);
 }
 
+/* Blocked, those sent to the group would pile up, and count against the job's limit on them. */
+static void discard_queued_signals(void)
+{
+	sigset_t queued;
+
+	sigemptyset(&queued);
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++) {
+		signal(number, SIG_IGN);
+		sigaddset(&queued, number);
+	}
+	sigprocmask(SIG_UNBLOCK, &queued, NULL);
+}
+
 void run_recorder(const struct recorder_options *options, char *const command[], pid_t witness,
 		  int link)
 {
@@ -116,6 +130,7 @@ void run_recorder(const struct recorder_options *options, char *const command[],
 	struct recorder_news news = {0};
 
 	memory_budget_volunteer();
+	discard_queued_signals();
 	run->link = link;
 	run->command = -1;
 	run->events = epoll_create1(EPOLL_CLOEXEC);

@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 
+from lab.host import run
 from lab.recorder import IN_SHELL
 from lab.recording import read_fingerprint
 from lab.terminal import on_terminal
@@ -46,6 +47,18 @@ def test_every_signal_reaches_the_job_once(whorl, scratch, background, send, wra
     assert Counter(json.loads(process.stdout.read())) == Counter(numbers)
     assert process.wait() == 0
     assert read_fingerprint(scratch)["exit_code"] == 0
+
+
+def test_a_witness_that_is_late_doubles_no_signal(whorl, scratch, background):
+    process = background(whorl, "run", "-q", "-o", f"{scratch}/", PYTHON, "-c", LIST_SIGNALS)
+    assert process.stdout.readline() == "ready\n"
+    witness = int(run(["pgrep", "-P", str(process.pid), "signal-witness"]))
+    os.kill(witness, signal.SIGSTOP)
+    os.killpg(process.pid, signal.SIGTERM)
+    time.sleep(0.2)
+    os.kill(witness, signal.SIGCONT)
+
+    assert json.loads(process.stdout.read()) == [signal.SIGTERM]
 
 
 def test_a_queued_signal_keeps_its_value(whorl, scratch, background):

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from lab.host import BUILD
+from lab.recorder import recorder_of
 from lab.service import wait_until
 from lab.site import slurm_site
 
@@ -69,12 +70,14 @@ def test_a_recorder_started_from_outside_is_the_users_and_its_death_is_noticed(s
     script = "srun --whorl /bin/sh -c 'sleep 0.6; echo ready; read line'"
     step = background(*site.command(script), stdin=subprocess.PIPE)
     assert step.stdout.readline() == "ready\n"
-    (recorder,) = site.processes(b"whorl\0recorder")
-    status = (recorder / "status").read_text()
-    assert status.count(f"\t{site.user.uid}" * 4 + "\n") >= 1
-    assert "CapPrm:\t0000000000000000" in status
-    assert int((recorder / "oom_score_adj").read_text()) >= 0
-    os.kill(int(recorder.name), signal.SIGKILL)
+    both = site.processes(b"whorl\0recorder")
+    guard, recorder = sorted(both, key=lambda process: not recorder_of(int(process.name)))
+    for process in guard, recorder:
+        status = (process / "status").read_text()
+        assert status.count(f"\t{site.user.uid}" * 4 + "\n") >= 1
+        assert "CapPrm:\t0000000000000000" in status
+        assert int((process / "oom_score_adj").read_text()) >= 0
+        os.kill(int(process.name), signal.SIGKILL)
     started = time.monotonic()
     step.communicate("on\n")
 

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from lab.host import REPOSITORY, find_tool, run
+from lab.recorder import recorder_of
 from lab.recording import file_rows, read_fingerprint
 from lab.service import wait_until
 from lab.site import slurm_site
@@ -164,15 +165,19 @@ def test_a_fault_in_whorl_fails_no_job_and_drains_no_node(site, fault):
     assert (result.returncode, result.stdout) == (7, "ran\n" * 4)
 
 
-def test_a_recorder_that_is_killed_leaves_a_profile_all_the_same(site, background):
+@pytest.mark.parametrize(("with_guard", "gap"), [(False, "cut-short"), (True, "unfinished")])
+def test_a_recorder_that_is_killed_leaves_a_profile_all_the_same(site, background, with_guard, gap):
     script = "srun -p all -N2 --whorl sh -c 'sleep 0.6; echo ready; read line; echo $line'"
     step = background(*site.command(script), stdin=subprocess.PIPE)
     assert [step.stdout.readline(), step.stdout.readline()] == ["ready\n"] * 2
-    os.kill(int(site.processes(b"whorl\0recorder")[0].name), signal.SIGKILL)
+    guards = [int(process.name) for process in site.processes(b"whorl\0recorder")]
+    guard, recorder = next((pid, child) for pid in guards if (child := recorder_of(pid)))
+    for pid in [guard] * with_guard + [recorder]:
+        os.kill(pid, signal.SIGKILL)
 
     assert (step.communicate("on\n")[0], step.returncode) == ("on\n" * 2, 0)
     assert len(list(site.folder.glob("profiles/*.whorl"))) == 2
-    assert [gap["id"] for gap in site.fingerprint("profiles")["gaps"]] == ["unfinished"]
+    assert [each["id"] for each in site.fingerprint("profiles")["gaps"]] == [gap]
 
 
 def test_a_rank_that_fails_ends_the_step_without_waiting_for_the_others(site):
