@@ -42,8 +42,16 @@ __noinline int count_file_fault(__u64 file, __u64 flags, __u32 is_major, __u64 s
 	if (!thread || !is_mapped_file((void *)file, inode))
 		return 0;
 
-	struct opening *opening =
-		opening_obtain(thread, file, inode, shared_slot(DESK_FAULTS, file), &is_stored);
+	__u64 slot = shared_slot(DESK_FAULTS, file);
+
+	if (tables_are_crowded && !opening_find(thread, slot)) {
+		is_stored = !is_kernel_file(inode);
+		count(thread, COUNTER_FILE_FAULTS, is_stored);
+		count(thread, COUNTER_UNPLACED_FAULTS, is_stored);
+		return is_stored;
+	}
+
+	struct opening *opening = opening_obtain(thread, file, inode, slot, &is_stored);
 
 	count(thread, COUNTER_FILE_FAULTS, is_stored);
 	if (!opening)

@@ -12,6 +12,8 @@ const volatile __u32 most_held[HOLDING_KINDS];
 __s64 held[ACCOUNTS][HOLDING_KINDS];
 /* Set while the tables have all the memory that the recorder can spare. */
 volatile __u32 tables_are_full;
+/* And before that, so that many processes' libraries leave room for the files that they open. */
+volatile __u32 tables_are_crowded;
 
 #define DEEPEST_USER_NAMESPACE 8
 #define DUMPABLE_BITS 3

@@ -58,8 +58,7 @@ static void divide(struct upkeep *upkeep, int64_t kernel_bytes, bool is_squeezed
 	int64_t for_caches = is_squeezed ? spare / SQUEEZE_FACTOR : spare;
 	bool is_over = budget->used_bytes > budget->allowed_bytes;
 
-	/* Names are folded for good once the index shrinks, so a passing squeeze leaves it alone.
-	 */
+	/* An index that shrinks folds names for good, so a passing squeeze leaves it alone. */
 	tree_limit(&job->files.tree, share(for_caches, 0.1, MEBIBYTE / 4),
 		   share(spare, 0.55, MEBIBYTE));
 	stacks_limit_tables(job->samples.stacks, share(for_caches, 0.3, 2 * MEBIBYTE));
@@ -75,7 +74,8 @@ static void divide(struct upkeep *upkeep, int64_t kernel_bytes, bool is_squeezed
 						  BACKLOG_DISK_BYTES / 2) *
 					      2,
 			.own_ring_bytes = is_over ? 0 : spare / 2,
-			.table_bytes = is_over ? share(budget->allowed_bytes, 0.25, 0) : SIZE_MAX,
+			.crowded_bytes = share(spare, 0.5, 4 * MEBIBYTE),
+			.table_bytes = is_over ? share(budget->allowed_bytes, 0.4, 0) : SIZE_MAX,
 		});
 }
 

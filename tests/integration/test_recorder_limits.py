@@ -12,7 +12,7 @@ from pytest import approx
 
 from lab.host import words
 from lab.recorder import IN_SHELL, oom_kills, watch
-from lab.recording import file_rows, read_fingerprint, reason, record_command
+from lab.recording import file_rows, read_fingerprint, reason, record_command, rows_below
 from lab.service import wait_until
 
 MIB = 1 << 20
@@ -52,6 +52,15 @@ def test_names_beyond_the_heap_are_all_kept_and_only_the_first_report_folds(whor
     assert job.fingerprint["recorder"]["peak_bytes"] < 40 * MIB
     assert "Folded" in job.report
     assert "1.9 MiB written" in job.report
+
+
+def test_the_libraries_of_many_processes_leave_room_for_their_files(record, scratch):
+    script = 'for i in $(seq 600); do sleep 60 & all="$all $!"; done; sleep 0.3; echo 1234 >late'
+    job = record("sh", "-c", f"{script}; kill $all; wait", wrapper=["env", "WHORL_MEMORY=32M"])
+
+    assert job.fingerprint["io"]["unplaced_faults"] > 0
+    assert job.fingerprint["dropped"]["file_records"] == 0
+    assert rows_below(scratch / "job.whorl", scratch)["late"]["write_bytes"] == 5
 
 
 def test_its_own_peak_is_what_its_cgroup_counts(whorl, scratch, child_cgroup):

@@ -557,6 +557,7 @@ void probes_limit(struct probes *probes, struct probes_limits limits)
 {
 	spool_limit(probes->spool, limits.backlog_bytes, limits.backlog_disk_bytes);
 	probes->most_own_ring_bytes = limits.own_ring_bytes;
+	probes->loaded.object->bss->tables_are_crowded = table_bytes(probes) > limits.crowded_bytes;
 	probes->loaded.object->bss->tables_are_full = table_bytes(probes) > limits.table_bytes;
 }
 

@@ -68,7 +68,8 @@ double probes_interrupt_ns(const struct probes *probes);
 struct probes_limits {
 	size_t backlog_bytes, backlog_disk_bytes;
 	size_t own_ring_bytes; /* of all CPUs' together */
-	size_t table_bytes;    /* beyond which open files and connections get no new entry */
+	size_t crowded_bytes;  /* of the tables, beyond which mapped files get no new entry */
+	size_t table_bytes;    /* beyond which nothing does */
 };
 
 /* Until this is called, only the tables' own sizes limit them. */
