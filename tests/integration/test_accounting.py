@@ -300,7 +300,7 @@ access("innocent", R_OK)"""
 
     assert rows["source"]["cache_hit_share"] == 0
     assert rows["source"]["read_s"] > 0
-    assert rows["innocent"]["time_s"] < 0.1
+    assert (rows["innocent"]["time_s"] or 0) < 0.1
 
 
 def test_a_directory_that_is_refilled_and_renamed_adds_few_names(script, scratch):

@@ -176,22 +176,30 @@ double file_sums_time_s(const struct file_sums *sums)
 	       1e9;
 }
 
+/* A wait for storage is measured however brief the run. */
+static double known_time(const struct file_sums *sums, double time_s)
+{
+	bool has_waited = sums->done.major_faults;
+
+	for (int direction = 0; direction < DIRECTIONS; direction++)
+		has_waited |= sums->done.moved[direction].with[TRAIT_ANY].waiting_ns > 0;
+	return has_waited && time_s > 0 ? time_s : file_table_time_s(sums->table, time_s);
+}
+
 static double call_time(const struct file_sums *sums, int operations)
 {
 	double total_ns = 0;
 
 	each_operation (operation, operations)
 		total_ns += usage_ns(&sums->done, operation);
-	return is_remainder(sums) || lacks(sums, operations)
-		       ? NAN
-		       : file_table_time_s(sums->table, total_ns / 1e9);
+	return is_remainder(sums) || lacks(sums, operations) ? NAN
+							     : known_time(sums, total_ns / 1e9);
 }
 
 static double whole_time(const struct file_sums *sums, int about)
 {
 	if (about == ABOUT_TIME)
-		return is_remainder(sums) ? NAN
-					  : file_table_time_s(sums->table, file_sums_time_s(sums));
+		return is_remainder(sums) ? NAN : known_time(sums, file_sums_time_s(sums));
 	return sums->time.to ? seconds(about == ABOUT_START ? sums->time.from : sums->time.to)
 			     : NAN;
 }
@@ -201,7 +209,7 @@ static double faults(const struct file_sums *sums, int about)
 	if (is_remainder(sums) || profile_absence(sums->table->profile, "faults"))
 		return NAN;
 	if (about == ABOUT_TIME)
-		return file_table_time_s(sums->table, seconds(sums->done.fault_ns));
+		return known_time(sums, seconds(sums->done.fault_ns));
 	return about == ABOUT_MINOR ? sums->done.minor_faults : sums->done.major_faults;
 }
 
