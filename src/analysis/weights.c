@@ -9,6 +9,7 @@
 #include "base/clock.h"
 
 #define BRIEF_SAMPLES 5
+#define MOST_BLIND_SHARE 0.25
 
 /* The brief threads of one program, in one bin. */
 struct pool {
@@ -151,6 +152,27 @@ static void stretch(struct study *study)
 	map_clear(&whole_runs);
 }
 
+/* Samples that were thinned evenly still stand for the run. Those before a long gap do not. */
+static bool has_long_gap(const struct study *study)
+{
+	const struct profile *profile = study->profile;
+	bool is_sampled[PROFILE_MAX_BINS] = {0};
+	double running_s = 0, blind_s = 0;
+
+	if (!(profile_number(profile, "lost_samples") > MOST_BLIND_SHARE * study->samples))
+		return false;
+	array_each (time, &profile->times)
+		is_sampled[time->key.bin] |= time->key.state == TIME_SAMPLED;
+	array_each (time, &profile->times) {
+		if (time->key.state != TIME_RUNNING ||
+		    process_of(profile, time->key.thread)->runtime)
+			continue;
+		running_s += seconds(time->ns);
+		blind_s += is_sampled[time->key.bin] ? 0 : seconds(time->ns);
+	}
+	return blind_s > MOST_BLIND_SHARE * running_s;
+}
+
 void study_weights(struct study *study)
 {
 	const struct profile *profile = study->profile;
@@ -166,6 +188,9 @@ void study_weights(struct study *study)
 		study->without_samples = profile_number(profile, "lost_samples") > 0
 						 ? "nearly all samples were dropped"
 						 : "the job used too little CPU time to be sampled";
+	if (!study->without_samples && has_long_gap(study))
+		study->without_samples =
+			"the samples of over a quarter of the run were all dropped";
 	weigh_bins(study);
 	stretch(study);
 }
