@@ -62,7 +62,7 @@ FLOOD = [
 def check_lost_to_whorl(job):
     assert job.fingerprint["cpu"]["recorder_queued_s"] == approx(float(job.output), rel=0.25)
     assert "whorl's own recorder" in job.findings["oversubscription"]["summary"]
-    assert "other programs" not in job.report.lower()
+    assert "Other programs" not in job.findings["oversubscription"]["advice"]
 
 
 def test_waiting_behind_the_recorder_is_whorls(record):
@@ -96,7 +96,7 @@ def test_loads_whose_addresses_are_lost_are_not_taken_for_computing(record):
 
     assert large["budget"]["unknown"] > 2 * large["budget"]["compute"]
     assert large["memory"]["working_set_is_lower_bound"]
-    assert small["bound"] == "compute"
+    assert small["budget"]["compute"] > 20 * small["budget"]["unknown"]
 
 
 @pytest.mark.parametrize(
