@@ -30,6 +30,8 @@ static void read_offset(void)
 					   : file_text("/proc/%d/timens_offsets", getppid());
 	char *at = text ? strstr(text, "monotonic") : NULL;
 
+	if (!has_entered)
+		pthread_atfork(NULL, NULL, read_offset);
 	if (!at)
 		return;
 	offset_ns = strtoll(at + strlen("monotonic"), &at, 10) * SECOND_NS;
