@@ -18,7 +18,6 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 2048); /* recordings */
 	__type(key, __u32);
 	__type(value, struct page_totals);
 } page_totals SEC(".maps");

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from lab.host import WHORL, run
+from lab.host import REPOSITORY, WHORL, run
 from lab.recording import read_fingerprint
 
 MIB = 1 << 20
@@ -72,3 +72,13 @@ def test_a_neighbour_s_oom_kill_is_not_the_job_s(record, child_cgroup, backgroun
 
     assert cgroup.oom_kills() == 1
     assert not job.fingerprint["memory"]["oom_kills"]
+
+
+def test_profiles_with_and_without_the_table_of_deaths_open():
+    formats = REPOSITORY / "tests/fixtures/formats"
+    (killed,) = read_fingerprint(formats / "version-3.deaths.whorl")["killed"]
+    earlier = read_fingerprint(formats / "version-3.whorl")
+
+    assert (killed["program"], killed["is_oom_kill"]) == ("tail", True)
+    assert (earlier["killed"], earlier["memory"]["oom_kills"]) == (None, None)
+    assert earlier["memory"]["peak_bytes"] > 0

@@ -16,7 +16,7 @@ from lab.workloads import workload
 SCRIPT = """
 set -eo pipefail
 mkdir -m 777 /run/here; cd /run/here
-cp {whorl} {work} .
+cp {whorl} {work} {random} .
 record() {{ name=$1; shift; ./whorl run -q -o $name.whorl "$@" | cat >$name.out; }}
 
 ./whorl doctor --format json >doctor.json
@@ -28,6 +28,13 @@ record remote -- ./work-static pin:1 resident:64M pin:2 compute:3
 
 mkdir /sys/fs/cgroup/limited; echo '30000 100000' >/sys/fs/cgroup/limited/cpu.max
 record quota -- sh -c 'echo $$ >/sys/fs/cgroup/limited/cgroup.procs; exec ./work-static compute:2'
+
+enter() {{ echo "echo \\$\\$ >/sys/fs/cgroup/$1/cgroup.procs"; }}
+mkdir /sys/fs/cgroup/{{random,small,small/inner}} files; echo 48M >/sys/fs/cgroup/small/memory.max
+record random -- sh -c "$(enter random); exec ./random-memory 2 files"
+cat /sys/fs/cgroup/random/memory.peak >random.out
+echo 32 >/proc/sys/vm/nr_hugepages; record huge -- ./work-static huge:32M:2:1
+record killed -- sh -c "$(enter small/inner); ./work-static resident:1G; true"
 
 /run/modprobe fuse; chmod 666 /dev/fuse
 mkdir -m 777 tree mounted; cp work-static tree/work; mksquashfs tree image -quiet -no-progress
@@ -66,7 +73,9 @@ cp *.whorl *.out doctor.json /run/out
 
 @pytest.fixture(scope="module")
 def guest():
-    script = SCRIPT.format(whorl=WHORL, work=workload("work-static"))
+    script = SCRIPT.format(
+        whorl=WHORL, work=workload("work-static"), random=workload("random-memory")
+    )
     with scratch_folder() as out:
         result = run_in_guest(script, out, TWO_NUMA_NODES)
         assert result.returncode == 0, result.stdout + result.stderr
@@ -97,12 +106,31 @@ def test_the_probes_work(guest):
 def test_only_the_hooks_of_later_kernels_are_missing(guest):
     checks = json.loads((guest / "doctor.json").read_text())["checks"]
 
-    assert [check["name"] for check in checks[:16] if not check["works"]] == [
+    assert [check["name"] for check in checks[:17] if not check["works"]] == [
         "socket-lengths",
         "maps-query",
         "direct-reads",
     ]
     assert "socket-lengths" in recording(guest, "light").fingerprint["unavailable"]["network"]
+
+
+def test_the_peak_is_that_of_a_version_2_cgroup(guest):
+    job = recording(guest, "random")
+
+    assert job.fingerprint["memory"]["charged_peak_bytes"] == approx(int(job.output), rel=0.05)
+
+
+def test_an_oom_kill_names_the_limit_of_an_outer_cgroup(guest):
+    memory = recording(guest, "killed").fingerprint["memory"]
+
+    assert (memory["oom_kills"], memory["oom_limit_bytes"]) == (1, 48 << 20)
+
+
+def test_shared_huge_pages_count_once_with_an_upper_bound(guest):
+    memory = recording(guest, "huge").fingerprint["memory"]
+
+    assert memory["peak_bytes"] == approx(32 << 20, rel=0.05)
+    assert memory["upper_bound_bytes"] == approx(3 * 32 << 20, rel=0.05)
 
 
 def test_numa_placement(guest):

@@ -86,7 +86,7 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 /* `faults` are the thread's since its last record. Returns the most that the process has mapped. */
 int64_t footprint_update(struct footprint *footprint, const struct record *record, size_t threads,
 			 uint64_t faults);
-void footprint_end(struct footprint *footprint, uint64_t process, int64_t time_ns);
+void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns);
 /* Settles once it has all records of a reading. */
 void footprint_count(struct footprint *footprint, const struct pages_record *record);
 /* Brings the totals up to date, unless that is left to footprint_count. */

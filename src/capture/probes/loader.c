@@ -78,6 +78,7 @@ static void configure_sharing(struct probes_bpf *object, const struct sharing *s
 
 	bpf_map__set_max_entries(object->maps.recordings, recordings);
 	bpf_map__set_max_entries(object->maps.terms_table, recordings);
+	bpf_map__set_max_entries(object->maps.page_totals, recordings);
 	object->rodata->is_shared = sharing;
 	object->rodata->opted_in_scope = sharing ? sharing->opted_in_scope : NO_OPTING;
 	if (!sharing)
