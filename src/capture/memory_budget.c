@@ -78,7 +78,6 @@ static void look_at_room(struct memory_budget *budget, int64_t kernel_bytes)
 void memory_budget_update(struct memory_budget *budget, int64_t kernel_bytes, int64_t file_bytes)
 {
 	budget->used_bytes = heap_bytes() + CODE_BYTES + kernel_bytes + file_bytes;
-	budget->peak_bytes = MAX(budget->peak_bytes, budget->used_bytes);
 	look_at_room(budget, kernel_bytes);
 	budget->allowed_bytes =
 		MIN(MAX(budget->room.free_bytes / 2 + budget->used_bytes / 2, RECORDER_LEAST_BYTES),

@@ -7,7 +7,7 @@
 struct memory_budget {
 	int64_t most_bytes;    /* the setting */
 	int64_t allowed_bytes; /* now */
-	int64_t used_bytes, peak_bytes;
+	int64_t used_bytes;
 	char *cgroup;
 	struct memory_room room;
 	double filling_per_ns; /* how fast the room went between the last two looks at it */

@@ -20,7 +20,35 @@
 /* The code, and the heap of a recorder with empty caches. */
 #define BASE_BYTES (10 * MEBIBYTE)
 #define BACKLOG_DISK_BYTES (256 * MEBIBYTE)
+/* With several rings, records are sorted in batches as large as the rings. */
+#define RINGLESS_BYTES (12 * MEBIBYTE)
 #define MANY_PROCESSES 256
+
+static int64_t profile_bytes(const struct upkeep *upkeep)
+{
+	struct stat status;
+
+	return upkeep->profile_in_memory && !stat(upkeep->profile_in_memory, &status)
+		       ? status.st_size
+		       : 0;
+}
+
+/* Returns the kernel's share. */
+static int64_t measure(struct upkeep *upkeep)
+{
+	struct memory_budget *budget = &upkeep->budget;
+	const struct job *job = upkeep->job;
+	struct probes *probes = upkeep->source->probes;
+	int64_t kernel_bytes =
+		probes ? probes_kernel_bytes(probes, job->threads.count, job->files.openings.count)
+		       : 0;
+
+	memory_budget_update(budget, kernel_bytes, profile_bytes(upkeep));
+	if (!upkeep->peak_bytes || job->processes.count)
+		upkeep->peak_bytes = MAX(upkeep->peak_bytes, budget->used_bytes);
+	upkeep->least_allowed_bytes = MIN(upkeep->least_allowed_bytes, budget->allowed_bytes);
+	return kernel_bytes;
+}
 
 static void run_between_records(void *upkeep)
 {
@@ -34,6 +62,7 @@ void upkeep_start(struct upkeep *upkeep, struct job *job, struct source *source,
 	upkeep->source = source;
 	upkeep->profile_in_memory = scratch_is_in_memory(profile) ? profile : NULL;
 	upkeep->least_allowed_bytes = upkeep->budget.allowed_bytes;
+	measure(upkeep);
 	job->between_records = run_between_records;
 	job->context = upkeep;
 }
@@ -73,7 +102,7 @@ static void divide(struct upkeep *upkeep, int64_t kernel_bytes, bool is_squeezed
 			.backlog_disk_bytes = MIN(MAX(budget->room.free_bytes, 16 * MEBIBYTE),
 						  BACKLOG_DISK_BYTES / 2) *
 					      2,
-			.own_ring_bytes = is_over ? 0 : spare / 2,
+			.own_ring_bytes = is_over ? 0 : MAX(spare - RINGLESS_BYTES, 0) / 2,
 			.crowded_bytes = share(spare, 0.5, 4 * MEBIBYTE),
 			.table_bytes = is_over ? share(budget->allowed_bytes, 0.4, 0) : SIZE_MAX,
 		});
@@ -106,39 +135,28 @@ bool upkeep_is_urgent(const struct upkeep *upkeep)
 	return memory_budget_may_run_out(&upkeep->budget, WARNING_NS);
 }
 
-static int64_t profile_bytes(const struct upkeep *upkeep)
-{
-	struct stat status;
-
-	return upkeep->profile_in_memory && !stat(upkeep->profile_in_memory, &status)
-		       ? status.st_size
-		       : 0;
-}
-
 void upkeep_run(struct upkeep *upkeep)
 {
 	struct memory_budget *budget = &upkeep->budget;
 	struct job *job = upkeep->job;
-	struct probes *probes = upkeep->source->probes;
 	int64_t now_ns = clock_now_ns();
 
 	if (now_ns < upkeep->next_ns)
 		return;
 
-	int64_t kernel_bytes =
-		probes ? probes_kernel_bytes(probes, job->threads.count, job->files.openings.count)
-		       : 0;
-
 	cpu_budget_earn(&job->budget, now_ns - job->start_ns, job->running_ns);
-	memory_budget_update(budget, kernel_bytes, profile_bytes(upkeep));
-	upkeep->least_allowed_bytes = MIN(upkeep->least_allowed_bytes, budget->allowed_bytes);
 
-	if (upkeep->may_leave && job->live_application_processes &&
-	    memory_budget_is_exhausted(budget))
+	int64_t kernel_bytes = measure(upkeep);
+	bool is_exhausted = memory_budget_is_exhausted(budget);
+
+	/* A squeeze gets one try, unless a kill would take the whole job. */
+	if (is_exhausted && (upkeep->was_exhausted || budget->room.kills_all) &&
+	    upkeep->may_leave && job->live_application_processes)
 		leave(upkeep);
+	upkeep->was_exhausted = is_exhausted;
 
 	bool is_over = budget->used_bytes > budget->allowed_bytes;
-	bool squeezes = is_over && now_ns >= upkeep->squeezed_until_ns;
+	bool squeezes = is_exhausted || (is_over && now_ns >= upkeep->squeezed_until_ns);
 
 	if (squeezes)
 		upkeep->squeezed_until_ns = now_ns + SQUEEZE_NS;
@@ -162,7 +180,7 @@ void upkeep_save(const struct upkeep *upkeep)
 {
 	const struct job *job = upkeep->job;
 
-	profile_put_number(job->writer, "recorder_peak_bytes", upkeep->budget.peak_bytes);
+	profile_put_number(job->writer, "recorder_peak_bytes", upkeep->peak_bytes);
 	profile_put_number(job->writer, "recorder_budget_bytes", upkeep->least_allowed_bytes);
 	profile_put_number(job->writer, "cgroup_oom_kills",
 			   memory_limits_kills(upkeep->budget.cgroup, &upkeep->budget.room));

@@ -11,8 +11,9 @@ struct upkeep {
 	struct source *source;
 	const char *profile_in_memory; /* its path, where it lies on tmpfs */
 	int64_t next_ns, squeezed_until_ns, next_commit_ns;
-	int64_t least_allowed_bytes;
+	int64_t least_allowed_bytes, peak_bytes; /* while the job ran */
 	size_t cache_bytes;
+	bool was_exhausted;
 	bool may_leave; /* another process would finish the profile */
 };
 
