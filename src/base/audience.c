@@ -54,11 +54,7 @@ FILE *audience_create(const struct audience *audience, const char *path, bool mu
 		if (ftruncate(file, 0))
 			return NULL;
 	}
-
-	FILE *stream = fdopen(file, "w");
-
-	file = stream ? -1 : file;
-	return stream;
+	return fdopen(fcntl(file, F_DUPFD_CLOEXEC, 0), "w");
 }
 
 void audience_limit_folder(const struct audience *audience, const char *path)

@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -173,6 +173,19 @@ def record(whorl: Path, scratch: Path) -> Callable[..., recording.Recording]:
     """record(*job, wrapper=, options=, status=) runs a job under whorl in the scratch folder."""
     host.require_root("eBPF")
     return functools.partial(recording.record, scratch)
+
+
+@pytest.fixture
+def run(whorl: Path, scratch: Path) -> Callable[..., subprocess.CompletedProcess[str]]:
+    """run(*arguments, wrapper=) calls whorl in the scratch folder, whatever its status."""
+
+    def run_whorl(
+        *arguments: host.Word, wrapper: Sequence[host.Word] = (), **options: Any
+    ) -> subprocess.CompletedProcess[str]:
+        command = [*wrapper, whorl, *arguments]
+        return subprocess.run(command, cwd=scratch, capture_output=True, text=True, **options)
+
+    return run_whorl
 
 
 @pytest.fixture

@@ -17,15 +17,6 @@ from lab.service import wait_until
 SNAPSHOT = "find . -printf '%p %i %s %T@ %C@\\n' | sort"
 
 
-@pytest.fixture
-def run(whorl, scratch):
-    def run_whorl(*arguments, wrapper=(), **options):
-        command = [*wrapper, whorl, *arguments]
-        return subprocess.run(command, cwd=scratch, capture_output=True, text=True, **options)
-
-    return run_whorl
-
-
 def names(folder):
     return sorted(path.name for path in folder.iterdir())
 

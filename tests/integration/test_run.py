@@ -9,15 +9,6 @@ from lab.recording import read_fingerprint
 from lab.terminal import on_terminal
 
 
-@pytest.fixture
-def run(whorl, scratch):
-    def run_whorl(*arguments, wrapper=(), **options):
-        command = [*wrapper, whorl, *arguments]
-        return subprocess.run(command, cwd=scratch, capture_output=True, text=True, **options)
-
-    return run_whorl
-
-
 def test_streams_and_exit_status_are_the_jobs(run):
     result = run("run", "-q", "--", "sh", "-c", "cat; echo trouble >&2; exit 3", input="data")
 
