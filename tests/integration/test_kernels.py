@@ -14,7 +14,7 @@ ALWAYS_THERE = {
     "task_struct": """thread_info __state state flags stack nr_cpus_allowed pid tgid in_iowait se
         mm real_parent group_leader thread_pid clear_child_tid utime stime start_time self_exec_id
         nvcsw nivcsw min_flt maj_flt comm files nsproxy signal cgroups exit_code exit_state
-        in_execve""",
+        in_execve real_cred""",
     "thread_info": "status flags",
     "pt_regs": "di si dx r10 r8 orig_ax ip sp regs pc orig_x0 syscallno",
     "sched_entity": "sum_exec_runtime nr_migrations",
@@ -31,7 +31,10 @@ ALWAYS_THERE = {
     "css_set": "subsys dfl_cgrp",
     "cgroup_subsys_state": "cgroup",
     "cgroup": "kn",
-    "kernfs_node": "name",
+    "kernfs_node": "name id parent __parent",
+    # Only the daemon reads these, but older kernels verify even a function that is never called.
+    "cred": "uid suid euid gid sgid egid cap_permitted cap_ambient user_ns",
+    "user_namespace": "parent level owner",
     "files_struct": "fdt",
     "fdtable": "max_fds fd",
     "file": "f_path f_inode private_data",
