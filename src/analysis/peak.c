@@ -53,12 +53,14 @@ void describe_peak(struct study *study)
 		peak = fmax(peak, profile->series[SERIES_MEMORY][bin]);
 	fingerprint_set(fingerprint, "memory.peak_bytes", json_count(peak));
 	fingerprint_set(fingerprint, "memory.mapped_file_bytes", json_count(mapped_file_bytes));
+	fingerprint_set(fingerprint, "runtime.peak_bytes",
+			json_count(profile_number(profile, "runtime_peak_bytes")));
 	describe_nodes(study);
 	describe_charge(study, mapped_file_bytes);
-	for (const char *const *key =
-		     NAME_LIST("memory.peak_bytes", "memory.node_peak_bytes",
-			       "memory.mapped_file_bytes", "memory.charged_peak_bytes",
-			       "memory.upper_bound_bytes", "memory.peak_is_lower_bound");
+	for (const char *const *key = NAME_LIST(
+		     "memory.peak_bytes", "memory.node_peak_bytes", "memory.mapped_file_bytes",
+		     "memory.charged_peak_bytes", "memory.upper_bound_bytes",
+		     "memory.peak_is_lower_bound", "runtime.peak_bytes");
 	     *key; key++)
 		fingerprint_explain(fingerprint, *key,
 				    isnan(peak)

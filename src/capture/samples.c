@@ -3,10 +3,13 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "capture/decode/inspect.h"
 
 #define MOST_TOUCHES 65536
 #define LOT_BITS 31
+/* However deep the budget is in debt. A stretch without samples would cost the verdict. */
+#define LONGEST_GAP_NS (50 * MILLISECOND_NS)
 
 /* load_registers is false for a 32-bit program. */
 #ifdef __x86_64__
@@ -120,9 +123,10 @@ bool samples_take(struct samples *samples, const struct stack_record *record,
 	bool learnt = false;
 
 	key->stack = STACK_SKIPPED;
-	if (cpu_budget_allows(samples->budget, OPTIONAL_SAMPLES)) {
+	if (time_ns >= samples->due_ns || cpu_budget_allows(samples->budget, OPTIONAL_SAMPLES)) {
 		struct cpu_timer timer = cpu_budget_start(samples->budget, OPTIONAL_SAMPLES);
 
+		samples->due_ns = time_ns + LONGEST_GAP_NS;
 		learnt = analyse(samples, record, mappings, process, time_ns, key);
 		cpu_budget_stop(samples->budget, &timer);
 	}

@@ -7,6 +7,7 @@
 struct samples {
 	struct profile_writer *writer;
 	struct cpu_budget *budget;
+	int64_t due_ns;
 	struct stacks *stacks;
 	struct decode_memo *memo;
 	uint64_t skipped; /* for want of CPU time or memory */

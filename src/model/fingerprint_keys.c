@@ -300,6 +300,7 @@ static const struct schema_key keys[] = {
 	{"runtime", KEY_SECTION},
 	{"runtime.startup_s", KEY_FIGURE},
 	{"runtime.cpu_s", KEY_FIGURE},
+	{"runtime.peak_bytes", KEY_FIGURE},
 	ROWS("runtime.programs"),
 	{"runtime.programs[].name", KEY_TEXT},
 	{"runtime.programs[].cpu_s", KEY_FIGURE},

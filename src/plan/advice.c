@@ -89,22 +89,22 @@ static double rounded(const struct job *job, enum resource resource, double valu
 
 static struct limit memory_limit(const struct job *job, struct need *needs)
 {
-	double recorder_bytes = 0;
+	double overhead_bytes = 0;
 
 	for (size_t i = 0; i < job->count; i++) {
 		needs[i] = job->runs[i].of[RESOURCE_MEMORY];
-		recorder_bytes = fmax(recorder_bytes, job->runs[i].recorder_bytes);
+		overhead_bytes = fmax(overhead_bytes, job->runs[i].overhead_bytes);
 	}
 
 	struct limit limit = margin_limit(needs, job->count, memory_rule);
 
 	if (isnan(limit.value))
 		return limit;
-	/* A bound comes from an earlier request, which had the recorder in it. */
+	/* A bound comes from an earlier request, which had the overhead in it. */
 	limit.value =
 		limit.is_lower_bound
-			? fmax(limit.value, memory_rule.least_factor * limit.seen + recorder_bytes)
-			: limit.value + recorder_bytes;
+			? fmax(limit.value, memory_rule.least_factor * limit.seen + overhead_bytes)
+			: limit.value + overhead_bytes;
 	limit.value = rounded(job, RESOURCE_MEMORY, fmax(limit.value, LEAST_MEMORY_BYTES), MIB);
 	return limit;
 }

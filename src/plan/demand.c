@@ -75,8 +75,9 @@ static void find_memory(struct demand *demand, const json_t *fingerprint)
 	     !demand->is_peak_bounded))
 		need->certainty = NEED_AT_LEAST;
 	if (fingerprint_text(fingerprint, "mode"))
-		demand->recorder_bytes =
-			either(NUMBER("recorder.peak_bytes"), RECORDER_DEFAULT_BUDGET_BYTES);
+		demand->overhead_bytes =
+			either(NUMBER("recorder.peak_bytes"), RECORDER_DEFAULT_BUDGET_BYTES) +
+			fmax(NUMBER("runtime.peak_bytes"), 0);
 	demand->misses_tmpfs = need->seen >= 0 && isnan(NUMBER("memory.tmpfs_bytes"));
 }
 

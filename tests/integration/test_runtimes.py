@@ -42,6 +42,8 @@ def test_a_job_is_measured_alike_under_every_runtime(launch, runtime):
     for key in ("read_bytes", "write_bytes", "read_calls", "write_calls"):
         assert fingerprint["io"][key] == steps["files"][key]
     assert fingerprint["memory"]["peak_bytes"] == approx(64 * MIB, rel=0.05)
+    assert fingerprint["memory"]["charged_peak_bytes"] == approx(64 * MIB, rel=0.05)
+    assert fingerprint["runtime"]["peak_bytes"] > 0
     assert fingerprint["cpu"]["scalar_share"] > 0.9
     seconds = {
         part: share * fingerprint["budget_s"] for part, share in fingerprint["budget"].items()

@@ -247,9 +247,9 @@ static void add_sizes(void *item, void *context)
 
 	add_to_bounds(&group->resident, process, process->anonymous, lag);
 	group->newest_ns = MAX(group->newest_ns, process->seen_ns);
-	sizes->page_tables += process->page_tables;
 	if (group->is_runtime)
 		return;
+	sizes->page_tables += process->page_tables;
 	add_to_bounds(&sizes->shared, process, process->shared, 0);
 	add_to_bounds(&sizes->huge, process, process->huge, 0);
 }
@@ -312,8 +312,8 @@ void footprint_sum_up(struct footprint *footprint)
 
 	footprint->held = plus(private, at_least(*mapped, pages[PAGES_SHARED]));
 	all_shmem.most = MAX(all_shmem.most + pages[PAGES_UNTRACKED], footprint->most_shmem);
-	footprint->total = plus(plus(private, all_shmem),
-				plus(sizes.runtimes, (struct range){of_kernel, of_kernel}));
+	footprint->total = plus(plus(private, all_shmem), (struct range){of_kernel, of_kernel});
+	footprint->of_runtimes = sizes.runtimes.least;
 	note_peak(footprint, footprint->held.least, footprint->total.least);
 }
 
@@ -350,10 +350,11 @@ static void settle(struct footprint *footprint, int64_t until_ns, const struct p
 	array_free(&processes);
 
 	int64_t rise = MAX(widest - falls, whole->rise * page - rise_of_runtimes);
+	int64_t total_rise = MAX(widest - falls, whole->total_rise * page - rise_of_runtimes);
 
-	note_peak(footprint, footprint->held.least + rise,
-		  footprint->total.least +
-			  (footprint->counts_pages ? whole->total_rise * page : rise));
+	note_peak(footprint, footprint->held.least + rise, footprint->total.least + total_rise);
+	footprint->runtime_peak =
+		MAX(footprint->runtime_peak, footprint->of_runtimes + rise_of_runtimes);
 	footprint->tmpfs_peak = MAX(footprint->tmpfs_peak,
 				    footprint->pages[PAGES_TMPFS] + whole->tmpfs_rise * page);
 	for (int kind = 0; kind < PAGE_KINDS; kind++)

@@ -64,11 +64,12 @@ struct footprint {
 	struct range mapped_shared, huge;
 	int64_t most_shmem; /* without the count: what the cgroup has gained of it */
 
-	/* As of the last settling. The total adds tmpfs, the kernel's tables and runtimes. */
+	/* As of the last settling. The total adds tmpfs, page tables and kernel stacks. */
 	struct range held, total;
+	int64_t of_runtimes;
 	int64_t most_at_last_tick, next_check_ns;
 	/* The highest so far; the first only since footprint_take_peak. */
-	int64_t recent_peak, peak, total_peak, total_bound, tmpfs_peak, most_file;
+	int64_t recent_peak, peak, total_peak, total_bound, tmpfs_peak, runtime_peak, most_file;
 };
 
 enum descent {

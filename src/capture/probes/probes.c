@@ -40,6 +40,7 @@ struct recording {
 	struct record_sink sink;
 	int64_t period_ns, asked_since_ns;
 	pid_list claimed;
+	bool has_threads;
 	struct page_batch pages; /* at the last reading */
 };
 
@@ -153,6 +154,7 @@ static void pass_on(struct probes *probes, const struct record *record)
 
 	if (!recording)
 		return;
+	recording->has_threads = true;
 	/* Where an adopted thread runs is not known until it is next scheduled. */
 	for (int event = 0; event < SAMPLED_EVENTS; event++)
 		if (samples(recording, event))
@@ -516,7 +518,8 @@ static void count_whole(void *item, void *counts)
 {
 	struct recording *recording = item;
 
-	page_counts_add_whole(counts, recording->id, &recording->pages);
+	if (recording->has_threads)
+		page_counts_add_whole(counts, recording->id, &recording->pages);
 }
 
 /* The counts are read first, so that the ring has the start of every process in them. */

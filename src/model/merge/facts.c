@@ -37,7 +37,8 @@ static const struct {
 	 NAME_LIST("scheduler", "job_id", "array_id", "step", "architecture", "cpu_model")},
 };
 
-#define HELD_FACTS NAME_LIST("beyond_peak_bytes", "doubted_bytes", "tmpfs_bytes")
+#define HELD_FACTS                                                                                 \
+	NAME_LIST("beyond_peak_bytes", "doubted_bytes", "runtime_peak_bytes", "tmpfs_bytes")
 
 static double combine(enum rule rule, double before, double value)
 {
