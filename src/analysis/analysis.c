@@ -27,6 +27,15 @@ static void withhold_use(json_t *fingerprint, const char *without_probes)
 							  : without_probes);
 }
 
+static void withhold_cpu_time(json_t *fingerprint, const char *reason)
+{
+	static const char *const keys[] = {"cpu.total_s", "cpu.user_s", "cpu.system_s",
+					   "cpu.cores_busy", "cpu.cores_wanted"};
+
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		fingerprint_withhold(fingerprint, keys[i], reason);
+}
+
 json_t *analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
 			    json_t **lanes)
 {
@@ -61,9 +70,12 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 	describe_tmpfs(study);
 	describe_peak(study);
 	describe_deaths(study);
+	describe_heaps(study);
 	describe_memory(study);
 	describe_devices(study);
 	describe_recorder(profile, fingerprint);
+	if (profile_absence(profile, "children"))
+		withhold_cpu_time(fingerprint, profile_absence(profile, "children"));
 	if (!profile->threads.count)
 		withhold_use(fingerprint, without_probes);
 	if (describe_gaps(study))

@@ -65,8 +65,13 @@ static void list_deaths(const struct profile *profile, json_t *fingerprint)
 		json_array_append_new(rows, row_of(profile, killed.items[i]));
 	fingerprint_set(fingerprint, "killed", rows);
 	fingerprint_set(fingerprint, "killed_processes", json_count(killed.count));
-	if (kills || !profile_text(profile, "cut_short"))
-		set_oom_kills(fingerprint, kills, limit_bytes ?: NAN);
+	/* After the recorder's end, not every victim is known by name. */
+	if (kills)
+		set_oom_kills(fingerprint,
+			      fmax(kills, profile_reading(profile, "oom", "", "kills")),
+			      limit_bytes ?: NAN);
+	else if (!profile_text(profile, "cut_short") && profile_number(profile, "finished") > 0)
+		set_oom_kills(fingerprint, 0, NAN);
 	array_free(&killed);
 }
 
@@ -98,7 +103,8 @@ void describe_deaths(struct study *study)
 	for (const char *const *key = NAME_LIST("killed", "killed_processes", "memory.oom_kills",
 						"memory.oom_limit_bytes");
 	     *key; key++)
-		fingerprint_explain(fingerprint, *key, unseen ?: "the recording was cut short");
+		fingerprint_explain(fingerprint, *key,
+				    unseen ?: "the recording did not see the job out");
 	fingerprint_explain(fingerprint, "job.state",
 			    "only an import has it, or a run that ran out of memory");
 }

@@ -294,6 +294,11 @@ bool describe_gaps(struct study *study)
 			"The kernel skipped whorl's hook at some system calls on this node, so "
 			"counts of calls and bytes may be short.",
 			"It does so when it preempts the hook; leave a core free.");
+	if (profile_absence(profile, "children"))
+		add_gap(study, "children-unseen",
+			"A process ignores SIGCHLD, so what its children used is missing from "
+			"/proc.",
+			"Record it with sudo, or through the daemon.");
 	if (lost_records)
 		add_gap(study, "records-lost",
 			"Processes came faster than they could be recorded, so some are missing.",

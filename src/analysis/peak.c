@@ -9,14 +9,21 @@
 /* A process begins with the high-water mark of whorl's, from which it was forked. */
 #define INHERITED_MARK_BYTES (32 * MIB)
 
-/* Looks at /proc can miss a process altogether. Its parent still learns how large it was. */
+/* Looks at /proc miss the end of every process. Its parent still learns its size and its faults. */
 static double missed_bytes(const struct study *study, double seen_bytes)
 {
-	double largest = profile_reading(study->profile, "rusage", "", "resident_bytes");
+	const struct profile *profile = study->profile;
+	double largest = profile_reading(profile, "rusage", "", "resident_bytes");
+	double growth = largest > INHERITED_MARK_BYTES ? largest - seen_bytes : 0;
+	double last_faults = profile_reading(profile, "rusage", "", "minor_faults") -
+			     profile_number(profile, "accounted_faults");
+	/* The high-water mark tells all of a lone process. */
+	bool is_lone = profile->processes.count == 1 && growth < NOTABLE_DOUBT * seen_bytes;
+	double faults = fmax(profile_number(profile, "unseen_faults"), is_lone ? 0 : last_faults);
 
-	return study->has_probes || study->profile->parts.count || !(largest > INHERITED_MARK_BYTES)
+	return study->has_probes
 		       ? 0
-		       : fmax(largest - seen_bytes, 0);
+		       : fmax(fmax(growth, faults * profile_number(profile, "page_bytes")), 0);
 }
 
 static void describe_charge(const struct study *study, double mapped_file_bytes)

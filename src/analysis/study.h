@@ -147,6 +147,7 @@ void describe_timeline(struct study *study);
 void describe_tmpfs(struct study *study);
 void describe_peak(struct study *study);
 void describe_deaths(struct study *study);
+void describe_heaps(struct study *study);
 void describe_memory(struct study *study);
 void describe_devices(struct study *study);
 /* Tells whether the job's work was inside the recording. */

@@ -10,6 +10,8 @@
 
 #define BRIEF_SAMPLES 5
 #define MOST_BLIND_SHARE 0.25
+/* A sample stands for the bins this near to its own. */
+#define SAMPLE_REACH_NS (100 * MILLISECOND_NS)
 
 /* The brief threads of one program, in one bin. */
 struct pool {
@@ -158,11 +160,14 @@ static bool has_long_gap(const struct study *study)
 	const struct profile *profile = study->profile;
 	bool is_sampled[PROFILE_MAX_BINS] = {0};
 	double running_s = 0, blind_s = 0;
+	int reach = MIN(SAMPLE_REACH_NS / profile->bin_ns, PROFILE_MAX_BINS);
 
 	if (!(profile_number(profile, "lost_samples") > MOST_BLIND_SHARE * study->samples))
 		return false;
 	array_each (time, &profile->times)
-		is_sampled[time->key.bin] |= time->key.state == TIME_SAMPLED;
+		for (int bin = MAX(time->key.bin - reach, 0);
+		     bin <= time->key.bin + reach && bin < PROFILE_MAX_BINS; bin++)
+			is_sampled[bin] |= time->key.state == TIME_SAMPLED;
 	array_each (time, &profile->times) {
 		if (time->key.state != TIME_RUNNING ||
 		    process_of(profile, time->key.thread)->runtime)

@@ -333,6 +333,7 @@ struct mm_struct {
 	struct percpu_counter rss_stat[4];
 	struct file *exe_file;
 	atomic_long_t hugetlb_usage, pgtables_bytes;
+	int map_count;
 };
 
 struct mm_rss_stat {

@@ -13,7 +13,7 @@
 
 #define LOOK_MS 20
 #define PROCESSES_PER_MS 2
-#define DYING_NS SECOND_NS
+#define SUSPECT_SHARE 0.5
 #define PATIENCE_MS 1000
 
 static struct profile_writer *reopen(const struct aftermath *aftermath)
@@ -99,35 +99,42 @@ static int compare_sizes(const void *first, const void *second)
 	return ORDER(b->resident_bytes, a->resident_bytes);
 }
 
-/* A kill goes to the largest process that has ended since, as that is the kernel's choice. */
+/*
+ * The kernel kills the largest process. So a kill is that of the largest known one if that has just
+ * ended, unless the known ones were too small to have filled the limit.
+ */
 int aftermath_look(struct aftermath *aftermath)
 {
 	if (!aftermath->profile)
 		return -1;
 
 	__typeof__(&aftermath->profile->processes) watched = &aftermath->profile->processes;
+	int64_t held_bytes = 0;
 	size_t kept = 0;
 
 	array_sort(watched, compare_sizes);
+	array_each (process, watched)
+		held_bytes += process->resident_bytes;
+
+	bool could_fill = held_bytes >= aftermath->memory.room.limit_bytes * SUSPECT_SHARE;
+	int64_t large_bytes = watched->count ? watched->items->resident_bytes * SUSPECT_SHARE : 0;
+
 	array_each (process, watched) {
 		int64_t resident_bytes = size_of(process->pid);
 
 		if (resident_bytes > 0) {
-			process->resident_bytes = MAX(process->resident_bytes, resident_bytes);
+			process->resident_bytes = resident_bytes;
 			watched->items[kept++] = *process;
-		} else if (kills_so_far(aftermath) > aftermath->kills) {
+		} else if (could_fill && process->resident_bytes >= large_bytes &&
+			   kills_so_far(aftermath) > aftermath->kills) {
 			aftermath->kills++;
 			note_victim(aftermath, process);
 		}
 	}
 	watched->count = kept;
-	/* One that has found no victim by now was of a process that began after the recorder's end.
-	 */
-	if (clock_now_ns() > aftermath->next_count_ns) {
-		aftermath->kills = MAX(aftermath->kills, aftermath->earlier_kills);
-		aftermath->earlier_kills = kills_so_far(aftermath);
-		aftermath->next_count_ns = clock_now_ns() + DYING_NS;
-	}
+	/* A kill that has found no victim after two looks was of a process that is not known. */
+	aftermath->kills = MAX(aftermath->kills, aftermath->earlier_kills);
+	aftermath->earlier_kills = kills_so_far(aftermath);
 	return kept ? LOOK_MS + (int)kept / PROCESSES_PER_MS : -1;
 }
 

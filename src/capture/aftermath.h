@@ -17,8 +17,7 @@ struct aftermath {
 	struct memory_budget memory;
 	uint64_t kills;		/* that are accounted for */
 	uint64_t first_kills;	/* up to the recorder's own */
-	uint64_t earlier_kills; /* all, a moment ago */
-	int64_t next_count_ns;
+	uint64_t earlier_kills; /* all, at the last look */
 };
 
 /* Returns whether there is a profile. Close it whatever the outcome. */

@@ -1,6 +1,7 @@
 #include "capture/proc_source.h"
 
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -16,12 +17,14 @@ struct seen_thread {
 	pid_t tid;
 	uint64_t start_ns, look;
 	ino_t executable;
+	struct fault_counts faults; /* of a process, kept by its first thread */
 	struct record record;
 };
 
 void proc_source_init(struct proc_source *source, struct record_sink sink)
 {
-	*source = (struct proc_source){sink, clock_now_ns(), MAP_OF(struct seen_thread, tid), 0, 0};
+	*source = (struct proc_source){sink, clock_now_ns(),
+				       .threads = MAP_OF(struct seen_thread, tid)};
 }
 
 void proc_source_free(struct proc_source *source)
@@ -48,7 +51,15 @@ static __u64 field(const char *text, const char *key)
 	return value;
 }
 
-static void read_totals(struct record *record, const struct task_stat *stat, int64_t began_ns)
+static bool ignores_children(const char *status)
+{
+	const char *line = status ? strstr(status, "\nSigIgn:") : NULL;
+
+	return line && strtoull(strchr(line, ':') + 1, NULL, 16) >> (SIGCHLD - 1) & 1;
+}
+
+static void read_totals(struct proc_source *source, struct record *record,
+			const struct task_stat *stat, int64_t began_ns)
 {
 	pid_t pid = record->who.pid, tid = record->who.tid;
 	AUTO_FREE char *status = file_text("/proc/%d/task/%d/status", pid, tid);
@@ -59,6 +70,7 @@ static void read_totals(struct record *record, const struct task_stat *stat, int
 	char *rest = NULL;
 	cpu_set_t allowed[16];
 
+	source->ignores_children |= ignores_children(status);
 	record->time_ns = clock_now_ns();
 	memcpy(record->name, stat->name, sizeof(record->name));
 	if (!sched_getaffinity(tid, sizeof(allowed), allowed))
@@ -91,6 +103,7 @@ static void read_totals(struct record *record, const struct task_stat *stat, int
 
 static void forget(struct proc_source *source, struct seen_thread *thread)
 {
+	unseen_faults_note_end(&source->faults, &thread->faults);
 	report(source, thread, RECORD_EXIT);
 	map_remove(&source->threads, thread);
 }
@@ -112,11 +125,13 @@ static struct seen_thread *meet(struct proc_source *source, pid_t pid, pid_t tid
 		.pid = pid,
 		.tid = tid,
 	};
-	read_totals(record, stat, began_ns);
+	read_totals(source, record, stat, began_ns);
 	if (began_ns + START_TIME_STEP_NS >= source->start_ns) {
 		record->time_ns = began_ns;
 		record->totals = (struct thread_totals){0};
 		record->memory.peak = 0;
+	} else if (tid == pid) {
+		unseen_faults_look_at(&source->faults, pid, &thread->faults, true);
 	}
 	report(source, thread, RECORD_ADOPT);
 	return thread;
@@ -167,7 +182,9 @@ static void look_at_thread(struct proc_source *source, pid_t pid, pid_t tid)
 	thread = thread ?: meet(source, pid, tid, &stat, began_ns);
 	if (executable && stat.has_program)
 		notice_exec(source, thread, executable);
-	read_totals(&thread->record, &stat, began_ns);
+	read_totals(source, &thread->record, &stat, began_ns);
+	if (tid == pid)
+		unseen_faults_look_at(&source->faults, pid, &thread->faults, false);
 	report(source, thread, RECORD_PROGRESS);
 	if (stat.state != 'Z')
 		thread->look = source->look;
@@ -222,4 +239,16 @@ void proc_source_look(struct proc_source *source, const pid_list *pids)
 			forget(source, thread);
 	}
 	array_free(&known);
+	unseen_faults_end_look(&source->faults);
+}
+
+void proc_source_save(const struct proc_source *source, struct profile_writer *writer)
+{
+	profile_put_number(writer, "page_bytes", sysconf(_SC_PAGESIZE));
+	profile_put_number(writer, "accounted_faults", source->faults.accounted);
+	profile_put_number(writer, "unseen_faults", source->faults.most_in_a_look);
+	if (source->ignores_children)
+		profile_put_absence(writer, "children",
+				    "a process ignores SIGCHLD, so the kernel keeps no account of "
+				    "its children");
 }

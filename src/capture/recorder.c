@@ -316,6 +316,8 @@ static void save(struct recorder *recorder)
 		talk_forget_ended(&recorder->job.talk);
 		notice_cut(recorder);
 	}
+	if (recorder->uses_proc)
+		proc_source_save(&recorder->proc, recorder->writer);
 	job_save(&recorder->job);
 	upkeep_save(&recorder->upkeep);
 	if (recorder_is_live(recorder))

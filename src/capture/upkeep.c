@@ -55,6 +55,13 @@ static void run_between_records(void *upkeep)
 	upkeep_run(upkeep);
 }
 
+/* Whoever outlasts the recorder counts on from here. */
+static void save_kills(const struct upkeep *upkeep)
+{
+	profile_put_number(upkeep->job->writer, "cgroup_oom_kills",
+			   memory_limits_kills(upkeep->budget.cgroup, &upkeep->budget.room));
+}
+
 void upkeep_start(struct upkeep *upkeep, struct job *job, struct source *source,
 		  const char *profile)
 {
@@ -65,6 +72,7 @@ void upkeep_start(struct upkeep *upkeep, struct job *job, struct source *source,
 	measure(upkeep);
 	job->between_records = run_between_records;
 	job->context = upkeep;
+	save_kills(upkeep);
 }
 
 static void forget_mappings(struct job_process *process, void *context)
@@ -182,8 +190,7 @@ void upkeep_save(const struct upkeep *upkeep)
 
 	profile_put_number(job->writer, "recorder_peak_bytes", upkeep->peak_bytes);
 	profile_put_number(job->writer, "recorder_budget_bytes", upkeep->least_allowed_bytes);
-	profile_put_number(job->writer, "cgroup_oom_kills",
-			   memory_limits_kills(upkeep->budget.cgroup, &upkeep->budget.room));
+	save_kills(upkeep);
 	for (int work = 0; work < OPTIONAL_WORK_COUNT; work++) {
 		const struct optional_account *account = &job->budget.accounts[work];
 

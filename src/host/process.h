@@ -22,6 +22,7 @@ struct task_stat {
 	char state;
 	pid_t parent;
 	uint64_t minor_faults, major_faults;
+	uint64_t faults_of_children; /* minor ones, of those that it has waited for */
 	uint64_t user_ns, system_ns;
 	uint64_t start_ns; /* since boot */
 	bool has_program;  /* not in the middle of an exec, nor a zombie */

@@ -8,6 +8,7 @@
 #define CPU_SLACK 0.2
 /* For the scheduler's own processes, a runtime's start, and staging. */
 #define LEAST_MEMORY_BYTES (100 * MIB)
+#define NOTABLE_HEAP_FACTOR 1.5
 #define EXTRA_TIME_S 60
 
 static const struct margin_rule memory_rule = {.usual_spread = 0.08, .least_factor = 1.1};
@@ -105,6 +106,8 @@ static struct limit memory_limit(const struct job *job, struct need *needs)
 		limit.is_lower_bound
 			? fmax(limit.value, memory_rule.least_factor * limit.seen + overhead_bytes)
 			: limit.value + overhead_bytes;
+	each_run (run, job)
+		limit.value = fmax(limit.value, run->heap_limit_bytes);
 	limit.value = rounded(job, RESOURCE_MEMORY, fmax(limit.value, LEAST_MEMORY_BYTES), MIB);
 	return limit;
 }
@@ -158,7 +161,7 @@ static json_t *notes_on(const struct job *job)
 	const struct limit *limits = job->limits;
 	bool exhausted[RESOURCE_COUNT] = {0}, has_finished = false, is_partial = false;
 	bool misses_tmpfs = false, has_only_mean = false, has_gpus = false, is_raised = false;
-	bool lacks_script = false, is_peak_bounded = false;
+	bool lacks_script = false, is_peak_bounded = false, has_default_heap = false;
 	json_t *notes = json_array();
 
 	each_run (run, job) {
@@ -171,6 +174,9 @@ static json_t *notes_on(const struct job *job)
 			    limits[RESOURCE_CPUS].value < run->of[RESOURCE_CPUS].requested;
 		misses_tmpfs |= run->misses_tmpfs;
 		lacks_script |= run->lacks_script;
+		has_default_heap |= run->heap_limit_bytes >
+				    NOTABLE_HEAP_FACTOR *
+					    fmax(limits[RESOURCE_MEMORY].seen, LEAST_MEMORY_BYTES);
 		is_peak_bounded |= run->is_peak_bounded &&
 				   run->of[RESOURCE_MEMORY].seen == limits[RESOURCE_MEMORY].seen;
 		has_only_mean |= run->cpu_s > 0 &&
@@ -206,6 +212,10 @@ static json_t *notes_on(const struct job *job)
 	     "peak-unsure",
 	     "The highest peak is from a run that did not finish, or that the accounts tell too "
 	     "little of, so its memory is not cut.");
+	note(notes, has_default_heap, "default-heap",
+	     "Java's heap is a quarter of the memory limit by default, and Node's half, so this is "
+	     "far more than the job used. To ask for less, set -Xmx or --max-old-space-size, and "
+	     "size it again.");
 	note(notes, is_peak_bounded, "peak-bounded",
 	     "The memory shown as used is the most that it can have been. With the probes, "
 	     "`whorl run` measures it closely.");

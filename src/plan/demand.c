@@ -69,6 +69,11 @@ static void find_memory(struct demand *demand, const json_t *fingerprint)
 
 	need->seen = either(bound_bytes, either(NUMBER("memory.charged_peak_bytes"), held_bytes)) +
 		     fmax(NUMBER("memory.mapped_file_bytes"), 0);
+	/* Its heap was large enough under the limit that it had. */
+	if (NUMBER("memory.default_heap_limit_bytes") > 0)
+		demand->heap_limit_bytes =
+			fmin(NUMBER("memory.default_heap_limit_bytes"),
+			     fmin(need->requested, NUMBER("machine.memory_bytes")));
 	demand->is_peak_bounded = bound_bytes >= 0;
 	if (isnan(node_bytes) ||
 	    (json_is_true(fingerprint_get(fingerprint, "memory.peak_is_lower_bound")) &&

@@ -82,3 +82,27 @@ def test_profiles_with_and_without_the_table_of_deaths_open():
     assert (killed["program"], killed["is_oom_kill"]) == ("tail", True)
     assert (earlier["killed"], earlier["memory"]["oom_kills"]) == (None, None)
     assert earlier["memory"]["peak_bytes"] > 0
+
+
+def test_after_the_recorder_s_end_no_survivor_is_named(record, child_cgroup):
+    cgroup = child_cgroup(memory_bytes=150 * MIB)
+    survivor = "perl -e '$kept = 1 x 15e6; select undef, undef, undef, 1.5'"
+    script = f"{survivor} & sleep 0.5; tail /dev/zero; tail /dev/zero; wait"
+    fingerprint = record("sh", "-c", script, wrapper=cgroup.wrapper).fingerprint
+
+    assert {row["program"] for row in fingerprint["killed"]} <= {"tail"}
+    assert fingerprint["memory"]["oom_kills"] == 2
+
+
+def test_a_kill_that_socket_buffers_cause_at_once(record, child_cgroup):
+    script = """if True:
+        import socket
+        kept = [b"x" * (20 << 20)]
+        for _ in range(480):
+            kept += socket.socketpair()
+            for end in kept[-2:]:
+                end.send(bytes(1 << 20), socket.MSG_DONTWAIT)"""
+    wrapper = child_cgroup(memory_bytes=100 * MIB).wrapper
+    job = record("/usr/bin/python3", "-c", script, wrapper=wrapper, status=-signal.SIGKILL)
+
+    assert job.fingerprint["job"]["state"] == "out-of-memory"

@@ -168,6 +168,48 @@ def test_what_proc_cannot_see_is_a_bound(record, child_cgroup, with_tmpfs, run_a
     run_as_advised(*job)
 
 
+def test_brief_workers_between_looks_at_proc_are_within_the_bound(record, child_cgroup, work):
+    cgroup = child_cgroup()
+    job = [*cgroup.wrapper, work, "sleep:1.5", "cow:24M:3:0", "sleep:0.3"]
+    memory = record(*job, wrapper=["env", "WHORL_WITHOUT=tasks"]).fingerprint["memory"]
+    most = memory["upper_bound_bytes"] or memory["charged_peak_bytes"]
+
+    assert most > 0.95 * cgroup.peak_bytes()
+
+
+def test_pages_written_into_a_sleeping_child(record, child_cgroup):
+    script = """if True:
+        import ctypes, mmap, os, time
+        size = 64 << 20
+        source, target = ctypes.create_string_buffer(size), mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        ctypes.memset(source, 1, size)
+        child = os.fork() or os._exit(time.sleep(1.2) or 0)
+        places = source, ctypes.c_char.from_buffer(target)
+        local, remote = ((ctypes.c_size_t * 2)(ctypes.addressof(at), size) for at in places)
+        time.sleep(0.3)
+        assert ctypes.CDLL(None).process_vm_writev(child, local, 1, remote, 1, 0) == size
+        time.sleep(0.15)
+        more = b"x" * size
+        del more
+        os.wait()"""
+    cgroup = child_cgroup()
+    memory = record(*cgroup.wrapper, PYTHON, "-c", script).fingerprint["memory"]
+
+    assert memory["peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
+
+
+def test_a_jvm_with_its_default_heap_fits_the_advice(record, scratch, run_as_advised):
+    (scratch / "Heap.java").write_text(
+        "class Heap { public static void main(String[] words) {"
+        " System.out.println(new byte[1500][100000].length); } }"
+    )
+    record("java", "-Xmx256m", "Heap.java")
+    (with_size,) = json.loads(run([WHORL, "size", scratch / "job.whorl", "--format=json"]))
+    record("java", "Heap.java")
+
+    assert run_as_advised("java", "Heap.java") > 2 * with_size["advice"]["memory_bytes"]
+
+
 def test_a_peak_while_the_recorder_is_stopped(whorl, scratch, background, child_cgroup, work):
     cgroup, profile = child_cgroup(), scratch / "job.whorl"
     script = f"echo $PPID; read _; {work} cow:40M:3:0 >/dev/null; echo; read _"

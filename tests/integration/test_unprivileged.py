@@ -93,3 +93,10 @@ def test_attach(as_user, scratch, background):
     assert fingerprint["mode"] == "proc"
     assert fingerprint["cpu"]["cores_wanted"] == approx(1, abs=0.1)
     assert fingerprint["memory"]["peak_bytes"] == approx(64 << 20, rel=0.05)
+
+
+def test_children_that_nobody_waits_for_leave_the_cpu_time_unknown(record_as_user):
+    script = "$SIG{CHLD} = 'IGNORE'; fork or exec qw(./work compute:0.05); select $_, $_, $_, 0.2"
+    job = record_as_user("perl", "-e", script)
+
+    assert (job.fingerprint["cpu"]["total_s"], list(job.gaps)) == (None, ["children-unseen"])

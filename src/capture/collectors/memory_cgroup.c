@@ -2,6 +2,8 @@
  * Without the probes, only whorl's own cgroup tells of OOM kills, and of files on tmpfs. It may
  * hold other programs too, so its counts are upper bounds.
  */
+#include <sys/param.h>
+
 #include "base/file.h"
 #include "capture/collectors/collector.h"
 #include "capture/outcome.h"
@@ -46,8 +48,13 @@ static void tick_cgroup(void *item, const struct collector_context *context, int
 	uint64_t bytes;
 
 	(void)time_ns;
-	if (state->is_needed && read_shmem(state->directory, &bytes))
-		context->job->footprint.most_shmem = bytes - state->shmem_before;
+	if (!state->is_needed || !read_shmem(state->directory, &bytes))
+		return;
+
+	struct footprint *footprint = &context->job->footprint;
+	int64_t unmapped = (int64_t)(bytes - state->shmem_before) - footprint->mapped_shared.least;
+
+	footprint->total_bound = MAX(footprint->total_bound, footprint->total.least + unmapped);
 }
 
 static void save_cgroup(void *item, const struct collector_context *context)

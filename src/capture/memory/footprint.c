@@ -227,6 +227,7 @@ static void clear_bounds(void *item, void *context)
 
 	(void)context;
 	group->resident = (struct range){0};
+	group->oldest_ns = INT64_MAX;
 	group->newest_ns = 0;
 }
 
@@ -246,6 +247,7 @@ static void add_sizes(void *item, void *context)
 	int64_t lag = sizes->footprint->counts_pages ? lag_of(sizes->footprint, process) : 0;
 
 	add_to_bounds(&group->resident, process, process->anonymous, lag);
+	group->oldest_ns = MIN(group->oldest_ns, process->seen_ns);
 	group->newest_ns = MAX(group->newest_ns, process->seen_ns);
 	if (group->is_runtime)
 		return;
@@ -265,6 +267,9 @@ static void add_group(void *item, void *context)
 	 */
 	if (sizes->footprint->counts_pages)
 		allowed.most = MAX(allowed.most, group->counted.least - group->excess);
+	/* One process can give pages to another that sleeps, as with process_vm_writev. */
+	if (group->members > 1 && group->oldest_ns < group->moved_ns)
+		allowed.most = MAX(allowed.most, group->counted.least);
 	group->held = confined(group->counted, allowed);
 	group->doubt = MIN(group->doubt, sizes->footprint->counts_pages
 						 ? group->resident.most - group->resident.least
@@ -311,7 +316,7 @@ void footprint_sum_up(struct footprint *footprint)
 	int64_t of_kernel = sizes.page_tables + (int64_t)footprint->threads * THREAD_BYTES;
 
 	footprint->held = plus(private, at_least(*mapped, pages[PAGES_SHARED]));
-	all_shmem.most = MAX(all_shmem.most + pages[PAGES_UNTRACKED], footprint->most_shmem);
+	all_shmem.most += pages[PAGES_UNTRACKED];
 	footprint->total = plus(plus(private, all_shmem), (struct range){of_kernel, of_kernel});
 	footprint->of_runtimes = sizes.runtimes.least;
 	note_peak(footprint, footprint->held.least, footprint->total.least);
@@ -386,6 +391,7 @@ static void apply_count(struct footprint *footprint, const struct pages_record *
 	group->doubt += (int64_t)changes->turnover * page / DRIFT_RATIO;
 	group->reading.slack += (changes->rise + changes->fall) * page;
 	group->has_moved = footprint->has_moved = true;
+	group->moved_ns = MAX(group->moved_ns, (int64_t)changes->resident_ns);
 	if (!process)
 		return;
 	process->rise += changes->rise * page;

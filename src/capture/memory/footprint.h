@@ -27,12 +27,13 @@ struct fork_group {
 	struct range counted;
 	struct range held; /* that, within what the resident sizes allow */
 	int64_t doubt;	   /* how far it may have drifted since it was last read */
-	int64_t error;	   /* that the last reading found, and no other has confirmed */
-	int64_t excess;	   /* of the count over the resident sizes, at the last settling */
+	int64_t moved_ns;
+	int64_t error;	/* that the last reading found, and no other has confirmed */
+	int64_t excess; /* of the count over the resident sizes, at the last settling */
 	/* Since the last settling. */
 	bool has_moved;
 	struct range resident;
-	int64_t newest_ns;
+	int64_t oldest_ns, newest_ns; /* of its processes' sizes */
 	/* A reading that waits for the counts of its own time. */
 	struct {
 		int64_t bytes, slack, end_ns; /* there is none if that is 0 */
@@ -62,7 +63,6 @@ struct footprint {
 	ARRAY(struct pages_record) arrived;
 	int64_t pages[PAGE_KINDS];
 	struct range mapped_shared, huge;
-	int64_t most_shmem; /* without the count: what the cgroup has gained of it */
 
 	/* As of the last settling. The total adds tmpfs, page tables and kernel stacks. */
 	struct range held, total;
