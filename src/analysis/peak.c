@@ -19,11 +19,11 @@ static double missed_bytes(const struct study *study, double seen_bytes)
 			     profile_number(profile, "accounted_faults");
 	/* The high-water mark tells all of a lone process. */
 	bool is_lone = profile->processes.count == 1 && growth < NOTABLE_DOUBT * seen_bytes;
-	double faults = fmax(profile_number(profile, "unseen_faults"), is_lone ? 0 : last_faults);
+	double last_bytes = is_lone ? 0 : last_faults * profile_number(profile, "page_bytes");
 
 	return study->has_probes
 		       ? 0
-		       : fmax(fmax(growth, faults * profile_number(profile, "page_bytes")), 0);
+		       : fmax(fmax(growth, last_bytes), profile_number(profile, "unseen_bytes"));
 }
 
 static void describe_charge(const struct study *study, double mapped_file_bytes)

@@ -1,6 +1,8 @@
 #include "capture/memory_budget.h"
 
 #include <inttypes.h>
+#include <link.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -100,6 +102,29 @@ bool memory_budget_may_run_out(const struct memory_budget *budget, int64_t withi
 bool memory_budget_is_exhausted(const struct memory_budget *budget)
 {
 	return memory_budget_may_run_out(budget, budget->room.kills_all ? LEAVING_NS : 0);
+}
+
+static int unmap_code(struct dl_phdr_info *object, size_t size, void *context)
+{
+	uintptr_t page = sysconf(_SC_PAGESIZE);
+
+	(void)size, (void)context;
+	for (const ElfW(Phdr) *segment = object->dlpi_phdr;
+	     segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
+		uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+		uintptr_t first = roundup(start, page),
+			  end = (start + segment->p_memsz) / page * page;
+
+		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
+			madvise((void *)first, end - first, MADV_DONTNEED);
+	}
+	return 0;
+}
+
+/* The OOM killer counts mapped code as a process's size. What is needed again is faulted in. */
+void memory_budget_shrink(void)
+{
+	dl_iterate_phdr(unmap_code, NULL);
 }
 
 /* Raising it takes no privilege. */

@@ -26,4 +26,7 @@ bool memory_budget_may_run_out(const struct memory_budget *budget, int64_t withi
 bool memory_budget_is_exhausted(const struct memory_budget *budget);
 /* Makes this process, and any that it starts, the first choice of the OOM killer. */
 void memory_budget_volunteer(void);
+/* Makes the caller a less likely victim than a job's smallest process, such as one that fills
+ * tmpfs. */
+void memory_budget_shrink(void);
 void memory_budget_free(struct memory_budget *budget);

@@ -246,7 +246,7 @@ void proc_source_save(const struct proc_source *source, struct profile_writer *w
 {
 	profile_put_number(writer, "page_bytes", sysconf(_SC_PAGESIZE));
 	profile_put_number(writer, "accounted_faults", source->faults.accounted);
-	profile_put_number(writer, "unseen_faults", source->faults.most_in_a_look);
+	profile_put_number(writer, "unseen_bytes", source->faults.most_bytes);
 	if (source->ignores_children)
 		profile_put_absence(writer, "children",
 				    "a process ignores SIGCHLD, so the kernel keeps no account of "

@@ -17,6 +17,9 @@
 #include "capture/aftermath.h"
 #include "capture/run_recorder.h"
 
+/* A job that ends sooner should not pay for it. */
+#define SHRINK_AFTER_MS 10
+
 struct run {
 	const struct recorder_options *options;
 	struct child *child;
@@ -104,6 +107,7 @@ static bool outlast_recorder(struct run *run, struct error *error)
 	bool has_profile = aftermath_open(&aftermath, run->options->delivery) &&
 			   delivery_recall(run->options->delivery);
 
+	memory_budget_shrink();
 	while (!child->ended) {
 		descriptor_await(child->signals, aftermath_look(&aftermath));
 		child_attend(child);
@@ -134,6 +138,8 @@ static bool follow(struct run *run, char *const command[], struct error *error)
 	tell_start(run);
 	/* Not before the job has started, which would inherit it. */
 	thread_hurry();
+	if (!descriptor_await(run->child->signals, SHRINK_AFTER_MS))
+		memory_budget_shrink();
 	attend(run);
 	if (!is_recording || !await_recorder(run, &news))
 		return outlast_recorder(run, error);

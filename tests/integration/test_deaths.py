@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from lab.host import REPOSITORY, WHORL, run
+from lab.host import REPOSITORY, WHORL, in_mount_namespace, run
 from lab.recording import read_fingerprint
 
 MIB = 1 << 20
@@ -106,3 +106,15 @@ def test_a_kill_that_socket_buffers_cause_at_once(record, child_cgroup):
     job = record("/usr/bin/python3", "-c", script, wrapper=wrapper, status=-signal.SIGKILL)
 
     assert job.fingerprint["job"]["state"] == "out-of-memory"
+
+
+def test_whorl_outlasts_small_processes_that_fill_tmpfs(record, scratch, child_cgroup):
+    (scratch / "memory").mkdir()
+    mounted = in_mount_namespace([["-t", "tmpfs", "none", scratch / "memory"]])
+    script = """exec 3>memory/file; rm memory/file; sleep 0.3; grep -h VmRSS /proc/$PPID/status
+        exec dd if=/dev/zero bs=8M >&3"""
+    wrapper = [*mounted, *child_cgroup(memory_bytes=LIMIT).wrapper]
+    job = record("sh", "-c", script, wrapper=wrapper, status=-signal.SIGKILL)
+
+    assert int(job.output.split()[1]) < 3 << 10
+    assert job.report.count("Out of memory: ") == 1

@@ -141,6 +141,11 @@ static void observe(struct footprint *footprint, struct footprint_process *proce
 	notice_unseen_peak(process, memory->peak * footprint->page_bytes);
 }
 
+static int64_t most_ever(const struct footprint *footprint, const struct footprint_process *process)
+{
+	return MAX(process->most_anonymous, process->kernel_peak) + lag_of(footprint, process);
+}
+
 void footprint_add(struct footprint *footprint, const struct record *record, enum descent descent,
 		   bool is_runtime)
 {
@@ -168,7 +173,12 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 	group->reading.end_ns = 0;
 	set_sizes(footprint, process, &record->memory);
 	if (descent != DESCENT_FORK || !has_kin) {
-		group->counted.least += group->members ? 0 : process->anonymous;
+		/* It cannot have inherited more than its parent ever had. */
+		int64_t inherited = has_kin	     ? most_ever(footprint, parent)
+				    : group->members ? process->anonymous
+						     : 0;
+
+		group->counted.least += MAX(process->anonymous - inherited, 0);
 		group->counted.most += process->anonymous;
 		group->doubt += descent == DESCENT_EXEC ? 0 : lag_of(footprint, process);
 		footprint->has_found |= descent != DESCENT_EXEC;

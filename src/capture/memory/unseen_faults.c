@@ -1,6 +1,7 @@
 #include "capture/memory/unseen_faults.h"
 
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -10,7 +11,9 @@ void unseen_faults_look_at(struct unseen_faults *faults, pid_t pid, struct fault
 	AUTO_FREE char *text = file_text("/proc/%d/stat", pid);
 	struct task_stat stat;
 
-	if (!text || !process_parse_stat(text, &stat) || stat.minor_faults < last->own)
+	/* One that is ending tells its faults, but no longer its size. */
+	if (!text || !process_parse_stat(text, &stat) || !stat.has_program ||
+	    stat.minor_faults < last->own)
 		return;
 	if (!is_baseline) {
 		faults->accounted += stat.minor_faults - last->own;
@@ -24,12 +27,32 @@ void unseen_faults_note_end(struct unseen_faults *faults, const struct fault_cou
 	faults->expected += last->own + last->of_children;
 }
 
+/* Any of the node's faults on transparent huge pages may be among them. */
+static uint64_t bytes_of(struct unseen_faults *faults, uint64_t count)
+{
+	AUTO_FREE char *events = file_text("/proc/vmstat");
+	uint64_t *counts = faults->huge_faults, now = 0, huge_bytes = 0;
+
+	file_field(events, "thp_fault_alloc", &now);
+
+	/* A process may be reaped one look after its end. */
+	uint64_t huge = faults->has_looked ? MIN(now - counts[0], count) : 0;
+
+	counts[0] = faults->has_looked ? counts[1] : now;
+	counts[1] = now;
+	faults->has_looked = true;
+	if (huge)
+		file_number(&huge_bytes, "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+	return (count - huge) * sysconf(_SC_PAGESIZE) + huge * huge_bytes;
+}
+
 void unseen_faults_end_look(struct unseen_faults *faults)
 {
 	uint64_t explained = MIN(faults->reaped, faults->expected);
+	uint64_t bytes = bytes_of(faults, faults->reaped - explained);
 
 	faults->expected -= explained;
 	faults->accounted += faults->reaped - explained;
-	faults->most_in_a_look = MAX(faults->most_in_a_look, faults->reaped - explained);
+	faults->most_bytes = MAX(faults->most_bytes, bytes);
 	faults->reaped = 0;
 }

@@ -13,7 +13,10 @@ struct fault_counts {
 struct unseen_faults {
 	uint64_t reaped;   /* in this look */
 	uint64_t expected; /* seen in processes that have ended, and not yet in their parents */
-	uint64_t accounted, most_in_a_look;
+	uint64_t accounted;
+	uint64_t most_bytes;	 /* that those of one look can have brought in */
+	uint64_t huge_faults[2]; /* of the node, at the last two looks */
+	bool has_looked;
 };
 
 /* `last` is the caller's to keep for each process. Its faults before then are not the job's. */
