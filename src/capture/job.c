@@ -5,28 +5,12 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "capture/memory/smaps.h"
+#include "capture/programs.h"
 
 #define LAST_WORDS_NS (50 * MILLISECOND_NS)
 #define LONGEST_CLOCK_TICK_NS (10 * MILLISECOND_NS)
 #define RECORDS_PER_PAUSE 128
-
-/* Nothing else of an environment is stored: it may hold secrets. */
-static const char *const kept_variables[] = {
-	"OMPI_COMM_WORLD_RANK",
-	"OMPI_COMM_WORLD_SIZE",
-	"PMI_RANK",
-	"PMI_SIZE",
-	"PMIX_RANK",
-	"PALS_RANKID",
-	"ALPS_APP_PE",
-	"SLURM_JOB_ID",
-	"SLURM_STEP_ID",
-	"SLURM_STEP_NUM_TASKS",
-	"SLURM_PROCID",
-	"OMP_NUM_THREADS",
-};
 
 void job_init(struct job *job, struct profile_writer *writer, const struct libraries *libraries)
 {
@@ -72,74 +56,6 @@ static int64_t time_of(const struct job *job, const struct record *record)
 	return MIN(MAX((int64_t)record->time_ns - job->start_ns, 0), job->end_ns);
 }
 
-static struct words keep_variables(const struct words *environment)
-{
-	struct words kept = {0};
-
-	words_each (variable, environment)
-		for (size_t i = 0; i < COUNT_OF(kept_variables); i++)
-			if (text_starts_with(variable, kept_variables[i]) &&
-			    variable[strlen(kept_variables[i])] == '=')
-				words_add(&kept, variable);
-	return kept;
-}
-
-static void read_facts(const struct record *record, struct process_facts *facts)
-{
-	const struct exec_record *exec = (const void *)record;
-
-	if (record->type != RECORD_EXEC || record->size == sizeof(*record)) {
-		process_describe(record->who.pid, facts);
-		return;
-	}
-	*facts = (struct process_facts){
-		.pid = record->who.pid,
-		.program = alloc_copy(exec->program, sizeof(exec->program)),
-		.arguments = words_copy(exec->words, exec->argument_bytes),
-		.environment =
-			words_copy(exec->words + exec->argument_bytes, exec->environment_bytes),
-		.mount_namespace = exec->mount_namespace,
-	};
-}
-
-static void describe(struct job *job, struct job_process *process, const struct job_process *parent,
-		     const struct record *record)
-{
-	CLEANUP(process_facts_free) struct process_facts facts;
-	const char *tag = record->type == RECORD_EXEC && record->size > sizeof(*record)
-				  ? ((const struct exec_record *)record)->container_tag
-				  : NULL;
-
-	read_facts(record, &facts);
-	process->standing = containers_place(&job->containers, parent ? &parent->standing : NULL,
-					     &facts, tag, time_of(job, record));
-	process->row.program = alloc_string(facts.program);
-	process->row.arguments =
-		words_copy(facts.arguments.bytes, MIN(facts.arguments.size, ARGUMENT_BYTES));
-	process->row.environment = keep_variables(&facts.environment);
-}
-
-static void inherit(struct job_process *process, const struct job_process *parent)
-{
-	const struct words *environment = &parent->row.environment;
-
-	process->standing = parent->standing;
-	process->row.program = alloc_string(parent->row.program);
-	process->row.environment = words_copy(environment->bytes, environment->size);
-}
-
-static enum descent descent_of(const struct profile_process *row, const struct record *record)
-{
-	struct task_stat stat;
-
-	if (row->origin == ORIGIN_FORK)
-		return DESCENT_FORK;
-	if (row->origin == ORIGIN_EXEC || record->type == RECORD_EXEC)
-		return DESCENT_EXEC;
-	return process_stat(row->pid, row->pid, &stat) && !stat.is_forked ? DESCENT_FOUND
-									  : DESCENT_FOUND_FORK;
-}
-
 static struct job_process *begin_process(struct job *job, const struct record *record,
 					 enum origin origin)
 {
@@ -159,14 +75,17 @@ static struct job_process *begin_process(struct job *job, const struct record *r
 		parent ? origin == ORIGIN_EXEC && parent->is_command
 		       : !record->who.is_born_inside && (!record->who.parent || record->outer);
 	job->ending.live_commands += process->is_command && !parent;
-	if (process->row.origin == ORIGIN_FORK)
-		inherit(process, parent);
-	else
-		describe(job, process, parent, record);
+	if (parent && origin == ORIGIN_FORK) {
+		process->standing = parent->standing;
+		programs_inherit(&process->row, &parent->row);
+	} else {
+		process->standing = programs_describe(&process->row, &job->containers,
+						      parent ? &parent->standing : NULL, record);
+	}
 	process->row.container = process->standing.container;
 	process->row.runtime =
 		alloc_string(containers_runtime(&job->containers, &process->standing));
-	footprint_add(&job->footprint, record, descent_of(&process->row, record),
+	footprint_add(&job->footprint, record, programs_descent(&process->row, record),
 		      process->row.runtime);
 	if (process->row.runtime)
 		return process;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "capture/probes/kernel_memory.h"
+#include "capture/probes/own_rings.h"
 #include "capture/probes/page_counts.h"
 #include "capture/probes/spool.h"
 #include "probes.skel.h"
@@ -18,8 +19,6 @@
 #define WALK_STEP_RECORDS 64
 #define MOST_WALKED_AT_ONCE 400
 #define SHORTEST_COUNTING_NS (8 * MILLISECOND_NS)
-/* On all CPUs together. A lock that is taken less often is seldom found taken. */
-#define MOST_SHARED_RECORDS_PER_SECOND 16000
 
 const char *const level_names[LEVEL_COUNT] = {
 	[LEVEL_LIGHT] = "light", [LEVEL_DEFAULT] = "default", [LEVEL_TRACE] = "trace"};
@@ -46,12 +45,6 @@ struct recording {
 
 typedef ARRAY(struct record) record_list;
 
-/* What a CPU has sent through the shared ring lately. */
-struct sender {
-	uint64_t records;
-	bool was_served;
-};
-
 struct probes {
 	struct loaded_probes loaded;
 	struct spool *spool;
@@ -61,12 +54,9 @@ struct probes {
 	uint32_t last_recording;
 	newcomer_greeter *greet;
 	void *greeter;
-	struct sender *senders; /* by CPU */
-	struct sender *busy_sender;
-	uint64_t counted_since_ns, shared_records;
+	struct own_rings own_rings;
 	uint64_t secret;
 	struct kernel_memory memory;
-	size_t own_ring_bytes, most_own_ring_bytes;
 	size_t opening_entries, link_entries;
 };
 
@@ -164,46 +154,6 @@ static void pass_on(struct probes *probes, const struct record *record)
 	recording->sink.take(record, recording->sink.context);
 }
 
-static void start_counting(struct probes *probes, uint64_t now_ns)
-{
-	probes->counted_since_ns = now_ns;
-	probes->shared_records = 0;
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
-		probes->senders[cpu].records = 0;
-}
-
-static void note_sender(struct probes *probes, uint32_t cpu, uint64_t time_ns)
-{
-	if (probes->senders[cpu].was_served)
-		return;
-	if (time_ns > probes->counted_since_ns + SECOND_NS)
-		start_counting(probes, time_ns);
-	probes->senders[cpu].records++;
-	if (++probes->shared_records < MOST_SHARED_RECORDS_PER_SECOND)
-		return;
-	probes->busy_sender = probes->senders;
-	for (int other = 0; other < libbpf_num_possible_cpus(); other++)
-		if (probes->senders[other].records > probes->busy_sender->records)
-			probes->busy_sender = &probes->senders[other];
-	start_counting(probes, time_ns);
-}
-
-/* One at a time, since the kernel takes milliseconds over each. Failing, the shared one serves. */
-static void give_own_ring(struct probes *probes, struct sender *sender)
-{
-	AUTO_CLOSE int ring =
-		bpf_map_create(BPF_MAP_TYPE_RINGBUF, "own_ring", 0, 0, OWN_RING_BYTES, NULL);
-	uint32_t cpu = sender - probes->senders;
-
-	sender->was_served = true;
-	sender->records = 0;
-	if (ring < 0 || !spool_add_ring(probes->spool, ring))
-		return;
-	probes->own_ring_bytes += OWN_RING_BYTES;
-	bpf_map_update_elem(bpf_map__fd(probes->loaded.object->maps.own_rings), &cpu, &ring,
-			    BPF_ANY);
-}
-
 static void pass_on_any(const void *record, void *probes)
 {
 	const struct file_record *header = record;
@@ -229,8 +179,7 @@ static struct probes *load(unsigned wanted, const struct sharing *sharing, size_
 		probes->spool = spool_start(bpf_map__fd(probes->loaded.object->maps.ring), error);
 	if (probes->spool)
 		probes->memory = kernel_memory_of(&probes->loaded);
-	probes->most_own_ring_bytes = SIZE_MAX;
-	probes->senders = alloc_zeroed(MAX(libbpf_num_possible_cpus(), 1), sizeof(struct sender));
+	own_rings_init(&probes->own_rings);
 	if (probes->spool && (!getentropy(&probes->secret, sizeof(probes->secret)) ||
 			      error_system(error, "cannot get random bytes")))
 		return probes;
@@ -278,7 +227,7 @@ void probes_unload(struct probes *probes)
 	map_each(&probes->recordings, free_recording, NULL);
 	map_clear(&probes->recordings);
 	array_free(&probes->page_counts.records);
-	free(probes->senders);
+	own_rings_free(&probes->own_rings);
 	free(probes);
 }
 
@@ -508,9 +457,10 @@ static void take_from_ring(const void *record, void *probes)
 {
 	const struct file_record *header = record;
 
-	note_sender(probes,
-		    header->type < RECORD_PATH ? ((const struct record *)record)->cpu : header->cpu,
-		    header->time_ns);
+	own_rings_note_record(&((struct probes *)probes)->own_rings,
+			      header->type < RECORD_PATH ? ((const struct record *)record)->cpu
+							 : header->cpu,
+			      header->time_ns);
 	pass_on_any(record, probes);
 }
 
@@ -537,9 +487,8 @@ void probes_collect(struct probes *probes)
 	array_each (record, &counts->records)
 		pass_on_any(record, probes);
 	counts->records.count = 0;
-	if (probes->busy_sender &&
-	    probes->own_ring_bytes + OWN_RING_BYTES <= probes->most_own_ring_bytes)
-		give_own_ring(probes, TAKE(probes->busy_sender));
+	own_rings_serve(&probes->own_rings, probes->spool,
+			bpf_map__fd(probes->loaded.object->maps.own_rings));
 }
 
 static size_t table_bytes(const struct probes *probes)
@@ -552,14 +501,14 @@ size_t probes_kernel_bytes(struct probes *probes, size_t threads, size_t open_fi
 {
 	/* An entry outlasts its file, and only a sweep counts those. */
 	probes->opening_entries = MAX(probes->opening_entries, open_files);
-	return probes->memory.fixed_bytes + probes->own_ring_bytes +
+	return probes->memory.fixed_bytes + probes->own_rings.bytes +
 	       threads * probes->memory.thread_bytes + table_bytes(probes);
 }
 
 void probes_limit(struct probes *probes, struct probes_limits limits)
 {
 	spool_limit(probes->spool, limits.backlog_bytes, limits.backlog_disk_bytes);
-	probes->most_own_ring_bytes = limits.own_ring_bytes;
+	probes->own_rings.most_bytes = limits.own_ring_bytes;
 	probes->loaded.object->bss->tables_are_crowded = table_bytes(probes) > limits.crowded_bytes;
 	probes->loaded.object->bss->tables_are_full = table_bytes(probes) > limits.table_bytes;
 }

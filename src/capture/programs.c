@@ -1,0 +1,90 @@
+#include "capture/programs.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+
+/* Nothing else of an environment is stored: it may hold secrets. */
+static const char *const kept_variables[] = {
+	"OMPI_COMM_WORLD_RANK",
+	"OMPI_COMM_WORLD_SIZE",
+	"PMI_RANK",
+	"PMI_SIZE",
+	"PMIX_RANK",
+	"PALS_RANKID",
+	"ALPS_APP_PE",
+	"SLURM_JOB_ID",
+	"SLURM_STEP_ID",
+	"SLURM_STEP_NUM_TASKS",
+	"SLURM_PROCID",
+	"OMP_NUM_THREADS",
+};
+
+static struct words keep_variables(const struct words *environment)
+{
+	struct words kept = {0};
+
+	words_each (variable, environment)
+		for (size_t i = 0; i < COUNT_OF(kept_variables); i++)
+			if (text_starts_with(variable, kept_variables[i]) &&
+			    variable[strlen(kept_variables[i])] == '=')
+				words_add(&kept, variable);
+	return kept;
+}
+
+static void read_facts(const struct record *record, struct process_facts *facts)
+{
+	const struct exec_record *exec = (const void *)record;
+
+	if (record->type != RECORD_EXEC || record->size == sizeof(*record)) {
+		process_describe(record->who.pid, facts);
+		return;
+	}
+	*facts = (struct process_facts){
+		.pid = record->who.pid,
+		.program = alloc_copy(exec->program, sizeof(exec->program)),
+		.arguments = words_copy(exec->words, exec->argument_bytes),
+		.environment =
+			words_copy(exec->words + exec->argument_bytes, exec->environment_bytes),
+		.mount_namespace = exec->mount_namespace,
+	};
+}
+
+struct standing programs_describe(struct profile_process *row, struct containers *containers,
+				  const struct standing *of_parent, const struct record *record)
+{
+	CLEANUP(process_facts_free) struct process_facts facts;
+	const char *tag = record->type == RECORD_EXEC && record->size > sizeof(*record)
+				  ? ((const struct exec_record *)record)->container_tag
+				  : NULL;
+
+	read_facts(record, &facts);
+
+	struct standing standing =
+		containers_place(containers, of_parent, &facts, tag, row->start_ns);
+
+	row->program = alloc_string(facts.program);
+	row->arguments =
+		words_copy(facts.arguments.bytes, MIN(facts.arguments.size, ARGUMENT_BYTES));
+	row->environment = keep_variables(&facts.environment);
+	return standing;
+}
+
+void programs_inherit(struct profile_process *row, const struct profile_process *parent)
+{
+	row->program = alloc_string(parent->program);
+	row->environment = words_copy(parent->environment.bytes, parent->environment.size);
+}
+
+enum descent programs_descent(const struct profile_process *row, const struct record *record)
+{
+	struct task_stat stat;
+
+	if (row->origin == ORIGIN_FORK)
+		return DESCENT_FORK;
+	if (row->origin == ORIGIN_EXEC || record->type == RECORD_EXEC)
+		return DESCENT_EXEC;
+	return process_stat(row->pid, row->pid, &stat) && !stat.is_forked ? DESCENT_FOUND
+									  : DESCENT_FOUND_FORK;
+}

@@ -1,0 +1,13 @@
+/* What a new process runs, and where it stands among containers. */
+#pragma once
+
+#include "capture/containers.h"
+#include "capture/memory/footprint.h"
+#include "model/profile.h"
+
+/* Fills in its program, arguments and environment. `of_parent` may be NULL. */
+struct standing programs_describe(struct profile_process *row, struct containers *containers,
+				  const struct standing *of_parent, const struct record *record);
+/* In place of that, for a fork. */
+void programs_inherit(struct profile_process *row, const struct profile_process *parent);
+enum descent programs_descent(const struct profile_process *row, const struct record *record);
