@@ -262,6 +262,9 @@ static bool load_programs(struct loaded_probes *loaded, const struct recipe *rec
 				? HOOK_BIT(HOOK_CALLS) | HOOK_BIT(HOOK_RINGS)
 				: HOOK_BIT(HOOK_SAMPLES) | HOOK_BIT(HOOK_SOCKET_LENGTHS) |
 					  HOOK_BIT(HOOK_WALK);
+
+	half |= HOOK_BIT(HOOK_PAGES);
+
 	struct group optional = {recipe, loaded->hooks & half, loaded->holders, 0};
 	struct group rest = {recipe, loaded->hooks & ~half, loaded->holders, 0};
 
