@@ -58,6 +58,7 @@ struct page_totals {
 struct pages_record {
 	struct file_record base;
 	__u64 group;
+	__u64 skipped_runs; /* of the hooks, for any process of the node; in the last record */
 	struct page_changes changes;
 };
 

@@ -1,5 +1,6 @@
 #include "capture/memory/footprint.h"
 
+#include <math.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -12,6 +13,8 @@
 #define THREAD_BATCH_PAGES 64
 /* One page in so many is taken to go uncounted. That only decides when to check. */
 #define DRIFT_RATIO 64
+/* Sizes and readings take about this long to correct the count. */
+#define CORRECTION_NS 2e9
 /* Of forked processes whose parent is not in the job. */
 #define ORPHANS_GROUP 1
 
@@ -227,7 +230,7 @@ static void remove_process(struct footprint *footprint, struct footprint_process
 /* What all processes together say of their memory. */
 struct sizes {
 	struct footprint *footprint;
-	struct range shared, huge, application, runtimes;
+	struct range shared, huge, application, runtimes, resident;
 	int64_t page_tables;
 };
 
@@ -242,10 +245,9 @@ static void clear_bounds(void *item, void *context)
 }
 
 /* Whatever is shared, the sum of the sizes is no less, and the largest no more. */
-static void add_to_bounds(struct range *bounds, const struct footprint_process *process,
-			  int64_t size, int64_t lag)
+static void add_to_bounds(struct range *bounds, bool is_held, int64_t size, int64_t lag)
 {
-	bounds->least = MAX(bounds->least, process->is_unmapping ? 0 : size - lag);
+	bounds->least = MAX(bounds->least, is_held ? size - lag : 0);
 	bounds->most += size + lag;
 }
 
@@ -255,15 +257,18 @@ static void add_sizes(void *item, void *context)
 	struct sizes *sizes = context;
 	struct fork_group *group = process->group;
 	int64_t lag = sizes->footprint->counts_pages ? lag_of(sizes->footprint, process) : 0;
+	/* A size that is newer than the count has growth in it that is still to be counted. */
+	bool is_held = !process->is_unmapping && (!sizes->footprint->counts_pages ||
+						  process->seen_ns <= sizes->footprint->counted_ns);
 
-	add_to_bounds(&group->resident, process, process->anonymous, lag);
+	add_to_bounds(&group->resident, is_held, process->anonymous, lag);
 	group->oldest_ns = MIN(group->oldest_ns, process->seen_ns);
 	group->newest_ns = MAX(group->newest_ns, process->seen_ns);
 	if (group->is_runtime)
 		return;
 	sizes->page_tables += process->page_tables;
-	add_to_bounds(&sizes->shared, process, process->shared, 0);
-	add_to_bounds(&sizes->huge, process, process->huge, 0);
+	add_to_bounds(&sizes->shared, is_held, process->shared, 0);
+	add_to_bounds(&sizes->huge, !process->is_unmapping, process->huge, 0);
 }
 
 static void add_group(void *item, void *context)
@@ -284,6 +289,8 @@ static void add_group(void *item, void *context)
 	group->doubt = MIN(group->doubt, sizes->footprint->counts_pages
 						 ? group->resident.most - group->resident.least
 						 : INT64_MAX);
+	sizes->resident.least += group->is_runtime ? 0 : group->resident.least;
+	sizes->resident.most += group->is_runtime ? 0 : group->resident.most;
 	sum->least += group->held.least;
 	sum->most += group->held.most + (sizes->footprint->counts_pages ? 0 : group->doubt);
 }
@@ -300,6 +307,11 @@ static struct range plus(struct range a, struct range b)
 
 static void note_peak(struct footprint *footprint, int64_t held, int64_t total)
 {
+	if (footprint->most_too_low)
+		footprint->total_bound =
+			MAX(footprint->total_bound, total + footprint->most_too_low);
+	held -= footprint->most_too_high;
+	total -= footprint->most_too_high;
 	footprint->recent_peak = MAX(footprint->recent_peak, held);
 	footprint->peak = MAX(footprint->peak, held);
 	footprint->total_peak = MAX(footprint->total_peak, total);
@@ -329,6 +341,11 @@ void footprint_sum_up(struct footprint *footprint)
 	all_shmem.most += pages[PAGES_UNTRACKED];
 	footprint->total = plus(plus(private, all_shmem), (struct range){of_kernel, of_kernel});
 	footprint->of_runtimes = sizes.runtimes.least;
+	footprint->most_too_high = within(sizes.application.least - sizes.resident.least,
+					  (struct range){0, footprint->missed});
+	footprint->most_too_low = within(sizes.resident.most - sizes.application.least +
+						 MAX(shmem, sizes.shared.most),
+					 (struct range){0, footprint->missed});
 	note_peak(footprint, footprint->held.least, footprint->total.least);
 }
 
@@ -437,6 +454,23 @@ static void apply_reading(void *item, void *until_ns)
 		group->counted = read;
 }
 
+static void doubt_more(void *group, void *bytes)
+{
+	((struct fork_group *)group)->doubt += *(int64_t *)bytes;
+}
+
+/* While a hook is preempted, the kernel skips it for all others on that CPU. */
+static void note_missed(struct footprint *footprint, const struct pages_record *whole)
+{
+	int64_t bytes = whole->skipped_runs * footprint->page_bytes;
+	int64_t elapsed_ns = MAX((int64_t)whole->base.time_ns - footprint->counted_ns, 0);
+
+	footprint->missed = footprint->missed * exp(-elapsed_ns / CORRECTION_NS) + bytes;
+	footprint->counted_ns = whole->base.time_ns;
+	if (bytes)
+		map_each(&footprint->groups, doubt_more, &bytes);
+}
+
 void footprint_count(struct footprint *footprint, const struct pages_record *record)
 {
 	int64_t until_ns = record->base.time_ns;
@@ -448,6 +482,7 @@ void footprint_count(struct footprint *footprint, const struct pages_record *rec
 	array_each (arrived, &footprint->arrived)
 		apply_count(footprint, arrived);
 	footprint->arrived.count = 0;
+	note_missed(footprint, record);
 	map_each(&footprint->groups, apply_reading, &until_ns);
 	settle(footprint, until_ns, &record->changes);
 }

@@ -67,6 +67,9 @@ struct footprint {
 	/* As of the last settling. The total adds tmpfs, page tables and kernel stacks. */
 	struct range held, total;
 	int64_t of_runtimes;
+	/* Pages that the hooks missed lately, and how far that can have put the count off. */
+	double missed;
+	int64_t counted_ns, most_too_high, most_too_low;
 	int64_t most_at_last_tick, next_check_ns;
 	/* The highest so far; the first only since footprint_take_peak. */
 	int64_t recent_peak, peak, total_peak, total_bound, tmpfs_peak, runtime_peak, most_file;

@@ -8,63 +8,82 @@
 #include "probes.skel.h"
 
 #define STEP_ENTRIES 128
+#define LONGEST_READING_NS MILLISECOND_NS
+#define MOST_ATTEMPTS 4
 
-static struct pages_record record_of(const struct page_counts *counts, struct page_owner owner)
+static struct pages_record *add_record(struct page_counts *counts, struct page_owner owner)
 {
-	return (struct pages_record){
-		.base = {.type = RECORD_PAGES,
-			 .size = sizeof(struct pages_record),
-			 .time_ns = counts->read_ns,
-			 .who = {.process = owner.process, .recording = owner.recording}},
-		.group = owner.group,
-	};
+	return array_push(&counts->records, {.base = {.type = RECORD_PAGES,
+						      .size = sizeof(struct pages_record),
+						      .time_ns = counts->read_ns,
+						      .who = {.process = owner.process,
+							      .recording = owner.recording}},
+					     .group = owner.group});
 }
 
-void page_counts_read(struct page_counts *counts, struct probes_bpf *object)
+static void take_processes(struct page_counts *counts, int map)
 {
-	int map = bpf_map__fd(object->maps.page_counts);
 	struct page_owner owners[STEP_ENTRIES];
 	struct page_changes changes[STEP_ENTRIES];
 	__u32 position, *from = NULL;
 
-	counts->object = object;
-	counts->read_ns = clock_now_ns();
 	for (int status = 0; !status; from = &position) {
 		__u32 count = STEP_ENTRIES;
 
 		status = bpf_map_lookup_and_delete_batch(map, from, &position, owners, changes,
 							 &count, NULL);
-		for (size_t i = 0; i < count && (!status || status == -ENOENT); i++) {
-			array_push(&counts->records, record_of(counts, owners[i]));
-			counts->records.items[counts->records.count - 1].changes = changes[i];
-		}
+		for (size_t i = 0; i < count && (!status || status == -ENOENT); i++)
+			add_record(counts, owners[i])->changes = changes[i];
 	}
-	object->bss->page_epoch++;
 }
 
-void page_counts_add_whole(struct page_counts *counts, uint32_t recording, struct page_batch *last)
+static struct page_changes read_whole(const struct page_reader *reader, int map, uint64_t epoch)
 {
-	struct page_changes *changes =
-		&array_push(&counts->records,
-			    record_of(counts, (struct page_owner){.recording = recording}))
-			 ->changes;
-	uint64_t epoch = counts->object->bss->page_epoch - 1;
+	const __s64 *last = reader->last.net;
+	struct page_changes changes = {0};
 	struct page_totals totals;
 
-	if (bpf_map_lookup_elem(bpf_map__fd(counts->object->maps.page_totals), &recording, &totals))
-		return;
+	if (bpf_map_lookup_elem(map, &reader->recording, &totals))
+		return changes;
 
 	const struct page_highs *highs = &totals.highs[epoch & 1];
-	int64_t in_peak = last->net[PAGES_ANONYMOUS] + last->net[PAGES_SHARED];
+	int64_t in_peak = last[PAGES_ANONYMOUS] + last[PAGES_SHARED];
 
 	if (highs->epoch == epoch) {
-		changes->rise = MAX(highs->sums[SUM_IN_PEAK] - in_peak, 0);
-		changes->tmpfs_rise = MAX(highs->sums[SUM_TMPFS] - last->net[PAGES_TMPFS], 0);
-		changes->total_rise =
-			MAX(highs->sums[SUM_ALL] - in_peak - last->net[PAGES_TMPFS], 0);
+		changes.rise = MAX(highs->sums[SUM_IN_PEAK] - in_peak, 0);
+		changes.tmpfs_rise = MAX(highs->sums[SUM_TMPFS] - last[PAGES_TMPFS], 0);
+		changes.total_rise = MAX(highs->sums[SUM_ALL] - in_peak - last[PAGES_TMPFS], 0);
 	}
-	for (int kind = 0; kind < PAGE_KINDS; kind++) {
-		changes->net[kind] = totals.net[kind] - last->net[kind];
-		last->net[kind] = totals.net[kind];
+	for (int kind = 0; kind < PAGE_KINDS; kind++)
+		changes.net[kind] = totals.net[kind] - last[kind];
+	return changes;
+}
+
+/* Both tables must be of one moment, so a reading that was held up is brought up to date. */
+void page_counts_read(struct page_counts *counts, struct probes_bpf *object,
+		      const page_reader_list *readers, uint64_t skipped_runs)
+{
+	uint64_t epoch = object->bss->page_epoch++;
+
+	for (int attempt = 1;; attempt++) {
+		counts->read_ns = clock_now_ns();
+		take_processes(counts, bpf_map__fd(object->maps.page_counts));
+		array_each (reader, readers)
+			add_record(counts, (struct page_owner){.recording = (*reader)->recording})
+				->changes =
+				read_whole(*reader, bpf_map__fd(object->maps.page_totals), epoch);
+		if (attempt == MOST_ATTEMPTS ||
+		    clock_now_ns() < counts->read_ns + LONGEST_READING_NS * CLOCK_RATE)
+			break;
+		counts->records.count -= readers->count;
 	}
+	for (size_t i = 0; i < readers->count; i++) {
+		struct pages_record *whole =
+			&counts->records.items[counts->records.count - readers->count + i];
+
+		whole->skipped_runs = skipped_runs - counts->skipped_runs;
+		for (int kind = 0; kind < PAGE_KINDS; kind++)
+			readers->items[i]->last.net[kind] += whole->changes.net[kind];
+	}
+	counts->skipped_runs = skipped_runs;
 }

@@ -8,13 +8,20 @@
 
 struct probes_bpf;
 
+/* The caller keeps one for each recording, from one reading to the next. */
+struct page_reader {
+	uint32_t recording;
+	struct page_batch last;
+};
+
+typedef ARRAY(struct page_reader *) page_reader_list;
+
 struct page_counts {
-	struct probes_bpf *object;
 	int64_t read_ns;
+	uint64_t skipped_runs;
 	ARRAY(struct pages_record) records;
 };
 
-/* Begins a reading, with a record for each process whose pages have changed. */
-void page_counts_read(struct page_counts *counts, struct probes_bpf *object);
-/* Adds the record of a whole recording. `last` is the caller's to keep until the next reading. */
-void page_counts_add_whole(struct page_counts *counts, uint32_t recording, struct page_batch *last);
+/* Appends a record for each process whose pages have changed, and then one for each reader. */
+void page_counts_read(struct page_counts *counts, struct probes_bpf *object,
+		      const page_reader_list *readers, uint64_t skipped_runs);

@@ -40,7 +40,7 @@ struct recording {
 	int64_t period_ns, asked_since_ns;
 	pid_list claimed;
 	bool has_threads;
-	struct page_batch pages; /* at the last reading */
+	struct page_reader pages;
 };
 
 typedef ARRAY(struct record) record_list;
@@ -464,25 +464,33 @@ static void take_from_ring(const void *record, void *probes)
 	pass_on_any(record, probes);
 }
 
-static void count_whole(void *item, void *counts)
+static void list_reader(void *item, void *readers)
 {
 	struct recording *recording = item;
 
+	recording->pages.recording = recording->id;
 	if (recording->has_threads)
-		page_counts_add_whole(counts, recording->id, &recording->pages);
+		array_push((page_reader_list *)readers, {&recording->pages});
+}
+
+static void read_page_counts(struct probes *probes)
+{
+	page_reader_list readers = {0};
+
+	map_each(&probes->recordings, list_reader, &readers);
+	page_counts_read(&probes->page_counts, probes->loaded.object, &readers,
+			 loader_skipped_runs(&probes->loaded, HOOK_PAGES));
+	array_free(&readers);
 }
 
 /* The counts are read first, so that the ring has the start of every process in them. */
 void probes_collect(struct probes *probes)
 {
 	struct page_counts *counts = &probes->page_counts;
-	bool reads_counts = probes->loaded.engaged & HOOK_BIT(HOOK_PAGES) &&
-			    clock_now_ns() >= counts->read_ns + SHORTEST_COUNTING_NS;
 
-	if (reads_counts) {
-		page_counts_read(counts, probes->loaded.object);
-		map_each(&probes->recordings, count_whole, counts);
-	}
+	if (probes->loaded.engaged & HOOK_BIT(HOOK_PAGES) &&
+	    clock_now_ns() >= counts->read_ns + SHORTEST_COUNTING_NS)
+		read_page_counts(probes);
 	spool_collect(probes->spool, take_from_ring, probes);
 	array_each (record, &counts->records)
 		pass_on_any(record, probes);

@@ -239,6 +239,26 @@ TEST(it_takes_two_readings_to_correct_the_count)
 	assert_mebibytes(held_after_reading(&footprint, 160), 150);
 }
 
+TEST(skipped_hooks_widen_the_peak_as_far_as_the_sizes_allow)
+{
+	CLEANUP(footprint_free) struct footprint footprint = footprint_on(2, true);
+	struct record parent = record_of(2, 0, 1, PAGES(100)),
+		      child = record_of(3, 2, 1, PAGES(100));
+	struct pages_record copies = {
+		.base.who = child.who, .group = 2, .changes.net = {PAGES(30)}};
+
+	footprint_add(&footprint, &parent, DESCENT_EXEC, false);
+	footprint_add(&footprint, &child, DESCENT_FORK, false);
+	footprint_count(&footprint, &copies);
+	footprint_count(&footprint,
+			&(struct pages_record){.base.time_ns = 2, .skipped_runs = PAGES(20)});
+	assert_mebibytes(footprint.peak, 110);
+	assert_mebibytes(footprint.total_bound, 150);
+	footprint_count(&footprint,
+			&(struct pages_record){.base.time_ns = 3, .skipped_runs = PAGES(900)});
+	assert_mebibytes(footprint.total_bound, 200);
+}
+
 static int64_t peak_after(struct resident_memory before, struct resident_memory after)
 {
 	CLEANUP(footprint_free) struct footprint footprint = footprint_on(2, false);
@@ -284,6 +304,7 @@ int main(void)
 		cmocka_unit_test(a_count_that_has_drifted_is_held_to_the_size),
 		cmocka_unit_test(pages_that_are_unmapped_and_not_yet_freed_are_not_taken_off_twice),
 		cmocka_unit_test(it_takes_two_readings_to_correct_the_count),
+		cmocka_unit_test(skipped_hooks_widen_the_peak_as_far_as_the_sizes_allow),
 		cmocka_unit_test(a_peak_between_records_is_found_once),
 		cmocka_unit_test(a_peak_of_mapped_files_is_not_taken_for_memory),
 	};
