@@ -396,14 +396,15 @@ static void take_file(const struct file_record *record, void *context)
 {
 	struct job *job = count_record(context);
 
-	if (job->end_ns != INT64_MAX)
-		return;
-	if (record->type == RECORD_PAGES) {
+	/* The first reading after the end has the job's last moments. */
+	if (record->type == RECORD_PAGES &&
+	    job->footprint.counted_ns - job->start_ns < job->end_ns) {
 		footprint_count(&job->footprint, (const void *)record);
 		timeline_note_memory(&job->timeline, job->timeline.latest_ns,
 				     footprint_take_peak(&job->footprint));
-		return;
 	}
+	if (record->type == RECORD_PAGES || job->end_ns != INT64_MAX)
+		return;
 	if (record->type == RECORD_USAGE) {
 		files_take_usage(&job->files, (const void *)record);
 		return;
@@ -434,8 +435,7 @@ void job_start_at(struct job *job, int64_t start_ns)
 void job_end_at(struct job *job, int64_t end_ns)
 {
 	job->end_ns = MIN(job->end_ns, MAX(end_ns, job->last_record_ns));
-	timeline_reach(&job->timeline, job->end_ns);
-	job->timeline.latest_ns = job->end_ns;
+	timeline_end_at(&job->timeline, job->end_ns);
 }
 
 void job_tick(struct job *job, int64_t time_ns)

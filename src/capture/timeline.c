@@ -123,6 +123,14 @@ void timeline_note_memory(struct timeline *timeline, int64_t time_ns, double byt
 	}
 }
 
+void timeline_end_at(struct timeline *timeline, int64_t end_ns)
+{
+	timeline_reach(timeline, end_ns);
+	timeline->latest_ns = end_ns;
+	for (int bin = end_ns / timeline->bin_ns + 1; bin < PROFILE_MAX_BINS; bin++)
+		timeline_note_memory(timeline, end_ns, timeline->series[SERIES_MEMORY][bin]);
+}
+
 void timeline_save(struct timeline *timeline)
 {
 	save_times(timeline);

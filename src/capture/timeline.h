@@ -19,6 +19,8 @@ void timeline_free(struct timeline *timeline);
 /* A job with many threads gets fewer bins. */
 void timeline_fit(struct timeline *timeline, size_t live_threads);
 void timeline_reach(struct timeline *timeline, int64_t time_ns);
+/* Memory that a late recorder has noted beyond the end goes to the last bin. */
+void timeline_end_at(struct timeline *timeline, int64_t end_ns);
 
 /* Each spreads the amount evenly over the interval. The key's bin is ignored. */
 void timeline_add_time(struct timeline *timeline, struct time_key key, int64_t from_ns,

@@ -9,6 +9,7 @@ from pytest import approx
 
 from lab import service
 from lab.host import REPOSITORY, WHORL, in_mount_namespace, run, words
+from lab.recorder import IN_SHELL
 from lab.recording import read_fingerprint, record_command
 from lab.workloads import lammps_melt, openmpi, workload
 
@@ -225,6 +226,13 @@ def test_a_peak_while_the_recorder_is_stopped(whorl, scratch, background, child_
     process.communicate("\n")
 
     assert read_fingerprint(profile)["memory"]["peak_bytes"] == approx(160 * MIB, rel=0.05)
+
+
+def test_a_whole_job_while_the_recorder_is_stopped(record, work):
+    script = f"r={IN_SHELL}; kill -STOP $r; (sleep 1; kill -CONT $r) & exec {work} cow:20M:3:0"
+    peak = record("bash", "-c", script).fingerprint["memory"]["peak_bytes"]
+
+    assert peak == approx(80 * MIB, rel=0.05)
 
 
 def test_churn_beside_a_neighbour_does_not_drift(record, child_cgroup, background):

@@ -469,8 +469,7 @@ static void list_reader(void *item, void *readers)
 	struct recording *recording = item;
 
 	recording->pages.recording = recording->id;
-	if (recording->has_threads)
-		array_push((page_reader_list *)readers, {&recording->pages});
+	array_push((page_reader_list *)readers, {&recording->pages});
 }
 
 static void read_page_counts(struct probes *probes)
@@ -492,8 +491,13 @@ void probes_collect(struct probes *probes)
 	    clock_now_ns() >= counts->read_ns + SHORTEST_COUNTING_NS)
 		read_page_counts(probes);
 	spool_collect(probes->spool, take_from_ring, probes);
-	array_each (record, &counts->records)
-		pass_on_any(record, probes);
+	array_each (record, &counts->records) {
+		const struct recording *recording =
+			find_recording(probes, record->base.who.recording);
+
+		if (recording && recording->has_threads)
+			pass_on_any(record, probes);
+	}
 	counts->records.count = 0;
 	own_rings_serve(&probes->own_rings, probes->spool,
 			bpf_map__fd(probes->loaded.object->maps.own_rings));
