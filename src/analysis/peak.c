@@ -37,8 +37,8 @@ static void describe_charge(const struct study *study, double mapped_file_bytes)
 			: 0;
 	double charged = fingerprint_number(fingerprint, "memory.node_peak_bytes") +
 			 profile_number(profile, "beyond_peak_bytes") + tmpfs_bytes;
-	double doubt = fmax(profile_number(profile, "doubted_bytes") - tmpfs_bytes,
-			    missed_bytes(study, charged + mapped_file_bytes));
+	double doubt = fmax(profile_number(profile, "doubted_bytes") - tmpfs_bytes, 0) +
+		       fmax(missed_bytes(study, charged + mapped_file_bytes), 0);
 	bool is_bound = doubt > fmax(NOTABLE_DOUBT * charged, SMALLEST_DOUBT_BYTES);
 
 	fingerprint_set(fingerprint, "memory.charged_peak_bytes", json_count(charged));

@@ -24,7 +24,8 @@ enum {
 
 static struct daemon_options options = {.off_switch = "/nonexistent", .most_recordings = 4};
 static struct daemon served = {
-	&options, .sharing = {{[HELD_OPENINGS] = 1024, [HELD_LINKS] = 1024}, NO_OPTING},
+	&options,
+	.sharing = {{[HELD_OPENINGS] = 1024, [HELD_LINKS] = 1024, [HELD_INODES] = 1024}, NO_OPTING},
 	.accounts = MAP_OF(struct account, user), .most_queued_bytes = 1 << 20};
 /* The only process that a request can name. */
 static int sleeper;

@@ -43,7 +43,7 @@ def test_a_job_is_measured_alike_under_every_runtime(launch, runtime):
         assert fingerprint["io"][key] == steps["files"][key]
     assert fingerprint["memory"]["peak_bytes"] == approx(64 * MIB, rel=0.05)
     assert fingerprint["memory"]["charged_peak_bytes"] == approx(64 * MIB, rel=0.05)
-    assert fingerprint["runtime"]["peak_bytes"] > 0
+    assert (fingerprint["runtime"]["peak_bytes"] > 0) == bool(launcher.runtime)
     assert fingerprint["cpu"]["scalar_share"] > 0.9
     seconds = {
         part: share * fingerprint["budget_s"] for part, share in fingerprint["budget"].items()

@@ -210,6 +210,9 @@ void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns)
 
 	if (!process || process->ended_ns)
 		return;
+	/* What it may have copied can no longer be read. */
+	if (!footprint->counts_pages && process->group->members > 1)
+		footprint->total_bound = MAX(footprint->total_bound, footprint->total.most);
 	if (!footprint->counts_pages)
 		follow_size(footprint, process, -process->anonymous, 0);
 	/* Whoever was reading its /proc just then has freed its pages, uncounted. */
