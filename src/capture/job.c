@@ -291,14 +291,15 @@ static void take_sample(struct job *job, struct job_thread *thread,
 
 	if (process->row.runtime)
 		return;
+	/* Skipped samples too: the budget keeps more of the early ones. */
+	while (process->samples_by_cpu.count <= record->base.cpu)
+		array_push(&process->samples_by_cpu, {0});
+	process->samples_by_cpu.items[record->base.cpu]++;
 	process->changed |= samples_take(&job->samples, record, &process->mappings, &process->row,
 					 thread->last_ns, &key);
 	if (key.stack == STACK_SKIPPED)
 		return;
 	timeline_add_time(&job->timeline, key, thread->last_ns, thread->last_ns, record->period_ns);
-	while (process->samples_by_cpu.count <= record->base.cpu)
-		array_push(&process->samples_by_cpu, {0});
-	process->samples_by_cpu.items[record->base.cpu]++;
 }
 
 static void take_wait(struct job *job, struct job_thread *thread, const struct stack_record *record)
