@@ -1,4 +1,6 @@
 /* The most memory that the job held, and what a limit has to allow for it. */
+#include <sys/param.h>
+
 #include "analysis/study.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -42,6 +44,10 @@ static void describe_charge(const struct study *study, double mapped_file_bytes)
 	bool is_bound = doubt > fmax(NOTABLE_DOUBT * charged, SMALLEST_DOUBT_BYTES);
 
 	fingerprint_set(fingerprint, "memory.charged_peak_bytes", json_count(charged));
+	/* Brief processes that follow one another add up too, so the sum has a ceiling. */
+	fingerprint_set(
+		fingerprint, "memory.coinciding_peak_bytes",
+		json_count(charged + MIN(charged, profile_number(profile, "coinciding_bytes"))));
 	if (isnan(charged))
 		return;
 	fingerprint_set(fingerprint, "memory.peak_is_lower_bound", json_boolean(is_bound));
@@ -64,10 +70,11 @@ void describe_peak(struct study *study)
 			json_count(profile_number(profile, "runtime_peak_bytes")));
 	describe_nodes(study);
 	describe_charge(study, mapped_file_bytes);
-	for (const char *const *key = NAME_LIST(
-		     "memory.peak_bytes", "memory.node_peak_bytes", "memory.mapped_file_bytes",
-		     "memory.charged_peak_bytes", "memory.upper_bound_bytes",
-		     "memory.peak_is_lower_bound", "runtime.peak_bytes");
+	for (const char *const *key =
+		     NAME_LIST("memory.peak_bytes", "memory.node_peak_bytes",
+			       "memory.mapped_file_bytes", "memory.charged_peak_bytes",
+			       "memory.coinciding_peak_bytes", "memory.upper_bound_bytes",
+			       "memory.peak_is_lower_bound", "runtime.peak_bytes");
 	     *key; key++)
 		fingerprint_explain(fingerprint, *key,
 				    isnan(peak)

@@ -484,6 +484,8 @@ static void save_memory(struct job *job)
 			   footprint->total_peak - footprint->peak);
 	profile_put_number(job->writer, "doubted_bytes",
 			   MAX(footprint->total_bound - footprint->total_peak, 0));
+	profile_put_number(job->writer, "coinciding_bytes",
+			   MAX(footprint->coinciding_peak - footprint->total_peak, 0));
 	profile_put_number(job->writer, "runtime_peak_bytes",
 			   MAX(footprint->runtime_peak, footprint->of_runtimes));
 	if (footprint->counts_pages)

@@ -170,6 +170,7 @@ static const struct schema_key keys[] = {
 	{"memory.peak_is_lower_bound", KEY_FLAG},
 	{"memory.charged_peak_bytes", KEY_FIGURE},
 	{"memory.upper_bound_bytes", KEY_FIGURE},
+	{"memory.coinciding_peak_bytes", KEY_FIGURE},
 	{"memory.default_heap_limit_bytes", KEY_FIGURE},
 	{"memory.oom_kills", KEY_FIGURE},
 	{"memory.oom_limit_bytes", KEY_FIGURE},

@@ -107,7 +107,9 @@ static struct limit memory_limit(const struct job *job, struct need *needs)
 			? fmax(limit.value, memory_rule.least_factor * limit.seen + overhead_bytes)
 			: limit.value + overhead_bytes;
 	each_run (run, job)
-		limit.value = fmax(limit.value, run->heap_limit_bytes);
+		limit.value =
+			fmax(fmax(limit.value, run->heap_limit_bytes),
+			     memory_rule.least_factor * run->coinciding_bytes + overhead_bytes);
 	limit.value = rounded(job, RESOURCE_MEMORY, fmax(limit.value, LEAST_MEMORY_BYTES), MIB);
 	return limit;
 }

@@ -69,6 +69,7 @@ static void find_memory(struct demand *demand, const json_t *fingerprint)
 
 	need->seen = either(bound_bytes, either(NUMBER("memory.charged_peak_bytes"), held_bytes)) +
 		     fmax(NUMBER("memory.mapped_file_bytes"), 0);
+	demand->coinciding_bytes = NUMBER("memory.coinciding_peak_bytes");
 	/* Its heap was large enough under the limit that it had. */
 	if (NUMBER("memory.default_heap_limit_bytes") > 0)
 		demand->heap_limit_bytes =

@@ -35,6 +35,7 @@ struct demand {
 	struct need of[RESOURCE_COUNT];
 	double nodes, tasks, gpus; /* the last for each node, and 0 if none is known */
 	double cpu_s;		   /* NAN where the busiest phase is known, and not only the mean */
+	double coinciding_bytes;   /* had the highs of its processes come at once */
 	double heap_limit_bytes;   /* under which a default heap would be large enough */
 	double overhead_bytes;	   /* what the recorder and a container runtime took beside it */
 	bool is_peak_bounded;	   /* the memory that was seen is the most that it can have been */

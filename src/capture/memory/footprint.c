@@ -15,6 +15,8 @@
 #define DRIFT_RATIO 64
 /* Sizes and readings take about this long to correct the count. */
 #define CORRECTION_NS 2e9
+/* In another run, a process may end about this much later. */
+#define LINGERING_NS 1e9
 /* Of forked processes whose parent is not in the job. */
 #define ORPHANS_GROUP 1
 
@@ -367,7 +369,8 @@ static void anchor(void *item, void *until_ns)
 static void settle(struct footprint *footprint, int64_t until_ns, const struct page_changes *whole)
 {
 	item_list processes = map_list(&footprint->processes);
-	int64_t falls = 0, widest = 0, rise_of_runtimes = 0, page = footprint->page_bytes;
+	int64_t given_back = 0, falls = 0, widest = 0, rise_of_runtimes = 0,
+		page = footprint->page_bytes;
 
 	array_each (item, &processes) {
 		struct footprint_process *process = *item;
@@ -375,6 +378,10 @@ static void settle(struct footprint *footprint, int64_t until_ns, const struct p
 		if (process->group->is_runtime) {
 			rise_of_runtimes += process->rise;
 		} else {
+			bool is_gone = process->ended_ns && process->ended_ns <= until_ns;
+
+			footprint->lingering += is_gone ? process->most_taken : 0;
+			given_back += is_gone ? 0 : process->most_taken - process->taken;
 			falls += process->fall;
 			widest = MAX(widest, process->rise + process->fall);
 		}
@@ -395,6 +402,9 @@ static void settle(struct footprint *footprint, int64_t until_ns, const struct p
 	for (int kind = 0; kind < PAGE_KINDS; kind++)
 		footprint->pages[kind] += whole->net[kind] * page;
 	footprint_sum_up(footprint);
+	footprint->coinciding_peak =
+		MAX(footprint->coinciding_peak,
+		    footprint->total.least + given_back + footprint->lingering);
 	map_each(&footprint->groups, anchor, &until_ns);
 }
 
@@ -424,6 +434,8 @@ static void apply_count(struct footprint *footprint, const struct pages_record *
 	group->moved_ns = MAX(group->moved_ns, (int64_t)changes->resident_ns);
 	if (!process)
 		return;
+	process->most_taken = MAX(process->most_taken, process->taken + changes->rise * page);
+	process->taken = MAX(process->taken + net + changes->net[PAGES_SHARED] * page, 0);
 	process->rise += changes->rise * page;
 	process->fall += changes->fall * page;
 	observe(footprint, process, &changes->resident, changes->resident_ns, 0);
@@ -469,6 +481,7 @@ static void note_missed(struct footprint *footprint, const struct pages_record *
 	int64_t elapsed_ns = MAX((int64_t)whole->base.time_ns - footprint->counted_ns, 0);
 
 	footprint->missed = footprint->missed * exp(-elapsed_ns / CORRECTION_NS) + bytes;
+	footprint->lingering *= exp(-elapsed_ns / LINGERING_NS);
 	footprint->counted_ns = whole->base.time_ns;
 	if (bytes)
 		map_each(&footprint->groups, doubt_more, &bytes);

@@ -49,7 +49,8 @@ struct footprint_process {
 	size_t most_threads, most_cpus;
 	int64_t anonymous, shared, huge, page_tables;
 	int64_t most_anonymous, most_shared, most_file, kernel_peak;
-	int64_t net, rise, fall; /* since the last settling */
+	int64_t net, rise, fall;   /* since the last settling */
+	int64_t taken, most_taken; /* by itself, and not inherited */
 };
 
 struct footprint {
@@ -73,6 +74,8 @@ struct footprint {
 	int64_t most_at_last_tick, next_check_ns;
 	/* The highest so far; the first only since footprint_take_peak. */
 	int64_t recent_peak, peak, total_peak, total_bound, tmpfs_peak, runtime_peak, most_file;
+	int64_t coinciding_peak; /* had the highs of all processes come at once */
+	int64_t lingering;	 /* of those that have just ended */
 };
 
 enum descent {

@@ -38,7 +38,8 @@ static const struct {
 };
 
 #define HELD_FACTS                                                                                 \
-	NAME_LIST("beyond_peak_bytes", "doubted_bytes", "runtime_peak_bytes", "tmpfs_bytes")
+	NAME_LIST("beyond_peak_bytes", "doubted_bytes", "coinciding_bytes", "runtime_peak_bytes",  \
+		  "tmpfs_bytes")
 
 static double combine(enum rule rule, double before, double value)
 {
