@@ -12,6 +12,7 @@
 #define FEWEST_BYTES 65536
 #define SUSTAINED_SHARE 0.05
 #define REAL_COMPUTE_SHARE 0.1
+#define VACANT_SHARE 0.1
 #define LONGEST_STARTUP_SHARE 0.25
 #define LONGEST_FINISH_SHARE 0.1
 
@@ -183,11 +184,19 @@ static void name_io(struct phases *phases)
 	}
 }
 
+/* A container's start-up, which a moment of the application's has named. */
+static bool is_vacant(const struct phase *phase)
+{
+	return occupied_s(phase) < VACANT_SHARE * phase->length_s;
+}
+
 static bool belong_together(const struct phases *phases, const struct phase *a,
 			    const struct phase *b)
 {
 	struct segment_point first = point_of(phases, a), second = point_of(phases, b);
 
+	if (is(a, "compute") && !a->first && is_vacant(a) && !is_vacant(b))
+		return false;
 	return is(a, b->name) &&
 	       (!is(a, "compute") || budget_largest(&a->budget) == budget_largest(&b->budget) ||
 		segment_distance(first.values, second.values) < ALIKE_DISTANCE);
