@@ -212,11 +212,12 @@ void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns)
 
 	if (!process || process->ended_ns)
 		return;
-	/* What it may have copied can no longer be read. */
-	if (!footprint->counts_pages && process->group->members > 1)
-		footprint->total_bound = MAX(footprint->total_bound, footprint->total.most);
-	if (!footprint->counts_pages)
+	if (!footprint->counts_pages) {
+		/* What it may have copied can no longer be read. */
+		if (process->group->members > 1)
+			footprint->total_bound = MAX(footprint->total_bound, footprint->total.most);
 		follow_size(footprint, process, -process->anonymous, 0);
+	}
 	/* Whoever was reading its /proc just then has freed its pages, uncounted. */
 	process->group->doubt += process->anonymous / DRIFT_RATIO;
 	process->group->reading.end_ns = 0;
@@ -374,19 +375,18 @@ static void settle(struct footprint *footprint, int64_t until_ns, const struct p
 
 	array_each (item, &processes) {
 		struct footprint_process *process = *item;
+		bool is_gone = process->ended_ns && process->ended_ns <= until_ns;
 
 		if (process->group->is_runtime) {
 			rise_of_runtimes += process->rise;
 		} else {
-			bool is_gone = process->ended_ns && process->ended_ns <= until_ns;
-
 			footprint->lingering += is_gone ? process->most_taken : 0;
 			given_back += is_gone ? 0 : process->most_taken - process->taken;
 			falls += process->fall;
 			widest = MAX(widest, process->rise + process->fall);
 		}
 		process->net = process->rise = process->fall = 0;
-		if (process->ended_ns && process->ended_ns <= until_ns)
+		if (is_gone)
 			remove_process(footprint, process);
 	}
 	array_free(&processes);
@@ -474,15 +474,21 @@ static void doubt_more(void *group, void *bytes)
 	((struct fork_group *)group)->doubt += *(int64_t *)bytes;
 }
 
+static void age(struct footprint *footprint, int64_t until_ns)
+{
+	int64_t elapsed_ns = MAX(until_ns - footprint->counted_ns, 0);
+
+	footprint->missed *= exp(-elapsed_ns / CORRECTION_NS);
+	footprint->lingering *= exp(-elapsed_ns / LINGERING_NS);
+	footprint->counted_ns = until_ns;
+}
+
 /* While a hook is preempted, the kernel skips it for all others on that CPU. */
 static void note_missed(struct footprint *footprint, const struct pages_record *whole)
 {
 	int64_t bytes = whole->skipped_runs * footprint->page_bytes;
-	int64_t elapsed_ns = MAX((int64_t)whole->base.time_ns - footprint->counted_ns, 0);
 
-	footprint->missed = footprint->missed * exp(-elapsed_ns / CORRECTION_NS) + bytes;
-	footprint->lingering *= exp(-elapsed_ns / LINGERING_NS);
-	footprint->counted_ns = whole->base.time_ns;
+	footprint->missed += bytes;
 	if (bytes)
 		map_each(&footprint->groups, doubt_more, &bytes);
 }
@@ -498,6 +504,7 @@ void footprint_count(struct footprint *footprint, const struct pages_record *rec
 	array_each (arrived, &footprint->arrived)
 		apply_count(footprint, arrived);
 	footprint->arrived.count = 0;
+	age(footprint, until_ns);
 	note_missed(footprint, record);
 	map_each(&footprint->groups, apply_reading, &until_ns);
 	settle(footprint, until_ns, &record->changes);
