@@ -1,6 +1,7 @@
 #include "capture/probes/kernel_memory.h"
 
 #include <bpf/libbpf.h>
+#include <sys/param.h>
 
 #include "probes.skel.h"
 
@@ -60,4 +61,24 @@ struct kernel_memory kernel_memory_of(const struct loaded_probes *loaded)
 	if (bpf_map__autocreate(threads))
 		memory.thread_bytes = power_of_two(entry_bytes(threads)) + STORAGE_HEADER_BYTES;
 	return memory;
+}
+
+static size_t table_bytes(const struct kernel_memory *memory)
+{
+	return memory->opening_entries * memory->opening_bytes +
+	       memory->link_entries * memory->link_bytes;
+}
+
+size_t kernel_memory_bytes(struct kernel_memory *memory, size_t threads, size_t open_files)
+{
+	/* An entry outlasts its file, and only a sweep counts those. */
+	memory->opening_entries = MAX(memory->opening_entries, open_files);
+	return memory->fixed_bytes + threads * memory->thread_bytes + table_bytes(memory);
+}
+
+void kernel_memory_limit(const struct kernel_memory *memory, struct probes_bpf *object,
+			 size_t crowded_bytes, size_t full_bytes)
+{
+	object->bss->tables_are_crowded = table_bytes(memory) > crowded_bytes;
+	object->bss->tables_are_full = table_bytes(memory) > full_bytes;
 }

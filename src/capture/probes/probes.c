@@ -14,10 +14,9 @@
 #include "capture/probes/own_rings.h"
 #include "capture/probes/page_counts.h"
 #include "capture/probes/spool.h"
+#include "capture/probes/walks.h"
 #include "probes.skel.h"
 
-#define WALK_STEP_RECORDS 64
-#define MOST_WALKED_AT_ONCE 400
 #define SHORTEST_COUNTING_NS (8 * MILLISECOND_NS)
 
 const char *const level_names[LEVEL_COUNT] = {
@@ -43,8 +42,6 @@ struct recording {
 	struct page_reader pages;
 };
 
-typedef ARRAY(struct record) record_list;
-
 struct probes {
 	struct loaded_probes loaded;
 	struct spool *spool;
@@ -57,7 +54,6 @@ struct probes {
 	struct own_rings own_rings;
 	uint64_t secret;
 	struct kernel_memory memory;
-	size_t opening_entries, link_entries;
 };
 
 enum level level_named(const char *name)
@@ -335,36 +331,6 @@ bool probes_claim(struct probes *probes, uint32_t id, pid_t pid, enum claim_kind
 	return claim(probes, pid, (struct claim){id, kind}, error);
 }
 
-/* `take` empties the list when it has grown long, and may be NULL. */
-static void walk_threads(struct probes *probes, enum hook hook, record_list *records,
-			 void (*take)(struct probes *, record_list *))
-{
-	if (!(probes->loaded.engaged & HOOK_BIT(hook)))
-		return;
-
-	const struct probes_bpf *holder = probes->loaded.holders[hook];
-	AUTO_CLOSE int walk = bpf_iter_create(bpf_link__fd(
-		hook == HOOK_WALK ? holder->links.on_walk : holder->links.on_adoption));
-	size_t used = 0;
-
-	for (ssize_t got = 1; walk >= 0 && (got > 0 || (got < 0 && errno == EAGAIN));) {
-		if (used == records->capacity * sizeof(struct record) && take &&
-		    records->capacity >= MOST_WALKED_AT_ONCE) {
-			records->count = records->capacity;
-			take(probes, records);
-			used = 0;
-		} else if (used == records->capacity * sizeof(struct record)) {
-			records->capacity = records->capacity * 2 + WALK_STEP_RECORDS;
-			records->items = alloc_resize(records->items, records->capacity,
-						      sizeof(struct record));
-		}
-		got = read(walk, (char *)records->items + used,
-			   records->capacity * sizeof(struct record) - used);
-		used += MAX(got, 0);
-	}
-	records->count = used / sizeof(struct record);
-}
-
 static int64_t wanted_since_ns(uint32_t id, void *context)
 {
 	const struct probes *probes = context;
@@ -386,7 +352,7 @@ static void clear_leftovers(struct probes *probes)
 	record_list records = {0};
 	byte_list openings = {0};
 
-	walk_threads(probes, HOOK_WALK, &records, NULL);
+	walk_threads(&probes->loaded, HOOK_WALK, &records, NULL, NULL);
 	tables_sweep_openings(&sweep, &openings);
 	array_free(&openings);
 	array_free(&records);
@@ -402,7 +368,7 @@ static bool adopt_some(struct probes *probes, uint32_t recording, const pid_t *p
 	       claim(probes, pids[claimed], (struct claim){recording, CLAIM_PROCESS}, error))
 		claimed++;
 	probes_collect(probes);
-	walk_threads(probes, HOOK_ADOPTION, &records, NULL);
+	walk_threads(&probes->loaded, HOOK_ADOPTION, &records, NULL, NULL);
 	for (size_t i = 0; i < claimed; i++)
 		withdraw_claim(probes, recording, pids[i]);
 	array_each (record, &records) {
@@ -503,26 +469,17 @@ void probes_collect(struct probes *probes)
 			bpf_map__fd(probes->loaded.object->maps.own_rings));
 }
 
-static size_t table_bytes(const struct probes *probes)
-{
-	return probes->opening_entries * probes->memory.opening_bytes +
-	       probes->link_entries * probes->memory.link_bytes;
-}
-
 size_t probes_kernel_bytes(struct probes *probes, size_t threads, size_t open_files)
 {
-	/* An entry outlasts its file, and only a sweep counts those. */
-	probes->opening_entries = MAX(probes->opening_entries, open_files);
-	return probes->memory.fixed_bytes + probes->own_rings.bytes +
-	       threads * probes->memory.thread_bytes + table_bytes(probes);
+	return kernel_memory_bytes(&probes->memory, threads, open_files) + probes->own_rings.bytes;
 }
 
 void probes_limit(struct probes *probes, struct probes_limits limits)
 {
 	spool_limit(probes->spool, limits.backlog_bytes, limits.backlog_disk_bytes);
 	probes->own_rings.most_bytes = limits.own_ring_bytes;
-	probes->loaded.object->bss->tables_are_crowded = table_bytes(probes) > limits.crowded_bytes;
-	probes->loaded.object->bss->tables_are_full = table_bytes(probes) > limits.table_bytes;
+	kernel_memory_limit(&probes->memory, probes->loaded.object, limits.crowded_bytes,
+			    limits.table_bytes);
 }
 
 void probes_ask(struct probes *probes, uint32_t id, int64_t since_ns)
@@ -546,7 +503,7 @@ static void forget_asking(void *recording, void *context)
 }
 
 /* In both, the ring comes first. It then has the start of every thread and opening in the list. */
-static void pass_on_threads(struct probes *probes, record_list *records)
+static void pass_on_threads(record_list *records, void *probes)
 {
 	probes_collect(probes);
 	array_each (record, records) {
@@ -574,12 +531,12 @@ void probes_collect_all(struct probes *probes)
 	record_list records = {0};
 	byte_list openings = {0};
 
-	probes->opening_entries = tables_sweep_openings(&sweep, &openings);
-	walk_threads(probes, HOOK_WALK, &records, pass_on_threads);
+	probes->memory.opening_entries = tables_sweep_openings(&sweep, &openings);
+	walk_threads(&probes->loaded, HOOK_WALK, &records, pass_on_threads, probes);
 	probes->page_counts.read_ns = 0;
-	pass_on_threads(probes, &records);
+	pass_on_threads(&records, probes);
 	pass_on_openings(&openings, probes);
-	probes->link_entries = tables_sweep_links(&sweep);
+	probes->memory.link_entries = tables_sweep_links(&sweep);
 	if (probes->has_ended_one)
 		tables_sweep_inodes(&sweep);
 	probes->has_ended_one = false;

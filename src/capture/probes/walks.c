@@ -1,0 +1,40 @@
+#include "capture/probes/walks.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "probes.skel.h"
+
+#define WALK_STEP_RECORDS 64
+#define MOST_WALKED_AT_ONCE 400
+
+void walk_threads(const struct loaded_probes *loaded, enum hook hook, record_list *records,
+		  record_taker *take, void *context)
+{
+	if (!(loaded->engaged & HOOK_BIT(hook)))
+		return;
+
+	const struct probes_bpf *holder = loaded->holders[hook];
+	AUTO_CLOSE int walk = bpf_iter_create(bpf_link__fd(
+		hook == HOOK_WALK ? holder->links.on_walk : holder->links.on_adoption));
+	size_t used = 0;
+
+	for (ssize_t got = 1; walk >= 0 && (got > 0 || (got < 0 && errno == EAGAIN));) {
+		if (used == records->capacity * sizeof(struct record) && take &&
+		    records->capacity >= MOST_WALKED_AT_ONCE) {
+			records->count = records->capacity;
+			take(records, context);
+			used = 0;
+		} else if (used == records->capacity * sizeof(struct record)) {
+			records->capacity = records->capacity * 2 + WALK_STEP_RECORDS;
+			records->items = alloc_resize(records->items, records->capacity,
+						      sizeof(struct record));
+		}
+		got = read(walk, (char *)records->items + used,
+			   records->capacity * sizeof(struct record) - used);
+		used += MAX(got, 0);
+	}
+	records->count = used / sizeof(struct record);
+}
