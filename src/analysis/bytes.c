@@ -47,8 +47,17 @@ static void describe_transport(const struct study *study, enum transport transpo
 
 static void describe_network(const struct study *study)
 {
-	double sent = 0, received = 0;
+	double sent = counter_total(study, COUNTER_OTHER_SENT_BYTES),
+	       received = counter_total(study, COUNTER_OTHER_RECEIVED_BYTES);
 
+	if (profile_number(study->profile, "counts_other_sockets") > 0)
+		fingerprint_set(study->fingerprint, "network.other",
+				json_pack("{s:o, s:o}", "sent_bytes", json_count(sent),
+					  "received_bytes", json_count(received)));
+	else
+		fingerprint_withhold(
+			study->fingerprint, "network.other",
+			"the whorl that made this profile did not count other sockets");
 	for (int transport = 0; transport < TRANSPORT_CROSS_MEMORY; transport++) {
 		describe_transport(study, transport);
 		sent += counter_total(study, TRAFFIC_COUNTER(transport, TRAFFIC_SENT_BYTES));

@@ -97,6 +97,9 @@ enum counter {
 	COUNTER_OPAQUE_SOCKET_CALLS,
 	COUNTER_OPAQUE_METADATA_CALLS, /* requests of io_uring that moved no bytes, or failed */
 	COUNTER_RING_CALLS,	       /* into io_uring */
+	/* Through sockets of no transport above: raw, packet, netlink, SCTP, vsock and the like. */
+	COUNTER_OTHER_RECEIVED_BYTES,
+	COUNTER_OTHER_SENT_BYTES,
 	COUNTER_TRAFFIC,
 	COUNTER_COUNT = COUNTER_TRAFFIC + TRANSPORT_COUNT * TRAFFIC_COUNTER_COUNT,
 };

@@ -5,6 +5,7 @@
 #include "bpf/containers.bpf.h"
 #include "bpf/links.bpf.h"
 
+#define SOCKET_RAW 3
 #define PROTOCOL_TCP 6
 #define PROTOCOL_UDP 17
 #define PROTOCOL_MPTCP 262
@@ -22,7 +23,8 @@ static __always_inline __u32 transport_of(struct sock *socket)
 
 	if (family == FAMILY_UNIX)
 		return TRANSPORT_UNIX;
-	if (family != FAMILY_INET && family != FAMILY_INET6)
+	if ((family != FAMILY_INET && family != FAMILY_INET6) ||
+	    BPF_CORE_READ_BITFIELD_PROBED(socket, sk_type) == SOCKET_RAW)
 		return TRANSPORT_COUNT;
 
 	__u16 protocol = BPF_CORE_READ_BITFIELD_PROBED(socket, sk_protocol);
@@ -47,8 +49,10 @@ static __always_inline __u32 size_class_of(__u64 bytes)
 static __always_inline void count_message(struct thread *thread, __u32 transport, __u64 peer,
 					  enum direction direction, __u64 bytes)
 {
-	if (transport >= TRANSPORT_COUNT)
+	if (transport >= TRANSPORT_COUNT) {
+		count(thread, COUNTER_OTHER_RECEIVED_BYTES + direction, bytes);
 		return;
+	}
 	count_on_link(thread, transport, peer, direction == OUTWARD, bytes);
 	count(thread,
 	      TRAFFIC_COUNTER(transport,

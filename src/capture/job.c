@@ -166,6 +166,8 @@ static int series_of(int counter)
 {
 	if (counter == COUNTER_READ_BYTES || counter == COUNTER_WRITE_BYTES)
 		return counter == COUNTER_READ_BYTES ? SERIES_READ : SERIES_WRITTEN;
+	if (counter == COUNTER_OTHER_SENT_BYTES || counter == COUNTER_OTHER_RECEIVED_BYTES)
+		return counter == COUNTER_OTHER_SENT_BYTES ? SERIES_SENT : SERIES_RECEIVED;
 	for (int transport = 0; transport < TRANSPORT_CROSS_MEMORY; transport++) {
 		if (counter == TRAFFIC_COUNTER(transport, TRAFFIC_SENT_BYTES))
 			return SERIES_SENT;

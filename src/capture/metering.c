@@ -43,7 +43,8 @@ void metering_publish(struct metering *metering, const struct batch *batch, stru
 	struct recording_losses lost = source_losses(source);
 	bool sees_sockets =
 		!source_absence(source, HOOK_CALLS) || !source_absence(source, HOOK_SOCKET_LENGTHS);
-	double sent = sees_sockets ? 0 : NAN, received = sent;
+	double sent = sees_sockets ? (double)job->totals[COUNTER_OTHER_SENT_BYTES] : NAN;
+	double received = sees_sockets ? (double)job->totals[COUNTER_OTHER_RECEIVED_BYTES] : NAN;
 
 	for (int transport = 0; transport < TRANSPORT_CROSS_MEMORY; transport++) {
 		sent += job->totals[TRAFFIC_COUNTER(transport, TRAFFIC_SENT_BYTES)];

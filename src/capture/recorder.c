@@ -63,6 +63,7 @@ static void use_probes(struct recorder *recorder)
 
 	profile_put_text(recorder->writer, "mode", "ebpf");
 	profile_put_text(recorder->writer, "level", level_names[source->level]);
+	profile_put_number(recorder->writer, "counts_other_sockets", true);
 	for (int hook = 0; hook < HOOK_COUNT; hook++)
 		if (source_absence(source, hook))
 			profile_put_absence(recorder->writer, hooks[hook].name,

@@ -208,6 +208,9 @@ static const struct schema_key keys[] = {
 	TRANSPORT_KEYS("network.tcp"),
 	TRANSPORT_KEYS("network.udp"),
 	TRANSPORT_KEYS("network.unix"),
+	{"network.other", KEY_SECTION},
+	{"network.other.sent_bytes", KEY_FIGURE},
+	{"network.other.received_bytes", KEY_FIGURE},
 	TRANSPORT_KEYS("network.cross_memory"),
 
 	{"links", KEY_SECTION},

@@ -123,6 +123,8 @@ static const char *const counters[COUNTER_COUNT] = {
 	[COUNTER_OPAQUE_SOCKET_CALLS] = "opaque_socket_calls",
 	[COUNTER_OPAQUE_METADATA_CALLS] = "opaque_metadata_calls",
 	[COUNTER_RING_CALLS] = "ring_calls",
+	[COUNTER_OTHER_RECEIVED_BYTES] = "other_received_bytes",
+	[COUNTER_OTHER_SENT_BYTES] = "other_sent_bytes",
 	TRAFFIC_NAMES(TRANSPORT_TCP, "tcp"),
 	TRAFFIC_NAMES(TRANSPORT_UDP, "udp"),
 	TRAFFIC_NAMES(TRANSPORT_UNIX, "unix"),

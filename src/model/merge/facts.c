@@ -27,7 +27,7 @@ static const struct {
 	 NAME_LIST("mapped_file_bytes", "interrupt_ns", "end_doubt_ns", "attached", "has_script",
 		   "is_scripted", "restarts", "job_nodes", "job_cpus", "step_tasks", "time_limit_s",
 		   "requested_bytes", "recorder_peak_bytes", "unseen_bytes")},
-	{RULE_LEAST, NAME_LIST("recorder_budget_bytes")},
+	{RULE_LEAST, NAME_LIST("recorder_budget_bytes", "counts_other_sockets")},
 	{RULE_SUM_OF_NODES,
 	 NAME_LIST("allocated_cpus", "allocated_cores", "requested_cpus", "requested_gpus")},
 	{RULE_FIRST, NAME_LIST("command", "name", "job_name", "partition", "user", "node", "kernel",
