@@ -45,6 +45,14 @@ typedef struct {
 	long counter;
 } atomic_long_t;
 
+typedef struct {
+	int counter;
+} atomic_t;
+
+typedef struct {
+	atomic_t refs;
+} refcount_t;
+
 struct ns_common {
 	unsigned int inum;
 };
@@ -192,6 +200,16 @@ struct file {
 	void *private_data;
 	unsigned int f_flags;
 	__s64 f_pos;
+	struct hlist_head *f_ep;
+};
+
+struct pipe_inode_info {
+	unsigned int head, tail, ring_size;
+	struct page *tmp_page[2];
+};
+
+struct pipe_inode_info___one_spare {
+	struct page *tmp_page;
 };
 
 struct backing_file {
@@ -278,7 +296,12 @@ struct in6_addr {
 	} in6_u;
 };
 
+struct proto {
+	unsigned int obj_size;
+};
+
 struct sock_common {
+	struct proto *skc_prot;
 	unsigned short skc_family;
 	__u32 skc_daddr, skc_rcv_saddr;
 	__u16 skc_dport, skc_num;
@@ -290,6 +313,13 @@ struct sock {
 	__u16 sk_protocol, sk_type;
 	__u8 sk_kern_sock : 1;
 	struct pid *sk_peer_pid;
+	struct socket *sk_socket;
+	struct mem_cgroup *sk_memcg;
+	refcount_t sk_wmem_alloc;
+	int sk_wmem_queued, sk_forward_alloc;
+	struct {
+		atomic_t rmem_alloc;
+	} sk_backlog;
 };
 
 struct socket {

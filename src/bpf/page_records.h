@@ -59,7 +59,13 @@ struct pages_record {
 	struct file_record base;
 	__u64 group;
 	__u64 skipped_runs; /* of the hooks, for any process of the node; in the last record */
+	__u64 buffer_bytes; /* likewise: all that is behind the recording's descriptors */
 	struct page_changes changes;
+};
+
+/* The kernel memory behind one table of descriptors, less what was counted for another. */
+struct buffer_count {
+	__u64 recording, bytes;
 };
 
 /* An inode of shared memory or tmpfs, keyed by the address of its page cache. */

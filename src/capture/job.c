@@ -23,6 +23,7 @@ void job_init(struct job *job, struct profile_writer *writer, const struct libra
 	};
 	timeline_init(&job->timeline, writer);
 	footprint_init(&job->footprint);
+	tmpfs_inodes_init(&job->tmpfs_inodes);
 	samples_init(&job->samples, writer, libraries, &job->budget);
 	files_init(&job->files, writer);
 	talk_init(&job->talk, writer);
@@ -46,6 +47,7 @@ void job_free(struct job *job)
 	timeline_free(&job->timeline);
 	containers_free(&job->containers);
 	footprint_free(&job->footprint);
+	tmpfs_inodes_free(&job->tmpfs_inodes);
 	samples_free(&job->samples);
 	files_free(&job->files);
 	talk_free(&job->talk);
@@ -402,6 +404,8 @@ static void take_file(const struct file_record *record, void *context)
 	/* The first reading after the end has the job's last moments. */
 	if (record->type == RECORD_PAGES &&
 	    job->footprint.counted_ns - job->start_ns < job->end_ns) {
+		if (!((const struct pages_record *)record)->group)
+			job->footprint.inodes = tmpfs_inodes_bytes(&job->tmpfs_inodes);
 		footprint_count(&job->footprint, (const void *)record);
 		timeline_note_memory(&job->timeline, job->timeline.latest_ns,
 				     footprint_take_peak(&job->footprint));
@@ -415,6 +419,7 @@ static void take_file(const struct file_record *record, void *context)
 
 	const struct job_process *process = map_find(&job->processes, &record->who.process);
 
+	tmpfs_inodes_note(&job->tmpfs_inodes, (const void *)record);
 	files_take_path(&job->files, (const void *)record, process ? &process->row : NULL);
 }
 
@@ -445,6 +450,8 @@ void job_tick(struct job *job, int64_t time_ns)
 {
 	cpu_budget_earn(&job->budget, time_ns, job->running_ns);
 	job->footprint.threads = job->threads.count;
+	if (!job->footprint.counts_pages)
+		job->footprint.inodes = tmpfs_inodes_bytes(&job->tmpfs_inodes);
 	footprint_settle(&job->footprint);
 	smaps_resolve_doubt(&job->footprint, &job->budget);
 	timeline_note_memory(&job->timeline, time_ns, footprint_take_peak(&job->footprint));

@@ -6,6 +6,7 @@
 #include "capture/ending.h"
 #include "capture/files/files.h"
 #include "capture/memory/footprint.h"
+#include "capture/memory/tmpfs_inodes.h"
 #include "capture/samples.h"
 #include "capture/talk.h"
 #include "capture/timeline.h"
@@ -54,6 +55,7 @@ struct job {
 	struct timeline timeline;
 	struct containers containers;
 	struct footprint footprint;
+	struct tmpfs_inodes tmpfs_inodes;
 	struct samples samples;
 	struct files files;
 	struct talk talk;

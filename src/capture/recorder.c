@@ -46,7 +46,7 @@ static void fail(struct recorder *recorder)
 static void use_proc(struct recorder *recorder, const struct error *refusal)
 {
 	recorder->uses_proc = true;
-	recorder->job.footprint.counts_pages = false;
+	recorder->job.footprint.counts_pages = recorder->job.tmpfs_inodes.sees_calls = false;
 	source_close(&recorder->source);
 	profile_put_text(recorder->writer, "mode", "proc");
 	profile_put_text(recorder->writer, "level", NULL);
@@ -69,6 +69,7 @@ static void use_probes(struct recorder *recorder)
 			profile_put_absence(recorder->writer, hooks[hook].name,
 					    source_absence(source, hook));
 	recorder->job.footprint.counts_pages = !source_absence(source, HOOK_PAGES);
+	recorder->job.tmpfs_inodes.sees_calls = !source_absence(source, HOOK_CALLS);
 	recorder->job.files.is_tracing = !source_absence(source, HOOK_CALL_STARTS);
 	if (!source_absence(source, HOOK_MAPS_QUERY))
 		stacks_allow_queries(recorder->job.samples.stacks);

@@ -64,8 +64,10 @@ struct footprint {
 	ARRAY(struct pages_record) arrived;
 	int64_t pages[PAGE_KINDS];
 	struct range mapped_shared, huge;
+	int64_t buffers;     /* and all else that the kernel keeps behind descriptors */
+	struct range inodes; /* on tmpfs; the caller keeps it up to date */
 
-	/* As of the last settling. The total adds tmpfs, page tables and kernel stacks. */
+	/* As of the last settling. The total adds tmpfs, and what the kernel keeps for the job. */
 	struct range held, total;
 	int64_t of_runtimes;
 	/* Pages that the hooks missed lately, and how far that can have put the count off. */

@@ -122,6 +122,7 @@ static void configure(struct probes_bpf *object, const struct recipe *recipe)
 	object->rodata->own_pid_namespace = process_visible_namespace();
 	/* An arm64 stack is at least a page, which may be 64 KiB. */
 	object->rodata->kernel_stack_bytes = MAX(KERNEL_STACK_BYTES, sysconf(_SC_PAGESIZE));
+	object->rodata->page_bytes = sysconf(_SC_PAGESIZE);
 	object->rodata->use_loop = set & HOOK_BIT(HOOK_LOOP);
 	object->rodata->is_counting_files = set & HOOK_BIT(HOOK_CALLS);
 	object->rodata->is_counting_pages = set & HOOK_BIT(HOOK_PAGES);

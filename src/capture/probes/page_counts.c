@@ -82,6 +82,7 @@ void page_counts_read(struct page_counts *counts, struct probes_bpf *object,
 			&counts->records.items[counts->records.count - readers->count + i];
 
 		whole->skipped_runs = skipped_runs - counts->skipped_runs;
+		whole->buffer_bytes = readers->items[i]->buffer_bytes;
 		for (int kind = 0; kind < PAGE_KINDS; kind++)
 			readers->items[i]->last.net[kind] += whole->changes.net[kind];
 	}

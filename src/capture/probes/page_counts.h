@@ -12,6 +12,7 @@ struct probes_bpf;
 struct page_reader {
 	uint32_t recording;
 	struct page_batch last;
+	uint64_t buffer_bytes;
 };
 
 typedef ARRAY(struct page_reader *) page_reader_list;

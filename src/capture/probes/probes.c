@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "capture/probes/buffers.h"
 #include "capture/probes/kernel_memory.h"
 #include "capture/probes/own_rings.h"
 #include "capture/probes/page_counts.h"
@@ -47,6 +48,7 @@ struct probes {
 	struct spool *spool;
 	struct map recordings;
 	struct page_counts page_counts;
+	struct buffer_walks buffer_walks;
 	bool has_ended_one; /* since the table of inodes was swept */
 	uint32_t last_recording;
 	newcomer_greeter *greet;
@@ -443,6 +445,7 @@ static void read_page_counts(struct probes *probes)
 	page_reader_list readers = {0};
 
 	map_each(&probes->recordings, list_reader, &readers);
+	buffers_read(&probes->buffer_walks, &probes->loaded, &readers);
 	page_counts_read(&probes->page_counts, probes->loaded.object, &readers,
 			 loader_skipped_runs(&probes->loaded, HOOK_PAGES));
 	array_free(&readers);
@@ -454,7 +457,8 @@ void probes_collect(struct probes *probes)
 	struct page_counts *counts = &probes->page_counts;
 
 	if (probes->loaded.engaged & HOOK_BIT(HOOK_PAGES) &&
-	    clock_now_ns() >= counts->read_ns + SHORTEST_COUNTING_NS)
+	    (clock_now_ns() >= counts->read_ns + SHORTEST_COUNTING_NS ||
+	     buffers_are_due(&probes->buffer_walks, &probes->loaded)))
 		read_page_counts(probes);
 	spool_collect(probes->spool, take_from_ring, probes);
 	array_each (record, &counts->records) {

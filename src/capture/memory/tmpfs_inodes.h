@@ -1,0 +1,29 @@
+/*
+ * The inodes and dentries of a job's files on tmpfs, which the kernel cannot evict. The file system
+ * tells how many it has gained, and the job's calls on it how many of those can be the job's.
+ */
+#pragma once
+
+#include "base/array.h"
+#include "bpf/file_records.h"
+#include "capture/memory/footprint.h"
+
+struct tmpfs_mount {
+	uint32_t device;
+	char *path; /* NULL until it is found */
+	pid_t user; /* the last to make a call on it */
+	int64_t calls, inodes_before, next_search_ns;
+	struct range inodes;
+};
+
+struct tmpfs_inodes {
+	bool sees_calls;
+	ARRAY(struct tmpfs_mount) mounts;
+};
+
+/* Before the job starts. */
+void tmpfs_inodes_init(struct tmpfs_inodes *tmpfs);
+void tmpfs_inodes_free(struct tmpfs_inodes *tmpfs);
+void tmpfs_inodes_note(struct tmpfs_inodes *tmpfs, const struct path_record *record);
+/* Without the calls, all may be another job's. */
+struct range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs);

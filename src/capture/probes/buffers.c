@@ -1,0 +1,77 @@
+#include "capture/probes/buffers.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "probes.skel.h"
+
+#define NOTABLE_BYTES (1 << 20)
+#define SMALLEST_STEP_BYTES (2 << 20)
+#define LARGEST_STEP_BYTES (1ULL << 40)
+/* While buffers grow, they are walked each time that they may have gained one part in so many. */
+#define STEPS_PER_PEAK 50
+/* Otherwise walks take one part in so many of a core. */
+#define REST_PER_WALK 200
+#define STEP_COUNTS 256
+
+static uint64_t walk(const struct loaded_probes *loaded, const page_reader_list *readers)
+{
+	AUTO_CLOSE int tasks =
+		bpf_iter_create(bpf_link__fd(loaded->holders[HOOK_WALK]->links.on_buffer_walk));
+	struct buffer_count counts[STEP_COUNTS];
+	uint64_t total = 0;
+
+	loaded->object->bss->buffer_walk++;
+	array_each (reader, readers)
+		(*reader)->buffer_bytes = 0;
+	for (ssize_t got = 1; tasks >= 0 && (got > 0 || (got < 0 && errno == EAGAIN));) {
+		got = read(tasks, counts, sizeof(counts));
+		for (size_t i = 0; i < MAX(got, 0) / sizeof(*counts); i++) {
+			total += counts[i].bytes;
+			array_each (reader, readers)
+				if ((*reader)->recording == counts[i].recording)
+					(*reader)->buffer_bytes += counts[i].bytes;
+		}
+	}
+	return total;
+}
+
+bool buffers_are_due(const struct buffer_walks *walks, const struct loaded_probes *loaded)
+{
+	return walks->step_bytes && !loaded->object->bss->kernel_pages_alarm;
+}
+
+void buffers_read(struct buffer_walks *walks, const struct loaded_probes *loaded,
+		  const page_reader_list *readers)
+{
+	if (!(loaded->engaged & HOOK_BIT(HOOK_WALK)))
+		return;
+
+	uint64_t page = sysconf(_SC_PAGESIZE), pages = loaded->object->bss->kernel_pages;
+	bool is_due = buffers_are_due(walks, loaded), has_grown = false;
+	bool is_quiet = !is_due && pages == walks->seen_pages;
+
+	walks->seen_pages = pages;
+	if (is_due || (MAX(walks->bytes, (pages - walks->walked_pages) * page) >= NOTABLE_BYTES &&
+		       clock_now_ns() >= walks->rest_until_ns)) {
+		int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		walks->walked_pages = pages;
+		walks->bytes = walk(loaded, readers);
+		walks->rest_until_ns =
+			clock_now_ns() +
+			(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) * REST_PER_WALK;
+		has_grown = walks->bytes >= walks->most_bytes + NOTABLE_BYTES;
+	}
+	if (has_grown || is_quiet)
+		walks->most_bytes = walks->bytes;
+	/* Pages that only pass through, as in any pipeline, ring the alarm ever more seldom. */
+	if (has_grown || is_quiet || !walks->step_bytes)
+		walks->step_bytes = MAX(walks->bytes / STEPS_PER_PEAK, SMALLEST_STEP_BYTES);
+	else if (is_due)
+		walks->step_bytes = MIN(2 * walks->step_bytes, LARGEST_STEP_BYTES);
+	loaded->object->bss->kernel_pages_alarm = pages + walks->step_bytes / page;
+}
