@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bpf/address_spaces.bpf.h"
 #include "bpf/shmem.bpf.h"
 
 #define GFP_MOVABLE 0x8 /* set for all pages of processes and of the page cache */
@@ -80,6 +81,12 @@ int on_page_allocation(__u64 *context)
 	return 0;
 }
 
+static __always_inline void release_for(struct page_owner owner, __s64 pages)
+{
+	post_to_owner(owner, -pages);
+	pages_post_one(owner.recording, PAGES_ANONYMOUS, -pages);
+}
+
 SEC("tp_btf/mm_page_free")
 int on_page_release(__u64 *context)
 {
@@ -104,11 +111,14 @@ int on_page_release(__u64 *context)
 		settle_latest(thread);
 	if (is_recent)
 		slot->page = 0;
-	if (thread && (!is_recent || slot->group == thread->pages.group)) {
+
+	const struct page_owner *read = is_recent ? NULL : address_space_being_read(task);
+
+	if (read)
+		release_for(*read, pages);
+	else if (thread && (!is_recent || slot->group == thread->pages.group))
 		pages_count(thread, PAGES_ANONYMOUS, -pages);
-	} else if (is_recent && slot->recording) {
-		post_to_owner((struct page_owner){0, slot->group, slot->recording}, -pages);
-		pages_post_one(slot->recording, PAGES_ANONYMOUS, -pages);
-	}
+	else if (is_recent && slot->recording)
+		release_for((struct page_owner){0, slot->group, slot->recording}, pages);
 	return 0;
 }

@@ -444,6 +444,20 @@ struct task_struct___rhel8 {
 	struct task_struct_rh *task_struct_rh;
 };
 
+struct seq_file {
+	void *private;
+};
+
+struct proc_maps_locking_ctx {
+	struct mm_struct *mm;
+};
+
+/* Newer kernels keep the first within the second. */
+struct proc_maps_private {
+	struct mm_struct *mm;
+	struct proc_maps_locking_ctx lock_ctx;
+};
+
 struct bpf_iter_meta {
 	struct seq_file *seq;
 };

@@ -1,6 +1,7 @@
 /* Which threads belong to a recording: roots by claim, the rest by descent. */
 #pragma once
 
+#include "bpf/address_spaces.bpf.h"
 #include "bpf/containers.bpf.h"
 #include "bpf/oom.bpf.h"
 #include "bpf/openings.bpf.h"
@@ -105,6 +106,7 @@ int on_new_task(__u64 *context)
 		remember_exit_word(thread, child);
 	} else {
 		thread->who.parent = parent->who.process;
+		address_space_note(thread, child);
 	}
 	record_plain(RECORD_START, thread, child);
 	return 0;
@@ -226,6 +228,7 @@ int on_exec(__u64 *context)
 		thread->who.parent = expected.client.process;
 	}
 	thread_show(thread, may_see(bpf_get_current_task(), thread->owner));
+	address_space_note(thread, task);
 
 	__u64 size = thread->is_hidden ? 0
 				       : BPF_CORE_READ(task, mm, env_end) -

@@ -136,6 +136,35 @@ def test_real_jobs_fit_the_advice(record, scratch, with_tmpfs, run_as_advised, n
     run_as_advised(*job)
 
 
+def test_workers_whose_peaks_may_coincide_in_another_run(record, run_as_advised):
+    script = """if True:
+        import multiprocessing, sys, time
+        turn = multiprocessing.Semaphore(int(sys.argv[1]))
+        everyone = multiprocessing.Barrier(2)
+        def work(_):
+            with turn:
+                data = b"x" * (200 << 20)
+                time.sleep(0.3)
+                del data
+            everyone.wait()
+        with multiprocessing.Pool(2) as pool:
+            pool.map(work, range(2), 1)"""
+    memory = record(PYTHON, "-c", script, "1").fingerprint["memory"]
+
+    assert memory["charged_peak_bytes"] < 230 * MIB
+    assert memory["coinciding_peak_bytes"] - memory["charged_peak_bytes"] == approx(
+        200 * MIB, rel=0.05
+    )
+    run_as_advised(PYTHON, "-c", script, "2")
+
+
+def test_the_steps_of_a_script_are_not_added_up(record):
+    step = f"{PYTHON} -c 'import time; time.sleep(2); data = bytearray(b\"x\") * (200 << 20)'"
+    memory = record("sh", "-c", f"{step}; {step}").fingerprint["memory"]
+
+    assert memory["coinciding_peak_bytes"] < 1.2 * memory["charged_peak_bytes"]
+
+
 @pytest.mark.parametrize("name", FORKING_JOBS)
 def test_forked_processes(record, child_cgroup, name):
     cgroup = child_cgroup()
@@ -253,6 +282,28 @@ def test_churn_beside_a_neighbour_does_not_drift(record, child_cgroup, backgroun
     assert job.fingerprint["memory"]["charged_peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
     assert job.fingerprint["memory"]["peak_bytes"] > 36 * MIB
     assert (late["memory_bytes"] or 36 * MIB) > 32 * MIB
+
+
+def test_workers_that_end_while_a_monitor_reads_their_smaps(record, child_cgroup, background):
+    script = """if True:
+        import os
+        data = bytearray(b"x") * (48 << 20)
+        for _ in range(12):
+            if not os.fork():
+                data[: 24 << 20 : 4096] = bytes(6 << 10)
+                os._exit(0)
+            os.wait()"""
+    monitor = """if True:
+        import contextlib, pathlib, sys
+        while True:
+            for pid in pathlib.Path(sys.argv[1]).read_text().split()[1:]:
+                with contextlib.suppress(OSError):
+                    pathlib.Path(f"/proc/{pid}/smaps_rollup").read_bytes()"""
+    cgroup = child_cgroup()
+    background(PYTHON, "-c", monitor, cgroup.folder("memory") / "cgroup.procs")
+    memory = record(*cgroup.wrapper, PYTHON, "-c", script).fingerprint["memory"]
+
+    assert memory["charged_peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
 
 
 def test_an_input_on_tmpfs_counts_and_a_stranger_s_removed_file_does_not(record, with_tmpfs):

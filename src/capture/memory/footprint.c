@@ -218,7 +218,7 @@ void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns)
 			footprint->total_bound = MAX(footprint->total_bound, footprint->total.most);
 		follow_size(footprint, process, -process->anonymous, 0);
 	}
-	/* Whoever was reading its /proc just then has freed its pages, uncounted. */
+	/* A debugger or a reader of its statm may have freed its pages, uncounted. */
 	process->group->doubt += process->anonymous / DRIFT_RATIO;
 	process->group->reading.end_ns = 0;
 	process->ended_ns = process->seen_ns = MAX(time_ns, process->seen_ns);
@@ -366,19 +366,33 @@ static void anchor(void *item, void *until_ns)
 	group->has_moved = false;
 }
 
-/* Between two settlings, at least one process's highest point lay on top of the others' lowest. */
+/*
+ * How far the application rose between two settlings. The count of the whole has the runtimes in
+ * it, and within what they leave open, one process's highest point lay on the others' lowest.
+ */
+static int64_t rise_of(const struct footprint *footprint, int64_t whole_pages, int64_t stacked,
+		       struct range of_runtimes)
+{
+	int64_t whole = whole_pages * footprint->page_bytes;
+
+	if (!footprint->counts_pages)
+		return MAX(stacked, -of_runtimes.most);
+	return within(stacked, (struct range){whole - of_runtimes.most, whole - of_runtimes.least});
+}
+
 static void settle(struct footprint *footprint, int64_t until_ns, const struct page_changes *whole)
 {
 	item_list processes = map_list(&footprint->processes);
-	int64_t given_back = 0, falls = 0, widest = 0, rise_of_runtimes = 0,
-		page = footprint->page_bytes;
+	int64_t given_back = 0, falls = 0, widest = 0, page = footprint->page_bytes;
+	struct range of_runtimes = {0};
 
 	array_each (item, &processes) {
 		struct footprint_process *process = *item;
 		bool is_gone = process->ended_ns && process->ended_ns <= until_ns;
 
 		if (process->group->is_runtime) {
-			rise_of_runtimes += process->rise;
+			of_runtimes =
+				plus(of_runtimes, (struct range){-process->fall, process->rise});
 		} else {
 			footprint->lingering += is_gone ? process->most_taken : 0;
 			given_back += is_gone ? 0 : process->most_taken - process->taken;
@@ -391,12 +405,12 @@ static void settle(struct footprint *footprint, int64_t until_ns, const struct p
 	}
 	array_free(&processes);
 
-	int64_t rise = MAX(widest - falls, whole->rise * page - rise_of_runtimes);
-	int64_t total_rise = MAX(widest - falls, whole->total_rise * page - rise_of_runtimes);
+	int64_t rise = rise_of(footprint, whole->rise, widest - falls, of_runtimes);
+	int64_t total_rise = rise_of(footprint, whole->total_rise, widest - falls, of_runtimes);
 
 	note_peak(footprint, footprint->held.least + rise, footprint->total.least + total_rise);
 	footprint->runtime_peak =
-		MAX(footprint->runtime_peak, footprint->of_runtimes + rise_of_runtimes);
+		MAX(footprint->runtime_peak, footprint->of_runtimes + of_runtimes.most);
 	footprint->tmpfs_peak = MAX(footprint->tmpfs_peak,
 				    footprint->pages[PAGES_TMPFS] + whole->tmpfs_rise * page);
 	for (int kind = 0; kind < PAGE_KINDS; kind++)
