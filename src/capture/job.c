@@ -39,10 +39,17 @@ static void free_process(void *item, void *context)
 	array_free(&process->samples_by_cpu);
 }
 
+static void free_thread(void *thread, void *context)
+{
+	(void)context;
+	free(TAKE(((struct job_thread *)thread)->earlier_counters));
+}
+
 void job_free(struct job *job)
 {
 	map_each(&job->processes, free_process, NULL);
 	map_clear(&job->processes);
+	map_each(&job->threads, free_thread, NULL);
 	map_clear(&job->threads);
 	timeline_free(&job->timeline);
 	containers_free(&job->containers);
@@ -97,29 +104,45 @@ static struct job_process *begin_process(struct job *job, const struct record *r
 }
 
 /* A counter of 0 is not written, so those that are as they were saved are given as 0. */
-static void save_thread(void *item, void *writer)
+static void put_thread(struct profile_writer *writer, struct job_thread *thread, int64_t end_ns)
 {
-	struct job_thread *thread = item;
+	const __u64 *earlier = thread->earlier_counters;
+	struct profile_thread row = {
+		.id = thread->row.id,
+		.process = thread->process->row.id,
+		.tid = thread->row.tid,
+		.start_ns = thread->row.start_ns,
+		.end_ns = end_ns,
+		.allowed_cpus = thread->row.allowed_cpus,
+	};
 
-	if (!thread->changed)
-		return;
-
-	struct profile_thread row = thread->row;
-
+	memcpy(row.name, thread->row.name, sizeof(row.name));
 	for (int counter = 0; counter < COUNTER_COUNT; counter++)
-		row.counters[counter] *= thread->changed_counters[counter];
+		if (thread->changed_counters[counter])
+			row.counters[counter] =
+				thread->last.counters[counter] - (earlier ? earlier[counter] : 0);
 	profile_put_thread(writer, &row);
 	memset(thread->changed_counters, 0, sizeof(thread->changed_counters));
 	thread->changed = false;
+}
+
+static void save_thread(void *thread, void *writer)
+{
+	if (((struct job_thread *)thread)->changed)
+		put_thread(writer, thread, STILL_RUNNING);
+}
+
+static void count_from_here(struct job_thread *thread)
+{
+	thread->earlier_counters = alloc_copy(thread->last.counters, sizeof(thread->last.counters));
 }
 
 static void end_thread(struct job *job, struct job_thread *thread)
 {
 	struct job_process *process = thread->process;
 
-	thread->row.end_ns = thread->last_ns;
-	thread->changed = true;
-	save_thread(thread, job->writer);
+	put_thread(job->writer, thread, thread->last_ns);
+	free_thread(thread, NULL);
 	if (--process->threads)
 		return;
 	process->row.end_ns = thread->last_ns;
@@ -145,12 +168,10 @@ static void begin_thread(struct job *job, struct job_thread *thread, struct job_
 	thread->process = process;
 	thread->changed = true;
 	thread->last_ns = MAX(thread->last_ns, time_of(job, record));
-	thread->row = (struct profile_thread){
+	thread->row = (struct job_thread_row){
 		.id = ++job->thread_count,
-		.process = process->row.id,
 		.tid = record->who.tid,
 		.start_ns = thread->last_ns,
-		.end_ns = STILL_RUNNING,
 	};
 	timeline_fit(&job->timeline, job->threads.count);
 }
@@ -205,7 +226,6 @@ static void account(struct job *job, struct job_thread *thread, const struct rec
 	for (int counter = 0; counter < COUNTER_COUNT; counter++) {
 		uint64_t gain = advance(&last->counters[counter], now->counters[counter]);
 
-		thread->row.counters[counter] += gain;
 		job->totals[counter] += is_application ? gain : 0;
 		thread->changed_counters[counter] |= gain > 0;
 		thread->changed |= gain > 0;
@@ -226,7 +246,8 @@ static void drop_earlier_cpu_time(struct job_thread *thread, const struct record
 	int64_t total_ns = record->totals.counters[COUNTER_CPU_NS];
 	int64_t ran_ns = record->totals.running_ns - thread->first_running_ns;
 
-	if (record->who.is_born_inside || ran_ns < 0 || ran_ns > LONGEST_CLOCK_TICK_NS)
+	if (record->who.is_born_inside || !thread->earlier_counters || ran_ns < 0 ||
+	    ran_ns > LONGEST_CLOCK_TICK_NS)
 		return;
 
 	int64_t excess_ns = total_ns - thread->first_cpu_ns - ran_ns;
@@ -234,6 +255,7 @@ static void drop_earlier_cpu_time(struct job_thread *thread, const struct record
 	if (excess_ns > 0) {
 		thread->first_cpu_ns += excess_ns;
 		*counted_ns += excess_ns;
+		thread->earlier_counters[COUNTER_CPU_NS] += excess_ns;
 	}
 }
 
@@ -244,8 +266,10 @@ static struct job_thread *first_sight(struct job *job, const struct record *reco
 
 	job->is_nested |= !job->process_count && record->outer;
 	/* What it used before is not the job's. */
-	if (!record->who.is_born_inside)
+	if (!record->who.is_born_inside) {
 		thread->last = record->totals;
+		count_from_here(thread);
+	}
 	thread->first_running_ns = thread->last.running_ns;
 	thread->first_cpu_ns = thread->last.counters[COUNTER_CPU_NS];
 	if (!process)
@@ -261,6 +285,7 @@ static void change_program(struct job *job, struct job_thread *thread, const str
 
 	process = process ?: begin_process(job, record, ORIGIN_EXEC);
 	end_thread(job, thread);
+	count_from_here(thread);
 	begin_thread(job, thread, process, record);
 }
 

@@ -24,7 +24,13 @@ struct job_process {
 
 struct job_thread {
 	uint64_t key;
-	struct profile_thread row;
+	struct job_thread_row {
+		int64_t id, tid, start_ns, allowed_cpus;
+		char name[16];
+	} row;
+	/* Its counters when the row began, or NULL for all 0. The row has what they gained since.
+	 */
+	__u64 *earlier_counters;
 	struct job_process *process;
 	bool changed, changed_counters[COUNTER_COUNT];
 	int64_t last_ns;
