@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/address_spaces.bpf.h"
+#include "bpf/buffers.bpf.h"
 #include "bpf/shmem.bpf.h"
 
 #define GFP_MOVABLE 0x8 /* set for all pages of processes and of the page cache */
@@ -57,8 +58,11 @@ static __always_inline void settle_latest(struct thread *thread)
 SEC("tp_btf/mm_page_alloc")
 int on_page_allocation(__u64 *context)
 {
-	if (!(context[2] & GFP_MOVABLE))
+	if (!(context[2] & GFP_MOVABLE)) {
+		if (counted_thread(current_task()))
+			note_kernel_pages(1ULL << context[1]);
 		return 0;
+	}
 
 	__u64 page = first_argument(context);
 	struct task_struct *task = current_task();

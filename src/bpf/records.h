@@ -54,9 +54,10 @@ struct thread_totals {
 struct resident_memory {
 	__u64 anonymous; /* with those in swap */
 	__u64 shared, file;
-	__u64 peak;		/* of those three together */
-	__u64 huge;		/* of hugetlbfs */
-	__u64 page_table_bytes; /* with the kernel's records of the mappings */
+	__u64 peak; /* of those three together */
+	__u64 huge; /* of hugetlbfs */
+	__u64 page_table_bytes;
+	__u64 mappings; /* their number */
 };
 
 #define OOM_OF_NODE (~0ULL)

@@ -20,8 +20,6 @@ struct {
 	__array(values, struct own_ring);
 } own_rings SEC(".maps");
 
-#define MAPPING_BYTES 256
-
 #define RESIDENT_PAGES(mm, member)                                                                 \
 	({                                                                                         \
 		struct mm_struct___atomic *old = (void *)(mm);                                     \
@@ -58,7 +56,7 @@ __noinline int read_memory(struct resident_memory *memory, struct thread *thread
 	if (bpf_core_field_exists(mm->pgtables_bytes))
 		memory->page_table_bytes = BPF_CORE_READ(mm, pgtables_bytes.counter);
 	if (bpf_core_field_exists(mm->map_count))
-		memory->page_table_bytes += (__u64)BPF_CORE_READ(mm, map_count) * MAPPING_BYTES;
+		memory->mappings = BPF_CORE_READ(mm, map_count);
 	return 0;
 }
 

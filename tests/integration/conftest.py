@@ -1,6 +1,7 @@
 """Fixtures over tests/lab, and the rule that CI may not skip its way to a pass."""
 
 import functools
+import json
 import os
 import shutil
 import signal
@@ -203,3 +204,30 @@ def background() -> Iterator[Callable[..., subprocess.Popen[str]]]:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
+
+
+@pytest.fixture
+def with_tmpfs(scratch: Path) -> list[str]:
+    """A wrapper behind which the folder `memory` is an empty tmpfs."""
+    (scratch / "memory").mkdir()
+    return host.in_mount_namespace([["-t", "tmpfs", "none", scratch / "memory"]])
+
+
+@pytest.fixture
+def run_as_advised(
+    record: Callable[..., recording.Recording],
+    scratch: Path,
+    child_cgroup: Callable[..., cgroups.Cgroup],
+    with_tmpfs: list[str],
+) -> Callable[..., int]:
+    """Runs the job again, with its recorder, in a cgroup that has just the advised memory."""
+
+    def run_again(*job: str) -> int:
+        (size,) = json.loads(host.run([host.WHORL, "size", scratch / "job.whorl", "--format=json"]))
+        cgroup = child_cgroup(memory_bytes=size["advice"]["memory_bytes"])
+        again = record(*job, wrapper=[*cgroup.wrapper, *with_tmpfs])
+
+        assert (cgroup.oom_kills(), again.fingerprint["complete"]) == (0, True)
+        return int(size["advice"]["memory_bytes"])
+
+    return run_again

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from lab import service
-from lab.host import REPOSITORY, WHORL, in_mount_namespace, run, words
+from lab.host import REPOSITORY, WHORL, run, words
 from lab.recorder import IN_SHELL
 from lab.recording import read_fingerprint, record_command
 from lab.workloads import lammps_melt, openmpi, workload
@@ -91,28 +91,6 @@ REAL_JOBS = {
     ],
     "lammps": None,
 }
-
-
-@pytest.fixture
-def with_tmpfs(scratch):
-    """A wrapper behind which the folder `memory` is an empty tmpfs."""
-    (scratch / "memory").mkdir()
-    return in_mount_namespace([["-t", "tmpfs", "none", scratch / "memory"]])
-
-
-@pytest.fixture
-def run_as_advised(record, scratch, child_cgroup, with_tmpfs):
-    """Runs the job again, with its recorder, in a cgroup that has just the advised memory."""
-
-    def run_again(*job):
-        (size,) = json.loads(run([WHORL, "size", scratch / "job.whorl", "--format=json"]))
-        cgroup = child_cgroup(memory_bytes=size["advice"]["memory_bytes"])
-        again = record(*job, wrapper=[*cgroup.wrapper, *with_tmpfs])
-
-        assert (cgroup.oom_kills(), again.fingerprint["complete"]) == (0, True)
-        return size["advice"]["memory_bytes"]
-
-    return run_again
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -4,6 +4,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "capture/memory/mapping_records.h"
+
 /* Below this, a rise in the kernel's peak may as well be program text. */
 #define SMALLEST_UNSEEN_RISE (4LL << 20)
 #define ORDINARY_FILE_BYTES (64LL << 20)
@@ -115,6 +117,7 @@ static void set_sizes(struct footprint *footprint, struct footprint_process *pro
 	process->shared = shared;
 	process->huge = huge;
 	process->page_tables = memory->page_table_bytes;
+	process->mappings = memory->mappings;
 	process->most_anonymous = MAX(process->most_anonymous, process->anonymous);
 	process->most_shared = MAX(process->most_shared, shared);
 	process->most_file = MAX(process->most_file, (int64_t)memory->file * footprint->page_bytes);
@@ -174,6 +177,7 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 	process->seen_ns = record->time_ns;
 	process->most_cpus = record->allowed_cpus;
 	process->kernel_peak = record->memory.peak * footprint->page_bytes;
+	process->inherited_mappings = has_kin ? record->memory.mappings : 0;
 	group->is_runtime = is_runtime;
 	group->reading.end_ns = 0;
 	set_sizes(footprint, process, &record->memory);
@@ -237,7 +241,7 @@ static void remove_process(struct footprint *footprint, struct footprint_process
 struct sizes {
 	struct footprint *footprint;
 	struct range shared, huge, application, runtimes, resident;
-	int64_t page_tables;
+	int64_t of_kernel, most_for_mappings;
 };
 
 static void clear_bounds(void *item, void *context)
@@ -247,7 +251,7 @@ static void clear_bounds(void *item, void *context)
 	(void)context;
 	group->resident = (struct range){0};
 	group->oldest_ns = INT64_MAX;
-	group->newest_ns = 0;
+	group->newest_ns = group->new_mappings = group->most_mappings = 0;
 }
 
 /* Whatever is shared, the sum of the sizes is no less, and the largest no more. */
@@ -272,7 +276,12 @@ static void add_sizes(void *item, void *context)
 	group->newest_ns = MAX(group->newest_ns, process->seen_ns);
 	if (group->is_runtime)
 		return;
-	sizes->page_tables += process->page_tables;
+	sizes->of_kernel += process->page_tables + process->mappings * MAPPING_BYTES;
+	sizes->most_for_mappings +=
+		REVERSE_MAP_BYTES * MIN(unusual_mappings(process->mappings),
+					process->anonymous / sizes->footprint->page_bytes);
+	group->new_mappings += unusual_mappings(process->mappings - process->inherited_mappings);
+	group->most_mappings = MAX(group->most_mappings, unusual_mappings(process->mappings));
 	add_to_bounds(&sizes->shared, is_held, process->shared, 0);
 	add_to_bounds(&sizes->huge, !process->is_unmapping, process->huge, 0);
 }
@@ -297,6 +306,8 @@ static void add_group(void *item, void *context)
 						 : INT64_MAX);
 	sizes->resident.least += group->is_runtime ? 0 : group->resident.least;
 	sizes->resident.most += group->is_runtime ? 0 : group->resident.most;
+	sizes->most_for_mappings +=
+		MAPPED_FILE_BYTES * MAX(group->new_mappings, group->most_mappings);
 	sum->least += group->held.least;
 	sum->most += group->held.most + (sizes->footprint->counts_pages ? 0 : group->doubt);
 }
@@ -341,7 +352,8 @@ void footprint_sum_up(struct footprint *footprint)
 
 	struct range private = plus(sizes.application, footprint->huge);
 	struct range all_shmem = at_least(*mapped, shmem);
-	int64_t of_kernel = sizes.page_tables + (int64_t)footprint->threads * THREAD_BYTES;
+	int64_t of_kernel = sizes.of_kernel + (int64_t)footprint->threads * THREAD_BYTES +
+			    footprint->buffers + footprint->inodes.least;
 
 	footprint->held = plus(private, at_least(*mapped, pages[PAGES_SHARED]));
 	all_shmem.most += pages[PAGES_UNTRACKED];
@@ -352,6 +364,8 @@ void footprint_sum_up(struct footprint *footprint)
 	footprint->most_too_low = within(sizes.resident.most - sizes.application.least +
 						 MAX(shmem, sizes.shared.most),
 					 (struct range){0, footprint->missed});
+	footprint->most_too_low +=
+		sizes.most_for_mappings + footprint->inodes.most - footprint->inodes.least;
 	note_peak(footprint, footprint->held.least, footprint->total.least);
 }
 
@@ -507,6 +521,16 @@ static void note_missed(struct footprint *footprint, const struct pages_record *
 		map_each(&footprint->groups, doubt_more, &bytes);
 }
 
+/* Buffers that have gone since the last settling may have gone before the pages rose, or after. */
+static void note_buffers(struct footprint *footprint, int64_t bytes)
+{
+	int64_t fall = MAX(footprint->buffers - bytes, 0);
+
+	footprint->total.least -= fall;
+	footprint->most_too_low += fall;
+	footprint->buffers = bytes;
+}
+
 void footprint_count(struct footprint *footprint, const struct pages_record *record)
 {
 	int64_t until_ns = record->base.time_ns;
@@ -520,6 +544,7 @@ void footprint_count(struct footprint *footprint, const struct pages_record *rec
 	footprint->arrived.count = 0;
 	age(footprint, until_ns);
 	note_missed(footprint, record);
+	note_buffers(footprint, record->buffer_bytes);
 	map_each(&footprint->groups, apply_reading, &until_ns);
 	settle(footprint, until_ns, &record->changes);
 }

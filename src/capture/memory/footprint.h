@@ -33,7 +33,8 @@ struct fork_group {
 	/* Since the last settling. */
 	bool has_moved;
 	struct range resident;
-	int64_t oldest_ns, newest_ns; /* of its processes' sizes */
+	int64_t oldest_ns, newest_ns;	     /* of its processes' sizes */
+	int64_t new_mappings, most_mappings; /* that its processes made; that one of them has */
 	/* A reading that waits for the counts of its own time. */
 	struct {
 		int64_t bytes, slack, end_ns; /* there is none if that is 0 */
@@ -48,6 +49,7 @@ struct footprint_process {
 	bool is_unmapping; /* so it holds less than was last seen */
 	size_t most_threads, most_cpus;
 	int64_t anonymous, shared, huge, page_tables;
+	int64_t mappings, inherited_mappings; /* their number */
 	int64_t most_anonymous, most_shared, most_file, kernel_peak;
 	int64_t net, rise, fall;   /* since the last settling */
 	int64_t taken, most_taken; /* by itself, and not inherited */

@@ -11,7 +11,7 @@
 #include "host/mounts.h"
 
 /* An inode, its dentry, and its place in the directory's index. */
-#define INODE_BYTES 1000
+#define INODE_BYTES 940
 #define NOTABLE_CALLS 1024
 #define MOST_MOUNTS 256
 #define SEARCH_INTERVAL_NS (100 * MILLISECOND_NS)

@@ -1,0 +1,18 @@
+/* What the kernel keeps for each mapping. Only their number is known, so part of it is a bound. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/param.h>
+
+#define MAPPING_BYTES 204
+/* For one with anonymous pages, in a forked child. */
+#define REVERSE_MAP_BYTES 256
+/* For a shared one, or one of a file: the file, its inode and its dentry. Forks share them. */
+#define MAPPED_FILE_BYTES 1280
+/* Any program may have so many, and they cost little. */
+#define ORDINARY_MAPPINGS 1024
+
+static inline int64_t unusual_mappings(int64_t mappings)
+{
+	return MAX(mappings - ORDINARY_MAPPINGS, 0);
+}
