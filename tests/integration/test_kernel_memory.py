@@ -3,6 +3,9 @@
 import pytest
 from pytest import approx
 
+from lab.host import words
+from lab.recording import record_command
+
 MIB = 1 << 20
 
 PRELUDE = """
@@ -117,3 +120,21 @@ def test_a_pipeline_is_no_bound(measure):
 
     assert memory["charged_peak_bytes"] < peak + 2 * MIB
     assert not memory["peak_is_lower_bound"]
+
+
+def test_without_the_probes_pipes_are_within_the_bound(record, child_cgroup):
+    wrapper = [*child_cgroup().wrapper, "env", "WHORL_WITHOUT=tasks"]
+    memory = record(*python(JOBS["pipes"]), wrapper=wrapper).fingerprint["memory"]
+
+    assert memory["upper_bound_bytes"] == approx(210 * MIB, rel=0.1)
+
+
+def test_attaching_to_full_pipes(whorl, scratch, background, child_cgroup):
+    cgroup, profile = child_cgroup(), scratch / "job.whorl"
+    script = "pipes = [full_pipe() for _ in range(200)]; print(flush=True); time.sleep(60)"
+    target = background(*cgroup.wrapper, *python(script))
+    target.stdout.readline()
+    command = words(whorl, "attach", "-o", profile, str(target.pid), "--duration", "0.3")
+    memory = record_command(command, profile).fingerprint["memory"]
+
+    assert memory["charged_peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)

@@ -1,6 +1,6 @@
 /*
- * Without the probes, only whorl's own cgroup tells of OOM kills, and of files on tmpfs. It may
- * hold other programs too, so its counts are upper bounds.
+ * Without the probes, only whorl's own cgroup tells of OOM kills, of files on tmpfs and of the
+ * kernel's memory. It may hold other programs too, so its counts are upper bounds.
  */
 #include <sys/param.h>
 
@@ -10,10 +10,14 @@
 #include "host/cgroup.h"
 #include "host/memory_limits.h"
 
+/* whorl itself, and a shell or a scheduler's helper. */
+#define COMPANY_BYTES (64 << 20)
+
 struct state {
 	char *directory;
 	bool is_needed;
-	uint64_t kills_before, shmem_before;
+	uint64_t kills_before;
+	int64_t shmem_before, kernel_before;
 };
 
 static uint64_t own_kills(const struct state *state)
@@ -21,11 +25,32 @@ static uint64_t own_kills(const struct state *state)
 	return memory_limits_kills(state->directory, &(struct memory_room){0});
 }
 
-static bool read_shmem(const char *directory, uint64_t *bytes)
+/* Or 0. */
+static int64_t field(const char *text, const char *key)
 {
-	AUTO_FREE char *counts = file_text("%s/memory.stat", directory);
+	uint64_t value;
 
-	return file_field(counts, "total_shmem", bytes) || file_field(counts, "shmem", bytes);
+	return file_field(text, key, &value) ? (int64_t)value : 0;
+}
+
+static int64_t shmem_bytes(const char *counts)
+{
+	return field(counts, "total_shmem") ?: field(counts, "shmem");
+}
+
+/* What cannot be reclaimed. Only its changes tell, since version 1 needs a figure of the node's. */
+static int64_t kernel_bytes(const char *directory, const char *counts)
+{
+	uint64_t all;
+
+	if (!file_number(&all, "%s/memory.kmem.usage_in_bytes", directory))
+		return field(counts, "sock") +
+		       MAX(field(counts, "kernel") - field(counts, "slab_reclaimable"),
+			   field(counts, "slab_unreclaimable"));
+
+	AUTO_FREE char *node = file_text("/proc/meminfo");
+
+	return (int64_t)all - field(node, "SReclaimable") * 1024;
 }
 
 static void *open_cgroup(const struct collector_context *context, struct error *error)
@@ -35,9 +60,12 @@ static void *open_cgroup(const struct collector_context *context, struct error *
 	if (!state.directory)
 		return NULL;
 	if (context->job && !context->job->footprint.counts_pages) {
+		AUTO_FREE char *counts = file_text("%s/memory.stat", state.directory);
+
 		state.is_needed = true;
 		state.kills_before = own_kills(&state);
-		read_shmem(state.directory, &state.shmem_before);
+		state.shmem_before = shmem_bytes(counts);
+		state.kernel_before = kernel_bytes(state.directory, counts);
 	}
 	return alloc_copy(&state, sizeof(state));
 }
@@ -45,16 +73,24 @@ static void *open_cgroup(const struct collector_context *context, struct error *
 static void tick_cgroup(void *item, const struct collector_context *context, int64_t time_ns)
 {
 	const struct state *state = item;
-	uint64_t bytes;
+	AUTO_FREE char *counts =
+		state->is_needed ? file_text("%s/memory.stat", state->directory) : NULL;
 
 	(void)time_ns;
-	if (!state->is_needed || !read_shmem(state->directory, &bytes))
+	if (!counts)
 		return;
 
 	struct footprint *footprint = &context->job->footprint;
-	int64_t unmapped = (int64_t)(bytes - state->shmem_before) - footprint->mapped_shared.least;
+	int64_t unmapped =
+		shmem_bytes(counts) - state->shmem_before - footprint->mapped_shared.least;
+	int64_t anonymous = field(counts, "total_rss") ?: field(counts, "anon");
+	int64_t known = footprint->total.least;
 
-	footprint->total_bound = MAX(footprint->total_bound, footprint->total.least + unmapped);
+	/* Among other programs, the kernel's memory says little of the job. */
+	if (anonymous < 2 * footprint->held.most + COMPANY_BYTES)
+		known = MAX(known, footprint->held.least + kernel_bytes(state->directory, counts) -
+					   state->kernel_before);
+	footprint->total_bound = MAX(footprint->total_bound, known + MAX(unmapped, 0));
 }
 
 static void save_cgroup(void *item, const struct collector_context *context)
@@ -74,7 +110,7 @@ static void close_cgroup(void *state)
 
 const struct collector memory_cgroup_collector = {
 	.name = "memory-cgroup",
-	.gives = "OOM kills and tmpfs, without the probes",
+	.gives = "OOM kills, tmpfs and kernel memory, without the probes",
 	.open = open_cgroup,
 	.tick = tick_cgroup,
 	.save = save_cgroup,

@@ -55,10 +55,12 @@ void buffers_read(struct buffer_walks *walks, const struct loaded_probes *loaded
 	bool is_quiet = !is_due && pages == walks->seen_pages;
 
 	walks->seen_pages = pages;
-	if (is_due || (MAX(walks->bytes, (pages - walks->walked_pages) * page) >= NOTABLE_BYTES &&
-		       clock_now_ns() >= walks->rest_until_ns)) {
+	if (is_due || walks->has_adopted ||
+	    (MAX(walks->bytes, (pages - walks->walked_pages) * page) >= NOTABLE_BYTES &&
+	     clock_now_ns() >= walks->rest_until_ns)) {
 		int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
+		walks->has_adopted = false;
 		walks->walked_pages = pages;
 		walks->bytes = walk(loaded, readers);
 		walks->rest_until_ns =

@@ -371,6 +371,7 @@ static bool adopt_some(struct probes *probes, uint32_t recording, const pid_t *p
 		claimed++;
 	probes_collect(probes);
 	walk_threads(&probes->loaded, HOOK_ADOPTION, &records, NULL, NULL);
+	probes->buffer_walks.has_adopted |= records.count > 0;
 	for (size_t i = 0; i < claimed; i++)
 		withdraw_claim(probes, recording, pids[i]);
 	array_each (record, &records) {
