@@ -33,6 +33,23 @@ enter() {{ echo "echo \\$\\$ >/sys/fs/cgroup/$1/cgroup.procs"; }}
 mkdir /sys/fs/cgroup/{{random,small,small/inner}} files; echo 48M >/sys/fs/cgroup/small/memory.max
 record random -- sh -c "$(enter random); exec ./random-memory 2 files"
 cat /sys/fs/cgroup/random/memory.peak >random.out
+mkdir /sys/fs/cgroup/buffers
+cat >buffers.pl <<'END'
+use IO::Socket;
+$listener = IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1);
+for (1 .. 20) {{
+    pipe my $source, my $sink;
+    fcntl $sink, 1031, 1 << 20; # F_SETPIPE_SZ
+    my @pair = IO::Socket->socketpair(AF_UNIX, SOCK_STREAM, 0);
+    my $client = IO::Socket::INET->new("127.0.0.1:" . $listener->sockport);
+    push @held, $source, $sink, @pair, $client, scalar $listener->accept;
+    for my $end ($sink, @pair, $client) {{ $end->blocking(0); 1 while syswrite $end, "x" x 65536 }}
+}}
+sleep 1;
+END
+perl -c buffers.pl # so that the cgroup is not charged for reading Perl
+record buffers -- sh -c "$(enter buffers); exec perl buffers.pl"
+cat /sys/fs/cgroup/buffers/memory.peak >buffers.out
 echo 32 >/proc/sys/vm/nr_hugepages; record huge -- ./work-static huge:32M:2:1
 record killed -- sh -c "$(enter small/inner); ./work-static resident:1G; true"
 
@@ -114,8 +131,9 @@ def test_only_the_hooks_of_later_kernels_are_missing(guest):
     assert "socket-lengths" in recording(guest, "light").fingerprint["unavailable"]["network"]
 
 
-def test_the_peak_is_that_of_a_version_2_cgroup(guest):
-    job = recording(guest, "random")
+@pytest.mark.parametrize("name", ["random", "buffers"])
+def test_the_peak_is_that_of_a_version_2_cgroup(guest, name):
+    job = recording(guest, name)
 
     assert job.fingerprint["memory"]["charged_peak_bytes"] == approx(int(job.output), rel=0.05)
 
