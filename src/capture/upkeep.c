@@ -91,7 +91,8 @@ static void divide(struct upkeep *upkeep, int64_t kernel_bytes, bool is_squeezed
 {
 	const struct memory_budget *budget = &upkeep->budget;
 	struct job *job = upkeep->job;
-	int64_t spare = MAX(budget->allowed_bytes - kernel_bytes - BASE_BYTES, 0);
+	int64_t thread_bytes = job->threads.count * sizeof(struct job_thread);
+	int64_t spare = MAX(budget->allowed_bytes - kernel_bytes - thread_bytes - BASE_BYTES, 0);
 	int64_t for_caches = is_squeezed ? spare / SQUEEZE_FACTOR : spare;
 	bool is_over = budget->used_bytes > budget->allowed_bytes;
 
