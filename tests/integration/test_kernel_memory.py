@@ -138,3 +138,9 @@ def test_attaching_to_full_pipes(whorl, scratch, background, child_cgroup):
     memory = record_command(command, profile).fingerprint["memory"]
 
     assert memory["charged_peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
+
+
+def test_the_stacks_of_many_threads_are_no_bound(measure, work):
+    memory, _ = measure(work, "parked:3000:0.3")
+
+    assert not memory["peak_is_lower_bound"]

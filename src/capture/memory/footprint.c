@@ -276,12 +276,15 @@ static void add_sizes(void *item, void *context)
 	group->newest_ns = MAX(group->newest_ns, process->seen_ns);
 	if (group->is_runtime)
 		return;
+
+	int64_t unusual = unusual_mappings(process->mappings, process->most_threads);
+
 	sizes->of_kernel += process->page_tables + process->mappings * MAPPING_BYTES;
 	sizes->most_for_mappings +=
-		REVERSE_MAP_BYTES * MIN(unusual_mappings(process->mappings),
-					process->anonymous / sizes->footprint->page_bytes);
-	group->new_mappings += unusual_mappings(process->mappings - process->inherited_mappings);
-	group->most_mappings = MAX(group->most_mappings, unusual_mappings(process->mappings));
+		REVERSE_MAP_BYTES * MIN(unusual, process->anonymous / sizes->footprint->page_bytes);
+	group->new_mappings += unusual_mappings(process->mappings - process->inherited_mappings,
+						process->most_threads);
+	group->most_mappings = MAX(group->most_mappings, unusual);
 	add_to_bounds(&sizes->shared, is_held, process->shared, 0);
 	add_to_bounds(&sizes->huge, !process->is_unmapping, process->huge, 0);
 }

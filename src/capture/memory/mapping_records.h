@@ -11,8 +11,10 @@
 #define MAPPED_FILE_BYTES 1280
 /* Any program may have so many, and they cost little. */
 #define ORDINARY_MAPPINGS 1024
+/* A stack and its guard. */
+#define MAPPINGS_PER_THREAD 2
 
-static inline int64_t unusual_mappings(int64_t mappings)
+static inline int64_t unusual_mappings(int64_t mappings, int64_t threads)
 {
-	return MAX(mappings - ORDINARY_MAPPINGS, 0);
+	return MAX(mappings - ORDINARY_MAPPINGS - threads * MAPPINGS_PER_THREAD, 0);
 }
