@@ -9,6 +9,8 @@
 #define FOLLOWING_SLACK_S 0.02
 /* The node's busy time comes in ticks of 10 ms. */
 #define LEAST_DIVIDED_S 0.5
+/* A GPU's driver averages its use over up to this long, and is read only a few times in it. */
+#define LEAST_GPU_S 1.0
 
 static bool has_engine_container(const struct profile *profile)
 {
@@ -81,16 +83,18 @@ static void describe_energy(const struct profile *profile, json_t *fingerprint)
 static json_t *gpu_row(const struct profile *profile, const char *name)
 {
 	double held_s = profile_reading(profile, "gpu", name, "held_s");
+	double sampled_s = held_s >= LEAST_GPU_S ? held_s : NAN;
 
-	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "name", json_text(name), "held_s",
-			 json_figure(held_s), "busy_share",
-			 json_share(profile_reading(profile, "gpu", name, "busy_s") / held_s),
-			 "job_busy_share",
-			 json_share(profile_reading(profile, "gpu", name, "job_busy_s") / held_s),
-			 "peak_memory_bytes",
-			 json_count(profile_reading(profile, "gpu", name, "peak_memory_bytes")),
-			 "energy_j", json_figure(profile_reading(profile, "gpu", name, "energy_j")),
-			 "shared", profile_reading(profile, "gpu", name, "shared") > 0);
+	return json_pack(
+		"{s:o, s:o, s:o, s:o, s:o, s:o, s:b}", "name", json_text(name), "held_s",
+		json_figure(held_s), "busy_share",
+		json_share(profile_reading(profile, "gpu", name, "busy_s") / sampled_s),
+		"job_busy_share",
+		json_share(profile_reading(profile, "gpu", name, "job_busy_s") / sampled_s),
+		"peak_memory_bytes",
+		json_count(profile_reading(profile, "gpu", name, "peak_memory_bytes")), "energy_j",
+		json_figure(profile_reading(profile, "gpu", name, "energy_j")), "shared",
+		profile_reading(profile, "gpu", name, "shared") > 0);
 }
 
 static json_t *rdma_row(const struct profile *profile, const char *name)
@@ -141,18 +145,33 @@ static void set_rows(json_t *fingerprint, const char *key, json_t *rows, const c
 	fingerprint_set(fingerprint, key, rows);
 }
 
-static void describe_gpus(const struct profile *profile, json_t *fingerprint)
+static const char *why_gpu_figure_is_null(const struct profile *profile)
 {
+	array_each (reading, &profile->readings)
+		if (!strcmp(reading->source, "gpu") &&
+		    profile_reading(profile, "gpu", reading->device, "held_s") < LEAST_GPU_S &&
+		    profile_reading(profile, "gpu", reading->device, "busy_s") >= 0)
+			return "the job held a GPU too briefly for the driver to sample its use";
+	return "the driver does not tell it: a MIG instance has no use or energy of its own, and "
+	       "MPS hides its clients' use";
+}
+
+static void describe_gpus(const struct study *study)
+{
+	const struct profile *profile = study->profile;
+	json_t *fingerprint = study->fingerprint;
 	AUTO_JSON json_t *devices = row_per_device(profile, "gpu", gpu_row);
 	const char *absence = profile_absence(profile, "gpu");
 
 	if (!absence && !json_array_size(devices) &&
 	    fingerprint_number(fingerprint, "budget.gpu") > 0)
 		absence = "the job called a GPU's driver, which at no reading listed its processes";
+	if (!absence && !json_array_size(devices) && !study->has_probes &&
+	    fingerprint_number(fingerprint, "wall_s") < LEAST_GPU_S)
+		absence = "without the probes, so short a job may use a GPU between two readings";
 	if (!absence)
 		set_rows(fingerprint, "gpu.devices", json_incref(devices),
-			 "the driver does not tell it: a MIG instance has no use or energy of its "
-			 "own, and MPS hides its clients' use");
+			 why_gpu_figure_is_null(profile));
 	fingerprint_explain(fingerprint, "gpu", absence);
 }
 
@@ -172,6 +191,6 @@ void describe_devices(struct study *study)
 
 	describe_counters(profile, fingerprint);
 	describe_energy(profile, fingerprint);
-	describe_gpus(profile, fingerprint);
+	describe_gpus(study);
 	describe_rdma(profile, fingerprint);
 }

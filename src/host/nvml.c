@@ -83,6 +83,7 @@ struct functions {
 struct device {
 	void *handle;
 	struct nvml_usage usage;
+	process_list own; /* at the previous poll */
 	bool used;
 	const char *blindness;
 	bool has_energy; /* energy_mj is from the previous poll */
@@ -256,11 +257,20 @@ static bool is_mps_server(unsigned pid)
 	return name && !strcmp(name, "nvidia-cuda-mps");
 }
 
+/* A process leaves the job at its exit, and the list only once its context has been torn down. */
+static bool is_own(const struct device *device, struct job job, unsigned pid)
+{
+	array_each (process, &device->own)
+		if (process->pid == pid)
+			return true;
+	return job.contains(pid, job.context);
+}
+
 /* Whether the job is on the device. If so, notes its memory and its company. */
 static bool poll_processes(const struct functions *call, struct device *device, struct job job)
 {
-	process_list all = {0};
-	bool has_own = false, has_others = false;
+	process_list all = {0}, own = {0};
+	bool has_others = false;
 	double memory_bytes = 0;
 
 	if (list_processes(call, LIST_COMPUTE, device->handle, &all) != SUCCESS)
@@ -276,8 +286,8 @@ static bool poll_processes(const struct functions *call, struct device *device, 
 
 		if (is_server && !lists_clients)
 			device->blindness = "this driver does not tell who uses a GPU through MPS";
-		if (job.contains(process.pid, job.context)) {
-			has_own = true;
+		if (is_own(device, job, process.pid)) {
+			array_push(&own, process);
 			memory_bytes += process.memory_bytes == MEMORY_NOT_AVAILABLE
 						? NAN
 						: (double)process.memory_bytes;
@@ -286,7 +296,9 @@ static bool poll_processes(const struct functions *call, struct device *device, 
 		}
 	}
 	array_free(&all);
-	if (!has_own)
+	array_free(&device->own);
+	device->own = own;
+	if (!own.count)
 		return false;
 	device->usage.shared |= has_others;
 	device->usage.peak_memory_bytes = fmax(device->usage.peak_memory_bytes, memory_bytes);
@@ -315,7 +327,7 @@ static enum status read_samples(const struct functions *call, struct device *dev
 			continue;
 		if (sample->time_us > device->sampled_until_us)
 			device->sampled_until_us = sample->time_us;
-		if (job.contains(sample->pid, job.context)) {
+		if (is_own(device, job, sample->pid)) {
 			*percent += sample->sm_percent;
 			device->job_sampled = true;
 		}
@@ -427,6 +439,8 @@ void nvml_close(struct nvml *nvml)
 	if (!nvml)
 		return;
 	nvml->call.shutdown();
+	array_each (device, &nvml->devices)
+		array_free(&device->own);
 	array_free(&nvml->devices);
 	free(nvml);
 }

@@ -12,6 +12,7 @@
 #define NOTABLE_CHARGE 1.1
 #define SMALLEST_CHARGE (32 << 20)
 #define SMALLEST_PEAK (1 << 20)
+#define MOST_OF_THE_RUN 0.9
 #define NOTABLE_QUEUEING 0.02
 #define NOTABLE_BYTES (8 << 20)
 
@@ -170,21 +171,28 @@ static void nodes_line(const json_t *fingerprint, struct clauses *line)
 static void gpu_line(const json_t *fingerprint, struct clauses *line)
 {
 	const json_t *devices = fingerprint_get(fingerprint, "gpu.devices");
-	double busy = 0, memory = 0, energy = 0, count = json_array_size(devices);
+	double busy_s = 0, held_s = 0, memory = 0, energy = 0, count = json_array_size(devices);
 	json_t *device;
 	size_t index;
 
 	json_array_foreach (devices, index, device) {
 		bool is_shared = json_is_true(fingerprint_get(device, "shared"));
 
-		busy += fingerprint_number(device, is_shared ? "job_busy_share" : "busy_share");
+		held_s += fingerprint_number(device, "held_s");
+		busy_s += fingerprint_number(device, is_shared ? "job_busy_share" : "busy_share") *
+			  fingerprint_number(device, "held_s");
 		memory += fingerprint_number(device, "peak_memory_bytes");
 		energy += is_shared ? NAN : fingerprint_number(device, "energy_j");
 	}
 	if (!count)
 		return;
-	say(line, true, "%.0f device%s", count, PLURAL(count));
-	say(line, busy >= 0, "%s busy", SHARE_TEXT(busy / count));
+
+	bool is_partly_held = held_s / count < MOST_OF_THE_RUN * NUMBER("wall_s");
+
+	say(line, !is_partly_held, "%.0f device%s", count, PLURAL(count));
+	say(line, is_partly_held, "%.0f device%s for %s", count, PLURAL(count),
+	    SECONDS_TEXT(held_s / count));
+	say(line, busy_s / held_s >= 0, "%s busy", SHARE_TEXT(busy_s / held_s));
 	say(line, memory >= 0, "%s at the peak", BYTES_TEXT(memory));
 	say(line, energy >= 0, "%.3g Wh", energy / 3600);
 }

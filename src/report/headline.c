@@ -6,6 +6,7 @@
 
 #define LONGEST_IMAGE 36
 #define NOTABLE_SETUP 0.01
+#define LEAST_GPU_WORK 0.5
 
 static const struct {
 	const char *verdict, *meaning;
@@ -22,8 +23,8 @@ static const struct {
 		 "at locks and barriers"},
 	[PART_IO] = {"I/O-bound: %s of the time went to files.",
 		     "reading, writing and opening files"},
-	[PART_GPU] = {"GPU-bound: %s of the time went to waiting for the GPU.",
-		      "waiting for a device"},
+	[PART_GPU] = {"GPU-bound: %s of the time went to the GPU and its driver.",
+		      "in the driver, or waiting for a GPU"},
 	[PART_SYSTEM] = {"System-bound: %s of the time went to the kernel.",
 			 "page faults and other kernel work"},
 	[PART_CPU_WAIT] = {"Short of CPUs: %s of the time went to waiting for one.",
@@ -50,6 +51,20 @@ static bool has_oom_kill(const json_t *fingerprint)
 	return fingerprint_number(fingerprint, "memory.oom_kills") > 0;
 }
 
+/* Whether starting the driver and launching kernels took the time, and not the kernels. */
+static bool have_gpus_idled(const json_t *fingerprint, double share)
+{
+	const json_t *devices = fingerprint_get(fingerprint, "gpu.devices");
+	double busy_s = json_array_size(devices) ? 0 : NAN;
+	json_t *device;
+	size_t index;
+
+	json_array_foreach (devices, index, device)
+		busy_s += fingerprint_number(device, "busy_share") *
+			  fingerprint_number(device, "held_s");
+	return busy_s < LEAST_GPU_WORK * share * fingerprint_number(fingerprint, "wall_s");
+}
+
 char *headline_verdict(const json_t *fingerprint)
 {
 	if (has_oom_kill(fingerprint))
@@ -65,6 +80,10 @@ char *headline_verdict(const json_t *fingerprint)
 
 	double share = fingerprint_number(fingerprint_get(fingerprint, "budget"), bound);
 
+	if (part == PART_GPU && have_gpus_idled(fingerprint, share))
+		return alloc_printf("Driver-bound: %s of the time went to the driver of a mostly "
+				    "idle GPU.",
+				    SHARE_TEXT(share));
 	return share >= 0 ? alloc_printf(parts[part].verdict, SHARE_TEXT(share))
 			  : alloc_printf("Most of the time went to %s.", bound);
 }

@@ -1,5 +1,6 @@
 """Energy, RDMA and GPUs, end to end. A written /sys tree and a double of NVML stand in."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -86,6 +87,35 @@ def test_an_instance_of_mig_has_its_memory_and_no_figure_of_the_whole_gpu(record
     assert (device["name"], device["peak_memory_bytes"]) == ("0:1: Test GPU 0 MIG 1g.5gb", 1 << 30)
     assert (device["busy_share"], device["energy_j"]) == (None, None)
     assert "MIG" in job.fingerprint["unavailable"]["gpu.devices"]
+
+
+@pytest.mark.timed
+def test_a_brief_use_has_no_busy_share_and_the_report_says_how_brief(record, scratch):
+    double = [f"LD_LIBRARY_PATH={BUILD}/doubles", f"NVML_DOUBLE_PID_FILE={scratch}/pids"]
+    script = "sleep 0.5; echo $$ >pids; sleep 0.45; : >pids; sleep 0.5"
+    job = record("sh", "-c", script, wrapper=["env", *double])
+    (device,) = job.fingerprint["gpu"]["devices"]
+
+    assert (device["busy_share"], device["job_busy_share"]) == (None, None)
+    assert "too briefly" in job.fingerprint["unavailable"]["gpu.devices"]
+    assert "1 device for " in job.report
+
+
+def test_without_probes_a_short_job_is_not_said_to_have_used_no_gpu(record):
+    wrapper = ["env", f"LD_LIBRARY_PATH={BUILD}/doubles", "WHORL_WITHOUT=tasks"]
+    fingerprint = record("true", wrapper=wrapper).fingerprint
+
+    assert fingerprint["gpu"]["devices"] is None
+    assert "between two readings" in fingerprint["unavailable"]["gpu"]
+
+
+@pytest.mark.parametrize(("busy", "verdict"), [(0.9, "GPU-bound"), (0.1, "Driver-bound")])
+def test_time_in_the_driver_of_an_idle_gpu_is_not_blamed_on_the_gpu(run, scratch, busy, verdict):
+    fingerprint = {"schema": 1, "wall_s": 10, "bound": "gpu", "budget": {"gpu": 0.8}}
+    fingerprint["gpu"] = {"devices": [{"name": "0", "held_s": 10, "busy_share": busy}]}
+    (scratch / "job.json").write_text(json.dumps(fingerprint))
+
+    assert run("report", "job.json").stdout.startswith(verdict)
 
 
 @pytest.mark.hardware

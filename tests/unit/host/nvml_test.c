@@ -97,6 +97,27 @@ TEST(tells_the_job_from_a_crowd)
 	nvml_close(nvml);
 }
 
+static bool is_listed(pid_t pid, void *pids)
+{
+	return pid == ((pid_t *)pids)[0] || pid == ((pid_t *)pids)[1];
+}
+
+TEST(a_process_that_is_ending_is_no_stranger_until_its_id_is_reused)
+{
+	reset_double();
+	put_on_gpu(1, 1);
+	struct nvml *nvml = open_at_zero();
+
+	nvml_poll(nvml, 1, is_listed, (pid_t[]){getpid(), getppid()});
+	assert_false(poll_at(nvml, 2)->shared);
+	assert_false(poll_at(nvml, 3)->shared);
+	put_on_gpu(1, 0);
+	poll_at(nvml, 4);
+	put_on_gpu(1, 1);
+	assert_true(poll_at(nvml, 5)->shared);
+	nvml_close(nvml);
+}
+
 TEST(prefers_the_energy_counter_between_polls_that_saw_the_job)
 {
 	reset_double();
@@ -261,6 +282,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TREE_TEST(covers_only_the_device_and_time_of_the_job),
 		TREE_TEST(tells_the_job_from_a_crowd),
+		TREE_TEST(a_process_that_is_ending_is_no_stranger_until_its_id_is_reused),
 		TREE_TEST(prefers_the_energy_counter_between_polls_that_saw_the_job),
 		TREE_TEST(a_sample_covers_quick_polls_but_not_a_long_idle),
 		TREE_TEST(no_valid_sample_means_zero_only_on_an_idle_device),
