@@ -158,9 +158,10 @@ static bool submit(struct two_stage *stages, struct run_folder *run, const struc
 	AUTO_FREE char *stem = run_stem(plan->job);
 	/* A copy's profile lacks the beginning, so its time is no guide. */
 	AUTO_JSON json_t *extra =
-		json_pack("{s:s, s:b, s:o}", "stage",
+		json_pack("{s:s, s:b, s:o, s:o}", "stage",
 			  plan->stage.role == STAGE_FIRST ? "first" : "second", "is_reduced",
-			  plan->stage.role == STAGE_COPY, "follows", json_text(stages->run.path));
+			  plan->stage.role == STAGE_COPY, "follows", json_text(stages->run.path),
+			  "content", plan_content(plan, &stages->wanted->history->work));
 
 	if (!submit_run(run, plan, stem, extra, stages->fetched, error))
 		return false;

@@ -8,6 +8,7 @@
 
 #define MOST_RUNS 12
 #define MOST_OPENED 1000
+#define MOST_COMPARED 50
 
 static bool is_for(const struct run_folder *run, const char *purpose)
 {
@@ -68,16 +69,31 @@ void history_load(struct history *history, const struct document *job)
 {
 	AUTO_FREE char *stem = run_stem(job), *key = job_file_work_key(job->root);
 	run_numbers numbers = run_list_numbers(stem);
+	run_spans spans = work_list_spans(stem);
+	size_t compared = 0;
 
-	for (size_t i = 0; i < numbers.count && i < MOST_OPENED && history->runs.count < MOST_RUNS;
+	work_open(&history->work, job, NULL, false);
+	for (size_t i = 0; i < numbers.count && i < MOST_OPENED && compared < MOST_COMPARED &&
+			   history->runs.count < MOST_RUNS;
 	     i++) {
 		AUTO_FREE char *path = alloc_printf("%s.%u", stem, numbers.items[i]);
 		CLEANUP(run_close) struct run_folder run;
 
-		if (run_open(&run, path, &(struct error){0}) &&
-		    !strcmp(fingerprint_text(run.record, "work") ?: "", key))
+		if (!run_open(&run, path, &(struct error){0}) || !run.has_ended ||
+		    strcmp(fingerprint_text(run.record, "work") ?: "", key) != 0)
+			continue;
+
+		AUTO_FREE char *change = work_change_since(&history->work, &run, &spans);
+
+		compared++;
+		if (!change) {
 			adopt(history, &run, NULL);
+		} else if (!history->change) {
+			history->other_run = alloc_string(basename(path));
+			history->change = TAKE(change);
+		}
 	}
+	array_free(&spans);
 	array_free(&numbers);
 }
 
@@ -147,4 +163,7 @@ void history_close(struct history *history)
 		json_decref(past->fingerprint);
 	}
 	array_free(&history->runs);
+	work_close(&history->work);
+	free(TAKE(history->other_run));
+	free(TAKE(history->change));
 }

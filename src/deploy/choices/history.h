@@ -1,7 +1,7 @@
 /* The earlier runs of a job that did the same work. */
 #pragma once
 
-#include "deploy/run_folder.h"
+#include "deploy/work/work.h"
 
 /* Of a core: what a launcher and libraries use beside the job's own threads. */
 #define CPU_SLACK 0.2
@@ -17,6 +17,9 @@ struct earlier_run {
 
 struct history {
 	ARRAY(struct earlier_run) runs; /* the newest comes first */
+	struct work work;		/* as it is now; its job is NULL unless it was loaded */
+	/* The newest run with the same steps that was left out, and why; or NULL. */
+	char *other_run, *change;
 };
 
 void history_load(struct history *history, const struct document *job);

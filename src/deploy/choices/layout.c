@@ -297,6 +297,8 @@ static bool check_room(struct plan *plan)
 static void bind_as(struct plan *plan, const char *binding, const char *reason)
 {
 	plan->layout.binding = binding;
+	plan->layout.pins_threads = plan->layout.slots == 1 && strcmp(binding, "none") != 0 &&
+				    fingerprint_get(plan->job->root, "resources.binding");
 	plan_explain(plan, "Binding", "%s, %s", binding, reason);
 }
 

@@ -130,9 +130,23 @@ bool plan_make(struct plan *plan, struct error *error)
 	if (chosen) {
 		*plan = *chosen;
 		choose_limits(plan);
+		if (!plan->base && plan->history->change)
+			plan_explain(plan, "History", "nothing is taken from %s, since %s",
+				     plan->history->other_run, plan->history->change);
 	}
 	array_free(&drafts);
 	return chosen;
+}
+
+json_t *plan_content(const struct plan *plan, const struct work *work)
+{
+	const struct container_runtime *runtime = plan->runtime;
+
+	return work_record(work, plan->image,
+			   !runtime || runtime->write_pull ? NULL
+			   : runtime->suffix
+				   ? fingerprint_text(plan->partition, "builder") ?: "podman"
+				   : runtime->program);
 }
 
 json_t *plan_record(const struct plan *plan)
@@ -146,7 +160,7 @@ json_t *plan_record(const struct plan *plan)
 	each_item (step, fingerprint_get(job, "steps"))
 		json_array_append(steps, fingerprint_get(step, "name") ?: json_array_get(fingerprint_get(step, "run"), 0) ?: json_null());
 	return json_pack("{s:i, s:O, s:s, s:s, s:o, s:s, s:s, s:o, s:i, s:i, s:o, s:s, s:o, s:o, "
-			 "s:o, s:o, s:o, s:o, s:O?, s:O}",
+			 "s:o, s:o, s:o, s:o, s:O?, s:O, s:o*}",
 			 "schema", RUN_SCHEMA, "name", fingerprint_get(job, "name"), "work", work,
 			 "purpose", purposes[plan->purpose], "steps", steps, "scheduler",
 			 plan->scheduler->name, "partition", plan->target->name, "nodes",
@@ -159,7 +173,8 @@ json_t *plan_record(const struct plan *plan)
 			 json_text(fingerprint_text(plan->storage, "class")), "memory_bytes",
 			 json_count(plan->memory_bytes), "time_limit_s", json_figure(plan->time_s),
 			 "cutoff_s", json_figure(plan->cutoff_s), "prediction", plan->prediction,
-			 "reasons", plan->reasons);
+			 "reasons", plan->reasons, "content",
+			 plan->history->work.job ? plan_content(plan, &plan->history->work) : NULL);
 }
 
 void plan_print_warnings(const struct plan *plan)

@@ -16,6 +16,8 @@ struct layout {
 	bool is_loose; /* nothing tells how much a node holds, so the scheduler lays the ranks out
 			*/
 	const char *binding;
+	bool pins_threads; /* by OMP_PLACES, which is safe only where no two ranks share their CPUs
+			    */
 };
 
 /* Its part in a two-stage run. */
@@ -64,6 +66,8 @@ void plan_explain(struct plan *plan, const char *topic, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 /* What a run's folder keeps of it. */
 json_t *plan_record(const struct plan *plan);
+/* What tells later runs whether they do the same work. */
+json_t *plan_content(const struct plan *plan, const struct work *work);
 void plan_print_warnings(const struct plan *plan);
 void plan_free(struct plan *plan);
 

@@ -143,21 +143,40 @@ static bool conclude(struct tuning *tuning, struct run_folder *run, size_t optio
 	return take_trial(tuning, run, option, error);
 }
 
-/* Trials are of one job if it differs in nothing but the declared options. */
+/* Trials are of one job if it differs in nothing but the declared options. The environment may hold
+ * a secret, and is compared with the rest of the work. */
 static char *stem_of(const struct tuning *tuning)
 {
 	AUTO_JSON json_t *root = settings_apply(tuning->wanted.job->root, NULL);
 
 	json_object_del(root, "objective");
+	json_object_del(root, "environment");
 
 	AUTO_FREE char *text = alloc_checked(json_dumps(root, JSON_SORT_KEYS));
 
 	return alloc_printf("%s/%08x", tuning->folder, (unsigned)hash_name(0, text, strlen(text)));
 }
 
+/* Why a stored trial no longer counts, or NULL. An option may name other files. */
+static char *change_since(const struct tuning *tuning, const struct run_folder *run, size_t option,
+			  const run_spans *spans)
+{
+	AUTO_JSON json_t *settings = space_settings(tuning->space, option);
+	AUTO_JSON json_t *root = settings_apply(tuning->wanted.job->root, settings);
+	CLEANUP(work_close) struct work work;
+	struct document job = *tuning->wanted.job;
+
+	job.root = root;
+	work_open(&work, &job, tuning->wanted.site, true);
+	return work_change_since(&work, run, spans);
+}
+
 static bool resume(struct tuning *tuning, const char *stem, struct error *error)
 {
 	run_numbers numbers = run_list_numbers(stem);
+	run_spans spans = work_list_spans(stem);
+	AUTO_FREE char *last_change = NULL;
+	size_t outdated = 0;
 	bool is_sound = true;
 
 	for (size_t i = numbers.count; is_sound && i--;) {
@@ -171,9 +190,27 @@ static bool resume(struct tuning *tuning, const char *stem, struct error *error)
 		size_t option = json_object_size(settings) ? space_find(tuning->space, settings)
 							   : tuning->search.usual;
 
-		is_sound = option == NO_OPTION || conclude(tuning, &run, option, error);
+		if (option == NO_OPTION)
+			continue;
+
+		char *change = change_since(tuning, &run, option, &spans);
+
+		if (change) {
+			free(last_change);
+			last_change = change;
+			outdated++;
+			/* One that is still going would spoil the times of the next. */
+			if (submit_cancel(&run, &(struct error){0}))
+				submit_await(&run, NULL);
+		} else {
+			is_sound = conclude(tuning, &run, option, error);
+		}
 	}
 	array_free(&numbers);
+	array_free(&spans);
+	if (outdated && !tuning->is_quiet)
+		log_note("Leaving out %zu earlier trial%s, since %s.", outdated, PLURAL(outdated),
+			 last_change);
 	if (is_sound && tuning->search.trials.count && !tuning->is_quiet)
 		log_note("Going on from %zu trial%s in %s.", tuning->search.trials.count,
 			 PLURAL(tuning->search.trials.count), tuning->folder);
@@ -204,6 +241,11 @@ static bool try_option(struct tuning *tuning, const char *stem, size_t option, s
 			CUTOFF_SLACK_S;
 	if (!plan_make(&plan, error))
 		return false;
+
+	CLEANUP(work_close) struct work work;
+
+	work_open(&work, &job, plan.site, true);
+	json_object_set_new(extra, "content", plan_content(&plan, &work));
 	/* Where the first could be submitted, a refusal is of this option. */
 	if (!submit_run(&run, &plan, stem, extra, fetched, error)) {
 		if (!before || !run.path || submit_is_interrupted())

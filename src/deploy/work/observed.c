@@ -1,0 +1,90 @@
+#include "deploy/work/observed.h"
+
+#include <string.h>
+
+#include "analysis/files/group.h"
+#include "deploy/work/sources.h"
+
+static char *kind_of(const char *path)
+{
+	const char *name = basename(path);
+
+	return alloc_printf("%.*s%s", (int)(name - path), path, strrchr(name, '.') ?: "");
+}
+
+static void add_row(struct observed *observed, const struct file_table *table,
+		    const struct file_row *row)
+{
+	AUTO_FREE char *path = file_host_path(table, row->name) ?: file_path(table, row->name);
+	struct usage done;
+
+	/* A run's own copies, and the caches of libraries, say nothing of the next run. */
+	if (sources_is_system_path(path) || strstr(path, "/whorl-runs/") ||
+	    strstr(path, "/.cache/") || strstr(path, "/__pycache__"))
+		return;
+	file_row_usage(table, row, &done, NULL);
+
+	bool reads = usage_moves_data(&done, OPERATION_READ),
+	     writes = usage_moves_data(&done, OPERATION_WRITE) ||
+		      file_name(table, row->name)->renamed_from;
+	struct observed_file before = observed_file(observed, path);
+	AUTO_FREE char *kind = kind_of(path);
+
+	if (file_is_folded(table, row->name)) {
+		AUTO_FREE char *folder = alloc_copy(path, basename(path) - path - 1),
+			       *any = alloc_printf("%s/" FOLDED_NAME, folder);
+
+		if (reads) {
+			json_object_set_new_nocheck(observed->listed, folder, json_true());
+			json_object_set_new_nocheck(observed->kinds, any, json_true());
+		}
+	} else if (USAGE_METADATA(&done, OPERATION_LIST).calls) {
+		json_object_set_new_nocheck(observed->listed, path, json_true());
+	} else if (reads || writes) {
+		json_object_set_new_nocheck(observed->files, path,
+					    json_pack("[b, b, f]", reads || before.was_read,
+						      writes || before.was_written,
+						      fmax(done.size.to, before.size_bytes)));
+		if (!writes)
+			json_object_set_new_nocheck(observed->kinds, kind, json_true());
+	}
+}
+
+void observed_load(struct observed *observed, const struct run_folder *run)
+{
+	AUTO_FREE char *path = alloc_printf("%s/" RUN_PROFILE, run->path);
+	CLEANUP(profile_free) struct profile *profile = profile_read(path, &(struct error){0});
+	CLEANUP(file_table_free) struct file_table table = {0};
+
+	*observed = (struct observed){profile && !file_table_absence(profile), json_object(),
+				      json_object(), json_object()};
+	if (!observed->is_known)
+		return;
+	file_table_init(&table, profile);
+	array_each (row, &table.rows)
+		add_row(observed, &table, row);
+}
+
+struct observed_file observed_file(const struct observed *observed, const char *path)
+{
+	const json_t *row = json_object_get(observed->files, path);
+
+	return (struct observed_file){json_is_true(json_array_get(row, 0)),
+				      json_is_true(json_array_get(row, 1)),
+				      json_number_value(json_array_get(row, 2))};
+}
+
+bool observed_reads_its_kind(const struct observed *observed, const char *path)
+{
+	AUTO_FREE char *kind = kind_of(path),
+		       *any = alloc_printf("%.*s" FOLDED_NAME, (int)(basename(path) - path), path);
+
+	return json_object_get(observed->kinds, kind) || json_object_get(observed->kinds, any);
+}
+
+void observed_free(struct observed *observed)
+{
+	json_decref(observed->files);
+	json_decref(observed->listed);
+	json_decref(observed->kinds);
+}

@@ -1,0 +1,112 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "deploy/files/place.h"
+#include "deploy/work/parts.h"
+#include "deploy/work/secret.h"
+
+static json_t *json_digest(uint64_t digest)
+{
+	return json_sprintf("%016llx", (unsigned long long)digest);
+}
+
+/* NULL if it is absent. */
+static json_t *digest_of(const struct tree *tree)
+{
+	uint64_t digest;
+	enum tree_state state = tree_digest(tree, &digest);
+
+	return state == TREE_ABSENT ? NULL : state == TREE_SEEN ? json_digest(digest) : json_null();
+}
+
+struct tree work_tree(const struct work *work, const struct source *source)
+{
+	return (struct tree){source->path, source->is_pattern,
+			     .left_out = source->is_input ? NULL : work->job->path};
+}
+
+/* What the job says of its image, and the entries of the catalogue that may answer it. */
+static json_t *digest_software(const json_t *job, const struct site *site)
+{
+	AUTO_JSON json_t *facts =
+		json_pack("[O?, O?, O?]", fingerprint_get(job, "image"),
+			  fingerprint_get(job, "dockerfile"), fingerprint_get(job, "application"));
+	const char *image = fingerprint_text(job, "image"),
+		   *wanted = image ?: fingerprint_text(job, "application.name");
+
+	each_item (entry, site && wanted ? fingerprint_get(site->document.root, "images") : NULL)
+		if (!strcasecmp(fingerprint_text(entry, image ? "name" : "application") ?: "",
+				wanted))
+			json_array_append(facts, entry);
+
+	AUTO_FREE char *text = alloc_checked(json_dumps(facts, JSON_SORT_KEYS));
+
+	return json_digest(hash_name(0, text, strlen(text)));
+}
+
+void work_open(struct work *work, const struct document *job, const struct site *site,
+	       bool is_trial)
+{
+	*work = (struct work){job, .digests = json_object(), .images = json_object(),
+			      .is_trial = is_trial, .site_path = site ? site->document.path : NULL};
+	sources_find(&work->sources, job);
+	json_object_set_new(work->digests, LABEL_SOFTWARE, digest_software(job->root, site));
+	array_each (source, &work->sources.files) {
+		struct tree tree = work_tree(work, source);
+
+		if (!json_object_get(work->digests, source->label))
+			json_object_set_new(work->digests, source->label, digest_of(&tree));
+	}
+	each_item (input, is_trial ? NULL : fingerprint_get(job->root, "inputs"))
+		if (!work->remote && place_kind(fingerprint_text(input, "from")) != PLACE_LOCAL &&
+		    !fingerprint_get(input, "sha256"))
+			work->remote = place_name(fingerprint_text(input, "from"));
+}
+
+json_t *work_environment_digest(const struct work *work, bool makes_key)
+{
+	AUTO_FREE char *text = alloc_checked(json_dumps(work->sources.variables, JSON_SORT_KEYS));
+	uint64_t digest = 0;
+
+	return !json_object_size(work->sources.variables) || secret_digest(text, makes_key, &digest)
+		       ? json_digest(digest)
+		       : json_null();
+}
+
+const json_t *work_image_digest(const struct work *work, const char *path)
+{
+	if (!json_object_get(work->images, path))
+		json_object_set_new_nocheck(work->images, path,
+					    digest_of(&(struct tree){path, .is_root_fs = true})
+						    ?: json_null());
+	return json_object_get(work->images, path);
+}
+
+json_t *work_submitter(void)
+{
+	static uint64_t mark;
+
+	mark = mark ?: hash_number(hash_number(0, getpid()), clock_now_ns());
+	return json_digest(mark);
+}
+
+json_t *work_record(const struct work *work, const char *image, const char *builder)
+{
+	bool is_local = image && !place_is_in_registry(image);
+
+	return json_pack("{s:O, s:o, s:O*, s:s*, s:o}", "files", work->digests, "environment",
+			 work_environment_digest(work, true), "image",
+			 is_local ? work_image_digest(work, image) : NULL, "builder",
+			 image && !is_local ? builder : NULL, "submitter", work_submitter());
+}
+
+void work_close(struct work *work)
+{
+	sources_free(&work->sources);
+	json_decref(work->digests);
+	json_decref(work->images);
+	free(work->remote);
+	*work = (struct work){0};
+}
