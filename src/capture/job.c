@@ -430,7 +430,8 @@ static void take_file(const struct file_record *record, void *context)
 	if (record->type == RECORD_PAGES &&
 	    job->footprint.counted_ns - job->start_ns < job->end_ns) {
 		if (!((const struct pages_record *)record)->group)
-			job->footprint.inodes = tmpfs_inodes_bytes(&job->tmpfs_inodes);
+			job->footprint.inodes =
+				tmpfs_inodes_bytes(&job->tmpfs_inodes, &job->footprint);
 		footprint_count(&job->footprint, (const void *)record);
 		timeline_note_memory(&job->timeline, job->timeline.latest_ns,
 				     footprint_take_peak(&job->footprint));
@@ -476,7 +477,7 @@ void job_tick(struct job *job, int64_t time_ns)
 	cpu_budget_earn(&job->budget, time_ns, job->running_ns);
 	job->footprint.threads = job->threads.count;
 	if (!job->footprint.counts_pages)
-		job->footprint.inodes = tmpfs_inodes_bytes(&job->tmpfs_inodes);
+		job->footprint.inodes = tmpfs_inodes_bytes(&job->tmpfs_inodes, &job->footprint);
 	footprint_settle(&job->footprint);
 	smaps_resolve_doubt(&job->footprint, &job->budget);
 	timeline_note_memory(&job->timeline, time_ns, footprint_take_peak(&job->footprint));

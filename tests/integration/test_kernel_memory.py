@@ -144,3 +144,10 @@ def test_the_stacks_of_many_threads_are_no_bound(measure, work):
     memory, _ = measure(work, "parked:3000:0.3")
 
     assert not memory["peak_is_lower_bound"]
+
+
+def test_a_tmpfs_of_the_job_s_own_that_brief_processes_fill(measure):
+    script = "mount -t tmpfs none memory; cd memory; seq 40000 | xargs -n 5000 mkdir; sleep 0.5"
+    memory, peak = measure("unshare", "--mount", "sh", "-c", script)
+
+    assert memory["charged_peak_bytes"] == approx(peak, rel=0.1)

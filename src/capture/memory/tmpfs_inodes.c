@@ -15,6 +15,8 @@
 #define NOTABLE_CALLS 1024
 #define MOST_MOUNTS 256
 #define SEARCH_INTERVAL_NS (100 * MILLISECOND_NS)
+#define FAILURE_REST 10
+#define MOST_SEARCHED 8
 #define MINOR_BITS 20
 
 /* Fails if the path no longer leads to it. Gives -1 where it has no limit, and so keeps no count.
@@ -85,35 +87,48 @@ void tmpfs_inodes_note(struct tmpfs_inodes *tmpfs, const struct path_record *rec
 	mount->user = record->base.who.pid;
 }
 
-/* For one that the job has mounted, or its container. */
-static bool search(struct tmpfs_mount *mount)
+static bool find_through(struct tmpfs_mount *mount, pid_t pid)
 {
-	if (!mount->user || clock_now_ns() < mount->next_search_ns)
-		return false;
-
-	struct mount_table table = mount_table_parse(file_text("/proc/%d/mountinfo", mount->user));
+	struct mount_table table = mount_table_parse(file_text("/proc/%d/mountinfo", pid));
 	bool is_found = false;
 
 	array_each (entry, &table.entries) {
 		if (entry->device != mount->device || is_found)
 			continue;
 		free(mount->path);
-		mount->path = alloc_printf("/proc/%d/root%s", mount->user, entry->point);
+		mount->path = alloc_printf("/proc/%d/root%s", pid, entry->point);
 		is_found = true;
 	}
 	mount_table_free(&table);
-	mount->user = 0;
-	mount->next_search_ns = clock_now_ns() + SEARCH_INTERVAL_NS;
+	return is_found;
+}
+
+/* For one that the job has mounted, or its container. Its last user may have ended. */
+static bool search(struct tmpfs_mount *mount, const struct footprint *footprint)
+{
+	if (!mount->user || clock_now_ns() < mount->next_search_ns)
+		return false;
+
+	item_list processes = map_list(&footprint->processes);
+	bool is_found = find_through(mount, mount->user);
+
+	for (size_t i = 0; i < MIN(processes.count, MOST_SEARCHED) && !is_found; i++)
+		is_found =
+			find_through(mount, ((struct footprint_process *)processes.items[i])->pid);
+	array_free(&processes);
+	mount->user = is_found ? mount->user : 0;
+	mount->next_search_ns = clock_now_ns() + SEARCH_INTERVAL_NS * (is_found ? 1 : FAILURE_REST);
 	return is_found;
 }
 
 /* One that cannot be reached just now keeps its last count. */
-static void update(struct tmpfs_mount *mount, bool sees_calls)
+static void update(struct tmpfs_mount *mount, bool sees_calls, const struct footprint *footprint)
 {
 	int64_t inodes;
 
 	if ((sees_calls && mount->calls < NOTABLE_CALLS) ||
-	    !(read_inodes(mount, &inodes) || (search(mount) && read_inodes(mount, &inodes))))
+	    !(read_inodes(mount, &inodes) ||
+	      (search(mount, footprint) && read_inodes(mount, &inodes))))
 		return;
 
 	int64_t gained = MAX(inodes - mount->inodes_before, 0), own = MIN(gained, mount->calls);
@@ -122,12 +137,12 @@ static void update(struct tmpfs_mount *mount, bool sees_calls)
 				   : (struct range){own, sees_calls ? own : gained};
 }
 
-struct range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs)
+struct range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs, const struct footprint *footprint)
 {
 	struct range bytes = {0};
 
 	array_each (mount, &tmpfs->mounts) {
-		update(mount, tmpfs->sees_calls);
+		update(mount, tmpfs->sees_calls, footprint);
 		bytes.least += mount->inodes.least * INODE_BYTES;
 		bytes.most += mount->inodes.most * INODE_BYTES;
 	}

@@ -26,4 +26,4 @@ void tmpfs_inodes_init(struct tmpfs_inodes *tmpfs);
 void tmpfs_inodes_free(struct tmpfs_inodes *tmpfs);
 void tmpfs_inodes_note(struct tmpfs_inodes *tmpfs, const struct path_record *record);
 /* Without the calls, all may be another job's. */
-struct range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs);
+struct range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs, const struct footprint *footprint);
