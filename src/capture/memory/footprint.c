@@ -11,6 +11,8 @@
 #define ORDINARY_FILE_BYTES (64LL << 20)
 /* A kernel stack, and the kernel's record of the thread. */
 #define THREAD_BYTES (24 << 10)
+/* Its top page table, and the records of its memory, signals and descriptors. */
+#define PROCESS_BYTES (10 << 10)
 #define LEAST_CPU_BATCH_PAGES 32
 #define THREAD_BATCH_PAGES 64
 /* One page in so many is taken to go uncounted. That only decides when to check. */
@@ -279,7 +281,8 @@ static void add_sizes(void *item, void *context)
 
 	int64_t unusual = unusual_mappings(process->mappings, process->most_threads);
 
-	sizes->of_kernel += process->page_tables + process->mappings * MAPPING_BYTES;
+	sizes->of_kernel +=
+		PROCESS_BYTES + process->page_tables + process->mappings * MAPPING_BYTES;
 	sizes->most_for_mappings +=
 		REVERSE_MAP_BYTES * MIN(unusual, process->anonymous / sizes->footprint->page_bytes);
 	group->new_mappings += unusual_mappings(process->mappings - process->inherited_mappings,
