@@ -44,10 +44,13 @@ file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/src/(bpf|cli|service/spank)/[^/]*$")
 # What a survey measures must not depend on the type of build.
 set_source_files_properties(src/survey/kernels.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
-set(PAGE_FOLDER ${PROJECT_SOURCE_DIR}/src/report/html/page)
-file(GLOB PAGE_FILES CONFIGURE_DEPENDS ${PAGE_FOLDER}/*)
-set_source_files_properties(src/report/html/document.c PROPERTIES
-  COMPILE_DEFINITIONS PAGE_FOLDER="${PAGE_FOLDER}" OBJECT_DEPENDS "${PAGE_FILES}")
+function(embed source folder)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*)
+  set_source_files_properties(${source} PROPERTIES
+    COMPILE_DEFINITIONS SOURCE_FOLDER="${PROJECT_SOURCE_DIR}/src" OBJECT_DEPENDS "${files}")
+endfunction()
+embed(src/report/html/document.c src/report/html/page)
+embed(src/deploy/script/bash.c src/deploy/script/bash)
 add_library(whorl_core STATIC ${SOURCES} ${SKELETONS})
 target_compile_options(whorl_core PRIVATE ${WARNINGS})
 target_include_directories(whorl_core PUBLIC src ${CURL_INCLUDE_DIRS})

@@ -56,16 +56,3 @@ FILE *audience_create(const struct audience *audience, const char *path, bool mu
 	}
 	return fdopen(fcntl(file, F_DUPFD_CLOEXEC, 0), "w");
 }
-
-void audience_limit_folder(const struct audience *audience, const char *path)
-{
-	struct stat status;
-
-	if (stat(path, &status))
-		return;
-
-	mode_t readers = mode_for_group(audience, status.st_gid);
-
-	chmod(path, status.st_mode & ALLPERMS & ~(readers & S_IRGRP ? 0 : S_IRWXG) &
-			    ~(readers & S_IROTH ? 0 : S_IRWXO));
-}

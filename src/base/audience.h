@@ -18,5 +18,3 @@ struct audience {
 void audience_add_source(struct audience *audience, const char *path);
 /* Opens the file as fopen would with "w", or with "wx", after taking any wider rights from it. */
 FILE *audience_create(const struct audience *audience, const char *path, bool must_be_new);
-/* Closes a new folder to those outside the audience. */
-void audience_limit_folder(const struct audience *audience, const char *path);

@@ -3,7 +3,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/secret.h"
 #include "base/text.h"
+
+/* A shorter value, such as 4 or true, is in many arguments by chance. */
+#define SHORTEST_SECRET 6
 
 /* Nothing else of an environment is stored: it may hold secrets. */
 static const char *const kept_variables[] = {
@@ -33,6 +37,24 @@ static struct words keep_variables(const struct words *environment)
 	return kept;
 }
 
+/* A step may put a value of its job's `environment` on a command line. */
+static void hide_secrets(struct words *arguments, const struct words *environment)
+{
+	words_each (variable, environment) {
+		const char *sign =
+			text_starts_with(variable, SECRET_PREFIX) ? strchr(variable, '=') : NULL;
+
+		if (!sign || strlen(sign + 1) < SHORTEST_SECRET)
+			continue;
+
+		const char *name = variable + strlen(SECRET_PREFIX);
+		AUTO_FREE char *reference = alloc_printf("${%.*s}", (int)(sign - name), name);
+
+		argz_replace(&arguments->bytes, &arguments->size, sign + 1, reference,
+			     &(unsigned){0});
+	}
+}
+
 static void read_facts(const struct record *record, struct process_facts *facts)
 {
 	const struct exec_record *exec = (const void *)record;
@@ -60,6 +82,7 @@ struct standing programs_describe(struct profile_process *row, struct containers
 				  : NULL;
 
 	read_facts(record, &facts);
+	hide_secrets(&facts.arguments, &facts.environment);
 
 	struct standing standing =
 		containers_place(containers, of_parent, &facts, tag, row->start_ns);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/deploying.h"
+#include "deploy/files/environment.h"
 #include "deploy/files/job_file.h"
 #include "deploy/pilot.h"
 #include "deploy/schedulers/scheduler.h"
@@ -19,6 +20,7 @@ enum action {
 	ACTION_LOGS,
 	ACTION_CANCEL,
 	ACTION_MAKE_SITE,
+	ACTION_PRINT_ENVIRONMENT,
 };
 
 struct request {
@@ -55,12 +57,13 @@ static int follow(const struct request *request, struct run_folder *run, bool sh
 	return !is_over ? STATUS_INTERRUPTED : run->has_ended ? run->exit_code : STATUS_FAILED;
 }
 
-static int print_script(const struct plan *plan, const char *stem)
+static int print_script(const struct request *request, const struct plan *plan, const char *stem)
 {
 	struct error error;
 	AUTO_FREE char *path = run_next_path(stem, false, &error),
 		       *fetched = alloc_printf("%s/fetched", path);
-	AUTO_FREE char *script = script_make(plan, path, fetched, &error);
+	AUTO_FREE char *script =
+		script_make(plan, path, fetched, &request->deploying.settings, &error);
 
 	if (script && !script_check_files(plan, &error))
 		log_warning("%s", error.cause);
@@ -125,7 +128,7 @@ static int deploy_in_stages(const struct request *request, const struct plan *wa
 		return refuse_plan(&error);
 	plan_print_warnings(&plan);
 	if (request->action == ACTION_DRY_RUN)
-		return print_script(&plan, stem);
+		return print_script(request, &plan, stem);
 	if (!two_stage_run(&stages, &plan, &error))
 		return command_failed(command, &error);
 	tell_status(request, &stages.run, stderr);
@@ -153,7 +156,7 @@ static int deploy_job(struct request *request, const char *path)
 
 	AUTO_FREE char *stem = run_stem(plan.job);
 
-	return request->action == ACTION_DRY_RUN ? print_script(&plan, stem)
+	return request->action == ACTION_DRY_RUN ? print_script(request, &plan, stem)
 						 : start(request, &plan, stem);
 }
 
@@ -178,18 +181,19 @@ static bool find_run(struct request *request, const char *path, struct run_folde
 
 		return run_open(run, whole ?: path, error);
 	}
-	if (!job_file_load(&request->deploying.job, path, error))
-		return false;
+	return job_file_load(&request->deploying.job, path, &request->deploying.settings, error) &&
+	       run_open_newest(run, &request->deploying.job, error) &&
+	       pass_over_dead_copy(run, error);
+}
 
-	AUTO_FREE char *stem = run_stem(&request->deploying.job);
-	run_numbers numbers = run_list_numbers(stem);
-	AUTO_FREE char *newest = numbers.count ? alloc_printf("%s.%u", stem, *numbers.items) : NULL;
+static int print_environment(struct deploying *deploying, const char *path)
+{
+	struct error error;
 
-	array_free(&numbers);
-	if (newest)
-		return run_open(run, newest, error) && pass_over_dead_copy(run, error);
-	error_set(error, "'%s' has no run yet", path);
-	return error_remedy(error, "Start one with `whorl deploy`.");
+	if (!job_file_load(&deploying->job, path, &deploying->settings, &error))
+		return command_failed(command, &error);
+	environment_print(deploying->job.root, stdout);
+	return 0;
 }
 
 static int attend_run(struct request *request, const char *path)
@@ -222,6 +226,7 @@ static void read_options(struct request *request, int count, char **arguments)
 		{"logs", no_argument, NULL, ACTION_LOGS},
 		{"cancel", no_argument, NULL, ACTION_CANCEL},
 		{"make-site", no_argument, NULL, ACTION_MAKE_SITE},
+		{"print-environment", no_argument, NULL, ACTION_PRINT_ENVIRONMENT},
 		{"wait", no_argument, NULL, 'w'},
 		{"detach", no_argument, NULL, 'd'},
 		{"pilot", no_argument, NULL, 'p'},
@@ -233,8 +238,9 @@ static void read_options(struct request *request, int count, char **arguments)
 	for (int option;
 	     (option = command_option(command, count, arguments, "q", options)) != -1;) {
 		if (option >= ACTION_DRY_RUN && request->action)
-			command_misused(command, "--dry-run, --status, --logs, --cancel and "
-						 "--make-site exclude each other");
+			command_misused(command,
+					"--dry-run, --status, --logs, --cancel, "
+					"--make-site and --print-environment exclude each other");
 		if (option >= ACTION_DRY_RUN)
 			request->action = option;
 		else if (!deploying_option(&request->deploying, option))
@@ -246,6 +252,10 @@ static void read_options(struct request *request, int count, char **arguments)
 	}
 	if (request->waits && request->detaches)
 		command_misused(command, "--wait and --detach exclude each other");
+	if (request->deploying.settings.size && request->action > ACTION_DRY_RUN &&
+	    request->action != ACTION_PRINT_ENVIRONMENT)
+		command_misused(command,
+				"--set is for a new run; name an earlier one by its folder");
 	if (request->surveys && request->action != ACTION_MAKE_SITE)
 		command_misused(command, "--survey goes with --make-site");
 	if (request->action == ACTION_MAKE_SITE && optind != count - 1)
@@ -269,7 +279,9 @@ static int deploy(int count, char **arguments)
 		return command_failed(command, &error);
 
 	int status = request.action <= ACTION_DRY_RUN ? deploy_job(&request, path)
-						      : attend_run(&request, path);
+		     : request.action == ACTION_PRINT_ENVIRONMENT
+			     ? print_environment(&request.deploying, path)
+			     : attend_run(&request, path);
 
 	deploying_free(&request.deploying);
 	/* A job that was submitted is a success, whatever became of the word of it. */
@@ -296,6 +308,7 @@ const struct command deploy_command = {
 		"      --two-stage         or start it on the profiling partition, size it and "
 		"move it\n"
 		"      --status, --logs, --cancel   of a run's folder, or a job's newest run\n"
+		"      --print-environment the job's `environment`, to run a job.sh by hand\n"
 		"      --make-site         write a first site file from Slurm's partitions\n"
 		"      --survey            and measure a node of each\n" DEPLOYING_HELP
 		"\nExample:\n"

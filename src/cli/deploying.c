@@ -17,11 +17,13 @@ bool deploying_option(struct deploying *deploying, int option)
 		deploying->scheduler = scheduler_named(optarg)->name;
 	else if (option == 's')
 		deploying->site_path = optarg;
+	else if (option == '=')
+		words_add(&deploying->settings, optarg);
 	else if (option == 'f')
 		deploying->format = command_format(deploying->command, optarg);
 	else if (option == 'q')
 		deploying->is_quiet = true;
-	return strchr("Ssfq", option);
+	return strchr("Ss=fq", option);
 }
 
 const char *deploying_operand(const struct deploying *deploying, int count, char **arguments)
@@ -41,7 +43,7 @@ bool deploying_leave_sudo(struct error *error)
 
 bool deploying_load(struct deploying *deploying, const char *path, struct error *error)
 {
-	return job_file_load(&deploying->job, path, error) &&
+	return job_file_load(&deploying->job, path, &deploying->settings, error) &&
 	       site_load(&deploying->site, deploying->site_path, error) &&
 	       site_lay_out(&deploying->site,
 			    deploying->scheduler
@@ -58,5 +60,6 @@ struct plan deploying_wanted(const struct deploying *deploying)
 void deploying_free(struct deploying *deploying)
 {
 	document_free(&deploying->job);
+	words_free(&deploying->settings);
 	site_free(&deploying->site);
 }

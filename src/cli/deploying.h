@@ -1,6 +1,7 @@
 /* What `deploy` and `tune` share: the job, the site and the scheduler. */
 #pragma once
 
+#include "base/words.h"
 #include "cli/command.h"
 #include "deploy/choices/plan.h"
 
@@ -8,11 +9,13 @@
 #define DEPLOYING_OPTIONS \
 	{"site", required_argument, NULL, 's'}, \
 	{"scheduler", required_argument, NULL, 'S'}, \
+	{"set", required_argument, NULL, '='}, \
 	{"format", required_argument, NULL, 'f'}, \
 	{"quiet", no_argument, NULL, 'q'}
 /* clang-format on */
 
 #define DEPLOYING_HELP                                                                             \
+	"      --set NAME=VALUE    a parameter, a variable, or a key such as resources.ranks\n"    \
 	"      --site SITEFILE     instead of WHORL_SITE or /etc/whorl/site.yaml\n"                \
 	"      --scheduler NAME    slurm, pbs, torque, lsf, or local for this machine\n"           \
 	"      --format json       every figure\n"                                                 \
@@ -25,6 +28,7 @@
 struct deploying {
 	const struct command *command;
 	const char *site_path, *scheduler;
+	struct words settings;
 	enum format format;
 	bool is_quiet;
 	struct document job;

@@ -1,5 +1,6 @@
 #include "deploy/run_folder.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "analysis/analysis.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/output.h"
 #include "deploy/files/job_file.h"
 #include "plan/demand.h"
 
@@ -16,11 +18,31 @@
 /* The script counts whole seconds, from a little after the scheduler does. */
 #define LIMIT_SLACK_S 1
 
+/* The slug's bytes stand for the name's one by one, so the letters of any script can be put back.
+ */
 char *run_stem(const struct document *job)
 {
-	AUTO_FREE char *slug = job_file_slug(job->root);
+	const char *name = fingerprint_text(job->root, "name");
+	AUTO_FREE char *part = output_name_part(name);
+	size_t length = strlen(part);
 
-	return alloc_printf("%s/whorl-runs/%s", job->folder, slug);
+	while (length && (name[length] & 0xc0) == 0x80)
+		length--;
+	for (size_t i = 0; i < length; i++)
+		part[i] = name[i] & 0x80 ? name[i] : part[i];
+	return alloc_printf("%s/whorl-runs/%s%.*s", job->folder,
+			    isalpha((unsigned char)*part) || *part & 0x80 ? "" : "job", (int)length,
+			    part);
+}
+
+char *run_job_file(const struct document *job)
+{
+	char *path = realpath(job->path, NULL);
+	AUTO_FREE char *base = realpath(job->folder, NULL);
+
+	if (path && base && text_path_is_within(path, base))
+		memmove(path, path + strlen(base) + 1, strlen(path) - strlen(base));
+	return path;
 }
 
 static int compare_newest_first(const void *a, const void *b)
@@ -60,7 +82,7 @@ char *run_next_path(const char *stem, bool makes, struct error *error)
 	do {
 		AUTO_FREE char *path = alloc_printf("%s.%u", stem, ++number);
 
-		if (!makes || (file_make_folders(folder) && !mkdir(path, 0777)))
+		if (!makes || (file_make_folders(folder) && !mkdir(path, S_IRWXU)))
 			return TAKE(path);
 	} while (errno == EEXIST && !access(folder, W_OK));
 	error_system(error, "cannot make a folder for the run in '%s'", folder);
@@ -105,6 +127,46 @@ bool run_open(struct run_folder *run, const char *path, struct error *error)
 	}
 	run_refresh(run);
 	return true;
+}
+
+/* A record without a job file, as the first of its format were, is known by its name. */
+static bool belongs_to(const struct run_folder *run, const struct document *job)
+{
+	AUTO_FREE char *path = run_job_file(job);
+	AUTO_JSON json_t *file = json_text(path);
+
+	return fingerprint_get(run->record, "job_file")
+		       ? json_equal(fingerprint_get(run->record, "job_file"), file)
+		       : json_equal(fingerprint_get(run->record, "name"),
+				    fingerprint_get(job->root, "name"));
+}
+
+static bool open_newest_at(struct run_folder *run, const struct document *job, const char *stem)
+{
+	run_numbers numbers = run_list_numbers(stem);
+	bool is_found = false;
+
+	for (size_t i = 0; i < numbers.count && !is_found; i++) {
+		AUTO_FREE char *path = alloc_printf("%s.%u", stem, numbers.items[i]);
+
+		is_found = run_open(run, path, &(struct error){0}) && belongs_to(run, job);
+		if (!is_found)
+			run_close(run);
+	}
+	array_free(&numbers);
+	return is_found;
+}
+
+bool run_open_newest(struct run_folder *run, const struct document *job, struct error *error)
+{
+	AUTO_FREE char *stem = run_stem(job), *slug = job_file_slug(job->root),
+		       *in_ascii = alloc_printf("%s/whorl-runs/%s", job->folder, slug);
+
+	if (open_newest_at(run, job, stem) || open_newest_at(run, job, in_ascii))
+		return true;
+	error_set(error, "'%s' has no run yet", job->path);
+	return error_remedy(error,
+			    "Start one with `whorl deploy`, or name a folder in whorl-runs.");
 }
 
 bool run_write(const struct run_folder *run, const char *name, const char *text,

@@ -11,6 +11,8 @@
 /* The script writes its exit code, its last step and its seconds there. */
 #define RUN_STATUS "status"
 #define RUN_CANCELLED "cancelled"
+/* A trial's copy of the working folder lies there under its absolute path, so that .. stays. */
+#define RUN_PRIVATE "private"
 /* Of a first stage: whorl asks for a checkpoint, it is there, a link tells who goes on, and the job
  * has gone to another run. */
 #define RUN_MOVE "move"
@@ -33,6 +35,10 @@ typedef ARRAY(unsigned) run_numbers;
 
 /* A job's runs are STEM.1, STEM.2 and so on. */
 char *run_stem(const struct document *job);
+/* What a run's record has as `job_file`: the path from its base. NULL for a pipe. */
+char *run_job_file(const struct document *job);
+/* Other job files may have runs of the same name. */
+bool run_open_newest(struct run_folder *run, const struct document *job, struct error *error);
 /* The newest comes first. */
 run_numbers run_list_numbers(const char *stem);
 /* The folder of the next run. With `makes` it is made, and no other run gets it. */

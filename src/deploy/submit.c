@@ -6,10 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/audience.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/tool.h"
+#include "deploy/files/environment.h"
+#include "deploy/private/private.h"
 #include "deploy/schedulers/scheduler.h"
 #include "deploy/script/script.h"
 
@@ -82,29 +83,74 @@ static bool hand_in(struct run_folder *run, const struct plan *plan, const char 
 	return run_save_record(run, error);
 }
 
-bool submit_run(struct run_folder *run, const struct plan *plan, const char *stem,
+/* A site or a user may have sbatch pass on only the variables that it is told. */
+static void pass_environment(const struct plan *plan)
+{
+	AUTO_FREE char *carriers = environment_carriers(plan->job->root, ',');
+	const char *stated = NULL;
+
+	environment_export(plan->job->root);
+	each_item (line, fingerprint_get(plan->partition, "directives"))
+		if (text_starts_with(json_string_value(line), "--export"))
+			stated = strpbrk(json_string_value(line), "= ");
+	stated = getenv("SBATCH_EXPORT") ?: stated ? stated + 1 : "ALL";
+	if (!carriers || !strncasecmp(stated, "ALL", strlen("ALL")) || strstr(stated, carriers))
+		return;
+
+	bool is_empty = !strcasecmp(stated, "NONE") || !strcasecmp(stated, "NIL");
+	AUTO_FREE char *list =
+		alloc_printf("%s%s%s", is_empty ? "" : stated, is_empty ? "" : ",", carriers);
+
+	setenv("SBATCH_EXPORT", list, true);
+}
+
+static void note_origin(struct run_folder *run, const struct document *job)
+{
+	AUTO_FREE char *file = run_job_file(job);
+
+	json_object_set_new(run->record, "job_file", json_text(file));
+	json_object_set_new(run->record, "parameters",
+			    json_copy(fingerprint_get(job->root, "parameters")) ?: json_object());
+}
+
+static void discard(struct run_folder *run)
+{
+	tool_run(&(struct tool){.words = (char *[]){"rm", "-rf", "--", run->path, NULL}},
+		 &(struct error){0});
+	free(TAKE(run->path));
+}
+
+bool submit_run(struct run_folder *run, const struct plan *wanted, const char *stem,
 		const json_t *extra, const char *fetched, struct error *error)
 {
-	*run = (struct run_folder){.record = plan_record(plan)};
+	*run = (struct run_folder){.record = plan_record(wanted)};
 	json_object_update(run->record, (json_t *)extra);
-	if (!script_check_files(plan, error) || !(run->path = run_next_path(stem, true, error)))
+	note_origin(run, wanted->job);
+	if (!script_check_files(wanted, error) || !(run->path = run_next_path(stem, true, error)))
 		return false;
 
-	struct audience audience = {0};
+	AUTO_JSON json_t *root = wanted->purpose == PURPOSE_JOB
+					 ? json_incref(wanted->job->root)
+					 : private_job(wanted, run->path, error);
+	struct document job = *wanted->job;
+	struct plan plan = *wanted;
 
-	/* The script and the record repeat the job file's commands and environment. */
-	audience_add_source(&audience, plan->job->path);
-	audience_limit_folder(&audience, run->path);
+	job.root = root;
+	plan.job = &job;
 
 	AUTO_FREE char *own = alloc_printf("%s/fetched", run->path),
 		       *script = alloc_printf("%s/" RUN_SCRIPT, run->path);
-	AUTO_FREE char *text = script_make(plan, run->path, fetched ?: own, error);
+	AUTO_FREE char *text =
+		root ? script_make(&plan, run->path, fetched ?: own, NULL, error) : NULL;
 
-	if (!text)
-		rmdir(run->path);
-	return text && run_write(run, RUN_SCRIPT, text, error) && run_save_record(run, error) &&
-	       (!script_prepares(plan) || prepare(run, script, error)) &&
-	       hand_in(run, plan, script, error);
+	if (!text) {
+		discard(run);
+		return false;
+	}
+	pass_environment(&plan);
+	return run_write(run, RUN_SCRIPT, text, error) && run_save_record(run, error) &&
+	       (!script_prepares(&plan) || prepare(run, script, error)) &&
+	       hand_in(run, &plan, script, error);
 }
 
 bool submit_would_be_taken(const struct plan *plan, const struct run_folder *beside,
@@ -114,7 +160,7 @@ bool submit_would_be_taken(const struct plan *plan, const struct run_folder *bes
 		return true;
 
 	AUTO_FREE char *path = alloc_printf("%s/" TRIED_SCRIPT, beside->path),
-		       *text = script_make(plan, beside->path, beside->path, error);
+		       *text = script_make(plan, beside->path, beside->path, NULL, error);
 	bool is_taken = text && run_write(beside, TRIED_SCRIPT, text, error) &&
 			plan->scheduler->would_take(path, error);
 

@@ -20,10 +20,11 @@ static void deploy(const char *job_path, const char *site_path)
 	CLEANUP(plan_free) struct plan plan = wanted;
 	CLEANUP(space_free) struct space space = {0};
 	struct error error = {0};
-	bool is_planned = job_file_load(&job, job_path, &error) &&
+	bool is_planned = job_file_load(&job, job_path, &(struct words){0}, &error) &&
 			  site_load(&site, site_path, &error) &&
 			  site_lay_out(&site, NULL, &error) && plan_make(&plan, &error);
-	AUTO_FREE char *script = is_planned ? script_make(&plan, "/run", "/fetched", &error) : NULL;
+	AUTO_FREE char *script =
+		is_planned ? script_make(&plan, "/run", "/fetched", NULL, &error) : NULL;
 
 	CHECK(script, error);
 	if (script)

@@ -129,7 +129,7 @@ def test_https_needs_a_trusted_certificate_and_the_right_checksum(desk):
         desk.deploy(job)
 
     assert (store / "copy").read_text() == "served"
-    assert asked == ["/data", "/data", "/copy", "/copy"]
+    assert asked == ["/data", "/data", *["/copy"] * 4]
 
 
 def test_scp_and_rsync_both_ways(desk):

@@ -14,10 +14,16 @@ from lab.terminal import on_terminal
 pytestmark = pytest.mark.timed
 
 
+@pytest.fixture(autouse=True)
+def tally(desk):
+    desk.save("tried", "")
+
+
 def napping(pauses, script='sleep "$pause"', **tune):
     return {
         "steps": [{"shell": f'echo "$pause" >>tried; {script}'}],
         "parameters": {"pause": pauses[0]},
+        "shared": "tried",
         "tune": {"parameters": {"pause": pauses}} | tune,
     }
 
@@ -75,7 +81,6 @@ def test_constraints_and_a_budget_of_time_hold(desk):
 def test_an_interrupted_search_resumes(desk, background):
     script = 'test "$(wc -l <tried)" != 2 || sleep 60; sleep "$pause"'
     files = desk.files(napping([0.6, 0.1, 0.3], script, runs=4))
-    (desk.folder / "tried").touch()
     search = background(*desk.command("tune", *files), stderr=subprocess.PIPE)
     wait_until(lambda: len(tried(desk)) == 2)
     search.send_signal(signal.SIGINT)

@@ -37,8 +37,11 @@ def https_server(folder: Path) -> Iterator[tuple[str, Path, list[str]]]:
             self.send_header("Content-Length", "0")
             self.end_headers()
 
-        def log_message(self, format: str, *arguments: Any) -> None:
+        def log_request(self, *arguments: Any, **options: Any) -> None:
             asked.append(self.path)
+
+        def log_message(self, format: str, *arguments: Any) -> None:
+            pass
 
     handler = functools.partial(Handler, directory=str(folder))
     with scratch_folder() as state, ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "capture/output.h"
 #include "deploy/files/modak.h"
+#include "deploy/files/overrides.h"
 #include "deploy/files/place.h"
 #include "model/documents/command_line.h"
 #include "plan/goal.h"
@@ -49,6 +50,8 @@ const struct value_rule job_file_rules[] = {
 	{"outputs[]", VALUE_SECTION, "from"},
 	{"outputs[].from", VALUE_LINE, NULL},
 	{"outputs[].to", VALUE_LINE, NULL},
+	{"shared", VALUE_LIST, NULL},
+	{"shared[]", VALUE_LINE, NULL},
 	{"environment", VALUE_TABLE, NULL},
 	{"environment.*", VALUE_TEXT, NULL},
 	{"parameters", VALUE_TABLE, NULL},
@@ -144,6 +147,13 @@ bool job_file_has_own_folder(const json_t *job)
 	       json_array_size(fingerprint_get(job, "inputs"));
 }
 
+char *job_file_folder(const struct document *job)
+{
+	return job_file_has_own_folder(job->root)
+		       ? NULL
+		       : document_path(job, fingerprint_text(job->root, "directory") ?: ".");
+}
+
 char *job_file_slug(const json_t *job)
 {
 	AUTO_FREE char *part = output_name_part(fingerprint_text(job, "name"));
@@ -158,13 +168,11 @@ char *job_file_work_key(const json_t *job)
 	json_array_append(work, fingerprint_get(job, "parameters"));
 	json_array_append(work, fingerprint_get(job, "inputs"));
 	each_item (step, fingerprint_get(job, "steps")) {
-		AUTO_JSON json_t *variables = job_file_variables(job);
-
 		json_array_append(work, fingerprint_get(step, "shell"));
 		json_array_append(work, json_boolean(document_flag(step, "mpi")));
 		each_item (word, fingerprint_get(step, "run")) {
-			AUTO_FREE char *filled =
-				command_line_fill(json_string_value(word), variables, NULL);
+			AUTO_FREE char *filled = command_line_fill(
+				json_string_value(word), fingerprint_get(job, "parameters"), NULL);
 
 			json_array_append_new(work, json_text(filled));
 		}
@@ -341,12 +349,14 @@ static void fill_defaults(struct document *job)
 	}
 }
 
-bool job_file_load(struct document *job, const char *path, struct error *error)
+bool job_file_load(struct document *job, const char *path, const struct words *settings,
+		   struct error *error)
 {
 	if (!document_read(job, path, error) ||
 	    !(modak_is_request(job) ? modak_translate(job, error)
-				    : document_check(job, job_file_rules, error)))
+				    : document_check(job, job_file_rules, error)) ||
+	    !overrides_apply(job, job_file_rules, settings, error))
 		return false;
 	fill_defaults(job);
-	return check_whole(job, error);
+	return overrides_fill_paths(job, error) && check_whole(job, error);
 }

@@ -29,6 +29,16 @@ enum place_kind place_kind(const char *place)
 	return text_starts_with(sign, "://") || *place == '-' ? PLACE_UNKNOWN : PLACE_RSYNC;
 }
 
+const char *place_tool(enum place_kind kind)
+{
+	static const char *const tools[PLACE_UNKNOWN + 1] = {[PLACE_LOCAL] = "cp",
+							     [PLACE_GIT] = "git",
+							     [PLACE_SCP] = "scp",
+							     [PLACE_RSYNC] = "rsync"};
+
+	return tools[kind] ?: "curl";
+}
+
 char *place_name(const char *place)
 {
 	enum place_kind kind = place_kind(place);

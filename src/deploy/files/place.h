@@ -14,6 +14,8 @@ enum place_kind {
 };
 
 enum place_kind place_kind(const char *place);
+/* The program that copies from or to such a place. */
+const char *place_tool(enum place_kind kind);
 /* Its last name, without a query or a .git. Empty if it has none. */
 char *place_name(const char *place);
 /* Whether the path names something in a folder, and cannot lead out of it. */

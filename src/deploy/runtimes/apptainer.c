@@ -26,7 +26,8 @@ static void write_pull(const struct plan *plan, FILE *script)
 		shell_word(plan->image));
 }
 
-const struct container_runtime apptainer_container = {"apptainer", "apptainer",	     "sif",
-						      write_start, write_conversion, write_pull};
-const struct container_runtime singularity_container = {
-	"singularity", "singularity", "sif", write_start, write_conversion, write_pull};
+const struct container_runtime apptainer_container = {
+	"apptainer", "apptainer", "sif", write_start, write_conversion, write_pull, "APPTAINER"};
+const struct container_runtime singularity_container = {"singularity", "singularity",	 "sif",
+							write_start,   write_conversion, write_pull,
+							"SINGULARITY"};

@@ -22,5 +22,5 @@ static void write_conversion(const struct plan *plan, const char *builder, FILE 
 		builder, builder);
 }
 
-const struct container_runtime charliecloud_container = {"charliecloud", "ch-run",	   "sqfs",
-							 write_start,	 write_conversion, NULL};
+const struct container_runtime charliecloud_container = {
+	"charliecloud", "ch-run", "sqfs", write_start, .write_conversion = write_conversion};

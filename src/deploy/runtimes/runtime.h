@@ -19,6 +19,7 @@ struct container_runtime {
 	 */
 	void (*write_conversion)(const struct plan *plan, const char *builder, FILE *script);
 	void (*write_pull)(const struct plan *plan, FILE *script);
+	const char *variable_prefix; /* of its own settings, as in APPTAINERENV_NAME; or NULL */
 };
 
 extern const struct container_runtime apptainer_container, singularity_container,

@@ -1,14 +1,33 @@
-/* The parts of a script. It has the variables run, fetched, cache, work, image and status. */
+/* The parts of a script. It has the variables run, work, fetched, snapshots, cache, image, step and
+ * status. */
 #pragma once
 
 #include "deploy/script/script.h"
 #include "deploy/script/shell.h"
 
-/* data.c */
-bool data_needs_preparing(const json_t *job);
-void data_write_fetching(const struct plan *plan, FILE *script);
-void data_write_working_folder(const struct plan *plan, FILE *script);
-void data_write_delivery(const struct plan *plan, FILE *script);
+/* inputs.c */
+/* NULL if the run brings in none. */
+json_t *inputs_of(const struct plan *plan);
+void inputs_write_folder_name(const struct plan *plan, FILE *script);
+void inputs_write_functions(const struct plan *plan, FILE *script);
+void inputs_write_preparing(const struct plan *plan, FILE *script);
+void inputs_write_working_folder(const struct plan *plan, FILE *script);
+
+/* outputs.c */
+/* NULL if the run delivers none. */
+json_t *outputs_of(const struct plan *plan);
+void outputs_write_functions(const struct plan *plan, FILE *script);
+void outputs_write_saving(const struct plan *plan, FILE *script);
+void outputs_write_delivery(const struct plan *plan, FILE *script);
+
+/* secrets.c: the job's `environment` */
+/* From the job file, unless one of the settings has changed it. */
+void secrets_write_reading(const struct plan *plan, const struct words *settings, FILE *script);
+void secrets_write_passing(const struct plan *plan, FILE *script);
+/* Words for mpirun, each after a space. */
+void secrets_write_forwarding(const struct plan *plan, const json_t *step, FILE *script);
+/* A step's command, behind what gives the variables their own names. */
+void secrets_write_command(const struct plan *plan, const json_t *step, FILE *script);
 
 /* image.c */
 bool image_needs_preparing(const struct plan *plan);

@@ -56,22 +56,52 @@ static void write_head(const struct plan *plan, FILE *script)
 			  fingerprint_text(plan->job->root, "name"));
 	json_object_foreach (plan->reasons, topic, reason)
 		shell_put_comment(script, "%-11s %s", topic, json_string_value(reason));
-	fputs("#\n# What is in single quotes is meant as text, and finish is called by a trap.\n"
-	      "# shellcheck disable=SC1003,SC1112,SC2016,SC2088,SC2317\n"
+	fputs("#\n# To see each command as it runs: bash -x " RUN_SCRIPT "\n"
+	      "# What is in single quotes is meant as text, and finish is called by a trap.\n"
+	      "# shellcheck disable=SC1003,SC1112,SC2016,SC2034,SC2088,SC2317\n"
 	      "set -eo pipefail\n",
 	      script);
 }
 
+static void write_places(const struct plan *plan, const char *run, FILE *script)
+{
+	AUTO_FREE char *self = tool_self();
+
+	shell_put_heading(script, "Places");
+	fprintf(script,
+		"# This run's folder, with its log, status and profile\nrun=%s\n"
+		"mkdir -p \"$run/profiles\"\nchmod 700 \"$run\"\nwhorl=%s\n",
+		shell_word(run), shell_word(fingerprint_text(plan->partition, "whorl") ?: self));
+	stage_write(plan, script);
+	inputs_write_folder_name(plan, script);
+}
+
+/* A first stage leaves the snapshots to the second, and a run that failed may be requeued. */
+static void write_tidying(const struct plan *plan, FILE *script)
+{
+	if (inputs_of(plan))
+		fprintf(script,
+			"    if ((%s)); then\n"
+			"        find \"$snapshots\" -type d -exec chmod u+w {} +\n"
+			"        rm -rf \"$snapshots\" \"$run/prepared\"\n"
+			"    fi\n",
+			plan->purpose == PURPOSE_JOB ? "!status" : "step");
+	if (plan->purpose != PURPOSE_JOB && !job_file_has_own_folder(plan->job->root))
+		fputs("    cd \"$run\" && rm -rf " RUN_PRIVATE "\n", script);
+}
+
 static void write_finish(const struct plan *plan, FILE *script)
 {
-	fputs("\n# However the job ends, its outputs, profile and status are kept.\n"
+	shell_put_heading(script, "However the job ends, its outputs, profile and status are kept");
+	fputs("step=0 # the one that is running; -1 if all succeeded, and an output did not\n"
 	      "finish() {\n"
 	      "    status=$?\n"
 	      "    set +e\n"
-	      "    trap '' INT TERM\n",
+	      "    trap '' INT TERM ERR\n",
 	      script);
-	data_write_delivery(plan, script);
+	outputs_write_delivery(plan, script);
 	write_snippets(plan, "after", script);
+	write_tidying(plan, script);
 	fputs("    \"$whorl\" merge \"$run\"/profiles/*.whorl -o \"$run/" RUN_PROFILE
 	      "\" 2>/dev/null && rm -r \"$run/profiles\"\n"
 	      "    echo \"$status $step $SECONDS\" >\"$run/" RUN_STATUS "\"\n"
@@ -81,31 +111,43 @@ static void write_finish(const struct plan *plan, FILE *script)
 	fputs(script_prepares(plan) ? "[[ ${1:-} == " SCRIPT_PREPARE " ]] || trap finish EXIT\n"
 				    : "trap finish EXIT\n",
 	      script);
-	fputs("trap 'exit 130' INT\ntrap 'exit 143' TERM\n", script);
+	fputs("trap 'exit 130' INT\ntrap 'exit 143' TERM\n"
+	      "trap 'echo \"whorl: line $LINENO of " RUN_SCRIPT
+	      " failed with status $?\" >&2' ERR\n",
+	      script);
 }
 
 bool script_prepares(const struct plan *plan)
 {
-	return plan->stage.role != STAGE_COPY &&
-	       (data_needs_preparing(plan->job->root) || image_needs_preparing(plan));
+	return inputs_of(plan) || (plan->stage.role != STAGE_COPY && image_needs_preparing(plan));
 }
 
-static bool write_preparing(const struct plan *plan, const char *fetched, FILE *script,
-			    struct error *error)
+static void write_stores(const struct plan *plan, const char *fetched, FILE *script)
 {
 	const char *cache = fingerprint_text(plan->partition, "cache");
 
-	fprintf(script,
-		"\n# A node may have no network, so `bash SCRIPT " SCRIPT_PREPARE
-		"` does this part beforehand.\n"
-		"fetched=%s\n",
+	fprintf(script, "# What was downloaded for this run, and for many\nfetched=%s\n",
 		shell_word(fetched));
 	fprintf(script, "cache=%s\n",
 		cache ? shell_path(cache) : "${XDG_CACHE_HOME:-$HOME/.cache}/whorl");
-	fputs("if [[ ! -e $run/prepared ]]; then\n"
-	      "    mkdir -p \"$fetched\" \"$cache\"\n",
-	      script);
-	data_write_fetching(plan, script);
+	/* The trials of a search share their downloads over many days. */
+	if (inputs_of(plan))
+		fprintf(script,
+			"# The local inputs, as they were at submission\nsnapshots=%s/inputs\n",
+			plan->purpose == PURPOSE_JOB ? "$fetched" : "$run");
+}
+
+static bool write_preparing(const struct plan *plan, FILE *script, struct error *error)
+{
+	bool is_cached = image_needs_preparing(plan);
+
+	each_item (input, inputs_of(plan))
+		is_cached |= place_kind(fingerprint_text(input, "from")) != PLACE_LOCAL;
+	shell_put_heading(script, "At submission, by `bash " RUN_SCRIPT " " SCRIPT_PREPARE
+				  "`: a node may have no network, and inputs may change");
+	fprintf(script, "if [[ ! -e $run/prepared ]]; then\n    mkdir -p \"$fetched\"%s%s\n",
+		inputs_of(plan) ? " \"$snapshots\"" : "", is_cached ? " \"$cache\"" : "");
+	inputs_write_preparing(plan, script);
 	if (image_needs_preparing(plan) && !image_write_preparing(plan, script, error))
 		return false;
 	fputs("    touch \"$run/prepared\"\n"
@@ -116,22 +158,29 @@ static bool write_preparing(const struct plan *plan, const char *fetched, FILE *
 }
 
 char *script_make(const struct plan *plan, const char *run, const char *fetched,
-		  struct error *error)
+		  const struct words *settings, struct error *error)
 {
-	AUTO_FREE char *self = tool_self(), *text = NULL;
+	AUTO_FREE char *text = NULL;
 	size_t size;
 	FILE *script = alloc_checked(open_memstream(&text, &size));
 
 	write_head(plan, script);
-	fprintf(script, "\nrun=%s\nwhorl=%s\nstep=0 work=\nmkdir -p \"$run/profiles\"\n",
-		shell_word(run), shell_word(fingerprint_text(plan->partition, "whorl") ?: self));
-	stage_write(plan, script);
+	write_places(plan, run, script);
+	if (script_prepares(plan))
+		write_stores(plan, fetched, script);
+	if (inputs_of(plan) || outputs_of(plan))
+		shell_put_heading(script, "Functions, the same for every job");
+	inputs_write_functions(plan, script);
+	outputs_write_functions(plan, script);
 	write_finish(plan, script);
+	if (settings)
+		secrets_write_reading(plan, settings, script);
 	write_snippets(plan, "before", script);
 
-	bool is_sound = !script_prepares(plan) || write_preparing(plan, fetched, script, error);
+	bool is_sound = !script_prepares(plan) || write_preparing(plan, script, error);
 
-	data_write_working_folder(plan, script);
+	inputs_write_working_folder(plan, script);
+	outputs_write_saving(plan, script);
 	steps_write(plan, script);
 	fclose(script);
 	return is_sound ? TAKE(text) : NULL;

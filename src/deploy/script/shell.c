@@ -90,6 +90,11 @@ void shell_put_words(FILE *script, const json_t *words)
 		fprintf(script, " %s", shell_word(json_string_value(word)));
 }
 
+void shell_put_heading(FILE *script, const char *title)
+{
+	fprintf(script, "\n# ---- %s\n", title);
+}
+
 void shell_put_comment(FILE *script, const char *format, ...)
 {
 	char text[LONGEST_COMMENT];

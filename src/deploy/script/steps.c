@@ -5,8 +5,8 @@
 #include "deploy/files/job_file.h"
 #include "deploy/runtimes/runtime.h"
 #include "deploy/schedulers/scheduler.h"
+#include "deploy/script/bash.h"
 #include "deploy/script/parts.h"
-#include "model/documents/command_line.h"
 
 #define KILL_AFTER_S 5
 
@@ -23,7 +23,6 @@ static const struct {
 static json_t *variables_of(const struct plan *plan)
 {
 	const json_t *job = plan->job->root;
-	AUTO_JSON json_t *own = job_file_variables(job);
 	json_t *variables = json_object();
 
 	/* A rank may not reach into the user namespace of another's container. */
@@ -46,7 +45,7 @@ static json_t *variables_of(const struct plan *plan)
 			json_object_set_new(variables, framework_options[i].variable,
 					    json_string(framework_options[i].value));
 	json_object_update(variables, fingerprint_get(plan->entry, "environment"));
-	json_object_update(variables, own);
+	json_object_update(variables, fingerprint_get(job, "parameters"));
 	return variables;
 }
 
@@ -62,13 +61,7 @@ static void write_rank_wrapper(const struct plan *plan, FILE *script)
 	each_item (step, fingerprint_get(plan->job->root, "steps"))
 		is_needed |= hides_failure(plan, step);
 	if (is_needed)
-		fputs("# srun would end by the signal that stopped the other ranks, so the first "
-		      "to "
-		      "fail leaves its status.\n"
-		      "rank=(sh -Cc 'trap : TERM USR1 USR2; \"$@\" || { s=$?; { echo $s >\"$0\"; } "
-		      "2>/dev/null; exit $s; }' \"$run/failure\")\n"
-		      "fail() { s=$?; exit \"$(cat \"$run/failure\" 2>/dev/null || echo $s)\"; }\n",
-		      script);
+		fprintf(script, "\n%s\n", bash_first_failure);
 }
 
 static void write_settings(const struct plan *plan, FILE *script)
@@ -77,52 +70,47 @@ static void write_settings(const struct plan *plan, FILE *script)
 	const char *name;
 	json_t *value;
 
+	shell_put_heading(script, "What each step runs behind");
 	fprintf(script,
-		"\n# What each step runs behind\nwatch=()\n"
-		"! command -v \"$whorl\" >/dev/null || watch=(\"$whorl\" run --quiet%s -o "
-		"\"$run/profiles/\" --)\n",
+		"# whorl records it, if this node has whorl.\nrecord=()\n"
+		"if command -v \"$whorl\" >/dev/null; then\n"
+		"    record=(\"$whorl\" run --quiet%s -o \"$run/profiles/\" --)\nfi\n",
 		plan->is_light ? " --light" : "");
 	if (plan->stage.role == STAGE_COPY)
 		return;
 	write_rank_wrapper(plan, script);
 	if (plan->runtime) {
-		fprintf(script, "image=%s\ncontainer=(",
+		fprintf(script,
+			"# The container has the working folder at " CONTAINER_WORK
+			".\nimage=%s\ncontainer=(",
 			image_needs_preparing(plan) ? "$(<\"$run/image\")"
 						    : shell_word(plan->image));
 		plan->runtime->write_start(plan, script);
 		fputs(")\n", script);
 	}
-	fputs("variables=(", script);
+	fputs("# The parameters, and whorl's own settings\nvariables=(", script);
 	json_object_foreach (variables, name, value) {
 		AUTO_FREE char *setting = alloc_printf("%s=%s", name, json_string_value(value));
 
 		fprintf(script, "\n    %s", shell_word(setting));
 	}
 	fputs(json_object_size(variables) ? "\n)\n" : ")\n", script);
+	secrets_write_passing(plan, script);
 }
 
 static void write_watch(const struct plan *plan, FILE *script)
 {
-	fputs("\"${watch[@]}\" ", script);
+	fputs("\"${record[@]}\" ", script);
 	if (plan->cutoff_s > 0)
 		fprintf(script, "timeout --kill-after=%d %.3f ", KILL_AFTER_S, plan->cutoff_s);
 }
 
 static void write_command(const struct plan *plan, const json_t *step, FILE *script)
 {
-	AUTO_JSON json_t *variables = job_file_variables(plan->job->root);
-
-	fprintf(script, "%senv OMP_NUM_THREADS=%d \"${variables[@]}\" \\\n   ",
+	fprintf(script, "%senv OMP_NUM_THREADS=%d \"${variables[@]}\"",
 		plan->runtime ? "\"${container[@]}\" " : "", plan_step_threads(plan, step));
-	if (fingerprint_get(step, "shell"))
-		fprintf(script, " sh -ec %s", shell_word(fingerprint_text(step, "shell")));
-	each_item (word, fingerprint_get(step, "run")) {
-		AUTO_FREE char *filled =
-			command_line_fill(json_string_value(word), variables, NULL);
-
-		fprintf(script, " %s", shell_word(filled));
-	}
-	fputs(hides_failure(plan, step) ? " || fail\n" : "\n", script);
+	secrets_write_command(plan, step, script);
+	fputs(hides_failure(plan, step) ? " || exit_as_first_failure\n" : "\n", script);
 }
 
 static void write_step(const struct plan *plan, const json_t *step, size_t number, FILE *script)
@@ -136,15 +124,17 @@ static void write_step(const struct plan *plan, const json_t *step, size_t numbe
 	bool watches_each = scheduler_starts_with_srun(plan, step) || plan->layout.nodes > 1;
 
 	fputc('\n', script);
-	shell_put_comment(script, "Step %zu%s%s: %s%d thread%s", number, name ? ", " : "",
+	shell_put_comment(script, "---- Step %zu%s%s: %s%d thread%s", number, name ? ", " : "",
 			  name ?: "", size ?: "", threads, PLURAL(threads));
 	fprintf(script, "step=%zu\n", number);
 	if (!watches_each)
 		write_watch(plan, script);
-	if (scheduler_write_launcher(plan, step, script))
+	if (scheduler_write_launcher(plan, step, script)) {
+		secrets_write_forwarding(plan, step, script);
 		fputs(" \\\n    ", script);
+	}
 	if (hides_failure(plan, step))
-		fputs("\"${rank[@]}\" ", script);
+		fputs("\"${keep_failure[@]}\" ", script);
 	if (watches_each)
 		write_watch(plan, script);
 	if (plan->stage.can_checkpoint)

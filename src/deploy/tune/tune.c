@@ -4,11 +4,13 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/audience.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/tool.h"
 #include "deploy/tune/trials.h"
 #include "model/documents/yaml.h"
 #include "survey/sheet.h"
@@ -101,6 +103,18 @@ static json_t *winning_job(const struct tuning *tuning, size_t option)
 	return job.root;
 }
 
+/* The user may have edited an earlier winner, or named another file with -o. */
+static bool keep_earlier(const char *path, struct error *error)
+{
+	struct stat status;
+	char *words[] = {"cp", "-p",	     "--force",	   "--backup=numbered",
+			 "--", (char *)path, (char *)path, NULL};
+
+	return stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size ||
+	       tool_run(&(struct tool){.words = words}, error) ||
+	       error_remedy(error, "Name another file with -o. The trials are kept.");
+}
+
 static bool write_winner(const struct tuning *tuning, size_t option, const char *path,
 			 struct error *error)
 {
@@ -109,6 +123,8 @@ static bool write_winner(const struct tuning *tuning, size_t option, const char 
 	struct audience audience = {0};
 
 	audience_add_source(&audience, tuning->wanted.job->path);
+	if (!keep_earlier(path, error))
+		return false;
 
 	AUTO_FCLOSE FILE *file = audience_create(&audience, path, false);
 	const char *dot = strrchr(basename(path), '.') ?: "";
@@ -235,8 +251,9 @@ static bool tune_loads(struct tuning *tuning, const struct tune_request *request
 /* Two searches would spoil each other's times. */
 static int lock_folder(const char *folder, struct error *error)
 {
-	int lock =
-		file_make_folders(folder) ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	int lock = file_make_folders(folder) && !chmod(folder, S_IRWXU)
+			   ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+			   : -1;
 
 	if (lock < 0) {
 		error_system(error, "cannot make '%s'", folder);

@@ -13,8 +13,7 @@ size_t command_line_name_length(const char *text)
 				"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
 }
 
-/* Of ${NAME}, or 0. */
-static size_t reference_length(const char *text)
+size_t command_line_reference_length(const char *text)
 {
 	size_t name = text[0] == '$' && text[1] == '{' ? command_line_name_length(text + 2) : 0;
 
@@ -35,7 +34,7 @@ static const char *read_word(const char *at, char *word, const char **flaw)
 		else if (*at == '\\' && at[1] &&
 			 (!quote || (quote == '"' && strchr("\"\\$`\n", at[1]))))
 			word = mempcpy(word, at + 1, at[1] == '\n' ? 0 : 1), at++;
-		else if (quote != '\'' && !reference_length(at) &&
+		else if (quote != '\'' && !command_line_reference_length(at) &&
 			 strchr(quote ? "$`" : "$`|&;<>()*?", *at))
 			return NULL;
 		else
@@ -76,7 +75,7 @@ char *command_line_fill(const char *word, const json_t *values, json_t *unknown)
 	FILE *stream = alloc_checked(open_memstream(&filled, &size));
 
 	while (*word) {
-		size_t length = reference_length(word);
+		size_t length = command_line_reference_length(word);
 		const char *value = length ? json_string_value(json_object_getn(
 						     values, word + 2, length - strlen("${}")))
 					   : NULL;

@@ -2,13 +2,10 @@
 
 #include <string.h>
 
+#include "base/embed.h"
 #include "base/text.h"
 
-#define INCLUDE(file) ".incbin \"" PAGE_FOLDER "/" file "\"\n"
-#define EMBED(name, files)                                                                         \
-	__asm__(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n" #name ":\n" files    \
-		".byte 0\n.popsection");                                                           \
-	extern const char name[] /* NOLINT(bugprone-macro-parentheses): it is a declaration */
+#define INCLUDE(file) EMBEDDED_FILE("report/html/page/" file)
 
 EMBED(page_frame, INCLUDE("page.html"));
 EMBED(page_style, INCLUDE("page.css"));

@@ -1,0 +1,143 @@
+#include "deploy/private/boundary.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "deploy/private/paths.h"
+#include "deploy/runtimes/runtime.h"
+
+#define LARGEST_TEXT_BYTES (1 << 20)
+
+void boundary_free(struct boundary *boundary)
+{
+	free(boundary->folder);
+	free(boundary->mirror);
+	free(boundary->copy);
+	words_free(&boundary->shared);
+}
+
+bool boundary_shares(const struct boundary *boundary, const char *path)
+{
+	words_each (shared, &boundary->shared)
+		if (text_path_is_within(path, shared))
+			return true;
+	return false;
+}
+
+bool boundary_holds(const struct boundary *boundary, const char *path)
+{
+	return boundary->folder && text_path_is_within(path, boundary->folder);
+}
+
+bool boundary_allows(const struct boundary *boundary, const char *path, const char *finder)
+{
+	if (boundary_holds(boundary, path) || boundary_shares(boundary, path) ||
+	    !paths_is_users(path) ||
+	    (boundary->plan->runtime && text_path_is_within(path, CONTAINER_WORK)))
+		return true;
+	error_set(boundary->error, "%s leads to '%s', which a %s could change", finder, path,
+		  boundary->who);
+	return error_remedy(
+		boundary->error,
+		"If the job only reads it, list it under `shared` in the job file. If it "
+		"writes there, use a path in the working folder, and `outputs`.");
+}
+
+char *boundary_inside(const struct boundary *boundary, const char *path)
+{
+	return alloc_printf("%s%s", boundary->plan->runtime ? CONTAINER_WORK : boundary->copy,
+			    path + strlen(boundary->folder));
+}
+
+/* So that ../NAME finds beside the copy what it would beside the folder. */
+static void link_neighbour(const struct boundary *boundary, const char *path, const char *target)
+{
+	AUTO_FREE char *place = alloc_printf("%s%s", boundary->mirror, target),
+		       *folder = file_folder_of(place),
+		       *reached = paths_resolve(path, boundary->copy);
+
+	if (!boundary_holds(boundary, target) && !access(target, F_OK) && !strcmp(reached, place) &&
+	    file_make_folders(folder))
+		(void)!symlink(target, place);
+}
+
+/* A known path may have spaces in it. */
+static size_t word_length(const struct boundary *boundary, const char *text)
+{
+	const char *own = boundary->folder ?: boundary->plan->job->folder;
+	size_t known = text_starts_with(text, own) ? strlen(own) : 0;
+
+	words_each (shared, &boundary->shared)
+		if (text_starts_with(text, shared) && strlen(shared) > known)
+			known = strlen(shared);
+	return known + strcspn(text + known, PATH_ENDS);
+}
+
+/* A word within a text that had no space may have had no quotes either. */
+static void put_path(const char *path, const char *word, bool is_alone, FILE *stream)
+{
+	for (; *path; path++)
+		fprintf(stream, "%s%c", *path == ' ' && !is_alone && !strchr(word, ' ') ? "\\" : "",
+			*path);
+	fputs(word[strlen(word) - 1] == '/' ? "/" : "", stream);
+}
+
+static bool put_word(const struct boundary *boundary, const char *word, bool is_alone,
+		     const char *finder, FILE *stream)
+{
+	AUTO_FREE char *path = paths_in_word(word);
+	bool is_absolute = path && *path == '/';
+	AUTO_FREE char *target = is_absolute || (path && finder && boundary->folder)
+					 ? paths_resolve(path, boundary->folder)
+					 : NULL;
+	AUTO_FREE char *inside = is_absolute && boundary_holds(boundary, target) &&
+						 !boundary_shares(boundary, target)
+					 ? boundary_inside(boundary, target)
+					 : NULL;
+
+	if (inside)
+		put_path(inside, word, is_alone, stream);
+	else
+		fputs(word, stream);
+	if (target && finder && !boundary_allows(boundary, target, finder))
+		return false;
+	if (target && !is_absolute)
+		link_neighbour(boundary, path, target);
+	return true;
+}
+
+char *boundary_redirect(const struct boundary *boundary, const char *text, const char *finder)
+{
+	AUTO_FREE char *changed = NULL;
+	size_t size;
+	FILE *stream = alloc_checked(open_memstream(&changed, &size));
+	const char *whole = text;
+	bool is_allowed = true;
+
+	while (*text && is_allowed) {
+		size_t length = word_length(boundary, text), gap = strspn(text + length, PATH_ENDS);
+		/* The interpreter of a script is named with no gap. */
+		size_t mark = text_starts_with(text, "#!") ? strlen("#!") : 0;
+		AUTO_FREE char *word = alloc_copy(text, mark ?: length);
+
+		is_allowed = put_word(boundary, word, !strcmp(word, whole), finder, stream);
+		fwrite(text + length, 1, mark ? 0 : gap, stream);
+		text += mark ?: length + gap;
+	}
+	fclose(stream);
+	return is_allowed ? TAKE(changed) : NULL;
+}
+
+char *boundary_read_text(const char *path)
+{
+	struct stat status;
+	size_t size = 0;
+	bool is_small = !stat(path, &status) && S_ISREG(status.st_mode) &&
+			status.st_size <= LARGEST_TEXT_BYTES;
+	AUTO_FREE char *text = is_small ? file_read(path, LARGEST_TEXT_BYTES, &size) : NULL;
+
+	return text && strlen(text) == size ? TAKE(text) : NULL;
+}

@@ -1,0 +1,139 @@
+#include "deploy/private/private.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "deploy/files/job_file.h"
+#include "deploy/files/place.h"
+#include "deploy/private/copy.h"
+#include "deploy/private/paths.h"
+
+#define SEARCH_PATHS NAME_LIST("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
+
+static bool check_file(const struct boundary *boundary, const char *path)
+{
+	AUTO_FREE char *text = boundary_shares(boundary, path) ? NULL : boundary_read_text(path),
+		       *finder = alloc_printf("a path in '%s'", path);
+	AUTO_FREE char *checked = boundary_redirect(boundary, text ?: "", finder);
+
+	return checked;
+}
+
+/* A step's script or input deck names files as the step itself does. */
+static bool check_named_files(const struct boundary *boundary, const char *text)
+{
+	const char *folder = boundary->folder ?: boundary->plan->job->folder;
+	AUTO_FREE char *words = alloc_string(text);
+	bool is_sound = true;
+
+	for (char *rest = words, *word; is_sound && (word = strsep(&rest, PATH_ENDS));) {
+		AUTO_FREE char *path = paths_resolve(word, folder);
+
+		is_sound = !text_path_is_within(path, folder) || check_file(boundary, path);
+	}
+	return is_sound;
+}
+
+static bool redirect(const struct boundary *boundary, json_t *value, const char *finder)
+{
+	const char *text = json_string_value(value);
+	AUTO_FREE char *changed = text ? boundary_redirect(boundary, text, finder) : NULL;
+
+	return !text || (changed && check_named_files(boundary, text) &&
+			 !json_string_set_nocheck(value, changed));
+}
+
+static bool redirect_steps(const struct boundary *boundary, json_t *job)
+{
+	each_item (step, fingerprint_get(job, "steps")) {
+		AUTO_FREE char *finder = alloc_printf("step %zu", step_index + 1);
+
+		if (!redirect(boundary, fingerprint_get(step, "shell"), finder))
+			return false;
+		each_item (word, fingerprint_get(step, "run"))
+			if (!redirect(boundary, word, finder))
+				return false;
+	}
+	return true;
+}
+
+static bool redirect_variables(const struct boundary *boundary, json_t *job)
+{
+	AUTO_JSON json_t *variables = job_file_variables(job);
+	const char *name;
+	json_t *value;
+
+	json_object_foreach (variables, name, value)
+		if (!redirect(boundary, value, text_is_in(name, SEARCH_PATHS) ? NULL : name))
+			return false;
+	return true;
+}
+
+static bool check_inputs(const struct boundary *boundary, const json_t *job)
+{
+	/* An input is copied as it is, so nothing in it may lead back into the folder. */
+	struct boundary strict = *boundary;
+
+	strict.folder = NULL;
+	each_item (input, fingerprint_get(job, "inputs")) {
+		const char *from = fingerprint_text(input, "from");
+		AUTO_FREE char *named = document_path(boundary->plan->job, from),
+			       *path = paths_resolve(named, "/");
+
+		if (place_kind(from) == PLACE_LOCAL &&
+		    !(copy_check_links(&strict, path) && check_file(&strict, path)))
+			return false;
+	}
+	return true;
+}
+
+/* An input that lies in its place in the folder is in the copy already. */
+static void drop_inputs_in_place(const struct boundary *boundary, json_t *job)
+{
+	json_t *inputs = fingerprint_get(job, "inputs");
+
+	for (size_t i = json_array_size(inputs); i--;) {
+		const json_t *input = json_array_get(inputs, i);
+		AUTO_FREE char *named = document_path(boundary->plan->job,
+						      fingerprint_text(input, "from")),
+			       *from = paths_resolve(named, "/"),
+			       *to = paths_resolve(fingerprint_text(input, "to"), boundary->folder);
+
+		if (!strcmp(from, to))
+			json_array_remove(inputs, i);
+	}
+}
+
+static bool make_copy(const struct boundary *boundary, json_t *job)
+{
+	if (!boundary->folder)
+		return true;
+	drop_inputs_in_place(boundary, job);
+	json_object_set_new(job, "directory", json_string_nocheck(boundary->copy));
+	if (!file_make_folders(boundary->copy))
+		return error_system(boundary->error, "cannot make '%s'", boundary->copy);
+	return copy_folder(boundary);
+}
+
+json_t *private_job(const struct plan *plan, const char *run, struct error *error)
+{
+	AUTO_JSON json_t *job = json_deep_copy(plan->job->root);
+	AUTO_FREE char *folder = job_file_folder(plan->job);
+	CLEANUP(boundary_free)
+	struct boundary boundary = {plan, plan->purpose == PURPOSE_PILOT ? "pilot" : "trial",
+				    folder ? paths_resolve(folder, "/") : NULL,
+				    paths_resolve(RUN_PRIVATE, run), .error = error};
+
+	boundary.copy = alloc_printf("%s%s", boundary.mirror, boundary.folder ?: "");
+	each_item (shared, fingerprint_get(job, "shared")) {
+		AUTO_FREE char *named = document_path(plan->job, json_string_value(shared)),
+			       *path = paths_resolve(named, "/");
+
+		words_add(&boundary.shared, path);
+	}
+	return make_copy(&boundary, job) && redirect_steps(&boundary, job) &&
+			       redirect_variables(&boundary, job) && check_inputs(&boundary, job)
+		       ? TAKE(job)
+		       : NULL;
+}

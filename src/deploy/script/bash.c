@@ -1,0 +1,12 @@
+#include "deploy/script/bash.h"
+
+#include "base/embed.h"
+
+#define PART(name) EMBED(bash_##name, EMBEDDED_FILE("deploy/script/bash/" #name ".bash"))
+
+PART(inputs);
+PART(downloads);
+PART(outputs);
+PART(uploads);
+PART(outputs_in_place);
+PART(first_failure);

@@ -1,0 +1,5 @@
+/* The fixed parts of a script, from the folder bash/. */
+#pragma once
+
+extern const char bash_inputs[], bash_downloads[], bash_outputs[], bash_uploads[],
+	bash_outputs_in_place[], bash_first_failure[];

@@ -1,0 +1,22 @@
+# send_by_cp FILE FOLDER: what it replaces stays beside it, as NAME.~1~ and so on.
+send_by_cp() {
+    local file
+    [[ ! . -ef $2 ]] || return 0
+    # An equal file needs no backup.
+    [[ ! -e $2/$1 ]] || find -H "$1" -type f -print0 | while IFS= read -rd '' file; do
+        [[ -L $2/$file || $file -ef $2/$file ]] || ! cmp -s "$file" "$2/$file" || rm -f "$2/$file"
+    done
+    mkdir -p "$2" &&
+        LC_ALL=C cp -RHv --reflink=auto --preserve=mode,timestamps --parents --backup=numbered \
+            "$1" "$2" | sed -n 's/.* (backup: \(.*\))$/whorl: the earlier output is now \1/p' >&2
+}
+
+# deliver TOOL FOLDER FILE...: an output that is missing, or cannot be sent, fails the job.
+deliver() {
+    local file
+    for file in "${@:3}"; do
+        [[ -e $file ]] && "send_by_$1" "$file" "$2" && continue
+        printf 'whorl: the output %q was not delivered\n' "$file" >&2
+        ((status)) || status=1 step=-1
+    done
+}
