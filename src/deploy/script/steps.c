@@ -31,7 +31,7 @@ static json_t *variables_of(const struct plan *plan)
 				    json_string("none"));
 		json_object_set_new(variables, "UCX_POSIX_USE_PROC_LINK", json_string("n"));
 	}
-	if (strcmp(plan->layout.binding, "none") != 0) {
+	if (plan->layout.pins_threads) {
 		json_object_set_new(variables, "OMP_PLACES", json_string("cores"));
 		json_object_set_new(
 			variables, "OMP_PROC_BIND",
