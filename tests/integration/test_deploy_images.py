@@ -7,6 +7,7 @@ import pytest
 from lab.engines import podman_by_name
 from lab.host import find_tool, run
 from lab.recording import read_fingerprint
+from lab.workloads import parse_truth
 
 DOCKERFILE = """FROM localhost/base
 RUN echo "[$CFLAGS]" >/before
@@ -70,3 +71,57 @@ def test_a_failed_build_submits_nothing(desk, podman):
     assert "no compiler" in result.stderr
     assert "has no line `# whorl: site`" in result.stderr
     assert desk.answer("deploy", "--status", "job.yaml")["state"] == "unsubmitted"
+
+
+def site_for(runtime, podman_options, *more):
+    options = {"apptainer": ["--userns"], "podman": [*podman_options, "--cgroups=no-conmon"]}
+    return {"runtime": runtime, "runtime_options": [*options.get(runtime, []), *more]}
+
+
+@pytest.mark.parametrize(
+    ("runtime", "more"),
+    [("apptainer", []), ("apptainer", ["--cleanenv"]), ("charliecloud", []), ("podman", [])],
+)
+def test_the_environment_reaches_a_container_and_no_file(desk, podman, tiny_image, runtime, more):
+    desk.wrapper, options = podman
+    find_tool("apptainer")
+    secret = "s3cret $(touch pwned) 'x'\n\"y\""
+    step = {"shell": 'printf %s "$TOKEN $PATH" >seen'}
+    job = {"image": str(tiny_image.root), "steps": [step]}
+    job["environment"] = {"TOKEN": secret, "PATH": "/bin:/own"}
+    ended = desk.deploy(job, site_for(runtime, options, *more))
+    stored = [path.read_bytes() for path in Path(ended["folder"]).rglob("*") if path.is_file()]
+
+    assert (desk.folder / "seen").read_text() == f"{secret} /bin:/own"
+    assert b"s3cret" not in b"".join(stored)
+
+
+def test_a_pilot_in_a_container_has_a_copy_and_what_is_shared(desk, tiny_image):
+    desk.save("data/table", "row\n")
+    step = {"shell": "cat data/table >>out"}
+    job = {"image": str(tiny_image.root), "steps": [step], "shared": "data"}
+    desk.deploy(job, {"runtime": "charliecloud"}, "--pilot")
+
+    assert (desk.folder / "out").read_text() == "row\n"
+
+
+def test_ranks_in_podman_find_each_other_by_pmi(desk, podman, debian_image):
+    desk.wrapper, options = podman
+    site = site_for("podman", options) | {"mpi": {"library": "mpich", "launcher": "mpirun.mpich"}}
+    step = {"run": "mpi-mpich allreduce 0.2 0", "ranks": 2}
+    job = {"image": str(debian_image.root), "steps": [step], "parameters": {"UCX_TLS": "sm,self"}}
+    log = Path(desk.deploy(job, site)["folder"], "log").read_text()
+
+    assert len(parse_truth(log)["ranks"]) == 2
+
+
+def test_podman_keeps_to_the_gpus_that_the_scheduler_gave(desk, podman, tiny_image):
+    """No GPU is here, so a front for Podman leaves the device out."""
+    wrapper, options = podman
+    desk.wrapper = [*wrapper, "env", "CUDA_VISIBLE_DEVICES=2,3"]
+    desk.install("podman", f'exec {find_tool("podman")} "${{@/nvidia.com\\/gpu=all//dev/null}}"')
+    step = {"shell": 'echo "$CUDA_VISIBLE_DEVICES" >seen'}
+    job = {"image": str(tiny_image.root), "steps": [step], "resources": {"gpus": 2}}
+    desk.deploy(job, site_for("podman", options))
+
+    assert (desk.folder / "seen").read_text() == "2,3\n"

@@ -124,3 +124,14 @@ def test_trials_run_as_slurm_jobs(desk):
 
     assert result["best"]["settings"] == {"resources.partition": "b"}
     assert "partition: b\n" in (desk.folder / "job.tuned.yaml").read_text()
+
+
+@pytest.mark.parametrize("directives", [[], ["--export=NONE"]])
+def test_the_environment_reaches_every_rank_and_no_file(desk, directives):
+    step = {"shell": 'echo "$TOKEN" >"seen$SLURM_PROCID"', "ranks": 2}
+    job = {"steps": [step], "environment": {"TOKEN": "s3cret, a b"}, "resources": {"nodes": 2}}
+    ended = desk.deploy(job, SITE | {"directives": directives})
+    stored = [path.read_bytes() for path in Path(ended["folder"]).rglob("*") if path.is_file()]
+
+    assert [path.read_text() for path in desk.folder.glob("seen?")] == ["s3cret, a b\n"] * 2
+    assert b"s3cret" not in b"".join(stored)

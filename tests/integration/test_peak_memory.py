@@ -284,6 +284,13 @@ def test_workers_that_end_while_a_monitor_reads_their_smaps(record, child_cgroup
     assert memory["charged_peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
 
 
+def test_a_thousand_small_processes(record, child_cgroup):
+    cgroup, script = child_cgroup(), 'for i in $(seq 1000); do sleep 60 & all="$all $!"; done'
+    job = record(*cgroup.wrapper, "sh", "-c", f"{script}; sleep 0.7; kill $all; wait")
+
+    assert job.fingerprint["memory"]["charged_peak_bytes"] == approx(cgroup.peak_bytes(), rel=0.05)
+
+
 def test_an_input_on_tmpfs_counts_and_a_stranger_s_removed_file_does_not(record, with_tmpfs):
     prepare = 'head -c 30M /dev/zero >memory/input; head -c 50M /dev/zero >memory/old; exec "$@"'
     script = "cat memory/input >memory/copy; rm memory/old; fallocate -l 20M memory/room"

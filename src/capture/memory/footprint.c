@@ -15,6 +15,8 @@
 #define PROCESS_BYTES (10 << 10)
 #define LEAST_CPU_BATCH_PAGES 32
 #define THREAD_BATCH_PAGES 64
+/* A stack, and the last data page of the program and its loader. The resident size lags by more. */
+#define EXEC_PAGES 4
 /* One page in so many is taken to go uncounted. That only decides when to check. */
 #define DRIFT_RATIO 64
 /* Sizes and readings take about this long to correct the count. */
@@ -188,9 +190,12 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 		int64_t inherited = has_kin	     ? most_ever(footprint, parent)
 				    : group->members ? process->anonymous
 						     : 0;
+		int64_t held =
+			MAX(process->anonymous,
+			    descent == DESCENT_EXEC ? EXEC_PAGES * footprint->page_bytes : 0);
 
-		group->counted.least += MAX(process->anonymous - inherited, 0);
-		group->counted.most += process->anonymous;
+		group->counted.least += MAX(held - inherited, 0);
+		group->counted.most += held;
 		group->doubt += descent == DESCENT_EXEC ? 0 : lag_of(footprint, process);
 		footprint->has_found |= descent != DESCENT_EXEC;
 		footprint->has_moved = true;

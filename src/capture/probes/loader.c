@@ -138,6 +138,8 @@ static void configure(struct probes_bpf *object, const struct recipe *recipe)
 	configure_queues(object);
 	if (!object->rodata->is_tracing)
 		bpf_map__set_value_size(object->maps.openings, UNTRACED_OPENING_BYTES);
+	if (!object->rodata->is_counting_pages)
+		bpf_map__set_max_entries(object->maps.address_spaces, 1);
 	if (!object->rodata->is_counting_files) {
 		bpf_map__set_max_entries(object->maps.openings, 1);
 		bpf_map__set_max_entries(object->maps.descriptors, 1);

@@ -175,6 +175,11 @@ char *script_make(const struct plan *plan, const char *run, const char *fetched,
 	write_finish(plan, script);
 	if (settings)
 		secrets_write_reading(plan, settings, script);
+	if (plan->scheduler == &slurm_scheduler)
+		fputs("\n# The steps get this script's variables, also after sbatch "
+		      "--export=NONE.\n"
+		      "export PATH SLURM_EXPORT_ENV=ALL\n",
+		      script);
 	write_snippets(plan, "before", script);
 
 	bool is_sound = !script_prepares(plan) || write_preparing(plan, script, error);

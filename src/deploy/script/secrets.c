@@ -38,8 +38,6 @@ static void write_for_launchers(const struct plan *plan, const char *carriers, F
 
 	each_item (step, fingerprint_get(plan->job->root, "steps"))
 		has_mpirun |= starts_with_mpirun(plan, step);
-	if (plan->scheduler == &slurm_scheduler)
-		fputs("export SLURM_EXPORT_ENV=ALL\n", script);
 	if (has_mpirun && !forwards_by_option(plan))
 		fprintf(script,
 			"export OMPI_MCA_mca_base_env_list=${OMPI_MCA_mca_base_env_list:+"
