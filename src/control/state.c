@@ -10,7 +10,6 @@
 
 #include "base/file.h"
 
-#define STATE_SCHEMA 1
 /* Long enough for a predecessor to finish restoring. */
 #define LOCK_TRIES 100
 #define LOCK_PAUSE_US 10000

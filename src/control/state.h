@@ -3,6 +3,8 @@
 
 #include "model/fingerprint.h"
 
+#define STATE_SCHEMA 1
+
 /* All zeroes is that of a dry run, which keeps nothing. */
 struct state {
 	char *folder;

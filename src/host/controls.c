@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define LEAST_QUOTA_US 1000
 #define METER_BYTES 512
@@ -103,6 +104,18 @@ bool controls_make(struct controls *controls, const char *root, const char *pare
 	return is_made;
 }
 
+/* Only version 2 keeps a user's processes within what was delegated. */
+void controls_delegate(const struct controls *controls, const struct user *user)
+{
+	static const char *const files[] = {"cgroup.procs", "cgroup.threads",
+					    "cgroup.subtree_control", "."};
+	AUTO_CLOSE int folder = open_in(controls->directories[HIERARCHY_UNIFIED], ".");
+
+	for (size_t i = 0; user->is_other && !controls->is_v1 && i < COUNT_OF(files); i++)
+		if (fchownat(folder, files[i], user->uid, user->gid, 0))
+			return;
+}
+
 void controls_close(struct controls *controls)
 {
 	if (!controls->path)
@@ -144,8 +157,10 @@ bool controls_read(const struct controls *controls, struct cpu_reading *reading)
 	return true;
 }
 
-double controls_quota_cores(const struct controls *controls)
+double controls_quota_cores(struct controls *controls)
 {
+	read_period(controls);
+
 	struct setting setting = setting_of_quota(controls, INFINITY);
 	AUTO_FREE char *text = file_text("%s/%s", setting.directory, setting.file);
 	double quota_us = strtod(text ?: "", NULL);
@@ -153,11 +168,17 @@ double controls_quota_cores(const struct controls *controls)
 	return quota_us > 0 ? quota_us / controls->period_us : INFINITY;
 }
 
+static char *effective_cpus(const char *directory, const char *whose)
+{
+	return file_text("%s/%s/cpuset.cpus.effective", directory, whose)
+		       ?: file_text("%s/%s/cpuset.effective_cpus", directory, whose);
+}
+
 char *controls_cpus(const struct controls *controls, const char *whose)
 {
 	const char *directory = controls->directories[HIERARCHY_CPUSET];
 
-	return !directory ? NULL : file_text("%s/%s/cpuset.cpus.effective", directory, whose) ?: file_text("%s/%s/cpuset.effective_cpus", directory, whose);
+	return directory ? effective_cpus(directory, whose) : NULL;
 }
 
 pid_list controls_pids(const struct controls *controls)
@@ -175,6 +196,39 @@ bool controls_enter(const struct controls *controls)
 		    !file_set("0", "%s/cgroup.procs", controls->directories[i]))
 			return false;
 	return true;
+}
+
+char *setting_read(const char *directory, const char *file)
+{
+	uint64_t is_frozen;
+
+	/* The state of version 1 also shows an ancestor's freezing, and how far it has come. */
+	if (!strcmp(file, "freezer.state") &&
+	    file_number(&is_frozen, "%s/freezer.self_freezing", directory))
+		return alloc_string(is_frozen ? "FROZEN" : "THAWED");
+
+	AUTO_FREE char *value = file_text("%s/%s", directory, file);
+
+	/* Version 2 lets no cpuset that is in use go back to an empty list. */
+	return value && !*value ? file_text("%s/%s.effective", directory, file) : TAKE(value);
+}
+
+bool setting_is_lifted(const char *directory, const char *file, const char *value)
+{
+	if (strcmp(file, "cpuset.cpus") != 0)
+		return text_starts_with(value, "max") ||
+		       text_is_in(value, NAME_LIST("-1", "0", "THAWED"));
+
+	AUTO_FREE char *all = effective_cpus(directory, "..");
+
+	return !all || !strcmp(value, all);
+}
+
+char *setting_result(const struct setting *setting, const char *value)
+{
+	const char *period = strcmp(setting->file, "cpu.max") ? NULL : strchr(value, ' ');
+
+	return alloc_printf("%s%s", setting->text, period ?: "");
 }
 
 static struct setting setting_in(const char *directory, const char *file, const char *text)

@@ -1,6 +1,7 @@
 /* One cgroup in each hierarchy that has it, whatever the version: its meters and its settings. */
 #pragma once
 
+#include "base/user.h"
 #include "host/cgroup.h"
 
 enum hierarchy {
@@ -39,12 +40,14 @@ bool controls_open(struct controls *controls, const char *root, const char *path
 /* Makes it in each hierarchy that has its parent, unless it is there. */
 bool controls_make(struct controls *controls, const char *root, const char *parent,
 		   const char *name, struct error *error);
+/* Lets the user make cgroups below it, as a rootless runtime must. Its limits stay out of reach. */
+void controls_delegate(const struct controls *controls, const struct user *user);
 void controls_close(struct controls *controls);
 
 /* False once the cgroup has gone. */
 bool controls_read(const struct controls *controls, struct cpu_reading *reading);
-/* INFINITY for none. */
-double controls_quota_cores(const struct controls *controls);
+/* INFINITY for none. It reads the period anew, since others may change that. */
+double controls_quota_cores(struct controls *controls);
 /* The CPUs that it (".") or its parent ("..") may use, as a list, or NULL. */
 char *controls_cpus(const struct controls *controls, const char *whose);
 /* Its processes; none once it has gone. */
@@ -52,6 +55,12 @@ pid_list controls_pids(const struct controls *controls);
 /* For a child, before exec. Sets errno. */
 bool controls_enter(const struct controls *controls);
 
+/* What the file holds, in a form that can be written back; or NULL, with errno set. */
+char *setting_read(const char *directory, const char *file);
+/* Whether that value of the file holds nothing back. */
+bool setting_is_lifted(const char *directory, const char *file, const char *value);
+/* What the file will hold once the setting is written over `value`. */
+char *setting_result(const struct setting *setting, const char *value);
 struct setting setting_of_quota(const struct controls *controls, double cores);
 struct setting setting_of_idle_class(const struct controls *controls);
 struct setting setting_of_cpus(const struct controls *controls, const char *list);

@@ -9,6 +9,7 @@
 #include "base/child.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/tool.h"
 #include "base/units.h"
 #include "control/decision.h"
@@ -100,6 +101,7 @@ struct tenant *tenant_prepare(const struct job_terms *job, const struct queue_te
 	    note_directories(tenant, originals, error)) {
 		struct setting idle = setting_of_idle_class(&tenant->controls);
 
+		controls_delegate(&tenant->controls, &terms->user);
 		if (idle.directory && file_set(idle.text, "%s/%s", idle.directory, idle.file))
 			return tenant;
 		error_system(error, "cannot put cgroup %s into the idle class",
@@ -203,6 +205,19 @@ static void attend_trial(struct tenant *tenant, const struct state *state, doubl
 		end_trial(tenant, state);
 }
 
+/* Rootless Podman leaves one behind, to hold the user's namespace. It never ends. */
+static bool is_pause_process(pid_t pid)
+{
+	static const char paused[] = "catatonit\0-P";
+	AUTO_FREE char *name = file_text("/proc/%d/comm", pid),
+		       *path = alloc_printf("/proc/%d/cmdline", pid);
+	size_t size = 0;
+	AUTO_FREE char *words = file_read(path, sizeof(paused), &size);
+
+	return text_is_in(name, NAME_LIST("podman pause")) ||
+	       (words && size == sizeof(paused) && !memcmp(words, paused, size));
+}
+
 bool tenant_attend(struct tenant *tenant, const struct state *state, double now_s)
 {
 	struct cpu_reading reading;
@@ -219,43 +234,52 @@ bool tenant_attend(struct tenant *tenant, const struct state *state, double now_
 	}
 
 	pid_list pids = tenant->child ? (pid_list){0} : controls_pids(&tenant->controls);
-	bool is_running = tenant->child || pids.count;
+	bool is_running = tenant->child;
 
+	array_each (pid, &pids)
+		is_running = is_running || !is_pause_process(*pid);
 	if (is_running && tenant->trial_end_s && now_s)
 		attend_trial(tenant, state, now_s);
 	array_free(&pids);
 	return is_running;
 }
 
-static bool change(struct tenant *tenant, struct originals *originals, struct setting setting)
+static enum change_outcome change(struct tenant *tenant, struct originals *originals,
+				  struct setting setting)
 {
 	struct error error;
+	enum change_outcome outcome =
+		originals_change(originals, setting, FIRST_LIMIT_KEPT, &error);
 
-	if (originals_change(originals, setting, &error))
-		return true;
-	if (!tenant->has_failed)
+	if (outcome == CHANGE_FAILED && !tenant->has_failed)
 		decision_log(tenant->name, "error", NULL, "%s", error.cause);
-	tenant->has_failed = true;
-	return false;
+	if (outcome == CHANGE_YIELDED && !tenant->has_yielded)
+		decision_log(tenant->name, "yield", NULL,
+			     "someone else set its %s; that stays until they lift it",
+			     setting.file);
+	tenant->has_failed |= outcome == CHANGE_FAILED;
+	tenant->has_yielded |= outcome == CHANGE_YIELDED;
+	return outcome;
 }
 
+/* After yielding it asks again each time, so that it acts once the other limit is lifted. */
 bool tenant_limit(struct tenant *tenant, struct originals *originals, double cores,
 		  const char *cpus, bool is_frozen)
 {
 	const struct controls *controls = &tenant->controls;
-	bool is_held = true;
+	enum change_outcome quota = CHANGE_MADE, placement = CHANGE_MADE;
 
 	if (is_frozen != tenant->is_frozen &&
-	    change(tenant, originals, setting_of_freezer(controls, is_frozen)))
+	    change(tenant, originals, setting_of_freezer(controls, is_frozen)) == CHANGE_MADE)
 		tenant->is_frozen = is_frozen;
 	if (cores < tenant->quota_cores || cores > tenant->quota_cores * (1 + IGNORED_CHANGE)) {
-		is_held = change(tenant, originals, setting_of_quota(controls, cores));
-		tenant->quota_cores = is_held ? cores : tenant->quota_cores;
+		quota = change(tenant, originals, setting_of_quota(controls, cores));
+		tenant->quota_cores = quota == CHANGE_MADE ? cores : tenant->quota_cores;
 	}
 	if (cpus && strcmp(cpus, tenant->cpus ?: "") != 0) {
-		is_held &= change(tenant, originals, setting_of_cpus(controls, cpus));
+		placement = change(tenant, originals, setting_of_cpus(controls, cpus));
 		free(tenant->cpus);
-		tenant->cpus = alloc_string(cpus);
+		tenant->cpus = alloc_string(placement == CHANGE_YIELDED ? "" : cpus);
 	}
-	return is_held;
+	return quota != CHANGE_FAILED && placement != CHANGE_FAILED;
 }

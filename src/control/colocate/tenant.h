@@ -12,7 +12,7 @@ struct tenant {
 	double status;		  /* NAN where it is not known */
 	double trial_end_s;	  /* 0 after the trial */
 	pid_t observer;		  /* that records the trial */
-	bool is_observed, has_failed, is_kept_away;
+	bool is_observed, has_failed, has_yielded, is_kept_away;
 	double used_s;
 	/* In force. */
 	double quota_cores;

@@ -14,6 +14,7 @@
 #define FIRST_PAUSE_S 0.25
 #define LONGEST_SEARCH_PAUSE_S 4
 #define LONGEST_PORT_PAUSE_S 60
+#define QUOTA_CHECK_PAUSE_S 1
 /* Servers keep an idle connection for longer, and may then send a farewell. */
 #define LONGEST_REPLY_PAUSE_S 1
 /* Of a deadline. The rest is for a job that needs more than it was thought to. */
@@ -238,12 +239,24 @@ static const struct served *served_of(const struct member *member, const struct 
 
 bool member_is_overrun(const struct member *member, const struct node *node, double now_s)
 {
-	return member->seen.goal_s > 0 &&
+	return member->seen.goal_s > 0 && !member->is_yielding &&
 	       member->controller.wanted_cores < member->terms->ceiling_cores &&
 	       controller_is_overrun(&member->controller,
 				     served_of(member, node)->begun - member->gauge.served.begun,
 				     fmax(now_s - member->gauge.last.time_s, member->seen.goal_s),
 				     member->quota_cores);
+}
+
+/* A steady load needs no new quota, so someone else's would go unnoticed. */
+static void check_quota(struct member *member, const struct node *node, double now_s)
+{
+	if (!node->originals->entries || (now_s < member->next_check_s && !member->is_overwritten))
+		return;
+	member->next_check_s = now_s + QUOTA_CHECK_PAUSE_S;
+	member->quota_cores = controls_quota_cores(&member->controls);
+	member->is_overwritten = originals_is_overwritten(
+		node->originals, setting_of_quota(&member->controls, INFINITY));
+	member->is_yielding &= member->is_overwritten;
 }
 
 bool member_observe(struct member *member, struct node *node, double now_s)
@@ -267,6 +280,7 @@ bool member_observe(struct member *member, struct node *node, double now_s)
 		release(member, node);
 		return false;
 	}
+	check_quota(member, node, now_s);
 
 	bool is_seen = gauge_take(&member->gauge, terms, &reading, &member->seen);
 	const char *untimed = member_why_untimed(member);
@@ -314,13 +328,25 @@ static char *describe_goal(const struct member *member)
 void member_set_quota(struct member *member, struct node *node, double cores)
 {
 	const struct controller *controller = &member->controller;
+	double found_cores = controls_quota_cores(&member->controls);
 	struct error error;
+	enum change_outcome outcome =
+		originals_change(node->originals, setting_of_quota(&member->controls, cores),
+				 FIRST_LIMIT_REPLACED, &error);
 
-	if (!originals_change(node->originals, setting_of_quota(&member->controls, cores),
-			      &error)) {
+	if (outcome == CHANGE_YIELDED && !member->is_yielding)
+		decision_log(member->terms->name, "yield",
+			     json_pack("{s:o}", "cores", json_figure(found_cores)),
+			     "someone else set its quota to %.2f cores; that stays until they lift "
+			     "it or put the original back",
+			     found_cores);
+	member->is_yielding = member->is_overwritten = outcome == CHANGE_YIELDED;
+	if (outcome == CHANGE_YIELDED)
+		member->quota_cores = found_cores;
+	else if (outcome == CHANGE_FAILED)
 		complain(member, "error", &error);
+	if (outcome != CHANGE_MADE)
 		return;
-	}
 
 	AUTO_FREE char *goal = describe_goal(member),
 		       *cut = alloc_printf("; it wants %.2f, but the node is full",

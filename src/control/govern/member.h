@@ -26,6 +26,9 @@ struct member {
 	struct observation seen;
 	struct controller controller;
 	double quota_cores; /* in force; INFINITY for none */
+	double next_check_s;
+	bool is_overwritten; /* someone else set that quota */
+	bool is_yielding;    /* and it is one that must stay */
 	double changes, verdicts, misses;
 	unsigned unhelped_misses; /* in a row, and not for want of a quota that it could get */
 	double started_s, used_before_s; /* of a job with a deadline; NAN until it runs */

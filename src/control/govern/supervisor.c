@@ -48,7 +48,7 @@ static bool is_near_enough(const struct claim *claim)
 	const struct member *member = claim->owner;
 	double quota = member->quota_cores, change = claim->granted_cores - quota;
 
-	return member->changes && quota >= claim->floor_cores &&
+	return member->changes && !member->is_overwritten && quota >= claim->floor_cores &&
 	       quota <= member->terms->ceiling_cores &&
 	       change < fmax(IGNORED_RISE * quota, IGNORED_CORES) &&
 	       -change < fmax(IGNORED_FALL * quota, IGNORED_CORES);
@@ -67,7 +67,7 @@ static void apply(struct node *node, const struct claim *claims, size_t count,
 		double cut_cores = quota_of(claim) - claim->granted_cores;
 		bool is_small = is_near_enough(claim);
 
-		if (cut_cores <= 0 || (is_small && excess_cores <= 0))
+		if (cut_cores < 0 || (is_small && (!cut_cores || excess_cores <= 0)))
 			continue;
 		excess_cores -= is_small ? cut_cores : 0;
 		member_set_quota(claim->owner, node, claim->granted_cores);
@@ -81,11 +81,18 @@ static void share_out(struct node *node, const struct node_terms *terms)
 {
 	ARRAY(struct claim) claims = {0};
 
-	array_each (member, &node->members)
-		if ((*member)->controller.wanted_cores)
-			array_push(&claims,
-				   {(*member)->terms->priority, (*member)->terms->floor_cores,
-				    (*member)->controller.wanted_cores, .owner = *member});
+	array_each (each, &node->members) {
+		struct member *member = *each;
+		double floor_cores = member->terms->floor_cores,
+		       wanted_cores = member->controller.wanted_cores;
+
+		/* It takes what someone else's quota lets it, whatever its priority. */
+		if (member->is_yielding)
+			floor_cores = wanted_cores = fmin(wanted_cores, member->quota_cores);
+		if (wanted_cores)
+			array_push(&claims, {member->terms->priority, floor_cores, wanted_cores,
+					     .owner = member});
+	}
 	shares_divide(claims.items, claims.count, terms->capacity_cores);
 	apply(node, claims.items, claims.count, terms->capacity_cores);
 	array_free(&claims);
