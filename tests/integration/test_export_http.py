@@ -177,7 +177,7 @@ def test_patience_is_bounded(export, answer, requests, message):
     assert message in result.stderr
 
 
-def test_a_partial_success_is_reported_and_not_retried(export):
+def test_a_partial_success_is_a_failure_and_is_not_retried(export):
     answers = [
         Answer(200, json.dumps({"partialSuccess": {"rejectedSpans": count, "errorMessage": "old"}}))
         for count in ("5", 2)
@@ -186,9 +186,33 @@ def test_a_partial_success_is_reported_and_not_retried(export):
         result = export("--calls", "--endpoint", server.url)
     spans = read_spans(request.body for request in server.requests)
 
-    assert result.returncode == 0
+    assert result.returncode == 1 and "Sent" not in result.stderr
     assert f"rejected 7 of {len(spans)} spans" in result.stderr
     assert result.stderr.count("the receiver says: old") == 1
+
+
+@pytest.mark.parametrize(
+    "body, status, said",
+    [
+        ('{"partialSuccess": {}}', 0, "Sent"),
+        ('{"partialSuccess": {"rejectedSpans": "0", "errorMessage": "hint"}}', 0, "says: hint"),
+        ("", 0, "Sent"),
+        ("OK", 0, "Sent"),
+        ("\n\0", 0, "Sent"),
+        ('\n{"partialSuccess": {"rejectedSpans": 1}}', 1, "rejected 1 of"),
+        ('{"partial_success": {"rejected_spans": 2}}', 1, "rejected 2 of"),
+        ("\n\x07\x08\x03\x12\x03old", 1, "rejected 3 of"),
+        ("\n\x07\x08\x03\x12\x09old", 1, "damaged"),
+        ('{"partialSuccess": {"rejectedSp', 1, "damaged"),
+    ],
+    ids=range(10),
+)
+def test_the_exit_code_tells_whether_every_span_was_taken(export, body, status, said):
+    with receiver([Answer(200, body)]) as server:
+        result = export("--endpoint", server.url)
+
+    assert (result.returncode, len(server.requests)) == (status, 1)
+    assert said in result.stderr
 
 
 def test_a_login_page_is_no_success(export):

@@ -115,3 +115,14 @@ def test_a_finished_job_is_exported_for_prometheus(node):
 
     check_with_promtool(text)
     assert re.search(r"written_bytes\S* 307200$", text, re.MULTILINE)
+
+
+def test_the_daemon_tells_of_rejected_metrics(whorl):
+    partial = otlp.Answer(200, '{"partialSuccess": {"rejectedDataPoints": "3"}}')
+    with (
+        otlp.receiver([partial]) as receiver,
+        service.daemon("--otlp", receiver.url, "--otlp-interval=0.1s") as daemon,
+    ):
+        wait_until(lambda: len(receiver.requests) > 2)
+
+        assert (daemon.folder / "daemon.log").read_text().count("rejected 3 data points") == 1

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "formats/otlp/receipt.h"
 #include "formats/otlp/settings.h"
 #include "host/libcurl.h"
 
@@ -13,8 +14,8 @@ struct endpoint {
 	char *shown; /* the URL without its secrets */
 	bool compresses;
 	/* What its answers have said so far. */
-	int64_t accepted_requests, rejected_spans;
-	char last_remark[512];
+	int64_t accepted_requests, rejected; /* spans or data points */
+	char last_remark[REMARK_BYTES];
 };
 
 /* A NULL `url` is the environment's, which has one. Close it whatever the outcome. */

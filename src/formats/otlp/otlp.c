@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "base/log.h"
 #include "base/units.h"
 #include "formats/exporter.h"
 #include "formats/otlp/post.h"
@@ -102,12 +101,21 @@ static bool otlp_send(struct outline *outline, bool with_calls, const char *url,
 
 	bool is_whole = otlp_walk(outline, with_calls, &spans, error) && !spans.has_failed;
 
-	if (endpoint.rejected_spans)
-		log_warning("the receiver rejected %" PRId64 " of %" PRId64 " spans",
-			    endpoint.rejected_spans, spans.delivered);
+	if (!is_whole && endpoint.rejected)
+		return error_wrap(error,
+				  "after %" PRId64 " spans, of which %" PRId64 " were rejected",
+				  spans.delivered, endpoint.rejected);
 	if (!is_whole)
 		return spans.delivered &&
 		       error_wrap(error, "after %" PRId64 " spans", spans.delivered);
+	if (endpoint.rejected) {
+		error_set(error, "%s rejected %" PRId64 " of %" PRId64 " spans of job %s",
+			  endpoint.shown, endpoint.rejected, spans.delivered,
+			  json_string_value(json_object_get(spans.resource, JOB_ID_KEY)));
+		return error_remedy(error,
+				    "Its log tells why. Raise the limit that they met and export "
+				    "again, or write a file with -o.");
+	}
 	fprintf(stderr,
 		"Sent %" PRId64 " span%s in %" PRIu32 " trace%s to %s\nThe job's trace is %s\n",
 		spans.delivered, PLURAL(spans.delivered), spans.trace, PLURAL(spans.trace),

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "formats/otlp/receipt.h"
 #include "model/fingerprint.h"
 
 /* An endpoint that has taken a request is the right one, and worth a longer wait. */
@@ -107,19 +108,13 @@ static void back_off(int attempt, int64_t at_least_s)
 	nanosleep(&(struct timespec){ns / SECOND_NS, ns % SECOND_NS}, NULL);
 }
 
-static void note_success(struct endpoint *endpoint, const json_t *body)
+static void note_success(struct endpoint *endpoint, const struct receipt *receipt)
 {
-	const json_t *count = fingerprint_get(body, "partialSuccess.rejectedSpans");
-	const char *remark = fingerprint_text(body, "partialSuccess.errorMessage");
-	double rejected = json_is_string(count) ? strtod(json_string_value(count), NULL)
-						: json_number_value(count);
-
 	endpoint->accepted_requests++;
-	endpoint->rejected_spans += (int64_t)fmin(fmax(rejected, 0), INT32_MAX);
-	if (!remark || !*remark ||
-	    !strncmp(remark, endpoint->last_remark, sizeof(endpoint->last_remark) - 1))
+	endpoint->rejected += receipt->rejected;
+	if (!*receipt->remark || !strcmp(receipt->remark, endpoint->last_remark))
 		return;
-	snprintf(endpoint->last_remark, sizeof(endpoint->last_remark), "%s", remark);
+	memcpy(endpoint->last_remark, receipt->remark, sizeof(endpoint->last_remark));
 	log_warning("the receiver says: %s", endpoint->last_remark);
 }
 
@@ -192,6 +187,15 @@ bool otlp_post(struct endpoint *endpoint, const char *json, size_t size, struct 
 		return error_remedy(
 			error, "Name the OTLP/HTTP receiver, and not Grafana or a login page.");
 	}
-	note_success(endpoint, body);
+
+	struct receipt receipt;
+
+	if (!receipt_read(&receipt, answer.body ?: "", answer.size)) {
+		error_set(error, "cannot tell what %s took: its answer is damaged",
+			  endpoint->shown);
+		return error_remedy(error,
+				    "See the receiver's log, and that of any proxy before it.");
+	}
+	note_success(endpoint, &receipt);
 	return true;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
@@ -62,7 +63,13 @@ static void *keep_sending(void *context)
 		AUTO_JSON json_t *request =
 			metrics_as_otlp(set, resource, clock_read_ns(CLOCK_REALTIME));
 		AUTO_FREE char *text = alloc_checked(json_dumps(request, JSON_COMPACT));
+		int64_t rejected = publisher->endpoint.rejected;
 		bool is_sent = otlp_post(&publisher->endpoint, text, strlen(text), &error);
+
+		rejected = publisher->endpoint.rejected - rejected;
+		if (rejected)
+			is_sent = error_set(&error, "%s rejected %" PRId64 " data points",
+					    publisher->endpoint.shown, rejected);
 
 		/* The totals are cumulative, so nothing but time is lost. */
 		if (!is_sent && !has_failed)
