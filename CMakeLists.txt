@@ -75,7 +75,7 @@ target_link_libraries(write_schemas whorl_core)
 find_path(SLURM_HEADERS slurm/spank.h)
 if(SLURM_HEADERS)
   set(SPANK_PARTS src/service/spank/launch.c src/service/spank/outside.c src/service/step/protocol.c
-    src/base/message.c)
+    src/service/shared_folder.c src/base/message.c)
   add_library(whorl_spank MODULE src/service/spank/spank.c ${SPANK_PARTS})
   set_target_properties(whorl_spank PROPERTIES PREFIX "" OUTPUT_NAME whorl)
   set_source_files_properties(${SPANK_PARTS} PROPERTIES COMPILE_OPTIONS -fvisibility=hidden)

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cli/recording.h"
 #include "service/opted_in.h"
+#include "service/own_folder.h"
 #include "service/privileges.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
@@ -22,7 +23,7 @@ static void record_step(const struct recording_request *request, bool summarises
 	if (submitted && chdir(submitted))
 		log_warning("this node has no folder '%s'", submitted);
 
-	AUTO_FREE char *folder = output_folder(
+	AUTO_FREE char *folder = own_folder_claim(
 		request->options.output ?: command_profiles_pattern(), getenv("SLURM_JOB_ID"));
 	struct step_options options = {request->options, command, !request->quiet, summarises};
 

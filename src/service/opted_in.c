@@ -4,6 +4,7 @@
 
 #include "capture/setting.h"
 #include "compare/seal.h"
+#include "service/own_folder.h"
 
 struct opted_in {
 	struct recorder recorder;
@@ -73,7 +74,7 @@ static bool record(struct opted_in *own, const struct recorder_options *options,
 	if (!own->program)
 		return error_set(error, "the daemon sent nothing of the job");
 
-	AUTO_FREE char *folder = output_folder(options->output, recorder->batch.job_id);
+	AUTO_FREE char *folder = own_folder_claim(options->output, recorder->batch.job_id);
 
 	delivery_redirect(options->delivery, folder);
 	recorder->label = own->program;

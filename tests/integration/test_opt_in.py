@@ -23,10 +23,8 @@ def running(whorl):
 
 @pytest.fixture
 def daemon(running):
-    (running.folder / "opted").mkdir()
-    (running.folder / "opted").chmod(0o1777)
     yield running
-    shutil.rmtree(running.folder / "opted")
+    shutil.rmtree(running.folder / "opted", ignore_errors=True)
 
 
 def profiles(daemon, count=1):

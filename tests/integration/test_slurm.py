@@ -143,6 +143,8 @@ def test_a_site_records_every_job_quietly_until_it_switches_off(site):
     assert output == output_when_off == "ran\n"
     assert profile == site.folder / f"profiles/{site.user.name}/{job}/{job}.batch.n1.whorl"
     assert read_fingerprint(profile)["level"] == "light"
+    shared = (site.folder / "profiles").stat()
+    assert (shared.st_uid, shared.st_mode & 0o7777) == (0, 0o1777)
 
 
 @pytest.mark.parametrize(

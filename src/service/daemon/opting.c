@@ -8,18 +8,22 @@
 
 #include "base/text.h"
 #include "service/daemon/state.h"
+#include "service/shared_folder.h"
 #include "service/step/protocol.h"
 
 #define FIRST_TO_BE_KILLED "1000"
 
 /* It gets nothing of the daemon's but its own socket, and becomes the user at once. */
 __attribute__((noreturn)) static void become_recorder(char **command, char **environment,
-						      int socket, rlim_t most_bytes)
+						      int socket, const char *folder,
+						      rlim_t most_bytes)
 {
 	int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
 	if (write(score, FIRST_TO_BE_KILLED, sizeof(FIRST_TO_BE_KILLED) - 1) < 0)
 		close(score);
+	/* A cleaner of old files may have removed it. */
+	shared_folder_make(folder);
 	setpriority(PRIO_PROCESS, 0, 0);
 	signal(SIGCHLD, SIG_DFL);
 	if (dup2(socket, RECORDER_SOCKET) >= 0 && !fcntl(RECORDER_SOCKET, F_SETFD, 0) &&
@@ -44,7 +48,8 @@ static bool start_recorder(const struct daemon *daemon, int socket, const struct
 	pid_t child = fork();
 
 	if (!child)
-		become_recorder(command, environment.items, socket, daemon->options->most_bytes);
+		become_recorder(command, environment.items, socket,
+				daemon->options->opted_in_folder, daemon->options->most_bytes);
 	array_free(&environment);
 	return child > 0;
 }

@@ -15,6 +15,7 @@
 #include "base/thread.h"
 #include "service/daemon/state.h"
 #include "service/privileges.h"
+#include "service/shared_folder.h"
 
 /* Of a user's memory, a half is for records that wait, and the rest for the kernel's tables. */
 #define OPENINGS_SHARE 0.4
@@ -75,6 +76,35 @@ static uint32_t entries_in(double bytes, size_t entry_bytes)
 	return fmin(fmax(bytes / entry_bytes, FEWEST_ENTRIES), MOST_ENTRIES);
 }
 
+/* A folder's owner can remove any file in it, and without the sticky bit so can all who write. */
+static bool prepare_shared_folder(const char *pattern, struct error *error)
+{
+	AUTO_FREE char *folder = alloc_copy(pattern, shared_folder_length(pattern) ?: 1);
+	struct stat status;
+
+	if (!shared_folder_make(pattern) || stat(folder, &status)) {
+		error_system(error, "cannot make '%s' for --opt-in", folder);
+	} else if (!S_ISDIR(status.st_mode)) {
+		error_set(error, "cannot use '%s' for --opt-in: it is no folder", folder);
+	} else if (status.st_uid && status.st_uid != geteuid()) {
+		error_set(error,
+			  "cannot use '%s' for --opt-in: its owner, user %u, could remove others' "
+			  "profiles or keep them out",
+			  folder, status.st_uid);
+	} else if (status.st_mode & (S_IWGRP | S_IWOTH) && !(status.st_mode & S_ISVTX) &&
+		   chmod(folder, (status.st_mode & ALLPERMS) | S_ISVTX)) {
+		error_set(error,
+			  "cannot use '%s' for --opt-in: users could remove each other's profiles",
+			  folder);
+	} else {
+		if (!strstr(pattern, "%u") && !(status.st_mode & (S_IWGRP | S_IWOTH)))
+			log_warning("only its owner can write profiles to '%s'; give it mode 1777",
+				    folder);
+		return true;
+	}
+	return error_remedy(error, "Name a new folder, or give this one to root with mode 1777.");
+}
+
 bool daemon_load_probes(struct daemon *daemon, struct error *error)
 {
 	const struct daemon_options *options = daemon->options;
@@ -86,6 +116,8 @@ bool daemon_load_probes(struct daemon *daemon, struct error *error)
 			error,
 			"Give it CAP_SETUID and CAP_SETGID, as the drop-in opt-in.conf does.");
 	}
+	if (options->opted_in_folder && !prepare_shared_folder(options->opted_in_folder, error))
+		return false;
 	file_allow_many();
 	thread_hurry();
 	if (!privileges_keep_needed(options->opted_in_folder))

@@ -15,6 +15,7 @@
 #include <slurm/slurm.h>
 #include <slurm/spank.h>
 
+#include "service/shared_folder.h"
 #include "service/spank/outside.h"
 #include "service/step/protocol.h"
 
@@ -22,6 +23,7 @@ SPANK_PLUGIN(whorl, 1)
 
 #define MOST_WORDS_OF_JOB (MOST_WORDS - 16)
 #define SALVAGE_PATIENCE_MS 5000
+#define FOLDER_PATIENCE_MS 1000
 
 static struct {
 	const char *program, *record, *level, *output, *summary, *off, *socket, *spool;
@@ -105,6 +107,27 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
 	return ESPANK_SUCCESS;
 }
 
+/* The site's own setting, and never a user's. A file system that hangs must not hold up the job. */
+static void make_shared_folder(void)
+{
+	int life[2];
+
+	if (!site.output || *site.output != '/' || pipe2(life, O_CLOEXEC))
+		return;
+
+	pid_t child = fork();
+
+	if (!child) {
+		dup2(life[1], STDIN_FILENO);
+		closefrom(STDOUT_FILENO);
+		_exit(!shared_folder_make(site.output));
+	}
+	close(life[1]);
+	if (child > 0)
+		waitpid(child, NULL, descriptor_await(life[0], FOLDER_PATIENCE_MS) ? 0 : WNOHANG);
+	close(life[0]);
+}
+
 /*
  * Under contain_spank, the later hooks of slurmstepd run in processes that share its memory and not
  * its descriptors, so they can neither open nor close one for it. The recorder's end therefore
@@ -128,6 +151,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 			   &account.group_count) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return ESPANK_SUCCESS;
+	make_shared_folder();
 	tasks_end = ends[0];
 	message_send(ends[1], "", 1, &(struct passed){{ends[1]}, 1});
 	close(ends[1]);
