@@ -2,6 +2,7 @@
 #include "cli/jobs.h"
 #include "cli/planning.h"
 #include "plan/place.h"
+#include "plan/relocation.h"
 #include "report/efficiency.h"
 #include "report/html/html.h"
 #include "report/text.h"
@@ -11,7 +12,7 @@ struct report {
 	struct job_choice choice;
 	bool redacts, summarises, plans;
 	struct profile *profile;
-	json_t *fingerprint, *lanes, *placement;
+	json_t *fingerprint, *lanes, *placement, *advice;
 	struct redactor redactor;
 };
 
@@ -23,6 +24,7 @@ static void report_free(struct report *report)
 	json_decref(report->fingerprint);
 	json_decref(report->lanes);
 	json_decref(report->placement);
+	json_decref(report->advice);
 	redactor_free(&report->redactor);
 }
 
@@ -47,6 +49,8 @@ static bool place(struct report *report, struct error *error)
 	if (!planning_load_one(&report->planning, report->fingerprint, error))
 		return false;
 	report->placement = place_one(&report->planning.outlook, &goal);
+	report->advice = relocation_advice(&report->planning.outlook, report->placement,
+					   report->fingerprint);
 	return true;
 }
 
@@ -67,7 +71,7 @@ static bool write_report(struct report *report, struct error *error)
 		fingerprint_print(report->fingerprint, stream);
 	else if (stream && report->planning.format == FORMAT_HTML)
 		html_report(&(struct html_run){report->fingerprint, report->profile, report->lanes,
-					       report->placement,
+					       report->placement, report->advice,
 					       report->redacts ? &report->redactor : NULL},
 			    stream);
 	else if (stream && report->summarises)

@@ -216,6 +216,9 @@ def test_predictions_are_those_of_place(browser, tmp_path):
     assert browser.texts("#predictions td:first-child") == [MARKUP, "slow"]
     assert f"{ranking[1]['wall_s']:.1f} s" in browser.texts("#predictions td:nth-child(2)")[1]
     assert "Not tiny" in browser.find("#predictions").text
+    assert browser.find("#size pre").text.startswith(f"# For {MARKUP}\n#SBATCH")
+
+    browser.open(page_of(profile, tmp_path))
     assert browser.find("#size pre").text in run([WHORL, "size", profile])
 
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "compare/signature.h"
 #include "plan/size.h"
 #include "report/changes.h"
@@ -27,7 +28,8 @@ static json_t *new_data(const json_t *fingerprint)
 	return json_pack("{s:s, s:o}", "version", WHORL_VERSION, "parts", meanings);
 }
 
-static void add_size(json_t *data, const json_t *fingerprint)
+/* Where every target is ruled out, a request would be for none of them. */
+static void add_size(json_t *data, const struct html_run *run)
 {
 	CLEANUP(sizing_free) struct sizing sizing;
 	char *script;
@@ -35,13 +37,18 @@ static void add_size(json_t *data, const json_t *fingerprint)
 	FILE *stream = alloc_checked(open_memstream(&script, &size));
 
 	sizing_init(&sizing);
-	sizing_add(&sizing, fingerprint);
+	sizing_add(&sizing, run->fingerprint);
 
 	AUTO_JSON json_t *jobs = sizing_advice(&sizing);
+	json_t *advice = run->placement ? run->advice : json_array_get(jobs, 0);
+	AUTO_FREE char *target = text_printable(fingerprint_text(advice, "target") ?: "", 0);
 
-	request_style_find("slurm")->write(json_array_get(jobs, 0), stream);
+	if (*target)
+		fprintf(stream, "# For %s\n", target);
+	if (advice)
+		request_style_find("slurm")->write(advice, stream);
 	fclose(stream);
-	json_object_set(data, "size", json_array_get(jobs, 0));
+	json_object_set(data, "size", advice ?: json_null());
 	set_text(data, "request", script);
 }
 
@@ -83,7 +90,7 @@ void html_report(const struct html_run *run, FILE *stream)
 				    ?: json_null());
 	json_object_set(data, "placement", run->placement ?: json_null());
 	add_lanes(data, run->lanes, run->redactor);
-	add_size(data, fingerprint);
+	add_size(data, run);
 	document_write(DOCUMENT_REPORT, title, plain, data, stream);
 }
 

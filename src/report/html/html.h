@@ -10,6 +10,7 @@ struct html_run {
 	/* Each of the rest may be NULL. */
 	const struct profile *profile;
 	json_t *lanes, *placement;
+	json_t *advice; /* for the placement's first target */
 	struct redactor *redactor;
 };
 

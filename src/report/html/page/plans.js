@@ -55,7 +55,9 @@ function predictionsSection() {
 }
 
 function sizeSection() {
-  const {seen, request, advice, notes, lower_bounds: bounds} = data.size;
+  if (!data.size)
+    return section('size', 'What to ask for', 'No target will do, so there is no request for one.');
+  const {seen, request, advice, notes, target, lower_bounds: bounds} = data.size;
   /** @type {Array<[string, string, string, Format]>} */
   const resources = [
     ['CPUs', 'cpus', 'cpus', counted('CPU')],
@@ -63,8 +65,11 @@ function sizeSection() {
     ['Time', 'time_limit_s', 'wall_s', seconds]
   ];
   return section(
-      'size', 'What to ask for',
-      'From this one run, with a margin. More runs, through “whorl size”, give a closer one.',
+      'size', target ? `What to ask for on ${target}` : 'What to ask for',
+      target ?
+          `From this one run and the top of its range there, ${
+              seconds(data.placement.ranking[0].high_s)}, with a margin.` :
+          'From this one run, with a margin. More runs, through “whorl size”, give a closer one.',
       html(
           'div', {class: 'pair'},
           table(
