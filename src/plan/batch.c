@@ -33,7 +33,8 @@ struct queue {
 struct batch {
 	const struct outlook *outlook;
 	size_t jobs, targets;
-	float *times_s; /* by job and target; NAN where the job cannot go */
+	float *times_s;	  /* to plan by, for each job and target; NAN where the job cannot go */
+	bool is_cautious; /* those are the tops of the intervals */
 	struct job_length *lengths;
 	struct queue *queues; /* by target */
 };
@@ -66,7 +67,6 @@ static void predict_all(struct batch *batch, const struct goal *goal)
 	for (size_t job = 0; job < batch->jobs; job++) {
 		const struct planned_run *run = &outlook->runs.items[job];
 
-		batch->lengths[job] = (struct job_length){INFINITY, job};
 		for (size_t i = 0; i < batch->targets; i++) {
 			const struct target *target = &outlook->machines.items[i];
 			const double rates[MEASURE_COUNT] = {1, target->watts,
@@ -75,11 +75,13 @@ static void predict_all(struct batch *batch, const struct goal *goal)
 				    !goal_lacks(goal, rates) &&
 				    nodes_of(batch, job) <= batch->queues[i].nodes &&
 				    outlook_can_judge(outlook, run, target, &flaw);
-			double wall_s =
-				fits ? outlook_predict(outlook, run, target, NULL).wall_s : NAN;
+			struct prediction prediction =
+				fits ? outlook_predict(outlook, run, target, NULL)
+				     : (struct prediction){.wall_s = NAN};
+			double wall_s = batch->is_cautious ? prediction_high_s(&prediction)
+							   : prediction.wall_s;
 
 			batch->times_s[job * batch->targets + i] = wall_s;
-			batch->lengths[job].least_s = fmin(batch->lengths[job].least_s, wall_s);
 		}
 	}
 }
@@ -89,6 +91,18 @@ static int compare_lengths(const void *a, const void *b)
 	const struct job_length *first = a, *second = b;
 
 	return ORDER(second->least_s, first->least_s) ?: ORDER(first->job, second->job);
+}
+
+static void order_longest_first(struct batch *batch)
+{
+	for (size_t job = 0; job < batch->jobs; job++) {
+		batch->lengths[job] = (struct job_length){INFINITY, job};
+		for (size_t i = 0; i < batch->targets; i++)
+			batch->lengths[job].least_s =
+				fmin(batch->lengths[job].least_s,
+				     batch->times_s[job * batch->targets + i]);
+	}
+	qsort(batch->lengths, batch->jobs, sizeof(*batch->lengths), compare_lengths);
 }
 
 static double start_of(const struct batch *batch, size_t job, size_t target)
@@ -158,8 +172,13 @@ static size_t first_free_target(const struct batch *batch, size_t job)
 	return chosen;
 }
 
-/* With no goal, first come is first served. */
-static struct totals schedule(struct batch *batch, const struct goal *goal,
+enum policy {
+	POLICY_FIRST_COME,
+	POLICY_BEST,   /* for the goal */
+	POLICY_BOOKED, /* each job keeps its target and its turn */
+};
+
+static struct totals schedule(struct batch *batch, enum policy policy, const struct goal *goal,
 			      struct booking *bookings)
 {
 	struct totals totals = {0};
@@ -168,12 +187,13 @@ static struct totals schedule(struct batch *batch, const struct goal *goal,
 	for (size_t i = 0; i < batch->targets; i++)
 		memset(batch->queues[i].free_s, 0, batch->queues[i].nodes * sizeof(double));
 	for (size_t i = 0; i < batch->jobs; i++) {
-		size_t job = goal ? batch->lengths[i].job : i;
+		size_t job = policy == POLICY_FIRST_COME ? i : batch->lengths[i].job;
 		double values[MEASURE_COUNT];
 
-		bookings[job] =
-			book(batch, job,
-			     goal ? best_target(batch, job, goal) : first_free_target(batch, job));
+		bookings[job] = book(batch, job,
+				     policy == POLICY_BOOKED ? bookings[job].target
+				     : policy == POLICY_BEST ? best_target(batch, job, goal)
+							     : first_free_target(batch, job));
 		if (bookings[job].target == UNPLACED)
 			continue;
 		values_of(batch, job, bookings[job].target, bookings[job].start_s, values);
@@ -188,7 +208,7 @@ static struct totals schedule(struct batch *batch, const struct goal *goal,
 static struct totals schedule_within_limits(struct batch *batch, struct goal goal,
 					    struct booking *bookings)
 {
-	struct totals totals = schedule(batch, &goal, bookings);
+	struct totals totals = schedule(batch, POLICY_BEST, &goal, bookings);
 	double weight = (goal.weights[MEASURE_TIME] + goal.weights[MEASURE_ENERGY] +
 			 goal.weights[MEASURE_COST]) /
 			16;
@@ -200,7 +220,7 @@ static struct totals schedule_within_limits(struct batch *batch, struct goal goa
 			break;
 		weight *= 4;
 		goal.weights[is_dear ? MEASURE_COST : MEASURE_TIME] += weight;
-		totals = schedule(batch, &goal, bookings);
+		totals = schedule(batch, POLICY_BEST, &goal, bookings);
 	}
 	return totals;
 }
@@ -322,18 +342,32 @@ json_t *place_batch(const struct outlook *outlook, const struct goal *goal)
 	AUTO_FREE struct job_length *lengths = alloc_zeroed(jobs, sizeof(*lengths));
 	AUTO_FREE struct queue *queues = alloc_zeroed(targets, sizeof(*queues));
 	AUTO_FREE struct booking *bookings = alloc_zeroed(jobs, sizeof(*bookings));
-	struct batch batch = {outlook, jobs, targets, times_s, lengths, queues};
+	AUTO_FREE struct booking *as_they_come = alloc_zeroed(jobs, sizeof(*as_they_come));
+	/* Half of the plans near a limit would miss it, were they made by the likeliest times. */
+	bool has_limits = !isnan(goal->deadline_s) || !isnan(goal->budget);
+	struct batch batch = {outlook, jobs, targets, times_s, has_limits, lengths, queues};
 
 	open_queues(&batch);
 	predict_all(&batch, goal);
-	qsort(lengths, jobs, sizeof(*lengths), compare_lengths);
+	order_longest_first(&batch);
 
-	struct totals plain = schedule(&batch, NULL, bookings);
-	struct totals planned = schedule_within_limits(&batch, *goal, bookings);
-	json_t *out = json_pack("{s:o, s:o, s:b, s:o}", "planned", describe_totals(&planned),
-				"first_come", describe_totals(&plain), "within_limits",
-				!(planned.of[MEASURE_TIME] > goal->deadline_s) &&
-					!(planned.of[MEASURE_COST] > goal->budget),
+	struct totals high = schedule_within_limits(&batch, *goal, bookings);
+
+	batch.is_cautious = false;
+	if (has_limits)
+		predict_all(&batch, goal);
+
+	struct totals plain = schedule(&batch, POLICY_FIRST_COME, NULL, as_they_come);
+	struct totals planned = schedule(&batch, POLICY_BOOKED, NULL, bookings);
+	bool is_within = !(high.of[MEASURE_TIME] > goal->deadline_s) &&
+			 !(high.of[MEASURE_COST] > goal->budget);
+
+	array_each (run, &outlook->runs)
+		is_within &= !has_limits || run->is_finished;
+
+	json_t *out = json_pack("{s:o, s:o, s:o, s:b, s:o}", "planned", describe_totals(&planned),
+				"planned_high", has_limits ? describe_totals(&high) : json_null(),
+				"first_come", describe_totals(&plain), "within_limits", is_within,
 				"jobs", describe_bookings(&batch, goal, bookings));
 
 	json_object_set_new(out, "notes", describe_doubts(&batch, goal, bookings));

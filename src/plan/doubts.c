@@ -6,6 +6,7 @@
 #include "base/units.h"
 
 #define NOTABLE_DIFFERENCE 0.1
+#define NOTABLE_SHARE 0.1
 
 void doubts_add(json_t *notes, const char *id, const char *format, ...)
 {
@@ -54,6 +55,12 @@ static void add_of_run(json_t *notes, const struct planned_run *run)
 			   "The recording missed the last %s of the run. That time is `unknown`, "
 			   "and is taken to stay as it was.",
 			   SECONDS_TEXT(path->seconds[LEG_UNSEEN]));
+	if (path->seconds[LEG_NEIGHBOURS] > NOTABLE_SHARE * path->wall_s)
+		doubts_add(
+			notes, "neighbours",
+			"For %s the run waited behind other processes, and every target is taken "
+			"to be as busy. Record it on a quiet node to predict for one.",
+			SECONDS_TEXT(path->seconds[LEG_NEIGHBOURS]));
 	if (!path->is_divided)
 		doubts_add(notes, "undivided", "%s",
 			   path->has_cpu_time ? "The run has no budget, so all of its CPU time is "

@@ -9,7 +9,8 @@
 #define USUAL_CACHE_SPEED_UP 3
 /* Of the time in a program's own code, the part that waits for data which is in a cache. */
 #define USUAL_LOAD_SHARE 0.25
-#define MOSTLY 0.9
+/* What a second thread on a core adds, as is usual. */
+#define SECOND_THREAD_GAIN 0.25
 /* How far two surveys of one machine differ, however steady each was. */
 #define PROCESSOR_DRIFT 0.05
 #define DEVICE_DRIFT 0.2
@@ -24,9 +25,11 @@
 static double rate_at(const struct target *target, enum node_supply alone, double width)
 {
 	double one = target->of[alone].value, loaded = target->of[alone + 1].value;
-	double load = target->cores > 1 ? (MIN(width, target->cores) - 1) / (target->cores - 1) : 0;
+	double load =
+		width > 1 && target->cores >= 1 ? fmin((width - 1) / (target->cores - 1), 1) : 0;
 
-	return either(one + (loaded - one) * MAX(load, 0), either(one, loaded));
+	/* No core is quicker for being among busy ones, so such a figure is noise. */
+	return either(one - fdim(one, loaded) * load, either(one, loaded));
 }
 
 struct target move_allowed(const struct path *path, const struct target *source)
@@ -118,12 +121,17 @@ const struct storage *move_named_storage(const struct target *target, const char
 	return storage && is_same(storage->path, "/") && !is_same(path, "/") ? NULL : storage;
 }
 
-static const struct storage *storage_to_use(const struct target *target,
+static const struct storage *storage_to_use(const struct path *path, const struct target *target,
 					    const struct storage *before,
 					    const struct change *change)
 {
 	if (change->storage_path)
 		return move_named_storage(target, change->storage_path);
+
+	const struct storage *alike = storage_used(path, target);
+
+	if (alike && (!before->path || is_same(alike->path, before->path)))
+		return alike;
 	array_each (storage, &target->storage)
 		if (is_same(storage->path, before->path))
 			return storage;
@@ -146,10 +154,36 @@ static void find_factors(struct move *move)
 	factors[LEG_NETWORK] = devices_network_factor(move);
 	factors[LEG_GPU] = from->gpu_flops_per_s / to->gpu_flops_per_s;
 	factors[LEG_IDLE] = factors[LEG_UNSEEN] = 1;
-	/* The source's other jobs stay behind. A run that did little but queue shows nothing else.
-	 */
-	factors[LEG_NEIGHBOURS] = from->document == to->document ||
-				  move->path->seconds[LEG_NEIGHBOURS] > MOSTLY * move->path->wall_s;
+	/* Nothing tells that another machine is quieter, and a job queues as long as it runs. */
+	factors[LEG_NEIGHBOURS] = either(scalar, 1);
+}
+
+static bool are_equal(double a, double b)
+{
+	return a == b || (isnan(a) && isnan(b));
+}
+
+static bool have_same_values(const struct supply *a, const struct supply *b, int count)
+{
+	for (int i = 0; i < count; i++)
+		if (!are_equal(a[i].value, b[i].value))
+			return false;
+	return true;
+}
+
+bool move_is_to_copy(const struct target *source, const struct target *target)
+{
+	bool is_equal =
+		!isnan(OF(source, SCALAR)) && source->storage.count == target->storage.count;
+
+	for (size_t i = 0; is_equal && i < source->storage.count; i++)
+		is_equal = have_same_values(source->storage.items[i].of,
+					    target->storage.items[i].of, STORAGE_SUPPLIES);
+	return is_equal && have_same_values(source->of, target->of, NODE_SUPPLIES) &&
+	       are_equal(source->cores, target->cores) && are_equal(source->cpus, target->cpus) &&
+	       are_equal(source->quota_cores, target->quota_cores) &&
+	       are_equal(source->cache_bytes, target->cache_bytes) &&
+	       are_equal(source->gpu_flops_per_s, target->gpu_flops_per_s);
 }
 
 void move_init(struct move *move, const struct path *path, const struct target *from,
@@ -163,9 +197,7 @@ void move_init(struct move *move, const struct path *path, const struct target *
 	move->growth =
 		change->fills && path_is_parallel(path) ? either(to->cores / from->cores, 1) : 1;
 	*before = storage_or_unknown(storage_used(path, from));
-	*after = from->document == to->document && !change->storage_path
-			 ? *before
-			 : storage_or_unknown(storage_to_use(to, before, change));
+	*after = storage_or_unknown(storage_to_use(path, to, before, change));
 	if (is_same(from->cpu_model, to->cpu_model)) {
 		for (int i = 0; i < NODE_SUPPLIES; i++)
 			settle(&move->to.machine.of[i], &from->of[i],
@@ -180,13 +212,20 @@ void move_init(struct move *move, const struct path *path, const struct target *
 	find_factors(move);
 }
 
+double move_crowding(const struct stretch *stretch, double growth, const struct target *target)
+{
+	double capacity = target->cores +
+			  SECOND_THREAD_GAIN * MIN(target->cpus - target->cores, target->cores);
+
+	return fmax(stretch->working_width * growth / capacity, 1);
+}
+
 /* Where neither tells what one core can draw, a thread gets its share of the whole. */
 static double thread_bytes_per_s(const struct target *own, const struct target *other, double width)
 {
 	double all = either(OF(own, MEMORY_BANDWIDTH), OF(other, MEMORY_BANDWIDTH));
 
-	return fmin(all / fmin(width, own->cpus),
-		    either(OF(own, CORE_BANDWIDTH), OF(other, CORE_BANDWIDTH)));
+	return fmin(all / width, either(OF(own, CORE_BANDWIDTH), OF(other, CORE_BANDWIDTH)));
 }
 
 /* The share of a working set's uses that go beyond the last cache. Caches are not ideal. */
@@ -197,29 +236,46 @@ static double missed_share(const struct stretch *stretch, double processes, doub
 	return isnan(fill) ? NAN : MIN(MAX((fill - 0.5) / 1.5, 0), 1);
 }
 
-double move_data(const struct move *move, const struct stretch *stretch, double *memory)
+/* What a use of the last cache costs a thread, as a share of one that goes beyond it. */
+static double hit_cost(const struct target *own, const struct target *other, double bytes_per_s)
+{
+	double speed_up =
+		isnan(either(OF(own, CORE_BANDWIDTH), OF(other, CORE_BANDWIDTH)))
+			? NAN
+			: either(own->cache_bytes_per_s, other->cache_bytes_per_s) / bytes_per_s;
+
+	return 1 / MAX(either(speed_up, USUAL_CACHE_SPEED_UP), 1);
+}
+
+/*
+ * Crowded threads take turns, so fewer share the bandwidth at a time, and the whole is no greater.
+ * The run's own costs are reckoned by the source's figures, or a worse target would lower them.
+ */
+double move_data(const struct move *move, const struct stretch *stretch, double crowding,
+		 double *memory)
 {
 	const struct target *from = &move->from.machine, *to = &move->to.machine;
 	double before = missed_share(stretch, move->path->processes, from->cache_bytes);
 	double after = missed_share(stretch, move->path->processes, to->cache_bytes);
-	double bytes_per_s = thread_bytes_per_s(
-		to, from, stretch->width * (stretch_is_parallel(stretch) ? move->growth : 1));
-	double latency = RATIO(to, from, MEMORY_LATENCY);
+	double growth = stretch_is_parallel(stretch) ? move->growth : 1;
+	double old_rate =
+		thread_bytes_per_s(from, to, stretch->width / move_crowding(stretch, 1, from));
+	double new_rate = thread_bytes_per_s(to, from, stretch->width * growth / crowding);
+	double streaming = either(old_rate / new_rate, 1),
+	       latency = RATIO(to, from, MEMORY_LATENCY);
 	double compute_s = stretch->seconds[LEG_SCALAR] + stretch->seconds[LEG_VECTOR];
 	/* Vector code streams. Scalar code is as likely to chase pointers. */
 	double scalar_share = either(stretch->seconds[LEG_SCALAR] / compute_s, 1);
 	double chasing = isnan(latency) ? 0 : scalar_share / 2;
 
-	*memory = (1 - chasing) *
-			  either(thread_bytes_per_s(from, to, stretch->width) / bytes_per_s, 1) +
-		  chasing * either(latency, 1);
-	if (isnan(before + after) || before == after)
-		return 1;
+	if (isnan(before + after))
+		before = after = 1;
 
-	double speed_up = isnan(OF(to, CORE_BANDWIDTH)) ? NAN : to->cache_bytes_per_s / bytes_per_s;
-	double hit_cost = 1 / MAX(either(speed_up, USUAL_CACHE_SPEED_UP), 1);
-	double dearer = (after + (1 - after) * hit_cost) / (before + (1 - before) * hit_cost);
+	double old_hit = hit_cost(from, to, old_rate), new_hit = hit_cost(to, from, new_rate);
+	double old_cost = before + (1 - before) * old_hit;
 
-	*memory *= dearer;
-	return 1 + USUAL_LOAD_SHARE * MAX(dearer - 1, 0);
+	*memory = ((1 - chasing) * streaming * (after + (1 - after) * new_hit) +
+		   chasing * either(latency, 1) * (after + (1 - after) * old_hit)) /
+		  old_cost;
+	return 1 + USUAL_LOAD_SHARE * fdim(after, before) * fdim(streaming, old_hit) / old_cost;
 }

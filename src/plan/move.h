@@ -29,5 +29,13 @@ struct target move_allowed(const struct path *path, const struct target *source)
 /* `to` has its cores. */
 void move_init(struct move *move, const struct path *path, const struct target *from,
 	       const struct target *to, const struct change *change);
-/* Sets the factor of the memory leg. Returns that of computing on data which no longer fits. */
-double move_data(const struct move *move, const struct stretch *stretch, double *memory);
+/* Whether the two have the same figures, and enough of them to tell. */
+bool move_is_to_copy(const struct target *source, const struct target *target);
+/* How many times longer the stretch's threads take for want of cores; 1 or more. */
+double move_crowding(const struct stretch *stretch, double growth, const struct target *target);
+/*
+ * Sets the factor of the memory leg, at that crowding. Returns that of computing on data which no
+ * longer fits.
+ */
+double move_data(const struct move *move, const struct stretch *stretch, double crowding,
+		 double *memory);

@@ -9,17 +9,15 @@
 #define NOTABLE_SHARE 0.02
 #define SEVERAL_THREADS 1.5
 #define ALWAYS_BUSY 0.8
-#define MOST_RECORDING 0.5
 
 /* How parts of the budget divide. These are known only for the whole run. */
 struct splits {
-	double vector;	  /* of compute */
-	double asleep;	  /* of unknown: off a CPU */
-	double cached;	  /* of io: on a CPU */
-	double copying;	  /* of communication without MPI: on a CPU */
-	double transfer;  /* of the rest of it: not waiting for a slower rank */
-	double own_wait;  /* of cpu_wait: due to the job's own limits */
-	double recording; /* of the time on a CPU: added by whorl */
+	double vector;	 /* of compute */
+	double asleep;	 /* of unknown: off a CPU */
+	double cached;	 /* of io: on a CPU */
+	double copying;	 /* of communication without MPI: on a CPU */
+	double transfer; /* of the rest of it: not waiting for a slower rank */
+	double own_wait; /* of cpu_wait: due to the job's own limits */
 	bool is_remote;
 };
 
@@ -72,9 +70,6 @@ static struct splits find_splits(const json_t *fingerprint, const struct path *p
 					  : as_share(NUMBER("cpu.self_queued_s") /
 							     NUMBER("cpu.run_queue_wait_s"),
 						     0),
-		.recording = fmin(
-			as_share(NUMBER("cpu.recording_s") / fingerprint_cpu_s(fingerprint), 0),
-			MOST_RECORDING),
 		.is_remote = path->nodes > 1 || NUMBER("mpi.world_size") > NUMBER("mpi.ranks") ||
 			     path->sent_bytes > LEAST_NETWORK_BYTES ||
 			     isnan(NUMBER("network.tcp.sent_bytes")),
@@ -117,8 +112,8 @@ static void divide(const struct path *path, struct stretch *stretch, const json_
 	legs[splits->is_remote ? LEG_NETWORK : LEG_LOCAL_MESSAGES] +=
 		communication * splits->transfer;
 	legs[LEG_IDLE] += part_of(row, PART_IDLE) + asleep;
-	/* The rest of cpu_wait follows from the width, on whatever machine. */
-	legs[LEG_NEIGHBOURS] = part_of(row, PART_CPU_WAIT) * (1 - splits->own_wait);
+	/* The rest of cpu_wait follows from the width of the work, on whatever machine. */
+	legs[LEG_NEIGHBOURS] = part_of(row, PART_CPU_WAIT) * (work ? 1 - splits->own_wait : 1);
 }
 
 static double budget_sum(const json_t *row)
@@ -138,15 +133,6 @@ static void divide_by_cpu_time(struct stretch *stretch, double cores_busy, doubl
 	stretch->seconds[LEG_SCALAR] = running * (1 - vector);
 	stretch->seconds[LEG_VECTOR] = running * vector;
 	stretch->seconds[LEG_IDLE] = 1 - running;
-}
-
-/* The next run will not be recorded, so that time goes as the other processes' does. */
-static void set_recording_aside(struct stretch *stretch, double share)
-{
-	for (int leg = 0; leg < CPU_LEGS; leg++) {
-		stretch->seconds[LEG_NEIGHBOURS] += share * stretch->seconds[leg];
-		stretch->seconds[leg] *= 1 - share;
-	}
 }
 
 static void add_stretch(struct path *path, const json_t *row, double length_s, double cores_busy,
@@ -177,7 +163,6 @@ static void add_stretch(struct path *path, const json_t *row, double length_s, d
 
 	stretch->working_width = path->spins && working > 0 ? fmax(fmin(working, stretch->width), 1)
 							    : stretch->width;
-	set_recording_aside(stretch, splits->recording);
 	for (int leg = 0; leg < LEG_COUNT; leg++)
 		path->seconds[leg] += stretch->seconds[leg];
 }

@@ -6,9 +6,6 @@
 #include "model/file_systems.h"
 #include "plan/devices.h"
 
-/* What a second thread on a core adds, as is usual. */
-#define SECOND_THREAD_GAIN 0.25
-
 /* Standard deviations: of a change; of a part whose supply or nature is unknown. */
 #define CHANGE_SPREAD 0.3
 #define UNKNOWN_SPREAD 0.3
@@ -52,23 +49,19 @@ static const struct {
 	[LEG_UNSEEN] = {PART_UNKNOWN, FIGURE_COUNT},
 };
 
-/* In threads that each have a core to themselves. */
-static double capacity(const struct target *target)
+static double growth_of(const struct move *move, const struct stretch *stretch)
 {
-	return target->cores +
-	       SECOND_THREAD_GAIN * MIN(target->cpus - target->cores, target->cores);
+	return stretch_is_parallel(stretch) ? move->growth : 1;
 }
 
-/* Returns the CPU time that the stretch takes there. */
-static double add_stretch(const struct move *move, const struct stretch *stretch,
+/* Returns the time that each of the stretch's threads is on a CPU there. */
+static double add_stretch(const struct move *move, const struct stretch *stretch, double crowding,
 			  struct prediction *sum)
 {
-	double memory = 1, spill = 1, running_s = 0;
-	double growth = stretch_is_parallel(stretch) ? move->growth : 1;
-	double crowding = stretch->working_width * growth / capacity(&move->to.machine);
+	double memory = 1, spill = 1, running_s = 0, growth = growth_of(move, stretch);
 
 	if (stretch->seconds[LEG_MEMORY] || stretch->working_set_bytes > 0)
-		spill = move_data(move, stretch, &memory);
+		spill = move_data(move, stretch, crowding, &memory);
 	for (int leg = 0; leg < LEG_COUNT; leg++) {
 		double seconds = stretch->seconds[leg] *
 				 (leg == LEG_MEMORY ? memory : either(move->factors[leg], 1));
@@ -89,12 +82,11 @@ static double add_stretch(const struct move *move, const struct stretch *stretch
 		running_s +=
 			leg < CPU_LEGS || (leg == LEG_NETWORK && move->path->has_mpi) ? seconds : 0;
 	}
-	if (crowding > 1)
-		sum->seconds[PART_CPU_WAIT] += running_s * (crowding - 1);
+	sum->seconds[PART_CPU_WAIT] += running_s * (crowding - 1);
 	sum->is_crowded |= move->path->spins &&
 			   stretch->width * growth > move->to.machine.cpus + 0.5 &&
 			   running_s > NOTABLE_SHARE * move->path->wall_s;
-	return running_s * growth * (crowding > 1 ? stretch->working_width : stretch->width);
+	return running_s;
 }
 
 static void raise_to(struct prediction *prediction, enum part part, double least_s)
@@ -111,8 +103,15 @@ static struct prediction model(const struct move *move, const struct baseline *b
 	struct prediction sum = {0};
 	double cpu_s = 0;
 
-	array_each (stretch, &move->path->stretches)
-		cpu_s += add_stretch(move, stretch, &sum);
+	array_each (stretch, &move->path->stretches) {
+		double growth = growth_of(move, stretch);
+
+		add_stretch(move, stretch, move_crowding(stretch, growth, &move->to.machine), &sum);
+		/* What a quota must cover does not shrink with the cores. */
+		if (!isnan(move->to.machine.quota_cores))
+			cpu_s += add_stretch(move, stretch, 1, &(struct prediction){0}) * growth *
+				 stretch->width;
+	}
 	for (int part = 0; part < PART_COUNT; part++)
 		sum.wall_s += sum.seconds[part];
 	raise_to(&sum, PART_CPU_WAIT, cpu_s / move->to.machine.quota_cores);
@@ -176,7 +175,7 @@ static double known_variance(const struct prediction *prediction, const struct b
 }
 
 static void find_spread(struct prediction *prediction, const struct baseline *baseline,
-			const struct move *move, bool is_elsewhere)
+			const struct move *move, bool is_elsewhere, bool is_copy)
 {
 	const struct path *path = baseline->path;
 	double unknown_s = is_elsewhere ? path->seconds[LEG_UNSEEN] * baseline->scale : 0;
@@ -194,14 +193,18 @@ static void find_spread(struct prediction *prediction, const struct baseline *ba
 			prediction->missing |= 1U << (FIGURE_OF_STORAGE + i);
 		}
 
-	double variance_s2 =
-		known_variance(prediction, baseline, move) + square(UNKNOWN_SPREAD * unknown_s);
+	bool differs = is_elsewhere && !is_copy;
+	/* The next run may have the machine to itself, or have busier neighbours. */
+	double variance_s2 = known_variance(prediction, baseline, move) +
+			     square(differs ? UNKNOWN_SPREAD * unknown_s : 0) +
+			     square(UNKNOWN_SPREAD * path->seconds[LEG_NEIGHBOURS] *
+				    move->factors[LEG_NEIGHBOURS] * baseline->scale);
 
 	/* The recorded run strays as far from the usual as the next one will. */
 	prediction->spread =
 		sqrt(2 * square(RUN_SPREAD) + variance_s2 / square(prediction->wall_s ?: 1) +
-		     square(is_elsewhere && !path->is_divided ? UNDIVIDED_SPREAD : 0) +
-		     square(is_elsewhere && prediction->is_crowded ? CROWDED_SPREAD : 0));
+		     square(differs && !path->is_divided ? UNDIVIDED_SPREAD : 0) +
+		     square(differs && prediction->is_crowded ? CROWDED_SPREAD : 0));
 }
 
 struct prediction predict(const struct baseline *baseline, const struct target *target,
@@ -221,7 +224,8 @@ struct prediction predict(const struct baseline *baseline, const struct target *
 
 	rescale(&prediction, baseline->scale);
 	find_spread(&prediction, baseline, &move,
-		    target != baseline->source || change->storage_path);
+		    target != baseline->source || change->storage_path,
+		    !change->storage_path && move_is_to_copy(baseline->source, target));
 	if (isnan(target->cores) ? change->fills || path->cores_busy > 1.5
 				 : change->fills && isnan(baseline->allowed.cores))
 		prediction.missing |= 1U << FIGURE_CORES;

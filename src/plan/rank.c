@@ -19,6 +19,10 @@ static char *beyond_goal(const struct choice *choice, const struct goal *goal)
 	if (high_cost > goal->budget)
 		return alloc_printf("it may cost %.3g, and the budget is %g", high_cost,
 				    goal->budget);
+	if (json_is_true(fingerprint_get(choice->prediction, "is_lower_bound")) &&
+	    !(isnan(goal->deadline_s) && isnan(goal->budget)))
+		return alloc_string("the run did not finish, so nothing shows that the job keeps a "
+				    "deadline or a budget");
 	return alloc_string(goal_lacks(goal, choice->values));
 }
 

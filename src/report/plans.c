@@ -180,6 +180,8 @@ void report_batch(const json_t *placement, FILE *stream)
 	page_line(&page, STYLE_FAINT, "%-24s %12s %12s %10s %10s", "", "last end", "mean end",
 		  "cost", "kWh");
 	add_totals(&page, "This plan", json_object_get(placement, "planned"));
+	if (fingerprint_get(placement, "planned_high"))
+		add_totals(&page, "  at the most", json_object_get(placement, "planned_high"));
 	add_totals(&page, "First come, first served", json_object_get(placement, "first_come"));
 	page_line(&page, STYLE_PLAIN, "%s", "");
 	page_line(&page, STYLE_FAINT, "%-*s %-*s %12s %12s", JOB_COLUMNS, "job", NAME_COLUMNS,

@@ -109,6 +109,35 @@ def test_a_batch_beats_first_come_first_served(tmp_path):
     assert "First come, first served" in text and "nan" not in text.split()
 
 
+def test_a_copy_of_the_machine_is_no_better_than_the_machine(tmp_path):
+    run = past_run(5.3, 0.85, budget={"compute": 0.85, "cpu_wait": 0.15})
+    run["cpu"] |= {"user_s": 4.5, "system_s": 0, "recording_s": 0.1}
+    machines = ["--from", CHEAP, *offered([CHEAP, CHEAP | {"name": "copy"}])]
+    own, copy = answer(tmp_path, "place", run, *machines)["ranking"]
+
+    assert (own["target"], own["wall_s"]) == ("cheap", 5.3)
+    assert own | {"target": "copy"} == copy
+
+
+def test_a_batch_keeps_a_limit_only_with_its_margin(tmp_path):
+    command = ["place", [job(HOUR), job(HOUR)], "--batch", "--from", CHEAP, "--to", CHEAP]
+    roomy = answer(tmp_path, *command, "--deadline=3h")
+
+    assert roomy["planned"]["makespan_s"] == 2 * HOUR < roomy["planned_high"]["makespan_s"]
+    assert [each["start_s"] for each in roomy["jobs"]] == [0, HOUR]
+    for limit in ("--deadline=121m", "--budget=2.01"):
+        assert not answer(tmp_path, *command, limit, status=3)["within_limits"]
+
+
+@pytest.mark.parametrize("batch", [[], ["--batch"]])
+def test_a_run_that_did_not_finish_promises_no_deadline(tmp_path, batch):
+    command = ["place", job(HOUR, job={"state": "timed-out"}), *batch, *MACHINES]
+    refusal = attempt(tmp_path, *command, "--deadline=9h")
+
+    assert (attempt(tmp_path, *command).returncode, refusal.returncode) == (0, 3)
+    assert "did not finish" in " ".join(refusal.stdout.split())
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_batch_never_overbooks_a_partition(tmp_path, seed):
     chance = random.Random(seed)

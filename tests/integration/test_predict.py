@@ -70,7 +70,12 @@ CASES = {
         but(cores=2),
         250,
     ),
-    "neighbours-stay-behind": (job(0.6, compute=0.6, cpu_wait=0.4), but(), 60),
+    "a-copy-is-as-busy": (job(0.6, compute=0.6, cpu_wait=0.4), but(), 100),
+    "less-work-queues-less": (
+        job(0.6, compute=0.6, cpu_wait=0.4),
+        but(cpu={"scalar_ops_per_s": 4e9}),
+        50,
+    ),
     "quota": (job(8, compute=1), but(quota_cores=1.6), 500),
     "slower-reads": (READER, but(storage=[DISK | {"read_bytes_per_s": 2.5e8}]), 250),
     "reads-no-longer-hidden": (
