@@ -190,9 +190,9 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 		int64_t inherited = has_kin	     ? most_ever(footprint, parent)
 				    : group->members ? process->anonymous
 						     : 0;
+		bool has_uncounted = descent == DESCENT_EXEC && footprint->counts_pages;
 		int64_t held =
-			MAX(process->anonymous,
-			    descent == DESCENT_EXEC ? EXEC_PAGES * footprint->page_bytes : 0);
+			MAX(process->anonymous, has_uncounted * EXEC_PAGES * footprint->page_bytes);
 
 		group->counted.least += MAX(held - inherited, 0);
 		group->counted.most += held;

@@ -138,6 +138,22 @@ static void step(struct model *model)
 	tell(model, index, model->pages - before, writes * REGION_PAGES, false);
 }
 
+/* The hooks leave out the four pages of each exec, which last as long as its group. */
+static int64_t pages_of_execs(const struct model *model)
+{
+	int64_t groups = 0;
+
+	for (int index = 0; index < PROCESSES; index++) {
+		bool is_first = model->processes[index].key;
+
+		for (int other = 0; other < index; other++)
+			is_first &= !model->processes[other].key ||
+				    model->processes[other].group != model->processes[index].group;
+		groups += is_first;
+	}
+	return model->footprint.counts_pages ? 4 * groups : 0;
+}
+
 static void play(long cpus, int64_t lag_pages, bool counts_pages)
 {
 	for (unsigned short seed = 0; seed < 30; seed++) {
@@ -149,7 +165,8 @@ static void play(long cpus, int64_t lag_pages, bool counts_pages)
 
 		for (int steps = 0; steps < 200; steps++) {
 			step(&model);
-			assert_between(model.pages * PAGE_BYTES, held->least, held->most);
+			assert_between((model.pages + pages_of_execs(&model)) * PAGE_BYTES,
+				       held->least, held->most);
 			assert_true(!counts_pages || held->least == held->most);
 		}
 		for (int index = 0; index < PROCESSES; index++)
