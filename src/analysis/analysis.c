@@ -46,6 +46,8 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 	*study = (struct study){
 		.profile = profile, .fingerprint = fingerprint, .has_probes = !without_probes};
 	fingerprint_explain(fingerprint, "memory.task_peak_bytes", "only an import has it");
+	fingerprint_explain(fingerprint, "memory.peak_is_upper_bound", "only an import has it");
+	fingerprint_explain(fingerprint, "job.name_prefix", "only an import has it");
 	file_table_init(&study->files, profile);
 	study->nodes = alloc_zeroed(profile->last_node + 1, sizeof(*study->nodes));
 	study_meanings(study, libraries);

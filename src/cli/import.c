@@ -62,38 +62,91 @@ static bool write_history(const struct past_runs *history, const char *output, s
 	return true;
 }
 
+static void warn_of_gaps(const struct past_runs *history)
+{
+	size_t cut_names = 0, without_rule = 0;
+
+	array_each (run, &history->runs) {
+		cut_names += !run->name && run->name_prefix;
+		without_rule += !run->name && run->lacks_rule;
+	}
+	if (history->unstarted)
+		log_warning("left out %zu job%s with no run time", history->unstarted,
+			    PLURAL(history->unstarted));
+	if (history->strays)
+		log_warning("left out %zu step%s whose job has no row", history->strays,
+			    PLURAL(history->strays));
+	if (cut_names)
+		log_warning("sacct cut the name of %zu job%s short. `sacct -P` cuts nothing.",
+			    cut_names, PLURAL(cut_names));
+	if (without_rule)
+		log_warning("Snakemake named %zu job%s by a UUID. For the rule, add Comment to "
+			    "sacct's fields, or SubmitLine if the site stores no comments.",
+			    without_rule, PLURAL(without_rule));
+	if (history->named_by_path > 1)
+		log_note("%zu benchmarks are named after their paths. To name their rule, use "
+			 "--name, or run Snakemake with --benchmark-extended.",
+			 history->named_by_path);
+}
+
+/* With its last slash, or "". */
+static char *common_folder(char **paths, int count)
+{
+	size_t length = strlen(*paths);
+
+	for (int i = 0; i < count; i++)
+		while (length &&
+		       (paths[0][length - 1] != '/' || strncmp(paths[i], *paths, length) != 0))
+			length--;
+	return alloc_copy(*paths, length);
+}
+
 static int import(int count, char **arguments)
 {
 	static const struct option options[] = {
 		{"fields", required_argument, NULL, 'F'},
+		{"delimiter", required_argument, NULL, 'd'},
+		{"name", required_argument, NULL, 'n'},
 		{"format", required_argument, NULL, 'f'},
 		{"output", required_argument, NULL, 'o'},
 		{0},
 	};
 	CLEANUP(past_runs_free) struct past_runs history = {0};
-	const char *output = NULL, *fields = NULL;
+	struct import_options given = {0};
+	const char *output = NULL;
 	struct error error;
 
 	for (int option;
 	     (option = command_option(&import_command, count, arguments, "o:", options)) != -1;) {
 		if (option == 'f' && command_format(&import_command, optarg) != FORMAT_JSON)
 			command_misused(&import_command, "fingerprints are written only as JSON");
-		fields = option == 'F' ? optarg : fields;
+		if (option == 'd' && (!*optarg || strlen(optarg) > LONGEST_SEPARATOR))
+			command_misused(&import_command, "a delimiter has 1 to %d bytes",
+					LONGEST_SEPARATOR);
+		given.fields = option == 'F' ? optarg : given.fields;
+		given.delimiter = option == 'd' ? optarg : given.delimiter;
+		given.name = option == 'n' ? optarg : given.name;
 		output = option == 'o' ? optarg : output;
 	}
 	if (optind == count)
 		command_misused(&import_command, "name a file to import, or - for standard input");
+
+	AUTO_FREE char *folder = common_folder(arguments + optind, count - optind);
+
+	given.folder = folder;
+	given.has_other_files = count - optind > 1;
 	for (int i = optind; i < count; i++) {
 		output = command_output(&import_command, output, arguments[i]);
-		if (!import_file(&history, command_input(arguments[i]), fields, &error))
+		if (!import_file(&history, command_input(arguments[i]), &given, &error))
 			return command_failed(&import_command, &error);
 	}
-	if (history.unstarted)
-		log_warning("left out %zu job%s with no run time", history.unstarted,
-			    PLURAL(history.unstarted));
-	if (history.strays)
-		log_warning("left out %zu step%s whose job has no row", history.strays,
-			    PLURAL(history.strays));
+	warn_of_gaps(&history);
+	if (given.has_other_files && !history.runs.count && !history.unstarted) {
+		error_set(&error, "none of the %d files has a run that can be read",
+			  count - optind);
+		error_remedy(&error, "Name accounts that have a job which ended.");
+		return command_failed(&import_command, &error);
+	}
 	return write_history(&history, output, &error) ? 0
 						       : command_failed(&import_command, &error);
 }
@@ -101,16 +154,19 @@ static int import(int count, char **arguments)
 const struct command import_command = {
 	.name = "import",
 	.group = "Understand",
-	.summary = "make fingerprints from Nextflow traces and Slurm's accounts",
-	.help = "Usage: whorl import FILE... [--fields LIST] [-o FILE | -o DIR/]\n\n"
-		"Reads Nextflow traces, or the output of `sacct -P`, and writes a list of\n"
-		"fingerprints for `whorl size`. A FILE of - is standard input.\n\n"
+	.summary = "make fingerprints from a scheduler's or a workflow's accounts",
+	.help = "Usage: whorl import FILE... [OPTION...]\n\n"
+		"Reads the output of sacct (a table or --json), PBS's accounting log, Nextflow's\n"
+		"traces or Snakemake's benchmarks, and writes a list of fingerprints for\n"
+		"`whorl size`. A FILE of - is standard input. A bad row is named and skipped.\n\n"
 		"      --fields LIST   the columns of a file with no header, as for `sacct -o`\n"
+		"      --delimiter D   what is between its cells, unless that is | , ; or a tab\n"
+		"      --name NAME     the rule of benchmarks, or the name of runs that have none\n"
 		"  -o, --output FILE   write there instead of to standard output\n"
 		"  -o, --output DIR/   write a file for each run\n\n"
 		"These of sacct's fields tell most:\n"
 		"  JobID,JobName,User,State,ExitCode,Start,Elapsed,NNodes,NTasks,AllocTRES,\n"
-		"  Timelimit,TotalCPU,MaxRSS\n\n"
+		"  Timelimit,TotalCPU,MaxRSS,AveRSS,Comment\n\n"
 		"Example:\n"
 		"  echo '7|COMPLETED|01:30:00' | whorl import --fields jobid,state,elapsed -\n",
 	.failure_status = STATUS_FAILED,

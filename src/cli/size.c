@@ -110,11 +110,12 @@ const struct command size_command = {
 	.name = "size",
 	.group = "Decide",
 	.summary = "say how many CPUs, how much memory and how long to ask for",
-	.help = "Usage: whorl size RUN... [--format slurm|nextflow|snakemake|json] [OPTION...]\n\n"
+	.help = "Usage: whorl size RUN... [--format slurm|pbs|nextflow|snakemake|json] "
+		"[OPTION...]\n\n"
 		"A RUN is a profile, a fingerprint, a folder of them, or a list from `whorl "
 		"import`;\n"
 		"- is standard input. Runs are grouped by the name of their job, rule or "
-		"process.\n\n"
+		"process,\nor else by their program.\n\n"
 		"      --format KIND             #SBATCH lines unless you name another kind\n"
 		"      --name PATTERN            only jobs of that name or id, with * and ?\n"
 		"      --requested-cpus COUNT    what the runs asked for, to show the saving\n"

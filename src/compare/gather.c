@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "host/batch.h"
 #include "model/merge/merge.h"
 
 /* Outside a batch job, a launch of MPI stands for the job. */
@@ -188,6 +189,25 @@ static int compare_jobs(const void *a, const void *b)
 	return strverscmp(job_of(a), job_of(b)) ?: ORDER(attempt_of(a), attempt_of(b));
 }
 
+/* A command in a batch script is a run of its own, unless a step that it started has its name. */
+static bool stands_alone(const struct piece *piece, const struct piece *members, size_t count)
+{
+	if (!isnan(profile_number(piece->head, "tasks")))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (piece_is_of_step(&members[i]) && pieces_agree(piece, &members[i], "name"))
+			return false;
+	return true;
+}
+
+static bool is_named_in_batch(const char *path)
+{
+	AUTO_FREE char *name = profile_read_text(path, "name");
+	AUTO_FREE char *step = name ? profile_read_text(path, "step") : NULL;
+
+	return step && !strcmp(step, BATCH_STEP);
+}
+
 static bool visit_job(const struct piece *members, size_t count, const struct libraries *libraries,
 		      fingerprint_visitor *visit, void *context, struct error *error)
 {
@@ -195,10 +215,13 @@ static bool visit_job(const struct piece *members, size_t count, const struct li
 	CLEANUP(gathered_free) struct gathered whole = {0};
 
 	for (size_t i = 0; i < count; i++)
-		if (!piece_read(&pieces, members[i].path, error))
+		if (!(stands_alone(&members[i], members, count)
+			      ? analysis_load_each(members[i].path, libraries, visit, context,
+						   error)
+			      : piece_read(&pieces, members[i].path, error)))
 			return false;
-	return gather_whole(&pieces, &whole, error) &&
-	       analysis_load_each(whole.path, libraries, visit, context, error);
+	return !pieces.count || (gather_whole(&pieces, &whole, error) &&
+				 analysis_load_each(whole.path, libraries, visit, context, error));
 }
 
 bool gather_each_run(const path_list *paths, const struct libraries *libraries,
@@ -207,11 +230,12 @@ bool gather_each_run(const path_list *paths, const struct libraries *libraries,
 	CLEANUP(pieces_free) piece_list steps = {0};
 
 	array_each (path, paths) {
-		AUTO_FREE char *tasks =
-			analysis_is_profile(*path) ? profile_read_text(*path, "tasks") : NULL;
+		bool is_profile = analysis_is_profile(*path);
+		AUTO_FREE char *tasks = is_profile ? profile_read_text(*path, "tasks") : NULL;
 
-		if (!(tasks ? piece_read(&steps, *path, error)
-			    : analysis_load_each(*path, libraries, visit, context, error)))
+		if (!(tasks || (is_profile && is_named_in_batch(*path))
+			      ? piece_read(&steps, *path, error)
+			      : analysis_load_each(*path, libraries, visit, context, error)))
 			return false;
 	}
 	array_sort(&steps, compare_jobs);

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "model/job_names.h"
 #include "plan/margin.h"
 
 /* A task that keeps 1.2 CPUs busy gets one, and a longer limit. */
@@ -10,6 +11,8 @@
 #define LEAST_MEMORY_BYTES (100 * MIB)
 #define NOTABLE_HEAP_FACTOR 1.5
 #define EXTRA_TIME_S 60
+/* Over a run that was cut short, where others finished and no request is known. */
+#define UNSURE_FACTOR 2
 
 static const struct margin_rule memory_rule = {.usual_spread = 0.08, .least_factor = 1.1};
 static const struct margin_rule time_rule = {.usual_spread = 0.15, .least_factor = 1.15};
@@ -21,6 +24,7 @@ struct job {
 	size_t count;
 	double tasks;
 	struct limit limits[RESOURCE_COUNT];
+	bool is_withheld[RESOURCE_COUNT], is_held_to_request, may_be_several;
 };
 
 #define each_run(run, job)                                                                         \
@@ -114,6 +118,34 @@ static struct limit memory_limit(const struct job *job, struct need *needs)
 	return limit;
 }
 
+/*
+ * Page cache fills what a job is given, so a margin on such a peak would raise the request run
+ * after run. The run with the highest peak shows that its request was enough.
+ */
+static void hold_to_request(struct job *job)
+{
+	struct limit *limit = &job->limits[RESOURCE_MEMORY];
+	double most = NAN;
+
+	each_run (run, job) {
+		const struct need *need = &run->of[RESOURCE_MEMORY];
+		double least = memory_rule.least_factor * need->seen + run->overhead_bytes;
+		bool is_bound = limit->is_lower_bound && need->certainty != NEED_MEASURED;
+		bool decides = is_bound ? !isnan(need->seen) : need->seen == limit->seen;
+		bool has_fitted =
+			run->may_count_cache && need->seen <= FITTED_FACTOR * need->requested;
+
+		if ((is_bound && need->certainty == NEED_EXHAUSTED) || (decides && !has_fitted))
+			return;
+		if (has_fitted)
+			least = decides ? need->requested : fmin(least, need->requested);
+		most = fmax(most, least);
+	}
+	job->is_held_to_request = limit->value > MIB * ceil(most / MIB);
+	if (job->is_held_to_request)
+		limit->value = MIB * ceil(most / MIB);
+}
+
 static struct limit time_limit(const struct job *job, struct need *needs)
 {
 	double longest_s = 0;
@@ -129,6 +161,44 @@ static struct limit time_limit(const struct job *job, struct need *needs)
 	limit.value = rounded(job, RESOURCE_TIME, fmax(limit.value, limit.seen + EXTRA_TIME_S), 60);
 	limit.seen = longest_s;
 	return limit;
+}
+
+/* A run that met its limit tells the limit, unless its memory was only looked at now and then. */
+static bool tells_limit(const struct demand *run, enum resource resource)
+{
+	return !isnan(run->of[resource].requested) ||
+	       (run->of[resource].certainty == NEED_EXHAUSTED &&
+		(resource == RESOURCE_TIME || !run->is_imported));
+}
+
+/* A lower bound is safe to ask for only if it is no less than the job had. */
+static void withhold_blind_bounds(struct job *job)
+{
+	static const double units[RESOURCE_COUNT] = {1, MIB, 60};
+
+	for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
+		struct limit *limit = &job->limits[resource];
+		bool is_told = false, is_measured = false;
+
+		each_run (run, job) {
+			const struct need *need = &run->of[resource];
+
+			is_told |= need->certainty != NEED_MEASURED && tells_limit(run, resource);
+			is_measured |= need->certainty == NEED_MEASURED && !isnan(need->seen);
+		}
+		if (!limit->is_lower_bound || is_told || isnan(limit->value))
+			continue;
+
+		double asked = greatest_request(job, resource);
+
+		job->is_withheld[resource] = !is_measured && isnan(asked);
+		limit->value = job->is_withheld[resource]
+				       ? NAN
+				       : rounded(job, resource,
+						 fmax(limit->value,
+						      either(asked, UNSURE_FACTOR * limit->seen)),
+						 units[resource]);
+	}
 }
 
 /* Over these runs, had they taken as long as they did. Negative where they needed more. */
@@ -152,6 +222,15 @@ static json_t *savings(const struct job *job)
 			 json_figure(byte_s / GIB / HOUR_S));
 }
 
+static bool is_peak_bounded(const struct job *job)
+{
+	each_run (run, job)
+		if (run->is_peak_bounded &&
+		    run->of[RESOURCE_MEMORY].seen == job->limits[RESOURCE_MEMORY].seen)
+			return true;
+	return false;
+}
+
 static void note(json_t *notes, bool applies, const char *id, const char *text)
 {
 	if (applies)
@@ -163,7 +242,7 @@ static json_t *notes_on(const struct job *job)
 	const struct limit *limits = job->limits;
 	bool exhausted[RESOURCE_COUNT] = {0}, has_finished = false, is_partial = false;
 	bool misses_tmpfs = false, has_only_mean = false, has_gpus = false, is_raised = false;
-	bool lacks_script = false, is_peak_bounded = false, has_default_heap = false;
+	bool lacks_script = false, has_default_heap = false;
 	json_t *notes = json_array();
 
 	each_run (run, job) {
@@ -179,8 +258,6 @@ static json_t *notes_on(const struct job *job)
 		has_default_heap |= run->heap_limit_bytes >
 				    NOTABLE_HEAP_FACTOR *
 					    fmax(limits[RESOURCE_MEMORY].seen, LEAST_MEMORY_BYTES);
-		is_peak_bounded |= run->is_peak_bounded &&
-				   run->of[RESOURCE_MEMORY].seen == limits[RESOURCE_MEMORY].seen;
 		has_only_mean |= run->cpu_s > 0 &&
 				 limits[RESOURCE_CPUS].value < run->of[RESOURCE_CPUS].requested;
 	}
@@ -193,6 +270,11 @@ static json_t *notes_on(const struct job *job)
 	note(notes, is_raised, "above-request",
 	     "The runs fitted in less than this advice, with little to spare. Check that the "
 	     "partition allows it.");
+	note(notes, job->is_held_to_request, "page-cache",
+	     "A scheduler's peak may include page cache, which fills what a job is given. No run "
+	     "ran out, so the request is not raised. `whorl run` tells what the job needs.");
+	note(notes, job->may_be_several, "unnamed",
+	     "No name tells these runs apart. They asked for the same, and may be several jobs.");
 	note(notes, has_gpus, "gpu-job",
 	     "This job has GPUs. Keep its request for them, and check that fewer CPUs still feed "
 	     "them.");
@@ -208,32 +290,40 @@ static json_t *notes_on(const struct job *job)
 	     "No run was seen to finish, so nothing is cut. Size it again when one has.");
 	note(notes,
 	     has_finished && limits[RESOURCE_TIME].is_lower_bound && !exhausted[RESOURCE_TIME],
-	     "longest-unfinished", "The longest run did not finish, so its time limit is not cut.");
+	     "longest-unfinished",
+	     "The longest run did not finish, so its time limit is not cut. Where that is not "
+	     "known, its time is doubled.");
 	note(notes,
 	     has_finished && limits[RESOURCE_MEMORY].is_lower_bound && !exhausted[RESOURCE_MEMORY],
 	     "peak-unsure",
 	     "The highest peak is from a run that did not finish, or that the accounts tell too "
-	     "little of, so its memory is not cut.");
+	     "little of, so its memory is not cut. Where its request is not known, keep the job's "
+	     "own if that is higher.");
 	note(notes, has_default_heap, "default-heap",
 	     "Java's heap is a quarter of the memory limit by default, and Node's half, so this is "
 	     "far more than the job used. To ask for less, set -Xmx or --max-old-space-size, and "
 	     "size it again.");
-	note(notes, is_peak_bounded, "peak-bounded",
-	     "The memory shown as used is the most that it can have been. With the probes, "
-	     "`whorl run` measures it closely.");
+	note(notes, is_peak_bounded(job), "peak-bounded",
+	     job->runs->is_imported
+		     ? "The memory shown as used is the most that it can have been, since the "
+		       "accounts add up peaks. `whorl run` measures it."
+		     : "The memory shown as used is the most that it can have been. With the "
+		       "probes, "
+		       "`whorl run` measures it closely.");
 	note(notes, is_partial, "partial",
 	     "Part of the work ran where it was not measured. Such a run tells nothing of CPUs or "
 	     "memory.");
-	note(notes, !is_partial && isnan(limits[RESOURCE_CPUS].value), "cpus-unknown",
+	note(notes, !is_partial && isnan(limits[RESOURCE_CPUS].seen), "cpus-unknown",
 	     "No use of CPUs is known, so keep what the job asks for. sacct tells it in TotalCPU, "
 	     "and Nextflow in %cpu.");
-	note(notes, !is_partial && isnan(limits[RESOURCE_MEMORY].value), "memory-unknown",
+	note(notes, !is_partial && isnan(limits[RESOURCE_MEMORY].seen), "memory-unknown",
 	     "No memory peak is known, so keep what the job asks for. sacct tells it in MaxRSS, "
 	     "though not with -X, and Nextflow in peak_rss.");
 	note(notes,
 	     job->runs->tasks == job->runs->nodes && limits[RESOURCE_CPUS].value > job->tasks,
 	     "one-task",
-	     "Slurm saw one task on a node. If that starts MPI ranks itself, ask for the CPUs as "
+	     "The scheduler saw one task on a node. If that starts MPI ranks itself, ask for the "
+	     "CPUs as "
 	     "tasks.");
 	note(notes, has_only_mean, "mean-cpus",
 	     "Only the mean use of CPUs is known. A job that works in bursts will be slower on "
@@ -253,12 +343,16 @@ static void describe_limits(const struct job *job, json_t *advice)
 		json_object_set_new(asked, keys[resource],
 				    json_count(usual_request(job, resource)));
 		json_object_set_new(advised, keys[resource], json_count(limits[resource].value));
-		if (limits[resource].is_lower_bound)
+		if (limits[resource].is_lower_bound && !job->is_withheld[resource])
 			json_array_append_new(bounds, json_string(keys[resource]));
 	}
 	json_object_set_new(
 		advised, "cpus_per_task",
 		json_count(hides_tasks(job) ? NAN : limits[RESOURCE_CPUS].value / job->tasks));
+	/* The scheduler may otherwise put more of them on a node than the memory is for. */
+	if (job->runs->is_spread_evenly)
+		json_object_set_new(advised, "tasks_per_node",
+				    json_count(ceil(job->tasks / job->runs->nodes)));
 	json_object_set_new(advice, "seen",
 			    json_pack("{s:o, s:o, s:o}", "cpus",
 				      json_figure(limits[RESOURCE_CPUS].seen), "memory_bytes",
@@ -269,15 +363,23 @@ static void describe_limits(const struct job *job, json_t *advice)
 	json_object_set_new(advice, "lower_bounds", bounds);
 }
 
-json_t *advice_for(const char *name, const char *user, const struct demand *runs, size_t count)
+static json_t *advise(const char *name, const char *user, const struct demand *runs, size_t count,
+		      bool is_for_request)
 {
-	struct job job = {.runs = runs, .count = count, .tasks = fmax(runs->tasks, 1)};
+	struct job job = {.runs = runs,
+			  .count = count,
+			  .tasks = fmax(runs->tasks, 1),
+			  .may_be_several = count > 1 && runs->is_imported &&
+					    (!name || job_name_is_generic(name))};
 	AUTO_FREE struct need *needs = alloc_zeroed(count, sizeof(*needs));
 	size_t unfinished = 0;
 
 	job.limits[RESOURCE_CPUS] = cpu_limit(&job);
 	job.limits[RESOURCE_MEMORY] = memory_limit(&job, needs);
 	job.limits[RESOURCE_TIME] = time_limit(&job, needs);
+	hold_to_request(&job);
+	if (is_for_request)
+		withhold_blind_bounds(&job);
 	each_run (run, &job)
 		unfinished += !run->is_finished;
 
@@ -290,4 +392,15 @@ json_t *advice_for(const char *name, const char *user, const struct demand *runs
 	json_object_set_new(advice, "saved", savings(&job));
 	json_object_set_new(advice, "notes", notes_on(&job));
 	return advice;
+}
+
+json_t *advice_for(const char *name, const char *user, const struct demand *runs, size_t count)
+{
+	return advise(name, user, runs, count, false);
+}
+
+json_t *advice_to_request(const char *name, const char *user, const struct demand *runs,
+			  size_t count)
+{
+	return advise(name, user, runs, count, true);
 }

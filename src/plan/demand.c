@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/units.h"
 #include "model/recorder_memory.h"
 
 #define NUMBER(key) fingerprint_number(fingerprint, key)
@@ -10,10 +11,19 @@
 #define SHORTEST_ACCOUNTED_S 2
 /* Slurm keeps a start and an end in whole seconds, so their difference errs by up to one. */
 #define SACCT_TICK_S 1
+/* The Snakemake that submits a job starts two more on its node, which no benchmark counts. */
+#define SNAKEMAKE_BYTES (256 * MIB)
 
-static bool is_from_sacct(const json_t *fingerprint)
+static bool is_imported_from(const json_t *fingerprint, const char *const sources[])
 {
-	return text_is_in(fingerprint_text(fingerprint, "job.source"), NAME_LIST("sacct"));
+	return text_is_in(fingerprint_text(fingerprint, "job.source"), sources) &&
+	       !fingerprint_text(fingerprint, "job.recorded") &&
+	       !fingerprint_text(fingerprint, "mode");
+}
+
+static bool is_from_scheduler(const json_t *fingerprint)
+{
+	return is_imported_from(fingerprint, NAME_LIST("sacct", "pbs"));
 }
 
 /* Threads that queued behind each other would have used more. */
@@ -44,7 +54,7 @@ static double accounted_cpus(const json_t *fingerprint, double mean, double requ
 	bool may_have_used_its_request = cpu_s / (wall_s + SACCT_TICK_S) <= requested &&
 					 requested <= cpu_s / (wall_s - SACCT_TICK_S);
 
-	return is_from_sacct(fingerprint) && may_have_used_its_request ? requested : mean;
+	return is_from_scheduler(fingerprint) && may_have_used_its_request ? requested : mean;
 }
 
 static void find_cpus(struct demand *demand, const json_t *fingerprint)
@@ -62,7 +72,10 @@ static void find_cpus(struct demand *demand, const json_t *fingerprint)
 static void find_memory(struct demand *demand, const json_t *fingerprint)
 {
 	struct need *need = &demand->of[RESOURCE_MEMORY];
-	double node_bytes = either(NUMBER("memory.node_peak_bytes"), NUMBER("memory.peak_bytes"));
+	bool is_of_many_nodes =
+		demand->nodes > 1 && is_imported_from(fingerprint, NAME_LIST("pbs"));
+	double node_bytes = either(NUMBER("memory.node_peak_bytes"),
+				   is_of_many_nodes ? NAN : NUMBER("memory.peak_bytes"));
 	double bound_bytes = NUMBER("memory.upper_bound_bytes");
 	double held_bytes = either(node_bytes, NUMBER("memory.task_peak_bytes")) +
 			    fmax(NUMBER("memory.tmpfs_bytes"), 0);
@@ -80,11 +93,29 @@ static void find_memory(struct demand *demand, const json_t *fingerprint)
 	    (json_is_true(fingerprint_get(fingerprint, "memory.peak_is_lower_bound")) &&
 	     !demand->is_peak_bounded))
 		need->certainty = NEED_AT_LEAST;
+	demand->is_peak_bounded |=
+		json_is_true(fingerprint_get(fingerprint, "memory.peak_is_upper_bound"));
+	demand->may_count_cache = is_from_scheduler(fingerprint);
+	demand->is_spread_evenly =
+		demand->is_imported && demand->nodes > 1 && demand->tasks > demand->nodes;
+	if (is_imported_from(fingerprint, NAME_LIST("snakemake")))
+		demand->overhead_bytes = SNAKEMAKE_BYTES;
 	if (fingerprint_text(fingerprint, "mode"))
 		demand->overhead_bytes =
 			either(NUMBER("recorder.peak_bytes"), RECORDER_DEFAULT_BUDGET_BYTES) +
 			fmax(NUMBER("runtime.peak_bytes"), 0);
 	demand->misses_tmpfs = need->seen >= 0 && isnan(NUMBER("memory.tmpfs_bytes"));
+}
+
+/* A peak with page cache in it comes near any limit, and the scheduler would have told of a kill.
+ */
+static bool is_near_memory_limit(const struct demand *demand)
+{
+	const struct need *memory = &demand->of[RESOURCE_MEMORY];
+
+	if (demand->may_count_cache)
+		return memory->seen > FITTED_FACTOR * memory->requested;
+	return memory->seen >= NEAR_MEMORY_LIMIT * memory->requested;
 }
 
 static void judge_ending(struct demand *demand, const json_t *fingerprint)
@@ -104,8 +135,8 @@ static void judge_ending(struct demand *demand, const json_t *fingerprint)
 	    (has_failed && time->seen >= NEAR_TIME_LIMIT * time->requested))
 		time->certainty = NEED_EXHAUSTED;
 	else if (state == JOB_OUT_OF_MEMORY ||
-		 (has_failed && (NUMBER("exit_code") == 128 + SIGKILL ||
-				 memory->seen >= NEAR_MEMORY_LIMIT * memory->requested)))
+		 (has_failed &&
+		  (NUMBER("exit_code") == 128 + SIGKILL || is_near_memory_limit(demand))))
 		memory->certainty = NEED_EXHAUSTED;
 }
 
@@ -131,12 +162,14 @@ struct demand demand_of(const json_t *fingerprint, const double requested[RESOUR
 		.tasks = either(fmax(NUMBER("mpi.ranks"), NUMBER("mpi.world_size")),
 				NUMBER("job.tasks")),
 		.of[RESOURCE_TIME].seen = NUMBER("wall_s"),
+		.is_imported = is_imported_from(fingerprint,
+						NAME_LIST("sacct", "pbs", "nextflow", "snakemake")),
 		.lacks_script = json_is_true(fingerprint_get(fingerprint, "job.lacks_script")),
 	};
 
 	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
 		demand.of[resource].requested = either(requested[resource], own[resource]);
-	demand.hides_tasks = isnan(demand.tasks) && is_from_sacct(fingerprint);
+	demand.hides_tasks = isnan(demand.tasks) && is_from_scheduler(fingerprint);
 	demand.gpus =
 		fmax(fmax(ceil(json_array_size(fingerprint_get(fingerprint, "gpu.devices")) /
 			       fmax(json_array_size(fingerprint_get(fingerprint, "nodes")), 1)),

@@ -7,6 +7,8 @@
 /* A run that failed this near a limit is taken to have met it. */
 #define NEAR_MEMORY_LIMIT 0.9
 #define NEAR_TIME_LIMIT 0.95
+/* A peak up to this many times the request was held to it, as far as rounding shows. */
+#define FITTED_FACTOR 1.02
 
 /* With any of these, the fingerprint is of a launcher. */
 #define OUTSIDE_GAPS                                                                               \
@@ -40,7 +42,10 @@ struct demand {
 	double overhead_bytes;	   /* what the recorder and a container runtime took beside it */
 	bool is_peak_bounded;	   /* the memory that was seen is the most that it can have been */
 	bool is_finished, is_partial, misses_tmpfs, lacks_script;
-	bool hides_tasks; /* Slurm did not count them, so there may be any number */
+	bool may_count_cache;  /* in its peak, which then grows to whatever the job is given */
+	bool is_spread_evenly; /* its tasks over its nodes, as its peak assumes */
+	bool is_imported;
+	bool hides_tasks; /* the scheduler did not count them, so there may be any number */
 };
 
 /* A figure in `requested` that is not NAN replaces the fingerprint's own. */

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/job_names.h"
 #include "plan/advice.h"
 
 void sizing_init(struct sizing *sizing)
@@ -24,24 +25,75 @@ static bool is_known(struct sizing *sizing, const json_t *fingerprint, size_t jo
 	       json_object_size(sizing->known_runs) == before;
 }
 
-static char *family_of(const char *name, const char *user, const struct demand *demand)
+/* With the word after it, if that may be a subcommand, as in `samtools sort`, or Python's module.
+ */
+static char *program_of(const json_t *fingerprint)
 {
-	return alloc_printf("%g %zu %s%s", fmax(demand->nodes, 1), strlen(user ?: ""), user ?: "",
+	const json_t *command = fingerprint_get(fingerprint, "command");
+	const char *first = json_string_value(json_array_get(command, 0));
+	const char *program = fingerprint_text(fingerprint, "program")
+				      ?: first ? basename(first)
+					       : NULL;
+
+	for (size_t i = 0; program && i + 1 < json_array_size(command); i++) {
+		const char *next = json_string_value(json_array_get(command, i + 1)) ?: "";
+
+		if (strcmp(basename(json_string_value(json_array_get(command, i)) ?: ""),
+			   program) != 0)
+			continue;
+		if (!strcmp(next, "-m") && text_starts_with(program, "python"))
+			return alloc_printf("%s -m %s", program,
+					    json_string_value(json_array_get(command, i + 2))
+						    ?: "");
+		if (*next && *next != '-' && !next[strspn(next, "abcdefghijklmnopqrstuvwxyz-")])
+			return alloc_printf("%s %s", program, next);
+		break;
+	}
+	return alloc_string(program);
+}
+
+static char *label_of(const json_t *fingerprint, const char *name)
+{
+	const char *prefix = fingerprint_text(fingerprint, "job.name_prefix");
+
+	if (name && !job_name_is_generic(name))
+		return NULL;
+	return prefix ? alloc_printf("%s+", prefix) : program_of(fingerprint);
+}
+
+/* Imports that no name tells apart are taken for one job if they asked for the same. */
+static char *family_of(const char *name, const char *user, const char *label,
+		       const struct demand *demand)
+{
+	AUTO_FREE char *request =
+		demand->is_imported && (!name || job_name_is_generic(name))
+			? alloc_printf("%g %g %g", demand->of[RESOURCE_CPUS].requested,
+				       demand->of[RESOURCE_MEMORY].requested,
+				       demand->of[RESOURCE_TIME].requested)
+			: NULL;
+
+	return alloc_printf("%g (%s) %zu %zu %s%s%s", fmax(demand->nodes, 1), request ?: "",
+			    strlen(user ?: ""), strlen(label ?: ""), user ?: "", label ?: "",
 			    name ?: "");
 }
 
 void sizing_add(struct sizing *sizing, const json_t *fingerprint)
 {
 	struct demand demand = demand_of(fingerprint, sizing->requested);
-	const char *name = fingerprint_text(fingerprint, "job.name");
+	const char *given = fingerprint_text(fingerprint, "job.name");
+	const char *name = job_name_is_run_id(given) ? NULL : given;
 	const char *user = fingerprint_text(fingerprint, "job.user");
-	AUTO_FREE char *family = family_of(name, user, &demand);
+	AUTO_FREE char *label = label_of(fingerprint, name);
+	AUTO_FREE char *family = family_of(name, user, label, &demand);
 	AUTO_FREE char *key =
 		alloc_printf("%g %s", demand.hides_tasks ? 0 : fmax(demand.tasks, 1), family);
 
 	if (!json_object_get(sizing->job_numbers, key)) {
 		json_object_set_new(sizing->job_numbers, key, json_integer(sizing->jobs.count));
-		array_push(&sizing->jobs, {.name = alloc_string(name), .user = alloc_string(user)});
+		array_push(&sizing->jobs, {.name = alloc_string(name),
+					   .user = alloc_string(user),
+					   .label = alloc_string(label),
+					   .family = alloc_string(family)});
 	}
 
 	json_t *number = json_object_get(sizing->job_numbers, key);
@@ -62,8 +114,7 @@ static void adopt_early_ends(struct sizing *sizing)
 		    job->runs.items->tasks > 1)
 			continue;
 
-		AUTO_FREE char *family = family_of(job->name, job->user, job->runs.items);
-		const json_t *number = json_object_get(sizing->parallel_numbers, family);
+		const json_t *number = json_object_get(sizing->parallel_numbers, job->family);
 
 		if (!number || json_integer_value(number) == job - sizing->jobs.items)
 			continue;
@@ -78,10 +129,16 @@ json_t *sizing_advice(struct sizing *sizing)
 	json_t *list = json_array();
 
 	adopt_early_ends(sizing);
-	array_each (job, &sizing->jobs)
-		if (job->runs.count)
-			json_array_append_new(list, advice_for(job->name, job->user,
-							       job->runs.items, job->runs.count));
+	array_each (job, &sizing->jobs) {
+		if (!job->runs.count)
+			continue;
+
+		json_t *advice =
+			advice_to_request(job->name, job->user, job->runs.items, job->runs.count);
+
+		json_object_set_new(advice, "label", json_text(job->label));
+		json_array_append_new(list, advice);
+	}
 	return json_ranked(list, "saved.core_hours", "saved.gib_hours");
 }
 
@@ -90,6 +147,8 @@ void sizing_free(struct sizing *sizing)
 	array_each (job, &sizing->jobs) {
 		free(job->name);
 		free(job->user);
+		free(job->label);
+		free(job->family);
 		array_free(&job->runs);
 	}
 	array_free(&sizing->jobs);

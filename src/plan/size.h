@@ -4,9 +4,11 @@
 #include "base/array.h"
 #include "plan/demand.h"
 
-/* Runs are of one job if they have the same name, user, nodes and tasks. */
+/* Runs are of one job if they have the same name or else program, user, nodes and tasks. */
 struct sized_job {
 	char *name, *user;
+	char *label;  /* where the name does not tell the job: its program, or its name's start */
+	char *family; /* its key, but for the tasks */
 	ARRAY(struct demand) runs;
 	bool has_finished;
 };

@@ -106,7 +106,9 @@ static void memory_line(const json_t *fingerprint, struct clauses *line)
 	const char *on_node =
 		json_array_size(fingerprint_get(fingerprint, "nodes")) > 1 ? " a node" : "";
 
-	say(line, peak >= 0 && !is_bound, "%s at the peak",
+	say(line, peak >= 0 && !is_bound, "%s%s at the peak",
+	    json_is_true(fingerprint_get(fingerprint, "memory.peak_is_upper_bound")) ? "at most "
+										     : "",
 	    peak < SMALLEST_PEAK ? "under 1 MiB" : BYTES_TEXT(peak));
 	say(line, peak >= 0 && is_bound, "at least %s at the peak", BYTES_TEXT(peak));
 	say(line, most >= 0, "at most %s%s", BYTES_TEXT(most), on_node);

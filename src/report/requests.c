@@ -22,20 +22,48 @@ static void write_slurm(const json_t *job, FILE *stream)
 
 	put(stream, "#SBATCH --nodes=", fingerprint_number(job, "nodes"), "");
 	put(stream, "#SBATCH --ntasks=", ADVISED("cpus") / ADVISED("cpus_per_task"), "");
+	put(stream, "#SBATCH --ntasks-per-node=", ADVISED("tasks_per_node"), "");
 	put(stream, "#SBATCH --cpus-per-task=", ADVISED("cpus_per_task"), "");
 	put(stream, "#SBATCH --mem=", ADVISED("memory_bytes") / MIB, "M");
+	if (isnan(ADVISED("time_limit_s")))
+		return;
 	fputs("#SBATCH --time=", stream);
 	if (minutes >= 24 * 60)
 		fprintf(stream, "%lld-", minutes / (24 * 60));
 	fprintf(stream, "%02lld:%02lld:00\n", minutes / 60 % 24, minutes % 60);
 }
 
+/* A chunk for each node. One that names no CPUs or no memory would get the queue's default. */
+static void write_pbs(const json_t *job, FILE *stream)
+{
+	double nodes = fmax(fingerprint_number(job, "nodes"), 1);
+	double ranks = ceil(fingerprint_number(job, "tasks") / nodes);
+	double cpus = either(ranks * ADVISED("cpus_per_task"), ceil(ADVISED("cpus") / nodes));
+	double minutes = ADVISED("time_limit_s") / 60;
+
+	if (!isnan(cpus + ADVISED("memory_bytes"))) {
+		fprintf(stream, "#PBS -l select=%.0f:ncpus=%.0f", nodes, cpus);
+		if (ranks * nodes > 1)
+			fprintf(stream, ":mpiprocs=%.0f", ranks);
+		fprintf(stream, ":mem=%.0fmb\n", ADVISED("memory_bytes") / MIB);
+	}
+	if (!isnan(minutes))
+		fprintf(stream, "#PBS -l walltime=%02.0f:%02.0f:00\n", floor(minutes / 60),
+			fmod(minutes, 60));
+}
+
 /* A selector is a regular expression, inside a string of Groovy's. */
 static void write_selector(const char *name, FILE *stream)
 {
+	/* Nextflow names a batch job nf-PROCESS, with _ for each colon. */
+	bool is_batch_name = text_starts_with(name, "nf-");
+
+	name += is_batch_name ? strlen("nf-") : 0;
 	fputs("    withName: '", stream);
 	for (const unsigned char *letter = (const unsigned char *)name; *letter; letter++) {
-		if (*letter >= 0x80 || isalnum(*letter) || strchr("_:", *letter))
+		if (is_batch_name && *letter == '_')
+			fputs("[_:]", stream);
+		else if (*letter >= 0x80 || isalnum(*letter) || strchr("_:", *letter))
 			fputc(*letter, stream);
 		else
 			fprintf(stream, "\\\\x%02x", *letter);
@@ -61,13 +89,15 @@ static void write_nextflow(const json_t *job, FILE *stream)
 static void write_snakemake(const json_t *job, FILE *stream)
 {
 	put(stream, "    threads: ", ADVISED("cpus"), "");
-	fputs("    resources:\n", stream);
+	if (ADVISED("memory_bytes") > 0 || ADVISED("time_limit_s") > 0)
+		fputs("    resources:\n", stream);
 	put(stream, "        mem_mb=", ceil(ADVISED("memory_bytes") / 1e6), ",");
 	put(stream, "        runtime=", ADVISED("time_limit_s") / 60, ",");
 }
 
 static const struct request_style styles[] = {
 	{"slurm", "# ", "", "", write_slurm},
+	{"pbs", "# ", "", "", write_pbs},
 	{"nextflow", "    // ", "process {\n", "}\n", write_nextflow},
 	{"snakemake", "    # ", "", "", write_snakemake},
 };
@@ -91,9 +121,18 @@ void report_requests(const json_t *jobs, const struct request_style *style, FILE
 		CLEANUP(page_free) struct page page = {0};
 
 		sizes_explain(&page, job, style->comment, &has_told_of_tmpfs);
-		if (style->write != write_slurm && fingerprint_number(job, "nodes") > 1)
+		if (style->write != write_slurm && style->write != write_pbs &&
+		    fingerprint_number(job, "nodes") > 1)
 			page_line(&page, STYLE_WARNING,
 				  "%sThe CPUs are for all nodes, and the memory is for each.",
+				  style->comment);
+
+		/* With no selector, its figures would hold for every other process too. */
+		bool lacks_selector = style->write == write_nextflow && json_array_size(jobs) > 1 &&
+				      !fingerprint_text(job, "name");
+
+		if (lacks_selector)
+			page_line(&page, STYLE_WARNING, "%sIt has no name to select it by.",
 				  style->comment);
 		if (index)
 			fputc('\n', stream);
@@ -103,7 +142,8 @@ void report_requests(const json_t *jobs, const struct request_style *style, FILE
 				*slash = '/';
 			fprintf(stream, "%s\n", line->text);
 		}
-		style->write(job, stream);
+		if (!lacks_selector)
+			style->write(job, stream);
 	}
 	fputs(style->after, stream);
 }

@@ -29,8 +29,8 @@ static const struct {
 static void add_title(struct page *page, const json_t *job, const char *prefix)
 {
 	const char *user = fingerprint_text(job, "user");
-	AUTO_FREE char *name =
-		text_abridged(fingerprint_text(job, "name") ?: "This job", LONGEST_NAME);
+	AUTO_FREE char *name = text_abridged(
+		fingerprint_text(job, "label") ?: fingerprint_text(job, "name") ?: "This job", LONGEST_NAME);
 	AUTO_FREE char *owner = text_printable(user ?: "", LONGEST_USER);
 	AUTO_FREE char *unfinished = alloc_printf(", %.0f unfinished", NUMBER("unfinished_runs"));
 
@@ -53,6 +53,14 @@ static bool is_lower_bound(const json_t *job, const char *key)
 	return false;
 }
 
+static bool has_note(const json_t *job, const char *id)
+{
+	each_item (note, json_object_get(job, "notes"))
+		if (!strcmp(fingerprint_text(note, "id"), id))
+			return true;
+	return false;
+}
+
 static void add_figures(struct page *page, const json_t *job, const char *prefix)
 {
 	page_line(page, STYLE_FAINT, "%s%-13s %14s %14s %14s", prefix, "", "asked for", "most used",
@@ -68,8 +76,12 @@ static void add_figures(struct page *page, const json_t *job, const char *prefix
 		for (size_t j = 0; j < COUNT_OF(figures); j++)
 			if (!isnan(figures[j]))
 				resources[i].show(cells[j], figures[j]);
+
+		bool is_bounded = !strcmp(key, "memory_bytes") && has_note(job, "peak-bounded");
+		AUTO_FREE char *used = alloc_printf("%s%s", is_bounded ? "up to " : "", cells[1]);
+
 		page_line(page, STYLE_PLAIN, "%s%-13s %14s %14s %14s%s", prefix, resources[i].label,
-			  cells[0], cells[1], cells[2], is_lower_bound(job, key) ? " or more" : "");
+			  cells[0], used, cells[2], is_lower_bound(job, key) ? " or more" : "");
 	}
 }
 

@@ -1,4 +1,4 @@
-/* The output of sacct and Nextflow's traces, as far as the advice that comes of them. */
+/* The accounts of Slurm, PBS, Nextflow and Snakemake, as far as the advice that comes of them. */
 #include "common.h"
 #include "formats/import/import.h"
 #include "plan/size.h"

@@ -1,5 +1,6 @@
 """Fingerprints from Nextflow's traces and Slurm's accounts."""
 
+import gzip
 import json
 import subprocess
 
@@ -106,6 +107,7 @@ def test_steps_add_up_to_a_nodes_memory():
         "task_peak_bytes": 3 * GIB,
         "node_peak_bytes": 10 * MIB + 3 * 1.5 * GIB + 100 * MIB,
         "peak_is_lower_bound": False,
+        "peak_is_upper_bound": True,
     }
     assert (killed["job"]["id"], killed["job"]["state"]) == ("8_1", "out-of-memory")
     assert (cancelled["job"]["state"], cancelled["exit_code"]) == ("cancelled", 143)
@@ -154,12 +156,12 @@ def test_tasks_are_those_that_ran_at_one_time_and_that_slurm_saw():
     assert tasks(("orted", "10:00")) is None
 
 
-def test_a_job_that_finished_fitted_in_its_memory_unless_its_last_step_failed():
+def test_a_sum_of_peaks_ends_at_the_request_and_a_failed_last_step_fails_the_job():
     good, bad = ("a", "COMPLETED", "10:00", 50, 8, "3G"), ("b", "FAILED", "10:50", 50, 8, "3G")
 
     assert slurm_job(good)["memory"]["node_peak_bytes"] == 8 * GIB
     assert slurm_job(good)["request"]["gpus"] == 4
-    assert slurm_job(good, state="TIMEOUT")["memory"]["node_peak_bytes"] == 12 * GIB
+    assert slurm_job(good, state="TIMEOUT")["memory"]["node_peak_bytes"] == 8 * GIB
     assert slurm_job(good, bad)["job"]["state"] == "failed"
     assert slurm_job(bad, good)["job"]["state"] == "completed"
 
@@ -213,23 +215,25 @@ def test_every_way_to_ask_for_memory(asked, node_mib):
         (ACCOUNTS, [], "--fields"),
         (ACCOUNTS, ["--fields=jobid,elapsed"], "--fields names 2"),
         ("JobID|State\n1|COMPLETED\n", [], "no column Elapsed"),
-        ("JobID   Elapsed\n------------ -------\n1   00:00:01\n", [], "sacct -P"),
-        ("JobID|Elapsed\n1|00:01\n2|-00:01\n", [], "line 3: cannot read '-00:01' as Elapsed"),
+        ("JobID   State\n------- -------\n1        FAILED\n", [], "sacct -P"),
+        ("JobID|Elapsed\n2|-00:01\n", [], "line 2: cannot read '-00:01' as Elapsed"),
         ("JobID|Elapsed\n1|90\n", [], "cannot read '90' as Elapsed"),
         ("JobID|Elapsed|State\n1|00:01|DONE\n", [], "'DONE' as State"),
         ("JobID|Elapsed|State\n1|00:01\n", [], "line 2: there are 2 cells for 3 columns"),
         ("name\trealtime\na\t1,234\n", [], "no separator between thousands"),
-        ('name,realtime\n"a,1\nb,2\n', [], "line 2: a quotation mark is never closed"),
-        (f"{FIELDS}\n" + ACCOUNTS.replace("2026-03-01T", "01/03/2026 "), [], "as Start"),
-        ("hash,name,realtime\nab/1,a,5\nTotal,,5\n", [], "line 3: the task has no name"),
+        ('name,realtime\n"a,1\n', [], "line 2: a quotation mark is never closed"),
         (RAW_TRACE.encode("utf-16"), [], "UTF-16"),
-        (
-            "JobID|Elapsed|MaxRSS\n1|00:01|\n1.0|00:01|1.5",
-            [],
-            "line 3: cannot read '1.5' as MaxRSS",
-        ),
+        (gzip.compress(RAW_TRACE.encode()), [], "gzip"),
+        ("Job ID: 7\nState: COMPLETED\nCPU Efficiency: 9%\n", [], "seff"),
+        ("Job Id: 7.a\n    Job_Name = b\n", [], "qstat -f"),
+        ('"JOB_FINISH" "10.1" 1 7\n', [], "LSF"),
+        ("=====\nqname  a\njobnumber  7\nru_wallclock  9s\n", [], "qacct"),
+        ('{"jobs": [{"job_id": 7, "job_state": "RUNNING"}]}', [], "squeue"),
+        ('[{"schema": 1, "wall_s": 1}]', [], "whorl size"),
+        ('{"other": 1}', [], "it is JSON, but not"),
+        ("1   00:00:01\n", ["--fields=jobid,elapsed"], "need their header"),
     ],
-    ids=range(15),
+    ids=range(21),
 )
 def test_what_cannot_be_read_is_named_and_nothing_is_written(tmp_path, text, options, message):
     output = tmp_path / "history.json"
@@ -239,6 +243,28 @@ def test_what_cannot_be_read_is_named_and_nothing_is_written(tmp_path, text, opt
     assert result.returncode == 1
     assert message in result.stderr.decode()
     assert output.read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    "text, runs, message",
+    [
+        ("JobID|Elapsed\n1|00:01\n2|-00:01\n3|00:01\n", 2, "line 3: cannot read '-00:01'"),
+        ('name,realtime\n"a,1\nb,2\n', 1, "line 2: a quotation mark is never closed"),
+        ('name,realtime\n"a,1\nb,2\n"c",3\n', 2, "line 2: a quotation mark is never closed"),
+        (f"{FIELDS}\n" + ACCOUNTS.replace("2026-03-01T", "01/03/2026 "), 3, "as Start"),
+        ("hash,name,realtime\nab/1,a,5\nTotal,,5\n", 1, "line 3: the task has no name"),
+        ("JobID|Elapsed|MaxRSS\n1|00:01|\n1.0|00:01|1.5", 1, "line 3: cannot read '1.5'"),
+        ("JobID|JobName|Comment|Elapsed\n1|a|b|c|00:01\n2|a||00:01", 1, "to JobName or to Comment"),
+        ("JobID|Elapsed\n1|00:01|a\n2|00:01", 1, "no column can hold an extra '|'"),
+        ("JobID|Elapsed\n1|00:01\n" + "2|x\n" * 25, 1, "skipped 15 more rows"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_row_is_named_and_the_rest_are_read(text, runs, message):
+    result = attempt(text)
+
+    assert (result.returncode, len(json.loads(result.stdout))) == (0, runs)
+    assert message in result.stderr.decode()
 
 
 def test_a_file_for_each_run_is_a_fingerprint_like_any_other(tmp_path):
@@ -257,7 +283,8 @@ def test_a_real_slurms_accounts_match_the_jobs_own_and_it_takes_the_advice(scrat
     script = f"""
         cd {scratch}
         sbatch -J pair -p a -n2 --mem=900M -t 90 -o pair \
-            --wrap 'srun {work} resident:150M compute:2.5'
+            --wrap 'srun {work} resident:150M compute:2.5 | cat
+            true'
         sbatch -J sweep -p b --array=1-2 --mem-per-cpu=200M -t 5 -o /dev/null \
             --wrap 'exit $((SLURM_ARRAY_TASK_ID * 3 - 3))'
         sbatch -J wide -p all -N2 --mem=300M -t 1-0 -o wide \
@@ -267,6 +294,10 @@ def test_a_real_slurms_accounts_match_the_jobs_own_and_it_takes_the_advice(scrat
         sacct -P -o {usual},TotalCPU,MaxRSS >usual
         sacct -pn --noconvert -o $OTHER >other
         sacct -P -o ALL >all
+        sacct -o ALL >lined-up
+        sacct -P --delimiter='^|^' -o ALL >delimited
+        sacct -P --delimiter=, -o {usual},ReqTRES,NodeList,TotalCPU,MaxRSS >commas
+        sacct --json >json
         {WHORL} import usual | {WHORL} size --name pair - >advice
         (echo '#!/bin/sh'; cat advice; echo true) >again
         job=$(sbatch --parsable --hold again)
@@ -278,7 +309,8 @@ def test_a_real_slurms_accounts_match_the_jobs_own_and_it_takes_the_advice(scrat
     run([*cluster, "env", f"OTHER={other}", "bash", "-ec", script], timeout_s=120)
     ranks = [parse_truth(line) for line in (scratch / "pair").read_text().splitlines()]
 
-    for name, options in (("usual", []), ("all", []), ("other", ["--fields", other])):
+    for name in ("usual", "all", "other", "lined-up", "delimited", "commas", "json"):
+        options = ["--fields", other] if name == "other" else []
         jobs = imported((scratch / name).read_text(), *options)
         pair, first, second, wide = sorted(jobs, key=lambda j: (j["job"]["name"], j["job"]["id"]))
         memory, asked = pair["memory"], {"cpus": 2, "gpus": None}
@@ -286,7 +318,9 @@ def test_a_real_slurms_accounts_match_the_jobs_own_and_it_takes_the_advice(scrat
         assert pair["request"] == asked | {"memory_bytes": 900 * MIB, "time_limit_s": 5400}
         assert wide["request"] == asked | {"memory_bytes": 300 * MIB, "time_limit_s": 86400}
         assert first["request"]["memory_bytes"] == 200 * MIB
-        assert (first["exit_code"], second["exit_code"], second["job"]["state"]) == (0, 3, "failed")
+        assert (first["exit_code"], second["job"]["state"]) == (0, "failed")
+        # This Slurm's JSON has 0 for every status.
+        assert second["exit_code"] == (None if name == "json" else 3)
         assert pair["cpu"]["cores_busy"] * pair["wall_s"] == approx(
             sum(rank["cpu_s"] for rank in ranks), rel=0.1
         )

@@ -1,10 +1,10 @@
-/* Adds the runs in a Nextflow trace, or in the output of `sacct -P`, to a history. */
+/* Adds the runs in the accounts of Slurm, PBS, Nextflow or Snakemake to a history. */
 #pragma once
 
-#include "formats/import/past_run.h"
+#include "formats/import/reading.h"
 
-/* `name` is what errors call the text. `fields` is as for layout_find. */
-bool import_text(struct past_runs *history, const char *text, const char *name, const char *fields,
-		 struct error *error);
-bool import_file(struct past_runs *history, const char *path, const char *fields,
+/* `path` is what messages call the text. `options` may be NULL. Bad rows get warnings. */
+bool import_text(struct past_runs *history, const char *text, const char *path,
+		 const struct import_options *options, struct error *error);
+bool import_file(struct past_runs *history, const char *path, const struct import_options *options,
 		 struct error *error);

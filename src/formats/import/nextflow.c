@@ -37,6 +37,19 @@ static const struct state_word states[] = {
 	{"NEW", JOB_RUNNING},	      {0},
 };
 
+static const struct column_content contents[] = {
+	{"status", CONTENT_STATE},
+	{"name", CONTENT_TAGGED_NAME},
+	{"@(script|env)", CONTENT_SCRIPT},
+	{"@(tag|workdir|scratch|cpumodel)", CONTENT_TEXT},
+	{"@(module|queue)", CONTENT_LIST},
+	{"@(submit|start|complete)", CONTENT_DATE},
+	{"@(taskid|exit|duration|realtime|%*|*rss|*vmem|?char|sysc?|*bytes|attempt|cpus|memory|"
+	 "disk|time|*ctxt)",
+	 CONTENT_FIGURE},
+	{0},
+};
+
 /* A task is named "PROCESS (TAG)". */
 static char *process_of(const struct row *row)
 {
@@ -62,15 +75,14 @@ static double wall_s(struct row *row, double exit_code)
 	return fmin(duration_s, row_seconds(row, TIME, MILLISECOND_S) ?: NAN);
 }
 
-static void take(struct row *row, struct map *pending, struct past_runs *history)
+static void take(struct row *row, struct reading *reading)
 {
 	struct past_run run = past_run_new(nextflow_importer.name);
 
-	(void)pending;
 	run.is.exit_code = row_count(row, EXIT);
 	run.is.wall_s = wall_s(row, run.is.exit_code);
 	if (isnan(run.is.wall_s)) {
-		history->unstarted++;
+		reading->history->unstarted += !row->is_wrong;
 		return;
 	}
 	if (!row->cells[NAME] && !row->cells[PROCESS] && !row->is_wrong) {
@@ -82,7 +94,7 @@ static void take(struct row *row, struct map *pending, struct past_runs *history
 	run.name = process_of(row);
 	run.partition = alloc_string(row->cells[QUEUE]);
 	run.cpu_model = alloc_string(row->cells[CPU_MODEL]);
-	run.state = row_state(row, STATUS, states);
+	run.state = row_state(row, STATUS);
 	if (run.state == JOB_FAILED && run.is.exit_code == EXIT_WARNED)
 		run.state = JOB_TIMED_OUT;
 	/* The greatest integer stands for a status that was never written. */
@@ -100,7 +112,10 @@ static void take(struct row *row, struct map *pending, struct past_runs *history
 	run.is.requested_cpus = row_count(row, CPUS) ?: NAN;
 	run.is.requested_bytes = row_bytes(row, MEMORY) ?: NAN;
 	run.is.time_limit_s = row_seconds(row, TIME, MILLISECOND_S) ?: NAN;
-	array_push(&history->runs, run);
+	if (row->is_wrong)
+		past_run_free(&run);
+	else
+		array_push(&reading->history->runs, run);
 }
 
 const struct importer nextflow_importer = {
@@ -122,6 +137,8 @@ const struct importer nextflow_importer = {
 		    [TIME] = "time",
 		    [QUEUE] = "queue",
 		    [CPU_MODEL] = "cpu_model"},
+	.contents = contents,
+	.states = states,
 	.name_column = NAME,
 	.identity_columns = COLUMN_BIT(NAME) | COLUMN_BIT(PROCESS),
 	.time_columns = COLUMN_BIT(REALTIME),

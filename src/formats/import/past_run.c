@@ -43,6 +43,7 @@ void past_run_free(struct past_run *run)
 {
 	free(run->id);
 	free(run->name);
+	free(run->name_prefix);
 	free(run->user);
 	free(run->partition);
 	free(run->cpu_model);
@@ -99,6 +100,10 @@ json_t *past_run_fingerprint(const struct past_run *run)
 	    isnan(run->is.node_peak_bytes) && isnan(run->is.task_peak_bytes)
 		    ? json_null()
 		    : json_boolean(run->peak_is_lower_bound));
+	if (run->peak_is_upper_bound && run->is.node_peak_bytes > 0)
+		put(fingerprint, "memory.peak_is_upper_bound", json_true());
+	if (run->name_prefix && !run->name)
+		put(fingerprint, "job.name_prefix", json_text(run->name_prefix));
 	if (run->cpu_model)
 		put(fingerprint, "machine.cpu_model", json_text(run->cpu_model));
 	put(fingerprint, "unavailable", reasons(fingerprint));

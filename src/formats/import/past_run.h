@@ -7,8 +7,10 @@
 struct past_run {
 	const char *source;
 	char *id, *name, *user, *partition, *cpu_model;
+	char *name_prefix; /* of a name that was cut short */
 	enum job_state state;
-	bool peak_is_lower_bound;
+	bool peak_is_lower_bound, peak_is_upper_bound;
+	bool lacks_rule; /* Snakemake submitted it, and nothing tells for which rule */
 	struct past_figures {
 		double wall_s, exit_code, nodes, tasks;
 		double user_s, system_s, cores_busy;
@@ -22,6 +24,7 @@ struct past_runs {
 	ARRAY(struct past_run) runs;
 	size_t unstarted; /* jobs that never ran */
 	size_t strays;	  /* steps whose job has no row */
+	size_t named_by_path;
 };
 
 struct past_run past_run_new(const char *source);

@@ -38,11 +38,29 @@ double row_seconds(struct row *row, int column, double unit_s)
 			   "1h 2m 3s or 01:02:03" UNGROUPED);
 }
 
-enum job_state row_state(struct row *row, int column, const struct state_word *words)
+static enum job_state state_of_stub(const char *stub, const struct state_word *words)
 {
+	size_t length = strcspn(stub, " +");
+	enum job_state state = JOB_STATE_COUNT;
+
+	for (; words->word; words++) {
+		if (strncasecmp(stub, words->word, length) != 0)
+			continue;
+		if (state != JOB_STATE_COUNT && state != words->state)
+			return JOB_STATE_COUNT;
+		state = words->state;
+	}
+	return state;
+}
+
+enum job_state row_state(struct row *row, int column)
+{
+	const struct state_word *words = row->importer->states;
 	const char *cell = row->cells[column] ?: "";
 	size_t length = strcspn(cell, " +");
 
+	if (row->stubs[column])
+		return state_of_stub(row->stubs[column], words);
 	for (const struct state_word *known = words; known->word; known++)
 		if (length == strlen(known->word) && !strncasecmp(cell, known->word, length))
 			return known->state;

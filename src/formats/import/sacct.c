@@ -1,51 +1,25 @@
-/* The output of `sacct -P`: a row for each job, and one with its use for each step of it. */
+#include "formats/import/sacct.h"
+
+#include <ctype.h>
 #include <string.h>
 #include <time.h>
 
 #include "base/quantity.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "formats/import/importer.h"
 #include "formats/import/sacct_steps.h"
+#include "formats/import/workflow_names.h"
+#include "model/job_names.h"
 
 /* Some releases print a request for each CPU as one for each node, with this flag still in it. */
 #define PER_CPU_FLAG_BYTES (0x80000000U * MIB)
 /* Slurm looks at a task's memory every 30 s, unless the site says otherwise. */
 #define SHORTEST_WATCHED_S 60
 #define SMALLEST_PEAK_BYTES 4096
+#define OWN_STEPS NAME_LIST("batch", "extern", "interactive")
 /* mpirun starts one of these on each node, and Slurm does not see its ranks as tasks. */
 #define MPI_DAEMONS                                                                                \
 	NAME_LIST("orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy", "pmi_proxy")
-
-enum {
-	JOB_ID,
-	JOB_ID_RAW,
-	CLUSTER,
-	JOB_NAME,
-	USER,
-	PARTITION,
-	STATE,
-	EXIT_CODE,
-	ELAPSED,
-	ELAPSED_RAW,
-	START,
-	END,
-	N_NODES,
-	ALLOC_NODES,
-	N_CPUS,
-	ALLOC_CPUS,
-	REQ_CPUS,
-	N_TASKS,
-	REQ_MEM,
-	ALLOC_TRES,
-	REQ_TRES,
-	TIME_LIMIT,
-	TIME_LIMIT_RAW,
-	TOTAL_CPU,
-	USER_CPU,
-	SYSTEM_CPU,
-	MAX_RSS,
-};
 
 static const struct state_word states[] = {
 	{"COMPLETED", JOB_COMPLETED},
@@ -64,6 +38,7 @@ static const struct state_word states[] = {
 	{"COMPLETING", JOB_RUNNING},
 	{"RESIZING", JOB_RUNNING},
 	{"SUSPENDED", JOB_RUNNING},
+	{"CONFIGURING", JOB_RUNNING},
 	{"PENDING", JOB_RUNNING},
 	{0},
 };
@@ -73,9 +48,11 @@ struct slurm_job {
 	size_t order;
 	bool has_row, is_unstarted, has_timed_step, has_step_out_of_memory;
 	bool has_batch_step, has_launcher_step;
-	double last_step, last_failed_step; /* their numbers, from 1 */
+	bool is_lost, has_lost_step, has_cut_peak; /* its own row was bad, or a step's */
+	double last_step, last_failed_step;	   /* their numbers, from 1 */
 	struct past_run run;
-	double cpu_s, step_cpu_s;
+	double cpu_s, step_cpu_s, step_user_s, step_system_s;
+	double script_cpus, bytes_if_one_node;
 	step_list steps;
 };
 
@@ -114,12 +91,13 @@ static double moment_s(struct row *row, int column)
 
 static double elapsed_s(struct row *row)
 {
-	double given_s = either(row_seconds(row, ELAPSED_RAW, 1), row_seconds(row, ELAPSED, NAN));
+	double given_s = either(row_seconds(row, SACCT_ELAPSED_RAW, 1),
+				row_seconds(row, SACCT_ELAPSED, NAN));
 
 	if (!isnan(given_s))
 		return given_s;
 
-	double between_s = moment_s(row, END) - moment_s(row, START);
+	double between_s = moment_s(row, SACCT_END) - moment_s(row, SACCT_START);
 
 	return between_s >= 0 ? between_s : NAN;
 }
@@ -127,14 +105,16 @@ static double elapsed_s(struct row *row)
 /* Of a list such as "cpu=8,mem=24000M,node=1". */
 static double resource(struct row *row, int column, const char *name)
 {
-	AUTO_FREE char *list = alloc_string(row->cells[column]);
+	const char *stub = row->stubs[column], *whole_end = stub ? strrchr(stub, ',') : NULL;
+	AUTO_FREE char *list =
+		whole_end ? alloc_copy(stub, whole_end - stub) : alloc_string(row->cells[column]);
+	bool is_in_mib = !strcmp(name, "mem") && column < SACCT_USAGE_MAX;
 
 	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
 		const char *key = strsep(&item, "=");
 
 		if (item && !strcasecmp(key, name))
-			return row_checked(row, column,
-					   quantity_bytes(item, strcmp(name, "mem") ? 1 : MIB),
+			return row_checked(row, column, quantity_bytes(item, is_in_mib ? MIB : 1),
 					   "cpu=8,mem=24000M,node=1");
 	}
 	return NAN;
@@ -142,31 +122,34 @@ static double resource(struct row *row, int column, const char *name)
 
 static double node_count(struct row *row)
 {
-	return either(either(row_count(row, N_NODES), row_count(row, ALLOC_NODES)),
-		      resource(row, ALLOC_TRES, "node"));
+	return either(either(row_count(row, SACCT_N_NODES), row_count(row, SACCT_ALLOC_NODES)),
+		      resource(row, SACCT_ALLOC_TRES, "node"));
 }
 
 static double cpu_count(struct row *row)
 {
-	return either(either(row_count(row, ALLOC_CPUS), row_count(row, N_CPUS)),
-		      either(resource(row, ALLOC_TRES, "cpu"), row_count(row, REQ_CPUS)));
+	return either(
+		either(row_count(row, SACCT_ALLOC_CPUS), row_count(row, SACCT_N_CPUS)),
+		either(resource(row, SACCT_ALLOC_TRES, "cpu"), row_count(row, SACCT_REQ_CPUS)));
 }
 
 /* ReqMem is for each node or CPU where it ends in n or c. Since Slurm 21.08 it is for the job. */
 static double requested_node_bytes(struct row *row, double nodes, double cpus)
 {
-	double whole = either(resource(row, ALLOC_TRES, "mem"), resource(row, REQ_TRES, "mem"));
+	double whole = either(resource(row, SACCT_ALLOC_TRES, "mem"),
+			      resource(row, SACCT_REQ_TRES, "mem"));
 
-	if (whole / nodes > 0 || !row->cells[REQ_MEM])
+	if (whole / nodes > 0 || !row->cells[SACCT_REQ_MEM])
 		return whole / nodes;
 
-	AUTO_FREE char *text = alloc_string(row->cells[REQ_MEM]);
+	AUTO_FREE char *text = alloc_string(row->cells[SACCT_REQ_MEM]);
 	char *last = text + strlen(text) - 1, scope = strchr("nNcC?", *last) ? *last : '\0';
 
 	if (scope)
 		*last = '\0';
 
-	double bytes = row_checked(row, REQ_MEM, quantity_bytes(text, MIB), "4000M, 4Gn or 500Mc");
+	double bytes =
+		row_checked(row, SACCT_REQ_MEM, quantity_bytes(text, MIB), "4000M, 4Gn or 500Mc");
 
 	if (bytes >= PER_CPU_FLAG_BYTES)
 		return (bytes - PER_CPU_FLAG_BYTES) * cpus / nodes;
@@ -177,7 +160,7 @@ static double requested_node_bytes(struct row *row, double nodes, double cpus)
 
 static double time_limit_s(struct row *row)
 {
-	int column = row->cells[TIME_LIMIT] ? TIME_LIMIT : TIME_LIMIT_RAW;
+	int column = row->cells[SACCT_TIME_LIMIT] ? SACCT_TIME_LIMIT : SACCT_TIME_LIMIT_RAW;
 
 	return says(row, column, NAME_LIST("UNLIMITED", "Partition_Limit", "INVALID"))
 		       ? NAN
@@ -189,17 +172,38 @@ static double exit_code(struct row *row)
 {
 	unsigned status, signal = 0;
 
-	if (!row->cells[EXIT_CODE] ||
-	    sscanf(row->cells[EXIT_CODE], "%3u:%3u", &status, &signal) < 1)
-		return row_checked(row, EXIT_CODE, NAN, "0:0");
+	if (!row->cells[SACCT_EXIT_CODE] ||
+	    sscanf(row->cells[SACCT_EXIT_CODE], "%3u:%3u", &status, &signal) < 1)
+		return row_checked(row, SACCT_EXIT_CODE, NAN, "0:0");
 	/* Running out of memory is given as signal 125. */
 	return signal > 64 ? NAN : signal ? 128.0 + signal : status;
 }
 
 static double cpu_s(struct row *row)
 {
-	return either(row_seconds(row, TOTAL_CPU, NAN),
-		      row_seconds(row, USER_CPU, NAN) + row_seconds(row, SYSTEM_CPU, NAN));
+	return either(row_seconds(row, SACCT_TOTAL_CPU, NAN),
+		      row_seconds(row, SACCT_USER_CPU, NAN) +
+			      row_seconds(row, SACCT_SYSTEM_CPU, NAN));
+}
+
+static void name_job(const struct row *row, struct past_run *run)
+{
+	const char *given = row->cells[SACCT_JOB_NAME], *stub = row->stubs[SACCT_JOB_NAME];
+	const char *component = strchr(run->id ?: "", '+');
+
+	run->name = job_name_is_run_id(given ?: stub)
+			    ? workflow_rule_of_job(row->cells[SACCT_COMMENT],
+						   row->cells[SACCT_SUBMIT_LINE])
+			    : workflow_name_of_job(given);
+	run->lacks_rule = !run->name && job_name_is_run_id(given);
+	if (!run->name && stub)
+		run->name_prefix = alloc_copy(stub, strlen(stub) - 1);
+	/* Each component of a heterogeneous job has its own request. */
+	if (component && !run->name_prefix) {
+		AUTO_FREE char *whole = run->name;
+
+		run->name = alloc_printf("%s%s", whole ?: "", component);
+	}
 }
 
 static void take_job(struct row *row, struct slurm_job *job)
@@ -208,13 +212,10 @@ static void take_job(struct row *row, struct slurm_job *job)
 	struct past_figures *is = &run->is;
 
 	job->has_row = true;
-	/* Each component of a heterogeneous job has its own request. */
-	run->name = strchr(run->id, '+')
-			    ? alloc_printf("%s%s", row->cells[JOB_NAME] ?: "", strchr(run->id, '+'))
-			    : alloc_string(row->cells[JOB_NAME]);
-	run->user = alloc_string(row->cells[USER]);
-	run->partition = alloc_string(row->cells[PARTITION]);
-	run->state = row_state(row, STATE, states);
+	name_job(row, run);
+	run->user = alloc_string(row->cells[SACCT_USER]);
+	run->partition = alloc_string(row->cells[SACCT_PARTITION]);
+	run->state = row_state(row, SACCT_STATE);
 	is->wall_s = elapsed_s(row);
 	job->is_unstarted =
 		isnan(is->wall_s) ||
@@ -225,22 +226,26 @@ static void take_job(struct row *row, struct slurm_job *job)
 	is->nodes = node_count(row) ?: NAN;
 	is->requested_cpus = cpu_count(row) ?: NAN;
 	is->requested_bytes = requested_node_bytes(row, is->nodes, is->requested_cpus) ?: NAN;
-	is->requested_gpus =
-		either(resource(row, ALLOC_TRES, "gres/gpu"), resource(row, REQ_TRES, "gres/gpu"));
+	job->bytes_if_one_node =
+		isnan(is->nodes) ? requested_node_bytes(row, 1, is->requested_cpus) ?: NAN : NAN;
+	is->requested_gpus = either(resource(row, SACCT_ALLOC_TRES, "gres/gpu"),
+				    resource(row, SACCT_REQ_TRES, "gres/gpu"));
 	is->time_limit_s = time_limit_s(row) ?: NAN;
 	/* Without a gathering plug-in, and with -X, these are 0. */
 	job->cpu_s = cpu_s(row) ?: NAN;
-	is->user_s = job->cpu_s > 0 ? row_seconds(row, USER_CPU, NAN) : NAN;
-	is->system_s = job->cpu_s > 0 ? row_seconds(row, SYSTEM_CPU, NAN) : NAN;
+	is->user_s = job->cpu_s > 0 ? row_seconds(row, SACCT_USER_CPU, NAN) : NAN;
+	is->system_s = job->cpu_s > 0 ? row_seconds(row, SACCT_SYSTEM_CPU, NAN) : NAN;
 }
 
 /* No process is that small, so the number has lost its unit, as at the end of a cut file. */
 static double task_peak_bytes(struct row *row)
 {
-	double bytes = row_bytes(row, MAX_RSS) ?: NAN;
+	double bytes =
+		either(row_bytes(row, SACCT_MAX_RSS), resource(row, SACCT_USAGE_MAX, "mem")) ?: NAN;
 
-	return bytes < SMALLEST_PEAK_BYTES ? row_checked(row, MAX_RSS, NAN, "1.5G, with its unit")
-					   : bytes;
+	return bytes < SMALLEST_PEAK_BYTES
+		       ? row_checked(row, SACCT_MAX_RSS, NAN, "1.5G, with its unit")
+		       : bytes;
 }
 
 static void take_step(struct row *row, struct slurm_job *job, const char *name)
@@ -251,29 +256,52 @@ static void take_step(struct row *row, struct slurm_job *job, const char *name)
 		.start_s = NAN,
 		.elapsed_s = elapsed_s(row),
 		.nodes = node_count(row),
-		.tasks = row_count(row, N_TASKS),
+		.tasks = row_count(row, SACCT_N_TASKS),
 		.task_peak_bytes = task_peak_bytes(row),
 	};
 
-	enum job_state state = row_state(row, STATE, states);
+	enum job_state state = row_state(row, SACCT_STATE);
 
+	/* Slurm sums and averages each task's peak. */
+	step.all_peaks_bytes = either(resource(row, SACCT_USAGE_TOTAL, "mem"),
+				      row_bytes(row, SACCT_AVE_RSS) * step.tasks);
+	job->has_cut_peak |= row->stubs[SACCT_MAX_RSS] && isnan(step.task_peak_bytes);
 	job->has_step_out_of_memory |= state == JOB_OUT_OF_MEMORY;
-	job->step_cpu_s += fmax(cpu_s(row), 0);
+	job->step_cpu_s += row->stubs[SACCT_TOTAL_CPU] ? cpu_s(row) : fmax(cpu_s(row), 0);
+	job->step_user_s += row_seconds(row, SACCT_USER_CPU, NAN);
+	job->step_system_s += row_seconds(row, SACCT_SYSTEM_CPU, NAN);
 	job->has_batch_step |= !strcasecmp(name, "batch");
+	if (!strcasecmp(name, "batch"))
+		job->script_cpus = cpu_count(row);
 	if (step.lasts_throughout) {
 		step.tasks = step.nodes = 1;
 	} else {
 		job->last_step = fmax(job->last_step, atoi(name) + 1.0);
 		if (state == JOB_FAILED)
 			job->last_failed_step = fmax(job->last_failed_step, atoi(name) + 1.0);
-		job->has_launcher_step |= says(row, JOB_NAME, MPI_DAEMONS);
+		job->has_launcher_step |= says(row, SACCT_JOB_NAME, MPI_DAEMONS);
 		step.cpus = cpu_count(row);
 		/* A step's start matters only beside another's. */
-		step.start_s = job->has_timed_step ? moment_s(row, START)
-						   : read_moment_s(row->cells[START] ?: "");
+		step.start_s = job->has_timed_step ? moment_s(row, SACCT_START)
+						   : read_moment_s(row->cells[SACCT_START] ?: "");
 		job->has_timed_step = true;
 	}
-	array_push(&job->steps, step);
+	if (!row->is_wrong)
+		array_push(&job->steps, step);
+}
+
+/* The batch script has the CPUs of the first node, so if those are all, there is no other. */
+static void count_nodes(struct slurm_job *job)
+{
+	struct past_figures *is = &job->run.is;
+
+	if (isnan(is->nodes) &&
+	    (is->requested_cpus == 1 || is->requested_cpus == job->script_cpus)) {
+		is->nodes = 1;
+		is->requested_bytes = job->bytes_if_one_node;
+	}
+	array_each (step, &job->steps)
+		step->nodes = is->nodes == 1 ? 1 : step->nodes;
 }
 
 static void describe_memory(struct slurm_job *job)
@@ -287,28 +315,49 @@ static void describe_memory(struct slurm_job *job)
 		if (!step->lasts_throughout)
 			watched_s = fmax(watched_s, step->elapsed_s);
 	}
-	is->node_peak_bytes = steps_node_peak_bytes(&job->steps, is->wall_s);
-	/* One task's peak times all can be more than a job had that ran to its end. */
-	if (job->run.state == JOB_COMPLETED && is->node_peak_bytes > is->requested_bytes)
-		is->node_peak_bytes = fmax(is->requested_bytes, is->task_peak_bytes);
+
+	struct node_peak peak = steps_node_peak(&job->steps, is->wall_s, is->requested_bytes);
+
+	is->node_peak_bytes = peak.bytes;
+	/* The step that is missing is as a rule the largest. */
+	if (job->has_lost_step || job->has_cut_peak)
+		is->node_peak_bytes = is->task_peak_bytes = NAN;
 	/* A short step before a long script, such as `srun hostname`, says nothing of the rest. */
 	if (watched_s < is->wall_s / 2)
 		watched_s = is->wall_s;
-	job->run.peak_is_lower_bound = watched_s < SHORTEST_WATCHED_S;
+	job->run.peak_is_lower_bound = watched_s < SHORTEST_WATCHED_S || peak.kind == PEAK_AT_LEAST;
+	job->run.peak_is_upper_bound = !job->run.peak_is_lower_bound && peak.kind == PEAK_AT_MOST;
 }
 
 static double task_count(const struct slurm_job *job)
 {
+	if (job->has_lost_step)
+		return NAN;
 	if (!job->has_timed_step)
 		return job->has_batch_step ? 1 : NAN;
 	return job->has_launcher_step ? NAN : steps_most_tasks(&job->steps, job->run.is.wall_s);
 }
 
+/* In JSON, and where the job's own cell was cut, only the steps tell. */
+static void describe_cpu(struct slurm_job *job)
+{
+	struct past_figures *is = &job->run.is;
+
+	if (isnan(job->cpu_s) && job->step_cpu_s > 0 && !job->has_lost_step) {
+		job->cpu_s = job->step_cpu_s;
+		is->user_s = job->step_user_s;
+		is->system_s = job->step_system_s;
+	}
+	is->cores_busy = job->cpu_s / is->wall_s;
+}
+
 static void close_job(struct slurm_job *job, struct past_runs *history)
 {
-	if (job->has_row && !job->is_unstarted) {
-		job->run.is.cores_busy =
-			either(job->cpu_s, job->step_cpu_s ?: NAN) / job->run.is.wall_s;
+	if (job->is_lost) {
+		past_run_free(&job->run);
+	} else if (job->has_row && !job->is_unstarted) {
+		count_nodes(job);
+		describe_cpu(job);
 		/* A script that goes on after its step failed still ends as COMPLETED. */
 		if (job->run.state == JOB_COMPLETED && job->last_step &&
 		    job->last_failed_step == job->last_step)
@@ -335,36 +384,110 @@ static void open_job(struct slurm_job *job, const char *id, size_t order)
 	*job = fresh;
 }
 
-static void take(struct row *row, struct map *jobs, struct past_runs *history)
+/* Where an id is cut before its dot, only their order and cells tell a step from its job. */
+static bool is_step_of_latest(const struct row *row, const struct slurm_job *latest,
+			      const char *stub)
 {
-	int id_column = row->cells[JOB_ID] ? JOB_ID : JOB_ID_RAW;
-	AUTO_FREE char *id = alloc_string(row->cells[id_column] ?: "");
-	char *step = id, key[sizeof(((struct slurm_job *)0)->key)] = "";
+	return latest && !strncmp(latest->key, stub, strlen(stub) - 1) &&
+	       (says(row, SACCT_JOB_NAME, OWN_STEPS) || row->cells[SACCT_N_TASKS] ||
+		row->cells[SACCT_MAX_RSS] || row->stubs[SACCT_MAX_RSS]);
+}
 
-	strsep(&step, strchr(id, '[') ? "." : ".,");
-	if (*id < '0' || *id > '9') {
-		row->cells[id_column] = row->cells[id_column] ?: "";
-		row_checked(row, id_column, NAN, "123, 123_4 or 123.batch");
-		return;
+struct identity {
+	char *id;
+	const char *step; /* NULL in a job's own row */
+	bool is_cut;
+};
+
+static void identity_free(struct identity *identity)
+{
+	free(identity->id);
+}
+
+/* NULL if the row has no id. */
+static struct slurm_job *job_of_row(const struct row *row, struct reading *reading,
+				    struct identity *of)
+{
+	const char *whole = row->cells[SACCT_JOB_ID] ?: row->cells[SACCT_JOB_ID_RAW];
+	const char *stub = whole ? NULL : row->stubs[SACCT_JOB_ID] ?: row->stubs[SACCT_JOB_ID_RAW];
+	char key[sizeof(((struct slurm_job *)0)->key)] = "", *step;
+
+	step = of->id = alloc_string(whole ?: stub ?: "");
+	strsep(&step, strchr(of->id, '[') ? "." : ".,");
+	if (*of->id < '0' || *of->id > '9')
+		return NULL;
+	of->step = step;
+	of->is_cut = stub && !step;
+	if (stub && step && !isdigit((unsigned char)*step))
+		of->step = *step == 'e'	  ? "extern"
+			   : *step == 'b' ? "batch"
+			   : *step == 'i' ? "interactive"
+					  : "0";
+	if (of->is_cut && is_step_of_latest(row, reading->latest, stub)) {
+		of->step = "0";
+		of->is_cut = false;
 	}
-	snprintf(key, sizeof(key), "%.50s %.40s", id, row->cells[CLUSTER] ?: "");
-	if (!jobs->count)
-		*jobs = MAP_OF(struct slurm_job, key);
+	if (stub && of->step && says(row, SACCT_JOB_NAME, OWN_STEPS) && (!step || *step == '+'))
+		of->step = row->cells[SACCT_JOB_NAME];
+	if (!step && of->step)
+		return reading->latest;
+	/* Ids that were cut may have differed in their ends. */
+	snprintf(key, sizeof(key), "%.40s %.30s %zu", of->id,
+		 row->cells[SACCT_CLUSTER] ?: row->stubs[SACCT_CLUSTER] ?: "",
+		 of->is_cut ? reading->pending.count + 1 : 0);
+	if (!reading->pending.count)
+		reading->pending = MAP_OF(struct slurm_job, key);
+	return map_obtain(&reading->pending, key);
+}
 
-	struct slurm_job *job = map_obtain(jobs, key);
-	/* Only a step has these. A spreadsheet makes 123 of step 123.0. */
-	bool has_use = row->cells[N_TASKS] || row->cells[MAX_RSS];
-	bool is_job = !step && !(job->has_row && has_use);
-
+static void begin_attempt(struct slurm_job *job, const char *id, bool is_job,
+			  struct reading *reading)
+{
 	/* A job that was requeued has a row for each time that it ran. */
 	if (is_job && job->has_row)
-		close_job(job, history);
+		close_job(job, reading->history);
 	if (!job->run.source || (is_job && job->has_row))
-		open_job(job, id, job->run.source ? job->order : jobs->count);
-	if (is_job)
+		open_job(job, id, job->run.source ? job->order : reading->pending.count);
+	reading->latest = job;
+}
+
+static void take(struct row *row, struct reading *reading)
+{
+	CLEANUP(identity_free) struct identity of = {0};
+	struct slurm_job *job = job_of_row(row, reading, &of);
+
+	if (!job) {
+		row->cells[SACCT_JOB_ID] = of.id;
+		row_checked(row, SACCT_JOB_ID, NAN, "123, 123_4 or 123.batch");
+		return;
+	}
+
+	/* Only a step has these. A spreadsheet makes 123 of step 123.0. */
+	bool has_use = row->cells[SACCT_N_TASKS] || row->cells[SACCT_MAX_RSS];
+	bool is_job = !of.step && !(job->has_row && has_use);
+
+	begin_attempt(job, of.is_cut ? NULL : of.id, is_job, reading);
+	if (is_job) {
 		take_job(row, job);
-	if (step || has_use)
-		take_step(row, job, step ?: "");
+		job->is_lost = row->is_wrong;
+	}
+	if (of.step || has_use)
+		take_step(row, job, of.step ?: "");
+	job->has_lost_step |= row->is_wrong;
+}
+
+/* With no id to go by, the row may be a step of the job before it. */
+static void lose(struct row *row, struct reading *reading)
+{
+	CLEANUP(identity_free) struct identity of = {0};
+	struct slurm_job *job = job_of_row(row, reading, &of);
+
+	if (job)
+		begin_attempt(job, of.id, !of.step, reading);
+	if (job && !of.step)
+		job->is_lost = job->has_row = true;
+	else if (reading->latest)
+		((struct slurm_job *)reading->latest)->has_lost_step = true;
 }
 
 static int compare_orders(const void *a, const void *b)
@@ -373,52 +496,82 @@ static int compare_orders(const void *a, const void *b)
 		     (*(struct slurm_job *const *)b)->order);
 }
 
-static void finish(struct map *jobs, struct past_runs *history)
+static void finish(struct reading *reading)
 {
-	item_list list = map_list(jobs);
+	item_list list = map_list(&reading->pending);
 
 	array_sort(&list, compare_orders);
 	array_each (job, &list)
-		close_job(*job, history);
+		close_job(*job, reading->history);
 	array_free(&list);
-	map_clear(jobs);
+	map_clear(&reading->pending);
 }
+
+/* All of sacct's fields that are more than a word, whether whorl uses them or not. */
+static const struct column_content contents[] = {
+	{"jobid?(raw)", CONTENT_JOB_ID},
+	{"state", CONTENT_STATE},
+	{"constraints", CONTENT_CONSTRAINT},
+	{"submitline", CONTENT_SUBMIT_LINE},
+	{"@(jobname|*comment|container|extra|licenses|workdir|stdin|stdout|stderr)", CONTENT_TEXT},
+	{"@(user|group|account|cluster|partition|qos|wckey|reservation)", CONTENT_KNOWN_WORD},
+	{"@(*tres*)", CONTENT_PAIRS},
+	{"@(nodelist|flags|*gres)", CONTENT_LIST},
+	{"@(start|end|submit|eligible)", CONTENT_DATE},
+	{"@(max*node|min*node|reqcpufreq*)", CONTENT_WORD},
+	{"@(elapsed|timelimit|*exitcode|*cpu|cputime|suspended)", CONTENT_CLOCK},
+	{"@(alloc*|ave*|max*|min*|n@(cpus|nodes|tasks)|req@(cpus|mem|nodes)|*raw|consumed*|"
+	 "priority|?id|"
+	 "associd|dbindex)",
+	 CONTENT_AMOUNT},
+	{0},
+};
 
 const struct importer sacct_importer = {
 	.name = "sacct",
-	.columns = {[JOB_ID] = "JobID",
-		    [JOB_ID_RAW] = "JobIDRaw",
-		    [CLUSTER] = "Cluster",
-		    [JOB_NAME] = "JobName",
-		    [USER] = "User",
-		    [PARTITION] = "Partition",
-		    [STATE] = "State",
-		    [EXIT_CODE] = "ExitCode",
-		    [ELAPSED] = "Elapsed",
-		    [ELAPSED_RAW] = "ElapsedRaw",
-		    [START] = "Start",
-		    [END] = "End",
-		    [N_NODES] = "NNodes",
-		    [ALLOC_NODES] = "AllocNodes",
-		    [N_CPUS] = "NCPUS",
-		    [ALLOC_CPUS] = "AllocCPUS",
-		    [REQ_CPUS] = "ReqCPUS",
-		    [N_TASKS] = "NTasks",
-		    [REQ_MEM] = "ReqMem",
-		    [ALLOC_TRES] = "AllocTRES",
-		    [REQ_TRES] = "ReqTRES",
-		    [TIME_LIMIT] = "Timelimit",
-		    [TIME_LIMIT_RAW] = "TimelimitRaw",
-		    [TOTAL_CPU] = "TotalCPU",
-		    [USER_CPU] = "UserCPU",
-		    [SYSTEM_CPU] = "SystemCPU",
-		    [MAX_RSS] = "MaxRSS"},
-	.name_column = JOB_NAME,
-	.identity_columns = COLUMN_BIT(JOB_ID) | COLUMN_BIT(JOB_ID_RAW),
-	.time_columns = COLUMN_BIT(ELAPSED) | COLUMN_BIT(ELAPSED_RAW) | COLUMN_BIT(END),
+	.columns = {[SACCT_JOB_ID] = "JobID",
+		    [SACCT_JOB_ID_RAW] = "JobIDRaw",
+		    [SACCT_CLUSTER] = "Cluster",
+		    [SACCT_JOB_NAME] = "JobName",
+		    [SACCT_USER] = "User",
+		    [SACCT_PARTITION] = "Partition",
+		    [SACCT_STATE] = "State",
+		    [SACCT_EXIT_CODE] = "ExitCode",
+		    [SACCT_ELAPSED] = "Elapsed",
+		    [SACCT_ELAPSED_RAW] = "ElapsedRaw",
+		    [SACCT_START] = "Start",
+		    [SACCT_END] = "End",
+		    [SACCT_N_NODES] = "NNodes",
+		    [SACCT_ALLOC_NODES] = "AllocNodes",
+		    [SACCT_N_CPUS] = "NCPUS",
+		    [SACCT_ALLOC_CPUS] = "AllocCPUS",
+		    [SACCT_REQ_CPUS] = "ReqCPUS",
+		    [SACCT_N_TASKS] = "NTasks",
+		    [SACCT_REQ_MEM] = "ReqMem",
+		    [SACCT_ALLOC_TRES] = "AllocTRES",
+		    [SACCT_REQ_TRES] = "ReqTRES",
+		    [SACCT_TIME_LIMIT] = "Timelimit",
+		    [SACCT_TIME_LIMIT_RAW] = "TimelimitRaw",
+		    [SACCT_TOTAL_CPU] = "TotalCPU",
+		    [SACCT_USER_CPU] = "UserCPU",
+		    [SACCT_SYSTEM_CPU] = "SystemCPU",
+		    [SACCT_MAX_RSS] = "MaxRSS",
+		    [SACCT_AVE_RSS] = "AveRSS",
+		    [SACCT_USAGE_MAX] = "TRESUsageInMax",
+		    [SACCT_USAGE_TOTAL] = "TRESUsageInTot",
+		    [SACCT_COMMENT] = "Comment",
+		    [SACCT_SUBMIT_LINE] = "SubmitLine"},
+	.contents = contents,
+	.states = states,
+	.hint_columns = COLUMN_BIT(SACCT_COMMENT) | COLUMN_BIT(SACCT_SUBMIT_LINE),
+	.name_column = SACCT_JOB_NAME,
+	.identity_columns = COLUMN_BIT(SACCT_JOB_ID) | COLUMN_BIT(SACCT_JOB_ID_RAW),
+	.time_columns =
+		COLUMN_BIT(SACCT_ELAPSED) | COLUMN_BIT(SACCT_ELAPSED_RAW) | COLUMN_BIT(SACCT_END),
 	.how_to_write =
 		"Write it with:  sacct -P -o JobID,JobName,User,State,ExitCode,Start,Elapsed,"
-		"NNodes,NTasks,AllocTRES,Timelimit,TotalCPU,MaxRSS",
+		"NNodes,NTasks,AllocTRES,Timelimit,TotalCPU,MaxRSS,AveRSS,Comment",
 	.take = take,
+	.lose = lose,
 	.finish = finish,
 };

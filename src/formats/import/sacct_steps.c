@@ -3,12 +3,22 @@
 #include "base/peak.h"
 #include "model/fingerprint.h"
 
-/* The most that the numbered steps had at one time. A step whose amount is NAN has none. */
-static double most_at_once(const step_list *steps, double job_elapsed_s,
-			   double (*amount_of)(const struct step *))
+/* Steps whose times come to this share of the job's, and no more than all, ran one by one. */
+#define SEQUENCE_SHARE 0.9
+/* Two figures this near each other are as good as one. */
+#define CLOSE_FACTOR 1.1
+
+struct range {
+	double least, most;
+	bool is_crowded; /* the steps' times do not fit in the job's */
+};
+
+/* What the numbered steps had at one time. A step whose amount is NAN has none. */
+static struct range at_once(const step_list *steps, double job_elapsed_s,
+			    double (*amount_of)(const struct step *))
 {
 	CLEANUP(peak_free) struct peak timed = {0};
-	double greatest = NAN, sum = 0, elapsed_s = 0;
+	double greatest = NAN, sum = 0, sum_of_long = 0, least_s = 0, most_s = 0;
 	bool has_starts = true;
 
 	array_each (step, steps) {
@@ -19,51 +29,87 @@ static double most_at_once(const step_list *steps, double job_elapsed_s,
 		greatest = fmax(greatest, amount);
 		sum += amount;
 		/* Times are in whole seconds, so each step may seem one longer than it was. */
-		elapsed_s += step->elapsed_s - 1;
+		least_s += step->elapsed_s - 1;
+		most_s += step->elapsed_s + 1;
+		/* All of these were running halfway through the job. */
+		sum_of_long += step->elapsed_s - 1 > job_elapsed_s / 2 ? amount : 0;
 		has_starts &= !isnan(step->start_s + step->elapsed_s);
 		if (has_starts)
 			peak_add(&timed, step->start_s, step->start_s + fmax(step->elapsed_s, 0.5),
 				 amount);
 	}
 	if (isnan(greatest))
-		return NAN;
-	return has_starts ? peak_find(&timed) : elapsed_s < job_elapsed_s ? greatest : sum;
+		return (struct range){NAN, NAN, false};
+	if (has_starts)
+		greatest = peak_find(&timed);
+	if (has_starts || (least_s < job_elapsed_s && most_s >= SEQUENCE_SHARE * job_elapsed_s))
+		return (struct range){greatest, greatest, false};
+	return (struct range){fmax(greatest, sum_of_long), sum, least_s >= job_elapsed_s};
 }
 
-/* A task has at least one CPU, unless the job overcommits them. */
+/* A step has a task on each of its nodes, and no more tasks than CPUs. */
+static double tasks_of(const struct step *step)
+{
+	return either(step->tasks, step->cpus == fmax(step->nodes, 1) ? step->cpus : NAN);
+}
+
 static double bytes_on_a_node(const struct step *step)
 {
-	return step->task_peak_bytes * ceil(either(step->tasks, step->cpus) / fmax(step->nodes, 1));
+	double nodes = either(step->nodes ?: NAN, tasks_of(step) == 1 ? 1 : NAN);
+	double bytes = step->task_peak_bytes * ceil(tasks_of(step) / nodes);
+
+	if (nodes != 1 && isnan(bytes))
+		return NAN;
+	return step->all_peaks_bytes >= step->task_peak_bytes ? fmin(bytes, step->all_peaks_bytes)
+							      : bytes;
 }
 
-double steps_node_peak_bytes(const step_list *steps, double job_elapsed_s)
+struct node_peak steps_node_peak(const step_list *steps, double job_elapsed_s, double given_bytes)
 {
-	double sum = most_at_once(steps, job_elapsed_s, bytes_on_a_node);
+	struct range range = at_once(steps, job_elapsed_s, bytes_on_a_node);
+	double task_bytes = NAN;
 
 	array_each (step, steps) {
 		if (isnan(step->task_peak_bytes))
 			continue;
 		if (isnan(bytes_on_a_node(step)))
-			return NAN;
-		if (step->lasts_throughout)
-			sum = either(sum, 0) + bytes_on_a_node(step);
+			return (struct node_peak){NAN, PEAK_MEASURED};
+		task_bytes = fmax(task_bytes, step->task_peak_bytes);
+		if (step->lasts_throughout) {
+			range.least = either(range.least, 0) + bytes_on_a_node(step);
+			range.most = either(range.most, 0) + bytes_on_a_node(step);
+		}
 	}
-	return sum;
+	if (range.most > CLOSE_FACTOR * range.least && !(range.least >= given_bytes))
+		return (struct node_peak){range.least, PEAK_AT_LEAST};
+
+	/* Only a task's own peak is measured, so only that can show a job beyond its share. */
+	double bytes = range.most > given_bytes ? fmax(given_bytes, task_bytes) : range.most;
+
+	return (struct node_peak){bytes,
+				  bytes > CLOSE_FACTOR * task_bytes ? PEAK_AT_MOST : PEAK_MEASURED};
 }
 
 /* Steps of under a second would all seem to run in the same one. */
 static double lasting_tasks(const struct step *step)
 {
-	return step->elapsed_s >= 1 ? step->tasks : NAN;
+	return step->elapsed_s >= 1 ? tasks_of(step) : NAN;
 }
 
 double steps_most_tasks(const step_list *steps, double job_elapsed_s)
 {
-	double together = most_at_once(steps, job_elapsed_s, lasting_tasks), greatest = NAN;
+	struct range together = at_once(steps, job_elapsed_s, lasting_tasks);
+	double greatest = NAN;
 
-	array_each (step, steps)
-		if (!step->lasts_throughout)
-			greatest = fmax(greatest, step->tasks);
+	array_each (step, steps) {
+		if (step->lasts_throughout)
+			continue;
+		if (isnan(tasks_of(step)) && step->elapsed_s >= 1)
+			return NAN;
+		greatest = fmax(greatest, tasks_of(step));
+	}
+	if (together.is_crowded && together.most >= 2 * together.least)
+		return NAN;
 	/* With a small step beside it counted too, the main one would start more ranks. */
-	return together >= 2 * greatest ? together : greatest;
+	return together.least >= 2 * greatest ? together.least : greatest;
 }

@@ -11,14 +11,25 @@ struct step {
 	double start_s, elapsed_s;
 	double tasks, cpus, nodes;
 	double task_peak_bytes; /* MaxRSS */
+	double all_peaks_bytes; /* the sum over its tasks */
 };
 
 typedef ARRAY(struct step) step_list;
 
+struct node_peak {
+	double bytes;
+	enum {
+		PEAK_MEASURED,
+		PEAK_AT_MOST,
+		PEAK_AT_LEAST
+	} kind;
+};
+
 /*
- * As if each task had its step's greatest peak, all at one moment, and steps that overlap in time
- * shared a node. NAN if no step has a peak, or one with a peak has no count of tasks.
+ * As if all tasks had their peaks at one moment, and steps that overlap in time shared a node. NAN
+ * if no step has a peak, or one with a peak may have had any number of tasks on a node.
+ * `given_bytes` is what the job had on a node, or NAN.
  */
-double steps_node_peak_bytes(const step_list *steps, double job_elapsed_s);
-/* At one time. NAN if no numbered step has a count of them. */
+struct node_peak steps_node_peak(const step_list *steps, double job_elapsed_s, double given_bytes);
+/* At one time. NAN if the steps do not tell. */
 double steps_most_tasks(const step_list *steps, double job_elapsed_s);

@@ -1,0 +1,7 @@
+/* Snakemake's benchmark files, which have a row or an object for each repeat of one job. */
+#pragma once
+
+#include "formats/import/importer.h"
+
+/* A line of a file whose name ends in .jsonl. */
+bool snakemake_take_json(const json_t *record, struct reading *reading, struct error *why);

@@ -1,0 +1,9 @@
+/* Names of batch jobs that do not tell one job from another. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Snakemake names all jobs of a run by one UUID, after any prefix. It may be cut short by a +. */
+bool job_name_is_run_id(const char *name);
+/* That, or what a scheduler calls a job that was given no name. */
+bool job_name_is_generic(const char *name);
