@@ -94,13 +94,13 @@ static bool find_history(const struct request *request, struct plan *plan, struc
 	bool pilots = request->pilots || fingerprint_get(plan->job->root, "pilot");
 
 	plan->history = history;
-	history_load(history, plan->job);
+	history_load(history, plan->job, plan->site);
 	if (!pilots || request->action == ACTION_DRY_RUN || history_base(history, plan->job->root))
 		return true;
 	if (!pilot_run(plan, error))
 		return false;
 	history_close(history);
-	history_load(history, plan->job);
+	history_load(history, plan->job, plan->site);
 	return true;
 }
 

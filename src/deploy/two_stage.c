@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "deploy/files/job_file.h"
+#include "deploy/schedulers/scheduler.h"
 #include "deploy/stability.h"
 #include "deploy/submit.h"
 #include "plan/demand.h"
@@ -21,6 +22,8 @@
 #define RETRY_FACTOR 2
 #define LOG_TAIL_BYTES 65536
 #define STATUS_KILLED 137
+/* Of a first stage's time limit, after which it moves whether it has settled or not. */
+#define LATEST_MOVE 0.8
 
 #define TELL(stages, ...) ((stages)->is_quiet ? (void)0 : log_note(__VA_ARGS__))
 
@@ -32,6 +35,11 @@ static const json_t *wishes(const struct two_stage *stages)
 static bool is_restartable(const struct two_stage *stages)
 {
 	return document_flag(wishes(stages), "restartable");
+}
+
+static double retries_of(const struct two_stage *stages)
+{
+	return either(fingerprint_number(wishes(stages), "retries"), USUAL_RETRIES);
 }
 
 /* A copy of the job's document, whose resources can be changed. */
@@ -67,12 +75,36 @@ static bool can_checkpoint(const struct plan *plan)
 	       !job_file_has_mpi(plan->job->root);
 }
 
+/* Whether the first stage may meet its partition's limit, which the job would not meet elsewhere.
+ */
+static bool may_run_out_of_time(const struct two_stage *stages)
+{
+	double wanted_s = document_seconds(stages->wanted->job->root, "resources.time"),
+	       first_s = NAN, longest_s = 0;
+
+	each_item (partition, stages->wanted->site->partitions) {
+		double limit_s = either(document_seconds(partition, "time_limit"), INFINITY);
+
+		if (text_is_in(fingerprint_text(partition, "name"),
+			       NAME_LIST(profiling_partition(stages))))
+			first_s = limit_s;
+		else
+			longest_s = fmax(longest_s, limit_s);
+	}
+	return first_s < fmin(wanted_s, longest_s);
+}
+
 static bool plan_first(struct two_stage *stages, struct plan *plan, struct error *error)
 {
 	json_t *resources = fresh_resources(stages);
 
 	json_object_set_new(resources, "partition", json_string(profiling_partition(stages)));
 	json_object_del(resources, "hosts");
+	each_item (partition, may_run_out_of_time(stages) ? stages->wanted->site->partitions : NULL)
+		if (text_is_in(fingerprint_text(partition, "name"),
+			       NAME_LIST(profiling_partition(stages))))
+			json_object_set(resources, "time",
+					fingerprint_get(partition, "time_limit"));
 	*plan = *stages->wanted;
 	plan->job = &stages->job;
 	plan->stage = (struct stage){
@@ -106,8 +138,12 @@ static bool plan_second(struct two_stage *stages, struct plan *plan, const struc
 	plan->history = history;
 	plan->stage = stage;
 	plan->stage.profiling_partition = profiling_partition(stages);
+	plan->stage.may_retry = is_restartable(stages) && retries_of(stages) >= 1;
 	if (!plan_make(plan, error))
 		return false;
+	/* Where nothing was learnt, the user's guess is better than the scheduler's default. */
+	if (isnan(plan->memory_bytes) && plan->scheduler->write_directives)
+		plan->memory_bytes = document_bytes(stages->wanted->job->root, "resources.memory");
 	plan_explain(plan, "Stage", "%s",
 		     memory_bytes > 0		? "again, with more memory"
 		     : stage.role == STAGE_COPY ? "the second, restored from a checkpoint"
@@ -135,6 +171,36 @@ static bool names_no_partition(const struct plan *wanted)
 	return asked;
 }
 
+/* A pilot has not shown that the job settles, and a smaller problem or another image shows less. */
+static bool is_sized(const struct plan *plan)
+{
+	const struct earlier_run *base = plan->base;
+
+	return base && (base->is_whole || base->run.has_moved) && plan_has_image_of(plan, base);
+}
+
+/* As it is stated. A job that cannot leave the profiling partition would be killed there. */
+static bool plan_single(struct two_stage *stages, struct plan *plan, struct error *error)
+{
+	*plan = *stages->wanted;
+	plan->stage =
+		(struct stage){STAGE_SECOND, .profiling_partition = profiling_partition(stages)};
+	if (!plan_make(plan, error))
+		return false;
+	plan_explain(
+		plan, "Stage",
+		"the only one, since the job may outlast the time limit of %s and cannot be moved; "
+		"state its `time`, or that it is `restartable`",
+		profiling_partition(stages));
+	return true;
+}
+
+static void discard(struct plan *plan)
+{
+	plan_free(plan);
+	*plan = (struct plan){0};
+}
+
 bool two_stage_plan(struct two_stage *stages, struct plan *plan, struct error *error)
 {
 	const struct plan *wanted = stages->wanted;
@@ -146,10 +212,20 @@ bool two_stage_plan(struct two_stage *stages, struct plan *plan, struct error *e
 					   "it as the `partition` of `two_stage`.");
 	}
 	/* The second plan refuses a mistyped partition, which should not wait for the move. */
-	return history_base(wanted->history, wanted->job->root) || names_no_partition(wanted)
-		       ? plan_second(stages, plan, wanted->history,
-				     (struct stage){.role = STAGE_SECOND}, NAN, error)
-		       : plan_first(stages, plan, error);
+	if (history_base(wanted->history, wanted->job->root) || names_no_partition(wanted)) {
+		if (!plan_second(stages, plan, wanted->history,
+				 (struct stage){.role = STAGE_SECOND}, NAN, error))
+			return false;
+		if (is_sized(plan))
+			return true;
+		discard(plan);
+	}
+	if (!plan_first(stages, plan, error))
+		return false;
+	if (!may_run_out_of_time(stages) || is_restartable(stages) || plan->stage.can_checkpoint)
+		return true;
+	discard(plan);
+	return plan_single(stages, plan, error);
 }
 
 static bool submit(struct two_stage *stages, struct run_folder *run, const struct plan *plan,
@@ -184,14 +260,21 @@ static json_t *await_stability(struct two_stage *stages)
 {
 	double window_s = either(document_seconds(wishes(stages), "window"), USUAL_WINDOW_S);
 	use_list uses = {0};
+	double latest_s =
+		may_run_out_of_time(stages)
+			? LATEST_MOVE * fingerprint_number(stages->run.record, "time_limit_s")
+			: NAN;
 	json_t *fingerprint = NULL;
+	bool is_due = false;
 
-	while (!stability_holds(&uses, window_s) &&
-	       submit_pause(&stages->run, window_s / LOOKS_PER_WINDOW)) {
+	while (!is_due && submit_pause(&stages->run, fmin(window_s, latest_s / LOOKS_PER_WINDOW) /
+							     LOOKS_PER_WINDOW)) {
 		json_decref(fingerprint);
 		fingerprint = stability_look(&stages->run, &uses);
+		is_due = stability_holds(&uses, window_s) ||
+			 fingerprint_number(fingerprint, "wall_s") >= latest_s;
 	}
-	if (!stability_holds(&uses, window_s))
+	if (!is_due)
 		json_decref(TAKE(fingerprint));
 	array_free(&uses);
 	return fingerprint;
@@ -296,7 +379,7 @@ static bool move(struct two_stage *stages, bool checkpoints, struct error *error
 
 	if (!fingerprint)
 		return true;
-	TELL(stages, "It has settled after %s, at a peak of %s.",
+	TELL(stages, "It is sized after %s, at a peak of %s.",
 	     SECONDS_TEXT(fingerprint_number(fingerprint, "wall_s")),
 	     BYTES_TEXT(fingerprint_number(fingerprint, "memory.peak_bytes")));
 	history_add(&history, stages->run.path, fingerprint);
@@ -355,7 +438,7 @@ static bool retry(struct two_stage *stages, bool may_retry)
 	}
 	TELL(stages, "It outgrew its memory.");
 	submit_await_absence(&stages->run);
-	history_load(&history, stages->wanted->job);
+	history_load(&history, stages->wanted->job, stages->wanted->site);
 	if (!plan_second(stages, &plan, &history, (struct stage){.role = STAGE_SECOND}, bytes,
 			 &error) ||
 	    !submit(stages, &next, &plan, &error)) {
@@ -369,7 +452,7 @@ static bool retry(struct two_stage *stages, bool may_retry)
 bool two_stage_run(struct two_stage *stages, const struct plan *plan, struct error *error)
 {
 	CLEANUP(run_close) struct run_folder first = {0};
-	double retries = either(fingerprint_number(wishes(stages), "retries"), USUAL_RETRIES);
+	double retries = retries_of(stages);
 
 	if (!submit(stages, &first, plan, error))
 		return false;

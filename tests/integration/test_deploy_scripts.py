@@ -24,8 +24,8 @@ FULL_JOB["resources"] |= {"account": "p1"}
 # As the manuals of sbatch, of qsub in OpenPBS and in Torque, and of bsub spell them.
 DIRECTIVES = {
     "slurm": "--job-name=big_job,--partition=main,--account=p1,--nodes=2,--ntasks-per-node=8,"
-    "--cpus-per-task=4,--gres=gpu:2,--mem=8192M,--time=1:30:00,--output=out.txt,"
-    "--mail-type=END,FAIL,--mail-user=me@example.invalid",
+    "--cpus-per-task=4,--threads-per-core=1,--gres=gpu:2,--mem=8192M,--time=1:30:00,"
+    "--output=out.txt,--mail-type=END,FAIL,--mail-user=me@example.invalid",
     "pbs": "-N big_job,-q main,-A p1,"
     "-l select=2:ncpus=32:mpiprocs=8:ompthreads=4:ngpus=2:mem=8192mb,-l place=scatter,"
     "-l walltime=1:30:00,-o out.txt,-j oe,-m ae,-M me@example.invalid,-S /bin/bash,-V",

@@ -382,3 +382,18 @@ def test_quotes_and_other_scripts_in_a_task_do_not_blind_it(start, inside):
 
     check_each_task_ran_once(flow.finish(20), 4)
     assert it.await_decision("measure")["subject"] == "größe"
+
+
+def test_tasks_that_lack_a_gpu_keep_no_worker(cleanup, scratch, inside):
+    flow = cleanup.enter_context(
+        pools.workflow(scratch / "flow", [*inside, "env", "GPUS=1"], [("cuda", 2, "true")])
+    )
+    config = POOL | {"interval": "100ms"}
+    it = cleanup.enter_context(controlling("scale", scratch, config, wrapper=inside))
+    it.await_decision("pass-over")
+    started = it.metric("scale_started_total")
+    it.await_decision("gone", count=int(started))
+    time.sleep(0.5)
+
+    assert (it.metric("scale_started_total"), it.metric("scale_waiting_tasks")) == (started, 2)
+    assert flow.process.poll() is None

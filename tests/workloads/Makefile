@@ -8,7 +8,7 @@ CPPFLAGS = -D_GNU_SOURCE -I.
 BUILD = $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS) -o $@ $(filter %.c,$^)
 
 PROGRAMS = work work-static patterns dgemm openmp mpi-openmpi mpi-mpich mpi-static mpi-stripped \
-	empty-hook habits load serve random-memory
+	empty-hook habits load serve random-memory affinity
 
 .PHONY: all
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -45,7 +45,7 @@ $(OUT)/load: load.c
 $(OUT)/serve: serve.c
 	$(CC) $(BUILD) $$(pkg-config --cflags --libs openblas libevent)
 
-$(OUT)/openmp: openmp.c
+$(OUT)/openmp $(OUT)/affinity: $(OUT)/%: %.c
 	$(CC) $(BUILD) -fopenmp
 
 $(OUT)/mpi-openmpi $(OUT)/mpi-mpich: $(OUT)/mpi-%: mpi.c

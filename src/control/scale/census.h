@@ -8,8 +8,10 @@ struct census {
 	struct forecast forecast;
 	ARRAY(char *) categories; /* of each batch */
 	json_t *batch_numbers, *worker_numbers;
-	json_t *finished; /* how many ever, by category; NULL if the queue does not count */
-	json_t *task_ids; /* the category of each running task */
+	json_t *finished;      /* how many ever, by category; NULL if the queue does not count */
+	json_t *task_ids;      /* the category of each running task */
+	bool has_waiting_gang; /* a job that needs several workers at once, and leaves some idle */
+	double stuck;	       /* waiting tasks that were taken out of the forecast */
 };
 
 struct census census_new(void);

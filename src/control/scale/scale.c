@@ -5,11 +5,13 @@
 #include "control/decision.h"
 #include "control/scale/categories.h"
 #include "control/scale/pool.h"
+#include "control/scale/stuck.h"
 
 struct scaler {
 	struct pool_settings settings;
 	struct pool pool;
 	struct categories categories;
+	json_t *stuck;
 	bool is_holding, has_too_large;
 	double waiting, running, remaining; /* NAN while the queue is silent */
 };
@@ -61,8 +63,11 @@ static void cycle(struct scaler *scaler)
 		return;
 	census.forecast.bounds = settings->bounds;
 	census.forecast.startup_s = pool_startup_s(&scaler->pool);
+	stuck_pass_over(&scaler->stuck, settings, &census);
 	forecast_decide(&census.forecast);
 	note_figures(scaler, &census.forecast);
+	scaler->waiting += census.stuck;
+	scaler->remaining += census.stuck;
 	pool_resize(&scaler->pool, &census);
 }
 
@@ -119,6 +124,7 @@ bool scale(const struct control_options *options, struct error *error)
 			    error);
 
 	categories_free(&scaler.categories);
+	json_decref(scaler.stuck);
 	pool_close(&scaler.pool);
 	pool_settings_free(&scaler.settings);
 	return is_well;

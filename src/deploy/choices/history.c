@@ -25,6 +25,21 @@ static double usable_threads(const struct earlier_run *past)
 	return fmax(ceil(either(working / past->ranks, past->threads) - CPU_SLACK), 1);
 }
 
+/* By whorl, or by a variable of the user's: then each thread had fewer CPUs than the job. */
+static bool was_hampered(const struct earlier_run *past)
+{
+	const json_t *seen = past->fingerprint;
+	bool was_bound =
+		strcmp(fingerprint_text(past->run.record, "binding") ?: "none", "none") != 0 ||
+		(1 + CPU_SLACK) * fingerprint_number(seen, "allocation.cpus_per_thread") <
+			fingerprint_number(seen, "allocation.cpus");
+
+	each_item (finding, was_bound ? fingerprint_get(seen, "findings") : NULL)
+		if (!strcmp(fingerprint_text(finding, "id"), "oversubscription"))
+			return fingerprint_number(finding, "cost_s") >= COSTLY_SHARE * past->wall_s;
+	return false;
+}
+
 static void adopt(struct history *history, struct run_folder *run, json_t *so_far)
 {
 	AUTO_JSON json_t *fingerprint = so_far ? json_incref(so_far)
@@ -35,6 +50,12 @@ static void adopt(struct history *history, struct run_folder *run, json_t *so_fa
 
 	if (!fingerprint || fingerprint_has_gap(fingerprint, OUTSIDE_GAPS))
 		return;
+	if (document_flag(run->record, "has_open_threads")) {
+		json_t *had = fingerprint_get(fingerprint, "allocation.cpus");
+
+		json_object_set(run->record, "threads", had);
+		json_object_set(run->record, "cpus", had);
+	}
 	/* By these, a prediction knows the runs for one job's. */
 	fingerprint_set(fingerprint, "job.name", json_string("deployed"));
 	if (fingerprint_number(fingerprint, "memory.oom_kills") > 0)
@@ -51,9 +72,10 @@ static void adopt(struct history *history, struct run_folder *run, json_t *so_fa
 		{*run, json_incref(fingerprint), fingerprint_text(run->record, "partition") ?: "",
 		 basename(run->path), fmax(fingerprint_number(run->record, "ranks"), 1),
 		 fmax(fingerprint_number(run->record, "threads"), 1),
-		 fingerprint_number(fingerprint, "wall_s"), is_whole, NAN});
+		 fingerprint_number(fingerprint, "wall_s"), is_whole, NAN, false});
 
 	added->usable_threads = usable_threads(added);
+	added->was_hampered = was_hampered(added);
 	*run = (struct run_folder){0};
 }
 
@@ -65,14 +87,14 @@ void history_add(struct history *history, const char *path, json_t *so_far)
 		adopt(history, &run, so_far);
 }
 
-void history_load(struct history *history, const struct document *job)
+void history_load(struct history *history, const struct document *job, const struct site *site)
 {
 	AUTO_FREE char *stem = run_stem(job), *key = job_file_work_key(job->root);
 	run_numbers numbers = run_list_numbers(stem);
 	run_spans spans = work_list_spans(stem);
 	size_t compared = 0;
 
-	work_open(&history->work, job, NULL, false);
+	work_open(&history->work, job, site, false);
 	for (size_t i = 0; i < numbers.count && i < MOST_OPENED && compared < MOST_COMPARED &&
 			   history->runs.count < MOST_RUNS;
 	     i++) {
@@ -106,7 +128,18 @@ bool history_holds_for(const struct earlier_run *past, const json_t *record)
 		if (!json_equal(json_object_get(past->run.record, keys[i]),
 				json_object_get(record, keys[i])))
 			return false;
+	if (past->was_hampered && !json_equal(json_object_get(past->run.record, "binding"),
+					      json_object_get(record, "binding")))
+		return false;
+	if (history_outnumbers_threads(past) &&
+	    !json_equal(json_object_get(past->run.record, "cpus"), json_object_get(record, "cpus")))
+		return false;
 	return threads <= past->threads && threads >= fmin(past->usable_threads, past->threads);
+}
+
+bool history_outnumbers_threads(const struct earlier_run *past)
+{
+	return past->usable_threads > (1 + CPU_SLACK) * past->threads;
 }
 
 bool history_are_alike(const struct earlier_run *a, const struct earlier_run *b)
@@ -121,7 +154,7 @@ static int merit(const struct earlier_run *past, const json_t *job)
 
 	if (!past->is_whole)
 		return is_good_pilot || past->run.has_moved || !past->run.has_ended;
-	return 2 +
+	return 2 + !past->was_hampered +
 	       !strcmp(fingerprint_text(job, "resources.partition") ?: past->partition,
 		       past->partition) +
 	       2 * (either(fingerprint_number(job, "resources.ranks"), past->ranks) ==

@@ -5,6 +5,8 @@
 
 /* Of a core: what a launcher and libraries use beside the job's own threads. */
 #define CPU_SLACK 0.2
+/* Of a run's time, for a finding that the next plan must heed. */
+#define COSTLY_SHARE 0.25
 
 struct earlier_run {
 	struct run_folder run;
@@ -13,6 +15,7 @@ struct earlier_run {
 	double ranks, threads, wall_s;
 	bool is_whole;	       /* it did all the work, and succeeded */
 	double usable_threads; /* of a rank */
+	bool was_hampered;     /* its threads were bound, and queued for their CPUs */
 };
 
 struct history {
@@ -22,14 +25,17 @@ struct history {
 	char *other_run, *change;
 };
 
-void history_load(struct history *history, const struct document *job);
+void history_load(struct history *history, const struct document *job, const struct site *site);
 /* `so_far` is the fingerprint of a run that has not ended, or NULL. One with none is passed over.
  */
 void history_add(struct history *history, const char *path, json_t *so_far);
 /* The run to plan from: a usual one of those most like what the job states, or a pilot. Or NULL. */
 const struct earlier_run *history_base(const struct history *history, const json_t *job);
 /* Whether the run's time holds for a plan's record: they have the same layout, image and storage,
- * but for threads that the run could not use. The partition may differ. */
+ * but for threads that the run could not use, and a binding that did no harm. The partition may
+ * differ. */
 bool history_holds_for(const struct earlier_run *past, const json_t *record);
+/* Whether it had more threads ready to run than it was told to start. */
+bool history_outnumbers_threads(const struct earlier_run *past);
 bool history_are_alike(const struct earlier_run *a, const struct earlier_run *b);
 void history_close(struct history *history);

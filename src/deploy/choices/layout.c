@@ -1,4 +1,4 @@
-/* Ranks, threads and binding, and the nodes that they take. */
+/* Ranks and threads, and the nodes that they take. */
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/param.h>
@@ -22,6 +22,8 @@
 
 struct shape {
 	double ranks, threads;
+	double cpus; /* that a rank keeps busy, where its threads do not tell */
+	bool is_open;
 };
 
 static bool used_openmp(const struct earlier_run *past)
@@ -35,7 +37,8 @@ static bool used_openmp(const struct earlier_run *past)
 
 static bool is_comparable(const struct earlier_run *past, const struct earlier_run *base)
 {
-	return past->is_whole && base->is_whole && !strcmp(past->partition, base->partition) &&
+	return past->is_whole && base->is_whole && !past->was_hampered &&
+	       !strcmp(past->partition, base->partition) &&
 	       json_equal(json_object_get(past->run.record, "image"),
 			  json_object_get(base->run.record, "image"));
 }
@@ -94,7 +97,7 @@ static bool follow_best_division(struct plan *plan, struct shape *shape)
 	}
 	if (!is_varied)
 		return false;
-	*shape = (struct shape){best->ranks, best->threads};
+	*shape = (struct shape){best->ranks, .threads = best->threads};
 	plan_explain(plan, "Ranks",
 		     "%.0f with %.0f thread%s each, the quickest way that was tried (%s)",
 		     best->ranks, best->threads, PLURAL(best->threads), best->name);
@@ -106,7 +109,7 @@ static bool trade_ranks_and_threads(struct plan *plan, struct shape *shape)
 	if (follow_best_division(plan, shape))
 		return true;
 	if (SEEN("budget.synchronization") > MUCH_WAITING && !fmod(shape->threads, 2)) {
-		*shape = (struct shape){shape->ranks * 2, shape->threads / 2};
+		*shape = (struct shape){shape->ranks * 2, .threads = shape->threads / 2};
 		plan_explain(plan, "Ranks",
 			     "%.0f with half the threads, since threads spent %s of %s waiting for "
 			     "each other",
@@ -117,7 +120,7 @@ static bool trade_ranks_and_threads(struct plan *plan, struct shape *shape)
 	if (!(SEEN("mpi.time_share") > MUCH_WAITING) || !used_openmp(plan->base) ||
 	    fmod(shape->ranks, 2) || shape->threads * 2 > plan->target->cores)
 		return false;
-	*shape = (struct shape){shape->ranks / 2, shape->threads * 2};
+	*shape = (struct shape){shape->ranks / 2, .threads = shape->threads * 2};
 	plan_explain(plan, "Ranks",
 		     "%.0f with twice the threads, since %s uses OpenMP and spent %s in MPI",
 		     shape->ranks, plan->base->name, SHARE_TEXT(SEEN("mpi.time_share")));
@@ -128,7 +131,13 @@ static void learn_ranks(struct plan *plan, struct shape *shape)
 {
 	double efficiency = SEEN("mpi.parallel_efficiency");
 
-	*shape = (struct shape){plan->base->ranks, either(STATED("threads"), plan->base->threads)};
+	*shape = (struct shape){plan->base->ranks,
+				.threads = either(STATED("threads"), plan->base->threads)};
+	/* Its ranks waited for those that had no CPU, which says nothing of their number. */
+	if (plan->base->was_hampered) {
+		plan_explain(plan, "Ranks", "%.0f, as in %s", shape->ranks, plan->base->name);
+		return;
+	}
 	if ((isnan(STATED("threads")) && trade_ranks_and_threads(plan, shape)) ||
 	    follow_scaling(plan, shape))
 		return;
@@ -143,33 +152,64 @@ static void learn_ranks(struct plan *plan, struct shape *shape)
 	}
 }
 
-static double learn_threads(struct plan *plan)
+/* Processes that each start as many threads as they are told would multiply from run to run. */
+static void divide_among_workers(struct plan *plan, struct shape *shape, double most)
 {
-	double threads = fmin(plan->base->usable_threads, plan->target->cores);
+	const struct earlier_run *base = plan->base;
 
-	/* Ranks that were given more threads would crowd the nodes that they had. */
-	threads = job_file_has_mpi(plan->job->root) ? fmin(threads, plan->base->threads) : threads;
-	plan_explain(plan, "Threads", "%.0f, as many as %s could use", threads, plan->base->name);
-	return threads;
+	shape->cpus = fmin(base->usable_threads, most);
+	shape->threads = fmax(floor(shape->cpus * base->threads / base->usable_threads), 1);
+	plan_explain(plan, "Threads",
+		     "%.0f, since %s had %.0f ready to run when it was told to start %.0f",
+		     shape->threads, base->name, base->usable_threads, base->threads);
 }
 
-static double first_threads(struct plan *plan)
+static void learn_threads(struct plan *plan, struct shape *shape)
+{
+	const struct earlier_run *base = plan->base;
+	double most = fmin(plan->target->cores, STATED("cpus_per_rank"));
+	bool has_mpi = job_file_has_mpi(plan->job->root);
+
+	if (history_outnumbers_threads(base)) {
+		divide_among_workers(plan, shape, most);
+		return;
+	}
+	/* Ranks that were given more threads would crowd the nodes that they had. */
+	shape->threads = fmin(fmin(base->usable_threads, most), has_mpi ? base->threads : NAN);
+	/* A pilot may have ended before the job's first parallel phase. */
+	shape->is_open = !has_mpi && shape->threads == 1 && !base->is_whole && !plan->stage.role &&
+			 plan->purpose == PURPOSE_JOB && isnan(STATED("cpus_per_rank"));
+	plan_explain(
+		plan, "Threads", "%.0f, as many as %s could use%s", shape->threads, base->name,
+		shape->is_open
+			? "; that was not the whole job, so OpenMP gets every CPU it may run on"
+			: "");
+}
+
+static void first_threads(struct plan *plan, struct shape *shape)
 {
 	bool has_node = !plan->scheduler->write_directives || plan->purpose == PURPOSE_PILOT ||
-			plan->stage.role == STAGE_FIRST;
-	double asked = STATED("ranks_per_node") * either(STATED("cpus_per_rank"), 1);
+			plan->stage.role == STAGE_FIRST,
+	     has_mpi = job_file_has_mpi(plan->job->root);
+	double asked =
+		has_mpi ? STATED("cpus_per_rank")
+			: either(STATED("ranks_per_node") * either(STATED("cpus_per_rank"), 1),
+				 STATED("cpus_per_rank"));
 
-	if (job_file_has_mpi(plan->job->root))
-		return 1;
-	if (asked > 0) {
+	shape->threads = either(asked, has_node && !has_mpi ? either(plan->target->cores, 1) : 1);
+	shape->is_open = isnan(asked) && !has_mpi && !has_node && plan->purpose == PURPOSE_JOB &&
+			 plan->scheduler == &slurm_scheduler;
+	if (asked > 0)
 		plan_explain(plan, "Threads", "%.0f, one for each CPU that the job asks for",
 			     asked);
-		return asked;
-	}
-	plan_explain(plan, "Threads", "%s",
-		     has_node ? "one for each core, until a run shows what the job can use"
-			      : "1, since nothing tells what the job can use; --pilot finds out");
-	return has_node ? either(plan->target->cores, 1) : 1;
+	else if (!has_mpi)
+		plan_explain(
+			plan, "Threads", "%s",
+			has_node ? "one for each core, until a run shows what the job can use"
+			: shape->is_open
+				? "as under plain srun, on 1 core, since nothing tells what the "
+				  "job can use; --pilot finds out"
+				: "1, since nothing tells what the job can use; --pilot finds out");
 }
 
 /* NAN unless every step with MPI states its own. */
@@ -191,7 +231,7 @@ static struct shape choose_shape(struct plan *plan)
 	struct shape shape = {has_mpi ? either(STATED("ranks"), STATED("ranks_per_node") *
 									either(STATED("nodes"), 1))
 				      : 1,
-			      STATED("threads")};
+			      .threads = STATED("threads")};
 
 	shape.ranks = either(ranks_of_steps(plan), shape.ranks);
 	if (has_mpi && shape.ranks > 0)
@@ -201,8 +241,8 @@ static struct shape choose_shape(struct plan *plan)
 	if (isnan(shape.ranks) && isnan(STATED("nodes")) && plan->base)
 		learn_ranks(plan, &shape);
 	if (isnan(shape.threads))
-		shape.threads = plan->base && (has_mpi || !has_slots) ? learn_threads(plan)
-								      : first_threads(plan);
+		(plan->base && (has_mpi || !has_slots) ? learn_threads : first_threads)(plan,
+											&shape);
 	if (isnan(shape.ranks)) {
 		shape.ranks = either(STATED("nodes"), 1) *
 			      fmax(floor(plan->target->cores / shape.threads), 1);
@@ -230,12 +270,17 @@ int plan_step_threads(const struct plan *plan, const json_t *step)
 	return either(fingerprint_number(step, "threads"), plan->layout.threads);
 }
 
+bool plan_leaves_threads_open(const struct plan *plan, const json_t *step)
+{
+	return plan->layout.has_open_threads && !fingerprint_get(step, "threads");
+}
+
 static int share_out(int whole, int parts)
 {
 	return (whole + parts - 1) / parts;
 }
 
-static void allocate(struct plan *plan)
+static void allocate(struct plan *plan, double busy_cpus)
 {
 	struct layout *layout = &plan->layout;
 	int ranks = 1, rank_threads = 1, threads = 1;
@@ -257,8 +302,12 @@ static void allocate(struct plan *plan)
 				? either(STATED("nodes"), share_out(ranks, fmax(each, 1)))
 				: 1;
 	layout->slots = either(STATED("ranks_per_node"), share_out(ranks, layout->nodes));
-	layout->slot_cpus = either(STATED("cpus_per_rank"),
-				   MAX(rank_threads, share_out(threads, layout->slots)));
+	/* More CPUs for a rank's own threads come only from what its nodes have to spare. */
+	busy_cpus = fmin(busy_cpus,
+			 either(floor(plan->target->cores / layout->slots), ranks > 1 ? 1 : NAN));
+	layout->slot_cpus =
+		either(STATED("cpus_per_rank"),
+		       fmax(MAX(rank_threads, share_out(threads, layout->slots)), busy_cpus));
 }
 
 /* Returns whether every thread has a CPU. */
@@ -294,43 +343,12 @@ static bool check_room(struct plan *plan)
 	return !(node_cpus > target->cores);
 }
 
-static void bind_as(struct plan *plan, const char *binding, const char *reason)
-{
-	plan->layout.binding = binding;
-	plan->layout.pins_threads = plan->layout.slots == 1 && strcmp(binding, "none") != 0 &&
-				    fingerprint_get(plan->job->root, "resources.binding");
-	plan_explain(plan, "Binding", "%s, %s", binding, reason);
-}
-
-static void choose_binding(struct plan *plan, bool has_room)
-{
-	const char *stated = fingerprint_text(plan->job->root, "resources.binding");
-	const struct earlier_run *base = plan->base;
-	const struct layout *layout = &plan->layout;
-
-	if (stated)
-		bind_as(plan, stated, "as stated");
-	else if (!has_room)
-		bind_as(plan, "none", "since there are more threads than cores");
-	else if (base && SEEN("cpu.cores_wanted") > (1 + CPU_SLACK) * base->ranks * base->threads)
-		bind_as(plan, "none", "since the job starts more threads than it is told to");
-	else if (!plan->scheduler->write_directives &&
-		 (double)layout->slots * layout->slot_cpus < plan->target->cores)
-		bind_as(plan, "none", "since other jobs on this machine would take the same cores");
-	else if (base && !strcmp(fingerprint_text(base->fingerprint, "bound") ?: "", "memory"))
-		bind_as(plan, "spread",
-			"since the job waits for memory, and each socket has its own");
-	else if (job_file_has_mpi(plan->job->root))
-		bind_as(plan, "cores", "so that each rank keeps its caches");
-	else
-		plan->layout.binding = "none";
-}
-
 void choose_layout(struct plan *plan)
 {
 	struct shape shape = choose_shape(plan);
 
-	plan->layout = (struct layout){.ranks = shape.ranks, .threads = shape.threads};
-	allocate(plan);
+	plan->layout = (struct layout){
+		.ranks = shape.ranks, .threads = shape.threads, .has_open_threads = shape.is_open};
+	allocate(plan, shape.cpus);
 	choose_binding(plan, check_room(plan));
 }

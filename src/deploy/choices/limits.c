@@ -9,6 +9,7 @@
 #define MINUTE_S 60
 /* A pilot has seen only the beginning. */
 #define PILOT_MEMORY_FACTOR 2
+#define FACTOR_AFTER_EXHAUSTION 2
 #define STAGING_FACTOR 2
 /* For a trial's start, its copying and its end. */
 #define TRIAL_EXTRA_S 300
@@ -35,15 +36,21 @@ void take_stated_limits(struct plan *plan)
 			  SECONDS_TEXT(plan->time_s), target->name, SECONDS_TEXT(longest_s));
 }
 
+static struct demand demand_of_run(const struct earlier_run *past)
+{
+	const json_t *record = past->run.record;
+
+	return demand_of(past->fingerprint,
+			 (double[RESOURCE_COUNT]){NAN, fingerprint_number(record, "memory_bytes"),
+						  fingerprint_number(record, "time_limit_s")});
+}
+
 static json_t *advice_from_repeats(const struct plan *plan)
 {
 	ARRAY(struct demand) demands = {0};
 
 	array_each (past, &plan->history->runs) {
-		const json_t *record = past->run.record;
-		double requested[RESOURCE_COUNT] = {NAN, fingerprint_number(record, "memory_bytes"),
-						    fingerprint_number(record, "time_limit_s")};
-		bool is_cut = fingerprint_get(record, "cutoff_s") && !past->is_whole;
+		bool is_cut = fingerprint_get(past->run.record, "cutoff_s") && !past->is_whole;
 
 		if (past != plan->base && (is_cut ||
 					   (plan->base->is_whole &&
@@ -51,11 +58,10 @@ static json_t *advice_from_repeats(const struct plan *plan)
 					   !history_are_alike(past, plan->base)))
 			continue;
 
-		struct demand *demand =
-			array_push(&demands, demand_of(past->fingerprint, requested));
+		struct demand *demand = array_push(&demands, demand_of_run(past));
 
-		/* A first stage was left on purpose, so what it had is no sign of what it needs. */
-		if (past->run.has_moved || !past->run.has_ended)
+		/* It was left on purpose, so what it had is no sign of what it needs. */
+		if (past->run.has_moved || !past->run.has_ended || is_cut)
 			demand->of[RESOURCE_MEMORY].requested = NAN;
 	}
 
@@ -82,6 +88,26 @@ static void learn_memory(struct plan *plan, const json_t *advice)
 			 fingerprint_number(base->fingerprint, "io.write_bytes");
 	if (!(bytes > 0) || isnan(nodes))
 		return;
+	/* A later phase may take any amount, so only a job that can be run again is given less. */
+	if (!base->is_whole && !plan->stage.may_retry) {
+		double had_bytes = demand_of_run(base).of[RESOURCE_MEMORY].requested;
+
+		if (!(had_bytes > 0)) {
+			plan_explain(plan, "Memory",
+				     "the scheduler's default, since %s did not run to the end",
+				     base->name);
+			return;
+		}
+		if (had_bytes >= bytes) {
+			plan->memory_bytes =
+				MIB * floor(fmin(had_bytes, plan->target->memory_bytes) / MIB);
+			plan_explain(
+				plan, "Memory",
+				"%s on each node, as %s had, since that did not run to the end",
+				BYTES_TEXT(plan->memory_bytes), base->name);
+			return;
+		}
+	}
 	plan->memory_bytes = MIB * floor(fmin(bytes, plan->target->memory_bytes) / MIB);
 	plan_explain(plan, "Memory", "%s on each node, from a peak of %s with a margin",
 		     BYTES_TEXT(plan->memory_bytes),
@@ -92,8 +118,9 @@ static void learn_time(struct plan *plan, const json_t *advice)
 {
 	const struct earlier_run *base = plan->base;
 	const struct layout *layout = &plan->layout;
-	double shrinking =
-		fmax(base->ranks * base->threads / ((double)layout->ranks * layout->threads), 1);
+	double shrinking = fmax(base->ranks * fmin(base->threads, base->usable_threads) /
+					((double)layout->ranks * layout->threads),
+				1);
 	double move = fingerprint_number(plan->prediction, "high_s") / base->wall_s;
 	bool has_moved = strcmp(base->partition, plan->target->name) != 0;
 	double time_s = fingerprint_number(advice, "advice.time_limit_s") * shrinking *
@@ -108,6 +135,73 @@ static void learn_time(struct plan *plan, const json_t *advice)
 		     SECONDS_TEXT(fingerprint_number(advice, "seen.wall_s")));
 }
 
+static void learn_limits(struct plan *plan)
+{
+	const struct earlier_run *base = plan->base;
+
+	if (!isnan(plan->memory_bytes) && !isnan(plan->time_s))
+		return;
+	/* A first stage is there to size the second, whose image is the same for its partition. */
+	if (document_flag(base->run.record, "is_reduced") ||
+	    (base->run.has_ended && !plan_has_image_of(plan, base))) {
+		plan_explain(plan, "Limits", "none from %s, which %s", base->name,
+			     document_flag(base->run.record, "is_reduced") ? "did a smaller problem"
+									   : "had another image");
+		return;
+	}
+
+	AUTO_JSON json_t *advice = advice_from_repeats(plan);
+
+	if (isnan(plan->memory_bytes))
+		learn_memory(plan, advice);
+	if (isnan(plan->time_s) && base->is_whole)
+		learn_time(plan, advice);
+}
+
+/* What it had, if it ran out of that. Of a limit that the user stated, the default may be more. */
+static double outgrown(const struct earlier_run *past, enum resource resource, const char *key,
+		       const char *topic, double planned)
+{
+	struct need need = demand_of_run(past).of[resource];
+	bool was_stated = fingerprint_get(past->run.record, key) &&
+			  !json_object_get(fingerprint_get(past->run.record, "reasons"), topic);
+
+	return need.certainty == NEED_EXHAUSTED && !(planned > need.requested) &&
+			       !(was_stated && isnan(planned))
+		       ? need.requested
+		       : NAN;
+}
+
+/* Whatever their layout, a limit that ended a run since the last good one is not asked for again.
+ */
+static void raise_outgrown(struct plan *plan, bool may_set_memory, bool may_set_time)
+{
+	array_each (past, &plan->history->runs) {
+		if (past->is_whole)
+			break;
+		if (fingerprint_get(past->run.record, "cutoff_s") || past->run.has_moved)
+			continue;
+
+		double bytes = outgrown(past, RESOURCE_MEMORY, "memory_bytes", "Memory",
+					plan->memory_bytes),
+		       time_s = outgrown(past, RESOURCE_TIME, "time_limit_s", "Time", plan->time_s);
+
+		if (may_set_memory && bytes > 0) {
+			plan->memory_bytes = MIB * floor(fmin(FACTOR_AFTER_EXHAUSTION * bytes,
+							      plan->target->memory_bytes) /
+							 MIB);
+			plan_explain(plan, "Memory", "%s on each node, since %s ran out of %s",
+				     BYTES_TEXT(plan->memory_bytes), past->name, BYTES_TEXT(bytes));
+		}
+		if (may_set_time && time_s > 0) {
+			plan->time_s = fmin(FACTOR_AFTER_EXHAUSTION * time_s,
+					    document_seconds(plan->partition, "time_limit"));
+			plan_explain(plan, "Time", "%s, since %s ran out of %s",
+				     SECONDS_TEXT(plan->time_s), past->name, SECONDS_TEXT(time_s));
+		}
+	}
+}
+
 void choose_limits(struct plan *plan)
 {
 	double steps = json_array_size(fingerprint_get(plan->job->root, "steps"));
@@ -120,13 +214,10 @@ void choose_limits(struct plan *plan)
 	if (plan->cutoff_s > 0)
 		plan->time_s = fmin(fmin(plan->time_s, plan->cutoff_s * steps + TRIAL_EXTRA_S),
 				    document_seconds(plan->partition, "time_limit"));
-	if (!plan->base || document_flag(plan->base->run.record, "is_reduced"))
-		return;
 
-	AUTO_JSON json_t *advice = advice_from_repeats(plan);
+	bool may_set_memory = isnan(plan->memory_bytes), may_set_time = isnan(plan->time_s);
 
-	if (isnan(plan->memory_bytes))
-		learn_memory(plan, advice);
-	if (isnan(plan->time_s) && plan->base->is_whole)
-		learn_time(plan, advice);
+	if (plan->base)
+		learn_limits(plan);
+	raise_outgrown(plan, may_set_memory, may_set_time);
 }

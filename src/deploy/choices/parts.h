@@ -12,6 +12,8 @@ void plan_note(json_t *list, const char *format, ...) PLAN_FORMAT(2);
 void choose_image(struct plan *plan);
 /* layout.c */
 void choose_layout(struct plan *plan);
+/* binding.c. There is room if every thread has a core. */
+void choose_binding(struct plan *plan, bool has_room);
 /* storage.c */
 void choose_storage(struct plan *plan);
 /* placement.c: which of the drafts, each for its partition, to take. It gives them predictions. */

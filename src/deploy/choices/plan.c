@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "deploy/choices/parts.h"
 #include "deploy/files/job_file.h"
 #include "deploy/runtimes/runtime.h"
@@ -110,6 +111,25 @@ static bool refuse_partition(const struct plan *plan, struct error *error)
 			    nearest);
 }
 
+/* What a plan cannot put right is left to the user, who may never open the run's report. */
+static void explain_history(struct plan *plan)
+{
+	const struct earlier_run *last =
+		plan->history->runs.count ? plan->history->runs.items : NULL;
+
+	if (!plan->base && plan->history->change)
+		plan_explain(plan, "History", "nothing is taken from %s, since %s",
+			     plan->history->other_run, plan->history->change);
+	each_item (finding, last ? fingerprint_get(last->fingerprint, "findings") : NULL) {
+		if (!(fingerprint_number(finding, "cost_s") >= COSTLY_SHARE * last->wall_s))
+			continue;
+		plan_explain(plan, "Finding", "%s cost %s %s. %s", fingerprint_text(finding, "id"),
+			     last->name, SECONDS_TEXT(fingerprint_number(finding, "cost_s")),
+			     fingerprint_text(finding, "advice") ?: "");
+		break;
+	}
+}
+
 bool plan_make(struct plan *plan, struct error *error)
 {
 	ARRAY(struct plan) drafts = {0};
@@ -130,9 +150,7 @@ bool plan_make(struct plan *plan, struct error *error)
 	if (chosen) {
 		*plan = *chosen;
 		choose_limits(plan);
-		if (!plan->base && plan->history->change)
-			plan_explain(plan, "History", "nothing is taken from %s, since %s",
-				     plan->history->other_run, plan->history->change);
+		explain_history(plan);
 	}
 	array_free(&drafts);
 	return chosen;
@@ -160,7 +178,7 @@ json_t *plan_record(const struct plan *plan)
 	each_item (step, fingerprint_get(job, "steps"))
 		json_array_append(steps, fingerprint_get(step, "name") ?: json_array_get(fingerprint_get(step, "run"), 0) ?: json_null());
 	return json_pack("{s:i, s:O, s:s, s:s, s:o, s:s, s:s, s:o, s:i, s:i, s:o, s:s, s:o, s:o, "
-			 "s:o, s:o, s:o, s:o, s:O?, s:O, s:o*}",
+			 "s:o, s:o, s:o, s:o, s:O?, s:O, s:o*, s:o*}",
 			 "schema", RUN_SCHEMA, "name", fingerprint_get(job, "name"), "work", work,
 			 "purpose", purposes[plan->purpose], "steps", steps, "scheduler",
 			 plan->scheduler->name, "partition", plan->target->name, "nodes",
@@ -174,7 +192,14 @@ json_t *plan_record(const struct plan *plan)
 			 json_count(plan->memory_bytes), "time_limit_s", json_figure(plan->time_s),
 			 "cutoff_s", json_figure(plan->cutoff_s), "prediction", plan->prediction,
 			 "reasons", plan->reasons, "content",
-			 plan->history->work.job ? plan_content(plan, &plan->history->work) : NULL);
+			 plan->history->work.job ? plan_content(plan, &plan->history->work) : NULL,
+			 "has_open_threads", layout->has_open_threads ? json_true() : NULL);
+}
+
+bool plan_has_image_of(const struct plan *plan, const struct earlier_run *past)
+{
+	return !strcmp(plan->image ?: fingerprint_text(plan->job->root, "dockerfile") ?: "",
+		       fingerprint_text(past->run.record, "image") ?: "");
 }
 
 void plan_print_warnings(const struct plan *plan)

@@ -16,8 +16,9 @@ struct layout {
 	bool is_loose; /* nothing tells how much a node holds, so the scheduler lays the ranks out
 			*/
 	const char *binding;
-	bool pins_threads; /* by OMP_PLACES, which is safe only where no two ranks share their CPUs
-			    */
+	bool pins_threads;     /* by OMP_PLACES */
+	bool frees_threads;    /* from any OMP_PLACES of the user's shell */
+	bool has_open_threads; /* see plan_leaves_threads_open */
 };
 
 /* Its part in a two-stage run. */
@@ -28,6 +29,7 @@ struct stage {
 		STAGE_SECOND,
 		STAGE_COPY, /* a second that goes on from the first one's checkpoint */
 	} role;
+	bool may_retry;	     /* if it outgrows its memory */
 	bool can_checkpoint; /* of a first */
 	double patience_s;   /* for which that stays frozen */
 	const char *first_run, *profiling_partition;
@@ -68,12 +70,16 @@ void plan_explain(struct plan *plan, const char *topic, const char *format, ...)
 json_t *plan_record(const struct plan *plan);
 /* What tells later runs whether they do the same work. */
 json_t *plan_content(const struct plan *plan, const struct work *work);
+/* Whether the run had the image that the plan has. */
+bool plan_has_image_of(const struct plan *plan, const struct earlier_run *past);
 void plan_print_warnings(const struct plan *plan);
 void plan_free(struct plan *plan);
 
 /* The ranks of a step, and the threads of each. */
 int plan_step_ranks(const struct plan *plan, const json_t *step);
 int plan_step_threads(const struct plan *plan, const json_t *step);
+/* Whether it gets a thread for each CPU that it may run on, as it would without whorl. */
+bool plan_leaves_threads_open(const struct plan *plan, const json_t *step);
 /* The library of the job's MPI, or "" if nothing tells. */
 const char *plan_mpi_library(const struct plan *plan);
 /* NULL where nothing tells. */

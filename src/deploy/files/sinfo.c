@@ -13,14 +13,15 @@ enum field {
 	FIELD_NAME,
 	FIELD_NODES,
 	FIELD_CPUS,
-	FIELD_THREADS,
+	FIELD_SOCKETS,
+	FIELD_SOCKET_CORES,
 	FIELD_MEBIBYTES,
 	FIELD_RESOURCES,
 	FIELD_TIME,
 	FIELD_COUNT,
 };
 
-#define SINFO_FORMAT "--format=%P|%D|%c|%Z|%m|%G|%l"
+#define SINFO_FORMAT "--format=%P|%D|%c|%X|%Y|%m|%G|%l"
 #define HEADER                                                                                     \
 	"# From Slurm's sinfo. Check the runtime, and add mpi, storage, snippets and images.\n"
 
@@ -59,8 +60,10 @@ static void take_line(json_t *partitions, char *line)
 				      partition);
 	}
 
-	double cores = floor(quantity_count(fields[FIELD_CPUS]) /
-			     fmax(quantity_count(fields[FIELD_THREADS]), 1));
+	/* A node's CPUs are its hardware threads, or its cores where the site declares it so. */
+	double cores = fmin(quantity_count(fields[FIELD_CPUS]),
+			    quantity_count(fields[FIELD_SOCKETS]) *
+				    quantity_count(fields[FIELD_SOCKET_CORES]));
 	double mebibytes = fmin(document_bytes(partition, "memory") / (1 << 20),
 				quantity_number(fields[FIELD_MEBIBYTES]));
 

@@ -10,7 +10,8 @@
 
 struct launch {
 	int ranks, threads, nodes, each;
-	bool is_crowded;
+	int cpus; /* of a rank: its share of all that the job has on a node */
+	bool is_crowded, is_open;
 	const char *binding;
 	char *library; /* in small letters, without signs */
 };
@@ -49,9 +50,11 @@ static void write_srun(const struct plan *plan, const struct launch *launch, boo
 	fprintf(script, "srun --ntasks=%d", launch->ranks);
 	if (!layout->is_loose || launch->ranks == 1)
 		fprintf(script, " --nodes=%d --ntasks-per-node=%d", launch->nodes, launch->each);
-	fprintf(script, " --cpus-per-task=%d --cpu-bind=%s",
-		launch->is_crowded ? 1 : launch->threads,
-		strcmp(launch->binding, "none") ? "cores" : "none");
+	/* Without it the step has all that Slurm gave the job, which may be more than it asked for.
+	 */
+	if (!launch->is_open)
+		fprintf(script, " --cpus-per-task=%d", launch->is_crowded ? 1 : launch->cpus);
+	fprintf(script, " --cpu-bind=%s", strcmp(launch->binding, "none") ? "cores" : "none");
 	if (!strcmp(launch->binding, "spread"))
 		fputs(" --distribution=block:cyclic", script);
 	fputs(launch->is_crowded ? " --overcommit" : "", script);
@@ -72,7 +75,7 @@ static void write_open_mpi(const struct plan *plan, const struct launch *launch,
 	else
 		fprintf(script, " --map-by ppr:%d:node", launch->each);
 	if (is_bound)
-		fprintf(script, ":PE=%d --bind-to core", launch->threads);
+		fprintf(script, ":PE=%d --bind-to core", launch->cpus);
 	else
 		fputs(" --bind-to none --oversubscribe", script);
 }
@@ -81,10 +84,46 @@ static void write_hydra(const struct plan *plan, const struct launch *launch, FI
 {
 	if (!plan->layout.is_loose)
 		fprintf(script, " -ppn %d", launch->each);
-	if (!strcmp(launch->binding, "none") || !strcmp(launch->library, "intelmpi"))
+	if (!strcmp(launch->binding, "none") || launch->is_crowded ||
+	    !strcmp(launch->library, "intelmpi"))
 		return;
-	fprintf(script, " -bind-to core:%d%s", launch->threads,
+	fprintf(script, " -bind-to core:%d%s", launch->cpus,
 		strcmp(launch->binding, "spread") ? "" : " -map-by socket");
+}
+
+/*
+ * Left alone, these libraries bind from the node's first core, and some give a rank one core
+ * however many threads it has. Each ignores the others' variables. Returns whether there are any.
+ */
+static bool write_unbinding(const struct plan *plan, const struct launch *launch, bool has_mpi,
+			    bool has_srun, FILE *script)
+{
+	bool is_bound = strcmp(launch->binding, "none") != 0,
+	     is_unknown = has_mpi && !has_srun && strcmp(launch->library, "openmpi") != 0 &&
+			  !text_is_in(launch->library, HYDRA_LIBRARIES);
+	const struct {
+		bool applies;
+		const char *setting;
+	} rows[] = {
+		{plan->layout.frees_threads, "OMP_PROC_BIND=false"},
+		{is_unknown, "OMPI_MCA_hwloc_base_binding_policy=none"},
+		{is_unknown, "PRTE_MCA_hwloc_default_binding_policy=none"},
+		{is_unknown || (has_mpi && !strcmp(launch->library, "mvapich")),
+		 "MV2_ENABLE_AFFINITY=0"},
+		{!is_bound && (is_unknown ||
+			       (has_mpi && !has_srun && !strcmp(launch->library, "intelmpi"))),
+		 "I_MPI_PIN=off"},
+	};
+	bool has_any = false;
+
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		if (rows[i].applies)
+			fprintf(script, "%s%s", has_any ? " " : "env ", rows[i].setting);
+		has_any |= rows[i].applies;
+	}
+	if (has_any && (has_mpi || has_srun))
+		fputc(' ', script);
+	return has_any;
 }
 
 bool scheduler_write_launcher(const struct plan *plan, const json_t *step, FILE *script)
@@ -94,12 +133,18 @@ bool scheduler_write_launcher(const struct plan *plan, const json_t *step, FILE 
 	struct launch launch = {plan_step_ranks(plan, step), plan_step_threads(plan, step),
 				.binding = layout->binding, .library = library};
 	bool has_mpi = document_flag(step, "mpi");
+	double node_cpus = fmin((double)layout->slots * layout->slot_cpus,
+				plan->scheduler->write_directives ? NAN : plan->target->cores);
 
 	launch.nodes = MIN(layout->nodes, launch.ranks);
 	launch.each = (launch.ranks + launch.nodes - 1) / launch.nodes;
-	launch.is_crowded = (double)launch.each * launch.threads >
-			    fmin((double)layout->slots * layout->slot_cpus,
-				 plan->scheduler->write_directives ? NAN : plan->target->cores);
+	launch.is_crowded = (double)launch.each * launch.threads > node_cpus;
+	launch.cpus = fmax(launch.threads, floor(node_cpus / launch.each));
+	launch.is_open = plan_leaves_threads_open(plan, step);
+
+	bool has_settings = write_unbinding(plan, &launch, has_mpi,
+					    scheduler_starts_with_srun(plan, step), script);
+
 	if (scheduler_starts_with_srun(plan, step)) {
 		write_srun(plan, &launch, has_mpi, script);
 	} else if (has_mpi) {
@@ -117,5 +162,5 @@ bool scheduler_write_launcher(const struct plan *plan, const json_t *step, FILE 
 	if (has_mpi && (!strcmp(fingerprint_text(plan->partition, "scheduler"), "slurm") ==
 			(plan->scheduler == &slurm_scheduler)))
 		shell_put_words(script, fingerprint_get(plan->partition, "mpi.options"));
-	return has_mpi || scheduler_starts_with_srun(plan, step);
+	return has_settings || has_mpi || scheduler_starts_with_srun(plan, step);
 }

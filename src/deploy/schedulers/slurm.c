@@ -4,6 +4,7 @@
 #include "base/tool.h"
 #include "deploy/files/job_file.h"
 #include "deploy/schedulers/scheduler.h"
+#include "host/slurm_options.h"
 
 static void write_mail(const struct plan *plan, FILE *script)
 {
@@ -14,6 +15,15 @@ static void write_mail(const struct plan *plan, FILE *script)
 
 	scheduler_put(plan, script, "--mail-type=", *types ? types + 1 : NULL);
 	scheduler_put(plan, script, "--mail-user=", scheduler_own_setting(plan, "mail.to"));
+}
+
+/* A CPU of Slurm's is a hardware thread, unless it is told to count cores, as the layout does. */
+static bool counts_cores(const struct plan *plan)
+{
+	each_item (line, fingerprint_get(plan->partition, "directives"))
+		if (slurm_option_counts_threads(json_string_value(line)))
+			return false;
+	return !((double)plan->layout.slots * plan->layout.slot_cpus > plan->target->cores);
 }
 
 static void write_directives(const struct plan *plan, FILE *script)
@@ -33,6 +43,7 @@ static void write_directives(const struct plan *plan, FILE *script)
 		fprintf(script, "#SBATCH --nodes=%d\n#SBATCH --ntasks-per-node=%d\n", layout->nodes,
 			layout->slots);
 	fprintf(script, "#SBATCH --cpus-per-task=%d\n", layout->slot_cpus);
+	scheduler_put(plan, script, "--threads-per-core=", counts_cores(plan) ? "1" : NULL);
 	if (plan->gpus)
 		fprintf(script, "#SBATCH --gres=gpu:%d\n", plan->gpus);
 	if (plan->memory_bytes > 0)

@@ -107,8 +107,12 @@ static void write_watch(const struct plan *plan, FILE *script)
 
 static void write_command(const struct plan *plan, const json_t *step, FILE *script)
 {
-	fprintf(script, "%senv OMP_NUM_THREADS=%d \"${variables[@]}\"",
-		plan->runtime ? "\"${container[@]}\" " : "", plan_step_threads(plan, step));
+	AUTO_FREE char *threads = plan_leaves_threads_open(plan, step)
+					  ? alloc_string("\"$(nproc)\"")
+					  : alloc_printf("%d", plan_step_threads(plan, step));
+
+	fprintf(script, "%senv OMP_NUM_THREADS=%s \"${variables[@]}\"",
+		plan->runtime ? "\"${container[@]}\" " : "", threads);
 	secrets_write_command(plan, step, script);
 	fputs(hides_failure(plan, step) ? " || exit_as_first_failure\n" : "\n", script);
 }

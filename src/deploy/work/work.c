@@ -36,7 +36,7 @@ static json_t *digest_software(const json_t *job, const struct site *site)
 	const char *image = fingerprint_text(job, "image"),
 		   *wanted = image ?: fingerprint_text(job, "application.name");
 
-	each_item (entry, site && wanted ? fingerprint_get(site->document.root, "images") : NULL)
+	each_item (entry, wanted ? fingerprint_get(site->document.root, "images") : NULL)
 		if (!strcasecmp(fingerprint_text(entry, image ? "name" : "application") ?: "",
 				wanted))
 			json_array_append(facts, entry);
@@ -50,7 +50,7 @@ void work_open(struct work *work, const struct document *job, const struct site 
 	       bool is_trial)
 {
 	*work = (struct work){job, .digests = json_object(), .images = json_object(),
-			      .is_trial = is_trial, .site_path = site ? site->document.path : NULL};
+			      .is_trial = is_trial, .site_path = site->document.path};
 	sources_find(&work->sources, job);
 	json_object_set_new(work->digests, LABEL_SOFTWARE, digest_software(job->root, site));
 	array_each (source, &work->sources.files) {

@@ -16,7 +16,7 @@ struct work {
 	const char *site_path;
 };
 
-/* Reads no more than 16 MiB of any input. The job must outlive it. `site` may be NULL. */
+/* Reads no more than 16 MiB of any input. The job and the site must outlive it. */
 void work_open(struct work *work, const struct document *job, const struct site *site,
 	       bool is_trial);
 /*

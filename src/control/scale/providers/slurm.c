@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "control/scale/providers/provider.h"
+#include "host/slurm_options.h"
 
 static json_t *own_user(void)
 {
@@ -21,7 +22,13 @@ static bool start(const struct provider *provider, const char *label, json_t *wo
 		json_sprintf("--cpus-per-task=%.0f", size->cores),
 		size->memory_bytes > 0 ? json_sprintf("--mem=%.0fM", ceil(size->memory_bytes / MIB))
 				       : NULL);
+	bool counts_cores = true;
 
+	/* A CPU of Slurm's is a hardware thread, unless it is told to count cores. */
+	each_item (option, fingerprint_get(provider->settings->provider, "options"))
+		counts_cores &= !slurm_option_counts_threads(json_string_value(option));
+	if (counts_cores)
+		json_array_append_new(command, json_string("--threads-per-core=1"));
 	json_array_append_new(pool_add_words(command, provider->settings->provider, "options"),
 			      json_sprintf("--job-name=%s", label));
 	return provider_run(provider, command, script, error);

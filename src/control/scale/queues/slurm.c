@@ -6,6 +6,10 @@
 #include "control/scale/queues/queue_kind.h"
 #include "model/hosts.h"
 
+#define JOB_FORMAT                                                                                 \
+	"--Format=JobArrayID:|,StateCompact:|,NumNodes:|,NumCPUs:|,Threads:|,MinMemory:|,tres-"    \
+	"alloc:|,TimeUsed:|,NodeList:|,Reason:|,Name:"
+
 static char *ask(const struct pool_settings *settings, json_t *words, struct error *error)
 {
 	json_array_append_new(words, json_sprintf("--partition=%s",
@@ -18,11 +22,16 @@ static const char *next_field(char **line)
 	return strsep(line, "|") ?: "";
 }
 
-/* A sign after the state tells of a node that does not answer, or is powered down. */
-static void add_node(struct census *census, char *line)
+/*
+ * Returns how many of Slurm's CPUs each of its cores has. A sign after the state tells of a node
+ * that does not answer, or is powered down.
+ */
+static double add_node(struct census *census, char *line)
 {
 	const char *name = next_field(&line), *state = next_field(&line);
-	double cores = quantity_number(next_field(&line)),
+	double cpus = quantity_number(next_field(&line)),
+	       sockets = quantity_number(next_field(&line));
+	double cores = fmin(cpus, sockets * quantity_number(next_field(&line))),
 	       memory = quantity_number(next_field(&line)) * MIB;
 	bool is_leaving = !strcmp(state, "draining");
 
@@ -33,6 +42,7 @@ static void add_node(struct census *census, char *line)
 
 		census->forecast.workers.items[number].is_leaving = is_leaving;
 	}
+	return cpus / cores;
 }
 
 /* No new node helps a job that is held, or waits for another or for a limit. */
@@ -43,13 +53,29 @@ static bool lacks_only_nodes(const char *reason)
 	       text_starts_with(reason, "Nodes required");
 }
 
+/*
+ * MinMemory is the same for --mem and for --mem-per-cpu, and the TRES have the whole job's. Of a
+ * job that asks for none they have a node's.
+ */
+static double memory_of(const char *least, const char *resources)
+{
+	const char *found = strstr(resources, ",mem=");
+	AUTO_FREE char *total =
+		found ? alloc_copy(found + strlen(",mem="), strcspn(found + strlen(",mem="), ","))
+		      : NULL;
+
+	return quantity_bytes(least, MIB) > 0 ? quantity_bytes(total ?: least, MIB) : 0;
+}
+
 /* A job on several nodes counts as a task on each. */
-static void add_job(struct census *census, char *line)
+static void add_job(struct census *census, char *line, double core_cpus)
 {
 	const char *id = next_field(&line), *state = next_field(&line);
 	double nodes = fmax(strtod(next_field(&line), NULL), 1),
 	       cpus = quantity_count(next_field(&line));
-	double memory = quantity_bytes(next_field(&line), MIB),
+	double used_of_core = quantity_count(next_field(&line));
+	const char *least_memory = next_field(&line);
+	double memory = memory_of(least_memory, next_field(&line)) / nodes,
 	       age_s = quantity_seconds(next_field(&line), 1);
 	const char *hosts = next_field(&line), *reason = next_field(&line);
 	bool is_pending = !strcmp(state, "PD");
@@ -57,9 +83,14 @@ static void add_job(struct census *census, char *line)
 	if (!line || (is_pending && !lacks_only_nodes(reason)))
 		return;
 
-	size_t batch = census_batch(census, line, (struct size){ceil(cpus / nodes), memory});
+	/* A job that waits counts only the hardware threads that it will use, and gets whole cores.
+	 */
+	double cores = is_pending ? ceil(cpus / nodes / fmin(used_of_core, core_cpus))
+				  : ceil(cpus / nodes) / core_cpus;
+	size_t batch = census_batch(census, line, (struct size){cores, memory});
 	CLEANUP(words_free) struct words names = {0};
 
+	census->has_waiting_gang |= is_pending && nodes > 1;
 	if (is_pending)
 		census->forecast.batches.items[batch].waiting += nodes;
 	else
@@ -75,24 +106,26 @@ static void add_job(struct census *census, char *line)
 
 static bool count(const struct pool_settings *settings, struct census *census, struct error *error)
 {
-	AUTO_FREE char *nodes = ask(
-		settings,
-		json_pack("[s, s, s, s]", "sinfo", "--noheader", "--Node", "--format=%N|%T|%c|%m"),
-		error);
-	AUTO_FREE char *jobs =
-		nodes ? ask(settings,
-			    json_pack("[s, s, s, s]", "squeue", "--noheader", "--array",
-				      "--format=%i|%t|%D|%C|%m|%M|%N|%r|%j"),
-			    error)
-		      : NULL;
+	AUTO_FREE char *nodes = ask(settings,
+				    json_pack("[s, s, s, s]", "sinfo", "--noheader", "--Node",
+					      "--format=%N|%T|%c|%X|%Y|%m"),
+				    error);
+	AUTO_FREE char *jobs = nodes ? ask(settings,
+					   json_pack("[s, s, s, s]", "squeue", "--noheader",
+						     "--array", JOB_FORMAT),
+					   error)
+				     : NULL;
 
 	if (nodes && !*nodes)
 		return error_set(error, "Slurm shows no node in partition %s",
 				 fingerprint_text(settings->queue, "partition"));
+
+	double core_cpus = NAN;
+
 	for (char *rest = nodes; rest;)
-		add_node(census, strsep(&rest, "\n"));
+		core_cpus = fmin(core_cpus, add_node(census, strsep(&rest, "\n")));
 	for (char *rest = jobs; rest;)
-		add_job(census, strsep(&rest, "\n"));
+		add_job(census, strsep(&rest, "\n"), either(core_cpus, 1));
 	return jobs;
 }
 
