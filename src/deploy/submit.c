@@ -213,21 +213,6 @@ bool submit_copy_log(const struct run_folder *run, long *offset, FILE *stream)
 	return copy_from(path, offset, stream);
 }
 
-char *submit_log_tail(const struct run_folder *run, long bytes)
-{
-	AUTO_FREE char *path =
-		alloc_string(fingerprint_text(run->record, "error_log")) ?: log_of(run);
-	struct stat status;
-	long offset = stat(path, &status) ? 0 : MAX(status.st_size - bytes, 0);
-	char *tail = NULL;
-	size_t size;
-	FILE *stream = alloc_checked(open_memstream(&tail, &size));
-
-	copy_from(path, &offset, stream);
-	fclose(stream);
-	return tail;
-}
-
 static enum queue_state ask(const struct run_folder *run)
 {
 	const char *id = fingerprint_text(run->record, "id");

@@ -23,8 +23,6 @@ bool submit_cancel(struct run_folder *run, struct error *error);
 json_t *submit_describe(struct run_folder *run);
 /* Copies its log from that offset on, which it advances. */
 bool submit_copy_log(const struct run_folder *run, long *offset, FILE *stream);
-/* Its last so many bytes, which may be none. */
-char *submit_log_tail(const struct run_folder *run, long bytes);
 /* Waits for that long. False if it is over, or an interrupt comes. */
 bool submit_pause(struct run_folder *run, double pause_s);
 /* Until the scheduler has nothing left of it. No interrupt ends this wait but a second. */

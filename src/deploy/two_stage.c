@@ -8,11 +8,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "deploy/ending.h"
 #include "deploy/files/job_file.h"
 #include "deploy/schedulers/scheduler.h"
 #include "deploy/stability.h"
 #include "deploy/submit.h"
-#include "plan/demand.h"
 
 #define USUAL_WINDOW_S 60
 #define USUAL_PATIENCE_S 600
@@ -20,8 +20,6 @@
 #define LOOKS_PER_WINDOW 6
 #define MOVE_LOOK_S 0.2
 #define RETRY_FACTOR 2
-#define LOG_TAIL_BYTES 65536
-#define STATUS_KILLED 137
 /* Of a first stage's time limit, after which it moves whether it has settled or not. */
 #define LATEST_MOVE 0.8
 
@@ -393,35 +391,20 @@ static bool move(struct two_stage *stages, bool checkpoints, struct error *error
 	return true;
 }
 
-/* A scheduler says so in the log; the kernel's killer leaves only a peak near the limit. */
-static bool outgrew_memory(const struct run_folder *run, double peak_bytes)
-{
-	static const char *const signs[] = {"oom-kill", "oom_kill", "exceeded memory limit",
-					    "Exceeded job memory limit", "TERM_MEMLIMIT"};
-	AUTO_FREE char *tail = submit_log_tail(run, LOG_TAIL_BYTES);
-	bool is_said = false;
-
-	for (size_t i = 0; i < COUNT_OF(signs); i++)
-		is_said |= strstr(tail, signs[i]) != NULL;
-	return !run->is_cancelled && (!run->has_ended || run->exit_code) &&
-	       (is_said || (run->exit_code == STATUS_KILLED &&
-			    peak_bytes >= NEAR_MEMORY_LIMIT *
-						  fingerprint_number(run->record, "memory_bytes")));
-}
-
 /* Returns whether another run has begun. */
 static bool retry(struct two_stage *stages, bool may_retry)
 {
 	AUTO_JSON json_t *fingerprint = run_fingerprint(&stages->run);
 	double peak_bytes = fingerprint_number(fingerprint, "memory.peak_bytes"),
-	       had_bytes = fingerprint_number(stages->run.record, "memory_bytes");
+	       had_bytes = either(fingerprint_number(stages->run.record, "memory_bytes"),
+				  fingerprint_number(fingerprint, "request.memory_bytes"));
 	CLEANUP(history_close) struct history history = {0};
 	CLEANUP(run_close) struct run_folder next = {0};
 	CLEANUP(plan_free) struct plan plan = {0};
 	double most_bytes = NAN;
 	struct error error;
 
-	if (!outgrew_memory(&stages->run, peak_bytes))
+	if (!ending_is_for_memory(&stages->run, fingerprint))
 		return false;
 	array_each (target, &stages->wanted->site->targets)
 		if (strcmp(target->name, profiling_partition(stages)) != 0)

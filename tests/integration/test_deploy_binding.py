@@ -93,8 +93,13 @@ def test_two_jobs_at_once_keep_to_the_cpus_that_each_was_started_on(desk):
 @pytest.mark.timed
 def test_threads_that_were_bound_to_one_cpu_are_freed_for_good(desk):
     """The user's shell binds them, and whorl sees it only in the run's findings."""
-    desk.wrapper = ["env", "OMP_PROC_BIND=true", f"OMP_PLACES={{{min(CPUS)}}}"]
-    script = f"{workload('affinity')}; {workload('openmp')} 2 0 1.1 0"
+    desk.wrapper = [
+        "env",
+        "OMP_WAIT_POLICY=passive",
+        "OMP_PROC_BIND=true",
+        f"OMP_PLACES={{{min(CPUS)}}}",
+    ]
+    script = f"{workload('affinity')}; {workload('openmp')} 2 0 0.8 0"
     job = {"steps": [{"shell": script}], "resources": {"threads": 2}}
     first, second = desk.deploy(job), desk.deploy(job)
 

@@ -34,7 +34,11 @@ def test_a_production_run_finishes_after_a_small_test(head, scratch, work):
     ended = desk.deploy(job, SLURM)
 
     assert int(sized[0].removesuffix("M")) < 364
-    assert (ended["state"], ended["memory_bytes"], ended["time_limit_s"]) == ("completed", None, None)
+    assert (ended["state"], ended["memory_bytes"], ended["time_limit_s"]) == (
+        "completed",
+        None,
+        None,
+    )
     assert "the input size has changed" in ended["reasons"]["History"]
 
 
@@ -44,16 +48,34 @@ def test_a_job_finishes_whose_pilot_saw_only_its_modest_beginning(head, scratch,
     job = {"steps": "work sleep:0.6 resident:364M sleep:1.5", "inputs": "input", "pilot": "0.3s"}
     ended = desk.deploy(job, SLURM)
 
-    assert (ended["state"], "did not run to the end" in ended["reasons"]["Memory"]) == ("completed", True)
+    assert (ended["state"], "did not run to the end" in ended["reasons"]["Memory"]) == (
+        "completed",
+        True,
+    )
 
 
 def test_memory_that_a_run_outgrew_is_not_asked_for_again(head, scratch, work):
-    desk = Desk(scratch, head)
-    job = {"steps": "work resident:600M sleep:1.5"}
-    first = json.loads(desk.attempt("deploy", "--wait", "--format=json", *desk.files(job, SLURM)).stdout)
-    second = desk.deploy(job, SLURM)
+    """Slurm kills the recorder with the job, so only the log tells."""
+    desk, job = Desk(scratch, head), {"steps": "work resident:600M sleep:1.5"}
+    site = SLURM | {"partitions": [SLURM["partitions"][0] | {"memory": "900M"}]}
+    first = desk.attempt("deploy", "--wait", *desk.files(job, site))
+    second = desk.deploy(job, site)
 
-    assert (first["state"], second["state"], second["memory_bytes"]) == ("failed", "completed", 1000 * MIB)
+    assert (first.returncode > 0, second["state"]) == (True, "completed")
+    assert "job.1 ran out of" in second["reasons"]["Memory"]
+
+
+def test_time_that_a_run_outgrew_is_doubled(desk):
+    """Slurm's shortest limit is a minute, so the run's end is written as the script writes it."""
+    job = {"steps": "true"}
+    folders = [Path(desk.answer("deploy", *desk.files(job))["folder"]) for _ in range(2)]
+    record = json.loads((folders[1] / "run.json").read_text())
+    record |= {"time_limit_s": 600, "reasons": {"Time": "from a run"}}
+    (folders[1] / "run.json").write_text(json.dumps(record))
+    (folders[1] / "status").write_text("143 1 600\n")
+    (folders[1] / "job.whorl").unlink()
+
+    assert directives(planned(desk, job), "#SBATCH --time=") == ["0:20:00"]
 
 
 def planned(desk, job, site=None):
@@ -153,7 +175,9 @@ def test_another_environment_is_other_work_and_no_guess_at_it_can_be_tested(desk
     job = shell('test "$PIN$CALLERS"', environment={"PIN": "4711"})
     first = desk.answer("deploy", *desk.files(job))
     assert is_sized(planned(desk, job))
-    assert "environment has" in reason(planned(desk, job | {"environment": {"PIN": "1"}}), "History")
+    assert "environment has" in reason(
+        planned(desk, job | {"environment": {"PIN": "1"}}), "History"
+    )
     assert not is_sized(planned(Desk(desk.folder, ["env", "CALLERS=1"]), job))
 
     key = desk.folder / "cache/whorl/key"
@@ -198,7 +222,9 @@ def test_a_changed_image_is_other_work(desk, contained, image, file):
 
 def test_a_newer_image_in_the_catalogue_gets_a_new_pilot(desk, contained):
     job = {"steps": "true", "application": "app", "inputs": "app1.sif", "pilot": "5s"}
-    images = [{"path": desk.save(f"app{n}.sif", ""), "application": "app", "version": n} for n in "12"]
+    images = [
+        {"path": desk.save(f"app{n}.sif", ""), "application": "app", "version": n} for n in "12"
+    ]
     folders = [
         desk.answer("deploy", *desk.files(job, contained | {"images": images[:count]}))["folder"]
         for count in (1, 1, 2)
@@ -261,7 +287,11 @@ def test_a_job_that_has_not_settled_moves_before_the_limit(desk):
 
 
 def test_a_search_starts_afresh_when_the_program_has_changed(desk):
-    job = {"steps": "solve ${way}", "parameters": {"way": 1}, "tune": {"parameters": {"way": [1, 2]}}}
+    job = {
+        "steps": "solve ${way}",
+        "parameters": {"way": 1},
+        "tune": {"parameters": {"way": [1, 2]}},
+    }
 
     def search():
         said = desk.call("tune", *desk.files(job), "--runs=2").stderr

@@ -18,7 +18,9 @@ def contents(folder):
     return {
         str(path.relative_to(folder)): path.read_bytes()
         for path in folder.rglob("*")
-        if path.is_file() and "whorl-runs" not in path.parts and path.suffix != ".yaml"
+        if path.is_file()
+        and not {"whorl-runs", "cache"} & set(path.parts)
+        and path.suffix != ".yaml"
     }
 
 

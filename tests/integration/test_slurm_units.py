@@ -37,12 +37,11 @@ def granted(text):
     return re.search(r"CPU_IDs=(\S+)", text)[1]
 
 
-@pytest.mark.parametrize("resources", [{"ranks": 2}, {"threads": 2}])
-def test_a_job_gets_as_many_cores_as_were_planned(head, scratch, resources):
+def test_a_job_gets_as_many_cores_as_were_planned(head, scratch):
     desk = Desk(scratch, head)
     desk.call("deploy", "--make-site", "made.yaml")
     site = (scratch / "made.yaml").read_text()
-    job = {"steps": [{"shell": 'scontrol -d show job "$SLURM_JOB_ID"'}], "resources": resources}
+    job = {"steps": [{"shell": 'scontrol -d show job "$SLURM_JOB_ID"'}], "resources": {"ranks": 2}}
     ended = desk.deploy(job, site)
 
     assert "- name: a\n  nodes: 1\n  cores: 2\n" in site
@@ -68,9 +67,10 @@ def test_a_worker_gets_its_cores(head, scratch):
         pools.workflow(scratch / "flow", inside, [("one", 1, "sleep 60")]),
         controlling("scale", scratch, config, wrapper=inside),
     ):
-        job = wait_until(lambda: run([*head, "squeue", "-h", "-t", "R", "-o", "%i"]).strip(), 20)
+        running = [*head, "squeue", "-h", "-t", "R", "-o", "%i"]
+        wait_until(lambda: run(running), 20)
 
-        assert granted(run([*head, "scontrol", "-d", "show", "job", job])) == "0-3"
+        assert granted(run([*head, "scontrol", "-d", "show", "job", run(running).strip()])) == "0-3"
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "deploy/ending.h"
 #include "deploy/files/job_file.h"
 #include "plan/demand.h"
 
@@ -40,6 +41,29 @@ static bool was_hampered(const struct earlier_run *past)
 	return false;
 }
 
+static void note_shortfall(struct history *history, const struct run_folder *run,
+			   const json_t *fingerprint)
+{
+	array_each (newer, &history->runs)
+		if (newer->is_whole)
+			return;
+
+	bool is_of_memory = ending_is_for_memory(run, fingerprint);
+	double asked =
+		fingerprint_number(run->record, is_of_memory ? "memory_bytes" : "time_limit_s");
+	double usual = is_of_memory	? fingerprint_number(fingerprint, "request.memory_bytes")
+		       : run->has_ended ? run->elapsed_s
+					: NAN;
+
+	if (is_for(run, "job") && (is_of_memory || ending_is_for_time(run)))
+		array_push(
+			&history->shortfalls,
+			{alloc_string(basename(run->path)), is_of_memory,
+			 asked > 0 && !fingerprint_get(run->record, is_of_memory ? "reasons.Memory"
+										 : "reasons.Time"),
+			 either(asked, usual)});
+}
+
 static void adopt(struct history *history, struct run_folder *run, json_t *so_far)
 {
 	AUTO_JSON json_t *fingerprint = so_far ? json_incref(so_far)
@@ -48,6 +72,8 @@ static void adopt(struct history *history, struct run_folder *run, json_t *so_fa
 						: run_fingerprint(run);
 	bool is_whole = !so_far && !run->exit_code && !document_flag(run->record, "is_reduced");
 
+	if (!so_far)
+		note_shortfall(history, run, fingerprint);
 	if (!fingerprint || fingerprint_has_gap(fingerprint, OUTSIDE_GAPS))
 		return;
 	if (document_flag(run->record, "has_open_threads")) {
@@ -101,8 +127,10 @@ void history_load(struct history *history, const struct document *job, const str
 		AUTO_FREE char *path = alloc_printf("%s.%u", stem, numbers.items[i]);
 		CLEANUP(run_close) struct run_folder run;
 
-		if (!run_open(&run, path, &(struct error){0}) || !run.has_ended ||
-		    strcmp(fingerprint_text(run.record, "work") ?: "", key) != 0)
+		if (!run_open(&run, path, &(struct error){0}) ||
+		    strcmp(fingerprint_text(run.record, "work") ?: "", key) != 0 ||
+		    !(run.has_ended || ending_is_for_memory(&run, NULL) ||
+		      ending_is_for_time(&run)))
 			continue;
 
 		AUTO_FREE char *change = work_change_since(&history->work, &run, &spans);
@@ -196,6 +224,9 @@ void history_close(struct history *history)
 		json_decref(past->fingerprint);
 	}
 	array_free(&history->runs);
+	array_each (shortfall, &history->shortfalls)
+		free(shortfall->name);
+	array_free(&history->shortfalls);
 	work_close(&history->work);
 	free(TAKE(history->other_run));
 	free(TAKE(history->change));

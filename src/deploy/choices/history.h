@@ -18,9 +18,18 @@ struct earlier_run {
 	bool was_hampered;     /* its threads were bound, and queued for their CPUs */
 };
 
+/* A limit that ended a run. */
+struct shortfall {
+	char *name;
+	bool is_of_memory; /* or else of time */
+	bool was_stated;
+	double had; /* NAN for a default of the scheduler's that nothing tells */
+};
+
 struct history {
-	ARRAY(struct earlier_run) runs; /* the newest comes first */
-	struct work work;		/* as it is now; its job is NULL unless it was loaded */
+	ARRAY(struct earlier_run) runs;	    /* the newest comes first */
+	ARRAY(struct shortfall) shortfalls; /* since the last whole run */
+	struct work work;		    /* as it is now; its job is NULL unless it was loaded */
 	/* The newest run with the same steps that was left out, and why; or NULL. */
 	char *other_run, *change;
 };

@@ -158,47 +158,60 @@ static void learn_limits(struct plan *plan)
 		learn_time(plan, advice);
 }
 
-/* What it had, if it ran out of that. Of a limit that the user stated, the default may be more. */
-static double outgrown(const struct earlier_run *past, enum resource resource, const char *key,
-		       const char *topic, double planned)
+/* Of a limit that the user stated and has since left out, the scheduler's default may be more. */
+static bool would_recur(const struct shortfall *shortfall, double planned)
 {
-	struct need need = demand_of_run(past).of[resource];
-	bool was_stated = fingerprint_get(past->run.record, key) &&
-			  !json_object_get(fingerprint_get(past->run.record, "reasons"), topic);
-
-	return need.certainty == NEED_EXHAUSTED && !(planned > need.requested) &&
-			       !(was_stated && isnan(planned))
-		       ? need.requested
-		       : NAN;
+	return isnan(planned) ? !shortfall->was_stated : !(planned > shortfall->had);
 }
 
-/* Whatever their layout, a limit that ended a run since the last good one is not asked for again.
- */
+/* Where nothing tells what it had, it gets all that there is, and the next run what it needed. */
+static void raise_memory(struct plan *plan, const struct shortfall *shortfall)
+{
+	double bytes = fmin(FACTOR_AFTER_EXHAUSTION * shortfall->had, plan->target->memory_bytes);
+
+	if (!(bytes > either(shortfall->had, 0)))
+		plan_note(plan->warnings,
+			  "%s ran out of memory, and no more is known to be on a node; state the "
+			  "job's `memory`, or more nodes",
+			  shortfall->name);
+	if (!(bytes > 0))
+		return;
+	plan->memory_bytes = MIB * floor(bytes / MIB);
+	plan_explain(plan, "Memory", "%s on each node, since %s ran out of %s",
+		     BYTES_TEXT(plan->memory_bytes), shortfall->name,
+		     shortfall->had > 0 ? BYTES_TEXT(shortfall->had) : "the scheduler's default");
+}
+
+static void raise_time(struct plan *plan, const struct shortfall *shortfall)
+{
+	double time_s = fmin(FACTOR_AFTER_EXHAUSTION * shortfall->had,
+			     document_seconds(plan->partition, "time_limit"));
+
+	if (!(time_s > either(shortfall->had, 0)))
+		plan_note(plan->warnings,
+			  "%s ran out of time, and no more is known to be allowed; state the job's "
+			  "`time`, or more ranks",
+			  shortfall->name);
+	if (!(time_s > 0))
+		return;
+	plan->time_s = time_s;
+	plan_explain(plan, "Time", "%s, since %s ran out of %s", SECONDS_TEXT(time_s),
+		     shortfall->name,
+		     shortfall->had > 0 ? SECONDS_TEXT(shortfall->had) : "the scheduler's default");
+}
+
+/* Whatever its layout, a limit that ended a run is not asked for again. The newest tells most. */
 static void raise_outgrown(struct plan *plan, bool may_set_memory, bool may_set_time)
 {
-	array_each (past, &plan->history->runs) {
-		if (past->is_whole)
-			break;
-		if (fingerprint_get(past->run.record, "cutoff_s") || past->run.has_moved)
+	array_each (shortfall, &plan->history->shortfalls) {
+		bool *may_set = shortfall->is_of_memory ? &may_set_memory : &may_set_time;
+
+		if (!*may_set ||
+		    !would_recur(shortfall,
+				 shortfall->is_of_memory ? plan->memory_bytes : plan->time_s))
 			continue;
-
-		double bytes = outgrown(past, RESOURCE_MEMORY, "memory_bytes", "Memory",
-					plan->memory_bytes),
-		       time_s = outgrown(past, RESOURCE_TIME, "time_limit_s", "Time", plan->time_s);
-
-		if (may_set_memory && bytes > 0) {
-			plan->memory_bytes = MIB * floor(fmin(FACTOR_AFTER_EXHAUSTION * bytes,
-							      plan->target->memory_bytes) /
-							 MIB);
-			plan_explain(plan, "Memory", "%s on each node, since %s ran out of %s",
-				     BYTES_TEXT(plan->memory_bytes), past->name, BYTES_TEXT(bytes));
-		}
-		if (may_set_time && time_s > 0) {
-			plan->time_s = fmin(FACTOR_AFTER_EXHAUSTION * time_s,
-					    document_seconds(plan->partition, "time_limit"));
-			plan_explain(plan, "Time", "%s, since %s ran out of %s",
-				     SECONDS_TEXT(plan->time_s), past->name, SECONDS_TEXT(time_s));
-		}
+		(shortfall->is_of_memory ? raise_memory : raise_time)(plan, shortfall);
+		*may_set = false;
 	}
 }
 

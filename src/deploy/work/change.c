@@ -154,7 +154,8 @@ static char *compare_observed(const struct comparison *with)
 		struct observed_file use = observed_file(&with->observed, path);
 		bool is_named = false;
 
-		if (!use.was_read || stat(path, &status) || !S_ISREG(status.st_mode))
+		if (!use.was_read || stat(path, &status) || !S_ISREG(status.st_mode) ||
+		    file_is_same(path, with->work->job->path))
 			continue;
 
 		bool has_other_size =
