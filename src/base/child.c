@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/confinement.h"
 
 /* How long a sender gets to reach the rest of the job after it has reached whorl. */
 #define WITNESS_WAIT_NS (30 * MILLISECOND_NS)
@@ -85,7 +86,7 @@ become_command(const struct child *child, char *const command[], const struct us
 	sigprocmask(SIG_SETMASK, &child->original_mask, NULL);
 	for (size_t i = 0; i < COUNT_OF(child->timers); i++)
 		setitimer(i, &child->timers[i], NULL);
-	if (user_become(user))
+	if (user_become(user) && confinement_enter())
 		execvp(command[0], command);
 	number = errno;
 	_exit(write(link, &number, sizeof(number)) < 0 ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);

@@ -1,6 +1,7 @@
 #include "deploy/private/private.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -130,6 +131,14 @@ json_t *private_job(const struct plan *plan, const char *run, struct error *erro
 		AUTO_FREE char *named = document_path(plan->job, json_string_value(shared)),
 			       *path = paths_resolve(named, "/");
 
+		if (access(path, F_OK)) {
+			document_refuse(plan->job, fingerprint_get(plan->job->root, "shared"),
+					error, "cannot share '%s': %m", named);
+			error_remedy(
+				error,
+				"Name a file or folder that exists, from the job file's folder.");
+			return NULL;
+		}
 		words_add(&boundary.shared, path);
 	}
 	return make_copy(&boundary, job) && redirect_steps(&boundary, job) &&

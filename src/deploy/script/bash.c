@@ -10,3 +10,4 @@ PART(outputs);
 PART(uploads);
 PART(outputs_in_place);
 PART(first_failure);
+PART(writable);

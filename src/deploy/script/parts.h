@@ -29,6 +29,10 @@ void secrets_write_forwarding(const struct plan *plan, const json_t *step, FILE 
 /* A step's command, behind what gives the variables their own names. */
 void secrets_write_command(const struct plan *plan, const json_t *step, FILE *script);
 
+/* writable.c: where a pilot or a trial may write */
+void writable_write(const struct plan *plan, FILE *script);
+void writable_write_ending(const struct plan *plan, FILE *script);
+
 /* image.c */
 bool image_needs_preparing(const struct plan *plan);
 /* It leaves the image's name in $run/image. */

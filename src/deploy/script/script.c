@@ -102,6 +102,7 @@ static void write_finish(const struct plan *plan, FILE *script)
 	outputs_write_delivery(plan, script);
 	write_snippets(plan, "after", script);
 	write_tidying(plan, script);
+	writable_write_ending(plan, script);
 	fputs("    \"$whorl\" merge \"$run\"/profiles/*.whorl -o \"$run/" RUN_PROFILE
 	      "\" 2>/dev/null && rm -r \"$run/profiles\"\n"
 	      "    echo \"$status $step $SECONDS\" >\"$run/" RUN_STATUS "\"\n"
@@ -186,6 +187,7 @@ char *script_make(const struct plan *plan, const char *run, const char *fetched,
 
 	inputs_write_working_folder(plan, script);
 	outputs_write_saving(plan, script);
+	writable_write(plan, script);
 	steps_write(plan, script);
 	fclose(script);
 	return is_sound ? TAKE(text) : NULL;
