@@ -231,3 +231,16 @@ def run_as_advised(
         return int(size["advice"]["memory_bytes"])
 
     return run_again
+
+
+@pytest.fixture
+def node(whorl):
+    """The parent of the cgroups that a governor is given."""
+    with cgroups.shared_node() as parent:
+        yield parent
+
+
+@pytest.fixture
+def cgroup(node):
+    with ExitStack() as cleanup:
+        yield lambda name: cleanup.enter_context(node.child(name))

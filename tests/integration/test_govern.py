@@ -15,27 +15,11 @@ import pytest
 from pytest import approx
 
 from lab import cgroups, governing
-from lab.governing import Server, controlling, load, percentile, sample, started
+from lab.governing import Server, controlling, load, named, percentile, sample, started
 from lab.host import REPOSITORY, WHORL, find_tool, kill_and_wait, run, words
 from lab.machines import run_in_guest
 from lab.service import free_port, wait_until
 from lab.workloads import beyond_the_caches, workload
-
-
-@pytest.fixture
-def node(whorl):
-    with cgroups.shared_node() as parent:
-        yield parent
-
-
-@pytest.fixture
-def cgroup(node):
-    with ExitStack() as cleanup:
-        yield lambda name: cleanup.enter_context(node.child(name))
-
-
-def named(group, **terms):
-    return {"cgroup": str(group.folder("cpu")), "name": group.folder("cpu").name, **terms}
 
 
 def summary_of(scratch, group, server, exercise, **terms):

@@ -6,34 +6,17 @@ import re
 import signal
 import subprocess
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from lab import cgroups, governing
-from lab.governing import controlling, sample, started
+from lab.governing import controlling, named, sample, started
 from lab.host import REPOSITORY, WHORL, find_tool, kill_and_wait, words
 from lab.machines import run_in_guest
 from lab.service import free_port, wait_until
 
 KNOWN = '{"schema": 1, "wall_s": 1, "cpu": {"cores_busy": 0.1}, "budget": {"memory": 0}}'
-
-
-@pytest.fixture
-def node(whorl):
-    with cgroups.shared_node() as parent:
-        yield parent
-
-
-@pytest.fixture
-def cgroup(node):
-    with ExitStack() as cleanup:
-        yield lambda name: cleanup.enter_context(node.child(name))
-
-
-def named(group, **terms):
-    return {"cgroup": str(group.folder("cpu")), "name": group.folder("cpu").name, **terms}
 
 
 def crash(it):

@@ -223,6 +223,11 @@ def controlling(
         controller.stop()
 
 
+def named(group: Cgroup, **terms: Any) -> Document:
+    """An item of a config's `containers`."""
+    return {"cgroup": str(group.folder("cpu")), "name": group.folder("cpu").name, **terms}
+
+
 def sample(read: Callable[[], Any], seconds: float, pause_s: float = 0.05) -> list[Any]:
     values, end = [], time.monotonic() + seconds
     while time.monotonic() < end:

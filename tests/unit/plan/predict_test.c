@@ -3,10 +3,12 @@
 
 #include <string.h>
 
-#include "plan/predict.h"
+#include "base/text.h"
+#include "plan/place.h"
 #include "survey/sheet.h"
 
 #define TRIALS 1500
+#define ROUNDING 1e-9
 
 struct range {
 	const char *key;
@@ -15,30 +17,46 @@ struct range {
 };
 
 static const struct range machine_figures[] = {
-	{"cores", 30, 0},
+	{"cores", 12, 1},
+	{"cpus", 24, 1},
 	{"quota_cores", 30, 1},
 	{"cpu.scalar_ops_per_s", 3e9, 1},
+	{"cpu.loaded_scalar_ops_per_s", 2e9, 1},
 	{"cpu.vector_flops_per_s", 4e10, 1},
-	{"cpu.loaded_vector_flops_per_s", 4e10, 1},
+	{"cpu.loaded_vector_flops_per_s", 3e10, 1},
 	{"caches[0].bytes", 3e7, 1},
+	{"caches[0].bandwidth_bytes_per_s", 4e10, 1},
 	{"memory.bytes", 1e10, 1},
 	{"memory.bandwidth_bytes_per_s", 1e11, 1},
+	{"memory.core_bandwidth_bytes_per_s", 1e10, 1},
 	{"memory.latency_s", 1e-7, -1},
 	{"storage[0].read_bytes_per_s", 1e9, 1},
 	{"storage[0].write_bytes_per_s", 1e9, 1},
+	{"storage[0].cached_write_bytes_per_s", 2e9, 1},
 	{"storage[0].small_requests_per_s", 1e4, 1},
 	{"storage[0].metadata_calls_per_s", 1e4, 1},
 	{"storage[0].sync_s", 1e-3, -1},
+	{"storage[1].read_bytes_per_s", 1e8, 1},
+	{"storage[1].write_bytes_per_s", 1e8, 1},
+	{"storage[1].cached_write_bytes_per_s", 2e8, 1},
+	{"storage[1].small_requests_per_s", 1e3, 1},
+	{"storage[1].metadata_calls_per_s", 1e3, 1},
+	{"storage[1].sync_s", 1e-2, -1},
 	{"network.bandwidth_bytes_per_s", 1e9, 1},
 	{"network.latency_s", 1e-5, -1},
+	{"gpus[0].flops_per_s", 1e13, 1},
 };
 
 static const struct range run_figures[] = {
 	{"cpu.cores_busy", 4},
 	{"cpu.system_s", 30},
 	{"cpu.vector_share", 0.1},
+	{"cpu.recording_s", 3},
+	{"cpu.run_queue_wait_s", 50},
+	{"cpu.self_queued_s", 20},
+	{"cpu.throttled_period_share", 0.005},
 	{"budget_s", 400},
-	{"mpi.ranks", 12},
+	{"mpi.ranks", 6},
 	{"memory.working_set_bytes", 1e7},
 	{"io.read_bytes", 1e10},
 	{"io.write_bytes", 1e10},
@@ -47,15 +65,49 @@ static const struct range run_figures[] = {
 	{"io.sequential_share", 0.1},
 	{"network.tcp.sent_bytes", 1e9},
 	{"allocation.cores", 30},
+	{"allocation.quota_cores", 30},
 };
+
+static bool is_count(const char *key)
+{
+	return !strcmp(key, "cores") || !strcmp(key, "cpus");
+}
 
 static void fill(json_t *document, struct seed *seed, const struct range *ranges, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		sheet_set(document, ranges[i].key,
-			  random_below(seed, 4) ? json_real(ranges[i].typical *
-							    pow(10, 2 * erand48(seed->state) - 1))
-						: json_null());
+	for (const struct range *range = ranges; range < ranges + count; range++) {
+		double value = range->typical * pow(10, 2 * erand48(seed->state) - 1);
+
+		sheet_set(document, range->key,
+			  !random_below(seed, 4)
+				  ? json_null()
+				  : json_real(is_count(range->key) ? ceil(value) : value));
+	}
+}
+
+static json_t *random_run(struct seed *seed)
+{
+	static const char *const file_systems[] = {"ext4", "nfs", "tmpfs"};
+	json_t *run = json_pack("{s:f, s:{}}", "wall_s", 100.0, "budget"), *phases = json_array();
+
+	fill(run, seed, run_figures, COUNT_OF(run_figures));
+	sheet_set(run, "files.top[0].fs_type", json_string(file_systems[random_below(seed, 3)]));
+	for (int part = 0; part < PART_COUNT; part++)
+		if (!random_below(seed, 3))
+			json_object_set_new(json_object_get(run, "budget"), part_names[part],
+					    json_real(erand48(seed->state)));
+	for (int i = 0, count = random_below(seed, 3); i < count; i++) {
+		double busy = pow(30, erand48(seed->state));
+
+		json_array_append_new(
+			phases, json_pack("{s:i, s:i, s:f, s:f, s:f, s:O}", "start_s", 50 * i,
+					  "end_s", 50 * i + 50, "cores_busy", busy, "cores_working",
+					  busy * erand48(seed->state), "working_set_bytes",
+					  pow(10, 6 + 3 * erand48(seed->state)), "budget",
+					  json_object_get(run, "budget")));
+	}
+	json_object_set_new(run, "phases", phases);
+	return run;
 }
 
 static json_t *random_machine(struct seed *seed)
@@ -63,87 +115,183 @@ static json_t *random_machine(struct seed *seed)
 	json_t *document = json_pack("{s:i, s:s}", "schema", 1, "name", "any");
 
 	fill(document, seed, machine_figures, COUNT_OF(machine_figures));
+	sheet_set(document, "storage[0].fs_type", json_string("ext4"));
+	sheet_set(document, "storage[1].fs_type", json_string("nfs"));
+	if (random_below(seed, 2)) {
+		sheet_set(document, "storage[0].path", json_string("/local"));
+		sheet_set(document, "storage[1].path", json_string("/home"));
+	}
+	if (random_below(seed, 2)) {
+		sheet_set(document, "cpu.model", json_string("one model"));
+		json_object_set_new(document, "spread",
+				    json_pack("{s:f, s:f}", "cpu.scalar_ops_per_s", 0.03,
+					      "memory.bandwidth_bytes_per_s", 0.03));
+	}
 	return document;
-}
-
-static void random_path(struct path *path, struct seed *seed)
-{
-	AUTO_JSON json_t *run = json_pack("{s:f, s:{}}", "wall_s", 100.0, "budget");
-
-	fill(run, seed, run_figures, COUNT_OF(run_figures));
-	for (int part = 0; part < PART_COUNT; part++)
-		if (!random_below(seed, 3))
-			json_object_set_new(json_object_get(run, "budget"), part_names[part],
-					    json_real(erand48(seed->state)));
-	path_init(path, run);
-}
-
-static struct target parsed(const json_t *document)
-{
-	AUTO_FREE char *text = json_dumps(document, 0);
-	struct target target;
-
-	assert_true(target_parse(&target, text, "any.json", &(struct error){0}));
-	return target;
-}
-
-static struct prediction predict_for(const struct baseline *baseline, const json_t *document)
-{
-	CLEANUP(target_free) struct target target = parsed(document);
-
-	return predict(baseline, &target, &(struct change){0});
 }
 
 static json_t *figure_of(const json_t *document, const char *key)
 {
-	const char *row_end = strstr(key, "].");
-	AUTO_FREE char *list = alloc_copy(key, strcspn(key, "["));
+	const char *row = strchr(key, '[');
 
-	return row_end ? fingerprint_get(json_array_get(json_object_get(document, list), 0),
-					 row_end + 2)
-		       : fingerprint_get(document, key);
+	return row ? fingerprint_get(json_array_get(json_object_getn(document, key, row - key),
+						    row[1] - '0'),
+				     row + strlen("[0]."))
+		   : fingerprint_get(document, key);
 }
 
-TEST(predictions_add_up_and_a_better_machine_is_no_slower)
+/* The job's files may move from either storage to the other. */
+static bool has_figure(const json_t *document, const char *key)
+{
+	AUTO_FREE char *twin = alloc_string(key);
+
+	if (text_starts_with(key, "storage["))
+		twin[strlen("storage[")] ^= 1;
+	return figure_of(document, key) && figure_of(document, twin);
+}
+
+/*
+ * A figure that the source lacks stands for both machines, so a lower one is not worse. A job that
+ * `fills` other cores is another job.
+ */
+static json_t *worsened(const json_t *document, const json_t *source, bool fills, struct seed *seed)
+{
+	json_t *worse = json_deep_copy(document);
+	uint64_t rarity = 1 + random_below(seed, 12);
+
+	for (size_t i = 0; i < COUNT_OF(machine_figures); i++) {
+		const struct range *range = &machine_figures[i];
+		json_t *figure = figure_of(worse, range->key);
+		double value =
+			json_real_value(figure) / pow(8, range->direction * erand48(seed->state));
+
+		if (!random_below(seed, rarity) && has_figure(source, range->key) &&
+		    !(fills && is_count(range->key)))
+			json_real_set(figure, is_count(range->key) ? ceil(value) : value);
+	}
+	return worse;
+}
+
+/* The first of the machines is the run's own. */
+static void open_outlook(struct outlook *outlook, const json_t *run, json_t *const *machines,
+			 size_t count, bool fills)
+{
+	struct error error;
+
+	*outlook = (struct outlook){.offered = count, .change.fills = fills};
+	for (size_t i = 0; i < count; i++) {
+		json_object_set_new(machines[i], "name", json_sprintf("%zu", i));
+
+		AUTO_FREE char *text = json_dumps(machines[i], 0);
+
+		assert_true(target_parse(array_push(&outlook->machines, {0}), text, "any", &error));
+	}
+	outlook->from = outlook->machines.items;
+	outlook_add_run(run, outlook);
+	assert_true(outlook_prepare(outlook, &error));
+}
+
+static struct prediction predicted(const struct outlook *outlook, size_t machine)
+{
+	return outlook_predict(outlook, outlook->runs.items, &outlook->machines.items[machine],
+			       NULL);
+}
+
+TEST(predictions_add_up_and_begin_from_the_run)
 {
 	struct seed seed = {{8}};
 
 	for (int trial = 0; trial < TRIALS; trial++) {
-		AUTO_JSON json_t *from = random_machine(&seed), *to = random_machine(&seed);
-		CLEANUP(target_free) struct target source = parsed(from);
-		CLEANUP(path_free) struct path path;
-		struct baseline baseline;
+		AUTO_JSON json_t *run = random_run(&seed), *own = random_machine(&seed),
+				 *other = random_machine(&seed);
+		CLEANUP(outlook_free) struct outlook outlook;
+
+		open_outlook(&outlook, run, (json_t *[]){own, other}, 2, false);
+
+		const struct baseline *baseline = &outlook.runs.items->baseline;
+		struct prediction there = predicted(&outlook, 1);
 		double sum_s = 0;
 
-		random_path(&path, &seed);
-		baseline_init(&baseline, &path, &source);
-		assert_between(predict(&baseline, &baseline.allowed, &(struct change){0}).wall_s,
+		assert_between(predict(baseline, &baseline->allowed, &outlook.change).wall_s,
 			       99.999, 100.001);
-
-		struct prediction before = predict_for(&baseline, to);
-		const struct range *range =
-			&machine_figures[random_below(&seed, COUNT_OF(machine_figures))];
-
 		for (int part = 0; part < PART_COUNT; part++) {
-			assert_true(before.seconds[part] >= 0);
-			sum_s += before.seconds[part];
+			assert_true(there.seconds[part] >= 0);
+			sum_s += there.seconds[part];
 		}
-		assert_between(sum_s / before.wall_s, 0.999999, 1.000001);
-		assert_true(prediction_low_s(&before) < before.wall_s &&
-			    isfinite(prediction_high_s(&before)));
-		/* A figure that the source lacks stands for both, so it is no improvement. */
-		json_t *figure = figure_of(from, range->key) ? figure_of(to, range->key) : NULL;
-
-		json_real_set(figure, json_real_value(figure) * pow(2, range->direction));
-		if (predict_for(&baseline, to).wall_s > before.wall_s * 1.000001)
-			fail_msg("in trial %d, a better %s is slower", trial, range->key);
+		assert_between(sum_s / there.wall_s, 0.999999, 1.000001);
+		assert_true(prediction_low_s(&there) < there.wall_s &&
+			    isfinite(prediction_high_s(&there)));
 	}
+}
+
+TEST(equal_targets_give_equal_times)
+{
+	struct seed seed = {{16}};
+	struct goal goal = {.weights[MEASURE_TIME] = 1, .deadline_s = NAN, .budget = NAN};
+	int ranked = 0;
+
+	for (int trial = 0; trial < TRIALS; trial++) {
+		AUTO_JSON json_t *run = random_run(&seed), *own = random_machine(&seed),
+				 *copy = json_deep_copy(own);
+		CLEANUP(outlook_free) struct outlook outlook;
+
+		open_outlook(&outlook, run, (json_t *[]){own, copy}, 2, trial % 2);
+
+		struct prediction here = predicted(&outlook, 0), there = predicted(&outlook, 1);
+		AUTO_JSON json_t *placement = place_one(&outlook, &goal);
+		const json_t *ranking = json_object_get(placement, "ranking");
+
+		assert_true(here.wall_s == there.wall_s);
+		assert_memory_equal(here.seconds, there.seconds, sizeof(here.seconds));
+		/* Two files that give no speed are not known to be of equal machines. */
+		if (figure_of(own, "cpu.scalar_ops_per_s"))
+			assert_true(here.spread == there.spread);
+		if (!figure_of(run, "allocation.cores") &&
+		    !figure_of(run, "allocation.quota_cores"))
+			assert_between(there.wall_s, 100 - ROUNDING, 100 + ROUNDING);
+		if (!json_array_size(ranking))
+			continue;
+		ranked++;
+		assert_string_equal(fingerprint_text(json_array_get(ranking, 0), "target"), "0");
+		assert_true(fingerprint_number(json_array_get(ranking, 1), "score") == 1);
+	}
+	assert_true(ranked > TRIALS / 2);
+}
+
+TEST(a_target_that_is_nowhere_better_is_never_quicker)
+{
+	struct seed seed = {{61}};
+	int slower = 0;
+
+	for (int trial = 0; trial < TRIALS; trial++) {
+		AUTO_JSON json_t *run = random_run(&seed), *own = random_machine(&seed),
+				 *other = random_machine(&seed);
+		bool fills = trial % 4 == 0;
+		AUTO_JSON json_t *below_own = worsened(own, own, fills, &seed),
+				 *below_other = worsened(other, own, fills, &seed);
+		CLEANUP(outlook_free) struct outlook outlook;
+
+		open_outlook(&outlook, run, (json_t *[]){own, below_own, other, below_other}, 4,
+			     fills);
+		for (size_t better = 0; better < 4; better += 2) {
+			double ratio = predicted(&outlook, better + 1).wall_s /
+				       predicted(&outlook, better).wall_s;
+
+			slower += ratio > 1.01;
+			if (!(ratio > 1 - ROUNDING))
+				fail_msg("in trial %d, a worse machine takes %g of the time", trial,
+					 ratio);
+		}
+	}
+	assert_true(slower > TRIALS / 2);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(predictions_add_up_and_a_better_machine_is_no_slower),
+		cmocka_unit_test(predictions_add_up_and_begin_from_the_run),
+		cmocka_unit_test(equal_targets_give_equal_times),
+		cmocka_unit_test(a_target_that_is_nowhere_better_is_never_quicker),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
