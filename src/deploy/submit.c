@@ -330,5 +330,7 @@ json_t *submit_describe(struct run_folder *run)
 		json_text(profile));
 
 	json_object_update_missing(status, run->record);
+	/* A status gets passed around, and a small file can be guessed from its digest. */
+	json_object_del(status, "content");
 	return status;
 }

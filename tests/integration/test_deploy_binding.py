@@ -60,7 +60,7 @@ def test_a_stated_binding_puts_no_two_ranks_on_one_cpu(head, scratch):
 @pytest.mark.parametrize("library", ["openmpi", "mpich", None])
 @pytest.mark.parametrize("scheduler", ["local", "pbs", "lsf"])
 def test_mpirun_leaves_a_job_unbound_where_it_may_share_its_node(desk, scheduler, library):
-    """Bound, it would take the first core, and so would the next job. No queue is needed to see that."""
+    """Bound, it would take the first core, and so would the next job."""
     mpi = {"launcher": f"mpirun.{library or 'openmpi'}"} | ({"library": library} if library else {})
     site = {"scheduler": scheduler, "mpi": mpi, "whorl": "/nonexistent"}
     site["partitions"] = [{"name": "main", "cores": 2}]

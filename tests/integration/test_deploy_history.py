@@ -104,6 +104,7 @@ CHANGES = {
     "directory": (shell("cat a", directory="d"), ["d/a"], "d/a", "the file a"),
     "in a deck": (shell("xargs cat <deck"), ["deck", "mesh"], "mesh", "the file mesh"),
     "only read": (shell("cat $(echo x | tr x a)b"), ["ab"], "ab", "ab, which it read,"),
+    "only looked for": (shell("cat $(echo x | tr x a)b || :"), [], "ab", "ab, which it looked for"),
     "only listed": (shell("cat * >/dev/null || :"), ["a.csv"], "b.csv", "b.csv is new"),
 }
 
@@ -134,6 +135,19 @@ def test_content_decides_and_not_times_or_size(desk):
 
     desk.save("a", "steps 1")
     assert is_sized(planned(desk, job))
+
+
+def test_a_link_that_leads_elsewhere_or_fewer_gpus_are_other_work(desk):
+    job, link = shell("cat $(echo x | tr x a)b", resources={"gpus": 1}), desk.folder / "ab"
+    link.symlink_to(desk.save("small", "1"))
+    desk.save("large", "1000")
+    desk.answer("deploy", *desk.files(job))
+    assert is_sized(planned(desk, job))
+    assert "GPUs has changed" in reason(planned(desk, job | {"resources": {}}), "History")
+
+    link.unlink()
+    link.symlink_to("large")
+    assert "the link ab" in reason(planned(desk, job), "History")
 
 
 def test_a_terabyte_is_compared_without_being_read(desk):
@@ -184,7 +198,8 @@ def test_another_environment_is_other_work_and_no_guess_at_it_can_be_tested(desk
     assert key.stat().st_mode & 0o777 == 0o600
     key.unlink()
     guess = desk.answer("deploy", *desk.files(job))
-    assert guess["content"]["environment"] != first["content"]["environment"]
+    records = [json.loads(Path(each["folder"], "run.json").read_text()) for each in (first, guess)]
+    assert len({record["content"]["environment"] for record in records}) == 2
 
 
 def test_a_remote_input_counts_only_with_its_checksum(desk):

@@ -1,5 +1,6 @@
 """Slurm's CPUs are hardware threads, and its memory may be for each of them."""
 
+import json
 import re
 from contextlib import ExitStack
 from pathlib import Path
@@ -58,18 +59,21 @@ def test_a_site_that_counts_cores_as_cpus_keeps_all_its_cores(desk):
     assert "cores: 2\n" in (desk.folder / "made.yaml").read_text()
 
 
-def test_a_worker_gets_its_cores(head, scratch):
+def test_a_worker_gets_its_cores_and_offers_the_memory_that_it_got(head, scratch):
     queue = {"type": "work_queue", "address": f"head:{pools.MANAGER_PORT}"}
     provider = {"type": "slurm", "options": "--partition=a"}
     config = POOL | {"queue": queue, "provider": provider, "worker": 2, "max_workers": 1}
     inside = [*head, *pools.pool_environment(scratch)]
+    status = f"http://127.0.0.1:{pools.MANAGER_PORT}/worker_status"
     with (
         pools.workflow(scratch / "flow", inside, [("one", 1, "sleep 60")]),
-        controlling("scale", scratch, config, wrapper=inside),
+        controlling("scale", scratch, config, wrapper=inside) as it,
     ):
+        it.await_decision("ready")
         running = [*head, "squeue", "-h", "-t", "R", "-o", "%i"]
-        wait_until(lambda: run(running), 20)
+        (worker,) = json.loads(run([*inside, "curl", "-s", "--noproxy", "*", status]))
 
+        assert worker["memory_total"] == 1000
         assert granted(run([*head, "scontrol", "-d", "show", "job", run(running).strip()])) == "0-3"
 
 

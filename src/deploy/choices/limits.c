@@ -79,6 +79,11 @@ static void learn_memory(struct plan *plan, const json_t *advice)
 	/* The data may be divided among the ranks, or each may have all of it. */
 	double growth =
 		fmax(fmax(nodes / layout->nodes, layout->slots / ceil(base->ranks / nodes)), 1);
+	/* So may each thread, or each worker that a program starts for a CPU. */
+	double node_cpus = fingerprint_number(base->run.record, "cpus") / nodes;
+
+	growth = fmax(growth, (double)layout->slots * layout->slot_cpus / node_cpus);
+
 	double bytes = fingerprint_number(advice, "advice.memory_bytes") * growth *
 		       (base->is_whole ? 1 : PILOT_MEMORY_FACTOR);
 

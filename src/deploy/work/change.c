@@ -1,6 +1,7 @@
 /* Whether an earlier run did the same work. The hard part is to tell a job's own results, which
  * change with each run, from what someone gave it. */
 #include <dirent.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 
@@ -209,13 +210,39 @@ static char *compare_listed(const struct comparison *with)
 	return change;
 }
 
+/* The profile has a file under the name that a link led to, and one that was missing has no size.
+ */
+static char *compare_lookups(const struct comparison *with)
+{
+	const char *folder = with->work->sources.folder, *path;
+	DIR *entries = folder ? opendir(folder) : NULL;
+	char *change = NULL;
+	struct stat status;
+	json_t *row;
+
+	for (const struct dirent *entry; entries && !change && (entry = readdir(entries));)
+		if ((entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) &&
+		    !fstatat(dirfd(entries), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
+		    S_ISLNK(status.st_mode) && tree_changed_s(&status) > with->since_s &&
+		    !changed_in_a_run(with, &status))
+			change = alloc_printf("the link %s in its folder has changed",
+					      entry->d_name);
+	if (entries)
+		closedir(entries);
+	json_object_foreach (with->observed.missed, path, row)
+		if (!change && !stat(path, &status) && is_given(with, path, &status))
+			change = alloc_printf("%s, which it looked for, is there now", path);
+	return change;
+}
+
 static void judge_unnamed(const char *path, const char *name, const struct stat *status,
 			  void *context)
 {
 	struct comparison *with = context;
 
-	if (!with->changed && !strstr(name, "/.") && is_given(with, path, status) &&
-	    !file_is_same(path, "/proc/self/fd/1") && !file_is_same(path, "/proc/self/fd/2"))
+	if (!with->changed && !strstr(name, "/.") && !strstr(name, ".tuned") &&
+	    is_given(with, path, status) && !file_is_same(path, "/proc/self/fd/1") &&
+	    !file_is_same(path, "/proc/self/fd/2"))
 		with->changed = alloc_string(name + (*name == '/'));
 }
 
@@ -276,14 +303,17 @@ static char *compare_declared(struct comparison *with, json_t *content)
 	const struct work *work = with->work;
 	json_t *files = json_object_get(content, "files");
 	AUTO_JSON json_t *environment = work_environment_digest(work, false);
+	const char *label;
+	json_t *digest;
 
 	if (work->remote)
 		return alloc_printf(
 			"the input %s is remote and has no sha256, so it may have changed",
 			work->remote);
-	if (!json_equal(json_object_get(files, LABEL_SOFTWARE),
-			json_object_get(work->digests, LABEL_SOFTWARE)))
-		return alloc_string(LABEL_SOFTWARE " has changed");
+	json_object_foreach (work->settings, label, digest)
+		if (!json_equal(digest,
+				json_object_get(json_object_get(content, "settings"), label)))
+			return alloc_printf("%s has changed", label);
 	if (json_is_null(environment))
 		return alloc_string(
 			"the environment cannot be compared without ~/.cache/whorl/key");
@@ -312,13 +342,13 @@ char *work_change_since(const struct work *work, const struct run_folder *run,
 		return change;
 	observed_load(&with.observed, run);
 
-	/* A pilot's files are those of its private folder. */
+	/* The files of a pilot or a trial are those of its private copy. */
 	bool is_blind = !with.observed.is_known ||
-			!strcmp(fingerprint_text(run->record, "purpose") ?: "", "pilot");
+			strcmp(fingerprint_text(run->record, "purpose") ?: "", "job") != 0;
 
 	change = compare_sources(&with, files, false) ?: find_gone(&with, files);
-	change = change ?: compare_observed(&with) ?: compare_listed(&with);
-	if (!change && is_blind && work->sources.folder && !work->is_trial)
+	change = change ?: compare_observed(&with) ?: compare_listed(&with) ?: compare_lookups(&with);
+	if (!change && is_blind && work->sources.folder)
 		change = compare_folder(&with);
 	observed_free(&with.observed);
 	return change;

@@ -16,13 +16,13 @@ static void add_row(struct observed *observed, const struct file_table *table,
 		    const struct file_row *row)
 {
 	AUTO_FREE char *path = file_host_path(table, row->name) ?: file_path(table, row->name);
-	struct usage done;
+	struct usage done, failed;
 
 	/* A run's own copies, and the caches of libraries, say nothing of the next run. */
 	if (sources_is_system_path(path) || strstr(path, "/whorl-runs/") ||
 	    strstr(path, "/.cache/") || strstr(path, "/__pycache__"))
 		return;
-	file_row_usage(table, row, &done, NULL);
+	file_row_usage(table, row, &done, &failed);
 
 	bool reads = usage_moves_data(&done, OPERATION_READ),
 	     writes = usage_moves_data(&done, OPERATION_WRITE) ||
@@ -47,6 +47,9 @@ static void add_row(struct observed *observed, const struct file_table *table,
 						      fmax(done.size.to, before.size_bytes)));
 		if (!writes)
 			json_object_set_new_nocheck(observed->kinds, kind, json_true());
+	} else if (!done.time.to && USAGE_METADATA(&failed, OPERATION_OPEN).calls +
+					    USAGE_METADATA(&failed, OPERATION_STAT).calls) {
+		json_object_set_new_nocheck(observed->missed, path, json_true());
 	}
 }
 
@@ -57,7 +60,7 @@ void observed_load(struct observed *observed, const struct run_folder *run)
 	CLEANUP(file_table_free) struct file_table table = {0};
 
 	*observed = (struct observed){profile && !file_table_absence(profile), json_object(),
-				      json_object(), json_object()};
+				      json_object(), json_object(), json_object()};
 	if (!observed->is_known)
 		return;
 	file_table_init(&table, profile);
@@ -86,5 +89,6 @@ void observed_free(struct observed *observed)
 {
 	json_decref(observed->files);
 	json_decref(observed->listed);
+	json_decref(observed->missed);
 	json_decref(observed->kinds);
 }

@@ -7,6 +7,7 @@ struct observed {
 	bool is_known;	/* the profile has its files */
 	json_t *files;	/* by path on the host, as below */
 	json_t *listed; /* the folders that it listed, as keys */
+	json_t *missed; /* the paths that it only failed to find, as keys */
 	json_t *kinds;	/* FOLDER/.SUFFIX of each file that it only read, as keys */
 };
 

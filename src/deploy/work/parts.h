@@ -3,8 +3,6 @@
 
 #include "deploy/work/work.h"
 
-#define LABEL_SOFTWARE "the choice of image"
-
 struct tree work_tree(const struct work *work, const struct source *source);
 /* Both are null where they cannot be told. `makes_key` is as for secret_digest. */
 json_t *work_environment_digest(const struct work *work, bool makes_key);

@@ -28,9 +28,9 @@ struct tree work_tree(const struct work *work, const struct source *source)
 }
 
 /* What the job says of its image, and the entries of the catalogue that may answer it. */
-static json_t *digest_software(const json_t *job, const struct site *site)
+static json_t *software_of(const json_t *job, const struct site *site)
 {
-	AUTO_JSON json_t *facts =
+	json_t *facts =
 		json_pack("[O?, O?, O?]", fingerprint_get(job, "image"),
 			  fingerprint_get(job, "dockerfile"), fingerprint_get(job, "application"));
 	const char *image = fingerprint_text(job, "image"),
@@ -40,10 +40,30 @@ static json_t *digest_software(const json_t *job, const struct site *site)
 		if (!strcasecmp(fingerprint_text(entry, image ? "name" : "application") ?: "",
 				wanted))
 			json_array_append(facts, entry);
+	return facts;
+}
 
-	AUTO_FREE char *text = alloc_checked(json_dumps(facts, JSON_SORT_KEYS));
+/* A snippet may load another version of the program. */
+static json_t *digest_settings(const struct work *work, const struct site *site)
+{
+	const json_t *job = work->job->root;
+	AUTO_FREE char *folder = work->sources.folder ? realpath(work->job->folder, NULL) : NULL;
+	json_t *settings = json_pack(
+		"{s:o, s:[o, O?], s:o, s:O?}", "the choice of image", software_of(job, site),
+		"the working folder", json_name(folder ?: ""), fingerprint_get(job, "directory"),
+		"the number of GPUs",
+		json_count(either(fingerprint_number(job, "resources.gpus"), 0)),
+		"a snippet of the site's", fingerprint_get(site->document.root, "snippets"));
+	const char *label;
+	json_t *value;
 
-	return json_digest(hash_name(0, text, strlen(text)));
+	json_object_foreach (settings, label, value) {
+		AUTO_FREE char *text =
+			alloc_checked(json_dumps(value, JSON_SORT_KEYS | JSON_ENCODE_ANY));
+
+		json_object_set_new(settings, label, json_digest(hash_name(0, text, strlen(text))));
+	}
+	return settings;
 }
 
 void work_open(struct work *work, const struct document *job, const struct site *site,
@@ -52,7 +72,7 @@ void work_open(struct work *work, const struct document *job, const struct site 
 	*work = (struct work){job, .digests = json_object(), .images = json_object(),
 			      .is_trial = is_trial, .site_path = site->document.path};
 	sources_find(&work->sources, job);
-	json_object_set_new(work->digests, LABEL_SOFTWARE, digest_software(job->root, site));
+	work->settings = digest_settings(work, site);
 	array_each (source, &work->sources.files) {
 		struct tree tree = work_tree(work, source);
 
@@ -96,8 +116,8 @@ json_t *work_record(const struct work *work, const char *image, const char *buil
 {
 	bool is_local = image && !place_is_in_registry(image);
 
-	return json_pack("{s:O, s:o, s:O*, s:s*, s:o}", "files", work->digests, "environment",
-			 work_environment_digest(work, true), "image",
+	return json_pack("{s:O, s:O, s:o, s:O*, s:s*, s:o}", "settings", work->settings, "files",
+			 work->digests, "environment", work_environment_digest(work, true), "image",
 			 is_local ? work_image_digest(work, image) : NULL, "builder",
 			 image && !is_local ? builder : NULL, "submitter", work_submitter());
 }
@@ -106,6 +126,7 @@ void work_close(struct work *work)
 {
 	sources_free(&work->sources);
 	json_decref(work->digests);
+	json_decref(work->settings);
 	json_decref(work->images);
 	free(work->remote);
 	*work = (struct work){0};

@@ -9,10 +9,11 @@
 struct work {
 	const struct document *job;
 	struct sources sources;
-	json_t *digests; /* by label; null for what cannot be compared */
-	json_t *images;	 /* digests by path, as they are asked for */
-	char *remote;	 /* the first input that is known only once it is fetched, or NULL */
-	bool is_trial;	 /* its runs share their downloads, and change no file of the user's */
+	json_t *digests;  /* by label; null for what cannot be compared */
+	json_t *settings; /* digests, by label, of what else the job file and the site file say */
+	json_t *images;	  /* digests by path, as they are asked for */
+	char *remote;	  /* the first input that is known only once it is fetched, or NULL */
+	bool is_trial;	  /* its runs share their downloads */
 	const char *site_path;
 };
 

@@ -195,6 +195,12 @@ static void write_worker(const struct pool_settings *settings, const char *name,
 
 	fputs("folder=$(mktemp -d) || exit\nleaving=\ntrap 'leaving=1' TERM\nwork_queue_worker",
 	      script);
+	/* It would offer the whole node's memory, and Slurm would kill it for using that. */
+	if (!(size->memory_bytes > 0))
+		fprintf(script,
+			" ${SLURM_MEM_PER_NODE:+--memory=$SLURM_MEM_PER_NODE}"
+			" ${SLURM_MEM_PER_CPU:+--memory=$((SLURM_MEM_PER_CPU * %.0f))}",
+			size->cores);
 	/* The last of an option wins, and the draining depends on these. */
 	pool_write_words(fingerprint_get(settings->queue, "options"), script);
 	fprintf(script, " --os %s --workdir \"$folder\" --cores %.0f", name, size->cores);
