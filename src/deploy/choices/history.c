@@ -172,7 +172,10 @@ bool history_outnumbers_threads(const struct earlier_run *past)
 
 bool history_are_alike(const struct earlier_run *a, const struct earlier_run *b)
 {
-	return history_holds_for(a, b->run.record) || history_holds_for(b, a->run.record);
+	return (a->was_hampered == b->was_hampered ||
+		json_equal(json_object_get(a->run.record, "binding"),
+			   json_object_get(b->run.record, "binding"))) &&
+	       (history_holds_for(a, b->run.record) || history_holds_for(b, a->run.record));
 }
 
 static int merit(const struct earlier_run *past, const json_t *job)

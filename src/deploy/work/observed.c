@@ -4,6 +4,7 @@
 
 #include "analysis/files/group.h"
 #include "deploy/work/sources.h"
+#include "model/file_systems.h"
 
 static char *kind_of(const char *path)
 {
@@ -13,13 +14,13 @@ static char *kind_of(const char *path)
 }
 
 static void add_row(struct observed *observed, const struct file_table *table,
-		    const struct file_row *row)
+		    const struct file_row *row, bool ran_here)
 {
-	AUTO_FREE char *path = file_host_path(table, row->name) ?: file_path(table, row->name);
+	AUTO_FREE char *path = file_host_path(table, row->name);
 	struct usage done, failed;
 
 	/* A run's own copies, and the caches of libraries, say nothing of the next run. */
-	if (sources_is_system_path(path) || strstr(path, "/whorl-runs/") ||
+	if (!path || sources_is_system_path(path) || strstr(path, "/whorl-runs/") ||
 	    strstr(path, "/.cache/") || strstr(path, "/__pycache__"))
 		return;
 	file_row_usage(table, row, &done, &failed);
@@ -27,6 +28,8 @@ static void add_row(struct observed *observed, const struct file_table *table,
 	bool reads = usage_moves_data(&done, OPERATION_READ),
 	     writes = usage_moves_data(&done, OPERATION_WRITE) ||
 		      file_name(table, row->name)->renamed_from;
+	/* A node's own libc need not be the size of this machine's. */
+	bool is_same_file = ran_here || file_system_is_shared(table->mounts[row->name]->type);
 	struct observed_file before = observed_file(observed, path);
 	AUTO_FREE char *kind = kind_of(path);
 
@@ -41,10 +44,11 @@ static void add_row(struct observed *observed, const struct file_table *table,
 	} else if (USAGE_METADATA(&done, OPERATION_LIST).calls) {
 		json_object_set_new_nocheck(observed->listed, path, json_true());
 	} else if (reads || writes) {
-		json_object_set_new_nocheck(observed->files, path,
-					    json_pack("[b, b, f]", reads || before.was_read,
-						      writes || before.was_written,
-						      fmax(done.size.to, before.size_bytes)));
+		json_object_set_new_nocheck(
+			observed->files, path,
+			json_pack("[b, b, f]", reads || before.was_read,
+				  writes || before.was_written,
+				  fmax(is_same_file ? done.size.to : 0, before.size_bytes)));
 		if (!writes)
 			json_object_set_new_nocheck(observed->kinds, kind, json_true());
 	} else if (!done.time.to && USAGE_METADATA(&failed, OPERATION_OPEN).calls +
@@ -65,7 +69,8 @@ void observed_load(struct observed *observed, const struct run_folder *run)
 		return;
 	file_table_init(&table, profile);
 	array_each (row, &table.rows)
-		add_row(observed, &table, row);
+		add_row(observed, &table, row,
+			!strcmp(fingerprint_text(run->record, "scheduler") ?: "", "local"));
 }
 
 struct observed_file observed_file(const struct observed *observed, const char *path)
