@@ -45,3 +45,24 @@ def test_the_ranks_of_a_confined_pilot_still_reach_each_other(desk):
 
     assert "allow_writing" in (pilot / "job.sh").read_text()
     assert len(parse_truth((pilot / "log").read_text())["ranks"]) == 2
+
+
+def test_a_shared_parent_is_reachable_and_the_folder_is_still_private(scratch, desk):
+    desk.folder = scratch / "project"
+    desk.save("../common/table", "row\n")
+    desk.save("trajectory", "")
+    desk.save("model.sh", "up=..; cat $up/common/table >>trajectory")
+    desk.deploy({"steps": "sh -e model.sh", "shared": ".."}, None, "--pilot")
+
+    assert (desk.folder / "trajectory").read_text() == "row\n"
+    assert sorted(path.name for path in scratch.iterdir()) == ["common", "project"]
+
+
+def test_formulas_ranges_comments_and_new_neighbours_are_no_cause_to_refuse(scratch, desk):
+    desk.folder = scratch / "project"
+    (scratch / "results").mkdir()
+    script = f"# once in {scratch}/results\n: y '~' x, 1 .. 9, a / b\necho once >>../results/new\n"
+    desk.save("model.sh", script)
+    desk.deploy({"steps": "sh -e model.sh"}, None, "--pilot")
+
+    assert (scratch / "results/new").read_text() == "once\n"

@@ -73,7 +73,7 @@ def test_trials_change_nothing_by_any_path_into_the_folder(scratch, desk, projec
     before = contents(project)
     result = desk.answer("tune", *desk.files(job))
 
-    assert [trial["outcome"] for trial in result["trials"]][0] == "done"
+    assert result["trials"][0]["outcome"] == "done"
     assert contents(project) == before
     assert not list(project.glob("whorl-runs/*/*/private"))
 

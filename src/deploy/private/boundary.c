@@ -1,5 +1,6 @@
 #include "deploy/private/boundary.h"
 
+#include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,10 +20,12 @@ void boundary_free(struct boundary *boundary)
 	words_free(&boundary->shared);
 }
 
+/* To share a folder above the working folder does not share that too. */
 bool boundary_shares(const struct boundary *boundary, const char *path)
 {
 	words_each (shared, &boundary->shared)
-		if (text_path_is_within(path, shared))
+		if (text_path_is_within(path, shared) &&
+		    boundary_holds(boundary, path) == boundary_holds(boundary, shared))
 			return true;
 	return false;
 }
@@ -52,16 +55,27 @@ char *boundary_inside(const struct boundary *boundary, const char *path)
 			    path + strlen(boundary->folder));
 }
 
-/* So that ../NAME finds beside the copy what it would beside the folder. */
-static void link_neighbour(const struct boundary *boundary, const char *path, const char *target)
+void boundary_link(const struct boundary *boundary, const char *path)
 {
-	AUTO_FREE char *place = alloc_printf("%s%s", boundary->mirror, target),
-		       *folder = file_folder_of(place),
-		       *reached = paths_resolve(path, boundary->copy);
+	if (!boundary->folder || boundary_holds(boundary, path))
+		return;
 
-	if (!boundary_holds(boundary, target) && !access(target, F_OK) && !strcmp(reached, place) &&
-	    file_make_folders(folder))
-		(void)!symlink(target, place);
+	AUTO_FREE char *place = alloc_printf("%s%s", boundary->mirror, path),
+		       *folder = file_folder_of(place), *reached = paths_resolve(folder, "/");
+	DIR *entries = text_path_is_within(boundary->folder, path) ? opendir(path) : NULL;
+
+	/* Below an earlier link, it is the user's own folder. */
+	if (!entries && text_path_is_within(reached, boundary->mirror) &&
+	    file_make_folders(folder) && !access(path, F_OK))
+		(void)!symlink(path, place);
+	for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+		AUTO_FREE char *inner = alloc_printf("%s/%s", path[1] ? path : "", entry->d_name);
+
+		if (!text_is_in(entry->d_name, NAME_LIST(".", "..")))
+			boundary_link(boundary, inner);
+	}
+	if (entries)
+		closedir(entries);
 }
 
 /* A known path may have spaces in it. */
@@ -102,10 +116,16 @@ static bool put_word(const struct boundary *boundary, const char *word, bool is_
 		put_path(inside, word, is_alone, stream);
 	else
 		fputs(word, stream);
-	if (target && finder && !boundary_allows(boundary, target, finder))
+	if (!target || !finder)
+		return true;
+	if (is_absolute)
+		return boundary_allows(boundary, target, finder);
+	/* A relative path stays in the mirror, so only what the job may read there matters. */
+	if (text_path_is_within(boundary->folder, target))
+		return true;
+	if (!access(target, F_OK) && !boundary_allows(boundary, target, finder))
 		return false;
-	if (target && !is_absolute)
-		link_neighbour(boundary, path, target);
+	boundary_link(boundary, target);
 	return true;
 }
 
@@ -119,13 +139,17 @@ char *boundary_redirect(const struct boundary *boundary, const char *text, const
 
 	while (*text && is_allowed) {
 		size_t length = word_length(boundary, text), gap = strspn(text + length, PATH_ENDS);
-		/* The interpreter of a script is named with no gap. */
-		size_t mark = text_starts_with(text, "#!") ? strlen("#!") : 0;
-		AUTO_FREE char *word = alloc_copy(text, mark ?: length);
+		/* A comment leads nowhere, and a script's interpreter follows its mark with no gap.
+		 */
+		size_t remark = text_starts_with(text, "#!") ? strlen("#!")
+				: *text == '#' && (text == whole || text[-1] == '\n')
+					? strcspn(text, "\n")
+					: 0;
+		AUTO_FREE char *word = alloc_copy(text, remark ?: length);
 
 		is_allowed = put_word(boundary, word, !strcmp(word, whole), finder, stream);
-		fwrite(text + length, 1, mark ? 0 : gap, stream);
-		text += mark ?: length + gap;
+		fwrite(text + length, 1, remark ? 0 : gap, stream);
+		text += remark ?: length + gap;
 	}
 	fclose(stream);
 	return is_allowed ? TAKE(changed) : NULL;

@@ -20,6 +20,8 @@ bool boundary_holds(const struct boundary *boundary, const char *path);
 bool boundary_allows(const struct boundary *boundary, const char *path, const char *finder);
 /* Where a path within the folder is for the steps. */
 char *boundary_inside(const struct boundary *boundary, const char *path);
+/* Makes a path outside the folder reachable from the copy, as by ../NAME. */
+void boundary_link(const struct boundary *boundary, const char *path);
 /* The text with its paths into the folder turned to the copy. With a finder, NULL for any other
  * path that is not allowed. */
 char *boundary_redirect(const struct boundary *boundary, const char *text, const char *finder);

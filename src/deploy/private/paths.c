@@ -36,7 +36,7 @@ char *paths_resolve(const char *path, const char *folder)
 
 static char *expand(const char *word)
 {
-	if (*word == '~' && (!word[1] || word[1] == '/'))
+	if (text_starts_with(word, "~/"))
 		return alloc_printf("%s%s", getenv("HOME") ?: "", word + 1);
 	if (*word != '$')
 		return alloc_string(word);
@@ -53,8 +53,8 @@ char *paths_in_word(const char *word)
 {
 	AUTO_FREE char *path = expand(word);
 
-	return path && ((*path == '/' && path[1] != '/') || text_path_is_within(path, "..") ||
-			text_path_is_within(path, "./.."))
+	return path && ((*path == '/' && path[1] != '/') || text_starts_with(path, "../") ||
+			text_starts_with(path, "./../"))
 		       ? TAKE(path)
 		       : NULL;
 }

@@ -8,7 +8,8 @@
 
 /* Without `.` and `..`, and with the links resolved in as much of it as exists. */
 char *paths_resolve(const char *path, const char *folder);
-/* The path that a word stands for if it begins with /, ~, .. or a variable with a path, or NULL. */
+/* The path that a word stands for if it begins with /, ~/, ../ or a variable with a path, or NULL.
+ */
 char *paths_in_word(const char *word);
 /* Whether the user may write there, and it is no program, device or folder for temporary files. */
 bool paths_is_users(const char *path);

@@ -114,6 +114,8 @@ static bool make_copy(const struct boundary *boundary, json_t *job)
 	json_object_set_new(job, "directory", json_string_nocheck(boundary->copy));
 	if (!file_make_folders(boundary->copy))
 		return error_system(boundary->error, "cannot make '%s'", boundary->copy);
+	words_each (shared, &boundary->shared)
+		boundary_link(boundary, shared);
 	return copy_folder(boundary);
 }
 
