@@ -41,7 +41,7 @@ bool ending_is_for_memory(const struct run_folder *run, const json_t *fingerprin
 			 NEAR_MEMORY_LIMIT * fingerprint_number(run->record, "memory_bytes")) ||
 		log_ends_with_any(run, NAME_LIST("oom-kill", "oom_kill", "exceeded memory limit",
 						 "Exceeded job memory limit", "TERM_MEMLIMIT",
-						 "PBS: job killed: mem")));
+						 "PBS: job killed: mem", "PBS: job killed: vmem")));
 }
 
 bool ending_is_for_time(const struct run_folder *run)
