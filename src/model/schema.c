@@ -15,7 +15,7 @@
 const struct schema_key *schema_find(const struct schema *schema, const char *path)
 {
 	for (size_t i = 0; i < schema->count; i++)
-		if (!strcmp(schema->keys[i].path, path))
+		if (*schema->keys[i].path == *path && !strcmp(schema->keys[i].path, path))
 			return &schema->keys[i];
 	return NULL;
 }

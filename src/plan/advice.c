@@ -11,6 +11,8 @@
 #define LEAST_MEMORY_BYTES (100 * MIB)
 #define NOTABLE_HEAP_FACTOR 1.5
 #define EXTRA_TIME_S 60
+/* MPI ranks spin while they wait, so they keep at least this share of their CPUs busy. */
+#define SPINNING_SHARE 0.8
 /* Over a run that was cut short, where others finished and no request is known. */
 #define UNSURE_FACTOR 2
 
@@ -58,6 +60,15 @@ static double usual_request(const struct job *job, enum resource resource)
 static bool hides_tasks(const struct job *job)
 {
 	return job->runs->hides_tasks && job->limits[RESOURCE_CPUS].value > 1;
+}
+
+/* A script that asked for tasks, and gave them to mpirun, would get one rank from one task. */
+static bool may_have_ranks(const struct job *job)
+{
+	double cpus = job->limits[RESOURCE_CPUS].value;
+
+	return job->runs->may_start_ranks && cpus > 1 &&
+	       cpus >= SPINNING_SHARE * usual_request(job, RESOURCE_CPUS);
 }
 
 /* Too few CPUs slow a job and do not end it, so they get no margin. */
@@ -319,8 +330,12 @@ static json_t *notes_on(const struct job *job)
 	note(notes, !is_partial && isnan(limits[RESOURCE_MEMORY].seen), "memory-unknown",
 	     "No memory peak is known, so keep what the job asks for. sacct tells it in MaxRSS, "
 	     "though not with -X, and Nextflow in peak_rss.");
+	note(notes, may_have_ranks(job), "script-only",
+	     "The accounts do not tell whether its script starts threads or MPI ranks, and most of "
+	     "its CPUs were busy, so keep its request for them.");
 	note(notes,
-	     job->runs->tasks == job->runs->nodes && limits[RESOURCE_CPUS].value > job->tasks,
+	     !may_have_ranks(job) && job->runs->tasks == job->runs->nodes &&
+		     limits[RESOURCE_CPUS].value > job->tasks,
 	     "one-task",
 	     "The scheduler saw one task on a node. If that starts MPI ranks itself, ask for the "
 	     "CPUs as "
@@ -346,9 +361,10 @@ static void describe_limits(const struct job *job, json_t *advice)
 		if (limits[resource].is_lower_bound && !job->is_withheld[resource])
 			json_array_append_new(bounds, json_string(keys[resource]));
 	}
-	json_object_set_new(
-		advised, "cpus_per_task",
-		json_count(hides_tasks(job) ? NAN : limits[RESOURCE_CPUS].value / job->tasks));
+	json_object_set_new(advised, "cpus_per_task",
+			    json_count(hides_tasks(job) || may_have_ranks(job)
+					       ? NAN
+					       : limits[RESOURCE_CPUS].value / job->tasks));
 	/* The scheduler may otherwise put more of them on a node than the memory is for. */
 	if (job->runs->is_spread_evenly)
 		json_object_set_new(advised, "tasks_per_node",

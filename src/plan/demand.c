@@ -170,6 +170,8 @@ struct demand demand_of(const json_t *fingerprint, const double requested[RESOUR
 	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
 		demand.of[resource].requested = either(requested[resource], own[resource]);
 	demand.hides_tasks = isnan(demand.tasks) && is_from_scheduler(fingerprint);
+	demand.may_start_ranks =
+		is_from_scheduler(fingerprint) && fingerprint_text(fingerprint, "job.step");
 	demand.gpus =
 		fmax(fmax(ceil(json_array_size(fingerprint_get(fingerprint, "gpu.devices")) /
 			       fmax(json_array_size(fingerprint_get(fingerprint, "nodes")), 1)),

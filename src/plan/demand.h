@@ -44,6 +44,7 @@ struct demand {
 	bool is_finished, is_partial, misses_tmpfs, lacks_script;
 	bool may_count_cache;  /* in its peak, which then grows to whatever the job is given */
 	bool is_spread_evenly; /* its tasks over its nodes, as its peak assumes */
+	bool may_start_ranks;  /* its one task is a batch script, and nothing tells what that ran */
 	bool is_imported;
 	bool hides_tasks; /* the scheduler did not count them, so there may be any number */
 };

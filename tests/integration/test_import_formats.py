@@ -464,6 +464,14 @@ def test_page_cache_never_raises_the_request_of_a_job_that_did_not_run_out():
         assert "above-request" not in notes(job)
 
 
+@pytest.mark.parametrize("cpu_hours, lines", [(15, []), (3, ["ntasks=1", "cpus-per-task=3"])])
+def test_a_script_that_may_call_mpirun_keeps_its_tasks(cpu_hours, lines):
+    row = f"|01:00:00|16|{cpu_hours}:00:00\n"
+    script = advice(f"JobID|Elapsed|NCPUS|TotalCPU\n1{row}1.batch{row}", "slurm")
+
+    assert re.findall("--(ntasks.*|cpus.*)", script) == lines
+
+
 def test_failures_with_no_known_limit_advise_none():
     header = "name\tstatus\texit\trealtime\t%cpu\tpeak_rss\n"
     failed = "a\tFAILED\t1\t40s\t9%\t20 MB\na\tFAILED\t137\t9m\t9%\t1 GB\n"

@@ -245,18 +245,23 @@ def test_without_a_daemon_a_nodes_ranks_share_one_set_of_probes(site):
     assert len(VERDICT.findall(result.stderr)) == 1
 
 
-def test_snakemake_gets_advice_for_each_rule(site):
+@pytest.mark.parametrize("recipe", ["snakemake-job.sh", "whorl.smk"])
+def test_snakemake_gets_advice_for_each_rule(site, recipe):
     find_tool("snakemake")
-    shutil.copy(REPOSITORY / "examples/snakemake-job.sh", site.folder)
+    shutil.copy(REPOSITORY / "examples" / recipe, site.folder)
+    is_included = recipe.endswith(".smk")
     (site.folder / "Snakefile").write_text(
-        "rule all:\n    input: expand('{rule}.{n}', rule=['small', 'large'], n=[1, 2])\n"
+        f"include: '{recipe}'\n"
+        * is_included
+        + "rule all:\n    input: expand('{rule}.{n}', rule=['small', 'large'], n=[1, 2])\n"
         "rule small:\n    output: 'small.{n}'\n    shell: 'work compute:0.1 >{output}'\n"
         "rule large:\n    output: 'large.{n}'\n    shell: 'work resident:300M sleep:.2 >{output}'\n"
     )
-    submit = "--default-resources --jobscript snakemake-job.sh"
+    submit = "--default-resources" + f" --jobscript {recipe}" * (not is_included)
     submit += " --cluster 'sbatch -p all -o /dev/null -c {threads} --mem={resources.mem_mb}'"
     # With CI set, it looks for finished jobs each second, and not every ten.
-    result = site.shell(f"CI=true snakemake -j4 --scheduler greedy {submit}")
+    result = site.shell(f"CI=true snakemake -F -j4 --scheduler greedy {submit}")
+    assert result.returncode == 0, result.stderr
     site.await_idle()
     advice = {
         job["name"]: job
@@ -264,7 +269,6 @@ def test_snakemake_gets_advice_for_each_rule(site):
     }
     seen = {name: job["seen"]["memory_bytes"] for name, job in advice.items()}
 
-    assert result.returncode == 0, result.stderr
     assert {name: job["runs"] for name, job in advice.items()} == {"small": 2, "large": 2}
     assert seen["large"] - seen["small"] == pytest.approx(300 << 20, rel=0.1)
     assert "mem_mb" in run(site.command("whorl size profiles --format=snakemake"))

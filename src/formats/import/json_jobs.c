@@ -4,7 +4,7 @@
 
 #include "formats/import/cells.h"
 #include "formats/import/foreign.h"
-#include "formats/import/sacct.h"
+#include "formats/import/sacct_json.h"
 #include "formats/import/snakemake.h"
 
 #define BLANKS " \t\r\n"

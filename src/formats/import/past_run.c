@@ -102,6 +102,8 @@ json_t *past_run_fingerprint(const struct past_run *run)
 		    : json_boolean(run->peak_is_lower_bound));
 	if (run->peak_is_upper_bound && run->is.node_peak_bytes > 0)
 		put(fingerprint, "memory.peak_is_upper_bound", json_true());
+	if (run->is_script_only)
+		put(fingerprint, "job.step", json_text("batch"));
 	if (run->name_prefix && !run->name)
 		put(fingerprint, "job.name_prefix", json_text(run->name_prefix));
 	if (run->cpu_model)

@@ -10,7 +10,8 @@ struct past_run {
 	char *name_prefix; /* of a name that was cut short */
 	enum job_state state;
 	bool peak_is_lower_bound, peak_is_upper_bound;
-	bool lacks_rule; /* Snakemake submitted it, and nothing tells for which rule */
+	bool is_script_only; /* it had no step but its batch script */
+	bool lacks_rule;     /* Snakemake submitted it, and nothing tells for which rule */
 	struct past_figures {
 		double wall_s, exit_code, nodes, tasks;
 		double user_s, system_s, cores_busy;

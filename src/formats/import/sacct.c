@@ -1,21 +1,15 @@
-#include "formats/import/sacct.h"
-
+/* Slurm's accounts: a row for each job, and one with its use for each step of it. */
 #include <ctype.h>
 #include <string.h>
-#include <time.h>
 
-#include "base/quantity.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "formats/import/sacct_cells.h"
 #include "formats/import/sacct_steps.h"
 #include "formats/import/workflow_names.h"
 #include "model/job_names.h"
 
-/* Some releases print a request for each CPU as one for each node, with this flag still in it. */
-#define PER_CPU_FLAG_BYTES (0x80000000U * MIB)
 /* Slurm looks at a task's memory every 30 s, unless the site says otherwise. */
 #define SHORTEST_WATCHED_S 60
-#define SMALLEST_PEAK_BYTES 4096
 #define OWN_STEPS NAME_LIST("batch", "extern", "interactive")
 /* mpirun starts one of these on each node, and Slurm does not see its ranks as tasks. */
 #define MPI_DAEMONS                                                                                \
@@ -56,136 +50,6 @@ struct slurm_job {
 	step_list steps;
 };
 
-static bool says(const struct row *row, int column, const char *const words[])
-{
-	for (; row->cells[column] && *words; words++)
-		if (!strcasecmp(row->cells[column], *words))
-			return true;
-	return false;
-}
-
-/* The zone is not given, so only differences mean anything. */
-static double read_moment_s(const char *cell)
-{
-	static const char *const forms[] = {"%Y-%m-%dT%T", "%Y-%m-%d %T", "%Y/%m/%d %T",
-					    "%d.%m.%Y %T"};
-
-	for (size_t i = 0; i < COUNT_OF(forms); i++) {
-		struct tm parts = {0};
-		const char *rest = strptime(cell, forms[i], &parts);
-
-		if (rest && !*rest)
-			return timegm(&parts);
-	}
-	/* A smaller number is a spreadsheet's count of days. */
-	return quantity_count(cell) > 1e8 ? quantity_count(cell) : NAN;
-}
-
-static double moment_s(struct row *row, int column)
-{
-	if (says(row, column, NAME_LIST("Unknown", "None")))
-		return NAN;
-	return row_checked(row, column, read_moment_s(row->cells[column] ?: ""),
-			   "2026-01-31T14:05:00");
-}
-
-static double elapsed_s(struct row *row)
-{
-	double given_s = either(row_seconds(row, SACCT_ELAPSED_RAW, 1),
-				row_seconds(row, SACCT_ELAPSED, NAN));
-
-	if (!isnan(given_s))
-		return given_s;
-
-	double between_s = moment_s(row, SACCT_END) - moment_s(row, SACCT_START);
-
-	return between_s >= 0 ? between_s : NAN;
-}
-
-/* Of a list such as "cpu=8,mem=24000M,node=1". */
-static double resource(struct row *row, int column, const char *name)
-{
-	const char *stub = row->stubs[column], *whole_end = stub ? strrchr(stub, ',') : NULL;
-	AUTO_FREE char *list =
-		whole_end ? alloc_copy(stub, whole_end - stub) : alloc_string(row->cells[column]);
-	bool is_in_mib = !strcmp(name, "mem") && column < SACCT_USAGE_MAX;
-
-	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
-		const char *key = strsep(&item, "=");
-
-		if (item && !strcasecmp(key, name))
-			return row_checked(row, column, quantity_bytes(item, is_in_mib ? MIB : 1),
-					   "cpu=8,mem=24000M,node=1");
-	}
-	return NAN;
-}
-
-static double node_count(struct row *row)
-{
-	return either(either(row_count(row, SACCT_N_NODES), row_count(row, SACCT_ALLOC_NODES)),
-		      resource(row, SACCT_ALLOC_TRES, "node"));
-}
-
-static double cpu_count(struct row *row)
-{
-	return either(
-		either(row_count(row, SACCT_ALLOC_CPUS), row_count(row, SACCT_N_CPUS)),
-		either(resource(row, SACCT_ALLOC_TRES, "cpu"), row_count(row, SACCT_REQ_CPUS)));
-}
-
-/* ReqMem is for each node or CPU where it ends in n or c. Since Slurm 21.08 it is for the job. */
-static double requested_node_bytes(struct row *row, double nodes, double cpus)
-{
-	double whole = either(resource(row, SACCT_ALLOC_TRES, "mem"),
-			      resource(row, SACCT_REQ_TRES, "mem"));
-
-	if (whole / nodes > 0 || !row->cells[SACCT_REQ_MEM])
-		return whole / nodes;
-
-	AUTO_FREE char *text = alloc_string(row->cells[SACCT_REQ_MEM]);
-	char *last = text + strlen(text) - 1, scope = strchr("nNcC?", *last) ? *last : '\0';
-
-	if (scope)
-		*last = '\0';
-
-	double bytes =
-		row_checked(row, SACCT_REQ_MEM, quantity_bytes(text, MIB), "4000M, 4Gn or 500Mc");
-
-	if (bytes >= PER_CPU_FLAG_BYTES)
-		return (bytes - PER_CPU_FLAG_BYTES) * cpus / nodes;
-	if (scope == 'c' || scope == 'C')
-		return bytes * cpus / nodes;
-	return scope ? bytes : bytes / nodes;
-}
-
-static double time_limit_s(struct row *row)
-{
-	int column = row->cells[SACCT_TIME_LIMIT] ? SACCT_TIME_LIMIT : SACCT_TIME_LIMIT_RAW;
-
-	return says(row, column, NAME_LIST("UNLIMITED", "Partition_Limit", "INVALID"))
-		       ? NAN
-		       : row_seconds(row, column, 60);
-}
-
-/* "STATUS:SIGNAL" */
-static double exit_code(struct row *row)
-{
-	unsigned status, signal = 0;
-
-	if (!row->cells[SACCT_EXIT_CODE] ||
-	    sscanf(row->cells[SACCT_EXIT_CODE], "%3u:%3u", &status, &signal) < 1)
-		return row_checked(row, SACCT_EXIT_CODE, NAN, "0:0");
-	/* Running out of memory is given as signal 125. */
-	return signal > 64 ? NAN : signal ? 128.0 + signal : status;
-}
-
-static double cpu_s(struct row *row)
-{
-	return either(row_seconds(row, SACCT_TOTAL_CPU, NAN),
-		      row_seconds(row, SACCT_USER_CPU, NAN) +
-			      row_seconds(row, SACCT_SYSTEM_CPU, NAN));
-}
-
 static void name_job(const struct row *row, struct past_run *run)
 {
 	const char *given = row->cells[SACCT_JOB_NAME], *stub = row->stubs[SACCT_JOB_NAME];
@@ -216,36 +80,26 @@ static void take_job(struct row *row, struct slurm_job *job)
 	run->user = alloc_string(row->cells[SACCT_USER]);
 	run->partition = alloc_string(row->cells[SACCT_PARTITION]);
 	run->state = row_state(row, SACCT_STATE);
-	is->wall_s = elapsed_s(row);
+	is->wall_s = sacct_elapsed_s(row);
 	job->is_unstarted =
 		isnan(is->wall_s) ||
 		(!is->wall_s && (run->state == JOB_RUNNING || run->state == JOB_CANCELLED));
 	if (job->is_unstarted)
 		return;
-	is->exit_code = run->state == JOB_RUNNING ? NAN : exit_code(row);
-	is->nodes = node_count(row) ?: NAN;
-	is->requested_cpus = cpu_count(row) ?: NAN;
-	is->requested_bytes = requested_node_bytes(row, is->nodes, is->requested_cpus) ?: NAN;
+	is->exit_code = run->state == JOB_RUNNING ? NAN : sacct_exit_code(row);
+	is->nodes = sacct_node_count(row) ?: NAN;
+	is->requested_cpus = sacct_cpu_count(row) ?: NAN;
+	is->requested_bytes = sacct_requested_node_bytes(row, is->nodes, is->requested_cpus) ?: NAN;
 	job->bytes_if_one_node =
-		isnan(is->nodes) ? requested_node_bytes(row, 1, is->requested_cpus) ?: NAN : NAN;
-	is->requested_gpus = either(resource(row, SACCT_ALLOC_TRES, "gres/gpu"),
-				    resource(row, SACCT_REQ_TRES, "gres/gpu"));
-	is->time_limit_s = time_limit_s(row) ?: NAN;
+		isnan(is->nodes) ? sacct_requested_node_bytes(row, 1, is->requested_cpus) ?: NAN
+				 : NAN;
+	is->requested_gpus = either(sacct_resource(row, SACCT_ALLOC_TRES, "gres/gpu"),
+				    sacct_resource(row, SACCT_REQ_TRES, "gres/gpu"));
+	is->time_limit_s = sacct_time_limit_s(row) ?: NAN;
 	/* Without a gathering plug-in, and with -X, these are 0. */
-	job->cpu_s = cpu_s(row) ?: NAN;
+	job->cpu_s = sacct_cpu_s(row) ?: NAN;
 	is->user_s = job->cpu_s > 0 ? row_seconds(row, SACCT_USER_CPU, NAN) : NAN;
 	is->system_s = job->cpu_s > 0 ? row_seconds(row, SACCT_SYSTEM_CPU, NAN) : NAN;
-}
-
-/* No process is that small, so the number has lost its unit, as at the end of a cut file. */
-static double task_peak_bytes(struct row *row)
-{
-	double bytes =
-		either(row_bytes(row, SACCT_MAX_RSS), resource(row, SACCT_USAGE_MAX, "mem")) ?: NAN;
-
-	return bytes < SMALLEST_PEAK_BYTES
-		       ? row_checked(row, SACCT_MAX_RSS, NAN, "1.5G, with its unit")
-		       : bytes;
 }
 
 static void take_step(struct row *row, struct slurm_job *job, const char *name)
@@ -254,36 +108,38 @@ static void take_step(struct row *row, struct slurm_job *job, const char *name)
 		.lasts_throughout = !strcasecmp(name, "batch") || !strcasecmp(name, "extern") ||
 				    !strcasecmp(name, "interactive"),
 		.start_s = NAN,
-		.elapsed_s = elapsed_s(row),
-		.nodes = node_count(row),
+		.elapsed_s = sacct_elapsed_s(row),
+		.nodes = sacct_node_count(row),
 		.tasks = row_count(row, SACCT_N_TASKS),
-		.task_peak_bytes = task_peak_bytes(row),
+		.task_peak_bytes = sacct_task_peak_bytes(row),
 	};
 
 	enum job_state state = row_state(row, SACCT_STATE);
 
 	/* Slurm sums and averages each task's peak. */
-	step.all_peaks_bytes = either(resource(row, SACCT_USAGE_TOTAL, "mem"),
+	step.all_peaks_bytes = either(sacct_resource(row, SACCT_USAGE_TOTAL, "mem"),
 				      row_bytes(row, SACCT_AVE_RSS) * step.tasks);
 	job->has_cut_peak |= row->stubs[SACCT_MAX_RSS] && isnan(step.task_peak_bytes);
 	job->has_step_out_of_memory |= state == JOB_OUT_OF_MEMORY;
-	job->step_cpu_s += row->stubs[SACCT_TOTAL_CPU] ? cpu_s(row) : fmax(cpu_s(row), 0);
+	job->step_cpu_s +=
+		row->stubs[SACCT_TOTAL_CPU] ? sacct_cpu_s(row) : fmax(sacct_cpu_s(row), 0);
 	job->step_user_s += row_seconds(row, SACCT_USER_CPU, NAN);
 	job->step_system_s += row_seconds(row, SACCT_SYSTEM_CPU, NAN);
 	job->has_batch_step |= !strcasecmp(name, "batch");
 	if (!strcasecmp(name, "batch"))
-		job->script_cpus = cpu_count(row);
+		job->script_cpus = sacct_cpu_count(row);
 	if (step.lasts_throughout) {
 		step.tasks = step.nodes = 1;
 	} else {
 		job->last_step = fmax(job->last_step, atoi(name) + 1.0);
 		if (state == JOB_FAILED)
 			job->last_failed_step = fmax(job->last_failed_step, atoi(name) + 1.0);
-		job->has_launcher_step |= says(row, SACCT_JOB_NAME, MPI_DAEMONS);
-		step.cpus = cpu_count(row);
+		job->has_launcher_step |= sacct_says(row, SACCT_JOB_NAME, MPI_DAEMONS);
+		step.cpus = sacct_cpu_count(row);
 		/* A step's start matters only beside another's. */
-		step.start_s = job->has_timed_step ? moment_s(row, SACCT_START)
-						   : read_moment_s(row->cells[SACCT_START] ?: "");
+		step.start_s = job->has_timed_step
+				       ? sacct_moment_s(row, SACCT_START)
+				       : sacct_read_moment_s(row->cells[SACCT_START] ?: "");
 		job->has_timed_step = true;
 	}
 	if (!row->is_wrong)
@@ -365,6 +221,7 @@ static void close_job(struct slurm_job *job, struct past_runs *history)
 		if (job->has_step_out_of_memory)
 			job->run.state = JOB_OUT_OF_MEMORY;
 		job->run.is.tasks = task_count(job);
+		job->run.is_script_only = job->has_batch_step && !job->has_timed_step;
 		describe_memory(job);
 		array_push(&history->runs, job->run);
 	} else {
@@ -389,7 +246,7 @@ static bool is_step_of_latest(const struct row *row, const struct slurm_job *lat
 			      const char *stub)
 {
 	return latest && !strncmp(latest->key, stub, strlen(stub) - 1) &&
-	       (says(row, SACCT_JOB_NAME, OWN_STEPS) || row->cells[SACCT_N_TASKS] ||
+	       (sacct_says(row, SACCT_JOB_NAME, OWN_STEPS) || row->cells[SACCT_N_TASKS] ||
 		row->cells[SACCT_MAX_RSS] || row->stubs[SACCT_MAX_RSS]);
 }
 
@@ -427,7 +284,8 @@ static struct slurm_job *job_of_row(const struct row *row, struct reading *readi
 		of->step = "0";
 		of->is_cut = false;
 	}
-	if (stub && of->step && says(row, SACCT_JOB_NAME, OWN_STEPS) && (!step || *step == '+'))
+	if (stub && of->step && sacct_says(row, SACCT_JOB_NAME, OWN_STEPS) &&
+	    (!step || *step == '+'))
 		of->step = row->cells[SACCT_JOB_NAME];
 	if (!step && of->step)
 		return reading->latest;

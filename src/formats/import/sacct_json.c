@@ -1,8 +1,10 @@
-/* `sacct --json` from Slurm 21.08 on, as the rows that `sacct -P` would have printed. */
+#include "formats/import/sacct_json.h"
+
 #include <stdarg.h>
 #include <string.h>
 
-#include "formats/import/sacct.h"
+#include "base/quantity.h"
+#include "formats/import/sacct_columns.h"
 
 /* Older releases print NO_VAL and INFINITE as they are stored. */
 #define NO_VAL 4294967294.0
@@ -17,6 +19,8 @@ static double number(const json_t *object, const char *key)
 {
 	const json_t *value = fingerprint_get(object, key);
 
+	if (json_is_string(value))
+		return quantity_number(json_string_value(value));
 	if (json_is_object(value))
 		value = json_is_true(json_object_get(value, "set")) &&
 					!json_is_true(json_object_get(value, "infinite"))

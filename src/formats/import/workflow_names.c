@@ -1,5 +1,6 @@
 #include "formats/import/workflow_names.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 
@@ -33,13 +34,22 @@ char *workflow_name_of_job(const char *name)
 	return alloc_string(name);
 }
 
+static bool is_identifier(const char *text)
+{
+	const unsigned char *at = (const unsigned char *)text;
+
+	while (isalnum(*at) || *at == '_' || *at >= 0x80)
+		at++;
+	return *text && !*at;
+}
+
 /* It is rule_NAME or rule_NAME_wildcards_VALUES, and was the bare name in early releases. */
 static char *rule_of_comment(const char *comment)
 {
 	size_t length = strcspn(comment, " '\"");
 
 	if (!text_starts_with(comment, RULE_PREFIX))
-		return length && !strpbrk(comment, " {=") ? alloc_copy(comment, length) : NULL;
+		return is_identifier(comment) ? alloc_string(comment) : NULL;
 
 	const char *wildcards = memmem(comment, length, WILDCARDS, strlen(WILDCARDS));
 	const char *start = comment + strlen(RULE_PREFIX), *end = wildcards ?: comment + length;

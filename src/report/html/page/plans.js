@@ -58,6 +58,8 @@ function sizeSection() {
   if (!data.size)
     return section('size', 'What to ask for', 'No target will do, so there is no request for one.');
   const {seen, request, advice, notes, target, lower_bounds: bounds} = data.size;
+  const boundedKey =
+      notes.some((/** @type {Json} */ note) => note.id === 'peak-bounded') && 'memory_bytes';
   /** @type {Array<[string, string, string, Format]>} */
   const resources = [
     ['CPUs', 'cpus', 'cpus', counted('CPU')],
@@ -77,7 +79,9 @@ function sizeSection() {
               resources.map(
                   ([title, key, seenKey, format]) =>
                       [title, request[key] === null ? 'not known' : format(request[key]),
-                       ifKnown(seen[seenKey], format),
+                       ifKnown(
+                           seen[seenKey],
+                           value => (key === boundedKey ? 'up to ' : '') + format(value)),
                        advice[key] === null ? '–' :
                                               html(
                                                   'b', {}, estimate(format(advice[key])),

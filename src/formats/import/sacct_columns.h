@@ -1,4 +1,4 @@
-/* Slurm's accounts: a row for each job, and one with its use for each step of it. */
+/* The fields of sacct that whorl uses. */
 #pragma once
 
 #include "formats/import/importer.h"
@@ -37,6 +37,3 @@ enum sacct_column {
 	SACCT_COMMENT,
 	SACCT_SUBMIT_LINE,
 };
-
-/* One of the "jobs" of `sacct --json`, with its steps. The importer's `finish` ends them all. */
-bool sacct_take_json(const json_t *job, struct reading *reading, struct error *why);
