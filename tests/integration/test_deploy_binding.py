@@ -113,9 +113,10 @@ def test_workers_that_each_start_threads_get_cpus_and_not_more_threads(desk):
     worker = f'{workload("openmp")} "$OMP_NUM_THREADS" 0 0.4 0'
     job = {"steps": [{"shell": f"{worker} & {worker}; wait"}]}
     site = {"partitions": [{"name": "here", "cores": 2}]}
-    runs = [desk.deploy(job, site) for _ in range(3)]
+    runs = [desk.deploy(job, site) for _ in range(2)]
 
-    assert [(each["threads"], each["cpus"]) for each in runs] == [(2, 2), (1, 2), (1, 2)]
+    assert [(each["threads"], each["cpus"]) for each in runs] == [(2, 2), (1, 2)]
+    assert reason(desk.draft(job, site)[0], "Threads").startswith("1,")
 
 
 def test_a_site_that_settles_hardware_threads_itself_is_not_overruled(desk):

@@ -8,19 +8,15 @@ from pathlib import Path
 import pytest
 
 from lab.deploying import Desk, directives, reason
-from lab.machines import slurm_cluster
+from lab.machines import slurm_that_limits_memory
 from lab.servers import https_server
 
-ENFORCING = "JobAcctGatherParams=OverMemoryKill\nJobAcctGatherFrequency=task=1\n"
 SLURM = {"scheduler": "slurm", "partitions": [{"name": "a", "nodes": 1, "cores": 2}]}
-MIB = 1 << 20
 
 
 @pytest.fixture(scope="module")
 def head(whorl, tmp_path_factory):
-    state = tmp_path_factory.mktemp("slurm")
-    (state / "extra.conf").write_text(ENFORCING)
-    with slurm_cluster(state) as wrapper:
+    with slurm_that_limits_memory(tmp_path_factory.mktemp("slurm")) as wrapper:
         yield wrapper
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from lab.deploying import Desk
 from lab.host import WHORL, find_tool, run
-from lab.machines import run_in_guest, slurm_cluster
+from lab.machines import run_in_guest, slurm_that_limits_memory
 from lab.service import wait_until
 
 PARTITIONS = [
@@ -15,15 +15,12 @@ PARTITIONS = [
     {"name": "b", "nodes": 1, "cores": 2, "memory": 2000},
 ]
 SITE = {"scheduler": "slurm", "partitions": PARTITIONS}
-ENFORCING = "JobAcctGatherParams=OverMemoryKill\nJobAcctGatherFrequency=task=1\n"
 MIB = 1 << 20
 
 
 @pytest.fixture(scope="module")
 def head(whorl, tmp_path_factory):
-    state = tmp_path_factory.mktemp("slurm")
-    (state / "extra.conf").write_text(ENFORCING)
-    with slurm_cluster(state) as wrapper:
+    with slurm_that_limits_memory(tmp_path_factory.mktemp("slurm")) as wrapper:
         yield wrapper
 
 

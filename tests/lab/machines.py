@@ -53,6 +53,15 @@ def slurm_cluster(state: Path, wrapper: Sequence[Word] = ()) -> Iterator[list[st
         yield words("nsenter", "-m", "-n", "-u", "-t", pid, "env", f"SLURM_CONF={state}/slurm.conf")
 
 
+@contextmanager
+def slurm_that_limits_memory(state: Path) -> Iterator[list[str]]:
+    """Without cgroups, Slurm looks at each job once a second, and kills one that has too much."""
+    settings = "JobAcctGatherParams=OverMemoryKill\nJobAcctGatherFrequency=task=1\n"
+    (state / "extra.conf").write_text(settings)
+    with slurm_cluster(state) as wrapper:
+        yield wrapper
+
+
 def slurm_wrapper(state: Path, keeps_accounts: bool = False) -> list[str]:
     """Runs the command behind it on the head node of a cluster that lasts as long as it does."""
     require_root("a Slurm cluster")

@@ -114,13 +114,14 @@ static bool refuse_partition(const struct plan *plan, struct error *error)
 /* What a plan cannot put right is left to the user, who may never open the run's report. */
 static void explain_history(struct plan *plan)
 {
-	const struct earlier_run *last =
-		plan->history->runs.count ? plan->history->runs.items : NULL;
+	const struct earlier_run *last = plan->history->runs.items;
 
 	if (!plan->base && plan->history->change)
 		plan_explain(plan, "History", "nothing is taken from %s, since %s",
 			     plan->history->other_run, plan->history->change);
-	each_item (finding, last ? fingerprint_get(last->fingerprint, "findings") : NULL) {
+	if (!plan->history->runs.count)
+		return;
+	each_item (finding, fingerprint_get(last->fingerprint, "findings")) {
 		if (!(fingerprint_number(finding, "cost_s") >= COSTLY_SHARE * last->wall_s))
 			continue;
 		plan_explain(plan, "Finding", "%s cost %s %s. %s", fingerprint_text(finding, "id"),
