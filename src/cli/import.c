@@ -27,9 +27,11 @@ static bool write_list(const struct past_runs *history, const char *path, struct
 	return command_wrote(stream, path, error);
 }
 
-/* Named by its id, and never in place of a file that is there. */
-static bool write_one(const struct past_run *run, const char *folder, struct error *error)
+/* Named by its id, and never in place of a file that is there. Runs with none share a count. */
+static bool write_one(const struct past_run *run, const char *folder, unsigned *unnamed,
+		      struct error *error)
 {
+	unsigned first = run->id ? 1 : *unnamed + 1;
 	AUTO_JSON json_t *fingerprint = past_run_fingerprint(run);
 	AUTO_FREE char *stem = alloc_printf("%s-%.100s", run->source, run->id ?: "run");
 	AUTO_FREE char *path = NULL;
@@ -39,11 +41,12 @@ static bool write_one(const struct past_run *run, const char *folder, struct err
 		if (!strchr("abcdefABCDEF0123456789_+", *letter) &&
 		    letter >= stem + strlen(run->source) && run->id)
 			*letter = '-';
-	for (unsigned copy = 1; !file && (copy == 1 || errno == EEXIST); copy++) {
+	for (unsigned copy = first; !file && (copy == first || errno == EEXIST); copy++) {
 		free(path);
 		path = copy == 1 ? alloc_printf("%s/%s.json", folder, stem)
 				 : alloc_printf("%s/%s.%u.json", folder, stem, copy);
 		file = command_open_new(path);
+		*unnamed = run->id ? *unnamed : copy;
 	}
 	if (file)
 		fingerprint_print(fingerprint, file);
@@ -52,12 +55,14 @@ static bool write_one(const struct past_run *run, const char *folder, struct err
 
 static bool write_history(const struct past_runs *history, const char *output, struct error *error)
 {
+	unsigned unnamed = 0;
+
 	if (output && *output && output[strlen(output) - 1] == '/')
 		mkdir(output, 0777);
 	if (!output || !file_is_folder(output))
 		return write_list(history, output, error);
 	array_each (run, &history->runs)
-		if (!write_one(run, output, error))
+		if (!write_one(run, output, &unnamed, error))
 			return false;
 	return true;
 }

@@ -144,6 +144,20 @@ def test_a_bar_goes_where_other_rows_show_and_a_guess_is_named():
     assert "line 2: an extra '|' is taken for part of Constraints" in alone.stderr
 
 
+@pytest.mark.parametrize(
+    "text, options",
+    [
+        ("1|a|b|10:00|\n2|c|10:00|\n", ["--fields=jobid,jobname,elapsed"]),
+        ("1|a|b|10:00|\n2|c|10:00|\n", ["--fields=jobid,jobname,elapsed,maxrss"]),
+        ("JobID|JobName|User|WorkDir|Elapsed\n1|a|b|ann|/x|10:00\n2|c|bo|/x|y|10:00", []),
+    ],
+)
+def test_a_name_keeps_its_bar(text, options):
+    runs = imported(text, *options)
+
+    assert [(run["job"]["name"], run["wall_s"]) for run in runs] == [("a|b", 600), ("c", 600)]
+
+
 def test_a_damaged_row_changes_no_other_job_and_gives_no_wrong_figure():
     chance = random.Random(7)
     for _ in range(60):
@@ -353,6 +367,9 @@ def test_benchmarks_are_named_by_rule_and_never_mixed(tmp_path):
     for run in runs[-2:]:
         assert list(run["request"].values()) == [4, None, 2 * 10**9, 1800]
     assert imported(f"{header}\n{row}", "--name=sort")[0]["job"]["name"] == "sort"
+    for _ in range(2):
+        whorl("import", *files, "-o", "each/", cwd=tmp_path)
+    assert len(list(tmp_path.glob("each/*"))) == 2 * len(runs)
     # It was last looked at after 15.5 s.
     (brief,) = imported("s\tmax_rss\tcpu_time\n44.00\t9.00\t62.00")
     assert (brief["cpu"]["cores_busy"], brief["memory"]["peak_is_lower_bound"]) == (4, True)

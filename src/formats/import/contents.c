@@ -45,6 +45,7 @@ size_t content_most_separators(enum content content, const char *separator)
 	case CONTENT_TAGGED_NAME:
 	case CONTENT_CONSTRAINT:
 	case CONTENT_TEXT:
+	case CONTENT_PATH:
 		return MOST_SEPARATORS_IN_A_NAME;
 	case CONTENT_SUBMIT_LINE:
 	case CONTENT_SCRIPT:
@@ -159,6 +160,8 @@ bool content_allows(enum content content, struct span cell, const struct importe
 
 bool content_is_usual(enum content content, struct span cell)
 {
+	if (content == CONTENT_PATH)
+		return cell.start == cell.end || *cell.start == '/';
 	if (content == CONTENT_STATE)
 		return cell.start < cell.end;
 	if (content == CONTENT_TAGGED_NAME)

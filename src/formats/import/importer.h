@@ -31,6 +31,7 @@ enum content {
 	CONTENT_TAGGED_NAME, /* ALIGN (a, b) */
 	CONTENT_CONSTRAINT,  /* a100|h100 */
 	CONTENT_TEXT,	     /* anything, but seldom a separator or a newline */
+	CONTENT_PATH,	     /* the same, and it begins with a slash */
 	CONTENT_SUBMIT_LINE, /* anything that begins with a command of Slurm's */
 	CONTENT_SCRIPT,	     /* anything */
 };

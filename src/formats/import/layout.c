@@ -21,6 +21,7 @@ static const struct importer *const importers[] = {&nextflow_importer, &sacct_im
 
 void layout_free(struct layout *layout)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of a replaced layout */
 	array_free(&layout->columns);
 	array_free(&layout->widths);
 }
@@ -65,12 +66,19 @@ static int score(const struct layout *layout)
 	return __builtin_popcount(layout->present);
 }
 
-/* Keeps this reading of a header, if it has more known names than `best`. Takes over `layout`. */
-static void try_header(struct layout *best, struct layout layout, struct span line)
+/* Keeps this reading of a header, if it has more known names than `best`. */
+static void try_header(struct layout *best, const struct layout *form, struct span line)
 {
 	CLEANUP(cells_free) struct cells cells = {0};
+	struct layout layout = *form;
 
+	layout.widths = (size_list){0};
+	array_each (width, &form->widths)
+		array_push(&layout.widths, {*width});
 	layout_split(&layout, line, &cells);
+	/* What stands beyond the dashes names no column. */
+	if (layout.widths.count)
+		cells.pieces.count = layout.widths.count;
 	for (size_t place = 0; place < cells.pieces.count; place++) {
 		const char *name = cells_take(&cells, place, place + 1);
 		int number = column_named(layout.importer, name,
@@ -139,7 +147,8 @@ static void try_lined_up(struct layout *best, struct layout layout, struct span 
 		array_push(&layout.widths, {width + MAX(gap, 1) - 1});
 		at += width + gap;
 	}
-	try_header(best, layout, line);
+	try_header(best, &layout, line);
+	array_free(&layout.widths);
 }
 
 /* `above` is the number of lines before `text`. Returns the line after it. */
@@ -163,7 +172,7 @@ static const char *try_line(struct layout *best, const char *text, size_t above,
 		if (!span_has(line, *separator))
 			continue;
 		set_separator(&layout, *separator, line.start);
-		try_header(best, layout, line);
+		try_header(best, &layout, line);
 	}
 	return layout.body;
 }
@@ -171,6 +180,7 @@ static const char *try_line(struct layout *best, const char *text, size_t above,
 /* Of the first lines. */
 struct fit {
 	int wide_enough, exact;
+	int closed; /* how many more end in a separator of their own than have none */
 	size_t widest;
 };
 
@@ -188,11 +198,11 @@ static struct fit fit_of(const struct layout *layout, const char *text)
 		layout_split(layout, line, &cells);
 
 		size_t count = cells.pieces.count;
+		bool is_closed = count > width && !*cells_take(&cells, count - 1, count);
 
 		fit.wide_enough += count >= width;
-		/* `sacct -p` ends each line with a separator. */
-		fit.exact += count == width ||
-			     (count == width + 1 && !*cells_take(&cells, width, width + 1));
+		fit.exact += count == width || (count == width + 1 && is_closed);
+		fit.closed += is_closed - (count == width);
 		fit.widest = MAX(fit.widest, count);
 	}
 	return fit;
@@ -220,8 +230,12 @@ static bool search_separator(struct layout *layout, const char *text, const char
 	set_separator(layout, chosen, text);
 	array_each (column, &layout->columns)
 		has_text |= column->content >= CONTENT_TAGGED_NAME;
-	if (best.exact || !best.widest || (has_text && best.widest > 1))
+	if (best.exact || !best.widest || (has_text && best.widest > 1)) {
+		/* `sacct -p` ends each line with a separator. */
+		if (best.closed > 0)
+			array_push(&layout->columns, {.number = -1});
 		return true;
+	}
 	error_set(error, "its rows have %zu cell%s, and --fields names %zu", best.widest,
 		  best.widest == 1 ? "" : "s", layout->columns.count);
 	return error_remedy(
@@ -239,7 +253,7 @@ static bool name_fields(struct layout *layout, const char *text,
 	for (size_t i = 0; i < COUNT_OF(importers); i++)
 		try_header(
 			layout,
-			(struct layout){.importer = importers[i], .separator = ",", .body = text},
+			&(struct layout){.importer = importers[i], .separator = ",", .body = text},
 			fields);
 	if (layout->importer)
 		return search_separator(layout, text, options->delimiter, error);

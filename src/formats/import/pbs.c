@@ -14,6 +14,7 @@
 #define SIGNALLED 256
 #define SIGNALLED_BY_PBS (SIGNALLED + 15)
 #define WORD_BYTES 8
+#define SMALLEST_BYTES 4096
 /* It looks at a job's memory every 10 s at first, and then ever less often. */
 #define SHORTEST_WATCHED_S 60
 
@@ -121,8 +122,11 @@ static double bytes(struct row *row, int column)
 
 	if (is_in_words)
 		*last = 'b';
-	return row_checked(row, column, quantity_bytes(text, 1) * (is_in_words ? WORD_BYTES : 1),
-			   "2048kb or 4gb")
+
+	double size = quantity_bytes(text, 1) * (is_in_words ? WORD_BYTES : 1);
+
+	/* No job is that small, so the number has lost its unit, as at the end of a cut file. */
+	return row_checked(row, column, size && size < SMALLEST_BYTES ? NAN : size, "2048kb or 4gb")
 		       ?: NAN;
 }
 

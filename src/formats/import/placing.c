@@ -90,6 +90,11 @@ struct search {
 	bool weighs_columns;
 };
 
+static bool seldom_has_separator(const struct layout_column *column)
+{
+	return column->content == CONTENT_TEXT || column->content == CONTENT_PATH;
+}
+
 static int cost_of(const struct search *search, size_t index, size_t first, size_t end)
 {
 	const struct layout_column *column = &search->layout->columns.items[index];
@@ -102,7 +107,7 @@ static int cost_of(const struct search *search, size_t index, size_t first, size
 	bool lacks_time = (cell.start == cell.end || !isdigit((unsigned char)*cell.start)) &&
 			  column->number >= 0 &&
 			  search->layout->importer->time_columns & COLUMN_BIT(column->number);
-	bool is_rare = search->weighs_columns && column->content == CONTENT_TEXT;
+	bool is_rare = search->weighs_columns && seldom_has_separator(column);
 
 	/* A piece that reads as one more pair is one. */
 	if (column->content == CONTENT_PAIRS)
@@ -199,7 +204,7 @@ enum placing placing_find(struct placer *placer, const struct layout *layout,
 	search.weighs_columns = true;
 	if (solve(placer, &search) == PLACING_AMBIGUOUS)
 		return PLACING_AMBIGUOUS;
-	if (layout->columns.items[placer->chosen].content == CONTENT_TEXT) {
+	if (seldom_has_separator(&layout->columns.items[placer->chosen])) {
 		size_t rival = placer->chosen;
 
 		placer->chosen = placer->rival;

@@ -16,25 +16,12 @@ void rows_free(struct rows *rows)
 	cells_free(&rows->ahead);
 }
 
-/* `sacct -p` ends each line with a separator, which a list of fields does not show. */
-static void split(const struct layout *layout, struct span row, struct cells *cells)
-{
-	layout_split(layout, row, cells);
-
-	size_t count = cells->pieces.count;
-
-	if (!layout->has_header && count > layout->columns.count &&
-	    cells->pieces.items[count - 1].from == cells->pieces.items[count - 1].to &&
-	    count == layout->columns.count + 1)
-		cells->pieces.count--;
-}
-
 /* Once, and only for a file that needs it. */
 static void learn_words(struct rows *rows)
 {
 	rows->placer.known_words = json_object();
 	for (const char *rest = rows->layout.body; *rest;) {
-		split(&rows->layout, span_take_line(&rest), &rows->ahead);
+		layout_split(&rows->layout, span_take_line(&rest), &rows->ahead);
 		if (placing_is_plain(&rows->layout, &rows->ahead))
 			placer_learn(&rows->placer, &rows->layout, &rows->ahead);
 	}
@@ -55,18 +42,11 @@ static enum placing place_cells(struct rows *rows)
 static enum placing place(struct rows *rows, struct span row)
 {
 	const struct layout *layout = &rows->layout;
-	size_t length = strlen(layout->separator);
 
-	split(layout, row, &rows->cells);
+	layout_split(layout, row, &rows->cells);
 
 	enum placing placing = place_cells(rows);
 
-	if (placing == PLACING_NONE && !layout->has_header &&
-	    rows->cells.pieces.count > layout->columns.count &&
-	    !strncmp(row.end - length, layout->separator, length)) {
-		rows->cells.pieces.count--;
-		placing = place_cells(rows);
-	}
 	/* A quote in a script is no spreadsheet's. */
 	if (placing == PLACING_NONE && layout->has_quotes && *layout->separator == '\t' &&
 	    span_has(row, "\"")) {
@@ -82,7 +62,7 @@ static bool begins_row(struct rows *rows, struct span line)
 
 	if (!rows->layout.widths.count && !span_has(line, rows->layout.separator))
 		return false;
-	split(&rows->layout, line, &rows->ahead);
+	layout_split(&rows->layout, line, &rows->ahead);
 	return placing_opens_row(&rows->layout, &rows->ahead) ||
 	       placing_find(&rows->placer, &rows->layout, &rows->ahead) != PLACING_NONE ||
 	       layout_find_next(&next, &rows->layout, line.start);
@@ -99,7 +79,7 @@ static bool breaks_off_before_id(struct rows *rows, struct span row)
 			return false;
 		if (column->content != CONTENT_SUBMIT_LINE)
 			continue;
-		split(&rows->layout, row, &rows->ahead);
+		layout_split(&rows->layout, row, &rows->ahead);
 		for (size_t i = 0; i < cells->pieces.count; i++) {
 			struct span cell = cells_span(cells, i, i + 1);
 
@@ -184,7 +164,7 @@ static bool may_begin_row(struct rows *rows, struct span line)
 		return true;
 	if (rows->layout.columns.items->content == CONTENT_JOB_ID)
 		return false;
-	split(&rows->layout, line, &rows->ahead);
+	layout_split(&rows->layout, line, &rows->ahead);
 	return rows->ahead.pieces.count > open_end_of(&rows->layout);
 }
 
@@ -252,7 +232,7 @@ bool rows_next(struct rows *rows)
 		if (rows->placing == PLACING_NONE)
 			rows->placing = place_with_next_lines(rows, line);
 		if (rows->placing == PLACING_NONE) {
-			split(&rows->layout, line, &rows->cells);
+			layout_split(&rows->layout, line, &rows->cells);
 			placing_find(&rows->placer, &rows->layout, &rows->cells);
 		}
 		return true;

@@ -247,7 +247,10 @@ static bool is_step_of_latest(const struct row *row, const struct slurm_job *lat
 {
 	return latest && !strncmp(latest->key, stub, strlen(stub) - 1) &&
 	       (sacct_says(row, SACCT_JOB_NAME, OWN_STEPS) || row->cells[SACCT_N_TASKS] ||
-		row->cells[SACCT_MAX_RSS] || row->stubs[SACCT_MAX_RSS]);
+		row->cells[SACCT_MAX_RSS] || row->stubs[SACCT_MAX_RSS] ||
+		(latest->run.user && !row->cells[SACCT_USER] && !row->stubs[SACCT_USER]) ||
+		(latest->run.partition && !row->cells[SACCT_PARTITION] &&
+		 !row->stubs[SACCT_PARTITION]));
 }
 
 struct identity {
@@ -344,7 +347,7 @@ static void lose(struct row *row, struct reading *reading)
 		begin_attempt(job, of.id, !of.step, reading);
 	if (job && !of.step)
 		job->is_lost = job->has_row = true;
-	else if (reading->latest)
+	else if (job || (reading->latest && !row->cells[SACCT_JOB_ID]))
 		((struct slurm_job *)reading->latest)->has_lost_step = true;
 }
 
@@ -371,7 +374,8 @@ static const struct column_content contents[] = {
 	{"state", CONTENT_STATE},
 	{"constraints", CONTENT_CONSTRAINT},
 	{"submitline", CONTENT_SUBMIT_LINE},
-	{"@(jobname|*comment|container|extra|licenses|workdir|stdin|stdout|stderr)", CONTENT_TEXT},
+	{"workdir", CONTENT_PATH},
+	{"@(jobname|*comment|container|extra|licenses|stdin|stdout|stderr)", CONTENT_TEXT},
 	{"@(user|group|account|cluster|partition|qos|wckey|reservation)", CONTENT_KNOWN_WORD},
 	{"@(*tres*)", CONTENT_PAIRS},
 	{"@(nodelist|flags|*gres)", CONTENT_LIST},
