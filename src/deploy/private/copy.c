@@ -108,8 +108,9 @@ static bool copy_bytes(int from, int to)
 {
 	ssize_t moved;
 
-	while ((moved = copy_file_range(from, NULL, to, NULL, INT_MAX, 0)) > 0 ||
-	       (moved = sendfile(to, from, NULL, INT_MAX)) > 0)
+	while (copy_file_range(from, NULL, to, NULL, INT_MAX, 0) > 0)
+		continue;
+	while ((moved = sendfile(to, from, NULL, INT_MAX)) > 0)
 		continue;
 	return !moved;
 }
