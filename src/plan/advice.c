@@ -171,6 +171,11 @@ static struct limit time_limit(const struct job *job, struct need *needs)
 
 	limit.value = rounded(job, RESOURCE_TIME, fmax(limit.value, limit.seen + EXTRA_TIME_S), 60);
 	limit.seen = longest_s;
+	/* The script around the steps may take all the rest. */
+	each_run (run, job)
+		if (run->lacks_script)
+			limit.value =
+				fmax(limit.value, 60 * ceil(run->of[RESOURCE_TIME].requested / 60));
 	return limit;
 }
 
@@ -276,8 +281,8 @@ static json_t *notes_on(const struct job *job)
 		is_raised |= !limits[resource].is_lower_bound &&
 			     limits[resource].value > greatest_request(job, resource);
 	note(notes, lacks_script, "steps-only",
-	     "Only steps were recorded, and not the batch script around them. Add the time and "
-	     "memory of whatever else it runs.");
+	     "Only steps were recorded, so a time limit is not cut, and the memory is theirs "
+	     "alone. To size all of the job, record its script too, or import it from sacct.");
 	note(notes, is_raised, "above-request",
 	     "The runs fitted in less than this advice, with little to spare. Check that the "
 	     "partition allows it.");

@@ -54,6 +54,14 @@ def test_the_margin_follows_the_spread():
         assert steady["advice"][key] < varied["advice"][key] < most * 2.2
 
 
+def test_the_steps_alone_cut_no_time_limit():
+    steps = past()
+    steps["job"]["lacks_script"] = True
+    (job,) = sized(steps)
+
+    assert (job["advice"]["time_limit_s"], notes(job)) == (24 * HOUR, {"steps-only"})
+
+
 def test_the_saving_is_the_request_less_the_advice():
     request = {"cpus": 16, "memory_bytes": 64 * GIB}
     frugal, wasteful = past(name="frugal"), past(2 * HOUR, request=request)

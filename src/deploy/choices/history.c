@@ -84,6 +84,8 @@ static void adopt(struct history *history, struct run_folder *run, json_t *so_fa
 	}
 	/* By these, a prediction knows the runs for one job's. */
 	fingerprint_set(fingerprint, "job.name", json_string("deployed"));
+	/* Their script only stages data, and its time is in the run's status. */
+	fingerprint_set(fingerprint, "job.lacks_script", json_false());
 	if (fingerprint_number(fingerprint, "memory.oom_kills") > 0)
 		is_whole = false;
 	else
