@@ -17,7 +17,7 @@ set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libbpf>=1.1 sqlite3>=3.31 jansson hwloc>=2.1 libelf libdw capstone zlib gsl libevent yaml-0.1)
+  libbpf>=1.1 sqlite3>=3.31 jansson hwloc>=2.1 libelf libdw capstone zlib libevent yaml-0.1)
 # It is opened at run time.
 pkg_check_modules(CURL REQUIRED libcurl>=7.66)
 find_library(ZYDIS Zydis REQUIRED)

@@ -3,8 +3,7 @@ Name:           whorl
 Version:        0.1.0
 Release:        1%{?dist}
 Summary:        Tells where a containerised HPC job's time goes
-# The source is MIT. The program links GSL.
-License:        MIT AND GPL-3.0-or-later
+License:        MIT
 Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
@@ -12,7 +11,7 @@ ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  bpftool clang cmake >= 3.20 gawk gcc make
 BuildRequires:  libcsv-devel zydis-devel >= 4
-BuildRequires:  pkgconfig(capstone) pkgconfig(gsl) pkgconfig(hwloc) >= 2.1 pkgconfig(jansson)
+BuildRequires:  pkgconfig(capstone) pkgconfig(hwloc) >= 2.1 pkgconfig(jansson)
 BuildRequires:  pkgconfig(libbpf) >= 1.1 pkgconfig(libcurl) >= 7.66 pkgconfig(libdw)
 BuildRequires:  pkgconfig(libelf) pkgconfig(libevent) pkgconfig(sqlite3) >= 3.31
 BuildRequires:  pkgconfig(yaml-0.1) pkgconfig(zlib)

@@ -1,8 +1,8 @@
 #include "compare/side.h"
 
-#include <gsl/gsl_cdf.h>
 #include <string.h>
 
+#include "base/statistics.h"
 #include "base/text.h"
 
 #define CONFIDENCE 0.95
@@ -186,7 +186,7 @@ static double margin_of(const struct moments *a, const struct moments *b)
 
 	if (!isfinite(share))
 		return first + second == 0 ? 0 : NAN;
-	return gsl_cdf_tdist_Pinv((1 + CONFIDENCE) / 2, freedom) * sqrt(first + second);
+	return student_half_width(CONFIDENCE, freedom) * sqrt(first + second);
 }
 
 struct difference side_difference(const struct side *before, const struct side *after, int measure)

@@ -1,7 +1,6 @@
 #include "plan/scaling.h"
 
-#include <gsl/gsl_multifit.h>
-
+#include "plan/linear.h"
 #include "plan/predict.h"
 
 #define MOST_RANKS 1e7
@@ -55,29 +54,17 @@ static struct scaling_model fit_terms(const struct scaling_point *points, size_t
 {
 	size_t width = __builtin_popcount(terms);
 	struct scaling_model model = {.exponent = exponent};
-	gsl_multifit_linear_workspace *work =
-		alloc_checked(gsl_multifit_linear_alloc(count, width));
 	AUTO_FREE double *cells = alloc_zeroed(count, width * sizeof(double));
 	AUTO_FREE double *ones = alloc_zeroed(count, sizeof(double));
-	double solved[TERM_COUNT], covariances[TERM_COUNT * TERM_COUNT];
+	double solved[TERM_COUNT], *cell = cells;
 
-	for (size_t i = 0, cell = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++)
 		ones[i] = 1;
-		for (int term = 0; term < TERM_COUNT; term++)
-			if (terms >> term & 1)
-				cells[cell++] = term_value(term, points[i].ranks, points[i].size,
-							   exponent) /
-						points[i].wall_s;
-	}
-
-	gsl_matrix_view design = gsl_matrix_view_array(cells, count, width);
-	gsl_matrix_view covariance = gsl_matrix_view_array(covariances, width, width);
-	gsl_vector_view wanted = gsl_vector_view_array(ones, count);
-	gsl_vector_view solution = gsl_vector_view_array(solved, width);
-
-	gsl_multifit_linear(&design.matrix, &wanted.vector, &solution.vector, &covariance.matrix,
-			    &model.squares, work);
-	gsl_multifit_linear_free(work);
+	for (int term = 0; term < TERM_COUNT; term++)
+		for (size_t i = 0; terms >> term & 1 && i < count; i++)
+			*cell++ = term_value(term, points[i].ranks, points[i].size, exponent) /
+				  points[i].wall_s;
+	model.squares = linear_fit(cells, width, count, ones, solved);
 	for (int term = 0, column = 0; term < TERM_COUNT; term++) {
 		model.seconds[term] = terms >> term & 1 ? solved[column++] : 0;
 		model.squares = model.seconds[term] >= 0 ? model.squares : INFINITY;

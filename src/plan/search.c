@@ -1,10 +1,9 @@
 #include "plan/search.h"
 
-#include <gsl/gsl_cdf.h>
-#include <gsl/gsl_randist.h>
 #include <math.h>
 
 #include "base/hash.h"
+#include "base/statistics.h"
 
 #define LOSING_FACTOR 1.5
 /* How much worse than its last value a stopped trial is taken to be, and a failed one than the
@@ -219,7 +218,7 @@ static double expected_gain(struct estimate estimate, double least)
 	double deviation = fmax(estimate.deviation, 1e-9),
 	       lead = (least - estimate.mean) / deviation;
 
-	return deviation * (lead * gsl_cdf_ugaussian_P(lead) + gsl_ran_ugaussian_pdf(lead));
+	return deviation * (lead * normal_probability_below(lead) + normal_density(lead));
 }
 
 static size_t next_untried(const struct belief *belief)

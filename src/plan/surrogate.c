@@ -1,10 +1,10 @@
 #include "plan/surrogate.h"
 
-#include <gsl/gsl_blas.h>
-#include <gsl/gsl_linalg.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/alloc.h"
+#include "plan/linear.h"
 
 /* Of the logarithm of a time, before the runs show more. */
 #define LEAST_DEVIATION 0.1
@@ -22,9 +22,8 @@ struct surrogate {
 	size_t count;
 	double weights[MOST_DIMENSIONS]; /* how much each matters */
 	double mean, variance, noise;
-	double *room;
-	gsl_matrix_view factor;
-	gsl_vector_view whitened, kinship;
+	double *factor;	  /* the Cholesky factor of the measurements' covariance */
+	double *whitened; /* their values, solved by it */
 };
 
 static double covariance(const struct surrogate *surrogate, size_t a, size_t b)
@@ -49,25 +48,22 @@ static double covariance(const struct surrogate *surrogate, size_t a, size_t b)
 /* Returns the logarithm of the scales' probability, less a constant. */
 static double fit(struct surrogate *surrogate)
 {
-	gsl_matrix *factor = &surrogate->factor.matrix;
-	gsl_vector *whitened = &surrogate->whitened.vector;
-	double score = 0;
+	double *factor = surrogate->factor, *whitened = surrogate->whitened, score = 0;
+	size_t count = surrogate->count;
 
-	for (size_t i = 0; i < surrogate->count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		const struct measurement *own = &surrogate->measured[i];
 
 		for (size_t j = 0; j <= i; j++)
-			gsl_matrix_set(
-				factor, i, j,
-				covariance(surrogate, own->option, surrogate->measured[j].option));
-		*gsl_matrix_ptr(factor, i, i) += pow(surrogate->noise, 2) + pow(own->doubt, 2);
-		gsl_vector_set(whitened, i, own->value - surrogate->mean);
+			factor[i * count + j] =
+				covariance(surrogate, own->option, surrogate->measured[j].option);
+		factor[i * count + i] += pow(surrogate->noise, 2) + pow(own->doubt, 2);
+		whitened[i] = own->value - surrogate->mean;
 	}
-	gsl_linalg_cholesky_decomp1(factor);
-	gsl_blas_dtrsv(CblasLower, CblasNoTrans, CblasNonUnit, factor, whitened);
-	for (size_t i = 0; i < surrogate->count; i++)
-		score -=
-			pow(gsl_vector_get(whitened, i), 2) / 2 + log(gsl_matrix_get(factor, i, i));
+	linear_cholesky(factor, count);
+	linear_solve_lower(factor, count, whitened);
+	for (size_t i = 0; i < count; i++)
+		score -= pow(whitened[i], 2) / 2 + log(factor[i * count + i]);
 	for (size_t d = 0; d < surrogate->grid->dimensions; d++)
 		score -=
 			pow(log(surrogate->weights[d] / USUAL_WEIGHT) / WEIGHT_PRIOR_DEVIATION, 2) /
@@ -107,17 +103,11 @@ struct surrogate *surrogate_fit(const struct option_grid *grid, const struct mea
 				size_t count)
 {
 	struct surrogate *surrogate = alloc_zeroed(1, sizeof(*surrogate));
-	double *room = alloc_zeroed((count + 2) * count, sizeof(*room));
+	double *room = alloc_zeroed((count + 1) * count, sizeof(*room));
 
-	*surrogate =
-		(struct surrogate){grid,
-				   measured,
-				   count,
-				   .noise = USUAL_NOISE,
-				   .room = room,
-				   .factor = gsl_matrix_view_array(room + 2 * count, count, count),
-				   .whitened = gsl_vector_view_array(room, count),
-				   .kinship = gsl_vector_view_array(room + count, count)};
+	*surrogate = (struct surrogate){grid,		measured,
+					count,		.noise = USUAL_NOISE,
+					.factor = room, .whitened = room + count * count};
 	for (size_t i = 0; i < count; i++)
 		surrogate->mean += measured[i].value / count;
 	for (size_t i = 0; i < count; i++)
@@ -131,15 +121,16 @@ struct surrogate *surrogate_fit(const struct option_grid *grid, const struct mea
 
 struct estimate surrogate_estimate(struct surrogate *surrogate, size_t option)
 {
-	gsl_vector *kinship = &surrogate->kinship.vector;
-	double shift, explained;
+	size_t count = surrogate->count;
+	AUTO_FREE double *covariances = alloc_zeroed(count, sizeof(double));
 
-	for (size_t i = 0; i < surrogate->count; i++)
-		gsl_vector_set(kinship, i,
-			       covariance(surrogate, option, surrogate->measured[i].option));
-	gsl_blas_dtrsv(CblasLower, CblasNoTrans, CblasNonUnit, &surrogate->factor.matrix, kinship);
-	gsl_blas_ddot(kinship, &surrogate->whitened.vector, &shift);
-	gsl_blas_ddot(kinship, kinship, &explained);
+	for (size_t i = 0; i < count; i++)
+		covariances[i] = covariance(surrogate, option, surrogate->measured[i].option);
+	linear_solve_lower(surrogate->factor, count, covariances);
+
+	double shift = linear_dot(covariances, surrogate->whitened, count),
+	       explained = linear_dot(covariances, covariances, count);
+
 	return (struct estimate){surrogate->mean + shift,
 				 sqrt(fmax(surrogate->variance - explained, 0))};
 }
@@ -152,6 +143,6 @@ double surrogate_noise(const struct surrogate *surrogate)
 void surrogate_free(struct surrogate **surrogate)
 {
 	if (*surrogate)
-		free((*surrogate)->room);
+		free((*surrogate)->factor);
 	free(*surrogate);
 }

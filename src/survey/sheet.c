@@ -1,9 +1,9 @@
 #include "survey/sheet.h"
 
-#include <gsl/gsl_statistics_double.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/statistics.h"
 
 /* Fewer tell nothing of their spread. */
 #define FEWEST_READINGS 3
@@ -65,8 +65,7 @@ static json_t *json_digits(double value, int digits)
 
 static double quantile(const struct readings *readings, double share)
 {
-	return gsl_stats_quantile_from_sorted_data(readings->rates.items, 1, readings->rates.count,
-						   share);
+	return sorted_quantile(readings->rates.items, readings->rates.count, share);
 }
 
 void sheet_enter(json_t *sheet, const char *key, struct readings *readings, enum summary summary)

@@ -23,7 +23,6 @@ class Whorl(CMakePackage):
     depends_on("capstone")
     depends_on("curl@7.66:")
     depends_on("elfutils")
-    depends_on("gsl")
     depends_on("hwloc@2.1:")
     depends_on("jansson")
     depends_on("libevent")
