@@ -60,7 +60,7 @@ bool confinement_enter(void)
 
 		length = strcspn(places, "\n");
 		snprintf(path, sizeof(path), "%.*s", (int)length, places);
-		allow(rules, path, rights);
+		allow(rules, *path == '$' ? getenv(path + 1) ?: "" : path, rights);
 	}
 	return rules >= 0 && !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
 	       !syscall(RESTRICT_SELF, rules, 0);

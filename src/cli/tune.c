@@ -55,6 +55,7 @@ static int tune(int count, char **arguments)
 	    !command_can_write(request.output, &error))
 		return command_failed(command, &error);
 	request.wanted = deploying_wanted(&deploying);
+	request.settings = &deploying.settings;
 	request.is_quiet = deploying.is_quiet;
 	submit_catch_interrupts();
 

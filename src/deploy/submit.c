@@ -11,6 +11,7 @@
 #include "base/tool.h"
 #include "deploy/files/environment.h"
 #include "deploy/private/private.h"
+#include "deploy/rivals.h"
 #include "deploy/schedulers/scheduler.h"
 #include "deploy/script/script.h"
 
@@ -29,6 +30,18 @@ static volatile sig_atomic_t is_interrupted;
 static const struct scheduler *scheduler_of(const struct run_folder *run)
 {
 	return scheduler_named(fingerprint_text(run->record, "scheduler")) ?: &local_scheduler;
+}
+
+static enum queue_state ask(const struct run_folder *run)
+{
+	const char *id = fingerprint_text(run->record, "id");
+
+	return id ? scheduler_of(run)->ask(id) : QUEUE_GONE;
+}
+
+static bool is_alive(const struct run_folder *run)
+{
+	return ask(run) != QUEUE_GONE;
 }
 
 static bool prepare(const struct run_folder *run, char *script, struct error *error)
@@ -126,7 +139,12 @@ bool submit_run(struct run_folder *run, const struct plan *wanted, const char *s
 	*run = (struct run_folder){.record = plan_record(wanted)};
 	json_object_update(run->record, (json_t *)extra);
 	note_origin(run, wanted->job);
-	if (!script_check_files(wanted, error) || !(run->path = run_next_path(stem, true, error)))
+	json_object_set_new(run->record, "outputs_in_place", rivals_outputs(wanted));
+	/* A later stage takes over from the run before it. */
+	if ((!fingerprint_get(run->record, "follows") &&
+	     !rivals_check(fingerprint_get(run->record, "outputs_in_place"), stem, is_alive,
+			   error)) ||
+	    !script_check_files(wanted, error) || !(run->path = run_next_path(stem, true, error)))
 		return false;
 
 	AUTO_JSON json_t *root = wanted->purpose == PURPOSE_JOB
@@ -211,13 +229,6 @@ bool submit_copy_log(const struct run_folder *run, long *offset, FILE *stream)
 	AUTO_FREE char *path = log_of(run);
 
 	return copy_from(path, offset, stream);
-}
-
-static enum queue_state ask(const struct run_folder *run)
-{
-	const char *id = fingerprint_text(run->record, "id");
-
-	return id ? scheduler_of(run)->ask(id) : QUEUE_GONE;
 }
 
 bool submit_await(struct run_folder *run, FILE *echo)

@@ -19,7 +19,7 @@ for act in (lambda path: path.open("a").write("x"), lambda path: os.truncate(pat
 """
 
 
-def test_only_what_is_shared_can_be_changed(scratch, desk):
+def test_only_what_is_writable_can_be_changed(scratch, desk):
     desk.folder = scratch / "project"
     desk.save("program.py", PROGRAM)
     for name in ("table", "notes"):
@@ -28,11 +28,11 @@ def test_only_what_is_shared_can_be_changed(scratch, desk):
     job = {"steps": f"/usr/bin/python3 program.py {spelt}", "parameters": {"n": 1}}
     job["tune"] = {"parameters": {"n": [1, 2]}, "runs": 2}
 
-    desk.call("tune", *desk.files(job), status=3)
+    desk.call("tune", *desk.files(job | {"shared": "../beside"}), status=3)
     assert {path.read_text() for path in (scratch / "beside").iterdir()} == {"row\n"}
     assert all("`shared`" in log.read_text() for log in desk.folder.glob("whorl-runs/*/*/log"))
 
-    desk.call("tune", *desk.files(job | {"shared": "../beside/notes"}))
+    desk.call("tune", *desk.files(job | {"shared": {"path": "../beside/notes", "writable": True}}))
     assert (scratch / "beside/table").read_text() == "row\n"
     assert (scratch / "beside/notes").read_text() == "noted"
 

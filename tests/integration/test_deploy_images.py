@@ -125,3 +125,16 @@ def test_podman_keeps_to_the_gpus_that_the_scheduler_gave(desk, podman, tiny_ima
     desk.deploy(job, site_for("podman", options))
 
     assert (desk.folder / "seen").read_text() == "2,3\n"
+
+
+def test_a_pilot_in_apptainer_cannot_write_to_the_home(scratch, desk, tiny_image):
+    find_tool("apptainer")
+    desk.folder, desk.wrapper = scratch / "home/project", ["env", f"HOME={scratch}/home"]
+    desk.save("../result", "precious\n")
+    spelt = "+".join((scratch / "home/result").parts[1:])
+    step = {"shell": f'f=$(echo +{spelt} | tr + /); cat "$f" >seen; echo "$by" >>"$f" || true'}
+    job = {"image": str(tiny_image.root), "steps": [step], "parameters": {"by": "job"}}
+    job["pilot"] = {"parameters": {"by": "pilot"}}
+    desk.deploy(job, site_for("apptainer", [], "--bind", str(scratch)))
+
+    assert (scratch / "home/result").read_text() == "precious\njob\n"

@@ -93,6 +93,8 @@ def test_a_pilot_leaves_no_frames_in_the_jobs_trajectory(desk, project):
         {"steps": [{"shell": 'echo >>"$ELSEWHERE/table"'}]},
         {"steps": "tee -a ${OUT}", "environment": {"OUT": "BESIDE/new"}},
         {"steps": "sh script"},
+        {"steps": "sh outer"},
+        {"steps": "python3 main.py"},
         {"steps": "sh script", "inputs": "script"},
         {"steps": "true", "inputs": "linked"},
         {"steps": "true", "directory": "linked"},
@@ -102,6 +104,9 @@ def test_a_trial_that_could_reach_other_files_is_refused(scratch, desk, project,
     beside = scratch / "beside"
     desk.wrapper = ["env", f"ELSEWHERE={beside}"]
     desk.save("script", f"echo >>{beside}/table\n")
+    desk.save("outer", ". ./script\n")
+    desk.save("main.py", "import settings\n")
+    desk.save("settings.py", f"open('{beside}/table', 'w')\n")
     if "linked" in job.values():
         desk.save("linked/other", "")
         (project / "linked/out").symlink_to(beside)
@@ -117,7 +122,9 @@ def test_what_is_shared_is_not_copied_and_the_rest_has_a_limit(desk, project):
     run(["truncate", "--size=1T", project / "huge"])
     job = {"steps": [{"shell": "test -s huge; grep row ../beside/table"}]} | TUNED
 
-    assert "over 2 GiB" in desk.call("tune", *desk.files(job), status=1).stderr
+    assert "above all in 'huge'" in desk.call("tune", *desk.files(job), status=1).stderr
+    careless = desk.files(job | {"shared": "huge", "outputs": "huge"})
+    assert "would overwrite it" in desk.call("tune", *careless, status=1).stderr
     result = desk.answer("tune", *desk.files(job | {"shared": ["huge", "../beside"]}))
     assert result["trials"][0]["outcome"] == "done"
 
@@ -269,6 +276,34 @@ def test_a_run_belongs_to_its_job_file(desk, queue, first, second):
     assert (desk.folder / "bin/scancel.given").read_text().split() == [own["id"]]
     assert desk.answer("deploy", "--status", second[0])["folder"] == other["folder"]
     assert Path(other["folder"]).name.startswith(other["name"])
+
+
+def test_runs_in_one_folder_cannot_deliver_each_others_outputs(desk, queue):
+    job = {"steps": [{"shell": "echo $k >result"}], "outputs": {"from": "result", "to": "${k}"}}
+    first = queue(job, "--set=k=1")
+    second = ["deploy", "job.yaml", "--scheduler=slurm", "--set=k=2"]
+
+    assert "job.1 has not ended" in desk.call(*second, status=1).stderr
+    start(first)
+    start(desk.answer(*second))
+    assert [(desk.folder / k / "result").read_text() for k in "12"] == ["1\n", "2\n"]
+
+
+def test_a_failed_run_does_not_deliver_an_earlier_ones_file(desk):
+    for name in ("stale", "partial"):
+        desk.save(name, "from last week")
+    outputs = [{"from": name, "to": "out"} for name in ("stale", "partial")]
+    desk.deploy({"steps": [{"shell": "echo >partial; false"}], "outputs": outputs}, status=1)
+
+    assert [path.name for path in (desk.folder / "out").iterdir()] == ["partial"]
+
+
+def test_a_secret_from_the_command_line_is_not_in_the_winner(desk):
+    job = {"steps": "test ${TOKEN} != none", "environment": {"TOKEN": "none"}} | TUNED
+    job["tune"] = job["tune"] | {"constraints": "n == 2"}
+    desk.call("tune", *desk.files(job), "--set=TOKEN=s3cret")
+
+    assert "s3cret" not in (desk.folder / "job.tuned.yaml").read_text()
 
 
 def test_a_failure_names_its_line_in_the_script(desk):

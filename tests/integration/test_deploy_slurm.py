@@ -11,7 +11,7 @@ from lab.host import find_tool, run
 from lab.recording import read_fingerprint
 from lab.service import wait_until
 from lab.site import slurm_site
-from lab.workloads import MELT_INPUT
+from lab.workloads import MELT_INPUT, parse_truth, workload
 
 PARTITIONS = [{"name": name, "nodes": 1, "cores": 2} for name in "ab"]
 SITE = {"scheduler": "slurm", "partitions": [*PARTITIONS, {"name": "all", "nodes": 2, "cores": 2}]}
@@ -135,3 +135,19 @@ def test_the_environment_reaches_every_rank_and_no_file(desk, directives):
 
     assert [path.read_text() for path in desk.folder.glob("seen?")] == ["s3cret, a b\n"] * 2
     assert b"s3cret" not in b"".join(stored)
+
+
+@pytest.mark.parametrize("library", ["openmpi", "mpich"])
+def test_the_ranks_of_a_pilot_work_together_and_change_nothing(scratch, desk, cluster, library):
+    desk.wrapper, desk.folder = cluster.wrapper(as_root=True), scratch / "project"
+    desk.save("../beside/result", "precious\n")
+    spelt = "+".join((scratch / "beside/result").parts[1:])
+    harm = f'test $size = 1 || echo >"$(echo +{spelt} | tr + /)" || true'
+    step = {"shell": f"{harm}; {workload(f'mpi-{library}')} allreduce 0.2 0", "ranks": 2}
+    job = {"steps": [step], "parameters": {"size": 1, "UCX_TLS": "posix,self"}}
+    job |= {"pilot": {"parameters": {"size": 0}}, "resources": {"partition": "a"}}
+    desk.deploy(job, SITE | {"mpi": library})
+    log = (desk.folder / "whorl-runs/job.1/log").read_text()
+
+    assert (len(parse_truth(log)["ranks"]), log.count("Permission denied")) == (2, 2)
+    assert (scratch / "beside/result").read_text() == "precious\n"

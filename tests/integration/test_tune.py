@@ -23,7 +23,7 @@ def napping(pauses, script='sleep "$pause"', **tune):
     return {
         "steps": [{"shell": f'echo "$pause" >>tried; {script}'}],
         "parameters": {"pause": pauses[0]},
-        "shared": "tried",
+        "shared": {"path": "tried", "writable": True},
         "tune": {"parameters": {"pause": pauses}} | tune,
     }
 

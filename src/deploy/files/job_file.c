@@ -51,7 +51,9 @@ const struct value_rule job_file_rules[] = {
 	{"outputs[].from", VALUE_LINE, NULL},
 	{"outputs[].to", VALUE_LINE, NULL},
 	{"shared", VALUE_LIST, NULL},
-	{"shared[]", VALUE_LINE, NULL},
+	{"shared[]", VALUE_SECTION, "path"},
+	{"shared[].path", VALUE_LINE, NULL},
+	{"shared[].writable", VALUE_FLAG, NULL},
 	{"environment", VALUE_TABLE, NULL},
 	{"environment.*", VALUE_TEXT, NULL},
 	{"parameters", VALUE_TABLE, NULL},
@@ -279,6 +281,12 @@ static bool check_input(const struct document *job, json_t *input, struct error 
 
 static bool check_data(const struct document *job, struct error *error)
 {
+	each_item (shared, fingerprint_get(job->root, "shared")) {
+		if (fingerprint_get(shared, "path"))
+			continue;
+		document_refuse(job, shared, error, "it lacks path");
+		return error_remedy(error, "Write it like `- {path: cache, writable: true}`.");
+	}
 	for (int is_output = 0; is_output < 2; is_output++) {
 		each_item (item, fingerprint_get(job->root, is_output ? "outputs" : "inputs")) {
 			const json_t *to = fingerprint_get(item, "to");

@@ -21,6 +21,8 @@ struct walk {
 	const struct boundary *boundary;
 	FTS *tree;
 	double bytes, files;
+	char *largest; /* of the entries at the top, by its share of a limit */
+	double largest_share, share_before;
 };
 
 static bool each_entry(struct walk *walk, const char *path,
@@ -39,6 +41,7 @@ static bool each_entry(struct walk *walk, const char *path,
 			is_sound = visit(walk, entry);
 	}
 	fts_close(walk->tree);
+	free(TAKE(walk->largest));
 	return is_sound;
 }
 
@@ -86,18 +89,39 @@ static bool is_left_in_place(const struct boundary *boundary, const FTSENT *entr
 		access(entry->fts_path, W_OK));
 }
 
+static double share_of_limits(const struct walk *walk)
+{
+	return walk->bytes / MOST_BYTES + walk->files / MOST_FILES;
+}
+
+static void note_largest(struct walk *walk, const FTSENT *entry)
+{
+	if (share_of_limits(walk) - walk->share_before <= walk->largest_share)
+		return;
+	while (entry->fts_level > 1)
+		entry = entry->fts_parent;
+	walk->largest_share = share_of_limits(walk) - walk->share_before;
+	free(walk->largest);
+	walk->largest = alloc_string(entry->fts_name);
+}
+
 static bool measure(struct walk *walk, FTSENT *entry)
 {
 	const struct boundary *boundary = walk->boundary;
 
 	if (entry->fts_level && is_left_in_place(boundary, entry))
 		return !fts_set(walk->tree, entry, FTS_SKIP);
+	if (entry->fts_level == 1)
+		walk->share_before = share_of_limits(walk);
 	walk->bytes += entry->fts_info == FTS_F ? entry->fts_statp->st_size : 0;
-	if (++walk->files <= MOST_FILES && walk->bytes <= MOST_BYTES)
+	walk->files++;
+	note_largest(walk, entry);
+	if (walk->files <= MOST_FILES && walk->bytes <= MOST_BYTES)
 		return check_link(walk, entry);
 	error_set(boundary->error,
-		  "a %s works in a copy of '%s', which has over 2 GiB or 100,000 files",
-		  boundary->who, boundary->folder);
+		  "a %s works in a copy of '%s', which has over 2 GiB or 100,000 files, above all "
+		  "in '%s'",
+		  boundary->who, boundary->folder, walk->largest);
 	return error_remedy(boundary->error,
 			    "List under `shared` the large files and folders that the job does not "
 			    "write, or list what it needs under `inputs`.");

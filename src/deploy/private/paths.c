@@ -13,6 +13,8 @@
 /* root may write there, but keeps no results there. */
 #define SYSTEM_FOLDERS                                                                             \
 	NAME_LIST("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/opt", "/proc", "/sys")
+/* Of a virtual environment of Python, and of conda. */
+#define ENVIRONMENT_MARKS NAME_LIST("pyvenv.cfg", "conda-meta")
 /* In a step these have other values than here, or lists. */
 #define OTHER_VARIABLES                                                                            \
 	NAME_LIST("PWD", "OLDPWD", "TMPDIR", "PATH", "LD_LIBRARY_PATH", "PYTHONPATH",              \
@@ -69,14 +71,32 @@ static bool is_program(const char *path)
 	       (!strcmp(start, ELFMAG) || text_starts_with(start, "#!"));
 }
 
+bool paths_is_installed(const char *path)
+{
+	AUTO_FREE char *folder = alloc_string(path);
+
+	for (const char *const *system = SYSTEM_FOLDERS; *system; system++)
+		if (text_path_is_within(path, *system))
+			return true;
+	for (char *end = strchr(folder, '\0'); end && end > folder; end = strrchr(folder, '/')) {
+		*end = '\0';
+		for (const char *const *mark = ENVIRONMENT_MARKS; *mark; mark++) {
+			AUTO_FREE char *file = alloc_printf("%s/%s", folder, *mark);
+
+			if (!access(file, F_OK))
+				return true;
+		}
+	}
+	return false;
+}
+
 bool paths_is_users(const char *path)
 {
 	AUTO_FREE char *nearest = alloc_string(path);
 	struct stat status;
 
-	for (const char *const *folder = SYSTEM_FOLDERS; *folder; folder++)
-		if (text_path_is_within(path, *folder))
-			return false;
+	if (paths_is_installed(path))
+		return false;
 	while (*nearest && stat(nearest, &status))
 		*strrchr(nearest, '/') = '\0';
 	if (strlen(nearest) <= 1 || access(nearest, W_OK))

@@ -10,28 +10,46 @@
 #include "deploy/private/copy.h"
 #include "deploy/private/paths.h"
 
+#define MOST_NAMED_FILES 200
 #define SEARCH_PATHS NAME_LIST("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 
-static bool check_file(const struct boundary *boundary, const char *path)
+static bool check_named_files(const struct boundary *boundary, const char *text, json_t *seen);
+
+/* A script or a deck names files as a step does, and may include others. */
+static bool check_file(const struct boundary *boundary, const char *path, json_t *seen)
 {
+	if (json_object_get(seen, path) || json_object_size(seen) >= MOST_NAMED_FILES)
+		return true;
+
 	AUTO_FREE char *text = boundary_shares(boundary, path) ? NULL : boundary_read_text(path),
 		       *finder = alloc_printf("a path in '%s'", path);
-	AUTO_FREE char *checked = boundary_redirect(boundary, text ?: "", finder);
+	AUTO_FREE char *checked = text ? boundary_redirect(boundary, text, finder) : NULL;
 
-	return checked;
+	if (text)
+		json_object_set_nocheck(seen, path, json_true());
+	return !text || (checked && check_named_files(boundary, text, seen));
 }
 
-/* A step's script or input deck names files as the step itself does. */
-static bool check_named_files(const struct boundary *boundary, const char *text)
+/* A word may also be a module of Python's. */
+static bool check_named_files(const struct boundary *boundary, const char *text, json_t *seen)
 {
 	const char *folder = boundary->folder ?: boundary->plan->job->folder;
 	AUTO_FREE char *words = alloc_string(text);
 	bool is_sound = true;
 
 	for (char *rest = words, *word; is_sound && (word = strsep(&rest, PATH_ENDS));) {
-		AUTO_FREE char *path = paths_resolve(word, folder);
+		/* A table of numbers would cost a look for each. */
+		if (!word[strspn(word, "0123456789.+-eE")])
+			continue;
+		for (const char *const *ending = NAME_LIST("", ".py"); is_sound && *ending;
+		     ending++) {
+			AUTO_FREE char *name =
+				alloc_printf("%s/%s%s", *word == '/' ? "" : folder, word, *ending);
+			AUTO_FREE char *path = access(name, R_OK) ? NULL : realpath(name, NULL);
 
-		is_sound = !text_path_is_within(path, folder) || check_file(boundary, path);
+			is_sound = !path || !text_path_is_within(path, folder) ||
+				   paths_is_installed(path) || check_file(boundary, path, seen);
+		}
 	}
 	return is_sound;
 }
@@ -39,9 +57,10 @@ static bool check_named_files(const struct boundary *boundary, const char *text)
 static bool redirect(const struct boundary *boundary, json_t *value, const char *finder)
 {
 	const char *text = json_string_value(value);
+	AUTO_JSON json_t *seen = json_object();
 	AUTO_FREE char *changed = text ? boundary_redirect(boundary, text, finder) : NULL;
 
-	return !text || (changed && check_named_files(boundary, text) &&
+	return !text || (changed && check_named_files(boundary, text, seen) &&
 			 !json_string_set_nocheck(value, changed));
 }
 
@@ -75,6 +94,7 @@ static bool check_inputs(const struct boundary *boundary, const json_t *job)
 {
 	/* An input is copied as it is, so nothing in it may lead back into the folder. */
 	struct boundary strict = *boundary;
+	AUTO_JSON json_t *seen = json_object();
 
 	strict.folder = NULL;
 	each_item (input, fingerprint_get(job, "inputs")) {
@@ -83,7 +103,7 @@ static bool check_inputs(const struct boundary *boundary, const json_t *job)
 			       *path = paths_resolve(named, "/");
 
 		if (place_kind(from) == PLACE_LOCAL &&
-		    !(copy_check_links(&strict, path) && check_file(&strict, path)))
+		    !(copy_check_links(&strict, path) && check_file(&strict, path, seen)))
 			return false;
 	}
 	return true;
@@ -104,6 +124,23 @@ static void drop_inputs_in_place(const struct boundary *boundary, json_t *job)
 		if (!strcmp(from, to))
 			json_array_remove(inputs, i);
 	}
+}
+
+static bool check_outputs(const struct boundary *boundary, const json_t *job)
+{
+	each_item (output, boundary->folder ? fingerprint_get(job, "outputs") : NULL) {
+		AUTO_FREE char *path =
+			paths_resolve(fingerprint_text(output, "from"), boundary->folder);
+
+		if (!boundary_shares(boundary, path))
+			continue;
+		error_set(boundary->error, "the output '%s' is shared, so a %s would overwrite it",
+			  path, boundary->who);
+		return error_remedy(boundary->error,
+				    "Share only the large files beside it, or list what "
+				    "the job needs under `inputs`.");
+	}
+	return true;
 }
 
 static bool make_copy(const struct boundary *boundary, json_t *job)
@@ -130,7 +167,7 @@ json_t *private_job(const struct plan *plan, const char *run, struct error *erro
 
 	boundary.copy = alloc_printf("%s%s", boundary.mirror, boundary.folder ?: "");
 	each_item (shared, fingerprint_get(job, "shared")) {
-		AUTO_FREE char *named = document_path(plan->job, json_string_value(shared)),
+		AUTO_FREE char *named = document_path(plan->job, fingerprint_text(shared, "path")),
 			       *path = paths_resolve(named, "/");
 
 		if (access(path, F_OK)) {
@@ -143,7 +180,8 @@ json_t *private_job(const struct plan *plan, const char *run, struct error *erro
 		}
 		words_add(&boundary.shared, path);
 	}
-	return make_copy(&boundary, job) && redirect_steps(&boundary, job) &&
+	return check_outputs(&boundary, job) && make_copy(&boundary, job) &&
+			       redirect_steps(&boundary, job) &&
 			       redirect_variables(&boundary, job) && check_inputs(&boundary, job)
 		       ? TAKE(job)
 		       : NULL;

@@ -1,4 +1,30 @@
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
 #include "deploy/runtimes/runtime.h"
+
+static void write_bind(const char *path, const char *option, FILE *script)
+{
+	AUTO_FREE char *bind = alloc_printf("%s:%s:%s", path, path, option);
+
+	if (*path == '/' && path[1] && !strpbrk(path, ":,") && file_is_folder(path))
+		fprintf(script, " --bind %s", shell_word(bind));
+}
+
+/* It shows the container the user's own folders, which a pilot or a trial must not change. */
+static void write_guards(const struct plan *plan, FILE *script)
+{
+	for (const char *const *name = NAME_LIST("HOME", "SCRATCH", "WORK", "PROJECT"); *name;
+	     name++)
+		write_bind(getenv(*name) ?: "", "ro", script);
+	each_item (shared, fingerprint_get(plan->job->root, "shared")) {
+		AUTO_FREE char *path = document_path(plan->job, fingerprint_text(shared, "path"));
+
+		if (document_flag(shared, "writable"))
+			write_bind(path, "rw", script);
+	}
+}
 
 static void write_start(const struct plan *plan, FILE *script)
 {
@@ -7,6 +33,8 @@ static void write_start(const struct plan *plan, FILE *script)
 		!plan->gpus		       ? ""
 		: container_has_amd_gpus(plan) ? " --rocm"
 					       : " --nv");
+	if (plan->purpose != PURPOSE_JOB)
+		write_guards(plan, script);
 	shell_put_words(script, fingerprint_get(plan->partition, "runtime_options"));
 	fputs(" \"$image\"", script);
 }

@@ -11,3 +11,4 @@ PART(uploads);
 PART(outputs_in_place);
 PART(first_failure);
 PART(writable);
+PART(separate_ranks);

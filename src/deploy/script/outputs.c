@@ -61,7 +61,8 @@ void outputs_write_saving(const struct plan *plan, FILE *script)
 	fputs("save_earlier_outputs", script);
 	each_item (output, outputs_of(plan))
 		write_pattern(output, script);
-	fputc('\n', script);
+	fputs("\ntouch \"$run/started\"\nsleep 0.02 # times of files go by the kernel's tick\n",
+	      script);
 }
 
 static void write_output(const struct plan *plan, const json_t *output, FILE *script)

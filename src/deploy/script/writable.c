@@ -11,7 +11,6 @@
 	NAME_LIST("apptainer", "singularity", "podman", "docker", "ch-run", "bwrap", "enroot",     \
 		  "sarus", "shifter", "unshare", "sudo", "fusermount")
 
-/* Ranks that are confined one by one cannot read each other's memory. */
 static bool can_confine(const struct plan *plan)
 {
 	json_t *steps = fingerprint_get(plan->job->root, "steps");
@@ -20,10 +19,16 @@ static bool can_confine(const struct plan *plan)
 	for (const char *const *tool = MOUNTING_TOOLS; text && *tool; tool++)
 		if (strstr(text, *tool))
 			return false;
-	each_item (step, steps)
-		if (document_flag(step, "mpi") && scheduler_starts_with_srun(plan, step))
-			return false;
-	return plan->purpose != PURPOSE_JOB && !plan->runtime && plan->layout.nodes == 1;
+	return plan->purpose != PURPOSE_JOB && !plan->runtime;
+}
+
+static bool starts_ranks_apart(const struct plan *plan)
+{
+	each_item (step, fingerprint_get(plan->job->root, "steps"))
+		if (document_flag(step, "mpi") &&
+		    (plan->layout.nodes > 1 || scheduler_starts_with_srun(plan, step)))
+			return true;
+	return false;
 }
 
 void writable_write(const struct plan *plan, FILE *script)
@@ -35,11 +40,12 @@ void writable_write(const struct plan *plan, FILE *script)
 	fprintf(script, "\n%sallow_writing %s", bash_writable,
 		shell_word(base ?: plan->job->folder));
 	each_item (shared, fingerprint_get(plan->job->root, "shared")) {
-		AUTO_FREE char *path = document_path(plan->job, json_string_value(shared));
+		AUTO_FREE char *path = document_path(plan->job, fingerprint_text(shared, "path"));
 
-		fprintf(script, " %s", shell_word(path));
+		if (document_flag(shared, "writable"))
+			fprintf(script, " %s", shell_word(path));
 	}
-	fputc('\n', script);
+	fprintf(script, "\n%s", starts_ranks_apart(plan) ? bash_separate_ranks : "");
 }
 
 void writable_write_ending(const struct plan *plan, FILE *script)
@@ -48,6 +54,7 @@ void writable_write_ending(const struct plan *plan, FILE *script)
 		fputs("    [[ ! ${own_temporary:-} ]] || rm -rf \"$own_temporary\"\n"
 		      "    ((status == 0 || status == 124)) || echo 'whorl: a pilot or a trial may "
 		      "write "
-		      "only in its working folder, and to what the job lists under `shared`' >&2\n",
+		      "only in its working folder, and to what is `shared` with `writable: true`' "
+		      ">&2\n",
 		      script);
 }

@@ -12,6 +12,7 @@ struct tuning {
 	size_t most_runs;
 	double most_s; /* that all trials may take together; NAN for any */
 	bool is_quiet;
+	const struct words *settings; /* of --set */
 	struct search search;
 	double spent_s;
 };

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "base/tool.h"
 #include "deploy/tune/trials.h"
 #include "model/documents/yaml.h"
@@ -103,6 +104,20 @@ static json_t *winning_job(const struct tuning *tuning, size_t option)
 	return job.root;
 }
 
+/* A value that came with --set was in no file before. */
+static void blank_secrets(json_t *job, const struct words *settings)
+{
+	words_each (setting, settings) {
+		const char *name =
+			setting +
+			(text_starts_with(setting, "environment.") ? strlen("environment.") : 0);
+
+		json_string_set(json_object_getn(fingerprint_get(job, "environment"), name,
+						 strcspn(name, "=")),
+				"");
+	}
+}
+
 /* The user may have edited an earlier winner, or named another file with -o. */
 static bool keep_earlier(const char *path, struct error *error)
 {
@@ -130,6 +145,7 @@ static bool write_winner(const struct tuning *tuning, size_t option, const char 
 	const char *dot = strrchr(basename(path), '.') ?: "";
 
 	json_object_del(job, "base");
+	blank_secrets(job, tuning->settings);
 	if (strcmp(real ?: "", tuning->wanted.job->folder) != 0)
 		json_object_set_new(job, "base", json_text(tuning->wanted.job->folder));
 	if (file &&
@@ -276,7 +292,10 @@ json_t *tune_job(const struct tune_request *request, struct error *error)
 		       *folder = alloc_printf("%s.tune", stem);
 	CLEANUP(space_free) struct space space = {0};
 	struct history none = {0};
-	struct tuning tuning = {request->wanted, &space, .folder = folder,
+	struct tuning tuning = {request->wanted,
+				&space,
+				.folder = folder,
+				.settings = request->settings,
 				.is_quiet = request->is_quiet,
 				.most_s = either(request->time_s, document_seconds(tune, "time"))};
 

@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 
+#include "base/words.h"
 #include "deploy/choices/plan.h"
 
 struct tune_request {
@@ -11,6 +12,7 @@ struct tune_request {
 	double runs, time_s;
 	uint64_t seed;
 	bool is_quiet;
+	const struct words *settings; /* of --set */
 };
 
 /* Searches, and writes what won. Returns what `whorl tune --format json` prints. */

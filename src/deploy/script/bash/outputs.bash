@@ -15,6 +15,11 @@ send_by_cp() {
 deliver() {
     local file
     for file in "${@:3}"; do
+        # After a failure, a file that the steps have not touched is an earlier run's.
+        if ((status)) && [[ -e $run/started && -e $file ]] &&
+            [[ ! $(find -H "$file" -cnewer "$run/started" -print -quit) ]]; then
+            continue
+        fi
         [[ -e $file ]] && "send_by_$1" "$file" "$2" && continue
         printf 'whorl: the output %q was not delivered\n' "$file" >&2
         ((status)) || status=1 step=-1

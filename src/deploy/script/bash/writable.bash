@@ -1,14 +1,14 @@
-# allow_writing FOLDER: names the places that the steps may write to. Those for settings, caches and
-# temporary files are among them, unless they hold the job's FOLDER.
+# allow_writing FOLDER PLACE...: names the places that the steps may write to. Those for settings,
+# caches and temporary files are among them, unless they hold the job's FOLDER.
 allow_writing() {
-    local path places=("$run" "$work" /dev /proc /sys "${@:2}")
+    local path places=("$run" "$work" /dev /proc /sys '$PMIX_SERVER_TMPDIR' "${@:2}")
     if [[ $1/ == "${TMPDIR:-/tmp}"/* ]]; then
         own_temporary=$(mktemp -d)
         export TMPDIR=$own_temporary
     fi
-    for path in "${TMPDIR:-/tmp}" /tmp /var/tmp /run "${XDG_CACHE_HOME:-/run}" ~/.[!.]*; do
+    for path in "${TMPDIR:-/tmp}" /tmp /var/{tmp,spool,opt} /run "${XDG_CACHE_HOME:-/run}" ~/.[!.]*; do
         [[ $1/ == "$path"/* ]] || places+=("$path")
     done
     printf -v WHORL_WRITABLE '%s\n' "${places[@]}"
-    export WHORL_WRITABLE
+    export WHORL_WRITABLE SLURM_PMIX_TMPDIR=${SLURM_PMIX_TMPDIR:-${TMPDIR:-/tmp}}
 }
