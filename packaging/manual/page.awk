@@ -50,7 +50,7 @@ name == "whorl" && /^  [a-z]/ {
 }
 
 # An option's words in capitals, and its choices, belong to it. Its meaning follows.
-/^ +-/ && match($0, /-[-a-z]+(, -[-a-z]+)*( [][A-Z:\/]+| [a-z|]+  | prometheus)?/) {
+/^ +-/ && match($0, /-[-a-z]+(, -[-a-z]+)*( [][A-Z:=\/]+| [a-z|]+  | prometheus)?/) {
     enter("OPTIONS")
     term = substr($0, RSTART, RLENGTH)
     meaning = trimmed(substr($0, RSTART + RLENGTH))

@@ -54,8 +54,10 @@ def test_a_profile_of_format_1_opens_whole():
     true_share = sum(rank["mpi_s"] for rank in ranks) / sum(rank["run_s"] for rank in ranks)
     assert fingerprint["mpi"]["time_share"] == pytest.approx(true_share, abs=0.03)
     assert keys_of(released) <= keys_of(fingerprint)
-    for key in ("command", "wall_s", "containers", "machine", "network"):
+    for key in ("command", "wall_s", "containers", "machine"):
         assert fingerprint[key] == released[key]
+    unrecorded = {"other": {"sent_bytes": None, "received_bytes": None}}
+    assert fingerprint["network"] == released["network"] | unrecorded
     assert fingerprint["runtime"] == {**released["runtime"], "peak_bytes": None}
     assert {key: fingerprint["io"][key] for key in released["io"]} == released["io"]
 

@@ -15,6 +15,9 @@
 #define STEPS_PER_PEAK 50
 /* Otherwise walks take one part in so many of a core. */
 #define REST_PER_WALK 200
+/* The end of a growth rings no alarm, so walks go on for a while. */
+#define AFTER_GROWTH_NS (300 * MILLISECOND_NS)
+#define REST_AFTER_GROWTH 10
 #define STEP_COUNTS 256
 
 static uint64_t walk(const struct loaded_probes *loaded, const page_reader_list *readers)
@@ -63,10 +66,13 @@ void buffers_read(struct buffer_walks *walks, const struct loaded_probes *loaded
 		walks->has_adopted = false;
 		walks->walked_pages = pages;
 		walks->bytes = walk(loaded, readers);
-		walks->rest_until_ns =
-			clock_now_ns() +
-			(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) * REST_PER_WALK;
 		has_grown = walks->bytes >= walks->most_bytes + NOTABLE_BYTES;
+		walks->grown_ns = has_grown ? clock_now_ns() : walks->grown_ns;
+		walks->rest_until_ns =
+			clock_now_ns() + (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) *
+						 (clock_now_ns() < walks->grown_ns + AFTER_GROWTH_NS
+							  ? REST_AFTER_GROWTH
+							  : REST_PER_WALK);
 	}
 	if (has_grown || is_quiet)
 		walks->most_bytes = walks->bytes;
