@@ -81,10 +81,9 @@ void secrets_write_passing(const struct plan *plan, FILE *script)
 
 	if (!carriers)
 		return;
-	fputs("# The job's `environment` is stored nowhere. It comes with the submission, "
-	      "as " SECRET_PREFIX "NAME.\n# To run this by hand: eval \"$(whorl deploy "
-				  "--print-environment JOBFILE)\"\n",
-	      script);
+	shell_put_comment(script, "The job's `environment` comes with the submission, as %sNAME.",
+			  SECRET_PREFIX);
+	shell_put_comment(script, "By hand: eval \"$(whorl deploy --print-environment JOBFILE)\"");
 	write_for_launchers(plan, carriers, script);
 	fputs("environment=(sh -c '\n", script);
 	json_object_foreach (variables, name, value)
