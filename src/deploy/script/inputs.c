@@ -123,6 +123,7 @@ void inputs_write_working_folder(const struct plan *plan, FILE *script)
 	else
 		fputs("mkdir -p \"$work\"\n", script);
 	fputs("cd \"$work\"\n", script);
+	queued_write_check(plan, script);
 	each_item (input, inputs_of(plan)) {
 		AUTO_FREE char *source = source_of(input, input_index),
 			       *name = place_in_folder(input), *place = alloc_printf("./%s", name);

@@ -13,6 +13,9 @@ void inputs_write_functions(const struct plan *plan, FILE *script);
 void inputs_write_preparing(const struct plan *plan, FILE *script);
 void inputs_write_working_folder(const struct plan *plan, FILE *script);
 
+/* queued.c */
+void queued_write_check(const struct plan *plan, FILE *script);
+
 /* outputs.c */
 /* NULL if the run delivers none. */
 json_t *outputs_of(const struct plan *plan);

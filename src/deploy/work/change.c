@@ -1,7 +1,5 @@
 /* Whether an earlier run did the same work. The hard part is to tell a job's own results, which
  * change with each run, from what someone gave it. */
-#include <dirent.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
 
@@ -9,24 +7,13 @@
 #include "base/text.h"
 #include "base/tool.h"
 #include "deploy/files/place.h"
-#include "deploy/work/observed.h"
-#include "deploy/work/parts.h"
+#include "deploy/work/comparison.h"
 
 #define MOST_SPANS 200
 /* The script counts whole seconds. */
 #define SPAN_SLACK_S 1
+#define LARGEST_LIST_BYTES (1 << 20)
 #define ENGINE_TIMEOUT_S 20
-
-struct comparison {
-	const struct work *work;
-	const struct run_folder *run;
-	const run_spans *spans;
-	struct observed observed;
-	double since_s;
-	/* Of the walk in hand */
-	bool may_be_result, has_result;
-	char *changed;
-};
 
 /* By the clock of the file server, which also stamps the user's files. NAN if it is not there. */
 static double written_s(const struct run_folder *run, const char *name)
@@ -57,7 +44,7 @@ run_spans work_list_spans(const char *stem)
 	return spans;
 }
 
-static bool changed_in_a_run(const struct comparison *with, const struct stat *status)
+bool changed_in_a_run(const struct comparison *with, const struct stat *status)
 {
 	array_each (span, with->spans)
 		if (tree_changed_s(status) >= span->from_s && tree_changed_s(status) <= span->to_s)
@@ -102,6 +89,16 @@ static void judge_named(const char *path, const char *name, const struct stat *s
 		with->changed = alloc_string(name);
 }
 
+/* Unless the script looked at it at the start, it may have been changed and then changed back. */
+static bool may_have_been_restored(const struct comparison *with, const struct source *source)
+{
+	return !source->is_input &&
+	       strcmp(fingerprint_text(with->run->record, "scheduler") ?: "", "local") != 0 &&
+	       !sources_is_installed(source->path) &&
+	       (source->is_pattern || !work_may_watch(with->work, source->path) ||
+		isnan(written_s(with->run, RUN_CHANGED)));
+}
+
 static char *compare_source(struct comparison *with, const struct source *source,
 			    const json_t *then)
 {
@@ -110,17 +107,22 @@ static char *compare_source(struct comparison *with, const struct source *source
 
 	if (json_is_null(now))
 		return alloc_printf("%s has too many files to compare", source->label);
-	if (now ? json_equal(now, then) : !then)
+
+	bool is_same = now ? json_equal(now, then) : !then;
+
+	if (is_same && !may_have_been_restored(with, source))
 		return NULL;
 	with->may_be_result =
-		!then || json_object_get(with->work->sources.redirected, source->label);
+		is_same || !then || json_object_get(with->work->sources.redirected, source->label);
 	with->has_result = false;
 	if (!source->is_input)
 		tree_walk(&tree, judge_named, with);
 
 	AUTO_FREE char *changed = TAKE(with->changed);
 
-	return with->has_result && !changed ? NULL : alloc_printf("%s has changed", source->label);
+	return (is_same || with->has_result) && !changed
+		       ? NULL
+		       : alloc_printf("%s has changed", source->label);
 }
 
 static char *compare_sources(struct comparison *with, json_t *then, bool are_inputs)
@@ -145,6 +147,35 @@ static char *find_gone(const struct comparison *with, json_t *then)
 	return NULL;
 }
 
+/* A run ahead of it in the queue may have written its results. */
+static char *compare_queued(struct comparison *with)
+{
+	AUTO_FREE char *list = alloc_printf("%s/" RUN_CHANGED, with->run->path),
+		       *paths = file_read(list, LARGEST_LIST_BYTES, NULL);
+	struct stat status;
+
+	if (!paths && !stat(list, &status))
+		return alloc_string("its files changed while it was queued");
+	with->may_be_result = true;
+	for (char *rest = paths, *path; (path = strsep(&rest, "\n"));)
+		if (*path && stat(path, &status))
+			return alloc_string("a file that changed while it was queued is gone");
+		else if (*path && !is_result(with, path, &status))
+			return alloc_printf("%s changed while it was queued", path);
+	return NULL;
+}
+
+bool comparison_is_named(const struct comparison *with, const char *path)
+{
+	array_each (source, &with->work->sources.files) {
+		AUTO_FREE char *real = realpath(source->path, NULL);
+
+		if (real && text_path_is_within(path, real))
+			return true;
+	}
+	return false;
+}
+
 static char *compare_observed(const struct comparison *with)
 {
 	const char *path;
@@ -153,7 +184,6 @@ static char *compare_observed(const struct comparison *with)
 
 	json_object_foreach (with->observed.files, path, row) {
 		struct observed_file use = observed_file(&with->observed, path);
-		bool is_named = false;
 
 		if (!use.was_read || stat(path, &status) || !S_ISREG(status.st_mode) ||
 		    file_is_same(path, with->work->job->path))
@@ -165,74 +195,19 @@ static char *compare_observed(const struct comparison *with)
 		if (!has_other_size && (tree_changed_s(&status) <= with->since_s ||
 					(use.was_written && changed_in_a_run(with, &status))))
 			continue;
-		/* Those were judged by their content, which a mere `touch` leaves alone. */
-		array_each (source, &with->work->sources.files) {
-			AUTO_FREE char *real = is_named ? NULL : realpath(source->path, NULL);
-
-			is_named |= real && text_path_is_within(path, real);
-		}
-		if (!is_named)
+		/* A named one was judged by its content, which a mere `touch` leaves alone. */
+		if (has_other_size || !comparison_is_named(with, path))
 			return alloc_printf("%s, which it read, has changed", path);
 	}
 	return NULL;
 }
 
-static bool is_given(const struct comparison *with, const char *path, const struct stat *status)
+bool comparison_is_given(const struct comparison *with, const char *path, const struct stat *status)
 {
 	return S_ISREG(status->st_mode) && status->st_size &&
 	       tree_changed_s(status) > with->since_s && !changed_in_a_run(with, status) &&
 	       !file_is_same(path, with->work->job->path) &&
 	       !file_is_same(path, with->work->site_path ?: "");
-}
-
-static char *compare_listed(const struct comparison *with)
-{
-	const char *folder;
-	json_t *row;
-	char *change = NULL;
-
-	json_object_foreach (with->observed.listed, folder, row) {
-		DIR *entries = change ? NULL : opendir(folder);
-
-		for (const struct dirent *entry;
-		     entries && !change && (entry = readdir(entries));) {
-			AUTO_FREE char *path = alloc_printf("%s/%s", folder, entry->d_name);
-			struct stat status;
-
-			if (!json_object_get(with->observed.files, path) &&
-			    observed_reads_its_kind(&with->observed, path) &&
-			    !stat(path, &status) && is_given(with, path, &status))
-				change = alloc_printf("%s is new in a folder that it read", path);
-		}
-		if (entries)
-			closedir(entries);
-	}
-	return change;
-}
-
-/* The profile has a file under the name that a link led to, and one that was missing has no size.
- */
-static char *compare_lookups(const struct comparison *with)
-{
-	const char *folder = with->work->sources.folder, *path;
-	DIR *entries = folder ? opendir(folder) : NULL;
-	char *change = NULL;
-	struct stat status;
-	json_t *row;
-
-	for (const struct dirent *entry; entries && !change && (entry = readdir(entries));)
-		if ((entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) &&
-		    !fstatat(dirfd(entries), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
-		    S_ISLNK(status.st_mode) && tree_changed_s(&status) > with->since_s &&
-		    !changed_in_a_run(with, &status))
-			change = alloc_printf("the link %s in its folder has changed",
-					      entry->d_name);
-	if (entries)
-		closedir(entries);
-	json_object_foreach (with->observed.missed, path, row)
-		if (!change && !stat(path, &status) && is_given(with, path, &status))
-			change = alloc_printf("%s, which it looked for, is there now", path);
-	return change;
 }
 
 static void judge_unnamed(const char *path, const char *name, const struct stat *status,
@@ -241,7 +216,7 @@ static void judge_unnamed(const char *path, const char *name, const struct stat 
 	struct comparison *with = context;
 
 	if (!with->changed && !strstr(name, "/.") && !strstr(name, ".tuned") &&
-	    is_given(with, path, status) && !file_is_same(path, "/proc/self/fd/1") &&
+	    comparison_is_given(with, path, status) && !file_is_same(path, "/proc/self/fd/1") &&
 	    !file_is_same(path, "/proc/self/fd/2"))
 		with->changed = alloc_string(name + (*name == '/'));
 }
@@ -340,16 +315,17 @@ char *work_change_since(const struct work *work, const struct run_folder *run,
 
 	if (change)
 		return change;
-	observed_load(&with.observed, run);
+	observed_load(&with.observed, run, work->job->folder);
 
 	/* The files of a pilot or a trial are those of its private copy. */
-	bool is_blind = !with.observed.is_known ||
+	with.is_blind = !with.observed.is_known ||
 			strcmp(fingerprint_text(run->record, "purpose") ?: "", "job") != 0;
 
 	change = compare_sources(&with, files, false) ?: find_gone(&with, files);
-	change = change ?: compare_observed(&with) ?: compare_listed(&with) ?: compare_lookups(&with);
-	if (!change && is_blind && work->sources.folder)
+	change = change ?: compare_queued(&with) ?: compare_observed(&with);
+	if (!change && with.is_blind && work->sources.folder)
 		change = compare_folder(&with);
+	change = change ?: compare_lookups(&with);
 	observed_free(&with.observed);
 	return change;
 }

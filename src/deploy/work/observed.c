@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "analysis/files/group.h"
+#include "base/text.h"
+#include "deploy/work/nearby.h"
 #include "deploy/work/sources.h"
 #include "model/file_systems.h"
 
@@ -13,14 +15,43 @@ static char *kind_of(const char *path)
 	return alloc_printf("%.*s%s", (int)(name - path), path, strrchr(name, '.') ?: "");
 }
 
+static uint64_t lookups_of(const struct usage *usage)
+{
+	return USAGE_METADATA(usage, OPERATION_OPEN).calls +
+	       USAGE_METADATA(usage, OPERATION_STAT).calls;
+}
+
+/* A checkpoint is read before it is written, and a result that is read back the other way round. */
+static void note_origin(struct observed *observed, const char *path, const struct usage *done,
+			const struct usage *failed, bool writes)
+{
+	bool was_updated = done->size.to && done->times[OPERATION_READ].to &&
+			   done->times[OPERATION_READ].from < done->times[OPERATION_WRITE].from;
+	bool is_own = (writes && !was_updated) || lookups_of(failed) ||
+		      USAGE_METADATA(done, OPERATION_UNLINK).calls ||
+		      USAGE_METADATA(done, OPERATION_RENAME).calls ||
+		      USAGE_METADATA(done, OPERATION_MKDIR).calls;
+
+	if (!is_own) {
+		json_object_set_new_nocheck(
+			observed->found, path,
+			json_boolean(USAGE_METADATA(done, OPERATION_OPEN).calls ||
+				     USAGE_METADATA(done, OPERATION_OTHER).calls));
+		return;
+	}
+	json_object_set_new_nocheck(observed->made, path,
+				    json_boolean(USAGE_METADATA(done, OPERATION_MKDIR).calls));
+	nearby_add_parents(observed->made, path);
+}
+
 static void add_row(struct observed *observed, const struct file_table *table,
-		    const struct file_row *row, bool ran_here)
+		    const struct file_row *row, const char *shared)
 {
 	AUTO_FREE char *path = file_host_path(table, row->name);
 	struct usage done, failed;
 
 	/* A run's own copies, and the caches of libraries, say nothing of the next run. */
-	if (!path || sources_is_system_path(path) || strstr(path, "/whorl-runs/") ||
+	if (!path || sources_is_system_path(path) || strstr(path, "/whorl-runs") ||
 	    strstr(path, "/.cache/") || strstr(path, "/__pycache__"))
 		return;
 	file_row_usage(table, row, &done, &failed);
@@ -29,10 +60,13 @@ static void add_row(struct observed *observed, const struct file_table *table,
 	     writes = usage_moves_data(&done, OPERATION_WRITE) ||
 		      file_name(table, row->name)->renamed_from;
 	/* A node's own libc need not be the size of this machine's. */
-	bool is_same_file = ran_here || file_system_is_shared(table->mounts[row->name]->type);
+	bool is_same_file = text_path_is_within(path, shared) ||
+			    file_system_is_shared(table->mounts[row->name]->type);
 	struct observed_file before = observed_file(observed, path);
 	AUTO_FREE char *kind = kind_of(path);
 
+	if (!file_is_folded(table, row->name) && (done.time.to || reads || writes))
+		note_origin(observed, path, &done, &failed, writes);
 	if (file_is_folded(table, row->name)) {
 		AUTO_FREE char *folder = alloc_copy(path, basename(path) - path - 1),
 			       *any = alloc_printf("%s/" FOLDED_NAME, folder);
@@ -51,26 +85,31 @@ static void add_row(struct observed *observed, const struct file_table *table,
 				  fmax(is_same_file ? done.size.to : 0, before.size_bytes)));
 		if (!writes)
 			json_object_set_new_nocheck(observed->kinds, kind, json_true());
-	} else if (!done.time.to && USAGE_METADATA(&failed, OPERATION_OPEN).calls +
-					    USAGE_METADATA(&failed, OPERATION_STAT).calls) {
+	} else if (!done.time.to && lookups_of(&failed)) {
 		json_object_set_new_nocheck(observed->missed, path, json_true());
 	}
 }
 
-void observed_load(struct observed *observed, const struct run_folder *run)
+void observed_load(struct observed *observed, const struct run_folder *run, const char *home)
 {
 	AUTO_FREE char *path = alloc_printf("%s/" RUN_PROFILE, run->path);
 	CLEANUP(profile_free) struct profile *profile = profile_read(path, &(struct error){0});
 	CLEANUP(file_table_free) struct file_table table = {0};
 
-	*observed = (struct observed){profile && !file_table_absence(profile), json_object(),
-				      json_object(), json_object(), json_object()};
+	*observed = (struct observed){profile && !file_table_absence(profile),
+				      json_object(),
+				      json_object(),
+				      json_object(),
+				      json_object(),
+				      json_object(),
+				      json_object()};
 	if (!observed->is_known)
 		return;
 	file_table_init(&table, profile);
 	array_each (row, &table.rows)
 		add_row(observed, &table, row,
-			!strcmp(fingerprint_text(run->record, "scheduler") ?: "", "local"));
+			strcmp(fingerprint_text(run->record, "scheduler") ?: "", "local") ? home
+											  : "/");
 }
 
 struct observed_file observed_file(const struct observed *observed, const char *path)
@@ -80,6 +119,18 @@ struct observed_file observed_file(const struct observed *observed, const char *
 	return (struct observed_file){json_is_true(json_array_get(row, 0)),
 				      json_is_true(json_array_get(row, 1)),
 				      json_number_value(json_array_get(row, 2))};
+}
+
+bool observed_made(const struct observed *observed, const char *path)
+{
+	AUTO_FREE char *folder = alloc_string(path);
+
+	for (char *end; (end = strrchr(folder, '/'));) {
+		*end = '\0';
+		if (json_is_true(json_object_get(observed->made, folder)))
+			return true;
+	}
+	return json_object_get(observed->made, path);
 }
 
 bool observed_reads_its_kind(const struct observed *observed, const char *path)
@@ -95,5 +146,7 @@ void observed_free(struct observed *observed)
 	json_decref(observed->files);
 	json_decref(observed->listed);
 	json_decref(observed->missed);
+	json_decref(observed->found);
+	json_decref(observed->made);
 	json_decref(observed->kinds);
 }

@@ -30,12 +30,21 @@ static void search_text(struct search *search, const char *text, int depth);
 
 bool sources_is_system_path(const char *path)
 {
-	static const char *const folders[] = {"/proc", "/sys",	     "/dev",	    "/run",
-					      "/etc",  "/var/cache", "/var/lib/sss"};
+	static const char *const folders[] = {"/proc", "/sys",	     "/dev",	   "/run",
+					      "/etc",  "/var/cache", "/var/spool", "/var/lib/sss"};
 
 	for (size_t i = 0; i < COUNT_OF(folders); i++)
 		if (text_path_is_within(path, folders[i]))
 			return !text_path_is_within(path, "/dev/shm");
+	return false;
+}
+
+bool sources_is_installed(const char *path)
+{
+	for (const char *const *folder = NAME_LIST("/usr", "/bin", "/sbin", "/opt"); *folder;
+	     folder++)
+		if (text_path_is_within(path, *folder))
+			return true;
 	return false;
 }
 

@@ -23,4 +23,6 @@ struct sources {
 void sources_find(struct sources *sources, const struct document *job);
 /* Whether it is the kernel's or the machine's own, and so changes whatever the job is. */
 bool sources_is_system_path(const char *path);
+/* Whether it is software of which each node may have a copy, with times of its own. */
+bool sources_is_installed(const char *path);
 void sources_free(struct sources *sources);

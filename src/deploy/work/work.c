@@ -2,7 +2,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "deploy/files/place.h"
 #include "deploy/work/parts.h"
 #include "deploy/work/secret.h"
@@ -72,6 +74,7 @@ void work_open(struct work *work, const struct document *job, const struct site 
 	*work = (struct work){job, .digests = json_object(), .images = json_object(),
 			      .is_trial = is_trial, .site_path = site->document.path};
 	sources_find(&work->sources, job);
+	nearby_find(&work->nearby, work->sources.folder);
 	work->settings = digest_settings(work, site);
 	array_each (source, &work->sources.files) {
 		struct tree tree = work_tree(work, source);
@@ -116,14 +119,31 @@ json_t *work_record(const struct work *work, const char *image, const char *buil
 {
 	bool is_local = image && !place_is_in_registry(image);
 
-	return json_pack("{s:O, s:O, s:o, s:O*, s:s*, s:o}", "settings", work->settings, "files",
-			 work->digests, "environment", work_environment_digest(work, true), "image",
-			 is_local ? work_image_digest(work, image) : NULL, "builder",
-			 image && !is_local ? builder : NULL, "submitter", work_submitter());
+	return json_pack("{s:O, s:O, s:o, s:O*, s:s*, s:o, s:O*}", "settings", work->settings,
+			 "files", work->digests, "environment", work_environment_digest(work, true),
+			 "image", is_local ? work_image_digest(work, image) : NULL, "builder",
+			 image && !is_local ? builder : NULL, "submitter", work_submitter(),
+			 "entries", work->nearby.entries);
+}
+
+bool work_may_watch(const struct work *work, const char *path)
+{
+	const char *home = work->job->folder, *name,
+		   *rest = text_path_is_within(path, home) ? path + strlen(home) : path;
+	json_t *value;
+
+	json_object_foreach (work->sources.variables, name, value) {
+		const char *text = json_string_value(value) ?: "";
+
+		if (*text && strstr(*text == '/' ? path : rest, text))
+			return false;
+	}
+	return !sources_is_installed(path) && !file_is_same(path, work->job->path);
 }
 
 void work_close(struct work *work)
 {
+	nearby_free(&work->nearby);
 	sources_free(&work->sources);
 	json_decref(work->digests);
 	json_decref(work->settings);

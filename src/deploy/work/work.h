@@ -4,11 +4,16 @@
 
 #include "deploy/files/site.h"
 #include "deploy/run_folder.h"
+#include "deploy/work/nearby.h"
 #include "deploy/work/sources.h"
+
+/* In a run's folder: the files that changed between its submission and its start, one a line. */
+#define RUN_CHANGED "changed"
 
 struct work {
 	const struct document *job;
 	struct sources sources;
+	struct nearby nearby;
 	json_t *digests;  /* by label; null for what cannot be compared */
 	json_t *settings; /* digests, by label, of what else the job file and the site file say */
 	json_t *images;	  /* digests by path, as they are asked for */
@@ -25,6 +30,8 @@ void work_open(struct work *work, const struct document *job, const struct site 
  * program that keeps a pulled one, if any. It has no value of the environment.
  */
 json_t *work_record(const struct work *work, const char *image, const char *builder);
+/* Whether a script may look for changes to that path. It must not give away a variable's value. */
+bool work_may_watch(const struct work *work, const char *path);
 void work_close(struct work *work);
 
 /* change.c */
