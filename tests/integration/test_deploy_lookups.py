@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from lab.deploying import Desk, directives, reason
-from lab.host import run
+from lab.host import find_tool, run
 from lab.machines import slurm_cluster
 
 JOB = {"steps": "/usr/bin/python3 -B main.py"}
+SLURM = {"scheduler": "slurm", "partitions": [{"name": "a", "nodes": 1, "cores": 2}]}
 # Enough for a run to set limits.
 PREAMBLE = "import os\nballast = b'x' * (60 << 20)\n"
 
@@ -105,25 +106,38 @@ def test_a_slight_run_sets_no_limits(desk):
     assert "too slight" in reason(script, "Limits")
 
 
-def test_a_change_in_the_queue_is_told_and_that_run_counts_for_nothing(whorl, scratch, tmp_path):
-    site = {"scheduler": "slurm", "partitions": [{"name": "a", "nodes": 1, "cores": 2}]}
-    with slurm_cluster(tmp_path) as head:
-        desk = Desk(scratch, head)
+@pytest.fixture(scope="module")
+def head(whorl, tmp_path_factory):
+    with slurm_cluster(tmp_path_factory.mktemp("slurm")) as wrapper:
+        yield wrapper
 
-        def run_with_edit(size):
-            held = desk.answer("deploy", *desk.files(JOB, site | {"directives": "--hold"}))
-            desk.save("size", size)
-            run([*head, "scontrol", "release", held["id"]])
-            desk.call("deploy", "--status", "--wait", held["folder"])
-            return held["memory_bytes"], Path(held["folder"], "log").read_text()
 
-        desk.save("main.py", PREAMBLE + "open('size').read()")
-        desk.save("size", "9")
-        assert "limits" not in run_with_edit("1")[1]
-        desk.save("size", "9")
-        assert "size changed while it was queued" in reason(desk.draft(JOB, site)[0], "History")
+def test_the_files_that_start_mpi_ranks_do_not_count(head, scratch):
+    desk, site = Desk(scratch, head), SLURM | {"mpi": {"library": "openmpi"}}
+    desk.save("deck", "")
+    job = {"steps": [{"run": f"{find_tool('lmp')} -in deck", "ranks": 2}]}
+    desk.deploy(job, site)
 
-        desk.deploy(JOB, site)
-        memory_bytes, log = run_with_edit("8")
+    assert not directives(desk.draft(job, site)[0], "# History")
+
+
+def test_a_change_in_the_queue_is_told_and_that_run_counts_for_nothing(head, scratch):
+    desk = Desk(scratch, head)
+
+    def run_with_edit(size):
+        held = desk.answer("deploy", *desk.files(JOB, SLURM | {"directives": "--hold"}))
+        desk.save("size", size)
+        run([*head, "scontrol", "release", held["id"]])
+        desk.call("deploy", "--status", "--wait", held["folder"])
+        return held["memory_bytes"], Path(held["folder"], "log").read_text()
+
+    desk.save("main.py", PREAMBLE + "open('size').read()")
+    desk.save("size", "9")
+    assert "limits" not in run_with_edit("1")[1]
+    desk.save("size", "9")
+    assert "size changed while it was queued" in reason(desk.draft(JOB, SLURM)[0], "History")
+
+    desk.deploy(JOB, SLURM)
+    memory_bytes, log = run_with_edit("8")
     assert memory_bytes > 60 << 20
     assert f"chosen before these files changed:\n{scratch}/size\n" in log

@@ -15,6 +15,18 @@ static char *kind_of(const char *path)
 	return alloc_printf("%.*s%s", (int)(name - path), path, strrchr(name, '.') ?: "");
 }
 
+/* A run's own copies, the caches of libraries and MPI's session files say nothing of the next. */
+static bool is_transient(const char *path)
+{
+	for (const char *const *part = NAME_LIST("/whorl-runs", "/.cache/", "/__pycache__",
+						 "/pmix.", "/pmix_", "/spmix_appdir", "/ompi.",
+						 "/openmpi-sessions-", "/prte.", "/prterun.");
+	     *part; part++)
+		if (strstr(path, *part))
+			return true;
+	return false;
+}
+
 static uint64_t lookups_of(const struct usage *usage)
 {
 	return USAGE_METADATA(usage, OPERATION_OPEN).calls +
@@ -50,9 +62,7 @@ static void add_row(struct observed *observed, const struct file_table *table,
 	AUTO_FREE char *path = file_host_path(table, row->name);
 	struct usage done, failed;
 
-	/* A run's own copies, and the caches of libraries, say nothing of the next run. */
-	if (!path || sources_is_system_path(path) || strstr(path, "/whorl-runs") ||
-	    strstr(path, "/.cache/") || strstr(path, "/__pycache__"))
+	if (!path || sources_is_system_path(path) || is_transient(path))
 		return;
 	file_row_usage(table, row, &done, &failed);
 
