@@ -94,6 +94,24 @@ static void warn_of_gaps(const struct past_runs *history)
 			 history->named_by_path);
 }
 
+/* An empty list is true only of accounts in which no job has begun. */
+static bool check_none_ran(const struct past_runs *history, int files, struct error *error)
+{
+	if (history->strays) {
+		error_set(error, "there are rows of steps, and none of their jobs");
+		return error_remedy(error,
+				    "Keep each job's own row, such as 123 beside 123.batch.");
+	}
+	if (history->untimed) {
+		error_set(error, "no job has a run time");
+		return error_remedy(error, "Add Elapsed to sacct's fields.");
+	}
+	if (files == 1 || history->unstarted)
+		return true;
+	error_set(error, "none of the %d files has a run that can be read", files);
+	return error_remedy(error, "Name accounts that have a job which ended.");
+}
+
 /* With its last slash, or "". */
 static char *common_folder(char **paths, int count)
 {
@@ -146,12 +164,8 @@ static int import(int count, char **arguments)
 			return command_failed(&import_command, &error);
 	}
 	warn_of_gaps(&history);
-	if (given.has_other_files && !history.runs.count && !history.unstarted) {
-		error_set(&error, "none of the %d files has a run that can be read",
-			  count - optind);
-		error_remedy(&error, "Name accounts that have a job which ended.");
+	if (!history.runs.count && !check_none_ran(&history, count - optind, &error))
 		return command_failed(&import_command, &error);
-	}
 	return write_history(&history, output, &error) ? 0
 						       : command_failed(&import_command, &error);
 }

@@ -118,12 +118,26 @@ static bool is_near_memory_limit(const struct demand *demand)
 	return memory->seen >= NEAR_MEMORY_LIMIT * memory->requested;
 }
 
+/* Slurm gives a job that it ended the exit code 0. A sum of peaks is cut off at the request. */
+static bool seems_ended_by_limit(const struct demand *demand, const json_t *fingerprint)
+{
+	const struct need *memory = &demand->of[RESOURCE_MEMORY],
+			  *time = &demand->of[RESOURCE_TIME];
+	double bytes = demand->is_peak_bounded ? NUMBER("memory.task_peak_bytes") : memory->seen;
+
+	if (!is_from_scheduler(fingerprint) && !(demand->is_imported && isnan(NUMBER("exit_code"))))
+		return false;
+	return time->seen >= time->requested || FITTED_FACTOR * bytes >= memory->requested;
+}
+
 static void judge_ending(struct demand *demand, const json_t *fingerprint)
 {
 	enum job_state state = job_state_named(fingerprint_text(fingerprint, "job.state"));
 	struct need *memory = &demand->of[RESOURCE_MEMORY], *time = &demand->of[RESOURCE_TIME];
 	bool is_known = state != JOB_STATE_COUNT;
-	bool has_failed = is_known ? state == JOB_FAILED : NUMBER("exit_code") > 0;
+	bool has_failed =
+		is_known ? state == JOB_FAILED
+			 : NUMBER("exit_code") > 0 || seems_ended_by_limit(demand, fingerprint);
 
 	demand->is_finished = (is_known ? state == JOB_COMPLETED : !has_failed) &&
 			      !json_is_false(fingerprint_get(fingerprint, "complete"));

@@ -55,6 +55,7 @@ struct importer {
 	int name_column;		       /* in which "NA" is a name */
 	/* Of each of these two sets of columns, a file needs one. */
 	unsigned identity_columns, time_columns;
+	unsigned span_columns; /* a start and an end, which tell a time only together */
 	unsigned hint_columns; /* a row is read even if it is not sure where these end */
 	const char *how_to_write;
 	/* Adds no run if it makes the row wrong. */

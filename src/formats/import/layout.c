@@ -269,10 +269,17 @@ static bool check_present(const struct layout *layout, unsigned wanted, struct e
 	return error_remedy(error, "%s", layout->importer->how_to_write);
 }
 
+static unsigned usable_time_columns(const struct layout *layout)
+{
+	unsigned span = layout->importer->span_columns;
+
+	return layout->importer->time_columns & ~((layout->present & span) == span ? 0 : span);
+}
+
 static bool is_complete(const struct layout *layout)
 {
 	return layout->importer && layout->present & layout->importer->identity_columns &&
-	       layout->present & layout->importer->time_columns;
+	       layout->present & usable_time_columns(layout);
 }
 
 bool layout_find(struct layout *layout, const char *text, const struct import_options *options,
@@ -303,7 +310,7 @@ bool layout_find(struct layout *layout, const char *text, const struct import_op
 					   "order, as in --fields jobid,jobname,elapsed.");
 	}
 	return check_present(layout, layout->importer->identity_columns, error) &&
-	       check_present(layout, layout->importer->time_columns, error);
+	       check_present(layout, usable_time_columns(layout), error);
 }
 
 bool layout_find_next(struct layout *next, const struct layout *layout, const char *text)

@@ -24,6 +24,7 @@ struct past_run {
 struct past_runs {
 	ARRAY(struct past_run) runs;
 	size_t unstarted; /* jobs that never ran */
+	size_t untimed;	  /* those of them that may have run after all */
 	size_t strays;	  /* steps whose job has no row */
 	size_t named_by_path;
 };

@@ -226,6 +226,9 @@ static void close_job(struct slurm_job *job, struct past_runs *history)
 		array_push(&history->runs, job->run);
 	} else {
 		history->unstarted += job->has_row;
+		history->untimed += job->has_row && isnan(job->run.is.wall_s) &&
+				    job->run.state != JOB_RUNNING &&
+				    job->run.state != JOB_CANCELLED;
 		history->strays += job->has_row ? 0 : job->steps.count;
 		past_run_free(&job->run);
 	}
@@ -430,6 +433,7 @@ const struct importer sacct_importer = {
 	.identity_columns = COLUMN_BIT(SACCT_JOB_ID) | COLUMN_BIT(SACCT_JOB_ID_RAW),
 	.time_columns =
 		COLUMN_BIT(SACCT_ELAPSED) | COLUMN_BIT(SACCT_ELAPSED_RAW) | COLUMN_BIT(SACCT_END),
+	.span_columns = COLUMN_BIT(SACCT_START) | COLUMN_BIT(SACCT_END),
 	.how_to_write =
 		"Write it with:  sacct -P -o JobID,JobName,User,State,ExitCode,Start,Elapsed,"
 		"NNodes,NTasks,AllocTRES,Timelimit,TotalCPU,MaxRSS,AveRSS,Comment",
