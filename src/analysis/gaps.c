@@ -59,6 +59,10 @@ static bool has_every_step(const struct study *study)
 	const struct profile *profile = study->profile;
 	double launches = profile_has_script(profile);
 
+	/* Steps that a deployed serial step starts have no recorder, and it would count for one. */
+	array_each (row, &profile->processes)
+		if (words_variable(&row->environment, "WHORL_SERIAL"))
+			return false;
 	/* srun forks a helper, and /proc does not tell a fork from a program. */
 	array_each (row, &profile->processes)
 		launches += row->origin != ORIGIN_FORK && starts_elsewhere(profile, row) &&

@@ -22,6 +22,7 @@ static const char *const kept_variables[] = {
 	"SLURM_STEP_ID",
 	"SLURM_STEP_NUM_TASKS",
 	"SLURM_PROCID",
+	"WHORL_SERIAL",
 	"OMP_NUM_THREADS",
 };
 

@@ -135,6 +135,8 @@ bool plan_make(struct plan *plan, struct error *error)
 {
 	ARRAY(struct plan) drafts = {0};
 
+	if (!scheduler_check_steps(plan->job, error))
+		return false;
 	plan->base = history_base(plan->history, plan->job->root);
 	each_item (partition, plan->site->partitions)
 		if (is_open_to_job(plan, partition))

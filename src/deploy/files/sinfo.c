@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/tool.h"
-#include "deploy/files/site.h"
+#include "deploy/files/site_mpi.h"
 #include "model/documents/yaml.h"
 
 enum field {
@@ -23,7 +23,7 @@ enum field {
 
 #define SINFO_FORMAT "--format=%P|%D|%c|%X|%Y|%m|%G|%l"
 #define HEADER                                                                                     \
-	"# From Slurm's sinfo. Check the runtime, and add mpi, storage, snippets and images.\n"
+	"# From Slurm's sinfo. Check the runtime and mpi, and add storage, snippets and images.\n"
 
 /* As in gpu:a100:4(S:0-1),gpu:2,mps:100. */
 static double gpus_in(char *resources)
@@ -135,8 +135,9 @@ bool site_generate(const char *path, bool surveys, struct error *error)
 	each_item (partition, partitions)
 		find_target(partition, folder, surveys);
 
-	AUTO_JSON json_t *site = json_pack("{s:s, s:s, s:O}", "scheduler", "slurm", "runtime",
-					   site_installed_runtime(NULL), "partitions", partitions);
+	AUTO_JSON json_t *site = json_pack("{s:s, s:s, s:o*, s:O}", "scheduler", "slurm", "runtime",
+					   site_installed_runtime(NULL), "mpi", site_find_mpi(),
+					   "partitions", partitions);
 	AUTO_FCLOSE FILE *file = fopen(path, "wxe");
 
 	if (file && fputs(HEADER, file) >= 0 && yaml_print(site, file) && !fflush(file))

@@ -23,11 +23,19 @@ bool scheduler_uses_srun(const struct plan *plan)
 		       "srun");
 }
 
-/* A serial step too, so that Slurm and whorl know it for a step of its own. */
+/*
+ * A serial step too, so that the script outlives it if Slurm kills it for its memory. One that
+ * starts steps itself does not: before 22.05 they would wait for what it holds.
+ */
 bool scheduler_starts_with_srun(const struct plan *plan, const json_t *step)
 {
-	return document_flag(step, "mpi") ? scheduler_uses_srun(plan)
-					  : plan->scheduler == &slurm_scheduler;
+	if (document_flag(step, "mpi"))
+		return scheduler_uses_srun(plan);
+
+	AUTO_FREE char *own = scheduler_own_launcher(plan->job, step);
+
+	return plan->scheduler == &slurm_scheduler &&
+	       !(own && (!strcmp(own, "srun") || plan->layout.nodes > 1));
 }
 
 static char *plain_name(const char *name)
@@ -105,6 +113,8 @@ static bool write_unbinding(const struct plan *plan, const struct launch *launch
 		bool applies;
 		const char *setting;
 	} rows[] = {
+		/* It then holds nothing that a step of its own making would wait for. */
+		{has_srun && !has_mpi, "SLURM_OVERLAP=1"},
 		{plan->layout.frees_threads, "OMP_PROC_BIND=false"},
 		{is_unknown, "OMPI_MCA_hwloc_base_binding_policy=none"},
 		{is_unknown, "PRTE_MCA_hwloc_default_binding_policy=none"},

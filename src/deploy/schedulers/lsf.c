@@ -2,14 +2,13 @@
 
 #include "base/text.h"
 #include "base/tool.h"
-#include "deploy/files/job_file.h"
 #include "deploy/schedulers/scheduler.h"
 
 /* A slot is a CPU, and memory is reserved for each host unless the site says otherwise. */
 static void write_directives(const struct plan *plan, FILE *script)
 {
 	const struct layout *layout = &plan->layout;
-	AUTO_FREE char *name = job_file_slug(plan->job->root);
+	AUTO_FREE char *name = scheduler_job_name(plan);
 	long long node_cpus = (long long)layout->slots * layout->slot_cpus;
 	long minutes = plan->time_s > 0 ? ceil(plan->time_s / 60) : 0;
 

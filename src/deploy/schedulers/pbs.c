@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/tool.h"
-#include "deploy/files/job_file.h"
 #include "deploy/schedulers/scheduler.h"
 
 #define STATE_KEY "job_state = "
@@ -36,7 +35,7 @@ static void write_torque_nodes(const struct plan *plan, FILE *script)
 
 static void write_directives(const struct plan *plan, FILE *script)
 {
-	AUTO_FREE char *name = job_file_slug(plan->job->root);
+	AUTO_FREE char *name = scheduler_job_name(plan);
 	AUTO_FREE char *events = alloc_printf("%s%s%s", scheduler_mails_at(plan, "fail") ? "a" : "",
 					      scheduler_mails_at(plan, "begin") ? "b" : "",
 					      scheduler_mails_at(plan, "end") ? "e" : "");

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "base/hash.h"
+#include "deploy/files/job_file.h"
+
 static const struct scheduler *const schedulers[] = {
 	&slurm_scheduler, &pbs_scheduler, &torque_scheduler, &lsf_scheduler, &local_scheduler};
 
@@ -17,6 +20,23 @@ void scheduler_put(const struct plan *plan, FILE *script, const char *before, co
 {
 	if (value)
 		fprintf(script, "%s %s%s\n", plan->scheduler->directive, before, value);
+}
+
+/* Slurm takes UTF-8, and the others only ASCII. A digest stands for what had to be left out. */
+char *scheduler_job_name(const struct plan *plan)
+{
+	const char *name = fingerprint_text(plan->job->root, "name");
+	AUTO_FREE char *stem = run_stem(plan->job);
+	AUTO_FREE char *fit = plan->scheduler == &slurm_scheduler ? alloc_string(basename(stem))
+								  : job_file_slug(plan->job->root);
+	size_t length = strlen(name);
+	bool is_whole = strlen(fit) >= length;
+
+	for (size_t i = 0; is_whole && i < length; i++)
+		is_whole = fit[strlen(fit) - length + i] == (name[i] == ' ' ? '_' : name[i]);
+	return is_whole
+		       ? TAKE(fit)
+		       : alloc_printf("%s-%06x", fit, (unsigned)(hash_name(0, name, length) >> 40));
 }
 
 const char *scheduler_partition(const struct plan *plan)

@@ -37,6 +37,8 @@ const struct scheduler *scheduler_named(const char *name);
 
 /* Writes a directive, unless its value is NULL. */
 void scheduler_put(const struct plan *plan, FILE *script, const char *before, const char *value);
+/* For a directive. Jobs whose names differ get different ones. */
+char *scheduler_job_name(const struct plan *plan);
 const char *scheduler_partition(const struct plan *plan);
 /* Of a key under `log` or `mail`, which only the job itself has. NULL where there is none. */
 const char *scheduler_own_setting(const struct plan *plan, const char *key);
@@ -46,6 +48,12 @@ const char *scheduler_time(const struct plan *plan);
 double scheduler_mebibytes(const struct plan *plan);
 /* The id on the last line of a submission's answer that has one. It ends at one of `ends`. */
 char *scheduler_id_in(const char *answer, const char *ends, struct error *error);
+
+/* own_launcher.c */
+/* The name of a launcher that the step calls itself, or NULL. */
+char *scheduler_own_launcher(const struct document *job, const json_t *step);
+/* Refuses a step in which each rank would call one. */
+bool scheduler_check_steps(const struct document *job, struct error *error);
 
 /* launcher.c */
 bool scheduler_uses_srun(const struct plan *plan);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "base/tool.h"
-#include "deploy/files/job_file.h"
 #include "deploy/schedulers/scheduler.h"
 #include "host/slurm_options.h"
 
@@ -29,7 +28,7 @@ static bool counts_cores(const struct plan *plan)
 static void write_directives(const struct plan *plan, FILE *script)
 {
 	const struct layout *layout = &plan->layout;
-	AUTO_FREE char *name = job_file_slug(plan->job->root);
+	AUTO_FREE char *name = scheduler_job_name(plan);
 
 	scheduler_put(plan, script, "--job-name=", name);
 	scheduler_put(plan, script, "--partition=", scheduler_partition(plan));

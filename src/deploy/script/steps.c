@@ -1,6 +1,7 @@
 /* The steps, each behind its launcher, whorl and the runtime. */
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "deploy/files/job_file.h"
 #include "deploy/runtimes/runtime.h"
@@ -9,6 +10,12 @@
 #include "deploy/script/parts.h"
 
 #define KILL_AFTER_S 5
+#define SUBMISSION_FOLDERS NAME_LIST("SLURM_SUBMIT_DIR", "PBS_O_WORKDIR", "LS_SUBCWD")
+/* Open MPI counts a scheduler's task as one slot, however many CPUs it has. From release 5 it reads
+ * the second. */
+#define MORE_RANKS_THAN_SLOTS                                                                      \
+	" OMPI_MCA_rmaps_base_oversubscribe=1 "                                                    \
+	"PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"
 
 static const struct {
 	const char *application, *option, *variable, *value;
@@ -64,6 +71,30 @@ static void write_rank_wrapper(const struct plan *plan, FILE *script)
 		fprintf(script, "\n%s\n", bash_first_failure);
 }
 
+static bool is_serial_behind_srun(const struct plan *plan, const json_t *step)
+{
+	return !document_flag(step, "mpi") && scheduler_starts_with_srun(plan, step);
+}
+
+static void write_serial_wrapper(const struct plan *plan, FILE *script)
+{
+	bool is_needed = false;
+
+	each_item (step, fingerprint_get(plan->job->root, "steps"))
+		is_needed |= is_serial_behind_srun(plan, step);
+	if (is_needed)
+		fputs("# A step without MPI gets this script's SLURM_ variables. By those of srun, "
+		      "an MPI\n"
+		      "# library would take it for a rank, and a launcher would see a job of one "
+		      "task.\n"
+		      "WHORL_BATCH=$(declare -p \"${!SLURM_@}\")\n"
+		      "export WHORL_BATCH\n"
+		      "as_in_batch=(bash -c 'unset \"${!SLURM_@}\"; eval \"$WHORL_BATCH\"; exec "
+		      "\"$@\"' whorl\n"
+		      "    env WHORL_SERIAL=1)\n",
+		      script);
+}
+
 static void write_settings(const struct plan *plan, FILE *script)
 {
 	AUTO_JSON json_t *variables = variables_of(plan);
@@ -79,6 +110,7 @@ static void write_settings(const struct plan *plan, FILE *script)
 	if (plan->stage.role == STAGE_COPY)
 		return;
 	write_rank_wrapper(plan, script);
+	write_serial_wrapper(plan, script);
 	if (plan->runtime) {
 		fprintf(script,
 			"# The container has the working folder at " CONTAINER_WORK
@@ -89,12 +121,16 @@ static void write_settings(const struct plan *plan, FILE *script)
 		fputs(")\n", script);
 	}
 	fputs("# The parameters, and whorl's own settings\nvariables=(", script);
+	/* Scripts go there to find their files, and the job is submitted from the run's folder. */
+	for (const char *const *folder = SUBMISSION_FOLDERS; *folder; folder++)
+		fprintf(script, "\n    %s=%s", *folder,
+			plan->runtime ? CONTAINER_WORK : "\"$PWD\"");
 	json_object_foreach (variables, name, value) {
 		AUTO_FREE char *setting = alloc_printf("%s=%s", name, json_string_value(value));
 
 		fprintf(script, "\n    %s", shell_word(setting));
 	}
-	fputs(json_object_size(variables) ? "\n)\n" : ")\n", script);
+	fputs("\n)\n", script);
 	secrets_write_passing(plan, script);
 }
 
@@ -105,14 +141,32 @@ static void write_watch(const struct plan *plan, FILE *script)
 		fprintf(script, "timeout --kill-after=%d %.3f ", KILL_AFTER_S, plan->cutoff_s);
 }
 
+static bool states_threads(const struct plan *plan, const json_t *step)
+{
+	return fingerprint_get(step, "threads") ||
+	       fingerprint_get(plan->job->root, "resources.threads");
+}
+
+static void write_threads(const struct plan *plan, const json_t *step, FILE *script)
+{
+	if (plan_leaves_threads_open(plan, step))
+		fputs(" OMP_NUM_THREADS=\"$(nproc)\"", script);
+	else
+		fprintf(script, " OMP_NUM_THREADS=%d", plan_step_threads(plan, step));
+}
+
 static void write_command(const struct plan *plan, const json_t *step, FILE *script)
 {
-	AUTO_FREE char *threads = plan_leaves_threads_open(plan, step)
-					  ? alloc_string("\"$(nproc)\"")
-					  : alloc_printf("%d", plan_step_threads(plan, step));
+	AUTO_FREE char *launcher = scheduler_own_launcher(plan->job, step);
 
-	fprintf(script, "%senv OMP_NUM_THREADS=%s \"${variables[@]}\"",
-		plan->runtime ? "\"${container[@]}\" " : "", threads);
+	fputs(is_serial_behind_srun(plan, step) ? "\"${as_in_batch[@]}\" " : "", script);
+	fputs(plan->runtime ? "\"${container[@]}\" env" : "env", script);
+	/* Each rank that the step starts would take the threads that were meant for all. */
+	if (!launcher || states_threads(plan, step))
+		write_threads(plan, step, script);
+	if (launcher && plan->scheduler->write_directives && plan->layout.slot_cpus > 1)
+		fputs(MORE_RANKS_THAN_SLOTS, script);
+	fputs(" \"${variables[@]}\"", script);
 	secrets_write_command(plan, step, script);
 	fputs(hides_failure(plan, step) ? " || exit_as_first_failure\n" : "\n", script);
 }

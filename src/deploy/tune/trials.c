@@ -16,6 +16,8 @@
 #define CUTOFF_SLACK_S 0.2
 /* A run a little over the goal may be noise, and its repeats tell. */
 #define GOAL_SLACK 1.2
+#define SHOWN_LINES 15
+#define SHOWN_BYTES 4096
 
 bool trials_have_prices(const struct site *site)
 {
@@ -40,6 +42,48 @@ static double rate_of(const struct tuning *tuning, const json_t *record)
 			       (tuning->measure == MEASURE_COST ? target->price_per_hour / HOUR_S
 								: target->watts);
 	return NAN;
+}
+
+static bool has_outcome(const struct tuning *tuning, bool is_failure)
+{
+	array_each (trial, &tuning->search.trials)
+		if ((trial->outcome == TRIAL_FAILED) == is_failure)
+			return true;
+	return false;
+}
+
+static void show_last_lines(const char *path)
+{
+	AUTO_FCLOSE FILE *log = fopen(path, "re");
+	char tail[SHOWN_BYTES + 1] = "";
+
+	if (!log || (fseek(log, -SHOWN_BYTES, SEEK_END) && fseek(log, 0, SEEK_SET)))
+		return;
+
+	char *start = tail + fread(tail, 1, SHOWN_BYTES, log);
+
+	for (int ends = 0; start > tail && (ends += start[-1] == '\n') <= SHOWN_LINES;)
+		start--;
+	for (const char *line; (line = strsep(&start, "\n"));) {
+		AUTO_FREE char *printable = text_printable(line, 0);
+
+		if (*line)
+			fprintf(stderr, "    %s\n", printable);
+	}
+}
+
+/* Trials mostly fail alike, so only the first one's log is shown. */
+static void tell_failure(const struct tuning *tuning, const struct run_folder *run)
+{
+	AUTO_FREE char *path = alloc_printf("%s/" RUN_LOG, run->path);
+	bool is_first = !has_outcome(tuning, true);
+
+	if (tuning->is_quiet && (!is_first || has_outcome(tuning, false)))
+		return;
+	log_warning("trial %zu failed; see %s%s", tuning->search.trials.count + 1, path,
+		    is_first ? ", which ends:" : "");
+	if (is_first)
+		show_last_lines(path);
 }
 
 static bool take_trial(struct tuning *tuning, const struct run_folder *run, size_t option,
@@ -70,6 +114,8 @@ static bool take_trial(struct tuning *tuning, const struct run_folder *run, size
 		return error_remedy(error, "Give each partition its watts in the site file, or "
 					   "tune for time or cost.");
 	}
+	if (trial.outcome == TRIAL_FAILED)
+		tell_failure(tuning, run);
 	array_push(&tuning->search.trials, trial);
 	tuning->spent_s += either(wall_s, run->elapsed_s);
 	return true;
