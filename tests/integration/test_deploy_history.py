@@ -23,7 +23,7 @@ def head(whorl, tmp_path_factory):
 def test_a_production_run_finishes_after_a_small_test(head, scratch, work):
     desk = Desk(scratch, head)
     job = {"steps": [{"shell": "work $(cat size)"}], "inputs": "size"}
-    desk.save("size", "resident:60M")
+    desk.save("size", "resident:1M")
     desk.deploy(job, SLURM)
     sized = directives(desk.draft(job, SLURM)[0], "#SBATCH --mem=")
     desk.save("size", "resident:364M sleep:2")
@@ -80,8 +80,7 @@ def planned(desk, job, site=None):
 
 
 def is_sized(script):
-    """Or would be, had the run been larger."""
-    return bool(directives(script, "#SBATCH --mem=")) or "too slight to tell" in script
+    return bool(directives(script, "#SBATCH --mem="))
 
 
 def shell(script, **more):

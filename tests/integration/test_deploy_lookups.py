@@ -12,7 +12,6 @@ from lab.machines import slurm_cluster
 
 JOB = {"steps": "/usr/bin/python3 -B main.py"}
 SLURM = {"scheduler": "slurm", "partitions": [{"name": "a", "nodes": 1, "cores": 2}]}
-# Enough for a run to set limits.
 PREAMBLE = "import os\nballast = b'x' * (60 << 20)\n"
 
 
@@ -95,15 +94,6 @@ for name in (os.path.join('r' + 'es', sample) for sample in 'ab'):
     desk.save("notes", "unrelated")
 
     assert limits(planned(desk))
-
-
-def test_a_slight_run_sets_no_limits(desk):
-    desk.save("main.py", "")
-    desk.answer("deploy", *desk.files(JOB))
-    script = planned(desk)
-
-    assert not limits(script)
-    assert "too slight" in reason(script, "Limits")
 
 
 @pytest.fixture(scope="module")

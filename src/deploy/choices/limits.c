@@ -13,9 +13,6 @@
 #define STAGING_FACTOR 2
 /* For a trial's start, its copying and its end. */
 #define TRIAL_EXTRA_S 300
-/* A run below both may have found nothing to do, for a reason that no file shows. */
-#define SLIGHT_RUN_S 10
-#define SLIGHT_PEAK_BYTES (50 * MIB)
 
 void take_stated_limits(struct plan *plan)
 {
@@ -160,14 +157,6 @@ static void learn_limits(struct plan *plan)
 
 	AUTO_JSON json_t *advice = advice_from_repeats(plan);
 
-	if (base->is_whole && fingerprint_number(advice, "seen.wall_s") < SLIGHT_RUN_S &&
-	    fingerprint_number(advice, "seen.memory_bytes") < SLIGHT_PEAK_BYTES) {
-		plan_explain(plan, "Limits",
-			     "none from %s, which was too slight to tell: %s and %s", base->name,
-			     SECONDS_TEXT(base->wall_s),
-			     BYTES_TEXT(fingerprint_number(advice, "seen.memory_bytes")));
-		return;
-	}
 	if (isnan(plan->memory_bytes))
 		learn_memory(plan, advice);
 	if (isnan(plan->time_s) && base->is_whole)
