@@ -171,7 +171,7 @@ def test_a_program_of_its_folder_or_of_the_path_counts(desk):
 def test_without_probes_any_file_of_its_folder_may_be_an_input(desk, ordinary_user):
     program = shutil.copy(desk.program, desk.folder / ".whorl")
     desk = Desk(desk.folder, [*ordinary_user.wrapper, *ordinary_user.become], Path(program))
-    job = shell("cat $(echo x | tr x a)b; date >result; cp result copy")
+    job = shell("cat $(echo x | tr x a)b; date +%N >result; cp result copy", outputs="copy")
     desk.save("ab", "small")
     for _ in range(2):
         desk.answer("deploy", *desk.files(job))
