@@ -102,6 +102,7 @@ bool child_start(struct child *child, char *const command[], const struct user *
 
 	AUTO_CLOSE int link = ends[0];
 
+	getrusage(RUSAGE_CHILDREN, &child->earlier);
 	child->pid = fork();
 	if (child->pid == 0) {
 		close(ends[0]);
@@ -125,6 +126,25 @@ bool child_start(struct child *child, char *const command[], const struct user *
 	return error_remedy(error, "Check the name, or give its full path (sudo changes PATH).");
 }
 
+static void read_usage(struct child *child)
+{
+	const struct rusage *earlier = &child->earlier;
+	struct rusage *usage = &child->usage;
+
+	getrusage(RUSAGE_CHILDREN, usage);
+	timersub(&usage->ru_utime, &earlier->ru_utime, &usage->ru_utime);
+	timersub(&usage->ru_stime, &earlier->ru_stime, &usage->ru_stime);
+	usage->ru_minflt -= earlier->ru_minflt;
+	usage->ru_majflt -= earlier->ru_majflt;
+	usage->ru_inblock -= earlier->ru_inblock;
+	usage->ru_oublock -= earlier->ru_oublock;
+	usage->ru_nvcsw -= earlier->ru_nvcsw;
+	usage->ru_nivcsw -= earlier->ru_nivcsw;
+	/* It is the greatest of all, so it tells of the command only if it has risen. */
+	if (usage->ru_maxrss <= earlier->ru_maxrss)
+		usage->ru_maxrss = 0;
+}
+
 static void reap(struct child *child)
 {
 	int status;
@@ -138,7 +158,7 @@ static void reap(struct child *child)
 			child->wait_status = status;
 		}
 	}
-	getrusage(RUSAGE_CHILDREN, &child->usage);
+	read_usage(child);
 }
 
 /* The signal that has stopped it, or 0. */

@@ -19,6 +19,8 @@ struct child {
 	int failure_status;  /* as env gives it when the command could not be run, else 0 */
 	int signals;	     /* readable when child_attend has something to do */
 	struct rusage usage; /* of all descendants that have been waited for */
+	struct rusage
+		earlier; /* of those that ended before, as under a shell that ran whorl by exec */
 	sigset_t original_mask;
 	struct sigaction original_child_action;
 	struct itimerval timers[ITIMER_PROF + 1];

@@ -53,6 +53,14 @@ def test_cpu_time(record_as_user, step):
     assert job.cpu_s == approx(job.truth["cpu_s"] + orphan_s, rel=0.02)
 
 
+def test_what_a_shell_ran_before_it_became_whorl_is_not_the_jobs(as_user, scratch):
+    script = "./work resident:100M compute:0.3 >/dev/null; exec ./whorl run -o job.whorl sleep 0.5"
+    fingerprint = record_command([*as_user, "sh", "-c", script], scratch / "job.whorl").fingerprint
+
+    assert fingerprint["cpu"]["total_s"] < 0.1
+    assert not fingerprint["memory"]["peak_is_lower_bound"]
+
+
 @pytest.mark.parametrize("steps", [["share:200M:3:0.5"], ["spike:200M", "sleep:0.3"]])
 def test_peak_memory(record_as_user, steps):
     peak = record_as_user("./work", *steps).fingerprint["memory"]["peak_bytes"]
