@@ -51,16 +51,23 @@ static int compare_reaches(const void *a, const void *b)
 /* Half of the time goes to data within this. */
 static struct reach median(struct reach *reaches, size_t count)
 {
-	double left = 0;
+	double left = 0, bounded = 0;
 	size_t i = 0;
 
 	if (count < FEWEST_TOUCHES)
 		return (struct reach){.bytes = NAN};
 	qsort(reaches, count, sizeof(*reaches), compare_reaches);
-	for (size_t j = 0; j < count; j++)
+	for (size_t j = 0; j < count; j++) {
 		left += reaches[j].weight / 2;
+		bounded += reaches[j].is_lower_bound ? reaches[j].weight : 0;
+	}
+
+	/* Then the median may lie anywhere above, whichever touch happens to be in the middle. */
+	bool is_mostly_bounded = bounded > left;
+
 	while (i + 1 < count && (left -= reaches[i].weight) > 0)
 		i++;
+	reaches[i].is_lower_bound |= is_mostly_bounded;
 	return reaches[i];
 }
 

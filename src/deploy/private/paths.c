@@ -93,7 +93,7 @@ bool paths_is_installed(const char *path)
 bool paths_is_users(const char *path)
 {
 	AUTO_FREE char *nearest = alloc_string(path);
-	struct stat status;
+	struct stat status = {0};
 
 	if (paths_is_installed(path))
 		return false;
