@@ -176,6 +176,17 @@ bool file_is_folder(const char *path)
 	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
+char *file_read_text(const char *path, size_t limit)
+{
+	struct stat status;
+	size_t size = 0;
+	bool is_small =
+		!stat(path, &status) && S_ISREG(status.st_mode) && (size_t)status.st_size <= limit;
+	AUTO_FREE char *text = is_small ? file_read(path, limit, &size) : NULL;
+
+	return text && strlen(text) == size ? TAKE(text) : NULL;
+}
+
 bool file_is_within(const char *path, const char *folder)
 {
 	size_t length = strlen(folder);

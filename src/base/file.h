@@ -8,6 +8,8 @@
 
 /* The content followed by a NUL, or NULL. More than `limit` bytes is EFBIG. `size` may be NULL. */
 char *file_read(const char *path, size_t limit, size_t *size);
+/* The same for a regular file with no NUL in it, such as a script. NULL for anything else. */
+char *file_read_text(const char *path, size_t limit);
 /* A text file of the kernel's, without its last newline, or NULL. */
 char *file_text(const char *path_format, ...) __attribute__((format(printf, 1, 2)));
 /* A file that holds one unsigned decimal number. */

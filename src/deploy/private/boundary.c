@@ -2,15 +2,12 @@
 
 #include <dirent.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "deploy/private/paths.h"
 #include "deploy/runtimes/runtime.h"
-
-#define LARGEST_TEXT_BYTES (1 << 20)
 
 void boundary_free(struct boundary *boundary)
 {
@@ -153,15 +150,4 @@ char *boundary_redirect(const struct boundary *boundary, const char *text, const
 	}
 	fclose(stream);
 	return is_allowed ? TAKE(changed) : NULL;
-}
-
-char *boundary_read_text(const char *path)
-{
-	struct stat status;
-	size_t size = 0;
-	bool is_small = !stat(path, &status) && S_ISREG(status.st_mode) &&
-			status.st_size <= LARGEST_TEXT_BYTES;
-	AUTO_FREE char *text = is_small ? file_read(path, LARGEST_TEXT_BYTES, &size) : NULL;
-
-	return text && strlen(text) == size ? TAKE(text) : NULL;
 }

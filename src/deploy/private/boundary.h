@@ -4,6 +4,9 @@
 #include "base/words.h"
 #include "deploy/choices/plan.h"
 
+/* Of a file that is searched for paths. */
+#define LARGEST_TEXT_BYTES (1 << 20)
+
 struct boundary {
 	const struct plan *plan;
 	const char *who;
@@ -25,5 +28,3 @@ void boundary_link(const struct boundary *boundary, const char *path);
 /* The text with its paths into the folder turned to the copy. With a finder, NULL for any other
  * path that is not allowed. */
 char *boundary_redirect(const struct boundary *boundary, const char *text, const char *finder);
-/* The content of a small text file, or NULL. */
-char *boundary_read_text(const char *path);

@@ -142,7 +142,7 @@ static bool copy_bytes(int from, int to)
 static bool copy_file(const struct boundary *boundary, const FTSENT *entry, const char *place)
 {
 	AUTO_CLOSE int from = open(entry->fts_path, O_RDONLY | O_CLOEXEC);
-	AUTO_FREE char *text = boundary_read_text(entry->fts_path);
+	AUTO_FREE char *text = file_read_text(entry->fts_path, LARGEST_TEXT_BYTES);
 	const struct stat *status = entry->fts_statp;
 
 	/* What the user cannot read, neither can the job. */

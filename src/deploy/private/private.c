@@ -21,7 +21,9 @@ static bool check_file(const struct boundary *boundary, const char *path, json_t
 	if (json_object_get(seen, path) || json_object_size(seen) >= MOST_NAMED_FILES)
 		return true;
 
-	AUTO_FREE char *text = boundary_shares(boundary, path) ? NULL : boundary_read_text(path),
+	AUTO_FREE char *text = boundary_shares(boundary, path)
+				       ? NULL
+				       : file_read_text(path, LARGEST_TEXT_BYTES),
 		       *finder = alloc_printf("a path in '%s'", path);
 	AUTO_FREE char *checked = text ? boundary_redirect(boundary, text, finder) : NULL;
 

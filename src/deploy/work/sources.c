@@ -59,14 +59,10 @@ static void add(struct search *search, const char *kind, const char *name, const
 
 static void search_deck(struct search *search, const char *path, int depth)
 {
-	struct stat status;
-	size_t size;
 	AUTO_FREE char *text =
-		depth < DEEPEST_DECK && !stat(path, &status) && S_ISREG(status.st_mode)
-			? file_read(path, LARGEST_DECK_BYTES, &size)
-			: NULL;
+		depth < DEEPEST_DECK ? file_read_text(path, LARGEST_DECK_BYTES) : NULL;
 
-	if (text && strlen(text) == size)
+	if (text)
 		search_text(search, text, depth + 1);
 }
 
@@ -245,9 +241,7 @@ void sources_find(struct sources *sources, const struct document *job)
 	*sources = (struct sources){
 		.redirected = json_object(),
 		.variables = json_copy(fingerprint_get(job->root, "environment")) ?: json_object()};
-	if (!job_file_has_own_folder(job->root))
-		sources->folder =
-			document_path(job, fingerprint_text(job->root, "directory") ?: ".");
+	sources->folder = job_file_folder(job);
 	if (fingerprint_get(job->root, "dockerfile"))
 		search_dockerfile(&search, fingerprint_text(job->root, "dockerfile"));
 	search_steps(&search);
