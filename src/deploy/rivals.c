@@ -21,13 +21,17 @@ json_t *rivals_outputs(const struct plan *plan)
 	return paths;
 }
 
+static bool covers(const json_t *pattern, const json_t *path)
+{
+	return !fnmatch(json_string_value(pattern) ?: "", json_string_value(path) ?: "",
+			FNM_PATHNAME | FNM_LEADING_DIR);
+}
+
 static const char *common_output(const json_t *outputs, const struct run_folder *run)
 {
 	each_item (own, (json_t *)outputs)
 		each_item (other, fingerprint_get(run->record, "outputs_in_place"))
-			if (json_equal(own, other) ||
-			    !fnmatch(json_string_value(other) ?: "", json_string_value(own),
-				     FNM_PATHNAME))
+			if (json_equal(own, other) || covers(other, own) || covers(own, other))
 				return json_string_value(own);
 	return NULL;
 }

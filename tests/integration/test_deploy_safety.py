@@ -289,6 +289,16 @@ def test_runs_in_one_folder_cannot_deliver_each_others_outputs(desk, queue):
     assert [(desk.folder / k / "result").read_text() for k in "12"] == ["1\n", "2\n"]
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [("a.out", "*.out"), ("*.out", "a.out"), ("d/a", "d")]
+)
+def test_a_pattern_or_a_folder_overlaps_the_outputs_in_it(desk, queue, first, second):
+    queue({"steps": "true", "outputs": first})
+    files = desk.files({"steps": "true", "outputs": second})
+
+    assert "has not ended" in desk.call("deploy", *files, "--scheduler=slurm", status=1).stderr
+
+
 def test_a_failed_run_does_not_deliver_an_earlier_ones_file(desk):
     for name in ("stale", "partial"):
         desk.save(name, "from last week")
