@@ -67,7 +67,8 @@ target_compile_options(replay PRIVATE ${WARNINGS})
 target_link_libraries(replay whorl_core)
 
 # `make schemas` runs this.
-add_executable(write_schemas packaging/write_schemas.c)
+file(GLOB SCHEMA_WRITERS CONFIGURE_DEPENDS packaging/*.c)
+add_executable(write_schemas ${SCHEMA_WRITERS})
 target_compile_options(write_schemas PRIVATE ${WARNINGS})
 target_link_libraries(write_schemas whorl_core)
 

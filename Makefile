@@ -28,7 +28,7 @@ workloads:
 	@$(MAKE) -s -j $(JOBS) -C tests/workloads
 
 schemas: all
-	build/write_schemas schemas
+	build/write_schemas .
 
 packages: all
 	@scripts/setup package

@@ -11,9 +11,8 @@ static void withhold_verdict(json_t *fingerprint)
 					   "timeline", "mpi",	 "per_node"};
 
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		fingerprint_withhold(fingerprint, keys[i],
-				     "the job's work ran outside this recording");
-	fingerprint_set(fingerprint, "findings", json_array());
+		legacy_withhold(fingerprint, keys[i], "the job's work ran outside this recording");
+	legacy_set(fingerprint, "findings", json_array());
 }
 
 static void withhold_use(json_t *fingerprint, const char *without_probes)
@@ -22,9 +21,9 @@ static void withhold_use(json_t *fingerprint, const char *without_probes)
 					   "files", "block_io", "network", "links"};
 
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		fingerprint_withhold(fingerprint, keys[i],
-				     i || !without_probes ? "the profile has nothing of the job yet"
-							  : without_probes);
+		legacy_withhold(fingerprint, keys[i],
+				i || !without_probes ? "the profile has nothing of the job yet"
+						     : without_probes);
 }
 
 static void withhold_cpu_time(json_t *fingerprint, const char *reason)
@@ -33,7 +32,7 @@ static void withhold_cpu_time(json_t *fingerprint, const char *reason)
 					   "cpu.cores_busy", "cpu.cores_wanted"};
 
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		fingerprint_withhold(fingerprint, keys[i], reason);
+		legacy_withhold(fingerprint, keys[i], reason);
 }
 
 json_t *analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
@@ -41,13 +40,13 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 {
 	AUTO_FREE struct study *study = alloc_zeroed(1, sizeof(*study));
 	const char *without_probes = profile_absence(profile, "probes");
-	json_t *fingerprint = fingerprint_new();
+	json_t *fingerprint = legacy_new();
 
 	*study = (struct study){
 		.profile = profile, .fingerprint = fingerprint, .has_probes = !without_probes};
-	fingerprint_explain(fingerprint, "memory.task_peak_bytes", "only an import has it");
-	fingerprint_explain(fingerprint, "memory.peak_is_upper_bound", "only an import has it");
-	fingerprint_explain(fingerprint, "job.name_prefix", "only an import has it");
+	legacy_explain(fingerprint, "memory.task_peak_bytes", "only an import has it");
+	legacy_explain(fingerprint, "memory.peak_is_upper_bound", "only an import has it");
+	legacy_explain(fingerprint, "job.name_prefix", "only an import has it");
 	file_table_init(&study->files, profile);
 	study->nodes = alloc_zeroed(profile->last_node + 1, sizeof(*study->nodes));
 	study_meanings(study, libraries);
@@ -85,7 +84,7 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 	else
 		withhold_verdict(fingerprint);
 	findings_lead_with_failure(fingerprint);
-	fingerprint_explain_rest(fingerprint, without_probes ?: "nothing of it was seen");
+	legacy_explain_rest(fingerprint, without_probes ?: "nothing of it was seen");
 	file_table_free(&study->files);
 	free(study->nodes);
 	free(study->stacks);

@@ -1,7 +1,7 @@
 /* From a profile's facts to its fingerprint. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 #include "model/libraries.h"
 #include "model/profile.h"
 
@@ -15,7 +15,7 @@ json_t *analysis_load(const char *path, const struct libraries *libraries, struc
 /* The same, with the site's table of libraries. */
 json_t *analysis_load_at_site(const char *path, struct error *error);
 /* The file may also hold a list of fingerprints. */
-bool analysis_load_each(const char *path, const struct libraries *libraries,
-			fingerprint_visitor *visit, void *context, struct error *error);
+bool analysis_load_each(const char *path, const struct libraries *libraries, legacy_visitor *visit,
+			void *context, struct error *error);
 /* For what a fingerprint cannot stand in for. The error says what the file is instead. */
 bool analysis_need_profile(const char *path, struct error *error);

@@ -1,7 +1,7 @@
 /* Seconds of thread time, by what they were spent on. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 #define PART_BIT(part) (1U << (part))
 

@@ -34,15 +34,14 @@ static void describe_transport(const struct study *study, enum transport transpo
 					 json_count(class ? SIZE_CLASS_LIMIT(class - 1) + 1 : 0),
 					 "messages", json_count(count)));
 	}
-	fingerprint_set(
-		study->fingerprint, key,
-		json_pack("{s:o, s:o, s:o, s:o}", "sent_bytes",
-			  json_count(counter_total(study,
-						   TRAFFIC_COUNTER(transport, TRAFFIC_SENT_BYTES))),
-			  "received_bytes",
-			  json_count(counter_total(
-				  study, TRAFFIC_COUNTER(transport, TRAFFIC_RECEIVED_BYTES))),
-			  "messages", json_count(messages), "message_sizes", sizes));
+	legacy_set(study->fingerprint, key,
+		   json_pack("{s:o, s:o, s:o, s:o}", "sent_bytes",
+			     json_count(counter_total(
+				     study, TRAFFIC_COUNTER(transport, TRAFFIC_SENT_BYTES))),
+			     "received_bytes",
+			     json_count(counter_total(
+				     study, TRAFFIC_COUNTER(transport, TRAFFIC_RECEIVED_BYTES))),
+			     "messages", json_count(messages), "message_sizes", sizes));
 }
 
 static void describe_network(const struct study *study)
@@ -51,21 +50,20 @@ static void describe_network(const struct study *study)
 	       received = counter_total(study, COUNTER_OTHER_RECEIVED_BYTES);
 
 	if (profile_number(study->profile, "counts_other_sockets") > 0)
-		fingerprint_set(study->fingerprint, "network.other",
-				json_pack("{s:o, s:o}", "sent_bytes", json_count(sent),
-					  "received_bytes", json_count(received)));
+		legacy_set(study->fingerprint, "network.other",
+			   json_pack("{s:o, s:o}", "sent_bytes", json_count(sent), "received_bytes",
+				     json_count(received)));
 	else
-		fingerprint_withhold(
-			study->fingerprint, "network.other",
-			"the whorl that made this profile did not count other sockets");
+		legacy_withhold(study->fingerprint, "network.other",
+				"the whorl that made this profile did not count other sockets");
 	for (int transport = 0; transport < TRANSPORT_CROSS_MEMORY; transport++) {
 		describe_transport(study, transport);
 		sent += counter_total(study, TRAFFIC_COUNTER(transport, TRAFFIC_SENT_BYTES));
 		received +=
 			counter_total(study, TRAFFIC_COUNTER(transport, TRAFFIC_RECEIVED_BYTES));
 	}
-	fingerprint_set(study->fingerprint, "network.sent_bytes", json_count(sent));
-	fingerprint_set(study->fingerprint, "network.received_bytes", json_count(received));
+	legacy_set(study->fingerprint, "network.sent_bytes", json_count(sent));
+	legacy_set(study->fingerprint, "network.received_bytes", json_count(received));
 	if (!profile_absence(study->profile, "calls"))
 		describe_transport(study, TRANSPORT_CROSS_MEMORY);
 }
@@ -80,7 +78,7 @@ void describe_bytes(struct study *study)
 	set_counter(study, "block_io.read_bytes", COUNTER_STORAGE_READ_BYTES);
 	set_counter(study, "block_io.write_bytes", COUNTER_STORAGE_WRITE_BYTES);
 	if (profile_absence(study->profile, "storage"))
-		fingerprint_withhold(study->fingerprint, "block_io",
-				     profile_absence(study->profile, "storage"));
-	fingerprint_explain(study->fingerprint, "network", without_sockets ?: without_files);
+		legacy_withhold(study->fingerprint, "block_io",
+				profile_absence(study->profile, "storage"));
+	legacy_explain(study->fingerprint, "network", without_sockets ?: without_files);
 }

@@ -28,15 +28,14 @@ static const char *const width_keys[WORK_COUNT] = {
 
 static void describe_split(json_t *fingerprint, struct cpu_time cpu)
 {
-	fingerprint_set(fingerprint, "cpu.total_s", json_figure(cpu.user_s + cpu.system_s));
-	fingerprint_set(fingerprint, "cpu.user_s", json_figure(cpu.user_s));
-	fingerprint_set(fingerprint, "cpu.system_s", json_figure(cpu.system_s));
+	legacy_set(fingerprint, "cpu.total_s", json_figure(cpu.user_s + cpu.system_s));
+	legacy_set(fingerprint, "cpu.user_s", json_figure(cpu.user_s));
+	legacy_set(fingerprint, "cpu.system_s", json_figure(cpu.system_s));
 	if (cpu.user_s + cpu.system_s >= LEAST_SPLIT_S)
 		return;
 	for (const char *const *key = SPLIT_KEYS; *key; key++)
-		fingerprint_withhold(
-			fingerprint, *key,
-			"the job met too few clock ticks to tell user from system time");
+		legacy_withhold(fingerprint, *key,
+				"the job met too few clock ticks to tell user from system time");
 }
 
 static void describe_time(struct study *study)
@@ -55,8 +54,8 @@ static void describe_time(struct study *study)
 			cpu = (struct cpu_time){fmax(usage.user_s, 0), fmax(usage.system_s, 0)};
 		study->active_s =
 			fmax(study->active_s,
-			     fingerprint_number(fingerprint, "wall_s") -
-				     fmax(fingerprint_number(fingerprint, "runtime.startup_s"), 0));
+			     json_number_at(fingerprint, "wall_s") -
+				     fmax(json_number_at(fingerprint, "runtime.startup_s"), 0));
 	}
 	array_each (row, &profile->threads) {
 		const struct thread_study *thread = &study->threads[row->id];
@@ -77,20 +76,19 @@ static void describe_time(struct study *study)
 							(profile->last_node + 1));
 
 	describe_split(fingerprint, cpu);
-	fingerprint_set(fingerprint, "cpu.cores_busy", json_figure(cpu_s / study->active_s));
-	fingerprint_set(fingerprint, "cpu.cores_wanted",
-			json_figure((cpu_s + waiting_s) / study->active_s));
-	fingerprint_set(fingerprint, "cpu.run_queue_wait_s", json_figure(waiting_s));
-	fingerprint_set(fingerprint, "allocation.cpus_per_thread",
-			json_figure(allowed_s / running_s));
-	fingerprint_set(fingerprint, "cpu.voluntary_switches",
-			json_count(counter_total(study, COUNTER_VOLUNTARY_SWITCHES)));
-	fingerprint_set(fingerprint, "cpu.involuntary_switches",
-			json_count(counter_total(study, COUNTER_INVOLUNTARY_SWITCHES)));
+	legacy_set(fingerprint, "cpu.cores_busy", json_figure(cpu_s / study->active_s));
+	legacy_set(fingerprint, "cpu.cores_wanted",
+		   json_figure((cpu_s + waiting_s) / study->active_s));
+	legacy_set(fingerprint, "cpu.run_queue_wait_s", json_figure(waiting_s));
+	legacy_set(fingerprint, "allocation.cpus_per_thread", json_figure(allowed_s / running_s));
+	legacy_set(fingerprint, "cpu.voluntary_switches",
+		   json_count(counter_total(study, COUNTER_VOLUNTARY_SWITCHES)));
+	legacy_set(fingerprint, "cpu.involuntary_switches",
+		   json_count(counter_total(study, COUNTER_INVOLUNTARY_SWITCHES)));
 	if (!study->has_probes)
 		return;
-	fingerprint_set(fingerprint, "cpu.migrations",
-			json_count(counter_total(study, COUNTER_MIGRATIONS)));
+	legacy_set(fingerprint, "cpu.migrations",
+		   json_count(counter_total(study, COUNTER_MIGRATIONS)));
 	describe_queueing(study, waiting_s);
 }
 
@@ -99,12 +97,11 @@ static void describe_quota(const struct profile *profile, json_t *fingerprint)
 	double cores = NAN, throttled_s = 0, share = 0;
 
 	if (profile_absence(profile, "quota")) {
-		fingerprint_explain(fingerprint, "cpu.throttled_s",
-				    profile_absence(profile, "quota"));
-		fingerprint_explain(fingerprint, "cpu.throttled_period_share",
-				    profile_absence(profile, "quota"));
-		fingerprint_explain(fingerprint, "allocation.quota_cores",
-				    profile_absence(profile, "quota"));
+		legacy_explain(fingerprint, "cpu.throttled_s", profile_absence(profile, "quota"));
+		legacy_explain(fingerprint, "cpu.throttled_period_share",
+			       profile_absence(profile, "quota"));
+		legacy_explain(fingerprint, "allocation.quota_cores",
+			       profile_absence(profile, "quota"));
 		return;
 	}
 	array_each (reading, &profile->readings) {
@@ -119,11 +116,11 @@ static void describe_quota(const struct profile *profile, json_t *fingerprint)
 		share = fmax(share, profile_reading(profile, "quota", cgroup, "throttled_periods") /
 					    profile_reading(profile, "quota", cgroup, "periods"));
 	}
-	fingerprint_set(fingerprint, "cpu.throttled_s", json_figure(throttled_s));
-	fingerprint_set(fingerprint, "cpu.throttled_period_share", json_figure(fmin(share, 1)));
-	fingerprint_set(fingerprint, "allocation.quota_cores",
-			json_figure(cores * (profile->last_node + 1)));
-	fingerprint_explain(fingerprint, "allocation.quota_cores", "the job has no CPU quota");
+	legacy_set(fingerprint, "cpu.throttled_s", json_figure(throttled_s));
+	legacy_set(fingerprint, "cpu.throttled_period_share", json_figure(fmin(share, 1)));
+	legacy_set(fingerprint, "allocation.quota_cores",
+		   json_figure(cores * (profile->last_node + 1)));
+	legacy_explain(fingerprint, "allocation.quota_cores", "the job has no CPU quota");
 }
 
 /* Of the time in the application's own code, since a spinning library would water it down. */
@@ -145,18 +142,18 @@ static void describe_work(struct study *study)
 		for (const char *const *key = NAME_LIST("cpu.vector_share", "cpu.scalar_share",
 							"cpu.vector_share_by_bits");
 		     *key; key++)
-			fingerprint_explain(study->fingerprint, *key, UNDECODED);
+			legacy_explain(study->fingerprint, *key, UNDECODED);
 		return;
 	}
 	total -= by_work[WORK_UNSEEN];
 	for (int work = WORK_VECTOR_64; work < WORK_COUNT; work++) {
-		fingerprint_set(study->fingerprint, width_keys[work],
-				json_figure(by_work[work] / total));
+		legacy_set(study->fingerprint, width_keys[work],
+			   json_figure(by_work[work] / total));
 		vector += by_work[work];
 	}
-	fingerprint_set(study->fingerprint, "cpu.vector_share", json_figure(vector / total));
-	fingerprint_set(study->fingerprint, "cpu.scalar_share",
-			json_figure(by_work[WORK_SCALAR] / total));
+	legacy_set(study->fingerprint, "cpu.vector_share", json_figure(vector / total));
+	legacy_set(study->fingerprint, "cpu.scalar_share",
+		   json_figure(by_work[WORK_SCALAR] / total));
 }
 
 static int compare_names(const void *a, const void *b)
@@ -251,11 +248,10 @@ static void describe_recording(const struct study *study)
 {
 	double interrupts_ns = study->samples * profile_number(study->profile, "interrupt_ns");
 
-	fingerprint_set(
-		study->fingerprint, "cpu.recording_s",
-		json_figure(seconds(counter_total(study, COUNTER_PROBE_NS) + interrupts_ns)));
-	fingerprint_explain(study->fingerprint, "cpu.recording_s",
-			    "the cost of a sample was not timed, as in a very short run");
+	legacy_set(study->fingerprint, "cpu.recording_s",
+		   json_figure(seconds(counter_total(study, COUNTER_PROBE_NS) + interrupts_ns)));
+	legacy_explain(study->fingerprint, "cpu.recording_s",
+		       "the cost of a sample was not timed, as in a very short run");
 }
 
 void describe_cpu(struct study *study)
@@ -265,15 +261,13 @@ void describe_cpu(struct study *study)
 	describe_time(study);
 	describe_quota(study->profile, fingerprint);
 	if (study->has_probes)
-		fingerprint_set(fingerprint, "cpu.samples", json_count(study->samples));
+		legacy_set(fingerprint, "cpu.samples", json_count(study->samples));
 	if (!study->without_samples) {
 		describe_work(study);
 		describe_recording(study);
-		fingerprint_set(fingerprint, "cpu.instruction_sets",
-				instruction_sets(study->profile));
-		fingerprint_set(fingerprint, "cpu.objects", objects(study));
+		legacy_set(fingerprint, "cpu.instruction_sets", instruction_sets(study->profile));
+		legacy_set(fingerprint, "cpu.objects", objects(study));
 	}
-	fingerprint_explain(fingerprint, "cpu",
-			    study->without_samples
-				    ?: "no sample fell in the application's own code");
+	legacy_explain(fingerprint, "cpu",
+		       study->without_samples ?: "no sample fell in the application's own code");
 }

@@ -37,14 +37,14 @@ static json_t *row_of(const struct profile *profile, const struct profile_proces
 
 static void set_oom_kills(json_t *fingerprint, double kills, double limit_bytes)
 {
-	fingerprint_set(fingerprint, "memory.oom_kills", json_count(kills));
-	fingerprint_explain(fingerprint, "memory.oom_limit_bytes",
-			    kills ? "the node ran out of memory, and no cgroup"
-				  : "the job did not run out of memory");
+	legacy_set(fingerprint, "memory.oom_kills", json_count(kills));
+	legacy_explain(fingerprint, "memory.oom_limit_bytes",
+		       kills ? "the node ran out of memory, and no cgroup"
+			     : "the job did not run out of memory");
 	if (!kills)
 		return;
-	fingerprint_set(fingerprint, "memory.oom_limit_bytes", json_count(limit_bytes));
-	fingerprint_set(fingerprint, "job.state", json_string(job_state_names[JOB_OUT_OF_MEMORY]));
+	legacy_set(fingerprint, "memory.oom_limit_bytes", json_count(limit_bytes));
+	legacy_set(fingerprint, "job.state", json_string(job_state_names[JOB_OUT_OF_MEMORY]));
 }
 
 static void list_deaths(const struct profile *profile, json_t *fingerprint)
@@ -63,8 +63,8 @@ static void list_deaths(const struct profile *profile, json_t *fingerprint)
 	array_sort(&killed, compare_deaths);
 	for (size_t i = 0; i < killed.count && i < MOST_LISTED; i++)
 		json_array_append_new(rows, row_of(profile, killed.items[i]));
-	fingerprint_set(fingerprint, "killed", rows);
-	fingerprint_set(fingerprint, "killed_processes", json_count(killed.count));
+	legacy_set(fingerprint, "killed", rows);
+	legacy_set(fingerprint, "killed_processes", json_count(killed.count));
 	/* After the recorder's end, not every victim is known by name. */
 	if (kills)
 		set_oom_kills(fingerprint,
@@ -80,8 +80,8 @@ static void infer_from_cgroup(const struct profile *profile, json_t *fingerprint
 	double kills = profile_reading(profile, "oom", "", "kills");
 	double limit_bytes = profile_reading(profile, "oom", "", "limit_bytes");
 	double node_bytes = profile_number(profile, "memory_bytes");
-	double held_bytes = fmax(fmax(fingerprint_number(fingerprint, "memory.charged_peak_bytes"),
-				      fingerprint_number(fingerprint, "memory.upper_bound_bytes")),
+	double held_bytes = fmax(fmax(json_number_at(fingerprint, "memory.charged_peak_bytes"),
+				      json_number_at(fingerprint, "memory.upper_bound_bytes")),
 				 profile_reading(profile, "rusage", "", "resident_bytes"));
 
 	if (kills > 0 && (profile_number(profile, "exit_code") == 128 + SIGKILL ||
@@ -98,13 +98,13 @@ void describe_deaths(struct study *study)
 
 	if (!unseen)
 		list_deaths(profile, fingerprint);
-	if (!fingerprint_get(fingerprint, "memory.oom_kills"))
+	if (!json_at(fingerprint, "memory.oom_kills"))
 		infer_from_cgroup(profile, fingerprint);
 	for (const char *const *key = NAME_LIST("killed", "killed_processes", "memory.oom_kills",
 						"memory.oom_limit_bytes");
 	     *key; key++)
-		fingerprint_explain(fingerprint, *key,
-				    unseen ?: "the recording did not see the job out");
-	fingerprint_explain(fingerprint, "job.state",
-			    "only an import has it, or a run that ran out of memory");
+		legacy_explain(fingerprint, *key,
+			       unseen ?: "the recording did not see the job out");
+	legacy_explain(fingerprint, "job.state",
+		       "only an import has it, or a run that ran out of memory");
 }

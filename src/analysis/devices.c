@@ -23,7 +23,7 @@ static bool has_engine_container(const struct profile *profile)
 /* Counters are inherited by all that the command starts, and dropped at a change of privilege. */
 static const char *why_counters_mislead(const struct profile *profile, const json_t *fingerprint)
 {
-	double own_s = fingerprint_cpu_s(fingerprint);
+	double own_s = legacy_cpu_s(fingerprint);
 	double followed_s =
 		fmax(profile_reading(profile, "counters", "cycles", "followed_s"),
 		     profile_reading(profile, "counters", "instructions", "followed_s"));
@@ -32,7 +32,7 @@ static const char *why_counters_mislead(const struct profile *profile, const jso
 		return "hardware counters do not follow a job into a Docker container";
 	if (followed_s < LEAST_FOLLOWED_SHARE * own_s - FOLLOWING_SLACK_S)
 		return "hardware counters lost part of the job, as they do at a setuid program";
-	if (fingerprint_number(fingerprint, "runtime.cpu_s") > MOST_FOREIGN_SHARE * own_s)
+	if (json_number_at(fingerprint, "runtime.cpu_s") > MOST_FOREIGN_SHARE * own_s)
 		return "hardware counters cannot leave out the container runtime's part, which is "
 		       "over 2% of this run";
 	return NULL;
@@ -49,14 +49,13 @@ static void describe_counters(const struct profile *profile, json_t *fingerprint
 	for (size_t i = 0; i < COUNT_OF(events) && !absence; i++) {
 		AUTO_FREE char *key = alloc_printf("counters.%s", events[i]);
 
-		fingerprint_set(
-			fingerprint, key,
-			json_count(profile_reading(profile, "counters", events[i], "count")));
+		legacy_set(fingerprint, key,
+			   json_count(profile_reading(profile, "counters", events[i], "count")));
 		counted = fmin(counted,
 			       profile_reading(profile, "counters", events[i], "counted_share"));
 	}
-	fingerprint_set(fingerprint, "counters.counted_share", json_figure(counted));
-	fingerprint_explain(fingerprint, "counters", absence ?: "the processor did not count it");
+	legacy_set(fingerprint, "counters.counted_share", json_figure(counted));
+	legacy_explain(fingerprint, "counters", absence ?: "the processor did not count it");
 }
 
 /* The job is charged its share of the node's CPU time, idle power and all. */
@@ -64,20 +63,19 @@ static void describe_energy(const struct profile *profile, json_t *fingerprint)
 {
 	double package = profile_reading(profile, "energy", "", "package_j");
 	double dram = profile_reading(profile, "energy", "", "dram_j");
-	double cpu_s = fingerprint_cpu_s(fingerprint);
+	double cpu_s = legacy_cpu_s(fingerprint);
 	double node_s = profile_reading(profile, "energy", "", "node_busy_s");
 
-	fingerprint_set(fingerprint, "energy.node_package_j", json_figure(package));
-	fingerprint_set(fingerprint, "energy.node_dram_j", json_figure(dram));
+	legacy_set(fingerprint, "energy.node_package_j", json_figure(package));
+	legacy_set(fingerprint, "energy.node_dram_j", json_figure(dram));
 	if (package >= 0 && node_s < LEAST_DIVIDED_S)
-		fingerprint_explain(
-			fingerprint, "energy.job_estimate_j",
-			"the node was busy too briefly to divide its energy by CPU time");
+		legacy_explain(fingerprint, "energy.job_estimate_j",
+			       "the node was busy too briefly to divide its energy by CPU time");
 	else if (node_s > 0)
-		fingerprint_set(fingerprint, "energy.job_estimate_j",
-				json_figure((package + fmax(dram, 0)) * fmin(cpu_s / node_s, 1)));
-	fingerprint_explain(fingerprint, "energy",
-			    profile_absence(profile, "energy") ?: "RAPL gave no reading of it");
+		legacy_set(fingerprint, "energy.job_estimate_j",
+			   json_figure((package + fmax(dram, 0)) * fmin(cpu_s / node_s, 1)));
+	legacy_explain(fingerprint, "energy",
+		       profile_absence(profile, "energy") ?: "RAPL gave no reading of it");
 }
 
 static json_t *gpu_row(const struct profile *profile, const char *name)
@@ -142,7 +140,7 @@ static void set_rows(json_t *fingerprint, const char *key, json_t *rows, const c
 			if (json_is_null(figure))
 				json_object_set_new(json_object_get(fingerprint, "unavailable"),
 						    key, json_string(why_null));
-	fingerprint_set(fingerprint, key, rows);
+	legacy_set(fingerprint, key, rows);
 }
 
 static const char *why_gpu_figure_is_null(const struct profile *profile)
@@ -163,16 +161,15 @@ static void describe_gpus(const struct study *study)
 	AUTO_JSON json_t *devices = row_per_device(profile, "gpu", gpu_row);
 	const char *absence = profile_absence(profile, "gpu");
 
-	if (!absence && !json_array_size(devices) &&
-	    fingerprint_number(fingerprint, "budget.gpu") > 0)
+	if (!absence && !json_array_size(devices) && json_number_at(fingerprint, "budget.gpu") > 0)
 		absence = "the job called a GPU's driver, which at no reading listed its processes";
 	if (!absence && !json_array_size(devices) && !study->has_probes &&
-	    fingerprint_number(fingerprint, "wall_s") < LEAST_GPU_S)
+	    json_number_at(fingerprint, "wall_s") < LEAST_GPU_S)
 		absence = "without the probes, so short a job may use a GPU between two readings";
 	if (!absence)
 		set_rows(fingerprint, "gpu.devices", json_incref(devices),
 			 why_gpu_figure_is_null(profile));
-	fingerprint_explain(fingerprint, "gpu", absence);
+	legacy_explain(fingerprint, "gpu", absence);
 }
 
 static void describe_rdma(const struct profile *profile, json_t *fingerprint)
@@ -180,8 +177,8 @@ static void describe_rdma(const struct profile *profile, json_t *fingerprint)
 	set_rows(fingerprint, "rdma.ports", row_per_device(profile, "rdma", rdma_row),
 		 "a port has no such counter, or it was reset or full");
 	if (!profile_absence(profile, "rdma"))
-		fingerprint_set(fingerprint, "rdma.scope", json_string("node"));
-	fingerprint_explain(fingerprint, "rdma", profile_absence(profile, "rdma"));
+		legacy_set(fingerprint, "rdma.scope", json_string("node"));
+	legacy_explain(fingerprint, "rdma", profile_absence(profile, "rdma"));
 }
 
 void describe_devices(struct study *study)

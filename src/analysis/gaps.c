@@ -9,7 +9,7 @@
 
 static void add_gap(struct study *study, const char *id, const char *summary, const char *advice)
 {
-	json_array_append_new(fingerprint_get(study->fingerprint, "gaps"),
+	json_array_append_new(json_at(study->fingerprint, "gaps"),
 			      json_pack("{s:s, s:o, s:o}", "id", id, "summary", json_text(summary),
 					"advice", json_text(advice)));
 }
@@ -75,7 +75,7 @@ static bool has_every_step(const struct study *study)
 static const struct profile_process *launcher_of_unseen_ranks(const struct study *study)
 {
 	bool has_steps = has_every_step(study);
-	double seen = fingerprint_number(study->fingerprint, "mpi.ranks");
+	double seen = json_number_at(study->fingerprint, "mpi.ranks");
 	const struct profile_process *found = NULL;
 
 	array_each (row, &study->profile->processes) {
@@ -110,7 +110,7 @@ static char *advice_to_join(const struct profile *profile)
 static bool find_missing_tasks(struct study *study)
 {
 	const struct profile *profile = study->profile;
-	const json_t *nodes = fingerprint_get(study->fingerprint, "job.missing_nodes");
+	const json_t *nodes = json_at(study->fingerprint, "job.missing_nodes");
 	double tasks = profile_number(profile, "tasks"),
 	       all = profile_number(profile, "step_tasks");
 	double missing = profile_number(profile, "missing_tasks");
@@ -254,8 +254,7 @@ static void note_unseen_end(struct study *study, double doubt_s)
 	add_gap(study, "end-unseen", summary,
 		"With its probes, whorl takes the end from the kernel.");
 	for (size_t i = 0; i < COUNT_OF(rates); i++)
-		fingerprint_withhold(study->fingerprint, rates[i],
-				     "the command's end was not seen");
+		legacy_withhold(study->fingerprint, rates[i], "the command's end was not seen");
 }
 
 bool describe_gaps(struct study *study)
@@ -267,7 +266,7 @@ bool describe_gaps(struct study *study)
 		profile_number(profile, "lost_threads") + profile_number(profile, "lost_events") >
 		0;
 
-	fingerprint_set(study->fingerprint, "gaps", json_array());
+	legacy_set(study->fingerprint, "gaps", json_array());
 
 	bool lacks_tasks = find_missing_tasks(study);
 	bool work_is_outside = (!lacks_tasks && find_unseen_ranks(study)) ||
@@ -307,8 +306,7 @@ bool describe_gaps(struct study *study)
 		add_gap(study, "records-lost",
 			"Processes came faster than they could be recorded, so some are missing.",
 			"Leave a core free for whorl.");
-	fingerprint_set(
-		study->fingerprint, "complete",
-		json_boolean(!json_array_size(fingerprint_get(study->fingerprint, "gaps"))));
+	legacy_set(study->fingerprint, "complete",
+		   json_boolean(!json_array_size(json_at(study->fingerprint, "gaps"))));
 	return !work_is_outside;
 }

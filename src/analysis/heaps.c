@@ -34,8 +34,7 @@ void describe_heaps(struct study *study)
 			    !has_option(&process->arguments, runtimes[i].options))
 				limit_bytes = fmax(limit_bytes,
 						   process->resident_bytes / runtimes[i].share);
-	fingerprint_set(study->fingerprint, "memory.default_heap_limit_bytes",
-			json_count(limit_bytes));
-	fingerprint_explain(study->fingerprint, "memory.default_heap_limit_bytes",
-			    "no process sizes its heap from the memory limit");
+	legacy_set(study->fingerprint, "memory.default_heap_limit_bytes", json_count(limit_bytes));
+	legacy_explain(study->fingerprint, "memory.default_heap_limit_bytes",
+		       "no process sizes its heap from the memory limit");
 }

@@ -112,8 +112,8 @@ static json_t *cells_of(const struct study *study, const struct lane *lane)
 
 static int compare_ranks(const void *a, const void *b)
 {
-	return ORDER(fingerprint_number(((const struct lane *)a)->label, "rank"),
-		     fingerprint_number(((const struct lane *)b)->label, "rank"));
+	return ORDER(json_number_at(((const struct lane *)a)->label, "rank"),
+		     json_number_at(((const struct lane *)b)->label, "rank"));
 }
 
 json_t *describe_lanes(struct study *study)

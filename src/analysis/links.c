@@ -369,8 +369,8 @@ static void describe_node_pairs(const struct map *pairs, json_t *fingerprint)
 							      json_text(pair->to), "bytes",
 							      json_count(pair->bytes)));
 	}
-	fingerprint_set(fingerprint, "links.nodes", rows);
-	fingerprint_set(fingerprint, "links.between_nodes_bytes", json_count(bytes));
+	legacy_set(fingerprint, "links.nodes", rows);
+	legacy_set(fingerprint, "links.between_nodes_bytes", json_count(bytes));
 	array_free(&items);
 }
 
@@ -385,7 +385,7 @@ void describe_links(struct study *study)
 				    .node_pairs = MAP_OF(struct node_pair, key)};
 	double all_bytes = 0;
 
-	fingerprint_explain(study->fingerprint, "links", absence);
+	legacy_explain(study->fingerprint, "links", absence);
 	if (absence)
 		return;
 	array_each (link, &profile->links)
@@ -400,13 +400,13 @@ void describe_links(struct study *study)
 		all_bytes +=
 			counter_total(study, TRAFFIC_COUNTER(transport, TRAFFIC_SENT_BYTES)) +
 			counter_total(study, TRAFFIC_COUNTER(transport, TRAFFIC_RECEIVED_BYTES));
-	fingerprint_set(study->fingerprint, "links.top", greatest_pairs(&matching.pairs));
-	fingerprint_set(study->fingerprint, "links.count", json_count(matching.pairs.count));
-	fingerprint_set(study->fingerprint, "links.unplaced_bytes",
-			json_count(fmax(all_bytes - matching.placed_bytes, 0)));
+	legacy_set(study->fingerprint, "links.top", greatest_pairs(&matching.pairs));
+	legacy_set(study->fingerprint, "links.count", json_count(matching.pairs.count));
+	legacy_set(study->fingerprint, "links.unplaced_bytes",
+		   json_count(fmax(all_bytes - matching.placed_bytes, 0)));
 	if (profile->parts.count)
 		describe_node_pairs(&matching.node_pairs, study->fingerprint);
-	fingerprint_explain(study->fingerprint, "links", "the profile is of one node");
+	legacy_explain(study->fingerprint, "links", "the profile is of one node");
 	map_clear(&matching.node_pairs);
 	map_clear(&matching.pairs);
 	array_free(&matching.links);

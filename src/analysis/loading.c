@@ -57,11 +57,11 @@ json_t *analysis_load(const char *path, const struct libraries *libraries, struc
 	size_t size;
 	AUTO_FREE char *text = read_text(path, LARGEST_FINGERPRINT_MIB, &size, error);
 
-	return text ? fingerprint_parse(text, size, path, error) : NULL;
+	return text ? legacy_parse(text, size, path, error) : NULL;
 }
 
-bool analysis_load_each(const char *path, const struct libraries *libraries,
-			fingerprint_visitor *visit, void *context, struct error *error)
+bool analysis_load_each(const char *path, const struct libraries *libraries, legacy_visitor *visit,
+			void *context, struct error *error)
 {
 	if (analysis_is_profile(path)) {
 		AUTO_JSON json_t *fingerprint = analysis_load(path, libraries, error);
@@ -74,7 +74,7 @@ bool analysis_load_each(const char *path, const struct libraries *libraries,
 	size_t size;
 	AUTO_FREE char *text = read_text(path, LARGEST_LIST_MIB, &size, error);
 
-	return text && fingerprint_parse_each(text, size, path, visit, context, error);
+	return text && legacy_parse_each(text, size, path, visit, context, error);
 }
 
 bool analysis_need_profile(const char *path, struct error *error)

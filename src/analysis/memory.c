@@ -79,9 +79,9 @@ static void describe_working_sets(const struct study *study)
 	size_t index;
 
 	weigh_touches(study, weights);
-	json_array_foreach (fingerprint_get(study->fingerprint, "phases"), index, phase) {
-		touch_list touches = touches_between(study, fingerprint_number(phase, "start_s"),
-						     fingerprint_number(phase, "end_s"));
+	json_array_foreach (json_at(study->fingerprint, "phases"), index, phase) {
+		touch_list touches = touches_between(study, json_number_at(phase, "start_s"),
+						     json_number_at(phase, "end_s"));
 		size_t before = reaches.count;
 
 		for (size_t first = 0, end; first < touches.count; first = end) {
@@ -100,10 +100,10 @@ static void describe_working_sets(const struct study *study)
 
 	struct reach overall = median(reaches.items, reaches.count);
 
-	fingerprint_set(study->fingerprint, "memory.working_set_bytes", json_count(overall.bytes));
+	legacy_set(study->fingerprint, "memory.working_set_bytes", json_count(overall.bytes));
 	if (!isnan(overall.bytes))
-		fingerprint_set(study->fingerprint, "memory.working_set_is_lower_bound",
-				json_boolean(overall.is_lower_bound));
+		legacy_set(study->fingerprint, "memory.working_set_is_lower_bound",
+			   json_boolean(overall.is_lower_bound));
 	array_free(&reaches);
 }
 
@@ -122,13 +122,13 @@ static void describe_numa(const struct profile *profile, json_t *fingerprint)
 						json_count(strtod(reading->device, NULL)), "share",
 						json_figure(reading->value / total)));
 	if (total > 0)
-		fingerprint_set(fingerprint, "memory.numa.nodes", json_incref(rows));
-	fingerprint_set(fingerprint, "memory.numa.local_share",
-			json_figure(profile_reading(profile, "numa", "", "local_share")));
-	fingerprint_explain(fingerprint, "memory.numa",
-			    (nodes > 1 && total > 0 ? profile_absence(profile, "probes")
-						    : profile_absence(profile, "numa"))
-				    ?: "the job ended before its placement was read");
+		legacy_set(fingerprint, "memory.numa.nodes", json_incref(rows));
+	legacy_set(fingerprint, "memory.numa.local_share",
+		   json_figure(profile_reading(profile, "numa", "", "local_share")));
+	legacy_explain(fingerprint, "memory.numa",
+		       (nodes > 1 && total > 0 ? profile_absence(profile, "probes")
+					       : profile_absence(profile, "numa"))
+			       ?: "the job ended before its placement was read");
 }
 
 void describe_memory(struct study *study)
@@ -136,13 +136,12 @@ void describe_memory(struct study *study)
 	const struct profile *profile = study->profile;
 	json_t *fingerprint = study->fingerprint;
 
-	fingerprint_set(fingerprint, "memory.minor_faults",
-			json_count(counter_total(study, COUNTER_MINOR_FAULTS)));
-	fingerprint_set(fingerprint, "memory.major_faults",
-			json_count(counter_total(study, COUNTER_MAJOR_FAULTS)));
+	legacy_set(fingerprint, "memory.minor_faults",
+		   json_count(counter_total(study, COUNTER_MINOR_FAULTS)));
+	legacy_set(fingerprint, "memory.major_faults",
+		   json_count(counter_total(study, COUNTER_MAJOR_FAULTS)));
 	describe_working_sets(study);
 	describe_numa(profile, fingerprint);
-	fingerprint_explain(fingerprint, "memory", study->without_samples ?: study->blur_reason);
-	fingerprint_explain(fingerprint, "memory",
-			    "too few samples fell in any one process's own code");
+	legacy_explain(fingerprint, "memory", study->without_samples ?: study->blur_reason);
+	legacy_explain(fingerprint, "memory", "too few samples fell in any one process's own code");
 }

@@ -65,10 +65,10 @@ static json_t *row_of(const struct study *study, struct node *node,
 		      const struct node_study *traffic)
 {
 	const struct profile_part *part = node->part;
-	double peak = fingerprint_number(study->fingerprint, "memory.peak_bytes");
+	double peak = json_number_at(study->fingerprint, "memory.peak_bytes");
 	double lead_s = part ? seconds(part->clock_lead_ns) : NAN;
 	double files = without_file_bytes(study) ? NAN : 1;
-	double links = fingerprint_get(study->fingerprint, "links.nodes") ? 1 : NAN;
+	double links = json_at(study->fingerprint, "links.nodes") ? 1 : NAN;
 	json_t *row = json_pack(
 		"{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "name",
 		json_text(part ? part->node_name : profile_text(study->profile, "node")),
@@ -98,15 +98,15 @@ void describe_nodes(struct study *study)
 	for (int node = 0; node <= profile->last_node; node++) {
 		json_t *row = row_of(study, &nodes[node], &study->nodes[node]);
 
-		most_bytes = fmax(most_bytes, fingerprint_number(row, "peak_bytes"));
-		json_array_append(names, fingerprint_get(row, "name"));
+		most_bytes = fmax(most_bytes, json_number_at(row, "peak_bytes"));
+		json_array_append(names, json_at(row, "name"));
 		json_array_append_new(rows, row);
 	}
-	fingerprint_set(study->fingerprint, "per_node", rows);
+	legacy_set(study->fingerprint, "per_node", rows);
 	if (json_array_size(names))
-		fingerprint_set(study->fingerprint, "nodes", json_incref(names));
+		legacy_set(study->fingerprint, "nodes", json_incref(names));
 	json_decref(names);
-	fingerprint_set(study->fingerprint, "memory.node_peak_bytes", json_count(most_bytes));
-	fingerprint_explain(study->fingerprint, "nodes",
-			    profile_absence(profile, "machine") ?: "the kernel does not tell");
+	legacy_set(study->fingerprint, "memory.node_peak_bytes", json_count(most_bytes));
+	legacy_explain(study->fingerprint, "nodes",
+		       profile_absence(profile, "machine") ?: "the kernel does not tell");
 }

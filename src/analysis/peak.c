@@ -33,27 +33,25 @@ static void describe_charge(const struct study *study, double mapped_file_bytes)
 	const struct profile *profile = study->profile;
 	json_t *fingerprint = study->fingerprint;
 	/* What is known only from the file calls, the recorder left in doubt. */
-	double tmpfs_bytes =
-		isnan(profile_number(profile, "tmpfs_bytes"))
-			? fmax(fingerprint_number(fingerprint, "memory.tmpfs_bytes"), 0)
-			: 0;
-	double charged = fingerprint_number(fingerprint, "memory.node_peak_bytes") +
+	double tmpfs_bytes = isnan(profile_number(profile, "tmpfs_bytes"))
+				     ? fmax(json_number_at(fingerprint, "memory.tmpfs_bytes"), 0)
+				     : 0;
+	double charged = json_number_at(fingerprint, "memory.node_peak_bytes") +
 			 profile_number(profile, "beyond_peak_bytes") + tmpfs_bytes;
 	double doubt = fmax(profile_number(profile, "doubted_bytes") - tmpfs_bytes, 0) +
 		       fmax(missed_bytes(study, charged + mapped_file_bytes), 0);
 	bool is_bound = doubt > fmax(NOTABLE_DOUBT * charged, SMALLEST_DOUBT_BYTES);
 
-	fingerprint_set(fingerprint, "memory.charged_peak_bytes", json_count(charged));
+	legacy_set(fingerprint, "memory.charged_peak_bytes", json_count(charged));
 	/* Brief processes that follow one another add up too, so the sum has a ceiling. */
-	fingerprint_set(
-		fingerprint, "memory.coinciding_peak_bytes",
-		json_count(charged + MIN(charged, profile_number(profile, "coinciding_bytes"))));
+	legacy_set(fingerprint, "memory.coinciding_peak_bytes",
+		   json_count(charged + MIN(charged, profile_number(profile, "coinciding_bytes"))));
 	if (isnan(charged))
 		return;
-	fingerprint_set(fingerprint, "memory.peak_is_lower_bound", json_boolean(is_bound));
-	fingerprint_set(fingerprint, "memory.upper_bound_bytes",
-			json_count(is_bound ? charged + doubt : NAN));
-	fingerprint_explain(fingerprint, "memory.upper_bound_bytes", "the peak is known");
+	legacy_set(fingerprint, "memory.peak_is_lower_bound", json_boolean(is_bound));
+	legacy_set(fingerprint, "memory.upper_bound_bytes",
+		   json_count(is_bound ? charged + doubt : NAN));
+	legacy_explain(fingerprint, "memory.upper_bound_bytes", "the peak is known");
 }
 
 void describe_peak(struct study *study)
@@ -64,10 +62,10 @@ void describe_peak(struct study *study)
 
 	for (int bin = 0; bin < profile->bins && !isnan(mapped_file_bytes); bin++)
 		peak = fmax(peak, profile->series[SERIES_MEMORY][bin]);
-	fingerprint_set(fingerprint, "memory.peak_bytes", json_count(peak));
-	fingerprint_set(fingerprint, "memory.mapped_file_bytes", json_count(mapped_file_bytes));
-	fingerprint_set(fingerprint, "runtime.peak_bytes",
-			json_count(profile_number(profile, "runtime_peak_bytes")));
+	legacy_set(fingerprint, "memory.peak_bytes", json_count(peak));
+	legacy_set(fingerprint, "memory.mapped_file_bytes", json_count(mapped_file_bytes));
+	legacy_set(fingerprint, "runtime.peak_bytes",
+		   json_count(profile_number(profile, "runtime_peak_bytes")));
 	describe_nodes(study);
 	describe_charge(study, mapped_file_bytes);
 	for (const char *const *key =
@@ -76,8 +74,7 @@ void describe_peak(struct study *study)
 			       "memory.coinciding_peak_bytes", "memory.upper_bound_bytes",
 			       "memory.peak_is_lower_bound", "runtime.peak_bytes");
 	     *key; key++)
-		fingerprint_explain(fingerprint, *key,
-				    isnan(peak)
-					    ? TOO_SLIGHT
-					    : "the profile is from a whorl that did not record it");
+		legacy_explain(fingerprint, *key,
+			       isnan(peak) ? TOO_SLIGHT
+					   : "the profile is from a whorl that did not record it");
 }

@@ -147,8 +147,8 @@ static void name_ends(struct phases *phases, double wall_s)
 	const struct profile *profile = phases->study->profile;
 	struct phase *items = phases->items;
 	double startup_s =
-		fmax(fingerprint_number(phases->study->fingerprint, "runtime.startup_s"), 0) +
-		fmax(fingerprint_number(phases->study->fingerprint, "mpi.setup_s"), 0);
+		fmax(json_number_at(phases->study->fingerprint, "runtime.startup_s"), 0) +
+		fmax(json_number_at(phases->study->fingerprint, "mpi.setup_s"), 0);
 	int first = 0, last = phases->count - 1, longest = 0;
 
 	for (int i = 0; i < phases->count; i++)
@@ -241,5 +241,5 @@ void describe_phases(struct study *study)
 		budget_describe(&phase->budget, study->blurred, row);
 		json_array_append_new(rows, row);
 	}
-	fingerprint_set(study->fingerprint, "phases", rows);
+	legacy_set(study->fingerprint, "phases", rows);
 }

@@ -79,9 +79,9 @@ void describe_queueing(struct study *study, double waiting_s)
 		own_s -= displaced_s;
 		recorder_s += fmin(displaced_s * recorder_busy_s / busy_s, displaced_s);
 	}
-	fingerprint_set(study->fingerprint, "cpu.self_queued_s", json_figure(fmax(own_s, 0)));
-	fingerprint_set(study->fingerprint, "cpu.recorder_queued_s",
-			json_figure(recorder_s > 0 || recorder_busy_s >= 0 ? recorder_s : NAN));
-	fingerprint_explain(study->fingerprint, "cpu.recorder_queued_s",
-			    "the profile does not tell whorl from other programs");
+	legacy_set(study->fingerprint, "cpu.self_queued_s", json_figure(fmax(own_s, 0)));
+	legacy_set(study->fingerprint, "cpu.recorder_queued_s",
+		   json_figure(recorder_s > 0 || recorder_busy_s >= 0 ? recorder_s : NAN));
+	legacy_explain(study->fingerprint, "cpu.recorder_queued_s",
+		       "the profile does not tell whorl from other programs");
 }

@@ -238,30 +238,29 @@ void describe_ranks(struct study *study)
 	const char *reason = without_mpi_time(study, &sum);
 
 	if (!ranks.count) {
-		fingerprint_explain(fingerprint, "mpi", "no MPI ranks were seen");
+		legacy_explain(fingerprint, "mpi", "no MPI ranks were seen");
 		return;
 	}
-	fingerprint_set(fingerprint, "mpi.ranks", json_count(sum.ranks));
-	fingerprint_set(fingerprint, "mpi.world_size",
-			json_count(sum.world_size ? sum.world_size : NAN));
-	fingerprint_explain(fingerprint, "mpi.world_size", "the launcher does not tell it");
-	fingerprint_set(fingerprint, "mpi.per_rank", per_rank(study, &ranks, !reason));
+	legacy_set(fingerprint, "mpi.ranks", json_count(sum.ranks));
+	legacy_set(fingerprint, "mpi.world_size",
+		   json_count(sum.world_size ? sum.world_size : NAN));
+	legacy_explain(fingerprint, "mpi.world_size", "the launcher does not tell it");
+	legacy_set(fingerprint, "mpi.per_rank", per_rank(study, &ranks, !reason));
 	if (!reason) {
-		fingerprint_set(fingerprint, "mpi.time_share", json_figure(sum.mpi_s / sum.wall_s));
-		fingerprint_set(fingerprint, "mpi.setup_s", json_figure(sum.setup_s));
+		legacy_set(fingerprint, "mpi.time_share", json_figure(sum.mpi_s / sum.wall_s));
+		legacy_set(fingerprint, "mpi.setup_s", json_figure(sum.setup_s));
 	}
 	if (!reason && !sum.is_partial) {
-		fingerprint_set(fingerprint, "mpi.load_balance",
-				json_figure(sum.mean_useful_s / sum.most_useful_s));
-		fingerprint_set(fingerprint, "mpi.communication_efficiency",
-				json_figure(sum.most_useful_s / sum.span_s));
-		fingerprint_set(fingerprint, "mpi.parallel_efficiency",
-				json_figure(sum.mean_useful_s / sum.span_s));
+		legacy_set(fingerprint, "mpi.load_balance",
+			   json_figure(sum.mean_useful_s / sum.most_useful_s));
+		legacy_set(fingerprint, "mpi.communication_efficiency",
+			   json_figure(sum.most_useful_s / sum.span_s));
+		legacy_set(fingerprint, "mpi.parallel_efficiency",
+			   json_figure(sum.mean_useful_s / sum.span_s));
 	}
-	fingerprint_explain(fingerprint, "mpi",
-			    reason
-				    ?: sum.is_partial
-				       ? "this recording has only some of the job's ranks"
-				       : "the ranks spent no time outside MPI");
+	legacy_explain(fingerprint, "mpi",
+		       reason
+			       ?: sum.is_partial ? "this recording has only some of the job's ranks"
+						 : "the ranks spent no time outside MPI");
 	array_free(&ranks);
 }

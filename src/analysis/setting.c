@@ -47,31 +47,29 @@ static void describe_run(const struct profile *profile, json_t *fingerprint)
 	if (command)
 		words_each (word, command)
 			json_array_append_new(words, json_text(word));
-	fingerprint_set(fingerprint, "command", words);
-	fingerprint_set(fingerprint, "started_at", json_moment(started));
-	fingerprint_set(fingerprint, "wall_s",
-			json_figure(seconds(command_ns >= 0 ? command_ns : profile->wall_ns)));
-	fingerprint_set(fingerprint, "redacted", json_false());
+	legacy_set(fingerprint, "command", words);
+	legacy_set(fingerprint, "started_at", json_moment(started));
+	legacy_set(fingerprint, "wall_s",
+		   json_figure(seconds(command_ns >= 0 ? command_ns : profile->wall_ns)));
+	legacy_set(fingerprint, "redacted", json_false());
 	for (size_t i = 0; i < COUNT_OF(copied_facts); i++)
-		fingerprint_set(
-			fingerprint, copied_facts[i].key,
-			copied_facts[i].is_text
-				? json_text(profile_text(profile, copied_facts[i].fact))
-				: json_count(profile_number(profile, copied_facts[i].fact)));
-	fingerprint_explain(fingerprint, "signal", "no signal was seen to end the command");
-	fingerprint_explain(fingerprint, "mode_advice", "there is none to give");
-	fingerprint_explain(fingerprint, "exit_code", "the recording did not see the command end");
+		legacy_set(fingerprint, copied_facts[i].key,
+			   copied_facts[i].is_text
+				   ? json_text(profile_text(profile, copied_facts[i].fact))
+				   : json_count(profile_number(profile, copied_facts[i].fact)));
+	legacy_explain(fingerprint, "signal", "no signal was seen to end the command");
+	legacy_explain(fingerprint, "mode_advice", "there is none to give");
+	legacy_explain(fingerprint, "exit_code", "the recording did not see the command end");
 	if (file_table_absence(profile))
-		fingerprint_withhold(fingerprint, "dropped.file_records",
-				     file_table_absence(profile));
+		legacy_withhold(fingerprint, "dropped.file_records", file_table_absence(profile));
 
 	const char *untraced = text_is_in(profile_text(profile, "level"), NAME_LIST("trace"))
 				       ? profile_absence(profile, "call-starts")
 				       : NOT_TRACED;
 
 	if (untraced) {
-		fingerprint_withhold(fingerprint, "trace_events", untraced);
-		fingerprint_withhold(fingerprint, "dropped.trace_events", untraced);
+		legacy_withhold(fingerprint, "trace_events", untraced);
+		legacy_withhold(fingerprint, "dropped.trace_events", untraced);
 	}
 }
 
@@ -89,10 +87,10 @@ static void describe_machine(const struct profile *profile, json_t *fingerprint)
 					      json_pack("{s:o, s:o}", "level",
 							json_count(strtod(reading->device, NULL)),
 							"bytes", json_count(reading->value)));
-	fingerprint_set(fingerprint, "machine.caches", caches);
-	fingerprint_explain(fingerprint, "machine", reason);
-	fingerprint_explain(fingerprint, "allocation.cpus", reason);
-	fingerprint_explain(fingerprint, "allocation.cores", reason);
+	legacy_set(fingerprint, "machine.caches", caches);
+	legacy_explain(fingerprint, "machine", reason);
+	legacy_explain(fingerprint, "allocation.cpus", reason);
+	legacy_explain(fingerprint, "allocation.cores", reason);
 }
 
 /* A thousand ranks in one image are one entry. */
@@ -112,7 +110,7 @@ static void describe_containers(const struct profile *profile, json_t *fingerpri
 							    json_text(container->runtime), "image",
 							    json_text(container->image)));
 	}
-	fingerprint_set(fingerprint, "containers", containers);
+	legacy_set(fingerprint, "containers", containers);
 }
 
 /* Ranks start their containers side by side, so this is the longest start, not the sum. */
@@ -154,13 +152,12 @@ static void describe_runtime(const struct study *study)
 		json_array_append_new(programs,
 				      json_pack("{s:o, s:o}", "name", json_text(name), "cpu_s",
 						json_figure(json_number_value(cpu_s))));
-	fingerprint_set(study->fingerprint, "runtime.programs", programs);
-	fingerprint_set(study->fingerprint, "runtime.cpu_s",
-			json_figure(cpu.user_s + cpu.system_s));
-	fingerprint_set(study->fingerprint, "runtime.startup_s", json_figure(startup_s(profile)));
+	legacy_set(study->fingerprint, "runtime.programs", programs);
+	legacy_set(study->fingerprint, "runtime.cpu_s", json_figure(cpu.user_s + cpu.system_s));
+	legacy_set(study->fingerprint, "runtime.startup_s", json_figure(startup_s(profile)));
 	if (profile->containers.count && !json_array_size(programs))
-		fingerprint_withhold(study->fingerprint, "runtime",
-				     "the container's start was not seen");
+		legacy_withhold(study->fingerprint, "runtime",
+				"the container's start was not seen");
 }
 
 static void count_tasks(struct study *study)
@@ -187,8 +184,8 @@ static void count_tasks(struct study *study)
 			       fmax(seconds(last_ns) - startup_s(profile), 0));
 	if (!study->has_probes)
 		return;
-	fingerprint_set(study->fingerprint, "processes", json_count(processes));
-	fingerprint_set(study->fingerprint, "threads", json_count(MAX(threads, processes)));
+	legacy_set(study->fingerprint, "processes", json_count(processes));
+	legacy_set(study->fingerprint, "threads", json_count(MAX(threads, processes)));
 }
 
 #define WRAPPERS NAME_LIST("env", "timeout", "nice", "nohup", "taskset", "numactl", "time")
@@ -214,9 +211,9 @@ static void name_program(const struct study *study)
 		busiest = cpu_ns > most_ns ? name : busiest;
 		most_ns = fmax(most_ns, cpu_ns);
 	}
-	fingerprint_set(study->fingerprint, "program",
-			json_name(2 * most_ns > all_ns && !text_is_in(busiest, WRAPPERS) ? busiest
-											 : first));
+	legacy_set(study->fingerprint, "program",
+		   json_name(2 * most_ns > all_ns && !text_is_in(busiest, WRAPPERS) ? busiest
+										    : first));
 }
 
 void describe_setting(struct study *study)

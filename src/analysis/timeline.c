@@ -71,12 +71,12 @@ void describe_timeline(struct study *study)
 	for (int bin = 0; bin < study->profile->bins; bin++)
 		budget_add(&budget, &study->bins[bin].budget, 1);
 	budget_describe(&budget, study->blurred, fingerprint);
-	fingerprint_set(fingerprint, "budget_s", json_figure(budget_total(&budget)));
+	legacy_set(fingerprint, "budget_s", json_figure(budget_total(&budget)));
 	return_running_time(study);
-	fingerprint_set(fingerprint, "timeline", bin_rows(study));
+	legacy_set(fingerprint, "timeline", bin_rows(study));
 	if (!study->blurred && budget_total(&budget) > 0)
 		describe_phases(study);
-	fingerprint_explain(fingerprint, "bound", reason);
-	fingerprint_explain(fingerprint, "budget", study->blurred || budget_total(&budget) <= 0 ? reason : study->without_samples ?: "no sample fell in the application's own code");
-	fingerprint_explain(fingerprint, "phases", reason);
+	legacy_explain(fingerprint, "bound", reason);
+	legacy_explain(fingerprint, "budget", study->blurred || budget_total(&budget) <= 0 ? reason : study->without_samples ?: "no sample fell in the application's own code");
+	legacy_explain(fingerprint, "phases", reason);
 }

@@ -61,5 +61,5 @@ struct cpu_time cpu_time_of(const struct study *study, bool of_runtime)
 
 void set_counter(const struct study *study, const char *key, enum counter counter)
 {
-	fingerprint_set(study->fingerprint, key, json_count(counter_total(study, counter)));
+	legacy_set(study->fingerprint, key, json_count(counter_total(study, counter)));
 }

@@ -191,3 +191,11 @@ int text_control_length(const unsigned char *text, unsigned *code)
 	}
 	return *text < 0x20 || *text == 0x7f;
 }
+
+void text_set(char **text, const char *value)
+{
+	char *copy = alloc_string(value);
+
+	free(*text);
+	*text = copy;
+}

@@ -21,6 +21,9 @@ int text_control_length(const unsigned char *text, unsigned *code);
 /* One word for a POSIX shell, quoted only where it has to be. */
 char *text_shell_word(const char *word);
 
+/* Frees the old text, and stores a copy of the new one, which may be NULL. */
+void text_set(char **text, const char *value);
+
 /* The number of single-character edits between two names. */
 size_t text_distance(const char *a, const char *b);
 /* Points into `text`, past the mark that some editors put first. */

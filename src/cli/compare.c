@@ -118,10 +118,8 @@ static void log_failures(const json_t *result)
 		json_array_foreach (json_object_get(comparison, "gates"), row, gate) {
 			struct error failure = {0};
 
-			error_set(&failure, "%s fails on %s: %s",
-				  fingerprint_text(comparison, "name"),
-				  fingerprint_text(gate, "condition"),
-				  fingerprint_text(gate, "reason"));
+			error_set(&failure, "%s fails on %s: %s", json_text_at(comparison, "name"),
+				  json_text_at(gate, "condition"), json_text_at(gate, "reason"));
 			if (json_is_true(json_object_get(gate, "failed")))
 				log_error(&failure);
 		}
@@ -143,7 +141,7 @@ static int compare(int count, char **arguments)
 	CLEANUP(command_close) FILE *stream = command_open(request.output);
 
 	if (stream && request.format == FORMAT_JSON)
-		fingerprint_print(result, stream);
+		json_print(result, stream);
 	else if (stream)
 		(request.format == FORMAT_HTML ? html_comparison : changes_print)(result, stream);
 	if (!command_wrote(stream, request.output, &error))

@@ -36,7 +36,7 @@ static void tell_status(const struct request *request, struct run_folder *run, F
 	AUTO_JSON json_t *status = submit_describe(run);
 
 	if (request->deploying.format == FORMAT_JSON)
-		fingerprint_print(status, stdout);
+		json_print(status, stdout);
 	else if (stream == stdout || !request->deploying.is_quiet || run->exit_code)
 		report_run_status(status, stream);
 }
@@ -91,7 +91,7 @@ static int start(const struct request *request, const struct plan *plan, const c
 static bool find_history(const struct request *request, struct plan *plan, struct history *history,
 			 struct error *error)
 {
-	bool pilots = request->pilots || fingerprint_get(plan->job->root, "pilot");
+	bool pilots = request->pilots || json_at(plan->job->root, "pilot");
 
 	plan->history = history;
 	history_load(history, plan->job, plan->site);
@@ -147,8 +147,8 @@ static int deploy_job(struct request *request, const char *path)
 	    !find_history(request, &plan, &history, &error))
 		return command_failed(command, &error);
 	if (request->has_two_stages ||
-	    (fingerprint_get(plan.job->root, "two_stage") &&
-	     !json_is_false(fingerprint_get(plan.job->root, "two_stage.enabled"))))
+	    (json_at(plan.job->root, "two_stage") &&
+	     !json_is_false(json_at(plan.job->root, "two_stage.enabled"))))
 		return deploy_in_stages(request, &plan);
 	if (!plan_make(&plan, &error))
 		return refuse_plan(&error);
@@ -163,7 +163,7 @@ static int deploy_job(struct request *request, const char *path)
 /* Where a copy never ran, the job went on in the run before it. */
 static bool pass_over_dead_copy(struct run_folder *run, struct error *error)
 {
-	AUTO_FREE char *first = alloc_string(fingerprint_text(run->record, "follows"));
+	AUTO_FREE char *first = alloc_string(json_text_at(run->record, "follows"));
 
 	if (!first || !document_flag(run->record, "is_reduced") ||
 	    !run_is_owned_by(first, OWNER_ORIGINAL))

@@ -47,7 +47,7 @@ bool deploying_load(struct deploying *deploying, const char *path, struct error 
 	       site_load(&deploying->site, deploying->site_path, error) &&
 	       site_lay_out(&deploying->site,
 			    deploying->scheduler
-				    ?: fingerprint_text(deploying->job.root, "resources.scheduler"),
+				    ?: json_text_at(deploying->job.root, "resources.scheduler"),
 			    error);
 }
 

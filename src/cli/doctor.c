@@ -37,7 +37,7 @@ static int doctor(int count, char **arguments)
 	AUTO_JSON json_t *checks = describe(&trial);
 
 	if (format == FORMAT_JSON)
-		fingerprint_print(checks, stdout);
+		json_print(checks, stdout);
 	else
 		report_checks(checks, stdout);
 	return command_wrote(stdout, NULL, &error) ? 0 : command_failed(&doctor_command, &error);

@@ -21,7 +21,7 @@ static bool write_list(const struct past_runs *history, const char *path, struct
 		AUTO_JSON json_t *fingerprint = past_run_fingerprint(run);
 
 		fputs(run == history->runs.items ? "\n" : ",\n", stream);
-		fingerprint_print_line(fingerprint, stream);
+		json_print_line(fingerprint, stream);
 	}
 	fputs("\n]\n", stream);
 	return command_wrote(stream, path, error);
@@ -49,7 +49,7 @@ static bool write_one(const struct past_run *run, const char *folder, unsigned *
 		*unnamed = run->id ? *unnamed : copy;
 	}
 	if (file)
-		fingerprint_print(fingerprint, file);
+		json_print(fingerprint, file);
 	return command_wrote(file, path, error);
 }
 

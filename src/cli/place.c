@@ -12,7 +12,7 @@ static bool has_place(const json_t *placement)
 	size_t index;
 
 	json_array_foreach (json_object_get(placement, "jobs"), index, job)
-		if (!fingerprint_get(job, "target"))
+		if (!json_at(job, "target"))
 			return false;
 	return json_array_size(json_object_get(placement, "ranking")) ||
 	       json_is_true(json_object_get(placement, "within_limits"));

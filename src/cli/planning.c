@@ -42,7 +42,7 @@ static void spare_input(struct planning *planning, const char *input)
 }
 
 static bool visit_files(struct planning *planning, const char *const *paths, size_t count,
-			fingerprint_visitor *visit, void *context, struct error *error)
+			legacy_visitor *visit, void *context, struct error *error)
 {
 	CLEANUP(libraries_free) struct libraries libraries = {0};
 
@@ -58,15 +58,15 @@ static bool visit_files(struct planning *planning, const char *const *paths, siz
 
 struct picker {
 	const char *pattern;
-	fingerprint_visitor *visit;
+	legacy_visitor *visit;
 	void *context;
 	size_t picked;
 };
 
 bool planning_is_named(const char *pattern, const json_t *fingerprint)
 {
-	return !pattern || !fnmatch(pattern, fingerprint_text(fingerprint, "job.name") ?: "", 0) ||
-	       !fnmatch(pattern, fingerprint_text(fingerprint, "job.id") ?: "", 0);
+	return !pattern || !fnmatch(pattern, json_text_at(fingerprint, "job.name") ?: "", 0) ||
+	       !fnmatch(pattern, json_text_at(fingerprint, "job.id") ?: "", 0);
 }
 
 static void pick(const json_t *fingerprint, void *context)
@@ -80,7 +80,7 @@ static void pick(const json_t *fingerprint, void *context)
 }
 
 bool planning_visit_runs(struct planning *planning, int count, char **arguments,
-			 fingerprint_visitor *visit, void *context, struct error *error)
+			 legacy_visitor *visit, void *context, struct error *error)
 {
 	struct picker picker = {planning->name, visit, context, 0};
 
@@ -194,7 +194,7 @@ bool planning_write(const struct planning *planning, const json_t *result,
 	CLEANUP(command_close) FILE *stream = command_open(planning->output);
 
 	if (stream && planning->format == FORMAT_JSON)
-		fingerprint_print(result, stream);
+		json_print(result, stream);
 	else if (stream)
 		report(result, stream);
 	return command_wrote(stream, planning->output, error);

@@ -42,7 +42,7 @@ bool planning_option(struct planning *planning, int option);
 bool planning_is_named(const char *pattern, const json_t *fingerprint);
 /* Gives each fingerprint in the files that the operands name to `visit`. */
 bool planning_visit_runs(struct planning *planning, int count, char **arguments,
-			 fingerprint_visitor *visit, void *context, struct error *error);
+			 legacy_visitor *visit, void *context, struct error *error);
 /* Reads the machines, the observed runs and the operands, and prepares the outlook. */
 bool planning_load(struct planning *planning, int count, char **arguments, struct error *error);
 /* The same, for a run that has been read. */

@@ -23,9 +23,8 @@ struct series {
 /* Commands differ in their rank counts, so a profile is known by its busiest object. */
 static void check_program(struct series *series, const json_t *fingerprint)
 {
-	const json_t *busiest = json_array_get(fingerprint_get(fingerprint, "cpu.objects"), 0);
-	const char *name =
-		fingerprint_text(fingerprint, "job.name") ?: fingerprint_text(busiest, "path");
+	const json_t *busiest = json_array_get(json_at(fingerprint, "cpu.objects"), 0);
+	const char *name = json_text_at(fingerprint, "job.name") ?: json_text_at(busiest, "path");
 
 	series->program = series->program ?: alloc_string(name);
 	if (name && strcmp(name, series->program) != 0 && !series->is_mixed) {

@@ -68,7 +68,7 @@ static bool write_report(struct report *report, struct error *error)
 		redact_placement(report->placement);
 	}
 	if (stream && report->planning.format == FORMAT_JSON)
-		fingerprint_print(report->fingerprint, stream);
+		json_print(report->fingerprint, stream);
 	else if (stream && report->planning.format == FORMAT_HTML)
 		html_report(&(struct html_run){report->fingerprint, report->profile, report->lanes,
 					       report->placement, report->advice,

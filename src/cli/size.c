@@ -80,7 +80,7 @@ static bool write_advice(struct size_options *size, struct error *error)
 	if (stream && size->style)
 		report_requests(jobs, size->style, stream);
 	else if (stream)
-		fingerprint_print(jobs, stream);
+		json_print(jobs, stream);
 	return command_wrote(stream, size->output, error);
 }
 

@@ -148,7 +148,7 @@ static bool write_target(const struct survey_options *survey, struct error *erro
 	if (!survey->is_quiet)
 		report_machine(target, stderr);
 	if (stream)
-		fingerprint_print(target, stream);
+		json_print(target, stream);
 	return command_wrote(stream, survey->output, error);
 }
 

@@ -9,10 +9,10 @@
 
 static bool has_result(const json_t *result)
 {
-	each_item (range, fingerprint_get(result, "ranges"))
-		if (!fingerprint_get(range, "best"))
+	each_item (range, json_at(result, "ranges"))
+		if (!json_at(range, "best"))
 			return false;
-	return fingerprint_get(result, "ranges") || fingerprint_get(result, "best");
+	return json_at(result, "ranges") || json_at(result, "best");
 }
 
 static int tune(int count, char **arguments)
@@ -66,7 +66,7 @@ static int tune(int count, char **arguments)
 		return error.number == EINTR ? STATUS_INTERRUPTED : STATUS_FAILED;
 	}
 	if (deploying.format == FORMAT_JSON)
-		fingerprint_print(result, stdout);
+		json_print(result, stdout);
 	else
 		report_tuning(result, stdout);
 	if (!command_wrote(stdout, NULL, &error))

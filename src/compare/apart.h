@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/user.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 #include "model/libraries.h"
 
 /* `is_folded` tells that the names of files did not all fit the recorder's budget. */

@@ -6,7 +6,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/fingerprint_keys.h"
+#include "model/legacy_keys.h"
 
 #define BLANKS " \t"
 #define SIGNS "<=>!"
@@ -62,7 +62,7 @@ bool condition_holds(const struct condition *condition, int order)
 
 enum unit unit_of_key(const char *key)
 {
-	const struct schema_key *known = schema_find(&fingerprint_schema, key);
+	const struct legacy_key *known = legacy_find(&legacy_schema, key);
 	const char *suffix = strrchr(key, '_') ?: "";
 
 	if ((known && known->type == KEY_SHARE) || !strcmp(suffix, "_share"))

@@ -109,10 +109,9 @@ json_t *gate_judge(const struct gate *gate, const struct side *before, const str
 		AUTO_JSON json_t *findings = side_own_findings(after, before);
 		const json_t *first = json_array_get(findings, 0);
 
-		return outcome(
-			gate, first,
-			first ? alloc_printf("%s is new", fingerprint_text(first, "id") ?: "one")
-			      : alloc_string("there is none"));
+		return outcome(gate, first,
+			       first ? alloc_printf("%s is new", json_text_at(first, "id") ?: "one")
+				     : alloc_string("there is none"));
 	}
 	if (gate->kind != GATE_DISTANCE)
 		return judge_figure(gate, before, after);

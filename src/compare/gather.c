@@ -209,7 +209,7 @@ static bool is_named_in_batch(const char *path)
 }
 
 static bool visit_job(const struct piece *members, size_t count, const struct libraries *libraries,
-		      fingerprint_visitor *visit, void *context, struct error *error)
+		      legacy_visitor *visit, void *context, struct error *error)
 {
 	CLEANUP(pieces_free) piece_list pieces = {0};
 	CLEANUP(gathered_free) struct gathered whole = {0};
@@ -225,7 +225,7 @@ static bool visit_job(const struct piece *members, size_t count, const struct li
 }
 
 bool gather_each_run(const path_list *paths, const struct libraries *libraries,
-		     fingerprint_visitor *visit, void *context, struct error *error)
+		     legacy_visitor *visit, void *context, struct error *error)
 {
 	CLEANUP(pieces_free) piece_list steps = {0};
 

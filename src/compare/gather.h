@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/folder.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 #include "model/libraries.h"
 #include "model/merge/piece.h"
 
@@ -23,4 +23,4 @@ void gathered_free(struct gathered *whole);
 
 /* Visits each run in the files. The nodes and steps of a job are one run. */
 bool gather_each_run(const path_list *paths, const struct libraries *libraries,
-		     fingerprint_visitor *visit, void *context, struct error *error);
+		     legacy_visitor *visit, void *context, struct error *error);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "compare/summary.h"
-#include "model/fingerprint_keys.h"
+#include "model/legacy_keys.h"
 
 static const struct {
 	const char *key, *label;
@@ -54,7 +54,7 @@ void measures_init(measure_list *measures)
 
 static const char *nearest_key(const measure_list *measures, const char *key)
 {
-	const char *nearest = schema_nearest(&fingerprint_schema, key);
+	const char *nearest = legacy_nearest(&legacy_schema, key);
 
 	array_each (measure, measures)
 		if (text_distance(key, measure->key) <= text_distance(key, nearest))
@@ -76,7 +76,7 @@ int measures_obtain(measure_list *measures, const char *key, struct error *error
 		if (!strcmp(measure->key, key))
 			return measure - measures->items;
 
-	const struct schema_key *known = schema_find(&fingerprint_schema, key);
+	const struct legacy_key *known = legacy_find(&legacy_schema, key);
 
 	if (!known || strchr(key, '[') || (known->type != KEY_FIGURE && known->type != KEY_SHARE)) {
 		error_set(error, "'%s' is not a figure of a run", key);
@@ -93,13 +93,13 @@ int measures_obtain(measure_list *measures, const char *key, struct error *error
 double measure_value(const struct compared_measure *measure, const json_t *fingerprint)
 {
 	if (measure->part == PART_COUNT)
-		return fingerprint_number(fingerprint, measure->key);
+		return json_number_at(fingerprint, measure->key);
 
 	AUTO_FREE char *key = alloc_printf("budget.%s", part_names[measure->part]);
 
-	return json_array_size(fingerprint_get(fingerprint, "timeline"))
+	return json_array_size(json_at(fingerprint, "timeline"))
 		       ? finding_part_s(fingerprint, key)
-		       : finding_wall_s(fingerprint, fingerprint_number(fingerprint, key));
+		       : finding_wall_s(fingerprint, json_number_at(fingerprint, key));
 }
 
 void measures_free(measure_list *measures)

@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "compare/condition.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 struct compared_measure {
 	char *key;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/user.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 #include "model/libraries.h"
 
 /* Stores its checksum, and its row for `whorl list`. A large one is analysed only if `is_wanted`.

@@ -108,8 +108,8 @@ bool selection_parse_filter(struct run_filter *filter, const char *text, struct 
 static bool passes(const struct summary *run, const struct run_filter *filter)
 {
 	const struct condition *condition = &filter->condition;
-	const char *text = fingerprint_text(run->row, filter->column->key);
-	double number = fingerprint_number(run->row, filter->column->key);
+	const char *text = json_text_at(run->row, filter->column->key);
+	double number = json_number_at(run->row, filter->column->key);
 	bool is_ordering = !(condition->relations & RELATION_BELOW) !=
 			   !(condition->relations & RELATION_ABOVE);
 
@@ -152,7 +152,7 @@ void selection_measure(summary_list *runs, const struct signature *from, const c
 		json_object_set_new(run->row, "distance", json_figure(distance));
 		keep_if(runs, &kept, run,
 			distance > 0 || (distance == 0 &&
-					 !file_is_same(fingerprint_text(run->row, "path"), own)));
+					 !file_is_same(json_text_at(run->row, "path"), own)));
 	}
 	runs->count = kept;
 }
@@ -181,8 +181,8 @@ void selection_sort(summary_list *runs, const struct summary_column *column, boo
 	ARRAY(struct sort_key) keys = {0};
 
 	array_each (run, runs)
-		array_push(&keys, {fingerprint_text(run->row, column->key),
-				   fingerprint_number(run->row, column->key),
+		array_push(&keys, {json_text_at(run->row, column->key),
+				   json_number_at(run->row, column->key),
 				   rises != is_reversed ? 1 : -1, keys.count, *run});
 	array_sort(&keys, compare_keys);
 	for (size_t i = 0; i < keys.count; i++)

@@ -49,16 +49,16 @@ static void note_settings(struct side *side, const json_t *fingerprint)
 					   "mode",
 					   "level",
 					   "exit_code"};
-	const json_t *container = json_array_get(fingerprint_get(fingerprint, "containers"), 0);
-	AUTO_FREE char *command = fingerprint_command(fingerprint);
+	const json_t *container = json_array_get(json_at(fingerprint, "containers"), 0);
+	AUTO_FREE char *command = legacy_command(fingerprint);
 
 	note_setting(side, "command", command);
 	note_setting(side, "node",
-		     json_string_value(json_array_get(fingerprint_get(fingerprint, "nodes"), 0)));
-	note_setting(side, "runtime", fingerprint_text(container, "runtime"));
-	note_setting(side, "image", fingerprint_text(container, "image"));
+		     json_string_value(json_array_get(json_at(fingerprint, "nodes"), 0)));
+	note_setting(side, "runtime", json_text_at(container, "runtime"));
+	note_setting(side, "image", json_text_at(container, "image"));
 	for (size_t i = 0; i < COUNT_OF(keys); i++) {
-		const json_t *value = fingerprint_get(fingerprint, keys[i]);
+		const json_t *value = json_at(fingerprint, keys[i]);
 		AUTO_FREE char *number = alloc_printf("%g", json_number_value(value));
 
 		note_setting(side, keys[i],
@@ -71,36 +71,35 @@ static void note_findings(struct side *side, const json_t *fingerprint)
 	json_t *finding;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "findings"), index, finding) {
-		const char *id = fingerprint_text(finding, "id") ?: "";
+	json_array_foreach (json_at(fingerprint, "findings"), index, finding) {
+		const char *id = json_text_at(finding, "id") ?: "";
 		json_t *seen = json_object_get(side->findings, id);
 
 		json_object_set_new(side->findings, id,
 				    json_pack("{s:f, s:O}", "runs",
-					      fmax(fingerprint_number(seen, "runs"), 0) + 1,
-					      "finding",
-					      fingerprint_get(seen, "finding") ?: finding));
+					      fmax(json_number_at(seen, "runs"), 0) + 1, "finding",
+					      json_at(seen, "finding") ?: finding));
 	}
 }
 
 /* One that whorl joined, or that left processes behind, ran to its end all the same. */
 static bool is_unfinished(const json_t *fingerprint)
 {
-	enum job_state state = job_state_named(fingerprint_text(fingerprint, "job.state"));
+	enum job_state state = job_state_named(json_text_at(fingerprint, "job.state"));
 
 	return (state != JOB_STATE_COUNT && state != JOB_COMPLETED) ||
-	       fingerprint_number(fingerprint, "exit_code") > 0 ||
-	       fingerprint_has_gap(fingerprint, NAME_LIST("unfinished", "cut-short"));
+	       json_number_at(fingerprint, "exit_code") > 0 ||
+	       legacy_has_gap(fingerprint, NAME_LIST("unfinished", "cut-short"));
 }
 
 /* As with a profile and its own fingerprint in one folder. */
 static bool is_repeated(struct side *side, const json_t *fingerprint)
 {
-	const char *started = fingerprint_text(fingerprint, "started_at");
+	const char *started = json_text_at(fingerprint, "started_at");
 	AUTO_FREE char *key =
-		alloc_printf("%s %.9g", started ?: "", fingerprint_number(fingerprint, "wall_s"));
+		alloc_printf("%s %.9g", started ?: "", json_number_at(fingerprint, "wall_s"));
 
-	if (!started || !fingerprint_get(fingerprint, "mode"))
+	if (!started || !json_at(fingerprint, "mode"))
 		return false;
 	return json_object_get(side->seen, key) ||
 	       json_object_set_new_nocheck(side->seen, key, json_true());
@@ -129,9 +128,9 @@ json_t *side_own_findings(const struct side *side, const struct side *other)
 	const char *id;
 
 	json_object_foreach (side->findings, id, seen)
-		if (2 * fingerprint_number(seen, "runs") > side->runs &&
+		if (2 * json_number_at(seen, "runs") > side->runs &&
 		    !json_object_get(other->findings, id))
-			json_array_append(own, fingerprint_get(seen, "finding"));
+			json_array_append(own, json_at(seen, "finding"));
 	return own;
 }
 

@@ -21,7 +21,7 @@ struct side {
 };
 
 void side_init(struct side *side, const char *name, const measure_list *measures);
-/* A fingerprint_visitor. */
+/* A legacy_visitor. */
 void side_add(const json_t *fingerprint, void *context);
 /* The findings that most of its runs raised, and none of the other's. */
 json_t *side_own_findings(const struct side *side, const struct side *other);

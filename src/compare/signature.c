@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define NUMBER(key) fingerprint_number(fingerprint, key)
+#define NUMBER(key) json_number_at(fingerprint, key)
 /* Spreads small shares out, but not so far that a job's start-up would count for much. */
 #define SHARE_OFFSET 0.05
 /* Two jobs differ by about this much on an axis, which is assumed where only one has it. */
@@ -83,7 +83,7 @@ static double value_of(const json_t *fingerprint, const struct axis *axis)
 	double sum = sum_of(fingerprint, axis);
 	double own_share = 1 - fmax(NUMBER("budget.cpu_wait"), 0);
 	double active_s = NUMBER("wall_s") - fmax(NUMBER("runtime.startup_s"), 0);
-	double cores = either(NUMBER("cpu.cores_busy"), fingerprint_cpu_s(fingerprint) / active_s);
+	double cores = either(NUMBER("cpu.cores_busy"), legacy_cpu_s(fingerprint) / active_s);
 	double code = (NUMBER("budget.compute") + NUMBER("budget.memory")) / own_share;
 
 	switch (axis->scale) {

@@ -1,7 +1,7 @@
 /* How a job behaves, as a point. No name, run length or total goes into it. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 #define AXIS_COUNT 23
 /* Runs of one workload are nearer than the first. Beyond the second, two have little in common. */

@@ -44,23 +44,22 @@ const size_t summary_column_count = COUNT_OF(summary_columns);
 
 static const json_t *first_of(const json_t *fingerprint, const char *key)
 {
-	return json_array_get(fingerprint_get(fingerprint, key), 0);
+	return json_array_get(json_at(fingerprint, key), 0);
 }
 
 static const char *state_of(const json_t *fingerprint)
 {
-	double exit_code = fingerprint_number(fingerprint, "exit_code");
+	double exit_code = json_number_at(fingerprint, "exit_code");
 
-	if (fingerprint_text(fingerprint, "job.state"))
-		return fingerprint_text(fingerprint, "job.state");
+	if (json_text_at(fingerprint, "job.state"))
+		return json_text_at(fingerprint, "job.state");
 	if (exit_code > 0)
 		return job_state_names[JOB_FAILED];
 	/* A node's or a script's profile is not meant to have the rest of the job. */
-	if (json_is_false(fingerprint_get(fingerprint, "complete")) &&
-	    !(json_array_size(fingerprint_get(fingerprint, "gaps")) == 1 &&
-	      text_is_in(fingerprint_text(fingerprint, "job.recorded"),
-			 NAME_LIST("node", "script")) &&
-	      fingerprint_has_gap(fingerprint, NAME_LIST("one-node", "ranks-outside"))))
+	if (json_is_false(json_at(fingerprint, "complete")) &&
+	    !(json_array_size(json_at(fingerprint, "gaps")) == 1 &&
+	      text_is_in(json_text_at(fingerprint, "job.recorded"), NAME_LIST("node", "script")) &&
+	      legacy_has_gap(fingerprint, NAME_LIST("one-node", "ranks-outside"))))
 		return "incomplete";
 	return exit_code == 0 ? job_state_names[JOB_COMPLETED] : NULL;
 }
@@ -74,13 +73,13 @@ static void fill(json_t *row, const char *key, json_t *value)
 
 static void copy(json_t *row, const char *key, const json_t *from, const char *source)
 {
-	fill(row, key, json_incref(fingerprint_get(from, source)));
+	fill(row, key, json_incref(json_at(from, source)));
 }
 
 struct summary summary_of(const json_t *fingerprint)
 {
 	const char *program = json_string_value(first_of(fingerprint, "command"));
-	AUTO_FREE char *command = fingerprint_command(fingerprint);
+	AUTO_FREE char *command = legacy_command(fingerprint);
 	json_t *row = json_object();
 
 	for (size_t i = 0; i < summary_column_count; i++)
@@ -94,14 +93,13 @@ struct summary summary_of(const json_t *fingerprint)
 	copy(row, "image", first_of(fingerprint, "containers"), "image");
 	fill(row, "state", json_text(state_of(fingerprint)));
 	fill(row, "cores_busy",
-	     json_figure(fingerprint_cpu_s(fingerprint) /
-			 fingerprint_number(fingerprint, "wall_s")));
+	     json_figure(legacy_cpu_s(fingerprint) / json_number_at(fingerprint, "wall_s")));
 	copy(row, "peak_bytes", fingerprint, "memory.node_peak_bytes");
 	copy(row, "finding", first_of(fingerprint, "findings"), "id");
 	copy(row, "finding_s", first_of(fingerprint, "findings"), "cost_s");
 	fill(row, "nodes",
-	     json_count(json_array_size(fingerprint_get(fingerprint, "nodes"))
-				?: fingerprint_number(fingerprint, "job.nodes")));
+	     json_count(json_array_size(json_at(fingerprint, "nodes"))
+				?: json_number_at(fingerprint, "job.nodes")));
 	return (struct summary){row, signature_of(fingerprint)};
 }
 

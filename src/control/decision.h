@@ -1,7 +1,7 @@
 /* A line on standard output for each thing that a controller does, with its reason. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 void decisions_configure(bool as_json, bool is_dry);
 /* Takes over `figures`, an object or NULL. Drops the line if the reader is not keeping up. */

@@ -57,10 +57,10 @@ static json_int_t recorded_inode(const json_t *entry)
 /* A cgroup that was made anew under the old name has limits of its own. */
 static bool undo(const struct originals *originals, const char *path, const json_t *entry)
 {
-	const char *directory = fingerprint_text(entry, "directory") ?: "",
-		   *value = fingerprint_text(entry, "value"), *file = basename(path);
+	const char *directory = json_text_at(entry, "directory") ?: "",
+		   *value = json_text_at(entry, "value"), *file = basename(path);
 
-	if (strcmp(fingerprint_text(entry, "boot") ?: "", originals->boot) != 0 ||
+	if (strcmp(json_text_at(entry, "boot") ?: "", originals->boot) != 0 ||
 	    inode_of(directory) != recorded_inode(entry))
 		return true;
 	if (!value)
@@ -90,7 +90,7 @@ void originals_restore(struct originals *originals, const char *directory)
 	json_t *entry;
 
 	json_object_foreach (originals->entries, path, entry)
-		if (!directory || !strcmp(directory, fingerprint_text(entry, "directory") ?: ""))
+		if (!directory || !strcmp(directory, json_text_at(entry, "directory") ?: ""))
 			json_array_append_new(paths, json_string(path));
 	for (size_t i = json_array_size(paths); i--;) {
 		path = json_string_value(json_array_get(paths, i));
@@ -239,7 +239,7 @@ enum change_outcome originals_change(struct originals *originals, struct setting
 	if (!entry ||
 	    last_write_differs(originals->state, recorded_inode(entry), setting.file, now)) {
 		/* A service manager writes the configured limit again when it is reloaded. */
-		bool is_handed_over = entry ? !strcmp(now, fingerprint_text(entry, "value") ?: "")
+		bool is_handed_over = entry ? !strcmp(now, json_text_at(entry, "value") ?: "")
 					    : first_limit == FIRST_LIMIT_REPLACED;
 
 		if (!is_handed_over && !setting_is_lifted(setting.directory, setting.file, now))

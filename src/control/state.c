@@ -68,7 +68,7 @@ json_t *state_load(const struct state *state, const char *name, struct error *er
 
 	AUTO_JSON json_t *file = json_load_file(path, 0, NULL);
 
-	if (fingerprint_number(file, "schema") == STATE_SCHEMA &&
+	if (json_number_at(file, "schema") == STATE_SCHEMA &&
 	    json_is_object(json_object_get(file, name)))
 		return json_incref(json_object_get(file, name));
 	error_set(error, "'%s' is damaged, or was written by a later whorl", path);

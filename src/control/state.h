@@ -1,7 +1,7 @@
 /* The folder in which a controller keeps what must outlast it. One uses it at a time. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 #define STATE_SCHEMA 1
 

@@ -10,7 +10,7 @@
 static bool log_ends_with_any(const struct run_folder *run, const char *const signs[])
 {
 	const char *own =
-		fingerprint_text(run->record, "error_log") ?: fingerprint_text(run->record, "log");
+		json_text_at(run->record, "error_log") ?: json_text_at(run->record, "log");
 	AUTO_FREE char *path = alloc_string(own) ?: alloc_printf("%s/" RUN_LOG, run->path),
 		       *tail = alloc_zeroed(LOG_TAIL_BYTES, 1);
 	AUTO_FCLOSE FILE *log = fopen(path, "re");
@@ -35,10 +35,10 @@ static bool may_have_been_killed(const struct run_folder *run)
 bool ending_is_for_memory(const struct run_folder *run, const json_t *fingerprint)
 {
 	return may_have_been_killed(run) &&
-	       (fingerprint_number(fingerprint, "memory.oom_kills") > 0 ||
+	       (json_number_at(fingerprint, "memory.oom_kills") > 0 ||
 		(run->exit_code == STATUS_KILLED &&
-		 fingerprint_number(fingerprint, "memory.peak_bytes") >=
-			 NEAR_MEMORY_LIMIT * fingerprint_number(run->record, "memory_bytes")) ||
+		 json_number_at(fingerprint, "memory.peak_bytes") >=
+			 NEAR_MEMORY_LIMIT * json_number_at(run->record, "memory_bytes")) ||
 		log_ends_with_any(run, NAME_LIST("oom-kill", "oom_kill", "exceeded memory limit",
 						 "Exceeded job memory limit", "TERM_MEMLIMIT",
 						 "PBS: job killed: mem", "PBS: job killed: vmem")));

@@ -24,7 +24,7 @@ static bool await_pilot(struct run_folder *run, struct error *error)
 
 bool pilot_run(const struct plan *wanted, struct error *error)
 {
-	const json_t *job = wanted->job->root, *smaller = fingerprint_get(job, "pilot.parameters");
+	const json_t *job = wanted->job->root, *smaller = json_at(job, "pilot.parameters");
 	AUTO_FREE char *stem = run_stem(wanted->job), *work = job_file_work_key(job);
 	AUTO_JSON json_t *root = json_copy((json_t *)job), *parameters = json_object();
 	AUTO_JSON json_t *extra =
@@ -33,7 +33,7 @@ bool pilot_run(const struct plan *wanted, struct error *error)
 	CLEANUP(plan_free) struct plan plan = *wanted;
 	struct document reduced = *wanted->job;
 
-	json_object_update(parameters, fingerprint_get(job, "parameters"));
+	json_object_update(parameters, json_at(job, "parameters"));
 	json_object_update(parameters, (json_t *)smaller);
 	json_object_set(root, "parameters", parameters);
 	reduced.root = root;

@@ -12,9 +12,8 @@ json_t *rivals_outputs(const struct plan *plan)
 	AUTO_FREE char *folder = plan->purpose == PURPOSE_JOB ? job_file_folder(plan->job) : NULL;
 	json_t *paths = json_array();
 
-	each_item (output, folder ? fingerprint_get(plan->job->root, "outputs") : NULL) {
-		AUTO_FREE char *path =
-			alloc_printf("%s/%s", folder, fingerprint_text(output, "from"));
+	each_item (output, folder ? json_at(plan->job->root, "outputs") : NULL) {
+		AUTO_FREE char *path = alloc_printf("%s/%s", folder, json_text_at(output, "from"));
 
 		json_array_append_new(paths, json_text(path));
 	}
@@ -30,7 +29,7 @@ static bool covers(const json_t *pattern, const json_t *path)
 static const char *common_output(const json_t *outputs, const struct run_folder *run)
 {
 	each_item (own, (json_t *)outputs)
-		each_item (other, fingerprint_get(run->record, "outputs_in_place"))
+		each_item (other, json_at(run->record, "outputs_in_place"))
 			if (json_equal(own, other) || covers(other, own) || covers(own, other))
 				return json_string_value(own);
 	return NULL;

@@ -22,7 +22,7 @@
  */
 char *run_stem(const struct document *job)
 {
-	const char *name = fingerprint_text(job->root, "name");
+	const char *name = json_text_at(job->root, "name");
 	AUTO_FREE char *part = output_name_part(name);
 	size_t length = strlen(part);
 
@@ -121,7 +121,7 @@ bool run_open(struct run_folder *run, const char *path, struct error *error)
 		return error_remedy(error,
 				    "Name a job file, or a folder in the whorl-runs beside it.");
 	}
-	if (fingerprint_number(run->record, "schema") != RUN_SCHEMA) {
+	if (json_number_at(run->record, "schema") != RUN_SCHEMA) {
 		error_set(error, "'%s' is of another format", record);
 		return error_remedy(error, "Use the whorl that made it.");
 	}
@@ -135,10 +135,9 @@ static bool belongs_to(const struct run_folder *run, const struct document *job)
 	AUTO_FREE char *path = run_job_file(job);
 	AUTO_JSON json_t *file = json_text(path);
 
-	return fingerprint_get(run->record, "job_file")
-		       ? json_equal(fingerprint_get(run->record, "job_file"), file)
-		       : json_equal(fingerprint_get(run->record, "name"),
-				    fingerprint_get(job->root, "name"));
+	return json_at(run->record, "job_file")
+		       ? json_equal(json_at(run->record, "job_file"), file)
+		       : json_equal(json_at(run->record, "name"), json_at(job->root, "name"));
 }
 
 static bool open_newest_at(struct run_folder *run, const struct document *job, const char *stem)
@@ -207,8 +206,7 @@ bool run_is_owned_by(const char *first_path, const char *owner)
 bool run_met_limit(const struct run_folder *run, const char *key)
 {
 	return run->has_ended && run->exit_code && !run->is_cancelled &&
-	       run->elapsed_s >=
-		       NEAR_TIME_LIMIT * fingerprint_number(run->record, key) - LIMIT_SLACK_S;
+	       run->elapsed_s >= NEAR_TIME_LIMIT * json_number_at(run->record, key) - LIMIT_SLACK_S;
 }
 
 void run_close(struct run_folder *run)
@@ -233,7 +231,7 @@ void run_follow_moves(struct run_folder *run)
 		struct run_folder next = {0};
 
 		if (run_open(&next, path, &(struct error){0}) &&
-		    !strcmp(basename(fingerprint_text(next.record, "follows") ?: ""),
+		    !strcmp(basename(json_text_at(next.record, "follows") ?: ""),
 			    basename(run->path))) {
 			run_close(run);
 			*run = next;

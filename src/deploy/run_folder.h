@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "compare/folder.h"
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 #define RUN_SCHEMA 1
 #define RUN_LOG "log"

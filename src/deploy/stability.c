@@ -50,9 +50,8 @@ json_t *stability_look(const struct run_folder *run, use_list *uses)
 		return NULL;
 
 	json_t *fingerprint = analysis_load_at_site(whole.path, &unheeded);
-	struct use_so_far use = {fingerprint_number(fingerprint, "wall_s"),
-				 fingerprint_cpu_s(fingerprint),
-				 fingerprint_number(fingerprint, "memory.peak_bytes")};
+	struct use_so_far use = {json_number_at(fingerprint, "wall_s"), legacy_cpu_s(fingerprint),
+				 json_number_at(fingerprint, "memory.peak_bytes")};
 
 	if (use.wall_s > (uses->count ? uses->items[uses->count - 1].wall_s : 0))
 		array_push(uses, use);

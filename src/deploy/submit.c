@@ -29,12 +29,12 @@ static volatile sig_atomic_t is_interrupted;
 
 static const struct scheduler *scheduler_of(const struct run_folder *run)
 {
-	return scheduler_named(fingerprint_text(run->record, "scheduler")) ?: &local_scheduler;
+	return scheduler_named(json_text_at(run->record, "scheduler")) ?: &local_scheduler;
 }
 
 static enum queue_state ask(const struct run_folder *run)
 {
-	const char *id = fingerprint_text(run->record, "id");
+	const char *id = json_text_at(run->record, "id");
 
 	return id ? scheduler_of(run)->ask(id) : QUEUE_GONE;
 }
@@ -47,7 +47,7 @@ static bool is_alive(const struct run_folder *run)
 static bool prepare(const struct run_folder *run, char *script, struct error *error)
 {
 	AUTO_FREE char *log = alloc_printf("%s/prepare.log", run->path);
-	bool is_quiet = !strcmp(fingerprint_text(run->record, "purpose"), "trial");
+	bool is_quiet = !strcmp(json_text_at(run->record, "purpose"), "trial");
 
 	if (tool_run(&(struct tool){(char *[]){"bash", script, SCRIPT_PREPARE, NULL}, run->path,
 				    .output = is_quiet ? log : NULL},
@@ -103,7 +103,7 @@ static void pass_environment(const struct plan *plan)
 	const char *stated = NULL;
 
 	environment_export(plan->job->root);
-	each_item (line, fingerprint_get(plan->partition, "directives"))
+	each_item (line, json_at(plan->partition, "directives"))
 		if (text_starts_with(json_string_value(line), "--export"))
 			stated = strpbrk(json_string_value(line), "= ");
 	stated = getenv("SBATCH_EXPORT") ?: stated ? stated + 1 : "ALL";
@@ -123,7 +123,7 @@ static void note_origin(struct run_folder *run, const struct document *job)
 
 	json_object_set_new(run->record, "job_file", json_text(file));
 	json_object_set_new(run->record, "parameters",
-			    json_copy(fingerprint_get(job->root, "parameters")) ?: json_object());
+			    json_copy(json_at(job->root, "parameters")) ?: json_object());
 }
 
 static void discard(struct run_folder *run)
@@ -141,9 +141,8 @@ bool submit_run(struct run_folder *run, const struct plan *wanted, const char *s
 	note_origin(run, wanted->job);
 	json_object_set_new(run->record, "outputs_in_place", rivals_outputs(wanted));
 	/* A later stage takes over from the run before it. */
-	if ((!fingerprint_get(run->record, "follows") &&
-	     !rivals_check(fingerprint_get(run->record, "outputs_in_place"), stem, is_alive,
-			   error)) ||
+	if ((!json_at(run->record, "follows") &&
+	     !rivals_check(json_at(run->record, "outputs_in_place"), stem, is_alive, error)) ||
 	    !script_check_files(wanted, error) || !(run->path = run_next_path(stem, true, error)))
 		return false;
 
@@ -208,7 +207,7 @@ bool submit_is_interrupted(void)
 
 static char *log_of(const struct run_folder *run)
 {
-	return alloc_string(fingerprint_text(run->record, "log"))
+	return alloc_string(json_text_at(run->record, "log"))
 		       ?: alloc_printf("%s/" RUN_LOG, run->path);
 }
 
@@ -241,8 +240,7 @@ bool submit_await(struct run_folder *run, FILE *echo)
 	     now_ns = clock_now_ns()) {
 		if (now_ns >= question_ns && give_up_ns == INT64_MAX) {
 			give_up_ns = ask(run) != QUEUE_GONE ? INT64_MAX
-				     : is_local || run->is_cancelled ||
-						     !fingerprint_get(run->record, "id")
+				     : is_local || run->is_cancelled || !json_at(run->record, "id")
 					     ? now_ns
 					     : now_ns + LATE_STATUS_NS;
 			question_ns = is_local ? now_ns
@@ -279,8 +277,8 @@ void submit_await_absence(struct run_folder *run)
 	for (int64_t pause_us = LOOK_US; ask(run) != QUEUE_GONE;
 	     pause_us = MIN(2 * pause_us, LONGEST_LOOK_US))
 		usleep(pause_us);
-	if (scheduler_of(run)->clear && fingerprint_get(run->record, "id"))
-		scheduler_of(run)->clear(fingerprint_text(run->record, "id"));
+	if (scheduler_of(run)->clear && json_at(run->record, "id"))
+		scheduler_of(run)->clear(json_text_at(run->record, "id"));
 	run_refresh(run);
 }
 
@@ -296,7 +294,7 @@ bool submit_cancel(struct run_folder *run, struct error *error)
 	/* The mark comes first, so that no one takes the end for a failure. */
 	if (!run_write(run, RUN_CANCELLED, "\n", error))
 		return false;
-	if (scheduler_of(run)->cancel(fingerprint_text(run->record, "id"), error))
+	if (scheduler_of(run)->cancel(json_text_at(run->record, "id"), error))
 		return true;
 	unlink(mark);
 	return error_wrap(error, "cannot cancel %s", basename(run->path));
@@ -317,7 +315,7 @@ static const char *state_of(struct run_folder *run)
 		return run_met_limit(run, "time_limit_s") || run_met_limit(run, "cutoff_s")
 			       ? "timed-out"
 			       : "failed";
-	if (!fingerprint_get(run->record, "id"))
+	if (!json_at(run->record, "id"))
 		return "unsubmitted";
 	return (const char *[]){"lost", "queued", "running", "unknown"}[state];
 }
@@ -327,7 +325,7 @@ json_t *submit_describe(struct run_folder *run)
 	const char *state = state_of(run);
 	AUTO_JSON json_t *fingerprint = run_fingerprint(run);
 	AUTO_FREE char *profile = fingerprint ? alloc_printf("%s/" RUN_PROFILE, run->path) : NULL;
-	double wall_s = fingerprint_number(fingerprint, "wall_s"),
+	double wall_s = json_number_at(fingerprint, "wall_s"),
 	       whole_s = run->exit_code ? NAN : wall_s;
 	json_t *status = json_pack(
 		"{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "state", state, "folder",
@@ -336,8 +334,8 @@ json_t *submit_describe(struct run_folder *run)
 		json_count(run->has_ended && run->exit_code && run->step > 0 ? run->step : NAN),
 		"elapsed_s", json_figure(run->has_ended ? run->elapsed_s : NAN), "wall_s",
 		json_figure(wall_s), "prediction_error",
-		json_figure(fingerprint_number(run->record, "prediction.wall_s") / whole_s - 1),
-		"bound", json_text(fingerprint_text(fingerprint, "bound")), "profile",
+		json_figure(json_number_at(run->record, "prediction.wall_s") / whole_s - 1),
+		"bound", json_text(json_text_at(fingerprint, "bound")), "profile",
 		json_text(profile));
 
 	json_object_update_missing(status, run->record);

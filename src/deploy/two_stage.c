@@ -27,7 +27,7 @@
 
 static const json_t *wishes(const struct two_stage *stages)
 {
-	return fingerprint_get(stages->wanted->job->root, "two_stage");
+	return json_at(stages->wanted->job->root, "two_stage");
 }
 
 static bool is_restartable(const struct two_stage *stages)
@@ -37,14 +37,14 @@ static bool is_restartable(const struct two_stage *stages)
 
 static double retries_of(const struct two_stage *stages)
 {
-	return either(fingerprint_number(wishes(stages), "retries"), USUAL_RETRIES);
+	return either(json_number_at(wishes(stages), "retries"), USUAL_RETRIES);
 }
 
 /* A copy of the job's document, whose resources can be changed. */
 static json_t *fresh_resources(struct two_stage *stages)
 {
 	const struct document *job = stages->wanted->job;
-	json_t *resources = json_copy(fingerprint_get(job->root, "resources")) ?: json_object();
+	json_t *resources = json_copy(json_at(job->root, "resources")) ?: json_object();
 
 	json_decref(stages->job.root);
 	stages->job = *job;
@@ -55,12 +55,12 @@ static json_t *fresh_resources(struct two_stage *stages)
 
 static const char *profiling_partition(const struct two_stage *stages)
 {
-	const char *name = fingerprint_text(wishes(stages), "partition");
+	const char *name = json_text_at(wishes(stages), "partition");
 
 	each_item (partition, stages->wanted->site->partitions)
 		name = name
 			       ?: document_flag(partition, "profiling")
-				  ? fingerprint_text(partition, "name")
+				  ? json_text_at(partition, "name")
 				  : NULL;
 	return name;
 }
@@ -68,8 +68,8 @@ static const char *profiling_partition(const struct two_stage *stages)
 /* CRIU cannot take ranks from their network, nor a process from its container's mounts. */
 static bool can_checkpoint(const struct plan *plan)
 {
-	return fingerprint_get(plan->partition, "checkpoint_with") && !plan->runtime &&
-	       !plan->storage && json_array_size(fingerprint_get(plan->job->root, "steps")) == 1 &&
+	return json_at(plan->partition, "checkpoint_with") && !plan->runtime && !plan->storage &&
+	       json_array_size(json_at(plan->job->root, "steps")) == 1 &&
 	       !job_file_has_mpi(plan->job->root);
 }
 
@@ -83,7 +83,7 @@ static bool may_run_out_of_time(const struct two_stage *stages)
 	each_item (partition, stages->wanted->site->partitions) {
 		double limit_s = either(document_seconds(partition, "time_limit"), INFINITY);
 
-		if (text_is_in(fingerprint_text(partition, "name"),
+		if (text_is_in(json_text_at(partition, "name"),
 			       NAME_LIST(profiling_partition(stages))))
 			first_s = limit_s;
 		else
@@ -99,10 +99,9 @@ static bool plan_first(struct two_stage *stages, struct plan *plan, struct error
 	json_object_set_new(resources, "partition", json_string(profiling_partition(stages)));
 	json_object_del(resources, "hosts");
 	each_item (partition, may_run_out_of_time(stages) ? stages->wanted->site->partitions : NULL)
-		if (text_is_in(fingerprint_text(partition, "name"),
+		if (text_is_in(json_text_at(partition, "name"),
 			       NAME_LIST(profiling_partition(stages))))
-			json_object_set(resources, "time",
-					fingerprint_get(partition, "time_limit"));
+			json_object_set(resources, "time", json_at(partition, "time_limit"));
 	*plan = *stages->wanted;
 	plan->job = &stages->job;
 	plan->stage = (struct stage){
@@ -161,10 +160,10 @@ static bool plan_move(struct two_stage *stages, struct plan *plan, const struct 
 
 static bool names_no_partition(const struct plan *wanted)
 {
-	const char *asked = fingerprint_text(wanted->job->root, "resources.partition");
+	const char *asked = json_text_at(wanted->job->root, "resources.partition");
 
 	each_item (partition, wanted->site->partitions)
-		if (text_is_in(fingerprint_text(partition, "name"), NAME_LIST(asked)))
+		if (text_is_in(json_text_at(partition, "name"), NAME_LIST(asked)))
 			return false;
 	return asked;
 }
@@ -258,10 +257,9 @@ static json_t *await_stability(struct two_stage *stages)
 {
 	double window_s = either(document_seconds(wishes(stages), "window"), USUAL_WINDOW_S);
 	use_list uses = {0};
-	double latest_s =
-		may_run_out_of_time(stages)
-			? LATEST_MOVE * fingerprint_number(stages->run.record, "time_limit_s")
-			: NAN;
+	double latest_s = may_run_out_of_time(stages)
+				  ? LATEST_MOVE * json_number_at(stages->run.record, "time_limit_s")
+				  : NAN;
 	json_t *fingerprint = NULL;
 	bool is_due = false;
 
@@ -270,7 +268,7 @@ static json_t *await_stability(struct two_stage *stages)
 		json_decref(fingerprint);
 		fingerprint = stability_look(&stages->run, &uses);
 		is_due = stability_holds(&uses, window_s) ||
-			 fingerprint_number(fingerprint, "wall_s") >= latest_s;
+			 json_number_at(fingerprint, "wall_s") >= latest_s;
 	}
 	if (!is_due)
 		json_decref(TAKE(fingerprint));
@@ -312,19 +310,19 @@ static bool move_by_checkpoint(struct two_stage *stages, const struct history *h
 	if (has_file(first, RUN_FROZEN) && !submit_is_interrupted() &&
 	    !submit(stages, &copy, &plan, &error))
 		log_error(&error);
-	while (fingerprint_get(copy.record, "id") && !has_file(first, RUN_OWNER) &&
+	while (json_at(copy.record, "id") && !has_file(first, RUN_OWNER) &&
 	       submit_pause(&copy, MOVE_LOOK_S))
 		continue;
 	if (settle_owner(first)) {
 		hand_over(stages, &copy);
 		return true;
 	}
-	if (fingerprint_get(copy.record, "id"))
+	if (json_at(copy.record, "id"))
 		run_refresh(&copy);
 	/* The job file stood for the copy, so whoever cancelled that meant the job. */
 	if (copy.is_cancelled)
 		submit_cancel(first, &error);
-	else if (fingerprint_get(copy.record, "id"))
+	else if (json_at(copy.record, "id"))
 		submit_cancel(&copy, &error);
 	run_refresh(first);
 	if (!first->has_ended && !first->is_cancelled)
@@ -378,8 +376,8 @@ static bool move(struct two_stage *stages, bool checkpoints, struct error *error
 	if (!fingerprint)
 		return true;
 	TELL(stages, "It is sized after %s, at a peak of %s.",
-	     SECONDS_TEXT(fingerprint_number(fingerprint, "wall_s")),
-	     BYTES_TEXT(fingerprint_number(fingerprint, "memory.peak_bytes")));
+	     SECONDS_TEXT(json_number_at(fingerprint, "wall_s")),
+	     BYTES_TEXT(json_number_at(fingerprint, "memory.peak_bytes")));
 	history_add(&history, stages->run.path, fingerprint);
 	if ((checkpoints && move_by_checkpoint(stages, &history)) || submit_is_interrupted() ||
 	    stages->run.has_ended || stages->run.is_cancelled)
@@ -395,9 +393,9 @@ static bool move(struct two_stage *stages, bool checkpoints, struct error *error
 static bool retry(struct two_stage *stages, bool may_retry)
 {
 	AUTO_JSON json_t *fingerprint = run_fingerprint(&stages->run);
-	double peak_bytes = fingerprint_number(fingerprint, "memory.peak_bytes"),
-	       had_bytes = either(fingerprint_number(stages->run.record, "memory_bytes"),
-				  fingerprint_number(fingerprint, "request.memory_bytes"));
+	double peak_bytes = json_number_at(fingerprint, "memory.peak_bytes"),
+	       had_bytes = either(json_number_at(stages->run.record, "memory_bytes"),
+				  json_number_at(fingerprint, "request.memory_bytes"));
 	CLEANUP(history_close) struct history history = {0};
 	CLEANUP(run_close) struct run_folder next = {0};
 	CLEANUP(plan_free) struct plan plan = {0};

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 #define ELLIPSIS "..."
 

@@ -67,23 +67,23 @@ static json_t *texts_of(const struct words *words)
 void label_job(struct attributes *list, const struct outline *outline)
 {
 	const json_t *fingerprint = outline->fingerprint;
-	json_t *findings = fingerprint_get(fingerprint, "findings"), *finding;
+	json_t *findings = json_at(fingerprint, "findings"), *finding;
 	AUTO_JSON json_t *flat = json_object();
 	size_t index;
 
-	json_object_set(flat, "process.command_args", fingerprint_get(fingerprint, "command"));
+	json_object_set(flat, "process.command_args", json_at(fingerprint, "command"));
 	for (size_t i = 0; i < COUNT_OF(job_facts); i++)
 		json_object_set_new(
 			flat, job_facts[i].key,
 			json_count(profile_number(outline->profile, job_facts[i].fact)));
 	for (size_t i = 0; i < COUNT_OF(job_keys); i++)
-		flatten(flat, "whorl", job_keys[i], fingerprint_get(fingerprint, job_keys[i]));
-	json_object_set_new(flat, "whorl.gaps", ids_of(fingerprint_get(fingerprint, "gaps")));
+		flatten(flat, "whorl", job_keys[i], json_at(fingerprint, job_keys[i]));
+	json_object_set_new(flat, "whorl.gaps", ids_of(json_at(fingerprint, "gaps")));
 	json_object_set_new(flat, "whorl.findings", ids_of(findings));
 	/* Under a fixed name too, since a query cannot select by a pattern. */
 	flatten(flat, "whorl", "top_finding", json_array_get(findings, 0));
 	json_array_foreach (findings, index, finding)
-		flatten(flat, "whorl.finding", fingerprint_text(finding, "id"), finding);
+		flatten(flat, "whorl.finding", json_text_at(finding, "id"), finding);
 	attribute_text(list, SPAN_TYPE_KEY, "job");
 	attributes_from(list, flat);
 }

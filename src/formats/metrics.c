@@ -57,7 +57,7 @@ void metrics_add(json_t *set, const char *prefix, const struct metric *metric, j
 	if (!json_object_get(set, name))
 		json_object_set_new(set, name,
 				    json_pack("{s:s, s:[]}", "help", metric->help, "points"));
-	json_array_append_new(fingerprint_get(json_object_get(set, name), "points"),
+	json_array_append_new(json_at(json_object_get(set, name), "points"),
 			      json_pack("{s:O, s:f, s:I}", "labels", labels, "value",
 					value * metric->scale, "since", (json_int_t)since_unix_ns));
 }
@@ -93,13 +93,12 @@ void metrics_write_prometheus(json_t *set, FILE *stream)
 	size_t index;
 
 	json_object_foreach (set, name, family) {
-		fprintf(stream, "# HELP %s %s\n# TYPE %s %s\n", name,
-			fingerprint_text(family, "help"), name,
-			is_counter(name) ? "counter" : "gauge");
-		json_array_foreach (fingerprint_get(family, "points"), index, point) {
+		fprintf(stream, "# HELP %s %s\n# TYPE %s %s\n", name, json_text_at(family, "help"),
+			name, is_counter(name) ? "counter" : "gauge");
+		json_array_foreach (json_at(family, "points"), index, point) {
 			fputs(name, stream);
-			put_labels(fingerprint_get(point, "labels"), stream);
-			fprintf(stream, " %.15g\n", fingerprint_number(point, "value"));
+			put_labels(json_at(point, "labels"), stream);
+			fprintf(stream, " %.15g\n", json_number_at(point, "value"));
 		}
 	}
 }
@@ -122,19 +121,16 @@ static json_t *otlp_metric(const char *name, const json_t *family, int64_t now_u
 	json_t *points = json_array(), *point;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(family, "points"), index, point)
+	json_array_foreach (json_at(family, "points"), index, point)
 		json_array_append_new(
 			points,
 			json_pack("{s:o*, s:o, s:o, s:O}", "attributes",
-				  attributes_of(fingerprint_get(point, "labels")),
-				  "startTimeUnixNano",
-				  json_sprintf("%lld",
-					       json_integer_value(fingerprint_get(point, "since"))),
+				  attributes_of(json_at(point, "labels")), "startTimeUnixNano",
+				  json_sprintf("%lld", json_integer_value(json_at(point, "since"))),
 				  "timeUnixNano", json_sprintf("%lld", (long long)now_unix_ns),
-				  "asDouble", fingerprint_get(point, "value")));
+				  "asDouble", json_at(point, "value")));
 	return json_pack("{s:s%, s:O, s:o}", "name", name, length_without_suffix(name),
-			 "description", fingerprint_get(family, "help"),
-			 is_counter(name) ? "sum" : "gauge",
+			 "description", json_at(family, "help"), is_counter(name) ? "sum" : "gauge",
 			 is_counter(name) ? json_pack("{s:o, s:i, s:b}", "dataPoints", points,
 						      "aggregationTemporality", CUMULATIVE,
 						      "isMonotonic", true)

@@ -1,7 +1,7 @@
 /* Figures with labels, for Prometheus and for OpenTelemetry. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 #include "model/meters.h"
 
 /* A name that ends in _total is a counter's. */

@@ -123,12 +123,12 @@ static void write_job(struct perfetto *perfetto)
 	list = begin_slice(perfetto, &slice);
 	label_job(&list, outline);
 	end_slice(perfetto, &slice);
-	json_array_foreach (fingerprint_get(outline->fingerprint, "timeline"), index, bin) {
-		double at_s = fingerprint_number(bin, "start_s");
-		double width_s = fingerprint_number(bin, "end_s") - at_s;
+	json_array_foreach (json_at(outline->fingerprint, "timeline"), index, bin) {
+		double at_s = json_number_at(bin, "start_s");
+		double width_s = json_number_at(bin, "end_s") - at_s;
 
 		for (size_t i = 0; i < COUNT_OF(counters); i++) {
-			double value = fingerprint_number(bin, counters[i].key);
+			double value = json_number_at(bin, counters[i].key);
 
 			write_counter(perfetto, counters[i].name, counters[i].argument, at_s,
 				      counters[i].is_rate ? round(value / width_s) : value);

@@ -2,7 +2,7 @@
 #include "formats/exporter.h"
 #include "formats/metrics.h"
 
-#define NUMBER(key) fingerprint_number(fingerprint, key)
+#define NUMBER(key) json_number_at(fingerprint, key)
 
 static const struct metric wall_metric = {"wall_seconds", "The run time.", 1};
 static const struct metric peak_metric = {"peak_memory_bytes",
@@ -14,7 +14,7 @@ static const struct metric calls_metric = {"calls_total", "Calls on files.", 1};
 static void add_totals(json_t *set, json_t *labels, const json_t *fingerprint)
 {
 	const double values[JOB_METERS] = {
-		[METER_CPU_NS] = 1e9 * fingerprint_cpu_s(fingerprint),
+		[METER_CPU_NS] = 1e9 * legacy_cpu_s(fingerprint),
 		[METER_CPU_WAIT_NS] = 1e9 * NUMBER("cpu.run_queue_wait_s"),
 		[METER_STORAGE_READ_BYTES] = NUMBER("block_io.read_bytes"),
 		[METER_STORAGE_WRITE_BYTES] = NUMBER("block_io.write_bytes"),
@@ -31,9 +31,7 @@ static void add_totals(json_t *set, json_t *labels, const json_t *fingerprint)
 
 		json_object_set_new(own, "part", json_string(part_names[part]));
 		metrics_add(set, "job", &budget_metric, own,
-			    fingerprint_number(fingerprint_get(fingerprint, "budget"),
-					       part_names[part]),
-			    0);
+			    json_number_at(json_at(fingerprint, "budget"), part_names[part]), 0);
 	}
 }
 
@@ -41,15 +39,15 @@ static void add_mount(json_t *set, json_t *labels, const json_t *system)
 {
 	AUTO_JSON json_t *own = json_copy(labels);
 
-	json_object_set(own, "mount", fingerprint_get(system, "path"));
-	json_object_set(own, "fs_type", fingerprint_get(system, "fs_type"));
+	json_object_set(own, "mount", json_at(system, "path"));
+	json_object_set(own, "fs_type", json_at(system, "fs_type"));
 	metrics_add(set, "job_mount", &mount_metrics[MOUNT_READ_BYTES], own,
-		    fingerprint_number(system, "read_bytes"), 0);
+		    json_number_at(system, "read_bytes"), 0);
 	metrics_add(set, "job_mount", &mount_metrics[MOUNT_WRITE_BYTES], own,
-		    fingerprint_number(system, "write_bytes"), 0);
+		    json_number_at(system, "write_bytes"), 0);
 	metrics_add(set, "job_mount", &mount_metrics[MOUNT_NS], own,
-		    1e9 * fingerprint_number(system, "time_s"), 0);
-	metrics_add(set, "job_mount", &calls_metric, own, fingerprint_number(system, "calls"), 0);
+		    1e9 * json_number_at(system, "time_s"), 0);
+	metrics_add(set, "job_mount", &calls_metric, own, json_number_at(system, "calls"), 0);
 }
 
 static bool prometheus_write(struct outline *outline, bool with_calls, FILE *stream,
@@ -57,10 +55,9 @@ static bool prometheus_write(struct outline *outline, bool with_calls, FILE *str
 {
 	const json_t *fingerprint = outline->fingerprint;
 	AUTO_JSON json_t *set = json_object();
-	AUTO_JSON json_t *labels =
-		json_pack("{s:O?, s:O?, s:O?}", "user", fingerprint_get(fingerprint, "job.user"),
-			  "job_id", fingerprint_get(fingerprint, "job.id"), "program",
-			  fingerprint_get(fingerprint, "program"));
+	AUTO_JSON json_t *labels = json_pack(
+		"{s:O?, s:O?, s:O?}", "user", json_at(fingerprint, "job.user"), "job_id",
+		json_at(fingerprint, "job.id"), "program", json_at(fingerprint, "program"));
 	json_t *system;
 	size_t index;
 
@@ -69,7 +66,7 @@ static bool prometheus_write(struct outline *outline, bool with_calls, FILE *str
 		return error_remedy(error, "Leave out --calls, or use --format otlp.");
 	}
 	add_totals(set, labels, fingerprint);
-	json_array_foreach (fingerprint_get(fingerprint, "files.file_systems"), index, system)
+	json_array_foreach (json_at(fingerprint, "files.file_systems"), index, system)
 		add_mount(set, labels, system);
 	metrics_write_prometheus(set, stream);
 	return true;

@@ -1,10 +1,16 @@
 #include "model/fingerprint.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "model/fingerprint_keys.h"
+#include "model/schema/path.h"
+#include "model/schema/writer.h"
+
+#include "model/schema/define.h"
+
+#include "model/fingerprint.def"
+
+const char *const vector_width_names[VECTOR_WIDTH_COUNT] = {"64", "128", "256", "512", "scalable"};
 
 const char *const part_names[PART_COUNT] = {
 	[PART_COMPUTE] = "compute",
@@ -41,168 +47,114 @@ enum job_state job_state_named(const char *name)
 	return JOB_STATE_COUNT;
 }
 
-double fingerprint_cpu_s(const json_t *fingerprint)
+struct fingerprint *fingerprint_new(void)
 {
-	return either(fingerprint_number(fingerprint, "cpu.user_s") +
-			      fingerprint_number(fingerprint, "cpu.system_s"),
-		      fingerprint_number(fingerprint, "cpu.total_s"));
+	struct fingerprint *fingerprint = alloc_zeroed(1, sizeof(*fingerprint));
+
+	schema_init(fingerprint_schema(), fingerprint);
+	fingerprint->schema = FINGERPRINT_SCHEMA;
+	return fingerprint;
 }
 
-double fingerprint_seen_s(const json_t *fingerprint)
+struct fingerprint *fingerprint_copy(const struct fingerprint *fingerprint)
 {
-	double wall_s = fingerprint_number(fingerprint, "wall_s"), seen_s = 0;
-	const json_t *timeline = fingerprint_get(fingerprint, "timeline");
-	json_t *bin;
-	size_t index;
+	struct fingerprint *copy = alloc_zeroed(1, sizeof(*copy));
 
-	if (!timeline || !fingerprint_has_gap(fingerprint, NAME_LIST("cut-short")))
-		return wall_s;
-	json_array_foreach (timeline, index, bin)
-		if (fingerprint_get(bin, "budget.unknown"))
-			seen_s = fmax(seen_s, fingerprint_number(bin, "end_s"));
-	return fmin(seen_s, wall_s);
+	schema_copy(fingerprint_schema(), copy, fingerprint);
+	return copy;
 }
 
-double fingerprint_billed_cpu_s(const json_t *fingerprint)
+void fingerprint_free(struct fingerprint **fingerprint)
+{
+	if (*fingerprint)
+		schema_clear(fingerprint_schema(), *fingerprint);
+	free(TAKE(*fingerprint));
+}
+
+json_t *fingerprint_to_json(const struct fingerprint *fingerprint)
+{
+	return schema_to_json(fingerprint_schema(), fingerprint);
+}
+
+double fingerprint_cpu_s(const struct fingerprint *fingerprint)
+{
+	return either(fingerprint->cpu.user_s + fingerprint->cpu.system_s,
+		      fingerprint->cpu.total_s);
+}
+
+double fingerprint_billed_cpu_s(const struct fingerprint *fingerprint)
 {
 	return either(fingerprint_cpu_s(fingerprint),
-		      fingerprint_number(fingerprint, "cpu.cores_busy") *
-			      fingerprint_number(fingerprint, "wall_s"));
+		      fingerprint->cpu.cores_busy * fingerprint->wall_s);
 }
 
-const char *fingerprint_reason(const json_t *fingerprint, const char *key)
+double fingerprint_seen_s(const struct fingerprint *fingerprint)
 {
-	const json_t *reasons = json_object_get(fingerprint, "unavailable");
+	double seen_s = 0;
 
-	for (const char *end = key + strlen(key); end; end = memrchr(key, '.', end - key)) {
-		const char *reason = json_string_value(json_object_getn(reasons, key, end - key));
-
-		if (reason)
-			return reason;
-	}
-	return NULL;
+	if (!fingerprint->timeline.items ||
+	    !fingerprint_has_gap(fingerprint, NAME_LIST("cut-short")))
+		return fingerprint->wall_s;
+	array_each (bin, &fingerprint->timeline)
+		if (!isnan(bin->budget[PART_UNKNOWN]))
+			seen_s = fmax(seen_s, bin->end_s);
+	return fmin(seen_s, fingerprint->wall_s);
 }
 
-bool fingerprint_has_gap(const json_t *fingerprint, const char *const ids[])
+bool fingerprint_has_gap(const struct fingerprint *fingerprint, const char *const ids[])
 {
-	json_t *gap;
-	size_t index;
-
-	json_array_foreach (fingerprint_get(fingerprint, "gaps"), index, gap)
-		if (text_is_in(fingerprint_text(gap, "id"), ids))
+	array_each (gap, &fingerprint->gaps)
+		if (text_is_in(gap->id, ids))
 			return true;
 	return false;
 }
 
-char *fingerprint_command(const json_t *fingerprint)
+char *fingerprint_command(const struct fingerprint *fingerprint)
 {
 	char *line;
-	json_t *word;
-	size_t index, size;
+	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&line, &size));
 
-	json_array_foreach (fingerprint_get(fingerprint, "command"), index, word) {
-		const char *text = json_string_value(word) ?: "";
-		AUTO_FREE char *quoted = text_shell_word(index ? text : basename(text));
+	for (size_t i = 0; i < fingerprint->command.count; i++) {
+		const char *word = fingerprint->command.items[i];
+		AUTO_FREE char *quoted = text_shell_word(i ? word : basename(word));
 
-		fprintf(stream, "%s%s", index ? " " : "", quoted);
+		fprintf(stream, "%s%s", i ? " " : "", quoted);
 	}
-	if (!index)
-		fputs(fingerprint_text(fingerprint, "job.name") ?: "", stream);
+	if (!fingerprint->command.count)
+		fputs(fingerprint->job.name ?: "", stream);
 	fclose(stream);
 	return line;
 }
 
-void fingerprint_set(json_t *fingerprint, const char *key, json_t *value)
+const char *fingerprint_reason_at(const struct fingerprint *fingerprint, size_t offset, size_t size)
 {
-	assert(schema_find(&fingerprint_schema, key));
-	for (const char *dot; (dot = strchr(key, '.')); key = dot + 1)
-		fingerprint = json_object_getn(fingerprint, key, dot - key);
-	json_object_set_new(fingerprint, key, alloc_checked(value));
+	AUTO_FREE char *path = schema_path(fingerprint_schema(), offset, size);
+
+	return reasons_find(&fingerprint->unavailable, path);
 }
 
-static bool is_outside_lists(const struct schema_key *key)
+void fingerprint_explain_at(struct fingerprint *fingerprint, size_t offset, size_t size,
+			    const char *reason)
 {
-	return !strchr(key->path, '[');
+	AUTO_FREE char *path = schema_path(fingerprint_schema(), offset, size);
+
+	reasons_explain(&fingerprint->unavailable, fingerprint_schema(), fingerprint, path, reason);
 }
 
-static bool holds_keys(const struct schema_key *key)
+void fingerprint_withhold_at(struct fingerprint *fingerprint, size_t offset, size_t size,
+			     const char *reason)
 {
-	return key->type == KEY_SECTION || key->type == KEY_REASONS;
+	AUTO_FREE char *path = schema_path(fingerprint_schema(), offset, size);
+
+	reasons_withhold(&fingerprint->unavailable, fingerprint_schema(), fingerprint, path,
+			 reason);
 }
 
-json_t *fingerprint_new(void)
+void fingerprint_explain_rest(struct fingerprint *fingerprint, const char *reason)
 {
-	json_t *fingerprint = alloc_checked(json_object());
-
-	for (size_t i = 0; i < fingerprint_schema.count; i++)
-		if (is_outside_lists(&fingerprint_schema.keys[i]))
-			fingerprint_set(fingerprint, fingerprint_schema.keys[i].path,
-					holds_keys(&fingerprint_schema.keys[i]) ? json_object()
-										: json_null());
-	fingerprint_set(fingerprint, "schema", json_integer(FINGERPRINT_SCHEMA));
-	return fingerprint;
-}
-
-static void make_null(json_t *fingerprint, const char *key)
-{
-	json_t *value = fingerprint_get(fingerprint, key), *member;
-	json_t *reasons = json_object_get(fingerprint, "unavailable");
-	const char *name;
-
-	json_object_del(reasons, key);
-	if (!json_is_object(value)) {
-		fingerprint_set(fingerprint, key, json_null());
-		return;
-	}
-	json_object_foreach (value, name, member) {
-		AUTO_FREE char *inner = alloc_printf("%s.%s", key, name);
-
-		make_null(fingerprint, inner);
-	}
-}
-
-void fingerprint_withhold(json_t *fingerprint, const char *key, const char *reason)
-{
-	make_null(fingerprint, key);
-	fingerprint_explain(fingerprint, key, reason);
-}
-
-static bool is_all_null(json_t *value)
-{
-	const char *name;
-	json_t *member;
-
-	json_object_foreach (value, name, member)
-		if (!json_is_null(member) && !is_all_null(member))
-			return false;
-	return !value || json_is_object(value);
-}
-
-void fingerprint_explain(json_t *fingerprint, const char *key, const char *reason)
-{
-	json_t *value = fingerprint_get(fingerprint, key), *member;
-	const char *name;
-
-	assert(schema_find(&fingerprint_schema, key));
-	if (!reason || fingerprint_reason(fingerprint, key))
-		return;
-	if (is_all_null(value)) {
-		json_object_set_new(json_object_get(fingerprint, "unavailable"), key,
-				    json_text(reason));
-		return;
-	}
-	json_object_foreach (value, name, member) {
-		AUTO_FREE char *inner = alloc_printf("%s.%s", key, name);
-
-		fingerprint_explain(fingerprint, inner, reason);
-	}
-}
-
-void fingerprint_explain_rest(json_t *fingerprint, const char *reason)
-{
-	for (size_t i = 0; i < fingerprint_schema.count; i++)
-		if (!strpbrk(fingerprint_schema.keys[i].path, ".[") &&
-		    fingerprint_schema.keys[i].type != KEY_REASONS)
-			fingerprint_explain(fingerprint, fingerprint_schema.keys[i].path, reason);
+	schema_each_key (key, fingerprint_schema())
+		if (key->shape != SCHEMA_MAP)
+			reasons_explain(&fingerprint->unavailable, fingerprint_schema(),
+					fingerprint, key->name, reason);
 }

@@ -1,14 +1,13 @@
-/*
- * A fingerprint is a JSON object whose keys are those of the table in fingerprint_keys.c. A key is
- * named by its path, as in "cpu.user_s". A figure that is null there is NAN here.
- */
+/* What a job needed, and where its time went. Its members are the rows of fingerprint.def. */
 #pragma once
 
 #include "base/error.h"
 #include "model/json.h"
+#include "model/schema/reasons.h"
 
 #define FINGERPRINT_SCHEMA 1
 
+/* The parts of the time budget. */
 enum part {
 	PART_COMPUTE,
 	PART_MEMORY,
@@ -44,33 +43,71 @@ extern const char *const job_state_names[JOB_STATE_COUNT];
 /* JOB_STATE_COUNT for any other name, or NULL. */
 enum job_state job_state_named(const char *name);
 
-typedef void fingerprint_visitor(const json_t *fingerprint, void *context);
+enum vector_width {
+	VECTOR_64,
+	VECTOR_128,
+	VECTOR_256,
+	VECTOR_512,
+	VECTOR_SCALABLE,
+	VECTOR_WIDTH_COUNT,
+};
 
-/* Has every key, each null. */
-json_t *fingerprint_new(void);
+extern const char *const vector_width_names[VECTOR_WIDTH_COUNT];
+
+/* GNU C defines this as 1, and it is the name of a key. */
+#undef unix
+
+#include "model/schema/declare.h"
+
+#include "model/fingerprint.def"
+
+#define AUTO_FINGERPRINT CLEANUP(fingerprint_free)
+
+/* Every key but `schema` is null. */
+struct fingerprint *fingerprint_new(void);
+struct fingerprint *fingerprint_copy(const struct fingerprint *fingerprint);
+void fingerprint_free(struct fingerprint **fingerprint);
+/* Has every key. */
+json_t *fingerprint_to_json(const struct fingerprint *fingerprint);
+
+/* The fingerprint lasts only for the call. */
+typedef void fingerprint_visitor(const struct fingerprint *fingerprint, void *context);
+
 /* Warns of unknown keys. */
-json_t *fingerprint_parse(const char *text, size_t size, const char *path, struct error *error);
-/* The text may also be a list, whose items are read one at a time and have only their own keys. */
+struct fingerprint *fingerprint_parse(const char *text, size_t size, const char *path,
+				      struct error *error);
+/* The text may also be a list, whose items are read one at a time. */
 bool fingerprint_parse_each(const char *text, size_t size, const char *path,
 			    fingerprint_visitor *visit, void *context, struct error *error);
 
-double fingerprint_cpu_s(const json_t *fingerprint);
+double fingerprint_cpu_s(const struct fingerprint *fingerprint);
+/* The same, but also from accounting records that give only the mean number of busy cores. */
+double fingerprint_billed_cpu_s(const struct fingerprint *fingerprint);
 /* The wall time, less what came after the recording was cut short. */
-double fingerprint_seen_s(const json_t *fingerprint);
-/* The same, but also from accounts that do not divide it into user and system time. */
-double fingerprint_billed_cpu_s(const json_t *fingerprint);
-/* Why the key, or the section that holds it, is null. */
-const char *fingerprint_reason(const json_t *fingerprint, const char *key);
+double fingerprint_seen_s(const struct fingerprint *fingerprint);
 /* `ids` ends with NULL. */
-bool fingerprint_has_gap(const json_t *fingerprint, const char *const ids[]);
-
+bool fingerprint_has_gap(const struct fingerprint *fingerprint, const char *const ids[]);
 /* For a shell, with only the file name of the program. An import has its name, or "". */
-char *fingerprint_command(const json_t *fingerprint);
+char *fingerprint_command(const struct fingerprint *fingerprint);
 
-/* Takes over `value`. The key must be in the table. */
-void fingerprint_set(json_t *fingerprint, const char *key, json_t *value);
-/* Makes a key or a whole section null, and says why. */
-void fingerprint_withhold(json_t *fingerprint, const char *key, const char *reason);
-/* Gives the reason for those parts of a key or section that are null and have none yet. */
-void fingerprint_explain(json_t *fingerprint, const char *key, const char *reason);
-void fingerprint_explain_rest(json_t *fingerprint, const char *reason);
+/* These name a key or section as C does, as in fingerprint_reason(fingerprint, cpu.user_s). */
+#define FINGERPRINT_MEMBER(key)                                                                    \
+	offsetof(struct fingerprint, key), sizeof(((struct fingerprint *)0)->key)
+/* Why it is null. */
+#define fingerprint_reason(fingerprint, key)                                                       \
+	fingerprint_reason_at(fingerprint, FINGERPRINT_MEMBER(key))
+/* Gives the reason to those parts of it that are null and have none yet. */
+#define fingerprint_explain(fingerprint, key, reason)                                              \
+	fingerprint_explain_at(fingerprint, FINGERPRINT_MEMBER(key), reason)
+/* Makes it null, and says why. */
+#define fingerprint_withhold(fingerprint, key, reason)                                             \
+	fingerprint_withhold_at(fingerprint, FINGERPRINT_MEMBER(key), reason)
+
+const char *fingerprint_reason_at(const struct fingerprint *fingerprint, size_t offset,
+				  size_t size);
+void fingerprint_explain_at(struct fingerprint *fingerprint, size_t offset, size_t size,
+			    const char *reason);
+void fingerprint_withhold_at(struct fingerprint *fingerprint, size_t offset, size_t size,
+			     const char *reason);
+/* Gives the reason to every null key that has none yet. */
+void fingerprint_explain_rest(struct fingerprint *fingerprint, const char *reason);

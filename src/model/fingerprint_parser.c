@@ -3,20 +3,20 @@
 
 #include "base/text.h"
 #include "model/fingerprint.h"
-#include "model/fingerprint_keys.h"
+#include "model/schema/reader.h"
 
 #define BLANKS " \t\r\n"
 
 static bool check_required(const json_t *root, const char *path, struct error *error)
 {
-	double schema = fingerprint_number(root, "schema");
+	double schema = json_number_at(root, "schema");
 
 	if (schema > FINGERPRINT_SCHEMA) {
 		error_set(error, "'%s' has schema %g, and this whorl reads up to %d", path, schema,
 			  FINGERPRINT_SCHEMA);
 		return error_remedy(error, "Read it with the newer whorl that wrote it.");
 	}
-	if (schema == FINGERPRINT_SCHEMA && fingerprint_get(root, "wall_s"))
+	if (schema == FINGERPRINT_SCHEMA && json_at(root, "wall_s"))
 		return true;
 	error_set(error, "'%s' is JSON, but no fingerprint: it lacks %s", path,
 		  schema == FINGERPRINT_SCHEMA ? "a number \"wall_s\""
@@ -24,14 +24,24 @@ static bool check_required(const json_t *root, const char *path, struct error *e
 	return error_remedy(error, "A fingerprint has at least \"schema\": 1 and \"wall_s\".");
 }
 
-json_t *fingerprint_parse(const char *text, size_t size, const char *path, struct error *error)
+static struct fingerprint *from_json(struct schema_reader *reader, const json_t *root)
+{
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = alloc_zeroed(1, sizeof(*fingerprint));
+
+	return check_required(root, reader->file, reader->error) &&
+			       schema_read(reader, fingerprint_schema(), fingerprint, root)
+		       ? TAKE(fingerprint)
+		       : NULL;
+}
+
+struct fingerprint *fingerprint_parse(const char *text, size_t size, const char *path,
+				      struct error *error)
 {
 	size_t skipped = text_skip_byte_order_mark(text) - text;
 	json_error_t syntax;
 	AUTO_JSON json_t *root =
 		json_loadb(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, &syntax);
-	AUTO_JSON json_t *unknown_keys = json_object();
-	struct schema_check check = {&fingerprint_schema, path, unknown_keys, error};
+	CLEANUP(schema_reader_free) struct schema_reader reader = {.file = path, .error = error};
 
 	if (!root && strstr(text, "\"schema\"") && strlen(text) == size) {
 		error_set(error, "%s, line %d, column %d: %s", path, syntax.line, syntax.column,
@@ -54,13 +64,11 @@ json_t *fingerprint_parse(const char *text, size_t size, const char *path, struc
 		error_remedy(error, "`whorl import -o DIR/` writes a file for each run.");
 		return NULL;
 	}
-	if (!check_required(root, path, error) || !schema_check_object(&check, root))
-		return NULL;
 
-	json_t *fingerprint = fingerprint_new();
+	struct fingerprint *fingerprint = from_json(&reader, root);
 
-	json_object_update_recursive(fingerprint, root);
-	fingerprint_explain_rest(fingerprint, "not in the file");
+	if (fingerprint)
+		fingerprint_explain_rest(fingerprint, "not in the file");
 	return fingerprint;
 }
 
@@ -82,19 +90,19 @@ bool fingerprint_parse_each(const char *text, size_t size, const char *path,
 
 	at += strspn(at, BLANKS);
 	if (*at != '[') {
-		AUTO_JSON json_t *fingerprint = fingerprint_parse(text, size, path, error);
+		AUTO_FINGERPRINT struct fingerprint *fingerprint =
+			fingerprint_parse(text, size, path, error);
 
 		if (fingerprint)
 			visit(fingerprint, context);
 		return fingerprint;
 	}
 
-	AUTO_JSON json_t *unknown_keys = json_object();
+	CLEANUP(schema_reader_free) struct schema_reader reader = {.error = error};
 	bool is_empty = at[1 + strspn(at + 1, BLANKS)] == ']';
 
 	for (size_t number = 1; !is_empty && (number == 1 || *at == ','); number++) {
 		AUTO_FREE char *place = alloc_printf("%s, item %zu", path, number);
-		struct schema_check check = {&fingerprint_schema, place, unknown_keys, error};
 		json_error_t syntax;
 		AUTO_JSON json_t *item =
 			json_loadb(at + 1, end - at - 1,
@@ -103,9 +111,13 @@ bool fingerprint_parse_each(const char *text, size_t size, const char *path,
 		at += 1 + syntax.position;
 		if (!item)
 			return refuse_list(text, at, path, syntax.text, error);
-		if (!check_required(item, place, error) || !schema_check_object(&check, item))
+		reader.file = place;
+
+		AUTO_FINGERPRINT struct fingerprint *fingerprint = from_json(&reader, item);
+
+		if (!fingerprint)
 			return false;
-		visit(item, context);
+		visit(fingerprint, context);
 		at += strspn(at, BLANKS);
 	}
 	at = is_empty ? strchr(at, ']') : at;

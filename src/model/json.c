@@ -9,7 +9,7 @@
 /* Enough for microseconds in a day, and few enough to hide rounding. */
 #define PRINTED_DIGITS 11
 
-json_t *fingerprint_get(const json_t *root, const char *key)
+json_t *json_at(const json_t *root, const char *key)
 {
 	for (const char *dot; (dot = strchr(key, '.')); key = dot + 1)
 		root = json_object_getn(root, key, dot - key);
@@ -19,26 +19,26 @@ json_t *fingerprint_get(const json_t *root, const char *key)
 	return json_is_null(value) ? NULL : value;
 }
 
-double fingerprint_number(const json_t *root, const char *key)
+double json_number_at(const json_t *root, const char *key)
 {
-	const json_t *value = fingerprint_get(root, key);
+	const json_t *value = json_at(root, key);
 
 	return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-const char *fingerprint_text(const json_t *root, const char *key)
+const char *json_text_at(const json_t *root, const char *key)
 {
-	return json_string_value(fingerprint_get(root, key));
+	return json_string_value(json_at(root, key));
 }
 
-bool fingerprint_print(const json_t *fingerprint, FILE *stream)
+bool json_print(const json_t *fingerprint, FILE *stream)
 {
 	return !json_dumpf(fingerprint, stream,
 			   JSON_INDENT(2) | JSON_REAL_PRECISION(PRINTED_DIGITS)) &&
 	       fputc('\n', stream) != EOF;
 }
 
-bool fingerprint_print_line(const json_t *fingerprint, FILE *stream)
+bool json_print_line(const json_t *fingerprint, FILE *stream)
 {
 	return !json_dumpf(fingerprint, stream, JSON_COMPACT | JSON_REAL_PRECISION(PRINTED_DIGITS));
 }
@@ -99,9 +99,7 @@ static int compare_ranked(const void *one, const void *other)
 
 static double weight_of(const json_t *row, const char *key)
 {
-	return json_is_true(fingerprint_get(row, key))
-		       ? 1
-		       : json_number_value(fingerprint_get(row, key));
+	return json_is_true(json_at(row, key)) ? 1 : json_number_value(json_at(row, key));
 }
 
 json_t *json_ranked(json_t *rows, const char *first_key, const char *second_key)

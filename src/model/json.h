@@ -16,14 +16,14 @@
 		for (size_t item##_index = 0;                                                      \
 		     ((item) = json_array_get(item##_list, item##_index)); item##_index++)
 
-bool fingerprint_print(const json_t *fingerprint, FILE *stream);
+bool json_print(const json_t *fingerprint, FILE *stream);
 /* With no newline, in it or after it. */
-bool fingerprint_print_line(const json_t *fingerprint, FILE *stream);
+bool json_print_line(const json_t *fingerprint, FILE *stream);
 
 /* `root` is a fingerprint or any object inside one. NULL or NAN where there is no such value. */
-json_t *fingerprint_get(const json_t *root, const char *key);
-double fingerprint_number(const json_t *root, const char *key);
-const char *fingerprint_text(const json_t *root, const char *key);
+json_t *json_at(const json_t *root, const char *key);
+double json_number_at(const json_t *root, const char *key);
+const char *json_text_at(const json_t *root, const char *key);
 
 /* The first, if it is known. */
 static inline double either(double first, double second)

@@ -10,14 +10,14 @@
 
 #define LARGEST_TARGET_BYTES (1 << 20)
 #define SMALLEST_TARGET "A target has at least \"schema\": 1 and a \"name\"."
-#define NUMBER(key) fingerprint_number(document, key)
+#define NUMBER(key) json_number_at(document, key)
 
-static const struct schema_key keys[] = {
+static const struct legacy_key keys[] = {
 	{"schema", KEY_FIGURE},
 	{"name", KEY_TEXT},
-	TEXTS("hosts"),
+	LEGACY_TEXTS("hosts"),
 	{"architecture", KEY_TEXT},
-	TEXTS("instruction_sets"),
+	LEGACY_TEXTS("instruction_sets"),
 	{"nodes", KEY_SUPPLY},
 	{"cores", KEY_SUPPLY},
 	{"cpus", KEY_SUPPLY},
@@ -30,7 +30,7 @@ static const struct schema_key keys[] = {
 	{"cpu.loaded_scalar_ops_per_s", KEY_SUPPLY},
 	{"cpu.loaded_vector_flops_per_s", KEY_SUPPLY},
 	{"cpu.vector_bits", KEY_SUPPLY},
-	ROWS("caches"),
+	LEGACY_ROWS("caches"),
 	{"caches[].level", KEY_SUPPLY},
 	{"caches[].bytes", KEY_SUPPLY},
 	{"caches[].instances", KEY_SUPPLY},
@@ -41,7 +41,7 @@ static const struct schema_key keys[] = {
 	{"memory.bandwidth_bytes_per_s", KEY_SUPPLY},
 	{"memory.core_bandwidth_bytes_per_s", KEY_SUPPLY},
 	{"memory.latency_s", KEY_SUPPLY},
-	ROWS("storage"),
+	LEGACY_ROWS("storage"),
 	{"storage[].path", KEY_TEXT},
 	{"storage[].fs_type", KEY_TEXT},
 	{"storage[].read_bytes_per_s", KEY_SUPPLY},
@@ -56,7 +56,7 @@ static const struct schema_key keys[] = {
 	{"network", KEY_SECTION},
 	{"network.bandwidth_bytes_per_s", KEY_SUPPLY},
 	{"network.latency_s", KEY_SUPPLY},
-	ROWS("gpus"),
+	LEGACY_ROWS("gpus"),
 	{"gpus[].name", KEY_TEXT},
 	{"gpus[].memory_bytes", KEY_SUPPLY},
 	{"gpus[].flops_per_s", KEY_SUPPLY},
@@ -70,7 +70,7 @@ static const struct schema_key keys[] = {
 	{"unavailable", KEY_REASONS},
 };
 
-const struct schema target_schema = {keys, COUNT_OF(keys)};
+const struct legacy_table legacy_target_schema = {keys, COUNT_OF(keys)};
 
 const char *const target_supply_keys[NODE_SUPPLIES] = {
 	[SUPPLY_SCALAR] = "cpu.scalar_ops_per_s",
@@ -101,29 +101,28 @@ static struct supply supply_of(const json_t *document, const char *prefix, const
 	AUTO_FREE char *path = alloc_printf("%s%s", prefix, key);
 	const json_t *spread = json_object_get(json_object_get(document, "spread"), path);
 
-	return (struct supply){fingerprint_number(row, key),
-			       spread ? json_number_value(spread) : NAN};
+	return (struct supply){json_number_at(row, key), spread ? json_number_value(spread) : NAN};
 }
 
 static void read_lists(struct target *target, const json_t *document)
 {
-	const json_t *gpus = fingerprint_get(document, "gpus"), *last = NULL;
+	const json_t *gpus = json_at(document, "gpus"), *last = NULL;
 	json_t *row;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(document, "caches"), index, row)
-		if (!(fingerprint_number(row, "level") < fingerprint_number(last, "level")))
+	json_array_foreach (json_at(document, "caches"), index, row)
+		if (!(json_number_at(row, "level") < json_number_at(last, "level")))
 			last = row;
-	target->cache_bytes = fingerprint_number(last, "bytes") *
-			      either(fingerprint_number(last, "instances"), 1);
-	target->cache_bytes_per_s = fingerprint_number(last, "bandwidth_bytes_per_s");
+	target->cache_bytes =
+		json_number_at(last, "bytes") * either(json_number_at(last, "instances"), 1);
+	target->cache_bytes_per_s = json_number_at(last, "bandwidth_bytes_per_s");
 	target->gpus = json_array_size(gpus);
-	target->gpu_memory_bytes = fingerprint_number(json_array_get(gpus, 0), "memory_bytes");
-	target->gpu_flops_per_s = fingerprint_number(json_array_get(gpus, 0), "flops_per_s");
-	json_array_foreach (fingerprint_get(document, "storage"), index, row) {
+	target->gpu_memory_bytes = json_number_at(json_array_get(gpus, 0), "memory_bytes");
+	target->gpu_flops_per_s = json_number_at(json_array_get(gpus, 0), "flops_per_s");
+	json_array_foreach (json_at(document, "storage"), index, row) {
 		AUTO_FREE char *prefix = alloc_printf("storage[%zu].", index);
-		struct storage storage = {.path = fingerprint_text(row, "path"),
-					  .fs_type = fingerprint_text(row, "fs_type")};
+		struct storage storage = {.path = json_text_at(row, "path"),
+					  .fs_type = json_text_at(row, "fs_type")};
 
 		for (int i = 0; i < STORAGE_SUPPLIES; i++)
 			storage.of[i] = supply_of(document, prefix, row, storage_keys[i]);
@@ -138,8 +137,8 @@ static bool check_required(const json_t *document, const char *path, struct erro
 			  NUMBER("schema"), TARGET_SCHEMA);
 		return error_remedy(error, "Read it with the newer whorl that wrote it.");
 	}
-	if (NUMBER("schema") == TARGET_SCHEMA && fingerprint_get(document, "name") &&
-	    *(fingerprint_text(document, "name") ?: "?"))
+	if (NUMBER("schema") == TARGET_SCHEMA && json_at(document, "name") &&
+	    *(json_text_at(document, "name") ?: "?"))
 		return true;
 	error_set(error, "'%s' is no target: it lacks %s", path,
 		  NUMBER("schema") == TARGET_SCHEMA ? "a \"name\"" : "\"schema\": 1, as a number");
@@ -159,16 +158,17 @@ bool target_parse(struct target *target, const char *text, const char *path, str
 		return error_remedy(error, "A target is JSON in UTF-8. " SMALLEST_TARGET);
 	}
 	if (!check_required(document, path, error) ||
-	    !schema_check_object(&(struct schema_check){&target_schema, path, unknown_keys, error},
-				 document))
+	    !legacy_check_object(
+		    &(struct legacy_check){&legacy_target_schema, path, unknown_keys, error},
+		    document))
 		return false;
 	*target = (struct target){
 		.document = json_incref(document),
-		.name = fingerprint_text(document, "name"),
-		.architecture = fingerprint_text(document, "architecture"),
-		.cpu_model = fingerprint_text(document, "cpu.model"),
-		.instruction_sets = fingerprint_get(document, "instruction_sets"),
-		.hosts = fingerprint_get(document, "hosts"),
+		.name = json_text_at(document, "name"),
+		.architecture = json_text_at(document, "architecture"),
+		.cpu_model = json_text_at(document, "cpu.model"),
+		.instruction_sets = json_at(document, "instruction_sets"),
+		.hosts = json_at(document, "hosts"),
 		.nodes = ceil(NUMBER("nodes")),
 		.cores = either(NUMBER("cores"), NUMBER("cpus")),
 		.cpus = fmax(NUMBER("cpus"), NUMBER("cores")),
@@ -245,9 +245,8 @@ void targets_free(target_list *targets)
 
 enum kinship target_kinship(const struct target *target, const json_t *fingerprint)
 {
-	const char *node =
-		json_string_value(json_array_get(fingerprint_get(fingerprint, "nodes"), 0));
-	const char *partition = fingerprint_text(fingerprint, "job.partition");
+	const char *node = json_string_value(json_array_get(json_at(fingerprint, "nodes"), 0));
+	const char *partition = json_text_at(fingerprint, "job.partition");
 	bool is_named = (partition && !strcmp(partition, target->name)) ||
 			(node && !strcmp(node, target->name));
 	bool matches = false;
@@ -259,14 +258,13 @@ enum kinship target_kinship(const struct target *target, const json_t *fingerpri
 	if (!is_named && !matches)
 		return KINSHIP_NONE;
 
-	double nodes = fmax(json_array_size(fingerprint_get(fingerprint, "nodes")), 1);
-	double cores = fingerprint_number(fingerprint, "allocation.cores") / nodes;
+	double nodes = fmax(json_array_size(json_at(fingerprint, "nodes")), 1);
+	double cores = json_number_at(fingerprint, "allocation.cores") / nodes;
 
 	/* A survey of the same node under tighter limits is of another machine. */
 	if (target->cores < cores ||
 	    target->quota_cores <
-		    either(fingerprint_number(fingerprint, "allocation.quota_cores") / nodes,
-			   cores))
+		    either(json_number_at(fingerprint, "allocation.quota_cores") / nodes, cores))
 		return KINSHIP_NONE;
 	return is_named ? KINSHIP_NAME : KINSHIP_PATTERN;
 }

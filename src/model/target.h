@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/array.h"
-#include "model/schema.h"
+#include "model/legacy_schema.h"
 
-extern const struct schema target_schema;
+extern const struct legacy_table legacy_target_schema;
 
 #define TARGET_SCHEMA 1
 

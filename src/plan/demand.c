@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "model/recorder_memory.h"
 
-#define NUMBER(key) fingerprint_number(fingerprint, key)
+#define NUMBER(key) json_number_at(fingerprint, key)
 /* A burst shorter than this share of the run is not worth CPUs of its own. */
 #define SHORTEST_PHASE 0.05
 #define SHORTEST_ACCOUNTED_S 2
@@ -16,9 +16,8 @@
 
 static bool is_imported_from(const json_t *fingerprint, const char *const sources[])
 {
-	return text_is_in(fingerprint_text(fingerprint, "job.source"), sources) &&
-	       !fingerprint_text(fingerprint, "job.recorded") &&
-	       !fingerprint_text(fingerprint, "mode");
+	return text_is_in(json_text_at(fingerprint, "job.source"), sources) &&
+	       !json_text_at(fingerprint, "job.recorded") && !json_text_at(fingerprint, "mode");
 }
 
 static bool is_from_scheduler(const json_t *fingerprint)
@@ -33,20 +32,20 @@ static double busiest_phase_cpus(const json_t *fingerprint)
 	json_t *phase;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "phases"), index, phase)
-		if (fingerprint_number(phase, "end_s") - fingerprint_number(phase, "start_s") >=
+	json_array_foreach (json_at(fingerprint, "phases"), index, phase)
+		if (json_number_at(phase, "end_s") - json_number_at(phase, "start_s") >=
 		    SHORTEST_PHASE * wall_s)
-			most = fmax(most, fingerprint_number(phase, "cores_busy"));
+			most = fmax(most, json_number_at(phase, "cores_busy"));
 	return most + fmax(NUMBER("cpu.self_queued_s") / fmax(wall_s, 1e-9), 0);
 }
 
 /* Accounts round the run time, which a mean of CPUs is divided by. */
 static double accounted_cpus(const json_t *fingerprint, double mean, double requested)
 {
-	const char *source = fingerprint_text(fingerprint, "job.source");
+	const char *source = json_text_at(fingerprint, "job.source");
 	double wall_s = NUMBER("wall_s"), cpu_s = mean * wall_s;
 
-	if (!source || fingerprint_get(fingerprint, "job.recorded") || !(mean > 0))
+	if (!source || json_at(fingerprint, "job.recorded") || !(mean > 0))
 		return mean;
 	if (wall_s < SHORTEST_ACCOUNTED_S)
 		return fmin(mean, either(requested, 1));
@@ -60,8 +59,8 @@ static double accounted_cpus(const json_t *fingerprint, double mean, double requ
 static void find_cpus(struct demand *demand, const json_t *fingerprint)
 {
 	double wall_s = NUMBER("wall_s"), busiest = busiest_phase_cpus(fingerprint);
-	double mean = either(NUMBER("cpu.cores_busy"),
-			     wall_s ? fingerprint_cpu_s(fingerprint) / wall_s : NAN);
+	double mean =
+		either(NUMBER("cpu.cores_busy"), wall_s ? legacy_cpu_s(fingerprint) / wall_s : NAN);
 	struct need *need = &demand->of[RESOURCE_CPUS];
 
 	need->seen = fmax(busiest, accounted_cpus(fingerprint, mean, need->requested));
@@ -90,17 +89,16 @@ static void find_memory(struct demand *demand, const json_t *fingerprint)
 			     fmin(need->requested, NUMBER("machine.memory_bytes")));
 	demand->is_peak_bounded = bound_bytes >= 0;
 	if (isnan(node_bytes) ||
-	    (json_is_true(fingerprint_get(fingerprint, "memory.peak_is_lower_bound")) &&
+	    (json_is_true(json_at(fingerprint, "memory.peak_is_lower_bound")) &&
 	     !demand->is_peak_bounded))
 		need->certainty = NEED_AT_LEAST;
-	demand->is_peak_bounded |=
-		json_is_true(fingerprint_get(fingerprint, "memory.peak_is_upper_bound"));
+	demand->is_peak_bounded |= json_is_true(json_at(fingerprint, "memory.peak_is_upper_bound"));
 	demand->may_count_cache = is_from_scheduler(fingerprint);
 	demand->is_spread_evenly =
 		demand->is_imported && demand->nodes > 1 && demand->tasks > demand->nodes;
 	if (is_imported_from(fingerprint, NAME_LIST("snakemake")))
 		demand->overhead_bytes = SNAKEMAKE_BYTES;
-	if (fingerprint_text(fingerprint, "mode"))
+	if (json_text_at(fingerprint, "mode"))
 		demand->overhead_bytes =
 			either(NUMBER("recorder.peak_bytes"), RECORDER_DEFAULT_BUDGET_BYTES) +
 			fmax(NUMBER("runtime.peak_bytes"), 0);
@@ -132,7 +130,7 @@ static bool seems_ended_by_limit(const struct demand *demand, const json_t *fing
 
 static void judge_ending(struct demand *demand, const json_t *fingerprint)
 {
-	enum job_state state = job_state_named(fingerprint_text(fingerprint, "job.state"));
+	enum job_state state = job_state_named(json_text_at(fingerprint, "job.state"));
 	struct need *memory = &demand->of[RESOURCE_MEMORY], *time = &demand->of[RESOURCE_TIME];
 	bool is_known = state != JOB_STATE_COUNT;
 	bool has_failed =
@@ -140,7 +138,7 @@ static void judge_ending(struct demand *demand, const json_t *fingerprint)
 			 : NUMBER("exit_code") > 0 || seems_ended_by_limit(demand, fingerprint);
 
 	demand->is_finished = (is_known ? state == JOB_COMPLETED : !has_failed) &&
-			      !json_is_false(fingerprint_get(fingerprint, "complete"));
+			      !json_is_false(json_at(fingerprint, "complete"));
 	if (demand->is_finished)
 		return;
 	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
@@ -159,8 +157,8 @@ static bool is_partial(const json_t *fingerprint, const struct demand *demand)
 {
 	return NUMBER("mpi.world_size") > NUMBER("mpi.ranks") ||
 	       (demand->nodes > 1 && !demand->hides_tasks && !(demand->tasks >= demand->nodes)) ||
-	       (json_is_false(fingerprint_get(fingerprint, "complete")) &&
-		fingerprint_has_gap(fingerprint, OUTSIDE_GAPS));
+	       (json_is_false(json_at(fingerprint, "complete")) &&
+		legacy_has_gap(fingerprint, OUTSIDE_GAPS));
 }
 
 struct demand demand_of(const json_t *fingerprint, const double requested[RESOURCE_COUNT])
@@ -172,25 +170,24 @@ struct demand demand_of(const json_t *fingerprint, const double requested[RESOUR
 		NUMBER("request.time_limit_s")};
 	struct demand demand = {
 		.nodes = either(NUMBER("job.nodes"),
-				json_array_size(fingerprint_get(fingerprint, "nodes")) ?: NAN),
+				json_array_size(json_at(fingerprint, "nodes")) ?: NAN),
 		.tasks = either(fmax(NUMBER("mpi.ranks"), NUMBER("mpi.world_size")),
 				NUMBER("job.tasks")),
 		.of[RESOURCE_TIME].seen = NUMBER("wall_s"),
 		.is_imported = is_imported_from(fingerprint,
 						NAME_LIST("sacct", "pbs", "nextflow", "snakemake")),
-		.lacks_script = json_is_true(fingerprint_get(fingerprint, "job.lacks_script")),
+		.lacks_script = json_is_true(json_at(fingerprint, "job.lacks_script")),
 	};
 
 	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
 		demand.of[resource].requested = either(requested[resource], own[resource]);
 	demand.hides_tasks = isnan(demand.tasks) && is_from_scheduler(fingerprint);
 	demand.may_start_ranks =
-		is_from_scheduler(fingerprint) && fingerprint_text(fingerprint, "job.step");
-	demand.gpus =
-		fmax(fmax(ceil(json_array_size(fingerprint_get(fingerprint, "gpu.devices")) /
-			       fmax(json_array_size(fingerprint_get(fingerprint, "nodes")), 1)),
-			  NUMBER("budget.gpu") > 0),
-		     ceil(NUMBER("request.gpus") / fmax(demand.nodes, 1)));
+		is_from_scheduler(fingerprint) && json_text_at(fingerprint, "job.step");
+	demand.gpus = fmax(fmax(ceil(json_array_size(json_at(fingerprint, "gpu.devices")) /
+				     fmax(json_array_size(json_at(fingerprint, "nodes")), 1)),
+				NUMBER("budget.gpu") > 0),
+			   ceil(NUMBER("request.gpus") / fmax(demand.nodes, 1)));
 	find_cpus(&demand, fingerprint);
 	find_memory(&demand, fingerprint);
 	demand.is_partial = is_partial(fingerprint, &demand);

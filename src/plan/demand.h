@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 /* A run that failed this near a limit is taken to have met it. */
 #define NEAR_MEMORY_LIMIT 0.9

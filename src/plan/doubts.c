@@ -25,8 +25,7 @@ static bool has_figure(const struct target *target, const char *key)
 	const char *inner = strstr(key, "[].");
 	const json_t *list = inner ? json_object_getn(target->document, key, inner - key) : NULL;
 
-	return fingerprint_get(inner ? json_array_get(list, 0) : target->document,
-			       inner ? inner + 3 : key);
+	return json_at(inner ? json_array_get(list, 0) : target->document, inner ? inner + 3 : key);
 }
 
 static void add_missing(json_t *notes, const struct target *source, const struct target *target,

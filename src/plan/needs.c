@@ -26,7 +26,7 @@ void needs_init(struct needs *needs, const json_t *fingerprint, bool is_rebuilt,
 {
 	struct demand demand = demand_of(fingerprint, (double[RESOURCE_COUNT]){NAN, NAN, NAN});
 	const struct need *memory = &demand.of[RESOURCE_MEMORY];
-	const json_t *devices = fingerprint_get(fingerprint, "gpu.devices");
+	const json_t *devices = json_at(fingerprint, "gpu.devices");
 	json_t *item;
 	size_t index;
 
@@ -40,12 +40,12 @@ void needs_init(struct needs *needs, const json_t *fingerprint, bool is_rebuilt,
 	if (needs->ran_out)
 		needs->memory_bytes = fmax(memory->seen, memory->requested);
 	json_array_foreach (devices, index, item)
-		needs->gpu_memory_bytes = fmax(needs->gpu_memory_bytes,
-					       fingerprint_number(item, "peak_memory_bytes"));
+		needs->gpu_memory_bytes =
+			fmax(needs->gpu_memory_bytes, json_number_at(item, "peak_memory_bytes"));
 	if (is_rebuilt)
 		return;
-	needs->architecture = alloc_string(fingerprint_text(fingerprint, "machine.architecture"));
-	json_array_foreach (fingerprint_get(fingerprint, "cpu.instruction_sets"), index, item)
+	needs->architecture = alloc_string(json_text_at(fingerprint, "machine.architecture"));
+	json_array_foreach (json_at(fingerprint, "cpu.instruction_sets"), index, item)
 		if (json_is_string(item))
 			needs->instruction_sets |= bit_of(sets, json_string_value(item));
 }
@@ -69,7 +69,7 @@ static bool goes_without_saying(const char *listed, const char *name)
 uint64_t set_names_offered(const struct set_names *sets, const struct target *target)
 {
 	uint64_t offered = target->instruction_sets ? 0 : UINT64_MAX;
-	bool is_surveyed = fingerprint_get(target->document, "survey");
+	bool is_surveyed = json_at(target->document, "survey");
 	json_t *item;
 	size_t index;
 

@@ -15,17 +15,17 @@
 
 static char *job_of(const json_t *fingerprint)
 {
-	const char *name = fingerprint_text(fingerprint, "job.name");
+	const char *name = json_text_at(fingerprint, "job.name");
 	char *command = NULL;
 	json_t *word;
 	size_t index, size;
 
-	if (name || !json_array_size(fingerprint_get(fingerprint, "command")))
+	if (name || !json_array_size(json_at(fingerprint, "command")))
 		return alloc_string(name);
 
 	FILE *stream = alloc_checked(open_memstream(&command, &size));
 
-	json_array_foreach (fingerprint_get(fingerprint, "command"), index, word)
+	json_array_foreach (json_at(fingerprint, "command"), index, word)
 		fprintf(stream, "%s%s", index ? " " : "", json_string_value(word) ?: "");
 	fclose(stream);
 	return command;
@@ -40,8 +40,8 @@ static char *kin_of(const struct outlook *outlook, const char *job, const json_t
 		return NULL;
 	return alloc_printf("%g %g %g %s %s", fmax(demand->nodes, 1),
 			    fills ? 0 : fmax(demand->tasks, 1),
-			    fills ? 0 : fingerprint_number(fingerprint, "request.cpus"),
-			    fingerprint_text(fingerprint, "job.user") ?: "", job);
+			    fills ? 0 : json_number_at(fingerprint, "request.cpus"),
+			    json_text_at(fingerprint, "job.user") ?: "", job);
 }
 
 static void find_source(const struct outlook *outlook, struct planned_run *run,
@@ -68,16 +68,16 @@ static void add(struct outlook *outlook, run_list *runs, const json_t *fingerpri
 	struct demand demand = demand_of(fingerprint, (double[RESOURCE_COUNT]){NAN, NAN, NAN});
 	struct planned_run *run =
 		array_push(runs, {.job = job_of(fingerprint),
-				  .id = alloc_string(fingerprint_text(fingerprint, "job.id")),
+				  .id = alloc_string(json_text_at(fingerprint, "job.id")),
 				  .source = source,
 				  .is_finished = demand.is_finished,
-				  .is_partial = fingerprint_has_gap(fingerprint, OUTSIDE_GAPS)});
+				  .is_partial = legacy_has_gap(fingerprint, OUTSIDE_GAPS)});
 
 	if (!source)
 		find_source(outlook, run, fingerprint);
 	run->kin = kin_of(outlook, run->job, fingerprint, &demand);
-	run->has_other_ranks = fingerprint_number(fingerprint, "mpi.world_size") >
-			       fingerprint_number(fingerprint, "mpi.ranks");
+	run->has_other_ranks = json_number_at(fingerprint, "mpi.world_size") >
+			       json_number_at(fingerprint, "mpi.ranks");
 	path_init(&run->path, fingerprint);
 	needs_init(&run->needs, fingerprint, outlook->is_rebuilt, &outlook->sets);
 	if (run->needs.ran_out && run->source && isnan(demand.of[RESOURCE_MEMORY].requested))

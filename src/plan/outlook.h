@@ -31,7 +31,7 @@ struct outlook {
 	observation_list observations;
 };
 
-/* Each is a fingerprint_visitor for an outlook. An observed run only serves to calibrate. */
+/* Each is a legacy_visitor for an outlook. An observed run only serves to calibrate. */
 void outlook_add_run(const json_t *fingerprint, void *context);
 void outlook_add_observed(const json_t *fingerprint, void *context);
 /* Fails for a run whose machine is not known, or that did not see the job's work. */

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "model/file_systems.h"
 
-#define NUMBER(key) fingerprint_number(fingerprint, key)
+#define NUMBER(key) json_number_at(fingerprint, key)
 /* Launchers exchange less than this over sockets. */
 #define LEAST_NETWORK_BYTES (1 << 20)
 #define NOTABLE_SHARE 0.02
@@ -28,7 +28,7 @@ static double as_share(double value, double otherwise)
 
 static double part_of(const json_t *row, enum part part)
 {
-	return fmax(fingerprint_number(fingerprint_get(row, "budget"), part_names[part]), 0);
+	return fmax(json_number_at(json_at(row, "budget"), part_names[part]), 0);
 }
 
 /* In a pipeline that always has a stage at work, the others wait for that one, not for a link. */
@@ -49,7 +49,7 @@ static struct splits find_splits(const json_t *fingerprint, const struct path *p
 	/* Too short a run for samples has its CPU time in `unknown`, and so not in file calls. */
 	double system = part_of(fingerprint, PART_SYSTEM) + part_of(fingerprint, PART_UNKNOWN);
 	/* CPU time beyond the program's own code, as a share of the budget. */
-	double spare = fingerprint_cpu_s(fingerprint) / budget_s - system -
+	double spare = legacy_cpu_s(fingerprint) / budget_s - system -
 		       part_of(fingerprint, PART_COMPUTE) - part_of(fingerprint, PART_MEMORY);
 	double spinning =
 		part_of(fingerprint, PART_SYNCHRONIZATION) + part_of(fingerprint, PART_GPU);
@@ -86,7 +86,7 @@ static void divide(const struct path *path, struct stretch *stretch, const json_
 
 	/* MPI mostly sleeps while it starts and ends. */
 	if (path->has_mpi &&
-	    text_is_in(fingerprint_text(row, "name"), NAME_LIST("start-up", "finish"))) {
+	    text_is_in(json_text_at(row, "name"), NAME_LIST("start-up", "finish"))) {
 		legs[LEG_IDLE] = communication;
 		communication = 0;
 	}
@@ -159,7 +159,7 @@ static void add_stretch(struct path *path, const json_t *row, double length_s, d
 
 	double messages =
 		(stretch->seconds[LEG_LOCAL_MESSAGES] + stretch->seconds[LEG_NETWORK]) / length_s;
-	double working = fingerprint_number(row, "cores_working") / (running - messages);
+	double working = json_number_at(row, "cores_working") / (running - messages);
 
 	stretch->working_width = path->spins && working > 0 ? fmax(fmin(working, stretch->width), 1)
 							    : stretch->width;
@@ -179,22 +179,21 @@ static void add_unseen(struct path *path, double length_s)
 static void add_stretches(struct path *path, const json_t *fingerprint)
 {
 	struct splits splits = find_splits(fingerprint, path);
-	double seen_s = fingerprint_seen_s(fingerprint);
+	double seen_s = legacy_seen_s(fingerprint);
 	double left_s = seen_s, working_set_bytes = NUMBER("memory.working_set_bytes");
 	json_t *phase;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "phases"), index, phase) {
-		double length_s =
-			fingerprint_number(phase, "end_s") - fingerprint_number(phase, "start_s");
+	json_array_foreach (json_at(fingerprint, "phases"), index, phase) {
+		double length_s = json_number_at(phase, "end_s") - json_number_at(phase, "start_s");
 
 		if (seen_s < path->wall_s)
 			length_s = fmin(length_s, left_s);
 
 		if (!(length_s > 0) || !path->is_divided)
 			continue;
-		add_stretch(path, phase, length_s, fingerprint_number(phase, "cores_busy"),
-			    fingerprint_number(phase, "working_set_bytes"), &splits);
+		add_stretch(path, phase, length_s, json_number_at(phase, "cores_busy"),
+			    json_number_at(phase, "working_set_bytes"), &splits);
 		left_s -= length_s;
 	}
 	if (!path->stretches.count)
@@ -212,7 +211,7 @@ static double widest_vectors(const json_t *fingerprint)
 	const char *bits;
 	json_t *share;
 
-	json_object_foreach (fingerprint_get(fingerprint, "cpu.vector_share_by_bits"), bits, share)
+	json_object_foreach (json_at(fingerprint, "cpu.vector_share_by_bits"), bits, share)
 		if (json_number_value(share) > NUMBER("cpu.vector_share") / 4)
 			widest = fmax(widest, strtod(bits, NULL) ?: INFINITY);
 	return widest;
@@ -221,7 +220,7 @@ static double widest_vectors(const json_t *fingerprint)
 /* What the page cache served or merged made no request of its own. */
 static void find_storage(struct path *path, const json_t *fingerprint)
 {
-	const json_t *costliest = json_array_get(fingerprint_get(fingerprint, "files.top"), 0);
+	const json_t *costliest = json_array_get(json_at(fingerprint, "files.top"), 0);
 	double scattered = 1 - as_share(NUMBER("io.sequential_share"), 1);
 	double missed_calls =
 		NUMBER("io.read_calls") * (1 - as_share(NUMBER("io.cache_hit_share"), 0));
@@ -233,7 +232,7 @@ static void find_storage(struct path *path, const json_t *fingerprint)
 	traffic[STORAGE_SMALL_REQUESTS] = scattered * missed_calls;
 	traffic[STORAGE_METADATA] = NUMBER("io.opens") + NUMBER("io.metadata_calls");
 	traffic[STORAGE_SYNC] = NUMBER("io.syncs");
-	path->fs_type = alloc_string(fingerprint_text(costliest, "fs_type"));
+	path->fs_type = alloc_string(json_text_at(costliest, "fs_type"));
 	path->is_in_memory = file_system_is_memory(path->fs_type);
 	path->device_calls = (missed_calls + NUMBER("io.write_calls")) / path->nodes;
 	/* From tmpfs nothing reaches a device, but another file system would have to store it. */
@@ -241,18 +240,18 @@ static void find_storage(struct path *path, const json_t *fingerprint)
 		traffic[STORAGE_WRITE] = fmax(traffic[STORAGE_WRITE], NUMBER("io.write_bytes"));
 	for (int i = 0; i < STORAGE_SUPPLIES; i++)
 		traffic[i] /= path->nodes;
-	path->storage_path = alloc_string(fingerprint_text(costliest, "host_path")
-						  ?: fingerprint_text(costliest, "path"));
+	path->storage_path = alloc_string(json_text_at(costliest, "host_path")
+						  ?: json_text_at(costliest, "path"));
 }
 
 void path_init(struct path *path, const json_t *fingerprint)
 {
-	double named = json_array_size(fingerprint_get(fingerprint, "nodes"));
+	double named = json_array_size(json_at(fingerprint, "nodes"));
 	/* A recording's figures are of the nodes that it has. */
-	double recorded = fingerprint_get(fingerprint, "job.recorded") ? fmax(named, 1) : NAN;
+	double recorded = json_at(fingerprint, "job.recorded") ? fmax(named, 1) : NAN;
 	double nodes = fmax(either(recorded, either(NUMBER("job.nodes"), named)), 1);
 	double wall_s = NUMBER("wall_s");
-	double cpu_s = fingerprint_cpu_s(fingerprint);
+	double cpu_s = legacy_cpu_s(fingerprint);
 	double cores_busy = either(NUMBER("cpu.cores_busy"), wall_s ? cpu_s / wall_s : NAN);
 
 	*path = (struct path){

@@ -10,7 +10,7 @@ struct choice {
 /* A limit must hold at the top of the interval, or half of the jobs near it would miss it. */
 static char *beyond_goal(const struct choice *choice, const struct goal *goal)
 {
-	double high_s = fingerprint_number(choice->prediction, "high_s");
+	double high_s = json_number_at(choice->prediction, "high_s");
 	double high_cost = choice->values[MEASURE_COST] * high_s / choice->values[MEASURE_TIME];
 
 	if (high_s > goal->deadline_s)
@@ -19,7 +19,7 @@ static char *beyond_goal(const struct choice *choice, const struct goal *goal)
 	if (high_cost > goal->budget)
 		return alloc_printf("it may cost %.3g, and the budget is %g", high_cost,
 				    goal->budget);
-	if (json_is_true(fingerprint_get(choice->prediction, "is_lower_bound")) &&
+	if (json_is_true(json_at(choice->prediction, "is_lower_bound")) &&
 	    !(isnan(goal->deadline_s) && isnan(goal->budget)))
 		return alloc_string("the run did not finish, so nothing shows that the job keeps a "
 				    "deadline or a budget");
@@ -55,7 +55,7 @@ json_t *place_one(const struct outlook *outlook, const struct goal *goal)
 		}
 
 		json_t *prediction = outlook_describe(outlook, run, target);
-		double wall_s = fingerprint_number(prediction, "wall_s");
+		double wall_s = json_number_at(prediction, "wall_s");
 		struct choice choice = {
 			prediction,
 			{wall_s, run_energy_j(run, target, wall_s), run_cost(run, target, wall_s)},
@@ -63,9 +63,9 @@ json_t *place_one(const struct outlook *outlook, const struct goal *goal)
 			i};
 		AUTO_FREE char *reason = beyond_goal(&choice, goal);
 
-		if (!fingerprint_get(prediction, "ruled_out"))
+		if (!json_at(prediction, "ruled_out"))
 			json_object_set_new(prediction, "ruled_out", json_text(reason));
-		if (fingerprint_get(prediction, "ruled_out")) {
+		if (json_at(prediction, "ruled_out")) {
 			json_array_append_new(ruled_out, prediction);
 			continue;
 		}

@@ -6,7 +6,7 @@
 #include "plan/advice.h"
 #include "plan/doubts.h"
 
-#define ADVISED(key) fingerprint_number(advice, "advice." key)
+#define ADVISED(key) json_number_at(advice, "advice." key)
 
 static void advise(json_t *advice, const char *key, double value)
 {
@@ -15,8 +15,8 @@ static void advise(json_t *advice, const char *key, double value)
 
 static const struct target *chosen_target(const struct outlook *outlook, const json_t *placement)
 {
-	const char *name = fingerprint_text(
-		json_array_get(json_object_get(placement, "ranking"), 0), "target");
+	const char *name =
+		json_text_at(json_array_get(json_object_get(placement, "ranking"), 0), "target");
 
 	array_each (target, &outlook->machines)
 		if (name && !strcmp(target->name, name))
@@ -39,7 +39,7 @@ static double time_limit_s(struct demand demand, double factor)
 /* The prediction has the wait for CPUs that the target lacks, so fewer need no longer limit. */
 static void fit_cpus(json_t *advice, const struct target *target, double growth)
 {
-	double nodes = fmax(fingerprint_number(advice, "nodes"), 1);
+	double nodes = fmax(json_number_at(advice, "nodes"), 1);
 	double tasks = ADVISED("cpus") / ADVISED("cpus_per_task"), each = ADVISED("cpus_per_task");
 
 	if (isnan(tasks)) {

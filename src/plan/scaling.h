@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 enum scaling_term {
 	TERM_SERIAL,

@@ -15,9 +15,9 @@ void sizing_init(struct sizing *sizing)
 
 static bool is_known(struct sizing *sizing, const json_t *fingerprint, size_t job)
 {
-	const char *id = fingerprint_text(fingerprint, "job.id");
+	const char *id = json_text_at(fingerprint, "job.id");
 	AUTO_FREE char *key =
-		id ? alloc_printf("%zu %.3f %s", job, fingerprint_number(fingerprint, "wall_s"), id)
+		id ? alloc_printf("%zu %.3f %s", job, json_number_at(fingerprint, "wall_s"), id)
 		   : NULL;
 	size_t before = json_object_size(sizing->known_runs);
 
@@ -29,9 +29,9 @@ static bool is_known(struct sizing *sizing, const json_t *fingerprint, size_t jo
  */
 static char *program_of(const json_t *fingerprint)
 {
-	const json_t *command = fingerprint_get(fingerprint, "command");
+	const json_t *command = json_at(fingerprint, "command");
 	const char *first = json_string_value(json_array_get(command, 0));
-	const char *program = fingerprint_text(fingerprint, "program")
+	const char *program = json_text_at(fingerprint, "program")
 				      ?: first ? basename(first)
 					       : NULL;
 
@@ -54,7 +54,7 @@ static char *program_of(const json_t *fingerprint)
 
 static char *label_of(const json_t *fingerprint, const char *name)
 {
-	const char *prefix = fingerprint_text(fingerprint, "job.name_prefix");
+	const char *prefix = json_text_at(fingerprint, "job.name_prefix");
 
 	if (name && !job_name_is_generic(name))
 		return NULL;
@@ -80,9 +80,9 @@ static char *family_of(const char *name, const char *user, const char *label,
 void sizing_add(struct sizing *sizing, const json_t *fingerprint)
 {
 	struct demand demand = demand_of(fingerprint, sizing->requested);
-	const char *given = fingerprint_text(fingerprint, "job.name");
+	const char *given = json_text_at(fingerprint, "job.name");
 	const char *name = job_name_is_run_id(given) ? NULL : given;
-	const char *user = fingerprint_text(fingerprint, "job.user");
+	const char *user = json_text_at(fingerprint, "job.user");
 	AUTO_FREE char *label = label_of(fingerprint, name);
 	AUTO_FREE char *family = family_of(name, user, label, &demand);
 	AUTO_FREE char *key =

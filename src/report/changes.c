@@ -14,43 +14,42 @@
 
 static bool is_part(const json_t *change)
 {
-	const char *key = fingerprint_text(change, "key");
+	const char *key = json_text_at(change, "key");
 
 	return text_starts_with(key, "time.") || !strcmp(key, "runtime.startup_s");
 }
 
 static bool is_run_time(const json_t *change)
 {
-	return !strcmp(fingerprint_text(change, "key"), "wall_s");
+	return !strcmp(json_text_at(change, "key"), "wall_s");
 }
 
 bool change_is_notable(const json_t *change)
 {
 	return !is_run_time(change) &&
-	       fingerprint_number(change, "size") >= (is_part(change) ? LEAST_PART : LEAST_FIGURE);
+	       json_number_at(change, "size") >= (is_part(change) ? LEAST_PART : LEAST_FIGURE);
 }
 
 char *changes_verdict(const json_t *baseline, const json_t *comparison)
 {
-	AUTO_FREE char *older = text_abridged(fingerprint_text(baseline, "name"), LONGEST_NAME);
-	AUTO_FREE char *newer = text_abridged(fingerprint_text(comparison, "name"), LONGEST_NAME);
+	AUTO_FREE char *older = text_abridged(json_text_at(baseline, "name"), LONGEST_NAME);
+	AUTO_FREE char *newer = text_abridged(json_text_at(comparison, "name"), LONGEST_NAME);
 	json_t *time = NULL;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(comparison, "changes"), index, time)
+	json_array_foreach (json_at(comparison, "changes"), index, time)
 		if (is_run_time(time))
 			break;
 
-	double before = fingerprint_number(time, "before"),
-	       after = fingerprint_number(time, "after");
-	double relative = fingerprint_number(time, "relative_change");
+	double before = json_number_at(time, "before"), after = json_number_at(time, "after");
+	double relative = json_number_at(time, "relative_change");
 	AUTO_FREE char *times =
 		alloc_printf("%s against %s", SECONDS_TEXT(after), SECONDS_TEXT(before));
 
 	if (before == after)
 		return alloc_printf("%s takes as long as %s: %s.", newer, older,
 				    SECONDS_TEXT(after));
-	if (json_is_true(fingerprint_get(time, "is_noise")))
+	if (json_is_true(json_at(time, "is_noise")))
 		return alloc_printf("%s and %s differ within the noise: %s.", newer, older, times);
 	if (isnan(relative))
 		return alloc_printf("%s takes longer than %s: %s.", newer, older, times);
@@ -63,11 +62,10 @@ char *changes_verdict(const json_t *baseline, const json_t *comparison)
 
 static void add_change(struct page *page, const json_t *change)
 {
-	enum unit unit = unit_of_key(fingerprint_text(change, "key"));
-	double amount = fingerprint_number(change, "change"),
-	       margin = fingerprint_number(change, "margin");
-	double relative = fingerprint_number(change, "relative_change");
-	bool is_noise = json_is_true(fingerprint_get(change, "is_noise"));
+	enum unit unit = unit_of_key(json_text_at(change, "key"));
+	double amount = json_number_at(change, "change"), margin = json_number_at(change, "margin");
+	double relative = json_number_at(change, "relative_change");
+	bool is_noise = json_is_true(json_at(change, "is_noise"));
 	char step[2 * UNITS_TEXT_BYTES], remark[2 * UNITS_TEXT_BYTES] = "";
 
 	if (unit == UNIT_OF_SHARE)
@@ -83,9 +81,9 @@ static void add_change(struct page *page, const json_t *change)
 		snprintf(remark, sizeof(remark), relative >= 1 ? "  %.1f times" : "  %+.0f%%",
 			 relative >= 1 ? 1 + relative : 100 * relative);
 	page_line(page, is_noise ? STYLE_FAINT : STYLE_PLAIN, "  %-20s %11s -> %11s %12s%s",
-		  fingerprint_text(change, "label"),
-		  UNIT_TEXT_OF(unit, fingerprint_number(change, "before")),
-		  UNIT_TEXT_OF(unit, fingerprint_number(change, "after")), step, remark);
+		  json_text_at(change, "label"),
+		  UNIT_TEXT_OF(unit, json_number_at(change, "before")),
+		  UNIT_TEXT_OF(unit, json_number_at(change, "after")), step, remark);
 }
 
 static void add_section(struct page *page, const char *title, struct page *section)
@@ -103,7 +101,7 @@ static void add_changes(struct page *page, const json_t *comparison, bool of_par
 	size_t index, left = 0;
 	json_t *change;
 
-	json_array_foreach (fingerprint_get(comparison, "changes"), index, change) {
+	json_array_foreach (json_at(comparison, "changes"), index, change) {
 		if (is_part(change) != of_parts || !change_is_notable(change))
 			continue;
 		if (rows.lines.count < MOST_ROWS)
@@ -122,7 +120,7 @@ static void add_findings(struct page *page, const json_t *findings, const char *
 	size_t index;
 
 	json_array_foreach (findings, index, finding)
-		page_paragraph(page, STYLE_PLAIN, label, fingerprint_text(finding, "summary") ?: fingerprint_text(finding, "id") ?: "");
+		page_paragraph(page, STYLE_PLAIN, label, json_text_at(finding, "summary") ?: json_text_at(finding, "id") ?: "");
 }
 
 /* Two commands may differ only far from their ends. */
@@ -146,11 +144,11 @@ static void add_settings(struct page *page, const json_t *comparison)
 	json_t *setting;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(comparison, "settings"), index, setting) {
-		const char *key = fingerprint_text(setting, "key"),
+	json_array_foreach (json_at(comparison, "settings"), index, setting) {
+		const char *key = json_text_at(setting, "key"),
 			   *name = strchr(key, '.') ? strchr(key, '.') + 1 : key;
-		const char *before = fingerprint_text(setting, "before") ?: "-",
-			   *after = fingerprint_text(setting, "after") ?: "-";
+		const char *before = json_text_at(setting, "before") ?: "-",
+			   *after = json_text_at(setting, "after") ?: "-";
 		AUTO_FREE char *older = from_difference(before, after);
 		AUTO_FREE char *newer = from_difference(after, before);
 
@@ -170,10 +168,10 @@ static void add_gates(struct page *page, const json_t *comparison)
 	json_t *gate;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(comparison, "gates"), index, gate) {
-		bool has_failed = json_is_true(fingerprint_get(gate, "failed"));
-		AUTO_FREE char *text = alloc_printf("%s: %s.", fingerprint_text(gate, "condition"),
-						    fingerprint_text(gate, "reason"));
+	json_array_foreach (json_at(comparison, "gates"), index, gate) {
+		bool has_failed = json_is_true(json_at(gate, "failed"));
+		AUTO_FREE char *text = alloc_printf("%s: %s.", json_text_at(gate, "condition"),
+						    json_text_at(gate, "reason"));
 
 		page_paragraph(&rows, has_failed ? STYLE_WARNING : STYLE_PLAIN,
 			       has_failed ? "  FAILED  " : "  passed  ", text);
@@ -183,9 +181,9 @@ static void add_gates(struct page *page, const json_t *comparison)
 
 static void add_doubts(struct page *page, const json_t *baseline, const json_t *comparison)
 {
-	double before = fingerprint_number(baseline, "runs"),
-	       after = fingerprint_number(comparison, "runs");
-	size_t unmatched = json_array_size(fingerprint_get(comparison, "not_comparable"));
+	double before = json_number_at(baseline, "runs"),
+	       after = json_number_at(comparison, "runs");
+	size_t unmatched = json_array_size(json_at(comparison, "not_comparable"));
 
 	if (before + after > 2)
 		page_line(page, STYLE_FAINT,
@@ -194,8 +192,8 @@ static void add_doubts(struct page *page, const json_t *baseline, const json_t *
 	else
 		page_line(page, STYLE_FAINT,
 			  "With one run of each, noise cannot be told from change.");
-	if (fingerprint_number(baseline, "unfinished_runs") +
-		    fingerprint_number(comparison, "unfinished_runs") >
+	if (json_number_at(baseline, "unfinished_runs") +
+		    json_number_at(comparison, "unfinished_runs") >
 	    0)
 		page_line(page, STYLE_WARNING,
 			  "A run failed or did not finish, so the times may not be of the same "
@@ -209,27 +207,27 @@ static void add_doubts(struct page *page, const json_t *baseline, const json_t *
 void changes_print(const json_t *result, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	const json_t *baseline = fingerprint_get(result, "baseline");
+	const json_t *baseline = json_at(result, "baseline");
 	json_t *comparison;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(result, "comparisons"), index, comparison) {
+	json_array_foreach (json_at(result, "comparisons"), index, comparison) {
 		AUTO_FREE char *verdict = changes_verdict(baseline, comparison);
 		struct page findings = {0};
 
 		if (index)
 			page_line(&page, STYLE_PLAIN, "%s", "");
 		page_paragraph(&page, STYLE_STRONG, "", verdict);
-		if (fingerprint_text(comparison, "likeness"))
+		if (json_text_at(comparison, "likeness"))
 			page_line(&page, STYLE_PLAIN,
 				  "Their behaviour is %s, at a distance of %.2f.",
-				  fingerprint_text(comparison, "likeness"),
-				  fingerprint_number(comparison, "distance"));
+				  json_text_at(comparison, "likeness"),
+				  json_number_at(comparison, "distance"));
 		add_doubts(&page, baseline, comparison);
 		add_changes(&page, comparison, true);
 		add_changes(&page, comparison, false);
-		add_findings(&findings, fingerprint_get(comparison, "new_findings"), "  new   ");
-		add_findings(&findings, fingerprint_get(comparison, "gone_findings"), "  gone  ");
+		add_findings(&findings, json_at(comparison, "new_findings"), "  new   ");
+		add_findings(&findings, json_at(comparison, "gone_findings"), "  gone  ");
 		add_section(&page, "Findings", &findings);
 		add_settings(&page, comparison);
 		add_gates(&page, comparison);

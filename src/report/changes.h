@@ -1,7 +1,7 @@
 /* The text of `whorl compare`, from its JSON. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 void changes_print(const json_t *result, FILE *stream);
 /* One sentence on the run time, which the caller frees. */

@@ -1,12 +1,12 @@
 /* One line of the report's details, as clauses with commas between them. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 #include "report/page.h"
 
 #define LABEL_COLUMNS 10
 #define ROOM (PAGE_COLUMNS - LABEL_COLUMNS)
-#define NUMBER(key) fingerprint_number(fingerprint, key)
+#define NUMBER(key) json_number_at(fingerprint, key)
 
 struct clauses {
 	char text[ROOM * 4];

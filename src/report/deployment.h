@@ -1,7 +1,7 @@
 /* What `whorl deploy` and `whorl tune` tell people, from what they print as JSON. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 void report_choices(const json_t *status, FILE *stream);
 void report_run_status(const json_t *status, FILE *stream);

@@ -43,8 +43,7 @@ static void arithmetic_line(const json_t *fingerprint, struct clauses *line)
 
 	if (!(scalar + vector >= 0.05 && NUMBER("budget.compute") + NUMBER("budget.memory") >= 0.1))
 		return;
-	json_object_foreach (fingerprint_get(fingerprint, "cpu.vector_share_by_bits"), bits,
-			     share) {
+	json_object_foreach (json_at(fingerprint, "cpu.vector_share_by_bits"), bits, share) {
 		if (json_number_value(share) > most) {
 			most = json_number_value(share);
 			widest = bits;
@@ -64,8 +63,8 @@ static void code_line(const json_t *fingerprint, struct clauses *line)
 	json_t *object;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "cpu.objects"), index, object) {
-		const char *path = fingerprint_text(object, "path") ?: "";
+	json_array_foreach (json_at(fingerprint, "cpu.objects"), index, object) {
+		const char *path = json_text_at(object, "path") ?: "";
 		AUTO_FREE char *name = text_printable(basename(path), 0);
 		char *suffix = strstr(name, ".so");
 
@@ -74,8 +73,8 @@ static void code_line(const json_t *fingerprint, struct clauses *line)
 
 		AUTO_FREE char *brief = text_printable(name, LONGEST_NAME);
 
-		say(line, index < 4 && fingerprint_number(object, "share") >= 0.02, "%s %s", brief,
-		    SHARE_TEXT(fingerprint_number(object, "share")));
+		say(line, index < 4 && json_number_at(object, "share") >= 0.02, "%s %s", brief,
+		    SHARE_TEXT(json_number_at(object, "share")));
 	}
 }
 
@@ -85,15 +84,15 @@ static void killed_line(const json_t *fingerprint, struct clauses *line)
 	json_t *row;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "killed"), index, row) {
+	json_array_foreach (json_at(fingerprint, "killed"), index, row) {
 		AUTO_FREE char *name =
-			text_printable(fingerprint_text(row, "program") ?: "", LONGEST_NAME);
-		double exit_code = fingerprint_number(row, "exit_code");
+			text_printable(json_text_at(row, "program") ?: "", LONGEST_NAME);
+		double exit_code = json_number_at(row, "exit_code");
 
 		say(line, index < 3 && exit_code != 128 + SIGPIPE && exit_code != 128 + SIGTERM,
-		    "%s at %s (%s)", name, SECONDS_TEXT(fingerprint_number(row, "end_s")),
-		    json_is_true(fingerprint_get(row, "is_oom_kill")) ? "out of memory"
-								      : fingerprint_text(row, "signal") ?: "a signal");
+		    "%s at %s (%s)", name, SECONDS_TEXT(json_number_at(row, "end_s")),
+		    json_is_true(json_at(row, "is_oom_kill")) ? "out of memory"
+								      : json_text_at(row, "signal") ?: "a signal");
 	}
 }
 
@@ -102,13 +101,11 @@ static void memory_line(const json_t *fingerprint, struct clauses *line)
 	double local = NUMBER("memory.numa.local_share"), peak = NUMBER("memory.peak_bytes");
 	double charged = NUMBER("memory.charged_peak_bytes"),
 	       most = NUMBER("memory.upper_bound_bytes");
-	bool is_bound = json_is_true(fingerprint_get(fingerprint, "memory.peak_is_lower_bound"));
-	const char *on_node =
-		json_array_size(fingerprint_get(fingerprint, "nodes")) > 1 ? " a node" : "";
+	bool is_bound = json_is_true(json_at(fingerprint, "memory.peak_is_lower_bound"));
+	const char *on_node = json_array_size(json_at(fingerprint, "nodes")) > 1 ? " a node" : "";
 
 	say(line, peak >= 0 && !is_bound, "%s%s at the peak",
-	    json_is_true(fingerprint_get(fingerprint, "memory.peak_is_upper_bound")) ? "at most "
-										     : "",
+	    json_is_true(json_at(fingerprint, "memory.peak_is_upper_bound")) ? "at most " : "",
 	    peak < SMALLEST_PEAK ? "under 1 MiB" : BYTES_TEXT(peak));
 	say(line, peak >= 0 && is_bound, "at least %s at the peak", BYTES_TEXT(peak));
 	say(line, most >= 0, "at most %s%s", BYTES_TEXT(most), on_node);
@@ -124,9 +121,8 @@ static void memory_line(const json_t *fingerprint, struct clauses *line)
 	    NUMBER("memory.working_set_bytes") > 0 &&
 		    !(NUMBER("budget.compute") + NUMBER("budget.memory") < 0.1),
 	    "working set %s %s%s",
-	    json_is_true(fingerprint_get(fingerprint, "memory.working_set_is_lower_bound"))
-		    ? "over"
-		    : "about",
+	    json_is_true(json_at(fingerprint, "memory.working_set_is_lower_bound")) ? "over"
+										    : "about",
 	    BYTES_TEXT(NUMBER("memory.working_set_bytes")),
 	    NUMBER("mpi.ranks") > 1 ? " a rank" : "");
 	say(line, local >= 0, "%s local", SHARE_TEXT(local));
@@ -135,10 +131,10 @@ static void memory_line(const json_t *fingerprint, struct clauses *line)
 static void mpi_line(const json_t *fingerprint, struct clauses *line)
 {
 	double ranks = NUMBER("mpi.ranks"), world = NUMBER("mpi.world_size");
-	const json_t *first = json_array_get(fingerprint_get(fingerprint, "mpi.per_rank"), 0);
+	const json_t *first = json_array_get(json_at(fingerprint, "mpi.per_rank"), 0);
 
 	if (world > ranks && ranks == 1 && first)
-		say(line, true, "only rank %.0f of %.0f", fingerprint_number(first, "rank"), world);
+		say(line, true, "only rank %.0f of %.0f", json_number_at(first, "rank"), world);
 	else if (world > ranks)
 		say(line, true, "%.0f of %.0f ranks recorded", ranks, world);
 	else
@@ -152,7 +148,7 @@ static void mpi_line(const json_t *fingerprint, struct clauses *line)
 
 static void nodes_line(const json_t *fingerprint, struct clauses *line)
 {
-	const json_t *nodes = fingerprint_get(fingerprint, "per_node");
+	const json_t *nodes = json_at(fingerprint, "per_node");
 	double skew_s = 0;
 	json_t *node;
 	size_t index;
@@ -160,8 +156,8 @@ static void nodes_line(const json_t *fingerprint, struct clauses *line)
 	if (json_array_size(nodes) < 2)
 		return;
 	json_array_foreach (nodes, index, node)
-		skew_s = fmax(skew_s, fingerprint_number(node, "clock_ahead_s") +
-					      fingerprint_number(node, "clock_behind_s"));
+		skew_s = fmax(skew_s, json_number_at(node, "clock_ahead_s") +
+					      json_number_at(node, "clock_behind_s"));
 	say(line, true, "%zu", json_array_size(nodes));
 	say(line, NUMBER("links.between_nodes_bytes") > 0, "%s between them",
 	    BYTES_TEXT(NUMBER("links.between_nodes_bytes")));
@@ -172,19 +168,19 @@ static void nodes_line(const json_t *fingerprint, struct clauses *line)
 
 static void gpu_line(const json_t *fingerprint, struct clauses *line)
 {
-	const json_t *devices = fingerprint_get(fingerprint, "gpu.devices");
+	const json_t *devices = json_at(fingerprint, "gpu.devices");
 	double busy_s = 0, held_s = 0, memory = 0, energy = 0, count = json_array_size(devices);
 	json_t *device;
 	size_t index;
 
 	json_array_foreach (devices, index, device) {
-		bool is_shared = json_is_true(fingerprint_get(device, "shared"));
+		bool is_shared = json_is_true(json_at(device, "shared"));
 
-		held_s += fingerprint_number(device, "held_s");
-		busy_s += fingerprint_number(device, is_shared ? "job_busy_share" : "busy_share") *
-			  fingerprint_number(device, "held_s");
-		memory += fingerprint_number(device, "peak_memory_bytes");
-		energy += is_shared ? NAN : fingerprint_number(device, "energy_j");
+		held_s += json_number_at(device, "held_s");
+		busy_s += json_number_at(device, is_shared ? "job_busy_share" : "busy_share") *
+			  json_number_at(device, "held_s");
+		memory += json_number_at(device, "peak_memory_bytes");
+		energy += is_shared ? NAN : json_number_at(device, "energy_j");
 	}
 	if (!count)
 		return;
@@ -224,8 +220,8 @@ static double sum_of_ports(const json_t *fingerprint, const char *key)
 	json_t *port;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "rdma.ports"), index, port)
-		sum += fingerprint_number(port, key);
+	json_array_foreach (json_at(fingerprint, "rdma.ports"), index, port)
+		sum += json_number_at(port, key);
 	return sum;
 }
 
@@ -261,14 +257,14 @@ static void phases_line(const json_t *fingerprint, struct clauses *line)
 	json_t *phase, *lengths, *length;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "phases"), index, phase) {
-		name = fingerprint_text(phase, "name") ?: "";
-		end_s = fingerprint_number(phase, "end_s");
+	json_array_foreach (json_at(fingerprint, "phases"), index, phase) {
+		name = json_text_at(phase, "name") ?: "";
+		end_s = json_number_at(phase, "end_s");
 		if (!json_object_get(by_name, name))
 			json_object_set_new(by_name, name, json_array());
 		json_array_append_new(json_object_get(by_name, name),
-				      json_figure(fingerprint_number(phase, "end_s") -
-						  fingerprint_number(phase, "start_s")));
+				      json_figure(json_number_at(phase, "end_s") -
+						  json_number_at(phase, "start_s")));
 	}
 	json_object_foreach (by_name, name, lengths) {
 		AUTO_FREE char *count = json_array_size(lengths) > 1
@@ -285,7 +281,7 @@ static void phases_line(const json_t *fingerprint, struct clauses *line)
 
 static void runtime_line(const json_t *fingerprint, struct clauses *line)
 {
-	if (!json_array_size(fingerprint_get(fingerprint, "runtime.programs")))
+	if (!json_array_size(json_at(fingerprint, "runtime.programs")))
 		return;
 	say(line, NUMBER("runtime.startup_s") > 0, "%s to start",
 	    SECONDS_TEXT(NUMBER("runtime.startup_s")));

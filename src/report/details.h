@@ -1,7 +1,7 @@
 /* The report's one-line summaries of each resource. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 #include "report/page.h"
 
 /* Adds the lines that have something to say, the most important first, up to `room` of them. */

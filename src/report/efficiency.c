@@ -7,18 +7,18 @@
 #include "report/page.h"
 #include "report/requests.h"
 
-#define NUMBER(key) fingerprint_number(fingerprint, key)
+#define NUMBER(key) json_number_at(fingerprint, key)
 
 static void add_shares(struct page *page, const json_t *fingerprint, const json_t *advice)
 {
-	double cpu_s = fingerprint_billed_cpu_s(fingerprint),
+	double cpu_s = legacy_billed_cpu_s(fingerprint),
 	       held_s = NUMBER("request.cpus") * NUMBER("wall_s");
-	double bytes = fingerprint_number(advice, "seen.memory_bytes"),
+	double bytes = json_number_at(advice, "seen.memory_bytes"),
 	       limit_s = NUMBER("request.time_limit_s");
 
 	/* Where a part of the job is missing, these are not known. */
-	if (fingerprint_number(advice, "seen.cpus") >= 0 && cpu_s / held_s >= 0 &&
-	    !fingerprint_has_gap(fingerprint, NAME_LIST("cut-short", "end-unseen")))
+	if (json_number_at(advice, "seen.cpus") >= 0 && cpu_s / held_s >= 0 &&
+	    !legacy_has_gap(fingerprint, NAME_LIST("cut-short", "end-unseen")))
 		page_line(page, STYLE_PLAIN, "CPUs    %4s  %s of CPU time, on %.0f CPU%s for %s",
 			  SHARE_TEXT(cpu_s / held_s), SECONDS_TEXT(cpu_s), NUMBER("request.cpus"),
 			  PLURAL(NUMBER("request.cpus")), SECONDS_TEXT(NUMBER("wall_s")));
@@ -39,9 +39,8 @@ void report_efficiency(const json_t *fingerprint, FILE *stream)
 	CLEANUP(sizing_free) struct sizing sizing;
 	AUTO_FREE char *outcome = headline_outcome(fingerprint),
 		       *verdict = headline_verdict(fingerprint);
-	const char *id = fingerprint_text(fingerprint, "job.id");
-	const char *gap = fingerprint_text(json_array_get(fingerprint_get(fingerprint, "gaps"), 0),
-					   "summary");
+	const char *id = json_text_at(fingerprint, "job.id");
+	const char *gap = json_text_at(json_array_get(json_at(fingerprint, "gaps"), 0), "summary");
 
 	sizing_init(&sizing);
 	sizing_add(&sizing, fingerprint);
@@ -50,7 +49,7 @@ void report_efficiency(const json_t *fingerprint, FILE *stream)
 
 	page_line(&page, STYLE_STRONG, "%s%s%s%s",
 		  !id ? ""
-		  : json_is_true(fingerprint_get(fingerprint, "job.lacks_script"))
+		  : json_is_true(json_at(fingerprint, "job.lacks_script"))
 			  ? "The recorded steps of job "
 			  : "Job ",
 		  id ?: "", id ? ": " : "", outcome);

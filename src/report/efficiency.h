@@ -1,6 +1,6 @@
 /* What a job asked for against what it used, to end its output. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 void report_efficiency(const json_t *fingerprint, FILE *stream);

@@ -14,13 +14,13 @@
 
 static const json_t *first_of(const json_t *fingerprint, const char *key)
 {
-	return json_array_get(fingerprint_get(fingerprint, key), 0);
+	return json_array_get(json_at(fingerprint, key), 0);
 }
 
 static bool files_are_costly(const json_t *fingerprint)
 {
 	return NUMBER("budget.io") >= NOTABLE_SHARE &&
-	       fingerprint_number(first_of(fingerprint, "files.top"), "time_s") > 0;
+	       json_number_at(first_of(fingerprint, "files.top"), "time_s") > 0;
 }
 
 void costly_files_line(const json_t *fingerprint, struct clauses *line)
@@ -31,14 +31,14 @@ void costly_files_line(const json_t *fingerprint, struct clauses *line)
 	if (!files_are_costly(fingerprint))
 		return;
 
-	bool is_spread = fingerprint_number(file, "time_s") <
-			 LEADING_SHARE * fingerprint_number(mount, "time_s");
+	bool is_spread =
+		json_number_at(file, "time_s") < LEADING_SHARE * json_number_at(mount, "time_s");
 	const json_t *row = is_spread ? mount : file;
-	double paths = fingerprint_number(mount, "path_count");
-	AUTO_FREE char *type = text_printable(fingerprint_text(row, "fs_type") ?: "", LONGEST_TYPE);
+	double paths = json_number_at(mount, "path_count");
+	AUTO_FREE char *type = text_printable(json_text_at(row, "fs_type") ?: "", LONGEST_TYPE);
 	char before[ROOM], after[ROOM];
 
-	double time_s = fingerprint_number(row, "time_s");
+	double time_s = json_number_at(row, "time_s");
 
 	snprintf(before, sizeof(before),
 		 is_spread && paths > 0 ? "%s%s on %.0f paths in " : "%s%s on ",
@@ -47,7 +47,7 @@ void costly_files_line(const json_t *fingerprint, struct clauses *line)
 	snprintf(after, sizeof(after), *type ? " (%s), " POINTER : "%s, " POINTER, type);
 
 	AUTO_FREE char *path = text_abridged(
-		fingerprint_text(row, "path") ?: "an unknown mount",
+		json_text_at(row, "path") ?: "an unknown mount",
 		fmax((double)ROOM - text_columns(before) - text_columns(after), LONGEST_TYPE));
 
 	say(line, true, "%s%s%s", before, path, after);
@@ -62,13 +62,13 @@ void file_count_line(const json_t *fingerprint, struct clauses *line)
 
 static char *program_of(const json_t *edge, const char *key)
 {
-	return text_abridged(fingerprint_text(edge, key) ?: "?", LONGEST_PROGRAM);
+	return text_abridged(json_text_at(edge, key) ?: "?", LONGEST_PROGRAM);
 }
 
 /* Edges that follow on each other make one chain. */
 void pipeline_line(const json_t *fingerprint, struct clauses *line)
 {
-	const json_t *edges = fingerprint_get(fingerprint, "files.pipeline");
+	const json_t *edges = json_at(fingerprint, "files.pipeline");
 	double files = NUMBER("files.passed_count");
 	double count = fmax(NUMBER("files.edge_count"), json_array_size(edges));
 	AUTO_FREE char *chain = alloc_string(""), *last = NULL;

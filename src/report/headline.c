@@ -35,9 +35,9 @@ static const struct {
 
 static char *oom_verdict(const json_t *fingerprint)
 {
-	const json_t *first = json_array_get(fingerprint_get(fingerprint, "killed"), 0);
-	double limit_bytes = fingerprint_number(fingerprint, "memory.oom_limit_bytes");
-	const char *victim = fingerprint_text(first, "program") ?: "a process";
+	const json_t *first = json_array_get(json_at(fingerprint, "killed"), 0);
+	double limit_bytes = json_number_at(fingerprint, "memory.oom_limit_bytes");
+	const char *victim = json_text_at(first, "program") ?: "a process";
 
 	return isnan(limit_bytes)
 		       ? alloc_printf("Out of memory: the kernel killed %s when the node ran out.",
@@ -48,21 +48,20 @@ static char *oom_verdict(const json_t *fingerprint)
 
 static bool has_oom_kill(const json_t *fingerprint)
 {
-	return fingerprint_number(fingerprint, "memory.oom_kills") > 0;
+	return json_number_at(fingerprint, "memory.oom_kills") > 0;
 }
 
 /* Whether starting the driver and launching kernels took the time, and not the kernels. */
 static bool have_gpus_idled(const json_t *fingerprint, double share)
 {
-	const json_t *devices = fingerprint_get(fingerprint, "gpu.devices");
+	const json_t *devices = json_at(fingerprint, "gpu.devices");
 	double busy_s = json_array_size(devices) ? 0 : NAN;
 	json_t *device;
 	size_t index;
 
 	json_array_foreach (devices, index, device)
-		busy_s += fingerprint_number(device, "busy_share") *
-			  fingerprint_number(device, "held_s");
-	return busy_s < LEAST_GPU_WORK * share * fingerprint_number(fingerprint, "wall_s");
+		busy_s += json_number_at(device, "busy_share") * json_number_at(device, "held_s");
+	return busy_s < LEAST_GPU_WORK * share * json_number_at(fingerprint, "wall_s");
 }
 
 char *headline_verdict(const json_t *fingerprint)
@@ -70,15 +69,15 @@ char *headline_verdict(const json_t *fingerprint)
 	if (has_oom_kill(fingerprint))
 		return oom_verdict(fingerprint);
 
-	const char *bound = fingerprint_text(fingerprint, "bound");
-	const char *reason = fingerprint_reason(fingerprint, bound ? "cpu.objects" : "bound");
+	const char *bound = json_text_at(fingerprint, "bound");
+	const char *reason = legacy_reason(fingerprint, bound ? "cpu.objects" : "bound");
 	enum part part = part_named(bound);
 
 	if (part >= PART_UNKNOWN)
 		return alloc_printf("No verdict: %s.",
 				    reason ?: "most of the time cannot be attributed");
 
-	double share = fingerprint_number(fingerprint_get(fingerprint, "budget"), bound);
+	double share = json_number_at(json_at(fingerprint, "budget"), bound);
 
 	if (part == PART_GPU && have_gpus_idled(fingerprint, share))
 		return alloc_printf("Driver-bound: %s of the time went to the driver of a mostly "
@@ -90,19 +89,18 @@ char *headline_verdict(const json_t *fingerprint)
 
 char *headline_outcome(const json_t *fingerprint)
 {
-	const json_t *containers = fingerprint_get(fingerprint, "containers");
+	const json_t *containers = json_at(fingerprint, "containers");
 	const json_t *container = json_array_get(containers, 0);
-	const char *node =
-		json_string_value(json_array_get(fingerprint_get(fingerprint, "nodes"), 0));
-	int others = (int)json_array_size(fingerprint_get(fingerprint, "nodes")) - 1;
-	const char *image = fingerprint_text(container, "image");
+	const char *node = json_string_value(json_array_get(json_at(fingerprint, "nodes"), 0));
+	int others = (int)json_array_size(json_at(fingerprint, "nodes")) - 1;
+	const char *image = json_text_at(container, "image");
 	static const char *const endings[JOB_STATE_COUNT] = {
 		[JOB_TIMED_OUT] = "Ran out of time after ",
 		[JOB_OUT_OF_MEMORY] = "Ran out of memory after ",
 		[JOB_CANCELLED] = "Cancelled after ",
 		[JOB_RUNNING] = "Still running after "};
-	enum job_state state = job_state_named(fingerprint_text(fingerprint, "job.state"));
-	double exit_code = fingerprint_number(fingerprint, "exit_code");
+	enum job_state state = job_state_named(json_text_at(fingerprint, "job.state"));
+	double exit_code = json_number_at(fingerprint, "exit_code");
 	char *line;
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&line, &size));
@@ -110,18 +108,18 @@ char *headline_outcome(const json_t *fingerprint)
 	/* A script may go on long after the kill. */
 	if (state != JOB_STATE_COUNT && endings[state] && !has_oom_kill(fingerprint))
 		fputs(endings[state], stream);
-	else if (fingerprint_text(fingerprint, "signal"))
+	else if (json_text_at(fingerprint, "signal"))
 		fprintf(stream, "Ended by a signal (%s) after ",
-			fingerprint_text(fingerprint, "signal"));
+			json_text_at(fingerprint, "signal"));
 	else if (exit_code > 0)
 		fprintf(stream, "Failed with exit code %.0f after ", exit_code);
-	fputs(SECONDS_TEXT(fingerprint_number(fingerprint, "wall_s")), stream);
+	fputs(SECONDS_TEXT(json_number_at(fingerprint, "wall_s")), stream);
 	if (node)
 		fprintf(stream, " on %.*s", (int)strcspn(node, "."), node);
 	if (others > 0)
 		fprintf(stream, " and %d other node%s", others, PLURAL(others));
-	if (fingerprint_text(container, "runtime"))
-		fprintf(stream, ", under %s", fingerprint_text(container, "runtime"));
+	if (json_text_at(container, "runtime"))
+		fprintf(stream, ", under %s", json_text_at(container, "runtime"));
 	if (image)
 		fprintf(stream, " in %s",
 			strlen(image) > LONGEST_IMAGE && *basename(image) ? basename(image)
@@ -135,14 +133,13 @@ char *headline_outcome(const json_t *fingerprint)
 /* The MPI line leaves start-up out, so the two figures would seem to disagree. */
 char *headline_meaning(const json_t *fingerprint, enum part part)
 {
-	double setup_s = fingerprint_number(fingerprint, "mpi.setup_s");
+	double setup_s = json_number_at(fingerprint, "mpi.setup_s");
 
 	if (part == PART_COMMUNICATION &&
-	    setup_s >= NOTABLE_SETUP * fingerprint_number(fingerprint, "wall_s"))
+	    setup_s >= NOTABLE_SETUP * json_number_at(fingerprint, "wall_s"))
 		return alloc_printf("with %s to start and end MPI", SECONDS_TEXT(setup_s));
-	if (part == PART_CPU_WAIT &&
-	    2 * fingerprint_number(fingerprint, "cpu.recorder_queued_s") >
-		    fingerprint_number(fingerprint, "cpu.run_queue_wait_s"))
+	if (part == PART_CPU_WAIT && 2 * json_number_at(fingerprint, "cpu.recorder_queued_s") >
+					     json_number_at(fingerprint, "cpu.run_queue_wait_s"))
 		return alloc_string("mostly behind whorl's own recorder");
 	return alloc_string(parts[part].meaning);
 }

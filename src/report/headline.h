@@ -1,7 +1,7 @@
 /* What every report says first. The caller frees each `char *`, which has users' text in it. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 char *headline_verdict(const json_t *fingerprint);
 /* How long it ran, where, and how it ended. */

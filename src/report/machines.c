@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 #include "report/page.h"
 
-#define NUMBER(key) fingerprint_number(target, key)
+#define NUMBER(key) json_number_at(target, key)
 
 struct shown {
 	const char *key, *label, *unit;
@@ -52,13 +52,13 @@ static void add_figures(struct page *page, const json_t *target, const char *pre
 	for (const struct shown *figure = figures; figure->key; figure++) {
 		AUTO_FREE char *path = alloc_printf("%s%s", prefix, figure->key);
 		const json_t *spread = json_object_get(json_object_get(target, "spread"), path);
-		double value = fingerprint_number(row, figure->key);
+		double value = json_number_at(row, figure->key);
 
 		if (isnan(value)) {
 			AUTO_FREE char *label = alloc_printf("  %-26s ", figure->label);
 
 			page_paragraph(page, STYLE_FAINT, label,
-				       fingerprint_reason(target, path) ?: "unknown");
+				       legacy_reason(target, path) ?: "unknown");
 			continue;
 		}
 
@@ -78,7 +78,7 @@ void report_machine(const json_t *target, FILE *stream)
 	size_t index;
 
 	page_line(&page, STYLE_STRONG, "%s: %.0f core%s, %.0f-bit vectors, %s of memory",
-		  fingerprint_text(target, "name"), NUMBER("cores"), PLURAL(NUMBER("cores")),
+		  json_text_at(target, "name"), NUMBER("cores"), PLURAL(NUMBER("cores")),
 		  NUMBER("cpu.vector_bits"), BYTES_TEXT(NUMBER("memory.bytes")));
 	if (NUMBER("quota_cores") > 0)
 		page_line(&page, STYLE_PLAIN, "  %-26s %4.3g cores", "CPU quota",
@@ -87,19 +87,18 @@ void report_machine(const json_t *target, FILE *stream)
 	json_array_foreach (json_object_get(target, "caches"), index, row) {
 		AUTO_FREE char *prefix = alloc_printf("caches[%zu].", index);
 
-		page_line(&page, STYLE_STRONG, "Level %.0f cache: %s",
-			  fingerprint_number(row, "level"),
-			  BYTES_TEXT(fingerprint_number(row, "bytes")));
+		page_line(&page, STYLE_STRONG, "Level %.0f cache: %s", json_number_at(row, "level"),
+			  BYTES_TEXT(json_number_at(row, "bytes")));
 		add_figures(&page, target, prefix, row, cache_figures);
 	}
 	json_array_foreach (json_object_get(target, "storage"), index, row) {
 		AUTO_FREE char *prefix = alloc_printf("storage[%zu].", index);
 
-		page_line(&page, STYLE_STRONG, "Storage at %s: %s", fingerprint_text(row, "path"),
-			  fingerprint_text(row, "fs_type") ?: "of unknown type");
+		page_line(&page, STYLE_STRONG, "Storage at %s: %s", json_text_at(row, "path"),
+			  json_text_at(row, "fs_type") ?: "of unknown type");
 		add_figures(&page, target, prefix, row, storage_figures);
 	}
 	json_array_foreach (json_object_get(target, "gpus"), index, row)
-		page_line(&page, STYLE_STRONG, "GPU: %s", fingerprint_text(row, "name"));
+		page_line(&page, STYLE_STRONG, "GPU: %s", json_text_at(row, "name"));
 	page_print(&page, stream);
 }

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "report/page.h"
 
-#define NUMBER(key) fingerprint_number(row, key)
+#define NUMBER(key) json_number_at(row, key)
 #define TIME(key) SECONDS_TEXT(NUMBER(key))
 #define IS(key) json_is_true(json_object_get(row, key))
 #define NAME_COLUMNS 18
@@ -37,10 +37,10 @@ static void add_doubts(struct page *page, const json_t *row)
 	size_t index;
 
 	json_array_foreach (json_object_get(row, "notes"), index, note)
-		tell(page, STYLE_WARNING, "%s", fingerprint_text(note, "text"));
-	if (fingerprint_text(row, "storage"))
+		tell(page, STYLE_WARNING, "%s", json_text_at(note, "text"));
+	if (json_text_at(row, "storage"))
 		tell(page, STYLE_FAINT, "Its files are taken to be on %s.",
-		     fingerprint_text(row, "storage"));
+		     json_text_at(row, "storage"));
 	if (NUMBER("observations") > 0)
 		tell(page, STYLE_FAINT, "Corrected by %.0f job%s that ran on both.",
 		     NUMBER("observations"), PLURAL(NUMBER("observations")));
@@ -49,21 +49,20 @@ static void add_doubts(struct page *page, const json_t *row)
 void report_prediction(const json_t *row, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	const char *changed = fingerprint_text(row, "changed_most"), *name;
+	const char *changed = json_text_at(row, "changed_most"), *name;
 	double least_s = SMALLEST_PART * fmax(NUMBER("wall_s"), NUMBER("source_wall_s"));
 	json_t *part;
 
-	if (fingerprint_text(row, "ruled_out"))
+	if (json_text_at(row, "ruled_out"))
 		tell(&page, STYLE_WARNING, "The job cannot run on %s as it is: %s.",
-		     fingerprint_text(row, "target"), fingerprint_text(row, "ruled_out"));
+		     json_text_at(row, "target"), json_text_at(row, "ruled_out"));
 	tell(&page, STYLE_STRONG, "About %s on %s, likely between %s and %s.", TIME("wall_s"),
-	     fingerprint_text(row, "target"), TIME("low_s"), TIME("high_s"));
+	     json_text_at(row, "target"), TIME("low_s"), TIME("high_s"));
 	tell(&page, STYLE_PLAIN, "It took %s on %s.", TIME("source_wall_s"),
-	     fingerprint_text(row, "source"));
+	     json_text_at(row, "source"));
 	page_line(&page, STYLE_PLAIN, "%s", "");
 	json_object_foreach (json_object_get(row, "parts"), name, part) {
-		double from_s = fingerprint_number(part, "from_s"),
-		       to_s = fingerprint_number(part, "to_s");
+		double from_s = json_number_at(part, "from_s"), to_s = json_number_at(part, "to_s");
 
 		if (fmax(from_s, to_s) >= least_s)
 			page_line(&page, STYLE_PLAIN, "  %-15s %12s -> %12s%s", name,
@@ -139,16 +138,16 @@ void report_ranking(const json_t *placement, FILE *stream)
 
 	if (best) {
 		tell(&page, STYLE_STRONG, "Run it on %s. It took %s on %s.",
-		     fingerprint_text(best, "target"),
-		     SECONDS_TEXT(fingerprint_number(best, "source_wall_s")),
-		     fingerprint_text(best, "source"));
+		     json_text_at(best, "target"),
+		     SECONDS_TEXT(json_number_at(best, "source_wall_s")),
+		     json_text_at(best, "source"));
 		page_line(&page, STYLE_FAINT, "%-*s %12s %26s %8s %8s", NAME_COLUMNS, "", "time",
 			  "likely", "cost", "kWh");
 	} else {
 		tell(&page, STYLE_WARNING, "No target will do.");
 	}
 	json_array_foreach (ranking, index, row) {
-		AUTO_FREE char *name = padded(fingerprint_text(row, "target"), NAME_COLUMNS);
+		AUTO_FREE char *name = padded(json_text_at(row, "target"), NAME_COLUMNS);
 		AUTO_FREE char *interval = alloc_printf("%s to %s", TIME("low_s"), TIME("high_s"));
 
 		page_line(&page, STYLE_PLAIN, "%s %12s %26s %8s %8s", name, TIME("wall_s"),
@@ -156,8 +155,8 @@ void report_ranking(const json_t *placement, FILE *stream)
 			  FIGURE_TEXT(NUMBER("energy_j") / KILOWATT_HOUR_J));
 	}
 	json_array_foreach (json_object_get(placement, "ruled_out"), index, row)
-		tell(&page, STYLE_PLAIN, "Not %s: %s.", fingerprint_text(row, "target"),
-		     fingerprint_text(row, "ruled_out"));
+		tell(&page, STYLE_PLAIN, "Not %s: %s.", json_text_at(row, "target"),
+		     json_text_at(row, "ruled_out"));
 	if (best)
 		add_doubts(&page, best);
 	page_print(&page, stream);
@@ -180,20 +179,20 @@ void report_batch(const json_t *placement, FILE *stream)
 	page_line(&page, STYLE_FAINT, "%-24s %12s %12s %10s %10s", "", "last end", "mean end",
 		  "cost", "kWh");
 	add_totals(&page, "This plan", json_object_get(placement, "planned"));
-	if (fingerprint_get(placement, "planned_high"))
+	if (json_at(placement, "planned_high"))
 		add_totals(&page, "  at the most", json_object_get(placement, "planned_high"));
 	add_totals(&page, "First come, first served", json_object_get(placement, "first_come"));
 	page_line(&page, STYLE_PLAIN, "%s", "");
 	page_line(&page, STYLE_FAINT, "%-*s %-*s %12s %12s", JOB_COLUMNS, "job", NAME_COLUMNS,
 		  "target", "start", "time");
 	json_array_foreach (jobs, index, row) {
-		const char *job = fingerprint_text(row, "name") ?: fingerprint_text(row, "id");
+		const char *job = json_text_at(row, "name") ?: json_text_at(row, "id");
 		AUTO_FREE char *name = padded(job, JOB_COLUMNS);
-		AUTO_FREE char *target = padded(fingerprint_text(row, "target"), NAME_COLUMNS);
+		AUTO_FREE char *target = padded(json_text_at(row, "target"), NAME_COLUMNS);
 
-		if (!fingerprint_text(row, "target") && unplaced++ < MOST_JOBS)
+		if (!json_text_at(row, "target") && unplaced++ < MOST_JOBS)
 			tell(&page, STYLE_WARNING, "%s: %s.", job ?: "A job",
-			     fingerprint_text(row, "ruled_out"));
+			     json_text_at(row, "ruled_out"));
 		else if (index < MOST_JOBS)
 			page_line(&page, STYLE_PLAIN, "%s %s %12s %12s", name, target,
 				  TIME("start_s"), TIME("wall_s"));

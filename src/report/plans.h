@@ -1,7 +1,7 @@
 /* The text of `whorl predict` and `whorl place`, from their JSON. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 void report_prediction(const json_t *row, FILE *stream);
 void report_scaling(const json_t *row, FILE *stream);

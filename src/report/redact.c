@@ -156,7 +156,7 @@ static json_t *redact_value(struct redactor *redactor, const char *key, json_t *
 /* Null if the summary lacks the name, since it may then have another form of it. */
 static void rename_in_summary(json_t *row, const char *name, const json_t *alias)
 {
-	const char *summary = fingerprint_text(row, "summary") ?: "";
+	const char *summary = json_text_at(row, "summary") ?: "";
 	const char *at = name ? strstr(summary, name) : NULL;
 
 	json_object_set_new(row, "summary",
@@ -167,14 +167,14 @@ static void rename_in_summary(json_t *row, const char *name, const json_t *alias
 
 static void redact_missing_node(struct redactor *redactor, json_t *fingerprint)
 {
-	const char *node = json_string_value(
-		json_array_get(fingerprint_get(fingerprint, "job.missing_nodes"), 0));
+	const char *node =
+		json_string_value(json_array_get(json_at(fingerprint, "job.missing_nodes"), 0));
 	AUTO_FREE char *phrase = node ? alloc_printf("from %s", node) : NULL;
 	json_t *gap;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "gaps"), index, gap) {
-		if (!node || strcmp(fingerprint_text(gap, "id") ?: "", "nodes-missing") != 0)
+	json_array_foreach (json_at(fingerprint, "gaps"), index, gap) {
+		if (!node || strcmp(json_text_at(gap, "id") ?: "", "nodes-missing") != 0)
 			continue;
 
 		AUTO_JSON json_t *alias = redact_alias(redactor, "node", node),
@@ -186,13 +186,13 @@ static void redact_missing_node(struct redactor *redactor, json_t *fingerprint)
 
 static void redact_finding(struct redactor *redactor, json_t *finding)
 {
-	const char *place = fingerprint_text(finding, "place");
-	const char *first = json_string_value(json_array_get(fingerprint_get(finding, "paths"), 0));
+	const char *place = json_text_at(finding, "place");
+	const char *first = json_string_value(json_array_get(json_at(finding, "paths"), 0));
 
 	if (!first && !place)
 		return;
 
-	AUTO_JSON json_t *alias = first && fingerprint_number(finding, "evidence.files") == 1
+	AUTO_JSON json_t *alias = first && json_number_at(finding, "evidence.files") == 1
 					  ? redact_alias(redactor, "file", first)
 					  : json_string("some files");
 
@@ -202,13 +202,13 @@ static void redact_finding(struct redactor *redactor, json_t *finding)
 
 static void redact_party(struct redactor *redactor, json_t *party)
 {
-	const char *name = fingerprint_text(party, "name");
-	double rank = fingerprint_number(party, "rank");
+	const char *name = json_text_at(party, "name");
+	double rank = json_number_at(party, "rank");
 
 	if (name)
 		json_object_set_new(party, "name",
 				    rank >= 0 ? json_sprintf("rank %.0f", rank)
-				    : json_is_true(fingerprint_get(party, "is_outside"))
+				    : json_is_true(json_at(party, "is_outside"))
 					    ? redact_alias(redactor, "peer", name)
 					    : redact_program(redactor, name));
 }
@@ -221,29 +221,29 @@ static void note_program(struct redactor *redactor, const char *path)
 
 void redact_fingerprint(struct redactor *redactor, json_t *fingerprint)
 {
-	json_t *command = fingerprint_get(fingerprint, "command"), *row;
+	json_t *command = json_at(fingerprint, "command"), *row;
 	size_t index;
 
 	*redactor = (struct redactor){json_object(), json_object()};
 	while (json_array_size(command) > 1)
 		json_array_remove(command, json_array_size(command) - 1);
 	/* A name is kept only if it is known to be an executable's, and so no script's. */
-	json_array_foreach (fingerprint_get(fingerprint, "runtime.programs"), index, row)
-		note_program(redactor, fingerprint_text(row, "name"));
-	json_array_foreach (fingerprint_get(fingerprint, "cpu.objects"), index, row)
-		note_program(redactor, fingerprint_text(row, "path"));
-	json_array_foreach (fingerprint_get(fingerprint, "findings"), index, row)
+	json_array_foreach (json_at(fingerprint, "runtime.programs"), index, row)
+		note_program(redactor, json_text_at(row, "name"));
+	json_array_foreach (json_at(fingerprint, "cpu.objects"), index, row)
+		note_program(redactor, json_text_at(row, "path"));
+	json_array_foreach (json_at(fingerprint, "findings"), index, row)
 		redact_finding(redactor, row);
-	json_array_foreach (fingerprint_get(fingerprint, "links.top"), index, row) {
-		redact_party(redactor, fingerprint_get(row, "from"));
-		redact_party(redactor, fingerprint_get(row, "to"));
+	json_array_foreach (json_at(fingerprint, "links.top"), index, row) {
+		redact_party(redactor, json_at(row, "from"));
+		redact_party(redactor, json_at(row, "to"));
 	}
 	redact_missing_node(redactor, fingerprint);
-	if (fingerprint_get(fingerprint, "job.id"))
-		fingerprint_set(fingerprint, "job.id", json_null());
+	if (json_at(fingerprint, "job.id"))
+		legacy_set(fingerprint, "job.id", json_null());
 	json_decref(redact_value(redactor, "", fingerprint));
-	fingerprint_set(fingerprint, "redacted", json_true());
-	fingerprint_explain_rest(fingerprint, REASON);
+	legacy_set(fingerprint, "redacted", json_true());
+	legacy_explain_rest(fingerprint, REASON);
 }
 
 void redact_placement(json_t *placement)
@@ -254,7 +254,7 @@ void redact_placement(json_t *placement)
 
 	json_object_foreach (placement, list, rows) {
 		json_array_foreach (rows, index, row) {
-			const char *reason = fingerprint_text(row, "ruled_out");
+			const char *reason = json_text_at(row, "ruled_out");
 
 			json_object_del(row, "storage");
 			if (reason)

@@ -1,7 +1,7 @@
 /* Takes out of a report what would tell of a site, its users or their data. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 struct redactor {
 	json_t *aliases;  /* by kind, then by the real name */

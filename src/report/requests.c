@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "report/sizes.h"
 
-#define ADVISED(key) fingerprint_number(job, "advice." key)
+#define ADVISED(key) json_number_at(job, "advice." key)
 
 /* A line whose figure is not known is left out, so that the job keeps what it has. */
 static void put(FILE *stream, const char *before, double figure, const char *after)
@@ -20,7 +20,7 @@ static void write_slurm(const json_t *job, FILE *stream)
 {
 	long long minutes = fmin(ADVISED("time_limit_s") / 60, 1e15);
 
-	put(stream, "#SBATCH --nodes=", fingerprint_number(job, "nodes"), "");
+	put(stream, "#SBATCH --nodes=", json_number_at(job, "nodes"), "");
 	put(stream, "#SBATCH --ntasks=", ADVISED("cpus") / ADVISED("cpus_per_task"), "");
 	put(stream, "#SBATCH --ntasks-per-node=", ADVISED("tasks_per_node"), "");
 	put(stream, "#SBATCH --cpus-per-task=", ADVISED("cpus_per_task"), "");
@@ -36,8 +36,8 @@ static void write_slurm(const json_t *job, FILE *stream)
 /* A chunk for each node. One that names no CPUs or no memory would get the queue's default. */
 static void write_pbs(const json_t *job, FILE *stream)
 {
-	double nodes = fmax(fingerprint_number(job, "nodes"), 1);
-	double ranks = ceil(fingerprint_number(job, "tasks") / nodes);
+	double nodes = fmax(json_number_at(job, "nodes"), 1);
+	double ranks = ceil(json_number_at(job, "tasks") / nodes);
 	double cpus = either(ranks * ADVISED("cpus_per_task"), ceil(ADVISED("cpus") / nodes));
 	double minutes = ADVISED("time_limit_s") / 60;
 
@@ -73,7 +73,7 @@ static void write_selector(const char *name, FILE *stream)
 
 static void write_nextflow(const json_t *job, FILE *stream)
 {
-	const char *name = fingerprint_text(job, "name");
+	const char *name = json_text_at(job, "name");
 	size_t outdent = name ? 0 : 4;
 
 	if (name)
@@ -122,14 +122,14 @@ void report_requests(const json_t *jobs, const struct request_style *style, FILE
 
 		sizes_explain(&page, job, style->comment, &has_told_of_tmpfs);
 		if (style->write != write_slurm && style->write != write_pbs &&
-		    fingerprint_number(job, "nodes") > 1)
+		    json_number_at(job, "nodes") > 1)
 			page_line(&page, STYLE_WARNING,
 				  "%sThe CPUs are for all nodes, and the memory is for each.",
 				  style->comment);
 
 		/* With no selector, its figures would hold for every other process too. */
 		bool lacks_selector = style->write == write_nextflow && json_array_size(jobs) > 1 &&
-				      !fingerprint_text(job, "name");
+				      !json_text_at(job, "name");
 
 		if (lacks_selector)
 			page_line(&page, STYLE_WARNING, "%sIt has no name to select it by.",

@@ -1,7 +1,7 @@
 /* The advice of `whorl size` as a request to a scheduler. A new kind is a row in requests.c. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 struct request_style {
 	const char *name;

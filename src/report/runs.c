@@ -16,7 +16,7 @@ static size_t class_size(const summary_list *runs, const struct summary *first)
 	const struct summary *end = first;
 
 	while (end < runs->items + runs->count &&
-	       fingerprint_number(end->row, "class") == fingerprint_number(first->row, "class"))
+	       json_number_at(end->row, "class") == json_number_at(first->row, "class"))
 		end++;
 	return end - first;
 }
@@ -35,31 +35,31 @@ static void add_line(struct page *page, enum style style, const char *const cell
 
 static void add_run(struct page *page, const json_t *row, bool has_distances)
 {
-	const char *state = fingerprint_text(row, "state");
+	const char *state = json_text_at(row, "state");
 	bool is_troubled = state && strcmp(state, job_state_names[JOB_COMPLETED]) != 0;
 	char lead[UNITS_TEXT_BYTES], cores[UNITS_TEXT_BYTES] = "-";
 
 	if (has_distances)
-		snprintf(lead, sizeof(lead), "%4.2f %-9s", fingerprint_number(row, "distance"),
-			 signature_likeness(fingerprint_number(row, "distance")) ?: "");
+		snprintf(lead, sizeof(lead), "%4.2f %-9s", json_number_at(row, "distance"),
+			 signature_likeness(json_number_at(row, "distance")) ?: "");
 	else
 		snprintf(lead, sizeof(lead), "%-*.*s", DATE_COLUMNS, DATE_COLUMNS,
-			 fingerprint_text(row, "started_at") ?: "-");
+			 json_text_at(row, "started_at") ?: "-");
 	if (!has_distances && strchr(lead, 'T'))
 		*strchr(lead, 'T') = ' ';
-	if (fingerprint_number(row, "cores_busy") >= 0)
-		snprintf(cores, sizeof(cores), "%.1f", fingerprint_number(row, "cores_busy"));
+	if (json_number_at(row, "cores_busy") >= 0)
+		snprintf(cores, sizeof(cores), "%.1f", json_number_at(row, "cores_busy"));
 	add_line(page, is_troubled ? STYLE_WARNING : STYLE_PLAIN,
-		 (const char *[]){lead, fingerprint_text(row, "program") ?: "-",
-				  UNIT_TEXT_OF(UNIT_OF_SECONDS, fingerprint_number(row, "wall_s")), cores,
-				  UNIT_TEXT_OF(UNIT_OF_BYTES, fingerprint_number(row, "peak_bytes")),
-				  is_troubled ? state : fingerprint_text(row, "bound") ?: "-", fingerprint_text(row, "path")});
+		 (const char *[]){lead, json_text_at(row, "program") ?: "-",
+				  UNIT_TEXT_OF(UNIT_OF_SECONDS, json_number_at(row, "wall_s")), cores,
+				  UNIT_TEXT_OF(UNIT_OF_BYTES, json_number_at(row, "peak_bytes")),
+				  is_troubled ? state : json_text_at(row, "bound") ?: "-", json_text_at(row, "path")});
 }
 
 void runs_print_text(const summary_list *runs, size_t all, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	bool has_distances = runs->count && fingerprint_get(runs->items->row, "distance");
+	bool has_distances = runs->count && json_at(runs->items->row, "distance");
 	double current = NAN;
 
 	if (runs->count)
@@ -70,14 +70,13 @@ void runs_print_text(const summary_list *runs, size_t all, FILE *stream)
 	else
 		page_line(&page, STYLE_PLAIN, "No run matches.");
 	array_each (run, runs) {
-		if (fingerprint_get(run->row, "class") &&
-		    fingerprint_number(run->row, "class") != current) {
+		if (json_at(run->row, "class") && json_number_at(run->row, "class") != current) {
 			size_t size = class_size(runs, run);
 
-			current = fingerprint_number(run->row, "class");
+			current = json_number_at(run->row, "class");
 			page_line(&page, STYLE_PLAIN, "%s", "");
 			page_line(&page, STYLE_STRONG, "Class %.0f, %zu run%s: %s", current, size,
-				  PLURAL(size), fingerprint_text(run->row, "traits") ?: "");
+				  PLURAL(size), json_text_at(run->row, "traits") ?: "");
 		}
 		add_run(&page, run->row, has_distances);
 	}
@@ -104,7 +103,7 @@ void runs_print_json(const summary_list *runs, FILE *stream)
 		for (size_t j = 0; j < summary_column_count; j++)
 			json_object_set(row, summary_columns[j].key,
 					cell_of(&runs->items[i], &summary_columns[j]));
-		fingerprint_print_line(row, stream);
+		json_print_line(row, stream);
 		fputs(i + 1 < runs->count ? ",\n" : "\n", stream);
 	}
 	fputs("]\n", stream);

@@ -115,7 +115,7 @@ void site_print_json(const struct site_answer *answer, FILE *stream)
 		     column++)
 			json_object_set_new(object, key_of(answer, column),
 					    cell_of(answer, row, column));
-		fingerprint_print_line(object, stream);
+		json_print_line(object, stream);
 		fputs(row + 1 < answer->shown ? ",\n" : "\n", stream);
 	}
 	fputs("]\n", stream);

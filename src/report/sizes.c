@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define NUMBER(key) fingerprint_number(job, key)
+#define NUMBER(key) json_number_at(job, key)
 #define LONGEST_USER 16
 #define LONGEST_NAME 40
 /* Less than this would print as nothing. */
@@ -28,9 +28,9 @@ static const struct {
 
 static void add_title(struct page *page, const json_t *job, const char *prefix)
 {
-	const char *user = fingerprint_text(job, "user");
+	const char *user = json_text_at(job, "user");
 	AUTO_FREE char *name = text_abridged(
-		fingerprint_text(job, "label") ?: fingerprint_text(job, "name") ?: "This job", LONGEST_NAME);
+		json_text_at(job, "label") ?: json_text_at(job, "name") ?: "This job", LONGEST_NAME);
 	AUTO_FREE char *owner = text_printable(user ?: "", LONGEST_USER);
 	AUTO_FREE char *unfinished = alloc_printf(", %.0f unfinished", NUMBER("unfinished_runs"));
 
@@ -56,7 +56,7 @@ static bool is_lower_bound(const json_t *job, const char *key)
 static bool has_note(const json_t *job, const char *id)
 {
 	each_item (note, json_object_get(job, "notes"))
-		if (!strcmp(fingerprint_text(note, "id"), id))
+		if (!strcmp(json_text_at(note, "id"), id))
 			return true;
 	return false;
 }
@@ -68,9 +68,9 @@ static void add_figures(struct page *page, const json_t *job, const char *prefix
 	for (size_t i = 0; i < COUNT_OF(resources); i++) {
 		const char *key = resources[i].key;
 		const double figures[] = {
-			fingerprint_number(json_object_get(job, "request"), key),
-			fingerprint_number(json_object_get(job, "seen"), resources[i].seen_key),
-			fingerprint_number(json_object_get(job, "advice"), key)};
+			json_number_at(json_object_get(job, "request"), key),
+			json_number_at(json_object_get(job, "seen"), resources[i].seen_key),
+			json_number_at(json_object_get(job, "advice"), key)};
 		char cells[COUNT_OF(figures)][UNITS_TEXT_BYTES] = {"unknown", "unknown", "none"};
 
 		for (size_t j = 0; j < COUNT_OF(figures); j++)
@@ -112,10 +112,10 @@ void sizes_explain(struct page *page, const json_t *job, const char *prefix,
 	add_saving(page, prefix, NUMBER("saved.core_hours"), "core-hours");
 	add_saving(page, prefix, NUMBER("saved.gib_hours"), "GiB-hours of memory");
 	json_array_foreach (json_object_get(job, "notes"), index, note) {
-		bool is_of_tmpfs = !strcmp(fingerprint_text(note, "id"), "tmpfs-unseen");
+		bool is_of_tmpfs = !strcmp(json_text_at(note, "id"), "tmpfs-unseen");
 
 		if (!(is_of_tmpfs && *has_told_of_tmpfs))
-			add_note(page, prefix, fingerprint_text(note, "text"));
+			add_note(page, prefix, json_text_at(note, "text"));
 		*has_told_of_tmpfs |= is_of_tmpfs;
 	}
 }

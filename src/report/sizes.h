@@ -1,7 +1,7 @@
 /* The reasons for the advice of `whorl size`: what a job asked for, used and would save. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 #include "report/page.h"
 
 /* Every line begins with `prefix`. `has_told_of_tmpfs` keeps that note to once in a report. */

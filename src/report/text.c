@@ -18,14 +18,14 @@
 
 static double share_of(const json_t *fingerprint, enum part part)
 {
-	return fingerprint_number(fingerprint_get(fingerprint, "budget"), part_names[part]);
+	return json_number_at(json_at(fingerprint, "budget"), part_names[part]);
 }
 
 static void add_headline(struct page *page, const json_t *fingerprint)
 {
-	const char *advice = fingerprint_text(fingerprint, "mode_advice");
+	const char *advice = json_text_at(fingerprint, "mode_advice");
 	AUTO_FREE char *verdict = headline_verdict(fingerprint);
-	AUTO_FREE char *command = fingerprint_command(fingerprint);
+	AUTO_FREE char *command = legacy_command(fingerprint);
 	AUTO_FREE char *outcome = headline_outcome(fingerprint);
 
 	page_paragraph(page, STYLE_STRONG, "", verdict);
@@ -37,23 +37,22 @@ static void add_headline(struct page *page, const json_t *fingerprint)
 	}
 	if (*command)
 		page_line(page, STYLE_FAINT, "%s", command);
-	page_line(page,
-		  fingerprint_number(fingerprint, "exit_code") > 0 ? STYLE_WARNING : STYLE_FAINT,
+	page_line(page, json_number_at(fingerprint, "exit_code") > 0 ? STYLE_WARNING : STYLE_FAINT,
 		  "%s", outcome);
 }
 
 static void add_gaps(struct page *page, const json_t *fingerprint)
 {
-	const json_t *gaps = fingerprint_get(fingerprint, "gaps");
+	const json_t *gaps = json_at(fingerprint, "gaps");
 
-	if (json_is_false(fingerprint_get(fingerprint, "complete")) && !json_array_size(gaps))
+	if (json_is_false(json_at(fingerprint, "complete")) && !json_array_size(gaps))
 		page_line(page, STYLE_WARNING,
 			  "Incomplete: the figures do not cover the whole job.");
 	for (size_t i = 0; i < MIN(json_array_size(gaps), MOST_GAPS); i++) {
 		const json_t *gap = json_array_get(gaps, i);
 		AUTO_FREE char *text =
-			alloc_printf("Incomplete: %s %s", fingerprint_text(gap, "summary") ?: "",
-				     fingerprint_text(gap, "advice") ?: "");
+			alloc_printf("Incomplete: %s %s", json_text_at(gap, "summary") ?: "",
+				     json_text_at(gap, "advice") ?: "");
 
 		page_paragraph(page, STYLE_WARNING, "", text);
 	}
@@ -80,7 +79,7 @@ static void add_budget(struct page *page, const json_t *fingerprint)
 {
 	unsigned shown = 0;
 
-	if (!fingerprint_get(fingerprint, "bound") && !(share_of(fingerprint, PART_IO) >= 0))
+	if (!json_at(fingerprint, "bound") && !(share_of(fingerprint, PART_IO) >= 0))
 		return;
 	for (int bars = 0; bars < MOST_BARS; bars++) {
 		int largest = -1;
@@ -99,19 +98,19 @@ static void add_budget(struct page *page, const json_t *fingerprint)
 
 static void add_findings(struct page *page, const json_t *fingerprint, size_t room)
 {
-	const json_t *findings = fingerprint_get(fingerprint, "findings");
+	const json_t *findings = json_at(fingerprint, "findings");
 	size_t count = json_array_size(findings);
 
 	for (size_t i = 0; i < count; i++) {
 		const json_t *finding = json_array_get(findings, i);
-		double cost_s = fingerprint_number(finding, "cost_s");
+		double cost_s = json_number_at(finding, "cost_s");
 		AUTO_FREE char *cost =
 			cost_s > 0 ? alloc_printf(" That cost about %s.", SECONDS_TEXT(cost_s))
 				   : NULL;
 		const char *summary =
-			fingerprint_text(finding, "summary") ?: fingerprint_text(finding, "id");
+			json_text_at(finding, "summary") ?: json_text_at(finding, "id");
 		AUTO_FREE char *text = alloc_printf("%s%s %s", summary ?: "", cost ?: "",
-						    fingerprint_text(finding, "advice") ?: "");
+						    json_text_at(finding, "advice") ?: "");
 		CLEANUP(page_free) struct page entry = {0};
 
 		page_paragraph(&entry, STYLE_PLAIN, "* ", text);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 /* Repeated measurements of one rate. */
 struct readings {

@@ -218,7 +218,7 @@ static void enter_mount(const json_t *rows, json_t *row, const char *folder)
 		    (!holder || strlen(entry->point) >= strlen(holder->point)))
 			holder = entry;
 	json_array_foreach (rows, index, other)
-		is_taken |= holder && !strcmp(fingerprint_text(other, "path") ?: "", holder->point);
+		is_taken |= holder && !strcmp(json_text_at(other, "path") ?: "", holder->point);
 	sheet_set(row, "path", json_text(holder && !is_taken ? holder->point : path ?: folder));
 	sheet_set(row, "fs_type", json_text(holder ? holder->type : NULL));
 }

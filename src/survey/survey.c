@@ -74,7 +74,7 @@ static void survey_link(struct survey *survey, struct link *link)
 
 	struct rdma *rdma = rdma_open("", &error);
 
-	if (rdma && fingerprint_get(survey->sheet, "network"))
+	if (rdma && json_at(survey->sheet, "network"))
 		log_warning(
 			"this node has RDMA, and the network's figures are TCP's; for MPI jobs, "
 			"write the fabric's in their place");
@@ -86,11 +86,11 @@ static struct rapl *open_power(json_t *sheet, const struct machine *machine)
 {
 	struct error error;
 
-	if (fingerprint_get(sheet, "watts"))
+	if (json_at(sheet, "watts"))
 		return NULL;
 
 	bool is_whole = machine->allocated_cores == machine->cores &&
-			!(fingerprint_number(sheet, "quota_cores") < machine->cores);
+			!(json_number_at(sheet, "quota_cores") < machine->cores);
 	struct rapl *rapl = is_whole ? rapl_open("", survey_now_s(), &error) : NULL;
 
 	if (!rapl)
@@ -129,8 +129,7 @@ static void survey_power(struct survey *survey, struct rapl *rapl, struct node *
 static void enter_conditions(const struct survey *survey, const struct machine *machine,
 			     double hindrance)
 {
-	bool has_quota =
-		fingerprint_number(survey->sheet, "quota_cores") < machine->allocated_cores;
+	bool has_quota = json_number_at(survey->sheet, "quota_cores") < machine->allocated_cores;
 
 	sheet_set(survey->sheet, "survey.host", json_text(machine->host_name));
 	sheet_set(survey->sheet, "survey.ended_at", json_moment(time(NULL)));
@@ -145,7 +144,7 @@ static void enter_conditions(const struct survey *survey, const struct machine *
 static void measure(struct survey *survey, const struct machine *machine, struct link *link)
 {
 	const struct survey_plan *plan = survey->plan;
-	double memory_bytes = fingerprint_number(survey->sheet, "memory.bytes");
+	double memory_bytes = json_number_at(survey->sheet, "memory.bytes");
 	struct rapl *rapl = open_power(survey->sheet, machine);
 
 	survey->weight_left = 2 * NODE_WEIGHT + STORAGE_WEIGHT + (plan->peer ? LINK_WEIGHT : 0) +

@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	array_each (run, &history.runs) {
 		AUTO_JSON json_t *written = past_run_fingerprint(run);
 		AUTO_FREE char *line = alloc_checked(json_dumps(written, 0));
-		AUTO_JSON json_t *read = fingerprint_parse(line, strlen(line), "import", &error);
+		AUTO_JSON json_t *read = legacy_parse(line, strlen(line), "import", &error);
 
 		assert(read);
 		sizing_add(&sizing, written);

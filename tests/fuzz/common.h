@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

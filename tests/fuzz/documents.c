@@ -39,7 +39,7 @@ static void govern_by(const char *path, struct error *error)
 	bool is_read = document_read(&document, path, error) &&
 		       document_check(&document, govern_rules, error);
 
-	each_item (section, fingerprint_get(document.root, "containers"))
+	each_item (section, json_at(document.root, "containers"))
 		is_read = is_read && terms_add(&node, &document, section, error);
 	CHECK(is_read && terms_settle(&node, &document, error) &&
 		      queue_terms_read(&queue, &document, error),

@@ -12,7 +12,7 @@ static void predict_for(struct target target)
 		"{\"compute\": 0.4, \"memory\": 0.2, \"io\": 0.2, \"communication\": 0.2}}";
 	CLEANUP(outlook_free) struct outlook outlook = {.offered = 1};
 	struct error error;
-	AUTO_JSON json_t *fingerprint = fingerprint_parse(job, strlen(job), "job", &error);
+	AUTO_JSON json_t *fingerprint = legacy_parse(job, strlen(job), "job", &error);
 
 	report_machine(target.document, sink());
 	array_push(&outlook.machines, target);
@@ -33,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO_FREE char *text = alloc_copy((const char *)bytes, size);
 	struct error error = {0};
-	AUTO_JSON json_t *fingerprint = fingerprint_parse(text, size, "input", &error);
+	AUTO_JSON json_t *fingerprint = legacy_parse(text, size, "input", &error);
 	struct target target;
 
 	CHECK(fingerprint, error);

@@ -8,7 +8,7 @@
 #include "host/batch.h"
 #include "host/mounts.h"
 #include "host/process.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 #include "model/hosts.h"
 #include "model/usage.h"
 #include "plan/goal.h"
@@ -28,11 +28,12 @@ static void as_text(const char *text)
 		       *valid = text_valid(text), *quoted = text_shell_word(valid);
 	AUTO_JSON json_t *string = json_string(valid);
 	const char *flaw;
-	AUTO_JSON json_t *words = command_line_split(quoted, &flaw);
+	AUTO_TEXT_LIST text_list words = {0};
+	bool is_split = command_line_split(quoted, &words, &flaw);
 
 	assert(string && text_columns(shown) <= 20 && text_columns(brief) <= 10);
 	assert(!strpbrk(shown, "\033\n\r"));
-	assert(!words || json_equal(json_array_get(words, 0), string));
+	assert(!is_split || !strcmp(words.items[0], valid));
 }
 
 static void as_typed(const char *text)
@@ -41,9 +42,10 @@ static void as_typed(const char *text)
 	CLEANUP(words_free) struct words hosts = {0};
 	struct condition condition;
 	struct error error;
+	AUTO_TEXT_LIST text_list words = {0};
 	const char *flaw;
 
-	json_decref(command_line_split(text, &flaw));
+	command_line_split(text, &words, &flaw);
 	free(command_line_fill(text, values, NULL));
 	constraint_check(text, values);
 	hosts_match(text, "node12.example");

@@ -15,10 +15,14 @@ KINDS_BY_KEY |= {"containers": "govern", "best_effort": "govern"}
 
 
 def test_they_are_what_the_tables_of_keys_give(whorl, scratch):
+    folders = ["schemas", "docs/keys"]
+    for folder in folders:
+        (scratch / folder).mkdir(parents=True)
     run([BUILD / "write_schemas", scratch])
-    made = {path.name: path.read_text() for path in scratch.iterdir()}
 
-    assert made == {path.name: path.read_text() for path in (REPOSITORY / "schemas").iterdir()}
+    for folder in folders:
+        made = {path.name: path.read_text() for path in (scratch / folder).iterdir()}
+        assert made == {path.name: path.read_text() for path in (REPOSITORY / folder).iterdir()}
 
 
 def test_fingerprints_of_every_origin_fit(desk, record):

@@ -31,7 +31,7 @@ def unnamed(keys, page):
 
 
 def test_the_manual_names_every_key_and_finding():
-    keys = re.findall(r'"([\w.\[\]]+)"', (SOURCE / "model/fingerprint_keys.c").read_text())
+    keys = re.findall(r'"([\w.\[\]]+)"', (SOURCE / "model/legacy_keys.c").read_text())
     supplies = re.findall(r'"([\w.\[\]]+)", KEY_', (SOURCE / "model/target.c").read_text())
     rules = "".join(path.read_text() for path in (SOURCE / "analysis/findings").rglob("*.c"))
     findings = re.findall(r'_rule = \{(?:\s*\.id = )?"([\w-]+)"', rules)

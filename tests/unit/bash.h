@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/tool.h"
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 #define MOST_PRINTED_BYTES (1 << 22)
 

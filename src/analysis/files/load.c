@@ -141,7 +141,7 @@ void describe_file_systems(struct study *study)
 			json_figure(file_table_time_s(&study->files, system->total.time_s)));
 		json_array_append_new(rows, row);
 	}
-	fingerprint_set(study->fingerprint, "files.file_systems", rows);
+	legacy_set(study->fingerprint, "files.file_systems", rows);
 	array_free(&order);
 	map_clear(&systems);
 }

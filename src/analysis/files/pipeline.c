@@ -95,9 +95,9 @@ void describe_pipeline(struct study *study)
 	array_sort(&kept, compare_starts);
 	array_each (edge, &kept)
 		json_array_append_new(pipeline, edge_value(&study->files, edge));
-	fingerprint_set(study->fingerprint, "files.pipeline", pipeline);
-	fingerprint_set(study->fingerprint, "files.edge_count", json_count(edges.count));
-	fingerprint_set(study->fingerprint, "files.passed_count", json_count(passed));
+	legacy_set(study->fingerprint, "files.pipeline", pipeline);
+	legacy_set(study->fingerprint, "files.edge_count", json_count(edges.count));
+	legacy_set(study->fingerprint, "files.passed_count", json_count(passed));
 	array_free(&handovers);
 	array_free(&kept);
 }

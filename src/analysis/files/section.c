@@ -78,12 +78,11 @@ static void describe_metadata_counts(const struct study *study)
 	if (!gap) {
 		set_counter(study, "io.opens", COUNTER_OPERATION + OPERATION_OPEN);
 		set_counter(study, "io.failed_calls", COUNTER_FAILED_CALLS);
-		fingerprint_set(study->fingerprint, "io.metadata_calls",
-				json_count(metadata_calls));
+		legacy_set(study->fingerprint, "io.metadata_calls", json_count(metadata_calls));
 	}
-	fingerprint_explain(study->fingerprint, "io.opens", gap);
-	fingerprint_explain(study->fingerprint, "io.failed_calls", gap);
-	fingerprint_explain(study->fingerprint, "io.metadata_calls", gap);
+	legacy_explain(study->fingerprint, "io.opens", gap);
+	legacy_explain(study->fingerprint, "io.failed_calls", gap);
+	legacy_explain(study->fingerprint, "io.metadata_calls", gap);
 }
 
 /* The threads' own counters are whole even where the records of files were lost. */
@@ -101,22 +100,21 @@ static void describe_counts(const struct study *study)
 		set_counter(study, "io.mapped_faults", COUNTER_FILE_FAULTS);
 		set_counter(study, "io.unplaced_faults", COUNTER_UNPLACED_FAULTS);
 	}
-	fingerprint_explain(study->fingerprint, "io.mapped_faults", without_faults);
-	fingerprint_explain(study->fingerprint, "io.unplaced_faults", without_faults);
+	legacy_explain(study->fingerprint, "io.mapped_faults", without_faults);
+	legacy_explain(study->fingerprint, "io.unplaced_faults", without_faults);
 }
 
 static void describe_patterns(const struct study *study, const struct file_listing *listing)
 {
-	json_t *io = fingerprint_get(study->fingerprint, "io");
+	json_t *io = json_at(study->fingerprint, "io");
 	struct file_sums sums;
 
 	if (file_table_remainder(&study->files, &sums.done, &sums.failed_calls)) {
-		fingerprint_explain(study->fingerprint, "io",
-				    "the records of some calls were lost");
+		legacy_explain(study->fingerprint, "io", "the records of some calls were lost");
 		return;
 	}
 	if (!listing->members.count) {
-		fingerprint_explain(study->fingerprint, "io", "the profile has no use of a file");
+		legacy_explain(study->fingerprint, "io", "the profile has no use of a file");
 		return;
 	}
 	file_group_sum(&study->files,
@@ -126,14 +124,13 @@ static void describe_patterns(const struct study *study, const struct file_listi
 			     "cache_hit_share"),
 		   &sums);
 	if (study->without_samples)
-		fingerprint_explain(study->fingerprint, "io.time_s", study->without_samples);
-	fingerprint_explain(study->fingerprint, "io.sequential_share",
-			    "nothing was read or written");
-	fingerprint_explain(study->fingerprint, "io.cache_hit_share",
-			    sums.done.moved[OPERATION_READ].with[TRAIT_ANY].bytes
-				    ? "the reads were asynchronous, or from a file system whose "
-				      "cache the kernel does not account for"
-				    : "nothing was read");
+		legacy_explain(study->fingerprint, "io.time_s", study->without_samples);
+	legacy_explain(study->fingerprint, "io.sequential_share", "nothing was read or written");
+	legacy_explain(study->fingerprint, "io.cache_hit_share",
+		       sums.done.moved[OPERATION_READ].with[TRAIT_ANY].bytes
+			       ? "the reads were asynchronous, or from a file system whose "
+				 "cache the kernel does not account for"
+			       : "nothing was read");
 }
 
 /* Those that several nodes opened, and that are one file to them. */
@@ -180,16 +177,16 @@ static void describe_extent(const struct study *study)
 		}
 	}
 	if (!table->metadata_gaps[0]) {
-		fingerprint_set(study->fingerprint, "files.count", json_count(files));
-		fingerprint_set(study->fingerprint, "files.path_count", json_count(paths));
+		legacy_set(study->fingerprint, "files.count", json_count(files));
+		legacy_set(study->fingerprint, "files.path_count", json_count(paths));
 	}
-	fingerprint_explain(study->fingerprint, "files.count", table->metadata_gaps[0]);
-	fingerprint_explain(study->fingerprint, "files.path_count", table->metadata_gaps[0]);
-	fingerprint_set(study->fingerprint, "files.folded",
-			json_pack("{s:o, s:o, s:o}", "lookups",
-				  json_count(profile_number(study->profile, "folded_names")),
-				  "directories", json_count(folding.directories), "calls",
-				  json_count(folding.calls)));
+	legacy_explain(study->fingerprint, "files.count", table->metadata_gaps[0]);
+	legacy_explain(study->fingerprint, "files.path_count", table->metadata_gaps[0]);
+	legacy_set(study->fingerprint, "files.folded",
+		   json_pack("{s:o, s:o, s:o}", "lookups",
+			     json_count(profile_number(study->profile, "folded_names")),
+			     "directories", json_count(folding.directories), "calls",
+			     json_count(folding.calls)));
 }
 
 void describe_files(struct study *study)
@@ -199,27 +196,27 @@ void describe_files(struct study *study)
 	const char *absence = file_table_absence(study->profile), *gap = without_file_bytes(study);
 	struct file_listing listing;
 
-	fingerprint_explain(study->fingerprint, "io", gap);
-	fingerprint_explain(study->fingerprint, "files", absence);
+	legacy_explain(study->fingerprint, "io", gap);
+	legacy_explain(study->fingerprint, "files", absence);
 	if (absence)
 		return;
 	describe_extent(study);
 	if (study->profile->parts.count)
-		fingerprint_set(study->fingerprint, "files.shared_count",
-				json_count(count_shared(&study->files)));
-	fingerprint_explain(study->fingerprint, "files.shared_count", "the profile is of one node");
+		legacy_set(study->fingerprint, "files.shared_count",
+			   json_count(count_shared(&study->files)));
+	legacy_explain(study->fingerprint, "files.shared_count", "the profile is of one node");
 	if (!gap)
 		describe_file_systems(study);
-	fingerprint_explain(study->fingerprint, "files.file_systems", gap);
+	legacy_explain(study->fingerprint, "files.file_systems", gap);
 	file_listing_init(&listing, &study->files, &by_file);
-	fingerprint_set(study->fingerprint, "files.top", top_rows(&listing, "mount"));
+	legacy_set(study->fingerprint, "files.top", top_rows(&listing, "mount"));
 	if (!gap) {
 		describe_counts(study);
 		describe_patterns(study, &listing);
 	}
 	file_listing_free(&listing);
 	file_listing_init(&listing, &study->files, &by_mount);
-	fingerprint_set(study->fingerprint, "files.mounts", top_rows(&listing, "path_count"));
+	legacy_set(study->fingerprint, "files.mounts", top_rows(&listing, "path_count"));
 	file_listing_free(&listing);
 	describe_pipeline(study);
 }

@@ -36,7 +36,7 @@ static void estimate_from_calls(struct study *study)
 
 	if (!reason && file_table_remainder(table, &usage, &failed_calls))
 		reason = "the records of some calls were lost";
-	fingerprint_explain(study->fingerprint, "memory.tmpfs_bytes", reason);
+	legacy_explain(study->fingerprint, "memory.tmpfs_bytes", reason);
 	if (reason)
 		return;
 	array_each (row, &table->rows) {
@@ -57,7 +57,7 @@ static void estimate_from_calls(struct study *study)
 		most_bytes = fmax(most_bytes, peak_find(&peaks[node]));
 		peak_free(&peaks[node]);
 	}
-	fingerprint_set(study->fingerprint, "memory.tmpfs_bytes", json_count(most_bytes));
+	legacy_set(study->fingerprint, "memory.tmpfs_bytes", json_count(most_bytes));
 }
 
 void describe_tmpfs(struct study *study)
@@ -65,8 +65,7 @@ void describe_tmpfs(struct study *study)
 	double counted_bytes = profile_number(study->profile, "tmpfs_bytes");
 
 	if (counted_bytes >= 0)
-		fingerprint_set(study->fingerprint, "memory.tmpfs_bytes",
-				json_count(counted_bytes));
+		legacy_set(study->fingerprint, "memory.tmpfs_bytes", json_count(counted_bytes));
 	else
 		estimate_from_calls(study);
 }

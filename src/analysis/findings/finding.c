@@ -15,19 +15,19 @@ static const struct finding_rule *const rules[] = {
 
 double finding_wall_s(const json_t *fingerprint, double share)
 {
-	return share * (fingerprint_seen_s(fingerprint) -
-			fmax(fingerprint_number(fingerprint, "runtime.startup_s"), 0));
+	return share * (legacy_seen_s(fingerprint) -
+			fmax(json_number_at(fingerprint, "runtime.startup_s"), 0));
 }
 
 double finding_part_s(const json_t *fingerprint, const char *key)
 {
-	double total_s = isnan(fingerprint_number(fingerprint, key)) ? NAN : 0;
+	double total_s = isnan(json_number_at(fingerprint, key)) ? NAN : 0;
 	json_t *bin;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "timeline"), index, bin)
-		total_s += fmax(fingerprint_number(bin, key), 0) *
-			   (fingerprint_number(bin, "end_s") - fingerprint_number(bin, "start_s"));
+	json_array_foreach (json_at(fingerprint, "timeline"), index, bin)
+		total_s += fmax(json_number_at(bin, key), 0) *
+			   (json_number_at(bin, "end_s") - json_number_at(bin, "start_s"));
 	return total_s;
 }
 
@@ -36,9 +36,9 @@ double finding_cost_s(const json_t *fingerprint, const char *id)
 	json_t *finding;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "findings"), index, finding)
-		if (!strcmp(fingerprint_text(finding, "id"), id))
-			return fmax(fingerprint_number(finding, "cost_s"), 0);
+	json_array_foreach (json_at(fingerprint, "findings"), index, finding)
+		if (!strcmp(json_text_at(finding, "id"), id))
+			return fmax(json_number_at(finding, "cost_s"), 0);
 	return 0;
 }
 
@@ -47,7 +47,7 @@ static void insert_by_cost(json_t *findings, const char *id, const struct findin
 	size_t place = 0;
 
 	while (place < json_array_size(findings) &&
-	       fmax(fingerprint_number(json_array_get(findings, place), "cost_s"), 0) >=
+	       fmax(json_number_at(json_array_get(findings, place), "cost_s"), 0) >=
 		       fmax(finding->cost_s, 0))
 		place++;
 	json_array_insert_new(findings, place,
@@ -63,7 +63,7 @@ static void insert_by_cost(json_t *findings, const char *id, const struct findin
 void finding_hand_in(json_t *fingerprint, const char *id, struct finding *finding)
 {
 	if (id)
-		insert_by_cost(fingerprint_get(fingerprint, "findings"), id, finding);
+		insert_by_cost(json_at(fingerprint, "findings"), id, finding);
 	free(finding->summary);
 	free(finding->advice);
 	free(finding->place);
@@ -75,7 +75,7 @@ void findings_describe(const struct study *study)
 {
 	json_t *fingerprint = study->fingerprint;
 
-	fingerprint_set(fingerprint, "findings", json_array());
+	legacy_set(fingerprint, "findings", json_array());
 	file_findings_describe(study);
 	for (size_t i = 0; i < COUNT_OF(rules) && finding_wall_s(fingerprint, 1) >= SHORTEST_JOB_S;
 	     i++) {

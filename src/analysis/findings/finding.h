@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 /* Less than this share of the run is not worth the reader's time. */
 #define NOTABLE_SHARE 0.05

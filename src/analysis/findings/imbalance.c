@@ -10,15 +10,14 @@ struct load {
 /* Every rank waits for the busiest, so evening the work out would save its excess over the mean. */
 static bool imbalance_detect(const json_t *fingerprint, struct finding *out)
 {
-	double balance = fingerprint_number(fingerprint, "mpi.load_balance"), serial_s;
+	double balance = json_number_at(fingerprint, "mpi.load_balance"), serial_s;
 	struct load most = {0, 0}, least = {0, INFINITY};
 	json_t *rank;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "mpi.per_rank"), index, rank) {
-		struct load load = {fingerprint_number(rank, "rank"),
-				    fingerprint_number(rank, "wall_s") -
-					    fingerprint_number(rank, "mpi_s")};
+	json_array_foreach (json_at(fingerprint, "mpi.per_rank"), index, rank) {
+		struct load load = {json_number_at(rank, "rank"),
+				    json_number_at(rank, "wall_s") - json_number_at(rank, "mpi_s")};
 
 		most = load.useful_s > most.useful_s ? load : most;
 		least = load.useful_s < least.useful_s ? load : least;

@@ -6,11 +6,11 @@
 /* What even the busiest rank spends in MPI is not explained by uneven totals. */
 static bool mpi_overhead_detect(const json_t *fingerprint, struct finding *out)
 {
-	double efficiency = fingerprint_number(fingerprint, "mpi.communication_efficiency");
-	double in_mpi = fingerprint_number(fingerprint, "mpi.time_share");
+	double efficiency = json_number_at(fingerprint, "mpi.communication_efficiency");
+	double in_mpi = json_number_at(fingerprint, "mpi.time_share");
 	/* MPI-IO is in the first figure, and is no communication. */
 	double communicating =
-		fmin(1 - efficiency, fingerprint_number(fingerprint, "budget.communication"));
+		fmin(1 - efficiency, json_number_at(fingerprint, "budget.communication"));
 
 	if (!(efficiency < GOOD_EFFICIENCY && communicating > 1 - GOOD_EFFICIENCY && in_mpi > 0))
 		return false;

@@ -9,11 +9,11 @@
 /* Distributions build for the oldest processor that they support. */
 static bool narrow_vectors_detect(const json_t *fingerprint, struct finding *out)
 {
-	double narrow = fingerprint_number(fingerprint, "cpu.vector_share_by_bits.128");
-	double offered = fingerprint_number(fingerprint, "machine.vector_bits");
+	double narrow = json_number_at(fingerprint, "cpu.vector_share_by_bits.128");
+	double offered = json_number_at(fingerprint, "machine.vector_bits");
 
 	if (!(narrow >= LEAST_NARROW && offered >= WIDE_BITS &&
-	      fingerprint_number(fingerprint, "budget.compute") >= LEAST_COMPUTE))
+	      json_number_at(fingerprint, "budget.compute") >= LEAST_COMPUTE))
 		return false;
 	out->summary = alloc_printf(
 		"%s of the computing uses 128-bit vectors, and this processor has %.0f-bit ones.",

@@ -5,10 +5,9 @@
 /* What the job would have needed is not known, since it never got there. */
 static bool out_of_memory_detect(const json_t *fingerprint, struct finding *out)
 {
-	double kills = fingerprint_number(fingerprint, "memory.oom_kills");
-	double limit_bytes = fingerprint_number(fingerprint, "memory.oom_limit_bytes");
-	double end_s = fingerprint_number(json_array_get(fingerprint_get(fingerprint, "killed"), 0),
-					  "end_s");
+	double kills = json_number_at(fingerprint, "memory.oom_kills");
+	double limit_bytes = json_number_at(fingerprint, "memory.oom_limit_bytes");
+	double end_s = json_number_at(json_array_get(json_at(fingerprint, "killed"), 0), "end_s");
 
 	if (!(kills > 0))
 		return false;
@@ -21,7 +20,7 @@ static bool out_of_memory_detect(const json_t *fingerprint, struct finding *out)
 
 	out->summary = alloc_printf("The OOM killer ended %.0f process%s%s, when %s.%s", kills,
 				    kills > 1 ? "es" : "", kills > 1 ? "" : when ?: "", cause,
-				    fingerprint_number(fingerprint, "exit_code") == 0
+				    json_number_at(fingerprint, "exit_code") == 0
 					    ? " The command still exited with 0, so check its results."
 					    : "");
 	out->advice =

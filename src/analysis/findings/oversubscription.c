@@ -18,9 +18,9 @@ static const char *const culprits[CAUSE_COUNT] = {"each other", "whorl's own rec
 static void blame_the_job(const json_t *fingerprint, const char *queueing, bool is_certain,
 			  struct finding *out)
 {
-	double wanted = fingerprint_number(fingerprint, "cpu.cores_wanted");
-	double cpus = fingerprint_number(fingerprint, "allocation.cpus");
-	double per_thread = fingerprint_number(fingerprint, "allocation.cpus_per_thread");
+	double wanted = json_number_at(fingerprint, "cpu.cores_wanted");
+	double cpus = json_number_at(fingerprint, "allocation.cpus");
+	double per_thread = json_number_at(fingerprint, "allocation.cpus_per_thread");
 
 	if (wanted > cpus * MARGIN) {
 		out->summary = alloc_printf("On average %.1f threads were ready to run on %.0f "
@@ -52,12 +52,12 @@ static void blame_the_job(const json_t *fingerprint, const char *queueing, bool 
 /* Tells whether they were measured. If not, all goes to the first. */
 static bool find_shares(const json_t *fingerprint, double shares[CAUSE_COUNT])
 {
-	double waiting_s = fingerprint_number(fingerprint, "cpu.run_queue_wait_s");
-	double own = fingerprint_number(fingerprint, "cpu.self_queued_s") / waiting_s;
+	double waiting_s = json_number_at(fingerprint, "cpu.run_queue_wait_s");
+	double own = json_number_at(fingerprint, "cpu.self_queued_s") / waiting_s;
 
 	shares[CAUSE_OWN_THREADS] = either(own, 1);
 	shares[CAUSE_RECORDER] =
-		either(fingerprint_number(fingerprint, "cpu.recorder_queued_s") / waiting_s, 0);
+		either(json_number_at(fingerprint, "cpu.recorder_queued_s") / waiting_s, 0);
 	shares[CAUSE_OTHERS] = 1 - shares[CAUSE_OWN_THREADS] - shares[CAUSE_RECORDER];
 	return !isnan(own);
 }
@@ -65,13 +65,13 @@ static bool find_shares(const json_t *fingerprint, double shares[CAUSE_COUNT])
 /* Threads that are ready to run have no core. The cost is that of the largest cause alone. */
 static bool oversubscription_detect(const json_t *fingerprint, struct finding *out)
 {
-	double queueing = fingerprint_number(fingerprint, "budget.cpu_wait");
+	double queueing = json_number_at(fingerprint, "budget.cpu_wait");
 	double lost_s = finding_part_s(fingerprint, "budget.cpu_wait"), shares[CAUSE_COUNT];
 	bool is_certain = find_shares(fingerprint, shares);
 	int largest = 0;
 
 	if (!(lost_s >= finding_wall_s(fingerprint, LEAST_QUEUEING) &&
-	      fingerprint_number(fingerprint, "allocation.cpus") > 0) ||
+	      json_number_at(fingerprint, "allocation.cpus") > 0) ||
 	    finding_is_throttled(fingerprint))
 		return false;
 	for (int cause = 0; cause < CAUSE_COUNT; cause++)

@@ -11,21 +11,20 @@
 /* What vectors would save depends on the algorithm, so this has no cost. */
 static bool scalar_code_detect(const json_t *fingerprint, struct finding *out)
 {
-	double scalar = fingerprint_number(fingerprint, "cpu.scalar_share");
-	double vector = fingerprint_number(fingerprint, "cpu.vector_share");
+	double scalar = json_number_at(fingerprint, "cpu.scalar_share");
+	double vector = json_number_at(fingerprint, "cpu.vector_share");
 	json_t *object, *most = NULL;
 	size_t index;
 
-	json_array_foreach (fingerprint_get(fingerprint, "cpu.objects"), index, object)
-		if (!most || fingerprint_number(object, "scalar_s") >
-				     fmax(fingerprint_number(most, "scalar_s"), 0))
+	json_array_foreach (json_at(fingerprint, "cpu.objects"), index, object)
+		if (!most ||
+		    json_number_at(object, "scalar_s") > fmax(json_number_at(most, "scalar_s"), 0))
 			most = object;
 	if (!(scalar >= LEAST_SCALAR && scalar >= 2 * vector && most &&
-	      fingerprint_number(fingerprint, "budget.compute") >= LEAST_COMPUTE))
+	      json_number_at(fingerprint, "budget.compute") >= LEAST_COMPUTE))
 		return false;
 
-	AUTO_FREE char *name =
-		text_printable(basename(fingerprint_text(most, "path")), LONGEST_NAME);
+	AUTO_FREE char *name = text_printable(basename(json_text_at(most, "path")), LONGEST_NAME);
 
 	out->summary = alloc_printf(
 		"%s of the computing is floating point on one number at a time, most of it in %s.",

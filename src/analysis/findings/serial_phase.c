@@ -6,7 +6,7 @@
 
 static double length_of(const json_t *phase)
 {
-	return fingerprint_number(phase, "end_s") - fingerprint_number(phase, "start_s");
+	return json_number_at(phase, "end_s") - json_number_at(phase, "start_s");
 }
 
 double finding_serial_cost_s(const json_t *fingerprint, double *serial_s)
@@ -16,14 +16,14 @@ double finding_serial_cost_s(const json_t *fingerprint, double *serial_s)
 	size_t index;
 
 	*serial_s = 0;
-	json_array_foreach (fingerprint_get(fingerprint, "phases"), index, phase) {
-		double cores = fingerprint_number(phase, "cores_working");
+	json_array_foreach (json_at(fingerprint, "phases"), index, phase) {
+		double cores = json_number_at(phase, "cores_working");
 
 		if (cores >= PARALLEL_CORES) {
 			parallel_s += length_of(phase);
 			parallel_core_s += length_of(phase) * cores;
 		} else if (cores >= ONE_BUSY_CORE && cores <= SERIAL_CORES &&
-			   fingerprint_number(phase, "budget.cpu_wait") < 0.25) {
+			   json_number_at(phase, "budget.cpu_wait") < 0.25) {
 			*serial_s += length_of(phase);
 		}
 	}
@@ -42,7 +42,7 @@ static bool serial_phase_detect(const json_t *fingerprint, struct finding *out)
 		return false;
 	out->summary =
 		alloc_printf("For %s, %s of the run, only one core worked.", SECONDS_TEXT(serial_s),
-			     SHARE_TEXT(serial_s / fingerprint_number(fingerprint, "wall_s")));
+			     SHARE_TEXT(serial_s / json_number_at(fingerprint, "wall_s")));
 	out->advice = alloc_string("More cores will not shorten that part. Make it parallel, or "
 				   "run it as a separate job on one core.");
 	return true;

@@ -6,7 +6,7 @@
 /* Waiting through a serial phase has its own finding. */
 static bool thread_waits_detect(const json_t *fingerprint, struct finding *out)
 {
-	double waiting = fingerprint_number(fingerprint, "budget.synchronization"), serial_s;
+	double waiting = json_number_at(fingerprint, "budget.synchronization"), serial_s;
 
 	out->cost_s = finding_part_s(fingerprint, "budget.synchronization") -
 		      finding_serial_cost_s(fingerprint, &serial_s);

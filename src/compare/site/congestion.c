@@ -24,7 +24,7 @@ static int compare_spells(const void *first, const void *second)
 
 static void find_spells(const struct summary *run, spell_list *spells)
 {
-	const char *node = fingerprint_text(run->row, "node") ?: "";
+	const char *node = json_text_at(run->row, "node") ?: "";
 	json_t *system, *busy;
 	size_t index, inner;
 
@@ -32,14 +32,14 @@ static void find_spells(const struct summary *run, spell_list *spells)
 		bool is_shared = json_is_true(json_object_get(system, "is_shared"));
 
 		json_array_foreach (json_object_get(system, "busy"), inner, busy) {
-			double from_s = site_start_s(run) + fingerprint_number(busy, "start_s"),
-			       to_s = site_start_s(run) + fingerprint_number(busy, "end_s");
+			double from_s = site_start_s(run) + json_number_at(busy, "start_s"),
+			       to_s = site_start_s(run) + json_number_at(busy, "end_s");
 
 			if (from_s < to_s && to_s < 0x1p40 && from_s > 0)
 				array_push(spells,
 					   {alloc_printf("%s%s%s", is_shared ? "" : node,
 							 is_shared ? "" : ":",
-							 fingerprint_text(system, "path") ?: ""),
+							 json_text_at(system, "path") ?: ""),
 					    from_s, to_s, run, busy});
 		}
 	}
@@ -47,7 +47,7 @@ static void find_spells(const struct summary *run, spell_list *spells)
 
 static const char *job_of(const struct spell *spell)
 {
-	return fingerprint_text(spell->run->row, "job_key");
+	return json_text_at(spell->run->row, "job_key");
 }
 
 /* `active` has every spell that reaches into the meeting. */
@@ -65,7 +65,7 @@ static void add_meeting(json_t *rows, const spell_list *active, double from_s, d
 
 		if (share <= 0 || to_s - from_s < SHORTEST_MEETING_S)
 			continue;
-		all_s += share * fmax(fingerprint_number(spell->amounts, "time_s"), 0);
+		all_s += share * fmax(json_number_at(spell->amounts, "time_s"), 0);
 		site_add_load(
 			site_row(jobs, job_of(spell),
 				 json_pack("{s:s, s:o, s:o, s:O?, s:O?, s:O?, s:O?}", "file_system",

@@ -12,19 +12,18 @@ static json_t *load_rows(const summary_list *runs, const char *grouping)
 
 	array_each (run, runs) {
 		json_array_foreach (site_file_systems(run), index, system) {
-			const char *path = fingerprint_text(system, "path") ?: "",
-				   *owner = fingerprint_text(run->row, grouping);
+			const char *path = json_text_at(system, "path") ?: "",
+				   *owner = json_text_at(run->row, grouping);
 			AUTO_FREE char *key =
 				alloc_printf("%zu %s%s", strlen(path), path, owner ?: "");
 			json_t *job = json_object_get(run->row, "job_key");
 
-			row = site_row(rows, key,
-				       json_pack("{s:s, s:o, s:b, s:o}", "file_system", path,
-						 "fs_type",
-						 json_text(fingerprint_text(system, "fs_type")),
-						 "is_shared",
-						 json_is_true(json_object_get(system, "is_shared")),
-						 grouping, json_text(owner)));
+			row = site_row(
+				rows, key,
+				json_pack("{s:s, s:o, s:b, s:o}", "file_system", path, "fs_type",
+					  json_text(json_text_at(system, "fs_type")), "is_shared",
+					  json_is_true(json_object_get(system, "is_shared")),
+					  grouping, json_text(owner)));
 			site_add(row, "jobs", !json_equal(json_object_get(row, "job_key"), job));
 			json_object_set(row, "job_key", job);
 			site_add_load(row, system, 1);
@@ -33,10 +32,9 @@ static json_t *load_rows(const summary_list *runs, const char *grouping)
 	}
 	json_object_foreach (rows, name, row)
 		site_add(row, "time_share",
-			 fingerprint_number(row, "time_s") /
-				 fingerprint_number(
-					 json_object_get(totals,
-							 fingerprint_text(row, "file_system")),
+			 json_number_at(row, "time_s") /
+				 json_number_at(
+					 json_object_get(totals, json_text_at(row, "file_system")),
 					 "time_s"));
 	return site_ranking(rows, "is_shared", "time_s");
 }

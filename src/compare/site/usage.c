@@ -5,12 +5,12 @@
 
 #include "base/text.h"
 
-#define NUMBER(key) fingerprint_number(fingerprint, key)
+#define NUMBER(key) json_number_at(fingerprint, key)
 
 json_t *site_usage_of(const json_t *fingerprint)
 {
-	double nodes = fmax(
-		json_array_size(fingerprint_get(fingerprint, "nodes")) ?: NUMBER("job.nodes"), 1);
+	double nodes =
+		fmax(json_array_size(json_at(fingerprint, "nodes")) ?: NUMBER("job.nodes"), 1);
 	/* An import has only the fullest node's. */
 	double peak_bytes =
 		either(NUMBER("memory.peak_bytes"), nodes * NUMBER("memory.node_peak_bytes"));
@@ -21,38 +21,37 @@ json_t *site_usage_of(const json_t *fingerprint)
 
 	return json_pack(
 		"{s:o, s:b, s:b, s:b, s:o, s:o, s:o, s:o, s:o, s:o, s:O?}", "recorded",
-		json_text(fingerprint_text(fingerprint, "job.recorded")), "is_nested",
-		json_is_true(fingerprint_get(fingerprint, "job.is_nested")), "launches",
-		fingerprint_has_gap(fingerprint, NAME_LIST("ranks-outside")), "is_partial",
-		fingerprint_has_gap(fingerprint,
-				    NAME_LIST("unfinished", "cut-short", "end-unseen", "attached",
-					      "nodes-missing", "container-outside")),
+		json_text(json_text_at(fingerprint, "job.recorded")), "is_nested",
+		json_is_true(json_at(fingerprint, "job.is_nested")), "launches",
+		legacy_has_gap(fingerprint, NAME_LIST("ranks-outside")), "is_partial",
+		legacy_has_gap(fingerprint,
+			       NAME_LIST("unfinished", "cut-short", "end-unseen", "attached",
+					 "nodes-missing", "container-outside")),
 		"step_nodes", json_count(NUMBER("job.nodes")), "cpu_s",
-		json_figure(fingerprint_billed_cpu_s(fingerprint) +
-			    fmax(NUMBER("runtime.cpu_s"), 0)),
+		json_figure(legacy_billed_cpu_s(fingerprint) + fmax(NUMBER("runtime.cpu_s"), 0)),
 		"peak_bytes",
 		json_count(peak_bytes + nodes * (fmax(NUMBER("memory.mapped_file_bytes"), 0) +
 						 fmax(beyond_peak_bytes, 0))),
 		"requested_cpus", json_count(NUMBER("request.cpus")), "requested_nodes",
 		json_count(either(NUMBER("request.nodes"), nodes)), "requested_bytes",
 		json_count(NUMBER("request.memory_bytes")), "file_systems",
-		fingerprint_get(fingerprint, "files.file_systems"));
+		json_at(fingerprint, "files.file_systems"));
 }
 
 /* Nextflow numbers each pipeline's tasks from 1, so an import's id is not enough. */
 char *site_job_key(const struct summary *run)
 {
-	const char *id = fingerprint_text(run->row, "job_id");
+	const char *id = json_text_at(run->row, "job_id");
 
-	if (id && fingerprint_text(run->row, USAGE_KEY ".recorded"))
-		return alloc_printf("job %s %s", id, fingerprint_text(run->row, "user") ?: "");
-	return alloc_printf("run %s %s", fingerprint_text(run->row, "path"), id ?: "");
+	if (id && json_text_at(run->row, USAGE_KEY ".recorded"))
+		return alloc_printf("job %s %s", id, json_text_at(run->row, "user") ?: "");
+	return alloc_printf("run %s %s", json_text_at(run->row, "path"), id ?: "");
 }
 
 static int compare_jobs(const void *a, const void *b)
 {
-	return strcmp(fingerprint_text(((const struct summary *)a)->row, "job_key"),
-		      fingerprint_text(((const struct summary *)b)->row, "job_key"));
+	return strcmp(json_text_at(((const struct summary *)a)->row, "job_key"),
+		      json_text_at(((const struct summary *)b)->row, "job_key"));
 }
 
 size_t site_job_size(const summary_list *runs, const struct summary *first)
@@ -67,9 +66,9 @@ size_t site_job_size(const summary_list *runs, const struct summary *first)
 /* The least kind that a job has is the one that counts. */
 static int kind_of(const struct summary *run)
 {
-	if (json_is_true(fingerprint_get(run->row, USAGE_KEY ".is_nested")))
+	if (json_is_true(json_at(run->row, USAGE_KEY ".is_nested")))
 		return 2;
-	return text_is_in(fingerprint_text(run->row, USAGE_KEY ".recorded"), NAME_LIST("merged"));
+	return text_is_in(json_text_at(run->row, USAGE_KEY ".recorded"), NAME_LIST("merged"));
 }
 
 void site_drop_repeats(summary_list *runs)
@@ -101,8 +100,7 @@ double site_start_s(const struct summary *run)
 {
 	struct tm moment = {0};
 
-	return strptime(fingerprint_text(run->row, "started_at") ?: "", "%Y-%m-%dT%H:%M:%S",
-			&moment)
+	return strptime(json_text_at(run->row, "started_at") ?: "", "%Y-%m-%dT%H:%M:%S", &moment)
 		       ? (double)timegm(&moment)
 		       : NAN;
 }

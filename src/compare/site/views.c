@@ -30,11 +30,11 @@ static const char *const amounts[] = {"read_bytes", "write_bytes", "calls", "tim
 
 json_t *site_file_systems(const struct summary *run)
 {
-	return fingerprint_get(run->row, USAGE_KEY ".file_systems");
+	return json_at(run->row, USAGE_KEY ".file_systems");
 }
 
 void site_add_load(json_t *row, const json_t *from, double share)
 {
 	for (size_t i = 0; i < COUNT_OF(amounts); i++)
-		site_add(row, amounts[i], share * fingerprint_number(from, amounts[i]));
+		site_add(row, amounts[i], share * json_number_at(from, amounts[i]));
 }

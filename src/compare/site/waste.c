@@ -3,8 +3,8 @@
 #include "base/units.h"
 #include "compare/site/views.h"
 
-#define USED(run, key) fingerprint_number((run)->row, USAGE_KEY "." key)
-#define IS(run, key) json_is_true(fingerprint_get((run)->row, USAGE_KEY "." key))
+#define USED(run, key) json_number_at((run)->row, USAGE_KEY "." key)
+#define IS(run, key) json_is_true(json_at((run)->row, USAGE_KEY "." key))
 
 struct job {
 	double from_s, to_s, longest_s, cpu_s;
@@ -16,16 +16,14 @@ struct job {
 
 static void raise_to(json_t *row, const char *key, double value)
 {
-	site_add(row, key,
-		 isnan(value) ? NAN : fmax(value - fmax(fingerprint_number(row, key), 0), 0));
+	site_add(row, key, isnan(value) ? NAN : fmax(value - fmax(json_number_at(row, key), 0), 0));
 }
 
 static void add_run(struct job *job, const struct summary *run)
 {
-	const char *recorded = fingerprint_text(run->row, USAGE_KEY ".recorded");
-	json_t *node =
-		site_row(job->by_node, fingerprint_text(run->row, "node") ?: "", json_object());
-	double wall_s = fingerprint_number(run->row, "wall_s");
+	const char *recorded = json_text_at(run->row, USAGE_KEY ".recorded");
+	json_t *node = site_row(job->by_node, json_text_at(run->row, "node") ?: "", json_object());
+	double wall_s = json_number_at(run->row, "wall_s");
 
 	job->from_s = fmin(job->from_s, site_start_s(run));
 	job->to_s = fmax(job->to_s, site_start_s(run) + wall_s);
@@ -52,7 +50,7 @@ static double sum_over_nodes(const struct job *job, const char *key)
 	double sum = 0;
 
 	json_object_foreach (job->by_node, name, node)
-		sum += fingerprint_number(node, key);
+		sum += json_number_at(node, key);
 	return sum;
 }
 
@@ -94,8 +92,7 @@ static const struct summary *longest_of(const struct summary *runs, size_t count
 	const struct summary *longest = runs;
 
 	for (size_t i = 1; i < count; i++)
-		if (fingerprint_number(runs[i].row, "wall_s") >
-		    fingerprint_number(longest->row, "wall_s"))
+		if (json_number_at(runs[i].row, "wall_s") > json_number_at(longest->row, "wall_s"))
 			longest = &runs[i];
 	return longest;
 }
@@ -110,18 +107,17 @@ static json_t *waste_rows(const summary_list *runs, const char *grouping)
 
 		size = site_job_size(runs, run);
 
-		const char *name = fingerprint_text(longest_of(run, size)->row, grouping);
+		const char *name = json_text_at(longest_of(run, size)->row, grouping);
 
 		add_job(site_row(rows, name ?: "", json_pack("{s:o}", grouping, json_text(name))),
 			run, size);
 	}
 	json_object_foreach (rows, key, row) {
 		site_add(row, "idle_core_share",
-			 fingerprint_number(row, "idle_core_hours") /
-				 fingerprint_number(row, "core_hours"));
+			 json_number_at(row, "idle_core_hours") /
+				 json_number_at(row, "core_hours"));
 		site_add(row, "idle_memory_share",
-			 fingerprint_number(row, "idle_gib_hours") /
-				 fingerprint_number(row, "gib_hours"));
+			 json_number_at(row, "idle_gib_hours") / json_number_at(row, "gib_hours"));
 	}
 	return site_ranking(rows, "idle_core_hours", "idle_gib_hours");
 }

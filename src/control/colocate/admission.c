@@ -12,26 +12,26 @@
 
 struct appetite appetite_of(const json_t *fingerprint)
 {
-	double memory = fingerprint_number(fingerprint, "budget.memory"),
-	       wall_s = fingerprint_number(fingerprint, "wall_s");
-	double running = memory + either(fingerprint_number(fingerprint, "budget.compute"), 0) +
-			 either(fingerprint_number(fingerprint, "budget.system"), 0);
+	double memory = json_number_at(fingerprint, "budget.memory"),
+	       wall_s = json_number_at(fingerprint, "wall_s");
+	double running = memory + either(json_number_at(fingerprint, "budget.compute"), 0) +
+			 either(json_number_at(fingerprint, "budget.system"), 0);
 	struct appetite appetite = {
-		.peak_bytes = either(fingerprint_number(fingerprint, "memory.upper_bound_bytes"),
-				     fingerprint_number(fingerprint, "memory.peak_bytes")),
-		.cpu_s = either(fingerprint_cpu_s(fingerprint),
-				fingerprint_number(fingerprint, "cpu.user_s")),
-		.off_cpu_s = wall_s * (either(fingerprint_number(fingerprint, "budget.io"), 0) +
-				       either(fingerprint_number(fingerprint, "budget.idle"), 0)),
+		.peak_bytes = either(json_number_at(fingerprint, "memory.upper_bound_bytes"),
+				     json_number_at(fingerprint, "memory.peak_bytes")),
+		.cpu_s = either(legacy_cpu_s(fingerprint),
+				json_number_at(fingerprint, "cpu.user_s")),
+		.off_cpu_s = wall_s * (either(json_number_at(fingerprint, "budget.io"), 0) +
+				       either(json_number_at(fingerprint, "budget.idle"), 0)),
 		.memory_share = memory ? memory / running : 0,
 	};
 
-	appetite.cores = either(fingerprint_number(fingerprint, "cpu.cores_wanted"),
-				appetite.cpu_s / wall_s);
+	appetite.cores =
+		either(json_number_at(fingerprint, "cpu.cores_wanted"), appetite.cpu_s / wall_s);
 	appetite.is_memory_bound = appetite.memory_share >= MEMORY_BOUND_SHARE;
 	appetite.is_memory_sensitive =
 		appetite.memory_share >= SENSITIVE_SHARE ||
-		fingerprint_number(fingerprint, "memory.working_set_bytes") >= SENSITIVE_SET_BYTES;
+		json_number_at(fingerprint, "memory.working_set_bytes") >= SENSITIVE_SET_BYTES;
 	return appetite;
 }
 
@@ -46,7 +46,7 @@ bool appetite_load(struct appetite *appetite, const char *path, struct error *er
 bool appetite_of_section(struct appetite *appetite, const struct document *document,
 			 const json_t *section, struct error *error)
 {
-	const json_t *name = fingerprint_get(section, "fingerprint");
+	const json_t *name = json_at(section, "fingerprint");
 	AUTO_FREE char *path = name ? document_path(document, json_string_value(name)) : NULL;
 	struct error failure;
 

@@ -1,7 +1,7 @@
 /* Whether a best-effort job may start, by its fingerprint. */
 #pragma once
 
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 /* NAN, or false, where it is not known. */
 struct appetite {

@@ -45,7 +45,7 @@ static void adopt_tenants(struct queue *queue)
 	json_t *entry;
 
 	json_object_foreach (queue->started, name, entry) {
-		const char *path = fingerprint_text(entry, "cgroup");
+		const char *path = json_text_at(entry, "cgroup");
 		struct tenant *tenant =
 			path ? tenant_adopt(name, path, queue->originals, &queue->fence) : NULL;
 

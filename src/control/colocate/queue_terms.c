@@ -13,7 +13,7 @@
 
 static json_t *words_of(const json_t *section)
 {
-	json_t *run = fingerprint_get(section, "run"), *shell = fingerprint_get(section, "shell");
+	json_t *run = json_at(section, "run"), *shell = json_at(section, "shell");
 
 	if (!json_array_size(run) == !shell)
 		return NULL;
@@ -23,8 +23,8 @@ static json_t *words_of(const json_t *section)
 static bool add_job(struct queue_terms *terms, const struct document *document,
 		    const json_t *section, json_t *names, struct error *error)
 {
-	struct job_terms *job = array_push(&terms->jobs, {fingerprint_text(section, "name") ?: "",
-							  .words = words_of(section)});
+	struct job_terms *job = array_push(
+		&terms->jobs, {json_text_at(section, "name") ?: "", .words = words_of(section)});
 
 	if (!isalnum((unsigned char)*job->name) || job->name[strspn(job->name, NAME_SIGNS)] ||
 	    strlen(job->name) > LONGEST_NAME || json_object_get(names, job->name)) {
@@ -55,16 +55,16 @@ static bool is_plain_list(const char *text)
 static bool read_place(struct queue_terms *terms, const struct document *document,
 		       const json_t *section, struct error *error)
 {
-	const char *cpus = fingerprint_text(section, "cpus");
+	const char *cpus = json_text_at(section, "cpus");
 	struct error failure;
 	AUTO_FREE char *directory =
-		cgroup_resolve("", fingerprint_text(section, "cgroup") ?: "", &failure);
+		cgroup_resolve("", json_text_at(section, "cgroup") ?: "", &failure);
 
-	terms->parent = !fingerprint_get(section, "cgroup") ? alloc_string("/")
-			: directory			    ? cgroup_path_of("", directory)
-							    : NULL;
+	terms->parent = !json_at(section, "cgroup") ? alloc_string("/")
+			: directory		    ? cgroup_path_of("", directory)
+						    : NULL;
 	if (!terms->parent) {
-		document_refuse(document, fingerprint_get(section, "cgroup"), error,
+		document_refuse(document, json_at(section, "cgroup"), error,
 				"there is no such cgroup");
 		return error_remedy(error, "Name one that exists; each job gets its own below it.");
 	}
@@ -72,25 +72,25 @@ static bool read_place(struct queue_terms *terms, const struct document *documen
 	    (!is_plain_list(cpus) ||
 	     hwloc_bitmap_list_sscanf(terms->cpus = alloc_checked(hwloc_bitmap_alloc()), cpus) ||
 	     hwloc_bitmap_weight(terms->cpus) < 1)) {
-		document_refuse(document, fingerprint_get(section, "cpus"), error,
+		document_refuse(document, json_at(section, "cpus"), error,
 				"that is no list of CPUs");
 		return error_remedy(error, "Write it like 4-7,12.");
 	}
-	if (user_resolve(&terms->user, fingerprint_text(section, "user"), &failure))
+	if (user_resolve(&terms->user, json_text_at(section, "user"), &failure))
 		return true;
-	document_refuse(document, fingerprint_get(section, "user"), error, "%s", failure.cause);
+	document_refuse(document, json_at(section, "user"), error, "%s", failure.cause);
 	return error_remedy(error, "Name an account of this machine, and run whorl with sudo.");
 }
 
 bool queue_terms_read(struct queue_terms *terms, const struct document *document,
 		      struct error *error)
 {
-	const json_t *section = fingerprint_get(document->root, "best_effort");
+	const json_t *section = json_at(document->root, "best_effort");
 	AUTO_JSON json_t *names = json_object();
 
 	terms->folder = document->folder;
-	terms->trial_s = either(fingerprint_number(section, "trial"), USUAL_TRIAL_S);
-	each_item (job, fingerprint_get(section, "jobs"))
+	terms->trial_s = either(json_number_at(section, "trial"), USUAL_TRIAL_S);
+	each_item (job, json_at(section, "jobs"))
 		if (!add_job(terms, document, job, names, error))
 			return false;
 	return !section || read_place(terms, document, section, error);

@@ -14,7 +14,7 @@
 #include "base/units.h"
 #include "control/decision.h"
 #include "control/loop.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 
 #define STATUS_OF_SIGNAL 128
 #define IGNORED_CHANGE 0.1

@@ -114,10 +114,10 @@ static struct upstream *add_upstream(struct routes *routes, struct route *route,
 {
 	struct upstream *upstream = alloc_zeroed(1, sizeof(*upstream));
 
-	upstream->address = fingerprint_text(section, "address") ?: "";
+	upstream->address = json_text_at(section, "address") ?: "";
 	upstream->back_end = (struct back_end){
 		&route->application,
-		.slots = fmin(either(fingerprint_number(section, "slots"), 1), MOST_SLOTS)};
+		.slots = fmin(either(json_number_at(section, "slots"), 1), MOST_SLOTS)};
 	array_push(&route->application.back_ends, {&upstream->back_end});
 	if (!resolve(upstream))
 		refuse(routes, section, "a back end needs an `address` that can be found",
@@ -137,8 +137,7 @@ static bool add_cpu(struct routes *routes, struct route *route, const json_t *se
 {
 	struct upstream *upstream = add_upstream(routes, route, section, error);
 
-	if (!upstream ||
-	    (!fingerprint_get(section, "container") && !fingerprint_get(section, "cgroup")))
+	if (!upstream || (!json_at(section, "container") && !json_at(section, "cgroup")))
 		return upstream;
 
 	struct terms *terms = terms_add(&routes->node, &routes->document, section, error);
@@ -158,10 +157,10 @@ static bool add_fast(struct routes *routes, struct route *route, const json_t *s
 	if (!upstream)
 		return false;
 
-	const char *name = fingerprint_text(section, "device");
+	const char *name = json_text_at(section, "device");
 	struct device *device = find_device(routes, name ?: upstream->address);
 
-	if (!device && name && fingerprint_get(routes->document.root, "devices"))
+	if (!device && name && json_at(routes->document.root, "devices"))
 		return refuse(routes, section, "that device is not among the `devices`",
 			      "Correct its name, or add it there.", error);
 	upstream->back_end.device = device ?: add_device(routes, name ?: upstream->address, 1);
@@ -171,9 +170,8 @@ static bool add_fast(struct routes *routes, struct route *route, const json_t *s
 
 static char *path_of(const struct routes *routes, const json_t *section, const char *name)
 {
-	bool is_alone =
-		json_array_size(fingerprint_get(routes->document.root, "applications")) == 1;
-	const char *given = fingerprint_text(section, "path") ?: is_alone ? "" : name;
+	bool is_alone = json_array_size(json_at(routes->document.root, "applications")) == 1;
+	const char *given = json_text_at(section, "path") ?: is_alone ? "" : name;
 	char *path = alloc_printf("/%s", given + (*given == '/'));
 
 	for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
@@ -186,10 +184,10 @@ static bool add_route(struct routes *routes, const json_t *section, struct error
 	struct route *route = alloc_zeroed(1, sizeof(*route));
 	bool is_repeated = false;
 
-	route->name = fingerprint_text(section, "name") ?: "";
+	route->name = json_text_at(section, "name") ?: "";
 	route->path = path_of(routes, section, route->name);
-	route->most_queued = either(fingerprint_number(section, "queue"), USUAL_QUEUE);
-	route->application.goal_s = fingerprint_number(section, "response_time");
+	route->most_queued = either(json_number_at(section, "queue"), USUAL_QUEUE);
+	route->application.goal_s = json_number_at(section, "response_time");
 	TAILQ_INIT(&route->application.queue);
 	array_each (other, &routes->applications)
 		is_repeated |= !strcmp(ROUTE_OF(*other)->name, route->name) ||
@@ -202,10 +200,10 @@ static bool add_route(struct routes *routes, const json_t *section, struct error
 	if (is_repeated)
 		return refuse(routes, section, "another application has this name or path",
 			      "Give each its own.", error);
-	each_item (cpu, fingerprint_get(section, "cpu"))
+	each_item (cpu, json_at(section, "cpu"))
 		if (!add_cpu(routes, route, cpu, error))
 			return false;
-	each_item (fast, fingerprint_get(section, "fast"))
+	each_item (fast, json_at(section, "fast"))
 		if (!add_fast(routes, route, fast, error))
 			return false;
 	return route->application.back_ends.count ||
@@ -220,19 +218,19 @@ bool routes_read(struct routes *routes, const char *path, struct error *error)
 	if (!document_read(document, path, error) ||
 	    !document_check(document, dispatch_rules, error))
 		return false;
-	routes->listen = fingerprint_text(document->root, "listen");
-	routes->timeout_s = either(fingerprint_number(document->root, "timeout"), USUAL_TIMEOUT_S);
+	routes->listen = json_text_at(document->root, "listen");
+	routes->timeout_s = either(json_number_at(document->root, "timeout"), USUAL_TIMEOUT_S);
 	routes->most_body_bytes =
 		either(document_bytes(document->root, "max_body"), USUAL_BODY_BYTES);
-	each_item (device, fingerprint_get(document->root, "devices")) {
-		const char *name = fingerprint_text(device, "name");
+	each_item (device, json_at(document->root, "devices")) {
+		const char *name = json_text_at(device, "name");
 
 		if (!name || find_device(routes, name))
 			return refuse(routes, device, "a device needs a `name` of its own",
 				      "Give it one.", error);
-		add_device(routes, name, either(fingerprint_number(device, "slots"), 1));
+		add_device(routes, name, either(json_number_at(device, "slots"), 1));
 	}
-	each_item (section, fingerprint_get(document->root, "applications"))
+	each_item (section, json_at(document->root, "applications"))
 		if (!add_route(routes, section, error))
 			return false;
 	if (!routes->listen || !routes->applications.count)

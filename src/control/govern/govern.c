@@ -67,7 +67,7 @@ static bool config_fill(struct config *config, const char *path, struct error *e
 
 	if (!document_read(document, path, error) || !document_check(document, govern_rules, error))
 		return false;
-	each_item (section, fingerprint_get(document->root, "containers"))
+	each_item (section, json_at(document->root, "containers"))
 		if (!terms_add(&config->node, document, section, error))
 			return false;
 	if (!terms_settle(&config->node, document, error) ||

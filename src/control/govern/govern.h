@@ -1,7 +1,7 @@
 #pragma once
 
 #include "control/loop.h"
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 extern const struct value_rule govern_rules[];
 

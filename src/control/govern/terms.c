@@ -31,7 +31,7 @@ static bool take_fingerprint(struct terms *terms, const struct document *documen
 
 	if (!appetite_of_section(&appetite, document, section, error))
 		return false;
-	terms->is_memory_sensitive = fingerprint_get(section, "memory_sensitive")
+	terms->is_memory_sensitive = json_at(section, "memory_sensitive")
 					     ? document_flag(section, "memory_sensitive")
 					     : appetite.is_memory_sensitive;
 	terms->work_s = either(document_seconds(section, "cpu_time"), appetite.cpu_s);
@@ -63,21 +63,21 @@ struct terms *terms_add(struct node_terms *node, const struct document *document
 			const json_t *section, struct error *error)
 {
 	struct terms terms = {
-		.container = fingerprint_text(section, "container"),
-		.cgroup = fingerprint_text(section, "cgroup"),
-		.protocol = fingerprint_text(section, "protocol") ?: "",
-		.response_s = fingerprint_number(section, "response_time"),
-		.percentile = either(fingerprint_number(section, "percentile"), USUAL_PERCENTILE),
-		.wait_share = either(fingerprint_number(section, "wait"), USUAL_WAIT_SHARE),
+		.container = json_text_at(section, "container"),
+		.cgroup = json_text_at(section, "cgroup"),
+		.protocol = json_text_at(section, "protocol") ?: "",
+		.response_s = json_number_at(section, "response_time"),
+		.percentile = either(json_number_at(section, "percentile"), USUAL_PERCENTILE),
+		.wait_share = either(json_number_at(section, "wait"), USUAL_WAIT_SHARE),
 		.deadline_s = document_seconds(section, "deadline"),
-		.priority = either(fingerprint_number(section, "priority"), 1),
-		.floor_cores = fingerprint_number(section, "min_cores"),
-		.ceiling_cores = either(fingerprint_number(section, "max_cores"), INFINITY),
-		.port = either(fingerprint_number(section, "port"), 0),
+		.priority = either(json_number_at(section, "priority"), 1),
+		.floor_cores = json_number_at(section, "min_cores"),
+		.ceiling_cores = either(json_number_at(section, "max_cores"), INFINITY),
+		.port = either(json_number_at(section, "port"), 0),
 	};
 	const char *remedy, *flaw;
 
-	terms.name = fingerprint_text(section, "name") ?: terms.container ?: terms.cgroup;
+	terms.name = json_text_at(section, "name") ?: terms.container ?: terms.cgroup;
 	if (!take_fingerprint(&terms, document, section, error))
 		return NULL;
 	flaw = flaw_of(&terms, &remedy);
@@ -100,10 +100,10 @@ bool terms_settle(struct node_terms *node, const struct document *document, stru
 	double floors = 0, unstated = 0;
 
 	node->capacity_cores =
-		either(fingerprint_number(root, "capacity"), sysconf(_SC_NPROCESSORS_ONLN));
-	node->interval_s = either(fingerprint_number(root, "interval"), USUAL_INTERVAL_S);
+		either(json_number_at(root, "capacity"), sysconf(_SC_NPROCESSORS_ONLN));
+	node->interval_s = either(json_number_at(root, "interval"), USUAL_INTERVAL_S);
 	if (node->interval_s < SHORTEST_INTERVAL_S) {
-		document_refuse(document, fingerprint_get(root, "interval"), error,
+		document_refuse(document, json_at(root, "interval"), error,
 				"the interval is below 100ms, which is one period of a quota");
 		return error_remedy(error, "Make it longer, or leave it out.");
 	}
@@ -112,7 +112,7 @@ bool terms_settle(struct node_terms *node, const struct document *document, stru
 		unstated += isnan(terms->floor_cores);
 	}
 	if (fmax(floors + unstated * LEAST_CORES, LEAST_CORES) > node->capacity_cores + 1e-9) {
-		document_refuse(document, fingerprint_get(root, "capacity"), error,
+		document_refuse(document, json_at(root, "capacity"), error,
 				"the containers' min_cores add up to %g, and the capacity is %g",
 				floors + unstated * LEAST_CORES, node->capacity_cores);
 		return error_remedy(error, "Lower them, or raise `capacity`.");

@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "bpf/served.h"
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 #define CONTAINER_RULES(at)                                                                        \
 	{at "container", VALUE_LINE, NULL}, {at "cgroup", VALUE_LINE, NULL},                       \

@@ -17,7 +17,7 @@
 
 static double figure(const json_t *category, const char *key)
 {
-	return either(fingerprint_number(category, key), 0);
+	return either(json_number_at(category, key), 0);
 }
 
 static void set_figure(json_t *category, const char *key, double value)
@@ -39,15 +39,15 @@ static void measure(json_t *category, const char *name, const char *profiles)
 	AUTO_FREE char *path = alloc_printf("%s/%s.whorl", profiles, name);
 	struct stat status;
 
-	if (stat(path, &status) || status.st_mtime == fingerprint_number(category, "spoilt_at"))
+	if (stat(path, &status) || status.st_mtime == json_number_at(category, "spoilt_at"))
 		return;
 
 	AUTO_JSON json_t *fingerprint = analysis_load_at_site(path, &(struct error){0});
 	struct appetite appetite = appetite_of(fingerprint);
-	double wall_s = fingerprint_number(fingerprint, "wall_s"), cores = appetite.cores,
+	double wall_s = json_number_at(fingerprint, "wall_s"), cores = appetite.cores,
 	       peak_bytes = appetite.peak_bytes;
 
-	if (!(wall_s > 0) || fingerprint_has_gap(fingerprint, NAME_LIST("unfinished")))
+	if (!(wall_s > 0) || legacy_has_gap(fingerprint, NAME_LIST("unfinished")))
 		return;
 	if (figure(fingerprint, "exit_code")) {
 		set_figure(category, "spoilt_at", status.st_mtime);
@@ -89,7 +89,7 @@ static void watch(struct categories *categories, const struct census *census, do
 
 		add_to(categories, name, "ended",
 		       elapsed_s ? fmax(json_number_value(value) -
-						fingerprint_number(category, "finished"),
+						json_number_at(category, "finished"),
 					0)
 				 : 0);
 		set_figure(category, "finished", json_number_value(value));
@@ -99,7 +99,7 @@ static void watch(struct categories *categories, const struct census *census, do
 static void describe(json_t *category, struct batch_of_tasks *batch)
 {
 	double ended = figure(category, "ended"), busy_s = figure(category, "busy_s");
-	double weight = fingerprint_get(category, "wall_s") ? MEASURED_WEIGHT : 0;
+	double weight = json_at(category, "wall_s") ? MEASURED_WEIGHT : 0;
 
 	if (ended > REMEMBERED_TASKS) {
 		set_figure(category, "busy_s", busy_s * REMEMBERED_TASKS / ended);
@@ -112,8 +112,8 @@ static void describe(json_t *category, struct batch_of_tasks *batch)
 	batch->duration_s =
 		ended + weight ? (busy_s + weight * figure(category, "wall_s")) / (ended + weight)
 			       : NAN;
-	batch->used = (struct size){fingerprint_number(category, "cores"),
-				    fingerprint_number(category, "peak_bytes")};
+	batch->used = (struct size){json_number_at(category, "cores"),
+				    json_number_at(category, "peak_bytes")};
 }
 
 void categories_learn(struct categories *categories, const char *profiles, struct census *census)
@@ -130,8 +130,7 @@ void categories_learn(struct categories *categories, const char *profiles, struc
 
 		json_t *category = json_object_get(categories->known, *name);
 
-		if (category && profiles && !strchr(*name, '/') &&
-		    !fingerprint_get(category, "wall_s"))
+		if (category && profiles && !strchr(*name, '/') && !json_at(category, "wall_s"))
 			measure(category, *name, profiles);
 	}
 	watch(categories, census, categories->counted_s ? now_s - categories->counted_s : 0);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/scale/forecast.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 struct census {
 	struct forecast forecast;

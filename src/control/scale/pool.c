@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "control/decision.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 
 #define STATE_NAME "pool"
 #define NEWEST_WEIGHT 0.3
@@ -27,7 +27,7 @@ static bool save(const struct pool *pool, struct error *error)
 
 static bool is_in(const json_t *worker, const char *phase)
 {
-	return !strcmp(fingerprint_text(worker, "phase") ?: "", phase);
+	return !strcmp(json_text_at(worker, "phase") ?: "", phase);
 }
 
 static void enter(json_t *worker, const char *phase)
@@ -55,10 +55,10 @@ bool pool_open(struct pool *pool, const struct pool_settings *settings, const st
 
 	json_object_update_missing(pool->kept, fresh);
 	pool->workers = json_object_get(pool->kept, "workers");
-	pool->provider = (struct provider){
-		settings, fingerprint_text(pool->kept, "label") ?: "whorl", state->folder};
+	pool->provider = (struct provider){settings, json_text_at(pool->kept, "label") ?: "whorl",
+					   state->folder};
 	if (json_object_size(pool->workers) &&
-	    strcmp(fingerprint_text(pool->kept, "provider") ?: "", kind) != 0) {
+	    strcmp(json_text_at(pool->kept, "provider") ?: "", kind) != 0) {
 		error_set(error, "the pool still has workers of another provider");
 		return error_remedy(error, "Let them drain under the earlier config, or name "
 					   "another folder with --state.");
@@ -76,8 +76,7 @@ void pool_close(struct pool *pool)
 
 double pool_startup_s(const struct pool *pool)
 {
-	return either(fingerprint_number(pool->kept, "startup_s"),
-		      pool->provider.settings->startup_s);
+	return either(json_number_at(pool->kept, "startup_s"), pool->provider.settings->startup_s);
 }
 
 size_t pool_count(const struct pool *pool, const char *phase)
@@ -124,9 +123,9 @@ static bool drain(struct pool *pool, const char *label, json_t *worker, const ch
 static void welcome(struct pool *pool, const char *label, json_t *worker, bool was_watching)
 {
 	double interval_s = pool->provider.settings->interval_s,
-	       earlier_s = fingerprint_number(pool->kept, "startup_s");
-	double took_s = fmax(unix_s() - fingerprint_number(worker, "since_s") - interval_s / 2,
-			     interval_s / 2);
+	       earlier_s = json_number_at(pool->kept, "startup_s");
+	double took_s =
+		fmax(unix_s() - json_number_at(worker, "since_s") - interval_s / 2, interval_s / 2);
 
 	if (was_watching && is_in(worker, "starting")) {
 		json_object_set_new(
@@ -142,7 +141,7 @@ static void welcome(struct pool *pool, const char *label, json_t *worker, bool w
 
 static void note_end(struct pool *pool, const char *label, const json_t *worker)
 {
-	if (fingerprint_get(worker, "is_doubtful") && is_in(worker, "starting"))
+	if (json_at(worker, "is_doubtful") && is_in(worker, "starting"))
 		return;
 	if (is_in(worker, "starting"))
 		back_off(pool, label,
@@ -157,7 +156,7 @@ static void note_end(struct pool *pool, const char *label, const json_t *worker)
  */
 static bool is_overdue(const struct pool *pool, const json_t *worker, bool is_listed)
 {
-	return unix_s() - fingerprint_number(worker, "since_s") >
+	return unix_s() - json_number_at(worker, "since_s") >
 	       (!is_listed && is_in(worker, "missing") ? pool_startup_s(pool)
 						       : pool->provider.settings->start_timeout_s);
 }
@@ -174,12 +173,12 @@ static void write_off(struct pool *pool, const char *label, const json_t *worker
 
 static const char *queue_address(const struct pool *pool)
 {
-	return fingerprint_text(pool->provider.settings->queue, "address") ?: "";
+	return json_text_at(pool->provider.settings->queue, "address") ?: "";
 }
 
 static bool serves_another(const struct pool *pool, const json_t *worker)
 {
-	const char *address = fingerprint_text(worker, "address");
+	const char *address = json_text_at(worker, "address");
 
 	return address && strcmp(address, queue_address(pool)) != 0;
 }
@@ -216,7 +215,7 @@ static bool follow(struct pool *pool, const char *label, json_t *worker, bool is
 
 static const char *name_of(const json_t *worker)
 {
-	return fingerprint_text(worker, "name") ?: "";
+	return json_text_at(worker, "name") ?: "";
 }
 
 static void enrol(const struct pool *pool, const json_t *worker, struct census *census)
@@ -225,13 +224,13 @@ static void enrol(const struct pool *pool, const json_t *worker, struct census *
 	size_t number =
 		census_worker(census, name_of(worker), pool->provider.settings->bounds.worker);
 	struct forecast_worker *row = &census->forecast.workers.items[number];
-	double age_s = unix_s() - fingerprint_number(worker, "since_s");
+	double age_s = unix_s() - json_number_at(worker, "since_s");
 
 	row->is_own = true;
 	row->is_leaving |= is_in(worker, "leaving") ||
 			   (is_in(worker, "missing") && age_s > pool_startup_s(pool));
 	row->ready_in_s = is_seen ? 0 : fabs(pool_startup_s(pool) - age_s);
-	row->needless_cycles = either(fingerprint_number(worker, "needless_cycles"), 0);
+	row->needless_cycles = either(json_number_at(worker, "needless_cycles"), 0);
 }
 
 bool pool_reconcile(struct pool *pool, struct census *census, bool was_watching)
@@ -273,7 +272,7 @@ static json_t *worker_words(const struct pool_settings *settings, const char *na
 
 	settings->queue_kind->write_worker(settings, name, script);
 	fclose(script);
-	each_item (word, fingerprint_get(settings->provider, "wrapper")) {
+	each_item (word, json_at(settings->provider, "wrapper")) {
 		AUTO_FREE char *filled = command_line_fill(json_string_value(word), values, NULL);
 
 		json_array_append_new(words, json_text(filled));

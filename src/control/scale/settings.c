@@ -47,7 +47,7 @@ static bool has_keys(const struct pool_settings *settings, const json_t *section
 		     const char *const keys[], struct error *error)
 {
 	for (; keys && *keys; keys++) {
-		if (fingerprint_get(section, *keys))
+		if (json_at(section, *keys))
 			continue;
 		document_refuse(&settings->document, section, error, "`%s` is missing", *keys);
 		return error_remedy(error, "Add it. See `whorl scale --help`.");
@@ -61,22 +61,22 @@ static void read_figures(struct pool_settings *settings)
 	bool is_here = settings->provider_kind == &local_provider;
 
 	settings->bounds = (struct pool_bounds){
-		{either(fingerprint_number(root, "worker.cores"), 1),
+		{either(json_number_at(root, "worker.cores"), 1),
 		 document_bytes(root, "worker.memory")},
-		{either(fingerprint_number(root, "capacity.cores"),
+		{either(json_number_at(root, "capacity.cores"),
 			is_here ? sysconf(_SC_NPROCESSORS_ONLN) : NAN),
 		 either(document_bytes(root, "capacity.memory"),
 			is_here ? (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) : NAN)},
-		floor(either(fingerprint_number(root, "min_workers"), 0)),
-		fingerprint_number(root, "max_workers"),
+		floor(either(json_number_at(root, "min_workers"), 0)),
+		json_number_at(root, "max_workers"),
 	};
 	settings->command_timeout_s =
-		either(fingerprint_number(root, "command_timeout"), USUAL_COMMAND_S);
-	settings->interval_s = fmax(either(fingerprint_number(root, "interval"), USUAL_INTERVAL_S),
+		either(json_number_at(root, "command_timeout"), USUAL_COMMAND_S);
+	settings->interval_s = fmax(either(json_number_at(root, "interval"), USUAL_INTERVAL_S),
 				    SHORTEST_INTERVAL_S);
-	settings->startup_s = either(fingerprint_number(root, "startup"), USUAL_STARTUP_S);
+	settings->startup_s = either(json_number_at(root, "startup"), USUAL_STARTUP_S);
 	settings->start_timeout_s =
-		either(fingerprint_number(root, "start_timeout"), USUAL_START_TIMEOUT_S);
+		either(json_number_at(root, "start_timeout"), USUAL_START_TIMEOUT_S);
 }
 
 bool pool_settings_read(struct pool_settings *settings, const char *path, struct error *error)
@@ -88,16 +88,16 @@ bool pool_settings_read(struct pool_settings *settings, const char *path, struct
 	    !has_keys(settings, document->root,
 		      NAME_LIST("queue.type", "provider.type", "max_workers"), error))
 		return false;
-	settings->queue = fingerprint_get(document->root, "queue");
-	settings->provider = fingerprint_get(document->root, "provider");
-	settings->queue_kind = queue_kind_named(fingerprint_text(settings->queue, "type"));
-	settings->provider_kind = provider_kind_named(fingerprint_text(settings->provider, "type"));
-	if (fingerprint_get(document->root, "profiles"))
+	settings->queue = json_at(document->root, "queue");
+	settings->provider = json_at(document->root, "provider");
+	settings->queue_kind = queue_kind_named(json_text_at(settings->queue, "type"));
+	settings->provider_kind = provider_kind_named(json_text_at(settings->provider, "type"));
+	if (json_at(document->root, "profiles"))
 		settings->profiles =
-			document_path(document, fingerprint_text(document->root, "profiles"));
+			document_path(document, json_text_at(document->root, "profiles"));
 	read_figures(settings);
 	if (settings->bounds.fewest > settings->bounds.most) {
-		document_refuse(document, fingerprint_get(document->root, "min_workers"), error,
+		document_refuse(document, json_at(document->root, "min_workers"), error,
 				"min_workers is above max_workers");
 		return error_remedy(error, "Correct one of them.");
 	}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/scale/forecast.h"
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 extern const struct value_rule scale_rules[];
 

@@ -40,16 +40,16 @@ void stuck_pass_over(json_t **known, const struct pool_settings *settings, struc
 						   batch->asked.memory_bytes, category);
 		const json_t *before = json_object_get(earlier, key);
 		double progress = count_progress(census, category),
-		       since_s = fingerprint_number(before, "since_s");
+		       since_s = json_number_at(before, "since_s");
 		/* After a while they get another try, in case that the workers have changed. */
 		double stuck = now_s - since_s < settings->start_timeout_s
-				       ? fmin(fingerprint_number(before, "stuck"), batch->waiting)
+				       ? fmin(json_number_at(before, "stuck"), batch->waiting)
 				       : 0;
 		bool is_passed = batch->waiting > stuck && !census->has_waiting_gang &&
 				 has_idle_worker(forecast, is_busy, batch->asked) &&
-				 progress == fingerprint_number(before, "progress") &&
-				 batch->waiting >= fingerprint_number(before, "waiting");
-		double cycles = is_passed ? fingerprint_number(before, "cycles") + 1 : 0;
+				 progress == json_number_at(before, "progress") &&
+				 batch->waiting >= json_number_at(before, "waiting");
+		double cycles = is_passed ? json_number_at(before, "cycles") + 1 : 0;
 
 		if (cycles >= PATIENT_CYCLES) {
 			stuck = batch->waiting;

@@ -4,11 +4,11 @@
 
 #include "base/text.h"
 #include "base/tool.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 
 json_t *pool_add_words(json_t *words, const json_t *section, const char *key)
 {
-	json_array_extend(words, fingerprint_get(section, key));
+	json_array_extend(words, json_at(section, key));
 	return words;
 }
 

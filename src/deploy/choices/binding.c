@@ -42,7 +42,7 @@ static bool has_cpus_of_its_own(const struct plan *plan)
 
 void choose_binding(struct plan *plan, bool has_room)
 {
-	const char *stated = fingerprint_text(plan->job->root, "resources.binding");
+	const char *stated = json_text_at(plan->job->root, "resources.binding");
 	const struct earlier_run *base = plan->base, *hampered = find_hampered(plan);
 	bool has_mpi = job_file_has_mpi(plan->job->root);
 
@@ -66,7 +66,7 @@ void choose_binding(struct plan *plan, bool has_room)
 				? "since other jobs on its nodes would take the same cores"
 				: "since other jobs on this machine would take the same cores");
 	} else if (has_mpi && base &&
-		   !strcmp(fingerprint_text(base->fingerprint, "bound") ?: "", "memory")) {
+		   !strcmp(json_text_at(base->fingerprint, "bound") ?: "", "memory")) {
 		bind_as(plan, "spread",
 			"since the job waits for memory, and each socket has its own");
 	} else if (has_mpi) {

@@ -29,68 +29,67 @@ static bool has_version(const char *version, const char *wanted)
 
 static const char *wanted_gpu(const struct plan *plan)
 {
-	return fingerprint_text(plan->job->root, "application.gpu")
-		       ?: plan->gpus ? fingerprint_text(plan->partition, "gpu") ?: USUAL_GPU
+	return json_text_at(plan->job->root, "application.gpu")
+		       ?: plan->gpus ? json_text_at(plan->partition, "gpu") ?: USUAL_GPU
 				     : NULL;
 }
 
 static int fit_of(const struct plan *plan, const json_t *entry)
 {
-	return processor_fit(fingerprint_text(entry, "microarchitecture"),
-			     fingerprint_text(plan->partition, "microarchitecture"),
+	return processor_fit(json_text_at(entry, "microarchitecture"),
+			     json_text_at(plan->partition, "microarchitecture"),
 			     processor_level(plan->target));
 }
 
 /* Why an image of the right application will not do, or NULL. */
 static const char *flaw_of(const struct plan *plan, const json_t *entry)
 {
-	const json_t *wanted = fingerprint_get(plan->job->root, "application");
-	const char *library = fingerprint_text(entry, "mpi.library"),
-		   *architecture = fingerprint_text(entry, "architecture");
+	const json_t *wanted = json_at(plan->job->root, "application");
+	const char *library = json_text_at(entry, "mpi.library"),
+		   *architecture = json_text_at(entry, "architecture");
 
-	if (!has_version(fingerprint_text(entry, "version"), fingerprint_text(wanted, "version")))
+	if (!has_version(json_text_at(entry, "version"), json_text_at(wanted, "version")))
 		return "is of another version";
 	if (do_differ(architecture,
-		      plan->target->architecture ?: fingerprint_text(wanted, "architecture")) ||
+		      plan->target->architecture ?: json_text_at(wanted, "architecture")) ||
 	    !fit_of(plan, entry))
 		return "is built for a processor that the partition is not known to have";
-	if (do_differ(library, fingerprint_text(wanted, "mpi")))
+	if (do_differ(library, json_text_at(wanted, "mpi")))
 		return "has another MPI than the job asks for";
 	if (job_file_has_mpi(plan->job->root) && !scheduler_uses_srun(plan) &&
-	    do_differ(library, fingerprint_text(plan->partition, "mpi.library")))
+	    do_differ(library, json_text_at(plan->partition, "mpi.library")))
 		return "has another MPI than the site's launcher";
-	if (wanted_gpu(plan) && !are_same(fingerprint_text(entry, "gpu"), wanted_gpu(plan)))
+	if (wanted_gpu(plan) && !are_same(json_text_at(entry, "gpu"), wanted_gpu(plan)))
 		return "is not for the GPU";
-	each_item (option, fingerprint_get(wanted, "options"))
-		if (!document_list_has(fingerprint_get(entry, "options"),
-				       json_string_value(option)))
+	each_item (option, json_at(wanted, "options"))
+		if (!document_list_has(json_at(entry, "options"), json_string_value(option)))
 			return "lacks an option that the job asks for";
 	return NULL;
 }
 
 static int mpi_fit(const struct plan *plan, const json_t *entry)
 {
-	if (!are_same(fingerprint_text(entry, "mpi.library"),
-		      fingerprint_text(plan->partition, "mpi.library")))
+	if (!are_same(json_text_at(entry, "mpi.library"),
+		      json_text_at(plan->partition, "mpi.library")))
 		return 0;
-	return 1 + are_same(fingerprint_text(entry, "mpi.version"),
-			    fingerprint_text(plan->partition, "mpi.version"));
+	return 1 + are_same(json_text_at(entry, "mpi.version"),
+			    json_text_at(plan->partition, "mpi.version"));
 }
 
 static bool is_better(const struct plan *plan, const json_t *a, const json_t *b)
 {
 	int order = ORDER(mpi_fit(plan, a), mpi_fit(plan, b)) * job_file_has_mpi(plan->job->root)
 		?: ORDER(fit_of(plan, a), fit_of(plan, b))
-		?: ORDER(!fingerprint_get(a, "gpu"), !fingerprint_get(b, "gpu"))
-		?: strverscmp(fingerprint_text(a, "version") ?: "", fingerprint_text(b, "version") ?: "")
-		?: ORDER(json_array_size(fingerprint_get(b, "options")), json_array_size(fingerprint_get(a, "options")));
+		?: ORDER(!json_at(a, "gpu"), !json_at(b, "gpu"))
+		?: strverscmp(json_text_at(a, "version") ?: "", json_text_at(b, "version") ?: "")
+		?: ORDER(json_array_size(json_at(b, "options")), json_array_size(json_at(a, "options")));
 
 	return order > 0;
 }
 
 static const char *name_of(const json_t *entry)
 {
-	return fingerprint_text(entry, "name") ?: basename(fingerprint_text(entry, "path"));
+	return json_text_at(entry, "name") ?: basename(json_text_at(entry, "path"));
 }
 
 static char *locate(const struct document *document, const char *image)
@@ -100,15 +99,15 @@ static char *locate(const struct document *document, const char *image)
 
 static void search_catalogue(struct plan *plan)
 {
-	const char *name = fingerprint_text(plan->job->root, "application.name"),
-		   *version = fingerprint_text(plan->job->root, "application.version");
+	const char *name = json_text_at(plan->job->root, "application.name"),
+		   *version = json_text_at(plan->job->root, "application.version");
 	const json_t *nearest = NULL;
 	int fitting = 0;
 
-	each_item (entry, fingerprint_get(plan->site->document.root, "images")) {
-		if (!are_same(fingerprint_text(entry, "application"), name))
+	each_item (entry, json_at(plan->site->document.root, "images")) {
+		if (!are_same(json_text_at(entry, "application"), name))
 			continue;
-		if (!nearest || has_version(fingerprint_text(entry, "version"), version))
+		if (!nearest || has_version(json_text_at(entry, "version"), version))
 			nearest = entry;
 		fitting += !flaw_of(plan, entry);
 		if (!flaw_of(plan, entry) && (!plan->entry || is_better(plan, entry, plan->entry)))
@@ -118,7 +117,7 @@ static void search_catalogue(struct plan *plan)
 		plan_explain(plan, "Image",
 			     "%s, built for %s: the best of %d in the catalogue that fit%s",
 			     name_of(plan->entry),
-			     fingerprint_text(plan->entry, "microarchitecture") ?: "any processor",
+			     json_text_at(plan->entry, "microarchitecture") ?: "any processor",
 			     fitting, fitting == 1 ? "s" : "");
 		return;
 	}
@@ -134,12 +133,12 @@ static void search_catalogue(struct plan *plan)
 
 static void take_named(struct plan *plan, const char *name)
 {
-	each_item (entry, fingerprint_get(plan->site->document.root, "images"))
-		if (!plan->entry && are_same(fingerprint_text(entry, "name"), name))
+	each_item (entry, json_at(plan->site->document.root, "images"))
+		if (!plan->entry && are_same(json_text_at(entry, "name"), name))
 			plan->entry = entry;
 	if (plan->entry && !fit_of(plan, plan->entry))
 		plan_note(plan->lacks, "%s is built for %s, which %s is not known to have", name,
-			  fingerprint_text(plan->entry, "microarchitecture"), plan->target->name);
+			  json_text_at(plan->entry, "microarchitecture"), plan->target->name);
 	if (!plan->entry)
 		plan->image = locate(plan->job, name);
 	plan_explain(plan, "Image", "%s, as stated", name);
@@ -148,24 +147,24 @@ static void take_named(struct plan *plan, const char *name)
 void choose_image(struct plan *plan)
 {
 	const json_t *job = plan->job->root;
-	const char *dockerfile = fingerprint_text(job, "dockerfile"),
-		   *architecture = fingerprint_text(job, "application.architecture");
+	const char *dockerfile = json_text_at(job, "dockerfile"),
+		   *architecture = json_text_at(job, "application.architecture");
 
 	if (do_differ(architecture, plan->target->architecture))
 		plan_note(plan->lacks, "the job asks for %s, and %s is %s", architecture,
 			  plan->target->name, plan->target->architecture);
-	if (fingerprint_get(job, "image"))
-		take_named(plan, fingerprint_text(job, "image"));
+	if (json_at(job, "image"))
+		take_named(plan, json_text_at(job, "image"));
 	else if (dockerfile)
 		plan_explain(plan, "Image", "built from %s for %s", dockerfile,
 			     plan_microarchitecture(plan)
 				     ?: "any processor, since the partition's is not known");
-	else if (fingerprint_get(job, "application"))
+	else if (json_at(job, "application"))
 		search_catalogue(plan);
 	if (plan->entry)
-		plan->image = locate(&plan->site->document, fingerprint_text(plan->entry, "path"));
+		plan->image = locate(&plan->site->document, json_text_at(plan->entry, "path"));
 	if (plan->image || dockerfile)
 		plan->runtime =
-			container_runtime_named(fingerprint_text(plan->partition, "runtime")
+			container_runtime_named(json_text_at(plan->partition, "runtime")
 							?: site_installed_runtime(plan->image));
 }

@@ -13,16 +13,16 @@
 
 static bool is_for(const struct run_folder *run, const char *purpose)
 {
-	return !strcmp(fingerprint_text(run->record, "purpose") ?: "", purpose);
+	return !strcmp(json_text_at(run->record, "purpose") ?: "", purpose);
 }
 
 /* Spinning at a barrier keeps a CPU busy too, so the busiest phase is judged by its work. */
 static double usable_threads(const struct earlier_run *past)
 {
-	double working = fingerprint_number(past->fingerprint, "cpu.cores_wanted");
+	double working = json_number_at(past->fingerprint, "cpu.cores_wanted");
 
-	each_item (phase, fingerprint_get(past->fingerprint, "phases"))
-		working = fmax(working, fingerprint_number(phase, "cores_working"));
+	each_item (phase, json_at(past->fingerprint, "phases"))
+		working = fmax(working, json_number_at(phase, "cores_working"));
 	return fmax(ceil(either(working / past->ranks, past->threads) - CPU_SLACK), 1);
 }
 
@@ -30,14 +30,13 @@ static double usable_threads(const struct earlier_run *past)
 static bool was_hampered(const struct earlier_run *past)
 {
 	const json_t *seen = past->fingerprint;
-	bool was_bound =
-		strcmp(fingerprint_text(past->run.record, "binding") ?: "none", "none") != 0 ||
-		(1 + CPU_SLACK) * fingerprint_number(seen, "allocation.cpus_per_thread") <
-			fingerprint_number(seen, "allocation.cpus");
+	bool was_bound = strcmp(json_text_at(past->run.record, "binding") ?: "none", "none") != 0 ||
+			 (1 + CPU_SLACK) * json_number_at(seen, "allocation.cpus_per_thread") <
+				 json_number_at(seen, "allocation.cpus");
 
-	each_item (finding, was_bound ? fingerprint_get(seen, "findings") : NULL)
-		if (!strcmp(fingerprint_text(finding, "id"), "oversubscription"))
-			return fingerprint_number(finding, "cost_s") >= COSTLY_SHARE * past->wall_s;
+	each_item (finding, was_bound ? json_at(seen, "findings") : NULL)
+		if (!strcmp(json_text_at(finding, "id"), "oversubscription"))
+			return json_number_at(finding, "cost_s") >= COSTLY_SHARE * past->wall_s;
 	return false;
 }
 
@@ -49,19 +48,17 @@ static void note_shortfall(struct history *history, const struct run_folder *run
 			return;
 
 	bool is_of_memory = ending_is_for_memory(run, fingerprint);
-	double asked =
-		fingerprint_number(run->record, is_of_memory ? "memory_bytes" : "time_limit_s");
-	double usual = is_of_memory	? fingerprint_number(fingerprint, "request.memory_bytes")
+	double asked = json_number_at(run->record, is_of_memory ? "memory_bytes" : "time_limit_s");
+	double usual = is_of_memory	? json_number_at(fingerprint, "request.memory_bytes")
 		       : run->has_ended ? run->elapsed_s
 					: NAN;
 
 	if (is_for(run, "job") && (is_of_memory || ending_is_for_time(run)))
-		array_push(
-			&history->shortfalls,
-			{alloc_string(basename(run->path)), is_of_memory,
-			 asked > 0 && !fingerprint_get(run->record, is_of_memory ? "reasons.Memory"
-										 : "reasons.Time"),
-			 either(asked, usual)});
+		array_push(&history->shortfalls,
+			   {alloc_string(basename(run->path)), is_of_memory,
+			    asked > 0 && !json_at(run->record,
+						  is_of_memory ? "reasons.Memory" : "reasons.Time"),
+			    either(asked, usual)});
 }
 
 static void adopt(struct history *history, struct run_folder *run, json_t *so_far)
@@ -74,33 +71,33 @@ static void adopt(struct history *history, struct run_folder *run, json_t *so_fa
 
 	if (!so_far)
 		note_shortfall(history, run, fingerprint);
-	if (!fingerprint || fingerprint_has_gap(fingerprint, OUTSIDE_GAPS))
+	if (!fingerprint || legacy_has_gap(fingerprint, OUTSIDE_GAPS))
 		return;
 	if (document_flag(run->record, "has_open_threads")) {
-		json_t *had = fingerprint_get(fingerprint, "allocation.cpus");
+		json_t *had = json_at(fingerprint, "allocation.cpus");
 
 		json_object_set(run->record, "threads", had);
 		json_object_set(run->record, "cpus", had);
 	}
 	/* By these, a prediction knows the runs for one job's. */
-	fingerprint_set(fingerprint, "job.name", json_string("deployed"));
+	legacy_set(fingerprint, "job.name", json_string("deployed"));
 	/* Their script only stages data, and its time is in the run's status. */
-	fingerprint_set(fingerprint, "job.lacks_script", json_false());
-	if (fingerprint_number(fingerprint, "memory.oom_kills") > 0)
+	legacy_set(fingerprint, "job.lacks_script", json_false());
+	if (json_number_at(fingerprint, "memory.oom_kills") > 0)
 		is_whole = false;
 	else
-		fingerprint_set(fingerprint, "job.state",
-				json_string(job_state_names[is_whole ? JOB_COMPLETED
-							    : run_met_limit(run, "time_limit_s")
-								    ? JOB_TIMED_OUT
-								    : JOB_FAILED]));
+		legacy_set(fingerprint, "job.state",
+			   json_string(job_state_names[is_whole ? JOB_COMPLETED
+						       : run_met_limit(run, "time_limit_s")
+							       ? JOB_TIMED_OUT
+							       : JOB_FAILED]));
 
 	struct earlier_run *added = array_push(
 		&history->runs,
-		{*run, json_incref(fingerprint), fingerprint_text(run->record, "partition") ?: "",
-		 basename(run->path), fmax(fingerprint_number(run->record, "ranks"), 1),
-		 fmax(fingerprint_number(run->record, "threads"), 1),
-		 fingerprint_number(fingerprint, "wall_s"), is_whole, NAN, false});
+		{*run, json_incref(fingerprint), json_text_at(run->record, "partition") ?: "",
+		 basename(run->path), fmax(json_number_at(run->record, "ranks"), 1),
+		 fmax(json_number_at(run->record, "threads"), 1),
+		 json_number_at(fingerprint, "wall_s"), is_whole, NAN, false});
 
 	added->usable_threads = usable_threads(added);
 	added->was_hampered = was_hampered(added);
@@ -130,7 +127,7 @@ void history_load(struct history *history, const struct document *job, const str
 		CLEANUP(run_close) struct run_folder run;
 
 		if (!run_open(&run, path, &(struct error){0}) ||
-		    strcmp(fingerprint_text(run.record, "work") ?: "", key) != 0 ||
+		    strcmp(json_text_at(run.record, "work") ?: "", key) != 0 ||
 		    !(run.has_ended || ending_is_for_memory(&run, NULL) ||
 		      ending_is_for_time(&run)))
 			continue;
@@ -152,7 +149,7 @@ void history_load(struct history *history, const struct document *job, const str
 bool history_holds_for(const struct earlier_run *past, const json_t *record)
 {
 	static const char *const keys[] = {"nodes", "ranks", "image", "storage"};
-	double threads = fingerprint_number(record, "threads");
+	double threads = json_number_at(record, "threads");
 
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
 		if (!json_equal(json_object_get(past->run.record, keys[i]),
@@ -188,11 +185,10 @@ static int merit(const struct earlier_run *past, const json_t *job)
 	if (!past->is_whole)
 		return is_good_pilot || past->run.has_moved || !past->run.has_ended;
 	return 2 + !past->was_hampered +
-	       !strcmp(fingerprint_text(job, "resources.partition") ?: past->partition,
+	       !strcmp(json_text_at(job, "resources.partition") ?: past->partition,
 		       past->partition) +
-	       2 * (either(fingerprint_number(job, "resources.ranks"), past->ranks) ==
-		    past->ranks) +
-	       2 * (either(fingerprint_number(job, "resources.threads"), past->threads) ==
+	       2 * (either(json_number_at(job, "resources.ranks"), past->ranks) == past->ranks) +
+	       2 * (either(json_number_at(job, "resources.threads"), past->threads) ==
 		    past->threads);
 }
 

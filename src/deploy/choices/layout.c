@@ -17,8 +17,8 @@
 #define MOST_GROWTH 2
 #define OPENMP_LIBRARIES "lib@(gomp|omp|iomp5)[.-]*"
 
-#define STATED(key) fingerprint_number(plan->job->root, "resources." key)
-#define SEEN(key) fingerprint_number(plan->base->fingerprint, key)
+#define STATED(key) json_number_at(plan->job->root, "resources." key)
+#define SEEN(key) json_number_at(plan->base->fingerprint, key)
 
 struct shape {
 	double ranks, threads;
@@ -28,8 +28,8 @@ struct shape {
 
 static bool used_openmp(const struct earlier_run *past)
 {
-	each_item (object, fingerprint_get(past->fingerprint, "cpu.objects"))
-		if (!fnmatch(OPENMP_LIBRARIES, basename(fingerprint_text(object, "path") ?: ""),
+	each_item (object, json_at(past->fingerprint, "cpu.objects"))
+		if (!fnmatch(OPENMP_LIBRARIES, basename(json_text_at(object, "path") ?: ""),
 			     FNM_EXTMATCH))
 			return true;
 	return false;
@@ -69,8 +69,8 @@ static bool follow_scaling(struct plan *plan, struct shape *shape)
 						WANTED_EFFICIENCY, &(struct error){0})
 			     : NULL;
 	double each = fmax(floor(plan->target->cores / shape->threads), 1);
-	double ranks = fmin(fmin(fingerprint_number(fit, "most_ranks"),
-				 MOST_GROWTH * fingerprint_number(fit, "most_ranks_seen")),
+	double ranks = fmin(fmin(json_number_at(fit, "most_ranks"),
+				 MOST_GROWTH * json_number_at(fit, "most_ranks_seen")),
 			    each * plan->target->nodes);
 
 	array_free(&points);
@@ -78,7 +78,7 @@ static bool follow_scaling(struct plan *plan, struct shape *shape)
 		return false;
 	shape->ranks = ranks > each ? each * floor(ranks / each) : ranks;
 	plan_explain(plan, "Ranks", "%.0f, which by %.0f runs keeps an efficiency of %s",
-		     shape->ranks, fingerprint_number(fit, "runs"), SHARE_TEXT(WANTED_EFFICIENCY));
+		     shape->ranks, json_number_at(fit, "runs"), SHARE_TEXT(WANTED_EFFICIENCY));
 	return true;
 }
 
@@ -217,10 +217,10 @@ static double ranks_of_steps(const struct plan *plan)
 {
 	double most = NAN;
 
-	each_item (step, fingerprint_get(plan->job->root, "steps")) {
-		if (document_flag(step, "mpi") && !fingerprint_get(step, "ranks"))
+	each_item (step, json_at(plan->job->root, "steps")) {
+		if (document_flag(step, "mpi") && !json_at(step, "ranks"))
 			return NAN;
-		most = fmax(most, fingerprint_number(step, "ranks"));
+		most = fmax(most, json_number_at(step, "ranks"));
 	}
 	return most;
 }
@@ -261,18 +261,18 @@ static struct shape choose_shape(struct plan *plan)
 int plan_step_ranks(const struct plan *plan, const json_t *step)
 {
 	return document_flag(step, "mpi")
-		       ? either(fingerprint_number(step, "ranks"), plan->layout.ranks)
+		       ? either(json_number_at(step, "ranks"), plan->layout.ranks)
 		       : 1;
 }
 
 int plan_step_threads(const struct plan *plan, const json_t *step)
 {
-	return either(fingerprint_number(step, "threads"), plan->layout.threads);
+	return either(json_number_at(step, "threads"), plan->layout.threads);
 }
 
 bool plan_leaves_threads_open(const struct plan *plan, const json_t *step)
 {
-	return plan->layout.has_open_threads && !fingerprint_get(step, "threads");
+	return plan->layout.has_open_threads && !json_at(step, "threads");
 }
 
 static int share_out(int whole, int parts)
@@ -285,7 +285,7 @@ static void allocate(struct plan *plan, double busy_cpus)
 	struct layout *layout = &plan->layout;
 	int ranks = 1, rank_threads = 1, threads = 1;
 
-	each_item (step, fingerprint_get(plan->job->root, "steps")) {
+	each_item (step, json_at(plan->job->root, "steps")) {
 		ranks = MAX(ranks, plan_step_ranks(plan, step));
 		threads = MAX(threads, plan_step_threads(plan, step));
 		rank_threads = document_flag(step, "mpi")
@@ -328,7 +328,7 @@ static bool check_room(struct plan *plan)
 	if (node_cpus > target->cpus)
 		plan_note(plan->lacks, "the job needs %.0f CPUs on a node, and %s has %.0f",
 			  node_cpus, target->name, target->cpus);
-	each_item (step, fingerprint_get(plan->job->root, "steps")) {
+	each_item (step, json_at(plan->job->root, "steps")) {
 		int ranks = plan_step_ranks(plan, step), threads = plan_step_threads(plan, step);
 
 		if ((double)ranks * threads <= cpus)

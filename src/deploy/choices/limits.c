@@ -19,9 +19,9 @@ void take_stated_limits(struct plan *plan)
 	const json_t *job = plan->job->root;
 	const struct target *target = plan->target;
 	double longest_s = document_seconds(plan->partition, "time_limit");
-	bool tells_gpus = fingerprint_get(target->document, "gpus") || target->cores > 0;
+	bool tells_gpus = json_at(target->document, "gpus") || target->cores > 0;
 
-	plan->gpus = fmin(ceil(either(fingerprint_number(job, "resources.gpus"), 0)), 1e4);
+	plan->gpus = fmin(ceil(either(json_number_at(job, "resources.gpus"), 0)), 1e4);
 	plan->memory_bytes = document_bytes(job, "resources.memory");
 	plan->time_s = document_seconds(job, "resources.time");
 	if (plan->gpus > target->gpus && tells_gpus)
@@ -41,8 +41,8 @@ static struct demand demand_of_run(const struct earlier_run *past)
 	const json_t *record = past->run.record;
 
 	return demand_of(past->fingerprint,
-			 (double[RESOURCE_COUNT]){NAN, fingerprint_number(record, "memory_bytes"),
-						  fingerprint_number(record, "time_limit_s")});
+			 (double[RESOURCE_COUNT]){NAN, json_number_at(record, "memory_bytes"),
+						  json_number_at(record, "time_limit_s")});
 }
 
 static json_t *advice_from_repeats(const struct plan *plan)
@@ -50,7 +50,7 @@ static json_t *advice_from_repeats(const struct plan *plan)
 	ARRAY(struct demand) demands = {0};
 
 	array_each (past, &plan->history->runs) {
-		bool is_cut = fingerprint_get(past->run.record, "cutoff_s") && !past->is_whole;
+		bool is_cut = json_at(past->run.record, "cutoff_s") && !past->is_whole;
 
 		if (past != plan->base && (is_cut ||
 					   (plan->base->is_whole &&
@@ -75,22 +75,22 @@ static void learn_memory(struct plan *plan, const json_t *advice)
 {
 	const struct earlier_run *base = plan->base;
 	const struct layout *layout = &plan->layout;
-	double nodes = fingerprint_number(base->run.record, "nodes");
+	double nodes = json_number_at(base->run.record, "nodes");
 	/* The data may be divided among the ranks, or each may have all of it. */
 	double growth =
 		fmax(fmax(nodes / layout->nodes, layout->slots / ceil(base->ranks / nodes)), 1);
 	/* So may each thread, or each worker that a program starts for a CPU. */
-	double node_cpus = fingerprint_number(base->run.record, "cpus") / nodes;
+	double node_cpus = json_number_at(base->run.record, "cpus") / nodes;
 
 	growth = fmax(growth, (double)layout->slots * layout->slot_cpus / node_cpus);
 
-	double bytes = fingerprint_number(advice, "advice.memory_bytes") * growth *
+	double bytes = json_number_at(advice, "advice.memory_bytes") * growth *
 		       (base->is_whole ? 1 : PILOT_MEMORY_FACTOR);
 
-	if (!strcasecmp(fingerprint_text(plan->storage, "class") ?: "", "memory") &&
-	    !fingerprint_get(base->run.record, "storage"))
-		bytes += fingerprint_number(base->fingerprint, "io.read_bytes") +
-			 fingerprint_number(base->fingerprint, "io.write_bytes");
+	if (!strcasecmp(json_text_at(plan->storage, "class") ?: "", "memory") &&
+	    !json_at(base->run.record, "storage"))
+		bytes += json_number_at(base->fingerprint, "io.read_bytes") +
+			 json_number_at(base->fingerprint, "io.write_bytes");
 	if (!(bytes > 0) || isnan(nodes))
 		return;
 	/* A later phase may take any amount, so only a job that can be run again is given less. */
@@ -116,7 +116,7 @@ static void learn_memory(struct plan *plan, const json_t *advice)
 	plan->memory_bytes = MIB * floor(fmin(bytes, plan->target->memory_bytes) / MIB);
 	plan_explain(plan, "Memory", "%s on each node, from a peak of %s with a margin",
 		     BYTES_TEXT(plan->memory_bytes),
-		     BYTES_TEXT(fingerprint_number(advice, "seen.memory_bytes")));
+		     BYTES_TEXT(json_number_at(advice, "seen.memory_bytes")));
 }
 
 static void learn_time(struct plan *plan, const json_t *advice)
@@ -126,18 +126,18 @@ static void learn_time(struct plan *plan, const json_t *advice)
 	double shrinking = fmax(base->ranks * fmin(base->threads, base->usable_threads) /
 					((double)layout->ranks * layout->threads),
 				1);
-	double move = fingerprint_number(plan->prediction, "high_s") / base->wall_s;
+	double move = json_number_at(plan->prediction, "high_s") / base->wall_s;
 	bool has_moved = strcmp(base->partition, plan->target->name) != 0;
-	double time_s = fingerprint_number(advice, "advice.time_limit_s") * shrinking *
-				(has_moved ? move : 1) +
-			STAGING_FACTOR * fmax(base->run.elapsed_s - base->wall_s, 0);
+	double time_s =
+		json_number_at(advice, "advice.time_limit_s") * shrinking * (has_moved ? move : 1) +
+		STAGING_FACTOR * fmax(base->run.elapsed_s - base->wall_s, 0);
 
 	if (!(time_s > 0))
 		return;
 	plan->time_s = fmin(MINUTE_S * ceil(time_s / MINUTE_S),
 			    document_seconds(plan->partition, "time_limit"));
 	plan_explain(plan, "Time", "%s, from a run of %s with a margin", SECONDS_TEXT(plan->time_s),
-		     SECONDS_TEXT(fingerprint_number(advice, "seen.wall_s")));
+		     SECONDS_TEXT(json_number_at(advice, "seen.wall_s")));
 }
 
 static void learn_limits(struct plan *plan)
@@ -222,7 +222,7 @@ static void raise_outgrown(struct plan *plan, bool may_set_memory, bool may_set_
 
 void choose_limits(struct plan *plan)
 {
-	double steps = json_array_size(fingerprint_get(plan->job->root, "steps"));
+	double steps = json_array_size(json_at(plan->job->root, "steps"));
 
 	/* Here nothing else would keep to a time, and nothing is gained by a close limit. */
 	if (!plan->scheduler->write_directives) {

@@ -45,9 +45,9 @@ static void add_repeats(struct outlook *outlook, const struct plan *plan)
 static struct goal goal_of(const json_t *job)
 {
 	struct goal goal = {.deadline_s = document_seconds(job, "deadline"),
-			    .budget = fingerprint_number(job, "budget")};
+			    .budget = json_number_at(job, "budget")};
 
-	goal_parse_weights(&goal, fingerprint_text(job, "objective") ?: "time");
+	goal_parse_weights(&goal, json_text_at(job, "objective") ?: "time");
 	return goal;
 }
 
@@ -74,7 +74,7 @@ static json_t *rank(const plan_list *drafts, struct goal goal)
 static struct plan *draft_for(const plan_list *drafts, const json_t *prediction)
 {
 	array_each (draft, drafts)
-		if (!strcmp((*draft)->target->name, fingerprint_text(prediction, "target")))
+		if (!strcmp((*draft)->target->name, json_text_at(prediction, "target")))
 			return *draft;
 	return *drafts->items;
 }
@@ -95,23 +95,22 @@ static void take_prediction(struct plan *plan, const json_t *prediction)
 		return;
 	}
 	plan->prediction = json_pack(
-		"{s:O, s:O, s:O, s:O, s:o}", "wall_s", fingerprint_get(prediction, "wall_s"),
-		"low_s", fingerprint_get(prediction, "low_s"), "high_s",
-		fingerprint_get(prediction, "high_s"), "observations",
-		fingerprint_get(prediction, "observations"), "from", json_text(base->name));
+		"{s:O, s:O, s:O, s:O, s:o}", "wall_s", json_at(prediction, "wall_s"), "low_s",
+		json_at(prediction, "low_s"), "high_s", json_at(prediction, "high_s"),
+		"observations", json_at(prediction, "observations"), "from", json_text(base->name));
 	plan_explain(plan, "Prediction", "%s, likely %s to %s, from %s",
-		     SECONDS_TEXT(fingerprint_number(prediction, "wall_s")),
-		     SECONDS_TEXT(fingerprint_number(prediction, "low_s")),
-		     SECONDS_TEXT(fingerprint_number(prediction, "high_s")), base->name);
+		     SECONDS_TEXT(json_number_at(prediction, "wall_s")),
+		     SECONDS_TEXT(json_number_at(prediction, "low_s")),
+		     SECONDS_TEXT(json_number_at(prediction, "high_s")), base->name);
 }
 
 static struct plan *place_by_prediction(const plan_list *drafts, const json_t *placement)
 {
-	const json_t *best = json_array_get(fingerprint_get(placement, "ranking"), 0);
+	const json_t *best = json_array_get(json_at(placement, "ranking"), 0);
 	struct plan *plan = draft_for(drafts, best);
 
 	plan_explain(plan, "Partition", "%s, the best of %zu for %s, by %s", plan->target->name,
-		     drafts->count, fingerprint_text(plan->job->root, "objective") ?: "time",
+		     drafts->count, json_text_at(plan->job->root, "objective") ?: "time",
 		     (*drafts->items)->base->name);
 	take_prediction(plan, best);
 	return plan;
@@ -128,15 +127,14 @@ static struct plan *place(const plan_list *drafts, struct error *error)
 		goal.deadline_s = goal.budget = NAN;
 
 	AUTO_JSON json_t *placement = first->base ? rank(drafts, goal) : NULL;
-	const json_t *refused = json_array_get(fingerprint_get(placement, "ruled_out"), 0);
+	const json_t *refused = json_array_get(json_at(placement, "ruled_out"), 0);
 	struct plan *plan = first;
 
-	if (first->base && json_array_size(fingerprint_get(placement, "ranking"))) {
+	if (first->base && json_array_size(json_at(placement, "ranking"))) {
 		plan = place_by_prediction(drafts, placement);
 	} else if (refused && has_limits && can_judge) {
 		error_set(error, "no partition will do; not %s, since %s",
-			  fingerprint_text(refused, "target"),
-			  fingerprint_text(refused, "ruled_out"));
+			  json_text_at(refused, "target"), json_text_at(refused, "ruled_out"));
 		error->number = ERANGE;
 		error_remedy(error, "Ease the deadline or the budget, or leave it out.");
 		return NULL;
@@ -148,8 +146,8 @@ static struct plan *place(const plan_list *drafts, struct error *error)
 					   : "there is no run to predict from");
 		if (refused)
 			plan_note(plan->warnings, "no partition could be ranked; not %s, since %s",
-				  fingerprint_text(refused, "target"),
-				  fingerprint_text(refused, "ruled_out"));
+				  json_text_at(refused, "target"),
+				  json_text_at(refused, "ruled_out"));
 	}
 	if (has_limits && !can_judge && plan->purpose == PURPOSE_JOB)
 		plan_note(plan->warnings, "the deadline and the budget cannot be checked before "
@@ -173,11 +171,11 @@ struct plan *choose_partition(struct plan *drafts, size_t count, struct error *e
 	}
 
 	struct plan *plan = fitting.count ? place(&fitting, error) : NULL;
-	const char *stated = plan ? fingerprint_text(plan->job->root, "resources.partition") : NULL;
+	const char *stated = plan ? json_text_at(plan->job->root, "resources.partition") : NULL;
 
 	if (stated)
 		plan_explain(plan, "Partition", "%s, as stated", stated);
-	else if (plan && !fingerprint_get(plan->partition, "name"))
+	else if (plan && !json_at(plan->partition, "name"))
 		json_object_del(plan->reasons, "Partition");
 	else if (plan && (fewest || fitting.count == 1))
 		plan_explain(plan, "Partition", "%s, %s", plan->target->name,

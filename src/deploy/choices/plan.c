@@ -39,8 +39,8 @@ void plan_note(json_t *list, const char *format, ...)
 
 static void choose_scheduler(struct plan *plan)
 {
-	const char *asked = fingerprint_text(plan->job->root, "resources.scheduler"),
-		   *own = fingerprint_text(plan->partition, "scheduler");
+	const char *asked = json_text_at(plan->job->root, "resources.scheduler"),
+		   *own = json_text_at(plan->partition, "scheduler");
 	const char *name = plan->forced_scheduler ?: own;
 
 	/* Torque is a PBS, with directives of its own. */
@@ -54,8 +54,8 @@ static void choose_scheduler(struct plan *plan)
 
 static void draft(struct plan *plan, size_t index)
 {
-	const char *site = fingerprint_text(plan->job->root, "resources.site"),
-		   *own = fingerprint_text(plan->site->document.root, "name");
+	const char *site = json_text_at(plan->job->root, "resources.site"),
+		   *own = json_text_at(plan->site->document.root, "name");
 
 	plan->partition = json_array_get(plan->site->partitions, index);
 	plan->target = &plan->site->targets.items[index];
@@ -66,8 +66,8 @@ static void draft(struct plan *plan, size_t index)
 		plan_note(plan->warnings, "the job is meant for the site '%s', and this one is %s",
 			  site, own ?: "not named");
 	choose_scheduler(plan);
-	if (!plan->scheduler->write_directives && !fingerprint_get(plan->partition, "name") &&
-	    fingerprint_get(plan->job->root, "resources.partition"))
+	if (!plan->scheduler->write_directives && !json_at(plan->partition, "name") &&
+	    json_at(plan->job->root, "resources.partition"))
 		plan_note(plan->warnings, "the job names a partition, but no site file has one, so "
 					  "it runs on this machine");
 	take_stated_limits(plan);
@@ -78,8 +78,8 @@ static void draft(struct plan *plan, size_t index)
 
 static bool is_open_to_job(const struct plan *plan, const json_t *partition)
 {
-	const char *asked = fingerprint_text(plan->job->root, "resources.partition"),
-		   *name = fingerprint_text(partition, "name");
+	const char *asked = json_text_at(plan->job->root, "resources.partition"),
+		   *name = json_text_at(partition, "name");
 
 	if (asked || !name)
 		return !name || !strcmp(asked, name);
@@ -90,7 +90,7 @@ static bool is_open_to_job(const struct plan *plan, const json_t *partition)
 
 static bool refuse_partition(const struct plan *plan, struct error *error)
 {
-	const json_t *asked = fingerprint_get(plan->job->root, "resources.partition");
+	const json_t *asked = json_at(plan->job->root, "resources.partition");
 	const char *nearest = NULL;
 
 	if (!asked) {
@@ -99,7 +99,7 @@ static bool refuse_partition(const struct plan *plan, struct error *error)
 		return error_remedy(error, "Name one in the job's `resources`.");
 	}
 	each_item (partition, plan->site->partitions) {
-		const char *name = fingerprint_text(partition, "name");
+		const char *name = json_text_at(partition, "name");
 
 		if (!nearest || text_distance(json_string_value(asked), name) <
 					text_distance(json_string_value(asked), nearest))
@@ -121,12 +121,12 @@ static void explain_history(struct plan *plan)
 			     plan->history->other_run, plan->history->change);
 	if (!plan->history->runs.count)
 		return;
-	each_item (finding, fingerprint_get(last->fingerprint, "findings")) {
-		if (!(fingerprint_number(finding, "cost_s") >= COSTLY_SHARE * last->wall_s))
+	each_item (finding, json_at(last->fingerprint, "findings")) {
+		if (!(json_number_at(finding, "cost_s") >= COSTLY_SHARE * last->wall_s))
 			continue;
-		plan_explain(plan, "Finding", "%s cost %s %s. %s", fingerprint_text(finding, "id"),
-			     last->name, SECONDS_TEXT(fingerprint_number(finding, "cost_s")),
-			     fingerprint_text(finding, "advice") ?: "");
+		plan_explain(plan, "Finding", "%s cost %s %s. %s", json_text_at(finding, "id"),
+			     last->name, SECONDS_TEXT(json_number_at(finding, "cost_s")),
+			     json_text_at(finding, "advice") ?: "");
 		break;
 	}
 }
@@ -165,9 +165,8 @@ json_t *plan_content(const struct plan *plan, const struct work *work)
 
 	return work_record(work, plan->image,
 			   !runtime || runtime->write_pull ? NULL
-			   : runtime->suffix
-				   ? fingerprint_text(plan->partition, "builder") ?: "podman"
-				   : runtime->program);
+			   : runtime->suffix ? json_text_at(plan->partition, "builder") ?: "podman"
+					     : runtime->program);
 }
 
 json_t *plan_record(const struct plan *plan)
@@ -178,11 +177,11 @@ json_t *plan_record(const struct plan *plan)
 	AUTO_FREE char *work = job_file_work_key(job);
 	json_t *steps = json_array();
 
-	each_item (step, fingerprint_get(job, "steps"))
-		json_array_append(steps, fingerprint_get(step, "name") ?: json_array_get(fingerprint_get(step, "run"), 0) ?: json_null());
+	each_item (step, json_at(job, "steps"))
+		json_array_append(steps, json_at(step, "name") ?: json_array_get(json_at(step, "run"), 0) ?: json_null());
 	return json_pack("{s:i, s:O, s:s, s:s, s:o, s:s, s:s, s:o, s:i, s:i, s:o, s:s, s:o, s:o, "
 			 "s:o, s:o, s:o, s:o, s:O?, s:O, s:o*, s:o*}",
-			 "schema", RUN_SCHEMA, "name", fingerprint_get(job, "name"), "work", work,
+			 "schema", RUN_SCHEMA, "name", json_at(job, "name"), "work", work,
 			 "purpose", purposes[plan->purpose], "steps", steps, "scheduler",
 			 plan->scheduler->name, "partition", plan->target->name, "nodes",
 			 json_count(layout->is_loose ? NAN : layout->nodes), "ranks", layout->ranks,
@@ -190,8 +189,8 @@ json_t *plan_record(const struct plan *plan)
 			 json_count((double)layout->nodes * layout->slots * layout->slot_cpus),
 			 "binding", layout->binding, "runtime",
 			 json_text(plan->runtime ? plan->runtime->name : NULL), "image",
-			 json_text(plan->image ?: fingerprint_text(job, "dockerfile")), "storage",
-			 json_text(fingerprint_text(plan->storage, "class")), "memory_bytes",
+			 json_text(plan->image ?: json_text_at(job, "dockerfile")), "storage",
+			 json_text(json_text_at(plan->storage, "class")), "memory_bytes",
 			 json_count(plan->memory_bytes), "time_limit_s", json_figure(plan->time_s),
 			 "cutoff_s", json_figure(plan->cutoff_s), "prediction", plan->prediction,
 			 "reasons", plan->reasons, "content",
@@ -201,8 +200,8 @@ json_t *plan_record(const struct plan *plan)
 
 bool plan_has_image_of(const struct plan *plan, const struct earlier_run *past)
 {
-	return !strcmp(plan->image ?: fingerprint_text(plan->job->root, "dockerfile") ?: "",
-		       fingerprint_text(past->run.record, "image") ?: "");
+	return !strcmp(plan->image ?: json_text_at(plan->job->root, "dockerfile") ?: "",
+		       json_text_at(past->run.record, "image") ?: "");
 }
 
 void plan_print_warnings(const struct plan *plan)
@@ -224,8 +223,8 @@ void plan_free(struct plan *plan)
 
 const char *plan_mpi_library(const struct plan *plan)
 {
-	const char *image = fingerprint_text(plan->entry, "mpi.library"),
-		   *site = fingerprint_text(plan->partition, "mpi.library");
+	const char *image = json_text_at(plan->entry, "mpi.library"),
+		   *site = json_text_at(plan->partition, "mpi.library");
 
 	/* srun speaks to the image's library, and mpirun is the site's. */
 	return (scheduler_uses_srun(plan) ? image ?: site : site) ?: "";

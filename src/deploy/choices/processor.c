@@ -48,6 +48,5 @@ int processor_fit(const char *built, const char *own, const char *level)
 
 const char *plan_microarchitecture(const struct plan *plan)
 {
-	return fingerprint_text(plan->partition, "microarchitecture")
-		       ?: processor_level(plan->target);
+	return json_text_at(plan->partition, "microarchitecture") ?: processor_level(plan->target);
 }

@@ -15,8 +15,8 @@
 
 static const json_t *storage_of_class(const struct plan *plan, const char *class)
 {
-	each_item (storage, fingerprint_get(plan->partition, "storage"))
-		if (!strcasecmp(fingerprint_text(storage, "class"), class))
+	each_item (storage, json_at(plan->partition, "storage"))
+		if (!strcasecmp(json_text_at(storage, "class"), class))
 			return storage;
 	return NULL;
 }
@@ -36,13 +36,12 @@ static double small_files_s(const struct plan *plan)
 {
 	double cost_s = 0;
 
-	each_item (finding, fingerprint_get(plan->base->fingerprint, "findings")) {
-		const char *path =
-			json_string_value(json_array_get(fingerprint_get(finding, "paths"), 0));
+	each_item (finding, json_at(plan->base->fingerprint, "findings")) {
+		const char *path = json_string_value(json_array_get(json_at(finding, "paths"), 0));
 
-		if (text_is_in(fingerprint_text(finding, "id"), SMALL_FILE_FINDINGS) &&
+		if (text_is_in(json_text_at(finding, "id"), SMALL_FILE_FINDINGS) &&
 		    is_in_working_folder(plan, path ?: ""))
-			cost_s += fmax(fingerprint_number(finding, "cost_s"), 0);
+			cost_s += fmax(json_number_at(finding, "cost_s"), 0);
 	}
 	return cost_s;
 }
@@ -53,8 +52,7 @@ static const struct earlier_run *quicker_way(const struct plan *plan)
 	const struct earlier_run *ways[2] = {0};
 
 	array_each (past, &plan->history->runs) {
-		const struct earlier_run **way =
-			&ways[!!fingerprint_get(past->run.record, "storage")];
+		const struct earlier_run **way = &ways[!!json_at(past->run.record, "storage")];
 
 		if (past->is_whole && !strcmp(past->partition, plan->base->partition) &&
 		    past->ranks == plan->base->ranks &&
@@ -67,8 +65,8 @@ static const struct earlier_run *quicker_way(const struct plan *plan)
 static const json_t *node_storage(const struct plan *plan)
 {
 	const json_t *seen = plan->base->fingerprint;
-	double bytes = fingerprint_number(seen, "io.write_bytes") +
-		       fingerprint_number(seen, "io.read_bytes");
+	double bytes =
+		json_number_at(seen, "io.write_bytes") + json_number_at(seen, "io.read_bytes");
 
 	return storage_of_class(plan, "local")
 		       ?: plan->base->is_whole &&
@@ -80,7 +78,7 @@ static const json_t *node_storage(const struct plan *plan)
 static void learn_storage(struct plan *plan)
 {
 	const struct earlier_run *quicker = quicker_way(plan);
-	const char *class = quicker ? fingerprint_text(quicker->run.record, "storage") : NULL;
+	const char *class = quicker ? json_text_at(quicker->run.record, "storage") : NULL;
 	double cost_s = small_files_s(plan);
 	const char *hindrance = !job_file_has_own_folder(plan->job->root)
 					? "the job lists no inputs, or names its directory"
@@ -96,7 +94,7 @@ static void learn_storage(struct plan *plan)
 		if (plan->storage)
 			plan_explain(plan, "Storage",
 				     "%s, since small files and requests cost %s %s",
-				     fingerprint_text(plan->storage, "class"), plan->base->name,
+				     json_text_at(plan->storage, "class"), plan->base->name,
 				     SECONDS_TEXT(cost_s));
 		else
 			plan_explain(plan, "Storage",
@@ -108,7 +106,7 @@ static void learn_storage(struct plan *plan)
 
 void choose_storage(struct plan *plan)
 {
-	const char *class = fingerprint_text(plan->job->root, "resources.storage");
+	const char *class = json_text_at(plan->job->root, "resources.storage");
 
 	if (!class && plan->base)
 		learn_storage(plan);

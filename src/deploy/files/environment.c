@@ -6,10 +6,10 @@
 
 json_t *environment_of(const json_t *job)
 {
-	json_t *variables = json_copy(fingerprint_get(job, "environment")) ?: json_object(), *value;
+	json_t *variables = json_copy(json_at(job, "environment")) ?: json_object(), *value;
 	const char *name;
 
-	json_object_foreach (fingerprint_get(job, "parameters"), name, value)
+	json_object_foreach (json_at(job, "parameters"), name, value)
 		json_object_del(variables, name);
 	return variables;
 }

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 /* Those that no parameter overrides. */
 json_t *environment_of(const json_t *job);

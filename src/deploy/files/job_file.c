@@ -9,7 +9,7 @@
 #include "deploy/files/modak.h"
 #include "deploy/files/overrides.h"
 #include "deploy/files/place.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 #include "plan/goal.h"
 
 #define BINDINGS "none cores spread"
@@ -130,14 +130,14 @@ json_t *job_file_variables(const json_t *job)
 {
 	json_t *variables = json_object();
 
-	json_object_update(variables, fingerprint_get(job, "environment"));
-	json_object_update(variables, fingerprint_get(job, "parameters"));
+	json_object_update(variables, json_at(job, "environment"));
+	json_object_update(variables, json_at(job, "parameters"));
 	return variables;
 }
 
 bool job_file_has_mpi(const json_t *job)
 {
-	each_item (step, fingerprint_get(job, "steps"))
+	each_item (step, json_at(job, "steps"))
 		if (document_flag(step, "mpi"))
 			return true;
 	return false;
@@ -145,20 +145,19 @@ bool job_file_has_mpi(const json_t *job)
 
 bool job_file_has_own_folder(const json_t *job)
 {
-	return !fingerprint_get(job, "directory") &&
-	       json_array_size(fingerprint_get(job, "inputs"));
+	return !json_at(job, "directory") && json_array_size(json_at(job, "inputs"));
 }
 
 char *job_file_folder(const struct document *job)
 {
 	return job_file_has_own_folder(job->root)
 		       ? NULL
-		       : document_path(job, fingerprint_text(job->root, "directory") ?: ".");
+		       : document_path(job, json_text_at(job->root, "directory") ?: ".");
 }
 
 char *job_file_slug(const json_t *job)
 {
-	AUTO_FREE char *part = output_name_part(fingerprint_text(job, "name"));
+	AUTO_FREE char *part = output_name_part(json_text_at(job, "name"));
 
 	return alloc_printf("%s%s", isalpha((unsigned char)*part) ? "" : "job", part);
 }
@@ -167,14 +166,14 @@ char *job_file_work_key(const json_t *job)
 {
 	AUTO_JSON json_t *work = json_array();
 
-	json_array_append(work, fingerprint_get(job, "parameters"));
-	json_array_append(work, fingerprint_get(job, "inputs"));
-	each_item (step, fingerprint_get(job, "steps")) {
-		json_array_append(work, fingerprint_get(step, "shell"));
+	json_array_append(work, json_at(job, "parameters"));
+	json_array_append(work, json_at(job, "inputs"));
+	each_item (step, json_at(job, "steps")) {
+		json_array_append(work, json_at(step, "shell"));
 		json_array_append(work, json_boolean(document_flag(step, "mpi")));
-		each_item (word, fingerprint_get(step, "run")) {
+		each_item (word, json_at(step, "run")) {
 			AUTO_FREE char *filled = command_line_fill(
-				json_string_value(word), fingerprint_get(job, "parameters"), NULL);
+				json_string_value(word), json_at(job, "parameters"), NULL);
 
 			json_array_append_new(work, json_text(filled));
 		}
@@ -190,7 +189,7 @@ static void warn_of_unknown_variables(const struct document *job, const json_t *
 	AUTO_JSON json_t *variables = job_file_variables(job->root), *unknown = json_object();
 	struct error place;
 
-	each_item (word, fingerprint_get(step, "run"))
+	each_item (word, json_at(step, "run"))
 		free(command_line_fill(json_string_value(word), variables, unknown));
 	if (!json_object_size(unknown))
 		return;
@@ -202,9 +201,9 @@ static void warn_of_unknown_variables(const struct document *job, const json_t *
 
 static bool check_step(const struct document *job, json_t *step, struct error *error)
 {
-	const char *program = json_string_value(json_array_get(fingerprint_get(step, "run"), 0));
+	const char *program = json_string_value(json_array_get(json_at(step, "run"), 0));
 
-	if (!program == !fingerprint_get(step, "shell")) {
+	if (!program == !json_at(step, "shell")) {
 		document_refuse(job, step, error, "a step needs either run or shell");
 		return error_remedy(error, "Write it like `- run: ./solver input.dat`.");
 	}
@@ -213,11 +212,11 @@ static bool check_step(const struct document *job, json_t *step, struct error *e
 		return error_remedy(error,
 				    "Start with the program. Variables go under environment.");
 	}
-	if (fingerprint_get(step, "ranks") && json_is_false(fingerprint_get(step, "mpi"))) {
+	if (json_at(step, "ranks") && json_is_false(json_at(step, "mpi"))) {
 		document_refuse(job, step, error, "a step without MPI has no ranks");
 		return error_remedy(error, "Leave out one of the two.");
 	}
-	if (fingerprint_get(step, "ranks"))
+	if (json_at(step, "ranks"))
 		json_object_set(step, "mpi", json_true());
 	warn_of_unknown_variables(job, step);
 	return true;
@@ -256,49 +255,49 @@ static bool check_inside(const struct document *job, const json_t *item, const c
 
 static bool check_input(const struct document *job, json_t *input, struct error *error)
 {
-	const char *sum = fingerprint_text(input, "sha256");
+	const char *sum = json_text_at(input, "sha256");
 
 	if (sum && (strlen(sum) != SHA256_DIGITS || sum[strspn(sum, "0123456789abcdefABCDEF")])) {
-		document_refuse(job, fingerprint_get(input, "sha256"), error,
+		document_refuse(job, json_at(input, "sha256"), error,
 				"sha256 must be 64 hexadecimal digits");
 		return error_remedy(error, "`sha256sum FILE` prints them.");
 	}
 
-	const char *from = fingerprint_text(input, "from");
+	const char *from = json_text_at(input, "from");
 	AUTO_FREE char *name = place_name(from);
 
 	/* A relative path stays, so that a step finds the file where it would by hand. */
-	if (!fingerprint_get(input, "to"))
+	if (!json_at(input, "to"))
 		json_object_set_new(input, "to",
 				    json_text(document_flag(input, "unpack") ? "."
 					      : place_kind(from) == PLACE_LOCAL && *from != '~' &&
 							      place_is_inside(from)
 						      ? from
 						      : name));
-	return check_place(job, fingerprint_get(input, "from"), sum, error) &&
-	       check_inside(job, input, fingerprint_text(input, "to"), error);
+	return check_place(job, json_at(input, "from"), sum, error) &&
+	       check_inside(job, input, json_text_at(input, "to"), error);
 }
 
 static bool check_data(const struct document *job, struct error *error)
 {
-	each_item (shared, fingerprint_get(job->root, "shared")) {
-		if (fingerprint_get(shared, "path"))
+	each_item (shared, json_at(job->root, "shared")) {
+		if (json_at(shared, "path"))
 			continue;
 		document_refuse(job, shared, error, "it lacks path");
 		return error_remedy(error, "Write it like `- {path: cache, writable: true}`.");
 	}
 	for (int is_output = 0; is_output < 2; is_output++) {
-		each_item (item, fingerprint_get(job->root, is_output ? "outputs" : "inputs")) {
-			const json_t *to = fingerprint_get(item, "to");
+		each_item (item, json_at(job->root, is_output ? "outputs" : "inputs")) {
+			const json_t *to = json_at(item, "to");
 
-			if (!fingerprint_get(item, "from")) {
+			if (!json_at(item, "from")) {
 				document_refuse(job, item, error, "it lacks from");
 				return error_remedy(error, "Write it like `- from: input.dat`.");
 			}
-			if (is_output ? !check_inside(job, item, fingerprint_text(item, "from"),
-						      error) ||
-						(to && !check_place(job, to, false, error))
-				      : !check_input(job, item, error))
+			if (is_output
+				    ? !check_inside(job, item, json_text_at(item, "from"), error) ||
+					      (to && !check_place(job, to, false, error))
+				    : !check_input(job, item, error))
 				return false;
 		}
 	}
@@ -310,27 +309,27 @@ static bool check_whole(const struct document *job, struct error *error)
 	const json_t *root = job->root;
 	struct goal goal;
 
-	if (!json_array_size(fingerprint_get(root, "steps"))) {
+	if (!json_array_size(json_at(root, "steps"))) {
 		document_refuse(job, NULL, error, "there are no steps");
 		return error_remedy(error, "Add one, as in `steps: [./solver input.dat]`.");
 	}
-	if (fingerprint_get(root, "image") && fingerprint_get(root, "dockerfile")) {
-		document_refuse(job, fingerprint_get(root, "dockerfile"), error,
+	if (json_at(root, "image") && json_at(root, "dockerfile")) {
+		document_refuse(job, json_at(root, "dockerfile"), error,
 				"there is both an image and a dockerfile");
 		return error_remedy(error, "Keep one of them.");
 	}
-	if (fingerprint_get(root, "application") && !fingerprint_get(root, "application.name")) {
-		document_refuse(job, fingerprint_get(root, "application"), error,
+	if (json_at(root, "application") && !json_at(root, "application.name")) {
+		document_refuse(job, json_at(root, "application"), error,
 				"the application has no name");
 		return error_remedy(error, "Name it as the site's catalogue does.");
 	}
-	if (!goal_parse_weights(&goal, fingerprint_text(root, "objective") ?: "time")) {
-		document_refuse(job, fingerprint_get(root, "objective"), error,
+	if (!goal_parse_weights(&goal, json_text_at(root, "objective") ?: "time")) {
+		document_refuse(job, json_at(root, "objective"), error,
 				"there is no such objective");
 		return error_remedy(error,
 				    "Write time, energy, cost, or weights as in time=2,cost=1.");
 	}
-	each_item (step, fingerprint_get(root, "steps"))
+	each_item (step, json_at(root, "steps"))
 		if (!check_step(job, step, error))
 			return false;
 	return check_data(job, error);
@@ -338,16 +337,15 @@ static bool check_whole(const struct document *job, struct error *error)
 
 static void fill_defaults(struct document *job)
 {
-	const char *file = basename(job->path), *base = fingerprint_text(job->root, "base");
-	json_t *steps = fingerprint_get(job->root, "steps"),
+	const char *file = basename(job->path), *base = json_text_at(job->root, "base");
+	json_t *steps = json_at(job->root, "steps"),
 	       *only = json_array_size(steps) == 1 ? json_array_get(steps, 0) : NULL;
 	AUTO_FREE char *stem = alloc_copy(file, strcspn(file, "."));
 
-	if (!fingerprint_get(job->root, "name"))
+	if (!json_at(job->root, "name"))
 		json_object_set_new(job->root, "name", json_text(*stem ? stem : "job"));
-	if (only && !fingerprint_get(only, "mpi") &&
-	    (fingerprint_number(job->root, "resources.ranks") > 1 ||
-	     fingerprint_get(job->root, "tune.ranks")))
+	if (only && !json_at(only, "mpi") &&
+	    (json_number_at(job->root, "resources.ranks") > 1 || json_at(job->root, "tune.ranks")))
 		json_object_set(only, "mpi", json_true());
 	if (base) {
 		char *folder = document_path(job, base);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/words.h"
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 extern const struct value_rule job_file_rules[];
 

@@ -153,26 +153,25 @@ static json_t *events_of(const char *text)
 static void translate_options(const struct document *request, json_t *job)
 {
 	const json_t *root = request->root;
-	const char *time = fingerprint_text(root, OPTIONS "wall_time_limit"),
-		   *events = fingerprint_text(root, OPTIONS "request_event_notification");
-	double nodes = fingerprint_number(root, OPTIONS "node_count"),
-	       cores = fingerprint_number(root, OPTIONS "core_count");
-	double each = fingerprint_number(root, OPTIONS "process_count_per_node"),
-	       width = either(fingerprint_number(root, OPTIONS "core_count_per_process"), 1);
+	const char *time = json_text_at(root, OPTIONS "wall_time_limit"),
+		   *events = json_text_at(root, OPTIONS "request_event_notification");
+	double nodes = json_number_at(root, OPTIONS "node_count"),
+	       cores = json_number_at(root, OPTIONS "core_count");
+	double each = json_number_at(root, OPTIONS "process_count_per_node"),
+	       width = either(json_number_at(root, OPTIONS "core_count_per_process"), 1);
 
 	for (size_t i = 0; i < COUNT_OF(namesakes); i++)
 		set_in(job, namesakes[i].section, namesakes[i].key,
-		       json_incref(fingerprint_get(root, namesakes[i].theirs)));
+		       json_incref(json_at(root, namesakes[i].theirs)));
 	/* Its bare numbers are seconds. */
 	if (time)
 		set_in(job, "resources", "time",
 		       json_sprintf("%.0fs", ceil(quantity_seconds(time, 1))));
-	set_in(job, "mail", "events",
-	       fingerprint_get(job, "mail") ? events_of(events ?: "") : NULL);
-	if (json_is_false(fingerprint_get(root, OPTIONS "combine_stdout_stderr")))
+	set_in(job, "mail", "events", json_at(job, "mail") ? events_of(events ?: "") : NULL);
+	if (json_is_false(json_at(root, OPTIONS "combine_stdout_stderr")))
 		set_in(job, "log", "errors",
-		       json_incref(fingerprint_get(root, OPTIONS "standard_error_file")));
-	else if (fingerprint_get(root, OPTIONS "standard_error_file"))
+		       json_incref(json_at(root, OPTIONS "standard_error_file")));
+	else if (json_at(root, OPTIONS "standard_error_file"))
 		log_warning("%s: standard_error_file is not written, since combine_stdout_stderr "
 			    "puts the errors into the output",
 			    request->path);
@@ -192,8 +191,8 @@ static void translate_options(const struct document *request, json_t *job)
 
 static json_t *build_step(const json_t *build)
 {
-	const char *command = fingerprint_text(build, "build_command");
-	double jobs = either(fingerprint_number(build, "build_parallelism"), 1);
+	const char *command = json_text_at(build, "build_command");
+	double jobs = either(json_number_at(build, "build_parallelism"), 1);
 	AUTO_FREE char *script = NULL;
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&script, &size));
@@ -209,26 +208,25 @@ static json_t *build_step(const json_t *build)
 
 static void translate_steps(const struct document *request, json_t *job)
 {
-	const json_t *application = fingerprint_get(request->root, "job.application");
+	const json_t *application = json_at(request->root, "job.application");
 	json_t *steps = json_array(), *words = json_array();
-	bool has_mpi =
-		text_is_in(fingerprint_text(application, "app_type"), NAME_LIST("hpc", "mpi"));
-	double ranks = either(fingerprint_number(application, "mpi_ranks"), 1);
+	bool has_mpi = text_is_in(json_text_at(application, "app_type"), NAME_LIST("hpc", "mpi"));
+	double ranks = either(json_number_at(application, "mpi_ranks"), 1);
 
-	if (fingerprint_get(application, "build.src"))
+	if (json_at(application, "build.src"))
 		json_object_set_new(
 			job, "inputs",
-			json_pack("[{s:O}]", "from", fingerprint_get(application, "build.src")));
-	if (fingerprint_get(application, "build.build_command"))
-		json_array_append_new(steps, build_step(fingerprint_get(application, "build")));
-	json_array_extend(words, fingerprint_get(application, "executable"));
-	json_array_extend(words, fingerprint_get(application, "arguments"));
+			json_pack("[{s:O}]", "from", json_at(application, "build.src")));
+	if (json_at(application, "build.build_command"))
+		json_array_append_new(steps, build_step(json_at(application, "build")));
+	json_array_extend(words, json_at(application, "executable"));
+	json_array_extend(words, json_at(application, "arguments"));
 	json_array_append_new(steps, json_pack("{s:o, s:b}", "run", words, "mpi", has_mpi));
 	json_object_set_new(job, "steps", steps);
 	if (has_mpi) {
 		set_in(job, "resources", "ranks", json_count(ranks));
 		set_in(job, "resources", "threads",
-		       json_count(either(fingerprint_number(application, "threads"), 1)));
+		       json_count(either(json_number_at(application, "threads"), 1)));
 	} else if (ranks > 1) {
 		log_warning(
 			"%s: mpi_ranks is %.0f, but only an app_type of hpc or mpi starts ranks",
@@ -239,31 +237,30 @@ static void translate_steps(const struct document *request, json_t *job)
 static void translate_application(const struct document *request, json_t *job)
 {
 	const json_t *root = request->root;
-	const char *framework = fingerprint_text(root, TRAINING "config.ai_framework"),
-		   *cpu = fingerprint_text(root, "job.optimisation.opt_build.cpu_type");
+	const char *framework = json_text_at(root, TRAINING "config.ai_framework"),
+		   *cpu = json_text_at(root, "job.optimisation.opt_build.cpu_type");
 	bool is_training =
 		framework &&
-		strcmp(fingerprint_text(root, "job.optimisation.app_type") ?: "", "hpc") != 0;
+		strcmp(json_text_at(root, "job.optimisation.app_type") ?: "", "hpc") != 0;
 	AUTO_FREE char *section = is_training ? alloc_printf(TRAINING "ai_framework-%s", framework)
 					      : alloc_string(HPC "parallelisation-mpi");
-	json_t *details = fingerprint_get(root, section), *value, *options = json_array();
-	json_t *name = is_training ? fingerprint_get(root, TRAINING "config.ai_framework") : fingerprint_get(details, "library") ?: fingerprint_get(root, "job.application.app_tag");
+	json_t *details = json_at(root, section), *value, *options = json_array();
+	json_t *name = is_training ? json_at(root, TRAINING "config.ai_framework") : json_at(details, "library") ?: json_at(root, "job.application.app_tag");
 	const char *key;
 
 	json_object_foreach (details, key, value)
 		if (json_is_true(value))
 			json_array_append_new(options, json_string(key));
 
-	AUTO_JSON json_t *application =
-		json_pack("{s:O*, s:O*, s:O*, s:s*, s:o}", "name", name, "version",
-			  fingerprint_get(details, "version"), "mpi",
-			  fingerprint_get(details, "library"), "architecture",
-			  !cpu			  ? NULL
-			  : !strcmp(cpu, "arm")	  ? "aarch64"
-			  : !strcmp(cpu, "power") ? "ppc64le"
-						  : "x86_64",
-			  "options", options);
-	json_t *accelerator = fingerprint_get(root, "job.optimisation.opt_build.acc_type");
+	AUTO_JSON json_t *application = json_pack("{s:O*, s:O*, s:O*, s:s*, s:o}", "name", name,
+						  "version", json_at(details, "version"), "mpi",
+						  json_at(details, "library"), "architecture",
+						  !cpu			  ? NULL
+						  : !strcmp(cpu, "arm")	  ? "aarch64"
+						  : !strcmp(cpu, "power") ? "ppc64le"
+									  : "x86_64",
+						  "options", options);
+	json_t *accelerator = json_at(root, "job.optimisation.opt_build.acc_type");
 
 	if (!name || !document_flag(root, "job.optimisation.enable_opt_build"))
 		return;
@@ -271,7 +268,7 @@ static void translate_application(const struct document *request, json_t *job)
 	if (!accelerator || !strcasecmp(json_string_value(accelerator), "none"))
 		return;
 	json_object_set(application, "gpu", accelerator);
-	if (!(fingerprint_number(root, OPTIONS "request_gpus") > 0))
+	if (!(json_number_at(root, OPTIONS "request_gpus") > 0))
 		log_warning("%s: acc_type asks for an image for %s GPUs, but request_gpus asks for "
 			    "no GPU",
 			    request->path, json_string_value(accelerator));
@@ -279,12 +276,12 @@ static void translate_application(const struct document *request, json_t *job)
 
 bool modak_translate(struct document *request, struct error *error)
 {
-	drop_empty_texts(fingerprint_get(request->written, "job.job_options"));
-	drop_empty_texts(fingerprint_get(request->written, "job.application"));
+	drop_empty_texts(json_at(request->written, "job.job_options"));
+	drop_empty_texts(json_at(request->written, "job.application"));
 	if (!document_check(request, rules, error))
 		return false;
-	if (!json_array_size(fingerprint_get(request->root, "job.application.executable"))) {
-		document_refuse(request, fingerprint_get(request->root, "job.application"), error,
+	if (!json_array_size(json_at(request->root, "job.application.executable"))) {
+		document_refuse(request, json_at(request->root, "job.application"), error,
 				"there is no executable");
 		return error_remedy(error, "Name the program in job.application.executable.");
 	}

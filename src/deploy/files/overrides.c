@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 #include "survey/sheet.h"
 
 static bool mentions(const json_t *part, const char *name)
@@ -29,9 +29,9 @@ static bool has_value_rule(const struct value_rule *rule, const char *key)
 /* NULL for what the job would ignore, which in a sweep would give the same run many times. */
 static char *key_of(const json_t *job, const struct value_rule *rules, const char *name)
 {
-	if (json_object_get(fingerprint_get(job, "parameters"), name))
+	if (json_object_get(json_at(job, "parameters"), name))
 		return alloc_printf("parameters.%s", name);
-	if (json_object_get(fingerprint_get(job, "environment"), name))
+	if (json_object_get(json_at(job, "environment"), name))
 		return alloc_printf("environment.%s", name);
 	if (mentions(job, name))
 		return alloc_printf("parameters.%s", name);
@@ -73,9 +73,9 @@ bool overrides_apply(struct document *job, const struct value_rule *rules,
 
 static bool is_varied(const json_t *job, const char *name)
 {
-	return json_object_get(fingerprint_get(job, "pilot.parameters"), name) ||
-	       json_object_get(fingerprint_get(job, "tune.parameters"), name) ||
-	       !strcmp(fingerprint_text(job, "tune.loads.parameter") ?: "", name);
+	return json_object_get(json_at(job, "pilot.parameters"), name) ||
+	       json_object_get(json_at(job, "tune.parameters"), name) ||
+	       !strcmp(json_text_at(job, "tune.loads.parameter") ?: "", name);
 }
 
 static void fill(json_t *item, const json_t *parameters)
@@ -92,8 +92,8 @@ static void fill(json_t *item, const json_t *parameters)
 
 bool overrides_fill_paths(struct document *job, struct error *error)
 {
-	json_t *parameters = fingerprint_get(job->root, "parameters"),
-	       *inputs = fingerprint_get(job->root, "inputs"), *value;
+	json_t *parameters = json_at(job->root, "parameters"),
+	       *inputs = json_at(job->root, "inputs"), *value;
 	const char *name;
 
 	json_object_foreach (parameters, name, value) {
@@ -106,7 +106,7 @@ bool overrides_fill_paths(struct document *job, struct error *error)
 	}
 	each_item (input, inputs)
 		fill(input, parameters);
-	each_item (output, fingerprint_get(job->root, "outputs"))
+	each_item (output, json_at(job->root, "outputs"))
 		fill(output, parameters);
 	return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/words.h"
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 /* NAME is a parameter, a variable of `environment`, or a key such as resources.ranks. */
 bool overrides_apply(struct document *job, const struct value_rule *rules,

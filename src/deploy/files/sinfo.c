@@ -7,7 +7,7 @@
 #include "base/quantity.h"
 #include "base/tool.h"
 #include "deploy/files/site_mpi.h"
-#include "model/documents/yaml.h"
+#include "model/schema/yaml.h"
 
 enum field {
 	FIELD_NAME,
@@ -53,7 +53,7 @@ static void take_line(json_t *partitions, char *line)
 
 	name[strcspn(name, "*")] = '\0';
 	each_item (known, partitions)
-		partition = strcmp(fingerprint_text(known, "name"), name) ? partition : known;
+		partition = strcmp(json_text_at(known, "name"), name) ? partition : known;
 	if (!partition) {
 		partition = json_pack("{s:o}", "name", json_text(name));
 		json_array_insert_new(partitions, star ? 0 : json_array_size(partitions),
@@ -68,15 +68,15 @@ static void take_line(json_t *partitions, char *line)
 				quantity_number(fields[FIELD_MEBIBYTES]));
 
 	json_object_set_new(partition, "nodes",
-			    json_count(either(fingerprint_number(partition, "nodes"), 0) +
+			    json_count(either(json_number_at(partition, "nodes"), 0) +
 				       quantity_count(fields[FIELD_NODES])));
 	json_object_set_new(partition, "cores",
-			    json_count(fmin(fingerprint_number(partition, "cores"), cores)));
+			    json_count(fmin(json_number_at(partition, "cores"), cores)));
 	/* A site that does not schedule memory gives its nodes 1 MiB. */
 	if (mebibytes > 1)
 		json_object_set_new(partition, "memory", json_sprintf("%.0fM", mebibytes));
 	json_object_set_new(partition, "gpus",
-			    json_count(fmin(fingerprint_number(partition, "gpus"),
+			    json_count(fmin(json_number_at(partition, "gpus"),
 					    gpus_in(fields[FIELD_RESOURCES]))));
 	if (quantity_seconds(fields[FIELD_TIME], 60) > 0)
 		json_object_set_new(partition, "time_limit", json_text(fields[FIELD_TIME]));
@@ -84,7 +84,7 @@ static void take_line(json_t *partitions, char *line)
 
 static void find_target(json_t *partition, const char *folder, bool surveys)
 {
-	char *name = (char *)fingerprint_text(partition, "name");
+	char *name = (char *)json_text_at(partition, "name");
 	AUTO_FREE char *self = tool_self(), *relative = alloc_printf("targets/%s.json", name);
 	AUTO_FREE char *path = alloc_printf("%s/%s", folder, relative),
 		       *targets = alloc_printf("%s/targets", folder);

@@ -141,14 +141,14 @@ static bool describe_this_machine(json_t *partition, json_t *sheet, struct error
 static json_t *read_sheet(const struct site *site, json_t *partition, struct error *error)
 {
 	CLEANUP(targets_free) target_list loaded = {0};
-	const char *named = fingerprint_text(partition, "target");
+	const char *named = json_text_at(partition, "target");
 	AUTO_FREE char *path = named ? document_path(&site->document, named) : NULL;
 	AUTO_JSON json_t *sheet = json_pack("{s:i}", "schema", TARGET_SCHEMA);
 
 	if (path)
 		return targets_load(&loaded, path, error) ? json_deep_copy(loaded.items->document)
 							  : NULL;
-	if (!strcmp(fingerprint_text(partition, "scheduler"), "local") &&
+	if (!strcmp(json_text_at(partition, "scheduler"), "local") &&
 	    !describe_this_machine(partition, sheet, error))
 		return NULL;
 	return TAKE(sheet);
@@ -159,22 +159,20 @@ static bool add_target(struct site *site, json_t *partition, struct error *error
 	static const char *const keys[] = {"nodes", "cores", "price_per_hour", "watts",
 					   "architecture"};
 	AUTO_JSON json_t *sheet = read_sheet(site, partition, error);
-	double gpus = fmin(fingerprint_number(partition, "gpus"), MOST_GPUS);
+	double gpus = fmin(json_number_at(partition, "gpus"), MOST_GPUS);
 
 	if (!sheet)
 		return false;
-	json_object_set_new(sheet, "name",
-			    json_text(fingerprint_text(partition, "name")
-					      ?: fingerprint_text(partition, "scheduler")));
+	json_object_set_new(
+		sheet, "name",
+		json_text(json_text_at(partition, "name") ?: json_text_at(partition, "scheduler")));
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		if (fingerprint_get(partition, keys[i]))
-			json_object_set(sheet, keys[i], fingerprint_get(partition, keys[i]));
-	if (fingerprint_get(partition, "memory"))
+		if (json_at(partition, keys[i]))
+			json_object_set(sheet, keys[i], json_at(partition, keys[i]));
+	if (json_at(partition, "memory"))
 		sheet_set(sheet, "memory.bytes", json_count(document_bytes(partition, "memory")));
-	if (fingerprint_get(partition, "gpus") &&
-	    gpus != json_array_size(fingerprint_get(sheet, "gpus"))) {
-		json_t *cards = json_array(),
-		       *first = json_array_get(fingerprint_get(sheet, "gpus"), 0);
+	if (json_at(partition, "gpus") && gpus != json_array_size(json_at(sheet, "gpus"))) {
+		json_t *cards = json_array(), *first = json_array_get(json_at(sheet, "gpus"), 0);
 
 		while (json_array_size(cards) < gpus)
 			json_array_append_new(cards, json_incref(first) ?: json_object());
@@ -193,7 +191,7 @@ static bool add_target(struct site *site, json_t *partition, struct error *error
 static bool require(const struct site *site, json_t *list, const char *key, struct error *error)
 {
 	each_item (item, list) {
-		if (fingerprint_get(item, key))
+		if (json_at(item, key))
 			continue;
 		document_refuse(&site->document, item, error, "it lacks %s", key);
 		return error_remedy(error, "Add it.");
@@ -204,17 +202,16 @@ static bool require(const struct site *site, json_t *list, const char *key, stru
 static bool add_partition(struct site *site, json_t *partition, const char *scheduler,
 			  struct error *error)
 {
-	json_t *storage = fingerprint_get(partition, "storage")
-				  ?: fingerprint_get(site->document.root, "storage");
+	json_t *storage = json_at(partition, "storage") ?: json_at(site->document.root, "storage");
 	AUTO_JSON json_t *settings = json_copy(site->document.root);
 
 	json_object_del(settings, "name");
 	json_object_del(settings, "partitions");
 	json_object_update_missing(partition, settings);
-	if (!fingerprint_get(partition, "scheduler"))
+	if (!json_at(partition, "scheduler"))
 		json_object_set_new(partition, "scheduler", json_string(scheduler ?: "local"));
 	array_each (other, &site->targets) {
-		if (strcmp(other->name, fingerprint_text(partition, "name")) != 0)
+		if (strcmp(other->name, json_text_at(partition, "name")) != 0)
 			continue;
 		document_refuse(&site->document, partition, error,
 				"another partition is named '%s' too", other->name);
@@ -251,15 +248,15 @@ static void keep_to_this_machine(json_t *root)
 bool site_lay_out(struct site *site, const char *scheduler, struct error *error)
 {
 	if (!strcmp(scheduler ?: "", "local") &&
-	    strcmp(fingerprint_text(site->document.root, "scheduler") ?: "local", "local") != 0)
+	    strcmp(json_text_at(site->document.root, "scheduler") ?: "local", "local") != 0)
 		keep_to_this_machine(site->document.root);
 
-	json_t *listed = fingerprint_get(site->document.root, "partitions");
+	json_t *listed = json_at(site->document.root, "partitions");
 	AUTO_JSON json_t *partitions =
 		json_array_size(listed) ? json_incref(listed) : json_pack("[{}]");
 
 	if (!require(site, listed, "name", error) ||
-	    !require(site, fingerprint_get(site->document.root, "images"), "path", error))
+	    !require(site, json_at(site->document.root, "images"), "path", error))
 		return false;
 	each_item (partition, partitions)
 		if (!add_partition(site, partition, scheduler, error))

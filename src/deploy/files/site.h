@@ -1,7 +1,7 @@
 /* What a site offers. The keys are those of the table in site.c. */
 #pragma once
 
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 #include "model/target.h"
 
 extern const struct value_rule site_rules[];

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 
 /* root may write there, but keeps no results there. */
 #define SYSTEM_FOLDERS                                                                             \

@@ -68,12 +68,12 @@ static bool redirect(const struct boundary *boundary, json_t *value, const char 
 
 static bool redirect_steps(const struct boundary *boundary, json_t *job)
 {
-	each_item (step, fingerprint_get(job, "steps")) {
+	each_item (step, json_at(job, "steps")) {
 		AUTO_FREE char *finder = alloc_printf("step %zu", step_index + 1);
 
-		if (!redirect(boundary, fingerprint_get(step, "shell"), finder))
+		if (!redirect(boundary, json_at(step, "shell"), finder))
 			return false;
-		each_item (word, fingerprint_get(step, "run"))
+		each_item (word, json_at(step, "run"))
 			if (!redirect(boundary, word, finder))
 				return false;
 	}
@@ -99,8 +99,8 @@ static bool check_inputs(const struct boundary *boundary, const json_t *job)
 	AUTO_JSON json_t *seen = json_object();
 
 	strict.folder = NULL;
-	each_item (input, fingerprint_get(job, "inputs")) {
-		const char *from = fingerprint_text(input, "from");
+	each_item (input, json_at(job, "inputs")) {
+		const char *from = json_text_at(input, "from");
 		AUTO_FREE char *named = document_path(boundary->plan->job, from),
 			       *path = paths_resolve(named, "/");
 
@@ -114,14 +114,14 @@ static bool check_inputs(const struct boundary *boundary, const json_t *job)
 /* An input that lies in its place in the folder is in the copy already. */
 static void drop_inputs_in_place(const struct boundary *boundary, json_t *job)
 {
-	json_t *inputs = fingerprint_get(job, "inputs");
+	json_t *inputs = json_at(job, "inputs");
 
 	for (size_t i = json_array_size(inputs); i--;) {
 		const json_t *input = json_array_get(inputs, i);
 		AUTO_FREE char *named = document_path(boundary->plan->job,
-						      fingerprint_text(input, "from")),
+						      json_text_at(input, "from")),
 			       *from = paths_resolve(named, "/"),
-			       *to = paths_resolve(fingerprint_text(input, "to"), boundary->folder);
+			       *to = paths_resolve(json_text_at(input, "to"), boundary->folder);
 
 		if (!strcmp(from, to))
 			json_array_remove(inputs, i);
@@ -130,9 +130,9 @@ static void drop_inputs_in_place(const struct boundary *boundary, json_t *job)
 
 static bool check_outputs(const struct boundary *boundary, const json_t *job)
 {
-	each_item (output, boundary->folder ? fingerprint_get(job, "outputs") : NULL) {
+	each_item (output, boundary->folder ? json_at(job, "outputs") : NULL) {
 		AUTO_FREE char *path =
-			paths_resolve(fingerprint_text(output, "from"), boundary->folder);
+			paths_resolve(json_text_at(output, "from"), boundary->folder);
 
 		if (!boundary_shares(boundary, path))
 			continue;
@@ -168,13 +168,13 @@ json_t *private_job(const struct plan *plan, const char *run, struct error *erro
 				    paths_resolve(RUN_PRIVATE, run), .error = error};
 
 	boundary.copy = alloc_printf("%s%s", boundary.mirror, boundary.folder ?: "");
-	each_item (shared, fingerprint_get(job, "shared")) {
-		AUTO_FREE char *named = document_path(plan->job, fingerprint_text(shared, "path")),
+	each_item (shared, json_at(job, "shared")) {
+		AUTO_FREE char *named = document_path(plan->job, json_text_at(shared, "path")),
 			       *path = paths_resolve(named, "/");
 
 		if (access(path, F_OK)) {
-			document_refuse(plan->job, fingerprint_get(plan->job->root, "shared"),
-					error, "cannot share '%s': %m", named);
+			document_refuse(plan->job, json_at(plan->job->root, "shared"), error,
+					"cannot share '%s': %m", named);
 			error_remedy(
 				error,
 				"Name a file or folder that exists, from the job file's folder.");

@@ -18,8 +18,8 @@ static void write_guards(const struct plan *plan, FILE *script)
 	for (const char *const *name = NAME_LIST("HOME", "SCRATCH", "WORK", "PROJECT"); *name;
 	     name++)
 		write_bind(getenv(*name) ?: "", "ro", script);
-	each_item (shared, fingerprint_get(plan->job->root, "shared")) {
-		AUTO_FREE char *path = document_path(plan->job, fingerprint_text(shared, "path"));
+	each_item (shared, json_at(plan->job->root, "shared")) {
+		AUTO_FREE char *path = document_path(plan->job, json_text_at(shared, "path"));
 
 		if (document_flag(shared, "writable"))
 			write_bind(path, "rw", script);
@@ -35,7 +35,7 @@ static void write_start(const struct plan *plan, FILE *script)
 					       : " --nv");
 	if (plan->purpose != PURPOSE_JOB)
 		write_guards(plan, script);
-	shell_put_words(script, fingerprint_get(plan->partition, "runtime_options"));
+	shell_put_words(script, json_at(plan->partition, "runtime_options"));
 	fputs(" \"$image\"", script);
 }
 

@@ -6,7 +6,7 @@ static void write_start(const struct plan *plan, FILE *script)
 	fputs("ch-run --bind .:" CONTAINER_WORK " --cd " CONTAINER_WORK, script);
 	if (!plan->image || *plan->image != '/')
 		fputs(" --set-env", script);
-	shell_put_words(script, fingerprint_get(plan->partition, "runtime_options"));
+	shell_put_words(script, json_at(plan->partition, "runtime_options"));
 	fputs(" \"$image\" --", script);
 }
 

@@ -32,11 +32,11 @@ static void write_start(const struct plan *plan, FILE *script)
 		fputs("\n    --ipc=host --volume /tmp:/tmp --env 'PMI*' --env 'OMPI*' --env "
 		      "'SLURM*'",
 		      script);
-	if (fingerprint_get(plan->job->root, "environment"))
+	if (json_at(plan->job->root, "environment"))
 		fputs(" --env '" SECRET_PREFIX "*'", script);
 	if (plan->gpus)
 		write_gpus(plan, script);
-	shell_put_words(script, fingerprint_get(plan->partition, "runtime_options"));
+	shell_put_words(script, json_at(plan->partition, "runtime_options"));
 	fputs(is_folder ? " --rootfs \"$image:O\"" : " \"$image\"", script);
 }
 

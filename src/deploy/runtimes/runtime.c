@@ -16,5 +16,5 @@ const struct container_runtime *container_runtime_named(const char *name)
 
 bool container_has_amd_gpus(const struct plan *plan)
 {
-	return !strcasecmp(fingerprint_text(plan->partition, "gpu") ?: fingerprint_text(plan->job->root, "application.gpu") ?: "", "amd");
+	return !strcasecmp(json_text_at(plan->partition, "gpu") ?: json_text_at(plan->job->root, "application.gpu") ?: "", "amd");
 }

@@ -19,8 +19,7 @@ struct launch {
 bool scheduler_uses_srun(const struct plan *plan)
 {
 	return plan->scheduler == &slurm_scheduler &&
-	       !strcmp(basename(fingerprint_text(plan->partition, "mpi.launcher") ?: "srun"),
-		       "srun");
+	       !strcmp(basename(json_text_at(plan->partition, "mpi.launcher") ?: "srun"), "srun");
 }
 
 /*
@@ -53,7 +52,7 @@ static void write_srun(const struct plan *plan, const struct launch *launch, boo
 		       FILE *script)
 {
 	const struct layout *layout = &plan->layout;
-	bool is_told = !has_mpi || fingerprint_get(plan->partition, "mpi.options");
+	bool is_told = !has_mpi || json_at(plan->partition, "mpi.options");
 
 	fprintf(script, "srun --ntasks=%d", launch->ranks);
 	if (!layout->is_loose || launch->ranks == 1)
@@ -158,7 +157,7 @@ bool scheduler_write_launcher(const struct plan *plan, const json_t *step, FILE 
 	if (scheduler_starts_with_srun(plan, step)) {
 		write_srun(plan, &launch, has_mpi, script);
 	} else if (has_mpi) {
-		const char *launcher = fingerprint_text(plan->partition, "mpi.launcher");
+		const char *launcher = json_text_at(plan->partition, "mpi.launcher");
 
 		fprintf(script, "%s -np %d",
 			shell_word(launcher && strcmp(launcher, "srun") != 0 ? launcher : "mpirun"),
@@ -169,8 +168,8 @@ bool scheduler_write_launcher(const struct plan *plan, const json_t *step, FILE 
 			write_hydra(plan, &launch, script);
 	}
 	/* A site's options are for its own scheduler's launcher. */
-	if (has_mpi && (!strcmp(fingerprint_text(plan->partition, "scheduler"), "slurm") ==
+	if (has_mpi && (!strcmp(json_text_at(plan->partition, "scheduler"), "slurm") ==
 			(plan->scheduler == &slurm_scheduler)))
-		shell_put_words(script, fingerprint_get(plan->partition, "mpi.options"));
+		shell_put_words(script, json_at(plan->partition, "mpi.options"));
 	return has_settings || has_mpi || scheduler_starts_with_srun(plan, step);
 }

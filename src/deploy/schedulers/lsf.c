@@ -14,7 +14,7 @@ static void write_directives(const struct plan *plan, FILE *script)
 
 	scheduler_put(plan, script, "-J ", name);
 	scheduler_put(plan, script, "-q ", scheduler_partition(plan));
-	scheduler_put(plan, script, "-P ", fingerprint_text(plan->job->root, "resources.account"));
+	scheduler_put(plan, script, "-P ", json_text_at(plan->job->root, "resources.account"));
 	fprintf(script, "#BSUB -n %lld\n", node_cpus * layout->nodes);
 	if (!layout->is_loose)
 		fprintf(script, "#BSUB -R \"span[ptile=%lld]\"\n", node_cpus);

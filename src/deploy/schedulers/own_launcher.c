@@ -104,9 +104,9 @@ static char *launcher_in(const struct document *job, const char *text, int depth
 
 char *scheduler_own_launcher(const struct document *job, const json_t *step)
 {
-	AUTO_FREE char *line = alloc_string(fingerprint_text(step, "shell") ?: "");
+	AUTO_FREE char *line = alloc_string(json_text_at(step, "shell") ?: "");
 
-	each_item (word, fingerprint_get(step, "run")) {
+	each_item (word, json_at(step, "run")) {
 		AUTO_FREE char *before = line, *quoted = text_shell_word(json_string_value(word));
 
 		line = alloc_printf("%s %s", before, quoted);
@@ -116,7 +116,7 @@ char *scheduler_own_launcher(const struct document *job, const json_t *step)
 
 bool scheduler_check_steps(const struct document *job, struct error *error)
 {
-	each_item (step, fingerprint_get(job->root, "steps")) {
+	each_item (step, json_at(job->root, "steps")) {
 		AUTO_FREE char *launcher =
 			document_flag(step, "mpi") ? scheduler_own_launcher(job, step) : NULL;
 

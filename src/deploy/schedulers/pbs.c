@@ -42,7 +42,7 @@ static void write_directives(const struct plan *plan, FILE *script)
 
 	scheduler_put(plan, script, "-N ", name);
 	scheduler_put(plan, script, "-q ", scheduler_partition(plan));
-	scheduler_put(plan, script, "-A ", fingerprint_text(plan->job->root, "resources.account"));
+	scheduler_put(plan, script, "-A ", json_text_at(plan->job->root, "resources.account"));
 	(plan->scheduler == &torque_scheduler ? write_torque_nodes : write_chunks)(plan, script);
 	scheduler_put(plan, script, "-l walltime=", scheduler_time(plan));
 	scheduler_put(plan, script, "-o ", scheduler_own_setting(plan, "log.output"));

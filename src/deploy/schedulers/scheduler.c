@@ -25,7 +25,7 @@ void scheduler_put(const struct plan *plan, FILE *script, const char *before, co
 /* Slurm takes UTF-8, and the others only ASCII. A digest stands for what had to be left out. */
 char *scheduler_job_name(const struct plan *plan)
 {
-	const char *name = fingerprint_text(plan->job->root, "name");
+	const char *name = json_text_at(plan->job->root, "name");
 	AUTO_FREE char *stem = run_stem(plan->job);
 	AUTO_FREE char *fit = plan->scheduler == &slurm_scheduler ? alloc_string(basename(stem))
 								  : job_file_slug(plan->job->root);
@@ -41,18 +41,18 @@ char *scheduler_job_name(const struct plan *plan)
 
 const char *scheduler_partition(const struct plan *plan)
 {
-	return fingerprint_text(plan->partition, "name")
-		       ?: fingerprint_text(plan->job->root, "resources.partition");
+	return json_text_at(plan->partition, "name")
+		       ?: json_text_at(plan->job->root, "resources.partition");
 }
 
 const char *scheduler_own_setting(const struct plan *plan, const char *key)
 {
-	return plan->purpose == PURPOSE_JOB ? fingerprint_text(plan->job->root, key) : NULL;
+	return plan->purpose == PURPOSE_JOB ? json_text_at(plan->job->root, key) : NULL;
 }
 
 bool scheduler_mails_at(const struct plan *plan, const char *event)
 {
-	const json_t *events = fingerprint_get(plan->job->root, "mail.events");
+	const json_t *events = json_at(plan->job->root, "mail.events");
 
 	return scheduler_own_setting(plan, "mail.to") &&
 	       (events ? document_list_has(events, event) : strcmp(event, "begin") != 0);

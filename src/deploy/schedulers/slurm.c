@@ -19,7 +19,7 @@ static void write_mail(const struct plan *plan, FILE *script)
 /* A CPU of Slurm's is a hardware thread, unless it is told to count cores, as the layout does. */
 static bool counts_cores(const struct plan *plan)
 {
-	each_item (line, fingerprint_get(plan->partition, "directives"))
+	each_item (line, json_at(plan->partition, "directives"))
 		if (slurm_option_counts_threads(json_string_value(line)))
 			return false;
 	return !((double)plan->layout.slots * plan->layout.slot_cpus > plan->target->cores);
@@ -33,9 +33,9 @@ static void write_directives(const struct plan *plan, FILE *script)
 	scheduler_put(plan, script, "--job-name=", name);
 	scheduler_put(plan, script, "--partition=", scheduler_partition(plan));
 	scheduler_put(plan, script,
-		      "--account=", fingerprint_text(plan->job->root, "resources.account"));
+		      "--account=", json_text_at(plan->job->root, "resources.account"));
 	scheduler_put(plan, script,
-		      "--nodelist=", fingerprint_text(plan->job->root, "resources.hosts"));
+		      "--nodelist=", json_text_at(plan->job->root, "resources.hosts"));
 	if (layout->is_loose)
 		fprintf(script, "#SBATCH --ntasks=%d\n", layout->nodes);
 	else

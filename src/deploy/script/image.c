@@ -33,7 +33,7 @@ static bool is_marker(const char *line)
 static void write_site_lines(const struct plan *plan, FILE *dockerfile)
 {
 	const char *processor = plan_microarchitecture(plan),
-		   *stated = fingerprint_text(plan->partition, "compiler_flags");
+		   *stated = json_text_at(plan->partition, "compiler_flags");
 	bool is_arm = !strcmp(plan->target->architecture ?: "", "aarch64") && processor &&
 		      !text_starts_with(processor, "armv");
 	AUTO_FREE char *flags =
@@ -45,8 +45,8 @@ static void write_site_lines(const struct plan *plan, FILE *dockerfile)
 
 	fprintf(dockerfile, "ENV CFLAGS=%s CXXFLAGS=%s FFLAGS=%s FCFLAGS=%s\n", quoted, quoted,
 		quoted, quoted);
-	if (fingerprint_get(plan->partition, "mpi.dockerfile"))
-		fprintf(dockerfile, "%s\n", fingerprint_text(plan->partition, "mpi.dockerfile"));
+	if (json_at(plan->partition, "mpi.dockerfile"))
+		fprintf(dockerfile, "%s\n", json_text_at(plan->partition, "mpi.dockerfile"));
 }
 
 static char *fit_dockerfile(const struct plan *plan, const char *path, struct error *error)
@@ -57,7 +57,7 @@ static char *fit_dockerfile(const struct plan *plan, const char *path, struct er
 	size_t size;
 
 	if (!text) {
-		document_refuse(plan->job, fingerprint_get(plan->job->root, "dockerfile"), error,
+		document_refuse(plan->job, json_at(plan->job->root, "dockerfile"), error,
 				"cannot read '%s': %m", path);
 		error_remedy(error,
 			     "Name a Dockerfile of up to 1 MiB, from the job file's folder.");
@@ -88,14 +88,14 @@ static bool write_build(const struct plan *plan, const char *builder, FILE *scri
 			struct error *error)
 {
 	AUTO_FREE char *path =
-		document_path(plan->job, fingerprint_text(plan->job->root, "dockerfile"));
+		document_path(plan->job, json_text_at(plan->job->root, "dockerfile"));
 	AUTO_FREE char *context = file_folder_of(path), *fitted = fit_dockerfile(plan, path, error);
 
 	if (!fitted)
 		return false;
 	fprintf(script, "    printf %%s %s >\"$run/Dockerfile\"\n    %s build", shell_word(fitted),
 		builder);
-	shell_put_words(script, fingerprint_get(plan->partition, "build_options"));
+	shell_put_words(script, json_at(plan->partition, "build_options"));
 	fprintf(script,
 		" --iidfile \"$run/image\" --file \"$run/Dockerfile\" %s\n"
 		"    id=$(<\"$run/image\")\n",
@@ -106,9 +106,8 @@ static bool write_build(const struct plan *plan, const char *builder, FILE *scri
 bool image_write_preparing(const struct plan *plan, FILE *script, struct error *error)
 {
 	const struct container_runtime *runtime = plan->runtime;
-	const char *builder = runtime->suffix
-				      ? fingerprint_text(plan->partition, "builder") ?: "podman"
-				      : runtime->program;
+	const char *builder = runtime->suffix ? json_text_at(plan->partition, "builder") ?: "podman"
+					      : runtime->program;
 	bool pulls_itself = plan->image && runtime->write_pull;
 
 	if (pulls_itself)

@@ -10,12 +10,12 @@
 
 static enum place_kind kind_of(const json_t *input)
 {
-	return place_kind(fingerprint_text(input, "from"));
+	return place_kind(json_text_at(input, "from"));
 }
 
 json_t *inputs_of(const struct plan *plan)
 {
-	json_t *inputs = fingerprint_get(plan->job->root, "inputs");
+	json_t *inputs = json_at(plan->job->root, "inputs");
 
 	return plan->stage.role == STAGE_COPY || !json_array_size(inputs) ? NULL : inputs;
 }
@@ -34,7 +34,7 @@ void inputs_write_functions(const struct plan *plan, FILE *script)
 
 static char *lower_sum(const json_t *input)
 {
-	char *sum = alloc_string(fingerprint_text(input, "sha256"));
+	char *sum = alloc_string(json_text_at(input, "sha256"));
 
 	for (char *digit = sum; digit && *digit; digit++)
 		*digit = tolower(*digit);
@@ -44,7 +44,7 @@ static char *lower_sum(const json_t *input)
 /* A word of the script for where the input lies once it is prepared. A checksum allows caching. */
 static char *source_of(const json_t *input, size_t index)
 {
-	const char *from = fingerprint_text(input, "from");
+	const char *from = json_text_at(input, "from");
 	AUTO_FREE char *sum = lower_sum(input);
 
 	if (kind_of(input) == PLACE_LOCAL)
@@ -56,7 +56,7 @@ static char *source_of(const json_t *input, size_t index)
 
 static char *place_in_folder(const json_t *input)
 {
-	const char *from = fingerprint_text(input, "from"), *to = fingerprint_text(input, "to");
+	const char *from = json_text_at(input, "from"), *to = json_text_at(input, "to");
 	AUTO_FREE char *name = place_name(from);
 	bool names_folder = !document_flag(input, "unpack") && to[strlen(to) - 1] == '/' &&
 			    strcmp(from, to) != 0;
@@ -67,7 +67,7 @@ static char *place_in_folder(const json_t *input)
 static void write_snapshot(const struct plan *plan, const json_t *input, const char *source,
 			   FILE *script)
 {
-	AUTO_FREE char *path = document_path(plan->job, fingerprint_text(input, "from")),
+	AUTO_FREE char *path = document_path(plan->job, json_text_at(input, "from")),
 		       *place = place_in_folder(input), *sum = lower_sum(input);
 
 	fprintf(script, "    snapshot_input %s %s \"$work\"/%s\n", shell_word(path), source,
@@ -78,8 +78,7 @@ static void write_snapshot(const struct plan *plan, const json_t *input, const c
 
 static void write_download(const json_t *input, const char *source, FILE *script)
 {
-	AUTO_FREE char *from = alloc_string(fingerprint_text(input, "from")),
-		       *sum = lower_sum(input);
+	AUTO_FREE char *from = alloc_string(json_text_at(input, "from")), *sum = lower_sum(input);
 	enum place_kind kind = kind_of(input);
 
 	/* A slash at the end would ask rsync for the folder's content. */
@@ -119,7 +118,7 @@ void inputs_write_working_folder(const struct plan *plan, FILE *script)
 		fprintf(script,
 			"scratch=%s\nmkdir -p \"$scratch\"\n"
 			"work=$(mktemp -d \"$scratch/whorl.XXXXXX\")\n",
-			shell_path(fingerprint_text(plan->storage, "path")));
+			shell_path(json_text_at(plan->storage, "path")));
 	else
 		fputs("mkdir -p \"$work\"\n", script);
 	fputs("cd \"$work\"\n", script);

@@ -8,14 +8,14 @@
 
 json_t *outputs_of(const struct plan *plan)
 {
-	json_t *outputs = fingerprint_get(plan->job->root, "outputs");
+	json_t *outputs = json_at(plan->job->root, "outputs");
 
 	return plan->purpose == PURPOSE_JOB && json_array_size(outputs) ? outputs : NULL;
 }
 
 static const char *destination(const json_t *output)
 {
-	return fingerprint_text(output, "to") ?: ".";
+	return json_text_at(output, "to") ?: ".";
 }
 
 /* Then it is the steps that replace an earlier output, before any delivery. */
@@ -43,7 +43,7 @@ void outputs_write_functions(const struct plan *plan, FILE *script)
 static void write_pattern(const json_t *output, FILE *script)
 {
 	fputs(" ./", script);
-	for (const char *pattern = fingerprint_text(output, "from"); *pattern;) {
+	for (const char *pattern = json_text_at(output, "from"); *pattern;) {
 		AUTO_FREE char *plain = alloc_copy(pattern, strcspn(pattern, "*?"));
 
 		if (*plain)

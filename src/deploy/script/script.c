@@ -11,27 +11,26 @@
 
 static bool holds(const json_t *snippet, const char *key, const char *fact)
 {
-	return !fingerprint_get(snippet, key) ||
-	       !strcasecmp(fingerprint_text(snippet, key), fact ?: "");
+	return !json_at(snippet, key) || !strcasecmp(json_text_at(snippet, key), fact ?: "");
 }
 
 static bool applies(const struct plan *plan, const json_t *snippet)
 {
 	const json_t *job = plan->job->root;
-	const char *option = fingerprint_text(snippet, "option");
+	const char *option = json_text_at(snippet, "option");
 
 	return holds(snippet, "partition", plan->target->name) &&
 	       holds(snippet, "application",
-		     fingerprint_text(job, "application.name")
-			     ?: fingerprint_text(plan->entry, "application")) &&
-	       holds(snippet, "storage", fingerprint_text(plan->storage, "class")) &&
-	       (!option || document_list_has(fingerprint_get(job, "application.options"), option));
+		     json_text_at(job, "application.name")
+			     ?: json_text_at(plan->entry, "application")) &&
+	       holds(snippet, "storage", json_text_at(plan->storage, "class")) &&
+	       (!option || document_list_has(json_at(job, "application.options"), option));
 }
 
 static void write_snippets(const struct plan *plan, const char *when, FILE *script)
 {
-	each_item (snippet, fingerprint_get(plan->site->document.root, "snippets")) {
-		const char *text = fingerprint_text(snippet, when);
+	each_item (snippet, json_at(plan->site->document.root, "snippets")) {
+		const char *text = json_text_at(snippet, when);
 
 		if (text && *text && applies(plan, snippet))
 			fprintf(script, "\n# From the site file\n%s%s", text,
@@ -47,13 +46,13 @@ static void write_head(const struct plan *plan, FILE *script)
 	fputs("#!/bin/bash\n", script);
 	if (plan->scheduler->write_directives) {
 		plan->scheduler->write_directives(plan, script);
-		each_item (line, fingerprint_get(plan->partition, "directives"))
+		each_item (line, json_at(plan->partition, "directives"))
 			fprintf(script, "%s %s\n", plan->scheduler->directive,
 				json_string_value(line));
 	}
 	fputs("#\n", script);
 	shell_put_comment(script, "Written by whorl " WHORL_VERSION " for the job %s.",
-			  fingerprint_text(plan->job->root, "name"));
+			  json_text_at(plan->job->root, "name"));
 	json_object_foreach (plan->reasons, topic, reason)
 		shell_put_comment(script, "%-11s %s", topic, json_string_value(reason));
 	fputs("#\n# To see each command as it runs: bash -x " RUN_SCRIPT "\n"
@@ -71,7 +70,7 @@ static void write_places(const struct plan *plan, const char *run, FILE *script)
 	fprintf(script,
 		"# This run's folder, with its log, status and profile\nrun=%s\n"
 		"mkdir -p \"$run/profiles\"\nchmod 700 \"$run\"\nwhorl=%s\n",
-		shell_word(run), shell_word(fingerprint_text(plan->partition, "whorl") ?: self));
+		shell_word(run), shell_word(json_text_at(plan->partition, "whorl") ?: self));
 	stage_write(plan, script);
 	inputs_write_folder_name(plan, script);
 }
@@ -125,7 +124,7 @@ bool script_prepares(const struct plan *plan)
 
 static void write_stores(const struct plan *plan, const char *fetched, FILE *script)
 {
-	const char *cache = fingerprint_text(plan->partition, "cache");
+	const char *cache = json_text_at(plan->partition, "cache");
 
 	fprintf(script, "# What was downloaded for this run, and for many\nfetched=%s\n",
 		shell_word(fetched));
@@ -143,7 +142,7 @@ static bool write_preparing(const struct plan *plan, FILE *script, struct error 
 	bool is_cached = image_needs_preparing(plan);
 
 	each_item (input, inputs_of(plan))
-		is_cached |= place_kind(fingerprint_text(input, "from")) != PLACE_LOCAL;
+		is_cached |= place_kind(json_text_at(input, "from")) != PLACE_LOCAL;
 	shell_put_heading(script, "At submission, by `bash " RUN_SCRIPT " " SCRIPT_PREPARE
 				  "`: a node may have no network, and inputs may change");
 	fprintf(script, "if [[ ! -e $run/prepared ]]; then\n    mkdir -p \"$fetched\"%s%s\n",
@@ -196,7 +195,7 @@ char *script_make(const struct plan *plan, const char *run, const char *fetched,
 static bool check_input(const struct plan *plan, const json_t *input, struct error *error)
 {
 	const struct document *job = plan->job;
-	AUTO_FREE char *path = document_path(job, fingerprint_text(input, "from"));
+	AUTO_FREE char *path = document_path(job, json_text_at(input, "from"));
 
 	if (access(path, R_OK)) {
 		document_refuse(job, input, error, "cannot read the input '%s': %m", path);
@@ -217,14 +216,14 @@ bool script_check_files(const struct plan *plan, struct error *error)
 {
 	const struct document *job = plan->job;
 
-	each_item (input, fingerprint_get(job->root, "inputs"))
-		if (place_kind(fingerprint_text(input, "from")) == PLACE_LOCAL &&
+	each_item (input, json_at(job->root, "inputs"))
+		if (place_kind(json_text_at(input, "from")) == PLACE_LOCAL &&
 		    !check_input(plan, input, error))
 			return false;
 	if (!plan->image || place_is_in_registry(plan->image) || !access(plan->image, R_OK))
 		return true;
 	document_refuse(plan->entry ? &plan->site->document : job,
-			plan->entry ?: fingerprint_get(job->root, "image"), error,
+			plan->entry ?: json_at(job->root, "image"), error,
 			"cannot read the image '%s': %m", plan->image);
 	return error_remedy(error, "Name a file, a folder, an image of the catalogue, or an "
 				   "address such as docker://NAME.");

@@ -9,13 +9,13 @@
 #include "deploy/runtimes/runtime.h"
 #include "deploy/schedulers/scheduler.h"
 #include "deploy/script/parts.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 
 #define CLEANING_OPTIONS NAME_LIST("-e", "--cleanenv", "-C", "--containall", "--compat")
 
 static bool has_option(const struct plan *plan, const char *key, const char *const options[])
 {
-	each_item (word, fingerprint_get(plan->partition, key))
+	each_item (word, json_at(plan->partition, key))
 		if (text_is_in(json_string_value(word), options))
 			return true;
 	return false;
@@ -36,7 +36,7 @@ static void write_for_launchers(const struct plan *plan, const char *carriers, F
 {
 	bool has_mpirun = false;
 
-	each_item (step, fingerprint_get(plan->job->root, "steps"))
+	each_item (step, json_at(plan->job->root, "steps"))
 		has_mpirun |= starts_with_mpirun(plan, step);
 	if (has_mpirun && !forwards_by_option(plan))
 		fprintf(script,
@@ -115,8 +115,7 @@ static bool write_late_word(const json_t *job, const char *word, FILE *line)
 		length = command_line_reference_length(word);
 
 		AUTO_FREE char *piece = alloc_copy(word, length ?: 1);
-		AUTO_FREE char *filled =
-			command_line_fill(piece, fingerprint_get(job, "parameters"), NULL);
+		AUTO_FREE char *filled = command_line_fill(piece, json_at(job, "parameters"), NULL);
 		bool is_variable =
 			length && json_object_getn(variables, word + 2, length - strlen("${}"));
 
@@ -137,7 +136,7 @@ static char *late_command(const json_t *job, const json_t *step)
 	bool has_variable = false;
 
 	fputs("exec", line);
-	each_item (word, fingerprint_get(step, "run"))
+	each_item (word, json_at(step, "run"))
 		has_variable |= write_late_word(job, json_string_value(word), line);
 	fclose(line);
 	return has_variable ? TAKE(text) : NULL;
@@ -147,14 +146,14 @@ void secrets_write_command(const struct plan *plan, const json_t *step, FILE *sc
 {
 	const json_t *job = plan->job->root;
 	AUTO_FREE char *carriers = environment_carriers(job, ' '), *late = late_command(job, step);
-	const char *text = fingerprint_text(step, "shell") ?: late;
+	const char *text = json_text_at(step, "shell") ?: late;
 
 	fputs(carriers ? " \"${environment[@]}\" \\\n   " : " \\\n   ", script);
 	if (text)
 		fprintf(script, " sh -ec %s", shell_word(text));
-	each_item (word, text ? NULL : fingerprint_get(step, "run")) {
-		AUTO_FREE char *filled = command_line_fill(
-			json_string_value(word), fingerprint_get(job, "parameters"), NULL);
+	each_item (word, text ? NULL : json_at(step, "run")) {
+		AUTO_FREE char *filled = command_line_fill(json_string_value(word),
+							   json_at(job, "parameters"), NULL);
 
 		fprintf(script, " %s", shell_word(filled));
 	}

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/documents/command_line.h"
-#include "model/documents/document.h"
+#include "model/command_line.h"
+#include "model/schema/document.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:./@%"
 #define KEYWORDS NAME_LIST("do", "done", "then", "fi", "esac", "=")

@@ -1,7 +1,7 @@
 /* Users' text in a Bash script, where it stays text, also to a scheduler that reads the script. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 /* Each result lasts until the next call but seven. */
 const char *shell_word(const char *text);

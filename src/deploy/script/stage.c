@@ -7,7 +7,7 @@
 static void write_privilege(const struct plan *plan, FILE *script)
 {
 	fputs("    privileged=(", script);
-	each_item (word, fingerprint_get(plan->partition, "checkpoint_with"))
+	each_item (word, json_at(plan->partition, "checkpoint_with"))
 		fprintf(script, "%s%s", word_index ? " " : "", shell_word(json_string_value(word)));
 	fputs(")\n", script);
 }

@@ -45,14 +45,14 @@ static json_t *variables_of(const struct plan *plan)
 			json_string(strcmp(plan->layout.binding, "spread") ? "close" : "spread"));
 	}
 	for (size_t i = 0; i < COUNT_OF(framework_options); i++)
-		if (!strcasecmp(fingerprint_text(job, "application.name") ?: "",
+		if (!strcasecmp(json_text_at(job, "application.name") ?: "",
 				framework_options[i].application) &&
-		    document_list_has(fingerprint_get(job, "application.options"),
+		    document_list_has(json_at(job, "application.options"),
 				      framework_options[i].option))
 			json_object_set_new(variables, framework_options[i].variable,
 					    json_string(framework_options[i].value));
-	json_object_update(variables, fingerprint_get(plan->entry, "environment"));
-	json_object_update(variables, fingerprint_get(job, "parameters"));
+	json_object_update(variables, json_at(plan->entry, "environment"));
+	json_object_update(variables, json_at(job, "parameters"));
 	return variables;
 }
 
@@ -65,7 +65,7 @@ static void write_rank_wrapper(const struct plan *plan, FILE *script)
 {
 	bool is_needed = false;
 
-	each_item (step, fingerprint_get(plan->job->root, "steps"))
+	each_item (step, json_at(plan->job->root, "steps"))
 		is_needed |= hides_failure(plan, step);
 	if (is_needed)
 		fprintf(script, "\n%s\n", bash_first_failure);
@@ -80,7 +80,7 @@ static void write_serial_wrapper(const struct plan *plan, FILE *script)
 {
 	bool is_needed = false;
 
-	each_item (step, fingerprint_get(plan->job->root, "steps"))
+	each_item (step, json_at(plan->job->root, "steps"))
 		is_needed |= is_serial_behind_srun(plan, step);
 	if (is_needed)
 		fputs("# A step without MPI gets this script's SLURM_ variables. By those of srun, "
@@ -143,8 +143,7 @@ static void write_watch(const struct plan *plan, FILE *script)
 
 static bool states_threads(const struct plan *plan, const json_t *step)
 {
-	return fingerprint_get(step, "threads") ||
-	       fingerprint_get(plan->job->root, "resources.threads");
+	return json_at(step, "threads") || json_at(plan->job->root, "resources.threads");
 }
 
 static void write_threads(const struct plan *plan, const json_t *step, FILE *script)
@@ -173,7 +172,7 @@ static void write_command(const struct plan *plan, const json_t *step, FILE *scr
 
 static void write_step(const struct plan *plan, const json_t *step, size_t number, FILE *script)
 {
-	const char *name = fingerprint_text(step, "name");
+	const char *name = json_text_at(step, "name");
 	int ranks = plan_step_ranks(plan, step), threads = plan_step_threads(plan, step);
 	AUTO_FREE char *size = document_flag(step, "mpi")
 				       ? alloc_printf("%d rank%s of ", ranks, PLURAL(ranks))
@@ -206,6 +205,6 @@ static void write_step(const struct plan *plan, const json_t *step, size_t numbe
 void steps_write(const struct plan *plan, FILE *script)
 {
 	write_settings(plan, script);
-	each_item (step, fingerprint_get(plan->job->root, "steps"))
+	each_item (step, json_at(plan->job->root, "steps"))
 		write_step(plan, step, step_index + 1, script);
 }

@@ -13,7 +13,7 @@
 
 static bool can_confine(const struct plan *plan)
 {
-	json_t *steps = fingerprint_get(plan->job->root, "steps");
+	json_t *steps = json_at(plan->job->root, "steps");
 	AUTO_FREE char *text = json_dumps(steps, 0);
 
 	for (const char *const *tool = MOUNTING_TOOLS; text && *tool; tool++)
@@ -24,7 +24,7 @@ static bool can_confine(const struct plan *plan)
 
 static bool starts_ranks_apart(const struct plan *plan)
 {
-	each_item (step, fingerprint_get(plan->job->root, "steps"))
+	each_item (step, json_at(plan->job->root, "steps"))
 		if (document_flag(step, "mpi") &&
 		    (plan->layout.nodes > 1 || scheduler_starts_with_srun(plan, step)))
 			return true;
@@ -39,8 +39,8 @@ void writable_write(const struct plan *plan, FILE *script)
 		return;
 	fprintf(script, "\n%sallow_writing %s", bash_writable,
 		shell_word(base ?: plan->job->folder));
-	each_item (shared, fingerprint_get(plan->job->root, "shared")) {
-		AUTO_FREE char *path = document_path(plan->job, fingerprint_text(shared, "path"));
+	each_item (shared, json_at(plan->job->root, "shared")) {
+		AUTO_FREE char *path = document_path(plan->job, json_text_at(shared, "path"));
 
 		if (document_flag(shared, "writable"))
 			fprintf(script, " %s", shell_word(path));

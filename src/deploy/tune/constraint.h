@@ -1,7 +1,7 @@
 /* Conditions such as `ranks * threads <= 8` and `image != generic`. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 enum constraint_result {
 	CONSTRAINT_BROKEN,

@@ -78,11 +78,11 @@ static void find_dimensions(struct space *space, const json_t *tune)
 	json_t *values;
 
 	for (size_t i = 0; i < COUNT_OF(resources); i++)
-		add_dimension(space, RESOURCES, resources[i], fingerprint_get(tune, resources[i]));
-	add_dimension(space, "", "image", fingerprint_get(tune, "image"));
-	json_object_foreach (fingerprint_get(tune, "environment"), name, values)
+		add_dimension(space, RESOURCES, resources[i], json_at(tune, resources[i]));
+	add_dimension(space, "", "image", json_at(tune, "image"));
+	json_object_foreach (json_at(tune, "environment"), name, values)
 		add_dimension(space, "environment.", name, values);
-	json_object_foreach (fingerprint_get(tune, "parameters"), name, values)
+	json_object_foreach (json_at(tune, "parameters"), name, values)
 		add_dimension(space, "parameters.", name, values);
 }
 
@@ -128,19 +128,18 @@ static void name_values(json_t *named, const json_t *section)
 /* More threads than the partition has CPUs are not worth a trial. */
 static bool has_room(const struct plan *wanted, const json_t *named)
 {
-	double threads = either(fingerprint_number(named, "threads"), 1), most = 0;
+	double threads = either(json_number_at(named, "threads"), 1), most = 0;
 
 	array_each (target, &wanted->site->targets) {
-		if (!fingerprint_get(named, "partition") || wanted->site->targets.count == 1 ||
-		    !strcmp(target->name, fingerprint_text(named, "partition")))
-			most = fmax(most,
-				    isnan(target->cpus)
-					    ? INFINITY
-					    : floor(target->cpus / threads) *
-						      either(fingerprint_number(named, "nodes"),
-							     either(target->nodes, 1e7)));
+		if (!json_at(named, "partition") || wanted->site->targets.count == 1 ||
+		    !strcmp(target->name, json_text_at(named, "partition")))
+			most = fmax(most, isnan(target->cpus)
+						  ? INFINITY
+						  : floor(target->cpus / threads) *
+							    either(json_number_at(named, "nodes"),
+								   either(target->nodes, 1e7)));
 	}
-	return either(fingerprint_number(named, "ranks"), 1) <= most;
+	return either(json_number_at(named, "ranks"), 1) <= most;
 }
 
 static enum constraint_result judge(const struct plan *wanted, const json_t *settings,
@@ -150,11 +149,11 @@ static enum constraint_result judge(const struct plan *wanted, const json_t *set
 	AUTO_JSON json_t *named = json_object();
 	bool is_kept = true;
 
-	name_values(named, fingerprint_get(job, "environment"));
-	name_values(named, fingerprint_get(job, "parameters"));
-	name_values(named, fingerprint_get(job, "resources"));
+	name_values(named, json_at(job, "environment"));
+	name_values(named, json_at(job, "parameters"));
+	name_values(named, json_at(job, "resources"));
 	name_values(named, settings);
-	each_item (constraint, fingerprint_get(job, "tune.constraints")) {
+	each_item (constraint, json_at(job, "tune.constraints")) {
 		enum constraint_result result =
 			constraint_check(json_string_value(constraint), named);
 
@@ -191,14 +190,14 @@ static bool fill_grid(struct space *space, const struct plan *wanted, size_t all
 	}
 	if (grid->count)
 		return true;
-	document_refuse(wanted->job, fingerprint_get(wanted->job->root, "tune"), error,
+	document_refuse(wanted->job, json_at(wanted->job->root, "tune"), error,
 			"no option keeps the constraints and fits a partition");
 	return error_remedy(error, "Ease them, or add smaller numbers of ranks and threads.");
 }
 
 bool space_build(struct space *space, const struct plan *wanted, struct error *error)
 {
-	const json_t *tune = fingerprint_get(wanted->job->root, "tune");
+	const json_t *tune = json_at(wanted->job->root, "tune");
 	struct option_grid *grid = &space->grid;
 	const char *key;
 	json_t *values;
@@ -211,8 +210,8 @@ bool space_build(struct space *space, const struct plan *wanted, struct error *e
 		return error_remedy(error,
 				    "List values to try, as in `tune: {threads: [1, 2, 4]}`.");
 	}
-	json_object_foreach (fingerprint_get(tune, "parameters"), key, values)
-		if (!json_object_get(fingerprint_get(wanted->job->root, "parameters"), key))
+	json_object_foreach (json_at(tune, "parameters"), key, values)
+		if (!json_object_get(json_at(wanted->job->root, "parameters"), key))
 			log_warning("%s: '%s' is tuned, but is not among the job's `parameters`",
 				    wanted->job->path, key);
 	json_object_foreach (space->dimensions, key, values) {
@@ -276,7 +275,7 @@ bool space_bars_job(const struct plan *wanted)
 {
 	AUTO_JSON json_t *none = json_object();
 
-	return fingerprint_get(wanted->job->root, "tune.constraints") &&
+	return json_at(wanted->job->root, "tune.constraints") &&
 	       judge(wanted, none, &(struct error){0}) == CONSTRAINT_BROKEN;
 }
 
@@ -295,14 +294,13 @@ size_t space_nearest(const struct space *space, const struct plan *plan, bool *i
 	json_t *values;
 
 	json_object_set_new(record, "storage",
-			    json_text(fingerprint_text(record, "storage") ?: "none"));
+			    json_text(json_text_at(record, "storage") ?: "none"));
 	json_object_foreach (space->dimensions, key, values)
 		json_object_set(settings, key,
-				text_starts_with(key, RESOURCES)
-					? fingerprint_get(record, short_name(key))
-					: fingerprint_get(plan->job->root, key));
+				text_starts_with(key, RESOURCES) ? json_at(record, short_name(key))
+								 : json_at(plan->job->root, key));
 	if (plan->entry)
-		json_object_set(settings, "image", fingerprint_get(plan->entry, "name"));
+		json_object_set(settings, "image", json_at(plan->entry, "name"));
 	return nearest_to(space, settings, is_same);
 }
 

@@ -30,15 +30,15 @@ bool trials_have_prices(const struct site *site)
 /* What a second of it adds to the measure. Of a shared node, a job pays for its share. */
 static double rate_of(const struct tuning *tuning, const json_t *record)
 {
-	double cpus = fingerprint_number(record, "cpus");
+	double cpus = json_number_at(record, "cpus");
 
 	if (tuning->measure == MEASURE_TIME)
 		return 1;
 	if (tuning->measure == MEASURE_COST && !trials_have_prices(tuning->wanted.site))
 		return cpus / HOUR_S;
 	array_each (target, &tuning->wanted.site->targets)
-		if (!strcmp(target->name, fingerprint_text(record, "partition") ?: ""))
-			return either(cpus / target->cores, fingerprint_number(record, "nodes")) *
+		if (!strcmp(target->name, json_text_at(record, "partition") ?: ""))
+			return either(cpus / target->cores, json_number_at(record, "nodes")) *
 			       (tuning->measure == MEASURE_COST ? target->price_per_hour / HOUR_S
 								: target->watts);
 	return NAN;
@@ -90,8 +90,8 @@ static bool take_trial(struct tuning *tuning, const struct run_folder *run, size
 		       struct error *error)
 {
 	AUTO_JSON json_t *fingerprint = run_fingerprint(run);
-	double wall_s = fingerprint_number(fingerprint, "wall_s"),
-	       cutoff_s = fingerprint_number(run->record, "cutoff_s");
+	double wall_s = json_number_at(fingerprint, "wall_s"),
+	       cutoff_s = json_number_at(run->record, "cutoff_s");
 	bool is_stopped = run_met_limit(run, "cutoff_s") && !(wall_s < NEAR_TIME_LIMIT * cutoff_s),
 	     is_done = run->has_ended && !run->exit_code;
 	struct trial trial = {option,
@@ -102,8 +102,8 @@ static bool take_trial(struct tuning *tuning, const struct run_folder *run, size
 
 	trial.value = trial.wall_s * rate_of(tuning, run->record);
 	if (is_done && tuning->measure == MEASURE_ENERGY)
-		trial.value = either(fingerprint_number(fingerprint, "energy.job_estimate_j"),
-				     trial.value);
+		trial.value =
+			either(json_number_at(fingerprint, "energy.job_estimate_j"), trial.value);
 	if (is_done && !fingerprint) {
 		error_set(error, "%s left no profile, so its time is not known", run->path);
 		return error_remedy(error, "Its nodes must find whorl: see `whorl` in the site "
@@ -165,8 +165,7 @@ static void propose(struct tuning *tuning, const struct run_folder *run)
 
 	json_object_foreach (tuning->space->dimensions, key, values)
 		if (text_starts_with(key, "resources."))
-			json_object_del(fingerprint_get(root, "resources"),
-					key + strlen("resources."));
+			json_object_del(json_at(root, "resources"), key + strlen("resources."));
 	history_add(&history, run->path, NULL);
 	open.root = root;
 	plan.job = &open;
@@ -181,8 +180,7 @@ static bool conclude(struct tuning *tuning, struct run_folder *run, size_t optio
 	if (!await_trial(run, error))
 		return false;
 	/* What was cancelled or never submitted says nothing of its option. */
-	if ((run->is_cancelled && run->exit_code + !run->has_ended) ||
-	    !fingerprint_get(run->record, "id"))
+	if ((run->is_cancelled && run->exit_code + !run->has_ended) || !json_at(run->record, "id"))
 		return true;
 	if (option == tuning->search.usual && tuning->search.proposed == NO_OPTION)
 		propose(tuning, run);
@@ -232,7 +230,7 @@ static bool resume(struct tuning *tuning, const char *stem, struct error *error)
 		if (!run_open(&run, path, &(struct error){0}))
 			continue;
 
-		const json_t *settings = fingerprint_get(run.record, "settings");
+		const json_t *settings = json_at(run.record, "settings");
 		size_t option = json_object_size(settings) ? space_find(tuning->space, settings)
 							   : tuning->search.usual;
 

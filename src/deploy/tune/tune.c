@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "base/tool.h"
 #include "deploy/tune/trials.h"
-#include "model/documents/yaml.h"
+#include "model/schema/yaml.h"
 #include "survey/sheet.h"
 
 #define FEWEST_RUNS 12
@@ -27,7 +27,7 @@ static bool choose_measure(struct tuning *tuning, const struct tune_request *req
 			   struct error *error)
 {
 	const json_t *job = request->wanted.job->root;
-	const char *name = request->objective ?: fingerprint_text(job, "objective") ?: fingerprint_get(job, "tune.loads") ? "cost" : "time";
+	const char *name = request->objective ?: json_text_at(job, "objective") ?: json_at(job, "tune.loads") ? "cost" : "time";
 
 	for (tuning->measure = 0; tuning->measure < MEASURE_COUNT; tuning->measure++)
 		if (!strcasecmp(name, objectives[tuning->measure]))
@@ -99,7 +99,7 @@ static json_t *winning_job(const struct tuning *tuning, size_t option)
 	for (size_t i = 0; i < COUNT_OF(chosen); i++) {
 		AUTO_FREE char *key = alloc_printf("resources.%s", chosen[i]);
 
-		sheet_set(job.root, key, json_incref(fingerprint_get(record, chosen[i])));
+		sheet_set(job.root, key, json_incref(json_at(record, chosen[i])));
 	}
 	return job.root;
 }
@@ -112,9 +112,9 @@ static void blank_secrets(json_t *job, const struct words *settings)
 			setting +
 			(text_starts_with(setting, "environment.") ? strlen("environment.") : 0);
 
-		json_string_set(json_object_getn(fingerprint_get(job, "environment"), name,
-						 strcspn(name, "=")),
-				"");
+		json_string_set(
+			json_object_getn(json_at(job, "environment"), name, strcspn(name, "=")),
+			"");
 	}
 }
 
@@ -148,8 +148,7 @@ static bool write_winner(const struct tuning *tuning, size_t option, const char 
 	blank_secrets(job, tuning->settings);
 	if (strcmp(real ?: "", tuning->wanted.job->folder) != 0)
 		json_object_set_new(job, "base", json_text(tuning->wanted.job->folder));
-	if (file &&
-	    (strcasecmp(dot, ".json") ? yaml_print(job, file) : fingerprint_print(job, file)) &&
+	if (file && (strcasecmp(dot, ".json") ? yaml_print(job, file) : json_print(job, file)) &&
 	    !fflush(file))
 		return true;
 	error_system(error, "cannot write to '%s'", path);
@@ -188,14 +187,13 @@ static bool tune_once(struct tuning *tuning, const struct tune_request *request,
 
 static bool check_loads(const struct document *job, struct error *error)
 {
-	const json_t *loads = fingerprint_get(job->root, "tune.loads");
-	const char *name = fingerprint_text(loads, "parameter");
-	bool is_sound = json_object_get(fingerprint_get(job->root, "parameters"), name ?: "") &&
-			fingerprint_get(loads, "response_time") &&
-			json_array_size(fingerprint_get(loads, "sizes"));
+	const json_t *loads = json_at(job->root, "tune.loads");
+	const char *name = json_text_at(loads, "parameter");
+	bool is_sound = json_object_get(json_at(job->root, "parameters"), name ?: "") &&
+			json_at(loads, "response_time") && json_array_size(json_at(loads, "sizes"));
 	double last = 0;
 
-	each_item (size, fingerprint_get(loads, "sizes")) {
+	each_item (size, json_at(loads, "sizes")) {
 		is_sound &= quantity_count(json_string_value(size)) > last;
 		last = quantity_count(json_string_value(size));
 	}
@@ -227,10 +225,10 @@ static bool tune_load(struct tuning *tuning, const struct tune_request *request,
 	json_t *range = json_pack("{s:O, s:o, s:o}", "up_to", size, "best", describe(tuning, best),
 				  "job_file", json_text(best.is_fit ? path : NULL));
 
-	if (last && json_equal(fingerprint_get(last, "best.settings") ?: json_null(),
-			       fingerprint_get(range, "best.settings") ?: json_null())) {
+	if (last && json_equal(json_at(last, "best.settings") ?: json_null(),
+			       json_at(range, "best.settings") ?: json_null())) {
 		if (best.is_fit)
-			remove(fingerprint_text(last, "job_file"));
+			remove(json_text_at(last, "job_file"));
 		json_array_remove(ranges, json_array_size(ranges) - 1);
 	}
 	json_array_append_new(ranges, range);
@@ -242,10 +240,10 @@ static bool tune_load(struct tuning *tuning, const struct tune_request *request,
 static bool tune_loads(struct tuning *tuning, const struct tune_request *request, json_t *result,
 		       struct error *error)
 {
-	const json_t *loads = fingerprint_get(request->wanted.job->root, "tune.loads");
+	const json_t *loads = json_at(request->wanted.job->root, "tune.loads");
 	struct document job = *request->wanted.job;
 	AUTO_JSON json_t *root = json_deep_copy(job.root);
-	json_t *sizes = fingerprint_get(loads, "sizes");
+	json_t *sizes = json_at(loads, "sizes");
 	bool is_sound = check_loads(&job, error);
 
 	job.root = root;
@@ -255,8 +253,8 @@ static bool tune_loads(struct tuning *tuning, const struct tune_request *request
 	json_object_set_new(result, "response_time_s", json_figure(tuning->search.longest_s));
 	json_object_set_new(result, "ranges", json_array());
 	each_item (size, sizes) {
-		json_object_set(fingerprint_get(root, "parameters"),
-				fingerprint_text(loads, "parameter"), size);
+		json_object_set(json_at(root, "parameters"), json_text_at(loads, "parameter"),
+				size);
 		tuning->search.trials.count = tuning->spent_s = 0;
 		is_sound = is_sound && tune_load(tuning, request, size, result, error);
 	}
@@ -287,7 +285,7 @@ static int lock_folder(const char *folder, struct error *error)
 
 json_t *tune_job(const struct tune_request *request, struct error *error)
 {
-	const json_t *tune = fingerprint_get(request->wanted.job->root, "tune");
+	const json_t *tune = json_at(request->wanted.job->root, "tune");
 	AUTO_FREE char *stem = run_stem(request->wanted.job),
 		       *folder = alloc_printf("%s.tune", stem);
 	CLEANUP(space_free) struct space space = {0};
@@ -303,7 +301,7 @@ json_t *tune_job(const struct tune_request *request, struct error *error)
 	tuning.wanted.purpose = PURPOSE_TRIAL;
 	tuning.wanted.cutoff_s = NAN;
 	/* Counting calls slows some options more than others, but proposes a storage. */
-	tuning.wanted.is_light = !fingerprint_get(tune, "storage");
+	tuning.wanted.is_light = !json_at(tune, "storage");
 	if (!choose_measure(&tuning, request, error) || !space_build(&space, &tuning.wanted, error))
 		return NULL;
 
@@ -321,12 +319,11 @@ json_t *tune_job(const struct tune_request *request, struct error *error)
 		"options", (json_int_t)space.grid.count, "folder", json_text(folder), "trials");
 	AUTO_CLOSE int lock = lock_folder(folder, error);
 
-	tuning.most_runs =
-		fmin(either(request->runs, either(fingerprint_number(tune, "runs"), usual_runs)),
-		     MOST_RUNS);
+	tuning.most_runs = fmin(
+		either(request->runs, either(json_number_at(tune, "runs"), usual_runs)), MOST_RUNS);
 	tuning.search = (struct search){space.grid, NO_OPTION, NO_OPTION, NAN, request->seed, {0}};
 
-	bool is_done = lock >= 0 && (fingerprint_get(tune, "loads") ? tune_loads : tune_once)(
+	bool is_done = lock >= 0 && (json_at(tune, "loads") ? tune_loads : tune_once)(
 					    &tuning, request, result, error);
 
 	json_object_set_new(result, "runs",

@@ -54,8 +54,8 @@ bool changed_in_a_run(const struct comparison *with, const struct stat *status)
 
 static bool is_output(const struct comparison *with, const char *path)
 {
-	each_item (output, fingerprint_get(with->work->job->root, "outputs")) {
-		const char *from = fingerprint_text(output, "from");
+	each_item (output, json_at(with->work->job->root, "outputs")) {
+		const char *from = json_text_at(output, "from");
 		AUTO_FREE char *pattern = alloc_printf("*/%s", from + strspn(from, "./"));
 
 		if (!fnmatch(pattern, path, FNM_LEADING_DIR))
@@ -93,7 +93,7 @@ static void judge_named(const char *path, const char *name, const struct stat *s
 static bool may_have_been_restored(const struct comparison *with, const struct source *source)
 {
 	return !source->is_input &&
-	       strcmp(fingerprint_text(with->run->record, "scheduler") ?: "", "local") != 0 &&
+	       strcmp(json_text_at(with->run->record, "scheduler") ?: "", "local") != 0 &&
 	       !sources_is_installed(source->path) &&
 	       (source->is_pattern || !work_may_watch(with->work, source->path) ||
 		isnan(written_s(with->run, RUN_CHANGED)));
@@ -241,7 +241,7 @@ static char *compare_folder(struct comparison *with)
 /* A tag may have come to stand for another image. The script noted which one the run had. */
 static bool has_same_pull(const struct run_folder *run, const char *address)
 {
-	char *builder = (char *)fingerprint_text(run->record, "content.builder");
+	char *builder = (char *)json_text_at(run->record, "content.builder");
 	char *words[] = {builder,    "image",	"inspect",
 			 "--format", "{{.Id}}", strstr(address, "://") + strlen("://"),
 			 NULL};
@@ -261,8 +261,8 @@ static bool has_same_pull(const struct run_folder *run, const char *address)
 
 static char *compare_image(const struct work *work, const struct run_folder *run)
 {
-	const char *image = fingerprint_text(run->record, "image");
-	const json_t *then = json_object_get(fingerprint_get(run->record, "content"), "image");
+	const char *image = json_text_at(run->record, "image");
+	const json_t *then = json_object_get(json_at(run->record, "content"), "image");
 
 	if (json_is_null(then))
 		return alloc_string("the image has too many files to compare");
@@ -300,7 +300,7 @@ static char *compare_declared(struct comparison *with, json_t *content)
 char *work_change_since(const struct work *work, const struct run_folder *run,
 			const run_spans *spans)
 {
-	json_t *content = fingerprint_get(run->record, "content"),
+	json_t *content = json_at(run->record, "content"),
 	       *files = json_object_get(content, "files");
 	AUTO_JSON json_t *submitter = work_submitter();
 	struct comparison with = {work, run, spans, .since_s = written_s(run, RUN_SCRIPT)};
@@ -319,7 +319,7 @@ char *work_change_since(const struct work *work, const struct run_folder *run,
 
 	/* The files of a pilot or a trial are those of its private copy. */
 	with.is_blind = !with.observed.is_known ||
-			strcmp(fingerprint_text(run->record, "purpose") ?: "", "job") != 0;
+			strcmp(json_text_at(run->record, "purpose") ?: "", "job") != 0;
 
 	change = compare_sources(&with, files, false) ?: find_gone(&with, files);
 	change = change ?: compare_queued(&with) ?: compare_observed(&with);

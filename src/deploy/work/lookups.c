@@ -97,7 +97,7 @@ static char *find_new_file(const struct comparison *with, const char *folder)
 static char *compare_names(const struct comparison *with, const char *folder)
 {
 	const struct nearby *now = &with->work->nearby;
-	json_t *then = fingerprint_get(with->run->record, "content.entries"), *row;
+	json_t *then = json_at(with->run->record, "content.entries"), *row;
 	struct stat status;
 	const char *name;
 

@@ -2,7 +2,7 @@
  * the links themselves must be looked for. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 struct nearby {
 	char *folder;	 /* the working folder, without links; NULL if each run gets its own */

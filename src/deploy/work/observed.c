@@ -118,8 +118,7 @@ void observed_load(struct observed *observed, const struct run_folder *run, cons
 	file_table_init(&table, profile);
 	array_each (row, &table.rows)
 		add_row(observed, &table, row,
-			strcmp(fingerprint_text(run->record, "scheduler") ?: "", "local") ? home
-											  : "/");
+			strcmp(json_text_at(run->record, "scheduler") ?: "", "local") ? home : "/");
 }
 
 struct observed_file observed_file(const struct observed *observed, const char *path)

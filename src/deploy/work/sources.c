@@ -8,7 +8,7 @@
 #include "base/tool.h"
 #include "deploy/files/job_file.h"
 #include "deploy/files/place.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 
 #define SEPARATORS " \t\r\n\"'`;|&()<>=,:"
 /* A script or an input deck is searched for the files that it names in turn. */
@@ -120,7 +120,7 @@ static bool is_too_wide(const struct search *search, const char *real)
 static void search_program(struct search *search, const char *word, const char *name)
 {
 	const json_t *job = search->job->root;
-	bool is_contained = fingerprint_get(job, "image") || fingerprint_get(job, "dockerfile");
+	bool is_contained = json_at(job, "image") || json_at(job, "dockerfile");
 	AUTO_FREE char *path = is_contained || strchr(name, '/') ? NULL : tool_find(name);
 
 	if (path && !file_is_folder(path))
@@ -188,9 +188,9 @@ static void search_steps(struct search *search)
 	const char *name;
 	json_t *value;
 
-	each_item (step, fingerprint_get(search->job->root, "steps")) {
-		search_text(search, fingerprint_text(step, "shell") ?: "", 0);
-		each_item (word, fingerprint_get(step, "run")) {
+	each_item (step, json_at(search->job->root, "steps")) {
+		search_text(search, json_text_at(step, "shell") ?: "", 0);
+		each_item (word, json_at(step, "run")) {
 			search_word(search, json_string_value(word), 0);
 			search_text(search, json_string_value(word), 0);
 		}
@@ -238,22 +238,22 @@ void sources_find(struct sources *sources, const struct document *job)
 	AUTO_JSON json_t *values = job_file_variables(job->root), *tried = json_object();
 	struct search search = {sources, job, values, tried, 0};
 
-	*sources = (struct sources){
-		.redirected = json_object(),
-		.variables = json_copy(fingerprint_get(job->root, "environment")) ?: json_object()};
+	*sources = (struct sources){.redirected = json_object(),
+				    .variables = json_copy(json_at(job->root, "environment"))
+							 ?: json_object()};
 	sources->folder = job_file_folder(job);
-	if (fingerprint_get(job->root, "dockerfile"))
-		search_dockerfile(&search, fingerprint_text(job->root, "dockerfile"));
+	if (json_at(job->root, "dockerfile"))
+		search_dockerfile(&search, json_text_at(job->root, "dockerfile"));
 	search_steps(&search);
-	each_item (input, fingerprint_get(job->root, "inputs")) {
-		const char *from = fingerprint_text(input, "from");
+	each_item (input, json_at(job->root, "inputs")) {
+		const char *from = json_text_at(input, "from");
 		AUTO_FREE char *path = document_path(job, from);
 
 		if (place_kind(from) != PLACE_LOCAL)
 			continue;
 		/* The job file's checksum is checked before each run, and stands for the content.
 		 */
-		if (!fingerprint_get(input, "sha256"))
+		if (!json_at(input, "sha256"))
 			add(&search, "the input", from, path, true);
 		search_deck(&search, path, 0);
 	}

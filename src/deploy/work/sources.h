@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "deploy/work/tree.h"
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 struct source {
 	char *label; /* as in "the input mesh". It has no variable's value in it. */

@@ -32,15 +32,13 @@ struct tree work_tree(const struct work *work, const struct source *source)
 /* What the job says of its image, and the entries of the catalogue that may answer it. */
 static json_t *software_of(const json_t *job, const struct site *site)
 {
-	json_t *facts =
-		json_pack("[O?, O?, O?]", fingerprint_get(job, "image"),
-			  fingerprint_get(job, "dockerfile"), fingerprint_get(job, "application"));
-	const char *image = fingerprint_text(job, "image"),
-		   *wanted = image ?: fingerprint_text(job, "application.name");
+	json_t *facts = json_pack("[O?, O?, O?]", json_at(job, "image"), json_at(job, "dockerfile"),
+				  json_at(job, "application"));
+	const char *image = json_text_at(job, "image"),
+		   *wanted = image ?: json_text_at(job, "application.name");
 
-	each_item (entry, wanted ? fingerprint_get(site->document.root, "images") : NULL)
-		if (!strcasecmp(fingerprint_text(entry, image ? "name" : "application") ?: "",
-				wanted))
+	each_item (entry, wanted ? json_at(site->document.root, "images") : NULL)
+		if (!strcasecmp(json_text_at(entry, image ? "name" : "application") ?: "", wanted))
 			json_array_append(facts, entry);
 	return facts;
 }
@@ -52,10 +50,9 @@ static json_t *digest_settings(const struct work *work, const struct site *site)
 	AUTO_FREE char *folder = work->sources.folder ? realpath(work->job->folder, NULL) : NULL;
 	json_t *settings = json_pack(
 		"{s:o, s:[o, O?], s:o, s:O?}", "the choice of image", software_of(job, site),
-		"the working folder", json_name(folder ?: ""), fingerprint_get(job, "directory"),
-		"the number of GPUs",
-		json_count(either(fingerprint_number(job, "resources.gpus"), 0)),
-		"a snippet of the site's", fingerprint_get(site->document.root, "snippets"));
+		"the working folder", json_name(folder ?: ""), json_at(job, "directory"),
+		"the number of GPUs", json_count(either(json_number_at(job, "resources.gpus"), 0)),
+		"a snippet of the site's", json_at(site->document.root, "snippets"));
 	const char *label;
 	json_t *value;
 
@@ -82,10 +79,10 @@ void work_open(struct work *work, const struct document *job, const struct site 
 		if (!json_object_get(work->digests, source->label))
 			json_object_set_new(work->digests, source->label, digest_of(&tree));
 	}
-	each_item (input, is_trial ? NULL : fingerprint_get(job->root, "inputs"))
-		if (!work->remote && place_kind(fingerprint_text(input, "from")) != PLACE_LOCAL &&
-		    !fingerprint_get(input, "sha256"))
-			work->remote = place_name(fingerprint_text(input, "from"));
+	each_item (input, is_trial ? NULL : json_at(job->root, "inputs"))
+		if (!work->remote && place_kind(json_text_at(input, "from")) != PLACE_LOCAL &&
+		    !json_at(input, "sha256"))
+			work->remote = place_name(json_text_at(input, "from"));
 }
 
 json_t *work_environment_digest(const struct work *work, bool makes_key)

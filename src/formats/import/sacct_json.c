@@ -17,7 +17,7 @@ struct made_row {
 /* From data_parser v0.0.39, a number that may be unset is an object. */
 static double number(const json_t *object, const char *key)
 {
-	const json_t *value = fingerprint_get(object, key);
+	const json_t *value = json_at(object, key);
 
 	if (json_is_string(value))
 		return quantity_number(json_string_value(value));
@@ -35,7 +35,7 @@ static double number(const json_t *object, const char *key)
 /* From v0.0.40, a state is a list of the state and its flags. */
 static const char *word(const json_t *object, const char *key)
 {
-	const json_t *value = fingerprint_get(object, key);
+	const json_t *value = json_at(object, key);
 	const char *text = json_string_value(json_array_get(value, 0) ?: value);
 
 	return text && *text ? text : NULL;
@@ -68,11 +68,10 @@ static void put_cpu_time(struct made_row *made, int column, const json_t *time)
 
 static double resource(const json_t *object, const char *key, const char *type, const char *name)
 {
-	each_item (tres, fingerprint_get(object, key))
+	each_item (tres, json_at(object, key))
 		if (!strcmp(word(tres, "type") ?: "", type) &&
-		    !strcmp(word(tres, "name") ?: "", name) &&
-		    fingerprint_number(tres, "count") >= 0)
-			return fingerprint_number(tres, "count");
+		    !strcmp(word(tres, "name") ?: "", name) && json_number_at(tres, "count") >= 0)
+			return json_number_at(tres, "count");
 	return NAN;
 }
 
@@ -101,9 +100,9 @@ static void put_common(struct made_row *made, const json_t *object, const json_t
 	made->row.cells[SACCT_SUBMIT_LINE] = word(object, "submit_line");
 	put_count(made, SACCT_ELAPSED_RAW, number(object, "time.elapsed"), "");
 	put_count(made, SACCT_START, number(object, "time.start") ?: NAN, "");
-	put_cpu_time(made, SACCT_TOTAL_CPU, fingerprint_get(object, "time.total"));
-	put_cpu_time(made, SACCT_USER_CPU, fingerprint_get(object, "time.user"));
-	put_cpu_time(made, SACCT_SYSTEM_CPU, fingerprint_get(object, "time.system"));
+	put_cpu_time(made, SACCT_TOTAL_CPU, json_at(object, "time.total"));
+	put_cpu_time(made, SACCT_USER_CPU, json_at(object, "time.user"));
+	put_cpu_time(made, SACCT_SYSTEM_CPU, json_at(object, "time.system"));
 	put_resources(made, SACCT_ALLOC_TRES, object, "tres.allocated");
 }
 
@@ -136,7 +135,7 @@ static void put_job_id(struct made_row *made, const json_t *job)
 /* It has been 0, "batch", {"step_id": "batch"} and "12.batch". */
 static void put_step_id(struct made_row *made, const char *job_id, const json_t *step)
 {
-	const char *key = fingerprint_get(step, "step.id.step_id") ? "step.id.step_id" : "step.id";
+	const char *key = json_at(step, "step.id.step_id") ? "step.id.step_id" : "step.id";
 	const char *text = word(step, key);
 
 	if (text)

@@ -1,7 +1,7 @@
 #include "formats/import/sacct_steps.h"
 
 #include "base/peak.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 /* Steps whose times come to this share of the job's, and no more than all, ran one by one. */
 #define SEQUENCE_SHARE 0.9

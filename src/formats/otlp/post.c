@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "formats/otlp/receipt.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 /* An endpoint that has taken a request is the right one, and worth a longer wait. */
 #define FIRST_REQUEST_ATTEMPTS 6
@@ -140,7 +140,7 @@ static const char *remedy_for(const struct answer *answer)
 static bool fail(const struct endpoint *endpoint, const struct answer *answer, const json_t *body,
 		 int attempts, struct error *error)
 {
-	const char *message = fingerprint_text(body, "message") ?: answer->body ?: "";
+	const char *message = json_text_at(body, "message") ?: answer->body ?: "";
 
 	if (answer->result == CURLE_WRITE_ERROR)
 		error_set(error, "its answer is too long");

@@ -1,7 +1,7 @@
 /* OpenTelemetry's environment variables. An empty one counts as not set. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 struct otlp_setting {
 	char variable[64];

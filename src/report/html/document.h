@@ -1,7 +1,7 @@
 /* Fills page.html with the embedded style and scripts, and with one page's own data. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 enum document_kind {
 	DOCUMENT_REPORT,

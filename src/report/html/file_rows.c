@@ -49,7 +49,7 @@ static char *write_rows(const struct file_listing *listing, struct redactor *red
 		file_group_sum(listing->table, listing->entries.items[*count].group, &sums);
 		for (size_t i = 0; i < COUNT_OF(keys); i++)
 			json_array_append_new(row, cell_of(shown[i], &sums, redactor));
-		fingerprint_print_line(row, stream);
+		json_print_line(row, stream);
 		fputc(',', stream);
 		ends[*count] = ftell(stream);
 	}

@@ -41,7 +41,7 @@ static void add_size(json_t *data, const struct html_run *run)
 
 	AUTO_JSON json_t *jobs = sizing_advice(&sizing);
 	json_t *advice = run->placement ? run->advice : json_array_get(jobs, 0);
-	AUTO_FREE char *target = text_printable(fingerprint_text(advice, "target") ?: "", 0);
+	AUTO_FREE char *target = text_printable(json_text_at(advice, "target") ?: "", 0);
 
 	if (*target)
 		fprintf(stream, "# For %s\n", target);
@@ -58,10 +58,10 @@ static void add_lanes(json_t *data, json_t *lanes, struct redactor *redactor)
 	size_t index;
 
 	json_array_foreach (redactor ? json_object_get(lanes, "rows") : NULL, index, lane)
-		if (fingerprint_text(lane, "program"))
+		if (json_text_at(lane, "program"))
 			json_object_set_new(
 				lane, "program",
-				redact_program(redactor, fingerprint_text(lane, "program")));
+				redact_program(redactor, json_text_at(lane, "program")));
 	json_object_set(data, "lanes", lanes ?: json_null());
 }
 
@@ -70,9 +70,9 @@ void html_report(const struct html_run *run, FILE *stream)
 	const json_t *fingerprint = run->fingerprint;
 	struct signature signature = signature_of(fingerprint);
 	AUTO_JSON json_t *data = new_data(fingerprint);
-	AUTO_FREE char *command = fingerprint_command(fingerprint);
+	AUTO_FREE char *command = legacy_command(fingerprint);
 	AUTO_FREE char *plain = NULL;
-	const char *name = fingerprint_text(fingerprint, "program") ?: fingerprint_text(fingerprint, "job.name") ?: "A job";
+	const char *name = json_text_at(fingerprint, "program") ?: json_text_at(fingerprint, "job.name") ?: "A job";
 	AUTO_FREE char *title = alloc_printf("%s: whorl report", name);
 	size_t size;
 	FILE *memory = alloc_checked(open_memstream(&plain, &size));

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 static void add_process(struct scene *scene, char *runtime, double cpu_s)
 {
@@ -31,8 +31,8 @@ static json_t *counted(double followed_s, double runtime_s)
 
 static void assert_null_for(const json_t *fingerprint, const char *key, const char *word)
 {
-	assert_null(fingerprint_get(fingerprint, key));
-	assert_non_null(strstr(fingerprint_reason(fingerprint, key), word));
+	assert_null(json_at(fingerprint, key));
+	assert_non_null(strstr(legacy_reason(fingerprint, key), word));
 }
 
 TEST(counters_stand_only_where_they_cover_the_application_and_little_else)
@@ -40,7 +40,7 @@ TEST(counters_stand_only_where_they_cover_the_application_and_little_else)
 	AUTO_JSON json_t *whole = counted(10.1, 0.1), *with_runtime = counted(11, 1);
 	AUTO_JSON json_t *cut_off = counted(0.1, 0.1);
 
-	assert_true(fingerprint_number(whole, "counters.cycles") == 3e10);
+	assert_true(json_number_at(whole, "counters.cycles") == 3e10);
 	assert_null_for(with_runtime, "counters.cycles", "runtime");
 	assert_null_for(cut_off, "counters.cycles", "setuid");
 }
@@ -59,8 +59,8 @@ TEST(energy_is_not_divided_by_a_few_ticks)
 {
 	AUTO_JSON json_t *busy = powered(1, 4), *asleep = powered(0.004, 0.02);
 
-	assert_true(fingerprint_number(busy, "energy.job_estimate_j") == 20);
-	assert_true(fingerprint_number(asleep, "energy.node_package_j") == 80);
+	assert_true(json_number_at(busy, "energy.job_estimate_j") == 20);
+	assert_true(json_number_at(asleep, "energy.node_package_j") == 80);
 	assert_null_for(asleep, "energy.job_estimate_j", "too briefly");
 }
 
@@ -77,7 +77,7 @@ TEST(a_job_that_waited_for_a_gpu_is_not_said_to_have_used_none)
 	AUTO_JSON json_t *fingerprint = scene_fingerprint(&scene), *without = powered(1, 1);
 
 	assert_null_for(fingerprint, "gpu.devices", "listed");
-	assert_true(json_is_array(fingerprint_get(without, "gpu.devices")));
+	assert_true(json_is_array(json_at(without, "gpu.devices")));
 }
 
 int main(void)

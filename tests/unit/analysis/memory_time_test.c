@@ -62,7 +62,7 @@ static double share_of(const struct profile *profile, const char *key)
 {
 	AUTO_JSON json_t *fingerprint = analysis_fingerprint(profile, &(struct libraries){0});
 
-	return fingerprint_number(fingerprint, key);
+	return json_number_at(fingerprint, key);
 }
 
 static double share_of_sweep(int samples, double bytes_per_s, const char *key)

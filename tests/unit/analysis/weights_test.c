@@ -1,7 +1,7 @@
 #include "scene.h"
 
 #include "base/clock.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 #define BINS 50
 #define BIN_NS (20 * MILLISECOND_NS)
@@ -36,9 +36,9 @@ TEST(samples_from_before_a_long_gap_do_not_stand_for_it)
 {
 	AUTO_JSON json_t *thinned = sampled_in(BINS), *cut_off = sampled_in(2);
 
-	assert_between(fingerprint_number(thinned, "budget.system"), 0.999, 1);
-	assert_between(fingerprint_number(cut_off, "budget.unknown"), 0.999, 1);
-	assert_non_null(strstr(fingerprint_reason(cut_off, "budget.compute"), "dropped"));
+	assert_between(json_number_at(thinned, "budget.system"), 0.999, 1);
+	assert_between(json_number_at(cut_off, "budget.unknown"), 0.999, 1);
+	assert_non_null(strstr(legacy_reason(cut_off, "budget.compute"), "dropped"));
 }
 
 int main(void)

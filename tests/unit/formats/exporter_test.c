@@ -82,10 +82,10 @@ static void assert_span(const json_t *spans, int index, int parent, const char *
 {
 	const json_t *span = json_array_get(spans, index);
 
-	assert_string_equal(fingerprint_text(span, "parentSpanId"),
-			    fingerprint_text(json_array_get(spans, parent), "spanId"));
-	assert_string_equal(fingerprint_text(span, "startTimeUnixNano"), start);
-	assert_string_equal(fingerprint_text(span, "endTimeUnixNano"), end);
+	assert_string_equal(json_text_at(span, "parentSpanId"),
+			    json_text_at(json_array_get(spans, parent), "spanId"));
+	assert_string_equal(json_text_at(span, "startTimeUnixNano"), start);
+	assert_string_equal(json_text_at(span, "endTimeUnixNano"), end);
 }
 
 TEST(children_are_held_within_their_parents)

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "formats/json_stream.h"
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 #define WRITTEN(function, ...)                                                                     \
 	({                                                                                         \

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 static json_t *parse(const char *text, struct error *error)
 {
-	return fingerprint_parse(text, strlen(text), "file", error);
+	return legacy_parse(text, strlen(text), "file", error);
 }
 
 TEST(two_keys_are_enough)
@@ -15,9 +15,9 @@ TEST(two_keys_are_enough)
 	AUTO_JSON json_t *fingerprint =
 		parse("\xef\xbb\xbf{\"schema\": 1,\r\n\"wall_s\": 2, \"cpu\": null}", &error);
 
-	assert_between(fingerprint_number(fingerprint, "wall_s"), 2, 2);
+	assert_between(json_number_at(fingerprint, "wall_s"), 2, 2);
 	assert_true(json_is_null(json_object_get(json_object_get(fingerprint, "cpu"), "user_s")));
-	assert_string_equal(fingerprint_reason(fingerprint, "cpu.user_s"), "not in the file");
+	assert_string_equal(legacy_reason(fingerprint, "cpu.user_s"), "not in the file");
 }
 
 TEST(a_wrong_value_is_named)
@@ -47,18 +47,18 @@ TEST(a_wrong_value_is_named)
 
 TEST(a_reason_goes_only_to_what_is_null)
 {
-	AUTO_JSON json_t *fingerprint = fingerprint_new();
+	AUTO_JSON json_t *fingerprint = legacy_new();
 
-	fingerprint_set(fingerprint, "io.read_bytes", json_count(0));
-	fingerprint_explain(fingerprint, "io.write_bytes", "first");
-	fingerprint_explain(fingerprint, "io", "second");
-	assert_null(fingerprint_reason(fingerprint, "io.read_bytes"));
-	assert_string_equal(fingerprint_reason(fingerprint, "io.write_bytes"), "first");
-	assert_string_equal(fingerprint_reason(fingerprint, "io.read_calls"), "second");
+	legacy_set(fingerprint, "io.read_bytes", json_count(0));
+	legacy_explain(fingerprint, "io.write_bytes", "first");
+	legacy_explain(fingerprint, "io", "second");
+	assert_null(legacy_reason(fingerprint, "io.read_bytes"));
+	assert_string_equal(legacy_reason(fingerprint, "io.write_bytes"), "first");
+	assert_string_equal(legacy_reason(fingerprint, "io.read_calls"), "second");
 
-	fingerprint_withhold(fingerprint, "io", "third");
-	assert_true(isnan(fingerprint_number(fingerprint, "io.read_bytes")));
-	assert_string_equal(fingerprint_reason(fingerprint, "io.write_bytes"), "third");
+	legacy_withhold(fingerprint, "io", "third");
+	assert_true(isnan(json_number_at(fingerprint, "io.read_bytes")));
+	assert_string_equal(legacy_reason(fingerprint, "io.write_bytes"), "third");
 }
 
 int main(void)

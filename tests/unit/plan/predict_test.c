@@ -134,10 +134,10 @@ static json_t *figure_of(const json_t *document, const char *key)
 {
 	const char *row = strchr(key, '[');
 
-	return row ? fingerprint_get(json_array_get(json_object_getn(document, key, row - key),
-						    row[1] - '0'),
-				     row + strlen("[0]."))
-		   : fingerprint_get(document, key);
+	return row ? json_at(json_array_get(json_object_getn(document, key, row - key),
+					    row[1] - '0'),
+			     row + strlen("[0]."))
+		   : json_at(document, key);
 }
 
 /* The job's files may move from either storage to the other. */
@@ -252,8 +252,8 @@ TEST(equal_targets_give_equal_times)
 		if (!json_array_size(ranking))
 			continue;
 		ranked++;
-		assert_string_equal(fingerprint_text(json_array_get(ranking, 0), "target"), "0");
-		assert_true(fingerprint_number(json_array_get(ranking, 1), "score") == 1);
+		assert_string_equal(json_text_at(json_array_get(ranking, 0), "target"), "0");
+		assert_true(json_number_at(json_array_get(ranking, 1), "score") == 1);
 	}
 	assert_true(ranked > TRIALS / 2);
 }

@@ -109,7 +109,7 @@ TEST(any_name_can_be_read_back_and_stays_text)
 	for (int i = 0; i < NAMES; i++) {
 		AUTO_FREE char *cell = first_cell(&next);
 
-		assert_made(unescape(fingerprint_text(json_array_get(rows, i), "path")), paths[i]);
+		assert_made(unescape(json_text_at(json_array_get(rows, i), "path")), paths[i]);
 		assert_made(unescape(cell), paths[i]);
 		assert_in_range(text_columns(strsep(&rest, "\n")), 10, 79);
 	}

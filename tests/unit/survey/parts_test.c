@@ -46,9 +46,9 @@ TEST(too_little_memory_gives_no_figure_for_memory)
 	node_measure(node, 0);
 	node_enter(node, sheet);
 	node_close(node);
-	assert_true(fingerprint_number(sheet, "cpu.scalar_ops_per_s") > 0);
-	assert_null(fingerprint_get(sheet, "memory.bandwidth_bytes_per_s"));
-	assert_non_null(strstr(fingerprint_reason(sheet, "memory.latency_s"), "too little memory"));
+	assert_true(json_number_at(sheet, "cpu.scalar_ops_per_s") > 0);
+	assert_null(json_at(sheet, "memory.bandwidth_bytes_per_s"));
+	assert_non_null(strstr(legacy_reason(sheet, "memory.latency_s"), "too little memory"));
 }
 
 static void survey_folder(json_t *sheet, rlim_t most_file_bytes, double length_s)
@@ -70,10 +70,10 @@ TEST(storage_keeps_to_its_limits_and_leaves_nothing)
 	survey_folder(sheet, 1 << 20, 1);
 	survey_folder(sheet, 1000, 1);
 	survey_folder(sheet, 1 << 20, 0);
-	assert_true(fingerprint_number(json_array_get(json_object_get(sheet, "storage"), 0),
-				       "sync_s") > 0);
-	assert_non_null(strstr(fingerprint_reason(sheet, "storage[1].sync_s"), "too little"));
-	assert_non_null(strstr(fingerprint_reason(sheet, "storage[2].sync_s"), "too slow"));
+	assert_true(json_number_at(json_array_get(json_object_get(sheet, "storage"), 0), "sync_s") >
+		    0);
+	assert_non_null(strstr(legacy_reason(sheet, "storage[1].sync_s"), "too little"));
+	assert_non_null(strstr(legacy_reason(sheet, "storage[2].sync_s"), "too slow"));
 }
 
 static void assert_peer_fails(const char *launcher, const char *cause)

@@ -7,7 +7,7 @@ static bool run(const struct provider *provider, const char *key, const char *la
 	return provider_run(provider,
 			    json_pack("[s, o, s, s, O]", "env",
 				      json_sprintf("WHORL_WORKER=%s", label), "sh", "-ec",
-				      fingerprint_get(provider->settings->provider, key)),
+				      json_at(provider->settings->provider, key)),
 			    input, error) ||
 	       error_wrap(error, "the script `%s`", key);
 }

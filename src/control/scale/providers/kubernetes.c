@@ -43,8 +43,8 @@ static bool start(const struct provider *provider, const char *label, json_t *wo
 			  "apiVersion", "v1", "kind", "Pod", "metadata", "name", label, "labels",
 			  POOL_KEY, provider->pool_label, "spec", "restartPolicy", "Never",
 			  "terminationGracePeriodSeconds", GRACE_S, "containers", "name", "worker",
-			  "image", fingerprint_get(provider->settings->provider, "image"),
-			  "command", with_plain_dollars(words), "resources", "requests", "cpu",
+			  "image", json_at(provider->settings->provider, "image"), "command",
+			  with_plain_dollars(words), "resources", "requests", "cpu",
 			  json_sprintf("%.0f", size->cores), "memory",
 			  size->memory_bytes > 0 ? json_sprintf("%.0f", size->memory_bytes) : NULL);
 	AUTO_FREE char *text = alloc_checked(json_dumps(pod, 0));

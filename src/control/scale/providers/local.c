@@ -10,7 +10,7 @@
 #include "base/tool.h"
 #include "control/scale/providers/provider.h"
 #include "host/process.h"
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 
 #define SUFFIX ".worker"
 

@@ -25,7 +25,7 @@ static bool start(const struct provider *provider, const char *label, json_t *wo
 	bool counts_cores = true;
 
 	/* A CPU of Slurm's is a hardware thread, unless it is told to count cores. */
-	each_item (option, fingerprint_get(provider->settings->provider, "options"))
+	each_item (option, json_at(provider->settings->provider, "options"))
 		counts_cores &= !slurm_option_counts_threads(json_string_value(option));
 	if (counts_cores)
 		json_array_append_new(command, json_string("--threads-per-core=1"));

@@ -12,8 +12,8 @@
 
 static char *ask(const struct pool_settings *settings, json_t *words, struct error *error)
 {
-	json_array_append_new(words, json_sprintf("--partition=%s",
-						  fingerprint_text(settings->queue, "partition")));
+	json_array_append_new(
+		words, json_sprintf("--partition=%s", json_text_at(settings->queue, "partition")));
 	return pool_ask(settings, words, NULL, error);
 }
 
@@ -118,7 +118,7 @@ static bool count(const struct pool_settings *settings, struct census *census, s
 
 	if (nodes && !*nodes)
 		return error_set(error, "Slurm shows no node in partition %s",
-				 fingerprint_text(settings->queue, "partition"));
+				 json_text_at(settings->queue, "partition"));
 
 	double core_cpus = NAN;
 
@@ -154,7 +154,7 @@ static json_t *list_names(const struct pool_settings *settings, struct error *er
 		if (!is_spare(state, line ?: ""))
 			json_object_set_new_nocheck(taken, name, json_true());
 	}
-	hosts_expand(fingerprint_text(settings->queue, "nodes"), &allowed);
+	hosts_expand(json_text_at(settings->queue, "nodes"), &allowed);
 	words_each (name, &allowed)
 		if (!json_object_get(taken, name))
 			json_array_append_new(names, json_text(name));
@@ -165,9 +165,9 @@ static bool check(const struct pool_settings *settings, struct error *error)
 {
 	CLEANUP(words_free) struct words names = {0};
 
-	if (hosts_expand(fingerprint_text(settings->queue, "nodes"), &names))
+	if (hosts_expand(json_text_at(settings->queue, "nodes"), &names))
 		return true;
-	document_refuse(&settings->document, fingerprint_get(settings->queue, "nodes"), error,
+	document_refuse(&settings->document, json_at(settings->queue, "nodes"), error,
 			"`nodes` is no list of nodes");
 	return error_remedy(error, "Write it like n[01-20],big1.");
 }
@@ -178,7 +178,7 @@ static void write_worker(const struct pool_settings *settings, const char *name,
 	AUTO_FREE char *node = text_shell_word(name);
 
 	fprintf(script, "node=%s leaving=\ntrap 'leaving=1' TERM\nslurmd -D -N \"$node\"", node);
-	pool_write_words(fingerprint_get(settings->queue, "options"), script);
+	pool_write_words(json_at(settings->queue, "options"), script);
 	fputs(" &\nworker=$!\n"
 	      "scontrol update nodename=\"$node\" state=resume 2>/dev/null\n"
 	      "[ \"$leaving\" ] || wait $worker\n"

@@ -13,7 +13,7 @@
 
 static json_t *address_words(const struct pool_settings *settings)
 {
-	const char *address = fingerprint_text(settings->queue, "address"),
+	const char *address = json_text_at(settings->queue, "address"),
 		   *colon = strrchr(address, ':');
 	const char *port = colon ? colon + 1 : address;
 
@@ -30,7 +30,7 @@ static bool check(const struct pool_settings *settings, struct error *error)
 
 	if (words)
 		return true;
-	document_refuse(&settings->document, fingerprint_get(settings->queue, "address"), error,
+	document_refuse(&settings->document, json_at(settings->queue, "address"), error,
 			"the manager's address has no port");
 	return error_remedy(error, "Write it like head:9123, as the workers can reach it.");
 }
@@ -82,7 +82,7 @@ static json_t *ask(const struct pool_settings *settings, const char *topic, stru
 
 static struct size size_of(const json_t *row, const char *cores, const char *memory)
 {
-	struct size size = {fingerprint_number(row, cores), fingerprint_number(row, memory) * MIB};
+	struct size size = {json_number_at(row, cores), json_number_at(row, memory) * MIB};
 
 	return (struct size){size.cores > 0 ? size.cores : NAN,
 			     size.memory_bytes > 0 ? size.memory_bytes : NAN};
@@ -93,8 +93,8 @@ static struct size size_of(const json_t *row, const char *cores, const char *mem
 static void add_workers(struct census *census, json_t *workers, json_t *by_address)
 {
 	each_item (worker, workers) {
-		const char *system = fingerprint_text(worker, "os") ?: "",
-			   *address = fingerprint_text(worker, "address_port") ?: "";
+		const char *system = json_text_at(worker, "os") ?: "",
+			   *address = json_text_at(worker, "address_port") ?: "";
 		struct size size = size_of(worker, "cores_total", "memory_total");
 
 		if (size.cores > 0)
@@ -111,19 +111,19 @@ static void add_listed_tasks(struct census *census, json_t *tasks, const json_t 
 {
 	each_item (task, tasks) {
 		const json_t *worker =
-			json_object_get(by_address, fingerprint_text(task, "address_port") ?: "");
-		size_t batch = census_batch(census, fingerprint_text(task, "category") ?: "default",
+			json_object_get(by_address, json_text_at(task, "address_port") ?: "");
+		size_t batch = census_batch(census, json_text_at(task, "category") ?: "default",
 					    size_of(task, "cores", "memory"));
-		AUTO_FREE char *id = alloc_printf("%.0f", fingerprint_number(task, "taskid"));
+		AUTO_FREE char *id = alloc_printf("%.0f", json_number_at(task, "taskid"));
 
 		if (worker)
 			census_add_running(census, id, batch, json_integer_value(worker),
-					   (fingerprint_number(task, "current_time") -
-					    fingerprint_number(task, "time_when_commit_start")) /
+					   (json_number_at(task, "current_time") -
+					    json_number_at(task, "time_when_commit_start")) /
 						   1e6);
 		else
 			census->forecast.batches.items[batch].waiting +=
-				!strcmp(fingerprint_text(task, "state") ?: "", "WAITING");
+				!strcmp(json_text_at(task, "state") ?: "", "WAITING");
 	}
 }
 
@@ -136,20 +136,19 @@ static void add_counted_tasks(struct census *census, json_t *categories, json_t 
 
 	each_item (category, categories) {
 		size_t batch = census_batch(
-			census, fingerprint_text(category, "category") ?: "default",
+			census, json_text_at(category, "category") ?: "default",
 			size_of(category, "first_allocation.cores", "first_allocation.memory"));
 
 		census->forecast.batches.items[batch].waiting +=
-			either(fingerprint_number(category, "tasks_waiting"), 0);
-		for (long i = either(fingerprint_number(category, "tasks_on_workers"), 0); i > 0;
-		     i--)
+			either(json_number_at(category, "tasks_waiting"), 0);
+		for (long i = either(json_number_at(category, "tasks_on_workers"), 0); i > 0; i--)
 			array_push(&running, {batch});
 	}
 	each_item (worker, workers) {
 		const json_t *number =
-			json_object_get(by_address, fingerprint_text(worker, "address_port") ?: "");
+			json_object_get(by_address, json_text_at(worker, "address_port") ?: "");
 
-		for (long i = either(fingerprint_number(worker, "total_tasks_running"), 0);
+		for (long i = either(json_number_at(worker, "total_tasks_running"), 0);
 		     number && i > 0 && running.count; i--)
 			census_add_running(census, "", running.items[--running.count],
 					   json_integer_value(number), 0);
@@ -161,12 +160,12 @@ static bool count(const struct pool_settings *settings, struct census *census, s
 {
 	AUTO_JSON json_t *status = ask(settings, "queue", error), *by_address = json_object();
 	const json_t *queue = json_array_get(status, 0);
-	double waiting = fingerprint_number(queue, "tasks_waiting");
+	double waiting = json_number_at(queue, "tasks_waiting");
 
 	if (status && isnan(waiting))
 		return error_set(error, "the manager told nothing of the queue");
 
-	bool lists = waiting + fingerprint_number(queue, "tasks_on_workers") <= MOST_LISTED_TASKS;
+	bool lists = waiting + json_number_at(queue, "tasks_on_workers") <= MOST_LISTED_TASKS;
 	AUTO_JSON json_t *workers = status ? ask(settings, "worker", error) : NULL;
 	AUTO_JSON json_t *tasks = workers && lists ? ask(settings, "task", error) : NULL;
 
@@ -176,13 +175,11 @@ static bool count(const struct pool_settings *settings, struct census *census, s
 	if (lists)
 		add_listed_tasks(census, tasks, by_address);
 	else
-		add_counted_tasks(census, fingerprint_get(queue, "categories"), workers,
-				  by_address);
+		add_counted_tasks(census, json_at(queue, "categories"), workers, by_address);
 	census->finished = json_object();
-	each_item (category, fingerprint_get(queue, "categories"))
-		json_object_set(census->finished,
-				fingerprint_text(category, "category") ?: "default",
-				fingerprint_get(category, "tasks_done"));
+	each_item (category, json_at(queue, "categories"))
+		json_object_set(census->finished, json_text_at(category, "category") ?: "default",
+				json_at(category, "tasks_done"));
 	return true;
 }
 
@@ -202,7 +199,7 @@ static void write_worker(const struct pool_settings *settings, const char *name,
 			" ${SLURM_MEM_PER_CPU:+--memory=$((SLURM_MEM_PER_CPU * %.0f))}",
 			size->cores);
 	/* The last of an option wins, and the draining depends on these. */
-	pool_write_words(fingerprint_get(settings->queue, "options"), script);
+	pool_write_words(json_at(settings->queue, "options"), script);
 	fprintf(script, " --os %s --workdir \"$folder\" --cores %.0f", name, size->cores);
 	if (size->memory_bytes > 0)
 		fprintf(script, " --memory %.0f", ceil(size->memory_bytes / MIB));

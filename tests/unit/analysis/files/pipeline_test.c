@@ -4,7 +4,7 @@ static char *edges(struct scene *scene, const char *keys)
 {
 	AUTO_JSON json_t *fingerprint = scene_fingerprint(scene);
 
-	return pick(fingerprint_get(fingerprint, "files.pipeline"), keys);
+	return pick(json_at(fingerprint, "files.pipeline"), keys);
 }
 
 static struct usage mapping(bool is_writable, uint64_t at_ns)
@@ -132,11 +132,11 @@ TEST(the_heaviest_edges_are_kept)
 	}
 
 	AUTO_JSON json_t *fingerprint = scene_fingerprint(&scene);
-	const json_t *pipeline = fingerprint_get(fingerprint, "files.pipeline");
+	const json_t *pipeline = json_at(fingerprint, "files.pipeline");
 
-	assert_int_equal(fingerprint_number(fingerprint, "files.edge_count"), 100);
+	assert_int_equal(json_number_at(fingerprint, "files.edge_count"), 100);
 	assert_int_equal(json_array_size(pipeline), 32);
-	assert_string_equal(fingerprint_text(json_array_get(pipeline, 31), "reader"), "step69");
+	assert_string_equal(json_text_at(json_array_get(pipeline, 31), "reader"), "step69");
 }
 
 int main(void)

@@ -3,7 +3,7 @@
 
 #include "report/text.h"
 
-#define NUMBER(key) fingerprint_number(fingerprint, key)
+#define NUMBER(key) json_number_at(fingerprint, key)
 
 static void assert_reported(json_t *fingerprint, const char *line)
 {
@@ -41,9 +41,9 @@ TEST(totals_are_whole_and_patterns_withheld_when_records_are_lost)
 	assert_int_equal(NUMBER("io.opens"), 9);
 	assert_int_equal(NUMBER("io.metadata_calls"), 3);
 	assert_int_equal(NUMBER("files.count"), 1);
-	assert_non_null(strstr(fingerprint_reason(fingerprint, "io.time_s"), "lost"));
-	assert_string_equal(fingerprint_reason(fingerprint, "io.mapped_faults"), "no such hook");
-	assert_made(pick(fingerprint_get(fingerprint, "files.mounts"), "path fs_type opens"),
+	assert_non_null(strstr(legacy_reason(fingerprint, "io.time_s"), "lost"));
+	assert_string_equal(legacy_reason(fingerprint, "io.mapped_faults"), "no such hook");
+	assert_made(pick(json_at(fingerprint, "files.mounts"), "path fs_type opens"),
 		    "'/' 'ext4' 5; '[lost]' null 4");
 	assert_reported(fingerprint, "Folded    4 calls known only by 1 directory");
 	assert_reported(fingerprint, "Dropped   10 trace events, 10% of all, 2 records of files");
@@ -60,9 +60,9 @@ TEST(a_gap_withholds_the_totals_and_keeps_the_other_files)
 
 	AUTO_JSON json_t *fingerprint = scene_fingerprint(&scene);
 
-	assert_null(fingerprint_get(fingerprint, "io.read_bytes"));
-	assert_non_null(strstr(fingerprint_reason(fingerprint, "io"), "32-bit"));
-	assert_made(pick(fingerprint_get(fingerprint, "files.top"), "path read_bytes"),
+	assert_null(json_at(fingerprint, "io.read_bytes"));
+	assert_non_null(strstr(legacy_reason(fingerprint, "io"), "32-bit"));
+	assert_made(pick(json_at(fingerprint, "files.top"), "path read_bytes"),
 		    "'/whole' 2; '/short' null");
 }
 
@@ -80,7 +80,7 @@ static json_t *io_bound_job(int files)
 
 	json_t *fingerprint = scene_fingerprint(&scene);
 
-	fingerprint_set(fingerprint, "budget.io", json_share(0.9));
+	legacy_set(fingerprint, "budget.io", json_share(0.9));
 	return fingerprint;
 }
 
@@ -91,7 +91,7 @@ TEST(the_report_names_the_file_or_the_mount_that_costs_most)
 	assert_reported(one, "Files     2.0 s on /gpfs/0000...00000000000000000.dat (gpfs), see "
 			     "`whorl files`\n");
 	assert_reported(many, "Files     20.0 s on 10 paths in /gpfs (gpfs), see `whorl files`\n");
-	fingerprint_set(many, "budget.io", json_share(0.01));
+	legacy_set(many, "budget.io", json_share(0.01));
 	assert_reported(many, "Files     10 used, see `whorl files`\n");
 }
 

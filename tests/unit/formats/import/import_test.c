@@ -48,7 +48,7 @@ static void check_history(const struct past_runs *history)
 	array_each (run, &history->runs) {
 		AUTO_JSON json_t *made = past_run_fingerprint(run);
 		AUTO_FREE char *text = json_dumps(made, 0);
-		AUTO_JSON json_t *read = fingerprint_parse(text, strlen(text), "file", &error);
+		AUTO_JSON json_t *read = legacy_parse(text, strlen(text), "file", &error);
 
 		if (!read)
 			fail_msg("%s in %s", error.cause, text);
@@ -58,10 +58,10 @@ static void check_history(const struct past_runs *history)
 	AUTO_JSON json_t *jobs = sizing_advice(&sizing);
 
 	json_array_foreach (jobs, index, job) {
-		assert_false(fingerprint_number(job, "advice.time_limit_s") <=
-			     fingerprint_number(job, "seen.wall_s"));
-		assert_false(FITTED_FACTOR * fingerprint_number(job, "advice.memory_bytes") <
-			     fingerprint_number(job, "seen.memory_bytes"));
+		assert_false(json_number_at(job, "advice.time_limit_s") <=
+			     json_number_at(job, "seen.wall_s"));
+		assert_false(FITTED_FACTOR * json_number_at(job, "advice.memory_bytes") <
+			     json_number_at(job, "seen.memory_bytes"));
 	}
 }
 

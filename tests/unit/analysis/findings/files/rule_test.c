@@ -75,19 +75,19 @@ static void add_pass(struct profile *job, uint32_t process, int direction, struc
 /* Frees the job. */
 static json_t *findings_of(struct profile *job)
 {
-	AUTO_JSON json_t *fingerprint = fingerprint_new();
+	AUTO_JSON json_t *fingerprint = legacy_new();
 	AUTO_FREE struct study *study = alloc_zeroed(1, sizeof(*study));
 
 	study->profile = job;
 	study->fingerprint = fingerprint;
-	fingerprint_set(fingerprint, "wall_s", json_real(WALL_S));
+	legacy_set(fingerprint, "wall_s", json_real(WALL_S));
 	file_table_init(&study->files, job);
 	study_family(study);
 	findings_describe(study);
 	file_table_free(&study->files);
 	free(study->processes);
 	profile_free(&job);
-	return json_incref(fingerprint_get(fingerprint, "findings"));
+	return json_incref(json_at(fingerprint, "findings"));
 }
 
 /* Of the job's only finding, or NAN where it has none. Frees the job. */
@@ -97,8 +97,8 @@ static double cost_s(struct profile *job, const char *id)
 	const json_t *finding = json_array_get(findings, 0);
 
 	assert_true(json_array_size(findings) <= 1);
-	assert_string_equal(fingerprint_text(finding, "id") ?: id, id);
-	return fingerprint_number(finding, "cost_s");
+	assert_string_equal(json_text_at(finding, "id") ?: id, id);
+	return json_number_at(finding, "cost_s");
 }
 
 static const struct effort tiny_requests = {1000000, 1000000, 5 * SECOND_NS, 0};
@@ -213,11 +213,10 @@ TEST(any_figures_give_ranked_costs_within_the_run)
 		size_t index;
 
 		json_array_foreach (findings, index, finding) {
-			assert_between(fingerprint_number(finding, "cost_s"), 0, above_s + 1e-6);
-			above_s = fingerprint_number(finding, "cost_s");
-			assert_in_range(json_array_size(fingerprint_get(finding, "paths")), 1,
-					MOST_PATHS);
-			json_object_set_new(seen, fingerprint_text(finding, "id"), json_true());
+			assert_between(json_number_at(finding, "cost_s"), 0, above_s + 1e-6);
+			above_s = json_number_at(finding, "cost_s");
+			assert_in_range(json_array_size(json_at(finding, "paths")), 1, MOST_PATHS);
+			json_object_set_new(seen, json_text_at(finding, "id"), json_true());
 		}
 	}
 	assert_true(json_object_size(seen) >= 10);

@@ -1,4 +1,4 @@
-#include "model/documents/yaml.h"
+#include "model/schema/yaml.h"
 
 #include <string.h>
 #include <sys/param.h>

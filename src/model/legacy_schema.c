@@ -1,4 +1,4 @@
-#include "model/schema.h"
+#include "model/legacy_schema.h"
 
 #include <stdint.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 #define LEAST_SUPPLY 1e-30
 #define MOST_SUPPLY 1e30
 
-const struct schema_key *schema_find(const struct schema *schema, const char *path)
+const struct legacy_key *legacy_find(const struct legacy_table *schema, const char *path)
 {
 	for (size_t i = 0; i < schema->count; i++)
 		if (*schema->keys[i].path == *path && !strcmp(schema->keys[i].path, path))
@@ -20,7 +20,7 @@ const struct schema_key *schema_find(const struct schema *schema, const char *pa
 	return NULL;
 }
 
-const char *schema_nearest(const struct schema *schema, const char *path)
+const char *legacy_nearest(const struct legacy_table *schema, const char *path)
 {
 	AUTO_FREE char *start = alloc_checked(strndup(path, LONGEST_COMPARED_KEY));
 	const char *nearest = NULL;
@@ -37,7 +37,7 @@ const char *schema_nearest(const struct schema *schema, const char *path)
 	return nearest;
 }
 
-static void warn_of_key(struct schema_check *check, const char *path)
+static void warn_of_key(struct legacy_check *check, const char *path)
 {
 	size_t warnings = json_object_size(check->unknown_keys);
 
@@ -48,7 +48,7 @@ static void warn_of_key(struct schema_check *check, const char *path)
 		log_warning("%s: there are more unknown keys", check->file);
 	else
 		log_warning("%s: unknown key '%.200s' is ignored; the nearest known one is '%s'",
-			    check->file, path, schema_nearest(check->schema, path));
+			    check->file, path, legacy_nearest(check->schema, path));
 }
 
 static bool has_only_figures(const json_t *object)
@@ -100,9 +100,9 @@ static const char *expectation(enum key_type type, const json_t *value)
 	return NULL;
 }
 
-static bool check_members(struct schema_check *check, const char *prefix, json_t *object);
+static bool check_members(struct legacy_check *check, const char *prefix, json_t *object);
 
-static bool check_value(struct schema_check *check, const struct schema_key *key, json_t *value)
+static bool check_value(struct legacy_check *check, const struct legacy_key *key, json_t *value)
 {
 	const char *expected = json_is_null(value) ? NULL : expectation(key->type, value);
 
@@ -113,7 +113,7 @@ static bool check_value(struct schema_check *check, const struct schema_key *key
 	}
 
 	AUTO_FREE char *inner = alloc_printf("%s%s", key->path, json_is_array(value) ? "[]" : ".");
-	const struct schema_key *item_key = schema_find(check->schema, inner);
+	const struct legacy_key *item_key = legacy_find(check->schema, inner);
 	json_t *item;
 	size_t index;
 
@@ -124,7 +124,7 @@ static bool check_value(struct schema_check *check, const struct schema_key *key
 }
 
 /* Drops unknown keys, and null sections, which would hide their keys. */
-static bool check_members(struct schema_check *check, const char *prefix, json_t *object)
+static bool check_members(struct legacy_check *check, const char *prefix, json_t *object)
 {
 	const char *name;
 	json_t *value;
@@ -132,8 +132,8 @@ static bool check_members(struct schema_check *check, const char *prefix, json_t
 
 	json_object_foreach_safe (object, next, name, value) {
 		AUTO_FREE char *path = alloc_printf("%s%s", prefix, name);
-		const struct schema_key *key =
-			strpbrk(name, ".[") ? NULL : schema_find(check->schema, path);
+		const struct legacy_key *key =
+			strpbrk(name, ".[") ? NULL : legacy_find(check->schema, path);
 
 		if (!key)
 			warn_of_key(check, path);
@@ -146,7 +146,7 @@ static bool check_members(struct schema_check *check, const char *prefix, json_t
 	return true;
 }
 
-bool schema_check_object(struct schema_check *check, json_t *object)
+bool legacy_check_object(struct legacy_check *check, json_t *object)
 {
 	return check_members(check, "", object);
 }

@@ -1,4 +1,4 @@
-#include "model/documents/document.h"
+#include "model/schema/document.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/documents/command_line.h"
-#include "model/documents/yaml.h"
+#include "model/command_line.h"
+#include "model/schema/yaml.h"
 
 #define LARGEST_FILE_BYTES (1 << 20)
 /* Aliases can make a small file stand for a vast one. */
@@ -187,7 +187,13 @@ static json_t *check_words(struct check *check, const struct value_rule *rule, c
 	if (!json_is_string(value))
 		return check_list(check, &(struct value_rule){rule->path, VALUE_TEXT, NULL}, value);
 
-	json_t *words = command_line_split(json_string_value(value), &flaw);
+	AUTO_TEXT_LIST text_list list = {0};
+	json_t *words =
+		command_line_split(json_string_value(value), &list, &flaw) ? json_array() : NULL;
+
+	array_each (word, &list)
+		json_array_append_new(words, json_text(*word));
+
 	AUTO_FREE char *what = words ? NULL : alloc_printf("one plain command, and %s", flaw);
 
 	return words
@@ -321,6 +327,41 @@ bool document_check(struct document *document, const struct value_rule *rules, s
 	return (document->root = check_value(&check, rules, document->written));
 }
 
+bool document_decode(struct document *document, const struct schema *schema, void *value,
+		     struct error *error)
+{
+	CLEANUP(schema_reader_free)
+	struct schema_reader reader = {
+		.file = document->path, .error = error, .yaml_lines = document->lines};
+	bool is_read = schema_read(&reader, schema, value, document->written);
+
+	array_free(&document->member_lines);
+	document->member_lines = reader.lines;
+	reader.lines = (member_line_list){0};
+	return is_read;
+}
+
+int document_line_at(const struct document *document, const void *member, size_t size)
+{
+	array_each (noted, &document->member_lines)
+		if (noted->member == member && noted->size == size)
+			return noted->line;
+	return 0;
+}
+
+bool document_fail(const struct document *document, int line, struct error *error,
+		   const char *format, ...)
+{
+	va_list arguments;
+
+	*error = (struct error){0};
+	va_start(arguments, format);
+	vsnprintf(error->cause, sizeof(error->cause), format, arguments);
+	va_end(arguments);
+	return line ? error_wrap(error, "%s, line %d", document->path, line)
+		    : error_wrap(error, "%s", document->path);
+}
+
 void document_free(struct document *document)
 {
 	free(document->path);
@@ -328,6 +369,7 @@ void document_free(struct document *document)
 	json_decref(document->written);
 	json_decref(document->lines);
 	json_decref(document->root);
+	array_free(&document->member_lines);
 }
 
 char *document_path(const struct document *document, const char *path)
@@ -343,17 +385,17 @@ char *document_path(const struct document *document, const char *path)
 
 double document_bytes(const json_t *section, const char *key)
 {
-	return quantity_bytes(fingerprint_text(section, key) ?: "", 1 << 20);
+	return quantity_bytes(json_text_at(section, key) ?: "", 1 << 20);
 }
 
 double document_seconds(const json_t *section, const char *key)
 {
-	return quantity_seconds(fingerprint_text(section, key) ?: "", 60);
+	return quantity_seconds(json_text_at(section, key) ?: "", 60);
 }
 
 bool document_flag(const json_t *section, const char *key)
 {
-	return json_is_true(fingerprint_get(section, key));
+	return json_is_true(json_at(section, key));
 }
 
 bool document_list_has(const json_t *list, const char *text)

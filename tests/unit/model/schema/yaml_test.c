@@ -1,6 +1,6 @@
 #include "bash.h"
 
-#include "model/documents/yaml.h"
+#include "model/schema/yaml.h"
 
 #define TRIALS 2000
 

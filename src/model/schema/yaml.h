@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "base/error.h"
+#include "model/json.h"
 
 /* `lines` is an object that gets where each value stood. It holds while the tree does. */
 json_t *yaml_load(const char *text, size_t size, const char *path, json_t *lines,

@@ -1,4 +1,4 @@
-#include "model/fingerprint_keys.h"
+#include "model/legacy_keys.h"
 
 /* clang-format off */
 #define BUDGET_KEYS(at) \
@@ -20,7 +20,7 @@
 	{at ".sent_bytes", KEY_FIGURE}, \
 	{at ".received_bytes", KEY_FIGURE}, \
 	{at ".messages", KEY_FIGURE}, \
-	ROWS(at ".message_sizes"), \
+	LEGACY_ROWS(at ".message_sizes"), \
 	{at ".message_sizes[].from_bytes", KEY_FIGURE}, \
 	{at ".message_sizes[].messages", KEY_FIGURE}
 
@@ -31,7 +31,7 @@
 	{at ".is_outside", KEY_FLAG}
 
 #define SIZE_KEYS(at) \
-	ROWS(at), \
+	LEGACY_ROWS(at), \
 	{at "[].from_bytes", KEY_FIGURE}, \
 	{at "[].calls", KEY_FIGURE}
 
@@ -53,22 +53,22 @@
 	{at "time_s", KEY_FIGURE}
 
 #define PLACE_KEYS(at) \
-	ROWS(at), \
+	LEGACY_ROWS(at), \
 	{at "[].path", KEY_TEXT}, \
 	{at "[].host_path", KEY_TEXT}, \
 	{at "[].fs_type", KEY_TEXT}, \
 	CALL_KEYS(at "[].")
 /* clang-format on */
 
-static const struct schema_key keys[] = {
+static const struct legacy_key keys[] = {
 	{"schema", KEY_FIGURE},
-	TEXTS("command"),
+	LEGACY_TEXTS("command"),
 	{"program", KEY_TEXT},
 	{"redacted", KEY_FLAG},
 	{"exit_code", KEY_FIGURE},
 	{"signal", KEY_TEXT},
 	{"killed_processes", KEY_FIGURE},
-	ROWS("killed"),
+	LEGACY_ROWS("killed"),
 	{"killed[].program", KEY_TEXT},
 	{"killed[].pid", KEY_FIGURE},
 	{"killed[].node", KEY_TEXT},
@@ -80,15 +80,15 @@ static const struct schema_key keys[] = {
 	{"started_at", KEY_TEXT},
 	{"wall_s", KEY_FIGURE},
 	{"complete", KEY_FLAG},
-	ROWS("gaps"),
+	LEGACY_ROWS("gaps"),
 	{"gaps[].id", KEY_TEXT},
 	{"gaps[].summary", KEY_TEXT},
 	{"gaps[].advice", KEY_TEXT},
 	{"mode", KEY_TEXT},
 	{"mode_advice", KEY_TEXT},
 	{"level", KEY_TEXT},
-	TEXTS("nodes"),
-	ROWS("containers"),
+	LEGACY_TEXTS("nodes"),
+	LEGACY_ROWS("containers"),
 	{"containers[].runtime", KEY_TEXT},
 	{"containers[].image", KEY_TEXT},
 	BUDGET_KEYS(""),
@@ -104,7 +104,7 @@ static const struct schema_key keys[] = {
 	{"job.recorded", KEY_TEXT},
 	{"job.is_nested", KEY_FLAG},
 	{"job.lacks_script", KEY_FLAG},
-	TEXTS("job.missing_nodes"),
+	LEGACY_TEXTS("job.missing_nodes"),
 	{"job.name", KEY_TEXT},
 	{"job.name_prefix", KEY_TEXT},
 	{"job.user", KEY_TEXT},
@@ -119,7 +119,7 @@ static const struct schema_key keys[] = {
 	{"request.memory_bytes", KEY_FIGURE},
 	{"request.time_limit_s", KEY_FIGURE},
 
-	ROWS("per_node"),
+	LEGACY_ROWS("per_node"),
 	{"per_node[].name", KEY_TEXT},
 	{"per_node[].task_ids", KEY_TEXT},
 	{"per_node[].cpu_s", KEY_FIGURE},
@@ -147,7 +147,7 @@ static const struct schema_key keys[] = {
 	{"cpu.vector_share_by_bits.256", KEY_SHARE},
 	{"cpu.vector_share_by_bits.512", KEY_SHARE},
 	{"cpu.vector_share_by_bits.scalable", KEY_SHARE},
-	TEXTS("cpu.instruction_sets"),
+	LEGACY_TEXTS("cpu.instruction_sets"),
 	{"cpu.voluntary_switches", KEY_FIGURE},
 	{"cpu.involuntary_switches", KEY_FIGURE},
 	{"cpu.migrations", KEY_FIGURE},
@@ -157,7 +157,7 @@ static const struct schema_key keys[] = {
 	{"cpu.throttled_s", KEY_FIGURE},
 	{"cpu.throttled_period_share", KEY_SHARE},
 	{"cpu.samples", KEY_FIGURE},
-	ROWS("cpu.objects"),
+	LEGACY_ROWS("cpu.objects"),
 	{"cpu.objects[].path", KEY_TEXT},
 	{"cpu.objects[].cpu_s", KEY_FIGURE},
 	{"cpu.objects[].share", KEY_SHARE},
@@ -184,7 +184,7 @@ static const struct schema_key keys[] = {
 	{"memory.major_faults", KEY_FIGURE},
 	{"memory.numa", KEY_SECTION},
 	{"memory.numa.local_share", KEY_SHARE},
-	ROWS("memory.numa.nodes"),
+	LEGACY_ROWS("memory.numa.nodes"),
 	{"memory.numa.nodes[].node", KEY_FIGURE},
 	{"memory.numa.nodes[].share", KEY_SHARE},
 
@@ -196,7 +196,7 @@ static const struct schema_key keys[] = {
 	{"mpi.load_balance", KEY_SHARE},
 	{"mpi.communication_efficiency", KEY_SHARE},
 	{"mpi.parallel_efficiency", KEY_SHARE},
-	ROWS("mpi.per_rank"),
+	LEGACY_ROWS("mpi.per_rank"),
 	{"mpi.per_rank[].rank", KEY_FIGURE},
 	{"mpi.per_rank[].node", KEY_TEXT},
 	{"mpi.per_rank[].wall_s", KEY_FIGURE},
@@ -219,11 +219,11 @@ static const struct schema_key keys[] = {
 	{"links.count", KEY_FIGURE},
 	{"links.unplaced_bytes", KEY_FIGURE},
 	{"links.between_nodes_bytes", KEY_FIGURE},
-	ROWS("links.nodes"),
+	LEGACY_ROWS("links.nodes"),
 	{"links.nodes[].from", KEY_TEXT},
 	{"links.nodes[].to", KEY_TEXT},
 	{"links.nodes[].bytes", KEY_FIGURE},
-	ROWS("links.top"),
+	LEGACY_ROWS("links.top"),
 	PARTY_KEYS("links.top[].from"),
 	PARTY_KEYS("links.top[].to"),
 	{"links.top[].transport", KEY_TEXT},
@@ -231,7 +231,7 @@ static const struct schema_key keys[] = {
 
 	{"rdma", KEY_SECTION},
 	{"rdma.scope", KEY_TEXT},
-	ROWS("rdma.ports"),
+	LEGACY_ROWS("rdma.ports"),
 	{"rdma.ports[].port", KEY_TEXT},
 	{"rdma.ports[].sent_bytes", KEY_FIGURE},
 	{"rdma.ports[].received_bytes", KEY_FIGURE},
@@ -254,12 +254,12 @@ static const struct schema_key keys[] = {
 	{"files.count", KEY_FIGURE},
 	{"files.path_count", KEY_FIGURE},
 	{"files.shared_count", KEY_FIGURE},
-	ROWS("files.file_systems"),
+	LEGACY_ROWS("files.file_systems"),
 	{"files.file_systems[].path", KEY_TEXT},
 	{"files.file_systems[].fs_type", KEY_TEXT},
 	{"files.file_systems[].is_shared", KEY_FLAG},
 	LOAD_KEYS("files.file_systems[]."),
-	ROWS("files.file_systems[].busy"),
+	LEGACY_ROWS("files.file_systems[].busy"),
 	{"files.file_systems[].busy[].start_s", KEY_FIGURE},
 	{"files.file_systems[].busy[].end_s", KEY_FIGURE},
 	LOAD_KEYS("files.file_systems[].busy[]."),
@@ -273,13 +273,13 @@ static const struct schema_key keys[] = {
 	{"files.top[].mount", KEY_TEXT},
 	{"files.passed_count", KEY_FIGURE},
 	{"files.edge_count", KEY_FIGURE},
-	ROWS("files.pipeline"),
+	LEGACY_ROWS("files.pipeline"),
 	{"files.pipeline[].writer", KEY_TEXT},
 	{"files.pipeline[].reader", KEY_TEXT},
 	{"files.pipeline[].files", KEY_FIGURE},
 	{"files.pipeline[].write_bytes", KEY_FIGURE},
 	{"files.pipeline[].read_bytes", KEY_FIGURE},
-	TEXTS("files.pipeline[].paths"),
+	LEGACY_TEXTS("files.pipeline[].paths"),
 
 	{"counters", KEY_SECTION},
 	{"counters.cycles", KEY_FIGURE},
@@ -295,7 +295,7 @@ static const struct schema_key keys[] = {
 	{"energy.job_estimate_j", KEY_FIGURE},
 
 	{"gpu", KEY_SECTION},
-	ROWS("gpu.devices"),
+	LEGACY_ROWS("gpu.devices"),
 	{"gpu.devices[].name", KEY_TEXT},
 	{"gpu.devices[].held_s", KEY_FIGURE},
 	{"gpu.devices[].busy_share", KEY_SHARE},
@@ -308,7 +308,7 @@ static const struct schema_key keys[] = {
 	{"runtime.startup_s", KEY_FIGURE},
 	{"runtime.cpu_s", KEY_FIGURE},
 	{"runtime.peak_bytes", KEY_FIGURE},
-	ROWS("runtime.programs"),
+	LEGACY_ROWS("runtime.programs"),
 	{"runtime.programs[].name", KEY_TEXT},
 	{"runtime.programs[].cpu_s", KEY_FIGURE},
 
@@ -321,7 +321,7 @@ static const struct schema_key keys[] = {
 	{"machine.cores", KEY_FIGURE},
 	{"machine.numa_nodes", KEY_FIGURE},
 	{"machine.memory_bytes", KEY_FIGURE},
-	ROWS("machine.caches"),
+	LEGACY_ROWS("machine.caches"),
 	{"machine.caches[].level", KEY_FIGURE},
 	{"machine.caches[].bytes", KEY_FIGURE},
 	{"allocation", KEY_SECTION},
@@ -330,9 +330,9 @@ static const struct schema_key keys[] = {
 	{"allocation.cpus_per_thread", KEY_FIGURE},
 	{"allocation.quota_cores", KEY_FIGURE},
 
-	ROWS("findings"),
+	LEGACY_ROWS("findings"),
 	{"findings[].id", KEY_TEXT},
-	TEXTS("findings[].paths"),
+	LEGACY_TEXTS("findings[].paths"),
 	{"findings[].place", KEY_TEXT},
 	{"findings[].cost_s", KEY_FIGURE},
 	{"findings[].summary", KEY_TEXT},
@@ -347,7 +347,7 @@ static const struct schema_key keys[] = {
 	{"findings[].evidence.peers", KEY_FIGURE},
 	{"findings[].evidence.ranges_overlap", KEY_FLAG},
 
-	ROWS("phases"),
+	LEGACY_ROWS("phases"),
 	{"phases[].name", KEY_TEXT},
 	{"phases[].start_s", KEY_FIGURE},
 	{"phases[].end_s", KEY_FIGURE},
@@ -356,7 +356,7 @@ static const struct schema_key keys[] = {
 	{"phases[].working_set_bytes", KEY_FIGURE},
 	BUDGET_KEYS("phases[]."),
 
-	ROWS("timeline"),
+	LEGACY_ROWS("timeline"),
 	{"timeline[].start_s", KEY_FIGURE},
 	{"timeline[].end_s", KEY_FIGURE},
 	{"timeline[].cores_busy", KEY_FIGURE},
@@ -389,4 +389,4 @@ static const struct schema_key keys[] = {
 	{"unavailable", KEY_REASONS},
 };
 
-const struct schema fingerprint_schema = {keys, COUNT_OF(keys)};
+const struct legacy_table legacy_schema = {keys, COUNT_OF(keys)};

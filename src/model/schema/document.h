@@ -1,7 +1,8 @@
 /* A file that people write, held to a table of its keys. Read its values as a fingerprint's. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
+#include "model/schema/reader.h"
 
 enum value_type {
 	VALUE_SECTION, /* a bare value stands for the key in `detail` */
@@ -33,6 +34,7 @@ struct document {
 	char *folder; /* absolute; its relative paths count from here */
 	json_t *written, *lines;
 	json_t *root; /* once it is checked. It has no null. */
+	member_line_list member_lines;
 };
 
 /* Reads what is written. */
@@ -40,6 +42,16 @@ bool document_read(struct document *document, const char *path, struct error *er
 /* Sets its root. Keys may differ in case, and have - for _. An unknown one gets a warning. */
 bool document_check(struct document *document, const struct value_rule *rules, struct error *error);
 void document_free(struct document *document);
+
+/* Fills a struct from what is written. Clear it afterwards, whatever the outcome. */
+bool document_decode(struct document *document, const struct schema *schema, void *value,
+		     struct error *error);
+/* Where a member, or an item of a list, stood in the file, or 0. The struct must not have moved. */
+#define document_line(document, member) document_line_at(document, member, sizeof(*(member)))
+int document_line_at(const struct document *document, const void *member, size_t size);
+/* Sets the cause, with the file and the line, unless that is 0. Returns false. */
+bool document_fail(const struct document *document, int line, struct error *error,
+		   const char *format, ...) __attribute__((format(printf, 4, 5)));
 
 /* Sets the cause, with the file and the line of that value, which may be NULL. Returns false. */
 bool document_refuse(const struct document *document, const json_t *value, struct error *error,

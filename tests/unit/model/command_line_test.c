@@ -1,6 +1,6 @@
 #include "bash.h"
 
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 
 #define TRIALS 6000
 
@@ -19,14 +19,15 @@ TEST(a_line_that_is_taken_has_the_words_that_a_shell_finds)
 	for (int trial = 0; trial < TRIALS; trial++) {
 		AUTO_FREE char *line = random_pieces(&seed, pieces, COUNT_OF(pieces), 7);
 		const char *flaw;
-		AUTO_JSON json_t *words = command_line_split(line, &flaw);
+		AUTO_TEXT_LIST text_list words = {0};
 
-		if (!words)
+		if (!command_line_split(line, &words, &flaw))
 			continue;
 		taken++;
 		fprintf(stream, "printf '%%s\\0' first %s \n\n", line);
 		json_array_append_new(expected, json_string("first"));
-		json_array_extend(expected, words);
+		array_each (word, &words)
+			json_array_append_new(expected, json_string(*word));
 	}
 	fclose(stream);
 	assert_between(taken, TRIALS * 0.2, TRIALS * 0.8);

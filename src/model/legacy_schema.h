@@ -1,7 +1,7 @@
 /* The keys that a JSON document may have, and the check of one that was read. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "model/legacy.h"
 
 enum key_type {
 	KEY_SECTION, /* an object */
@@ -17,29 +17,29 @@ enum key_type {
 	KEY_FIGURES, /* an object of any keys, each a KEY_FIGURE */
 };
 
-struct schema_key {
+struct legacy_key {
 	const char *path;
 	enum key_type type;
 };
 
 /* clang-format off */
-#define ROWS(path) {path, KEY_LIST}, {path "[]", KEY_SECTION}
-#define TEXTS(path) {path, KEY_LIST}, {path "[]", KEY_TEXT}
+#define LEGACY_ROWS(path) {path, KEY_LIST}, {path "[]", KEY_SECTION}
+#define LEGACY_TEXTS(path) {path, KEY_LIST}, {path "[]", KEY_TEXT}
 /* clang-format on */
 
-struct schema {
-	const struct schema_key *keys;
+struct legacy_table {
+	const struct legacy_key *keys;
 	size_t count;
 };
 
-struct schema_check {
-	const struct schema *schema;
+struct legacy_check {
+	const struct legacy_table *schema;
 	const char *file;
 	json_t *unknown_keys; /* an object of those that have been warned of */
 	struct error *error;
 };
 
-const struct schema_key *schema_find(const struct schema *schema, const char *path);
-const char *schema_nearest(const struct schema *schema, const char *path);
+const struct legacy_key *legacy_find(const struct legacy_table *schema, const char *path);
+const char *legacy_nearest(const struct legacy_table *schema, const char *path);
 /* Warns of unknown keys, and drops them. */
-bool schema_check_object(struct schema_check *check, json_t *object);
+bool legacy_check_object(struct legacy_check *check, json_t *object);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/schema.h"
+#include "model/legacy_schema.h"
 
 /* Every key that a fingerprint has, in the order of printing. */
-extern const struct schema fingerprint_schema;
+extern const struct legacy_table legacy_schema;

@@ -1,4 +1,4 @@
-#include "model/documents/command_line.h"
+#include "model/command_line.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -45,27 +45,26 @@ static const char *read_word(const char *at, char *word, const char **flaw)
 	return quote ? NULL : at;
 }
 
-json_t *command_line_split(const char *line, const char **flaw)
+bool command_line_split(const char *line, text_list *words, const char **flaw)
 {
 	AUTO_FREE char *word = alloc_string(line);
-	AUTO_JSON json_t *words = json_array();
 	bool has_ended = false;
 
 	while (*line) {
 		if (line[0] == '\\' && line[1] == '\n') {
 			line += 2;
 		} else if (isspace((unsigned char)*line)) {
-			has_ended |= *line++ == '\n' && json_array_size(words);
+			has_ended |= *line++ == '\n' && words->count;
 		} else if (has_ended) {
 			*flaw = "it has several lines";
-			return NULL;
+			return false;
 		} else if ((line = read_word(line, word, flaw))) {
-			json_array_append_new(words, json_text(word));
+			text_list_add(words, word);
 		} else {
-			return NULL;
+			return false;
 		}
 	}
-	return TAKE(words);
+	return true;
 }
 
 char *command_line_fill(const char *word, const json_t *values, json_t *unknown)

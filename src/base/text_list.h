@@ -1,0 +1,17 @@
+/* A list that owns its texts. All zeroes is an empty one. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/array.h"
+
+typedef ARRAY(char *) text_list;
+
+#define AUTO_TEXT_LIST CLEANUP(text_list_free)
+
+/* Adds a copy. */
+void text_list_add(text_list *list, const char *text);
+bool text_list_has(const text_list *list, const char *text);
+/* For exec: ends with NULL. The caller frees the vector; its texts are the list's. */
+char **text_list_vector(const text_list *list);
+void text_list_free(text_list *list);

@@ -1,0 +1,15 @@
+/* The `unavailable` map of a fingerprint or a target, which says why each null key is null. */
+#pragma once
+
+#include "model/schema/declare.h"
+
+#include "model/schema/reasons.def"
+
+/* The reason for that path, or for a section that holds it. */
+const char *reasons_find(const struct null_reason_list *reasons, const char *path);
+/* Gives the reason to those parts of the key or section that are null and have none yet. */
+void reasons_explain(struct null_reason_list *reasons, const struct schema *schema,
+		     const void *document, const char *path, const char *reason);
+/* Makes the key or section null, and replaces its reasons with this one. */
+void reasons_withhold(struct null_reason_list *reasons, const struct schema *schema, void *document,
+		      const char *path, const char *reason);
