@@ -35,8 +35,8 @@ static void withhold_cpu_time(json_t *fingerprint, const char *reason)
 		legacy_withhold(fingerprint, keys[i], reason);
 }
 
-json_t *analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
-			    json_t **lanes)
+json_t *legacy_analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
+				   json_t **lanes)
 {
 	AUTO_FREE struct study *study = alloc_zeroed(1, sizeof(*study));
 	const char *without_probes = profile_absence(profile, "probes");
@@ -96,7 +96,16 @@ json_t *analysis_with_lanes(const struct profile *profile, const struct librarie
 	return fingerprint;
 }
 
-json_t *analysis_fingerprint(const struct profile *profile, const struct libraries *libraries)
+json_t *legacy_analysis_fingerprint(const struct profile *profile,
+				    const struct libraries *libraries)
 {
-	return analysis_with_lanes(profile, libraries, NULL);
+	return legacy_analysis_with_lanes(profile, libraries, NULL);
+}
+
+struct fingerprint *analysis_fingerprint(const struct profile *profile,
+					 const struct libraries *libraries)
+{
+	AUTO_JSON json_t *tree = legacy_analysis_fingerprint(profile, libraries);
+
+	return fingerprint_copy(legacy_typed(tree));
 }

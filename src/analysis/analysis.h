@@ -5,17 +5,27 @@
 #include "model/libraries.h"
 #include "model/profile.h"
 
-json_t *analysis_fingerprint(const struct profile *profile, const struct libraries *libraries);
-/* Also gives what each rank, thread or program did in each bin, which no fingerprint holds. */
-json_t *analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
-			    json_t **lanes);
+struct fingerprint *analysis_fingerprint(const struct profile *profile,
+					 const struct libraries *libraries);
 bool analysis_is_profile(const char *path);
 /* The file holds a profile or a fingerprint. */
-json_t *analysis_load(const char *path, const struct libraries *libraries, struct error *error);
-/* The same, with the site's table of libraries. */
-json_t *analysis_load_at_site(const char *path, struct error *error);
+struct fingerprint *analysis_load(const char *path, const struct libraries *libraries,
+				  struct error *error);
+/* The same, with the installed table of libraries. */
+struct fingerprint *analysis_load_at_site(const char *path, struct error *error);
 /* The file may also hold a list of fingerprints. */
-bool analysis_load_each(const char *path, const struct libraries *libraries, legacy_visitor *visit,
-			void *context, struct error *error);
+bool analysis_load_each(const char *path, const struct libraries *libraries,
+			fingerprint_visitor *visit, void *context, struct error *error);
 /* For what a fingerprint cannot stand in for. The error says what the file is instead. */
 bool analysis_need_profile(const char *path, struct error *error);
+
+/* The same as JSON trees, for code that does not take `struct fingerprint` yet. */
+json_t *legacy_analysis_fingerprint(const struct profile *profile,
+				    const struct libraries *libraries);
+json_t *legacy_analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
+				   json_t **lanes);
+json_t *legacy_analysis_load(const char *path, const struct libraries *libraries,
+			     struct error *error);
+json_t *legacy_analysis_load_at_site(const char *path, struct error *error);
+bool legacy_analysis_load_each(const char *path, const struct libraries *libraries,
+			       legacy_visitor *visit, void *context, struct error *error);

@@ -46,7 +46,8 @@ static char *read_text(const char *path, int largest_mib, size_t *size, struct e
 	return NULL;
 }
 
-json_t *analysis_load(const char *path, const struct libraries *libraries, struct error *error)
+struct fingerprint *analysis_load(const char *path, const struct libraries *libraries,
+				  struct error *error)
 {
 	if (analysis_is_profile(path)) {
 		CLEANUP(profile_free) struct profile *profile = profile_read(path, error);
@@ -57,14 +58,15 @@ json_t *analysis_load(const char *path, const struct libraries *libraries, struc
 	size_t size;
 	AUTO_FREE char *text = read_text(path, LARGEST_FINGERPRINT_MIB, &size, error);
 
-	return text ? legacy_parse(text, size, path, error) : NULL;
+	return text ? fingerprint_parse(text, size, path, error) : NULL;
 }
 
-bool analysis_load_each(const char *path, const struct libraries *libraries, legacy_visitor *visit,
-			void *context, struct error *error)
+bool analysis_load_each(const char *path, const struct libraries *libraries,
+			fingerprint_visitor *visit, void *context, struct error *error)
 {
 	if (analysis_is_profile(path)) {
-		AUTO_JSON json_t *fingerprint = analysis_load(path, libraries, error);
+		AUTO_FINGERPRINT struct fingerprint *fingerprint =
+			analysis_load(path, libraries, error);
 
 		if (fingerprint)
 			visit(fingerprint, context);
@@ -74,7 +76,7 @@ bool analysis_load_each(const char *path, const struct libraries *libraries, leg
 	size_t size;
 	AUTO_FREE char *text = read_text(path, LARGEST_LIST_MIB, &size, error);
 
-	return text && legacy_parse_each(text, size, path, visit, context, error);
+	return text && fingerprint_parse_each(text, size, path, visit, context, error);
 }
 
 bool analysis_need_profile(const char *path, struct error *error)
@@ -82,7 +84,7 @@ bool analysis_need_profile(const char *path, struct error *error)
 	if (analysis_is_profile(path))
 		return true;
 
-	AUTO_JSON json_t *fingerprint = analysis_load(path, NULL, error);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load(path, NULL, error);
 
 	if (fingerprint) {
 		error_set(error, "'%s' is a fingerprint, which has only a summary of the job",
@@ -92,9 +94,43 @@ bool analysis_need_profile(const char *path, struct error *error)
 	return false;
 }
 
-json_t *analysis_load_at_site(const char *path, struct error *error)
+struct fingerprint *analysis_load_at_site(const char *path, struct error *error)
 {
 	CLEANUP(libraries_free) struct libraries libraries = {0};
 
 	return libraries_load(&libraries, error) ? analysis_load(path, &libraries, error) : NULL;
+}
+
+json_t *legacy_analysis_load(const char *path, const struct libraries *libraries,
+			     struct error *error)
+{
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load(path, libraries, error);
+
+	return fingerprint ? fingerprint_to_json(fingerprint) : NULL;
+}
+
+json_t *legacy_analysis_load_at_site(const char *path, struct error *error)
+{
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load_at_site(path, error);
+
+	return fingerprint ? fingerprint_to_json(fingerprint) : NULL;
+}
+
+struct relay {
+	legacy_visitor *visit;
+	void *context;
+};
+
+static void pass_on(const struct fingerprint *fingerprint, void *context)
+{
+	struct relay *relay = context;
+	AUTO_JSON json_t *tree = fingerprint_to_json(fingerprint);
+
+	relay->visit(tree, relay->context);
+}
+
+bool legacy_analysis_load_each(const char *path, const struct libraries *libraries,
+			       legacy_visitor *visit, void *context, struct error *error)
+{
+	return analysis_load_each(path, libraries, pass_on, &(struct relay){visit, context}, error);
 }

@@ -147,8 +147,8 @@ static bool read_runs(struct listing *listing, int count, char **arguments, stru
 
 static bool read_model(struct listing *listing, struct signature *signature, struct error *error)
 {
-	AUTO_JSON json_t *fingerprint =
-		analysis_load(command_input(listing->similar_to), &listing->libraries, error);
+	AUTO_JSON json_t *fingerprint = legacy_analysis_load(command_input(listing->similar_to),
+							     &listing->libraries, error);
 
 	listing->output = command_output(&list_command, listing->output, listing->similar_to);
 	if (!fingerprint)

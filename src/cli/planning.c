@@ -50,7 +50,8 @@ static bool visit_files(struct planning *planning, const char *const *paths, siz
 		return false;
 	for (size_t i = 0; i < count; i++) {
 		spare_input(planning, paths[i]);
-		if (!analysis_load_each(command_input(paths[i]), &libraries, visit, context, error))
+		if (!legacy_analysis_load_each(command_input(paths[i]), &libraries, visit, context,
+					       error))
 			return false;
 	}
 	return true;

@@ -35,10 +35,10 @@ static bool load(struct report *report, const char *path, struct error *error)
 	if (!libraries_load(&libraries, error))
 		return false;
 	if (report->planning.format != FORMAT_HTML || !analysis_is_profile(path))
-		report->fingerprint = analysis_load(path, &libraries, error);
+		report->fingerprint = legacy_analysis_load(path, &libraries, error);
 	else if ((report->profile = profile_read(path, error)))
 		report->fingerprint =
-			analysis_with_lanes(report->profile, &libraries, &report->lanes);
+			legacy_analysis_with_lanes(report->profile, &libraries, &report->lanes);
 	return report->fingerprint;
 }
 

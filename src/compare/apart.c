@@ -65,7 +65,7 @@ __attribute__((noreturn)) static void analyse(const char *path, const struct use
 	struct profile *profile = folding_read(
 		path, MAX((budget.allowed_bytes - OTHER_BYTES) / BYTES_PER_NAME, FEWEST_NAMES),
 		&answer.error);
-	json_t *fingerprint = profile ? analysis_fingerprint(profile, libraries) : NULL;
+	json_t *fingerprint = profile ? legacy_analysis_fingerprint(profile, libraries) : NULL;
 
 	/* SQLite reports a want of memory as it would any other failure. */
 	if (strstr(answer.error.cause, "out of memory"))

@@ -216,12 +216,13 @@ static bool visit_job(const struct piece *members, size_t count, const struct li
 
 	for (size_t i = 0; i < count; i++)
 		if (!(stands_alone(&members[i], members, count)
-			      ? analysis_load_each(members[i].path, libraries, visit, context,
-						   error)
+			      ? legacy_analysis_load_each(members[i].path, libraries, visit,
+							  context, error)
 			      : piece_read(&pieces, members[i].path, error)))
 			return false;
-	return !pieces.count || (gather_whole(&pieces, &whole, error) &&
-				 analysis_load_each(whole.path, libraries, visit, context, error));
+	return !pieces.count ||
+	       (gather_whole(&pieces, &whole, error) &&
+		legacy_analysis_load_each(whole.path, libraries, visit, context, error));
 }
 
 bool gather_each_run(const path_list *paths, const struct libraries *libraries,
@@ -235,7 +236,7 @@ bool gather_each_run(const path_list *paths, const struct libraries *libraries,
 
 		if (!(tasks || (is_profile && is_named_in_batch(*path))
 			      ? piece_read(&steps, *path, error)
-			      : analysis_load_each(*path, libraries, visit, context, error)))
+			      : legacy_analysis_load_each(*path, libraries, visit, context, error)))
 			return false;
 	}
 	array_sort(&steps, compare_jobs);

@@ -49,7 +49,8 @@ static void read_file(struct shelf *shelf, const char *path, const struct librar
 {
 	struct error error;
 
-	if (!fetch(shelf, path) && !analysis_load_each(path, libraries, add_run, shelf, &error)) {
+	if (!fetch(shelf, path) &&
+	    !legacy_analysis_load_each(path, libraries, add_run, shelf, &error)) {
 		shelf->failure = alloc_string(error.cause);
 		library_free(&shelf->runs);
 	}

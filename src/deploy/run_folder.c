@@ -192,7 +192,7 @@ json_t *run_fingerprint(const struct run_folder *run)
 {
 	AUTO_FREE char *path = alloc_printf("%s/" RUN_PROFILE, run->path);
 
-	return run->has_ended ? analysis_load_at_site(path, &(struct error){0}) : NULL;
+	return run->has_ended ? legacy_analysis_load_at_site(path, &(struct error){0}) : NULL;
 }
 
 bool run_is_owned_by(const char *first_path, const char *owner)

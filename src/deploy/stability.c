@@ -49,7 +49,7 @@ json_t *stability_look(const struct run_folder *run, use_list *uses)
 	    !gather_job(paths.items, paths.count, NULL, &whole, &unheeded))
 		return NULL;
 
-	json_t *fingerprint = analysis_load_at_site(whole.path, &unheeded);
+	json_t *fingerprint = legacy_analysis_load_at_site(whole.path, &unheeded);
 	struct use_so_far use = {json_number_at(fingerprint, "wall_s"), legacy_cpu_s(fingerprint),
 				 json_number_at(fingerprint, "memory.peak_bytes")};
 

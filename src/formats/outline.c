@@ -70,7 +70,7 @@ struct outline *outline_open(const char *path, const struct libraries *libraries
 
 	outline->trace = trace;
 	outline->profile = profile;
-	outline->fingerprint = analysis_fingerprint(profile, libraries);
+	outline->fingerprint = legacy_analysis_fingerprint(profile, libraries);
 	outline->is_traced = !file_table_absence(profile) &&
 			     !profile_absence(profile, "call-starts") &&
 			     text_is_in(profile_text(profile, "level"), NAME_LIST("trace"));

@@ -78,7 +78,7 @@ static char *altered(char *edits)
 
 static void show(struct outline *outline)
 {
-	AUTO_JSON json_t *lanes = NULL, *fingerprint = analysis_with_lanes(
+	AUTO_JSON json_t *lanes = NULL, *fingerprint = legacy_analysis_with_lanes(
 						outline->profile, &(struct libraries){0}, &lanes);
 	CLEANUP(file_listing_free) struct file_listing listing;
 	struct file_query query = {BY_FILE, ANY_DEPTH, .limit = 5};

@@ -145,7 +145,7 @@ static inline void scene_finish(struct scene *scene)
 static inline json_t *scene_fingerprint(struct scene *scene)
 {
 	scene_finish(scene);
-	return analysis_fingerprint(scene->profile, &(struct libraries){0});
+	return legacy_analysis_fingerprint(scene->profile, &(struct libraries){0});
 }
 
 static inline void scene_free(struct scene *scene)

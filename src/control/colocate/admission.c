@@ -37,7 +37,7 @@ struct appetite appetite_of(const json_t *fingerprint)
 
 bool appetite_load(struct appetite *appetite, const char *path, struct error *error)
 {
-	AUTO_JSON json_t *fingerprint = analysis_load_at_site(path, error);
+	AUTO_JSON json_t *fingerprint = legacy_analysis_load_at_site(path, error);
 
 	*appetite = appetite_of(fingerprint);
 	return fingerprint;

@@ -42,7 +42,7 @@ static void measure(json_t *category, const char *name, const char *profiles)
 	if (stat(path, &status) || status.st_mtime == json_number_at(category, "spoilt_at"))
 		return;
 
-	AUTO_JSON json_t *fingerprint = analysis_load_at_site(path, &(struct error){0});
+	AUTO_JSON json_t *fingerprint = legacy_analysis_load_at_site(path, &(struct error){0});
 	struct appetite appetite = appetite_of(fingerprint);
 	double wall_s = json_number_at(fingerprint, "wall_s"), cores = appetite.cores,
 	       peak_bytes = appetite.peak_bytes;

@@ -38,7 +38,8 @@ static void save(const struct copy *copy, size_t size)
 static bool report_on(struct copy *copy)
 {
 	struct error error = {0};
-	AUTO_JSON json_t *fingerprint = analysis_load(copy->path, &(struct libraries){0}, &error);
+	AUTO_JSON json_t *fingerprint =
+		legacy_analysis_load(copy->path, &(struct libraries){0}, &error);
 	AUTO_FCLOSE FILE *sink = alloc_checked(fopen("/dev/null", "w"));
 
 	unlink(copy->path);

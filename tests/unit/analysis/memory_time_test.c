@@ -60,7 +60,8 @@ static void add_sweep(struct profile *profile, const char *program, int64_t resi
 
 static double share_of(const struct profile *profile, const char *key)
 {
-	AUTO_JSON json_t *fingerprint = analysis_fingerprint(profile, &(struct libraries){0});
+	AUTO_JSON json_t *fingerprint =
+		legacy_analysis_fingerprint(profile, &(struct libraries){0});
 
 	return json_number_at(fingerprint, key);
 }
