@@ -45,3 +45,19 @@ const char *units_share(char text[UNITS_TEXT_BYTES], double share)
 		snprintf(text, UNITS_TEXT_BYTES, "%.0f%%", share * 100);
 	return text;
 }
+
+const char *unit_show(char *text, enum unit unit, double value)
+{
+	if (isnan(value))
+		return "-";
+	if (unit == UNIT_OF_SECONDS)
+		return units_seconds(text, value);
+	if (unit == UNIT_OF_BYTES)
+		return units_bytes(text, value);
+	if (unit == UNIT_OF_SHARE)
+		return units_share(text, value);
+	snprintf(text, UNITS_TEXT_BYTES, "%.*f%s",
+		 value < 100 && value != floor(value) ? 1 + (value < 1) : 0, value,
+		 unit == UNIT_OF_JOULES ? " J" : "");
+	return text;
+}

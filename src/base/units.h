@@ -8,11 +8,22 @@
 
 #define UNITS_TEXT_BYTES 32
 
+enum unit {
+	UNIT_OF_NUMBER,
+	UNIT_OF_SECONDS,
+	UNIT_OF_BYTES,
+	UNIT_OF_SHARE,
+	UNIT_OF_JOULES,
+};
+
 #define BYTES_TEXT(bytes) units_bytes((char[UNITS_TEXT_BYTES]){0}, bytes)
 #define SECONDS_TEXT(seconds) units_seconds((char[UNITS_TEXT_BYTES]){0}, seconds)
 #define SHARE_TEXT(share) units_share((char[UNITS_TEXT_BYTES]){0}, share)
+#define UNIT_TEXT_OF(unit, value) unit_show((char[UNITS_TEXT_BYTES]){0}, unit, value)
 #define PLURAL(count) ((count) == 1 ? "" : "s")
 
 const char *units_bytes(char text[UNITS_TEXT_BYTES], double bytes);
 const char *units_seconds(char text[UNITS_TEXT_BYTES], double seconds);
 const char *units_share(char text[UNITS_TEXT_BYTES], double share);
+/* NAN is "-". */
+const char *unit_show(char *text, enum unit unit, double value);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "report/format.h"
 
 #define STATUS_FAILED 1
 #define STATUS_USAGE 2
@@ -28,13 +29,6 @@ extern const struct command attach_command, compare_command, daemon_command, mer
 
 /* For when whorl cannot go on: waits for the job, if there is one, and exits as it did. */
 void run_outlive_job(void);
-
-enum format {
-	FORMAT_TEXT,
-	FORMAT_JSON,
-	FORMAT_CSV,
-	FORMAT_HTML,
-};
 
 /* As getopt_long. Answers -h and --help, and exits at a mistake. */
 int command_option(const struct command *command, int count, char **arguments, const char *letters,

@@ -190,11 +190,6 @@ static void warn_of_gaps(const struct file_listing *listing)
 
 static bool list(const struct profile *profile, const struct request *request, struct error *error)
 {
-	static void (*const printers[])(const struct file_listing *, FILE *) = {
-		[FORMAT_TEXT] = files_print_text,
-		[FORMAT_JSON] = files_print_json,
-		[FORMAT_CSV] = files_print_csv,
-	};
 	static char buffer[OUTPUT_BUFFER_BYTES];
 	CLEANUP(file_table_free) struct file_table table;
 	CLEANUP(file_listing_free) struct file_listing listing;
@@ -207,7 +202,7 @@ static bool list(const struct profile *profile, const struct request *request, s
 
 	if (stream) {
 		setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
-		printers[request->format](&listing, stream);
+		files_print(&listing, request->format, stream);
 	}
 	return command_wrote(stream, request->output, error);
 }

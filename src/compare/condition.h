@@ -4,14 +4,6 @@
 #include "base/error.h"
 #include "base/units.h"
 
-enum unit {
-	UNIT_OF_NUMBER,
-	UNIT_OF_SECONDS,
-	UNIT_OF_BYTES,
-	UNIT_OF_SHARE,
-	UNIT_OF_JOULES,
-};
-
 extern const char *const unit_names[];
 
 enum relation {
@@ -35,6 +27,3 @@ bool condition_holds(const struct condition *condition, int order);
 enum unit unit_of_key(const char *key);
 /* NAN for what is no amount in that unit. Bare numbers are seconds, bytes or shares of 1. */
 double unit_parse(enum unit unit, const char *text);
-/* The result lasts until the end of the caller's block. */
-#define UNIT_TEXT_OF(unit, value) unit_show((char[UNITS_TEXT_BYTES]){0}, unit, value)
-const char *unit_show(char *text, enum unit unit, double value);

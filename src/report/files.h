@@ -1,8 +1,7 @@
-/* What `whorl files` prints: the entries of a listing, summed one at a time. */
+/* What `whorl files` prints. */
 #pragma once
 
 #include "analysis/files/listing.h"
+#include "report/format.h"
 
-void files_print_text(const struct file_listing *listing, FILE *stream);
-void files_print_json(const struct file_listing *listing, FILE *stream);
-void files_print_csv(const struct file_listing *listing, FILE *stream);
+void files_print(const struct file_listing *listing, enum format format, FILE *stream);

@@ -87,7 +87,7 @@ static void show(struct outline *outline)
 	consume(fingerprint);
 	html_report(&(struct html_run){fingerprint, outline->profile, lanes, NULL, NULL}, sink());
 	file_listing_init(&listing, &outline->files, &query);
-	files_print_text(&listing, sink());
+	files_print(&listing, FORMAT_TEXT, sink());
 	for (const char *const *name = NAME_LIST("otlp", "perfetto", "prometheus"); *name; name++)
 		CHECK(exporter_find(*name)->write(outline, **name == 'o' && outline->is_traced,
 						  sink(), &error),

@@ -158,7 +158,7 @@ static inline void scene_free(struct scene *scene)
 
 /* What `print` makes of the query's rows. The query's filter is freed. */
 static inline char *scene_print(const struct scene *scene, struct file_query query,
-				void (*print)(const struct file_listing *, FILE *))
+				enum format format)
 {
 	CLEANUP(file_listing_free) struct file_listing listing;
 	char *text;
@@ -166,7 +166,7 @@ static inline char *scene_print(const struct scene *scene, struct file_query que
 	FILE *stream = alloc_checked(open_memstream(&text, &size));
 
 	file_listing_init(&listing, &scene->table, &query);
-	print(&listing, stream);
+	files_print(&listing, format, stream);
 	fclose(stream);
 	file_filter_free(&query.filter);
 	return text;
@@ -174,7 +174,7 @@ static inline char *scene_print(const struct scene *scene, struct file_query que
 
 static inline json_t *scene_rows(const struct scene *scene, struct file_query query)
 {
-	AUTO_FREE char *text = scene_print(scene, query, files_print_json);
+	AUTO_FREE char *text = scene_print(scene, query, FORMAT_JSON);
 	json_t *rows = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
 
 	assert_true(json_is_array(rows));

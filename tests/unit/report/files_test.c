@@ -95,9 +95,9 @@ TEST(any_name_can_be_read_back_and_stays_text)
 	scene_finish(&scene);
 
 	AUTO_JSON json_t *rows = scene_rows(&scene, QUERY(BY_FILE));
-	AUTO_FREE char *json = scene_print(&scene, QUERY(BY_FILE), files_print_json);
-	AUTO_FREE char *csv = scene_print(&scene, QUERY(BY_FILE), files_print_csv);
-	AUTO_FREE char *text = scene_print(&scene, QUERY(BY_FILE), files_print_text);
+	AUTO_FREE char *json = scene_print(&scene, QUERY(BY_FILE), FORMAT_JSON);
+	AUTO_FREE char *csv = scene_print(&scene, QUERY(BY_FILE), FORMAT_CSV);
+	AUTO_FREE char *text = scene_print(&scene, QUERY(BY_FILE), FORMAT_TEXT);
 	const char *next = csv;
 	char *rest = text;
 
@@ -124,7 +124,7 @@ TEST(a_long_path_keeps_both_its_ends)
 
 	scene_use(&scene, scene_process(&scene, "job", 1), path, READING(2048, 1));
 	scene_finish(&scene);
-	assert_made(scene_print(&scene, QUERY(BY_FILE), files_print_text),
+	assert_made(scene_print(&scene, QUERY(BY_FILE), FORMAT_TEXT),
 		    "   READ CALLS PATH\n"
 		    "2.0 KiB     1 "
 		    "/start/0000000000000...0000000000000000000000000000000002/end.dat\n");
@@ -137,7 +137,7 @@ TEST(no_cell_is_a_formula)
 	scene_use(&scene, scene_process(&scene, "=cmd|\"x\"", 1), "/a", READING(1, 1));
 	scene_finish(&scene);
 
-	AUTO_FREE char *csv = scene_print(&scene, QUERY(BY_PROCESS), files_print_csv);
+	AUTO_FREE char *csv = scene_print(&scene, QUERY(BY_PROCESS), FORMAT_CSV);
 
 	assert_non_null(strstr(csv, ",101,\"\\x3dcmd|\"\"x\"\"\","));
 	assert_non_null(strstr(

@@ -142,7 +142,7 @@ TEST(rows_add_up_to_the_totals_whatever_was_lost)
 	assert_rows(&scene, QUERY(BY_PROCESS), "pid read_bytes", "null 70; 101 30");
 	assert_rows(&scene, QUERY(BY_FILE, .filter.paths = WORDS("kept")), "path", "'/kept'");
 
-	AUTO_FREE char *text = scene_print(&scene, QUERY(BY_FILE, .limit = 2), files_print_text);
+	AUTO_FREE char *text = scene_print(&scene, QUERY(BY_FILE, .limit = 2), FORMAT_TEXT);
 
 	assert_non_null(strstr(text, "1 more row "));
 	assert_non_null(strstr(text, "1 call in 1 directory"));

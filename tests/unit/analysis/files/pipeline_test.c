@@ -83,7 +83,7 @@ TEST(the_text_shows_another_reader_before_the_writer_itself)
 	scene_use(&scene, linker, "/a.out", READING(8, 2));
 	scene_use(&scene, scene_process(&scene, "a.out", 99), "/a.out", mapping(false, 10));
 	scene_finish(&scene);
-	assert_made(scene_print(&scene, QUERY(BY_CONTENT), files_print_text),
+	assert_made(scene_print(&scene, QUERY(BY_CONTENT), FORMAT_TEXT),
 		    "WRITER            READER        WRITTEN READ PATH\n"
 		    "x86...gnu-ld[101] a.out[102] +1     8 B  8 B /a.out\n");
 }
