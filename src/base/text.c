@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <locale.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -190,6 +191,44 @@ int text_control_length(const unsigned char *text, unsigned *code)
 			       : 0;
 	}
 	return *text < 0x20 || *text == 0x7f;
+}
+
+#define SCRIPT_PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:./@%"
+#define SCRIPT_KEYWORDS NAME_LIST("do", "done", "then", "fi", "esac", "=")
+
+/* Schedulers take a line such as #PBS for a directive, wherever it stands. */
+static bool needs_escapes(const char *text)
+{
+	for (unsigned code; *text; text++) {
+		const char *line = text + 1 + (*text == '\n' ? strspn(text + 1, " \t") : 0);
+
+		if (*text == '\n' ? !fnmatch("#[A-Z$]*", line, 0)
+				  : *text != '\t' &&
+					    text_control_length((const unsigned char *)text, &code))
+			return true;
+	}
+	return false;
+}
+
+char *text_script_word(const char *text)
+{
+	if (*text && !text[strspn(text, SCRIPT_PLAIN)] && !text_is_in(text, SCRIPT_KEYWORDS))
+		return alloc_string(text);
+
+	bool escapes = needs_escapes(text);
+	char *quoted = alloc_zeroed(strlen(text) * 4 + 4, 1),
+	     *end = stpcpy(quoted, escapes ? "$'" : "'");
+
+	for (const unsigned char *next = (const unsigned char *)text; *next; next++) {
+		if (escapes && (*next < ' ' || *next > '~' || *next == '\\' || *next == '\''))
+			end += sprintf(end, *next == '\n' ? "\\n" : "\\x%02x", *next);
+		else if (*next == '\'')
+			end = stpcpy(end, "'\\''");
+		else
+			*end++ = *next;
+	}
+	*end = '\'';
+	return quoted;
 }
 
 void text_set(char **text, const char *value)

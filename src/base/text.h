@@ -20,6 +20,9 @@ size_t text_columns(const char *bytes);
 int text_control_length(const unsigned char *text, unsigned *code);
 /* One word for a POSIX shell, quoted only where it has to be. */
 char *text_shell_word(const char *word);
+/* One word for a Bash job script. Neither Bash nor a scheduler finds a command or directive in it.
+ */
+char *text_script_word(const char *text);
 
 /* Frees the old text, and stores a copy of the new one, which may be NULL. */
 void text_set(char **text, const char *value);

@@ -7,6 +7,20 @@ void text_list_add(text_list *list, const char *text)
 	array_push(list, {alloc_string(text)});
 }
 
+text_list text_list_of(const char *const texts[])
+{
+	text_list list = {0};
+
+	text_list_extend(&list, texts);
+	return list;
+}
+
+void text_list_extend(text_list *list, const char *const texts[])
+{
+	for (; *texts; texts++)
+		text_list_add(list, *texts);
+}
+
 bool text_list_has(const text_list *list, const char *text)
 {
 	array_each (item, list)

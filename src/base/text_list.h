@@ -11,6 +11,10 @@ typedef ARRAY(char *) text_list;
 
 /* Adds a copy. */
 void text_list_add(text_list *list, const char *text);
+/* `texts` ends with NULL. Both copy them. */
+text_list text_list_of(const char *const texts[]);
+void text_list_extend(text_list *list, const char *const texts[]);
+#define text_list_printf(list, ...) ((void)array_push(list, {alloc_printf(__VA_ARGS__)}))
 bool text_list_has(const text_list *list, const char *text);
 /* For exec: ends with NULL. The caller frees the vector; its texts are the list's. */
 char **text_list_vector(const text_list *list);

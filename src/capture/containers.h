@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
-#include "host/runtimes/runtime.h"
+#include "host/runtimes/table.h"
 #include "model/profile_writer.h"
 
 /* Where a process stands. A forked child stands where its parent does. */

@@ -36,7 +36,8 @@ static void set(struct meters *meters, enum job_meter meter, double value)
 	meters->values[meter] = fmax(value, 0);
 }
 
-void metering_publish(struct metering *metering, const struct batch *batch, struct source *source)
+void metering_publish(struct metering *metering, const struct batch_job *batch,
+		      struct source *source)
 {
 	struct meters *meters = &metering->meters;
 	const struct job *job = metering->job;

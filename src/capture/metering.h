@@ -3,7 +3,7 @@
 
 #include "capture/job.h"
 #include "capture/source.h"
-#include "host/batch.h"
+#include "host/schedulers/batch.h"
 
 struct metering {
 	struct job *job;
@@ -12,4 +12,5 @@ struct metering {
 
 /* `metering` may not move. */
 void metering_start(struct metering *metering, struct job *job);
-void metering_publish(struct metering *metering, const struct batch *batch, struct source *source);
+void metering_publish(struct metering *metering, const struct batch_job *batch,
+		      struct source *source);

@@ -36,7 +36,7 @@ char *output_name_part(const char *text)
 	return part;
 }
 
-char *output_name(const struct batch *batch, const char *label)
+char *output_name(const struct batch_job *batch, const char *label)
 {
 	char host[HOST_NAME_MAX + 1] = "", moment[32];
 	time_t now = time(NULL);

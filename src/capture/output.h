@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "host/batch.h"
+#include "host/schedulers/batch.h"
 
 #define PROFILE_EXTENSION ".whorl"
 
@@ -20,7 +20,7 @@ struct output {
 };
 
 /* JOB.STEP.NODE.whorl, or outside a batch job LABEL.TIME.NODE.whorl. */
-char *output_name(const struct batch *batch, const char *label);
+char *output_name(const struct batch_job *batch, const char *label);
 /* The text, fit to be one of those parts. */
 char *output_name_part(const char *text);
 /* The folder that a pattern names: %u is the user and %j the job. It is absolute. */

@@ -26,7 +26,7 @@ struct recorder {
 	bool uses_proc;
 	struct proc_source proc;
 	struct job job;
-	struct batch batch;
+	struct batch_job batch;
 	struct machine machine;
 	struct collectors collectors;
 	struct metering metering;

@@ -60,7 +60,7 @@ void setting_store_machine(struct profile_writer *writer, struct machine *machin
 	}
 }
 
-void setting_store_batch(struct profile_writer *writer, const struct batch *batch)
+void setting_store_batch(struct profile_writer *writer, const struct batch_job *batch)
 {
 	put_text(writer, "scheduler", batch->scheduler);
 	put_text(writer, "job_id", batch->job_id);
@@ -79,7 +79,7 @@ void setting_store_batch(struct profile_writer *writer, const struct batch *batc
 	put_number(writer, "requested_gpus", batch->gpus);
 }
 
-void setting_store_step(struct profile_writer *writer, const struct batch *batch, int tasks)
+void setting_store_step(struct profile_writer *writer, const struct batch_job *batch, int tasks)
 {
 	profile_put_number(writer, "tasks", tasks);
 	profile_put_number(writer, "has_script", !strcmp(batch->step ?: "", BATCH_STEP));

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "host/batch.h"
+#include "host/schedulers/batch.h"
 #include "model/merge/merge.h"
 
 /* Outside a batch job, a launch of MPI stands for the job. */

@@ -36,7 +36,7 @@ static enum queue_state ask(const struct run_folder *run)
 {
 	const char *id = json_text_at(run->record, "id");
 
-	return id ? scheduler_of(run)->ask(id) : QUEUE_GONE;
+	return id ? scheduler_of(run)->state(id) : QUEUE_GONE;
 }
 
 static bool is_alive(const struct run_folder *run)
@@ -173,13 +173,13 @@ bool submit_run(struct run_folder *run, const struct plan *wanted, const char *s
 bool submit_would_be_taken(const struct plan *plan, const struct run_folder *beside,
 			   struct error *error)
 {
-	if (!plan->scheduler->would_take)
+	if (!plan->scheduler->test_submit)
 		return true;
 
 	AUTO_FREE char *path = alloc_printf("%s/" TRIED_SCRIPT, beside->path),
 		       *text = script_make(plan, beside->path, beside->path, NULL, error);
 	bool is_taken = text && run_write(beside, TRIED_SCRIPT, text, error) &&
-			plan->scheduler->would_take(path, error);
+			plan->scheduler->test_submit(path, error);
 
 	unlink(path);
 	return is_taken;

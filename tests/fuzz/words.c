@@ -5,9 +5,9 @@
 #include "compare/condition.h"
 #include "deploy/tune/constraint.h"
 #include "formats/otlp/settings.h"
-#include "host/batch.h"
 #include "host/mounts.h"
 #include "host/process.h"
+#include "host/schedulers/batch.h"
 #include "model/command_line.h"
 #include "model/hosts.h"
 #include "model/usage.h"
@@ -61,7 +61,7 @@ static void as_a_job_shows_it(const uint8_t *bytes, size_t size)
 	CLEANUP(mount_table_free)
 	struct mount_table table = mount_table_parse(alloc_copy((const char *)bytes, size));
 	CLEANUP(words_free) struct words environment = words_copy(bytes, size);
-	CLEANUP(batch_free) struct batch batch;
+	CLEANUP(batch_free) struct batch_job batch;
 	AUTO_FREE char *text = alloc_copy((const char *)bytes, size);
 	static struct decode_memo memos[] = {{&x86_64_decoder}, {&arm64_decoder}};
 

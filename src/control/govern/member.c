@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "control/decision.h"
 #include "control/govern/readout.h"
-#include "host/runtimes/runtime.h"
+#include "host/runtimes/table.h"
 
 #define FIRST_PAUSE_S 0.25
 #define LONGEST_SEARCH_PAUSE_S 4

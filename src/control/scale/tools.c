@@ -29,6 +29,26 @@ char *pool_ask(const struct pool_settings *settings, json_t *words, const char *
 		       : NULL;
 }
 
+char *pool_run(const struct pool_settings *settings, text_list command, const char *input,
+	       struct error *error)
+{
+	json_t *words = json_array();
+
+	array_each (word, &command)
+		json_array_append_new(words, json_string_nocheck(*word));
+	text_list_free(&command);
+	return pool_ask(settings, words, input, error);
+}
+
+text_list pool_options(const json_t *section)
+{
+	text_list options = {0};
+
+	each_item (option, json_at(section, "options"))
+		text_list_add(&options, json_string_value(option));
+	return options;
+}
+
 void pool_write_words(const json_t *words, FILE *script)
 {
 	each_item (word, (json_t *)words) {

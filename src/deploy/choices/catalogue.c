@@ -5,8 +5,8 @@
 #include "deploy/choices/processor.h"
 #include "deploy/files/job_file.h"
 #include "deploy/files/place.h"
-#include "deploy/runtimes/runtime.h"
 #include "deploy/schedulers/scheduler.h"
+#include "host/runtimes/table.h"
 
 #define USUAL_GPU "nvidia"
 
@@ -163,8 +163,14 @@ void choose_image(struct plan *plan)
 		search_catalogue(plan);
 	if (plan->entry)
 		plan->image = locate(&plan->site->document, json_text_at(plan->entry, "path"));
-	if (plan->image || dockerfile)
-		plan->runtime =
-			container_runtime_named(json_text_at(plan->partition, "runtime")
-							?: site_installed_runtime(plan->image));
+	if (!plan->image && !dockerfile)
+		return;
+
+	const char *runtime = json_text_at(plan->partition, "runtime");
+	struct error error;
+
+	plan->runtime =
+		runtime ? runtime_to_launch(runtime, &error) : runtime_installed_for(plan->image);
+	if (!plan->runtime)
+		plan_note(plan->lacks, "%s", error.cause);
 }

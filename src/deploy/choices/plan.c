@@ -6,8 +6,8 @@
 #include "base/units.h"
 #include "deploy/choices/parts.h"
 #include "deploy/files/job_file.h"
-#include "deploy/runtimes/runtime.h"
 #include "deploy/schedulers/scheduler.h"
+#include "host/runtimes/table.h"
 
 #define LONGEST_REASON 1024
 
@@ -161,7 +161,7 @@ bool plan_make(struct plan *plan, struct error *error)
 
 json_t *plan_content(const struct plan *plan, const struct work *work)
 {
-	const struct container_runtime *runtime = plan->runtime;
+	const struct runtime *runtime = plan->runtime;
 
 	return work_record(work, plan->image,
 			   !runtime || runtime->write_pull ? NULL

@@ -50,9 +50,9 @@ struct plan {
 	const json_t *partition;
 	const struct target *target;
 	const struct scheduler *scheduler;
-	const struct container_runtime *runtime; /* NULL without a container */
-	const json_t *entry;			 /* of the catalogue, or NULL */
-	char *image;				 /* a path or an address; NULL if it is built */
+	const struct runtime *runtime; /* NULL without a container */
+	const json_t *entry;	       /* of the catalogue, or NULL */
+	char *image;		       /* a path or an address; NULL if it is built */
 	struct layout layout;
 	int gpus;		     /* on each node */
 	double memory_bytes, time_s; /* the limits, or NAN */

@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "deploy/choices/parts.h"
 #include "deploy/files/job_file.h"
-#include "deploy/runtimes/runtime.h"
+#include "host/runtimes/table.h"
 
 #define SMALL_FILE_FINDINGS                                                                        \
 	NAME_LIST("many-small-files", "metadata-storm", "reopen-loop", "sync-storm", "small-io",   \

@@ -1,11 +1,11 @@
 #include "deploy/files/site.h"
 
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/tool.h"
+#include "host/runtimes/table.h"
 #include "survey/inventory.h"
 
 #define USUAL_SITE "/etc/whorl/site.yaml"
@@ -14,7 +14,7 @@
 	{at "scheduler", VALUE_CHOICE, "slurm pbs torque lsf local"},                              \
 		{at "directives", VALUE_LIST, NULL}, {at "directives[]", VALUE_LINE, NULL},        \
 		{at "whorl", VALUE_LINE, NULL}, {at "checkpoint_with", VALUE_WORDS, NULL},         \
-		{at "runtime", VALUE_CHOICE, "apptainer singularity charliecloud podman"},         \
+		{at "runtime", VALUE_CHOICE, LAUNCHABLE_RUNTIME_NAMES},                            \
 		{at "runtime_options", VALUE_WORDS, NULL},                                         \
 		{at "builder", VALUE_CHOICE, "podman docker"},                                     \
 		{at "build_options", VALUE_WORDS, NULL}, {at "cache", VALUE_LINE, NULL},           \
@@ -74,28 +74,6 @@ const struct value_rule site_rules[] = {
 };
 
 #define MOST_GPUS 64
-
-const char *site_installed_runtime(const char *image)
-{
-	static const struct {
-		const char *runtime, *program, *images;
-	} runtimes[] = {
-		{"charliecloud", "ch-run", "*.@(sqfs|squashfs)"},
-		{"apptainer", "apptainer", "*"},
-		{"singularity", "singularity", "*"},
-		{"podman", "podman", "docker://*"},
-		{"charliecloud", "ch-run", "!(*.sif)"},
-		{"podman", "podman", "!(*.sif|*.sqfs|*.squashfs)"},
-	};
-
-	for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
-		AUTO_FREE char *found = tool_find(runtimes[i].program);
-
-		if (found && !fnmatch(runtimes[i].images, image ?: "", FNM_EXTMATCH))
-			return runtimes[i].runtime;
-	}
-	return "apptainer";
-}
 
 static json_t *installed_mpi(void)
 {

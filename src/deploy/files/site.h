@@ -22,5 +22,3 @@ void site_free(struct site *site);
 /* Writes a first site file from what Slurm tells. `surveys` measures partitions that lack a target.
  */
 bool site_generate(const char *path, bool surveys, struct error *error);
-/* The first runtime on PATH that can run such an image, which may be NULL. */
-const char *site_installed_runtime(const char *image);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/tool.h"
 #include "deploy/files/site_mpi.h"
+#include "host/schedulers/slurm.h"
 
 #define PATIENCE_S 20
 
@@ -16,7 +17,7 @@ static const struct {
 	{"HYDRA", "Version:", "mpich", "pmi2"},
 };
 
-/* Older releases of both answer on standard error. NULL if it fails. */
+/* Older releases answer on standard error. NULL if it fails. */
 static char *answer_of(char *program, char *option)
 {
 	char *words[] = {"sh", "-c", "exec \"$0\" \"$1\" 2>&1", program, option, NULL};
@@ -50,12 +51,9 @@ json_t *site_find_mpi(void)
 		if (!strcasestr(about, libraries[i].sign))
 			continue;
 
-		AUTO_FREE char *plugins = answer_of("srun", "--mpi=list");
-
 		return json_pack("{s:s, s:o*, s:s*}", "library", libraries[i].library, "version",
 				 version_after(about, libraries[i].before_version), "launcher",
-				 plugins && !strstr(plugins, libraries[i].plugin) ? "mpirun"
-										  : NULL);
+				 slurm_lacks_mpi_plugin(libraries[i].plugin) ? "mpirun" : NULL);
 	}
 	log_warning("found no mpirun of a known library, so the file has no `mpi`, and MPI steps "
 		    "may fail. Add it, or load your MPI's module and make the file again.");

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "deploy/private/paths.h"
-#include "deploy/runtimes/runtime.h"
+#include "host/runtimes/table.h"
 
 void boundary_free(struct boundary *boundary)
 {

@@ -4,23 +4,7 @@
 
 #include "base/hash.h"
 #include "deploy/files/job_file.h"
-
-static const struct scheduler *const schedulers[] = {
-	&slurm_scheduler, &pbs_scheduler, &torque_scheduler, &lsf_scheduler, &local_scheduler};
-
-const struct scheduler *scheduler_named(const char *name)
-{
-	for (size_t i = 0; name && i < COUNT_OF(schedulers); i++)
-		if (!strcasecmp(schedulers[i]->name, name))
-			return schedulers[i];
-	return NULL;
-}
-
-void scheduler_put(const struct plan *plan, FILE *script, const char *before, const char *value)
-{
-	if (value)
-		fprintf(script, "%s %s%s\n", plan->scheduler->directive, before, value);
-}
+#include "host/schedulers/slurm.h"
 
 /* Slurm takes UTF-8, and the others only ASCII. A digest stands for what had to be left out. */
 char *scheduler_job_name(const struct plan *plan)
@@ -50,7 +34,7 @@ const char *scheduler_own_setting(const struct plan *plan, const char *key)
 	return plan->purpose == PURPOSE_JOB ? json_text_at(plan->job->root, key) : NULL;
 }
 
-bool scheduler_mails_at(const struct plan *plan, const char *event)
+static bool mails_at(const struct plan *plan, const char *event)
 {
 	const json_t *events = json_at(plan->job->root, "mail.events");
 
@@ -58,34 +42,40 @@ bool scheduler_mails_at(const struct plan *plan, const char *event)
 	       (events ? document_list_has(events, event) : strcmp(event, "begin") != 0);
 }
 
-const char *scheduler_time(const struct plan *plan)
+/* A CPU of Slurm's is a hardware thread, unless it is told to count cores, as the layout does. */
+static bool counts_cores(const struct plan *plan)
 {
-	static char text[32];
-	long total = plan->time_s > 0 ? ceil(plan->time_s) : 0;
-
-	snprintf(text, sizeof(text), "%ld:%02ld:%02ld", total / 3600, total / 60 % 60, total % 60);
-	return total ? text : NULL;
+	each_item (line, json_at(plan->partition, "directives"))
+		if (slurm_option_counts_threads(json_string_value(line)))
+			return false;
+	return !((double)plan->layout.slots * plan->layout.slot_cpus > plan->target->cores);
 }
 
-double scheduler_mebibytes(const struct plan *plan)
+void scheduler_write_directives(const struct plan *plan, FILE *script)
 {
-	return ceil(plan->memory_bytes / (1 << 20));
-}
+	AUTO_FREE char *name = scheduler_job_name(plan);
+	struct batch_request request = {
+		.name = name,
+		.partition = scheduler_partition(plan),
+		.account = json_text_at(plan->job->root, "resources.account"),
+		.hosts = json_text_at(plan->job->root, "resources.hosts"),
+		.nodes = plan->layout.nodes,
+		.tasks_per_node = plan->layout.slots,
+		.cpus_per_task = plan->layout.slot_cpus,
+		.gpus_per_node = plan->gpus,
+		.is_loose = plan->layout.is_loose,
+		.counts_cores = counts_cores(plan),
+		/* If either stage restarted, it would write beside the other. */
+		.forbids_requeue = plan->stage.can_checkpoint || plan->stage.role == STAGE_COPY,
+		.node_memory_bytes = plan->memory_bytes,
+		.time_s = plan->time_s,
+		.output = scheduler_own_setting(plan, "log.output"),
+		.errors = scheduler_own_setting(plan, "log.errors"),
+		.mail_to = scheduler_own_setting(plan, "mail.to"),
+		.mails_at_begin = mails_at(plan, "begin"),
+		.mails_at_end = mails_at(plan, "end"),
+		.mails_at_failure = mails_at(plan, "fail"),
+	};
 
-/* A site's filter may print remarks first. */
-char *scheduler_id_in(const char *answer, const char *ends, struct error *error)
-{
-	const char *id = NULL;
-
-	for (const char *line = answer; line; line = strchr(line + !!*line, '\n')) {
-		const char *start = line + strspn(line, "\n");
-
-		start += strncmp(start, "Job <", strlen("Job <")) ? 0 : strlen("Job <");
-		id = *start >= '0' && *start <= '9' ? start : id;
-	}
-	if (id)
-		return alloc_copy(id, strcspn(id, ends));
-	error_set(error, "the scheduler gave the job no id: %.200s", answer);
-	error_remedy(error, "Look in its queue before you submit again.");
-	return NULL;
+	plan->scheduler->write_directives(&request, script);
 }

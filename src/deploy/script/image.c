@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "deploy/files/place.h"
-#include "deploy/runtimes/runtime.h"
 #include "deploy/script/parts.h"
+#include "host/runtimes/table.h"
 
 #define LARGEST_DOCKERFILE_BYTES (1 << 20)
 #define MARKER "# whorl: site"
@@ -105,7 +105,7 @@ static bool write_build(const struct plan *plan, const char *builder, FILE *scri
 
 bool image_write_preparing(const struct plan *plan, FILE *script, struct error *error)
 {
-	const struct container_runtime *runtime = plan->runtime;
+	const struct runtime *runtime = plan->runtime;
 	const char *builder = runtime->suffix ? json_text_at(plan->partition, "builder") ?: "podman"
 					      : runtime->program;
 	bool pulls_itself = plan->image && runtime->write_pull;
@@ -132,9 +132,9 @@ bool image_write_preparing(const struct plan *plan, FILE *script, struct error *
 		"        part=$(mktemp -d \"$cache/part.XXXXXX\")\n",
 		runtime->suffix);
 	if (pulls_itself)
-		runtime->write_pull(plan, script);
+		runtime->write_pull(runtime, plan->image, script);
 	else
-		runtime->write_conversion(plan, builder, script);
+		runtime->write_conversion(runtime, builder, script);
 	fprintf(script,
 		"        mv -T \"$part/image.%s\" \"$image\"\n"
 		"        rm -r \"$part\"\n"

@@ -5,9 +5,9 @@
 #include "base/tool.h"
 #include "deploy/files/job_file.h"
 #include "deploy/files/place.h"
-#include "deploy/runtimes/runtime.h"
 #include "deploy/schedulers/scheduler.h"
 #include "deploy/script/parts.h"
+#include "host/runtimes/table.h"
 
 static bool holds(const json_t *snippet, const char *key, const char *fact)
 {
@@ -45,7 +45,7 @@ static void write_head(const struct plan *plan, FILE *script)
 
 	fputs("#!/bin/bash\n", script);
 	if (plan->scheduler->write_directives) {
-		plan->scheduler->write_directives(plan, script);
+		scheduler_write_directives(plan, script);
 		each_item (line, json_at(plan->partition, "directives"))
 			fprintf(script, "%s %s\n", plan->scheduler->directive,
 				json_string_value(line));

@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "base/words.h"
 #include "deploy/files/environment.h"
-#include "deploy/runtimes/runtime.h"
 #include "deploy/schedulers/scheduler.h"
 #include "deploy/script/parts.h"
+#include "host/runtimes/table.h"
 #include "model/command_line.h"
 
 #define CLEANING_OPTIONS NAME_LIST("-e", "--cleanenv", "-C", "--containall", "--compat")

@@ -1,6 +1,5 @@
 #include "deploy/script/shell.h"
 
-#include <fnmatch.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -8,8 +7,6 @@
 #include "model/command_line.h"
 #include "model/schema/document.h"
 
-#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:./@%"
-#define KEYWORDS NAME_LIST("do", "done", "then", "fi", "esac", "=")
 #define RESULTS 8
 #define LONGEST_COMMENT 2048
 
@@ -23,39 +20,9 @@ static const char *keep(char *text)
 	return *result = text;
 }
 
-/* Schedulers take a line such as #PBS for a directive, wherever it stands. */
-static bool needs_escapes(const char *text)
-{
-	for (unsigned code; *text; text++) {
-		const char *line = text + 1 + (*text == '\n' ? strspn(text + 1, " \t") : 0);
-
-		if (*text == '\n' ? !fnmatch("#[A-Z$]*", line, 0)
-				  : *text != '\t' &&
-					    text_control_length((const unsigned char *)text, &code))
-			return true;
-	}
-	return false;
-}
-
 const char *shell_word(const char *text)
 {
-	if (*text && !text[strspn(text, PLAIN)] && !text_is_in(text, KEYWORDS))
-		return keep(alloc_string(text));
-
-	bool escapes = needs_escapes(text);
-	char *quoted = alloc_zeroed(strlen(text) * 4 + 4, 1),
-	     *end = stpcpy(quoted, escapes ? "$'" : "'");
-
-	for (const unsigned char *next = (const unsigned char *)text; *next; next++) {
-		if (escapes && (*next < ' ' || *next > '~' || *next == '\\' || *next == '\''))
-			end += sprintf(end, *next == '\n' ? "\\n" : "\\x%02x", *next);
-		else if (*next == '\'')
-			end = stpcpy(end, "'\\''");
-		else
-			*end++ = *next;
-	}
-	*end = '\'';
-	return keep(quoted);
+	return keep(text_script_word(text));
 }
 
 const char *shell_path(const char *path)

@@ -4,10 +4,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "deploy/files/job_file.h"
-#include "deploy/runtimes/runtime.h"
 #include "deploy/schedulers/scheduler.h"
 #include "deploy/script/bash.h"
+#include "deploy/script/container.h"
 #include "deploy/script/parts.h"
+#include "host/runtimes/table.h"
 
 #define KILL_AFTER_S 5
 #define SUBMISSION_FOLDERS NAME_LIST("SLURM_SUBMIT_DIR", "PBS_O_WORKDIR", "LS_SUBCWD")
@@ -117,7 +118,7 @@ static void write_settings(const struct plan *plan, FILE *script)
 			".\nimage=%s\ncontainer=(",
 			image_needs_preparing(plan) ? "$(<\"$run/image\")"
 						    : shell_word(plan->image));
-		plan->runtime->write_start(plan, script);
+		container_write_start(plan, script);
 		fputs(")\n", script);
 	}
 	fputs("# The parameters, and whorl's own settings\nvariables=(", script);

@@ -34,10 +34,38 @@ static char *charliecloud_image(const struct container_view *view)
 	return NULL;
 }
 
+/* A converted image has its ENV in a file, which ch-run reads only when told to. */
+static void write_start(const struct runtime *runtime, const struct container_launch *launch,
+			FILE *script)
+{
+	fprintf(script, "%s --bind .:" CONTAINER_WORK " --cd " CONTAINER_WORK, runtime->program);
+	if (!launch->image || *launch->image != '/')
+		fputs(" --set-env", script);
+	runtime_put_options(script, launch);
+	fputs(" \"$image\" --", script);
+}
+
+/* ch-convert finds an image only by a name. */
+static void write_conversion(const struct runtime *runtime, const char *builder, FILE *script)
+{
+	(void)runtime;
+	fprintf(script,
+		"        tag=localhost/whorl:${id#sha256:}\n"
+		"        %s tag \"$id\" \"$tag\"\n"
+		"        ch-convert -i %s -o squash --tmp \"$part\" \"$tag\" "
+		"\"$part/image.sqfs\"\n",
+		builder, builder);
+}
+
 const struct runtime charliecloud_runtime = {
 	.name = "charliecloud",
 	.programs = NAME_LIST("ch-run"),
 	.starters = NAME_LIST("ch-run"),
 	.holds = charliecloud_holds,
 	.image = charliecloud_image,
+	.program = "ch-run",
+	.images = {[IMAGE_NATIVE] = "*.@(sqfs|squashfs)", [IMAGE_POSSIBLE] = "!(*.sif)"},
+	.suffix = "sqfs",
+	.write_start = write_start,
+	.write_conversion = write_conversion,
 };

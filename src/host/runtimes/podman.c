@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "host/runtimes/runtime.h"
 
 #define SHORT_ID_DIGITS 12
@@ -90,10 +91,52 @@ static pid_t podman_find(const char *name)
 	return first;
 }
 
+/* Podman passes on only descriptors from 3 up, with no gap, and PMI's may be any. */
+#define WITH_PMI_DESCRIPTOR                                                                        \
+	"bash -c '[[ ! $PMI_FD ]] || { exec 3<&\"$PMI_FD\"; export PMI_FD=3; }\n"                  \
+	"        exec podman run ${PMI_FD:+--preserve-fds=1} \"$@\"' podman\n   "
+
+/* A scheduler gives a job its GPUs by these variables, where the container has all devices. */
+static void write_gpus(const struct container_launch *launch, FILE *script)
+{
+	fputs(launch->gpus == CONTAINER_AMD_GPUS
+		      ? "\n    --device /dev/kfd --device /dev/dri --env ROCR_VISIBLE_DEVICES"
+			" --env HIP_VISIBLE_DEVICES --env GPU_DEVICE_ORDINAL"
+		      : "\n    --device nvidia.com/gpu=all --env CUDA_VISIBLE_DEVICES"
+			" --env CUDA_DEVICE_ORDER",
+	      script);
+}
+
+/* As the first process of a namespace, a step would ignore the signal that should end it. */
+static void write_start(const struct runtime *runtime, const struct container_launch *launch,
+			FILE *script)
+{
+	bool is_folder = launch->image && *launch->image == '/';
+
+	(void)runtime;
+	fputs(launch->has_mpi ? WITH_PMI_DESCRIPTOR : "podman run", script);
+	fputs(" --rm --pid=host --network=host --entrypoint= --volume ./:" CONTAINER_WORK
+	      " --workdir " CONTAINER_WORK,
+	      script);
+	if (launch->has_mpi)
+		fputs("\n    --ipc=host --volume /tmp:/tmp --env 'PMI*' --env 'OMPI*' --env "
+		      "'SLURM*'",
+		      script);
+	if (launch->has_secrets)
+		fputs(" --env '" SECRET_PREFIX "*'", script);
+	if (launch->gpus)
+		write_gpus(launch, script);
+	runtime_put_options(script, launch);
+	fputs(is_folder ? " --rootfs \"$image:O\"" : " \"$image\"", script);
+}
+
 const struct runtime podman_runtime = {
 	.name = "podman",
 	.programs = NAME_LIST("podman", "conmon"),
 	.holds = podman_holds,
 	.image = podman_image,
 	.find = podman_find,
+	.program = "podman",
+	.images = {[IMAGE_USUAL] = "docker://*", [IMAGE_POSSIBLE] = "!(*.sif|*.sqfs|*.squashfs)"},
+	.write_start = write_start,
 };

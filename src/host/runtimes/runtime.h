@@ -1,8 +1,13 @@
-/* Container runtimes. A new one is a file here and a row in runtime.c. */
+/* The descriptor of a container runtime: how to detect it, and how to launch a job with it. */
 #pragma once
 
 #include "base/text.h"
+#include "base/text_list.h"
 #include "host/process.h"
+
+/* The working folder inside a container. Charliecloud cannot add a mount point, and all images have
+ * this one. */
+#define CONTAINER_WORK "/mnt"
 
 /* What is known of one container when its first program has started. */
 struct container_view {
@@ -12,8 +17,34 @@ struct container_view {
 	const char *engine_id, *engine_socket; /* where the runtime has an engine; may be NULL */
 };
 
+/* What a job script needs of its container. */
+struct container_launch {
+	const char *image; /* a path or an address; NULL if it is built */
+	enum {
+		CONTAINER_NO_GPUS,
+		CONTAINER_NVIDIA_GPUS,
+		CONTAINER_AMD_GPUS,
+	} gpus;
+	bool has_mpi, has_secrets;
+	text_list options; /* the site file's, for the runtime */
+	/* For a runtime that mounts the user's folders by default: those to protect, and
+	 * exceptions. */
+	text_list read_only, writable;
+};
+
+/* How well a runtime suits an image, best first. */
+enum image_fit {
+	IMAGE_NATIVE,
+	IMAGE_USUAL,
+	IMAGE_POSSIBLE,
+	IMAGE_FIT_COUNT,
+};
+
 struct runtime {
 	const char *name;
+
+	/* Detecting. */
+
 	/* Lists end with NULL, and may be NULL. */
 	const char *const *programs;
 	const char *const *starters; /* those of them that turn into the payload */
@@ -29,19 +60,21 @@ struct runtime {
 	char *(*image)(const struct container_view *view);
 	/* A process inside the running container of that name or id, or 0. May be NULL. */
 	pid_t (*find)(const char *name);
+
+	/* Launching. All of these are NULL for a runtime that is only detected. */
+
+	const char *program;
+	const char *images[IMAGE_FIT_COUNT]; /* ksh patterns; each may be NULL */
+	const char *suffix; /* of its image files; NULL if it has an image store of its own */
+	const char *variable_prefix; /* of its own settings, as in APPTAINERENV_NAME; or NULL */
+	/* Writes the words that run a command in $image, with the current folder as CONTAINER_WORK.
+	 */
+	void (*write_start)(const struct runtime *runtime, const struct container_launch *launch,
+			    FILE *script);
+	/* Both make $part/image.SUFFIX: from the builder's image $id, or from an address. */
+	void (*write_conversion)(const struct runtime *runtime, const char *builder, FILE *script);
+	void (*write_pull)(const struct runtime *runtime, const char *address, FILE *script);
 };
-
-extern const struct runtime apptainer_runtime, bubblewrap_runtime, charliecloud_runtime,
-	docker_runtime, enroot_runtime, podman_runtime, sarus_runtime, shifter_runtime;
-
-/* The runtime that this program belongs to, or NULL. */
-const struct runtime *runtime_of_program(const struct process_facts *process);
-bool runtime_is_starter(const struct runtime *runtime, const struct process_facts *process);
-/* For a program that a runtime started: whether it serves the runtime, wherever it runs. */
-bool runtime_is_helper(const struct process_facts *process);
-/* For a process whose launch was not seen. Adds its ancestors' commands to the view. */
-const struct runtime *runtime_around(struct container_view *view);
-pid_t runtime_find_container(const char *name);
 
 /* A copy of the first word after `command` that is no option, nor a value of those. Or NULL. */
 char *runtime_operand(const struct words *arguments, const char *command,
@@ -49,3 +82,7 @@ char *runtime_operand(const struct words *arguments, const char *command,
 /* The word after `option` in any of the view's commands, or NULL. */
 const char *container_view_option(const struct container_view *view, const char *option);
 void container_view_free(struct container_view *view);
+/* Both write each word quoted, after a space. */
+void runtime_put_word(FILE *script, const char *word);
+void runtime_put_options(FILE *script, const struct container_launch *launch);
+void container_launch_free(struct container_launch *launch);

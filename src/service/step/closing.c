@@ -18,19 +18,19 @@
 #define MOST_REPORTED_NODES 32
 #define MOST_SUMMARISED_PROFILES 256
 
-static bool is_script(const struct batch *batch)
+static bool is_script(const struct batch_job *batch)
 {
 	return batch->step && !strcmp(batch->step, BATCH_STEP);
 }
 
-static double nodes_of(const struct batch *batch)
+static double nodes_of(const struct batch_job *batch)
 {
 	return is_script(batch)
 		       ? 1
 		       : either(batch->step_nodes, ceil(batch->step_tasks / batch->local_tasks));
 }
 
-static char *name_of_step(const struct batch *batch)
+static char *name_of_step(const struct batch_job *batch)
 {
 	if (!batch->job_id || is_script(batch))
 		return alloc_string(batch->job_id ?: batch->step);
@@ -38,14 +38,14 @@ static char *name_of_step(const struct batch *batch)
 }
 
 /* Two nodes may both find that all are in. The one that removes this file reports. */
-static char *turn_path(const struct step_options *options, const struct batch *batch)
+static char *turn_path(const struct step_options *options, const struct batch_job *batch)
 {
 	AUTO_FREE char *step = name_of_step(batch), *part = output_name_part(step);
 
 	return alloc_printf("%s/.whorl-report-%s", options->recorder.output, part);
 }
 
-static void point_to_report(const struct step_options *options, const struct batch *batch,
+static void point_to_report(const struct step_options *options, const struct batch_job *batch,
 			    FILE *stream)
 {
 	AUTO_FREE char *step = name_of_step(batch),
@@ -57,7 +57,7 @@ static void point_to_report(const struct step_options *options, const struct bat
 	fprintf(stream, "%s\n", shown);
 }
 
-void step_announce(const struct step_options *options, const struct batch *batch,
+void step_announce(const struct step_options *options, const struct batch_job *batch,
 		   bool has_first_task)
 {
 	AUTO_FREE char *path = turn_path(options, batch);
@@ -68,7 +68,7 @@ void step_announce(const struct step_options *options, const struct batch *batch
 			&(int){open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)});
 }
 
-static bool has_every_task(const piece_list *pieces, const struct batch *batch)
+static bool has_every_task(const piece_list *pieces, const struct batch_job *batch)
 {
 	double tasks = 0;
 
@@ -88,7 +88,7 @@ static json_t *analyse(piece_list *pieces, const struct recorder_options *option
 		       : NULL;
 }
 
-void step_close(const struct step_options *options, const struct batch *batch, const char *path,
+void step_close(const struct step_options *options, const struct batch_job *batch, const char *path,
 		FILE *stream)
 {
 	CLEANUP(pieces_free) piece_list pieces = {0};

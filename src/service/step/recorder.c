@@ -294,7 +294,7 @@ static bool start(struct step *step, struct error *error)
 static char *finish(struct step *step, struct error *error)
 {
 	struct recorder *recorder = &step->recorder;
-	struct batch *batch = &recorder->batch;
+	struct batch_job *batch = &recorder->batch;
 
 	note_killed(step);
 	recorder_store_outcome(recorder, step->ended_ns, step->wait_status,

@@ -24,8 +24,8 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 	      struct child *child, bool *joined, struct error *error);
 
 /* Once the node's profile is in its folder. Prints if it is the step's last. */
-void step_close(const struct step_options *options, const struct batch *batch, const char *path,
+void step_close(const struct step_options *options, const struct batch_job *batch, const char *path,
 		FILE *stream);
 /* Comes before its delivery. */
-void step_announce(const struct step_options *options, const struct batch *batch,
+void step_announce(const struct step_options *options, const struct batch_job *batch,
 		   bool has_first_task);

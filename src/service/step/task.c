@@ -20,7 +20,7 @@
 #define TRY_PAUSE_US 2000
 
 /* A workflow engine or a shell within a task starts commands that are no tasks. */
-static bool is_the_task(const struct batch *batch)
+static bool is_the_task(const struct batch_job *batch)
 {
 	pid_t task = strtol(getenv("SLURM_TASK_PID") ?: "0", NULL, 10);
 
@@ -32,7 +32,7 @@ static bool is_the_task(const struct batch *batch)
 
 bool step_is_open(const struct recorder_options *options)
 {
-	CLEANUP(batch_free) struct batch batch;
+	CLEANUP(batch_free) struct batch_job batch;
 
 	batch_read_own(&batch);
 	if (!batch.step || !(batch.rank >= 0) || !(batch.local_tasks >= 1) ||
@@ -48,7 +48,7 @@ bool step_is_open(const struct recorder_options *options)
 }
 
 /* An abstract name goes with its last user, and leaves nothing to clear up. */
-static socklen_t name_socket(struct sockaddr_un *address, const struct batch *batch,
+static socklen_t name_socket(struct sockaddr_un *address, const struct batch_job *batch,
 			     const char *folder)
 {
 	AUTO_FREE char *name = output_name(batch, "");
@@ -79,7 +79,7 @@ static void start_recorder(const struct step_options *options, int listener)
 }
 
 /* Any user can take an abstract name, and would be sent this one's stream. */
-static int reach_recorder(const struct step_options *options, const struct batch *batch)
+static int reach_recorder(const struct step_options *options, const struct batch_job *batch)
 {
 	struct sockaddr_un address;
 	socklen_t length = name_socket(&address, batch, options->recorder.output);
@@ -117,7 +117,7 @@ static bool check_folder(const char *folder, struct error *error)
 bool step_run(const struct recorder_options *options, bool reports, char *const command[],
 	      struct child *child, bool *joined, struct error *error)
 {
-	CLEANUP(batch_free) struct batch batch;
+	CLEANUP(batch_free) struct batch_job batch;
 	struct step_options step = {*options, command, reports, false};
 
 	batch_read_own(&batch);

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "host/runtimes/runtime.h"
+#include "host/runtimes/table.h"
 
 static const char stat_line[] =
 	"42 (a) R 7 (b) S 41 42 42 0 -1 4194304 90 0 3 0 200 50 0 0 20 0 1 0 12345 9 9 9 4198400 9";

@@ -1,4 +1,4 @@
-#include "host/pals.h"
+#include "host/schedulers/pals.h"
 
 #include <stddef.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-/* This machine. A job's id is its process, with the start and the host that make it that one. */
+/* Runs jobs on this machine. An id is PID.START@HOST, so a reused PID is not taken for the job. */
 #include <limits.h>
 #include <signal.h>
 #include <string.h>
@@ -7,13 +7,13 @@
 
 #include "base/clock.h"
 #include "base/tool.h"
-#include "deploy/schedulers/scheduler.h"
 #include "host/process.h"
+#include "host/schedulers/scheduler.h"
 
 #define KILL_WAIT_S 30
-#define LOOK_US 20000
+#define POLL_US 20000
 
-/* The start is 0 once it has ended. */
+/* The start time is 0 once the process has ended. */
 static char *id_of(pid_t pid)
 {
 	char host[HOST_NAME_MAX + 1] = "";
@@ -33,7 +33,7 @@ static char *submit(const struct submission *submission, struct error *error)
 	return pid > 0 ? id_of(pid) : NULL;
 }
 
-static enum queue_state ask(const char *id)
+static enum queue_state state(const char *id)
 {
 	pid_t pid = strtol(id, NULL, 10);
 
@@ -44,18 +44,18 @@ static enum queue_state ask(const char *id)
 	AUTO_FREE char *now = id_of(pid);
 
 	if (strcmp(strchr(now, '@'), strchr(id, '@') ?: "") != 0)
-		return QUEUE_SILENT;
+		return QUEUE_UNKNOWN;
 	return strcmp(now, id) != 0 || strstr(now, ".0@") ? QUEUE_GONE : QUEUE_RUNNING;
 }
 
 static bool cancel(const char *id, struct error *error)
 {
-	enum queue_state state = ask(id);
+	enum queue_state current = state(id);
 
-	if (state == QUEUE_SILENT)
+	if (current == QUEUE_UNKNOWN)
 		return error_set(error, "it was started on %s",
 				 strchr(id, '@') ? strchr(id, '@') + 1 : "another machine");
-	return state == QUEUE_GONE || !kill(-(pid_t)strtol(id, NULL, 10), SIGTERM) ||
+	return current == QUEUE_GONE || !kill(-(pid_t)strtol(id, NULL, 10), SIGTERM) ||
 	       error_system(error, "cannot signal it");
 }
 
@@ -68,7 +68,13 @@ static void clear(const char *id)
 	if (group <= 1 || kill(-group, SIGTERM))
 		return;
 	while (!kill(-group, clock_now_s() < end_s ? 0 : SIGKILL) && clock_now_s() < end_s + 1)
-		usleep(LOOK_US);
+		usleep(POLL_US);
 }
 
-const struct scheduler local_scheduler = {"local", NULL, NULL, submit, ask, cancel, .clear = clear};
+const struct scheduler local_scheduler = {
+	.name = "local",
+	.submit = submit,
+	.state = state,
+	.cancel = cancel,
+	.clear = clear,
+};
