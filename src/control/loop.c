@@ -80,15 +80,12 @@ static void on_timer(int nothing, short what, void *context)
 	evtimer_add(loop->timer, &pause);
 }
 
-static json_t *read_metrics(void *context)
+static void read_metrics(void *context, struct metric_set *set)
 {
 	const struct control_hooks *hooks = ((struct loop *)context)->hooks;
-	AUTO_JSON json_t *none = json_object();
-	json_t *set = json_object();
 
-	metrics_add(set, "control", &dropped_metric, none, decisions_dropped(), 0);
+	metrics_add(set, "control", &dropped_metric, NULL, decisions_dropped(), 0);
 	hooks->add_metrics(hooks->context, set);
-	return set;
 }
 
 bool control_run(const struct control_options *options, const struct control_hooks *hooks,

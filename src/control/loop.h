@@ -15,7 +15,7 @@ struct control_hooks {
 	/* Gives the time to the next call. */
 	double (*tick)(void *context);
 	void (*reload)(void *context); /* may be NULL */
-	void (*add_metrics)(void *context, json_t *set);
+	void (*add_metrics)(void *context, struct metric_set *set);
 };
 
 /* Holds signals back from here on, so that none ends whorl between a change and its undoing. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/json_stream.h"
-#include "model/legacy.h"
+#include "model/json.h"
 
 /* Tempo's max_attribute_bytes. Beyond it Tempo would cut a text, even inside a character. */
 #define OTLP_TEXT_BYTES 2048

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/legacy.h"
+#include "model/json.h"
 
 #define ELLIPSIS "..."
 

@@ -3,26 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-
-static const char *const job_keys[] = {
-	"bound",
-	"budget",
-	"wall_s",
-	"complete",
-	"mode",
-	"level",
-	"signal",
-	"io",
-	"cpu.user_s",
-	"cpu.system_s",
-	"cpu.cores_busy",
-	"memory.peak_bytes",
-	"mpi",
-	"dropped",
-	"job",
-	"network.sent_bytes",
-	"network.received_bytes",
-};
+#include "model/schema/writer.h"
 
 static const struct {
 	const char *key, *fact;
@@ -33,7 +14,10 @@ static const struct {
 	{"whorl.dropped.file_records", "lost_file_records"},
 };
 
-/* Stores index and search flat attributes only. The first value under a key stays. */
+/*
+ * Trace stores index only flat attributes, so objects become dotted keys. The first value under a
+ * key stays. Takes over `value`.
+ */
 static void flatten(json_t *flat, const char *prefix, const char *name, json_t *value)
 {
 	AUTO_FREE char *key = alloc_printf("%s.%s", prefix, name);
@@ -41,18 +25,59 @@ static void flatten(json_t *flat, const char *prefix, const char *name, json_t *
 	json_t *inner;
 
 	json_object_foreach (value, inner_name, inner)
-		flatten(flat, key, inner_name, inner);
-	if (value && !json_object_get(flat, key))
+		flatten(flat, key, inner_name, json_incref(inner));
+	if (!json_object_get(flat, key))
 		json_object_set(flat, key, value);
+	json_decref(value);
 }
 
-static json_t *ids_of(const json_t *rows)
+static void add_totals(json_t *flat, const struct fingerprint *fingerprint)
 {
-	json_t *ids = json_array();
+	enum part bound = fingerprint->bound;
+	struct flag complete = fingerprint->complete;
 
-	for (size_t i = 0; i < json_array_size(rows); i++)
-		json_array_append(ids, json_object_get(json_array_get(rows, i), "id"));
-	return ids;
+	flatten(flat, "whorl", "bound", json_text(bound < PART_COUNT ? part_names[bound] : NULL));
+	for (int part = 0; part < PART_COUNT; part++)
+		flatten(flat, "whorl.budget", part_names[part],
+			json_share(fingerprint->budget[part]));
+	flatten(flat, "whorl", "wall_s", json_figure(fingerprint->wall_s));
+	flatten(flat, "whorl", "complete",
+		complete.is_known ? json_boolean(complete.is_true) : json_null());
+	flatten(flat, "whorl", "mode", json_text(fingerprint->mode));
+	flatten(flat, "whorl", "level", json_text(fingerprint->level));
+	flatten(flat, "whorl", "signal", json_text(fingerprint->signal));
+	flatten(flat, "whorl", "io", schema_to_json(fingerprint_io_schema(), &fingerprint->io));
+	flatten(flat, "whorl", "cpu.user_s", json_figure(fingerprint->cpu.user_s));
+	flatten(flat, "whorl", "cpu.system_s", json_figure(fingerprint->cpu.system_s));
+	flatten(flat, "whorl", "cpu.cores_busy", json_figure(fingerprint->cpu.cores_busy));
+	flatten(flat, "whorl", "memory.peak_bytes", json_count(fingerprint->memory.peak_bytes));
+	flatten(flat, "whorl", "mpi", schema_to_json(fingerprint_mpi_schema(), &fingerprint->mpi));
+	flatten(flat, "whorl", "dropped",
+		schema_to_json(fingerprint_dropped_schema(), &fingerprint->dropped));
+	flatten(flat, "whorl", "job", schema_to_json(fingerprint_job_schema(), &fingerprint->job));
+	flatten(flat, "whorl", "network.sent_bytes", json_count(fingerprint->network.sent_bytes));
+	flatten(flat, "whorl", "network.received_bytes",
+		json_count(fingerprint->network.received_bytes));
+}
+
+static void add_findings(json_t *flat, const struct fingerprint *fingerprint)
+{
+	const struct schema *schema = fingerprint_finding_schema();
+	json_t *gaps = json_array(), *findings = json_array();
+
+	array_each (gap, &fingerprint->gaps)
+		json_array_append_new(gaps, json_text(gap->id));
+	array_each (finding, &fingerprint->findings)
+		json_array_append_new(findings, json_text(finding->id));
+	json_object_set_new(flat, "whorl.gaps", gaps);
+	json_object_set_new(flat, "whorl.findings", findings);
+	/* The first also goes under a fixed name, because a query cannot select keys by a pattern.
+	 */
+	if (fingerprint->findings.count)
+		flatten(flat, "whorl", "top_finding",
+			schema_to_json(schema, fingerprint->findings.items));
+	array_each (finding, &fingerprint->findings)
+		flatten(flat, "whorl.finding", finding->id, schema_to_json(schema, finding));
 }
 
 static json_t *texts_of(const struct words *words)
@@ -66,24 +91,18 @@ static json_t *texts_of(const struct words *words)
 
 void label_job(struct attributes *list, const struct outline *outline)
 {
-	const json_t *fingerprint = outline->fingerprint;
-	json_t *findings = json_at(fingerprint, "findings"), *finding;
-	AUTO_JSON json_t *flat = json_object();
-	size_t index;
+	const struct fingerprint *fingerprint = outline->fingerprint;
+	json_t *command = json_array();
+	AUTO_JSON json_t *flat = json_pack("{s:o}", "process.command_args", command);
 
-	json_object_set(flat, "process.command_args", json_at(fingerprint, "command"));
+	array_each (word, &fingerprint->command)
+		json_array_append_new(command, json_text(*word));
 	for (size_t i = 0; i < COUNT_OF(job_facts); i++)
 		json_object_set_new(
 			flat, job_facts[i].key,
 			json_count(profile_number(outline->profile, job_facts[i].fact)));
-	for (size_t i = 0; i < COUNT_OF(job_keys); i++)
-		flatten(flat, "whorl", job_keys[i], json_at(fingerprint, job_keys[i]));
-	json_object_set_new(flat, "whorl.gaps", ids_of(json_at(fingerprint, "gaps")));
-	json_object_set_new(flat, "whorl.findings", ids_of(findings));
-	/* Under a fixed name too, since a query cannot select by a pattern. */
-	flatten(flat, "whorl", "top_finding", json_array_get(findings, 0));
-	json_array_foreach (findings, index, finding)
-		flatten(flat, "whorl.finding", json_text_at(finding, "id"), finding);
+	add_totals(flat, fingerprint);
+	add_findings(flat, fingerprint);
 	attribute_text(list, SPAN_TYPE_KEY, "job");
 	attributes_from(list, flat);
 }

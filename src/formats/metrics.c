@@ -47,104 +47,121 @@ static bool is_counter(const char *name)
 	return name[length_without_suffix(name)];
 }
 
-void metrics_add(json_t *set, const char *prefix, const struct metric *metric, json_t *labels,
-		 double value, int64_t since_unix_ns)
+static struct metric_family *family_named(struct metric_set *set, const char *name,
+					  const char *help)
 {
-	AUTO_FREE char *name = alloc_printf("whorl_%s_%s", prefix, metric->name);
-
-	if (!isfinite(value))
-		return;
-	if (!json_object_get(set, name))
-		json_object_set_new(set, name,
-				    json_pack("{s:s, s:[]}", "help", metric->help, "points"));
-	json_array_append_new(json_at(json_object_get(set, name), "points"),
-			      json_pack("{s:O, s:f, s:I}", "labels", labels, "value",
-					value * metric->scale, "since", (json_int_t)since_unix_ns));
+	array_each (family, &set->families)
+		if (!strcmp(family->name, name))
+			return family;
+	return array_push(&set->families, {.name = alloc_string(name), .help = help});
 }
 
-void metrics_add_rows(json_t *set, const char *prefix, const struct metric_row *rows, size_t count,
-		      json_t *labels)
+void metrics_add(struct metric_set *set, const char *prefix, const struct metric *metric,
+		 const char *const labels[], double value, int64_t since_unix_ns)
+{
+	if (!isfinite(value))
+		return;
+
+	AUTO_FREE char *name = alloc_printf("whorl_%s_%s", prefix, metric->name);
+	struct metric_family *family = family_named(set, name, metric->help);
+	struct metric_point point = {.value = value * metric->scale,
+				     .since_unix_ns = since_unix_ns};
+
+	for (; labels && *labels; labels += 2) {
+		text_list_add(&point.labels, labels[0]);
+		array_push(&point.labels, {text_valid(labels[1] ?: "")});
+	}
+	array_push(&family->points, point);
+}
+
+void metrics_add_rows(struct metric_set *set, const char *prefix, const struct metric_row *rows,
+		      size_t count, const char *const labels[])
 {
 	for (size_t i = 0; i < count; i++)
 		metrics_add(set, prefix, &rows[i].metric, labels, rows[i].value, 0);
 }
 
-static void put_labels(json_t *labels, FILE *stream)
+void metrics_free(struct metric_set *set)
 {
-	const char *name, *separator = "{";
-	json_t *value;
+	array_each (family, &set->families) {
+		array_each (point, &family->points)
+			text_list_free(&point->labels);
+		array_free(&family->points);
+		free(family->name);
+	}
+	array_free(&set->families);
+}
 
-	json_object_foreach (labels, name, value) {
-		fprintf(stream, "%s%s=\"", separator, name);
-		for (const char *c = json_string_value(value) ?: ""; *c; c++) {
+static void put_labels(const text_list *labels, FILE *stream)
+{
+	for (size_t i = 0; i < labels->count; i += 2) {
+		fprintf(stream, "%s%s=\"", i ? "\"," : "{", labels->items[i]);
+		for (const char *c = labels->items[i + 1]; *c; c++) {
 			if (strchr("\\\"\n", *c))
 				fputc('\\', stream);
 			fputc(*c == '\n' ? 'n' : *c, stream);
 		}
-		separator = "\",";
 	}
-	fputs(json_object_size(labels) ? "\"}" : "", stream);
+	fputs(labels->count ? "\"}" : "", stream);
 }
 
-void metrics_write_prometheus(json_t *set, FILE *stream)
+void metrics_write_prometheus(const struct metric_set *set, FILE *stream)
 {
-	json_t *family, *point;
-	const char *name;
-	size_t index;
-
-	json_object_foreach (set, name, family) {
-		fprintf(stream, "# HELP %s %s\n# TYPE %s %s\n", name, json_text_at(family, "help"),
-			name, is_counter(name) ? "counter" : "gauge");
-		json_array_foreach (json_at(family, "points"), index, point) {
-			fputs(name, stream);
-			put_labels(json_at(point, "labels"), stream);
-			fprintf(stream, " %.15g\n", json_number_at(point, "value"));
+	array_each (family, &set->families) {
+		fprintf(stream, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help,
+			family->name, is_counter(family->name) ? "counter" : "gauge");
+		array_each (point, &family->points) {
+			fputs(family->name, stream);
+			put_labels(&point->labels, stream);
+			fprintf(stream, " %.15g\n", point->value);
 		}
 	}
 }
 
-/* NULL for none: OTLP's JSON leaves an empty list out. */
-static json_t *attributes_of(json_t *labels)
+/* The list stays NULL until it has an item, because OTLP's JSON leaves an empty list out. */
+static void add_attribute(json_t **list, const char *key, const char *value)
 {
-	json_t *list = json_object_size(labels) ? json_array() : NULL, *value;
-	const char *name;
-
-	json_object_foreach (labels, name, value)
-		json_array_append_new(list, json_pack("{s:s, s:{s:o}}", "key", name, "value",
-						      "stringValue",
-						      json_text(json_string_value(value) ?: "")));
-	return list;
+	*list = *list ?: json_array();
+	json_array_append_new(*list, json_pack("{s:s, s:{s:o}}", "key", key, "value", "stringValue",
+					       json_text(value ?: "")));
 }
 
-static json_t *otlp_metric(const char *name, const json_t *family, int64_t now_unix_ns)
+static json_t *otlp_point(const struct metric_point *point, int64_t now_unix_ns)
 {
-	json_t *points = json_array(), *point;
-	size_t index;
+	json_t *attributes = NULL;
 
-	json_array_foreach (json_at(family, "points"), index, point)
-		json_array_append_new(
-			points,
-			json_pack("{s:o*, s:o, s:o, s:O}", "attributes",
-				  attributes_of(json_at(point, "labels")), "startTimeUnixNano",
-				  json_sprintf("%lld", json_integer_value(json_at(point, "since"))),
-				  "timeUnixNano", json_sprintf("%lld", (long long)now_unix_ns),
-				  "asDouble", json_at(point, "value")));
-	return json_pack("{s:s%, s:O, s:o}", "name", name, length_without_suffix(name),
-			 "description", json_at(family, "help"), is_counter(name) ? "sum" : "gauge",
+	for (size_t i = 0; i < point->labels.count; i += 2)
+		add_attribute(&attributes, point->labels.items[i], point->labels.items[i + 1]);
+	return json_pack("{s:o*, s:o, s:o, s:f}", "attributes", attributes, "startTimeUnixNano",
+			 json_sprintf("%lld", (long long)point->since_unix_ns), "timeUnixNano",
+			 json_sprintf("%lld", (long long)now_unix_ns), "asDouble", point->value);
+}
+
+static json_t *otlp_metric(const struct metric_family *family, int64_t now_unix_ns)
+{
+	const char *name = family->name;
+	json_t *points = json_array();
+
+	array_each (point, &family->points)
+		json_array_append_new(points, otlp_point(point, now_unix_ns));
+	return json_pack("{s:s%, s:s, s:o}", "name", name, length_without_suffix(name),
+			 "description", family->help, is_counter(name) ? "sum" : "gauge",
 			 is_counter(name) ? json_pack("{s:o, s:i, s:b}", "dataPoints", points,
 						      "aggregationTemporality", CUMULATIVE,
 						      "isMonotonic", true)
 					  : json_pack("{s:o}", "dataPoints", points));
 }
 
-json_t *metrics_as_otlp(json_t *set, json_t *resource, int64_t now_unix_ns)
+json_t *metrics_as_otlp(const struct metric_set *set, json_t *resource, int64_t now_unix_ns)
 {
-	json_t *list = json_array(), *family;
-	const char *name;
+	json_t *list = json_array(), *attributes = NULL, *value;
+	const char *key;
 
-	json_object_foreach (set, name, family)
-		json_array_append_new(list, otlp_metric(name, family, now_unix_ns));
+	array_each (family, &set->families)
+		json_array_append_new(list, otlp_metric(family, now_unix_ns));
+	json_object_foreach (resource, key, value)
+		add_attribute(&attributes, key, json_string_value(value));
 	return json_pack("{s:[{s:{s:o*}, s:[{s:{s:s, s:s}, s:o}]}]}", "resourceMetrics", "resource",
-			 "attributes", attributes_of(resource), "scopeMetrics", "scope", "name",
-			 "whorl", "version", WHORL_VERSION, "metrics", list);
+			 "attributes", attributes, "scopeMetrics", "scope", "name", "whorl",
+			 "version", WHORL_VERSION, "metrics", list);
 }

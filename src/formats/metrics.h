@@ -1,10 +1,12 @@
-/* Figures with labels, for Prometheus and for OpenTelemetry. */
+/* Metrics with labels, written for Prometheus or OpenTelemetry. */
 #pragma once
 
-#include "model/legacy.h"
+#include "base/text.h"
+#include "base/text_list.h"
+#include "model/json.h"
 #include "model/meters.h"
 
-/* A name that ends in _total is a counter's. */
+/* A name that ends in _total is a counter, and any other is a gauge. */
 struct metric {
 	const char *name, *help;
 	double scale;
@@ -15,14 +17,36 @@ struct metric_row {
 	double value;
 };
 
+struct metric_point {
+	text_list labels; /* names and values in turn */
+	double value;
+	int64_t since_unix_ns;
+};
+
+struct metric_family {
+	char *name;
+	const char *help;
+	ARRAY(struct metric_point) points;
+};
+
+/* All zeroes is an empty set. */
+struct metric_set {
+	ARRAY(struct metric_family) families;
+};
+
+/* Names and values in turn. A NULL value is an empty one. Pass NULL for no labels at all. */
+#define METRIC_LABELS(...) NAME_LIST(__VA_ARGS__)
+
 extern const struct metric job_metrics[JOB_METERS], mount_metrics[MOUNT_METERS];
 
-/* `set` is a JSON object, and so are the labels. The name gets `prefix`. NAN adds nothing. */
-void metrics_add(json_t *set, const char *prefix, const struct metric *metric, json_t *labels,
-		 double value, int64_t since_unix_ns);
-/* For a set that goes only to Prometheus, which needs no time of start. */
-void metrics_add_rows(json_t *set, const char *prefix, const struct metric_row *rows, size_t count,
-		      json_t *labels);
-void metrics_write_prometheus(json_t *set, FILE *stream);
-/* An ExportMetricsServiceRequest. */
-json_t *metrics_as_otlp(json_t *set, json_t *resource, int64_t now_unix_ns);
+/* The full name is whorl_PREFIX_NAME. A value of NAN adds nothing. */
+void metrics_add(struct metric_set *set, const char *prefix, const struct metric *metric,
+		 const char *const labels[], double value, int64_t since_unix_ns);
+/* For a set that goes only to Prometheus, which needs no start time. */
+void metrics_add_rows(struct metric_set *set, const char *prefix, const struct metric_row *rows,
+		      size_t count, const char *const labels[]);
+void metrics_free(struct metric_set *set);
+
+void metrics_write_prometheus(const struct metric_set *set, FILE *stream);
+/* Returns an ExportMetricsServiceRequest. `resource` is an object of text attributes. */
+json_t *metrics_as_otlp(const struct metric_set *set, json_t *resource, int64_t now_unix_ns);

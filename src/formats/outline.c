@@ -70,7 +70,7 @@ struct outline *outline_open(const char *path, const struct libraries *libraries
 
 	outline->trace = trace;
 	outline->profile = profile;
-	outline->fingerprint = legacy_analysis_fingerprint(profile, libraries);
+	outline->fingerprint = analysis_fingerprint(profile, libraries);
 	outline->is_traced = !file_table_absence(profile) &&
 			     !profile_absence(profile, "call-starts") &&
 			     text_is_in(profile_text(profile, "level"), NAME_LIST("trace"));
@@ -93,7 +93,7 @@ void outline_close(struct outline **address)
 		free(outline->paths[i].quoted);
 	free(outline->next_uses);
 	array_free(&outline->processes);
-	json_decref(outline->fingerprint);
+	fingerprint_free(&outline->fingerprint);
 	file_table_free(&outline->files);
 	trace_close(&outline->trace);
 	free(outline);

@@ -39,7 +39,7 @@ struct outline {
 	struct trace *trace;
 	const struct profile *profile;
 	struct file_table files;
-	json_t *fingerprint;
+	struct fingerprint *fingerprint;
 	bool is_traced;
 	const char *name;
 	int64_t started_ns; /* Unix time */

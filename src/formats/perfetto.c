@@ -22,19 +22,6 @@ struct perfetto {
 	int64_t events, slices;
 };
 
-/* Perfetto names a counter by the event and the argument together. */
-static const struct {
-	const char *name, *argument, *key;
-	bool is_rate;
-} counters[] = {
-	{"cores", "busy", "cores_busy", false},
-	{"memory", "bytes", "memory_bytes", false},
-	{"files read", "bytes/s", "read_bytes", true},
-	{"files written", "bytes/s", "write_bytes", true},
-	{"network sent", "bytes/s", "sent_bytes", true},
-	{"network received", "bytes/s", "received_bytes", true},
-};
-
 /* Nodes repeat each other's pids, and Perfetto's are 32 bits, so there a process gets a number. */
 static int64_t track_of(const struct perfetto *perfetto, const struct profile_process *row)
 {
@@ -102,6 +89,7 @@ static void end_slice(struct perfetto *perfetto, const struct slice *slice)
 	put(perfetto->stream, "}");
 }
 
+/* Perfetto names a counter by the event and the argument together. */
 static void write_counter(struct perfetto *perfetto, const char *name, const char *argument,
 			  double at_s, double value)
 {
@@ -116,23 +104,24 @@ static void write_job(struct perfetto *perfetto)
 	const struct outline *outline = perfetto->outline;
 	struct slice slice = {"job", outline->name, JOB_PID, outline->time};
 	struct attributes list;
-	size_t index;
-	json_t *bin;
 
 	name_track(perfetto, "process_name", JOB_PID, JOB_PID, "whole job");
 	list = begin_slice(perfetto, &slice);
 	label_job(&list, outline);
 	end_slice(perfetto, &slice);
-	json_array_foreach (json_at(outline->fingerprint, "timeline"), index, bin) {
-		double at_s = json_number_at(bin, "start_s");
-		double width_s = json_number_at(bin, "end_s") - at_s;
+	array_each (bin, &outline->fingerprint->timeline) {
+		double at_s = bin->start_s, width_s = bin->end_s - at_s;
 
-		for (size_t i = 0; i < COUNT_OF(counters); i++) {
-			double value = json_number_at(bin, counters[i].key);
-
-			write_counter(perfetto, counters[i].name, counters[i].argument, at_s,
-				      counters[i].is_rate ? round(value / width_s) : value);
-		}
+		write_counter(perfetto, "cores", "busy", at_s, bin->cores_busy);
+		write_counter(perfetto, "memory", "bytes", at_s, bin->memory_bytes);
+		write_counter(perfetto, "files read", "bytes/s", at_s,
+			      round(bin->read_bytes / width_s));
+		write_counter(perfetto, "files written", "bytes/s", at_s,
+			      round(bin->write_bytes / width_s));
+		write_counter(perfetto, "network sent", "bytes/s", at_s,
+			      round(bin->sent_bytes / width_s));
+		write_counter(perfetto, "network received", "bytes/s", at_s,
+			      round(bin->received_bytes / width_s));
 	}
 }
 

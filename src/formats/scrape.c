@@ -87,12 +87,13 @@ static void answer(struct evhttp_request *request, void *context)
 		return;
 	}
 
-	AUTO_JSON json_t *set = scrape->read(scrape->context);
+	CLEANUP(metrics_free) struct metric_set set = {0};
 	AUTO_FREE char *text = NULL;
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&text, &size));
 
-	metrics_write_prometheus(set, stream);
+	scrape->collect(scrape->context, &set);
+	metrics_write_prometheus(&set, stream);
 	fclose(stream);
 	evbuffer_add(evhttp_request_get_output_buffer(request), text, size);
 	evhttp_add_header(headers, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
@@ -108,12 +109,12 @@ bool scrape_open(struct scrape *scrape, const char *address, const char *token_p
 		(scrape->listener = http_listen(address, "metrics", "--metrics", error)) >= 0);
 }
 
-void scrape_serve(struct scrape *scrape, struct event_base *base, json_t *(*read)(void *context),
+void scrape_serve(struct scrape *scrape, struct event_base *base, metrics_collector *collect,
 		  void *context)
 {
 	if (scrape->listener < 0)
 		return;
-	scrape->read = read;
+	scrape->collect = collect;
 	scrape->context = context;
 	scrape->server = http_serve(base, scrape->listener);
 	scrape->listener = -1;

@@ -62,9 +62,10 @@ static void exchange(struct client *client, int socket, unsigned how, const uint
 	if (how & THEN_UPDATE && served.needs_update)
 		daemon_update(&served);
 	if (how & THEN_SCRAPE) {
-		AUTO_JSON json_t *set = readout_of(served.board);
+		CLEANUP(metrics_free) struct metric_set set = {0};
 
-		metrics_write_prometheus(set, sink());
+		readout_add(served.board, &set);
+		metrics_write_prometheus(&set, sink());
 	}
 	while (recv(socket, answer, sizeof(answer), MSG_DONTWAIT) > 0)
 		continue;

@@ -342,9 +342,8 @@ void queue_tick(struct queue *queue, const struct neighbours *neighbours)
 		admit(queue, neighbours);
 }
 
-void queue_add_metrics(const struct queue *queue, json_t *set)
+void queue_add_metrics(const struct queue *queue, struct metric_set *set)
 {
-	AUTO_JSON json_t *none = json_object();
 	double cpu_s = queue->ended_cpu_s, frozen = 0;
 
 	array_each (tenant, &queue->tenants) {
@@ -362,7 +361,7 @@ void queue_add_metrics(const struct queue *queue, json_t *set)
 		 restraint_allowance(&queue->restraint).cpu_share},
 	};
 
-	metrics_add_rows(set, "best_effort", rows, COUNT_OF(rows), none);
+	metrics_add_rows(set, "best_effort", rows, COUNT_OF(rows), NULL);
 }
 
 void queue_close(struct queue *queue)

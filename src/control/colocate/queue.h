@@ -3,6 +3,7 @@
 
 #include "control/colocate/restraint.h"
 #include "control/colocate/tenant.h"
+#include "formats/metrics.h"
 
 /* The governed containers that are running. */
 struct neighbours {
@@ -34,5 +35,5 @@ bool queue_open(struct queue *queue, struct originals *originals, const char *ro
 /* The first call takes up the jobs of an earlier governor. The terms must last until the next. */
 void queue_adopt_terms(struct queue *queue, const struct queue_terms *terms);
 void queue_tick(struct queue *queue, const struct neighbours *neighbours);
-void queue_add_metrics(const struct queue *queue, json_t *set);
+void queue_add_metrics(const struct queue *queue, struct metric_set *set);
 void queue_close(struct queue *queue);

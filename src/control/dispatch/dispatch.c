@@ -20,7 +20,7 @@ static double tick(void *context)
 	return pause_s;
 }
 
-static void add_metrics(void *context, json_t *set)
+static void add_metrics(void *context, struct metric_set *set)
 {
 	struct dispatcher *dispatcher = context;
 

@@ -273,11 +273,12 @@ struct route *routes_find(const struct routes *routes, const char *path)
 	return best;
 }
 
-static void add_upstream_metrics(const struct upstream *upstream, json_t *route_labels, json_t *set)
+static void add_upstream_metrics(const struct upstream *upstream, const char *application,
+				 struct metric_set *set)
 {
 	const struct device *device = upstream->back_end.device;
-	AUTO_JSON json_t *labels = json_pack("{s:o, s:o}", "back_end", json_name(upstream->address),
-					     "device", json_name(device ? device->name : "cpu"));
+	AUTO_FREE char *address = text_reversible(upstream->address);
+	AUTO_FREE char *device_name = text_reversible(device ? device->name : "cpu");
 	const struct metric_row rows[] = {
 		{{"up", "Whether the back end gets requests.", 1}, !upstream->is_shown_down},
 		{{"answers_total", "Requests that it answered.", 1}, upstream->answers},
@@ -285,16 +286,16 @@ static void add_upstream_metrics(const struct upstream *upstream, json_t *route_
 		 upstream->failures},
 	};
 
-	json_object_update(labels, route_labels);
-	metrics_add_rows(set, "dispatch_back_end", rows, COUNT_OF(rows), labels);
+	metrics_add_rows(set, "dispatch_back_end", rows, COUNT_OF(rows),
+			 METRIC_LABELS("back_end", address, "device", device_name, "application",
+				       application));
 }
 
-void routes_add_metrics(const struct routes *routes, json_t *set)
+void routes_add_metrics(const struct routes *routes, struct metric_set *set)
 {
 	array_each (application, &routes->applications) {
 		const struct route *route = ROUTE_OF(*application);
-		AUTO_JSON json_t *labels =
-			json_pack("{s:o}", "application", json_name(route->name));
+		AUTO_FREE char *name = text_reversible(route->name);
 		const struct metric_row rows[] = {
 			{{"queued_requests", "Requests that wait for a back end.", 1},
 			 route->queued},
@@ -308,8 +309,9 @@ void routes_add_metrics(const struct routes *routes, json_t *set)
 			 route->failures},
 		};
 
-		metrics_add_rows(set, "dispatch", rows, COUNT_OF(rows), labels);
+		metrics_add_rows(set, "dispatch", rows, COUNT_OF(rows),
+				 METRIC_LABELS("application", name));
 		array_each (back_end, &route->application.back_ends)
-			add_upstream_metrics(UPSTREAM_OF(*back_end), labels, set);
+			add_upstream_metrics(UPSTREAM_OF(*back_end), name, set);
 	}
 }

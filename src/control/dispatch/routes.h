@@ -5,6 +5,7 @@
 
 #include "control/dispatch/choice.h"
 #include "control/govern/terms.h"
+#include "formats/metrics.h"
 
 extern const struct value_rule dispatch_rules[];
 
@@ -51,4 +52,4 @@ bool routes_read(struct routes *routes, const char *path, struct error *error);
 void routes_free(struct routes *routes);
 /* The one with the longest path that holds this one, or NULL. */
 struct route *routes_find(const struct routes *routes, const char *path);
-void routes_add_metrics(const struct routes *routes, json_t *set);
+void routes_add_metrics(const struct routes *routes, struct metric_set *set);

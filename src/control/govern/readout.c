@@ -19,12 +19,12 @@ static double percentile(const struct member *member, const struct gauge_period 
 	return why_null(member, period) ? NAN : responses_percentile(&period->responses, share);
 }
 
-void readout_add_metrics(const struct member *member, json_t *set)
+void readout_add_metrics(const struct member *member, struct metric_set *set)
 {
 	const struct gauge *gauge = &member->gauge;
 	const struct gauge_period *recent = &gauge->recent[!gauge->recent[0].seconds],
 				  *whole = &gauge->whole;
-	AUTO_JSON json_t *labels = json_pack("{s:o}", "container", json_name(member->terms->name));
+	AUTO_FREE char *name = text_reversible(member->terms->name);
 	const struct metric_row rows[] = {
 		{{"running", "Whether the container is there to be governed.", 1},
 		 !!member->controls.path},
@@ -53,7 +53,8 @@ void readout_add_metrics(const struct member *member, json_t *set)
 		{{"quota_changes_total", "How often its quota was set.", 1}, member->changes},
 	};
 
-	metrics_add_rows(set, "govern", rows, whole->seconds ? COUNT_OF(rows) : 1, labels);
+	metrics_add_rows(set, "govern", rows, whole->seconds ? COUNT_OF(rows) : 1,
+			 METRIC_LABELS("container", name));
 }
 
 void readout_log_summary(const struct member *member)

@@ -115,7 +115,7 @@ bool supervisor_tick(struct node *node, const struct node_terms *terms, double *
 	return is_due;
 }
 
-void supervisor_add_metrics(const struct node *node, json_t *set)
+void supervisor_add_metrics(const struct node *node, struct metric_set *set)
 {
 	array_each (member, &node->members)
 		readout_add_metrics(*member, set);

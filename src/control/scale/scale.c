@@ -80,11 +80,10 @@ static double tick(void *context)
 	return fmax(interval_s - (clock_now_s() - start_s), interval_s / 2);
 }
 
-static void add_metrics(void *context, json_t *set)
+static void add_metrics(void *context, struct metric_set *set)
 {
 	const struct scaler *scaler = context;
 	const struct pool *pool = &scaler->pool;
-	AUTO_JSON json_t *none = json_object();
 	const struct metric_row rows[] = {
 		{{"queue_up", "Whether the queue answers.", 1}, !scaler->is_holding},
 		{{"waiting_tasks", "Tasks that wait.", 1}, scaler->waiting},
@@ -106,7 +105,7 @@ static void add_metrics(void *context, json_t *set)
 		 pool->failures},
 	};
 
-	metrics_add_rows(set, "scale", rows, COUNT_OF(rows), none);
+	metrics_add_rows(set, "scale", rows, COUNT_OF(rows), NULL);
 }
 
 bool scale(const struct control_options *options, struct error *error)

@@ -11,7 +11,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "formats/otlp/receipt.h"
-#include "model/legacy.h"
+#include "model/json.h"
 
 /* An endpoint that has taken a request is the right one, and worth a longer wait. */
 #define FIRST_REQUEST_ATTEMPTS 6

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/legacy.h"
+#include "model/json.h"
 
 /* In protobuf: field 1 with a length; within it field 1, a number, and field 2, a text. */
 #define PARTIAL_SUCCESS_TAG 0x0a

@@ -1,7 +1,8 @@
 /* OpenTelemetry's environment variables. An empty one counts as not set. */
 #pragma once
 
-#include "model/legacy.h"
+#include "base/error.h"
+#include "model/json.h"
 
 struct otlp_setting {
 	char variable[64];

@@ -27,9 +27,9 @@ struct publisher {
 	struct endpoint endpoint;
 };
 
-static json_t *read_board(void *context)
+static void read_board(void *context, struct metric_set *set)
 {
-	return readout_of(((struct publisher *)context)->board);
+	readout_add(((struct publisher *)context)->board, set);
 }
 
 static void *serve(void *context)
@@ -59,9 +59,12 @@ static void *keep_sending(void *context)
 	for (;;) {
 		poll(NULL, 0, fmin(publisher->options->otlp_interval_s * 1000, INT_MAX));
 
-		AUTO_JSON json_t *set = readout_of(publisher->board);
+		CLEANUP(metrics_free) struct metric_set set = {0};
+
+		readout_add(publisher->board, &set);
+
 		AUTO_JSON json_t *request =
-			metrics_as_otlp(set, resource, clock_read_ns(CLOCK_REALTIME));
+			metrics_as_otlp(&set, resource, clock_read_ns(CLOCK_REALTIME));
 		AUTO_FREE char *text = alloc_checked(json_dumps(request, JSON_COMPACT));
 		int64_t rejected = publisher->endpoint.rejected;
 		bool is_sent = otlp_post(&publisher->endpoint, text, strlen(text), &error);

@@ -5,4 +5,4 @@
 #include "service/daemon/board.h"
 
 /* Looks up users' names, which may block. */
-json_t *readout_of(const struct board *board);
+void readout_add(const struct board *board, struct metric_set *set);
