@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "compare/comparison.h"
-#include "compare/gather.h"
 #include "report/changes.h"
 #include "report/html/html.h"
+#include "store/job_profiles.h"
 
 #define STATUS_REGRESSION 3
 #define OPERAND 1
@@ -72,7 +72,7 @@ static bool add_runs(struct request *request, struct side *side, const char *ope
 		return false;
 	array_each (path, &paths)
 		request->output = command_output(&compare_command, request->output, *path);
-	if (!gather_each_run(&paths, &request->libraries, side_add, side, error))
+	if (!job_profiles_each_run(&paths, &request->libraries, side_add, side, error))
 		return false;
 	if (side->runs > before || (before && paths.count))
 		return true;

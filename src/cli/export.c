@@ -1,6 +1,6 @@
 #include "analysis/analysis.h"
 #include "base/log.h"
-#include "cli/jobs.h"
+#include "cli/job_choice.h"
 #include "formats/exporter.h"
 
 #define OUTPUT_BUFFER_BYTES (256 << 10)

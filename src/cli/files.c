@@ -6,7 +6,7 @@
 #include "analysis/analysis.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/jobs.h"
+#include "cli/job_choice.h"
 
 /* With its heading and notes, that fills a screen. */
 #define TEXT_ROWS 18

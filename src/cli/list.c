@@ -3,10 +3,10 @@
 #include "analysis/analysis.h"
 #include "base/quantity.h"
 #include "cli/command.h"
-#include "compare/classes.h"
-#include "compare/selection.h"
 #include "report/runs.h"
-#include "report/site.h"
+#include "report/views.h"
+#include "store/classes.h"
+#include "store/query.h"
 
 #define NEAREST_SHOWN 10
 #define ANSWERS_SHOWN 20

@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "capture/output.h"
-#include "cli/jobs.h"
-#include "compare/seal.h"
+#include "cli/job_choice.h"
+#include "store/finalize.h"
 
 static const struct user self;
 
@@ -51,7 +51,7 @@ static bool write_merged(piece_list *pieces, const char *named, struct error *er
 		return error_system(error, "cannot write the profile '%s'", named);
 	close(file);
 	if (merge_pieces(pieces, temporary, named, error)) {
-		json_decref(summary_seal(temporary, &self, &libraries, false, error));
+		json_decref(finalize_profile(temporary, &self, &libraries, false, error));
 		path = output_settle(&output, temporary);
 		if (!path)
 			error_system(error, "cannot name the profile '%s'", named);
@@ -80,7 +80,7 @@ static int merge(int count, char **arguments)
 		command_misused(command, "name the file to write with -o");
 	for (int i = 0; i < choice.count; i++)
 		choice.operands[i] = (char *)command_input(choice.operands[i]);
-	if (!gather_pieces(choice.operands, choice.count, choice.id, &pieces, &error))
+	if (!job_profiles_find(choice.operands, choice.count, choice.id, &pieces, &error))
 		return command_failed(command, &error);
 	array_each (piece, &pieces)
 		command_output(command, output, piece->path);

@@ -1,7 +1,7 @@
 #include "cli/recording.h"
 
-#include "compare/seal.h"
 #include "report/text.h"
+#include "store/finalize.h"
 
 void recording_take_option(const struct command *command, struct recording_request *request,
 			   int option)
@@ -40,8 +40,9 @@ bool recording_open(struct recording_request *request, struct error *error)
 
 bool recording_deliver(const struct recording_request *request, FILE *stream, struct error *error)
 {
-	AUTO_JSON json_t *fingerprint = summary_seal(request->delivery.spooled, &request->user,
-						     &request->libraries, !request->quiet, error);
+	AUTO_JSON json_t *fingerprint =
+		finalize_profile(request->delivery.spooled, &request->user, &request->libraries,
+				 !request->quiet, error);
 	AUTO_FREE char *path = delivery_complete(&request->delivery, error);
 
 	if (fingerprint && !request->quiet)

@@ -1,5 +1,5 @@
 #include "analysis/analysis.h"
-#include "cli/jobs.h"
+#include "cli/job_choice.h"
 #include "cli/planning.h"
 #include "plan/place.h"
 #include "plan/relocation.h"

@@ -2,8 +2,8 @@
 
 #include "base/quantity.h"
 #include "cli/planning.h"
-#include "compare/gather.h"
 #include "report/requests.h"
+#include "store/job_profiles.h"
 
 struct size_options {
 	const struct request_style *style; /* NULL for JSON */
@@ -100,7 +100,7 @@ static int size_jobs(int count, char **arguments)
 		is_done = folder_find_runs(command_input(arguments[i]), &paths, &error);
 	array_each (path, &paths)
 		command_output(&size_command, size.output, *path);
-	is_done = is_done && gather_each_run(&paths, &libraries, take_run, &size, &error) &&
+	is_done = is_done && job_profiles_each_run(&paths, &libraries, take_run, &size, &error) &&
 		  write_advice(&size, &error);
 	sizing_free(&size.sizing);
 	return is_done ? 0 : command_failed(&size_command, &error);

@@ -5,7 +5,6 @@
 #include "analysis/findings/finding.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "compare/summary.h"
 #include "model/legacy_keys.h"
 
 static const struct {
@@ -41,6 +40,20 @@ static const struct {
 	{"energy.job_estimate_j", "energy", 1, 1},
 };
 
+/* The names of the columns of `whorl list`. */
+static const struct {
+	const char *name, *key;
+} aliases[] = {
+	{"time", "wall_s"},
+	{"cores", "cpu.cores_busy"},
+	{"cores_busy", "cpu.cores_busy"},
+	{"ranks", "mpi.ranks"},
+	{"memory", "memory.peak_bytes"},
+	{"peak_bytes", "memory.peak_bytes"},
+	{"read_bytes", "io.read_bytes"},
+	{"write_bytes", "io.write_bytes"},
+};
+
 void measures_init(measure_list *measures)
 {
 	for (size_t i = 0; i < COUNT_OF(figures); i++)
@@ -64,14 +77,9 @@ static const char *nearest_key(const measure_list *measures, const char *key)
 
 int measures_obtain(measure_list *measures, const char *key, struct error *error)
 {
-	/* The names that `whorl list` has for them. */
-	for (size_t i = 0; i < summary_column_count; i++) {
-		const struct summary_column *column = &summary_columns[i];
-
-		if (column->source &&
-		    (!strcmp(key, column->key) || !strcmp(key, column->alias ?: "")))
-			key = column->source;
-	}
+	for (size_t i = 0; i < COUNT_OF(aliases); i++)
+		if (!strcmp(key, aliases[i].name))
+			key = aliases[i].key;
 	array_each (measure, measures)
 		if (!strcmp(measure->key, key))
 			return measure - measures->items;

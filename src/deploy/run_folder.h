@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/array.h"
-#include "compare/folder.h"
 #include "model/schema/document.h"
+#include "store/folder.h"
 
 #define RUN_SCHEMA 1
 #define RUN_LOG "log"

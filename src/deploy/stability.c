@@ -1,8 +1,8 @@
 #include "deploy/stability.h"
 
 #include "analysis/analysis.h"
-#include "compare/folder.h"
-#include "compare/gather.h"
+#include "store/folder.h"
+#include "store/job_profiles.h"
 
 #define MEMORY_GROWTH 1.05
 #define CORES_CHANGE 0.15
@@ -42,11 +42,11 @@ json_t *stability_look(const struct run_folder *run, use_list *uses)
 {
 	AUTO_FREE char *folder = alloc_printf("%s/profiles", run->path);
 	CLEANUP(path_list_free) path_list paths = {0};
-	CLEANUP(gathered_free) struct gathered whole = {0};
+	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
 	struct error unheeded;
 
 	if (!folder_find_runs(folder, &paths, &unheeded) || !paths.count ||
-	    !gather_job(paths.items, paths.count, NULL, &whole, &unheeded))
+	    !job_profiles_resolve(paths.items, paths.count, NULL, &whole, &unheeded))
 		return NULL;
 
 	json_t *fingerprint = legacy_analysis_load_at_site(whole.path, &unheeded);

@@ -1,7 +1,7 @@
 /* What `whorl list` prints. */
 #pragma once
 
-#include "compare/library.h"
+#include "store/run_list.h"
 
 /* `all` is how many runs there were before a limit. */
 void runs_print_text(const summary_list *runs, size_t all, FILE *stream);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "capture/setting.h"
-#include "compare/seal.h"
 #include "service/own_folder.h"
+#include "store/finalize.h"
 
 struct opted_in {
 	struct recorder recorder;
@@ -103,8 +103,8 @@ bool opted_in_record(const struct recorder_options *options, int socket, struct 
 	free(own->program);
 	if (!is_recorded)
 		return false;
-	json_decref(
-		summary_seal(delivery.spooled, options->user, options->libraries, false, error));
+	json_decref(finalize_profile(delivery.spooled, options->user, options->libraries, false,
+				     error));
 
 	AUTO_FREE char *path = delivery_complete(&delivery, error);
 

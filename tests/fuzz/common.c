@@ -2,7 +2,6 @@
 
 #include <ftw.h>
 
-#include "compare/summary.h"
 #include "model/target.h"
 #include "plan/place.h"
 #include "plan/size.h"
@@ -11,6 +10,7 @@
 #include "report/redact.h"
 #include "report/requests.h"
 #include "report/text.h"
+#include "store/summary.h"
 
 static char folder[] = "/tmp/whorl-fuzz-XXXXXX";
 

@@ -7,10 +7,10 @@
 
 #include "base/file.h"
 #include "common.h"
-#include "compare/gather.h"
 #include "formats/exporter.h"
 #include "report/files.h"
 #include "report/html/html.h"
+#include "store/job_profiles.h"
 
 #define MOST_EDITS 8
 #define SAMPLE FIXTURES "/formats/version-3.small.whorl"
@@ -104,12 +104,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	CLEANUP(outline_close)
 	struct outline *outline = outline_open(path, &(struct libraries){0}, &error);
-	CLEANUP(gathered_free) struct gathered whole = {0};
+	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
 
 	CHECK(outline, error);
 	if (!outline)
 		return 0;
 	show(outline);
-	CHECK(gather_job((char *[]){path, SAMPLE}, 2, NULL, &whole, &error), error);
+	CHECK(job_profiles_resolve((char *[]){path, SAMPLE}, 2, NULL, &whole, &error), error);
 	return 0;
 }

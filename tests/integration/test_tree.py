@@ -9,6 +9,7 @@ ROWS = [
     {"model", "host", "bpf"},
     {"capture", "analysis", "survey"},
     {"plan", "compare"},
+    {"store"},
     {"report", "formats"},
     {"service", "deploy", "control"},
     {"cli"},

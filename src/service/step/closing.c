@@ -8,11 +8,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "compare/apart.h"
-#include "compare/gather.h"
 #include "report/efficiency.h"
 #include "report/text.h"
 #include "service/step/step.h"
+#include "store/isolated_analysis.h"
+#include "store/job_profiles.h"
 
 /* Merging more would keep them all idle for too long. */
 #define MOST_REPORTED_NODES 32
@@ -80,11 +80,11 @@ static bool has_every_task(const piece_list *pieces, const struct batch_job *bat
 static json_t *analyse(piece_list *pieces, const struct recorder_options *options,
 		       struct error *error)
 {
-	CLEANUP(gathered_free) struct gathered whole = {0};
+	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
 
-	return gather_whole(pieces, &whole, error)
-		       ? apart_analyse(whole.path, options->user, options->libraries, &(bool){0},
-				       error)
+	return job_profiles_merge(pieces, &whole, error)
+		       ? isolated_analyse(whole.path, options->user, options->libraries, &(bool){0},
+					  error)
 		       : NULL;
 }
 
@@ -101,8 +101,8 @@ void step_close(const struct step_options *options, const struct batch_job *batc
 		return;
 	if (!is_large && !(is_alone && !is_script(batch)
 				   ? piece_read(&pieces, path, &error)
-				   : gather_pieces((char *[]){(char *)options->recorder.output}, 1,
-						   step, &pieces, &error)))
+				   : job_profiles_find((char *[]){(char *)options->recorder.output},
+						       1, step, &pieces, &error)))
 		return;
 	if (!is_alone && ((!is_large && !has_every_task(&pieces, batch)) || unlink(turn)))
 		return;

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "capture/aftermath.h"
-#include "compare/seal.h"
+#include "store/finalize.h"
 
 static void finish_profile(const struct recorder_options *options)
 {
@@ -16,8 +16,8 @@ static void finish_profile(const struct recorder_options *options)
 		usleep(rest_ms * 1000);
 	aftermath_close(&aftermath, 0, -1, NULL);
 	if (has_profile && is_unfinished)
-		json_decref(summary_seal(options->delivery->spooled, options->user,
-					 options->libraries, false, &(struct error){0}));
+		json_decref(finalize_profile(options->delivery->spooled, options->user,
+					     options->libraries, false, &(struct error){0}));
 }
 
 bool guard_fork(const struct recorder_options *options, int socket)

@@ -13,10 +13,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "capture/setting.h"
-#include "compare/seal.h"
 #include "service/step/guard.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
+#include "store/finalize.h"
 
 /* How long tasks that have not come are waited for, once all that have are over. */
 #define JOINING_NS (2 * SECOND_NS)
@@ -310,8 +310,8 @@ static char *finish(struct step *step, struct error *error)
 	source_close(&recorder->source);
 	if (!is_recorded)
 		return NULL;
-	json_decref(summary_seal(step->delivery.spooled, step->spooling.user,
-				 step->spooling.libraries, false, error));
+	json_decref(finalize_profile(step->delivery.spooled, step->spooling.user,
+				     step->spooling.libraries, false, error));
 	step_announce(step->options, batch, has_first_task(step));
 	return delivery_complete(&step->delivery, error);
 }

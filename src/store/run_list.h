@@ -1,9 +1,9 @@
 /* Past runs, each as its summary. */
 #pragma once
 
-#include "compare/folder.h"
-#include "compare/summary.h"
 #include "model/libraries.h"
+#include "store/folder.h"
+#include "store/summary.h"
 
 typedef ARRAY(struct summary) summary_list;
 

@@ -1,4 +1,4 @@
-#include "compare/apart.h"
+#include "store/isolated_analysis.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -76,8 +76,8 @@ __attribute__((noreturn)) static void analyse(const char *path, const struct use
 	_exit(fclose(pipe) != 0);
 }
 
-json_t *apart_analyse(const char *path, const struct user *owner, const struct libraries *libraries,
-		      bool *is_folded, struct error *error)
+json_t *isolated_analyse(const char *path, const struct user *owner,
+			 const struct libraries *libraries, bool *is_folded, struct error *error)
 {
 	struct answer answer = {0};
 	int ends[2];

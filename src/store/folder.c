@@ -1,4 +1,4 @@
-#include "compare/folder.h"
+#include "store/folder.h"
 
 #include <errno.h>
 #include <fts.h>

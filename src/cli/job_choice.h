@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "compare/gather.h"
+#include "store/job_profiles.h"
 
 /* clang-format off */
 #define JOB_OPTION {"job", required_argument, NULL, 'j'}
@@ -14,7 +14,7 @@ struct job_choice {
 	char **operands;
 	int count;
 	char *usual_folder;
-	struct gathered whole;
+	struct merged_profile whole;
 };
 
 /* Takes what follows the options, or the usual folder. Exits if nothing names a job. */

@@ -1,4 +1,4 @@
-#include "compare/gather.h"
+#include "store/job_profiles.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -115,8 +115,8 @@ static bool check_one_job(const piece_list *pieces, const char *folder, struct e
 	return true;
 }
 
-bool gather_pieces(char *const operands[], int count, const char *job, piece_list *pieces,
-		   struct error *error)
+bool job_profiles_find(char *const operands[], int count, const char *job, piece_list *pieces,
+		       struct error *error)
 {
 	const char *folder = NULL;
 
@@ -141,7 +141,7 @@ bool gather_pieces(char *const operands[], int count, const char *job, piece_lis
 	return true;
 }
 
-bool gather_whole(piece_list *pieces, struct gathered *whole, struct error *error)
+bool job_profiles_merge(piece_list *pieces, struct merged_profile *whole, struct error *error)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is at least one */
 	const struct profile *head = pieces->items->head;
@@ -150,10 +150,10 @@ bool gather_whole(piece_list *pieces, struct gathered *whole, struct error *erro
 	/* A lone node of several is merged too, which names the others as missing. */
 	if (pieces->count == 1 &&
 	    !(profile_number(head, "tasks") < profile_number(head, "step_tasks"))) {
-		*whole = (struct gathered){alloc_string(pieces->items->path), false};
+		*whole = (struct merged_profile){alloc_string(pieces->items->path), false};
 		return true;
 	}
-	*whole = (struct gathered){alloc_printf("%s/whorl-merge-XXXXXX", folder), false};
+	*whole = (struct merged_profile){alloc_printf("%s/whorl-merge-XXXXXX", folder), false};
 
 	AUTO_CLOSE int file = mkostemp(whole->path, O_CLOEXEC);
 
@@ -164,20 +164,20 @@ bool gather_whole(piece_list *pieces, struct gathered *whole, struct error *erro
 	return error_remedy(error, "Set TMPDIR to a folder with room for the merged profile.");
 }
 
-bool gather_job(char *const operands[], int count, const char *job, struct gathered *whole,
-		struct error *error)
+bool job_profiles_resolve(char *const operands[], int count, const char *job,
+			  struct merged_profile *whole, struct error *error)
 {
 	CLEANUP(pieces_free) piece_list pieces = {0};
 
 	if (count == 1 && !job && !file_is_folder(operands[0])) {
-		*whole = (struct gathered){alloc_string(operands[0]), false};
+		*whole = (struct merged_profile){alloc_string(operands[0]), false};
 		return true;
 	}
-	return gather_pieces(operands, count, job, &pieces, error) &&
-	       gather_whole(&pieces, whole, error);
+	return job_profiles_find(operands, count, job, &pieces, error) &&
+	       job_profiles_merge(&pieces, whole, error);
 }
 
-void gathered_free(struct gathered *whole)
+void merged_profile_free(struct merged_profile *whole)
 {
 	if (whole->is_temporary)
 		unlink(whole->path);
@@ -212,7 +212,7 @@ static bool visit_job(const struct piece *members, size_t count, const struct li
 		      legacy_visitor *visit, void *context, struct error *error)
 {
 	CLEANUP(pieces_free) piece_list pieces = {0};
-	CLEANUP(gathered_free) struct gathered whole = {0};
+	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
 
 	for (size_t i = 0; i < count; i++)
 		if (!(stands_alone(&members[i], members, count)
@@ -221,12 +221,12 @@ static bool visit_job(const struct piece *members, size_t count, const struct li
 			      : piece_read(&pieces, members[i].path, error)))
 			return false;
 	return !pieces.count ||
-	       (gather_whole(&pieces, &whole, error) &&
+	       (job_profiles_merge(&pieces, &whole, error) &&
 		legacy_analysis_load_each(whole.path, libraries, visit, context, error));
 }
 
-bool gather_each_run(const path_list *paths, const struct libraries *libraries,
-		     legacy_visitor *visit, void *context, struct error *error)
+bool job_profiles_each_run(const path_list *paths, const struct libraries *libraries,
+			   legacy_visitor *visit, void *context, struct error *error)
 {
 	CLEANUP(pieces_free) piece_list steps = {0};
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compare/condition.h"
-#include "compare/library.h"
+#include "store/run_list.h"
 
 struct run_filter {
 	const struct summary_column *column;

@@ -1,4 +1,4 @@
-#include "compare/library.h"
+#include "store/run_list.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "analysis/analysis.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "compare/site/usage.h"
+#include "store/views/usage.h"
 
 /* Enough to hide a network file system's delays, and few enough for a login node. */
 #define READERS 4

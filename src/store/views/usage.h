@@ -1,7 +1,7 @@
 /* What one run held and used, as a site's accounts need it. */
 #pragma once
 
-#include "compare/library.h"
+#include "store/run_list.h"
 
 /* Where a run's row has it. */
 #define USAGE_KEY "usage"

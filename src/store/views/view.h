@@ -1,7 +1,7 @@
 /* A site's questions of its runs. Each answer is a list of flat rows, the weightiest first. */
 #pragma once
 
-#include "compare/site/usage.h"
+#include "store/views/usage.h"
 
 struct site_column {
 	const char *key;

@@ -1,4 +1,4 @@
-#include "compare/classes.h"
+#include "store/classes.h"
 
 /* Keeps the work linear. Beyond it, a run joins the nearest class however far that is. */
 #define MOST_CLASSES 500

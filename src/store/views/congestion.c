@@ -1,7 +1,7 @@
 /* When several jobs wait for one file system. */
 #include <string.h>
 
-#include "compare/site/views.h"
+#include "store/views/view.h"
 
 /* Runs' starts are known to the second, so a shorter meeting may not have taken place. */
 #define SHORTEST_MEETING_S 1

@@ -7,5 +7,5 @@
 
 /* Stores its checksum, and its row for `whorl list`. A large one is analysed only if `is_wanted`.
  */
-json_t *summary_seal(const char *path, const struct user *owner, const struct libraries *libraries,
-		     bool is_wanted, struct error *error);
+json_t *finalize_profile(const char *path, const struct user *owner,
+			 const struct libraries *libraries, bool is_wanted, struct error *error);

@@ -1,4 +1,4 @@
-#include "compare/site/usage.h"
+#include "store/views/usage.h"
 
 #include <string.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 /* Who loads each file system. */
 #include <string.h>
 
-#include "compare/site/views.h"
+#include "store/views/view.h"
 
 static json_t *load_rows(const summary_list *runs, const char *grouping)
 {

@@ -1,7 +1,7 @@
 /* Who asks for cores and memory, and leaves them idle. */
 #include "base/text.h"
 #include "base/units.h"
-#include "compare/site/views.h"
+#include "store/views/view.h"
 
 #define USED(run, key) json_number_at((run)->row, USAGE_KEY "." key)
 #define IS(run, key) json_is_true(json_at((run)->row, USAGE_KEY "." key))

@@ -1,17 +1,17 @@
-#include "compare/seal.h"
+#include "store/finalize.h"
 
 #include <signal.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "compare/apart.h"
-#include "compare/summary.h"
+#include "store/isolated_analysis.h"
+#include "store/summary.h"
 
 /* The summary of a larger profile is not worth holding up the end of a job for. */
 #define LARGEST_UNWANTED_BYTES (8 << 20)
 
-json_t *summary_seal(const char *path, const struct user *owner, const struct libraries *libraries,
-		     bool is_wanted, struct error *error)
+json_t *finalize_profile(const char *path, const struct user *owner,
+			 const struct libraries *libraries, bool is_wanted, struct error *error)
 {
 	struct stat status;
 
@@ -23,7 +23,7 @@ json_t *summary_seal(const char *path, const struct user *owner, const struct li
 	user_leave(owner);
 
 	json_t *fingerprint = is_wanted || is_small
-				      ? apart_analyse(path, owner, libraries, &is_folded, error)
+				      ? isolated_analyse(path, owner, libraries, &is_folded, error)
 				      : NULL;
 
 	if (fingerprint && is_folded && is_wanted)

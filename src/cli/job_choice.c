@@ -1,4 +1,4 @@
-#include "cli/jobs.h"
+#include "cli/job_choice.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -32,14 +32,14 @@ const char *job_choice_resolve(struct job_choice *choice, const struct command *
 	if (choice->count > 1)
 		command_misused(command, "name one profile, or the folder of a job's");
 	command_note_source(*choice->operands);
-	return gather_job((char *[]){(char *)command_input(*choice->operands)}, 1, choice->id,
-			  &choice->whole, error)
+	return job_profiles_resolve((char *[]){(char *)command_input(*choice->operands)}, 1,
+				    choice->id, &choice->whole, error)
 		       ? choice->whole.path
 		       : NULL;
 }
 
 void job_choice_free(struct job_choice *choice)
 {
-	gathered_free(&choice->whole);
+	merged_profile_free(&choice->whole);
 	free(choice->usual_folder);
 }

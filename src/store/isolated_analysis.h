@@ -9,5 +9,5 @@
 #include "model/libraries.h"
 
 /* `is_folded` tells that the names of files did not all fit the recorder's budget. */
-json_t *apart_analyse(const char *path, const struct user *owner, const struct libraries *libraries,
-		      bool *is_folded, struct error *error);
+json_t *isolated_analyse(const char *path, const struct user *owner,
+			 const struct libraries *libraries, bool *is_folded, struct error *error);

@@ -1,4 +1,4 @@
-#include "report/site.h"
+#include "report/views.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "compare/site/views.h"
+#include "store/views/view.h"
 
 json_t *site_row(json_t *rows, const char *key, json_t *first)
 {

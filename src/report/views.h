@@ -1,7 +1,7 @@
 /* The answers of `whorl list --waste`, `--load` and `--congestion`. */
 #pragma once
 
-#include "compare/site/views.h"
+#include "store/views/view.h"
 
 struct site_answer {
 	const struct site_view *view;

@@ -1,9 +1,9 @@
-#include "compare/summary.h"
+#include "store/summary.h"
 
 #include <string.h>
 
 #include "base/text.h"
-#include "compare/site/usage.h"
+#include "store/views/usage.h"
 
 /* Takes a new number whenever a column or an axis changes. */
 #define FACT "summary_2"

@@ -1,4 +1,4 @@
-#include "compare/selection.h"
+#include "store/query.h"
 
 #include <fnmatch.h>
 #include <string.h>
