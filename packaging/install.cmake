@@ -18,7 +18,7 @@ install(FILES packaging/systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME 
 install(FILES packaging/systemd/opt-in.conf packaging/systemd/paranoid-perf.conf
   DESTINATION share/whorl)
 install(DIRECTORY grafana examples schemas DESTINATION share/whorl)
-install(FILES README.md SECURITY.md LICENSE DESTINATION share/doc/whorl)
+install(FILES README.md SECURITY.md CHANGELOG.md LICENSE DESTINATION share/doc/whorl)
 install(DIRECTORY docs DESTINATION share/doc/whorl)
 install(FILES packaging/completion/whorl.bash
   DESTINATION share/bash-completion/completions RENAME whorl)
