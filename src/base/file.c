@@ -187,14 +187,6 @@ char *file_read_text(const char *path, size_t limit)
 	return text && strlen(text) == size ? TAKE(text) : NULL;
 }
 
-bool file_is_within(const char *path, const char *folder)
-{
-	size_t length = strlen(folder);
-
-	length -= length && folder[length - 1] == '/';
-	return !strncmp(path, folder, length) && (!path[length] || path[length] == '/');
-}
-
 char *file_folder_of(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -28,8 +28,6 @@ bool file_set(const char *text, const char *path_format, ...) __attribute__((for
 /* Makes the folder, and any above it that is missing. */
 bool file_make_folders(const char *path);
 bool file_is_folder(const char *path);
-/* Whether the path is that folder or lies below it, by their spelling alone. */
-bool file_is_within(const char *path, const char *folder);
 /* Ends with a slash, and is "./" for a bare name. */
 char *file_folder_of(const char *path);
 /* Raises the limit on descriptors as far as it goes, and returns what it was. */

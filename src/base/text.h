@@ -32,7 +32,7 @@ size_t text_distance(const char *a, const char *b);
 /* Points into `text`, past the mark that some editors put first. */
 const char *text_skip_byte_order_mark(const char *text);
 bool text_starts_with(const char *text, const char *prefix);
-/* Whether the path is that folder, or lies below it. */
+/* Whether the path is that folder, or lies below it. Only their spelling is compared. */
 bool text_path_is_within(const char *path, const char *folder);
 /* `list` ends with NULL. A NULL text or list is in no list. */
 bool text_is_in(const char *text, const char *const list[]);

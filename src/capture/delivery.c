@@ -13,6 +13,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "capture/spools.h"
 #include "model/merge/piece.h"
 
@@ -291,7 +292,7 @@ static void consider(const char *ticket_path, const struct search *search)
 				 .ticket = open(ticket_path, O_RDWR | O_CLOEXEC | O_NOFOLLOW |
 								     O_NONBLOCK | O_NOCTTY)};
 	bool is_sought = read_ticket(&found) &&
-			 (!search->path || file_is_within(found.output.path, search->path));
+			 (!search->path || text_path_is_within(found.output.path, search->path));
 
 	/* An empty one may not be locked yet. What was read before the lock may be out of date. */
 	if (search->delivers && (is_sought || is_unaddressed(&found)) &&

@@ -1,7 +1,7 @@
 /* Keeps a job's running totals for the daemon's metrics. */
 #pragma once
 
-#include "capture/job.h"
+#include "capture/job/job.h"
 #include "capture/source.h"
 #include "host/schedulers/batch.h"
 

@@ -9,6 +9,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "capture/job/records.h"
+#include "capture/job/save.h"
+#include "capture/job/tasks.h"
 #include "capture/outcome.h"
 #include "capture/setting.h"
 

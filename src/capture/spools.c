@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 
 #define AMPLE_BYTES (256 << 20)
 
@@ -64,7 +65,7 @@ static int merit_of(const char *place, const char *job_folder)
 	if (!real || statfs(real, &system))
 		return 0;
 
-	bool is_apart = !job_folder || !file_is_within(real, job_folder);
+	bool is_apart = !job_folder || !text_path_is_within(real, job_folder);
 	bool has_room = system.f_bavail * system.f_bsize >= AMPLE_BYTES;
 	bool is_disk = system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC;
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/scratch.h"
+#include "capture/job/save.h"
 #include "model/recorder_memory.h"
 
 #define MEBIBYTE (1LL << 20)

@@ -1,7 +1,7 @@
 /* Keeps the recorder within its memory budget, by dividing that among the parts that can grow. */
 #pragma once
 
-#include "capture/job.h"
+#include "capture/job/job.h"
 #include "capture/memory_budget.h"
 #include "capture/source.h"
 

@@ -1,6 +1,9 @@
 #include "model/names.h"
 
-#include "model/profile.h"
+#include <stddef.h>
+
+#include "base/alloc.h"
+#include "base/usage.h"
 
 static const char *const origins[ORIGIN_COUNT] = {
 	[ORIGIN_FOUND] = "found",

@@ -1,7 +1,46 @@
-/* The names under which a profile stores its enumerations. They are part of the format. */
+/* The enumerations in a profile, and the names that it stores for them as part of its format. */
 #pragma once
 
 #include <stddef.h>
+
+enum origin {
+	ORIGIN_FOUND, /* the command itself, a container's first process, or one already running */
+	ORIGIN_FORK,
+	ORIGIN_EXEC, /* continues its parent */
+	ORIGIN_COUNT,
+};
+
+enum time_state {
+	TIME_RUNNING,
+	TIME_RUNNABLE,
+	TIME_BLOCKED,
+	TIME_SAMPLED, /* an estimate of the running time, in more detail */
+	TIME_STATE_COUNT,
+};
+
+/* The kind of instructions around a sample. */
+enum work {
+	WORK_UNSEEN,
+	WORK_OTHER,
+	WORK_SPIN,
+	WORK_SCALAR,
+	WORK_VECTOR_64,
+	WORK_VECTOR_128,
+	WORK_VECTOR_256,
+	WORK_VECTOR_512,
+	WORK_VECTOR_SCALABLE,
+	WORK_COUNT,
+};
+
+/* Of the application's processes together, by bin. */
+enum series {
+	SERIES_MEMORY, /* the highest value; the others are sums */
+	SERIES_READ,
+	SERIES_WRITTEN,
+	SERIES_SENT,
+	SERIES_RECEIVED,
+	SERIES_COUNT,
+};
 
 enum name_kind {
 	NAMES_ORIGIN,

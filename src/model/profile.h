@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/words.h"
+#include "model/names.h"
 #include "model/usage.h"
 
 #define PROFILE_APPLICATION_ID 0x5748524c /* "WHRL" */
@@ -13,13 +14,6 @@
 #define PROFILE_MAX_BINS 256
 #define STILL_RUNNING (-1)
 #define NOT_YET (-1)
-
-enum origin {
-	ORIGIN_FOUND, /* the command itself, a container's first process, or one already running */
-	ORIGIN_FORK,
-	ORIGIN_EXEC, /* continues its parent */
-	ORIGIN_COUNT,
-};
 
 /* One program in one process. */
 struct profile_process {
@@ -76,28 +70,6 @@ struct profile_frame {
 	char *symbol;
 };
 
-enum time_state {
-	TIME_RUNNING,
-	TIME_RUNNABLE,
-	TIME_BLOCKED,
-	TIME_SAMPLED, /* an estimate of the running time, in more detail */
-	TIME_STATE_COUNT,
-};
-
-/* The kind of instructions around a sample. */
-enum work {
-	WORK_UNSEEN,
-	WORK_OTHER,
-	WORK_SPIN,
-	WORK_SCALAR,
-	WORK_VECTOR_64,
-	WORK_VECTOR_128,
-	WORK_VECTOR_256,
-	WORK_VECTOR_512,
-	WORK_VECTOR_SCALABLE,
-	WORK_COUNT,
-};
-
 struct profile_time {
 	struct time_key {
 		int32_t thread, stack;
@@ -119,16 +91,6 @@ struct profile_touch {
 	uint64_t pages[TOUCH_PAGES];
 	/* So many of the first pages are near enough to the instruction to have held it up. */
 	int64_t near;
-};
-
-/* Of the application's processes together, by bin. */
-enum series {
-	SERIES_MEMORY, /* the highest value; the others are sums */
-	SERIES_READ,
-	SERIES_WRITTEN,
-	SERIES_SENT,
-	SERIES_RECEIVED,
-	SERIES_COUNT,
 };
 
 /*

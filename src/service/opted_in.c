@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "capture/job/records.h"
 #include "capture/setting.h"
 #include "service/own_folder.h"
 #include "store/finalize.h"

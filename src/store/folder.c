@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "capture/delivery.h"
 
 static bool is_record_of_deploy(const FTSENT *entry)
@@ -46,7 +47,7 @@ static void add_spooled(const char *spooled, void *context)
 	const struct spool_search *search = context;
 	AUTO_FREE char *real = realpath(spooled, NULL);
 
-	if (real && !file_is_within(real, search->folder))
+	if (real && !text_path_is_within(real, search->folder))
 		array_push(search->paths, {TAKE(real)});
 }
 

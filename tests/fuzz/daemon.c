@@ -10,8 +10,10 @@
 
 #include "base/message.h"
 #include "common.h"
+#include "service/daemon/clients.h"
+#include "service/daemon/forwarding.h"
 #include "service/daemon/readout.h"
-#include "service/daemon/state.h"
+#include "service/daemon/requests.h"
 
 enum {
 	DESCRIPTOR_BITS = 3,

@@ -1,7 +1,7 @@
 /* Figures from outside the threads. A new source is a file here and a row in collector.c. */
 #pragma once
 
-#include "capture/job.h"
+#include "capture/job/job.h"
 #include "host/machine.h"
 
 struct collector_context {

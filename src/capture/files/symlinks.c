@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define MOST_KNOWN 2048
 /* As many as the kernel follows in one path. */
@@ -89,7 +90,7 @@ static const struct known_name *look_up(struct symlinks *symlinks, const struct 
 	const char *inside = spell(lookup->tree, node, buffer);
 	/* There a link leads somewhere else for each process. */
 	AUTO_FREE char *root =
-		inside && !file_is_within(inside, "/proc") ? find_root(lookup) : NULL;
+		inside && !text_path_is_within(inside, "/proc") ? find_root(lookup) : NULL;
 
 	if (!root)
 		return NULL;

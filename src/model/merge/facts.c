@@ -112,10 +112,9 @@ static void merge_text(struct profile_writer *writer, const piece_list *pieces, 
 			return;
 }
 
-/* What one piece lacks, the whole lacks. */
-static void merge_absences(struct profile_writer *writer, const piece_list *pieces)
+/* The merged profile has the lowest level of any input. */
+static void merge_level(struct profile_writer *writer, const piece_list *pieces)
 {
-	json_t *counts = json_object();
 	const char *level = "trace";
 	bool has_probes = true;
 
@@ -123,36 +122,46 @@ static void merge_absences(struct profile_writer *writer, const piece_list *piec
 		const char *own = profile_text(piece->head, "level");
 
 		has_probes &= !profile_absence(piece->head, "probes");
-		level = !own || !level						   ? NULL
-			: strcmp(level, "light") != 0 && strcmp(own, "trace") != 0 ? own
-										   : level;
-		array_each (absence, &piece->head->absences)
-			json_object_set_new_nocheck(counts, absence->name,
-						    json_integer(json_integer_value(json_object_get(
-									 counts, absence->name)) +
-								 1));
-	}
-	array_each (piece, pieces) {
-		array_each (absence, &piece->head->absences) {
-			size_t count = json_integer_value(json_object_get(counts, absence->name));
-			const char *why = absence->words.bytes ?: "";
-			/* A node without a GPU hides no other's. */
-			bool is_optional =
-				text_is_in(absence->name, NAME_LIST("gpu", "rdma", "numa"));
-
-			if (!count || (is_optional && count < pieces->count))
-				continue;
-
-			AUTO_FREE char *placed = alloc_printf("on %s, %s", piece->node_name, why);
-
-			profile_put_absence(writer, absence->name,
-					    count < pieces->count ? placed : why);
-			json_object_del(counts, absence->name);
-		}
+		if (!own || !level)
+			level = NULL;
+		else if (strcmp(level, "light") != 0 && strcmp(own, "trace") != 0)
+			level = own;
 	}
 	profile_put_text(writer, "mode", has_probes ? "ebpf" : "proc");
 	profile_put_text(writer, "level", level);
-	json_decref(counts);
+}
+
+/* A source that is absent from one input is absent from the merged profile. */
+static void merge_absences(struct profile_writer *writer, const piece_list *pieces)
+{
+	struct absent_source {
+		const struct profile_fact *first;
+		const char *first_node;
+		size_t count;
+	};
+	AUTO_TEXT_INDEX struct text_index names = {0};
+	ARRAY(struct absent_source) sources = {0};
+
+	array_each (piece, pieces) {
+		array_each (absence, &piece->head->absences) {
+			size_t number = text_index_add(&names, absence->name);
+
+			if (number == sources.count)
+				array_push(&sources, {absence, piece->node_name, 0});
+			sources.items[number].count++;
+		}
+	}
+	array_each (source, &sources) {
+		const char *name = source->first->name, *why = source->first->words.bytes ?: "";
+		AUTO_FREE char *placed = alloc_printf("on %s, %s", source->first_node, why);
+
+		if (source->count >= pieces->count)
+			profile_put_absence(writer, name, why);
+		/* A node without a GPU must not hide the GPUs of the others. */
+		else if (!text_is_in(name, NAME_LIST("gpu", "rdma", "numa")))
+			profile_put_absence(writer, name, placed);
+	}
+	array_free(&sources);
 }
 
 /* A script speaks for its steps. Without one, the first failure does. */
@@ -182,52 +191,54 @@ static void merge_outcome(struct profile_writer *writer, const piece_list *piece
 	}
 }
 
-/* Each step has a list of its nodes, or at least a number of its tasks. */
+/* Each step has a list of its nodes, or at least the number of its tasks. */
 static void find_missing(struct profile_writer *writer, const piece_list *pieces)
 {
-	json_t *steps = json_object(), *missing = json_object(), *step;
+	struct merged_step {
+		const char *node_list;
+		struct text_index recorded_nodes;
+	};
+	AUTO_TEXT_INDEX struct text_index step_names = {0}, missing = {0};
+	ARRAY(struct merged_step) steps = {0};
 	CLEANUP(words_free) struct words names = {0};
 	double missing_tasks = 0;
-	const char *key;
 
 	array_each (piece, pieces) {
+		if (!piece_is_of_step(piece))
+			continue;
+
 		AUTO_FREE char *name =
 			alloc_printf("%s %s", profile_text(piece->head, "job_id") ?: "",
 				     profile_text(piece->head, "step") ?: "");
+		size_t number = text_index_add(&step_names, name);
 
-		if (!piece_is_of_step(piece))
-			continue;
-		if (!json_object_get(steps, name)) {
-			json_object_set_new_nocheck(
-				steps, name, json_pack("[i, {}]", (int)(piece - pieces->items)));
+		if (number == steps.count) {
+			array_push(&steps,
+				   {.node_list = profile_text(piece->head, "step_node_list")});
 			missing_tasks += fmax(profile_number(piece->head, "step_tasks"),
 					      profile_number(piece->head, "tasks"));
 		}
-		json_object_set_new_nocheck(json_array_get(json_object_get(steps, name), 1),
-					    piece->node_name, json_true());
+		text_index_add(&steps.items[number].recorded_nodes, piece->node_name);
 		missing_tasks -= profile_number(piece->head, "tasks");
 	}
-	json_object_foreach (steps, key, step) {
-		const char *list = profile_text(
-			pieces->items[json_integer_value(json_array_get(step, 0))].head,
-			"step_node_list");
+	array_each (step, &steps) {
 		CLEANUP(words_free) struct words expected = {0};
 
-		if (!list || !hosts_expand(list, &expected))
-			continue;
+		if (step->node_list && !hosts_expand(step->node_list, &expected))
+			words_free(&expected);
 		words_each (node, &expected) {
-			if (json_object_get(json_array_get(step, 1), node) ||
-			    json_object_get(missing, node))
+			if (text_index_has(&step->recorded_nodes, node) ||
+			    text_index_has(&missing, node))
 				continue;
-			json_object_set_new_nocheck(missing, node, json_true());
+			text_index_add(&missing, node);
 			words_add(&names, node);
 		}
+		text_index_free(&step->recorded_nodes);
 	}
 	profile_put_words(writer, "missing_nodes", &names);
 	profile_put_number(writer, "missing_tasks", fmax(missing_tasks, 0));
-	profile_put_number(writer, "steps", json_object_size(steps));
-	json_decref(steps);
-	json_decref(missing);
+	profile_put_number(writer, "steps", steps.count);
+	array_free(&steps);
 }
 
 void facts_merge(struct profile_writer *writer, const piece_list *pieces, int node_count)
@@ -244,17 +255,11 @@ void facts_merge(struct profile_writer *writer, const piece_list *pieces, int no
 	for (const char *const *fact = HELD_FACTS; *fact; fact++)
 		merge_held(writer, pieces, node_count, *fact);
 	merge_absences(writer, pieces);
+	merge_level(writer, pieces);
 	merge_outcome(writer, pieces);
 	find_missing(writer, pieces);
 	profile_put_number(writer, "merged", pieces->count);
 	profile_put_text(writer, "whorl_version", WHORL_VERSION);
-}
-
-static json_t *member(json_t *object, const char *key)
-{
-	if (!json_object_get(object, key))
-		json_object_set_new_nocheck(object, key, json_object());
-	return json_object_get(object, key);
 }
 
 static enum rule rule_of(const struct profile_reading *reading)
@@ -269,8 +274,8 @@ static enum rule rule_of(const struct profile_reading *reading)
 		       : RULE_SUM;
 }
 
-void facts_add_readings(json_t *readings, const struct profile *profile, const char *node,
-			bool shares)
+void facts_add_readings(struct merged_readings *readings, const struct profile *profile,
+			const char *node, bool shares)
 {
 	array_each (reading, &profile->readings) {
 		bool is_of_node = text_is_in(reading->source, NAME_LIST("gpu", "rdma", "quota"));
@@ -282,24 +287,31 @@ void facts_add_readings(json_t *readings, const struct profile *profile, const c
 		    (shares && text_is_in(reading->source, NAME_LIST("energy", "rdma"))))
 			continue;
 
-		json_t *metrics = member(member(readings, reading->source), device);
-		const json_t *before = json_object_get(metrics, reading->metric);
+		AUTO_FREE char *key =
+			alloc_printf("%zu %zu %s%s%s", strlen(reading->source), strlen(device),
+				     reading->source, device, reading->metric);
+		size_t number = text_index_add(&readings->keys, key);
 
-		json_object_set_new_nocheck(
-			metrics, reading->metric,
-			json_real(combine(rule_of(reading), before ? json_real_value(before) : NAN,
-					  reading->value)));
+		if (number == readings->rows.count)
+			array_push(&readings->rows, {alloc_string(reading->source), TAKE(device),
+						     alloc_string(reading->metric), NAN});
+
+		double *merged = &readings->rows.items[number].value;
+		double value = combine(rule_of(reading), *merged, reading->value);
+
+		if (isfinite(value))
+			*merged = value;
 	}
 }
 
-void facts_store_readings(struct profile_writer *writer, json_t *readings)
+void facts_store_readings(struct profile_writer *writer, struct merged_readings *readings)
 {
-	const char *source, *device, *metric;
-	json_t *devices, *metrics, *value;
-
-	json_object_foreach (readings, source, devices)
-		json_object_foreach (devices, device, metrics)
-			json_object_foreach (metrics, metric, value)
-				profile_put_reading(writer, source, device, metric,
-						    json_real_value(value));
+	array_each (row, &readings->rows) {
+		profile_put_reading(writer, row->source, row->device, row->metric, row->value);
+		free(row->source);
+		free(row->device);
+		free(row->metric);
+	}
+	array_free(&readings->rows);
+	text_index_free(&readings->keys);
 }

@@ -1,14 +1,20 @@
 /* The facts, absences and readings of a merged profile. */
 #pragma once
 
-#include <jansson.h>
-
+#include "base/text_index.h"
 #include "model/merge/piece.h"
 #include "model/profile_writer.h"
 
+/* All zeroes is empty. */
+struct merged_readings {
+	struct text_index keys;
+	ARRAY(struct profile_reading) rows;
+};
+
 void facts_merge(struct profile_writer *writer, const piece_list *pieces, int node_count);
 
-/* `readings` is an object that gathers them. One piece `shares` its node and time with a longer. */
-void facts_add_readings(json_t *readings, const struct profile *profile, const char *node,
-			bool shares);
-void facts_store_readings(struct profile_writer *writer, json_t *readings);
+/* `shares` tells that a longer recording covers the same node at the same time. */
+void facts_add_readings(struct merged_readings *readings, const struct profile *profile,
+			const char *node, bool shares);
+/* Also frees them. */
+void facts_store_readings(struct profile_writer *writer, struct merged_readings *readings);

@@ -19,7 +19,7 @@ struct merging {
 	piece_list *pieces;
 	int node_count;
 	struct merged_rows rows;
-	json_t *readings;
+	struct merged_readings readings;
 	double series[SERIES_COUNT][PROFILE_MAX_BINS];
 	double (*node_memory)[PROFILE_MAX_BINS], script_memory[PROFILE_MAX_BINS];
 	ARRAY(struct profile_part) parts;
@@ -64,28 +64,16 @@ static bool adds_anything(const struct piece *piece, const void *context)
 	return !(profile_number(piece->head, "nested") > 0) || !is_enclosed(piece, pieces);
 }
 
-static int number_of(json_t *numbers, const char *name)
-{
-	if (!json_object_get(numbers, name))
-		json_object_set_new_nocheck(numbers, name, json_integer(json_object_size(numbers)));
-	return json_integer_value(json_object_get(numbers, name));
-}
-
 static int number_nodes(piece_list *pieces)
 {
-	json_t *nodes = json_object(), *kernels = json_object();
+	AUTO_TEXT_INDEX struct text_index nodes = {0}, kernels = {0};
 
 	array_each (piece, pieces) {
-		piece->node = number_of(nodes, piece->node_name);
-		piece->kernel = number_of(kernels,
-					  profile_text(piece->head, "boot_id") ?: piece->node_name);
+		piece->node = text_index_add(&nodes, piece->node_name);
+		piece->kernel = text_index_add(&kernels, profile_text(piece->head, "boot_id")
+								 ?: piece->node_name);
 	}
-
-	int count = json_object_size(nodes);
-
-	json_decref(nodes);
-	json_decref(kernels);
-	return count;
+	return nodes.count;
 }
 
 static void choose_touches(piece_list *pieces)
@@ -184,7 +172,7 @@ static bool add_piece(struct merging *merging, const struct piece *piece, struct
 				     .first_name = merging->rows.names + 1,
 				     .clock_lead_ns = piece->clock_lead_ns,
 				     .has_touches = piece->keeps_touches});
-	facts_add_readings(merging->readings, trace_profile(trace), piece->node_name,
+	facts_add_readings(&merging->readings, trace_profile(trace), piece->node_name,
 			   is_enclosed(piece, merging->pieces));
 	add_series(merging, piece, trace_profile(trace));
 	return rows_copy(&merging->rows, trace, piece, error);
@@ -201,7 +189,7 @@ static void store_sums(struct merging *merging, struct profile_writer *writer)
 				fmax(part->node_peak_bytes, merging->node_memory[part->node][bin]);
 		profile_put_part(writer, part - merging->parts.items + 1, part);
 	}
-	facts_store_readings(writer, merging->readings);
+	facts_store_readings(writer, &merging->readings);
 	facts_merge(writer, merging->pieces, merging->node_count);
 }
 
@@ -232,8 +220,7 @@ bool merge_pieces(piece_list *pieces, const char *path, const char *name, struct
 	array_sort(pieces, compare_pieces);
 	pieces_keep_if(pieces, adds_anything, pieces);
 
-	struct merging merging = {
-		.pieces = pieces, .node_count = number_nodes(pieces), .readings = json_object()};
+	struct merging merging = {.pieces = pieces, .node_count = number_nodes(pieces)};
 	struct profile_writer *writer = profile_create(path, name, &self, error);
 
 	merging.node_memory = alloc_zeroed(merging.node_count, sizeof(*merging.node_memory));
@@ -243,7 +230,6 @@ bool merge_pieces(piece_list *pieces, const char *path, const char *name, struct
 	bool is_done = writer && write_merged(&merging, writer, error);
 
 	profile_close(writer);
-	json_decref(merging.readings);
 	free(merging.node_memory);
 	array_free(&merging.parts);
 	return is_done;

@@ -1,10 +1,10 @@
-/* A connection's life, from its admission to its release. */
+#include "service/daemon/clients.h"
+
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/message.h"
-#include "service/daemon/state.h"
 
 /* A run of short jobs should not attach the hooks anew for each. */
 #define REST_AFTER_NS (3 * SECOND_NS)

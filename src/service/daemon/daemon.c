@@ -8,8 +8,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "service/daemon/clients.h"
+#include "service/daemon/forwarding.h"
 #include "service/daemon/publisher.h"
-#include "service/daemon/state.h"
+#include "service/daemon/requests.h"
+#include "service/daemon/starting.h"
 
 /* As a recorder's own ticks: a young job has short processes, whose mappings it must read. */
 #define SHORTEST_PAUSE_NS (10 * MILLISECOND_NS)

@@ -1,17 +1,8 @@
 /* The node service: one set of probes for every user's recordings. */
 #pragma once
 
-#include "capture/probes/probes.h"
-
-struct daemon_options {
-	const char *socket_path, *off_switch;
-	const char *cgroup;	     /* that it is confined to, or NULL */
-	const char *opted_in_folder; /* NULL where processes cannot opt in */
-	enum level opted_in_level;
-	double most_recordings, most_bytes;		     /* of each user */
-	const char *metrics_address, *token_path, *otlp_url; /* each may be NULL */
-	double otlp_interval_s;
-};
+#include "base/error.h"
+#include "service/daemon/options.h"
 
 /* Serves until SIGTERM or SIGINT. */
 bool daemon_serve(const struct daemon_options *options, struct error *error);

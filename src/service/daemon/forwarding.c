@@ -1,9 +1,10 @@
-/* Takes each record to its recorder, and to those of the recordings around it. */
+#include "service/daemon/forwarding.h"
+
 #include <math.h>
 #include <string.h>
 
+#include "service/daemon/clients.h"
 #include "service/daemon/scrub.h"
-#include "service/daemon/state.h"
 
 /* Each recording has this much room, whatever its user's others hold. */
 #define OWN_QUEUE_BYTES (3 * PACKET_BYTES)

@@ -1,4 +1,5 @@
-/* Starts a recorder, as its user, for a process that has asked through its environment. */
+#include "service/daemon/opting.h"
+
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -7,7 +8,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "service/daemon/state.h"
+#include "service/daemon/clients.h"
+#include "service/daemon/forwarding.h"
 #include "service/shared_folder.h"
 #include "service/step/protocol.h"
 

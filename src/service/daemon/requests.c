@@ -1,8 +1,10 @@
-/* What a client may ask for. Nothing in a request is trusted, and none names a path. */
+#include "service/daemon/requests.h"
+
 #include <errno.h>
 
 #include "base/message.h"
-#include "service/daemon/state.h"
+#include "service/daemon/clients.h"
+#include "service/daemon/forwarding.h"
 
 #define MOST_CLAIMS 8192
 #define MOST_FORGOTTEN 16384

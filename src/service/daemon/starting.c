@@ -1,5 +1,5 @@
-/* What the daemon takes before it serves: its socket, its probes, and no more rights than they
- * need. */
+#include "service/daemon/starting.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "service/daemon/state.h"
+#include "service/daemon/opting.h"
 #include "service/privileges.h"
 #include "service/shared_folder.h"
 

@@ -73,17 +73,16 @@ struct job {
 
 void job_init(struct job *job, struct profile_writer *writer, const struct libraries *libraries);
 void job_free(struct job *job);
-/* The context is a struct job. */
-void job_take(const struct record *record, void *context);
-struct record_sink job_sink(struct job *job);
+/* These free what a job_process or a job_thread owns. They suit map_each, and ignore `context`. */
+void job_free_process(void *item, void *context);
+void job_free_thread(void *thread, void *context);
+/* The record's time since the job's start, and no later than its end. */
+int64_t job_time_of(const struct job *job, const struct record *record);
 /* On the monotonic clock. It moves on to the command's exec, if that is the first record. */
 void job_start_at(struct job *job, int64_t start_ns);
 /* Stops counting, and ends the timeline there or with the last record. */
 void job_end_at(struct job *job, int64_t end_ns);
 void job_tick(struct job *job, int64_t time_ns);
-/* Ends the threads that have had no record since then, for when exits were lost. */
-void job_end_silent(struct job *job, int64_t since_ns);
-void job_save(struct job *job);
 /* Leaves out the parts of container runtimes. */
 void job_each_application(struct job *job, void (*visit)(struct job_process *, void *context),
 			  void *context);

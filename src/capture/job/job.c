@@ -1,0 +1,103 @@
+#include "capture/job/job.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "capture/memory/smaps.h"
+
+void job_init(struct job *job, struct profile_writer *writer, const struct libraries *libraries)
+{
+	*job = (struct job){
+		.writer = writer,
+		.end_ns = INT64_MAX,
+		.processes = MAP_OF(struct job_process, key),
+		.threads = MAP_OF(struct job_thread, key),
+		.containers.writer = writer,
+	};
+	timeline_init(&job->timeline, writer);
+	footprint_init(&job->footprint);
+	tmpfs_inodes_init(&job->tmpfs_inodes);
+	samples_init(&job->samples, writer, libraries, &job->budget);
+	files_init(&job->files, writer);
+	talk_init(&job->talk, writer);
+}
+
+void job_free_process(void *item, void *context)
+{
+	struct job_process *process = item;
+
+	(void)context;
+	profile_process_free(&process->row);
+	mappings_free(&process->mappings);
+	array_free(&process->samples_by_cpu);
+}
+
+void job_free_thread(void *thread, void *context)
+{
+	(void)context;
+	free(TAKE(((struct job_thread *)thread)->earlier_counters));
+}
+
+void job_free(struct job *job)
+{
+	map_each(&job->processes, job_free_process, NULL);
+	map_clear(&job->processes);
+	map_each(&job->threads, job_free_thread, NULL);
+	map_clear(&job->threads);
+	timeline_free(&job->timeline);
+	containers_free(&job->containers);
+	footprint_free(&job->footprint);
+	tmpfs_inodes_free(&job->tmpfs_inodes);
+	samples_free(&job->samples);
+	files_free(&job->files);
+	talk_free(&job->talk);
+}
+
+int64_t job_time_of(const struct job *job, const struct record *record)
+{
+	return MIN(MAX((int64_t)record->time_ns - job->start_ns, 0), job->end_ns);
+}
+
+void job_start_at(struct job *job, int64_t start_ns)
+{
+	job->start_ns = job->files.start_ns = job->talk.start_ns = start_ns;
+	profile_put_start(job->writer,
+			  clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - start_ns) / CLOCK_RATE);
+}
+
+void job_end_at(struct job *job, int64_t end_ns)
+{
+	job->end_ns = MIN(job->end_ns, MAX(end_ns, job->last_record_ns));
+	timeline_end_at(&job->timeline, job->end_ns);
+}
+
+void job_tick(struct job *job, int64_t time_ns)
+{
+	cpu_budget_earn(&job->budget, time_ns, job->running_ns);
+	job->footprint.threads = job->threads.count;
+	if (!job->footprint.counts_pages)
+		job->footprint.inodes = tmpfs_inodes_bytes(&job->tmpfs_inodes, &job->footprint);
+	footprint_settle(&job->footprint);
+	smaps_resolve_doubt(&job->footprint, &job->budget);
+	timeline_note_memory(&job->timeline, time_ns, footprint_take_peak(&job->footprint));
+}
+
+struct application_visitor {
+	void (*visit)(struct job_process *, void *context);
+	void *context;
+};
+
+static void visit_application(void *item, void *context)
+{
+	struct application_visitor *visitor = context;
+	struct job_process *process = item;
+
+	if (!process->row.runtime && process->row.pid)
+		visitor->visit(process, visitor->context);
+}
+
+void job_each_application(struct job *job, void (*visit)(struct job_process *, void *context),
+			  void *context)
+{
+	map_each(&job->processes, visit_application, &(struct application_visitor){visit, context});
+}

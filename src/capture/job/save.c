@@ -1,0 +1,78 @@
+#include "capture/job/save.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* A counter of 0 is not written, so those that are as they were saved are given as 0. */
+void job_put_thread(struct profile_writer *writer, struct job_thread *thread, int64_t end_ns)
+{
+	const __u64 *earlier = thread->earlier_counters;
+	struct profile_thread row = {
+		.id = thread->row.id,
+		.process = thread->process->row.id,
+		.tid = thread->row.tid,
+		.start_ns = thread->row.start_ns,
+		.end_ns = end_ns,
+		.allowed_cpus = thread->row.allowed_cpus,
+	};
+
+	memcpy(row.name, thread->row.name, sizeof(row.name));
+	for (int counter = 0; counter < COUNTER_COUNT; counter++)
+		if (thread->changed_counters[counter])
+			row.counters[counter] =
+				thread->last.counters[counter] - (earlier ? earlier[counter] : 0);
+	profile_put_thread(writer, &row);
+	memset(thread->changed_counters, 0, sizeof(thread->changed_counters));
+	thread->changed = false;
+}
+
+static void save_thread(void *thread, void *writer)
+{
+	if (((struct job_thread *)thread)->changed)
+		job_put_thread(writer, thread, STILL_RUNNING);
+}
+
+static void save_process(void *item, void *writer)
+{
+	struct job_process *process = item;
+
+	if (process->changed)
+		profile_put_process(writer, &process->row);
+	process->changed = false;
+}
+
+static void save_memory(struct job *job)
+{
+	struct footprint *footprint = &job->footprint;
+
+	footprint_settle(footprint);
+	if (!job->memory_seen)
+		return;
+	timeline_note_memory(&job->timeline, job->timeline.latest_ns,
+			     footprint_take_peak(footprint));
+	profile_put_number(job->writer, "mapped_file_bytes", footprint->most_file);
+	profile_put_number(job->writer, "beyond_peak_bytes",
+			   footprint->total_peak - footprint->peak);
+	profile_put_number(job->writer, "doubted_bytes",
+			   MAX(footprint->total_bound - footprint->total_peak, 0));
+	profile_put_number(job->writer, "coinciding_bytes",
+			   MAX(footprint->coinciding_peak - footprint->total_peak, 0));
+	profile_put_number(job->writer, "runtime_peak_bytes",
+			   MAX(footprint->runtime_peak, footprint->of_runtimes));
+	if (footprint->counts_pages)
+		profile_put_number(job->writer, "tmpfs_bytes", footprint->tmpfs_peak);
+}
+
+void job_save(struct job *job)
+{
+	save_memory(job);
+	map_each(&job->processes, save_process, job->writer);
+	map_each(&job->threads, save_thread, job->writer);
+	timeline_save(&job->timeline);
+	samples_save(&job->samples);
+	files_save(&job->files);
+	if (job->hidden_processes)
+		profile_put_number(job->writer, "hidden_processes", job->hidden_processes);
+	if (job->is_nested)
+		profile_put_number(job->writer, "nested", true);
+}

@@ -1,0 +1,224 @@
+#include "capture/probes/collect.h"
+
+#include <bpf/bpf.h>
+#include <limits.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "capture/probes/recordings.h"
+#include "capture/probes/state.h"
+#include "capture/probes/walks.h"
+
+#define SHORTEST_COUNTING_NS (8 * MILLISECOND_NS)
+
+static void pass_on(struct probes *probes, const struct record *record)
+{
+	struct recording *recording =
+		find_recording(probes, record->who.recording) ?: recordings_admit(probes, record);
+
+	if (!recording)
+		return;
+	recording->has_threads = true;
+	/* Where an adopted thread runs is not known until it is next scheduled. */
+	for (int event = 0; event < SAMPLED_EVENTS; event++)
+		if (is_sampling(recording, event))
+			sampler_follow(&probes->loaded.samplers[event], record->cpu,
+				       record->type == RECORD_ADOPT ? UINT_MAX
+								    : record->allowed_cpus);
+	recording->sink.take(record, recording->sink.context);
+}
+
+static void pass_on_any(const void *record, void *probes)
+{
+	const struct file_record *header = record;
+
+	if (header->type < RECORD_PATH) {
+		pass_on(probes, record);
+		return;
+	}
+
+	struct recording *recording = find_recording(probes, header->who.recording);
+
+	if (recording)
+		recording->sink.take_file(header, recording->sink.context);
+}
+
+static void take_from_ring(const void *record, void *probes)
+{
+	const struct file_record *header = record;
+
+	own_rings_note_record(&((struct probes *)probes)->own_rings,
+			      header->type < RECORD_PATH ? ((const struct record *)record)->cpu
+							 : header->cpu,
+			      header->time_ns);
+	pass_on_any(record, probes);
+}
+
+static void list_reader(void *item, void *readers)
+{
+	struct recording *recording = item;
+
+	recording->pages.recording = recording->id;
+	array_push((page_reader_list *)readers, {&recording->pages});
+}
+
+static void read_page_counts(struct probes *probes)
+{
+	page_reader_list readers = {0};
+
+	map_each(&probes->recordings, list_reader, &readers);
+	buffers_read(&probes->buffer_walks, &probes->loaded, &readers);
+	page_counts_read(&probes->page_counts, probes->loaded.object, &readers,
+			 loader_skipped_runs(&probes->loaded, HOOK_PAGES));
+	array_free(&readers);
+}
+
+/* The counts are read first, so that the ring has the start of every process in them. */
+void probes_collect(struct probes *probes)
+{
+	struct page_counts *counts = &probes->page_counts;
+
+	if (probes->loaded.engaged & HOOK_BIT(HOOK_PAGES) &&
+	    (clock_now_ns() >= counts->read_ns + SHORTEST_COUNTING_NS ||
+	     buffers_are_due(&probes->buffer_walks, &probes->loaded)))
+		read_page_counts(probes);
+	spool_collect(probes->spool, take_from_ring, probes);
+	array_each (record, &counts->records) {
+		const struct recording *recording =
+			find_recording(probes, record->base.who.recording);
+
+		if (recording && recording->has_threads)
+			pass_on_any(record, probes);
+	}
+	counts->records.count = 0;
+	own_rings_serve(&probes->own_rings, probes->spool,
+			bpf_map__fd(probes->loaded.object->maps.own_rings));
+}
+
+void probes_ask(struct probes *probes, uint32_t id, int64_t since_ns)
+{
+	struct recording *recording = find_recording(probes, id);
+
+	recording->asked_since_ns = MIN(recording->asked_since_ns, MAX(since_ns, 0));
+}
+
+static int64_t wanted_since_ns(uint32_t id, void *context)
+{
+	const struct probes *probes = context;
+	const struct recording *recording = find_recording(probes, id);
+
+	if (recording)
+		return recording->asked_since_ns;
+	/* The first record of one that the kernel has begun may still be on its way. */
+	return bpf_map_lookup_elem(terms_map(probes), &id, &(struct terms){0}) ? RECORDING_IS_OVER
+									       : NOT_ASKED;
+}
+
+static bool pass_on_link(const struct link *link, void *probes)
+{
+	const struct record_sink *sink = &find_recording(probes, link->recording)->sink;
+
+	return sink->take_link && sink->take_link(link, sink->context);
+}
+
+static void forget_asking(void *recording, void *context)
+{
+	(void)context;
+	((struct recording *)recording)->asked_since_ns = NOT_ASKED;
+}
+
+/* In both, the ring comes first. It then has the start of every thread and opening in the list. */
+static void pass_on_threads(record_list *records, void *probes)
+{
+	probes_collect(probes);
+	array_each (record, records) {
+		const struct recording *recording = find_recording(probes, record->who.recording);
+
+		if (recording && recording->asked_since_ns != NOT_ASKED)
+			pass_on(probes, record);
+	}
+	records->count = 0;
+}
+
+static void pass_on_openings(byte_list *openings, void *probes)
+{
+	probes_collect(probes);
+	for (size_t at = 0; at < openings->count;
+	     at += ((struct file_record *)(openings->items + at))->size)
+		pass_on_any(openings->items + at, probes);
+	openings->count = 0;
+}
+
+void probes_collect_all(struct probes *probes)
+{
+	struct sweep sweep = {probes->loaded.object, probes->secret, wanted_since_ns,
+			      pass_on_link,	     probes,	     pass_on_openings};
+	record_list records = {0};
+	byte_list openings = {0};
+
+	probes->memory.opening_entries = tables_sweep_openings(&sweep, &openings);
+	walk_threads(&probes->loaded, HOOK_WALK, &records, pass_on_threads, probes);
+	probes->page_counts.read_ns = 0;
+	pass_on_threads(&records, probes);
+	pass_on_openings(&openings, probes);
+	probes->memory.link_entries = tables_sweep_links(&sweep);
+	if (probes->has_ended_one)
+		tables_sweep_inodes(&sweep);
+	probes->has_ended_one = false;
+	map_each(&probes->recordings, forget_asking, NULL);
+	array_free(&openings);
+	array_free(&records);
+}
+
+/* A thread of a recording that is over makes entries until a walk lets go of it, so that is first.
+ */
+static void clear_leftovers(struct probes *probes)
+{
+	struct sweep sweep = {probes->loaded.object, .wanted_since_ns = wanted_since_ns,
+			      .context = probes};
+	record_list records = {0};
+	byte_list openings = {0};
+
+	walk_threads(&probes->loaded, HOOK_WALK, &records, NULL, NULL);
+	tables_sweep_openings(&sweep, &openings);
+	array_free(&openings);
+	array_free(&records);
+}
+
+static bool adopt_some(struct probes *probes, uint32_t recording, const pid_t *pids, size_t count,
+		       struct error *error)
+{
+	record_list records = {0};
+	size_t claimed = 0;
+
+	while (claimed < count &&
+	       recordings_put_claim(probes, pids[claimed], (struct claim){recording, CLAIM_PROCESS},
+				    error))
+		claimed++;
+	probes_collect(probes);
+	walk_threads(&probes->loaded, HOOK_ADOPTION, &records, NULL, NULL);
+	probes->buffer_walks.has_adopted |= records.count > 0;
+	for (size_t i = 0; i < claimed; i++)
+		recordings_withdraw_claim(probes, recording, pids[i]);
+	array_each (record, &records) {
+		record->type = RECORD_ADOPT;
+		if (record->who.recording == recording)
+			pass_on(probes, record);
+	}
+	array_free(&records);
+	return claimed == count;
+}
+
+bool probes_adopt(struct probes *probes, uint32_t recording, const pid_list *pids,
+		  struct error *error)
+{
+	size_t step = bpf_map__max_entries(probes->loaded.object->maps.claims) / 2;
+
+	if (probes->loaded.sharing)
+		clear_leftovers(probes);
+	for (size_t done = 0; done < pids->count; done += step)
+		if (!adopt_some(probes, recording, pids->items + done,
+				MIN(step, pids->count - done), error))
+			return false;
+	return true;
+}
