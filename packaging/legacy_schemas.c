@@ -8,24 +8,9 @@
 #include "control/scale/settings.h"
 #include "deploy/files/job_file.h"
 #include "deploy/files/site.h"
-#include "model/target.h"
 
 #define SCALAR "['string', 'number', 'boolean', 'null']"
 #define AMOUNT "{'type': ['string', 'number', 'null'], 'description': "
-
-static const char *const key_forms[] = {
-	[KEY_SECTION] = "{'type': ['object', 'null'], 'additionalProperties': false}",
-	[KEY_LIST] = "{'type': ['array', 'null']}",
-	[KEY_TEXT] = "{'type': ['string', 'null']}",
-	[KEY_FLAG] = "{'type': ['boolean', 'null']}",
-	[KEY_FIGURE] = "{'type': ['number', 'null'], 'minimum': 0}",
-	[KEY_SUPPLY] = "{'type': ['number', 'null'], 'exclusiveMinimum': 0}",
-	[KEY_SHARE] = "{'type': ['number', 'null'], 'minimum': 0, 'maximum': 1}",
-	[KEY_PART] = "{'enum': [null]}",
-	[KEY_STATE] = "{'enum': [null]}",
-	[KEY_REASONS] = "{'type': ['object', 'null'], 'additionalProperties': {'type': 'string'}}",
-	[KEY_FIGURES] = "{'type': ['object', 'null'], 'additionalProperties': {'type': 'number'}}",
-};
 
 /* YAML gives a number or a flag where whorl reads a text. */
 static const char *const value_forms[] = {
@@ -90,29 +75,6 @@ static void allow(json_t *node, const char *const names[], size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		json_array_append_new(json_object_get(node, "enum"), json_string(names[i]));
-}
-
-static json_t *of_keys(const struct legacy_table *schema, const char *required, const char *type)
-{
-	AUTO_JSON json_t *nodes = json_object();
-	json_t *root = json_pack("{s:s, s:[s, s], s:b}", "type", "object", "required", "schema",
-				 required, "additionalProperties", false);
-
-	hang(nodes, "", json_incref(root));
-	for (const struct legacy_key *key = schema->keys; key < schema->keys + schema->count;
-	     key++) {
-		json_t *node = !strcmp(key->path, "schema") ? form("{'const': 1}")
-							    : form(key_forms[key->type]);
-
-		if (!strcmp(key->path, required))
-			json_object_set_new(node, "type", json_string(type));
-		if (key->type == KEY_PART)
-			allow(node, part_names, PART_COUNT);
-		if (key->type == KEY_STATE)
-			allow(node, job_state_names, JOB_STATE_COUNT);
-		hang(nodes, key->path, node);
-	}
-	return root;
 }
 
 /* One item may stand for its list, and a bare value for its section. */
@@ -206,9 +168,7 @@ bool legacy_schemas(int count, char **arguments)
 {
 	const char *folder = count > 1 ? arguments[1] : ".";
 
-	return (write_schema(folder, "target", "A machine",
-			     of_keys(&legacy_target_schema, "name", "string")) &&
-		write_schema(folder, "job", "A job file", of_rules(job_file_rules)) &&
+	return (write_schema(folder, "job", "A job file", of_rules(job_file_rules)) &&
 		write_schema(folder, "site", "A site file", of_rules(site_rules)) &&
 		write_schema(folder, "govern", "A config of whorl govern",
 			     of_rules(govern_rules)) &&

@@ -3,6 +3,7 @@
 #include "reference_page.h"
 
 #include "model/fingerprint.h"
+#include "model/target.h"
 
 static const struct document_kind {
 	const char *name, *title;
@@ -10,6 +11,7 @@ static const struct document_kind {
 	bool is_yaml;
 } kinds[] = {
 	{"fingerprint", "Fingerprint", fingerprint_schema, false},
+	{"target", "Target", target_schema, false},
 };
 
 typedef void printer(const struct schema *schema, const char *title, bool is_yaml, FILE *file);

@@ -2,20 +2,34 @@
 
 #include "base/quantity.h"
 #include "cli/planning.h"
+#include "plan/batch.h"
 #include "report/plans.h"
 
 #define STATUS_NO_PLACE 3
 
-static bool has_place(const json_t *placement)
+static int rank_targets(const struct planning *planning, const struct goal *goal)
 {
-	json_t *job;
-	size_t index;
+	CLEANUP(target_ranking_free)
+	struct target_ranking placement = place_one(&planning->predictor, goal);
+	struct error error;
 
-	json_array_foreach (json_object_get(placement, "jobs"), index, job)
-		if (!json_at(job, "target"))
-			return false;
-	return json_array_size(json_object_get(placement, "ranking")) ||
-	       json_is_true(json_object_get(placement, "within_limits"));
+	if (!planning_write(planning, &placement, target_ranking_to_json, report_ranking, &error))
+		return command_failed(&place_command, &error);
+	return placement.ranking.count ? 0 : STATUS_NO_PLACE;
+}
+
+static int schedule_batch(const struct planning *planning, const struct goal *goal)
+{
+	CLEANUP(batch_schedule_free)
+	struct batch_schedule schedule = place_batch(&planning->predictor, goal);
+	struct error error;
+
+	if (!planning_write(planning, &schedule, batch_schedule_to_json, report_batch, &error))
+		return command_failed(&place_command, &error);
+	array_each (job, &schedule.jobs)
+		if (!job->target)
+			return STATUS_NO_PLACE;
+	return schedule.within_limits.is_true ? 0 : STATUS_NO_PLACE;
 }
 
 static int place(int count, char **arguments)
@@ -30,7 +44,7 @@ static int place(int count, char **arguments)
 	};
 	const struct command *command = &place_command;
 	CLEANUP(planning_free) struct planning planning = {.command = command};
-	struct goal goal = {.weights[MEASURE_TIME] = 1, .deadline_s = NAN, .budget = NAN};
+	struct goal goal = {.weights[MEASURE_TIME] = 1, .deadline_s = NAN, .cost_limit = NAN};
 	bool is_batch = false;
 	struct error error;
 
@@ -43,22 +57,17 @@ static int place(int count, char **arguments)
 			goal.deadline_s = command_positive(command, quantity_seconds(optarg, 60),
 							   "4:00:00 or 4h");
 		else if (option == 'g')
-			goal.budget = command_positive(command, quantity_number(optarg), "12.50");
+			goal.cost_limit =
+				command_positive(command, quantity_number(optarg), "12.50");
 		else if (!planning_option(&planning, option))
 			is_batch = true;
 	}
 	if (!planning_load(&planning, count, arguments, &error))
 		return command_failed(command, &error);
-	if (!is_batch && planning.outlook.runs.count > 1)
+	if (!is_batch && planning.predictor.runs.count > 1)
 		command_misused(command,
 				"name one run, or add --batch to share the targets among all");
-
-	AUTO_JSON json_t *placement =
-		(is_batch ? place_batch : place_one)(&planning.outlook, &goal);
-
-	if (!planning_write(&planning, placement, is_batch ? report_batch : report_ranking, &error))
-		return command_failed(command, &error);
-	return has_place(placement) ? 0 : STATUS_NO_PLACE;
+	return is_batch ? schedule_batch(&planning, &goal) : rank_targets(&planning, &goal);
 }
 
 const struct command place_command = {

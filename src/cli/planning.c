@@ -7,7 +7,7 @@
 #include "analysis/analysis.h"
 #include "base/log.h"
 
-#define SITE_TARGETS "/etc/whorl/targets"
+#define SYSTEM_TARGETS "/etc/whorl/targets"
 
 bool planning_option(struct planning *planning, int option)
 {
@@ -18,13 +18,13 @@ bool planning_option(struct planning *planning, int option)
 	else if (option == 'F')
 		planning->from = optarg;
 	else if (option == 'l')
-		planning->outlook.change.fills = true;
+		planning->predictor.options.fills = true;
 	else if (option == 'N')
 		planning->name = optarg;
 	else if (option == 'p')
-		planning->outlook.change.storage_path = optarg;
+		planning->predictor.options.storage_path = optarg;
 	else if (option == 'r')
-		planning->outlook.is_rebuilt = true;
+		planning->predictor.is_rebuilt = true;
 	else if (option == 'f')
 		planning->format_name = optarg;
 	else if (option == 'o')
@@ -42,7 +42,7 @@ static void spare_input(struct planning *planning, const char *input)
 }
 
 static bool visit_files(struct planning *planning, const char *const *paths, size_t count,
-			legacy_visitor *visit, void *context, struct error *error)
+			fingerprint_visitor *visit, void *context, struct error *error)
 {
 	CLEANUP(libraries_free) struct libraries libraries = {0};
 
@@ -50,8 +50,7 @@ static bool visit_files(struct planning *planning, const char *const *paths, siz
 		return false;
 	for (size_t i = 0; i < count; i++) {
 		spare_input(planning, paths[i]);
-		if (!legacy_analysis_load_each(command_input(paths[i]), &libraries, visit, context,
-					       error))
+		if (!analysis_load_each(command_input(paths[i]), &libraries, visit, context, error))
 			return false;
 	}
 	return true;
@@ -59,18 +58,18 @@ static bool visit_files(struct planning *planning, const char *const *paths, siz
 
 struct picker {
 	const char *pattern;
-	legacy_visitor *visit;
+	fingerprint_visitor *visit;
 	void *context;
 	size_t picked;
 };
 
-bool planning_is_named(const char *pattern, const json_t *fingerprint)
+bool planning_is_named(const char *pattern, const struct fingerprint *fingerprint)
 {
-	return !pattern || !fnmatch(pattern, json_text_at(fingerprint, "job.name") ?: "", 0) ||
-	       !fnmatch(pattern, json_text_at(fingerprint, "job.id") ?: "", 0);
+	return !pattern || !fnmatch(pattern, fingerprint->job.name ?: "", 0) ||
+	       !fnmatch(pattern, fingerprint->job.id ?: "", 0);
 }
 
-static void pick(const json_t *fingerprint, void *context)
+static void pick(const struct fingerprint *fingerprint, void *context)
 {
 	struct picker *picker = context;
 
@@ -81,7 +80,7 @@ static void pick(const json_t *fingerprint, void *context)
 }
 
 bool planning_visit_runs(struct planning *planning, int count, char **arguments,
-			 legacy_visitor *visit, void *context, struct error *error)
+			 fingerprint_visitor *visit, void *context, struct error *error)
 {
 	struct picker picker = {planning->name, visit, context, 0};
 
@@ -99,74 +98,73 @@ bool planning_visit_runs(struct planning *planning, int count, char **arguments,
 }
 
 /* Moves `target` into the list, unless one of that name is there. Returns its place. */
-static size_t adopt(target_list *machines, struct target *target)
+static size_t adopt(struct target_list *targets, struct target *target)
 {
 	size_t place = 0;
 
-	while (place < machines->count && strcmp(machines->items[place].name, target->name) != 0)
+	while (place < targets->count && strcmp(targets->items[place].name, target->name) != 0)
 		place++;
-	if (place == machines->count) {
-		array_push(machines, *target);
-		*target = (struct target){0};
+	if (place == targets->count) {
+		array_push(targets, *target);
+		target_init(target);
 	}
 	return place;
 }
 
 static bool load_source(struct planning *planning, size_t *place, struct error *error)
 {
-	CLEANUP(targets_free) target_list loaded = {0};
-	target_list *machines = &planning->outlook.machines;
+	CLEANUP(targets_free) struct target_list loaded = {0};
+	struct target_list *targets = &planning->predictor.targets;
 
 	spare_input(planning, planning->from);
 	if (!targets_load(&loaded, planning->from, error))
 		return false;
 	if (loaded.count > 1)
 		command_misused(planning->command, "--from takes one target");
-	*place = adopt(machines, loaded.items);
-	if (!loaded.items->document ||
-	    json_equal(loaded.items->document, machines->items[*place].document))
+	*place = adopt(targets, loaded.items);
+	if (!loaded.items->name || targets_are_equal(loaded.items, &targets->items[*place]))
 		return true;
 	error_set(error, "%s: another target is named '%s' too", planning->from,
 		  loaded.items->name);
 	return error_remedy(error, "Give each its own name.");
 }
 
-static bool load_machines(struct planning *planning, struct error *error)
+static bool load_targets(struct planning *planning, struct error *error)
 {
-	CLEANUP(targets_free) target_list stored = {0};
-	struct outlook *outlook = &planning->outlook;
+	CLEANUP(targets_free) struct target_list stored = {0};
+	struct predictor *predictor = &planning->predictor;
 	const char *store = getenv("WHORL_TARGETS")
-				    ?: access(SITE_TARGETS, F_OK) ? ""
-								  : SITE_TARGETS;
+				    ?: access(SYSTEM_TARGETS, F_OK) ? ""
+								    : SYSTEM_TARGETS;
 	size_t source = 0;
 
 	if (!planning->to.count)
 		command_misused(planning->command, "name a target with --to");
 	array_each (path, &planning->to) {
 		spare_input(planning, *path);
-		if (!targets_load(&outlook->machines, *path, error))
+		if (!targets_load(&predictor->targets, *path, error))
 			return false;
 	}
-	outlook->offered = outlook->machines.count;
+	predictor->offered = predictor->targets.count;
 	if (planning->from && !load_source(planning, &source, error))
 		return false;
 	if (*store && !targets_load(&stored, store, error))
 		return error_wrap(error, "among the stored targets");
 	array_each (target, &stored)
-		adopt(&outlook->machines, target);
-	outlook->from = planning->from ? &outlook->machines.items[source] : NULL;
+		adopt(&predictor->targets, target);
+	predictor->from = planning->from ? &predictor->targets.items[source] : NULL;
 	return true;
 }
 
 static bool prepare(struct planning *planning, struct error *error)
 {
-	struct outlook *outlook = &planning->outlook;
+	struct predictor *predictor = &planning->predictor;
 
 	if (!visit_files(planning, planning->observed.items, planning->observed.count,
-			 outlook_add_observed, outlook, error) ||
-	    !outlook_prepare(outlook, error))
+			 predictor_add_observed, predictor, error) ||
+	    !predictor_prepare(predictor, error))
 		return false;
-	if (planning->observed.count && !outlook->observations.count)
+	if (planning->observed.count && !predictor->observations.count)
 		log_warning(
 			"no observed job ran on both the source and another target, by the runs' "
 			"nodes and partitions, so nothing is corrected");
@@ -175,35 +173,24 @@ static bool prepare(struct planning *planning, struct error *error)
 
 bool planning_load(struct planning *planning, int count, char **arguments, struct error *error)
 {
-	return load_machines(planning, error) &&
-	       planning_visit_runs(planning, count, arguments, outlook_add_run, &planning->outlook,
-				   error) &&
+	return load_targets(planning, error) &&
+	       planning_visit_runs(planning, count, arguments, predictor_add_run,
+				   &planning->predictor, error) &&
 	       prepare(planning, error);
 }
 
-bool planning_load_one(struct planning *planning, const json_t *fingerprint, struct error *error)
+bool planning_load_one(struct planning *planning, const struct fingerprint *fingerprint,
+		       struct error *error)
 {
-	if (!load_machines(planning, error))
+	if (!load_targets(planning, error))
 		return false;
-	outlook_add_run(fingerprint, &planning->outlook);
+	predictor_add_run(fingerprint, &planning->predictor);
 	return prepare(planning, error);
-}
-
-bool planning_write(const struct planning *planning, const json_t *result,
-		    void (*report)(const json_t *result, FILE *stream), struct error *error)
-{
-	CLEANUP(command_close) FILE *stream = command_open(planning->output);
-
-	if (stream && planning->format == FORMAT_JSON)
-		json_print(result, stream);
-	else if (stream)
-		report(result, stream);
-	return command_wrote(stream, planning->output, error);
 }
 
 void planning_free(struct planning *planning)
 {
 	array_free(&planning->to);
 	array_free(&planning->observed);
-	outlook_free(&planning->outlook);
+	predictor_free(&planning->predictor);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "plan/outlook.h"
+#include "plan/predictor.h"
 
 /* clang-format off */
 #define PLANNING_OPTIONS \
@@ -33,20 +33,31 @@ struct planning {
 	ARRAY(const char *) to, observed;
 	const char *from, *output, *name, *format_name;
 	enum format format;
-	struct outlook outlook;
+	struct predictor predictor;
 };
 
 /* Returns whether the option is one of PLANNING_OPTIONS. */
 bool planning_option(struct planning *planning, int option);
 /* Whether --name, which may be NULL, takes that run. */
-bool planning_is_named(const char *pattern, const json_t *fingerprint);
+bool planning_is_named(const char *pattern, const struct fingerprint *fingerprint);
 /* Gives each fingerprint in the files that the operands name to `visit`. */
 bool planning_visit_runs(struct planning *planning, int count, char **arguments,
-			 legacy_visitor *visit, void *context, struct error *error);
-/* Reads the machines, the observed runs and the operands, and prepares the outlook. */
+			 fingerprint_visitor *visit, void *context, struct error *error);
+/* Reads the machines, the observed runs and the operands, and prepares the predictor. */
 bool planning_load(struct planning *planning, int count, char **arguments, struct error *error);
 /* The same, for a run that has been read. */
-bool planning_load_one(struct planning *planning, const json_t *fingerprint, struct error *error);
-bool planning_write(const struct planning *planning, const json_t *result,
-		    void (*report)(const json_t *result, FILE *stream), struct error *error);
+bool planning_load_one(struct planning *planning, const struct fingerprint *fingerprint,
+		       struct error *error);
+/* Writes `result`, a pointer, with whichever of the two functions the format calls for. */
+#define planning_write(planning, result, to_json, report, error)                                   \
+	({                                                                                         \
+		CLEANUP(command_close) FILE *stream = command_open((planning)->output);            \
+		AUTO_JSON json_t *json =                                                           \
+			(planning)->format == FORMAT_JSON ? to_json(result) : NULL;                \
+		if (stream && json)                                                                \
+			json_print(json, stream);                                                  \
+		else if (stream)                                                                   \
+			report(result, stream);                                                    \
+		command_wrote(stream, (planning)->output, error);                                  \
+	})
 void planning_free(struct planning *planning);

@@ -5,12 +5,13 @@
 #include "base/units.h"
 #include "cli/planning.h"
 #include "plan/demand.h"
+#include "plan/predict.h"
 #include "plan/scaling.h"
 #include "report/plans.h"
 
 #define USUAL_EFFICIENCY 0.7
 
-struct series {
+struct scaling_study {
 	struct scaling_point wanted;
 	double efficiency;
 	char *sizes; /* those that are left */
@@ -21,105 +22,108 @@ struct series {
 };
 
 /* Commands differ in their rank counts, so a profile is known by its busiest object. */
-static void check_program(struct series *series, const json_t *fingerprint)
+static void check_program(struct scaling_study *study, const struct fingerprint *fingerprint)
 {
-	const json_t *busiest = json_array_get(json_at(fingerprint, "cpu.objects"), 0);
-	const char *name = json_text_at(fingerprint, "job.name") ?: json_text_at(busiest, "path");
+	const struct fingerprint_object_list *objects = &fingerprint->cpu.objects;
+	const char *name = fingerprint->job.name ?: objects->count ? objects->items->path : NULL;
 
-	series->program = series->program ?: alloc_string(name);
-	if (name && strcmp(name, series->program) != 0 && !series->is_mixed) {
-		log_warning("the runs may be of different jobs: '%s' and '%s'", series->program,
+	study->program = study->program ?: alloc_string(name);
+	if (name && strcmp(name, study->program) != 0 && !study->is_mixed) {
+		log_warning("the runs may be of different jobs: '%s' and '%s'", study->program,
 			    name);
-		series->is_mixed = true;
+		study->is_mixed = true;
 	}
 }
 
-static void add_point(const json_t *fingerprint, void *context)
+static void add_point(const struct fingerprint *fingerprint, void *context)
 {
-	struct series *series = context;
-	struct demand demand = demand_of(fingerprint, (double[RESOURCE_COUNT]){NAN, NAN, NAN});
-	const char *text = series->has_sizes ? strsep(&series->sizes, ",") : "1";
+	struct scaling_study *study = context;
+	struct demand demand = demand_of(fingerprint, NULL);
+	const char *text = study->has_sizes ? strsep(&study->sizes, ",") : "1";
 	double size = quantity_bytes(text ?: "", 1), wall_s = demand.of[RESOURCE_TIME].seen;
 	double ranks = demand.hides_tasks ? demand.of[RESOURCE_CPUS].requested : demand.tasks;
 
-	check_program(series, fingerprint);
+	check_program(study, fingerprint);
 	if (!(size > 0))
 		command_misused(&predict_command,
 				"--input-sizes needs a number above 0 for each run");
 	if (demand.is_finished && wall_s > 0)
-		array_push(&series->points, {fmax(ranks, 1), size, wall_s});
+		array_push(&study->points, {fmax(ranks, 1), size, wall_s});
 	else
-		series->unfinished++;
+		study->unfinished++;
 }
 
-static bool predict_scaling(struct planning *planning, struct series *series, int count,
+static bool predict_scaling(struct planning *planning, struct scaling_study *study, int count,
 			    char **arguments, struct error *error)
 {
 	if (planning->to.count || planning->from || planning->observed.count)
 		command_misused(
 			&predict_command,
 			"a scaling model is for the runs' own machine, so it takes no targets");
-	if (!planning_visit_runs(planning, count, arguments, add_point, series, error))
+	if (!planning_visit_runs(planning, count, arguments, add_point, study, error))
 		return false;
-	if (series->sizes)
+	if (study->sizes)
 		command_misused(&predict_command,
 				"--input-sizes has more sizes than there are runs");
-	if (series->unfinished)
-		log_warning("left out %zu run%s that did not finish", series->unfinished,
-			    PLURAL(series->unfinished));
-	if (!series->points.count) {
+	if (study->unfinished)
+		log_warning("left out %zu run%s that did not finish", study->unfinished,
+			    PLURAL(study->unfinished));
+	if (!study->points.count) {
 		error_set(error, "no run finished");
 		return error_remedy(error, "Name runs that did, on several numbers of ranks.");
 	}
 
-	AUTO_JSON json_t *scaling =
-		scaling_describe(&series->points, series->wanted, series->efficiency, error);
+	struct scaling_prediction scaling;
 
-	return scaling && planning_write(planning, scaling, report_scaling, error);
+	return scaling_predict(&study->points, study->wanted, study->efficiency, &scaling, error) &&
+	       planning_write(planning, &scaling, scaling_prediction_to_json, report_scaling,
+			      error);
 }
 
-static bool predict_move(struct planning *planning, int count, char **arguments,
-			 struct error *error)
+static bool predict_for_target(struct planning *planning, int count, char **arguments,
+			       struct error *error)
 {
-	struct outlook *outlook = &planning->outlook;
+	struct predictor *predictor = &planning->predictor;
 
 	if (!planning_load(planning, count, arguments, error))
 		return false;
-	if (outlook->runs.count > 1 || outlook->offered > 1)
+	if (predictor->runs.count > 1 || predictor->offered > 1)
 		command_misused(&predict_command, "name one target, and one run or a --name that "
 						  "picks it; `whorl place` takes several");
 
-	if (!outlook_can_judge(outlook, outlook->runs.items, outlook->machines.items, error))
-		return error_wrap(error, "cannot predict for %s", outlook->machines.items->name);
-	if (!planning->from && outlook->runs.items->source == outlook->machines.items &&
-	    !outlook->change.storage_path && !outlook->change.fills)
+	if (!predictor_check_target(predictor, predictor->runs.items, predictor->targets.items,
+				    error))
+		return error_wrap(error, "cannot predict for %s", predictor->targets.items->name);
+	if (!planning->from && predictor->runs.items->source == predictor->targets.items &&
+	    !predictor->options.storage_path && !predictor->options.fills)
 		log_warning("the target is taken for the run's own machine; if the run was on "
 			    "another, survey that and name it with --from");
 
-	AUTO_JSON json_t *prediction =
-		outlook_describe(outlook, outlook->runs.items, outlook->machines.items);
+	CLEANUP(prediction_free)
+	struct prediction prediction =
+		predict_run(predictor, predictor->runs.items, predictor->targets.items);
 
-	return planning_write(planning, prediction, report_prediction, error);
+	return planning_write(planning, &prediction, prediction_to_json, report_prediction, error);
 }
 
-static void read_series_option(struct series *series, int option)
+static void read_study_option(struct scaling_study *study, int option)
 {
 	const struct command *command = &predict_command;
 
-	series->is_asked_for = true;
+	study->is_asked_for = true;
 	if (option == 'n') {
-		series->wanted.ranks = command_positive(command, quantity_count(optarg), "128");
+		study->wanted.ranks = command_positive(command, quantity_count(optarg), "128");
 	} else if (option == 's') {
-		series->wanted.size =
+		study->wanted.size =
 			command_positive(command, quantity_bytes(optarg, 1), "5000 or 2G");
 	} else if (option == 'S') {
-		series->sizes = optarg;
-		series->has_sizes = true;
+		study->sizes = optarg;
+		study->has_sizes = true;
 	} else {
 		double number = quantity_percent(optarg);
 		double share = number > 1 || strchr(optarg, '%') ? number / 100 : number;
 
-		series->efficiency =
+		study->efficiency =
 			command_positive(command, share <= 1 ? share : NAN, "70% or 0.7");
 	}
 }
@@ -135,20 +139,20 @@ static int predict_time(int count, char **arguments)
 		{0},
 	};
 	CLEANUP(planning_free) struct planning planning = {.command = &predict_command};
-	struct series series = {.wanted = {NAN, NAN, NAN}, .efficiency = USUAL_EFFICIENCY};
+	struct scaling_study study = {.wanted = {NAN, NAN, NAN}, .efficiency = USUAL_EFFICIENCY};
 	struct error error;
 
 	for (int option;
 	     (option = command_option(&predict_command, count, arguments, "o:", options)) != -1;)
 		if (!planning_option(&planning, option))
-			read_series_option(&series, option);
+			read_study_option(&study, option);
 
-	bool is_done = series.is_asked_for
-			       ? predict_scaling(&planning, &series, count, arguments, &error)
-			       : predict_move(&planning, count, arguments, &error);
+	bool is_done = study.is_asked_for
+			       ? predict_scaling(&planning, &study, count, arguments, &error)
+			       : predict_for_target(&planning, count, arguments, &error);
 
-	array_free(&series.points);
-	free(series.program);
+	array_free(&study.points);
+	free(study.program);
 	return is_done ? 0 : command_failed(&predict_command, &error);
 }
 

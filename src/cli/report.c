@@ -2,9 +2,10 @@
 #include "cli/job_choice.h"
 #include "cli/planning.h"
 #include "plan/place.h"
-#include "plan/relocation.h"
+#include "plan/target_advice.h"
 #include "report/efficiency.h"
 #include "report/html/html.h"
+#include "report/plans.h"
 #include "report/text.h"
 
 struct report {
@@ -12,7 +13,8 @@ struct report {
 	struct job_choice choice;
 	bool redacts, summarises, plans;
 	struct profile *profile;
-	json_t *fingerprint, *lanes, *placement, *advice;
+	json_t *fingerprint, *lanes, *placement;
+	struct size_advice advice;
 	struct redactor redactor;
 };
 
@@ -24,7 +26,7 @@ static void report_free(struct report *report)
 	json_decref(report->fingerprint);
 	json_decref(report->lanes);
 	json_decref(report->placement);
-	json_decref(report->advice);
+	size_advice_free(&report->advice);
 	redactor_free(&report->redactor);
 }
 
@@ -44,13 +46,17 @@ static bool load(struct report *report, const char *path, struct error *error)
 
 static bool place(struct report *report, struct error *error)
 {
-	struct goal goal = {.weights[MEASURE_TIME] = 1, .deadline_s = NAN, .budget = NAN};
+	struct goal goal = {.weights[MEASURE_TIME] = 1, .deadline_s = NAN, .cost_limit = NAN};
 
-	if (!planning_load_one(&report->planning, report->fingerprint, error))
+	if (!planning_load_one(&report->planning, legacy_typed(report->fingerprint), error))
 		return false;
-	report->placement = place_one(&report->planning.outlook, &goal);
-	report->advice = relocation_advice(&report->planning.outlook, report->placement,
-					   report->fingerprint);
+
+	CLEANUP(target_ranking_free)
+	struct target_ranking placement = place_one(&report->planning.predictor, &goal);
+
+	report->placement = target_ranking_to_json(&placement);
+	report->advice = advice_for_target(&report->planning.predictor, &placement,
+					   legacy_typed(report->fingerprint));
 	return true;
 }
 
@@ -71,11 +77,12 @@ static bool write_report(struct report *report, struct error *error)
 		json_print(report->fingerprint, stream);
 	else if (stream && report->planning.format == FORMAT_HTML)
 		html_report(&(struct html_run){report->fingerprint, report->profile, report->lanes,
-					       report->placement, report->advice,
+					       report->placement,
+					       report->advice.target ? &report->advice : NULL,
 					       report->redacts ? &report->redactor : NULL},
 			    stream);
 	else if (stream && report->summarises)
-		report_efficiency(report->fingerprint, stream);
+		report_efficiency(legacy_typed(report->fingerprint), stream);
 	else if (stream)
 		report_text(report->fingerprint, NULL, stream);
 	return command_wrote(stream, path, error);

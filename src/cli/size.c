@@ -2,7 +2,9 @@
 
 #include "base/quantity.h"
 #include "cli/planning.h"
+#include "model/schema/reader.h"
 #include "report/requests.h"
+#include "report/sizes.h"
 #include "store/job_profiles.h"
 
 struct size_options {
@@ -53,13 +55,33 @@ static void read_options(struct size_options *size, int count, char **arguments)
 	size->output = command_output(&size_command, size->output, "");
 }
 
-static void take_run(const json_t *fingerprint, void *context)
+static void take_run(const struct fingerprint *fingerprint, void *context)
 {
 	struct size_options *size = context;
 
 	size->runs++;
 	if (planning_is_named(size->name, fingerprint))
 		sizing_add(&size->sizing, fingerprint);
+}
+
+static void print_json(const struct size_advice_list *jobs, FILE *stream)
+{
+	AUTO_JSON json_t *list = json_array();
+
+	array_each (job, jobs)
+		json_array_append_new(list, size_advice_to_json(job));
+	json_print(list, stream);
+}
+
+static void take_tree(const json_t *tree, void *context)
+{
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = fingerprint_new();
+	struct error error;
+	CLEANUP(schema_reader_free)
+	struct schema_reader reader = {.file = "run", .error = &error};
+
+	schema_read(&reader, fingerprint_schema(), fingerprint, tree);
+	take_run(fingerprint, context);
 }
 
 static bool write_advice(struct size_options *size, struct error *error)
@@ -74,13 +96,13 @@ static bool write_advice(struct size_options *size, struct error *error)
 		return error_remedy(error, "Import accounts that have a job which started.");
 	}
 
-	AUTO_JSON json_t *jobs = sizing_advice(&size->sizing);
+	CLEANUP(size_advice_list_free) struct size_advice_list jobs = sizing_advice(&size->sizing);
 	CLEANUP(command_close) FILE *stream = command_open(size->output);
 
 	if (stream && size->style)
-		report_requests(jobs, size->style, stream);
+		report_requests(&jobs, size->style, stream);
 	else if (stream)
-		json_print(jobs, stream);
+		print_json(&jobs, stream);
 	return command_wrote(stream, size->output, error);
 }
 
@@ -100,7 +122,7 @@ static int size_jobs(int count, char **arguments)
 		is_done = folder_find_runs(command_input(arguments[i]), &paths, &error);
 	array_each (path, &paths)
 		command_output(&size_command, size.output, *path);
-	is_done = is_done && job_profiles_each_run(&paths, &libraries, take_run, &size, &error) &&
+	is_done = is_done && job_profiles_each_run(&paths, &libraries, take_tree, &size, &error) &&
 		  write_advice(&size, &error);
 	sizing_free(&size.sizing);
 	return is_done ? 0 : command_failed(&size_command, &error);

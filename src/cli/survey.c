@@ -12,7 +12,7 @@
 #include "survey/peer.h"
 
 struct survey_options {
-	struct survey_plan plan;
+	struct survey_settings settings;
 	const char *output;
 	bool is_quiet, answers;
 };
@@ -27,33 +27,34 @@ static void hide_progress(const char *subject, double share_done)
 	(void)subject, (void)share_done;
 }
 
-static double typed(const char *example)
+static double positive_argument(const char *example)
 {
 	return command_positive(&survey_command, quantity_number(optarg), example);
 }
 
 static void take_option(struct survey_options *survey, int option)
 {
-	struct survey_plan *plan = &survey->plan;
+	struct survey_settings *settings = &survey->settings;
 
 	if (option == 'o')
 		survey->output = optarg;
 	else if (option == 'n')
-		plan->name = optarg;
+		settings->name = optarg;
 	else if (option == 'k')
-		plan->is_quick = true;
+		settings->is_quick = true;
 	else if (option == 's')
-		array_push(&plan->folders, {optarg});
+		array_push(&settings->folders, {optarg});
 	else if (option == 'p')
-		plan->peer = optarg;
+		settings->peer = optarg;
 	else if (option == 'H')
-		array_push(&plan->hosts, {optarg});
+		array_push(&settings->hosts, {optarg});
 	else if (option == 'N')
-		plan->nodes = ceil(typed("40"));
+		settings->nodes = ceil(positive_argument("40"));
 	else if (option == 'P')
-		plan->price_per_hour = quantity_number(optarg) == 0 ? 0 : typed("2.50");
+		settings->price_per_hour =
+			quantity_number(optarg) == 0 ? 0 : positive_argument("2.50");
 	else if (option == 'W')
-		plan->watts = typed("450");
+		settings->watts = positive_argument("450");
 	else if (option == 'f' && command_format(&survey_command, optarg) != FORMAT_JSON)
 		command_misused(&survey_command, "a target is written only as JSON");
 	survey->is_quiet |= option == 'q';
@@ -85,19 +86,19 @@ static void read_options(struct survey_options *survey, int count, char **argume
 	if (optind < count)
 		command_misused(command, "cannot use '%s'; a folder goes after --storage",
 				arguments[optind]);
-	if (survey->plan.name && !*survey->plan.name)
+	if (survey->settings.name && !*survey->settings.name)
 		command_misused(command, "the name is empty");
 	if (!survey->output && !survey->answers)
 		command_misused(command, "name the file to write with -o");
-	if (survey->plan.folders.count > SURVEY_MOST_FOLDERS)
+	if (survey->settings.folders.count > SURVEY_MOST_FOLDERS)
 		command_misused(command, "there is time for at most %d folders",
 				SURVEY_MOST_FOLDERS);
 	survey->output = command_output(command, survey->output, "");
-	survey->plan.progress = survey->is_quiet ? hide_progress : show_progress;
+	survey->settings.progress = survey->is_quiet ? hide_progress : show_progress;
 }
 
 /* Where jobs usually keep their files, each file system once. */
-static void choose_folders(struct survey_plan *plan)
+static void choose_folders(struct survey_settings *settings)
 {
 	const char *const usual[] = {getenv("SCRATCH"), ".", getenv("TMPDIR") ?: "/tmp"};
 	dev_t devices[COUNT_OF(usual)];
@@ -106,11 +107,11 @@ static void choose_folders(struct survey_plan *plan)
 		struct stat status;
 		bool is_new = usual[i] && !stat(usual[i], &status) && !access(usual[i], W_OK);
 
-		for (size_t j = 0; is_new && j < plan->folders.count; j++)
+		for (size_t j = 0; is_new && j < settings->folders.count; j++)
 			is_new = devices[j] != status.st_dev;
 		if (is_new) {
-			devices[plan->folders.count] = status.st_dev;
-			array_push(&plan->folders, {usual[i]});
+			devices[settings->folders.count] = status.st_dev;
+			array_push(&settings->folders, {usual[i]});
 		}
 	}
 }
@@ -137,41 +138,43 @@ static char *slurm_peer(void)
 
 static bool write_target(const struct survey_options *survey, struct error *error)
 {
-	AUTO_JSON json_t *target = survey_run(&survey->plan, error);
+	CLEANUP(target_free) struct target target;
 
-	if (!target)
+	target_init(&target);
+	if (!survey_run(&survey->settings, &target, error))
 		return false;
 	command_reveals_nothing();
 
+	AUTO_JSON json_t *json = target_to_json(&target);
 	CLEANUP(command_close) FILE *stream = command_open(survey->output);
 
 	if (!survey->is_quiet)
-		report_machine(target, stderr);
+		report_machine(&target, stderr);
 	if (stream)
-		json_print(target, stream);
+		json_print(json, stream);
 	return command_wrote(stream, survey->output, error);
 }
 
 static int survey_machine(int count, char **arguments)
 {
 	struct survey_options survey = {
-		.plan = {.nodes = NAN, .price_per_hour = NAN, .watts = NAN}};
+		.settings = {.nodes = NAN, .price_per_hour = NAN, .watts = NAN}};
 	struct error error;
 
 	read_options(&survey, count, arguments);
 
 	AUTO_FREE char *launcher = survey.answers ? NULL : slurm_peer();
 
-	survey.plan.peer = survey.plan.peer ?: launcher;
-	if (!survey.plan.folders.count)
-		choose_folders(&survey.plan);
+	survey.settings.peer = survey.settings.peer ?: launcher;
+	if (!survey.settings.folders.count)
+		choose_folders(&survey.settings);
 
 	bool is_done = survey.answers ? peer_answer(&error)
 				      : command_can_write(survey.output, &error) &&
 						write_target(&survey, &error);
 
-	array_free(&survey.plan.folders);
-	array_free(&survey.plan.hosts);
+	array_free(&survey.settings.folders);
+	array_free(&survey.settings.hosts);
 	return is_done ? 0 : command_failed(&survey_command, &error);
 }
 

@@ -406,7 +406,7 @@ static bool retry(struct two_stage *stages, bool may_retry)
 		return false;
 	array_each (target, &stages->wanted->site->targets)
 		if (strcmp(target->name, profiling_partition(stages)) != 0)
-			most_bytes = fmax(most_bytes, target->memory_bytes);
+			most_bytes = fmax(most_bytes, target->memory.bytes);
 
 	double bytes = fmin(RETRY_FACTOR * fmax(had_bytes, peak_bytes), most_bytes);
 

@@ -45,7 +45,7 @@ bool json_print_line(const json_t *fingerprint, FILE *stream)
 
 json_t *json_figure(double value)
 {
-	return isfinite(value * 1e6) ? json_real(round(value * 1e6) / 1e6 + 0.0) : json_null();
+	return isfinite(value * 1e6) ? json_real(figure_rounded(value)) : json_null();
 }
 
 json_t *json_share(double value)

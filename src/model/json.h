@@ -31,6 +31,12 @@ static inline double either(double first, double second)
 	return isnan(first) ? second : first;
 }
 
+/* To the six decimals that whorl writes. */
+static inline double figure_rounded(double value)
+{
+	return round(value * 1e6) / 1e6 + 0.0;
+}
+
 /* Each gives JSON's null for NAN or NULL. */
 json_t *json_figure(double value);
 json_t *json_share(double value); /* held to between 0 and 1 */

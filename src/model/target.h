@@ -1,80 +1,54 @@
-/* A machine's supply. What its file does not tell is NAN or NULL. */
+/* What one kind of node offers a job. Its members are the rows of target.def. */
 #pragma once
 
-#include "base/array.h"
-#include "model/legacy_schema.h"
+#include "model/fingerprint.h"
 
-extern const struct legacy_table legacy_target_schema;
+#include "model/schema/declare.h"
+
+#include "model/target.def"
 
 #define TARGET_SCHEMA 1
 
-struct supply {
-	double value;
-	double spread; /* as a share of it; NAN unless it was surveyed */
-};
-
-enum node_supply {
-	SUPPLY_SCALAR, /* of one core, alone and with all of them busy */
-	SUPPLY_LOADED_SCALAR,
-	SUPPLY_VECTOR,
-	SUPPLY_LOADED_VECTOR,
-	SUPPLY_MEMORY_BANDWIDTH,
-	SUPPLY_CORE_BANDWIDTH,
-	SUPPLY_MEMORY_LATENCY,
-	SUPPLY_LOCAL_BANDWIDTH, /* between the ranks of a node */
-	SUPPLY_LOCAL_LATENCY,
-	SUPPLY_NETWORK_BANDWIDTH,
-	SUPPLY_NETWORK_LATENCY,
-	NODE_SUPPLIES,
-};
-
-extern const char *const target_supply_keys[NODE_SUPPLIES];
-
-enum storage_supply {
-	STORAGE_READ,
-	STORAGE_WRITE,
-	STORAGE_CACHED_WRITE,
-	STORAGE_SMALL_REQUESTS,
-	STORAGE_METADATA,
-	STORAGE_SYNC, /* a time, where the others are rates */
-	STORAGE_SUPPLIES,
-};
-
-struct storage {
-	const char *path, *fs_type;
-	struct supply of[STORAGE_SUPPLIES];
-};
-
-/* All but `nodes` is of one node. Texts belong to `document`. */
-struct target {
-	json_t *document;
-	const char *name, *architecture, *cpu_model;
-	const json_t *instruction_sets, *hosts;
-	double nodes, cores, cpus, quota_cores, vector_bits;
-	struct supply of[NODE_SUPPLIES];
-	double cache_bytes, cache_bytes_per_s; /* the last level: in all, and to one core */
-	double memory_bytes;
-	double gpus, gpu_memory_bytes, gpu_flops_per_s; /* the count is never NAN */
-	double price_per_hour, watts;
-	ARRAY(struct storage) storage;
-};
-
-typedef ARRAY(struct target) target_list;
-
-/* Warns of unknown keys. */
-bool target_parse(struct target *target, const char *text, const char *path, struct error *error);
-/* Adds the target in a file, or those in a folder's *.json. Two may not share a name. */
-bool targets_load(target_list *targets, const char *path, struct error *error);
+/* Makes every key but `schema` null. */
+void target_init(struct target *target);
+/* Rounds `nodes` up, and lets `cores` and `cpus` stand in for each other. */
+void target_complete(struct target *target);
 void target_free(struct target *target);
-void targets_free(target_list *targets);
+void targets_free(struct target_list *targets);
+json_t *target_to_json(const struct target *target);
+bool targets_are_equal(const struct target *first, const struct target *second);
 
-enum kinship {
-	KINSHIP_NONE,
-	KINSHIP_PATTERN, /* its hosts match the run's first node */
-	KINSHIP_NAME,	 /* it is named as that node, or as the run's partition */
+/* Gives a completed target, and warns of unknown keys. After a failure there is nothing to free. */
+bool target_parse(struct target *target, const char *text, const char *path, struct error *error);
+/* Adds the target in a file, or those in a folder's *.json. No two may share a name. */
+bool targets_load(struct target_list *targets, const char *path, struct error *error);
+/* The same, for a caller that overrides some keys and then calls target_complete itself. */
+bool targets_load_as_written(struct target_list *targets, const char *path, struct error *error);
+
+/* These two return a row of null figures if the target lists none. */
+const struct target_cache *target_last_cache(const struct target *target);
+const struct target_gpu *target_first_gpu(const struct target *target);
+/* The size of all instances of the last cache level together. */
+double target_cache_bytes(const struct target *target);
+/* The storage that holds that path, or NULL. */
+const struct target_storage *target_storage_at(const struct target *target, const char *path);
+bool target_is_surveyed(const struct target *target);
+
+/* In the next three, `member` points into the target or into a row of one of its lists. */
+#define TARGET_KEY_BYTES 80
+/* Spells the member's key, as in "caches[1].latency_s". */
+const char *target_key(const struct target *target, const double *member,
+		       char key[TARGET_KEY_BYTES]);
+/* How much its measurements varied, as a share of it. NAN unless it was surveyed. */
+double target_spread(const struct target *target, const double *member);
+/* Why it is null, or NULL. */
+const char *target_reason(const struct target *target, const double *member);
+
+enum target_match {
+	TARGET_MATCH_NONE,
+	TARGET_MATCH_HOSTS, /* one of its patterns matches the run's first node */
+	TARGET_MATCH_NAME,  /* it has the name of that node, or of the run's partition */
 };
 
-/* How sure it is that a run was on it. */
-enum kinship target_kinship(const struct target *target, const json_t *fingerprint);
-/* The storage that holds that path, or NULL. */
-const struct storage *target_storage(const struct target *target, const char *path);
+/* How strong the evidence is that a run was on this target. */
+enum target_match target_match(const struct target *target, const struct fingerprint *fingerprint);

@@ -19,9 +19,7 @@
 static const struct margin_rule memory_rule = {.usual_spread = 0.08, .least_factor = 1.1};
 static const struct margin_rule time_rule = {.usual_spread = 0.15, .least_factor = 1.15};
 
-static const char *const keys[RESOURCE_COUNT] = {"cpus", "memory_bytes", "time_limit_s"};
-
-struct job {
+struct job_runs {
 	const struct demand *runs;
 	size_t count;
 	double tasks;
@@ -32,7 +30,7 @@ struct job {
 #define each_run(run, job)                                                                         \
 	for (const struct demand *(run) = (job)->runs; (run) < (job)->runs + (job)->count; (run)++)
 
-static double greatest_request(const struct job *job, enum resource resource)
+static double greatest_request(const struct job_runs *job, enum resource resource)
 {
 	double most = NAN;
 
@@ -42,7 +40,7 @@ static double greatest_request(const struct job *job, enum resource resource)
 }
 
 /* Retries ask for more than is usual. */
-static double usual_request(const struct job *job, enum resource resource)
+static double usual_request(const struct job_runs *job, enum resource resource)
 {
 	ARRAY(double) all = {0};
 
@@ -57,13 +55,13 @@ static double usual_request(const struct job *job, enum resource resource)
 	return median;
 }
 
-static bool hides_tasks(const struct job *job)
+static bool hides_tasks(const struct job_runs *job)
 {
 	return job->runs->hides_tasks && job->limits[RESOURCE_CPUS].value > 1;
 }
 
 /* A script that asked for tasks, and gave them to mpirun, would get one rank from one task. */
-static bool may_have_ranks(const struct job *job)
+static bool may_have_ranks(const struct job_runs *job)
 {
 	double cpus = job->limits[RESOURCE_CPUS].value;
 
@@ -72,7 +70,7 @@ static bool may_have_ranks(const struct job *job)
 }
 
 /* Too few CPUs slow a job and do not end it, so they get no margin. */
-static struct limit cpu_limit(const struct job *job)
+static struct limit cpu_limit(const struct job_runs *job)
 {
 	struct limit limit = {.seen = NAN, .is_lower_bound = true};
 
@@ -94,7 +92,7 @@ static struct limit cpu_limit(const struct job *job)
 }
 
 /* Up, to two digits. A figure that was asked for already, or twice that, stays as it is. */
-static double rounded(const struct job *job, enum resource resource, double value, double unit)
+static double rounded(const struct job_runs *job, enum resource resource, double value, double unit)
 {
 	double units = ceil(value / unit), step = pow(10, fmax(floor(log10(units)) - 1, 0));
 	double up = ceil(units / step) * step * unit, asked = greatest_request(job, resource);
@@ -103,7 +101,7 @@ static double rounded(const struct job *job, enum resource resource, double valu
 	return asked >= value && asked < up ? ceil(asked / unit) * unit : up;
 }
 
-static struct limit memory_limit(const struct job *job, struct need *needs)
+static struct limit memory_limit(const struct job_runs *job, struct need *needs)
 {
 	double overhead_bytes = 0;
 
@@ -133,7 +131,7 @@ static struct limit memory_limit(const struct job *job, struct need *needs)
  * Page cache fills what a job is given, so a margin on such a peak would raise the request run
  * after run. The run with the highest peak shows that its request was enough.
  */
-static void hold_to_request(struct job *job)
+static void hold_to_request(struct job_runs *job)
 {
 	struct limit *limit = &job->limits[RESOURCE_MEMORY];
 	double most = NAN;
@@ -157,7 +155,7 @@ static void hold_to_request(struct job *job)
 		limit->value = MIB * ceil(most / MIB);
 }
 
-static struct limit time_limit(const struct job *job, struct need *needs)
+static struct limit time_limit(const struct job_runs *job, struct need *needs)
 {
 	double longest_s = 0;
 
@@ -188,7 +186,7 @@ static bool tells_limit(const struct demand *run, enum resource resource)
 }
 
 /* A lower bound is safe to ask for only if it is no less than the job had. */
-static void withhold_blind_bounds(struct job *job)
+static void withhold_blind_bounds(struct job_runs *job)
 {
 	static const double units[RESOURCE_COUNT] = {1, MIB, 60};
 
@@ -218,7 +216,7 @@ static void withhold_blind_bounds(struct job *job)
 }
 
 /* Over these runs, had they taken as long as they did. Negative where they needed more. */
-static json_t *savings(const struct job *job)
+static struct size_saving savings(const struct job_runs *job)
 {
 	double core_s = NAN, byte_s = NAN;
 
@@ -234,11 +232,10 @@ static json_t *savings(const struct job *job)
 			byte_s =
 				(isnan(byte_s) ? 0 : byte_s) + bytes * fmax(run->nodes, 1) * wall_s;
 	}
-	return json_pack("{s:o, s:o}", "core_hours", json_figure(core_s / HOUR_S), "gib_hours",
-			 json_figure(byte_s / GIB / HOUR_S));
+	return (struct size_saving){core_s / HOUR_S, byte_s / GIB / HOUR_S};
 }
 
-static bool is_peak_bounded(const struct job *job)
+static bool is_peak_bounded(const struct job_runs *job)
 {
 	each_run (run, job)
 		if (run->is_peak_bounded &&
@@ -247,19 +244,18 @@ static bool is_peak_bounded(const struct job *job)
 	return false;
 }
 
-static void note(json_t *notes, bool applies, const char *id, const char *text)
+static void note(struct result_note_list *notes, bool applies, const char *id, const char *text)
 {
 	if (applies)
-		json_array_append_new(notes, json_pack("{s:s, s:s}", "id", id, "text", text));
+		notes_add(notes, id, "%s", text);
 }
 
-static json_t *notes_on(const struct job *job)
+static void add_notes(struct result_note_list *notes, const struct job_runs *job)
 {
 	const struct limit *limits = job->limits;
 	bool exhausted[RESOURCE_COUNT] = {0}, has_finished = false, is_partial = false;
 	bool misses_tmpfs = false, has_only_mean = false, has_gpus = false, is_raised = false;
 	bool lacks_script = false, has_default_heap = false;
-	json_t *notes = json_array();
 
 	each_run (run, job) {
 		for (int resource = 0; resource < RESOURCE_COUNT; resource++)
@@ -351,49 +347,41 @@ static json_t *notes_on(const struct job *job)
 	note(notes, misses_tmpfs, "tmpfs-unseen",
 	     "Files on tmpfs, such as /dev/shm, were not measured. Add any that a job keeps "
 	     "there.");
-	return notes;
 }
 
-static void describe_limits(const struct job *job, json_t *advice)
+static void store_limits(struct size_advice *out, const struct job_runs *job)
 {
-	json_t *asked = json_object(), *advised = json_object(), *bounds = json_array();
 	const struct limit *limits = job->limits;
 
-	for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
-		json_object_set_new(asked, keys[resource],
-				    json_count(usual_request(job, resource)));
-		json_object_set_new(advised, keys[resource], json_count(limits[resource].value));
-		if (limits[resource].is_lower_bound && !job->is_withheld[resource])
-			json_array_append_new(bounds, json_string(keys[resource]));
-	}
-	json_object_set_new(advised, "cpus_per_task",
-			    json_count(hides_tasks(job) || may_have_ranks(job)
-					       ? NAN
-					       : limits[RESOURCE_CPUS].value / job->tasks));
-	/* The scheduler may otherwise put more of them on a node than the memory is for. */
+	out->seen = (struct size_seen){limits[RESOURCE_CPUS].seen, limits[RESOURCE_MEMORY].seen,
+				       limits[RESOURCE_TIME].seen};
+	out->request = (struct size_request){usual_request(job, RESOURCE_CPUS),
+					     usual_request(job, RESOURCE_MEMORY),
+					     usual_request(job, RESOURCE_TIME)};
+	out->advice.cpus = limits[RESOURCE_CPUS].value;
+	out->advice.memory_bytes = limits[RESOURCE_MEMORY].value;
+	out->advice.time_limit_s = limits[RESOURCE_TIME].value;
+	if (!hides_tasks(job) && !may_have_ranks(job))
+		out->advice.cpus_per_task = out->advice.cpus / job->tasks;
+	/* Otherwise the scheduler may put more tasks on a node than its memory was sized for. */
 	if (job->runs->is_spread_evenly)
-		json_object_set_new(advised, "tasks_per_node",
-				    json_count(ceil(job->tasks / job->runs->nodes)));
-	json_object_set_new(advice, "seen",
-			    json_pack("{s:o, s:o, s:o}", "cpus",
-				      json_figure(limits[RESOURCE_CPUS].seen), "memory_bytes",
-				      json_count(limits[RESOURCE_MEMORY].seen), "wall_s",
-				      json_figure(limits[RESOURCE_TIME].seen)));
-	json_object_set_new(advice, "request", asked);
-	json_object_set_new(advice, "advice", advised);
-	json_object_set_new(advice, "lower_bounds", bounds);
+		out->advice.tasks_per_node = ceil(job->tasks / job->runs->nodes);
+	schema_start_list(&out->lower_bounds);
+	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
+		if (limits[resource].is_lower_bound && !job->is_withheld[resource])
+			array_push(&out->lower_bounds, {resource});
 }
 
-static json_t *advise(const char *name, const char *user, const struct demand *runs, size_t count,
-		      bool is_for_request)
+static struct size_advice advise(const char *name, const char *user, const struct demand *runs,
+				 size_t count, bool is_for_request)
 {
-	struct job job = {.runs = runs,
-			  .count = count,
-			  .tasks = fmax(runs->tasks, 1),
-			  .may_be_several = count > 1 && runs->is_imported &&
-					    (!name || job_name_is_generic(name))};
+	struct job_runs job = {.runs = runs,
+			       .count = count,
+			       .tasks = fmax(runs->tasks, 1),
+			       .may_be_several = count > 1 && runs->is_imported &&
+						 (!name || job_name_is_generic(name))};
 	AUTO_FREE struct need *needs = alloc_zeroed(count, sizeof(*needs));
-	size_t unfinished = 0;
+	struct size_advice out;
 
 	job.limits[RESOURCE_CPUS] = cpu_limit(&job);
 	job.limits[RESOURCE_MEMORY] = memory_limit(&job, needs);
@@ -401,27 +389,32 @@ static json_t *advise(const char *name, const char *user, const struct demand *r
 	hold_to_request(&job);
 	if (is_for_request)
 		withhold_blind_bounds(&job);
+
+	schema_init(size_advice_schema(), &out);
+	out.name = alloc_string(name);
+	out.user = alloc_string(user);
+	out.runs = count;
+	out.unfinished_runs = 0;
 	each_run (run, &job)
-		unfinished += !run->is_finished;
-
-	json_t *advice = json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "name", json_text(name),
-				   "user", json_text(user), "runs", json_count(count),
-				   "unfinished_runs", json_count(unfinished), "nodes",
-				   json_count(runs->nodes), "tasks", json_count(runs->tasks));
-
-	describe_limits(&job, advice);
-	json_object_set_new(advice, "saved", savings(&job));
-	json_object_set_new(advice, "notes", notes_on(&job));
-	return advice;
+		out.unfinished_runs += !run->is_finished;
+	out.nodes = runs->nodes;
+	out.tasks = runs->tasks;
+	store_limits(&out, &job);
+	out.saved = savings(&job);
+	schema_start_list(&out.notes);
+	add_notes(&out.notes, &job);
+	schema_normalize(size_advice_schema(), &out);
+	return out;
 }
 
-json_t *advice_for(const char *name, const char *user, const struct demand *runs, size_t count)
+struct size_advice advice_for(const char *name, const char *user, const struct demand *runs,
+			      size_t count)
 {
 	return advise(name, user, runs, count, false);
 }
 
-json_t *advice_to_request(const char *name, const char *user, const struct demand *runs,
-			  size_t count)
+struct size_advice advice_to_request(const char *name, const char *user, const struct demand *runs,
+				     size_t count)
 {
 	return advise(name, user, runs, count, true);
 }

@@ -1,21 +1,20 @@
 /* List scheduling: the longest job first, each where it does the goal most good. */
+#include "plan/batch.h"
+
 #include <string.h>
 #include <sys/param.h>
-
-#include "plan/doubts.h"
-#include "plan/place.h"
 
 #define UNPLACED SIZE_MAX
 /* Each try at meeting a budget or deadline gives it four times the weight. */
 #define MOST_TRIES 8
 #define MOST_NODES 1e6
 
-struct booking {
+struct assignment {
 	size_t target;
 	double start_s, wall_s;
 };
 
-struct totals {
+struct schedule_totals {
 	double of[MEASURE_COUNT]; /* the time is that of the last end */
 	double mean_end_s;
 };
@@ -25,25 +24,25 @@ struct job_length {
 	size_t job;
 };
 
-struct queue {
+struct node_pool {
 	double *free_s; /* when each node is, ascending */
 	size_t nodes;
 };
 
-struct batch {
-	const struct outlook *outlook;
+struct list_scheduler {
+	const struct predictor *predictor;
 	size_t jobs, targets;
-	float *times_s;	  /* to plan by, for each job and target; NAN where the job cannot go */
-	bool is_cautious; /* those are the tops of the intervals */
+	float *times_s;	      /* to plan by, for each job and target; NAN where the job cannot go */
+	bool uses_high_times; /* those are the tops of the intervals */
 	struct job_length *lengths;
-	struct queue *queues; /* by target */
+	struct node_pool *pools; /* by target */
 };
 
-static void values_of(const struct batch *batch, size_t job, size_t target, double start_s,
+static void values_of(const struct list_scheduler *batch, size_t job, size_t target, double start_s,
 		      double values[MEASURE_COUNT])
 {
-	const struct planned_run *run = &batch->outlook->runs.items[job];
-	const struct target *machine = &batch->outlook->machines.items[target];
+	const struct planned_run *run = &batch->predictor->runs.items[job];
+	const struct target *machine = &batch->predictor->targets.items[target];
 	double wall_s = batch->times_s[job * batch->targets + target];
 
 	values[MEASURE_TIME] = start_s + wall_s;
@@ -51,35 +50,35 @@ static void values_of(const struct batch *batch, size_t job, size_t target, doub
 	values[MEASURE_COST] = run_cost(run, machine, wall_s);
 }
 
-static size_t nodes_of(const struct batch *batch, size_t job)
+static size_t nodes_of(const struct list_scheduler *batch, size_t job)
 {
-	return fmin(batch->outlook->runs.items[job].needs.nodes, UINT32_MAX);
+	return fmin(batch->predictor->runs.items[job].requirements.nodes, UINT32_MAX);
 }
 
-static void predict_all(struct batch *batch, const struct goal *goal)
+static void predict_all(struct list_scheduler *batch, const struct goal *goal)
 {
-	const struct outlook *outlook = batch->outlook;
+	const struct predictor *predictor = batch->predictor;
 	AUTO_FREE uint64_t *offered = alloc_zeroed(batch->targets, sizeof(*offered));
-	struct error flaw;
+	struct error problem;
 
 	for (size_t i = 0; i < batch->targets; i++)
-		offered[i] = set_names_offered(&outlook->sets, &outlook->machines.items[i]);
+		offered[i] = isa_names_offered(&predictor->sets, &predictor->targets.items[i]);
 	for (size_t job = 0; job < batch->jobs; job++) {
-		const struct planned_run *run = &outlook->runs.items[job];
+		const struct planned_run *run = &predictor->runs.items[job];
 
 		for (size_t i = 0; i < batch->targets; i++) {
-			const struct target *target = &outlook->machines.items[i];
+			const struct target *target = &predictor->targets.items[i];
 			const double rates[MEASURE_COUNT] = {1, target->watts,
 							     target->price_per_hour};
-			bool fits = !needs_obstacle(&run->needs, target, offered[i]) &&
+			bool fits = !requirements_unmet(&run->requirements, target, offered[i]) &&
 				    !goal_lacks(goal, rates) &&
-				    nodes_of(batch, job) <= batch->queues[i].nodes &&
-				    outlook_can_judge(outlook, run, target, &flaw);
-			struct prediction prediction =
-				fits ? outlook_predict(outlook, run, target, NULL)
-				     : (struct prediction){.wall_s = NAN};
-			double wall_s = batch->is_cautious ? prediction_high_s(&prediction)
-							   : prediction.wall_s;
+				    nodes_of(batch, job) <= batch->pools[i].nodes &&
+				    predictor_check_target(predictor, run, target, &problem);
+			struct time_estimate estimate =
+				fits ? predictor_estimate(predictor, run, target, NULL)
+				     : (struct time_estimate){.wall_s = NAN};
+			double wall_s = batch->uses_high_times ? time_estimate_high_s(&estimate)
+							       : estimate.wall_s;
 
 			batch->times_s[job * batch->targets + i] = wall_s;
 		}
@@ -93,7 +92,7 @@ static int compare_lengths(const void *a, const void *b)
 	return ORDER(second->least_s, first->least_s) ?: ORDER(first->job, second->job);
 }
 
-static void order_longest_first(struct batch *batch)
+static void order_longest_first(struct list_scheduler *batch)
 {
 	for (size_t job = 0; job < batch->jobs; job++) {
 		batch->lengths[job] = (struct job_length){INFINITY, job};
@@ -105,31 +104,31 @@ static void order_longest_first(struct batch *batch)
 	qsort(batch->lengths, batch->jobs, sizeof(*batch->lengths), compare_lengths);
 }
 
-static double start_of(const struct batch *batch, size_t job, size_t target)
+static double start_of(const struct list_scheduler *batch, size_t job, size_t target)
 {
-	return batch->queues[target].free_s[nodes_of(batch, job) - 1];
+	return batch->pools[target].free_s[nodes_of(batch, job) - 1];
 }
 
-static struct booking book(struct batch *batch, size_t job, size_t target)
+static struct assignment assign(struct list_scheduler *batch, size_t job, size_t target)
 {
 	if (target == UNPLACED)
-		return (struct booking){UNPLACED, NAN, NAN};
+		return (struct assignment){UNPLACED, NAN, NAN};
 
-	struct queue *queue = &batch->queues[target];
-	struct booking booking = {target, start_of(batch, job, target),
-				  batch->times_s[job * batch->targets + target]};
+	struct node_pool *pool = &batch->pools[target];
+	struct assignment assignment = {target, start_of(batch, job, target),
+					batch->times_s[job * batch->targets + target]};
 	size_t taken = nodes_of(batch, job), next = taken;
-	double end_s = booking.start_s + booking.wall_s;
+	double end_s = assignment.start_s + assignment.wall_s;
 
-	for (; next < queue->nodes && queue->free_s[next] < end_s; next++)
-		queue->free_s[next - taken] = queue->free_s[next];
+	for (; next < pool->nodes && pool->free_s[next] < end_s; next++)
+		pool->free_s[next - taken] = pool->free_s[next];
 	for (size_t i = next - taken; i < next; i++)
-		queue->free_s[i] = end_s;
-	return booking;
+		pool->free_s[i] = end_s;
+	return assignment;
 }
 
 /* A target that keeps the deadline comes before any that does not. */
-static size_t best_target(const struct batch *batch, size_t job, const struct goal *goal)
+static size_t best_target(const struct list_scheduler *batch, size_t job, const struct goal *goal)
 {
 	double best[MEASURE_COUNT] = {NAN, NAN, NAN}, values[MEASURE_COUNT];
 	double least = INFINITY, least_end_s = INFINITY;
@@ -161,7 +160,7 @@ static size_t best_target(const struct batch *batch, size_t job, const struct go
 	return chosen == UNPLACED ? soonest : chosen;
 }
 
-static size_t first_free_target(const struct batch *batch, size_t job)
+static size_t first_free_target(const struct list_scheduler *batch, size_t job)
 {
 	size_t chosen = UNPLACED;
 
@@ -172,31 +171,31 @@ static size_t first_free_target(const struct batch *batch, size_t job)
 	return chosen;
 }
 
-enum policy {
+enum schedule_policy {
 	POLICY_FIRST_COME,
 	POLICY_BEST,   /* for the goal */
-	POLICY_BOOKED, /* each job keeps its target and its turn */
+	POLICY_REPLAY, /* each job keeps its target and its turn */
 };
 
-static struct totals schedule(struct batch *batch, enum policy policy, const struct goal *goal,
-			      struct booking *bookings)
+static struct schedule_totals schedule(struct list_scheduler *batch, enum schedule_policy policy,
+				       const struct goal *goal, struct assignment *assignments)
 {
-	struct totals totals = {0};
+	struct schedule_totals totals = {0};
 	size_t placed = 0;
 
 	for (size_t i = 0; i < batch->targets; i++)
-		memset(batch->queues[i].free_s, 0, batch->queues[i].nodes * sizeof(double));
+		memset(batch->pools[i].free_s, 0, batch->pools[i].nodes * sizeof(double));
 	for (size_t i = 0; i < batch->jobs; i++) {
 		size_t job = policy == POLICY_FIRST_COME ? i : batch->lengths[i].job;
 		double values[MEASURE_COUNT];
 
-		bookings[job] = book(batch, job,
-				     policy == POLICY_BOOKED ? bookings[job].target
-				     : policy == POLICY_BEST ? best_target(batch, job, goal)
-							     : first_free_target(batch, job));
-		if (bookings[job].target == UNPLACED)
+		assignments[job] = assign(batch, job,
+					  policy == POLICY_REPLAY ? assignments[job].target
+					  : policy == POLICY_BEST ? best_target(batch, job, goal)
+								  : first_free_target(batch, job));
+		if (assignments[job].target == UNPLACED)
 			continue;
-		values_of(batch, job, bookings[job].target, bookings[job].start_s, values);
+		values_of(batch, job, assignments[job].target, assignments[job].start_s, values);
 		totals.of[MEASURE_TIME] = MAX(totals.of[MEASURE_TIME], values[MEASURE_TIME]);
 		totals.of[MEASURE_ENERGY] += values[MEASURE_ENERGY];
 		totals.of[MEASURE_COST] += values[MEASURE_COST];
@@ -205,173 +204,173 @@ static struct totals schedule(struct batch *batch, enum policy policy, const str
 	return totals;
 }
 
-static struct totals schedule_within_limits(struct batch *batch, struct goal goal,
-					    struct booking *bookings)
+static struct schedule_totals schedule_within_limits(struct list_scheduler *batch, struct goal goal,
+						     struct assignment *assignments)
 {
-	struct totals totals = schedule(batch, POLICY_BEST, &goal, bookings);
+	struct schedule_totals totals = schedule(batch, POLICY_BEST, &goal, assignments);
 	double weight = (goal.weights[MEASURE_TIME] + goal.weights[MEASURE_ENERGY] +
 			 goal.weights[MEASURE_COST]) /
 			16;
 
 	for (int try = 0; try < MOST_TRIES; try++) {
-		bool is_dear = totals.of[MEASURE_COST] > goal.budget;
+		bool is_too_costly = totals.of[MEASURE_COST] > goal.cost_limit;
 
-		if (is_dear == (totals.of[MEASURE_TIME] > goal.deadline_s))
+		if (is_too_costly == (totals.of[MEASURE_TIME] > goal.deadline_s))
 			break;
 		weight *= 4;
-		goal.weights[is_dear ? MEASURE_COST : MEASURE_TIME] += weight;
-		totals = schedule(batch, POLICY_BEST, &goal, bookings);
+		goal.weights[is_too_costly ? MEASURE_COST : MEASURE_TIME] += weight;
+		totals = schedule(batch, POLICY_BEST, &goal, assignments);
 	}
 	return totals;
 }
 
-static json_t *describe_totals(const struct totals *totals)
+static struct batch_totals batch_totals_of(struct schedule_totals totals)
 {
-	return json_pack("{s:o, s:o, s:o, s:o}", "makespan_s",
-			 json_figure(totals->of[MEASURE_TIME]), "mean_end_s",
-			 json_figure(totals->mean_end_s), "cost",
-			 json_figure(totals->of[MEASURE_COST]), "energy_j",
-			 json_figure(totals->of[MEASURE_ENERGY]));
+	return (struct batch_totals){totals.of[MEASURE_TIME], totals.mean_end_s,
+				     totals.of[MEASURE_COST], totals.of[MEASURE_ENERGY]};
 }
 
-static char *why_unplaced(const struct batch *batch, const struct planned_run *run,
+static char *why_unplaced(const struct list_scheduler *batch, const struct planned_run *run,
 			  const struct goal *goal)
 {
-	const struct target *first = batch->outlook->machines.items;
-	AUTO_FREE char *reason = needs_explain(&run->needs, first, &batch->outlook->sets);
+	const struct target *first = batch->predictor->targets.items;
+	AUTO_FREE char *reason =
+		requirements_explain(&run->requirements, first, &batch->predictor->sets);
 	const double rates[MEASURE_COUNT] = {1, first->watts, first->price_per_hour};
-	struct error flaw;
+	struct error problem;
 
-	if (!outlook_can_judge(batch->outlook, run, first, &flaw))
-		return alloc_printf("no target fits; as for %s, %s", first->name, flaw.cause);
+	if (!predictor_check_target(batch->predictor, run, first, &problem))
+		return alloc_printf("no target fits; as for %s, %s", first->name, problem.cause);
 	return alloc_printf("no target fits; as for %s, %s", first->name,
 			    reason ?: goal_lacks(goal, rates) ?: "it has too few nodes");
 }
 
-static json_t *describe_bookings(const struct batch *batch, const struct goal *goal,
-				 const struct booking *bookings)
+static void list_jobs(struct scheduled_job_list *list, const struct list_scheduler *batch,
+		      const struct goal *goal, const struct assignment *assignments)
 {
-	json_t *list = json_array();
-
 	for (size_t job = 0; job < batch->jobs; job++) {
-		const struct planned_run *run = &batch->outlook->runs.items[job];
-		const struct booking *booking = &bookings[job];
-		bool is_placed = booking->target != UNPLACED;
-		AUTO_FREE char *reason = is_placed ? NULL : why_unplaced(batch, run, goal);
+		const struct planned_run *run = &batch->predictor->runs.items[job];
+		const struct assignment *assignment = &assignments[job];
+		struct scheduled_job *row = schema_append(scheduled_job, list);
 
-		json_array_append_new(
-			list, json_pack("{s:o, s:o, s:o, s:o, s:o, s:b, s:o}", "name",
-					json_text(run->job), "id", json_text(run->id), "target",
-					json_text(is_placed ? batch->outlook->machines
-								      .items[booking->target]
-								      .name
-							    : NULL),
-					"start_s", json_figure(booking->start_s), "wall_s",
-					json_figure(booking->wall_s), "is_lower_bound",
-					!run->is_finished, "ruled_out", json_text(reason)));
+		row->name = alloc_string(run->job);
+		row->id = alloc_string(run->id);
+		row->start_s = assignment->start_s;
+		row->wall_s = assignment->wall_s;
+		row->is_lower_bound = flag_of(!run->is_finished);
+		if (assignment->target == UNPLACED)
+			row->ruled_out = why_unplaced(batch, run, goal);
+		else
+			row->target = alloc_string(
+				batch->predictor->targets.items[assignment->target].name);
 	}
-	return list;
 }
 
-static json_t *describe_doubts(const struct batch *batch, const struct goal *goal,
-			       const struct booking *bookings)
+static void add_warnings(struct result_note_list *notes, const struct list_scheduler *batch,
+			 const struct goal *goal, const struct assignment *assignments)
 {
-	const struct outlook *outlook = batch->outlook;
+	const struct predictor *predictor = batch->predictor;
 	size_t unfinished = 0, undivided = 0, guessed = 0;
-	json_t *notes = json_array();
-	struct error flaw;
+	struct error problem;
 
-	for (const struct target *target = outlook->machines.items;
-	     target < outlook->machines.items + batch->targets; target++) {
+	for (const struct target *target = predictor->targets.items;
+	     target < predictor->targets.items + batch->targets; target++) {
 		const char *reason =
-			outlook_can_judge(outlook, outlook->runs.items, target, &flaw)
+			predictor_check_target(predictor, predictor->runs.items, target, &problem)
 				? goal_lacks(goal, (double[MEASURE_COUNT]){1, target->watts,
 									   target->price_per_hour})
-				: flaw.cause;
+				: problem.cause;
 
 		if (reason)
-			doubts_add(notes, "left-out", "Not %s: %s.", target->name, reason);
+			notes_add(notes, "left-out", "Not %s: %s.", target->name, reason);
 	}
 	for (size_t job = 0; job < batch->jobs; job++) {
-		const struct planned_run *run = &outlook->runs.items[job];
+		const struct planned_run *run = &predictor->runs.items[job];
 
 		unfinished += !run->is_finished;
 		undivided += !run->path.is_divided;
-		guessed += bookings[job].target != UNPLACED &&
-			   outlook_predict(outlook, run,
-					   &outlook->machines.items[bookings[job].target], NULL)
-				   .missing;
+		guessed +=
+			assignments[job].target != UNPLACED &&
+			predictor_estimate(predictor, run,
+					   &predictor->targets.items[assignments[job].target], NULL)
+				.missing;
 	}
 	if (unfinished)
-		doubts_add(notes, "unfinished",
-			   "%zu of the runs did not finish, and may take longer.", unfinished);
+		notes_add(notes, "unfinished",
+			  "%zu of the runs did not finish, and may take longer.", unfinished);
 	if (undivided)
-		doubts_add(notes, "undivided",
-			   "For %zu of the runs there is no budget, so all CPU time is taken for "
-			   "computing.",
-			   undivided);
+		notes_add(notes, "undivided",
+			  "For %zu of the runs there is no budget, so all CPU time is taken for "
+			  "computing.",
+			  undivided);
 	if (guessed)
-		doubts_add(notes, "missing",
-			   "For %zu of the runs a target lacks a figure that matters; `whorl "
-			   "predict` names it.",
-			   guessed);
-	return notes;
+		notes_add(notes, "missing",
+			  "For %zu of the runs a target lacks a figure that matters; `whorl "
+			  "predict` names it.",
+			  guessed);
 }
 
 /* No more nodes are kept than the jobs could take. */
-static void open_queues(struct batch *batch)
+static void open_pools(struct list_scheduler *batch)
 {
 	double wanted = 0;
 
 	for (size_t job = 0; job < batch->jobs; job++)
 		wanted += nodes_of(batch, job);
 	for (size_t i = 0; i < batch->targets; i++) {
-		struct queue *queue = &batch->queues[i];
+		struct node_pool *pool = &batch->pools[i];
 
-		queue->nodes =
-			fmin(fmin(either(batch->outlook->machines.items[i].nodes, 1), wanted),
+		pool->nodes =
+			fmin(fmin(either(batch->predictor->targets.items[i].nodes, 1), wanted),
 			     MOST_NODES);
-		queue->free_s = alloc_zeroed(queue->nodes, sizeof(double));
+		pool->free_s = alloc_zeroed(pool->nodes, sizeof(double));
 	}
 }
 
-json_t *place_batch(const struct outlook *outlook, const struct goal *goal)
+struct batch_schedule place_batch(const struct predictor *predictor, const struct goal *goal)
 {
-	size_t jobs = outlook->runs.count, targets = outlook->offered;
+	size_t jobs = predictor->runs.count, targets = predictor->offered;
 	AUTO_FREE float *times_s = alloc_zeroed(jobs, targets * sizeof(*times_s));
 	AUTO_FREE struct job_length *lengths = alloc_zeroed(jobs, sizeof(*lengths));
-	AUTO_FREE struct queue *queues = alloc_zeroed(targets, sizeof(*queues));
-	AUTO_FREE struct booking *bookings = alloc_zeroed(jobs, sizeof(*bookings));
-	AUTO_FREE struct booking *as_they_come = alloc_zeroed(jobs, sizeof(*as_they_come));
+	AUTO_FREE struct node_pool *pools = alloc_zeroed(targets, sizeof(*pools));
+	AUTO_FREE struct assignment *assignments = alloc_zeroed(jobs, sizeof(*assignments));
+	AUTO_FREE struct assignment *first_come = alloc_zeroed(jobs, sizeof(*first_come));
 	/* Half of the plans near a limit would miss it, were they made by the likeliest times. */
-	bool has_limits = !isnan(goal->deadline_s) || !isnan(goal->budget);
-	struct batch batch = {outlook, jobs, targets, times_s, has_limits, lengths, queues};
+	bool has_limits = !isnan(goal->deadline_s) || !isnan(goal->cost_limit);
+	struct list_scheduler batch = {predictor,  jobs,    targets, times_s,
+				       has_limits, lengths, pools};
 
-	open_queues(&batch);
+	open_pools(&batch);
 	predict_all(&batch, goal);
 	order_longest_first(&batch);
 
-	struct totals high = schedule_within_limits(&batch, *goal, bookings);
+	struct schedule_totals high = schedule_within_limits(&batch, *goal, assignments);
 
-	batch.is_cautious = false;
+	batch.uses_high_times = false;
 	if (has_limits)
 		predict_all(&batch, goal);
 
-	struct totals plain = schedule(&batch, POLICY_FIRST_COME, NULL, as_they_come);
-	struct totals planned = schedule(&batch, POLICY_BOOKED, NULL, bookings);
+	struct schedule_totals plain = schedule(&batch, POLICY_FIRST_COME, NULL, first_come);
+	struct schedule_totals planned = schedule(&batch, POLICY_REPLAY, NULL, assignments);
 	bool is_within = !(high.of[MEASURE_TIME] > goal->deadline_s) &&
-			 !(high.of[MEASURE_COST] > goal->budget);
+			 !(high.of[MEASURE_COST] > goal->cost_limit);
 
-	array_each (run, &outlook->runs)
+	array_each (run, &predictor->runs)
 		is_within &= !has_limits || run->is_finished;
 
-	json_t *out = json_pack("{s:o, s:o, s:o, s:b, s:o}", "planned", describe_totals(&planned),
-				"planned_high", has_limits ? describe_totals(&high) : json_null(),
-				"first_come", describe_totals(&plain), "within_limits", is_within,
-				"jobs", describe_bookings(&batch, goal, bookings));
+	struct batch_schedule out;
 
-	json_object_set_new(out, "notes", describe_doubts(&batch, goal, bookings));
+	schema_init(batch_schedule_schema(), &out);
+	out.planned = batch_totals_of(planned);
+	if (has_limits)
+		out.planned_high = batch_totals_of(high);
+	out.first_come = batch_totals_of(plain);
+	out.within_limits = flag_of(is_within);
+	list_jobs(&out.jobs, &batch, goal, assignments);
+	schema_start_list(&out.notes);
+	add_warnings(&out.notes, &batch, goal, assignments);
+	schema_normalize(batch_schedule_schema(), &out);
 	for (size_t i = 0; i < targets; i++)
-		free(queues[i].free_s);
+		free(pools[i].free_s);
 	return out;
 }

@@ -12,18 +12,18 @@
 /* No two runs agree better, whatever a few observations suggest. */
 #define LEAST_SPREAD 0.04
 
-struct likeness likeness_of(const struct path *path)
+struct job_features job_features_of(const struct critical_path *path)
 {
 	double wall_s = fmax(path->wall_s, 1e-3);
-	struct likeness likeness = {.log_cores = log(fmax(path->cores_busy, 1)),
-				    .log_wall = log(wall_s)};
+	struct job_features features = {.log_cores = log(fmax(path->cores_busy, 1)),
+					.log_wall = log(wall_s)};
 
-	for (int leg = 0; leg < LEG_COUNT; leg++)
-		likeness.shares[leg] = path->seconds[leg] / wall_s;
-	return likeness;
+	for (int component = 0; component < TIME_COMPONENTS; component++)
+		features.shares[component] = path->seconds[component] / wall_s;
+	return features;
 }
 
-static int compare_machines(const struct observation *a, const struct observation *b)
+static int compare_machines(const struct observed_error *a, const struct observed_error *b)
 {
 	return ORDER(a->source, b->source) ?: ORDER(a->target, b->target);
 }
@@ -31,8 +31,8 @@ static int compare_machines(const struct observation *a, const struct observatio
 static int compare_observations(const void *a, const void *b)
 {
 	return compare_machines(a, b)
-		       ?: ORDER(((const struct observation *)a)->error,
-				((const struct observation *)b)->error);
+		       ?: ORDER(((const struct observed_error *)a)->error,
+				((const struct observed_error *)b)->error);
 }
 
 void calibration_sort(observation_list *observations)
@@ -40,7 +40,7 @@ void calibration_sort(observation_list *observations)
 	array_sort(observations, compare_observations);
 }
 
-static size_t first_of(const observation_list *observations, const struct observation *wanted)
+static size_t first_of(const observation_list *observations, const struct observed_error *wanted)
 {
 	size_t low = 0, high = observations->count;
 
@@ -55,28 +55,29 @@ static size_t first_of(const observation_list *observations, const struct observ
 	return low;
 }
 
-static double weight_of(const struct observation *seen, const struct observation *wanted)
+static double weight_of(const struct observed_error *seen, const struct observed_error *wanted)
 {
-	const struct likeness *a = &seen->likeness, *b = &wanted->likeness;
+	const struct job_features *a = &seen->features, *b = &wanted->features;
 	double shares = 0, cores = (a->log_cores - b->log_cores) / CORES_SCALE;
 	double wall = (a->log_wall - b->log_wall) / WALL_SCALE;
 
-	for (int leg = 0; leg < LEG_COUNT; leg++)
-		shares += fabs(a->shares[leg] - b->shares[leg]) / SHARE_SCALE;
+	for (int component = 0; component < TIME_COMPONENTS; component++)
+		shares += fabs(a->shares[component] - b->shares[component]) / SHARE_SCALE;
 	return exp(-shares * shares - cores * cores - wall * wall) *
 	       (wanted->job && !strcmp(seen->job, wanted->job) ? SAME_JOB_WEIGHT : 1);
 }
 
-/* The weighted median, since one disturbed run should not move the rest. */
+/* The weighted median, since one disturbed run should not projection the rest. */
 size_t calibration_apply(const observation_list *observations, const struct baseline *baseline,
 			 const char *job, const struct target *target,
-			 struct prediction *prediction)
+			 struct time_estimate *estimate)
 {
 	if (!observations->count)
 		return 0;
 
-	struct observation wanted = {baseline->source, target, job, likeness_of(baseline->path), 0};
-	const struct observation *seen = observations->items + first_of(observations, &wanted);
+	struct observed_error wanted = {baseline->source, target, job,
+					job_features_of(baseline->path), 0};
+	const struct observed_error *seen = observations->items + first_of(observations, &wanted);
 	size_t count = 0, middle = 0;
 
 	while (seen + count < observations->items + observations->count &&
@@ -97,10 +98,10 @@ size_t calibration_apply(const observation_list *observations, const struct base
 
 	for (size_t i = 0; i < count; i++)
 		squares += weights[i] * pow(seen[i].error - correction, 2) / total;
-	prediction->spread = sqrt(trust * fmax(squares, pow(LEAST_SPREAD, 2)) +
-				  (1 - trust) * pow(prediction->spread, 2));
-	prediction->wall_s *= exp(correction);
+	estimate->spread = sqrt(trust * fmax(squares, pow(LEAST_SPREAD, 2)) +
+				(1 - trust) * pow(estimate->spread, 2));
+	estimate->wall_s *= exp(correction);
 	for (int part = 0; part < PART_COUNT; part++)
-		prediction->seconds[part] *= exp(correction);
+		estimate->seconds[part] *= exp(correction);
 	return count;
 }

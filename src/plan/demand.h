@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "model/legacy.h"
+#include "plan/results.h"
 
 /* A run that failed this near a limit is taken to have met it. */
 #define NEAR_MEMORY_LIMIT 0.9
@@ -14,13 +14,6 @@
 #define OUTSIDE_GAPS                                                                               \
 	NAME_LIST("ranks-outside", "job-submitted", "container-outside", "one-node",               \
 		  "nodes-missing")
-
-enum resource {
-	RESOURCE_CPUS,	 /* of the whole job */
-	RESOURCE_MEMORY, /* bytes on its fullest node */
-	RESOURCE_TIME,	 /* seconds */
-	RESOURCE_COUNT,
-};
 
 enum certainty {
 	NEED_MEASURED,
@@ -49,7 +42,7 @@ struct demand {
 	bool hides_tasks; /* the scheduler did not count them, so there may be any number */
 };
 
-/* A figure in `requested` that is not NAN replaces the fingerprint's own. */
-struct demand demand_of(const json_t *fingerprint, const double requested[RESOURCE_COUNT]);
+/* `requested` may be NULL. A figure in it that is not NAN replaces the fingerprint's own. */
+struct demand demand_of(const struct fingerprint *fingerprint, const double *requested);
 /* The longest that the run could take on that many CPUs. */
 double demand_wall_s(const struct demand *demand, double cpus);

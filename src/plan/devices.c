@@ -5,16 +5,16 @@
 /* Traffic that explains less of the waiting than this says nothing of the messages. */
 #define NOTABLE_SHARE 0.02
 
-#define RATE(side, supply) (move->side.machine.of[SUPPLY_##supply].value)
-#define STORAGE(side, supply) (move->side.storage.of[STORAGE_##supply].value)
+#define RATE(side, supply) (*node_supply(&projection->side.machine, SUPPLY_##supply))
+#define STORAGE(side, supply) (*storage_supply(&projection->side.storage, STORAGE_##supply))
 
 /* How long a device needs for the job's traffic. */
-struct service {
+struct service_time {
 	double before_s, after_s;
 };
 
 /* Whatever the job spent beyond the service at the source changes by `rest_factor`. */
-static double factor_of(struct service service, double spent_s, double rest_factor)
+static double factor_of(struct service_time service, double spent_s, double rest_factor)
 {
 	if (!(service.before_s > 0 && service.after_s >= 0))
 		return rest_factor;
@@ -25,80 +25,84 @@ static double factor_of(struct service service, double spent_s, double rest_fact
 }
 
 /* A figure that only one of the two has counts for both. */
-static struct service service_of(const struct move *move, enum storage_supply supply, double share)
+static struct service_time service_of(const struct projection *projection,
+				      enum storage_supply supply, double share)
 {
-	double before = move->from.storage.of[supply].value,
-	       after = move->to.storage.of[supply].value;
-	double amount = share * move->path->traffic[supply];
+	double before = *storage_supply(&projection->from.storage, supply),
+	       after = *storage_supply(&projection->to.storage, supply);
+	double amount = share * projection->path->traffic[supply];
 
 	if (isnan(amount) || (isnan(before) && isnan(after)))
-		return (struct service){0, 0};
+		return (struct service_time){0, 0};
 	if (supply == STORAGE_SYNC)
-		return (struct service){amount * either(before, after),
-					amount * either(after, before)};
-	return (struct service){amount / either(before, after), amount / either(after, before)};
+		return (struct service_time){amount * either(before, after),
+					     amount * either(after, before)};
+	return (struct service_time){amount / either(before, after),
+				     amount / either(after, before)};
 }
 
-static struct service both(struct service a, struct service b)
+static struct service_time both(struct service_time a, struct service_time b)
 {
-	return (struct service){a.before_s + b.before_s, a.after_s + b.after_s};
+	return (struct service_time){a.before_s + b.before_s, a.after_s + b.after_s};
 }
 
 /* Otherwise they stayed in the page cache, as they would elsewhere. */
-static bool waited_for_writes(const struct move *move)
+static bool waited_for_writes(const struct projection *projection)
 {
-	const struct path *path = move->path;
+	const struct critical_path *path = projection->path;
 	double needed_s = path->traffic[STORAGE_WRITE] / STORAGE(from, WRITE);
 
 	if (isnan(needed_s) || path->is_in_memory)
 		return path->traffic[STORAGE_SYNC] > 0 ||
-		       path->seconds[LEG_STORAGE] > NOTABLE_SHARE * path->wall_s;
+		       path->seconds[TIME_STORAGE] > NOTABLE_SHARE * path->wall_s;
 	/* On a quick device, an error in dividing the time of cached calls would pass for waiting.
 	 */
-	return path->seconds[LEG_STORAGE] > needed_s / 2 &&
+	return path->seconds[TIME_STORAGE] > needed_s / 2 &&
 	       (path->traffic[STORAGE_SYNC] > 0 ||
-		path->seconds[LEG_STORAGE] > path->seconds[LEG_CACHED_IO] / 2);
+		path->seconds[TIME_STORAGE] > path->seconds[TIME_CACHED_IO] / 2);
 }
 
-static struct service storage_service(const struct move *move)
+static struct service_time storage_service(const struct projection *projection)
 {
-	struct service large = service_of(move, STORAGE_READ, 1);
-	struct service small = service_of(move, STORAGE_SMALL_REQUESTS, 1);
-	struct service all = {fmax(large.before_s, small.before_s),
-			      fmax(large.after_s, small.after_s)};
+	struct service_time large = service_of(projection, STORAGE_READ, 1);
+	struct service_time small = service_of(projection, STORAGE_SMALL_REQUESTS, 1);
+	struct service_time all = {fmax(large.before_s, small.before_s),
+				   fmax(large.after_s, small.after_s)};
 
-	all = both(all, service_of(move, STORAGE_WRITE, waited_for_writes(move)));
-	all = both(all, service_of(move, STORAGE_CACHED_WRITE, 1));
-	all = both(all, service_of(move, STORAGE_METADATA, 1));
-	return both(all, service_of(move, STORAGE_SYNC, 1));
+	all = both(all, service_of(projection, STORAGE_WRITE, waited_for_writes(projection)));
+	all = both(all, service_of(projection, STORAGE_CACHED_WRITE, 1));
+	all = both(all, service_of(projection, STORAGE_METADATA, 1));
+	return both(all, service_of(projection, STORAGE_SYNC, 1));
 }
 
 /* Waiting that the traffic does not explain is latency, which no call pays more than once. */
-static double latency_factor(const struct move *move, double waited_s)
+static double latency_factor(const struct projection *projection, double waited_s)
 {
 	double factor = either(STORAGE(from, SMALL_REQUESTS) / STORAGE(to, SMALL_REQUESTS), 1);
-	double share = fmin(move->path->device_calls / STORAGE(from, SMALL_REQUESTS) / waited_s, 1);
+	double share =
+		fmin(projection->path->device_calls / STORAGE(from, SMALL_REQUESTS) / waited_s, 1);
 
 	return factor > 1 ? 1 + share * (factor - 1) : factor;
 }
 
-double devices_storage_factor(const struct move *move, double scalar)
+static double storage_factor(const struct projection *projection, double scalar)
 {
-	const struct path *path = move->path;
-	double cached_s = path->seconds[LEG_CACHED_IO], waited_s = path->seconds[LEG_STORAGE];
+	const struct critical_path *path = projection->path;
+	double cached_s = path->seconds[TIME_CACHED_IO], waited_s = path->seconds[TIME_STORAGE];
 	double spent_s = cached_s + waited_s;
 	bool is_known = false;
 
 	if (!spent_s)
 		return 1;
 	for (int i = 0; i < STORAGE_SUPPLIES; i++)
-		is_known |= !isnan(move->from.storage.of[i].value + move->to.storage.of[i].value);
+		is_known |= !isnan(*storage_supply(&projection->from.storage, i) +
+				   *storage_supply(&projection->to.storage, i));
 	if (!is_known)
 		return NAN;
 
-	struct service service = storage_service(move);
+	struct service_time service = storage_service(projection);
 	double unexplained = fmax(1 - service.before_s / spent_s, 0);
-	double waiting = latency_factor(move, unexplained * waited_s);
+	double waiting = latency_factor(projection, unexplained * waited_s);
 
 	/* With no count of its bytes, the job is taken to stream. */
 	if (isnan(path->traffic[STORAGE_READ]) && isnan(path->traffic[STORAGE_WRITE]))
@@ -108,21 +112,23 @@ double devices_storage_factor(const struct move *move, double scalar)
 			 (cached_s * either(scalar, 1) + waited_s * waiting) / spent_s);
 }
 
-double devices_unmatched_s(const struct move *move, enum storage_supply supply)
+double devices_unmatched_s(const struct projection *projection, enum storage_supply supply)
 {
-	const struct path *path = move->path;
+	const struct critical_path *path = projection->path;
 
-	if (!isnan(move->from.storage.of[supply].value + move->to.storage.of[supply].value))
+	if (!isnan(*storage_supply(&projection->from.storage, supply) +
+		   *storage_supply(&projection->to.storage, supply)))
 		return 0;
-	return fmin(service_of(move, supply, supply != STORAGE_WRITE || waited_for_writes(move))
+	return fmin(service_of(projection, supply,
+			       supply != STORAGE_WRITE || waited_for_writes(projection))
 			    .before_s,
-		    path->seconds[LEG_CACHED_IO] + path->seconds[LEG_STORAGE]);
+		    path->seconds[TIME_CACHED_IO] + path->seconds[TIME_STORAGE]);
 }
 
-double devices_network_factor(const struct move *move)
+static double network_factor(const struct projection *projection)
 {
-	const struct path *path = move->path;
-	double waited_s = path->seconds[LEG_NETWORK];
+	const struct critical_path *path = projection->path;
+	double waited_s = path->seconds[TIME_NETWORK];
 	double latency = RATE(to, NETWORK_LATENCY) / RATE(from, NETWORK_LATENCY);
 	double bandwidth = RATE(from, NETWORK_BANDWIDTH) / RATE(to, NETWORK_BANDWIDTH);
 	double before_s = path->sent_bytes / RATE(from, NETWORK_BANDWIDTH);
@@ -137,21 +143,32 @@ double devices_network_factor(const struct move *move)
 				NOTABLE_SHARE * waited_s)))
 		return (either(latency, 1) + either(bandwidth, 1)) / 2;
 	return either(
-		factor_of((struct service){before_s, before_s * bandwidth}, waited_s, latency), 1);
+		factor_of((struct service_time){before_s, before_s * bandwidth}, waited_s, latency),
+		1);
 }
 
-double devices_least_storage_s(const struct move *move)
+void devices_set_factors(struct projection *projection)
 {
-	const struct path *path = move->path;
+	double *factors = projection->factors;
+
+	factors[TIME_STORAGE] = storage_factor(projection, factors[TIME_SCALAR]);
+	factors[TIME_CACHED_IO] = either(factors[TIME_STORAGE], factors[TIME_SCALAR]);
+	factors[TIME_NETWORK] = network_factor(projection);
+}
+
+double devices_least_storage_s(const struct projection *projection)
+{
+	const struct critical_path *path = projection->path;
 	double written = path->traffic[STORAGE_WRITE];
-	double left_in_memory =
-		waited_for_writes(move) ? 0 : DIRTY_SHARE * move->to.machine.memory_bytes;
+	double left_in_memory = waited_for_writes(projection)
+					? 0
+					: DIRTY_SHARE * projection->to.machine.memory.bytes;
 	double read_s = path->traffic[STORAGE_READ] / STORAGE(to, READ);
 
 	return fmax(read_s, (written - left_in_memory) / STORAGE(to, WRITE));
 }
 
-double devices_least_network_s(const struct move *move)
+double devices_least_network_s(const struct projection *projection)
 {
-	return move->path->sent_bytes / RATE(to, NETWORK_BANDWIDTH);
+	return projection->path->sent_bytes / RATE(to, NETWORK_BANDWIDTH);
 }

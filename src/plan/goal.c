@@ -33,7 +33,8 @@ const char *goal_lacks(const struct goal *goal, const double values[MEASURE_COUN
 {
 	if (goal->weights[MEASURE_ENERGY] && isnan(values[MEASURE_ENERGY]))
 		return "its file has no watts";
-	if ((goal->weights[MEASURE_COST] || !isnan(goal->budget)) && isnan(values[MEASURE_COST]))
+	if ((goal->weights[MEASURE_COST] || !isnan(goal->cost_limit)) &&
+	    isnan(values[MEASURE_COST]))
 		return "its file has no price_per_hour";
 	return NULL;
 }

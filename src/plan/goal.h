@@ -12,7 +12,7 @@ enum measure {
 
 struct goal {
 	double weights[MEASURE_COUNT];
-	double deadline_s, budget; /* NAN for none */
+	double deadline_s, cost_limit; /* NAN for none */
 };
 
 /* As in "cost", or "time=2,energy=1". */

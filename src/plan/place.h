@@ -1,10 +1,8 @@
-/* Where jobs should run. Both give what `whorl place --format json` prints. */
+/* Which target is best for one job. */
 #pragma once
 
 #include "plan/goal.h"
-#include "plan/outlook.h"
+#include "plan/predict.h"
 
-/* Ranks the targets for the first run. */
-json_t *place_one(const struct outlook *outlook, const struct goal *goal);
-/* Assigns all runs, each to nodes of its own. */
-json_t *place_batch(const struct outlook *outlook, const struct goal *goal);
+/* Ranks the offered targets for the predictor's first run. */
+struct target_ranking place_one(const struct predictor *predictor, const struct goal *goal);

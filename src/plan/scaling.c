@@ -1,7 +1,7 @@
 #include "plan/scaling.h"
 
 #include "plan/linear.h"
-#include "plan/predict.h"
+#include "plan/time_model.h"
 
 #define MOST_RANKS 1e7
 #define LEAST_EXPONENT 0.25
@@ -11,25 +11,25 @@
 /* The standard deviation for each doubling beyond the runs. */
 #define DOUBLING_SPREAD 0.1
 
-struct extent {
+struct scaling_range {
 	double least_ranks, most_ranks, least_size, greatest_size;
 	bool has_middle_ranks;
 };
 
-static struct extent extent_of(const struct scaling_point *points, size_t count)
+static struct scaling_range range_of(const struct scaling_point *points, size_t count)
 {
-	struct extent extent = {INFINITY, 0, INFINITY, 0, false};
+	struct scaling_range range = {INFINITY, 0, INFINITY, 0, false};
 
 	for (size_t i = 0; i < count; i++) {
-		extent.least_ranks = fmin(extent.least_ranks, points[i].ranks);
-		extent.most_ranks = fmax(extent.most_ranks, points[i].ranks);
-		extent.least_size = fmin(extent.least_size, points[i].size);
-		extent.greatest_size = fmax(extent.greatest_size, points[i].size);
+		range.least_ranks = fmin(range.least_ranks, points[i].ranks);
+		range.most_ranks = fmax(range.most_ranks, points[i].ranks);
+		range.least_size = fmin(range.least_size, points[i].size);
+		range.greatest_size = fmax(range.greatest_size, points[i].size);
 	}
 	for (size_t i = 0; i < count; i++)
-		extent.has_middle_ranks |=
-			points[i].ranks > extent.least_ranks && points[i].ranks < extent.most_ranks;
-	return extent;
+		range.has_middle_ranks |=
+			points[i].ranks > range.least_ranks && points[i].ranks < range.most_ranks;
+	return range;
 }
 
 static double term_value(enum scaling_term term, double ranks, double size, double exponent)
@@ -74,11 +74,11 @@ static struct scaling_model fit_terms(const struct scaling_point *points, size_t
 
 struct scaling_model scaling_fit(const struct scaling_point *points, size_t count)
 {
-	struct extent extent = extent_of(points, count);
+	struct scaling_range range = range_of(points, count);
 	unsigned allowed = 1U << TERM_SERIAL |
-			   (extent.most_ranks > extent.least_ranks) << TERM_PARALLEL |
-			   extent.has_middle_ranks << TERM_COMMUNICATION;
-	bool has_sizes = extent.greatest_size > extent.least_size;
+			   (range.most_ranks > range.least_ranks) << TERM_PARALLEL |
+			   range.has_middle_ranks << TERM_COMMUNICATION;
+	bool has_sizes = range.greatest_size > range.least_size;
 	int steps = has_sizes ? (GREATEST_EXPONENT - LEAST_EXPONENT) / EXPONENT_STEP : 0;
 	struct scaling_model best = {.squares = INFINITY};
 
@@ -125,19 +125,19 @@ static double doublings_beyond(double value, double least, double greatest)
 	return fmax(log2(fmax(value / greatest, least / value)), 0);
 }
 
-static bool check_wanted(const scaling_points *points, const struct extent *extent,
+static bool check_wanted(const scaling_points *points, const struct scaling_range *range,
 			 struct scaling_point wanted, struct error *error)
 {
-	bool has_ranks = extent->most_ranks > extent->least_ranks;
-	bool has_sizes = extent->greatest_size > extent->least_size;
+	bool has_ranks = range->most_ranks > range->least_ranks;
+	bool has_sizes = range->greatest_size > range->least_size;
 
-	if (!has_ranks && (!has_sizes || wanted.ranks != extent->most_ranks)) {
-		error_set(error, "every run has %g rank%s", extent->most_ranks,
-			  extent->most_ranks == 1 ? "" : "s");
+	if (!has_ranks && (!has_sizes || wanted.ranks != range->most_ranks)) {
+		error_set(error, "every run has %g rank%s", range->most_ranks,
+			  range->most_ranks == 1 ? "" : "s");
 		return error_remedy(error,
 				    "Add runs on other numbers of ranks; three or more are best.");
 	}
-	if (!has_sizes && wanted.size != extent->greatest_size) {
+	if (!has_sizes && wanted.size != range->greatest_size) {
 		error_set(error, "every run has the same input size");
 		return error_remedy(error, "Give each run's size with --input-sizes.");
 	}
@@ -149,16 +149,16 @@ static bool check_wanted(const scaling_points *points, const struct extent *exte
 	return true;
 }
 
-json_t *scaling_describe(const scaling_points *points, struct scaling_point wanted,
-			 double efficiency, struct error *error)
+bool scaling_predict(const scaling_points *points, struct scaling_point wanted, double efficiency,
+		     struct scaling_prediction *out, struct error *error)
 {
-	struct extent extent = extent_of(points->items, points->count);
-	bool has_ranks = extent.most_ranks > extent.least_ranks;
+	struct scaling_range range = range_of(points->items, points->count);
+	bool has_ranks = range.most_ranks > range.least_ranks;
 
-	wanted.ranks = either(wanted.ranks, extent.most_ranks);
-	wanted.size = either(wanted.size, extent.greatest_size);
-	if (!check_wanted(points, &extent, wanted, error))
-		return NULL;
+	wanted.ranks = either(wanted.ranks, range.most_ranks);
+	wanted.size = either(wanted.size, range.greatest_size);
+	if (!check_wanted(points, &range, wanted, error))
+		return false;
 
 	/* So that the terms are those at the wanted size. */
 	AUTO_FREE struct scaling_point *scaled =
@@ -168,34 +168,35 @@ json_t *scaling_describe(const scaling_points *points, struct scaling_point want
 		scaled[i].size /= wanted.size;
 
 	struct scaling_model model = scaling_fit(scaled, points->count);
-	double doublings = doublings_beyond(wanted.ranks, extent.least_ranks, extent.most_ranks) +
-			   doublings_beyond(wanted.size, extent.least_size, extent.greatest_size);
+	double doublings = doublings_beyond(wanted.ranks, range.least_ranks, range.most_ranks) +
+			   doublings_beyond(wanted.size, range.least_size, range.greatest_size);
 	double spread = sqrt(pow(RUN_SPREAD, 2) + pow(DOUBLING_SPREAD * doublings, 2) +
 			     model.squares / fmax(points->count - (double)TERM_COUNT, 1));
 	double wall_s = scaling_time_s(&model, wanted.ranks, 1),
 	       factor = exp(INTERVAL_DEVIATIONS * spread);
-
-	json_t *out = json_pack(
-		"{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:{s:o, s:o, s:o, s:o}}",
-		"ranks", json_count(wanted.ranks), "wall_s", json_figure(wall_s), "low_s",
-		json_figure(wall_s / factor), "high_s", json_figure(wall_s * factor), "efficiency",
-		json_figure(has_ranks ? efficiency_at(&model, extent.least_ranks, wanted.ranks, 1)
-				      : NAN),
-		"wanted_efficiency", json_figure(efficiency), "most_ranks",
-		json_count(has_ranks ? scaling_most_ranks(&model, extent.least_ranks, 1, efficiency)
-				     : NAN),
-		"runs", json_count(points->count), "least_ranks_seen",
-		json_count(extent.least_ranks), "most_ranks_seen", json_count(extent.most_ranks),
-		"model", "serial_s", json_figure(model.seconds[TERM_SERIAL]), "parallel_s",
-		json_figure(model.seconds[TERM_PARALLEL]), "communication_s",
-		json_figure(model.seconds[TERM_COMMUNICATION]), "size_exponent",
-		json_figure(model.exponent ?: NAN));
 	bool is_at_limit =
 		model.exponent && (model.exponent < LEAST_EXPONENT + EXPONENT_STEP / 2 ||
 				   model.exponent > GREATEST_EXPONENT - 2 * EXPONENT_STEP);
 
-	json_object_set_new(
-		out, "is_poor_fit",
-		json_boolean(is_at_limit || sqrt(model.squares / points->count) > POOR_FIT));
-	return out;
+	*out = (struct scaling_prediction){
+		.ranks = wanted.ranks,
+		.wall_s = wall_s,
+		.low_s = wall_s / factor,
+		.high_s = wall_s * factor,
+		.efficiency =
+			has_ranks ? efficiency_at(&model, range.least_ranks, wanted.ranks, 1) : NAN,
+		.wanted_efficiency = efficiency,
+		.most_ranks = has_ranks
+				      ? scaling_most_ranks(&model, range.least_ranks, 1, efficiency)
+				      : NAN,
+		.runs = points->count,
+		.least_ranks_seen = range.least_ranks,
+		.most_ranks_seen = range.most_ranks,
+		.model = {model.seconds[TERM_SERIAL], model.seconds[TERM_PARALLEL],
+			  model.seconds[TERM_COMMUNICATION], model.exponent ?: NAN},
+		.is_poor_fit =
+			flag_of(is_at_limit || sqrt(model.squares / points->count) > POOR_FIT),
+	};
+	schema_normalize(scaling_prediction_schema(), out);
+	return true;
 }

@@ -1,8 +1,7 @@
 /* Run time against ranks and input size, from runs of one job on one machine. */
 #pragma once
 
-#include "base/array.h"
-#include "model/legacy.h"
+#include "plan/results.h"
 
 enum scaling_term {
 	TERM_SERIAL,
@@ -30,7 +29,6 @@ double scaling_time_s(const struct scaling_model *model, double ranks, double si
 double scaling_most_ranks(const struct scaling_model *model, double base_ranks, double size,
 			  double efficiency);
 
-/* What `whorl predict --ranks --format json` prints. NAN in `wanted` means as in the largest run.
- */
-json_t *scaling_describe(const scaling_points *points, struct scaling_point wanted,
-			 double efficiency, struct error *error);
+/* A NAN in `wanted` stands for the largest value among the runs. The result owns no memory. */
+bool scaling_predict(const scaling_points *points, struct scaling_point wanted, double efficiency,
+		     struct scaling_prediction *out, struct error *error);

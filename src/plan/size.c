@@ -13,12 +13,10 @@ void sizing_init(struct sizing *sizing)
 				  .parallel_numbers = json_object()};
 }
 
-static bool is_known(struct sizing *sizing, const json_t *fingerprint, size_t job)
+static bool is_known(struct sizing *sizing, const struct fingerprint *fingerprint, size_t job)
 {
-	const char *id = json_text_at(fingerprint, "job.id");
-	AUTO_FREE char *key =
-		id ? alloc_printf("%zu %.3f %s", job, json_number_at(fingerprint, "wall_s"), id)
-		   : NULL;
+	const char *id = fingerprint->job.id;
+	AUTO_FREE char *key = id ? alloc_printf("%zu %.3f %s", job, fingerprint->wall_s, id) : NULL;
 	size_t before = json_object_size(sizing->known_runs);
 
 	return key && !json_object_set_new(sizing->known_runs, key, json_null()) &&
@@ -27,24 +25,21 @@ static bool is_known(struct sizing *sizing, const json_t *fingerprint, size_t jo
 
 /* With the word after it, if that may be a subcommand, as in `samtools sort`, or Python's module.
  */
-static char *program_of(const json_t *fingerprint)
+static char *program_of(const struct fingerprint *fingerprint)
 {
-	const json_t *command = json_at(fingerprint, "command");
-	const char *first = json_string_value(json_array_get(command, 0));
-	const char *program = json_text_at(fingerprint, "program")
-				      ?: first ? basename(first)
-					       : NULL;
+	const text_list *command = &fingerprint->command;
+	const char *program = fingerprint->program;
 
-	for (size_t i = 0; program && i + 1 < json_array_size(command); i++) {
-		const char *next = json_string_value(json_array_get(command, i + 1)) ?: "";
+	if (!program && command->count)
+		program = basename(*command->items);
+	for (size_t i = 0; program && i + 1 < command->count; i++) {
+		const char *next = command->items[i + 1];
 
-		if (strcmp(basename(json_string_value(json_array_get(command, i)) ?: ""),
-			   program) != 0)
+		if (strcmp(basename(command->items[i]), program) != 0)
 			continue;
 		if (!strcmp(next, "-m") && text_starts_with(program, "python"))
 			return alloc_printf("%s -m %s", program,
-					    json_string_value(json_array_get(command, i + 2))
-						    ?: "");
+					    i + 2 < command->count ? command->items[i + 2] : "");
 		if (*next && *next != '-' && !next[strspn(next, "abcdefghijklmnopqrstuvwxyz-")])
 			return alloc_printf("%s %s", program, next);
 		break;
@@ -52,9 +47,9 @@ static char *program_of(const json_t *fingerprint)
 	return alloc_string(program);
 }
 
-static char *label_of(const json_t *fingerprint, const char *name)
+static char *label_of(const struct fingerprint *fingerprint, const char *name)
 {
-	const char *prefix = json_text_at(fingerprint, "job.name_prefix");
+	const char *prefix = fingerprint->job.name_prefix;
 
 	if (name && !job_name_is_generic(name))
 		return NULL;
@@ -77,12 +72,12 @@ static char *family_of(const char *name, const char *user, const char *label,
 			    name ?: "");
 }
 
-void sizing_add(struct sizing *sizing, const json_t *fingerprint)
+void sizing_add(struct sizing *sizing, const struct fingerprint *fingerprint)
 {
 	struct demand demand = demand_of(fingerprint, sizing->requested);
-	const char *given = json_text_at(fingerprint, "job.name");
+	const char *given = fingerprint->job.name;
 	const char *name = job_name_is_run_id(given) ? NULL : given;
-	const char *user = json_text_at(fingerprint, "job.user");
+	const char *user = fingerprint->job.user;
 	AUTO_FREE char *label = label_of(fingerprint, name);
 	AUTO_FREE char *family = family_of(name, user, label, &demand);
 	AUTO_FREE char *key =
@@ -124,22 +119,42 @@ static void adopt_early_ends(struct sizing *sizing)
 	}
 }
 
-json_t *sizing_advice(struct sizing *sizing)
+struct ranked_advice {
+	struct size_advice advice;
+	size_t position;
+};
+
+static int compare_savings(const void *a, const void *b)
 {
-	json_t *list = json_array();
+	const struct ranked_advice *first = a, *second = b;
+	const struct size_saving *one = &first->advice.saved, *other = &second->advice.saved;
+
+	return ORDER(either(other->core_hours, 0), either(one->core_hours, 0))
+		       ?: ORDER(either(other->gib_hours, 0), either(one->gib_hours, 0))
+		       ?: ORDER(first->position, second->position);
+}
+
+struct size_advice_list sizing_advice(struct sizing *sizing)
+{
+	ARRAY(struct ranked_advice) ranking = {0};
+	struct size_advice_list list = {0};
 
 	adopt_early_ends(sizing);
 	array_each (job, &sizing->jobs) {
 		if (!job->runs.count)
 			continue;
 
-		json_t *advice =
+		struct size_advice advice =
 			advice_to_request(job->name, job->user, job->runs.items, job->runs.count);
 
-		json_object_set_new(advice, "label", json_text(job->label));
-		json_array_append_new(list, advice);
+		advice.label = alloc_string(job->label);
+		array_push(&ranking, {advice, ranking.count});
 	}
-	return json_ranked(list, "saved.core_hours", "saved.gib_hours");
+	array_sort(&ranking, compare_savings);
+	array_each (ranked, &ranking)
+		array_push(&list, ranked->advice);
+	array_free(&ranking);
+	return list;
 }
 
 void sizing_free(struct sizing *sizing)
@@ -155,4 +170,16 @@ void sizing_free(struct sizing *sizing)
 	json_decref(sizing->job_numbers);
 	json_decref(sizing->known_runs);
 	json_decref(sizing->parallel_numbers);
+}
+
+struct size_advice advice_for_run(const struct fingerprint *fingerprint)
+{
+	CLEANUP(sizing_free) struct sizing sizing;
+
+	sizing_init(&sizing);
+	sizing_add(&sizing, fingerprint);
+
+	AUTO_FREE struct size_advice *only = sizing_advice(&sizing).items;
+
+	return *only;
 }

@@ -16,13 +16,17 @@ struct sized_job {
 struct sizing {
 	double requested[RESOURCE_COUNT]; /* as for demand_of */
 	ARRAY(struct sized_job) jobs;
+	/* These three JSON objects serve only as hash tables with text keys. */
 	json_t *job_numbers, *known_runs;
 	json_t *parallel_numbers; /* of a job of several tasks, by the rest of its key */
 };
 
 void sizing_init(struct sizing *sizing);
 /* An imported run that was added before is passed over, since exports overlap. */
-void sizing_add(struct sizing *sizing, const json_t *fingerprint);
-/* What `whorl size --format json` prints: the jobs that waste most come first. */
-json_t *sizing_advice(struct sizing *sizing);
+void sizing_add(struct sizing *sizing, const struct fingerprint *fingerprint);
+/* The jobs that waste most come first. */
+struct size_advice_list sizing_advice(struct sizing *sizing);
 void sizing_free(struct sizing *sizing);
+
+/* The advice of `whorl size` for a single run. */
+struct size_advice advice_for_run(const struct fingerprint *fingerprint);

@@ -7,56 +7,50 @@
 #include "report/page.h"
 #include "report/requests.h"
 
-#define NUMBER(key) json_number_at(fingerprint, key)
-
-static void add_shares(struct page *page, const json_t *fingerprint, const json_t *advice)
+static void add_shares(struct page *page, const struct fingerprint *fingerprint,
+		       const struct size_advice *advice)
 {
-	double cpu_s = legacy_billed_cpu_s(fingerprint),
-	       held_s = NUMBER("request.cpus") * NUMBER("wall_s");
-	double bytes = json_number_at(advice, "seen.memory_bytes"),
-	       limit_s = NUMBER("request.time_limit_s");
+	double cpu_s = fingerprint_billed_cpu_s(fingerprint),
+	       held_s = fingerprint->request.cpus * fingerprint->wall_s;
+	double bytes = advice->seen.memory_bytes, limit_s = fingerprint->request.time_limit_s;
 
 	/* Where a part of the job is missing, these are not known. */
-	if (json_number_at(advice, "seen.cpus") >= 0 && cpu_s / held_s >= 0 &&
-	    !legacy_has_gap(fingerprint, NAME_LIST("cut-short", "end-unseen")))
+	if (advice->seen.cpus >= 0 && cpu_s / held_s >= 0 &&
+	    !fingerprint_has_gap(fingerprint, NAME_LIST("cut-short", "end-unseen")))
 		page_line(page, STYLE_PLAIN, "CPUs    %4s  %s of CPU time, on %.0f CPU%s for %s",
-			  SHARE_TEXT(cpu_s / held_s), SECONDS_TEXT(cpu_s), NUMBER("request.cpus"),
-			  PLURAL(NUMBER("request.cpus")), SECONDS_TEXT(NUMBER("wall_s")));
-	if (bytes / NUMBER("request.memory_bytes") >= 0)
+			  SHARE_TEXT(cpu_s / held_s), SECONDS_TEXT(cpu_s),
+			  fingerprint->request.cpus, PLURAL(fingerprint->request.cpus),
+			  SECONDS_TEXT(fingerprint->wall_s));
+	if (bytes / fingerprint->request.memory_bytes >= 0)
 		page_line(page, STYLE_PLAIN,
 			  "Memory  %4s  %s on the fullest node, with mapped files, of %s",
-			  SHARE_TEXT(bytes / NUMBER("request.memory_bytes")), BYTES_TEXT(bytes),
-			  BYTES_TEXT(NUMBER("request.memory_bytes")));
+			  SHARE_TEXT(bytes / fingerprint->request.memory_bytes), BYTES_TEXT(bytes),
+			  BYTES_TEXT(fingerprint->request.memory_bytes));
 	if (limit_s > 0)
 		page_line(page, STYLE_PLAIN, "Time    %4s  %s, of %s",
-			  SHARE_TEXT(NUMBER("wall_s") / limit_s), SECONDS_TEXT(NUMBER("wall_s")),
-			  SECONDS_TEXT(limit_s));
+			  SHARE_TEXT(fingerprint->wall_s / limit_s),
+			  SECONDS_TEXT(fingerprint->wall_s), SECONDS_TEXT(limit_s));
 }
 
-void report_efficiency(const json_t *fingerprint, FILE *stream)
+void report_efficiency(const struct fingerprint *fingerprint, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	CLEANUP(sizing_free) struct sizing sizing;
-	AUTO_FREE char *outcome = headline_outcome(fingerprint),
-		       *verdict = headline_verdict(fingerprint);
-	const char *id = json_text_at(fingerprint, "job.id");
-	const char *gap = json_text_at(json_array_get(json_at(fingerprint, "gaps"), 0), "summary");
-
-	sizing_init(&sizing);
-	sizing_add(&sizing, fingerprint);
-
-	AUTO_JSON json_t *jobs = sizing_advice(&sizing);
+	CLEANUP(size_advice_free) struct size_advice advice = advice_for_run(fingerprint);
+	AUTO_FREE char *outcome = headline_outcome(legacy_tree(fingerprint)),
+		       *verdict = headline_verdict(legacy_tree(fingerprint));
+	const char *id = fingerprint->job.id;
+	const char *gap = fingerprint->gaps.count ? fingerprint->gaps.items->summary : NULL;
 
 	page_line(&page, STYLE_STRONG, "%s%s%s%s",
-		  !id ? ""
-		  : json_is_true(json_at(fingerprint, "job.lacks_script"))
-			  ? "The recorded steps of job "
-			  : "Job ",
+		  !id					  ? ""
+		  : fingerprint->job.lacks_script.is_true ? "The recorded steps of job "
+							  : "Job ",
 		  id ?: "", id ? ": " : "", outcome);
 	page_paragraph(&page, STYLE_PLAIN, "", verdict);
 	if (gap)
 		page_paragraph(&page, STYLE_WARNING, "Incomplete: ", gap);
-	add_shares(&page, fingerprint, json_array_get(jobs, 0));
+	add_shares(&page, fingerprint, &advice);
 	page_print(&page, stream);
-	report_requests(jobs, request_style_find("slurm"), stream);
+	report_requests(&(struct size_advice_list){&advice, 1, 1}, request_style_find("slurm"),
+			stream);
 }

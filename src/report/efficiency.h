@@ -1,6 +1,6 @@
 /* What a job asked for against what it used, to end its output. */
 #pragma once
 
-#include "model/legacy.h"
+#include "model/fingerprint.h"
 
-void report_efficiency(const json_t *fingerprint, FILE *stream);
+void report_efficiency(const struct fingerprint *fingerprint, FILE *stream);

@@ -1,7 +1,8 @@
-/* A surveyed target, for people. */
+/* The summary that `whorl survey` prints. */
 #pragma once
 
-#include <jansson.h>
 #include <stdio.h>
 
-void report_machine(const json_t *target, FILE *stream);
+#include "model/target.h"
+
+void report_machine(const struct target *target, FILE *stream);

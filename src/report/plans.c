@@ -5,11 +5,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/schema/writer.h"
 #include "report/page.h"
 
-#define NUMBER(key) json_number_at(row, key)
-#define TIME(key) SECONDS_TEXT(NUMBER(key))
-#define IS(key) json_is_true(json_object_get(row, key))
 #define NAME_COLUMNS 18
 #define JOB_COLUMNS 30
 #define MOST_JOBS 20
@@ -31,82 +29,83 @@ __attribute__((format(printf, 3, 4))) static void tell(struct page *page, enum s
 	page_paragraph(page, style, "", printable);
 }
 
-static void add_doubts(struct page *page, const json_t *row)
+static void add_notes(struct page *page, const struct result_note_list *notes)
 {
-	json_t *note;
-	size_t index;
-
-	json_array_foreach (json_object_get(row, "notes"), index, note)
-		tell(page, STYLE_WARNING, "%s", json_text_at(note, "text"));
-	if (json_text_at(row, "storage"))
-		tell(page, STYLE_FAINT, "Its files are taken to be on %s.",
-		     json_text_at(row, "storage"));
-	if (NUMBER("observations") > 0)
-		tell(page, STYLE_FAINT, "Corrected by %.0f job%s that ran on both.",
-		     NUMBER("observations"), PLURAL(NUMBER("observations")));
+	array_each (note, notes)
+		tell(page, STYLE_WARNING, "%s", note->text);
 }
 
-void report_prediction(const json_t *row, FILE *stream)
+static void add_caveats(struct page *page, const struct prediction *row)
+{
+	add_notes(page, &row->notes);
+	if (row->storage)
+		tell(page, STYLE_FAINT, "Its files are taken to be on %s.", row->storage);
+	if (row->observations > 0)
+		tell(page, STYLE_FAINT, "Corrected by %.0f job%s that ran on both.",
+		     row->observations, PLURAL(row->observations));
+}
+
+void report_prediction(const struct prediction *row, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	const char *changed = json_text_at(row, "changed_most"), *name;
-	double least_s = SMALLEST_PART * fmax(NUMBER("wall_s"), NUMBER("source_wall_s"));
-	json_t *part;
+	const char *changed = row->changed_most < PART_COUNT ? part_names[row->changed_most] : "";
+	double least_s = SMALLEST_PART * fmax(row->wall_s, row->source_wall_s);
 
-	if (json_text_at(row, "ruled_out"))
-		tell(&page, STYLE_WARNING, "The job cannot run on %s as it is: %s.",
-		     json_text_at(row, "target"), json_text_at(row, "ruled_out"));
-	tell(&page, STYLE_STRONG, "About %s on %s, likely between %s and %s.", TIME("wall_s"),
-	     json_text_at(row, "target"), TIME("low_s"), TIME("high_s"));
-	tell(&page, STYLE_PLAIN, "It took %s on %s.", TIME("source_wall_s"),
-	     json_text_at(row, "source"));
+	if (row->ruled_out)
+		tell(&page, STYLE_WARNING, "The job cannot run on %s as it is: %s.", row->target,
+		     row->ruled_out);
+	tell(&page, STYLE_STRONG, "About %s on %s, likely between %s and %s.",
+	     SECONDS_TEXT(row->wall_s), row->target, SECONDS_TEXT(row->low_s),
+	     SECONDS_TEXT(row->high_s));
+	tell(&page, STYLE_PLAIN, "It took %s on %s.", SECONDS_TEXT(row->source_wall_s),
+	     row->source);
 	page_line(&page, STYLE_PLAIN, "%s", "");
-	json_object_foreach (json_object_get(row, "parts"), name, part) {
-		double from_s = json_number_at(part, "from_s"), to_s = json_number_at(part, "to_s");
+	array_each (part, &row->parts) {
+		double from_s = part->times.from_s, to_s = part->times.to_s;
 
 		if (fmax(from_s, to_s) >= least_s)
-			page_line(&page, STYLE_PLAIN, "  %-15s %12s -> %12s%s", name,
+			page_line(&page, STYLE_PLAIN, "  %-15s %12s -> %12s%s", part->name,
 				  SECONDS_TEXT(from_s), SECONDS_TEXT(to_s),
-				  changed && !strcmp(name, changed) ? "   changes most" : "");
+				  !strcmp(part->name, changed) ? "   changes most" : "");
 	}
-	add_doubts(&page, row);
+	add_caveats(&page, row);
 	page_print(&page, stream);
 }
 
-void report_scaling(const json_t *row, FILE *stream)
+void report_scaling(const struct scaling_prediction *row, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
 
 	tell(&page, STYLE_STRONG, "About %s on %.0f rank%s, likely between %s and %s.",
-	     TIME("wall_s"), NUMBER("ranks"), PLURAL(NUMBER("ranks")), TIME("low_s"),
-	     TIME("high_s"));
-	if (NUMBER("efficiency") >= 0) {
+	     SECONDS_TEXT(row->wall_s), row->ranks, PLURAL(row->ranks), SECONDS_TEXT(row->low_s),
+	     SECONDS_TEXT(row->high_s));
+	if (row->efficiency >= 0) {
 		tell(&page, STYLE_PLAIN, "That is an efficiency of %s against %.0f rank%s.",
-		     SHARE_TEXT(NUMBER("efficiency")), NUMBER("least_ranks_seen"),
-		     PLURAL(NUMBER("least_ranks_seen")));
-		if (NUMBER("most_ranks") <= NUMBER("most_ranks_seen"))
+		     SHARE_TEXT(row->efficiency), row->least_ranks_seen,
+		     PLURAL(row->least_ranks_seen));
+		if (row->most_ranks <= row->most_ranks_seen)
 			tell(&page, STYLE_PLAIN, "For %s or more, use at most %.0f.",
-			     SHARE_TEXT(NUMBER("wanted_efficiency")), NUMBER("most_ranks"));
-		else if (NUMBER("most_ranks") > 0)
+			     SHARE_TEXT(row->wanted_efficiency), row->most_ranks);
+		else if (row->most_ranks > 0)
 			tell(&page, STYLE_PLAIN,
 			     "It should stay at %s or more up to %.0f, which is beyond these runs.",
-			     SHARE_TEXT(NUMBER("wanted_efficiency")), NUMBER("most_ranks"));
+			     SHARE_TEXT(row->wanted_efficiency), row->most_ranks);
 		else
 			tell(&page, STYLE_PLAIN,
 			     "These runs show no limit to its scaling. Try more ranks.");
 		tell(&page, STYLE_FAINT,
 		     "From %.0f runs: %s is serial, %s is divided among the ranks, and each "
 		     "doubling of them adds %s.",
-		     NUMBER("runs"), TIME("model.serial_s"), TIME("model.parallel_s"),
-		     TIME("model.communication_s"));
+		     row->runs, SECONDS_TEXT(row->model.serial_s),
+		     SECONDS_TEXT(row->model.parallel_s), SECONDS_TEXT(row->model.communication_s));
 	}
-	if (IS("is_poor_fit"))
+	if (row->is_poor_fit.is_true)
 		tell(&page, STYLE_WARNING,
 		     "The model fits these runs badly. Check that they are of one job, and that "
 		     "sizes are in their order.");
-	if (NUMBER("model.size_exponent") > 0)
+	if (row->model.size_exponent > 0)
 		tell(&page, STYLE_FAINT, "The work grows as the input size to the power %.2f.",
-		     NUMBER("model.size_exponent"));
+		     row->model.size_exponent);
 	page_print(&page, stream);
 }
 
@@ -128,83 +127,117 @@ static char *padded(const char *text, size_t columns)
 	return alloc_printf("%s%*s", brief, (int)(columns - text_columns(brief)), "");
 }
 
-void report_ranking(const json_t *placement, FILE *stream)
+void report_ranking(const struct target_ranking *placement, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	const json_t *ranking = json_object_get(placement, "ranking"),
-		     *best = json_array_get(ranking, 0);
-	json_t *row;
-	size_t index;
+	const struct prediction *best = placement->ranking.count ? placement->ranking.items : NULL;
 
 	if (best) {
-		tell(&page, STYLE_STRONG, "Run it on %s. It took %s on %s.",
-		     json_text_at(best, "target"),
-		     SECONDS_TEXT(json_number_at(best, "source_wall_s")),
-		     json_text_at(best, "source"));
+		tell(&page, STYLE_STRONG, "Run it on %s. It took %s on %s.", best->target,
+		     SECONDS_TEXT(best->source_wall_s), best->source);
 		page_line(&page, STYLE_FAINT, "%-*s %12s %26s %8s %8s", NAME_COLUMNS, "", "time",
 			  "likely", "cost", "kWh");
 	} else {
 		tell(&page, STYLE_WARNING, "No target will do.");
 	}
-	json_array_foreach (ranking, index, row) {
-		AUTO_FREE char *name = padded(json_text_at(row, "target"), NAME_COLUMNS);
-		AUTO_FREE char *interval = alloc_printf("%s to %s", TIME("low_s"), TIME("high_s"));
+	array_each (row, &placement->ranking) {
+		AUTO_FREE char *name = padded(row->target, NAME_COLUMNS);
+		AUTO_FREE char *interval = alloc_printf("%s to %s", SECONDS_TEXT(row->low_s),
+							SECONDS_TEXT(row->high_s));
 
-		page_line(&page, STYLE_PLAIN, "%s %12s %26s %8s %8s", name, TIME("wall_s"),
-			  interval, FIGURE_TEXT(NUMBER("cost")),
-			  FIGURE_TEXT(NUMBER("energy_j") / KILOWATT_HOUR_J));
+		page_line(&page, STYLE_PLAIN, "%s %12s %26s %8s %8s", name,
+			  SECONDS_TEXT(row->wall_s), interval, FIGURE_TEXT(row->cost),
+			  FIGURE_TEXT(row->energy_j / KILOWATT_HOUR_J));
 	}
-	json_array_foreach (json_object_get(placement, "ruled_out"), index, row)
-		tell(&page, STYLE_PLAIN, "Not %s: %s.", json_text_at(row, "target"),
-		     json_text_at(row, "ruled_out"));
+	array_each (row, &placement->ruled_out)
+		tell(&page, STYLE_PLAIN, "Not %s: %s.", row->target, row->ruled_out);
 	if (best)
-		add_doubts(&page, best);
+		add_caveats(&page, best);
 	page_print(&page, stream);
 }
 
-static void add_totals(struct page *page, const char *label, const json_t *row)
+static void add_totals(struct page *page, const char *label, const struct batch_totals *row)
 {
-	page_line(page, STYLE_PLAIN, "%-24s %12s %12s %10s %10s", label, TIME("makespan_s"),
-		  TIME("mean_end_s"), FIGURE_TEXT(NUMBER("cost")),
-		  FIGURE_TEXT(NUMBER("energy_j") / KILOWATT_HOUR_J));
+	page_line(page, STYLE_PLAIN, "%-24s %12s %12s %10s %10s", label,
+		  SECONDS_TEXT(row->makespan_s), SECONDS_TEXT(row->mean_end_s),
+		  FIGURE_TEXT(row->cost), FIGURE_TEXT(row->energy_j / KILOWATT_HOUR_J));
 }
 
-void report_batch(const json_t *placement, FILE *stream)
+void report_batch(const struct batch_schedule *schedule, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	const json_t *jobs = json_object_get(placement, "jobs");
-	size_t index, unplaced = 0;
-	json_t *row;
+	size_t unplaced = 0;
 
 	page_line(&page, STYLE_FAINT, "%-24s %12s %12s %10s %10s", "", "last end", "mean end",
 		  "cost", "kWh");
-	add_totals(&page, "This plan", json_object_get(placement, "planned"));
-	if (json_at(placement, "planned_high"))
-		add_totals(&page, "  at the most", json_object_get(placement, "planned_high"));
-	add_totals(&page, "First come, first served", json_object_get(placement, "first_come"));
+	add_totals(&page, "This plan", &schedule->planned);
+	if (!isnan(schedule->planned_high.makespan_s))
+		add_totals(&page, "  at the most", &schedule->planned_high);
+	add_totals(&page, "First come, first served", &schedule->first_come);
 	page_line(&page, STYLE_PLAIN, "%s", "");
 	page_line(&page, STYLE_FAINT, "%-*s %-*s %12s %12s", JOB_COLUMNS, "job", NAME_COLUMNS,
 		  "target", "start", "time");
-	json_array_foreach (jobs, index, row) {
-		const char *job = json_text_at(row, "name") ?: json_text_at(row, "id");
+	array_each (row, &schedule->jobs) {
+		const char *job = row->name ?: row->id;
 		AUTO_FREE char *name = padded(job, JOB_COLUMNS);
-		AUTO_FREE char *target = padded(json_text_at(row, "target"), NAME_COLUMNS);
+		AUTO_FREE char *target = padded(row->target, NAME_COLUMNS);
 
-		if (!json_text_at(row, "target") && unplaced++ < MOST_JOBS)
-			tell(&page, STYLE_WARNING, "%s: %s.", job ?: "A job",
-			     json_text_at(row, "ruled_out"));
-		else if (index < MOST_JOBS)
+		if (!row->target && unplaced++ < MOST_JOBS)
+			tell(&page, STYLE_WARNING, "%s: %s.", job ?: "A job", row->ruled_out);
+		else if (row - schedule->jobs.items < MOST_JOBS)
 			page_line(&page, STYLE_PLAIN, "%s %s %12s %12s", name, target,
-				  TIME("start_s"), TIME("wall_s"));
+				  SECONDS_TEXT(row->start_s), SECONDS_TEXT(row->wall_s));
 	}
-	if (index > MOST_JOBS)
-		tell(&page, STYLE_FAINT, "--format json lists all %zu jobs.", index);
+	if (schedule->jobs.count > MOST_JOBS)
+		tell(&page, STYLE_FAINT, "--format json lists all %zu jobs.", schedule->jobs.count);
 	if (unplaced)
 		tell(&page, STYLE_WARNING, "The figures leave out %zu job%s with no place.",
 		     unplaced, PLURAL(unplaced));
-	add_doubts(&page, placement);
-	if (json_is_false(json_object_get(placement, "within_limits")))
+	add_notes(&page, &schedule->notes);
+	if (!schedule->within_limits.is_true)
 		tell(&page, STYLE_WARNING,
 		     "No plan was found that keeps the deadline and the budget.");
 	page_print(&page, stream);
+}
+
+json_t *prediction_to_json(const struct prediction *prediction)
+{
+	/* For a target that allows no prediction, there is only the reason. */
+	if (!prediction->source)
+		return schema_to_sparse_json(prediction_schema(), prediction);
+
+	json_t *json = schema_to_json(prediction_schema(), prediction);
+
+	if (isnan(prediction->score))
+		json_object_del(json, "score");
+	return json;
+}
+
+json_t *scaling_prediction_to_json(const struct scaling_prediction *scaling)
+{
+	return schema_to_json(scaling_prediction_schema(), scaling);
+}
+
+static json_t *predictions_to_json(const struct prediction_list *predictions)
+{
+	json_t *list = json_array();
+
+	array_each (prediction, predictions)
+		json_array_append_new(list, prediction_to_json(prediction));
+	return list;
+}
+
+json_t *target_ranking_to_json(const struct target_ranking *placement)
+{
+	return json_pack("{s:o, s:o}", "ranking", predictions_to_json(&placement->ranking),
+			 "ruled_out", predictions_to_json(&placement->ruled_out));
+}
+
+json_t *batch_schedule_to_json(const struct batch_schedule *schedule)
+{
+	json_t *json = schema_to_json(batch_schedule_schema(), schedule);
+
+	if (isnan(schedule->planned_high.makespan_s))
+		json_object_set_new(json, "planned_high", json_null());
+	return json;
 }

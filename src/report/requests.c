@@ -7,8 +7,6 @@
 #include "base/units.h"
 #include "report/sizes.h"
 
-#define ADVISED(key) json_number_at(job, "advice." key)
-
 /* A line whose figure is not known is left out, so that the job keeps what it has. */
 static void put(FILE *stream, const char *before, double figure, const char *after)
 {
@@ -16,16 +14,16 @@ static void put(FILE *stream, const char *before, double figure, const char *aft
 		fprintf(stream, "%s%.0f%s\n", before, figure, after);
 }
 
-static void write_slurm(const json_t *job, FILE *stream)
+static void write_slurm(const struct size_advice *job, FILE *stream)
 {
-	long long minutes = fmin(ADVISED("time_limit_s") / 60, 1e15);
+	long long minutes = fmin(job->advice.time_limit_s / 60, 1e15);
 
-	put(stream, "#SBATCH --nodes=", json_number_at(job, "nodes"), "");
-	put(stream, "#SBATCH --ntasks=", ADVISED("cpus") / ADVISED("cpus_per_task"), "");
-	put(stream, "#SBATCH --ntasks-per-node=", ADVISED("tasks_per_node"), "");
-	put(stream, "#SBATCH --cpus-per-task=", ADVISED("cpus_per_task"), "");
-	put(stream, "#SBATCH --mem=", ADVISED("memory_bytes") / MIB, "M");
-	if (isnan(ADVISED("time_limit_s")))
+	put(stream, "#SBATCH --nodes=", job->nodes, "");
+	put(stream, "#SBATCH --ntasks=", job->advice.cpus / job->advice.cpus_per_task, "");
+	put(stream, "#SBATCH --ntasks-per-node=", job->advice.tasks_per_node, "");
+	put(stream, "#SBATCH --cpus-per-task=", job->advice.cpus_per_task, "");
+	put(stream, "#SBATCH --mem=", job->advice.memory_bytes / MIB, "M");
+	if (isnan(job->advice.time_limit_s))
 		return;
 	fputs("#SBATCH --time=", stream);
 	if (minutes >= 24 * 60)
@@ -34,18 +32,18 @@ static void write_slurm(const json_t *job, FILE *stream)
 }
 
 /* A chunk for each node. One that names no CPUs or no memory would get the queue's default. */
-static void write_pbs(const json_t *job, FILE *stream)
+static void write_pbs(const struct size_advice *job, FILE *stream)
 {
-	double nodes = fmax(json_number_at(job, "nodes"), 1);
-	double ranks = ceil(json_number_at(job, "tasks") / nodes);
-	double cpus = either(ranks * ADVISED("cpus_per_task"), ceil(ADVISED("cpus") / nodes));
-	double minutes = ADVISED("time_limit_s") / 60;
+	double nodes = fmax(job->nodes, 1);
+	double ranks = ceil(job->tasks / nodes);
+	double cpus = either(ranks * job->advice.cpus_per_task, ceil(job->advice.cpus / nodes));
+	double minutes = job->advice.time_limit_s / 60;
 
-	if (!isnan(cpus + ADVISED("memory_bytes"))) {
+	if (!isnan(cpus + job->advice.memory_bytes)) {
 		fprintf(stream, "#PBS -l select=%.0f:ncpus=%.0f", nodes, cpus);
 		if (ranks * nodes > 1)
 			fprintf(stream, ":mpiprocs=%.0f", ranks);
-		fprintf(stream, ":mem=%.0fmb\n", ADVISED("memory_bytes") / MIB);
+		fprintf(stream, ":mem=%.0fmb\n", job->advice.memory_bytes / MIB);
 	}
 	if (!isnan(minutes))
 		fprintf(stream, "#PBS -l walltime=%02.0f:%02.0f:00\n", floor(minutes / 60),
@@ -71,28 +69,28 @@ static void write_selector(const char *name, FILE *stream)
 	fputs("' {\n", stream);
 }
 
-static void write_nextflow(const json_t *job, FILE *stream)
+static void write_nextflow(const struct size_advice *job, FILE *stream)
 {
-	const char *name = json_text_at(job, "name");
+	const char *name = job->name;
 	size_t outdent = name ? 0 : 4;
 
 	if (name)
 		write_selector(name, stream);
-	put(stream, &"        cpus = "[outdent], ADVISED("cpus"), "");
-	put(stream, &"        memory = '"[outdent], ADVISED("memory_bytes") / MIB, " MB'");
-	put(stream, &"        time = '"[outdent], ADVISED("time_limit_s") / 60, "m'");
+	put(stream, &"        cpus = "[outdent], job -> advice.cpus, "");
+	put(stream, &"        memory = '"[outdent], job -> advice.memory_bytes / MIB, " MB'");
+	put(stream, &"        time = '"[outdent], job -> advice.time_limit_s / 60, "m'");
 	if (name)
 		fputs("    }\n", stream);
 }
 
 /* Some of its executors take a megabyte for a million bytes, which is the safe way to err. */
-static void write_snakemake(const json_t *job, FILE *stream)
+static void write_snakemake(const struct size_advice *job, FILE *stream)
 {
-	put(stream, "    threads: ", ADVISED("cpus"), "");
-	if (ADVISED("memory_bytes") > 0 || ADVISED("time_limit_s") > 0)
+	put(stream, "    threads: ", job->advice.cpus, "");
+	if (job->advice.memory_bytes > 0 || job->advice.time_limit_s > 0)
 		fputs("    resources:\n", stream);
-	put(stream, "        mem_mb=", ceil(ADVISED("memory_bytes") / 1e6), ",");
-	put(stream, "        runtime=", ADVISED("time_limit_s") / 60, ",");
+	put(stream, "        mem_mb=", ceil(job->advice.memory_bytes / 1e6), ",");
+	put(stream, "        runtime=", job->advice.time_limit_s / 60, ",");
 }
 
 static const struct request_style styles[] = {
@@ -110,31 +108,29 @@ const struct request_style *request_style_find(const char *name)
 	return NULL;
 }
 
-void report_requests(const json_t *jobs, const struct request_style *style, FILE *stream)
+void report_requests(const struct size_advice_list *jobs, const struct request_style *style,
+		     FILE *stream)
 {
 	bool has_told_of_tmpfs = false;
-	json_t *job;
-	size_t index;
 
 	fputs(style->before, stream);
-	json_array_foreach (jobs, index, job) {
+	array_each (job, jobs) {
 		CLEANUP(page_free) struct page page = {0};
 
 		sizes_explain(&page, job, style->comment, &has_told_of_tmpfs);
-		if (style->write != write_slurm && style->write != write_pbs &&
-		    json_number_at(job, "nodes") > 1)
+		if (style->write != write_slurm && style->write != write_pbs && job->nodes > 1)
 			page_line(&page, STYLE_WARNING,
 				  "%sThe CPUs are for all nodes, and the memory is for each.",
 				  style->comment);
 
 		/* With no selector, its figures would hold for every other process too. */
-		bool lacks_selector = style->write == write_nextflow && json_array_size(jobs) > 1 &&
-				      !json_text_at(job, "name");
+		bool lacks_selector =
+			style->write == write_nextflow && jobs->count > 1 && !job->name;
 
 		if (lacks_selector)
 			page_line(&page, STYLE_WARNING, "%sIt has no name to select it by.",
 				  style->comment);
-		if (index)
+		if (job > jobs->items)
 			fputc('\n', stream);
 		array_each (line, &page.lines) {
 			/* Groovy reads \u as an escape even in a comment. */

@@ -1,16 +1,17 @@
 /* The advice of `whorl size` as a request to a scheduler. A new kind is a row in requests.c. */
 #pragma once
 
-#include "model/legacy.h"
+#include "plan/results.h"
 
 struct request_style {
 	const char *name;
 	const char *comment; /* what starts one */
 	const char *before, *after;
-	void (*write)(const json_t *job, FILE *stream);
+	void (*write)(const struct size_advice *job, FILE *stream);
 };
 
 /* NULL if there is none of that name. */
 const struct request_style *request_style_find(const char *name);
 /* Each job's request, under comments with its figures and notes. */
-void report_requests(const json_t *jobs, const struct request_style *style, FILE *stream);
+void report_requests(const struct size_advice_list *jobs, const struct request_style *style,
+		     FILE *stream);

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/schema/writer.h"
 
-#define NUMBER(key) json_number_at(job, key)
 #define LONGEST_USER 16
 #define LONGEST_NAME 40
 /* Less than this would print as nothing. */
@@ -18,70 +18,58 @@ static const char *units_cpus(char text[UNITS_TEXT_BYTES], double cpus)
 }
 
 static const struct {
-	const char *label, *key, *seen_key;
+	const char *label;
 	const char *(*show)(char text[UNITS_TEXT_BYTES], double value);
-} resources[] = {
-	{"CPUs", "cpus", "cpus", units_cpus},
-	{"Memory a node", "memory_bytes", "memory_bytes", units_bytes},
-	{"Time", "time_limit_s", "wall_s", units_seconds},
+} resources[RESOURCE_COUNT] = {
+	{"CPUs", units_cpus},
+	{"Memory a node", units_bytes},
+	{"Time", units_seconds},
 };
 
-static void add_title(struct page *page, const json_t *job, const char *prefix)
+static void add_title(struct page *page, const struct size_advice *job, const char *prefix)
 {
-	const char *user = json_text_at(job, "user");
-	AUTO_FREE char *name = text_abridged(
-		json_text_at(job, "label") ?: json_text_at(job, "name") ?: "This job", LONGEST_NAME);
+	const char *user = job->user;
+	AUTO_FREE char *name = text_abridged(job->label ?: job->name ?: "This job", LONGEST_NAME);
 	AUTO_FREE char *owner = text_printable(user ?: "", LONGEST_USER);
-	AUTO_FREE char *unfinished = alloc_printf(", %.0f unfinished", NUMBER("unfinished_runs"));
+	AUTO_FREE char *unfinished = alloc_printf(", %.0f unfinished", job->unfinished_runs);
 
 	page_line(page, STYLE_STRONG, "%s%s%s%s: %.0f run%s%s", prefix, name, user ? " of " : "",
-		  owner, NUMBER("runs"), PLURAL(NUMBER("runs")),
-		  NUMBER("unfinished_runs") ? unfinished : "");
-	if (NUMBER("tasks") > 1 && NUMBER("nodes") >= 1)
-		page_line(page, STYLE_PLAIN, "%sAs %.0f tasks on %.0f node%s", prefix,
-			  NUMBER("tasks"), NUMBER("nodes"), PLURAL(NUMBER("nodes")));
+		  owner, job->runs, PLURAL(job->runs), job->unfinished_runs ? unfinished : "");
+	if (job->tasks > 1 && job->nodes >= 1)
+		page_line(page, STYLE_PLAIN, "%sAs %.0f tasks on %.0f node%s", prefix, job->tasks,
+			  job->nodes, PLURAL(job->nodes));
 }
 
-static bool is_lower_bound(const json_t *job, const char *key)
+static bool is_lower_bound(const struct size_advice *job, enum resource resource)
 {
-	json_t *item;
-	size_t index;
-
-	json_array_foreach (json_object_get(job, "lower_bounds"), index, item)
-		if (!strcmp(json_string_value(item), key))
+	array_each (bound, &job->lower_bounds)
+		if (*bound == resource)
 			return true;
 	return false;
 }
 
-static bool has_note(const json_t *job, const char *id)
+static void add_figures(struct page *page, const struct size_advice *job, const char *prefix)
 {
-	each_item (note, json_object_get(job, "notes"))
-		if (!strcmp(json_text_at(note, "id"), id))
-			return true;
-	return false;
-}
+	const double rows[RESOURCE_COUNT][3] = {
+		{job->request.cpus, job->seen.cpus, job->advice.cpus},
+		{job->request.memory_bytes, job->seen.memory_bytes, job->advice.memory_bytes},
+		{job->request.time_limit_s, job->seen.wall_s, job->advice.time_limit_s},
+	};
 
-static void add_figures(struct page *page, const json_t *job, const char *prefix)
-{
 	page_line(page, STYLE_FAINT, "%s%-13s %14s %14s %14s", prefix, "", "asked for", "most used",
 		  "advice");
 	for (size_t i = 0; i < COUNT_OF(resources); i++) {
-		const char *key = resources[i].key;
-		const double figures[] = {
-			json_number_at(json_object_get(job, "request"), key),
-			json_number_at(json_object_get(job, "seen"), resources[i].seen_key),
-			json_number_at(json_object_get(job, "advice"), key)};
-		char cells[COUNT_OF(figures)][UNITS_TEXT_BYTES] = {"unknown", "unknown", "none"};
+		char cells[COUNT_OF(*rows)][UNITS_TEXT_BYTES] = {"unknown", "unknown", "none"};
 
-		for (size_t j = 0; j < COUNT_OF(figures); j++)
-			if (!isnan(figures[j]))
-				resources[i].show(cells[j], figures[j]);
+		for (size_t j = 0; j < COUNT_OF(*rows); j++)
+			if (!isnan(rows[i][j]))
+				resources[i].show(cells[j], rows[i][j]);
 
-		bool is_bounded = !strcmp(key, "memory_bytes") && has_note(job, "peak-bounded");
+		bool is_bounded = i == RESOURCE_MEMORY && notes_have(&job->notes, "peak-bounded");
 		AUTO_FREE char *used = alloc_printf("%s%s", is_bounded ? "up to " : "", cells[1]);
 
 		page_line(page, STYLE_PLAIN, "%s%-13s %14s %14s %14s%s", prefix, resources[i].label,
-			  cells[0], used, cells[2], is_lower_bound(job, key) ? " or more" : "");
+			  cells[0], used, cells[2], is_lower_bound(job, i) ? " or more" : "");
 	}
 }
 
@@ -101,21 +89,33 @@ static void add_note(struct page *page, const char *prefix, const char *text)
 		memcpy(page->lines.items[i].text, prefix, strlen(prefix));
 }
 
-void sizes_explain(struct page *page, const json_t *job, const char *prefix,
+void sizes_explain(struct page *page, const struct size_advice *job, const char *prefix,
 		   bool *has_told_of_tmpfs)
 {
-	json_t *note;
-	size_t index;
-
 	add_title(page, job, prefix);
 	add_figures(page, job, prefix);
-	add_saving(page, prefix, NUMBER("saved.core_hours"), "core-hours");
-	add_saving(page, prefix, NUMBER("saved.gib_hours"), "GiB-hours of memory");
-	json_array_foreach (json_object_get(job, "notes"), index, note) {
-		bool is_of_tmpfs = !strcmp(json_text_at(note, "id"), "tmpfs-unseen");
+	add_saving(page, prefix, job->saved.core_hours, "core-hours");
+	add_saving(page, prefix, job->saved.gib_hours, "GiB-hours of memory");
+	array_each (note, &job->notes) {
+		bool is_of_tmpfs = !strcmp(note->id, "tmpfs-unseen");
 
 		if (!(is_of_tmpfs && *has_told_of_tmpfs))
-			add_note(page, prefix, json_text_at(note, "text"));
+			add_note(page, prefix, note->text);
 		*has_told_of_tmpfs |= is_of_tmpfs;
 	}
+}
+
+json_t *size_advice_to_json(const struct size_advice *job)
+{
+	json_t *json = schema_to_json(size_advice_schema(), job);
+
+	if (isnan(job->advice.tasks_per_node))
+		json_object_del(json_object_get(json, "advice"), "tasks_per_node");
+	if (job->target) {
+		json_object_del(json, "saved");
+		json_object_del(json, "label");
+	} else {
+		json_object_del(json, "target");
+	}
+	return json;
 }

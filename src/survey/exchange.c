@@ -32,7 +32,7 @@ struct exchange *exchange_new(void)
 	return memset(exchange, 0, sizeof(*exchange));
 }
 
-double exchange_bounce(void *context, size_t member)
+double exchange_ping_pong(void *context, size_t member)
 {
 	struct exchange *exchange = context;
 	size_t messages = 0;

@@ -1,12 +1,11 @@
 /* Messages between two cores through shared memory, as an MPI library passes them. */
 #pragma once
 
-#include "survey/crew.h"
+#include "survey/team.h"
 
 struct exchange;
 
 struct exchange *exchange_new(void);
-/* Each is a crew_pass for two members and an exchange. Their work is messages one way, and bytes.
- */
-double exchange_bounce(void *context, size_t member);
+/* Kernels for a team of two. They return one-way messages and bytes, respectively. */
+double exchange_ping_pong(void *context, size_t member);
 double exchange_copy(void *context, size_t member);

@@ -4,22 +4,24 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "host/cgroup.h"
 #include "host/nvml.h"
+#include "survey/readings.h"
 
 /* The line is "flags" on x86-64 and "Features" on arm64. */
-static json_t *instruction_sets(void)
+static void read_instruction_sets(text_list *list)
 {
 	AUTO_FREE char *text = file_text("/proc/cpuinfo");
 	char *line = strstr(text ?: "", "\nflags") ?: strstr(text ?: "", "\nFeatures");
-	json_t *list = line ? json_array() : json_null();
 
+	if (line)
+		schema_start_list(list);
 	strsep(&line, ":");
 	line = strsep(&line, "\n");
 	for (const char *name; (name = strsep(&line, " "));)
 		if (*name)
-			json_array_append_new(list, json_text(name));
-	return list;
+			text_list_add(list, name);
 }
 
 static double quota_cores(void)
@@ -35,41 +37,40 @@ static double quota_cores(void)
 	return cores;
 }
 
-static void enter_gpus(json_t *sheet)
+static void read_gpus(struct target *target)
 {
 	struct error error;
 	struct nvml *nvml = nvml_open(survey_now_s(), &error);
-	json_t *list = json_array();
 	struct nvml_card card;
 
-	sheet_set(sheet, "gpus", list);
-	if (!nvml)
-		sheet_withhold(sheet, "gpus", error.cause);
+	if (nvml)
+		schema_start_list(&target->gpus);
+	else
+		survey_explain_key(target, "gpus", error.cause);
 	for (size_t i = 0; nvml && nvml_card(nvml, i, &card); i++)
-		json_array_append_new(list,
-				      json_pack("{s:o, s:o, s:o}", "name", json_text(card.name),
-						"memory_bytes", json_count(card.memory_bytes),
-						"flops_per_s", json_figure(card.flops_per_s)));
+		array_push(&target->gpus, {.name = alloc_string(card.name),
+					   .memory_bytes = card.memory_bytes,
+					   .flops_per_s = figure_rounded(card.flops_per_s)});
 	nvml_close(nvml);
 }
 
-void inventory_enter(json_t *sheet, const struct machine *machine)
+void inventory_read(struct target *target, const struct machine *machine)
 {
-	sheet_set(sheet, "architecture", json_text(machine->architecture));
-	sheet_set(sheet, "cores", json_count(machine->allocated_cores));
-	sheet_set(sheet, "cpus", json_count(machine->allocated_cpus));
-	sheet_set(sheet, "quota_cores", json_figure(quota_cores()));
-	sheet_set(sheet, "numa_nodes", json_count(machine->numa_nodes));
-	sheet_set(sheet, "cpu.model", json_text(machine->cpu_model));
-	sheet_set(sheet, "memory.bytes",
-		  json_count(fmin(machine->memory_bytes, cgroup_memory_limit("", getpid()))));
-	sheet_set(sheet, "caches", json_array());
-	array_each (cache, &machine->caches)
-		json_array_append_new(json_object_get(sheet, "caches"),
-				      json_pack("{s:o, s:o, s:o}", "level",
-						json_count(cache->level), "bytes",
-						json_count(cache->bytes), "instances",
-						json_count(cache->instances)));
-	enter_gpus(sheet);
-	sheet_set(sheet, "instruction_sets", instruction_sets());
+	text_set(&target->architecture, machine->architecture);
+	text_set(&target->cpu.model, machine->cpu_model);
+	target->cores = machine->allocated_cores;
+	target->cpus = machine->allocated_cpus;
+	target->quota_cores = figure_rounded(quota_cores());
+	target->numa_nodes = machine->numa_nodes;
+	target->memory.bytes = fmin(machine->memory_bytes, cgroup_memory_limit("", getpid()));
+	schema_start_list(&target->caches);
+	array_each (cache, &machine->caches) {
+		struct target_cache *row = schema_append(target_cache, &target->caches);
+
+		row->level = cache->level;
+		row->bytes = cache->bytes;
+		row->instances = cache->instances;
+	}
+	read_gpus(target);
+	read_instruction_sets(&target->instruction_sets);
 }

@@ -1,8 +1,8 @@
-/* What a target tells of a machine that need not be timed. */
+/* The parts of a target that are read from the system and need no benchmark. */
 #pragma once
 
 #include "host/machine.h"
-#include "survey/sheet.h"
+#include "model/target.h"
 
-/* As far as this process may use it. */
-void inventory_enter(json_t *sheet, const struct machine *machine);
+/* Counts only the cores and memory that this process may use. */
+void inventory_read(struct target *target, const struct machine *machine);

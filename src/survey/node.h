@@ -2,17 +2,20 @@
 #pragma once
 
 #include "host/machine.h"
-#include "survey/sheet.h"
+#include "survey/readings.h"
 
-struct node;
+struct node_survey;
 
-/* Takes at most a quarter of `memory_bytes`. The machine must outlive it. */
-struct node *node_open(const struct machine *machine, double memory_bytes);
-/* Each round tries every figure once, so that a passing disturbance spoils none of them whole. */
-void node_measure(struct node *node, double until_s);
-/* Keeps all cores at their vector kernel. */
-void node_load(struct node *node, double length_s);
-/* The share of the time that the cores were not to be had. */
-double node_hindrance(const struct node *node);
-void node_enter(struct node *node, json_t *sheet);
-void node_close(struct node *node);
+/*
+ * Allocates at most a quarter of the target's memory. The target has its inventory already, and
+ * both arguments must outlive the result.
+ */
+struct node_survey *node_open(const struct machine *machine, struct target *target);
+/* Each round runs every benchmark once, so that brief interference spoils no figure entirely. */
+void node_measure(struct node_survey *node, double until_s);
+/* Runs the vector kernel on all cores, for measuring power. */
+void node_load(struct node_survey *node, double length_s);
+/* The share of the time in which other work had the cores. */
+double node_interference(const struct node_survey *node);
+void node_store(struct node_survey *node);
+void node_close(struct node_survey *node);

@@ -32,9 +32,9 @@ interface_list peer_interfaces(void)
 	return list;
 }
 
-void peer_tune(int socket, double patience_s)
+void peer_tune(int socket, double timeout_s)
 {
-	struct timeval patience = clock_timeval(patience_s);
+	struct timeval patience = clock_timeval(timeout_s);
 
 	setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));

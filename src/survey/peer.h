@@ -1,7 +1,7 @@
 /*
- * The far end of a link, on another node. It prints "whorl-peer PORT TOKEN ADDRESS..." and answers
- * only those who send the token first. After that it echoes each PEER_ECHO, and at any other byte
- * sends until the connection closes.
+ * The other end of the network benchmark, on a second node. It prints "whorl-peer PORT TOKEN
+ * ADDRESS..." and answers only clients that send the token first. After that it echoes each
+ * PEER_ECHO, and on any other byte it sends data until the connection closes.
  */
 #pragma once
 
@@ -16,15 +16,15 @@
 #define PEER_STREAM 's'
 #define PEER_BLOCK_BYTES (1 << 20)
 
-struct interface {
+struct ipv4_interface {
 	in_addr_t address, mask;
 };
 
-typedef ARRAY(struct interface) interface_list;
+typedef ARRAY(struct ipv4_interface) interface_list;
 
-/* Those of this node that are up, without loopback. */
+/* This node's interfaces that are up, except loopback. */
 interface_list peer_interfaces(void);
-/* For small messages at once, and so that no call on the socket waits longer. */
-void peer_tune(int socket, double patience_s);
-/* Until standard input closes. */
+/* Turns off the delay of small messages, and sets a timeout for every call on the socket. */
+void peer_tune(int socket, double timeout_s);
+/* Serves until standard input closes. */
 bool peer_answer(struct error *error);

@@ -13,8 +13,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/mounts.h"
-#include "survey/crew.h"
-#include "survey/pace.h"
+#include "survey/steady_state.h"
+#include "survey/team.h"
 
 #define SMALL_BYTES 4096
 #define UNIT_BYTES (256UL << 10)
@@ -28,11 +28,11 @@
 #define MOST_SHARE 0.1
 #define TEMPLATE "%s/.whorl-survey-XXXXXX"
 
-struct bench {
+struct storage_bench {
 	const char *folder;
 	char *buffer;
-	int data, log;	/* bypassing the page cache if it can, and through it */
-	bool is_direct; /* otherwise the data is flushed and evicted by hand */
+	int data, log;	/* with O_DIRECT where possible; buffered */
+	bool is_direct; /* otherwise each request flushes or evicts its pages */
 	size_t most_bytes, extent, offset, logged;
 	unsigned short seed[3];
 };
@@ -55,7 +55,7 @@ static void release_signals(const sigset_t *before)
 #define HOLD_SIGNALS                                                                               \
 	CLEANUP(release_signals) __attribute__((unused)) sigset_t before = hold_signals()
 
-static int open_nameless(const char *folder)
+static int open_unlinked(const char *folder)
 {
 	AUTO_FREE char *path = alloc_printf(TEMPLATE, folder);
 	HOLD_SIGNALS;
@@ -68,7 +68,7 @@ static int open_nameless(const char *folder)
 
 bool storage_check(const char *folder, struct error *error)
 {
-	AUTO_CLOSE int file = open_nameless(folder);
+	AUTO_CLOSE int file = open_unlinked(folder);
 
 	if (file >= 0)
 		return true;
@@ -76,14 +76,14 @@ bool storage_check(const char *folder, struct error *error)
 	return error_remedy(error, "Name a folder that you may write to with --storage.");
 }
 
-static bool put(const struct bench *bench, int file, size_t bytes, size_t offset)
+static bool put(const struct storage_bench *bench, int file, size_t bytes, size_t offset)
 {
 	/* A short write sets no errno. */
 	errno = ENOSPC;
 	return pwrite(file, bench->buffer, bytes, offset) == (ssize_t)bytes;
 }
 
-static bool get(const struct bench *bench, size_t bytes, size_t offset)
+static bool get(const struct storage_bench *bench, size_t bytes, size_t offset)
 {
 	if (!bench->is_direct)
 		posix_fadvise(bench->data, offset, bytes, POSIX_FADV_DONTNEED);
@@ -91,8 +91,8 @@ static bool get(const struct bench *bench, size_t bytes, size_t offset)
 	return bytes && pread(bench->data, bench->buffer, bytes, offset) == (ssize_t)bytes;
 }
 
-/* Returns where the next request of that size goes, in a file that is used round and round. */
-static size_t advance(struct bench *bench, size_t bytes, size_t end)
+/* Returns the offset of the next request of that size, wrapping around at `end`. */
+static size_t advance(struct storage_bench *bench, size_t bytes, size_t end)
 {
 	size_t offset = bench->offset + bytes <= end ? bench->offset : 0;
 
@@ -102,7 +102,7 @@ static size_t advance(struct bench *bench, size_t bytes, size_t end)
 
 static double write_large(void *context, size_t scale)
 {
-	struct bench *bench = context;
+	struct storage_bench *bench = context;
 	size_t bytes = MIN(scale * UNIT_BYTES, bench->most_bytes);
 
 	if (!put(bench, bench->data, bytes, advance(bench, bytes, bench->most_bytes)) ||
@@ -114,7 +114,7 @@ static double write_large(void *context, size_t scale)
 
 static double read_large(void *context, size_t scale)
 {
-	struct bench *bench = context;
+	struct storage_bench *bench = context;
 	size_t bytes = MIN(scale * UNIT_BYTES, bench->extent);
 
 	return get(bench, bytes, advance(bench, bytes, bench->extent)) ? bytes : NAN;
@@ -122,7 +122,7 @@ static double read_large(void *context, size_t scale)
 
 static double read_small(void *context, size_t scale)
 {
-	struct bench *bench = context;
+	struct storage_bench *bench = context;
 	size_t blocks = bench->extent / SMALL_BYTES;
 
 	for (size_t i = 0; i < scale; i++)
@@ -134,7 +134,7 @@ static double read_small(void *context, size_t scale)
 
 static double append_and_sync(void *context, size_t scale)
 {
-	struct bench *bench = context;
+	struct storage_bench *bench = context;
 
 	for (size_t i = 0; i < scale; i++) {
 		if (!put(bench, bench->log, SMALL_BYTES, bench->logged) || fsync(bench->log))
@@ -147,7 +147,7 @@ static double append_and_sync(void *context, size_t scale)
 /* The file is emptied before the kernel would write it out. */
 static double write_cached(void *context, size_t scale)
 {
-	struct bench *bench = context;
+	struct storage_bench *bench = context;
 	size_t bytes = 0;
 
 	for (; bytes < MIN(scale * UNIT_BYTES, bench->most_bytes); bytes += UNIT_BYTES)
@@ -158,7 +158,7 @@ static double write_cached(void *context, size_t scale)
 
 static double churn_files(void *context, size_t scale)
 {
-	struct bench *bench = context;
+	struct storage_bench *bench = context;
 	AUTO_FREE char *folder = alloc_printf(TEMPLATE, bench->folder);
 	HOLD_SIGNALS;
 	AUTO_CLOSE int directory =
@@ -187,40 +187,44 @@ static double churn_files(void *context, size_t scale)
 	return made == scale ? CALLS_PER_FILE * (made + 1.0) : NAN;
 }
 
-/* In this order: reads need what was written, and a sync must find nothing else to write. */
+/* The order matters: reads need written data, and fsync must find no other dirty pages. */
 static const struct {
-	const char *key;
-	pace_pass *pass;
+	size_t offset;
+	timed_operation *pass;
 	size_t most_scale;
-	enum summary summary;
-} trials[] = {
-	{"sync_s", append_and_sync, 16, SUMMARY_SUSTAINED},
-	{"metadata_calls_per_s", churn_files, MOST_FILES, SUMMARY_UNDISTURBED},
-	{"cached_write_bytes_per_s", write_cached, MOST_UNITS, SUMMARY_UNDISTURBED},
-	{"write_bytes_per_s", write_large, MOST_UNITS, SUMMARY_SUSTAINED},
-	{"read_bytes_per_s", read_large, MOST_UNITS, SUMMARY_SUSTAINED},
-	{"small_requests_per_s", read_small, 16, SUMMARY_SUSTAINED},
+	enum rate_statistic statistic;
+} benchmarks[] = {
+	{offsetof(struct target_storage, sync_s), append_and_sync, 16, RATE_MEAN},
+	{offsetof(struct target_storage, metadata_calls_per_s), churn_files, MOST_FILES,
+	 RATE_UPPER_QUARTILE},
+	{offsetof(struct target_storage, cached_write_bytes_per_s), write_cached, MOST_UNITS,
+	 RATE_UPPER_QUARTILE},
+	{offsetof(struct target_storage, write_bytes_per_s), write_large, MOST_UNITS, RATE_MEAN},
+	{offsetof(struct target_storage, read_bytes_per_s), read_large, MOST_UNITS, RATE_MEAN},
+	{offsetof(struct target_storage, small_requests_per_s), read_small, 16, RATE_MEAN},
 };
 
-/* A second folder on one mount, which may be striped otherwise, goes by its own path. */
-static void enter_mount(const json_t *rows, json_t *row, const char *folder)
+/* A second folder on the same mount may be striped differently, so it gets its own row. */
+static struct target_storage *add_row(struct target *target, const char *folder)
 {
 	CLEANUP(mount_table_free)
 	struct mount_table table = mount_table_parse(file_text("/proc/self/mountinfo"));
 	AUTO_FREE char *path = realpath(folder, NULL);
 	const struct mount_entry *holder = NULL;
 	bool is_taken = false;
-	json_t *other;
-	size_t index;
 
 	array_each (entry, &table.entries)
 		if (path && text_path_is_within(path, entry->point) &&
 		    (!holder || strlen(entry->point) >= strlen(holder->point)))
 			holder = entry;
-	json_array_foreach (rows, index, other)
-		is_taken |= holder && !strcmp(json_text_at(other, "path") ?: "", holder->point);
-	sheet_set(row, "path", json_text(holder && !is_taken ? holder->point : path ?: folder));
-	sheet_set(row, "fs_type", json_text(holder ? holder->type : NULL));
+	array_each (other, &target->storage)
+		is_taken |= holder && !strcmp(other->path, holder->point);
+
+	struct target_storage *row = schema_append(target_storage, &target->storage);
+
+	text_set(&row->path, holder && !is_taken ? holder->point : path ?: folder);
+	text_set(&row->fs_type, holder ? holder->type : NULL);
+	return row;
 }
 
 static size_t room_in(const char *folder, double memory_bytes)
@@ -239,14 +243,14 @@ static size_t room_in(const char *folder, double memory_bytes)
 	return bytes / UNIT_BYTES * UNIT_BYTES;
 }
 
-/* Returns what stands in the way, or NULL. */
-static const char *prepare(struct bench *bench)
+/* Returns why the benchmarks cannot run, or NULL. */
+static const char *prepare(struct storage_bench *bench)
 {
 	if (!bench->buffer || bench->data < 0 || bench->log < 0)
 		return "no file could be opened there";
 	if (!bench->most_bytes)
 		return "there is too little free space";
-	/* File systems and hypervisors make short work of zeroes. */
+	/* File systems and hypervisors may compress or skip zeroes. */
 	for (size_t i = 0; i < BUFFER_BYTES / sizeof(int32_t); i++)
 		((int32_t *)bench->buffer)[i] = jrand48(bench->seed);
 	bench->is_direct = !fcntl(bench->data, F_SETFL, O_DIRECT);
@@ -254,36 +258,32 @@ static const char *prepare(struct bench *bench)
 	return NULL;
 }
 
-void storage_survey(json_t *sheet, const char *folder, double memory_bytes, double until_s)
+void storage_survey(struct target *target, const char *folder, double until_s)
 {
-	size_t row = json_array_size(json_object_get(sheet, "storage"));
-	AUTO_CLOSE int data = open_nameless(folder), log = open_nameless(folder);
+	struct target_storage *row = add_row(target, folder);
+	AUTO_CLOSE int data = open_unlinked(folder), log = open_unlinked(folder);
 	/* On ordinary pages, a device's speed depends on how scattered they happen to be. */
-	struct bench bench = {.folder = folder,
-			      .buffer = crew_map(BUFFER_BYTES),
-			      .data = data,
-			      .log = log,
-			      .most_bytes = room_in(folder, memory_bytes)};
-	const char *obstacle = prepare(&bench);
-	AUTO_FREE char *path_key = alloc_printf("storage[%zu].path", row);
+	struct storage_bench bench = {.folder = folder,
+				      .buffer = huge_pages_map(BUFFER_BYTES),
+				      .data = data,
+				      .log = log,
+				      .most_bytes = room_in(folder, target->memory.bytes)};
+	const char *skip_reason = prepare(&bench);
 
-	sheet_set(sheet, path_key, json_null());
-	enter_mount(json_object_get(sheet, "storage"),
-		    json_array_get(json_object_get(sheet, "storage"), row), folder);
-	for (size_t i = 0; i < COUNT_OF(trials); i++) {
-		AUTO_FREE char *key = alloc_printf("storage[%zu].%s", row, trials[i].key);
+	for (size_t i = 0; i < COUNT_OF(benchmarks); i++) {
+		double *figure = (double *)((char *)row + benchmarks[i].offset);
 		CLEANUP(readings_free) struct readings readings = {0};
-		size_t left = COUNT_OF(trials) - i;
+		size_t left = COUNT_OF(benchmarks) - i;
 		double now_s = survey_now_s(), share_s = (until_s - now_s) / (double)left;
 
-		if (obstacle || share_s <= 0)
-			sheet_withhold(sheet, key,
-				       obstacle ?: "the storage was too slow to get this far");
-		else if (pace_measure(&readings, trials[i].pass, &bench, trials[i].most_scale,
-				      now_s + share_s))
-			sheet_enter(sheet, key, &readings, trials[i].summary);
+		if (skip_reason || share_s <= 0)
+			survey_explain(target, figure,
+				       skip_reason ?: "the storage was too slow to get this far");
+		else if (steady_state_measure(&readings, benchmarks[i].pass, &bench,
+					      benchmarks[i].most_scale, now_s + share_s))
+			readings_store(&readings, benchmarks[i].statistic, target, figure);
 		else
-			sheet_withhold(sheet, key, strerror(errno));
+			survey_explain(target, figure, strerror(errno));
 	}
-	crew_unmap(bench.buffer, BUFFER_BYTES);
+	huge_pages_unmap(bench.buffer, BUFFER_BYTES);
 }

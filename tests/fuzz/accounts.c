@@ -19,11 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		AUTO_JSON json_t *read = legacy_parse(line, strlen(line), "import", &error);
 
 		assert(read);
-		sizing_add(&sizing, written);
+		sizing_add(&sizing, legacy_typed(written));
 	}
 
-	AUTO_JSON json_t *advice = alloc_checked(sizing_advice(&sizing));
+	CLEANUP(size_advice_list_free) struct size_advice_list advice = sizing_advice(&sizing);
 
-	report_requests(advice, request_style_find("slurm"), sink());
+	report_requests(&advice, request_style_find("slurm"), sink());
 	return 0;
 }

@@ -47,36 +47,36 @@ char *saved(const char *name, const void *bytes, size_t size)
 	return path;
 }
 
-static void size_it(const json_t *fingerprint)
+static void size_it(const struct fingerprint *fingerprint)
 {
 	CLEANUP(sizing_free) struct sizing sizing;
 
 	sizing_init(&sizing);
 	sizing_add(&sizing, fingerprint);
 
-	AUTO_JSON json_t *advice = alloc_checked(sizing_advice(&sizing));
+	CLEANUP(size_advice_list_free) struct size_advice_list advice = sizing_advice(&sizing);
 
 	for (const char *const *name = NAME_LIST("slurm", "nextflow", "snakemake"); *name; name++)
-		report_requests(advice, request_style_find(*name), sink());
+		report_requests(&advice, request_style_find(*name), sink());
 }
 
-static void place_it(const json_t *fingerprint)
+static void place_it(const struct fingerprint *fingerprint)
 {
-	CLEANUP(outlook_free) struct outlook outlook = {.offered = 2};
+	CLEANUP(predictor_free) struct predictor predictor = {.offered = 2};
 	struct goal goal = {{1, 0, 0}, NAN, NAN};
 	struct error error;
 
-	assert(targets_load(&outlook.machines, FIXTURES "/formats/target-1.json", &error));
-	assert(target_parse(array_push(&outlook.machines, {0}),
+	assert(targets_load(&predictor.targets, FIXTURES "/formats/target-1.json", &error));
+	assert(target_parse(array_push(&predictor.targets, {0}),
 			    "{\"schema\": 1, \"name\": \"other\", \"cores\": 1}", "other", &error));
-	outlook.from = outlook.machines.items;
-	outlook_add_run(fingerprint, &outlook);
-	if (!outlook_prepare(&outlook, &error))
+	predictor.from = predictor.targets.items;
+	predictor_add_run(fingerprint, &predictor);
+	if (!predictor_prepare(&predictor, &error))
 		return;
 
-	AUTO_JSON json_t *placement = alloc_checked(place_one(&outlook, &goal));
+	CLEANUP(target_ranking_free) struct target_ranking placement = place_one(&predictor, &goal);
 
-	report_ranking(placement, sink());
+	report_ranking(&placement, sink());
 }
 
 void consume(const json_t *fingerprint)
@@ -85,9 +85,9 @@ void consume(const json_t *fingerprint)
 	CLEANUP(redactor_free) struct redactor redactor = {0};
 
 	report_text(fingerprint, "job.whorl", sink());
-	report_efficiency(fingerprint, sink());
+	report_efficiency(legacy_typed(fingerprint), sink());
 	json_decref(summary_of(fingerprint).row);
-	size_it(fingerprint);
-	place_it(fingerprint);
+	size_it(legacy_typed(fingerprint));
+	place_it(legacy_typed(fingerprint));
 	redact_fingerprint(&redactor, copy);
 }

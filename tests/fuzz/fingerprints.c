@@ -1,7 +1,7 @@
 /* Fingerprints and targets that someone else wrote. */
 #include "common.h"
 #include "model/target.h"
-#include "plan/outlook.h"
+#include "plan/predict.h"
 #include "report/machines.h"
 #include "report/plans.h"
 
@@ -10,23 +10,28 @@ static void predict_for(struct target target)
 	static const char job[] =
 		"{\"schema\": 1, \"wall_s\": 9, \"cpu\": {\"cores_busy\": 2}, \"budget\": "
 		"{\"compute\": 0.4, \"memory\": 0.2, \"io\": 0.2, \"communication\": 0.2}}";
-	CLEANUP(outlook_free) struct outlook outlook = {.offered = 1};
+	CLEANUP(predictor_free) struct predictor predictor = {.offered = 1};
 	struct error error;
-	AUTO_JSON json_t *fingerprint = legacy_parse(job, strlen(job), "job", &error);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		fingerprint_parse(job, strlen(job), "job", &error);
 
-	report_machine(target.document, sink());
-	array_push(&outlook.machines, target);
-	targets_load(&outlook.machines, FIXTURES "/formats/target-1.json", &error);
-	outlook.from = &outlook.machines.items[outlook.machines.count - 1];
-	outlook_add_run(fingerprint, &outlook);
-	if (!outlook_prepare(&outlook, &error) ||
-	    !outlook_can_judge(&outlook, outlook.runs.items, outlook.machines.items, &error))
+	report_machine(&target, sink());
+	array_push(&predictor.targets, target);
+	targets_load(&predictor.targets, FIXTURES "/formats/target-1.json", &error);
+	predictor.from = &predictor.targets.items[predictor.targets.count - 1];
+	predictor_add_run(fingerprint, &predictor);
+	if (!predictor_prepare(&predictor, &error) ||
+	    !predictor_check_target(&predictor, predictor.runs.items, predictor.targets.items,
+				    &error))
 		return;
 
-	AUTO_JSON json_t *prediction = alloc_checked(
-		outlook_describe(&outlook, outlook.runs.items, outlook.machines.items));
+	CLEANUP(prediction_free)
+	struct prediction prediction =
+		predict_run(&predictor, predictor.runs.items, predictor.targets.items);
+	AUTO_JSON json_t *json = alloc_checked(prediction_to_json(&prediction));
 
-	report_prediction(prediction, sink());
+	report_prediction(&prediction, sink());
+	json_print(json, sink());
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -225,7 +225,7 @@ def test_the_first_formats_still_open(tmp_path):
         (but(memory={"bytes": "64G"}), 1, "5.json: 'memory.bytes' must be a number"),
         (but(storage=[{"sync_s": 0}]), 1, "'storage[].sync_s' must be"),
         (but(storage="/scratch"), 1, "'storage' must be a list"),
-        (but() | {"spread": {"cores": -1}}, 1, "'spread' must be"),
+        (but() | {"spread": {"cores": -1}}, 1, "'spread.cores' must be"),
         (but(cpu={"scalar_ops_per_s": 2.4}), 1, "2.4 GHz is 2.4e9"),
         (but(schema=2), 1, "has schema 2"),
         ({"schema": 1}, 1, 'lacks a "name"'),

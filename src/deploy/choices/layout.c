@@ -64,21 +64,23 @@ static scaling_points scaling_runs(const struct plan *plan)
 static bool follow_scaling(struct plan *plan, struct shape *shape)
 {
 	scaling_points points = scaling_runs(plan);
-	AUTO_JSON json_t *fit =
-		points.count ? scaling_describe(&points, (struct scaling_point){NAN, NAN, NAN},
-						WANTED_EFFICIENCY, &(struct error){0})
-			     : NULL;
+	struct scaling_prediction fit;
+
+	schema_init(scaling_prediction_schema(), &fit);
+	if (points.count)
+		scaling_predict(&points, (struct scaling_point){NAN, NAN, NAN}, WANTED_EFFICIENCY,
+				&fit, &(struct error){0});
+
 	double each = fmax(floor(plan->target->cores / shape->threads), 1);
-	double ranks = fmin(fmin(json_number_at(fit, "most_ranks"),
-				 MOST_GROWTH * json_number_at(fit, "most_ranks_seen")),
+	double ranks = fmin(fmin(fit.most_ranks, MOST_GROWTH * fit.most_ranks_seen),
 			    each * plan->target->nodes);
 
 	array_free(&points);
-	if (!fit)
+	if (isnan(fit.runs))
 		return false;
 	shape->ranks = ranks > each ? each * floor(ranks / each) : ranks;
 	plan_explain(plan, "Ranks", "%.0f, which by %.0f runs keeps an efficiency of %s",
-		     shape->ranks, json_number_at(fit, "runs"), SHARE_TEXT(WANTED_EFFICIENCY));
+		     shape->ranks, fit.runs, SHARE_TEXT(WANTED_EFFICIENCY));
 	return true;
 }
 

@@ -19,18 +19,18 @@ void take_stated_limits(struct plan *plan)
 	const json_t *job = plan->job->root;
 	const struct target *target = plan->target;
 	double longest_s = document_seconds(plan->partition, "time_limit");
-	bool tells_gpus = json_at(target->document, "gpus") || target->cores > 0;
+	bool tells_gpus = target->gpus.items || target->cores > 0;
 
 	plan->gpus = fmin(ceil(either(json_number_at(job, "resources.gpus"), 0)), 1e4);
 	plan->memory_bytes = document_bytes(job, "resources.memory");
 	plan->time_s = document_seconds(job, "resources.time");
-	if (plan->gpus > target->gpus && tells_gpus)
+	if (plan->gpus > (double)target->gpus.count && tells_gpus)
 		plan_note(plan->lacks, "the job asks for %d GPU%s on a node, and %s has %.0f",
-			  plan->gpus, PLURAL(plan->gpus), target->name, target->gpus);
-	if (plan->memory_bytes > target->memory_bytes)
+			  plan->gpus, PLURAL(plan->gpus), target->name, (double)target->gpus.count);
+	if (plan->memory_bytes > target->memory.bytes)
 		plan_note(plan->lacks, "the job asks for %s on a node, and %s has %s",
 			  BYTES_TEXT(plan->memory_bytes), target->name,
-			  BYTES_TEXT(target->memory_bytes));
+			  BYTES_TEXT(target->memory.bytes));
 	if (plan->time_s > longest_s)
 		plan_note(plan->lacks, "the job asks for %s, and %s allows %s",
 			  SECONDS_TEXT(plan->time_s), target->name, SECONDS_TEXT(longest_s));
@@ -40,12 +40,12 @@ static struct demand demand_of_run(const struct earlier_run *past)
 {
 	const json_t *record = past->run.record;
 
-	return demand_of(past->fingerprint,
+	return demand_of(legacy_typed(past->fingerprint),
 			 (double[RESOURCE_COUNT]){NAN, json_number_at(record, "memory_bytes"),
 						  json_number_at(record, "time_limit_s")});
 }
 
-static json_t *advice_from_repeats(const struct plan *plan)
+static struct size_advice advice_from_repeats(const struct plan *plan)
 {
 	ARRAY(struct demand) demands = {0};
 
@@ -65,13 +65,13 @@ static json_t *advice_from_repeats(const struct plan *plan)
 			demand->of[RESOURCE_MEMORY].requested = NAN;
 	}
 
-	json_t *advice = advice_for(NULL, NULL, demands.items, demands.count);
+	struct size_advice advice = advice_for(NULL, NULL, demands.items, demands.count);
 
 	array_free(&demands);
 	return advice;
 }
 
-static void learn_memory(struct plan *plan, const json_t *advice)
+static void learn_memory(struct plan *plan, const struct size_advice *advice)
 {
 	const struct earlier_run *base = plan->base;
 	const struct layout *layout = &plan->layout;
@@ -84,8 +84,8 @@ static void learn_memory(struct plan *plan, const json_t *advice)
 
 	growth = fmax(growth, (double)layout->slots * layout->slot_cpus / node_cpus);
 
-	double bytes = json_number_at(advice, "advice.memory_bytes") * growth *
-		       (base->is_whole ? 1 : PILOT_MEMORY_FACTOR);
+	double bytes =
+		advice->advice.memory_bytes * growth * (base->is_whole ? 1 : PILOT_MEMORY_FACTOR);
 
 	if (!strcasecmp(json_text_at(plan->storage, "class") ?: "", "memory") &&
 	    !json_at(base->run.record, "storage"))
@@ -105,7 +105,7 @@ static void learn_memory(struct plan *plan, const json_t *advice)
 		}
 		if (had_bytes >= bytes) {
 			plan->memory_bytes =
-				MIB * floor(fmin(had_bytes, plan->target->memory_bytes) / MIB);
+				MIB * floor(fmin(had_bytes, plan->target->memory.bytes) / MIB);
 			plan_explain(
 				plan, "Memory",
 				"%s on each node, as %s had, since that did not run to the end",
@@ -113,13 +113,12 @@ static void learn_memory(struct plan *plan, const json_t *advice)
 			return;
 		}
 	}
-	plan->memory_bytes = MIB * floor(fmin(bytes, plan->target->memory_bytes) / MIB);
+	plan->memory_bytes = MIB * floor(fmin(bytes, plan->target->memory.bytes) / MIB);
 	plan_explain(plan, "Memory", "%s on each node, from a peak of %s with a margin",
-		     BYTES_TEXT(plan->memory_bytes),
-		     BYTES_TEXT(json_number_at(advice, "seen.memory_bytes")));
+		     BYTES_TEXT(plan->memory_bytes), BYTES_TEXT(advice->seen.memory_bytes));
 }
 
-static void learn_time(struct plan *plan, const json_t *advice)
+static void learn_time(struct plan *plan, const struct size_advice *advice)
 {
 	const struct earlier_run *base = plan->base;
 	const struct layout *layout = &plan->layout;
@@ -128,16 +127,15 @@ static void learn_time(struct plan *plan, const json_t *advice)
 				1);
 	double move = json_number_at(plan->prediction, "high_s") / base->wall_s;
 	bool has_moved = strcmp(base->partition, plan->target->name) != 0;
-	double time_s =
-		json_number_at(advice, "advice.time_limit_s") * shrinking * (has_moved ? move : 1) +
-		STAGING_FACTOR * fmax(base->run.elapsed_s - base->wall_s, 0);
+	double time_s = advice->advice.time_limit_s * shrinking * (has_moved ? move : 1) +
+			STAGING_FACTOR * fmax(base->run.elapsed_s - base->wall_s, 0);
 
 	if (!(time_s > 0))
 		return;
 	plan->time_s = fmin(MINUTE_S * ceil(time_s / MINUTE_S),
 			    document_seconds(plan->partition, "time_limit"));
 	plan_explain(plan, "Time", "%s, from a run of %s with a margin", SECONDS_TEXT(plan->time_s),
-		     SECONDS_TEXT(json_number_at(advice, "seen.wall_s")));
+		     SECONDS_TEXT(advice->seen.wall_s));
 }
 
 static void learn_limits(struct plan *plan)
@@ -155,12 +153,12 @@ static void learn_limits(struct plan *plan)
 		return;
 	}
 
-	AUTO_JSON json_t *advice = advice_from_repeats(plan);
+	CLEANUP(size_advice_free) struct size_advice advice = advice_from_repeats(plan);
 
 	if (isnan(plan->memory_bytes))
-		learn_memory(plan, advice);
+		learn_memory(plan, &advice);
 	if (isnan(plan->time_s) && base->is_whole)
-		learn_time(plan, advice);
+		learn_time(plan, &advice);
 }
 
 /* Of a limit that the user stated and has since left out, the scheduler's default may be more. */
@@ -172,7 +170,7 @@ static bool would_recur(const struct shortfall *shortfall, double planned)
 /* Where nothing tells what it had, it gets all that there is, and the next run what it needed. */
 static void raise_memory(struct plan *plan, const struct shortfall *shortfall)
 {
-	double bytes = fmin(FACTOR_AFTER_EXHAUSTION * shortfall->had, plan->target->memory_bytes);
+	double bytes = fmin(FACTOR_AFTER_EXHAUSTION * shortfall->had, plan->target->memory.bytes);
 
 	if (!(bytes > either(shortfall->had, 0)))
 		plan_note(plan->warnings,

@@ -9,78 +9,80 @@
 
 typedef ARRAY(struct plan *) plan_list;
 
-static const struct target *machine_named(const struct outlook *outlook, const char *name)
+static const struct target *machine_named(const struct predictor *predictor, const char *name)
 {
-	array_each (machine, &outlook->machines)
+	array_each (machine, &predictor->targets)
 		if (!strcmp(machine->name, name))
 			return machine;
 	return NULL;
 }
 
 /* The targets stay the site's. */
-static void add_machines(struct outlook *outlook, const plan_list *drafts, const struct site *site)
+static void add_machines(struct predictor *predictor, const plan_list *drafts,
+			 const struct site *site)
 {
 	array_each (draft, drafts)
-		array_push(&outlook->machines, *(*draft)->target);
-	outlook->offered = drafts->count;
+		array_push(&predictor->targets, *(*draft)->target);
+	predictor->offered = drafts->count;
 	array_each (target, &site->targets)
-		if (!machine_named(outlook, target->name))
-			array_push(&outlook->machines, *target);
+		if (!machine_named(predictor, target->name))
+			array_push(&predictor->targets, *target);
 }
 
-static void add_repeats(struct outlook *outlook, const struct plan *plan)
+static void add_repeats(struct predictor *predictor, const struct plan *plan)
 {
 	array_each (past, &plan->history->runs) {
 		if (!past->is_whole || !history_are_alike(past, plan->base))
 			continue;
-		outlook_add_observed(past->fingerprint, outlook);
+		predictor_add_observed(legacy_typed(past->fingerprint), predictor);
 
-		struct planned_run *added = &outlook->observed.items[outlook->observed.count - 1];
+		struct planned_run *added =
+			&predictor->observed.items[predictor->observed.count - 1];
 
-		added->source = machine_named(outlook, past->partition);
-		added->rival = NULL;
+		added->source = machine_named(predictor, past->partition);
+		added->other_source = NULL;
 	}
 }
 
 static struct goal goal_of(const json_t *job)
 {
 	struct goal goal = {.deadline_s = document_seconds(job, "deadline"),
-			    .budget = json_number_at(job, "budget")};
+			    .cost_limit = json_number_at(job, "budget")};
 
 	goal_parse_weights(&goal, json_text_at(job, "objective") ?: "time");
 	return goal;
 }
 
-/* NULL if the base was on a partition that the site no longer has. */
-static json_t *rank(const plan_list *drafts, struct goal goal)
+/* Empty if the base was on a partition that the site no longer has. */
+static struct target_ranking rank(const plan_list *drafts, struct goal goal)
 {
 	const struct plan *first = *drafts->items;
 	/* Libraries choose their instructions at run time, and the catalogue has judged the rest.
 	 */
-	struct outlook outlook = {.is_rebuilt = true};
-	json_t *placement = NULL;
+	struct predictor predictor = {.is_rebuilt = true};
+	struct target_ranking placement = {0};
 
-	add_machines(&outlook, drafts, first->site);
-	outlook.from = machine_named(&outlook, first->base->partition);
-	outlook_add_run(first->base->fingerprint, &outlook);
-	add_repeats(&outlook, first);
-	if (outlook.from && outlook_prepare(&outlook, &(struct error){0}))
-		placement = place_one(&outlook, &goal);
-	array_free(&outlook.machines);
-	outlook_free(&outlook);
+	add_machines(&predictor, drafts, first->site);
+	predictor.from = machine_named(&predictor, first->base->partition);
+	predictor_add_run(legacy_typed(first->base->fingerprint), &predictor);
+	add_repeats(&predictor, first);
+	if (predictor.from && predictor_prepare(&predictor, &(struct error){0}))
+		placement = place_one(&predictor, &goal);
+	array_free(&predictor.targets);
+	predictor_free(&predictor);
 	return placement;
 }
 
-static struct plan *draft_for(const plan_list *drafts, const json_t *prediction)
+static struct plan *draft_for(const plan_list *drafts, const struct prediction *prediction)
 {
 	array_each (draft, drafts)
-		if (!strcmp((*draft)->target->name, json_text_at(prediction, "target")))
+		if (!strcmp((*draft)->target->name, prediction->target))
 			return *draft;
 	return *drafts->items;
 }
 
 /* It holds for the base's layout, image and storage. */
-static void take_prediction(struct plan *plan, const json_t *prediction)
+static void take_prediction(struct plan *plan, const struct prediction *prediction)
 {
 	AUTO_JSON json_t *record = plan_record(plan);
 	const struct earlier_run *base = plan->base;
@@ -94,19 +96,20 @@ static void take_prediction(struct plan *plan, const json_t *prediction)
 			base->name, SECONDS_TEXT(base->wall_s));
 		return;
 	}
-	plan->prediction = json_pack(
-		"{s:O, s:O, s:O, s:O, s:o}", "wall_s", json_at(prediction, "wall_s"), "low_s",
-		json_at(prediction, "low_s"), "high_s", json_at(prediction, "high_s"),
-		"observations", json_at(prediction, "observations"), "from", json_text(base->name));
+	plan->prediction =
+		json_pack("{s:o, s:o, s:o, s:o, s:o}", "wall_s", json_figure(prediction->wall_s),
+			  "low_s", json_figure(prediction->low_s), "high_s",
+			  json_figure(prediction->high_s), "observations",
+			  json_count(prediction->observations), "from", json_text(base->name));
 	plan_explain(plan, "Prediction", "%s, likely %s to %s, from %s",
-		     SECONDS_TEXT(json_number_at(prediction, "wall_s")),
-		     SECONDS_TEXT(json_number_at(prediction, "low_s")),
-		     SECONDS_TEXT(json_number_at(prediction, "high_s")), base->name);
+		     SECONDS_TEXT(prediction->wall_s), SECONDS_TEXT(prediction->low_s),
+		     SECONDS_TEXT(prediction->high_s), base->name);
 }
 
-static struct plan *place_by_prediction(const plan_list *drafts, const json_t *placement)
+static struct plan *place_by_prediction(const plan_list *drafts,
+					const struct target_ranking *placement)
 {
-	const json_t *best = json_array_get(json_at(placement, "ranking"), 0);
+	const struct prediction *best = placement->ranking.items;
 	struct plan *plan = draft_for(drafts, best);
 
 	plan_explain(plan, "Partition", "%s, the best of %zu for %s, by %s", plan->target->name,
@@ -120,21 +123,23 @@ static struct plan *place(const plan_list *drafts, struct error *error)
 {
 	struct plan *first = *drafts->items;
 	struct goal goal = goal_of(first->job->root);
-	bool has_limits = goal.deadline_s > 0 || goal.budget >= 0,
+	bool has_limits = goal.deadline_s > 0 || goal.cost_limit >= 0,
 	     can_judge = first->base && first->base->is_whole;
 
 	if (has_limits && !can_judge)
-		goal.deadline_s = goal.budget = NAN;
+		goal.deadline_s = goal.cost_limit = NAN;
 
-	AUTO_JSON json_t *placement = first->base ? rank(drafts, goal) : NULL;
-	const json_t *refused = json_array_get(json_at(placement, "ruled_out"), 0);
+	CLEANUP(target_ranking_free)
+	struct target_ranking placement =
+		first->base ? rank(drafts, goal) : (struct target_ranking){0};
+	const struct prediction *refused = placement.ruled_out.items;
 	struct plan *plan = first;
 
-	if (first->base && json_array_size(json_at(placement, "ranking"))) {
-		plan = place_by_prediction(drafts, placement);
+	if (first->base && placement.ranking.count) {
+		plan = place_by_prediction(drafts, &placement);
 	} else if (refused && has_limits && can_judge) {
-		error_set(error, "no partition will do; not %s, since %s",
-			  json_text_at(refused, "target"), json_text_at(refused, "ruled_out"));
+		error_set(error, "no partition will do; not %s, since %s", refused->target,
+			  refused->ruled_out);
 		error->number = ERANGE;
 		error_remedy(error, "Ease the deadline or the budget, or leave it out.");
 		return NULL;
@@ -146,8 +151,7 @@ static struct plan *place(const plan_list *drafts, struct error *error)
 					   : "there is no run to predict from");
 		if (refused)
 			plan_note(plan->warnings, "no partition could be ranked; not %s, since %s",
-				  json_text_at(refused, "target"),
-				  json_text_at(refused, "ruled_out"));
+				  refused->target, refused->ruled_out);
 	}
 	if (has_limits && !can_judge && plan->purpose == PURPOSE_JOB)
 		plan_note(plan->warnings, "the deadline and the budget cannot be checked before "

@@ -15,16 +15,24 @@ static const struct {
 	      {"x86-64-v3", "avx2"},
 	      {"x86-64-v4", "avx512f"}};
 
+static bool has_set(const text_list *sets, const char *name)
+{
+	array_each (set, sets)
+		if (!strcasecmp(*set, name))
+			return true;
+	return false;
+}
+
 const char *processor_level(const struct target *target)
 {
-	const json_t *sets = target->instruction_sets;
+	const text_list *sets = &target->instruction_sets;
 	const char *level = NULL;
 
 	for (size_t i = 0; i < COUNT_OF(levels); i++)
-		if (document_list_has(sets, levels[i].set))
+		if (has_set(sets, levels[i].set))
 			level = levels[i].name;
 	/* Xeon Phi has the foundation of AVX-512, and not the rest. */
-	return document_list_has(sets, "avx512er") ? "x86-64-v3" : level;
+	return has_set(sets, "avx512er") ? "x86-64-v3" : level;
 }
 
 static int rank_of(const char *level)

@@ -70,7 +70,7 @@ static const json_t *node_storage(const struct plan *plan)
 
 	return storage_of_class(plan, "local")
 		       ?: plan->base->is_whole &&
-				  bytes < MOST_MEMORY_SHARE * plan->target->memory_bytes
+				  bytes < MOST_MEMORY_SHARE * plan->target->memory.bytes
 			  ? storage_of_class(plan, "memory")
 			  : NULL;
 }

@@ -7,6 +7,7 @@
 #include "base/tool.h"
 #include "host/runtimes/table.h"
 #include "survey/inventory.h"
+#include "survey/sheet.h"
 
 #define USUAL_SITE "/etc/whorl/site.yaml"
 /* Those that a partition can have for itself. */
@@ -110,7 +111,11 @@ static bool describe_this_machine(json_t *partition, json_t *sheet, struct error
 
 	if (!machine_read(&machine, "", getpid(), error))
 		return false;
-	inventory_enter(sheet, &machine);
+	CLEANUP(target_free) struct target target;
+
+	target_init(&target);
+	inventory_read(&target, &machine);
+	json_object_update_new(sheet, target_to_json(&target));
 	json_object_set_new(sheet, "nodes", json_integer(1));
 	json_object_update_missing(partition, usual);
 	return true;
@@ -118,14 +123,14 @@ static bool describe_this_machine(json_t *partition, json_t *sheet, struct error
 
 static json_t *read_sheet(const struct site *site, json_t *partition, struct error *error)
 {
-	CLEANUP(targets_free) target_list loaded = {0};
+	CLEANUP(targets_free) struct target_list loaded = {0};
 	const char *named = json_text_at(partition, "target");
 	AUTO_FREE char *path = named ? document_path(&site->document, named) : NULL;
 	AUTO_JSON json_t *sheet = json_pack("{s:i}", "schema", TARGET_SCHEMA);
 
 	if (path)
-		return targets_load(&loaded, path, error) ? json_deep_copy(loaded.items->document)
-							  : NULL;
+		return targets_load_as_written(&loaded, path, error) ? target_to_json(loaded.items)
+								     : NULL;
 	if (!strcmp(json_text_at(partition, "scheduler"), "local") &&
 	    !describe_this_machine(partition, sheet, error))
 		return NULL;

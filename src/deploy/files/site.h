@@ -10,7 +10,7 @@ struct site {
 	struct document document;
 	/* Each partition has the site's settings where it has none of its own. */
 	json_t *partitions;
-	target_list targets; /* one for each, named as it is */
+	struct target_list targets; /* one for each, named as it is */
 };
 
 /* Without a path it is the file in WHORL_SITE, or /etc/whorl/site.yaml, or else empty. */

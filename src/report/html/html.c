@@ -10,6 +10,7 @@
 #include "report/html/document.h"
 #include "report/html/file_rows.h"
 #include "report/requests.h"
+#include "report/sizes.h"
 #include "report/text.h"
 
 /* Takes over the text. */
@@ -31,24 +32,20 @@ static json_t *new_data(const json_t *fingerprint)
 /* Where every target is ruled out, a request would be for none of them. */
 static void add_size(json_t *data, const struct html_run *run)
 {
-	CLEANUP(sizing_free) struct sizing sizing;
+	CLEANUP(size_advice_free)
+	struct size_advice own = advice_for_run(legacy_typed(run->fingerprint));
 	char *script;
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&script, &size));
-
-	sizing_init(&sizing);
-	sizing_add(&sizing, run->fingerprint);
-
-	AUTO_JSON json_t *jobs = sizing_advice(&sizing);
-	json_t *advice = run->placement ? run->advice : json_array_get(jobs, 0);
-	AUTO_FREE char *target = text_printable(json_text_at(advice, "target") ?: "", 0);
+	const struct size_advice *advice = run->placement ? run->advice : &own;
+	AUTO_FREE char *target = text_printable(advice && advice->target ? advice->target : "", 0);
 
 	if (*target)
 		fprintf(stream, "# For %s\n", target);
 	if (advice)
 		request_style_find("slurm")->write(advice, stream);
 	fclose(stream);
-	json_object_set(data, "size", advice ?: json_null());
+	json_object_set_new(data, "size", advice ? size_advice_to_json(advice) : json_null());
 	set_text(data, "request", script);
 }
 

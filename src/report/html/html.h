@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/profile.h"
+#include "plan/results.h"
 #include "report/redact.h"
 
 struct html_run {
@@ -10,7 +11,7 @@ struct html_run {
 	/* Each of the rest may be NULL. */
 	const struct profile *profile;
 	json_t *lanes, *placement;
-	json_t *advice; /* for the placement's first target */
+	const struct size_advice *advice; /* for the placement's first target */
 	struct redactor *redactor;
 };
 

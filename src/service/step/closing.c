@@ -119,7 +119,7 @@ void step_close(const struct step_options *options, const struct batch_job *batc
 		report_text(fingerprint, NULL, stream);
 	if (fingerprint && summarises) {
 		fputc('\n', stream);
-		report_efficiency(fingerprint, stream);
+		report_efficiency(legacy_typed(fingerprint), stream);
 	}
 	fputs("Profile   ", stream);
 	point_to_report(options, batch, stream);

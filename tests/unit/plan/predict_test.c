@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/schema/reader.h"
 #include "plan/place.h"
-#include "survey/sheet.h"
 
 #define TRIALS 1500
 #define ROUNDING 1e-9
@@ -73,15 +73,36 @@ static bool is_count(const char *key)
 	return !strcmp(key, "cores") || !strcmp(key, "cpus");
 }
 
+/* `key` is as in "storage[1].sync_s". The rows of a list are made in order. */
+static void set_at(json_t *document, const char *key, json_t *value)
+{
+	size_t length = strcspn(key, ".[");
+	bool is_list = key[length] == '[';
+
+	if (!key[length]) {
+		json_object_set_new(document, key, value);
+		return;
+	}
+	if (!json_object_getn(document, key, length))
+		json_object_setn_new(document, key, length, is_list ? json_array() : json_object());
+
+	json_t *inner = json_object_getn(document, key, length);
+	size_t row = is_list ? key[length + 1] - '0' : 0;
+
+	if (is_list && row == json_array_size(inner))
+		json_array_append_new(inner, json_object());
+	set_at(is_list ? json_array_get(inner, row) : inner, strchr(key, '.') + 1, value);
+}
+
 static void fill(json_t *document, struct seed *seed, const struct range *ranges, size_t count)
 {
 	for (const struct range *range = ranges; range < ranges + count; range++) {
 		double value = range->typical * pow(10, 2 * erand48(seed->state) - 1);
 
-		sheet_set(document, range->key,
-			  !random_below(seed, 4)
-				  ? json_null()
-				  : json_real(is_count(range->key) ? ceil(value) : value));
+		set_at(document, range->key,
+		       !random_below(seed, 4)
+			       ? json_null()
+			       : json_real(is_count(range->key) ? ceil(value) : value));
 	}
 }
 
@@ -91,7 +112,7 @@ static json_t *random_run(struct seed *seed)
 	json_t *run = json_pack("{s:f, s:{}}", "wall_s", 100.0, "budget"), *phases = json_array();
 
 	fill(run, seed, run_figures, COUNT_OF(run_figures));
-	sheet_set(run, "files.top[0].fs_type", json_string(file_systems[random_below(seed, 3)]));
+	set_at(run, "files.top[0].fs_type", json_string(file_systems[random_below(seed, 3)]));
 	for (int part = 0; part < PART_COUNT; part++)
 		if (!random_below(seed, 3))
 			json_object_set_new(json_object_get(run, "budget"), part_names[part],
@@ -115,14 +136,14 @@ static json_t *random_machine(struct seed *seed)
 	json_t *document = json_pack("{s:i, s:s}", "schema", 1, "name", "any");
 
 	fill(document, seed, machine_figures, COUNT_OF(machine_figures));
-	sheet_set(document, "storage[0].fs_type", json_string("ext4"));
-	sheet_set(document, "storage[1].fs_type", json_string("nfs"));
+	set_at(document, "storage[0].fs_type", json_string("ext4"));
+	set_at(document, "storage[1].fs_type", json_string("nfs"));
 	if (random_below(seed, 2)) {
-		sheet_set(document, "storage[0].path", json_string("/local"));
-		sheet_set(document, "storage[1].path", json_string("/home"));
+		set_at(document, "storage[0].path", json_string("/local"));
+		set_at(document, "storage[1].path", json_string("/home"));
 	}
 	if (random_below(seed, 2)) {
-		sheet_set(document, "cpu.model", json_string("one model"));
+		set_at(document, "cpu.model", json_string("one model"));
 		json_object_set_new(document, "spread",
 				    json_pack("{s:f, s:f}", "cpu.scalar_ops_per_s", 0.03,
 					      "memory.bandwidth_bytes_per_s", 0.03));
@@ -173,28 +194,34 @@ static json_t *worsened(const json_t *document, const json_t *source, bool fills
 }
 
 /* The first of the machines is the run's own. */
-static void open_outlook(struct outlook *outlook, const json_t *run, json_t *const *machines,
-			 size_t count, bool fills)
+static void open_predictor(struct predictor *predictor, const json_t *run, json_t *const *machines,
+			   size_t count, bool fills)
 {
 	struct error error;
 
-	*outlook = (struct outlook){.offered = count, .change.fills = fills};
+	*predictor = (struct predictor){.offered = count, .options.fills = fills};
 	for (size_t i = 0; i < count; i++) {
 		json_object_set_new(machines[i], "name", json_sprintf("%zu", i));
 
 		AUTO_FREE char *text = json_dumps(machines[i], 0);
 
-		assert_true(target_parse(array_push(&outlook->machines, {0}), text, "any", &error));
+		assert_true(
+			target_parse(array_push(&predictor->targets, {0}), text, "any", &error));
 	}
-	outlook->from = outlook->machines.items;
-	outlook_add_run(run, outlook);
-	assert_true(outlook_prepare(outlook, &error));
+	predictor->from = predictor->targets.items;
+
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = fingerprint_new();
+	CLEANUP(schema_reader_free) struct schema_reader reader = {.file = "run", .error = &error};
+
+	assert_true(schema_read(&reader, fingerprint_schema(), fingerprint, run));
+	predictor_add_run(fingerprint, predictor);
+	assert_true(predictor_prepare(predictor, &error));
 }
 
-static struct prediction predicted(const struct outlook *outlook, size_t machine)
+static struct time_estimate predicted(const struct predictor *predictor, size_t machine)
 {
-	return outlook_predict(outlook, outlook->runs.items, &outlook->machines.items[machine],
-			       NULL);
+	return predictor_estimate(predictor, predictor->runs.items,
+				  &predictor->targets.items[machine], NULL);
 }
 
 TEST(predictions_add_up_and_begin_from_the_run)
@@ -204,42 +231,44 @@ TEST(predictions_add_up_and_begin_from_the_run)
 	for (int trial = 0; trial < TRIALS; trial++) {
 		AUTO_JSON json_t *run = random_run(&seed), *own = random_machine(&seed),
 				 *other = random_machine(&seed);
-		CLEANUP(outlook_free) struct outlook outlook;
+		CLEANUP(predictor_free) struct predictor predictor;
 
-		open_outlook(&outlook, run, (json_t *[]){own, other}, 2, false);
+		open_predictor(&predictor, run, (json_t *[]){own, other}, 2, false);
 
-		const struct baseline *baseline = &outlook.runs.items->baseline;
-		struct prediction there = predicted(&outlook, 1);
+		const struct baseline *baseline = &predictor.runs.items->baseline;
+		struct time_estimate there = predicted(&predictor, 1);
 		double sum_s = 0;
 
-		assert_between(predict(baseline, &baseline->allowed, &outlook.change).wall_s,
-			       99.999, 100.001);
+		assert_between(
+			estimate_time(baseline, &baseline->allowed, &predictor.options).wall_s,
+			99.999, 100.001);
 		for (int part = 0; part < PART_COUNT; part++) {
 			assert_true(there.seconds[part] >= 0);
 			sum_s += there.seconds[part];
 		}
 		assert_between(sum_s / there.wall_s, 0.999999, 1.000001);
-		assert_true(prediction_low_s(&there) < there.wall_s &&
-			    isfinite(prediction_high_s(&there)));
+		assert_true(time_estimate_low_s(&there) < there.wall_s &&
+			    isfinite(time_estimate_high_s(&there)));
 	}
 }
 
 TEST(equal_targets_give_equal_times)
 {
 	struct seed seed = {{16}};
-	struct goal goal = {.weights[MEASURE_TIME] = 1, .deadline_s = NAN, .budget = NAN};
+	struct goal goal = {.weights[MEASURE_TIME] = 1, .deadline_s = NAN, .cost_limit = NAN};
 	int ranked = 0;
 
 	for (int trial = 0; trial < TRIALS; trial++) {
 		AUTO_JSON json_t *run = random_run(&seed), *own = random_machine(&seed),
 				 *copy = json_deep_copy(own);
-		CLEANUP(outlook_free) struct outlook outlook;
+		CLEANUP(predictor_free) struct predictor predictor;
 
-		open_outlook(&outlook, run, (json_t *[]){own, copy}, 2, trial % 2);
+		open_predictor(&predictor, run, (json_t *[]){own, copy}, 2, trial % 2);
 
-		struct prediction here = predicted(&outlook, 0), there = predicted(&outlook, 1);
-		AUTO_JSON json_t *placement = place_one(&outlook, &goal);
-		const json_t *ranking = json_object_get(placement, "ranking");
+		struct time_estimate here = predicted(&predictor, 0),
+				     there = predicted(&predictor, 1);
+		CLEANUP(target_ranking_free)
+		struct target_ranking placement = place_one(&predictor, &goal);
 
 		assert_true(here.wall_s == there.wall_s);
 		assert_memory_equal(here.seconds, there.seconds, sizeof(here.seconds));
@@ -249,11 +278,11 @@ TEST(equal_targets_give_equal_times)
 		if (!figure_of(run, "allocation.cores") &&
 		    !figure_of(run, "allocation.quota_cores"))
 			assert_between(there.wall_s, 100 - ROUNDING, 100 + ROUNDING);
-		if (!json_array_size(ranking))
+		if (!placement.ranking.count)
 			continue;
 		ranked++;
-		assert_string_equal(json_text_at(json_array_get(ranking, 0), "target"), "0");
-		assert_true(json_number_at(json_array_get(ranking, 1), "score") == 1);
+		assert_string_equal(placement.ranking.items[0].target, "0");
+		assert_true(placement.ranking.items[1].score == 1);
 	}
 	assert_true(ranked > TRIALS / 2);
 }
@@ -269,13 +298,13 @@ TEST(a_target_that_is_nowhere_better_is_never_quicker)
 		bool fills = trial % 4 == 0;
 		AUTO_JSON json_t *below_own = worsened(own, own, fills, &seed),
 				 *below_other = worsened(other, own, fills, &seed);
-		CLEANUP(outlook_free) struct outlook outlook;
+		CLEANUP(predictor_free) struct predictor predictor;
 
-		open_outlook(&outlook, run, (json_t *[]){own, below_own, other, below_other}, 4,
-			     fills);
+		open_predictor(&predictor, run, (json_t *[]){own, below_own, other, below_other}, 4,
+			       fills);
 		for (size_t better = 0; better < 4; better += 2) {
-			double ratio = predicted(&outlook, better + 1).wall_s /
-				       predicted(&outlook, better).wall_s;
+			double ratio = predicted(&predictor, better + 1).wall_s /
+				       predicted(&predictor, better).wall_s;
 
 			slower += ratio > 1.01;
 			if (!(ratio > 1 - ROUNDING))

@@ -41,8 +41,6 @@ static void check_history(const struct past_runs *history)
 {
 	CLEANUP(sizing_free) struct sizing sizing;
 	struct error error;
-	json_t *job;
-	size_t index;
 
 	sizing_init(&sizing);
 	array_each (run, &history->runs) {
@@ -52,16 +50,14 @@ static void check_history(const struct past_runs *history)
 
 		if (!read)
 			fail_msg("%s in %s", error.cause, text);
-		sizing_add(&sizing, read);
+		sizing_add(&sizing, legacy_typed(read));
 	}
 
-	AUTO_JSON json_t *jobs = sizing_advice(&sizing);
+	CLEANUP(size_advice_list_free) struct size_advice_list jobs = sizing_advice(&sizing);
 
-	json_array_foreach (jobs, index, job) {
-		assert_false(json_number_at(job, "advice.time_limit_s") <=
-			     json_number_at(job, "seen.wall_s"));
-		assert_false(FITTED_FACTOR * json_number_at(job, "advice.memory_bytes") <
-			     json_number_at(job, "seen.memory_bytes"));
+	array_each (job, &jobs) {
+		assert_false(job->advice.time_limit_s <= job->seen.wall_s);
+		assert_false(FITTED_FACTOR * job->advice.memory_bytes < job->seen.memory_bytes);
 	}
 }
 

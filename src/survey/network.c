@@ -1,4 +1,4 @@
-#include "survey/link.h"
+#include "survey/network.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -11,29 +11,29 @@
 #include "base/message.h"
 #include "base/text.h"
 #include "base/tool.h"
-#include "survey/pace.h"
 #include "survey/peer.h"
+#include "survey/steady_state.h"
 
 #define MOST_ROUTES 4
-#define MOST_BOUNCES 16
+#define MOST_PING_PONGS 16
 #define LATENCY_SHARE 0.3
-#define FAREWELL_MS 300
+#define EXIT_WAIT_MS 300
 /* A login's banner may come before the greeting. */
-#define MOST_HEARD_BYTES 16384
+#define MOST_OUTPUT_BYTES 16384
 
-struct far_end {
+struct peer_address {
 	unsigned port;
 	char token[PEER_TOKEN_BYTES + 1];
 	ARRAY(in_addr_t) routes;
 };
 
-struct connection {
+struct peer_connection {
 	int socket;
 	char *block;
-	struct readings bounces, bytes;
+	struct readings messages, bytes;
 };
 
-bool link_open(struct link *link, const char *launcher, struct error *error)
+bool network_start_peer(struct peer_process *process, const char *launcher, struct error *error)
 {
 	AUTO_FREE char *own_path = tool_self();
 	AUTO_FREE char *word = text_shell_word(own_path);
@@ -46,27 +46,27 @@ bool link_open(struct link *link, const char *launcher, struct error *error)
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	errno = posix_spawn(&link->launcher, "/bin/sh", &actions, NULL,
+	errno = posix_spawn(&process->launcher, "/bin/sh", &actions, NULL,
 			    (char *[]){"sh", "-c", script, NULL}, environ);
 
 	bool has_started = !errno || error_system(error, "cannot start the peer");
 
 	posix_spawn_file_actions_destroy(&actions);
 	close(ends[1]);
-	link->channel = ends[0];
+	process->channel = ends[0];
 	if (!has_started)
 		close(ends[0]);
 	return has_started;
 }
 
-static char *hear_greeting(int channel, double until_s)
+static char *read_greeting(int channel, double until_s)
 {
-	AUTO_FREE char *heard = alloc_zeroed(MOST_HEARD_BYTES + 1, 1);
+	AUTO_FREE char *output = alloc_zeroed(MOST_OUTPUT_BYTES + 1, 1);
 	ssize_t size = 0, more;
 
 	while (descriptor_await(channel, fmax(until_s - survey_now_s(), 0) * 1000) &&
-	       (more = read(channel, heard + size, MOST_HEARD_BYTES - size)) > 0) {
-		const char *greeting = strstr(heard, PEER_GREETING);
+	       (more = read(channel, output + size, MOST_OUTPUT_BYTES - size)) > 0) {
+		const char *greeting = strstr(output, PEER_GREETING);
 
 		size += more;
 		if (greeting && strchr(greeting, '\n'))
@@ -76,7 +76,7 @@ static char *hear_greeting(int channel, double until_s)
 }
 
 /* An address that this node has too, such as a container bridge's, does not lead to the peer. */
-static void find_routes(struct far_end *far, char *addresses)
+static void find_routes(struct peer_address *peer, char *addresses)
 {
 	interface_list own = peer_interfaces();
 	in_addr_t routed = 0;
@@ -91,20 +91,20 @@ static void find_routes(struct far_end *far, char *addresses)
 			is_own |= interface->address == address.s_addr;
 			is_near |= !((interface->address ^ address.s_addr) & interface->mask);
 		}
-		if (!is_own && is_near && far->routes.count < MOST_ROUTES)
-			array_push(&far->routes, {address.s_addr});
+		if (!is_own && is_near && peer->routes.count < MOST_ROUTES)
+			array_push(&peer->routes, {address.s_addr});
 		else if (!is_own && !routed)
 			routed = address.s_addr;
 	}
-	if (!far->routes.count && routed)
-		array_push(&far->routes, {routed});
+	if (!peer->routes.count && routed)
+		array_push(&peer->routes, {routed});
 	array_free(&own);
 }
 
-/* The work is messages one way. */
-static double bounce(void *context, size_t scale)
+/* Returns the number of one-way messages. */
+static double ping_pong(void *context, size_t scale)
 {
-	const struct connection *connection = context;
+	const struct peer_connection *connection = context;
 	char byte = PEER_ECHO;
 
 	errno = ECONNRESET;
@@ -117,7 +117,7 @@ static double bounce(void *context, size_t scale)
 
 static double receive(void *context, size_t scale)
 {
-	const struct connection *connection = context;
+	const struct peer_connection *connection = context;
 
 	(void)scale;
 	errno = ECONNRESET;
@@ -127,11 +127,11 @@ static double receive(void *context, size_t scale)
 	return bytes > 0 ? bytes : NAN;
 }
 
-static bool time_route(struct connection *connection, const struct far_end *far, in_addr_t route,
-		       double length_s, struct error *error)
+static bool time_route(struct peer_connection *connection, const struct peer_address *peer,
+		       in_addr_t route, double length_s, struct error *error)
 {
 	struct sockaddr_in address = {
-		.sin_family = AF_INET, .sin_port = htons(far->port), .sin_addr = {route}};
+		.sin_family = AF_INET, .sin_port = htons(peer->port), .sin_addr = {route}};
 	AUTO_CLOSE int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	AUTO_FREE char *block = alloc_zeroed(PEER_BLOCK_BYTES, 1);
 	double start_s = survey_now_s();
@@ -140,51 +140,52 @@ static bool time_route(struct connection *connection, const struct far_end *far,
 	connection->block = block;
 	peer_tune(descriptor, length_s / 2);
 	if (descriptor >= 0 && !connect(descriptor, &address, sizeof(address)) &&
-	    send(descriptor, far->token, PEER_TOKEN_BYTES, MSG_NOSIGNAL) > 0 &&
-	    pace_measure(&connection->bounces, bounce, connection, MOST_BOUNCES,
-			 start_s + LATENCY_SHARE * length_s) &&
+	    send(descriptor, peer->token, PEER_TOKEN_BYTES, MSG_NOSIGNAL) > 0 &&
+	    steady_state_measure(&connection->messages, ping_pong, connection, MOST_PING_PONGS,
+				 start_s + LATENCY_SHARE * length_s) &&
 	    send(descriptor, &(char){PEER_STREAM}, 1, MSG_NOSIGNAL) > 0 &&
-	    pace_measure(&connection->bytes, receive, connection, 1, start_s + length_s))
+	    steady_state_measure(&connection->bytes, receive, connection, 1, start_s + length_s))
 		return true;
 	if (errno == EINPROGRESS || errno == EAGAIN)
 		errno = ETIMEDOUT;
 	return error_system(error, "cannot reach the peer at %s", inet_ntoa(address.sin_addr));
 }
 
-bool link_survey(const struct link *link, json_t *sheet, double until_s, struct error *error)
+bool network_survey(const struct peer_process *process, struct target *target, double until_s,
+		    struct error *error)
 {
-	AUTO_FREE char *greeting = hear_greeting(link->channel, (survey_now_s() + until_s) / 2);
-	struct far_end far = {0};
+	AUTO_FREE char *greeting = read_greeting(process->channel, (survey_now_s() + until_s) / 2);
+	struct peer_address peer = {0};
 	double best = 0;
 	int length = 0;
 
 	if (!greeting ||
-	    sscanf(greeting, PEER_GREETING "%5u %16s%n", &far.port, far.token, &length) != 2)
+	    sscanf(greeting, PEER_GREETING "%5u %16s%n", &peer.port, peer.token, &length) != 2)
 		return error_set(error, "the peer did not start; it needs whorl at the same path");
-	find_routes(&far, greeting + length);
+	find_routes(&peer, greeting + length);
 	error_set(error, "the peer has no IPv4 address that is not this node's too");
-	for (size_t i = 0; i < far.routes.count; i++) {
-		struct connection connection = {0};
-		double length_s = fmax(until_s - survey_now_s(), 0.01) / (far.routes.count - i);
+	for (size_t i = 0; i < peer.routes.count; i++) {
+		struct peer_connection connection = {0};
+		double length_s = fmax(until_s - survey_now_s(), 0.01) / (peer.routes.count - i);
 
-		if (time_route(&connection, &far, far.routes.items[i], length_s, error) &&
+		if (time_route(&connection, &peer, peer.routes.items[i], length_s, error) &&
 		    connection.bytes.work / connection.bytes.seconds > best) {
 			best = connection.bytes.work / connection.bytes.seconds;
-			sheet_enter(sheet, "network.bandwidth_bytes_per_s", &connection.bytes,
-				    SUMMARY_SUSTAINED);
-			sheet_enter(sheet, "network.latency_s", &connection.bounces,
-				    SUMMARY_UNDISTURBED);
+			readings_store(&connection.bytes, RATE_MEAN, target,
+				       &target->network.bandwidth_bytes_per_s);
+			readings_store(&connection.messages, RATE_UPPER_QUARTILE, target,
+				       &target->network.latency_s);
 		}
-		readings_free(&connection.bounces);
+		readings_free(&connection.messages);
 		readings_free(&connection.bytes);
 	}
-	array_free(&far.routes);
+	array_free(&peer.routes);
 	return best > 0;
 }
 
 static bool has_ended(pid_t launcher)
 {
-	for (int waited_ms = 0; waited_ms < FAREWELL_MS; waited_ms++) {
+	for (int waited_ms = 0; waited_ms < EXIT_WAIT_MS; waited_ms++) {
 		if (waitpid(launcher, NULL, WNOHANG))
 			return true;
 		usleep(1000);
@@ -192,15 +193,15 @@ static bool has_ended(pid_t launcher)
 	return false;
 }
 
-void link_close(struct link *link)
+void network_stop_peer(struct peer_process *process)
 {
-	if (!link->launcher)
+	if (!process->launcher)
 		return;
-	shutdown(link->channel, SHUT_WR);
-	if (!has_ended(link->launcher)) {
-		kill(link->launcher, SIGTERM);
-		has_ended(link->launcher);
+	shutdown(process->channel, SHUT_WR);
+	if (!has_ended(process->launcher)) {
+		kill(process->launcher, SIGTERM);
+		has_ended(process->launcher);
 	}
-	close(link->channel);
-	link->launcher = 0;
+	close(process->channel);
+	process->launcher = 0;
 }

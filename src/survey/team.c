@@ -1,4 +1,4 @@
-#include "survey/crew.h"
+#include "survey/team.h"
 
 #include <sched.h>
 #include <sys/mman.h>
@@ -6,14 +6,14 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "survey/sheet.h"
+#include "survey/readings.h"
 
-/* Time for each member to be made, before all start together. */
-#define MUSTER_S 100e-6
+/* The time allowed for creating each thread, so that all can start together. */
+#define THREAD_START_S 100e-6
 #define HUGE_PAGE_BYTES (2UL << 20)
 
-struct member {
-	crew_pass *pass;
+struct team_thread {
+	team_kernel *pass;
 	void *context;
 	size_t number;
 	int cpu;
@@ -22,7 +22,7 @@ struct member {
 	pthread_t thread;
 };
 
-static bool move_to(int cpu)
+static bool pin_to(int cpu)
 {
 	cpu_set_t *set = alloc_checked(CPU_ALLOC(cpu + 1));
 	size_t size = CPU_ALLOC_SIZE(cpu + 1);
@@ -36,10 +36,10 @@ static bool move_to(int cpu)
 	return has_moved;
 }
 
-static void *serve(void *context)
+static void *run_member(void *context)
 {
-	struct member *member = context;
-	double work = move_to(member->cpu) ? 0 : NAN;
+	struct team_thread *member = context;
+	double work = pin_to(member->cpu) ? 0 : NAN;
 
 	while (survey_now_s() < member->start_s)
 		sched_yield();
@@ -56,34 +56,34 @@ static void *serve(void *context)
 	return NULL;
 }
 
-double crew_rate(struct crew *crew, double length_s, crew_pass *pass, void *context)
+double team_rate(struct thread_team *team, double length_s, team_kernel *pass, void *context)
 {
-	AUTO_FREE struct member *members = alloc_zeroed(crew->count, sizeof(*members));
-	double start_s = survey_now_s() + MUSTER_S * crew->count, rate = 0;
+	AUTO_FREE struct team_thread *members = alloc_zeroed(team->count, sizeof(*members));
+	double start_s = survey_now_s() + THREAD_START_S * team->count, rate = 0;
 	size_t started = 0;
 
-	for (; started < crew->count; started++) {
-		struct member *member = &members[started];
+	for (; started < team->count; started++) {
+		struct team_thread *member = &members[started];
 
-		*member = (struct member){.pass = pass,
-					  .context = context,
-					  .number = started,
-					  .cpu = crew->cpus[started],
-					  .start_s = start_s,
-					  .length_s = length_s};
-		if (!thread_start(&member->thread, serve, member))
+		*member = (struct team_thread){.pass = pass,
+					       .context = context,
+					       .number = started,
+					       .cpu = team->cpus[started],
+					       .start_s = start_s,
+					       .length_s = length_s};
+		if (!thread_start(&member->thread, run_member, member))
 			break;
 	}
 	for (size_t i = 0; i < started; i++) {
 		pthread_join(members[i].thread, NULL);
 		rate += members[i].work / members[i].cpu_s;
-		crew->cpu_s += members[i].cpu_s;
-		crew->wall_s += members[i].wall_s;
+		team->cpu_s += members[i].cpu_s;
+		team->wall_s += members[i].wall_s;
 	}
-	return started == crew->count ? rate : NAN;
+	return started == team->count ? rate : NAN;
 }
 
-void *crew_map(size_t bytes)
+void *huge_pages_map(size_t bytes)
 {
 	size_t size = roundup(bytes, HUGE_PAGE_BYTES);
 	char *wide = mmap(NULL, size + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
@@ -100,7 +100,7 @@ void *crew_map(size_t bytes)
 	return wide + skipped;
 }
 
-void crew_unmap(void *data, size_t bytes)
+void huge_pages_unmap(void *data, size_t bytes)
 {
 	if (data)
 		munmap(data, roundup(bytes, HUGE_PAGE_BYTES));

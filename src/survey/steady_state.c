@@ -1,10 +1,10 @@
-#include "survey/pace.h"
+#include "survey/steady_state.h"
 
 #define SLICES 6
 #define PASSES_IN_A_SLICE 8
 
-bool pace_measure(struct readings *readings, pace_pass *pass, void *context, size_t most_scale,
-		  double until_s)
+bool steady_state_measure(struct readings *readings, timed_operation *pass, void *context,
+			  size_t most_scale, double until_s)
 {
 	double first_s = survey_now_s(), now_s = first_s, slice_s = (until_s - first_s) / SLICES;
 	double warming = 0;
@@ -20,7 +20,7 @@ bool pace_measure(struct readings *readings, pace_pass *pass, void *context, siz
 	} while (now_s < first_s + slice_s && !isnan(warming));
 	if (isnan(warming))
 		return false;
-	/* A device so slow has had its only pass. */
+	/* If the warm-up used all the time, it is the only measurement. */
 	if (now_s >= until_s)
 		readings_add(readings, warming, now_s - first_s);
 	while (now_s < until_s) {

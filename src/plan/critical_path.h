@@ -1,0 +1,56 @@
+/* A run's critical path: its time, in segments, by the supply that it waited for. */
+#pragma once
+
+#include "plan/supply.h"
+
+enum time_component {
+	/* On a CPU */
+	TIME_SCALAR,
+	TIME_VECTOR,
+	TIME_MEMORY,
+	TIME_SYSTEM,
+	TIME_CACHED_IO,
+	TIME_LOCAL_MESSAGES,
+	/* Off it */
+	TIME_STORAGE,
+	TIME_NETWORK,
+	TIME_GPU,
+	TIME_IDLE,
+	TIME_INTERFERENCE, /* queued behind other processes, or held up by a hypervisor */
+	TIME_UNRECORDED,   /* after the recording was cut short */
+	TIME_COMPONENTS,
+};
+
+#define ON_CPU_COMPONENTS TIME_STORAGE
+
+struct path_segment {
+	double seconds[TIME_COMPONENTS];
+	/* Threads of a node that would run at once, with cores for all; and without those that
+	 * spin. */
+	double width, working_width;
+	double working_set_bytes;
+};
+
+/* Amounts are of one node, and NAN where they are not known. */
+struct critical_path {
+	ARRAY(struct path_segment) segments;
+	double wall_s, seconds[TIME_COMPONENTS];
+	double nodes, processes, cores_busy;
+	double allowed_cores, allowed_cpus, quota_cores;
+	double vector_bits; /* the widest that it used much */
+	/* Bytes and requests that reached storage; bytes written, and calls made, whether they did
+	 * or not. */
+	double traffic[STORAGE_SUPPLIES];
+	double device_calls; /* reads and writes that may each have waited for the device */
+	double sent_bytes, messages;
+	char *storage_path, *fs_type; /* of the file that cost most */
+	bool is_divided;	      /* the run has a budget, and not only a CPU time */
+	bool has_cpu_time, has_mpi, is_in_memory; /* the last of its files */
+	bool spins;				  /* its threads wait for each other on a CPU */
+};
+
+void critical_path_init(struct critical_path *path, const struct fingerprint *fingerprint);
+/* Whether it kept several threads busy, in that segment or in any. */
+bool segment_is_parallel(const struct path_segment *segment);
+bool critical_path_is_parallel(const struct critical_path *path);
+void critical_path_free(struct critical_path *path);

@@ -1,0 +1,109 @@
+#include "plan/warnings.h"
+
+#include "base/units.h"
+
+#define NOTABLE_DIFFERENCE 0.1
+#define NOTABLE_SHARE 0.1
+
+/* Of a list, only the first row is checked. */
+static bool has_figure(const struct target *target, enum figure figure)
+{
+	switch (figure) {
+	case FIGURE_CORES:
+		return !isnan(target->cores);
+	case FIGURE_SCALAR:
+		return !isnan(target->cpu.scalar_ops_per_s);
+	case FIGURE_VECTOR:
+		return !isnan(target->cpu.vector_flops_per_s);
+	case FIGURE_MEMORY:
+		return !isnan(target->memory.bandwidth_bytes_per_s);
+	case FIGURE_STORAGE:
+		return target->storage.items;
+	case FIGURE_NETWORK:
+		return !schema_is_blank(target_link_schema(), &target->network);
+	case FIGURE_GPU:
+		return !isnan(target_first_gpu(target)->flops_per_s);
+	default:
+		return target->storage.count &&
+		       !isnan(*storage_supply(target->storage.items, figure - FIGURE_OF_STORAGE));
+	}
+}
+
+static void add_missing(struct result_note_list *notes, const struct target *source,
+			const struct target *target, enum figure figure)
+{
+	bool is_at_source = has_figure(source, figure), is_at_target = has_figure(target, figure);
+	const char *key = figure_keys[figure];
+
+	if (is_at_source != is_at_target)
+		notes_add(notes, "missing", "%s has no %s, so it counts as equal.",
+			  is_at_source ? target->name : source->name, key);
+	else
+		notes_add(notes, "missing",
+			  "%s and %s give no %s to compare, so it counts as equal.", source->name,
+			  target->name, key);
+}
+
+static void add_of_run(struct result_note_list *notes, const struct planned_run *run)
+{
+	const struct critical_path *path = &run->path;
+
+	if (!run->is_finished)
+		notes_add(notes, "unfinished",
+			  "The run did not finish, so the job may take longer.");
+	if (path->seconds[TIME_UNRECORDED] > 0)
+		notes_add(notes, "unseen",
+			  "The recording missed the last %s of the run. That time is `unknown`, "
+			  "and is taken to stay as it was.",
+			  SECONDS_TEXT(path->seconds[TIME_UNRECORDED]));
+	if (path->seconds[TIME_INTERFERENCE] > NOTABLE_SHARE * path->wall_s)
+		notes_add(notes, "neighbours",
+			  "For %s the run waited behind other processes, and every target is taken "
+			  "to be as busy. Record it on a quiet node to predict for one.",
+			  SECONDS_TEXT(path->seconds[TIME_INTERFERENCE]));
+	if (!path->is_divided)
+		notes_add(notes, "undivided", "%s",
+			  path->has_cpu_time ? "The run has no budget, so all of its CPU time is "
+					       "taken for computing."
+					     : "The run has no CPU time, so it is taken to "
+					       "compute on all that it asked for.");
+	if (run->has_other_ranks)
+		notes_add(notes, "some-ranks",
+			  "The run has only some of the job's ranks. Cores, memory, cost and "
+			  "energy are judged for those alone.");
+}
+
+void warnings_add(struct result_note_list *notes, const struct planned_run *run,
+		  const struct target *target, const struct predict_options *options,
+		  const struct time_estimate *estimate)
+{
+	double written = run->path.traffic[STORAGE_CACHED_WRITE];
+
+	add_of_run(notes, run);
+	if (estimate->is_crowded)
+		notes_add(notes, "crowded",
+			  "%s has fewer CPUs than the job has threads. If they spin as they wait, "
+			  "it can be far slower still.",
+			  target->name);
+	if (estimate->growth != 1)
+		notes_add(notes, "filled",
+			  "This is a best case: with %.3g times the ranks, the parallel computing "
+			  "divides perfectly and memory stays as it was.",
+			  estimate->growth);
+	else if (options->fills && !critical_path_is_parallel(&run->path))
+		notes_add(notes, "serial", "The run was serial, so --fill changes nothing.");
+	if (estimate->moves_into_memory &&
+	    written + fmax(run->requirements.memory_bytes, 0) > target->memory.bytes)
+		notes_add(
+			notes, "tmpfs-full",
+			"The job wrote %s. If it keeps that much on tmpfs, %s runs out of memory.",
+			BYTES_TEXT(written), target->name);
+	if (estimate->ignored_difference > NOTABLE_DIFFERENCE)
+		notes_add(notes, "noise",
+			  "The surveys' cores differ by about %s, which is within their noise, "
+			  "and is ignored.",
+			  SHARE_TEXT(estimate->ignored_difference));
+	for (int figure = 0; figure < FIGURE_COUNT; figure++)
+		if (estimate->missing >> figure & 1)
+			add_missing(notes, run->source, target, figure);
+}
