@@ -10,29 +10,31 @@
 #define STATUS_REGRESSION 3
 #define OPERAND 1
 
-struct request {
+struct compare_request {
 	ARRAY(const char *) operands; /* with NULL for each --vs */
 	bool has_groups;
 	enum format format;
 	const char *output;
 	measure_list measures;
 	gate_list gates;
-	ARRAY(struct side) sides;
+	ARRAY(struct variant) variants;
+	comparison_list comparisons;
 	struct libraries libraries;
 };
 
-static void request_free(struct request *request)
+static void request_free(struct compare_request *request)
 {
-	array_each (side, &request->sides)
-		side_free(side);
-	array_free(&request->sides);
+	comparisons_free(&request->comparisons);
+	array_each (variant, &request->variants)
+		variant_free(variant);
+	array_free(&request->variants);
 	array_free(&request->operands);
 	array_free(&request->gates);
 	measures_free(&request->measures);
 	libraries_free(&request->libraries);
 }
 
-static void read_options(struct request *request, int count, char **arguments)
+static void read_options(struct compare_request *request, int count, char **arguments)
 {
 	static const struct option options[] = {
 		{"format", required_argument, NULL, 'f'},
@@ -62,25 +64,25 @@ static void read_options(struct request *request, int count, char **arguments)
 	request->format = command_choose_format(&compare_command, format, request->output);
 }
 
-static bool add_runs(struct request *request, struct side *side, const char *operand,
+static bool add_runs(struct compare_request *request, struct variant *variant, const char *operand,
 		     struct error *error)
 {
-	CLEANUP(path_list_free) path_list paths = {0};
-	size_t before = side->runs;
+	AUTO_TEXT_LIST text_list paths = {0};
+	size_t before = variant->runs;
 
 	if (!folder_find_runs(command_input(operand), &paths, error))
 		return false;
 	array_each (path, &paths)
 		request->output = command_output(&compare_command, request->output, *path);
-	if (!job_profiles_each_run(&paths, &request->libraries, side_add, side, error))
+	if (!job_profiles_each_run(&paths, &request->libraries, variant_add, variant, error))
 		return false;
-	if (side->runs > before || (before && paths.count))
+	if (variant->runs > before || (before && paths.count))
 		return true;
 	error_set(error, "there is no run in '%s'", operand);
 	return error_remedy(error, "A folder stands for the *.whorl and *.json files in it.");
 }
 
-static bool read_sides(struct request *request, struct error *error)
+static bool read_variants(struct compare_request *request, struct error *error)
 {
 	const char **operands = request->operands.items;
 	size_t count = request->operands.count;
@@ -98,57 +100,63 @@ static bool read_sides(struct request *request, struct error *error)
 		AUTO_FREE char *name = end - first > 1 ? alloc_printf("%s (+%zu)", operands[first],
 								      end - first - 1)
 						       : alloc_string(operands[first]);
-		struct side *side = array_push(&request->sides, {0});
+		struct variant *variant = array_push(&request->variants, {0});
 
-		side_init(side, name, &request->measures);
+		variant_init(variant, name, &request->measures);
 		for (size_t i = first; i < end; i++)
-			if (!add_runs(request, side, operands[i], error))
+			if (!add_runs(request, variant, operands[i], error))
 				return false;
 	}
 	return true;
 }
 
-/* The log of a CI job should tell why it failed, wherever the comparison went. */
-static void log_failures(const json_t *result)
+/* A CI job's log should say why it failed, even if the comparison was written to a file. */
+static void log_failures(const comparison_list *comparisons)
 {
-	json_t *comparison, *gate;
-	size_t index, row;
-
-	json_array_foreach (json_object_get(result, "comparisons"), index, comparison) {
-		json_array_foreach (json_object_get(comparison, "gates"), row, gate) {
+	array_each (comparison, comparisons) {
+		array_each (result, &comparison->gates) {
 			struct error failure = {0};
 
-			error_set(&failure, "%s fails on %s: %s", json_text_at(comparison, "name"),
-				  json_text_at(gate, "condition"), json_text_at(gate, "reason"));
-			if (json_is_true(json_object_get(gate, "failed")))
+			error_set(&failure, "%s fails on %s: %s", comparison->after->name,
+				  result->gate->text, result->reason);
+			if (result->has_failed)
 				log_error(&failure);
 		}
 	}
 }
 
+static bool write_comparisons(const struct compare_request *request, struct error *error)
+{
+	CLEANUP(command_close) FILE *stream = command_open(request->output);
+
+	if (stream && request->format == FORMAT_JSON) {
+		AUTO_JSON json_t *json = comparisons_to_json(&request->comparisons);
+
+		json_print(json, stream);
+	} else if (stream && request->format == FORMAT_HTML) {
+		html_comparison(&request->comparisons, stream);
+	} else if (stream) {
+		changes_print(&request->comparisons, stream);
+	}
+	return command_wrote(stream, request->output, error);
+}
+
 static int compare(int count, char **arguments)
 {
-	CLEANUP(request_free) struct request request = {0};
+	CLEANUP(request_free) struct compare_request request = {0};
 	struct error error;
 
 	measures_init(&request.measures);
 	read_options(&request, count, arguments);
-	if (!libraries_load(&request.libraries, &error) || !read_sides(&request, &error))
+	if (!libraries_load(&request.libraries, &error) || !read_variants(&request, &error))
 		return command_failed(&compare_command, &error);
-
-	AUTO_JSON json_t *result =
-		comparison_describe(request.sides.items, request.sides.count, &request.gates);
-	CLEANUP(command_close) FILE *stream = command_open(request.output);
-
-	if (stream && request.format == FORMAT_JSON)
-		json_print(result, stream);
-	else if (stream)
-		(request.format == FORMAT_HTML ? html_comparison : changes_print)(result, stream);
-	if (!command_wrote(stream, request.output, &error))
+	request.comparisons =
+		comparisons_make(request.variants.items, request.variants.count, &request.gates);
+	if (!write_comparisons(&request, &error))
 		return command_failed(&compare_command, &error);
 	if (request.output || request.format != FORMAT_TEXT)
-		log_failures(result);
-	return json_is_true(json_object_get(result, "failed")) ? STATUS_REGRESSION : 0;
+		log_failures(&request.comparisons);
+	return comparisons_have_failed(&request.comparisons) ? STATUS_REGRESSION : 0;
 }
 
 const struct command compare_command = {

@@ -6,50 +6,52 @@
 #include "report/runs.h"
 #include "report/views.h"
 #include "store/classes.h"
+#include "store/folder.h"
 #include "store/query.h"
 
 #define NEAREST_SHOWN 10
-#define ANSWERS_SHOWN 20
+#define VIEW_ROWS_SHOWN 20
 
 struct listing {
 	ARRAY(struct run_filter) filters;
-	const struct summary_column *order, *grouping;
-	const struct site_view *view;
+	const struct schema_key *order, *grouping;
+	view_printer *view;
+	const char *view_option;
 	const char *similar_to, *output;
 	bool is_reversed, groups;
 	double limit;
 	enum format format;
-	path_list paths;
-	summary_list runs;
+	text_list paths;
+	run_list runs;
 	struct libraries libraries;
 };
 
 static void listing_free(struct listing *listing)
 {
 	array_free(&listing->filters);
-	path_list_free(&listing->paths);
-	library_free(&listing->runs);
+	text_list_free(&listing->paths);
+	run_list_free(&listing->runs);
 	libraries_free(&listing->libraries);
 }
 
-static const struct summary_column *column_named(const char *name)
+static const struct schema_key *column_named(const char *name)
 {
 	struct error error;
-	const struct summary_column *column = selection_column(name, &error);
+	const struct schema_key *column = query_column(name, &error);
 
 	if (!column)
 		command_refused(&list_command, &error);
 	return column;
 }
 
-static bool is_of_class(const struct summary_column *column)
+static bool is_of_class(const struct schema_key *column)
 {
-	return column == column_named("class") || column == column_named("traits");
+	return COLUMN_IS(column, class) || COLUMN_IS(column, traits);
 }
 
-static void check_column(const struct listing *listing, const struct summary_column *column)
+static void check_column(const struct listing *listing, const struct schema_key *column)
 {
-	if (column == column_named("distance") && !listing->similar_to)
+	if (COLUMN_IS(column, distance) && !listing->similar_to)
 		command_misused(&list_command, "a distance needs --similar-to");
 	if (is_of_class(column) && !listing->groups)
 		command_misused(&list_command, "classes need --group");
@@ -59,14 +61,18 @@ static void choose_view(struct listing *listing, int option)
 {
 	if (listing->view)
 		command_misused(&list_command, "give one of --waste, --load and --congestion");
-	listing->view = option == 'W' ? &waste_view : option == 'L' ? &load_view : &congestion_view;
+	listing->view = option == 'W'	? view_print_waste
+			: option == 'L' ? view_print_load
+					: view_print_congestion;
+	listing->view_option = option == 'W' ? "waste" : option == 'L' ? "load" : "congestion";
 }
 
 static void check_view(struct listing *listing)
 {
-	if (listing->grouping && (!listing->view || listing->view == &congestion_view))
+	if (listing->grouping && (!listing->view || listing->view == view_print_congestion))
 		command_misused(&list_command, "--by goes with --waste or --load");
-	if (listing->grouping && (!listing->grouping->is_text || is_of_class(listing->grouping)))
+	if (listing->grouping &&
+	    (listing->grouping->type != SCHEMA_TEXT || is_of_class(listing->grouping)))
 		command_misused(&list_command, "--by takes a column of names, such as user, "
 					       "job_id, job_name or partition");
 	if (listing->view &&
@@ -74,7 +80,7 @@ static void check_view(struct listing *listing)
 		command_misused(&list_command,
 				"--%s has an order of its own, and goes with neither --group nor "
 				"--similar-to",
-				listing->view->name);
+				listing->view_option);
 	listing->grouping = listing->grouping ?: column_named("user");
 }
 
@@ -101,7 +107,7 @@ static void read_options(struct listing *listing, int count, char **arguments)
 	for (int option;
 	     (option = command_option(&list_command, count, arguments, "o:", options)) != -1;) {
 		if (option == 'w' &&
-		    !selection_parse_filter(array_push(&listing->filters, {0}), optarg, &error))
+		    !query_parse_filter(array_push(&listing->filters, {0}), optarg, &error))
 			command_refused(&list_command, &error);
 		else if (option == 's')
 			listing->order = column_named(optarg);
@@ -127,9 +133,11 @@ static void read_options(struct listing *listing, int count, char **arguments)
 	check_column(listing, listing->order);
 	array_each (filter, &listing->filters)
 		check_column(listing, filter->column);
-	if (!listing->limit && listing->similar_to && !listing->groups &&
-	    listing->format == FORMAT_TEXT)
-		listing->limit = NEAREST_SHOWN;
+	if (!listing->limit && listing->format == FORMAT_TEXT && !listing->groups)
+		listing->limit = listing->view	       ? VIEW_ROWS_SHOWN
+				 : listing->similar_to ? NEAREST_SHOWN
+						       : 0;
+	listing->limit = listing->limit ?: INFINITY;
 }
 
 static bool read_runs(struct listing *listing, int count, char **arguments, struct error *error)
@@ -138,17 +146,18 @@ static bool read_runs(struct listing *listing, int count, char **arguments, stru
 		if (!folder_find_runs(i < count ? command_input(arguments[i]) : ".",
 				      &listing->paths, error))
 			return false;
-	path_list_drop_repeats(&listing->paths);
+	paths_drop_duplicates(&listing->paths);
 	array_each (path, &listing->paths)
 		listing->output = command_output(&list_command, listing->output, *path);
-	library_read(&listing->runs, &listing->paths, listing->view, &listing->libraries);
+	run_list_read(&listing->runs, &listing->paths, listing->view, &listing->libraries);
 	return true;
 }
 
-static bool read_model(struct listing *listing, struct signature *signature, struct error *error)
+static bool read_reference(struct listing *listing, struct signature *signature,
+			   struct error *error)
 {
-	AUTO_JSON json_t *fingerprint = legacy_analysis_load(command_input(listing->similar_to),
-							     &listing->libraries, error);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		analysis_load(command_input(listing->similar_to), &listing->libraries, error);
 
 	listing->output = command_output(&list_command, listing->output, listing->similar_to);
 	if (!fingerprint)
@@ -165,61 +174,51 @@ static void filter_runs(struct listing *listing, bool by_class)
 {
 	array_each (filter, &listing->filters)
 		if (is_of_class(filter->column) == by_class)
-			selection_filter(&listing->runs, filter);
+			query_filter(&listing->runs, filter);
 }
 
-static void write_answer(struct listing *listing, FILE *stream)
+static void write_view(struct listing *listing, FILE *stream)
 {
-	site_drop_repeats(&listing->runs);
+	job_runs_list jobs = jobs_group(&listing->runs);
 
-	AUTO_JSON json_t *rows = listing->view->rows(&listing->runs, listing->grouping->key);
-	double most = listing->limit ?: listing->format == FORMAT_TEXT ? ANSWERS_SHOWN : INFINITY;
-	struct site_answer answer = {listing->view, listing->grouping->key, rows,
-				     fmin(most, json_array_size(rows))};
-
-	(listing->format == FORMAT_TEXT	  ? site_print_text
-	 : listing->format == FORMAT_JSON ? site_print_json
-					  : site_print_csv)(&answer, stream);
+	listing->view(&jobs,
+		      &(struct view_options){listing->grouping, listing->limit, listing->format},
+		      stream);
+	array_free(&jobs);
 }
 
 static bool write_runs(struct listing *listing, struct error *error)
 {
 	CLEANUP(command_close) FILE *stream = command_open(listing->output);
-	size_t all = listing->runs.count;
 
-	if (!listing->view)
-		selection_cut(&listing->runs, fmin(listing->limit ?: INFINITY, all));
 	if (stream && listing->view)
-		write_answer(listing, stream);
-	else if (stream && listing->format == FORMAT_TEXT)
-		runs_print_text(&listing->runs, all, stream);
+		write_view(listing, stream);
 	else if (stream)
-		(listing->format == FORMAT_JSON ? runs_print_json : runs_print_csv)(&listing->runs,
-										    stream);
+		runs_print(&listing->runs, listing->limit, listing->format, stream);
 	return command_wrote(stream, listing->output, error);
 }
 
 static int list(int count, char **arguments)
 {
 	CLEANUP(listing_free) struct listing listing = {0};
-	struct signature model;
+	struct signature reference;
 	struct error error;
 
 	profile_expect_threads();
 	read_options(&listing, count, arguments);
 	if (!libraries_load(&listing.libraries, &error) ||
-	    (listing.similar_to && !read_model(&listing, &model, &error)) ||
+	    (listing.similar_to && !read_reference(&listing, &reference, &error)) ||
 	    !read_runs(&listing, count, arguments, &error))
 		return command_failed(&list_command, &error);
 	if (listing.similar_to)
-		selection_measure(&listing.runs, &model, listing.similar_to);
+		query_set_distances(&listing.runs, &reference, listing.similar_to);
 	filter_runs(&listing, false);
 	if (listing.groups)
 		classes_assign(&listing.runs);
 	filter_runs(&listing, true);
-	selection_sort(&listing.runs, listing.order, listing.is_reversed);
-	if (listing.groups && listing.order != column_named("class"))
-		selection_sort(&listing.runs, column_named("class"), false);
+	query_sort(&listing.runs, listing.order, listing.is_reversed);
+	if (listing.groups && !COLUMN_IS(listing.order, class))
+		query_sort(&listing.runs, column_named("class"), false);
 	return write_runs(&listing, &error) ? 0 : command_failed(&list_command, &error);
 }
 

@@ -51,7 +51,7 @@ static bool write_merged(piece_list *pieces, const char *named, struct error *er
 		return error_system(error, "cannot write the profile '%s'", named);
 	close(file);
 	if (merge_pieces(pieces, temporary, named, error)) {
-		json_decref(finalize_profile(temporary, &self, &libraries, false, error));
+		finalize_quietly(temporary, &self, &libraries);
 		path = output_settle(&output, temporary);
 		if (!path)
 			error_system(error, "cannot name the profile '%s'", named);

@@ -40,13 +40,13 @@ bool recording_open(struct recording_request *request, struct error *error)
 
 bool recording_deliver(const struct recording_request *request, FILE *stream, struct error *error)
 {
-	AUTO_JSON json_t *fingerprint =
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
 		finalize_profile(request->delivery.spooled, &request->user, &request->libraries,
 				 !request->quiet, error);
 	AUTO_FREE char *path = delivery_complete(&request->delivery, error);
 
 	if (fingerprint && !request->quiet)
-		report_text(fingerprint, path, stream);
+		report_text(legacy_tree(fingerprint), path, stream);
 	return path && (fingerprint || request->quiet);
 }
 

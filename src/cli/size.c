@@ -2,7 +2,6 @@
 
 #include "base/quantity.h"
 #include "cli/planning.h"
-#include "model/schema/reader.h"
 #include "report/requests.h"
 #include "report/sizes.h"
 #include "store/job_profiles.h"
@@ -73,17 +72,6 @@ static void print_json(const struct size_advice_list *jobs, FILE *stream)
 	json_print(list, stream);
 }
 
-static void take_tree(const json_t *tree, void *context)
-{
-	AUTO_FINGERPRINT struct fingerprint *fingerprint = fingerprint_new();
-	struct error error;
-	CLEANUP(schema_reader_free)
-	struct schema_reader reader = {.file = "run", .error = &error};
-
-	schema_read(&reader, fingerprint_schema(), fingerprint, tree);
-	take_run(fingerprint, context);
-}
-
 static bool write_advice(struct size_options *size, struct error *error)
 {
 	if (!size->sizing.jobs.count && size->runs) {
@@ -109,7 +97,7 @@ static bool write_advice(struct size_options *size, struct error *error)
 static int size_jobs(int count, char **arguments)
 {
 	CLEANUP(libraries_free) struct libraries libraries = {0};
-	CLEANUP(path_list_free) path_list paths = {0};
+	AUTO_TEXT_LIST text_list paths = {0};
 	struct size_options size = {0};
 	struct error error;
 
@@ -122,7 +110,7 @@ static int size_jobs(int count, char **arguments)
 		is_done = folder_find_runs(command_input(arguments[i]), &paths, &error);
 	array_each (path, &paths)
 		command_output(&size_command, size.output, *path);
-	is_done = is_done && job_profiles_each_run(&paths, &libraries, take_tree, &size, &error) &&
+	is_done = is_done && job_profiles_each_run(&paths, &libraries, take_run, &size, &error) &&
 		  write_advice(&size, &error);
 	sizing_free(&size.sizing);
 	return is_done ? 0 : command_failed(&size_command, &error);

@@ -1,135 +1,192 @@
 #include "compare/comparison.h"
 
-#include <string.h>
+#include "model/schema/writer.h"
 
-struct change_row {
-	double size;
-	size_t measure;
-	json_t *row;
-};
-
-static json_t *describe_side(const struct side *side)
+/* Rounding would make a huge value overflow. */
+static double rounded(double value)
 {
-	struct signature signature = signature_mean(&side->signatures);
-	json_t *seconds = json_object();
-
-	for (size_t i = 0; i < side->measures->count; i++)
-		if (side->measures->items[i].part != PART_COUNT)
-			json_object_set_new(
-				seconds, side->measures->items[i].label,
-				json_figure(side->figures[i].count ? side->figures[i].mean : NAN));
-	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "name", json_text(side->name), "runs",
-			 json_count(side->runs), "unfinished_runs",
-			 json_count(side->unfinished_runs), "wall_s",
-			 json_figure(side->figures[0].mean), "parts_s", seconds, "signature",
-			 signature_describe(&signature));
+	return fabs(value) < 0x1p53 ? figure_rounded(value) : value;
 }
 
-static struct change_row describe_change(const struct side *before, const struct side *after,
-					 size_t index)
+static struct figure_change change_of(const struct variant *before, const struct variant *after,
+				      int index)
 {
 	const struct compared_measure *measure = &before->measures->items[index];
-	struct difference figure = side_difference(before, after, index);
+	struct difference figure = variant_difference(before, after, index);
 	double change = figure.after - figure.before;
-	double whole =
-		fmax(fmax(figure.before, figure.after),
-		     measure->trifle ?: fmax(before->figures[0].mean, after->figures[0].mean));
+	double longer_s = fmax(variant_mean(before, MEASURE_WALL_TIME),
+			       variant_mean(after, MEASURE_WALL_TIME));
+	double whole = fmax(fmax(figure.before, figure.after), measure->floor ?: longer_s);
 	double size = change ? fabs(change) / whole : 0;
+	bool has_direction = measure->worse_direction && size > 0;
 
-	return (struct change_row){
-		size, index,
-		json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "key",
-			  measure->key, "label", measure->label, "unit", unit_names[measure->unit],
-			  "before", json_figure(figure.before), "after", json_figure(figure.after),
-			  "change", json_figure(change), "relative_change",
-			  json_figure(change / figure.before), "size", json_figure(size), "margin",
-			  json_figure(figure.margin), "is_noise",
-			  isnan(figure.margin) ? json_null()
-					       : json_boolean(difference_is_noise(&figure)),
-			  "is_worse",
-			  measure->sense && size > 0 ? json_boolean(measure->sense * change > 0)
-						     : json_null())};
+	return (struct figure_change){
+		.measure = measure,
+		.before = rounded(figure.before),
+		.after = rounded(figure.after),
+		.change = rounded(change),
+		.relative_change = figure.before ? rounded(change / figure.before) : NAN,
+		.size = size,
+		.margin = rounded(figure.margin),
+		.is_noise = {!isnan(figure.margin), difference_is_noise(&figure)},
+		.is_worse = {has_direction, has_direction && measure->worse_direction * change > 0},
+	};
 }
 
 static int compare_sizes(const void *first, const void *second)
 {
-	const struct change_row *a = first, *b = second;
+	const struct figure_change *a = first, *b = second;
 
 	return ORDER(b->size, a->size) ?: ORDER(a->measure, b->measure);
 }
 
-static void add_changes(json_t *out, const struct side *before, const struct side *after)
+static struct comparison compare_two(const struct variant *before, const struct variant *after,
+				     const gate_list *gates)
 {
-	json_t *changes = json_array(), *one_sided = json_array();
-	ARRAY(struct change_row) rows = {0};
+	struct comparison out = {
+		.before = before,
+		.after = after,
+		.distance = variant_distance(before, after),
+		.wall_time = change_of(before, after, MEASURE_WALL_TIME),
+		.new_findings = variant_own_findings(after, before),
+		.gone_findings = variant_own_findings(before, after),
+	};
 
 	for (size_t i = 0; i < before->measures->count; i++) {
-		int sides = (before->figures[i].count > 0) + (after->figures[i].count > 0);
-
-		if (sides == 2)
-			array_push(&rows, describe_change(before, after, i));
-		else if (sides)
-			json_array_append_new(one_sided,
-					      json_string(before->measures->items[i].key));
+		if (before->figures[i].count && after->figures[i].count)
+			array_push(&out.changes, change_of(before, after, i));
+		else if (before->figures[i].count || after->figures[i].count)
+			array_push(&out.not_comparable, {before->measures->items[i].key});
 	}
-	array_sort(&rows, compare_sizes);
-	array_each (row, &rows)
-		json_array_append_new(changes, row->row);
-	array_free(&rows);
-	json_object_set_new(out, "changes", changes);
-	json_object_set_new(out, "not_comparable", one_sided);
-}
-
-static json_t *changed_settings(const struct side *before, const struct side *after)
-{
-	json_t *rows = json_array(), *texts;
-	const char *key;
-
-	json_object_foreach (before->settings, key, texts) {
-		AUTO_FREE char *older = side_setting(before, key);
-		AUTO_FREE char *newer = side_setting(after, key);
-
-		if (!json_equal(texts, json_object_get(after->settings, key)))
-			json_array_append_new(rows, json_pack("{s:s, s:o, s:o}", "key", key,
-							      "before", json_text(older), "after",
-							      json_text(newer)));
-	}
-	return rows;
-}
-
-static json_t *compare_two(const struct side *before, const struct side *after,
-			   const gate_list *gates)
-{
-	struct signature first = signature_mean(&before->signatures),
-			 second = signature_mean(&after->signatures);
-	double distance = signature_distance(&first, &second);
-	json_t *out = describe_side(after), *outcomes = json_array();
-
-	json_object_set_new(out, "distance", json_figure(distance));
-	json_object_set_new(out, "likeness", json_text(signature_likeness(distance)));
-	add_changes(out, before, after);
-	json_object_set_new(out, "new_findings", side_own_findings(after, before));
-	json_object_set_new(out, "gone_findings", side_own_findings(before, after));
-	json_object_set_new(out, "settings", changed_settings(before, after));
+	array_sort(&out.changes, compare_sizes);
+	array_each (change, &out.changes)
+		change->size = rounded(change->size);
+	for (int i = 0; i < SETTING_COUNT; i++)
+		if (variant_setting_differs(before, after, i))
+			array_push(&out.settings, {setting_key(i), variant_setting(before, i),
+						   variant_setting(after, i)});
 	array_each (gate, gates)
-		json_array_append_new(outcomes, gate_judge(gate, before, after));
-	json_object_set_new(out, "gates", outcomes);
+		array_push(&out.gates, gate_evaluate(gate, before, after));
 	return out;
 }
 
-json_t *comparison_describe(const struct side *sides, size_t count, const gate_list *gates)
+comparison_list comparisons_make(const struct variant *variants, size_t count,
+				 const gate_list *gates)
 {
-	json_t *comparisons = json_array(), *gate;
-	bool has_failed = false;
-	size_t index;
+	comparison_list comparisons = {0};
 
-	for (size_t i = 1; i < count; i++) {
-		json_t *comparison = compare_two(sides, &sides[i], gates);
+	for (size_t i = 1; i < count; i++)
+		array_push(&comparisons, compare_two(variants, &variants[i], gates));
+	return comparisons;
+}
 
-		json_array_foreach (json_object_get(comparison, "gates"), index, gate)
-			has_failed |= json_is_true(json_object_get(gate, "failed"));
-		json_array_append_new(comparisons, comparison);
+bool comparisons_have_failed(const comparison_list *comparisons)
+{
+	array_each (comparison, comparisons)
+		array_each (result, &comparison->gates)
+			if (result->has_failed)
+				return true;
+	return false;
+}
+
+void comparisons_free(comparison_list *comparisons)
+{
+	array_each (comparison, comparisons) {
+		array_each (setting, &comparison->settings) {
+			free(setting->before);
+			free(setting->after);
+		}
+		array_each (result, &comparison->gates)
+			free(result->reason);
+		array_free(&comparison->changes);
+		array_free(&comparison->not_comparable);
+		array_free(&comparison->new_findings);
+		array_free(&comparison->gone_findings);
+		array_free(&comparison->settings);
+		array_free(&comparison->gates);
 	}
-	return json_pack("{s:o, s:o, s:b}", "baseline", describe_side(sides), "comparisons",
-			 comparisons, "failed", has_failed);
+	array_free(comparisons);
+}
+
+static json_t *variant_to_json(const struct variant *variant)
+{
+	struct signature signature = signature_mean(&variant->signatures);
+	json_t *parts = json_object();
+
+	for (size_t i = 0; i < variant->measures->count; i++)
+		if (variant->measures->items[i].part != PART_COUNT)
+			json_object_set_new(parts, variant->measures->items[i].label,
+					    json_figure(variant_mean(variant, i)));
+	return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "name", json_text(variant->name), "runs",
+			 json_count(variant->runs), "unfinished_runs",
+			 json_count(variant->unfinished_runs), "wall_s",
+			 json_figure(variant_mean(variant, MEASURE_WALL_TIME)), "parts_s", parts,
+			 "signature", signature_describe(&signature));
+}
+
+static json_t *flag_to_json(struct flag flag)
+{
+	return flag.is_known ? json_boolean(flag.is_true) : json_null();
+}
+
+static json_t *change_to_json(const struct figure_change *change)
+{
+	const struct compared_measure *measure = change->measure;
+
+	return json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "key",
+			 measure->key, "label", measure->label, "unit", unit_names[measure->unit],
+			 "before", json_figure(change->before), "after", json_figure(change->after),
+			 "change", json_figure(change->change), "relative_change",
+			 json_figure(change->relative_change), "size", json_figure(change->size),
+			 "margin", json_figure(change->margin), "is_noise",
+			 flag_to_json(change->is_noise), "is_worse",
+			 flag_to_json(change->is_worse));
+}
+
+static json_t *findings_to_json(const finding_references *findings)
+{
+	json_t *list = json_array();
+
+	array_each (finding, findings)
+		json_array_append_new(list, schema_to_json(fingerprint_finding_schema(), *finding));
+	return list;
+}
+
+static json_t *comparison_to_json(const struct comparison *comparison)
+{
+	json_t *out = variant_to_json(comparison->after), *changes = json_array(),
+	       *keys = json_array(), *settings = json_array(), *gates = json_array();
+
+	array_each (change, &comparison->changes)
+		json_array_append_new(changes, change_to_json(change));
+	array_each (key, &comparison->not_comparable)
+		json_array_append_new(keys, json_string(*key));
+	array_each (setting, &comparison->settings)
+		json_array_append_new(settings, json_pack("{s:s, s:o, s:o}", "key", setting->key,
+							  "before", json_text(setting->before),
+							  "after", json_text(setting->after)));
+	array_each (result, &comparison->gates)
+		json_array_append_new(gates, json_pack("{s:o, s:b, s:o}", "condition",
+						       json_text(result->gate->text), "failed",
+						       result->has_failed, "reason",
+						       json_text(result->reason)));
+	json_object_set_new(out, "distance", json_figure(comparison->distance));
+	json_object_set_new(out, "likeness", json_text(signature_likeness(comparison->distance)));
+	json_object_set_new(out, "changes", changes);
+	json_object_set_new(out, "not_comparable", keys);
+	json_object_set_new(out, "new_findings", findings_to_json(&comparison->new_findings));
+	json_object_set_new(out, "gone_findings", findings_to_json(&comparison->gone_findings));
+	json_object_set_new(out, "settings", settings);
+	json_object_set_new(out, "gates", gates);
+	return out;
+}
+
+json_t *comparisons_to_json(const comparison_list *comparisons)
+{
+	json_t *list = json_array();
+
+	array_each (comparison, comparisons)
+		json_array_append_new(list, comparison_to_json(comparison));
+	return json_pack("{s:o, s:o, s:b}", "baseline", variant_to_json(comparisons->items->before),
+			 "comparisons", list, "failed", comparisons_have_failed(comparisons));
 }

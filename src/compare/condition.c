@@ -6,7 +6,8 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "model/legacy_keys.h"
+#include "model/fingerprint.h"
+#include "model/schema/path.h"
 
 #define BLANKS " \t"
 #define SIGNS "<=>!"
@@ -62,10 +63,10 @@ bool condition_holds(const struct condition *condition, int order)
 
 enum unit unit_of_key(const char *key)
 {
-	const struct legacy_key *known = legacy_find(&legacy_schema, key);
+	struct schema_place place = schema_find(fingerprint_schema(), key);
 	const char *suffix = strrchr(key, '_') ?: "";
 
-	if ((known && known->type == KEY_SHARE) || !strcmp(suffix, "_share"))
+	if ((place.key && place.type == SCHEMA_SHARE) || !strcmp(suffix, "_share"))
 		return UNIT_OF_SHARE;
 	if (!strcmp(suffix, "_s"))
 		return UNIT_OF_SECONDS;

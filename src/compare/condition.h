@@ -1,4 +1,4 @@
-/* A test as people type it, such as wall_s>10% or bound=io, and the units of the keys in it. */
+/* Conditions as users type them, such as wall_s>10% or bound=io, and the units of their keys. */
 #pragma once
 
 #include "base/error.h"
@@ -18,12 +18,12 @@ struct condition {
 	const char *value;  /* points into the text */
 };
 
-/* Fails without a relation, of which a shell may have made a redirection. */
+/* Fails if there is no operator, as when the shell took an unquoted > for a redirection. */
 bool condition_parse(struct condition *condition, const char *text, const char *example,
 		     struct error *error);
-/* `order` is negative, zero or positive, as the figure is to the condition's value. */
+/* `order` is the result of comparing the actual value with the condition's, as from strcmp. */
 bool condition_holds(const struct condition *condition, int order);
 
 enum unit unit_of_key(const char *key);
-/* NAN for what is no amount in that unit. Bare numbers are seconds, bytes or shares of 1. */
+/* NAN if the text is not an amount in that unit. Bare numbers are seconds, bytes or fractions. */
 double unit_parse(enum unit unit, const char *text);

@@ -13,7 +13,7 @@ static void read_amount(struct gate *gate, enum unit unit)
 	if (strchr(value, '%') && unit != UNIT_OF_SHARE) {
 		gate->kind = GATE_RELATIVE_CHANGE;
 		gate->amount = quantity_percent(value) / 100;
-		/* "Less than 10%" of a change can only be meant as a fall. */
+		/* An unsigned "<10%" means a fall of more than 10%. */
 		is_negative |= !is_signed && gate->condition.relations & RELATION_BELOW;
 	} else {
 		gate->kind = is_signed ? GATE_CHANGE : GATE_LEVEL;
@@ -46,13 +46,9 @@ bool gate_parse(struct gate *gate, const char *text, measure_list *measures, str
 			    "Write a change like 10%% or +30s, or a level like 1h, 4G or 0.8.");
 }
 
-static json_t *outcome(const struct gate *gate, bool has_failed, char *reason)
+static struct gate_result outcome(const struct gate *gate, bool has_failed, char *reason)
 {
-	json_t *row = json_pack("{s:o, s:b, s:o}", "condition", json_text(gate->text), "failed",
-				has_failed, "reason", json_text(reason));
-
-	free(reason);
-	return row;
+	return (struct gate_result){gate, has_failed, reason};
 }
 
 static bool holds_between(const struct gate *gate, double before, double after)
@@ -63,7 +59,7 @@ static bool holds_between(const struct gate *gate, double before, double after)
 		      gate->amount * (gate->kind == GATE_RELATIVE_CHANGE ? before : 1)));
 }
 
-/* Two repeats give so wide a margin that it would excuse a tenfold change. */
+/* With two repeats, the confidence interval is wide enough to hide a tenfold change. */
 static bool holds_for_every_pair(const struct gate *gate, const struct moments *before,
 				 const struct moments *after)
 {
@@ -71,11 +67,11 @@ static bool holds_for_every_pair(const struct gate *gate, const struct moments *
 	       holds_between(gate, before->least, after->most);
 }
 
-static json_t *judge_figure(const struct gate *gate, const struct side *before,
-			    const struct side *after)
+static struct gate_result evaluate_figure(const struct gate *gate, const struct variant *before,
+					  const struct variant *after)
 {
 	const struct compared_measure *measure = &after->measures->items[gate->measure];
-	struct difference figure = side_difference(before, after, gate->measure);
+	struct difference figure = variant_difference(before, after, gate->measure);
 	double value = gate->kind == GATE_LEVEL ? figure.after : figure.after - figure.before;
 	double limit = gate->amount * (gate->kind == GATE_RELATIVE_CHANGE ? figure.before : 1);
 	bool is_met = condition_holds(&gate->condition, ORDER(value, limit));
@@ -98,27 +94,27 @@ static json_t *judge_figure(const struct gate *gate, const struct side *before,
 			     is_met && is_noise ? ", which is within the noise; add repeats" : ""));
 }
 
-json_t *gate_judge(const struct gate *gate, const struct side *before, const struct side *after)
+struct gate_result gate_evaluate(const struct gate *gate, const struct variant *before,
+				 const struct variant *after)
 {
-	/* A job that crashed early would pass for a quick one, or widen the noise. */
+	/* A job that crashed early would look fast, or would inflate the variance. */
 	if (after->unfinished_runs || before->unfinished_runs)
 		return outcome(gate, true,
 			       alloc_printf("a run of %s failed or did not finish",
 					    (after->unfinished_runs ? after : before)->name));
 	if (gate->kind == GATE_NEW_FINDING) {
-		AUTO_JSON json_t *findings = side_own_findings(after, before);
-		const json_t *first = json_array_get(findings, 0);
+		finding_references findings = variant_own_findings(after, before);
+		const struct fingerprint_finding *first = findings.count ? *findings.items : NULL;
 
+		array_free(&findings);
 		return outcome(gate, first,
-			       first ? alloc_printf("%s is new", json_text_at(first, "id") ?: "one")
+			       first ? alloc_printf("%s is new", first->id ?: "one")
 				     : alloc_string("there is none"));
 	}
 	if (gate->kind != GATE_DISTANCE)
-		return judge_figure(gate, before, after);
+		return evaluate_figure(gate, before, after);
 
-	struct signature first = signature_mean(&before->signatures),
-			 second = signature_mean(&after->signatures);
-	double distance = signature_distance(&first, &second);
+	double distance = variant_distance(before, after);
 
 	if (isnan(distance))
 		return outcome(gate, true,

@@ -1,7 +1,7 @@
-/* A condition of --fail-if. */
+/* One condition of `whorl compare --fail-if`, which gates a CI job. */
 #pragma once
 
-#include "compare/side.h"
+#include "compare/variant.h"
 
 enum gate_kind {
 	GATE_LEVEL,
@@ -21,6 +21,13 @@ struct gate {
 
 typedef ARRAY(struct gate) gate_list;
 
+struct gate_result {
+	const struct gate *gate;
+	bool has_failed;
+	char *reason; /* owned */
+};
+
 bool gate_parse(struct gate *gate, const char *text, measure_list *measures, struct error *error);
-/* A row with `condition`, `failed` and `reason`. What cannot be judged fails. */
-json_t *gate_judge(const struct gate *gate, const struct side *before, const struct side *after);
+/* A gate that cannot be evaluated fails. */
+struct gate_result gate_evaluate(const struct gate *gate, const struct variant *before,
+				 const struct variant *after);

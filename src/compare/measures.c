@@ -2,45 +2,47 @@
 
 #include <string.h>
 
-#include "analysis/findings/finding.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "model/legacy_keys.h"
+#include "model/schema/path.h"
+
+#define MEMBER(key) #key, offsetof(struct fingerprint, key)
 
 static const struct {
-	const char *key, *label;
-	double trifle;
-	int sense;
+	const char *key;
+	size_t offset;
+	const char *label;
+	double floor;
+	int worse_direction;
 } figures[] = {
-	{"wall_s", "run time", 0, 1},
-	{"cpu.user_s", "user CPU time", 0, 1},
-	{"cpu.system_s", "system CPU time", 0, 1},
-	{"runtime.startup_s", "container start", 0, 1},
-	{"cpu.cores_busy", "busy cores", 1, 0},
-	{"cpu.vector_share", "vector share", 1, -1},
-	{"memory.peak_bytes", "peak memory", 32 * MIB, 1},
-	{"memory.task_peak_bytes", "a task's peak memory", 32 * MIB, 1},
-	{"memory.major_faults", "major faults", 1e4, 1},
-	{"mpi.time_share", "time in MPI", 1, 1},
-	{"mpi.load_balance", "load balance", 1, -1},
-	{"io.read_bytes", "bytes read", 16 * MIB, 1},
-	{"io.write_bytes", "bytes written", 16 * MIB, 1},
-	{"io.read_calls", "reads", 1e4, 1},
-	{"io.write_calls", "writes", 1e4, 1},
-	{"io.opens", "opens", 1e3, 1},
-	{"io.metadata_calls", "metadata calls", 1e4, 1},
-	{"io.failed_calls", "failed file calls", 1e4, 1},
-	{"io.syncs", "syncs", 100, 1},
-	{"files.count", "files", 1e3, 0},
-	{"block_io.read_bytes", "read from storage", 256 * MIB, 1},
-	{"network.sent_bytes", "bytes sent", 16 * MIB, 1},
-	{"network.received_bytes", "bytes received", 16 * MIB, 1},
-	{"processes", "processes", 20, 0},
-	{"threads", "threads", 20, 0},
-	{"energy.job_estimate_j", "energy", 1, 1},
+	{MEMBER(wall_s), "run time", 0, 1},
+	{MEMBER(cpu.user_s), "user CPU time", 0, 1},
+	{MEMBER(cpu.system_s), "system CPU time", 0, 1},
+	{MEMBER(runtime.startup_s), "container start", 0, 1},
+	{MEMBER(cpu.cores_busy), "busy cores", 1, 0},
+	{MEMBER(cpu.vector_share), "vector share", 1, -1},
+	{MEMBER(memory.peak_bytes), "peak memory", 32 * MIB, 1},
+	{MEMBER(memory.task_peak_bytes), "a task's peak memory", 32 * MIB, 1},
+	{MEMBER(memory.major_faults), "major faults", 1e4, 1},
+	{MEMBER(mpi.time_share), "time in MPI", 1, 1},
+	{MEMBER(mpi.load_balance), "load balance", 1, -1},
+	{MEMBER(io.read_bytes), "bytes read", 16 * MIB, 1},
+	{MEMBER(io.write_bytes), "bytes written", 16 * MIB, 1},
+	{MEMBER(io.read_calls), "reads", 1e4, 1},
+	{MEMBER(io.write_calls), "writes", 1e4, 1},
+	{MEMBER(io.opens), "opens", 1e3, 1},
+	{MEMBER(io.metadata_calls), "metadata calls", 1e4, 1},
+	{MEMBER(io.failed_calls), "failed file calls", 1e4, 1},
+	{MEMBER(io.syncs), "syncs", 100, 1},
+	{MEMBER(files.count), "files", 1e3, 0},
+	{MEMBER(block_io.read_bytes), "read from storage", 256 * MIB, 1},
+	{MEMBER(network.sent_bytes), "bytes sent", 16 * MIB, 1},
+	{MEMBER(network.received_bytes), "bytes received", 16 * MIB, 1},
+	{MEMBER(processes), "processes", 20, 0},
+	{MEMBER(threads), "threads", 20, 0},
+	{MEMBER(energy.job_estimate_j), "energy", 1, 1},
 };
 
-/* The names of the columns of `whorl list`. */
+/* --fail-if also accepts the column names of `whorl list`. */
 static const struct {
 	const char *name, *key;
 } aliases[] = {
@@ -58,21 +60,23 @@ void measures_init(measure_list *measures)
 {
 	for (size_t i = 0; i < COUNT_OF(figures); i++)
 		array_push(measures, {alloc_string(figures[i].key), figures[i].label,
-				      unit_of_key(figures[i].key), PART_COUNT, figures[i].trifle,
-				      figures[i].sense});
+				      unit_of_key(figures[i].key), figures[i].offset, PART_COUNT,
+				      figures[i].floor, figures[i].worse_direction});
 	for (int part = 0; part < PART_COUNT; part++)
 		array_push(measures, {alloc_printf("time.%s_s", part_names[part]), part_names[part],
-				      UNIT_OF_SECONDS, part, 0, 1});
+				      UNIT_OF_SECONDS, .part = part, .worse_direction = 1});
 }
 
-static const char *nearest_key(const measure_list *measures, const char *key)
+static void refuse_key(const measure_list *measures, const char *key, struct error *error)
 {
-	const char *nearest = legacy_nearest(&legacy_schema, key);
+	AUTO_FREE char *in_fingerprint = schema_nearest(fingerprint_schema(), key);
+	const char *nearest = in_fingerprint;
 
 	array_each (measure, measures)
 		if (text_distance(key, measure->key) <= text_distance(key, nearest))
 			nearest = measure->key;
-	return nearest;
+	error_set(error, "'%s' is not a figure of a run", key);
+	error_remedy(error, "Did you mean %s?", strcmp(nearest, key) ? nearest : "wall_s");
 }
 
 int measures_obtain(measure_list *measures, const char *key, struct error *error)
@@ -84,30 +88,37 @@ int measures_obtain(measure_list *measures, const char *key, struct error *error
 		if (!strcmp(measure->key, key))
 			return measure - measures->items;
 
-	const struct legacy_key *known = legacy_find(&legacy_schema, key);
+	struct schema_place place = schema_find(fingerprint_schema(), key);
 
-	if (!known || strchr(key, '[') || (known->type != KEY_FIGURE && known->type != KEY_SHARE)) {
-		error_set(error, "'%s' is not a figure of a run", key);
-		error_remedy(error, "Did you mean %s?",
-			     known ? "wall_s" : nearest_key(measures, key));
+	if (!place.key || place.key->shape != SCHEMA_SINGLE ||
+	    (place.type != SCHEMA_NUMBER && place.type != SCHEMA_COUNT &&
+	     place.type != SCHEMA_SHARE)) {
+		refuse_key(measures, key, error);
 		return -1;
 	}
-	array_push(measures, {alloc_string(key), known->path, unit_of_key(key), PART_COUNT,
-			      unit_of_key(key) != UNIT_OF_SECONDS, 0});
+
+	char *copy = alloc_string(key);
+	enum unit unit = unit_of_key(key);
+
+	array_push(measures,
+		   {copy, copy, unit, place.offset, PART_COUNT, .floor = unit != UNIT_OF_SECONDS});
 	return measures->count - 1;
 }
 
-/* A serial stretch is a small part of the threads' time, and the timeline gives it its due. */
-double measure_value(const struct compared_measure *measure, const json_t *fingerprint)
+double measure_value(const struct compared_measure *measure, const struct fingerprint *fingerprint)
 {
 	if (measure->part == PART_COUNT)
-		return json_number_at(fingerprint, measure->key);
+		return *(const double *)((const char *)fingerprint + measure->offset);
 
-	AUTO_FREE char *key = alloc_printf("budget.%s", part_names[measure->part]);
+	double share = fingerprint->budget[measure->part], total_s = 0;
 
-	return json_array_size(json_at(fingerprint, "timeline"))
-		       ? finding_part_s(fingerprint, key)
-		       : finding_wall_s(fingerprint, json_number_at(fingerprint, key));
+	if (!fingerprint->timeline.count || isnan(share))
+		return share *
+		       (fingerprint_seen_s(fingerprint) - fmax(fingerprint->runtime.startup_s, 0));
+	/* Shares of thread time understate a serial phase, so the timeline is preferred. */
+	array_each (bin, &fingerprint->timeline)
+		total_s += fmax(bin->budget[measure->part], 0) * (bin->end_s - bin->start_s);
+	return total_s;
 }
 
 void measures_free(measure_list *measures)

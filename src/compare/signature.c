@@ -2,72 +2,73 @@
 
 #include <string.h>
 
-#define NUMBER(key) json_number_at(fingerprint, key)
-/* Spreads small shares out, but not so far that a job's start-up would count for much. */
+#define AT(key) offsetof(struct fingerprint, key)
+/* The square root magnifies small shares. This offset keeps a job's start-up from dominating. */
 #define SHARE_OFFSET 0.05
-/* Two jobs differ by about this much on an axis, which is assumed where only one has it. */
+/* The typical difference of two jobs on one axis. It is assumed if only one job has a value. */
 #define USUAL_DIFFERENCE 0.2
 #define MOST_TRAITS 3
 #define LEAST_TRAIT 0.28
 
-enum scale {
-	SCALE_TIME,  /* a share of the budget */
-	SCALE_CODE,  /* a share of the program's own code, as one of the budget */
-	SCALE_RATE,  /* for each second of a busy core */
-	SCALE_LEVEL, /* as it is */
+enum axis_scale {
+	SCALE_TIME,  /* a share of the time budget */
+	SCALE_CODE,  /* a share of the time in user code, converted to a share of the budget */
+	SCALE_RATE,  /* per second and busy core */
+	SCALE_LEVEL, /* an absolute amount */
 	SCALE_CORES,
 };
 
 /*
- * The value is the sum of the keys. A rate or a level runs logarithmically from `low`, which is
- * about what starting a program adds, to `high`. What the input's size changes has less weight.
+ * An axis takes the sum of its members. Rates and levels are scaled logarithmically between `low`,
+ * which is about what starting a program costs, and `high`. Axes that depend on the size of the
+ * input have less weight.
  */
-static const struct axis {
+static const struct signature_axis {
 	const char *id, *trait;
 	double weight;
-	enum scale scale;
-	const char *keys[3];
+	enum axis_scale scale;
+	size_t members[3]; /* offsets in struct fingerprint; they end with 0 */
 	double low, high;
 } axes[] = {
 	/* clang-format off */
-	{"computing", "computing", 1, SCALE_TIME, {"budget.compute", "budget.memory"}, 0, 0},
-	{"memory", "data beyond the caches", 0.5, SCALE_TIME, {"budget.memory"}, 0, 0},
-	{"communication", "messages", 1, SCALE_TIME, {"budget.communication"}, 0, 0},
-	{"synchronization", "locks", 1, SCALE_TIME, {"budget.synchronization"}, 0, 0},
-	{"io", "files", 1, SCALE_TIME, {"budget.io"}, 0, 0},
-	{"gpu", "GPU", 1, SCALE_TIME, {"budget.gpu"}, 0, 0},
-	{"system", "kernel work", 1, SCALE_TIME, {"budget.system"}, 0, 0},
-	{"idle", "sleep", 1, SCALE_TIME, {"budget.idle"}, 0, 0},
-	{"scalar", "scalar arithmetic", 1, SCALE_CODE, {"cpu.scalar_share"}, 0, 0},
-	{"vector", "vector arithmetic", 1, SCALE_CODE, {"cpu.vector_share"}, 0, 0},
+	{"computing", "computing", 1, SCALE_TIME, {AT(budget[PART_COMPUTE]), AT(budget[PART_MEMORY])}, 0, 0},
+	{"memory", "data beyond the caches", 0.5, SCALE_TIME, {AT(budget[PART_MEMORY])}, 0, 0},
+	{"communication", "messages", 1, SCALE_TIME, {AT(budget[PART_COMMUNICATION])}, 0, 0},
+	{"synchronization", "locks", 1, SCALE_TIME, {AT(budget[PART_SYNCHRONIZATION])}, 0, 0},
+	{"io", "files", 1, SCALE_TIME, {AT(budget[PART_IO])}, 0, 0},
+	{"gpu", "GPU", 1, SCALE_TIME, {AT(budget[PART_GPU])}, 0, 0},
+	{"system", "kernel work", 1, SCALE_TIME, {AT(budget[PART_SYSTEM])}, 0, 0},
+	{"idle", "sleep", 1, SCALE_TIME, {AT(budget[PART_IDLE])}, 0, 0},
+	{"scalar", "scalar arithmetic", 1, SCALE_CODE, {AT(cpu.scalar_share)}, 0, 0},
+	{"vector", "vector arithmetic", 1, SCALE_CODE, {AT(cpu.vector_share)}, 0, 0},
 	{"cores", "several cores", 1, SCALE_CORES, {0}, 0, 0},
 	{"footprint", "much memory", 0.7, SCALE_LEVEL, {0}, 0x1p23, 0x1p40},
-	{"working_set", NULL, 0.5, SCALE_LEVEL, {"memory.working_set_bytes"}, 0x1p15, 0x1p35},
-	{"reading", "reading", 0.7, SCALE_RATE, {"io.read_bytes"}, 3e6, 1e10},
-	{"writing", "writing", 0.7, SCALE_RATE, {"io.write_bytes"}, 3e6, 1e10},
-	{"requests", "many requests", 0.7, SCALE_RATE, {"io.read_calls", "io.write_calls"}, 1e3, 3e6},
-	{"metadata", "metadata calls", 0.7, SCALE_RATE, {"io.opens", "io.metadata_calls"}, 3e3, 3e6},
-	{"syncs", "syncs", 0.7, SCALE_RATE, {"io.syncs"}, 10, 3e4},
-	{"sockets", "sockets", 0.7, SCALE_RATE, {"network.sent_bytes", "network.received_bytes"}, 1e6, 1e10},
-	{"peer_memory", NULL, 0.7, SCALE_RATE, {"network.cross_memory.sent_bytes", "network.cross_memory.received_bytes"}, 1e6, 1e10},
-	{"switches", NULL, 0.5, SCALE_RATE, {"cpu.voluntary_switches"}, 1e3, 3e5},
-	{"faults", NULL, 0.5, SCALE_RATE, {"memory.minor_faults"}, 1e4, 3e6},
-	{"programs", "many programs", 0.7, SCALE_RATE, {"processes"}, 5, 5e3},
+	{"working_set", NULL, 0.5, SCALE_LEVEL, {AT(memory.working_set_bytes)}, 0x1p15, 0x1p35},
+	{"reading", "reading", 0.7, SCALE_RATE, {AT(io.read_bytes)}, 3e6, 1e10},
+	{"writing", "writing", 0.7, SCALE_RATE, {AT(io.write_bytes)}, 3e6, 1e10},
+	{"requests", "many requests", 0.7, SCALE_RATE, {AT(io.read_calls), AT(io.write_calls)}, 1e3, 3e6},
+	{"metadata", "metadata calls", 0.7, SCALE_RATE, {AT(io.opens), AT(io.metadata_calls)}, 3e3, 3e6},
+	{"syncs", "syncs", 0.7, SCALE_RATE, {AT(io.syncs)}, 10, 3e4},
+	{"sockets", "sockets", 0.7, SCALE_RATE, {AT(network.sent_bytes), AT(network.received_bytes)}, 1e6, 1e10},
+	{"peer_memory", NULL, 0.7, SCALE_RATE, {AT(network.cross_memory.sent_bytes), AT(network.cross_memory.received_bytes)}, 1e6, 1e10},
+	{"switches", NULL, 0.5, SCALE_RATE, {AT(cpu.voluntary_switches)}, 1e3, 3e5},
+	{"faults", NULL, 0.5, SCALE_RATE, {AT(memory.minor_faults)}, 1e4, 3e6},
+	{"programs", "many programs", 0.7, SCALE_RATE, {AT(processes)}, 5, 5e3},
 	/* clang-format on */
 };
 
 _Static_assert(COUNT_OF(axes) == AXIS_COUNT, "AXIS_COUNT is not the number of axes");
 
-static double sum_of(const json_t *fingerprint, const struct axis *axis)
+static double sum_of(const struct fingerprint *fingerprint, const struct signature_axis *axis)
 {
 	double sum = 0;
 
-	if (!axis->keys[0])
-		return either(
-			NUMBER("memory.peak_bytes"),
-			either(NUMBER("memory.node_peak_bytes"), NUMBER("memory.task_peak_bytes")));
-	for (const char *const *key = axis->keys; *key; key++)
-		sum += NUMBER(*key);
+	if (!axis->members[0])
+		return either(fingerprint->memory.peak_bytes,
+			      either(fingerprint->memory.node_peak_bytes,
+				     fingerprint->memory.task_peak_bytes));
+	for (const size_t *member = axis->members; *member; member++)
+		sum += *(const double *)((const char *)fingerprint + *member);
 	return sum;
 }
 
@@ -77,14 +78,17 @@ static double spread_share(double share)
 	       (sqrt(1 + SHARE_OFFSET) - sqrt(SHARE_OFFSET));
 }
 
-/* Waiting for a CPU and a container's start tell of the place, and not of the job. */
-static double value_of(const json_t *fingerprint, const struct axis *axis)
+/* Run-queue wait and container start-up depend on the node and not the job, so they are left out.
+ */
+static double value_of(const struct fingerprint *fingerprint, const struct signature_axis *axis)
 {
 	double sum = sum_of(fingerprint, axis);
-	double own_share = 1 - fmax(NUMBER("budget.cpu_wait"), 0);
-	double active_s = NUMBER("wall_s") - fmax(NUMBER("runtime.startup_s"), 0);
-	double cores = either(NUMBER("cpu.cores_busy"), legacy_cpu_s(fingerprint) / active_s);
-	double code = (NUMBER("budget.compute") + NUMBER("budget.memory")) / own_share;
+	double own_share = 1 - fmax(fingerprint->budget[PART_CPU_WAIT], 0);
+	double active_s = fingerprint->wall_s - fmax(fingerprint->runtime.startup_s, 0);
+	double cores =
+		either(fingerprint->cpu.cores_busy, fingerprint_cpu_s(fingerprint) / active_s);
+	double code =
+		(fingerprint->budget[PART_COMPUTE] + fingerprint->budget[PART_MEMORY]) / own_share;
 
 	switch (axis->scale) {
 	case SCALE_TIME:
@@ -102,12 +106,11 @@ static double value_of(const json_t *fingerprint, const struct axis *axis)
 	return log1p(sum / axis->low) / log1p(axis->high / axis->low);
 }
 
-struct signature signature_of(const json_t *fingerprint)
+struct signature signature_of(const struct fingerprint *fingerprint)
 {
 	struct signature signature;
 
-	/* Rounded as it is stored, so that a distance is the same from a profile and its summary.
-	 */
+	/* Rounded as when stored, so that a profile and its summary give the same distances. */
 	for (int i = 0; i < AXIS_COUNT; i++) {
 		double value = value_of(fingerprint, &axes[i]);
 
@@ -172,15 +175,15 @@ struct signature signature_mean(const struct signature_sum *sum)
 
 char *signature_traits(const struct signature *signature)
 {
-	struct signature left = *signature;
+	struct signature remaining = *signature;
 	char *text = NULL;
 
-	for (int told = 0; told < MOST_TRAITS; told++) {
+	for (int named = 0; named < MOST_TRAITS; named++) {
 		int top = -1;
 
 		for (int i = 0; i < AXIS_COUNT; i++)
-			if (axes[i].trait && left.values[i] >= LEAST_TRAIT &&
-			    (top < 0 || left.values[i] > left.values[top]))
+			if (axes[i].trait && remaining.values[i] >= LEAST_TRAIT &&
+			    (top < 0 || remaining.values[i] > remaining.values[top]))
 				top = i;
 		if (top < 0)
 			break;
@@ -188,7 +191,7 @@ char *signature_traits(const struct signature *signature)
 		AUTO_FREE char *before = text;
 
 		text = alloc_printf("%s%s%s", before ?: "", before ? ", " : "", axes[top].trait);
-		left.values[top] = 0;
+		remaining.values[top] = 0;
 	}
 	return text ?: alloc_string("nothing stands out");
 }

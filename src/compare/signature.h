@@ -1,11 +1,12 @@
-/* How a job behaves, as a point. No name, run length or total goes into it. */
+/* A job's behaviour as a feature vector. It does not depend on names or on the run's length. */
 #pragma once
 
-#include "model/legacy.h"
+#include "model/fingerprint.h"
 
 #define AXIS_COUNT 23
-/* Runs of one workload are nearer than the first. Beyond the second, two have little in common. */
+/* Runs of one workload are usually closer than this. */
 #define ALIKE_DISTANCE 0.25
+/* Runs that are further apart than this have little in common. */
 #define RELATED_DISTANCE 0.6
 
 /* Each value is from 0 to 1, or NAN. */
@@ -13,19 +14,20 @@ struct signature {
 	float values[AXIS_COUNT];
 };
 
-struct signature signature_of(const json_t *fingerprint);
-/* NAN if they have no axis in common. */
+struct signature signature_of(const struct fingerprint *fingerprint);
+/* The weighted Euclidean distance. NAN if no axis has a value in both. */
 double signature_distance(const struct signature *a, const struct signature *b);
+/* "alike", "related" or "different". NULL for NAN. */
 const char *signature_likeness(double distance);
 /* An object with a value for each axis. */
 json_t *signature_describe(const struct signature *signature);
 
-/* All zeroes is empty. */
+/* Accumulates signatures for their mean. All zeroes is empty. */
 struct signature_sum {
 	double totals[AXIS_COUNT], counts[AXIS_COUNT];
 };
 
 void signature_add(struct signature_sum *sum, const struct signature *signature);
 struct signature signature_mean(const struct signature_sum *sum);
-/* What stands out, as in "computing, vector arithmetic, several cores". */
+/* Names the largest axes, as in "computing, vector arithmetic, several cores". */
 char *signature_traits(const struct signature *signature);

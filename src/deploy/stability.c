@@ -41,7 +41,7 @@ bool stability_holds(const use_list *uses, double window_s)
 json_t *stability_look(const struct run_folder *run, use_list *uses)
 {
 	AUTO_FREE char *folder = alloc_printf("%s/profiles", run->path);
-	CLEANUP(path_list_free) path_list paths = {0};
+	AUTO_TEXT_LIST text_list paths = {0};
 	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
 	struct error unheeded;
 

@@ -1,10 +1,10 @@
 #include "report/changes.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/text.h"
-#include "compare/condition.h"
-#include "report/page.h"
+#include "report/table.h"
 
 #define LEAST_PART 0.02
 #define LEAST_FIGURE 0.05
@@ -12,44 +12,31 @@
 #define LONGEST_NAME 30
 #define LONGEST_SETTING 58
 
-static bool is_part(const json_t *change)
+static bool is_part(const struct figure_change *change)
 {
-	const char *key = json_text_at(change, "key");
-
-	return text_starts_with(key, "time.") || !strcmp(key, "runtime.startup_s");
+	return change->measure->part != PART_COUNT ||
+	       change->measure->offset == offsetof(struct fingerprint, runtime.startup_s);
 }
 
-static bool is_run_time(const json_t *change)
+bool change_is_notable(const struct figure_change *change)
 {
-	return !strcmp(json_text_at(change, "key"), "wall_s");
+	return change->measure->offset != offsetof(struct fingerprint, wall_s) &&
+	       change->size >= (is_part(change) ? LEAST_PART : LEAST_FIGURE);
 }
 
-bool change_is_notable(const json_t *change)
+char *changes_verdict(const struct comparison *comparison)
 {
-	return !is_run_time(change) &&
-	       json_number_at(change, "size") >= (is_part(change) ? LEAST_PART : LEAST_FIGURE);
-}
+	AUTO_FREE char *older = text_abridged(comparison->before->name, LONGEST_NAME);
+	AUTO_FREE char *newer = text_abridged(comparison->after->name, LONGEST_NAME);
+	const struct figure_change *time = &comparison->wall_time;
+	double relative = time->relative_change;
+	AUTO_FREE char *times = alloc_printf("%s against %s", SECONDS_TEXT(time->after),
+					     SECONDS_TEXT(time->before));
 
-char *changes_verdict(const json_t *baseline, const json_t *comparison)
-{
-	AUTO_FREE char *older = text_abridged(json_text_at(baseline, "name"), LONGEST_NAME);
-	AUTO_FREE char *newer = text_abridged(json_text_at(comparison, "name"), LONGEST_NAME);
-	json_t *time = NULL;
-	size_t index;
-
-	json_array_foreach (json_at(comparison, "changes"), index, time)
-		if (is_run_time(time))
-			break;
-
-	double before = json_number_at(time, "before"), after = json_number_at(time, "after");
-	double relative = json_number_at(time, "relative_change");
-	AUTO_FREE char *times =
-		alloc_printf("%s against %s", SECONDS_TEXT(after), SECONDS_TEXT(before));
-
-	if (before == after)
+	if (time->before == time->after)
 		return alloc_printf("%s takes as long as %s: %s.", newer, older,
-				    SECONDS_TEXT(after));
-	if (json_is_true(json_at(time, "is_noise")))
+				    SECONDS_TEXT(time->after));
+	if (time->is_noise.is_true)
 		return alloc_printf("%s and %s differ within the noise: %s.", newer, older, times);
 	if (isnan(relative))
 		return alloc_printf("%s takes longer than %s: %s.", newer, older, times);
@@ -60,71 +47,77 @@ char *changes_verdict(const json_t *baseline, const json_t *comparison)
 			    relative > 0 ? "more" : "less", older, times);
 }
 
-static void add_change(struct page *page, const json_t *change)
-{
-	enum unit unit = unit_of_key(json_text_at(change, "key"));
-	double amount = json_number_at(change, "change"), margin = json_number_at(change, "margin");
-	double relative = json_number_at(change, "relative_change");
-	bool is_noise = json_is_true(json_at(change, "is_noise"));
-	char step[2 * UNITS_TEXT_BYTES], remark[2 * UNITS_TEXT_BYTES] = "";
+/* The least widths keep the two tables of a comparison in line with each other. */
+static const struct table_column change_columns[] = {
+	{.heading = "", .min_width = 20},
+	{.heading = "", .align = ALIGN_RIGHT, .min_width = 11},
+	{.heading = ""},
+	{.heading = "", .align = ALIGN_RIGHT, .min_width = 11},
+	{.heading = "", .align = ALIGN_RIGHT, .min_width = 12},
+	{.heading = ""},
+};
 
+static void fill_change(struct table_row *row, size_t index, const void *changes)
+{
+	const struct figure_change *change = ((const struct figure_change *const *)changes)[index];
+	enum unit unit = change->measure->unit;
+	double relative = change->relative_change;
+
+	table_style(row, change->is_noise.is_true ? STYLE_FAINT : STYLE_PLAIN);
+	table_text(row, change->measure->label);
+	table_text(row, UNIT_TEXT_OF(unit, change->before));
+	table_text(row, "->");
+	table_text(row, UNIT_TEXT_OF(unit, change->after));
+	table_number(row, change->change);
 	if (unit == UNIT_OF_SHARE)
-		snprintf(step, sizeof(step), "%+.0f points", 100 * amount);
+		table_show(row, "%+.0f points", 100 * change->change);
 	else
-		snprintf(step, sizeof(step), "%c%s", amount < 0 ? '-' : '+',
-			 UNIT_TEXT_OF(unit, fabs(amount)));
-	if (is_noise)
-		snprintf(remark, sizeof(remark), "  noise");
-	else if (is_part(change) && margin > 0)
-		snprintf(remark, sizeof(remark), "  +/- %s", SECONDS_TEXT(margin));
+		table_show(row, "%c%s", change->change < 0 ? '-' : '+',
+			   UNIT_TEXT_OF(unit, fabs(change->change)));
+	table_text(row, "");
+	if (change->is_noise.is_true)
+		table_show(row, " noise");
+	else if (is_part(change) && change->margin > 0)
+		table_show(row, " +/- %s", SECONDS_TEXT(change->margin));
 	else if (!is_part(change) && unit != UNIT_OF_SHARE && !isnan(relative))
-		snprintf(remark, sizeof(remark), relative >= 1 ? "  %.1f times" : "  %+.0f%%",
-			 relative >= 1 ? 1 + relative : 100 * relative);
-	page_line(page, is_noise ? STYLE_FAINT : STYLE_PLAIN, "  %-20s %11s -> %11s %12s%s",
-		  json_text_at(change, "label"),
-		  UNIT_TEXT_OF(unit, json_number_at(change, "before")),
-		  UNIT_TEXT_OF(unit, json_number_at(change, "after")), step, remark);
+		table_show(row, relative >= 1 ? " %.1f times" : " %+.0f%%",
+			   relative >= 1 ? 1 + relative : 100 * relative);
 }
 
-static void add_section(struct page *page, const char *title, struct page *section)
+static void add_title(struct page *page, const char *title, size_t rows)
 {
-	if (section->lines.count) {
+	if (rows) {
 		page_line(page, STYLE_PLAIN, "%s", "");
 		page_line(page, STYLE_STRONG, "%s", title);
 	}
-	page_append(page, section);
 }
 
-static void add_changes(struct page *page, const json_t *comparison, bool of_parts)
+static void add_changes(struct page *page, const struct comparison *comparison, bool of_parts)
 {
-	struct page rows = {0};
-	size_t index, left = 0;
-	json_t *change;
+	ARRAY(const struct figure_change *) rows = {0};
 
-	json_array_foreach (json_at(comparison, "changes"), index, change) {
-		if (is_part(change) != of_parts || !change_is_notable(change))
-			continue;
-		if (rows.lines.count < MOST_ROWS)
-			add_change(&rows, change);
-		else
-			left++;
-	}
-	if (left)
-		page_line(&rows, STYLE_FAINT, "  %zu more with --format json", left);
-	add_section(page, of_parts ? "Where the time went" : "Other figures", &rows);
+	array_each (change, &comparison->changes)
+		if (is_part(change) == of_parts && change_is_notable(change))
+			array_push(&rows, {change});
+	add_title(page, of_parts ? "Where the time went" : "Other figures", rows.count);
+	table_add(&(struct table_spec){change_columns, COUNT_OF(change_columns),
+				       MIN(rows.count, MOST_ROWS), fill_change, rows.items,
+				       .indent = "  ", .gap = 1, .last_column_room = 1},
+		  page);
+	if (rows.count > MOST_ROWS)
+		page_line(page, STYLE_FAINT, "  %zu more with --format json",
+			  rows.count - MOST_ROWS);
+	array_free(&rows);
 }
 
-static void add_findings(struct page *page, const json_t *findings, const char *label)
+static void add_findings(struct page *page, const finding_references *findings, const char *label)
 {
-	json_t *finding;
-	size_t index;
-
-	json_array_foreach (findings, index, finding)
-		page_paragraph(page, STYLE_PLAIN, label, json_text_at(finding, "summary") ?: json_text_at(finding, "id") ?: "");
+	array_each (finding, findings)
+		page_paragraph(page, STYLE_PLAIN, label, (*finding)->summary ?: (*finding)->id ?: "");
 }
 
-/* Two commands may differ only far from their ends. */
-static char *from_difference(const char *text, const char *other)
+/* Two long commands may differ only in the middle, so the words that both start with are cut. */
+static char *from_first_difference(const char *text, const char *other)
 {
 	size_t word = 0;
 
@@ -138,63 +131,42 @@ static char *from_difference(const char *text, const char *other)
 	return text_abridged(rest, LONGEST_SETTING);
 }
 
-static void add_settings(struct page *page, const json_t *comparison)
+static void add_setting(struct page *page, const struct setting_change *setting)
 {
-	struct page rows = {0};
-	json_t *setting;
-	size_t index;
+	const char *dot = strchr(setting->key, '.'), *name = dot ? dot + 1 : setting->key;
+	const char *before = setting->before ?: "-", *after = setting->after ?: "-";
+	AUTO_FREE char *older = from_first_difference(before, after);
+	AUTO_FREE char *newer = from_first_difference(after, before);
 
-	json_array_foreach (json_at(comparison, "settings"), index, setting) {
-		const char *key = json_text_at(setting, "key"),
-			   *name = strchr(key, '.') ? strchr(key, '.') + 1 : key;
-		const char *before = json_text_at(setting, "before") ?: "-",
-			   *after = json_text_at(setting, "after") ?: "-";
-		AUTO_FREE char *older = from_difference(before, after);
-		AUTO_FREE char *newer = from_difference(after, before);
-
-		if (text_columns(older) + text_columns(newer) <= LONGEST_SETTING) {
-			page_line(&rows, STYLE_PLAIN, "  %-14s %s -> %s", name, older, newer);
-			continue;
-		}
-		page_line(&rows, STYLE_PLAIN, "  %-14s %s", name, older);
-		page_line(&rows, STYLE_PLAIN, "  %11s -> %s", "", newer);
+	if (text_columns(older) + text_columns(newer) <= LONGEST_SETTING) {
+		page_line(page, STYLE_PLAIN, "  %-14s %s -> %s", name, older, newer);
+		return;
 	}
-	add_section(page, "Set-up", &rows);
+	page_line(page, STYLE_PLAIN, "  %-14s %s", name, older);
+	page_line(page, STYLE_PLAIN, "  %11s -> %s", "", newer);
 }
 
-static void add_gates(struct page *page, const json_t *comparison)
+static void add_gate(struct page *page, const struct gate_result *result)
 {
-	struct page rows = {0};
-	json_t *gate;
-	size_t index;
+	AUTO_FREE char *text = alloc_printf("%s: %s.", result->gate->text, result->reason);
 
-	json_array_foreach (json_at(comparison, "gates"), index, gate) {
-		bool has_failed = json_is_true(json_at(gate, "failed"));
-		AUTO_FREE char *text = alloc_printf("%s: %s.", json_text_at(gate, "condition"),
-						    json_text_at(gate, "reason"));
-
-		page_paragraph(&rows, has_failed ? STYLE_WARNING : STYLE_PLAIN,
-			       has_failed ? "  FAILED  " : "  passed  ", text);
-	}
-	add_section(page, "--fail-if", &rows);
+	page_paragraph(page, result->has_failed ? STYLE_WARNING : STYLE_PLAIN,
+		       result->has_failed ? "  FAILED  " : "  passed  ", text);
 }
 
-static void add_doubts(struct page *page, const json_t *baseline, const json_t *comparison)
+static void add_caveats(struct page *page, const struct comparison *comparison)
 {
-	double before = json_number_at(baseline, "runs"),
-	       after = json_number_at(comparison, "runs");
-	size_t unmatched = json_array_size(json_at(comparison, "not_comparable"));
+	const struct variant *before = comparison->before, *after = comparison->after;
+	size_t unmatched = comparison->not_comparable.count;
 
-	if (before + after > 2)
+	if (before->runs + after->runs > 2)
 		page_line(page, STYLE_FAINT,
-			  "Means of %.0f run%s against %.0f. Noise is judged at 95%%.", after,
-			  PLURAL(after), before);
+			  "Means of %zu run%s against %zu. Noise is judged at 95%%.", after->runs,
+			  PLURAL(after->runs), before->runs);
 	else
 		page_line(page, STYLE_FAINT,
 			  "With one run of each, noise cannot be told from change.");
-	if (json_number_at(baseline, "unfinished_runs") +
-		    json_number_at(comparison, "unfinished_runs") >
-	    0)
+	if (before->unfinished_runs || after->unfinished_runs)
 		page_line(page, STYLE_WARNING,
 			  "A run failed or did not finish, so the times may not be of the same "
 			  "work.");
@@ -204,33 +176,37 @@ static void add_doubts(struct page *page, const json_t *baseline, const json_t *
 			  unmatched == 1 ? " was" : "s were");
 }
 
-void changes_print(const json_t *result, FILE *stream)
+static void add_comparison(struct page *page, const struct comparison *comparison)
+{
+	AUTO_FREE char *verdict = changes_verdict(comparison);
+
+	page_paragraph(page, STYLE_STRONG, "", verdict);
+	if (!isnan(comparison->distance))
+		page_line(page, STYLE_PLAIN, "Their behaviour is %s, at a distance of %.2f.",
+			  signature_likeness(comparison->distance), comparison->distance);
+	add_caveats(page, comparison);
+	add_changes(page, comparison, true);
+	add_changes(page, comparison, false);
+	add_title(page, "Findings",
+		  comparison->new_findings.count + comparison->gone_findings.count);
+	add_findings(page, &comparison->new_findings, "  new   ");
+	add_findings(page, &comparison->gone_findings, "  gone  ");
+	add_title(page, "Set-up", comparison->settings.count);
+	array_each (setting, &comparison->settings)
+		add_setting(page, setting);
+	add_title(page, "--fail-if", comparison->gates.count);
+	array_each (result, &comparison->gates)
+		add_gate(page, result);
+}
+
+void changes_print(const comparison_list *comparisons, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	const json_t *baseline = json_at(result, "baseline");
-	json_t *comparison;
-	size_t index;
 
-	json_array_foreach (json_at(result, "comparisons"), index, comparison) {
-		AUTO_FREE char *verdict = changes_verdict(baseline, comparison);
-		struct page findings = {0};
-
-		if (index)
+	array_each (comparison, comparisons) {
+		if (comparison != comparisons->items)
 			page_line(&page, STYLE_PLAIN, "%s", "");
-		page_paragraph(&page, STYLE_STRONG, "", verdict);
-		if (json_text_at(comparison, "likeness"))
-			page_line(&page, STYLE_PLAIN,
-				  "Their behaviour is %s, at a distance of %.2f.",
-				  json_text_at(comparison, "likeness"),
-				  json_number_at(comparison, "distance"));
-		add_doubts(&page, baseline, comparison);
-		add_changes(&page, comparison, true);
-		add_changes(&page, comparison, false);
-		add_findings(&findings, json_at(comparison, "new_findings"), "  new   ");
-		add_findings(&findings, json_at(comparison, "gone_findings"), "  gone  ");
-		add_section(&page, "Findings", &findings);
-		add_settings(&page, comparison);
-		add_gates(&page, comparison);
+		add_comparison(&page, comparison);
 	}
 	page_print(&page, stream);
 }

@@ -1,10 +1,10 @@
-/* The text of `whorl compare`, from its JSON. */
+/* The text of `whorl compare`. */
 #pragma once
 
-#include "model/legacy.h"
+#include "compare/comparison.h"
 
-void changes_print(const json_t *result, FILE *stream);
-/* One sentence on the run time, which the caller frees. */
-char *changes_verdict(const json_t *baseline, const json_t *comparison);
-/* Whether the row is large enough to be told of. */
-bool change_is_notable(const json_t *change);
+void changes_print(const comparison_list *comparisons, FILE *stream);
+/* One sentence about the run time. */
+char *changes_verdict(const struct comparison *comparison);
+/* Whether the change is large enough to show. */
+bool change_is_notable(const struct figure_change *change);

@@ -1,128 +1,110 @@
 #include "report/runs.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "base/text.h"
-#include "compare/condition.h"
-#include "report/csv.h"
-#include "report/page.h"
+#include "report/table.h"
 
 #define PROGRAM_COLUMNS 12
 #define DATE_COLUMNS 16
+#define LINES_AT_ONCE 1000
 
-static size_t class_size(const summary_list *runs, const struct summary *first)
+static void fill_text(struct table_row *row, size_t index, const void *runs)
 {
-	const struct summary *end = first;
+	const struct run_row *run = &((struct run_summary *const *)runs)[index]->row;
+	bool is_troubled = run->state && strcmp(run->state, job_state_names[JOB_COMPLETED]) != 0;
+	AUTO_FREE char *program = text_printable(run->program ?: "-", PROGRAM_COLUMNS);
+	char date[DATE_COLUMNS + 1];
 
-	while (end < runs->items + runs->count &&
-	       json_number_at(end->row, "class") == json_number_at(first->row, "class"))
-		end++;
-	return end - first;
+	snprintf(date, sizeof(date), "%s", run->started_at ?: "-");
+	if (strchr(date, 'T'))
+		*strchr(date, 'T') = ' ';
+	table_style(row, is_troubled ? STYLE_WARNING : STYLE_PLAIN);
+	table_text(row, date);
+	if (!isnan(run->distance))
+		table_show(row, "%4.2f %s", run->distance, signature_likeness(run->distance));
+	table_text(row, program);
+	table_number(row, run->wall_s);
+	table_number(row, run->cores_busy);
+	if (isfinite(run->cores_busy))
+		table_show(row, "%.1f", run->cores_busy);
+	table_number(row, run->peak_bytes);
+	table_text(row, is_troubled ? run->state : run->bound);
+	table_text(row, run->path);
 }
 
-/* The path comes last and whole, since it is there to be copied. */
-static void add_line(struct page *page, enum style style, const char *const cells[7])
+/* If the run is the first of its class, names the class. */
+static void add_class_title(struct page *page, const run_list *runs, size_t index, size_t shown)
 {
-	AUTO_FREE char *program = text_printable(cells[1], PROGRAM_COLUMNS);
-	AUTO_FREE char *line =
-		alloc_printf("%-*s  %s%*s %11s %5s %8s  %-15s  %s", (int)strlen(cells[0]), cells[0],
-			     program, PROGRAM_COLUMNS - (int)text_columns(program), "", cells[2],
-			     cells[3], cells[4], cells[5], cells[6]);
+	const struct run_row *run = &runs->items[index]->row;
+	size_t size = 1;
 
-	page_whole_line(page, style, line);
+	if (isnan(run->class) || (index && runs->items[index - 1]->row.class == run->class))
+		return;
+	while (index + size < shown && runs->items[index + size]->row.class == run->class)
+		size++;
+	page_line(page, STYLE_PLAIN, "%s", "");
+	page_line(page, STYLE_STRONG, "Class %.0f, %zu run%s: %s", run->class, size, PLURAL(size),
+		  run->traits);
 }
 
-static void add_run(struct page *page, const json_t *row, bool has_distances)
+static void print_text(const run_list *runs, size_t shown, FILE *stream)
 {
-	const char *state = json_text_at(row, "state");
-	bool is_troubled = state && strcmp(state, job_state_names[JOB_COMPLETED]) != 0;
-	char lead[UNITS_TEXT_BYTES], cores[UNITS_TEXT_BYTES] = "-";
-
-	if (has_distances)
-		snprintf(lead, sizeof(lead), "%4.2f %-9s", json_number_at(row, "distance"),
-			 signature_likeness(json_number_at(row, "distance")) ?: "");
-	else
-		snprintf(lead, sizeof(lead), "%-*.*s", DATE_COLUMNS, DATE_COLUMNS,
-			 json_text_at(row, "started_at") ?: "-");
-	if (!has_distances && strchr(lead, 'T'))
-		*strchr(lead, 'T') = ' ';
-	if (json_number_at(row, "cores_busy") >= 0)
-		snprintf(cores, sizeof(cores), "%.1f", json_number_at(row, "cores_busy"));
-	add_line(page, is_troubled ? STYLE_WARNING : STYLE_PLAIN,
-		 (const char *[]){lead, json_text_at(row, "program") ?: "-",
-				  UNIT_TEXT_OF(UNIT_OF_SECONDS, json_number_at(row, "wall_s")), cores,
-				  UNIT_TEXT_OF(UNIT_OF_BYTES, json_number_at(row, "peak_bytes")),
-				  is_troubled ? state : json_text_at(row, "bound") ?: "-", json_text_at(row, "path")});
-}
-
-void runs_print_text(const summary_list *runs, size_t all, FILE *stream)
-{
+	bool has_distances = shown && !isnan((*runs->items)->row.distance);
+	/* The path comes last and is never shortened, so that it can be copied. */
+	const struct table_column columns[] = {
+		{.heading = has_distances ? "distance" : "started (UTC)"},
+		{.heading = "program"},
+		{.heading = "time", .unit = UNIT_OF_SECONDS},
+		{.heading = "cores"},
+		{.heading = "memory", .unit = UNIT_OF_BYTES},
+		{.heading = "bound"},
+		{.heading = "profile"},
+	};
+	struct table_spec table = {columns, COUNT_OF(columns), shown, fill_text,
+				   .context = runs->items};
+	struct table_layout layout = table_measure(&table);
 	CLEANUP(page_free) struct page page = {0};
-	bool has_distances = runs->count && json_at(runs->items->row, "distance");
-	double current = NAN;
 
-	if (runs->count)
-		add_line(&page, STYLE_FAINT,
-			 (const char *[]){has_distances ? "distance      " : "started (UTC)   ",
-					  "program", "time", "cores", "memory", "bound",
-					  "profile"});
-	else
-		page_line(&page, STYLE_PLAIN, "No run matches.");
-	array_each (run, runs) {
-		if (json_at(run->row, "class") && json_number_at(run->row, "class") != current) {
-			size_t size = class_size(runs, run);
-
-			current = json_number_at(run->row, "class");
-			page_line(&page, STYLE_PLAIN, "%s", "");
-			page_line(&page, STYLE_STRONG, "Class %.0f, %zu run%s: %s", current, size,
-				  PLURAL(size), json_text_at(run->row, "traits") ?: "");
+	table_add_heading(&layout, &page);
+	for (size_t i = 0; i < shown && !ferror(stream); i++) {
+		add_class_title(&page, runs, i, shown);
+		table_add_row(&layout, i, &page);
+		if (page.lines.count >= LINES_AT_ONCE) {
+			page_print(&page, stream);
+			page_free(&page);
 		}
-		add_run(&page, run->row, has_distances);
 	}
-	if (all > runs->count)
-		page_line(&page, STYLE_FAINT, "%zu more with --limit %zu", all - runs->count, all);
+	if (!shown)
+		page_line(&page, STYLE_PLAIN, "No run matches.");
+	if (runs->count > shown)
+		page_line(&page, STYLE_FAINT, "%zu more with --limit %zu", runs->count - shown,
+			  runs->count);
 	page_print(&page, stream);
 }
 
-/* A stored summary may come from anyone. */
-static json_t *cell_of(const struct summary *run, const struct summary_column *column)
+static void fill_data(struct table_row *row, size_t index, const void *runs)
 {
-	json_t *value = json_object_get(run->row, column->key);
+	const struct run_summary *run = ((struct run_summary *const *)runs)[index];
 
-	return (column->is_text ? json_is_string(value) : json_is_number(value)) ? value
-										 : json_null();
+	schema_each_key (column, run_row_schema()) {
+		if (column->type == SCHEMA_TEXT)
+			table_text(row, summary_text(run, column));
+		else
+			table_number(row, summary_number(run, column));
+	}
 }
 
-void runs_print_json(const summary_list *runs, FILE *stream)
+void runs_print(const run_list *runs, double limit, enum format format, FILE *stream)
 {
-	AUTO_JSON json_t *row = json_object();
+	struct table_column columns[TABLE_MAX_COLUMNS] = {0};
+	struct table_spec table = {columns, 0, fmin(limit, runs->count), fill_data,
+				   .context = runs->items};
 
-	fputs("[\n", stream);
-	for (size_t i = 0; i < runs->count; i++) {
-		for (size_t j = 0; j < summary_column_count; j++)
-			json_object_set(row, summary_columns[j].key,
-					cell_of(&runs->items[i], &summary_columns[j]));
-		json_print_line(row, stream);
-		fputs(i + 1 < runs->count ? ",\n" : "\n", stream);
-	}
-	fputs("]\n", stream);
-}
-
-void runs_print_csv(const summary_list *runs, FILE *stream)
-{
-	for (size_t j = 0; j < summary_column_count; j++)
-		fprintf(stream, "%s%c", summary_columns[j].key,
-			j + 1 < summary_column_count ? ',' : '\n');
-	array_each (run, runs) {
-		for (size_t j = 0; j < summary_column_count; j++) {
-			const json_t *cell = cell_of(run, &summary_columns[j]);
-
-			if (json_is_string(cell))
-				csv_put_text(stream, json_string_value(cell));
-			else if (json_is_number(cell))
-				fprintf(stream, "%.15g", json_number_value(cell));
-			fputc(j + 1 < summary_column_count ? ',' : '\n', stream);
-		}
-	}
+	schema_each_key (column, run_row_schema())
+		columns[table.column_count++].name = column->name;
+	if (format == FORMAT_TEXT)
+		print_text(runs, table.row_count, stream);
+	else
+		table_print(&table, format, stream);
 }

@@ -1,9 +1,8 @@
-/* What `whorl list` prints. */
+/* The table of runs that `whorl list` prints. */
 #pragma once
 
+#include "report/format.h"
 #include "store/run_list.h"
 
-/* `all` is how many runs there were before a limit. */
-void runs_print_text(const summary_list *runs, size_t all, FILE *stream);
-void runs_print_json(const summary_list *runs, FILE *stream);
-void runs_print_csv(const summary_list *runs, FILE *stream);
+/* Prints the first `limit` runs. The limit may be INFINITY. */
+void runs_print(const run_list *runs, double limit, enum format format, FILE *stream);

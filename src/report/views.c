@@ -1,140 +1,167 @@
 #include "report/views.h"
 
-#include <string.h>
-#include <sys/param.h>
+#include "report/table.h"
+#include "store/views/congestion.h"
+#include "store/views/load.h"
+#include "store/views/waste.h"
 
-#include "base/text.h"
-#include "compare/condition.h"
-#include "report/csv.h"
-#include "report/page.h"
-
-#define MOST_COLUMNS 16
 #define WIDEST_CELL 32
+/* clang-format off */
+#define NAME_COLUMN(name, heading) {name, heading, .max_width = WIDEST_CELL}
+#define IO_COLUMNS \
+	{"read_bytes", "read", .unit = UNIT_OF_BYTES}, \
+	{"write_bytes", "written", .unit = UNIT_OF_BYTES}, \
+	{"calls", .heading = "calls"}, \
+	{"time_s", "time", .unit = UNIT_OF_SECONDS}
+/* clang-format on */
 
-static const char *key_of(const struct site_answer *answer, const struct site_column *column)
-{
-	return *column->key ? column->key : answer->grouping;
-}
-
-/* Counts are added up as reals. */
-static json_t *cell_of(const struct site_answer *answer, size_t row,
-		       const struct site_column *column)
-{
-	const char *key = key_of(answer, column);
-	json_t *value = json_object_get(json_array_get(answer->rows, row), key);
-
-	if (!json_is_number(value))
-		return json_is_string(value) || json_is_boolean(value) ? json_incref(value)
-								       : json_null();
-	return (unit_of_key(key) == UNIT_OF_BYTES || strstr(key, "jobs") || strstr(key, "calls")
-			? json_count
-			: json_figure)(json_number_value(value));
-}
-
-static char *text_of(const struct site_answer *answer, size_t row, const struct site_column *column)
-{
-	AUTO_JSON json_t *cell = cell_of(answer, row, column);
-	double number = json_number_value(cell);
-
-	if (!json_is_number(cell))
-		return text_abridged(json_string_value(cell) ?: "-", WIDEST_CELL);
-	if (unit_of_key(column->key) != UNIT_OF_NUMBER)
-		return alloc_string(UNIT_TEXT_OF(unit_of_key(column->key), number));
-	return alloc_printf("%.*f",
-			    json_is_integer(cell) || number >= 100 ? 0
-			    : number >= 1			   ? 1
-								   : 3,
-			    number);
-}
-
-/* The headings are row -1. */
-static void add_row(struct page *page, const struct site_answer *answer, ssize_t row,
-		    const size_t *widths, const bool *has_numbers)
-{
-	AUTO_FREE char *line = NULL;
-	size_t size;
-	FILE *stream = alloc_checked(open_memstream(&line, &size));
-
-	for (const struct site_column *column = answer->view->columns; column->key; column++) {
-		size_t index = column - answer->view->columns;
-
-		if (!column->heading)
-			continue;
-
-		AUTO_FREE char *text =
-			row < 0 ? alloc_string(*column->key ? column->heading : answer->grouping)
-				: text_of(answer, row, column);
-		int padding = widths[index] - text_columns(text);
-
-		fprintf(stream, "%*s%s%*s  ", has_numbers[index] ? padding : 0, "", text,
-			has_numbers[index] ? 0 : padding, "");
-	}
-	fclose(stream);
-	while (size && line[size - 1] == ' ')
-		line[--size] = '\0';
-	array_push(&page->lines, {row < 0 ? STYLE_FAINT : STYLE_PLAIN, TAKE(line)});
-}
-
-void site_print_text(const struct site_answer *answer, FILE *stream)
+static void print_view(struct table_spec table, const char *explanation, const char *when_empty,
+		       const struct view_options *options, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	size_t widths[MOST_COLUMNS] = {0}, all = json_array_size(answer->rows);
-	bool has_numbers[MOST_COLUMNS] = {0};
+	size_t all = table.row_count;
 
-	for (const struct site_column *column = answer->view->columns; column->key; column++) {
-		size_t index = column - answer->view->columns;
-
-		widths[index] = strlen(*column->key ? column->heading ?: "" : answer->grouping);
-		for (size_t row = 0; row < answer->shown; row++) {
-			AUTO_FREE char *text = text_of(answer, row, column);
-
-			widths[index] = MAX(widths[index], text_columns(text));
-			has_numbers[index] |= json_is_number(
-				json_object_get(json_array_get(answer->rows, row), column->key));
-		}
-	}
-	for (ssize_t row = -1; all && row < (ssize_t)answer->shown; row++)
-		add_row(&page, answer, row, widths, has_numbers);
-	if (all > answer->shown)
-		page_line(&page, STYLE_FAINT, "%zu more with --limit %zu", all - answer->shown,
+	table.row_count = fmin(options->limit, all);
+	table_print(&table, options->format, stream);
+	if (options->format != FORMAT_TEXT)
+		return;
+	if (all > table.row_count)
+		page_line(&page, STYLE_FAINT, "%zu more with --limit %zu", all - table.row_count,
 			  all);
 	if (all)
 		page_line(&page, STYLE_PLAIN, "%s", "");
-	page_paragraph(&page, all ? STYLE_FAINT : STYLE_PLAIN, "",
-		       all ? answer->view->explanation : answer->view->when_empty);
+	page_paragraph(&page, all ? STYLE_FAINT : STYLE_PLAIN, "", all ? explanation : when_empty);
 	page_print(&page, stream);
 }
 
-void site_print_json(const struct site_answer *answer, FILE *stream)
+static void add_hours(struct table_row *row, double hours)
 {
-	AUTO_JSON json_t *object = json_object();
-
-	fputs("[\n", stream);
-	for (size_t row = 0; row < answer->shown; row++) {
-		for (const struct site_column *column = answer->view->columns; column->key;
-		     column++)
-			json_object_set_new(object, key_of(answer, column),
-					    cell_of(answer, row, column));
-		json_print_line(object, stream);
-		fputs(row + 1 < answer->shown ? ",\n" : "\n", stream);
-	}
-	fputs("]\n", stream);
+	table_number(row, hours);
+	if (!isnan(hours))
+		table_show(row, "%.*f", hours >= 100 ? 0 : hours >= 1 ? 1 : 3, hours);
 }
 
-void site_print_csv(const struct site_answer *answer, FILE *stream)
+static void add_io(struct table_row *row, const struct io_totals *io)
 {
-	for (const struct site_column *column = answer->view->columns; column->key; column++)
-		fprintf(stream, "%s%c", key_of(answer, column), column[1].key ? ',' : '\n');
-	for (size_t row = 0; row < answer->shown; row++) {
-		for (const struct site_column *column = answer->view->columns; column->key;
-		     column++) {
-			AUTO_JSON json_t *cell = cell_of(answer, row, column);
+	table_number(row, round(io->read_bytes));
+	table_number(row, round(io->write_bytes));
+	table_number(row, round(io->calls));
+	table_number(row, io->time_s);
+}
 
-			if (json_is_string(cell))
-				csv_put_text(stream, json_string_value(cell));
-			else if (!json_is_null(cell))
-				json_dumpf(cell, stream, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-			fputc(column[1].key ? ',' : '\n', stream);
-		}
-	}
+static void fill_waste(struct table_row *row, size_t index, const void *rows)
+{
+	const struct waste_row *waste = (const struct waste_row *)rows + index;
+
+	table_text(row, waste->group);
+	table_number(row, waste->jobs);
+	table_number(row, waste->unjudged_jobs);
+	add_hours(row, waste->core_hours);
+	add_hours(row, waste->idle_core_hours);
+	table_number(row, waste->idle_core_hours / waste->core_hours);
+	add_hours(row, waste->gib_hours);
+	add_hours(row, waste->idle_gib_hours);
+	table_number(row, waste->idle_gib_hours / waste->gib_hours);
+}
+
+void view_print_waste(const job_runs_list *jobs, const struct view_options *options, FILE *stream)
+{
+	const struct table_column columns[] = {
+		NAME_COLUMN(options->grouping->name, options->grouping->name),
+		{"jobs", .heading = "jobs"},
+		{"unjudged_jobs", .heading = "left out"},
+		{"core_hours", .heading = "core-h"},
+		{"idle_core_hours", .heading = "idle"},
+		{"idle_core_share", "", .unit = UNIT_OF_SHARE},
+		{"gib_hours", .heading = "GiB-h"},
+		{"idle_gib_hours", .heading = "idle"},
+		{"idle_memory_share", "", .unit = UNIT_OF_SHARE},
+	};
+	waste_row_list rows = waste_rows(jobs, options->grouping);
+
+	print_view((struct table_spec){columns, COUNT_OF(columns), rows.count, fill_waste,
+				       .context = rows.items},
+		   "What jobs asked for, and how much of it stood idle. Memory counts as used "
+		   "up to its peak. A job is left out if its request is unknown, or a node "
+		   "or an end of its recording is missing. One with only steps recorded counts "
+		   "for their time.",
+		   "No run matches.", options, stream);
+	array_free(&rows);
+}
+
+static void fill_load(struct table_row *row, size_t index, const void *rows)
+{
+	const struct load_row *load = (const struct load_row *)rows + index;
+
+	table_text(row, load->file_system->path ?: "");
+	table_text(row, load->file_system->fs_type);
+	table_flag(row, flag_of(load->file_system->is_shared.is_true));
+	table_text(row, load->group);
+	table_number(row, load->jobs);
+	add_io(row, &load->io);
+	table_number(row, load->time_share);
+}
+
+void view_print_load(const job_runs_list *jobs, const struct view_options *options, FILE *stream)
+{
+	const struct table_column columns[] = {
+		NAME_COLUMN("file_system", "file system"),
+		{.name = "fs_type"},
+		{.name = "is_shared"},
+		NAME_COLUMN(options->grouping->name, options->grouping->name),
+		{"jobs", .heading = "jobs"},
+		IO_COLUMNS,
+		{"time_share", "", .unit = UNIT_OF_SHARE},
+	};
+	load_row_list rows = load_rows(jobs, options->grouping);
+
+	print_view((struct table_spec){columns, COUNT_OF(columns), rows.count, fill_load,
+				       .context = rows.items},
+		   "Shared file systems come first. The time is that of all threads in its "
+		   "calls, and the share is of that file system's.",
+		   "No run that matches has figures by file system. Those recorded with --light "
+		   "have none.",
+		   options, stream);
+	array_free(&rows);
+}
+
+static void fill_congestion(struct table_row *row, size_t index, const void *rows)
+{
+	const struct congestion_row *period = (const struct congestion_row *)rows + index;
+	AUTO_JSON json_t *start = json_moment(period->start_s);
+
+	table_text(row, period->file_system);
+	table_text(row, json_string_value(start));
+	table_number(row, period->length_s);
+	table_number(row, period->jobs);
+	table_number(row, period->all_time_s);
+	table_text(row, period->run->row.job_id);
+	table_text(row, period->run->row.user);
+	table_text(row, period->run->row.program);
+	add_io(row, &period->io);
+	table_text(row, period->run->row.path);
+}
+
+void view_print_congestion(const job_runs_list *jobs, const struct view_options *options,
+			   FILE *stream)
+{
+	static const struct table_column columns[] = {
+		NAME_COLUMN("file_system", "file system"),
+		{"from", .heading = "from (UTC)"},
+		{"length_s", "for", .unit = UNIT_OF_SECONDS},
+		{.name = "jobs"},
+		{.name = "all_time_s"},
+		NAME_COLUMN("job_id", "job"),
+		NAME_COLUMN("user", "user"),
+		NAME_COLUMN("program", "program"),
+		IO_COLUMNS,
+		{.name = "path"},
+	};
+	CLEANUP(congestion_rows_free) congestion_row_list rows = congestion_rows(jobs);
+
+	print_view((struct table_spec){columns, COUNT_OF(columns), rows.count, fill_congestion,
+				       .context = rows.items},
+		   "Spells in which several jobs each spent a tenth of a thread's time or more "
+		   "on one file system, the costliest first, with a row for each job.",
+		   "No two jobs waited for one file system at the same time.", options, stream);
 }

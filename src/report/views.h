@@ -1,15 +1,16 @@
-/* The answers of `whorl list --waste`, `--load` and `--congestion`. */
+/* The cluster-wide views of `whorl list`: --waste, --load and --congestion. */
 #pragma once
 
-#include "store/views/view.h"
+#include "report/format.h"
+#include "store/views/jobs.h"
 
-struct site_answer {
-	const struct site_view *view;
-	const char *grouping;
-	const json_t *rows;
-	size_t shown;
+struct view_options {
+	const struct schema_key *grouping; /* the column given to --by */
+	double limit;			   /* of rows; may be INFINITY */
+	enum format format;
 };
 
-void site_print_text(const struct site_answer *answer, FILE *stream);
-void site_print_json(const struct site_answer *answer, FILE *stream);
-void site_print_csv(const struct site_answer *answer, FILE *stream);
+typedef void view_printer(const job_runs_list *jobs, const struct view_options *options,
+			  FILE *stream);
+
+view_printer view_print_waste, view_print_load, view_print_congestion;

@@ -104,8 +104,7 @@ bool opted_in_record(const struct recorder_options *options, int socket, struct 
 	free(own->program);
 	if (!is_recorded)
 		return false;
-	json_decref(finalize_profile(delivery.spooled, options->user, options->libraries, false,
-				     error));
+	finalize_quietly(delivery.spooled, options->user, options->libraries);
 
 	AUTO_FREE char *path = delivery_complete(&delivery, error);
 

@@ -1,7 +1,7 @@
-/* Groups runs that behave alike. */
+/* Clusters runs by their signatures: leader clustering, and then two rounds as in k-means. */
 #pragma once
 
 #include "store/run_list.h"
 
-/* Gives each run its `class`, from 1 for the one with most runs, and that class's `traits`. */
-void classes_assign(summary_list *runs);
+/* Sets each run's `class` and `traits`. Class 1 has the most runs. */
+void classes_assign(run_list *runs);

@@ -7,29 +7,31 @@
 #include "store/isolated_analysis.h"
 #include "store/summary.h"
 
-/* The summary of a larger profile is not worth holding up the end of a job for. */
-#define LARGEST_UNWANTED_BYTES (8 << 20)
+/* Analysing a larger profile only for its summary would delay the end of the job too much. */
+#define LARGEST_QUIET_BYTES (8 << 20)
 
-json_t *finalize_profile(const char *path, const struct user *owner,
-			 const struct libraries *libraries, bool is_wanted, struct error *error)
+struct fingerprint *finalize_profile(const char *path, const struct user *owner,
+				     const struct libraries *libraries, bool wants_report,
+				     struct error *error)
 {
 	struct stat status;
 
 	user_enter(owner);
 
-	bool is_small = !stat(path, &status) && status.st_size <= LARGEST_UNWANTED_BYTES;
+	bool is_small = !stat(path, &status) && status.st_size <= LARGEST_QUIET_BYTES;
 	bool is_folded = false;
 
 	user_leave(owner);
 
-	json_t *fingerprint = is_wanted || is_small
-				      ? isolated_analyse(path, owner, libraries, &is_folded, error)
-				      : NULL;
+	struct fingerprint *fingerprint =
+		wants_report || is_small
+			? isolated_analyse(path, owner, libraries, &is_folded, error)
+			: NULL;
 
-	if (fingerprint && is_folded && is_wanted)
+	if (fingerprint && is_folded && wants_report)
 		log_warning("to fit in memory, this report folds names of files; `whorl report` "
 			    "does not");
-	/* The job is over, and a limit on files must not change how whorl ends. */
+	/* Exceeding the job's file size limit here must not change whorl's exit status. */
 	signal(SIGXFSZ, SIG_IGN);
 
 	struct profile_writer *writer = profile_reopen(path, owner);
@@ -39,4 +41,12 @@ json_t *finalize_profile(const char *path, const struct user *owner,
 	profile_seal(writer);
 	profile_close(writer);
 	return fingerprint;
+}
+
+void finalize_quietly(const char *path, const struct user *owner, const struct libraries *libraries)
+{
+	struct fingerprint *fingerprint =
+		finalize_profile(path, owner, libraries, false, &(struct error){0});
+
+	fingerprint_free(&fingerprint);
 }

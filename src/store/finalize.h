@@ -2,10 +2,16 @@
 #pragma once
 
 #include "base/user.h"
-#include "model/legacy.h"
+#include "model/fingerprint.h"
 #include "model/libraries.h"
 
-/* Stores its checksum, and its row for `whorl list`. A large one is analysed only if `is_wanted`.
+/*
+ * Stores the profile's summary and checksum, and returns its fingerprint or NULL. A large profile
+ * is analysed only if `wants_report`.
  */
-json_t *finalize_profile(const char *path, const struct user *owner,
-			 const struct libraries *libraries, bool is_wanted, struct error *error);
+struct fingerprint *finalize_profile(const char *path, const struct user *owner,
+				     const struct libraries *libraries, bool wants_report,
+				     struct error *error);
+/* The same, for a caller that prints no report. */
+void finalize_quietly(const char *path, const struct user *owner,
+		      const struct libraries *libraries);

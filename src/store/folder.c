@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fts.h>
-#include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_index.h"
 #include "capture/delivery.h"
 
 static bool is_record_of_deploy(const FTSENT *entry)
@@ -38,10 +38,10 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
 
 struct spool_search {
 	const char *folder;
-	path_list *paths;
+	text_list *paths;
 };
 
-/* The walk finds a spool that lies in the folder. */
+/* A spooled profile inside the folder is left for the walk to find. */
 static void add_spooled(const char *spooled, void *context)
 {
 	const struct spool_search *search = context;
@@ -51,7 +51,7 @@ static void add_spooled(const char *spooled, void *context)
 		array_push(search->paths, {TAKE(real)});
 }
 
-bool folder_find_runs(const char *operand, path_list *paths, struct error *error)
+bool folder_find_runs(const char *operand, text_list *paths, struct error *error)
 {
 	AUTO_FREE char *folder = file_is_folder(operand) ? realpath(operand, NULL) : NULL;
 
@@ -88,26 +88,16 @@ bool folder_find_runs(const char *operand, path_list *paths, struct error *error
 	return error_remedy(error, "Name a profile, a fingerprint, or a folder of them.");
 }
 
-void path_list_free(path_list *paths)
+void paths_drop_duplicates(text_list *paths)
 {
-	array_each (path, paths)
-		free(*path);
-	array_free(paths);
-}
-
-void path_list_drop_repeats(path_list *paths)
-{
-	json_t *seen = json_object();
+	AUTO_TEXT_INDEX struct text_index seen = {0};
 	size_t kept = 0;
 
 	array_each (path, paths) {
-		if (json_object_get(seen, *path)) {
+		if (text_index_add(&seen, *path) == kept)
+			paths->items[kept++] = *path;
+		else
 			free(*path);
-			continue;
-		}
-		json_object_set_new_nocheck(seen, *path, json_null());
-		paths->items[kept++] = *path;
 	}
 	paths->count = kept;
-	json_decref(seen);
 }

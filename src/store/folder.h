@@ -1,20 +1,17 @@
-/* The files of runs that an operand names. */
+/* Finds the profiles and fingerprints that a command's operand stands for. */
 #pragma once
 
-#include "base/array.h"
 #include "base/error.h"
+#include "base/text_list.h"
 
-/* Together they mark the folder of a deployed run, whose record is no fingerprint. */
+/* These two files mark a run folder of `whorl deploy`, whose run.json is not a fingerprint. */
 #define RUN_RECORD "run.json"
 #define RUN_SCRIPT "job.sh"
 
-typedef ARRAY(char *) path_list;
-
 /*
- * Adds a file as it is, and of a folder every *.whorl and *.json at any depth, by name. Warns of a
- * folder below that cannot be read.
+ * Adds a file as it is. For a folder, adds every *.whorl and *.json below it, sorted by name, and
+ * warns of subfolders that cannot be read.
  */
-bool folder_find_runs(const char *operand, path_list *paths, struct error *error);
-void path_list_free(path_list *paths);
-/* Of those that are spelt alike, the first stays. */
-void path_list_drop_repeats(path_list *paths);
+bool folder_find_runs(const char *operand, text_list *paths, struct error *error);
+/* Keeps the first of paths that are spelt the same. */
+void paths_drop_duplicates(text_list *paths);

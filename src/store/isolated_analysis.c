@@ -10,16 +10,18 @@
 #include "base/file.h"
 #include "capture/memory_budget.h"
 #include "model/folding.h"
+#include "model/schema/reader.h"
+#include "model/schema/writer.h"
 
-/* Of the budget, for all but the names. */
+/* The part of the memory limit that is kept for everything but file names. */
 #define OTHER_BYTES (20 << 20)
 #define BYTES_PER_NAME 400
 #define FEWEST_NAMES 10000
-/* For what is not the heap: page tables, code, and the pages of the profile on their way in. */
+/* For memory outside the heap: page tables, code, and the profile's page cache. */
 #define MARGIN_BYTES (6 << 20)
 
-/* It comes first in the pipe, and the fingerprint follows unless there is a cause. */
-struct answer {
+/* The child sends this first. Unless it holds an error, the fingerprint follows as JSON. */
+struct analysis_reply {
 	bool is_folded;
 	struct error error;
 };
@@ -29,7 +31,7 @@ __attribute__((noreturn)) static void give_up(void)
 	_exit(EXIT_FAILURE);
 }
 
-/* Jansson would leave out what it had no memory for. */
+/* Jansson would otherwise silently omit values that it cannot allocate. */
 static void *allocate(size_t size)
 {
 	return alloc_resize(NULL, size, 1);
@@ -55,7 +57,7 @@ __attribute__((noreturn)) static void analyse(const char *path, const struct use
 					      const struct libraries *libraries, FILE *pipe)
 {
 	struct memory_budget budget;
-	struct answer answer = {0};
+	struct analysis_reply reply = {0};
 
 	memory_budget_init(&budget, &(struct error){0});
 	memory_budget_volunteer();
@@ -64,22 +66,36 @@ __attribute__((noreturn)) static void analyse(const char *path, const struct use
 
 	struct profile *profile = folding_read(
 		path, MAX((budget.allowed_bytes - OTHER_BYTES) / BYTES_PER_NAME, FEWEST_NAMES),
-		&answer.error);
-	json_t *fingerprint = profile ? legacy_analysis_fingerprint(profile, libraries) : NULL;
+		&reply.error);
+	struct fingerprint *fingerprint = profile ? analysis_fingerprint(profile, libraries) : NULL;
 
-	/* SQLite reports a want of memory as it would any other failure. */
-	if (strstr(answer.error.cause, "out of memory"))
+	/* SQLite reports running out of memory like any other error. */
+	if (strstr(reply.error.cause, "out of memory"))
 		give_up();
-	answer.is_folded = profile && profile_number(profile, "read_folded") > 0;
-	fwrite(&answer, sizeof(answer), 1, pipe);
-	json_dumpf(fingerprint, pipe, JSON_COMPACT);
+	reply.is_folded = profile && profile_number(profile, "read_folded") > 0;
+	fwrite(&reply, sizeof(reply), 1, pipe);
+	if (fingerprint)
+		json_dumpf(schema_to_sparse_json(fingerprint_schema(), fingerprint), pipe,
+			   JSON_COMPACT);
 	_exit(fclose(pipe) != 0);
 }
 
-json_t *isolated_analyse(const char *path, const struct user *owner,
-			 const struct libraries *libraries, bool *is_folded, struct error *error)
+static struct fingerprint *receive_fingerprint(FILE *pipe, const char *path, struct error *error)
 {
-	struct answer answer = {0};
+	AUTO_JSON json_t *json = json_loadf(pipe, 0, NULL);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = fingerprint_new();
+	CLEANUP(schema_reader_free) struct schema_reader reader = {.file = path, .error = error};
+
+	return json && schema_read(&reader, fingerprint_schema(), fingerprint, json)
+		       ? TAKE(fingerprint)
+		       : NULL;
+}
+
+struct fingerprint *isolated_analyse(const char *path, const struct user *owner,
+				     const struct libraries *libraries, bool *is_folded,
+				     struct error *error)
+{
+	struct analysis_reply reply = {0};
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC)) {
@@ -88,22 +104,23 @@ json_t *isolated_analyse(const char *path, const struct user *owner,
 	}
 
 	AUTO_FCLOSE FILE *pipe = alloc_checked(fdopen(ends[0], "r"));
-	pid_t helper = fork();
+	pid_t child = fork();
 
-	if (!helper) {
+	if (!child) {
 		close(ends[0]);
 		analyse(path, owner, libraries, alloc_checked(fdopen(ends[1], "w")));
 	}
 	close(ends[1]);
 
-	json_t *fingerprint = fread(&answer, sizeof(answer), 1, pipe) && !*answer.error.cause
-				      ? json_loadf(pipe, JSON_ALLOW_NUL, NULL)
-				      : NULL;
+	struct fingerprint *fingerprint =
+		fread(&reply, sizeof(reply), 1, pipe) && !*reply.error.cause
+			? receive_fingerprint(pipe, path, &reply.error)
+			: NULL;
 
-	if (helper > 0)
-		waitpid(helper, NULL, 0);
-	*is_folded = answer.is_folded;
-	*error = answer.error;
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	*is_folded = reply.is_folded;
+	*error = reply.error;
 	if (fingerprint || *error->cause)
 		return fingerprint;
 	error_set(error, "cannot analyse the profile within the job's limits");

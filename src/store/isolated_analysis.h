@@ -1,13 +1,14 @@
 /*
- * Analyses a profile where its job ran, so under the job's limits on memory and CPU time. A process
- * of its own does it: one that gives up before the kernel has to kill, and takes nothing with it.
+ * Analyses a profile inside its job, and so under the job's memory and CPU time limits. A child
+ * process does the work, and exits when it nears the limit, before the OOM killer has to act.
  */
 #pragma once
 
 #include "base/user.h"
-#include "model/legacy.h"
+#include "model/fingerprint.h"
 #include "model/libraries.h"
 
-/* `is_folded` tells that the names of files did not all fit the recorder's budget. */
-json_t *isolated_analyse(const char *path, const struct user *owner,
-			 const struct libraries *libraries, bool *is_folded, struct error *error);
+/* Sets `is_folded` if some files were grouped by directory to fit the recorder's memory limit. */
+struct fingerprint *isolated_analyse(const char *path, const struct user *owner,
+				     const struct libraries *libraries, bool *is_folded,
+				     struct error *error);

@@ -12,13 +12,13 @@
 #include "host/schedulers/batch.h"
 #include "model/merge/merge.h"
 
-/* Outside a batch job, a launch of MPI stands for the job. */
+/* Outside a batch job, the id of the MPI launch serves as the job id. */
 static const char *job_of(const struct piece *piece)
 {
 	return profile_text(piece->head, "job_id") ?: profile_text(piece->head, "step") ?: "";
 }
 
-static bool is_called(const struct piece *piece, const char *id, const char *job)
+static bool matches_id(const struct piece *piece, const char *id, const char *job)
 {
 	if (!*id || !text_starts_with(job, id))
 		return false;
@@ -31,11 +31,11 @@ static bool is_called(const struct piece *piece, const char *id, const char *job
 
 static bool is_of_job(const struct piece *piece, const void *job)
 {
-	return is_called(piece, job_of(piece), job) ||
-	       is_called(piece, profile_text(piece->head, "array_id") ?: "", job);
+	return matches_id(piece, job_of(piece), job) ||
+	       matches_id(piece, profile_text(piece->head, "array_id") ?: "", job);
 }
 
-/* A site's folder has too many to open, and profiles are named by their job. */
+/* A cluster's folder has too many profiles to open, but their names start with the job id. */
 static bool is_named_for(const char *path, const char *job)
 {
 	size_t length = strcspn(job, ".[");
@@ -47,7 +47,7 @@ static bool is_named_for(const char *path, const char *job)
 static bool read_operand(const char *operand, const char *job, piece_list *pieces,
 			 struct error *error)
 {
-	CLEANUP(path_list_free) path_list paths = {0};
+	AUTO_TEXT_LIST text_list paths = {0};
 	bool any_is_named = false;
 
 	if (!folder_find_runs(operand, &paths, error))
@@ -83,7 +83,7 @@ static bool is_of_attempt(const struct piece *piece, const void *attempt)
 }
 
 /* A folder may also hold the job's earlier attempts, and the result of a merge. */
-static void drop_repeats(piece_list *pieces)
+static void drop_superseded(piece_list *pieces)
 {
 	bool has_unmerged = false;
 	double attempt = 0;
@@ -137,51 +137,52 @@ bool job_profiles_find(char *const operands[], int count, const char *job, piece
 	if (folder && !check_one_job(pieces, folder, error))
 		return false;
 	if (folder)
-		drop_repeats(pieces);
+		drop_superseded(pieces);
 	return true;
 }
 
-bool job_profiles_merge(piece_list *pieces, struct merged_profile *whole, struct error *error)
+bool job_profiles_merge(piece_list *pieces, struct merged_profile *merged, struct error *error)
 {
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is at least one */
 	const struct profile *head = pieces->items->head;
 	const char *folder = *(getenv("TMPDIR") ?: "") ? getenv("TMPDIR") : "/tmp";
 
-	/* A lone node of several is merged too, which names the others as missing. */
+	/* One node of a multi-node step is merged too, so that the others are reported as missing.
+	 */
 	if (pieces->count == 1 &&
 	    !(profile_number(head, "tasks") < profile_number(head, "step_tasks"))) {
-		*whole = (struct merged_profile){alloc_string(pieces->items->path), false};
+		*merged = (struct merged_profile){alloc_string(pieces->items->path), false};
 		return true;
 	}
-	*whole = (struct merged_profile){alloc_printf("%s/whorl-merge-XXXXXX", folder), false};
+	*merged = (struct merged_profile){alloc_printf("%s/whorl-merge-XXXXXX", folder), false};
 
-	AUTO_CLOSE int file = mkostemp(whole->path, O_CLOEXEC);
+	AUTO_CLOSE int file = mkostemp(merged->path, O_CLOEXEC);
 
-	whole->is_temporary = file >= 0;
+	merged->is_temporary = file >= 0;
 	if (file >= 0)
-		return merge_pieces(pieces, whole->path, whole->path, error);
+		return merge_pieces(pieces, merged->path, merged->path, error);
 	error_system(error, "cannot make a temporary file in '%s'", folder);
 	return error_remedy(error, "Set TMPDIR to a folder with room for the merged profile.");
 }
 
 bool job_profiles_resolve(char *const operands[], int count, const char *job,
-			  struct merged_profile *whole, struct error *error)
+			  struct merged_profile *merged, struct error *error)
 {
 	CLEANUP(pieces_free) piece_list pieces = {0};
 
 	if (count == 1 && !job && !file_is_folder(operands[0])) {
-		*whole = (struct merged_profile){alloc_string(operands[0]), false};
+		*merged = (struct merged_profile){alloc_string(operands[0]), false};
 		return true;
 	}
 	return job_profiles_find(operands, count, job, &pieces, error) &&
-	       job_profiles_merge(&pieces, whole, error);
+	       job_profiles_merge(&pieces, merged, error);
 }
 
-void merged_profile_free(struct merged_profile *whole)
+void merged_profile_free(struct merged_profile *merged)
 {
-	if (whole->is_temporary)
-		unlink(whole->path);
-	free(whole->path);
+	if (merged->is_temporary)
+		unlink(merged->path);
+	free(merged->path);
 }
 
 static int compare_jobs(const void *a, const void *b)
@@ -189,7 +190,7 @@ static int compare_jobs(const void *a, const void *b)
 	return strverscmp(job_of(a), job_of(b)) ?: ORDER(attempt_of(a), attempt_of(b));
 }
 
-/* A command in a batch script is a run of its own, unless a step that it started has its name. */
+/* A command recorded in a batch script is a separate run, unless a step has the same name. */
 static bool stands_alone(const struct piece *piece, const struct piece *members, size_t count)
 {
 	if (!isnan(profile_number(piece->head, "tasks")))
@@ -209,24 +210,23 @@ static bool is_named_in_batch(const char *path)
 }
 
 static bool visit_job(const struct piece *members, size_t count, const struct libraries *libraries,
-		      legacy_visitor *visit, void *context, struct error *error)
+		      fingerprint_visitor *visit, void *context, struct error *error)
 {
 	CLEANUP(pieces_free) piece_list pieces = {0};
-	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
+	CLEANUP(merged_profile_free) struct merged_profile merged = {0};
 
 	for (size_t i = 0; i < count; i++)
 		if (!(stands_alone(&members[i], members, count)
-			      ? legacy_analysis_load_each(members[i].path, libraries, visit,
-							  context, error)
+			      ? analysis_load_each(members[i].path, libraries, visit, context,
+						   error)
 			      : piece_read(&pieces, members[i].path, error)))
 			return false;
-	return !pieces.count ||
-	       (job_profiles_merge(&pieces, &whole, error) &&
-		legacy_analysis_load_each(whole.path, libraries, visit, context, error));
+	return !pieces.count || (job_profiles_merge(&pieces, &merged, error) &&
+				 analysis_load_each(merged.path, libraries, visit, context, error));
 }
 
-bool job_profiles_each_run(const path_list *paths, const struct libraries *libraries,
-			   legacy_visitor *visit, void *context, struct error *error)
+bool job_profiles_each_run(const text_list *paths, const struct libraries *libraries,
+			   fingerprint_visitor *visit, void *context, struct error *error)
 {
 	CLEANUP(pieces_free) piece_list steps = {0};
 
@@ -236,7 +236,7 @@ bool job_profiles_each_run(const path_list *paths, const struct libraries *libra
 
 		if (!(tasks || (is_profile && is_named_in_batch(*path))
 			      ? piece_read(&steps, *path, error)
-			      : legacy_analysis_load_each(*path, libraries, visit, context, error)))
+			      : analysis_load_each(*path, libraries, visit, context, error)))
 			return false;
 	}
 	array_sort(&steps, compare_jobs);

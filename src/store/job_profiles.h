@@ -1,7 +1,7 @@
-/* Finds the profiles of one job among many, and makes one of them. */
+/* Finds the profiles of one job's nodes and steps, and merges them. */
 #pragma once
 
-#include "model/legacy.h"
+#include "model/fingerprint.h"
 #include "model/libraries.h"
 #include "model/merge/piece.h"
 #include "store/folder.h"
@@ -11,16 +11,16 @@ struct merged_profile {
 	bool is_temporary;
 };
 
-/* `job` is ID or ID.STEP, or NULL. A folder without it may hold only one. Fails if none is left. */
+/* `job` is ID, ID.STEP or NULL. With NULL, a folder must hold only one job. Fails if none match. */
 bool job_profiles_find(char *const operands[], int count, const char *job, piece_list *pieces,
 		       struct error *error);
-/* Merges them, where that is needed, into a file that lasts until merged_profile_free. */
-bool job_profiles_merge(piece_list *pieces, struct merged_profile *whole, struct error *error);
-/* Both. A single file is passed on as it is, whatever it holds. */
+/* Merges them, if necessary, into a temporary file that merged_profile_free() removes. */
+bool job_profiles_merge(piece_list *pieces, struct merged_profile *merged, struct error *error);
+/* Finds and merges. A single file is returned as it is, even if it is a fingerprint. */
 bool job_profiles_resolve(char *const operands[], int count, const char *job,
-			  struct merged_profile *whole, struct error *error);
-void merged_profile_free(struct merged_profile *whole);
+			  struct merged_profile *merged, struct error *error);
+void merged_profile_free(struct merged_profile *merged);
 
 /* Visits each run in the files. The nodes and steps of a job are one run. */
-bool job_profiles_each_run(const path_list *paths, const struct libraries *libraries,
-			   legacy_visitor *visit, void *context, struct error *error);
+bool job_profiles_each_run(const text_list *paths, const struct libraries *libraries,
+			   fingerprint_visitor *visit, void *context, struct error *error);

@@ -8,44 +8,50 @@
 #include "base/file.h"
 #include "base/text.h"
 
-static bool is_date(const struct summary_column *column)
+static const struct {
+	const char *name, *key;
+} aliases[] = {
+	{"profile", "path"},	   {"name", "program"}, {"job", "job_id"},
+	{"started", "started_at"}, {"time", "wall_s"},	{"cores", "cores_busy"},
+	{"memory", "peak_bytes"},
+};
+
+static const char *alias_of(const struct schema_key *column)
 {
-	return !strcmp(column->key, "started_at");
+	for (size_t i = 0; i < COUNT_OF(aliases); i++)
+		if (!strcmp(column->name, aliases[i].key))
+			return aliases[i].name;
+	return column->name;
 }
 
-/* The start of a name is nearer to it than any slip. */
-static size_t distance_to(const char *name, const struct summary_column *column)
+/* A prefix of a name is a better match than any misspelling. */
+static size_t distance_to(const char *name, const struct schema_key *column)
 {
-	const char *alias = column->alias ?: column->key;
-
-	if (text_starts_with(column->key, name) || text_starts_with(alias, name))
+	if (text_starts_with(column->name, name) || text_starts_with(alias_of(column), name))
 		return 0;
-	return MIN(text_distance(name, column->key), text_distance(name, alias));
+	return MIN(text_distance(name, column->name), text_distance(name, alias_of(column)));
 }
 
-const struct summary_column *selection_column(const char *name, struct error *error)
+const struct schema_key *query_column(const char *name, struct error *error)
 {
-	const struct summary_column *nearest = summary_columns;
+	const struct schema_key *nearest = run_row_schema()->keys;
 
-	for (const struct summary_column *column = summary_columns;
-	     column < summary_columns + summary_column_count; column++) {
-		if (!strcasecmp(name, column->key) ||
-		    (column->alias && !strcasecmp(name, column->alias)))
+	schema_each_key (column, run_row_schema()) {
+		if (!strcasecmp(name, column->name) || !strcasecmp(name, alias_of(column)))
 			return column;
 		if (distance_to(name, column) < distance_to(name, nearest))
 			nearest = column;
 	}
 	error_set(error, "there is no column '%s'", name);
 	error_remedy(error, "Did you mean %s? `whorl list --help` names them all.",
-		     nearest->alias && text_distance(name, nearest->alias) <
-					       text_distance(name, nearest->key)
-			     ? nearest->alias
-			     : nearest->key);
+		     text_distance(name, alias_of(nearest)) < text_distance(name, nearest->name)
+			     ? alias_of(nearest)
+			     : nearest->name);
 	return NULL;
 }
 
-/* Any start of a stored date will do, from the month on. */
-static bool is_start_of_date(const char *text)
+/* Any prefix of an ISO 8601 time is accepted, if it includes the month. */
+static bool is_date_prefix(const char *text)
 {
 	static const char form[] = "0000-00-00T00:00:00Z";
 	size_t length = strlen(text);
@@ -76,48 +82,48 @@ static bool names_a_part(const char *pattern)
 	return false;
 }
 
-bool selection_parse_filter(struct run_filter *filter, const char *text, struct error *error)
+bool query_parse_filter(struct run_filter *filter, const char *text, struct error *error)
 {
 	if (!condition_parse(&filter->condition, text, "time>1h", error) ||
-	    !(filter->column = selection_column(filter->condition.key, error)))
+	    !(filter->column = query_column(filter->condition.key, error)))
 		return false;
 
 	const char *value = filter->condition.value;
 
-	filter->amount = unit_parse(unit_of_key(filter->column->key), value);
-	if (!strcmp(filter->column->key, "bound") && !names_a_part(value)) {
+	filter->amount = unit_parse(unit_of_key(filter->column->name), value);
+	if (COLUMN_IS(filter->column, bound) && !names_a_part(value)) {
 		error_set(error, "no run can be bound by '%s'", value);
 		return error_remedy(error, "Write compute, memory, communication, synchronization, "
 					   "io, gpu, system, cpu_wait or idle.");
 	}
-	/* The text shows a blank before the hour. */
+	/* The text output has a space before the hour, so accept that too. */
 	snprintf(filter->date, sizeof(filter->date), "%s", value);
 	if (strchr(filter->date, ' '))
 		*strchr(filter->date, ' ') = 'T';
-	if (is_date(filter->column) && !is_start_of_date(filter->date)) {
+	if (COLUMN_IS(filter->column, started_at) && !is_date_prefix(filter->date)) {
 		error_set(error, "cannot use '%s' as a date", value);
 		return error_remedy(
 			error, "Write it like 2031-05, 2031-05-17 or 2031-05-17T08:30, in UTC.");
 	}
-	if (filter->column->is_text || !isnan(filter->amount))
+	if (filter->column->type == SCHEMA_TEXT || !isnan(filter->amount))
 		return true;
-	error_set(error, "cannot use '%s' as an amount of %s", value, filter->column->key);
+	error_set(error, "cannot use '%s' as an amount of %s", value, filter->column->name);
 	return error_remedy(error, "Write it like 8, 90s, 1h or 4G.");
 }
 
-static bool passes(const struct summary *run, const struct run_filter *filter)
+static bool passes(const struct run_summary *run, const struct run_filter *filter)
 {
 	const struct condition *condition = &filter->condition;
-	const char *text = json_text_at(run->row, filter->column->key);
-	double number = json_number_at(run->row, filter->column->key);
+	const char *text = summary_text(run, filter->column);
+	double number = summary_number(run, filter->column);
 	bool is_ordering = !(condition->relations & RELATION_BELOW) !=
 			   !(condition->relations & RELATION_ABOVE);
 
-	if (!filter->column->is_text)
+	if (filter->column->type != SCHEMA_TEXT)
 		return !isnan(number) && condition_holds(condition, ORDER(number, filter->amount));
 	if (!text)
 		return !is_ordering && condition_holds(condition, 1);
-	if (is_date(filter->column))
+	if (COLUMN_IS(filter->column, started_at))
 		return condition_holds(condition,
 				       strncmp(text, filter->date, strlen(filter->date)));
 	return condition_holds(condition, is_ordering
@@ -125,73 +131,53 @@ static bool passes(const struct summary *run, const struct run_filter *filter)
 						  : fnmatch(condition->value, text, FNM_CASEFOLD));
 }
 
-static void keep_if(summary_list *runs, size_t *kept, struct summary *run, bool is_kept)
+void query_filter(run_list *runs, const struct run_filter *filter)
 {
-	if (is_kept)
-		runs->items[(*kept)++] = *run;
-	else
-		json_decref(run->row);
-}
-
-void selection_filter(summary_list *runs, const struct run_filter *filter)
-{
-	size_t kept = 0;
-
 	array_each (run, runs)
-		keep_if(runs, &kept, run, passes(run, filter));
-	runs->count = kept;
+		if (!passes(*run, filter))
+			summary_free(run);
+	run_list_compact(runs);
 }
 
-void selection_measure(summary_list *runs, const struct signature *from, const char *own)
+void query_set_distances(run_list *runs, const struct signature *reference,
+			 const char *reference_path)
 {
-	size_t kept = 0;
-
 	array_each (run, runs) {
-		double distance = signature_distance(from, &run->signature);
+		double distance = signature_distance(reference, &(*run)->signature);
 
-		json_object_set_new(run->row, "distance", json_figure(distance));
-		keep_if(runs, &kept, run,
-			distance > 0 || (distance == 0 &&
-					 !file_is_same(json_text_at(run->row, "path"), own)));
+		(*run)->row.distance = figure_rounded(distance);
+		if (isnan(distance) ||
+		    (!distance && file_is_same((*run)->row.path, reference_path)))
+			summary_free(run);
 	}
-	runs->count = kept;
+	run_list_compact(runs);
 }
 
-struct sort_key {
-	const char *text;
-	double number;
+struct column_order {
+	const struct schema_key *column;
 	int direction;
-	size_t place;
-	struct summary run;
 };
 
-static int compare_keys(const void *first, const void *second)
+static int compare_runs(const struct run_summary *a, const struct run_summary *b,
+			const void *context)
 {
-	const struct sort_key *a = first, *b = second;
-	int order = a->text && b->text ? strverscmp(a->text, b->text) : ORDER(a->number, b->number);
+	const struct column_order *by = context;
+	const char *first_text = summary_text(a, by->column),
+		   *second_text = summary_text(b, by->column);
+	double first = summary_number(a, by->column), second = summary_number(b, by->column);
+	int order = first_text && second_text ? strverscmp(first_text, second_text)
+					      : ORDER(first, second);
 
-	return ORDER(!a->text && isnan(a->number), !b->text && isnan(b->number))
-		       ?: a->direction * ORDER(order, 0) ?: ORDER(a->place, b->place);
+	return ORDER(!first_text && isnan(first), !second_text && isnan(second))
+		       ?: by->direction * ORDER(order, 0);
 }
 
-void selection_sort(summary_list *runs, const struct summary_column *column, bool is_reversed)
+void query_sort(run_list *runs, const struct schema_key *column, bool is_reversed)
 {
-	bool rises = column->is_text ? !is_date(column)
-				     : text_is_in(column->key, NAME_LIST("distance", "class"));
-	ARRAY(struct sort_key) keys = {0};
+	bool ascends = column->type == SCHEMA_TEXT
+			       ? !COLUMN_IS(column, started_at)
+			       : COLUMN_IS(column, distance) || COLUMN_IS(column, class);
 
-	array_each (run, runs)
-		array_push(&keys, {json_text_at(run->row, column->key),
-				   json_number_at(run->row, column->key),
-				   rises != is_reversed ? 1 : -1, keys.count, *run});
-	array_sort(&keys, compare_keys);
-	for (size_t i = 0; i < keys.count; i++)
-		runs->items[i] = keys.items[i].run;
-	array_free(&keys);
-}
-
-void selection_cut(summary_list *runs, size_t most)
-{
-	while (runs->count > most)
-		json_decref(runs->items[--runs->count].row);
+	run_list_sort(runs, compare_runs,
+		      &(struct column_order){column, ascends != is_reversed ? 1 : -1});
 }

@@ -1,100 +1,122 @@
 #include "store/run_list.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 #include "analysis/analysis.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/thread.h"
-#include "store/views/usage.h"
 
-/* Enough to hide a network file system's delays, and few enough for a login node. */
-#define READERS 4
+/* Enough to hide the latency of a network file system, and few enough for a login node. */
+#define READER_THREADS 4
 
-struct shelf {
-	summary_list runs;
+struct file_runs {
+	run_list runs;
 	char *failure;
 	bool with_usage;
 };
 
-struct reading {
-	const path_list *paths;
+struct read_queue {
+	const text_list *paths;
 	const struct libraries *libraries;
-	struct shelf *shelves; /* by path */
+	struct file_runs *files; /* one for each path */
 	atomic_size_t next;
 };
 
-static void add_run(const json_t *fingerprint, void *context)
+static void add_run(const struct fingerprint *fingerprint, void *context)
 {
-	struct shelf *shelf = context;
-	json_t *row = array_push(&shelf->runs, summary_of(fingerprint))->row;
+	struct file_runs *file = context;
 
-	if (shelf->with_usage)
-		json_object_set_new(row, USAGE_KEY, site_usage_of(fingerprint));
+	array_push(&file->runs, {summary_of(fingerprint, file->with_usage)});
 }
 
-static bool fetch(struct shelf *shelf, const char *path)
+static void read_file(struct file_runs *file, const char *path, const struct libraries *libraries)
 {
-	struct summary stored;
-
-	if (!analysis_is_profile(path) || !summary_fetch(path, &stored))
-		return false;
-	array_push(&shelf->runs, stored);
-	if (shelf->with_usage && !summary_fetch_usage(path, &stored))
-		library_free(&shelf->runs);
-	return shelf->runs.count;
-}
-
-static void read_file(struct shelf *shelf, const char *path, const struct libraries *libraries)
-{
+	struct run_summary *stored =
+		analysis_is_profile(path) ? summary_fetch(path, file->with_usage) : NULL;
+	AUTO_FREE char *name = text_reversible(path);
 	struct error error;
 
-	if (!fetch(shelf, path) &&
-	    !legacy_analysis_load_each(path, libraries, add_run, shelf, &error)) {
-		shelf->failure = alloc_string(error.cause);
-		library_free(&shelf->runs);
+	if (stored) {
+		array_push(&file->runs, {stored});
+	} else if (!analysis_load_each(path, libraries, add_run, file, &error)) {
+		file->failure = alloc_string(error.cause);
+		run_list_free(&file->runs);
 	}
-	array_each (run, &shelf->runs)
-		json_object_set_new(run->row, "path", json_name(path));
+	array_each (run, &file->runs)
+		text_set(&(*run)->row.path, name);
 }
 
 static void *read_files(void *context)
 {
-	struct reading *reading = context;
+	struct read_queue *queue = context;
 
-	for (size_t i; (i = reading->next++) < reading->paths->count;)
-		read_file(&reading->shelves[i], reading->paths->items[i], reading->libraries);
+	for (size_t i; (i = queue->next++) < queue->paths->count;)
+		read_file(&queue->files[i], queue->paths->items[i], queue->libraries);
 	return NULL;
 }
 
-void library_read(summary_list *runs, const path_list *paths, bool with_usage,
-		  const struct libraries *libraries)
+void run_list_read(run_list *runs, const text_list *paths, bool with_usage,
+		   const struct libraries *libraries)
 {
-	AUTO_FREE struct shelf *shelves = alloc_zeroed(paths->count + 1, sizeof(*shelves));
-	struct reading reading = {paths, libraries, shelves, 0};
-	pthread_t helpers[READERS - 1];
+	AUTO_FREE struct file_runs *files = alloc_zeroed(paths->count + 1, sizeof(*files));
+	struct read_queue queue = {paths, libraries, files, 0};
+	pthread_t threads[READER_THREADS - 1];
 	size_t started = 0;
 
 	for (size_t i = 0; i < paths->count; i++)
-		shelves[i].with_usage = with_usage;
-	while (started < COUNT_OF(helpers) && thread_start(&helpers[started], read_files, &reading))
+		files[i].with_usage = with_usage;
+	while (started < COUNT_OF(threads) && thread_start(&threads[started], read_files, &queue))
 		started++;
-	read_files(&reading);
+	read_files(&queue);
 	while (started)
-		pthread_join(helpers[--started], NULL);
+		pthread_join(threads[--started], NULL);
 	for (size_t i = 0; i < paths->count; i++) {
-		if (shelves[i].failure)
-			log_warning("skipping a file: %s", shelves[i].failure);
-		array_each (run, &shelves[i].runs)
-			array_push(runs, *run);
-		array_free(&shelves[i].runs);
-		free(shelves[i].failure);
+		if (files[i].failure)
+			log_warning("skipping a file: %s", files[i].failure);
+		array_each (run, &files[i].runs)
+			array_push(runs, {*run});
+		array_free(&files[i].runs);
+		free(files[i].failure);
 	}
 }
 
-void library_free(summary_list *runs)
+void run_list_compact(run_list *runs)
+{
+	size_t kept = 0;
+
+	array_each (run, runs)
+		if (*run)
+			runs->items[kept++] = *run;
+	runs->count = kept;
+}
+
+struct stable_order {
+	run_order *order;
+	const void *context;
+};
+
+static int compare_stably(const void *first, const void *second, void *context)
+{
+	const struct run_summary *a = *(struct run_summary *const *)first,
+				 *b = *(struct run_summary *const *)second;
+	const struct stable_order *stable = context;
+
+	return stable->order(a, b, stable->context) ?: ORDER(a->position, b->position);
+}
+
+void run_list_sort(run_list *runs, run_order *order, const void *context)
+{
+	for (size_t i = 0; i < runs->count; i++)
+		runs->items[i]->position = i;
+	if (runs->count)
+		qsort_r(runs->items, runs->count, sizeof(struct run_summary *), compare_stably,
+			&(struct stable_order){order, context});
+}
+
+void run_list_free(run_list *runs)
 {
 	array_each (run, runs)
-		json_decref(run->row);
+		summary_free(run);
 	array_free(runs);
 }

@@ -3,147 +3,208 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "store/views/usage.h"
+#include "model/schema/reader.h"
+#include "model/schema/writer.h"
 
-/* Takes a new number whenever a column or an axis changes. */
-#define FACT "summary_2"
+#include "model/schema/define.h"
+
+#include "store/summary.def"
+
+/* Each needs a new number whenever its keys change, and the first also when an axis does. */
+#define SUMMARY_FACT "summary_2"
 #define USAGE_FACT "usage_1"
 
-const struct summary_column summary_columns[] = {
-	{"path", "profile", true, NULL},
-	{"program", "name", true, "program"},
-	{"command", NULL, true, NULL},
-	{"job_id", "job", true, "job.id"},
-	{"user", NULL, true, "job.user"},
-	{"node", NULL, true, NULL},
-	{"runtime", NULL, true, NULL},
-	{"image", NULL, true, NULL},
-	{"started_at", "started", true, "started_at"},
-	{"wall_s", "time", false, "wall_s"},
-	{"exit_code", NULL, false, "exit_code"},
-	{"state", NULL, true, NULL},
-	{"mode", NULL, true, "mode"},
-	{"bound", NULL, true, "bound"},
-	{"cores_busy", "cores", false, "cpu.cores_busy"},
-	{"ranks", NULL, false, "mpi.ranks"},
-	{"peak_bytes", "memory", false, "memory.peak_bytes"},
-	{"read_bytes", NULL, false, "io.read_bytes"},
-	{"write_bytes", NULL, false, "io.write_bytes"},
-	{"finding", NULL, true, NULL},
-	{"finding_s", NULL, false, NULL},
-	{"distance", NULL, false, NULL},
-	{"class", NULL, false, NULL},
-	{"traits", NULL, true, NULL},
-	{"job_name", NULL, true, "job.name"},
-	{"step", NULL, true, "job.step"},
-	{"partition", NULL, true, "job.partition"},
-	{"nodes", NULL, false, NULL},
-};
-
-const size_t summary_column_count = COUNT_OF(summary_columns);
-
-static const json_t *first_of(const json_t *fingerprint, const char *key)
+static const char *state_of(const struct fingerprint *fingerprint)
 {
-	return json_array_get(json_at(fingerprint, key), 0);
-}
-
-static const char *state_of(const json_t *fingerprint)
-{
-	double exit_code = json_number_at(fingerprint, "exit_code");
-
-	if (json_text_at(fingerprint, "job.state"))
-		return json_text_at(fingerprint, "job.state");
-	if (exit_code > 0)
+	if (fingerprint->job.state != JOB_STATE_COUNT)
+		return job_state_names[fingerprint->job.state];
+	if (fingerprint->exit_code > 0)
 		return job_state_names[JOB_FAILED];
-	/* A node's or a script's profile is not meant to have the rest of the job. */
-	if (json_is_false(json_at(fingerprint, "complete")) &&
-	    !(json_array_size(json_at(fingerprint, "gaps")) == 1 &&
-	      text_is_in(json_text_at(fingerprint, "job.recorded"), NAME_LIST("node", "script")) &&
-	      legacy_has_gap(fingerprint, NAME_LIST("one-node", "ranks-outside"))))
+	/* The profile of one node or of a batch script is expected to lack the rest of the job. */
+	if (flag_is_false(fingerprint->complete) &&
+	    !(fingerprint->gaps.count == 1 &&
+	      text_is_in(fingerprint->job.recorded, NAME_LIST("node", "script")) &&
+	      fingerprint_has_gap(fingerprint, NAME_LIST("one-node", "ranks-outside"))))
 		return "incomplete";
-	return exit_code == 0 ? job_state_names[JOB_COMPLETED] : NULL;
+	return fingerprint->exit_code == 0 ? job_state_names[JOB_COMPLETED] : NULL;
 }
 
-static void fill(json_t *row, const char *key, json_t *value)
+static double node_count(const struct fingerprint *fingerprint)
 {
-	if (value && !json_is_null(value) && !json_object_get(row, key))
-		json_object_set(row, key, value);
+	return fingerprint->nodes.count ?: fingerprint->job.nodes;
+}
+
+static void fill_row(struct run_row *row, const struct fingerprint *fingerprint)
+{
+	const struct fingerprint_job *job = &fingerprint->job;
+	const char *first_word =
+		fingerprint->command.count ? basename(*fingerprint->command.items) : NULL;
+
+	schema_init(run_row_schema(), row);
+	row->program = alloc_string(fingerprint->program ?: job->name ?: first_word);
+	row->command = first_word ? fingerprint_command(fingerprint) : NULL;
+	row->job_id = alloc_string(job->id);
+	row->user = alloc_string(job->user);
+	row->node = alloc_string(fingerprint->nodes.count ? *fingerprint->nodes.items : NULL);
+	if (fingerprint->containers.count) {
+		row->runtime = alloc_string(fingerprint->containers.items->runtime);
+		row->image = alloc_string(fingerprint->containers.items->image);
+	}
+	row->started_at = alloc_string(fingerprint->started_at);
+	row->wall_s = fingerprint->wall_s;
+	row->exit_code = fingerprint->exit_code;
+	row->state = alloc_string(state_of(fingerprint));
+	row->mode = alloc_string(fingerprint->mode);
+	if (fingerprint->bound != PART_COUNT)
+		row->bound = alloc_string(part_names[fingerprint->bound]);
+	row->cores_busy = fingerprint->cpu.cores_busy;
+	if (isnan(row->cores_busy) && row->wall_s > 0)
+		row->cores_busy = figure_rounded(fingerprint_cpu_s(fingerprint) / row->wall_s);
+	row->ranks = fingerprint->mpi.ranks;
+	row->peak_bytes =
+		either(fingerprint->memory.peak_bytes, fingerprint->memory.node_peak_bytes);
+	row->read_bytes = fingerprint->io.read_bytes;
+	row->write_bytes = fingerprint->io.write_bytes;
+	if (fingerprint->findings.count) {
+		row->finding = alloc_string(fingerprint->findings.items->id);
+		row->finding_s = fingerprint->findings.items->cost_s;
+	}
+	row->job_name = alloc_string(job->name);
+	row->step = alloc_string(job->step);
+	row->partition = alloc_string(job->partition);
+	row->nodes = node_count(fingerprint);
+}
+
+static struct run_usage *usage_of(const struct fingerprint *fingerprint)
+{
+	const struct fingerprint_memory *memory = &fingerprint->memory;
+	double nodes = fmax(node_count(fingerprint), 1);
+	/* An import has only the peak of its fullest node. */
+	double peak_bytes = either(memory->peak_bytes, nodes * memory->node_peak_bytes);
+	double beyond_peak_bytes =
+		either(either(memory->upper_bound_bytes, memory->charged_peak_bytes) -
+			       memory->node_peak_bytes,
+		       memory->tmpfs_bytes);
+	struct run_usage borrowed = {
+		.recorded = fingerprint->job.recorded,
+		.is_nested = flag_of(fingerprint->job.is_nested.is_true),
+		.launches = flag_of(fingerprint_has_gap(fingerprint, NAME_LIST("ranks-outside"))),
+		.is_partial = flag_of(fingerprint_has_gap(
+			fingerprint, NAME_LIST("unfinished", "cut-short", "end-unseen", "attached",
+					       "nodes-missing", "container-outside"))),
+		.step_nodes = fingerprint->job.nodes,
+		.cpu_s = figure_rounded(fingerprint_billed_cpu_s(fingerprint) +
+					fmax(fingerprint->runtime.cpu_s, 0)),
+		.peak_bytes = peak_bytes + nodes * (fmax(memory->mapped_file_bytes, 0) +
+						    fmax(beyond_peak_bytes, 0)),
+		.requested_cpus = fingerprint->request.cpus,
+		.requested_nodes = either(fingerprint->request.nodes, nodes),
+		.requested_bytes = fingerprint->request.memory_bytes,
+		.file_systems = fingerprint->files.file_systems,
+	};
+	struct run_usage *usage = alloc_zeroed(1, sizeof(*usage));
+
+	schema_copy(run_usage_schema(), usage, &borrowed);
+	return usage;
+}
+
+struct run_summary *summary_of(const struct fingerprint *fingerprint, bool with_usage)
+{
+	struct run_summary *summary = alloc_zeroed(1, sizeof(*summary));
+
+	fill_row(&summary->row, fingerprint);
+	summary->signature = signature_of(fingerprint);
+	summary->usage = with_usage ? usage_of(fingerprint) : NULL;
+	return summary;
+}
+
+/* Takes over the value. */
+static void store_fact(struct profile_writer *writer, const char *name, json_t *value)
+{
+	AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(11));
+
+	profile_put_text(writer, name, text);
 	json_decref(value);
 }
 
-static void copy(json_t *row, const char *key, const json_t *from, const char *source)
+void summary_store(struct profile_writer *writer, const struct fingerprint *fingerprint)
 {
-	fill(row, key, json_incref(json_at(from, source)));
-}
-
-struct summary summary_of(const json_t *fingerprint)
-{
-	const char *program = json_string_value(first_of(fingerprint, "command"));
-	AUTO_FREE char *command = legacy_command(fingerprint);
-	json_t *row = json_object();
-
-	for (size_t i = 0; i < summary_column_count; i++)
-		if (summary_columns[i].source)
-			copy(row, summary_columns[i].key, fingerprint, summary_columns[i].source);
-	copy(row, "program", fingerprint, "job.name");
-	fill(row, "program", json_text(program ? basename(program) : NULL));
-	fill(row, "command", json_text(program ? command : NULL));
-	fill(row, "node", json_text(json_string_value(first_of(fingerprint, "nodes"))));
-	copy(row, "runtime", first_of(fingerprint, "containers"), "runtime");
-	copy(row, "image", first_of(fingerprint, "containers"), "image");
-	fill(row, "state", json_text(state_of(fingerprint)));
-	fill(row, "cores_busy",
-	     json_figure(legacy_cpu_s(fingerprint) / json_number_at(fingerprint, "wall_s")));
-	copy(row, "peak_bytes", fingerprint, "memory.node_peak_bytes");
-	copy(row, "finding", first_of(fingerprint, "findings"), "id");
-	copy(row, "finding_s", first_of(fingerprint, "findings"), "cost_s");
-	fill(row, "nodes",
-	     json_count(json_array_size(json_at(fingerprint, "nodes"))
-				?: json_number_at(fingerprint, "job.nodes")));
-	return (struct summary){row, signature_of(fingerprint)};
-}
-
-void summary_store(struct profile_writer *writer, const json_t *fingerprint)
-{
-	struct summary summary = summary_of(fingerprint);
+	CLEANUP(summary_free) struct run_summary *summary = summary_of(fingerprint, true);
 	json_t *values = json_array();
 
 	for (int i = 0; i < AXIS_COUNT; i++)
-		json_array_append_new(values, json_figure(summary.signature.values[i]));
-
-	AUTO_JSON json_t *both = json_pack("[o, o]", summary.row, values);
-	AUTO_FREE char *text = json_dumps(both, JSON_COMPACT | JSON_REAL_PRECISION(11));
-	AUTO_JSON json_t *usage = site_usage_of(fingerprint);
-	AUTO_FREE char *usage_text = json_dumps(usage, JSON_COMPACT | JSON_REAL_PRECISION(11));
-
-	profile_put_text(writer, FACT, text);
-	profile_put_text(writer, USAGE_FACT, usage_text);
+		json_array_append_new(values, json_figure(summary->signature.values[i]));
+	store_fact(writer, SUMMARY_FACT,
+		   json_pack("[o, o]", schema_to_sparse_json(run_row_schema(), &summary->row),
+			     values));
+	store_fact(writer, USAGE_FACT, schema_to_json(run_usage_schema(), summary->usage));
 }
 
-bool summary_fetch(const char *profile, struct summary *summary)
+static json_t *fetch_fact(const char *profile, const char *name)
 {
-	AUTO_FREE char *text = profile_read_text(profile, FACT);
-	AUTO_JSON json_t *both = text ? json_loads(text, 0, NULL) : NULL;
-	const json_t *values = json_array_get(both, 1);
+	AUTO_FREE char *text = profile_read_text(profile, name);
 
-	if (!json_is_object(json_array_get(both, 0)) || json_array_size(values) != AXIS_COUNT)
-		return false;
-	summary->row = json_incref(json_array_get(both, 0));
-	/* These are for a listing to add. */
-	for (const char *const *key = NAME_LIST("distance", "class", "traits"); *key; key++)
-		json_object_del(summary->row, *key);
+	return text ? json_loads(text, 0, NULL) : NULL;
+}
+
+static bool decode(const char *profile, const struct schema *schema, void *value,
+		   const json_t *json)
+{
+	struct error ignored;
+	CLEANUP(schema_reader_free)
+	struct schema_reader reader = {.file = profile, .error = &ignored};
+
+	return schema_read(&reader, schema, value, json);
+}
+
+struct run_summary *summary_fetch(const char *profile, bool with_usage)
+{
+	AUTO_JSON json_t *stored = fetch_fact(profile, SUMMARY_FACT);
+	const json_t *values = json_array_get(stored, 1);
+	CLEANUP(summary_free) struct run_summary *summary = alloc_zeroed(1, sizeof(*summary));
+
+	if (json_array_size(values) != AXIS_COUNT ||
+	    !decode(profile, run_row_schema(), &summary->row, json_array_get(stored, 0)))
+		return NULL;
+	/* Only a listing may set these, and anyone may have written the profile. */
+	summary->row.distance = summary->row.class = NAN;
+	text_set(&summary->row.traits, NULL);
 	for (int i = 0; i < AXIS_COUNT; i++) {
 		const json_t *value = json_array_get(values, i);
 
 		summary->signature.values[i] =
 			json_is_number(value) ? fmin(fmax(json_number_value(value), 0), 1) : NAN;
 	}
-	return true;
+	if (!with_usage)
+		return TAKE(summary);
+
+	AUTO_JSON json_t *usage = fetch_fact(profile, USAGE_FACT);
+
+	summary->usage = alloc_zeroed(1, sizeof(*summary->usage));
+	return decode(profile, run_usage_schema(), summary->usage, usage) ? TAKE(summary) : NULL;
 }
 
-bool summary_fetch_usage(const char *profile, struct summary *summary)
+void summary_free(struct run_summary **summary)
 {
-	AUTO_FREE char *text = profile_read_text(profile, USAGE_FACT);
+	if (!*summary)
+		return;
+	schema_clear(run_row_schema(), &(*summary)->row);
+	if ((*summary)->usage)
+		schema_clear(run_usage_schema(), (*summary)->usage);
+	free((*summary)->usage);
+	free(TAKE(*summary));
+}
 
-	return text && !json_object_set_new(summary->row, USAGE_KEY, json_loads(text, 0, NULL));
+const char *summary_text(const struct run_summary *run, const struct schema_key *column)
+{
+	const void *member = (const char *)&run->row + column->offset;
+
+	return column->type == SCHEMA_TEXT ? *(char *const *)member : NULL;
+}
+
+double summary_number(const struct run_summary *run, const struct schema_key *column)
+{
+	const void *member = (const char *)&run->row + column->offset;
+
+	return column->type == SCHEMA_TEXT ? NAN : *(const double *)member;
 }

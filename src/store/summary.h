@@ -1,29 +1,28 @@
-/* A run's row in a library. A profile keeps a copy, since an analysis takes a hundred times as
- * long. */
+/* A run's row in `whorl list`. A profile stores a copy, because analysis takes 100 times longer. */
 #pragma once
 
 #include "compare/signature.h"
 #include "model/profile_writer.h"
 
-struct summary_column {
-	const char *key;
-	const char *alias; /* as in the heading of the text */
-	bool is_text;
-	const char *source; /* the fingerprint's key, where it is a copy */
-};
+#include "model/schema/declare.h"
 
-extern const struct summary_column summary_columns[];
-extern const size_t summary_column_count;
+#include "store/summary.def"
 
-struct summary {
-	json_t *row;
+struct run_summary {
+	struct run_row row;
 	struct signature signature;
+	unsigned position;	 /* scratch space for a stable sort */
+	struct run_usage *usage; /* NULL unless it was asked for, since few listings need it */
 };
 
-struct summary summary_of(const json_t *fingerprint);
-/* Does nothing if the profile cannot be written, and it is then analysed whenever it is listed. */
-void summary_store(struct profile_writer *writer, const json_t *fingerprint);
-/* False if the file has none of this version, for whatever reason. */
-bool summary_fetch(const char *profile, struct summary *summary);
-/* Adds to the row what a site's accounts need, which few listings do. */
-bool summary_fetch_usage(const char *profile, struct summary *summary);
+struct run_summary *summary_of(const struct fingerprint *fingerprint, bool with_usage);
+/* Does nothing if the profile cannot be written. Each listing then analyses the profile. */
+void summary_store(struct profile_writer *writer, const struct fingerprint *fingerprint);
+/* NULL if the profile has no readable summary of this version. */
+struct run_summary *summary_fetch(const char *profile, bool with_usage);
+void summary_free(struct run_summary **summary);
+
+/* A column is a key of run_row_schema(). Each gives NULL or NAN for a column of the other type. */
+const char *summary_text(const struct run_summary *run, const struct schema_key *column);
+double summary_number(const struct run_summary *run, const struct schema_key *column);
+#define COLUMN_IS(column, member) ((column)->offset == offsetof(struct run_row, member))

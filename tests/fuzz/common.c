@@ -86,7 +86,7 @@ void consume(const json_t *fingerprint)
 
 	report_text(fingerprint, "job.whorl", sink());
 	report_efficiency(legacy_typed(fingerprint), sink());
-	json_decref(summary_of(fingerprint).row);
+	summary_free(&(struct run_summary *){summary_of(legacy_typed(fingerprint), true)});
 	size_it(legacy_typed(fingerprint));
 	place_it(legacy_typed(fingerprint));
 	redact_fingerprint(&redactor, copy);

@@ -65,7 +65,7 @@ static void add_lanes(json_t *data, json_t *lanes, struct redactor *redactor)
 void html_report(const struct html_run *run, FILE *stream)
 {
 	const json_t *fingerprint = run->fingerprint;
-	struct signature signature = signature_of(fingerprint);
+	struct signature signature = signature_of(legacy_typed(fingerprint));
 	AUTO_JSON json_t *data = new_data(fingerprint);
 	AUTO_FREE char *command = legacy_command(fingerprint);
 	AUTO_FREE char *plain = NULL;
@@ -91,23 +91,25 @@ void html_report(const struct html_run *run, FILE *stream)
 	document_write(DOCUMENT_REPORT, title, plain, data, stream);
 }
 
-void html_comparison(const json_t *result, FILE *stream)
+void html_comparison(const comparison_list *comparisons, FILE *stream)
 {
 	AUTO_JSON json_t *data = new_data(NULL);
-	AUTO_JSON json_t *copy = json_deep_copy(result);
+	AUTO_JSON json_t *copy = comparisons_to_json(comparisons);
 	AUTO_FREE char *plain = NULL;
-	json_t *comparison, *change;
-	size_t index, row, size;
+	size_t size;
 	FILE *memory = alloc_checked(open_memstream(&plain, &size));
 
-	changes_print(result, memory);
+	changes_print(comparisons, memory);
 	fclose(memory);
-	json_array_foreach (json_object_get(copy, "comparisons"), index, comparison) {
-		set_text(comparison, "verdict",
-			 changes_verdict(json_object_get(copy, "baseline"), comparison));
-		json_array_foreach (json_object_get(comparison, "changes"), row, change)
-			json_object_set_new(change, "is_notable",
-					    json_boolean(change_is_notable(change)));
+	for (size_t i = 0; i < comparisons->count; i++) {
+		const struct comparison *comparison = &comparisons->items[i];
+		json_t *object = json_array_get(json_object_get(copy, "comparisons"), i);
+
+		set_text(object, "verdict", changes_verdict(comparison));
+		for (size_t j = 0; j < comparison->changes.count; j++)
+			json_object_set_new(
+				json_array_get(json_object_get(object, "changes"), j), "is_notable",
+				json_boolean(change_is_notable(&comparison->changes.items[j])));
 	}
 	json_object_update(data, copy);
 	document_write(DOCUMENT_COMPARISON, "whorl comparison", plain, data, stream);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "compare/comparison.h"
 #include "model/profile.h"
 #include "plan/results.h"
 #include "report/redact.h"
@@ -17,4 +18,4 @@ struct html_run {
 
 void html_report(const struct html_run *run, FILE *stream);
 /* `result` is what `whorl compare --format json` prints. */
-void html_comparison(const json_t *result, FILE *stream);
+void html_comparison(const comparison_list *comparisons, FILE *stream);

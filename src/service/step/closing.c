@@ -77,8 +77,8 @@ static bool has_every_task(const piece_list *pieces, const struct batch_job *bat
 	return tasks >= batch->step_tasks;
 }
 
-static json_t *analyse(piece_list *pieces, const struct recorder_options *options,
-		       struct error *error)
+static struct fingerprint *analyse(piece_list *pieces, const struct recorder_options *options,
+				   struct error *error)
 {
 	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
 
@@ -109,17 +109,17 @@ void step_close(const struct step_options *options, const struct batch_job *batc
 
 	bool is_whole = !is_large && pieces.count <= MOST_SUMMARISED_PROFILES;
 	bool has_steps = is_script(batch) && pieces.count > 1;
-	AUTO_JSON json_t *fingerprint =
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
 		is_whole ? analyse(&pieces, &options->recorder, &error) : NULL;
 
 	if (is_whole && !fingerprint)
 		log_error(&error);
 	/* A script's steps have had their own. */
 	if (fingerprint && options->reports && !has_steps)
-		report_text(fingerprint, NULL, stream);
+		report_text(legacy_tree(fingerprint), NULL, stream);
 	if (fingerprint && summarises) {
 		fputc('\n', stream);
-		report_efficiency(legacy_typed(fingerprint), stream);
+		report_efficiency(fingerprint, stream);
 	}
 	fputs("Profile   ", stream);
 	point_to_report(options, batch, stream);

@@ -16,8 +16,7 @@ static void finish_profile(const struct recorder_options *options)
 		usleep(rest_ms * 1000);
 	aftermath_close(&aftermath, 0, -1, NULL);
 	if (has_profile && is_unfinished)
-		json_decref(finalize_profile(options->delivery->spooled, options->user,
-					     options->libraries, false, &(struct error){0}));
+		finalize_quietly(options->delivery->spooled, options->user, options->libraries);
 }
 
 bool guard_fork(const struct recorder_options *options, int socket)

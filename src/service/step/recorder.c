@@ -310,8 +310,7 @@ static char *finish(struct step *step, struct error *error)
 	source_close(&recorder->source);
 	if (!is_recorded)
 		return NULL;
-	json_decref(finalize_profile(step->delivery.spooled, step->spooling.user,
-				     step->spooling.libraries, false, error));
+	finalize_quietly(step->delivery.spooled, step->spooling.user, step->spooling.libraries);
 	step_announce(step->options, batch, has_first_task(step));
 	return delivery_complete(&step->delivery, error);
 }

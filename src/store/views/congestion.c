@@ -1,167 +1,160 @@
-/* When several jobs wait for one file system. */
+#include "store/views/congestion.h"
+
 #include <string.h>
 
-#include "store/views/view.h"
+#include "base/map.h"
 
-/* Runs' starts are known to the second, so a shorter meeting may not have taken place. */
-#define SHORTEST_MEETING_S 1
+/* Start times are whole seconds, so a shorter overlap may not be real. */
+#define SHORTEST_OVERLAP_S 1
 
-struct spell {
-	char *place; /* a node's own disk is named with the node */
-	double from_s, to_s;
-	const struct summary *run;
-	const json_t *amounts;
+/* A period in which one run kept one file system busy, in Unix time. */
+struct busy_interval {
+	char *file_system;
+	double start_s, end_s;
+	const struct job_runs *job;
+	const struct run_summary *run;
+	struct io_totals io;
 };
 
-typedef ARRAY(struct spell) spell_list;
+typedef ARRAY(struct busy_interval) busy_interval_list;
 
-static int compare_spells(const void *first, const void *second)
+static int compare_intervals(const void *first, const void *second)
 {
-	const struct spell *a = first, *b = second;
+	const struct busy_interval *a = first, *b = second;
 
-	return strcmp(a->place, b->place) ?: ORDER(a->from_s, b->from_s);
+	return strcmp(a->file_system, b->file_system) ?: ORDER(a->start_s, b->start_s);
 }
 
-static void find_spells(const struct summary *run, spell_list *spells)
+static void add_intervals(busy_interval_list *intervals, const struct job_runs *job,
+			  const struct run_summary *run)
 {
-	const char *node = json_text_at(run->row, "node") ?: "";
-	json_t *system, *busy;
-	size_t index, inner;
+	double origin_s = run_start_s(run);
 
-	json_array_foreach (site_file_systems(run), index, system) {
-		bool is_shared = json_is_true(json_object_get(system, "is_shared"));
+	array_each (file_system, &run->usage->file_systems) {
+		bool is_shared = file_system->is_shared.is_true;
 
-		json_array_foreach (json_object_get(system, "busy"), inner, busy) {
-			double from_s = site_start_s(run) + json_number_at(busy, "start_s"),
-			       to_s = site_start_s(run) + json_number_at(busy, "end_s");
+		array_each (busy, &file_system->busy) {
+			double start_s = origin_s + busy->start_s, end_s = origin_s + busy->end_s;
 
-			if (from_s < to_s && to_s < 0x1p40 && from_s > 0)
-				array_push(spells,
-					   {alloc_printf("%s%s%s", is_shared ? "" : node,
+			if (start_s < end_s && end_s < 0x1p40 && start_s > 0)
+				array_push(intervals,
+					   {alloc_printf("%s%s%s",
+							 is_shared ? "" : run->row.node ?: "",
 							 is_shared ? "" : ":",
-							 json_text_at(system, "path") ?: ""),
-					    from_s, to_s, run, busy});
+							 file_system->path ?: ""),
+					    start_s, end_s, job, run, IO_TOTALS_OF(busy)});
 		}
 	}
 }
 
-static const char *job_of(const struct spell *spell)
+struct row_of_job {
+	const struct job_runs *job;
+	size_t index;
+};
+
+/* `active` has every interval that reaches into the overlap. */
+static void add_overlap(congestion_row_list *rows, const busy_interval_list *active, double start_s,
+			double end_s)
 {
-	return json_text_at(spell->run->row, "job_key");
-}
+	CLEANUP(map_clear) struct map by_job = MAP_OF(struct row_of_job, job);
+	size_t first = rows->count;
+	double all_time_s = 0;
 
-/* `active` has every spell that reaches into the meeting. */
-static void add_meeting(json_t *rows, const spell_list *active, double from_s, double to_s)
-{
-	AUTO_JSON json_t *jobs = json_object();
-	double all_s = 0;
-	const char *key;
-	json_t *row;
+	array_each (interval, active) {
+		double share = (fmin(interval->end_s, end_s) - fmax(interval->start_s, start_s)) /
+			       (interval->end_s - interval->start_s);
 
-	array_each (spell, active) {
-		double share = (fmin(spell->to_s, to_s) - fmax(spell->from_s, from_s)) /
-			       (spell->to_s - spell->from_s);
-		const json_t *run = spell->run->row;
-
-		if (share <= 0 || to_s - from_s < SHORTEST_MEETING_S)
+		if (share <= 0 || end_s - start_s < SHORTEST_OVERLAP_S)
 			continue;
-		all_s += share * fmax(json_number_at(spell->amounts, "time_s"), 0);
-		site_add_load(
-			site_row(jobs, job_of(spell),
-				 json_pack("{s:s, s:o, s:o, s:O?, s:O?, s:O?, s:O?}", "file_system",
-					   spell->place, "from", json_moment(from_s), "length_s",
-					   json_figure(to_s - from_s), "job_id",
-					   json_object_get(run, "job_id"), "user",
-					   json_object_get(run, "user"), "program",
-					   json_object_get(run, "program"), "path",
-					   json_object_get(run, "path"))),
-			spell->amounts, share);
-	}
-	json_object_foreach (jobs, key, row) {
-		AUTO_FREE char *number = alloc_printf("%zu", json_object_size(rows));
 
-		site_add(row, "jobs", json_object_size(jobs));
-		site_add(row, "all_time_s", all_s);
-		json_object_set(rows, number, row);
+		struct row_of_job *entry = map_obtain(&by_job, &interval->job);
+
+		if (first + by_job.count > rows->count) {
+			entry->index = rows->count;
+			array_push(rows, {alloc_string(interval->file_system), start_s,
+					  end_s - start_s, .run = interval->run, .io = NO_IO_TOTALS,
+					  .position = entry->index});
+		}
+		io_totals_add(&rows->items[entry->index].io, interval->io, share);
+		total_add(&all_time_s, share * interval->io.time_s);
+	}
+	for (size_t i = first; i < rows->count; i++) {
+		rows->items[i].jobs = by_job.count;
+		rows->items[i].all_time_s = all_time_s;
 	}
 }
 
-static void keep_those_until(spell_list *active, double time_s)
+static void drop_ended(busy_interval_list *active, double now_s)
 {
 	size_t kept = 0;
 
-	array_each (spell, active)
-		if (spell->to_s > time_s)
-			active->items[kept++] = *spell;
+	array_each (interval, active)
+		if (interval->end_s > now_s)
+			active->items[kept++] = *interval;
 	active->count = kept;
 }
 
-/* A meeting lasts while a second job is busy: until the latest end but one, by job. */
-static void find_meetings(json_t *rows, const struct spell *spells, size_t count)
+/* Sweeps one file system's intervals by start time. An overlap lasts while two jobs are busy. */
+static void find_overlaps(congestion_row_list *rows, const struct busy_interval *intervals,
+			  size_t count)
 {
-	spell_list active = {0};
-	const struct spell *longest = spells;
-	double from_s = 0, to_s = 0;
+	busy_interval_list active = {0};
+	const struct busy_interval *last_to_end = intervals;
+	double start_s = 0, end_s = 0; /* of the current overlap; end_s is 0 outside one */
 
-	for (const struct spell *spell = spells; spell < spells + count; spell++) {
-		if (spell->from_s > to_s) {
-			if (to_s)
-				add_meeting(rows, &active, from_s, to_s);
-			if (to_s || active.count == active.capacity)
-				keep_those_until(&active, spell->from_s);
-			to_s = 0;
+	for (const struct busy_interval *next = intervals; next < intervals + count; next++) {
+		if (next->start_s > end_s) {
+			if (end_s)
+				add_overlap(rows, &active, start_s, end_s);
+			if (end_s || active.count == active.capacity)
+				drop_ended(&active, next->start_s);
+			end_s = 0;
 		}
-		array_push(&active, *spell);
-		if (longest->to_s > spell->from_s && strcmp(job_of(longest), job_of(spell)) != 0) {
-			from_s = to_s ? from_s : spell->from_s;
-			to_s = fmax(to_s, fmin(longest->to_s, spell->to_s));
+		array_push(&active, *next);
+		if (last_to_end->end_s > next->start_s && last_to_end->job != next->job) {
+			start_s = end_s ? start_s : next->start_s;
+			end_s = fmax(end_s, fmin(last_to_end->end_s, next->end_s));
 		}
-		longest = spell->to_s > longest->to_s ? spell : longest;
+		last_to_end = next->end_s > last_to_end->end_s ? next : last_to_end;
 	}
-	if (to_s)
-		add_meeting(rows, &active, from_s, to_s);
+	if (end_s)
+		add_overlap(rows, &active, start_s, end_s);
 	array_free(&active);
 }
 
-static json_t *congestion_rows(const summary_list *runs, const char *grouping)
+static int compare_rows(const void *first, const void *second)
 {
-	json_t *rows = json_object();
-	spell_list spells = {0};
+	const struct congestion_row *a = first, *b = second;
 
-	(void)grouping;
-	array_each (run, runs)
-		find_spells(run, &spells);
-	array_sort(&spells, compare_spells);
-	for (size_t first = 0, end = 0; first < spells.count; first = end) {
-		while (end < spells.count &&
-		       !strcmp(spells.items[end].place, spells.items[first].place))
-			end++;
-		find_meetings(rows, spells.items + first, end - first);
-	}
-	array_each (spell, &spells)
-		free(spell->place);
-	array_free(&spells);
-	return site_ranking(rows, "all_time_s", "time_s");
+	return total_order(a->all_time_s, b->all_time_s)
+		       ?: total_order(a->io.time_s, b->io.time_s) ?: ORDER(a->position, b->position);
 }
 
-const struct site_view congestion_view = {
-	.name = "congestion",
-	.explanation = "Spells in which several jobs each spent a tenth of a thread's time or more "
-		       "on one file system, the costliest first, with a row for each job.",
-	.when_empty = "No two jobs waited for one file system at the same time.",
-	.columns = (const struct site_column[]){{"file_system", "file system"},
-						{"from", "from (UTC)"},
-						{"length_s", "for"},
-						{"jobs", NULL},
-						{"all_time_s", NULL},
-						{"job_id", "job"},
-						{"user", "user"},
-						{"program", "program"},
-						{"read_bytes", "read"},
-						{"write_bytes", "written"},
-						{"calls", "calls"},
-						{"time_s", "time"},
-						{"path", NULL},
-						{0}},
-	.rows = congestion_rows,
-};
+congestion_row_list congestion_rows(const job_runs_list *jobs)
+{
+	congestion_row_list rows = {0};
+	busy_interval_list all = {0};
+
+	array_each (job, jobs)
+		array_each (run, job)
+			add_intervals(&all, job, *run);
+	array_sort(&all, compare_intervals);
+	for (size_t first = 0, end = 0; first < all.count; first = end) {
+		while (end < all.count &&
+		       !strcmp(all.items[end].file_system, all.items[first].file_system))
+			end++;
+		find_overlaps(&rows, all.items + first, end - first);
+	}
+	array_each (interval, &all)
+		free(interval->file_system);
+	array_free(&all);
+	array_sort(&rows, compare_rows);
+	return rows;
+}
+
+void congestion_rows_free(congestion_row_list *rows)
+{
+	array_each (row, rows)
+		free(row->file_system);
+	array_free(rows);
+}

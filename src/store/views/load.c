@@ -1,60 +1,61 @@
-/* Who loads each file system. */
+#include "store/views/load.h"
+
 #include <string.h>
 
-#include "store/views/view.h"
+#include "base/text_index.h"
 
-static json_t *load_rows(const summary_list *runs, const char *grouping)
+static struct load_row *row_for(load_row_list *rows, struct text_index *keys,
+				const struct fingerprint_file_system *file_system,
+				const char *group)
 {
-	AUTO_JSON json_t *totals = json_object();
-	json_t *rows = json_object(), *system, *row;
-	const char *name;
-	size_t index;
+	const char *path = file_system->path ?: "";
+	AUTO_FREE char *key = alloc_printf("%zu %s%s", strlen(path), path, group ?: "");
+	size_t number = text_index_add(keys, key);
 
-	array_each (run, runs) {
-		json_array_foreach (site_file_systems(run), index, system) {
-			const char *path = json_text_at(system, "path") ?: "",
-				   *owner = json_text_at(run->row, grouping);
-			AUTO_FREE char *key =
-				alloc_printf("%zu %s%s", strlen(path), path, owner ?: "");
-			json_t *job = json_object_get(run->row, "job_key");
-
-			row = site_row(
-				rows, key,
-				json_pack("{s:s, s:o, s:b, s:o}", "file_system", path, "fs_type",
-					  json_text(json_text_at(system, "fs_type")), "is_shared",
-					  json_is_true(json_object_get(system, "is_shared")),
-					  grouping, json_text(owner)));
-			site_add(row, "jobs", !json_equal(json_object_get(row, "job_key"), job));
-			json_object_set(row, "job_key", job);
-			site_add_load(row, system, 1);
-			site_add_load(site_row(totals, path, json_object()), system, 1);
-		}
-	}
-	json_object_foreach (rows, name, row)
-		site_add(row, "time_share",
-			 json_number_at(row, "time_s") /
-				 json_number_at(
-					 json_object_get(totals, json_text_at(row, "file_system")),
-					 "time_s"));
-	return site_ranking(rows, "is_shared", "time_s");
+	if (number == rows->count)
+		array_push(rows, {file_system, group, .io = NO_IO_TOTALS, .position = number});
+	return &rows->items[number];
 }
 
-const struct site_view load_view = {
-	.name = "load",
-	.explanation = "Shared file systems come first. The time is that of all threads in its "
-		       "calls, and the share is of that file system's.",
-	.when_empty = "No run that matches has figures by file system. Those recorded with --light "
-		      "have none.",
-	.columns = (const struct site_column[]){{"file_system", "file system"},
-						{"fs_type", NULL},
-						{"is_shared", NULL},
-						{"", ""},
-						{"jobs", "jobs"},
-						{"read_bytes", "read"},
-						{"write_bytes", "written"},
-						{"calls", "calls"},
-						{"time_s", "time"},
-						{"time_share", ""},
-						{0}},
-	.rows = load_rows,
-};
+static void set_time_shares(load_row_list *rows)
+{
+	AUTO_TEXT_INDEX struct text_index paths = {0};
+	AUTO_FREE double *totals_s = alloc_zeroed(rows->count + 1, sizeof(*totals_s));
+
+	array_each (row, rows)
+		total_add(&totals_s[text_index_add(&paths, row->file_system->path ?: "")],
+			  row->io.time_s);
+	array_each (row, rows)
+		row->time_share = row->io.time_s /
+				  totals_s[text_index_add(&paths, row->file_system->path ?: "")];
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+	const struct load_row *a = first, *b = second;
+
+	return ORDER(b->file_system->is_shared.is_true, a->file_system->is_shared.is_true)
+		       ?: total_order(a->io.time_s, b->io.time_s) ?: ORDER(a->position, b->position);
+}
+
+load_row_list load_rows(const job_runs_list *jobs, const struct schema_key *grouping)
+{
+	AUTO_TEXT_INDEX struct text_index keys = {0};
+	load_row_list rows = {0};
+
+	array_each (job, jobs) {
+		array_each (run, job) {
+			array_each (file_system, &(*run)->usage->file_systems) {
+				struct load_row *row = row_for(&rows, &keys, file_system,
+							       summary_text(*run, grouping));
+
+				row->jobs += row->last_job != job;
+				row->last_job = job;
+				io_totals_add(&row->io, IO_TOTALS_OF(file_system), 1);
+			}
+		}
+	}
+	set_time_shares(&rows);
+	array_sort(&rows, compare_rows);
+	return rows;
+}

@@ -4,20 +4,26 @@
 
 #define TRIALS 2000
 
-static json_t *random_job(struct seed seed, double length, double waiting)
+static struct fingerprint *random_job(struct seed seed, double length, double waiting)
 {
 	double io = erand48(seed.state), cores = 1 + 7 * erand48(seed.state);
 	double bytes_per_s = exp(25 * erand48(seed.state)), peak = exp(28 * erand48(seed.state));
+	struct fingerprint *job = fingerprint_new();
 
-	return json_pack("{s:f, s:{s:f, s:f, s:f, s:f}, s:{s:f}, s:{s:f}, s:{s:f}}", "wall_s",
-			 length, "budget", "compute", (1 - io) * (1 - waiting), "memory", 0.0, "io",
-			 io * (1 - waiting), "cpu_wait", waiting, "cpu", "cores_busy", cores, "io",
-			 "read_bytes", bytes_per_s * length, "memory", "peak_bytes", peak);
+	job->wall_s = length;
+	job->budget[PART_COMPUTE] = (1 - io) * (1 - waiting);
+	job->budget[PART_MEMORY] = 0;
+	job->budget[PART_IO] = io * (1 - waiting);
+	job->budget[PART_CPU_WAIT] = waiting;
+	job->cpu.cores_busy = cores;
+	job->io.read_bytes = bytes_per_s * length;
+	job->memory.peak_bytes = peak;
+	return job;
 }
 
 static struct signature random_signature(struct seed seed, double length, double waiting)
 {
-	AUTO_JSON json_t *job = random_job(seed, length, waiting);
+	AUTO_FINGERPRINT struct fingerprint *job = random_job(seed, length, waiting);
 
 	return signature_of(job);
 }
@@ -57,11 +63,14 @@ TEST(the_distance_is_a_metric)
 
 TEST(what_was_not_measured_is_no_likeness)
 {
-	AUTO_JSON json_t *bare = json_pack("{s:f}", "wall_s", 1.0);
-	AUTO_JSON json_t *job = random_job((struct seed){{3}}, 1, 0);
+	AUTO_FINGERPRINT struct fingerprint *bare = fingerprint_new();
+	AUTO_FINGERPRINT struct fingerprint *job = random_job((struct seed){{3}}, 1, 0);
+
+	bare->wall_s = 1;
+
 	struct signature nothing = signature_of(bare), whole = signature_of(job);
 
-	json_object_del(job, "budget");
+	fingerprint_withhold(job, budget, "not measured");
 
 	struct signature part = signature_of(job);
 
