@@ -1,25 +1,5 @@
-#include "capture/trial.h"
 #include "cli/command.h"
 #include "report/checks.h"
-
-static json_t *describe(const struct trial *trial)
-{
-	json_t *checks = json_array();
-
-	for (size_t i = 0; i < COUNT_OF(trial->results); i++) {
-		const struct trial_result *result = &trial->results[i];
-		const struct error *problem = result->works ? NULL : &result->problem;
-
-		json_array_append_new(
-			checks,
-			json_pack("{s:s, s:s, s:b, s:o, s:o}", "name", result->name, "gives",
-				  result->gives, "works", result->works, "problem",
-				  json_text(problem ? problem->cause : NULL), "remedy",
-				  json_text(problem && *problem->remedy ? problem->remedy : NULL)));
-	}
-	return json_pack("{s:s, s:b, s:o}", "mode", trial->has_probes ? "ebpf" : "proc",
-			 "uses_daemon", trial->uses_daemon, "checks", checks);
-}
 
 static int doctor(int count, char **arguments)
 {
@@ -33,13 +13,7 @@ static int doctor(int count, char **arguments)
 	if (optind < count)
 		command_misused(&doctor_command, "'%s' is one word too many", arguments[optind]);
 	trial_run(&trial);
-
-	AUTO_JSON json_t *checks = describe(&trial);
-
-	if (format == FORMAT_JSON)
-		json_print(checks, stdout);
-	else
-		report_checks(checks, stdout);
+	report_checks(&trial, format, stdout);
 	return command_wrote(stdout, NULL, &error) ? 0 : command_failed(&doctor_command, &error);
 }
 

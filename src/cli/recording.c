@@ -46,7 +46,7 @@ bool recording_deliver(const struct recording_request *request, FILE *stream, st
 	AUTO_FREE char *path = delivery_complete(&request->delivery, error);
 
 	if (fingerprint && !request->quiet)
-		report_text(legacy_tree(fingerprint), path, stream);
+		report_text(fingerprint, path, stream);
 	return path && (fingerprint || request->quiet);
 }
 

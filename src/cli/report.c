@@ -13,7 +13,9 @@ struct report {
 	struct job_choice choice;
 	bool redacts, summarises, plans;
 	struct profile *profile;
-	json_t *fingerprint, *lanes, *placement;
+	struct fingerprint *fingerprint;
+	json_t *lanes;
+	struct target_ranking placement;
 	struct size_advice advice;
 	struct redactor redactor;
 };
@@ -23,9 +25,9 @@ static void report_free(struct report *report)
 	planning_free(&report->planning);
 	job_choice_free(&report->choice);
 	profile_free(&report->profile);
-	json_decref(report->fingerprint);
+	fingerprint_free(&report->fingerprint);
 	json_decref(report->lanes);
-	json_decref(report->placement);
+	target_ranking_free(&report->placement);
 	size_advice_free(&report->advice);
 	redactor_free(&report->redactor);
 }
@@ -37,10 +39,10 @@ static bool load(struct report *report, const char *path, struct error *error)
 	if (!libraries_load(&libraries, error))
 		return false;
 	if (report->planning.format != FORMAT_HTML || !analysis_is_profile(path))
-		report->fingerprint = legacy_analysis_load(path, &libraries, error);
+		report->fingerprint = analysis_load(path, &libraries, error);
 	else if ((report->profile = profile_read(path, error)))
-		report->fingerprint =
-			legacy_analysis_with_lanes(report->profile, &libraries, &report->lanes);
+		report->fingerprint = fingerprint_copy(legacy_typed(
+			legacy_analysis_with_lanes(report->profile, &libraries, &report->lanes)));
 	return report->fingerprint;
 }
 
@@ -48,15 +50,11 @@ static bool place(struct report *report, struct error *error)
 {
 	struct goal goal = {.weights[MEASURE_TIME] = 1, .deadline_s = NAN, .cost_limit = NAN};
 
-	if (!planning_load_one(&report->planning, legacy_typed(report->fingerprint), error))
+	if (!planning_load_one(&report->planning, report->fingerprint, error))
 		return false;
-
-	CLEANUP(target_ranking_free)
-	struct target_ranking placement = place_one(&report->planning.predictor, &goal);
-
-	report->placement = target_ranking_to_json(&placement);
-	report->advice = advice_for_target(&report->planning.predictor, &placement,
-					   legacy_typed(report->fingerprint));
+	report->placement = place_one(&report->planning.predictor, &goal);
+	report->advice = advice_for_target(&report->planning.predictor, &report->placement,
+					   report->fingerprint);
 	return true;
 }
 
@@ -71,18 +69,23 @@ static bool write_report(struct report *report, struct error *error)
 
 	if (report->redacts) {
 		redact_fingerprint(&report->redactor, report->fingerprint);
-		redact_placement(report->placement);
+		redact_placement(&report->placement);
 	}
-	if (stream && report->planning.format == FORMAT_JSON)
-		json_print(report->fingerprint, stream);
+
+	AUTO_JSON json_t *json = report->planning.format == FORMAT_JSON
+					 ? fingerprint_to_json(report->fingerprint)
+					 : NULL;
+
+	if (stream && json)
+		json_print(json, stream);
 	else if (stream && report->planning.format == FORMAT_HTML)
 		html_report(&(struct html_run){report->fingerprint, report->profile, report->lanes,
-					       report->placement,
+					       report->plans ? &report->placement : NULL,
 					       report->advice.target ? &report->advice : NULL,
 					       report->redacts ? &report->redactor : NULL},
 			    stream);
 	else if (stream && report->summarises)
-		report_efficiency(legacy_typed(report->fingerprint), stream);
+		report_efficiency(report->fingerprint, stream);
 	else if (stream)
 		report_text(report->fingerprint, NULL, stream);
 	return command_wrote(stream, path, error);

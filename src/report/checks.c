@@ -2,41 +2,65 @@
 
 #include <string.h>
 
+#include "model/json.h"
 #include "report/page.h"
 
 #define NAME_COLUMNS 15
 
-void report_checks(const json_t *checks, FILE *stream)
+static void print_json(const struct trial *trial, FILE *stream)
+{
+	json_t *checks = json_array();
+	AUTO_JSON json_t *whole =
+		json_pack("{s:s, s:b, s:o}", "mode", trial->has_probes ? "ebpf" : "proc",
+			  "uses_daemon", trial->uses_daemon, "checks", checks);
+
+	for (size_t i = 0; i < COUNT_OF(trial->results); i++) {
+		const struct trial_result *check = &trial->results[i];
+		const struct error *problem = check->works ? NULL : &check->problem;
+
+		json_array_append_new(
+			checks,
+			json_pack("{s:s, s:s, s:b, s:o, s:o}", "name", check->name, "gives",
+				  check->gives, "works", check->works, "problem",
+				  json_text(problem ? problem->cause : NULL), "remedy",
+				  json_text(problem && *problem->remedy ? problem->remedy : NULL)));
+	}
+	json_print(whole, stream);
+}
+
+static void print_text(const struct trial *trial, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
-	bool has_probes = !strcmp(json_text_at(checks, "mode"), "ebpf");
 	AUTO_FREE char *indent = alloc_printf("%*s", NAME_COLUMNS + 6, "");
-	json_t *list = json_at(checks, "checks"), *check;
-	size_t index;
+	const struct trial_result *end = trial->results + COUNT_OF(trial->results);
 
 	page_line(&page, STYLE_STRONG, "%s",
-		  json_is_true(json_at(checks, "uses_daemon"))
-			  ? "whorl can fingerprint jobs here, through the daemon."
-		  : has_probes
+		  trial->uses_daemon ? "whorl can fingerprint jobs here, through the daemon."
+		  : trial->has_probes
 			  ? "whorl can fingerprint jobs here."
 			  : "whorl can tell only what /proc shows: CPU time, memory and queueing.");
 	page_line(&page, STYLE_PLAIN, "%s", "");
-	json_array_foreach (list, index, check) {
-		const char *problem = json_text_at(check, "problem");
-		const char *next = json_text_at(json_array_get(list, index + 1), "problem");
-		AUTO_FREE char *label = alloc_printf("%-4s %-*s ", problem ? "no" : "yes",
-						     NAME_COLUMNS, json_text_at(check, "name"));
+	for (const struct trial_result *check = trial->results; check < end; check++) {
+		const struct trial_result *next = check + 1;
+		AUTO_FREE char *label = alloc_printf("%-4s %-*s ", check->works ? "yes" : "no",
+						     NAME_COLUMNS, check->name);
 
-		page_paragraph(&page, problem ? STYLE_WARNING : STYLE_PLAIN, label,
-			       json_text_at(check, "gives"));
-		/* A cause that several checks share is told once, after the last of them. */
-		if (!problem || (next && !strcmp(problem, next)))
+		page_paragraph(&page, check->works ? STYLE_PLAIN : STYLE_WARNING, label,
+			       check->gives);
+		/* A cause that several checks share is printed once, after the last of them. */
+		if (check->works || (next < end && !next->works &&
+				     !strcmp(check->problem.cause, next->problem.cause)))
 			continue;
 
 		AUTO_FREE char *text =
-			alloc_printf("Why: %s. %s", problem, json_text_at(check, "remedy") ?: "");
+			alloc_printf("Why: %s. %s", check->problem.cause, check->problem.remedy);
 
 		page_paragraph(&page, STYLE_FAINT, indent, text);
 	}
 	page_print(&page, stream);
+}
+
+void report_checks(const struct trial *trial, enum format format, FILE *stream)
+{
+	(format == FORMAT_JSON ? print_json : print_text)(trial, stream);
 }

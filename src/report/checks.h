@@ -1,7 +1,7 @@
 /* What `whorl doctor` prints. */
 #pragma once
 
-#include "model/legacy.h"
+#include "capture/trial.h"
+#include "report/format.h"
 
-/* `checks` is the command's JSON output. */
-void report_checks(const json_t *checks, FILE *stream);
+void report_checks(const struct trial *trial, enum format format, FILE *stream);

@@ -1,12 +1,14 @@
 #include "report/details.h"
 
 #include <signal.h>
+#include <stdarg.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/file_lines.h"
 
+#define LABEL_COLUMNS 10
+#define ROOM (PAGE_COLUMNS - LABEL_COLUMNS)
 #define LONGEST_NAME 28
 /* The kernel updates a process's size in steps that are a good part of this. */
 #define NOTABLE_CHARGE 1.1
@@ -15,56 +17,81 @@
 #define MOST_OF_THE_RUN 0.9
 #define NOTABLE_QUEUEING 0.02
 #define NOTABLE_BYTES (8 << 20)
+#define NOTABLE_SHARE 0.05
+/* A file with less of the time in files than this says less than its mount does. */
+#define LEADING_SHARE 0.25
+#define LONGEST_PROGRAM 16
+#define LONGEST_TYPE 12
+#define POINTER "see `whorl files`"
 
-static void cpu_line(const json_t *fingerprint, struct clauses *line)
+/* One line of the details: clauses with commas between them. */
+struct clauses {
+	char text[ROOM * 4];
+};
+
+/* A clause is left out whole if its condition is false or it does not fit. */
+__attribute__((format(printf, 3, 4))) static void add_if(struct clauses *line, bool condition,
+							 const char *format, ...)
 {
-	double cpus = NUMBER("allocation.cpus"), busy = NUMBER("cpu.cores_busy");
+	size_t used = strlen(line->text);
+	char clause[sizeof(line->text)];
+	va_list arguments;
 
-	say(line, busy + cpus >= 0, "%.1f of %.0f busy", busy, cpus);
-	say(line, busy >= 0 && isnan(cpus), "%.1f busy", busy);
-	say(line, NUMBER("allocation.quota_cores") < cpus, "quota %.3g",
-	    NUMBER("allocation.quota_cores"));
-	say(line, isnan(NUMBER("cpu.user_s")) && NUMBER("cpu.total_s") >= 0, "%s of CPU time",
-	    SECONDS_TEXT(NUMBER("cpu.total_s")));
-	say(line, NUMBER("cpu.user_s") >= 0, "%s user", SECONDS_TEXT(NUMBER("cpu.user_s")));
-	say(line, NUMBER("cpu.system_s") >= 0, "%s system", SECONDS_TEXT(NUMBER("cpu.system_s")));
-	say(line, NUMBER("cpu.recorder_queued_s") >= NOTABLE_QUEUEING * fmax(NUMBER("budget_s"), 1),
-	    "%s queued behind whorl", SECONDS_TEXT(NUMBER("cpu.recorder_queued_s")));
-	say(line, NUMBER("counters.instructions") / NUMBER("counters.cycles") > 0,
-	    "%.2f instructions a cycle",
-	    NUMBER("counters.instructions") / NUMBER("counters.cycles"));
+	va_start(arguments, format);
+	vsnprintf(clause, sizeof(clause), format, arguments);
+	va_end(arguments);
+	if (condition && (!used || used + 2 + strlen(clause) <= ROOM))
+		strcpy(stpcpy(line->text + used, used ? ", " : ""), clause); /* NOLINT: it fits */
 }
 
-static void arithmetic_line(const json_t *fingerprint, struct clauses *line)
+static void cpu_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	double scalar = NUMBER("cpu.scalar_share"), vector = NUMBER("cpu.vector_share"), most = 0;
-	const char *bits, *widest = "";
-	json_t *share;
+	double cpus = fingerprint->allocation.cpus, busy = fingerprint->cpu.cores_busy;
 
-	if (!(scalar + vector >= 0.05 && NUMBER("budget.compute") + NUMBER("budget.memory") >= 0.1))
+	add_if(line, busy + cpus >= 0, "%.1f of %.0f busy", busy, cpus);
+	add_if(line, busy >= 0 && isnan(cpus), "%.1f busy", busy);
+	add_if(line, fingerprint->allocation.quota_cores < cpus, "quota %.3g",
+	       fingerprint->allocation.quota_cores);
+	add_if(line, isnan(fingerprint->cpu.user_s) && fingerprint->cpu.total_s >= 0,
+	       "%s of CPU time", SECONDS_TEXT(fingerprint->cpu.total_s));
+	add_if(line, fingerprint->cpu.user_s >= 0, "%s user",
+	       SECONDS_TEXT(fingerprint->cpu.user_s));
+	add_if(line, fingerprint->cpu.system_s >= 0, "%s system",
+	       SECONDS_TEXT(fingerprint->cpu.system_s));
+	add_if(line,
+	       fingerprint->cpu.recorder_queued_s >=
+		       NOTABLE_QUEUEING * fmax(fingerprint->budget_s, 1),
+	       "%s queued behind whorl", SECONDS_TEXT(fingerprint->cpu.recorder_queued_s));
+	add_if(line, fingerprint->counters.instructions / fingerprint->counters.cycles > 0,
+	       "%.2f instructions a cycle",
+	       fingerprint->counters.instructions / fingerprint->counters.cycles);
+}
+
+static void arithmetic_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	double scalar = fingerprint->cpu.scalar_share, vector = fingerprint->cpu.vector_share;
+	const double *shares = fingerprint->cpu.vector_share_by_bits;
+	int commonest = 0;
+
+	if (!(scalar + vector >= 0.05 &&
+	      fingerprint->budget[PART_COMPUTE] + fingerprint->budget[PART_MEMORY] >= 0.1))
 		return;
-	json_object_foreach (json_at(fingerprint, "cpu.vector_share_by_bits"), bits, share) {
-		if (json_number_value(share) > most) {
-			most = json_number_value(share);
-			widest = bits;
-		}
-	}
-	if (vector >= 0.05 && *widest)
-		say(line, true, "%s vector (mostly %s%s)", SHARE_TEXT(vector), widest,
-		    strcmp(widest, "scalable") != 0 ? "-bit" : "");
+	for (int width = 0; width < VECTOR_WIDTH_COUNT; width++)
+		if (shares[width] > fmax(shares[commonest], 0))
+			commonest = width;
+	if (vector >= 0.05 && shares[commonest] > 0)
+		add_if(line, true, "%s vector (mostly %s%s)", SHARE_TEXT(vector),
+		       vector_width_names[commonest], commonest == VECTOR_SCALABLE ? "" : "-bit");
 	else
-		say(line, true, "%s vector", SHARE_TEXT(vector));
-	say(line, true, "%s scalar floating point", SHARE_TEXT(scalar));
-	say(line, true, "%s other", SHARE_TEXT(fmax(1 - scalar - vector, 0)));
+		add_if(line, true, "%s vector", SHARE_TEXT(vector));
+	add_if(line, true, "%s scalar floating point", SHARE_TEXT(scalar));
+	add_if(line, true, "%s other", SHARE_TEXT(fmax(1 - scalar - vector, 0)));
 }
 
-static void code_line(const json_t *fingerprint, struct clauses *line)
+static void code_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	json_t *object;
-	size_t index;
-
-	json_array_foreach (json_at(fingerprint, "cpu.objects"), index, object) {
-		const char *path = json_text_at(object, "path") ?: "";
+	array_each (object, &fingerprint->cpu.objects) {
+		const char *path = object->path ?: "";
 		AUTO_FREE char *name = text_printable(basename(path), 0);
 		char *suffix = strstr(name, ".so");
 
@@ -73,242 +100,334 @@ static void code_line(const json_t *fingerprint, struct clauses *line)
 
 		AUTO_FREE char *brief = text_printable(name, LONGEST_NAME);
 
-		say(line, index < 4 && json_number_at(object, "share") >= 0.02, "%s %s", brief,
-		    SHARE_TEXT(json_number_at(object, "share")));
+		add_if(line, object - fingerprint->cpu.objects.items < 4 && object->share >= 0.02,
+		       "%s %s", brief, SHARE_TEXT(object->share));
 	}
 }
 
 /* Scripts and pipelines end their helpers with those two signals all the time. */
-static void killed_line(const json_t *fingerprint, struct clauses *line)
+static void killed_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	json_t *row;
-	size_t index;
+	array_each (row, &fingerprint->killed) {
+		AUTO_FREE char *name = text_printable(row->program ?: "", LONGEST_NAME);
+		double exit_code = row->exit_code;
 
-	json_array_foreach (json_at(fingerprint, "killed"), index, row) {
-		AUTO_FREE char *name =
-			text_printable(json_text_at(row, "program") ?: "", LONGEST_NAME);
-		double exit_code = json_number_at(row, "exit_code");
-
-		say(line, index < 3 && exit_code != 128 + SIGPIPE && exit_code != 128 + SIGTERM,
-		    "%s at %s (%s)", name, SECONDS_TEXT(json_number_at(row, "end_s")),
-		    json_is_true(json_at(row, "is_oom_kill")) ? "out of memory"
-								      : json_text_at(row, "signal") ?: "a signal");
+		add_if(line, row - fingerprint->killed.items < 3 && exit_code != 128 + SIGPIPE && exit_code != 128 + SIGTERM,
+		    "%s at %s (%s)", name, SECONDS_TEXT(row->end_s),
+		    row->is_oom_kill.is_true ? "out of memory"
+								      : row->signal ?: "a signal");
 	}
 }
 
-static void memory_line(const json_t *fingerprint, struct clauses *line)
+static void memory_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	double local = NUMBER("memory.numa.local_share"), peak = NUMBER("memory.peak_bytes");
-	double charged = NUMBER("memory.charged_peak_bytes"),
-	       most = NUMBER("memory.upper_bound_bytes");
-	bool is_bound = json_is_true(json_at(fingerprint, "memory.peak_is_lower_bound"));
-	const char *on_node = json_array_size(json_at(fingerprint, "nodes")) > 1 ? " a node" : "";
+	double local = fingerprint->memory.numa.local_share, peak = fingerprint->memory.peak_bytes;
+	double charged = fingerprint->memory.charged_peak_bytes,
+	       most = fingerprint->memory.upper_bound_bytes;
+	bool is_bound = fingerprint->memory.peak_is_lower_bound.is_true;
+	const char *on_node = fingerprint->nodes.count > 1 ? " a node" : "";
 
-	say(line, peak >= 0 && !is_bound, "%s%s at the peak",
-	    json_is_true(json_at(fingerprint, "memory.peak_is_upper_bound")) ? "at most " : "",
-	    peak < SMALLEST_PEAK ? "under 1 MiB" : BYTES_TEXT(peak));
-	say(line, peak >= 0 && is_bound, "at least %s at the peak", BYTES_TEXT(peak));
-	say(line, most >= 0, "at most %s%s", BYTES_TEXT(most), on_node);
-	say(line, isnan(NUMBER("memory.peak_bytes")) && NUMBER("memory.task_peak_bytes") >= 0,
-	    "%s at one task's peak", BYTES_TEXT(NUMBER("memory.task_peak_bytes")));
-	say(line, NUMBER("memory.tmpfs_bytes") >= SMALLEST_PEAK, "%s on tmpfs",
-	    BYTES_TEXT(NUMBER("memory.tmpfs_bytes")));
-	say(line,
-	    !is_bound &&
-		    charged > NOTABLE_CHARGE * NUMBER("memory.node_peak_bytes") + SMALLEST_CHARGE,
-	    "%s%s against its limit", BYTES_TEXT(charged), on_node);
-	say(line,
-	    NUMBER("memory.working_set_bytes") > 0 &&
-		    !(NUMBER("budget.compute") + NUMBER("budget.memory") < 0.1),
-	    "working set %s %s%s",
-	    json_is_true(json_at(fingerprint, "memory.working_set_is_lower_bound")) ? "over"
-										    : "about",
-	    BYTES_TEXT(NUMBER("memory.working_set_bytes")),
-	    NUMBER("mpi.ranks") > 1 ? " a rank" : "");
-	say(line, local >= 0, "%s local", SHARE_TEXT(local));
+	add_if(line, peak >= 0 && !is_bound, "%s%s at the peak",
+	       fingerprint->memory.peak_is_upper_bound.is_true ? "at most " : "",
+	       peak < SMALLEST_PEAK ? "under 1 MiB" : BYTES_TEXT(peak));
+	add_if(line, peak >= 0 && is_bound, "at least %s at the peak", BYTES_TEXT(peak));
+	add_if(line, most >= 0, "at most %s%s", BYTES_TEXT(most), on_node);
+	add_if(line,
+	       isnan(fingerprint->memory.peak_bytes) && fingerprint->memory.task_peak_bytes >= 0,
+	       "%s at one task's peak", BYTES_TEXT(fingerprint->memory.task_peak_bytes));
+	add_if(line, fingerprint->memory.tmpfs_bytes >= SMALLEST_PEAK, "%s on tmpfs",
+	       BYTES_TEXT(fingerprint->memory.tmpfs_bytes));
+	add_if(line,
+	       !is_bound && charged > NOTABLE_CHARGE * fingerprint->memory.node_peak_bytes +
+					      SMALLEST_CHARGE,
+	       "%s%s against its limit", BYTES_TEXT(charged), on_node);
+	add_if(line,
+	       fingerprint->memory.working_set_bytes > 0 &&
+		       !(fingerprint->budget[PART_COMPUTE] + fingerprint->budget[PART_MEMORY] <
+			 0.1),
+	       "working set %s %s%s",
+	       fingerprint->memory.working_set_is_lower_bound.is_true ? "over" : "about",
+	       BYTES_TEXT(fingerprint->memory.working_set_bytes),
+	       fingerprint->mpi.ranks > 1 ? " a rank" : "");
+	add_if(line, local >= 0, "%s local", SHARE_TEXT(local));
 }
 
-static void mpi_line(const json_t *fingerprint, struct clauses *line)
+static void mpi_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	double ranks = NUMBER("mpi.ranks"), world = NUMBER("mpi.world_size");
-	const json_t *first = json_array_get(json_at(fingerprint, "mpi.per_rank"), 0);
+	double ranks = fingerprint->mpi.ranks, world = fingerprint->mpi.world_size;
+	const struct fingerprint_rank_list *per_rank = &fingerprint->mpi.per_rank;
 
-	if (world > ranks && ranks == 1 && first)
-		say(line, true, "only rank %.0f of %.0f", json_number_at(first, "rank"), world);
+	if (world > ranks && ranks == 1 && per_rank->count)
+		add_if(line, true, "only rank %.0f of %.0f", per_rank->items->rank, world);
 	else if (world > ranks)
-		say(line, true, "%.0f of %.0f ranks recorded", ranks, world);
+		add_if(line, true, "%.0f of %.0f ranks recorded", ranks, world);
 	else
-		say(line, ranks > 0, "%.0f rank%s", ranks, PLURAL(ranks));
-	say(line, NUMBER("mpi.time_share") >= 0, "%s in MPI", SHARE_TEXT(NUMBER("mpi.time_share")));
-	say(line, ranks > 1 && NUMBER("mpi.load_balance") >= 0, "load balance %s",
-	    SHARE_TEXT(NUMBER("mpi.load_balance")));
-	say(line, ranks > 1 && NUMBER("mpi.parallel_efficiency") >= 0, "parallel efficiency %s",
-	    SHARE_TEXT(NUMBER("mpi.parallel_efficiency")));
+		add_if(line, ranks > 0, "%.0f rank%s", ranks, PLURAL(ranks));
+	add_if(line, fingerprint->mpi.time_share >= 0, "%s in MPI",
+	       SHARE_TEXT(fingerprint->mpi.time_share));
+	add_if(line, ranks > 1 && fingerprint->mpi.load_balance >= 0, "load balance %s",
+	       SHARE_TEXT(fingerprint->mpi.load_balance));
+	add_if(line, ranks > 1 && fingerprint->mpi.parallel_efficiency >= 0,
+	       "parallel efficiency %s", SHARE_TEXT(fingerprint->mpi.parallel_efficiency));
 }
 
-static void nodes_line(const json_t *fingerprint, struct clauses *line)
+static void nodes_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	const json_t *nodes = json_at(fingerprint, "per_node");
+	const struct fingerprint_node_list *nodes = &fingerprint->per_node;
 	double skew_s = 0;
-	json_t *node;
-	size_t index;
 
-	if (json_array_size(nodes) < 2)
+	if (nodes->count < 2)
 		return;
-	json_array_foreach (nodes, index, node)
-		skew_s = fmax(skew_s, json_number_at(node, "clock_ahead_s") +
-					      json_number_at(node, "clock_behind_s"));
-	say(line, true, "%zu", json_array_size(nodes));
-	say(line, NUMBER("links.between_nodes_bytes") > 0, "%s between them",
-	    BYTES_TEXT(NUMBER("links.between_nodes_bytes")));
-	say(line, NUMBER("memory.node_peak_bytes") > 0, "%s on the fullest",
-	    BYTES_TEXT(NUMBER("memory.node_peak_bytes")));
-	say(line, skew_s > 0, "clocks %s apart", SECONDS_TEXT(skew_s));
+	array_each (node, nodes)
+		skew_s = fmax(skew_s, node->clock_ahead_s + node->clock_behind_s);
+	add_if(line, true, "%zu", nodes->count);
+	add_if(line, fingerprint->links.between_nodes_bytes > 0, "%s between them",
+	       BYTES_TEXT(fingerprint->links.between_nodes_bytes));
+	add_if(line, fingerprint->memory.node_peak_bytes > 0, "%s on the fullest",
+	       BYTES_TEXT(fingerprint->memory.node_peak_bytes));
+	add_if(line, skew_s > 0, "clocks %s apart", SECONDS_TEXT(skew_s));
 }
 
-static void gpu_line(const json_t *fingerprint, struct clauses *line)
+static void gpu_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	const json_t *devices = json_at(fingerprint, "gpu.devices");
-	double busy_s = 0, held_s = 0, memory = 0, energy = 0, count = json_array_size(devices);
-	json_t *device;
-	size_t index;
+	const struct fingerprint_gpu_device_list *devices = &fingerprint->gpu.devices;
+	double busy_s = 0, held_s = 0, memory = 0, energy = 0, count = devices->count;
 
-	json_array_foreach (devices, index, device) {
-		bool is_shared = json_is_true(json_at(device, "shared"));
+	array_each (device, devices) {
+		bool is_shared = device->shared.is_true;
 
-		held_s += json_number_at(device, "held_s");
-		busy_s += json_number_at(device, is_shared ? "job_busy_share" : "busy_share") *
-			  json_number_at(device, "held_s");
-		memory += json_number_at(device, "peak_memory_bytes");
-		energy += is_shared ? NAN : json_number_at(device, "energy_j");
+		held_s += device->held_s;
+		busy_s +=
+			(is_shared ? device->job_busy_share : device->busy_share) * device->held_s;
+		memory += device->peak_memory_bytes;
+		energy += is_shared ? NAN : device->energy_j;
 	}
 	if (!count)
 		return;
 
-	bool is_partly_held = held_s / count < MOST_OF_THE_RUN * NUMBER("wall_s");
+	bool is_partly_held = held_s / count < MOST_OF_THE_RUN * fingerprint->wall_s;
 
-	say(line, !is_partly_held, "%.0f device%s", count, PLURAL(count));
-	say(line, is_partly_held, "%.0f device%s for %s", count, PLURAL(count),
-	    SECONDS_TEXT(held_s / count));
-	say(line, busy_s / held_s >= 0, "%s busy", SHARE_TEXT(busy_s / held_s));
-	say(line, memory >= 0, "%s at the peak", BYTES_TEXT(memory));
-	say(line, energy >= 0, "%.3g Wh", energy / 3600);
+	add_if(line, !is_partly_held, "%.0f device%s", count, PLURAL(count));
+	add_if(line, is_partly_held, "%.0f device%s for %s", count, PLURAL(count),
+	       SECONDS_TEXT(held_s / count));
+	add_if(line, busy_s / held_s >= 0, "%s busy", SHARE_TEXT(busy_s / held_s));
+	add_if(line, memory >= 0, "%s at the peak", BYTES_TEXT(memory));
+	add_if(line, energy >= 0, "%.3g Wh", energy / 3600);
 }
 
-static void data_line(const json_t *fingerprint, struct clauses *line)
+static void data_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	double peers = NUMBER("network.cross_memory.sent_bytes") +
-		       NUMBER("network.cross_memory.received_bytes");
-	double read = NUMBER("io.read_bytes"), written = NUMBER("io.write_bytes");
-	double from_disk = NUMBER("block_io.read_bytes"), to_disk = NUMBER("block_io.write_bytes");
+	double peers = fingerprint->network.cross_memory.sent_bytes +
+		       fingerprint->network.cross_memory.received_bytes;
+	double read = fingerprint->io.read_bytes, written = fingerprint->io.write_bytes;
+	double from_disk = fingerprint->block_io.read_bytes,
+	       to_disk = fingerprint->block_io.write_bytes;
 
-	say(line, read >= 0, "%s read", BYTES_TEXT(read));
-	say(line, written >= 0, "%s written", BYTES_TEXT(written));
+	add_if(line, read >= 0, "%s read", BYTES_TEXT(read));
+	add_if(line, written >= 0, "%s written", BYTES_TEXT(written));
 	/* Mapped files, and whatever was not counted, show only there. */
-	say(line, from_disk > 2 * fmax(read, NOTABLE_BYTES), "%s from disk", BYTES_TEXT(from_disk));
-	say(line, to_disk > 2 * fmax(written, NOTABLE_BYTES), "%s to disk", BYTES_TEXT(to_disk));
-	say(line, peers > 0, "%s between processes", BYTES_TEXT(peers));
-	say(line, NUMBER("network.sent_bytes") > 0, "%s sent",
-	    BYTES_TEXT(NUMBER("network.sent_bytes")));
-	say(line, NUMBER("network.received_bytes") > 0, "%s received",
-	    BYTES_TEXT(NUMBER("network.received_bytes")));
+	add_if(line, from_disk > 2 * fmax(read, NOTABLE_BYTES), "%s from disk",
+	       BYTES_TEXT(from_disk));
+	add_if(line, to_disk > 2 * fmax(written, NOTABLE_BYTES), "%s to disk", BYTES_TEXT(to_disk));
+	add_if(line, peers > 0, "%s between processes", BYTES_TEXT(peers));
+	add_if(line, fingerprint->network.sent_bytes > 0, "%s sent",
+	       BYTES_TEXT(fingerprint->network.sent_bytes));
+	add_if(line, fingerprint->network.received_bytes > 0, "%s received",
+	       BYTES_TEXT(fingerprint->network.received_bytes));
 }
 
-static double sum_of_ports(const json_t *fingerprint, const char *key)
+static bool files_are_costly(const struct fingerprint *fingerprint)
 {
-	double sum = 0;
-	json_t *port;
-	size_t index;
-
-	json_array_foreach (json_at(fingerprint, "rdma.ports"), index, port)
-		sum += json_number_at(port, key);
-	return sum;
+	return fingerprint->budget[PART_IO] >= NOTABLE_SHARE && fingerprint->files.top.count &&
+	       fingerprint->files.top.items->time_s > 0;
 }
 
-static void rdma_line(const json_t *fingerprint, struct clauses *line)
+static void costly_files_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	double sent = sum_of_ports(fingerprint, "sent_bytes");
-	double received = sum_of_ports(fingerprint, "received_bytes");
-	double packets_sent = sum_of_ports(fingerprint, "sent_packets");
-	double packets_received = sum_of_ports(fingerprint, "received_packets");
-
-	say(line, sent + received > 0, "%s sent and %s received by the whole node",
-	    BYTES_TEXT(sent), BYTES_TEXT(received));
-	say(line, isnan(sent + received) && packets_sent + packets_received > 0,
-	    "%.0f packets sent and %.0f received by the whole node", packets_sent,
-	    packets_received);
-}
-
-static void energy_line(const json_t *fingerprint, struct clauses *line)
-{
-	double node = NUMBER("energy.node_package_j") + fmax(NUMBER("energy.node_dram_j"), 0);
-
-	say(line, NUMBER("energy.job_estimate_j") + node >= 0,
-	    "an estimated %.3g Wh, of the node's %.3g Wh", NUMBER("energy.job_estimate_j") / 3600,
-	    node / 3600);
-}
-
-/* Phases of one name are added up, in the order in which they first came. */
-static void phases_line(const json_t *fingerprint, struct clauses *line)
-{
-	AUTO_JSON json_t *by_name = json_object();
-	double end_s = 0;
-	const char *name;
-	json_t *phase, *lengths, *length;
-	size_t index;
-
-	json_array_foreach (json_at(fingerprint, "phases"), index, phase) {
-		name = json_text_at(phase, "name") ?: "";
-		end_s = json_number_at(phase, "end_s");
-		if (!json_object_get(by_name, name))
-			json_object_set_new(by_name, name, json_array());
-		json_array_append_new(json_object_get(by_name, name),
-				      json_figure(json_number_at(phase, "end_s") -
-						  json_number_at(phase, "start_s")));
-	}
-	json_object_foreach (by_name, name, lengths) {
-		AUTO_FREE char *count = json_array_size(lengths) > 1
-						? alloc_printf(" (%zux)", json_array_size(lengths))
-						: NULL;
-		double total_s = 0;
-
-		json_array_foreach (lengths, index, length)
-			total_s += json_number_value(length);
-		say(line, total_s >= NUMBER("wall_s") * 0.01 && total_s < end_s * 0.99, "%s %s%s",
-		    name, SECONDS_TEXT(total_s), count ?: "");
-	}
-}
-
-static void runtime_line(const json_t *fingerprint, struct clauses *line)
-{
-	if (!json_array_size(json_at(fingerprint, "runtime.programs")))
+	if (!files_are_costly(fingerprint))
 		return;
-	say(line, NUMBER("runtime.startup_s") > 0, "%s to start",
-	    SECONDS_TEXT(NUMBER("runtime.startup_s")));
-	say(line, NUMBER("runtime.cpu_s") >= 0, "%s of CPU time of its own, not counted above",
-	    SECONDS_TEXT(NUMBER("runtime.cpu_s")));
+
+	const struct fingerprint_file *file = fingerprint->files.top.items;
+	const struct fingerprint_mount *mount = fingerprint->files.mounts.items;
+	bool is_spread =
+		fingerprint->files.mounts.count && file->time_s < LEADING_SHARE * mount->time_s;
+	double time_s = is_spread ? mount->time_s : file->time_s;
+	double paths = is_spread ? mount->path_count : NAN;
+	AUTO_FREE char *type =
+		text_printable((is_spread ? mount->fs_type : file->fs_type) ?: "", LONGEST_TYPE);
+	char before[ROOM], after[ROOM];
+
+	snprintf(before, sizeof(before), paths > 0 ? "%s%s on %.0f paths in " : "%s%s on ",
+		 SECONDS_TEXT(time_s),
+		 time_s > fingerprint->wall_s && fingerprint->wall_s > 0 ? " of all threads" : "",
+		 paths);
+	snprintf(after, sizeof(after), *type ? " (%s), " POINTER : "%s, " POINTER, type);
+
+	AUTO_FREE char *path = text_abridged(
+		(is_spread ? mount->path : file->path) ?: "an unknown mount",
+		fmax((double)ROOM - text_columns(before) - text_columns(after), LONGEST_TYPE));
+
+	add_if(line, true, "%s%s%s", before, path, after);
 }
 
-static void missing_line(const json_t *fingerprint, struct clauses *line)
+static void file_count_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	static const struct {
-		const char *key, *name;
-	} figures[] = {
-		{"mpi.time_share", "MPI time"},		{"io.read_bytes", "file bytes"},
-		{"network.sent_bytes", "socket bytes"}, {"counters.cycles", "hardware counters"},
-		{"energy.node_package_j", "energy"},
-	};
+	double count = fingerprint->files.count;
 
-	for (size_t i = 0; i < COUNT_OF(figures); i++)
-		say(line, isnan(NUMBER(figures[i].key)) && (i || NUMBER("mpi.ranks") > 0), "%s",
-		    figures[i].name);
-	say(line, NUMBER("dropped.samples") > 0, "%.0f dropped samples", NUMBER("dropped.samples"));
-	say(line, *line->text, "reasons in the JSON");
+	add_if(line, count > 0 && !files_are_costly(fingerprint), "%.0f used, " POINTER, count);
+}
+
+/* Edges that follow on each other make one chain. */
+static void pipeline_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	const struct fingerprint_pipeline_edge_list *edges = &fingerprint->files.pipeline;
+	double files = fingerprint->files.passed_count;
+	double count = fmax(fingerprint->files.edge_count, edges->count);
+	AUTO_FREE char *chain = alloc_string(""), *last = NULL;
+	size_t shown = 0;
+
+	for (; shown < edges->count; shown++) {
+		AUTO_FREE char *writer =
+			text_abridged(edges->items[shown].writer ?: "?", LONGEST_PROGRAM);
+		AUTO_FREE char *reader =
+			text_abridged(edges->items[shown].reader ?: "?", LONGEST_PROGRAM);
+		bool follows = last && !strcmp(last, writer);
+		AUTO_FREE char *longer =
+			alloc_printf("%s%s%s -> %s", chain, last && !follows ? ", " : "",
+				     follows ? "" : writer, reader);
+
+		if (last && strlen(longer) + (shown + 1 < count ? strlen(", 999 more") : 0) > ROOM)
+			break;
+		free(chain);
+		free(last);
+		chain = TAKE(longer);
+		last = TAKE(reader);
+	}
+	if (!shown)
+		return;
+	add_if(line, true, "%s", chain);
+	add_if(line, count > shown, "%.0f more", count - shown);
+	add_if(line, files > 0, "through %.0f file%s", files, PLURAL(files));
+	add_if(line, true, "see `whorl files --pipeline`");
+}
+
+static void folded_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	double calls = fingerprint->files.folded.calls,
+	       directories = fingerprint->files.folded.directories;
+
+	if (!(directories > 0 && calls >= 0))
+		return;
+	add_if(line, true, "%.0f call%s known only by %.0f director%s", calls, PLURAL(calls),
+	       directories, directories == 1 ? "y" : "ies");
+	add_if(line, true, "totals are exact");
+}
+
+static void dropped_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	double events = fingerprint->dropped.trace_events,
+	       records = fingerprint->dropped.file_records;
+
+	add_if(line, events > 0, "%.0f trace event%s", events, PLURAL(events));
+	add_if(line, events > 0 && fingerprint->trace_events >= 0, "%s of all",
+	       SHARE_TEXT(events / (events + fingerprint->trace_events)));
+	add_if(line, records > 0, "%.0f record%s of files", records, PLURAL(records));
+
+	double stacks =
+		fingerprint->recorder.skipped.samples + fingerprint->recorder.skipped.waits +
+		fingerprint->recorder.skipped.mappings + fingerprint->recorder.skipped.binaries;
+
+	add_if(line, stacks > 0, "%.0f stack%s left unread to spare the job's CPUs", stacks,
+	       PLURAL(stacks));
+}
+
+static void rdma_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	double sent = 0, received = 0, packets_sent = 0, packets_received = 0;
+
+	array_each (port, &fingerprint->rdma.ports) {
+		sent += port->sent_bytes;
+		received += port->received_bytes;
+		packets_sent += port->sent_packets;
+		packets_received += port->received_packets;
+	}
+
+	add_if(line, sent + received > 0, "%s sent and %s received by the whole node",
+	       BYTES_TEXT(sent), BYTES_TEXT(received));
+	add_if(line, isnan(sent + received) && packets_sent + packets_received > 0,
+	       "%.0f packets sent and %.0f received by the whole node", packets_sent,
+	       packets_received);
+}
+
+static void energy_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	double node = fingerprint->energy.node_package_j + fmax(fingerprint->energy.node_dram_j, 0);
+
+	add_if(line, fingerprint->energy.job_estimate_j + node >= 0,
+	       "an estimated %.3g Wh, of the node's %.3g Wh",
+	       fingerprint->energy.job_estimate_j / 3600, node / 3600);
+}
+
+struct phase_total {
+	const char *name;
+	size_t count;
+	double time_s;
+};
+
+/* Phases with the same name are added up, in the order in which they first occurred. */
+static void phases_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	ARRAY(struct phase_total) totals = {0};
+	double end_s = 0;
+
+	array_each (phase, &fingerprint->phases) {
+		const char *name = phase->name ?: "";
+		size_t i = 0;
+
+		while (i < totals.count && strcmp(totals.items[i].name, name) != 0)
+			i++;
+		if (i == totals.count)
+			array_push(&totals, {.name = name});
+		totals.items[i].count++;
+		totals.items[i].time_s += either(phase->end_s - phase->start_s, 0);
+		end_s = phase->end_s;
+	}
+	array_each (total, &totals)
+		add_if(line,
+		       total->time_s >= fingerprint->wall_s * 0.01 &&
+				       total->time_s<end_s * 0.99, total->count> 1
+			       ? "%s %s (%zux)"
+			       : "%s %s",
+		       total->name, SECONDS_TEXT(total->time_s), total->count);
+	array_free(&totals);
+}
+
+static void runtime_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	if (!fingerprint->runtime.programs.count)
+		return;
+	add_if(line, fingerprint->runtime.startup_s > 0, "%s to start",
+	       SECONDS_TEXT(fingerprint->runtime.startup_s));
+	add_if(line, fingerprint->runtime.cpu_s >= 0,
+	       "%s of CPU time of its own, not counted above",
+	       SECONDS_TEXT(fingerprint->runtime.cpu_s));
+}
+
+static void missing_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	add_if(line, fingerprint->mpi.ranks > 0 && isnan(fingerprint->mpi.time_share), "MPI time");
+	add_if(line, isnan(fingerprint->io.read_bytes), "file bytes");
+	add_if(line, isnan(fingerprint->network.sent_bytes), "socket bytes");
+	add_if(line, isnan(fingerprint->counters.cycles), "hardware counters");
+	add_if(line, isnan(fingerprint->energy.node_package_j), "energy");
+	add_if(line, fingerprint->dropped.samples > 0, "%.0f dropped samples",
+	       fingerprint->dropped.samples);
+	add_if(line, *line->text, "reasons in the JSON");
 }
 
 static const struct {
 	const char *label;
-	void (*write)(const json_t *fingerprint, struct clauses *line);
+	void (*write)(const struct fingerprint *fingerprint, struct clauses *line);
 	int importance; /* the lowest stays longest */
 } details[] = {
 	{"CPUs", cpu_line, 1},	       {"Memory", memory_line, 2},
@@ -323,7 +442,7 @@ static const struct {
 	{"Missing", missing_line, 7},
 };
 
-void details_add(struct page *page, const json_t *fingerprint, size_t room)
+void details_add(struct page *page, const struct fingerprint *fingerprint, size_t room)
 {
 	struct clauses lines[COUNT_OF(details)] = {0};
 

@@ -36,8 +36,8 @@ void report_efficiency(const struct fingerprint *fingerprint, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
 	CLEANUP(size_advice_free) struct size_advice advice = advice_for_run(fingerprint);
-	AUTO_FREE char *outcome = headline_outcome(legacy_tree(fingerprint)),
-		       *verdict = headline_verdict(legacy_tree(fingerprint));
+	AUTO_FREE char *outcome = headline_outcome(fingerprint),
+		       *verdict = headline_verdict(fingerprint);
 	const char *id = fingerprint->job.id;
 	const char *gap = fingerprint->gaps.count ? fingerprint->gaps.items->summary : NULL;
 

@@ -33,11 +33,11 @@ static const struct {
 	[PART_UNKNOWN] = {NULL, "not attributable"},
 };
 
-static char *oom_verdict(const json_t *fingerprint)
+static char *oom_verdict(const struct fingerprint *fingerprint)
 {
-	const json_t *first = json_array_get(json_at(fingerprint, "killed"), 0);
-	double limit_bytes = json_number_at(fingerprint, "memory.oom_limit_bytes");
-	const char *victim = json_text_at(first, "program") ?: "a process";
+	double limit_bytes = fingerprint->memory.oom_limit_bytes;
+	const char *victim = (fingerprint->killed.count ? fingerprint->killed.items->program : NULL)
+				     ?: "a process";
 
 	return isnan(limit_bytes)
 		       ? alloc_printf("Out of memory: the kernel killed %s when the node ran out.",
@@ -46,61 +46,58 @@ static char *oom_verdict(const json_t *fingerprint)
 				      victim, BYTES_TEXT(limit_bytes));
 }
 
-static bool has_oom_kill(const json_t *fingerprint)
+static bool has_oom_kill(const struct fingerprint *fingerprint)
 {
-	return json_number_at(fingerprint, "memory.oom_kills") > 0;
+	return fingerprint->memory.oom_kills > 0;
 }
 
 /* Whether starting the driver and launching kernels took the time, and not the kernels. */
-static bool have_gpus_idled(const json_t *fingerprint, double share)
+static bool have_gpus_idled(const struct fingerprint *fingerprint, double share)
 {
-	const json_t *devices = json_at(fingerprint, "gpu.devices");
-	double busy_s = json_array_size(devices) ? 0 : NAN;
-	json_t *device;
-	size_t index;
+	double busy_s = fingerprint->gpu.devices.count ? 0 : NAN;
 
-	json_array_foreach (devices, index, device)
-		busy_s += json_number_at(device, "busy_share") * json_number_at(device, "held_s");
-	return busy_s < LEAST_GPU_WORK * share * json_number_at(fingerprint, "wall_s");
+	array_each (device, &fingerprint->gpu.devices)
+		busy_s += device->busy_share * device->held_s;
+	return busy_s < LEAST_GPU_WORK * share * fingerprint->wall_s;
 }
 
-char *headline_verdict(const json_t *fingerprint)
+char *headline_verdict(const struct fingerprint *fingerprint)
 {
 	if (has_oom_kill(fingerprint))
 		return oom_verdict(fingerprint);
 
-	const char *bound = json_text_at(fingerprint, "bound");
-	const char *reason = legacy_reason(fingerprint, bound ? "cpu.objects" : "bound");
-	enum part part = part_named(bound);
+	enum part part = fingerprint->bound;
+	const char *reason = part == PART_COUNT ? fingerprint_reason(fingerprint, bound)
+						: fingerprint_reason(fingerprint, cpu.objects);
 
 	if (part >= PART_UNKNOWN)
 		return alloc_printf("No verdict: %s.",
 				    reason ?: "most of the time cannot be attributed");
 
-	double share = json_number_at(json_at(fingerprint, "budget"), bound);
+	double share = fingerprint->budget[part];
 
 	if (part == PART_GPU && have_gpus_idled(fingerprint, share))
 		return alloc_printf("Driver-bound: %s of the time went to the driver of a mostly "
 				    "idle GPU.",
 				    SHARE_TEXT(share));
 	return share >= 0 ? alloc_printf(parts[part].verdict, SHARE_TEXT(share))
-			  : alloc_printf("Most of the time went to %s.", bound);
+			  : alloc_printf("Most of the time went to %s.", part_names[part]);
 }
 
-char *headline_outcome(const json_t *fingerprint)
+char *headline_outcome(const struct fingerprint *fingerprint)
 {
-	const json_t *containers = json_at(fingerprint, "containers");
-	const json_t *container = json_array_get(containers, 0);
-	const char *node = json_string_value(json_array_get(json_at(fingerprint, "nodes"), 0));
-	int others = (int)json_array_size(json_at(fingerprint, "nodes")) - 1;
-	const char *image = json_text_at(container, "image");
+	const struct fingerprint_container_list *containers = &fingerprint->containers;
+	const char *node = fingerprint->nodes.count ? fingerprint->nodes.items[0] : NULL;
+	int others = (int)fingerprint->nodes.count - 1;
+	const char *runtime = containers->count ? containers->items->runtime : NULL;
+	const char *image = containers->count ? containers->items->image : NULL;
 	static const char *const endings[JOB_STATE_COUNT] = {
 		[JOB_TIMED_OUT] = "Ran out of time after ",
 		[JOB_OUT_OF_MEMORY] = "Ran out of memory after ",
 		[JOB_CANCELLED] = "Cancelled after ",
 		[JOB_RUNNING] = "Still running after "};
-	enum job_state state = job_state_named(json_text_at(fingerprint, "job.state"));
-	double exit_code = json_number_at(fingerprint, "exit_code");
+	enum job_state state = fingerprint->job.state;
+	double exit_code = fingerprint->exit_code;
 	char *line;
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&line, &size));
@@ -108,38 +105,39 @@ char *headline_outcome(const json_t *fingerprint)
 	/* A script may go on long after the kill. */
 	if (state != JOB_STATE_COUNT && endings[state] && !has_oom_kill(fingerprint))
 		fputs(endings[state], stream);
-	else if (json_text_at(fingerprint, "signal"))
-		fprintf(stream, "Ended by a signal (%s) after ",
-			json_text_at(fingerprint, "signal"));
+	else if (fingerprint->signal)
+		fprintf(stream, "Ended by a signal (%s) after ", fingerprint->signal);
 	else if (exit_code > 0)
 		fprintf(stream, "Failed with exit code %.0f after ", exit_code);
-	fputs(SECONDS_TEXT(json_number_at(fingerprint, "wall_s")), stream);
+	fputs(SECONDS_TEXT(fingerprint->wall_s), stream);
 	if (node)
 		fprintf(stream, " on %.*s", (int)strcspn(node, "."), node);
 	if (others > 0)
 		fprintf(stream, " and %d other node%s", others, PLURAL(others));
-	if (json_text_at(container, "runtime"))
-		fprintf(stream, ", under %s", json_text_at(container, "runtime"));
+	if (runtime)
+		fprintf(stream, ", under %s", runtime);
 	if (image)
 		fprintf(stream, " in %s",
 			strlen(image) > LONGEST_IMAGE && *basename(image) ? basename(image)
 									  : image);
-	if (json_array_size(containers) > 1)
-		fprintf(stream, " and %zu more", json_array_size(containers) - 1);
+	if (containers->count > 1)
+		fprintf(stream, " and %zu more", containers->count - 1);
 	fclose(stream);
 	return line;
 }
 
 /* The MPI line leaves start-up out, so the two figures would seem to disagree. */
-char *headline_meaning(const json_t *fingerprint, enum part part)
+char *headline_meaning(const struct fingerprint *fingerprint, enum part part)
 {
-	double setup_s = json_number_at(fingerprint, "mpi.setup_s");
+	if (!fingerprint)
+		return alloc_string(parts[part].meaning);
 
-	if (part == PART_COMMUNICATION &&
-	    setup_s >= NOTABLE_SETUP * json_number_at(fingerprint, "wall_s"))
+	double setup_s = fingerprint->mpi.setup_s;
+
+	if (part == PART_COMMUNICATION && setup_s >= NOTABLE_SETUP * fingerprint->wall_s)
 		return alloc_printf("with %s to start and end MPI", SECONDS_TEXT(setup_s));
-	if (part == PART_CPU_WAIT && 2 * json_number_at(fingerprint, "cpu.recorder_queued_s") >
-					     json_number_at(fingerprint, "cpu.run_queue_wait_s"))
+	if (part == PART_CPU_WAIT &&
+	    2 * fingerprint->cpu.recorder_queued_s > fingerprint->cpu.run_queue_wait_s)
 		return alloc_string("mostly behind whorl's own recorder");
 	return alloc_string(parts[part].meaning);
 }

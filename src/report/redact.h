@@ -1,19 +1,34 @@
-/* Takes out of a report what would tell of a site, its users or their data. */
+/*
+ * Removes from a report whatever would identify a cluster, its users or their data. Each text key
+ * names its rule in model/fingerprint.def, and a key that names none becomes null.
+ */
 #pragma once
 
-#include "model/legacy.h"
+#include "model/fingerprint.h"
+#include "plan/results.h"
 
+enum alias_kind {
+	ALIAS_FILE,
+	ALIAS_MOUNT,
+	ALIAS_NODE,
+	ALIAS_PEER,
+	ALIAS_PROGRAM,
+	ALIAS_KIND_COUNT,
+};
+
+/* The JSON objects serve as hash tables. */
 struct redactor {
-	json_t *aliases;  /* by kind, then by the real name */
-	json_t *programs; /* the names of executables, which stay */
+	json_t *numbers[ALIAS_KIND_COUNT]; /* from each real name to the number in its alias */
+	json_t *executables;		   /* the names of programs that are kept */
 };
 
 /* Changes the fingerprint in place. The redactor then gives other texts the same aliases. */
-void redact_fingerprint(struct redactor *redactor, json_t *fingerprint);
-/* As in "file 3". */
-json_t *redact_alias(struct redactor *redactor, const char *kind, const char *name);
-/* A script's name was an argument, so only an executable's is kept. */
-json_t *redact_program(struct redactor *redactor, const char *name);
-/* For what `whorl place` gives. The targets keep their names. */
-void redact_placement(json_t *placement);
+void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerprint);
+/* Returns an alias such as "file 3". Names are numbered in the order in which they are first seen.
+ */
+char *redact_alias(struct redactor *redactor, enum alias_kind kind, const char *name);
+/* Keeps an executable's name. A script's name was an argument, so it gets an alias. */
+char *redact_program(struct redactor *redactor, const char *name);
+/* The targets keep their names. */
+void redact_placement(struct target_ranking *placement);
 void redactor_free(struct redactor *redactor);

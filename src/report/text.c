@@ -16,16 +16,11 @@
 #define BAR_COLUMNS 20
 #define MOST_GAPS 2
 
-static double share_of(const json_t *fingerprint, enum part part)
+static void add_headline(struct page *page, const struct fingerprint *fingerprint)
 {
-	return json_number_at(json_at(fingerprint, "budget"), part_names[part]);
-}
-
-static void add_headline(struct page *page, const json_t *fingerprint)
-{
-	const char *advice = json_text_at(fingerprint, "mode_advice");
+	const char *advice = fingerprint->mode_advice;
 	AUTO_FREE char *verdict = headline_verdict(fingerprint);
-	AUTO_FREE char *command = legacy_command(fingerprint);
+	AUTO_FREE char *command = fingerprint_command(fingerprint);
 	AUTO_FREE char *outcome = headline_outcome(fingerprint);
 
 	page_paragraph(page, STYLE_STRONG, "", verdict);
@@ -37,31 +32,29 @@ static void add_headline(struct page *page, const json_t *fingerprint)
 	}
 	if (*command)
 		page_line(page, STYLE_FAINT, "%s", command);
-	page_line(page, json_number_at(fingerprint, "exit_code") > 0 ? STYLE_WARNING : STYLE_FAINT,
-		  "%s", outcome);
+	page_line(page, fingerprint->exit_code > 0 ? STYLE_WARNING : STYLE_FAINT, "%s", outcome);
 }
 
-static void add_gaps(struct page *page, const json_t *fingerprint)
+static void add_gaps(struct page *page, const struct fingerprint *fingerprint)
 {
-	const json_t *gaps = json_at(fingerprint, "gaps");
+	const struct fingerprint_gap_list *gaps = &fingerprint->gaps;
 
-	if (json_is_false(json_at(fingerprint, "complete")) && !json_array_size(gaps))
+	if (flag_is_false(fingerprint->complete) && !gaps->count)
 		page_line(page, STYLE_WARNING,
 			  "Incomplete: the figures do not cover the whole job.");
-	for (size_t i = 0; i < MIN(json_array_size(gaps), MOST_GAPS); i++) {
-		const json_t *gap = json_array_get(gaps, i);
+	for (size_t i = 0; i < MIN(gaps->count, MOST_GAPS); i++) {
+		const struct fingerprint_gap *gap = &gaps->items[i];
 		AUTO_FREE char *text =
-			alloc_printf("Incomplete: %s %s", json_text_at(gap, "summary") ?: "",
-				     json_text_at(gap, "advice") ?: "");
+			alloc_printf("Incomplete: %s %s", gap->summary ?: "", gap->advice ?: "");
 
 		page_paragraph(page, STYLE_WARNING, "", text);
 	}
 }
 
-static void add_bar(struct page *page, const json_t *fingerprint, enum part part)
+static void add_bar(struct page *page, const struct fingerprint *fingerprint, enum part part)
 {
 	AUTO_FREE char *meaning = headline_meaning(fingerprint, part);
-	double share = share_of(fingerprint, part);
+	double share = fingerprint->budget[part];
 	static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
 	bool unicode = page_has_unicode();
 	char bar[BAR_COLUMNS * sizeof("█")], *end = bar;
@@ -75,19 +68,19 @@ static void add_bar(struct page *page, const json_t *fingerprint, enum part part
 		  meaning);
 }
 
-static void add_budget(struct page *page, const json_t *fingerprint)
+static void add_budget(struct page *page, const struct fingerprint *fingerprint)
 {
 	unsigned shown = 0;
 
-	if (!json_at(fingerprint, "bound") && !(share_of(fingerprint, PART_IO) >= 0))
+	if (fingerprint->bound == PART_COUNT && !(fingerprint->budget[PART_IO] >= 0))
 		return;
 	for (int bars = 0; bars < MOST_BARS; bars++) {
 		int largest = -1;
 
 		for (int part = 0; part < PART_COUNT; part++)
-			if (!(shown >> part & 1) && share_of(fingerprint, part) >= SMALLEST_BAR &&
+			if (!(shown >> part & 1) && fingerprint->budget[part] >= SMALLEST_BAR &&
 			    (largest < 0 ||
-			     share_of(fingerprint, part) > share_of(fingerprint, largest)))
+			     fingerprint->budget[part] > fingerprint->budget[largest]))
 				largest = part;
 		if (largest < 0)
 			return;
@@ -96,21 +89,19 @@ static void add_budget(struct page *page, const json_t *fingerprint)
 	}
 }
 
-static void add_findings(struct page *page, const json_t *fingerprint, size_t room)
+static void add_findings(struct page *page, const struct fingerprint *fingerprint, size_t room)
 {
-	const json_t *findings = json_at(fingerprint, "findings");
-	size_t count = json_array_size(findings);
+	size_t count = fingerprint->findings.count;
 
 	for (size_t i = 0; i < count; i++) {
-		const json_t *finding = json_array_get(findings, i);
-		double cost_s = json_number_at(finding, "cost_s");
+		const struct fingerprint_finding *finding = &fingerprint->findings.items[i];
+		double cost_s = finding->cost_s;
 		AUTO_FREE char *cost =
 			cost_s > 0 ? alloc_printf(" That cost about %s.", SECONDS_TEXT(cost_s))
 				   : NULL;
-		const char *summary =
-			json_text_at(finding, "summary") ?: json_text_at(finding, "id");
-		AUTO_FREE char *text = alloc_printf("%s%s %s", summary ?: "", cost ?: "",
-						    json_text_at(finding, "advice") ?: "");
+		const char *summary = finding->summary ?: finding->id;
+		AUTO_FREE char *text =
+			alloc_printf("%s%s %s", summary ?: "", cost ?: "", finding->advice ?: "");
 		CLEANUP(page_free) struct page entry = {0};
 
 		page_paragraph(&entry, STYLE_PLAIN, "* ", text);
@@ -137,7 +128,7 @@ static size_t room_left(const struct page *page, size_t kept)
 	return taken < PAGE_LINES ? PAGE_LINES - taken : 0;
 }
 
-void report_text(const json_t *fingerprint, const char *saved_as, FILE *stream)
+void report_text(const struct fingerprint *fingerprint, const char *saved_as, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
 	struct page section = {0};

@@ -1,7 +1,7 @@
 /* The report for a terminal: verdict, budget, findings, then what else fits on one screen. */
 #pragma once
 
-#include "model/legacy.h"
+#include "model/fingerprint.h"
 
 /* `saved_as` is the profile's path, to be mentioned at the end, or NULL. */
-void report_text(const json_t *fingerprint, const char *saved_as, FILE *stream);
+void report_text(const struct fingerprint *fingerprint, const char *saved_as, FILE *stream);

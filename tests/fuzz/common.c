@@ -81,10 +81,10 @@ static void place_it(const struct fingerprint *fingerprint)
 
 void consume(const json_t *fingerprint)
 {
-	AUTO_JSON json_t *copy = json_deep_copy(fingerprint);
+	AUTO_FINGERPRINT struct fingerprint *copy = fingerprint_copy(legacy_typed(fingerprint));
 	CLEANUP(redactor_free) struct redactor redactor = {0};
 
-	report_text(fingerprint, "job.whorl", sink());
+	report_text(legacy_typed(fingerprint), "job.whorl", sink());
 	report_efficiency(legacy_typed(fingerprint), sink());
 	summary_free(&(struct run_summary *){summary_of(legacy_typed(fingerprint), true)});
 	size_it(legacy_typed(fingerprint));

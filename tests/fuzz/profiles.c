@@ -85,7 +85,8 @@ static void show(struct outline *outline)
 	struct error error = {0};
 
 	consume(fingerprint);
-	html_report(&(struct html_run){fingerprint, outline->profile, lanes, NULL, NULL}, sink());
+	html_report(&(struct html_run){outline->fingerprint, outline->profile, lanes, NULL, NULL},
+		    sink());
 	file_listing_init(&listing, &outline->files, &query);
 	files_print(&listing, FORMAT_TEXT, sink());
 	for (const char *const *name = NAME_LIST("otlp", "perfetto", "prometheus"); *name; name++)

@@ -179,6 +179,18 @@ void schema_normalize(const struct schema *schema, void *value)
 	}
 }
 
+static void drop_null_texts(text_list *texts)
+{
+	size_t kept = 0;
+
+	array_each (text, texts)
+		if (*text)
+			texts->items[kept++] = *text;
+	if (texts->count && !kept)
+		array_free(texts);
+	texts->count = kept;
+}
+
 void schema_each_text(const struct schema *schema, void *value, schema_text_visitor *visit,
 		      void *context)
 {
@@ -191,5 +203,7 @@ void schema_each_text(const struct schema *schema, void *value, schema_text_visi
 			else if (is_text(key) && *(char **)item)
 				visit(key, (char **)item, context);
 		}
+		if (is_text(key) && key->shape != SCHEMA_SINGLE)
+			drop_null_texts((text_list *)((char *)value + key->offset));
 	}
 }

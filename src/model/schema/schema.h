@@ -127,7 +127,10 @@ void *schema_append_row(const struct schema *schema, schema_list *list);
 /* Turns a null list into an empty one. */
 #define schema_start_list(list) ((list)->items = (list)->items ?: alloc_zeroed(1, 1))
 
-/* Sees each text that is not null, at any depth, and may replace it. */
+/*
+ * Sees each text that is not null, at any depth, and may replace it. An item that it makes NULL
+ * leaves its list, and a list that loses every item becomes null.
+ */
 typedef void schema_text_visitor(const struct schema_key *key, char **text, void *context);
 void schema_each_text(const struct schema *schema, void *value, schema_text_visitor *visit,
 		      void *context);

@@ -1,7 +1,7 @@
 /* Fills page.html with the embedded style and scripts, and with one page's own data. */
 #pragma once
 
-#include "model/legacy.h"
+#include "model/json.h"
 
 enum document_kind {
 	DOCUMENT_REPORT,

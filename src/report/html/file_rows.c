@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "analysis/files/listing.h"
+#include "base/text.h"
 
 /* With these, a page can be mailed and draws at once. */
 #define MOST_ROWS 200000
@@ -22,11 +23,15 @@ static json_t *cell_of(const struct column *column, const struct file_sums *sums
 						     : json_count)(column_number(column, sums));
 
 	AUTO_FREE char *text = column_text(column, sums);
-	AUTO_JSON json_t *name = json_name(text);
 
-	return redactor && text && column == columns
-		       ? redact_alias(redactor, "file", json_string_value(name))
-		       : json_incref(name);
+	if (!redactor || !text || column != columns)
+		return json_name(text);
+
+	/* The fingerprint's paths are escaped like this, and must get the same aliases. */
+	AUTO_FREE char *escaped = text_reversible(text);
+	AUTO_FREE char *alias = redact_alias(redactor, ALIAS_FILE, escaped);
+
+	return json_text(alias);
 }
 
 /* Each row ends at its place in `ends`, with a comma. */

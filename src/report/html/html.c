@@ -9,6 +9,7 @@
 #include "report/headline.h"
 #include "report/html/document.h"
 #include "report/html/file_rows.h"
+#include "report/plans.h"
 #include "report/requests.h"
 #include "report/sizes.h"
 #include "report/text.h"
@@ -20,7 +21,7 @@ static void set_text(json_t *object, const char *key, char *text)
 	free(text);
 }
 
-static json_t *new_data(const json_t *fingerprint)
+static json_t *new_data(const struct fingerprint *fingerprint)
 {
 	json_t *meanings = json_object();
 
@@ -33,7 +34,7 @@ static json_t *new_data(const json_t *fingerprint)
 static void add_size(json_t *data, const struct html_run *run)
 {
 	CLEANUP(size_advice_free)
-	struct size_advice own = advice_for_run(legacy_typed(run->fingerprint));
+	struct size_advice own = advice_for_run(run->fingerprint);
 	char *script;
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&script, &size));
@@ -51,32 +52,28 @@ static void add_size(json_t *data, const struct html_run *run)
 
 static void add_lanes(json_t *data, json_t *lanes, struct redactor *redactor)
 {
-	json_t *lane;
-	size_t index;
-
-	json_array_foreach (redactor ? json_object_get(lanes, "rows") : NULL, index, lane)
+	each_item (lane, redactor ? json_object_get(lanes, "rows") : NULL)
 		if (json_text_at(lane, "program"))
-			json_object_set_new(
-				lane, "program",
-				redact_program(redactor, json_text_at(lane, "program")));
+			set_text(lane, "program",
+				 redact_program(redactor, json_text_at(lane, "program")));
 	json_object_set(data, "lanes", lanes ?: json_null());
 }
 
 void html_report(const struct html_run *run, FILE *stream)
 {
-	const json_t *fingerprint = run->fingerprint;
-	struct signature signature = signature_of(legacy_typed(fingerprint));
+	const struct fingerprint *fingerprint = run->fingerprint;
+	struct signature signature = signature_of(fingerprint);
 	AUTO_JSON json_t *data = new_data(fingerprint);
-	AUTO_FREE char *command = legacy_command(fingerprint);
+	AUTO_FREE char *command = fingerprint_command(fingerprint);
 	AUTO_FREE char *plain = NULL;
-	const char *name = json_text_at(fingerprint, "program") ?: json_text_at(fingerprint, "job.name") ?: "A job";
+	const char *name = fingerprint->program ?: fingerprint->job.name ?: "A job";
 	AUTO_FREE char *title = alloc_printf("%s: whorl report", name);
 	size_t size;
 	FILE *memory = alloc_checked(open_memstream(&plain, &size));
 
 	report_text(fingerprint, NULL, memory);
 	fclose(memory);
-	json_object_set(data, "run", (json_t *)fingerprint);
+	json_object_set_new(data, "run", fingerprint_to_json(fingerprint));
 	json_object_set_new(data, "name", json_text(name));
 	json_object_set_new(data, "command", json_text(command));
 	set_text(data, "verdict", headline_verdict(fingerprint));
@@ -85,7 +82,8 @@ void html_report(const struct html_run *run, FILE *stream)
 	json_object_set_new(data, "files",
 			    (run->profile ? file_rows_describe(run->profile, run->redactor) : NULL)
 				    ?: json_null());
-	json_object_set(data, "placement", run->placement ?: json_null());
+	json_object_set_new(data, "placement",
+			    run->placement ? target_ranking_to_json(run->placement) : json_null());
 	add_lanes(data, run->lanes, run->redactor);
 	add_size(data, run);
 	document_write(DOCUMENT_REPORT, title, plain, data, stream);

@@ -1,5 +1,4 @@
-/* Pages that need nothing but themselves. The scripts in page/ draw them from the data given here.
- */
+/* Self-contained HTML pages. The scripts in page/ draw them from the data that is embedded here. */
 #pragma once
 
 #include "compare/comparison.h"
@@ -8,14 +7,14 @@
 #include "report/redact.h"
 
 struct html_run {
-	const json_t *fingerprint;
+	const struct fingerprint *fingerprint;
 	/* Each of the rest may be NULL. */
 	const struct profile *profile;
-	json_t *lanes, *placement;
+	json_t *lanes;
+	const struct target_ranking *placement;
 	const struct size_advice *advice; /* for the placement's first target */
 	struct redactor *redactor;
 };
 
 void html_report(const struct html_run *run, FILE *stream);
-/* `result` is what `whorl compare --format json` prints. */
 void html_comparison(const comparison_list *comparisons, FILE *stream);

@@ -116,7 +116,7 @@ void step_close(const struct step_options *options, const struct batch_job *batc
 		log_error(&error);
 	/* A script's steps have had their own. */
 	if (fingerprint && options->reports && !has_steps)
-		report_text(legacy_tree(fingerprint), NULL, stream);
+		report_text(fingerprint, NULL, stream);
 	if (fingerprint && summarises) {
 		fputc('\n', stream);
 		report_efficiency(fingerprint, stream);

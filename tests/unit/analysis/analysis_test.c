@@ -45,7 +45,7 @@ static bool report_on(struct copy *copy)
 	unlink(copy->path);
 	free(copy->bytes);
 	if (fingerprint)
-		report_text(fingerprint, NULL, sink);
+		report_text(legacy_typed(fingerprint), NULL, sink);
 	else
 		assert_non_null(strstr(error.cause, copy->path));
 	return fingerprint;

@@ -11,7 +11,7 @@ static void assert_reported(json_t *fingerprint, const char *line)
 	size_t size, lines = 0;
 	FILE *stream = alloc_checked(open_memstream(&text, &size));
 
-	report_text(fingerprint, "job.whorl", stream);
+	report_text(legacy_typed(fingerprint), "job.whorl", stream);
 	fclose(stream);
 	if (!strstr(text, line))
 		fail_msg("no '%s' in\n%s", line, text);
