@@ -1,6 +1,6 @@
 /*
  * A simulation: the scaler's own decisions, on a model of a queue and of one-core workers.
- * Usage: replay MOST_WORKERS STARTUP_S INTERVAL_S COUNT:SECONDS...
+ * Usage: replay MAX_WORKERS STARTUP_S INTERVAL_S COUNT:SECONDS...
  * Each stage waits for the one before it, and its duration is known once one of its tasks has
  * ended.
  */
@@ -22,7 +22,7 @@ struct world {
 	double now_s, startup_s, most;
 	double waiting, unfinished, duration_s;
 	bool is_measured;
-	double waste_s, longest_decision_s, most_seen;
+	double waste_s, max_decision_s, max_seen;
 };
 
 static void decide(struct world *world)
@@ -47,7 +47,7 @@ static void decide(struct world *world)
 					       .needless_cycles = worker->needless_cycles});
 	}
 	forecast_decide(&forecast);
-	world->longest_decision_s = fmax(world->longest_decision_s, clock_now_s() - start_s);
+	world->max_decision_s = fmax(world->max_decision_s, clock_now_s() - start_s);
 	array_each (worker, &world->workers) {
 		const struct forecast_worker *row =
 			&forecast.workers.items[worker - world->workers.items];
@@ -60,7 +60,7 @@ static void decide(struct world *world)
 	world->workers.count = kept;
 	for (size_t i = 0; i < forecast.to_add; i++)
 		array_push(&world->workers, {world->now_s + world->startup_s, NAN, 0});
-	world->most_seen = fmax(world->most_seen, world->workers.count);
+	world->max_seen = fmax(world->max_seen, world->workers.count);
 }
 
 static void work(struct world *world, double step_s)
@@ -104,7 +104,7 @@ int main(int count, char **arguments)
 	}
 	printf("{\"makespan_s\": %f, \"waste_s\": %f, \"most_workers\": %.0f, "
 	       "\"longest_decision_s\": %f}\n",
-	       world.now_s, world.waste_s, world.most_seen, world.longest_decision_s);
+	       world.now_s, world.waste_s, world.max_seen, world.max_decision_s);
 	array_free(&world.workers);
 	return 0;
 }

@@ -13,14 +13,14 @@
 #include "base/confinement.h"
 
 /* How long a sender gets to reach the rest of the job after it has reached whorl. */
-#define WITNESS_WAIT_NS (30 * MILLISECOND_NS)
+#define MONITOR_WAIT_NS (30 * MILLISECOND_NS)
 #define SIGNALS_PER_TURN 64
 
 bool child_prepare(struct child *child, struct orphan_hook hook, struct error *error)
 {
 	sigset_t all;
 
-	*child = (struct child){.signals = -1, .witness.link = -1};
+	*child = (struct child){.signals = -1, .monitor.link = -1};
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &child->original_mask);
 	/* Were it ignored, the kernel would discard the exit status. */
@@ -32,7 +32,7 @@ bool child_prepare(struct child *child, struct orphan_hook hook, struct error *e
 	child->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (child->signals < 0)
 		return error_system(error, "cannot watch for signals");
-	return witness_start(&child->witness, hook, error);
+	return signal_monitor_start(&child->monitor, hook, error);
 }
 
 /* The kernel sends SIGPIPE and SIGXFSZ in the name of the process that wrote. */
@@ -57,7 +57,7 @@ static bool is_stop_signal(int number)
 /* Even a signal to the whole group has missed a command that did not exist yet. */
 static void pass_on_early_signals(struct child *child)
 {
-	int64_t deadline_ns = clock_now_ns() + WITNESS_WAIT_NS;
+	int64_t deadline_ns = clock_now_ns() + MONITOR_WAIT_NS;
 	siginfo_t signal;
 	sigset_t early;
 
@@ -69,7 +69,7 @@ static void pass_on_early_signals(struct child *child)
 	while (sigtimedwait(&early, &signal, &(struct timespec){0}) > 0) {
 		if (is_about_whorl(signal.si_signo, signal.si_code, signal.si_pid))
 			continue;
-		witness_got(&child->witness, signal.si_signo, deadline_ns);
+		signal_monitor_received(&child->monitor, signal.si_signo, deadline_ns);
 		pass_on(child, signal.si_signo, signal.si_code, signal.si_ptr);
 	}
 }
@@ -111,7 +111,7 @@ bool child_start(struct child *child, char *const command[], const struct user *
 	close(ends[1]);
 	if (child->pid < 0)
 		return error_system(error, "cannot start '%s'", command[0]);
-	witness_follow(&child->witness, child->pid);
+	signal_monitor_follow(&child->monitor, child->pid);
 	pass_on_early_signals(child);
 	shutdown(link, SHUT_WR);
 	if (TEMP_FAILURE_RETRY(read(link, &number, sizeof(number))) != sizeof(number))
@@ -150,8 +150,8 @@ static void reap(struct child *child)
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-		if (pid == child->witness.pid)
-			child->witness.pid = 0;
+		if (pid == child->monitor.pid)
+			child->monitor.pid = 0;
 		if (pid == child->pid) {
 			child->ended = true;
 			child->ended_ns = clock_now_ns();
@@ -164,10 +164,10 @@ static void reap(struct child *child)
 /* The signal that has stopped it, or 0. */
 static int stopped_by(const struct child *child)
 {
-	siginfo_t news = {0};
+	siginfo_t info = {0};
 
-	waitid(P_PID, child->pid, &news, WSTOPPED | WNOHANG | WNOWAIT);
-	return news.si_pid ? news.si_status : 0;
+	waitid(P_PID, child->pid, &info, WSTOPPED | WNOHANG | WNOWAIT);
+	return info.si_pid ? info.si_status : 0;
 }
 
 static bool is_in_foreground(void)
@@ -210,22 +210,22 @@ static void take_signal(struct child *child, const struct signalfd_siginfo *sign
 	if (number == SIGCHLD)
 		reap(child);
 	if (!child->ended && !is_about_whorl(number, signal->ssi_code, signal->ssi_pid) &&
-	    (!witness_got(&child->witness, number, deadline_ns) ||
+	    (!signal_monitor_received(&child->monitor, number, deadline_ns) ||
 	     getpgid(child->pid) != getpgrp()))
 		pass_on(child, number, signal->ssi_code, (void *)signal->ssi_ptr);
 }
 
-void child_attend(struct child *child)
+void child_handle_signals(struct child *child)
 {
 	struct signalfd_siginfo signals[SIGNALS_PER_TURN];
 	ssize_t size = read(child->signals, signals, sizeof(signals));
 	/* One wait for all, and one turn, so that a stream of signals cannot stall the recording.
 	 */
-	int64_t deadline_ns = clock_now_ns() + WITNESS_WAIT_NS;
+	int64_t deadline_ns = clock_now_ns() + MONITOR_WAIT_NS;
 
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*signals); i++)
 		take_signal(child, &signals[i], deadline_ns);
-	witness_catch_up(&child->witness);
+	signal_monitor_drain(&child->monitor);
 	follow_stop(child);
 }
 
@@ -233,12 +233,12 @@ void child_wait(struct child *child)
 {
 	while (!child->ended) {
 		poll(&(struct pollfd){.fd = child->signals, .events = POLLIN}, 1, -1);
-		child_attend(child);
+		child_handle_signals(child);
 	}
 }
 
 void child_release(struct child *child)
 {
-	witness_end(&child->witness);
+	signal_monitor_stop(&child->monitor);
 	close_descriptor(&child->signals);
 }

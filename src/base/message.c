@@ -11,7 +11,7 @@
 
 union control {
 	struct cmsghdr header;
-	char bytes[CMSG_SPACE(MOST_PASSED * sizeof(int))];
+	char bytes[CMSG_SPACE(MAX_PASSED * sizeof(int))];
 };
 
 bool message_send(int socket, const void *bytes, size_t size, const struct passed *passed)

@@ -5,10 +5,10 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define MOST_PASSED 64
+#define MAX_PASSED 64
 
 struct passed {
-	int descriptors[MOST_PASSED];
+	int descriptors[MAX_PASSED];
 	size_t count;
 };
 

@@ -11,11 +11,11 @@
 #define DIGITS "0123456789"
 #define BLANKS " \t"
 /* Beyond any real figure, and low enough that sums and products of a few stay exact enough. */
-#define LARGEST 1e18
+#define MAX_QUANTITY 1e18
 
 static double bounded(double value)
 {
-	return value <= LARGEST ? value : NAN;
+	return value <= MAX_QUANTITY ? value : NAN;
 }
 
 /* Moves past the number and the blanks after it. */

@@ -11,7 +11,7 @@
 #include "base/alloc.h"
 
 #define LAST_CODE_POINT 0x10ffff
-#define LONGEST_CHARACTER 4
+#define MAX_CHARACTER_BYTES 4
 #define ELLIPSIS "..."
 
 static bool reorders_text(wchar_t character)
@@ -85,7 +85,7 @@ char *text_abridged(const char *bytes, size_t columns)
 	AUTO_FREE char *head =
 		text_printable(bytes, strlen(ELLIPSIS) + (columns - strlen(ELLIPSIS)) / 3);
 	size_t room = columns - text_columns(head), length = strlen(bytes);
-	const char *rest = bytes + length - MIN(length, room * LONGEST_CHARACTER);
+	const char *rest = bytes + length - MIN(length, room * MAX_CHARACTER_BYTES);
 
 	while ((*rest & 0xc0) == 0x80 || text_columns(rest) > room)
 		rest++;

@@ -18,8 +18,8 @@ bool thread_start(pthread_t *thread, void *(*body)(void *), void *context)
 	return !status;
 }
 
-void thread_do_both(void *(*first)(void *), void *first_context, void *(*second)(void *),
-		    void *second_context)
+void thread_run_both(void *(*first)(void *), void *first_context, void *(*second)(void *),
+		     void *second_context)
 {
 	pthread_t thread;
 	bool is_parallel = thread_start(&thread, second, second_context);
@@ -32,7 +32,7 @@ void thread_do_both(void *(*first)(void *), void *first_context, void *(*second)
 }
 
 /* Linux keeps a niceness for each thread. */
-void thread_hurry(void)
+void thread_raise_priority(void)
 {
 	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 }

@@ -16,7 +16,7 @@
 #include "base/file.h"
 #include "base/message.h"
 
-#define LONGEST_ANSWER_BYTES (1 << 30)
+#define MAX_ANSWER_BYTES (1 << 30)
 #define APPENDING (O_WRONLY | O_CREAT | O_APPEND)
 
 static void direct_streams(posix_spawn_file_actions_t *actions, const struct tool *tool)
@@ -107,7 +107,7 @@ bool tool_run(const struct tool *tool, struct error *error)
 		errno = ETIMEDOUT;
 		return error_system(error, "%s was given up on", *tool->words);
 	}
-	if (tool->answer && !(*tool->answer = file_read(output_path, LONGEST_ANSWER_BYTES, NULL)))
+	if (tool->answer && !(*tool->answer = file_read(output_path, MAX_ANSWER_BYTES, NULL)))
 		return error_system(error, "cannot read what %s said", *tool->words);
 
 	AUTO_FREE char *said = file_text("%s", errors_path);

@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-#include "base/vocabulary.h"
+#include "base/categories.h"
 
 #define SMALL_REQUEST_BYTES 4096
 

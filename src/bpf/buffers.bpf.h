@@ -66,7 +66,7 @@ struct {
 } seen_objects SEC(".maps");
 
 /* Threads, forks and copies of a descriptor all lead to the same objects. */
-__noinline int is_first_sight(__u64 address)
+__noinline int is_first_visit(__u64 address)
 {
 	__u64 hash = (address ^ address >> 17) * 0x9e3779b97f4a7c15ULL, walk = buffer_walk;
 	__u64 *word = bpf_map_lookup_elem(&seen_objects, &(__u32){hash >> (64 - SEEN_WORD_BITS)});
@@ -111,7 +111,7 @@ static __always_inline __u64 unix_socket_bytes(struct sock *socket)
 	struct sock *peer = BPF_CORE_READ((struct unix_sock *)socket, peer);
 	__u64 bytes = not_negative(BPF_CORE_READ(socket, sk_wmem_alloc.refs.counter));
 
-	if (peer && !BPF_CORE_READ(peer, sk_socket) && is_first_sight((__u64)peer))
+	if (peer && !BPF_CORE_READ(peer, sk_socket) && is_first_visit((__u64)peer))
 		bytes += not_negative(BPF_CORE_READ(peer, sk_wmem_alloc.refs.counter));
 	return bytes;
 }
@@ -139,7 +139,7 @@ __noinline int count_descriptor(__u64 task, __u32 descriptor)
 {
 	struct file *file = descriptor_file((void *)task, descriptor);
 
-	if (!file || !is_first_sight((__u64)file))
+	if (!file || !is_first_visit((__u64)file))
 		return 0;
 
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
@@ -148,7 +148,7 @@ __noinline int count_descriptor(__u64 task, __u32 descriptor)
 	table_bytes += FILE_BYTES;
 	if (bpf_core_field_exists(file->f_ep) && BPF_CORE_READ(file, f_ep))
 		table_bytes += EPOLL_ITEM_BYTES;
-	if (!is_first_sight((__u64)inode))
+	if (!is_first_visit((__u64)inode))
 		return 0;
 	table_bytes += INODE_BYTES;
 
@@ -209,7 +209,7 @@ int on_buffer_walk(struct bpf_iter__task *context)
 	const struct thread *thread = thread_find_among_all(task);
 
 	if (!thread || thread->before_exec || thread->is_hidden ||
-	    !is_first_sight((__u64)BPF_CORE_READ(task, files)))
+	    !is_first_visit((__u64)BPF_CORE_READ(task, files)))
 		return 0;
 
 	struct descriptor_table table = {as_number(task), BPF_CORE_READ(task, files, fdt, max_fds)};

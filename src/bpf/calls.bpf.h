@@ -121,9 +121,9 @@ __noinline int call_on_descriptor(__u64 task, __u32 descriptor)
 /* A wait on several descriptors is named for the most telling one among the first few. */
 #define POLLED_DESCRIPTORS 4
 /* None of those tells anything, and there are more. */
-#define CALL_UNTOLD CALL_COUNT
+#define CALL_UNDECIDED CALL_COUNT
 
-static __always_inline int more_telling(int call, int other)
+static __always_inline int more_informative(int call, int other)
 {
 	if (call == CALL_GPU || other == CALL_GPU)
 		return CALL_GPU;
@@ -140,15 +140,16 @@ static __always_inline int call_in_poll(__u64 task, __u64 list, __u32 count)
 		__u32 descriptor;
 
 		if (!bpf_probe_read_user(&descriptor, sizeof(descriptor), (void *)(list + i * 8)))
-			call = more_telling(call, call_on_descriptor(task, descriptor));
+			call = more_informative(call, call_on_descriptor(task, descriptor));
 	}
-	return call == CALL_SLEEP && count > POLLED_DESCRIPTORS ? CALL_UNTOLD : call;
+	return call == CALL_SLEEP && count > POLLED_DESCRIPTORS ? CALL_UNDECIDED : call;
 }
 
 /* The highest descriptor of a select is in one of its sets, or nobody would name that bound. */
 static __always_inline int call_in_select(__u64 task, __u32 bound)
 {
-	return bound ? more_telling(CALL_SLEEP, call_on_descriptor(task, bound - 1)) : CALL_SLEEP;
+	return bound ? more_informative(CALL_SLEEP, call_on_descriptor(task, bound - 1))
+		     : CALL_SLEEP;
 }
 
 static __always_inline int call_on_epoll_item(struct rb_node *node)
@@ -169,12 +170,12 @@ static __always_inline int call_in_epoll(struct task_struct *task, __u32 descrip
 	struct file *file = descriptor_file(task, descriptor);
 	struct eventpoll *poll = BPF_CORE_READ(file, private_data);
 	struct rb_node *root = BPF_CORE_READ(poll, rbr.rb_root.rb_node);
-	int call = more_telling(CALL_SLEEP, call_on_epoll_item(root));
+	int call = more_informative(CALL_SLEEP, call_on_epoll_item(root));
 	struct rb_node *left = BPF_CORE_READ(root, rb_left), *right = BPF_CORE_READ(root, rb_right);
 
-	call = more_telling(call, call_on_epoll_item(left));
-	call = more_telling(call, call_on_epoll_item(right));
-	return call == CALL_SLEEP && (has_children(left) || has_children(right)) ? CALL_UNTOLD
+	call = more_informative(call, call_on_epoll_item(left));
+	call = more_informative(call, call_on_epoll_item(right));
+	return call == CALL_SLEEP && (has_children(left) || has_children(right)) ? CALL_UNDECIDED
 										 : call;
 }
 
@@ -357,7 +358,7 @@ static __always_inline int call_of(struct task_struct *task)
 {
 	int call = call_in_registers(as_number(task), as_number(user_registers(task)));
 
-	return call == CALL_UNTOLD ? CALL_SLEEP : call;
+	return call == CALL_UNDECIDED ? CALL_SLEEP : call;
 }
 
 static __always_inline bool is_yielding(struct task_struct *task)
@@ -374,7 +375,7 @@ static __always_inline __u32 blocking_call_of(struct task_struct *task, __u32 st
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		return CALL_FILE;
 	/* What it waits for is not known. A 32-bit program's calls have other numbers. */
-	if (call == CALL_UNTOLD || (call == CALL_OTHER && IS_32_BIT(task)))
+	if (call == CALL_UNDECIDED || (call == CALL_OTHER && IS_32_BIT(task)))
 		return CALL_NONE;
 	/* Stopped, frozen, or waiting for a terminal or an event: the kernel is not at work. */
 	if ((call == CALL_FAULT || call == CALL_OTHER) && !(state & TASK_UNINTERRUPTIBLE))

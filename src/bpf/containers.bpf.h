@@ -12,7 +12,7 @@ struct container_id {
 };
 
 struct expected_container {
-	struct identity client;
+	struct task_identity client;
 	char tag[CONTAINER_TAG_BYTES];
 };
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "bpf/openings.bpf.h"
+#include "bpf/open_files.bpf.h"
 
-#define MOST_DESCRIPTORS 8192
+#define MAX_DESCRIPTORS 8192
 /* The entry under this number tells of the process's last close_range. */
 #define RANGE_OF_DESCRIPTORS ((__u64)-1)
 
@@ -31,7 +31,7 @@ struct descriptor {
 /* What ended processes leave is the first to make room. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, MOST_DESCRIPTORS);
+	__uint(max_entries, MAX_DESCRIPTORS);
 	__type(key, struct descriptor_key);
 	__type(value, struct descriptor);
 } descriptors SEC(".maps");
@@ -63,10 +63,10 @@ static __always_inline __u32 opened_mount(const struct opened_file *opened)
 }
 
 static __always_inline void descriptor_note_open(const struct thread *thread, __u32 number,
-						 const struct opening *opening, __u64 now)
+						 const struct open_file *open_file, __u64 now)
 {
 	struct descriptor *noted = descriptor_obtain(thread, number);
-	struct file *file = (void *)opening->file;
+	struct file *file = (void *)open_file->file;
 	struct path *path = (void *)path_of_file(file);
 
 	if (!noted)
@@ -77,29 +77,29 @@ static __always_inline void descriptor_note_open(const struct thread *thread, __
 	struct opened_file *opened = &noted->current;
 
 	bpf_probe_read_kernel(opened->path, sizeof(opened->path), path);
-	opened->file = opening->file;
-	opened->inode = opening->inode;
+	opened->file = open_file->file;
+	opened->inode = open_file->inode;
 	opened->opened_ns = now;
 	opened->name_hash = BPF_CORE_READ(path, dentry, d_name.hash);
 	opened->mount = opened_mount(opened);
 }
 
-static __always_inline bool was_opened_here(const struct opening *opening)
+static __always_inline bool was_opened_here(const struct open_file *open_file)
 {
-	return USAGE_METADATA(&opening->record.usage, OPERATION_OPEN).calls;
+	return USAGE_METADATA(&open_file->record.usage, OPERATION_OPEN).calls;
 }
 
 /* Whether no other thread has closed it since this one last used it. */
 static __always_inline bool descriptor_still_has(const struct descriptor *noted,
-						 const struct opening *opening)
+						 const struct open_file *open_file)
 {
-	return (was_opened_here(opening) ? noted->taken_away_ns : noted->closed_ns) <
-	       opening->record.usage.time.to;
+	return (was_opened_here(open_file) ? noted->taken_away_ns : noted->closed_ns) <
+	       open_file->record.usage.time.to;
 }
 
 /* `own` is the closing thread's opening of it, or NULL. Returns what is known of the file. */
 static __always_inline struct opened_file *descriptor_closing(struct descriptor *noted,
-							      const struct opening *own)
+							      const struct open_file *own)
 {
 	struct opened_file *earlier = &noted->overtaken;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/mappings.bpf.h"
-#include "bpf/openings.bpf.h"
+#include "bpf/open_files.bpf.h"
 
 #define MAPPING_SHARED_WRITABLE 0xa
 
@@ -42,22 +42,22 @@ __noinline int count_file_fault(__u64 file, __u64 flags, __u32 is_major, __u64 s
 	if (!thread || !is_mapped_file((void *)file, inode))
 		return 0;
 
-	__u64 slot = shared_slot(DESK_FAULTS, file);
+	__u64 slot = shared_slot(SCRATCH_FAULTS, file);
 
-	if (tables_are_crowded && !opening_find(thread, slot)) {
+	if (tables_are_crowded && !open_file_find(thread, slot)) {
 		is_stored = !is_kernel_file(inode);
 		count(thread, COUNTER_FILE_FAULTS, is_stored);
 		count(thread, COUNTER_UNPLACED_FAULTS, is_stored);
 		return is_stored;
 	}
 
-	struct opening *opening = opening_obtain(thread, file, inode, slot, &is_stored);
+	struct open_file *open_file = open_file_obtain(thread, file, inode, slot, &is_stored);
 
 	count(thread, COUNTER_FILE_FAULTS, is_stored);
-	if (!opening)
+	if (!open_file)
 		return is_stored;
 
-	struct usage *usage = &opening->record.usage;
+	struct usage *usage = &open_file->record.usage;
 	__u64 now = clock_ns();
 
 	usage->major_faults += is_major;

@@ -4,18 +4,18 @@
 #include "base/usage.h"
 #include "bpf/records.h"
 
-#define OWN_RING_BYTES (2 << 20)
+#define PERCPU_RING_BYTES (2 << 20)
 
 /* Begins as a struct record does. Its time orders it among the records of other rings. */
 struct file_record {
 	__u32 type, size;
 	__u64 time_ns;
-	struct identity who;
+	struct task_identity who;
 	__u32 cpu; /* that sent it */
 };
 
 /* Each is names that end in a NUL. The first three run from the innermost outwards. */
-enum segment {
+enum path_part {
 	SEGMENT_INSIDE, /* up to the mount point */
 	SEGMENT_POINT,	/* from there to the process's root */
 	SEGMENT_ROOT,	/* from there to the file system's own root */
@@ -24,7 +24,7 @@ enum segment {
 	SEGMENT_COUNT,
 };
 
-struct place {
+struct path_location {
 	__u64 top_mount, top_inode; /* where the way up ended */
 	__u32 mount, root_mount, device;
 	__u16 starts[SEGMENT_COUNT + 1]; /* in the record's text */
@@ -37,7 +37,7 @@ struct place {
 /* Names a new opening, or reports a call by name or one that failed. */
 struct path_record {
 	struct file_record base;
-	__u32 opening; /* counts from 1 in each thread */
+	__u32 open_file; /* counts from 1 in each thread */
 	__u32 operation, error;
 	__u32 generation;
 	__u32 description; /* the same for descriptors that come from one open */
@@ -46,7 +46,7 @@ struct path_record {
 	__u8 is_directory, is_unlinked, is_descriptor;
 	__u8 place_count; /* a rename has the new one second; a failed close has its opening */
 	__u8 is_exchange; /* the rename swapped the two */
-	struct place places[2];
+	struct path_location places[2];
 	char text[PATH_TEXT_BYTES];
 };
 
@@ -61,21 +61,21 @@ struct traced_call {
 /* An opening's totals so far. With --trace, also the calls that no earlier record had room for. */
 struct usage_record {
 	struct file_record base;
-	__u32 opening; /* 0 once it has ended */
+	__u32 open_file; /* 0 once it has ended */
 	__u32 is_last;
 	__u64 traced_calls; /* so far; the record's size tells how many of the latest it has */
 	struct usage usage;
-	__u64 opening_again; /* differs in a copy that was made while the entry changed hands */
+	__u64 open_file_again; /* differs in a copy that was made while the entry changed hands */
 	struct traced_call calls[CALLS_PER_RECORD];
 };
 
 /* A slot is a descriptor's number. Files that are used without one share a range of slots. */
-struct opening_key {
+struct open_file_key {
 	__u64 thread, slot;
 };
 
 /* An entry of the table of openings. Without --trace it ends before the calls. */
-struct opening {
+struct open_file {
 	__u64 file, inode;
 	__u32 generation;
 	__u16 block_bits, is_traced;
@@ -85,6 +85,6 @@ struct opening {
 	struct usage_record record;
 };
 
-#define UNTRACED_OPENING_BYTES __builtin_offsetof(struct opening, record.calls)
+#define UNTRACED_OPEN_FILE_BYTES __builtin_offsetof(struct open_file, record.calls)
 #define USAGE_RECORD_BYTES(count)                                                                  \
 	(__builtin_offsetof(struct usage_record, calls) + (count) * sizeof(struct traced_call))

@@ -4,8 +4,8 @@
 #include "bpf/address_spaces.bpf.h"
 #include "bpf/containers.bpf.h"
 #include "bpf/oom.bpf.h"
-#include "bpf/openings.bpf.h"
-#include "bpf/opting.bpf.h"
+#include "bpf/open_files.bpf.h"
+#include "bpf/opt_in.bpf.h"
 
 #define CLONE_THREAD 0x10000
 
@@ -14,7 +14,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 4096);
 	__type(key, __u32);
-	__type(value, struct claim);
+	__type(value, struct process_claim);
 } claims SEC(".maps");
 
 /* The kernel clears the task's own note of the address before the task ends. */
@@ -47,17 +47,18 @@ static __always_inline void thread_end(struct thread *thread, struct task_struct
 __noinline __u32 take_claim(enum claim_kind kind)
 {
 	__u32 id = visible_id(bpf_get_current_task(), own_pid_namespace);
-	struct claim *claim = bpf_map_lookup_elem(&claims, &id);
+	struct process_claim *claim = bpf_map_lookup_elem(&claims, &id);
 
 	if (!claim || claim->kind != kind)
 		return 0;
 
 	__u32 recording = claim->recording;
-	const struct terms *terms = bpf_map_lookup_elem(&terms_table, &recording);
+	const struct recording_settings *settings =
+		bpf_map_lookup_elem(&settings_table, &recording);
 
 	bpf_map_delete_elem(&claims, &id);
 	/* The id may have gone to another user's process. */
-	return terms && may_see(bpf_get_current_task(), terms->owner) ? recording : 0;
+	return settings && may_see(bpf_get_current_task(), settings->owner) ? recording : 0;
 }
 
 /* A thread has one recording. The daemon passes its records on to the one around that. */
@@ -65,7 +66,7 @@ static __always_inline void nest(struct thread *thread, const struct thread *par
 {
 	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &parent->who.recording);
 
-	if (thread->viewer == parent->viewer &&
+	if (thread->id_namespace == parent->id_namespace &&
 	    (thread->owner == parent->owner || !parent->owner)) {
 		thread->outer = parent->who.recording;
 		thread->scope |= parent->scope;
@@ -184,19 +185,21 @@ static __always_inline void report_exec(struct thread *thread, struct task_struc
 }
 
 /* The recording that a program which is not followed yet belongs to, or 0. */
-static __always_inline __u32 recording_of_newcomer(struct task_struct *task,
-						   struct expected_container *expected)
+static __always_inline __u32 recording_of_new_program(struct task_struct *task,
+						      struct expected_container *expected)
 {
 	if (!is_expected_container(task, expected))
 		return take_claim(CLAIM_NEXT_PROGRAM)
 			       ?: opted_in_scope >= 0 ? begin_if_opted_in()
 						      : 0;
 
-	const struct terms *terms = bpf_map_lookup_elem(&terms_table, &expected->client.recording);
+	const struct recording_settings *settings =
+		bpf_map_lookup_elem(&settings_table, &expected->client.recording);
 
 	/* Anyone can write a request that names another user's container. */
-	return terms && may_see(bpf_get_current_task(), terms->owner) ? expected->client.recording
-								      : 0;
+	return settings && may_see(bpf_get_current_task(), settings->owner)
+		       ? expected->client.recording
+		       : 0;
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -208,7 +211,7 @@ int on_exec(__u64 *context)
 
 	if (thread) {
 		if (is_counting_files)
-			end_openings(thread, 0, -1);
+			end_open_files(thread, 0, -1);
 		pages_leave(thread);
 		/* The thread keeps its key, which ties the new program to the old one. */
 		thread->in_exec = true;
@@ -217,9 +220,9 @@ int on_exec(__u64 *context)
 		thread->before_exec = false;
 		thread_identify(thread, bpf_get_current_task());
 		thread->named.end = 0;
-		__builtin_memset(thread->sites, 0, sizeof(thread->sites));
+		__builtin_memset(thread->wait_stacks, 0, sizeof(thread->wait_stacks));
 	} else {
-		__u32 recording = recording_of_newcomer(task, &expected);
+		__u32 recording = recording_of_new_program(task, &expected);
 
 		thread = recording ? thread_create(task, recording, STATE_RUNNING) : NULL;
 		if (!thread)
@@ -245,15 +248,16 @@ int on_exec(__u64 *context)
 static __always_inline struct thread *adopt_if_claimed(struct task_struct *task)
 {
 	__u32 id = visible_id((__u64)BPF_CORE_READ(task, group_leader), own_pid_namespace);
-	struct claim *claim = bpf_map_lookup_elem(&claims, &id);
+	struct process_claim *claim = bpf_map_lookup_elem(&claims, &id);
 	__u32 state = task_state(task);
 
 	if (!claim || claim->kind != CLAIM_PROCESS || BPF_CORE_READ(task, flags) & PF_EXITING)
 		return NULL;
 
-	const struct terms *terms = bpf_map_lookup_elem(&terms_table, &claim->recording);
+	const struct recording_settings *settings =
+		bpf_map_lookup_elem(&settings_table, &claim->recording);
 
-	if (!terms || !may_see(as_number(task), terms->owner))
+	if (!settings || !may_see(as_number(task), settings->owner))
 		return NULL;
 
 	struct thread *thread = thread_create(task, claim->recording, STATE_PREEMPTED);
@@ -265,7 +269,7 @@ static __always_inline struct thread *adopt_if_claimed(struct task_struct *task)
 		thread->state = STATE_RUNNING;
 	} else if (state) {
 		thread->state = STATE_BLOCKED;
-		thread->wait_bucket = WAIT_SITES + blocking_call_of(task, state);
+		thread->wait_bucket = WAIT_STACKS + blocking_call_of(task, state);
 	}
 	thread->who.parent = process_key(BPF_CORE_READ(task, real_parent));
 	if (thread->who.tid != thread->who.pid)
@@ -286,7 +290,7 @@ static __always_inline int report_progress(struct bpf_iter__task *context, bool 
 	struct thread *thread = thread_find(task);
 
 	/* It has outlived its recording, and should cost nothing from here on. */
-	if (is_shared && thread && !bpf_map_lookup_elem(&terms_table, &thread->who.recording)) {
+	if (is_shared && thread && !bpf_map_lookup_elem(&settings_table, &thread->who.recording)) {
 		thread->counts_calls = false;
 		forget_exit_word(thread);
 		thread_forget(task);

@@ -3,7 +3,7 @@
 
 #include "bpf/threads.bpf.h"
 
-#define MOST_LINKS 16384
+#define MAX_LINKS 16384
 #define FAMILY_UNIX 1
 #define FAMILY_INET 2
 #define FAMILY_INET6 10
@@ -11,7 +11,7 @@
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MOST_LINKS);
+	__uint(max_entries, MAX_LINKS);
 	__type(key, struct link_key);
 	__type(value, struct link_totals);
 } links SEC(".maps");
@@ -76,9 +76,9 @@ __noinline int count_on_link(struct thread *thread, __u32 transport, __u64 peer,
 
 	struct link_totals *totals = bpf_map_lookup_elem(&links, &key);
 
-	if (!totals && has_room(thread->owner, HELD_LINKS)) {
+	if (!totals && has_room(thread->owner, TABLE_LINKS)) {
 		if (!bpf_map_update_elem(&links, &key, &(struct link_totals){0}, BPF_NOEXIST))
-			hold(thread->owner, HELD_LINKS, 1);
+			count_entries(thread->owner, TABLE_LINKS, 1);
 		totals = bpf_map_lookup_elem(&links, &key);
 	}
 	if (!totals)

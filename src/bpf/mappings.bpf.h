@@ -11,13 +11,13 @@
 #define NODE_KIND(tagged) ((tagged) >> 3 & 0xf)
 #define NODE_LEAF 1
 #define NODE_WITH_GAPS 3
-#define MOST_PIVOTS 15
-#define MOST_TREE_LEVELS 8
+#define MAX_PIVOTS 15
+#define MAX_TREE_LEVELS 8
 
 /* Pivot N is the last address of slot N. A pivot of 0, or none, ends the node. */
 __noinline __u64 tree_step(__u64 tagged, __u64 address)
 {
-	__u64 pivots[MOST_PIVOTS], child = 0;
+	__u64 pivots[MAX_PIVOTS], child = 0;
 	__u64 node = tagged & -(__u64)NODE_ALIGNMENT, slot = 0;
 	__u64 first_pivot = bpf_core_field_offset(struct maple_range_64, pivot);
 	__u64 first_slot = NODE_KIND(tagged) == NODE_WITH_GAPS
@@ -26,7 +26,7 @@ __noinline __u64 tree_step(__u64 tagged, __u64 address)
 
 	bpf_probe_read_kernel(pivots, sizeof(pivots), (void *)(node + first_pivot));
 #pragma unroll
-	for (int i = 0; i < MOST_PIVOTS; i++) {
+	for (int i = 0; i < MAX_PIVOTS; i++) {
 		if (first_pivot + i * sizeof(__u64) >= first_slot || pivots[i] - 1 >= address - 1)
 			break;
 		slot++;
@@ -42,7 +42,7 @@ static __always_inline struct vm_area_struct *mapping_find(struct mm_struct *mem
 	bool was_leaf = false;
 
 #pragma nounroll
-	for (int level = 0; level < MOST_TREE_LEVELS && !was_leaf; level++) {
+	for (int level = 0; level < MAX_TREE_LEVELS && !was_leaf; level++) {
 		was_leaf = NODE_KIND(entry) == NODE_LEAF;
 		entry = tree_step(entry, address);
 	}

@@ -96,12 +96,12 @@ static __always_inline bool is_file_or_directory(struct inode *inode)
 }
 
 /* `file` is 0 for a close, which leaves none to look at. */
-__noinline int count_on_opening(__u64 file, __u64 slot, __u32 operation)
+__noinline int count_on_open_file(__u64 file, __u64 slot, __u32 operation)
 {
 	struct task_struct *task = current_task();
 	struct thread *thread = thread_find(task);
 	struct inode *inode = BPF_CORE_READ((struct file *)file, f_inode);
-	struct opening *opening;
+	struct open_file *open_file;
 	bool is_stored;
 
 	if (!thread)
@@ -109,14 +109,14 @@ __noinline int count_on_opening(__u64 file, __u64 slot, __u32 operation)
 	if (file && operation != OPERATION_OPEN) {
 		if (!is_file_or_directory(inode))
 			return 0;
-		opening = opening_obtain(thread, file, inode, slot, &is_stored);
+		open_file = open_file_obtain(thread, file, inode, slot, &is_stored);
 	} else if (file) {
 		is_stored = is_file_or_directory(inode) && !is_kernel_file(inode);
-		opening =
-			is_stored && opening_begin(file, slot) ? opening_find(thread, slot) : NULL;
+		open_file = is_stored && open_file_begin(file, slot) ? open_file_find(thread, slot)
+								     : NULL;
 	} else {
-		opening = opening_find(thread, slot);
-		is_stored = opening && opening->record.opening;
+		open_file = open_file_find(thread, slot);
+		is_stored = open_file && open_file->record.open_file;
 	}
 	if (!is_stored)
 		return 0;
@@ -125,23 +125,23 @@ __noinline int count_on_opening(__u64 file, __u64 slot, __u32 operation)
 	__u64 index = operation - DIRECTIONS, now = clock_ns();
 
 	barrier_var(index);
-	if (!opening || index >= OPERATION_COUNT - DIRECTIONS)
+	if (!open_file || index >= OPERATION_COUNT - DIRECTIONS)
 		return 0;
 
-	struct usage *usage = &opening->record.usage;
+	struct usage *usage = &open_file->record.usage;
 
 	usage->metadata[index].calls++;
 	usage->metadata[index].ns += take_call_ns(thread);
 	if (operation == OPERATION_OPEN)
-		descriptor_note_open(thread, slot, opening, now);
-	opening->has_sought |= operation == OPERATION_SEEK;
+		descriptor_note_open(thread, slot, open_file, now);
+	open_file->has_sought |= operation == OPERATION_SEEK;
 	/* That is what fadvise and readahead fetch. */
 	if (operation == OPERATION_OTHER)
 		usage->moved[OPERATION_READ].fetched_bytes += take_fetched_bytes(thread, task);
-	note_call(opening,
+	note_call(open_file,
 		  (struct traced_call){now, call_duration_ns(thread, now), -1, 0, operation});
 	if (!file)
-		opening_end(opening);
+		open_file_end(open_file);
 	return 0;
 }
 
@@ -168,9 +168,9 @@ static __always_inline __u64 start_of_name(int descriptor, __u64 name)
 }
 
 static __always_inline struct path_record *
-begin_call_report(struct desk *desk, struct thread *thread, __u32 operation, __u32 error)
+begin_call_report(struct path_scratch *scratch, struct thread *thread, __u32 operation, __u32 error)
 {
-	struct path_record *record = path_begin(desk, thread);
+	struct path_record *record = path_begin(scratch, thread);
 
 	count(thread, error ? COUNTER_FAILED_CALLS : COUNTER_OPERATION + operation, 1);
 	record->operation = operation;
@@ -185,17 +185,17 @@ __noinline int report_call(__u32 operation, __u32 error, __u64 descriptors, __u6
 			   __u64 new_name)
 {
 	struct thread *thread = thread_find(current_task());
-	struct desk *desk = desk_of(DESK_CALLS);
+	struct path_scratch *scratch = scratch_of(SCRATCH_CALLS);
 
-	if (!thread || !desk || error >= FIRST_INTERNAL_ERROR)
+	if (!thread || !scratch || error >= FIRST_INTERNAL_ERROR)
 		return 0;
 
-	begin_call_report(desk, thread, (__u8)operation, error)->is_exchange =
+	begin_call_report(scratch, thread, (__u8)operation, error)->is_exchange =
 		operation >> EXCHANGE_SHIFT;
-	add_place(DESK_CALLS, start_of_name(descriptors, name), name);
+	add_place(SCRATCH_CALLS, start_of_name(descriptors, name), name);
 	if (new_name)
-		add_place(DESK_CALLS, start_of_name(descriptors >> 32, new_name), new_name);
-	path_send(desk);
+		add_place(SCRATCH_CALLS, start_of_name(descriptors >> 32, new_name), new_name);
+	path_send(scratch);
 	return 0;
 }
 
@@ -216,34 +216,34 @@ __noinline int report_failure(__u32 operation, __u32 error, __u32 descriptor)
 __noinline int take_close(__u32 descriptor, __u32 error)
 {
 	struct thread *thread = thread_find(current_task());
-	struct desk *desk = desk_of(DESK_CALLS);
+	struct path_scratch *scratch = scratch_of(SCRATCH_CALLS);
 
-	if (!thread || !desk)
+	if (!thread || !scratch)
 		return 0;
 
-	struct opening *opening = opening_find(thread, descriptor);
+	struct open_file *open_file = open_file_find(thread, descriptor);
 	struct descriptor *noted = descriptor_find(thread, descriptor);
-	bool is_own = opening && opening->record.opening &&
-		      (!noted || descriptor_still_has(noted, opening));
+	bool is_own = open_file && open_file->record.open_file &&
+		      (!noted || descriptor_still_has(noted, open_file));
 	struct opened_file *opened =
-		noted ? descriptor_closing(noted, is_own ? opening : NULL) : NULL;
+		noted ? descriptor_closing(noted, is_own ? open_file : NULL) : NULL;
 	bool was_open = error != ERROR_BAD_DESCRIPTOR;
 
 	if (is_own && error && was_open) {
-		begin_call_report(desk, thread, OPERATION_CLOSE, error)->opening =
-			opening->record.opening;
-		path_send(desk);
+		begin_call_report(scratch, thread, OPERATION_CLOSE, error)->open_file =
+			open_file->record.open_file;
+		path_send(scratch);
 	} else if (!is_own && was_open && opened && opened_has_path(thread, descriptor, opened)) {
-		begin_call_report(desk, thread, OPERATION_CLOSE, error);
-		add_place(DESK_CALLS, as_number(opened->path), 0);
-		path_send(desk);
+		begin_call_report(scratch, thread, OPERATION_CLOSE, error);
+		add_place(SCRATCH_CALLS, as_number(opened->path), 0);
+		path_send(scratch);
 	}
 	if (opened)
 		opened->file = 0;
 	if (is_own && !error)
 		return 1;
-	if (opening)
-		opening_end(opening);
+	if (open_file)
+		open_file_end(open_file);
 	return 0;
 }
 
@@ -255,14 +255,14 @@ __noinline int end_descriptors(__u32 first, __u32 last)
 		return 0;
 	if (first != last) {
 		descriptor_note_range(thread, first, last);
-		end_openings(thread, first, last);
+		end_open_files(thread, first, last);
 		return 0;
 	}
 
-	struct opening *opening = opening_find(thread, first);
+	struct open_file *open_file = open_file_find(thread, first);
 
-	if (opening)
-		opening_end(opening);
+	if (open_file)
+		open_file_end(open_file);
 
 	struct descriptor *noted = descriptor_find(thread, first);
 
@@ -321,12 +321,12 @@ __noinline int count_metadata_call(__u32 number, long result)
 	}
 	if (form.operation == OPERATION_CLOSE)
 		return take_close(descriptor, error)
-			       ? count_on_opening(0, descriptor, OPERATION_CLOSE)
+			       ? count_on_open_file(0, descriptor, OPERATION_CLOSE)
 			       : 0;
 	if (error)
 		return report_failure(form.operation, error, descriptor);
 
 	__u64 file = (__u64)descriptor_file(task, descriptor);
 
-	return file ? count_on_opening(file, descriptor, form.operation) : 0;
+	return file ? count_on_open_file(file, descriptor, form.operation) : 0;
 }

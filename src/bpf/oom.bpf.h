@@ -5,9 +5,9 @@
 
 #define SIGNAL_BITS 0x7f
 #define SIGKILL 9
-#define MOST_LIMITS 12
+#define MAX_LIMITS 12
 /* A charge that fails may leave the usage this far below the limit. */
-#define LARGEST_CHARGE_PAGES 512
+#define MAX_CHARGE_PAGES 512
 
 /* The innermost limit that has been met. Without one, the node ran out. */
 __noinline __u64 limit_met(__u64 task)
@@ -25,10 +25,10 @@ __noinline __u64 limit_met(__u64 task)
 		(void *)(group + bpf_core_field_offset(struct mem_cgroup, memory));
 
 #pragma nounroll
-	for (int depth = 0; depth < MOST_LIMITS && counter; depth++) {
+	for (int depth = 0; depth < MAX_LIMITS && counter; depth++) {
 		__u64 limit = BPF_CORE_READ(counter, max);
 
-		if (BPF_CORE_READ(counter, watermark) + LARGEST_CHARGE_PAGES >= limit)
+		if (BPF_CORE_READ(counter, watermark) + MAX_CHARGE_PAGES >= limit)
 			return limit ?: 1;
 		counter = BPF_CORE_READ(counter, parent);
 	}

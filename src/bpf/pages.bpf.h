@@ -36,7 +36,7 @@ static __always_inline __u64 first_argument(const __u64 *context)
 	return address;
 }
 
-static __always_inline void reach(__s64 *farthest, __s64 value)
+static __always_inline void raise_to(__s64 *farthest, __s64 value)
 {
 	if (value > *farthest)
 		*farthest = value;
@@ -46,7 +46,7 @@ __noinline int pages_post(__u32 recording, struct page_batch *batch)
 {
 	struct page_totals *totals = bpf_map_lookup_elem(&page_totals, &recording);
 
-	if (!totals && bpf_map_lookup_elem(&terms_table, &recording)) {
+	if (!totals && bpf_map_lookup_elem(&settings_table, &recording)) {
 		bpf_map_update_elem(&page_totals, &recording, &no_totals, BPF_NOEXIST);
 		totals = bpf_map_lookup_elem(&page_totals, &recording);
 	}
@@ -63,9 +63,9 @@ __noinline int pages_post(__u32 recording, struct page_batch *batch)
 
 	if (highs->epoch != epoch)
 		*highs = (struct page_highs){epoch, {in_peak, tmpfs, in_peak + tmpfs}};
-	reach(&highs->sums[SUM_IN_PEAK], in_peak);
-	reach(&highs->sums[SUM_TMPFS], tmpfs);
-	reach(&highs->sums[SUM_ALL], in_peak + tmpfs);
+	raise_to(&highs->sums[SUM_IN_PEAK], in_peak);
+	raise_to(&highs->sums[SUM_TMPFS], tmpfs);
+	raise_to(&highs->sums[SUM_ALL], in_peak + tmpfs);
 	return 0;
 }
 
@@ -112,8 +112,8 @@ __noinline int pages_flush(struct thread *thread)
 			      batch.net[PAGES_ANONYMOUS]);
 
 	if (own) {
-		reach(&own->rise, own->net[PAGES_ANONYMOUS]);
-		reach(&own->fall, -own->net[PAGES_ANONYMOUS]);
+		raise_to(&own->rise, own->net[PAGES_ANONYMOUS]);
+		raise_to(&own->fall, -own->net[PAGES_ANONYMOUS]);
 		own->turnover += thread->pages.turnover;
 		own->resident_ns = now;
 		own->resident = resident;

@@ -3,22 +3,22 @@
 
 #include "bpf/sending.bpf.h"
 
-#define LONGEST_NAME_BYTES 256
-#define LONGEST_PATH_BYTES 4096
-#define TEXT_LIMIT (PATH_TEXT_BYTES - LONGEST_PATH_BYTES)
+#define MAX_NAME_BYTES 256
+#define MAX_PATH_BYTES 4096
+#define TEXT_LIMIT (PATH_TEXT_BYTES - MAX_PATH_BYTES)
 /* Leaves room for the type and the given path. */
-#define WALK_LIMIT (TEXT_LIMIT - 4 * LONGEST_NAME_BYTES)
+#define WALK_LIMIT (TEXT_LIMIT - 4 * MAX_NAME_BYTES)
 #define INTERNAL_NAMESPACE (-22L)
 
 /* One program can interrupt another, so each has a desk of its own on each CPU. */
-enum desk_owner {
-	DESK_CALLS,
-	DESK_RINGS,
-	DESK_FAULTS,
-	DESK_COUNT,
+enum scratch_owner {
+	SCRATCH_CALLS,
+	SCRATCH_RINGS,
+	SCRATCH_FAULTS,
+	SCRATCH_COUNT,
 };
 
-struct desk {
+struct path_scratch {
 	struct dentry *dentry, *root_dentry;
 	struct mount *mount, *root_mount;
 	__u32 used;
@@ -28,14 +28,14 @@ struct desk {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, DESK_COUNT);
+	__uint(max_entries, SCRATCH_COUNT);
 	__type(key, __u32);
-	__type(value, struct desk);
-} desks SEC(".maps");
+	__type(value, struct path_scratch);
+} path_scratches SEC(".maps");
 
-static __always_inline struct desk *desk_of(__u32 owner)
+static __always_inline struct path_scratch *scratch_of(__u32 owner)
 {
-	return bpf_map_lookup_elem(&desks, &owner);
+	return bpf_map_lookup_elem(&path_scratches, &owner);
 }
 
 static __always_inline struct mount *mount_of(struct vfsmount *inner)
@@ -43,50 +43,50 @@ static __always_inline struct mount *mount_of(struct vfsmount *inner)
 	return (void *)((char *)inner - bpf_core_field_offset(((struct mount *)0)->mnt));
 }
 
-static __always_inline void add_name(struct desk *desk, const void *name)
+static __always_inline void add_name(struct path_scratch *scratch, const void *name)
 {
-	__u64 used = desk->used;
+	__u64 used = scratch->used;
 
 	barrier_var(used);
 	if (used > TEXT_LIMIT)
 		return;
 
-	long size = bpf_probe_read_kernel_str(desk->record.text + used, LONGEST_NAME_BYTES, name);
+	long size = bpf_probe_read_kernel_str(scratch->record.text + used, MAX_NAME_BYTES, name);
 
-	desk->used += size > 0 ? size : 0;
+	scratch->used += size > 0 ? size : 0;
 }
 
 /* Tells whether to stop. */
 __noinline int step_up(__u32 owner)
 {
-	struct desk *desk = desk_of(owner);
+	struct path_scratch *scratch = scratch_of(owner);
 
-	if (!desk || desk->used > WALK_LIMIT)
+	if (!scratch || scratch->used > WALK_LIMIT)
 		return 1;
 
-	struct dentry *dentry = desk->dentry, *parent = BPF_CORE_READ(dentry, d_parent);
-	struct mount *mount = desk->mount;
+	struct dentry *dentry = scratch->dentry, *parent = BPF_CORE_READ(dentry, d_parent);
+	struct mount *mount = scratch->mount;
 
-	desk->has_arrived = true;
-	if (dentry == desk->root_dentry && mount == desk->root_mount)
+	scratch->has_arrived = true;
+	if (dentry == scratch->root_dentry && mount == scratch->root_mount)
 		return 1;
 	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
 		struct mount *outer = BPF_CORE_READ(mount, mnt_parent);
 
-		if (!desk->crosses_mounts || outer == mount)
+		if (!scratch->crosses_mounts || outer == mount)
 			return 1;
-		desk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-		desk->mount = outer;
+		scratch->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+		scratch->mount = outer;
 	} else if (parent == dentry) {
 		/* A file in no directory, such as a memfd, is its own mount point. */
-		if (desk->crosses_mounts)
-			add_name(desk, BPF_CORE_READ(dentry, d_name.name));
+		if (scratch->crosses_mounts)
+			add_name(scratch, BPF_CORE_READ(dentry, d_name.name));
 		return 1;
 	} else {
-		add_name(desk, BPF_CORE_READ(dentry, d_name.name));
-		desk->dentry = parent;
+		add_name(scratch, BPF_CORE_READ(dentry, d_name.name));
+		scratch->dentry = parent;
 	}
-	desk->has_arrived = false;
+	scratch->has_arrived = false;
 	return 0;
 }
 
@@ -101,13 +101,14 @@ static __always_inline void walk_up(__u32 owner)
 	repeat(PATH_TEXT_BYTES, step_up_again, &owner);
 }
 
-static __always_inline void note_top(struct place *place, const struct desk *desk)
+static __always_inline void note_top(struct path_location *place,
+				     const struct path_scratch *scratch)
 {
-	struct mount *mount = desk->mount;
-	struct dentry *dentry = desk->dentry;
+	struct mount *mount = scratch->mount;
+	struct dentry *dentry = scratch->dentry;
 
-	place->is_outside = dentry != desk->root_dentry || mount != desk->root_mount;
-	place->is_cut = !desk->has_arrived;
+	place->is_outside = dentry != scratch->root_dentry || mount != scratch->root_mount;
+	place->is_cut = !scratch->has_arrived;
 	place->top_inode = place->is_outside ? 0 : BPF_CORE_READ(dentry, d_inode, i_ino);
 	place->root_mount = BPF_CORE_READ(mount, mnt_id);
 	place->top_mount = bpf_core_field_exists(mount->mnt_id_unique)
@@ -119,49 +120,49 @@ static __always_inline void note_top(struct place *place, const struct desk *des
 __noinline int add_place(__u32 owner, __u64 path, __u64 given)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
-	struct desk *desk = desk_of(owner);
+	struct path_scratch *scratch = scratch_of(owner);
 
-	if (!desk)
+	if (!scratch)
 		return 0;
 
-	struct place *place = &desk->record.places[desk->record.place_count++ & 1];
+	struct path_location *place = &scratch->record.places[scratch->record.place_count++ & 1];
 	struct fs_struct *view = BPF_CORE_READ(task, fs);
 	struct mount *mount = mount_of(BPF_CORE_READ((struct path *)path, mnt));
 	struct super_block *system = BPF_CORE_READ(mount, mnt.mnt_sb);
 
 	place->mount = BPF_CORE_READ(mount, mnt_id);
 	place->device = BPF_CORE_READ(system, s_dev);
-	desk->root_dentry = BPF_CORE_READ(view, root.dentry);
-	desk->root_mount = mount_of(BPF_CORE_READ(view, root.mnt));
-	desk->dentry = BPF_CORE_READ((struct path *)path, dentry);
-	desk->mount = mount;
-	desk->crosses_mounts = false;
-	place->starts[SEGMENT_INSIDE] = desk->used;
+	scratch->root_dentry = BPF_CORE_READ(view, root.dentry);
+	scratch->root_mount = mount_of(BPF_CORE_READ(view, root.mnt));
+	scratch->dentry = BPF_CORE_READ((struct path *)path, dentry);
+	scratch->mount = mount;
+	scratch->crosses_mounts = false;
+	place->starts[SEGMENT_INSIDE] = scratch->used;
 	walk_up(owner);
 
-	struct dentry *point = desk->dentry;
+	struct dentry *point = scratch->dentry;
 
-	desk->crosses_mounts = true;
-	place->starts[SEGMENT_POINT] = desk->used;
+	scratch->crosses_mounts = true;
+	place->starts[SEGMENT_POINT] = scratch->used;
 	walk_up(owner);
-	note_top(place, desk);
-	desk->dentry = point;
-	desk->mount = NULL;
-	desk->crosses_mounts = false;
-	place->starts[SEGMENT_ROOT] = desk->used;
+	note_top(place, scratch);
+	scratch->dentry = point;
+	scratch->mount = NULL;
+	scratch->crosses_mounts = false;
+	place->starts[SEGMENT_ROOT] = scratch->used;
 	walk_up(owner);
-	place->starts[SEGMENT_TYPE] = desk->used;
-	add_name(desk, BPF_CORE_READ(system, s_type, name));
-	add_name(desk, BPF_CORE_READ(system, s_subtype));
+	place->starts[SEGMENT_TYPE] = scratch->used;
+	add_name(scratch, BPF_CORE_READ(system, s_type, name));
+	add_name(scratch, BPF_CORE_READ(system, s_subtype));
 
-	__u64 used = place->starts[SEGMENT_GIVEN] = desk->used;
+	__u64 used = place->starts[SEGMENT_GIVEN] = scratch->used;
 	long size = 0;
 
 	barrier_var(used);
 	if (given && used <= TEXT_LIMIT)
-		size = bpf_probe_read_user_str(desk->record.text + used, LONGEST_PATH_BYTES,
+		size = bpf_probe_read_user_str(scratch->record.text + used, MAX_PATH_BYTES,
 					       (void *)given);
-	place->starts[SEGMENT_COUNT] = desk->used += size > 0 ? size : 0;
+	place->starts[SEGMENT_COUNT] = scratch->used += size > 0 ? size : 0;
 	return 0;
 }
 
@@ -170,25 +171,25 @@ static __always_inline __u64 path_of_file(struct file *file)
 	return (__u64)file + bpf_core_field_offset(file->f_path);
 }
 
-static __always_inline struct path_record *path_begin(struct desk *desk,
+static __always_inline struct path_record *path_begin(struct path_scratch *scratch,
 						      const struct thread *thread)
 {
-	struct path_record *record = &desk->record;
+	struct path_record *record = &scratch->record;
 
 	__builtin_memset(record, 0, __builtin_offsetof(struct path_record, places));
 	record->base.type = RECORD_PATH;
 	record->base.time_ns = clock_ns();
 	record->base.who = thread->who;
-	desk->used = 0;
+	scratch->used = 0;
 	return record;
 }
 
-static __always_inline bool path_send(struct desk *desk)
+static __always_inline bool path_send(struct path_scratch *scratch)
 {
-	__u64 used = desk->used;
+	__u64 used = scratch->used;
 
 	barrier_var(used);
 	return used <= PATH_TEXT_BYTES &&
-	       send_file_record(&desk->record.base,
+	       send_file_record(&scratch->record.base,
 				__builtin_offsetof(struct path_record, text) + used, is_tracing);
 }

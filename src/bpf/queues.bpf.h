@@ -20,7 +20,7 @@ enum holder {
  */
 struct cpu_holders {
 	__u64 current;
-	__u64 stopwatches[HOLDERS];
+	__u64 held_times[HOLDERS];
 };
 
 struct {
@@ -51,7 +51,7 @@ static __always_inline __u64 held_ns(const struct cpu_holders *holders, __u64 ho
 {
 	barrier_var(holder);
 
-	__u64 stopwatch = holder < HOLDERS ? *(volatile __u64 *)&holders->stopwatches[holder] : 0;
+	__u64 stopwatch = holder < HOLDERS ? *(volatile __u64 *)&holders->held_times[holder] : 0;
 
 	return stopwatch + now * (stopwatch & 1);
 }
@@ -72,8 +72,8 @@ __noinline __u32 cpu_hand_over(__u64 holder)
 
 	__u64 now = clock_ns();
 
-	holders->stopwatches[before] = held_ns(holders, before, now) & ~1ULL;
-	holders->stopwatches[holder] = (holders->stopwatches[holder] - now) | 1;
+	holders->held_times[before] = held_ns(holders, before, now) & ~1ULL;
+	holders->held_times[holder] = (holders->held_times[holder] - now) | 1;
 	holders->current = holder;
 	return before;
 }

@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-#include "base/vocabulary.h"
+#include "base/categories.h"
 
 #define CONTAINER_ID_BYTES 64
 #define CONTAINER_TAG_BYTES 16
@@ -15,8 +15,8 @@
 #define ENVIRONMENT_BYTES 32768
 
 /* A thread's blocked time is kept apart for this many call stacks, and beyond that by call. */
-#define WAIT_SITES 8
-#define WAIT_BUCKETS (WAIT_SITES + CALL_COUNT)
+#define WAIT_STACKS 8
+#define WAIT_BUCKETS (WAIT_STACKS + CALL_COUNT)
 
 #if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
 #define SAVED_REGISTERS 21 /* the words of struct pt_regs */
@@ -63,7 +63,7 @@ struct resident_memory {
 #define OOM_OF_NODE (~0ULL)
 
 /* Keys are never reused. A process gets a new key with each program that it runs. */
-struct identity {
+struct task_identity {
 	__u64 thread, process, parent;
 	__u32 pid, tid; /* as the recorder's /proc shows them; 0 where it does not */
 	__u32 recording;
@@ -74,7 +74,7 @@ struct identity {
 struct record {
 	__u32 type, size;
 	__u64 time_ns;
-	struct identity who;
+	struct task_identity who;
 	__u32 allowed_cpus;
 	__u32 cpu;	   /* where it last ran */
 	__u32 outer;	   /* the recording within which this one was begun, or 0 */
@@ -98,7 +98,7 @@ struct exec_record {
 struct stack_record {
 	struct record base;
 	__u32 call;
-	__u32 site; /* of a wait */
+	__u32 wait_slot; /* of a wait */
 	__u32 stack_bytes;
 	__u64 period_ns;
 	__u64 code_address;	 /* 0 when the code could not be read */
@@ -148,21 +148,21 @@ enum scope {
 };
 
 /* For whom a recording is, and what it takes. */
-struct terms {
-	__u64 period_ns; /* between samples, where that is longer than the timer's */
-	__u32 owner;	 /* a user id; root sees everything */
-	__u32 group;	 /* of a process that asked through its environment */
-	__u32 viewer;	 /* the PID namespace in which it wants ids */
+struct recording_settings {
+	__u64 period_ns;    /* between samples, where that is longer than the timer's */
+	__u32 owner;	    /* a user id; root sees everything */
+	__u32 group;	    /* of a process that asked through its environment */
+	__u32 id_namespace; /* the PID namespace in which it wants ids */
 	__u16 scope;
 	__u16 is_opted_in; /* the kernel began it */
 };
 
 /* Entries in the tables that all recordings share are counted by user. */
-enum holding_kind {
-	HELD_OPENINGS,
-	HELD_LINKS,
-	HELD_INODES,
-	HOLDING_KINDS,
+enum shared_table {
+	TABLE_OPEN_FILES,
+	TABLE_LINKS,
+	TABLE_INODES,
+	SHARED_TABLE_COUNT,
 };
 
 #define ACCOUNTS 1024
@@ -174,7 +174,7 @@ enum claim_kind {
 	CLAIM_PROCESS,
 };
 
-struct claim {
+struct process_claim {
 	__u32 recording;
 	__u32 kind;
 };

@@ -14,7 +14,7 @@ enum batch_kind {
 	BATCH_ASYNC,
 };
 
-struct batch {
+struct call_batch {
 	__u64 list;
 	__u32 kind, descriptor;
 };
@@ -47,7 +47,7 @@ static __always_inline __u64 digest_of(struct iocb *request)
 	__u64 what =
 		(__u64)READ_USER(request, aio_lio_opcode) << 32 | READ_USER(request, aio_fildes);
 
-	return scramble(scramble(what) + READ_USER(request, aio_offset)) >> DIGEST_SHIFT;
+	return hash_mix(hash_mix(what) + READ_USER(request, aio_offset)) >> DIGEST_SHIFT;
 }
 
 /* A program may reuse a request's memory before its result comes. The digests then differ. */
@@ -90,14 +90,14 @@ __noinline int count_async_result(__u64 address)
 		else
 			report_failure(writes, -result, descriptor);
 	} else if ((opcode == IOCB_CMD_FSYNC || opcode == IOCB_CMD_FDSYNC) && file && result >= 0) {
-		count_on_opening(file, descriptor, OPERATION_SYNC);
+		count_on_open_file(file, descriptor, OPERATION_SYNC);
 	}
 	return 0;
 }
 
 static long count_batch_item(__u32 index, void *context)
 {
-	const struct batch *batch = context;
+	const struct call_batch *batch = context;
 
 	if (batch->kind == BATCH_ASYNC)
 		count_async_result(batch->list + index * sizeof(struct io_event));
@@ -168,7 +168,8 @@ static __always_inline int count_mapping_sync(__u64 address)
 
 	if (use_find_vma)
 		bpf_find_vma(current_task(), address, note_mapped_file, &file, 0);
-	return file ? count_on_opening(file, shared_slot(DESK_FAULTS, file), OPERATION_SYNC) : 0;
+	return file ? count_on_open_file(file, shared_slot(SCRATCH_FAULTS, file), OPERATION_SYNC)
+		    : 0;
 }
 
 static __always_inline int count_rare_call(struct thread *thread, struct pt_regs *registers,
@@ -176,7 +177,7 @@ static __always_inline int count_rare_call(struct thread *thread, struct pt_regs
 {
 	__u64 first = registers->ARGUMENT_0, second = registers->ARGUMENT_1;
 	__u64 third = registers->ARGUMENT_2, fourth = registers->ARGUMENT_3;
-	struct batch batch = {second, BATCH_RECEIVED, first};
+	struct call_batch batch = {second, BATCH_RECEIVED, first};
 
 	if (result < 0 && number == __NR_sendfile)
 		return report_failed_copy(second, first, -result);
@@ -214,10 +215,10 @@ static __always_inline int count_rare_call(struct thread *thread, struct pt_regs
 		break;
 	case __NR_io_submit:
 		count(thread, COUNTER_ASYNC_SUBMITTED, result);
-		batch = (struct batch){third, BATCH_REQUESTS, 0};
+		batch = (struct call_batch){third, BATCH_REQUESTS, 0};
 		break;
 	default:
-		batch = (struct batch){fourth, BATCH_ASYNC, 0};
+		batch = (struct call_batch){fourth, BATCH_ASYNC, 0};
 	}
 	repeat(result, count_batch_item, &batch);
 	return 0;
@@ -346,6 +347,6 @@ int on_exit_begin(__u64 *context __attribute__((unused)))
 	struct thread *thread = thread_find(current_task());
 
 	if (thread)
-		end_openings(thread, 0, -1);
+		end_open_files(thread, 0, -1);
 	return 0;
 }

@@ -8,7 +8,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-struct own_ring {
+struct percpu_ring {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 65536); /* of the template alone */
 };
@@ -17,8 +17,8 @@ struct own_ring {
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__type(key, __u32);
-	__array(values, struct own_ring);
-} own_rings SEC(".maps");
+	__array(values, struct percpu_ring);
+} percpu_rings SEC(".maps");
 
 #define RESIDENT_PAGES(mm, member)                                                                 \
 	({                                                                                         \
@@ -108,9 +108,9 @@ static __always_inline __u64 ring_used(void *which)
 static __always_inline void *nearest_ring(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
-	void *own = bpf_map_lookup_elem(&own_rings, &cpu);
+	void *own = bpf_map_lookup_elem(&percpu_rings, &cpu);
 
-	return own && ring_used(own) < OWN_RING_BYTES / 8 * 7 ? own : &ring;
+	return own && ring_used(own) < PERCPU_RING_BYTES / 8 * 7 ? own : &ring;
 }
 
 /* Stacks may take only half of the ring: losing one costs little, losing an exit costs more. */
@@ -166,7 +166,7 @@ static __always_inline void record_plain(enum record_type type, struct thread *t
 		record_end(record);
 }
 
-static __always_inline void count_lost_file_record(const struct identity *who, __u32 calls)
+static __always_inline void count_lost_file_record(const struct task_identity *who, __u32 calls)
 {
 	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &who->recording);
 

@@ -13,8 +13,8 @@ struct served {
 	__u32 overlapped; /* answered, but perhaps with the reply to another request */
 	__u64 waited_ns;  /* on a run queue or throttled, by all of its threads */
 	/* These two are set by user space. */
-	__u64 longest_pause_ns; /* within one reply */
-	__u32 generation;	/* changes when the slot goes to another server */
+	__u64 max_pause_ns; /* within one reply */
+	__u32 generation;   /* changes when the slot goes to another server */
 };
 
 struct server_port {

@@ -17,10 +17,10 @@
 #define TCP_SYN_RECEIVED 3
 #define TCP_CLOSE 7
 #define TCP_CLOSE_WAIT 8
-#define MOST_CONNECTIONS 65536
-#define MOST_THREADS 32768
-#define MOST_PORTS 8192
-#define DEEPEST_NESTING 8
+#define MAX_CONNECTIONS 65536
+#define MAX_THREADS 32768
+#define MAX_PORTS 8192
+#define MAX_NESTING 8
 /* Less than a full segment on any network, so it ends one of the client's writes. */
 #define SHORT_SEGMENT_BYTES 1000
 /* A head and a body that are written apart come closer than this. */
@@ -116,7 +116,7 @@ enum turn {
 	TURN_ANSWERED,
 };
 
-struct connection {
+struct server_connection {
 	__u64 asked_ns, last_ns;
 	__u32 slot, generation, written, bucket;
 	__u8 turn, short_segments;
@@ -135,10 +135,10 @@ struct thread_wait {
 		__type(value, value_type);                                                         \
 	} name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
-TABLE(ports, BPF_MAP_TYPE_HASH, MOST_PORTS, struct server_port, __u32);
+TABLE(ports, BPF_MAP_TYPE_HASH, MAX_PORTS, struct server_port, __u32);
 TABLE(cgroups, BPF_MAP_TYPE_HASH, MOST_SERVERS, __u64, __u32);
-TABLE(connections, BPF_MAP_TYPE_LRU_HASH, MOST_CONNECTIONS, __u64, struct connection);
-TABLE(waits, BPF_MAP_TYPE_LRU_HASH, MOST_THREADS, __u32, struct thread_wait);
+TABLE(connections, BPF_MAP_TYPE_LRU_HASH, MAX_CONNECTIONS, __u64, struct server_connection);
+TABLE(waits, BPF_MAP_TYPE_LRU_HASH, MAX_THREADS, __u32, struct thread_wait);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -167,7 +167,7 @@ static __always_inline __u32 *slot_of_socket(struct sock *socket)
 	return bpf_map_lookup_elem(&ports, &key) ?: for_any_address;
 }
 
-static __always_inline struct connection *adopt(struct sock *socket, enum turn turn)
+static __always_inline struct server_connection *adopt(struct sock *socket, enum turn turn)
 {
 	__u32 *slot = slot_of_socket(socket);
 	struct served *served = slot ? bpf_map_lookup_elem(&servers, slot) : NULL;
@@ -175,7 +175,7 @@ static __always_inline struct connection *adopt(struct sock *socket, enum turn t
 	if (!slot || !served)
 		return NULL;
 
-	struct connection fresh = {0};
+	struct server_connection fresh = {0};
 
 	fresh.asked_ns = bpf_ktime_get_ns();
 	fresh.slot = *slot;
@@ -186,7 +186,7 @@ static __always_inline struct connection *adopt(struct sock *socket, enum turn t
 	return bpf_map_lookup_elem(&connections, &socket);
 }
 
-static __always_inline struct served *server_of(const struct connection *connection)
+static __always_inline struct served *server_of(const struct server_connection *connection)
 {
 	struct served *served =
 		connection ? bpf_map_lookup_elem(&servers, &connection->slot) : NULL;
@@ -213,7 +213,7 @@ int on_state(__u64 *context)
 	if (after != TCP_CLOSE)
 		return 0;
 
-	struct connection *connection = bpf_map_lookup_elem(&connections, &socket);
+	struct server_connection *connection = bpf_map_lookup_elem(&connections, &socket);
 	struct served *served = server_of(connection);
 
 	if (served && connection->turn == TURN_ASKED)
@@ -228,7 +228,7 @@ int on_segment(__u64 *context)
 {
 	struct sock *socket = (void *)context[0];
 	struct sk_buff *packet = (void *)context[1];
-	struct connection *connection = bpf_map_lookup_elem(&connections, &socket);
+	struct server_connection *connection = bpf_map_lookup_elem(&connections, &socket);
 	struct segment_head head;
 
 	if (!server_of(connection))
@@ -265,7 +265,8 @@ SEC("tp_btf/net_dev_queue")
 int on_transmit(__u64 *context)
 {
 	struct sock *socket = BPF_CORE_READ((struct sk_buff *)context[0], sk);
-	struct connection *connection = socket ? bpf_map_lookup_elem(&connections, &socket) : NULL;
+	struct server_connection *connection =
+		socket ? bpf_map_lookup_elem(&connections, &socket) : NULL;
 	struct served *served = server_of(connection);
 
 	if (!served)
@@ -290,7 +291,7 @@ int on_transmit(__u64 *context)
 			atomic_add(&served->overlapped, 1);
 		atomic_add(&served->answered, 1);
 	} else if (connection->turn == TURN_ANSWERED &&
-		   now_ns - connection->last_ns <= served->longest_pause_ns) {
+		   now_ns - connection->last_ns <= served->max_pause_ns) {
 		add_to_bucket(served, connection->bucket, -1);
 	} else {
 		connection->turn = TURN_SILENT;
@@ -312,7 +313,7 @@ static __always_inline struct served *server_of_task(struct task_struct *task)
 		    (void *)set + bpf_core_field_offset(set->subsys) +
 			    sizeof(void *) *
 				    bpf_core_enum_value(enum cgroup_subsys_id, cpu_cgrp_id));
-	for (int depth = 0; state && depth < DEEPEST_NESTING; depth++) {
+	for (int depth = 0; state && depth < MAX_NESTING; depth++) {
 		struct cgroup_subsys_state *parent = BPF_CORE_READ(state, parent);
 
 		if (!parent)

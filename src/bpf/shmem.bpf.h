@@ -24,7 +24,7 @@ static __always_inline bool is_shmem(struct inode *inode)
 static __always_inline void shmem_forget(__u64 cache, __u64 owner)
 {
 	if (!bpf_map_delete_elem(&shmem_inodes, &cache))
-		hold(owner, HELD_INODES, -1);
+		count_entries(owner, TABLE_INODES, -1);
 }
 
 static __always_inline void count_for(struct thread *thread, const struct shmem_inode *entry,
@@ -47,10 +47,10 @@ static __always_inline bool shmem_enter(struct thread *thread, __u64 address, __
 				    thread->who.recording,
 				    is_shared_memory ? PAGES_SHARED : PAGES_TMPFS};
 
-	if ((is_shared && !has_room(thread->owner, HELD_INODES)) ||
+	if ((is_shared && !has_room(thread->owner, TABLE_INODES)) ||
 	    bpf_map_update_elem(&shmem_inodes, &address, &entry, BPF_NOEXIST))
 		return bpf_map_lookup_elem(&shmem_inodes, &address);
-	hold(thread->owner, HELD_INODES, 1);
+	count_entries(thread->owner, TABLE_INODES, 1);
 	pages_gather(thread, entry.kind, resident);
 	return true;
 }

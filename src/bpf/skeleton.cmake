@@ -16,7 +16,7 @@ list(TRANSFORM BPF_INCLUDES PREPEND -idirafter)
 
 set(GENERATED ${CMAKE_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${GENERATED})
-file(GLOB BPF_SOURCES CONFIGURE_DEPENDS src/bpf/*.[ch] src/base/clock_rate.h src/base/vocabulary.h
+file(GLOB BPF_SOURCES CONFIGURE_DEPENDS src/bpf/*.[ch] src/base/clock_rate.h src/base/categories.h
      src/base/usage.h)
 
 function(add_skeleton name source)

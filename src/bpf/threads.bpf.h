@@ -3,7 +3,7 @@
 
 #include "base/clock_rate.h"
 #include "bpf/page_records.h"
-#include "bpf/rights.bpf.h"
+#include "bpf/permissions.bpf.h"
 
 /* Set before loading, so the verifier drops the side that is not taken. */
 const volatile bool use_task_storage, use_task_registers, use_find_vma, use_loop;
@@ -31,8 +31,8 @@ struct spent {
 };
 
 struct thread {
-	struct identity who;
-	__u32 owner, viewer, outer;
+	struct task_identity who;
+	__u32 owner, id_namespace, outer;
 	__u16 scope;	   /* its recording's, and that of any around it */
 	bool is_hidden;	   /* from the owner */
 	bool counts_calls; /* by all of these, in one load */
@@ -47,9 +47,9 @@ struct thread {
 	} queue;	       /* where it last waited for a CPU, and that one's stopwatches then */
 	bool before_exec;      /* still the recorder's own code; or it has ended */
 	volatile bool in_exec; /* a sample now would come before the news of the program */
-	__u32 next_site;
-	__u64 sites[WAIT_SITES];
-	__u64 site_allowance_ns;
+	__u32 next_wait_slot;
+	__u64 wait_stacks[WAIT_STACKS];
+	__u64 wait_stack_credit_ns;
 	__u64 exit_word;
 	__u64 young_until_ns;
 	struct {
@@ -60,7 +60,7 @@ struct thread {
 	struct spent spent[SPENT_ELSEWHERE];
 	__u32 waits_in;
 	volatile bool in_hook; /* a sample now is of whorl's own cost */
-	__u32 opening_count;
+	__u32 open_file_count;
 	__u64 first_slot, next_slot; /* plus 1; the list of its entries in the table of openings */
 	__u64 call_start_ns;
 	struct {
@@ -104,8 +104,8 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__type(key, __u32);
-	__type(value, struct terms);
-} terms_table SEC(".maps");
+	__type(value, struct recording_settings);
+} settings_table SEC(".maps");
 
 static const struct thread blank_thread;
 
@@ -137,7 +137,7 @@ static __always_inline __u64 clock_ns(void)
 	return bpf_ktime_get_ns() * CLOCK_RATE;
 }
 
-#define MOST_PLAIN_ROUNDS 1024
+#define MAX_PLAIN_ROUNDS 1024
 
 /* The verifier wants to see a step give 0 or 1, even where the compiler knows that it does. */
 static __always_inline long zero_or_one(int result)
@@ -155,7 +155,7 @@ static __always_inline void repeat(__u32 rounds, long (*step)(__u32 round, void 
 		return;
 	}
 #pragma nounroll
-	for (__u32 round = 0; round < MOST_PLAIN_ROUNDS && round < rounds; round++)
+	for (__u32 round = 0; round < MAX_PLAIN_ROUNDS && round < rounds; round++)
 		if (step(round, context))
 			break;
 }
@@ -237,7 +237,7 @@ static __always_inline struct upid *pid_at_level(struct pid *pid, __u32 level)
 			level * bpf_core_type_size(struct upid));
 }
 
-__noinline __u32 visible_id(__u64 task, __u32 viewer)
+__noinline __u32 visible_id(__u64 task, __u32 id_namespace)
 {
 	struct pid *pid = BPF_CORE_READ((struct task_struct *)task, thread_pid);
 	__u32 level = BPF_CORE_READ(pid, level);
@@ -250,7 +250,7 @@ __noinline __u32 visible_id(__u64 task, __u32 viewer)
 
 		struct upid *number = pid_at_level(pid, i);
 
-		if (BPF_CORE_READ(number, ns, ns.inum) == viewer)
+		if (BPF_CORE_READ(number, ns, ns.inum) == id_namespace)
 			return BPF_CORE_READ(number, nr);
 	}
 	return 0;
@@ -278,7 +278,7 @@ static __always_inline __u64 process_key(struct task_struct *task)
 }
 
 /* /proc names the mappings of a process that lives longer than this. */
-#define YOUTH_NS 1000000000
+#define YOUNG_PROCESS_NS 1000000000
 
 __noinline int thread_identify(struct thread *thread, __u64 task_address)
 {
@@ -287,9 +287,10 @@ __noinline int thread_identify(struct thread *thread, __u64 task_address)
 	if (!thread)
 		return 0;
 	thread->who.process = thread->pages.group = process_key(task);
-	thread->who.tid = visible_id(task_address, thread->viewer);
-	thread->who.pid = visible_id((__u64)BPF_CORE_READ(task, group_leader), thread->viewer);
-	thread->young_until_ns = clock_ns() + YOUTH_NS;
+	thread->who.tid = visible_id(task_address, thread->id_namespace);
+	thread->who.pid =
+		visible_id((__u64)BPF_CORE_READ(task, group_leader), thread->id_namespace);
+	thread->young_until_ns = clock_ns() + YOUNG_PROCESS_NS;
 	thread->earlier_peak = BPF_CORE_READ(task, signal, maxrss);
 	return 0;
 }
@@ -307,10 +308,11 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 						    enum run_state state)
 {
 	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &recording);
-	const struct terms *terms = bpf_map_lookup_elem(&terms_table, &recording);
+	const struct recording_settings *settings =
+		bpf_map_lookup_elem(&settings_table, &recording);
 	struct thread *thread;
 
-	if (!losses || !terms)
+	if (!losses || !settings)
 		return NULL;
 	if (use_task_storage) {
 		thread = bpf_task_storage_get(&thread_storage, task, NULL,
@@ -333,9 +335,9 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 	take_fetched_bytes(thread, task);
 	thread->cpu = bpf_get_smp_processor_id();
 	thread->who.recording = recording;
-	thread->owner = terms->owner;
-	thread->viewer = terms->viewer;
-	thread->scope = terms->scope;
+	thread->owner = settings->owner;
+	thread->id_namespace = settings->id_namespace;
+	thread->scope = settings->scope;
 	thread->who.thread = task_key(BPF_CORE_READ(task, pid), task);
 	thread_identify(thread, as_number(task));
 	return thread;
@@ -357,7 +359,7 @@ static __always_inline __u64 cpu_used_since(const struct thread *thread, struct 
 }
 
 /* Less is the host at work for this thread, as on its request to a virtual disk. */
-#define LEAST_STOLEN_NS 500000
+#define MIN_STOLEN_NS 500000
 
 /* Its CPU time can be a tick behind, or a second on a tickless CPU, so that is only a floor. */
 static __always_inline __u64 time_on_cpu_ns(const struct thread *thread, struct task_struct *task,
@@ -365,7 +367,7 @@ static __always_inline __u64 time_on_cpu_ns(const struct thread *thread, struct 
 {
 	__u64 stolen = stolen_from_cpu_ns(task) - thread->since_stolen_ns;
 
-	if (stolen < LEAST_STOLEN_NS)
+	if (stolen < MIN_STOLEN_NS)
 		return elapsed;
 
 	__u64 used = cpu_used_since(thread, task, elapsed);

@@ -92,9 +92,9 @@ __u64 sample_period_ns;
 /* The timer runs for the youngest recording, and an old one takes its samples by lot. Or 0. */
 static __always_inline __u64 period_kept_ns(const struct thread *thread)
 {
-	const struct terms *terms =
-		is_shared ? bpf_map_lookup_elem(&terms_table, &thread->who.recording) : NULL;
-	__u64 timer_ns = sample_period_ns, wanted_ns = terms ? terms->period_ns : 0;
+	const struct recording_settings *settings =
+		is_shared ? bpf_map_lookup_elem(&settings_table, &thread->who.recording) : NULL;
+	__u64 timer_ns = sample_period_ns, wanted_ns = settings ? settings->period_ns : 0;
 
 	if (wanted_ns < 2 * timer_ns)
 		return timer_ns;
@@ -132,7 +132,7 @@ int on_sample(struct sample_context *context)
 	if (!record)
 		return 0;
 	record->call = call;
-	record->site = 0;
+	record->wait_slot = 0;
 	record->period_ns = period_ns;
 	if (read_stack(record, thread, task)) {
 		if (!in_kernel)
@@ -145,38 +145,38 @@ int on_sample(struct sample_context *context)
 }
 
 /* A thread may report a burst of new places where it waits, then one per interval. */
-#define SITE_INTERVAL_NS 20000000ULL
-#define SITE_BURST 48
+#define WAIT_STACK_INTERVAL_NS 20000000ULL
+#define WAIT_STACK_BURST 48
 
 /* The stack pointer and the instruction together stand for the call stack. */
 static __always_inline __u32 choose_wait_bucket(struct thread *thread, struct task_struct *task,
 						__u32 call)
 {
 	struct pt_regs *registers = user_registers(task);
-	__u64 site = BPF_CORE_READ(registers, sp) * 0x9e3779b97f4a7c15ULL +
-		     BPF_CORE_READ(registers, USER_IP) * CALL_COUNT + call;
-	__u64 earliest = thread->since_ns - SITE_BURST * SITE_INTERVAL_NS;
+	__u64 wait_slot = BPF_CORE_READ(registers, sp) * 0x9e3779b97f4a7c15ULL +
+			  BPF_CORE_READ(registers, USER_IP) * CALL_COUNT + call;
+	__u64 earliest = thread->since_ns - WAIT_STACK_BURST * WAIT_STACK_INTERVAL_NS;
 
 	if (call == CALL_CHILD || thread->is_hidden)
-		return WAIT_SITES + call;
-	for (__u32 i = 0; i < WAIT_SITES; i++)
-		if (thread->sites[i] == site)
+		return WAIT_STACKS + call;
+	for (__u32 i = 0; i < WAIT_STACKS; i++)
+		if (thread->wait_stacks[i] == wait_slot)
 			return i;
-	if (thread->site_allowance_ns > thread->since_ns)
-		return WAIT_SITES + call;
-	if ((__s64)thread->site_allowance_ns < (__s64)earliest)
-		thread->site_allowance_ns = earliest;
-	thread->site_allowance_ns += SITE_INTERVAL_NS;
+	if (thread->wait_stack_credit_ns > thread->since_ns)
+		return WAIT_STACKS + call;
+	if ((__s64)thread->wait_stack_credit_ns < (__s64)earliest)
+		thread->wait_stack_credit_ns = earliest;
+	thread->wait_stack_credit_ns += WAIT_STACK_INTERVAL_NS;
 
 	struct stack_record *record = record_begin(RECORD_WAIT, sizeof(*record), thread, task);
 
 	if (!record)
-		return WAIT_SITES + call;
+		return WAIT_STACKS + call;
 
-	__u32 slot = thread->next_site++ % WAIT_SITES;
+	__u32 slot = thread->next_wait_slot++ % WAIT_STACKS;
 
-	thread->sites[slot] = site;
-	record->site = slot;
+	thread->wait_stacks[slot] = wait_slot;
+	record->wait_slot = slot;
 	record->call = call;
 	record->period_ns = 0;
 	read_stack(record, thread, task);

@@ -38,37 +38,38 @@ static __always_inline __u64 is_below(__u64 value, __u64 bound)
 }
 
 /* A large block, as of Lustre or NFS, is the measure only for a request that could fill it. */
-static __always_inline __u64 is_unaligned(const struct opening *opening, __u64 offset, __u64 bytes)
+static __always_inline __u64 is_unaligned(const struct open_file *open_file, __u64 offset,
+					  __u64 bytes)
 {
-	__u64 block = 1ULL << (opening->block_bits & 31), page = 1 << PAGE_BITS;
+	__u64 block = 1ULL << (open_file->block_bits & 31), page = 1 << PAGE_BITS;
 	__u64 mask = (page - 1) | (block - 1) * (1 - is_below(bytes, block));
 
 	return (1 - is_below(bytes, page)) * is_not_zero(offset & mask);
 }
 
-static __always_inline void note_pattern(struct opening *opening, struct transfers *moved,
+static __always_inline void note_pattern(struct open_file *open_file, struct transfers *moved,
 					 __u64 offset, __u64 bytes, struct spent spent,
 					 __u64 may_jump)
 {
-	__u64 has_last = is_not_zero(opening->last_bytes),
-	      step = (offset - opening->last_offset) * has_last;
-	__u64 changed = (bytes ^ opening->last_bytes) |
-			(step ^ opening->last_step) * is_not_zero(opening->last_step);
+	__u64 has_last = is_not_zero(open_file->last_bytes),
+	      step = (offset - open_file->last_offset) * has_last;
+	__u64 changed = (bytes ^ open_file->last_bytes) |
+			(step ^ open_file->last_step) * is_not_zero(open_file->last_step);
 	/* A reader may give back what it took too much. */
-	__u64 goes_on = is_below(0, step) * is_below(step, opening->last_bytes + 1);
+	__u64 goes_on = is_below(0, step) * is_below(step, open_file->last_bytes + 1);
 
 	add_effort(&moved->with[TRAIT_SCATTERED], has_last * may_jump * (1 - goes_on), bytes,
 		   spent);
-	add_effort(&moved->with[TRAIT_UNALIGNED], is_unaligned(opening, offset, bytes), bytes,
+	add_effort(&moved->with[TRAIT_UNALIGNED], is_unaligned(open_file, offset, bytes), bytes,
 		   spent);
 	moved->irregular_calls += has_last * is_not_zero(changed);
-	opening->last_offset = offset;
-	opening->last_bytes = bytes;
-	opening->last_step = step;
-	opening->has_sought = 0;
+	open_file->last_offset = offset;
+	open_file->last_bytes = bytes;
+	open_file->last_step = step;
+	open_file->has_sought = 0;
 }
 
-enum outcome {
+enum transfer_outcome {
 	OUTCOME_DONE,
 	OUTCOME_UNIX_SOCKET,
 	OUTCOME_UNNAMED,
@@ -78,15 +79,16 @@ enum outcome {
 #define CALLS_PER_CLOCK_READ 16
 
 /* The clock is a quarter of the work, so a long run of calls within one tick seldom reads it. */
-static __always_inline __u64 time_of_call(struct opening *opening, const struct transfers *moved)
+static __always_inline __u64 time_of_call(struct open_file *open_file,
+					  const struct transfers *moved)
 {
 	__u64 tick = bpf_jiffies64(), calls = moved->with[TRAIT_ANY].calls;
 
-	if (!(is_tracing && opening->is_traced) &&
-	    !((tick ^ opening->last_tick) | is_below(calls, EXACTLY_TIMED_CALLS) |
+	if (!(is_tracing && open_file->is_traced) &&
+	    !((tick ^ open_file->last_tick) | is_below(calls, EXACTLY_TIMED_CALLS) |
 	      is_below(calls % CALLS_PER_CLOCK_READ, 1)))
-		return opening->record.usage.time.to;
-	opening->last_tick = tick;
+		return open_file->record.usage.time.to;
+	open_file->last_tick = tick;
 	return clock_ns();
 }
 
@@ -120,8 +122,8 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slo
 			       ? OUTCOME_UNIX_SOCKET
 			       : OUTCOME_DONE;
 
-	struct opening *opening = opening_find(thread, slot);
-	bool is_named = opening_has(opening, file, inode);
+	struct open_file *open_file = open_file_find(thread, slot);
+	bool is_named = open_file_has(open_file, file, inode);
 
 	if (!is_named && !(how & TRANSFER_AGAIN))
 		return is_kernel_file(inode) ? OUTCOME_DONE : OUTCOME_UNNAMED;
@@ -130,10 +132,10 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slo
 	if (!is_named)
 		return OUTCOME_DONE;
 
-	struct usage *usage = &opening->record.usage;
+	struct usage *usage = &open_file->record.usage;
 	struct transfers *moved = &usage->moved[direction];
 	struct spent spent = thread->spent[SPENT_IN_CALL];
-	__u64 now = time_of_call(opening, moved),
+	__u64 now = time_of_call(open_file, moved),
 	      duration_ns = call_duration_ns(thread, now) * (1 - is_async);
 
 	struct spent *earlier = &thread->spent[SPENT_ON_REQUESTS];
@@ -145,7 +147,7 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slo
 	thread->spent[SPENT_IN_CALL] = (struct spent){0};
 
 	/* Threads that share a position go through the file in order, though none sees it all. */
-	__u64 may_jump = is_not_zero(offset - AT_POSITION) | opening->has_sought;
+	__u64 may_jump = is_not_zero(offset - AT_POSITION) | open_file->has_sought;
 	__u32 flags = BPF_CORE_READ((struct file *)file, f_flags);
 	__u64 is_unknown = 0;
 
@@ -166,24 +168,25 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slo
 	if (bytes) {
 		add_effort(&moved->with[TRAIT_SMALL], is_below(bytes, SMALL_REQUEST_BYTES + 1),
 			   bytes, spent);
-		note_pattern(opening, moved, offset, bytes, spent, may_jump);
-		span_reach(&usage->ranges[direction], offset, offset + bytes);
+		note_pattern(open_file, moved, offset, bytes, spent, may_jump);
+		span_include(&usage->ranges[direction], offset, offset + bytes);
 		span_extend(&usage->times[direction], now - duration_ns, now);
 	}
-	note_call(opening,
+	note_call(open_file,
 		  (struct traced_call){now, duration_ns, offset | -is_unknown, bytes, direction});
 	return OUTCOME_DONE;
 }
 
 /* Naming is kept out of the function above, since both together would overrun the stack. */
-static __always_inline enum outcome count_transfer(struct thread *thread, __u64 file, __u64 slot,
-						   __u64 how, __u64 bytes, __s64 offset)
+static __always_inline enum transfer_outcome
+count_transfer(struct thread *thread, __u64 file, __u64 slot, __u64 how, __u64 bytes, __s64 offset)
 {
-	enum outcome outcome = try_transfer(thread, file, how << HOW_SHIFT | slot, bytes, offset);
+	enum transfer_outcome outcome =
+		try_transfer(thread, file, how << HOW_SHIFT | slot, bytes, offset);
 
 	if (outcome != OUTCOME_UNNAMED)
 		return outcome;
-	opening_begin(file, slot);
+	open_file_begin(file, slot);
 	return try_transfer(thread, file, (how | TRANSFER_AGAIN) << HOW_SHIFT | slot, bytes,
 			    offset);
 }

@@ -222,7 +222,7 @@ static bool record(const struct recorder_options *options, const struct attach_t
 
 	/* Hardware counters take several for each thread. */
 	file_allow_many();
-	memory_budget_volunteer();
+	memory_limit_raise_oom_score();
 
 	bool is_open = recorder_open(recorder, options, first.program, true, error);
 

@@ -2,21 +2,22 @@
 
 #include <string.h>
 
-static struct launch *launch_of(const struct containers *containers,
-				const struct standing *standing)
+static struct runtime_launch *launch_of(const struct containers *containers,
+					const struct container_position *position)
 {
-	return standing && standing->launch ? &containers->launches.items[standing->launch - 1]
+	return position && position->launch ? &containers->launches.items[position->launch - 1]
 					    : NULL;
 }
 
-const char *containers_runtime(const struct containers *containers, const struct standing *standing)
+const char *containers_runtime(const struct containers *containers,
+			       const struct container_position *position)
 {
-	const struct launch *launch = launch_of(containers, standing);
+	const struct runtime_launch *launch = launch_of(containers, position);
 
 	return launch ? launch->runtime->name : NULL;
 }
 
-static int64_t start_container(struct containers *containers, struct launch *launch,
+static int64_t start_container(struct containers *containers, struct runtime_launch *launch,
 			       const struct process_facts *payload)
 {
 	if (launch->container)
@@ -37,7 +38,7 @@ static int64_t start_container(struct containers *containers, struct launch *lau
 static int64_t recognise(struct containers *containers, const struct process_facts *process,
 			 int64_t time_ns)
 {
-	struct launch found = {
+	struct runtime_launch found = {
 		.view.payload = process,
 		.found_namespace = process->mount_namespace,
 		.found_pid = process->pid,
@@ -66,59 +67,61 @@ static size_t find_tagged(const struct containers *containers, const char *tag)
 	return 0;
 }
 
-static bool is_payload(const struct launch *launch, const struct standing *standing,
+static bool is_payload(const struct runtime_launch *launch,
+		       const struct container_position *position,
 		       const struct process_facts *process)
 {
 	if (launch->runtime->becomes_payload && process->pid == launch->first_pid)
 		return true;
-	return standing->is_starter && !runtime_is_helper(process) &&
+	return position->is_starter && !runtime_is_helper(process) &&
 	       !runtime_is_starter(launch->runtime, process) &&
 	       process->mount_namespace != launch->outside_namespace;
 }
 
-struct standing containers_place(struct containers *containers, const struct standing *parent,
-				 const struct process_facts *process, const char *tag,
-				 int64_t time_ns)
+struct container_position containers_place(struct containers *containers,
+					   const struct container_position *parent,
+					   const struct process_facts *process, const char *tag,
+					   int64_t time_ns)
 {
 	const struct runtime *own = runtime_of_program(process);
-	struct standing standing = parent ? *parent : (struct standing){0};
+	struct container_position position = parent ? *parent : (struct container_position){0};
 	size_t tagged = find_tagged(containers, tag);
 
 	if (tagged) {
-		standing = (struct standing){.launch = tagged, .is_starter = true};
-	} else if (own && !standing.launch) {
+		position = (struct container_position){.launch = tagged, .is_starter = true};
+	} else if (own && !position.launch) {
 		array_push(&containers->launches, {.runtime = own,
 						   .first_pid = process->pid,
 						   .outside_namespace = process->mount_namespace,
 						   .start_ns = time_ns});
-		standing.launch = containers->launches.count;
+		position.launch = containers->launches.count;
 	}
 
-	struct launch *launch = launch_of(containers, &standing);
+	struct runtime_launch *launch = launch_of(containers, &position);
 
 	if (!launch) {
 		if (!parent || parent->mount_namespace != process->mount_namespace)
-			standing.container =
-				recognise(containers, process, time_ns) ?: standing.container;
-	} else if (!own && is_payload(launch, &standing, process)) {
-		standing = (struct standing){.container =
-						     start_container(containers, launch, process)};
+			position.container =
+				recognise(containers, process, time_ns) ?: position.container;
+	} else if (!own && is_payload(launch, &position, process)) {
+		position = (struct container_position){
+			.container = start_container(containers, launch, process)};
 	} else {
-		standing.is_starter = runtime_is_starter(launch->runtime, process);
+		position.is_starter = runtime_is_starter(launch->runtime, process);
 		if (own && !launch->container)
 			array_push(&launch->view.commands,
 				   words_copy(process->arguments.bytes, process->arguments.size));
 	}
-	standing.mount_namespace = process->mount_namespace;
-	return standing;
+	position.mount_namespace = process->mount_namespace;
+	return position;
 }
 
-void containers_expect(struct containers *containers, const struct standing *client,
+void containers_expect(struct containers *containers, const struct container_position *client,
 		       const struct container_record *request, int64_t time_ns)
 {
-	const struct launch *asking = launch_of(containers, client);
+	const struct runtime_launch *asking = launch_of(containers, client);
 	AUTO_FREE char *socket = alloc_copy(request->socket_path, sizeof(request->socket_path));
-	struct launch launch = {
+	struct runtime_launch launch = {
 		.runtime = &docker_runtime,
 		.start_ns = asking ? asking->start_ns : time_ns,
 		.engine_id = alloc_copy(request->id, sizeof(request->id)),

@@ -6,14 +6,14 @@
 #include "model/profile_writer.h"
 
 /* Where a process stands. A forked child stands where its parent does. */
-struct standing {
+struct container_position {
 	size_t launch; /* from 1, for a part of a runtime */
 	bool is_starter;
 	int64_t container;
 	uint32_t mount_namespace;
 };
 
-struct launch {
+struct runtime_launch {
 	const struct runtime *runtime;
 	pid_t first_pid;
 	struct container_view view;
@@ -28,17 +28,18 @@ struct launch {
 
 struct containers {
 	struct profile_writer *writer;
-	ARRAY(struct launch) launches;
+	ARRAY(struct runtime_launch) launches;
 	int64_t count;
 };
 
 /* `parent` is NULL when it is not in the job. `tag` is as in struct exec_record, or NULL. */
-struct standing containers_place(struct containers *containers, const struct standing *parent,
-				 const struct process_facts *process, const char *tag,
-				 int64_t time_ns);
-void containers_expect(struct containers *containers, const struct standing *client,
+struct container_position containers_place(struct containers *containers,
+					   const struct container_position *parent,
+					   const struct process_facts *process, const char *tag,
+					   int64_t time_ns);
+void containers_expect(struct containers *containers, const struct container_position *client,
 		       const struct container_record *request, int64_t time_ns);
 /* The name of the runtime that the process is a part of, or NULL. */
 const char *containers_runtime(const struct containers *containers,
-			       const struct standing *standing);
+			       const struct container_position *position);
 void containers_free(struct containers *containers);

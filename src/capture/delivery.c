@@ -23,7 +23,7 @@
 #define UNADDRESSED "-"
 
 /* A ticket has the absolute path, a NUL, and this. */
-struct terms {
+struct ticket_header {
 	struct file_stamp replaced;
 	int32_t is_named, is_of_user;
 };
@@ -127,10 +127,11 @@ bool delivery_open_for(struct delivery *delivery, const char *folder, const stru
 	return is_open;
 }
 
-void delivery_address(struct delivery *delivery, const char *name)
+void delivery_set_destination(struct delivery *delivery, const char *name)
 {
 	struct output *output = &delivery->output;
-	struct terms terms = {output->replaced, output->is_named, !delivery->is_of_service};
+	struct ticket_header header = {output->replaced, output->is_named,
+				       !delivery->is_of_service};
 
 	if (!output->is_named) {
 		AUTO_FREE char *folder = output->path;
@@ -140,7 +141,7 @@ void delivery_address(struct delivery *delivery, const char *name)
 	user_enter(delivery->owner);
 
 	AUTO_FREE char *path = absolute(output->path);
-	struct iovec parts[] = {{path, strlen(path) + 1}, {&terms, sizeof(terms)}};
+	struct iovec parts[] = {{path, strlen(path) + 1}, {&header, sizeof(header)}};
 
 	user_leave(delivery->owner);
 	if (pwritev(delivery->ticket, parts, COUNT_OF(parts), 0) < 0)
@@ -150,20 +151,20 @@ void delivery_address(struct delivery *delivery, const char *name)
 /* Fills in the output. */
 static bool read_ticket(struct delivery *delivery)
 {
-	char text[PATH_MAX + sizeof(struct terms) + 1] = "";
-	struct terms terms;
+	char text[PATH_MAX + sizeof(struct ticket_header) + 1] = "";
+	struct ticket_header header;
 
 	if (pread(delivery->ticket, text, sizeof(text) - 1, 0) <= 0 || *text != '/' ||
 	    strlen(text) >= PATH_MAX)
 		return false;
-	memcpy(&terms, text + strlen(text) + 1, sizeof(terms));
+	memcpy(&header, text + strlen(text) + 1, sizeof(header));
 	output_free(&delivery->output);
-	delivery->output = (struct output){alloc_string(text), terms.is_named, terms.replaced};
-	delivery->is_of_service = !terms.is_of_user;
+	delivery->output = (struct output){alloc_string(text), header.is_named, header.replaced};
+	delivery->is_of_service = !header.is_of_user;
 	return true;
 }
 
-bool delivery_recall(struct delivery *delivery)
+bool delivery_reload(struct delivery *delivery)
 {
 	struct delivery addressed = {.ticket = delivery->ticket};
 	struct output *output = &delivery->output;
@@ -277,14 +278,14 @@ static bool salvage(const struct delivery *delivery)
 	return path;
 }
 
-struct search {
+struct ticket_search {
 	const char *path; /* absolute; or NULL for all */
 	bool delivers;
 	void (*visit)(const char *spooled, void *context);
 	void *context;
 };
 
-static void consider(const char *ticket_path, const struct search *search)
+static void consider(const char *ticket_path, const struct ticket_search *search)
 {
 	CLEANUP(forget)
 	struct delivery found = {.spooled = alloc_printf("%s" PROFILE_EXTENSION, ticket_path),
@@ -336,7 +337,8 @@ bool delivery_open(struct delivery *delivery, const char *named, const struct us
 
 	/* An earlier profile of this name comes first, and is then replaced. */
 	if (path)
-		spools_each(id_of(owner), NULL, search_spool, &(struct search){.path = path, true});
+		spools_each(id_of(owner), NULL, search_spool,
+			    &(struct ticket_search){.path = path, true});
 
 	bool is_open =
 		output_choose(&delivery->output, named, error) && take_ticket(delivery, error);
@@ -356,14 +358,14 @@ void delivery_close(struct delivery *delivery)
 	if (!folder)
 		return;
 	user_enter(owner);
-	spools_each(id_of(owner), folder, search_spool, &(struct search){.delivers = true});
-	spools_tidy(id_of(owner), folder);
+	spools_each(id_of(owner), folder, search_spool, &(struct ticket_search){.delivers = true});
+	spools_remove_fallback(id_of(owner), folder);
 	user_leave(owner);
 }
 
-void delivery_salvage(void)
+void delivery_recover_abandoned(void)
 {
-	spools_each(geteuid(), NULL, search_spool, &(struct search){.delivers = true});
+	spools_each(geteuid(), NULL, search_spool, &(struct ticket_search){.delivers = true});
 }
 
 void delivery_find(const char *path, void (*visit)(const char *spooled, void *context),
@@ -372,7 +374,7 @@ void delivery_find(const char *path, void (*visit)(const char *spooled, void *co
 	AUTO_FREE char *sought = where_it_leads(path);
 	AUTO_FREE char *folder =
 		file_is_folder(sought) ? alloc_string(sought) : file_folder_of(sought);
-	struct search search = {sought, true, visit, context};
+	struct ticket_search search = {sought, true, visit, context};
 	struct stat status;
 
 	spools_each(geteuid(), folder, search_spool, &search);

@@ -26,9 +26,9 @@ bool delivery_open_for(struct delivery *delivery, const char *folder, const stru
 		       struct error *error);
 void delivery_redirect(struct delivery *delivery, const char *folder);
 /* From here on the profile is found, and delivered. In a folder it gets `name`. */
-void delivery_address(struct delivery *delivery, const char *name);
+void delivery_set_destination(struct delivery *delivery, const char *name);
 /* Takes on the address that a fork of this process gave it. False if that gave none. */
-bool delivery_recall(struct delivery *delivery);
+bool delivery_reload(struct delivery *delivery);
 /* Makes another empty file in the spool, to take the profile's place. */
 char *delivery_spare(const struct delivery *delivery, struct error *error);
 /* Returns the path that it got. After a failure it stays in the spool, for another try. */
@@ -37,7 +37,7 @@ char *delivery_complete(const struct delivery *delivery, struct error *error);
 void delivery_close(struct delivery *delivery);
 
 /* Delivers what this user's killed recorders left. */
-void delivery_salvage(void);
+void delivery_recover_abandoned(void);
 /*
  * Calls `visit` with each profile in a spool that is on its way to this file, or into this folder.
  * It stays there until this process ends. Those whose recorder is gone are delivered instead.

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static void add_use(const struct ledger_entry *entry, void *context)
+static void add_use(const struct buffered_usage *entry, void *context)
 {
 	struct metering *metering = context;
 	struct mount_meters *mount = metering->meters.mounts, *last = mount + METERED_MOUNTS - 1;
@@ -26,8 +26,8 @@ static void add_use(const struct ledger_entry *entry, void *context)
 void metering_start(struct metering *metering, struct job *job)
 {
 	metering->job = job;
-	job->files.ledger.notice = add_use;
-	job->files.ledger.context = metering;
+	job->files.usage_buffer.notice = add_use;
+	job->files.usage_buffer.context = metering;
 }
 
 static void set(struct meters *meters, enum job_meter meter, double value)
@@ -37,7 +37,7 @@ static void set(struct meters *meters, enum job_meter meter, double value)
 }
 
 void metering_publish(struct metering *metering, const struct batch_job *batch,
-		      struct source *source)
+		      struct record_source *source)
 {
 	struct meters *meters = &metering->meters;
 	const struct job *job = metering->job;

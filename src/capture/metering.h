@@ -13,4 +13,4 @@ struct metering {
 /* `metering` may not move. */
 void metering_start(struct metering *metering, struct job *job);
 void metering_publish(struct metering *metering, const struct batch_job *batch,
-		      struct source *source);
+		      struct record_source *source);

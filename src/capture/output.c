@@ -18,8 +18,8 @@
 #include "base/log.h"
 #include "model/profile.h"
 
-#define LONGEST_NAME_PART 48
-#define MOST_NAMESAKES 100000
+#define MAX_NAME_PART 48
+#define MAX_NAMESAKES 100000
 #define EMPTY_PROFILE_BYTES (100 << 10)
 /* In the header of an SQLite database. */
 #define APPLICATION_ID_OFFSET 68
@@ -28,7 +28,7 @@ char *output_name_part(const char *text)
 {
 	static const char safe[] =
 		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+";
-	char *part = alloc_checked(strndup(text, LONGEST_NAME_PART));
+	char *part = alloc_checked(strndup(text, MAX_NAME_PART));
 
 	for (char *c = part; *c; c++)
 		if (!strchr(safe, *c) || (c == part && *c == '-'))
@@ -236,7 +236,7 @@ char *output_settle(const struct output *output, const char *temporary)
 
 	if (is_as_found(output) && !has_journal(path))
 		return rename(temporary, path) ? NULL : TAKE(path);
-	for (int next = 2; next < MOST_NAMESAKES; next++) {
+	for (int next = 2; next < MAX_NAMESAKES; next++) {
 		errno = 0;
 		if (!has_journal(path) && take_free_name(temporary, path)) {
 			if (output->is_named && next > 2)

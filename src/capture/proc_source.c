@@ -15,7 +15,7 @@
 
 struct seen_thread {
 	pid_t tid;
-	uint64_t start_ns, look;
+	uint64_t start_ns, poll;
 	ino_t executable;
 	struct fault_counts faults; /* of a process, kept by its first thread */
 	struct record record;
@@ -86,7 +86,7 @@ static void read_totals(struct proc_source *source, struct record *record,
 	totals->running_ns =
 		schedule ? strtoull(schedule, &rest, 10) : stat->user_ns + stat->system_ns;
 	totals->runnable_ns = schedule ? strtoull(rest, NULL, 10) : 0;
-	totals->blocked_ns[WAIT_SITES + CALL_OTHER] = MAX(
+	totals->blocked_ns[WAIT_STACKS + CALL_OTHER] = MAX(
 		(int64_t)(record->time_ns - began_ns - totals->running_ns - totals->runnable_ns),
 		0);
 	totals->counters[COUNTER_CPU_NS] = totals->running_ns;
@@ -108,8 +108,8 @@ static void forget(struct proc_source *source, struct seen_thread *thread)
 	map_remove(&source->threads, thread);
 }
 
-static struct seen_thread *meet(struct proc_source *source, pid_t pid, pid_t tid,
-				const struct task_stat *stat, int64_t began_ns)
+static struct seen_thread *add_thread(struct proc_source *source, pid_t pid, pid_t tid,
+				      const struct task_stat *stat, int64_t began_ns)
 {
 	const struct seen_thread *leader = map_find(&source->threads, &pid);
 	const struct seen_thread *parent = map_find(&source->threads, &stat->parent);
@@ -118,7 +118,7 @@ static struct seen_thread *meet(struct proc_source *source, pid_t pid, pid_t tid
 
 	thread->start_ns = stat->start_ns;
 	record->size = sizeof(*record);
-	record->who = (struct identity){
+	record->who = (struct task_identity){
 		.thread = ++source->last_key,
 		.process = leader ? leader->record.who.process : ++source->last_key,
 		.parent = parent ? parent->record.who.process : 0,
@@ -131,7 +131,7 @@ static struct seen_thread *meet(struct proc_source *source, pid_t pid, pid_t tid
 		record->totals = (struct thread_totals){0};
 		record->memory.peak = 0;
 	} else if (tid == pid) {
-		unseen_faults_look_at(&source->faults, pid, &thread->faults, true);
+		unseen_faults_poll(&source->faults, pid, &thread->faults, true);
 	}
 	report(source, thread, RECORD_ADOPT);
 	return thread;
@@ -148,7 +148,7 @@ static ino_t executable_of(pid_t pid)
 /* An exec is noticed by the change of executable. What came between two looks is missed. */
 static void notice_exec(struct proc_source *source, struct seen_thread *leader, ino_t executable)
 {
-	struct identity *who = &leader->record.who;
+	struct task_identity *who = &leader->record.who;
 
 	if (leader->executable && leader->executable != executable) {
 		who->parent = who->process;
@@ -159,12 +159,12 @@ static void notice_exec(struct proc_source *source, struct seen_thread *leader, 
 	leader->executable = executable;
 }
 
-static void look_at_thread(struct proc_source *source, pid_t pid, pid_t tid)
+static void poll_thread(struct proc_source *source, pid_t pid, pid_t tid)
 {
 	struct seen_thread *thread = map_find(&source->threads, &tid);
 	struct task_stat stat;
 
-	if (thread && thread->look == source->look)
+	if (thread && thread->poll == source->poll)
 		return;
 
 	/* First, so that a program which is there by the next step has its arguments too. */
@@ -179,24 +179,24 @@ static void look_at_thread(struct proc_source *source, pid_t pid, pid_t tid)
 
 	int64_t began_ns = stat.start_ns - (clock_read_ns(CLOCK_BOOTTIME) - clock_now_ns());
 
-	thread = thread ?: meet(source, pid, tid, &stat, began_ns);
+	thread = thread ?: add_thread(source, pid, tid, &stat, began_ns);
 	if (executable && stat.has_program)
 		notice_exec(source, thread, executable);
 	read_totals(source, &thread->record, &stat, began_ns);
 	if (tid == pid)
-		unseen_faults_look_at(&source->faults, pid, &thread->faults, false);
+		unseen_faults_poll(&source->faults, pid, &thread->faults, false);
 	report(source, thread, RECORD_PROGRESS);
 	if (stat.state != 'Z')
-		thread->look = source->look;
+		thread->poll = source->poll;
 }
 
-static void look_at_process(struct proc_source *source, pid_t pid)
+static void poll_process(struct proc_source *source, pid_t pid)
 {
 	pid_list tids = {0};
 
 	process_list_threads(pid, &tids);
 	array_each (tid, &tids)
-		look_at_thread(source, pid, *tid);
+		poll_thread(source, pid, *tid);
 	array_free(&tids);
 }
 
@@ -206,47 +206,47 @@ static void list_tid(void *thread, void *tids)
 }
 
 /* A reparented process drops out of the caller's list, and lives on. */
-static void look_at_stray(struct proc_source *source, pid_t pid)
+static void poll_reparented(struct proc_source *source, pid_t pid)
 {
 	const struct seen_thread *thread = map_find(&source->threads, &pid);
 	struct task_stat stat;
 	pid_list family = {0};
 
-	if (!thread || thread->look == source->look || pid != (pid_t)thread->record.who.pid ||
+	if (!thread || thread->poll == source->poll || pid != (pid_t)thread->record.who.pid ||
 	    !process_stat(pid, pid, &stat) || stat.start_ns != thread->start_ns)
 		return;
 	array_push(&family, {pid});
 	process_list_descendants(pid, &family);
 	array_each (member, &family)
-		look_at_process(source, *member);
+		poll_process(source, *member);
 	array_free(&family);
 }
 
-void proc_source_look(struct proc_source *source, const pid_list *pids)
+void proc_source_poll(struct proc_source *source, const pid_list *pids)
 {
 	pid_list known = {0};
 
-	source->look++;
+	source->poll++;
 	array_each (pid, pids)
-		look_at_process(source, *pid);
+		poll_process(source, *pid);
 	map_each(&source->threads, list_tid, &known);
 	array_each (tid, &known)
-		look_at_stray(source, *tid);
+		poll_reparented(source, *tid);
 	array_each (tid, &known) {
 		struct seen_thread *thread = map_find(&source->threads, tid);
 
-		if (thread && thread->look != source->look)
+		if (thread && thread->poll != source->poll)
 			forget(source, thread);
 	}
 	array_free(&known);
-	unseen_faults_end_look(&source->faults);
+	unseen_faults_end_poll(&source->faults);
 }
 
 void proc_source_save(const struct proc_source *source, struct profile_writer *writer)
 {
 	profile_put_number(writer, "page_bytes", sysconf(_SC_PAGESIZE));
 	profile_put_number(writer, "accounted_faults", source->faults.accounted);
-	profile_put_number(writer, "unseen_bytes", source->faults.most_bytes);
+	profile_put_number(writer, "unseen_bytes", source->faults.max_bytes);
 	if (source->ignores_children)
 		profile_put_absence(writer, "children",
 				    "a process ignores SIGCHLD, so the kernel keeps no account of "

@@ -10,14 +10,14 @@ struct proc_source {
 	struct record_sink sink;
 	int64_t start_ns; /* what threads used before this is not reported */
 	struct map threads;
-	uint64_t look, last_key;
+	uint64_t poll, last_key;
 	struct unseen_faults faults;
 	bool ignores_children; /* some process does, so the kernel drops their accounts */
 };
 
 void proc_source_init(struct proc_source *source, struct record_sink sink);
 /* Reports on these processes, parents first, and on those of earlier looks that still live. */
-void proc_source_look(struct proc_source *source, const pid_list *pids);
+void proc_source_poll(struct proc_source *source, const pid_list *pids);
 /* Stores what bounds all that the looks have missed. */
 void proc_source_save(const struct proc_source *source, struct profile_writer *writer);
 void proc_source_free(struct proc_source *source);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 /* A shorter value, such as 4 or true, is in many arguments by chance. */
-#define SHORTEST_SECRET 6
+#define MIN_SECRET_BYTES 6
 
 /* Nothing else of an environment is stored: it may hold secrets. */
 static const char *const kept_variables[] = {
@@ -45,7 +45,7 @@ static void hide_secrets(struct words *arguments, const struct words *environmen
 		const char *sign =
 			text_starts_with(variable, SECRET_PREFIX) ? strchr(variable, '=') : NULL;
 
-		if (!sign || strlen(sign + 1) < SHORTEST_SECRET)
+		if (!sign || strlen(sign + 1) < MIN_SECRET_BYTES)
 			continue;
 
 		const char *name = variable + strlen(SECRET_PREFIX);
@@ -74,8 +74,10 @@ static void read_facts(const struct record *record, struct process_facts *facts)
 	};
 }
 
-struct standing programs_describe(struct profile_process *row, struct containers *containers,
-				  const struct standing *of_parent, const struct record *record)
+struct container_position programs_describe(struct profile_process *row,
+					    struct containers *containers,
+					    const struct container_position *of_parent,
+					    const struct record *record)
 {
 	CLEANUP(process_facts_free) struct process_facts facts;
 	const char *tag = record->type == RECORD_EXEC && record->size > sizeof(*record)
@@ -85,14 +87,14 @@ struct standing programs_describe(struct profile_process *row, struct containers
 	read_facts(record, &facts);
 	hide_secrets(&facts.arguments, &facts.environment);
 
-	struct standing standing =
+	struct container_position position =
 		containers_place(containers, of_parent, &facts, tag, row->start_ns);
 
 	row->program = alloc_string(facts.program);
 	row->arguments =
 		words_copy(facts.arguments.bytes, MIN(facts.arguments.size, ARGUMENT_BYTES));
 	row->environment = keep_variables(&facts.environment);
-	return standing;
+	return position;
 }
 
 void programs_inherit(struct profile_process *row, const struct profile_process *parent)

@@ -6,8 +6,10 @@
 #include "model/profile.h"
 
 /* Fills in its program, arguments and environment. `of_parent` may be NULL. */
-struct standing programs_describe(struct profile_process *row, struct containers *containers,
-				  const struct standing *of_parent, const struct record *record);
+struct container_position programs_describe(struct profile_process *row,
+					    struct containers *containers,
+					    const struct container_position *of_parent,
+					    const struct record *record);
 /* In place of that, for a fork. */
 void programs_inherit(struct profile_process *row, const struct profile_process *parent);
 enum descent programs_descent(const struct profile_process *row, const struct record *record);

@@ -12,20 +12,20 @@
 #include "capture/job/records.h"
 #include "capture/job/save.h"
 #include "capture/job/tasks.h"
+#include "capture/node_facts.h"
 #include "capture/outcome.h"
-#include "capture/setting.h"
 
 /* Ticks start close together, to see short-lived processes in /proc, and spread out. */
-#define SHORTEST_TICK_NS (10 * MILLISECOND_NS)
-#define LONGEST_TICK_NS (100 * MILLISECOND_NS)
-#define LONGEST_PROC_TICK_NS (200 * MILLISECOND_NS)
+#define MIN_TICK_NS (10 * MILLISECOND_NS)
+#define MAX_TICK_NS (100 * MILLISECOND_NS)
+#define MAX_PROC_TICK_NS (200 * MILLISECOND_NS)
 #define TICKS_PER_AGE 20
 #define FIRST_SAVE_NS (250 * MILLISECOND_NS)
 #define SAVE_INTERVAL_NS (1500 * MILLISECOND_NS)
-#define LONGEST_SILENCE_NS (5 * SECOND_NS)
+#define MAX_SILENCE_NS (5 * SECOND_NS)
 /* A call's time can be a tick old. */
 #define SWEEP_OVERLAP_NS (100 * MILLISECOND_NS)
-#define LAST_SAVE_PATIENCE_MS 1000
+#define LAST_SAVE_TIMEOUT_MS 1000
 /* The period grows with the job's age, so each doubling of it gets about a thousand samples. */
 #define PERIODS_PER_AGE 1500
 /* Time asleep ages a job less, so work that follows a long wait is still sampled well. */
@@ -62,7 +62,7 @@ static void use_proc(struct recorder *recorder, const struct error *refusal)
 
 static void use_probes(struct recorder *recorder)
 {
-	const struct source *source = &recorder->source;
+	const struct record_source *source = &recorder->source;
 
 	profile_put_text(recorder->writer, "mode", "ebpf");
 	profile_put_text(recorder->writer, "level", level_names[source->level]);
@@ -100,7 +100,7 @@ static bool create_profile(struct recorder *recorder, const char *label, struct 
 	if (!recorder->writer)
 		return false;
 	job_init(&recorder->job, recorder->writer, options->libraries);
-	upkeep_start(&recorder->upkeep, &recorder->job, &recorder->source, spooled);
+	memory_manager_start(&recorder->memory_manager, &recorder->job, &recorder->source, spooled);
 	proc_source_init(&recorder->proc, job_sink(&recorder->job));
 	return files_read_limit(&recorder->job.files, error);
 }
@@ -113,12 +113,13 @@ bool recorder_open(struct recorder *recorder, const struct recorder_options *opt
 
 	init(recorder, options);
 	if (!hooks_switched_off(&switched_off, error) ||
-	    !memory_budget_init(&recorder->upkeep.budget, error))
+	    !memory_limit_init(&recorder->memory_manager.memory_limit, error))
 		return false;
 
-	bool has_probes = source_open(&recorder->source, options->level, adopts,
-				      memory_budget_for_probes(&recorder->upkeep.budget),
-				      job_sink(&recorder->job), &refusal);
+	bool has_probes =
+		source_open(&recorder->source, options->level, adopts,
+			    memory_limit_for_probes(&recorder->memory_manager.memory_limit),
+			    job_sink(&recorder->job), &refusal);
 
 	if (!create_profile(recorder, label, error))
 		return false;
@@ -149,7 +150,7 @@ bool recorder_take_over(struct recorder *recorder, const struct recorder_options
 			int socket, struct record_sink sink, struct error *error)
 {
 	init(recorder, options);
-	if (!memory_budget_init(&recorder->upkeep.budget, error) ||
+	if (!memory_limit_init(&recorder->memory_manager.memory_limit, error) ||
 	    !create_profile(recorder, "", error) ||
 	    !source_take_over(&recorder->source, socket, sink, error))
 		return false;
@@ -190,27 +191,27 @@ void recorder_publish(struct recorder *recorder, pid_t pid)
 
 	/* Not before the job has started, which would inherit it. */
 	if (!recorder->uses_proc)
-		thread_hurry();
-	setting_store_machine(recorder->writer, &recorder->machine, pid);
-	setting_store_batch(recorder->writer, &recorder->batch);
+		thread_raise_priority();
+	node_facts_store_machine(recorder->writer, &recorder->machine, pid);
+	node_facts_store_batch(recorder->writer, &recorder->batch);
 	store_owner(recorder);
 	collectors_open(&recorder->collectors, true);
 	/* What has been collected may refer to rows that only a save writes. */
 	job_save(&recorder->job);
 	if (profile_commit(recorder->writer, 0, &recorder->failure))
-		delivery_address(recorder->options->delivery, name);
+		delivery_set_destination(recorder->options->delivery, name);
 	else
 		fail(recorder);
 }
 
-static const char *why_cut(const struct recorder *recorder)
+static const char *why_stopped(const struct recorder *recorder)
 {
-	return recorder->cut_reason ?: source_failure(&recorder->source);
+	return recorder->stop_reason ?: source_failure(&recorder->source);
 }
 
 bool recorder_is_live(const struct recorder *recorder)
 {
-	return !recorder->failed && !why_cut(recorder);
+	return !recorder->failed && !why_stopped(recorder);
 }
 
 int64_t recorder_now_ns(const struct recorder *recorder)
@@ -220,12 +221,12 @@ int64_t recorder_now_ns(const struct recorder *recorder)
 
 static int64_t next_tick_ns(const struct recorder *recorder)
 {
-	int64_t longest = recorder->uses_proc ? LONGEST_PROC_TICK_NS : LONGEST_TICK_NS;
+	int64_t longest = recorder->uses_proc ? MAX_PROC_TICK_NS : MAX_TICK_NS;
 	int64_t last = recorder->last_tick_ns;
 
-	if (upkeep_is_urgent(&recorder->upkeep))
-		longest = SHORTEST_TICK_NS;
-	return last + MIN(MAX(last / TICKS_PER_AGE, SHORTEST_TICK_NS), longest);
+	if (memory_manager_is_urgent(&recorder->memory_manager))
+		longest = MIN_TICK_NS;
+	return last + MIN(MAX(last / TICKS_PER_AGE, MIN_TICK_NS), longest);
 }
 
 void recorder_wait(struct recorder *recorder, int descriptor, int64_t until_ns)
@@ -243,14 +244,14 @@ void recorder_wait(struct recorder *recorder, int descriptor, int64_t until_ns)
 }
 
 /* The figures end where the records did, and the job goes on. */
-static void notice_cut(struct recorder *recorder)
+static void notice_stop(struct recorder *recorder)
 {
 	struct job *job = &recorder->job;
 
-	if (!why_cut(recorder) || job->end_ns != INT64_MAX)
+	if (!why_stopped(recorder) || job->end_ns != INT64_MAX)
 		return;
 	job_end_at(job, 0);
-	profile_put_text(recorder->writer, "cut_short", why_cut(recorder));
+	profile_put_text(recorder->writer, "cut_short", why_stopped(recorder));
 	job_save(job);
 	collectors_save(&recorder->collectors);
 	profile_commit(recorder->writer, 0, &recorder->failure);
@@ -259,25 +260,25 @@ static void notice_cut(struct recorder *recorder)
 void recorder_collect(struct recorder *recorder, const pid_list *pids)
 {
 	source_collect(&recorder->source);
-	notice_cut(recorder);
+	notice_stop(recorder);
 	if (recorder->uses_proc && recorder_is_live(recorder))
-		proc_source_look(&recorder->proc, pids);
+		proc_source_poll(&recorder->proc, pids);
 }
 
-static void pace(struct recorder *recorder, int64_t now_ns)
+static void adjust_period(struct recorder *recorder, int64_t now_ns)
 {
 	int64_t running_ns = recorder->job.running_ns - recorder->running_seen_ns;
 
 	recorder->running_seen_ns = recorder->job.running_ns;
 	recorder->busy_ns += MIN(running_ns, now_ns - recorder->last_tick_ns);
-	source_pace(&recorder->source,
-		    MAX(recorder->busy_ns, now_ns / IDLE_AGEING) / PERIODS_PER_AGE);
+	source_set_period(&recorder->source,
+			  MAX(recorder->busy_ns, now_ns / IDLE_AGEING) / PERIODS_PER_AGE);
 }
 
 /* A thread or a file whose end was lost shows by its silence, once all others have been heard. */
 static void catch_up(struct recorder *recorder)
 {
-	int64_t now_ns = recorder_now_ns(recorder), silent_since_ns = now_ns - LONGEST_SILENCE_NS;
+	int64_t now_ns = recorder_now_ns(recorder), silent_since_ns = now_ns - MAX_SILENCE_NS;
 	struct recording_losses lost = source_losses(&recorder->source);
 	int64_t swept_ns = recorder->swept_ns;
 
@@ -315,16 +316,16 @@ static void save_losses(struct recorder *recorder)
 
 static void save(struct recorder *recorder)
 {
-	if (!recorder->uses_proc && !recorder->cut_reason) {
+	if (!recorder->uses_proc && !recorder->stop_reason) {
 		catch_up(recorder);
 		save_losses(recorder);
-		talk_forget_ended(&recorder->job.talk);
-		notice_cut(recorder);
+		connections_forget_ended(&recorder->job.connections);
+		notice_stop(recorder);
 	}
 	if (recorder->uses_proc)
 		proc_source_save(&recorder->proc, recorder->writer);
 	job_save(&recorder->job);
-	upkeep_save(&recorder->upkeep);
+	memory_manager_save(&recorder->memory_manager);
 	if (recorder_is_live(recorder))
 		collectors_save(&recorder->collectors);
 	if (recorder->source.remote)
@@ -332,7 +333,7 @@ static void save(struct recorder *recorder)
 }
 
 /* The job's hard limit on CPU time is the recorder's too, and the kernel would kill it there. */
-static void mind_cpu_limit(struct recorder *recorder)
+static void check_cpu_rlimit(struct recorder *recorder)
 {
 	struct rlimit limit;
 
@@ -341,8 +342,8 @@ static void mind_cpu_limit(struct recorder *recorder)
 	    seconds(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)) < CPU_LIMIT_SHARE * limit.rlim_max)
 		return;
 	save(recorder);
-	recorder->cut_reason = "the recorder came near the limit on CPU time (ulimit -t)";
-	notice_cut(recorder);
+	recorder->stop_reason = "the recorder came near the limit on CPU time (ulimit -t)";
+	notice_stop(recorder);
 	source_close(&recorder->source);
 }
 
@@ -352,13 +353,13 @@ void recorder_tick(struct recorder *recorder)
 
 	if (now_ns < next_tick_ns(recorder))
 		return;
-	pace(recorder, now_ns);
+	adjust_period(recorder, now_ns);
 	recorder->last_tick_ns = now_ns;
-	ending_note_look(&recorder->job.ending, now_ns, next_tick_ns(recorder));
-	mind_cpu_limit(recorder);
+	command_end_note_poll(&recorder->job.command_end, now_ns, next_tick_ns(recorder));
+	check_cpu_rlimit(recorder);
 	if (!recorder_is_live(recorder))
 		return;
-	upkeep_run(&recorder->upkeep);
+	memory_manager_run(&recorder->memory_manager);
 	if (recorder->job.processes.count && recorder->job.end_ns == INT64_MAX)
 		job_tick(&recorder->job, now_ns);
 	collectors_tick(&recorder->collectors, now_ns);
@@ -381,15 +382,15 @@ void recorder_tick(struct recorder *recorder)
 void recorder_stop_counting(struct recorder *recorder)
 {
 	/* A look at /proc dates no exit, so a command lasted until its end was noticed. */
-	bool is_end_known = !recorder->uses_proc || !recorder->is_seeing_out;
+	bool is_end_known = !recorder->uses_proc || !recorder->is_draining;
 
 	source_update(&recorder->source, 0);
-	notice_cut(recorder);
+	notice_stop(recorder);
 	job_end_at(&recorder->job,
 		   is_end_known && !recorder->job.processes.count ? 0 : recorder_now_ns(recorder));
 }
 
-static void await_leftovers(struct recorder *recorder, int64_t until_ns, void (*collect)(void *),
+static void await_remaining(struct recorder *recorder, int64_t until_ns, void (*collect)(void *),
 			    void *context)
 {
 	for (int64_t step_ns = FIRST_STEP_NS;; step_ns += step_ns / 4) {
@@ -402,23 +403,23 @@ static void await_leftovers(struct recorder *recorder, int64_t until_ns, void (*
 	}
 }
 
-void recorder_see_out(struct recorder *recorder, void (*collect)(void *context), void *context)
+void recorder_drain(struct recorder *recorder, void (*collect)(void *context), void *context)
 {
 	int64_t ended_ns = recorder_now_ns(recorder);
 
-	recorder->is_seeing_out = true;
-	await_leftovers(recorder, ended_ns + LAST_RECORD_NS, collect, context);
+	recorder->is_draining = true;
+	await_remaining(recorder, ended_ns + LAST_RECORD_NS, collect, context);
 	recorder_stop_counting(recorder);
-	await_leftovers(recorder, ended_ns + GRACE_NS, collect, context);
+	await_remaining(recorder, ended_ns + GRACE_NS, collect, context);
 }
 
-static int64_t settle_end(struct recorder *recorder, int64_t noticed_ns)
+static int64_t determine_end(struct recorder *recorder, int64_t noticed_ns)
 {
 	struct job *job = &recorder->job;
-	int64_t earliest_ns = ending_earliest_ns(&job->ending, noticed_ns);
+	int64_t earliest_ns = command_end_earliest_ns(&job->command_end, noticed_ns);
 
-	if (!recorder->uses_proc && ending_exit_ns(&job->ending) >= 0)
-		return ending_exit_ns(&job->ending);
+	if (!recorder->uses_proc && command_end_exit_ns(&job->command_end) >= 0)
+		return command_end_exit_ns(&job->command_end);
 	if (earliest_ns >= 0)
 		profile_put_number(recorder->writer, "end_doubt_ns", noticed_ns - earliest_ns);
 	if (!job->processes.count)
@@ -430,7 +431,7 @@ void recorder_store_outcome(struct recorder *recorder, int64_t ended_ns, int wai
 			    const struct rusage *usage)
 {
 	outcome_store(recorder->writer,
-		      recorder->is_seeing_out ? settle_end(recorder, ended_ns) : ended_ns,
+		      recorder->is_draining ? determine_end(recorder, ended_ns) : ended_ns,
 		      wait_status, usage);
 }
 
@@ -442,7 +443,7 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
 	}
 	save(recorder);
 	profile_put_number(recorder->writer, "finished", true);
-	if (!profile_commit(recorder->writer, LAST_SAVE_PATIENCE_MS, error))
+	if (!profile_commit(recorder->writer, LAST_SAVE_TIMEOUT_MS, error))
 		return false;
 	if (profile_is_saved(recorder->writer))
 		return true;
@@ -459,7 +460,7 @@ void recorder_close(struct recorder *recorder)
 	collectors_close(&recorder->collectors);
 	proc_source_free(&recorder->proc);
 	job_free(&recorder->job);
-	memory_budget_free(&recorder->upkeep.budget);
+	memory_limit_free(&recorder->memory_manager.memory_limit);
 	machine_free(&recorder->machine);
 	profile_close(recorder->writer);
 	if (!recorder->options)

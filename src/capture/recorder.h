@@ -5,9 +5,9 @@
 
 #include "capture/collectors/collector.h"
 #include "capture/delivery.h"
+#include "capture/memory_manager.h"
 #include "capture/metering.h"
 #include "capture/proc_source.h"
-#include "capture/upkeep.h"
 
 struct recorder_options {
 	const char *output;	   /* as -o gave it, or NULL */
@@ -22,7 +22,7 @@ struct recorder {
 	const struct recorder_options *options;
 	const char *label; /* names the profile outside a batch job */
 	struct profile_writer *writer;
-	struct source source;
+	struct record_source source;
 	bool uses_proc;
 	struct proc_source proc;
 	struct job job;
@@ -30,14 +30,14 @@ struct recorder {
 	struct machine machine;
 	struct collectors collectors;
 	struct metering metering;
-	struct upkeep upkeep;
+	struct memory_manager memory_manager;
 	int64_t last_tick_ns, next_save_ns, swept_ns;
 	int niceness; /* that whorl was started with */
 	uint64_t lost_file_records;
 	int64_t file_loss_ns; /* when that last grew; 0 once its effects are mended */
 	int64_t busy_ns, running_seen_ns;
-	bool has_interrupt_cost, is_seeing_out, failed;
-	const char *cut_reason; /* why the recorder itself has given up, or NULL */
+	bool has_interrupt_cost, is_draining, failed;
+	const char *stop_reason; /* why the recorder itself has given up, or NULL */
 	struct error failure;
 };
 
@@ -64,7 +64,7 @@ void recorder_tick(struct recorder *recorder);
 /* Comes before the finish. In between, records can only tell that a process has ended. */
 void recorder_stop_counting(struct recorder *recorder);
 /* The same, for a command that has just ended. Calls `collect` until its last processes have. */
-void recorder_see_out(struct recorder *recorder, void (*collect)(void *context), void *context);
+void recorder_drain(struct recorder *recorder, void (*collect)(void *context), void *context);
 /* `usage` may be NULL, and a `wait_status` below 0 is not known. */
 void recorder_store_outcome(struct recorder *recorder, int64_t ended_ns, int wait_status,
 			    const struct rusage *usage);

@@ -10,8 +10,8 @@
 #include "base/message.h"
 
 /* A daemon that hangs may hold up a job's start or end by this much. */
-#define FIRST_PATIENCE_MS 2000
-#define PATIENCE_MS 5000
+#define FIRST_TIMEOUT_MS 2000
+#define TIMEOUT_MS 5000
 /* A flood of records must leave time to pass signals on. */
 #define PACKETS_PER_COLLECTION 64
 
@@ -22,27 +22,27 @@ const char *remote_socket_path(void)
 	return path && *path ? path : DEFAULT_SOCKET;
 }
 
-static bool cut(struct remote *remote, const char *why)
+static bool disconnect(struct remote *remote, const char *why)
 {
-	if (!remote->is_cut)
+	if (!remote->is_disconnected)
 		error_set(&remote->failure, "the daemon %s", why);
-	remote->is_cut = true;
+	remote->is_disconnected = true;
 	shutdown(remote->socket, SHUT_RDWR);
 	return false;
 }
 
 static void send_forgotten(struct remote *remote)
 {
-	struct request *request = &remote->forgetting;
+	struct daemon_request *request = &remote->forgetting;
 
 	if (request->amount)
 		message_send(remote->socket, request, sizeof(*request), NULL);
-	*request = (struct request){.version = WIRE_VERSION, .kind = REQUEST_FORGET};
+	*request = (struct daemon_request){.version = WIRE_VERSION, .kind = REQUEST_FORGET};
 }
 
 static void take_link(struct remote *remote, const struct link *link)
 {
-	struct request *request = &remote->forgetting;
+	struct daemon_request *request = &remote->forgetting;
 
 	if (!remote->sink.take_link || !remote->sink.take_link(link, remote->sink.context))
 		return;
@@ -78,19 +78,20 @@ static void take_message(struct remote *remote, const struct file_record *messag
 static bool take_packet(struct remote *remote)
 {
 	static uint64_t packet[PACKET_BYTES / sizeof(uint64_t)];
-	ssize_t size =
-		remote->is_cut ? 0 : recv(remote->socket, packet, sizeof(packet), MSG_DONTWAIT);
+	ssize_t size = remote->is_disconnected
+			       ? 0
+			       : recv(remote->socket, packet, sizeof(packet), MSG_DONTWAIT);
 
 	/* The kernel tells first that our last request was not read, and then gives the rest. */
 	if (size < 0 && errno == ECONNRESET)
 		return true;
 	if (size <= 0)
-		return size < 0 && errno == EAGAIN ? false : cut(remote, "stopped");
+		return size < 0 && errno == EAGAIN ? false : disconnect(remote, "stopped");
 	for (size_t at = 0; at < (size_t)size;) {
 		const struct file_record *message = (void *)((char *)packet + at);
 
 		if (message->size < sizeof(*message) || message->size > size - at)
-			return cut(remote, "sent nonsense");
+			return disconnect(remote, "sent nonsense");
 		take_message(remote, message);
 		at += WIRE_ALIGNED(message->size);
 	}
@@ -103,11 +104,11 @@ void remote_collect(struct remote *remote)
 		continue;
 }
 
-static bool await_answer(struct remote *remote, int patience_ms, struct error *error)
+static bool await_answer(struct remote *remote, int timeout_ms, struct error *error)
 {
-	for (remote->is_answered = false; !remote->is_answered && !remote->is_cut;)
-		if (!take_packet(remote) && !descriptor_await(remote->socket, patience_ms))
-			cut(remote, "did not answer");
+	for (remote->is_answered = false; !remote->is_answered && !remote->is_disconnected;)
+		if (!take_packet(remote) && !descriptor_await(remote->socket, timeout_ms))
+			disconnect(remote, "did not answer");
 	if (!remote->is_answered) {
 		*error = remote->failure;
 		return error_remedy(error, "Tell an administrator. See `whorl doctor`.");
@@ -120,12 +121,12 @@ static bool await_answer(struct remote *remote, int patience_ms, struct error *e
 			    remote->answer.remedy);
 }
 
-bool remote_request(struct remote *remote, struct request request, const pid_list *pids,
+bool remote_request(struct remote *remote, struct daemon_request request, const pid_list *pids,
 		    struct error *error)
 {
 	CLEANUP(passed_close) struct passed passed = {0};
 
-	for (size_t i = 0; pids && i < pids->count && passed.count < MOST_PASSED; i++) {
+	for (size_t i = 0; pids && i < pids->count && passed.count < MAX_PASSED; i++) {
 		int process = process_descriptor(pids->items[i]);
 
 		if (process >= 0)
@@ -136,9 +137,9 @@ bool remote_request(struct remote *remote, struct request request, const pid_lis
 	/* Where it has gone, what it sent before tells why. */
 	if (!message_send(remote->socket, &request, sizeof(request), &passed) && errno != EPIPE &&
 	    errno != ECONNRESET && request.kind <= REQUEST_UPDATE)
-		cut(remote, "takes no requests");
+		disconnect(remote, "takes no requests");
 	return request.kind > REQUEST_UPDATE ||
-	       await_answer(remote, request.kind <= REQUEST_CLAIM ? FIRST_PATIENCE_MS : PATIENCE_MS,
+	       await_answer(remote, request.kind <= REQUEST_CLAIM ? FIRST_TIMEOUT_MS : TIMEOUT_MS,
 			    error);
 }
 
@@ -155,13 +156,13 @@ static struct remote *remote_new(int socket, struct record_sink sink)
 static bool connect_to_daemon(int socket, struct error *error)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	struct timeval patience = {FIRST_PATIENCE_MS / 1000, 0};
+	struct timeval timeout = {FIRST_TIMEOUT_MS / 1000, 0};
 	const char *path = remote_socket_path();
 
 	errno = ENAMETOOLONG;
 	if (snprintf(address.sun_path, sizeof(address.sun_path), "%s", path) <
 		    (int)sizeof(address.sun_path) &&
-	    !setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) &&
+	    !setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) &&
 	    !connect(socket, (struct sockaddr *)&address, sizeof(address)))
 		return true;
 	error_system(error, "cannot reach the daemon at '%s'", path);
@@ -172,8 +173,9 @@ static bool connect_to_daemon(int socket, struct error *error)
 struct remote *remote_begin(enum level level, struct record_sink sink, struct error *error)
 {
 	struct remote *remote = remote_new(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), sink);
-	struct request request = {
-		.kind = REQUEST_BEGIN, .amount = level, .viewer = process_visible_namespace()};
+	struct daemon_request request = {.kind = REQUEST_BEGIN,
+					 .amount = level,
+					 .id_namespace = process_visible_namespace()};
 
 	if (connect_to_daemon(remote->socket, error) &&
 	    remote_request(remote, request, NULL, error))
@@ -186,7 +188,7 @@ struct remote *remote_take_over(int socket, struct record_sink sink, struct erro
 {
 	struct remote *remote = remote_new(socket, sink);
 
-	if (await_answer(remote, PATIENCE_MS, error))
+	if (await_answer(remote, TIMEOUT_MS, error))
 		return remote;
 	remote_close(remote);
 	return NULL;

@@ -6,10 +6,10 @@
 struct remote {
 	int socket;
 	struct record_sink sink;
-	struct answer answer; /* the latest, laid over the first */
-	bool is_answered, is_cut;
+	struct daemon_answer answer; /* the latest, laid over the first */
+	bool is_answered, is_disconnected;
 	struct error failure; /* why it is cut */
-	struct request forgetting;
+	struct daemon_request forgetting;
 };
 
 /* Where the daemon listens. */
@@ -23,5 +23,5 @@ void remote_close(struct remote *remote);
 /* Passes on what has come. Does not block. */
 void remote_collect(struct remote *remote);
 /* Waits for the answer, where the request has one. `pids` may be NULL. */
-bool remote_request(struct remote *remote, struct request request, const pid_list *pids,
+bool remote_request(struct remote *remote, struct daemon_request request, const pid_list *pids,
 		    struct error *error);

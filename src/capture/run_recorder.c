@@ -9,35 +9,36 @@
 #include "base/clock.h"
 #include "base/message.h"
 
-struct run {
+struct run_recording {
 	struct recorder recorder;
 	int link, command, events; /* the last is readable when either of the others is */
-	pid_t parent, self, witness;
-	struct command_news news;
+	pid_t parent, self, monitor;
+	struct command_status status;
 	int64_t ended_ns; /* when either process noticed; or 0 */
 };
 
-static void watch(const struct run *run, int descriptor)
+static void watch(const struct run_recording *run, int descriptor)
 {
 	epoll_ctl(run->events, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){.events = EPOLLIN});
 }
 
-static void note_end(struct run *run, int64_t time_ns)
+static void note_end(struct run_recording *run, int64_t time_ns)
 {
 	run->ended_ns = run->ended_ns && run->ended_ns < time_ns ? run->ended_ns : time_ns;
 }
 
 /* The parent may be stopped, so the command is watched from here too. */
-static void take_news(struct run *run)
+static void take_status(struct run_recording *run)
 {
 	struct passed passed;
 	ssize_t size;
 
-	while ((size = message_receive(run->link, &run->news, sizeof(run->news), &passed)) > 0) {
+	while ((size = message_receive(run->link, &run->status, sizeof(run->status), &passed)) >
+	       0) {
 		if (passed.count)
 			watch(run, run->command = passed.descriptors[0]);
-		if (run->news.has_ended)
-			note_end(run, run->news.ended_ns);
+		if (run->status.has_ended)
+			note_end(run, run->status.ended_ns);
 	}
 	if (!size || errno != EAGAIN)
 		_exit(EXIT_SUCCESS);
@@ -47,31 +48,31 @@ static void take_news(struct run *run)
 
 static void collect(void *context)
 {
-	struct run *run = context;
+	struct run_recording *run = context;
 	pid_list all = {0}, pids = {0};
 
-	take_news(run);
+	take_status(run);
 	if (run->recorder.uses_proc)
 		process_list_descendants(run->parent, &all);
 	array_each (pid, &all)
-		if (*pid != run->witness && *pid != run->self)
+		if (*pid != run->monitor && *pid != run->self)
 			array_push(&pids, {*pid});
 	recorder_collect(&run->recorder, &pids);
 	array_free(&all);
 	array_free(&pids);
 }
 
-static void only_wait(struct run *run)
+static void only_wait(struct run_recording *run)
 {
-	take_news(run);
+	take_status(run);
 	if (!run->ended_ns)
-		ending_note_look(&run->recorder.job.ending, recorder_now_ns(&run->recorder),
-				 INT64_MAX);
-	for (; !run->ended_ns; take_news(run))
+		command_end_note_poll(&run->recorder.job.command_end,
+				      recorder_now_ns(&run->recorder), INT64_MAX);
+	for (; !run->ended_ns; take_status(run))
 		descriptor_await(run->events, -1);
 }
 
-static void follow(struct run *run)
+static void follow(struct run_recording *run)
 {
 	struct recorder *recorder = &run->recorder;
 
@@ -82,7 +83,7 @@ static void follow(struct run *run)
 		recorder_wait(recorder, run->events, INT64_MAX);
 	collect(run);
 	recorder_publish(recorder, getpid());
-	for (take_news(run); !run->ended_ns; take_news(run)) {
+	for (take_status(run); !run->ended_ns; take_status(run)) {
 		collect(run);
 		recorder_tick(recorder);
 		if (!recorder_is_live(recorder))
@@ -90,22 +91,22 @@ static void follow(struct run *run)
 		if (!run->ended_ns)
 			recorder_wait(recorder, run->events, INT64_MAX);
 	}
-	recorder_see_out(recorder, collect, run);
-	for (take_news(run); !run->news.has_ended; take_news(run))
+	recorder_drain(recorder, collect, run);
+	for (take_status(run); !run->status.has_ended; take_status(run))
 		descriptor_await(run->link, -1);
 	recorder_store_outcome(recorder, run->ended_ns - recorder->job.start_ns,
-			       run->news.wait_status, &run->news.usage);
+			       run->status.wait_status, &run->status.usage);
 }
 
-static void begin(struct run *run, char *const command[])
+static void begin(struct run_recording *run, char *const command[])
 {
 	CLEANUP(words_free) struct words words = words_from_vector(command);
 	struct recorder *recorder = &run->recorder;
 
 	profile_put_words(recorder->writer, "command", &words);
 	recorder_begin(recorder, false);
-	recorder->upkeep.may_leave = true;
-	recorder->job.ending.ends_recording = !recorder->uses_proc;
+	recorder->memory_manager.may_exit_early = true;
+	recorder->job.command_end.ends_recording = !recorder->uses_proc;
 	recorder_expect(recorder, getppid(), CLAIM_NEXT_CHILD);
 }
 
@@ -122,32 +123,32 @@ static void discard_queued_signals(void)
 	sigprocmask(SIG_UNBLOCK, &queued, NULL);
 }
 
-void run_recorder(const struct recorder_options *options, char *const command[], pid_t witness,
+void run_recorder(const struct recorder_options *options, char *const command[], pid_t monitor,
 		  int link)
 {
-	struct run *run = alloc_zeroed(1, sizeof(*run));
+	struct run_recording *run = alloc_zeroed(1, sizeof(*run));
 	struct recorder *recorder = &run->recorder;
-	struct recorder_news news = {0};
+	struct recorder_status status = {0};
 
-	memory_budget_volunteer();
+	memory_limit_raise_oom_score();
 	discard_queued_signals();
 	run->link = link;
 	run->command = -1;
 	run->events = epoll_create1(EPOLL_CLOEXEC);
 	run->parent = process_parent();
 	run->self = process_self();
-	run->witness = witness;
+	run->monitor = monitor;
 	watch(run, link);
-	news.has_failed =
-		!recorder_open(recorder, options, basename(command[0]), false, &news.error);
-	if (!news.has_failed) {
+	status.has_failed =
+		!recorder_open(recorder, options, basename(command[0]), false, &status.error);
+	if (!status.has_failed) {
 		begin(run, command);
-		news.uses_proc = recorder->uses_proc;
-		message_send(link, &news, sizeof(news), NULL);
+		status.uses_proc = recorder->uses_proc;
+		message_send(link, &status, sizeof(status), NULL);
 		follow(run);
-		news.has_failed = !recorder_finish(recorder, &news.error);
+		status.has_failed = !recorder_finish(recorder, &status.error);
 	}
 	recorder_close(recorder);
-	message_send(link, &news, sizeof(news), NULL);
+	message_send(link, &status, sizeof(status), NULL);
 	_exit(EXIT_SUCCESS);
 }

@@ -5,13 +5,13 @@
 #include "capture/recorder.h"
 
 /* From the recorder: once before the command starts, and once when the profile is finished. */
-struct recorder_news {
+struct recorder_status {
 	bool has_failed, uses_proc;
 	struct error error;
 };
 
 /* To it: once when the command runs, with its pidfd, and from its end on whenever that changes. */
-struct command_news {
+struct command_status {
 	bool has_ended;
 	int wait_status;
 	int64_t ended_ns;
@@ -20,4 +20,4 @@ struct command_news {
 
 /* The recorder's whole life. It is a fork of the command's parent, and ends when that does. */
 __attribute__((noreturn)) void run_recorder(const struct recorder_options *options,
-					    char *const command[], pid_t witness, int link);
+					    char *const command[], pid_t monitor, int link);

@@ -6,10 +6,10 @@
 #include "base/clock.h"
 #include "capture/decode/inspect.h"
 
-#define MOST_TOUCHES 65536
+#define MAX_TOUCHES 65536
 #define LOT_BITS 31
 /* However deep the budget is in debt. A stretch without samples would cost the verdict. */
-#define LONGEST_GAP_NS (50 * MILLISECOND_NS)
+#define MAX_GAP_NS (50 * MILLISECOND_NS)
 
 /* load_registers is false for a 32-bit program. */
 #ifdef __x86_64__
@@ -39,12 +39,12 @@ static bool load_registers(const __u64 *saved, uint64_t *registers)
 #endif
 
 void samples_init(struct samples *samples, struct profile_writer *writer,
-		  const struct libraries *libraries, struct cpu_budget *budget)
+		  const struct libraries *libraries, struct cpu_limit *cpu_limit)
 {
 	*samples = (struct samples){
 		.writer = writer,
-		.budget = budget,
-		.stacks = stacks_new(writer, libraries, budget),
+		.cpu_limit = cpu_limit,
+		.stacks = stacks_new(writer, libraries, cpu_limit),
 		.memo = alloc_zeroed(1, sizeof(*samples->memo)),
 		.lot_limit = 1LL << LOT_BITS,
 	};
@@ -75,7 +75,7 @@ static void keep_touch(struct samples *samples, struct profile_touch *touch)
 	if (touch->lot >= samples->lot_limit)
 		return;
 	array_push(&samples->unsaved_touches, *touch);
-	if (++samples->kept_touches < MOST_TOUCHES)
+	if (++samples->kept_touches < MAX_TOUCHES)
 		return;
 	samples_save(samples);
 	samples->lot_limit /= 2;
@@ -123,12 +123,12 @@ bool samples_take(struct samples *samples, const struct stack_record *record,
 	bool learnt = false;
 
 	key->stack = STACK_SKIPPED;
-	if (time_ns >= samples->due_ns || cpu_budget_allows(samples->budget, OPTIONAL_SAMPLES)) {
-		struct cpu_timer timer = cpu_budget_start(samples->budget, OPTIONAL_SAMPLES);
+	if (time_ns >= samples->due_ns || cpu_limit_allows(samples->cpu_limit, OPTIONAL_SAMPLES)) {
+		struct cpu_timer timer = cpu_limit_start(samples->cpu_limit, OPTIONAL_SAMPLES);
 
-		samples->due_ns = time_ns + LONGEST_GAP_NS;
+		samples->due_ns = time_ns + MAX_GAP_NS;
 		learnt = analyse(samples, record, mappings, process, time_ns, key);
-		cpu_budget_stop(samples->budget, &timer);
+		cpu_limit_stop(samples->cpu_limit, &timer);
 	}
 	samples->skipped += key->stack == STACK_SKIPPED;
 	return learnt;
@@ -137,12 +137,12 @@ bool samples_take(struct samples *samples, const struct stack_record *record,
 int32_t samples_take_wait(struct samples *samples, const struct stack_record *record,
 			  struct mappings *mappings)
 {
-	if (!cpu_budget_allows(samples->budget, OPTIONAL_WAITS))
+	if (!cpu_limit_allows(samples->cpu_limit, OPTIONAL_WAITS))
 		return 0;
 
-	struct cpu_timer timer = cpu_budget_start(samples->budget, OPTIONAL_WAITS);
+	struct cpu_timer timer = cpu_limit_start(samples->cpu_limit, OPTIONAL_WAITS);
 	int32_t stack = stacks_identify(samples->stacks, mappings, record);
 
-	cpu_budget_stop(samples->budget, &timer);
+	cpu_limit_stop(samples->cpu_limit, &timer);
 	return MAX(stack, 0);
 }

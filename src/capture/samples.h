@@ -6,7 +6,7 @@
 
 struct samples {
 	struct profile_writer *writer;
-	struct cpu_budget *budget;
+	struct cpu_limit *cpu_limit;
 	int64_t due_ns;
 	struct stacks *stacks;
 	struct decode_memo *memo;
@@ -16,7 +16,7 @@ struct samples {
 };
 
 void samples_init(struct samples *samples, struct profile_writer *writer,
-		  const struct libraries *libraries, struct cpu_budget *budget);
+		  const struct libraries *libraries, struct cpu_limit *cpu_limit);
 void samples_free(struct samples *samples);
 /*
  * Fills in the key's stack, which is STACK_SKIPPED for a sample to be dropped, and its work. Tells

@@ -16,7 +16,7 @@ bool serving_load(struct serving *serving, struct error *error)
 {
 	void *servers = MAP_FAILED;
 
-	loader_quieten();
+	loader_silence_libbpf();
 	serving->object = serving_bpf__open_and_load();
 	if (serving->object && !serving_bpf__attach(serving->object))
 		servers = mmap(NULL, SERVERS_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -38,12 +38,12 @@ void serving_unload(struct serving *serving)
 	*serving = (struct serving){0};
 }
 
-int serving_watch(struct serving *serving, uint64_t cgroup, double longest_pause_s)
+int serving_watch(struct serving *serving, uint64_t cgroup, double max_pause_s)
 {
 	for (uint32_t slot = 0; serving->object && slot < MOST_SERVERS; slot++) {
 		if (serving->cgroups[slot])
 			continue;
-		serving->servers[slot].longest_pause_ns = longest_pause_s * SECOND_NS;
+		serving->servers[slot].max_pause_ns = max_pause_s * SECOND_NS;
 		if (bpf_map_update_elem(bpf_map__fd(serving->object->maps.cgroups), &cgroup, &slot,
 					BPF_NOEXIST))
 			break;

@@ -16,7 +16,7 @@ struct serving {
 bool serving_load(struct serving *serving, struct error *error);
 void serving_unload(struct serving *serving);
 /* `cgroup` is the inode of a directory in the hierarchy of the cpu controller. A slot, or -1. */
-int serving_watch(struct serving *serving, uint64_t cgroup, double longest_pause_s);
+int serving_watch(struct serving *serving, uint64_t cgroup, double max_pause_s);
 /* Replaces the slot's ports. Returns how many it has; one that another slot has is left out. */
 size_t serving_set_ports(struct serving *serving, int slot, const struct ports *ports);
 void serving_forget(struct serving *serving, int slot);

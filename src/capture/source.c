@@ -9,9 +9,9 @@
 #include "model/recorder_memory.h"
 
 /* The daemon is not told of a smaller change of pace. */
-#define PACE_STEP 1.25
+#define PERIOD_STEP 1.25
 
-static bool open_own(struct source *source, bool adopts, size_t memory_bytes,
+static bool open_own(struct record_source *source, bool adopts, size_t memory_bytes,
 		     struct record_sink sink, struct error *error)
 {
 	if (!memory_bytes) {
@@ -29,14 +29,14 @@ static bool open_own(struct source *source, bool adopts, size_t memory_bytes,
 	return source->recording;
 }
 
-bool source_open(struct source *source, enum level level, bool adopts, size_t memory_bytes,
+bool source_open(struct record_source *source, enum level level, bool adopts, size_t memory_bytes,
 		 struct record_sink sink, struct error *error)
 {
 	bool is_named = *(getenv("WHORL_SOCKET") ?: "");
 	struct error refusal = {.number = ENOENT};
 	unsigned off = 0;
 
-	*source = (struct source){.level = level};
+	*source = (struct record_source){.level = level};
 	hooks_switched_off(&off, error);
 	if (!(off & ESSENTIAL_HOOKS) && (is_named || geteuid() != 0))
 		source->remote = remote_begin(level, sink, &refusal);
@@ -51,27 +51,28 @@ bool source_open(struct source *source, enum level level, bool adopts, size_t me
 	return false;
 }
 
-bool source_take_over(struct source *source, int socket, struct record_sink sink,
+bool source_take_over(struct record_source *source, int socket, struct record_sink sink,
 		      struct error *error)
 {
-	*source = (struct source){.remote = remote_take_over(socket, sink, error)};
+	*source = (struct record_source){.remote = remote_take_over(socket, sink, error)};
 	if (source->remote)
 		source->level = MIN(source->remote->answer.level, LEVEL_TRACE);
 	return source->remote;
 }
 
-void source_close(struct source *source)
+void source_close(struct record_source *source)
 {
 	remote_close(TAKE(source->remote));
 	probes_unload(TAKE(source->probes));
 }
 
-const char *source_failure(const struct source *source)
+const char *source_failure(const struct record_source *source)
 {
-	return source->remote && source->remote->is_cut ? source->remote->failure.cause : NULL;
+	return source->remote && source->remote->is_disconnected ? source->remote->failure.cause
+								 : NULL;
 }
 
-const char *source_absence(const struct source *source, enum hook hook)
+const char *source_absence(const struct record_source *source, enum hook hook)
 {
 	if (source->remote)
 		return *source->remote->answer.absences[hook]
@@ -81,25 +82,27 @@ const char *source_absence(const struct source *source, enum hook hook)
 			      : "there are no probes";
 }
 
-int source_descriptor(const struct source *source)
+int source_descriptor(const struct record_source *source)
 {
 	if (source->remote)
-		return source->remote->is_cut ? -1 : source->remote->socket;
+		return source->remote->is_disconnected ? -1 : source->remote->socket;
 	return source->probes ? probes_descriptor(source->probes) : -1;
 }
 
 /* A daemon that is gone shows in source_failure. */
-static void tell(struct source *source, enum request_kind kind, int64_t amount,
-		 const pid_list *pids)
+static void send_request(struct record_source *source, enum request_kind kind, int64_t amount,
+			 const pid_list *pids)
 {
-	struct error unheeded;
+	struct error ignored;
 
 	if (source->remote)
-		remote_request(source->remote, (struct request){.kind = kind, .amount = amount},
-			       pids, &unheeded);
+		remote_request(source->remote,
+			       (struct daemon_request){.kind = kind, .amount = amount}, pids,
+			       &ignored);
 }
 
-bool source_claim(struct source *source, pid_t pid, enum claim_kind kind, struct error *error)
+bool source_claim(struct record_source *source, pid_t pid, enum claim_kind kind,
+		  struct error *error)
 {
 	if (source->probes)
 		return probes_claim(source->probes, source->recording,
@@ -109,39 +112,40 @@ bool source_claim(struct source *source, pid_t pid, enum claim_kind kind, struct
 				    kind, error);
 	return !source->remote ||
 	       remote_request(source->remote,
-			      (struct request){.kind = REQUEST_CLAIM, .amount = kind},
+			      (struct daemon_request){.kind = REQUEST_CLAIM, .amount = kind},
 			      &(pid_list){&pid, 1, 1}, error);
 }
 
-void source_adopt(struct source *source, const pid_list *pids)
+void source_adopt(struct record_source *source, const pid_list *pids)
 {
-	struct error unheeded;
+	struct error ignored;
 
 	if (source->probes)
-		probes_adopt(source->probes, source->recording, pids, &unheeded);
-	for (size_t done = 0; done < pids->count; done += MOST_PASSED)
-		tell(source, REQUEST_ADOPT, 0,
-		     &(pid_list){pids->items + done, MIN(pids->count - done, MOST_PASSED), 0});
+		probes_adopt(source->probes, source->recording, pids, &ignored);
+	for (size_t done = 0; done < pids->count; done += MAX_PASSED)
+		send_request(
+			source, REQUEST_ADOPT, 0,
+			&(pid_list){pids->items + done, MIN(pids->count - done, MAX_PASSED), 0});
 }
 
-void source_pace(struct source *source, int64_t period_ns)
+void source_set_period(struct record_source *source, int64_t period_ns)
 {
 	if (source->probes)
-		probes_pace(source->probes, source->recording, period_ns);
-	if (period_ns <= source->pace_ns * PACE_STEP)
+		probes_set_period(source->probes, source->recording, period_ns);
+	if (period_ns <= source->period_ns * PERIOD_STEP)
 		return;
-	source->pace_ns = period_ns;
-	tell(source, REQUEST_PACE, period_ns, NULL);
+	source->period_ns = period_ns;
+	send_request(source, REQUEST_PERIOD, period_ns, NULL);
 }
 
-double source_interrupt_ns(const struct source *source)
+double source_interrupt_ns(const struct record_source *source)
 {
 	if (source->remote)
 		return source->remote->answer.interrupt_ns;
 	return source->probes ? probes_interrupt_ns(source->probes) : NAN;
 }
 
-void source_collect(struct source *source)
+void source_collect(struct record_source *source)
 {
 	if (source->probes)
 		probes_collect(source->probes);
@@ -149,23 +153,23 @@ void source_collect(struct source *source)
 		remote_collect(source->remote);
 }
 
-void source_flush(struct source *source)
+void source_flush(struct record_source *source)
 {
 	if (source->probes)
 		probes_collect(source->probes);
-	tell(source, REQUEST_FLUSH, 0, NULL);
+	send_request(source, REQUEST_FLUSH, 0, NULL);
 }
 
-void source_update(struct source *source, int64_t since_ns)
+void source_update(struct record_source *source, int64_t since_ns)
 {
 	if (source->probes) {
 		probes_ask(source->probes, source->recording, since_ns);
 		probes_collect_all(source->probes);
 	}
-	tell(source, REQUEST_UPDATE, since_ns, NULL);
+	send_request(source, REQUEST_UPDATE, since_ns, NULL);
 }
 
-struct recording_losses source_losses(const struct source *source)
+struct recording_losses source_losses(const struct record_source *source)
 {
 	if (source->remote)
 		return source->remote->answer.losses;
@@ -173,19 +177,19 @@ struct recording_losses source_losses(const struct source *source)
 			      : (struct recording_losses){0};
 }
 
-uint64_t source_skipped_calls(const struct source *source)
+uint64_t source_skipped_calls(const struct record_source *source)
 {
 	if (source->remote)
 		return source->remote->answer.skipped_calls;
 	return source->probes ? probes_skipped_calls(source->probes, source->level) : 0;
 }
 
-void source_publish(struct source *source, const struct meters *meters)
+void source_publish(struct record_source *source, const struct meters *meters)
 {
-	struct error unheeded;
+	struct error ignored;
 
 	if (source->remote)
 		remote_request(source->remote,
-			       (struct request){.kind = REQUEST_METER, .meters = *meters}, NULL,
-			       &unheeded);
+			       (struct daemon_request){.kind = REQUEST_METER, .meters = *meters},
+			       NULL, &ignored);
 }

@@ -57,7 +57,7 @@ static char *make_spool(const char *place, uid_t owner, struct error *error)
 }
 
 /* The job may read all of its folder, and pages on tmpfs count against its memory limit. */
-static int merit_of(const char *place, const char *job_folder)
+static int score_of(const char *place, const char *job_folder)
 {
 	AUTO_FREE char *real = realpath(place, NULL);
 	struct statfs system;
@@ -75,41 +75,41 @@ static int merit_of(const char *place, const char *job_folder)
 static char *make_usual_spool(uid_t owner, struct error *error)
 {
 	AUTO_FREE char *job_folder = getcwd(NULL, 0);
-	int merits[COUNT_OF(usual_places)];
+	int scores[COUNT_OF(usual_places)];
 	char *spool = NULL;
 
-	for (size_t i = 0; i < COUNT_OF(merits); i++)
-		merits[i] = merit_of(usual_places[i], job_folder);
+	for (size_t i = 0; i < COUNT_OF(scores); i++)
+		scores[i] = score_of(usual_places[i], job_folder);
 	while (!spool) {
 		size_t best = 0;
 
-		for (size_t i = 1; i < COUNT_OF(merits); i++)
-			best = merits[i] > merits[best] ? i : best;
-		if (!merits[best])
+		for (size_t i = 1; i < COUNT_OF(scores); i++)
+			best = scores[i] > scores[best] ? i : best;
+		if (!scores[best])
 			break;
-		merits[best] = 0;
+		scores[best] = 0;
 		spool = make_spool(usual_places[best], owner, error);
 	}
 	return spool;
 }
 
 /* Another user may have taken a spool's name, which must not stop the job. */
-char *spools_choose(uid_t owner, const char *last_resort, struct error *error)
+char *spools_choose(uid_t owner, const char *fallback, struct error *error)
 {
 	char *spool = given_place() ? make_spool(given_place(), owner, error) : NULL;
 
 	if (given_place() && !spool)
 		log_warning("%s; another is used", error->cause);
-	spool = spool ?: make_usual_spool(owner, error) ?: make_spool(last_resort, owner, error);
+	spool = spool ?: make_usual_spool(owner, error) ?: make_spool(fallback, owner, error);
 	if (!spool)
 		error_remedy(error, "Set WHORL_SPOOL to a folder on the node's own storage.");
 	return spool;
 }
 
-void spools_each(uid_t owner, const char *last_resort,
-		 void (*visit)(const char *spool, void *context), void *context)
+void spools_each(uid_t owner, const char *fallback, void (*visit)(const char *spool, void *context),
+		 void *context)
 {
-	const char *places[COUNT_OF(usual_places) + 2] = {given_place(), last_resort};
+	const char *places[COUNT_OF(usual_places) + 2] = {given_place(), fallback};
 	struct stat seen[COUNT_OF(places)] = {0};
 
 	memcpy(places + 2, usual_places, sizeof(usual_places));
@@ -125,9 +125,9 @@ void spools_each(uid_t owner, const char *last_resort,
 	}
 }
 
-void spools_tidy(uid_t owner, const char *last_resort)
+void spools_remove_fallback(uid_t owner, const char *fallback)
 {
-	AUTO_FREE char *spool = spool_in(last_resort, owner), *real = realpath(last_resort, NULL),
+	AUTO_FREE char *spool = spool_in(fallback, owner), *real = realpath(fallback, NULL),
 		       *given = given_place() ? realpath(given_place(), NULL) : NULL;
 	bool is_in_use = !real || (given && !strcmp(real, given));
 

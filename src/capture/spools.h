@@ -7,11 +7,11 @@
 
 /*
  * Makes the best one: WHORL_SPOOL, or one that is outside the current folder, has room, and is on
- * a disk. `last_resort` is the profile's own folder.
+ * a disk. `fallback` is the profile's own folder.
  */
-char *spools_choose(uid_t owner, const char *last_resort, struct error *error);
-/* Calls `visit` with each that exists. `last_resort` may be NULL. */
-void spools_each(uid_t owner, const char *last_resort,
-		 void (*visit)(const char *spool, void *context), void *context);
+char *spools_choose(uid_t owner, const char *fallback, struct error *error);
+/* Calls `visit` with each that exists. `fallback` may be NULL. */
+void spools_each(uid_t owner, const char *fallback, void (*visit)(const char *spool, void *context),
+		 void *context);
 /* Removes one that was the last resort, if it is empty. */
-void spools_tidy(uid_t owner, const char *last_resort);
+void spools_remove_fallback(uid_t owner, const char *fallback);

@@ -6,9 +6,9 @@
 #include "base/clock.h"
 
 #define FIRST_BIN_NS (20 * MILLISECOND_NS)
-#define FEWEST_BINS 16
-#define MOST_THREAD_BINS 32768
-#define MOST_UNSAVED 8192
+#define MIN_BINS 16
+#define MAX_THREAD_BINS 32768
+#define MAX_UNSAVED 8192
 
 void timeline_init(struct timeline *timeline, struct profile_writer *writer)
 {
@@ -27,8 +27,8 @@ void timeline_free(struct timeline *timeline)
 
 void timeline_fit(struct timeline *timeline, size_t live_threads)
 {
-	while (timeline->bin_limit > FEWEST_BINS &&
-	       timeline->bin_limit * live_threads > MOST_THREAD_BINS)
+	while (timeline->bin_limit > MIN_BINS &&
+	       timeline->bin_limit * live_threads > MAX_THREAD_BINS)
 		timeline->bin_limit /= 2;
 }
 
@@ -62,7 +62,7 @@ static void merge_bins(struct timeline *timeline)
 	}
 }
 
-void timeline_reach(struct timeline *timeline, int64_t time_ns)
+void timeline_extend(struct timeline *timeline, int64_t time_ns)
 {
 	timeline->latest_ns = MAX(timeline->latest_ns, time_ns);
 	while (timeline->latest_ns / timeline->bin_ns >= timeline->bin_limit)
@@ -81,8 +81,8 @@ static double share_until(const struct timeline *timeline, int bin, int64_t from
 void timeline_add_time(struct timeline *timeline, struct time_key key, int64_t from_ns,
 		       int64_t to_ns, int64_t amount_ns)
 {
-	timeline_reach(timeline, to_ns);
-	if (timeline->unsaved.count >= MOST_UNSAVED)
+	timeline_extend(timeline, to_ns);
+	if (timeline->unsaved.count >= MAX_UNSAVED)
 		save_times(timeline);
 	key.bin = from_ns / timeline->bin_ns;
 	for (int64_t given = 0; given < amount_ns; key.bin++) {
@@ -101,7 +101,7 @@ void timeline_add_bytes(struct timeline *timeline, enum series series, int64_t f
 {
 	double given = 0;
 
-	timeline_reach(timeline, to_ns);
+	timeline_extend(timeline, to_ns);
 	for (int bin = from_ns / timeline->bin_ns; given < bytes; bin++) {
 		double due = floor(bytes * share_until(timeline, bin, from_ns, to_ns));
 
@@ -113,7 +113,7 @@ void timeline_add_bytes(struct timeline *timeline, enum series series, int64_t f
 
 void timeline_note_memory(struct timeline *timeline, int64_t time_ns, double bytes)
 {
-	timeline_reach(timeline, time_ns);
+	timeline_extend(timeline, time_ns);
 
 	int bin = time_ns / timeline->bin_ns;
 
@@ -125,7 +125,7 @@ void timeline_note_memory(struct timeline *timeline, int64_t time_ns, double byt
 
 void timeline_end_at(struct timeline *timeline, int64_t end_ns)
 {
-	timeline_reach(timeline, end_ns);
+	timeline_extend(timeline, end_ns);
 	timeline->latest_ns = end_ns;
 	for (int bin = end_ns / timeline->bin_ns + 1; bin < PROFILE_MAX_BINS; bin++)
 		timeline_note_memory(timeline, end_ns, timeline->series[SERIES_MEMORY][bin]);

@@ -18,7 +18,7 @@ void timeline_init(struct timeline *timeline, struct profile_writer *writer);
 void timeline_free(struct timeline *timeline);
 /* A job with many threads gets fewer bins. */
 void timeline_fit(struct timeline *timeline, size_t live_threads);
-void timeline_reach(struct timeline *timeline, int64_t time_ns);
+void timeline_extend(struct timeline *timeline, int64_t time_ns);
 /* Memory that a late recorder has noted beyond the end goes to the last bin. */
 void timeline_end_at(struct timeline *timeline, int64_t end_ns);
 

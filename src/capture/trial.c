@@ -35,7 +35,7 @@ static void read_through_ring(void)
 }
 
 /* Each of the job's deeds is one that only a working hook can report. */
-__attribute__((noreturn)) static void do_deeds(void)
+__attribute__((noreturn)) static void exercise_hooks(void)
 {
 	int64_t until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + SPIN_NS;
 	char payload[PAYLOAD_BYTES] = {0};
@@ -61,7 +61,7 @@ static pid_t start_job(void)
 		return child;
 	child = fork();
 	if (!child)
-		do_deeds();
+		exercise_hooks();
 	_exit(waitpid(child, NULL, 0) < 0);
 }
 
@@ -96,7 +96,7 @@ static void note_evidence(const struct record *record, void *context)
 
 static void note_file_evidence(const struct file_record *record, void *context)
 {
-	const struct usage_record *opening = (const void *)record;
+	const struct usage_record *open_file = (const void *)record;
 	const struct path_record *path = (const void *)record;
 	unsigned *seen = context;
 
@@ -105,11 +105,11 @@ static void note_file_evidence(const struct file_record *record, void *context)
 	if (record->type == RECORD_PATH && !path->places[0].is_cut)
 		*seen |= HOOK_BIT(HOOK_LOOP);
 	if (record->type == RECORD_USAGE && record->size > USAGE_RECORD_BYTES(0) &&
-	    opening->calls[0].duration_ns)
+	    open_file->calls[0].duration_ns)
 		*seen |= HOOK_BIT(HOOK_CALL_STARTS);
 }
 
-static void adopt_sleeper(struct source *source)
+static void adopt_sleeper(struct record_source *source)
 {
 	pid_list children = {0};
 	pid_t sleeper = fork();
@@ -125,7 +125,7 @@ static void adopt_sleeper(struct source *source)
 	array_free(&children);
 }
 
-static bool record_job(struct source *source, struct error *error)
+static bool record_job(struct record_source *source, struct error *error)
 {
 	if (!source_claim(source, getpid(), CLAIM_NEXT_CHILD, error))
 		return false;
@@ -147,7 +147,7 @@ static bool record_job(struct source *source, struct error *error)
 static bool try_hooks(struct trial *trial, enum level level, unsigned judged)
 {
 	struct error refusal;
-	CLEANUP(source_close) struct source source = {0};
+	CLEANUP(source_close) struct record_source source = {0};
 	unsigned seen = 0;
 	struct record_sink sink = {note_evidence, note_file_evidence, NULL, &seen};
 	bool ran = (source_open(&source, level, true, SIZE_MAX, sink, &refusal) ||

@@ -13,8 +13,8 @@
 /* Raise the first number for a change that leaves these sizes as they are. */
 #define WIRE_VERSION                                                                               \
 	((uint32_t)(1U << 28 ^ sizeof(struct stack_record) << 12 ^                                 \
-		    sizeof(struct usage_record) << 2 ^ sizeof(struct answer) ^                     \
-		    sizeof(struct request) << 16))
+		    sizeof(struct usage_record) << 2 ^ sizeof(struct daemon_answer) ^              \
+		    sizeof(struct daemon_request) << 16))
 
 enum request_kind {
 	/* Each of these is answered. */
@@ -24,7 +24,7 @@ enum request_kind {
 	REQUEST_FLUSH,	/* the answer follows all records so far */
 	REQUEST_UPDATE, /* and what probes_ask gives; `amount` is since when */
 
-	REQUEST_PACE,	/* `amount` is the period */
+	REQUEST_PERIOD, /* `amount` is the period */
 	REQUEST_FORGET, /* the links of `amount` processes */
 	REQUEST_METER,
 	REQUEST_KINDS,
@@ -32,10 +32,10 @@ enum request_kind {
 
 #define FORGOTTEN_PER_REQUEST 96
 
-struct request {
+struct daemon_request {
 	uint32_t version, kind;
 	int64_t amount;
-	uint64_t viewer;
+	uint64_t id_namespace;
 	union {
 		uint64_t processes[FORGOTTEN_PER_REQUEST];
 		struct meters meters;
@@ -53,7 +53,7 @@ struct link_message {
 };
 
 /* All versions agree up to the remedy. */
-struct answer {
+struct daemon_answer {
 	uint32_t type, size;
 	char refusal[200], remedy[200]; /* "" for none */
 	struct recording_losses losses;
@@ -65,4 +65,4 @@ struct answer {
 	char absences[HOOK_COUNT][96];
 };
 
-#define SHORT_ANSWER_BYTES __builtin_offsetof(struct answer, start_ns)
+#define SHORT_ANSWER_BYTES __builtin_offsetof(struct daemon_answer, start_ns)

@@ -8,19 +8,19 @@
 
 #include "analysis/analysis.h"
 #include "base/alloc.h"
-#include "base/audience.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/permissions.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "capture/delivery.h"
 
-#define LONGEST_SLIP 2
+#define MAX_TYPO_DISTANCE 2
 
 /* Of the option that `optarg` belongs to. */
 static const char *current_name;
 /* Of what the command writes. */
-static struct audience audience;
+static struct permissions permissions;
 
 void command_misused(const struct command *command, const char *format, ...)
 {
@@ -47,7 +47,7 @@ bool command_is_nearer(const char *typed, const char *name, size_t *least)
 	/* Two swapped letters are likelier than two extra ones. */
 	size_t cost = 2 * distance + (strlen(typed) != strlen(name));
 
-	if (distance > LONGEST_SLIP || cost >= *least)
+	if (distance > MAX_TYPO_DISTANCE || cost >= *least)
 		return false;
 	*least = cost;
 	return true;
@@ -185,12 +185,12 @@ const char *command_input(const char *operand)
 
 void command_note_source(const char *input)
 {
-	audience_add_source(&audience, input);
+	permissions_add_source(&permissions, input);
 }
 
 void command_reveals_nothing(void)
 {
-	audience = AUDIENCE_ANYONE;
+	permissions = PERMISSIONS_DEFAULT;
 }
 
 const char *command_output(const struct command *command, const char *output, const char *input)
@@ -217,12 +217,13 @@ FILE *command_open(const char *output)
 {
 	if (!output)
 		return stdout;
-	return would_destroy_profile(output) ? NULL : audience_create(&audience, output, false);
+	return would_destroy_profile(output) ? NULL
+					     : permissions_create_file(&permissions, output, false);
 }
 
 FILE *command_open_new(const char *output)
 {
-	return audience_create(&audience, output, true);
+	return permissions_create_file(&permissions, output, true);
 }
 
 void command_close(FILE **stream)

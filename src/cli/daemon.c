@@ -7,8 +7,8 @@
 #include "cli/command.h"
 #include "service/step/protocol.h"
 
-#define FEWEST_BYTES (16 << 20)
-#define MOST_BYTES 0x1p40
+#define MIN_BYTES (16 << 20)
+#define MAX_BYTES 0x1p40
 
 static void take_option(struct daemon_options *daemon, int option)
 {
@@ -24,10 +24,10 @@ static void take_option(struct daemon_options *daemon, int option)
 		command_misused(command, "there is no level '%s'; write light, default or trace",
 				optarg);
 	else if (option == 'r')
-		daemon->most_recordings =
+		daemon->max_recordings =
 			command_positive(command, floor(quantity_count(optarg)), "64");
 	else if (option == 'b')
-		daemon->most_bytes =
+		daemon->max_bytes =
 			command_positive(command, quantity_bytes(optarg, 1 << 20), "512M");
 	else if (option == 'm')
 		daemon->metrics_address = optarg;
@@ -62,8 +62,8 @@ static int serve(int count, char **arguments)
 	struct daemon_options daemon = {.socket_path = remote_socket_path(),
 					.off_switch = DEFAULT_OFF_SWITCH,
 					.opted_in_level = LEVEL_DEFAULT,
-					.most_recordings = 256,
-					.most_bytes = 512 << 20,
+					.max_recordings = 256,
+					.max_bytes = 512 << 20,
 					.otlp_interval_s = 15};
 	struct error error = {0};
 
@@ -72,7 +72,7 @@ static int serve(int count, char **arguments)
 	if (optind < count)
 		command_misused(command, "'%s' is one word too many", arguments[optind]);
 	command_check_metrics(command, daemon.metrics_address, daemon.token_path);
-	if (daemon.most_bytes < FEWEST_BYTES || daemon.most_bytes > MOST_BYTES)
+	if (daemon.max_bytes < MIN_BYTES || daemon.max_bytes > MAX_BYTES)
 		command_misused(command, "--max-memory must be from 16M to 1T");
 	if (daemon.opted_in_folder && *daemon.opted_in_folder != '/')
 		command_misused(command, "--opt-in needs a whole path, from /");

@@ -3,10 +3,10 @@
 #include "base/log.h"
 #include "cli/recording.h"
 #include "service/opted_in.h"
-#include "service/own_folder.h"
 #include "service/privileges.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
+#include "service/user_folder.h"
 
 enum {
 	OPTION_STEP = FIRST_OWN_OPTION,
@@ -23,7 +23,7 @@ static void record_step(const struct recording_request *request, bool summarises
 	if (submitted && chdir(submitted))
 		log_warning("this node has no folder '%s'", submitted);
 
-	AUTO_FREE char *folder = own_folder_claim(
+	AUTO_FREE char *folder = user_folder_claim(
 		request->options.output ?: command_profiles_pattern(), getenv("SLURM_JOB_ID"));
 	struct step_options options = {request->options, command, !request->quiet, summarises};
 
@@ -76,7 +76,7 @@ static int record(int count, char **arguments)
 	if (role == OPTION_STEP)
 		record_step(&request, summarises, arguments + optind);
 	else
-		delivery_salvage();
+		delivery_recover_abandoned();
 	return 0;
 }
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "capture/once.h"
+#include "capture/output_lock.h"
 #include "cli/recording.h"
 #include "service/step/step.h"
 
@@ -51,7 +51,7 @@ static bool record(struct recording_request *request, char **command, struct err
 	       recording_deliver(request, stderr, error);
 }
 
-static int run_unwatched(const struct recording_request *request, char **command)
+static int run_unrecorded(const struct recording_request *request, char **command)
 {
 	struct error error;
 
@@ -67,7 +67,7 @@ static int run(int count, char **arguments)
 	static const struct option options[] = {
 		RECORDING_OPTIONS, {"once", no_argument, NULL, FIRST_OWN_OPTION}, {0}};
 	CLEANUP(recording_free) struct recording_request request = RECORDING_REQUEST_DEFAULTS;
-	struct once once = {0};
+	struct output_lock lock = {0};
 	bool is_once = false;
 	struct error error;
 
@@ -84,12 +84,12 @@ static int run(int count, char **arguments)
 		command_misused(&run_command, "there is no command to run");
 	if (!recording_prepare(&request, &error))
 		return command_failed(&run_command, &error);
-	if (is_once && !once_claim(&once, request.options.output, &request.user))
-		return run_unwatched(&request, arguments + optind);
+	if (is_once && !output_lock_acquire(&lock, request.options.output, &request.user))
+		return run_unrecorded(&request, arguments + optind);
 	if (!record(&request, arguments + optind, &error))
 		log_error(&error);
 	delivery_close(&request.delivery);
-	once_release(&once);
+	output_lock_release(&lock);
 	if (job.failure_status)
 		return job.failure_status;
 	return job.ended ? status_like_job() : STATUS_OWN_FAILURE;

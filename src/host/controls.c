@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define LEAST_QUOTA_US 1000
+#define MIN_QUOTA_US 1000
 #define METER_BYTES 512
 
 static const char *const controllers[HIERARCHY_COUNT] = {"cpu", "cpuacct", "cpuset", "freezer", ""};
@@ -250,7 +250,7 @@ struct setting setting_of_quota(const struct controls *controls, double cores)
 		snprintf(setting.text, sizeof(setting.text), controls->is_v1 ? "-1" : "max");
 	else
 		snprintf(setting.text, sizeof(setting.text), "%.0f",
-			 fmax(floor(cores * controls->period_us + 1e-6), LEAST_QUOTA_US));
+			 fmax(floor(cores * controls->period_us + 1e-6), MIN_QUOTA_US));
 	return setting;
 }
 

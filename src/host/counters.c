@@ -17,14 +17,14 @@ const struct counter_event hardware_events[HARDWARE_COUNTERS] = {
 };
 
 /* Events are not grouped: a group that needs more registers than are free never runs at all. */
-struct counter {
+struct perf_counter {
 	struct counter_event event;
 	bool usable;
 	ARRAY(int) descriptors; /* one for each added thread */
 };
 
 struct counters {
-	ARRAY(struct counter) list;
+	ARRAY(struct perf_counter) list;
 };
 
 static int open_event(struct counter_event event, pid_t thread, bool from_exec)
@@ -77,7 +77,7 @@ struct counters *counters_open(const struct counter_event *events, size_t count,
 	return NULL;
 }
 
-static void release(struct counter *counter)
+static void release(struct perf_counter *counter)
 {
 	array_each (descriptor, &counter->descriptors)
 		close(*descriptor);
@@ -116,7 +116,7 @@ struct counter_total counter_scale(double count, double enabled_ns, double runni
 
 struct counter_total counters_read(const struct counters *counters, size_t event)
 {
-	struct counter *counter = &counters->list.items[event];
+	struct perf_counter *counter = &counters->list.items[event];
 	double count = 0, enabled_ns = 0, running_ns = 0;
 
 	array_each (descriptor, &counter->descriptors) {

@@ -6,24 +6,24 @@
 #include "base/alloc.h"
 
 /* The layout of struct procmap_query, which the build host's headers may be too old for. */
-struct request {
+struct map_query {
 	uint64_t size, flags, address;
 	uint64_t start, end, permissions, page_bytes, file_offset, inode;
 	uint32_t device[2], name_bytes, build_id_bytes;
 	uint64_t name, build_id;
 };
 
-#define QUERY _IOWR('f', 17, struct request)
+#define QUERY _IOWR('f', 17, struct map_query)
 #define ONLY_EXECUTABLE 0x4
 
 static bool query(const char *path, uint64_t address, struct queried_mapping *found)
 {
 	AUTO_CLOSE int maps = open(path, O_RDONLY | O_CLOEXEC);
-	struct request request = {.size = sizeof(request),
-				  .flags = ONLY_EXECUTABLE,
-				  .address = address,
-				  .name_bytes = sizeof(found->path),
-				  .name = (uintptr_t)found->path};
+	struct map_query request = {.size = sizeof(request),
+				    .flags = ONLY_EXECUTABLE,
+				    .address = address,
+				    .name_bytes = sizeof(found->path),
+				    .name = (uintptr_t)found->path};
 
 	*found->path = '\0';
 	if (maps < 0 || ioctl(maps, QUERY, &request))

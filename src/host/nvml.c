@@ -76,16 +76,16 @@ struct functions {
 	enum status (*memory)(void *handle, struct memory *memory);
 	enum status (*cores)(void *handle, unsigned *cores);
 	enum status (*top_clock)(void *handle, unsigned kind, unsigned *megahertz);
-	enum status (*most_instances)(void *handle, unsigned *count);
+	enum status (*max_instances)(void *handle, unsigned *count);
 	enum status (*instance)(void *handle, unsigned index, void **instance);
 };
 
-struct device {
+struct nvml_device {
 	void *handle;
 	struct nvml_usage usage;
 	process_list own; /* at the previous poll */
 	bool used;
-	const char *blindness;
+	const char *blind_spot;
 	bool has_energy; /* energy_mj is from the previous poll */
 	unsigned long long energy_mj;
 	unsigned long long sampled_until_us;
@@ -96,11 +96,11 @@ struct device {
 
 struct nvml {
 	struct functions call;
-	ARRAY(struct device) devices;
+	ARRAY(struct nvml_device) devices;
 	double last_s;
 };
 
-struct job {
+struct pid_filter {
 	nvml_pid_filter *contains;
 	void *context;
 };
@@ -126,7 +126,7 @@ static bool load(struct functions *call, struct error *error)
 			dlsym(library, "nvmlDeviceGetMPSComputeRunningProcesses");
 		call->processes[LIST_GRAPHICS] =
 			dlsym(library, "nvmlDeviceGetGraphicsRunningProcesses");
-		call->most_instances = dlsym(library, "nvmlDeviceGetMaxMigDeviceCount");
+		call->max_instances = dlsym(library, "nvmlDeviceGetMaxMigDeviceCount");
 		call->instance = dlsym(library, "nvmlDeviceGetMigDeviceHandleByIndex");
 		call->memory = dlsym(library, "nvmlDeviceGetMemoryInfo");
 		call->cores = dlsym(library, "nvmlDeviceGetNumGpuCores");
@@ -148,7 +148,7 @@ static unsigned long long driver_now_us(void)
 
 static enum status add_handle(struct nvml *nvml, void *handle, unsigned index, int instance)
 {
-	struct device device = {
+	struct nvml_device device = {
 		.handle = handle,
 		.usage = {.index = index, .instance = instance, .peak_memory_bytes = NAN},
 		.sampled_until_us = driver_now_us(),
@@ -174,8 +174,7 @@ static enum status add_device(struct nvml *nvml, unsigned index)
 
 	if (status != SUCCESS)
 		return status;
-	if (call->most_instances && call->instance &&
-	    call->most_instances(handle, &most) != SUCCESS)
+	if (call->max_instances && call->instance && call->max_instances(handle, &most) != SUCCESS)
 		most = 0;
 	for (unsigned i = 0; i < most; i++) {
 		if (call->instance(handle, i, &instance) != SUCCESS)
@@ -258,7 +257,7 @@ static bool is_mps_server(unsigned pid)
 }
 
 /* A process leaves the job at its exit, and the list only once its context has been torn down. */
-static bool is_own(const struct device *device, struct job job, unsigned pid)
+static bool is_own(const struct nvml_device *device, struct pid_filter job, unsigned pid)
 {
 	array_each (process, &device->own)
 		if (process->pid == pid)
@@ -267,14 +266,15 @@ static bool is_own(const struct device *device, struct job job, unsigned pid)
 }
 
 /* Whether the job is on the device. If so, notes its memory and its company. */
-static bool poll_processes(const struct functions *call, struct device *device, struct job job)
+static bool poll_processes(const struct functions *call, struct nvml_device *device,
+			   struct pid_filter job)
 {
 	process_list all = {0}, own = {0};
 	bool has_others = false;
 	double memory_bytes = 0;
 
 	if (list_processes(call, LIST_COMPUTE, device->handle, &all) != SUCCESS)
-		device->blindness = "the driver stopped listing the processes of a GPU";
+		device->blind_spot = "the driver stopped listing the processes of a GPU";
 
 	bool lists_clients = list_processes(call, LIST_MPS, device->handle, &all) == SUCCESS;
 	size_t computing = all.count;
@@ -285,7 +285,7 @@ static bool poll_processes(const struct functions *call, struct device *device, 
 		bool is_server = i < computing && is_mps_server(process.pid);
 
 		if (is_server && !lists_clients)
-			device->blindness = "this driver does not tell who uses a GPU through MPS";
+			device->blind_spot = "this driver does not tell who uses a GPU through MPS";
 		if (is_own(device, job, process.pid)) {
 			array_push(&own, process);
 			memory_bytes += process.memory_bytes == MEMORY_NOT_AVAILABLE
@@ -306,8 +306,8 @@ static bool poll_processes(const struct functions *call, struct device *device, 
 }
 
 /* Gives the job's percentage of the SMs since the previous samples. */
-static enum status read_samples(const struct functions *call, struct device *device, struct job job,
-				double *percent)
+static enum status read_samples(const struct functions *call, struct nvml_device *device,
+				struct pid_filter job, double *percent)
 {
 	AUTO_FREE struct sample *samples = NULL;
 	const unsigned long long after_us = device->sampled_until_us;
@@ -335,8 +335,8 @@ static enum status read_samples(const struct functions *call, struct device *dev
 	return status == SUCCESS && device->sampled_until_us == after_us ? NOT_FOUND : status;
 }
 
-static void poll_samples(const struct functions *call, struct device *device, struct job job,
-			 double interval_s)
+static void poll_samples(const struct functions *call, struct nvml_device *device,
+			 struct pid_filter job, double interval_s)
 {
 	double percent = 0;
 	enum status status = read_samples(call, device, job, &percent);
@@ -355,7 +355,8 @@ static void poll_samples(const struct functions *call, struct device *device, st
 		device->job_sampled || device->usage.busy_s == 0 ? device->sampled_busy_s : NAN;
 }
 
-static double energy_step_j(const struct functions *call, struct device *device, double interval_s)
+static double energy_step_j(const struct functions *call, struct nvml_device *device,
+			    double interval_s)
 {
 	unsigned long long before_mj = device->energy_mj;
 	bool had_energy = device->has_energy;
@@ -369,8 +370,8 @@ static double energy_step_j(const struct functions *call, struct device *device,
 	return NAN;
 }
 
-static void poll_device(const struct functions *call, struct device *device, struct job job,
-			double interval_s)
+static void poll_device(const struct functions *call, struct nvml_device *device,
+			struct pid_filter job, double interval_s)
 {
 	struct nvml_usage *usage = &device->usage;
 	struct utilization utilization;
@@ -394,7 +395,7 @@ static void poll_device(const struct functions *call, struct device *device, str
 void nvml_poll(struct nvml *nvml, double now_s, nvml_pid_filter *in_job, void *context)
 {
 	array_each (device, &nvml->devices)
-		poll_device(&nvml->call, device, (struct job){in_job, context},
+		poll_device(&nvml->call, device, (struct pid_filter){in_job, context},
 			    now_s - nvml->last_s);
 	nvml->last_s = now_s;
 }
@@ -407,11 +408,11 @@ const struct nvml_usage *nvml_usage(const struct nvml *nvml, size_t index)
 	return NULL;
 }
 
-const char *nvml_blindness(const struct nvml *nvml)
+const char *nvml_blind_spot(const struct nvml *nvml)
 {
 	array_each (device, &nvml->devices)
-		if (device->blindness)
-			return device->blindness;
+		if (device->blind_spot)
+			return device->blind_spot;
 	return NULL;
 }
 
@@ -420,7 +421,7 @@ bool nvml_card(const struct nvml *nvml, size_t index, struct nvml_card *card)
 	if (index >= nvml->devices.count)
 		return false;
 
-	const struct device *device = &nvml->devices.items[index];
+	const struct nvml_device *device = &nvml->devices.items[index];
 	const struct functions *call = &nvml->call;
 	struct memory memory;
 	unsigned cores, megahertz;

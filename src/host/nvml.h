@@ -37,7 +37,7 @@ void nvml_poll(struct nvml *nvml, double now_s, nvml_pid_filter *in_job, void *c
 /* Counts through the devices that the job used; NULL past the last. */
 const struct nvml_usage *nvml_usage(const struct nvml *nvml, size_t index);
 /* Why the job may have used more than that, or NULL. */
-const char *nvml_blindness(const struct nvml *nvml);
+const char *nvml_blind_spot(const struct nvml *nvml);
 /* Counts through all the devices that may be used; false past the last. */
 bool nvml_card(const struct nvml *nvml, size_t index, struct nvml_card *card);
 void nvml_close(struct nvml *nvml);

@@ -242,14 +242,14 @@ static void list_children(pid_t pid, pid_list *pids)
 	array_free(&tids);
 }
 
-struct kinship {
+struct parent_and_child {
 	pid_t parent, child;
 };
 
 /* For kernels built without the children files. */
 static void scan_for_descendants(pid_t pid, pid_list *pids)
 {
-	ARRAY(struct kinship) family = {0};
+	ARRAY(struct parent_and_child) family = {0};
 	pid_list all = {0};
 	struct task_stat stat;
 

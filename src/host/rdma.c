@@ -8,13 +8,13 @@
 #include "base/file.h"
 #include "base/text.h"
 
-struct layout {
+struct counter_files {
 	const char *sent, *received;
 	unsigned unit;
 	uint64_t ceiling; /* where the counter may stick */
 };
 
-static const struct layout byte_layouts[] = {
+static const struct counter_files byte_files[] = {
 	/* InfiniBand and most RoCE. Nothing in sysfs says whether these have 32 bits or 64. */
 	{"counters/port_xmit_data", "counters/port_rcv_data", 4, UINT32_MAX},
 	/* EFA */
@@ -25,52 +25,54 @@ static const struct layout byte_layouts[] = {
 };
 
 /* Omni-Path puts its count of flits into InfiniBand's files. */
-static const struct layout flit_layouts[] = {
+static const struct counter_files flit_files[] = {
 	{"counters/port_xmit_data", "counters/port_rcv_data", 8, UINT64_MAX},
 	{0},
 };
 
-static const struct layout packet_layouts[] = {
+static const struct counter_files packet_files[] = {
 	{"counters/port_xmit_packets", "counters/port_rcv_packets", 1, UINT32_MAX},
 	{"hw_counters/tx_pkts", "hw_counters/rx_pkts", 1, UINT64_MAX},
 	{"hw_counters/sent_pkts", "hw_counters/rcvd_pkts", 1, UINT64_MAX},
 	{0},
 };
 
-struct reading {
+struct counter_pair {
 	uint64_t sent, received;
 };
 
 struct meter {
-	const struct layout *layout; /* NULL without counters, or once they cannot be trusted */
-	struct reading first, last;
+	const struct counter_files
+		*files; /* NULL without counters, or once they cannot be trusted */
+	struct counter_pair first, last;
 };
 
-struct port {
+struct port_state {
 	struct rdma_port totals;
 	char *directory;
 	struct meter bytes, packets;
 };
 
 struct rdma {
-	ARRAY(struct port) ports;
+	ARRAY(struct port_state) ports;
 };
 
 static const struct rdma_traffic unknown = {NAN, NAN};
 
-static bool read_counters(const char *directory, const struct layout *layout, struct reading *out)
+static bool read_counters(const char *directory, const struct counter_files *files,
+			  struct counter_pair *out)
 {
-	return file_number(&out->sent, "%s/%s", directory, layout->sent) &&
-	       file_number(&out->received, "%s/%s", directory, layout->received);
+	return file_number(&out->sent, "%s/%s", directory, files->sent) &&
+	       file_number(&out->received, "%s/%s", directory, files->received);
 }
 
-static struct meter open_meter(const char *directory, const struct layout *layouts)
+static struct meter open_meter(const char *directory, const struct counter_files *layouts)
 {
-	struct reading first;
+	struct counter_pair first;
 
-	for (const struct layout *layout = layouts; layout->sent; layout++)
-		if (read_counters(directory, layout, &first))
-			return (struct meter){layout, first, first};
+	for (const struct counter_files *files = layouts; files->sent; files++)
+		if (read_counters(directory, files, &first))
+			return (struct meter){files, first, first};
 	return (struct meter){0};
 }
 
@@ -84,15 +86,14 @@ static bool is_omni_path(const char *directory)
 }
 
 /* `name` is the end of `directory`: DEVICE/ports/NUMBER. */
-static struct port open_port(const char *directory, const char *name)
+static struct port_state open_port(const char *directory, const char *name)
 {
-	return (struct port){
+	return (struct port_state){
 		.totals = {alloc_copy(name, strcspn(name, "/")), strtoul(basename(name), NULL, 10),
 			   unknown, unknown},
 		.directory = alloc_string(directory),
-		.bytes = open_meter(directory,
-				    is_omni_path(directory) ? flit_layouts : byte_layouts),
-		.packets = open_meter(directory, packet_layouts),
+		.bytes = open_meter(directory, is_omni_path(directory) ? flit_files : byte_files),
+		.packets = open_meter(directory, packet_files),
 	};
 }
 
@@ -106,10 +107,10 @@ struct rdma *rdma_open(const char *root, struct error *error)
 
 	glob(pattern, 0, NULL, &found);
 	for (size_t i = 0; i < found.gl_pathc; i++) {
-		struct port port =
+		struct port_state port =
 			open_port(found.gl_pathv[i], found.gl_pathv[i] + strlen(devices));
 
-		counted |= port.bytes.layout || port.packets.layout;
+		counted |= port.bytes.files || port.packets.files;
 		array_push(&rdma->ports, port);
 	}
 	if (counted)
@@ -122,20 +123,20 @@ struct rdma *rdma_open(const char *root, struct error *error)
 
 static struct rdma_traffic poll_meter(struct meter *meter, const char *directory)
 {
-	const struct layout *layout = meter->layout;
-	struct reading now;
+	const struct counter_files *files = meter->files;
+	struct counter_pair now;
 
-	if (!layout || !read_counters(directory, layout, &now))
+	if (!files || !read_counters(directory, files, &now))
 		return unknown;
 	/* A reset clears both directions, even if only one still shows it. */
 	if (now.sent < meter->last.sent || now.received < meter->last.received ||
-	    now.sent == layout->ceiling || now.received == layout->ceiling) {
-		meter->layout = NULL;
+	    now.sent == files->ceiling || now.received == files->ceiling) {
+		meter->files = NULL;
 		return unknown;
 	}
 	meter->last = now;
-	return (struct rdma_traffic){(double)(now.sent - meter->first.sent) * layout->unit,
-				     (double)(now.received - meter->first.received) * layout->unit};
+	return (struct rdma_traffic){(double)(now.sent - meter->first.sent) * files->unit,
+				     (double)(now.received - meter->first.received) * files->unit};
 }
 
 void rdma_poll(struct rdma *rdma)

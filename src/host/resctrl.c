@@ -13,12 +13,12 @@
 static void put_ways(FILE *stream, const char *root, const char *resource, uint64_t mask,
 		     double share)
 {
-	uint64_t fewest = 1;
+	uint64_t smallest = 1;
 	int first = mask ? __builtin_ctzll(mask) : 0;
 	int ways = mask >> first == UINT64_MAX ? 63 : __builtin_ctzll(~(mask >> first));
 
-	file_number(&fewest, "%s" RESCTRL_FOLDER "/info/%s/min_cbm_bits", root, resource);
-	ways = fmin(ways, fmax(round(ways * share), fmax(fewest, 1)));
+	file_number(&smallest, "%s" RESCTRL_FOLDER "/info/%s/min_cbm_bits", root, resource);
+	ways = fmin(ways, fmax(round(ways * share), fmax(smallest, 1)));
 	fprintf(stream, "%" PRIx64, ((UINT64_C(1) << ways) - 1) << first);
 }
 

@@ -150,7 +150,7 @@ static bool copy_tables(struct folding *folding, struct error *error)
 	return true;
 }
 
-static bool fold(struct folding *folding, int64_t most_names, struct error *error)
+static bool fold(struct folding *folding, int64_t max_names, struct error *error)
 {
 	static const struct reader_table steps[] = {
 		{"uses", "SELECT path, figures FROM uses WHERE path > ?", keep_if_heavy},
@@ -159,7 +159,7 @@ static bool fold(struct folding *folding, int64_t most_names, struct error *erro
 		 keep_parent},
 		{"paths", "SELECT id, parent FROM paths ORDER BY id", give_id},
 	};
-	int64_t first = most_names - (folding->heavy_left = most_names / 4);
+	int64_t first = max_names - (folding->heavy_left = max_names / 4);
 
 	folding->new_ids = alloc_zeroed(folding->count + 1, sizeof(*folding->new_ids));
 	for (int64_t id = 1; id <= first; id++)
@@ -179,7 +179,7 @@ static void free_folding(struct folding *folding)
 	free(folding->new_ids);
 }
 
-struct profile *folding_read(const char *path, size_t most_names, struct error *error)
+struct profile *folding_read(const char *path, size_t max_names, struct error *error)
 {
 	static const struct reader_table count = {"paths", "SELECT max(id) FROM paths", read_count};
 	CLEANUP(free_folding)
@@ -187,7 +187,7 @@ struct profile *folding_read(const char *path, size_t most_names, struct error *
 
 	if (!reader_open(&folding.reader, path, error) ||
 	    !reader_each(&folding.reader, &count, 0, error) ||
-	    ((size_t)folding.count > most_names && !fold(&folding, most_names, error)))
+	    ((size_t)folding.count > max_names && !fold(&folding, max_names, error)))
 		return NULL;
 	free(TAKE(folding.new_ids));
 

@@ -7,4 +7,4 @@
  * Keeps the first names, and later ones with much use. The rest are folded into their directories,
  * with exact totals. The profile has the fact `read_folded` if any were.
  */
-struct profile *folding_read(const char *path, size_t most_names, struct error *error);
+struct profile *folding_read(const char *path, size_t max_names, struct error *error);

@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 
-#define MOST_NAMES 200000
-#define LONGEST_NAME 255
+#define MAX_NAMES 200000
+#define MAX_NAME_BYTES 255
 
 static bool matches_range(const char *pattern, const char *node)
 {
@@ -64,11 +64,11 @@ static bool expand(const char *start, const char *rest, FILE *names, size_t *cou
 	int length = strcspn(rest, "[,");
 	char *end = (char *)rest + length;
 
-	if (strlen(start) + length > LONGEST_NAME)
+	if (strlen(start) + length > MAX_NAME_BYTES)
 		return false;
 	if (*end != '[')
 		return fprintf(names, "%s%.*s%c", start, length, rest, '\0') > 1 &&
-		       ++*count <= MOST_NAMES;
+		       ++*count <= MAX_NAMES;
 
 	const char *after = strchr(end, ']');
 

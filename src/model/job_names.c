@@ -6,7 +6,7 @@
 #include "base/text.h"
 
 #define UUID "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
-#define SHORTEST_STUB 9
+#define MIN_STUB_BYTES 9
 
 static bool begins_uuid(const char *text, size_t length)
 {
@@ -20,7 +20,7 @@ bool job_name_is_run_id(const char *name)
 {
 	size_t length = strlen(name ?: ""), whole = strlen(UUID);
 
-	if (length > SHORTEST_STUB && length <= whole && name[length - 1] == '+')
+	if (length > MIN_STUB_BYTES && length <= whole && name[length - 1] == '+')
 		return begins_uuid(name, length - 1);
 	return length >= whole && begins_uuid(name + length - whole, whole);
 }

@@ -7,16 +7,16 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define SITE_FILE "/etc/whorl/libraries"
-#define SITE_FILE_LIMIT (1 << 20)
+#define SYSTEM_FILE "/etc/whorl/libraries"
+#define MAX_FILE_BYTES (1 << 20)
 
-struct names {
+struct role_patterns {
 	enum role role;
 	const char *const *list;
 };
 
 /* In both tables the first match counts. Wheels add a hash to a name, as in libgomp-a34b3233.so. */
-static const struct names object_patterns[] = {
+static const struct role_patterns object_patterns[] = {
 	{ROLE_MPI_IO, NAME_LIST("mca_io_*", "mca_fcoll_*", "mca_fbtl_*", "mca_fs_*",
 				"mca_sharedfp_*", "libmca_common_ompio*")},
 	{ROLE_MPI_SETUP, NAME_LIST("libpmix[.-]*", "libpmi[.-]*", "libpmi2[.-]*",
@@ -39,7 +39,7 @@ static const struct names object_patterns[] = {
 };
 
 /* For code that is linked in statically, and to tell the calls of one library apart. */
-static const struct names symbol_prefixes[] = {
+static const struct role_patterns symbol_prefixes[] = {
 	{ROLE_MPI_SETUP, NAME_LIST("MPI_Init", "PMPI_Init", "MPI_Finalize", "PMPI_Finalize",
 				   "ompi_mpi_init", "ompi_mpi_finalize", "MPIR_Init_impl",
 				   "MPII_Init_thread", "MPIR_Finalize_impl")},
@@ -140,9 +140,9 @@ bool libraries_parse(struct libraries *libraries, const char *text, const char *
 bool libraries_load(struct libraries *libraries, struct error *error)
 {
 	const char *named = getenv("WHORL_LIBRARIES");
-	const char *path = named && *named ? named : SITE_FILE;
+	const char *path = named && *named ? named : SYSTEM_FILE;
 	size_t size;
-	AUTO_FREE char *text = file_read(path, SITE_FILE_LIMIT, &size);
+	AUTO_FREE char *text = file_read(path, MAX_FILE_BYTES, &size);
 
 	if (!text && errno == ENOENT && path != named)
 		return true;

@@ -22,7 +22,7 @@ static void read_extent(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
 
-	profile->bin_ns = reader_integer(reader, 1, 1, LONGEST_NS / PROFILE_MAX_BINS);
+	profile->bin_ns = reader_integer(reader, 1, 1, MAX_TIME_NS / PROFILE_MAX_BINS);
 	profile->wall_ns = reader_integer(reader, 0, 0, profile->bin_ns * PROFILE_MAX_BINS - 1);
 	profile->bins = profile->wall_ns / profile->bin_ns + 1;
 }
@@ -52,7 +52,7 @@ static void read_process(struct reader *reader)
 		.pid = reader_amount(reader, 2),
 		.origin = reader_named(reader, 3, NAMES_ORIGIN, ORIGIN_FOUND),
 		.start_ns = reader_amount(reader, 4),
-		.end_ns = reader_integer(reader, 5, STILL_RUNNING, LONGEST_NS),
+		.end_ns = reader_integer(reader, 5, STILL_RUNNING, MAX_TIME_NS),
 		.program = reader_text(reader, 6),
 		.arguments = reader_words(reader, 7),
 		.environment = reader_words(reader, 8),
@@ -74,7 +74,7 @@ static void read_thread(struct reader *reader)
 		.process = reader_integer(reader, 1, 1, profile->processes.count),
 		.tid = reader_amount(reader, 2),
 		.start_ns = reader_amount(reader, 3),
-		.end_ns = reader_integer(reader, 4, STILL_RUNNING, LONGEST_NS),
+		.end_ns = reader_integer(reader, 4, STILL_RUNNING, MAX_TIME_NS),
 		.allowed_cpus = reader_amount(reader, 5),
 	};
 
@@ -187,7 +187,7 @@ static void read_use(struct reader *reader)
 	struct profile_use use = {
 		.name = reader_integer(reader, 0, 1, profile->names.count),
 		.process = reader_integer(reader, 1, 1, profile->processes.count),
-		.error = reader_integer(reader, 2, 0, LARGEST_ERRNO),
+		.error = reader_integer(reader, 2, 0, MAX_ERRNO),
 		.packed_start = profile->packed_uses.count,
 	};
 	struct usage usage;
@@ -208,8 +208,8 @@ static void read_link(struct reader *reader)
 					     transport, reader_text(reader, 2),
 					     reader_text(reader, 3), reader_amount(reader, 4),
 					     reader_amount(reader, 5), reader_amount(reader, 6),
-					     reader_integer(reader, 7, NOT_YET, LONGEST_NS),
-					     reader_integer(reader, 8, NOT_YET, LONGEST_NS)});
+					     reader_integer(reader, 7, NOT_YET, MAX_TIME_NS),
+					     reader_integer(reader, 8, NOT_YET, MAX_TIME_NS)});
 }
 
 static void read_part(struct reader *reader)
@@ -228,7 +228,7 @@ static void read_part(struct reader *reader)
 						profile->processes.count + 1),
 		.first_name =
 			reader_integer(reader, 5, before.first_name, profile->names.count + 1),
-		.clock_lead_ns = reader_integer(reader, 6, -2 * LONGEST_NS, 2 * LONGEST_NS),
+		.clock_lead_ns = reader_integer(reader, 6, -2 * MAX_TIME_NS, 2 * MAX_TIME_NS),
 		.node_peak_bytes = reader_real(reader, 7),
 		.has_touches = reader_amount(reader, 8),
 	};
@@ -247,7 +247,7 @@ static void read_death(struct reader *reader)
 
 	struct profile_process *process = &profile->processes.items[id - 1];
 
-	process->signal = reader_integer(reader, 1, 1, LARGEST_SIGNAL);
+	process->signal = reader_integer(reader, 1, 1, MAX_SIGNAL);
 	process->is_oom_victim = reader_amount(reader, 2);
 	process->oom_limit_bytes = reader_amount(reader, 3);
 }

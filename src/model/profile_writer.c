@@ -273,12 +273,12 @@ struct profile_writer *profile_reopen(const char *path, const struct user *owner
 	return open_writer(path, path, owner);
 }
 
-bool profile_commit(struct profile_writer *writer, int patience_ms, struct error *error)
+bool profile_commit(struct profile_writer *writer, int timeout_ms, struct error *error)
 {
 	add_other_tables(writer);
 	if (!writer->in_transaction || writer->failed)
 		return succeeded(writer, error);
-	sqlite3_busy_timeout(writer->database, patience_ms);
+	sqlite3_busy_timeout(writer->database, timeout_ms);
 	user_enter(writer->owner);
 
 	int status = sqlite3_exec(writer->database, "COMMIT", NULL, NULL, NULL);
@@ -294,11 +294,11 @@ bool profile_commit(struct profile_writer *writer, int patience_ms, struct error
 /* A reader that holds up either commit leaves the profile without a sum, which is no fault. */
 void profile_seal(struct profile_writer *writer)
 {
-	struct error unheeded;
+	struct error ignored;
 
 	begin(writer);
 	execute(writer, CHECKSUM_TABLE);
-	if (!profile_commit(writer, 0, &unheeded) || writer->in_transaction)
+	if (!profile_commit(writer, 0, &ignored) || writer->in_transaction)
 		return;
 	begin(writer);
 
@@ -306,7 +306,7 @@ void profile_seal(struct profile_writer *writer)
 
 	put(writer, "INSERT INTO checksum VALUES (?, ?)", "ii", (int64_t)sum.crc32,
 	    (int64_t)sum.commits + 1);
-	profile_commit(writer, 0, &unheeded);
+	profile_commit(writer, 0, &ignored);
 }
 
 void profile_limit_cache(struct profile_writer *writer, size_t bytes)

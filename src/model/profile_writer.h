@@ -14,8 +14,8 @@ struct profile_writer *profile_create(const char *path, const char *name, const 
 				      struct error *error);
 /* To add to a profile that this program has finished. A failure shows at the commit. */
 struct profile_writer *profile_reopen(const char *path, const struct user *owner);
-/* A commit that a reader holds up for longer than `patience_ms` is left to the next one. */
-bool profile_commit(struct profile_writer *writer, int patience_ms, struct error *error);
+/* A commit that a reader holds up for longer than `timeout_ms` is left to the next one. */
+bool profile_commit(struct profile_writer *writer, int timeout_ms, struct error *error);
 /* Commits for the last time, with a checksum that readers hold the file to. */
 void profile_seal(struct profile_writer *writer);
 /* Of the pages that it keeps once they are committed. */

@@ -8,7 +8,7 @@
 #include "model/checksum.h"
 
 #define WRITER_WAIT_MS 5000
-#define LONGEST_VALUE_BYTES (16 << 20)
+#define MAX_VALUE_BYTES (16 << 20)
 #define BROKEN_PAGES "its pages do not fit together"
 
 int64_t reader_integer(struct reader *reader, int column, int64_t low, int64_t high)
@@ -23,7 +23,7 @@ int64_t reader_integer(struct reader *reader, int column, int64_t low, int64_t h
 
 int64_t reader_amount(struct reader *reader, int column)
 {
-	return reader_integer(reader, column, 0, LONGEST_NS);
+	return reader_integer(reader, column, 0, MAX_TIME_NS);
 }
 
 int64_t reader_next_id(struct reader *reader, size_t count)
@@ -222,7 +222,7 @@ static sqlite3 *open_database(const char *path, int mode)
 	sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
 	sqlite3_exec(database, "PRAGMA cell_size_check = ON; PRAGMA mmap_size = 0", NULL, NULL,
 		     NULL);
-	sqlite3_limit(database, SQLITE_LIMIT_LENGTH, LONGEST_VALUE_BYTES);
+	sqlite3_limit(database, SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES);
 	sqlite3_busy_timeout(database, WRITER_WAIT_MS);
 	return database;
 }
@@ -259,10 +259,10 @@ char *profile_read_text(const char *path, const char *name)
 	CLEANUP(reader_close)
 	struct reader reader = {.database = open_database(path, SQLITE_OPEN_READONLY),
 				.path = alloc_string(path)};
-	struct error unheeded;
+	struct error ignored;
 	char *text = NULL;
 
-	if (check_format(&reader, &unheeded) &&
+	if (check_format(&reader, &ignored) &&
 	    !sqlite3_prepare_v2(reader.database, "SELECT value FROM facts WHERE name = ?", -1,
 				&reader.row, NULL) &&
 	    !sqlite3_bind_text(reader.row, 1, name, -1, NULL) &&

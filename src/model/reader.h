@@ -6,9 +6,9 @@
 #include "model/names.h"
 #include "model/profile.h"
 
-#define LONGEST_NS (1LL << 60)
-#define LARGEST_ERRNO 4095
-#define LARGEST_SIGNAL 127
+#define MAX_TIME_NS (1LL << 60)
+#define MAX_ERRNO 4095
+#define MAX_SIGNAL 127
 
 struct reader {
 	sqlite3 *database;

@@ -2,8 +2,8 @@
 #pragma once
 
 /* It stays within this, unless WHORL_MEMORY says otherwise. */
-#define RECORDER_DEFAULT_BUDGET_BYTES (64LL << 20)
+#define RECORDER_DEFAULT_LIMIT_BYTES (64LL << 20)
 /* Near the cgroup's limit it shrinks to this, and no further. */
-#define RECORDER_LEAST_BYTES (28LL << 20)
+#define RECORDER_MIN_BYTES (28LL << 20)
 /* It takes this for a moment as it loads its own probes, before the job starts. */
 #define RECORDER_LOADING_BYTES (46LL << 20)

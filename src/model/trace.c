@@ -58,10 +58,10 @@ static bool unpack_call(struct trace *trace, struct unpacker *source, struct tra
 	call->result = unpack_step(source, call->result);
 	return !source->failed && is_within(call->tid, 0, INT32_MAX) &&
 	       is_within(call->name, 1, trace->profile->names.count) &&
-	       is_within(call->opening, 0, LONGEST_NS) &&
-	       is_within(call->start_ns, 0, LONGEST_NS) &&
-	       is_within(call->duration_ns, 0, LONGEST_NS) && call->offset >= NO_OFFSET &&
-	       is_within(call->result, -LARGEST_ERRNO, INT32_MAX);
+	       is_within(call->opening, 0, MAX_TIME_NS) &&
+	       is_within(call->start_ns, 0, MAX_TIME_NS) &&
+	       is_within(call->duration_ns, 0, MAX_TIME_NS) && call->offset >= NO_OFFSET &&
+	       is_within(call->result, -MAX_ERRNO, INT32_MAX);
 }
 
 static void read_calls(struct reader *reader)
@@ -83,14 +83,14 @@ static void read_opening(struct reader *reader)
 	struct trace *trace = (struct trace *)reader;
 	struct trace_opening opening = {
 		.process = reader_amount(reader, 0),
-		.id = reader_integer(reader, 1, 1, LONGEST_NS),
+		.id = reader_integer(reader, 1, 1, MAX_TIME_NS),
 		.name = reader_integer(reader, 2, 1, trace->profile->names.count),
 		.tid = reader_integer(reader, 3, 0, INT32_MAX),
 	};
 
 	reader_usage(reader, 4, &opening.usage);
 	reader->out_of_range |= opening.usage.time.from > opening.usage.time.to ||
-				opening.usage.time.to > LONGEST_NS;
+				opening.usage.time.to > MAX_TIME_NS;
 	reader->is_stopped =
 		!reader->out_of_range && !trace->visit_opening(&opening, trace->context);
 }

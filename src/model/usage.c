@@ -5,7 +5,7 @@
 #include "model/names.h"
 
 /* Sums stop here, so that the figures of one row can be added without wrapping. */
-#define LARGEST_SUM (1ULL << 58)
+#define MAX_SUM (1ULL << 58)
 
 static struct span *spans_of(const struct usage *usage)
 {
@@ -30,7 +30,7 @@ void usage_add(struct usage *sum, const struct usage *more)
 	__u64 *sums = (__u64 *)sum;
 
 	for (size_t i = 0; i < USAGE_SUMS; i++)
-		sums[i] = MIN(sums[i] + ((const __u64 *)more)[i], LARGEST_SUM);
+		sums[i] = MIN(sums[i] + ((const __u64 *)more)[i], MAX_SUM);
 	for (size_t i = 0; i < (USAGE_FIGURES - USAGE_SUMS) / 2; i++)
 		span_widen(&spans_of(sum)[i], spans_of(more)[i]);
 }
@@ -108,7 +108,7 @@ bool usage_unpack(struct usage *usage, const uint8_t *bytes, size_t size, const 
 
 		if (figure < USAGE_FIGURES)
 			((__u64 *)usage)[figure] =
-				MIN(value, figure < USAGE_SUMS ? LARGEST_SUM : INT64_MAX);
+				MIN(value, figure < USAGE_SUMS ? MAX_SUM : INT64_MAX);
 	}
 	return true;
 }

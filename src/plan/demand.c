@@ -96,7 +96,7 @@ static void find_memory(struct demand *demand, const struct fingerprint *fingerp
 		demand->overhead_bytes = SNAKEMAKE_BYTES;
 	if (fingerprint->mode)
 		demand->overhead_bytes =
-			either(fingerprint->recorder.peak_bytes, RECORDER_DEFAULT_BUDGET_BYTES) +
+			either(fingerprint->recorder.peak_bytes, RECORDER_DEFAULT_LIMIT_BYTES) +
 			fmax(fingerprint->runtime.peak_bytes, 0);
 	demand->misses_tmpfs = need->seen >= 0 && isnan(fingerprint->memory.tmpfs_bytes);
 }

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "capture/job/records.h"
-#include "capture/setting.h"
-#include "service/own_folder.h"
+#include "capture/node_facts.h"
+#include "service/user_folder.h"
 #include "store/finalize.h"
 
 struct opted_in {
@@ -14,7 +14,7 @@ struct opted_in {
 	int wait_status;
 };
 
-static void meet(struct opted_in *own, const struct exec_record *exec)
+static void note_first_process(struct opted_in *own, const struct exec_record *exec)
 {
 	CLEANUP(words_free) struct words command = words_copy(exec->words, exec->argument_bytes);
 	CLEANUP(words_free)
@@ -29,7 +29,7 @@ static void meet(struct opted_in *own, const struct exec_record *exec)
 	/* So that a merge knows it for one task of a step, or for the job's script. */
 	if (own->recorder.batch.step &&
 	    strtol(words_variable(&environment, "SLURM_TASK_PID") ?: "", NULL, 10) == own->pid)
-		setting_store_step(own->recorder.writer, &own->recorder.batch, 1);
+		node_facts_store_step(own->recorder.writer, &own->recorder.batch, 1);
 }
 
 static void take(const struct record *record, void *job)
@@ -37,7 +37,7 @@ static void take(const struct record *record, void *job)
 	struct opted_in *own = (void *)((char *)job - offsetof(struct opted_in, recorder.job));
 
 	if (!own->program && record->type == RECORD_EXEC)
-		meet(own, (const void *)record);
+		note_first_process(own, (const void *)record);
 	if (record->type == RECORD_EXIT && record->who.pid == (uint32_t)own->pid &&
 	    (own->wait_status <= 0 || record->who.tid == record->who.pid))
 		own->wait_status = record->wait_status;
@@ -75,7 +75,7 @@ static bool record(struct opted_in *own, const struct recorder_options *options,
 	if (!own->program)
 		return error_set(error, "the daemon sent nothing of the job");
 
-	AUTO_FREE char *folder = own_folder_claim(options->output, recorder->batch.job_id);
+	AUTO_FREE char *folder = user_folder_claim(options->output, recorder->batch.job_id);
 
 	delivery_redirect(options->delivery, folder);
 	recorder->label = own->program;

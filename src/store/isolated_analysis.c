@@ -8,7 +8,7 @@
 
 #include "analysis/analysis.h"
 #include "base/file.h"
-#include "capture/memory_budget.h"
+#include "capture/memory_limit.h"
 #include "model/folding.h"
 #include "model/schema/reader.h"
 #include "model/schema/writer.h"
@@ -56,16 +56,16 @@ static void limit_heap(int64_t free_bytes)
 __attribute__((noreturn)) static void analyse(const char *path, const struct user *owner,
 					      const struct libraries *libraries, FILE *pipe)
 {
-	struct memory_budget budget;
+	struct memory_limit limit;
 	struct analysis_reply reply = {0};
 
-	memory_budget_init(&budget, &(struct error){0});
-	memory_budget_volunteer();
-	limit_heap(MAX(budget.room.free_bytes, 0));
+	memory_limit_init(&limit, &(struct error){0});
+	memory_limit_raise_oom_score();
+	limit_heap(MAX(limit.headroom.free_bytes, 0));
 	user_enter(owner);
 
 	struct profile *profile = folding_read(
-		path, MAX((budget.allowed_bytes - OTHER_BYTES) / BYTES_PER_NAME, FEWEST_NAMES),
+		path, MAX((limit.allowed_bytes - OTHER_BYTES) / BYTES_PER_NAME, FEWEST_NAMES),
 		&reply.error);
 	struct fingerprint *fingerprint = profile ? analysis_fingerprint(profile, libraries) : NULL;
 

@@ -11,8 +11,8 @@
 #include "base/message.h"
 #include "common.h"
 #include "service/daemon/clients.h"
+#include "service/daemon/exporter.h"
 #include "service/daemon/forwarding.h"
-#include "service/daemon/readout.h"
 #include "service/daemon/requests.h"
 
 enum {
@@ -24,11 +24,12 @@ enum {
 	ON_OTHER_SOCKET = 64,
 };
 
-static struct daemon_options options = {.off_switch = "/nonexistent", .most_recordings = 4};
+static struct daemon_options options = {.off_switch = "/nonexistent", .max_recordings = 4};
 static struct daemon served = {
 	&options,
-	.sharing = {{[HELD_OPENINGS] = 1024, [HELD_LINKS] = 1024, [HELD_INODES] = 1024}, NO_OPTING},
-	.accounts = MAP_OF(struct account, user), .most_queued_bytes = 1 << 20};
+	.sharing = {{[TABLE_OPEN_FILES] = 1024, [TABLE_LINKS] = 1024, [TABLE_INODES] = 1024},
+		    NO_OPT_IN},
+	.accounts = MAP_OF(struct user_account, user), .max_queued_bytes = 1 << 20};
 /* The only process that a request can name. */
 static int sleeper;
 
@@ -42,7 +43,7 @@ static void start(void)
 		pause();
 	}
 	sleeper = process_descriptor(child);
-	served.board = board_new();
+	served.metrics_table = metrics_table_new();
 	served.events = epoll_create1(EPOLL_CLOEXEC);
 	served.probes = alloc_checked(probes_load_shared(&served.sharing, NULL, &served, &error));
 }
@@ -52,7 +53,7 @@ static void exchange(struct client *client, int socket, unsigned how, const uint
 {
 	static char answer[PACKET_BYTES];
 	struct passed passed = {.count = how & DESCRIPTOR_BITS};
-	struct request request = {0};
+	struct daemon_request request = {0};
 
 	for (size_t i = 0; i < passed.count; i++)
 		passed.descriptors[i] = how & WITH_PIDFDS ? sleeper : fileno(sink());
@@ -66,7 +67,7 @@ static void exchange(struct client *client, int socket, unsigned how, const uint
 	if (how & THEN_SCRAPE) {
 		CLEANUP(metrics_free) struct metric_set set = {0};
 
-		readout_add(served.board, &set);
+		readout_add(served.metrics_table, &set);
 		metrics_write_prometheus(&set, sink());
 	}
 	while (recv(socket, answer, sizeof(answer), MSG_DONTWAIT) > 0)
@@ -93,10 +94,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	}
 	for (int i = 0; i < 2; i++) {
 		close(ends[i][1]);
-		client_hang_up(clients[i]);
+		client_disconnect(clients[i]);
 	}
 	for (daemon_release_clients(&served); served.needs_update; daemon_release_clients(&served))
 		daemon_update(&served);
-	assert(!served.clients.count && !served.board->recordings);
+	assert(!served.clients.count && !served.metrics_table->recordings);
 	return 0;
 }

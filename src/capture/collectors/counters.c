@@ -10,7 +10,7 @@ static const char *const metrics[HARDWARE_COUNTERS] = {
 	[COUNTER_BRANCH_MISSES] = "branch_misses",
 };
 
-struct state {
+struct counters_state {
 	struct counters *counters;
 	bool has_threads;
 };
@@ -19,15 +19,15 @@ static void *open_counters(const struct collector_context *context, struct error
 {
 	struct counters *counters = counters_open(hardware_events, HARDWARE_COUNTERS, error);
 
-	return counters ? alloc_copy(&(struct state){counters, !context->is_late},
-				     sizeof(struct state))
+	return counters ? alloc_copy(&(struct counters_state){counters, !context->is_late},
+				     sizeof(struct counters_state))
 			: NULL;
 }
 
 /* They come on at an exec, so those of a whorl that only starts the command stay off. */
 static bool expect_job(void *state, pid_t pid, struct error *error)
 {
-	return counters_add(((struct state *)state)->counters, pid, true, error);
+	return counters_add(((struct counters_state *)state)->counters, pid, true, error);
 }
 
 static void add_thread(void *item, void *counters)
@@ -43,7 +43,7 @@ static void add_thread(void *item, void *counters)
 static void add_running_threads(void *item, const struct collector_context *context,
 				int64_t time_ns)
 {
-	struct state *state = item;
+	struct counters_state *state = item;
 
 	(void)time_ns;
 	if (!state->has_threads)
@@ -57,7 +57,7 @@ static void save_counters(void *state, const struct collector_context *context)
 
 	for (int event = 0; event < HARDWARE_COUNTERS; event++) {
 		struct counter_total total =
-			counters_read(((struct state *)state)->counters, event);
+			counters_read(((struct counters_state *)state)->counters, event);
 
 		profile_put_reading(writer, "counters", metrics[event], "count", total.count);
 		profile_put_reading(writer, "counters", metrics[event], "counted_share",
@@ -69,7 +69,7 @@ static void save_counters(void *state, const struct collector_context *context)
 
 static void close_counters(void *state)
 {
-	counters_close(((struct state *)state)->counters);
+	counters_close(((struct counters_state *)state)->counters);
 	free(state);
 }
 

@@ -2,14 +2,14 @@
 #include "capture/collectors/collector.h"
 #include "host/rapl.h"
 
-struct state {
+struct energy_state {
 	struct rapl *rapl;
 	double first_busy_s;
 };
 
 static void *open_energy(const struct collector_context *context, struct error *error)
 {
-	struct state state = {rapl_open("", seconds(clock_now_ns()), error), 0};
+	struct energy_state state = {rapl_open("", seconds(clock_now_ns()), error), 0};
 
 	(void)context;
 	if (!state.rapl)
@@ -22,7 +22,7 @@ static void *open_energy(const struct collector_context *context, struct error *
 
 static void save_energy(void *item, const struct collector_context *context)
 {
-	struct state *state = item;
+	struct energy_state *state = item;
 	struct profile_writer *writer = context->job->writer;
 	struct rapl_energy energy = rapl_poll(state->rapl, seconds(clock_now_ns()));
 	struct error ignored;
@@ -37,7 +37,7 @@ static void save_energy(void *item, const struct collector_context *context)
 
 static void close_energy(void *state)
 {
-	rapl_close(((struct state *)state)->rapl);
+	rapl_close(((struct energy_state *)state)->rapl);
 	free(state);
 }
 

@@ -6,19 +6,19 @@
 /* Every Linux has this number for the namespace whose ids the driver reports. */
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
-struct state {
+struct gpu_state {
 	struct nvml *nvml;
 	int64_t next_poll_ns;
 };
 
-struct search {
+struct pid_search {
 	pid_t pid;
 	bool found;
 };
 
 static void *open_gpu(const struct collector_context *context, struct error *error)
 {
-	struct state state = {nvml_open(seconds(clock_now_ns()), error), 0};
+	struct gpu_state state = {nvml_open(seconds(clock_now_ns()), error), 0};
 
 	(void)context;
 	if (!state.nvml)
@@ -33,14 +33,14 @@ static void *open_gpu(const struct collector_context *context, struct error *err
 
 static void compare_pid(struct job_process *process, void *context)
 {
-	struct search *search = context;
+	struct pid_search *search = context;
 
 	search->found |= process->row.pid == search->pid;
 }
 
 static bool is_in_job(pid_t pid, void *job)
 {
-	struct search search = {pid, false};
+	struct pid_search search = {pid, false};
 
 	job_each_application(job, compare_pid, &search);
 	return search.found;
@@ -48,7 +48,7 @@ static bool is_in_job(pid_t pid, void *job)
 
 static void poll_gpu(void *item, const struct collector_context *context, int64_t time_ns)
 {
-	struct state *state = item;
+	struct gpu_state *state = item;
 
 	if (time_ns < state->next_poll_ns)
 		return;
@@ -59,11 +59,11 @@ static void poll_gpu(void *item, const struct collector_context *context, int64_
 static void save_gpu(void *state, const struct collector_context *context)
 {
 	struct profile_writer *writer = context->job->writer;
-	const struct nvml *nvml = ((struct state *)state)->nvml;
+	const struct nvml *nvml = ((struct gpu_state *)state)->nvml;
 	const struct nvml_usage *usage;
 
-	if (nvml_blindness(nvml))
-		profile_put_absence(writer, "gpu", nvml_blindness(nvml));
+	if (nvml_blind_spot(nvml))
+		profile_put_absence(writer, "gpu", nvml_blind_spot(nvml));
 	for (size_t i = 0; (usage = nvml_usage(nvml, i)); i++) {
 		AUTO_FREE char *name = usage->instance < 0
 					       ? alloc_printf("%u: %s", usage->index, usage->name)
@@ -82,7 +82,7 @@ static void save_gpu(void *state, const struct collector_context *context)
 
 static void close_gpu(void *state)
 {
-	nvml_close(((struct state *)state)->nvml);
+	nvml_close(((struct gpu_state *)state)->nvml);
 	free(state);
 }
 

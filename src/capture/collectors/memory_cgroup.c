@@ -8,21 +8,21 @@
 #include "capture/collectors/collector.h"
 #include "capture/outcome.h"
 #include "host/cgroup.h"
-#include "host/memory_limits.h"
+#include "host/cgroup_memory.h"
 
 /* whorl itself, and a shell or a scheduler's helper. */
-#define COMPANY_BYTES (64 << 20)
+#define OTHER_PROCESSES_BYTES (64 << 20)
 
-struct state {
+struct memory_cgroup_state {
 	char *directory;
 	bool is_needed;
 	uint64_t kills_before;
 	int64_t shmem_before, kernel_before;
 };
 
-static uint64_t own_kills(const struct state *state)
+static uint64_t own_kills(const struct memory_cgroup_state *state)
 {
-	return memory_limits_kills(state->directory, &(struct memory_room){0});
+	return cgroup_memory_oom_kills(state->directory, &(struct memory_headroom){0});
 }
 
 /* Or 0. */
@@ -55,7 +55,8 @@ static int64_t kernel_bytes(const char *directory, const char *counts)
 
 static void *open_cgroup(const struct collector_context *context, struct error *error)
 {
-	struct state state = {.directory = cgroup_memory_directory("", process_self(), error)};
+	struct memory_cgroup_state state = {
+		.directory = cgroup_memory_directory("", process_self(), error)};
 
 	if (!state.directory)
 		return NULL;
@@ -72,7 +73,7 @@ static void *open_cgroup(const struct collector_context *context, struct error *
 
 static void tick_cgroup(void *item, const struct collector_context *context, int64_t time_ns)
 {
-	const struct state *state = item;
+	const struct memory_cgroup_state *state = item;
 	AUTO_FREE char *counts =
 		state->is_needed ? file_text("%s/memory.stat", state->directory) : NULL;
 
@@ -87,7 +88,7 @@ static void tick_cgroup(void *item, const struct collector_context *context, int
 	int64_t known = footprint->total.least;
 
 	/* Among other programs, the kernel's memory says little of the job. */
-	if (anonymous < 2 * footprint->held.most + COMPANY_BYTES)
+	if (anonymous < 2 * footprint->held.most + OTHER_PROCESSES_BYTES)
 		known = MAX(known, footprint->held.least + kernel_bytes(state->directory, counts) -
 					   state->kernel_before);
 	footprint->total_bound = MAX(footprint->total_bound, known + MAX(unmapped, 0));
@@ -95,16 +96,16 @@ static void tick_cgroup(void *item, const struct collector_context *context, int
 
 static void save_cgroup(void *item, const struct collector_context *context)
 {
-	const struct state *state = item;
+	const struct memory_cgroup_state *state = item;
 
 	if (state->is_needed)
 		outcome_store_kills(context->job->writer, own_kills(state), state->kills_before,
-				    memory_limits_room("", state->directory, 0).limit_bytes);
+				    cgroup_memory_headroom("", state->directory, 0).limit_bytes);
 }
 
 static void close_cgroup(void *state)
 {
-	free(((struct state *)state)->directory);
+	free(((struct memory_cgroup_state *)state)->directory);
 	free(state);
 }
 

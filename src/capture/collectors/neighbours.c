@@ -12,14 +12,14 @@
 /* The file is slow to read on a large node, and matters only to a job that queues. */
 #define NOTABLE_QUEUEING 0.02
 
-struct state {
+struct neighbours_state {
 	cpu_set_t cpus[CPU_SETS];
 	double first_busy_s, first_own_s;
 	uint64_t runnable_ns; /* at the last reading */
 };
 
 /* From an arbitrary origin. The kernel measures idle time, and only samples the busy parts. */
-static double cpus_busy_s(const struct state *state)
+static double cpus_busy_s(const struct neighbours_state *state)
 {
 	AUTO_FREE char *text = file_text("/proc/stat");
 	double now_s = clock_now_s(), busy_s = 0;
@@ -45,7 +45,7 @@ static double own_s(void)
 
 static void *open_neighbours(const struct collector_context *context, struct error *error)
 {
-	struct state state = {.first_own_s = own_s()};
+	struct neighbours_state state = {.first_own_s = own_s()};
 
 	(void)context;
 	sched_getaffinity(0, sizeof(state.cpus), state.cpus);
@@ -58,7 +58,7 @@ static void *open_neighbours(const struct collector_context *context, struct err
 
 static void save_neighbours(void *item, const struct collector_context *context)
 {
-	struct state *state = item;
+	struct neighbours_state *state = item;
 	const struct job *job = context->job;
 
 	profile_put_reading(job->writer, "neighbours", "", "recorder_s",

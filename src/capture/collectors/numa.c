@@ -6,17 +6,17 @@
 #include "base/clock.h"
 #include "capture/collectors/collector.h"
 
-#define SHORTEST_REST_NS (500 * MILLISECOND_NS)
+#define MIN_PAUSE_NS (500 * MILLISECOND_NS)
 /* After a look, so many times as long as it took. */
-#define REST 500
+#define PAUSE_PER_COST 500
 /* A young job gets less rest, or a look at its start-up would stand for all of it. */
-#define LEAST_REST 20
-#define LOOKS_PER_AGE 2
+#define MIN_PAUSE 20
+#define POLLS_PER_AGE 2
 
 /* Sums over all looks, each weighted by the time that it stands for. */
-struct state {
+struct numa_state {
 	const struct machine *machine;
-	int64_t last_look_ns, next_look_ns;
+	int64_t last_poll_ns, next_poll_ns;
 	double weight;
 	ARRAY(double) by_node;
 	double local, located;
@@ -24,7 +24,7 @@ struct state {
 
 static void *open_numa(const struct collector_context *context, struct error *error)
 {
-	struct state state = {.machine = context->machine, .next_look_ns = SHORTEST_REST_NS};
+	struct numa_state state = {.machine = context->machine, .next_poll_ns = MIN_PAUSE_NS};
 
 	if (context->machine->numa_nodes > 1)
 		return alloc_copy(&state, sizeof(state));
@@ -32,9 +32,9 @@ static void *open_numa(const struct collector_context *context, struct error *er
 	return NULL;
 }
 
-static void look_at_process(struct job_process *process, void *context)
+static void poll_process(struct job_process *process, void *context)
 {
-	struct state *state = context;
+	struct numa_state *state = context;
 	const struct machine *machine = state->machine;
 	numa_bytes bytes = {0};
 	struct error ignored;
@@ -63,32 +63,33 @@ static void look_at_process(struct job_process *process, void *context)
 	array_free(&bytes);
 }
 
-static void look(void *item, const struct collector_context *context, int64_t time_ns)
+static void poll_numa(void *item, const struct collector_context *context, int64_t time_ns)
 {
-	struct state *state = item;
-	struct cpu_budget *budget = &context->job->budget;
+	struct numa_state *state = item;
+	struct cpu_limit *cpu_limit = &context->job->cpu_limit;
 
-	if (time_ns < state->next_look_ns)
+	if (time_ns < state->next_poll_ns)
 		return;
-	state->next_look_ns = time_ns + SHORTEST_REST_NS;
-	if (!cpu_budget_allows(budget, OPTIONAL_NUMA_MAPS))
+	state->next_poll_ns = time_ns + MIN_PAUSE_NS;
+	if (!cpu_limit_allows(cpu_limit, OPTIONAL_NUMA_MAPS))
 		return;
 
-	struct cpu_timer timer = cpu_budget_start(budget, OPTIONAL_NUMA_MAPS);
+	struct cpu_timer timer = cpu_limit_start(cpu_limit, OPTIONAL_NUMA_MAPS);
 
-	state->weight = seconds(time_ns - state->last_look_ns);
-	job_each_application(context->job, look_at_process, state);
-	state->last_look_ns = time_ns;
+	state->weight = seconds(time_ns - state->last_poll_ns);
+	job_each_application(context->job, poll_process, state);
+	state->last_poll_ns = time_ns;
 
-	int64_t cost_ns = cpu_budget_stop(budget, &timer);
-	int64_t rest_ns = MIN(cost_ns * REST, MAX(time_ns / LOOKS_PER_AGE, cost_ns * LEAST_REST));
+	int64_t cost_ns = cpu_limit_stop(cpu_limit, &timer);
+	int64_t pause_ns =
+		MIN(cost_ns * PAUSE_PER_COST, MAX(time_ns / POLLS_PER_AGE, cost_ns * MIN_PAUSE));
 
-	state->next_look_ns = time_ns + MAX(rest_ns, SHORTEST_REST_NS);
+	state->next_poll_ns = time_ns + MAX(pause_ns, MIN_PAUSE_NS);
 }
 
 static void save_numa(void *item, const struct collector_context *context)
 {
-	struct state *state = item;
+	struct numa_state *state = item;
 	struct profile_writer *writer = context->job->writer;
 
 	for (size_t node = 0; node < state->by_node.count; node++) {
@@ -104,7 +105,7 @@ static void save_numa(void *item, const struct collector_context *context)
 
 static void close_numa(void *state)
 {
-	array_free(&((struct state *)state)->by_node);
+	array_free(&((struct numa_state *)state)->by_node);
 	free(state);
 }
 
@@ -113,7 +114,7 @@ const struct collector numa_collector = {
 	.gives = "where the memory lies",
 	.is_slow = true,
 	.open = open_numa,
-	.tick = look,
+	.tick = poll_numa,
 	.save = save_numa,
 	.close = close_numa,
 };

@@ -13,13 +13,13 @@ struct watched_quota {
 	bool is_gone;
 };
 
-struct state {
+struct quota_state {
 	ARRAY(struct watched_quota) quotas;
 	char *last_paths;
 	int64_t time_ns;
 };
 
-static void watch_quotas_of(struct state *state, pid_t pid)
+static void watch_quotas_of(struct quota_state *state, pid_t pid)
 {
 	struct error ignored;
 	AUTO_FREE char *paths = cgroup_paths("", pid, &ignored);
@@ -52,12 +52,12 @@ static void *open_quota(const struct collector_context *context, struct error *e
 	AUTO_FREE char *directory = cgroup_cpu_directory("", process_self(), error);
 
 	(void)context;
-	return directory ? alloc_zeroed(1, sizeof(struct state)) : NULL;
+	return directory ? alloc_zeroed(1, sizeof(struct quota_state)) : NULL;
 }
 
 static void check_process(struct job_process *process, void *context)
 {
-	struct state *state = context;
+	struct quota_state *state = context;
 	int64_t age_ns = state->time_ns - process->row.start_ns;
 
 	if (age_ns < process->cgroup_checked_at_age_ns * RECHECK_AGE_FACTOR)
@@ -67,7 +67,7 @@ static void check_process(struct job_process *process, void *context)
 }
 
 /* At every tick, because a container's cgroup goes when it ends. */
-static void refresh(struct state *state)
+static void refresh(struct quota_state *state)
 {
 	struct error ignored;
 
@@ -78,7 +78,7 @@ static void refresh(struct state *state)
 
 static void tick_quota(void *item, const struct collector_context *context, int64_t time_ns)
 {
-	struct state *state = item;
+	struct quota_state *state = item;
 
 	state->time_ns = time_ns;
 	job_each_application(context->job, check_process, state);
@@ -87,7 +87,7 @@ static void tick_quota(void *item, const struct collector_context *context, int6
 
 static void save_quota(void *item, const struct collector_context *context)
 {
-	struct state *state = item;
+	struct quota_state *state = item;
 	struct profile_writer *writer = context->job->writer;
 
 	refresh(state);
@@ -107,7 +107,7 @@ static void save_quota(void *item, const struct collector_context *context)
 
 static void close_quota(void *item)
 {
-	struct state *state = item;
+	struct quota_state *state = item;
 
 	array_each (watched, &state->quotas)
 		free(watched->latest.directory);

@@ -215,7 +215,7 @@ static void describe_write_back(const cs_insn *decoded, const cs_arm64_op *step,
 		value.displacement = strtol(strchr(printed_step, '#') + 1, NULL, 0);
 	/* A load into its own base leaves it unpredictable. */
 	if (!(out->written_registers & base_bit))
-		out->assignment = (struct assignment){value.base, value};
+		out->assignment = (struct register_assignment){value.base, value};
 	out->written_registers |= base_bit;
 }
 
@@ -350,7 +350,7 @@ static void describe_data_processing(const cs_insn *decoded, uint32_t word, stru
 	else if ((word & ~0x1fU) == 0xd50b7420 && (word & 0x1f) != 31) /* dc zva, as in memset */
 		out->operands[out->operand_count++] = sum(word & 0x1f, 0);
 	else if (destination != NO_REGISTER && find_value(decoded, &value))
-		out->assignment = (struct assignment){destination, value};
+		out->assignment = (struct register_assignment){destination, value};
 }
 
 static enum effect effect_of(const cs_insn *decoded, const struct instruction *out)

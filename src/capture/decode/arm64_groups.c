@@ -17,10 +17,10 @@ enum group_effect {
 };
 
 /* Within a table the first match counts, so exceptions come before their group. */
-struct group {
+struct encoding_group {
 	uint32_t mask, value;
 	const char *instruction_set;
-	enum action action;
+	enum instruction_action action;
 	unsigned effects;
 };
 
@@ -28,7 +28,7 @@ struct group {
 #define SCALAR ACTION_SCALAR_FLOAT
 #define VECTOR ACTION_VECTOR
 
-static const struct group EXTENSIONS[] = {
+static const struct encoding_group EXTENSIONS[] = {
 	/* SVE data processing */
 	{0xff38e000, 0x04180000, "sve", OTHER, NO_EFFECT},	 /* predicated logic */
 	{0xff30e000, 0x04102000, "sve", OTHER, NO_EFFECT},	 /* movprfx, logic reduction */
@@ -95,7 +95,7 @@ static const struct group EXTENSIONS[] = {
 	{0xfffff01f, 0xd503201f, NULL, OTHER, NO_EFFECT},	/* nop, bti and the rest */
 };
 
-static const struct group UNKNOWN_SIMD[] = {
+static const struct encoding_group UNKNOWN_SIMD[] = {
 	{0x9e000000, 0x0e000000, "asimd", VECTOR, NO_EFFECT},
 	{0xde000000, 0x5e000000, "asimd", SCALAR, NO_EFFECT},
 	{0xff000000, 0xce000000, "asimd", OTHER, NO_EFFECT}, /* SHA-3, SHA-512, SM3, SM4 */
@@ -139,10 +139,10 @@ static struct memory_operand address_of(uint32_t word, unsigned effects)
 	return address;
 }
 
-static bool describe(const struct group *groups, size_t count, uint32_t word,
+static bool describe(const struct encoding_group *groups, size_t count, uint32_t word,
 		     struct instruction *out)
 {
-	for (const struct group *group = groups; group < groups + count; group++) {
+	for (const struct encoding_group *group = groups; group < groups + count; group++) {
 		if ((word & group->mask) != group->value)
 			continue;
 		out->action = group->action;

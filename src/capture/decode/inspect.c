@@ -194,7 +194,7 @@ static void note_pages(const struct instruction *instruction,
 
 static void step_forward(const struct instruction *instruction, struct known_registers *registers)
 {
-	const struct assignment *assignment = &instruction->assignment;
+	const struct register_assignment *assignment = &instruction->assignment;
 	uint64_t value;
 	bool known = assignment->destination != NO_REGISTER &&
 		     evaluate(&assignment->source, registers, &value);

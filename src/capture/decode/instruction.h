@@ -20,7 +20,7 @@ enum flow {
 	FLOW_LEAVE,  /* to a place that the code does not tell: return, indirect jump, trap */
 };
 
-enum action {
+enum instruction_action {
 	ACTION_OTHER,	     /* integer work, and moves, shuffles and logic of any width */
 	ACTION_SCALAR_FLOAT, /* arithmetic, comparison or conversion of one number */
 	ACTION_VECTOR,	     /* the same on packed numbers, floating point or integer */
@@ -43,7 +43,7 @@ struct memory_operand {
 };
 
 /* `destination` becomes the value of `source`, computed as an address is. */
-struct assignment {
+struct register_assignment {
 	int8_t destination;
 	struct memory_operand source;
 };
@@ -52,7 +52,7 @@ struct instruction {
 	uint8_t length;
 	enum flow flow;
 	uint64_t target;
-	enum action action;
+	enum instruction_action action;
 	uint16_t vector_bits; /* with ACTION_VECTOR; 0 where the hardware picks the length */
 	/* A static lower-case name such as "avx2" or "sve"; NULL for the base integer set. */
 	const char *instruction_set;
@@ -68,7 +68,7 @@ struct instruction {
 	uint32_t compared_registers; /* the general ones whose values a test or a copy takes */
 	uint32_t written_registers;  /* a bit for each general register that changes */
 	/* Where a write is a copy, a constant, an address or a sum; else `destination` is none. */
-	struct assignment assignment;
+	struct register_assignment assignment;
 };
 
 struct decoder {

@@ -10,7 +10,7 @@ static bool has_target(const struct instruction *instruction)
 /* An address with no base may be relative to the code, which each process maps elsewhere. */
 static bool is_movable(const struct instruction *instruction)
 {
-	const struct assignment *assignment = &instruction->assignment;
+	const struct register_assignment *assignment = &instruction->assignment;
 
 	for (int i = 0; i < instruction->operand_count; i++)
 		if (instruction->operands[i].base == NO_REGISTER)

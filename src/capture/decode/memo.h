@@ -4,11 +4,11 @@
 #include "capture/decode/instruction.h"
 
 #define MEMO_SLOTS 2048
-#define LONGEST_INSTRUCTION_BYTES 15
+#define MAX_INSTRUCTION_BYTES 15
 
 struct remembered_instruction {
 	uint64_t address;
-	uint8_t bytes[LONGEST_INSTRUCTION_BYTES];
+	uint8_t bytes[MAX_INSTRUCTION_BYTES];
 	struct instruction instruction;
 };
 

@@ -326,11 +326,11 @@ static void describe_assignment(const struct decoded *decoded, struct instructio
 	struct memory_operand value;
 
 	if (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_PUSH)
-		out->assignment = (struct assignment){RSP, sum(RSP, -slot_bytes)};
+		out->assignment = (struct register_assignment){RSP, sum(RSP, -slot_bytes)};
 	else if (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_POP && destination != RSP)
-		out->assignment = (struct assignment){RSP, sum(RSP, slot_bytes)};
+		out->assignment = (struct register_assignment){RSP, sum(RSP, slot_bytes)};
 	else if (destination != NO_REGISTER && first->size >= 32 && find_value(decoded, &value))
-		out->assignment = (struct assignment){destination, value};
+		out->assignment = (struct register_assignment){destination, value};
 }
 
 /* Zydis also decodes the Knights Corner coprocessor's encodings, which no host runs. */

@@ -115,12 +115,12 @@ static const struct {
 	{"XSAVEOPT", "xsaveopt"},
 };
 
-enum position {
+enum affix_position {
 	AT_START,
 	AT_END,
 };
 
-static bool has_any(const char *name, enum position position, const char *words)
+static bool has_any(const char *name, enum affix_position position, const char *words)
 {
 	size_t name_length = strlen(name);
 
@@ -136,7 +136,7 @@ static bool has_any(const char *name, enum position position, const char *words)
 	return false;
 }
 
-enum action x86_64_operation_of(const char *mnemonic)
+enum instruction_action x86_64_operation_of(const char *mnemonic)
 {
 	const char *name = mnemonic + (mnemonic[0] == 'v');
 

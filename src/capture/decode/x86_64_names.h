@@ -4,6 +4,6 @@
 #include "capture/decode/instruction.h"
 
 /* Both search a list, so look each name up once. */
-enum action x86_64_operation_of(const char *mnemonic);
+enum instruction_action x86_64_operation_of(const char *mnemonic);
 /* The flag in /proc/cpuinfo, or NULL where every x86-64 processor runs the set. */
 const char *x86_64_flag_of(const char *zydis_set);

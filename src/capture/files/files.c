@@ -8,32 +8,32 @@
 #include "base/hash.h"
 
 /* No file can have this name. */
-#define SIDING "/"
+#define TEMPORARY_NAME "/"
 #define CHUNK_BYTES 65536
-#define DEFAULT_MOST_NAMES 4000000
-#define HIGHEST_MOST_NAMES 100000000
+#define DEFAULT_MAX_NAMES 4000000
+#define HIGHEST_MAX_NAMES 100000000
 
 /* The descriptors that are open on one inode. */
-struct holding {
+struct inode_opens {
 	uint64_t inode;
 	int64_t first_process;
 	size_t count;
 	uint32_t first_description;
-	bool is_shared, has_rivals;
+	bool is_shared, has_other_opens;
 };
 
-struct live_opening {
-	struct opening_id {
+struct live_open_file {
+	struct open_file_id {
 		uint64_t thread, number;
 	} key;
 	int64_t process, id;
 	uint32_t first_name, tid;
 	byte_list given; /* the usage that the ledger has, packed to a tenth of its size */
 	uint32_t name;	 /* follows renames */
-	struct live_opening *previous, *next; /* of that name */
-	struct holding *holding;
+	struct live_open_file *previous, *next; /* of that name */
+	struct inode_opens *inode_opens;
 	uint64_t taken_calls;
-	int64_t heard_ns;
+	int64_t last_record_ns;
 	bool is_unsaved;
 };
 
@@ -46,12 +46,12 @@ void files_init(struct files *files, struct profile_writer *writer)
 {
 	*files = (struct files){
 		.writer = writer,
-		.ledger = {.tree = &files->tree, .writer = writer},
-		.openings = MAP_OF(struct live_opening, key),
-		.holdings = MAP_OF(struct holding, inode),
+		.usage_buffer = {.tree = &files->tree, .writer = writer},
+		.open_files = MAP_OF(struct live_open_file, key),
+		.open_inodes = MAP_OF(struct inode_opens, inode),
 		.chunks = MAP_OF(struct process_chunk, process),
 	};
-	tree_init(&files->tree, DEFAULT_MOST_NAMES);
+	tree_init(&files->tree, DEFAULT_MAX_NAMES);
 	views_init(&files->views, &files->tree, writer);
 }
 
@@ -62,13 +62,13 @@ bool files_read_limit(struct files *files, struct error *error)
 
 	if (!limit || !*limit)
 		return true;
-	files->tree.most_names = strtoull(limit, &end, 10);
-	if (!*end && files->tree.most_names > 0 && files->tree.most_names <= HIGHEST_MOST_NAMES)
+	files->tree.max_names = strtoull(limit, &end, 10);
+	if (!*end && files->tree.max_names > 0 && files->tree.max_names <= HIGHEST_MAX_NAMES)
 		return true;
 	error_set(error, "WHORL_MAX_PATHS is '%s', which is no number from 1 to %d", limit,
-		  HIGHEST_MOST_NAMES);
+		  HIGHEST_MAX_NAMES);
 	return error_remedy(error, "Write it in plain digits, or unset it for %d.",
-			    DEFAULT_MOST_NAMES);
+			    DEFAULT_MAX_NAMES);
 }
 
 static void free_chunk(void *item, void *context)
@@ -77,20 +77,20 @@ static void free_chunk(void *item, void *context)
 	trace_chunk_free(&((struct process_chunk *)item)->chunk);
 }
 
-static void free_opening(void *item, void *context)
+static void free_open_file(void *item, void *context)
 {
 	(void)context;
-	array_free(&((struct live_opening *)item)->given);
+	array_free(&((struct live_open_file *)item)->given);
 }
 
 void files_free(struct files *files)
 {
 	map_each(&files->chunks, free_chunk, NULL);
 	map_clear(&files->chunks);
-	map_each(&files->openings, free_opening, NULL);
-	map_clear(&files->openings);
-	map_clear(&files->holdings);
-	ledger_free(&files->ledger);
+	map_each(&files->open_files, free_open_file, NULL);
+	map_clear(&files->open_files);
+	map_clear(&files->open_inodes);
+	usage_buffer_free(&files->usage_buffer);
 	views_free(&files->views);
 	tree_free(&files->tree);
 }
@@ -122,42 +122,42 @@ static void add_call(struct files *files, struct process_chunk *own, struct trac
 		profile_put_calls(files->writer, own->process, &own->chunk);
 }
 
-static void enter_opening(struct tree *tree, struct live_opening *opening, uint32_t name)
+static void enter_open_file(struct path_tree *tree, struct live_open_file *open_file, uint32_t name)
 {
-	opening->name = name;
-	opening->previous = NULL;
-	opening->next = tree_node(tree, name)->openings;
-	if (opening->next)
-		opening->next->previous = opening;
-	tree_node(tree, name)->openings = opening;
+	open_file->name = name;
+	open_file->previous = NULL;
+	open_file->next = tree_node(tree, name)->open_files;
+	if (open_file->next)
+		open_file->next->previous = open_file;
+	tree_node(tree, name)->open_files = open_file;
 }
 
-static void withdraw_opening(struct tree *tree, struct live_opening *opening)
+static void withdraw_open_file(struct path_tree *tree, struct live_open_file *open_file)
 {
-	*(opening->previous ? &opening->previous->next
-			    : &tree_node(tree, opening->name)->openings) = opening->next;
-	if (opening->next)
-		opening->next->previous = opening->previous;
+	*(open_file->previous ? &open_file->previous->next
+			      : &tree_node(tree, open_file->name)->open_files) = open_file->next;
+	if (open_file->next)
+		open_file->next->previous = open_file->previous;
 }
 
 static bool has_anything(const struct tree_node *node)
 {
 	return node->first_child || node->unsaved_use || node->has_saved_uses ||
-	       node->brought_uses || node->openings;
+	       node->brought_uses || node->open_files;
 }
 
 /* Renames can nest names more deeply than any path reaches. Those keep their old place. */
 static void move(struct files *files, uint32_t from, uint32_t to, bool is_second_leg, int depth)
 {
-	struct tree *tree = &files->tree;
+	struct path_tree *tree = &files->tree;
 	struct profile_name old = tree_node(tree, from)->row;
 
 	if (from == to || depth > PATH_MAX)
 		return;
-	ledger_move(&files->ledger, from, to);
-	for (struct live_opening *opening; (opening = tree_node(tree, from)->openings);) {
-		withdraw_opening(tree, opening);
-		enter_opening(tree, opening, to);
+	usage_buffer_move(&files->usage_buffer, from, to);
+	for (struct live_open_file *open_file; (open_file = tree_node(tree, from)->open_files);) {
+		withdraw_open_file(tree, open_file);
+		enter_open_file(tree, open_file, to);
 	}
 	tree_edit(tree, from)->identity = 0;
 	if (!tree_is_folded(tree, to)) {
@@ -183,8 +183,8 @@ static void move(struct files *files, uint32_t from, uint32_t to, bool is_second
 static void exchange(struct files *files, uint32_t from, uint32_t to)
 {
 	uint32_t siding =
-		tree_child(&files->tree, tree_node(&files->tree, from)->row.parent ?: from, SIDING,
-			   strlen(SIDING));
+		tree_child(&files->tree, tree_node(&files->tree, from)->row.parent ?: from,
+			   TEMPORARY_NAME, strlen(TEMPORARY_NAME));
 
 	if (tree_is_folded(&files->tree, siding) || tree_is_folded(&files->tree, to))
 		return;
@@ -226,8 +226,8 @@ static void take_call(struct files *files, const struct path_record *record,
 		row->is_directory |= operation == OPERATION_MKDIR;
 	}
 
-	struct usage *usage = ledger_usage(
-		&files->ledger,
+	struct usage *usage = usage_buffer_entry_for(
+		&files->usage_buffer,
 		(struct profile_use){.name = name, .process = process->id, .error = record->error});
 
 	if (operation < DIRECTIONS) {
@@ -248,7 +248,7 @@ static void take_call(struct files *files, const struct path_record *record,
 }
 
 /* Without a generation, a new file could pass for a deleted one whose number it got. */
-static void describe_name(struct tree *tree, uint32_t name, const struct path_record *record,
+static void describe_name(struct path_tree *tree, uint32_t name, const struct path_record *record,
 			  uint64_t inode)
 {
 	const struct profile_name *row = &tree_node(tree, name)->row;
@@ -267,44 +267,46 @@ static void describe_name(struct tree *tree, uint32_t name, const struct path_re
 	changed->is_deleted = record->is_unlinked;
 }
 
-static struct holding *hold(struct files *files, uint64_t inode, int64_t process,
-			    uint32_t description)
+static struct inode_opens *add_inode_open(struct files *files, uint64_t inode, int64_t process,
+					  uint32_t description)
 {
-	struct holding *holding = map_obtain(&files->holdings, &inode);
+	struct inode_opens *inode_opens = map_obtain(&files->open_inodes, &inode);
 
-	if (!holding->count++) {
-		holding->first_process = process;
-		holding->first_description = description;
+	if (!inode_opens->count++) {
+		inode_opens->first_process = process;
+		inode_opens->first_description = description;
 	}
-	holding->has_rivals |= description != holding->first_description;
-	holding->is_shared |= process != holding->first_process;
-	return holding;
+	inode_opens->has_other_opens |= description != inode_opens->first_description;
+	inode_opens->is_shared |= process != inode_opens->first_process;
+	return inode_opens;
 }
 
-static void begin_opening(struct files *files, const struct path_record *record,
-			  const struct profile_process *process, uint32_t name)
+static void begin_open_file(struct files *files, const struct path_record *record,
+			    const struct profile_process *process, uint32_t name)
 {
-	struct live_opening *opening = map_obtain(
-		&files->openings, &(struct opening_id){record->base.who.thread, record->opening});
+	struct live_open_file *open_file =
+		map_obtain(&files->open_files,
+			   &(struct open_file_id){record->base.who.thread, record->open_file});
 	uint64_t inode = hash_number(hash_number(record->places[0].device, record->inode << 1),
 				     record->generation);
 	uint64_t now_ns = time_of(files, record->base.time_ns);
 
 	describe_name(&files->tree, name, record, inode);
-	enter_opening(&files->tree, opening, name);
-	opening->heard_ns = now_ns;
-	opening->process = process->id;
-	opening->id = ++files->opening_count;
-	opening->first_name = name;
-	opening->tid = record->base.who.tid;
+	enter_open_file(&files->tree, open_file, name);
+	open_file->last_record_ns = now_ns;
+	open_file->process = process->id;
+	open_file->id = ++files->open_file_count;
+	open_file->first_name = name;
+	open_file->tid = record->base.who.tid;
 	if (record->is_descriptor)
-		opening->holding = hold(files, inode, process->id, record->description);
+		open_file->inode_opens =
+			add_inode_open(files, inode, process->id, record->description);
 }
 
-static struct live_opening *find_opening(const struct files *files,
-					 const struct file_record *record, uint32_t number)
+static struct live_open_file *find_open_file(const struct files *files,
+					     const struct file_record *record, uint32_t number)
 {
-	return map_find(&files->openings, &(struct opening_id){record->who.thread, number});
+	return map_find(&files->open_files, &(struct open_file_id){record->who.thread, number});
 }
 
 void files_take_path(struct files *files, const struct path_record *record,
@@ -314,112 +316,114 @@ void files_take_path(struct files *files, const struct path_record *record,
 	if (!process || process->runtime)
 		return;
 	if (!record->place_count) {
-		const struct live_opening *opening =
-			find_opening(files, &record->base, record->opening);
+		const struct live_open_file *open_file =
+			find_open_file(files, &record->base, record->open_file);
 
-		if (opening)
-			take_call(files, record, process, opening->name);
+		if (open_file)
+			take_call(files, record, process, open_file->name);
 		return;
 	}
 
 	uint32_t name =
 		views_resolve(&files->views, record, &record->places[0], process->container);
 
-	if (record->opening)
-		begin_opening(files, record, process, name);
+	if (record->open_file)
+		begin_open_file(files, record, process, name);
 	else
 		take_call(files, record, process, name);
 }
 
-static void save_opening(void *item, void *writer)
+static void save_open_file(void *item, void *writer)
 {
-	struct live_opening *opening = item;
+	struct live_open_file *open_file = item;
 
-	if (!opening->is_unsaved)
+	if (!open_file->is_unsaved)
 		return;
 
-	struct trace_opening row = {.process = opening->process,
-				    .id = opening->id,
-				    .name = opening->first_name,
-				    .tid = opening->tid};
+	struct trace_opening row = {.process = open_file->process,
+				    .id = open_file->id,
+				    .name = open_file->first_name,
+				    .tid = open_file->tid};
 
-	usage_unpack(&row.usage, opening->given.items, opening->given.count, NULL);
+	usage_unpack(&row.usage, open_file->given.items, open_file->given.count, NULL);
 	profile_put_opening(writer, &row);
-	opening->is_unsaved = false;
+	open_file->is_unsaved = false;
 }
 
-static void end_opening(struct files *files, struct live_opening *opening)
+static void end_open_file(struct files *files, struct live_open_file *open_file)
 {
-	save_opening(opening, files->writer);
-	withdraw_opening(&files->tree, opening);
-	if (opening->holding && !--opening->holding->count)
-		map_remove(&files->holdings, opening->holding);
-	free_opening(opening, NULL);
-	map_remove(&files->openings, opening);
+	save_open_file(open_file, files->writer);
+	withdraw_open_file(&files->tree, open_file);
+	if (open_file->inode_opens && !--open_file->inode_opens->count)
+		map_remove(&files->open_inodes, open_file->inode_opens);
+	free_open_file(open_file, NULL);
+	map_remove(&files->open_files, open_file);
 }
 
 /* A look at an opening between its records shows calls that its next record has again. */
-static void take_calls(struct files *files, struct live_opening *opening,
+static void take_calls(struct files *files, struct live_open_file *open_file,
 		       const struct usage_record *record)
 {
-	struct process_chunk *own = map_obtain(&files->chunks, &opening->process);
+	struct process_chunk *own = map_obtain(&files->chunks, &open_file->process);
 	uint64_t end = record->traced_calls;
 	uint64_t first =
 		end - (record->base.size - USAGE_RECORD_BYTES(0)) / sizeof(struct traced_call);
 
-	for (uint64_t number = MAX(opening->taken_calls, first); number < end; number++) {
+	for (uint64_t number = MAX(open_file->taken_calls, first); number < end; number++) {
 		const struct traced_call *call = &record->calls[number - first];
 
 		add_call(files, own,
-			 (struct trace_call){call->operation, opening->tid, opening->first_name,
-					     opening->id, 0, call->duration_ns, call->offset,
+			 (struct trace_call){call->operation, open_file->tid, open_file->first_name,
+					     open_file->id, 0, call->duration_ns, call->offset,
 					     call->bytes},
 			 call->end_ns);
 	}
-	opening->taken_calls = MAX(opening->taken_calls, end);
+	open_file->taken_calls = MAX(open_file->taken_calls, end);
 }
 
 void files_take_usage(struct files *files, const struct usage_record *record)
 {
-	struct live_opening *opening = find_opening(files, &record->base, record->opening);
+	struct live_open_file *open_file = find_open_file(files, &record->base, record->open_file);
 
-	if (!opening)
+	if (!open_file)
 		return;
 
 	struct usage usage = record->usage, given;
 
-	usage_unpack(&given, opening->given.items, opening->given.count, NULL);
-	usage.shared_openings = opening->holding && opening->holding->is_shared;
-	usage.rival_openings = usage.shared_openings && opening->holding->has_rivals;
+	usage_unpack(&given, open_file->given.items, open_file->given.count, NULL);
+	usage.shared_openings = open_file->inode_opens && open_file->inode_opens->is_shared;
+	usage.rival_openings = usage.shared_openings && open_file->inode_opens->has_other_opens;
 	usage.time = span_of(files, usage.time);
 	for (int direction = 0; direction < DIRECTIONS; direction++)
 		usage.times[direction] = span_of(files, usage.times[direction]);
 	if (usage.time.to && memcmp(&usage, &given, sizeof(usage)) != 0) {
 		usage_take_gain(&usage, &given);
-		opening->given.count = 0;
+		open_file->given.count = 0;
 		if (!record->is_last || files->is_tracing)
-			usage_pack(&given, &opening->given);
-		usage_add(ledger_usage(&files->ledger,
-				       (struct profile_use){.name = opening->name,
-							    .process = opening->process}),
-			  &usage);
-		opening->is_unsaved = files->is_tracing;
+			usage_pack(&given, &open_file->given);
+		usage_add(
+			usage_buffer_entry_for(&files->usage_buffer,
+					       (struct profile_use){.name = open_file->name,
+								    .process = open_file->process}),
+			&usage);
+		open_file->is_unsaved = files->is_tracing;
 	}
-	if (files->is_tracing && record->traced_calls > opening->taken_calls)
-		take_calls(files, opening, record);
-	opening->heard_ns = MAX(opening->heard_ns, (int64_t)time_of(files, record->base.time_ns));
+	if (files->is_tracing && record->traced_calls > open_file->taken_calls)
+		take_calls(files, open_file, record);
+	open_file->last_record_ns =
+		MAX(open_file->last_record_ns, (int64_t)time_of(files, record->base.time_ns));
 	if (record->is_last)
-		end_opening(files, opening);
+		end_open_file(files, open_file);
 }
 
 void files_end_silent(struct files *files, int64_t since_ns)
 {
-	item_list openings = map_list(&files->openings);
+	item_list open_files = map_list(&files->open_files);
 
-	array_each (opening, &openings)
-		if (((struct live_opening *)*opening)->heard_ns < since_ns)
-			end_opening(files, *opening);
-	array_free(&openings);
+	array_each (open_file, &open_files)
+		if (((struct live_open_file *)*open_file)->last_record_ns < since_ns)
+			end_open_file(files, *open_file);
+	array_free(&open_files);
 }
 
 static void save_chunk(void *item, void *writer)
@@ -431,11 +435,11 @@ static void save_chunk(void *item, void *writer)
 
 void files_save(struct files *files)
 {
-	ledger_save(&files->ledger);
+	usage_buffer_save(&files->usage_buffer);
 	profile_put_number(files->writer, "folded_names", files->tree.folded);
 	if (!files->is_tracing)
 		return;
-	map_each(&files->openings, save_opening, files->writer);
+	map_each(&files->open_files, save_open_file, files->writer);
 	map_each(&files->chunks, save_chunk, files->writer);
 	map_clear(&files->chunks);
 	profile_put_number(files->writer, "trace_events", files->call_count);

@@ -1,7 +1,7 @@
 /* A job's file access, from its records to its profile. */
 #pragma once
 
-#include "capture/files/ledger.h"
+#include "capture/files/usage_buffer.h"
 #include "capture/files/views.h"
 
 struct files {
@@ -9,12 +9,12 @@ struct files {
 	bool is_tracing;
 	bool drops_calls; /* the profile lies in memory, and has outgrown the budget */
 	int64_t start_ns; /* on the monotonic clock */
-	struct tree tree;
+	struct path_tree tree;
 	struct views views;
-	struct ledger ledger;
-	struct map openings, holdings;
+	struct usage_buffer usage_buffer;
+	struct map open_files, open_inodes;
 	struct map chunks; /* by process */
-	int64_t opening_count, call_count;
+	int64_t open_file_count, call_count;
 	uint64_t lost_records, dropped_calls;
 };
 

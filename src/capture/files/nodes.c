@@ -19,7 +19,7 @@ struct page_place {
 
 void nodes_init(struct nodes *nodes)
 {
-	*nodes = (struct nodes){.most_bytes = SIZE_MAX};
+	*nodes = (struct nodes){.max_bytes = SIZE_MAX};
 	TAILQ_INIT(&nodes->by_use);
 }
 
@@ -67,7 +67,7 @@ static void evict(struct nodes *nodes, struct node_page *page)
 
 void nodes_limit(struct nodes *nodes, size_t bytes)
 {
-	nodes->most_bytes = bytes;
+	nodes->max_bytes = bytes;
 	while (nodes->bytes_in_memory > bytes && nodes->pages_in_memory > NODES_KEPT + 2 &&
 	       !nodes->disk.has_failed) {
 		struct node_page *oldest = TAILQ_FIRST(&nodes->by_use);
@@ -82,7 +82,7 @@ static void admit(struct nodes *nodes, struct node_page *page)
 	TAILQ_INSERT_TAIL(&nodes->by_use, page, by_use);
 	nodes->pages_in_memory++;
 	nodes->bytes_in_memory += page_bytes(text_bytes(page));
-	nodes_limit(nodes, nodes->most_bytes);
+	nodes_limit(nodes, nodes->max_bytes);
 }
 
 static struct node_page *new_page(uint32_t number, uint32_t count)

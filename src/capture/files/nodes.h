@@ -9,7 +9,7 @@
 struct tree_node {
 	struct profile_name row;
 	uint64_t hash; /* of the whole path, from its root's */
-	struct live_opening *openings;
+	struct live_open_file *open_files;
 	uint32_t first_child, next_sibling; /* of those named since the directory last moved */
 	uint32_t unsaved_use, brought_uses; /* for the ledger: the first of each list, plus 1 */
 	bool is_listed, is_unsaved, has_saved_uses;
@@ -23,7 +23,7 @@ struct nodes {
 	size_t count;
 	ARRAY(struct page_place) places;
 	TAILQ_HEAD(, node_page) by_use; /* of those in memory */
-	size_t pages_in_memory, bytes_in_memory, most_bytes;
+	size_t pages_in_memory, bytes_in_memory, max_bytes;
 	struct scratch disk;
 	off_t disk_bytes;
 };

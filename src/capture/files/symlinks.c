@@ -10,9 +10,9 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define MOST_KNOWN 2048
+#define MAX_KNOWN 2048
 /* As many as the kernel follows in one path. */
-#define MOST_LINKS 40
+#define MAX_LINKS 40
 
 struct known_name {
 	uint64_t hash;
@@ -32,7 +32,7 @@ void symlinks_free(struct symlinks *symlinks)
 	map_clear(&symlinks->known);
 }
 
-static bool is_root_of(const char *path, const struct place *place)
+static bool is_root_of(const char *path, const struct path_location *place)
 {
 	struct statx status;
 
@@ -57,7 +57,7 @@ static char *find_root(const struct lookup *lookup)
 }
 
 /* Fills the buffer from its end. Returns the start, or NULL if that is too short. */
-static const char *spell(const struct tree *tree, uint32_t node, char buffer[PATH_MAX])
+static const char *format_path(const struct path_tree *tree, uint32_t node, char buffer[PATH_MAX])
 {
 	char *start = buffer + PATH_MAX - 1;
 
@@ -87,7 +87,7 @@ static const struct known_name *look_up(struct symlinks *symlinks, const struct 
 		return known;
 
 	char buffer[PATH_MAX];
-	const char *inside = spell(lookup->tree, node, buffer);
+	const char *inside = format_path(lookup->tree, node, buffer);
 	/* There a link leads somewhere else for each process. */
 	AUTO_FREE char *root =
 		inside && !text_path_is_within(inside, "/proc") ? find_root(lookup) : NULL;
@@ -99,7 +99,7 @@ static const struct known_name *look_up(struct symlinks *symlinks, const struct 
 	ssize_t length = readlink(path, buffer, sizeof(buffer));
 	bool exists = length >= 0 || errno == EINVAL;
 
-	if (symlinks->known.count >= MOST_KNOWN)
+	if (symlinks->known.count >= MAX_KNOWN)
 		symlinks_free(symlinks);
 	known = map_obtain(&symlinks->known, &hash);
 	known->exists = exists;
@@ -129,9 +129,9 @@ static void forget_if_changed(struct symlinks *symlinks, const struct lookup *lo
 uint32_t symlinks_follow(struct symlinks *symlinks, const struct lookup *lookup, uint32_t from,
 			 const char *path)
 {
-	struct tree *tree = lookup->tree;
+	struct path_tree *tree = lookup->tree;
 	AUTO_FREE char *rewritten = NULL;
-	bool may_look = !lookup->place->is_cut && !lookup->place->is_outside, is_resolved = true;
+	bool may_poll = !lookup->place->is_cut && !lookup->place->is_outside, is_resolved = true;
 	int links = 0;
 
 	if (!symlinks->known.key_size)
@@ -150,7 +150,7 @@ uint32_t symlinks_follow(struct symlinks *symlinks, const struct lookup *lookup,
 
 		uint32_t child = tree_child(tree, from, name, length);
 		const struct known_name *known =
-			may_look && is_resolved && path[strspn(path, "/")] && links < MOST_LINKS
+			may_poll && is_resolved && path[strspn(path, "/")] && links < MAX_LINKS
 				? look_up(symlinks, lookup, child)
 				: NULL;
 

@@ -16,10 +16,10 @@ struct symlinks {
 };
 
 struct lookup {
-	struct tree *tree;
+	struct path_tree *tree;
 	uint32_t root;
 	const struct path_record *record;
-	const struct place *place;
+	const struct path_location *place;
 	pid_t neighbour; /* another process that had this root, in case the caller is gone; or 0 */
 };
 

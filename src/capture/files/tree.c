@@ -11,13 +11,13 @@
 #define USUAL_LOAD 0.8
 #define HIGHEST_LOAD 0.9
 
-void tree_init(struct tree *tree, size_t most_names)
+void tree_init(struct path_tree *tree, size_t max_names)
 {
-	*tree = (struct tree){.most_names = most_names, .most_index_bytes = SIZE_MAX};
+	*tree = (struct path_tree){.max_names = max_names, .max_index_bytes = SIZE_MAX};
 	nodes_init(&tree->nodes);
 }
 
-struct profile_name *tree_edit(struct tree *tree, uint32_t id)
+struct profile_name *tree_edit(struct path_tree *tree, uint32_t id)
 {
 	struct tree_node *node = tree_node(tree, id);
 
@@ -27,18 +27,18 @@ struct profile_name *tree_edit(struct tree *tree, uint32_t id)
 	return &node->row;
 }
 
-static size_t first_slot(const struct tree *tree, uint64_t hash)
+static size_t first_slot(const struct path_tree *tree, uint64_t hash)
 {
 	return (hash >> 32) * tree->index_size >> 32;
 }
 
-static size_t next_slot(const struct tree *tree, size_t slot)
+static size_t next_slot(const struct path_tree *tree, size_t slot)
 {
 	return slot + 1 < tree->index_size ? slot + 1 : 0;
 }
 
 /* The bits of the hash spare most looks at a node, which may be on the disk. */
-static uint32_t find(const struct tree *tree, uint64_t hash, uint32_t parent, const char *name,
+static uint32_t find(const struct path_tree *tree, uint64_t hash, uint32_t parent, const char *name,
 		     size_t length)
 {
 	for (size_t at = first_slot(tree, hash); tree->index[at]; at = next_slot(tree, at)) {
@@ -55,7 +55,7 @@ static uint32_t find(const struct tree *tree, uint64_t hash, uint32_t parent, co
 	return 0;
 }
 
-static void enter(struct tree *tree, uint32_t id)
+static void enter(struct path_tree *tree, uint32_t id)
 {
 	uint64_t hash = tree_node(tree, id)->hash;
 	size_t at = first_slot(tree, hash);
@@ -67,7 +67,7 @@ static void enter(struct tree *tree, uint32_t id)
 }
 
 /* Where not all names fit, it takes the first, and leaves room for rows of folded ones. */
-static void build_index(struct tree *tree, size_t size)
+static void build_index(struct path_tree *tree, size_t size)
 {
 	size_t count = tree->nodes.count < size * USUAL_LOAD ? tree->nodes.count : size / 2;
 
@@ -81,41 +81,41 @@ static void build_index(struct tree *tree, size_t size)
 		enter(tree, id);
 }
 
-void tree_limit(struct tree *tree, size_t page_bytes, size_t index_bytes)
+void tree_limit(struct path_tree *tree, size_t page_bytes, size_t index_bytes)
 {
 	size_t size = MAX(index_bytes / sizeof(*tree->index), FIRST_INDEX_SIZE);
 
-	tree->most_index_bytes = index_bytes;
+	tree->max_index_bytes = index_bytes;
 	nodes_limit(&tree->nodes, page_bytes);
 	if (tree->index_size <= 2 * size)
 		return;
 	/* A name that was forgotten would get a second row. */
 	if (tree->nodes.count >= size * USUAL_LOAD)
-		tree->most_names = 0;
+		tree->max_names = 0;
 	build_index(tree, size);
 }
 
 /* The size that the index may have next. */
-static size_t grown_size(const struct tree *tree)
+static size_t grown_size(const struct path_tree *tree)
 {
-	size_t for_all_names = tree->most_names / USUAL_LOAD + FIRST_INDEX_SIZE;
+	size_t for_all_names = tree->max_names / USUAL_LOAD + FIRST_INDEX_SIZE;
 
 	return MIN(MIN(tree->index_size * 2, for_all_names),
-		   tree->most_index_bytes / sizeof(*tree->index));
+		   tree->max_index_bytes / sizeof(*tree->index));
 }
 
 /* Without a disk, the pages take the place of an index that large. */
-static bool has_room(const struct tree *tree)
+static bool has_room(const struct path_tree *tree)
 {
 	const struct nodes *nodes = &tree->nodes;
 
-	return !tree->is_closed && nodes->count < tree->most_names &&
-	       (!nodes->disk.has_failed || nodes->bytes_in_memory < tree->most_index_bytes) &&
+	return !tree->is_closed && nodes->count < tree->max_names &&
+	       (!nodes->disk.has_failed || nodes->bytes_in_memory < tree->max_index_bytes) &&
 	       (tree->indexed < tree->index_size * USUAL_LOAD ||
 		grown_size(tree) > tree->index_size + tree->index_size / 6);
 }
 
-static uint32_t add(struct tree *tree, uint64_t hash, uint32_t parent, const char *name,
+static uint32_t add(struct path_tree *tree, uint64_t hash, uint32_t parent, const char *name,
 		    size_t length)
 {
 	if (length && tree->indexed >= tree->index_size * USUAL_LOAD)
@@ -135,12 +135,12 @@ static uint32_t add(struct tree *tree, uint64_t hash, uint32_t parent, const cha
 	return id;
 }
 
-uint32_t tree_add_root(struct tree *tree, uint64_t hash)
+uint32_t tree_add_root(struct path_tree *tree, uint64_t hash)
 {
 	return add(tree, hash, 0, "", 0);
 }
 
-static uint32_t list(struct tree *tree, uint32_t id)
+static uint32_t list(struct path_tree *tree, uint32_t id)
 {
 	struct tree_node *node = tree_node(tree, id), *parent = tree_node(tree, node->row.parent);
 
@@ -152,7 +152,7 @@ static uint32_t list(struct tree *tree, uint32_t id)
 	return id;
 }
 
-uint32_t tree_take_children(struct tree *tree, uint32_t parent)
+uint32_t tree_take_children(struct path_tree *tree, uint32_t parent)
 {
 	uint32_t first = tree_node(tree, parent)->first_child;
 
@@ -160,20 +160,20 @@ uint32_t tree_take_children(struct tree *tree, uint32_t parent)
 	return first;
 }
 
-uint32_t tree_unlist(struct tree *tree, uint32_t child)
+uint32_t tree_unlist(struct path_tree *tree, uint32_t child)
 {
 	tree_node(tree, child)->is_listed = false;
 	return tree_node(tree, child)->next_sibling;
 }
 
-bool tree_is_within(const struct tree *tree, uint32_t id, uint32_t ancestor)
+bool tree_is_within(const struct path_tree *tree, uint32_t id, uint32_t ancestor)
 {
 	while (id > ancestor)
 		id = tree_node(tree, id)->row.parent;
 	return id == ancestor;
 }
 
-uint32_t tree_child(struct tree *tree, uint32_t parent, const char *name, size_t length)
+uint32_t tree_child(struct path_tree *tree, uint32_t parent, const char *name, size_t length)
 {
 	if (tree_is_folded(tree, parent))
 		return parent;
@@ -189,7 +189,7 @@ uint32_t tree_child(struct tree *tree, uint32_t parent, const char *name, size_t
 	return tree_child(tree, parent, "", 0);
 }
 
-void tree_save(struct tree *tree, struct profile_writer *writer)
+void tree_save(struct path_tree *tree, struct profile_writer *writer)
 {
 	array_each (id, &tree->unsaved) {
 		profile_put_name(writer, *id, &tree_node(tree, *id)->row);
@@ -198,7 +198,7 @@ void tree_save(struct tree *tree, struct profile_writer *writer)
 	tree->unsaved.count = 0;
 }
 
-void tree_free(struct tree *tree)
+void tree_free(struct path_tree *tree)
 {
 	nodes_free(&tree->nodes);
 	array_free(&tree->unsaved);

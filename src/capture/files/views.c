@@ -7,7 +7,7 @@
 #include "model/file_systems.h"
 
 /* A process may be gone before its mounts can be read. Then a later one gets a try. */
-#define MOST_TRIES 8
+#define MAX_TRIES 8
 #define CUT_NAME "..."
 
 struct view {
@@ -63,7 +63,7 @@ static void free_point(void *item, void *context)
 	free(((struct mount_point *)item)->root);
 }
 
-void views_init(struct views *views, struct tree *tree, struct profile_writer *writer)
+void views_init(struct views *views, struct path_tree *tree, struct profile_writer *writer)
 {
 	*views = (struct views){.tree = tree,
 				.writer = writer,
@@ -84,11 +84,11 @@ void views_free(struct views *views)
 
 /* A call by name tells only where it started. The mounts that it went through are in here. */
 static void read_mounts(struct views *views, struct view *view, const struct path_record *record,
-			const struct place *place)
+			const struct path_location *place)
 {
 	pid_t pid = record->base.who.pid;
 
-	if (place->is_outside || view->tries >= MOST_TRIES || view->tried_pid == (uint32_t)pid)
+	if (place->is_outside || view->tries >= MAX_TRIES || view->tried_pid == (uint32_t)pid)
 		return;
 
 	CLEANUP(mount_table_free)
@@ -102,7 +102,7 @@ static void read_mounts(struct views *views, struct view *view, const struct pat
 		is_same_view |= entry->id == place->root_mount && !strcmp(entry->point, "/");
 	if (!is_same_view)
 		return;
-	view->tries = MOST_TRIES;
+	view->tries = MAX_TRIES;
 	array_each (entry, &table.entries) {
 		uint64_t hash = hash_path(view->hash, entry->point);
 		struct mount_point *point = map_obtain(&views->points, &hash);
@@ -119,19 +119,19 @@ static void read_mounts(struct views *views, struct view *view, const struct pat
 	}
 }
 
-struct names {
+struct name_range {
 	const char *start, *end;
 };
 
-static struct names segment_of(const struct path_record *record, const struct place *place,
-			       enum segment segment)
+static struct name_range segment_of(const struct path_record *record,
+				    const struct path_location *place, enum path_part segment)
 {
-	return (struct names){record->text + place->starts[segment],
-			      record->text + place->starts[segment + 1]};
+	return (struct name_range){record->text + place->starts[segment],
+				   record->text + place->starts[segment + 1]};
 }
 
 /* Takes the last name off. */
-static const char *outermost(struct names *names)
+static const char *outermost(struct name_range *names)
 {
 	if (names->end == names->start)
 		return NULL;
@@ -141,14 +141,14 @@ static const char *outermost(struct names *names)
 	return names->end = before ? before + 1 : names->start;
 }
 
-static uint32_t descend(struct tree *tree, uint32_t node, struct names names)
+static uint32_t descend(struct path_tree *tree, uint32_t node, struct name_range names)
 {
 	for (const char *name; (name = outermost(&names));)
 		node = tree_child(tree, node, name, strlen(name));
 	return node;
 }
 
-static char *join(struct names names)
+static char *join(struct name_range names)
 {
 	char *path = alloc_zeroed(names.end - names.start + 2, 1), *end = path;
 
@@ -159,14 +159,14 @@ static char *join(struct names names)
 }
 
 static void learn_mount(struct views *views, uint32_t node, const struct path_record *record,
-			const struct place *place)
+			const struct path_location *place)
 {
 	struct mount_point *point = map_obtain(&views->points, &tree_node(views->tree, node)->hash);
 
 	if (point->is_stored && point->id == place->mount && point->device == place->device)
 		return;
 
-	struct names types = segment_of(record, place, SEGMENT_TYPE);
+	struct name_range types = segment_of(record, place, SEGMENT_TYPE);
 	const char *last = outermost(&types) ?: "", *first = outermost(&types);
 
 	free_point(point, NULL);
@@ -178,7 +178,7 @@ static void learn_mount(struct views *views, uint32_t node, const struct path_re
 }
 
 static struct view *view_of(struct views *views, const struct path_record *record,
-			    const struct place *place, int64_t container)
+			    const struct path_location *place, int64_t container)
 {
 	uint64_t hash =
 		hash_number(hash_number(place->top_mount, place->is_outside ? -1 : container),
@@ -196,10 +196,10 @@ static struct view *view_of(struct views *views, const struct path_record *recor
 }
 
 uint32_t views_resolve(struct views *views, const struct path_record *record,
-		       const struct place *place, int64_t container)
+		       const struct path_location *place, int64_t container)
 {
-	struct tree *tree = views->tree;
-	struct names given = segment_of(record, place, SEGMENT_GIVEN);
+	struct path_tree *tree = views->tree;
+	struct name_range given = segment_of(record, place, SEGMENT_GIVEN);
 	const struct view *view = view_of(views, record, place, container);
 	struct lookup lookup = {tree, view->root, record, place, view->tried_pid};
 	uint32_t node = view->root;

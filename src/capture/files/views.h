@@ -5,7 +5,7 @@
 #include "host/mounts.h"
 
 struct views {
-	struct tree *tree;
+	struct path_tree *tree;
 	struct profile_writer *writer;
 	struct map roots;
 	struct map points; /* by the hash of their path */
@@ -15,10 +15,10 @@ struct views {
 };
 
 /* Sets the tree's `notice`. */
-void views_init(struct views *views, struct tree *tree, struct profile_writer *writer);
+void views_init(struct views *views, struct path_tree *tree, struct profile_writer *writer);
 void views_free(struct views *views);
 /* `container` tells apart roots that an old kernel gives the same numbers, one after another. */
 uint32_t views_resolve(struct views *views, const struct path_record *record,
-		       const struct place *place, int64_t container);
+		       const struct path_location *place, int64_t container);
 /* That of the file system which holds the name; 0 where it is unknown, or holds no data. */
 uint32_t views_stored_device(const struct views *views, uint32_t name);

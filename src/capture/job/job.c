@@ -17,9 +17,9 @@ void job_init(struct job *job, struct profile_writer *writer, const struct libra
 	timeline_init(&job->timeline, writer);
 	footprint_init(&job->footprint);
 	tmpfs_inodes_init(&job->tmpfs_inodes);
-	samples_init(&job->samples, writer, libraries, &job->budget);
+	samples_init(&job->samples, writer, libraries, &job->cpu_limit);
 	files_init(&job->files, writer);
-	talk_init(&job->talk, writer);
+	connections_init(&job->connections, writer);
 }
 
 void job_free_process(void *item, void *context)
@@ -50,7 +50,7 @@ void job_free(struct job *job)
 	tmpfs_inodes_free(&job->tmpfs_inodes);
 	samples_free(&job->samples);
 	files_free(&job->files);
-	talk_free(&job->talk);
+	connections_free(&job->connections);
 }
 
 int64_t job_time_of(const struct job *job, const struct record *record)
@@ -60,7 +60,7 @@ int64_t job_time_of(const struct job *job, const struct record *record)
 
 void job_start_at(struct job *job, int64_t start_ns)
 {
-	job->start_ns = job->files.start_ns = job->talk.start_ns = start_ns;
+	job->start_ns = job->files.start_ns = job->connections.start_ns = start_ns;
 	profile_put_start(job->writer,
 			  clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - start_ns) / CLOCK_RATE);
 }
@@ -73,12 +73,12 @@ void job_end_at(struct job *job, int64_t end_ns)
 
 void job_tick(struct job *job, int64_t time_ns)
 {
-	cpu_budget_earn(&job->budget, time_ns, job->running_ns);
+	cpu_limit_refill(&job->cpu_limit, time_ns, job->running_ns);
 	job->footprint.threads = job->threads.count;
 	if (!job->footprint.counts_pages)
 		job->footprint.inodes = tmpfs_inodes_bytes(&job->tmpfs_inodes, &job->footprint);
-	footprint_settle(&job->footprint);
-	smaps_resolve_doubt(&job->footprint, &job->budget);
+	footprint_refresh(&job->footprint);
+	smaps_resolve_uncertainty(&job->footprint, &job->cpu_limit);
 	timeline_note_memory(&job->timeline, time_ns, footprint_take_peak(&job->footprint));
 }
 

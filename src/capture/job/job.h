@@ -1,14 +1,14 @@
 /* The living processes and threads of a recorded job, kept up to date from its records. */
 #pragma once
 
-#include "capture/budget.h"
+#include "capture/command_end.h"
+#include "capture/connections.h"
 #include "capture/containers.h"
-#include "capture/ending.h"
+#include "capture/cpu_limit.h"
 #include "capture/files/files.h"
 #include "capture/memory/footprint.h"
 #include "capture/memory/tmpfs_inodes.h"
 #include "capture/samples.h"
-#include "capture/talk.h"
 #include "capture/timeline.h"
 
 struct job_process {
@@ -16,7 +16,7 @@ struct job_process {
 	struct profile_process row;
 	size_t threads;
 	bool changed, is_command;
-	struct standing standing;
+	struct container_position position;
 	struct mappings mappings;
 	ARRAY(uint64_t) samples_by_cpu;
 	int64_t cgroup_checked_at_age_ns; /* for the quota collector */
@@ -39,7 +39,7 @@ struct job_thread {
 	struct {
 		uint8_t call;
 		int32_t stack;
-	} sites[WAIT_SITES];
+	} wait_stacks[WAIT_STACKS];
 };
 
 struct job {
@@ -48,7 +48,7 @@ struct job {
 	int64_t end_ns;	     /* INT64_MAX until counting stops */
 	int64_t last_end_ns; /* of any process */
 	int64_t last_record_ns;
-	struct ending ending;
+	struct command_end command_end;
 	struct map processes, threads;
 	int64_t process_count, thread_count;
 	size_t live_application_processes;
@@ -57,14 +57,14 @@ struct job {
 	int64_t hidden_processes;
 	bool is_nested; /* within another recording */
 	bool memory_seen;
-	struct cpu_budget budget;
+	struct cpu_limit cpu_limit;
 	struct timeline timeline;
 	struct containers containers;
 	struct footprint footprint;
 	struct tmpfs_inodes tmpfs_inodes;
 	struct samples samples;
 	struct files files;
-	struct talk talk;
+	struct connections connections;
 	/* Called now and then, also in the middle of a long backlog. May be NULL. */
 	void (*between_records)(void *context);
 	void *context;

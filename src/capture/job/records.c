@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "capture/job/tasks.h"
 
-#define LAST_WORDS_NS (50 * MILLISECOND_NS)
-#define LONGEST_CLOCK_TICK_NS (10 * MILLISECOND_NS)
+#define MAX_WORK_AFTER_END_NS (50 * MILLISECOND_NS)
+#define MAX_CLOCK_TICK_NS (10 * MILLISECOND_NS)
 #define RECORDS_PER_PAUSE 128
 
 /* A total read from another CPU can be behind one already seen. */
@@ -53,8 +53,9 @@ static void account(struct job *job, struct job_thread *thread, const struct rec
 	timeline_add_time(timeline, key, from, to, runnable_ns);
 	key.state = TIME_BLOCKED;
 	for (int bucket = 0; bucket < WAIT_BUCKETS; bucket++) {
-		key.call = bucket < WAIT_SITES ? thread->sites[bucket].call : bucket - WAIT_SITES;
-		key.stack = bucket < WAIT_SITES ? thread->sites[bucket].stack : 0;
+		key.call = bucket < WAIT_STACKS ? thread->wait_stacks[bucket].call
+						: bucket - WAIT_STACKS;
+		key.stack = bucket < WAIT_STACKS ? thread->wait_stacks[bucket].stack : 0;
 		timeline_add_time(timeline, key, from, to,
 				  advance(&last->blocked_ns[bucket], now->blocked_ns[bucket]));
 	}
@@ -65,8 +66,8 @@ static void account(struct job *job, struct job_thread *thread, const struct rec
 		thread->changed_counters[counter] |= gain > 0;
 		thread->changed |= gain > 0;
 		if (gain && counter >= COUNTER_TRAFFIC)
-			talk_note_process(&job->talk, thread->process->key,
-					  is_application ? thread->process->row.id : 0);
+			connections_note_process(&job->connections, thread->process->key,
+						 is_application ? thread->process->row.id : 0);
 		if (gain && is_application && series_of(counter) >= 0)
 			timeline_add_bytes(timeline, series_of(counter), from, to, gain);
 	}
@@ -82,7 +83,7 @@ static void drop_earlier_cpu_time(struct job_thread *thread, const struct record
 	int64_t ran_ns = record->totals.running_ns - thread->first_running_ns;
 
 	if (record->who.is_born_inside || !thread->earlier_counters || ran_ns < 0 ||
-	    ran_ns > LONGEST_CLOCK_TICK_NS)
+	    ran_ns > MAX_CLOCK_TICK_NS)
 		return;
 
 	int64_t excess_ns = total_ns - thread->first_cpu_ns - ran_ns;
@@ -140,8 +141,8 @@ static void take_wait(struct job *job, struct job_thread *thread, const struct s
 {
 	struct job_process *process = thread->process;
 
-	thread->sites[record->site].call = record->call;
-	thread->sites[record->site].stack =
+	thread->wait_stacks[record->wait_slot].call = record->call;
+	thread->wait_stacks[record->wait_slot].stack =
 		process->row.runtime ? 0
 				     : samples_take_wait(&job->samples, record, &process->mappings);
 }
@@ -176,7 +177,7 @@ static bool is_too_late(const struct job *job, const struct job_thread *thread,
 {
 	return job_time_of(job, record) == job->end_ns &&
 	       !(thread && record->type == RECORD_EXIT &&
-		 record->totals.running_ns < thread->last.running_ns + LAST_WORDS_NS);
+		 record->totals.running_ns < thread->last.running_ns + MAX_WORK_AFTER_END_NS);
 }
 
 static struct job *count_record(struct job *job)
@@ -193,7 +194,7 @@ void job_take(const struct record *record, void *context)
 
 	if (!job->process_count && record->type == RECORD_EXEC)
 		job_start_at(job, record->time_ns);
-	if (ending_is_long_past(&job->ending, job_time_of(job, record)))
+	if (command_end_is_long_past(&job->command_end, job_time_of(job, record)))
 		job_end_at(job, 0);
 	if (is_stale(job, thread, record) || is_too_late(job, thread, record))
 		return;
@@ -216,11 +217,11 @@ void job_take(const struct record *record, void *context)
 	if (record->type == RECORD_WAIT)
 		take_wait(job, thread, (const void *)record);
 	if (record->type == RECORD_CONTAINER)
-		containers_expect(&job->containers, &thread->process->standing,
+		containers_expect(&job->containers, &thread->process->position,
 				  (const void *)record, thread->last_ns);
 	if (record->type == RECORD_EXIT && thread->process->is_command &&
 	    thread->process->threads == 1)
-		ending_note_exit(&job->ending, thread->last_ns);
+		command_end_note_exit(&job->command_end, thread->last_ns);
 	if (record->type == RECORD_EXIT && thread->process->threads == 1)
 		note_death(job, thread->process, record);
 	if (record->type == RECORD_EXIT)
@@ -256,7 +257,7 @@ static void take_file(const struct file_record *record, void *context)
 
 static bool take_link(const struct link *link, void *job)
 {
-	return talk_take(link, &((struct job *)job)->talk);
+	return connections_take_link(link, &((struct job *)job)->connections);
 }
 
 struct record_sink job_sink(struct job *job)

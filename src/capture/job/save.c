@@ -45,12 +45,12 @@ static void save_memory(struct job *job)
 {
 	struct footprint *footprint = &job->footprint;
 
-	footprint_settle(footprint);
+	footprint_refresh(footprint);
 	if (!job->memory_seen)
 		return;
 	timeline_note_memory(&job->timeline, job->timeline.latest_ns,
 			     footprint_take_peak(footprint));
-	profile_put_number(job->writer, "mapped_file_bytes", footprint->most_file);
+	profile_put_number(job->writer, "mapped_file_bytes", footprint->max_file);
 	profile_put_number(job->writer, "beyond_peak_bytes",
 			   footprint->total_peak - footprint->peak);
 	profile_put_number(job->writer, "doubted_bytes",

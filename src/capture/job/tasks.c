@@ -23,17 +23,17 @@ static struct job_process *begin_process(struct job *job, const struct record *r
 	process->is_command =
 		parent ? origin == ORIGIN_EXEC && parent->is_command
 		       : !record->who.is_born_inside && (!record->who.parent || record->outer);
-	job->ending.live_commands += process->is_command && !parent;
+	job->command_end.live_commands += process->is_command && !parent;
 	if (parent && origin == ORIGIN_FORK) {
-		process->standing = parent->standing;
+		process->position = parent->position;
 		programs_inherit(&process->row, &parent->row);
 	} else {
-		process->standing = programs_describe(&process->row, &job->containers,
-						      parent ? &parent->standing : NULL, record);
+		process->position = programs_describe(&process->row, &job->containers,
+						      parent ? &parent->position : NULL, record);
 	}
-	process->row.container = process->standing.container;
+	process->row.container = process->position.container;
 	process->row.runtime =
-		alloc_string(containers_runtime(&job->containers, &process->standing));
+		alloc_string(containers_runtime(&job->containers, &process->position));
 	footprint_add(&job->footprint, record, programs_descent(&process->row, record),
 		      process->row.runtime);
 	if (process->row.runtime)
@@ -61,7 +61,7 @@ static void end_thread(struct job *job, struct job_thread *thread)
 	profile_put_process(job->writer, &process->row);
 	job->live_application_processes -= !process->row.runtime;
 	footprint_end(&job->footprint, process->key, job->start_ns + thread->last_ns);
-	talk_note_end(&job->talk, process->key);
+	connections_note_end(&job->connections, process->key);
 	job_free_process(process, NULL);
 	map_remove(&job->processes, process);
 }

@@ -7,13 +7,13 @@
 #include "capture/memory/mapping_records.h"
 
 /* Below this, a rise in the kernel's peak may as well be program text. */
-#define SMALLEST_UNSEEN_RISE (4LL << 20)
+#define MIN_UNSEEN_RISE (4LL << 20)
 #define ORDINARY_FILE_BYTES (64LL << 20)
 /* A kernel stack, and the kernel's record of the thread. */
 #define THREAD_BYTES (24 << 10)
 /* Its top page table, and the records of its memory, signals and descriptors. */
 #define PROCESS_BYTES (10 << 10)
-#define LEAST_CPU_BATCH_PAGES 32
+#define MIN_CPU_BATCH_PAGES 32
 #define THREAD_BATCH_PAGES 64
 /* A stack, and the last data page of the program and its loader. The resident size lags by more. */
 #define EXEC_PAGES 4
@@ -43,23 +43,23 @@ void footprint_free(struct footprint *footprint)
 	array_free(&footprint->arrived);
 }
 
-static int64_t within(int64_t value, struct range range)
+static int64_t within(int64_t value, struct byte_range range)
 {
 	return MAX(MIN(value, range.most), range.least);
 }
 
-static struct range confined(struct range range, struct range bounds)
+static struct byte_range confined(struct byte_range range, struct byte_range bounds)
 {
-	return (struct range){within(range.least, bounds), within(range.most, bounds)};
+	return (struct byte_range){within(range.least, bounds), within(range.most, bounds)};
 }
 
-void range_narrow(struct range *range, int64_t bytes, int64_t slack)
+void range_narrow(struct byte_range *range, int64_t bytes, int64_t slack)
 {
-	*range = confined(*range, (struct range){bytes - slack, bytes + slack});
+	*range = confined(*range, (struct byte_range){bytes - slack, bytes + slack});
 }
 
 /* The pages that a process maps or unmaps may or may not be mapped by another. */
-static void range_widen(struct range *range, int64_t change)
+static void range_widen(struct byte_range *range, int64_t change)
 {
 	*(change > 0 ? &range->most : &range->least) += change;
 }
@@ -67,24 +67,24 @@ static void range_widen(struct range *range, int64_t change)
 /* The kernel's count of a process waits for a batch on each CPU; before 6.2, in each thread. */
 static int64_t lag_of(const struct footprint *footprint, const struct footprint_process *process)
 {
-	int64_t batch = MAX(LEAST_CPU_BATCH_PAGES, 2 * footprint->online_cpus);
-	int64_t cpus = MIN((int64_t)process->most_cpus + 1, footprint->online_cpus);
+	int64_t batch = MAX(MIN_CPU_BATCH_PAGES, 2 * footprint->online_cpus);
+	int64_t cpus = MIN((int64_t)process->max_cpus + 1, footprint->online_cpus);
 
 	return footprint->page_bytes *
-	       MAX(batch * cpus, THREAD_BATCH_PAGES * (int64_t)process->most_threads);
+	       MAX(batch * cpus, THREAD_BATCH_PAGES * (int64_t)process->max_threads);
 }
 
 /* A peak between two records shows in the kernel's high-water mark, which counts files too. */
 static void notice_unseen_peak(struct footprint_process *process, int64_t kernel_peak)
 {
-	int64_t anonymous = kernel_peak - process->most_file - process->most_shared;
+	int64_t anonymous = kernel_peak - process->max_file - process->max_shared;
 	bool is_new = kernel_peak > process->kernel_peak;
 
 	process->kernel_peak = MAX(process->kernel_peak, kernel_peak);
-	if (!is_new || anonymous < process->most_anonymous + SMALLEST_UNSEEN_RISE ||
-	    process->most_file > MAX(process->most_anonymous, ORDINARY_FILE_BYTES))
+	if (!is_new || anonymous < process->max_anonymous + MIN_UNSEEN_RISE ||
+	    process->max_file > MAX(process->max_anonymous, ORDINARY_FILE_BYTES))
 		return;
-	process->most_anonymous = anonymous;
+	process->max_anonymous = anonymous;
 	process->rise = MAX(process->rise, process->net + anonymous - process->anonymous);
 }
 
@@ -99,7 +99,7 @@ static void follow_size(struct footprint *footprint, struct footprint_process *p
 		return;
 	group->counted.least += growth;
 	group->counted.most += is_alone ? growth : MAX(growth, faulted);
-	group->doubt = MAX(group->doubt, lag_of(footprint, process));
+	group->uncertainty = MAX(group->uncertainty, lag_of(footprint, process));
 	process->net += growth;
 	process->rise = MAX(process->rise, process->net);
 	process->fall = MAX(process->fall, -process->net);
@@ -122,15 +122,15 @@ static void set_sizes(struct footprint *footprint, struct footprint_process *pro
 	process->huge = huge;
 	process->page_tables = memory->page_table_bytes;
 	process->mappings = memory->mappings;
-	process->most_anonymous = MAX(process->most_anonymous, process->anonymous);
-	process->most_shared = MAX(process->most_shared, shared);
-	process->most_file = MAX(process->most_file, (int64_t)memory->file * footprint->page_bytes);
+	process->max_anonymous = MAX(process->max_anonymous, process->anonymous);
+	process->max_shared = MAX(process->max_shared, shared);
+	process->max_file = MAX(process->max_file, (int64_t)memory->file * footprint->page_bytes);
 	if (!process->group->is_runtime)
-		footprint->most_file = MAX(footprint->most_file, process->most_file);
+		footprint->max_file = MAX(footprint->max_file, process->max_file);
 }
 
 /* A thread that is ending has let go of the memory, and tells only the peak. */
-static bool tells_sizes(const struct resident_memory *memory)
+static bool has_sizes(const struct resident_memory *memory)
 {
 	return memory->anonymous || memory->file || memory->page_table_bytes;
 }
@@ -143,7 +143,7 @@ static void observe(struct footprint *footprint, struct footprint_process *proce
 	if (time_ns < process->seen_ns)
 		return;
 	process->seen_ns = time_ns;
-	process->is_unmapping = !tells_sizes(memory);
+	process->is_unmapping = !has_sizes(memory);
 	if (!process->is_unmapping)
 		set_sizes(footprint, process, memory);
 	if (footprint->counts_pages)
@@ -153,9 +153,9 @@ static void observe(struct footprint *footprint, struct footprint_process *proce
 	notice_unseen_peak(process, memory->peak * footprint->page_bytes);
 }
 
-static int64_t most_ever(const struct footprint *footprint, const struct footprint_process *process)
+static int64_t max_ever(const struct footprint *footprint, const struct footprint_process *process)
 {
-	return MAX(process->most_anonymous, process->kernel_peak) + lag_of(footprint, process);
+	return MAX(process->max_anonymous, process->kernel_peak) + lag_of(footprint, process);
 }
 
 void footprint_add(struct footprint *footprint, const struct record *record, enum descent descent,
@@ -164,8 +164,8 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 	const struct footprint_process *parent =
 		map_find(&footprint->processes, &record->who.parent);
 	bool is_forked = descent == DESCENT_FORK || descent == DESCENT_FOUND_FORK;
-	bool has_kin = is_forked && parent && parent->group->is_runtime == is_runtime;
-	uint64_t key = has_kin			  ? parent->group->key
+	bool has_relative = is_forked && parent && parent->group->is_runtime == is_runtime;
+	uint64_t key = has_relative		  ? parent->group->key
 		       : is_forked && !is_runtime ? ORPHANS_GROUP
 						  : record->who.process;
 
@@ -176,18 +176,18 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 	struct fork_group *group = map_obtain(&footprint->groups, &key);
 
 	process->pid = record->who.pid;
-	process->parent_pid = has_kin ? parent->pid : 0;
+	process->parent_pid = has_relative ? parent->pid : 0;
 	process->group = group;
 	process->seen_ns = record->time_ns;
-	process->most_cpus = record->allowed_cpus;
+	process->max_cpus = record->allowed_cpus;
 	process->kernel_peak = record->memory.peak * footprint->page_bytes;
-	process->inherited_mappings = has_kin ? record->memory.mappings : 0;
+	process->inherited_mappings = has_relative ? record->memory.mappings : 0;
 	group->is_runtime = is_runtime;
 	group->reading.end_ns = 0;
 	set_sizes(footprint, process, &record->memory);
-	if (descent != DESCENT_FORK || !has_kin) {
+	if (descent != DESCENT_FORK || !has_relative) {
 		/* It cannot have inherited more than its parent ever had. */
-		int64_t inherited = has_kin	     ? most_ever(footprint, parent)
+		int64_t inherited = has_relative     ? max_ever(footprint, parent)
 				    : group->members ? process->anonymous
 						     : 0;
 		bool has_uncounted = descent == DESCENT_EXEC && footprint->counts_pages;
@@ -196,7 +196,7 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 
 		group->counted.least += MAX(held - inherited, 0);
 		group->counted.most += held;
-		group->doubt += descent == DESCENT_EXEC ? 0 : lag_of(footprint, process);
+		group->uncertainty += descent == DESCENT_EXEC ? 0 : lag_of(footprint, process);
 		footprint->has_found |= descent != DESCENT_EXEC;
 		footprint->has_moved = true;
 	}
@@ -210,10 +210,10 @@ int64_t footprint_update(struct footprint *footprint, const struct record *recor
 
 	if (!process)
 		return 0;
-	process->most_threads = MAX(process->most_threads, threads);
-	process->most_cpus = MAX(process->most_cpus, record->allowed_cpus);
+	process->max_threads = MAX(process->max_threads, threads);
+	process->max_cpus = MAX(process->max_cpus, record->allowed_cpus);
 	observe(footprint, process, &record->memory, record->time_ns, faults);
-	return process->most_anonymous + process->most_shared + process->most_file + process->huge;
+	return process->max_anonymous + process->max_shared + process->max_file + process->huge;
 }
 
 /* It stays until its last counts have come. */
@@ -230,7 +230,7 @@ void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns)
 		follow_size(footprint, process, -process->anonymous, 0);
 	}
 	/* A debugger or a reader of its statm may have freed its pages, uncounted. */
-	process->group->doubt += process->anonymous / DRIFT_RATIO;
+	process->group->uncertainty += process->anonymous / DRIFT_RATIO;
 	process->group->reading.end_ns = 0;
 	process->ended_ns = process->seen_ns = MAX(time_ns, process->seen_ns);
 	process->is_unmapping = true;
@@ -247,8 +247,8 @@ static void remove_process(struct footprint *footprint, struct footprint_process
 /* What all processes together say of their memory. */
 struct sizes {
 	struct footprint *footprint;
-	struct range shared, huge, application, runtimes, resident;
-	int64_t of_kernel, most_for_mappings;
+	struct byte_range shared, huge, application, runtimes, resident;
+	int64_t of_kernel, max_for_mappings;
 };
 
 static void clear_bounds(void *item, void *context)
@@ -256,13 +256,13 @@ static void clear_bounds(void *item, void *context)
 	struct fork_group *group = item;
 
 	(void)context;
-	group->resident = (struct range){0};
+	group->resident = (struct byte_range){0};
 	group->oldest_ns = INT64_MAX;
-	group->newest_ns = group->new_mappings = group->most_mappings = 0;
+	group->newest_ns = group->new_mappings = group->max_mappings = 0;
 }
 
 /* Whatever is shared, the sum of the sizes is no less, and the largest no more. */
-static void add_to_bounds(struct range *bounds, bool is_held, int64_t size, int64_t lag)
+static void add_to_bounds(struct byte_range *bounds, bool is_held, int64_t size, int64_t lag)
 {
 	bounds->least = MAX(bounds->least, is_held ? size - lag : 0);
 	bounds->most += size + lag;
@@ -284,15 +284,15 @@ static void add_sizes(void *item, void *context)
 	if (group->is_runtime)
 		return;
 
-	int64_t unusual = unusual_mappings(process->mappings, process->most_threads);
+	int64_t unusual = unusual_mappings(process->mappings, process->max_threads);
 
 	sizes->of_kernel +=
 		PROCESS_BYTES + process->page_tables + process->mappings * MAPPING_BYTES;
-	sizes->most_for_mappings +=
+	sizes->max_for_mappings +=
 		REVERSE_MAP_BYTES * MIN(unusual, process->anonymous / sizes->footprint->page_bytes);
 	group->new_mappings += unusual_mappings(process->mappings - process->inherited_mappings,
-						process->most_threads);
-	group->most_mappings = MAX(group->most_mappings, unusual);
+						process->max_threads);
+	group->max_mappings = MAX(group->max_mappings, unusual);
 	add_to_bounds(&sizes->shared, is_held, process->shared, 0);
 	add_to_bounds(&sizes->huge, !process->is_unmapping, process->huge, 0);
 }
@@ -301,8 +301,8 @@ static void add_group(void *item, void *context)
 {
 	struct fork_group *group = item;
 	struct sizes *sizes = context;
-	struct range *sum = group->is_runtime ? &sizes->runtimes : &sizes->application;
-	struct range allowed = group->resident;
+	struct byte_range *sum = group->is_runtime ? &sizes->runtimes : &sizes->application;
+	struct byte_range allowed = group->resident;
 
 	/* Pages are unmapped in batches before they are freed, so an excess must last to be drift.
 	 */
@@ -312,34 +312,35 @@ static void add_group(void *item, void *context)
 	if (group->members > 1 && group->oldest_ns < group->moved_ns)
 		allowed.most = MAX(allowed.most, group->counted.least);
 	group->held = confined(group->counted, allowed);
-	group->doubt = MIN(group->doubt, sizes->footprint->counts_pages
-						 ? group->resident.most - group->resident.least
-						 : INT64_MAX);
+	group->uncertainty =
+		MIN(group->uncertainty, sizes->footprint->counts_pages
+						? group->resident.most - group->resident.least
+						: INT64_MAX);
 	sizes->resident.least += group->is_runtime ? 0 : group->resident.least;
 	sizes->resident.most += group->is_runtime ? 0 : group->resident.most;
-	sizes->most_for_mappings +=
-		MAPPED_FILE_BYTES * MAX(group->new_mappings, group->most_mappings);
+	sizes->max_for_mappings +=
+		MAPPED_FILE_BYTES * MAX(group->new_mappings, group->max_mappings);
 	sum->least += group->held.least;
-	sum->most += group->held.most + (sizes->footprint->counts_pages ? 0 : group->doubt);
+	sum->most += group->held.most + (sizes->footprint->counts_pages ? 0 : group->uncertainty);
 }
 
-static struct range at_least(struct range range, int64_t floor)
+static struct byte_range at_least(struct byte_range range, int64_t floor)
 {
-	return (struct range){MAX(range.least, floor), MAX(range.most, floor)};
+	return (struct byte_range){MAX(range.least, floor), MAX(range.most, floor)};
 }
 
-static struct range plus(struct range a, struct range b)
+static struct byte_range plus(struct byte_range a, struct byte_range b)
 {
-	return (struct range){a.least + b.least, a.most + b.most};
+	return (struct byte_range){a.least + b.least, a.most + b.most};
 }
 
 static void note_peak(struct footprint *footprint, int64_t held, int64_t total)
 {
-	if (footprint->most_too_low)
+	if (footprint->max_too_low)
 		footprint->total_bound =
-			MAX(footprint->total_bound, total + footprint->most_too_low);
-	held -= footprint->most_too_high;
-	total -= footprint->most_too_high;
+			MAX(footprint->total_bound, total + footprint->max_too_low);
+	held -= footprint->max_too_high;
+	total -= footprint->max_too_high;
 	footprint->recent_peak = MAX(footprint->recent_peak, held);
 	footprint->peak = MAX(footprint->peak, held);
 	footprint->total_peak = MAX(footprint->total_peak, total);
@@ -350,7 +351,7 @@ void footprint_sum_up(struct footprint *footprint)
 	struct sizes sizes = {.footprint = footprint};
 	const int64_t *pages = footprint->pages;
 	int64_t shmem = pages[PAGES_SHARED] + pages[PAGES_TMPFS];
-	struct range *mapped = &footprint->mapped_shared;
+	struct byte_range *mapped = &footprint->mapped_shared;
 
 	map_each(&footprint->groups, clear_bounds, NULL);
 	map_each(&footprint->processes, add_sizes, &sizes);
@@ -361,22 +362,23 @@ void footprint_sum_up(struct footprint *footprint)
 		mapped->most =
 			MAX(MIN(mapped->most, shmem + pages[PAGES_UNTRACKED]), mapped->least);
 
-	struct range private = plus(sizes.application, footprint->huge);
-	struct range all_shmem = at_least(*mapped, shmem);
+	struct byte_range private = plus(sizes.application, footprint->huge);
+	struct byte_range all_shmem = at_least(*mapped, shmem);
 	int64_t of_kernel = sizes.of_kernel + (int64_t)footprint->threads * THREAD_BYTES +
 			    footprint->buffers + footprint->inodes.least;
 
 	footprint->held = plus(private, at_least(*mapped, pages[PAGES_SHARED]));
 	all_shmem.most += pages[PAGES_UNTRACKED];
-	footprint->total = plus(plus(private, all_shmem), (struct range){of_kernel, of_kernel});
+	footprint->total =
+		plus(plus(private, all_shmem), (struct byte_range){of_kernel, of_kernel});
 	footprint->of_runtimes = sizes.runtimes.least;
-	footprint->most_too_high = within(sizes.application.least - sizes.resident.least,
-					  (struct range){0, footprint->missed});
-	footprint->most_too_low = within(sizes.resident.most - sizes.application.least +
-						 MAX(shmem, sizes.shared.most),
-					 (struct range){0, footprint->missed});
-	footprint->most_too_low +=
-		sizes.most_for_mappings + footprint->inodes.most - footprint->inodes.least;
+	footprint->max_too_high = within(sizes.application.least - sizes.resident.least,
+					 (struct byte_range){0, footprint->missed});
+	footprint->max_too_low = within(sizes.resident.most - sizes.application.least +
+						MAX(shmem, sizes.shared.most),
+					(struct byte_range){0, footprint->missed});
+	footprint->max_too_low +=
+		sizes.max_for_mappings + footprint->inodes.most - footprint->inodes.least;
 	note_peak(footprint, footprint->held.least, footprint->total.least);
 }
 
@@ -396,31 +398,33 @@ static void anchor(void *item, void *until_ns)
  * it, and within what they leave open, one process's highest point lay on the others' lowest.
  */
 static int64_t rise_of(const struct footprint *footprint, int64_t whole_pages, int64_t stacked,
-		       struct range of_runtimes)
+		       struct byte_range of_runtimes)
 {
 	int64_t whole = whole_pages * footprint->page_bytes;
 
 	if (!footprint->counts_pages)
 		return MAX(stacked, -of_runtimes.most);
-	return within(stacked, (struct range){whole - of_runtimes.most, whole - of_runtimes.least});
+	return within(stacked,
+		      (struct byte_range){whole - of_runtimes.most, whole - of_runtimes.least});
 }
 
-static void settle(struct footprint *footprint, int64_t until_ns, const struct page_changes *whole)
+static void refresh_totals(struct footprint *footprint, int64_t until_ns,
+			   const struct page_changes *whole)
 {
 	item_list processes = map_list(&footprint->processes);
 	int64_t given_back = 0, falls = 0, widest = 0, page = footprint->page_bytes;
-	struct range of_runtimes = {0};
+	struct byte_range of_runtimes = {0};
 
 	array_each (item, &processes) {
 		struct footprint_process *process = *item;
 		bool is_gone = process->ended_ns && process->ended_ns <= until_ns;
 
 		if (process->group->is_runtime) {
-			of_runtimes =
-				plus(of_runtimes, (struct range){-process->fall, process->rise});
+			of_runtimes = plus(of_runtimes,
+					   (struct byte_range){-process->fall, process->rise});
 		} else {
-			footprint->lingering += is_gone ? process->most_taken : 0;
-			given_back += is_gone ? 0 : process->most_taken - process->taken;
+			footprint->lingering += is_gone ? process->max_taken : 0;
+			given_back += is_gone ? 0 : process->max_taken - process->taken;
 			falls += process->fall;
 			widest = MAX(widest, process->rise + process->fall);
 		}
@@ -447,10 +451,10 @@ static void settle(struct footprint *footprint, int64_t until_ns, const struct p
 	map_each(&footprint->groups, anchor, &until_ns);
 }
 
-void footprint_settle(struct footprint *footprint)
+void footprint_refresh(struct footprint *footprint)
 {
 	if (!footprint->counts_pages)
-		settle(footprint, INT64_MAX, &(struct page_changes){0});
+		refresh_totals(footprint, INT64_MAX, &(struct page_changes){0});
 }
 
 static void apply_count(struct footprint *footprint, const struct pages_record *record)
@@ -459,21 +463,22 @@ static void apply_count(struct footprint *footprint, const struct pages_record *
 	struct footprint_process *process =
 		map_find(&footprint->processes, &record->base.who.process);
 	/* The kernel gives a process that it adopts a group of its own. */
-	const struct footprint_process *kin =
+	const struct footprint_process *relative =
 		process ?: map_find(&footprint->processes, &record->group);
-	struct fork_group *group = kin ? kin->group : map_find(&footprint->groups, &record->group);
+	struct fork_group *group =
+		relative ? relative->group : map_find(&footprint->groups, &record->group);
 	int64_t page = footprint->page_bytes, net = changes->net[PAGES_ANONYMOUS] * page;
 
 	if (!group)
 		return;
-	group->counted = plus(group->counted, (struct range){net, net});
-	group->doubt += (int64_t)changes->turnover * page / DRIFT_RATIO;
+	group->counted = plus(group->counted, (struct byte_range){net, net});
+	group->uncertainty += (int64_t)changes->turnover * page / DRIFT_RATIO;
 	group->reading.slack += (changes->rise + changes->fall) * page;
 	group->has_moved = footprint->has_moved = true;
 	group->moved_ns = MAX(group->moved_ns, (int64_t)changes->resident_ns);
 	if (!process)
 		return;
-	process->most_taken = MAX(process->most_taken, process->taken + changes->rise * page);
+	process->max_taken = MAX(process->max_taken, process->taken + changes->rise * page);
 	process->taken = MAX(process->taken + net + changes->net[PAGES_SHARED] * page, 0);
 	process->rise += changes->rise * page;
 	process->fall += changes->fall * page;
@@ -481,22 +486,23 @@ static void apply_count(struct footprint *footprint, const struct pages_record *
 }
 
 /* A fork or an exec that is under way spoils a reading, so it takes two to correct a count. */
-static void correct(struct fork_group *group, struct range read)
+static void correct(struct fork_group *group, struct byte_range read)
 {
 	int64_t error = read.least - group->counted.least;
 	int64_t confirmed =
-		within(error, (struct range){MIN(group->error, 0), MAX(group->error, 0)});
+		within(error, (struct byte_range){MIN(group->error, 0), MAX(group->error, 0)});
 
-	group->counted = plus(group->counted, (struct range){confirmed, confirmed});
+	group->counted = plus(group->counted, (struct byte_range){confirmed, confirmed});
 	group->error = error - confirmed;
 	/* So that another reading follows, unless the error is slight. */
-	group->doubt = MIN(group->doubt, group->reading.slack) + 2 * llabs(group->error);
+	group->uncertainty =
+		MIN(group->uncertainty, group->reading.slack) + 2 * llabs(group->error);
 }
 
 static void apply_reading(void *item, void *until_ns)
 {
 	struct fork_group *group = item;
-	struct range read = group->counted;
+	struct byte_range read = group->counted;
 
 	if (!group->reading.end_ns || group->reading.end_ns > *(int64_t *)until_ns)
 		return;
@@ -508,9 +514,9 @@ static void apply_reading(void *item, void *until_ns)
 		group->counted = read;
 }
 
-static void doubt_more(void *group, void *bytes)
+static void add_uncertainty(void *group, void *bytes)
 {
-	((struct fork_group *)group)->doubt += *(int64_t *)bytes;
+	((struct fork_group *)group)->uncertainty += *(int64_t *)bytes;
 }
 
 static void age(struct footprint *footprint, int64_t until_ns)
@@ -529,7 +535,7 @@ static void note_missed(struct footprint *footprint, const struct pages_record *
 
 	footprint->missed += bytes;
 	if (bytes)
-		map_each(&footprint->groups, doubt_more, &bytes);
+		map_each(&footprint->groups, add_uncertainty, &bytes);
 }
 
 /* Buffers that have gone since the last settling may have gone before the pages rose, or after. */
@@ -538,7 +544,7 @@ static void note_buffers(struct footprint *footprint, int64_t bytes)
 	int64_t fall = MAX(footprint->buffers - bytes, 0);
 
 	footprint->total.least -= fall;
-	footprint->most_too_low += fall;
+	footprint->max_too_low += fall;
 	footprint->buffers = bytes;
 }
 
@@ -557,7 +563,7 @@ void footprint_count(struct footprint *footprint, const struct pages_record *rec
 	note_missed(footprint, record);
 	note_buffers(footprint, record->buffer_bytes);
 	map_each(&footprint->groups, apply_reading, &until_ns);
-	settle(footprint, until_ns, &record->changes);
+	refresh_totals(footprint, until_ns, &record->changes);
 }
 
 int64_t footprint_take_peak(struct footprint *footprint)

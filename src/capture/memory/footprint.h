@@ -16,7 +16,7 @@
 #include "base/map.h"
 #include "bpf/page_records.h"
 
-struct range {
+struct byte_range {
 	int64_t least, most;
 };
 
@@ -24,17 +24,17 @@ struct fork_group {
 	uint64_t key;
 	size_t members;
 	bool is_runtime;
-	struct range counted;
-	struct range held; /* that, within what the resident sizes allow */
-	int64_t doubt;	   /* how far it may have drifted since it was last read */
+	struct byte_range counted;
+	struct byte_range held; /* that, within what the resident sizes allow */
+	int64_t uncertainty;	/* how far it may have drifted since it was last read */
 	int64_t moved_ns;
 	int64_t error;	/* that the last reading found, and no other has confirmed */
 	int64_t excess; /* of the count over the resident sizes, at the last settling */
 	/* Since the last settling. */
 	bool has_moved;
-	struct range resident;
-	int64_t oldest_ns, newest_ns;	     /* of its processes' sizes */
-	int64_t new_mappings, most_mappings; /* that its processes made; that one of them has */
+	struct byte_range resident;
+	int64_t oldest_ns, newest_ns;	    /* of its processes' sizes */
+	int64_t new_mappings, max_mappings; /* that its processes made; that one of them has */
 	/* A reading that waits for the counts of its own time. */
 	struct {
 		int64_t bytes, slack, end_ns; /* there is none if that is 0 */
@@ -47,12 +47,12 @@ struct footprint_process {
 	struct fork_group *group;
 	int64_t seen_ns, ended_ns;
 	bool is_unmapping; /* so it holds less than was last seen */
-	size_t most_threads, most_cpus;
+	size_t max_threads, max_cpus;
 	int64_t anonymous, shared, huge, page_tables;
 	int64_t mappings, inherited_mappings; /* their number */
-	int64_t most_anonymous, most_shared, most_file, kernel_peak;
-	int64_t net, rise, fall;   /* since the last settling */
-	int64_t taken, most_taken; /* by itself, and not inherited */
+	int64_t max_anonymous, max_shared, max_file, kernel_peak;
+	int64_t net, rise, fall;  /* since the last settling */
+	int64_t taken, max_taken; /* by itself, and not inherited */
 };
 
 struct footprint {
@@ -65,19 +65,19 @@ struct footprint {
 	struct map processes, groups;
 	ARRAY(struct pages_record) arrived;
 	int64_t pages[PAGE_KINDS];
-	struct range mapped_shared, huge;
-	int64_t buffers;     /* and all else that the kernel keeps behind descriptors */
-	struct range inodes; /* on tmpfs; the caller keeps it up to date */
+	struct byte_range mapped_shared, huge;
+	int64_t buffers;	  /* and all else that the kernel keeps behind descriptors */
+	struct byte_range inodes; /* on tmpfs; the caller keeps it up to date */
 
 	/* As of the last settling. The total adds tmpfs, and what the kernel keeps for the job. */
-	struct range held, total;
+	struct byte_range held, total;
 	int64_t of_runtimes;
 	/* Pages that the hooks missed lately, and how far that can have put the count off. */
 	double missed;
-	int64_t counted_ns, most_too_high, most_too_low;
-	int64_t most_at_last_tick, next_check_ns;
+	int64_t counted_ns, max_too_high, max_too_low;
+	int64_t max_at_last_tick, next_check_ns;
 	/* The highest so far; the first only since footprint_take_peak. */
-	int64_t recent_peak, peak, total_peak, total_bound, tmpfs_peak, runtime_peak, most_file;
+	int64_t recent_peak, peak, total_peak, total_bound, tmpfs_peak, runtime_peak, max_file;
 	int64_t coinciding_peak; /* had the highs of all processes come at once */
 	int64_t lingering;	 /* of those that have just ended */
 };
@@ -101,10 +101,10 @@ void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns);
 /* Settles once it has all records of a reading. */
 void footprint_count(struct footprint *footprint, const struct pages_record *record);
 /* Brings the totals up to date, unless that is left to footprint_count. */
-void footprint_settle(struct footprint *footprint);
+void footprint_refresh(struct footprint *footprint);
 /* Works the totals out again, after a reading has changed a range. */
 void footprint_sum_up(struct footprint *footprint);
 /* The most that the application has held since the last call. */
 int64_t footprint_take_peak(struct footprint *footprint);
 /* Narrows the range to a reading that may be off by `slack`. */
-void range_narrow(struct range *range, int64_t bytes, int64_t slack);
+void range_narrow(struct byte_range *range, int64_t bytes, int64_t slack);

@@ -9,29 +9,29 @@
 #define TOLERATED_BYTES (1 << 20)
 #define CHECK_INTERVAL_NS (500 * MILLISECOND_NS)
 
-struct choice {
+struct smaps_choice {
 	bool awaits_counts;
-	struct fork_group *most_doubted;
+	struct fork_group *max_uncertain;
 };
 
 /* Of a set of processes. */
-struct reading {
+struct smaps_reading {
 	struct process_sharing sum;
-	int64_t largest_shared_huge;
+	int64_t max_shared_huge;
 	int64_t slack; /* what their sizes changed by meanwhile */
 	bool has_failed;
 };
 
-struct subject {
+struct smaps_process {
 	const struct footprint_process *process;
 	int64_t resident_before;
 	struct process_sharing sharing;
 	bool is_read;
 };
 
-typedef ARRAY(struct subject) subject_list;
+typedef ARRAY(struct smaps_process) smaps_process_list;
 
-static int64_t width(struct range range)
+static int64_t width(struct byte_range range)
 {
 	return range.most - range.least;
 }
@@ -44,54 +44,53 @@ static bool exceeds(int64_t bytes, int64_t reference)
 static void consider(void *item, void *context)
 {
 	struct fork_group *group = item;
-	struct choice *choice = context;
+	struct smaps_choice *choice = context;
 
 	choice->awaits_counts |= group->reading.end_ns != 0;
-	if (!choice->most_doubted || group->doubt > choice->most_doubted->doubt)
-		choice->most_doubted = group;
+	if (!choice->max_uncertain || group->uncertainty > choice->max_uncertain->uncertainty)
+		choice->max_uncertain = group;
 }
 
 static int compare_groups(const void *a, const void *b)
 {
-	return ORDER(((const struct subject *)a)->process->group->key,
-		     ((const struct subject *)b)->process->group->key);
+	return ORDER(((const struct smaps_process *)a)->process->group->key,
+		     ((const struct smaps_process *)b)->process->group->key);
 }
 
 /* A child of vfork has its parent's page tables, which must not be read twice. */
-static void read_subjects(subject_list *subjects)
+static void read_entries(smaps_process_list *entries)
 {
-	array_each (subject, subjects)
-		subject->resident_before = process_resident_bytes(subject->process->pid);
-	array_each (subject, subjects) {
-		const struct footprint_process *process = subject->process;
+	array_each (entry, entries)
+		entry->resident_before = process_resident_bytes(entry->process->pid);
+	array_each (entry, entries) {
+		const struct footprint_process *process = entry->process;
 
-		subject->is_read = process_shares_memory(process->pid, process->parent_pid) ||
-				   process_sharing(process->pid, &subject->sharing);
+		entry->is_read = process_shares_memory(process->pid, process->parent_pid) ||
+				 process_sharing(process->pid, &entry->sharing);
 	}
 }
 
-static void add_to(struct reading *reading, const struct subject *subject, int64_t slack)
+static void add_to(struct smaps_reading *reading, const struct smaps_process *entry, int64_t slack)
 {
-	const struct process_sharing *own = &subject->sharing;
+	const struct process_sharing *own = &entry->sharing;
 
 	reading->sum.anonymous_bytes += own->anonymous_bytes;
 	reading->sum.shared_bytes += own->shared_bytes;
 	reading->sum.private_huge_bytes += own->private_huge_bytes;
 	reading->sum.shared_huge_bytes += own->shared_huge_bytes;
-	reading->largest_shared_huge =
-		MAX(reading->largest_shared_huge, (int64_t)own->shared_huge_bytes);
+	reading->max_shared_huge = MAX(reading->max_shared_huge, (int64_t)own->shared_huge_bytes);
 	reading->slack += slack;
-	reading->has_failed |= !subject->is_read;
+	reading->has_failed |= !entry->is_read;
 }
 
 static void give_to_group(const struct footprint *footprint, struct fork_group *group,
-			  const struct reading *reading)
+			  const struct smaps_reading *reading)
 {
 	if (reading->has_failed)
 		return;
 	if (!footprint->counts_pages) {
 		range_narrow(&group->counted, reading->sum.anonymous_bytes, reading->slack);
-		group->doubt = 0;
+		group->uncertainty = 0;
 		return;
 	}
 	group->reading.bytes = reading->sum.anonymous_bytes;
@@ -99,7 +98,7 @@ static void give_to_group(const struct footprint *footprint, struct fork_group *
 	group->reading.end_ns = clock_now_ns();
 }
 
-static void give_to_job(struct footprint *footprint, const struct reading *reading)
+static void give_to_job(struct footprint *footprint, const struct smaps_reading *reading)
 {
 	int64_t private_huge = reading->sum.private_huge_bytes;
 
@@ -108,8 +107,8 @@ static void give_to_job(struct footprint *footprint, const struct reading *readi
 		return;
 	range_narrow(&footprint->mapped_shared, reading->sum.shared_bytes, reading->slack);
 	/* The kernel does not tell with whom a page of hugetlbfs is shared. */
-	footprint->huge = (struct range){private_huge + reading->largest_shared_huge,
-					 private_huge + reading->sum.shared_huge_bytes};
+	footprint->huge = (struct byte_range){private_huge + reading->max_shared_huge,
+					      private_huge + reading->sum.shared_huge_bytes};
 }
 
 /* Without `only`, reads every process that has something in doubt. */
@@ -117,42 +116,42 @@ static void read_smaps(struct footprint *footprint, const struct fork_group *onl
 {
 	item_list processes = map_list(&footprint->processes);
 	bool reads_all = width(footprint->mapped_shared) || width(footprint->huge);
-	subject_list subjects = {0};
-	struct reading of_job = {0}, of_group = {0};
+	smaps_process_list entries = {0};
+	struct smaps_reading of_job = {0}, of_group = {0};
 
 	array_each (item, &processes) {
 		const struct footprint_process *process = *item;
 		const struct fork_group *group = process->group;
-		bool is_wide = width(group->held) || (group->doubt && !footprint->counts_pages);
+		bool is_wide =
+			width(group->held) || (group->uncertainty && !footprint->counts_pages);
 
 		if (!process->ended_ns && (only ? group == only : reads_all || is_wide))
-			array_push(&subjects, {.process = process});
+			array_push(&entries, {.process = process});
 	}
-	array_sort(&subjects, compare_groups);
-	read_subjects(&subjects);
-	array_each (subject, &subjects) {
-		struct fork_group *group = subject->process->group;
-		int64_t slack = llabs((int64_t)process_resident_bytes(subject->process->pid) -
-				      subject->resident_before);
+	array_sort(&entries, compare_groups);
+	read_entries(&entries);
+	array_each (entry, &entries) {
+		struct fork_group *group = entry->process->group;
+		int64_t slack = llabs((int64_t)process_resident_bytes(entry->process->pid) -
+				      entry->resident_before);
 
 		if (!group->is_runtime)
-			add_to(&of_job, subject, slack);
-		add_to(&of_group, subject, slack);
-		if (subject + 1 < subjects.items + subjects.count &&
-		    subject[1].process->group == group)
+			add_to(&of_job, entry, slack);
+		add_to(&of_group, entry, slack);
+		if (entry + 1 < entries.items + entries.count && entry[1].process->group == group)
 			continue;
 		give_to_group(footprint, group, &of_group);
-		of_group = (struct reading){0};
+		of_group = (struct smaps_reading){0};
 	}
 	if (!only && reads_all)
 		give_to_job(footprint, &of_job);
-	array_free(&subjects);
+	array_free(&entries);
 	array_free(&processes);
 }
 
-void smaps_resolve_doubt(struct footprint *footprint, struct cpu_budget *budget)
+void smaps_resolve_uncertainty(struct footprint *footprint, struct cpu_limit *cpu_limit)
 {
-	struct choice choice = {0};
+	struct smaps_choice choice = {0};
 
 	map_each(&footprint->groups, consider, &choice);
 	if (choice.awaits_counts)
@@ -160,21 +159,21 @@ void smaps_resolve_doubt(struct footprint *footprint, struct cpu_budget *budget)
 
 	/* A reading of memory that still grows would be spent before the peak. */
 	bool hides_peak = footprint->has_moved &&
-			  !exceeds(footprint->total.most, footprint->most_at_last_tick) &&
+			  !exceeds(footprint->total.most, footprint->max_at_last_tick) &&
 			  (exceeds(footprint->held.most, footprint->peak) ||
 			   exceeds(footprint->total.most, footprint->total_peak));
-	bool has_drifted =
-		footprint->counts_pages && choice.most_doubted &&
-		clock_now_ns() >= footprint->next_check_ns &&
-		exceeds(footprint->total_peak + choice.most_doubted->doubt, footprint->total_peak);
+	bool has_drifted = footprint->counts_pages && choice.max_uncertain &&
+			   clock_now_ns() >= footprint->next_check_ns &&
+			   exceeds(footprint->total_peak + choice.max_uncertain->uncertainty,
+				   footprint->total_peak);
 
 	/* What a reading has left in doubt is noted before the next begins. */
 	if (!footprint->is_reading_new && (hides_peak || has_drifted) &&
-	    cpu_budget_allows(budget, OPTIONAL_SMAPS)) {
-		struct cpu_timer timer = cpu_budget_start(budget, OPTIONAL_SMAPS);
+	    cpu_limit_allows(cpu_limit, OPTIONAL_SMAPS)) {
+		struct cpu_timer timer = cpu_limit_start(cpu_limit, OPTIONAL_SMAPS);
 
-		read_smaps(footprint, hides_peak ? NULL : choice.most_doubted);
-		cpu_budget_stop(budget, &timer);
+		read_smaps(footprint, hides_peak ? NULL : choice.max_uncertain);
+		cpu_limit_stop(cpu_limit, &timer);
 		footprint->next_check_ns = clock_now_ns() + CHECK_INTERVAL_NS;
 		map_each(&footprint->groups, consider, &choice);
 		footprint->is_reading_new = choice.awaits_counts;
@@ -184,6 +183,6 @@ void smaps_resolve_doubt(struct footprint *footprint, struct cpu_budget *budget)
 	}
 	footprint->is_reading_new = false;
 	footprint->total_bound = MAX(footprint->total_bound,
-				     MIN(footprint->total.most, footprint->most_at_last_tick));
-	footprint->most_at_last_tick = footprint->total.most;
+				     MIN(footprint->total.most, footprint->max_at_last_tick));
+	footprint->max_at_last_tick = footprint->total.most;
 }

@@ -13,10 +13,10 @@
 /* An inode, its dentry, and its place in the directory's index. */
 #define INODE_BYTES 940
 #define NOTABLE_CALLS 1024
-#define MOST_MOUNTS 256
+#define MAX_MOUNTS 256
 #define SEARCH_INTERVAL_NS (100 * MILLISECOND_NS)
-#define FAILURE_REST 10
-#define MOST_SEARCHED 8
+#define FAILURE_BACKOFF 10
+#define MAX_SEARCHED 8
 #define MINOR_BITS 20
 
 /* Fails if the path no longer leads to it. Gives -1 where it has no limit, and so keeps no count.
@@ -39,8 +39,8 @@ static struct tmpfs_mount *obtain_mount(struct tmpfs_inodes *tmpfs, uint32_t dev
 	array_each (mount, &tmpfs->mounts)
 		if (mount->device == device)
 			return mount;
-	return tmpfs->mounts.count < MOST_MOUNTS ? array_push(&tmpfs->mounts, {.device = device})
-						 : NULL;
+	return tmpfs->mounts.count < MAX_MOUNTS ? array_push(&tmpfs->mounts, {.device = device})
+						: NULL;
 }
 
 void tmpfs_inodes_init(struct tmpfs_inodes *tmpfs)
@@ -71,8 +71,8 @@ void tmpfs_inodes_free(struct tmpfs_inodes *tmpfs)
 
 void tmpfs_inodes_note(struct tmpfs_inodes *tmpfs, const struct path_record *record)
 {
-	const struct place *place = &record->places[0];
-	bool may_create = record->opening || record->operation == OPERATION_MKDIR ||
+	const struct path_location *place = &record->places[0];
+	bool may_create = record->open_file || record->operation == OPERATION_MKDIR ||
 			  record->operation == OPERATION_OTHER;
 
 	if (!may_create || record->error || !record->place_count ||
@@ -112,12 +112,13 @@ static bool search(struct tmpfs_mount *mount, const struct footprint *footprint)
 	item_list processes = map_list(&footprint->processes);
 	bool is_found = find_through(mount, mount->user);
 
-	for (size_t i = 0; i < MIN(processes.count, MOST_SEARCHED) && !is_found; i++)
+	for (size_t i = 0; i < MIN(processes.count, MAX_SEARCHED) && !is_found; i++)
 		is_found =
 			find_through(mount, ((struct footprint_process *)processes.items[i])->pid);
 	array_free(&processes);
 	mount->user = is_found ? mount->user : 0;
-	mount->next_search_ns = clock_now_ns() + SEARCH_INTERVAL_NS * (is_found ? 1 : FAILURE_REST);
+	mount->next_search_ns =
+		clock_now_ns() + SEARCH_INTERVAL_NS * (is_found ? 1 : FAILURE_BACKOFF);
 	return is_found;
 }
 
@@ -133,13 +134,13 @@ static void update(struct tmpfs_mount *mount, bool sees_calls, const struct foot
 
 	int64_t gained = MAX(inodes - mount->inodes_before, 0), own = MIN(gained, mount->calls);
 
-	mount->inodes = inodes < 0 ? (struct range){0, mount->calls}
-				   : (struct range){own, sees_calls ? own : gained};
+	mount->inodes = inodes < 0 ? (struct byte_range){0, mount->calls}
+				   : (struct byte_range){own, sees_calls ? own : gained};
 }
 
-struct range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs, const struct footprint *footprint)
+struct byte_range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs, const struct footprint *footprint)
 {
-	struct range bytes = {0};
+	struct byte_range bytes = {0};
 
 	array_each (mount, &tmpfs->mounts) {
 		update(mount, tmpfs->sees_calls, footprint);

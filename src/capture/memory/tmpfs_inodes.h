@@ -13,7 +13,7 @@ struct tmpfs_mount {
 	char *path; /* NULL until it is found */
 	pid_t user; /* the last to make a call on it */
 	int64_t calls, inodes_before, next_search_ns;
-	struct range inodes;
+	struct byte_range inodes;
 };
 
 struct tmpfs_inodes {
@@ -26,4 +26,4 @@ void tmpfs_inodes_init(struct tmpfs_inodes *tmpfs);
 void tmpfs_inodes_free(struct tmpfs_inodes *tmpfs);
 void tmpfs_inodes_note(struct tmpfs_inodes *tmpfs, const struct path_record *record);
 /* Without the calls, all may be another job's. */
-struct range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs, const struct footprint *footprint);
+struct byte_range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs, const struct footprint *footprint);

@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 
-void unseen_faults_look_at(struct unseen_faults *faults, pid_t pid, struct fault_counts *last,
-			   bool is_baseline)
+void unseen_faults_poll(struct unseen_faults *faults, pid_t pid, struct fault_counts *last,
+			bool is_baseline)
 {
 	AUTO_FREE char *text = file_text("/proc/%d/stat", pid);
 	struct task_stat stat;
@@ -36,23 +36,23 @@ static uint64_t bytes_of(struct unseen_faults *faults, uint64_t count)
 	file_field(events, "thp_fault_alloc", &now);
 
 	/* A process may be reaped one look after its end. */
-	uint64_t huge = faults->has_looked ? MIN(now - counts[0], count) : 0;
+	uint64_t huge = faults->has_polled ? MIN(now - counts[0], count) : 0;
 
-	counts[0] = faults->has_looked ? counts[1] : now;
+	counts[0] = faults->has_polled ? counts[1] : now;
 	counts[1] = now;
-	faults->has_looked = true;
+	faults->has_polled = true;
 	if (huge)
 		file_number(&huge_bytes, "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
 	return (count - huge) * sysconf(_SC_PAGESIZE) + huge * huge_bytes;
 }
 
-void unseen_faults_end_look(struct unseen_faults *faults)
+void unseen_faults_end_poll(struct unseen_faults *faults)
 {
 	uint64_t explained = MIN(faults->reaped, faults->expected);
 	uint64_t bytes = bytes_of(faults, faults->reaped - explained);
 
 	faults->expected -= explained;
 	faults->accounted += faults->reaped - explained;
-	faults->most_bytes = MAX(faults->most_bytes, bytes);
+	faults->max_bytes = MAX(faults->max_bytes, bytes);
 	faults->reaped = 0;
 }

@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 
-#define MOST_SPARE_BLOCKS 8
+#define MAX_SPARE_BLOCKS 8
 #define ALIGNED(size) (((size) + 7) & ~(size_t)7)
 
 static size_t used_size(const struct file_record *record)
@@ -24,7 +24,7 @@ static size_t used_size(const struct file_record *record)
 }
 
 /* Each spare begins with the address of the next. */
-static char *take_room(struct backlog *backlog)
+static char *take_buffer(struct backlog *backlog)
 {
 	char *bytes = backlog->spare;
 
@@ -35,9 +35,9 @@ static char *take_room(struct backlog *backlog)
 	return bytes;
 }
 
-static void give_room(struct backlog *backlog, char *bytes)
+static void return_buffer(struct backlog *backlog, char *bytes)
 {
-	if (backlog->spare_count >= MIN(MOST_SPARE_BLOCKS, backlog->most_in_memory / 2)) {
+	if (backlog->spare_count >= MIN(MAX_SPARE_BLOCKS, backlog->max_in_memory / 2)) {
 		free(bytes);
 		return;
 	}
@@ -57,15 +57,15 @@ static void spill(struct backlog *backlog, struct block *block)
 	block->slot = backlog->on_disk ? backlog->next_slot : 0;
 	if (!scratch_write(&backlog->disk, block->bytes, block->used, offset_of(block)))
 		return;
-	backlog->next_slot = (block->slot + 1) % MOST_BLOCKS;
+	backlog->next_slot = (block->slot + 1) % MAX_BLOCKS;
 	backlog->on_disk++;
-	give_room(backlog, TAKE(block->bytes));
+	return_buffer(backlog, TAKE(block->bytes));
 }
 
 bool backlog_is_full(const struct backlog *backlog)
 {
-	return backlog->count - backlog->on_disk >= backlog->most_in_memory &&
-	       (backlog->on_disk >= backlog->most_on_disk || backlog->disk.has_failed);
+	return backlog->count - backlog->on_disk >= backlog->max_in_memory &&
+	       (backlog->on_disk >= backlog->max_on_disk || backlog->disk.has_failed);
 }
 
 void backlog_add(struct backlog *backlog, const struct file_record *record)
@@ -74,11 +74,11 @@ void backlog_add(struct backlog *backlog, const struct file_record *record)
 	struct block *last = backlog->last;
 
 	if (!last || last->until_ns || last->used + ALIGNED(size) > BLOCK_BYTES) {
-		if (last && backlog->count - backlog->on_disk >= backlog->most_in_memory &&
-		    backlog->most_on_disk && backlog->on_disk < MOST_BLOCKS)
+		if (last && backlog->count - backlog->on_disk >= backlog->max_in_memory &&
+		    backlog->max_on_disk && backlog->on_disk < MAX_BLOCKS)
 			spill(backlog, last);
 		backlog->last = alloc_zeroed(1, sizeof(*last));
-		backlog->last->bytes = take_room(backlog);
+		backlog->last->bytes = take_buffer(backlog);
 		*(last ? &last->next : &backlog->first) = backlog->last;
 		backlog->count++;
 		last = backlog->last;
@@ -98,7 +98,7 @@ struct block *backlog_take(struct backlog *backlog)
 	backlog->last = --backlog->count ? backlog->last : NULL;
 	if (block->bytes)
 		return block;
-	block->bytes = take_room(backlog);
+	block->bytes = take_buffer(backlog);
 	scratch_read(&backlog->disk, block->bytes, block->used, offset_of(block));
 	scratch_discard(&backlog->disk, BLOCK_BYTES, offset_of(block));
 	backlog->on_disk--;
@@ -107,7 +107,7 @@ struct block *backlog_take(struct backlog *backlog)
 
 void backlog_recycle(struct backlog *backlog, struct block *block)
 {
-	give_room(backlog, block->bytes);
+	return_buffer(backlog, block->bytes);
 	free(block);
 }
 
@@ -118,7 +118,7 @@ void backlog_free(struct backlog *backlog)
 		free(block->bytes);
 	}
 	while (backlog->spare)
-		free(take_room(backlog));
+		free(take_buffer(backlog));
 	scratch_close(&backlog->disk);
 }
 

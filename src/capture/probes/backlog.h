@@ -7,7 +7,7 @@
 #include "bpf/file_records.h"
 
 #define BLOCK_BYTES (256 << 10)
-#define MOST_BLOCKS 1024
+#define MAX_BLOCKS 1024
 
 struct block {
 	struct block *next;
@@ -22,7 +22,7 @@ struct block {
 struct backlog {
 	struct block *first, *last;
 	size_t count, on_disk;
-	size_t most_in_memory, most_on_disk;
+	size_t max_in_memory, max_on_disk;
 	char *spare; /* reused, since new memory would cost a fault for each page */
 	size_t spare_count;
 	uint32_t next_slot;

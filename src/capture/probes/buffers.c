@@ -9,15 +9,15 @@
 #include "probes.skel.h"
 
 #define NOTABLE_BYTES (1 << 20)
-#define SMALLEST_STEP_BYTES (2 << 20)
-#define LARGEST_STEP_BYTES (1ULL << 40)
+#define MIN_STEP_BYTES (2 << 20)
+#define MAX_STEP_BYTES (1ULL << 40)
 /* While buffers grow, they are walked each time that they may have gained one part in so many. */
 #define STEPS_PER_PEAK 50
 /* Otherwise walks take one part in so many of a core. */
-#define REST_PER_WALK 200
+#define PAUSE_PER_WALK 200
 /* The end of a growth rings no alarm, so walks go on for a while. */
 #define AFTER_GROWTH_NS (300 * MILLISECOND_NS)
-#define REST_AFTER_GROWTH 10
+#define PAUSE_AFTER_GROWTH 10
 #define STEP_COUNTS 256
 
 static uint64_t walk(const struct loaded_probes *loaded, const page_reader_list *readers)
@@ -50,7 +50,7 @@ bool buffers_are_due(const struct buffer_walks *walks, const struct loaded_probe
 void buffers_read(struct buffer_walks *walks, const struct loaded_probes *loaded,
 		  const page_reader_list *readers)
 {
-	if (!(loaded->engaged & HOOK_BIT(HOOK_WALK)))
+	if (!(loaded->attached & HOOK_BIT(HOOK_WALK)))
 		return;
 
 	uint64_t page = sysconf(_SC_PAGESIZE), pages = loaded->object->bss->kernel_pages;
@@ -60,26 +60,26 @@ void buffers_read(struct buffer_walks *walks, const struct loaded_probes *loaded
 	walks->seen_pages = pages;
 	if (is_due || walks->has_adopted ||
 	    (MAX(walks->bytes, (pages - walks->walked_pages) * page) >= NOTABLE_BYTES &&
-	     clock_now_ns() >= walks->rest_until_ns)) {
+	     clock_now_ns() >= walks->pause_until_ns)) {
 		int64_t before_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
 		walks->has_adopted = false;
 		walks->walked_pages = pages;
 		walks->bytes = walk(loaded, readers);
-		has_grown = walks->bytes >= walks->most_bytes + NOTABLE_BYTES;
+		has_grown = walks->bytes >= walks->max_bytes + NOTABLE_BYTES;
 		walks->grown_ns = has_grown ? clock_now_ns() : walks->grown_ns;
-		walks->rest_until_ns =
+		walks->pause_until_ns =
 			clock_now_ns() + (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) *
 						 (clock_now_ns() < walks->grown_ns + AFTER_GROWTH_NS
-							  ? REST_AFTER_GROWTH
-							  : REST_PER_WALK);
+							  ? PAUSE_AFTER_GROWTH
+							  : PAUSE_PER_WALK);
 	}
 	if (has_grown || is_quiet)
-		walks->most_bytes = walks->bytes;
+		walks->max_bytes = walks->bytes;
 	/* Pages that only pass through, as in any pipeline, ring the alarm ever more seldom. */
 	if (has_grown || is_quiet || !walks->step_bytes)
-		walks->step_bytes = MAX(walks->bytes / STEPS_PER_PEAK, SMALLEST_STEP_BYTES);
+		walks->step_bytes = MAX(walks->bytes / STEPS_PER_PEAK, MIN_STEP_BYTES);
 	else if (is_due)
-		walks->step_bytes = MIN(2 * walks->step_bytes, LARGEST_STEP_BYTES);
+		walks->step_bytes = MIN(2 * walks->step_bytes, MAX_STEP_BYTES);
 	loaded->object->bss->kernel_pages_alarm = pages + walks->step_bytes / page;
 }

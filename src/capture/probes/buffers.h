@@ -7,11 +7,11 @@
 /* All zeroes is one that has made no walk. */
 struct buffer_walks {
 	bool has_adopted; /* processes since the last walk, whose buffers may be full already */
-	int64_t rest_until_ns, grown_ns;
+	int64_t pause_until_ns, grown_ns;
 	uint64_t walked_pages,
-		seen_pages;	    /* the probes' count at the last walk, and the last look */
-	uint64_t step_bytes;	    /* from a walk to the next alarm */
-	uint64_t bytes, most_bytes; /* the second since the jobs were last quiet */
+		seen_pages;	   /* the probes' count at the last walk, and the last look */
+	uint64_t step_bytes;	   /* from a walk to the next alarm */
+	uint64_t bytes, max_bytes; /* the second since the jobs were last quiet */
 };
 
 /* Whether the jobs have taken so much for the kernel that the walk should not wait. */

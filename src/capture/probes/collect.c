@@ -9,7 +9,7 @@
 #include "capture/probes/state.h"
 #include "capture/probes/walks.h"
 
-#define SHORTEST_COUNTING_NS (8 * MILLISECOND_NS)
+#define MIN_COUNTING_NS (8 * MILLISECOND_NS)
 
 static void pass_on(struct probes *probes, const struct record *record)
 {
@@ -47,10 +47,10 @@ static void take_from_ring(const void *record, void *probes)
 {
 	const struct file_record *header = record;
 
-	own_rings_note_record(&((struct probes *)probes)->own_rings,
-			      header->type < RECORD_PATH ? ((const struct record *)record)->cpu
-							 : header->cpu,
-			      header->time_ns);
+	percpu_rings_note_record(&((struct probes *)probes)->percpu_rings,
+				 header->type < RECORD_PATH ? ((const struct record *)record)->cpu
+							    : header->cpu,
+				 header->time_ns);
 	pass_on_any(record, probes);
 }
 
@@ -78,11 +78,11 @@ void probes_collect(struct probes *probes)
 {
 	struct page_counts *counts = &probes->page_counts;
 
-	if (probes->loaded.engaged & HOOK_BIT(HOOK_PAGES) &&
-	    (clock_now_ns() >= counts->read_ns + SHORTEST_COUNTING_NS ||
+	if (probes->loaded.attached & HOOK_BIT(HOOK_PAGES) &&
+	    (clock_now_ns() >= counts->read_ns + MIN_COUNTING_NS ||
 	     buffers_are_due(&probes->buffer_walks, &probes->loaded)))
 		read_page_counts(probes);
-	spool_collect(probes->spool, take_from_ring, probes);
+	drainer_collect(probes->drainer, take_from_ring, probes);
 	array_each (record, &counts->records) {
 		const struct recording *recording =
 			find_recording(probes, record->base.who.recording);
@@ -91,8 +91,8 @@ void probes_collect(struct probes *probes)
 			pass_on_any(record, probes);
 	}
 	counts->records.count = 0;
-	own_rings_serve(&probes->own_rings, probes->spool,
-			bpf_map__fd(probes->loaded.object->maps.own_rings));
+	percpu_rings_serve(&probes->percpu_rings, probes->drainer,
+			   bpf_map__fd(probes->loaded.object->maps.percpu_rings));
 }
 
 void probes_ask(struct probes *probes, uint32_t id, int64_t since_ns)
@@ -110,8 +110,9 @@ static int64_t wanted_since_ns(uint32_t id, void *context)
 	if (recording)
 		return recording->asked_since_ns;
 	/* The first record of one that the kernel has begun may still be on its way. */
-	return bpf_map_lookup_elem(terms_map(probes), &id, &(struct terms){0}) ? RECORDING_IS_OVER
-									       : NOT_ASKED;
+	return bpf_map_lookup_elem(settings_map(probes), &id, &(struct recording_settings){0})
+		       ? RECORDING_IS_OVER
+		       : NOT_ASKED;
 }
 
 static bool pass_on_link(const struct link *link, void *probes)
@@ -140,33 +141,33 @@ static void pass_on_threads(record_list *records, void *probes)
 	records->count = 0;
 }
 
-static void pass_on_openings(byte_list *openings, void *probes)
+static void pass_on_open_files(byte_list *open_files, void *probes)
 {
 	probes_collect(probes);
-	for (size_t at = 0; at < openings->count;
-	     at += ((struct file_record *)(openings->items + at))->size)
-		pass_on_any(openings->items + at, probes);
-	openings->count = 0;
+	for (size_t at = 0; at < open_files->count;
+	     at += ((struct file_record *)(open_files->items + at))->size)
+		pass_on_any(open_files->items + at, probes);
+	open_files->count = 0;
 }
 
 void probes_collect_all(struct probes *probes)
 {
 	struct sweep sweep = {probes->loaded.object, probes->secret, wanted_since_ns,
-			      pass_on_link,	     probes,	     pass_on_openings};
+			      pass_on_link,	     probes,	     pass_on_open_files};
 	record_list records = {0};
-	byte_list openings = {0};
+	byte_list open_files = {0};
 
-	probes->memory.opening_entries = tables_sweep_openings(&sweep, &openings);
+	probes->memory.open_file_entries = tables_sweep_open_files(&sweep, &open_files);
 	walk_threads(&probes->loaded, HOOK_WALK, &records, pass_on_threads, probes);
 	probes->page_counts.read_ns = 0;
 	pass_on_threads(&records, probes);
-	pass_on_openings(&openings, probes);
+	pass_on_open_files(&open_files, probes);
 	probes->memory.link_entries = tables_sweep_links(&sweep);
 	if (probes->has_ended_one)
 		tables_sweep_inodes(&sweep);
 	probes->has_ended_one = false;
 	map_each(&probes->recordings, forget_asking, NULL);
-	array_free(&openings);
+	array_free(&open_files);
 	array_free(&records);
 }
 
@@ -177,11 +178,11 @@ static void clear_leftovers(struct probes *probes)
 	struct sweep sweep = {probes->loaded.object, .wanted_since_ns = wanted_since_ns,
 			      .context = probes};
 	record_list records = {0};
-	byte_list openings = {0};
+	byte_list open_files = {0};
 
 	walk_threads(&probes->loaded, HOOK_WALK, &records, NULL, NULL);
-	tables_sweep_openings(&sweep, &openings);
-	array_free(&openings);
+	tables_sweep_open_files(&sweep, &open_files);
+	array_free(&open_files);
 	array_free(&records);
 }
 
@@ -192,8 +193,8 @@ static bool adopt_some(struct probes *probes, uint32_t recording, const pid_t *p
 	size_t claimed = 0;
 
 	while (claimed < count &&
-	       recordings_put_claim(probes, pids[claimed], (struct claim){recording, CLAIM_PROCESS},
-				    error))
+	       recordings_put_claim(probes, pids[claimed],
+				    (struct process_claim){recording, CLAIM_PROCESS}, error))
 		claimed++;
 	probes_collect(probes);
 	walk_threads(&probes->loaded, HOOK_ADOPTION, &records, NULL, NULL);

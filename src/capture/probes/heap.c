@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 
-#define STRETCH_BYTES (28 << 20)
-#define KEPT_WHILE_WIDE_BYTES (32 << 20)
+#define REGION_BYTES (28 << 20)
+#define KEPT_WHILE_EXPANDED_BYTES (32 << 20)
 #define KEPT_BYTES (2 << 20)
 
 static void keep_freed_memory(int bytes)
@@ -16,23 +16,23 @@ static void keep_freed_memory(int bytes)
 	mallopt(M_TRIM_THRESHOLD, bytes);
 }
 
-void *heap_widen(void)
+void *heap_expand(void)
 {
 	/* A thread's own arena would keep its copy for good. */
 	mallopt(M_ARENA_MAX, 1);
-	keep_freed_memory(KEPT_WHILE_WIDE_BYTES);
+	keep_freed_memory(KEPT_WHILE_EXPANDED_BYTES);
 
-	void *stretch = sbrk(0);
+	void *region = sbrk(0);
 
-	free(alloc_resize(NULL, STRETCH_BYTES, 1));
-	madvise(stretch, STRETCH_BYTES, MADV_HUGEPAGE);
-	return stretch;
+	free(alloc_resize(NULL, REGION_BYTES, 1));
+	madvise(region, REGION_BYTES, MADV_HUGEPAGE);
+	return region;
 }
 
-void heap_narrow(void *stretch)
+void heap_trim(void *region)
 {
-	if (stretch)
-		madvise(stretch, STRETCH_BYTES, MADV_NOHUGEPAGE);
+	if (region)
+		madvise(region, REGION_BYTES, MADV_NOHUGEPAGE);
 	keep_freed_memory(KEPT_BYTES);
 	malloc_trim(0);
 }

@@ -4,6 +4,6 @@
  */
 #pragma once
 
-/* Returns the stretch to give to heap_narrow, which hands the pages back. That takes NULL too. */
-void *heap_widen(void);
-void heap_narrow(void *stretch);
+/* Returns the stretch to give to heap_trim, which hands the pages back. That takes NULL too. */
+void *heap_expand(void);
+void heap_trim(void *region);

@@ -52,7 +52,7 @@ struct kernel_memory kernel_memory_of(const struct loaded_probes *loaded)
 	const struct bpf_map *map, *threads = object->maps.thread_storage;
 	struct kernel_memory memory = {
 		.fixed_bytes = PROGRAM_BYTES,
-		.opening_bytes = power_of_two(entry_bytes(object->maps.openings)),
+		.open_file_bytes = power_of_two(entry_bytes(object->maps.open_files)),
 		.link_bytes = power_of_two(entry_bytes(object->maps.links)),
 	};
 
@@ -65,14 +65,14 @@ struct kernel_memory kernel_memory_of(const struct loaded_probes *loaded)
 
 static size_t table_bytes(const struct kernel_memory *memory)
 {
-	return memory->opening_entries * memory->opening_bytes +
+	return memory->open_file_entries * memory->open_file_bytes +
 	       memory->link_entries * memory->link_bytes;
 }
 
 size_t kernel_memory_bytes(struct kernel_memory *memory, size_t threads, size_t open_files)
 {
 	/* An entry outlasts its file, and only a sweep counts those. */
-	memory->opening_entries = MAX(memory->opening_entries, open_files);
+	memory->open_file_entries = MAX(memory->open_file_entries, open_files);
 	return memory->fixed_bytes + threads * memory->thread_bytes + table_bytes(memory);
 }
 

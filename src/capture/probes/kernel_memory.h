@@ -8,8 +8,8 @@
 /* Kernels before 6.4 tell only a table's greatest size, so this is worked out from the sizes. */
 struct kernel_memory {
 	size_t fixed_bytes;
-	size_t thread_bytes, opening_bytes, link_bytes; /* of each */
-	size_t opening_entries, link_entries;		/* as the last sweep found them */
+	size_t thread_bytes, open_file_bytes, link_bytes; /* of each */
+	size_t open_file_entries, link_entries;		  /* as the last sweep found them */
 };
 
 struct kernel_memory kernel_memory_of(const struct loaded_probes *loaded);

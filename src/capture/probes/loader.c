@@ -17,15 +17,15 @@
 #include "probes.skel.h"
 
 #define KERNEL_STACK_BYTES 16384
-#define SMALLEST_RING_BYTES (4 << 20)
-#define LARGEST_RING_BYTES (16 << 20)
+#define MIN_RING_BYTES (4 << 20)
+#define MAX_RING_BYTES (16 << 20)
 #define RING_BYTES_PER_CPU (64 << 10)
-#define RINGS_PER_BUDGET 8
+#define RINGS_PER_LIMIT 8
 /* Each entry that the table of open files may have costs 16 bytes from the start. */
-#define BUDGET_PER_OPENING 2048
-#define FEWEST_OPENINGS 32768
+#define LIMIT_BYTES_PER_OPEN_FILE 2048
+#define MIN_OPEN_FILES 32768
 /* Loading in a wide heap takes about this much. */
-#define WIDE_LOADING_BYTES (48 << 20)
+#define EXPANDED_HEAP_BYTES (48 << 20)
 /* So many users must each take all that they may before a table is full. */
 #define USERS_PER_TABLE 4
 
@@ -35,21 +35,20 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 							      : 0;
 }
 
-void loader_quieten(void)
+void loader_silence_libbpf(void)
 {
 	libbpf_set_print(print_libbpf);
 }
 
 static size_t ring_size(unsigned set, size_t memory_bytes)
 {
-	size_t bytes = SMALLEST_RING_BYTES << (set & HOOK_BIT(HOOK_CALL_STARTS) ? 2
-					       : set & HOOK_BIT(HOOK_CALLS)	? 1
-										: 0);
+	size_t bytes = MIN_RING_BYTES << (set & HOOK_BIT(HOOK_CALL_STARTS) ? 2
+					  : set & HOOK_BIT(HOOK_CALLS)	   ? 1
+									   : 0);
 
-	while (bytes < LARGEST_RING_BYTES &&
-	       bytes < (size_t)sampler_own_cpus() * RING_BYTES_PER_CPU)
+	while (bytes < MAX_RING_BYTES && bytes < (size_t)sampler_own_cpus() * RING_BYTES_PER_CPU)
 		bytes *= 2;
-	while (bytes > SMALLEST_RING_BYTES && bytes > memory_bytes / RINGS_PER_BUDGET)
+	while (bytes > MIN_RING_BYTES && bytes > memory_bytes / RINGS_PER_LIMIT)
 		bytes /= 2;
 	return bytes;
 }
@@ -63,7 +62,7 @@ static struct bpf_program *program_of(const struct probes_bpf *object, enum hook
 }
 
 /* What every copy of the object is opened with. */
-struct recipe {
+struct load_options {
 	unsigned hooks;
 	const struct sharing *sharing;
 	int word_type;
@@ -74,24 +73,24 @@ struct recipe {
 
 static void configure_sharing(struct probes_bpf *object, const struct sharing *sharing)
 {
-	unsigned recordings = sharing ? MOST_SHARED_RECORDINGS : 1;
+	unsigned recordings = sharing ? MAX_SHARED_RECORDINGS : 1;
 
 	bpf_map__set_max_entries(object->maps.recordings, recordings);
-	bpf_map__set_max_entries(object->maps.terms_table, recordings);
+	bpf_map__set_max_entries(object->maps.settings_table, recordings);
 	bpf_map__set_max_entries(object->maps.page_totals, recordings);
 	object->rodata->is_shared = sharing;
-	object->rodata->opted_in_scope = sharing ? sharing->opted_in_scope : NO_OPTING;
+	object->rodata->opted_in_scope = sharing ? sharing->opted_in_scope : NO_OPT_IN;
 	if (!sharing)
 		return;
-	object->rodata->opting_cgroup = sharing->opting_cgroup;
-	for (int kind = 0; kind < HOLDING_KINDS; kind++)
-		object->rodata->most_held[kind] = sharing->most_held[kind];
-	bpf_map__set_max_entries(object->maps.openings,
-				 USERS_PER_TABLE * sharing->most_held[HELD_OPENINGS]);
+	object->rodata->opt_in_cgroup = sharing->opt_in_cgroup;
+	for (int kind = 0; kind < SHARED_TABLE_COUNT; kind++)
+		object->rodata->max_entries_per_user[kind] = sharing->max_entries_per_user[kind];
+	bpf_map__set_max_entries(object->maps.open_files,
+				 USERS_PER_TABLE * sharing->max_entries_per_user[TABLE_OPEN_FILES]);
 	bpf_map__set_max_entries(object->maps.shmem_inodes,
-				 USERS_PER_TABLE * sharing->most_held[HELD_INODES]);
+				 USERS_PER_TABLE * sharing->max_entries_per_user[TABLE_INODES]);
 	bpf_map__set_max_entries(object->maps.links,
-				 USERS_PER_TABLE * sharing->most_held[HELD_LINKS]);
+				 USERS_PER_TABLE * sharing->max_entries_per_user[TABLE_LINKS]);
 }
 
 /* The daemon and each recorder run the same program, so their threads have the loader's name. */
@@ -109,12 +108,12 @@ static void configure_queues(struct probes_bpf *object)
 	bpf_map__set_max_entries(object->maps.cpu_holders, libbpf_num_possible_cpus());
 }
 
-static void configure(struct probes_bpf *object, const struct recipe *recipe)
+static void configure(struct probes_bpf *object, const struct load_options *load_options)
 {
-	unsigned set = recipe->hooks;
+	unsigned set = load_options->hooks;
 	bool storage = set & HOOK_BIT(HOOK_TASK_STORAGE);
 
-	object->rodata->word_type = recipe->word_type;
+	object->rodata->word_type = load_options->word_type;
 	object->rodata->use_task_storage = storage;
 	/* Both helpers need the typed task pointer that comes with task storage. */
 	object->rodata->use_task_registers = storage && set & HOOK_BIT(HOOK_TASK_REGISTERS);
@@ -127,21 +126,21 @@ static void configure(struct probes_bpf *object, const struct recipe *recipe)
 	object->rodata->is_counting_files = set & HOOK_BIT(HOOK_CALLS);
 	object->rodata->is_counting_pages = set & HOOK_BIT(HOOK_PAGES);
 	object->rodata->is_tracing = set & HOOK_BIT(HOOK_CALL_STARTS);
-	object->rodata->ring_bytes = ring_size(set, recipe->memory_bytes);
+	object->rodata->ring_bytes = ring_size(set, load_options->memory_bytes);
 	bpf_map__set_max_entries(object->maps.ring, object->rodata->ring_bytes);
-	bpf_map__set_max_entries(object->maps.own_rings, libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(object->maps.percpu_rings, libbpf_num_possible_cpus());
 	bpf_map__set_max_entries(
-		object->maps.openings,
-		MIN(MAX(recipe->memory_bytes / BUDGET_PER_OPENING, FEWEST_OPENINGS),
-		    bpf_map__max_entries(object->maps.openings)));
-	configure_sharing(object, recipe->sharing);
+		object->maps.open_files,
+		MIN(MAX(load_options->memory_bytes / LIMIT_BYTES_PER_OPEN_FILE, MIN_OPEN_FILES),
+		    bpf_map__max_entries(object->maps.open_files)));
+	configure_sharing(object, load_options->sharing);
 	configure_queues(object);
 	if (!object->rodata->is_tracing)
-		bpf_map__set_value_size(object->maps.openings, UNTRACED_OPENING_BYTES);
+		bpf_map__set_value_size(object->maps.open_files, UNTRACED_OPEN_FILE_BYTES);
 	if (!object->rodata->is_counting_pages)
 		bpf_map__set_max_entries(object->maps.address_spaces, 1);
 	if (!object->rodata->is_counting_files) {
-		bpf_map__set_max_entries(object->maps.openings, 1);
+		bpf_map__set_max_entries(object->maps.open_files, 1);
 		bpf_map__set_max_entries(object->maps.descriptors, 1);
 	}
 	bpf_map__set_autocreate(object->maps.thread_storage, storage);
@@ -164,9 +163,9 @@ static int share_maps(struct probes_bpf *object, const struct probes_bpf *shared
 }
 
 /* Both builds have the same programs, maps and variables, so one skeleton serves. */
-static struct probes_bpf *open_object(const struct recipe *recipe, bool reads_directly)
+static struct probes_bpf *open_object(const struct load_options *load_options, bool reads_directly)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = recipe->types_path);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = load_options->types_path);
 
 	if (reads_directly)
 		return (struct probes_bpf *)direct_probes_bpf__open_opts(&options);
@@ -174,19 +173,20 @@ static struct probes_bpf *open_object(const struct recipe *recipe, bool reads_di
 }
 
 /* Loads the programs of those hooks, with HOOK_DIRECT_READS if that is among them. Sets errno. */
-static struct probes_bpf *load_object(const struct recipe *recipe, unsigned programs)
+static struct probes_bpf *load_object(const struct load_options *load_options, unsigned programs)
 {
-	struct probes_bpf *object = open_object(recipe, programs & HOOK_BIT(HOOK_DIRECT_READS));
+	struct probes_bpf *object =
+		open_object(load_options, programs & HOOK_BIT(HOOK_DIRECT_READS));
 	struct bpf_program *program;
 
 	if (!object)
 		return NULL;
-	configure(object, recipe);
+	configure(object, load_options);
 	for (int hook = 0; hook < HOOK_COUNT; hook++)
 		for (size_t i = 0; (program = program_of(object, hook, i)); i++)
 			bpf_program__set_autoload(program, programs & HOOK_BIT(hook));
 
-	int status = share_maps(object, recipe->shared) ?: probes_bpf__load(object);
+	int status = share_maps(object, load_options->shared) ?: probes_bpf__load(object);
 
 	if (!status)
 		return object;
@@ -230,8 +230,8 @@ static bool refuse(struct error *error)
 				    : "Run `WHORL_DEBUG=1 whorl doctor` for the kernel's words.");
 }
 
-struct group {
-	const struct recipe *recipe;
+struct hook_group {
+	const struct load_options *load_options;
 	unsigned hooks;
 	struct probes_bpf **holders;
 	int failure; /* errno */
@@ -240,15 +240,15 @@ struct group {
 /* Where the kernel refuses some program, each hook is tried alone. */
 static void *load_group(void *context)
 {
-	struct group *group = context;
-	unsigned direct = group->recipe->hooks & HOOK_BIT(HOOK_DIRECT_READS);
+	struct hook_group *group = context;
+	unsigned direct = group->load_options->hooks & HOOK_BIT(HOOK_DIRECT_READS);
 	struct probes_bpf *together =
-		group->hooks ? load_object(group->recipe, group->hooks | direct) : NULL;
+		group->hooks ? load_object(group->load_options, group->hooks | direct) : NULL;
 
 	for (int hook = 0; hook < HOOK_COUNT; hook++) {
 		if (!(group->hooks & HOOK_BIT(hook)) || !hooks[hook].programs[0])
 			continue;
-		group->holders[hook] = together ?: load_object(group->recipe, HOOK_BIT(hook));
+		group->holders[hook] = together ?: load_object(group->load_options, HOOK_BIT(hook));
 		if (!group->holders[hook] && HOOK_BIT(hook) & ESSENTIAL_HOOKS) {
 			group->failure = errno;
 			break;
@@ -258,7 +258,7 @@ static void *load_group(void *context)
 }
 
 /* The verifier's work is most of whorl's start, so two threads share it. */
-static bool load_programs(struct loaded_probes *loaded, const struct recipe *recipe,
+static bool load_programs(struct loaded_probes *loaded, const struct load_options *load_options,
 			  struct error *error)
 {
 	unsigned half = loaded->hooks & HOOK_BIT(HOOK_CALLS)
@@ -268,10 +268,10 @@ static bool load_programs(struct loaded_probes *loaded, const struct recipe *rec
 
 	half |= HOOK_BIT(HOOK_PAGES);
 
-	struct group optional = {recipe, loaded->hooks & half, loaded->holders, 0};
-	struct group rest = {recipe, loaded->hooks & ~half, loaded->holders, 0};
+	struct hook_group optional = {load_options, loaded->hooks & half, loaded->holders, 0};
+	struct hook_group rest = {load_options, loaded->hooks & ~half, loaded->holders, 0};
 
-	thread_do_both(load_group, &rest, load_group, &optional);
+	thread_run_both(load_group, &rest, load_group, &optional);
 	errno = rest.failure;
 	if (rest.failure)
 		return refuse(error);
@@ -282,29 +282,29 @@ static bool load_programs(struct loaded_probes *loaded, const struct recipe *rec
 	return true;
 }
 
-struct study {
+struct kernel_inspection {
 	struct loaded_probes *loaded;
 	int word_type;
 	int types; /* a descriptor, or -1 */
 };
 
 /* Also drops the hooks whose tracepoints the kernel lacks. */
-static void *study_kernel(void *context)
+static void *inspect_kernel(void *context)
 {
-	struct study *study = context;
-	struct loaded_probes *loaded = study->loaded;
+	struct kernel_inspection *inspection = context;
+	struct loaded_probes *loaded = inspection->loaded;
 	struct btf *kernel = btf__load_vmlinux_btf();
 	struct probes_bpf *object = kernel ? probes_bpf__open() : NULL;
 
-	study->types = object ? types_extract(kernel, bpf_object__btf(object->obj)) : -1;
+	inspection->types = object ? types_extract(kernel, bpf_object__btf(object->obj)) : -1;
 	if (kernel && loaded->hooks & HOOK_BIT(HOOK_SOCKET_LENGTHS) &&
 	    btf__find_by_name_kind(kernel, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF) < 0)
 		drop(loaded, HOOK_SOCKET_LENGTHS, "is not in this kernel");
 	if (kernel && btf__find_by_name_kind(kernel, "maple_range_64", BTF_KIND_STRUCT) < 0)
 		drop(loaded, HOOK_FAULTS, "is not in this kernel");
-	study->word_type =
+	inspection->word_type =
 		kernel ? btf__find_by_name_kind(kernel, "__kernel_timespec", BTF_KIND_STRUCT) : -1;
-	if (study->word_type < 0 ||
+	if (inspection->word_type < 0 ||
 	    btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) < 0)
 		drop(loaded, HOOK_DIRECT_READS, "is not in this kernel");
 	probes_bpf__destroy(object);
@@ -318,7 +318,7 @@ static char *path_of_types(int descriptor)
 }
 
 struct maps {
-	struct recipe recipe;
+	struct load_options load_options;
 	struct probes_bpf *object;
 	int failure; /* errno */
 };
@@ -329,31 +329,31 @@ static void *make_maps(void *context)
 	struct maps *maps = context;
 	AUTO_CLOSE int types = types_none();
 	AUTO_FREE char *types_path = path_of_types(types);
-	struct recipe recipe = maps->recipe;
+	struct load_options load_options = maps->load_options;
 
-	recipe.types_path = types_path;
-	maps->object = load_object(&recipe, 0);
+	load_options.types_path = types_path;
+	maps->object = load_object(&load_options, 0);
 	maps->failure = errno;
 	return NULL;
 }
 
 static bool load(struct loaded_probes *loaded, struct error *error)
 {
-	struct study study = {.loaded = loaded};
-	struct maps maps = {.recipe = {.hooks = loaded->hooks,
-				       .sharing = loaded->sharing,
-				       .memory_bytes = loaded->memory_bytes}};
+	struct kernel_inspection inspection = {.loaded = loaded};
+	struct maps maps = {.load_options = {.hooks = loaded->hooks,
+					     .sharing = loaded->sharing,
+					     .memory_bytes = loaded->memory_bytes}};
 
-	thread_do_both(study_kernel, &study, make_maps, &maps);
+	thread_run_both(inspect_kernel, &inspection, make_maps, &maps);
 
-	AUTO_CLOSE int types = study.types;
+	AUTO_CLOSE int types = inspection.types;
 	AUTO_FREE char *types_path = path_of_types(types);
-	struct recipe recipe = {loaded->hooks, loaded->sharing, study.word_type,
-				types_path,    maps.object,	loaded->memory_bytes};
+	struct load_options load_options = {loaded->hooks, loaded->sharing, inspection.word_type,
+					    types_path,	   maps.object,	    loaded->memory_bytes};
 
 	loaded->object = maps.object;
 	errno = maps.failure;
-	return loaded->object ? load_programs(loaded, &recipe, error) : refuse(error);
+	return loaded->object ? load_programs(loaded, &load_options, error) : refuse(error);
 }
 
 static struct bpf_link **link_of(const struct probes_bpf *object, const struct bpf_program *program)
@@ -399,15 +399,15 @@ static void detach(struct loaded_probes *loaded, enum hook hook)
 		bpf_link__destroy(TAKE(*link_of(loaded->holders[hook], program)));
 	for (int event = 0; event < SAMPLED_EVENTS; event++)
 		if (hook == sampler_hook(event))
-			sampler_rest(&loaded->samplers[event]);
+			sampler_pause(&loaded->samplers[event]);
 }
 
-bool loader_engage(struct loaded_probes *loaded, unsigned wanted, struct error *error)
+bool loader_attach(struct loaded_probes *loaded, unsigned wanted, struct error *error)
 {
 	for (int hook = 0; hook < HOOK_COUNT; hook++) {
 		bool is_wanted = wanted & loaded->hooks & HOOK_BIT(hook);
 
-		if (is_wanted == !!(loaded->engaged & HOOK_BIT(hook)))
+		if (is_wanted == !!(loaded->attached & HOOK_BIT(hook)))
 			continue;
 		if (!is_wanted ||
 		    (hook != HOOK_SAMPLES && hook != HOOK_FAULTS && !attach(loaded, hook, error))) {
@@ -415,7 +415,7 @@ bool loader_engage(struct loaded_probes *loaded, unsigned wanted, struct error *
 			if (is_wanted)
 				return false;
 		}
-		loaded->engaged ^= HOOK_BIT(hook);
+		loaded->attached ^= HOOK_BIT(hook);
 	}
 	return true;
 }
@@ -460,7 +460,7 @@ static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
 		drop(loaded, hook, why);
 		drop_dependants(loaded);
 	}
-	loaded->engaged = loaded->hooks;
+	loaded->attached = loaded->hooks;
 	return true;
 }
 
@@ -481,14 +481,14 @@ bool loader_load(struct loaded_probes *loaded, unsigned wanted, const struct sha
 	for (int hook = 0; hook < HOOK_COUNT; hook++)
 		if (off & HOOK_BIT(hook))
 			drop(loaded, hook, "is switched off by WHORL_WITHOUT");
-	loader_quieten();
+	loader_silence_libbpf();
 	/* libbpf may raise this limit, and the job would inherit it. */
 	getrlimit(RLIMIT_MEMLOCK, &locked_memory);
 
-	void *stretch = memory_bytes >= WIDE_LOADING_BYTES ? heap_widen() : NULL;
+	void *stretch = memory_bytes >= EXPANDED_HEAP_BYTES ? heap_expand() : NULL;
 	bool done = load_and_attach(loaded, error);
 
-	heap_narrow(stretch);
+	heap_trim(stretch);
 	setrlimit(RLIMIT_MEMLOCK, &locked_memory);
 	if (!done)
 		loader_unload(loaded);

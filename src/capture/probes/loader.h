@@ -7,14 +7,14 @@
 #include "capture/probes/hooks.h"
 #include "capture/probes/sampler.h"
 
-#define MOST_SHARED_RECORDINGS 2048
-#define NO_OPTING (-1)
+#define MAX_SHARED_RECORDINGS 2048
+#define NO_OPT_IN (-1)
 
 /* For probes that serve many users. */
 struct sharing {
-	uint32_t most_held[HOLDING_KINDS]; /* by each */
-	int opted_in_scope;		   /* or NO_OPTING */
-	uint64_t opting_cgroup;		   /* its id, or 0 */
+	uint32_t max_entries_per_user[SHARED_TABLE_COUNT]; /* by each */
+	int opted_in_scope;				   /* or NO_OPT_IN */
+	uint64_t opt_in_cgroup;				   /* its id, or 0 */
 };
 
 struct probes_bpf;
@@ -25,7 +25,7 @@ struct loaded_probes {
 	struct sampler samplers[SAMPLED_EVENTS];
 	const struct sharing *sharing; /* NULL for one recording */
 	size_t memory_bytes;
-	unsigned hooks, engaged;
+	unsigned hooks, attached;
 	char *absences[HOOK_COUNT]; /* why a wanted hook is not among them */
 };
 
@@ -35,12 +35,12 @@ static inline enum hook sampler_hook(enum sampled_event event)
 }
 
 /* Keeps libbpf from printing, unless WHORL_DEBUG is set. */
-void loader_quieten(void);
+void loader_silence_libbpf(void);
 /* Fails only for want of an essential hook. `memory_bytes` is the recorder's budget. */
 bool loader_load(struct loaded_probes *loaded, unsigned wanted, const struct sharing *sharing,
 		 size_t memory_bytes, struct error *error);
 /* Attaches those of the loaded hooks, and detaches the others. Samplers come back on no CPU. */
-bool loader_engage(struct loaded_probes *loaded, unsigned wanted, struct error *error);
+bool loader_attach(struct loaded_probes *loaded, unsigned wanted, struct error *error);
 void loader_unload(struct loaded_probes *loaded);
 /* How often the kernel skipped one of a hook's programs. */
 uint64_t loader_skipped_runs(const struct loaded_probes *loaded, enum hook hook);

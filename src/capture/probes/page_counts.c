@@ -8,8 +8,8 @@
 #include "probes.skel.h"
 
 #define STEP_ENTRIES 128
-#define LONGEST_READING_NS MILLISECOND_NS
-#define MOST_ATTEMPTS 4
+#define MAX_READING_NS MILLISECOND_NS
+#define MAX_ATTEMPTS 4
 
 static struct pages_record *add_record(struct page_counts *counts, struct page_owner owner)
 {
@@ -72,8 +72,8 @@ void page_counts_read(struct page_counts *counts, struct probes_bpf *object,
 			add_record(counts, (struct page_owner){.recording = (*reader)->recording})
 				->changes =
 				read_whole(*reader, bpf_map__fd(object->maps.page_totals), epoch);
-		if (attempt == MOST_ATTEMPTS ||
-		    clock_now_ns() < counts->read_ns + LONGEST_READING_NS * CLOCK_RATE)
+		if (attempt == MAX_ATTEMPTS ||
+		    clock_now_ns() < counts->read_ns + MAX_READING_NS * CLOCK_RATE)
 			break;
 		counts->records.count -= readers->count;
 	}

@@ -12,12 +12,13 @@ static struct probes *load(unsigned wanted, const struct sharing *sharing, size_
 
 	probes->recordings = MAP_OF(struct recording, id);
 	if (loader_load(&probes->loaded, wanted, sharing, memory_bytes, error))
-		probes->spool = spool_start(bpf_map__fd(probes->loaded.object->maps.ring), error);
-	if (probes->spool)
+		probes->drainer =
+			drainer_start(bpf_map__fd(probes->loaded.object->maps.ring), error);
+	if (probes->drainer)
 		probes->memory = kernel_memory_of(&probes->loaded);
-	own_rings_init(&probes->own_rings);
-	if (probes->spool && (!getentropy(&probes->secret, sizeof(probes->secret)) ||
-			      error_system(error, "cannot get random bytes")))
+	percpu_rings_init(&probes->percpu_rings);
+	if (probes->drainer && (!getentropy(&probes->secret, sizeof(probes->secret)) ||
+				error_system(error, "cannot get random bytes")))
 		return probes;
 	probes_unload(probes);
 	return NULL;
@@ -29,7 +30,7 @@ struct probes *probes_load(enum level level, bool adopts, size_t memory_bytes, s
 		    memory_bytes, error);
 }
 
-struct probes *probes_load_shared(const struct sharing *sharing, newcomer_greeter *greet,
+struct probes *probes_load_shared(const struct sharing *sharing, opt_in_handler *admit,
 				  void *context, struct error *error)
 {
 	struct probes *probes = load(ALL_HOOKS, sharing, SIZE_MAX, error);
@@ -42,9 +43,9 @@ struct probes *probes_load_shared(const struct sharing *sharing, newcomer_greete
 		probes_unload(probes);
 		return NULL;
 	}
-	probes->greet = greet;
-	probes->greeter = context;
-	probes_rest(probes);
+	probes->admit = admit;
+	probes->admit_context = context;
+	probes_detach_unused(probes);
 	return probes;
 }
 
@@ -52,11 +53,11 @@ void probes_unload(struct probes *probes)
 {
 	if (!probes)
 		return;
-	spool_stop(probes->spool);
+	drainer_stop(probes->drainer);
 	loader_unload(&probes->loaded);
 	recordings_free(probes);
 	array_free(&probes->page_counts.records);
-	own_rings_free(&probes->own_rings);
+	percpu_rings_free(&probes->percpu_rings);
 	free(probes);
 }
 
@@ -70,7 +71,7 @@ const char *probes_absence(const struct probes *probes, enum level level, enum h
 
 int probes_descriptor(const struct probes *probes)
 {
-	return spool_descriptor(probes->spool);
+	return drainer_descriptor(probes->drainer);
 }
 
 double probes_interrupt_ns(const struct probes *probes)
@@ -80,13 +81,14 @@ double probes_interrupt_ns(const struct probes *probes)
 
 size_t probes_kernel_bytes(struct probes *probes, size_t threads, size_t open_files)
 {
-	return kernel_memory_bytes(&probes->memory, threads, open_files) + probes->own_rings.bytes;
+	return kernel_memory_bytes(&probes->memory, threads, open_files) +
+	       probes->percpu_rings.bytes;
 }
 
 void probes_limit(struct probes *probes, struct probes_limits limits)
 {
-	spool_limit(probes->spool, limits.backlog_bytes, limits.backlog_disk_bytes);
-	probes->own_rings.most_bytes = limits.own_ring_bytes;
+	drainer_limit(probes->drainer, limits.backlog_bytes, limits.backlog_disk_bytes);
+	probes->percpu_rings.max_bytes = limits.percpu_ring_bytes;
 	kernel_memory_limit(&probes->memory, probes->loaded.object, limits.crowded_bytes,
 			    limits.table_bytes);
 }

@@ -11,7 +11,7 @@
 /* For one recording. Without `adopts` they load sooner, and probes_adopt finds nothing. */
 struct probes *probes_load(enum level level, bool adopts, size_t memory_bytes, struct error *error);
 /* For recordings of any user and level. `sharing` must outlive them. */
-struct probes *probes_load_shared(const struct sharing *sharing, newcomer_greeter *greet,
+struct probes *probes_load_shared(const struct sharing *sharing, opt_in_handler *admit,
 				  void *context, struct error *error);
 void probes_unload(struct probes *probes);
 /* NULL when the hook is at work at that level. */
@@ -23,9 +23,9 @@ double probes_interrupt_ns(const struct probes *probes);
 
 struct probes_limits {
 	size_t backlog_bytes, backlog_disk_bytes;
-	size_t own_ring_bytes; /* of all CPUs' together */
-	size_t crowded_bytes;  /* of the tables, beyond which mapped files get no new entry */
-	size_t table_bytes;    /* beyond which nothing does */
+	size_t percpu_ring_bytes; /* of all CPUs' together */
+	size_t crowded_bytes;	  /* of the tables, beyond which mapped files get no new entry */
+	size_t table_bytes;	  /* beyond which nothing does */
 };
 
 /* Until this is called, only the tables' own sizes limit them. */

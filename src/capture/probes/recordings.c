@@ -11,38 +11,38 @@ static void cover(struct probes *probes, const struct recording *recording, pid_
 	for (int event = 0; event < SAMPLED_EVENTS; event++)
 		if (is_sampling(recording, event))
 			sampler_cover(&probes->loaded.samplers[event], pid);
-	probes_pace(probes, recording->id, recording->period_ns);
+	probes_set_period(probes, recording->id, recording->period_ns);
 }
 
-static struct recording *add_recording(struct probes *probes, uint32_t id, struct terms terms,
-				       struct record_sink sink)
+static struct recording *add_recording(struct probes *probes, uint32_t id,
+				       struct recording_settings settings, struct record_sink sink)
 {
 	struct recording *recording = map_obtain(&probes->recordings, &id);
 
-	*recording = (struct recording){id, level_of_scope(terms.scope), terms, sink,
+	*recording = (struct recording){id, level_of_scope(settings.scope), settings, sink,
 					.asked_since_ns = NOT_ASKED};
-	probes_pace(probes, id, 0);
+	probes_set_period(probes, id, 0);
 	return recording;
 }
 
 struct recording *recordings_admit(struct probes *probes, const struct record *record)
 {
 	uint32_t id = record->who.recording;
-	struct terms terms;
+	struct recording_settings settings;
 
-	if (!probes->greet || bpf_map_lookup_elem(terms_map(probes), &id, &terms))
+	if (!probes->admit || bpf_map_lookup_elem(settings_map(probes), &id, &settings))
 		return NULL;
 
 	bool is_first = record->type == RECORD_EXEC && !record->who.parent;
-	struct record_sink sink =
-		is_first ? probes->greet(record, &terms, probes->greeter) : (struct record_sink){0};
+	struct record_sink sink = is_first ? probes->admit(record, &settings, probes->admit_context)
+					   : (struct record_sink){0};
 
 	if (!sink.take) {
 		probes_end(probes, id);
 		return NULL;
 	}
 
-	struct recording *recording = add_recording(probes, id, terms, sink);
+	struct recording *recording = add_recording(probes, id, settings, sink);
 
 	cover(probes, recording, record->who.pid);
 	return recording;
@@ -65,23 +65,24 @@ static struct recording_losses *losses_by_cpu(void)
 	return alloc_zeroed(libbpf_num_possible_cpus(), sizeof(struct recording_losses));
 }
 
-uint32_t probes_begin(struct probes *probes, enum level level, uid_t owner, uint32_t viewer,
+uint32_t probes_begin(struct probes *probes, enum level level, uid_t owner, uint32_t id_namespace,
 		      struct record_sink sink, struct error *error)
 {
 	struct probes_bpf *object = probes->loaded.object;
 	AUTO_FREE struct recording_losses *none = losses_by_cpu();
 	uint32_t id = ++probes->last_recording;
-	struct terms terms = {.owner = owner, .viewer = viewer, .scope = level_scope(level)};
+	struct recording_settings settings = {
+		.owner = owner, .id_namespace = id_namespace, .scope = level_scope(level)};
 
-	if (!loader_engage(&probes->loaded, probes->loaded.engaged | level_hooks[level], error))
+	if (!loader_attach(&probes->loaded, probes->loaded.attached | level_hooks[level], error))
 		return 0;
-	if (bpf_map_update_elem(terms_map(probes), &id, &terms, BPF_NOEXIST) ||
+	if (bpf_map_update_elem(settings_map(probes), &id, &settings, BPF_NOEXIST) ||
 	    bpf_map_update_elem(bpf_map__fd(object->maps.recordings), &id, none, BPF_NOEXIST)) {
 		error_system(error, "cannot begin a recording");
 		probes_end(probes, id);
 		return 0;
 	}
-	add_recording(probes, id, terms, sink);
+	add_recording(probes, id, settings, sink);
 	return id;
 }
 
@@ -89,7 +90,7 @@ uint32_t probes_begin(struct probes *probes, enum level level, uid_t owner, uint
 void recordings_withdraw_claim(struct probes *probes, uint32_t recording, pid_t pid)
 {
 	int claims = bpf_map__fd(probes->loaded.object->maps.claims);
-	struct claim claim;
+	struct process_claim claim;
 
 	if (!bpf_map_lookup_elem(claims, &pid, &claim) && claim.recording == recording)
 		bpf_map_delete_elem(claims, &pid);
@@ -100,7 +101,7 @@ void probes_end(struct probes *probes, uint32_t id)
 	struct recording *recording = find_recording(probes, id);
 
 	probes->has_ended_one = true;
-	bpf_map_delete_elem(terms_map(probes), &id);
+	bpf_map_delete_elem(settings_map(probes), &id);
 	bpf_map_delete_elem(bpf_map__fd(probes->loaded.object->maps.recordings), &id);
 	bpf_map_delete_elem(bpf_map__fd(probes->loaded.object->maps.page_totals), &id);
 	if (!recording)
@@ -116,24 +117,25 @@ static void add_needed_hooks(void *recording, void *needed)
 	*(unsigned *)needed |= level_hooks[((struct recording *)recording)->level];
 }
 
-void probes_rest(struct probes *probes)
+void probes_detach_unused(struct probes *probes)
 {
 	int opted_in_scope = probes->loaded.sharing->opted_in_scope;
 	unsigned needed = HOOK_BIT(HOOK_WALK);
-	struct error unheeded;
+	struct error ignored;
 
 	map_each(&probes->recordings, add_needed_hooks, &needed);
 	for (int event = 0; event < SAMPLED_EVENTS; event++)
 		if (!(needed & HOOK_BIT(sampler_hook(event))))
-			sampler_rest(&probes->loaded.samplers[event]);
-	loader_engage(&probes->loaded,
-		      needed | (opted_in_scope == NO_OPTING
+			sampler_pause(&probes->loaded.samplers[event]);
+	loader_attach(&probes->loaded,
+		      needed | (opted_in_scope == NO_OPT_IN
 					? 0
 					: level_hooks[level_of_scope(opted_in_scope)]),
-		      &unheeded);
+		      &ignored);
 }
 
-bool recordings_put_claim(struct probes *probes, pid_t pid, struct claim claim, struct error *error)
+bool recordings_put_claim(struct probes *probes, pid_t pid, struct process_claim claim,
+			  struct error *error)
 {
 	/* An adoption is withdrawn at once, and must not take another's claim with it. */
 	return !bpf_map_update_elem(bpf_map__fd(probes->loaded.object->maps.claims), &pid, &claim,
@@ -148,7 +150,7 @@ bool probes_claim(struct probes *probes, uint32_t id, pid_t pid, enum claim_kind
 
 	array_push(&recording->claimed, {pid});
 	cover(probes, recording, pid);
-	return recordings_put_claim(probes, pid, (struct claim){id, kind}, error);
+	return recordings_put_claim(probes, pid, (struct process_claim){id, kind}, error);
 }
 
 static void find_shortest_period(void *recording, void *period_ns)
@@ -157,17 +159,17 @@ static void find_shortest_period(void *recording, void *period_ns)
 		MIN(*(int64_t *)period_ns, ((struct recording *)recording)->period_ns);
 }
 
-void probes_pace(struct probes *probes, uint32_t id, int64_t period_ns)
+void probes_set_period(struct probes *probes, uint32_t id, int64_t period_ns)
 {
 	struct recording *recording = find_recording(probes, id);
 	struct sampler *clock = &probes->loaded.samplers[SAMPLED_CLOCK];
 
 	recording->period_ns = period_ns;
-	recording->terms.period_ns = sampler_period_for(clock, period_ns);
+	recording->settings.period_ns = sampler_period_for(clock, period_ns);
 	if (probes->loaded.sharing)
-		bpf_map_update_elem(terms_map(probes), &id, &recording->terms, BPF_EXIST);
+		bpf_map_update_elem(settings_map(probes), &id, &recording->settings, BPF_EXIST);
 	map_each(&probes->recordings, find_shortest_period, &period_ns);
-	sampler_pace(clock, period_ns);
+	sampler_set_period(clock, period_ns);
 	probes->loaded.object->bss->sample_period_ns = clock->period;
 }
 

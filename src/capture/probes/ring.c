@@ -12,7 +12,7 @@
 #define UNFINISHED_PAUSE_US 20
 
 /* libbpf 1.1 does not tell the two positions, each of which starts a page of the map. */
-enum position {
+enum ring_position {
 	POSITION_READ,
 	POSITION_WRITTEN,
 	POSITION_COUNT,
@@ -24,11 +24,11 @@ struct ring {
 	char *pages;
 	size_t page_bytes;
 	unsigned long goal;
-	ring_taker *take;
+	ring_callback *take;
 	void *context;
 };
 
-static unsigned long position_of(const struct ring *ring, enum position which)
+static unsigned long position_of(const struct ring *ring, enum ring_position which)
 {
 	return __atomic_load_n((unsigned long *)(ring->pages + which * ring->page_bytes),
 			       __ATOMIC_ACQUIRE);
@@ -47,7 +47,7 @@ static int pass_on(void *context, void *record, size_t size)
 	return is_behind(ring) ? 0 : -EAGAIN;
 }
 
-struct ring *ring_open(int map, ring_taker *take, void *context)
+struct ring *ring_open(int map, ring_callback *take, void *context)
 {
 	struct ring *ring = alloc_zeroed(1, sizeof(*ring));
 

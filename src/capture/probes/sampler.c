@@ -14,25 +14,25 @@
 
 #include "base/clock.h"
 
-#define SHORTEST_PERIOD_NS MILLISECOND_NS
-#define LONGEST_PERIOD_NS (50 * MILLISECOND_NS)
+#define MIN_PERIOD_NS MILLISECOND_NS
+#define MAX_PERIOD_NS (50 * MILLISECOND_NS)
 /* What one recorder handles with ease, however many CPUs there are. */
-#define MOST_SAMPLES_PER_SECOND 8000
+#define MAX_SAMPLES_PER_SECOND 8000
 /* Ranks that wait for each other all lose what the recorder takes from one, so it must end low. */
 #define LAST_SAMPLES_PER_SECOND 160
 /* A change costs a call for each CPU, and the part of a period that had passed. */
 #define PERIODS_PER_CHANGE 100
-#define TRIAL_PERIOD_NS (250 * MICROSECOND_NS)
-#define TRIAL_PERIODS 7
-#define WOBBLE 0.1
+#define CALIBRATION_PERIOD_NS (250 * MICROSECOND_NS)
+#define CALIBRATION_PERIODS 7
+#define JITTER 0.1
 #define GOLDEN_RATIO 1.618033988749895
 /* Each has room for 1,024 CPUs. */
 #define CPU_SETS 8
 
 static int64_t bounded_period(int cpus, int64_t wanted_ns)
 {
-	int64_t shortest = MAX(SHORTEST_PERIOD_NS, cpus * SECOND_NS / MOST_SAMPLES_PER_SECOND);
-	int64_t longest = MAX(LONGEST_PERIOD_NS, cpus * SECOND_NS / LAST_SAMPLES_PER_SECOND);
+	int64_t shortest = MAX(MIN_PERIOD_NS, cpus * SECOND_NS / MAX_SAMPLES_PER_SECOND);
+	int64_t longest = MAX(MAX_PERIOD_NS, cpus * SECOND_NS / LAST_SAMPLES_PER_SECOND);
 
 	return MAX(MIN(wanted_ns, longest), shortest);
 }
@@ -48,11 +48,11 @@ static int64_t next_period(struct sampler *sampler, int cpus, int64_t wanted_ns)
 	double turn = fmod(++sampler->changes * GOLDEN_RATIO, 1);
 
 	sampler->changed_ns = clock_now_ns();
-	return bounded_period(cpus, wanted_ns) * (1 + WOBBLE * (2 * turn - 1));
+	return bounded_period(cpus, wanted_ns) * (1 + JITTER * (2 * turn - 1));
 }
 
 /* A large node has more events than descriptors are allowed, so they go above the limit. */
-static int out_of_the_way(int descriptor)
+static int move_above_limit(int descriptor)
 {
 	struct rlimit limit;
 
@@ -89,7 +89,7 @@ static bool add_source(struct sampler *sampler, unsigned cpu)
 		close_descriptor(&source);
 		return errno == ENODEV; /* offline */
 	}
-	sampler->sources.items[cpu] = out_of_the_way(source);
+	sampler->sources.items[cpu] = move_above_limit(source);
 	sampler->source_count++;
 	return true;
 }
@@ -129,7 +129,7 @@ bool sampler_start(struct sampler samplers[SAMPLED_EVENTS], enum sampled_event e
 	return false;
 }
 
-void sampler_rest(struct sampler *sampler)
+void sampler_pause(struct sampler *sampler)
 {
 	array_each (source, &sampler->sources) {
 		close_descriptor(source);
@@ -149,7 +149,7 @@ void sampler_follow(struct sampler *sampler, unsigned cpu, unsigned allowed_cpus
 		add_source(sampler, cpu);
 }
 
-void sampler_pace(struct sampler *sampler, int64_t wanted_ns)
+void sampler_set_period(struct sampler *sampler, int64_t wanted_ns)
 {
 	/* A recording that begins beside older ones cannot wait for their slow periods to pass. */
 	bool is_urgent = wanted_ns < sampler->wanted_ns / 2 ||
@@ -170,23 +170,25 @@ void sampler_pace(struct sampler *sampler, int64_t wanted_ns)
 double sampler_interrupt_ns(const struct sampler *sampler)
 {
 	size_t cpu = sched_getcpu();
-	double gaps[TRIAL_PERIODS] = {0};
+	double gaps[CALIBRATION_PERIODS] = {0};
 
 	if (cpu >= sampler->sources.count ||
-	    ioctl(sampler->sources.items[cpu], PERF_EVENT_IOC_PERIOD, &(int64_t){TRIAL_PERIOD_NS}))
+	    ioctl(sampler->sources.items[cpu], PERF_EVENT_IOC_PERIOD,
+		  &(int64_t){CALIBRATION_PERIOD_NS}))
 		return NAN;
-	for (int64_t start = clock_read_ns(CLOCK_MONOTONIC) - TRIAL_PERIOD_NS / 2,
-		     last = TRIAL_PERIOD_NS / 2;
-	     last < TRIAL_PERIODS * TRIAL_PERIOD_NS;) {
+	for (int64_t start = clock_read_ns(CLOCK_MONOTONIC) - CALIBRATION_PERIOD_NS / 2,
+		     last = CALIBRATION_PERIOD_NS / 2;
+	     last < CALIBRATION_PERIODS * CALIBRATION_PERIOD_NS;) {
 		int64_t now = clock_read_ns(CLOCK_MONOTONIC) - start;
 
-		gaps[last / TRIAL_PERIOD_NS] = fmax(gaps[last / TRIAL_PERIOD_NS], now - last);
+		gaps[last / CALIBRATION_PERIOD_NS] =
+			fmax(gaps[last / CALIBRATION_PERIOD_NS], now - last);
 		last = now;
 	}
 	ioctl(sampler->sources.items[cpu], PERF_EVENT_IOC_PERIOD,
 	      &(int64_t){sampler->period / CLOCK_RATE});
-	qsort(gaps, TRIAL_PERIODS, sizeof(*gaps), compare_doubles);
-	return (size_t)sched_getcpu() == cpu ? gaps[TRIAL_PERIODS / 2] : NAN;
+	qsort(gaps, CALIBRATION_PERIODS, sizeof(*gaps), compare_doubles);
+	return (size_t)sched_getcpu() == cpu ? gaps[CALIBRATION_PERIODS / 2] : NAN;
 }
 
 void sampler_stop(struct sampler *sampler)

@@ -34,7 +34,7 @@ unsigned sampler_own_cpus(void);
 bool sampler_start(struct sampler samplers[SAMPLED_EVENTS], enum sampled_event event, int program,
 		   struct error *error);
 /* Leaves every CPU, until it is told of a thread again. */
-void sampler_rest(struct sampler *sampler);
+void sampler_pause(struct sampler *sampler);
 /* Spreads to the CPUs that the process may use. Sets errno. */
 bool sampler_cover(struct sampler *sampler, pid_t pid);
 /* The period that it would have for that wish. */
@@ -42,7 +42,7 @@ int64_t sampler_period_for(const struct sampler *sampler, int64_t wanted_ns);
 /* Spreads to where a thread was seen, or everywhere if it may use more CPUs than are covered. */
 void sampler_follow(struct sampler *sampler, unsigned cpu, unsigned allowed_cpus);
 /* Takes the wish as a guide: the period changes seldom, since each change restarts the timers. */
-void sampler_pace(struct sampler *sampler, int64_t wanted_ns);
+void sampler_set_period(struct sampler *sampler, int64_t wanted_ns);
 /* What a sample takes from a thread before its program runs, timed on the caller. Or NAN. */
 double sampler_interrupt_ns(const struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);

@@ -13,5 +13,5 @@ struct record_sink {
 };
 
 /* Gives a sink for a recording that the kernel has begun with this record. All zeroes ends it. */
-typedef struct record_sink newcomer_greeter(const struct record *first, const struct terms *terms,
-					    void *context);
+typedef struct record_sink opt_in_handler(const struct record *first,
+					  const struct recording_settings *settings, void *context);

@@ -40,13 +40,13 @@ static void name_end(char *text, size_t size, const struct link_end *end, enum t
 /* Tells whether to remove the entry. */
 typedef bool entry_visitor(const struct sweep *sweep, const void *key, void *value, void *context);
 
-static size_t each_entry(const struct sweep *sweep, enum holding_kind kind, entry_visitor *visit,
+static size_t each_entry(const struct sweep *sweep, enum shared_table kind, entry_visitor *visit,
 			 void *context)
 {
 	struct probes_bpf *object = sweep->object;
-	const struct bpf_map *map = kind == HELD_LINKS	  ? object->maps.links
-				    : kind == HELD_INODES ? object->maps.shmem_inodes
-							  : object->maps.openings;
+	const struct bpf_map *map = kind == TABLE_LINKS	   ? object->maps.links
+				    : kind == TABLE_INODES ? object->maps.shmem_inodes
+							   : object->maps.open_files;
 	size_t key_bytes = bpf_map__key_size(map), value_bytes = bpf_map__value_size(map);
 	AUTO_FREE char *keys = alloc_resize(NULL, STEP_ENTRIES, key_bytes);
 	AUTO_FREE char *values = alloc_resize(NULL, STEP_ENTRIES, value_bytes);
@@ -60,10 +60,10 @@ static size_t each_entry(const struct sweep *sweep, enum holding_kind kind, entr
 					      &count, NULL);
 		for (size_t i = 0; i < count && (!status || status == -ENOENT); i++) {
 			void *key = keys + i * key_bytes, *value = values + i * value_bytes;
-			uint64_t owner = kind == HELD_LINKS ? ((struct link_key *)key)->owner
-					 : kind == HELD_INODES
+			uint64_t owner = kind == TABLE_LINKS ? ((struct link_key *)key)->owner
+					 : kind == TABLE_INODES
 						 ? ((struct shmem_inode *)value)->owner
-						 : ((struct opening *)value)->owner;
+						 : ((struct open_file *)value)->owner;
 
 			if (visit(sweep, key, value, context) &&
 			    !bpf_map_delete_elem(bpf_map__fd(map), key))
@@ -75,9 +75,9 @@ static size_t each_entry(const struct sweep *sweep, enum holding_kind kind, entr
 	return total;
 }
 
-static bool visit_opening(const struct sweep *sweep, const void *key, void *value, void *context)
+static bool visit_open_file(const struct sweep *sweep, const void *key, void *value, void *context)
 {
-	struct usage_record *record = &((struct opening *)value)->record;
+	struct usage_record *record = &((struct open_file *)value)->record;
 	size_t size = USAGE_RECORD_BYTES(record->traced_calls % CALLS_PER_RECORD);
 	/* An entry is made blank, and named a moment later. */
 	int64_t since_ns =
@@ -87,8 +87,9 @@ static bool visit_opening(const struct sweep *sweep, const void *key, void *valu
 	byte_list *kept = context;
 
 	(void)key;
-	if (since_ns == RECORDING_IS_OVER || !record->opening ||
-	    record->opening != record->opening_again || (int64_t)record->usage.time.to < since_ns)
+	if (since_ns == RECORDING_IS_OVER || !record->open_file ||
+	    record->open_file != record->open_file_again ||
+	    (int64_t)record->usage.time.to < since_ns)
 		return since_ns == RECORDING_IS_OVER;
 	record->base.size = size;
 	record->base.time_ns = clock_now_ns();
@@ -98,14 +99,14 @@ static bool visit_opening(const struct sweep *sweep, const void *key, void *valu
 	}
 	memcpy(kept->items + kept->count, record, size);
 	kept->count += size;
-	if (kept->count >= STEP_BYTES && sweep->take_openings)
-		sweep->take_openings(kept, sweep->context);
+	if (kept->count >= STEP_BYTES && sweep->take_open_files)
+		sweep->take_open_files(kept, sweep->context);
 	return false;
 }
 
-size_t tables_sweep_openings(const struct sweep *sweep, byte_list *records)
+size_t tables_sweep_open_files(const struct sweep *sweep, byte_list *records)
 {
-	return each_entry(sweep, HELD_OPENINGS, visit_opening, records);
+	return each_entry(sweep, TABLE_OPEN_FILES, visit_open_file, records);
 }
 
 static bool visit_link(const struct sweep *sweep, const void *entry, void *totals, void *context)
@@ -125,7 +126,7 @@ static bool visit_link(const struct sweep *sweep, const void *entry, void *total
 
 size_t tables_sweep_links(const struct sweep *sweep)
 {
-	return each_entry(sweep, HELD_LINKS, visit_link, NULL);
+	return each_entry(sweep, TABLE_LINKS, visit_link, NULL);
 }
 
 static bool visit_inode(const struct sweep *sweep, const void *key, void *inode, void *context)
@@ -137,5 +138,5 @@ static bool visit_inode(const struct sweep *sweep, const void *key, void *inode,
 
 void tables_sweep_inodes(const struct sweep *sweep)
 {
-	each_entry(sweep, HELD_INODES, visit_inode, NULL);
+	each_entry(sweep, TABLE_INODES, visit_inode, NULL);
 }

@@ -27,10 +27,10 @@ struct sweep {
 	bool (*take_link)(const struct link *link, void *context);
 	void *context;
 	/* Empties the list of records when it has grown long. May be NULL. */
-	void (*take_openings)(byte_list *records, void *context);
+	void (*take_open_files)(byte_list *records, void *context);
 };
 
 /* Appends a record for each open file that is wanted. Both return the number of entries. */
-size_t tables_sweep_openings(const struct sweep *sweep, byte_list *records);
+size_t tables_sweep_open_files(const struct sweep *sweep, byte_list *records);
 size_t tables_sweep_links(const struct sweep *sweep);
 void tables_sweep_inodes(const struct sweep *sweep);

@@ -8,12 +8,12 @@
 #include "probes.skel.h"
 
 #define WALK_STEP_RECORDS 64
-#define MOST_WALKED_AT_ONCE 400
+#define MAX_WALKED_AT_ONCE 400
 
 void walk_threads(const struct loaded_probes *loaded, enum hook hook, record_list *records,
-		  record_taker *take, void *context)
+		  record_list_callback *take, void *context)
 {
-	if (!(loaded->engaged & HOOK_BIT(hook)))
+	if (!(loaded->attached & HOOK_BIT(hook)))
 		return;
 
 	const struct probes_bpf *holder = loaded->holders[hook];
@@ -23,7 +23,7 @@ void walk_threads(const struct loaded_probes *loaded, enum hook hook, record_lis
 
 	for (ssize_t got = 1; walk >= 0 && (got > 0 || (got < 0 && errno == EAGAIN));) {
 		if (used == records->capacity * sizeof(struct record) && take &&
-		    records->capacity >= MOST_WALKED_AT_ONCE) {
+		    records->capacity >= MAX_WALKED_AT_ONCE) {
 			records->count = records->capacity;
 			take(records, context);
 			used = 0;

@@ -22,15 +22,15 @@
 #endif
 
 /* Tables above these sizes belong to applications, which need not be unwound. */
-#define LARGEST_KEPT_TABLE (4 << 20)
-#define LARGEST_READ_TABLE (32 << 20)
+#define MAX_KEPT_TABLE (4 << 20)
+#define MAX_READ_TABLE (32 << 20)
 /* Other tables are read a piece at a time. */
-#define PIECE_BYTES (1 << 20)
-#define SYMBOLS_PER_PIECE 4096
-#define LONGEST_NAME_BYTES 1024
+#define CHUNK_BYTES (1 << 20)
+#define SYMBOLS_PER_CHUNK 4096
+#define MAX_NAME_BYTES 1024
 #define HANDLE_BYTES (16 << 10)
 
-struct segment {
+struct load_segment {
 	uint64_t offset, size, address;
 };
 
@@ -43,7 +43,7 @@ struct binary {
 	Elf *elf;
 	void *image;
 	Dwarf_CFI *frames;
-	ARRAY(struct segment) segments;
+	ARRAY(struct load_segment) segments;
 	ARRAY(struct symbol) symbols;
 	bool is_program, is_stripped, imports_mpi, hides_mpi;
 };
@@ -53,36 +53,37 @@ static int compare_symbols(const void *a, const void *b)
 	return ORDER(((const struct symbol *)a)->start, ((const struct symbol *)b)->start);
 }
 
-struct piece {
+struct section_chunk {
 	char *bytes;
 	uint64_t start, size; /* in its section */
 };
 
 /* It reaches into the next piece, so that a name which starts in it is whole. */
-static bool read_piece(int descriptor, const GElf_Shdr *section, struct piece *piece)
+static bool read_chunk(int descriptor, const GElf_Shdr *section, struct section_chunk *chunk)
 {
-	if (piece->start >= section->sh_size)
+	if (chunk->start >= section->sh_size)
 		return false;
 
-	ssize_t size = pread(descriptor, piece->bytes,
-			     MIN(section->sh_size - piece->start, PIECE_BYTES + LONGEST_NAME_BYTES),
-			     section->sh_offset + piece->start);
+	ssize_t size = pread(descriptor, chunk->bytes,
+			     MIN(section->sh_size - chunk->start, CHUNK_BYTES + MAX_NAME_BYTES),
+			     section->sh_offset + chunk->start);
 
-	piece->size = MAX(size, 0);
-	piece->bytes[piece->size] = '\0';
+	chunk->size = MAX(size, 0);
+	chunk->bytes[chunk->size] = '\0';
 	return size > 0;
 }
 
-static char *room_for_piece(const GElf_Shdr *section)
+static char *room_for_chunk(const GElf_Shdr *section)
 {
-	return alloc_resize(NULL, MIN(section->sh_size, PIECE_BYTES) + LONGEST_NAME_BYTES + 1, 1);
+	return alloc_resize(NULL, MIN(section->sh_size, CHUNK_BYTES) + MAX_NAME_BYTES + 1, 1);
 }
 
-static void take_symbol(struct binary *binary, const Elf64_Sym *symbol, const struct piece *names)
+static void take_symbol(struct binary *binary, const Elf64_Sym *symbol,
+			const struct section_chunk *names)
 {
 	uint64_t offset = symbol->st_name - names->start;
 
-	if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || offset >= MIN(names->size, PIECE_BYTES))
+	if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || offset >= MIN(names->size, CHUNK_BYTES))
 		return;
 
 	const char *name = names->bytes + offset;
@@ -102,12 +103,12 @@ static void read_symbols(struct binary *binary, Elf *elf, int descriptor, const 
 	if (!gelf_getshdr(elf_getscn(elf, table->sh_link), &texts))
 		return;
 
-	AUTO_FREE char *bytes = room_for_piece(&texts);
-	AUTO_FREE Elf64_Sym *symbols = alloc_resize(NULL, SYMBOLS_PER_PIECE, sizeof(*symbols));
-	const size_t step = SYMBOLS_PER_PIECE * sizeof(*symbols);
+	AUTO_FREE char *bytes = room_for_chunk(&texts);
+	AUTO_FREE Elf64_Sym *symbols = alloc_resize(NULL, SYMBOLS_PER_CHUNK, sizeof(*symbols));
+	const size_t step = SYMBOLS_PER_CHUNK * sizeof(*symbols);
 
-	for (struct piece names = {bytes, 0, 0}; read_piece(descriptor, &texts, &names);
-	     names.start += PIECE_BYTES) {
+	for (struct section_chunk names = {bytes, 0, 0}; read_chunk(descriptor, &texts, &names);
+	     names.start += CHUNK_BYTES) {
 		for (uint64_t at = 0; at < table->sh_size; at += step) {
 			ssize_t size = pread(descriptor, symbols, MIN(table->sh_size - at, step),
 					     table->sh_offset + at);
@@ -140,13 +141,13 @@ static bool mentions_mpi(Elf *elf, int descriptor)
 	static const char call[] = "MPI_Comm_rank";
 	GElf_Shdr header;
 
-	if (!find_section(elf, ".rodata", LARGEST_READ_TABLE, &header))
+	if (!find_section(elf, ".rodata", MAX_READ_TABLE, &header))
 		return false;
 
-	AUTO_FREE char *bytes = room_for_piece(&header);
+	AUTO_FREE char *bytes = room_for_chunk(&header);
 
-	for (struct piece texts = {bytes, 0, 0}; read_piece(descriptor, &header, &texts);
-	     texts.start += PIECE_BYTES)
+	for (struct section_chunk texts = {bytes, 0, 0}; read_chunk(descriptor, &header, &texts);
+	     texts.start += CHUNK_BYTES)
 		if (memmem(texts.bytes, texts.size, call, strlen(call)))
 			return true;
 	return false;
@@ -171,10 +172,10 @@ static void read_segments(struct binary *binary, Elf *elf)
 static void read_names(struct binary *binary, Elf *elf, int descriptor)
 {
 	GElf_Shdr header;
-	Elf_Scn *table = find_section(elf, ".symtab", LARGEST_READ_TABLE, &header);
+	Elf_Scn *table = find_section(elf, ".symtab", MAX_READ_TABLE, &header);
 
 	binary->is_stripped = !table;
-	table = table ?: find_section(elf, ".dynsym", LARGEST_READ_TABLE, &header);
+	table = table ?: find_section(elf, ".dynsym", MAX_READ_TABLE, &header);
 	if (table)
 		read_symbols(binary, elf, descriptor, &header);
 	array_sort(&binary->symbols, compare_symbols);
@@ -188,7 +189,7 @@ static size_t read_frames(struct binary *binary)
 {
 	GElf_Shdr header;
 
-	if (!find_section(binary->elf, ".eh_frame", LARGEST_KEPT_TABLE, &header))
+	if (!find_section(binary->elf, ".eh_frame", MAX_KEPT_TABLE, &header))
 		return 0;
 	binary->frames = dwarf_getcfi_elf(binary->elf);
 	return header.sh_size;

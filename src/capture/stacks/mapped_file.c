@@ -13,8 +13,8 @@
 #include "base/file.h"
 
 /* Enough for the C library, whose callers matter most. */
-#define LARGEST_COPY (16 << 20)
-#define COPY_PATIENCE_NS (2 * SECOND_NS)
+#define MAX_COPY (16 << 20)
+#define COPY_TIMEOUT_NS (2 * SECOND_NS)
 
 static bool become(uid_t user, gid_t group, const char *user_namespace)
 {
@@ -33,13 +33,13 @@ static bool copy_file(const char *path, int copy)
 	int file = file_open_regular(path, 0);
 	off_t size = lseek(file, 0, SEEK_END);
 
-	return size > 0 && size <= LARGEST_COPY && sendfile(copy, file, &(off_t){0}, size) == size;
+	return size > 0 && size <= MAX_COPY && sendfile(copy, file, &(off_t){0}, size) == size;
 }
 
 /* The image's server may be stopped, and the recorder has signals to pass on. */
 static bool succeeds_in_time(pid_t child)
 {
-	int64_t deadline_ns = clock_now_ns() + COPY_PATIENCE_NS;
+	int64_t deadline_ns = clock_now_ns() + COPY_TIMEOUT_NS;
 	int status = 1;
 
 	while (!waitpid(child, &status, WNOHANG)) {

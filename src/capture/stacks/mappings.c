@@ -10,13 +10,13 @@
 /* A library that is closed leaves its addresses to the next one. */
 #define LIFE_NS (5 * SECOND_NS)
 #define START_UP_NS (5 * SECOND_NS)
-#define REST_AFTER_MISS_NS (5 * MILLISECOND_NS)
+#define PAUSE_AFTER_MISS_NS (5 * MILLISECOND_NS)
 /* A reading holds up the process's mmap calls. A longer one than this earns a rest in proportion.
  */
 #define BRIEF_READING_NS MILLISECOND_NS
-#define REST_PER_COST 100
+#define PAUSE_PER_COST 100
 /* A compiler at run time may make a mapping for each function. */
-#define MOST_GENERATED 64
+#define MAX_GENERATED 64
 
 static char *name_mapping(char *path)
 {
@@ -134,7 +134,7 @@ static struct mapping *insert(struct mappings *mappings, struct mapping added)
 		generated += !mapping->inode;
 	array_each (mapping, list) {
 		if ((mapping->start < added.end && added.start < mapping->end) ||
-		    (!mapping->inode && generated > MOST_GENERATED)) {
+		    (!mapping->inode && generated > MAX_GENERATED)) {
 			free(mapping->path);
 			continue;
 		}
@@ -148,23 +148,23 @@ static struct mapping *insert(struct mappings *mappings, struct mapping added)
 	return &list->items[place];
 }
 
-static bool is_rested(const struct mappings *mappings, const struct code_address *code)
+static bool may_read_again(const struct mappings *mappings, const struct code_address *code)
 {
-	int64_t rest_ns = MAX(mappings->read_cost_ns - BRIEF_READING_NS, 0) * REST_PER_COST;
+	int64_t pause_ns = MAX(mappings->read_cost_ns - BRIEF_READING_NS, 0) * PAUSE_PER_COST;
 
 	/* One wait can stand for much time. */
 	if (mappings->has_missed && !code->is_wait)
-		rest_ns += REST_AFTER_MISS_NS;
-	return code->time_ns - mappings->read_ns >= rest_ns;
+		pause_ns += PAUSE_AFTER_MISS_NS;
+	return code->time_ns - mappings->read_ns >= pause_ns;
 }
 
-static struct mapping *read_all(struct mappings *mappings, struct cpu_budget *budget,
+static struct mapping *read_all(struct mappings *mappings, struct cpu_limit *cpu_limit,
 				const struct code_address *code)
 {
-	struct cpu_timer timer = cpu_budget_start(budget, OPTIONAL_MAPPINGS);
+	struct cpu_timer timer = cpu_limit_start(cpu_limit, OPTIONAL_MAPPINGS);
 
 	mappings_read(mappings, code->pid);
-	mappings->read_cost_ns = cpu_budget_stop(budget, &timer);
+	mappings->read_cost_ns = cpu_limit_stop(cpu_limit, &timer);
 
 	struct mapping *mapping = mappings_find(mappings, code->address, code->time_ns);
 
@@ -172,7 +172,7 @@ static struct mapping *read_all(struct mappings *mappings, struct cpu_budget *bu
 	return mapping;
 }
 
-static struct mapping *locate_by_query(struct mappings *mappings, struct cpu_budget *budget,
+static struct mapping *locate_by_query(struct mappings *mappings, struct cpu_limit *cpu_limit,
 				       const struct code_address *code, struct mapping *known)
 {
 	struct queried_mapping seen;
@@ -189,9 +189,9 @@ static struct mapping *locate_by_query(struct mappings *mappings, struct cpu_bud
 	if (is_same(known, &found))
 		return known;
 	/* Libraries come in groups, and the process may be gone when a sample names the next. */
-	if (found.inode && is_rested(mappings, code) &&
-	    cpu_budget_is_ample(budget, OPTIONAL_MAPPINGS) &&
-	    (known = read_all(mappings, budget, code)))
+	if (found.inode && may_read_again(mappings, code) &&
+	    cpu_limit_has_surplus(cpu_limit, OPTIONAL_MAPPINGS) &&
+	    (known = read_all(mappings, cpu_limit, code)))
 		return known;
 	found.path = name_mapping(seen.path);
 	return insert(mappings, found);
@@ -210,12 +210,12 @@ struct mapping *mappings_locate(struct mappings *mappings, struct mapping_finder
 	if (code->time_ns < mappings->read_ns)
 		return known;
 	if (finder->may_query)
-		return locate_by_query(mappings, finder->budget, code, known);
-	if (!is_rested(mappings, code) ||
-	    (known && !cpu_budget_is_ample(finder->budget, OPTIONAL_MAPPINGS)))
+		return locate_by_query(mappings, finder->cpu_limit, code, known);
+	if (!may_read_again(mappings, code) ||
+	    (known && !cpu_limit_has_surplus(finder->cpu_limit, OPTIONAL_MAPPINGS)))
 		return known;
-	if (cpu_budget_allows(finder->budget, OPTIONAL_MAPPINGS))
-		return read_all(mappings, finder->budget, code);
+	if (cpu_limit_allows(finder->cpu_limit, OPTIONAL_MAPPINGS))
+		return read_all(mappings, finder->cpu_limit, code);
 	finder->was_refused = true;
 	return NULL;
 }

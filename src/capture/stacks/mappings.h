@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "base/array.h"
-#include "capture/budget.h"
+#include "capture/cpu_limit.h"
 
 struct code_object;
 
@@ -36,7 +36,7 @@ struct code_address {
 };
 
 struct mapping_finder {
-	struct cpu_budget *budget;
+	struct cpu_limit *cpu_limit;
 	bool may_query;	  /* the kernel tells of single mappings */
 	bool was_refused; /* is set when a mapping stays unknown for want of CPU time */
 };

@@ -5,9 +5,9 @@
 #include "base/hash.h"
 #include "capture/stacks/mapped_file.h"
 
-#define MOST_FAILURES 5
+#define MAX_FAILURES 5
 /* Each takes about 400 bytes. */
-#define MOST_OBJECTS 16384
+#define MAX_OBJECTS 16384
 /* Reading a smaller one for the first time costs about what the job paid to load it. */
 #define LARGE_CODE_BYTES (4 << 20)
 
@@ -21,14 +21,14 @@ struct build {
 };
 
 void objects_init(struct objects *objects, struct profile_writer *writer,
-		  const struct libraries *libraries, struct cpu_budget *budget)
+		  const struct libraries *libraries, struct cpu_limit *cpu_limit)
 {
 	*objects = (struct objects){.writer = writer,
 				    .libraries = libraries,
-				    .budget = budget,
+				    .cpu_limit = cpu_limit,
 				    .by_key = MAP_OF(struct code_object, key),
 				    .builds = MAP_OF(struct build, identity),
-				    .most_table_bytes = SIZE_MAX};
+				    .max_table_bytes = SIZE_MAX};
 }
 
 static void free_build(void *build, void *context)
@@ -48,7 +48,7 @@ void objects_free(struct objects *objects)
 /* The table that was used last stays, since a stack is being unwound with it. */
 void objects_limit_tables(struct objects *objects, size_t bytes)
 {
-	objects->most_table_bytes = bytes;
+	objects->max_table_bytes = bytes;
 	while (objects->table_bytes > bytes && objects->with_tables.count > 1) {
 		struct build **oldest = objects->with_tables.items;
 
@@ -97,7 +97,7 @@ struct code_object *objects_obtain(struct objects *objects, const struct mapping
 				 hash_name(0, mapping->path, strlen(mapping->path))};
 	struct code_object *object = map_find(&objects->by_key, &key);
 
-	if (object || objects->by_key.count >= MOST_OBJECTS)
+	if (object || objects->by_key.count >= MAX_OBJECTS)
 		return object;
 	object = map_obtain(&objects->by_key, &key);
 	object->id = objects->by_key.count;
@@ -120,7 +120,7 @@ static bool may_read(struct objects *objects, const struct mapping *mapping,
 		     const struct build *build)
 {
 	return (mapping->end - mapping->start < LARGE_CODE_BYTES && !build->was_evicted) ||
-	       cpu_budget_allows(objects->budget, OPTIONAL_BINARIES);
+	       cpu_limit_allows(objects->cpu_limit, OPTIONAL_BINARIES);
 }
 
 static enum object_state read_file(struct objects *objects, pid_t pid, struct mapping *mapping)
@@ -147,7 +147,7 @@ static enum object_state read_file(struct objects *objects, pid_t pid, struct ma
 	build->last_use = ++objects->uses;
 	objects->table_bytes += build->table_bytes;
 	array_push(&objects->with_tables, {build});
-	objects_limit_tables(objects, objects->most_table_bytes);
+	objects_limit_tables(objects, objects->max_table_bytes);
 	return OBJECT_READY;
 }
 
@@ -160,15 +160,15 @@ enum object_state objects_prepare(struct objects *objects, pid_t pid, struct map
 		return OBJECT_READY;
 	}
 	/* The process that first had the file may have ended before it could be opened. */
-	if (mapping->is_unreadable || *mapping->path != '/' || object->failures >= MOST_FAILURES)
+	if (mapping->is_unreadable || *mapping->path != '/' || object->failures >= MAX_FAILURES)
 		return OBJECT_UNREADABLE;
 	if (object->build && !may_read(objects, mapping, object->build))
 		return OBJECT_REFUSED;
 
-	struct cpu_timer timer = cpu_budget_start(objects->budget, OPTIONAL_BINARIES);
+	struct cpu_timer timer = cpu_limit_start(objects->cpu_limit, OPTIONAL_BINARIES);
 	enum object_state state = read_file(objects, pid, mapping);
 
-	cpu_budget_stop(objects->budget, &timer);
+	cpu_limit_stop(objects->cpu_limit, &timer);
 	mapping->is_unreadable = state == OBJECT_UNREADABLE;
 	object->failures = state == OBJECT_READY ? 0 : object->failures + mapping->is_unreadable;
 	return state;

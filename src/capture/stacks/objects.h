@@ -20,10 +20,10 @@ struct code_object {
 struct objects {
 	struct profile_writer *writer;
 	const struct libraries *libraries;
-	struct cpu_budget *budget;
+	struct cpu_limit *cpu_limit;
 	struct map by_key, builds;
 	ARRAY(struct build *) with_tables;
-	size_t table_bytes, most_table_bytes;
+	size_t table_bytes, max_table_bytes;
 	uint64_t uses;
 };
 
@@ -34,7 +34,7 @@ enum object_state {
 };
 
 void objects_init(struct objects *objects, struct profile_writer *writer,
-		  const struct libraries *libraries, struct cpu_budget *budget);
+		  const struct libraries *libraries, struct cpu_limit *cpu_limit);
 void objects_free(struct objects *objects);
 /* Drops the tables that were used longest ago, until the rest fit. */
 void objects_limit_tables(struct objects *objects, size_t bytes);

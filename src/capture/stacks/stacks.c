@@ -14,17 +14,17 @@
 
 /* The bits above hold arm64's pointer signature. */
 #define ADDRESS_MASK ((1ULL << 48) - 1)
-#define DEEPEST_FRAME 64
-#define LONGEST_CHAIN 8
+#define MAX_FRAME_DEPTH 64
+#define MAX_CHAIN 8
 #define CACHED_RULES 4096
 /* Each takes 200 bytes. */
-#define MOST_STACKS 32768
+#define MAX_STACKS 32768
 
 struct chain {
-	struct link {
+	struct chain_frame {
 		const struct code_object *object;
 		const char *symbol;
-	} links[LONGEST_CHAIN];
+	} links[MAX_CHAIN];
 };
 
 struct known_stack {
@@ -52,13 +52,13 @@ struct cursor {
 };
 
 struct stacks *stacks_new(struct profile_writer *writer, const struct libraries *libraries,
-			  struct cpu_budget *budget)
+			  struct cpu_limit *cpu_limit)
 {
 	struct stacks *stacks = alloc_zeroed(1, sizeof(*stacks));
 
 	stacks->writer = writer;
-	stacks->finder.budget = budget;
-	objects_init(&stacks->objects, writer, libraries, budget);
+	stacks->finder.cpu_limit = cpu_limit;
+	objects_init(&stacks->objects, writer, libraries, cpu_limit);
 	stacks->known = MAP_OF(struct known_stack, chain);
 	return stacks;
 }
@@ -151,7 +151,7 @@ static int unwind(struct stacks *stacks, struct mappings *mappings,
 	enum role last_role = ROLE_COUNT;
 	int length = 0;
 
-	for (int depth = 0; depth < DEEPEST_FRAME; depth++) {
+	for (int depth = 0; depth < MAX_FRAME_DEPTH; depth++) {
 		struct code_address code = {record->base.who.tid, cursor.ip, record->base.time_ns,
 					    record->base.type == RECORD_WAIT};
 		struct mapping *mapping = mappings_locate(mappings, &stacks->finder, &code);
@@ -170,10 +170,10 @@ static int unwind(struct stacks *stacks, struct mappings *mappings,
 		/* Of a longer chain, the two ends tell most. */
 		if (!length || chain->links[length - 1].object != object ||
 		    rule->role != last_role) {
-			if (length == LONGEST_CHAIN)
+			if (length == MAX_CHAIN)
 				memmove(&chain->links[2], &chain->links[3],
-					(--length - 2) * sizeof(struct link));
-			chain->links[length++] = (struct link){object, NULL};
+					(--length - 2) * sizeof(struct chain_frame));
+			chain->links[length++] = (struct chain_frame){object, NULL};
 		}
 		if (rule->rule.symbol)
 			chain->links[length - 1].symbol = rule->rule.symbol;
@@ -206,7 +206,7 @@ int32_t stacks_identify(struct stacks *stacks, struct mappings *mappings,
 		return STACK_SKIPPED;
 	if (!length)
 		return 0;
-	if (stacks->known.count >= MOST_STACKS && !map_find(&stacks->known, &chain))
+	if (stacks->known.count >= MAX_STACKS && !map_find(&stacks->known, &chain))
 		return STACK_SKIPPED;
 
 	struct known_stack *stack = map_obtain(&stacks->known, &chain);

@@ -15,7 +15,7 @@ struct stacks;
 
 /* All three must outlive it. */
 struct stacks *stacks_new(struct profile_writer *writer, const struct libraries *libraries,
-			  struct cpu_budget *budget);
+			  struct cpu_limit *cpu_limit);
 /* Tells it that maps_query_code works. */
 void stacks_allow_queries(struct stacks *stacks);
 /* The memory for unwind tables. */

@@ -6,9 +6,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "base/audience.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/permissions.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "base/tool.h"
@@ -135,13 +135,13 @@ static bool write_winner(const struct tuning *tuning, size_t option, const char 
 {
 	AUTO_JSON json_t *job = winning_job(tuning, option);
 	AUTO_FREE char *folder = file_folder_of(path), *real = realpath(folder, NULL);
-	struct audience audience = {0};
+	struct permissions permissions = {0};
 
-	audience_add_source(&audience, tuning->wanted.job->path);
+	permissions_add_source(&permissions, tuning->wanted.job->path);
 	if (!keep_earlier(path, error))
 		return false;
 
-	AUTO_FCLOSE FILE *file = audience_create(&audience, path, false);
+	AUTO_FCLOSE FILE *file = permissions_create_file(&permissions, path, false);
 	const char *dot = strrchr(basename(path), '.') ?: "";
 
 	json_object_del(job, "base");

@@ -11,7 +11,7 @@
 #include "host/schedulers/table.h"
 
 /* The most scripts and runtimes that may lie between a rank's launcher and its program. */
-#define MOST_WRAPPERS 8
+#define MAX_WRAPPERS 8
 
 #define TEXT(name) words_variable(environment, name)
 #define NUMBER(name) scheduler_number(environment, name)
@@ -38,7 +38,7 @@ static char *port_of_proxy(pid_t pid)
 {
 	struct task_stat stat = {.parent = pid};
 
-	for (int i = 0; i <= MOST_WRAPPERS && process_stat(stat.parent, stat.parent, &stat); i++) {
+	for (int i = 0; i <= MAX_WRAPPERS && process_stat(stat.parent, stat.parent, &stat); i++) {
 		CLEANUP(words_free) struct words command = process_arguments(stat.parent);
 		const char *option = words_find(&command, "--control-port")
 					     ?: words_find(&command, "--upstream-port");

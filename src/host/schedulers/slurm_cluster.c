@@ -211,9 +211,9 @@ static void parse_job(slurm_job_list *jobs, char *line)
 	job.cpus = quantity_count(next_field(&line));
 	job.threads_per_core = quantity_count(next_field(&line));
 
-	const char *least_memory = next_field(&line);
+	const char *min_memory = next_field(&line);
 
-	job.memory_bytes = memory_of(least_memory, next_field(&line));
+	job.memory_bytes = memory_of(min_memory, next_field(&line));
 	job.elapsed_s = quantity_seconds(next_field(&line), 1);
 
 	const char *hosts = next_field(&line), *reason = next_field(&line);

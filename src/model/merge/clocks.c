@@ -12,7 +12,7 @@
 
 /* A send is timed at its return, which may come after the receiver's. */
 #define SLACK_NS (20.0 * MILLISECOND_NS)
-#define LEAST_SHIFT_NS (500.0 * MILLISECOND_NS)
+#define MIN_SHIFT_NS (500.0 * MILLISECOND_NS)
 #define SHIFT_AGREEMENT 0.25
 
 struct end {
@@ -21,17 +21,17 @@ struct end {
 };
 
 /* How far the clock of `to` is ahead of that of `from`. */
-struct bounds {
+struct lead_bounds {
 	struct node_pair {
 		int32_t from, to;
 	} key;
-	double least_ns, most_ns;
+	double min_ns, max_ns;
 };
 
 struct clocks {
-	ARRAY(struct bounds) bounds; /* by `from` */
-	size_t *first_bounds;	     /* by node */
-	double *leads_ns;	     /* NAN until known */
+	ARRAY(struct lead_bounds) bounds; /* by `from` */
+	size_t *first_bounds;		  /* by node */
+	double *leads_ns;		  /* NAN until known */
 };
 
 static int compare_ends(const void *a, const void *b)
@@ -41,7 +41,7 @@ static int compare_ends(const void *a, const void *b)
 }
 
 /* By the receiver's clock less the sender's. */
-static double passage_ns(const struct end *sender, const struct end *receiver)
+static double transit_ns(const struct end *sender, const struct end *receiver)
 {
 	if (sender->handshake.first_sent_ns == NOT_YET ||
 	    receiver->handshake.first_received_ns == NOT_YET)
@@ -53,27 +53,29 @@ static double passage_ns(const struct end *sender, const struct end *receiver)
 static void narrow(struct map *pairs, const struct end *from, const struct end *to)
 {
 	struct node_pair key = {from->piece->node, to->piece->node};
-	struct bounds *bounds = map_find(pairs, &key);
+	struct lead_bounds *bounds = map_find(pairs, &key);
 
 	if (!bounds)
-		*(bounds = map_obtain(pairs, &key)) = (struct bounds){key, -INFINITY, INFINITY};
-	bounds->most_ns = fmin(bounds->most_ns, passage_ns(from, to));
-	bounds->least_ns = fmax(bounds->least_ns, -passage_ns(to, from));
+		*(bounds = map_obtain(pairs, &key)) =
+			(struct lead_bounds){key, -INFINITY, INFINITY};
+	bounds->max_ns = fmin(bounds->max_ns, transit_ns(from, to));
+	bounds->min_ns = fmax(bounds->min_ns, -transit_ns(to, from));
 }
 
 static void list_bounds(void *bounds, void *clocks)
 {
-	array_push(&((struct clocks *)clocks)->bounds, *(struct bounds *)bounds);
+	array_push(&((struct clocks *)clocks)->bounds, *(struct lead_bounds *)bounds);
 }
 
 static int compare_bounds(const void *a, const void *b)
 {
-	return ORDER(((const struct bounds *)a)->key.from, ((const struct bounds *)b)->key.from);
+	return ORDER(((const struct lead_bounds *)a)->key.from,
+		     ((const struct lead_bounds *)b)->key.from);
 }
 
 static void find_bounds(struct clocks *clocks, const piece_list *pieces)
 {
-	struct map pairs = MAP_OF(struct bounds, key);
+	struct map pairs = MAP_OF(struct lead_bounds, key);
 	ARRAY(struct end) ends = {0};
 
 	array_each (piece, pieces)
@@ -100,11 +102,11 @@ static void find_bounds(struct clocks *clocks, const piece_list *pieces)
 }
 
 /* A lead of 0 is kept where the bounds allow it. */
-static double lead_within(double least_ns, double most_ns)
+static double lead_within(double min_ns, double max_ns)
 {
-	if (least_ns <= SLACK_NS && most_ns >= -SLACK_NS)
+	if (min_ns <= SLACK_NS && max_ns >= -SLACK_NS)
 		return 0;
-	return isinf(least_ns) ? most_ns : isinf(most_ns) ? least_ns : (least_ns + most_ns) / 2;
+	return isinf(min_ns) ? max_ns : isinf(max_ns) ? min_ns : (min_ns + max_ns) / 2;
 }
 
 static void spread(struct clocks *clocks, int origin, double lead_ns)
@@ -118,13 +120,13 @@ static void spread(struct clocks *clocks, int origin, double lead_ns)
 
 		for (size_t i = clocks->first_bounds[node];
 		     i < clocks->bounds.count && clocks->bounds.items[i].key.from == node; i++) {
-			const struct bounds *bounds = &clocks->bounds.items[i];
+			const struct lead_bounds *bounds = &clocks->bounds.items[i];
 
 			if (!isnan(clocks->leads_ns[bounds->key.to]))
 				continue;
 			clocks->leads_ns[bounds->key.to] =
-				lead_within(clocks->leads_ns[node] + bounds->least_ns,
-					    clocks->leads_ns[node] + bounds->most_ns);
+				lead_within(clocks->leads_ns[node] + bounds->min_ns,
+					    clocks->leads_ns[node] + bounds->max_ns);
 			array_push(&reached, {bounds->key.to});
 		}
 	}
@@ -145,7 +147,7 @@ static double lead_by_step(const struct clocks *clocks, const piece_list *pieces
 				     clocks->leads_ns[other->node];
 		double at_end_ns = at_start_ns + (piece->head->wall_ns - other->head->wall_ns);
 
-		return fabs(at_start_ns) >= LEAST_SHIFT_NS &&
+		return fabs(at_start_ns) >= MIN_SHIFT_NS &&
 				       fabs(at_end_ns - at_start_ns) <=
 					       SHIFT_AGREEMENT * fabs(at_start_ns)
 			       ? at_start_ns

@@ -7,27 +7,27 @@
 #include "base/text.h"
 #include "model/hosts.h"
 
-enum rule {
+enum merge_rule {
 	RULE_SUM,
-	RULE_MOST,
-	RULE_LEAST,
+	RULE_MAX,
+	RULE_MIN,
 	RULE_FIRST,
 	RULE_SUM_OF_NODES, /* the most of each */
 	RULE_COMMON,	   /* missing unless all agree */
 };
 
 static const struct {
-	enum rule rule;
+	enum merge_rule rule;
 	const char *const *facts;
 } fact_rules[] = {
 	{RULE_SUM,
 	 NAME_LIST("lost_samples", "lost_events", "lost_threads", "lost_calls", "lost_file_records",
 		   "lost_trace_events", "trace_events", "folded_names", "hidden_processes")},
-	{RULE_MOST,
+	{RULE_MAX,
 	 NAME_LIST("mapped_file_bytes", "interrupt_ns", "end_doubt_ns", "attached", "has_script",
 		   "is_scripted", "restarts", "job_nodes", "job_cpus", "step_tasks", "time_limit_s",
 		   "requested_bytes", "recorder_peak_bytes", "unseen_bytes")},
-	{RULE_LEAST, NAME_LIST("recorder_budget_bytes", "counts_other_sockets")},
+	{RULE_MIN, NAME_LIST("recorder_budget_bytes", "counts_other_sockets")},
 	{RULE_SUM_OF_NODES,
 	 NAME_LIST("allocated_cpus", "allocated_cores", "requested_cpus", "requested_gpus")},
 	{RULE_FIRST, NAME_LIST("command", "name", "job_name", "partition", "user", "node", "kernel",
@@ -41,18 +41,18 @@ static const struct {
 	NAME_LIST("beyond_peak_bytes", "doubted_bytes", "coinciding_bytes", "runtime_peak_bytes",  \
 		  "tmpfs_bytes")
 
-static double combine(enum rule rule, double before, double value)
+static double combine(enum merge_rule rule, double before, double value)
 {
 	if (isnan(before) || isnan(value))
 		return isnan(before) ? value : before;
-	return rule == RULE_SUM	    ? before + value
-	       : rule == RULE_MOST  ? fmax(before, value)
-	       : rule == RULE_LEAST ? fmin(before, value)
-				    : before;
+	return rule == RULE_SUM	  ? before + value
+	       : rule == RULE_MAX ? fmax(before, value)
+	       : rule == RULE_MIN ? fmin(before, value)
+				  : before;
 }
 
 static void merge_number(struct profile_writer *writer, const piece_list *pieces, int node_count,
-			 const char *fact, enum rule rule)
+			 const char *fact, enum merge_rule rule)
 {
 	AUTO_FREE double *by_node = alloc_zeroed(node_count, sizeof(*by_node));
 	double whole = NAN;
@@ -102,7 +102,7 @@ static bool copy_fact(struct profile_writer *writer, const struct piece *piece, 
 }
 
 static void merge_text(struct profile_writer *writer, const piece_list *pieces, const char *fact,
-		       enum rule rule)
+		       enum merge_rule rule)
 {
 	array_each (piece, pieces)
 		if (rule == RULE_COMMON && !pieces_agree(piece, pieces->items, fact))
@@ -244,7 +244,7 @@ static void find_missing(struct profile_writer *writer, const piece_list *pieces
 void facts_merge(struct profile_writer *writer, const piece_list *pieces, int node_count)
 {
 	for (size_t i = 0; i < COUNT_OF(fact_rules); i++) {
-		enum rule rule = fact_rules[i].rule;
+		enum merge_rule rule = fact_rules[i].rule;
 
 		for (const char *const *fact = fact_rules[i].facts; *fact; fact++)
 			if (rule == RULE_FIRST || rule == RULE_COMMON)
@@ -262,15 +262,15 @@ void facts_merge(struct profile_writer *writer, const piece_list *pieces, int no
 	profile_put_text(writer, "whorl_version", WHORL_VERSION);
 }
 
-static enum rule rule_of(const struct profile_reading *reading)
+static enum merge_rule rule_of(const struct profile_reading *reading)
 {
 	if (!strcmp(reading->source, "cache"))
-		return RULE_MOST;
+		return RULE_MAX;
 	if (text_is_in(reading->metric, NAME_LIST("counted_share", "local_share", "cores")))
-		return RULE_LEAST;
+		return RULE_MIN;
 	return text_is_in(reading->metric,
 			  NAME_LIST("peak_memory_bytes", "shared", "resident_bytes", "limit_bytes"))
-		       ? RULE_MOST
+		       ? RULE_MAX
 		       : RULE_SUM;
 }
 

@@ -9,11 +9,11 @@
 #include "model/merge/facts.h"
 #include "model/merge/rows.h"
 
-#define FEWEST_BINS 16
-#define MOST_THREAD_BINS 262144
+#define MIN_BINS 16
+#define MAX_THREAD_BINS 262144
 /* A process needs all of its own, so beyond this only some pieces keep theirs. */
-#define MOST_TOUCHES 262144
-#define LONGEST_SPAN_NS (3650LL * 86400 * SECOND_NS)
+#define MAX_TOUCHES 262144
+#define MAX_SPAN_NS (3650LL * 86400 * SECOND_NS)
 
 struct merging {
 	piece_list *pieces;
@@ -83,7 +83,7 @@ static void choose_touches(piece_list *pieces)
 	array_each (piece, pieces)
 		all += piece->touches;
 	array_each (piece, pieces) {
-		piece->keeps_touches = kept <= seen * MOST_TOUCHES / fmax(all, 1);
+		piece->keeps_touches = kept <= seen * MAX_TOUCHES / fmax(all, 1);
 		seen += piece->touches;
 		kept += piece->keeps_touches ? piece->touches : 0;
 	}
@@ -103,16 +103,16 @@ static bool lay_out_time(struct merging *merging, struct profile_writer *writer,
 	array_each (piece, merging->pieces) {
 		piece->offset_ns = piece->started_ns - first->started_ns -
 				   (piece->clock_lead_ns - first->clock_lead_ns);
-		if ((double)piece->offset_ns + piece->head->wall_ns > LONGEST_SPAN_NS) {
+		if ((double)piece->offset_ns + piece->head->wall_ns > MAX_SPAN_NS) {
 			error_set(error, "cannot merge '%s' with '%s': they are years apart",
 				  piece->path, first->path);
 			return error_remedy(error, "Name the profiles of one job.");
 		}
 		wall_ns = MAX(wall_ns, piece->offset_ns + piece->head->wall_ns);
 		bin_ns = MAX(bin_ns, piece->head->bin_ns);
-		threads += MIN(piece->threads, MOST_THREAD_BINS / PROFILE_MAX_BINS);
+		threads += MIN(piece->threads, MAX_THREAD_BINS / PROFILE_MAX_BINS);
 	}
-	while (bins > FEWEST_BINS && bins * threads > MOST_THREAD_BINS)
+	while (bins > MIN_BINS && bins * threads > MAX_THREAD_BINS)
 		bins /= 2;
 	while (wall_ns / bin_ns >= bins)
 		bin_ns *= 2;

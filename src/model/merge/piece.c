@@ -8,7 +8,7 @@
 #include "model/reader.h"
 
 /* Both ends keep those with the least hashes, so they keep much the same. */
-#define MOST_HANDSHAKES 256
+#define MAX_HANDSHAKES 256
 
 struct piece_reader {
 	struct reader reader; /* first, since the readers of rows get its address */
@@ -31,8 +31,8 @@ static void read_handshake(struct reader *reader)
 	if (transport == TRANSPORT_TCP && !profile_link_is_local(transport, own))
 		array_push(&((struct piece_reader *)reader)->piece->handshakes,
 			   {hash_name(0, own, strlen(own)) + hash_name(0, other, strlen(other)),
-			    reader_integer(reader, 3, NOT_YET, LONGEST_NS),
-			    reader_integer(reader, 4, NOT_YET, LONGEST_NS)});
+			    reader_integer(reader, 3, NOT_YET, MAX_TIME_NS),
+			    reader_integer(reader, 4, NOT_YET, MAX_TIME_NS)});
 }
 
 static int compare_handshakes(const void *a, const void *b)
@@ -81,9 +81,9 @@ bool piece_read(piece_list *pieces, const char *path, struct error *error)
 	piece.node_name = profile_text(piece.head, "scheduler_node") ?: profile_text(piece.head, "node") ?: "";
 	piece.started_ns = profile_started_ns(piece.head);
 	array_sort(&piece.handshakes, compare_handshakes);
-	if (piece.handshakes.count > MOST_HANDSHAKES) {
-		piece.handshakes.capacity = piece.handshakes.count = MOST_HANDSHAKES;
-		piece.handshakes.items = alloc_resize(piece.handshakes.items, MOST_HANDSHAKES,
+	if (piece.handshakes.count > MAX_HANDSHAKES) {
+		piece.handshakes.capacity = piece.handshakes.count = MAX_HANDSHAKES;
+		piece.handshakes.items = alloc_resize(piece.handshakes.items, MAX_HANDSHAKES,
 						      sizeof(struct handshake));
 	}
 	array_push(pieces, piece);

@@ -7,7 +7,7 @@
 
 #define CHUNK_BYTES 65536
 /* Rows reach the file in the order of its key, which is far quicker, in batches of this many. */
-#define MOST_HELD_TIMES 1000000
+#define MAX_HELD_TIMES 1000000
 
 struct known {
 	uint64_t hash;
@@ -180,7 +180,7 @@ static void copy_times(const struct copying *copying)
 		key->bin = rows_bin(rows, copying->piece, copying->profile, key->bin);
 	}
 	fold_times(rows, first);
-	if (rows->times.count >= MOST_HELD_TIMES)
+	if (rows->times.count >= MAX_HELD_TIMES)
 		store_times(rows);
 	array_each (touch, &copying->profile->touches) {
 		struct profile_touch row = *touch;
@@ -267,7 +267,7 @@ static bool copy_call(const struct trace_call *call, void *context)
 {
 	struct copying *copying = context;
 	struct trace_call row = *call;
-	struct error unheeded;
+	struct error ignored;
 
 	row.name += copying->rows->names;
 	row.opening = shifted(row.opening, copying->rows->openings);
@@ -276,7 +276,7 @@ static bool copy_call(const struct trace_call *call, void *context)
 	if (copying->chunk.bytes.count < CHUNK_BYTES)
 		return true;
 	profile_put_calls(copying->rows->writer, copying->process, &copying->chunk);
-	return profile_commit(copying->rows->writer, 0, &unheeded);
+	return profile_commit(copying->rows->writer, 0, &ignored);
 }
 
 static bool copy_trace(struct copying *copying, struct trace *trace, struct error *error)

@@ -7,13 +7,13 @@
 #include "base/message.h"
 
 /* A run of short jobs should not attach the hooks anew for each. */
-#define REST_AFTER_NS (3 * SECOND_NS)
+#define DETACH_AFTER_NS (3 * SECOND_NS)
 /* A walk can miss a thread that is changing its state. */
 #define EMPTY_UPDATES 2
 
-static struct account *open_account(struct daemon *daemon, uid_t user)
+static struct user_account *open_account(struct daemon *daemon, uid_t user)
 {
-	struct account *account = map_find(&daemon->accounts, &user);
+	struct user_account *account = map_find(&daemon->accounts, &user);
 
 	if (account)
 		return account;
@@ -27,9 +27,9 @@ static struct account *open_account(struct daemon *daemon, uid_t user)
 struct client *client_admit(struct daemon *daemon, int socket, uid_t user, pid_t pid,
 			    struct error *error)
 {
-	const struct account *known = map_find(&daemon->accounts, &user);
+	const struct user_account *known = map_find(&daemon->accounts, &user);
 
-	if (known && known->clients >= daemon->options->most_recordings) {
+	if (known && known->clients >= daemon->options->max_recordings) {
 		error_set(error, "you have %zu recordings on this node, which is the limit",
 			  known->clients);
 		error_remedy(
@@ -37,14 +37,14 @@ struct client *client_admit(struct daemon *daemon, int socket, uid_t user, pid_t
 			"Wait for one to end, or ask an administrator to raise --max-recordings.");
 		return NULL;
 	}
-	if (daemon->clients.count >= MOST_SHARED_RECORDINGS) {
+	if (daemon->clients.count >= MAX_SHARED_RECORDINGS) {
 		error_set(error, "it has as many recordings as it can serve");
 		error_remedy(error, "Wait for one to end.");
 		return NULL;
 	}
 
 	struct client *client = alloc_zeroed(1, sizeof(*client));
-	struct account *account = open_account(daemon, user);
+	struct user_account *account = open_account(daemon, user);
 
 	*client = (struct client){daemon, account, pid, socket,
 				  .outbox.tally = &account->queued_bytes};
@@ -52,7 +52,7 @@ struct client *client_admit(struct daemon *daemon, int socket, uid_t user, pid_t
 	array_push(&daemon->clients, {client});
 	if (epoll_ctl(account->events, EPOLL_CTL_ADD, socket,
 		      &(struct epoll_event){EPOLLIN, {.ptr = client}}))
-		client_hang_up(client);
+		client_disconnect(client);
 	return client;
 }
 
@@ -65,7 +65,7 @@ bool daemon_is_on(const struct daemon *daemon, struct error *error)
 			    daemon->options->off_switch);
 }
 
-static void fill_refusal(struct answer *answer, const struct error *refusal)
+static void fill_refusal(struct daemon_answer *answer, const struct error *refusal)
 {
 	snprintf(answer->refusal, sizeof(answer->refusal), "%.*s", (int)sizeof(answer->refusal) - 1,
 		 refusal->cause);
@@ -74,7 +74,7 @@ static void fill_refusal(struct answer *answer, const struct error *refusal)
 }
 
 /* Padding too would tell of the daemon's stack. */
-static void begin_answer(struct answer *answer, size_t size)
+static void begin_answer(struct daemon_answer *answer, size_t size)
 {
 	memset(answer, 0, sizeof(*answer));
 	answer->type = MESSAGE_ANSWER;
@@ -83,12 +83,12 @@ static void begin_answer(struct answer *answer, size_t size)
 
 void daemon_refuse(struct daemon *daemon, int socket, const struct error *refusal)
 {
-	struct answer answer;
+	struct daemon_answer answer;
 
 	begin_answer(&answer, SHORT_ANSWER_BYTES);
 	fill_refusal(&answer, refusal);
 	message_send(socket, &answer, answer.size, NULL);
-	daemon->board->refused++;
+	daemon->metrics_table->refused++;
 }
 
 static bool is_within(const struct client *client, const struct client *outer)
@@ -110,31 +110,32 @@ static struct recording_losses losses_of(const struct client *client)
 }
 
 /* Nothing may follow an answer in its packet, since the recorder acts on it first. */
-static void post(struct client *client, struct answer *answer)
+static void post(struct client *client, struct daemon_answer *answer)
 {
 	if (client->socket < 0)
 		return;
 	answer->interrupt_ns = client->daemon->interrupt_ns;
 	outbox_add(&client->outbox, answer, answer->size);
-	outbox_seal(&client->outbox);
+	outbox_end_packet(&client->outbox);
 	client_send(client);
 }
 
 void client_answer(struct client *client, const struct error *refusal)
 {
-	struct answer answer;
+	struct daemon_answer answer;
 
 	begin_answer(&answer, SHORT_ANSWER_BYTES);
 	if (refusal)
 		fill_refusal(&answer, refusal);
-	client->daemon->board->refused += refusal != NULL;
+	client->daemon->metrics_table->refused += refusal != NULL;
 	if (client->awaits_update) {
-		client->told_losses = losses_of(client);
-		client->told_skipped = probes_skipped_calls(client->daemon->probes, client->level) -
-				       client->skipped_before;
+		client->reported_losses = losses_of(client);
+		client->reported_skipped =
+			probes_skipped_calls(client->daemon->probes, client->level) -
+			client->skipped_before;
 	}
-	answer.losses = client->told_losses;
-	answer.skipped_calls = client->told_skipped;
+	answer.losses = client->reported_losses;
+	answer.skipped_calls = client->reported_skipped;
 	post(client, &answer);
 }
 
@@ -142,15 +143,15 @@ void client_note_begin(struct client *client, uint32_t recording, enum level lev
 		       int64_t start_ns)
 {
 	struct daemon *daemon = client->daemon;
-	struct answer answer;
+	struct daemon_answer answer;
 
 	client->recording = recording;
 	client->level = level;
 	client->begun_ns = start_ns;
 	client->skipped_before = probes_skipped_calls(daemon->probes, level);
 	daemon->next_collection_ns = 0;
-	daemon->board->begun++;
-	daemon->board->recordings++;
+	daemon->metrics_table->begun++;
+	daemon->metrics_table->recordings++;
 	begin_answer(&answer, sizeof(answer));
 	answer.start_ns = start_ns;
 	answer.level = level;
@@ -165,7 +166,7 @@ void client_send(struct client *client)
 	if (client->socket < 0)
 		return;
 	if (!outbox_send(&client->outbox, client->socket)) {
-		client_hang_up(client);
+		client_disconnect(client);
 		return;
 	}
 
@@ -178,7 +179,7 @@ void client_send(struct client *client)
 	client->is_blocked = is_blocked;
 }
 
-void client_hang_up(struct client *client)
+void client_disconnect(struct client *client)
 {
 	if (client->socket < 0)
 		return;
@@ -188,7 +189,7 @@ void client_hang_up(struct client *client)
 	client->socket = -1;
 	client->awaits_flush = client->awaits_update = false;
 	outbox_clear(&client->outbox);
-	board_leave(&client->entry);
+	metrics_table_leave(&client->entry);
 }
 
 static bool is_needed(const struct client *client)
@@ -207,15 +208,15 @@ static void end_recording(struct client *client)
 		if ((*other)->outer == client)
 			(*other)->outer = client->outer;
 	probes_end(daemon->probes, client->recording);
-	daemon->board->recordings--;
+	daemon->metrics_table->recordings--;
 	daemon->needs_update = true;
-	daemon->rest_at_ns = daemon->rest_at_ns ?: clock_now_ns() + REST_AFTER_NS;
+	daemon->detach_at_ns = daemon->detach_at_ns ?: clock_now_ns() + DETACH_AFTER_NS;
 }
 
 static void release(struct daemon *daemon, size_t index)
 {
 	struct client *client = daemon->clients.items[index];
-	struct account *account = client->account;
+	struct user_account *account = client->account;
 
 	daemon->clients.items[index] = daemon->clients.items[--daemon->clients.count];
 	if (client->recording)
@@ -239,9 +240,9 @@ void daemon_release_clients(struct daemon *daemon)
 
 	/* A user's debt of time outlasts their connections. */
 	array_each (item, &accounts) {
-		struct account *account = *item;
+		struct user_account *account = *item;
 
-		if (account->clients || account->allowance.full_at_ns > clock_now_ns())
+		if (account->clients || account->bucket.full_at_ns > clock_now_ns())
 			continue;
 		epoll_ctl(daemon->events, EPOLL_CTL_DEL, account->events, NULL);
 		close_descriptor(&account->events);

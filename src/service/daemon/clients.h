@@ -11,7 +11,7 @@ bool daemon_is_on(const struct daemon *daemon, struct error *error);
 void client_note_begin(struct client *client, uint32_t recording, enum level level,
 		       int64_t start_ns);
 /* Its recording goes on while one around it needs that. */
-void client_hang_up(struct client *client);
+void client_disconnect(struct client *client);
 /* `refusal` is NULL for none. */
 void client_answer(struct client *client, const struct error *refusal);
 void client_send(struct client *client);

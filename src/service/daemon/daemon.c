@@ -12,16 +12,16 @@
 #include "service/daemon/forwarding.h"
 #include "service/daemon/publisher.h"
 #include "service/daemon/requests.h"
-#include "service/daemon/starting.h"
+#include "service/daemon/startup.h"
 
 /* As a recorder's own ticks: a young job has short processes, whose mappings it must read. */
-#define SHORTEST_PAUSE_NS (10 * MILLISECOND_NS)
-#define LONGEST_PAUSE_NS (100 * MILLISECOND_NS)
+#define MIN_PAUSE_NS (10 * MILLISECOND_NS)
+#define MAX_PAUSE_NS (100 * MILLISECOND_NS)
 #define PAUSES_PER_AGE 20
 #define EVENTS_PER_TURN 32
 /* Each request also costs a turn of the loop. */
-#define LEAST_REQUEST_NS (30 * MICROSECOND_NS)
-#define PARTING_NS (500 * MILLISECOND_NS)
+#define MIN_REQUEST_NS (30 * MICROSECOND_NS)
+#define SHUTDOWN_NS (500 * MILLISECOND_NS)
 
 static void accept_some(struct daemon *daemon)
 {
@@ -40,23 +40,23 @@ static void accept_some(struct daemon *daemon)
 	}
 }
 
-static void serve_account(struct account *account)
+static void serve_account(struct user_account *account)
 {
 	struct epoll_event events[EVENTS_PER_TURN];
 	int count = epoll_wait(account->events, events, EVENTS_PER_TURN, 0);
 
-	for (int i = 0; i < count && allowance_open_at_ns(&account->allowance) <= clock_now_ns();
+	for (int i = 0; i < count && token_bucket_ready_ns(&account->bucket) <= clock_now_ns();
 	     i++) {
 		struct client *client = events[i].data.ptr;
 		bool only_sends = client->is_blocked;
-		int64_t before_ns = allowance_clock_ns();
+		int64_t before_ns = token_bucket_clock_ns();
 
 		client_serve(client);
 
-		int64_t cost_ns = allowance_clock_ns() - before_ns;
+		int64_t cost_ns = token_bucket_clock_ns() - before_ns;
 
 		if (!only_sends)
-			allowance_spend(&account->allowance, MAX(cost_ns, LEAST_REQUEST_NS));
+			token_bucket_spend(&account->bucket, MAX(cost_ns, MIN_REQUEST_NS));
 	}
 }
 
@@ -69,23 +69,23 @@ struct review {
 /* A user who has had their share of the daemon's time is not listened to for a while. */
 static void review_account(void *item, void *context)
 {
-	struct account *account = item;
+	struct user_account *account = item;
 	struct review *review = context;
-	int64_t open_ns = allowance_open_at_ns(&account->allowance);
-	bool must_rest = open_ns > review->now_ns;
+	int64_t open_ns = token_bucket_ready_ns(&account->bucket);
+	bool must_throttle = open_ns > review->now_ns;
 
-	if (must_rest != account->is_resting)
+	if (must_throttle != account->is_throttled)
 		epoll_ctl(review->daemon->events, EPOLL_CTL_MOD, account->events,
-			  &(struct epoll_event){must_rest ? 0 : EPOLLIN, {.ptr = account}});
-	account->is_resting = must_rest;
-	if (must_rest)
-		review->next_ns = MIN(review->next_ns, open_ns + SHORTEST_PAUSE_NS);
+			  &(struct epoll_event){must_throttle ? 0 : EPOLLIN, {.ptr = account}});
+	account->is_throttled = must_throttle;
+	if (must_throttle)
+		review->next_ns = MIN(review->next_ns, open_ns + MIN_PAUSE_NS);
 	review->queued_bytes += account->queued_bytes;
 }
 
 static void collect(struct daemon *daemon)
 {
-	const struct client *pacer = NULL;
+	const struct client *any_active = NULL;
 
 	probes_collect(daemon->probes);
 
@@ -95,29 +95,29 @@ static void collect(struct daemon *daemon)
 	array_each (item, &daemon->clients) {
 		struct client *client = *item;
 		int64_t pause_ns =
-			MIN(MAX((now_ns - client->begun_ns) / PAUSES_PER_AGE, SHORTEST_PAUSE_NS),
-			    LONGEST_PAUSE_NS);
+			MIN(MAX((now_ns - client->begun_ns) / PAUSES_PER_AGE, MIN_PAUSE_NS),
+			    MAX_PAUSE_NS);
 
 		if (!client->recording)
 			continue;
 		/* One that lives on for an outer recording keeps that one's pace. */
 		if (client->socket < 0 && client->outer &&
 		    client->period_ns != client->outer->period_ns)
-			probes_pace(daemon->probes, client->recording,
-				    client->period_ns = client->outer->period_ns);
+			probes_set_period(daemon->probes, client->recording,
+					  client->period_ns = client->outer->period_ns);
 		if (client->awaits_flush)
 			client_answer(client, NULL);
 		client->awaits_flush = false;
 		if (now_ns >= client->next_send_ns && !client->is_blocked) {
 			client_send(client);
-			client->next_send_ns = now_ns + pause_ns - SHORTEST_PAUSE_NS / 2;
+			client->next_send_ns = now_ns + pause_ns - MIN_PAUSE_NS / 2;
 		}
 		daemon->next_collection_ns = MIN(daemon->next_collection_ns, now_ns + pause_ns);
-		pacer = client;
+		any_active = client;
 	}
 	/* The timer's period has to keep changing. */
-	if (pacer)
-		probes_pace(daemon->probes, pacer->recording, pacer->period_ns);
+	if (any_active)
+		probes_set_period(daemon->probes, any_active->recording, any_active->period_ns);
 }
 
 /* Returns when there is next something to do. */
@@ -126,18 +126,19 @@ static int64_t do_what_is_due(struct daemon *daemon)
 	if (clock_now_ns() >= daemon->next_collection_ns)
 		collect(daemon);
 	daemon_release_clients(daemon);
-	if (daemon->needs_update && clock_now_ns() >= allowance_open_at_ns(&daemon->updates))
+	if (daemon->needs_update && clock_now_ns() >= token_bucket_ready_ns(&daemon->updates))
 		daemon_update(daemon);
-	if (daemon->rest_at_ns && !daemon->needs_update && clock_now_ns() >= daemon->rest_at_ns) {
-		probes_rest(daemon->probes);
-		daemon->rest_at_ns = 0;
+	if (daemon->detach_at_ns && !daemon->needs_update &&
+	    clock_now_ns() >= daemon->detach_at_ns) {
+		probes_detach_unused(daemon->probes);
+		daemon->detach_at_ns = 0;
 	}
 
 	struct review review = {daemon, clock_now_ns(), daemon->next_collection_ns, 0};
 
 	map_each(&daemon->accounts, review_account, &review);
-	daemon->board->queued_bytes = review.queued_bytes;
-	return MIN(review.next_ns, daemon->needs_update ? allowance_open_at_ns(&daemon->updates) : daemon->rest_at_ns ?: INT64_MAX);
+	daemon->metrics_table->queued_bytes = review.queued_bytes;
+	return MIN(review.next_ns, daemon->needs_update ? token_bucket_ready_ns(&daemon->updates) : daemon->detach_at_ns ?: INT64_MAX);
 }
 
 static void loop(struct daemon *daemon)
@@ -167,9 +168,9 @@ static void loop(struct daemon *daemon)
 }
 
 /* Each recorder gets what there is of its job, and then sees the socket close. */
-static void part(struct daemon *daemon)
+static void shut_down(struct daemon *daemon)
 {
-	int64_t until_ns = clock_now_ns() + PARTING_NS;
+	int64_t until_ns = clock_now_ns() + SHUTDOWN_NS;
 	bool is_sent = false;
 
 	array_each (client, &daemon->clients)
@@ -184,7 +185,7 @@ static void part(struct daemon *daemon)
 		}
 	}
 	array_each (client, &daemon->clients)
-		client_hang_up(*client);
+		client_disconnect(*client);
 	daemon_release_clients(daemon);
 }
 
@@ -210,20 +211,20 @@ static int catch_stops(void)
 bool daemon_serve(const struct daemon_options *options, struct error *error)
 {
 	struct daemon daemon = {.options = options,
-				.board = board_new(),
+				.metrics_table = metrics_table_new(),
 				.listener = -1,
-				.accounts = MAP_OF(struct account, user),
-				.most_queued_bytes = options->most_bytes / 2,
+				.accounts = MAP_OF(struct user_account, user),
+				.max_queued_bytes = options->max_bytes / 2,
 				.interrupt_ns = NAN};
 
 	signal(SIGPIPE, SIG_IGN);
-	if (!daemon.board)
+	if (!daemon.metrics_table)
 		return error_system(error, "cannot make room for the metrics");
-	if (options->cgroup && !confines_find(&daemon.confines, options->cgroup, error))
+	if (options->cgroup && !cgroup_scope_find(&daemon.scope, options->cgroup, error))
 		return false;
 
 	/* First, so that it holds no descriptor of the daemon's. */
-	AUTO_CLOSE int lock = publisher_start(options, daemon.board, error)
+	AUTO_CLOSE int lock = publisher_start(options, daemon.metrics_table, error)
 				      ? daemon_take_socket_path(options->socket_path, error)
 				      : -1;
 
@@ -240,12 +241,12 @@ bool daemon_serve(const struct daemon_options *options, struct error *error)
 		daemon_announce(&daemon);
 		loop(&daemon);
 		unlink(options->socket_path);
-		part(&daemon);
+		shut_down(&daemon);
 	}
 	probes_unload(daemon.probes);
 	array_free(&daemon.clients);
 	map_clear(&daemon.accounts);
-	free(daemon.confines.path);
+	free(daemon.scope.path);
 	close_descriptor(&daemon.listener);
 	return is_up;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "service/daemon/clients.h"
-#include "service/daemon/scrub.h"
+#include "service/daemon/sanitize.h"
 
 /* Each recording has this much room, whatever its user's others hold. */
 #define OWN_QUEUE_BYTES (3 * PACKET_BYTES)
@@ -17,7 +17,7 @@ static bool has_room(const struct client *client, uint32_t type)
 	size_t eighths = type == RECORD_SAMPLE || type == RECORD_WAIT  ? 4
 			 : type == RECORD_PATH || type == RECORD_USAGE ? 7
 								       : 8;
-	size_t most = client->daemon->most_queued_bytes / 8 * eighths;
+	size_t most = client->daemon->max_queued_bytes / 8 * eighths;
 
 	return client->outbox.bytes < OWN_QUEUE_BYTES ||
 	       (client->outbox.bytes < most / 2 && client->account->queued_bytes < most);
@@ -31,7 +31,7 @@ static void count_drop(struct client *client, const union any_record *record)
 	if (type == RECORD_PATH || type == RECORD_USAGE) {
 		dropped->file_records++;
 		dropped->traced_calls += type == RECORD_PATH
-						 ? !record->path.opening
+						 ? !record->path.open_file
 						 : (record->header.size - USAGE_RECORD_BYTES(0)) /
 							   sizeof(struct traced_call);
 	} else if (type != MESSAGE_LINK && type != RECORD_PROGRESS && type != RECORD_WAIT) {
@@ -64,7 +64,7 @@ static void take_any(const void *record, struct client *client)
 {
 	static union any_record clean;
 
-	scrub_record(&clean, record);
+	sanitize_record(&clean, record);
 	deliver(client, &clean);
 }
 
@@ -132,7 +132,7 @@ static void ask_for(struct client *client)
 
 void daemon_update(struct daemon *daemon)
 {
-	int64_t before_ns = allowance_clock_ns();
+	int64_t before_ns = token_bucket_clock_ns();
 
 	daemon->needs_update = false;
 	array_each (client, &daemon->clients)
@@ -151,5 +151,5 @@ void daemon_update(struct daemon *daemon)
 			client_answer(client, NULL);
 		client->awaits_update = false;
 	}
-	allowance_spend(&daemon->updates, allowance_clock_ns() - before_ns);
+	token_bucket_spend(&daemon->updates, token_bucket_clock_ns() - before_ns);
 }

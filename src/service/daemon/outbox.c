@@ -8,7 +8,7 @@
 struct packet {
 	struct packet *next;
 	size_t used;
-	bool is_sealed;
+	bool is_complete;
 	_Alignas(8) char bytes[PACKET_BYTES];
 };
 
@@ -16,11 +16,11 @@ void outbox_add(struct outbox *outbox, const void *message, size_t size)
 {
 	struct packet *packet = outbox->last;
 
-	if (!packet || packet->is_sealed || packet->used + WIRE_ALIGNED(size) > PACKET_BYTES) {
+	if (!packet || packet->is_complete || packet->used + WIRE_ALIGNED(size) > PACKET_BYTES) {
 		packet = alloc_resize(NULL, 1, sizeof(*packet));
 		packet->next = NULL;
 		packet->used = 0;
-		packet->is_sealed = false;
+		packet->is_complete = false;
 		*(outbox->last ? &outbox->last->next : &outbox->first) = packet;
 		outbox->last = packet;
 		outbox->bytes += sizeof(*packet);
@@ -31,10 +31,10 @@ void outbox_add(struct outbox *outbox, const void *message, size_t size)
 	packet->used += WIRE_ALIGNED(size);
 }
 
-void outbox_seal(struct outbox *outbox)
+void outbox_end_packet(struct outbox *outbox)
 {
 	if (outbox->last)
-		outbox->last->is_sealed = true;
+		outbox->last->is_complete = true;
 }
 
 static void drop_first(struct outbox *outbox)

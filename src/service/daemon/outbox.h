@@ -11,7 +11,7 @@ struct outbox {
 
 void outbox_add(struct outbox *outbox, const void *message, size_t size);
 /* What is added next goes into another packet. */
-void outbox_seal(struct outbox *outbox);
+void outbox_end_packet(struct outbox *outbox);
 /* Sends until the socket is full. False once the peer has gone. */
 bool outbox_send(struct outbox *outbox, int socket);
 void outbox_clear(struct outbox *outbox);

@@ -8,7 +8,8 @@
 #include "base/text.h"
 #include "host/mounts.h"
 
-static bool look_below(struct confines *confines, const struct mount_entry *mount, const char *name)
+static bool look_below(struct cgroup_scope *scope, const struct mount_entry *mount,
+		       const char *name)
 {
 	AUTO_FREE char *given = text_path_is_within(name, "/sys/fs/cgroup")
 					? alloc_string(name)
@@ -19,37 +20,37 @@ static bool look_below(struct confines *confines, const struct mount_entry *moun
 	if (!folder || !text_path_is_within(folder, mount->point) || stat(folder, &status) ||
 	    !S_ISDIR(status.st_mode))
 		return false;
-	confines->path = alloc_printf("%s%s", strcmp(mount->root, "/") ? mount->root : "",
-				      folder + strlen(mount->point));
-	confines->id = status.st_ino;
+	scope->path = alloc_printf("%s%s", strcmp(mount->root, "/") ? mount->root : "",
+				   folder + strlen(mount->point));
+	scope->id = status.st_ino;
 	return true;
 }
 
-bool confines_find(struct confines *confines, const char *name, struct error *error)
+bool cgroup_scope_find(struct cgroup_scope *scope, const char *name, struct error *error)
 {
 	CLEANUP(mount_table_free)
 	struct mount_table mounts = mount_table_parse(file_text("/proc/self/mountinfo"));
 
 	array_each (mount, &mounts.entries)
-		if (!strcmp(mount->type, "cgroup2") && look_below(confines, mount, name))
+		if (!strcmp(mount->type, "cgroup2") && look_below(scope, mount, name))
 			return true;
 	error_set(error, "no cgroup of version 2 is named '%s'", name);
 	return error_remedy(error, "Give a folder of the cgroup2 file system, or a path as the "
 				   "line 0:: of /proc/PID/cgroup has it.");
 }
 
-bool confines_hold(const struct confines *confines, pid_t pid)
+bool cgroup_scope_contains(const struct cgroup_scope *scope, pid_t pid)
 {
-	AUTO_FREE char *text = confines->path ? file_text("/proc/%d/cgroup", pid) : NULL;
+	AUTO_FREE char *text = scope->path ? file_text("/proc/%d/cgroup", pid) : NULL;
 	/* A cgroup's name cannot hold a newline, and this is the last line. */
 	const char *line = text && strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
 
-	return !confines->path ||
+	return !scope->path ||
 	       (line && text_starts_with(line, "0::") &&
-		(!*confines->path || text_path_is_within(line + strlen("0::"), confines->path)));
+		(!*scope->path || text_path_is_within(line + strlen("0::"), scope->path)));
 }
 
-pid_t peer_process(int pidfd, uid_t user, const struct confines *confines)
+pid_t peer_process(int pidfd, uid_t user, const struct cgroup_scope *scope)
 {
 	AUTO_FREE char *about = file_text("/proc/self/fdinfo/%d", pidfd);
 	uint64_t pid;
@@ -61,7 +62,7 @@ pid_t peer_process(int pidfd, uid_t user, const struct confines *confines)
 	AUTO_FREE char *theirs = alloc_printf("\nUid:\t%u\t%u\t%u\t", user, user, user);
 
 	/* The process is still alive after these were read, so they were its own. */
-	return (!user || (status && strstr(status, theirs))) && confines_hold(confines, pid) &&
+	return (!user || (status && strstr(status, theirs))) && cgroup_scope_contains(scope, pid) &&
 			       !descriptor_await(pidfd, 0)
 		       ? (pid_t)pid
 		       : 0;

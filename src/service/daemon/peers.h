@@ -7,14 +7,14 @@
 #include "base/error.h"
 
 /* A cgroup of version 2. */
-struct confines {
+struct cgroup_scope {
 	char *path; /* as /proc/PID/cgroup has it; NULL for the whole node */
 	uint64_t id;
 };
 
-bool confines_find(struct confines *confines, const char *name, struct error *error);
-bool confines_hold(const struct confines *confines, pid_t pid);
+bool cgroup_scope_find(struct cgroup_scope *scope, const char *name, struct error *error);
+bool cgroup_scope_contains(const struct cgroup_scope *scope, pid_t pid);
 
 /* The id of a living process within the confines, or 0. Unless `user` is root, it must be theirs.
  */
-pid_t peer_process(int pidfd, uid_t user, const struct confines *confines);
+pid_t peer_process(int pidfd, uid_t user, const struct cgroup_scope *scope);

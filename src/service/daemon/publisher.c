@@ -17,19 +17,19 @@
 #include "base/thread.h"
 #include "formats/otlp/post.h"
 #include "formats/scrape.h"
-#include "service/daemon/readout.h"
+#include "service/daemon/exporter.h"
 #include "service/privileges.h"
 
 struct publisher {
 	const struct daemon_options *options;
-	const struct board *board;
+	const struct metrics_table *metrics_table;
 	struct scrape scrape;
 	struct endpoint endpoint;
 };
 
-static void read_board(void *context, struct metric_set *set)
+static void read_table(void *context, struct metric_set *set)
 {
-	readout_add(((struct publisher *)context)->board, set);
+	readout_add(((struct publisher *)context)->metrics_table, set);
 }
 
 static void *serve(void *context)
@@ -37,7 +37,7 @@ static void *serve(void *context)
 	struct publisher *publisher = context;
 	struct event_base *base = alloc_checked(event_base_new());
 
-	scrape_serve(&publisher->scrape, base, read_board, publisher);
+	scrape_serve(&publisher->scrape, base, read_table, publisher);
 	event_base_dispatch(base);
 	return NULL;
 }
@@ -61,7 +61,7 @@ static void *keep_sending(void *context)
 
 		CLEANUP(metrics_free) struct metric_set set = {0};
 
-		readout_add(publisher->board, &set);
+		readout_add(publisher->metrics_table, &set);
 
 		AUTO_JSON json_t *request =
 			metrics_as_otlp(&set, resource, clock_read_ns(CLOCK_REALTIME));
@@ -88,8 +88,8 @@ __attribute__((noreturn)) static void publish(struct publisher *publisher, pid_t
 
 	setpriority(PRIO_PROCESS, 0, 0);
 	prctl(PR_SET_NAME, "whorl-metrics");
-	if (!privileges_drop_all() ||
-	    mprotect((void *)publisher->board, sizeof(*publisher->board), PROT_READ)) {
+	if (!privileges_drop_all() || mprotect((void *)publisher->metrics_table,
+					       sizeof(*publisher->metrics_table), PROT_READ)) {
 		log_warning("there are no metrics: cannot give up privilege: %s", strerror(errno));
 		_exit(1);
 	}
@@ -106,10 +106,10 @@ __attribute__((noreturn)) static void publish(struct publisher *publisher, pid_t
 	_exit(0);
 }
 
-bool publisher_start(const struct daemon_options *options, const struct board *board,
-		     struct error *error)
+bool publisher_start(const struct daemon_options *options,
+		     const struct metrics_table *metrics_table, struct error *error)
 {
-	struct publisher publisher = {options, .board = board};
+	struct publisher publisher = {options, .metrics_table = metrics_table};
 	pid_t daemon = getpid(), child = -1;
 	bool is_ready = scrape_open(&publisher.scrape, options->metrics_address,
 				    options->token_path, error) &&

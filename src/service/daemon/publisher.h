@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "service/daemon/board.h"
+#include "service/daemon/metrics_table.h"
 #include "service/daemon/options.h"
 
 /* Does nothing where the options ask for neither. Call it while there is one thread. */
-bool publisher_start(const struct daemon_options *options, const struct board *board,
-		     struct error *error);
+bool publisher_start(const struct daemon_options *options,
+		     const struct metrics_table *metrics_table, struct error *error);

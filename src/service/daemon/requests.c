@@ -6,22 +6,22 @@
 #include "service/daemon/clients.h"
 #include "service/daemon/forwarding.h"
 
-#define MOST_CLAIMS 8192
-#define MOST_FORGOTTEN 16384
+#define MAX_CLAIMS 8192
+#define MAX_FORGOTTEN 16384
 
-static bool begin(struct client *client, const struct request *request, struct error *error)
+static bool begin(struct client *client, const struct daemon_request *request, struct error *error)
 {
 	struct daemon *daemon = client->daemon;
 
-	if (!confines_hold(&daemon->confines, client->pid)) {
-		error_set(error, "it serves only the cgroup %s", daemon->confines.path);
+	if (!cgroup_scope_contains(&daemon->scope, client->pid)) {
+		error_set(error, "it serves only the cgroup %s", daemon->scope.path);
 		return error_remedy(error, "Run the job there.");
 	}
 
 	uint32_t recording =
 		daemon_is_on(daemon, error)
 			? probes_begin(daemon->probes, request->amount, client->account->user,
-				       request->viewer, client_sink(client), error)
+				       request->id_namespace, client_sink(client), error)
 			: 0;
 
 	if (recording)
@@ -34,10 +34,10 @@ static bool claim(struct client *client, enum claim_kind kind, const struct pass
 {
 	struct daemon *daemon = client->daemon;
 	pid_t pid = passed->count == 1 ? peer_process(passed->descriptors[0], client->account->user,
-						      &daemon->confines)
+						      &daemon->scope)
 				       : 0;
 
-	if (pid && client->claims++ < MOST_CLAIMS)
+	if (pid && client->claims++ < MAX_CLAIMS)
 		return probes_claim(daemon->probes, client->recording, pid, kind, error);
 	error_set(error, "that is no process of yours that it can see");
 	return error_remedy(error, "Where /proc is mounted with hidepid, the daemon needs the "
@@ -47,17 +47,17 @@ static bool claim(struct client *client, enum claim_kind kind, const struct pass
 /* The kernel checks whose each thread is, and knows of rootless containers. */
 static bool adopt(struct client *client, const struct passed *passed, struct error *error)
 {
-	pid_t found[MOST_PASSED];
+	pid_t found[MAX_PASSED];
 	pid_list pids = {found, 0, 0};
 
 	for (size_t i = 0; i < passed->count; i++)
 		if ((found[pids.count] =
-			     peer_process(passed->descriptors[i], 0, &client->daemon->confines)))
+			     peer_process(passed->descriptors[i], 0, &client->daemon->scope)))
 			pids.count++;
 	return probes_adopt(client->daemon->probes, client->recording, &pids, error);
 }
 
-static bool is_well_formed(const struct client *client, const struct request *request)
+static bool is_well_formed(const struct client *client, const struct daemon_request *request)
 {
 	switch (request->kind) {
 	case REQUEST_BEGIN:
@@ -73,7 +73,8 @@ static bool is_well_formed(const struct client *client, const struct request *re
 	}
 }
 
-static void take(struct client *client, const struct request *request, const struct passed *passed)
+static void take(struct client *client, const struct daemon_request *request,
+		 const struct passed *passed)
 {
 	struct daemon *daemon = client->daemon;
 	struct error error;
@@ -83,7 +84,7 @@ static void take(struct client *client, const struct request *request, const str
 		if (begin(client, request, &error))
 			break;
 		client_answer(client, &error);
-		client_hang_up(client);
+		client_disconnect(client);
 		break;
 	case REQUEST_CLAIM:
 		client_answer(client,
@@ -100,27 +101,26 @@ static void take(struct client *client, const struct request *request, const str
 		client->awaits_update = daemon->needs_update = true;
 		client->update_since_ns = request->amount;
 		break;
-	case REQUEST_PACE:
+	case REQUEST_PERIOD:
 		client->period_ns = MAX(request->amount, 0);
-		probes_pace(daemon->probes, client->recording, client->period_ns);
+		probes_set_period(daemon->probes, client->recording, client->period_ns);
 		break;
 	case REQUEST_FORGET:
-		for (int i = 0; i < request->amount && client->forgotten.count < MOST_FORGOTTEN;
-		     i++)
+		for (int i = 0; i < request->amount && client->forgotten.count < MAX_FORGOTTEN; i++)
 			array_push(&client->forgotten, {request->processes[i]});
 		break;
 	default:
 		/* Its work is in the outer one's figures. */
 		if (!client->outer)
-			board_update(daemon->board, &client->entry, client->account->user,
-				     &request->meters);
+			metrics_table_update(daemon->metrics_table, &client->entry,
+					     client->account->user, &request->meters);
 	}
 }
 
 void client_serve(struct client *client)
 {
 	CLEANUP(passed_close) struct passed passed = {0};
-	struct request request = {0};
+	struct daemon_request request = {0};
 	struct error error;
 
 	if (client->is_blocked || client->socket < 0) {
@@ -144,5 +144,5 @@ void client_serve(struct client *client)
 				     "administrator to restart it.");
 		client_answer(client, &error);
 	}
-	client_hang_up(client);
+	client_disconnect(client);
 }

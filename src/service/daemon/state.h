@@ -3,24 +3,24 @@
 
 #include "base/map.h"
 #include "capture/probes/probes.h"
-#include "service/daemon/allowance.h"
-#include "service/daemon/board.h"
+#include "service/daemon/metrics_table.h"
 #include "service/daemon/options.h"
 #include "service/daemon/outbox.h"
 #include "service/daemon/peers.h"
+#include "service/daemon/token_bucket.h"
 
 /* A user who has connections. Its sockets are in a set of their own, so each user gets a turn. */
-struct account {
+struct user_account {
 	uid_t user;
 	int events;
 	size_t clients, queued_bytes;
-	struct allowance allowance;
-	bool is_resting; /* until its allowance opens again */
+	struct token_bucket bucket;
+	bool is_throttled; /* until its allowance opens again */
 };
 
 struct client {
 	struct daemon *daemon;
-	struct account *account;
+	struct user_account *account;
 	pid_t pid;
 	int socket; /* -1 once it has gone */
 	struct outbox outbox;
@@ -32,9 +32,9 @@ struct client {
 	bool has_records;
 	size_t claims;
 	int64_t begun_ns, period_ns, next_send_ns;
-	struct recording_losses dropped, told_losses;
-	uint64_t skipped_before, told_skipped;
-	struct board_entry entry;
+	struct recording_losses dropped, reported_losses;
+	uint64_t skipped_before, reported_skipped;
+	struct metrics_entry entry;
 
 	bool awaits_flush, awaits_update;
 	int64_t update_since_ns;
@@ -45,16 +45,16 @@ struct client {
 
 struct daemon {
 	const struct daemon_options *options;
-	struct confines confines;
+	struct cgroup_scope scope;
 	struct sharing sharing;
 	struct probes *probes;
-	struct board *board;
+	struct metrics_table *metrics_table;
 	int events, listener, signals;
 	struct map accounts;
 	ARRAY(struct client *) clients;
-	size_t most_queued_bytes; /* of each user */
-	struct allowance updates;
+	size_t max_queued_bytes; /* of each user */
+	struct token_bucket updates;
 	double interrupt_ns;
 	bool needs_update;
-	int64_t next_collection_ns, rest_at_ns;
+	int64_t next_collection_ns, detach_at_ns;
 };

@@ -8,7 +8,7 @@
 
 #include "service/step/protocol.h"
 
-bool launch_become(const struct account *account)
+bool launch_become(const struct job_owner *account)
 {
 	uid_t user = account->user;
 	gid_t group = account->group;
@@ -17,13 +17,13 @@ bool launch_become(const struct account *account)
 	       !setresgid(group, group, group) && !setresuid(user, user, user);
 }
 
-void launch_recorder(const struct launch *launch, int socket)
+void launch_recorder(const struct recorder_launch *launch, int socket)
 {
 	if (fork())
 		_exit(0);
 	step_take_socket(socket);
 	execve(launch->program, launch->command, launch->environment);
-	if (launch->tells_failure)
+	if (launch->reports_failure)
 		dprintf(STDERR_FILENO, "whorl: this step is not recorded: cannot run %s: %s\n",
 			launch->program, strerror(errno));
 	_exit(1);

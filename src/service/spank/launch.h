@@ -4,22 +4,22 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define MOST_VARIABLES 512
-#define MOST_WORDS 272
+#define MAX_VARIABLES 512
+#define MAX_WORDS 272
 
-struct launch {
+struct recorder_launch {
 	const char *program;
-	bool tells_failure;
-	char *command[MOST_WORDS], *environment[MOST_VARIABLES];
+	bool reports_failure;
+	char *command[MAX_WORDS], *environment[MAX_VARIABLES];
 };
 
-struct account {
+struct job_owner {
 	uid_t user;
 	gid_t group, *groups;
 	int group_count;
 };
 
 /* For good, from root. */
-bool launch_become(const struct account *account);
+bool launch_become(const struct job_owner *account);
 /* Ends this process. The recorder is no child of its parent, which may wait for all of its own. */
-__attribute__((noreturn)) void launch_recorder(const struct launch *launch, int socket);
+__attribute__((noreturn)) void launch_recorder(const struct recorder_launch *launch, int socket);

@@ -16,10 +16,10 @@
 #define CGROUPS "/sys/fs/cgroup"
 
 /* The texts can be too long for a packet, so they come in a file. */
-struct request {
+struct launch_request {
 	pid_t task;
 	mode_t mask;
-	bool tells_failure;
+	bool reports_failure;
 	unsigned words, variables;
 };
 
@@ -88,10 +88,10 @@ static bool read_texts(FILE *file, char **texts, size_t count, size_t room)
 }
 
 /* It is root until the task asks, which is before any code of the user's has run. */
-__attribute__((noreturn)) static void stand_by(const char *program, const struct account *account)
+__attribute__((noreturn)) static void stand_by(const char *program, const struct job_owner *account)
 {
-	struct launch launch = {.program = program};
-	struct request request;
+	struct recorder_launch launch = {.program = program};
+	struct launch_request request;
 	struct passed passed;
 
 	if (!descriptor_await(RECORDER_SOCKET, INT_MAX) ||
@@ -104,18 +104,18 @@ __attribute__((noreturn)) static void stand_by(const char *program, const struct
 	/* slurmstepd is exempt from the OOM killer, which a user's process must not be. */
 	write_zero("/proc/self/oom_score_adj");
 	umask(request.mask);
-	launch.tells_failure = request.tells_failure;
+	launch.reports_failure = request.reports_failure;
 
 	FILE *texts = launch_become(account) ? fdopen(passed.descriptors[PASSED_TEXTS], "r") : NULL;
 
 	if (!texts || fseek(texts, 0, SEEK_SET) ||
-	    !read_texts(texts, launch.command, request.words, MOST_WORDS) ||
-	    !read_texts(texts, launch.environment, request.variables, MOST_VARIABLES))
+	    !read_texts(texts, launch.command, request.words, MAX_WORDS) ||
+	    !read_texts(texts, launch.environment, request.variables, MAX_VARIABLES))
 		_exit(1);
 	launch_recorder(&launch, passed.descriptors[PASSED_SOCKET]);
 }
 
-void outside_prepare(const char *program, const struct account *account)
+void outside_prepare(const char *program, const struct job_owner *account)
 {
 	int ends[2];
 
@@ -144,10 +144,11 @@ static bool is_in_container(void)
 	       (root.st_dev != own_root.st_dev || root.st_ino != own_root.st_ino);
 }
 
-bool outside_launch(const struct launch *launch, int socket)
+bool outside_launch(const struct recorder_launch *launch, int socket)
 {
 	int texts = line >= 0 && is_in_container() ? memfd_create("launch", MFD_CLOEXEC) : -1;
-	struct request request = {.task = getpid(), .tells_failure = launch->tells_failure};
+	struct launch_request request = {.task = getpid(),
+					 .reports_failure = launch->reports_failure};
 	bool is_sent = false;
 
 	if (texts >= 0) {
@@ -159,12 +160,12 @@ bool outside_launch(const struct launch *launch, int socket)
 			&(struct passed){{texts, socket, STDERR_FILENO}, PASSED_COUNT});
 		close(texts);
 	}
-	outside_dismiss();
+	outside_stop();
 	return is_sent;
 }
 
 /* Every task has a copy of the descriptor, so closing one would end nothing. */
-void outside_dismiss(void)
+void outside_stop(void)
 {
 	if (line >= 0)
 		shutdown(line, SHUT_WR);

@@ -8,8 +8,8 @@
 #include "service/spank/launch.h"
 
 /* In slurmstepd, before there are tasks. */
-void outside_prepare(const char *program, const struct account *account);
+void outside_prepare(const char *program, const struct job_owner *account);
 /* In the first task. False if that is in no container, and has to start the recorder itself. */
-bool outside_launch(const struct launch *launch, int socket);
+bool outside_launch(const struct recorder_launch *launch, int socket);
 /* In any of the step's processes. */
-void outside_dismiss(void);
+void outside_stop(void);

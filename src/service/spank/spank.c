@@ -21,23 +21,23 @@
 
 SPANK_PLUGIN(whorl, 1)
 
-#define MOST_WORDS_OF_JOB (MOST_WORDS - 16)
-#define SALVAGE_PATIENCE_MS 5000
-#define FOLDER_PATIENCE_MS 1000
+#define MAX_WORDS_OF_JOB (MAX_WORDS - 16)
+#define SALVAGE_TIMEOUT_MS 5000
+#define FOLDER_TIMEOUT_MS 1000
 
 static struct {
 	const char *program, *record, *level, *output, *summary, *off, *socket, *spool;
-} site = {.program = WHORL_PROGRAM,
-	  .record = "asked",
-	  .level = "default",
-	  .summary = "asked",
-	  .off = DEFAULT_OFF_SWITCH};
+} config = {.program = WHORL_PROGRAM,
+	    .record = "asked",
+	    .level = "default",
+	    .summary = "asked",
+	    .off = DEFAULT_OFF_SWITCH};
 
 static bool is_asked;
 static const char *asked_level;
 /* The tasks' end of the socket to the recorder. -1 where the step is not recorded. */
 static int tasks_end = -1;
-static struct account account;
+static struct job_owner account;
 static uint32_t tasks_left;
 
 static const char *level_named(const char *name)
@@ -54,10 +54,10 @@ static void read_settings(int count, char **arguments)
 {
 	const struct {
 		const char *key, **value;
-	} settings[] = {{"program=", &site.program}, {"record=", &site.record},
-			{"level=", &site.level},     {"output=", &site.output},
-			{"summary=", &site.summary}, {"off=", &site.off},
-			{"socket=", &site.socket},   {"spool=", &site.spool}};
+	} settings[] = {{"program=", &config.program}, {"record=", &config.record},
+			{"level=", &config.level},     {"output=", &config.output},
+			{"summary=", &config.summary}, {"off=", &config.off},
+			{"socket=", &config.socket},   {"spool=", &config.spool}};
 
 	for (int i = 0; i < count; i++) {
 		size_t row = 0;
@@ -71,15 +71,16 @@ static void read_settings(int count, char **arguments)
 			slurm_error("whorl: plugstack.conf has '%s', which is no setting",
 				    arguments[i]);
 	}
-	if (!level_named(site.level))
+	if (!level_named(config.level))
 		slurm_error("whorl: plugstack.conf has level=%s; write light, default or trace",
-			    site.level);
-	if (strcasecmp(site.record, "asked") != 0 && strcasecmp(site.record, "all") != 0)
-		slurm_error("whorl: plugstack.conf has record=%s; write asked or all", site.record);
-	if (strcasecmp(site.summary, "asked") != 0 && strcasecmp(site.summary, "all") != 0 &&
-	    strcasecmp(site.summary, "none") != 0)
+			    config.level);
+	if (strcasecmp(config.record, "asked") != 0 && strcasecmp(config.record, "all") != 0)
+		slurm_error("whorl: plugstack.conf has record=%s; write asked or all",
+			    config.record);
+	if (strcasecmp(config.summary, "asked") != 0 && strcasecmp(config.summary, "all") != 0 &&
+	    strcasecmp(config.summary, "none") != 0)
 		slurm_error("whorl: plugstack.conf has summary=%s; write asked, all or none",
-			    site.summary);
+			    config.summary);
 }
 
 /* An option without a value reaches the node as an empty one, or as "(null)". */
@@ -112,7 +113,7 @@ static void make_shared_folder(void)
 {
 	int life[2];
 
-	if (!site.output || *site.output != '/' || pipe2(life, O_CLOEXEC))
+	if (!config.output || *config.output != '/' || pipe2(life, O_CLOEXEC))
 		return;
 
 	pid_t child = fork();
@@ -120,11 +121,11 @@ static void make_shared_folder(void)
 	if (!child) {
 		dup2(life[1], STDIN_FILENO);
 		closefrom(STDOUT_FILENO);
-		_exit(!shared_folder_make(site.output));
+		_exit(!shared_folder_make(config.output));
 	}
 	close(life[1]);
 	if (child > 0)
-		waitpid(child, NULL, descriptor_await(life[0], FOLDER_PATIENCE_MS) ? 0 : WNOHANG);
+		waitpid(child, NULL, descriptor_await(life[0], FOLDER_TIMEOUT_MS) ? 0 : WNOHANG);
 	close(life[0]);
 }
 
@@ -141,8 +142,8 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 
 	(void)count;
 	(void)arguments;
-	if (spank_remote(spank) <= 0 || (!is_asked && strcasecmp(site.record, "all") != 0) ||
-	    !access(site.off, F_OK) || spank_get_item(spank, S_JOB_STEPID, &step) ||
+	if (spank_remote(spank) <= 0 || (!is_asked && strcasecmp(config.record, "all") != 0) ||
+	    !access(config.off, F_OK) || spank_get_item(spank, S_JOB_STEPID, &step) ||
 	    step == SLURM_EXTERN_CONT || step == SLURM_INTERACTIVE_STEP ||
 	    spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &tasks_left) ||
 	    spank_get_item(spank, S_JOB_UID, &account.user) ||
@@ -155,7 +156,7 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 	tasks_end = ends[0];
 	message_send(ends[1], "", 1, &(struct passed){{ends[1]}, 1});
 	close(ends[1]);
-	outside_prepare(site.program, &account);
+	outside_prepare(config.program, &account);
 	return ESPANK_SUCCESS;
 }
 
@@ -185,7 +186,7 @@ static void choose_environment(spank_t spank, char **environment)
 	size_t count = 0;
 
 	spank_get_item(spank, S_JOB_ENV, &job);
-	for (; job && *job && count < MOST_VARIABLES - 4; job++)
+	for (; job && *job && count < MAX_VARIABLES - 4; job++)
 		for (size_t i = 0; i < sizeof(kept) / sizeof(*kept); i++)
 			if (!strncmp(*job, kept[i], strlen(kept[i])))
 				environment[count++] = *job;
@@ -193,15 +194,15 @@ static void choose_environment(spank_t spank, char **environment)
 	if (!spank_get_item(spank, S_JOB_ALLOC_MEM, &mebibytes) &&
 	    snprintf(memory, sizeof(memory), "%llu", (unsigned long long)mebibytes) > 0)
 		add_variable(environment, &count, "SLURM_MEM_PER_NODE", memory);
-	add_variable(environment, &count, "WHORL_SOCKET", site.socket);
-	add_variable(environment, &count, "WHORL_SPOOL", site.spool);
+	add_variable(environment, &count, "WHORL_SOCKET", config.socket);
+	add_variable(environment, &count, "WHORL_SPOOL", config.spool);
 }
 
 static void choose_command(spank_t spank, char **command)
 {
-	const char *level = asked_level ?: level_named(site.level) ?: "default";
-	bool summarises = !strcasecmp(site.summary, "all") ||
-			  (is_asked && strcasecmp(site.summary, "none") != 0);
+	const char *level = asked_level ?: level_named(config.level) ?: "default";
+	bool summarises = !strcasecmp(config.summary, "all") ||
+			  (is_asked && strcasecmp(config.summary, "none") != 0);
 	char **job = NULL;
 	int count = 0;
 
@@ -214,20 +215,20 @@ static void choose_command(spank_t spank, char **command)
 		*command++ = "--quiet";
 	if (summarises)
 		*command++ = "--summary";
-	if (site.output) {
+	if (config.output) {
 		*command++ = "--output";
-		*command++ = (char *)site.output;
+		*command++ = (char *)config.output;
 	}
 	*command++ = "--";
 	spank_get_item(spank, S_JOB_ARGV, &count, &job);
-	for (int i = 0; i < count && i < MOST_WORDS_OF_JOB; i++)
+	for (int i = 0; i < count && i < MAX_WORDS_OF_JOB; i++)
 		*command++ = job[i];
 	*command = NULL;
 }
 
 static void start_recorder(spank_t spank, int socket)
 {
-	struct launch launch = {.program = site.program, .tells_failure = is_asked};
+	struct recorder_launch launch = {.program = config.program, .reports_failure = is_asked};
 
 	choose_environment(spank, launch.environment);
 	choose_command(spank, launch.command);
@@ -263,15 +264,15 @@ int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 		start_recorder(spank, socket);
 		close(socket);
 	}
-	step_tell(tasks_end, &message, local ? -1 : STDERR_FILENO);
+	step_send(tasks_end, &message, local ? -1 : STDERR_FILENO);
 	return ESPANK_SUCCESS;
 }
 
 /* A step that was killed took its recorder with it, and left the profile in the spool. */
 static void salvage(spank_t spank)
 {
-	struct launch launch = {.program = site.program,
-				.command = {"whorl", "recorder", "--salvage"}};
+	struct recorder_launch launch = {.program = config.program,
+					 .command = {"whorl", "recorder", "--salvage"}};
 	int life[2];
 
 	if (pipe2(life, O_CLOEXEC))
@@ -287,7 +288,7 @@ static void salvage(spank_t spank)
 		_exit(1);
 	}
 	close(life[1]);
-	descriptor_await(life[0], SALVAGE_PATIENCE_MS);
+	descriptor_await(life[0], SALVAGE_TIMEOUT_MS);
 	close(life[0]);
 	if (child > 0)
 		waitpid(child, NULL, WNOHANG);
@@ -313,7 +314,7 @@ int slurm_spank_task_exit(spank_t spank, int count, char **arguments)
 	spank_get_item(spank, S_TASK_PID, &message.pid);
 	spank_get_item(spank, S_TASK_EXIT_STATUS, &message.wait_status);
 	/* One that hangs is waited for once, and not for each task. */
-	is_silent = is_silent || step_tell(tasks_end, &message, -1) == REPLY_NONE;
+	is_silent = is_silent || step_send(tasks_end, &message, -1) == REPLY_NONE;
 	if (!--tasks_left && is_silent)
 		salvage(spank);
 	return ESPANK_SUCCESS;
@@ -324,6 +325,6 @@ int slurm_spank_exit(spank_t spank, int count, char **arguments)
 	(void)spank;
 	(void)count;
 	(void)arguments;
-	outside_dismiss();
+	outside_stop();
 	return ESPANK_SUCCESS;
 }

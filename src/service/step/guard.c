@@ -3,18 +3,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "capture/aftermath.h"
+#include "capture/recovery.h"
 #include "store/finalize.h"
 
 static void finish_profile(const struct recorder_options *options)
 {
-	struct aftermath aftermath;
-	bool has_profile = aftermath_open(&aftermath, options->delivery);
-	bool is_unfinished = aftermath.profile;
+	struct recovery recovery;
+	bool has_profile = recovery_open(&recovery, options->delivery);
+	bool is_unfinished = recovery.profile;
 
-	for (int rest_ms; (rest_ms = aftermath_look(&aftermath)) >= 0;)
+	for (int rest_ms; (rest_ms = recovery_poll(&recovery)) >= 0;)
 		usleep(rest_ms * 1000);
-	aftermath_close(&aftermath, 0, -1, NULL);
+	recovery_close(&recovery, 0, -1, NULL);
 	if (has_profile && is_unfinished)
 		finalize_quietly(options->delivery->spooled, options->user, options->libraries);
 }
@@ -25,7 +25,7 @@ bool guard_fork(const struct recorder_options *options, int socket)
 	int status = 0;
 
 	if (recorder <= 0) {
-		memory_budget_volunteer();
+		memory_limit_raise_oom_score();
 		return true;
 	}
 	/* A task would wait for an answer, and its launcher for the end of the stream. */

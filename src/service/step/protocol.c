@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum step_reply step_tell(int socket, const struct step_message *message, int report)
+enum step_reply step_send(int socket, const struct step_message *message, int report)
 {
 	char reply = REPLY_NONE;
 	int ends[2];
@@ -19,7 +19,7 @@ enum step_reply step_tell(int socket, const struct step_message *message, int re
 	close(ends[1]);
 	if (is_sent &&
 	    descriptor_await(ends[0],
-			     message->event == STEP_END ? END_PATIENCE_MS : JOIN_PATIENCE_MS) &&
+			     message->event == STEP_END ? END_TIMEOUT_MS : JOIN_TIMEOUT_MS) &&
 	    read(ends[0], &reply, 1) != 1)
 		reply = REPLY_NONE;
 	close(ends[0]);

@@ -14,8 +14,8 @@
 /* Where `whorl recorder` finds its socket. */
 #define RECORDER_SOCKET 3
 /* A recorder that hangs may hold up a task's start, and a step's end, by this much. */
-#define JOIN_PATIENCE_MS 3000
-#define END_PATIENCE_MS 20000
+#define JOIN_TIMEOUT_MS 3000
+#define END_TIMEOUT_MS 20000
 
 enum step_event {
 	STEP_JOIN_AS_PARENT, /* its next child is the task */
@@ -32,13 +32,13 @@ enum step_reply {
 
 struct step_message {
 	uint32_t event;
-	pid_t pid, witness;
+	pid_t pid, monitor;
 	int32_t rank, wait_status;
 	uint32_t has_usage;
 	struct rusage usage;
 };
 
 /* `report` is a descriptor, or -1. */
-enum step_reply step_tell(int socket, const struct step_message *message, int report);
+enum step_reply step_send(int socket, const struct step_message *message, int report);
 /* For a new recorder: keeps only standard error, and that socket as RECORDER_SOCKET. */
 void step_take_socket(int socket);

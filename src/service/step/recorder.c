@@ -12,7 +12,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "capture/setting.h"
+#include "capture/node_facts.h"
 #include "service/step/guard.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
@@ -21,8 +21,8 @@
 /* How long tasks that have not come are waited for, once all that have are over. */
 #define JOINING_NS (2 * SECOND_NS)
 /* And the news of how a task ended, once it has. */
-#define NEWS_NS SECOND_NS
-#define NEWS_STEP_MS 50
+#define STATUS_NS SECOND_NS
+#define STATUS_STEP_MS 50
 #define EVENTS_PER_TURN 64
 #define CPU_SETS 8
 
@@ -33,7 +33,7 @@ struct task {
 	bool is_over;
 };
 
-struct step {
+struct step_recording {
 	const struct step_options *options;
 	struct recorder_options spooling;
 	struct recorder recorder;
@@ -56,20 +56,20 @@ static void reply(int *pipe, enum step_reply letter)
 	*pipe = -1;
 }
 
-static void watch(const struct step *step, int descriptor)
+static void watch(const struct step_recording *step, int descriptor)
 {
 	epoll_ctl(step->events, EPOLL_CTL_ADD, descriptor,
 		  &(struct epoll_event){EPOLLIN, {.fd = descriptor}});
 }
 
-static void keep_report(struct step *step, int report)
+static void keep_report(struct step_recording *step, int report)
 {
 	close_descriptor(&step->report);
 	step->report = report;
 }
 
 /* The allocation is the recorder's own, which it makes that of all tasks together. */
-static void publish(struct step *step)
+static void publish(struct step_recording *step)
 {
 	if (step->is_published)
 		return;
@@ -78,7 +78,7 @@ static void publish(struct step *step)
 	recorder_publish(&step->recorder, getpid());
 }
 
-static enum step_reply take_in(struct step *step, const struct step_message *message)
+static enum step_reply add_task(struct step_recording *step, const struct step_message *message)
 {
 	struct recorder *recorder = &step->recorder;
 	cpu_set_t cpus[CPU_SETS] = {0};
@@ -98,7 +98,7 @@ static enum step_reply take_in(struct step *step, const struct step_message *mes
 	recorder_expect(recorder, message->pid,
 			message->event == STEP_JOIN_AS_TASK ? CLAIM_NEXT_PROGRAM
 							    : CLAIM_NEXT_CHILD);
-	setting_store_step(recorder->writer, &recorder->batch, step->tasks.count);
+	node_facts_store_step(recorder->writer, &recorder->batch, step->tasks.count);
 	step->last_join_ns = recorder_now_ns(recorder);
 	/* The task that seemed to be the last is not. */
 	if (step->held_reply >= 0 && message->event == STEP_JOIN_AS_PARENT)
@@ -119,7 +119,7 @@ static void add_usage(struct rusage *sum, const struct rusage *more)
 	sum->ru_oublock += more->ru_oublock;
 }
 
-static void note_end(struct step *step, const struct step_message *message)
+static void note_end(struct step_recording *step, const struct step_message *message)
 {
 	array_each (task, &step->tasks) {
 		if (task->joining.pid != message->pid || task->is_over)
@@ -134,15 +134,15 @@ static void note_end(struct step *step, const struct step_message *message)
 }
 
 /* Slurm tells how a task ended some time after it has gone. */
-static bool are_all_over(const struct step *step, bool with_news)
+static bool are_all_over(const struct step_recording *step, bool with_status)
 {
 	array_each (task, &step->tasks)
-		if (!task->is_over && (with_news || !task->gone_ns))
+		if (!task->is_over && (with_status || !task->gone_ns))
 			return false;
 	return true;
 }
 
-static void take_message(struct step *step, int socket)
+static void take_message(struct step_recording *step, int socket)
 {
 	CLEANUP(passed_close) struct passed passed;
 	struct step_message message;
@@ -171,10 +171,10 @@ static void take_message(struct step *step, int socket)
 	if (is_last)
 		step->held_reply = pipe;
 	else
-		reply(&pipe, message.event == STEP_END ? REPLY_DONE : take_in(step, &message));
+		reply(&pipe, message.event == STEP_END ? REPLY_DONE : add_task(step, &message));
 }
 
-static void take_connection(const struct step *step)
+static void take_connection(const struct step_recording *step)
 {
 	int socket = accept4(step->listener, NULL, NULL, SOCK_CLOEXEC);
 	struct ucred peer;
@@ -187,7 +187,7 @@ static void take_connection(const struct step *step)
 		close_descriptor(&socket);
 }
 
-static void take_event(struct step *step, int descriptor)
+static void take_event(struct step_recording *step, int descriptor)
 {
 	array_each (task, &step->tasks) {
 		if (task->pidfd != descriptor)
@@ -206,7 +206,7 @@ static void take_event(struct step *step, int descriptor)
 
 static void collect(void *context)
 {
-	struct step *step = context;
+	struct step_recording *step = context;
 	pid_list all = {0}, pids = {0};
 
 	array_each (task, &step->tasks) {
@@ -217,7 +217,7 @@ static void collect(void *context)
 			array_push(&all, {task->joining.pid});
 		process_list_descendants(task->joining.pid, &all);
 		array_each (pid, &all)
-			if (*pid != task->joining.witness)
+			if (*pid != task->joining.monitor)
 				array_push(&pids, {*pid});
 	}
 	recorder_collect(&step->recorder, &pids);
@@ -225,16 +225,16 @@ static void collect(void *context)
 	array_free(&pids);
 }
 
-static void take_events(struct step *step, int patience_ms)
+static void take_events(struct step_recording *step, int timeout_ms)
 {
 	struct epoll_event events[EVENTS_PER_TURN];
-	int count = epoll_wait(step->events, events, EVENTS_PER_TURN, patience_ms);
+	int count = epoll_wait(step->events, events, EVENTS_PER_TURN, timeout_ms);
 
 	for (int i = 0; i < count; i++)
 		take_event(step, events[i].data.fd);
 }
 
-static void follow(struct step *step)
+static void follow(struct step_recording *step)
 {
 	struct recorder *recorder = &step->recorder;
 
@@ -253,13 +253,13 @@ static void follow(struct step *step)
 		recorder_wait(recorder, step->events, INT64_MAX);
 	}
 	step->is_closed = true;
-	recorder_see_out(recorder, collect, step);
-	while (!are_all_over(step, true) && recorder_now_ns(recorder) < step->ended_ns + NEWS_NS)
-		take_events(step, NEWS_STEP_MS);
+	recorder_drain(recorder, collect, step);
+	while (!are_all_over(step, true) && recorder_now_ns(recorder) < step->ended_ns + STATUS_NS)
+		take_events(step, STATUS_STEP_MS);
 }
 
 /* `whorl run` tells how its task ended, unless it was killed with it. */
-static void note_killed(struct step *step)
+static void note_killed(struct step_recording *step)
 {
 	array_each (task, &step->tasks)
 		if (!task->is_over && task->joining.event == STEP_JOIN_AS_PARENT &&
@@ -267,7 +267,7 @@ static void note_killed(struct step *step)
 			step->wait_status = W_EXITCODE(0, SIGKILL);
 }
 
-static bool has_first_task(const struct step *step)
+static bool has_first_task(const struct step_recording *step)
 {
 	array_each (task, &step->tasks)
 		if (!task->joining.rank)
@@ -275,7 +275,7 @@ static bool has_first_task(const struct step *step)
 	return false;
 }
 
-static bool start(struct step *step, struct error *error)
+static bool start(struct step_recording *step, struct error *error)
 {
 	struct recorder *recorder = &step->recorder;
 	char *const *command = step->options->command;
@@ -287,11 +287,11 @@ static bool start(struct step *step, struct error *error)
 	recorder->batch.local_tasks = fmax(recorder->batch.local_tasks, 1);
 	profile_put_words(recorder->writer, "command", &words);
 	recorder_begin(recorder, false);
-	recorder->upkeep.may_leave = true;
+	recorder->memory_manager.may_exit_early = true;
 	return true;
 }
 
-static char *finish(struct step *step, struct error *error)
+static char *finish(struct step_recording *step, struct error *error)
 {
 	struct recorder *recorder = &step->recorder;
 	struct batch_job *batch = &recorder->batch;
@@ -303,7 +303,7 @@ static char *finish(struct step *step, struct error *error)
 	if (has_first_task(step) && batch->step &&
 	    (!strcmp(batch->step, BATCH_STEP) || !strcmp(batch->step, "0")))
 		batch_ask_time_limit(batch);
-	setting_store_step(recorder->writer, batch, step->tasks.count);
+	node_facts_store_step(recorder->writer, batch, step->tasks.count);
 
 	bool is_recorded = recorder_finish(recorder, error);
 
@@ -316,7 +316,7 @@ static char *finish(struct step *step, struct error *error)
 }
 
 /* Signals to the whole step are for its tasks, whose end this one has to outlast. */
-static void stand_apart(void)
+static void detach_from_step(void)
 {
 	sigset_t all;
 
@@ -328,17 +328,17 @@ static void stand_apart(void)
 
 void step_record(const struct step_options *options, int socket, bool listens)
 {
-	AUTO_FREE struct step *step = alloc_zeroed(1, sizeof(*step));
+	AUTO_FREE struct step_recording *step = alloc_zeroed(1, sizeof(*step));
 	struct error error;
 
-	stand_apart();
-	*step = (struct step){.options = options,
-			      .spooling = options->recorder,
-			      .events = epoll_create1(EPOLL_CLOEXEC),
-			      .listener = listens ? socket : -1,
-			      .held_reply = -1,
-			      .report = -1,
-			      .wait_status = -1};
+	detach_from_step();
+	*step = (struct step_recording){.options = options,
+					.spooling = options->recorder,
+					.events = epoll_create1(EPOLL_CLOEXEC),
+					.listener = listens ? socket : -1,
+					.held_reply = -1,
+					.report = -1,
+					.wait_status = -1};
 	step->spooling.delivery = &step->delivery;
 
 	bool is_open = delivery_open_for(&step->delivery, step->spooling.output,

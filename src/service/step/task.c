@@ -16,7 +16,7 @@
 #include "service/step/protocol.h"
 #include "service/step/step.h"
 
-#define MOST_TRIES 50
+#define MAX_TRIES 50
 #define TRY_PAUSE_US 2000
 
 /* A workflow engine or a shell within a task starts commands that are no tasks. */
@@ -79,12 +79,12 @@ static void start_recorder(const struct step_options *options, int listener)
 }
 
 /* Any user can take an abstract name, and would be sent this one's stream. */
-static int reach_recorder(const struct step_options *options, const struct batch_job *batch)
+static int connect_to_recorder(const struct step_options *options, const struct batch_job *batch)
 {
 	struct sockaddr_un address;
 	socklen_t length = name_socket(&address, batch, options->recorder.output);
 
-	for (int i = 0; i < MOST_TRIES; i++, usleep(TRY_PAUSE_US)) {
+	for (int i = 0; i < MAX_TRIES; i++, usleep(TRY_PAUSE_US)) {
 		int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
 		if (!bind(listener, (struct sockaddr *)&address, length) &&
@@ -129,7 +129,7 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 
 	step.recorder.output = folder;
 
-	AUTO_CLOSE int link = folder ? reach_recorder(&step, &batch) : -1;
+	AUTO_CLOSE int link = folder ? connect_to_recorder(&step, &batch) : -1;
 
 	*joined = link >= 0;
 	if (link < 0 || !child_prepare(child, (struct orphan_hook){0}, error))
@@ -137,9 +137,9 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 
 	struct step_message message = {.event = STEP_JOIN_AS_PARENT,
 				       .pid = getpid(),
-				       .witness = child->witness.pid,
+				       .monitor = child->monitor.pid,
 				       .rank = batch.rank};
-	enum step_reply reply = step_tell(link, &message, -1);
+	enum step_reply reply = step_send(link, &message, -1);
 
 	if (reply == REPLY_NONE || reply == REPLY_REFUSED)
 		log_warning("this task is not recorded: its node's recorder %s",
@@ -162,7 +162,7 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 					true,
 					child->usage};
 	if (reply != REPLY_REFUSED)
-		step_tell(link, &message, STDERR_FILENO);
+		step_send(link, &message, STDERR_FILENO);
 	child_release(child);
 	return has_run;
 }

@@ -59,7 +59,7 @@ TEST(a_day_has_as_few_bins_as_a_minute_and_time_stays_in_its_place)
 
 	timeline_init(&timeline, scratch.writer);
 	timeline_add_time(&timeline, (struct time_key){.thread = 1}, 6 * hour, 7 * hour, hour);
-	timeline_reach(&timeline, 24 * hour);
+	timeline_extend(&timeline, 24 * hour);
 	timeline_save(&timeline);
 	timeline_free(&timeline);
 

@@ -203,7 +203,7 @@ TEST(an_ordinary_user_sees_an_instance_of_mig)
 	assert_near(usage->peak_memory_bytes, GIB);
 	assert_true(isnan(usage->busy_s) && isnan(usage->job_busy_s) && isnan(usage->energy_j));
 	assert_null(nvml_usage(nvml, 1));
-	assert_null(nvml_blindness(nvml));
+	assert_null(nvml_blind_spot(nvml));
 	nvml_close(nvml);
 }
 
@@ -243,10 +243,10 @@ TEST(a_server_of_mps_is_no_stranger)
 
 	assert_non_null(usage);
 	assert_near(usage->peak_memory_bytes, GIB);
-	assert_true(!usage->shared && isnan(usage->job_busy_s) && !nvml_blindness(nvml));
+	assert_true(!usage->shared && isnan(usage->job_busy_s) && !nvml_blind_spot(nvml));
 	SET("MPS_FILE", "none");
 	poll_at(nvml, 2);
-	assert_non_null(strstr(nvml_blindness(nvml), "MPS"));
+	assert_non_null(strstr(nvml_blind_spot(nvml), "MPS"));
 	kill(server, SIGKILL);
 	nvml_close(nvml);
 }
@@ -258,7 +258,7 @@ TEST(a_list_that_fails_is_not_an_empty_one)
 
 	SET("LIST_STATUS", "15");
 	assert_null(poll_at(nvml, 1));
-	assert_non_null(nvml_blindness(nvml));
+	assert_non_null(nvml_blind_spot(nvml));
 	nvml_close(nvml);
 }
 

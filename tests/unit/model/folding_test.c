@@ -60,19 +60,19 @@ TEST(totals_and_heavy_files_outlast_any_folding)
 	for (unsigned short round = 1; round <= 8; round++) {
 		struct scratch_profile scratch = scratch_profile_create();
 		uint64_t total = write_tree(scratch.writer, &(struct seed){{round}});
-		size_t most_names = 50 * round * round;
+		size_t max_names = 50 * round * round;
 		struct error error;
 
 		assert_true(profile_commit(scratch.writer, 0, &error));
 		profile_close(scratch.writer);
 
 		CLEANUP(profile_free)
-		struct profile *profile = folding_read(scratch.path, most_names, &error);
+		struct profile *profile = folding_read(scratch.path, max_names, &error);
 
 		unlink(scratch.path);
 		assert_non_null(profile);
-		assert_int_equal(profile_number(profile, "folded_names") > 0, most_names < NAMES);
-		assert_true(profile->names.count < 2 * most_names + 100);
+		assert_int_equal(profile_number(profile, "folded_names") > 0, max_names < NAMES);
+		assert_true(profile->names.count < 2 * max_names + 100);
 		check(profile, total);
 	}
 }

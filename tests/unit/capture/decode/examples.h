@@ -11,7 +11,7 @@
 #include "capture/decode/instruction.h"
 
 #define EXAMPLE_ADDRESS 0x401234
-#define LONGEST_INSTRUCTION 15
+#define MAX_INSTRUCTION 15
 
 struct architecture {
 	const struct decoder *decoder;
@@ -88,7 +88,7 @@ static inline bool example_holds(const struct architecture *architecture,
 				 const struct example *example, uint64_t address)
 {
 	const struct decoder *decoder = architecture->decoder;
-	uint8_t code[LONGEST_INSTRUCTION];
+	uint8_t code[MAX_INSTRUCTION];
 	size_t size = parse_hex(example->hex, code);
 	struct instruction instruction;
 	AUTO_FREE char *actual = NULL;
@@ -128,7 +128,7 @@ static inline void check_sum(const struct architecture *architecture,
 static inline void check_consistent(const struct architecture *architecture,
 				    const struct instruction *in)
 {
-	assert_between(in->length, 1, LONGEST_INSTRUCTION);
+	assert_between(in->length, 1, MAX_INSTRUCTION);
 	assert_int_equal(in->length % architecture->decoder->alignment, 0);
 	if (in->flow == FLOW_NEXT || in->flow == FLOW_LEAVE)
 		assert_int_equal(in->target, 0);
@@ -176,7 +176,7 @@ static inline double check_random_bytes(const struct architecture *architecture,
 
 	for (int round = 0; round < rounds; round++) {
 		uint64_t address = random_below(&seed, 1ULL << 62) << 2;
-		uint8_t code[LONGEST_INSTRUCTION];
+		uint8_t code[MAX_INSTRUCTION];
 		struct instruction instruction;
 
 		for (size_t i = 0; i < sizeof(code); i++)

@@ -39,7 +39,7 @@ static void check_random_code(const struct decoder *decoder)
 {
 	AUTO_FREE struct decode_memo *memo = alloc_zeroed(1, sizeof(*memo));
 	struct seed seed = {{4, 5, 6}};
-	uint8_t code[LONGEST_INSTRUCTION_BYTES];
+	uint8_t code[MAX_INSTRUCTION_BYTES];
 
 	memo->decoder = decoder;
 	for (int round = 0; round < 30000; round++) {

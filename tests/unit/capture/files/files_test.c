@@ -18,7 +18,7 @@ struct world {
 		int folder, name;
 		struct usage_record record;
 	} open[DESCRIPTORS];
-	uint32_t opening_count;
+	uint32_t open_file_count;
 };
 
 static const struct profile_process process = {.id = 1};
@@ -26,7 +26,7 @@ static const struct profile_process process = {.id = 1};
 /* A name below 0 stands for the folder itself. */
 static void add_place(struct path_record *record, int folder, int name)
 {
-	struct place *place = &record->places[record->place_count];
+	struct path_location *place = &record->places[record->place_count];
 	int start = record->place_count++ ? place[-1].starts[SEGMENT_COUNT] : 0;
 
 	place->is_outside = true;
@@ -40,11 +40,11 @@ static void add_place(struct path_record *record, int folder, int name)
 static void open_anew(struct world *world, int descriptor, int folder, int name)
 {
 	struct usage_record *usage = &world->open[descriptor].record;
-	struct path_record record = {.opening = ++world->opening_count};
+	struct path_record record = {.open_file = ++world->open_file_count};
 
 	usage->is_last = true;
 	files_take_usage(&world->files, usage);
-	*usage = (struct usage_record){.opening = record.opening};
+	*usage = (struct usage_record){.open_file = record.open_file};
 	world->open[descriptor].folder = folder;
 	world->open[descriptor].name = name;
 	add_place(&record, folder, name);
@@ -89,13 +89,13 @@ static void rename_some(struct world *world, struct seed *seed, int folder, int 
 			move_account(world, folder, i, new_folder, name < 0 ? i : new_name);
 }
 
-static struct profile *play(struct world *world, unsigned short number, size_t most_names)
+static struct profile *play(struct world *world, unsigned short number, size_t max_names)
 {
 	struct scratch_profile scratch = scratch_profile_create();
 	struct seed seed = {{number}};
 
 	files_init(&world->files, scratch.writer);
-	world->files.tree.most_names = most_names;
+	world->files.tree.max_names = max_names;
 	for (int step = 0; step < STEPS; step++) {
 		int descriptor = step < DESCRIPTORS ? step : (int)random_below(&seed, DESCRIPTORS);
 		int folder = random_below(&seed, FOLDERS), name = random_below(&seed, NAMES);
@@ -119,12 +119,12 @@ static struct profile *play(struct world *world, unsigned short number, size_t m
 	return scratch_profile_read(&scratch);
 }
 
-static void check(unsigned short number, size_t most_names)
+static void check(unsigned short number, size_t max_names)
 {
 	AUTO_FREE struct world *world = alloc_zeroed(1, sizeof(*world));
-	CLEANUP(profile_free) struct profile *profile = play(world, number, most_names);
+	CLEANUP(profile_free) struct profile *profile = play(world, number, max_names);
 	CLEANUP(file_table_free) struct file_table table;
-	bool has_room = most_names > FOLDERS * (NAMES + 1);
+	bool has_room = max_names > FOLDERS * (NAMES + 1);
 	uint64_t total = 0;
 
 	file_table_init(&table, profile);
@@ -145,7 +145,7 @@ static void check(unsigned short number, size_t most_names)
 	assert_int_equal(profile_number(profile, "folded_names") == 0, has_room);
 }
 
-TEST(bytes_follow_their_file_through_any_renames_looks_and_saves)
+TEST(bytes_follow_their_file_through_any_renames_polls_and_saves)
 {
 	for (unsigned short number = 0; number < 20; number++)
 		check(number, 1000);
@@ -160,7 +160,7 @@ TEST(a_full_tree_loses_no_byte)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(bytes_follow_their_file_through_any_renames_looks_and_saves),
+		cmocka_unit_test(bytes_follow_their_file_through_any_renames_polls_and_saves),
 		cmocka_unit_test(a_full_tree_loses_no_byte),
 	};
 

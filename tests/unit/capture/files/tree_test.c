@@ -8,7 +8,7 @@
 #define NAMES 400
 #define STEPS 60000
 
-static uint32_t child_numbered(struct tree *tree, uint32_t parent, int number)
+static uint32_t child_numbered(struct path_tree *tree, uint32_t parent, int number)
 {
 	AUTO_FREE char *name = alloc_printf("%0*d", 1 + number % 70, number);
 	uint32_t id = tree_child(tree, parent, name, strlen(name));
@@ -21,7 +21,7 @@ static uint32_t child_numbered(struct tree *tree, uint32_t parent, int number)
 }
 
 /* Returns how often a name was folded. A name must never have two rows, nor lose an edit. */
-static uint64_t name_at_random(struct tree *tree, size_t later_index_bytes)
+static uint64_t name_at_random(struct path_tree *tree, size_t later_index_bytes)
 {
 	AUTO_FREE uint32_t *ids = alloc_zeroed(FOLDERS * NAMES, sizeof(*ids));
 	AUTO_FREE uint64_t *visits = alloc_zeroed(FOLDERS * NAMES, sizeof(*visits));
@@ -46,7 +46,7 @@ static uint64_t name_at_random(struct tree *tree, size_t later_index_bytes)
 
 TEST(names_come_back_from_the_disk_as_they_were)
 {
-	CLEANUP(tree_free) struct tree tree;
+	CLEANUP(tree_free) struct path_tree tree;
 
 	tree_init(&tree, 1000000);
 	tree_limit(&tree, 0, 1 << 20);
@@ -56,7 +56,7 @@ TEST(names_come_back_from_the_disk_as_they_were)
 
 TEST(an_index_that_must_shrink_folds_what_it_forgets)
 {
-	CLEANUP(tree_free) struct tree tree;
+	CLEANUP(tree_free) struct path_tree tree;
 
 	tree_init(&tree, 1000000);
 	assert_true(name_at_random(&tree, 8192) > STEPS / 4);
@@ -65,7 +65,7 @@ TEST(an_index_that_must_shrink_folds_what_it_forgets)
 
 TEST(without_a_disk_names_are_folded_at_the_limit)
 {
-	CLEANUP(tree_free) struct tree tree;
+	CLEANUP(tree_free) struct path_tree tree;
 
 	tree_init(&tree, 1000000);
 	tree.nodes.disk.has_failed = true;

@@ -98,7 +98,7 @@ static void tell(struct model *model, int index, int64_t change, uint64_t faults
 		footprint_end(footprint, record.who.process, record.time_ns);
 	else
 		footprint_update(footprint, &record, 1, faults);
-	footprint_settle(footprint);
+	footprint_refresh(footprint);
 	if (!footprint->counts_pages)
 		return;
 	footprint_count(footprint, &own);
@@ -161,7 +161,7 @@ static void play(long cpus, int64_t lag_pages, bool counts_pages)
 				      .seed = {{seed}},
 				      .last_key = 1,
 				      .lag_pages = lag_pages};
-		const struct range *held = &model.footprint.held;
+		const struct byte_range *held = &model.footprint.held;
 
 		for (int steps = 0; steps < 200; steps++) {
 			step(&model);
@@ -196,7 +196,7 @@ TEST(without_the_count_the_lag_of_a_large_node_is_in_the_bound)
 	footprint.page_bytes = 64 << 10;
 	record.memory.anonymous /= 16;
 	footprint_add(&footprint, &record, DESCENT_FOUND, false);
-	footprint_settle(&footprint);
+	footprint_refresh(&footprint);
 	assert_mebibytes(footprint.held.least, 1000);
 	assert_mebibytes(footprint.held.most, 1000 + 8192);
 }
@@ -286,12 +286,12 @@ static int64_t peak_after(struct resident_memory before, struct resident_memory 
 	footprint_update(&footprint, &record, 1, 0);
 	record.memory = after;
 	footprint_update(&footprint, &record, 1, 0);
-	footprint_settle(&footprint);
+	footprint_refresh(&footprint);
 
 	int64_t peak = footprint_take_peak(&footprint);
 
 	footprint_update(&footprint, &record, 1, 0);
-	footprint_settle(&footprint);
+	footprint_refresh(&footprint);
 	assert_int_equal(footprint_take_peak(&footprint), after.anonymous * PAGE_BYTES);
 	return peak;
 }

@@ -32,11 +32,11 @@ static void take_block(struct backlog *backlog, uint64_t *expected)
 /* Long enough for the slots of the file to go round. */
 TEST(records_leave_in_order_wherever_they_waited)
 {
-	CLEANUP(backlog_free) struct backlog backlog = {.most_in_memory = 2, .most_on_disk = 20};
+	CLEANUP(backlog_free) struct backlog backlog = {.max_in_memory = 2, .max_on_disk = 20};
 	struct seed seed = {{3}};
 	uint64_t added = 0, taken = 0;
 
-	for (int round = 0; round < MOST_BLOCKS / 3; round++) {
+	for (int round = 0; round < MAX_BLOCKS / 3; round++) {
 		while (!backlog_is_full(&backlog))
 			add_numbered(&backlog, added++);
 		assert_int_equal(backlog.on_disk, 20);

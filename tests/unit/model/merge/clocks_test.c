@@ -4,7 +4,7 @@
 #include "model/merge/clocks.h"
 
 #define NODES 40
-#define LONGEST_PASSAGE_NS (200 * MICROSECOND_NS)
+#define MAX_PASSAGE_NS (200 * MICROSECOND_NS)
 
 /* Each node talks to one before it. Times within a piece count from its true start. */
 static void make_tree(piece_list *pieces, const int64_t *leads_ns, struct seed *seed)
@@ -20,9 +20,9 @@ static void make_tree(piece_list *pieces, const int64_t *leads_ns, struct seed *
 	for (int node = 1; node < NODES; node++) {
 		int peer = random_below(seed, node);
 		int64_t asked_ns = 3 * SECOND_NS + random_below(seed, SECOND_NS);
-		int64_t heard_ns = asked_ns + random_below(seed, LONGEST_PASSAGE_NS);
+		int64_t heard_ns = asked_ns + random_below(seed, MAX_PASSAGE_NS);
 		int64_t answered_ns = heard_ns + random_below(seed, SECOND_NS);
-		int64_t done_ns = answered_ns + random_below(seed, LONGEST_PASSAGE_NS);
+		int64_t done_ns = answered_ns + random_below(seed, MAX_PASSAGE_NS);
 
 		array_push(&pieces->items[node].handshakes,
 			   {node, asked_ns - starts_ns[node], done_ns - starts_ns[node]});
@@ -46,7 +46,7 @@ TEST(leads_are_found_and_true_clocks_are_left_alone)
 		make_tree(&pieces, leads_ns, &seed);
 		clocks_compare(&pieces, NODES);
 		for (int node = 0; node < NODES; node++) {
-			double tolerance_ns = leads_ns[node] ? 10 * LONGEST_PASSAGE_NS : 0;
+			double tolerance_ns = leads_ns[node] ? 10 * MAX_PASSAGE_NS : 0;
 
 			assert_between(pieces.items[node].clock_lead_ns - leads_ns[node],
 				       -tolerance_ns, tolerance_ns);

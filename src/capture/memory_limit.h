@@ -1,0 +1,32 @@
+/* How much memory the recorder has, and how much it may have where it runs. */
+#pragma once
+
+#include "base/error.h"
+#include "host/cgroup_memory.h"
+
+struct memory_limit {
+	int64_t max_bytes;     /* the setting */
+	int64_t allowed_bytes; /* now */
+	int64_t used_bytes;
+	char *cgroup;
+	struct memory_headroom headroom;
+	double growth_per_ns; /* how fast the room went between the last two looks at it */
+	int64_t found_ns, polled_ns;
+};
+
+/* Reads WHORL_MEMORY, and after a failure has the default. Free it whatever the outcome. */
+bool memory_limit_init(struct memory_limit *limit, struct error *error);
+/* It measures the heap itself, and is told of what lies in the kernel and on tmpfs. */
+void memory_limit_update(struct memory_limit *limit, int64_t kernel_bytes, int64_t file_bytes);
+/* The budget to size them for, or 0 if loading them would not fit. */
+size_t memory_limit_for_probes(const struct memory_limit *limit);
+/* Whether the cgroup may reach its limit within that time. */
+bool memory_limit_may_run_out(const struct memory_limit *limit, int64_t within_ns);
+/* Whether the recorder must go now, so that the kernel need not kill. */
+bool memory_limit_is_exhausted(const struct memory_limit *limit);
+/* Makes this process, and any that it starts, the first choice of the OOM killer. */
+void memory_limit_raise_oom_score(void);
+/* Makes the caller a less likely victim than a job's smallest process, such as one that fills
+ * tmpfs. */
+void memory_limit_drop_code_pages(void);
+void memory_limit_free(struct memory_limit *limit);

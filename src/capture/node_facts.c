@@ -1,0 +1,91 @@
+#include "capture/node_facts.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static void put_text(struct profile_writer *writer, const char *name, const char *text)
+{
+	if (text)
+		profile_put_text(writer, name, text);
+}
+
+static void put_number(struct profile_writer *writer, const char *name, double value)
+{
+	if (!isnan(value))
+		profile_put_number(writer, name, value);
+}
+
+/* A process that has changed its user may not read the file, which tells nothing. */
+static bool accounts_for_storage(void)
+{
+	AUTO_FREE char *counts = file_text("/proc/self/io");
+
+	return counts ? file_field(counts, "read_bytes", &(uint64_t){0})
+		      : errno != ENOENT || access("/proc/self", F_OK);
+}
+
+void node_facts_store_machine(struct profile_writer *writer, struct machine *machine, pid_t pid)
+{
+	AUTO_FREE char *boot = file_text("/proc/sys/kernel/random/boot_id");
+	struct error error;
+
+	if (!accounts_for_storage())
+		profile_put_absence(writer, "storage",
+				    "the kernel lacks CONFIG_TASK_IO_ACCOUNTING");
+	if (!machine_read(machine, "", pid, &error)) {
+		profile_put_absence(writer, "machine", error.cause);
+		return;
+	}
+	profile_put_text(writer, "node", machine->host_name);
+	put_text(writer, "boot_id", boot);
+	profile_put_text(writer, "architecture", machine->architecture);
+	profile_put_text(writer, "kernel", machine->kernel_release);
+	profile_put_text(writer, "cpu_model", machine->cpu_model);
+	profile_put_number(writer, "vector_bits", machine_vector_bits());
+	profile_put_number(writer, "cpus", machine->logical_cpus);
+	profile_put_number(writer, "cores", machine->cores);
+	profile_put_number(writer, "numa_nodes", machine->numa_nodes);
+	profile_put_number(writer, "memory_bytes", machine->memory_bytes);
+	profile_put_number(writer, "allocated_cpus", machine->allocated_cpus);
+	profile_put_number(writer, "allocated_cores", machine->allocated_cores);
+	array_each (cache, &machine->caches) {
+		AUTO_FREE char *level = alloc_printf("%u", cache->level);
+
+		profile_put_reading(writer, "cache", level, "bytes", cache->bytes);
+		profile_put_reading(writer, "cache", level, "instances", cache->instances);
+	}
+}
+
+void node_facts_store_batch(struct profile_writer *writer, const struct batch_job *batch)
+{
+	put_text(writer, "scheduler", batch->scheduler);
+	put_text(writer, "job_id", batch->job_id);
+	put_text(writer, "array_id", batch->array_id);
+	put_number(writer, "is_scripted", batch->is_scripted ? 1 : NAN);
+	put_text(writer, "job_name", batch->job_name);
+	put_text(writer, "partition", batch->partition);
+	put_text(writer, "scheduler_node", batch->node);
+	put_text(writer, "step", batch->step);
+	put_number(writer, "restarts", batch->restarts);
+	put_number(writer, "job_nodes", batch->job_nodes);
+	put_number(writer, "job_cpus", batch->job_cpus);
+	put_number(writer, "time_limit_s", batch->time_limit_s);
+	put_number(writer, "requested_cpus", batch->cpus);
+	put_number(writer, "requested_bytes", batch->memory_bytes);
+	put_number(writer, "requested_gpus", batch->gpus);
+}
+
+void node_facts_store_step(struct profile_writer *writer, const struct batch_job *batch, int tasks)
+{
+	profile_put_number(writer, "tasks", tasks);
+	profile_put_number(writer, "has_script", !strcmp(batch->step ?: "", BATCH_STEP));
+	put_number(writer, "local_tasks", batch->local_tasks);
+	put_number(writer, "step_tasks", batch->step_tasks);
+	put_number(writer, "step_nodes", batch->step_nodes);
+	put_text(writer, "step_node_list", batch->step_node_list);
+	put_number(writer, "time_limit_s", batch->time_limit_s);
+}

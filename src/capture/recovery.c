@@ -1,0 +1,157 @@
+#include "capture/recovery.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "capture/outcome.h"
+#include "model/unfinished.h"
+
+#define POLL_MS 20
+#define PROCESSES_PER_MS 2
+#define SUSPECT_SHARE 0.5
+#define TIMEOUT_MS 1000
+
+static struct profile_writer *reopen(const struct recovery *recovery)
+{
+	return profile_reopen(recovery->delivery->spooled, recovery->delivery->owner);
+}
+
+static void commit_and_close(struct profile_writer **writer)
+{
+	profile_commit(*writer, TIMEOUT_MS, &(struct error){0});
+	profile_close(*writer);
+}
+
+static uint64_t kills_so_far(const struct recovery *recovery)
+{
+	return cgroup_memory_oom_kills(recovery->memory.cgroup, &recovery->memory.headroom);
+}
+
+static void note_stop(struct recovery *recovery)
+{
+	const char *reason = profile_text(recovery->profile, "cut_short");
+
+	if (!reason) {
+		CLEANUP(commit_and_close) struct profile_writer *writer = reopen(recovery);
+		bool lacked_memory = kills_so_far(recovery) > recovery->kills;
+
+		recovery->kills += lacked_memory;
+		reason = lacked_memory ? "memory ran out, and the kernel killed the recorder first"
+				       : "the recorder was killed";
+		profile_put_text(writer, "cut_short", reason);
+	}
+	log_warning("recording has stopped, and the job goes on: %s", reason);
+}
+
+bool recovery_open(struct recovery *recovery, const struct delivery *delivery)
+{
+	*recovery = (struct recovery){.delivery = delivery};
+	user_enter(delivery->owner);
+	recovery->profile = unfinished_read(delivery->spooled, &(struct error){0});
+	user_leave(delivery->owner);
+	if (!recovery->profile)
+		return false;
+	if (profile_number(recovery->profile, "finished") > 0) {
+		profile_free(&recovery->profile);
+		return true;
+	}
+	memory_limit_init(&recovery->memory, &(struct error){0});
+
+	double kills = profile_number(recovery->profile, "cgroup_oom_kills");
+
+	recovery->kills = kills >= 0 ? (uint64_t)kills : kills_so_far(recovery);
+	note_stop(recovery);
+	recovery->first_kills = recovery->kills;
+	return true;
+}
+
+static void note_victim(struct recovery *recovery, struct profile_process *process)
+{
+	process->end_ns = MAX(clock_read_ns(CLOCK_REALTIME) - profile_started_ns(recovery->profile),
+			      recovery->profile->wall_ns);
+	process->signal = SIGKILL;
+	process->is_oom_victim = true;
+	process->oom_limit_bytes = recovery->memory.headroom.limit_bytes;
+
+	CLEANUP(commit_and_close) struct profile_writer *writer = reopen(recovery);
+
+	profile_put_death(writer, process);
+}
+
+/* 0 once it is ending. */
+static int64_t size_of(pid_t pid)
+{
+	AUTO_FREE char *sizes = file_text("/proc/%d/statm", pid);
+
+	return sizes ? strtoll(sizes + strcspn(sizes, " "), NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+static int compare_sizes(const void *first, const void *second)
+{
+	const struct profile_process *a = first, *b = second;
+
+	return ORDER(b->resident_bytes, a->resident_bytes);
+}
+
+/*
+ * The kernel kills the largest process. So a kill is that of the largest known one if that has just
+ * ended, unless the known ones were too small to have filled the limit.
+ */
+int recovery_poll(struct recovery *recovery)
+{
+	if (!recovery->profile)
+		return -1;
+
+	__typeof__(&recovery->profile->processes) watched = &recovery->profile->processes;
+	int64_t held_bytes = 0;
+	size_t kept = 0;
+
+	array_sort(watched, compare_sizes);
+	array_each (process, watched)
+		held_bytes += process->resident_bytes;
+
+	bool could_fill = held_bytes >= recovery->memory.headroom.limit_bytes * SUSPECT_SHARE;
+	int64_t large_bytes = watched->count ? watched->items->resident_bytes * SUSPECT_SHARE : 0;
+
+	array_each (process, watched) {
+		int64_t resident_bytes = size_of(process->pid);
+
+		if (resident_bytes > 0) {
+			process->resident_bytes = resident_bytes;
+			watched->items[kept++] = *process;
+		} else if (could_fill && process->resident_bytes >= large_bytes &&
+			   kills_so_far(recovery) > recovery->kills) {
+			recovery->kills++;
+			note_victim(recovery, process);
+		}
+	}
+	watched->count = kept;
+	/* A kill that has found no victim after two looks was of a process that is not known. */
+	recovery->kills = MAX(recovery->kills, recovery->earlier_kills);
+	recovery->earlier_kills = kills_so_far(recovery);
+	return kept ? POLL_MS + (int)kept / PROCESSES_PER_MS : -1;
+}
+
+void recovery_close(struct recovery *recovery, int64_t command_ns, int wait_status,
+		    const struct rusage *usage)
+{
+	if (recovery->profile) {
+		CLEANUP(commit_and_close) struct profile_writer *writer = reopen(recovery);
+
+		if (wait_status >= 0)
+			outcome_store(writer, command_ns, wait_status, NULL);
+		/* For a victim that began too late to be known. */
+		outcome_store_kills(writer, kills_so_far(recovery), recovery->first_kills,
+				    recovery->memory.headroom.limit_bytes);
+		if (usage)
+			outcome_store_largest(writer, usage);
+		profile_put_number(writer, "finished", true);
+	}
+	profile_free(&recovery->profile);
+	memory_limit_free(&recovery->memory);
+}

@@ -1,0 +1,29 @@
+/*
+ * Finishes the profile of a recorder that was killed, or that left to make room. A job that
+ * outgrows its limit loses its recorder first, so it is here that the kill of its own process is
+ * noticed.
+ */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "capture/delivery.h"
+#include "capture/memory_limit.h"
+#include "model/profile.h"
+
+struct recovery {
+	const struct delivery *delivery;
+	struct profile *profile; /* NULL if nothing is left to do */
+	struct memory_limit memory;
+	uint64_t kills;		/* that are accounted for */
+	uint64_t first_kills;	/* up to the recorder's own */
+	uint64_t earlier_kills; /* all, at the last look */
+};
+
+/* Returns whether there is a profile. Close it whatever the outcome. */
+bool recovery_open(struct recovery *recovery, const struct delivery *delivery);
+/* Returns the milliseconds until the next look, or -1 once all known processes have ended. */
+int recovery_poll(struct recovery *recovery);
+/* A `wait_status` below 0 is not known, and nor is the command's length then. */
+void recovery_close(struct recovery *recovery, int64_t command_ns, int wait_status,
+		    const struct rusage *usage);

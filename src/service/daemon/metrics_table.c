@@ -1,0 +1,180 @@
+#include "service/daemon/metrics_table.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "host/mounts.h"
+
+#define JOBS_PER_USER 64
+#define MOUNTS_PER_JOB 8
+#define ID_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.-+[]"
+
+struct metrics_table *metrics_table_new(void)
+{
+	struct metrics_table *metrics_table =
+		mmap(NULL, sizeof(*metrics_table), PROT_READ | PROT_WRITE,
+		     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (metrics_table == MAP_FAILED)
+		return NULL;
+	metrics_table->since_unix_ns = clock_read_ns(CLOCK_REALTIME);
+	metrics_table->mount_count = 1;
+	strcpy(metrics_table->mounts[OTHER_ROW].point, "other");
+	strcpy(metrics_table->mounts[OTHER_ROW].type, "other");
+	return metrics_table;
+}
+
+static bool is_better_spare(const struct job_row *job, const struct job_row *spare)
+{
+	return !job->recordings && (!spare || job->idle_since_ns < spare->idle_since_ns);
+}
+
+/* The row of the job that ended first is taken; at a user's limit, the first of their own. */
+static struct job_row *find_job(struct metrics_table *metrics_table, uid_t user, const char *job_id)
+{
+	struct job_row *spare = NULL, *own_spare = NULL;
+	int own = 0;
+
+	for (struct job_row *job = metrics_table->jobs + 1; job < metrics_table->jobs + JOB_ROWS;
+	     job++) {
+		bool is_own = job->changes && job->user == user;
+
+		if (is_own && !strcmp(job->job_id, job_id))
+			return job;
+		own += is_own;
+		spare = is_better_spare(job, spare) ? job : spare;
+		own_spare = is_own && is_better_spare(job, own_spare) ? job : own_spare;
+	}
+	if (own >= JOBS_PER_USER)
+		spare = own_spare;
+	if (!spare)
+		return &metrics_table->jobs[OTHER_ROW];
+	spare->changes++;
+	memset(&spare->user, 0, sizeof(*spare) - offsetof(struct job_row, user));
+	spare->user = user;
+	snprintf(spare->job_id, sizeof(spare->job_id), "%s", job_id);
+	spare->since_unix_ns = clock_read_ns(CLOCK_REALTIME);
+	spare->changes++;
+	return spare;
+}
+
+/* Labels come from the daemon's own table, so a user can make none up. */
+static bool add_mount(struct metrics_table *metrics_table, uint64_t device)
+{
+	CLEANUP(mount_table_free)
+	struct mount_table table = mount_table_parse(file_text("/proc/self/mountinfo"));
+	struct mount_row *mount = &metrics_table->mounts[metrics_table->mount_count];
+	const struct mount_entry *best = NULL;
+
+	array_each (entry, &table.entries)
+		if (entry->device == device && (!best || strlen(entry->root) < strlen(best->root)))
+			best = entry;
+	if (!best)
+		return false;
+	mount->device = device;
+	snprintf(mount->point, sizeof(mount->point), "%s", best->point);
+	snprintf(mount->type, sizeof(mount->type), "%s", best->type);
+	return true;
+}
+
+/* An automounted file system gets another device each time, and keeps its row. */
+static unsigned find_mount(struct metrics_table *metrics_table, uint64_t device)
+{
+	unsigned count = metrics_table->mount_count;
+
+	for (unsigned slot = 1; slot < count; slot++)
+		if (metrics_table->mounts[slot].device == device)
+			return slot;
+	if (!device || count == MOUNT_ROWS || !add_mount(metrics_table, device))
+		return OTHER_ROW;
+	for (unsigned slot = 1; slot < count; slot++) {
+		if (!strcmp(metrics_table->mounts[slot].point,
+			    metrics_table->mounts[count].point)) {
+			metrics_table->mounts[slot].device = device;
+			return slot;
+		}
+	}
+	return metrics_table->mount_count++;
+}
+
+static uint64_t advance(__u64 *last, uint64_t total)
+{
+	uint64_t gain = total > *last ? total - *last : 0;
+
+	*last += gain;
+	return gain;
+}
+
+static void update_mount(struct metrics_table *metrics_table, struct metrics_entry *entry,
+			 int index, const struct mount_meters *now)
+{
+	struct mount_meters *last = &entry->last.mounts[index];
+	struct job_row *job = entry->job;
+
+	if (!memcmp(now->values, last->values, sizeof(now->values)))
+		return;
+	if (last->device != now->device)
+		entry->slots[index] = find_mount(metrics_table, last->device = now->device);
+
+	unsigned slot = entry->slots[index];
+	unsigned own = job->used_mounts >> slot & 1 ||
+				       __builtin_popcount(job->used_mounts) < MOUNTS_PER_JOB
+			       ? slot
+			       : OTHER_ROW;
+
+	job->used_mounts |= 1U << own;
+	for (int meter = 0; meter < MOUNT_METERS; meter++) {
+		uint64_t gain = advance(&last->values[meter], now->values[meter]);
+
+		job->mounts[own][meter] += gain;
+		metrics_table->mounts[slot].values[meter] += gain;
+	}
+}
+
+void metrics_table_update(struct metrics_table *metrics_table, struct metrics_entry *entry,
+			  uid_t user, const struct meters *meters)
+{
+	if (!entry->job) {
+		AUTO_FREE char *id = alloc_copy(meters->job_id, sizeof(meters->job_id) - 1);
+
+		entry->job = find_job(metrics_table, user,
+				      !*id			      ? "none"
+				      : id[strspn(id, ID_CHARACTERS)] ? "other"
+								      : id);
+		entry->job->recordings++;
+	}
+
+	struct job_row *job = entry->job;
+	__u64 *last = entry->last.values;
+
+	job->known |= meters->known &
+		      (job == &metrics_table->jobs[OTHER_ROW] ? (1U << METER_REQUESTED_CPUS) - 1
+							      : UINT64_MAX);
+	for (int meter = 0; meter < METER_MEMORY_BYTES; meter++)
+		job->values[meter] += advance(&last[meter], meters->values[meter]);
+	for (int meter = METER_MEMORY_BYTES; meter < METER_REQUESTED_CPUS; meter++) {
+		job->values[meter] += meters->values[meter] - last[meter];
+		last[meter] = meters->values[meter];
+	}
+	for (int meter = METER_REQUESTED_CPUS; meter < JOB_METERS; meter++)
+		job->values[meter] = meters->values[meter] > job->values[meter]
+					     ? meters->values[meter]
+					     : job->values[meter];
+	for (int index = 0; index < METERED_MOUNTS; index++)
+		update_mount(metrics_table, entry, index, &meters->mounts[index]);
+}
+
+void metrics_table_leave(struct metrics_entry *entry)
+{
+	struct job_row *job = TAKE(entry->job);
+
+	if (!job)
+		return;
+	for (int meter = METER_MEMORY_BYTES; meter < METER_REQUESTED_CPUS; meter++)
+		job->values[meter] -= entry->last.values[meter];
+	job->idle_since_ns = clock_now_ns();
+	if (!--job->recordings)
+		job->values[METER_REQUESTED_CPUS] = job->values[METER_REQUESTED_BYTES] = 0;
+}

@@ -1,0 +1,55 @@
+/*
+ * The figures behind the metrics, in memory that the daemon writes and its publisher reads. It has
+ * a fixed size, which bounds the label sets.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "model/meters.h"
+
+#define JOB_ROWS 256
+#define MOUNT_ROWS 32
+/* The first row of each table stands for all that find no other. */
+#define OTHER_ROW 0
+/* So long after its end, that a scrape has seen a job's last figures. */
+#define JOB_ROW_LINGER_NS (120 * SECOND_NS)
+
+struct job_row {
+	_Atomic uint32_t changes; /* odd while the row changes hands */
+	uid_t user;
+	char job_id[JOB_ID_BYTES];
+	int64_t since_unix_ns;
+	int64_t recordings, idle_since_ns;
+	uint64_t known, values[JOB_METERS];
+	uint32_t used_mounts; /* a bit for each */
+	uint64_t mounts[MOUNT_ROWS][MOUNT_METERS];
+};
+
+struct metrics_table {
+	int64_t since_unix_ns;
+	uint64_t recordings, begun, refused, queued_bytes;
+	_Atomic uint32_t mount_count;
+	struct mount_row {
+		uint64_t device;
+		char point[128], type[32];
+		uint64_t values[MOUNT_METERS];
+	} mounts[MOUNT_ROWS];
+	struct job_row jobs[JOB_ROWS];
+};
+
+/* What one recording has put on the board. All zeroes before it has. */
+struct metrics_entry {
+	struct job_row *job;
+	struct meters last;
+	uint8_t slots[METERED_MOUNTS]; /* on the board */
+};
+
+/* Children share it. NULL with errno. */
+struct metrics_table *metrics_table_new(void);
+/* The meters come from the user, and are taken for no more than that user's word. */
+void metrics_table_update(struct metrics_table *metrics_table, struct metrics_entry *entry,
+			  uid_t user, const struct meters *meters);
+void metrics_table_leave(struct metrics_entry *entry);

@@ -1,0 +1,69 @@
+#include "service/daemon/sanitize.h"
+
+#include <stddef.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define END_TEXT(array) end_text(array, sizeof(array))
+
+static void end_text(char *text, size_t size)
+{
+	size_t length = strnlen(text, size);
+
+	memset(text + length, 0, size - length);
+}
+
+static size_t used_size(const union any_record *record)
+{
+	if (record->header.type == RECORD_EXEC)
+		return sizeof(record->exec) + record->exec.argument_bytes +
+		       record->exec.environment_bytes;
+	if (record->header.type == RECORD_SAMPLE || record->header.type == RECORD_WAIT)
+		return offsetof(struct stack_record, stack) + record->stack.stack_bytes;
+	return record->header.size;
+}
+
+static void clear_between(void *from, void *to)
+{
+	memset(from, 0, (char *)to - (char *)from);
+}
+
+static void sanitize_path(struct path_record *path)
+{
+	for (int i = 0; i < 2; i++)
+		clear_between(i < path->place_count ? (void *)(&path->places[i].is_cut + 1)
+						    : &path->places[i],
+			      &path->places[i + 1]);
+}
+
+void sanitize_record(union any_record *clean, const void *record)
+{
+	size_t size = MIN(MIN(used_size(record), ((const struct file_record *)record)->size),
+			  sizeof(*clean));
+
+	memcpy(clean, record, size);
+	clean->header.size = size;
+	switch (clean->header.type) {
+	case RECORD_EXEC:
+		END_TEXT(clean->exec.program);
+		clear_between(clean->exec.words + (size - sizeof(clean->exec)),
+			      clean->bytes + size);
+		break;
+	case RECORD_SAMPLE:
+	case RECORD_WAIT:
+		END_TEXT(clean->stack.object);
+		clear_between(&clean->stack.stack_bytes + 1, &clean->stack.period_ns);
+		if (!clean->stack.code_address)
+			memset(clean->stack.code, 0, sizeof(clean->stack.code));
+		break;
+	case RECORD_CONTAINER:
+		end_text(clean->bytes + offsetof(struct container_record, socket_path),
+			 sizeof(clean->container) - offsetof(struct container_record, socket_path));
+		break;
+	case RECORD_PATH:
+		sanitize_path(&clean->path);
+		break;
+	default:
+		break;
+	}
+}

@@ -1,0 +1,126 @@
+/* The node that hands its profile in last reports for the step, so that no node waits for another.
+ */
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "report/efficiency.h"
+#include "report/text.h"
+#include "service/step/step.h"
+#include "store/isolated_analysis.h"
+#include "store/job_profiles.h"
+
+/* Merging more would keep them all idle for too long. */
+#define MAX_REPORTED_NODES 32
+#define MAX_SUMMARISED_PROFILES 256
+
+static bool is_script(const struct batch_job *batch)
+{
+	return batch->step && !strcmp(batch->step, BATCH_STEP);
+}
+
+static double nodes_of(const struct batch_job *batch)
+{
+	return is_script(batch)
+		       ? 1
+		       : either(batch->step_nodes, ceil(batch->step_tasks / batch->local_tasks));
+}
+
+static char *name_of_step(const struct batch_job *batch)
+{
+	if (!batch->job_id || is_script(batch))
+		return alloc_string(batch->job_id ?: batch->step);
+	return alloc_printf("%s.%s", batch->job_id, batch->step);
+}
+
+/* Two nodes may both find that all are in. The one that removes this file reports. */
+static char *report_token_path(const struct step_options *options, const struct batch_job *batch)
+{
+	AUTO_FREE char *step = name_of_step(batch), *part = output_name_part(step);
+
+	return alloc_printf("%s/.whorl-report-%s", options->recorder.output, part);
+}
+
+static void point_to_report(const struct step_options *options, const struct batch_job *batch,
+			    FILE *stream)
+{
+	AUTO_FREE char *step = name_of_step(batch),
+		       *folder = text_shell_word(options->recorder.output),
+		       *word = text_shell_word(step);
+	AUTO_FREE char *line = alloc_printf("whorl report %s --job %s", folder, word),
+		       *shown = text_printable(line, 0);
+
+	fprintf(stream, "%s\n", shown);
+}
+
+void step_announce(const struct step_options *options, const struct batch_job *batch,
+		   bool has_first_task)
+{
+	AUTO_FREE char *path = report_token_path(options, batch);
+
+	if (has_first_task && options->reports && nodes_of(batch) > 1 &&
+	    file_make_folders(options->recorder.output))
+		close_descriptor(
+			&(int){open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)});
+}
+
+static bool has_every_task(const piece_list *pieces, const struct batch_job *batch)
+{
+	double tasks = 0;
+
+	array_each (piece, pieces)
+		tasks += fmax(profile_number(piece->head, "tasks"), 0);
+	return tasks >= batch->step_tasks;
+}
+
+static struct fingerprint *analyse(piece_list *pieces, const struct recorder_options *options,
+				   struct error *error)
+{
+	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
+
+	return job_profiles_merge(pieces, &whole, error)
+		       ? isolated_analyse(whole.path, options->user, options->libraries, &(bool){0},
+					  error)
+		       : NULL;
+}
+
+void step_close(const struct step_options *options, const struct batch_job *batch, const char *path,
+		FILE *stream)
+{
+	CLEANUP(pieces_free) piece_list pieces = {0};
+	AUTO_FREE char *step = name_of_step(batch), *turn = report_token_path(options, batch);
+	bool is_alone = nodes_of(batch) <= 1, is_large = nodes_of(batch) > MAX_REPORTED_NODES;
+	bool summarises = is_script(batch) && options->summarises;
+	struct error error;
+
+	if (!options->reports && !summarises)
+		return;
+	if (!is_large && !(is_alone && !is_script(batch)
+				   ? piece_read(&pieces, path, &error)
+				   : job_profiles_find((char *[]){(char *)options->recorder.output},
+						       1, step, &pieces, &error)))
+		return;
+	if (!is_alone && ((!is_large && !has_every_task(&pieces, batch)) || unlink(turn)))
+		return;
+
+	bool is_whole = !is_large && pieces.count <= MAX_SUMMARISED_PROFILES;
+	bool has_steps = is_script(batch) && pieces.count > 1;
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		is_whole ? analyse(&pieces, &options->recorder, &error) : NULL;
+
+	if (is_whole && !fingerprint)
+		log_error(&error);
+	/* A script's steps have had their own. */
+	if (fingerprint && options->reports && !has_steps)
+		report_text(fingerprint, NULL, stream);
+	if (fingerprint && summarises) {
+		fputc('\n', stream);
+		report_efficiency(fingerprint, stream);
+	}
+	fputs("Profile   ", stream);
+	point_to_report(options, batch, stream);
+}
