@@ -14,7 +14,7 @@
 
 struct worker {
 	double ready_s, began_s; /* the second is NAN while it is idle */
-	unsigned needless_cycles;
+	unsigned idle_cycles;
 };
 
 struct world {
@@ -44,7 +44,7 @@ static void decide(struct world *world)
 		array_push(&forecast.workers, {{1, NAN},
 					       fmax(worker->ready_s - world->now_s, 0),
 					       true,
-					       .needless_cycles = worker->needless_cycles});
+					       .idle_cycles = worker->idle_cycles});
 	}
 	forecast_decide(&forecast);
 	world->max_decision_s = fmax(world->max_decision_s, clock_now_s() - start_s);
@@ -53,7 +53,7 @@ static void decide(struct world *world)
 			&forecast.workers.items[worker - world->workers.items];
 
 		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each has a row */
-		worker->needless_cycles = row->needless_cycles;
+		worker->idle_cycles = row->idle_cycles;
 		if (!row->should_leave)
 			world->workers.items[kept++] = *worker;
 	}

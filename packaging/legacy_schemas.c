@@ -3,9 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "control/dispatch/routes.h"
-#include "control/govern/govern.h"
-#include "control/scale/settings.h"
 #include "deploy/files/job_file.h"
 #include "deploy/files/site.h"
 
@@ -168,11 +165,6 @@ bool legacy_schemas(int count, char **arguments)
 {
 	const char *folder = count > 1 ? arguments[1] : ".";
 
-	return (write_schema(folder, "job", "A job file", of_rules(job_file_rules)) &&
-		write_schema(folder, "site", "A site file", of_rules(site_rules)) &&
-		write_schema(folder, "govern", "A config of whorl govern",
-			     of_rules(govern_rules)) &&
-		write_schema(folder, "dispatch", "A config of whorl dispatch",
-			     of_rules(dispatch_rules)) &&
-		write_schema(folder, "scale", "A config of whorl scale", of_rules(scale_rules)));
+	return write_schema(folder, "job", "A job file", of_rules(job_file_rules)) &&
+	       write_schema(folder, "site", "A site file", of_rules(site_rules));
 }

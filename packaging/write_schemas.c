@@ -2,6 +2,9 @@
 #include "json_schema.h"
 #include "reference_page.h"
 
+#include "control/dispatch/routes.h"
+#include "control/govern/config.h"
+#include "control/scale/config.h"
 #include "model/fingerprint.h"
 #include "model/target.h"
 
@@ -12,6 +15,9 @@ static const struct document_kind {
 } kinds[] = {
 	{"fingerprint", "Fingerprint", fingerprint_schema, false},
 	{"target", "Target", target_schema, false},
+	{"govern", "Config of whorl govern", govern_config_schema, true},
+	{"dispatch", "Config of whorl dispatch", dispatch_config_schema, true},
+	{"scale", "Config of whorl scale", scale_config_schema, true},
 };
 
 typedef void printer(const struct schema *schema, const char *title, bool is_yaml, FILE *file);

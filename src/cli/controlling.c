@@ -15,16 +15,17 @@ int controlling_run(const struct command *command, int count, char **arguments,
 		{"token", required_argument, NULL, 't'},
 		{0},
 	};
-	struct control_options options = {.duration_s = INFINITY};
+	struct control_context context = {clock_read_ns, .log = STDOUT_FILENO};
+	struct control_options options = {.duration_s = INFINITY, .context = &context};
 	struct error error = {0};
 
 	for (int option; (option = command_option(command, count, arguments, "", known)) != -1;) {
 		if (option == 'n')
-			options.is_dry = true;
+			context.is_dry_run = true;
 		else if (option == 'd')
 			options.duration_s = command_duration(command);
 		else if (option == 'f')
-			options.logs_json = command_format(command, optarg) == FORMAT_JSON;
+			context.logs_json = command_format(command, optarg) == FORMAT_JSON;
 		else if (option == 's')
 			options.state_folder = optarg;
 		else
@@ -35,10 +36,10 @@ int controlling_run(const struct command *command, int count, char **arguments,
 	command_check_metrics(command, options.metrics_address, options.token_path);
 	options.config = command_input(arguments[optind]);
 
-	AUTO_FREE char *usual = alloc_printf("%s%s/%s/%s", geteuid() ? getenv("HOME") ?: "" : "",
-					     geteuid() ? USER_STATE_ROOT : STATE_ROOT,
-					     command->name, basename(options.config));
+	AUTO_FREE char *default_folder = alloc_printf(
+		"%s%s/%s/%s", geteuid() ? getenv("HOME") ?: "" : "",
+		geteuid() ? USER_STATE_ROOT : STATE_ROOT, command->name, basename(options.config));
 
-	options.state_folder = options.state_folder ?: usual;
+	options.state_folder = options.state_folder ?: default_folder;
 	return control(&options, &error) ? 0 : command_failed(command, &error);
 }

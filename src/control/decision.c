@@ -5,26 +5,17 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 
 #define LONGEST_REASON 2048
 
-static bool is_json, is_pretence;
-static _Atomic uint64_t dropped;
-
-void decisions_configure(bool as_json, bool is_dry)
+static char *json_line(const struct control_context *context, const char *subject,
+		       const char *action, json_t *figures, const char *reason)
 {
-	is_json = as_json;
-	is_pretence = is_dry;
-}
-
-static char *json_line(int64_t now_ns, const char *subject, const char *action, json_t *figures,
-		       const char *reason)
-{
-	AUTO_JSON json_t *line = json_pack("{s:f, s:o, s:s, s:o, s:b}", "time_s", seconds(now_ns),
-					   "subject", json_text(subject), "action", action,
-					   "reason", json_text(reason), "dry_run", is_pretence);
+	AUTO_JSON json_t *line =
+		json_pack("{s:f, s:o, s:s, s:o, s:b}", "time_s", control_unix_s(context), "subject",
+			  json_text(subject), "action", action, "reason", json_text(reason),
+			  "dry_run", context->is_dry_run);
 
 	json_object_update(line, figures);
 
@@ -33,22 +24,22 @@ static char *json_line(int64_t now_ns, const char *subject, const char *action, 
 	return alloc_printf("%s\n", text);
 }
 
-static char *text_line(int64_t now_ns, const char *subject, const char *action, const char *reason)
+static char *text_line(const struct control_context *context, const char *subject,
+		       const char *action, const char *reason)
 {
 	AUTO_FREE char *words = alloc_printf("%s: %s%s: %s", subject, action,
-					     is_pretence ? " (dry run)" : "", reason),
+					     context->is_dry_run ? " (dry run)" : "", reason),
 		       *printable = text_printable(words, 0);
 	char stamp[32];
 
 	strftime(stamp, sizeof(stamp), "%F %T",
-		 localtime_r(&(time_t){now_ns / SECOND_NS}, &(struct tm){0}));
+		 localtime_r(&(time_t){control_unix_s(context)}, &(struct tm){0}));
 	return alloc_printf("%s %s\n", stamp, printable);
 }
 
-void decision_log(const char *subject, const char *action, json_t *figures,
-		  const char *reason_format, ...)
+void decision_log(struct control_context *context, const char *subject, const char *action,
+		  json_t *figures, const char *reason_format, ...)
 {
-	int64_t now_ns = clock_read_ns(CLOCK_REALTIME);
 	char reason[LONGEST_REASON];
 	va_list arguments;
 
@@ -56,17 +47,13 @@ void decision_log(const char *subject, const char *action, json_t *figures,
 	vsnprintf(reason, sizeof(reason), reason_format, arguments);
 	va_end(arguments);
 
-	AUTO_FREE char *line = is_json ? json_line(now_ns, subject, action, figures, reason)
-				       : text_line(now_ns, subject, action, reason);
+	AUTO_FREE char *line = context->logs_json
+				       ? json_line(context, subject, action, figures, reason)
+				       : text_line(context, subject, action, reason);
 
-	/* A controller that waited here would leave its limits as they are for as long. */
-	if (poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) != 1 ||
-	    write(STDOUT_FILENO, line, strlen(line)) < 0)
-		dropped++;
+	/* Never wait for the reader: the controller could change no limit meanwhile. */
+	if (poll(&(struct pollfd){context->log, POLLOUT, 0}, 1, 0) != 1 ||
+	    write(context->log, line, strlen(line)) < 0)
+		context->dropped_log_lines++;
 	json_decref(figures);
-}
-
-double decisions_dropped(void)
-{
-	return dropped;
 }

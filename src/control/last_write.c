@@ -4,16 +4,16 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Padded to this, a record replaces the last in one write, and needs no new room on the disk. */
+/* Records have a fixed size, so one write replaces the last and works on a full disk. */
 #define RECORD_BYTES 1024
 
-static char *path_of(const struct state *state, json_int_t inode, const char *file)
+static char *path_of(const struct control_state *state, json_int_t inode, const char *file)
 {
 	return alloc_printf("%s/written-%" JSON_INTEGER_FORMAT "-%s.json", state->folder, inode,
 			    file);
 }
 
-void last_write_save(const struct state *state, json_int_t inode, const char *file,
+void last_write_save(const struct control_state *state, json_int_t inode, const char *file,
 		     const char *before, const char *after)
 {
 	AUTO_FREE char *path = path_of(state, inode, file);
@@ -30,7 +30,7 @@ void last_write_save(const struct state *state, json_int_t inode, const char *fi
 		unlink(path);
 }
 
-bool last_write_differs(const struct state *state, json_int_t inode, const char *file,
+bool last_write_differs(const struct control_state *state, json_int_t inode, const char *file,
 			const char *value)
 {
 	AUTO_FREE char *path = path_of(state, inode, file);
@@ -44,7 +44,7 @@ bool last_write_differs(const struct state *state, json_int_t inode, const char 
 	return index > 0;
 }
 
-void last_write_forget(const struct state *state, json_int_t inode, const char *file)
+void last_write_forget(const struct control_state *state, json_int_t inode, const char *file)
 {
 	AUTO_FREE char *path = path_of(state, inode, file);
 

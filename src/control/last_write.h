@@ -1,15 +1,16 @@
 /*
- * What a controller last wrote to a setting, so that it can tell someone else's value from its own,
- * also after a crash. Each setting has a small file, since a quota changes several times a second.
+ * The value that whorl last wrote to each cgroup setting, so that it can tell its own value from
+ * someone else's, even after a crash. Each setting has a small file of its own, because a quota
+ * changes several times a second. `inode` is that of the setting's cgroup.
  */
 #pragma once
 
 #include "control/state.h"
 
-/* `inode` is that of the setting's cgroup. While it is being written, it may have either value. */
-void last_write_save(const struct state *state, json_int_t inode, const char *file,
+/* During a write the setting may hold either value, so both count as whorl's. */
+void last_write_save(const struct control_state *state, json_int_t inode, const char *file,
 		     const char *before, const char *after);
-/* False if there is no record, so that a limit which may be the controller's is still lifted. */
-bool last_write_differs(const struct state *state, json_int_t inode, const char *file,
+/* Returns false if there is no record, so that a limit which may be whorl's is still lifted. */
+bool last_write_differs(const struct control_state *state, json_int_t inode, const char *file,
 			const char *value);
-void last_write_forget(const struct state *state, json_int_t inode, const char *file);
+void last_write_forget(const struct control_state *state, json_int_t inode, const char *file);

@@ -10,21 +10,23 @@
 #include "base/file.h"
 #include "control/decision.h"
 
-struct loop {
+struct control_loop {
 	const struct control_options *options;
 	const struct control_hooks *hooks;
 	struct event_base *base;
 	struct event *timer;
 };
 
-static const struct metric dropped_metric = {"log_lines_dropped_total",
-					     "Decisions that standard output did not take.", 1};
+static const struct metric dropped_metric = {
+	"log_lines_dropped_total", "Log lines dropped because standard output was not being read.",
+	1};
 
-static struct rlimit usual_files;
+static struct rlimit original_file_limit;
 
-static sigset_t heeded_signals(void)
+static sigset_t handled_signals(void)
 {
-	static const int numbers[] = {SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGTSTP, SIGTTOU, SIGPIPE};
+	static const int numbers[] = {SIGTERM, SIGINT,	SIGQUIT, SIGHUP,
+				      SIGTSTP, SIGTTOU, SIGPIPE, SIGCHLD};
 	sigset_t set;
 
 	sigemptyset(&set);
@@ -33,38 +35,40 @@ static sigset_t heeded_signals(void)
 	return set;
 }
 
-void control_prepare(const struct control_options *options)
+void control_block_signals(void)
 {
-	sigset_t set = heeded_signals();
+	sigset_t set = handled_signals();
 
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	signal(SIGCHLD, SIG_DFL);
-	decisions_configure(options->logs_json, options->is_dry);
 }
 
-void control_allow_many_files(void)
+void control_raise_file_limit(void)
 {
-	usual_files = file_allow_many();
+	original_file_limit = file_allow_many();
 }
 
-void control_allow_usual_files(void)
+void control_restore_file_limit(void)
 {
-	if (usual_files.rlim_max)
-		setrlimit(RLIMIT_NOFILE, &usual_files);
+	if (original_file_limit.rlim_max)
+		setrlimit(RLIMIT_NOFILE, &original_file_limit);
 }
 
 static void on_signal(int signals, short what, void *context)
 {
-	struct loop *loop = context;
+	struct control_loop *loop = context;
 	struct signalfd_siginfo signal;
 
 	(void)what;
 	if (read(signals, &signal, sizeof(signal)) != sizeof(signal))
 		return;
 	if (signal.ssi_signo == SIGHUP && loop->hooks->reload)
-		loop->hooks->reload(loop->hooks->context);
+		loop->hooks->reload(loop->hooks->argument);
 	else if (signal.ssi_signo == SIGHUP)
-		decision_log(loop->options->config, "keep", NULL, "it is read only at the start");
+		decision_log(loop->options->context, loop->options->config, "keep", NULL,
+			     "SIGHUP is ignored; restart whorl to apply a changed config");
+	else if (signal.ssi_signo == SIGCHLD && loop->hooks->ticks_at_child_exit)
+		event_active(loop->timer, EV_TIMEOUT, 0);
 	else if (signal.ssi_signo == SIGTERM || signal.ssi_signo == SIGINT ||
 		 signal.ssi_signo == SIGQUIT)
 		event_base_loopbreak(loop->base);
@@ -72,8 +76,8 @@ static void on_signal(int signals, short what, void *context)
 
 static void on_timer(int nothing, short what, void *context)
 {
-	struct loop *loop = context;
-	struct timeval pause = clock_timeval(loop->hooks->tick(loop->hooks->context));
+	struct control_loop *loop = context;
+	struct timeval pause = clock_timeval(loop->hooks->tick(loop->hooks->argument));
 
 	(void)nothing;
 	(void)what;
@@ -82,18 +86,19 @@ static void on_timer(int nothing, short what, void *context)
 
 static void read_metrics(void *context, struct metric_set *set)
 {
-	const struct control_hooks *hooks = ((struct loop *)context)->hooks;
+	const struct control_loop *loop = context;
 
-	metrics_add(set, "control", &dropped_metric, NULL, decisions_dropped(), 0);
-	hooks->add_metrics(hooks->context, set);
+	metrics_add(set, "control", &dropped_metric, NULL,
+		    loop->options->context->dropped_log_lines, 0);
+	loop->hooks->add_metrics(loop->hooks->argument, set);
 }
 
 bool control_run(const struct control_options *options, const struct control_hooks *hooks,
 		 struct error *error)
 {
-	sigset_t set = heeded_signals();
+	sigset_t set = handled_signals();
 	AUTO_CLOSE int signals = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-	struct loop loop = {options, hooks, .base = alloc_checked(event_base_new())};
+	struct control_loop loop = {options, hooks, .base = alloc_checked(event_base_new())};
 	struct event *signalled = alloc_checked(
 		event_new(loop.base, signals, EV_READ | EV_PERSIST, on_signal, &loop));
 	struct timeval duration = clock_timeval(fmin(options->duration_s, INT32_MAX));

@@ -1,28 +1,31 @@
-/* What the controllers share: their options, their timer, signals and metrics. */
+/* The event loop that the controllers share: a timer, signals and the metrics endpoint. */
 #pragma once
 
-#include "control/state.h"
+#include "control/context.h"
 #include "formats/scrape.h"
 
 struct control_options {
 	const char *config, *state_folder, *metrics_address, *token_path;
-	bool is_dry, logs_json;
-	double duration_s; /* INFINITY for until a signal */
+	double duration_s; /* INFINITY to run until a signal arrives */
+	struct control_context *context;
 };
 
 struct control_hooks {
-	void *context;
-	/* Gives the time to the next call. */
-	double (*tick)(void *context);
-	void (*reload)(void *context); /* may be NULL */
-	void (*add_metrics)(void *context, struct metric_set *set);
+	void *argument;
+	/* Returns the time until it should be called again. */
+	double (*tick)(void *argument);
+	void (*reload)(void *argument); /* called at SIGHUP; may be NULL */
+	void (*add_metrics)(void *argument, struct metric_set *set);
+	bool ticks_at_child_exit;
 };
 
-/* Holds signals back from here on, so that none ends whorl between a change and its undoing. */
-void control_prepare(const struct control_options *options);
-/* For a descriptor or more for each container and client. The second is for a job, before exec. */
-void control_allow_many_files(void);
-void control_allow_usual_files(void);
-/* Returns at a signal, or after the duration. Fails only before the first tick. */
+/* Call this first, so that no signal can end whorl between changing a limit and restoring it. */
+void control_block_signals(void);
+/* Raises the limit on open files, since each container and each client takes some. */
+void control_raise_file_limit(void);
+/* Gives a child the original limit, before its exec. */
+void control_restore_file_limit(void);
+/* Returns at SIGTERM, SIGINT or SIGQUIT, or after the duration. Fails only before the first tick.
+ */
 bool control_run(const struct control_options *options, const struct control_hooks *hooks,
 		 struct error *error);

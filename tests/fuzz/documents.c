@@ -1,9 +1,8 @@
 /* The files that people write. The first line tells the kind, as in "# job". */
 #include "common.h"
-#include "control/colocate/queue_terms.h"
 #include "control/dispatch/routes.h"
-#include "control/govern/govern.h"
-#include "control/scale/settings.h"
+#include "control/govern/config.h"
+#include "control/scale/config.h"
 #include "deploy/files/job_file.h"
 #include "deploy/script/script.h"
 #include "deploy/tune/space.h"
@@ -31,22 +30,6 @@ static void deploy(const char *job_path, const char *site_path)
 		CHECK(space_build(&space, &wanted, &error), error);
 }
 
-static void govern_by(const char *path, struct error *error)
-{
-	CLEANUP(document_free) struct document document = {0};
-	CLEANUP(queue_terms_free) struct queue_terms queue = {0};
-	struct node_terms node = {0};
-	bool is_read = document_read(&document, path, error) &&
-		       document_check(&document, govern_rules, error);
-
-	each_item (section, json_at(document.root, "containers"))
-		is_read = is_read && terms_add(&node, &document, section, error);
-	CHECK(is_read && terms_settle(&node, &document, error) &&
-		      queue_terms_read(&queue, &document, error),
-	      *error);
-	array_free(&node.containers);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO_FREE char *text = alloc_copy((const char *)bytes, size),
@@ -58,15 +41,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 		deploy(job, path);
 	} else if (text_starts_with(text, "# govern")) {
-		govern_by(path, &error);
+		struct govern_settings *settings = govern_settings_read(path, &error);
+
+		CHECK(settings, error);
+		govern_settings_free(settings);
 	} else if (text_starts_with(text, "# dispatch")) {
 		CLEANUP(routes_free) struct routes routes = {0};
 
-		CHECK(routes_read(&routes, path, &error), error);
+		CHECK(routes_read(&routes, NULL, path, &error), error);
 	} else if (text_starts_with(text, "# scale")) {
-		CLEANUP(pool_settings_free) struct pool_settings settings = {0};
+		CLEANUP(scale_settings_free) struct scale_settings settings = {0};
 
-		CHECK(pool_settings_read(&settings, path, &error), error);
+		CHECK(scale_settings_read(&settings, path, &error), error);
 	} else {
 		AUTO_FREE char *site = saved("site", SITE, strlen(SITE));
 

@@ -302,8 +302,8 @@ def test_a_reader_that_stalls_does_not_hold_it_up(scratch, cgroup, background):
         ("containers: {container: a, deadline: 1h}", "needs the job's `cpu_time`"),
         ("containers: {container: a, fingerprint: lost.whorl}", "lost.whorl"),
         ("capacity: 1\ncontainers: {container: a, min_cores: 2}", "add up to 2"),
-        ("best_effort: [{name: ../up, run: 'true'}]", "needs a `name` of its own"),
-        ("best_effort: {cpus: 0-99999999999, jobs: {name: a, run: 'true'}}", "no list of CPUs"),
+        ("best_effort: [{name: ../up, run: 'true'}]", "needs a valid and unique `name`"),
+        ("best_effort: {cpus: 0-99999999999, jobs: {name: a, run: 'true'}}", "not a list of CPUs"),
     ],
 )
 def test_a_bad_config_is_refused_with_its_cause(desk, config, said):
@@ -311,6 +311,25 @@ def test_a_bad_config_is_refused_with_its_cause(desk, config, said):
         "govern", "--dry-run", "--duration=0.1", desk.save("node.yaml", config), status=1
     )
     assert said in result.stderr
+
+
+def test_cpus_that_the_node_lacks_get_a_warning(desk):
+    config = desk.save("node.yaml", "best_effort:\n  cpus: 90000-90001\n  jobs: {name: a, run: ls}")
+    result = desk.call("govern", "--dry-run", "--duration=0.1", config)
+
+    assert "line 2: this node has none of the CPUs in `cpus`" in result.stderr
+
+
+def test_a_reload_to_a_slow_goal_restarts_the_timing_of_replies(scratch, cgroup):
+    """A reply may pause for as long as the goal, and the probes learn that only at the start."""
+    group = cgroup("slow")
+    with controlling("govern", scratch, {"containers": named(group, response_time="25ms")}) as it:
+        for reloads, (goal, starts) in enumerate([("50ms", 1), ("5s", 2)], 1):
+            it.await_decision("quota")
+            it.reload({"containers": named(group, response_time=goal)})
+            it.await_decision("reload", count=reloads)
+            wait_until(lambda count=starts: len(it.decisions("govern")) == count)
+    assert (len(it.decisions("govern")), group.quota_cores()) == (2, math.inf)
 
 
 def job_folder(node, name, controller="cpu"):

@@ -14,7 +14,7 @@ from lab import cgroups, pools
 from lab.governing import HOST_PROGRAMS, controlling
 from lab.host import BUILD, WHORL, find_tool, kill_and_wait, run
 from lab.machines import slurm_cluster
-from lab.service import wait_until
+from lab.service import free_port, wait_until
 
 QUEUE = {
     "type": "work_queue",
@@ -199,6 +199,32 @@ def test_a_failing_provider_gets_longer_and_longer_pauses(start, inside, scratch
     assert len(it.decisions("gone")) == 1
 
 
+def test_a_slow_start_delays_no_other_start_no_poll_and_no_signal(start, inside, scratch):
+    scripts = {
+        "start": "if mkdir slow; then echo $$ >slow/pid; exec sleep 600; fi\n"
+        "cat >$WHORL_WORKER; sh $WHORL_WORKER &",
+        "stop": "true",
+    }
+    provider = {"type": "commands", **scripts}
+    _, it = start(inside, [("long", 3, "sleep 60")], provider=provider, max_workers=3)
+    wait_until(lambda: it.metric("scale_running_tasks") == 2, 20)
+    counts = [it.metric(f"scale_{name}") for name in ("starting_workers", "started_total")]
+
+    assert (counts, it.decisions("back-off"), it.stop()) == ([1, 2], [], 0)
+    assert is_alive(int((scratch / "slow/pid").read_text()))
+    kept = json.loads((scratch / "scale.state/pool.json").read_text())["pool"]["workers"]
+    assert sorted(worker["phase"] for worker in kept.values()) == ["ready", "ready", "starting"]
+
+
+def test_a_start_that_hangs_is_killed_at_its_timeout(start, inside, scratch):
+    provider = {"type": "commands", "start": "echo $$ >pid; exec sleep 600", "stop": "true"}
+    _, it = start(inside, [("long", 1, "sleep 60")], provider=provider, command_timeout="2s")
+
+    assert "did not finish within `command_timeout`" in it.await_decision("back-off")["reason"]
+    assert not is_alive(int((scratch / "pid").read_text()))
+    assert it.metric("scale_starting_workers") == 1
+
+
 def test_a_dead_worker_that_no_list_shows_is_replaced(start, inside, scratch):
     scripts = {
         "start": "cat >worker; setsid sh worker & echo $! >$WHORL_WORKER.pid",
@@ -357,6 +383,15 @@ def test_only_the_first_of_many_tasks_is_recorded(whorl, scratch):
             "has no port",
         ),
         ("queue: condor", "one of: work_queue slurm"),
+        ("provider: local\nmax_workers: 2", "`queue.type` is missing"),
+        (
+            "queue: {type: work_queue, address: 1}\nprovider: kubernetes\nmax_workers: 2",
+            "line 2: `image` is missing",
+        ),
+        (
+            "max_workers: 2\nqueue:\n  type: slurm\n  partition: a\n  nodes: n[1-\nprovider: local",
+            "line 5: `nodes` is not a list of nodes",
+        ),
     ],
 )
 def test_a_bad_config_is_refused_with_its_cause(desk, config, said):
@@ -366,6 +401,16 @@ def test_a_bad_config_is_refused_with_its_cause(desk, config, said):
             "scale", "--dry-run", "--duration=0.1", desk.save("pool.yaml", config), status=1
         ).stderr
     )
+
+
+def test_a_key_of_another_provider_or_queue_is_named(desk):
+    config = f"queue: {{type: work_queue, address: {free_port()}, nodes: n1}}\nmax_workers: 2\n"
+    config += "provider:\n  type: local\n  wrapper: nice\n  image: debian"
+    said = desk.call("scale", "--dry-run", "--duration=0.1", desk.save("pool.yaml", config)).stderr
+
+    assert "line 1: `nodes` is ignored, because the queue `work_queue` does not use it" in said
+    assert "line 6: `image` is ignored, because the provider `local` does not use it" in said
+    assert "it is a key of `kubernetes`" in said and "wrapper" not in said
 
 
 def test_an_unrecorded_task_has_its_user_s_groups_and_not_root_s(whorl, scratch):

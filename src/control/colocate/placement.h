@@ -1,7 +1,7 @@
-/* The CPUs for best-effort jobs. */
+/* Chooses the CPUs on which best-effort jobs run. */
 #pragma once
 
 #include <hwloc/bitmap.h>
 
-/* As a list: `count` of those allowed, first those that are not `taken`, and the highest first. */
+/* Returns `count` allowed CPUs as a list. It prefers those not `taken`, then high numbers. */
 char *placement_choose(hwloc_const_bitmap_t allowed, hwloc_const_bitmap_t taken, double count);

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include "control/decision.h"
-#include "control/dispatch/front.h"
+#include "control/dispatch/proxy.h"
 #include "control/govern/supervisor.h"
 
 struct dispatcher {
 	struct routes routes;
-	struct node node;
+	struct governed_node node;
 };
 
 static double tick(void *context)
@@ -28,41 +28,42 @@ static void add_metrics(void *context, struct metric_set *set)
 	supervisor_add_metrics(&dispatcher->node, set);
 }
 
-/* One that governs nothing needs no state, unless a crash has left some. */
+/* Without governed back ends, the state folder is needed only to clean up after a crash. */
 static bool needs_state(const struct control_options *options, const struct routes *routes)
 {
-	return !options->is_dry &&
+	return !options->context->is_dry_run &&
 	       (routes->node.containers.count || !access(options->state_folder, W_OK));
 }
 
 bool dispatch(const struct control_options *options, struct error *error)
 {
-	CLEANUP(state_close) struct state state = {0};
-	struct originals originals = {0};
-	struct dispatcher dispatcher = {.node.originals = &originals};
-	struct front *front = NULL;
+	CLEANUP(state_close) struct control_state state = {0};
+	struct undo_log undo = {0};
+	struct dispatcher dispatcher = {.node.undo = &undo};
+	struct proxy *proxy = NULL;
 
-	control_prepare(options);
-	control_allow_many_files();
+	control_block_signals();
+	control_raise_file_limit();
 
-	bool is_read = routes_read(&dispatcher.routes, options->config, error);
-	bool is_well = (!needs_state(options, &dispatcher.routes) ||
-			state_open(&state, options->state_folder, error)) &&
-		       originals_open(&originals, &state, error) && is_read &&
-		       (front = front_start(&dispatcher.routes, error));
+	bool is_read = routes_read(&dispatcher.routes, options->context, options->config, error);
+	bool is_ok = (!needs_state(options, &dispatcher.routes) ||
+		      state_open(&state, options->state_folder, error)) &&
+		     undo_open(&undo, options->context, &state, error) && is_read &&
+		     (proxy = proxy_start(&dispatcher.routes, error));
 
-	if (is_well) {
-		supervisor_adopt_terms(&dispatcher.node, &dispatcher.routes.node);
-		decision_log(options->config, "listen", NULL, "requests are taken at %s",
-			     dispatcher.routes.listen);
-		is_well = control_run(options,
-				      &(struct control_hooks){&dispatcher, tick, NULL, add_metrics},
-				      error);
+	if (is_ok) {
+		supervisor_configure(&dispatcher.node, &dispatcher.routes.node);
+		decision_log(options->context, options->config, "listen", NULL,
+			     "accepting requests at %s", dispatcher.routes.config.listen);
+		is_ok = control_run(
+			options,
+			&(struct control_hooks){&dispatcher, tick, NULL, add_metrics, false},
+			error);
 	}
-	/* The last requests are worked off without a quota. */
+	/* Lift the quotas first, so that the remaining requests finish quickly. */
 	supervisor_close(&dispatcher.node);
-	if (front)
-		front_stop(front);
+	if (proxy)
+		proxy_stop(proxy);
 	routes_free(&dispatcher.routes);
-	return originals_close(&originals, is_well ? error : &(struct error){0}) && is_well;
+	return undo_close(&undo, is_ok ? error : &(struct error){0}) && is_ok;
 }

@@ -10,7 +10,7 @@
 #define LONGEST_PAUSE_S 30
 #define LONGEST_REFUSED_PAUSE_S 1
 
-struct probe {
+struct health_check {
 	struct upstream *upstream;
 	struct event *event, *revived;
 	int socket;
@@ -18,80 +18,83 @@ struct probe {
 
 static void on_event(int socket, short what, void *context);
 
-static void await(struct probe *probe, int socket, double timeout_s)
+static void await(struct health_check *health_check, int socket, double timeout_s)
 {
 	struct timeval timeout = clock_timeval(timeout_s);
 
-	close_descriptor(&probe->socket);
-	probe->socket = socket;
-	event_assign(probe->event, event_get_base(probe->revived), socket,
-		     socket < 0 ? 0 : EV_WRITE, on_event, probe);
-	event_add(probe->event, &timeout);
+	close_descriptor(&health_check->socket);
+	health_check->socket = socket;
+	event_assign(health_check->event, event_get_base(health_check->revived), socket,
+		     socket < 0 ? 0 : EV_WRITE, on_event, health_check);
+	event_add(health_check->event, &timeout);
 }
 
-static void knock(struct probe *probe)
+static void try_connect(struct health_check *health_check)
 {
-	const struct upstream *upstream = probe->upstream;
-	int knocker = socket(upstream->socket_address.ss_family,
-			     SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const struct upstream *upstream = health_check->upstream;
+	int descriptor = socket(upstream->socket_address.ss_family,
+				SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
-	if (knocker >= 0 &&
-	    connect(knocker, (const struct sockaddr *)&upstream->socket_address,
+	if (descriptor >= 0 &&
+	    connect(descriptor, (const struct sockaddr *)&upstream->socket_address,
 		    upstream->address_bytes) &&
 	    errno != EINPROGRESS) {
-		close(knocker);
-		knocker = -1;
+		close(descriptor);
+		descriptor = -1;
 	}
-	await(probe, knocker, LONGEST_REFUSED_PAUSE_S);
+	await(health_check, descriptor, LONGEST_REFUSED_PAUSE_S);
 }
 
 static void on_event(int socket, short what, void *context)
 {
-	struct probe *probe = context;
-	struct upstream *upstream = probe->upstream;
+	struct health_check *health_check = context;
+	struct upstream *upstream = health_check->upstream;
 	int failure = 1;
 
 	if (socket < 0) {
-		knock(probe);
+		try_connect(health_check);
 		return;
 	}
 	if (what & EV_WRITE)
 		getsockopt(socket, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof(failure)});
 	if (failure) {
-		await(probe, -1, LONGEST_REFUSED_PAUSE_S);
+		await(health_check, -1, LONGEST_REFUSED_PAUSE_S);
 		return;
 	}
 	upstream->is_shown_down = upstream->back_end.is_down = false;
-	decision_log(ROUTE_OF(upstream->back_end.application)->name, "up",
+	decision_log(ROUTE_OF(upstream->back_end.application)->context,
+		     ROUTE_OF(upstream->back_end.application)->name, "up",
 		     json_pack("{s:o}", "back_end", json_text(upstream->address)),
-		     "%s accepts connections", upstream->address);
-	event_active(probe->revived, 0, 0);
+		     "%s accepts connections again", upstream->address);
+	event_active(health_check->revived, 0, 0);
 	health_close(upstream);
 }
 
-/* One that accepts and then fails costs a request each time, so it is left alone for longer. */
+/* A back end that accepts connections and then fails loses a request each time, so the pause
+ * doubles with each failure in a row. */
 void health_note_failure(struct upstream *upstream, struct event *revived, const char *reason)
 {
 	upstream->failures++;
 	if (upstream->back_end.is_down)
 		return;
 	upstream->is_shown_down = upstream->back_end.is_down = true;
-	decision_log(ROUTE_OF(upstream->back_end.application)->name, "down",
+	decision_log(ROUTE_OF(upstream->back_end.application)->context,
+		     ROUTE_OF(upstream->back_end.application)->name, "down",
 		     json_pack("{s:o}", "back_end", json_text(upstream->address)), "%s %s",
 		     upstream->address, reason);
-	upstream->probe = alloc_zeroed(1, sizeof(struct probe));
-	*upstream->probe = (struct probe){
+	upstream->health_check = alloc_zeroed(1, sizeof(struct health_check));
+	*upstream->health_check = (struct health_check){
 		upstream, alloc_checked(evtimer_new(event_get_base(revived), on_event, NULL)),
 		revived, -1};
-	await(upstream->probe, -1,
+	await(upstream->health_check, -1,
 	      fmin(FIRST_PAUSE_S * exp2(upstream->failures_in_a_row++), LONGEST_PAUSE_S));
 }
 
 void health_close(struct upstream *upstream)
 {
-	if (!upstream->probe)
+	if (!upstream->health_check)
 		return;
-	event_free(upstream->probe->event);
-	close_descriptor(&upstream->probe->socket);
-	free(TAKE(upstream->probe));
+	event_free(upstream->health_check->event);
+	close_descriptor(&upstream->health_check->socket);
+	free(TAKE(upstream->health_check));
 }

@@ -6,48 +6,25 @@
 #include "base/text.h"
 #include "formats/metrics.h"
 
-#define USUAL_QUEUE 100
-#define USUAL_TIMEOUT_S 60
-#define USUAL_BODY_BYTES (64 << 20)
+#include "model/schema/define.h"
+
+#include "control/dispatch/config.def"
+
 #define MOST_SLOTS 4096
 #define HTTP_SCHEME "http://"
+/* The share of a governed back end's responses that must meet the application's goal. */
+#define GOAL_PERCENTILE 0.95
 
-const struct value_rule dispatch_rules[] = {
-	{"", VALUE_SECTION, NULL},
-	NODE_RULES,
-	{"listen", VALUE_LINE, NULL},
-	{"timeout", VALUE_INTERVAL, NULL},
-	{"max_body", VALUE_BYTES, NULL},
-	{"devices", VALUE_LIST, NULL},
-	{"devices[]", VALUE_SECTION, "name"},
-	{"devices[].name", VALUE_LINE, NULL},
-	{"devices[].slots", VALUE_COUNT, NULL},
-	{"applications", VALUE_LIST, NULL},
-	{"applications[]", VALUE_SECTION, NULL},
-	{"applications[].name", VALUE_LINE, NULL},
-	{"applications[].path", VALUE_LINE, NULL},
-	{"applications[].response_time", VALUE_INTERVAL, NULL},
-	{"applications[].queue", VALUE_COUNT, NULL},
-	{"applications[].cpu", VALUE_LIST, NULL},
-	{"applications[].cpu[]", VALUE_SECTION, "address"},
-	{"applications[].cpu[].address", VALUE_LINE, NULL},
-	{"applications[].cpu[].slots", VALUE_COUNT, NULL},
-	CONTAINER_RULES("applications[].cpu[]."),
-	{"applications[].fast", VALUE_LIST, NULL},
-	{"applications[].fast[]", VALUE_SECTION, "address"},
-	{"applications[].fast[].address", VALUE_LINE, NULL},
-	{"applications[].fast[].device", VALUE_LINE, NULL},
-	{0},
-};
+#define LINE_OF(routes, member) document_line(&(routes)->document, member)
 
-static bool refuse(const struct routes *routes, const json_t *value, const char *cause,
-		   const char *remedy, struct error *error)
+static bool refuse(const struct routes *routes, int line, const char *cause, const char *remedy,
+		   struct error *error)
 {
-	document_refuse(&routes->document, value, error, "%s", cause);
+	document_fail(&routes->document, line, error, "%s", cause);
 	return error_remedy(error, "%s", remedy);
 }
 
-static struct device *find_device(const struct routes *routes, const char *name)
+static struct shared_device *find_device(const struct routes *routes, const char *name)
 {
 	array_each (device, &routes->devices)
 		if (!strcmp((*device)->name, name))
@@ -55,14 +32,14 @@ static struct device *find_device(const struct routes *routes, const char *name)
 	return NULL;
 }
 
-static struct device *add_device(struct routes *routes, const char *name, double slots)
+static struct shared_device *add_device(struct routes *routes, const char *name, double slots)
 {
 	return *array_push(&routes->devices,
-			   {alloc_copy(&(struct device){name, fmin(slots, MOST_SLOTS), 0},
-				       sizeof(struct device))});
+			   {alloc_copy(&(struct shared_device){name, fmin(slots, MOST_SLOTS), 0},
+				       sizeof(struct shared_device))});
 }
 
-/* Names are looked up once, since the front must never wait for that. */
+/* Host names are resolved once, so that the proxy never waits for DNS. */
 static bool resolve(struct upstream *upstream)
 {
 	const char *text =
@@ -95,83 +72,93 @@ static bool resolve(struct upstream *upstream)
 	return true;
 }
 
-static bool is_the_front(const struct routes *routes, const struct upstream *upstream)
+static bool is_the_proxy(const struct routes *routes, const struct upstream *upstream)
 {
-	struct upstream front = {.address = routes->listen};
+	struct upstream proxy = {.address = routes->config.listen};
 
-	if (!front.address || !resolve(&front) || front.port != upstream->port)
+	if (!proxy.address || !resolve(&proxy) || proxy.port != upstream->port)
 		return false;
 
-	bool listens_everywhere = !strcmp(front.host, "0.0.0.0") || !strcmp(front.host, "::");
+	bool listens_everywhere = !strcmp(proxy.host, "0.0.0.0") || !strcmp(proxy.host, "::");
 
-	return !strcmp(front.host, upstream->host) ||
+	return !strcmp(proxy.host, upstream->host) ||
 	       (listens_everywhere &&
 		(text_starts_with(upstream->host, "127.") || !strcmp(upstream->host, "::1")));
 }
 
 static struct upstream *add_upstream(struct routes *routes, struct route *route,
-				     const json_t *section, struct error *error)
+				     const char *address, double slots, int line,
+				     struct error *error)
 {
 	struct upstream *upstream = alloc_zeroed(1, sizeof(*upstream));
 
-	upstream->address = json_text_at(section, "address") ?: "";
-	upstream->back_end = (struct back_end){
-		&route->application,
-		.slots = fmin(either(json_number_at(section, "slots"), 1), MOST_SLOTS)};
+	upstream->address = address ?: "";
+	upstream->back_end =
+		(struct back_end){&route->application, .slots = fmin(slots, MOST_SLOTS)};
 	array_push(&route->application.back_ends, {&upstream->back_end});
 	if (!resolve(upstream))
-		refuse(routes, section, "a back end needs an `address` that can be found",
-		       "Write it like 9001 or 10.1.0.7:9001, with no path. It is spoken to in "
+		refuse(routes, line, "this back end's `address` is missing or cannot be resolved",
+		       "Write it like 9001 or 10.1.0.7:9001, with no path. The server must speak "
 		       "plain HTTP.",
 		       error);
-	else if (is_the_front(routes, upstream))
-		refuse(routes, section, "this back end is the dispatcher itself",
+	else if (is_the_proxy(routes, upstream))
+		refuse(routes, line, "this back end is the dispatcher itself",
 		       "Give the address of the server that does the work.", error);
 	else
 		return upstream;
 	return NULL;
 }
 
-static bool add_cpu(struct routes *routes, struct route *route, const json_t *section,
-		    struct error *error)
+static bool add_cpu(struct routes *routes, struct route *route,
+		    const struct cpu_back_end_config *config, struct error *error)
 {
-	struct upstream *upstream = add_upstream(routes, route, section, error);
+	int line = LINE_OF(routes, config);
+	struct upstream *upstream =
+		add_upstream(routes, route, config->address, config->slots, line, error);
+	struct container_config container; /* borrows its texts */
 
-	if (!upstream || (!json_at(section, "container") && !json_at(section, "cgroup")))
+	if (!upstream || (!config->container && !config->cgroup))
 		return upstream;
+	schema_init(container_config_schema(), &container);
+	container.container = config->container;
+	container.cgroup = config->cgroup;
+	container.priority = config->priority;
+	container.min_cores = config->min_cores;
+	container.max_cores = config->max_cores;
+	container.response_time = route->application.goal_s;
+	container.percentile = GOAL_PERCENTILE;
 
-	struct terms *terms = terms_add(&routes->node, &routes->document, section, error);
+	struct container_settings *settings =
+		node_settings_add(&routes->node, &routes->document, &container, line, error);
 
-	if (terms) {
-		terms->response_s = route->application.goal_s;
-		terms->feed = &upstream->feed;
-	}
-	return terms;
+	if (settings)
+		settings->proxy = &upstream->counters;
+	return settings;
 }
 
-static bool add_fast(struct routes *routes, struct route *route, const json_t *section,
-		     struct error *error)
+static bool add_fast(struct routes *routes, struct route *route,
+		     const struct fast_back_end_config *config, struct error *error)
 {
-	struct upstream *upstream = add_upstream(routes, route, section, error);
+	int line = LINE_OF(routes, config);
+	struct upstream *upstream = add_upstream(routes, route, config->address, 1, line, error);
 
 	if (!upstream)
 		return false;
 
-	const char *name = json_text_at(section, "device");
-	struct device *device = find_device(routes, name ?: upstream->address);
+	const char *name = config->device ?: upstream->address;
+	struct shared_device *device = find_device(routes, name);
 
-	if (!device && name && json_at(routes->document.root, "devices"))
-		return refuse(routes, section, "that device is not among the `devices`",
+	if (!device && config->device && routes->config.devices.items)
+		return refuse(routes, line, "this device is not among the `devices`",
 			      "Correct its name, or add it there.", error);
-	upstream->back_end.device = device ?: add_device(routes, name ?: upstream->address, 1);
+	upstream->back_end.device = device ?: add_device(routes, name, 1);
 	upstream->back_end.slots = upstream->back_end.device->slots;
 	return true;
 }
 
-static char *path_of(const struct routes *routes, const json_t *section, const char *name)
+static char *path_of(const struct routes *routes, const char *configured, const char *name)
 {
-	bool is_alone = json_array_size(json_at(routes->document.root, "applications")) == 1;
-	const char *given = json_text_at(section, "path") ?: is_alone ? "" : name;
+	const char *given = configured ?: routes->config.applications.count == 1 ? "" : name;
 	char *path = alloc_printf("/%s", given + (*given == '/'));
 
 	for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
@@ -179,64 +166,66 @@ static char *path_of(const struct routes *routes, const json_t *section, const c
 	return path;
 }
 
-static bool add_route(struct routes *routes, const json_t *section, struct error *error)
+static bool add_route(struct routes *routes, const struct application_config *config,
+		      struct error *error)
 {
 	struct route *route = alloc_zeroed(1, sizeof(*route));
+	int line = LINE_OF(routes, config);
 	bool is_repeated = false;
 
-	route->name = json_text_at(section, "name") ?: "";
-	route->path = path_of(routes, section, route->name);
-	route->most_queued = either(json_number_at(section, "queue"), USUAL_QUEUE);
-	route->application.goal_s = json_number_at(section, "response_time");
+	route->context = routes->context;
+	route->name = config->name ?: "";
+	route->path = path_of(routes, config->path, route->name);
+	route->most_queued = config->queue;
+	route->application.goal_s = config->response_time;
 	TAILQ_INIT(&route->application.queue);
 	array_each (other, &routes->applications)
 		is_repeated |= !strcmp(ROUTE_OF(*other)->name, route->name) ||
 			       !strcmp(ROUTE_OF(*other)->path, route->path);
 	array_push(&routes->applications, {&route->application});
-	if (!*route->name || isnan(route->application.goal_s))
-		return refuse(routes, section,
-			      "an application needs a `name` and a `response_time`",
-			      "Add what is missing.", error);
+	if (!config->name || isnan(config->response_time))
+		return refuse(routes, line, "an application needs a `name` and a `response_time`",
+			      "Add the missing key.", error);
 	if (is_repeated)
-		return refuse(routes, section, "another application has this name or path",
-			      "Give each its own.", error);
-	each_item (cpu, json_at(section, "cpu"))
+		return refuse(routes, line, "another application has this name or path",
+			      "Give each application its own `name` and `path`.", error);
+	array_each (cpu, &config->cpu)
 		if (!add_cpu(routes, route, cpu, error))
 			return false;
-	each_item (fast, json_at(section, "fast"))
+	array_each (fast, &config->fast)
 		if (!add_fast(routes, route, fast, error))
 			return false;
 	return route->application.back_ends.count ||
-	       refuse(routes, section, "this application has no back end",
-		      "List some under `cpu` or `fast`.", error);
+	       refuse(routes, line, "this application has no back end",
+		      "List at least one under `cpu` or `fast`.", error);
 }
 
-bool routes_read(struct routes *routes, const char *path, struct error *error)
+bool routes_read(struct routes *routes, struct control_context *context, const char *path,
+		 struct error *error)
 {
 	struct document *document = &routes->document;
+	struct dispatch_config *config = &routes->config;
 
+	*routes = (struct routes){.context = context};
+	schema_init(dispatch_config_schema(), config);
 	if (!document_read(document, path, error) ||
-	    !document_check(document, dispatch_rules, error))
+	    !document_decode(document, dispatch_config_schema(), config, error))
 		return false;
-	routes->listen = json_text_at(document->root, "listen");
-	routes->timeout_s = either(json_number_at(document->root, "timeout"), USUAL_TIMEOUT_S);
-	routes->most_body_bytes =
-		either(document_bytes(document->root, "max_body"), USUAL_BODY_BYTES);
-	each_item (device, json_at(document->root, "devices")) {
-		const char *name = json_text_at(device, "name");
-
-		if (!name || find_device(routes, name))
-			return refuse(routes, device, "a device needs a `name` of its own",
-				      "Give it one.", error);
-		add_device(routes, name, either(json_number_at(device, "slots"), 1));
+	array_each (device, &config->devices) {
+		if (!device->name || find_device(routes, device->name))
+			return refuse(routes, LINE_OF(routes, device),
+				      "each device needs a unique `name`",
+				      "Add or change this device's name.", error);
+		add_device(routes, device->name, device->slots);
 	}
-	each_item (section, json_at(document->root, "applications"))
-		if (!add_route(routes, section, error))
+	array_each (application, &config->applications)
+		if (!add_route(routes, application, error))
 			return false;
-	if (!routes->listen || !routes->applications.count)
-		return refuse(routes, NULL, "a dispatcher needs `listen` and some `applications`",
-			      "See `whorl dispatch --help`.", error);
-	return terms_settle(&routes->node, document, error);
+	if (!config->listen || !routes->applications.count)
+		return refuse(routes, 0, "the config needs `listen` and some `applications`",
+			      "See `whorl dispatch --help` for an example.", error);
+	return node_settings_finish(&routes->node, document, &config->capacity, &config->interval,
+				    error);
 }
 
 void routes_free(struct routes *routes)
@@ -253,6 +242,7 @@ void routes_free(struct routes *routes)
 	array_free(&routes->applications);
 	array_free(&routes->devices);
 	array_free(&routes->node.containers);
+	schema_clear(dispatch_config_schema(), &routes->config);
 	document_free(&routes->document);
 }
 
@@ -264,7 +254,7 @@ struct route *routes_find(const struct routes *routes, const char *path)
 		struct route *route = ROUTE_OF(*application);
 		size_t length = strlen(route->path);
 
-		/* Model servers put a verb after a colon. */
+		/* Model servers use paths such as /model:predict. */
 		if (!strncmp(path, route->path, length) &&
 		    (length == 1 || strchr("/:", path[length])) &&
 		    (!best || length > strlen(best->path)))
@@ -276,13 +266,14 @@ struct route *routes_find(const struct routes *routes, const char *path)
 static void add_upstream_metrics(const struct upstream *upstream, const char *application,
 				 struct metric_set *set)
 {
-	const struct device *device = upstream->back_end.device;
+	const struct shared_device *device = upstream->back_end.device;
 	AUTO_FREE char *address = text_reversible(upstream->address);
 	AUTO_FREE char *device_name = text_reversible(device ? device->name : "cpu");
 	const struct metric_row rows[] = {
 		{{"up", "Whether the back end gets requests.", 1}, !upstream->is_shown_down},
-		{{"answers_total", "Requests that it answered.", 1}, upstream->answers},
-		{{"failures_total", "Those that it did not, and refused connections.", 1},
+		{{"answers_total", "Requests that the back end answered.", 1}, upstream->answers},
+		{{"failures_total",
+		  "Requests that the back end failed, and connections that it refused.", 1},
 		 upstream->failures},
 	};
 
@@ -301,9 +292,10 @@ void routes_add_metrics(const struct routes *routes, struct metric_set *set)
 			 route->queued},
 			{{"answers_total", "Requests that a back end answered.", 1},
 			 route->answers},
-			{{"violations_total", "Those that took longer than the goal.", 1},
+			{{"violations_total", "Answered requests that took longer than the goal.",
+			  1},
 			 route->late},
-			{{"refusals_total", "Requests that got 503, and were sent nowhere.", 1},
+			{{"refusals_total", "Requests that got 503 and reached no back end.", 1},
 			 route->refusals},
 			{{"failures_total", "Requests that got 502 or 504, and may have run.", 1},
 			 route->failures},

@@ -1,100 +1,34 @@
 #include "control/govern/govern.h"
 
 #include "base/log.h"
-#include "control/colocate/queue.h"
+#include "control/colocate/job_queue.h"
 #include "control/decision.h"
 #include "control/govern/supervisor.h"
 
-const struct value_rule govern_rules[] = {
-	{"", VALUE_SECTION, NULL},
-	NODE_RULES,
-	{"containers", VALUE_LIST, NULL},
-	{"containers[]", VALUE_SECTION, "container"},
-	CONTAINER_RULES("containers[]."),
-	{"containers[].name", VALUE_LINE, NULL},
-	{"containers[].response_time", VALUE_INTERVAL, NULL},
-	{"containers[].percentile", VALUE_SHARE, NULL},
-	{"containers[].port", VALUE_COUNT, NULL},
-	{"containers[].protocol", VALUE_CHOICE, "plain multiplexed"},
-	{"containers[].wait", VALUE_SHARE, NULL},
-	{"containers[].deadline", VALUE_DURATION, NULL},
-	{"containers[].cpu_time", VALUE_DURATION, NULL},
-	{"containers[].fingerprint", VALUE_LINE, NULL},
-	{"containers[].memory_sensitive", VALUE_FLAG, NULL},
-	{"best_effort", VALUE_SECTION, "jobs"},
-	{"best_effort.cgroup", VALUE_LINE, NULL},
-	{"best_effort.cpus", VALUE_LINE, NULL},
-	{"best_effort.user", VALUE_LINE, NULL},
-	{"best_effort.trial", VALUE_INTERVAL, NULL},
-	{"best_effort.jobs", VALUE_LIST, NULL},
-	{"best_effort.jobs[]", VALUE_SECTION, NULL},
-	{"best_effort.jobs[].name", VALUE_LINE, NULL},
-	{"best_effort.jobs[].run", VALUE_WORDS, NULL},
-	{"best_effort.jobs[].shell", VALUE_TEXT, NULL},
-	{"best_effort.jobs[].fingerprint", VALUE_LINE, NULL},
-	{0},
-};
-
-/* A miss counts against the neighbours once it has happened so often in a row. */
-#define MISSES_TO_SUFFER 2
-
-struct config {
-	struct document document;
-	struct node_terms node;
-	struct queue_terms queue;
-};
+/* Best-effort jobs are throttled once a container has missed its goal this often in a row. */
+#define VIOLATIONS_TO_THROTTLE 2
 
 struct governor {
 	const char *path;
-	struct config *config;
-	struct node node;
-	struct queue queue;
+	struct govern_settings *settings;
+	struct governed_node node;
+	struct job_queue queue;
 };
-
-static void config_free(struct config *config)
-{
-	if (!config)
-		return;
-	queue_terms_free(&config->queue);
-	array_free(&config->node.containers);
-	document_free(&config->document);
-	free(config);
-}
-
-static bool config_fill(struct config *config, const char *path, struct error *error)
-{
-	struct document *document = &config->document;
-
-	if (!document_read(document, path, error) || !document_check(document, govern_rules, error))
-		return false;
-	each_item (section, json_at(document->root, "containers"))
-		if (!terms_add(&config->node, document, section, error))
-			return false;
-	if (!terms_settle(&config->node, document, error) ||
-	    !queue_terms_read(&config->queue, document, error))
-		return false;
-	if (config->node.containers.count || config->queue.jobs.count)
-		return true;
-	document_refuse(document, NULL, error, "there is nothing to govern");
-	return error_remedy(error, "List some `containers`. See `whorl govern --help`.");
-}
 
 static bool take_config(struct governor *governor, struct error *error)
 {
-	struct config *config = alloc_zeroed(1, sizeof(*config));
-	struct node *node = &governor->node;
+	struct govern_settings *settings = govern_settings_read(governor->path, error);
+	struct governed_node *node = &governor->node;
 
-	if (!config_fill(config, governor->path, error)) {
-		config_free(config);
+	if (!settings)
 		return false;
-	}
-	if (config->node.containers.count && !node->serving.object &&
-	    !serving_load(&node->serving, &node->blindness))
-		log_warning("there are no response times: %s", node->blindness.cause);
-	supervisor_adopt_terms(node, &config->node);
-	queue_adopt_terms(&governor->queue, &config->queue);
-	config_free(governor->config);
-	governor->config = config;
+	if (settings->node.containers.count && !node->serving.object &&
+	    !serving_load(&node->serving, &node->probe_error))
+		log_warning("cannot measure response times: %s", node->probe_error.cause);
+	supervisor_configure(node, &settings->node);
+	job_queue_configure(&governor->queue, &settings->best_effort);
+	govern_settings_free(governor->settings);
+	governor->settings = settings;
 	return true;
 }
 
@@ -104,38 +38,41 @@ static void reload(void *context)
 	struct error error;
 
 	if (take_config(governor, &error))
-		decision_log(governor->path, "reload", NULL, "it was read again");
+		decision_log(governor->node.undo->context, governor->path, "reload", NULL,
+			     "the config was read again");
 	else
-		decision_log(governor->path, "keep", NULL, "the earlier config stays: %s. %s",
-			     error.cause, error.remedy);
+		decision_log(
+			governor->node.undo->context, governor->path, "keep", NULL,
+			"the new config is invalid, so the previous one stays in force: %s. %s",
+			error.cause, error.remedy);
 }
 
 static double tick(void *context)
 {
 	struct governor *governor = context;
-	const struct node_terms *terms = &governor->config->node;
-	struct neighbours neighbours = {.capacity_cores = terms->capacity_cores};
+	const struct node_settings *settings = &governor->settings->node;
+	struct foreground foreground = {.capacity_cores = settings->capacity_cores};
 	double pause_s;
 
-	if (!supervisor_tick(&governor->node, terms, &pause_s))
+	if (!supervisor_tick(&governor->node, settings, &pause_s))
 		return pause_s;
-	array_each (each, &governor->node.members) {
-		const struct member *member = *each;
+	array_each (each, &governor->node.containers) {
+		const struct governed_container *container = *each;
 
-		if (!member->controls.path)
+		if (!container->controls.path)
 			continue;
-		neighbours.load_cores += member->controller.load_cores;
-		neighbours.is_unseen |= !member->gauge.whole.seconds;
-		array_push(&neighbours.cgroups, {&member->controls});
-		if (member->terms->is_memory_sensitive)
-			neighbours.sensitive = member->terms->name;
-		if (member->unhelped_misses >= MISSES_TO_SUFFER) {
-			neighbours.suffering = member->terms->name;
-			neighbours.suffers_anew |= !isnan(member->seen.ratio);
+		foreground.load_cores += container->controller.load_cores;
+		foreground.has_unmeasured |= !container->sensor.whole.seconds;
+		array_push(&foreground.cgroups, {&container->controls});
+		if (container->settings->is_memory_sensitive)
+			foreground.sensitive = container->settings->name;
+		if (container->unfixable_violations >= VIOLATIONS_TO_THROTTLE) {
+			foreground.violator = container->settings->name;
+			foreground.has_new_violation |= !isnan(container->sample.ratio);
 		}
 	}
-	queue_tick(&governor->queue, &neighbours);
-	array_free(&neighbours.cgroups);
+	job_queue_tick(&governor->queue, &foreground);
+	array_free(&foreground.cgroups);
 	return pause_s;
 }
 
@@ -144,29 +81,31 @@ static void add_metrics(void *context, struct metric_set *set)
 	struct governor *governor = context;
 
 	supervisor_add_metrics(&governor->node, set);
-	queue_add_metrics(&governor->queue, set);
+	job_queue_add_metrics(&governor->queue, set);
 }
 
 bool govern(const struct control_options *options, struct error *error)
 {
-	CLEANUP(state_close) struct state state = {0};
-	struct originals originals = {0};
-	struct governor governor = {options->config, .node.originals = &originals};
+	CLEANUP(state_close) struct control_state state = {0};
+	struct undo_log undo = {0};
+	struct governor governor = {options->config, .node.undo = &undo};
 
-	control_prepare(options);
-	control_allow_many_files();
+	control_block_signals();
+	control_raise_file_limit();
 
-	/* What a crash left is undone before the config is read, since that may be bad by now. */
-	bool is_well = (options->is_dry || state_open(&state, options->state_folder, error)) &&
-		       originals_open(&originals, &state, error) &&
-		       queue_open(&governor.queue, &originals, "", error) &&
-		       take_config(&governor, error);
+	/* Undo what a crash left before reading the config, which may have become invalid since. */
+	bool is_ok = (options->context->is_dry_run ||
+		      state_open(&state, options->state_folder, error)) &&
+		     undo_open(&undo, options->context, &state, error) &&
+		     job_queue_open(&governor.queue, &undo, "", error) &&
+		     take_config(&governor, error);
 
-	is_well = is_well &&
-		  control_run(options,
-			      &(struct control_hooks){&governor, tick, reload, add_metrics}, error);
-	queue_close(&governor.queue);
+	is_ok = is_ok &&
+		control_run(options,
+			    &(struct control_hooks){&governor, tick, reload, add_metrics, false},
+			    error);
+	job_queue_close(&governor.queue);
 	supervisor_close(&governor.node);
-	config_free(governor.config);
-	return originals_close(&originals, is_well ? error : &(struct error){0}) && is_well;
+	govern_settings_free(governor.settings);
+	return undo_close(&undo, is_ok ? error : &(struct error){0}) && is_ok;
 }

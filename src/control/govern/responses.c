@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 
-/* A reply that goes on after a period has begun leaves a negative count in that period. */
-double responses_percentile(const struct responses *responses, double share)
+/* A count is negative if a reply from an earlier period continued and moved to a later bucket. */
+double responses_percentile(const struct response_histogram *responses, double share)
 {
 	double total = 0, below = 0;
 

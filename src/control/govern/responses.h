@@ -1,13 +1,13 @@
-/* A distribution of response times, in the buckets of struct served. */
+/* A histogram of response times, with the buckets of struct served. */
 #pragma once
 
 #include "bpf/served.h"
 
-struct responses {
+struct response_histogram {
 	double counts[RESPONSE_BUCKETS];
 };
 
-/* The time that this share of them kept, or NAN if there are none. */
-double responses_percentile(const struct responses *responses, double share);
-/* For a server that is timed in user space. */
+/* Returns NAN if the histogram is empty. */
+double responses_percentile(const struct response_histogram *responses, double share);
+/* Counts a response that was timed in user space and not by the probes. */
 void served_add_answer(struct served *served, double response_s);

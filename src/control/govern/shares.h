@@ -3,14 +3,12 @@
 
 #include <stddef.h>
 
-struct claim {
-	double priority, floor_cores, wanted_cores; /* it wants at least its floor */
+struct quota_request {
+	double priority, min_cores, wanted_cores; /* wanted_cores is at least min_cores */
 	double granted_cores;
 	void *owner;
 };
 
-/*
- * All get their floors, which must fit. The rest goes to the highest priority first, and within one
- * in proportion to what is wanted. Reorders the claims.
- */
-void shares_divide(struct claim *claims, size_t count, double capacity_cores);
+/* Every request gets its minimum; the minimums must fit. The remaining cores go to the highest
+ * priority first, and within a priority in proportion to what is wanted. Reorders the requests. */
+void shares_divide(struct quota_request *requests, size_t count, double capacity_cores);

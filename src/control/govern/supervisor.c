@@ -1,128 +1,129 @@
 #include "control/govern/supervisor.h"
 
-#include "base/clock.h"
-#include "control/govern/readout.h"
 #include "control/govern/shares.h"
 
-/* Each change is a line of the log, and makes the kernel walk all of its cgroups. */
+/* Small changes are skipped: each costs a log line and makes the kernel walk all its cgroups. */
 #define IGNORED_RISE 0.05
 #define IGNORED_FALL 0.1
 #define IGNORED_CORES 0.01
-/* Between intervals it looks for bursts, twice in a period of the quota. */
-#define GLANCE_S 0.05
+/* Between intervals, whorl checks for bursts of requests twice in each quota period. */
+#define BURST_CHECK_S 0.05
 
-static struct member *take_member(struct node *node, const struct terms *terms)
+static struct governed_container *take_container(struct governed_node *node,
+						 const struct container_settings *settings)
 {
-	array_each (member, &node->members) {
-		if (!*member || !terms_are_for_one((*member)->terms, terms))
+	array_each (container, &node->containers) {
+		if (!*container || !container_settings_match((*container)->settings, settings))
 			continue;
-		(*member)->terms = terms;
-		(*member)->next_look_s = (*member)->look_pause_s = 0;
-		(*member)->answers_at_look = (*member)->gauge.whole.answers;
-		return TAKE(*member);
+		governed_configure(*container, settings);
+		return TAKE(*container);
 	}
-	return member_new(terms);
+	return governed_new(node, settings);
 }
 
-void supervisor_adopt_terms(struct node *node, const struct node_terms *terms)
+void supervisor_configure(struct governed_node *node, const struct node_settings *settings)
 {
-	__typeof__(node->members) kept = {0};
+	__typeof__(node->containers) kept = {0};
 
-	array_each (container, &terms->containers)
-		array_push(&kept, {take_member(node, container)});
-	array_each (member, &node->members)
-		if (*member)
-			member_free(*member, node);
-	array_free(&node->members);
-	node->members = kept;
+	array_each (listed, &settings->containers)
+		array_push(&kept, {take_container(node, listed)});
+	array_each (container, &node->containers)
+		if (*container)
+			governed_free(*container);
+	array_free(&node->containers);
+	node->containers = kept;
 	node->due_s = 0;
 }
 
-static double quota_of(const struct claim *claim)
+static double quota_of(const struct quota_request *request)
 {
-	return ((const struct member *)claim->owner)->quota_cores;
+	return ((const struct governed_container *)request->owner)->quota_cores;
 }
 
-static bool is_near_enough(const struct claim *claim)
+static bool is_near_enough(const struct quota_request *request)
 {
-	const struct member *member = claim->owner;
-	double quota = member->quota_cores, change = claim->granted_cores - quota;
+	const struct governed_container *container = request->owner;
+	double quota = container->quota_cores, change = request->granted_cores - quota;
 
-	return member->changes && !member->is_overwritten && quota >= claim->floor_cores &&
-	       quota <= member->terms->ceiling_cores &&
+	return container->changes && !container->is_overwritten && quota >= request->min_cores &&
+	       quota <= container->settings->max_cores &&
 	       change < fmax(IGNORED_RISE * quota, IGNORED_CORES) &&
 	       -change < fmax(IGNORED_FALL * quota, IGNORED_CORES);
 }
 
-/* Cuts come first, and small ones only where the room is needed. The sum is never too high. */
-static void apply(struct node *node, const struct claim *claims, size_t count,
-		  double capacity_cores)
+/* Quotas are lowered before others are raised, so their sum never exceeds the capacity. A small
+ * cut is made only if the cores are needed. */
+static void apply(const struct quota_request *requests, size_t count, double capacity_cores)
 {
-	const struct claim *end = claims + count;
+	const struct quota_request *end = requests + count;
 	double excess_cores = -capacity_cores;
 
-	for (const struct claim *claim = claims; claim < end; claim++)
-		excess_cores += is_near_enough(claim) ? quota_of(claim) : claim->granted_cores;
-	for (const struct claim *claim = claims; claim < end; claim++) {
-		double cut_cores = quota_of(claim) - claim->granted_cores;
-		bool is_small = is_near_enough(claim);
+	for (const struct quota_request *request = requests; request < end; request++)
+		excess_cores +=
+			is_near_enough(request) ? quota_of(request) : request->granted_cores;
+	for (const struct quota_request *request = requests; request < end; request++) {
+		double cut_cores = quota_of(request) - request->granted_cores;
+		bool is_small = is_near_enough(request);
 
 		if (cut_cores < 0 || (is_small && (!cut_cores || excess_cores <= 0)))
 			continue;
 		excess_cores -= is_small ? cut_cores : 0;
-		member_set_quota(claim->owner, node, claim->granted_cores);
+		governed_set_quota(request->owner, request->granted_cores);
 	}
-	for (const struct claim *claim = claims; claim < end; claim++)
-		if (claim->granted_cores > quota_of(claim) && !is_near_enough(claim))
-			member_set_quota(claim->owner, node, claim->granted_cores);
+	for (const struct quota_request *request = requests; request < end; request++)
+		if (request->granted_cores > quota_of(request) && !is_near_enough(request))
+			governed_set_quota(request->owner, request->granted_cores);
 }
 
-static void share_out(struct node *node, const struct node_terms *terms)
+static void divide_cores(struct governed_node *node, const struct node_settings *settings)
 {
-	ARRAY(struct claim) claims = {0};
+	ARRAY(struct quota_request) requests = {0};
 
-	array_each (each, &node->members) {
-		struct member *member = *each;
-		double floor_cores = member->terms->floor_cores,
-		       wanted_cores = member->controller.wanted_cores;
+	array_each (each, &node->containers) {
+		struct governed_container *container = *each;
+		double min_cores = container->settings->min_cores,
+		       wanted_cores = container->controller.wanted_cores;
 
-		/* It takes what someone else's quota lets it, whatever its priority. */
-		if (member->is_yielding)
-			floor_cores = wanted_cores = fmin(wanted_cores, member->quota_cores);
+		/* Someone else's quota is in force, so it gets those cores whatever its priority.
+		 */
+		if (container->is_yielding)
+			min_cores = wanted_cores = fmin(wanted_cores, container->quota_cores);
 		if (wanted_cores)
-			array_push(&claims, {member->terms->priority, floor_cores, wanted_cores,
-					     .owner = member});
+			array_push(&requests, {container->settings->priority, min_cores,
+					       wanted_cores, .owner = container});
 	}
-	shares_divide(claims.items, claims.count, terms->capacity_cores);
-	apply(node, claims.items, claims.count, terms->capacity_cores);
-	array_free(&claims);
+	shares_divide(requests.items, requests.count, settings->capacity_cores);
+	apply(requests.items, requests.count, settings->capacity_cores);
+	array_free(&requests);
 }
 
-bool supervisor_tick(struct node *node, const struct node_terms *terms, double *pause_s)
+bool supervisor_tick(struct governed_node *node, const struct node_settings *settings,
+		     double *pause_s)
 {
-	double now_s = clock_now_s();
-	bool is_due = now_s >= node->due_s - GLANCE_S / 2, has_news = false, has_requests = false;
+	double now_s = control_now_s(node->undo->context);
+	bool is_due = now_s >= node->due_s - BURST_CHECK_S / 2, has_samples = false,
+	     has_requests = false;
 
-	node->due_s = is_due ? now_s + terms->interval_s : node->due_s;
-	array_each (member, &node->members) {
-		if (is_due || member_is_overrun(*member, node, now_s))
-			has_news |= member_observe(*member, node, now_s);
-		has_requests |= (*member)->seen.goal_s > 0;
+	node->due_s = is_due ? now_s + settings->interval_s : node->due_s;
+	array_each (container, &node->containers) {
+		if (is_due || governed_is_overrun(*container, now_s))
+			has_samples |= governed_observe(*container, now_s);
+		has_requests |= (*container)->sample.goal_s > 0;
 	}
-	if (has_news)
-		share_out(node, terms);
-	*pause_s = fmin(node->due_s - now_s, has_requests ? GLANCE_S : INFINITY);
+	if (has_samples)
+		divide_cores(node, settings);
+	*pause_s = fmin(node->due_s - now_s, has_requests ? BURST_CHECK_S : INFINITY);
 	return is_due;
 }
 
-void supervisor_add_metrics(const struct node *node, struct metric_set *set)
+void supervisor_add_metrics(const struct governed_node *node, struct metric_set *set)
 {
-	array_each (member, &node->members)
-		readout_add_metrics(*member, set);
+	array_each (container, &node->containers)
+		governed_add_metrics(*container, set);
 }
 
-void supervisor_close(struct node *node)
+void supervisor_close(struct governed_node *node)
 {
-	supervisor_adopt_terms(node, &(struct node_terms){0});
+	supervisor_configure(node, &(struct node_settings){0});
 	serving_unload(&node->serving);
 }

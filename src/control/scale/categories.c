@@ -4,146 +4,167 @@
 #include <sys/stat.h>
 
 #include "analysis/analysis.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "control/colocate/admission.h"
 #include "control/decision.h"
+#include "control/job_demand.h"
 
-/* The measured task counts as so many that were only watched. */
-#define MEASURED_WEIGHT 3
+/* The profiled task counts as much as this many tasks that were only seen in the queue. */
+#define PROFILED_WEIGHT 3
 #define REMEMBERED_TASKS 200
 #define MOST_CATEGORIES 10000
 
-static double figure(const json_t *category, const char *key)
-{
-	return either(json_number_at(category, key), 0);
-}
-
-static void set_figure(json_t *category, const char *key, double value)
-{
-	json_object_set_new(category, key, isfinite(value) ? json_real(value) : json_null());
-}
-
-static void add_to(const struct categories *categories, const char *name, const char *key,
-		   double amount)
-{
-	json_t *category = json_object_get(categories->known, name);
-
-	set_figure(category, key, figure(category, key) + amount);
-}
-
-/* A task that failed, or is still running, tells little. */
-static void measure(json_t *category, const char *name, const char *profiles)
+/* The profile of a task that failed or is still running says little, so it is not used. */
+static void read_profile(struct task_category *category, struct control_context *context,
+			 const char *name, const char *profiles)
 {
 	AUTO_FREE char *path = alloc_printf("%s/%s.whorl", profiles, name);
 	struct stat status;
 
-	if (stat(path, &status) || status.st_mtime == json_number_at(category, "spoilt_at"))
+	if (stat(path, &status) || status.st_mtime == category->failed_profile_time)
 		return;
 
-	AUTO_JSON json_t *fingerprint = legacy_analysis_load_at_site(path, &(struct error){0});
-	struct appetite appetite = appetite_of(fingerprint);
-	double wall_s = json_number_at(fingerprint, "wall_s"), cores = appetite.cores,
-	       peak_bytes = appetite.peak_bytes;
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		analysis_load_at_site(path, &(struct error){0});
 
-	if (!(wall_s > 0) || legacy_has_gap(fingerprint, NAME_LIST("unfinished")))
+	if (!fingerprint || !(fingerprint->wall_s > 0) ||
+	    fingerprint_has_gap(fingerprint, NAME_LIST("unfinished")))
 		return;
-	if (figure(fingerprint, "exit_code")) {
-		set_figure(category, "spoilt_at", status.st_mtime);
-		decision_log(name, "measure", NULL,
-			     "its first task failed; remove %s to have another measured", path);
+	if (either(fingerprint->exit_code, 0)) {
+		category->failed_profile_time = status.st_mtime;
+		decision_log(context, name, "measure", NULL,
+			     "its first task failed; remove %s to have another task profiled",
+			     path);
 		return;
 	}
-	set_figure(category, "wall_s", wall_s);
-	set_figure(category, "cores", cores);
-	set_figure(category, "peak_bytes", peak_bytes);
-	decision_log(name, "measure",
-		     json_pack("{s:o, s:o, s:o}", "wall_s", json_figure(wall_s), "cores",
-			       json_figure(cores), "peak_bytes", json_count(peak_bytes)),
-		     "its first task took %s, %.2f cores and %s", SECONDS_TEXT(wall_s), cores,
-		     isnan(peak_bytes) ? "unknown memory" : BYTES_TEXT(peak_bytes));
+
+	struct job_demand demand = job_demand_of(fingerprint);
+
+	category->wall_s = fingerprint->wall_s;
+	category->used = (struct resources){demand.cores, demand.peak_bytes};
+	decision_log(context, name, "measure",
+		     json_pack("{s:o, s:o, s:o}", "wall_s", json_figure(category->wall_s), "cores",
+			       json_figure(demand.cores), "peak_bytes",
+			       json_count(demand.peak_bytes)),
+		     "its first task took %s, and used %.2f cores and %s",
+		     SECONDS_TEXT(category->wall_s), demand.cores,
+		     isnan(demand.peak_bytes) ? "an unknown amount of memory"
+					      : BYTES_TEXT(demand.peak_bytes));
 }
 
-/* By Little's law, the time that tasks were seen to run over the number that ended. */
-static void watch(struct categories *categories, const struct census *census, double elapsed_s)
+static struct task_category *find(const struct task_categories *categories, const char *name)
 {
-	json_t *value, *earlier = census->finished ? NULL : categories->task_ids;
-	const char *name;
+	long row = name_index_find(&categories->index, name);
 
-	json_object_foreach (categories->known, name, value) {
-		set_figure(value, "running", 0);
-		set_figure(value, "running_s", 0);
-	}
-	array_each (task, &census->forecast.running) {
-		name = census->categories.items[task->batch];
-		add_to(categories, name, "busy_s", elapsed_s);
-		add_to(categories, name, "running", 1);
-		add_to(categories, name, "running_s", task->age_s);
-	}
-	json_object_foreach (earlier, name, value)
-		add_to(categories, json_string_value(value), "ended",
-		       elapsed_s && !json_object_get(census->task_ids, name));
-	json_object_foreach (census->finished, name, value) {
-		json_t *category = json_object_get(categories->known, name);
+	return row < 0 ? NULL : &categories->rows.items[row];
+}
 
-		add_to(categories, name, "ended",
-		       elapsed_s ? fmax(json_number_value(value) -
-						json_number_at(category, "finished"),
-					0)
-				 : 0);
-		set_figure(category, "finished", json_number_value(value));
+static void forget_running(struct task_categories *categories)
+{
+	array_each (task, &categories->running)
+		free(task->id);
+	array_free(&categories->running);
+}
+
+/* If the queue keeps no count of finished tasks, those that are no longer running have ended. */
+static void count_ended(struct task_categories *categories, const struct queue_snapshot *snapshot,
+			bool has_last_snapshot)
+{
+	CLEANUP(name_index_free) struct name_index still_running = {0};
+
+	array_each (count, &snapshot->finished) {
+		struct task_category *category = find(categories, count->category);
+
+		if (!category)
+			continue;
+		category->ended +=
+			has_last_snapshot ? fmax(count->tasks - category->finished, 0) : 0;
+		category->finished = count->tasks;
+	}
+	if (snapshot->counts_finished || !has_last_snapshot)
+		return;
+	array_each (id, &snapshot->task_ids)
+		name_index_add(&still_running, *id, 0);
+	array_each (task, &categories->running)
+		categories->rows.items[task->category].ended +=
+			name_index_find(&still_running, task->id) < 0;
+}
+
+static void count_running(struct task_categories *categories, const struct queue_snapshot *snapshot,
+			  double elapsed_s)
+{
+	forget_running(categories);
+	array_each (category, &categories->rows)
+		category->running = category->running_s = 0;
+	for (size_t i = 0; i < snapshot->forecast.running.count; i++) {
+		const struct running_task *task = &snapshot->forecast.running.items[i];
+		struct task_category *category =
+			find(categories, snapshot->categories.items[task->batch]);
+
+		if (!category)
+			continue;
+		category->busy_s += elapsed_s;
+		category->running++;
+		category->running_s += task->age_s;
+		array_push(&categories->running, {alloc_string(snapshot->task_ids.items[i]),
+						  category - categories->rows.items});
 	}
 }
 
-static void describe(json_t *category, struct batch_of_tasks *batch)
+/* By Little's law, the mean duration is the time that tasks ran divided by the number that ended.
+ */
+static void estimate(struct task_category *category, struct task_batch *batch)
 {
-	double ended = figure(category, "ended"), busy_s = figure(category, "busy_s");
-	double weight = json_at(category, "wall_s") ? MEASURED_WEIGHT : 0;
+	double ended = category->ended, busy_s = category->busy_s;
+	double weight = isnan(category->wall_s) ? 0 : PROFILED_WEIGHT;
 
 	if (ended > REMEMBERED_TASKS) {
-		set_figure(category, "busy_s", busy_s * REMEMBERED_TASKS / ended);
-		set_figure(category, "ended", REMEMBERED_TASKS);
+		category->busy_s *= REMEMBERED_TASKS / ended;
+		category->ended = REMEMBERED_TASKS;
 	}
-	/* The time of tasks that are still running belongs to none that ended. */
-	busy_s = ended ? fmax(busy_s - figure(category, "running_s"),
-			      busy_s / (ended + figure(category, "running")) * ended)
+	/* Leave out the time of the tasks that are still running. */
+	busy_s = ended ? fmax(busy_s - category->running_s,
+			      busy_s / (ended + category->running) * ended)
 		       : 0;
 	batch->duration_s =
-		ended + weight ? (busy_s + weight * figure(category, "wall_s")) / (ended + weight)
+		ended + weight ? (busy_s + weight * either(category->wall_s, 0)) / (ended + weight)
 			       : NAN;
-	batch->used = (struct size){json_number_at(category, "cores"),
-				    json_number_at(category, "peak_bytes")};
+	batch->used = category->used;
 }
 
-void categories_learn(struct categories *categories, const char *profiles, struct census *census)
+void categories_update(struct task_categories *categories, struct control_context *context,
+		       const char *profiles, struct queue_snapshot *snapshot)
 {
-	double now_s = clock_now_s();
+	double now_s = control_now_s(context),
+	       elapsed_s = categories->snapshot_s ? now_s - categories->snapshot_s : 0;
 
-	if (json_object_size(categories->known) >= MOST_CATEGORIES)
-		json_object_clear(categories->known);
-	categories->known = categories->known ?: json_object();
-	array_each (name, &census->categories) {
-		if (!json_object_get(categories->known, *name) &&
-		    json_object_size(categories->known) < MOST_CATEGORIES)
-			json_object_set_new(categories->known, *name, json_object());
+	if (categories->rows.count >= MOST_CATEGORIES)
+		categories_free(categories);
+	array_each (name, &snapshot->categories) {
+		struct task_category *category = find(categories, *name);
 
-		json_t *category = json_object_get(categories->known, *name);
-
-		if (category && profiles && !strchr(*name, '/') && !json_at(category, "wall_s"))
-			measure(category, *name, profiles);
+		if (!category && categories->rows.count < MOST_CATEGORIES) {
+			name_index_add(&categories->index, *name, categories->rows.count);
+			category = array_push(&categories->rows,
+					      {NAN, {NAN, NAN}, -1, .finished = NAN});
+		}
+		if (category && profiles && !strchr(*name, '/') && isnan(category->wall_s))
+			read_profile(category, context, *name, profiles);
 	}
-	watch(categories, census, categories->counted_s ? now_s - categories->counted_s : 0);
-	for (size_t i = 0; i < census->categories.count; i++)
-		describe(json_object_get(categories->known, census->categories.items[i]),
-			 &census->forecast.batches.items[i]);
-	json_decref(categories->task_ids);
-	categories->task_ids = json_incref(census->task_ids);
-	categories->counted_s = now_s;
+	count_ended(categories, snapshot, elapsed_s > 0);
+	count_running(categories, snapshot, elapsed_s);
+	for (size_t i = 0; i < snapshot->categories.count; i++) {
+		struct task_category *category = find(categories, snapshot->categories.items[i]);
+
+		if (category)
+			estimate(category, &snapshot->forecast.batches.items[i]);
+	}
+	categories->snapshot_s = now_s;
 }
 
-void categories_free(struct categories *categories)
+void categories_free(struct task_categories *categories)
 {
-	json_decref(categories->known);
-	json_decref(categories->task_ids);
+	forget_running(categories);
+	array_free(&categories->rows);
+	name_index_free(&categories->index);
 }

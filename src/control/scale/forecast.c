@@ -2,60 +2,61 @@
 
 #include <math.h>
 
-/* A queue lets a smaller task pass one that does not fit, but looks only so far. */
+/* A queue backfills smaller tasks past one that does not fit, but looks only this far ahead. */
 #define LOOK_AHEAD 16
-/* Between two stages of a workflow the queue is empty for a moment. */
-#define NEEDLESS_CYCLES 2
+/* A worker must be idle this often in a row, since a queue is briefly empty between two stages. */
+#define IDLE_CYCLES 2
 #define SHORTEST_S 0.001
 #define SLACK 1e-6
 /* A worker is still worth having if three quarters of it fit. */
 #define CAPACITY_SLACK 0.25
 
-/* Room that comes free on a worker. */
-struct release {
+/* Resources that a task releases when it ends. */
+struct task_release {
 	double at_s;
 	size_t worker;
-	struct size size;
+	struct resources size;
 };
 
 struct batch_state {
 	double waiting, duration_s;
-	size_t next; /* that waits, and fits some worker */
+	size_t next; /* the next batch that is waiting and fits some worker */
 };
 
 struct worker_state {
-	struct size room;
+	struct resources available;
 	bool is_needed;
 };
 
-struct play {
+struct queue_simulation {
 	struct forecast *forecast;
 	struct batch_state *batches;
 	struct worker_state *workers;
 	size_t first_batch;
-	ARRAY(struct release) heap;
+	ARRAY(struct task_release) heap;
 };
 
-static void push(struct play *play, struct release release)
+static void push(struct queue_simulation *simulation, struct task_release release)
 {
-	if (release.at_s > play->forecast->startup_s)
+	if (release.at_s > simulation->forecast->startup_s)
 		return;
 
-	size_t at = array_push(&play->heap, release) - play->heap.items;
+	size_t at = array_push(&simulation->heap, release) - simulation->heap.items;
 
-	for (; at && play->heap.items[(at - 1) / 2].at_s > release.at_s; at = (at - 1) / 2)
-		play->heap.items[at] = play->heap.items[(at - 1) / 2];
-	play->heap.items[at] = release;
+	for (; at && simulation->heap.items[(at - 1) / 2].at_s > release.at_s; at = (at - 1) / 2)
+		simulation->heap.items[at] = simulation->heap.items[(at - 1) / 2];
+	simulation->heap.items[at] = release;
 }
 
-static struct release pop(struct play *play)
+static struct task_release pop(struct queue_simulation *simulation)
 {
-	struct release *items = play->heap.items, first = items[0],
-		       last = items[--play->heap.count];
+	struct task_release *items = simulation->heap.items, first = items[0],
+			    last = items[--simulation->heap.count];
 	size_t at = 0;
 
-	for (size_t child; (child = 2 * at + 1) < play->heap.count; at = child) {
-		child += child + 1 < play->heap.count && items[child + 1].at_s < items[child].at_s;
+	for (size_t child; (child = 2 * at + 1) < simulation->heap.count; at = child) {
+		child += child + 1 < simulation->heap.count &&
+			 items[child + 1].at_s < items[child].at_s;
 		if (items[child].at_s >= last.at_s)
 			break;
 		items[at] = items[child];
@@ -64,49 +65,51 @@ static struct release pop(struct play *play)
 	return first;
 }
 
-static struct size size_on(const struct batch_of_tasks *batch, struct size worker)
+static struct resources size_on(const struct task_batch *batch, struct resources worker)
 {
-	return (struct size){batch->asked.cores > 0 ? batch->asked.cores : worker.cores,
-			     fmax(batch->asked.memory_bytes, 0)};
+	return (struct resources){batch->requested.cores > 0 ? batch->requested.cores
+							     : worker.cores,
+				  fmax(batch->requested.memory_bytes, 0)};
 }
 
-/* The part of a new worker that one task takes, given that tasks are not split. Over 1 if none
- * fits. */
-static double share_of(const struct batch_of_tasks *batch, struct size worker)
+/* The share of a new worker that one task takes. It is above 1 if the task does not fit. */
+static double share_of(const struct task_batch *batch, struct resources worker)
 {
-	struct size size = size_on(batch, worker);
+	struct resources size = size_on(batch, worker);
 
 	return 1 / floor(fmin(worker.cores / size.cores, worker.memory_bytes / size.memory_bytes) +
 			 SLACK);
 }
 
-static void take(struct play *play, size_t worker, struct size size, double until_s)
+static void take(struct queue_simulation *simulation, size_t worker, struct resources size,
+		 double until_s)
 {
-	play->workers[worker].room.cores -= size.cores;
-	play->workers[worker].room.memory_bytes -= size.memory_bytes;
-	play->workers[worker].is_needed = true;
-	push(play, (struct release){until_s, worker, size});
+	simulation->workers[worker].available.cores -= size.cores;
+	simulation->workers[worker].available.memory_bytes -= size.memory_bytes;
+	simulation->workers[worker].is_needed = true;
+	push(simulation, (struct task_release){until_s, worker, size});
 }
 
-static bool fits(struct size size, struct size room)
+static bool fits(struct resources size, struct resources available)
 {
-	return size.cores <= room.cores + SLACK && !(size.memory_bytes > room.memory_bytes);
+	return size.cores <= available.cores + SLACK &&
+	       !(size.memory_bytes > available.memory_bytes);
 }
 
-static void fill(struct play *play, size_t worker, double now_s)
+static void fill(struct queue_simulation *simulation, size_t worker, double now_s)
 {
-	const struct forecast *forecast = play->forecast;
-	const struct size *room = &play->workers[worker].room;
-	size_t *link = &play->first_batch;
+	const struct forecast *forecast = simulation->forecast;
+	const struct resources *available = &simulation->workers[worker].available;
+	size_t *link = &simulation->first_batch;
 
 	for (int passed = 0;
-	     *link < forecast->batches.count && passed < LOOK_AHEAD && room->cores > SLACK;) {
-		struct batch_state *batch = &play->batches[*link];
-		struct size size = size_on(&forecast->batches.items[*link],
-					   forecast->workers.items[worker].size);
+	     *link < forecast->batches.count && passed < LOOK_AHEAD && available->cores > SLACK;) {
+		struct batch_state *batch = &simulation->batches[*link];
+		struct resources size = size_on(&forecast->batches.items[*link],
+						forecast->workers.items[worker].size);
 
-		for (; batch->waiting && fits(size, *room); batch->waiting--)
-			take(play, worker, size, now_s + batch->duration_s);
+		for (; batch->waiting && fits(size, *available); batch->waiting--)
+			take(simulation, worker, size, now_s + batch->duration_s);
 		if (batch->waiting) {
 			link = &batch->next;
 			passed++;
@@ -116,11 +119,11 @@ static void fill(struct play *play, size_t worker, double now_s)
 	}
 }
 
-/* Tasks that are too large for every worker stand in no other's way. */
-static void line_up(struct play *play)
+/* Links the waiting batches in order. Tasks that fit no worker are left out, so they block none. */
+static void link_batches(struct queue_simulation *simulation)
 {
-	const struct forecast *forecast = play->forecast;
-	struct size largest = {0, 0};
+	const struct forecast *forecast = simulation->forecast;
+	struct resources largest = {0, 0};
 
 	array_each (worker, &forecast->workers) {
 		largest.cores = fmax(largest.cores, worker->size.cores);
@@ -129,24 +132,24 @@ static void line_up(struct play *play)
 				? INFINITY
 				: fmax(largest.memory_bytes, worker->size.memory_bytes);
 	}
-	play->first_batch = forecast->batches.count;
+	simulation->first_batch = forecast->batches.count;
 	for (size_t i = forecast->batches.count; i--;)
-		if (play->batches[i].waiting &&
+		if (simulation->batches[i].waiting &&
 		    fits(size_on(&forecast->batches.items[i], largest), largest)) {
-			play->batches[i].next = play->first_batch;
-			play->first_batch = i;
+			simulation->batches[i].next = simulation->first_batch;
+			simulation->first_batch = i;
 		}
 }
 
-/* What has run for a time and is not known to end is taken to be half done. */
-static void begin(struct play *play)
+/* A running task whose duration is not known is assumed to be half done. */
+static void begin(struct queue_simulation *simulation)
 {
-	const struct forecast *forecast = play->forecast;
+	const struct forecast *forecast = simulation->forecast;
 
 	for (size_t i = 0; i < forecast->batches.count; i++) {
-		const struct batch_of_tasks *batch = &forecast->batches.items[i];
+		const struct task_batch *batch = &forecast->batches.items[i];
 
-		play->batches[i] = (struct batch_state){
+		simulation->batches[i] = (struct batch_state){
 			batch->waiting,
 			.duration_s = isnan(batch->duration_s)
 					      ? forecast->startup_s
@@ -154,42 +157,43 @@ static void begin(struct play *play)
 	}
 	array_each (task, &forecast->running)
 		if (isnan(forecast->batches.items[task->batch].duration_s))
-			play->batches[task->batch].duration_s =
-				fmax(play->batches[task->batch].duration_s, 2 * task->age_s);
+			simulation->batches[task->batch].duration_s =
+				fmax(simulation->batches[task->batch].duration_s, 2 * task->age_s);
 	for (size_t i = 0; i < forecast->workers.count; i++) {
-		play->workers[i].room = forecast->workers.items[i].size;
-		push(play, (struct release){
-				   fmin(forecast->workers.items[i].ready_in_s, forecast->startup_s),
-				   i,
-				   {0, 0}});
+		simulation->workers[i].available = forecast->workers.items[i].size;
+		push(simulation, (struct task_release){fmin(forecast->workers.items[i].ready_in_s,
+							    forecast->startup_s),
+						       i,
+						       {0, 0}});
 	}
 	array_each (task, &forecast->running)
-		take(play, task->worker,
+		take(simulation, task->worker,
 		     size_on(&forecast->batches.items[task->batch],
 			     forecast->workers.items[task->worker].size),
-		     fabs(play->batches[task->batch].duration_s - task->age_s));
+		     fabs(simulation->batches[task->batch].duration_s - task->age_s));
 }
 
-static void play_forward(struct play *play)
+static void simulate(struct queue_simulation *simulation)
 {
-	while (play->heap.count) {
-		struct release release = pop(play);
+	while (simulation->heap.count) {
+		struct task_release release = pop(simulation);
 
-		play->workers[release.worker].room.cores += release.size.cores;
-		play->workers[release.worker].room.memory_bytes += release.size.memory_bytes;
-		if (!play->forecast->workers.items[release.worker].is_leaving)
-			fill(play, release.worker, release.at_s);
+		simulation->workers[release.worker].available.cores += release.size.cores;
+		simulation->workers[release.worker].available.memory_bytes +=
+			release.size.memory_bytes;
+		if (!simulation->forecast->workers.items[release.worker].is_leaving)
+			fill(simulation, release.worker, release.at_s);
 	}
 }
 
-/* A new worker should get as much work as it took time to start, so short tasks count for less. */
-static void count_wanted(struct play *play)
+/* A new worker should get at least its start-up time in work, so short tasks count for less. */
+static void count_wanted(struct queue_simulation *simulation)
 {
-	struct forecast *forecast = play->forecast;
+	struct forecast *forecast = simulation->forecast;
 
 	for (size_t i = 0; i < forecast->batches.count; i++) {
 		double share = share_of(&forecast->batches.items[i], forecast->bounds.worker),
-		       waiting = play->batches[i].waiting;
+		       waiting = simulation->batches[i].waiting;
 
 		forecast->remaining += waiting;
 		if (share > 1)
@@ -197,30 +201,31 @@ static void count_wanted(struct play *play)
 		else
 			forecast->wanted +=
 				waiting * share *
-				fmin(play->batches[i].duration_s / forecast->startup_s, 1);
+				fmin(simulation->batches[i].duration_s / forecast->startup_s, 1);
 	}
 	forecast->wanted = fmax(ceil(forecast->wanted - SLACK), 0);
 }
 
-/* By what the waiting tasks really use, or else by what they ask for. */
-static double count_affordable(const struct play *play)
+/* The number of workers that fit the capacity, by what tasks really use if that is known, and
+ * otherwise by what they request. */
+static double count_affordable(const struct queue_simulation *simulation)
 {
-	const struct forecast *forecast = play->forecast;
+	const struct forecast *forecast = simulation->forecast;
 	const struct pool_bounds *bounds = &forecast->bounds;
 	double worker_s = 0, core_s = 0, worker_bytes = 0;
 
 	for (size_t i = 0; i < forecast->batches.count; i++) {
-		const struct batch_of_tasks *batch = &forecast->batches.items[i];
-		struct size asked = size_on(batch, bounds->worker);
+		const struct task_batch *batch = &forecast->batches.items[i];
+		struct resources requested = size_on(batch, bounds->worker);
 		double share = share_of(batch, bounds->worker),
-		       task_s = batch->waiting * play->batches[i].duration_s;
+		       task_s = batch->waiting * simulation->batches[i].duration_s;
 
 		if (share > 1 || !task_s)
 			continue;
 		worker_s += task_s * share;
-		core_s += task_s * (isnan(batch->used.cores) ? asked.cores : batch->used.cores);
+		core_s += task_s * (isnan(batch->used.cores) ? requested.cores : batch->used.cores);
 		worker_bytes = fmax(worker_bytes,
-				    (isnan(batch->used.memory_bytes) ? asked.memory_bytes
+				    (isnan(batch->used.memory_bytes) ? requested.memory_bytes
 								     : batch->used.memory_bytes) /
 					    share);
 	}
@@ -232,10 +237,10 @@ static double count_affordable(const struct play *play)
 }
 
 /* The newest leave first, so one that is still starting goes before one that is ready. */
-static void resize(struct play *play)
+static void resize(struct queue_simulation *simulation)
 {
-	struct forecast *forecast = play->forecast;
-	double own = 0, staying = 0, affordable = count_affordable(play);
+	struct forecast *forecast = simulation->forecast;
+	double own = 0, staying = 0, affordable = count_affordable(simulation);
 
 	array_each (worker, &forecast->workers) {
 		own += worker->is_own;
@@ -250,11 +255,11 @@ static void resize(struct play *play)
 	for (size_t i = forecast->workers.count; i--;) {
 		struct forecast_worker *worker = &forecast->workers.items[i];
 
-		worker->needless_cycles = play->workers[i].is_needed || forecast->wanted
-						  ? 0
-						  : worker->needless_cycles + 1;
+		worker->idle_cycles = simulation->workers[i].is_needed || forecast->wanted
+					      ? 0
+					      : worker->idle_cycles + 1;
 		worker->should_leave = worker->is_own && !worker->is_leaving &&
-				       worker->needless_cycles >= NEEDLESS_CYCLES &&
+				       worker->idle_cycles >= IDLE_CYCLES &&
 				       staying > forecast->bounds.fewest;
 		staying -= worker->should_leave;
 	}
@@ -262,19 +267,19 @@ static void resize(struct play *play)
 
 void forecast_decide(struct forecast *forecast)
 {
-	struct play play = {
+	struct queue_simulation simulation = {
 		forecast, alloc_zeroed(forecast->batches.count + 1, sizeof(struct batch_state)),
 		.workers = alloc_zeroed(forecast->workers.count + 1, sizeof(struct worker_state))};
 
 	forecast->remaining = forecast->too_large = forecast->wanted = 0;
-	begin(&play);
-	line_up(&play);
-	play_forward(&play);
-	count_wanted(&play);
-	resize(&play);
-	free(play.batches);
-	free(play.workers);
-	array_free(&play.heap);
+	begin(&simulation);
+	link_batches(&simulation);
+	simulate(&simulation);
+	count_wanted(&simulation);
+	resize(&simulation);
+	free(simulation.batches);
+	free(simulation.workers);
+	array_free(&simulation.heap);
 }
 
 void forecast_free(struct forecast *forecast)

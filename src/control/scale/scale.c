@@ -1,41 +1,46 @@
 #include "control/scale/scale.h"
 
-#include "base/clock.h"
 #include "base/units.h"
 #include "control/decision.h"
 #include "control/scale/categories.h"
 #include "control/scale/pool.h"
-#include "control/scale/stuck.h"
+#include "control/scale/unschedulable.h"
 
 struct scaler {
-	struct pool_settings settings;
-	struct pool pool;
-	struct categories categories;
-	json_t *stuck;
+	struct control_context *context;
+	struct scale_settings settings;
+	struct worker_pool pool;
+	struct task_categories categories;
+	struct unschedulable_tasks unschedulable;
+	double next_cycle_s;
 	bool is_holding, has_too_large;
-	double waiting, running, remaining; /* NAN while the queue is silent */
+	double waiting, running, remaining; /* NAN while the queue does not answer */
 };
 
 static void hold(struct scaler *scaler, const struct error *error)
 {
 	if (!scaler->is_holding)
-		decision_log("pool", "hold", NULL, "the queue does not answer: %s", error->cause);
+		decision_log(scaler->context, "pool", "hold", NULL,
+			     "the queue does not answer, so no worker is added or drained: %s",
+			     error->cause);
 	scaler->is_holding = true;
-	scaler->categories.counted_s = 0;
+	pool_hold(&scaler->pool);
+	scaler->categories.snapshot_s = 0;
 	scaler->waiting = scaler->running = scaler->remaining = NAN;
 }
 
 static void note_figures(struct scaler *scaler, const struct forecast *forecast)
 {
-	struct size size = forecast->bounds.worker;
+	struct resources size = forecast->bounds.worker;
 
 	if (forecast->too_large && !scaler->has_too_large)
-		decision_log("pool", "pass-over",
+		decision_log(scaler->context, "pool", "pass-over",
 			     json_pack("{s:o}", "tasks", json_count(forecast->too_large)),
-			     "%.0f of the tasks ask for more than a `worker` has, which is %.0f "
-			     "core%s and %s",
+			     "no worker is added for %.0f of the tasks, because they request more "
+			     "than a `worker` has (%.0f core%s and %s)",
 			     forecast->too_large, size.cores, PLURAL(size.cores),
-			     size.memory_bytes > 0 ? BYTES_TEXT(size.memory_bytes) : "any memory");
+			     size.memory_bytes > 0 ? BYTES_TEXT(size.memory_bytes)
+						   : "no memory limit");
 	scaler->has_too_large = forecast->too_large;
 	scaler->running = forecast->running.count;
 	scaler->remaining = forecast->remaining;
@@ -46,59 +51,73 @@ static void note_figures(struct scaler *scaler, const struct forecast *forecast)
 
 static void cycle(struct scaler *scaler)
 {
-	const struct pool_settings *settings = &scaler->settings;
-	CLEANUP(census_free) struct census census = census_new();
-	bool was_watching = scaler->categories.counted_s;
+	const struct scale_settings *settings = &scaler->settings;
+	CLEANUP(snapshot_free) struct queue_snapshot snapshot = {0};
+	bool was_watching = scaler->categories.snapshot_s;
 	struct error error;
 
-	if (!settings->queue_kind->count(settings, &census, &error)) {
+	if (!settings->queue.kind->poll(&settings->queue, &snapshot, &error)) {
 		hold(scaler, &error);
 		return;
 	}
 	if (scaler->is_holding)
-		decision_log("pool", "resume", NULL, "the queue answers");
+		decision_log(scaler->context, "pool", "resume", NULL, "the queue answers again");
 	scaler->is_holding = false;
-	categories_learn(&scaler->categories, settings->profiles, &census);
-	if (!pool_reconcile(&scaler->pool, &census, was_watching))
+	categories_update(&scaler->categories, scaler->context, settings->profiles, &snapshot);
+	if (!pool_reconcile(&scaler->pool, &snapshot, was_watching))
 		return;
-	census.forecast.bounds = settings->bounds;
-	census.forecast.startup_s = pool_startup_s(&scaler->pool);
-	stuck_pass_over(&scaler->stuck, settings, &census);
-	forecast_decide(&census.forecast);
-	note_figures(scaler, &census.forecast);
-	scaler->waiting += census.stuck;
-	scaler->remaining += census.stuck;
-	pool_resize(&scaler->pool, &census);
+	snapshot.forecast.bounds = settings->bounds;
+	snapshot.forecast.startup_s = pool_startup_s(&scaler->pool);
+	unschedulable_exclude(&scaler->unschedulable, scaler->context,
+			      settings->config.start_timeout, &snapshot);
+	forecast_decide(&snapshot.forecast);
+	note_figures(scaler, &snapshot.forecast);
+	scaler->waiting += snapshot.unschedulable;
+	scaler->remaining += snapshot.unschedulable;
+	pool_resize(&scaler->pool, &snapshot);
 }
 
-static double tick(void *context)
+/* Between cycles this also runs whenever a command of the provider ends or times out. */
+static double tick(void *argument)
 {
-	struct scaler *scaler = context;
-	double start_s = clock_now_s(), interval_s = scaler->settings.interval_s;
+	struct scaler *scaler = argument;
+	double start_s = control_now_s(scaler->context),
+	       interval_s = scaler->settings.config.interval;
 
-	cycle(scaler);
-	return fmax(interval_s - (clock_now_s() - start_s), interval_s / 2);
+	if (start_s >= scaler->next_cycle_s) {
+		cycle(scaler);
+		scaler->next_cycle_s =
+			fmax(start_s + interval_s, control_now_s(scaler->context) + interval_s / 2);
+	}
+
+	double due_s = fmin(pool_advance(&scaler->pool), scaler->next_cycle_s);
+
+	return fmax(due_s - control_now_s(scaler->context), 0);
 }
 
 static void add_metrics(void *context, struct metric_set *set)
 {
 	const struct scaler *scaler = context;
-	const struct pool *pool = &scaler->pool;
+	const struct worker_pool *pool = &scaler->pool;
 	const struct metric_row rows[] = {
 		{{"queue_up", "Whether the queue answers.", 1}, !scaler->is_holding},
-		{{"waiting_tasks", "Tasks that wait.", 1}, scaler->waiting},
-		{{"running_tasks", "Tasks that run.", 1}, scaler->running},
-		{{"remaining_tasks", "Tasks that will still wait after one start-up time.", 1},
-		 scaler->remaining},
-		{{"starting_workers", "Own workers that the queue does not have yet, or has lost.",
+		{{"waiting_tasks", "Tasks that are waiting.", 1}, scaler->waiting},
+		{{"running_tasks", "Tasks that are running.", 1}, scaler->running},
+		{{"remaining_tasks", "Tasks that will still be waiting after one start-up time.",
 		  1},
-		 pool_count(pool, "starting") + pool_count(pool, "missing")},
-		{{"ready_workers", "Own workers that it has.", 1}, pool_count(pool, "ready")},
-		{{"leaving_workers", "Own workers that were told to drain.", 1},
-		 pool_count(pool, "leaving")},
+		 scaler->remaining},
+		{{"starting_workers",
+		  "whorl's workers that have not joined the queue yet, or have dropped out of it.",
+		  1},
+		 pool_count(pool, WORKER_STARTING) + pool_count(pool, WORKER_MISSING)},
+		{{"ready_workers", "whorl's workers that are in the queue.", 1},
+		 pool_count(pool, WORKER_READY)},
+		{{"leaving_workers", "whorl's workers that are draining.", 1},
+		 pool_count(pool, WORKER_LEAVING)},
 		{{"startup_seconds", "The time that a new worker takes to be ready.", 1},
 		 pool_startup_s(pool)},
-		{{"started_total", "Workers that were asked for.", 1}, pool->started},
+		{{"started_total", "Workers that were requested from the provider.", 1},
+		 pool->started},
 		{{"drained_total", "Workers that were told to drain.", 1}, pool->drained},
 		{{"provider_failures_total",
 		  "Requests that failed, and workers that never became ready.", 1},
@@ -110,21 +129,23 @@ static void add_metrics(void *context, struct metric_set *set)
 
 bool scale(const struct control_options *options, struct error *error)
 {
-	CLEANUP(state_close) struct state state = {0};
-	struct scaler scaler = {0};
+	CLEANUP(state_close) struct control_state state = {0};
+	struct scaler scaler = {.context = options->context};
 
-	control_prepare(options);
+	control_block_signals();
 
-	bool is_well =
-		pool_settings_read(&scaler.settings, options->config, error) &&
-		(options->is_dry || state_open(&state, options->state_folder, error)) &&
-		pool_open(&scaler.pool, &scaler.settings, &state, error) &&
-		control_run(options, &(struct control_hooks){&scaler, tick, NULL, add_metrics},
-			    error);
+	bool is_ok = scale_settings_read(&scaler.settings, options->config, error) &&
+		     (options->context->is_dry_run ||
+		      state_open(&state, options->state_folder, error)) &&
+		     pool_open(&scaler.pool, options->context, &scaler.settings, &state, error) &&
+		     control_run(options,
+				 &(struct control_hooks){&scaler, tick, NULL, add_metrics,
+							 .ticks_at_child_exit = true},
+				 error);
 
 	categories_free(&scaler.categories);
-	json_decref(scaler.stuck);
+	unschedulable_free(&scaler.unschedulable);
 	pool_close(&scaler.pool);
-	pool_settings_free(&scaler.settings);
-	return is_well;
+	scale_settings_free(&scaler.settings);
+	return is_ok;
 }

@@ -2,5 +2,5 @@
 
 #include "control/loop.h"
 
-/* Runs `whorl scale`. Its workers go on when it ends. */
+/* Runs `whorl scale`. The workers keep running when it ends. */
 bool scale(const struct control_options *options, struct error *error);

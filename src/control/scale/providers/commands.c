@@ -1,29 +1,47 @@
-/* The user's own two scripts. Only the queue tells whether such a worker lives. */
+/* The user's own start and stop scripts. Only the queue shows whether such a worker is alive. */
 #include "control/scale/providers/provider.h"
 
-static bool run(const struct provider *provider, const char *key, const char *label,
-		const char *input, struct error *error)
+#include "model/schema/declare.h"
+
+#include "control/scale/providers/commands.def"
+
+#include "model/schema/define.h"
+
+#include "control/scale/providers/commands.def"
+
+static bool add_script(struct command_sequence *commands, const char *script, const char *label,
+		       const char *input)
 {
-	return provider_run(provider,
-			    json_pack("[s, o, s, s, O]", "env",
-				      json_sprintf("WHORL_WORKER=%s", label), "sh", "-ec",
-				      json_at(provider->settings->provider, key)),
-			    input, error) ||
-	       error_wrap(error, "the script `%s`", key);
+	AUTO_FREE char *variable = alloc_printf("WHORL_WORKER=%s", label);
+
+	return sequence_add(commands, text_list_of(NAME_LIST("env", variable, "sh", "-ec", script)),
+			    input);
 }
 
-static bool start(const struct provider *provider, const char *label, json_t *words,
+static bool start(const struct provider *provider, const char *label,
+		  const text_list *worker_command, struct command_sequence *commands,
 		  struct error *error)
 {
-	AUTO_FREE char *script = provider_script(words);
+	const struct commands_provider_keys *keys = provider->keys;
+	AUTO_FREE char *input = shell_exec_script(worker_command);
 
-	return run(provider, "start", label, script, error);
+	(void)error;
+	commands->description = "the script `start`";
+	return add_script(commands, keys->start, label, input);
 }
 
-static bool stop(const struct provider *provider, const char *label, struct error *error)
+static bool stop(const struct provider *provider, const char *label,
+		 struct command_sequence *commands, struct error *error)
 {
-	return run(provider, "stop", label, NULL, error);
+	const struct commands_provider_keys *keys = provider->keys;
+
+	(void)error;
+	commands->description = "the script `stop`";
+	return add_script(commands, keys->stop, label, NULL);
 }
 
-const struct provider_kind commands_provider = {"commands", NAME_LIST("start", "stop"), start, stop,
-						NULL};
+const struct provider_kind commands_provider = {
+	.variant = {.name = "commands", .keys = commands_provider_keys_schema},
+	.start = start,
+	.stop = stop,
+};

@@ -3,88 +3,106 @@
 
 #include "control/scale/providers/provider.h"
 
+#include "model/schema/declare.h"
+
+#include "control/scale/providers/kubernetes.def"
+
+#include "model/schema/define.h"
+
+#include "control/scale/providers/kubernetes.def"
+
 #define POOL_KEY "whorl-pool"
-/* After this, a pod that was told to end is killed with its task. */
+/* Kubernetes kills a deleted pod, and its task, after this grace period. */
 #define GRACE_S (7 * 86400)
 
-static json_t *kubectl(const struct provider *provider, json_t *words)
+static text_list kubectl(const struct provider *provider, const char *const arguments[])
 {
-	json_t *command = pool_add_words(json_pack("[s]", "kubectl"), provider->settings->provider,
-					 "options");
+	const struct kubernetes_provider_keys *keys = provider->keys;
+	text_list command = text_list_of(NAME_LIST("kubectl"));
 
-	json_array_extend(command, words);
-	json_decref(words);
+	array_each (option, &keys->options)
+		text_list_add(&command, *option);
+	text_list_extend(&command, arguments);
 	return command;
 }
 
-/* Kubernetes fills in $(NAME), and reads $$ as $. */
-static json_t *with_plain_dollars(json_t *words)
+/* Kubernetes expands $(NAME) in a command, and reads $$ as $. */
+static json_t *escape_dollars(const text_list *words)
 {
-	json_t *plain = json_array();
+	json_t *escaped = json_array();
 
-	each_item (word, words) {
-		AUTO_FREE char *text = alloc_zeroed(2, json_string_length(word) + 1);
+	array_each (word, words) {
+		AUTO_FREE char *text = alloc_zeroed(2, strlen(*word) + 1);
 		char *end = text;
 
-		for (const char *at = json_string_value(word); *at; at++)
+		for (const char *at = *word; *at; at++)
 			end = mempcpy(end, *at == '$' ? "$$" : at, *at == '$' ? 2 : 1);
-		json_array_append_new(plain, json_string(text));
+		json_array_append_new(escaped, json_text(text));
 	}
-	return plain;
+	return escaped;
 }
 
-static bool start(const struct provider *provider, const char *label, json_t *words,
+static bool start(const struct provider *provider, const char *label,
+		  const text_list *worker_command, struct command_sequence *commands,
 		  struct error *error)
 {
-	const struct size *size = &provider->settings->bounds.worker;
-	AUTO_JSON json_t *pod =
-		json_pack("{s:s, s:s, s:{s:s, s:{s:s}}, s:{s:s, s:i, s:[{s:s, s:O, s:o, s:{s:{s:o, "
-			  "s:o*}}}]}}",
-			  "apiVersion", "v1", "kind", "Pod", "metadata", "name", label, "labels",
-			  POOL_KEY, provider->pool_label, "spec", "restartPolicy", "Never",
-			  "terminationGracePeriodSeconds", GRACE_S, "containers", "name", "worker",
-			  "image", json_at(provider->settings->provider, "image"), "command",
-			  with_plain_dollars(words), "resources", "requests", "cpu",
-			  json_sprintf("%.0f", size->cores), "memory",
-			  size->memory_bytes > 0 ? json_sprintf("%.0f", size->memory_bytes) : NULL);
+	const struct kubernetes_provider_keys *keys = provider->keys;
+	const struct resources *size = &provider->worker;
+	AUTO_JSON json_t *pod = json_pack(
+		"{s:s, s:s, s:{s:s, s:{s:s}}, s:{s:s, s:i, s:[{s:s, s:o, s:o, s:{s:{s:o, "
+		"s:o*}}}]}}",
+		"apiVersion", "v1", "kind", "Pod", "metadata", "name", label, "labels", POOL_KEY,
+		provider->pool_label, "spec", "restartPolicy", "Never",
+		"terminationGracePeriodSeconds", GRACE_S, "containers", "name", "worker", "image",
+		json_text(keys->image), "command", escape_dollars(worker_command), "resources",
+		"requests", "cpu", json_sprintf("%.0f", size->cores), "memory",
+		size->memory_bytes > 0 ? json_sprintf("%.0f", size->memory_bytes) : NULL);
 	AUTO_FREE char *text = alloc_checked(json_dumps(pod, 0));
 
-	return provider_run(provider,
-			    kubectl(provider, json_pack("[s, s, s]", "create", "--validate=false",
-							"--filename=-")),
-			    text, error);
+	(void)error;
+	return sequence_add(
+		commands,
+		kubectl(provider, NAME_LIST("create", "--validate=false", "--filename=-")), text);
 }
 
-static bool stop(const struct provider *provider, const char *label, struct error *error)
+static bool stop(const struct provider *provider, const char *label,
+		 struct command_sequence *commands, struct error *error)
 {
-	return provider_run(provider,
-			    kubectl(provider, json_pack("[s, s, s, s, s]", "delete", "pod", label,
-							"--wait=false", "--ignore-not-found")),
-			    NULL, error);
+	(void)error;
+	return sequence_add(commands,
+			    kubectl(provider, NAME_LIST("delete", "pod", label, "--wait=false",
+							"--ignore-not-found")),
+			    NULL);
 }
 
-/* A pod that has ended stays until it is deleted. */
-static bool list(const struct provider *provider, json_t *alive, struct error *error)
+static text_list list_command(const struct provider *provider)
 {
-	AUTO_FREE char *text = pool_ask(
-		provider->settings,
-		kubectl(provider,
-			json_pack("[s, s, o, s, s]", "get", "pods",
-				  json_sprintf("--selector=" POOL_KEY "=%s", provider->pool_label),
-				  "--no-headers",
-				  "--output=custom-columns=:.metadata.name,:.status.phase")),
-		NULL, error);
+	AUTO_FREE char *selector = alloc_printf("--selector=" POOL_KEY "=%s", provider->pool_label);
 
-	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+	return kubectl(provider,
+		       NAME_LIST("get", "pods", selector, "--no-headers",
+				 "--output=custom-columns=:.metadata.name,:.status.phase"));
+}
+
+static bool read_listing(const struct provider *provider, char *output,
+			 struct worker_listing *listing, struct error *error)
+{
+	(void)provider;
+	(void)error;
+	for (char *line; (line = strsep(&output, "\n")) && *line;) {
 		const char *name = strsep(&line, " ");
+		bool has_ended = line && text_is_in(line + strspn(line, " "),
+						    NAME_LIST("Succeeded", "Failed"));
 
-		if (line && text_is_in(line + strspn(line, " "), NAME_LIST("Succeeded", "Failed")))
-			stop(provider, name, &(struct error){0});
-		else
-			json_object_set_new(alive, name, json_true());
+		text_list_add(has_ended ? &listing->ended : &listing->alive, name);
 	}
-	return text;
+	return true;
 }
 
-const struct provider_kind kubernetes_provider = {"kubernetes", NAME_LIST("image"), start, stop,
-						  list};
+const struct provider_kind kubernetes_provider = {
+	.variant = {.name = "kubernetes", .keys = kubernetes_provider_keys_schema},
+	.start = start,
+	.stop = stop,
+	.list_command = list_command,
+	.read_listing = read_listing,
+};

@@ -1,33 +1,37 @@
-/* Where workers come from. A new one is a file here and a row in provider.c. */
+/* Where workers come from. A new provider is a file here, its keys, and a row in table.c. */
 #pragma once
 
 #include "base/text.h"
-#include "control/scale/tools.h"
+#include "control/scale/commands.h"
+#include "control/scale/forecast.h"
+#include "control/scale/variant.h"
 
-/* A worker is known by a label, which no other has had, and which begins with its pool's. */
 struct provider {
-	const struct pool_settings *settings;
-	const char *pool_label, *state_folder;
+	const struct provider_kind *kind;
+	void *keys; /* the struct of the kind's own table */
+	struct resources worker;
+	const char *config_folder, *state_folder;
+	const char *pool_label; /* each worker's label starts with this, and is never reused */
 };
 
+struct worker_listing {
+	text_list alive;
+	text_list ended; /* labels that stay listed until they get `stop` */
+};
+
+/* No hook may block. It adds whatever takes time to `commands`, which the pool then runs. */
 struct provider_kind {
-	const char *name;
-	const char *const *needed_keys;
-	/* `words` are the worker's command. */
-	bool (*start)(const struct provider *provider, const char *label, json_t *words,
+	struct section_variant variant;
+	bool (*start)(const struct provider *provider, const char *label,
+		      const text_list *worker_command, struct command_sequence *commands,
 		      struct error *error);
-	/* Sends it SIGTERM and nothing harder, or withdraws one that has not begun. */
-	bool (*stop)(const struct provider *provider, const char *label, struct error *error);
-	/* Sets the labels of those that live as keys of `alive`. NULL if it cannot tell. */
-	bool (*list)(const struct provider *provider, json_t *alive, struct error *error);
+	/* Sends the worker SIGTERM and no other signal, or cancels it if it has not begun. */
+	bool (*stop)(const struct provider *provider, const char *label,
+		     struct command_sequence *commands, struct error *error);
+	/* The command whose output read_listing needs. May be NULL. */
+	text_list (*list_command)(const struct provider *provider);
+	/* NULL if the provider cannot tell which workers are alive. */
+	bool (*read_listing)(const struct provider *provider, char *output,
+			     struct worker_listing *listing, struct error *error);
+	bool shares_this_machine; /* so its cores and memory are the default `capacity` */
 };
-
-extern const struct provider_kind local_provider, slurm_provider, kubernetes_provider,
-	commands_provider;
-
-const struct provider_kind *provider_kind_named(const char *name);
-/* As pool_ask, where the output does not matter. */
-bool provider_run(const struct provider *provider, json_t *words, const char *input,
-		  struct error *error);
-/* The words as a script for sh, whose process becomes theirs. */
-char *provider_script(const json_t *words);

@@ -1,44 +1,60 @@
-/* A batch job for each worker, named by its label. */
+/* A batch job for each worker. The job's name is the worker's label. */
 #include "host/schedulers/slurm.h"
 
 #include "control/scale/providers/provider.h"
 
-static bool run(const struct provider *provider, text_list command, const char *input,
-		struct error *error)
-{
-	AUTO_FREE char *output = pool_run(provider->settings, command, input, error);
+#include "model/schema/declare.h"
 
-	return output;
-}
+#include "control/scale/providers/slurm.def"
 
-static bool start(const struct provider *provider, const char *label, json_t *words,
+#include "model/schema/define.h"
+
+#include "control/scale/providers/slurm.def"
+
+static bool start(const struct provider *provider, const char *label,
+		  const text_list *worker_command, struct command_sequence *commands,
 		  struct error *error)
 {
-	const struct size *size = &provider->settings->bounds.worker;
-	AUTO_FREE char *script = provider_script(words);
-	AUTO_TEXT_LIST text_list options = pool_options(provider->settings->provider);
+	const struct slurm_provider_keys *keys = provider->keys;
+	AUTO_FREE char *script = shell_exec_script(worker_command);
 
-	return run(provider,
-		   slurm_submit_named_command(label, size->cores, size->memory_bytes, "workers.log",
-					      &options),
-		   script, error);
+	(void)error;
+	return sequence_add(commands,
+			    slurm_submit_named_command(label, provider->worker.cores,
+						       provider->worker.memory_bytes, "workers.log",
+						       &keys->options),
+			    script);
 }
 
-static bool stop(const struct provider *provider, const char *label, struct error *error)
+/* In this order, a job that starts between the two commands still gets its signal. */
+static bool stop(const struct provider *provider, const char *label,
+		 struct command_sequence *commands, struct error *error)
 {
-	return run(provider, slurm_cancel_pending_command(label), NULL, error) &&
-	       run(provider, slurm_terminate_running_command(label), NULL, error);
+	(void)provider;
+	(void)error;
+	sequence_add(commands, slurm_cancel_pending_command(label), NULL);
+	return sequence_add(commands, slurm_terminate_running_command(label), NULL);
 }
 
-static bool list(const struct provider *provider, json_t *alive, struct error *error)
+static text_list list_command(const struct provider *provider)
 {
-	AUTO_FREE char *output =
-		pool_run(provider->settings, slurm_job_names_command(), NULL, error);
-	AUTO_TEXT_LIST text_list names = slurm_parse_job_names(output);
-
-	array_each (name, &names)
-		json_object_set_new(alive, *name, json_true());
-	return output;
+	(void)provider;
+	return slurm_job_names_command();
 }
 
-const struct provider_kind slurm_provider = {"slurm", NULL, start, stop, list};
+static bool read_listing(const struct provider *provider, char *output,
+			 struct worker_listing *listing, struct error *error)
+{
+	(void)provider;
+	(void)error;
+	listing->alive = slurm_parse_job_names(output);
+	return true;
+}
+
+const struct provider_kind slurm_provider = {
+	.variant = {.name = "slurm", .keys = slurm_provider_keys_schema},
+	.start = start,
+	.stop = stop,
+	.list_command = list_command,
+	.read_listing = read_listing,
+};

@@ -1,16 +1,35 @@
 /* The pending jobs of a partition. A worker is one of its nodes. */
-#include "control/scale/queues/queue_kind.h"
+#include "base/tool.h"
+#include "control/scale/queues/queue.h"
 #include "host/schedulers/slurm_cluster.h"
 #include "model/hosts.h"
 
-static char *ask(const struct pool_settings *settings, text_list (*command)(const char *partition),
+#include "model/schema/declare.h"
+
+#include "control/scale/queues/slurm.def"
+
+#include "model/schema/define.h"
+
+#include "control/scale/queues/slurm.def"
+
+static char *ask(const struct task_queue *queue, text_list (*command_for)(const char *partition),
 		 struct error *error)
 {
-	return pool_run(settings, command(json_text_at(settings->queue, "partition")), NULL, error);
+	const struct slurm_queue_keys *keys = queue->keys;
+	AUTO_TEXT_LIST text_list command = command_for(keys->partition);
+	AUTO_FREE char **words = text_list_vector(&command);
+	AUTO_FREE char *output = NULL;
+
+	return tool_run(&(struct tool){words, queue->config_folder, .answer = &output,
+				       .timeout_s = queue->timeout_s, .is_apart = true},
+			error)
+		       ? TAKE(output)
+		       : NULL;
 }
 
 /* A job on several nodes counts as a task on each. */
-static void add_job(struct census *census, const struct slurm_queued_job *job, double core_cpus)
+static void add_job(struct queue_snapshot *snapshot, const struct slurm_queued_job *job,
+		    double core_cpus)
 {
 	if (job->is_pending && !job->waits_for_nodes)
 		return;
@@ -19,85 +38,91 @@ static void add_job(struct census *census, const struct slurm_queued_job *job, d
 	double node_cpus = job->cpus / job->nodes;
 	double cores = job->is_pending ? ceil(node_cpus / fmin(job->threads_per_core, core_cpus))
 				       : ceil(node_cpus) / core_cpus;
-	size_t batch = census_batch(census, job->name,
-				    (struct size){cores, job->memory_bytes / job->nodes});
+	size_t batch = snapshot_batch(snapshot, job->name,
+				      (struct resources){cores, job->memory_bytes / job->nodes});
 	CLEANUP(words_free) struct words names = {0};
 
-	census->has_waiting_gang |= job->is_pending && job->nodes > 1;
+	snapshot->has_waiting_multi_node_job |= job->is_pending && job->nodes > 1;
 	if (job->is_pending)
-		census->forecast.batches.items[batch].waiting += job->nodes;
+		snapshot->forecast.batches.items[batch].waiting += job->nodes;
 	else
 		hosts_expand(job->hosts, &names);
 	words_each (name, &names) {
-		long worker = census_find_worker(census, name);
+		long worker = snapshot_find_worker(snapshot, name);
 		AUTO_FREE char *task = alloc_printf("%s@%s", job->id, name);
 
 		if (worker >= 0)
-			census_add_running(census, task, batch, worker, job->elapsed_s);
+			snapshot_add_running(snapshot, task, batch, worker, job->elapsed_s);
 	}
 }
 
-static bool count(const struct pool_settings *settings, struct census *census, struct error *error)
+static bool poll_queue(const struct task_queue *queue, struct queue_snapshot *snapshot,
+		       struct error *error)
 {
-	AUTO_FREE char *sinfo = ask(settings, slurm_nodes_command, error);
-	AUTO_FREE char *squeue = sinfo ? ask(settings, slurm_jobs_command, error) : NULL;
+	const struct slurm_queue_keys *keys = queue->keys;
+	AUTO_FREE char *sinfo = ask(queue, slurm_nodes_command, error);
+	AUTO_FREE char *squeue = sinfo ? ask(queue, slurm_jobs_command, error) : NULL;
 	CLEANUP(slurm_nodes_free) slurm_node_list nodes = slurm_parse_nodes(sinfo);
 	CLEANUP(slurm_jobs_free) slurm_job_list jobs = slurm_parse_jobs(squeue);
 	double core_cpus = NAN;
 
 	if (sinfo && !nodes.count)
-		return error_set(error, "Slurm shows no node in partition %s",
-				 json_text_at(settings->queue, "partition"));
+		return error_set(error, "Slurm shows no node in partition %s", keys->partition);
 	array_each (node, &nodes) {
 		core_cpus = fmin(core_cpus, node->cpus / node->cores);
 		if (!node->is_up || !(node->cores > 0))
 			continue;
 
-		size_t number = census_worker(census, node->name,
-					      (struct size){node->cores, node->memory_bytes});
+		size_t number = snapshot_worker(
+			snapshot, node->name, (struct resources){node->cores, node->memory_bytes});
 
-		census->forecast.workers.items[number].is_leaving = node->is_draining;
+		snapshot->forecast.workers.items[number].is_leaving = node->is_draining;
 	}
 	array_each (job, &jobs)
-		add_job(census, job, either(core_cpus, 1));
+		add_job(snapshot, job, either(core_cpus, 1));
 	return squeue;
 }
 
-static json_t *list_names(const struct pool_settings *settings, struct error *error)
+static bool list_names(const struct task_queue *queue, text_list *names, struct error *error)
 {
-	AUTO_FREE char *sinfo = ask(settings, slurm_nodes_command, error);
+	const struct slurm_queue_keys *keys = queue->keys;
+	AUTO_FREE char *sinfo = ask(queue, slurm_nodes_command, error);
 	CLEANUP(slurm_nodes_free) slurm_node_list nodes = slurm_parse_nodes(sinfo);
-	AUTO_JSON json_t *taken = json_object();
+	CLEANUP(name_index_free) struct name_index taken = {0};
 	CLEANUP(words_free) struct words allowed = {0};
-	json_t *names = sinfo ? json_array() : NULL;
 
 	array_each (node, &nodes)
 		if (!node->is_spare)
-			json_object_set_new_nocheck(taken, node->name, json_true());
-	hosts_expand(json_text_at(settings->queue, "nodes"), &allowed);
+			name_index_add(&taken, node->name, 0);
+	hosts_expand(keys->nodes, &allowed);
 	words_each (name, &allowed)
-		if (!json_object_get(taken, name))
-			json_array_append_new(names, json_text(name));
-	return names;
+		if (name_index_find(&taken, name) < 0)
+			text_list_add(names, name);
+	return sinfo;
 }
 
-static bool check(const struct pool_settings *settings, struct error *error)
+static bool check(const void *section, const struct document *document, struct error *error)
 {
+	const struct slurm_queue_keys *keys = section;
 	CLEANUP(words_free) struct words names = {0};
 
-	if (hosts_expand(json_text_at(settings->queue, "nodes"), &names))
+	if (hosts_expand(keys->nodes, &names))
 		return true;
-	document_refuse(&settings->document, json_at(settings->queue, "nodes"), error,
-			"`nodes` is no list of nodes");
+	document_fail(document, document_line(document, &keys->nodes), error,
+		      "`nodes` is not a list of nodes");
 	return error_remedy(error, "Write it like n[01-20],big1.");
 }
 
-static void write_worker(const struct pool_settings *settings, const char *name, FILE *script)
+static void write_worker(const struct task_queue *queue, const char *name, FILE *script)
 {
-	AUTO_TEXT_LIST text_list options = pool_options(settings->queue);
+	const struct slurm_queue_keys *keys = queue->keys;
 
-	slurm_write_node_script(name, &options, script);
+	slurm_write_node_script(name, &keys->options, script);
 }
 
 const struct queue_kind slurm_queue_kind = {
-	"slurm", NAME_LIST("partition", "nodes"), check, count, list_names, write_worker};
+	.variant = {"slurm", slurm_queue_keys_schema, check},
+	.poll = poll_queue,
+	.list_names = list_names,
+	.write_worker = write_worker,
+};

@@ -5,9 +5,9 @@
 
 #include "base/file.h"
 #include "control/colocate/admission.h"
-#include "control/colocate/fence.h"
 #include "control/colocate/placement.h"
-#include "control/colocate/restraint.h"
+#include "control/colocate/resctrl_group.h"
+#include "control/colocate/throttle.h"
 #include "host/resctrl.h"
 
 static void write_tree(const char *schemata, const char *fewest_ways, const char *least_bandwidth)
@@ -35,88 +35,100 @@ TEST(a_share_is_taken_in_each_domain_and_in_each_maker_s_units)
 /* The kernel fills a new group with files, and takes them away with it. Here the test does. */
 TEST(the_group_is_made_limited_filled_and_removed)
 {
-	CLEANUP(state_close) struct state kept = {0};
-	struct originals originals;
-	struct fence fence;
+	CLEANUP(state_close) struct control_state kept = {0};
+	struct control_context context = {clock_read_ns, .log = STDERR_FILENO};
+	struct undo_log undo;
+	struct resctrl_group resctrl;
 	struct error error;
 
 	write_tree("L3:0=ff\nMB:0=100", "1", "10");
 	assert_true(state_open(&kept, tree_path("/state"), &error) &&
-		    originals_open(&originals, &kept, &error));
-	fence_open(&fence, root, &originals);
-	assert_non_null(fence.directory);
+		    undo_open(&undo, &context, &kept, &error));
+	resctrl_group_open(&resctrl, root, &undo);
+	assert_non_null(resctrl.directory);
 
-	AUTO_FREE char *group = alloc_string(fence.directory + strlen(root)),
+	AUTO_FREE char *group = alloc_string(resctrl.directory + strlen(root)),
 		       *self = alloc_printf("%d", getpid());
-	AUTO_FREE char *schemata = alloc_printf("%s/schemata", fence.directory),
-		       *tasks = alloc_printf("%s/tasks", fence.directory);
+	AUTO_FREE char *schemata = alloc_printf("%s/schemata", resctrl.directory),
+		       *tasks = alloc_printf("%s/tasks", resctrl.directory);
 
-	assert_false(fence_set(&fence, 0.5, &error));
+	assert_false(resctrl_group_set(&resctrl, 0.5, &error));
 	tree_write("", "%s/schemata", group);
 	tree_write("", "%s/tasks", group);
-	assert_true(fence_set(&fence, 0.5, &error) && fence_enclose(&fence, getpid()));
+	assert_true(resctrl_group_set(&resctrl, 0.5, &error) &&
+		    resctrl_group_add(&resctrl, getpid()));
 	assert_made(file_text("%s", schemata), "L3:0=f\nMB:0=50");
 	assert_made(file_text("%s", tasks), self);
 	unlink(schemata);
 	unlink(tasks);
-	fence_close(&fence, &originals);
+	resctrl_group_close(&resctrl, &undo);
 	assert_int_not_equal(access(tree_path(group), F_OK), 0);
-	assert_true(originals_close(&originals, &error));
+	assert_true(undo_close(&undo, &error));
 }
 
-TEST(a_memory_bound_job_is_kept_away_or_fenced)
+TEST(a_memory_bound_job_is_held_or_partitioned)
 {
-	AUTO_JSON json_t *fingerprint =
-		json_pack("{s:f, s:{s:f, s:f, s:f}, s:{s:f}}", "wall_s", 9.0, "budget", "memory",
-			  0.2, "compute", 0.05, "cpu_wait", 0.75, "memory", "peak_bytes", 4e9);
-	struct appetite streamer = appetite_of(fingerprint), unknown = appetite_of(NULL);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = fingerprint_new();
 
-	assert_int_equal(admission_judge(&streamer, &(struct room){2, 8e9, NULL, false}),
-			 ADMISSION_FREE);
-	assert_int_equal(admission_judge(&streamer, &(struct room){2, 8e9, "cache", false}),
-			 ADMISSION_KEPT_AWAY);
-	assert_int_equal(admission_judge(&streamer, &(struct room){2, 8e9, "cache", true}),
-			 ADMISSION_FENCED);
-	assert_int_equal(admission_judge(&streamer, &(struct room){2, 3e9, NULL, false}),
-			 ADMISSION_NO_MEMORY);
-	assert_int_equal(admission_judge(&unknown, &(struct room){2, 3e9, "cache", false}),
-			 ADMISSION_TRIAL);
-	assert_int_equal(admission_judge(&unknown, &(struct room){-1, 3e9, NULL, false}),
-			 ADMISSION_NO_CORES);
+	fingerprint->wall_s = 9;
+	fingerprint->budget[PART_MEMORY] = 0.2;
+	fingerprint->budget[PART_COMPUTE] = 0.05;
+	fingerprint->budget[PART_CPU_WAIT] = 0.75;
+	fingerprint->memory.peak_bytes = 4e9;
+
+	struct job_demand streamer = job_demand_of(fingerprint), unknown = UNKNOWN_JOB_DEMAND;
+
+	assert_int_equal(
+		admission_decide(&streamer, &(struct spare_resources){2, 8e9, NULL, false}),
+		ADMISSION_FREE);
+	assert_int_equal(
+		admission_decide(&streamer, &(struct spare_resources){2, 8e9, "cache", false}),
+		ADMISSION_INTERFERES);
+	assert_int_equal(
+		admission_decide(&streamer, &(struct spare_resources){2, 8e9, "cache", true}),
+		ADMISSION_PARTITIONED);
+	assert_int_equal(
+		admission_decide(&streamer, &(struct spare_resources){2, 3e9, NULL, false}),
+		ADMISSION_NO_MEMORY);
+	assert_int_equal(
+		admission_decide(&unknown, &(struct spare_resources){2, 3e9, "cache", false}),
+		ADMISSION_TRIAL);
+	assert_int_equal(
+		admission_decide(&unknown, &(struct spare_resources){-1, 3e9, NULL, false}),
+		ADMISSION_NO_CORES);
 }
 
-TEST(the_fence_closes_before_the_cpu_is_cut_and_freezing_comes_last)
+TEST(the_cache_is_cut_before_the_cpu_is_cut_and_freezing_comes_last)
 {
-	for (int has_fence = 0; has_fence <= 1; has_fence++) {
-		struct restraint restraint = {0};
-		struct allowance last = restraint_allowance(&restraint);
+	for (int has_resctrl = 0; has_resctrl <= 1; has_resctrl++) {
+		struct throttle throttle = {0};
+		struct throttle_limits last = throttle_limits(&throttle);
 		int steps = 0;
 
-		while (restraint_tighten(&restraint, has_fence)) {
-			struct allowance now = restraint_allowance(&restraint);
+		while (throttle_tighten(&throttle, has_resctrl)) {
+			struct throttle_limits now = throttle_limits(&throttle);
 
 			assert_true(now.cpu_share < last.cpu_share ||
-				    (has_fence && now.fence_share < last.fence_share));
-			assert_true(steps++ || (now.cpu_share == 1) == has_fence);
+				    (has_resctrl && now.resctrl_share < last.resctrl_share));
+			assert_true(steps++ || (now.cpu_share == 1) == has_resctrl);
 			last = now;
 		}
 		assert_true(last.cpu_share == 0);
 		for (int second = 0; second < steps; second++)
-			assert_true(restraint_rest(&restraint, 1, has_fence));
-		assert_int_equal(restraint.rung, 0);
+			assert_true(throttle_ease(&throttle, 1, has_resctrl));
+		assert_int_equal(throttle.level, 0);
 	}
 }
 
 TEST(a_job_that_harms_at_every_thaw_is_thawed_seldom)
 {
-	struct restraint restraint = {0};
+	struct throttle throttle = {0};
 	int thaws = 0;
 
-	while (restraint_tighten(&restraint, false))
+	while (throttle_tighten(&throttle, false))
 		continue;
 	for (int second = 0; second < 600; second++)
-		thaws += restraint_rest(&restraint, 1, false) &&
-			 restraint_tighten(&restraint, false);
+		thaws += throttle_ease(&throttle, 1, false) && throttle_tighten(&throttle, false);
 	assert_between(thaws, 5, 15);
 }
 
@@ -138,8 +150,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TREE_TEST(a_share_is_taken_in_each_domain_and_in_each_maker_s_units),
 		TREE_TEST(the_group_is_made_limited_filled_and_removed),
-		cmocka_unit_test(a_memory_bound_job_is_kept_away_or_fenced),
-		cmocka_unit_test(the_fence_closes_before_the_cpu_is_cut_and_freezing_comes_last),
+		cmocka_unit_test(a_memory_bound_job_is_held_or_partitioned),
+		cmocka_unit_test(the_cache_is_cut_before_the_cpu_is_cut_and_freezing_comes_last),
 		cmocka_unit_test(a_job_that_harms_at_every_thaw_is_thawed_seldom),
 		cmocka_unit_test(jobs_are_packed_onto_cpus_that_the_containers_lack),
 	};

@@ -5,8 +5,8 @@
 #include "control/dispatch/choice.h"
 
 /* Two applications, each with a back end on CPUs and one on the device that they share. */
-struct scene {
-	struct device device;
+struct dispatch_scene {
+	struct shared_device device;
 	struct application applications[2], *pointers[2];
 	struct back_end back_ends[2][2], *lists[2][2];
 	application_list list;
@@ -17,9 +17,10 @@ enum {
 	FAST
 };
 
-static void set_up(struct scene *scene, const double goals_s[2], double cpu_s, double fast_s)
+static void set_up(struct dispatch_scene *scene, const double goals_s[2], double cpu_s,
+		   double fast_s)
 {
-	*scene = (struct scene){.device = {"gpu", 1, 0}, .list = {scene->pointers, 2, 2}};
+	*scene = (struct dispatch_scene){.device = {"gpu", 1, 0}, .list = {scene->pointers, 2, 2}};
 	for (int i = 0; i < 2; i++) {
 		struct application *application = scene->pointers[i] = &scene->applications[i];
 
@@ -35,8 +36,8 @@ static void set_up(struct scene *scene, const double goals_s[2], double cpu_s, d
 
 TEST(the_device_goes_to_the_one_at_risk_and_not_to_the_oldest)
 {
-	struct scene scene;
-	struct waiter patient = {.arrived_s = 0}, urgent = {.arrived_s = 0.09};
+	struct dispatch_scene scene;
+	struct queue_entry patient = {.arrived_s = 0}, urgent = {.arrived_s = 0.09};
 
 	set_up(&scene, (double[]){1, 0.05}, 0.03, 0.005);
 	choice_enqueue(&scene.applications[0], &patient);
@@ -48,46 +49,46 @@ TEST(the_device_goes_to_the_one_at_risk_and_not_to_the_oldest)
 
 TEST(a_cpu_that_is_too_slow_gets_only_what_the_device_cannot_save)
 {
-	struct scene scene;
-	struct waiter waiters[8];
+	struct dispatch_scene scene;
+	struct queue_entry entries[8];
 
 	set_up(&scene, (double[]){0.05, 1}, 0.2, 0.01);
 	scene.device.busy = 1;
 	for (int i = 0; i < 8; i++) {
-		waiters[i].arrived_s = 0;
-		choice_enqueue(&scene.applications[0], &waiters[i]);
+		entries[i].arrived_s = 0;
+		choice_enqueue(&scene.applications[0], &entries[i]);
 		if (i < 4)
 			assert_null(choice_next(&scene.list, 0).back_end);
 	}
-	assert_ptr_equal(choice_next(&scene.list, 0).waiter, &waiters[4]);
+	assert_ptr_equal(choice_next(&scene.list, 0).entry, &entries[4]);
 	choice_finish(&scene.back_ends[0][CPU], NAN);
 	scene.back_ends[0][FAST].is_down = true;
-	assert_ptr_equal(choice_next(&scene.list, 0).waiter, &waiters[0]);
+	assert_ptr_equal(choice_next(&scene.list, 0).entry, &entries[0]);
 }
 
-static void play(struct scene *scene, struct seed *seed)
+static void play(struct dispatch_scene *scene, struct seed *seed)
 {
-	struct waiter waiters[200];
-	int sent[COUNT_OF(waiters)] = {0};
+	struct queue_entry entries[200];
+	int sent[COUNT_OF(entries)] = {0};
 	size_t arrived = 0, done = 0;
 
-	for (int step = 0; done < COUNT_OF(waiters); step++) {
+	for (int step = 0; done < COUNT_OF(entries); step++) {
 		struct back_end *some =
 			&scene->back_ends[random_below(seed, 2)][random_below(seed, 2)];
 
 		assert_true(step < 100000);
-		if (arrived < COUNT_OF(waiters) && random_below(seed, 2)) {
-			waiters[arrived].arrived_s = step * 1e-3;
-			choice_enqueue(some->application, &waiters[arrived++]);
+		if (arrived < COUNT_OF(entries) && random_below(seed, 2)) {
+			entries[arrived].arrived_s = step * 1e-3;
+			choice_enqueue(some->application, &entries[arrived++]);
 		} else if (some->busy) {
 			choice_finish(some, 0.05 * erand48(seed->state));
 			done++;
 		} else {
 			some->is_down = !random_below(seed, 4);
 		}
-		for (struct assignment next;
+		for (struct routing_choice next;
 		     (next = choice_next(&scene->list, step * 1e-3)).back_end;) {
-			assert_false(next.back_end->is_down || sent[next.waiter - waiters]++);
+			assert_false(next.back_end->is_down || sent[next.entry - entries]++);
 			assert_true(next.back_end->busy == 1 && scene->device.busy <= 1);
 		}
 		for (int i = 0; i < 2; i++)
@@ -101,7 +102,7 @@ TEST(each_request_goes_once_to_a_live_free_slot_and_the_device_never_idles)
 	struct seed seed = {{5}};
 
 	for (int trial = 0; trial < 100; trial++) {
-		struct scene scene;
+		struct dispatch_scene scene;
 
 		set_up(&scene, (double[]){0.2 * erand48(seed.state), 0.2 * erand48(seed.state)}, 0,
 		       0);

@@ -1,23 +1,23 @@
-/* The gauge and the controller, on a model of a one-thread server under the kernel's quota. */
+/* The sensor and the controller, on a model of a one-thread server under the kernel's quota. */
 #include "unit.h"
 
-#include "control/govern/gauge.h"
+#include "control/govern/sensor.h"
 
 #define PERIOD_S 0.1
 #define TICK_S 0.25
-#define GLANCES 5
+#define BURST_CHECKS 5
 #define MOST_PENDING 65536
 
 struct server {
-	struct terms terms;
-	struct gauge gauge;
+	struct container_settings settings;
+	struct sensor sensor;
 	struct controller controller;
 	struct served served;
 	struct cpu_reading cpu;
 	struct seed seed;
 	double request_s, now_s, quota, runtime_s, left_s;
 	double most_granted;
-	unsigned glances;
+	unsigned burst_checks;
 	double arrivals[MOST_PENDING];
 	double next_arrival_s, next_period_s, next_tick_s;
 	double answers, late, core_s, greatest_rise;
@@ -27,29 +27,30 @@ static struct server server;
 
 static void start(double goal_s, double request_s)
 {
-	server =
-		(struct server){.terms = {.protocol = "", .response_s = goal_s, .percentile = 0.95},
-				.controller = {0.01, 4},
-				.seed = {{7}},
-				.request_s = request_s,
-				.left_s = request_s,
-				.quota = 1,
-				.most_granted = INFINITY,
-				.now_s = 1,
-				.next_arrival_s = 1,
-				.next_period_s = 1,
-				.next_tick_s = 1.01};
+	server = (struct server){.settings = {.protocol = PROTOCOL_UNSTATED,
+					      .response_s = goal_s,
+					      .percentile = 0.95},
+				 .controller = {0.01, 4},
+				 .seed = {{7}},
+				 .request_s = request_s,
+				 .left_s = request_s,
+				 .quota = 1,
+				 .most_granted = INFINITY,
+				 .now_s = 1,
+				 .next_arrival_s = 1,
+				 .next_period_s = 1,
+				 .next_tick_s = 1.01};
 }
 
 static void tick(void)
 {
-	struct gauge_reading reading = {server.now_s, server.cpu, &server.served, false, true};
-	struct observation seen;
+	struct sensor_reading reading = {server.now_s, server.cpu, &server.served, false, true};
+	struct control_sample sample;
 	double before = server.controller.wanted_cores;
 
-	if (!gauge_take(&server.gauge, &server.terms, &reading, &seen))
+	if (!sensor_update(&server.sensor, &server.settings, &reading, &sample))
 		return;
-	controller_step(&server.controller, &seen, server.quota);
+	controller_step(&server.controller, &sample, server.quota);
 	server.quota = fmin(server.controller.wanted_cores, server.most_granted);
 	if (before)
 		server.greatest_rise =
@@ -57,13 +58,14 @@ static void tick(void)
 			     (server.controller.wanted_cores - before) / fmax(before, 1));
 }
 
-static void glance(void)
+static void check_burst(void)
 {
-	double elapsed_s = fmax(server.now_s - server.gauge.last.time_s, server.terms.response_s);
+	double elapsed_s =
+		fmax(server.now_s - server.sensor.last.time_s, server.settings.response_s);
 
-	if (server.glances++ % GLANCES == 0 ||
+	if (server.burst_checks++ % BURST_CHECKS == 0 ||
 	    controller_is_overrun(&server.controller,
-				  server.served.begun - server.gauge.served.begun, elapsed_s,
+				  server.served.begun - server.sensor.served.begun, elapsed_s,
 				  server.quota))
 		tick();
 }
@@ -87,7 +89,7 @@ static void work_until(double end_s)
 
 		served_add_answer(served, response_s);
 		server.answers++;
-		server.late += response_s > server.terms.response_s;
+		server.late += response_s > server.settings.response_s;
 		server.left_s = server.request_s;
 	}
 	server.now_s = end_s;
@@ -108,8 +110,8 @@ static void play(double load, double duration_s)
 			server.runtime_s = server.quota * PERIOD_S;
 			server.next_period_s += PERIOD_S;
 		} else {
-			glance();
-			server.next_tick_s += TICK_S / GLANCES;
+			check_burst();
+			server.next_tick_s += TICK_S / BURST_CHECKS;
 		}
 	}
 }
@@ -164,7 +166,8 @@ TEST(the_quota_moves_at_a_limited_rate)
 
 	struct controller controller = {0.01, 4, .wanted_cores = 4};
 
-	controller_step(&controller, &(struct observation){TICK_S, .goal_s = NAN, .ratio = NAN}, 4);
+	controller_step(&controller, &(struct control_sample){TICK_S, .goal_s = NAN, .ratio = NAN},
+			4);
 	assert_between(controller.wanted_cores, 1.99, 2.01);
 }
 
@@ -174,9 +177,10 @@ TEST(a_deadline_is_kept_by_a_job_that_needs_more_than_was_thought)
 	double used_s = 0, now_s = 0, highest = 0;
 
 	while (used_s < 33) {
-		struct observation seen = {TICK_S, controller.wanted_cores, .throttled_share = 1};
+		struct control_sample sample = {TICK_S, controller.wanted_cores,
+						.throttled_share = 1};
 
-		controller_pace(&controller, &seen, 30 - used_s, 90 - now_s);
+		controller_pace(&controller, &sample, 30 - used_s, 90 - now_s);
 		highest = used_s < 29 ? fmax(highest, controller.wanted_cores) : highest;
 		used_s += controller.wanted_cores * TICK_S;
 		now_s += TICK_S;
@@ -192,7 +196,7 @@ TEST(percentiles_are_within_a_bucket_of_the_truth)
 	for (int trial = 0; trial < 200; trial++) {
 		double scale_s = 1e-4 * pow(10, 6 * erand48(seed.state)), times[501];
 		struct served served = {0};
-		struct responses responses;
+		struct response_histogram responses;
 
 		for (size_t i = 0; i < COUNT_OF(times); i++)
 			served_add_answer(&served,
@@ -203,7 +207,7 @@ TEST(percentiles_are_within_a_bucket_of_the_truth)
 		assert_between(responses_percentile(&responses, 0.5) / times[250], 0.96, 1.04);
 		assert_between(responses_percentile(&responses, 0.95) / times[475], 0.9, 1.1);
 	}
-	assert_true(isnan(responses_percentile(&(struct responses){0}, 0.5)));
+	assert_true(isnan(responses_percentile(&(struct response_histogram){0}, 0.5)));
 	assert_int_equal(response_bucket(UINT64_MAX), RESPONSE_BUCKETS - 1);
 }
 

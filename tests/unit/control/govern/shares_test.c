@@ -5,13 +5,13 @@
 
 #include "control/govern/shares.h"
 
-#define MOST_CLAIMS 12
+#define MOST_REQUESTS 12
 #define SLACK 1e-6
 
-static void check_pair(const struct claim *a, const struct claim *b)
+static void check_pair(const struct quota_request *a, const struct quota_request *b)
 {
 	bool is_cut = a->granted_cores<a->wanted_cores - SLACK, is_raised = b->granted_cores> b
-			      ->floor_cores +
+			      ->min_cores +
 		      SLACK;
 
 	if (a->priority > b->priority)
@@ -26,26 +26,26 @@ TEST(priority_comes_first_then_proportion_within_floors_and_capacity)
 	struct seed seed = {{1}};
 
 	for (int trial = 0; trial < 3000; trial++) {
-		struct claim claims[MOST_CLAIMS];
-		size_t count = random_below(&seed, MOST_CLAIMS + 1);
+		struct quota_request requests[MOST_REQUESTS];
+		size_t count = random_below(&seed, MOST_REQUESTS + 1);
 		double capacity = 12 * erand48(seed.state), wanted = 0, granted = 0;
 
 		for (size_t i = 0; i < count; i++) {
-			double floor_cores = 0.01 + erand48(seed.state);
+			double min_cores = 0.01 + erand48(seed.state);
 
-			claims[i] = (struct claim){random_below(&seed, 3), floor_cores,
-						   floor_cores + random_below(&seed, 4) *
-									 erand48(seed.state)};
-			capacity += floor_cores;
-			wanted += claims[i].wanted_cores;
+			requests[i] = (struct quota_request){
+				random_below(&seed, 3), min_cores,
+				min_cores + random_below(&seed, 4) * erand48(seed.state)};
+			capacity += min_cores;
+			wanted += requests[i].wanted_cores;
 		}
-		shares_divide(claims, count, capacity);
+		shares_divide(requests, count, capacity);
 		for (size_t i = 0; i < count; i++) {
-			granted += claims[i].granted_cores;
-			assert_between(claims[i].granted_cores, claims[i].floor_cores,
-				       claims[i].wanted_cores);
+			granted += requests[i].granted_cores;
+			assert_between(requests[i].granted_cores, requests[i].min_cores,
+				       requests[i].wanted_cores);
 			for (size_t j = 0; j < count; j++)
-				check_pair(&claims[i], &claims[j]);
+				check_pair(&requests[i], &requests[j]);
 		}
 		assert_between(granted, fmin(capacity, wanted) - SLACK, capacity + 1e-9);
 	}

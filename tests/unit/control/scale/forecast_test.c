@@ -15,7 +15,7 @@ static struct forecast pool_of(size_t workers, double cores)
 	return forecast;
 }
 
-static struct batch_of_tasks *queue(struct forecast *forecast, double count, double duration_s)
+static struct task_batch *queue(struct forecast *forecast, double count, double duration_s)
 {
 	return array_push(&forecast->batches, {count, {1, NAN}, {NAN, NAN}, duration_s});
 }
@@ -39,14 +39,14 @@ static size_t count_leavers(struct forecast *forecast)
 TEST(only_what_will_still_wait_gets_workers)
 {
 	AUTO_FORECAST forecast = pool_of(2, 4);
-	struct batch_of_tasks *batch = queue(&forecast, 24, 25);
+	struct task_batch *batch = queue(&forecast, 24, 25);
 
 	assert_int_equal(decide(&forecast), 0);
 	batch->duration_s = 100;
 	assert_int_equal(decide(&forecast), 4);
-	batch->asked.cores = 3;
+	batch->requested.cores = 3;
 	assert_int_equal(decide(&forecast), 22);
-	batch->asked.cores = 5;
+	batch->requested.cores = 5;
 	assert_int_equal(decide(&forecast), 0);
 	assert_true(forecast.too_large == 24);
 }
@@ -72,11 +72,11 @@ TEST(short_tasks_get_no_more_workers_than_they_can_keep_busy)
 TEST(real_use_decides_how_many_fit)
 {
 	AUTO_FORECAST forecast = pool_of(0, 1);
-	struct batch_of_tasks *batch = queue(&forecast, 500, 100);
+	struct task_batch *batch = queue(&forecast, 500, 100);
 
-	forecast.bounds.capacity = (struct size){4, 64e9};
+	forecast.bounds.capacity = (struct resources){4, 64e9};
 	assert_int_equal(decide(&forecast), 4);
-	batch->used = (struct size){0.1, 1e9};
+	batch->used = (struct resources){0.1, 1e9};
 	assert_int_equal(decide(&forecast), 40);
 	batch->used.memory_bytes = 4e9;
 	assert_int_equal(decide(&forecast), 16);
@@ -100,7 +100,7 @@ TEST(a_task_that_fits_nowhere_hides_no_worker)
 {
 	AUTO_FORECAST forecast = pool_of(100, 1);
 
-	queue(&forecast, 1, 100)->asked.cores = 64;
+	queue(&forecast, 1, 100)->requested.cores = 64;
 	for (int name = 0; name < 100; name++)
 		queue(&forecast, 1, 100);
 	assert_int_equal(decide(&forecast), 0);
@@ -114,14 +114,14 @@ static struct forecast any_pool(struct seed *seed)
 	forecast.bounds.fewest = random_below(seed, 4);
 	forecast.bounds.most = forecast.bounds.fewest + random_below(seed, 20);
 	for (size_t i = 1 + random_below(seed, 20); i--;)
-		*queue(&forecast, 0, 0) = (struct batch_of_tasks){
+		*queue(&forecast, 0, 0) = (struct task_batch){
 			random_below(seed, 2) * random_below(seed, 9),
 			{1 + random_below(seed, 4), NAN},
 			{NAN, NAN},
 			random_below(seed, 5) ? 200 * erand48(seed->state) : NAN};
 	array_each (worker, &forecast.workers) {
 		*worker = (struct forecast_worker){worker->size, 0, random_below(seed, 5),
-						   !random_below(seed, 6), .needless_cycles = 5};
+						   !random_below(seed, 6), .idle_cycles = 5};
 		if (random_below(seed, 2))
 			array_push(&forecast.running,
 				   {random_below(seed, forecast.batches.count),

@@ -1,0 +1,111 @@
+#include "control/scale/config.h"
+
+#include <unistd.h>
+
+#define SHORTEST_INTERVAL_S 0.1
+
+static const struct schema *queue_section_schema(void)
+{
+	return variant_schema(&queue_table);
+}
+
+static const struct schema *provider_section_schema(void)
+{
+	return variant_schema(&provider_table);
+}
+
+#include "model/schema/define.h"
+
+#include "control/scale/config.def"
+
+/* Returns the section's variant, and sets `keys` to that variant's own struct. */
+static const struct section_variant *read_section(struct variant_table *table,
+						  struct variant_section *section, void **keys,
+						  struct document *document, struct error *error)
+{
+	const struct section_variant *variant = variant_choose(table, section, document, error);
+
+	if (variant && variant->keys)
+		*keys = variant_take(table, section, variant->keys(), document);
+	if (!variant || !variant->check || variant->check(*keys, document, error))
+		return variant;
+	variant_keys_free(variant->keys, TAKE(*keys));
+	return NULL;
+}
+
+static bool check_worker_counts(const struct scale_config *config, const struct document *document,
+				struct error *error)
+{
+	if (isnan(config->max_workers)) {
+		document_fail(document, 1, error, "`max_workers` is missing");
+		return error_remedy(error, "Add the largest number of workers that whorl may run.");
+	}
+	if (floor(config->min_workers) <= config->max_workers)
+		return true;
+	document_fail(document, document_line(document, &config->min_workers), error,
+		      "`min_workers` is above `max_workers`");
+	return error_remedy(error, "Correct one of them.");
+}
+
+static struct pool_bounds bounds_of(const struct scale_config *config,
+				    const struct provider_kind *kind)
+{
+	struct resources machine = {NAN, NAN};
+
+	if (kind->shares_this_machine)
+		machine =
+			(struct resources){sysconf(_SC_NPROCESSORS_ONLN),
+					   (double)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
+	return (struct pool_bounds){
+		.worker = {config->worker.cores, config->worker.memory},
+		.capacity = {either(config->capacity.cores, machine.cores),
+			     either(config->capacity.memory, machine.memory_bytes)},
+		.fewest = floor(config->min_workers),
+		.most = config->max_workers,
+	};
+}
+
+bool scale_settings_read(struct scale_settings *settings, const char *path, struct error *error)
+{
+	struct document *document = &settings->document;
+	struct scale_config *config = &settings->config;
+	struct task_queue *queue = &settings->queue;
+	struct provider *provider = &settings->provider;
+
+	*settings = (struct scale_settings){0};
+	schema_init(scale_config_schema(), config);
+	if (!document_read(document, path, error) ||
+	    !document_decode(document, scale_config_schema(), config, error) ||
+	    !check_worker_counts(config, document, error))
+		return false;
+	/* A kind begins with its variant. */
+	queue->kind = (const struct queue_kind *)read_section(&queue_table, &config->queue.values,
+							      &queue->keys, document, error);
+	if (!queue->kind)
+		return false;
+	provider->kind = (const struct provider_kind *)read_section(
+		&provider_table, &config->provider.values, &provider->keys, document, error);
+	if (!provider->kind)
+		return false;
+	settings->provider_shared = variant_take(&provider_table, &config->provider.values,
+						 provider_shared_keys_schema(), document);
+	settings->bounds = bounds_of(config, provider->kind);
+	settings->profiles = config->profiles ? document_path(document, config->profiles) : NULL;
+	config->interval = fmax(config->interval, SHORTEST_INTERVAL_S);
+	queue->worker = provider->worker = settings->bounds.worker;
+	queue->config_folder = provider->config_folder = document->folder;
+	queue->timeout_s = config->command_timeout;
+	return true;
+}
+
+void scale_settings_free(struct scale_settings *settings)
+{
+	if (settings->queue.kind)
+		variant_keys_free(settings->queue.kind->variant.keys, settings->queue.keys);
+	if (settings->provider.kind)
+		variant_keys_free(settings->provider.kind->variant.keys, settings->provider.keys);
+	variant_keys_free(provider_shared_keys_schema, settings->provider_shared);
+	schema_clear(scale_config_schema(), &settings->config);
+	document_free(&settings->document);
+	free(settings->profiles);
+}
