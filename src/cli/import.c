@@ -10,29 +10,29 @@
 #include "cli/command.h"
 
 /* A line for each run, so that grep and diff work on a long history. */
-static bool write_list(const struct past_runs *history, const char *path, struct error *error)
+static bool write_list(const struct job_records *records, const char *path, struct error *error)
 {
 	CLEANUP(command_close) FILE *stream = command_open(path);
 
 	if (!stream)
 		return command_wrote(stream, path, error);
 	fputc('[', stream);
-	array_each (run, &history->runs) {
-		AUTO_JSON json_t *fingerprint = past_run_fingerprint(run);
+	array_each (run, &records->runs) {
+		AUTO_JSON json_t *fingerprint = job_record_to_json(run);
 
-		fputs(run == history->runs.items ? "\n" : ",\n", stream);
+		fputs(run == records->runs.items ? "\n" : ",\n", stream);
 		json_print_line(fingerprint, stream);
 	}
 	fputs("\n]\n", stream);
 	return command_wrote(stream, path, error);
 }
 
-/* Named by its id, and never in place of a file that is there. Runs with none share a count. */
-static bool write_one(const struct past_run *run, const char *folder, unsigned *unnamed,
+/* Names the file after the run's id, or numbers it if there is none. Never replaces a file. */
+static bool write_one(const struct job_record *run, const char *folder, unsigned *unnamed,
 		      struct error *error)
 {
 	unsigned first = run->id ? 1 : *unnamed + 1;
-	AUTO_JSON json_t *fingerprint = past_run_fingerprint(run);
+	AUTO_JSON json_t *fingerprint = job_record_to_json(run);
 	AUTO_FREE char *stem = alloc_printf("%s-%.100s", run->source, run->id ?: "run");
 	AUTO_FREE char *path = NULL;
 	AUTO_FCLOSE FILE *file = NULL;
@@ -53,34 +53,35 @@ static bool write_one(const struct past_run *run, const char *folder, unsigned *
 	return command_wrote(file, path, error);
 }
 
-static bool write_history(const struct past_runs *history, const char *output, struct error *error)
+static bool write_history(const struct job_records *records, const char *output,
+			  struct error *error)
 {
 	unsigned unnamed = 0;
 
 	if (output && *output && output[strlen(output) - 1] == '/')
 		mkdir(output, 0777);
 	if (!output || !file_is_folder(output))
-		return write_list(history, output, error);
-	array_each (run, &history->runs)
+		return write_list(records, output, error);
+	array_each (run, &records->runs)
 		if (!write_one(run, output, &unnamed, error))
 			return false;
 	return true;
 }
 
-static void warn_of_gaps(const struct past_runs *history)
+static void warn_of_gaps(const struct job_records *records)
 {
 	size_t cut_names = 0, without_rule = 0;
 
-	array_each (run, &history->runs) {
+	array_each (run, &records->runs) {
 		cut_names += !run->name && run->name_prefix;
 		without_rule += !run->name && run->lacks_rule;
 	}
-	if (history->unstarted)
-		log_warning("left out %zu job%s with no run time", history->unstarted,
-			    PLURAL(history->unstarted));
-	if (history->strays)
-		log_warning("left out %zu step%s whose job has no row", history->strays,
-			    PLURAL(history->strays));
+	if (records->unstarted)
+		log_warning("left out %zu job%s with no run time", records->unstarted,
+			    PLURAL(records->unstarted));
+	if (records->orphan_steps)
+		log_warning("left out %zu step%s whose job has no row", records->orphan_steps,
+			    PLURAL(records->orphan_steps));
 	if (cut_names)
 		log_warning("sacct cut the name of %zu job%s short. `sacct -P` cuts nothing.",
 			    cut_names, PLURAL(cut_names));
@@ -88,31 +89,31 @@ static void warn_of_gaps(const struct past_runs *history)
 		log_warning("Snakemake named %zu job%s by a UUID. For the rule, add Comment to "
 			    "sacct's fields, or SubmitLine if the site stores no comments.",
 			    without_rule, PLURAL(without_rule));
-	if (history->named_by_path > 1)
+	if (records->named_by_path > 1)
 		log_note("%zu benchmarks are named after their paths. To name their rule, use "
 			 "--name, or run Snakemake with --benchmark-extended.",
-			 history->named_by_path);
+			 records->named_by_path);
 }
 
-/* An empty list is true only of accounts in which no job has begun. */
-static bool check_none_ran(const struct past_runs *history, int files, struct error *error)
+/* An empty result is valid only if the records have no job that started. */
+static bool check_none_ran(const struct job_records *records, int files, struct error *error)
 {
-	if (history->strays) {
+	if (records->orphan_steps) {
 		error_set(error, "there are rows of steps, and none of their jobs");
 		return error_remedy(error,
 				    "Keep each job's own row, such as 123 beside 123.batch.");
 	}
-	if (history->untimed) {
+	if (records->untimed) {
 		error_set(error, "no job has a run time");
 		return error_remedy(error, "Add Elapsed to sacct's fields.");
 	}
-	if (files == 1 || history->unstarted)
+	if (files == 1 || records->unstarted)
 		return true;
 	error_set(error, "none of the %d files has a run that can be read", files);
 	return error_remedy(error, "Name accounts that have a job which ended.");
 }
 
-/* With its last slash, or "". */
+/* Ends with a slash, or is empty. */
 static char *common_folder(char **paths, int count)
 {
 	size_t length = strlen(*paths);
@@ -134,7 +135,7 @@ static int import(int count, char **arguments)
 		{"output", required_argument, NULL, 'o'},
 		{0},
 	};
-	CLEANUP(past_runs_free) struct past_runs history = {0};
+	CLEANUP(job_records_free) struct job_records records = {0};
 	struct import_options given = {0};
 	const char *output = NULL;
 	struct error error;
@@ -160,13 +161,13 @@ static int import(int count, char **arguments)
 	given.has_other_files = count - optind > 1;
 	for (int i = optind; i < count; i++) {
 		output = command_output(&import_command, output, arguments[i]);
-		if (!import_file(&history, command_input(arguments[i]), &given, &error))
+		if (!import_file(&records, command_input(arguments[i]), &given, &error))
 			return command_failed(&import_command, &error);
 	}
-	warn_of_gaps(&history);
-	if (!history.runs.count && !check_none_ran(&history, count - optind, &error))
+	warn_of_gaps(&records);
+	if (!records.runs.count && !check_none_ran(&records, count - optind, &error))
 		return command_failed(&import_command, &error);
-	return write_history(&history, output, &error) ? 0
+	return write_history(&records, output, &error) ? 0
 						       : command_failed(&import_command, &error);
 }
 

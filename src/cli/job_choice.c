@@ -18,9 +18,9 @@ void job_choice_take_operands(struct job_choice *choice, const struct command *c
 	AUTO_FREE char *job = alloc_copy(choice->id, strcspn(choice->id, "."));
 	bool is_here = !getenv("WHORL_PROFILES") && access(command_profiles_pattern(), F_OK);
 
-	choice->usual_folder =
+	choice->default_folder =
 		is_here ? alloc_string(".") : output_folder(command_profiles_pattern(), job);
-	choice->operands = &choice->usual_folder;
+	choice->operands = &choice->default_folder;
 	choice->count = 1;
 }
 
@@ -41,5 +41,5 @@ const char *job_choice_resolve(struct job_choice *choice, const struct command *
 void job_choice_free(struct job_choice *choice)
 {
 	merged_profile_free(&choice->whole);
-	free(choice->usual_folder);
+	free(choice->default_folder);
 }

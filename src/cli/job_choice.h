@@ -1,4 +1,4 @@
-/* How the commands that read one job are told which: by a profile, a folder, or --job. */
+/* Selects one job for a command: by a profile, a folder, or --job. */
 #pragma once
 
 #include "cli/command.h"
@@ -13,14 +13,14 @@ struct job_choice {
 	const char *id;
 	char **operands;
 	int count;
-	char *usual_folder;
+	char *default_folder;
 	struct merged_profile whole;
 };
 
-/* Takes what follows the options, or the usual folder. Exits if nothing names a job. */
+/* Takes the operands, or the default folder if there are none. Exits if nothing names a job. */
 void job_choice_take_operands(struct job_choice *choice, const struct command *command, int count,
 			      char **arguments);
-/* The same for one operand. The file lasts as long as the choice. */
+/* Takes one operand, and returns a file that exists until job_choice_free(). */
 const char *job_choice_resolve(struct job_choice *choice, const struct command *command, int count,
 			       char **arguments, struct error *error);
 void job_choice_free(struct job_choice *choice);

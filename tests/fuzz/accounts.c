@@ -1,4 +1,4 @@
-/* The accounts of Slurm, PBS, Nextflow and Snakemake, as far as the advice that comes of them. */
+/* Imports accounting records of Slurm, PBS, Nextflow and Snakemake, and sizes the jobs in them. */
 #include "common.h"
 #include "formats/import/import.h"
 #include "plan/size.h"
@@ -7,19 +7,20 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO_FREE char *text = alloc_copy((const char *)bytes, size);
-	CLEANUP(past_runs_free) struct past_runs history = {0};
+	CLEANUP(job_records_free) struct job_records records = {0};
 	CLEANUP(sizing_free) struct sizing sizing;
 	struct error error = {0};
 
 	sizing_init(&sizing);
-	CHECK(import_text(&history, text, "input", NULL, &error), error);
-	array_each (run, &history.runs) {
-		AUTO_JSON json_t *written = past_run_fingerprint(run);
+	CHECK(import_text(&records, text, "input", NULL, &error), error);
+	array_each (run, &records.runs) {
+		AUTO_JSON json_t *written = job_record_to_json(run);
 		AUTO_FREE char *line = alloc_checked(json_dumps(written, 0));
-		AUTO_JSON json_t *read = legacy_parse(line, strlen(line), "import", &error);
+		AUTO_FINGERPRINT struct fingerprint *read =
+			fingerprint_parse(line, strlen(line), "import", &error);
 
 		assert(read);
-		sizing_add(&sizing, legacy_typed(written));
+		sizing_add(&sizing, read);
 	}
 
 	CLEANUP(size_advice_list_free) struct size_advice_list advice = sizing_advice(&sizing);

@@ -533,3 +533,19 @@ def test_unnamed_runs_of_different_programs_are_different_jobs(record, scratch, 
         "git version": 1,
         "git help": 1,
     }
+
+
+def test_only_an_index_is_taken_off_the_name_of_a_torque_array():
+    text = "".join(
+        f"03/01/2026 10:00:00;E;8[3].a;owner=u jobname={name} Exit_status=0 start=1000 end=1100\n"
+        for name in ("md-run-3", "md-run")
+    )
+
+    assert [run["job"]["name"] for run in imported(text)] == ["md-run", "md-run"]
+
+
+def test_a_negative_exit_code_is_refused_and_does_not_wrap_around():
+    result = whorl("import", "-", text="JobID|Elapsed|ExitCode\n1|10:00|-1:0\n2|10:00|3:0\n")
+
+    assert [run["exit_code"] for run in json.loads(result.stdout)] == [3]
+    assert "line 2: cannot read '-1:0' as ExitCode" in result.stderr

@@ -6,21 +6,21 @@
 
 #define CELL_GROWTH_BYTES 4096
 
-struct span span_take_line(const char **rest)
+struct text_span span_take_line(const char **rest)
 {
-	struct span line = {*rest, *rest + strcspn(*rest, "\r\n")};
+	struct text_span line = {*rest, *rest + strcspn(*rest, "\r\n")};
 
 	*rest = line.end + (*line.end == '\r');
 	*rest += **rest == '\n';
 	return line;
 }
 
-bool span_has(struct span span, const char *text)
+bool span_has(struct text_span span, const char *text)
 {
 	return memmem(span.start, span.end - span.start, text, strlen(text));
 }
 
-bool span_is_empty_row(struct span span, const char *separator)
+bool span_is_empty_row(struct text_span span, const char *separator)
 {
 	for (const char *at = span.start; at < span.end; at++)
 		if (!strchr(" \t\"-", *at) && !strchr(separator, *at))
@@ -29,7 +29,7 @@ bool span_is_empty_row(struct span span, const char *separator)
 }
 
 /* The text has room for the whole row and a NUL, and no split makes it longer. */
-static void begin(struct cells *cells, struct span row)
+static void begin(struct cells *cells, struct text_span row)
 {
 	size_t size = row.end - row.start;
 
@@ -38,7 +38,7 @@ static void begin(struct cells *cells, struct span row)
 		cells->text.items = alloc_resize(cells->text.items, cells->text.capacity, 1);
 	}
 	*(char *)mempcpy(cells->text.items, row.start, size) = '\0';
-	cells->text.count = cells->pieces.count = 0;
+	cells->text.count = cells->tokens.count = 0;
 	cells->is_quote_open = false;
 }
 
@@ -56,7 +56,7 @@ static void add_unquoted(void *bytes, size_t size, void *context)
 
 	*(char *)mempcpy(cells->text.items + from, size ? bytes : "", size) = unquoting->separator;
 	cells->text.count += size + 1;
-	array_push(&cells->pieces, {from, from + size});
+	array_push(&cells->tokens, {from, from + size});
 }
 
 static void end_row(int terminator, void *context)
@@ -75,7 +75,7 @@ static void *resize(void *pointer, size_t size)
 	return alloc_resize(pointer, size, 1);
 }
 
-static void unquote(struct cells *cells, struct span row, char separator)
+static void unquote(struct cells *cells, struct text_span row, char separator)
 {
 	struct unquoting unquoting = {cells, separator, false};
 	struct csv_parser parser;
@@ -91,7 +91,7 @@ static void unquote(struct cells *cells, struct span row, char separator)
 	cells->is_quote_open = !unquoting.has_ended;
 }
 
-void cells_split(struct cells *cells, struct span row, const char *separator, bool has_quotes)
+void cells_split(struct cells *cells, struct text_span row, const char *separator, bool has_quotes)
 {
 	begin(cells, row);
 	if (has_quotes && span_has(row, "\"")) {
@@ -102,12 +102,12 @@ void cells_split(struct cells *cells, struct span row, const char *separator, bo
 	const char *text = cells->text.items, *at = text;
 
 	for (const char *next; (next = strstr(at, separator)); at = next + strlen(separator))
-		array_push(&cells->pieces, {at - text, next - text});
-	array_push(&cells->pieces, {at - text, row.end - row.start});
+		array_push(&cells->tokens, {at - text, next - text});
+	array_push(&cells->tokens, {at - text, row.end - row.start});
 }
 
-/* sacct cuts a text to its column, but lets a number or a time push the rest of the row along. */
-void cells_slice(struct cells *cells, struct span row, size_t indent, const size_list *widths)
+/* sacct truncates text to fit its column, but a long number or time shifts the rest of the row. */
+void cells_slice(struct cells *cells, struct text_span row, size_t indent, const size_list *widths)
 {
 	size_t size = row.end - row.start, from = MIN(indent, size);
 
@@ -116,17 +116,17 @@ void cells_slice(struct cells *cells, struct span row, size_t indent, const size
 		size_t to = MIN(from + *width, size);
 
 		to += strcspn(cells->text.items + to, " ");
-		array_push(&cells->pieces, {from, to});
+		array_push(&cells->tokens, {from, to});
 		from = MIN(to + 1, size);
 	}
 	if (cells->text.items[from + strspn(cells->text.items + from, " \t")])
-		array_push(&cells->pieces, {from, size});
+		array_push(&cells->tokens, {from, size});
 }
 
-struct span cells_span(const struct cells *cells, size_t first, size_t end)
+struct text_span cells_span(const struct cells *cells, size_t first, size_t end)
 {
-	struct span span = {cells->text.items + cells->pieces.items[first].from,
-			    cells->text.items + cells->pieces.items[end - 1].to};
+	struct text_span span = {cells->text.items + cells->tokens.items[first].from,
+				 cells->text.items + cells->tokens.items[end - 1].to};
 
 	while (span.start < span.end && (*span.start == ' ' || *span.start == '\t'))
 		span.start++;
@@ -137,7 +137,7 @@ struct span cells_span(const struct cells *cells, size_t first, size_t end)
 
 const char *cells_take(struct cells *cells, size_t first, size_t end)
 {
-	struct span span = cells_span(cells, first, end);
+	struct text_span span = cells_span(cells, first, end);
 
 	cells->text.items[span.end - cells->text.items] = '\0';
 	return span.start;
@@ -147,8 +147,8 @@ size_t cells_filled(const struct cells *cells)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < cells->pieces.count; i++) {
-		struct span span = cells_span(cells, i, i + 1);
+	for (size_t i = 0; i < cells->tokens.count; i++) {
+		struct text_span span = cells_span(cells, i, i + 1);
 
 		count += span.start < span.end;
 	}
@@ -158,5 +158,5 @@ size_t cells_filled(const struct cells *cells)
 void cells_free(struct cells *cells)
 {
 	array_free(&cells->text);
-	array_free(&cells->pieces);
+	array_free(&cells->tokens);
 }

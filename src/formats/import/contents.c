@@ -55,20 +55,20 @@ size_t content_most_separators(enum content content, const char *separator)
 	}
 }
 
-static bool is_word(struct span cell, const char *word)
+static bool is_word(struct text_span cell, const char *word)
 {
 	return strlen(word) == (size_t)(cell.end - cell.start) &&
 	       !strncasecmp(cell.start, word, strlen(word));
 }
 
-static bool is_among(struct span cell, const char *const words[])
+static bool is_among(struct text_span cell, const char *const words[])
 {
 	while (*words && !is_word(cell, *words))
 		words++;
 	return *words;
 }
 
-static bool is_figure(struct span cell, const char *signs)
+static bool is_figure(struct text_span cell, const char *signs)
 {
 	for (const char *at = cell.start; at < cell.end; at++)
 		if (!isalnum((unsigned char)*at) && !strchr(signs, *at))
@@ -76,9 +76,9 @@ static bool is_figure(struct span cell, const char *signs)
 	return isdigit((unsigned char)*cell.start);
 }
 
-static bool is_state(struct span cell, const struct state_word *states)
+static bool is_state(struct text_span cell, const struct state_word *states)
 {
-	struct span word = {cell.start, cell.start};
+	struct text_span word = {cell.start, cell.start};
 
 	while (word.end < cell.end && !strchr(" +", *word.end))
 		word.end++;
@@ -87,7 +87,7 @@ static bool is_state(struct span cell, const struct state_word *states)
 	return states->word;
 }
 
-static bool has_even_brackets(struct span cell)
+static bool has_even_brackets(struct text_span cell)
 {
 	int depth = 0;
 
@@ -96,8 +96,8 @@ static bool has_even_brackets(struct span cell)
 	return !depth;
 }
 
-/* No key comes twice, which tells where one such list ends and the next begins. */
-static bool is_pairs(struct span cell)
+/* Keys do not repeat, which shows where one list of pairs ends and the next begins. */
+static bool is_pairs(struct text_span cell)
 {
 	for (const char *item = cell.start; item <= cell.end;) {
 		const char *end = memchr(item, ',', cell.end - item) ?: cell.end;
@@ -114,14 +114,14 @@ static bool is_pairs(struct span cell)
 	return true;
 }
 
-static bool has_digit(struct span cell)
+static bool has_digit(struct text_span cell)
 {
 	while (cell.start < cell.end && !isdigit((unsigned char)*cell.start))
 		cell.start++;
 	return cell.start < cell.end;
 }
 
-bool content_allows(enum content content, struct span cell, const struct importer *importer)
+bool content_allows(enum content content, struct text_span cell, const struct importer *importer)
 {
 	if (content_is_text(content))
 		return true;
@@ -158,7 +158,7 @@ bool content_allows(enum content content, struct span cell, const struct importe
 	}
 }
 
-bool content_is_usual(enum content content, struct span cell)
+bool content_is_usual(enum content content, struct text_span cell)
 {
 	if (content == CONTENT_PATH)
 		return cell.start == cell.end || *cell.start == '/';
@@ -169,7 +169,7 @@ bool content_is_usual(enum content content, struct span cell)
 	if (content != CONTENT_SUBMIT_LINE || cell.start == cell.end)
 		return true;
 
-	struct span command = {cell.start, cell.start};
+	struct text_span command = {cell.start, cell.start};
 
 	for (; command.end < cell.end && command.end < cell.start + LONGEST_COMMAND_PATH &&
 	       *command.end != ' ';

@@ -1,10 +1,10 @@
-/* Adds the runs in the accounts of Slurm, PBS, Nextflow or Snakemake to a history. */
+/* Reads the accounting records of Slurm, PBS, Nextflow or Snakemake. */
 #pragma once
 
-#include "formats/import/reading.h"
+#include "formats/import/import_state.h"
 
-/* `path` is what messages call the text. `options` may be NULL. Bad rows get warnings. */
-bool import_text(struct past_runs *history, const char *text, const char *path,
+/* `path` is used in messages. `options` may be NULL. Bad rows are skipped with a warning. */
+bool import_text(struct job_records *records, const char *text, const char *path,
 		 const struct import_options *options, struct error *error);
-bool import_file(struct past_runs *history, const char *path, const struct import_options *options,
-		 struct error *error);
+bool import_file(struct job_records *records, const char *path,
+		 const struct import_options *options, struct error *error);

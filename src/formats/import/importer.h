@@ -1,25 +1,25 @@
-/* Readers of other tools' accounts. A new table is a file here and a row in layout.c. */
+/* An importer turns the rows of one tool's table into job records. dialect.c lists them all. */
 #pragma once
 
-#include "formats/import/reading.h"
+#include "formats/import/import_state.h"
 
 #define MOST_COLUMNS 32
 
 struct importer;
 
-/* Cells are by the importer's own numbers, and NULL where the column is absent, empty or cut. */
+/* Indexed by the importer's column numbers. A cell is NULL if it is absent, empty or truncated. */
 struct row {
 	const struct importer *importer;
 	const char *cells[MOST_COLUMNS];
-	const char *stubs[MOST_COLUMNS]; /* what is left of a cell that was cut short, with its + */
-	bool is_wrong;
-	struct error *error; /* gets the first thing that is wrong */
+	const char *truncated[MOST_COLUMNS]; /* what sacct kept of a cell, with its + */
+	bool is_invalid;
+	struct error *error; /* receives the first error */
 };
 
-/* What a column may hold. These tools quote nothing, so only this tells whose a separator is. */
+/* The type of a column. These tools do not quote, so types decide which cell has a separator. */
 enum content {
-	CONTENT_WORD,	     /* no separator; what an unlisted column holds */
-	CONTENT_KNOWN_WORD,  /* one of few, such as a user */
+	CONTENT_WORD,	     /* has no separator; the default */
+	CONTENT_KNOWN_WORD,  /* one of a small set, such as a user */
 	CONTENT_JOB_ID,	     /* 12, 12_3.batch or 12_[4,6] */
 	CONTENT_FIGURE,	     /* a number, a size or a length of time */
 	CONTENT_AMOUNT,	     /* a count or a size */
@@ -52,18 +52,18 @@ struct importer {
 	const char *columns[MOST_COLUMNS];
 	const struct column_content *contents; /* the first that matches; ends with a NULL one */
 	const struct state_word *states;       /* ends with a NULL word */
-	int name_column;		       /* in which "NA" is a name */
-	/* Of each of these two sets of columns, a file needs one. */
+	int name_column;		       /* here "NA" is a name, and not an empty cell */
+	/* Bit masks. A file needs at least one column from each. */
 	unsigned identity_columns, time_columns;
-	unsigned span_columns; /* a start and an end, which tell a time only together */
-	unsigned hint_columns; /* a row is read even if it is not sure where these end */
+	unsigned span_columns; /* start and end, which give a run time only together */
+	unsigned hint_columns; /* ambiguity between only these does not reject a row */
 	const char *how_to_write;
-	/* Adds no run if it makes the row wrong. */
-	void (*take)(struct row *row, struct reading *reading);
-	/* Is told of a row that could not be cut into cells. It has only its first ones. Or NULL.
+	/* Reads one row. It adds no run if it marks the row invalid. */
+	void (*take)(struct row *row, struct import_state *import);
+	/* Optional. Gets the leading cells of a row that could not be split.
 	 */
-	void (*lose)(struct row *row, struct reading *reading);
-	void (*finish)(struct reading *reading); /* or NULL */
+	void (*note_bad_row)(struct row *row, struct import_state *import);
+	void (*finish)(struct import_state *import); /* or NULL */
 };
 
 extern const struct importer nextflow_importer, sacct_importer, snakemake_importer;
@@ -71,12 +71,12 @@ extern const struct importer nextflow_importer, sacct_importer, snakemake_import
 #define COLUMN_BIT(column) (1U << (column))
 #define EMPTY_CELLS NAME_LIST("", "-", "NA", "N/A", "NaN", "nan")
 
-/* Each gives NAN for an empty cell, and makes the row wrong if the cell cannot be read. */
+/* Each returns NAN for an empty cell, and marks the row invalid if the cell does not parse. */
 double row_count(struct row *row, int column);
 double row_percent(struct row *row, int column);
 double row_bytes(struct row *row, int column);
 double row_seconds(struct row *row, int column, double unit_s);
-/* Passes on `value`, which was made of the cell. `example` shows a cell that would have done. */
+/* Returns `value`, as parsed from the cell. NAN marks the row invalid, and suggests `example`. */
 double row_checked(struct row *row, int column, double value, const char *example);
-/* By the cell's first word. JOB_STATE_COUNT for an empty cell, or a stub that could be two. */
+/* Goes by the first word. JOB_STATE_COUNT if the cell is empty, or truncated and ambiguous. */
 enum job_state row_state(struct row *row, int column);

@@ -3,16 +3,16 @@
 #include <string.h>
 
 #include "formats/import/cells.h"
-#include "formats/import/foreign.h"
 #include "formats/import/sacct_json.h"
 #include "formats/import/snakemake.h"
+#include "formats/import/unsupported.h"
 
 #define BLANKS " \t\r\n"
 #define SEARCHED_LINES 30
 #define JOBS_KEY "\"jobs\""
 
-struct scan {
-	struct reading *reading;
+struct json_scan {
+	struct import_state *import;
 	const char *counted; /* how far `line` has been counted */
 	size_t line, known_jobs, unknown_jobs;
 	bool has_list;
@@ -32,7 +32,7 @@ const char *json_jobs_start(const char *text)
 		    (*start == '[' && strchr("{]", *skip_blanks(start + 1))))
 			return start;
 
-		struct span line = span_take_line(&start);
+		struct text_span line = span_take_line(&start);
 
 		/* A table may have JSON in a cell. */
 		if (span_has(line, "|") || span_has(line, "\t") || span_has(line, ";") ||
@@ -43,7 +43,7 @@ const char *json_jobs_start(const char *text)
 	return NULL;
 }
 
-/* No string spans lines, so one that is left open spoils only its own. */
+/* JSON strings cannot span lines, so an unterminated one ends with its line. */
 static const char *skip_string(const char *at)
 {
 	for (at++; *(at += strcspn(at, "\"\\\n")) == '\\';)
@@ -52,8 +52,8 @@ static const char *skip_string(const char *at)
 }
 
 /*
- * The end of the object or list at `at`, or of the text. If the object has a list of jobs, and
- * `jobs` is given, it stops at that list instead and says so.
+ * Returns the end of the object or list at `at`, or of the text. If `jobs` is given and the object
+ * has a "jobs" list, sets it and returns the start of that list instead.
  */
 static const char *skip_value(const char *at, bool *jobs)
 {
@@ -76,7 +76,7 @@ static const char *skip_value(const char *at, bool *jobs)
 	return at;
 }
 
-static size_t line_at(struct scan *scan, const char *at)
+static size_t line_at(struct json_scan *scan, const char *at)
 {
 	for (; scan->counted < at; scan->counted++)
 		scan->line += *scan->counted == '\n';
@@ -84,7 +84,7 @@ static size_t line_at(struct scan *scan, const char *at)
 }
 
 /* Slurm copies a name's bytes, whatever their encoding. */
-static json_t *load(struct span text, json_error_t *syntax)
+static json_t *load(struct text_span text, json_error_t *syntax)
 {
 	size_t size = text.end - text.start;
 	json_t *job = json_loadb(text.start, size, JSON_DECODE_INT_AS_REAL, syntax);
@@ -99,7 +99,7 @@ static json_t *load(struct span text, json_error_t *syntax)
 	return json_loadb(copy, size, JSON_DECODE_INT_AS_REAL, syntax);
 }
 
-static void take_job(struct scan *scan, struct span text)
+static void take_job(struct json_scan *scan, struct text_span text)
 {
 	json_error_t syntax;
 	struct error why;
@@ -109,8 +109,8 @@ static void take_job(struct scan *scan, struct span text)
 
 	scan->known_jobs += is_sacct || is_benchmark || !job;
 	scan->unknown_jobs += job && !is_sacct && !is_benchmark;
-	if ((is_sacct && sacct_take_json(job, scan->reading, &why)) ||
-	    (is_benchmark && snakemake_take_json(job, scan->reading, &why)))
+	if ((is_sacct && sacct_take_json(job, scan->import, &why)) ||
+	    (is_benchmark && snakemake_take_json(job, scan->import, &why)))
 		return;
 	if (!job) {
 		error_set(&why, "the JSON is broken: %s", syntax.text);
@@ -119,16 +119,17 @@ static void take_job(struct scan *scan, struct span text)
 		error_set(&why, "the object is no job of sacct's, and no benchmark of Snakemake's");
 		error_remedy(&why, "Remove it.");
 	}
-	reading_skip(scan->reading, line_at(scan, text.start) + (job ? 0 : syntax.line - 1), &why);
+	import_skip_row(scan->import, line_at(scan, text.start) + (job ? 0 : syntax.line - 1),
+			&why);
 }
 
-static const char *take_list(struct scan *scan, const char *at)
+static const char *take_list(struct json_scan *scan, const char *at)
 {
 	struct error why;
 
 	scan->has_list = true;
 	for (at++; *(at += strspn(at, BLANKS ",")) == '{';) {
-		struct span job = {at, skip_value(at, NULL)};
+		struct text_span job = {at, skip_value(at, NULL)};
 
 		take_job(scan, job);
 		if (!*(at = job.end) && at[-1] != '}')
@@ -138,7 +139,7 @@ static const char *take_list(struct scan *scan, const char *at)
 		return at + 1;
 	error_set(&why, "the list of jobs breaks off");
 	error_remedy(&why, "Write the file again. Jobs after this line are missing.");
-	reading_skip(scan->reading, line_at(scan, at), &why);
+	import_skip_row(scan->import, line_at(scan, at), &why);
 	return at;
 }
 
@@ -150,9 +151,9 @@ static const char *skip_rest_of_object(const char *at)
 	return at;
 }
 
-bool json_jobs_import(struct reading *reading, const char *text, struct error *error)
+bool json_jobs_import(struct import_state *import, const char *text, struct error *error)
 {
-	struct scan scan = {.reading = reading, .counted = text, .line = 1};
+	struct json_scan scan = {.import = import, .counted = text, .line = 1};
 
 	for (const char *at = json_jobs_start(text); *(at += strcspn(at, "{["));) {
 		bool has_jobs = false;
@@ -161,13 +162,13 @@ bool json_jobs_import(struct reading *reading, const char *text, struct error *e
 		if (has_jobs)
 			end = skip_rest_of_object(take_list(&scan, end));
 		else if (*at == '{')
-			take_job(&scan, (struct span){at, end});
+			take_job(&scan, (struct text_span){at, end});
 		at = end;
 	}
-	sacct_importer.finish(reading);
+	sacct_importer.finish(import);
 	if (scan.known_jobs || (scan.has_list && !scan.unknown_jobs))
 		return true;
-	if (foreign_name(text, error))
+	if (unsupported_identify(text, error))
 		return false;
 	error_set(error, "it is JSON, but not that of `sacct --json` or of Snakemake's benchmarks");
 	return error_remedy(error, "Import one of those, or a table.");

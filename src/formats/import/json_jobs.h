@@ -1,9 +1,9 @@
-/* Reads accounts that are JSON, a job at a time: a year's would not fit in memory as one tree. */
+/* Reads JSON records one job at a time, since a year of them would not fit in memory as a tree. */
 #pragma once
 
-#include "formats/import/reading.h"
+#include "formats/import/import_state.h"
 
-/* Where the JSON begins, after any messages that were caught with it. NULL for other text. */
+/* Where the JSON begins, after any warnings that were captured with it. NULL if it is not JSON. */
 const char *json_jobs_start(const char *text);
-/* Takes documents with a list of "jobs", lists of jobs, and lone jobs, one after another. */
-bool json_jobs_import(struct reading *reading, const char *text, struct error *error);
+/* Accepts any sequence of documents with a "jobs" list, bare lists of jobs, and single jobs. */
+bool json_jobs_import(struct import_state *import, const char *text, struct error *error);

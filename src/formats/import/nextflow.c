@@ -3,8 +3,8 @@
 
 #include "formats/import/importer.h"
 
-/* Its wrapper looks at the task's memory once a second at first. */
-#define SHORTEST_WATCHED_S 2
+/* Nextflow's wrapper samples a task's memory once a second at first. */
+#define SHORTEST_SAMPLED_S 2
 #define MILLISECOND_S 1e-3
 /* Nextflow has the scheduler send SIGUSR2 shortly before the time limit. */
 #define EXIT_WARNED 140
@@ -60,7 +60,7 @@ static char *process_of(const struct row *row)
 	return alloc_copy(name, tag - name);
 }
 
-/* A task that was killed wrote no figures. Its duration has the time in the queue too. */
+/* A killed task has no realtime. Its duration also includes the time in the queue. */
 static double wall_s(struct row *row, double exit_code)
 {
 	double own_s = row_seconds(row, REALTIME, MILLISECOND_S);
@@ -75,18 +75,18 @@ static double wall_s(struct row *row, double exit_code)
 	return fmin(duration_s, row_seconds(row, TIME, MILLISECOND_S) ?: NAN);
 }
 
-static void take(struct row *row, struct reading *reading)
+static void take(struct row *row, struct import_state *import)
 {
-	struct past_run run = past_run_new(nextflow_importer.name);
+	struct job_record run = job_record_new(nextflow_importer.name);
 
-	run.is.exit_code = row_count(row, EXIT);
-	run.is.wall_s = wall_s(row, run.is.exit_code);
-	if (isnan(run.is.wall_s)) {
-		reading->history->unstarted += !row->is_wrong;
+	run.exit_code = row_count(row, EXIT);
+	run.wall_s = wall_s(row, run.exit_code);
+	if (isnan(run.wall_s)) {
+		import->records->unstarted += !row->is_invalid;
 		return;
 	}
-	if (!row->cells[NAME] && !row->cells[PROCESS] && !row->is_wrong) {
-		row->is_wrong = true;
+	if (!row->cells[NAME] && !row->cells[PROCESS] && !row->is_invalid) {
+		row->is_invalid = true;
 		error_set(row->error, "the task has no name");
 		error_remedy(row->error, "If the row is a total, remove it.");
 	}
@@ -95,27 +95,27 @@ static void take(struct row *row, struct reading *reading)
 	run.partition = alloc_string(row->cells[QUEUE]);
 	run.cpu_model = alloc_string(row->cells[CPU_MODEL]);
 	run.state = row_state(row, STATUS);
-	if (run.state == JOB_FAILED && run.is.exit_code == EXIT_WARNED)
+	if (run.state == JOB_FAILED && run.exit_code == EXIT_WARNED)
 		run.state = JOB_TIMED_OUT;
-	/* The greatest integer stands for a status that was never written. */
-	if (run.is.exit_code > 255)
-		run.is.exit_code = NAN;
-	run.is.nodes = 1;
-	run.is.cores_busy = row_percent(row, CPU_PERCENT) / 100;
-	/* 0 is what a task gets that ended before it was looked at. */
-	run.is.peak_bytes = run.is.node_peak_bytes = row_bytes(row, PEAK_RSS) ?: NAN;
-	if (!run.is.cores_busy && isnan(run.is.peak_bytes))
-		run.is.cores_busy = NAN;
-	run.peak_is_lower_bound = run.is.wall_s < SHORTEST_WATCHED_S;
-	run.is.read_bytes = row_bytes(row, READ_BYTES);
-	run.is.write_bytes = row_bytes(row, WRITE_BYTES);
-	run.is.requested_cpus = row_count(row, CPUS) ?: NAN;
-	run.is.requested_bytes = row_bytes(row, MEMORY) ?: NAN;
-	run.is.time_limit_s = row_seconds(row, TIME, MILLISECOND_S) ?: NAN;
-	if (row->is_wrong)
-		past_run_free(&run);
+	/* Nextflow writes INT_MAX for an exit status that it never saw. */
+	if (run.exit_code > 255)
+		run.exit_code = NAN;
+	run.nodes = 1;
+	run.cores_busy = row_percent(row, CPU_PERCENT) / 100;
+	/* A task that ended before the first sample has 0. */
+	run.peak_bytes = run.node_peak_bytes = row_bytes(row, PEAK_RSS) ?: NAN;
+	if (!run.cores_busy && isnan(run.peak_bytes))
+		run.cores_busy = NAN;
+	run.peak_is_lower_bound = run.wall_s < SHORTEST_SAMPLED_S;
+	run.read_bytes = row_bytes(row, READ_BYTES);
+	run.write_bytes = row_bytes(row, WRITE_BYTES);
+	run.requested_cpus = row_count(row, CPUS) ?: NAN;
+	run.requested_bytes = row_bytes(row, MEMORY) ?: NAN;
+	run.time_limit_s = row_seconds(row, TIME, MILLISECOND_S) ?: NAN;
+	if (row->is_invalid)
+		job_record_free(&run);
 	else
-		array_push(&reading->history->runs, run);
+		array_push(&import->records->runs, run);
 }
 
 const struct importer nextflow_importer = {

@@ -4,19 +4,20 @@
 #include <string.h>
 
 #include "base/quantity.h"
+#include "base/text_index.h"
 #include "base/units.h"
 #include "formats/import/cells.h"
 #include "formats/import/importer.h"
 
 #define SEARCHED_LINES 30
 #define LONGEST_DATE 256
-/* A status above this is that of a job which a signal ended. */
+/* PBS adds this to the number of the signal that ended a job. */
 #define SIGNALLED 256
 #define SIGNALLED_BY_PBS (SIGNALLED + 15)
 #define WORD_BYTES 8
 #define SMALLEST_BYTES 4096
-/* It looks at a job's memory every 10 s at first, and then ever less often. */
-#define SHORTEST_WATCHED_S 60
+/* PBS samples a job's memory every 10 s at first, and then less and less often. */
+#define SHORTEST_SAMPLED_S 60
 
 enum {
 	JOB_NAME,
@@ -63,8 +64,8 @@ static const struct importer keys = {
 		    [USED_TIME] = "resources_used.walltime"},
 };
 
-/* The letter that tells the kind of record, or NULL. grep may have put a file's name first. */
-static const char *type_of(struct span line)
+/* The letter of the record type, or NULL. grep may have put a file's name first. */
+static const char *type_of(struct text_span line)
 {
 	const char *sign = memchr(line.start, ';', line.end - line.start);
 
@@ -81,7 +82,7 @@ static const char *type_of(struct span line)
 bool pbs_is_log(const char *text)
 {
 	for (int i = 0; i < SEARCHED_LINES && *text; i++) {
-		struct span line = span_take_line(&text);
+		struct text_span line = span_take_line(&text);
 
 		if (type_of(line) && (span_has(line, "=") || span_has(line, "license")))
 			return true;
@@ -125,7 +126,7 @@ static double bytes(struct row *row, int column)
 
 	double size = quantity_bytes(text, 1) * (is_in_words ? WORD_BYTES : 1);
 
-	/* No job is that small, so the number has lost its unit, as at the end of a cut file. */
+	/* No job is that small, so the number has lost its unit, as in a truncated file. */
 	return row_checked(row, column, size && size < SMALLEST_BYTES ? NAN : size, "2048kb or 4gb")
 		       ?: NAN;
 }
@@ -134,11 +135,11 @@ static double bytes(struct row *row, int column)
 static void count_hosts(const char *list, double *hosts, double *slots)
 {
 	AUTO_FREE char *copy = alloc_string(list);
-	AUTO_JSON json_t *names = json_object();
+	AUTO_TEXT_INDEX struct text_index names = {0};
 
 	*slots = 0;
 	for (char *rest = copy, *item; (item = strsep(&rest, "+"));) {
-		json_object_set_new_nocheck(names, strsep(&item, "/"), json_null());
+		text_index_add(&names, strsep(&item, "/"));
 		for (char *range; (range = strsep(&item, ","));) {
 			unsigned long first = strtoul(range, &range, 10);
 
@@ -148,7 +149,7 @@ static void count_hosts(const char *list, double *hosts, double *slots)
 					  : 1;
 		}
 	}
-	*hosts = json_object_size(names) ?: NAN;
+	*hosts = names.count ?: NAN;
 	*slots = *slots > 0 && *slots < 1e9 ? *slots : NAN;
 }
 
@@ -160,8 +161,8 @@ static double exit_status(struct row *row)
 	return row_checked(row, EXIT_STATUS, *cell == '-' ? -size : size, "0");
 }
 
-/* The two number their own reasons differently. Only Torque names an owner. */
-static enum job_state state_of(const struct row *row, double status, const struct past_figures *is)
+/* PBS and Torque use different negative codes. Only Torque logs an owner. */
+static enum job_state state_of(const struct row *row, double status, const struct job_record *run)
 {
 	bool is_torque = row->cells[OWNER];
 
@@ -170,87 +171,96 @@ static enum job_state state_of(const struct row *row, double status, const struc
 	if (is_torque ? status == -10 : status == -26 || status == -27)
 		return JOB_OUT_OF_MEMORY;
 	if (status == (is_torque ? -11 : -29) ||
-	    (!(status > 0 && status < 128) && is->wall_s >= is->time_limit_s))
+	    (!(status > 0 && status < 128) && run->wall_s >= run->time_limit_s))
 		return JOB_TIMED_OUT;
 	if (status == SIGNALLED_BY_PBS)
-		return is->peak_bytes > is->requested_bytes * is->nodes ? JOB_OUT_OF_MEMORY
-									: JOB_CANCELLED;
+		return run->peak_bytes > run->requested_bytes * run->nodes ? JOB_OUT_OF_MEMORY
+									   : JOB_CANCELLED;
 	return status < 0 ? JOB_CANCELLED : isnan(status) ? JOB_STATE_COUNT : JOB_FAILED;
 }
 
-/* Memory is told for all nodes together, so one of them may have had it all, up to its share. */
-static void read_use(struct row *row, struct past_run *run)
+/* Memory is logged for all nodes together. One node may have used all of it, up to its request. */
+static void read_use(struct row *row, struct job_record *run)
 {
-	struct past_figures *is = &run->is;
 	double slots;
 
-	count_hosts(row->cells[EXEC_HOST], &is->nodes, &slots);
-	is->nodes = either(is->nodes, either(row_count(row, NODE_COUNT) ?: NAN, 1));
-	is->requested_cpus =
+	count_hosts(row->cells[EXEC_HOST], &run->nodes, &slots);
+	run->nodes = either(run->nodes, either(row_count(row, NODE_COUNT) ?: NAN, 1));
+	run->requested_cpus =
 		either(either(row_count(row, SLOTS), slots), row_count(row, CPUS)) ?: NAN;
 	if (!row->cells[OWNER])
-		is->requested_cpus = either(row_count(row, CPUS) ?: NAN, is->requested_cpus);
-	is->requested_gpus = row_count(row, GPUS) ?: NAN;
-	is->tasks = either(row_count(row, RANKS) ?: NAN, is->nodes == 1 ? 1 : NAN);
-	is->requested_bytes =
-		either(bytes(row, MEMORY), bytes(row, MEMORY_EACH) * is->requested_cpus) /
-		is->nodes;
-	is->time_limit_s = row_seconds(row, TIME_LIMIT, 1) ?: NAN;
-	is->cores_busy = (row_seconds(row, USED_CPU, 1) ?: NAN) / is->wall_s;
-	is->peak_bytes = is->node_peak_bytes = bytes(row, USED_MEMORY);
-	run->peak_is_lower_bound = is->wall_s < SHORTEST_WATCHED_S;
-	if (is->nodes > 1 && is->peak_bytes > 0) {
-		is->node_peak_bytes =
-			is->requested_bytes > 0 ? fmin(is->peak_bytes, is->requested_bytes) : NAN;
+		run->requested_cpus = either(row_count(row, CPUS) ?: NAN, run->requested_cpus);
+	run->requested_gpus = row_count(row, GPUS) ?: NAN;
+	run->tasks = either(row_count(row, RANKS) ?: NAN, run->nodes == 1 ? 1 : NAN);
+	run->requested_bytes =
+		either(bytes(row, MEMORY), bytes(row, MEMORY_EACH) * run->requested_cpus) /
+		run->nodes;
+	run->time_limit_s = row_seconds(row, TIME_LIMIT, 1) ?: NAN;
+	run->cores_busy = (row_seconds(row, USED_CPU, 1) ?: NAN) / run->wall_s;
+	run->peak_bytes = run->node_peak_bytes = bytes(row, USED_MEMORY);
+	run->peak_is_lower_bound = run->wall_s < SHORTEST_SAMPLED_S;
+	if (run->nodes > 1 && run->peak_bytes > 0) {
+		run->node_peak_bytes = run->requested_bytes > 0
+					       ? fmin(run->peak_bytes, run->requested_bytes)
+					       : NAN;
 		run->peak_is_upper_bound = !run->peak_is_lower_bound;
 	}
 }
 
-static bool take_record(char type, const char *id, char *pairs, struct reading *reading,
+/* Torque names the job 12[3] of an array NAME-3. */
+static void strip_array_index(char *name, const char *id)
+{
+	const char *bracket = strchr(id, '[');
+	char *dash = strrchr(name, '-');
+
+	if (bracket && dash && dash[1] && !dash[1 + strspn(dash + 1, "0123456789")])
+		*dash = '\0';
+}
+
+static bool take_record(char type, const char *id, char *pairs, struct import_state *import,
 			struct error *why)
 {
 	struct row row = {.importer = &keys, .error = why};
-	struct past_run run = past_run_new(keys.name);
+	struct job_record run = job_record_new(keys.name);
 
 	read_pairs(pairs, &row);
 
 	double start_s = row_count(&row, START) ?: NAN, between_s = row_count(&row, END) - start_s;
 	double status = exit_status(&row);
 
-	run.is.wall_s = either(row_seconds(&row, USED_TIME, 1), between_s >= 0 ? between_s : NAN);
+	run.wall_s = either(row_seconds(&row, USED_TIME, 1), between_s >= 0 ? between_s : NAN);
 	read_use(&row, &run);
-	if (row.is_wrong)
+	if (row.is_invalid)
 		return false;
-	if (isnan(run.is.wall_s) && isnan(status) && type == 'E') {
+	if (isnan(run.wall_s) && isnan(status) && type == 'E') {
 		error_set(why, "the record of job %.40s has no Exit_status and no run time", id);
 		return error_remedy(why,
 				    "Complete the line or remove it. It may have been cut short.");
 	}
-	if (isnan(run.is.wall_s) || (status < 0 && !row.cells[USED_TIME])) {
-		reading->history->unstarted++;
+	if (isnan(run.wall_s) || (status < 0 && !row.cells[USED_TIME])) {
+		import->records->unstarted++;
 		return true;
 	}
-	run.state = state_of(&row, status, &run.is);
+	run.state = state_of(&row, status, &run);
 	if (type == 'R' && run.state != JOB_OUT_OF_MEMORY && run.state != JOB_TIMED_OUT)
 		run.state = JOB_CANCELLED;
-	run.is.exit_code = status < 0 ? NAN : status > SIGNALLED ? fmod(status, 128) + 128 : status;
+	run.exit_code = status < 0 ? NAN : status > SIGNALLED ? fmod(status, 128) + 128 : status;
 	run.id = alloc_string(id);
 	run.name = alloc_string(row.cells[JOB_NAME]);
-	/* Torque adds its index to the name of each job of an array. */
-	if (run.name && row.cells[OWNER] && strchr(id, '[') && strrchr(run.name, '-'))
-		*strrchr(run.name, '-') = '\0';
+	if (run.name && row.cells[OWNER])
+		strip_array_index(run.name, id);
 	run.user = alloc_string(row.cells[USER]);
 	run.partition = alloc_string(row.cells[QUEUE]);
-	array_push(&reading->history->runs, run);
+	array_push(&import->records->runs, run);
 	return true;
 }
 
-void pbs_import(struct reading *reading, const char *text)
+void pbs_import(struct import_state *import, const char *text)
 {
 	bool has_begun = false;
 
 	for (size_t number = 1; *text; number++) {
-		struct span line = span_take_line(&text);
+		struct text_span line = span_take_line(&text);
 		const char *type = type_of(line);
 		struct error why;
 
@@ -258,7 +268,7 @@ void pbs_import(struct reading *reading, const char *text)
 		if (!type && has_begun && !span_is_empty_row(line, ";")) {
 			error_set(&why, "it is no record of the form DATE TIME;TYPE;ID;TEXT");
 			error_remedy(&why, "Complete the line or remove it.");
-			reading_skip(reading, number, &why);
+			import_skip_row(import, number, &why);
 		}
 		/* A job ends with E, and an attempt that is run again with R. */
 		if (!type || !strchr("ER", *type))
@@ -269,7 +279,7 @@ void pbs_import(struct reading *reading, const char *text)
 
 		strsep(&pairs, ";");
 		/* An array's own record spans all its jobs. */
-		if (!strstr(id, "[]") && !take_record(*type, id, pairs, reading, &why))
-			reading_skip(reading, number, &why);
+		if (!strstr(id, "[]") && !take_record(*type, id, pairs, import, &why))
+			import_skip_row(import, number, &why);
 	}
 }

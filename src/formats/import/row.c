@@ -7,9 +7,9 @@
 
 double row_checked(struct row *row, int column, double value, const char *example)
 {
-	if (!row->cells[column] || !isnan(value) || row->is_wrong)
+	if (!row->cells[column] || !isnan(value) || row->is_invalid)
 		return value;
-	row->is_wrong = true;
+	row->is_invalid = true;
 	error_set(row->error, "cannot read '%.60s' as %s", row->cells[column],
 		  row->importer->columns[column]);
 	error_remedy(row->error, "Write it like %s.", example);
@@ -38,13 +38,13 @@ double row_seconds(struct row *row, int column, double unit_s)
 			   "1h 2m 3s or 01:02:03" UNGROUPED);
 }
 
-static enum job_state state_of_stub(const char *stub, const struct state_word *words)
+static enum job_state state_of_truncated(const char *prefix, const struct state_word *words)
 {
-	size_t length = strcspn(stub, " +");
+	size_t length = strcspn(prefix, " +");
 	enum job_state state = JOB_STATE_COUNT;
 
 	for (; words->word; words++) {
-		if (strncasecmp(stub, words->word, length) != 0)
+		if (strncasecmp(prefix, words->word, length) != 0)
 			continue;
 		if (state != JOB_STATE_COUNT && state != words->state)
 			return JOB_STATE_COUNT;
@@ -59,8 +59,8 @@ enum job_state row_state(struct row *row, int column)
 	const char *cell = row->cells[column] ?: "";
 	size_t length = strcspn(cell, " +");
 
-	if (row->stubs[column])
-		return state_of_stub(row->stubs[column], words);
+	if (row->truncated[column])
+		return state_of_truncated(row->truncated[column], words);
 	for (const struct state_word *known = words; known->word; known++)
 		if (length == strlen(known->word) && !strncasecmp(cell, known->word, length))
 			return known->state;

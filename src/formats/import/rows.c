@@ -10,78 +10,78 @@
 
 void rows_free(struct rows *rows)
 {
-	layout_free(&rows->layout);
-	placer_free(&rows->placer);
+	dialect_free(&rows->dialect);
+	matcher_free(&rows->matcher);
 	cells_free(&rows->cells);
 	cells_free(&rows->ahead);
 }
 
-/* Once, and only for a file that needs it. */
+/* This extra pass runs once, and only for a file with an ambiguous row. */
 static void learn_words(struct rows *rows)
 {
-	rows->placer.known_words = json_object();
-	for (const char *rest = rows->layout.body; *rest;) {
-		layout_split(&rows->layout, span_take_line(&rest), &rows->ahead);
-		if (placing_is_plain(&rows->layout, &rows->ahead))
-			placer_learn(&rows->placer, &rows->layout, &rows->ahead);
+	rows->matcher.has_learned = true;
+	for (const char *rest = rows->dialect.body; *rest;) {
+		dialect_split(&rows->dialect, span_take_line(&rest), &rows->ahead);
+		if (match_is_exact(&rows->dialect, &rows->ahead))
+			matcher_learn(&rows->matcher, &rows->dialect, &rows->ahead);
 	}
 }
 
-static enum placing place_cells(struct rows *rows)
+static enum match_result match_cells(struct rows *rows)
 {
 	struct cells *cells = &rows->cells;
-	enum placing placing = placing_find(&rows->placer, &rows->layout, cells);
+	enum match_result match = match_columns(&rows->matcher, &rows->dialect, cells);
 
-	if (placing != PLACING_SURE && placing != PLACING_NONE && !rows->placer.known_words) {
+	if (match != MATCH_CERTAIN && match != MATCH_NONE && !rows->matcher.has_learned) {
 		learn_words(rows);
-		placing = placing_find(&rows->placer, &rows->layout, cells);
+		match = match_columns(&rows->matcher, &rows->dialect, cells);
 	}
-	return placing;
+	return match;
 }
 
-static enum placing place(struct rows *rows, struct span row)
+static enum match_result match_span(struct rows *rows, struct text_span row)
 {
-	const struct layout *layout = &rows->layout;
+	const struct dialect *dialect = &rows->dialect;
 
-	layout_split(layout, row, &rows->cells);
+	dialect_split(dialect, row, &rows->cells);
 
-	enum placing placing = place_cells(rows);
+	enum match_result match = match_cells(rows);
 
-	/* A quote in a script is no spreadsheet's. */
-	if (placing == PLACING_NONE && layout->has_quotes && *layout->separator == '\t' &&
+	/* The quotes may be part of a script, and not CSV quoting. */
+	if (match == MATCH_NONE && dialect->has_quotes && *dialect->separator == '\t' &&
 	    span_has(row, "\"")) {
-		cells_split(&rows->cells, row, layout->separator, false);
-		placing = place_cells(rows);
+		cells_split(&rows->cells, row, dialect->separator, false);
+		match = match_cells(rows);
 	}
-	return placing;
+	return match;
 }
 
-static bool begins_row(struct rows *rows, struct span line)
+static bool begins_row(struct rows *rows, struct text_span line)
 {
-	CLEANUP(layout_free) struct layout next = {0};
+	CLEANUP(dialect_free) struct dialect next = {0};
 
-	if (!rows->layout.widths.count && !span_has(line, rows->layout.separator))
+	if (!rows->dialect.widths.count && !span_has(line, rows->dialect.separator))
 		return false;
-	layout_split(&rows->layout, line, &rows->ahead);
-	return placing_opens_row(&rows->layout, &rows->ahead) ||
-	       placing_find(&rows->placer, &rows->layout, &rows->ahead) != PLACING_NONE ||
-	       layout_find_next(&next, &rows->layout, line.start);
+	dialect_split(&rows->dialect, line, &rows->ahead);
+	return match_starts_row(&rows->dialect, &rows->ahead) ||
+	       match_columns(&rows->matcher, &rows->dialect, &rows->ahead) != MATCH_NONE ||
+	       dialect_find_next(&next, &rows->dialect, line.start);
 }
 
 /* Where the id follows the submit line, the last line of that may look like a whole row. */
-static bool breaks_off_before_id(struct rows *rows, struct span row)
+static bool breaks_off_before_id(struct rows *rows, struct text_span row)
 {
 	const struct cells *cells = &rows->ahead;
 	bool has_command = false;
 
-	array_each (column, &rows->layout.columns) {
+	array_each (column, &rows->dialect.columns) {
 		if (column->content == CONTENT_JOB_ID)
 			return false;
 		if (column->content != CONTENT_SUBMIT_LINE)
 			continue;
-		layout_split(&rows->layout, row, &rows->ahead);
-		for (size_t i = 0; i < cells->pieces.count; i++) {
-			struct span cell = cells_span(cells, i, i + 1);
+		dialect_split(&rows->dialect, row, &rows->ahead);
+		for (size_t i = 0; i < cells->tokens.count; i++) {
+			struct text_span cell = cells_span(cells, i, i + 1);
 
 			/* It is a row that was cut short later. */
 			if (has_command && content_allows(CONTENT_JOB_ID, cell, NULL))
@@ -95,59 +95,59 @@ static bool breaks_off_before_id(struct rows *rows, struct span row)
 }
 
 /* Adds lines until the row is whole, but never one that begins a row of its own. */
-static enum placing place_with_next_lines(struct rows *rows, struct span row)
+static enum match_result match_with_next_lines(struct rows *rows, struct text_span row)
 {
 	const char *rest = rows->rest;
 	bool goes_on = breaks_off_before_id(rows, row);
 
-	if (row.start < rows->hopeless)
-		return PLACING_NONE;
+	if (row.start < rows->retry_from)
+		return MATCH_NONE;
 	for (size_t lines = 1, tries = 0;
 	     *rest && lines < MOST_LINES_IN_A_ROW && tries < MOST_TRIES_FOR_A_ROW; lines++) {
-		struct span line = span_take_line(&rest);
+		struct text_span line = span_take_line(&rest);
 
 		if (!goes_on && begins_row(rows, line)) {
 			rest = line.start;
 			break;
 		}
-		if (!span_has(line, rows->layout.separator) && !span_has(line, "\""))
+		if (!span_has(line, rows->dialect.separator) && !span_has(line, "\""))
 			continue;
 		tries++;
 
-		enum placing placing = place(rows, (struct span){row.start, line.end});
+		enum match_result match = match_span(rows, (struct text_span){row.start, line.end});
 
-		if (placing != PLACING_NONE) {
+		if (match != MATCH_NONE) {
 			rows->rest = rest;
 			rows->line += lines;
-			return placing;
+			return match;
 		}
-		/* With few lines to go through, each may try again. */
+		/* Give up on these lines only if trying them again would be expensive. */
 		if (tries * lines >= MOST_TRIES_FOR_A_ROW)
-			rows->hopeless = line.start;
+			rows->retry_from = line.start;
 	}
 	if (rest - row.start > MOST_LINES_IN_A_ROW)
-		rows->hopeless = rest;
-	return PLACING_NONE;
+		rows->retry_from = rest;
+	return MATCH_NONE;
 }
 
-static bool take_header(struct rows *rows, struct span line)
+static bool take_header(struct rows *rows, struct text_span line)
 {
-	struct layout next;
+	struct dialect next;
 
-	if (!layout_find_next(&next, &rows->layout, line.start))
+	if (!dialect_find_next(&next, &rows->dialect, line.start))
 		return false;
-	layout_free(&rows->layout);
-	rows->layout = next;
+	dialect_free(&rows->dialect);
+	rows->dialect = next;
 	rows->rest = next.body;
 	rows->line += next.header_lines - 1;
 	return true;
 }
 
-/* The place of a script after which no cell would show that the script goes on, or 0. */
-static size_t open_end_of(const struct layout *layout)
+/* The index of a script column that no strictly typed column follows, or 0. */
+static size_t open_end_of(const struct dialect *dialect)
 {
-	for (size_t i = layout->columns.count; i-- > 0;) {
-		enum content content = layout->columns.items[i].content;
+	for (size_t i = dialect->columns.count; i-- > 0;) {
+		enum content content = dialect->columns.items[i].content;
 
 		if (content >= CONTENT_SUBMIT_LINE)
 			return i;
@@ -157,26 +157,26 @@ static size_t open_end_of(const struct layout *layout)
 	return 0;
 }
 
-/* With no id to tell a row by, a line that reaches as far as the script may be one. */
-static bool may_begin_row(struct rows *rows, struct span line)
+/* Without a leading job id, any line with enough tokens to reach the script may start a row. */
+static bool may_begin_row(struct rows *rows, struct text_span line)
 {
 	if (begins_row(rows, line))
 		return true;
-	if (rows->layout.columns.items->content == CONTENT_JOB_ID)
+	if (rows->dialect.columns.items->content == CONTENT_JOB_ID)
 		return false;
-	layout_split(&rows->layout, line, &rows->ahead);
-	return rows->ahead.pieces.count > open_end_of(&rows->layout);
+	dialect_split(&rows->dialect, line, &rows->ahead);
+	return rows->ahead.tokens.count > open_end_of(&rows->dialect);
 }
 
-/* Such a row goes on up to the next. */
-static enum placing place_up_to_next_row(struct rows *rows, struct span row)
+/* A row that ends in a script continues until the next row starts. */
+static enum match_result match_up_to_next_row(struct rows *rows, struct text_span row)
 {
 	const char *rest = rows->rest, *after = NULL;
 	size_t taken = 0;
 
-	for (size_t lines = 1; *rest && lines < MOST_LINES_IN_A_ROW && row.start >= rows->hopeless;
-	     lines++) {
-		struct span line = span_take_line(&rest);
+	for (size_t lines = 1;
+	     *rest && lines < MOST_LINES_IN_A_ROW && row.start >= rows->retry_from; lines++) {
+		struct text_span line = span_take_line(&rest);
 
 		if (may_begin_row(rows, line))
 			break;
@@ -187,53 +187,53 @@ static enum placing place_up_to_next_row(struct rows *rows, struct span row)
 		}
 	}
 
-	enum placing placing = after ? place(rows, row) : PLACING_NONE;
+	enum match_result match = after ? match_span(rows, row) : MATCH_NONE;
 
-	if (placing != PLACING_NONE) {
+	if (match != MATCH_NONE) {
 		rows->rest = after;
 		rows->line += taken;
 	} else if (after) {
-		rows->hopeless = after;
+		rows->retry_from = after;
 	}
-	return placing;
+	return match;
 }
 
-static enum placing place_row(struct rows *rows, struct span line)
+static enum match_result match_row(struct rows *rows, struct text_span line)
 {
-	enum placing placing =
-		open_end_of(&rows->layout) ? place_up_to_next_row(rows, line) : PLACING_NONE;
+	enum match_result match =
+		open_end_of(&rows->dialect) ? match_up_to_next_row(rows, line) : MATCH_NONE;
 
-	return placing == PLACING_NONE ? place(rows, line) : placing;
+	return match == MATCH_NONE ? match_span(rows, line) : match;
 }
 
 bool rows_open(struct rows *rows, const char *text, const struct import_options *options,
 	       struct error *error)
 {
-	*rows = (struct rows){.hopeless = text};
-	if (!layout_find(&rows->layout, text, options, error))
+	*rows = (struct rows){.retry_from = text};
+	if (!dialect_find(&rows->dialect, text, options, error))
 		return false;
-	rows->rest = rows->layout.body;
-	rows->line = rows->layout.header_lines;
+	rows->rest = rows->dialect.body;
+	rows->line = rows->dialect.header_lines;
 	return true;
 }
 
 bool rows_next(struct rows *rows)
 {
 	while (*rows->rest) {
-		struct span line = span_take_line(&rows->rest);
+		struct text_span line = span_take_line(&rows->rest);
 
 		rows->start = line.start;
 		rows->first_line = ++rows->line;
-		if (span_is_empty_row(line, rows->layout.separator))
+		if (span_is_empty_row(line, rows->dialect.separator))
 			continue;
-		rows->placing = place_row(rows, line);
-		if (rows->placing == PLACING_NONE && take_header(rows, line))
+		rows->match = match_row(rows, line);
+		if (rows->match == MATCH_NONE && take_header(rows, line))
 			continue;
-		if (rows->placing == PLACING_NONE)
-			rows->placing = place_with_next_lines(rows, line);
-		if (rows->placing == PLACING_NONE) {
-			layout_split(&rows->layout, line, &rows->cells);
-			placing_find(&rows->placer, &rows->layout, &rows->cells);
+		if (rows->match == MATCH_NONE)
+			rows->match = match_with_next_lines(rows, line);
+		if (rows->match == MATCH_NONE) {
+			dialect_split(&rows->dialect, line, &rows->cells);
+			match_columns(&rows->matcher, &rows->dialect, &rows->cells);
 		}
 		return true;
 	}

@@ -11,7 +11,7 @@
 #define PER_CPU_FLAG_BYTES (0x80000000U * MIB)
 #define SMALLEST_PEAK_BYTES 4096
 
-bool sacct_says(const struct row *row, int column, const char *const words[])
+bool sacct_cell_is_in(const struct row *row, int column, const char *const words[])
 {
 	for (; row->cells[column] && *words; words++)
 		if (!strcasecmp(row->cells[column], *words))
@@ -19,8 +19,8 @@ bool sacct_says(const struct row *row, int column, const char *const words[])
 	return false;
 }
 
-/* The zone is not given, so only differences mean anything. */
-double sacct_read_moment_s(const char *cell)
+/* sacct gives no time zone, so only differences are meaningful. */
+double sacct_read_timestamp_s(const char *cell)
 {
 	static const char *const forms[] = {"%Y-%m-%dT%T", "%Y-%m-%d %T", "%Y/%m/%d %T",
 					    "%d.%m.%Y %T"};
@@ -36,11 +36,11 @@ double sacct_read_moment_s(const char *cell)
 	return quantity_count(cell) > 1e8 ? quantity_count(cell) : NAN;
 }
 
-double sacct_moment_s(struct row *row, int column)
+double sacct_timestamp_s(struct row *row, int column)
 {
-	if (sacct_says(row, column, NAME_LIST("Unknown", "None")))
+	if (sacct_cell_is_in(row, column, NAME_LIST("Unknown", "None")))
 		return NAN;
-	return row_checked(row, column, sacct_read_moment_s(row->cells[column] ?: ""),
+	return row_checked(row, column, sacct_read_timestamp_s(row->cells[column] ?: ""),
 			   "2026-01-31T14:05:00");
 }
 
@@ -52,7 +52,7 @@ double sacct_elapsed_s(struct row *row)
 	if (!isnan(given_s))
 		return given_s;
 
-	double between_s = sacct_moment_s(row, SACCT_END) - sacct_moment_s(row, SACCT_START);
+	double between_s = sacct_timestamp_s(row, SACCT_END) - sacct_timestamp_s(row, SACCT_START);
 
 	return between_s >= 0 ? between_s : NAN;
 }
@@ -60,9 +60,10 @@ double sacct_elapsed_s(struct row *row)
 /* Of a list such as "cpu=8,mem=24000M,node=1". */
 double sacct_resource(struct row *row, int column, const char *name)
 {
-	const char *stub = row->stubs[column], *whole_end = stub ? strrchr(stub, ',') : NULL;
-	AUTO_FREE char *list =
-		whole_end ? alloc_copy(stub, whole_end - stub) : alloc_string(row->cells[column]);
+	const char *prefix = row->truncated[column],
+		   *whole_end = prefix ? strrchr(prefix, ',') : NULL;
+	AUTO_FREE char *list = whole_end ? alloc_copy(prefix, whole_end - prefix)
+					 : alloc_string(row->cells[column]);
 	bool is_in_mib = !strcmp(name, "mem") && column < SACCT_USAGE_MAX;
 
 	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
@@ -117,7 +118,7 @@ double sacct_time_limit_s(struct row *row)
 {
 	int column = row->cells[SACCT_TIME_LIMIT] ? SACCT_TIME_LIMIT : SACCT_TIME_LIMIT_RAW;
 
-	return sacct_says(row, column, NAME_LIST("UNLIMITED", "Partition_Limit", "INVALID"))
+	return sacct_cell_is_in(row, column, NAME_LIST("UNLIMITED", "Partition_Limit", "INVALID"))
 		       ? NAN
 		       : row_seconds(row, column, 60);
 }
@@ -127,7 +128,7 @@ double sacct_exit_code(struct row *row)
 {
 	unsigned status, signal = 0;
 
-	if (!row->cells[SACCT_EXIT_CODE] ||
+	if (!row->cells[SACCT_EXIT_CODE] || strchr(row->cells[SACCT_EXIT_CODE], '-') ||
 	    sscanf(row->cells[SACCT_EXIT_CODE], "%3u:%3u", &status, &signal) < 1)
 		return row_checked(row, SACCT_EXIT_CODE, NAN, "0:0");
 	/* Running out of memory is given as signal 125. */
@@ -141,7 +142,7 @@ double sacct_cpu_s(struct row *row)
 			      row_seconds(row, SACCT_SYSTEM_CPU, NAN));
 }
 
-/* No process is that small, so the number has lost its unit, as at the end of a cut file. */
+/* No process is that small, so the number has lost its unit, as in a truncated file. */
 double sacct_task_peak_bytes(struct row *row)
 {
 	double bytes =

@@ -1,12 +1,11 @@
-/* The figures in a row of sacct. Each is NAN where no cell tells it, and a bad cell makes the row
- * wrong. */
+/* Parses the figures in a sacct row. Each is NAN if absent. A bad cell marks the row invalid. */
 #pragma once
 
 #include "formats/import/sacct_columns.h"
 
-bool sacct_says(const struct row *row, int column, const char *const words[]);
-double sacct_read_moment_s(const char *cell);
-double sacct_moment_s(struct row *row, int column);
+bool sacct_cell_is_in(const struct row *row, int column, const char *const words[]);
+double sacct_read_timestamp_s(const char *cell);
+double sacct_timestamp_s(struct row *row, int column);
 double sacct_elapsed_s(struct row *row);
 double sacct_resource(struct row *row, int column, const char *name);
 double sacct_node_count(struct row *row);

@@ -4,4 +4,4 @@
 #include "formats/import/importer.h"
 
 /* One of the "jobs" of `sacct --json`, with its steps. The importer's `finish` ends them all. */
-bool sacct_take_json(const json_t *job, struct reading *reading, struct error *why);
+bool sacct_take_json(const json_t *job, struct import_state *import, struct error *why);

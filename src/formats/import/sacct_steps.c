@@ -1,21 +1,21 @@
 #include "formats/import/sacct_steps.h"
 
 #include "base/peak.h"
-#include "model/legacy.h"
+#include "model/json.h"
 
-/* Steps whose times come to this share of the job's, and no more than all, ran one by one. */
+/* Steps ran in sequence if their times sum to between this share and all of the job's. */
 #define SEQUENCE_SHARE 0.9
-/* Two figures this near each other are as good as one. */
+/* Figures within this factor count as equal. */
 #define CLOSE_FACTOR 1.1
 
-struct range {
+struct amount_range {
 	double least, most;
 	bool is_crowded; /* the steps' times do not fit in the job's */
 };
 
-/* What the numbered steps had at one time. A step whose amount is NAN has none. */
-static struct range at_once(const step_list *steps, double job_elapsed_s,
-			    double (*amount_of)(const struct step *))
+/* Bounds the total that the numbered steps held at once. Steps with a NAN amount are ignored. */
+static struct amount_range at_once(const sacct_step_list *steps, double job_elapsed_s,
+				   double (*amount_of)(const struct sacct_step *))
 {
 	CLEANUP(peak_free) struct peak timed = {0};
 	double greatest = NAN, sum = 0, sum_of_long = 0, least_s = 0, most_s = 0;
@@ -24,7 +24,7 @@ static struct range at_once(const step_list *steps, double job_elapsed_s,
 	array_each (step, steps) {
 		double amount = amount_of(step);
 
-		if (step->lasts_throughout || isnan(amount))
+		if (step->spans_job || isnan(amount))
 			continue;
 		greatest = fmax(greatest, amount);
 		sum += amount;
@@ -39,21 +39,21 @@ static struct range at_once(const step_list *steps, double job_elapsed_s,
 				 amount);
 	}
 	if (isnan(greatest))
-		return (struct range){NAN, NAN, false};
+		return (struct amount_range){NAN, NAN, false};
 	if (has_starts)
 		greatest = peak_find(&timed);
 	if (has_starts || (least_s < job_elapsed_s && most_s >= SEQUENCE_SHARE * job_elapsed_s))
-		return (struct range){greatest, greatest, false};
-	return (struct range){fmax(greatest, sum_of_long), sum, least_s >= job_elapsed_s};
+		return (struct amount_range){greatest, greatest, false};
+	return (struct amount_range){fmax(greatest, sum_of_long), sum, least_s >= job_elapsed_s};
 }
 
 /* A step has a task on each of its nodes, and no more tasks than CPUs. */
-static double tasks_of(const struct step *step)
+static double tasks_of(const struct sacct_step *step)
 {
 	return either(step->tasks, step->cpus == fmax(step->nodes, 1) ? step->cpus : NAN);
 }
 
-static double bytes_on_a_node(const struct step *step)
+static double bytes_on_a_node(const struct sacct_step *step)
 {
 	double nodes = either(step->nodes ?: NAN, tasks_of(step) == 1 ? 1 : NAN);
 	double bytes = step->task_peak_bytes * ceil(tasks_of(step) / nodes);
@@ -64,9 +64,10 @@ static double bytes_on_a_node(const struct step *step)
 							      : bytes;
 }
 
-struct node_peak steps_node_peak(const step_list *steps, double job_elapsed_s, double given_bytes)
+struct node_peak steps_node_peak(const sacct_step_list *steps, double job_elapsed_s,
+				 double given_bytes)
 {
-	struct range range = at_once(steps, job_elapsed_s, bytes_on_a_node);
+	struct amount_range range = at_once(steps, job_elapsed_s, bytes_on_a_node);
 	double task_bytes = NAN;
 
 	array_each (step, steps) {
@@ -75,7 +76,7 @@ struct node_peak steps_node_peak(const step_list *steps, double job_elapsed_s, d
 		if (isnan(bytes_on_a_node(step)))
 			return (struct node_peak){NAN, PEAK_MEASURED};
 		task_bytes = fmax(task_bytes, step->task_peak_bytes);
-		if (step->lasts_throughout) {
+		if (step->spans_job) {
 			range.least = either(range.least, 0) + bytes_on_a_node(step);
 			range.most = either(range.most, 0) + bytes_on_a_node(step);
 		}
@@ -83,26 +84,27 @@ struct node_peak steps_node_peak(const step_list *steps, double job_elapsed_s, d
 	if (range.most > CLOSE_FACTOR * range.least && !(range.least >= given_bytes))
 		return (struct node_peak){range.least, PEAK_AT_LEAST};
 
-	/* Only a task's own peak is measured, so only that can show a job beyond its share. */
+	/* Only a task's own peak is measured, so only that can show that a job exceeded its
+	 * request. */
 	double bytes = range.most > given_bytes ? fmax(given_bytes, task_bytes) : range.most;
 
 	return (struct node_peak){bytes,
 				  bytes > CLOSE_FACTOR * task_bytes ? PEAK_AT_MOST : PEAK_MEASURED};
 }
 
-/* Steps of under a second would all seem to run in the same one. */
-static double lasting_tasks(const struct step *step)
+/* Steps shorter than a second would all appear to run at once. */
+static double lasting_tasks(const struct sacct_step *step)
 {
 	return step->elapsed_s >= 1 ? tasks_of(step) : NAN;
 }
 
-double steps_most_tasks(const step_list *steps, double job_elapsed_s)
+double steps_most_tasks(const sacct_step_list *steps, double job_elapsed_s)
 {
-	struct range together = at_once(steps, job_elapsed_s, lasting_tasks);
+	struct amount_range together = at_once(steps, job_elapsed_s, lasting_tasks);
 	double greatest = NAN;
 
 	array_each (step, steps) {
-		if (step->lasts_throughout)
+		if (step->spans_job)
 			continue;
 		if (isnan(tasks_of(step)) && step->elapsed_s >= 1)
 			return NAN;
@@ -110,6 +112,6 @@ double steps_most_tasks(const step_list *steps, double job_elapsed_s)
 	}
 	if (together.is_crowded && together.most >= 2 * together.least)
 		return NAN;
-	/* With a small step beside it counted too, the main one would start more ranks. */
+	/* Counting a small concurrent step would make the main step start too many ranks. */
 	return together.least >= 2 * greatest ? together.least : greatest;
 }

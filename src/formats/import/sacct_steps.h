@@ -1,20 +1,20 @@
-/* From the steps of a Slurm job to its tasks, and the memory that its fullest node needed. */
+/* Estimates a Slurm job's task count and its peak memory per node from its steps. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "base/array.h"
 
-/* What the accounts do not tell is NAN. */
-struct step {
-	bool lasts_throughout; /* the batch script, and the container of outside processes */
+/* Unknown figures are NAN. */
+struct sacct_step {
+	bool spans_job; /* the batch, extern and interactive steps */
 	double start_s, elapsed_s;
 	double tasks, cpus, nodes;
 	double task_peak_bytes; /* MaxRSS */
 	double all_peaks_bytes; /* the sum over its tasks */
 };
 
-typedef ARRAY(struct step) step_list;
+typedef ARRAY(struct sacct_step) sacct_step_list;
 
 struct node_peak {
 	double bytes;
@@ -26,10 +26,11 @@ struct node_peak {
 };
 
 /*
- * As if all tasks had their peaks at one moment, and steps that overlap in time shared a node. NAN
- * if no step has a peak, or one with a peak may have had any number of tasks on a node.
- * `given_bytes` is what the job had on a node, or NAN.
+ * Assumes that all tasks peak at once, and that overlapping steps share a node. NAN if no step has
+ * a peak, or if a step's tasks per node are unknown. `given_bytes` is the job's allocation on one
+ * node, or NAN.
  */
-struct node_peak steps_node_peak(const step_list *steps, double job_elapsed_s, double given_bytes);
-/* At one time. NAN if the steps do not tell. */
-double steps_most_tasks(const step_list *steps, double job_elapsed_s);
+struct node_peak steps_node_peak(const sacct_step_list *steps, double job_elapsed_s,
+				 double given_bytes);
+/* The most tasks that ran at once, or NAN. */
+double steps_most_tasks(const sacct_step_list *steps, double job_elapsed_s);

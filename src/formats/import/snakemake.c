@@ -6,11 +6,11 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* It looks at a job twice a second at first, and then every 30 s. */
-#define CLOSELY_WATCHED_S 15.5
+/* Snakemake samples a job twice a second at first, and then every 30 s. */
+#define FAST_SAMPLING_S 15.5
 #define INTERVAL_S 30
-#define SHORTEST_WATCHED_S 2
-#define WELL_WATCHED_SHARE 0.8
+#define SHORTEST_SAMPLED_S 2
+#define WELL_SAMPLED_SHARE 0.8
 /* Beyond this many times its PSS, a job's RSS has shared pages in it more than once. */
 #define SHARING_FACTOR 1.1
 #define FOLDERS NAME_LIST("benchmarks", "benchmark")
@@ -39,23 +39,23 @@ static char *without_endings(const char *path)
 	return name;
 }
 
-/* By custom it is benchmarks/RULE/SAMPLE.tsv. Other files are kept apart, as they may be two rules.
+/* The convention is benchmarks/RULE/SAMPLE.tsv. Any other file is named after its path.
  */
-static char *name_from_path(const struct reading *reading)
+static char *name_from_path(const struct import_state *import)
 {
-	AUTO_FREE char *copy = alloc_string(reading->path);
+	AUTO_FREE char *copy = alloc_string(import->path);
 	const char *rule = NULL, *before = NULL;
 
-	if (!strcmp(reading->path, "/dev/stdin"))
+	if (!strcmp(import->path, "/dev/stdin"))
 		return NULL;
 	for (char *rest = copy, *part; (part = strsep(&rest, "/")) && rest; before = part)
 		rule = text_is_in(before, FOLDERS) ? part : text_is_in(part, FOLDERS) ? NULL : rule;
 	if (rule)
 		return alloc_string(rule);
 	return without_endings(
-		reading->options.folder && text_starts_with(reading->path, reading->options.folder)
-			? reading->path + strlen(reading->options.folder)
-			: basename(reading->path));
+		import->options.folder && text_starts_with(import->path, import->options.folder)
+			? import->path + strlen(import->options.folder)
+			: basename(import->path));
 }
 
 static double figure(struct row *row, int column)
@@ -64,7 +64,7 @@ static double figure(struct row *row, int column)
 			   "1234.56, with no separator between thousands");
 }
 
-/* Of a dictionary as Python or JSON writes it. */
+/* Looks up a key in the resources, which are a Python or JSON dictionary. */
 static double resource(const struct row *row, const char *name)
 {
 	const char *text = row->cells[RESOURCES] ?: "";
@@ -81,54 +81,52 @@ static double resource(const struct row *row, const char *name)
 	return NAN;
 }
 
-/* Every figure but the time is as of the last look. */
-static double watched_s(double wall_s)
+/* The time of the last sample. All figures but the run time end there. */
+static double sampled_s(double wall_s)
 {
-	return fmin(wall_s,
-		    CLOSELY_WATCHED_S +
-			    INTERVAL_S * floor(fmax(wall_s - CLOSELY_WATCHED_S, 0) / INTERVAL_S));
+	return fmin(wall_s, FAST_SAMPLING_S + INTERVAL_S * floor(fmax(wall_s - FAST_SAMPLING_S, 0) /
+								 INTERVAL_S));
 }
 
-static void take(struct row *row, struct reading *reading)
+static void take(struct row *row, struct import_state *import)
 {
-	struct past_run run = past_run_new(snakemake_importer.name);
-	struct past_figures *is = &run.is;
+	struct job_record run = job_record_new(snakemake_importer.name);
 
-	is->wall_s = row->cells[SECONDS] ? figure(row, SECONDS) : row_seconds(row, CLOCK_TIME, NAN);
+	run.wall_s = row->cells[SECONDS] ? figure(row, SECONDS) : row_seconds(row, CLOCK_TIME, NAN);
 
-	double watched_share = watched_s(is->wall_s) / is->wall_s;
+	double sampled_share = sampled_s(run.wall_s) / run.wall_s;
 
-	/* 0 is what a job gets that ended before it was looked at. */
-	is->cores_busy = either(figure(row, CPU_TIME) / is->wall_s ?: NAN,
+	/* A job that ended before the first sample has 0. */
+	run.cores_busy = either(figure(row, CPU_TIME) / run.wall_s ?: NAN,
 				figure(row, MEAN_LOAD) / 100 ?: NAN);
-	is->cores_busy /= watched_share < WELL_WATCHED_SHARE ? watched_share : 1;
-	is->peak_bytes = is->node_peak_bytes = figure(row, MAX_RSS) * MIB ?: NAN;
-	run.peak_is_lower_bound = is->wall_s < SHORTEST_WATCHED_S || watched_share < 0.5;
+	run.cores_busy /= sampled_share < WELL_SAMPLED_SHARE ? sampled_share : 1;
+	run.peak_bytes = run.node_peak_bytes = figure(row, MAX_RSS) * MIB ?: NAN;
+	run.peak_is_lower_bound = run.wall_s < SHORTEST_SAMPLED_S || sampled_share < 0.5;
 	run.peak_is_upper_bound =
 		!run.peak_is_lower_bound &&
-		is->peak_bytes > SHARING_FACTOR * (figure(row, MAX_PSS) ?: NAN) * MIB;
-	is->read_bytes = figure(row, IO_IN) * MIB;
-	is->write_bytes = figure(row, IO_OUT) * MIB;
-	is->requested_cpus = row_count(row, THREADS) ?: NAN;
-	is->requested_bytes = either(resource(row, "mem_mib") * MIB, resource(row, "mem_mb") * 1e6);
-	is->time_limit_s = resource(row, "runtime") * 60;
-	if (row->is_wrong)
+		run.peak_bytes > SHARING_FACTOR * (figure(row, MAX_PSS) ?: NAN) * MIB;
+	run.read_bytes = figure(row, IO_IN) * MIB;
+	run.write_bytes = figure(row, IO_OUT) * MIB;
+	run.requested_cpus = row_count(row, THREADS) ?: NAN;
+	run.requested_bytes = either(resource(row, "mem_mib") * MIB, resource(row, "mem_mb") * 1e6);
+	run.time_limit_s = resource(row, "runtime") * 60;
+	if (row->is_invalid)
 		return;
-	if (isnan(is->wall_s)) {
-		reading->history->unstarted++;
+	if (isnan(run.wall_s)) {
+		import->records->unstarted++;
 		return;
 	}
 	/* A job that fails leaves no benchmark. */
 	run.state = JOB_COMPLETED;
-	is->nodes = 1;
-	run.name = alloc_string(row->cells[RULE_NAME] ?: reading->options.name)
-			   ?: name_from_path(reading);
-	reading->history->named_by_path +=
-		run.name && !row->cells[RULE_NAME] && !reading->options.name;
-	array_push(&reading->history->runs, run);
+	run.nodes = 1;
+	run.name = alloc_string(row->cells[RULE_NAME] ?: import->options.name)
+			   ?: name_from_path(import);
+	import->records->named_by_path +=
+		run.name && !row->cells[RULE_NAME] && !import->options.name;
+	array_push(&import->records->runs, run);
 }
 
-bool snakemake_take_json(const json_t *record, struct reading *reading, struct error *why)
+bool snakemake_take_json(const json_t *record, struct import_state *import, struct error *why)
 {
 	struct row row = {.importer = &snakemake_importer, .error = why};
 	char numbers[RESOURCES][48];
@@ -145,8 +143,8 @@ bool snakemake_take_json(const json_t *record, struct reading *reading, struct e
 			row.cells[column] = NULL;
 	}
 	row.cells[RESOURCES] = resources;
-	take(&row, reading);
-	return !row.is_wrong;
+	take(&row, import);
+	return !row.is_invalid;
 }
 
 const struct importer snakemake_importer = {

@@ -4,4 +4,4 @@
 #include "formats/import/importer.h"
 
 /* A line of a file whose name ends in .jsonl. */
-bool snakemake_take_json(const json_t *record, struct reading *reading, struct error *why);
+bool snakemake_take_json(const json_t *record, struct import_state *import, struct error *why);

@@ -1,7 +1,7 @@
-/* Reads accounts that are a table, with a separator between cells or lined up with spaces. */
+/* Imports a delimited or fixed-width table. */
 #pragma once
 
-#include "formats/import/reading.h"
+#include "formats/import/import_state.h"
 
-/* False if the text is no table that whorl knows. A bad row is only skipped. */
-bool table_import(struct reading *reading, const char *text, struct error *error);
+/* Fails if the text is not a table that whorl knows. Bad rows are skipped. */
+bool table_import(struct import_state *import, const char *text, struct error *error);

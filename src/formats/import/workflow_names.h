@@ -1,4 +1,4 @@
-/* Workflow managers give each job a name of its own, or all jobs the same. These find the rule. */
+/* Recovers the rule or process from the job names that workflow managers generate. */
 #pragma once
 
 /* The rule or process that a batch job's name stands for, or else the name. NULL gives NULL. */

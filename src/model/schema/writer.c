@@ -119,3 +119,8 @@ json_t *schema_to_sparse_json(const struct schema *schema, const void *value)
 {
 	return of_section(schema, value, true);
 }
+
+json_t *schema_member_to_json(const struct schema_key *key, const void *member)
+{
+	return of_member(key, member, false);
+}

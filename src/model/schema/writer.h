@@ -8,3 +8,5 @@
 json_t *schema_to_json(const struct schema *schema, const void *value);
 /* Has only the keys that are not null. */
 json_t *schema_to_sparse_json(const struct schema *schema, const void *value);
+/* The value of one member, with every key. */
+json_t *schema_member_to_json(const struct schema_key *key, const void *member);

@@ -37,20 +37,21 @@ static const char *const samples[] = {
 	"40.5\t0:00:40\t100.25\t15.5\ta\t{'mem_mb': 1000, 'runtime': 5}\n",
 };
 
-static void check_history(const struct past_runs *history)
+static void check_history(const struct job_records *records)
 {
 	CLEANUP(sizing_free) struct sizing sizing;
 	struct error error;
 
 	sizing_init(&sizing);
-	array_each (run, &history->runs) {
-		AUTO_JSON json_t *made = past_run_fingerprint(run);
-		AUTO_FREE char *text = json_dumps(made, 0);
-		AUTO_JSON json_t *read = legacy_parse(text, strlen(text), "file", &error);
+	array_each (run, &records->runs) {
+		AUTO_JSON json_t *built = job_record_to_json(run);
+		AUTO_FREE char *text = json_dumps(built, 0);
+		AUTO_FINGERPRINT struct fingerprint *read =
+			fingerprint_parse(text, strlen(text), "file", &error);
 
 		if (!read)
 			fail_msg("%s in %s", error.cause, text);
-		sizing_add(&sizing, legacy_typed(read));
+		sizing_add(&sizing, read);
 	}
 
 	CLEANUP(size_advice_list_free) struct size_advice_list jobs = sizing_advice(&sizing);
@@ -70,7 +71,7 @@ TEST(a_damaged_file_gives_sound_advice_or_an_error_with_a_remedy)
 
 	for (int i = 0; i < 7000; i++) {
 		AUTO_FREE char *text = alloc_string(samples[i % COUNT_OF(samples)]);
-		CLEANUP(past_runs_free) struct past_runs history = {0};
+		CLEANUP(job_records_free) struct job_records records = {0};
 		struct error error;
 
 		for (int edits = random_below(&seed, 4); edits >= 0; edits--)
@@ -78,7 +79,7 @@ TEST(a_damaged_file_gives_sound_advice_or_an_error_with_a_remedy)
 				letters[random_below(&seed, strlen(letters))];
 		dup2(nowhere, STDERR_FILENO);
 
-		bool is_read = import_text(&history, text, "file", NULL, &error);
+		bool is_read = import_text(&records, text, "file", NULL, &error);
 
 		dup2(log, STDERR_FILENO);
 		if (!is_read) {
@@ -86,7 +87,7 @@ TEST(a_damaged_file_gives_sound_advice_or_an_error_with_a_remedy)
 			continue;
 		}
 		accepted++;
-		check_history(&history);
+		check_history(&records);
 	}
 	assert_between(accepted, 3000, 6900);
 }
@@ -97,7 +98,7 @@ TEST(a_nodes_peak_is_that_of_its_fullest_second)
 
 	for (int i = 0; i < 300; i++) {
 		double held[2 * SECONDS] = {0}, most = 0;
-		step_list steps = {0};
+		sacct_step_list steps = {0};
 
 		array_push(&steps, {true, NAN, 2 * SECONDS, 1, NAN, 1, 7, NAN});
 		for (int count = random_below(&seed, 9); count >= 0; count--) {

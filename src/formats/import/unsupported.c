@@ -1,4 +1,4 @@
-#include "formats/import/foreign.h"
+#include "formats/import/unsupported.h"
 
 #include <string.h>
 
@@ -58,7 +58,7 @@ static const struct {
 	{"", "not plain text; it may be UTF-16", "Save it as text in UTF-8."},
 };
 
-bool foreign_name(const char *text, struct error *error)
+bool unsupported_identify(const char *text, struct error *error)
 {
 	AUTO_FREE char *start = alloc_checked(strndup(text, SEARCHED_BYTES));
 
@@ -76,7 +76,7 @@ bool foreign_name(const char *text, struct error *error)
 	return false;
 }
 
-bool foreign_refuse_bytes(const char *bytes, struct error *error)
+bool unsupported_refuse_binary(const char *bytes, struct error *error)
 {
 	size_t i = 0;
 
