@@ -179,7 +179,7 @@ static void filter_runs(struct listing *listing, bool by_class)
 
 static void write_view(struct listing *listing, FILE *stream)
 {
-	job_runs_list jobs = jobs_group(&listing->runs);
+	job_run_groups jobs = jobs_group(&listing->runs);
 
 	listing->view(&jobs,
 		      &(struct view_options){listing->grouping, listing->limit, listing->format},

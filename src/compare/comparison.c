@@ -40,10 +40,10 @@ static int compare_sizes(const void *first, const void *second)
 	return ORDER(b->size, a->size) ?: ORDER(a->measure, b->measure);
 }
 
-static struct comparison compare_two(const struct variant *before, const struct variant *after,
-				     const gate_list *gates)
+static struct variant_comparison compare_two(const struct variant *before,
+					     const struct variant *after, const gate_list *gates)
 {
-	struct comparison out = {
+	struct variant_comparison out = {
 		.before = before,
 		.after = after,
 		.distance = variant_distance(before, after),
@@ -152,7 +152,7 @@ static json_t *findings_to_json(const finding_references *findings)
 	return list;
 }
 
-static json_t *comparison_to_json(const struct comparison *comparison)
+static json_t *comparison_to_json(const struct variant_comparison *comparison)
 {
 	json_t *out = variant_to_json(comparison->after), *changes = json_array(),
 	       *keys = json_array(), *settings = json_array(), *gates = json_array();

@@ -18,7 +18,7 @@ struct setting_change {
 	char *before, *after;
 };
 
-struct comparison {
+struct variant_comparison {
 	const struct variant *before, *after;
 	double distance;
 	struct figure_change wall_time;
@@ -29,7 +29,7 @@ struct comparison {
 	ARRAY(struct gate_result) gates;
 };
 
-typedef ARRAY(struct comparison) comparison_list;
+typedef ARRAY(struct variant_comparison) comparison_list;
 
 /* Compares the first of two or more variants with each other one. They must outlive the result. */
 comparison_list comparisons_make(const struct variant *variants, size_t count,

@@ -24,7 +24,7 @@ bool change_is_notable(const struct figure_change *change)
 	       change->size >= (is_part(change) ? LEAST_PART : LEAST_FIGURE);
 }
 
-char *changes_verdict(const struct comparison *comparison)
+char *changes_verdict(const struct variant_comparison *comparison)
 {
 	AUTO_FREE char *older = text_abridged(comparison->before->name, LONGEST_NAME);
 	AUTO_FREE char *newer = text_abridged(comparison->after->name, LONGEST_NAME);
@@ -92,7 +92,8 @@ static void add_title(struct page *page, const char *title, size_t rows)
 	}
 }
 
-static void add_changes(struct page *page, const struct comparison *comparison, bool of_parts)
+static void add_changes(struct page *page, const struct variant_comparison *comparison,
+			bool of_parts)
 {
 	ARRAY(const struct figure_change *) rows = {0};
 
@@ -154,7 +155,7 @@ static void add_gate(struct page *page, const struct gate_result *result)
 		       result->has_failed ? "  FAILED  " : "  passed  ", text);
 }
 
-static void add_caveats(struct page *page, const struct comparison *comparison)
+static void add_caveats(struct page *page, const struct variant_comparison *comparison)
 {
 	const struct variant *before = comparison->before, *after = comparison->after;
 	size_t unmatched = comparison->not_comparable.count;
@@ -176,7 +177,7 @@ static void add_caveats(struct page *page, const struct comparison *comparison)
 			  unmatched == 1 ? " was" : "s were");
 }
 
-static void add_comparison(struct page *page, const struct comparison *comparison)
+static void add_comparison(struct page *page, const struct variant_comparison *comparison)
 {
 	AUTO_FREE char *verdict = changes_verdict(comparison);
 

@@ -64,7 +64,7 @@ static void fill_waste(struct table_row *row, size_t index, const void *rows)
 	table_number(row, waste->idle_gib_hours / waste->gib_hours);
 }
 
-void view_print_waste(const job_runs_list *jobs, const struct view_options *options, FILE *stream)
+void view_print_waste(const job_run_groups *jobs, const struct view_options *options, FILE *stream)
 {
 	const struct table_column columns[] = {
 		NAME_COLUMN(options->grouping->name, options->grouping->name),
@@ -102,7 +102,7 @@ static void fill_load(struct table_row *row, size_t index, const void *rows)
 	table_number(row, load->time_share);
 }
 
-void view_print_load(const job_runs_list *jobs, const struct view_options *options, FILE *stream)
+void view_print_load(const job_run_groups *jobs, const struct view_options *options, FILE *stream)
 {
 	const struct table_column columns[] = {
 		NAME_COLUMN("file_system", "file system"),
@@ -142,7 +142,7 @@ static void fill_congestion(struct table_row *row, size_t index, const void *row
 	table_text(row, period->run->row.path);
 }
 
-void view_print_congestion(const job_runs_list *jobs, const struct view_options *options,
+void view_print_congestion(const job_run_groups *jobs, const struct view_options *options,
 			   FILE *stream)
 {
 	static const struct table_column columns[] = {

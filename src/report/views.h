@@ -10,7 +10,7 @@ struct view_options {
 	enum format format;
 };
 
-typedef void view_printer(const job_runs_list *jobs, const struct view_options *options,
+typedef void view_printer(const job_run_groups *jobs, const struct view_options *options,
 			  FILE *stream);
 
 view_printer view_print_waste, view_print_load, view_print_congestion;

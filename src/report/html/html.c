@@ -100,7 +100,7 @@ void html_comparison(const comparison_list *comparisons, FILE *stream)
 	changes_print(comparisons, memory);
 	fclose(memory);
 	for (size_t i = 0; i < comparisons->count; i++) {
-		const struct comparison *comparison = &comparisons->items[i];
+		const struct variant_comparison *comparison = &comparisons->items[i];
 		json_t *object = json_array_get(json_object_get(copy, "comparisons"), i);
 
 		set_text(object, "verdict", changes_verdict(comparison));

@@ -11,7 +11,7 @@
 struct busy_interval {
 	char *file_system;
 	double start_s, end_s;
-	const struct job_runs *job;
+	const struct runs_of_job *job;
 	const struct run_summary *run;
 	struct io_totals io;
 };
@@ -25,7 +25,7 @@ static int compare_intervals(const void *first, const void *second)
 	return strcmp(a->file_system, b->file_system) ?: ORDER(a->start_s, b->start_s);
 }
 
-static void add_intervals(busy_interval_list *intervals, const struct job_runs *job,
+static void add_intervals(busy_interval_list *intervals, const struct runs_of_job *job,
 			  const struct run_summary *run)
 {
 	double origin_s = run_start_s(run);
@@ -48,7 +48,7 @@ static void add_intervals(busy_interval_list *intervals, const struct job_runs *
 }
 
 struct row_of_job {
-	const struct job_runs *job;
+	const struct runs_of_job *job;
 	size_t index;
 };
 
@@ -130,7 +130,7 @@ static int compare_rows(const void *first, const void *second)
 		       ?: total_order(a->io.time_s, b->io.time_s) ?: ORDER(a->position, b->position);
 }
 
-congestion_row_list congestion_rows(const job_runs_list *jobs)
+congestion_row_list congestion_rows(const job_run_groups *jobs)
 {
 	congestion_row_list rows = {0};
 	busy_interval_list all = {0};

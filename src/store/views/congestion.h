@@ -18,5 +18,5 @@ struct congestion_row {
 typedef ARRAY(struct congestion_row) congestion_row_list;
 
 /* The period that cost the most time comes first. The rows point into the runs. */
-congestion_row_list congestion_rows(const job_runs_list *jobs);
+congestion_row_list congestion_rows(const job_run_groups *jobs);
 void congestion_rows_free(congestion_row_list *rows);

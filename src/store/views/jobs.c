@@ -40,9 +40,9 @@ static int redundancy(const struct run_summary *run)
 		       : text_is_in(run->usage->recorded, NAME_LIST("merged"));
 }
 
-job_runs_list jobs_group(run_list *runs)
+job_run_groups jobs_group(run_list *runs)
 {
-	job_runs_list jobs = {0};
+	job_run_groups jobs = {0};
 
 	run_list_sort(runs, compare_jobs, NULL);
 	for (size_t first = 0, end; first < runs->count; first = end) {

@@ -3,17 +3,17 @@
 
 #include "store/run_list.h"
 
-struct job_runs {
+struct runs_of_job {
 	struct run_summary **items;
 	size_t count;
 };
 
-typedef ARRAY(struct job_runs) job_runs_list;
+typedef ARRAY(struct runs_of_job) job_run_groups;
 
 /*
  * Sorts the runs by job, and drops those whose work is also in another run of their job. They must
  * have their `usage`. The result points into `runs`.
  */
-job_runs_list jobs_group(run_list *runs);
+job_run_groups jobs_group(run_list *runs);
 /* In Unix time, or NAN. */
 double run_start_s(const struct run_summary *run);

@@ -38,7 +38,7 @@ static int compare_rows(const void *first, const void *second)
 		       ?: total_order(a->io.time_s, b->io.time_s) ?: ORDER(a->position, b->position);
 }
 
-load_row_list load_rows(const job_runs_list *jobs, const struct schema_key *grouping)
+load_row_list load_rows(const job_run_groups *jobs, const struct schema_key *grouping)
 {
 	AUTO_TEXT_INDEX struct text_index keys = {0};
 	load_row_list rows = {0};

@@ -10,11 +10,11 @@ struct load_row {
 	size_t jobs;
 	struct io_totals io;
 	double time_share; /* of all groups' time on that file system */
-	const struct job_runs *last_job;
+	const struct runs_of_job *last_job;
 	size_t position;
 };
 
 typedef ARRAY(struct load_row) load_row_list;
 
 /* Shared file systems come first, and then the most time. The rows point into the runs. */
-load_row_list load_rows(const job_runs_list *jobs, const struct schema_key *grouping);
+load_row_list load_rows(const job_run_groups *jobs, const struct schema_key *grouping);

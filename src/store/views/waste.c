@@ -45,7 +45,7 @@ static void add_run(struct job_use *job, const struct run_summary *run)
 	}
 }
 
-static void add_job(struct waste_row *row, const struct job_runs *runs)
+static void add_job(struct waste_row *row, const struct runs_of_job *runs)
 {
 	struct job_use job = {NAN, NAN, .cpus = NAN, .nodes = NAN, .node_bytes = NAN};
 	struct node_use all = {0};
@@ -81,7 +81,7 @@ static void add_job(struct waste_row *row, const struct job_runs *runs)
 		  gib_hours - (used_gib_hours > gib_hours ? gib_hours : used_gib_hours));
 }
 
-static const struct run_summary *longest_run(const struct job_runs *job)
+static const struct run_summary *longest_run(const struct runs_of_job *job)
 {
 	const struct run_summary *longest = *job->items;
 
@@ -100,7 +100,7 @@ static int compare_rows(const void *first, const void *second)
 				  ?: ORDER(a->position, b->position);
 }
 
-waste_row_list waste_rows(const job_runs_list *jobs, const struct schema_key *grouping)
+waste_row_list waste_rows(const job_run_groups *jobs, const struct schema_key *grouping)
 {
 	AUTO_TEXT_INDEX struct text_index groups = {0};
 	waste_row_list rows = {0};

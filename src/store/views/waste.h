@@ -13,4 +13,4 @@ struct waste_row {
 typedef ARRAY(struct waste_row) waste_row_list;
 
 /* The most idle core-hours come first. The rows borrow the runs' texts. */
-waste_row_list waste_rows(const job_runs_list *jobs, const struct schema_key *grouping);
+waste_row_list waste_rows(const job_run_groups *jobs, const struct schema_key *grouping);
