@@ -49,7 +49,7 @@ function(embed source folder)
   set_source_files_properties(${source} PROPERTIES
     COMPILE_DEFINITIONS SOURCE_FOLDER="${PROJECT_SOURCE_DIR}/src" OBJECT_DEPENDS "${files}")
 endfunction()
-embed(src/report/html/document.c src/report/html/page)
+embed(src/report/html/template.c src/report/html/page)
 embed(src/deploy/script/bash.c src/deploy/script/bash)
 add_library(whorl_core STATIC ${SOURCES} ${SKELETONS})
 target_compile_options(whorl_core PRIVATE ${WARNINGS})

@@ -5,13 +5,13 @@
 
 #define OUTPUT_BUFFER_BYTES (256 << 10)
 
-struct request {
+struct export_request {
 	const struct exporter *exporter;
 	const char *profile, *output, *endpoint;
 	bool with_calls, sends;
 };
 
-static struct request read_request(struct job_choice *choice, int count, char **arguments)
+static struct export_request read_request(struct job_choice *choice, int count, char **arguments)
 {
 	static const struct option options[] = {
 		{"format", required_argument, NULL, 'f'},
@@ -21,7 +21,7 @@ static struct request read_request(struct job_choice *choice, int count, char **
 		JOB_OPTION,
 		{0},
 	};
-	struct request request = {0};
+	struct export_request request = {0};
 	const char *format = NULL, *output = NULL;
 
 	for (int option;
@@ -54,36 +54,36 @@ static struct request read_request(struct job_choice *choice, int count, char **
 	return request;
 }
 
-static bool check_profile(const struct request *request, const struct outline *outline,
+static bool check_profile(const struct export_request *request, const struct span_tree *tree,
 			  struct error *error)
 {
-	double lost = profile_number(outline->profile, "lost_trace_events");
+	double lost = profile_number(tree->profile, "lost_trace_events");
 
-	if (request->with_calls && !outline->is_traced) {
+	if (request->with_calls && !tree->is_traced) {
 		error_set(error, "cannot export the calls: '%s' has no trace", request->profile);
 		return error_remedy(error, "Record with `sudo whorl run --trace`, or leave out "
 					   "--calls.");
 	}
 	if (lost > 0)
 		log_warning("the recording dropped %.0f events, which the export lacks", lost);
-	if (!(profile_number(outline->profile, "finished") > 0))
+	if (!(profile_number(tree->profile, "finished") > 0))
 		log_warning("the recording has not finished, so the export ends at its last save");
 	return true;
 }
 
-static bool deliver(const struct request *request, struct outline *outline, struct error *error)
+static bool write_or_send(const struct export_request *request, struct span_tree *tree,
+			  struct error *error)
 {
 	static char buffer[OUTPUT_BUFFER_BYTES];
 
 	if (request->sends)
-		return request->exporter->send(outline, request->with_calls, request->endpoint,
-					       error);
+		return request->exporter->send(tree, request->with_calls, request->endpoint, error);
 
 	CLEANUP(command_close) FILE *stream = command_open(request->output);
 
 	if (stream) {
 		setvbuf(stream, buffer, _IOFBF, sizeof(buffer));
-		if (!request->exporter->write(outline, request->with_calls, stream, error))
+		if (!request->exporter->write(tree, request->with_calls, stream, error))
 			return false;
 	}
 	return command_wrote(stream, request->output, error);
@@ -92,16 +92,16 @@ static bool deliver(const struct request *request, struct outline *outline, stru
 static int export_profile(int count, char **arguments)
 {
 	CLEANUP(job_choice_free) struct job_choice choice = {0};
-	struct request request = read_request(&choice, count, arguments);
+	struct export_request request = read_request(&choice, count, arguments);
 	CLEANUP(libraries_free) struct libraries libraries = {0};
-	CLEANUP(outline_close) struct outline *outline = NULL;
+	CLEANUP(span_tree_close) struct span_tree *tree = NULL;
 	struct error error;
 	const char *path = job_choice_resolve(&choice, &export_command, count, arguments, &error);
 
 	if (path && analysis_need_profile(path, &error) && libraries_load(&libraries, &error))
-		outline = outline_open(path, &libraries, &error);
-	if (!outline || !check_profile(&request, outline, &error) ||
-	    !deliver(&request, outline, &error))
+		tree = span_tree_open(path, &libraries, &error);
+	if (!tree || !check_profile(&request, tree, &error) ||
+	    !write_or_send(&request, tree, &error))
 		return command_failed(&export_command, &error);
 	return 0;
 }

@@ -8,11 +8,11 @@
 #include "base/text.h"
 #include "cli/job_choice.h"
 
-/* With its heading and notes, that fills a screen. */
+/* With the heading and the notes, this many rows fill a screen. */
 #define TEXT_ROWS 18
 #define OUTPUT_BUFFER_BYTES (1 << 16)
 
-struct request {
+struct files_request {
 	struct file_query query;
 	enum format format;
 	const char *output, *sort;
@@ -20,7 +20,7 @@ struct request {
 	bool has_limit;
 };
 
-static void request_free(struct request *request)
+static void request_free(struct files_request *request)
 {
 	file_filter_free(&request->query.filter);
 }
@@ -73,7 +73,7 @@ static const struct column *parse_order(const char *key, unsigned grouping)
 			key, nearest->key);
 }
 
-/* Takes a path as a shell completes it: from here, or with a slash at its end. */
+/* Accepts a path as a shell completes it: relative, or with a trailing slash. */
 static void add_path(struct words *patterns, const char *text)
 {
 	size_t dots = strspn(text, "./");
@@ -92,7 +92,7 @@ static void add_path(struct words *patterns, const char *text)
 	words_add(patterns, path);
 }
 
-static void take_option(struct request *request, int option)
+static void take_option(struct files_request *request, int option)
 {
 	struct file_query *query = &request->query;
 
@@ -137,7 +137,7 @@ static void take_option(struct request *request, int option)
 	}
 }
 
-static void complete_request(struct request *request)
+static void complete_request(struct files_request *request)
 {
 	struct file_query *query = &request->query;
 
@@ -188,7 +188,8 @@ static void warn_of_gaps(const struct file_listing *listing)
 		log_warning("the recording is going on, or was cut short");
 }
 
-static bool list(const struct profile *profile, const struct request *request, struct error *error)
+static bool list(const struct profile *profile, const struct files_request *request,
+		 struct error *error)
 {
 	static char buffer[OUTPUT_BUFFER_BYTES];
 	CLEANUP(file_table_free) struct file_table table;
@@ -225,7 +226,7 @@ static int files(int count, char **arguments)
 		JOB_OPTION,
 		{0},
 	};
-	CLEANUP(request_free) struct request request = {.query.depth = ANY_DEPTH};
+	CLEANUP(request_free) struct files_request request = {.query.depth = ANY_DEPTH};
 	CLEANUP(job_choice_free) struct job_choice choice = {0};
 	struct error error;
 

@@ -11,11 +11,11 @@
 
 static const struct user self;
 
-static void tell_outcome(const char *path, size_t count)
+static void print_outcome(const char *path, size_t count)
 {
 	CLEANUP(pieces_free) piece_list merged = {0};
-	struct error unheeded;
-	const struct words *missing = piece_read(&merged, path, &unheeded)
+	struct error ignored;
+	const struct words *missing = piece_read(&merged, path, &ignored)
 					      ? profile_words(merged.items->head, "missing_nodes")
 					      : NULL;
 
@@ -57,7 +57,7 @@ static bool write_merged(piece_list *pieces, const char *named, struct error *er
 			error_system(error, "cannot name the profile '%s'", named);
 	}
 	if (path)
-		tell_outcome(path, pieces->count);
+		print_outcome(path, pieces->count);
 	else
 		unlink(temporary);
 	return path;

@@ -8,7 +8,7 @@
 #include "report/plans.h"
 #include "report/text.h"
 
-struct report {
+struct report_request {
 	struct planning planning; /* has the format and the output too */
 	struct job_choice choice;
 	bool redacts, summarises, plans;
@@ -20,7 +20,7 @@ struct report {
 	struct redactor redactor;
 };
 
-static void report_free(struct report *report)
+static void report_free(struct report_request *report)
 {
 	planning_free(&report->planning);
 	job_choice_free(&report->choice);
@@ -32,7 +32,7 @@ static void report_free(struct report *report)
 	redactor_free(&report->redactor);
 }
 
-static bool load(struct report *report, const char *path, struct error *error)
+static bool load(struct report_request *report, const char *path, struct error *error)
 {
 	CLEANUP(libraries_free) struct libraries libraries = {0};
 
@@ -46,7 +46,7 @@ static bool load(struct report *report, const char *path, struct error *error)
 	return report->fingerprint;
 }
 
-static bool place(struct report *report, struct error *error)
+static bool place(struct report_request *report, struct error *error)
 {
 	struct goal goal = {.weights[MEASURE_TIME] = 1, .deadline_s = NAN, .cost_limit = NAN};
 
@@ -58,7 +58,7 @@ static bool place(struct report *report, struct error *error)
 	return true;
 }
 
-static bool write_report(struct report *report, struct error *error)
+static bool write_report(struct report_request *report, struct error *error)
 {
 	const char *path = report->planning.output;
 
@@ -99,7 +99,7 @@ static int report_run(int count, char **arguments)
 						{"summary", no_argument, NULL, 's'},
 						{0}};
 	const struct command *command = &report_command;
-	CLEANUP(report_free) struct report report = {.planning.command = command};
+	CLEANUP(report_free) struct report_request report = {.planning.command = command};
 	struct planning *planning = &report.planning;
 	struct error error;
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* What a list's item costs in protobuf besides its text, at most. */
+/* The most that protobuf adds to each item of a list. */
 #define ITEM_BYTES 8
 #define SHORTEST_ITEM_BYTES 32
 
@@ -60,7 +60,7 @@ void attribute_quoted(struct attributes *list, const char *key, const char *quot
 	end(list);
 }
 
-/* The limit is on the whole list. A last item "..." stands for those that found no room. */
+/* The limit is on the whole list. A last item "..." stands for those that did not fit. */
 static void put_otlp_texts(FILE *stream, const json_t *texts)
 {
 	ssize_t room = OTLP_TEXT_BYTES - SHORTEST_ITEM_BYTES;

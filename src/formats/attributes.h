@@ -14,7 +14,7 @@ struct attributes {
 	size_t count;
 };
 
-/* Keys are written as they are, so they are never users' text. */
+/* Keys are not escaped, so they must not be users' text. */
 void attribute_integer(struct attributes *list, const char *key, int64_t value);
 void attribute_seconds(struct attributes *list, const char *key, int64_t ns);
 /* NULL is left out. */

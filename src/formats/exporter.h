@@ -1,15 +1,14 @@
 /* The formats that a profile can be exported in. */
 #pragma once
 
-#include "formats/outline.h"
+#include "formats/span_tree.h"
 
 struct exporter {
 	const char *name;
-	/* Stops early at an error of the stream, which is for the caller to report. */
-	bool (*write)(struct outline *outline, bool with_calls, FILE *stream, struct error *error);
-	/* Both are NULL for a format that cannot be sent. A NULL `url` is the environment's. */
-	bool (*send)(struct outline *outline, bool with_calls, const char *url,
-		     struct error *error);
+	/* Stops early at a write error, which the caller reports. */
+	bool (*write)(struct span_tree *tree, bool with_calls, FILE *stream, struct error *error);
+	/* Both are NULL for a format that cannot be sent. A NULL `url` comes from OTEL_*. */
+	bool (*send)(struct span_tree *tree, bool with_calls, const char *url, struct error *error);
 	bool (*environment_has_url)(void);
 };
 

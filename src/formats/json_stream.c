@@ -60,7 +60,7 @@ static void shorten(char *text, size_t limit)
 	memmove(mempcpy(cut, ELLIPSIS, strlen(ELLIPSIS)), rest, strlen(rest) + 1);
 }
 
-/* Most text is, and needs neither decoding nor escapes. */
+/* Most text is plain ASCII, which needs neither decoding nor escapes. */
 static bool is_plain(const char *bytes, size_t limit)
 {
 	const char *end = bytes;

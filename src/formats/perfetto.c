@@ -6,26 +6,26 @@
 
 #include "base/clock.h"
 #include "formats/exporter.h"
-#include "formats/labels.h"
+#include "formats/span_attributes.h"
 #include "model/names.h"
 
-/* Holds what belongs to no one process. Linux's pids are all lower. */
+/* The track for the job as a whole. Every Linux pid is lower. */
 #define JOB_PID 4194304
 #define MICROSECOND_DECIMALS 3
 /* The event of a call up to its path: six numbers, and the names around them. */
 #define CALL_BYTES (6 * DECIMAL_BYTES + 128)
 
 struct perfetto {
-	struct outline *outline;
+	struct span_tree *tree;
 	FILE *stream;
-	const struct outline_process *process;
+	const struct process_span *process;
 	int64_t events, slices;
 };
 
-/* Nodes repeat each other's pids, and Perfetto's are 32 bits, so there a process gets a number. */
+/* Pids repeat across nodes and Perfetto's have 32 bits, so a merged profile's are renumbered. */
 static int64_t track_of(const struct perfetto *perfetto, const struct profile_process *row)
 {
-	const struct profile *profile = perfetto->outline->profile;
+	const struct profile *profile = perfetto->tree->profile;
 
 	while (row->node && row->origin == ORIGIN_EXEC && row->parent)
 		row = &profile->processes.items[row->parent - 1];
@@ -60,7 +60,7 @@ static void name_track(struct perfetto *perfetto, const char *what, int64_t pid,
 struct slice {
 	const char *category, *name;
 	int64_t pid;
-	struct stretch time;
+	struct span_time time;
 };
 
 static void put_slice_edge(struct perfetto *perfetto, const struct slice *slice, char phase,
@@ -101,15 +101,15 @@ static void write_counter(struct perfetto *perfetto, const char *name, const cha
 
 static void write_job(struct perfetto *perfetto)
 {
-	const struct outline *outline = perfetto->outline;
-	struct slice slice = {"job", outline->name, JOB_PID, outline->time};
+	const struct span_tree *tree = perfetto->tree;
+	struct slice slice = {"job", tree->name, JOB_PID, tree->time};
 	struct attributes list;
 
 	name_track(perfetto, "process_name", JOB_PID, JOB_PID, "whole job");
 	list = begin_slice(perfetto, &slice);
-	label_job(&list, outline);
+	add_job_attributes(&list, tree);
 	end_slice(perfetto, &slice);
-	array_each (bin, &outline->fingerprint->timeline) {
+	array_each (bin, &tree->fingerprint->timeline) {
 		double at_s = bin->start_s, width_s = bin->end_s - at_s;
 
 		write_counter(perfetto, "cores", "busy", at_s, bin->cores_busy);
@@ -125,20 +125,20 @@ static void write_job(struct perfetto *perfetto)
 	}
 }
 
-static bool write_file(const struct outline_file *file, const struct usage *usage, void *context)
+static bool write_file(const struct file_span *file, const struct usage *usage, void *context)
 {
 	struct perfetto *perfetto = context;
 
 	/* In a trace, each failed call has a slice of its own. */
-	if (file->error && perfetto->outline->is_traced)
+	if (file->error && perfetto->tree->is_traced)
 		return false;
 
-	AUTO_FREE char *path = file_path(&perfetto->outline->files, file->name);
+	AUTO_FREE char *path = file_path(&perfetto->tree->files, file->name);
 	struct slice slice = {file->error ? "failure" : "file", path,
 			      track_of(perfetto, perfetto->process->row), file->time};
 	struct attributes list = begin_slice(perfetto, &slice);
 
-	label_file(&list, perfetto->outline, perfetto->process, file, usage);
+	add_file_attributes(&list, perfetto->tree, perfetto->process, file, usage);
 	end_slice(perfetto, &slice);
 	return !ferror_unlocked(perfetto->stream);
 }
@@ -150,7 +150,7 @@ static bool write_file(const struct outline_file *file, const struct usage *usag
 static bool write_call(const struct trace_call *call, void *context)
 {
 	struct perfetto *perfetto = context;
-	struct stretch time = stretch_of_call(call, perfetto->process->time);
+	struct span_time time = span_time_of_call(call, perfetto->process->time);
 	char line[CALL_BYTES], *end = stpcpy(line, ",\n{\"ph\":\"X\",\"name\":\"");
 
 	end = stpcpy(end, names_get(NAMES_OPERATION, call->operation));
@@ -169,15 +169,15 @@ static bool write_call(const struct trace_call *call, void *context)
 		end = stpcpy(append_decimal(stpcpy(end, "\"bytes\":"), call->result, 0), ",");
 	end = stpcpy(end, "\"path\":");
 	fwrite_unlocked(line, 1, end - line, perfetto->stream);
-	put(perfetto->stream, outline_quoted_path(perfetto->outline, call->name, NO_LIMIT));
+	put(perfetto->stream, span_tree_quoted_path(perfetto->tree, call->name, NO_LIMIT));
 	put(perfetto->stream, "}}");
 	return !ferror_unlocked(perfetto->stream);
 }
 
-static bool write_process(struct perfetto *perfetto, const struct outline_process *process,
+static bool write_process(struct perfetto *perfetto, const struct process_span *process,
 			  struct error *error)
 {
-	struct outline *outline = perfetto->outline;
+	struct span_tree *tree = perfetto->tree;
 	const struct profile_process *row = process->row;
 	struct slice slice = {"process", row->program, track_of(perfetto, row), process->time};
 	struct attributes list;
@@ -186,19 +186,19 @@ static bool write_process(struct perfetto *perfetto, const struct outline_proces
 	name_track(perfetto, "process_name", track_of(perfetto, row), track_of(perfetto, row),
 		   row->program);
 	list = begin_slice(perfetto, &slice);
-	label_process(&list, outline, process);
+	add_process_attributes(&list, tree, process);
 	end_slice(perfetto, &slice);
-	return outline_each_file(outline, process, write_file, perfetto, error) &&
-	       (!outline->is_traced ||
-		trace_each_call(outline->trace, row->id, write_call, perfetto, error));
+	return span_tree_each_file(tree, process, write_file, perfetto, error) &&
+	       (!tree->is_traced ||
+		trace_each_call(tree->trace, row->id, write_call, perfetto, error));
 }
 
-/* The calls are what a timeline is for, so they need no asking. */
-static bool perfetto_write(struct outline *outline, bool with_calls __attribute__((unused)),
+/* A timeline exists to show the calls, so they are written with or without --calls. */
+static bool perfetto_write(struct span_tree *tree, bool with_calls __attribute__((unused)),
 			   FILE *stream, struct error *error)
 {
-	const struct profile *profile = outline->profile;
-	struct perfetto perfetto = {.outline = outline, .stream = stream};
+	const struct profile *profile = tree->profile;
+	struct perfetto perfetto = {.tree = tree, .stream = stream};
 
 	put(stream, "{\"traceEvents\":[");
 	write_job(&perfetto);
@@ -206,7 +206,7 @@ static bool perfetto_write(struct outline *outline, bool with_calls __attribute_
 		name_track(&perfetto, "thread_name",
 			   track_of(&perfetto, &profile->processes.items[thread->process - 1]),
 			   thread->tid, thread->name);
-	array_each (process, &outline->processes)
+	array_each (process, &tree->processes)
 		if (!ferror(stream) && !write_process(&perfetto, process, error))
 			return false;
 	put(stream, "\n]}\n");

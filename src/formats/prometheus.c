@@ -1,4 +1,5 @@
-/* A run's totals under the daemon's names, for a Pushgateway or node_exporter's text files. */
+/* A run's totals under the daemon's names, for a Pushgateway or node_exporter's textfile collector.
+ */
 #include "formats/exporter.h"
 #include "formats/metrics.h"
 
@@ -50,10 +51,10 @@ static void add_mount(struct metric_set *set, const struct fingerprint *fingerpr
 	metrics_add(set, "job_mount", &calls_metric, labels, system->calls, 0);
 }
 
-static bool prometheus_write(struct outline *outline, bool with_calls, FILE *stream,
+static bool prometheus_write(struct span_tree *tree, bool with_calls, FILE *stream,
 			     struct error *error)
 {
-	const struct fingerprint *fingerprint = outline->fingerprint;
+	const struct fingerprint *fingerprint = tree->fingerprint;
 	CLEANUP(metrics_free) struct metric_set set = {0};
 
 	if (with_calls) {

@@ -14,7 +14,7 @@
 #define SHORTEST_TOKEN 16
 #define LONGEST_TOKEN 1024
 #define LONGEST_HEADERS 8192
-#define CLIENT_PATIENCE_S 5
+#define CLIENT_TIMEOUT_S 5
 #define STATUS_UNAUTHORIZED 401
 
 static bool make_token(const char *path, struct error *error)
@@ -59,7 +59,7 @@ static char *read_token(const char *path, struct error *error)
 	return NULL;
 }
 
-/* Its time tells nothing of how much was right. */
+/* The comparison takes constant time, so that timing reveals nothing of the token. */
 static bool is_authorized(const char *header, const char *token)
 {
 	static const char scheme[] = "Bearer ";
@@ -120,7 +120,7 @@ void scrape_serve(struct scrape *scrape, struct event_base *base, metrics_collec
 	scrape->listener = -1;
 	evhttp_set_max_headers_size(scrape->server, LONGEST_HEADERS);
 	evhttp_set_max_body_size(scrape->server, 0);
-	evhttp_set_timeout(scrape->server, CLIENT_PATIENCE_S);
+	evhttp_set_timeout(scrape->server, CLIENT_TIMEOUT_S);
 	evhttp_set_allowed_methods(scrape->server, EVHTTP_REQ_GET);
 	evhttp_set_cb(scrape->server, "/metrics", answer, scrape);
 }

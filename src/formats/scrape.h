@@ -1,4 +1,4 @@
-/* Serves /metrics to whoever has the token. */
+/* Serves /metrics to clients that present the bearer token. */
 #pragma once
 
 #include "formats/metrics.h"
@@ -14,7 +14,7 @@ struct scrape {
 	void *context;
 };
 
-/* Makes the token if it is missing. Without an address nothing is served. Close it either way. */
+/* Creates the token file if need be. Without an address nothing is served. Always close it. */
 bool scrape_open(struct scrape *scrape, const char *address, const char *token_path,
 		 struct error *error);
 /* `collect` is called for each request. */

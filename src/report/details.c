@@ -10,7 +10,7 @@
 #define LABEL_COLUMNS 10
 #define ROOM (PAGE_COLUMNS - LABEL_COLUMNS)
 #define LONGEST_NAME 28
-/* The kernel updates a process's size in steps that are a good part of this. */
+/* The kernel counts memory in batches, so only a cgroup charge well above the peak is shown. */
 #define NOTABLE_CHARGE 1.1
 #define SMALLEST_CHARGE (32 << 20)
 #define SMALLEST_PEAK (1 << 20)
@@ -18,11 +18,11 @@
 #define NOTABLE_QUEUEING 0.02
 #define NOTABLE_BYTES (8 << 20)
 #define NOTABLE_SHARE 0.05
-/* A file with less of the time in files than this says less than its mount does. */
+/* If the top file has less than this share of its mount's time, the mount is named instead. */
 #define LEADING_SHARE 0.25
 #define LONGEST_PROGRAM 16
 #define LONGEST_TYPE 12
-#define POINTER "see `whorl files`"
+#define SEE_FILES "see `whorl files`"
 
 /* One line of the details: clauses with commas between them. */
 struct clauses {
@@ -67,7 +67,7 @@ static void cpu_line(const struct fingerprint *fingerprint, struct clauses *line
 	       fingerprint->counters.instructions / fingerprint->counters.cycles);
 }
 
-static void arithmetic_line(const struct fingerprint *fingerprint, struct clauses *line)
+static void simd_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
 	double scalar = fingerprint->cpu.scalar_share, vector = fingerprint->cpu.vector_share;
 	const double *shares = fingerprint->cpu.vector_share_by_bits;
@@ -105,7 +105,7 @@ static void code_line(const struct fingerprint *fingerprint, struct clauses *lin
 	}
 }
 
-/* Scripts and pipelines end their helpers with those two signals all the time. */
+/* SIGPIPE and SIGTERM are left out: scripts and pipelines routinely end helpers with them. */
 static void killed_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
 	array_each (row, &fingerprint->killed) {
@@ -124,13 +124,13 @@ static void memory_line(const struct fingerprint *fingerprint, struct clauses *l
 	double local = fingerprint->memory.numa.local_share, peak = fingerprint->memory.peak_bytes;
 	double charged = fingerprint->memory.charged_peak_bytes,
 	       most = fingerprint->memory.upper_bound_bytes;
-	bool is_bound = fingerprint->memory.peak_is_lower_bound.is_true;
+	bool is_lower_bound = fingerprint->memory.peak_is_lower_bound.is_true;
 	const char *on_node = fingerprint->nodes.count > 1 ? " a node" : "";
 
-	add_if(line, peak >= 0 && !is_bound, "%s%s at the peak",
+	add_if(line, peak >= 0 && !is_lower_bound, "%s%s at the peak",
 	       fingerprint->memory.peak_is_upper_bound.is_true ? "at most " : "",
 	       peak < SMALLEST_PEAK ? "under 1 MiB" : BYTES_TEXT(peak));
-	add_if(line, peak >= 0 && is_bound, "at least %s at the peak", BYTES_TEXT(peak));
+	add_if(line, peak >= 0 && is_lower_bound, "at least %s at the peak", BYTES_TEXT(peak));
 	add_if(line, most >= 0, "at most %s%s", BYTES_TEXT(most), on_node);
 	add_if(line,
 	       isnan(fingerprint->memory.peak_bytes) && fingerprint->memory.task_peak_bytes >= 0,
@@ -138,8 +138,8 @@ static void memory_line(const struct fingerprint *fingerprint, struct clauses *l
 	add_if(line, fingerprint->memory.tmpfs_bytes >= SMALLEST_PEAK, "%s on tmpfs",
 	       BYTES_TEXT(fingerprint->memory.tmpfs_bytes));
 	add_if(line,
-	       !is_bound && charged > NOTABLE_CHARGE * fingerprint->memory.node_peak_bytes +
-					      SMALLEST_CHARGE,
+	       !is_lower_bound && charged > NOTABLE_CHARGE * fingerprint->memory.node_peak_bytes +
+						    SMALLEST_CHARGE,
 	       "%s%s against its limit", BYTES_TEXT(charged), on_node);
 	add_if(line,
 	       fingerprint->memory.working_set_bytes > 0 &&
@@ -215,7 +215,7 @@ static void gpu_line(const struct fingerprint *fingerprint, struct clauses *line
 	add_if(line, energy >= 0, "%.3g Wh", energy / 3600);
 }
 
-static void data_line(const struct fingerprint *fingerprint, struct clauses *line)
+static void io_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
 	double peers = fingerprint->network.cross_memory.sent_bytes +
 		       fingerprint->network.cross_memory.received_bytes;
@@ -225,7 +225,7 @@ static void data_line(const struct fingerprint *fingerprint, struct clauses *lin
 
 	add_if(line, read >= 0, "%s read", BYTES_TEXT(read));
 	add_if(line, written >= 0, "%s written", BYTES_TEXT(written));
-	/* Mapped files, and whatever was not counted, show only there. */
+	/* I/O through mmap, and any that the probes missed, shows only at the block layer. */
 	add_if(line, from_disk > 2 * fmax(read, NOTABLE_BYTES), "%s from disk",
 	       BYTES_TEXT(from_disk));
 	add_if(line, to_disk > 2 * fmax(written, NOTABLE_BYTES), "%s to disk", BYTES_TEXT(to_disk));
@@ -261,7 +261,7 @@ static void costly_files_line(const struct fingerprint *fingerprint, struct clau
 		 SECONDS_TEXT(time_s),
 		 time_s > fingerprint->wall_s && fingerprint->wall_s > 0 ? " of all threads" : "",
 		 paths);
-	snprintf(after, sizeof(after), *type ? " (%s), " POINTER : "%s, " POINTER, type);
+	snprintf(after, sizeof(after), *type ? " (%s), " SEE_FILES : "%s, " SEE_FILES, type);
 
 	AUTO_FREE char *path = text_abridged(
 		(is_spread ? mount->path : file->path) ?: "an unknown mount",
@@ -274,10 +274,10 @@ static void file_count_line(const struct fingerprint *fingerprint, struct clause
 {
 	double count = fingerprint->files.count;
 
-	add_if(line, count > 0 && !files_are_costly(fingerprint), "%.0f used, " POINTER, count);
+	add_if(line, count > 0 && !files_are_costly(fingerprint), "%.0f used, " SEE_FILES, count);
 }
 
-/* Edges that follow on each other make one chain. */
+/* Consecutive edges are joined into a chain, as in a -> b -> c. */
 static void pipeline_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
 	const struct fingerprint_pipeline_edge_list *edges = &fingerprint->files.pipeline;
@@ -428,15 +428,15 @@ static void missing_line(const struct fingerprint *fingerprint, struct clauses *
 static const struct {
 	const char *label;
 	void (*write)(const struct fingerprint *fingerprint, struct clauses *line);
-	int importance; /* the lowest stays longest */
+	int priority; /* when lines must be left out, the highest numbers go first */
 } details[] = {
 	{"CPUs", cpu_line, 1},	       {"Memory", memory_line, 2},
 	{"Killed", killed_line, 1},    {"MPI", mpi_line, 1},
 	{"Nodes", nodes_line, 1},      {"GPU", gpu_line, 1},
-	{"Data", data_line, 3},	       {"Files", costly_files_line, 1},
+	{"Data", io_line, 3},	       {"Files", costly_files_line, 1},
 	{"Files", file_count_line, 6}, {"Pipeline", pipeline_line, 0},
 	{"Folded", folded_line, 0},    {"RDMA", rdma_line, 4},
-	{"Code", code_line, 4},	       {"Maths", arithmetic_line, 5},
+	{"Code", code_line, 4},	       {"Maths", simd_line, 5},
 	{"Energy", energy_line, 4},    {"Phases", phases_line, 3},
 	{"Runtime", runtime_line, 5},  {"Dropped", dropped_line, 0},
 	{"Missing", missing_line, 7},
@@ -446,10 +446,9 @@ void details_add(struct page *page, const struct fingerprint *fingerprint, size_
 {
 	struct clauses lines[COUNT_OF(details)] = {0};
 
-	for (int importance = 0; importance <= details[COUNT_OF(details) - 1].importance;
-	     importance++) {
+	for (int priority = 0; priority <= details[COUNT_OF(details) - 1].priority; priority++) {
 		for (size_t i = 0; i < COUNT_OF(details) && room; i++) {
-			if (details[i].importance != importance)
+			if (details[i].priority != priority)
 				continue;
 			details[i].write(fingerprint, &lines[i]);
 			room -= *lines[i].text != '\0';

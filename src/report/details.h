@@ -4,5 +4,5 @@
 #include "model/fingerprint.h"
 #include "report/page.h"
 
-/* Adds the lines that have something to say, the most important first, up to `room` of them. */
+/* Adds at most `room` lines. If there are more, the least important are left out. */
 void details_add(struct page *page, const struct fingerprint *fingerprint, size_t room);

@@ -9,7 +9,7 @@
 #define LEAST_GPU_WORK 0.5
 
 static const struct {
-	const char *verdict, *meaning;
+	const char *verdict, *description;
 } parts[PART_COUNT] = {
 	[PART_COMPUTE] = {"Compute-bound: %s of the time went to computing.",
 			  "running the program's own code"},
@@ -51,8 +51,8 @@ static bool has_oom_kill(const struct fingerprint *fingerprint)
 	return fingerprint->memory.oom_kills > 0;
 }
 
-/* Whether starting the driver and launching kernels took the time, and not the kernels. */
-static bool have_gpus_idled(const struct fingerprint *fingerprint, double share)
+/* Whether the time went to driver start-up and kernel launches rather than to running kernels. */
+static bool were_gpus_idle(const struct fingerprint *fingerprint, double share)
 {
 	double busy_s = fingerprint->gpu.devices.count ? 0 : NAN;
 
@@ -76,7 +76,7 @@ char *headline_verdict(const struct fingerprint *fingerprint)
 
 	double share = fingerprint->budget[part];
 
-	if (part == PART_GPU && have_gpus_idled(fingerprint, share))
+	if (part == PART_GPU && were_gpus_idle(fingerprint, share))
 		return alloc_printf("Driver-bound: %s of the time went to the driver of a mostly "
 				    "idle GPU.",
 				    SHARE_TEXT(share));
@@ -102,7 +102,7 @@ char *headline_outcome(const struct fingerprint *fingerprint)
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&line, &size));
 
-	/* A script may go on long after the kill. */
+	/* A script may run on long after an OOM kill, so the kill is not how the job ended. */
 	if (state != JOB_STATE_COUNT && endings[state] && !has_oom_kill(fingerprint))
 		fputs(endings[state], stream);
 	else if (fingerprint->signal)
@@ -126,11 +126,11 @@ char *headline_outcome(const struct fingerprint *fingerprint)
 	return line;
 }
 
-/* The MPI line leaves start-up out, so the two figures would seem to disagree. */
-char *headline_meaning(const struct fingerprint *fingerprint, enum part part)
+/* MPI setup is named here because the MPI line leaves it out, and would seem to disagree. */
+char *headline_describe_part(const struct fingerprint *fingerprint, enum part part)
 {
 	if (!fingerprint)
-		return alloc_string(parts[part].meaning);
+		return alloc_string(parts[part].description);
 
 	double setup_s = fingerprint->mpi.setup_s;
 
@@ -139,5 +139,5 @@ char *headline_meaning(const struct fingerprint *fingerprint, enum part part)
 	if (part == PART_CPU_WAIT &&
 	    2 * fingerprint->cpu.recorder_queued_s > fingerprint->cpu.run_queue_wait_s)
 		return alloc_string("mostly behind whorl's own recorder");
-	return alloc_string(parts[part].meaning);
+	return alloc_string(parts[part].description);
 }

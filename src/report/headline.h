@@ -1,4 +1,4 @@
-/* What every report says first. The caller frees each `char *`, which has users' text in it. */
+/* The first lines of every report. The caller frees each text, which may hold users' text. */
 #pragma once
 
 #include "model/fingerprint.h"
@@ -6,5 +6,5 @@
 char *headline_verdict(const struct fingerprint *fingerprint);
 /* How long it ran, where, and how it ended. */
 char *headline_outcome(const struct fingerprint *fingerprint);
-/* What that part of the budget is, in a few words. `fingerprint` may be NULL. */
-char *headline_meaning(const struct fingerprint *fingerprint, enum part part);
+/* A few words on that part of the time budget. `fingerprint` may be NULL. */
+char *headline_describe_part(const struct fingerprint *fingerprint, enum part part);

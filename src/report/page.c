@@ -74,7 +74,7 @@ void page_print(const struct page *page, FILE *stream)
 	bool colour = wants_colour(stream);
 	AUTO_FREE char *whole = NULL;
 	size_t size;
-	/* In one write, so that the reports of several ranks do not mix. */
+	/* A single write keeps the reports of several ranks from interleaving. */
 	FILE *memory = alloc_checked(open_memstream(&whole, &size));
 
 	array_each (line, &page->lines) {

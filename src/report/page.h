@@ -1,4 +1,4 @@
-/* Lines of terminal text. Whatever goes in is shown as text: it cannot steer the terminal. */
+/* Lines of terminal text. Control characters are escaped, so no input can steer the terminal. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +26,7 @@ struct page {
 /* One line, cut to the width. */
 void page_line(struct page *page, enum style style, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
-/* One line, however long, for what is there to be copied. */
+/* One line that is never cut, for a path or a command that users will copy. */
 void page_whole_line(struct page *page, enum style style, const char *line);
 /*
  * Wraps the text, with `label` in front and the rest lined up after it. What follows a newline is

@@ -53,7 +53,7 @@ static void add_gaps(struct page *page, const struct fingerprint *fingerprint)
 
 static void add_bar(struct page *page, const struct fingerprint *fingerprint, enum part part)
 {
-	AUTO_FREE char *meaning = headline_meaning(fingerprint, part);
+	AUTO_FREE char *description = headline_describe_part(fingerprint, part);
 	double share = fingerprint->budget[part];
 	static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
 	bool unicode = page_has_unicode();
@@ -65,7 +65,7 @@ static void add_bar(struct page *page, const struct fingerprint *fingerprint, en
 		end = stpcpy(end, unicode ? eighths[filled] : filled >= 4 ? "#" : " ");
 	}
 	page_line(page, STYLE_PLAIN, "  %-15s %4s %s %s", part_names[part], SHARE_TEXT(share), bar,
-		  meaning);
+		  description);
 }
 
 static void add_budget(struct page *page, const struct fingerprint *fingerprint)

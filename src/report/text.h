@@ -1,4 +1,4 @@
-/* The report for a terminal: verdict, budget, findings, then what else fits on one screen. */
+/* The report for a terminal: verdict, budget, findings, then the details that fit on one screen. */
 #pragma once
 
 #include "model/fingerprint.h"

@@ -76,22 +76,22 @@ static char *altered(char *edits)
 	return has_changed ? TAKE(path) : NULL;
 }
 
-static void show(struct outline *outline)
+static void show(struct span_tree *tree)
 {
 	AUTO_JSON json_t *lanes = NULL, *fingerprint = legacy_analysis_with_lanes(
-						outline->profile, &(struct libraries){0}, &lanes);
+						tree->profile, &(struct libraries){0}, &lanes);
 	CLEANUP(file_listing_free) struct file_listing listing;
 	struct file_query query = {BY_FILE, ANY_DEPTH, .limit = 5};
 	struct error error = {0};
 
 	consume(fingerprint);
-	html_report(&(struct html_run){outline->fingerprint, outline->profile, lanes, NULL, NULL},
+	html_report(&(struct html_run){tree->fingerprint, tree->profile, lanes, NULL, NULL},
 		    sink());
-	file_listing_init(&listing, &outline->files, &query);
+	file_listing_init(&listing, &tree->files, &query);
 	files_print(&listing, FORMAT_TEXT, sink());
 	for (const char *const *name = NAME_LIST("otlp", "perfetto", "prometheus"); *name; name++)
-		CHECK(exporter_find(*name)->write(outline, **name == 'o' && outline->is_traced,
-						  sink(), &error),
+		CHECK(exporter_find(*name)->write(tree, **name == 'o' && tree->is_traced, sink(),
+						  &error),
 		      error);
 }
 
@@ -103,14 +103,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (!path)
 		return 0;
 
-	CLEANUP(outline_close)
-	struct outline *outline = outline_open(path, &(struct libraries){0}, &error);
+	CLEANUP(span_tree_close)
+	struct span_tree *tree = span_tree_open(path, &(struct libraries){0}, &error);
 	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
 
-	CHECK(outline, error);
-	if (!outline)
+	CHECK(tree, error);
+	if (!tree)
 		return 0;
-	show(outline);
+	show(tree);
 	CHECK(job_profiles_resolve((char *[]){path, SAMPLE}, 2, NULL, &whole, &error), error);
 	return 0;
 }

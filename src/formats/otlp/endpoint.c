@@ -27,7 +27,7 @@ static char *url_part(CURLU *url, CURLUPart which)
 	return copy;
 }
 
-static bool set_url(struct endpoint *endpoint, const char *given, struct error *error)
+static bool set_url(struct otlp_endpoint *endpoint, const char *given, struct error *error)
 {
 	struct otlp_setting setting = otlp_setting(endpoint->signal, "ENDPOINT");
 	CLEANUP(close_url) CURLU *url = alloc_checked(libcurl.url());
@@ -56,12 +56,13 @@ static bool set_url(struct endpoint *endpoint, const char *given, struct error *
 	libcurl.url_set(url, CURLUPART_USER, NULL, 0);
 	libcurl.url_set(url, CURLUPART_PASSWORD, NULL, 0);
 	libcurl.url_set(url, CURLUPART_QUERY, NULL, 0);
-	endpoint->shown = url_part(url, CURLUPART_URL);
+	endpoint->safe_url = url_part(url, CURLUPART_URL);
 	return true;
 }
 
 /* Receivers take JSON on their port for protobuf, but not on that for gRPC. */
-static bool check_protocol(const struct endpoint *endpoint, bool url_is_given, struct error *error)
+static bool check_protocol(const struct otlp_endpoint *endpoint, bool url_is_given,
+			   struct error *error)
 {
 	struct otlp_setting protocol = otlp_setting(endpoint->signal, "PROTOCOL");
 
@@ -78,7 +79,7 @@ static bool check_protocol(const struct endpoint *endpoint, bool url_is_given, s
 				   "http://HOST:4318, or write a file with -o.");
 }
 
-static bool wants_gzip(const struct endpoint *endpoint)
+static bool wants_gzip(const struct otlp_endpoint *endpoint)
 {
 	struct otlp_setting compression = otlp_setting(endpoint->signal, "COMPRESSION");
 	bool is_gzip = compression.value && !strcasecmp(compression.value, "gzip");
@@ -88,7 +89,7 @@ static bool wants_gzip(const struct endpoint *endpoint)
 	return is_gzip;
 }
 
-static long timeout_ms(const struct endpoint *endpoint)
+static long timeout_ms(const struct otlp_endpoint *endpoint)
 {
 	struct otlp_setting timeout = otlp_setting(endpoint->signal, "TIMEOUT");
 
@@ -100,12 +101,12 @@ static long timeout_ms(const struct endpoint *endpoint)
 	return DEFAULT_TIMEOUT_MS;
 }
 
-static void add_header(struct endpoint *endpoint, const char *line)
+static void add_header(struct otlp_endpoint *endpoint, const char *line)
 {
 	endpoint->headers = alloc_checked(libcurl.slist_append(endpoint->headers, line));
 }
 
-static bool set_headers(struct endpoint *endpoint, struct error *error)
+static bool set_headers(struct otlp_endpoint *endpoint, struct error *error)
 {
 	struct otlp_setting setting = otlp_setting(endpoint->signal, "HEADERS");
 	AUTO_JSON json_t *pairs = otlp_pairs(setting, error);
@@ -138,7 +139,7 @@ static bool set_headers(struct endpoint *endpoint, struct error *error)
 	return true;
 }
 
-static bool set_file(const struct endpoint *endpoint, const char *name, CURLoption option,
+static bool set_file(const struct otlp_endpoint *endpoint, const char *name, CURLoption option,
 		     struct error *error)
 {
 	struct otlp_setting file = otlp_setting(endpoint->signal, name);
@@ -153,10 +154,10 @@ static bool set_file(const struct endpoint *endpoint, const char *name, CURLopti
 	return true;
 }
 
-bool endpoint_open(struct endpoint *endpoint, enum otlp_signal signal, const char *url,
+bool endpoint_open(struct otlp_endpoint *endpoint, enum otlp_signal signal, const char *url,
 		   struct error *error)
 {
-	*endpoint = (struct endpoint){.signal = signal};
+	*endpoint = (struct otlp_endpoint){.signal = signal};
 	if (!libcurl_load(error))
 		return false;
 
@@ -175,11 +176,11 @@ bool endpoint_open(struct endpoint *endpoint, enum otlp_signal signal, const cha
 	       set_file(endpoint, "CLIENT_KEY", CURLOPT_SSLKEY, error);
 }
 
-void endpoint_close(struct endpoint *endpoint)
+void endpoint_close(struct otlp_endpoint *endpoint)
 {
 	if (!endpoint->handle)
 		return;
 	libcurl.easy_cleanup(endpoint->handle);
 	libcurl.slist_free_all(endpoint->headers);
-	free(endpoint->shown);
+	free(endpoint->safe_url);
 }

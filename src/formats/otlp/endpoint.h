@@ -3,22 +3,22 @@
 
 #include <stdint.h>
 
-#include "formats/otlp/receipt.h"
+#include "formats/otlp/partial_success.h"
 #include "formats/otlp/settings.h"
 #include "host/libcurl.h"
 
-struct endpoint {
+struct otlp_endpoint {
 	enum otlp_signal signal;
 	CURL *handle;
 	struct curl_slist *headers;
-	char *shown; /* the URL without its secrets */
+	char *safe_url; /* the URL without its secrets */
 	bool compresses;
-	/* What its answers have said so far. */
+	/* Totals from its responses. */
 	int64_t accepted_requests, rejected; /* spans or data points */
-	char last_remark[REMARK_BYTES];
+	char last_message[RECEIVER_MESSAGE_BYTES];
 };
 
-/* A NULL `url` is the environment's, which has one. Close it whatever the outcome. */
-bool endpoint_open(struct endpoint *endpoint, enum otlp_signal signal, const char *url,
+/* With a NULL `url`, the environment must name one. Close the endpoint even after a failure. */
+bool endpoint_open(struct otlp_endpoint *endpoint, enum otlp_signal signal, const char *url,
 		   struct error *error);
-void endpoint_close(struct endpoint *endpoint);
+void endpoint_close(struct otlp_endpoint *endpoint);

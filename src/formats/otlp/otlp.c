@@ -11,13 +11,13 @@
 
 #define JOB_ID_KEY "whorl.job.id"
 
-/* From what is known at the start, so that a copy, or the profile of a running job, has it too. */
-static uint64_t hash_job(const struct outline *outline, uint64_t seed)
+/* Uses only what is known at the job's start, so a running job and a copy get the same id. */
+static uint64_t hash_job(const struct span_tree *tree, uint64_t seed)
 {
-	const struct profile *profile = outline->profile;
+	const struct profile *profile = tree->profile;
 	const struct words *command = profile_words(profile, "command");
 	const char *node = profile_text(profile, "node") ?: "";
-	uint64_t hash = hash_name(hash_number(seed, outline->started_ns), node, strlen(node));
+	uint64_t hash = hash_name(hash_number(seed, tree->started_ns), node, strlen(node));
 
 	if (command)
 		hash = hash_name(hash, command->bytes, command->size);
@@ -52,14 +52,14 @@ static json_t *resource_of(const struct profile *profile, const uint64_t job_id[
 	return resource;
 }
 
-static void start_spans(struct spans *spans, const struct outline *outline, bool with_calls)
+static void start_spans(struct span_writer *writer, const struct span_tree *tree, bool with_calls)
 {
-	spans->job_id[0] = hash_job(outline, 1);
-	spans->job_id[1] = hash_job(outline, spans->job_id[0]);
-	spans->variant = with_calls;
-	spans->started_ns = outline->started_ns;
-	spans->resource = resource_of(outline->profile, spans->job_id);
-	spans_open(spans);
+	writer->job_id[0] = hash_job(tree, 1);
+	writer->job_id[1] = hash_job(tree, writer->job_id[0]);
+	writer->variant = with_calls;
+	writer->started_ns = tree->started_ns;
+	writer->resource = resource_of(tree->profile, writer->job_id);
+	span_writer_open(writer);
 }
 
 static bool write_line(const char *json, size_t size, void *stream)
@@ -68,16 +68,17 @@ static bool write_line(const char *json, size_t size, void *stream)
 	return putc('\n', stream) != EOF && !ferror(stream);
 }
 
-static bool otlp_write(struct outline *outline, bool with_calls, FILE *stream, struct error *error)
+static bool otlp_write(struct span_tree *tree, bool with_calls, FILE *stream, struct error *error)
 {
-	CLEANUP(spans_close) struct spans spans = {.deliver = write_line, .context = stream};
+	CLEANUP(span_writer_close)
+	struct span_writer writer = {.deliver = write_line, .context = stream};
 
-	start_spans(&spans, outline, with_calls);
-	return otlp_walk(outline, with_calls, &spans, error);
+	start_spans(&writer, tree, with_calls);
+	return otlp_walk(tree, with_calls, &writer, error);
 }
 
 struct sending {
-	struct endpoint *endpoint;
+	struct otlp_endpoint *endpoint;
 	struct error *error;
 };
 
@@ -88,38 +89,38 @@ static bool send_request(const char *json, size_t size, void *context)
 	return otlp_post(sending->endpoint, json, size, sending->error);
 }
 
-static bool otlp_send(struct outline *outline, bool with_calls, const char *url,
-		      struct error *error)
+static bool otlp_send(struct span_tree *tree, bool with_calls, const char *url, struct error *error)
 {
-	CLEANUP(endpoint_close) struct endpoint endpoint;
+	CLEANUP(endpoint_close) struct otlp_endpoint endpoint;
 	struct sending sending = {&endpoint, error};
-	CLEANUP(spans_close) struct spans spans = {.deliver = send_request, .context = &sending};
+	CLEANUP(span_writer_close)
+	struct span_writer writer = {.deliver = send_request, .context = &sending};
 
 	if (!endpoint_open(&endpoint, OTLP_TRACES, url, error))
 		return false;
-	start_spans(&spans, outline, with_calls);
+	start_spans(&writer, tree, with_calls);
 
-	bool is_whole = otlp_walk(outline, with_calls, &spans, error) && !spans.has_failed;
+	bool is_whole = otlp_walk(tree, with_calls, &writer, error) && !writer.has_failed;
 
 	if (!is_whole && endpoint.rejected)
 		return error_wrap(error,
 				  "after %" PRId64 " spans, of which %" PRId64 " were rejected",
-				  spans.delivered, endpoint.rejected);
+				  writer.delivered, endpoint.rejected);
 	if (!is_whole)
-		return spans.delivered &&
-		       error_wrap(error, "after %" PRId64 " spans", spans.delivered);
+		return writer.delivered &&
+		       error_wrap(error, "after %" PRId64 " spans", writer.delivered);
 	if (endpoint.rejected) {
 		error_set(error, "%s rejected %" PRId64 " of %" PRId64 " spans of job %s",
-			  endpoint.shown, endpoint.rejected, spans.delivered,
-			  json_string_value(json_object_get(spans.resource, JOB_ID_KEY)));
+			  endpoint.safe_url, endpoint.rejected, writer.delivered,
+			  json_string_value(json_object_get(writer.resource, JOB_ID_KEY)));
 		return error_remedy(error,
 				    "Its log tells why. Raise the limit that they met and export "
 				    "again, or write a file with -o.");
 	}
 	fprintf(stderr,
 		"Sent %" PRId64 " span%s in %" PRIu32 " trace%s to %s\nThe job's trace is %s\n",
-		spans.delivered, PLURAL(spans.delivered), spans.trace, PLURAL(spans.trace),
-		endpoint.shown, json_string_value(json_object_get(spans.resource, JOB_ID_KEY)));
+		writer.delivered, PLURAL(writer.delivered), writer.trace, PLURAL(writer.trace),
+		endpoint.safe_url, json_string_value(json_object_get(writer.resource, JOB_ID_KEY)));
 	return true;
 }
 

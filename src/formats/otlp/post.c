@@ -10,20 +10,20 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "formats/otlp/receipt.h"
+#include "formats/otlp/partial_success.h"
 #include "model/json.h"
 
-/* An endpoint that has taken a request is the right one, and worth a longer wait. */
+/* An endpoint that has accepted a request is known to be right, so it gets more retries. */
 #define FIRST_REQUEST_ATTEMPTS 6
 #define LATER_REQUEST_ATTEMPTS 10
-#define FIRST_PAUSE_MS 125
-#define LONGEST_PAUSE_MS 8000
+#define FIRST_BACKOFF_MS 125
+#define LONGEST_BACKOFF_MS 8000
 #define LONGEST_RETRY_AFTER_S 60
-#define LARGEST_ANSWER_BYTES (4 << 20)
+#define LARGEST_RESPONSE_BYTES (4 << 20)
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
 
-struct answer {
+struct otlp_response {
 	CURLcode result;
 	long status;
 	curl_off_t retry_after_s;
@@ -32,10 +32,10 @@ struct answer {
 	char problem[CURL_ERROR_SIZE];
 };
 
-static void answer_free(struct answer *answer)
+static void response_free(struct otlp_response *response)
 {
-	free(answer->body);
-	*answer = (struct answer){0};
+	free(response->body);
+	*response = (struct otlp_response){0};
 }
 
 static char *gzip(const char *bytes, size_t *size)
@@ -58,33 +58,34 @@ static char *gzip(const char *bytes, size_t *size)
 
 static size_t take_body(char *bytes, size_t one, size_t size, void *context)
 {
-	struct answer *answer = context;
+	struct otlp_response *response = context;
 
-	if (answer->size + size > LARGEST_ANSWER_BYTES)
+	if (response->size + size > LARGEST_RESPONSE_BYTES)
 		return 0;
-	answer->body = alloc_resize(answer->body, answer->size + size + 1, one);
-	*(char *)mempcpy(answer->body + answer->size, bytes, size) = '\0';
-	answer->size += size;
+	response->body = alloc_resize(response->body, response->size + size + 1, one);
+	*(char *)mempcpy(response->body + response->size, bytes, size) = '\0';
+	response->size += size;
 	return size;
 }
 
-static void ask(CURL *handle, struct answer *answer)
+static void perform(CURL *handle, struct otlp_response *response)
 {
-	answer_free(answer);
+	response_free(response);
 	libcurl.easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
-	libcurl.easy_setopt(handle, CURLOPT_WRITEDATA, answer);
-	libcurl.easy_setopt(handle, CURLOPT_ERRORBUFFER, answer->problem);
-	answer->result = libcurl.easy_perform(handle);
+	libcurl.easy_setopt(handle, CURLOPT_WRITEDATA, response);
+	libcurl.easy_setopt(handle, CURLOPT_ERRORBUFFER, response->problem);
+	response->result = libcurl.easy_perform(handle);
 	libcurl.easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL);
-	libcurl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &answer->status);
-	libcurl.easy_getinfo(handle, CURLINFO_RETRY_AFTER, &answer->retry_after_s);
+	libcurl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &response->status);
+	libcurl.easy_getinfo(handle, CURLINFO_RETRY_AFTER, &response->retry_after_s);
 }
 
-static bool is_transient(const struct answer *answer)
+static bool is_transient(const struct otlp_response *response)
 {
-	if (answer->status >= 300 && answer->result != CURLE_WRITE_ERROR)
-		return answer->status == 429 || (answer->status >= 502 && answer->status <= 504);
-	switch (answer->result) {
+	if (response->status >= 300 && response->result != CURLE_WRITE_ERROR)
+		return response->status == 429 ||
+		       (response->status >= 502 && response->status <= 504);
+	switch (response->result) {
 	case CURLE_COULDNT_CONNECT:
 	case CURLE_SEND_ERROR:
 	case CURLE_RECV_ERROR:
@@ -98,104 +99,107 @@ static bool is_transient(const struct answer *answer)
 	}
 }
 
-/* The jitter keeps the ranks of one job from coming back together. */
+/* The jitter keeps the ranks of one job from retrying at the same moment. */
 static void back_off(int attempt, int64_t at_least_s)
 {
-	int64_t most_ns = MIN(FIRST_PAUSE_MS << (attempt - 1), LONGEST_PAUSE_MS) * MILLISECOND_NS;
+	int64_t most_ns =
+		MIN(FIRST_BACKOFF_MS << (attempt - 1), LONGEST_BACKOFF_MS) * MILLISECOND_NS;
 	int64_t jitter_ns = hash_number(getpid(), clock_now_ns()) % (most_ns / 2);
 	int64_t ns = MAX(most_ns / 2, MAX(at_least_s, 0) * SECOND_NS) + jitter_ns;
 
 	nanosleep(&(struct timespec){ns / SECOND_NS, ns % SECOND_NS}, NULL);
 }
 
-static void note_success(struct endpoint *endpoint, const struct receipt *receipt)
+static void note_success(struct otlp_endpoint *endpoint, const struct partial_success *partial)
 {
 	endpoint->accepted_requests++;
-	endpoint->rejected += receipt->rejected;
-	if (!*receipt->remark || !strcmp(receipt->remark, endpoint->last_remark))
+	endpoint->rejected += partial->rejected;
+	if (!*partial->message || !strcmp(partial->message, endpoint->last_message))
 		return;
-	memcpy(endpoint->last_remark, receipt->remark, sizeof(endpoint->last_remark));
-	log_warning("the receiver says: %s", endpoint->last_remark);
+	memcpy(endpoint->last_message, partial->message, sizeof(endpoint->last_message));
+	log_warning("the receiver says: %s", endpoint->last_message);
 }
 
-static const char *remedy_for(const struct answer *answer)
+static const char *remedy_for(const struct otlp_response *response)
 {
-	if (answer->status == 401 || answer->status == 403)
+	if (response->status == 401 || response->status == 403)
 		return "Put the credentials that it wants in OTEL_EXPORTER_OTLP_HEADERS.";
-	if (answer->status >= 300 && is_transient(answer))
+	if (response->status >= 300 && is_transient(response))
 		return "It is overloaded or down. Export again later, or to a file with -o.";
-	if (answer->status >= 300)
+	if (response->status >= 300)
 		return "Check that the URL is that of an OTLP/HTTP receiver, usually with the path "
 		       "/v1/traces, and see its log.";
-	if (answer->result == CURLE_PEER_FAILED_VERIFICATION)
+	if (response->result == CURLE_PEER_FAILED_VERIFICATION)
 		return "Check the host's name, and name its authority's certificate in "
 		       "OTEL_EXPORTER_OTLP_CERTIFICATE.";
-	if (answer->result == CURLE_OPERATION_TIMEDOUT)
+	if (response->result == CURLE_OPERATION_TIMEDOUT)
 		return "Check that the receiver can be reached from here, or raise "
 		       "OTEL_EXPORTER_OTLP_TIMEOUT (milliseconds).";
 	return "Check that an OTLP/HTTP receiver listens there (usually on port 4318), or write a "
 	       "file with -o.";
 }
 
-static bool fail(const struct endpoint *endpoint, const struct answer *answer, const json_t *body,
-		 int attempts, struct error *error)
+static bool fail(const struct otlp_endpoint *endpoint, const struct otlp_response *response,
+		 const json_t *body, int attempts, struct error *error)
 {
-	const char *message = json_text_at(body, "message") ?: answer->body ?: "";
+	const char *message = json_text_at(body, "message") ?: response->body ?: "";
 
-	if (answer->result == CURLE_WRITE_ERROR)
+	if (response->result == CURLE_WRITE_ERROR)
 		error_set(error, "its answer is too long");
-	else if (answer->status >= 300)
-		error_set(error, "HTTP %ld%s%.*s", answer->status, *message ? ": " : "",
+	else if (response->status >= 300)
+		error_set(error, "HTTP %ld%s%.*s", response->status, *message ? ": " : "",
 			  (int)MIN(strcspn(message, "\r\n"), 300), message);
 	else
 		error_set(error, "%s",
-			  *answer->problem ? answer->problem
-					   : libcurl.easy_strerror(answer->result));
-	if (answer->retry_after_s > LONGEST_RETRY_AFTER_S)
+			  *response->problem ? response->problem
+					     : libcurl.easy_strerror(response->result));
+	if (response->retry_after_s > LONGEST_RETRY_AFTER_S)
 		error_wrap(error, "it asks for a wait of %" CURL_FORMAT_CURL_OFF_T " s",
-			   answer->retry_after_s);
+			   response->retry_after_s);
 	if (attempts > 1)
-		error_wrap(error, "cannot send to %s, in %d attempts", endpoint->shown, attempts);
+		error_wrap(error, "cannot send to %s, in %d attempts", endpoint->safe_url,
+			   attempts);
 	else
-		error_wrap(error, "cannot send to %s", endpoint->shown);
-	return error_remedy(error, "%s", remedy_for(answer));
+		error_wrap(error, "cannot send to %s", endpoint->safe_url);
+	return error_remedy(error, "%s", remedy_for(response));
 }
 
-bool otlp_post(struct endpoint *endpoint, const char *json, size_t size, struct error *error)
+bool otlp_post(struct otlp_endpoint *endpoint, const char *json, size_t size, struct error *error)
 {
 	int most = endpoint->accepted_requests ? LATER_REQUEST_ATTEMPTS : FIRST_REQUEST_ATTEMPTS;
 	AUTO_FREE char *packed = endpoint->compresses ? gzip(json, &size) : NULL;
-	CLEANUP(answer_free) struct answer answer = {0};
+	CLEANUP(response_free) struct otlp_response response = {0};
 	int attempt = 1;
 
 	libcurl.easy_setopt(endpoint->handle, CURLOPT_POSTFIELDSIZE, (long)size);
 	libcurl.easy_setopt(endpoint->handle, CURLOPT_POSTFIELDS, packed ?: json);
 	for (;; attempt++) {
-		ask(endpoint->handle, &answer);
-		if (!is_transient(&answer) || attempt == most ||
-		    answer.retry_after_s > LONGEST_RETRY_AFTER_S)
+		perform(endpoint->handle, &response);
+		if (!is_transient(&response) || attempt == most ||
+		    response.retry_after_s > LONGEST_RETRY_AFTER_S)
 			break;
-		back_off(attempt, answer.retry_after_s);
+		back_off(attempt, response.retry_after_s);
 	}
 
-	AUTO_JSON json_t *body = json_loadb(answer.body ?: "", answer.size, 0, NULL);
+	AUTO_JSON json_t *body = json_loadb(response.body ?: "", response.size, 0, NULL);
 
-	if (answer.result != CURLE_OK || answer.status >= 300)
-		return fail(endpoint, &answer, body, attempt, error);
-	if (answer.body && answer.body[strspn(answer.body, " \t\r\n")] == '<') {
-		error_set(error, "cannot send to %s: it answers with a web page", endpoint->shown);
+	if (response.result != CURLE_OK || response.status >= 300)
+		return fail(endpoint, &response, body, attempt, error);
+	if (response.body && response.body[strspn(response.body, " \t\r\n")] == '<') {
+		error_set(error, "cannot send to %s: it answers with a web page",
+			  endpoint->safe_url);
 		return error_remedy(
 			error, "Name the OTLP/HTTP receiver, and not Grafana or a login page.");
 	}
 
-	struct receipt receipt;
+	struct partial_success partial;
 
-	if (!receipt_read(&receipt, answer.body ?: "", answer.size)) {
+	if (!partial_success_read(&partial, response.body ?: "", response.size)) {
 		error_set(error, "cannot tell what %s took: its answer is damaged",
-			  endpoint->shown);
+			  endpoint->safe_url);
 		return error_remedy(error,
 				    "See the receiver's log, and that of any proxy before it.");
 	}
-	note_success(endpoint, &receipt);
+	note_success(endpoint, &partial);
 	return true;
 }

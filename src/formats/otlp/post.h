@@ -3,5 +3,5 @@
 
 #include "formats/otlp/endpoint.h"
 
-/* A partial success is one: it is counted in the endpoint, and the receiver's reason is shown. */
-bool otlp_post(struct endpoint *endpoint, const char *json, size_t size, struct error *error);
+/* A partial success returns true. The endpoint counts what was rejected, and a warning says why. */
+bool otlp_post(struct otlp_endpoint *endpoint, const char *json, size_t size, struct error *error);

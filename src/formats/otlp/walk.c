@@ -3,35 +3,36 @@
 #include <string.h>
 
 #include "base/hash.h"
-#include "formats/labels.h"
+#include "formats/span_attributes.h"
 #include "model/names.h"
 
 /*
- * The calls of a process's openings come mixed, so each opening waits for its first call and joins
- * the same trace. Beyond this many, the calls are read again for each further lot.
+ * The calls on a process's open files are interleaved. Each file's span is deferred until its first
+ * call, so that both land in one trace. A process with more open files than this is written in
+ * batches, and its calls are read again for each.
  */
-#define HELD_OPENINGS 100000
+#define BATCH_FILES 100000
 
 enum id_kind {
-	ID_JOB = OUTLINE_FAILURE + 1,
+	ID_JOB = FILE_SPAN_FAILED + 1,
 	ID_PROCESS,
 	ID_CALL,
 };
 
-struct held_opening {
-	struct outline_file file;
+struct pending_file {
+	struct file_span file;
 	struct span_node node;
 	uint32_t packed_start, packed_size;
 };
 
-struct walk {
-	struct outline *outline;
-	struct spans *spans;
-	const struct outline_process *process;
+struct span_walk {
+	struct span_tree *tree;
+	struct span_writer *writer;
+	const struct process_span *process;
 	struct span_node *process_node;
-	/* The lot holds the openings whose ids are above `after` and up to `through`. */
+	/* The batch holds the open files whose ids are above `after` and up to `through`. */
 	int64_t after, through;
-	ARRAY(struct held_opening) held;
+	ARRAY(struct pending_file) pending;
 	byte_list packed_usages;
 	int64_t calls_seen;
 };
@@ -41,9 +42,9 @@ static uint64_t id_of(uint64_t seed, int kind, int64_t number)
 	return hash_number(hash_number(seed, kind), number);
 }
 
-static struct span_node node_of_file(const struct walk *walk, const struct outline_file *file)
+static struct span_node node_of_file(const struct span_walk *walk, const struct file_span *file)
 {
-	const struct file_table *files = &walk->outline->files;
+	const struct file_table *files = &walk->tree->files;
 	const char *text = file_name(files, file->name)->text;
 
 	return (struct span_node){
@@ -56,147 +57,149 @@ static struct span_node node_of_file(const struct walk *walk, const struct outli
 	};
 }
 
-static void write_file(struct walk *walk, struct span_node *node, const struct outline_file *file,
+static void write_file(struct span_walk *walk, struct span_node *node, const struct file_span *file,
 		       const struct usage *usage)
 {
-	label_file(spans_begin(walk->spans, node), walk->outline, walk->process, file, usage);
-	spans_end(walk->spans, file->error ? strerror(file->error) : NULL);
+	add_file_attributes(span_writer_begin(walk->writer, node), walk->tree, walk->process, file,
+			    usage);
+	span_writer_end(walk->writer, file->error ? strerror(file->error) : NULL);
 }
 
-static bool visit_file(const struct outline_file *file, const struct usage *usage, void *context)
+static bool visit_file(const struct file_span *file, const struct usage *usage, void *context)
 {
-	struct walk *walk = context;
+	struct span_walk *walk = context;
 	struct span_node node = node_of_file(walk, file);
 
 	write_file(walk, &node, file, usage);
-	return !walk->spans->has_failed;
+	return !walk->writer->has_failed;
 }
 
-/* Failures come last, and are not wanted: each failed call has a span of its own. */
-static bool hold_opening(const struct outline_file *file, const struct usage *usage, void *context)
+/* Stops at the failure spans, which come last: each failed call gets a span of its own instead. */
+static bool defer_file(const struct file_span *file, const struct usage *usage, void *context)
 {
-	struct walk *walk = context;
+	struct span_walk *walk = context;
 	size_t start = walk->packed_usages.count;
 
-	if (file->kind != OUTLINE_OPENING)
+	if (file->kind != FILE_SPAN_OPEN)
 		return false;
 	if (file->id <= walk->after)
 		return true;
 	usage_pack(usage, &walk->packed_usages);
-	array_push(&walk->held,
+	array_push(&walk->pending,
 		   {*file, node_of_file(walk, file), start, walk->packed_usages.count - start});
-	if (walk->held.count == HELD_OPENINGS)
+	if (walk->pending.count == BATCH_FILES)
 		walk->through = file->id;
-	return walk->held.count < HELD_OPENINGS;
+	return walk->pending.count < BATCH_FILES;
 }
 
-static void release_opening(struct walk *walk, struct held_opening *held)
+static void write_pending(struct span_walk *walk, struct pending_file *pending)
 {
 	struct usage usage = {0};
 
-	if (held->node.first_trace)
+	if (pending->node.first_trace)
 		return;
-	if (held->packed_size)
-		usage_unpack(&usage, walk->packed_usages.items + held->packed_start,
-			     held->packed_size, NULL);
-	write_file(walk, &held->node, &held->file, &usage);
+	if (pending->packed_size)
+		usage_unpack(&usage, walk->packed_usages.items + pending->packed_start,
+			     pending->packed_size, NULL);
+	write_file(walk, &pending->node, &pending->file, &usage);
 }
 
-static int compare_with_held(const void *id, const void *held)
+static int compare_with_pending(const void *id, const void *pending)
 {
-	return ORDER(*(const int64_t *)id, ((const struct held_opening *)held)->file.id);
+	return ORDER(*(const int64_t *)id, ((const struct pending_file *)pending)->file.id);
 }
 
 static bool visit_call(const struct trace_call *call, void *context)
 {
-	struct walk *walk = context;
+	struct span_walk *walk = context;
 
 	walk->calls_seen++;
 	if (call->opening <= walk->after || call->opening > walk->through)
 		return true;
 
-	struct held_opening *held =
-		walk->held.items ? bsearch(&call->opening, walk->held.items, walk->held.count,
-					   sizeof(*held), compare_with_held)
-				 : NULL;
-	struct span_node *parent = held ? &held->node : walk->process_node;
+	struct pending_file *pending =
+		walk->pending.items
+			? bsearch(&call->opening, walk->pending.items, walk->pending.count,
+				  sizeof(*pending), compare_with_pending)
+			: NULL;
+	struct span_node *parent = pending ? &pending->node : walk->process_node;
 	struct span_node node = {
 		.id = id_of(walk->process_node->id, ID_CALL, walk->calls_seen),
 		.parent = parent,
 		.name = names_get(NAMES_OPERATION, call->operation),
-		.time = stretch_of_call(call, parent->time),
+		.time = span_time_of_call(call, parent->time),
 	};
 
-	if (held)
-		release_opening(walk, held);
-	label_call(spans_begin(walk->spans, &node), walk->outline, call);
-	spans_end(walk->spans, call->result < 0 ? strerror(-call->result) : NULL);
-	return !walk->spans->has_failed;
+	if (pending)
+		write_pending(walk, pending);
+	add_call_attributes(span_writer_begin(walk->writer, &node), walk->tree, call);
+	span_writer_end(walk->writer, call->result < 0 ? strerror(-call->result) : NULL);
+	return !walk->writer->has_failed;
 }
 
-/* Calls without an opening have the id 0, and so go with the first lot. */
-static bool write_calls(struct walk *walk, struct error *error)
+/* Calls that have no open file carry the id 0, and so belong to the first batch. */
+static bool write_calls(struct span_walk *walk, struct error *error)
 {
-	for (walk->through = -1; walk->through != INT64_MAX && !walk->spans->has_failed;) {
+	for (walk->through = -1; walk->through != INT64_MAX && !walk->writer->has_failed;) {
 		walk->after = walk->through;
 		walk->through = INT64_MAX;
-		walk->held.count = walk->packed_usages.count = walk->calls_seen = 0;
-		if (!outline_each_file(walk->outline, walk->process, hold_opening, walk, error) ||
-		    !trace_each_call(walk->outline->trace, walk->process->row->id, visit_call, walk,
+		walk->pending.count = walk->packed_usages.count = walk->calls_seen = 0;
+		if (!span_tree_each_file(walk->tree, walk->process, defer_file, walk, error) ||
+		    !trace_each_call(walk->tree->trace, walk->process->row->id, visit_call, walk,
 				     error))
 			return false;
-		array_each (held, &walk->held)
-			release_opening(walk, held);
+		array_each (pending, &walk->pending)
+			write_pending(walk, pending);
 	}
 	return true;
 }
 
-static void write_job(const struct outline *outline, struct spans *spans, struct span_node *job)
+static void write_job(const struct span_tree *tree, struct span_writer *writer,
+		      struct span_node *job)
 {
-	double code = profile_number(outline->profile, "exit_code");
+	double code = profile_number(tree->profile, "exit_code");
 	AUTO_FREE char *failure = code > 0 ? alloc_printf("exit code %.0f", code) : NULL;
 
-	label_job(spans_begin(spans, job), outline);
-	spans_end(spans, profile_text(outline->profile, "signal") ?: failure);
+	add_job_attributes(span_writer_begin(writer, job), tree);
+	span_writer_end(writer, profile_text(tree->profile, "signal") ?: failure);
 }
 
-static void walk_free(struct walk *walk)
+static void walk_free(struct span_walk *walk)
 {
-	array_free(&walk->held);
+	array_free(&walk->pending);
 	array_free(&walk->packed_usages);
 }
 
-bool otlp_walk(struct outline *outline, bool with_calls, struct spans *spans, struct error *error)
+bool otlp_walk(struct span_tree *tree, bool with_calls, struct span_writer *writer,
+	       struct error *error)
 {
-	CLEANUP(walk_free) struct walk walk = {.outline = outline, .spans = spans};
-	AUTO_FREE struct span_node *nodes =
-		alloc_zeroed(outline->processes.count + 1, sizeof(*nodes));
+	CLEANUP(walk_free) struct span_walk walk = {.tree = tree, .writer = writer};
+	AUTO_FREE struct span_node *nodes = alloc_zeroed(tree->processes.count + 1, sizeof(*nodes));
 	struct span_node *job = &nodes[0];
 
-	*job = (struct span_node){.id = id_of(spans->job_id[0], ID_JOB, 0),
-				  .name = outline->name,
-				  .time = outline->time};
-	write_job(outline, spans, job);
+	*job = (struct span_node){
+		.id = id_of(writer->job_id[0], ID_JOB, 0), .name = tree->name, .time = tree->time};
+	write_job(tree, writer, job);
 	/* These come before any file, so that the first trace shows the whole job. */
-	array_each (process, &outline->processes) {
+	array_each (process, &tree->processes) {
 		const struct profile_process *row = process->row;
 
 		nodes[row->id] = (struct span_node){.id = id_of(job->id, ID_PROCESS, row->id),
 						    .parent = job,
 						    .name = row->program,
 						    .time = process->time};
-		label_process(spans_begin(spans, &nodes[row->id]), outline, process);
-		spans_end(spans, NULL);
+		add_process_attributes(span_writer_begin(writer, &nodes[row->id]), tree, process);
+		span_writer_end(writer, NULL);
 	}
-	array_each (process, &outline->processes) {
+	array_each (process, &tree->processes) {
 		walk.process = process;
 		walk.process_node = &nodes[process->row->id];
-		if (spans->has_failed)
+		if (writer->has_failed)
 			break;
 		if (with_calls ? !write_calls(&walk, error)
-			       : !outline_each_file(outline, process, visit_file, &walk, error))
+			       : !span_tree_each_file(tree, process, visit_file, &walk, error))
 			return false;
 	}
-	spans_flush(spans);
+	span_writer_flush(writer);
 	return true;
 }

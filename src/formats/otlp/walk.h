@@ -1,7 +1,8 @@
-/* Turns an outline into spans. */
+/* Writes a span tree as OTLP spans. */
 #pragma once
 
-#include "formats/otlp/spans.h"
+#include "formats/otlp/span_writer.h"
 
-/* Stops early if a delivery fails, and fails itself only for a damaged profile. */
-bool otlp_walk(struct outline *outline, bool with_calls, struct spans *spans, struct error *error);
+/* Stops early if a delivery fails, and returns false only for a damaged profile. */
+bool otlp_walk(struct span_tree *tree, bool with_calls, struct span_writer *writer,
+	       struct error *error);

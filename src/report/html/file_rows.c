@@ -6,7 +6,7 @@
 #include "analysis/files/listing.h"
 #include "base/text.h"
 
-/* With these, a page can be mailed and draws at once. */
+/* These limits keep a page small enough to mail and quick to draw. */
 #define MOST_ROWS 200000
 #define MOST_PACKED_BYTES 2400000
 #define MOST_TEXT_BYTES 30000000
@@ -34,7 +34,7 @@ static json_t *cell_of(const struct column *column, const struct file_sums *sums
 	return json_text(alias);
 }
 
-/* Each row ends at its place in `ends`, with a comma. */
+/* Sets `ends` to the offset after each row and its comma, so that the list can be cut short. */
 static char *write_rows(const struct file_listing *listing, struct redactor *redactor, size_t *ends,
 			size_t *count)
 {

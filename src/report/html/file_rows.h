@@ -5,7 +5,7 @@
 #include "report/redact.h"
 
 /*
- * Gives `keys`, `count`, and as `packed` the costliest rows that fit: a JSON list of lists,
- * deflated and in base64. NULL if the profile has nothing by file. `redactor` may be NULL.
+ * Gives `keys`, `count`, and as `packed` as many of the top rows as fit: a JSON list of lists,
+ * deflated and in base64. NULL if the profile has no per-file data. `redactor` may be NULL.
  */
 json_t *file_rows_describe(const struct profile *profile, struct redactor *redactor);

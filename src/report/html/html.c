@@ -7,8 +7,8 @@
 #include "plan/size.h"
 #include "report/changes.h"
 #include "report/headline.h"
-#include "report/html/document.h"
 #include "report/html/file_rows.h"
+#include "report/html/template.h"
 #include "report/plans.h"
 #include "report/requests.h"
 #include "report/sizes.h"
@@ -23,14 +23,14 @@ static void set_text(json_t *object, const char *key, char *text)
 
 static json_t *new_data(const struct fingerprint *fingerprint)
 {
-	json_t *meanings = json_object();
+	json_t *descriptions = json_object();
 
 	for (int part = 0; part < PART_COUNT; part++)
-		set_text(meanings, part_names[part], headline_meaning(fingerprint, part));
-	return json_pack("{s:s, s:o}", "version", WHORL_VERSION, "parts", meanings);
+		set_text(descriptions, part_names[part], headline_describe_part(fingerprint, part));
+	return json_pack("{s:s, s:o}", "version", WHORL_VERSION, "parts", descriptions);
 }
 
-/* Where every target is ruled out, a request would be for none of them. */
+/* If every target is ruled out, the page has no resource request. */
 static void add_size(json_t *data, const struct html_run *run)
 {
 	CLEANUP(size_advice_free)
@@ -86,7 +86,7 @@ void html_report(const struct html_run *run, FILE *stream)
 			    run->placement ? target_ranking_to_json(run->placement) : json_null());
 	add_lanes(data, run->lanes, run->redactor);
 	add_size(data, run);
-	document_write(DOCUMENT_REPORT, title, plain, data, stream);
+	template_write(TEMPLATE_REPORT, title, plain, data, stream);
 }
 
 void html_comparison(const comparison_list *comparisons, FILE *stream)
@@ -110,5 +110,5 @@ void html_comparison(const comparison_list *comparisons, FILE *stream)
 				json_boolean(change_is_notable(&comparison->changes.items[j])));
 	}
 	json_object_update(data, copy);
-	document_write(DOCUMENT_COMPARISON, "whorl comparison", plain, data, stream);
+	template_write(TEMPLATE_COMPARISON, "whorl comparison", plain, data, stream);
 }

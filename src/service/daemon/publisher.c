@@ -24,7 +24,7 @@ struct publisher {
 	const struct daemon_options *options;
 	const struct metrics_table *metrics_table;
 	struct scrape scrape;
-	struct endpoint endpoint;
+	struct otlp_endpoint endpoint;
 };
 
 static void read_table(void *context, struct metric_set *set)
@@ -72,7 +72,7 @@ static void *keep_sending(void *context)
 		rejected = publisher->endpoint.rejected - rejected;
 		if (rejected)
 			is_sent = error_set(&error, "%s rejected %" PRId64 " data points",
-					    publisher->endpoint.shown, rejected);
+					    publisher->endpoint.safe_url, rejected);
 
 		/* The totals are cumulative, so nothing but time is lost. */
 		if (!is_sent && !has_failed)

@@ -54,14 +54,14 @@ static char *exported(struct scratch_profile *scratch, const struct exporter *ex
 	profile_close(scratch->writer);
 	assert_true(libraries_load(&libraries, &error));
 
-	CLEANUP(outline_close)
-	struct outline *outline = outline_open(scratch->path, &libraries, &error);
+	CLEANUP(span_tree_close)
+	struct span_tree *tree = span_tree_open(scratch->path, &libraries, &error);
 	FILE *stream = open_memstream(&text, &size);
 
 	unlink(scratch->path);
-	assert_non_null(outline);
+	assert_non_null(tree);
 
-	bool is_written = exporter->write(outline, outline->is_traced, stream, &error);
+	bool is_written = exporter->write(tree, tree->is_traced, stream, &error);
 
 	fclose(stream);
 	return is_written ? TAKE(text) : NULL;

@@ -1,7 +1,7 @@
 // The page of `whorl compare`.
 
 /** @type {Json[]} */
-const sides = [data.baseline, ...data.comparisons];
+const variants = [data.baseline, ...data.comparisons];
 /** @type {Record<string, Format>} */
 const FORMATS = {
   seconds,
@@ -11,20 +11,21 @@ const FORMATS = {
   number: count
 };
 
-/** @type {(side: Json) => HTMLElement} */
-function sideCard(side) {
-  const isDivided = PARTS.some(part => side.parts_s[part] > 0);
+/** @type {(variant: Json) => HTMLElement} */
+function variantCard(variant) {
+  const hasBudget = PARTS.some(part => variant.parts_s[part] > 0);
   return html(
-      'figure', {}, html('h3', {class: 'path'}, side.name),
+      'figure', {}, html('h3', {class: 'path'}, variant.name),
       html(
-          'div', {}, html('b', {}, seconds(side.wall_s)),
+          'div', {}, html('b', {}, seconds(variant.wall_s)),
           html(
               'span', {class: 'faint'},
-              side.runs > 1 ? ` the mean of ${side.runs} runs` : ' in one run')),
-      isDivided ?
-          partStack(side.parts_s, seconds, side.wall_s / greatest(sides.map(each => each.wall_s))) :
-          absent('It has no budget.'),
-      glyph(side.signature, side === data.baseline ? null : data.baseline.signature));
+              variant.runs > 1 ? ` the mean of ${variant.runs} runs` : ' in one run')),
+      hasBudget ? partStack(
+                      variant.parts_s, seconds,
+                      variant.wall_s / greatest(variants.map(each => each.wall_s))) :
+                  absent('It has no budget.'),
+      glyph(variant.signature, variant === data.baseline ? null : data.baseline.signature));
 }
 
 /** @type {(change: Json) => boolean} */
@@ -34,8 +35,8 @@ const isPart = change => change.key.startsWith('time.') || change.key === 'runti
 function changeCells(change) {
   const format = FORMATS[change.unit], sign = change.change < 0 ? '−' : '+',
         relative = change.relative_change;
-  const isOfBudget = PARTS.includes(change.label);
-  const isEstimate = isOfBudget || change.unit === 'share' || change.unit === 'joules';
+  const isBudgetPart = PARTS.includes(change.label);
+  const isEstimate = isBudgetPart || change.unit === 'share' || change.unit === 'joules';
   /** @type {(text: string) => Content} */
   const marked = text => isEstimate ? estimate(text) : text;
   /** @type {Format} */
@@ -46,7 +47,7 @@ function changeCells(change) {
                                                                'var(--compute)';
   const end = 0.5 + Math.sign(change.change) * change.size / 2;
   return [
-    isOfBudget ? swatch(partColour(change.label), partName(change.label)) : change.label,
+    isBudgetPart ? swatch(partColour(change.label), partName(change.label)) : change.label,
     marked(format(change.before)),
     marked(format(change.after)),
     [
@@ -93,10 +94,10 @@ function comparisonSection(comparison, index) {
       (/** @type {Json} */ change) =>
           change.is_notable || (change.key === 'wall_s' && change.change));
   return section(
-      `comparison-${index}`, sides.length > 2 ? comparison.verdict : 'What changed',
+      `comparison-${index}`, variants.length > 2 ? comparison.verdict : 'What changed',
       comparison.runs + data.baseline.runs > 2 ?
           'Figures are means. ± is what noise explains at 95%, and a change within it is hatched.' :
-          'With one run of each, noise cannot be told from change.',
+          'With one run of each, noise cannot be descriptions from change.',
       comparison.likeness &&
           html(
               'p', {}, `Their behaviour is ${comparison.likeness}, at a distance of `,
@@ -134,12 +135,12 @@ showPage(
         'section', {},
         html(
             'h1', {},
-            sides.length > 2 ? `${sides.length - 1} variants against ${data.baseline.name}` :
-                               sides[1].verdict),
+            variants.length > 2 ? `${variants.length - 1} variants against ${data.baseline.name}` :
+                                  variants[1].verdict),
         about(
             'A bar is the run time, by where it went. The outline on a fingerprint is that of the first.'),
-        html('div', {class: 'sides'}, sides.map(sideCard)),
-        partLegend(
-            PARTS.filter(part => sides.some(side => side.parts_s[part] > 0.005 * side.wall_s)))),
+        html('div', {class: 'sides'}, variants.map(variantCard)),
+        partLegend(PARTS.filter(
+            part => variants.some(variant => variant.parts_s[part] > 0.005 * variant.wall_s)))),
     data.comparisons.map(comparisonSection));
 document.body.dataset.drawn = '';

@@ -1,4 +1,4 @@
-// The page's data, and its figures as people read them.
+// The page's data, and formatters for its numbers.
 
 /** @typedef {any} Json A fingerprint, or any other part of the data. */
 /** @typedef {(value: number) => string} Format */
@@ -64,7 +64,7 @@ const partName = part => ({io: 'files', gpu: 'GPU', cpu_wait: 'waiting for a CPU
 const partColour = part => `var(--${part})`;
 
 /**
- * Characters that are unseen, or would reorder the text around them, are spelt out.
+ * Escapes control characters, and those that would reorder the text around them.
  * @type {(text: string) => string}
  */
 const visible = text => text.replace(

@@ -3,8 +3,8 @@
 /** @type {Json} */
 const run = data.run;
 const FIRST_FINDINGS = 3;
-/** Whether the budget tells more than that it is not known. */
-const isDivided = PARTS.some(part => part !== 'unknown' && at(run, `budget.${part}`) >= 0.05);
+/** Whether any part of the time budget is known. */
+const hasBudget = PARTS.some(part => part !== 'unknown' && at(run, `budget.${part}`) >= 0.05);
 
 /** @type {(key: string) => string} Why the key, or the section that holds it, is null. */
 function reasonFor(key) {
@@ -24,15 +24,15 @@ const partsOf = (budget, least) =>
 
 function budgetView() {
   const parts = partsOf(run.budget, 0.005);
-  const blurred = PARTS.filter(part => part !== 'unknown' && at(run, `budget.${part}`) === null);
+  const unresolved = PARTS.filter(part => part !== 'unknown' && at(run, `budget.${part}`) === null);
   /** @type {(part: string) => string} */
-  const meaning = part => part === 'unknown' && blurred.length ?
-      `cannot be told apart: ${blurred.map(partName).join(', ')}` :
+  const meaning = part => part === 'unknown' && unresolved.length ?
+      `cannot be descriptions apart: ${unresolved.map(partName).join(', ')}` :
       data.parts[part];
-  if (!isDivided)
+  if (!hasBudget)
     return [
       unmeasured(run.budget?.compute === null ? 'budget.compute' : 'cpu.objects'),
-      html('div', {style: 'height:10px'}), tiles(FIGURES['Processor and memory'])
+      html('div', {style: 'height:10px'}), tiles(METRICS['Processor and memory'])
     ];
   return [
     partStack(run.budget, share, 1),

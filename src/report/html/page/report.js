@@ -53,12 +53,12 @@ showPage(
       ['links', 'Messages'], ['files', 'Files'], ['pipeline', 'Pipeline'],
       ...data.placement ? [['predictions', 'Predictions']] : [], ['size', 'Size']
     ],
-    overview(), timelineSection(), lanesSection(), figuresSection(),
+    overview(), timelineSection(), heatMapSection(), resourcesSection(),
     html('div', {class: 'pair'}, librariesSection(), cachesSection()), nodesSection(),
     linksSection(), files, pipelineSection(), predictionsSection(), sizeSection(),
     machineSection());
-repaint();
-addEventListener('resize', repaint);
-matchMedia('print').addEventListener('change', repaint);
-new MutationObserver(repaint).observe(document.documentElement, {attributeFilter: ['data-theme']});
+redraw();
+addEventListener('resize', redraw);
+matchMedia('print').addEventListener('change', redraw);
+new MutationObserver(redraw).observe(document.documentElement, {attributeFilter: ['data-theme']});
 filesDrawn.then(() => document.body.dataset.drawn = '');

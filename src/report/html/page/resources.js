@@ -1,14 +1,14 @@
-// The figures of each resource, the libraries, and the caches.
+// The metrics of each resource, the libraries, and the caches.
 
 const MOST_LIBRARIES = 10;
 const ESTIMATED = true;
 
 /**
  * A key, its name, its format, what it means, and whether it is an estimate.
- * @typedef {[string, string, Format, string, boolean?]} Figure
+ * @typedef {[string, string, Format, string, boolean?]} Metric
  */
-/** @type {Record<string, Figure[]>} */
-const FIGURES = {
+/** @type {Record<string, Metric[]>} */
+const METRICS = {
   'Processor and memory': [
     [
       'cpu.cores_busy', 'Busy cores',
@@ -67,7 +67,7 @@ const tile = (name, value, meaning) => html(
     'div', {}, html('dt', {}, name),
     html('dd', {}, html('span', {class: 'value'}, value), html('small', {}, meaning)));
 
-/** @type {(figures: Figure[]) => HTMLElement} Of those that are known. */
+/** @type {(figures: Metric[]) => HTMLElement} Of those that are known. */
 const tiles = figures => html(
     'dl', {class: 'tiles'},
     figures.map(
@@ -76,11 +76,11 @@ const tiles = figures => html(
                  meaning)));
 
 /** @type {(title: string) => Content} */
-function figureGroup(title) {
-  const known = FIGURES[title].filter(([key]) => at(run, key) !== null);
+function metricGroup(title) {
+  const known = METRICS[title].filter(([key]) => at(run, key) !== null);
   /** @type {Map<string, string[]>} */
   const missing = new Map();
-  for (const [key, name] of FIGURES[title])
+  for (const [key, name] of METRICS[title])
     if (at(run, key) === null)
       missing.set(reasonFor(key), [...missing.get(reasonFor(key)) ?? [], name]);
   if (!known.length && missing.size === 1) return null;
@@ -123,13 +123,13 @@ function devices() {
   ];
 }
 
-function figuresSection() {
-  const groups = Object.keys(FIGURES).map(figureGroup);
-  const lacking = Object.keys(FIGURES).filter((_, index) => !groups[index]);
+function resourcesSection() {
+  const groups = Object.keys(METRICS).map(metricGroup);
+  const missing = Object.keys(METRICS).filter((_, index) => !groups[index]);
   return section(
       'figures', 'What it used', null, groups, devices(),
-      lacking.length > 0 && html('h3', {}, 'Not measured'),
-      lacking.map(title => absent(`${title}: ${reasonFor(FIGURES[title][0][0])}.`)));
+      missing.length > 0 && html('h3', {}, 'Not measured'),
+      missing.map(title => absent(`${title}: ${reasonFor(METRICS[title][0][0])}.`)));
 }
 
 function librariesSection() {
@@ -163,15 +163,16 @@ function librariesSection() {
 }
 
 function cachesSection() {
-  const title = 'Working set and caches', hot = at(run, 'memory.working_set_bytes');
-  if (!(hot > 0)) return section('caches', title, null, unmeasured('memory.working_set_bytes'));
+  const title = 'Working set and caches', workingSet = at(run, 'memory.working_set_bytes');
+  if (!(workingSet > 0))
+    return section('caches', title, null, unmeasured('memory.working_set_bytes'));
   const caches =
       rowsAt('machine.caches').filter(cache => cache.bytes > 0).sort((a, b) => a.bytes - b.bytes);
   const isBound = at(run, 'memory.working_set_is_lower_bound'), peak = at(run, 'memory.peak_bytes');
   const phases = rowsAt('phases').filter(
       phase => phase.working_set_bytes > 0 && phase.end_s - phase.start_s >= 0.1 * run.wall_s);
   /** @type {Array<[string, number, boolean]>} */
-  const rows = [['Working set', hot, true]];
+  const rows = [['Working set', workingSet, true]];
   for (const phase of phases.length > 1 ? phases.slice(0, 4) : [])
     rows.push([`… in ${partName(phase.name)}`, phase.working_set_bytes, true]);
   if (peak >= 1 << 20) rows.push(['Peak memory', peak, false]);
@@ -183,19 +184,19 @@ function cachesSection() {
   /** @type {(size: number) => number} */
   const x = size =>
       left + (width - left - 70) * Math.max((Math.log2(size) - lowest) / (highest - lowest), 0.01);
-  const holder = caches.find(cache => cache.bytes >= hot);
+  const fittingCache = caches.find(cache => cache.bytes >= workingSet);
   const fit = !caches.length ? 'The sizes of the caches are not known.' :
-      !holder                ? 'It is larger than every cache, so the speed of memory matters.' :
+      !fittingCache          ? 'It is larger than every cache, so the speed of memory matters.' :
       isBound                ? 'Too few pages recurred to prove that it fits a cache.' :
-                               `It fits the level ${holder.level} cache${
-                    holder === caches[caches.length - 1] && at(run, 'mpi.ranks') > 1 ?
+                               `It fits the level ${fittingCache.level} cache${
+                    fittingCache === caches[caches.length - 1] && at(run, 'mpi.ranks') > 1 ?
                                        ', unless too many ranks share that' :
                                        ''               }.`;
   return section(
       'caches', title,
       'The data that one process keeps coming back to, on a logarithmic scale. It is no guide to a memory request.',
       drawing(
-          width, bottom, `Working set of ${bytes(hot)}. ${fit}`,
+          width, bottom, `Working set of ${bytes(workingSet)}. ${fit}`,
           caches.map(
               cache =>
                   [svg('rect', {
@@ -230,5 +231,5 @@ function cachesSection() {
                                                  '≈ '}${bytes(size)}`,
                        isEstimate ? 'estimate halo' : 'halo'),
   ])),
-      html('p', {style: 'margin-top:8px'}, fit, holder && run.budget?.memory >= 0.05 && [' Yet ', estimate(share(run.budget.memory)), ' of the time went to other data, beyond the caches.']));
+      html('p', {style: 'margin-top:8px'}, fit, fittingCache && run.budget?.memory >= 0.05 && [' Yet ', estimate(share(run.budget.memory)), ' of the time went to other data, beyond the caches.']));
 }

@@ -1,4 +1,4 @@
-// Small pictures that both pages use.
+// Small charts that both pages use.
 
 /**
  * Axes of the signature, each with its name and colour. Every glyph has the same, in this order.
@@ -22,23 +22,24 @@ const PETALS = [
  * @type {(signature: Json, outline?: Json) => SVGElement} `outline` is another, drawn as a line.
  */
 function glyph(signature, outline) {
-  const [middleX, middleY, hub, reach] = [145, 105, 7, 80], turn = 2 * Math.PI / PETALS.length;
+  const [middleX, middleY, hub, outerRadius] = [145, 105, 7, 80],
+                                turn = 2 * Math.PI / PETALS.length;
   /** @type {(petal: number, radius: number) => number[]} */
   const point = (petal, radius) =>
       [middleX + radius * Math.sin(petal * turn), middleY - radius * Math.cos(petal * turn)];
   /** @type {(petal: number, value: number) => string} */
   const wedge = (petal, value) => {
-    const radius = hub + (reach - hub) * value;
+    const radius = hub + (outerRadius - hub) * value;
     return `M${point(petal - 0.46, hub)}L${point(petal - 0.46, radius)}A${radius},${radius} 0 0 1 ${
         point(petal + 0.46, radius)}L${point(petal + 0.46, hub)}Z`;
   };
-  const told =
+  const descriptions =
       PETALS.map(([axis, name]) => `${name} ${signature[axis]?.toFixed(2) ?? 'not measured'}`);
   const petals = PETALS.map(([axis, name, part], petal) => {
-    const [x, y] = point(petal, reach + 7), value = signature[axis];
+    const [x, y] = point(petal, outerRadius + 7), value = signature[axis];
     const anchor = Math.abs(x - middleX) < 1 ? 'middle' : x > middleX ? 'start' : 'end';
     return svg(
-        'g', {}, svg('title', {}, told[petal]),
+        'g', {}, svg('title', {}, descriptions[petal]),
         svg('path',
             value === null ? {d: wedge(petal, 1), class: 'grid', 'stroke-dasharray': '3 3'} :
                              {d: wedge(petal, 1), fill: 'var(--well)'}),
@@ -49,11 +50,13 @@ function glyph(signature, outline) {
           stroke: 'var(--ink)',
           'stroke-width': 1.2
         }),
-        label(x, y + 4 + 5 * (y - middleY) / reach, anchor, value === null ? `${name}?` : name));
+        label(
+            x, y + 4 + 5 * (y - middleY) / outerRadius, anchor,
+            value === null ? `${name}?` : name));
   });
   return fill(
-      drawing(290, 210, `Fingerprint, from 0 to 1: ${told.join(', ')}`, petals), {class: 'glyph'},
-      []);
+      drawing(290, 210, `Fingerprint, from 0 to 1: ${descriptions.join(', ')}`, petals),
+      {class: 'glyph'}, []);
 }
 
 /**
@@ -90,7 +93,9 @@ const track = (...spans) => html('div', {class: 'track'}, spans);
 
 const LEVELS = 20;
 
-/** @returns {number[][]} A colour for each level. More stands out more, so it reads in grey too. */
+/**
+ * @returns {number[][]} A colour for each level. Contrast rises with it, so it works in grey too.
+ */
 function ramp() {
   const stops = getComputedStyle(document.documentElement).colorScheme === 'dark' ?
       [[48, 58, 104], [50, 150, 170], [235, 245, 190]] :

@@ -8,10 +8,10 @@ const view = {
   to: bins.length
 };
 /** @type {Array<() => void>} */
-const painters = [];
+const redrawHooks = [];
 
-function repaint() {
-  painters.forEach(paint => paint());
+function redraw() {
+  redrawHooks.forEach(paint => paint());
 }
 
 /** @type {(from: number, length: number) => void} */
@@ -19,7 +19,7 @@ function zoomTo(from, length) {
   length = clamp(Math.round(length), Math.min(FEWEST_BINS, bins.length), bins.length);
   view.from = clamp(Math.round(from), 0, bins.length - length);
   view.to = view.from + length;
-  repaint();
+  redraw();
 }
 
 /** @type {(factor: number, centre?: number) => void} */
@@ -35,7 +35,7 @@ function timeScale(width) {
 }
 
 /** @type {(time: number, step: number) => string} With enough digits to tell it from the next. */
-function moment(time, step) {
+function timeLabel(time, step) {
   const [unit, size] = step >= 3600 ? ['h', 3600] :
       step >= 60                    ? ['min', 60] :
       run.wall_s < 1                ? ['ms', 0.001] :
@@ -58,7 +58,8 @@ function timeAxis(width, top) {
     const place = x(tick * step);
     ticks.push(
         svg('path', {d: `M${place},${top}v5`, stroke: 'var(--faint)'}),
-        label(place, top + 17, place > width - 25 ? 'end' : 'middle', moment(tick * step, step)));
+        label(
+            place, top + 17, place > width - 25 ? 'end' : 'middle', timeLabel(tick * step, step)));
   }
   return ticks;
 }
@@ -68,18 +69,18 @@ function binTitle(index) {
   const bin = bins[index], step = Math.min(bins[0].end_s - bins[0].start_s, 59);
   const phase = rowsAt('phases').find(row => row.end_s > (bin.start_s + bin.end_s) / 2);
   return html(
-      'b', {}, `${moment(bin.start_s, step)} to ${moment(bin.end_s, step)}`,
+      'b', {}, `${timeLabel(bin.start_s, step)} to ${timeLabel(bin.end_s, step)}`,
       phase && ` · ${partName(phase.name)}`);
 }
 
 /**
- * A picture over time that can be zoomed and pointed at, by mouse, touch or keys.
+ * A chart over time that can be zoomed and inspected, by mouse, touch or keys.
  * @param {string} name
  * @param {(width: number) => Content} draw
- * @param {(bin: number, lane: number) => Content[]} describe
- * @param {number} lanes The rows that can be pointed at.
+ * @param {(bin: number, row: number) => Content[]} describe
+ * @param {number} rowCount The number of rows that the cursor can select.
  */
-function plot(name, draw, describe, lanes = 1) {
+function plot(name, draw, describe, rowCount = 1) {
   const cursor = html('div', {class: 'cursor', hidden: ''});
   const element = html('div', {
     class: 'plot',
@@ -87,7 +88,7 @@ function plot(name, draw, describe, lanes = 1) {
     role: 'application',
     'aria-label': `${name}. Arrow keys move, plus and minus zoom, 0 shows all.`
   });
-  const pointed = {bin: 0, lane: 0};
+  const pointed = {bin: 0, row: 0};
   /** @type {{bin: number, x: number}|null} */
   let dragStart = null;
 
@@ -104,14 +105,15 @@ function plot(name, draw, describe, lanes = 1) {
     for (pointed.bin = view.from;
          pointed.bin < view.to - 1 && x(bins[pointed.bin].end_s) < event.clientX - box.left;)
       pointed.bin++;
-    pointed.lane = clamp(
-        Math.floor(lanes * (event.clientY - box.top) / (box.height - AXIS_HEIGHT)), 0, lanes - 1);
+    pointed.row = clamp(
+        Math.floor(rowCount * (event.clientY - box.top) / (box.height - AXIS_HEIGHT)), 0,
+        rowCount - 1);
     mark(
         Math.min(dragStart?.bin ?? pointed.bin, pointed.bin),
         Math.max(dragStart?.bin ?? 0, pointed.bin));
     showTip(
         event.clientX, event.clientY,
-        [binTitle(pointed.bin), ...describe(pointed.bin, pointed.lane)]);
+        [binTitle(pointed.bin), ...describe(pointed.bin, pointed.row)]);
   }
 
   function leave() {
@@ -127,8 +129,8 @@ function plot(name, draw, describe, lanes = 1) {
     const actions = {
       ArrowLeft: () => pointed.bin -= stride,
       ArrowRight: () => pointed.bin += stride,
-      ArrowUp: () => pointed.lane -= stride,
-      ArrowDown: () => pointed.lane += stride,
+      ArrowUp: () => pointed.row -= stride,
+      ArrowDown: () => pointed.row += stride,
       '+': () => zoomBy(0.5, pointed.bin),
       '=': () => zoomBy(0.5, pointed.bin),
       '-': () => zoomBy(2, pointed.bin),
@@ -136,20 +138,20 @@ function plot(name, draw, describe, lanes = 1) {
     };
     if (event.key === 'Escape') leave();
     if (!actions[event.key] || event.ctrlKey || event.metaKey || event.altKey ||
-        (lanes === 1 && /Up|Down/.test(event.key)))
+        (rowCount === 1 && /Up|Down/.test(event.key)))
       return;
     event.preventDefault();
     pointed.bin = clamp(pointed.bin, view.from, view.to - 1);
     actions[event.key]();
     pointed.bin = clamp(pointed.bin, 0, bins.length - 1);
-    pointed.lane = clamp(pointed.lane, 0, lanes - 1);
+    pointed.row = clamp(pointed.row, 0, rowCount - 1);
     const length = view.to - view.from;
     zoomTo(clamp(view.from, pointed.bin + 1 - length, pointed.bin), length);
     mark(pointed.bin, pointed.bin);
     const box = cursor.getBoundingClientRect();
     showTip(
-        box.right, box.top + box.height * pointed.lane / lanes,
-        [binTitle(pointed.bin), ...describe(pointed.bin, pointed.lane)]);
+        box.right, box.top + box.height * pointed.row / rowCount,
+        [binTitle(pointed.bin), ...describe(pointed.bin, pointed.row)]);
   }
 
   element.addEventListener('pointermove', follow);
@@ -169,7 +171,7 @@ function plot(name, draw, describe, lanes = 1) {
   element.addEventListener('keydown', press);
   for (const event of ['pointerleave', 'pointercancel', 'blur'])
     element.addEventListener(event, leave);
-  painters.push(() => refill(element, draw(Math.max(element.clientWidth, 2 * GUTTER)), cursor));
+  redrawHooks.push(() => refill(element, draw(Math.max(element.clientWidth, 2 * GUTTER)), cursor));
   return element;
 }
 
@@ -179,10 +181,10 @@ function zoomControls() {
     button('Zoom in', () => zoomBy(0.5)), button('Zoom out', () => zoomBy(2)),
     button('Show all', () => zoomTo(0, bins.length))
   ];
-  painters.push(() => {
+  redrawHooks.push(() => {
     const start = bins[view.from].start_s, end = bins[view.to - 1].end_s,
           step = Math.min((end - start) / 20, 59);
-    range.textContent = `${moment(start, step)} to ${moment(end, step)}`;
+    range.textContent = `${timeLabel(start, step)} to ${timeLabel(end, step)}`;
   });
   return html('div', {class: 'controls'}, buttons, range);
 }
@@ -257,12 +259,12 @@ function tracks() {
   /** @type {(series: Series) => number} */
   const amount = series =>
       total(bins.map(bin => (series.value(bin) ?? 0) * (bin.end_s - bin.start_s)));
-  // A launcher's chatter and the loading of a program would fill a row as fully as real traffic.
+  // Tracks are scaled to their own peak, so start-up I/O alone would look like real traffic.
   const leastBytes = 1 << 20;
   for (const row of all)
     row.series =
         row.series.filter(series => amount(series) > (row.format === rate ? leastBytes : 0));
-  return all.filter(row => row.series.length && (!row.isShare || isDivided));
+  return all.filter(row => row.series.length && (!row.isShare || hasBudget));
 }
 
 /** @type {(row: Track, width: number, top: number) => Content} */
@@ -347,27 +349,27 @@ function timelineSection() {
               bins[0]
                   .start_s)}. Drag to zoom, and point or use the arrow keys to read the figures.`,
       zoomControls(), plot('Timeline', draw, describe),
-      isDivided &&
+      hasBudget &&
           partLegend(PARTS.filter(part => bins.some(bin => at(bin, `budget.${part}`) > 0.005))));
 }
 
-/** @type {(lane: Json) => string} */
-const laneName = lane => lane.rank >= 0 ?
-    `rank ${lane.rank}` :
-    `${lane.program ?? 'others'}${lane.tid ? ` ${lane.tid}` : ''}`;
+/** @type {(heatRow: Json) => string} */
+const heatRowName = heatRow => heatRow.rank >= 0 ?
+    `rank ${heatRow.rank}` :
+    `${heatRow.program ?? 'others'}${heatRow.tid ? ` ${heatRow.tid}` : ''}`;
 
-/** @type {(lane: Json, bin: number) => {part: number, work: number}|null} */
-const laneCell = (lane, bin) => (lane.cells[2 * bin] ?? '.') === '.' ? null : {
-  part: lane.cells.charCodeAt(2 * bin) - '0'.charCodeAt(0),
-  work: (lane.cells.charCodeAt(2 * bin + 1) - 'a'.charCodeAt(0)) / LEVELS
+/** @type {(heatRow: Json, bin: number) => {part: number, work: number}|null} */
+const heatCell = (heatRow, bin) => (heatRow.cells[2 * bin] ?? '.') === '.' ? null : {
+  part: heatRow.cells.charCodeAt(2 * bin) - '0'.charCodeAt(0),
+  work: (heatRow.cells.charCodeAt(2 * bin + 1) - 'a'.charCodeAt(0)) / LEVELS
 };
 
 /** @type {(width: number, showsParts: boolean) => Content} */
-function drawLanes(width, showsParts) {
+function drawHeatMap(width, showsParts) {
   /** @type {Json[]} */
-  const lanes = data.lanes.rows;
-  const laneHeight = clamp(Math.floor(420 / lanes.length), 1, 22),
-        height = laneHeight * lanes.length;
+  const heatRows = data.lanes.rows;
+  const rowHeight = clamp(Math.floor(420 / heatRows.length), 1, 22),
+        height = rowHeight * heatRows.length;
   const style = getComputedStyle(document.documentElement), x = timeScale(width),
         columns = Math.round(width - GUTTER);
   const partColours = PARTS.map(
@@ -375,57 +377,58 @@ function drawLanes(width, showsParts) {
           start =>
               parseInt(style.getPropertyValue(`--${part}`).trim().slice(start, start + 2), 16)));
   const levelColours = ramp();
-  const cells = bitmap(view.to - view.from, lanes.length, (column, row) => {
-    const cell = laneCell(lanes[row], view.from + column);
+  const cells = bitmap(view.to - view.from, heatRows.length, (column, row) => {
+    const cell = heatCell(heatRows[row], view.from + column);
     return cell ?
         showsParts ? partColours[cell.part] : levelColours[Math.round(cell.work * LEVELS)] :
         undefined;
   });
   const canvas =
-      Object.assign(document.createElement('canvas'), {width: columns, height: lanes.length});
+      Object.assign(document.createElement('canvas'), {width: columns, height: heatRows.length});
   const context = canvas.getContext('2d'), binWidth = x(bins[view.from].end_s) - GUTTER;
   if (context) context.imageSmoothingEnabled = false;
-  context?.drawImage(cells, 0, 0, binWidth * cells.width, lanes.length);
-  // In shares, so that it follows the drawing below it when that is scaled for paper.
+  context?.drawImage(cells, 0, 0, binWidth * cells.width, heatRows.length);
+  // Percentages keep the canvas aligned with the SVG below it when that is scaled for printing.
   Object.assign(canvas.style, {
     right: 0,
     width: `${100 * columns / width}%`,
     height: `${100 * height / (height + AXIS_HEIGHT)}%`
   });
-  const every = 2 ** Math.ceil(Math.log2(Math.max(14 / laneHeight, 1)) + (laneHeight < 4 ? 1 : 0));
-  const names = lanes.map(
-      (lane, row) => row % every === 0 &&
-          label(0, Math.max((row + 0.5) * laneHeight + 4, 10), 'start',
-                shortened(laneName(lane), 17), ''));
+  const every = 2 ** Math.ceil(Math.log2(Math.max(14 / rowHeight, 1)) + (rowHeight < 4 ? 1 : 0));
+  const names = heatRows.map(
+      (heatRow, row) => row % every === 0 &&
+          label(0, Math.max((row + 0.5) * rowHeight + 4, 10), 'start',
+                shortened(heatRowName(heatRow), 17), ''));
   return [drawing(width, height + AXIS_HEIGHT, 'Heat map', names, timeAxis(width, height)), canvas];
 }
 
-function lanesSection() {
-  const lanes = data.lanes?.rows ?? [], kind = data.lanes?.kind ?? 'rank';
+function heatMapSection() {
+  const heatRows = data.lanes?.rows ?? [], kind = data.lanes?.kind ?? 'rank';
   const title = `${kind[0].toUpperCase()}${kind.slice(1)}s over time`;
   if (!data.lanes)
     return section(
         'lanes', title, null,
         absent('Not shown: this page was made from a fingerprint, and only the profile has it.'));
-  if (!bins.length || !lanes.length) return section('lanes', title, null, unmeasured('timeline'));
+  if (!bins.length || !heatRows.length)
+    return section('lanes', title, null, unmeasured('timeline'));
   let showsParts = false;
   const key = html('div', {});
   const modes = ['Share of work', 'Largest part'].map((text, mode) => button(text, () => {
                                                         showsParts = mode === 1;
-                                                        repaint();
+                                                        redraw();
                                                       }));
   const parts = PARTS.filter(
-      (_, part) => lanes.some((/** @type {Json} */ lane) => lane.cells.includes(part)));
-  painters.push(() => {
+      (_, part) => heatRows.some((/** @type {Json} */ heatRow) => heatRow.cells.includes(part)));
+  redrawHooks.push(() => {
     modes.forEach(
         (mode, index) => mode.setAttribute('aria-pressed', String(showsParts === (index === 1))));
     refill(key, showsParts ? partLegend(parts) : rampLegend('waiting, 0% work', '100% work'));
   });
   /** @type {(bin: number, row: number) => Content[]} */
   const describe = (bin, row) => {
-    const cell = laneCell(lanes[row], bin);
+    const cell = heatCell(heatRows[row], bin);
     return [
-      laneName(lanes[row]),
+      heatRowName(heatRows[row]),
       ...cell ?
           [
             [estimate(share(cell.work)), ' work'],
@@ -443,5 +446,5 @@ function lanesSection() {
             'Work is time in its own code, in files, on a GPU or in the kernel. A faint row beside strong ones waits for them.'
       ],
       html('div', {class: 'controls'}, modes),
-      plot(title, width => drawLanes(width, showsParts), describe, lanes.length), key);
+      plot(title, width => drawHeatMap(width, showsParts), describe, heatRows.length), key);
 }

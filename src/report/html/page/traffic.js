@@ -1,4 +1,4 @@
-// Who talked to whom, and who passed files to whom.
+// The nodes, the communication matrix, and the pipeline of files.
 
 const MOST_PAIRS = 10, MOST_CELLS = 256;
 /** @type {Record<string, string>} */
@@ -22,7 +22,7 @@ function rankMatrix(pairs) {
   const most = greatest([...sums]), range = `ranks ${ranks[0]} to ${ranks[ranks.length - 1]}`;
   const canvas = Object.assign(document.createElement('canvas'), {width: size, height: size}),
         key = html('div', {});
-  painters.push(() => {
+  redrawHooks.push(() => {
     const colours = ramp();
     canvas.getContext('2d')?.drawImage(
         bitmap(
@@ -49,9 +49,9 @@ function rankMatrix(pairs) {
       about(`Senders run down and receivers across, ${range}.`), key);
 }
 
-/** @type {(party: Json) => Content} */
-const partyName =
-    party => [party?.name, party?.is_outside && html('span', {class: 'faint'}, ' (outside)')];
+/** @type {(endpoint: Json) => Content} */
+const endpointName = endpoint =>
+    [endpoint?.name, endpoint?.is_outside && html('span', {class: 'faint'}, ' (outside)')];
 
 const MOST_NODES = 16;
 
@@ -100,7 +100,7 @@ function linksSection() {
                   [['From', 'text'], ['To', 'text'], ['By', 'text'], ['Moved'], ['', 'graph']],
                   shown.map(
                       pair =>
-                          [partyName(pair.from), partyName(pair.to),
+                          [endpointName(pair.from), endpointName(pair.to),
                            TRANSPORTS[pair.transport] ?? pair.transport, ifKnown(pair.bytes, bytes),
                            track(span(0, pair.bytes / pairs[0].bytes, 'var(--communication)'))]))),
       all > shown.length &&
@@ -112,7 +112,7 @@ function linksSection() {
 }
 
 /**
- * A program stands to the right of those that it reads from, except where they form a ring.
+ * A program is drawn to the right of those that it reads from, except within a cycle.
  * @type {(edges: Json[]) => Map<string, number>}
  */
 function pipelineColumns(edges) {
@@ -131,7 +131,7 @@ function pipelineColumns(edges) {
     }
     return columns.get(name) ?? 0;
   }
-  // From the last reader back, so that a ring is cut before its first writer.
+  // From the last reader back, so that a cycle is cut before its first writer.
   for (const edge of [...edges].reverse()) [edge.reader, edge.writer].forEach(columnOf);
   return columns;
 }
@@ -144,10 +144,10 @@ function pipelineGraph(edges) {
   const filled = Array(count).fill(0),
         most = greatest(edges.map(edge => edge.read_bytes ?? 0)) || 1;
   /** @type {(edge: Json) => number} */
-  const reach = edge => (columns.get(edge.reader) ?? 0) - (columns.get(edge.writer) ?? 0);
+  const distance = edge => (columns.get(edge.reader) ?? 0) - (columns.get(edge.writer) ?? 0);
   /** @type {(edge: Json) => number} */
-  const rise = edge => 22 + 14 * Math.min(Math.abs(reach(edge)), 5);
-  const top = 6 + greatest(edges.map(edge => reach(edge) === 1 ? 0 : 0.75 * rise(edge) + 16));
+  const rise = edge => 22 + 14 * Math.min(Math.abs(distance(edge)), 5);
+  const top = 6 + greatest(edges.map(edge => distance(edge) === 1 ? 0 : 0.75 * rise(edge) + 16));
   /** @type {Map<string, number[]>} */
   const places = new Map();
   for (const name of new Set(edges.flatMap(edge => [edge.writer, edge.reader]))) {
@@ -157,7 +157,7 @@ function pipelineGraph(edges) {
   const arrows = edges.map(edge => {
     const [fromX, fromY] = places.get(edge.writer) ?? [],
                   [toX, toY] = places.get(edge.reader) ?? [];
-    const isNext = reach(edge) === 1, peak = Math.min(fromY, toY) - rise(edge);
+    const isNext = distance(edge) === 1, peak = Math.min(fromY, toY) - rise(edge);
     const [x1, y1, x2, y2] = isNext ?
         [fromX + boxWidth, fromY + boxHeight / 2, toX - 8, toY + boxHeight / 2] :
         [fromX + 0.75 * boxWidth, fromY, toX + 0.25 * boxWidth, toY - 8];

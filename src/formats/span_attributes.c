@@ -1,4 +1,4 @@
-#include "formats/labels.h"
+#include "formats/span_attributes.h"
 
 #include <string.h>
 
@@ -89,26 +89,25 @@ static json_t *texts_of(const struct words *words)
 	return texts;
 }
 
-void label_job(struct attributes *list, const struct outline *outline)
+void add_job_attributes(struct attributes *list, const struct span_tree *tree)
 {
-	const struct fingerprint *fingerprint = outline->fingerprint;
+	const struct fingerprint *fingerprint = tree->fingerprint;
 	json_t *command = json_array();
 	AUTO_JSON json_t *flat = json_pack("{s:o}", "process.command_args", command);
 
 	array_each (word, &fingerprint->command)
 		json_array_append_new(command, json_text(*word));
 	for (size_t i = 0; i < COUNT_OF(job_facts); i++)
-		json_object_set_new(
-			flat, job_facts[i].key,
-			json_count(profile_number(outline->profile, job_facts[i].fact)));
+		json_object_set_new(flat, job_facts[i].key,
+				    json_count(profile_number(tree->profile, job_facts[i].fact)));
 	add_totals(flat, fingerprint);
 	add_findings(flat, fingerprint);
 	attribute_text(list, SPAN_TYPE_KEY, "job");
 	attributes_from(list, flat);
 }
 
-static void label_transfers(struct attributes *list, enum operation direction, uint64_t calls,
-			    uint64_t bytes)
+static void add_transfers(struct attributes *list, enum operation direction, uint64_t calls,
+			  uint64_t bytes)
 {
 	bool reads = direction == OPERATION_READ;
 
@@ -116,10 +115,10 @@ static void label_transfers(struct attributes *list, enum operation direction, u
 	attribute_integer(list, reads ? "whorl.io.read_bytes" : "whorl.io.write_bytes", bytes);
 }
 
-void label_process(struct attributes *list, const struct outline *outline,
-		   const struct outline_process *process)
+void add_process_attributes(struct attributes *list, const struct span_tree *tree,
+			    const struct process_span *process)
 {
-	const struct profile *profile = outline->profile;
+	const struct profile *profile = tree->profile;
 	const struct profile_process *row = process->row, *forked = row;
 	AUTO_JSON json_t *command =
 		json_pack("{s:o}", "process.command_args", texts_of(&row->arguments));
@@ -145,23 +144,23 @@ void label_process(struct attributes *list, const struct outline *outline,
 		attribute_text(list, "container.id", container->engine_id);
 	}
 	attribute_seconds(list, "whorl.cpu_s", process->cpu_ns);
-	if (file_table_absence(profile) || outline->files.gaps[row->id])
+	if (file_table_absence(profile) || tree->files.gaps[row->id])
 		return;
 	for (int direction = 0; direction < DIRECTIONS; direction++)
-		label_transfers(list, direction, process->calls[direction],
-				process->bytes[direction]);
+		add_transfers(list, direction, process->calls[direction],
+			      process->bytes[direction]);
 }
 
-void label_file(struct attributes *list, const struct outline *outline,
-		const struct outline_process *process, const struct outline_file *file,
-		const struct usage *usage)
+void add_file_attributes(struct attributes *list, const struct span_tree *tree,
+			 const struct process_span *process, const struct file_span *file,
+			 const struct usage *usage)
 {
-	static const char *const types[] = {[OUTLINE_OPENING] = "opening",
-					    [OUTLINE_FILE] = "file",
-					    [OUTLINE_FAILURE] = "failure"};
-	const struct profile_mount *mount = outline->files.mounts[file->name];
-	AUTO_FREE char *path = file_path(&outline->files, file->name);
-	AUTO_FREE char *host_path = file_host_path(&outline->files, file->name);
+	static const char *const types[] = {[FILE_SPAN_OPEN] = "opening",
+					    [FILE_SPAN_TOTAL] = "file",
+					    [FILE_SPAN_FAILED] = "failure"};
+	const struct profile_mount *mount = tree->files.mounts[file->name];
+	AUTO_FREE char *path = file_path(&tree->files, file->name);
+	AUTO_FREE char *host_path = file_host_path(&tree->files, file->name);
 
 	attribute_text(list, SPAN_TYPE_KEY, types[file->kind]);
 	attribute_text(list, "file.path", path);
@@ -169,7 +168,7 @@ void label_file(struct attributes *list, const struct outline *outline,
 		attribute_text(list, "whorl.file.host_path", host_path);
 	attribute_text(list, "whorl.file.system", mount ? mount->type : NULL);
 	attribute_integer(list, "process.pid", process->row->pid);
-	if (file->kind == OUTLINE_OPENING)
+	if (file->kind == FILE_SPAN_OPEN)
 		attribute_integer(list, "thread.id", file->tid);
 	attribute_seconds(list, "whorl.io.time_s",
 			  usage_ns_from(usage, OPERATION_READ) + usage->fault_ns);
@@ -181,19 +180,20 @@ void label_file(struct attributes *list, const struct outline *outline,
 	}
 	attribute_integer(list, "whorl.io.opens", usage_calls(usage, OPERATION_OPEN));
 	for (int direction = 0; direction < DIRECTIONS; direction++)
-		label_transfers(list, direction, usage_calls(usage, direction),
-				usage->moved[direction].with[TRAIT_ANY].bytes);
+		add_transfers(list, direction, usage_calls(usage, direction),
+			      usage->moved[direction].with[TRAIT_ANY].bytes);
 	attribute_integer(list, "whorl.io.metadata_calls", usage_calls_from(usage, OPERATION_OPEN));
 	if (usage->minor_faults + usage->major_faults)
 		attribute_integer(list, "whorl.io.faults",
 				  usage->minor_faults + usage->major_faults);
 }
 
-void label_call(struct attributes *list, struct outline *outline, const struct trace_call *call)
+void add_call_attributes(struct attributes *list, struct span_tree *tree,
+			 const struct trace_call *call)
 {
 	attribute_quoted(list, SPAN_TYPE_KEY, "\"call\"");
 	attribute_quoted(list, "file.path",
-			 outline_quoted_path(outline, call->name, attributes_text_limit(list)));
+			 span_tree_quoted_path(tree, call->name, attributes_text_limit(list)));
 	attribute_integer(list, "thread.id", call->tid);
 	if (call->offset != NO_OFFSET)
 		attribute_integer(list, "whorl.io.offset", call->offset);

@@ -3,11 +3,11 @@
 
 #include "model/json.h"
 
-enum document_kind {
-	DOCUMENT_REPORT,
-	DOCUMENT_COMPARISON,
+enum template_kind {
+	TEMPLATE_REPORT,
+	TEMPLATE_COMPARISON,
 };
 
 /* `plain` is shown where scripts do not run, as in a mail program's preview. */
-void document_write(enum document_kind kind, const char *title, const char *plain,
+void template_write(enum template_kind kind, const char *title, const char *plain,
 		    const json_t *data, FILE *stream);

@@ -1,4 +1,4 @@
-#include "formats/otlp/receipt.h"
+#include "formats/otlp/partial_success.h"
 
 #include <string.h>
 
@@ -11,23 +11,23 @@
 #define MESSAGE_TAG 0x12
 
 /* OTLP allows only the first spelling, but protobuf's own libraries can write the second. */
-static bool read_json(struct receipt *receipt, const char *body, size_t size)
+static bool read_json(struct partial_success *partial, const char *body, size_t size)
 {
 	AUTO_JSON json_t *whole = json_loadb(body, size, JSON_ALLOW_NUL, NULL);
-	json_t *partial = json_object_get(whole, "partialSuccess")
+	json_t *section = json_object_get(whole, "partialSuccess")
 				  ?: json_object_get(whole, "partial_success");
 	const char *key;
 	json_t *value;
 
-	json_object_foreach (partial, key, value) {
+	json_object_foreach (section, key, value) {
 		const char *text = json_string_value(value);
 
 		if (text_starts_with(key, "rejected"))
-			receipt->rejected =
+			partial->rejected =
 				fmin(fmax(text ? strtod(text, NULL) : json_number_value(value), 0),
 				     INT32_MAX);
 		else if (text && text_is_in(key, NAME_LIST("errorMessage", "error_message")))
-			snprintf(receipt->remark, sizeof(receipt->remark), "%s", text);
+			snprintf(partial->message, sizeof(partial->message), "%s", text);
 	}
 	return whole;
 }
@@ -43,7 +43,7 @@ static bool take_varint(const uint8_t **next, const uint8_t *end, uint64_t *valu
 	return false;
 }
 
-static bool read_protobuf(struct receipt *receipt, const uint8_t *next, const uint8_t *end)
+static bool read_protobuf(struct partial_success *partial, const uint8_t *next, const uint8_t *end)
 {
 	uint64_t value;
 
@@ -55,25 +55,25 @@ static bool read_protobuf(struct receipt *receipt, const uint8_t *next, const ui
 		if (!take_varint(&next, end, &value) || (is_text && value > (uint64_t)(end - next)))
 			return false;
 		if (is_text)
-			snprintf(receipt->remark, sizeof(receipt->remark), "%.*s", (int)value,
+			snprintf(partial->message, sizeof(partial->message), "%.*s", (int)value,
 				 next);
 		else
-			receipt->rejected = fmin(value, INT32_MAX);
+			partial->rejected = fmin(value, INT32_MAX);
 		next += is_text ? value : 0;
 	}
 	return true;
 }
 
 /* Against the specification, some receivers answer JSON with protobuf, a word, or nothing. */
-bool receipt_read(struct receipt *receipt, const char *body, size_t size)
+bool partial_success_read(struct partial_success *partial, const char *body, size_t size)
 {
 	size_t blanks = strspn(body, " \t\r\n");
 	const uint8_t *bytes = (const uint8_t *)body;
 
-	*receipt = (struct receipt){0};
-	if (body[blanks] == '{' && read_json(receipt, body, size))
+	*partial = (struct partial_success){0};
+	if (body[blanks] == '{' && read_json(partial, body, size))
 		return true;
 	if (*bytes == PARTIAL_SUCCESS_TAG && blanks < size)
-		return read_protobuf(receipt, bytes + 1, bytes + size);
+		return read_protobuf(partial, bytes + 1, bytes + size);
 	return body[blanks] != '{';
 }

@@ -1,4 +1,4 @@
-#include "report/html/document.h"
+#include "report/html/template.h"
 
 #include <string.h>
 
@@ -25,7 +25,7 @@ static void put_text(const char *text, FILE *stream)
 	}
 }
 
-/* In JSON these three occur only inside strings. Without them, nothing can end the element. */
+/* In JSON, <, > and & occur only in strings. Escaping them stops data from closing <script>. */
 static int put_data(const char *bytes, size_t size, void *stream)
 {
 	for (size_t i = 0; i < size; i++) {
@@ -37,7 +37,7 @@ static int put_data(const char *bytes, size_t size, void *stream)
 	return 0;
 }
 
-void document_write(enum document_kind kind, const char *title, const char *plain,
+void template_write(enum template_kind kind, const char *title, const char *plain,
 		    const json_t *data, FILE *stream)
 {
 	AUTO_FREE char *printable_title = text_printable(title, 0);
@@ -57,7 +57,7 @@ void document_write(enum document_kind kind, const char *title, const char *plai
 			fputs(page_style, stream);
 		else
 			fprintf(stream, "%s%s", page_shared_script,
-				kind == DOCUMENT_REPORT ? page_report_script
+				kind == TEMPLATE_REPORT ? page_report_script
 							: page_comparison_script);
 	}
 	fputs(rest, stream);
