@@ -1,111 +1,104 @@
 #include "analysis/analysis.h"
 
-#include "analysis/findings/finding.h"
-#include "analysis/recorder_cost.h"
-#include "analysis/study.h"
+#include "analysis/facts/processes.h"
+#include "analysis/findings/files/rule.h"
+#include "analysis/findings/findings.h"
+#include "analysis/sections/cpu.h"
+#include "analysis/sections/devices.h"
+#include "analysis/sections/gaps.h"
+#include "analysis/sections/io.h"
+#include "analysis/sections/job.h"
+#include "analysis/sections/kills.h"
+#include "analysis/sections/links.h"
+#include "analysis/sections/memory.h"
+#include "analysis/sections/memory_peak.h"
+#include "analysis/sections/mpi.h"
+#include "analysis/sections/network.h"
+#include "analysis/sections/nodes.h"
+#include "analysis/sections/phases.h"
+#include "analysis/sections/recorder.h"
+#include "analysis/sections/run.h"
+#include "analysis/sections/timeline.h"
+#include "analysis/sections/tmpfs.h"
 
-/* These would describe the launcher, and be taken for the job's. */
-static void withhold_verdict(json_t *fingerprint)
+/* Returns whether the job's work ran inside the recording. */
+static bool describe_sections(const struct process_class *processes, const struct file_table *files,
+			      const struct attribution *attribution, const address_list *addresses,
+			      const struct job_budget *budget, struct fingerprint *out)
 {
-	static const char *const keys[] = {"bound",    "budget", "budget_s", "phases",
-					   "timeline", "mpi",	 "per_node"};
+	const struct profile *profile = attribution->profile;
+	struct uncounted_bytes uncounted = uncounted_bytes_find(profile);
+	struct run_times times = describe_run(profile, processes, files->programs, out);
+	const struct fingerprint_job *job = describe_job(profile, out);
+	double cpu_s = describe_cpu(attribution, processes, times.active_s, out);
 
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		legacy_withhold(fingerprint, keys[i], "the job's work ran outside this recording");
-	legacy_set(fingerprint, "findings", json_array());
+	describe_network(profile, uncounted, out);
+
+	AUTO_FREE struct node_traffic *traffic =
+		describe_links(profile, processes, files->programs, uncounted, out);
+
+	describe_io(files, uncounted, attribution->absence, out);
+
+	const struct fingerprint_mpi *mpi =
+		describe_mpi(attribution, processes, budget, uncounted, out);
+	const double *shares = describe_timeline(attribution, budget, uncounted, out);
+	struct fingerprint_phase_list *phases =
+		describe_phases(profile, budget, times.startup_s + fmax(mpi->setup_s, 0), out);
+	double tmpfs_bytes = describe_tmpfs(files, uncounted, out);
+	double node_peak_bytes =
+		describe_nodes(profile, processes, budget, uncounted, traffic, out);
+	double most_bytes = describe_memory_peak(profile, node_peak_bytes, tmpfs_bytes, out);
+
+	describe_kills(profile, most_bytes, out);
+	describe_memory(attribution, addresses, budget, phases, out);
+	describe_devices(profile, times, cpu_s, shares[PART_GPU], out);
+	describe_recorder(profile, out);
+	return describe_gaps(profile, processes, uncounted, job, mpi->ranks, times.active_s, out);
 }
 
-static void withhold_use(json_t *fingerprint, const char *without_probes)
+struct fingerprint *analysis_with_timelines(const struct profile *profile,
+					    const struct libraries *libraries,
+					    struct task_timelines *timelines)
 {
-	static const char *const keys[] = {"bound", "cpu",	"memory",  "io",
-					   "files", "block_io", "network", "links"};
+	CLEANUP(stack_classes_free)
+	struct stack_classes stacks = stacks_classify(profile, libraries);
+	AUTO_FREE struct process_class *processes = processes_classify(profile, &stacks);
+	CLEANUP(attribution_free)
+	struct attribution attribution = attribute_cpu_time(profile, &stacks);
+	CLEANUP(address_list_free)
+	address_list addresses = addresses_find(profile, &stacks, processes);
+	CLEANUP(memory_bound_free)
+	struct memory_bound memory = memory_bound_estimate(&attribution, &addresses);
+	CLEANUP(workers_free) struct workers workers = workers_find(&attribution, processes);
+	CLEANUP(job_budget_free)
+	struct job_budget budget = job_budget_sum(&attribution, processes, &workers, &memory);
+	CLEANUP(file_table_free) struct file_table files;
+	struct fingerprint *fingerprint = fingerprint_new();
 
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		legacy_withhold(fingerprint, keys[i],
-				i || !without_probes ? "the profile has nothing of the job yet"
-						     : without_probes);
-}
+	file_table_init(&files, profile);
+	if (timelines)
+		*timelines = task_timelines_build(&attribution, processes, files.programs, &memory,
+						  &budget);
 
-static void withhold_cpu_time(json_t *fingerprint, const char *reason)
-{
-	static const char *const keys[] = {"cpu.total_s", "cpu.user_s", "cpu.system_s",
-					   "cpu.cores_busy", "cpu.cores_wanted"};
+	bool has_work = describe_sections(processes, &files, &attribution, &addresses, &budget,
+					  fingerprint);
 
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		legacy_withhold(fingerprint, keys[i], reason);
-}
-
-json_t *legacy_analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
-				   json_t **lanes)
-{
-	AUTO_FREE struct study *study = alloc_zeroed(1, sizeof(*study));
-	const char *without_probes = profile_absence(profile, "probes");
-	json_t *fingerprint = legacy_new();
-
-	*study = (struct study){
-		.profile = profile, .fingerprint = fingerprint, .has_probes = !without_probes};
-	legacy_explain(fingerprint, "memory.task_peak_bytes", "only an import has it");
-	legacy_explain(fingerprint, "memory.peak_is_upper_bound", "only an import has it");
-	legacy_explain(fingerprint, "job.name_prefix", "only an import has it");
-	file_table_init(&study->files, profile);
-	study->nodes = alloc_zeroed(profile->last_node + 1, sizeof(*study->nodes));
-	study_meanings(study, libraries);
-	study_family(study);
-	study_worlds(study);
-	study_weights(study);
-	study_memory_time(study);
-	study_blurs(study);
-	if (lanes)
-		study_lanes(study);
-	study_workers(study);
-	if (lanes)
-		*lanes = describe_lanes(study);
-	describe_setting(study);
-	describe_job(study);
-	describe_cpu(study);
-	describe_bytes(study);
-	describe_links(study);
-	describe_files(study);
-	describe_ranks(study);
-	describe_timeline(study);
-	describe_tmpfs(study);
-	describe_peak(study);
-	describe_deaths(study);
-	describe_heaps(study);
-	describe_memory(study);
-	describe_devices(study);
-	describe_recorder(profile, fingerprint);
-	if (profile_absence(profile, "children"))
-		withhold_cpu_time(fingerprint, profile_absence(profile, "children"));
-	if (!profile->threads.count)
-		withhold_use(fingerprint, without_probes);
-	if (describe_gaps(study))
-		findings_describe(study);
-	else
-		withhold_verdict(fingerprint);
-	findings_lead_with_failure(fingerprint);
-	legacy_explain_rest(fingerprint, without_probes ?: "nothing of it was seen");
-	file_table_free(&study->files);
-	free(study->nodes);
-	free(study->stacks);
-	free(study->processes);
-	free(study->threads);
-	free(study->sample_s);
-	free(study->is_left_out);
-	map_clear(&study->memory_shares);
+	/* The findings are to agree with the figures as they are printed. */
+	schema_normalize(fingerprint_schema(), fingerprint);
+	schema_start_list(&fingerprint->findings);
+	if (has_work) {
+		findings_add_for_files(&files, processes, fingerprint_application_s(fingerprint),
+				       &fingerprint->findings);
+		findings_add_for_time(fingerprint);
+	}
+	findings_add_failure(fingerprint);
+	fingerprint_explain_rest(fingerprint,
+				 profile_absence(profile, "probes") ?: "nothing of it was seen");
 	return fingerprint;
-}
-
-json_t *legacy_analysis_fingerprint(const struct profile *profile,
-				    const struct libraries *libraries)
-{
-	return legacy_analysis_with_lanes(profile, libraries, NULL);
 }
 
 struct fingerprint *analysis_fingerprint(const struct profile *profile,
 					 const struct libraries *libraries)
 {
-	AUTO_JSON json_t *tree = legacy_analysis_fingerprint(profile, libraries);
-
-	return fingerprint_copy(legacy_typed(tree));
+	return analysis_with_timelines(profile, libraries, NULL);
 }

@@ -1,12 +1,17 @@
 /* From a profile's facts to its fingerprint. */
 #pragma once
 
+#include "analysis/time/task_timelines.h"
 #include "model/legacy.h"
 #include "model/libraries.h"
 #include "model/profile.h"
 
 struct fingerprint *analysis_fingerprint(const struct profile *profile,
 					 const struct libraries *libraries);
+/* Also gives what each rank, thread or program did over time, which no fingerprint holds. */
+struct fingerprint *analysis_with_timelines(const struct profile *profile,
+					    const struct libraries *libraries,
+					    struct task_timelines *timelines);
 bool analysis_is_profile(const char *path);
 /* The file holds a profile or a fingerprint. */
 struct fingerprint *analysis_load(const char *path, const struct libraries *libraries,

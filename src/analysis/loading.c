@@ -134,3 +134,22 @@ bool legacy_analysis_load_each(const char *path, const struct libraries *librari
 {
 	return analysis_load_each(path, libraries, pass_on, &(struct relay){visit, context}, error);
 }
+
+json_t *legacy_analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
+				   json_t **lanes)
+{
+	CLEANUP(task_timelines_free) struct task_timelines timelines;
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		analysis_with_timelines(profile, libraries, &timelines);
+
+	*lanes = task_timelines_to_json(&timelines);
+	return fingerprint_to_json(fingerprint);
+}
+
+json_t *legacy_analysis_fingerprint(const struct profile *profile,
+				    const struct libraries *libraries)
+{
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_fingerprint(profile, libraries);
+
+	return fingerprint_to_json(fingerprint);
+}

@@ -110,15 +110,12 @@ double measure_value(const struct compared_measure *measure, const struct finger
 	if (measure->part == PART_COUNT)
 		return *(const double *)((const char *)fingerprint + measure->offset);
 
-	double share = fingerprint->budget[measure->part], total_s = 0;
+	double share = fingerprint->budget[measure->part];
 
 	if (!fingerprint->timeline.count || isnan(share))
-		return share *
-		       (fingerprint_seen_s(fingerprint) - fmax(fingerprint->runtime.startup_s, 0));
+		return share * fingerprint_application_s(fingerprint);
 	/* Shares of thread time understate a serial phase, so the timeline is preferred. */
-	array_each (bin, &fingerprint->timeline)
-		total_s += fmax(bin->budget[measure->part], 0) * (bin->end_s - bin->start_s);
-	return total_s;
+	return fingerprint_part_s(fingerprint, measure->part);
 }
 
 void measures_free(measure_list *measures)

@@ -73,7 +73,20 @@ void fingerprint_free(struct fingerprint **fingerprint)
 
 json_t *fingerprint_to_json(const struct fingerprint *fingerprint)
 {
-	return schema_to_json(fingerprint_schema(), fingerprint);
+	json_t *json = schema_to_json(fingerprint_schema(), fingerprint);
+
+	/* Evidence omits its null keys, but for this finding null is an answer: they may overlap.
+	 */
+	for (size_t i = 0; i < fingerprint->findings.count; i++) {
+		const struct fingerprint_finding *finding = &fingerprint->findings.items[i];
+		json_t *row = json_array_get(json_object_get(json, "findings"), i);
+
+		if (text_is_in(finding->id, NAME_LIST("overlapping-access")) &&
+		    !finding->evidence.ranges_overlap.is_known)
+			json_object_set_new(json_object_get(row, "evidence"), "ranges_overlap",
+					    json_null());
+	}
+	return json;
 }
 
 double fingerprint_cpu_s(const struct fingerprint *fingerprint)
@@ -99,6 +112,20 @@ double fingerprint_seen_s(const struct fingerprint *fingerprint)
 		if (!isnan(bin->budget[PART_UNKNOWN]))
 			seen_s = fmax(seen_s, bin->end_s);
 	return fmin(seen_s, fingerprint->wall_s);
+}
+
+double fingerprint_application_s(const struct fingerprint *fingerprint)
+{
+	return fingerprint_seen_s(fingerprint) - fmax(fingerprint->runtime.startup_s, 0);
+}
+
+double fingerprint_part_s(const struct fingerprint *fingerprint, enum part part)
+{
+	double total_s = isnan(fingerprint->budget[part]) ? NAN : 0;
+
+	array_each (bin, &fingerprint->timeline)
+		total_s += fmax(bin->budget[part], 0) * (bin->end_s - bin->start_s);
+	return total_s;
 }
 
 bool fingerprint_has_gap(const struct fingerprint *fingerprint, const char *const ids[])
@@ -127,9 +154,21 @@ char *fingerprint_command(const struct fingerprint *fingerprint)
 	return line;
 }
 
-const char *fingerprint_reason_at(const struct fingerprint *fingerprint, size_t offset, size_t size)
+/* A section with one key, such as `gpu`, has that key's offset and size. This gives the key. */
+static char *innermost_path(size_t offset, size_t size)
 {
 	AUTO_FREE char *path = schema_path(fingerprint_schema(), offset, size);
+	const struct schema_key *key = schema_find(fingerprint_schema(), path).key;
+
+	if (key->type == SCHEMA_SECTION && key->shape == SCHEMA_SINGLE &&
+	    key->section()->keys->size == size)
+		return alloc_printf("%s.%s", path, key->section()->keys->name);
+	return TAKE(path);
+}
+
+const char *fingerprint_reason_at(const struct fingerprint *fingerprint, size_t offset, size_t size)
+{
+	AUTO_FREE char *path = innermost_path(offset, size);
 
 	return reasons_find(&fingerprint->unavailable, path);
 }
@@ -140,6 +179,22 @@ void fingerprint_explain_at(struct fingerprint *fingerprint, size_t offset, size
 	AUTO_FREE char *path = schema_path(fingerprint_schema(), offset, size);
 
 	reasons_explain(&fingerprint->unavailable, fingerprint_schema(), fingerprint, path, reason);
+}
+
+void fingerprint_explain_rows_at(struct fingerprint *fingerprint, size_t offset, size_t size,
+				 const char *reason)
+{
+	AUTO_FREE char *path = innermost_path(offset, size);
+	const struct schema *schema = schema_find(fingerprint_schema(), path).key->section();
+	const schema_list *rows = (const schema_list *)((char *)fingerprint + offset);
+	bool has_null = false;
+
+	for (size_t i = 0; i < rows->count; i++)
+		schema_each_key (key, schema)
+			has_null |=
+				schema_is_null(key, rows->items + i * schema->size + key->offset);
+	if (has_null)
+		array_push(&fingerprint->unavailable, {TAKE(path), alloc_string(reason)});
 }
 
 void fingerprint_withhold_at(struct fingerprint *fingerprint, size_t offset, size_t size,

@@ -85,6 +85,10 @@ double fingerprint_cpu_s(const struct fingerprint *fingerprint);
 double fingerprint_billed_cpu_s(const struct fingerprint *fingerprint);
 /* The wall time, less what came after the recording was cut short. */
 double fingerprint_seen_s(const struct fingerprint *fingerprint);
+/* The same, less the time that containers took to start. */
+double fingerprint_application_s(const struct fingerprint *fingerprint);
+/* The wall time in one part. Unlike in `budget`, a moment with many threads weighs no more. */
+double fingerprint_part_s(const struct fingerprint *fingerprint, enum part part);
 /* `ids` ends with NULL. */
 bool fingerprint_has_gap(const struct fingerprint *fingerprint, const char *const ids[]);
 /* For a shell, with only the file name of the program. An import has its name, or "". */
@@ -99,6 +103,9 @@ char *fingerprint_command(const struct fingerprint *fingerprint);
 /* Gives the reason to those parts of it that are null and have none yet. */
 #define fingerprint_explain(fingerprint, key, reason)                                              \
 	fingerprint_explain_at(fingerprint, FINGERPRINT_MEMBER(key), reason)
+/* Gives the reason to a list of rows, if a member of any row is null. */
+#define fingerprint_explain_rows(fingerprint, key, reason)                                         \
+	fingerprint_explain_rows_at(fingerprint, FINGERPRINT_MEMBER(key), reason)
 /* Makes it null, and says why. */
 #define fingerprint_withhold(fingerprint, key, reason)                                             \
 	fingerprint_withhold_at(fingerprint, FINGERPRINT_MEMBER(key), reason)
@@ -107,6 +114,8 @@ const char *fingerprint_reason_at(const struct fingerprint *fingerprint, size_t 
 				  size_t size);
 void fingerprint_explain_at(struct fingerprint *fingerprint, size_t offset, size_t size,
 			    const char *reason);
+void fingerprint_explain_rows_at(struct fingerprint *fingerprint, size_t offset, size_t size,
+				 const char *reason);
 void fingerprint_withhold_at(struct fingerprint *fingerprint, size_t offset, size_t size,
 			     const char *reason);
 /* Gives the reason to every null key that has none yet. */

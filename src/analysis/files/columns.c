@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "model/names.h"
 
-/* A share of cache hits is given if it speaks for this much of what was read. */
-#define LEAST_JUDGED_SHARE 0.9
+/* The share of cache hits is given only if it is known for this share of the bytes read. */
+#define LEAST_CHECKED_SHARE 0.9
 #define A_FILE (BY_FILE | BY_CONTENT)
 #define A_PLACE (A_FILE | BY_DIRECTORY | BY_MOUNT)
 
@@ -21,7 +21,7 @@
 	for (int(operation) = 0; (set) >> (operation); (operation)++)                              \
 		if ((set) >> (operation)&1)
 
-enum about {
+enum column_subject {
 	ABOUT_PATH,
 	ABOUT_HOST_PATH,
 	ABOUT_MOUNT,
@@ -176,7 +176,7 @@ double file_sums_time_s(const struct file_sums *sums)
 	       1e9;
 }
 
-/* A wait for storage is measured however brief the run. */
+/* Waiting for storage is measured exactly, however few samples the run has. */
 static double known_time(const struct file_sums *sums, double time_s)
 {
 	bool has_waited = sums->done.major_faults;
@@ -224,9 +224,9 @@ static double sequential_share(const struct file_sums *sums, int directions)
 
 static double cache_hit_share(const struct file_sums *sums, int unused __attribute__((unused)))
 {
-	return sums->judged_bytes > 0 &&
-			       sums->judged_bytes >= LEAST_JUDGED_SHARE * bytes(sums, ONLY(READ))
-		       ? sums->cached_bytes / sums->judged_bytes
+	return sums->checked_bytes > 0 &&
+			       sums->checked_bytes >= LEAST_CHECKED_SHARE * bytes(sums, ONLY(READ))
+		       ? sums->cached_bytes / sums->checked_bytes
 		       : NAN;
 }
 
@@ -243,21 +243,21 @@ static bool sizes(const struct file_sums *sums, int direction, list_value *items
 	return !sums->gap && !is_remainder(sums);
 }
 
-struct count {
+struct call_count {
 	uint32_t key;
 	double calls;
 };
 
-typedef ARRAY(struct count) count_list;
+typedef ARRAY(struct call_count) count_list;
 
 static int compare_keys(const void *a, const void *b)
 {
-	return ORDER(((const struct count *)a)->key, ((const struct count *)b)->key);
+	return ORDER(((const struct call_count *)a)->key, ((const struct call_count *)b)->key);
 }
 
 static int compare_calls(const void *a, const void *b)
 {
-	return ORDER(((const struct count *)b)->calls, ((const struct count *)a)->calls)
+	return ORDER(((const struct call_count *)b)->calls, ((const struct call_count *)a)->calls)
 		       ?: compare_keys(a, b);
 }
 
@@ -315,7 +315,8 @@ static bool processes(const struct file_sums *sums, int direction, list_value *i
 		if (member->use->error || !usage_moves_data(&usage, direction))
 			continue;
 
-		/* A process at both ends says least of where the data went, and so comes last. */
+		/* A process that both wrote and read says least about the data flow, so it comes
+		 * last. */
 		bool does_both = usage_moves_data(&usage, !direction);
 
 		array_push(&counts, {member->use->process,

@@ -1,4 +1,7 @@
-/* All that can be said of a group. Every format, the sorting and the fingerprint go by this. */
+/*
+ * The figures of a group of file uses. Output formats, sorting and the fingerprint all use
+ * these.
+ */
 #pragma once
 
 #include "analysis/files/group.h"
@@ -43,7 +46,7 @@ typedef ARRAY(struct column_item) list_value;
 struct column {
 	const char *key;
 	enum column_unit unit;
-	/* The unit tells which. Each gives NAN, NULL or false for what is not known. */
+	/* The unit selects the member. Each returns NAN, NULL or false for an unknown value. */
 	union {
 		double (*number)(const struct file_sums *sums, int argument);
 		char *(*text)(const struct file_sums *sums, int argument);

@@ -65,7 +65,7 @@ bool file_filter_takes_name(const struct file_filter *filter, const struct file_
 }
 
 bool file_filter_takes_process(const struct file_filter *filter,
-			       const struct profile_process *process, const char *step)
+			       const struct profile_process *process, const char *script)
 {
 	if (!filter->processes.size)
 		return true;
@@ -74,8 +74,9 @@ bool file_filter_takes_process(const struct file_filter *filter,
 
 	return words_find(&filter->processes, pid) ||
 	       matches_any(&filter->processes, process->program) ||
-	       matches_any(&filter->processes, step) ||
-	       matches_any(&filter->processes, basename(words_at(&process->arguments, 0) ?: step));
+	       matches_any(&filter->processes, script) ||
+	       matches_any(&filter->processes,
+			   basename(words_at(&process->arguments, 0) ?: script));
 }
 
 void file_filter_free(struct file_filter *filter)

@@ -11,7 +11,7 @@ static void add_success(struct file_sums *sums, const struct profile_use *use,
 	if (isnan(cached_bytes))
 		return;
 	sums->cached_bytes += cached_bytes;
-	sums->judged_bytes += usage->moved[OPERATION_READ].with[TRAIT_ANY].bytes;
+	sums->checked_bytes += usage->moved[OPERATION_READ].with[TRAIT_ANY].bytes;
 }
 
 void file_group_sum(const struct file_table *table, struct file_group group, struct file_sums *sums)

@@ -27,10 +27,10 @@ struct file_sums {
 	uint64_t failed_calls, failed_ns;
 	struct span time;
 	uint64_t paths;
-	/* Of the bytes read: those of which it is known whether they were cached, and that were. */
-	double judged_bytes, cached_bytes;
-	const char *gap;     /* why calls and bytes are short, or NULL */
-	bool lacks_metadata; /* opens, metadata calls and failures are */
+	/* The bytes read whose page cache state is known, and the hits among those. */
+	double checked_bytes, cached_bytes;
+	const char *gap;     /* why calls and bytes are too low, or NULL */
+	bool lacks_metadata; /* opens, metadata calls and failures are too low */
 };
 
 void file_group_sum(const struct file_table *table, struct file_group group,

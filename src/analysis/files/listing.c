@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/files/handover.h"
+#include "analysis/files/data_flow.h"
 
-/* What is done to a directory counts in it, and not in its parent. */
+/* Calls on a directory count in that directory, not in its parent. */
 static uint32_t directory_of(const struct file_table *table, uint32_t name, size_t most_depth)
 {
 	size_t depth = 0;
@@ -60,9 +60,9 @@ static void gather_members(struct file_listing *listing)
 
 	array_each (process, &table->profile->processes)
 		processes[process->id] = file_filter_takes_process(&query->filter, process,
-								   table->steps[process->id]);
+								   table->programs[process->id]);
 
-	/* A handover needs both its ends, so there the filter takes or leaves whole files. */
+	/* A data flow needs both its ends, so there the filter takes or leaves whole files. */
 	AUTO_FREE bool *contents =
 		query->grouping & BY_CONTENT ? choose_contents(listing, processes) : NULL;
 
@@ -162,18 +162,18 @@ static void add_entry(struct file_listing *listing, const struct file_sums *sums
 static void gather_entries(struct file_listing *listing)
 {
 	bool is_pipeline = listing->query->grouping & BY_CONTENT;
-	handover_list handovers = {0};
+	data_flow_list flows = {0};
 	struct file_sums sums;
 
 	for (struct file_group group = {0}; file_listing_next_group(listing, &group);) {
 		if (is_pipeline)
-			handovers_find(listing->table, group, &handovers);
-		if (is_pipeline && !handovers.count)
+			data_flows_find(listing->table, group, &flows);
+		if (is_pipeline && !flows.count)
 			continue;
 		file_group_sum(listing->table, group, &sums);
 		add_entry(listing, &sums);
 	}
-	array_free(&handovers);
+	array_free(&flows);
 	file_group_sum(listing->table, (struct file_group){0}, &sums);
 	if (!sums.failed_calls && !usage_calls_from(&sums.done, OPERATION_READ))
 		return;

@@ -1,4 +1,4 @@
-/* The answer to a question about files: groups of uses, in order. */
+/* The result of a query about files: sorted groups of file uses. */
 #pragma once
 
 #include "analysis/files/columns.h"
@@ -28,7 +28,7 @@ struct file_listing {
 	ARRAY(struct file_entry) entries; /* the remainder is one of them, unless it is left out */
 	size_t entry_count;		  /* before the limit */
 	bool omits_remainder;
-	const char *gap; /* that of some entry */
+	const char *gap; /* why some entry's calls and bytes are too low, or NULL */
 };
 
 void file_listing_init(struct file_listing *listing, const struct file_table *table,
@@ -36,6 +36,6 @@ void file_listing_init(struct file_listing *listing, const struct file_table *ta
 /* Gathers the members and makes no entries, for those who need neither sums nor order. */
 void file_listing_gather(struct file_listing *listing, const struct file_table *table,
 			 const struct file_query *query);
-/* Starts from all zeroes. False after the last. */
+/* Start with a zeroed `group`. Returns false after the last one. */
 bool file_listing_next_group(const struct file_listing *listing, struct file_group *group);
 void file_listing_free(struct file_listing *listing);

@@ -4,36 +4,40 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "analysis/blind_calls.h"
-#include "analysis/files/steps.h"
+#include "analysis/facts/program_names.h"
+#include "analysis/facts/queries.h"
+#include "analysis/facts/uncounted_io.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "model/file_systems.h"
 
-/* Of a name: hashes of its path, and of its place in its file system. */
-struct place {
+/* `path` hashes a name as the job saw it, and `location` its place in its file system. */
+struct name_hashes {
 	uint64_t path, location;
-	uint64_t likeness; /* the same for its namesakes on other nodes' own disks */
+	uint64_t local_copy; /* equal for the same path on other nodes' local disks */
 };
 
-struct keyed {
+struct keyed_index {
 	uint64_t key;
 	uint32_t index;
 };
 
-typedef ARRAY(struct keyed) keyed_list;
+typedef ARRAY(struct keyed_index) keyed_list;
 
 static int compare_keyed(const void *first, const void *second)
 {
-	const struct keyed *a = first, *b = second;
+	const struct keyed_index *a = first, *b = second;
 
 	return ORDER(a->key, b->key) ?: ORDER(a->index, b->index);
 }
 
-/* Each kernel numbers its devices by itself, so a shared file system goes by where it is mounted.
+/*
+ * Device numbers differ between kernels, so a shared file system is identified by its mount
+ * point.
  */
-static struct place place_of_mount(const struct profile *profile, const struct profile_mount *mount)
+static struct name_hashes hashes_of_mount(const struct profile *profile,
+					  const struct profile_mount *mount)
 {
 	const struct profile_part *part = profile_part_of_name(profile, mount->name);
 	uint64_t type = hash_name(0, mount->type, strlen(mount->type));
@@ -42,7 +46,7 @@ static struct place place_of_mount(const struct profile *profile, const struct p
 				    : hash_path(hash_number(part ? part->kernel : 0, mount->device),
 						mount->root);
 
-	return (struct place){0, location, hash_path(type, mount->host_path ?: mount->root)};
+	return (struct name_hashes){0, location, hash_path(type, mount->host_path ?: mount->root)};
 }
 
 static bool is_changed_by(const struct profile *profile, const struct profile_use *use)
@@ -55,25 +59,25 @@ static bool is_changed_by(const struct profile *profile, const struct profile_us
 	       (!use->error && (usage_calls(&usage, OPERATION_WRITE) || usage.writable_faults));
 }
 
-/* A thousand nodes' copies of a library are one row. What the job changes is each node's own. */
-static void join_unchanged(struct file_table *table, const struct place *places)
+/* The nodes' local copies of a library are one row. Files that the job changes stay separate. */
+static void join_unchanged(struct file_table *table, const struct name_hashes *hashes)
 {
 	const struct profile *profile = table->profile;
 	struct map changed = {.key_size = sizeof(uint64_t), .item_size = sizeof(uint64_t)};
 
 	array_each (use, &profile->uses)
 		if (is_changed_by(profile, use))
-			map_obtain(&changed, &places[use->name].location);
+			map_obtain(&changed, &hashes[use->name].location);
 	for (size_t id = 1; id <= profile->names.count; id++)
-		if (!map_find(&changed, &places[id].location))
-			table->keys[id] = hash_number(places[id].path, ~places[id].likeness >> 1);
+		if (!map_find(&changed, &hashes[id].location))
+			table->keys[id] = hash_number(hashes[id].path, ~hashes[id].local_copy >> 1);
 	map_clear(&changed);
 }
 
-static struct place *place_names(struct file_table *table)
+static struct name_hashes *hash_names(struct file_table *table)
 {
 	const struct profile *profile = table->profile;
-	struct place *places = alloc_zeroed(profile->names.count + 1, sizeof(*places));
+	struct name_hashes *hashes = alloc_zeroed(profile->names.count + 1, sizeof(*hashes));
 
 	table->mounts = alloc_zeroed(profile->names.count + 1, sizeof(void *));
 	table->keys = alloc_zeroed(profile->names.count + 1, sizeof(*table->keys));
@@ -82,21 +86,22 @@ static struct place *place_names(struct file_table *table)
 	for (size_t id = 1; id <= profile->names.count; id++) {
 		const struct profile_name *name = file_name(table, id);
 		const struct profile_mount *own = table->mounts[id];
-		const struct place *parent = &places[name->parent];
+		const struct name_hashes *parent = &hashes[name->parent];
 		size_t length = strlen(name->text);
 
-		places[id] = own ? place_of_mount(profile, own)
-				 : (struct place){0,
-						  hash_name(name->parent ? parent->location : id,
-							    name->text, length),
-						  hash_name(parent->likeness, name->text, length)};
-		places[id].path = hash_name(parent->path, name->text, length);
+		hashes[id] = own ? hashes_of_mount(profile, own)
+				 : (struct name_hashes){
+					   0,
+					   hash_name(name->parent ? parent->location : id,
+						     name->text, length),
+					   hash_name(parent->local_copy, name->text, length)};
+		hashes[id].path = hash_name(parent->path, name->text, length);
 		table->mounts[id] = own ?: table->mounts[name->parent];
-		table->keys[id] = hash_number(places[id].path, ~places[id].location >> 1);
+		table->keys[id] = hash_number(hashes[id].path, ~hashes[id].location >> 1);
 	}
 	if (profile->last_node)
-		join_unchanged(table, places);
-	return places;
+		join_unchanged(table, hashes);
+	return hashes;
 }
 
 /* Names in several containers are one row where they have the same path and mean the same file. */
@@ -165,13 +170,13 @@ static void unite(struct file_row *rows, keyed_list *list)
 	array_free(list);
 }
 
-static void find_contents(struct file_table *table, const struct place *places)
+static void find_contents(struct file_table *table, const struct name_hashes *hashes)
 {
 	struct file_row *rows = table->rows.items;
 	keyed_list list = {0};
 
 	array_each (row, &table->rows)
-		array_push(&list, {places[row->name].location, row - rows});
+		array_push(&list, {hashes[row->name].location, row - rows});
 	unite(rows, &list);
 	array_each (row, &table->rows)
 		if (file_name(table, row->name)->identity)
@@ -183,7 +188,7 @@ static void find_contents(struct file_table *table, const struct place *places)
 
 const char *file_table_absence(const struct profile *profile)
 {
-	return profile_absence(profile, "probes") ?: profile_absence(profile, "calls");
+	return system_calls_absence(profile);
 }
 
 static bool is_unsampled(const struct profile *profile)
@@ -195,27 +200,27 @@ static bool is_unsampled(const struct profile *profile)
 	return profile->times.count && samples < FEWEST_SAMPLES;
 }
 
-/* Time blocked is exact, and anything this long is mostly that. */
-#define SURE_TIME_S 0.02
+/* Blocked time is exact, and a time this long is mostly blocked time. */
+#define RELIABLE_TIME_S 0.02
 
 double file_table_time_s(const struct file_table *table, double time_s)
 {
-	return table->is_unsampled && time_s < SURE_TIME_S ? NAN : time_s;
+	return table->is_unsampled && time_s < RELIABLE_TIME_S ? NAN : time_s;
 }
 
 void file_table_init(struct file_table *table, const struct profile *profile)
 {
 	*table = (struct file_table){.profile = profile,
 				     .is_unsampled = is_unsampled(profile),
-				     .steps = steps_name(profile),
-				     .gaps = blind_calls_by_process(profile),
-				     .metadata_gaps = blind_metadata_by_process(profile)};
+				     .programs = program_names_find(profile),
+				     .gaps = uncounted_transfers_by_process(profile),
+				     .metadata_gaps = uncounted_metadata_by_process(profile)};
 
-	AUTO_FREE struct place *places = place_names(table);
+	AUTO_FREE struct name_hashes *hashes = hash_names(table);
 	AUTO_FREE uint32_t *row_names = choose_row_names(profile, table->keys);
 
 	gather_rows(table, row_names);
-	find_contents(table, places);
+	find_contents(table, hashes);
 }
 
 void file_table_free(struct file_table *table)
@@ -224,7 +229,7 @@ void file_table_free(struct file_table *table)
 	array_free(&table->uses);
 	free(table->mounts);
 	free(table->keys);
-	free(table->steps);
+	free(table->programs);
 	free(table->gaps);
 	free(table->metadata_gaps);
 }
@@ -289,6 +294,14 @@ bool file_table_remainder(const struct file_table *table, struct usage *done,
 	return *failed_calls || usage_calls_from(done, OPERATION_READ);
 }
 
+bool file_table_lost_calls(const struct file_table *table)
+{
+	struct usage done;
+	uint64_t failed_calls;
+
+	return file_table_remainder(table, &done, &failed_calls);
+}
+
 bool file_is_folded(const struct file_table *table, int64_t name)
 {
 	return file_name(table, name)->parent && !*file_name(table, name)->text;
@@ -349,7 +362,10 @@ char *file_host_path(const struct file_table *table, int64_t name)
 	return mount && mount->host_path ? join(table, mount->host_path, mount->name, name) : NULL;
 }
 
-/* The others cache on their own, as GPFS and ZFS do, or fetch without the kernel's accounting. */
+/*
+ * Other file systems have a cache of their own, as GPFS and ZFS do, or fetch data without the
+ * kernel's I/O accounting.
+ */
 bool mount_tells_cache_hits(const struct profile_mount *mount)
 {
 	return mount && !mount->is_unaccounted &&

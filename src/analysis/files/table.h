@@ -3,11 +3,11 @@
 
 #include "model/profile.h"
 
-/* The last name of a row that stands for the files of a directory which found no room. */
+/*
+ * The last component of a folded row's path. Such a row sums those files of one directory for
+ * which the recorder had no room.
+ */
 #define FOLDED_NAME "*"
-
-/* With fewer, what they show is chance. */
-#define FEWEST_SAMPLES 10
 
 struct file_row {
 	uint32_t name;
@@ -18,12 +18,12 @@ struct file_row {
 
 struct file_table {
 	const struct profile *profile;
-	bool is_unsampled; /* the job ran, but too little for samples to tell where */
+	bool is_unsampled; /* the job has too few CPU samples to time its calls */
 	ARRAY(struct file_row) rows;
 	ARRAY(const struct profile_use *) uses; /* by row */
 	const struct profile_mount **mounts;	/* by name; NULL where unknown */
 	uint64_t *keys; /* by name: equal where names have the same path and mean the same file */
-	const char **steps; /* by process: its name in the pipeline */
+	const char **programs; /* by process: its program or script */
 	const char **gaps; /* by process: why some of its reads and writes were not seen, or NULL */
 	const char **metadata_gaps; /* the same for its other calls */
 };
@@ -32,7 +32,7 @@ struct file_table {
 const char *file_table_absence(const struct profile *profile);
 void file_table_init(struct file_table *table, const struct profile *profile);
 void file_table_free(struct file_table *table);
-/* That time, or NAN where it would be the chance of a few samples. */
+/* The same time, or NAN if it rests on too few samples. */
 double file_table_time_s(const struct file_table *table, double time_s);
 
 #define file_each_use(use, table, row)                                                             \
@@ -42,7 +42,9 @@ double file_table_time_s(const struct file_table *table, double time_s);
 /* Of all processes together. `failed` gets the calls that failed, and may be NULL. */
 void file_row_usage(const struct file_table *table, const struct file_row *row, struct usage *done,
 		    struct usage *failed);
-/* What the threads' own totals have beyond all rows: calls and bytes whose records were lost. */
+/* Whether some calls are in no row, because their records were lost. */
+bool file_table_lost_calls(const struct file_table *table);
+/* The remainder: the calls and bytes that are in the threads' totals but in no row. */
 bool file_table_remainder(const struct file_table *table, struct usage *done,
 			  uint64_t *failed_calls);
 
@@ -53,7 +55,7 @@ static inline const struct profile_name *file_name(const struct file_table *tabl
 
 bool file_is_folded(const struct file_table *table, int64_t name);
 
-/* The rows of names that found no room, and their calls, failed ones included. */
+/* The folded rows, and their calls, failed ones included. */
 struct file_folding {
 	double directories, calls;
 };
@@ -65,7 +67,7 @@ char *file_path(const struct file_table *table, int64_t name);
 /* NULL where unknown. */
 char *file_host_path(const struct file_table *table, int64_t name);
 
-/* Whether `fetched_bytes` tells what a mount's reads missed. `mount` may be NULL. */
+/* Whether `fetched_bytes` shows the mount's page cache misses. `mount` may be NULL. */
 bool mount_tells_cache_hits(const struct profile_mount *mount);
 /* The bytes that reads took from the page cache, or NAN. */
 double file_cached_bytes(const struct profile_mount *mount, const struct usage *usage);

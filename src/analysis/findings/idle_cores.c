@@ -7,34 +7,31 @@
 #define ROUNDING 0.15
 
 /* The cores that were enough for nine tenths of the run. */
-static double cores_needed(const json_t *fingerprint)
+static double cores_needed(const struct fingerprint *fingerprint)
 {
-	const json_t *timeline = json_at(fingerprint, "timeline");
-	size_t count = json_array_size(timeline);
+	size_t count = fingerprint->timeline.count;
 	AUTO_FREE double *busy = alloc_zeroed(count, sizeof(*busy));
 
 	for (size_t bin = 0; bin < count; bin++)
-		busy[bin] = fmax(json_number_at(json_array_get(timeline, bin), "cores_busy"), 0);
+		busy[bin] = fmax(fingerprint->timeline.items[bin].cores_busy, 0);
 	qsort(busy, count, sizeof(*busy), compare_doubles);
-	return fmax(
-		ceil(fmax(busy[count * 9 / 10], json_number_at(fingerprint, "cpu.cores_wanted")) -
-		     ROUNDING),
-		1);
+	return fmax(ceil(fmax(busy[count * 9 / 10], fingerprint->cpu.cores_wanted) - ROUNDING), 1);
 }
 
 /* Giving cores back saves allocation, not run time, so this has no cost. */
-static bool idle_cores_detect(const json_t *fingerprint, struct finding *out)
+static bool idle_cores_detect(const struct fingerprint *fingerprint,
+			      struct fingerprint_finding *out)
 {
-	double cores = floor(fmin(json_number_at(fingerprint, "allocation.cores"),
-				  json_number_at(fingerprint, "allocation.quota_cores")));
+	double cores =
+		floor(fmin(fingerprint->allocation.cores, fingerprint->allocation.quota_cores));
 	double needed = cores_needed(fingerprint);
 
 	/* The part of the run that was not seen may need them all. */
 	if (!(needed <= cores * GOOD_USE) ||
-	    legacy_has_gap(fingerprint, NAME_LIST("cut-short", "unfinished", "end-unseen")))
+	    fingerprint_has_gap(fingerprint, NAME_LIST("cut-short", "unfinished", "end-unseen")))
 		return false;
 
-	double busy = json_number_at(fingerprint, "cpu.cores_busy");
+	double busy = fingerprint->cpu.cores_busy;
 
 	out->summary = alloc_printf("The job kept %.1f of its %.0f cores busy.", busy, cores);
 	out->advice = alloc_printf(

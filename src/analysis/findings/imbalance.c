@@ -1,32 +1,41 @@
+#include <string.h>
+
 #include "analysis/findings/finding.h"
+#include "analysis/findings/serial_phase.h"
 #include "base/units.h"
 
 #define GOOD_BALANCE 0.9
 
-struct load {
+struct rank_load {
 	double rank, useful_s;
 };
 
-/* Every rank waits for the busiest, so evening the work out would save its excess over the mean. */
-static bool imbalance_detect(const json_t *fingerprint, struct finding *out)
+static double io_imbalance_cost_s(const struct fingerprint *fingerprint)
 {
-	double balance = json_number_at(fingerprint, "mpi.load_balance"), serial_s;
-	struct load most = {0, 0}, least = {0, INFINITY};
-	json_t *rank;
-	size_t index;
+	array_each (finding, &fingerprint->findings)
+		if (!strcmp(finding->id, "io-imbalance"))
+			return fmax(finding->cost_s, 0);
+	return 0;
+}
 
-	json_array_foreach (json_at(fingerprint, "mpi.per_rank"), index, rank) {
-		struct load load = {json_number_at(rank, "rank"),
-				    json_number_at(rank, "wall_s") - json_number_at(rank, "mpi_s")};
+/* Every rank waits for the busiest, so evening the work out would save its excess over the mean. */
+static bool imbalance_detect(const struct fingerprint *fingerprint, struct fingerprint_finding *out)
+{
+	double balance = fingerprint->mpi.load_balance, serial_s;
+	struct rank_load most = {0, 0}, least = {0, INFINITY};
+
+	array_each (rank, &fingerprint->mpi.per_rank) {
+		struct rank_load load = {rank->rank, rank->wall_s - rank->mpi_s};
 
 		most = load.useful_s > most.useful_s ? load : most;
 		least = load.useful_s < least.useful_s ? load : least;
 	}
 	/* A serial phase and uneven I/O load one rank too, and have their own findings. */
 	out->cost_s =
-		(1 - balance) * most.useful_s - fmax(finding_serial_cost_s(fingerprint, &serial_s),
-						     finding_cost_s(fingerprint, "io-imbalance"));
-	if (!(balance < GOOD_BALANCE && out->cost_s >= finding_wall_s(fingerprint, NOTABLE_SHARE)))
+		(1 - balance) * most.useful_s - fmax(serial_phases_cost_s(fingerprint, &serial_s),
+						     io_imbalance_cost_s(fingerprint));
+	if (!(balance < GOOD_BALANCE &&
+	      out->cost_s >= NOTABLE_SHARE * fingerprint_application_s(fingerprint)))
 		return false;
 	out->summary = alloc_printf(
 		"The work is uneven: rank %.0f spent %s outside MPI, rank %.0f only %s.", most.rank,

@@ -4,17 +4,17 @@
 #define GOOD_EFFICIENCY 0.75
 
 /* What even the busiest rank spends in MPI is not explained by uneven totals. */
-static bool mpi_overhead_detect(const json_t *fingerprint, struct finding *out)
+static bool mpi_overhead_detect(const struct fingerprint *fingerprint,
+				struct fingerprint_finding *out)
 {
-	double efficiency = json_number_at(fingerprint, "mpi.communication_efficiency");
-	double in_mpi = json_number_at(fingerprint, "mpi.time_share");
-	/* MPI-IO is in the first figure, and is no communication. */
-	double communicating =
-		fmin(1 - efficiency, json_number_at(fingerprint, "budget.communication"));
+	double efficiency = fingerprint->mpi.communication_efficiency;
+	double in_mpi = fingerprint->mpi.time_share;
+	/* The efficiency includes MPI-IO, which is no communication. */
+	double communicating = fmin(1 - efficiency, fingerprint->budget[PART_COMMUNICATION]);
 
 	if (!(efficiency < GOOD_EFFICIENCY && communicating > 1 - GOOD_EFFICIENCY && in_mpi > 0))
 		return false;
-	out->cost_s = finding_wall_s(fingerprint, communicating);
+	out->cost_s = communicating * fingerprint_application_s(fingerprint);
 	out->summary = alloc_printf("Even the busiest rank spent %s of its time in MPI.",
 				    SHARE_TEXT(1 - efficiency));
 	out->advice = alloc_string("Either messages are slow, or the ranks take turns to be late. "

@@ -7,13 +7,14 @@
 #define WIDE_BITS 256
 
 /* Distributions build for the oldest processor that they support. */
-static bool narrow_vectors_detect(const json_t *fingerprint, struct finding *out)
+static bool narrow_vectors_detect(const struct fingerprint *fingerprint,
+				  struct fingerprint_finding *out)
 {
-	double narrow = json_number_at(fingerprint, "cpu.vector_share_by_bits.128");
-	double offered = json_number_at(fingerprint, "machine.vector_bits");
+	double narrow = fingerprint->cpu.vector_share_by_bits[VECTOR_128];
+	double offered = fingerprint->machine.vector_bits;
 
 	if (!(narrow >= LEAST_NARROW && offered >= WIDE_BITS &&
-	      json_number_at(fingerprint, "budget.compute") >= LEAST_COMPUTE))
+	      fingerprint->budget[PART_COMPUTE] >= LEAST_COMPUTE))
 		return false;
 	out->summary = alloc_printf(
 		"%s of the computing uses 128-bit vectors, and this processor has %.0f-bit ones.",

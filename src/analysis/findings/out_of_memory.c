@@ -2,12 +2,13 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* What the job would have needed is not known, since it never got there. */
-static bool out_of_memory_detect(const json_t *fingerprint, struct finding *out)
+/* The job never reached its real peak, so the advice can only double the limit. */
+static bool out_of_memory_detect(const struct fingerprint *fingerprint,
+				 struct fingerprint_finding *out)
 {
-	double kills = json_number_at(fingerprint, "memory.oom_kills");
-	double limit_bytes = json_number_at(fingerprint, "memory.oom_limit_bytes");
-	double end_s = json_number_at(json_array_get(json_at(fingerprint, "killed"), 0), "end_s");
+	double kills = fingerprint->memory.oom_kills;
+	double limit_bytes = fingerprint->memory.oom_limit_bytes;
+	double end_s = fingerprint->killed.count ? fingerprint->killed.items[0].end_s : NAN;
 
 	if (!(kills > 0))
 		return false;
@@ -20,7 +21,7 @@ static bool out_of_memory_detect(const json_t *fingerprint, struct finding *out)
 
 	out->summary = alloc_printf("The OOM killer ended %.0f process%s%s, when %s.%s", kills,
 				    kills > 1 ? "es" : "", kills > 1 ? "" : when ?: "", cause,
-				    json_number_at(fingerprint, "exit_code") == 0
+				    fingerprint->exit_code == 0
 					    ? " The command still exited with 0, so check its results."
 					    : "");
 	out->advice =

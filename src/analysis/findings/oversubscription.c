@@ -1,26 +1,27 @@
 #include "analysis/findings/finding.h"
+#include "analysis/findings/throttling.h"
 #include "base/units.h"
 
 #define LEAST_QUEUEING 0.1
 #define MARGIN 1.1
 
-enum cause {
+enum wait_cause {
 	CAUSE_OWN_THREADS,
 	CAUSE_RECORDER,
 	CAUSE_OTHERS,
 	CAUSE_COUNT,
 };
 
-static const char *const culprits[CAUSE_COUNT] = {"each other", "whorl's own recorder",
-						  "other programs"};
+static const char *const competitors[CAUSE_COUNT] = {"each other", "whorl's own recorder",
+						     "other programs"};
 
-/* Too many threads, or badly bound ones. /proc does not tell who was in the way. */
-static void blame_the_job(const json_t *fingerprint, const char *queueing, bool is_certain,
-			  struct finding *out)
+/* The job has too many threads, or pins them badly. Without probes the cause is not certain. */
+static void describe_own_threads(const struct fingerprint *fingerprint, const char *queueing,
+				 bool is_certain, struct fingerprint_finding *out)
 {
-	double wanted = json_number_at(fingerprint, "cpu.cores_wanted");
-	double cpus = json_number_at(fingerprint, "allocation.cpus");
-	double per_thread = json_number_at(fingerprint, "allocation.cpus_per_thread");
+	double wanted = fingerprint->cpu.cores_wanted;
+	double cpus = fingerprint->allocation.cpus;
+	double per_thread = fingerprint->allocation.cpus_per_thread;
 
 	if (wanted > cpus * MARGIN) {
 		out->summary = alloc_printf("On average %.1f threads were ready to run on %.0f "
@@ -49,40 +50,41 @@ static void blame_the_job(const json_t *fingerprint, const char *queueing, bool 
 	}
 }
 
-/* Tells whether they were measured. If not, all goes to the first. */
-static bool find_shares(const json_t *fingerprint, double shares[CAUSE_COUNT])
+/* Returns whether the shares were measured. If not, all goes to the first cause. */
+static bool find_shares(const struct fingerprint *fingerprint, double shares[CAUSE_COUNT])
 {
-	double waiting_s = json_number_at(fingerprint, "cpu.run_queue_wait_s");
-	double own = json_number_at(fingerprint, "cpu.self_queued_s") / waiting_s;
+	double waiting_s = fingerprint->cpu.run_queue_wait_s;
+	double own = fingerprint->cpu.self_queued_s / waiting_s;
 
 	shares[CAUSE_OWN_THREADS] = either(own, 1);
-	shares[CAUSE_RECORDER] =
-		either(json_number_at(fingerprint, "cpu.recorder_queued_s") / waiting_s, 0);
+	shares[CAUSE_RECORDER] = either(fingerprint->cpu.recorder_queued_s / waiting_s, 0);
 	shares[CAUSE_OTHERS] = 1 - shares[CAUSE_OWN_THREADS] - shares[CAUSE_RECORDER];
 	return !isnan(own);
 }
 
-/* Threads that are ready to run have no core. The cost is that of the largest cause alone. */
-static bool oversubscription_detect(const json_t *fingerprint, struct finding *out)
+/* Runnable threads wait for a CPU. The cost is that of the largest cause alone. */
+static bool oversubscription_detect(const struct fingerprint *fingerprint,
+				    struct fingerprint_finding *out)
 {
-	double queueing = json_number_at(fingerprint, "budget.cpu_wait");
-	double lost_s = finding_part_s(fingerprint, "budget.cpu_wait"), shares[CAUSE_COUNT];
+	double queueing = fingerprint->budget[PART_CPU_WAIT];
+	double lost_s = fingerprint_part_s(fingerprint, PART_CPU_WAIT), shares[CAUSE_COUNT];
 	bool is_certain = find_shares(fingerprint, shares);
 	int largest = 0;
 
-	if (!(lost_s >= finding_wall_s(fingerprint, LEAST_QUEUEING) &&
-	      json_number_at(fingerprint, "allocation.cpus") > 0) ||
-	    finding_is_throttled(fingerprint))
+	if (!(lost_s >= LEAST_QUEUEING * fingerprint_application_s(fingerprint) &&
+	      fingerprint->allocation.cpus > 0) ||
+	    job_is_throttled(fingerprint))
 		return false;
 	for (int cause = 0; cause < CAUSE_COUNT; cause++)
 		largest = shares[cause] > shares[largest] ? cause : largest;
 	out->cost_s = lost_s * shares[largest];
 	if (largest == CAUSE_OWN_THREADS) {
-		blame_the_job(fingerprint, SHARE_TEXT(queueing * shares[largest]), is_certain, out);
+		describe_own_threads(fingerprint, SHARE_TEXT(queueing * shares[largest]),
+				     is_certain, out);
 	} else {
 		out->summary =
 			alloc_printf("Threads queued for %s of their time behind %s.",
-				     SHARE_TEXT(queueing * shares[largest]), culprits[largest]);
+				     SHARE_TEXT(queueing * shares[largest]), competitors[largest]);
 		out->advice = alloc_string(
 			largest == CAUSE_OTHERS
 				? "Other programs use these CPUs. Ask for cores of the job's own."
@@ -91,13 +93,14 @@ static bool oversubscription_detect(const json_t *fingerprint, struct finding *o
 	}
 	for (int cause = 0; cause < CAUSE_COUNT; cause++) {
 		if (cause == largest ||
-		    lost_s * shares[cause] < finding_wall_s(fingerprint, NOTABLE_SHARE))
+		    lost_s * shares[cause] < NOTABLE_SHARE * fingerprint_application_s(fingerprint))
 			continue;
 
 		AUTO_FREE char *advice = out->advice;
 
-		out->advice = alloc_printf("%s Threads also lost %s behind %s.", advice,
-					   SECONDS_TEXT(lost_s * shares[cause]), culprits[cause]);
+		out->advice =
+			alloc_printf("%s Threads also lost %s behind %s.", advice,
+				     SECONDS_TEXT(lost_s * shares[cause]), competitors[cause]);
 	}
 	return true;
 }

@@ -9,22 +9,21 @@
 #define LONGEST_NAME 40
 
 /* What vectors would save depends on the algorithm, so this has no cost. */
-static bool scalar_code_detect(const json_t *fingerprint, struct finding *out)
+static bool scalar_code_detect(const struct fingerprint *fingerprint,
+			       struct fingerprint_finding *out)
 {
-	double scalar = json_number_at(fingerprint, "cpu.scalar_share");
-	double vector = json_number_at(fingerprint, "cpu.vector_share");
-	json_t *object, *most = NULL;
-	size_t index;
+	double scalar = fingerprint->cpu.scalar_share;
+	double vector = fingerprint->cpu.vector_share;
+	const struct fingerprint_object *most = NULL;
 
-	json_array_foreach (json_at(fingerprint, "cpu.objects"), index, object)
-		if (!most ||
-		    json_number_at(object, "scalar_s") > fmax(json_number_at(most, "scalar_s"), 0))
+	array_each (object, &fingerprint->cpu.objects)
+		if (!most || object->scalar_s > fmax(most->scalar_s, 0))
 			most = object;
 	if (!(scalar >= LEAST_SCALAR && scalar >= 2 * vector && most &&
-	      json_number_at(fingerprint, "budget.compute") >= LEAST_COMPUTE))
+	      fingerprint->budget[PART_COMPUTE] >= LEAST_COMPUTE))
 		return false;
 
-	AUTO_FREE char *name = text_printable(basename(json_text_at(most, "path")), LONGEST_NAME);
+	AUTO_FREE char *name = text_printable(basename(most->path), LONGEST_NAME);
 
 	out->summary = alloc_printf(
 		"%s of the computing is floating point on one number at a time, most of it in %s.",

@@ -1,16 +1,18 @@
 #include "analysis/findings/finding.h"
+#include "analysis/findings/serial_phase.h"
 #include "base/units.h"
 
 #define LEAST_WAITING 0.15
 
 /* Waiting through a serial phase has its own finding. */
-static bool thread_waits_detect(const json_t *fingerprint, struct finding *out)
+static bool thread_waits_detect(const struct fingerprint *fingerprint,
+				struct fingerprint_finding *out)
 {
-	double waiting = json_number_at(fingerprint, "budget.synchronization"), serial_s;
+	double waiting = fingerprint->budget[PART_SYNCHRONIZATION], serial_s;
 
-	out->cost_s = finding_part_s(fingerprint, "budget.synchronization") -
-		      finding_serial_cost_s(fingerprint, &serial_s);
-	if (!(out->cost_s >= finding_wall_s(fingerprint, LEAST_WAITING)))
+	out->cost_s = fingerprint_part_s(fingerprint, PART_SYNCHRONIZATION) -
+		      serial_phases_cost_s(fingerprint, &serial_s);
+	if (!(out->cost_s >= LEAST_WAITING * fingerprint_application_s(fingerprint)))
 		return false;
 	out->summary = alloc_printf(
 		"Threads waited for each other, at locks or barriers, for %s of their time.",

@@ -160,6 +160,11 @@ static double normalized(enum schema_type type, double number)
 	return round(number * DECIMALS) / DECIMALS + 0.0;
 }
 
+double schema_rounded(double number)
+{
+	return normalized(SCHEMA_NUMBER, number);
+}
+
 void schema_normalize(const struct schema *schema, void *value)
 {
 	schema_each_key (key, schema) {

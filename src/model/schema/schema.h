@@ -111,6 +111,8 @@ void schema_copy(const struct schema *schema, void *copy, const void *value);
 bool schema_is_null(const struct schema_key *key, const void *member);
 /* Whether every member is null. */
 bool schema_is_blank(const struct schema *schema, const void *value);
+/* Rounds one number to the digits that whorl writes. NAN if it is not finite. */
+double schema_rounded(double number);
 /* Rounds numbers to the digits that whorl writes, holds shares to 0..1, and makes texts UTF-8. */
 void schema_normalize(const struct schema *schema, void *value);
 

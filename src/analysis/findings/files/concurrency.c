@@ -12,33 +12,33 @@ static int compare_edges(const void *a, const void *b)
 	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static edge_list edges_of(const stretch_list *stretches)
+static edge_list edges_of(const timed_amount_list *items)
 {
 	edge_list edges = {0};
 
-	array_each (stretch, stretches) {
-		if (stretch->time.from >= stretch->time.to)
+	array_each (item, items) {
+		if (item->time.from >= item->time.to)
 			continue;
-		array_push(&edges, {stretch->time.from});
-		array_push(&edges, {stretch->time.to});
+		array_push(&edges, {item->time.from});
+		array_push(&edges, {item->time.to});
 	}
 	array_sort(&edges, compare_edges);
 	return edges;
 }
 
-double stretches_peak(const stretch_list *stretches)
+double timed_amounts_peak(const timed_amount_list *items)
 {
 	CLEANUP(peak_free) struct peak peak = {0};
 
-	array_each (stretch, stretches)
-		if (stretch->time.from < stretch->time.to)
-			peak_add(&peak, stretch->time.from, stretch->time.to, stretch->amount);
+	array_each (item, items)
+		if (item->time.from < item->time.to)
+			peak_add(&peak, item->time.from, item->time.to, item->amount);
 	return peak_find(&peak);
 }
 
-static double rate_of(const struct stretch *stretch)
+static double rate_of(const struct timed_amount *item)
 {
-	return fmin(stretch->amount / seconds(stretch->time.to - stretch->time.from), 1);
+	return fmin(item->amount / seconds(item->time.to - item->time.from), 1);
 }
 
 static int compare_rates(const void *a, const void *b)
@@ -71,22 +71,20 @@ static size_t first_free_gap(size_t *skips, size_t gap)
 	return gap;
 }
 
-/* The worst stretch takes its gaps first, so each gap is visited once. */
-double stretches_wall_s(stretch_list *stretches)
+/* The item with the highest rate takes its gaps first, so each gap is visited once. */
+double timed_amounts_wall_s(timed_amount_list *items)
 {
-	edge_list edges = edges_of(stretches);
+	edge_list edges = edges_of(items);
 	AUTO_FREE size_t *skips = alloc_zeroed(edges.count + 1, sizeof(*skips));
 	double wall_s = 0;
 
-	array_sort(stretches, compare_rates);
-	array_each (stretch, stretches) {
-		size_t gap = first_edge_at(&edges, stretch->time.from);
+	array_sort(items, compare_rates);
+	array_each (item, items) {
+		size_t gap = first_edge_at(&edges, item->time.from);
 
 		while ((gap = first_free_gap(skips, gap)) + 1 < edges.count &&
-		       stretch->time.from < stretch->time.to &&
-		       edges.items[gap] < stretch->time.to) {
-			wall_s +=
-				rate_of(stretch) * seconds(edges.items[gap + 1] - edges.items[gap]);
+		       item->time.from < item->time.to && edges.items[gap] < item->time.to) {
+			wall_s += rate_of(item) * seconds(edges.items[gap + 1] - edges.items[gap]);
 			skips[gap] = 1;
 		}
 	}

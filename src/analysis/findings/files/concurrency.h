@@ -1,20 +1,20 @@
-/* Arithmetic on things that go on at the same time. */
+/* Combines amounts that overlap in time. */
 #pragma once
 
 #include "base/array.h"
 #include "base/usage.h"
 
-struct stretch {
+struct timed_amount {
 	struct span time; /* in nanoseconds */
 	double amount;
 };
 
-typedef ARRAY(struct stretch) stretch_list;
+typedef ARRAY(struct timed_amount) timed_amount_list;
 
 /* The greatest sum of amounts at any moment. */
-double stretches_peak(const stretch_list *stretches);
+double timed_amounts_peak(const timed_amount_list *items);
 /*
- * Each amount is the seconds that a thread lost, evenly over its stretch. At each moment the job
- * loses what its worst thread does. Reorders the list.
+ * Each amount is the seconds that one thread lost, evenly over its time. At each moment the job
+ * loses as much as its worst thread. Reorders the list.
  */
-double stretches_wall_s(stretch_list *stretches);
+double timed_amounts_wall_s(timed_amount_list *items);

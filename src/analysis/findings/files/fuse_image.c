@@ -23,31 +23,32 @@ static bool is_image_helper(const char *name)
 }
 
 /* Apptainer also runs helpers without an image and a mount point, to learn their options. */
-static void fuse_image_prepare(struct bill *bill)
+static void fuse_image_prepare(struct io_cost *cost)
 {
-	array_each (process, &bill->study->profile->processes)
-		bill->has_image_helper |= process->runtime && is_image_helper(process->program) &&
+	array_each (process, &cost->table->profile->processes)
+		cost->has_image_helper |= process->runtime && is_image_helper(process->program) &&
 					  words_at(&process->arguments, 2);
 }
 
 /* A container's root is an image whatever serves it, and Apptainer lays an overlay on top. */
-static bool is_fuse_image(const struct bill *bill, const struct profile_mount *mount)
+static bool is_fuse_image(const struct io_cost *cost, const struct profile_mount *mount)
 {
-	bool is_root = !file_name(&bill->study->files, mount->name)->parent;
+	bool is_root = !file_name(cost->table, mount->name)->parent;
 	const char *dot = strchr(mount->type, '.');
 
 	if (text_starts_with(mount->type, "fuse"))
 		return is_root || (dot && is_image_helper(dot + 1));
-	return is_root && !strcmp(mount->type, "overlay") && bill->has_image_helper;
+	return is_root && !strcmp(mount->type, "overlay") && cost->has_image_helper;
 }
 
 /* Only the time is taken: the calls would be the same on an unpacked tree. */
-static void charge_waits(struct bill *bill, struct access *access)
+static void attribute_waits(struct io_cost *cost, struct file_access *access)
 {
-	struct account entry = {0};
+	struct io_loss entry = {0};
 
 	for (int operation = 0; operation < OPERATION_COUNT; operation++) {
-		struct load left = access->left[operation], waits = {.waiting_s = left.waiting_s};
+		struct io_load left = access->unattributed[operation],
+			       waits = {.waiting_s = left.waiting_s};
 
 		if (operation >= DIRECTIONS)
 			waits.running_s = left.running_s;
@@ -60,32 +61,31 @@ static void charge_waits(struct bill *bill, struct access *access)
 	}
 	if (access->usage.major_faults)
 		entry.lost_s += seconds(access->usage.fault_ns);
-	bill_note(bill, access, entry);
+	io_cost_add(cost, access, entry);
 }
 
 /* Whatever the kernel has not cached is a round trip to a helper, which may have to decompress. */
-static void fuse_image_examine(struct used_file *file, struct bill *bill)
+static void fuse_image_examine(struct used_file *file, struct io_cost *cost)
 {
-	if (!file->mount || !is_fuse_image(bill, file->mount))
+	if (!file->mount || !is_fuse_image(cost, file->mount))
 		return;
 	array_each (access, &file->accesses)
-		charge_waits(bill, access);
+		attribute_waits(cost, access);
 	array_each (failure, &file->failures)
-		charge_waits(bill, failure);
+		attribute_waits(cost, failure);
 }
 
-static bool fuse_image_conclude(const struct bill *bill, struct finding *out)
+static bool fuse_image_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary = alloc_printf("A FUSE helper served %s from an image.", bill->place);
+	out->summary = alloc_printf("A FUSE helper served %s from an image.", cost->place);
 	out->advice = alloc_string("Unpack the image on a local disk (apptainer --unsquash), or "
 				   "have the kernel mount it.");
-	return out->cost_s >=
-	       fmax(LEAST_COST_S, finding_wall_s(bill->study->fingerprint, LEAST_SHARE));
+	return out->cost_s >= fmax(LEAST_COST_S, LEAST_SHARE * cost->application_s);
 }
 
 const struct file_rule fuse_image_rule = {
 	.id = "fuse-image",
 	.prepare = fuse_image_prepare,
 	.examine = fuse_image_examine,
-	.conclude = fuse_image_conclude,
+	.describe = fuse_image_describe,
 };

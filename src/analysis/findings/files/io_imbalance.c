@@ -10,21 +10,23 @@
 #define LEAST_TIMES_FAIR_SHARE 1.5
 
 /* Peers are the ranks of one launch, or the children of one process that run one program. */
-struct member {
-	uint64_t team, peer;
+struct io_peer_process {
+	uint64_t group, peer;
 	uint32_t process;
 };
 
-typedef ARRAY(struct member) member_list;
+typedef ARRAY(struct io_peer_process) member_list;
 
-struct peer {
-	const struct member *first, *end;
+struct io_peer {
+	const struct io_peer_process *first, *end;
 	double bytes, time_s;
 	struct span life;
 };
 
-/* At first the bill has all that moved data, with the time that no other remedy would save. */
-static void note_transfers(struct bill *bill, struct access *access)
+/*
+ * The first pass adds every process that moved data, with the time that no other fix would save.
+ */
+static void note_transfers(struct io_cost *cost, struct file_access *access)
 {
 	const struct usage *usage = &access->usage;
 	double bytes = usage->moved[OPERATION_READ].with[TRAIT_ANY].bytes +
@@ -32,127 +34,135 @@ static void note_transfers(struct bill *bill, struct access *access)
 	double time_s = seconds(usage_ns_from(usage, OPERATION_READ)) - access->lost_s;
 
 	if (bytes > 0)
-		bill_note(bill, access,
-			  (struct account){.bytes = bytes, .lost_s = fmax(time_s, 0)});
+		io_cost_add(cost, access,
+			    (struct io_loss){.bytes = bytes, .lost_s = fmax(time_s, 0)});
 }
 
-static void io_imbalance_examine(struct used_file *file, struct bill *bill)
+static void io_imbalance_examine(struct used_file *file, struct io_cost *cost)
 {
 	array_each (access, &file->accesses)
-		note_transfers(bill, access);
+		note_transfers(cost, access);
 }
 
 static int compare_members(const void *first, const void *second)
 {
-	const struct member *a = first, *b = second;
+	const struct io_peer_process *a = first, *b = second;
 
-	return ORDER(a->team, b->team) ?: ORDER(a->peer, b->peer);
+	return ORDER(a->group, b->group) ?: ORDER(a->peer, b->peer);
 }
 
-static member_list list_members(const struct study *study)
+static member_list list_members(const struct profile *profile,
+				const struct process_class *processes)
 {
 	member_list members = {0};
 
-	array_each (row, &study->profile->processes) {
-		const struct process_study *process = &study->processes[row->id];
+	array_each (row, &profile->processes) {
+		const struct process_class *process = &processes[row->id];
 		const char *program = row->program ?: "";
 
 		if (process->rank != NO_RANK)
-			array_push(&members, {process->world, process->rank, row->id});
-		else if (process->forker && !process->is_launcher && !row->runtime)
-			array_push(&members, {hash_name(process->forker, program, strlen(program)),
-					      row->pid, row->id});
+			array_push(&members, {process->launch, process->rank, row->id});
+		else if (process->forked_by && !process->is_launcher && !row->runtime)
+			array_push(&members,
+				   {hash_name(process->forked_by, program, strlen(program)),
+				    row->pid, row->id});
 	}
 	array_sort(&members, compare_members);
 	return members;
 }
 
-static struct peer next_peer(const struct bill *bill, const struct member *first,
-			     const struct member *end)
+static struct io_peer next_peer(const struct io_cost *cost, const struct io_peer_process *first,
+				const struct io_peer_process *end)
 {
-	struct peer peer = {.first = first, .end = first};
+	struct io_peer peer = {.first = first, .end = first};
 
 	for (; peer.end < end && !compare_members(first, peer.end); peer.end++) {
-		peer.bytes += bill->accounts[peer.end->process].bytes;
-		peer.time_s += bill->accounts[peer.end->process].lost_s;
-		span_widen(&peer.life, process_life(bill->study->profile, peer.end->process));
+		peer.bytes += cost->losses[peer.end->process].bytes;
+		peer.time_s += cost->losses[peer.end->process].lost_s;
+		span_widen(&peer.life, process_life(cost->table->profile, peer.end->process));
 	}
 	return peer;
 }
 
-/* Peers that follow one another share a place, so a fair share is that of those alive at once. */
-static const struct member *judge_team(const struct bill *bill, const struct member *first,
-				       const struct member *end, struct imbalance *worst,
-				       double *lost_shares)
+/*
+ * Peers that run one after another fill one slot, so a fair share depends on how many run at
+ * once.
+ */
+static const struct io_peer_process *compare_group(const struct io_cost *cost,
+						   const struct io_peer_process *first,
+						   const struct io_peer_process *end,
+						   struct io_imbalance *worst, double *lost_shares)
 {
-	struct peer busiest = {.first = first}, peer = {.end = first};
-	stretch_list lives = {0};
+	struct io_peer busiest = {.first = first}, peer = {.end = first};
+	timed_amount_list lives = {0};
 	double bytes = 0, time_s = 0;
 
-	while (peer.end < end && peer.end->team == first->team) {
-		peer = next_peer(bill, peer.end, end);
+	while (peer.end < end && peer.end->group == first->group) {
+		peer = next_peer(cost, peer.end, end);
 		busiest = peer.bytes > busiest.bytes ? peer : busiest;
 		bytes += peer.bytes;
 		time_s += peer.time_s;
 		array_push(&lives, {peer.life, 1});
 	}
 
-	double places = fmax(stretches_peak(&lives), 1), fair = bytes / places;
+	double slots = fmax(timed_amounts_peak(&lives), 1), fair = bytes / slots;
 	/* The busiest may not be the slowest. The share is never 0, which would unmark it. */
-	double share = fmax(1 - ratio(time_s / places, busiest.time_s), DBL_MIN);
+	double share = fmax(1 - ratio(time_s / slots, busiest.time_s), DBL_MIN);
 
 	array_free(&lives);
 	if (busiest.bytes < fmax(LEAST_TIMES_FAIR_SHARE * fair, fair + LEAST_EXCESS_BYTES))
 		return peer.end;
-	for (const struct member *member = busiest.first; member < busiest.end; member++)
+	for (const struct io_peer_process *member = busiest.first; member < busiest.end; member++)
 		lost_shares[member->process] = share;
 	if (busiest.bytes > worst->busiest_bytes)
-		*worst = (struct imbalance){places, bytes, busiest.bytes, busiest.first->process};
+		*worst = (struct io_imbalance){slots, bytes, busiest.bytes, busiest.first->process};
 	return peer.end;
 }
 
-/* The others wait for the busiest, so its time above the mean is lost. Only that stays. */
-static void io_imbalance_reckon(struct bill *bill)
+/*
+ * The other peers wait for the busiest, so its time above the mean is lost. Only that loss is
+ * kept.
+ */
+static void io_imbalance_revise(struct io_cost *cost)
 {
-	const struct profile *profile = bill->study->profile;
+	const struct profile *profile = cost->table->profile;
 	AUTO_FREE double *shares = alloc_zeroed(profile->processes.count + 1, sizeof(*shares));
-	member_list members = list_members(bill->study);
-	struct bill all = *bill;
+	member_list members = list_members(profile, cost->processes);
+	struct io_cost all = *cost;
 
-	bill_init(bill, all.study);
-	for (const struct member *next = members.items;
+	*cost = io_cost_new(all.table, all.processes, all.application_s);
+	for (const struct io_peer_process *next = members.items;
 	     next && next < members.items + members.count;)
-		next = judge_team(&all, next, members.items + members.count, &bill->imbalance,
-				  shares);
+		next = compare_group(&all, next, members.items + members.count, &cost->imbalance,
+				     shares);
 	array_each (use, &profile->uses) {
-		struct access access = {.use = use};
+		struct file_access access = {.use = use};
 
 		if (use > profile->uses.items && use->name != use[-1].name)
-			bill_close_file(bill);
+			io_cost_end_file(cost);
 		if (!shares[use->process] || use->error)
 			continue;
 		access_unpack(&access, profile);
-		note_transfers(bill, &access);
+		note_transfers(cost, &access);
 	}
-	bill_close_file(bill);
+	io_cost_end_file(cost);
 	for (size_t id = 1; id <= profile->processes.count; id++)
-		bill->accounts[id].lost_s = all.accounts[id].lost_s * shares[id];
+		cost->losses[id].lost_s = all.losses[id].lost_s * shares[id];
 	array_free(&members);
-	bill_free(&all);
+	io_cost_free(&all);
 }
 
-static bool io_imbalance_conclude(const struct bill *bill, struct finding *out)
+static bool io_imbalance_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	const struct imbalance *worst = &bill->imbalance;
-	int rank = bill->study->processes[worst->process].rank;
+	const struct io_imbalance *worst = &cost->imbalance;
+	int rank = cost->processes[worst->process].rank;
 	AUTO_FREE char *who = rank == NO_RANK ? alloc_string("One") : alloc_printf("Rank %d", rank);
 
-	json_object_set_new(out->evidence, "peers", json_count(worst->peers));
-	json_object_set_new(out->evidence, "busiest_share",
-			    json_share(worst->busiest_bytes / worst->bytes));
+	out->evidence.peers = worst->peers;
+	out->evidence.busiest_share = worst->busiest_bytes / worst->bytes;
 	out->summary = alloc_printf("%s of %.0f processes moved %s of their %s, in %s.", who,
 				    worst->peers, SHARE_TEXT(worst->busiest_bytes / worst->bytes),
-				    BYTES_TEXT(worst->bytes), bill->place);
+				    BYTES_TEXT(worst->bytes), cost->place);
 	out->advice = alloc_string("Let each read and write an equal part, or use parallel I/O.");
 	return true;
 }
@@ -160,6 +170,6 @@ static bool io_imbalance_conclude(const struct bill *bill, struct finding *out)
 const struct file_rule io_imbalance_rule = {
 	.id = "io-imbalance",
 	.examine = io_imbalance_examine,
-	.reckon = io_imbalance_reckon,
-	.conclude = io_imbalance_conclude,
+	.revise = io_imbalance_revise,
+	.describe = io_imbalance_describe,
 };

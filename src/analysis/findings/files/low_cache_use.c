@@ -6,10 +6,10 @@
 #define MOST_READ_AHEAD_BYTES (16 * MIB)
 
 /* These write a file and then avoid the cache on purpose, to measure the storage. */
-static bool avoids_cache(const struct used_file *file, const struct access *access)
+static bool avoids_cache(const struct used_file *file, const struct file_access *access)
 {
 	const char *program =
-		file->study->profile->processes.items[access->use->process - 1].program;
+		file->table->profile->processes.items[access->use->process - 1].program;
 
 	return access->usage.direct_calls || text_is_in(program, NAME_LIST("fio", "ior", "iozone"));
 }
@@ -34,15 +34,15 @@ static double first_touch_bytes(const struct used_file *file)
 }
 
 /* Of the reads that are left to explain. */
-static double fetched_bytes(const struct access *access)
+static double fetched_bytes(const struct file_access *access)
 {
 	const struct transfers *reads = &access->usage.moved[OPERATION_READ];
 
-	return access->left[OPERATION_READ].bytes *
+	return access->unattributed[OPERATION_READ].bytes *
 	       fmin(ratio(reads->fetched_bytes, reads->with[TRAIT_ANY].bytes), 1);
 }
 
-static void low_cache_use_examine(struct used_file *file, struct bill *bill)
+static void low_cache_use_examine(struct used_file *file, struct io_cost *cost)
 {
 	const struct transfers *reads = &file->total.moved[OPERATION_READ];
 	double fetched = 0;
@@ -57,29 +57,29 @@ static void low_cache_use_examine(struct used_file *file, struct bill *bill)
 	if (again <= LEAST_SHARE_OF_READS * reads->with[TRAIT_ANY].bytes)
 		return;
 	array_each (access, &file->accesses) {
-		struct load left = access->left[OPERATION_READ];
+		struct io_load left = access->unattributed[OPERATION_READ];
 		double bytes = fetched_bytes(access) * again / fetched;
 		/* The misses did all of the waiting, and all the running beyond the copy. */
 		double missing_s =
 			left.waiting_s + fmax(left.running_s - left.bytes / CACHE_BYTES_PER_S, 0);
 
 		if (bytes > 0)
-			bill_charge(bill, access, OPERATION_READ,
-				    load_part(left, bytes / left.bytes),
-				    missing_s * again / fetched);
+			io_cost_attribute(cost, access, OPERATION_READ,
+					  load_part(left, bytes / left.bytes),
+					  missing_s * again / fetched);
 	}
 }
 
-static bool low_cache_use_conclude(const struct bill *bill, struct finding *out)
+static bool low_cache_use_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
 	out->summary = alloc_printf("%s of %s came from storage though the job had used it before.",
-				    BYTES_TEXT(bill->total.bytes), bill->place);
+				    BYTES_TEXT(cost->total.bytes), cost->place);
 	out->advice = alloc_string("Ask for more memory, reuse data sooner, and avoid O_DIRECT.");
-	return bill->total.bytes >= LEAST_BYTES;
+	return cost->total.bytes >= LEAST_BYTES;
 }
 
 const struct file_rule low_cache_use_rule = {
 	.id = "low-cache-use",
 	.examine = low_cache_use_examine,
-	.conclude = low_cache_use_conclude,
+	.describe = low_cache_use_describe,
 };

@@ -6,9 +6,9 @@
 /* In a larger request one more block is lost among the rest. */
 #define LARGEST_REQUEST_BYTES (256 * KIB)
 
-/* Requests at random places have that to mend first, unless they made the kernel read. */
-static bool is_misaligned(const struct used_file *file, const struct access *access, int direction,
-			  struct load unaligned, bool has_fetched)
+/* Random requests are left to random-io, unless they forced the kernel to read blocks. */
+static bool is_misaligned(const struct used_file *file, const struct file_access *access,
+			  int direction, struct io_load unaligned, bool has_fetched)
 {
 	const struct transfers *moved = &access->usage.moved[direction];
 	double calls = moved->with[TRAIT_ANY].calls;
@@ -22,11 +22,12 @@ static bool is_misaligned(const struct used_file *file, const struct access *acc
 }
 
 /* Each touches one block more than it needs. To change a part of one, the kernel must read it. */
-static void misaligned_io_examine(struct used_file *file, struct bill *bill)
+static void misaligned_io_examine(struct used_file *file, struct io_cost *cost)
 {
 	array_each (access, &file->accesses) {
 		for (int direction = 0; direction < DIRECTIONS; direction++) {
-			struct load part = access_left(access, direction, TRAIT_UNALIGNED);
+			struct io_load part =
+				access_unattributed(access, direction, TRAIT_UNALIGNED);
 			bool has_fetched = direction == OPERATION_WRITE &&
 					   access->usage.moved[direction].fetched_bytes >=
 						   part.calls * BLOCK_BYTES / 4;
@@ -35,7 +36,7 @@ static void misaligned_io_examine(struct used_file *file, struct bill *bill)
 				continue;
 
 			double extra = ratio(BLOCK_BYTES, BLOCK_BYTES + part.bytes / part.calls);
-			/* The fixed price of a request stays, and no byte is copied twice. */
+			/* The fixed cost of a request stays, and no byte is copied twice. */
 			double per_block_s = load_s(part) - load_overhead_s(part);
 			double lost_s = (per_block_s -
 					 fmin(part.bytes / CACHE_BYTES_PER_S, per_block_s / 2)) *
@@ -43,22 +44,22 @@ static void misaligned_io_examine(struct used_file *file, struct bill *bill)
 
 			if (has_fetched)
 				lost_s = part.waiting_s + part.running_s * extra;
-			bill_charge(bill, access, direction, part, lost_s);
+			io_cost_attribute(cost, access, direction, part, lost_s);
 		}
 	}
 }
 
-static bool misaligned_io_conclude(const struct bill *bill, struct finding *out)
+static bool misaligned_io_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
 	out->summary = alloc_printf("%.0f requests to %s started inside a 4 KiB block.",
-				    bill->total.calls, bill->place);
+				    cost->total.calls, cost->place);
 	out->advice = alloc_string(
 		"Pad headers and records to multiples of 4 KiB (in HDF5, H5Pset_alignment).");
-	return bill_is_beyond_start_up(bill, FEWEST_CALLS);
+	return io_cost_is_beyond_start_up(cost, FEWEST_CALLS);
 }
 
 const struct file_rule misaligned_io_rule = {
 	.id = "misaligned-io",
 	.examine = misaligned_io_examine,
-	.conclude = misaligned_io_conclude,
+	.describe = misaligned_io_describe,
 };

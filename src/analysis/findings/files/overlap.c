@@ -5,40 +5,40 @@
 
 #include "model/usage.h"
 
-struct layout layout_of(const struct usage *usage, int direction)
+struct access_pattern access_pattern_of(const struct usage *usage, int direction)
 {
 	const struct transfers *moved = &usage->moved[direction];
-	struct layout layout = {.range = usage->ranges[direction]};
+	struct access_pattern pattern = {.range = usage->ranges[direction]};
 	uint64_t calls = moved->with[TRAIT_ANY].calls, bytes = moved->with[TRAIT_ANY].bytes;
-	uint64_t length = layout.range.to - MIN(layout.range.from, layout.range.to);
+	uint64_t length = pattern.range.to - MIN(pattern.range.from, pattern.range.to);
 
 	if (!calls || !bytes)
-		return layout;
+		return pattern;
 	/* After one jump, two runs that add up to the range still fill it. */
 	if (moved->with[TRAIT_SCATTERED].calls <= (bytes == length) && bytes >= length) {
-		layout.size = layout.step = length;
+		pattern.size = pattern.step = length;
 	} else if (!moved->irregular_calls && usage_calls(usage, OPERATION_OPEN) <= 1 &&
 		   calls > 1 && bytes % calls == 0 && length >= bytes / calls &&
 		   (length - bytes / calls) % (calls - 1) == 0) {
-		layout.size = bytes / calls;
-		layout.step = (length - layout.size) / (calls - 1);
-		if (layout.step <= layout.size)
-			layout.size = layout.step = length;
+		pattern.size = bytes / calls;
+		pattern.step = (length - pattern.size) / (calls - 1);
+		if (pattern.step <= pattern.size)
+			pattern.size = pattern.step = length;
 	}
-	return layout;
+	return pattern;
 }
 
-/* Whether a known layout has a byte in the span. */
-static bool touches(struct layout layout, struct span span)
+/* Whether a known pattern has a byte in the span. */
+static bool touches(struct access_pattern pattern, struct span span)
 {
-	uint64_t from = MAX(span.from, layout.range.from), to = MIN(span.to, layout.range.to);
-	uint64_t into = (from - layout.range.from) % layout.step;
+	uint64_t from = MAX(span.from, pattern.range.from), to = MIN(span.to, pattern.range.to);
+	uint64_t into = (from - pattern.range.from) % pattern.step;
 
-	return from < to && (into < layout.size || layout.step - into < to - from);
+	return from < to && (into < pattern.size || pattern.step - into < to - from);
 }
 
-/* Of any layout, the first and the last byte were touched. */
-static bool touches_ends(struct layout known, struct layout other)
+/* Of any pattern, the first and the last byte were touched. */
+static bool touches_ends(struct access_pattern known, struct access_pattern other)
 {
 	struct span range = other.range;
 	uint64_t size = MAX(other.size, 1);
@@ -47,14 +47,15 @@ static bool touches_ends(struct layout known, struct layout other)
 			      touches(known, (struct span){range.to - size, range.to}));
 }
 
-enum overlap layouts_overlap(struct layout a, struct layout b)
+enum overlap access_patterns_overlap(struct access_pattern a, struct access_pattern b)
 {
 	if (!spans_meet(a.range, b.range))
 		return OVERLAP_NONE;
 	if (a.range.from == b.range.from || a.range.to == b.range.to || touches_ends(a, b) ||
 	    touches_ends(b, a))
 		return OVERLAP_CERTAIN;
-	/* With equal steps every piece fares as the first does, and a single piece is its ends. */
+	/* With equal steps, every block overlaps as the first does. A single block has only its
+	 * ends. */
 	if (a.step && b.step && (a.step == b.step || a.size == a.step || b.size == b.step))
 		return OVERLAP_NONE;
 	return OVERLAP_POSSIBLE;

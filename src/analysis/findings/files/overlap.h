@@ -9,11 +9,11 @@ enum overlap {
 	OVERLAP_CERTAIN
 };
 
-/* Pieces of `size`, one every `step`, from end to end of the range. Both are 0 where unknown. */
-struct layout {
+/* Blocks of `size` bytes, one every `step`, across the whole range. Both are 0 if unknown. */
+struct access_pattern {
 	struct span range;
 	__u64 size, step;
 };
 
-struct layout layout_of(const struct usage *usage, int direction);
-enum overlap layouts_overlap(struct layout a, struct layout b);
+struct access_pattern access_pattern_of(const struct usage *usage, int direction);
+enum overlap access_patterns_overlap(struct access_pattern a, struct access_pattern b);

@@ -17,31 +17,31 @@ static double extent_of(const struct usage *usage)
 /* Processes that live at the same time each need the data, and so does a reader of new data. */
 static double needed_bytes(const struct used_file *file, double rewritten)
 {
-	stretch_list readers = {0};
+	timed_amount_list readers = {0};
 
 	array_each (access, &file->accesses)
-		array_push(&readers, {process_life(file->study->profile, access->use->process),
-				      fmin(access->left[OPERATION_READ].bytes,
+		array_push(&readers, {process_life(file->table->profile, access->use->process),
+				      fmin(access->unattributed[OPERATION_READ].bytes,
 					   extent_of(&access->usage) + rewritten)});
 
-	double peak = stretches_peak(&readers);
+	double peak = timed_amounts_peak(&readers);
 
 	array_free(&readers);
 	return fmax(peak, extent_of(&file->total) + rewritten);
 }
 
-static void charge_repeats(const struct used_file *file, struct bill *bill, struct access *access,
-			   double share)
+static void attribute_repeats(const struct used_file *file, struct io_cost *cost,
+			      struct file_access *access, double share)
 {
-	struct load part = load_part(access->left[OPERATION_READ], share);
+	struct io_load part = load_part(access->unattributed[OPERATION_READ], share);
 
 	/* The first pass did the waiting. What was fetched twice is low-cache-use. */
 	if (mount_tells_cache_hits(file->mount) && !access->usage.direct_calls)
 		part.waiting_s = 0;
-	bill_charge(bill, access, OPERATION_READ, part, load_s(part));
+	io_cost_attribute(cost, access, OPERATION_READ, part, load_s(part));
 }
 
-static void repeated_read_examine(struct used_file *file, struct bill *bill)
+static void repeated_read_examine(struct used_file *file, struct io_cost *cost)
 {
 	double extent = extent_of(&file->total), bytes = 0;
 	double rewritten = fmax(file->total.moved[OPERATION_WRITE].with[TRAIT_ANY].bytes -
@@ -51,36 +51,36 @@ static void repeated_read_examine(struct used_file *file, struct bill *bill)
 	if (file->is_folded || extent < LEAST_OWN_BYTES || file->total.writable_faults)
 		return;
 	array_each (access, &file->accesses)
-		bytes += access->left[OPERATION_READ].bytes;
+		bytes += access->unattributed[OPERATION_READ].bytes;
 	if (extent >= LEAST_SHARED_BYTES && bytes >= FEWEST_SHARED_PASSES * extent) {
 		double passes = bytes / needed_bytes(file, rewritten);
 
 		if (passes >= FEWEST_SHARED_PASSES) {
 			array_each (access, &file->accesses)
-				charge_repeats(file, bill, access, 1 - 1 / passes);
+				attribute_repeats(file, cost, access, 1 - 1 / passes);
 			return;
 		}
 	}
 	array_each (access, &file->accesses) {
 		double own = extent_of(&access->usage);
-		double passes = ratio(access->left[OPERATION_READ].bytes, own + rewritten);
+		double passes = ratio(access->unattributed[OPERATION_READ].bytes, own + rewritten);
 
 		if (own >= LEAST_OWN_BYTES && passes >= FEWEST_OWN_PASSES)
-			charge_repeats(file, bill, access, 1 - 1 / passes);
+			attribute_repeats(file, cost, access, 1 - 1 / passes);
 	}
 }
 
-static bool repeated_read_conclude(const struct bill *bill, struct finding *out)
+static bool repeated_read_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
 	out->summary =
 		alloc_printf("%s of %s was read again, with no change by the job in between.",
-			     BYTES_TEXT(bill->total.bytes), bill->place);
+			     BYTES_TEXT(cost->total.bytes), cost->place);
 	out->advice = alloc_string("Read it once and keep it in memory, or do all in one pass.");
-	return bill->most_bytes >= LEAST_REPEATED_BYTES || bill_is_dear(bill);
+	return cost->most_bytes >= LEAST_REPEATED_BYTES || io_cost_is_significant(cost);
 }
 
 const struct file_rule repeated_read_rule = {
 	.id = "repeated-read",
 	.examine = repeated_read_examine,
-	.conclude = repeated_read_conclude,
+	.describe = repeated_read_describe,
 };

@@ -2,10 +2,12 @@
 
 #include "model/file_systems.h"
 
-/* A job with less to gain has other things to mend, however many its calls. */
+/*
+ * A finding that would save less than this share of the run is dropped, however many its calls.
+ */
 #define LEAST_SHARE 0.001
 
-/* The more particular cause comes first, and explains the calls that both would claim. */
+/* The more specific cause comes first, and gets the calls that both rules would claim. */
 static const struct file_rule *const rules[] = {
 	&fuse_image_rule,    &failed_lookups_rule, &overlapping_access_rule, &many_small_files_rule,
 	&sync_storm_rule,    &reopen_loop_rule,	   &misaligned_io_rule,	     &random_io_rule,
@@ -13,12 +15,11 @@ static const struct file_rule *const rules[] = {
 	&io_imbalance_rule,
 };
 
-static void examine_files(const struct study *study, struct bill *bills)
+static void examine_files(const struct file_table *table, struct io_cost *costs)
 {
-	const struct file_table *table = &study->files;
 	/* Chains the rows of one file. 0 ends a chain, since no row comes before it. */
 	AUTO_FREE uint32_t *next = alloc_zeroed(table->rows.count + 1, sizeof(*next));
-	struct used_file file = {.study = study};
+	struct used_file file = {.table = table};
 
 	for (size_t row = table->rows.count; row--;) {
 		uint32_t first = table->rows.items[row].content;
@@ -32,44 +33,41 @@ static void examine_files(const struct study *study, struct bill *bills)
 		const struct file_row *first = &table->rows.items[row];
 		const struct profile_mount *mount = table->mounts[first->name];
 
-		/* The remedies do not apply to the kernel's interfaces. */
+		/* The advice does not apply to /proc, /sys and the kernel's other interfaces. */
 		if (first->content != row || (mount && !file_system_holds_data(mount->type)))
 			continue;
 		used_file_start(&file, first);
 		for (size_t other = next[row]; other; other = next[other])
 			used_file_add(&file, &table->rows.items[other]);
 		for (size_t i = 0; i < COUNT_OF(rules); i++) {
-			rules[i]->examine(&file, &bills[i]);
-			bill_close_file(&bills[i]);
+			rules[i]->examine(&file, &costs[i]);
+			io_cost_end_file(&costs[i]);
 		}
 	}
 	used_file_free(&file);
 }
 
-void file_findings_describe(const struct study *study)
+void findings_add_for_files(const struct file_table *table, const struct process_class *processes,
+			    double application_s, struct fingerprint_finding_list *findings)
 {
-	struct bill bills[COUNT_OF(rules)];
+	struct io_cost costs[COUNT_OF(rules)];
 
 	for (size_t i = 0; i < COUNT_OF(rules); i++) {
-		bill_init(&bills[i], study);
+		costs[i] = io_cost_new(table, processes, application_s);
 		if (rules[i]->prepare)
-			rules[i]->prepare(&bills[i]);
+			rules[i]->prepare(&costs[i]);
 	}
-	examine_files(study, bills);
+	examine_files(table, costs);
 	for (size_t i = 0; i < COUNT_OF(rules); i++) {
-		struct bill *bill = &bills[i];
-		struct finding finding = {0};
+		struct io_cost *cost = &costs[i];
+		AUTO_FINDING struct fingerprint_finding finding = finding_new(rules[i]->id);
 
-		if (rules[i]->reckon)
-			rules[i]->reckon(bill);
-		bill_settle(bill, &finding);
-
-		bool is_raised =
-			bill->files && rules[i]->conclude(bill, &finding) &&
-			(finding.cost_s >= finding_wall_s(study->fingerprint, LEAST_SHARE) ||
-			 bill->is_hazard);
-
-		finding_hand_in(study->fingerprint, is_raised ? rules[i]->id : NULL, &finding);
-		bill_free(bill);
+		if (rules[i]->revise)
+			rules[i]->revise(cost);
+		io_cost_summarize(cost, &finding);
+		if (cost->files && rules[i]->describe(cost, &finding) &&
+		    (finding.cost_s >= LEAST_SHARE * application_s || cost->is_hazard))
+			finding_insert(findings, &finding);
+		io_cost_free(cost);
 	}
 }

@@ -1,17 +1,20 @@
 /* A finding about files. A new one is a file here and a row in rule.c. */
 #pragma once
 
-#include "analysis/findings/files/bill.h"
+#include "analysis/findings/files/io_cost.h"
 
 struct file_rule {
 	const char *id;
-	void (*prepare)(struct bill *bill); /* may be NULL */
-	/* Is shown each file once. What it charges to its bill is gone for later rules. */
-	void (*examine)(struct used_file *file, struct bill *bill);
-	/* Revises the bill, for a rule that compares processes. May be NULL. */
-	void (*reckon)(struct bill *bill);
-	/* Gives the texts. `out` comes with the bill's cost, paths and evidence. */
-	bool (*conclude)(const struct bill *bill, struct finding *out);
+	void (*prepare)(struct io_cost *cost); /* may be NULL */
+	/* Is called once for each file. What it attributes, later rules do not see. */
+	void (*examine)(struct used_file *file, struct io_cost *cost);
+	/* Revises the cost after all files, for a rule that compares processes. May be NULL. */
+	void (*revise)(struct io_cost *cost);
+	/*
+	 * Writes the summary and advice, and returns whether to raise the finding. `out` already
+	 * has its cost, paths and evidence.
+	 */
+	bool (*describe)(const struct io_cost *cost, struct fingerprint_finding *out);
 };
 
 extern const struct file_rule failed_lookups_rule, fuse_image_rule, io_imbalance_rule,
@@ -19,4 +22,6 @@ extern const struct file_rule failed_lookups_rule, fuse_image_rule, io_imbalance
 	overlapping_access_rule, random_io_rule, reopen_loop_rule, repeated_read_rule,
 	small_io_rule, sync_storm_rule;
 
-void file_findings_describe(const struct study *study);
+/* `application_s` is the wall time that costs are compared with. */
+void findings_add_for_files(const struct file_table *table, const struct process_class *processes,
+			    double application_s, struct fingerprint_finding_list *findings);

@@ -4,38 +4,41 @@
 #include "base/text.h"
 
 /*
- * A request costs a fixed price and a price for each byte. At these sizes the two are equal: for a
- * copy from the page cache, and for storage, where it is latency times bandwidth. They differ far
- * less between machines than either price does.
+ * A request has a fixed cost and a cost for each byte. These are the sizes at which the two are
+ * equal: for a copy from the page cache, and for storage, where the size is latency times
+ * bandwidth. They differ far less between machines than either cost does.
  */
-#define EVEN_COPY_BYTES (8 * KIB)
-#define EVEN_STORAGE_BYTES (128 * KIB)
+#define BREAK_EVEN_COPY_BYTES (8 * KIB)
+#define BREAK_EVEN_STORAGE_BYTES (128 * KIB)
 /* The samples of a call include its probe, which a run without whorl would not have. */
 #define PROBE_S 200e-9
 
-static struct load load_of(const struct effort *effort)
+static struct io_load load_of(const struct effort *effort)
 {
-	return (struct load){effort->calls, effort->bytes, seconds(effort->running_ns),
-			     seconds(effort->waiting_ns)};
+	return (struct io_load){effort->calls, effort->bytes, seconds(effort->running_ns),
+				seconds(effort->waiting_ns)};
 }
 
-void access_unpack(struct access *access, const struct profile *profile)
+void access_unpack(struct file_access *access, const struct profile *profile)
 {
 	profile_use_usage(profile, access->use, &access->usage);
 	for (int direction = 0; direction < DIRECTIONS; direction++)
-		access->left[direction] = load_of(&access->usage.moved[direction].with[TRAIT_ANY]);
+		access->unattributed[direction] =
+			load_of(&access->usage.moved[direction].with[TRAIT_ANY]);
 	for (int operation = DIRECTIONS; operation < OPERATION_COUNT; operation++) {
 		const struct tally *tally = &USAGE_METADATA(&access->usage, operation);
 
-		access->left[operation] = (struct load){tally->calls, 0, seconds(tally->ns), 0};
+		access->unattributed[operation] =
+			(struct io_load){tally->calls, 0, seconds(tally->ns), 0};
 	}
-	for (struct load *left = access->left; left < access->left + OPERATION_COUNT; left++)
+	for (struct io_load *left = access->unattributed;
+	     left < access->unattributed + OPERATION_COUNT; left++)
 		left->running_s -= fmin(left->calls * PROBE_S, left->running_s);
 }
 
 void used_file_start(struct used_file *file, const struct file_row *row)
 {
-	const struct file_table *table = &file->study->files;
+	const struct file_table *table = file->table;
 
 	file->mount = table->mounts[row->name];
 	file->is_directory = file_name(table, row->name)->is_directory;
@@ -49,11 +52,12 @@ void used_file_start(struct used_file *file, const struct file_row *row)
 
 void used_file_add(struct used_file *file, const struct file_row *row)
 {
-	file_each_use (use, &file->study->files, row) {
-		struct access *access = (*use)->error ? array_push(&file->failures, {.use = *use})
-						      : array_push(&file->accesses, {.use = *use});
+	file_each_use (use, file->table, row) {
+		struct file_access *access = (*use)->error
+						     ? array_push(&file->failures, {.use = *use})
+						     : array_push(&file->accesses, {.use = *use});
 
-		access_unpack(access, file->study->profile);
+		access_unpack(access, file->table->profile);
 		if (!(*use)->error)
 			usage_add(&file->total, &access->usage);
 	}
@@ -72,30 +76,32 @@ bool used_file_is_local(const struct used_file *file)
 	       (mount_tells_cache_hits(file->mount) && !text_starts_with(file->mount->type, "nfs"));
 }
 
-struct load access_left(const struct access *access, int direction, enum trait trait)
+struct io_load access_unattributed(const struct file_access *access, int direction,
+				   enum trait trait)
 {
 	const struct effort *with = access->usage.moved[direction].with, *all = &with[TRAIT_ANY];
-	const struct load *left = &access->left[direction];
+	const struct io_load *left = &access->unattributed[direction];
 
-	return (struct load){left->calls * ratio(with[trait].calls, all->calls),
-			     left->bytes * ratio(with[trait].bytes, all->bytes),
-			     left->running_s * ratio(with[trait].running_ns, all->running_ns),
-			     left->waiting_s * ratio(with[trait].waiting_ns, all->waiting_ns)};
+	return (struct io_load){left->calls * ratio(with[trait].calls, all->calls),
+				left->bytes * ratio(with[trait].bytes, all->bytes),
+				left->running_s * ratio(with[trait].running_ns, all->running_ns),
+				left->waiting_s * ratio(with[trait].waiting_ns, all->waiting_ns)};
 }
 
-void access_take(struct access *access, int operation, struct load part)
+void access_take(struct file_access *access, int operation, struct io_load part)
 {
-	struct load *left = &access->left[operation];
+	struct io_load *left = &access->unattributed[operation];
 
-	*left = (struct load){fmax(left->calls - part.calls, 0), fmax(left->bytes - part.bytes, 0),
-			      fmax(left->running_s - part.running_s, 0),
-			      fmax(left->waiting_s - part.waiting_s, 0)};
+	*left = (struct io_load){fmax(left->calls - part.calls, 0),
+				 fmax(left->bytes - part.bytes, 0),
+				 fmax(left->running_s - part.running_s, 0),
+				 fmax(left->waiting_s - part.waiting_s, 0)};
 }
 
-double access_take_openings(struct access *access, double openings)
+double access_take_opens(struct file_access *access, double opens)
 {
 	/* Language runtimes ask for a file's size and position as they open it. */
-	static const double per_opening[OPERATION_COUNT] = {
+	static const double per_open[OPERATION_COUNT] = {
 		[OPERATION_OPEN] = 1,  [OPERATION_CLOSE] = 2,  [OPERATION_STAT] = 3,
 		[OPERATION_SEEK] = 2,  [OPERATION_RENAME] = 1, [OPERATION_UNLINK] = 1,
 		[OPERATION_OTHER] = 2,
@@ -103,8 +109,8 @@ double access_take_openings(struct access *access, double openings)
 	double taken_s = 0;
 
 	for (int operation = DIRECTIONS; operation < OPERATION_COUNT; operation++) {
-		struct load part =
-			load_of_calls(access->left[operation], openings * per_opening[operation]);
+		struct io_load part =
+			load_of_calls(access->unattributed[operation], opens * per_open[operation]);
 
 		taken_s += load_s(part);
 		access_take(access, operation, part);
@@ -112,12 +118,12 @@ double access_take_openings(struct access *access, double openings)
 	return taken_s;
 }
 
-bool access_is_unbuffered(const struct used_file *file, const struct access *access)
+bool access_is_unbuffered(const struct used_file *file, const struct file_access *access)
 {
 	return access->usage.direct_calls || !used_file_is_local(file);
 }
 
-bool access_is_inherited_stream(const struct access *access)
+bool access_is_inherited_stream(const struct file_access *access)
 {
 	return access->usage.stream_calls && !usage_calls(&access->usage, OPERATION_OPEN);
 }
@@ -130,21 +136,21 @@ struct span process_life(const struct profile *profile, int64_t process)
 			     row->end_ns == STILL_RUNNING ? profile->wall_ns : row->end_ns};
 }
 
-struct load load_part(struct load load, double share)
+struct io_load load_part(struct io_load load, double share)
 {
-	return (struct load){load.calls * share, load.bytes * share, load.running_s * share,
-			     load.waiting_s * share};
+	return (struct io_load){load.calls * share, load.bytes * share, load.running_s * share,
+				load.waiting_s * share};
 }
 
-struct load load_of_calls(struct load load, double calls)
+struct io_load load_of_calls(struct io_load load, double calls)
 {
 	return load_part(load, fmin(ratio(calls, load.calls), 1));
 }
 
-double load_overhead_s(struct load load)
+double load_overhead_s(struct io_load load)
 {
 	double size = ratio(load.bytes, load.calls);
 
-	return load.running_s * EVEN_COPY_BYTES / (EVEN_COPY_BYTES + size) +
-	       load.waiting_s * EVEN_STORAGE_BYTES / (EVEN_STORAGE_BYTES + size);
+	return load.running_s * BREAK_EVEN_COPY_BYTES / (BREAK_EVEN_COPY_BYTES + size) +
+	       load.waiting_s * BREAK_EVEN_STORAGE_BYTES / (BREAK_EVEN_STORAGE_BYTES + size);
 }

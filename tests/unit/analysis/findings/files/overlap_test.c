@@ -4,7 +4,7 @@
 #include "model/usage.h"
 
 struct requests {
-	struct layout layout;
+	struct access_pattern pattern;
 	uint64_t bytes; /* a bit for each */
 };
 
@@ -28,7 +28,7 @@ static struct requests make_requests(struct seed *seed, uint64_t step)
 		last_step = at - last;
 		last = at;
 	}
-	return (struct requests){layout_of(&usage, OPERATION_WRITE), bytes};
+	return (struct requests){access_pattern_of(&usage, OPERATION_WRITE), bytes};
 }
 
 TEST(a_verdict_is_true_and_equal_steps_always_get_one)
@@ -40,7 +40,7 @@ TEST(a_verdict_is_true_and_equal_steps_always_get_one)
 		uint64_t first_step = random_below(&seed, 9), second_step = random_below(&seed, 9);
 		struct requests a = make_requests(&seed, first_step);
 		struct requests b = make_requests(&seed, second_step);
-		enum overlap overlap = layouts_overlap(a.layout, b.layout);
+		enum overlap overlap = access_patterns_overlap(a.pattern, b.pattern);
 
 		if (overlap != OVERLAP_POSSIBLE || (first_step && first_step == second_step))
 			assert_int_equal(overlap,

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "analysis/facts/processes.h"
 #include "analysis/findings/files/rule.h"
 #include "base/clock.h"
 
@@ -73,32 +74,30 @@ static void add_pass(struct profile *job, uint32_t process, int direction, struc
 }
 
 /* Frees the job. */
-static json_t *findings_of(struct profile *job)
+static struct fingerprint *findings_of(struct profile *job)
 {
-	AUTO_JSON json_t *fingerprint = legacy_new();
-	AUTO_FREE struct study *study = alloc_zeroed(1, sizeof(*study));
+	struct fingerprint *fingerprint = fingerprint_new();
+	AUTO_FREE struct process_class *processes =
+		processes_classify(job, &(struct stack_classes){0});
+	struct file_table table;
 
-	study->profile = job;
-	study->fingerprint = fingerprint;
-	legacy_set(fingerprint, "wall_s", json_real(WALL_S));
-	file_table_init(&study->files, job);
-	study_family(study);
-	findings_describe(study);
-	file_table_free(&study->files);
-	free(study->processes);
+	file_table_init(&table, job);
+	findings_add_for_files(&table, processes, WALL_S, &fingerprint->findings);
+	file_table_free(&table);
 	profile_free(&job);
-	return json_incref(json_at(fingerprint, "findings"));
+	return fingerprint;
 }
 
 /* Of the job's only finding, or NAN where it has none. Frees the job. */
 static double cost_s(struct profile *job, const char *id)
 {
-	AUTO_JSON json_t *findings = findings_of(job);
-	const json_t *finding = json_array_get(findings, 0);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = findings_of(job);
 
-	assert_true(json_array_size(findings) <= 1);
-	assert_string_equal(json_text_at(finding, "id") ?: id, id);
-	return json_number_at(finding, "cost_s");
+	if (!fingerprint->findings.count)
+		return NAN;
+	assert_int_equal(fingerprint->findings.count, 1);
+	assert_string_equal(fingerprint->findings.items->id, id);
+	return fingerprint->findings.items->cost_s;
 }
 
 static const struct effort tiny_requests = {1000000, 1000000, 5 * SECOND_NS, 0};
@@ -204,22 +203,21 @@ static struct profile *random_job(struct seed *seed)
 TEST(any_figures_give_ranked_costs_within_the_run)
 {
 	struct seed seed = {{1, 2, 3}};
-	AUTO_JSON json_t *seen = json_object();
+	AUTO_TEXT_LIST text_list seen = {0};
 
 	for (int round = 0; round < 3000; round++) {
-		AUTO_JSON json_t *findings = findings_of(random_job(&seed));
+		AUTO_FINGERPRINT struct fingerprint *fingerprint = findings_of(random_job(&seed));
 		double above_s = WALL_S;
-		json_t *finding;
-		size_t index;
 
-		json_array_foreach (findings, index, finding) {
-			assert_between(json_number_at(finding, "cost_s"), 0, above_s + 1e-6);
-			above_s = json_number_at(finding, "cost_s");
-			assert_in_range(json_array_size(json_at(finding, "paths")), 1, MOST_PATHS);
-			json_object_set_new(seen, json_text_at(finding, "id"), json_true());
+		array_each (finding, &fingerprint->findings) {
+			assert_between(finding->cost_s, 0, above_s + 1e-6);
+			above_s = finding->cost_s;
+			assert_in_range(finding->paths.count, 1, MOST_PATHS);
+			if (!text_list_has(&seen, finding->id))
+				text_list_add(&seen, finding->id);
 		}
 	}
-	assert_true(json_object_size(seen) >= 10);
+	assert_true(seen.count >= 10);
 }
 
 int main(void)

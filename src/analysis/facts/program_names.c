@@ -1,0 +1,42 @@
+#include "analysis/facts/program_names.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+static bool is_interpreter(const char *program)
+{
+	AUTO_FREE char *without_version = alloc_copy(program, strcspn(program, "0123456789"));
+
+	return text_is_in(without_version,
+			  NAME_LIST("python", "pypy", "perl", "ruby", "julia", "node", "bash",
+				    "dash", "zsh", "ksh", "tcsh", "sh"));
+}
+
+/* Skips only options that are known to take no value, or a value could pass for the script. */
+static const char *script_of(const struct words *arguments)
+{
+	size_t index = 1;
+
+	while (text_is_in(words_at(arguments, index),
+			  NAME_LIST("-u", "-B", "-O", "-S", "-I", "-x", "-w", "-m")))
+		index++;
+
+	const char *word = words_at(arguments, index);
+
+	return word && *word != '-' && *basename(word) ? basename(word) : NULL;
+}
+
+const char **program_names_find(const struct profile *profile)
+{
+	const char **names = alloc_zeroed(profile->processes.count + 1, sizeof(*names));
+
+	array_each (process, &profile->processes) {
+		if (process->origin == ORIGIN_FORK)
+			names[process->id] = names[process->parent];
+		else if (is_interpreter(process->program))
+			names[process->id] = script_of(&process->arguments);
+		names[process->id] = names[process->id] ?: process->program;
+	}
+	return names;
+}

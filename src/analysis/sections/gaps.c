@@ -1,0 +1,371 @@
+#include "analysis/sections/gaps.h"
+
+#include "analysis/facts/launchers.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+
+static void add_gap(struct fingerprint *out, const char *id, const char *summary,
+		    const char *advice)
+{
+	struct fingerprint_gap *gap = schema_append(fingerprint_gap, &out->gaps);
+
+	text_set(&gap->id, id);
+	text_set(&gap->summary, summary);
+	text_set(&gap->advice, advice);
+}
+
+static bool has_any(const struct words *arguments, const char *const list[])
+{
+	words_each (word, arguments)
+		if (text_is_in(word, list))
+			return true;
+	return false;
+}
+
+static bool only_asks_for_help(const struct profile_process *process)
+{
+	return text_is_in(words_at(&process->arguments, 1),
+			  NAME_LIST("--help", "-h", "--usage", "--version", "-V", "--mpi=list"));
+}
+
+/*
+ * Cray's mpiexec has a daemon start even this node's ranks, so it has no children. In other
+ * MPIs, mpiexec is a link to a program with another name.
+ */
+static bool starts_elsewhere(const struct profile *profile, const struct profile_process *row)
+{
+	if (!launcher_of(row) || only_asks_for_help(row))
+		return false;
+	if (strcmp(row->program, "mpiexec") != 0)
+		return launcher_of(row)->starts_elsewhere;
+	array_each (other, &profile->processes)
+		if (other->parent == row->id)
+			return false;
+	return true;
+}
+
+/* The launcher that the user ran, which may have run others. */
+static const struct profile_process *
+outermost_launcher(const struct profile *profile, const struct process_class *processes, int64_t id)
+{
+	const struct profile_process *found = NULL;
+
+	for (; id; id = profile->processes.items[id - 1].parent)
+		if (processes[id].is_launcher &&
+		    profile->processes.items[id - 1].origin != ORIGIN_FORK)
+			found = &profile->processes.items[id - 1];
+	return found;
+}
+
+/* Whether a merged profile has a step for each launcher that starts one. */
+static bool has_every_step(const struct profile *profile)
+{
+	double launches = profile_has_script(profile);
+
+	/*
+	 * Steps that a serial step of `whorl deploy` starts have no recorder, yet that step would
+	 * be counted in their place.
+	 */
+	array_each (row, &profile->processes)
+		if (words_variable(&row->environment, "WHORL_SERIAL"))
+			return false;
+	/* srun forks a helper, and /proc does not tell a fork from a program. */
+	array_each (row, &profile->processes)
+		launches += row->origin != ORIGIN_FORK && starts_elsewhere(profile, row) &&
+			    !(row->origin == ORIGIN_FOUND && row->parent &&
+			      launcher_of(&profile->processes.items[row->parent - 1]) ==
+				      launcher_of(row));
+	return profile_number(profile, "steps") >= launches;
+}
+
+static const struct profile_process *launcher_of_unseen_ranks(const struct profile *profile,
+							      const struct process_class *processes,
+							      double seen_ranks, double active_s)
+{
+	bool has_steps = has_every_step(profile);
+	const struct profile_process *found = NULL;
+
+	array_each (row, &profile->processes) {
+		const struct process_class *process = &processes[row->id];
+		const struct launcher *launcher = launcher_of(row);
+		bool goes_elsewhere =
+			launcher ? !has_steps && starts_elsewhere(profile, row)
+				 : process->rank == NO_RANK &&
+					   text_is_in(row->program,
+						      NAME_LIST("ssh", "rsh", "pbs_tmrsh"));
+		/* Polling /proc can miss a rank that exits at once. */
+		bool lacks_ranks =
+			process->world_size > seen_ranks && (has_probes(profile) || active_s > 1);
+
+		if (!found && row->origin != ORIGIN_FORK && (goes_elsewhere || lacks_ranks))
+			found = outermost_launcher(profile, processes, row->id);
+	}
+	return found;
+}
+
+static char *advice_to_join(const struct profile *profile)
+{
+	const char *id = profile_text(profile, "job_id");
+	AUTO_FREE char *word = text_shell_word(id ?: "");
+
+	return alloc_printf(
+		"For the whole job, name the folder of its profiles:\nwhorl report FOLDER%s%s",
+		id ? " --job " : "", id ? word : "");
+}
+
+/* Returns whether tasks are missing because their nodes' profiles are. */
+static bool find_missing_tasks(const struct profile *profile, const text_list *nodes,
+			       struct fingerprint *out)
+{
+	double tasks = profile_number(profile, "tasks"),
+	       all = profile_number(profile, "step_tasks");
+	double missing = profile_number(profile, "missing_tasks");
+	size_t others = nodes->count - 1;
+	AUTO_FREE char *summary = NULL, *advice = NULL;
+
+	if (tasks < all) {
+		summary =
+			alloc_printf("This profile has %.0f of the step's %.0f tasks.", tasks, all);
+		advice = advice_to_join(profile);
+		add_gap(out, "one-node", summary, advice);
+	} else if (nodes->count) {
+		advice = others ? alloc_printf(" and %zu more (job.missing_nodes)", others) : NULL;
+		summary = alloc_printf("No profile came from %s%s.", nodes->items[0], advice ?: "");
+		add_gap(out, "nodes-missing", summary,
+			"A node that still runs, crashed or was killed hands in none.");
+	} else if (missing > 0) {
+		summary = alloc_printf("No profile has %.0f of the tasks.", missing);
+		add_gap(out, "nodes-missing", summary,
+			"A node that still runs, crashed or was killed hands in none.");
+	}
+	return summary;
+}
+
+static bool find_unseen_ranks(const struct profile *profile, const struct process_class *processes,
+			      double seen_ranks, double active_s, struct fingerprint *out)
+{
+	const struct profile_process *process =
+		launcher_of_unseen_ranks(profile, processes, seen_ranks, active_s);
+
+	if (!process)
+		return false;
+
+	AUTO_FREE char *command = launcher_remedy(launcher_of(process), &process->arguments);
+	AUTO_FREE char *summary =
+		alloc_printf("%s started ranks outside this recording, so their work is missing.",
+			     basename(words_at(&process->arguments, 0) ?: process->program));
+	AUTO_FREE char *advice =
+		profile_number(profile, "tasks") > 0
+			? advice_to_join(profile)
+			: alloc_printf("Put whorl in front of each rank:\n%s", command);
+
+	add_gap(out, "ranks-outside", summary, advice);
+	return true;
+}
+
+static bool find_submission(const struct profile *profile, struct fingerprint *out)
+{
+	array_each (process, &profile->processes) {
+		if (process->origin == ORIGIN_FORK || only_asks_for_help(process) ||
+		    !text_is_in(process->program, NAME_LIST("sbatch", "qsub", "bsub")))
+			continue;
+		add_gap(out, "job-submitted",
+			"The command submitted a batch job, which runs outside this recording.",
+			"Put whorl into the batch script, in front of the program:\nwhorl run -o "
+			"profiles/ -- PROGRAM");
+		return true;
+	}
+	return false;
+}
+
+/* By process id: whether a process of the application ran below it. */
+static bool *mark_ancestors_of_application(const struct profile *profile)
+{
+	bool *has_application = alloc_zeroed(profile->processes.count + 1, sizeof(bool));
+
+	for (size_t id = profile->processes.count; id; id--) {
+		const struct profile_process *process = &profile->processes.items[id - 1];
+
+		has_application[process->parent] |= has_application[id] || !process->runtime;
+	}
+	return has_application;
+}
+
+static bool find_unseen_container(const struct profile *profile, struct uncounted_bytes uncounted,
+				  struct fingerprint *out)
+{
+	AUTO_FREE bool *has_application = mark_ancestors_of_application(profile);
+
+	array_each (process, &profile->processes) {
+		bool is_first =
+			!process->parent || !profile->processes.items[process->parent - 1].runtime;
+
+		if (!is_first || has_application[process->id] ||
+		    !text_is_in(process->runtime, NAME_LIST("docker", "podman")) ||
+		    !has_any(&process->arguments, NAME_LIST("run", "exec", "start", "up", "build")))
+			continue;
+
+		AUTO_FREE char *summary = alloc_printf("%s ran no container that whorl could "
+						       "follow, so any work in one is missing.",
+						       process->runtime);
+
+		add_gap(out, "container-outside", summary,
+			uncounted.sockets || profile_text(profile, "via_daemon")
+				? "Run whorl with sudo and without --light, so "
+				  "that it can follow the container."
+				: "If a container did run, record it where it "
+				  "runs:\nwhorl attach --container NAME");
+		return true;
+	}
+	return false;
+}
+
+static void find_leftovers(const struct profile *profile, const struct process_class *processes,
+			   struct fingerprint *out)
+{
+	int count = 0;
+
+	array_each (process, &profile->processes)
+		count += process->end_ns == STILL_RUNNING && !process->runtime &&
+			 !processes[process->id].is_launcher;
+	if (!count)
+		return;
+
+	AUTO_FREE char *summary =
+		alloc_printf("The command ended while %d of its processes still ran.", count);
+
+	add_gap(out, "left-running", summary,
+		"Make it wait for them: end a script with `wait`, and run containers without -d.");
+}
+
+static void add_cut_short(const struct profile *profile, struct fingerprint *out)
+{
+	AUTO_FREE char *summary = alloc_printf("The recording was cut short: %s.",
+					       profile_text(profile, "cut_short"));
+	AUTO_FREE char *advice =
+		profile->parts.count
+			? alloc_string("The job went on, and the figures cover only a part of it.")
+			: alloc_printf("The job went on, and the figures cover its first %s.",
+				       SECONDS_TEXT(seconds(profile->wall_ns)));
+
+	add_gap(out, "cut-short", summary, advice);
+}
+
+static void add_unseen_end(double error_s, struct fingerprint *out)
+{
+	AUTO_FREE char *summary = alloc_printf("whorl was stopped or held up when the command "
+					       "ended, so the run may have been up to %s shorter.",
+					       SECONDS_TEXT(error_s));
+
+	add_gap(out, "end-unseen", summary,
+		"With its probes, whorl takes the end from the kernel.");
+	fingerprint_withhold(out, cpu.cores_busy, "the command's end was not seen");
+	fingerprint_withhold(out, cpu.cores_wanted, "the command's end was not seen");
+}
+
+/* The gaps in a recording that does hold the job's work. */
+static void find_recording_gaps(const struct profile *profile,
+				const struct process_class *processes, struct fingerprint *out)
+{
+	bool attached = profile_number(profile, "attached") > 0;
+	/* A process whose exit was lost seems to run on. */
+	bool lost_records =
+		profile_number(profile, "lost_threads") + profile_number(profile, "lost_events") >
+		0;
+
+	if (profile_text(profile, "cut_short"))
+		add_cut_short(profile, out);
+	else if (!(profile_number(profile, "finished") > 0))
+		add_gap(out, "unfinished", "The recording is still going on, or was cut short.",
+			"The figures cover the job up to the last save.");
+	else if (!attached && !lost_records)
+		find_leftovers(profile, processes, out);
+	if (profile_number(profile, "end_doubt_ns") > 0)
+		add_unseen_end(seconds(profile_number(profile, "end_doubt_ns")), out);
+	if (attached)
+		add_gap(out, "attached",
+			"whorl joined a running job, and the figures cover only the time it "
+			"watched.",
+			"For all of it, start the job with `whorl run`.");
+	if (profile_number(profile, "hidden_processes") > 0)
+		add_gap(out, "processes-hidden",
+			"Some processes were not open to this user, as when one gains privilege, "
+			"so their files and code are missing.",
+			"Only root can record those.");
+	if (profile_number(profile, "lost_calls") > 0)
+		add_gap(out, "calls-skipped",
+			"The kernel skipped whorl's hook at some system calls on this node, so "
+			"counts of calls and bytes may be short.",
+			"It does so when it preempts the hook; leave a core free.");
+	if (profile_absence(profile, "children"))
+		add_gap(out, "children-unseen",
+			"A process ignores SIGCHLD, so what its children used is missing from "
+			"/proc.",
+			"Record it with sudo, or through the daemon.");
+	if (lost_records)
+		add_gap(out, "records-lost",
+			"Processes came faster than they could be recorded, so some are missing.",
+			"Leave a core free for whorl.");
+}
+
+static void withhold_cpu_time(const char *reason, struct fingerprint *out)
+{
+	fingerprint_withhold(out, cpu.total_s, reason);
+	fingerprint_withhold(out, cpu.user_s, reason);
+	fingerprint_withhold(out, cpu.system_s, reason);
+	fingerprint_withhold(out, cpu.cores_busy, reason);
+	fingerprint_withhold(out, cpu.cores_wanted, reason);
+}
+
+static void withhold_usage(const struct profile *profile, struct fingerprint *out)
+{
+	const char *reason = "the profile has nothing of the job yet";
+
+	fingerprint_withhold(out, bound, profile_absence(profile, "probes") ?: reason);
+	fingerprint_withhold(out, cpu, reason);
+	fingerprint_withhold(out, memory, reason);
+	fingerprint_withhold(out, io, reason);
+	fingerprint_withhold(out, files, reason);
+	fingerprint_withhold(out, block_io, reason);
+	fingerprint_withhold(out, network, reason);
+	fingerprint_withhold(out, links, reason);
+}
+
+/* These would describe the launcher, but be read as the job's. */
+static void withhold_budget(struct fingerprint *out)
+{
+	const char *reason = "the job's work ran outside this recording";
+
+	fingerprint_withhold(out, bound, reason);
+	fingerprint_withhold(out, budget, reason);
+	fingerprint_withhold(out, budget_s, reason);
+	fingerprint_withhold(out, phases, reason);
+	fingerprint_withhold(out, timeline, reason);
+	fingerprint_withhold(out, mpi, reason);
+	fingerprint_withhold(out, per_node, reason);
+}
+
+bool describe_gaps(const struct profile *profile, const struct process_class *processes,
+		   struct uncounted_bytes uncounted, const struct fingerprint_job *job,
+		   double seen_ranks, double active_s, struct fingerprint *out)
+{
+	if (profile_absence(profile, "children"))
+		withhold_cpu_time(profile_absence(profile, "children"), out);
+	if (!profile->threads.count)
+		withhold_usage(profile, out);
+	schema_start_list(&out->gaps);
+
+	bool attached = profile_number(profile, "attached") > 0;
+	bool lacks_tasks = find_missing_tasks(profile, &job->missing_nodes, out);
+	bool work_is_outside = (!lacks_tasks &&
+				find_unseen_ranks(profile, processes, seen_ranks, active_s, out)) ||
+			       (!profile_has_script(profile) && find_submission(profile, out)) ||
+			       (!attached && find_unseen_container(profile, uncounted, out));
+
+	find_recording_gaps(profile, processes, out);
+	out->complete = flag_of(!out->gaps.count);
+	if (work_is_outside)
+		withhold_budget(out);
+	return !work_is_outside;
+}

@@ -1,0 +1,11 @@
+/* Time in MPI, and the POP efficiencies. */
+#pragma once
+
+#include "analysis/facts/uncounted_io.h"
+#include "analysis/time/job_budget.h"
+
+const struct fingerprint_mpi *describe_mpi(const struct attribution *attribution,
+					   const struct process_class *processes,
+					   const struct job_budget *budget,
+					   struct uncounted_bytes uncounted,
+					   struct fingerprint *out);

@@ -1,0 +1,252 @@
+#include "analysis/sections/run.h"
+
+#include <sys/param.h>
+
+#include "analysis/facts/uncounted_io.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/text.h"
+
+#define NOT_TRACED "the job was not recorded with --trace"
+#define WRAPPERS NAME_LIST("env", "timeout", "nice", "nohup", "taskset", "numactl", "time")
+
+struct program_time {
+	uint64_t key;
+	size_t row; /* in the list of programs, counted from 1 */
+	double cpu_ns;
+};
+
+static void describe_command(const struct profile *profile, struct fingerprint *out)
+{
+	const struct words *command = profile_words(profile, "command");
+	double command_ns = profile_number(profile, "command_ns");
+	AUTO_JSON json_t *started = json_moment(profile_number(profile, "started_at"));
+
+	schema_start_list(&out->command);
+	if (command)
+		words_each (word, command)
+			text_list_add(&out->command, word);
+	text_set(&out->started_at, json_string_value(started));
+	out->wall_s = schema_rounded(seconds(command_ns >= 0 ? command_ns : profile->wall_ns));
+	out->redacted = flag_of(false);
+	out->exit_code = profile_number(profile, "exit_code");
+	text_set(&out->signal, profile_text(profile, "signal"));
+	text_set(&out->mode, profile_text(profile, "mode"));
+	text_set(&out->mode_advice, profile_text(profile, "probes_remedy"));
+	text_set(&out->level, profile_text(profile, "level"));
+	fingerprint_explain(out, signal, "no signal was seen to end the command");
+	fingerprint_explain(out, mode_advice, "there is none to give");
+	fingerprint_explain(out, exit_code, "the recording did not see the command end");
+}
+
+static void describe_dropped(const struct profile *profile, struct fingerprint *out)
+{
+	const char *untraced = text_is_in(profile_text(profile, "level"), NAME_LIST("trace"))
+				       ? profile_absence(profile, "call-starts")
+				       : NOT_TRACED;
+
+	out->trace_events = profile_number(profile, "trace_events");
+	out->dropped = (struct fingerprint_dropped){
+		.samples = profile_number(profile, "lost_samples"),
+		.events = profile_number(profile, "lost_events"),
+		.threads = profile_number(profile, "lost_threads"),
+		.calls = profile_number(profile, "lost_calls"),
+		.file_records = profile_number(profile, "lost_file_records"),
+		.trace_events = profile_number(profile, "lost_trace_events"),
+	};
+	if (system_calls_absence(profile))
+		fingerprint_withhold(out, dropped.file_records, system_calls_absence(profile));
+	if (untraced) {
+		fingerprint_withhold(out, trace_events, untraced);
+		fingerprint_withhold(out, dropped.trace_events, untraced);
+	}
+}
+
+static void describe_machine(const struct profile *profile, struct fingerprint *out)
+{
+	const char *unreported = profile->parts.count
+					 ? "the nodes differ, or their kernels do not tell"
+					 : "the kernel does not tell";
+	const char *reason = profile_absence(profile, "machine") ?: unreported;
+	struct fingerprint_machine *machine = &out->machine;
+
+	text_set(&machine->architecture, profile_text(profile, "architecture"));
+	text_set(&machine->kernel, profile_text(profile, "kernel"));
+	text_set(&machine->cpu_model, profile_text(profile, "cpu_model"));
+	machine->vector_bits = profile_number(profile, "vector_bits");
+	machine->cpus = profile_number(profile, "cpus");
+	machine->cores = profile_number(profile, "cores");
+	machine->numa_nodes = profile_number(profile, "numa_nodes");
+	machine->memory_bytes = profile_number(profile, "memory_bytes");
+	schema_start_list(&machine->caches);
+	array_each (reading, &profile->readings)
+		if (!strcmp(reading->source, "cache") && !strcmp(reading->metric, "bytes"))
+			array_push(&machine->caches, {.level = strtod(reading->device, NULL),
+						      .bytes = reading->value});
+	out->allocation.cpus = profile_number(profile, "allocated_cpus");
+	out->allocation.cores = profile_number(profile, "allocated_cores");
+	fingerprint_explain(out, machine, reason);
+	fingerprint_explain(out, allocation.cpus, reason);
+	fingerprint_explain(out, allocation.cores, reason);
+}
+
+/* Containers of the same runtime and image are one entry, however many ranks use them. */
+static void describe_containers(const struct profile *profile, struct fingerprint *out)
+{
+	CLEANUP(map_clear)
+	struct map seen = {.key_size = sizeof(uint64_t), .item_size = sizeof(uint64_t)};
+
+	schema_start_list(&out->containers);
+	array_each (container, &profile->containers) {
+		AUTO_FREE char *name =
+			alloc_printf("%s %s", container->runtime, container->image ?: "");
+		uint64_t key = key_of_name(name);
+
+		if (map_find(&seen, &key))
+			continue;
+		map_obtain(&seen, &key);
+
+		struct fingerprint_container *row =
+			schema_append(fingerprint_container, &out->containers);
+
+		text_set(&row->runtime, container->runtime);
+		text_set(&row->image, container->image);
+	}
+}
+
+/* Ranks start their containers at the same time, so this is the longest start, not the sum. */
+static double startup_s(const struct profile *profile)
+{
+	AUTO_FREE bool *started = alloc_zeroed(profile->containers.count + 1, sizeof(bool));
+	int64_t longest_ns = 0;
+
+	array_each (process, &profile->processes) {
+		if (!process->container || started[process->container])
+			continue;
+		started[process->container] = true;
+		longest_ns =
+			MAX(longest_ns,
+			    process->start_ns -
+				    profile->containers.items[process->container - 1].asked_ns);
+	}
+	return seconds(longest_ns);
+}
+
+static void describe_runtime(const struct profile *profile, struct fingerprint *out)
+{
+	struct fingerprint_runtime *runtime = &out->runtime;
+	struct cpu_time cpu = cpu_time_of(profile, true);
+	CLEANUP(map_clear) struct map programs = MAP_OF(struct program_time, key);
+
+	schema_start_list(&runtime->programs);
+	array_each (thread, &profile->threads) {
+		const struct profile_process *process = process_of(profile, thread->id);
+
+		if (!process->runtime)
+			continue;
+
+		struct program_time *program =
+			map_obtain(&programs, &(uint64_t){key_of_name(process->program)});
+
+		if (!program->row) {
+			array_push(&runtime->programs,
+				   {.name = alloc_string(process->program), .cpu_s = 0});
+			program->row = runtime->programs.count;
+		}
+		runtime->programs.items[program->row - 1].cpu_s +=
+			seconds(thread->counters[COUNTER_CPU_NS]);
+	}
+	runtime->cpu_s = schema_rounded(cpu.user_s + cpu.system_s);
+	runtime->startup_s = schema_rounded(startup_s(profile));
+	if (profile->containers.count && !runtime->programs.count)
+		fingerprint_withhold(out, runtime, "the container's start was not seen");
+}
+
+/* An exec has a row of its own in the profile, but is no new process or thread. */
+static void count_tasks(const struct profile *profile, struct fingerprint *out)
+{
+	int64_t processes = 0, threads = 0;
+
+	array_each (process, &profile->processes) {
+		if (process->runtime)
+			continue;
+
+		bool continues = process->origin == ORIGIN_EXEC && process->parent &&
+				 !profile->processes.items[process->parent - 1].runtime;
+
+		processes += !continues;
+		threads -= continues;
+	}
+	array_each (thread, &profile->threads)
+		threads += !process_of(profile, thread->id)->runtime;
+	out->processes = processes;
+	out->threads = MAX(threads, processes);
+}
+
+static double active_s(const struct profile *profile)
+{
+	int64_t first_ns = profile->wall_ns, last_ns = 0;
+
+	array_each (process, &profile->processes) {
+		if (process->runtime)
+			continue;
+		first_ns = MIN(first_ns, process->start_ns);
+		last_ns = MAX(last_ns, process->end_ns == STILL_RUNNING ? profile->wall_ns
+									: process->end_ns);
+	}
+	return fmin(seconds(MAX(last_ns - first_ns, 0)),
+		    fmax(seconds(last_ns) - startup_s(profile), 0));
+}
+
+/*
+ * The command is often a container runtime or a launcher, so this is the program with over half of
+ * the CPU time. If there is none, it is the first one that is no wrapper, which is often a script.
+ */
+static const char *main_program(const struct profile *profile,
+				const struct process_class *processes, const char *const *programs)
+{
+	CLEANUP(map_clear) struct map times = MAP_OF(struct program_time, key);
+	const char *first = NULL, *busiest = NULL;
+	double most_ns = 0, all_ns = 0;
+
+	array_each (thread, &profile->threads) {
+		if (!is_in_budget(profile, processes, thread->id))
+			continue;
+
+		const char *name = programs[thread->process];
+		struct program_time *time = map_obtain(&times, &(uint64_t){key_of_name(name)});
+
+		time->cpu_ns += thread->counters[COUNTER_CPU_NS];
+		all_ns += thread->counters[COUNTER_CPU_NS];
+		first = !first || text_is_in(first, WRAPPERS) ? name : first;
+		busiest = time->cpu_ns > most_ns ? name : busiest;
+		most_ns = fmax(most_ns, time->cpu_ns);
+	}
+	return 2 * most_ns > all_ns && !text_is_in(busiest, WRAPPERS) ? busiest : first;
+}
+
+struct run_times describe_run(const struct profile *profile, const struct process_class *processes,
+			      const char *const *programs, struct fingerprint *out)
+{
+	const char *program = main_program(profile, processes, programs);
+
+	fingerprint_explain(out, memory.task_peak_bytes, "only an import has it");
+	fingerprint_explain(out, memory.peak_is_upper_bound, "only an import has it");
+	fingerprint_explain(out, job.name_prefix, "only an import has it");
+	out->program = program ? text_reversible(program) : NULL;
+	describe_command(profile, out);
+	describe_dropped(profile, out);
+	describe_machine(profile, out);
+	describe_containers(profile, out);
+	describe_runtime(profile, out);
+
+	struct run_times times = {out->wall_s, active_s(profile), fmax(out->runtime.startup_s, 0),
+				  out->runtime.cpu_s};
+
+	/* Polling /proc misses short processes, and the start and end of the others. */
+	if (has_probes(profile))
+		count_tasks(profile, out);
+	else
+		times.active_s = fmax(times.active_s, times.wall_s - times.startup_s);
+	return times;
+}
