@@ -97,7 +97,7 @@ bool planning_visit_runs(struct planning *planning, int count, char **arguments,
 	return error_remedy(error, "`whorl size` lists the names. A * stands for any text.");
 }
 
-/* Moves `target` into the list, unless one of that name is there. Returns its place. */
+/* Moves `target` into the list, unless one of that name is there. Returns the index. */
 static size_t adopt(struct target_list *targets, struct target *target)
 {
 	size_t place = 0;

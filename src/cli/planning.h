@@ -1,5 +1,4 @@
-/* What `predict`, `place` and `report` share: the options that name machines and runs, and the
- * output. */
+/* The options, loading and output that `predict`, `place` and `report` share. */
 #pragma once
 
 #include "cli/command.h"
@@ -38,12 +37,12 @@ struct planning {
 
 /* Returns whether the option is one of PLANNING_OPTIONS. */
 bool planning_option(struct planning *planning, int option);
-/* Whether --name, which may be NULL, takes that run. */
+/* Whether the pattern of --name, which may be NULL, selects that run. */
 bool planning_is_named(const char *pattern, const struct fingerprint *fingerprint);
 /* Gives each fingerprint in the files that the operands name to `visit`. */
 bool planning_visit_runs(struct planning *planning, int count, char **arguments,
 			 fingerprint_visitor *visit, void *context, struct error *error);
-/* Reads the machines, the observed runs and the operands, and prepares the predictor. */
+/* Reads the targets, the observed runs and the operands, and prepares the predictor. */
 bool planning_load(struct planning *planning, int count, char **arguments, struct error *error);
 /* The same, for a run that has been read. */
 bool planning_load_one(struct planning *planning, const struct fingerprint *fingerprint,

@@ -14,14 +14,14 @@
 struct scaling_study {
 	struct scaling_point wanted;
 	double efficiency;
-	char *sizes; /* those that are left */
+	char *sizes; /* the rest of --input-sizes */
 	char *program;
 	bool is_asked_for, has_sizes, is_mixed;
 	size_t unfinished;
 	scaling_points points;
 };
 
-/* Commands differ in their rank counts, so a profile is known by its busiest object. */
+/* Commands differ in their rank counts, so a profile is identified by its busiest binary. */
 static void check_program(struct scaling_study *study, const struct fingerprint *fingerprint)
 {
 	const struct fingerprint_object_list *objects = &fingerprint->cpu.objects;
@@ -41,7 +41,7 @@ static void add_point(const struct fingerprint *fingerprint, void *context)
 	struct demand demand = demand_of(fingerprint, NULL);
 	const char *text = study->has_sizes ? strsep(&study->sizes, ",") : "1";
 	double size = quantity_bytes(text ?: "", 1), wall_s = demand.of[RESOURCE_TIME].seen;
-	double ranks = demand.hides_tasks ? demand.of[RESOURCE_CPUS].requested : demand.tasks;
+	double ranks = demand.lacks_task_count ? demand.of[RESOURCE_CPUS].requested : demand.tasks;
 
 	check_program(study, fingerprint);
 	if (!(size > 0))

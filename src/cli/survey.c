@@ -97,7 +97,7 @@ static void read_options(struct survey_options *survey, int count, char **argume
 	survey->settings.progress = survey->is_quiet ? hide_progress : show_progress;
 }
 
-/* Where jobs usually keep their files, each file system once. */
+/* The folders where jobs usually keep their files, one for each file system. */
 static void choose_folders(struct survey_settings *settings)
 {
 	const char *const usual[] = {getenv("SCRATCH"), ".", getenv("TMPDIR") ?: "/tmp"};

@@ -5,7 +5,7 @@
 #include "model/job_names.h"
 #include "plan/margin.h"
 
-/* A task that keeps 1.2 CPUs busy gets one, and a longer limit. */
+/* A task that keeps 1.2 CPUs busy gets one CPU and a longer time limit. */
 #define CPU_SLACK 0.2
 /* For the scheduler's own processes, a runtime's start, and staging. */
 #define LEAST_MEMORY_BYTES (100 * MIB)
@@ -13,18 +13,18 @@
 #define EXTRA_TIME_S 60
 /* MPI ranks spin while they wait, so they keep at least this share of their CPUs busy. */
 #define SPINNING_SHARE 0.8
-/* Over a run that was cut short, where others finished and no request is known. */
+/* The margin over an unfinished run, if other runs finished and no request is known. */
 #define UNSURE_FACTOR 2
 
-static const struct margin_rule memory_rule = {.usual_spread = 0.08, .least_factor = 1.1};
-static const struct margin_rule time_rule = {.usual_spread = 0.15, .least_factor = 1.15};
+static const struct margin_rule memory_rule = {.prior_spread = 0.08, .least_factor = 1.1};
+static const struct margin_rule time_rule = {.prior_spread = 0.15, .least_factor = 1.15};
 
 struct job_runs {
 	const struct demand *runs;
 	size_t count;
 	double tasks;
 	struct limit limits[RESOURCE_COUNT];
-	bool is_withheld[RESOURCE_COUNT], is_held_to_request, may_be_several;
+	bool is_withheld[RESOURCE_COUNT], is_capped_at_request, may_be_several;
 };
 
 #define each_run(run, job)                                                                         \
@@ -39,8 +39,8 @@ static double greatest_request(const struct job_runs *job, enum resource resourc
 	return most;
 }
 
-/* Retries ask for more than is usual. */
-static double usual_request(const struct job_runs *job, enum resource resource)
+/* The median, because retries request more than usual. */
+static double median_request(const struct job_runs *job, enum resource resource)
 {
 	ARRAY(double) all = {0};
 
@@ -55,21 +55,21 @@ static double usual_request(const struct job_runs *job, enum resource resource)
 	return median;
 }
 
-static bool hides_tasks(const struct job_runs *job)
+static bool lacks_task_count(const struct job_runs *job)
 {
-	return job->runs->hides_tasks && job->limits[RESOURCE_CPUS].value > 1;
+	return job->runs->lacks_task_count && job->limits[RESOURCE_CPUS].value > 1;
 }
 
-/* A script that asked for tasks, and gave them to mpirun, would get one rank from one task. */
+/* If the script passed its tasks to mpirun, advising one task would leave it one rank. */
 static bool may_have_ranks(const struct job_runs *job)
 {
 	double cpus = job->limits[RESOURCE_CPUS].value;
 
 	return job->runs->may_start_ranks && cpus > 1 &&
-	       cpus >= SPINNING_SHARE * usual_request(job, RESOURCE_CPUS);
+	       cpus >= SPINNING_SHARE * median_request(job, RESOURCE_CPUS);
 }
 
-/* Too few CPUs slow a job and do not end it, so they get no margin. */
+/* Too few CPUs slow a job but do not kill it, so CPUs get no margin. */
 static struct limit cpu_limit(const struct job_runs *job)
 {
 	struct limit limit = {.seen = NAN, .is_lower_bound = true};
@@ -91,7 +91,7 @@ static struct limit cpu_limit(const struct job_runs *job)
 	return limit;
 }
 
-/* Up, to two digits. A figure that was asked for already, or twice that, stays as it is. */
+/* Rounds up to two significant digits, but not past the earlier request or twice that. */
 static double rounded(const struct job_runs *job, enum resource resource, double value, double unit)
 {
 	double units = ceil(value / unit), step = pow(10, fmax(floor(log10(units)) - 1, 0));
@@ -114,7 +114,7 @@ static struct limit memory_limit(const struct job_runs *job, struct need *needs)
 
 	if (isnan(limit.value))
 		return limit;
-	/* A bound comes from an earlier request, which had the overhead in it. */
+	/* A lower bound comes from an earlier request, which already included the overhead. */
 	limit.value =
 		limit.is_lower_bound
 			? fmax(limit.value, memory_rule.least_factor * limit.seen + overhead_bytes)
@@ -128,10 +128,10 @@ static struct limit memory_limit(const struct job_runs *job, struct need *needs)
 }
 
 /*
- * Page cache fills what a job is given, so a margin on such a peak would raise the request run
- * after run. The run with the highest peak shows that its request was enough.
+ * Page cache fills whatever memory a job gets, so a margin on such a peak would raise the request
+ * with every run. The run with the highest peak shows that its request was enough.
  */
-static void hold_to_request(struct job_runs *job)
+static void cap_at_request(struct job_runs *job)
 {
 	struct limit *limit = &job->limits[RESOURCE_MEMORY];
 	double most = NAN;
@@ -150,8 +150,8 @@ static void hold_to_request(struct job_runs *job)
 			least = decides ? need->requested : fmin(least, need->requested);
 		most = fmax(most, least);
 	}
-	job->is_held_to_request = limit->value > MIB * ceil(most / MIB);
-	if (job->is_held_to_request)
+	job->is_capped_at_request = limit->value > MIB * ceil(most / MIB);
+	if (job->is_capped_at_request)
 		limit->value = MIB * ceil(most / MIB);
 }
 
@@ -169,7 +169,7 @@ static struct limit time_limit(const struct job_runs *job, struct need *needs)
 
 	limit.value = rounded(job, RESOURCE_TIME, fmax(limit.value, limit.seen + EXTRA_TIME_S), 60);
 	limit.seen = longest_s;
-	/* The script around the steps may take all the rest. */
+	/* The unrecorded script around the steps may need all of the requested time. */
 	each_run (run, job)
 		if (run->lacks_script)
 			limit.value =
@@ -177,30 +177,31 @@ static struct limit time_limit(const struct job_runs *job, struct need *needs)
 	return limit;
 }
 
-/* A run that met its limit tells the limit, unless its memory was only looked at now and then. */
-static bool tells_limit(const struct demand *run, enum resource resource)
+/* A run that hit its limit reveals that limit, unless its memory was only sampled. */
+static bool reveals_limit(const struct demand *run, enum resource resource)
 {
 	return !isnan(run->of[resource].requested) ||
 	       (run->of[resource].certainty == NEED_EXHAUSTED &&
 		(resource == RESOURCE_TIME || !run->is_imported));
 }
 
-/* A lower bound is safe to ask for only if it is no less than the job had. */
-static void withhold_blind_bounds(struct job_runs *job)
+/* A lower bound is safe to request only if it is at least the job's earlier request. */
+static void withhold_unsafe_bounds(struct job_runs *job)
 {
 	static const double units[RESOURCE_COUNT] = {1, MIB, 60};
 
 	for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
 		struct limit *limit = &job->limits[resource];
-		bool is_told = false, is_measured = false;
+		bool is_limit_known = false, is_measured = false;
 
 		each_run (run, job) {
 			const struct need *need = &run->of[resource];
 
-			is_told |= need->certainty != NEED_MEASURED && tells_limit(run, resource);
+			is_limit_known |=
+				need->certainty != NEED_MEASURED && reveals_limit(run, resource);
 			is_measured |= need->certainty == NEED_MEASURED && !isnan(need->seen);
 		}
-		if (!limit->is_lower_bound || is_told || isnan(limit->value))
+		if (!limit->is_lower_bound || is_limit_known || isnan(limit->value))
 			continue;
 
 		double asked = greatest_request(job, resource);
@@ -215,7 +216,7 @@ static void withhold_blind_bounds(struct job_runs *job)
 	}
 }
 
-/* Over these runs, had they taken as long as they did. Negative where they needed more. */
+/* Assumes unchanged run times. Negative if the runs needed more than they requested. */
 static struct size_saving savings(const struct job_runs *job)
 {
 	double core_s = NAN, byte_s = NAN;
@@ -282,7 +283,7 @@ static void add_notes(struct result_note_list *notes, const struct job_runs *job
 	note(notes, is_raised, "above-request",
 	     "The runs fitted in less than this advice, with little to spare. Check that the "
 	     "partition allows it.");
-	note(notes, job->is_held_to_request, "page-cache",
+	note(notes, job->is_capped_at_request, "page-cache",
 	     "A scheduler's peak may include page cache, which fills what a job is given. No run "
 	     "ran out, so the request is not raised. `whorl run` tells what the job needs.");
 	note(notes, job->may_be_several, "unnamed",
@@ -290,7 +291,7 @@ static void add_notes(struct result_note_list *notes, const struct job_runs *job
 	note(notes, has_gpus, "gpu-job",
 	     "This job has GPUs. Keep its request for them, and check that fewer CPUs still feed "
 	     "them.");
-	note(notes, hides_tasks(job), "tasks-unknown",
+	note(notes, lacks_task_count(job), "tasks-unknown",
 	     "The accounts do not tell its tasks, so divide the CPUs among them yourself. sacct "
 	     "tells them in NTasks, unless mpirun started them.");
 	note(notes, exhausted[RESOURCE_TIME], "timed-out",
@@ -355,13 +356,13 @@ static void store_limits(struct size_advice *out, const struct job_runs *job)
 
 	out->seen = (struct size_seen){limits[RESOURCE_CPUS].seen, limits[RESOURCE_MEMORY].seen,
 				       limits[RESOURCE_TIME].seen};
-	out->request = (struct size_request){usual_request(job, RESOURCE_CPUS),
-					     usual_request(job, RESOURCE_MEMORY),
-					     usual_request(job, RESOURCE_TIME)};
+	out->request = (struct size_request){median_request(job, RESOURCE_CPUS),
+					     median_request(job, RESOURCE_MEMORY),
+					     median_request(job, RESOURCE_TIME)};
 	out->advice.cpus = limits[RESOURCE_CPUS].value;
 	out->advice.memory_bytes = limits[RESOURCE_MEMORY].value;
 	out->advice.time_limit_s = limits[RESOURCE_TIME].value;
-	if (!hides_tasks(job) && !may_have_ranks(job))
+	if (!lacks_task_count(job) && !may_have_ranks(job))
 		out->advice.cpus_per_task = out->advice.cpus / job->tasks;
 	/* Otherwise the scheduler may put more tasks on a node than its memory was sized for. */
 	if (job->runs->is_spread_evenly)
@@ -386,9 +387,9 @@ static struct size_advice advise(const char *name, const char *user, const struc
 	job.limits[RESOURCE_CPUS] = cpu_limit(&job);
 	job.limits[RESOURCE_MEMORY] = memory_limit(&job, needs);
 	job.limits[RESOURCE_TIME] = time_limit(&job, needs);
-	hold_to_request(&job);
+	cap_at_request(&job);
 	if (is_for_request)
-		withhold_blind_bounds(&job);
+		withhold_unsafe_bounds(&job);
 
 	schema_init(size_advice_schema(), &out);
 	out.name = alloc_string(name);

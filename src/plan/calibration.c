@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-/* The model weighs as much as this many observations of a job that looks the same. */
+/* The uncorrected model weighs as much as this many observations with identical features. */
 #define MODEL_WEIGHT 0.5
 #define SAME_JOB_WEIGHT 8
-/* Differences at which an observation weighs about a third. */
+/* At each of these differences, an observation keeps about a third of its weight. */
 #define SHARE_SCALE 0.5
 #define CORES_SCALE 0.5
 #define WALL_SCALE M_LN10
-/* No two runs agree better, whatever a few observations suggest. */
+/* Runs never agree more closely than this, whatever a few observations suggest. */
 #define LEAST_SPREAD 0.04
 
 struct job_features job_features_of(const struct critical_path *path)
@@ -67,7 +67,7 @@ static double weight_of(const struct observed_error *seen, const struct observed
 	       (wanted->job && !strcmp(seen->job, wanted->job) ? SAME_JOB_WEIGHT : 1);
 }
 
-/* The weighted median, since one disturbed run should not projection the rest. */
+/* Uses the weighted median, so that one disturbed run cannot shift the correction. */
 size_t calibration_apply(const observation_list *observations, const struct baseline *baseline,
 			 const char *job, const struct target *target,
 			 struct time_estimate *estimate)

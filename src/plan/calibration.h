@@ -1,9 +1,9 @@
-/* Corrects predictions by how wrong they were for jobs that ran on both machines. */
+/* Corrects predictions by the model's errors on jobs that ran on both machines. */
 #pragma once
 
 #include "plan/time_model.h"
 
-/* What makes two jobs likely to be mispredicted alike. */
+/* Jobs with similar features are likely to have similar errors. */
 struct job_features {
 	double shares[TIME_COMPONENTS], log_cores, log_wall;
 };
@@ -18,7 +18,7 @@ struct observed_error {
 typedef ARRAY(struct observed_error) observation_list;
 
 struct job_features job_features_of(const struct critical_path *path);
-/* Before they are used. */
+/* Call this once before calibration_apply. */
 void calibration_sort(observation_list *observations);
 /* Returns how many observations were used. `job` may be NULL. */
 size_t calibration_apply(const observation_list *observations, const struct baseline *baseline,

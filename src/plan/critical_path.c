@@ -5,19 +5,19 @@
 #include "base/text.h"
 #include "model/file_systems.h"
 
-/* Launchers exchange less than this over sockets. */
+/* Socket traffic below this is probably only the launcher's. */
 #define LEAST_NETWORK_BYTES (1 << 20)
 #define NOTABLE_SHARE 0.02
 #define SEVERAL_THREADS 1.5
 #define ALWAYS_BUSY 0.8
 
-/* How parts of the budget divide. These are known only for the whole run. */
+/* How each part of the time budget splits further. These are known only for the whole run. */
 struct splits {
 	double vector;	 /* of compute */
 	double asleep;	 /* of unknown: off a CPU */
 	double cached;	 /* of io: on a CPU */
 	double copying;	 /* of communication without MPI: on a CPU */
-	double transfer; /* of the rest of it: not waiting for a slower rank */
+	double transfer; /* of the other communication: not waiting for a slower rank */
 	double own_wait; /* of cpu_wait: due to the job's own limits */
 	bool is_remote;
 };
@@ -32,7 +32,7 @@ static double part_of(const double budget[PART_COUNT], enum part part)
 	return fmax(budget[part], 0);
 }
 
-/* In a pipeline that always has a stage at work, the others wait for that one, not for a link. */
+/* If one stage of a pipeline is always busy, the others wait for it, and not for the network. */
 static double transfer_share(const struct fingerprint *fingerprint,
 			     const struct critical_path *path)
 {
@@ -51,16 +51,16 @@ static struct splits find_splits(const struct fingerprint *fingerprint,
 {
 	double budget_s = fingerprint->budget_s, io = part_of(fingerprint->budget, PART_IO);
 	double communication = part_of(fingerprint->budget, PART_COMMUNICATION);
-	/* Too short a run for samples has its CPU time in `unknown`, and so not in file calls. */
+	/* A run too short for samples has its CPU time under `unknown`, and not in file calls. */
 	double system = part_of(fingerprint->budget, PART_SYSTEM) +
 			part_of(fingerprint->budget, PART_UNKNOWN);
-	/* CPU time beyond the program's own code, as a share of the budget. */
+	/* CPU time outside the program's own code, as a share of the time budget. */
 	double spare = fingerprint_cpu_s(fingerprint) / budget_s - system -
 		       part_of(fingerprint->budget, PART_COMPUTE) -
 		       part_of(fingerprint->budget, PART_MEMORY);
 	double spinning = part_of(fingerprint->budget, PART_SYNCHRONIZATION) +
 			  part_of(fingerprint->budget, PART_GPU);
-	/* The kernel divides user from system time by coarse ticks, and the sum is exact. */
+	/* The split into user and system time comes from coarse ticks. Only their sum is exact. */
 	double cached = as_share(fmax(fingerprint->cpu.system_s / budget_s - system,
 				      spare - spinning - communication) /
 					 io,
@@ -84,7 +84,7 @@ static struct splits find_splits(const struct fingerprint *fingerprint,
 	};
 }
 
-/* Waiting for another thread lasts as long as that thread's work, so it is counted as such. */
+/* Waiting for another thread lasts as long as that thread's work, so it scales like the work. */
 static void divide(const struct critical_path *path, struct path_segment *segment,
 		   const struct fingerprint_phase *phase, const struct splits *splits)
 {
@@ -122,7 +122,7 @@ static void divide(const struct critical_path *path, struct path_segment *segmen
 	components[splits->is_remote ? TIME_NETWORK : TIME_LOCAL_MESSAGES] +=
 		communication * splits->transfer;
 	components[TIME_IDLE] += part_of(phase->budget, PART_IDLE) + asleep;
-	/* The rest of cpu_wait follows from the width of the work, on whatever machine. */
+	/* The job's own part of cpu_wait is recomputed for each target from its thread count. */
 	components[TIME_INTERFERENCE] =
 		part_of(phase->budget, PART_CPU_WAIT) * (work ? 1 - splits->own_wait : 1);
 }
@@ -136,7 +136,7 @@ static double budget_sum(const double budget[PART_COUNT])
 	return sum;
 }
 
-/* With only a CPU time: under one core's worth, the rest is waiting that nothing explains. */
+/* For a run with only a CPU time. If less than one core was busy, the rest counts as idle. */
 static void divide_by_cpu_time(struct path_segment *segment, double cores_busy, double vector)
 {
 	double running = as_share(cores_busy, 1);
@@ -159,7 +159,7 @@ static void add_segment(struct critical_path *path, const struct fingerprint_pha
 	else
 		divide_by_cpu_time(segment, phase->cores_busy, splits->vector);
 	for (int component = 0; component < TIME_COMPONENTS; component++) {
-		/* A budget that a person wrote need not add up. */
+		/* A time budget written by hand need not sum to 1. */
 		segment->seconds[component] /= is_divided ? budget_sum(phase->budget) : 1;
 		running += component < ON_CPU_COMPONENTS ||
 					   (component == TIME_NETWORK && path->has_mpi)
@@ -236,7 +236,7 @@ static double widest_vectors(const struct fingerprint *fingerprint)
 	return widest;
 }
 
-/* What the page cache served or merged made no request of its own. */
+/* Calls that the page cache served or merged made no request to the device. */
 static void find_storage(struct critical_path *path, const struct fingerprint *fingerprint)
 {
 	const struct fingerprint_file *costliest = fingerprint->files.top.count
@@ -258,7 +258,7 @@ static void find_storage(struct critical_path *path, const struct fingerprint *f
 	path->fs_type = alloc_string(costliest->fs_type);
 	path->is_in_memory = file_system_is_memory(path->fs_type);
 	path->device_calls = (missed_calls + fingerprint->io.write_calls) / path->nodes;
-	/* From tmpfs nothing reaches a device, but another file system would have to store it. */
+	/* Writes to tmpfs reach no device, but on another file system they would. */
 	if (path->is_in_memory)
 		traffic[STORAGE_WRITE] = fmax(traffic[STORAGE_WRITE], fingerprint->io.write_bytes);
 	for (int i = 0; i < STORAGE_SUPPLIES; i++)
@@ -269,7 +269,7 @@ static void find_storage(struct critical_path *path, const struct fingerprint *f
 void critical_path_init(struct critical_path *path, const struct fingerprint *fingerprint)
 {
 	double named = fingerprint->nodes.count;
-	/* A recording's figures are of the nodes that it has. */
+	/* A recording's figures cover only the nodes that were recorded. */
 	double recorded = fingerprint->job.recorded ? fmax(named, 1) : NAN;
 	double nodes = fmax(either(recorded, either(fingerprint->job.nodes, named)), 1);
 	double wall_s = fingerprint->wall_s;

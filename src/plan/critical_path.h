@@ -1,4 +1,4 @@
-/* A run's critical path: its time, in segments, by the supply that it waited for. */
+/* A run's critical path: the time of each phase, divided by the resource that limited it. */
 #pragma once
 
 #include "plan/supply.h"
@@ -11,7 +11,7 @@ enum time_component {
 	TIME_SYSTEM,
 	TIME_CACHED_IO,
 	TIME_LOCAL_MESSAGES,
-	/* Off it */
+	/* Off a CPU */
 	TIME_STORAGE,
 	TIME_NETWORK,
 	TIME_GPU,
@@ -25,28 +25,32 @@ enum time_component {
 
 struct path_segment {
 	double seconds[TIME_COMPONENTS];
-	/* Threads of a node that would run at once, with cores for all; and without those that
-	 * spin. */
+	/*
+	 * How many threads of a node would run at once if there were cores for all of them.
+	 * `working_width` leaves out those that spin.
+	 */
 	double width, working_width;
 	double working_set_bytes;
 };
 
-/* Amounts are of one node, and NAN where they are not known. */
+/* Amounts are for one node, and NAN if they are not known. */
 struct critical_path {
 	ARRAY(struct path_segment) segments;
 	double wall_s, seconds[TIME_COMPONENTS];
 	double nodes, processes, cores_busy;
 	double allowed_cores, allowed_cpus, quota_cores;
-	double vector_bits; /* the widest that it used much */
-	/* Bytes and requests that reached storage; bytes written, and calls made, whether they did
-	 * or not. */
+	double vector_bits; /* the widest vectors with a notable share of the time */
+	/*
+	 * The demand on each supply. Cached writes and metadata calls count even if they never
+	 * reached the device.
+	 */
 	double traffic[STORAGE_SUPPLIES];
 	double device_calls; /* reads and writes that may each have waited for the device */
 	double sent_bytes, messages;
-	char *storage_path, *fs_type; /* of the file that cost most */
-	bool is_divided;	      /* the run has a budget, and not only a CPU time */
-	bool has_cpu_time, has_mpi, is_in_memory; /* the last of its files */
-	bool spins;				  /* its threads wait for each other on a CPU */
+	char *storage_path, *fs_type; /* of the file that took the most time */
+	bool is_divided;	      /* the run has a time budget, and not only a CPU time */
+	bool has_cpu_time, has_mpi, is_in_memory; /* is_in_memory: its files were on tmpfs */
+	bool spins;				  /* its threads busy-wait for each other */
 };
 
 void critical_path_init(struct critical_path *path, const struct fingerprint *fingerprint);

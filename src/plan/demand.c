@@ -5,12 +5,12 @@
 #include "base/units.h"
 #include "model/recorder_memory.h"
 
-/* A burst shorter than this share of the run is not worth CPUs of its own. */
+/* A burst shorter than this share of the run does not justify more CPUs. */
 #define SHORTEST_PHASE 0.05
 #define SHORTEST_ACCOUNTED_S 2
-/* Slurm keeps a start and an end in whole seconds, so their difference errs by up to one. */
+/* Slurm stores start and end in whole seconds, so the elapsed time may be out by one. */
 #define SACCT_TICK_S 1
-/* The Snakemake that submits a job starts two more on its node, which no benchmark counts. */
+/* Snakemake starts two more copies of itself on the job's node, and no benchmark counts them. */
 #define SNAKEMAKE_BYTES (256 * MIB)
 
 static bool is_imported_from(const struct fingerprint *fingerprint, const char *const sources[])
@@ -24,7 +24,7 @@ static bool is_from_scheduler(const struct fingerprint *fingerprint)
 	return is_imported_from(fingerprint, NAME_LIST("sacct", "pbs"));
 }
 
-/* Threads that queued behind each other would have used more. */
+/* Adds the threads that waited for each other's CPUs, since they would have used more. */
 static double busiest_phase_cpus(const struct fingerprint *fingerprint)
 {
 	double wall_s = fingerprint->wall_s, most = NAN;
@@ -35,7 +35,7 @@ static double busiest_phase_cpus(const struct fingerprint *fingerprint)
 	return most + fmax(fingerprint->cpu.self_queued_s / fmax(wall_s, 1e-9), 0);
 }
 
-/* Accounts round the run time, which a mean of CPUs is divided by. */
+/* Accounting records round the run time, which makes the mean number of CPUs inexact. */
 static double accounted_cpus(const struct fingerprint *fingerprint, double mean, double requested)
 {
 	const char *source = fingerprint->job.source;
@@ -63,7 +63,7 @@ static void find_cpus(struct demand *demand, const struct fingerprint *fingerpri
 	demand->cpu_s = isnan(busiest) ? mean * wall_s : NAN;
 }
 
-/* Mapped files can be evicted, but a job whose own are would crawl. */
+/* Mapped files count: they can be evicted, but the job would then thrash. */
 static void find_memory(struct demand *demand, const struct fingerprint *fingerprint)
 {
 	struct need *need = &demand->of[RESOURCE_MEMORY];
@@ -79,7 +79,7 @@ static void find_memory(struct demand *demand, const struct fingerprint *fingerp
 		either(bound_bytes, either(fingerprint->memory.charged_peak_bytes, held_bytes)) +
 		fmax(fingerprint->memory.mapped_file_bytes, 0);
 	demand->coinciding_bytes = fingerprint->memory.coinciding_peak_bytes;
-	/* Its heap was large enough under the limit that it had. */
+	/* The limit that the run had was evidently enough for its heap. */
 	if (fingerprint->memory.default_heap_limit_bytes > 0)
 		demand->heap_limit_bytes =
 			fmin(fingerprint->memory.default_heap_limit_bytes,
@@ -101,7 +101,8 @@ static void find_memory(struct demand *demand, const struct fingerprint *fingerp
 	demand->misses_tmpfs = need->seen >= 0 && isnan(fingerprint->memory.tmpfs_bytes);
 }
 
-/* A peak with page cache in it comes near any limit, and the scheduler would have told of a kill.
+/*
+ * A peak that includes page cache approaches any limit, and the scheduler reports real OOM kills.
  */
 static bool is_near_memory_limit(const struct demand *demand)
 {
@@ -112,7 +113,10 @@ static bool is_near_memory_limit(const struct demand *demand)
 	return memory->seen >= NEAR_MEMORY_LIMIT * memory->requested;
 }
 
-/* Slurm gives a job that it ended the exit code 0. A sum of peaks is cut off at the request. */
+/*
+ * For records with no state. Slurm gives a job that it killed the exit code 0, and a sum of peaks
+ * is capped at the request.
+ */
 static bool seems_ended_by_limit(const struct demand *demand, const struct fingerprint *fingerprint)
 {
 	const struct need *memory = &demand->of[RESOURCE_MEMORY],
@@ -125,7 +129,7 @@ static bool seems_ended_by_limit(const struct demand *demand, const struct finge
 	return time->seen >= time->requested || FITTED_FACTOR * bytes >= memory->requested;
 }
 
-static void judge_ending(struct demand *demand, const struct fingerprint *fingerprint)
+static void classify_ending(struct demand *demand, const struct fingerprint *fingerprint)
 {
 	enum job_state state = fingerprint->job.state;
 	struct need *memory = &demand->of[RESOURCE_MEMORY], *time = &demand->of[RESOURCE_TIME];
@@ -149,11 +153,12 @@ static void judge_ending(struct demand *demand, const struct fingerprint *finger
 		memory->certainty = NEED_EXHAUSTED;
 }
 
-/* Those of the launcher, or of one rank, would pass for the whole job's. */
+/* The figures of the launcher, or of one rank, must not be mistaken for the whole job's. */
 static bool is_partial(const struct fingerprint *fingerprint, const struct demand *demand)
 {
 	return fingerprint->mpi.world_size > fingerprint->mpi.ranks ||
-	       (demand->nodes > 1 && !demand->hides_tasks && !(demand->tasks >= demand->nodes)) ||
+	       (demand->nodes > 1 && !demand->lacks_task_count &&
+		!(demand->tasks >= demand->nodes)) ||
 	       (flag_is_false(fingerprint->complete) &&
 		fingerprint_has_gap(fingerprint, OUTSIDE_GAPS));
 }
@@ -180,7 +185,7 @@ struct demand demand_of(const struct fingerprint *fingerprint, const double *req
 	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
 		demand.of[resource].requested =
 			either(requested ? requested[resource] : NAN, own[resource]);
-	demand.hides_tasks = isnan(demand.tasks) && is_from_scheduler(fingerprint);
+	demand.lacks_task_count = isnan(demand.tasks) && is_from_scheduler(fingerprint);
 	demand.may_start_ranks = is_from_scheduler(fingerprint) && fingerprint->job.step;
 	demand.gpus =
 		fmax(fmax(ceil(fingerprint->gpu.devices.count / fmax(fingerprint->nodes.count, 1)),
@@ -193,7 +198,7 @@ struct demand demand_of(const struct fingerprint *fingerprint, const double *req
 		demand.of[RESOURCE_CPUS].seen = demand.of[RESOURCE_MEMORY].seen = NAN;
 	if (demand.is_partial && !(demand.nodes > 1))
 		demand.nodes = NAN;
-	judge_ending(&demand, fingerprint);
+	classify_ending(&demand, fingerprint);
 	return demand;
 }
 

@@ -1,8 +1,8 @@
 #include "plan/devices.h"
 
-/* Of memory, what may be dirty before writers must wait for the device. */
+/* The share of memory that may be dirty before writers must wait for the device. */
 #define DIRTY_SHARE 0.15
-/* Traffic that explains less of the waiting than this says nothing of the messages. */
+/* Traffic that explains less than this share of the wait says nothing about message sizes. */
 #define NOTABLE_SHARE 0.02
 
 #define RATE(side, supply) (*node_supply(&projection->side.machine, SUPPLY_##supply))
@@ -13,7 +13,7 @@ struct service_time {
 	double before_s, after_s;
 };
 
-/* Whatever the job spent beyond the service at the source changes by `rest_factor`. */
+/* Time that the job spent beyond the source's service time changes by `rest_factor`. */
 static double factor_of(struct service_time service, double spent_s, double rest_factor)
 {
 	if (!(service.before_s > 0 && service.after_s >= 0))
@@ -24,7 +24,7 @@ static double factor_of(struct service_time service, double spent_s, double rest
 	return served * service.after_s / service.before_s + (1 - served) * either(rest_factor, 1);
 }
 
-/* A figure that only one of the two has counts for both. */
+/* A figure that only one target has is used for both. */
 static struct service_time service_of(const struct projection *projection,
 				      enum storage_supply supply, double share)
 {
@@ -46,7 +46,7 @@ static struct service_time both(struct service_time a, struct service_time b)
 	return (struct service_time){a.before_s + b.before_s, a.after_s + b.after_s};
 }
 
-/* Otherwise they stayed in the page cache, as they would elsewhere. */
+/* If it did not, the writes stayed in the page cache, as they would on the target. */
 static bool waited_for_writes(const struct projection *projection)
 {
 	const struct critical_path *path = projection->path;
@@ -55,8 +55,7 @@ static bool waited_for_writes(const struct projection *projection)
 	if (isnan(needed_s) || path->is_in_memory)
 		return path->traffic[STORAGE_SYNC] > 0 ||
 		       path->seconds[TIME_STORAGE] > NOTABLE_SHARE * path->wall_s;
-	/* On a quick device, an error in dividing the time of cached calls would pass for waiting.
-	 */
+	/* On a fast device, error in the estimate of cached time could look like waiting. */
 	return path->seconds[TIME_STORAGE] > needed_s / 2 &&
 	       (path->traffic[STORAGE_SYNC] > 0 ||
 		path->seconds[TIME_STORAGE] > path->seconds[TIME_CACHED_IO] / 2);
@@ -75,7 +74,7 @@ static struct service_time storage_service(const struct projection *projection)
 	return both(all, service_of(projection, STORAGE_SYNC, 1));
 }
 
-/* Waiting that the traffic does not explain is latency, which no call pays more than once. */
+/* A wait that the traffic does not explain is latency, which each call pays at most once. */
 static double latency_factor(const struct projection *projection, double waited_s)
 {
 	double factor = either(STORAGE(from, SMALL_REQUESTS) / STORAGE(to, SMALL_REQUESTS), 1);
@@ -104,7 +103,7 @@ static double storage_factor(const struct projection *projection, double scalar)
 	double unexplained = fmax(1 - service.before_s / spent_s, 0);
 	double waiting = latency_factor(projection, unexplained * waited_s);
 
-	/* With no count of its bytes, the job is taken to stream. */
+	/* Without byte counts, the job is assumed to stream. */
 	if (isnan(path->traffic[STORAGE_READ]) && isnan(path->traffic[STORAGE_WRITE]))
 		waiting = either(STORAGE(from, READ) / STORAGE(to, READ),
 				 either(STORAGE(from, WRITE) / STORAGE(to, WRITE), waiting));
@@ -137,7 +136,7 @@ static double network_factor(const struct projection *projection)
 		return 1;
 	if (isnan(latency) && isnan(bandwidth))
 		return NAN;
-	/* Messages through RDMA are not counted, so their size is anyone's guess. */
+	/* RDMA messages are not counted, so latency and bandwidth get equal weight. */
 	if (!(path->sent_bytes > 0) ||
 	    (path->has_mpi && !(before_s + either(path->messages * RATE(from, NETWORK_LATENCY), 0) >
 				NOTABLE_SHARE * waited_s)))

@@ -1,4 +1,4 @@
-/* What a placement should make least, and within which limits. */
+/* What a placement should minimize, and within which limits. */
 #pragma once
 
 #include "base/error.h"
@@ -17,9 +17,9 @@ struct goal {
 
 /* As in "cost", or "time=2,energy=1". */
 bool goal_parse_weights(struct goal *goal, const char *text);
-/* Why a target with these figures cannot be judged by the goal, or NULL. */
+/* Which key a target with these values lacks for this goal, as a reason. NULL if none. */
 const char *goal_lacks(const struct goal *goal, const double values[MEASURE_COUNT]);
-/* `best` starts as NAN. A value of 0, as on a machine that is free, is no yardstick for others. */
+/* `best` starts as NAN. A value of 0, as on a free machine, cannot serve as a divisor. */
 void goal_keep_best(double best[MEASURE_COUNT], const double values[MEASURE_COUNT]);
 /* The weighted mean of each value over the best one, so that 1 is best in every way. */
 double goal_score(const struct goal *goal, const double values[MEASURE_COUNT],

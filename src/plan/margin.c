@@ -2,14 +2,14 @@
 
 /* The normal distribution's 99th percentile. */
 #define DEVIATIONS 2.33
-/* The usual spread weighs as much as this many runs. */
-#define USUAL_WEIGHT 2
-/* Runs on very different inputs follow no distribution, so the margin has an end. */
+/* The prior spread weighs as much as this many runs. */
+#define PRIOR_WEIGHT 2
+/* Runs on very different inputs follow no distribution, so the margin is capped. */
 #define GREATEST_FACTOR 2
 #define FACTOR_AFTER_EXHAUSTION 2
 
-/* Where a log-normal distribution of the measured runs puts the next one, at most. */
-static double predicted(const struct need *needs, size_t count, double usual_spread)
+/* The 99th percentile for the next run, from a log-normal fit to the measured runs. */
+static double predicted(const struct need *needs, size_t count, double prior_spread)
 {
 	double runs = 0, mean = 0, squares = 0;
 
@@ -25,15 +25,15 @@ static double predicted(const struct need *needs, size_t count, double usual_spr
 	if (!runs)
 		return 0;
 
-	double weight = USUAL_WEIGHT + runs - 1;
-	double variance = (USUAL_WEIGHT * usual_spread * usual_spread + squares) / weight;
+	double weight = PRIOR_WEIGHT + runs - 1;
+	double variance = (PRIOR_WEIGHT * prior_spread * prior_spread + squares) / weight;
 	/* Student's t to first order, for the part of the variance that is estimated. */
 	double widening = 1 + (DEVIATIONS * DEVIATIONS + 1) / 4 * (runs - 1) / (weight * weight);
 
 	return exp(mean + DEVIATIONS * widening * sqrt(variance * (1 + 1 / runs)));
 }
 
-/* A run that ran out needed more than it had, whatever was seen of it. */
+/* A run that hit its limit needed more than that limit, whatever was measured. */
 static double least_needed(const struct need *need)
 {
 	return need->certainty == NEED_EXHAUSTED ? fmax(need->seen, need->requested) : need->seen;
@@ -51,9 +51,9 @@ struct limit margin_limit(const struct need *needs, size_t count, struct margin_
 	}
 	limit.value = rule.least_factor * limit.seen;
 	if (!isnan(measured))
-		limit.value = fmax(limit.value, fmin(predicted(needs, count, rule.usual_spread),
+		limit.value = fmax(limit.value, fmin(predicted(needs, count, rule.prior_spread),
 						     GREATEST_FACTOR * measured));
-	/* A bound matters only if no measured run went as far. Then no cut is safe. */
+	/* A lower bound matters only if it exceeds the measured runs. Then no reduction is safe. */
 	for (const struct need *need = needs; need < needs + count; need++) {
 		double least = least_needed(need);
 		bool is_exhausted = need->certainty == NEED_EXHAUSTED;

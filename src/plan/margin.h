@@ -1,15 +1,15 @@
-/* How far beyond what some runs needed a limit should lie, for the next run to fit. */
+/* The safety margin that a limit needs above earlier runs, so that the next run fits. */
 #pragma once
 
 #include "plan/demand.h"
 
 struct margin_rule {
-	double usual_spread; /* of the logarithm, assumed until runs show their own */
-	double least_factor; /* over the greatest that was seen */
+	double prior_spread; /* the prior standard deviation of the logarithm */
+	double least_factor; /* the smallest margin over the largest value seen */
 };
 
 struct limit {
-	double value, seen; /* NAN where no run tells */
+	double value, seen; /* NAN if no run has the figure */
 	bool is_lower_bound;
 };
 

@@ -5,9 +5,9 @@
 #include "base/units.h"
 #include "plan/demand.h"
 
-/* Runs that differ from the model by more had different inputs. */
+/* If the model is out by more than this factor, the two runs probably had different inputs. */
 #define MOST_ERROR 5
-/* Speeds that differ by more are in different units. */
+/* Speeds that differ by more than this factor were probably written in different units. */
 #define MOST_SPEED_RATIO 500
 
 static char *job_of(const struct fingerprint *fingerprint)
@@ -104,7 +104,7 @@ static int compare_runs(const void *a, const void *b)
 		       ?: ORDER(first->path.wall_s, second->path.wall_s);
 }
 
-/* One for each job and machine, in that order. */
+/* The median run of each job on each target, sorted by job and then by target. */
 static run_pointers median_runs(const struct predictor *predictor)
 {
 	run_pointers all = {0}, medians = {0};

@@ -3,30 +3,30 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* What is assumed where a target does not tell. None of it is fitted to the benchmarks. */
+/* Defaults for figures that a target lacks. None of them is fitted to the benchmarks. */
 #define USUAL_CACHE_SPEED_UP 3
-/* Of the time in a program's own code, the part that waits for data which is in a cache. */
+/* The share of compute time that is spent waiting for loads that hit in a cache. */
 #define USUAL_LOAD_SHARE 0.25
-/* What a second thread on a core adds, as is usual. */
+/* The throughput that a second hardware thread typically adds to a core. */
 #define SECOND_THREAD_GAIN 0.25
-/* How far two surveys of one machine differ, however steady each was. */
+/* How much two surveys of one machine differ, even if each was steady. */
 #define PROCESSOR_DRIFT 0.05
 #define DEVICE_DRIFT 0.2
-/* Between two cores, it all depends on which two they are. */
+/* Core-to-core figures depend heavily on which two cores were measured. */
 #define EXCHANGE_DRIFT 1
 
 #define OF(target, supply) (*node_supply(target, SUPPLY_##supply))
 #define RATIO(top, bottom, supply)                                                                 \
 	(OF(&projection->top.machine, supply) / OF(&projection->bottom.machine, supply))
 
-/* Clock rates fall, and hidden siblings compete, as more cores get busy. */
+/* A core slows as more get busy: clocks drop, and hidden SMT siblings compete. */
 static double rate_at(const struct target *target, enum node_supply alone, double width)
 {
 	double one = *node_supply(target, alone), loaded = *node_supply(target, alone + 1);
 	double load =
 		width > 1 && target->cores >= 1 ? fmin((width - 1) / (target->cores - 1), 1) : 0;
 
-	/* No core is quicker for being among busy ones, so such a figure is noise. */
+	/* A loaded speed above the idle one is measurement noise. */
 	return either(one - fdim(one, loaded) * load, either(one, loaded));
 }
 
@@ -43,7 +43,7 @@ struct target allocated_part(const struct critical_path *path, const struct targ
 	return allowed;
 }
 
-/* Unless both tell their speed under load, each is taken alone. */
+/* Loaded speeds are used only if both targets have them. */
 static double core_factor(const struct projection *projection, enum node_supply alone)
 {
 	const struct target *from = &projection->from.machine, *to = &projection->to.machine;
@@ -54,7 +54,7 @@ static double core_factor(const struct projection *projection, enum node_supply 
 	return rate_at(from, alone, width) / rate_at(to, alone, width * projection->growth);
 }
 
-/* Code that left the source's widest vectors unused was built for narrower ones. */
+/* Code that did not use the source's widest vectors was built for narrower ones. */
 static double used_width(const struct projection *projection, const struct target *target)
 {
 	double bits = projection->path->vector_bits;
@@ -64,7 +64,7 @@ static double used_width(const struct projection *projection, const struct targe
 		       : 1;
 }
 
-/* Between like parts, a difference within the surveys' noise is mostly noise. */
+/* On the same hardware, a difference within the surveys' noise is pulled towards zero. */
 static void discount_noise(double *to, double from, double drift, double to_spread,
 			   double from_spread)
 {
@@ -98,7 +98,7 @@ double projection_storage_spread(const struct projection_end *end, enum storage_
 			   : NAN;
 }
 
-/* A container's overlay or image lies on whatever holds its path. */
+/* A container's overlay file system can lie on storage of any type. */
 static bool may_hold(const struct target_storage *storage, const char *fs_type)
 {
 	return !storage->fs_type || !fs_type || !strcmp(storage->fs_type, fs_type) ||
@@ -157,7 +157,7 @@ static void find_factors(struct projection *projection)
 	factors[TIME_LOCAL_MESSAGES] = either(local, scalar);
 	factors[TIME_GPU] = target_first_gpu(from)->flops_per_s / target_first_gpu(to)->flops_per_s;
 	factors[TIME_IDLE] = factors[TIME_UNRECORDED] = 1;
-	/* Nothing tells that another machine is quieter, and a job queues as long as it runs. */
+	/* The target may be just as busy, and run-queue wait grows with the time on a CPU. */
 	factors[TIME_INTERFERENCE] = either(scalar, 1);
 }
 
@@ -235,7 +235,7 @@ double oversubscription(const struct path_segment *segment, double growth,
 	return fmax(segment->working_width * growth / capacity, 1);
 }
 
-/* Where neither tells what one core can draw, a thread gets its share of the whole. */
+/* If neither target has a per-core bandwidth, each thread gets an equal share of the total. */
 static double thread_bytes_per_s(const struct target *own, const struct target *other, double width)
 {
 	double all = either(OF(own, MEMORY_BANDWIDTH), OF(other, MEMORY_BANDWIDTH));
@@ -243,7 +243,7 @@ static double thread_bytes_per_s(const struct target *own, const struct target *
 	return fmin(all / width, either(OF(own, CORE_BANDWIDTH), OF(other, CORE_BANDWIDTH)));
 }
 
-/* The share of a working set's uses that go beyond the last cache. Caches are not ideal. */
+/* The miss ratio of the last cache. Real caches start to miss before they are full. */
 static double missed_share(const struct path_segment *segment, double processes, double cache_bytes)
 {
 	double fill = segment->working_set_bytes * processes / cache_bytes;
@@ -251,7 +251,7 @@ static double missed_share(const struct path_segment *segment, double processes,
 	return isnan(fill) ? NAN : MIN(MAX((fill - 0.5) / 1.5, 0), 1);
 }
 
-/* What a use of the last cache costs a thread, as a share of one that goes beyond it. */
+/* The cost of a hit in the last cache, relative to that of a miss. */
 static double hit_cost(const struct target *own, const struct target *other, double bytes_per_s)
 {
 	double speed_up = isnan(either(OF(own, CORE_BANDWIDTH), OF(other, CORE_BANDWIDTH)))
@@ -264,8 +264,8 @@ static double hit_cost(const struct target *own, const struct target *other, dou
 }
 
 /*
- * Crowded threads take turns, so fewer share the bandwidth at a time, and the whole is no greater.
- * The run's own costs are reckoned by the source's figures, or a worse target would lower them.
+ * Oversubscribed threads take turns, so fewer of them share the bandwidth at any moment. The run's
+ * own costs use the source's figures; otherwise a worse target could lower them.
  */
 double projection_memory_factors(const struct projection *projection,
 				 const struct path_segment *segment, double threads_per_core,
@@ -282,7 +282,7 @@ double projection_memory_factors(const struct projection *projection,
 	double streaming = either(old_rate / new_rate, 1),
 	       latency = RATIO(to, from, MEMORY_LATENCY);
 	double compute_s = segment->seconds[TIME_SCALAR] + segment->seconds[TIME_VECTOR];
-	/* Vector code streams. Scalar code is as likely to chase pointers. */
+	/* Vector code is assumed to stream, and half of scalar code to chase pointers. */
 	double scalar_share = either(segment->seconds[TIME_SCALAR] / compute_s, 1);
 	double chasing = isnan(latency) ? 0 : scalar_share / 2;
 

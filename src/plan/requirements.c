@@ -21,36 +21,37 @@ static uint64_t bit_of(struct isa_names *sets, const char *name)
 	return 1ULL << number;
 }
 
-void requirements_init(struct requirements *needs, const struct fingerprint *fingerprint,
+void requirements_init(struct requirements *required, const struct fingerprint *fingerprint,
 		       bool is_rebuilt, struct isa_names *sets)
 {
 	struct demand demand = demand_of(fingerprint, NULL);
 	const struct need *memory = &demand.of[RESOURCE_MEMORY];
 
-	*needs = (struct requirements){
+	*required = (struct requirements){
 		.memory_bytes = either(memory->seen, memory->requested),
 		.ran_out = memory->certainty == NEED_EXHAUSTED,
 		.has_peak = !isnan(memory->seen),
 		.nodes = fmax(demand.nodes, 1),
 		.gpus = demand.gpus,
 	};
-	if (needs->ran_out)
-		needs->memory_bytes = fmax(memory->seen, memory->requested);
+	if (required->ran_out)
+		required->memory_bytes = fmax(memory->seen, memory->requested);
 	array_each (device, &fingerprint->gpu.devices)
-		needs->gpu_memory_bytes = fmax(needs->gpu_memory_bytes, device->peak_memory_bytes);
+		required->gpu_memory_bytes =
+			fmax(required->gpu_memory_bytes, device->peak_memory_bytes);
 	if (is_rebuilt)
 		return;
-	needs->architecture = alloc_string(fingerprint->machine.architecture);
+	required->architecture = alloc_string(fingerprint->machine.architecture);
 	array_each (item, &fingerprint->cpu.instruction_sets)
-		needs->instruction_sets |= bit_of(sets, *item);
+		required->instruction_sets |= bit_of(sets, *item);
 }
 
-void requirements_free(struct requirements *needs)
+void requirements_free(struct requirements *required)
 {
-	free(needs->architecture);
+	free(required->architecture);
 }
 
-/* A data sheet names only the widest vectors, which come with those before them. */
+/* A data sheet names only the widest vector extension, which implies the earlier ones. */
 static bool is_implied_by(const char *listed, const char *name)
 {
 	if (strncasecmp(name, "avx", 3) != 0)
@@ -79,7 +80,7 @@ void isa_names_free(struct isa_names *sets)
 	text_list_free(&sets->names);
 }
 
-/* Debian's names, and the spelling on data sheets, for the kernel's. */
+/* Maps Debian's names, and the spelling on data sheets, to the kernel's. */
 static const char *kernel_name(const char *architecture)
 {
 	if (!strcasecmp(architecture, "amd64") || !strcasecmp(architecture, "x86-64"))
@@ -87,56 +88,57 @@ static const char *kernel_name(const char *architecture)
 	return strcasecmp(architecture, "arm64") ? architecture : "aarch64";
 }
 
-enum unmet_requirement requirements_unmet(const struct requirements *needs,
+enum unmet_requirement requirements_unmet(const struct requirements *required,
 					  const struct target *target, uint64_t offered)
 {
-	if (needs->architecture && target->architecture &&
-	    strcasecmp(kernel_name(needs->architecture), kernel_name(target->architecture)) != 0)
+	if (required->architecture && target->architecture &&
+	    strcasecmp(kernel_name(required->architecture), kernel_name(target->architecture)) != 0)
 		return UNMET_ARCHITECTURE;
-	if (needs->instruction_sets & ~offered)
+	if (required->instruction_sets & ~offered)
 		return UNMET_INSTRUCTION_SET;
-	/* A request is a little less than the node has. */
-	if (needs->memory_bytes * (needs->ran_out ? AFTER_RUNNING_OUT : 1) > target->memory.bytes)
+	/* A request that ran out was probably just under the node's memory, so more is needed. */
+	if (required->memory_bytes * (required->ran_out ? AFTER_RUNNING_OUT : 1) >
+	    target->memory.bytes)
 		return UNMET_MEMORY;
-	if (needs->gpus > target->gpus.count)
+	if (required->gpus > target->gpus.count)
 		return UNMET_GPU;
-	if (needs->gpu_memory_bytes > target_first_gpu(target)->memory_bytes)
+	if (required->gpu_memory_bytes > target_first_gpu(target)->memory_bytes)
 		return UNMET_GPU_MEMORY;
-	return needs->nodes > target->nodes ? UNMET_NODES : UNMET_NONE;
+	return required->nodes > target->nodes ? UNMET_NODES : UNMET_NONE;
 }
 
-char *requirements_explain(const struct requirements *needs, const struct target *target,
+char *requirements_explain(const struct requirements *required, const struct target *target,
 			   const struct isa_names *sets)
 {
 	uint64_t offered = isa_names_offered(sets, target);
 
-	switch (requirements_unmet(needs, target, offered)) {
+	switch (requirements_unmet(required, target, offered)) {
 	case UNMET_NONE:
 		return NULL;
 	case UNMET_ARCHITECTURE:
 		return alloc_printf("it is %s, and the job was built for %s", target->architecture,
-				    needs->architecture);
+				    required->architecture);
 	case UNMET_INSTRUCTION_SET:
 		return alloc_printf(
 			"it lacks %s, which the job used; add --rebuilt if it can do without",
-			sets->names.items[__builtin_ctzll(needs->instruction_sets & ~offered)]);
+			sets->names.items[__builtin_ctzll(required->instruction_sets & ~offered)]);
 	case UNMET_MEMORY:
 		return alloc_printf("it has %s of memory, and the job %s %s",
 				    BYTES_TEXT(target->memory.bytes),
-				    needs->ran_out    ? "ran out of"
-				    : needs->has_peak ? "used"
-						      : "has no known peak, but asked for",
-				    BYTES_TEXT(needs->memory_bytes));
+				    required->ran_out	 ? "ran out of"
+				    : required->has_peak ? "used"
+							 : "has no known peak, but asked for",
+				    BYTES_TEXT(required->memory_bytes));
 	case UNMET_GPU:
 		return alloc_printf("it has %zu GPU%s, and the job used %.0f", target->gpus.count,
-				    PLURAL(target->gpus.count), needs->gpus);
+				    PLURAL(target->gpus.count), required->gpus);
 	case UNMET_GPU_MEMORY:
 		return alloc_printf("its GPU has %s, and the job used %s",
 				    BYTES_TEXT(target_first_gpu(target)->memory_bytes),
-				    BYTES_TEXT(needs->gpu_memory_bytes));
+				    BYTES_TEXT(required->gpu_memory_bytes));
 	case UNMET_NODES:
 		break;
 	}
 	return alloc_printf("it has %.0f node%s, and the job used %.0f", target->nodes,
-			    PLURAL(target->nodes), needs->nodes);
+			    PLURAL(target->nodes), required->nodes);
 }

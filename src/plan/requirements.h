@@ -5,7 +5,7 @@
 
 #include "model/target.h"
 
-/* Instruction sets are bits, numbered as they are first met, so that many jobs check quickly. */
+/* Each instruction set gets a bit when it is first seen, so that large batches check quickly. */
 struct isa_names {
 	text_list names;
 };
@@ -28,15 +28,17 @@ enum unmet_requirement {
 };
 
 /* A job that `is_rebuilt` for each target needs no architecture or instruction set. */
-void requirements_init(struct requirements *needs, const struct fingerprint *fingerprint,
+void requirements_init(struct requirements *required, const struct fingerprint *fingerprint,
 		       bool is_rebuilt, struct isa_names *sets);
-void requirements_free(struct requirements *needs);
-/* Call it after the last requirements_init. A target that lists no sets is taken to have all. */
+void requirements_free(struct requirements *required);
+/*
+ * Call this after the last requirements_init. A target that lists no sets is assumed to have all.
+ */
 uint64_t isa_names_offered(const struct isa_names *sets, const struct target *target);
 void isa_names_free(struct isa_names *sets);
 
-enum unmet_requirement requirements_unmet(const struct requirements *needs,
+enum unmet_requirement requirements_unmet(const struct requirements *required,
 					  const struct target *target, uint64_t offered);
 /* Why the job cannot run there, or NULL. */
-char *requirements_explain(const struct requirements *needs, const struct target *target,
+char *requirements_explain(const struct requirements *required, const struct target *target,
 			   const struct isa_names *sets);

@@ -8,7 +8,7 @@
 #define GREATEST_EXPONENT 4
 #define EXPONENT_STEP 0.01
 #define POOR_FIT 0.15
-/* The standard deviation for each doubling beyond the runs. */
+/* The standard deviation that each doubling beyond the measured runs adds. */
 #define DOUBLING_SPREAD 0.1
 
 struct scaling_range {
@@ -48,7 +48,7 @@ double scaling_time_s(const struct scaling_model *model, double ranks, double si
 	return sum;
 }
 
-/* By relative error, or the slowest run would decide alone. `terms` has a bit for each. */
+/* Fits relative errors, or the slowest run would dominate. `terms` has a bit for each term. */
 static struct scaling_model fit_terms(const struct scaling_point *points, size_t count,
 				      unsigned terms, double exponent)
 {
@@ -160,7 +160,7 @@ bool scaling_predict(const scaling_points *points, struct scaling_point wanted, 
 	if (!check_wanted(points, &range, wanted, error))
 		return false;
 
-	/* So that the terms are those at the wanted size. */
+	/* Sizes are normalized, so that the terms are those at the wanted size. */
 	AUTO_FREE struct scaling_point *scaled =
 		alloc_copy(points->items, points->count * sizeof(*scaled));
 

@@ -25,7 +25,7 @@ struct scaling_model {
 /* No term comes out negative. The communication term needs three rank counts. */
 struct scaling_model scaling_fit(const struct scaling_point *points, size_t count);
 double scaling_time_s(const struct scaling_model *model, double ranks, double size);
-/* The most ranks that keep this efficiency against `base_ranks`, or NAN if there is no end. */
+/* The most ranks that keep this efficiency relative to `base_ranks`. NAN if there is no limit. */
 double scaling_most_ranks(const struct scaling_model *model, double base_ranks, double size,
 			  double efficiency);
 

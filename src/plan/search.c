@@ -6,10 +6,12 @@
 #include "base/statistics.h"
 
 #define LOSING_FACTOR 1.5
-/* How much worse than its last value a stopped trial is taken to be, and a failed one than the
- * worst. */
+/*
+ * A stopped trial counts as this much worse than its last value, and a failed one as this much
+ * worse than the worst.
+ */
 #define STOPPED_FACTOR 1.2
-/* Beyond this, how bad a trial is would only bend the model. */
+/* Worse values are capped, since they would only distort the model. */
 #define WORST_FACTOR 3
 #define REPEATING_SHARE 0.25
 #define MOST_REPEATS 4
@@ -76,21 +78,20 @@ static standing_list standings_of(const struct search *search)
 	return all;
 }
 
-/* One run is too noisy to judge by, so each option is judged with what its neighbours showed. */
-struct belief {
+/* One run is noisy, so options are compared by a model that pools similar options. */
+struct search_model {
 	const struct search *search;
 	standing_list standings;
 	ARRAY(struct measurement) measured;
-	struct surrogate *model; /* NULL before the first measurement */
+	struct surrogate *surrogate; /* NULL before the first measurement */
 	struct standing best;
 };
 
-/* An option that is too slow for the goal may look cheap, so it counts as worse than all that are
- * fit. */
-static void measure(struct belief *belief)
+/* An option that is too slow may look cheap, so it counts as worse than all feasible ones. */
+static void add_measurements(struct search_model *model)
 {
-	const struct search *search = belief->search;
-	const standing_list *all = &belief->standings;
+	const struct search *search = model->search;
+	const standing_list *all = &model->standings;
 	double best = all->count && all->items->is_fit ? all->items->value : 1, worst = best;
 
 	array_each (standing, all)
@@ -99,7 +100,7 @@ static void measure(struct belief *belief)
 		array_each (trial, &search->trials) {
 			if (trial->option != standing->option ||
 			    trial->option >= search->grid.count ||
-			    belief->measured.count == MOST_MEASUREMENTS)
+			    model->measured.count == MOST_MEASUREMENTS)
 				continue;
 
 			bool has_lost = trial->outcome == TRIAL_STOPPED && !(search->longest_s > 0);
@@ -110,79 +111,80 @@ static void measure(struct belief *belief)
 						  (has_lost ? trial->value
 							    : fmax(worst, LOSING_FACTOR * best));
 
-			array_push(&belief->measured,
+			array_push(&model->measured,
 				   {trial->option, log(fmin(value, WORST_FACTOR * best)),
 				    standing->is_fit ? 0 : log(STOPPED_FACTOR)});
 		}
 	}
 }
 
-/* The job as it is may lie outside the grid, and then has only its own runs. */
-static struct estimate estimate_of(const struct belief *belief, struct standing standing)
+/* The baseline may lie outside the grid. It is then estimated from its own runs alone. */
+static struct estimate estimate_of(const struct search_model *model, struct standing standing)
 {
-	if (standing.option < belief->search->grid.count)
-		return surrogate_estimate(belief->model, standing.option);
-	return (struct estimate){log(standing.value),
-				 (belief->model ? surrogate_noise(belief->model) : USUAL_NOISE) /
-					 sqrt(standing.runs)};
+	if (standing.option < model->search->grid.count)
+		return surrogate_estimate(model->surrogate, standing.option);
+	return (struct estimate){
+		log(standing.value),
+		(model->surrogate ? surrogate_noise(model->surrogate) : USUAL_NOISE) /
+			sqrt(standing.runs)};
 }
 
-/* Of two that are close, the one that is better known is the safer choice. */
-static struct belief belief_of(const struct search *search)
+/* Between two close options, the one with less uncertainty wins. */
+static struct search_model search_model_fit(const struct search *search)
 {
-	struct belief belief = {search, standings_of(search),
-				.best = {NO_OPTION, .value = NAN, .wall_s = NAN}};
+	struct search_model model = {search, standings_of(search),
+				     .best = {NO_OPTION, .value = NAN, .wall_s = NAN}};
 	double least = INFINITY;
 
-	measure(&belief);
-	if (belief.measured.count)
-		belief.model =
-			surrogate_fit(&search->grid, belief.measured.items, belief.measured.count);
-	array_each (standing, &belief.standings) {
+	add_measurements(&model);
+	if (model.measured.count)
+		model.surrogate =
+			surrogate_fit(&search->grid, model.measured.items, model.measured.count);
+	array_each (standing, &model.standings) {
 		if (!standing->is_fit)
 			break;
 
-		struct estimate estimate = estimate_of(&belief, *standing);
+		struct estimate estimate = estimate_of(&model, *standing);
 		double bound = estimate.mean + CAUTION * estimate.deviation;
 
-		belief.best = bound < least ? *standing : belief.best;
+		model.best = bound < least ? *standing : model.best;
 		least = fmin(least, bound);
 	}
-	return belief;
+	return model;
 }
 
-static void belief_free(struct belief *belief)
+static void search_model_free(struct search_model *model)
 {
-	surrogate_free(&belief->model);
-	array_free(&belief->measured);
-	array_free(&belief->standings);
+	surrogate_free(&model->surrogate);
+	array_free(&model->measured);
+	array_free(&model->standings);
 }
 
 /* By how many standard errors the second is worse. */
-static double lead(const struct belief *belief, struct standing first, struct standing second)
+static double lead(const struct search_model *model, struct standing first, struct standing second)
 {
-	struct estimate a = estimate_of(belief, first), b = estimate_of(belief, second);
+	struct estimate a = estimate_of(model, first), b = estimate_of(model, second);
 
 	return (b.mean - a.mean) / hypot(a.deviation, b.deviation);
 }
 
 struct standing search_best(const struct search *search)
 {
-	CLEANUP(belief_free) struct belief belief = belief_of(search);
+	CLEANUP(search_model_free) struct search_model model = search_model_fit(search);
 
-	return belief.best;
+	return model.best;
 }
 
 bool search_beats_usual(const struct search *search, struct standing best)
 {
-	CLEANUP(belief_free) struct belief belief = belief_of(search);
+	CLEANUP(search_model_free) struct search_model model = search_model_fit(search);
 	struct standing usual = search_standing(search, search->usual);
 
 	return best.is_fit && (!usual.is_fit || (best.value < usual.value * (1 - LEAST_GAIN) &&
-						 lead(&belief, best, usual) > SIGNIFICANT));
+						 lead(&model, best, usual) > SIGNIFICANT));
 }
 
-/* A repeat is not stopped for one slow run, or its option would be out for good. */
+/* A repeat is never stopped early, or one slow run would rule its option out for good. */
 double search_losing_value(const struct search *search, size_t option)
 {
 	return option == search->usual || trials_of(search, option)
@@ -191,29 +193,29 @@ double search_losing_value(const struct search *search, size_t option)
 }
 
 /* The one whose next run is most likely to change the result. */
-static size_t next_repeat(const struct belief *belief)
+static size_t next_repeat(const struct search_model *model)
 {
-	struct standing leader = belief->best, rival = {.option = NO_OPTION};
+	struct standing leader = model->best, challenger = {.option = NO_OPTION};
 	double closest = 1;
 
-	array_each (standing, &belief->standings) {
+	array_each (standing, &model->standings) {
 		if (!standing->is_fit || standing->option == leader.option ||
 		    standing->runs >= MOST_REPEATS)
 			continue;
 
-		double distance = lead(belief, leader, *standing) /
-				  (standing->option == belief->search->usual ? SIGNIFICANT : CLOSE);
+		double distance = lead(model, leader, *standing) /
+				  (standing->option == model->search->usual ? SIGNIFICANT : CLOSE);
 
-		rival = distance < closest ? *standing : rival;
+		challenger = distance < closest ? *standing : challenger;
 		closest = fmin(closest, distance);
 	}
-	/* A leader's first run was picked for being good, so it is likely to be lucky. */
-	if (leader.runs == 1 || (rival.is_fit && leader.runs < rival.runs))
+	/* The leader was picked for its one good run, which may have been luck. */
+	if (leader.runs == 1 || (challenger.is_fit && leader.runs < challenger.runs))
 		return leader.option;
-	return rival.option;
+	return challenger.option;
 }
 
-static double expected_gain(struct estimate estimate, double least)
+static double expected_improvement(struct estimate estimate, double least)
 {
 	double deviation = fmax(estimate.deviation, 1e-9),
 	       lead = (least - estimate.mean) / deviation;
@@ -221,23 +223,24 @@ static double expected_gain(struct estimate estimate, double least)
 	return deviation * (lead * normal_probability_below(lead) + normal_density(lead));
 }
 
-static size_t next_untried(const struct belief *belief)
+static size_t next_untried(const struct search_model *model)
 {
-	const struct search *search = belief->search;
-	double least = belief->best.is_fit ? estimate_of(belief, belief->best).mean
-					   : log(LOSING_FACTOR),
+	const struct search *search = model->search;
+	double least = model->best.is_fit ? estimate_of(model, model->best).mean
+					  : log(LOSING_FACTOR),
 	       greatest = -1;
 	size_t chosen = NO_OPTION;
 
 	for (size_t option = 0; option < search->grid.count; option++) {
-		/* Of options that look alike, the order of their lists should not decide. */
-		double chance =
+		/* Random jitter breaks ties, so that the order of the lists does not. */
+		double jitter =
 			(hash_number(search->seed + search->trials.count, option) >> 11) * 0x1p-53;
 		double gain =
-			(belief->model
-				 ? expected_gain(surrogate_estimate(belief->model, option), least)
+			(model->surrogate
+				 ? expected_improvement(
+					   surrogate_estimate(model->surrogate, option), least)
 				 : 1) *
-			(1 + 0.05 * chance);
+			(1 + 0.05 * jitter);
 
 		if (gain > greatest && !trials_of(search, option)) {
 			greatest = gain;
@@ -256,14 +259,14 @@ size_t search_next(const struct search *search, size_t runs_left)
 	if (search->proposed != NO_OPTION && !trials_of(search, search->proposed))
 		return search->proposed;
 
-	CLEANUP(belief_free) struct belief belief = belief_of(search);
-	size_t repeat = next_repeat(&belief);
+	CLEANUP(search_model_free) struct search_model model = search_model_fit(search);
+	size_t repeat = next_repeat(&model);
 
 	if (repeat != NO_OPTION &&
 	    runs_left <= REPEATING_SHARE * (search->trials.count + runs_left))
 		return repeat;
 
-	size_t untried = next_untried(&belief);
+	size_t untried = next_untried(&model);
 
 	return untried != NO_OPTION ? untried : repeat;
 }

@@ -23,8 +23,7 @@ static bool is_known(struct sizing *sizing, const struct fingerprint *fingerprin
 	       json_object_size(sizing->known_runs) == before;
 }
 
-/* With the word after it, if that may be a subcommand, as in `samtools sort`, or Python's module.
- */
+/* Includes a subcommand, as in `samtools sort`, or the module of `python -m`. */
 static char *program_of(const struct fingerprint *fingerprint)
 {
 	const text_list *command = &fingerprint->command;
@@ -56,7 +55,7 @@ static char *label_of(const struct fingerprint *fingerprint, const char *name)
 	return prefix ? alloc_printf("%s+", prefix) : program_of(fingerprint);
 }
 
-/* Imports that no name tells apart are taken for one job if they asked for the same. */
+/* Imports without a useful name count as one job if they made the same request. */
 static char *family_of(const char *name, const char *user, const char *label,
 		       const struct demand *demand)
 {
@@ -81,7 +80,7 @@ void sizing_add(struct sizing *sizing, const struct fingerprint *fingerprint)
 	AUTO_FREE char *label = label_of(fingerprint, name);
 	AUTO_FREE char *family = family_of(name, user, label, &demand);
 	AUTO_FREE char *key =
-		alloc_printf("%g %s", demand.hides_tasks ? 0 : fmax(demand.tasks, 1), family);
+		alloc_printf("%g %s", demand.lacks_task_count ? 0 : fmax(demand.tasks, 1), family);
 
 	if (!json_object_get(sizing->job_numbers, key)) {
 		json_object_set_new(sizing->job_numbers, key, json_integer(sizing->jobs.count));
@@ -94,15 +93,17 @@ void sizing_add(struct sizing *sizing, const struct fingerprint *fingerprint)
 	json_t *number = json_object_get(sizing->job_numbers, key);
 	struct sized_job *job = &sizing->jobs.items[json_integer_value(number)];
 
-	if (demand.tasks > 1 || (demand.hides_tasks && demand.is_finished))
+	if (demand.tasks > 1 || (demand.lacks_task_count && demand.is_finished))
 		json_object_set(sizing->parallel_numbers, family, number);
 	if (!is_known(sizing, fingerprint, json_integer_value(number)))
 		array_push(&job->runs, demand);
 	job->has_finished |= demand.is_finished;
 }
 
-/* A script that died before it started its tasks seems to have had one. */
-static void adopt_early_ends(struct sizing *sizing)
+/*
+ * A script that died before starting its tasks appears to have one. Move it to the parallel job.
+ */
+static void merge_early_failures(struct sizing *sizing)
 {
 	array_each (job, &sizing->jobs) {
 		if (job->has_finished || !job->name || !job->runs.count ||
@@ -139,7 +140,7 @@ struct size_advice_list sizing_advice(struct sizing *sizing)
 	ARRAY(struct ranked_advice) ranking = {0};
 	struct size_advice_list list = {0};
 
-	adopt_early_ends(sizing);
+	merge_early_failures(sizing);
 	array_each (job, &sizing->jobs) {
 		if (!job->runs.count)
 			continue;

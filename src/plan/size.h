@@ -1,14 +1,14 @@
-/* How much each job should ask for, from its earlier runs. */
+/* Groups runs into jobs, and gives each job its advice. */
 #pragma once
 
 #include "base/array.h"
 #include "plan/demand.h"
 
-/* Runs are of one job if they have the same name or else program, user, nodes and tasks. */
+/* Runs belong to one job if they share the name (or program), user, nodes and tasks. */
 struct sized_job {
 	char *name, *user;
-	char *label;  /* where the name does not tell the job: its program, or its name's start */
-	char *family; /* its key, but for the tasks */
+	char *label;  /* if the name is generic or truncated: the program, or the name's start */
+	char *family; /* its grouping key, without the number of tasks */
 	ARRAY(struct demand) runs;
 	bool has_finished;
 };
@@ -18,11 +18,11 @@ struct sizing {
 	ARRAY(struct sized_job) jobs;
 	/* These three JSON objects serve only as hash tables with text keys. */
 	json_t *job_numbers, *known_runs;
-	json_t *parallel_numbers; /* of a job of several tasks, by the rest of its key */
+	json_t *parallel_numbers; /* the job with several tasks in each family */
 };
 
 void sizing_init(struct sizing *sizing);
-/* An imported run that was added before is passed over, since exports overlap. */
+/* A run that was already added is skipped, because accounting exports often overlap. */
 void sizing_add(struct sizing *sizing, const struct fingerprint *fingerprint);
 /* The jobs that waste most come first. */
 struct size_advice_list sizing_advice(struct sizing *sizing);

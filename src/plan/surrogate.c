@@ -6,13 +6,13 @@
 #include "base/alloc.h"
 #include "plan/linear.h"
 
-/* Of the logarithm of a time, before the runs show more. */
+/* The smallest prior standard deviation of log(time). */
 #define LEAST_DEVIATION 0.1
-/* Settings mostly act by themselves, and the rest is how they act together. */
+/* This share of the variance comes from single settings, and the rest from interactions. */
 #define ADDITIVE_SHARE 0.5
-#define USUAL_WEIGHT 1.0
+#define PRIOR_WEIGHT 1.0
 #define FITTING_ROUNDS 2
-/* A few runs must not rule a dimension out. */
+/* These priors keep a few runs from ruling a dimension out. */
 #define WEIGHT_PRIOR_DEVIATION 1.0
 #define NOISE_PRIOR_DEVIATION 0.7
 
@@ -45,7 +45,7 @@ static double covariance(const struct surrogate *surrogate, size_t a, size_t b)
 	       (ADDITIVE_SHARE * sum / weights + (1 - ADDITIVE_SHARE) * exp(-exponent));
 }
 
-/* Returns the logarithm of the scales' probability, less a constant. */
+/* Returns the log posterior of the weights and the noise, up to a constant. */
 static double fit(struct surrogate *surrogate)
 {
 	double *factor = surrogate->factor, *whitened = surrogate->whitened, score = 0;
@@ -57,7 +57,7 @@ static double fit(struct surrogate *surrogate)
 		for (size_t j = 0; j <= i; j++)
 			factor[i * count + j] =
 				covariance(surrogate, own->option, surrogate->measured[j].option);
-		factor[i * count + i] += pow(surrogate->noise, 2) + pow(own->doubt, 2);
+		factor[i * count + i] += pow(surrogate->noise, 2) + pow(own->extra_noise, 2);
 		whitened[i] = own->value - surrogate->mean;
 	}
 	linear_cholesky(factor, count);
@@ -66,7 +66,7 @@ static double fit(struct surrogate *surrogate)
 		score -= pow(whitened[i], 2) / 2 + log(factor[i * count + i]);
 	for (size_t d = 0; d < surrogate->grid->dimensions; d++)
 		score -=
-			pow(log(surrogate->weights[d] / USUAL_WEIGHT) / WEIGHT_PRIOR_DEVIATION, 2) /
+			pow(log(surrogate->weights[d] / PRIOR_WEIGHT) / WEIGHT_PRIOR_DEVIATION, 2) /
 			2;
 	return score - pow(log(surrogate->noise / USUAL_NOISE) / NOISE_PRIOR_DEVIATION, 2) / 2;
 }
@@ -114,7 +114,7 @@ struct surrogate *surrogate_fit(const struct option_grid *grid, const struct mea
 		surrogate->variance += pow(measured[i].value - surrogate->mean, 2) / count;
 	surrogate->variance = 1.5 * surrogate->variance + LEAST_DEVIATION * LEAST_DEVIATION;
 	for (size_t d = 0; d < grid->dimensions; d++)
-		surrogate->weights[d] = USUAL_WEIGHT;
+		surrogate->weights[d] = PRIOR_WEIGHT;
 	fit_scales(surrogate);
 	return surrogate;
 }

@@ -1,11 +1,11 @@
-/* A Gaussian process over a job's options: what an untried one is likely to give. */
+/* A Gaussian process over a job's options, which estimates the result of an untried one. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
 #define MOST_DIMENSIONS 16
-/* The standard deviation of one run, before the runs show more. */
+/* The prior standard deviation of one run. */
 #define USUAL_NOISE 0.05
 
 /* Each option has one of `sizes[d]` values in each dimension. */
@@ -20,7 +20,7 @@ struct option_grid {
 struct measurement {
 	size_t option;
 	double value;
-	double doubt; /* a standard deviation, beyond the noise that all have */
+	double extra_noise; /* a standard deviation on top of the common noise */
 };
 
 struct estimate {
@@ -29,7 +29,7 @@ struct estimate {
 
 struct surrogate;
 
-/* Its scales and the noise are those that fit best. It borrows both arguments; `count` is not 0. */
+/* Fits the weights and the noise. It borrows both arguments, and `count` must not be 0. */
 struct surrogate *surrogate_fit(const struct option_grid *grid, const struct measurement *measured,
 				size_t count);
 struct estimate surrogate_estimate(struct surrogate *surrogate, size_t option);

@@ -15,7 +15,7 @@ static const struct target *best_target(const struct predictor *predictor,
 	return NULL;
 }
 
-/* The limit that a run would get which had been that many times as long. */
+/* The time limit that the run would get if it had taken `factor` times as long. */
 static double time_limit_s(struct demand demand, double factor)
 {
 	demand.of[RESOURCE_TIME].seen *= factor;
@@ -27,7 +27,7 @@ static double time_limit_s(struct demand demand, double factor)
 	return scaled.advice.time_limit_s;
 }
 
-/* The estimate has the wait for CPUs that the target lacks, so fewer need no longer limit. */
+/* The estimate already includes the wait for CPUs, so a cut here needs no longer time limit. */
 static void fit_cpus(struct size_advice *job, const struct target *target, double growth)
 {
 	double nodes = fmax(job->nodes, 1);
@@ -54,7 +54,7 @@ static void fit_cpus(struct size_advice *job, const struct target *target, doubl
 			  target->name);
 }
 
-/* Each further rank may need as much again, and files on tmpfs count against the limit. */
+/* Each added rank may need as much memory again, and files on tmpfs count against the limit. */
 static void fit_memory(struct size_advice *job, const struct planned_run *run,
 		       const struct target *target, const struct time_estimate *estimate)
 {

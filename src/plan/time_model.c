@@ -6,11 +6,14 @@
 #include "model/file_systems.h"
 #include "plan/devices.h"
 
-/* Standard deviations: of a change; of a part whose supply or nature is unknown. */
+/*
+ * Standard deviations, as shares: of a predicted change, of a component with a missing figure, and
+ * of a run that has no time budget.
+ */
 #define CHANGE_SPREAD 0.3
 #define UNKNOWN_SPREAD 0.3
 #define UNDIVIDED_SPREAD 0.1
-/* Of a core's speed, where one figure was surveyed and the other is from a data sheet. */
+/* Of a core's speed, if one figure was surveyed and the other comes from a data sheet. */
 #define DATA_SHEET_SPREAD 0.2
 #define CROWDED_SPREAD 0.5
 #define NOTABLE_SHARE 0.02
@@ -54,7 +57,7 @@ static double growth_of(const struct projection *projection, const struct path_s
 	return segment_is_parallel(segment) ? projection->growth : 1;
 }
 
-/* Returns the time that each of the segment's threads is on a CPU there. */
+/* Returns each thread's time on a CPU during this segment, on the target. */
 static double add_segment(const struct projection *projection, const struct path_segment *segment,
 			  double threads_per_core, struct time_estimate *sum)
 {
@@ -68,15 +71,14 @@ static double add_segment(const struct projection *projection, const struct path
 			(component == TIME_MEMORY ? memory
 						  : either(projection->factors[component], 1));
 
-		/* More ranks divide the computing, but share the storage and exchange no fewer
-		 * messages. */
+		/* More ranks divide the compute time, but not the I/O or the messages. */
 		seconds /= component < TIME_CACHED_IO ? growth : 1;
 		sum->seconds[components[component].part] += seconds;
 		if (component <= TIME_VECTOR) {
 			sum->seconds[PART_MEMORY] += seconds * (spill - 1);
 			seconds *= spill;
 		}
-		/* What a slower file system adds is waiting. */
+		/* The time that a slower file system adds is spent off the CPU. */
 		if (component == TIME_CACHED_IO)
 			seconds =
 				fmin(seconds, segment->seconds[component] *
@@ -102,7 +104,7 @@ static void raise_to(struct time_estimate *estimate, enum part part, double leas
 	}
 }
 
-/* The run shows that its own machine could do it in its time, whatever that one's figures say. */
+/* The lower bounds from devices are relaxed as far as the run itself beat them on the source. */
 static struct time_estimate model(const struct projection *projection,
 				  const struct baseline *baseline)
 {
@@ -114,7 +116,7 @@ static struct time_estimate model(const struct projection *projection,
 
 		add_segment(projection, segment,
 			    oversubscription(segment, growth, &projection->to.machine), &sum);
-		/* What a quota must cover does not shrink with the cores. */
+		/* A quota must cover all of the CPU time, however few cores there are. */
 		if (!isnan(projection->to.machine.quota_cores))
 			cpu_s += add_segment(projection, segment, 1, &(struct time_estimate){0}) *
 				 growth * segment->width;
@@ -160,7 +162,7 @@ static double square(double value)
 	return isnan(value) ? 0 : value * value;
 }
 
-/* In square seconds: of what changed, and of what the target's survey found unsteady. */
+/* The variance in square seconds, from the predicted changes and the survey's spread. */
 static double known_variance(const struct time_estimate *estimate, const struct baseline *baseline,
 			     const struct projection *projection)
 {
@@ -174,7 +176,7 @@ static double known_variance(const struct time_estimate *estimate, const struct 
 	for (int part = 0; part < PART_COUNT; part++) {
 		double after_s = estimate->seconds[part], before_s = baseline->seconds[part];
 
-		/* A part that shrinks cannot be out by more than what is left of it. */
+		/* The error of a part that shrinks cannot exceed what is left of it. */
 		sum += square(CHANGE_SPREAD * MIN(fabs(after_s - before_s), after_s));
 	}
 	for (int i = 0; i < STORAGE_SUPPLIES; i++)
@@ -205,13 +207,13 @@ static void find_spread(struct time_estimate *estimate, const struct baseline *b
 		}
 
 	bool differs = is_elsewhere && !is_copy;
-	/* The next run may have the machine to itself, or have busier neighbours. */
+	/* The next run may meet less interference from other jobs, or more. */
 	double variance_s2 = known_variance(estimate, baseline, projection) +
 			     square(differs ? UNKNOWN_SPREAD * unknown_s : 0) +
 			     square(UNKNOWN_SPREAD * path->seconds[TIME_INTERFERENCE] *
 				    projection->factors[TIME_INTERFERENCE] * baseline->scale);
 
-	/* The recorded run strays as far from the usual as the next one will. */
+	/* RUN_SPREAD counts twice: for the recorded run, and for the next one. */
 	estimate->spread =
 		sqrt(2 * square(RUN_SPREAD) + variance_s2 / square(estimate->wall_s ?: 1) +
 		     square(differs && !path->is_divided ? UNDIVIDED_SPREAD : 0) +

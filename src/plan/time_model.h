@@ -1,12 +1,11 @@
-/* How long a run would take on another machine: each component of its path, by the ratio of
- * supplies. */
+/* The time model: each component of a run's time is scaled by the ratio of two supplies. */
 #pragma once
 
 #include "plan/projection.h"
 
-/* Of the logarithm of a time, between runs that differ in nothing. */
+/* The standard deviation of log(time) between identical runs. */
 #define RUN_SPREAD 0.05
-/* Nine times in ten fall within so many. */
+/* A 90% interval reaches this many standard deviations to each side. */
 #define INTERVAL_DEVIATIONS 1.645
 
 enum figure {
@@ -21,33 +20,35 @@ enum figure {
 	FIGURE_COUNT = FIGURE_OF_STORAGE + STORAGE_SUPPLIES,
 };
 
-/* As a target file has them. */
+/* The keys in a target file. */
 extern const char *const figure_keys[FIGURE_COUNT];
 
 /* A run and the machine that it was on. Both must outlive it. */
 struct baseline {
 	const struct critical_path *path;
 	const struct target *source;
-	struct target allowed;		       /* the source, as far as the run could use it */
-	double seconds[PART_COUNT], scale;     /* by the model there, and what makes those add up */
-	double storage_excess, network_excess; /* how far the run outdid the source's figures */
+	struct target allowed; /* the part of the source that the run could use */
+	/* The model's times on the source, and the factor that makes them sum to the run's. */
+	double seconds[PART_COUNT], scale;
+	/* The factors by which the run beat the source's own figures. */
+	double storage_excess, network_excess;
 };
 
 struct time_estimate {
 	double wall_s;
 	double spread; /* one standard deviation, as a share of the time */
 	double seconds[PART_COUNT];
-	unsigned missing; /* bits of the figures that matter, and that either machine lacks */
-	const char *storage_path; /* of the target's storage that was assumed, if any matters */
+	unsigned missing; /* a bit for each figure that matters and that either target lacks */
+	const char *storage_path; /* where the files are assumed to be; NULL if I/O is minor */
 	double growth, ignored_difference; /* as in its projection */
 	bool moves_into_memory;		   /* the files would be on tmpfs, and were not */
-	bool is_crowded;		   /* threads that spin have too few cores */
+	bool is_crowded;		   /* spinning threads would outnumber the CPUs */
 };
 
 void baseline_init(struct baseline *baseline, const struct critical_path *path,
 		   const struct target *source);
 struct time_estimate estimate_time(const struct baseline *baseline, const struct target *target,
 				   const struct predict_options *options);
-/* Nine of ten runs should fall between these. */
+/* The ends of the 90% interval. */
 double time_estimate_low_s(const struct time_estimate *estimate);
 double time_estimate_high_s(const struct time_estimate *estimate);

@@ -14,7 +14,7 @@ static void add_shares(struct page *page, const struct fingerprint *fingerprint,
 	       held_s = fingerprint->request.cpus * fingerprint->wall_s;
 	double bytes = advice->seen.memory_bytes, limit_s = fingerprint->request.time_limit_s;
 
-	/* Where a part of the job is missing, these are not known. */
+	/* CPU efficiency is not known if part of the job is missing. */
 	if (advice->seen.cpus >= 0 && cpu_s / held_s >= 0 &&
 	    !fingerprint_has_gap(fingerprint, NAME_LIST("cut-short", "end-unseen")))
 		page_line(page, STYLE_PLAIN, "CPUs    %4s  %s of CPU time, on %.0f CPU%s for %s",

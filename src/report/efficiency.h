@@ -1,4 +1,4 @@
-/* What a job asked for against what it used, to end its output. */
+/* What a job requested compared with what it used, for the end of its output, as seff gives. */
 #pragma once
 
 #include "model/fingerprint.h"

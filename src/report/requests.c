@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "report/sizes.h"
 
-/* A line whose figure is not known is left out, so that the job keeps what it has. */
+/* A line whose figure is not known is left out, so that the job keeps its own. */
 static void put(FILE *stream, const char *before, double figure, const char *after)
 {
 	if (!isnan(figure))
@@ -31,7 +31,7 @@ static void write_slurm(const struct size_advice *job, FILE *stream)
 	fprintf(stream, "%02lld:%02lld:00\n", minutes / 60 % 24, minutes % 60);
 }
 
-/* A chunk for each node. One that names no CPUs or no memory would get the queue's default. */
+/* One chunk for each node. A chunk without CPUs or memory would get the queue's default. */
 static void write_pbs(const struct size_advice *job, FILE *stream)
 {
 	double nodes = fmax(job->nodes, 1);
@@ -50,7 +50,7 @@ static void write_pbs(const struct size_advice *job, FILE *stream)
 			fmod(minutes, 60));
 }
 
-/* A selector is a regular expression, inside a string of Groovy's. */
+/* A selector is a regular expression inside a Groovy string. */
 static void write_selector(const char *name, FILE *stream)
 {
 	/* Nextflow names a batch job nf-PROCESS, with _ for each colon. */
@@ -83,7 +83,7 @@ static void write_nextflow(const struct size_advice *job, FILE *stream)
 		fputs("    }\n", stream);
 }
 
-/* Some of its executors take a megabyte for a million bytes, which is the safe way to err. */
+/* Some executors read mem_mb as millions of bytes, so that unit is the safe one. */
 static void write_snakemake(const struct size_advice *job, FILE *stream)
 {
 	put(stream, "    threads: ", job->advice.cpus, "");
@@ -111,19 +111,19 @@ const struct request_style *request_style_find(const char *name)
 void report_requests(const struct size_advice_list *jobs, const struct request_style *style,
 		     FILE *stream)
 {
-	bool has_told_of_tmpfs = false;
+	bool has_noted_tmpfs = false;
 
 	fputs(style->before, stream);
 	array_each (job, jobs) {
 		CLEANUP(page_free) struct page page = {0};
 
-		sizes_explain(&page, job, style->comment, &has_told_of_tmpfs);
+		sizes_explain(&page, job, style->comment, &has_noted_tmpfs);
 		if (style->write != write_slurm && style->write != write_pbs && job->nodes > 1)
 			page_line(&page, STYLE_WARNING,
 				  "%sThe CPUs are for all nodes, and the memory is for each.",
 				  style->comment);
 
-		/* With no selector, its figures would hold for every other process too. */
+		/* Without a selector, these figures would apply to every other process too. */
 		bool lacks_selector =
 			style->write == write_nextflow && jobs->count > 1 && !job->name;
 

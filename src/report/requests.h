@@ -1,11 +1,11 @@
-/* The advice of `whorl size` as a request to a scheduler. A new kind is a row in requests.c. */
+/* The advice of `whorl size` in a scheduler's syntax. A new syntax is a row in requests.c. */
 #pragma once
 
 #include "plan/results.h"
 
 struct request_style {
 	const char *name;
-	const char *comment; /* what starts one */
+	const char *comment; /* the prefix of a comment line */
 	const char *before, *after;
 	void (*write)(const struct size_advice *job, FILE *stream);
 };

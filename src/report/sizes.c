@@ -90,7 +90,7 @@ static void add_note(struct page *page, const char *prefix, const char *text)
 }
 
 void sizes_explain(struct page *page, const struct size_advice *job, const char *prefix,
-		   bool *has_told_of_tmpfs)
+		   bool *has_noted_tmpfs)
 {
 	add_title(page, job, prefix);
 	add_figures(page, job, prefix);
@@ -99,9 +99,9 @@ void sizes_explain(struct page *page, const struct size_advice *job, const char 
 	array_each (note, &job->notes) {
 		bool is_of_tmpfs = !strcmp(note->id, "tmpfs-unseen");
 
-		if (!(is_of_tmpfs && *has_told_of_tmpfs))
+		if (!(is_of_tmpfs && *has_noted_tmpfs))
 			add_note(page, prefix, note->text);
-		*has_told_of_tmpfs |= is_of_tmpfs;
+		*has_noted_tmpfs |= is_of_tmpfs;
 	}
 }
 

@@ -24,14 +24,14 @@
 #define NETWORK_WEIGHT 1.2
 #define POWER_WEIGHT 0.5
 
-struct survey {
+struct survey_progress {
 	const struct survey_settings *settings;
 	struct target *target;
 	double start_s, end_s, weight_left;
 };
 
 /* Returns when the stage must end. A stage that overruns shortens the later ones. */
-static double begin(struct survey *survey, const char *subject, double weight)
+static double begin(struct survey_progress *survey, const char *subject, double weight)
 {
 	double now_s = survey_now_s(), share = weight / survey->weight_left;
 
@@ -54,7 +54,7 @@ static void store_settings(struct target *target, const struct survey_settings *
 	target->watts = figure_rounded(settings->watts);
 }
 
-static void survey_network(struct survey *survey, struct peer_process *peer)
+static void survey_network(struct survey_progress *survey, struct peer_process *peer)
 {
 	struct error error;
 
@@ -105,7 +105,8 @@ static double energy_j(struct rapl *rapl)
 	return energy.package_j + either(energy.dram_j, 0);
 }
 
-static void survey_power(struct survey *survey, struct rapl *rapl, struct node_survey *node)
+static void survey_power(struct survey_progress *survey, struct rapl *rapl,
+			 struct node_survey *node)
 {
 	double slice_s = (begin(survey, "power", POWER_WEIGHT) - survey_now_s()) / 4;
 	CLEANUP(readings_free) struct readings readings = {0};
@@ -126,7 +127,7 @@ static void survey_power(struct survey *survey, struct rapl *rapl, struct node_s
 			       "the energy counters stood still");
 }
 
-static void store_conditions(const struct survey *survey, const struct machine *machine,
+static void store_conditions(const struct survey_progress *survey, const struct machine *machine,
 			     double interference)
 {
 	AUTO_JSON json_t *now = json_moment(time(NULL));
@@ -142,7 +143,8 @@ static void store_conditions(const struct survey *survey, const struct machine *
 			SHARE_TEXT(interference));
 }
 
-static void measure(struct survey *survey, const struct machine *machine, struct peer_process *peer)
+static void measure(struct survey_progress *survey, const struct machine *machine,
+		    struct peer_process *peer)
 {
 	const struct survey_settings *settings = survey->settings;
 	struct rapl *rapl = open_power(survey->target, machine);
@@ -183,10 +185,11 @@ bool survey_run(const struct survey_settings *settings, struct target *target, s
 	    (settings->peer && !network_start_peer(&peer, settings->peer, error)))
 		return false;
 
-	struct survey survey = {.settings = settings,
-				.target = target,
-				.start_s = start_s,
-				.end_s = start_s + (settings->is_quick ? QUICK_S : FULL_S)};
+	struct survey_progress survey = {.settings = settings,
+					 .target = target,
+					 .start_s = start_s,
+					 .end_s =
+						 start_s + (settings->is_quick ? QUICK_S : FULL_S)};
 
 	store_settings(target, settings, &machine);
 	inventory_read(target, &machine);
