@@ -65,24 +65,28 @@ static int place(int count, char **arguments)
 	if (!planning_load(&planning, count, arguments, &error))
 		return command_failed(command, &error);
 	if (!is_batch && planning.predictor.runs.count > 1)
-		command_misused(command,
-				"name one run, or add --batch to share the targets among all");
+		command_misused(
+			command,
+			"give one run, or add --batch to schedule all of them on the targets");
 	return is_batch ? schedule_batch(&planning, &goal) : rank_targets(&planning, &goal);
 }
 
 const struct command place_command = {
 	.name = "place",
 	.group = "Decide",
-	.summary = "rank machines for a job, or share them among a batch of jobs",
+	.summary = "rank machines for a job, or schedule a batch of jobs on them",
 	.help = "Usage: whorl place RUN... (--to TARGET)... [--batch] [--by GOAL] [OPTION...]\n\n"
-		"A RUN is a profile, a fingerprint, or a list from `whorl import`. A TARGET is a\n"
-		"JSON file on a machine, or a folder of them.\n\n"
-		"      --to TARGET         a machine on offer; may be repeated\n"
-		"      --by GOAL           time, energy, cost, or weights as in time=2,cost=1\n"
+		"Ranks machines for a job by predicted time, energy or cost. A RUN is a profile,\n"
+		"a fingerprint, or a list from `whorl import`. A TARGET is a JSON file that\n"
+		"describes a machine, or a folder of such files.\n"
+		"\n"
+		"      --to TARGET         a candidate machine; may be repeated\n"
+		"      --by GOAL           time (default), energy, cost, or as in time=2,cost=1\n"
 		"      --deadline TIME     as in 4:00:00 or 4h; a bare number is minutes\n"
-		"      --budget AMOUNT     in the money of the targets' price_per_hour\n"
-		"      --batch             assign all the runs to the targets' "
-		"nodes\n" PLANNING_HELP "\nExample:\n"
+		"      --budget AMOUNT     the cost limit, in the currency of price_per_hour\n"
+		"      --batch             schedule all the runs on the targets' "
+		"nodes\n" PLANNING_HELP "\n"
+		"Example:\n"
 		"  echo '{\"schema\":1, \"name\":\"big\", \"cores\":8, \"price_per_hour\":3}' "
 		">big.json\n"
 		"  echo '{\"schema\":1, \"name\":\"small\", \"cores\":4, \"price_per_hour\":1}' "

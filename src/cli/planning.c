@@ -85,7 +85,7 @@ bool planning_visit_runs(struct planning *planning, int count, char **arguments,
 	struct picker picker = {planning->name, visit, context, 0};
 
 	if (optind == count)
-		command_misused(planning->command, "name the profile or fingerprint of a run");
+		command_misused(planning->command, "give the profile or fingerprint of a run");
 	if (!visit_files(planning, (const char *const *)arguments + optind, count - optind, pick,
 			 &picker, error))
 		return false;
@@ -93,8 +93,9 @@ bool planning_visit_runs(struct planning *planning, int count, char **arguments,
 		return true;
 	if (!planning->name)
 		return error_set(error, "there is no run in the list");
-	error_set(error, "no run has a name or id like '%s'", planning->name);
-	return error_remedy(error, "`whorl size` lists the names. A * stands for any text.");
+	error_set(error, "no run has a name or id that matches '%s'", planning->name);
+	return error_remedy(error,
+			    "`whorl size` lists the names. In the pattern, * matches any text.");
 }
 
 /* Moves `target` into the list, unless one of that name is there. Returns the index. */
@@ -126,7 +127,7 @@ static bool load_source(struct planning *planning, size_t *place, struct error *
 		return true;
 	error_set(error, "%s: another target is named '%s' too", planning->from,
 		  loaded.items->name);
-	return error_remedy(error, "Give each its own name.");
+	return error_remedy(error, "Give each target its own name.");
 }
 
 static bool load_targets(struct planning *planning, struct error *error)
@@ -139,7 +140,7 @@ static bool load_targets(struct planning *planning, struct error *error)
 	size_t source = 0;
 
 	if (!planning->to.count)
-		command_misused(planning->command, "name a target with --to");
+		command_misused(planning->command, "give a target with --to");
 	array_each (path, &planning->to) {
 		spare_input(planning, *path);
 		if (!targets_load(&predictor->targets, *path, error))
@@ -166,8 +167,8 @@ static bool prepare(struct planning *planning, struct error *error)
 		return false;
 	if (planning->observed.count && !predictor->observations.count)
 		log_warning(
-			"no observed job ran on both the source and another target, by the runs' "
-			"nodes and partitions, so nothing is corrected");
+			"the prediction is not calibrated: judging by their nodes and partitions, "
+			"no job in --observed ran on both the source and another target");
 	return true;
 }
 

@@ -18,14 +18,14 @@
 /* clang-format on */
 
 #define PLANNING_HELP                                                                              \
-	"      --from TARGET       the machine that the run was on\n"                              \
-	"      --name PATTERN      only the runs of a list with that name or id\n"                 \
-	"      --observed RUNS     runs of jobs on both machines, to correct the model by\n"       \
-	"      --fill              the job gets as many ranks as the target has cores for\n"       \
-	"      --storage PATH      where on the target the job's files would be\n"                 \
-	"      --rebuilt           the job can be built for, or adapts to, any processor\n"        \
-	"      --format json       every figure\n"                                                 \
-	"  -o, --output FILE       write there instead of to standard output\n"
+	"      --from TARGET       the machine that the run was recorded on\n"                     \
+	"      --name PATTERN      use only the runs with that name or id\n"                       \
+	"      --observed RUNS     calibrate with jobs that ran on both machines\n"                \
+	"      --fill              scale the number of ranks with the target's cores\n"            \
+	"      --storage PATH      where the job's files would be on the target\n"                 \
+	"      --rebuilt           ignore architecture and instruction sets\n"                     \
+	"      --format json       print all figures as JSON\n"                                    \
+	"  -o, --output FILE       write to FILE instead of standard output\n"
 
 struct planning {
 	const struct command *command;

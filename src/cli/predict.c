@@ -57,9 +57,9 @@ static bool predict_scaling(struct planning *planning, struct scaling_study *stu
 			    char **arguments, struct error *error)
 {
 	if (planning->to.count || planning->from || planning->observed.count)
-		command_misused(
-			&predict_command,
-			"a scaling model is for the runs' own machine, so it takes no targets");
+		command_misused(&predict_command,
+				"a scaling prediction is for the machine that the runs were on, so "
+				"it cannot be combined with --to, --from or --observed");
 	if (!planning_visit_runs(planning, count, arguments, add_point, study, error))
 		return false;
 	if (study->sizes)
@@ -69,8 +69,9 @@ static bool predict_scaling(struct planning *planning, struct scaling_study *stu
 		log_warning("left out %zu run%s that did not finish", study->unfinished,
 			    PLURAL(study->unfinished));
 	if (!study->points.count) {
-		error_set(error, "no run finished");
-		return error_remedy(error, "Name runs that did, on several numbers of ranks.");
+		error_set(error, "none of the runs finished");
+		return error_remedy(error,
+				    "Give finished runs with several different numbers of ranks.");
 	}
 
 	struct scaling_prediction scaling;
@@ -88,16 +89,16 @@ static bool predict_for_target(struct planning *planning, int count, char **argu
 	if (!planning_load(planning, count, arguments, error))
 		return false;
 	if (predictor->runs.count > 1 || predictor->offered > 1)
-		command_misused(&predict_command, "name one target, and one run or a --name that "
-						  "picks it; `whorl place` takes several");
+		command_misused(&predict_command, "give one target and one run, or pick the run "
+						  "with --name; for several, use `whorl place`");
 
 	if (!predictor_check_target(predictor, predictor->runs.items, predictor->targets.items,
 				    error))
 		return error_wrap(error, "cannot predict for %s", predictor->targets.items->name);
 	if (!planning->from && predictor->runs.items->source == predictor->targets.items &&
 	    !predictor->options.storage_path && !predictor->options.fills)
-		log_warning("the target is taken for the run's own machine; if the run was on "
-			    "another, survey that and name it with --from");
+		log_warning("the run seems to have been on the target itself; if it ran on another "
+			    "machine, survey that one and pass it with --from");
 
 	CLEANUP(prediction_free)
 	struct prediction prediction =
@@ -159,16 +160,19 @@ static int predict_time(int count, char **arguments)
 const struct command predict_command = {
 	.name = "predict",
 	.group = "Decide",
-	.summary = "say how long a job would take on another machine, or on more ranks",
+	.summary = "predict a job's run time on another machine or on more ranks",
 	.help = "Usage: whorl predict RUN --to TARGET [--from TARGET] [OPTION...]\n"
 		"       whorl predict RUN... --ranks COUNT [OPTION...]\n\n"
-		"A RUN is a profile or a fingerprint. A TARGET is a JSON file on a machine.\n\n"
-		"      --to TARGET         the machine to predict for\n" PLANNING_HELP
-		"\nFrom runs of one job on several numbers of ranks, or sizes of input:\n"
-		"      --ranks COUNT       the number to predict for\n"
-		"      --efficiency SHARE  find the most ranks that keep it; 70% unless given\n"
-		"      --input-sizes LIST  of the runs in order, in any unit, as in 100,200,400\n"
-		"      --input-size SIZE   the size to predict for\n\n"
+		"Predicts a job's run time on another machine, from a profile or fingerprint\n"
+		"(RUN). A TARGET is a JSON file that describes a machine; see `whorl survey`.\n"
+		"\n"
+		"      --to TARGET         the machine to predict for\n" PLANNING_HELP "\n"
+		"Scaling, from runs of one job with different rank counts or input sizes:\n"
+		"      --ranks COUNT       the number of ranks to predict for\n"
+		"      --efficiency SHARE  find the most ranks that keep it (default 70%)\n"
+		"      --input-sizes LIST  each run's input size, in order, as in 100,200,400\n"
+		"      --input-size SIZE   the input size to predict for\n"
+		"\n"
 		"Example:\n"
 		"  echo '{\"schema\":1, \"name\":\"old\", \"cpu\":{\"scalar_ops_per_s\":2e9}}' "
 		">old.json\n"

@@ -50,7 +50,7 @@ static void read_options(struct size_options *size, int count, char **arguments)
 	    command_choose_format(&size_command, format, size->output) == FORMAT_TEXT)
 		size->style = request_style_find("slurm");
 	if (optind == count)
-		command_misused(&size_command, "name the profiles or fingerprints of earlier runs");
+		command_misused(&size_command, "give the profiles or fingerprints of earlier runs");
 	size->output = command_output(&size_command, size->output, "");
 }
 
@@ -75,13 +75,15 @@ static void print_json(const struct size_advice_list *jobs, FILE *stream)
 static bool write_advice(struct size_options *size, struct error *error)
 {
 	if (!size->sizing.jobs.count && size->runs) {
-		error_set(error, "none of the %zu runs has a name like '%s'", size->runs,
+		error_set(error, "none of the %zu runs has a name that matches '%s'", size->runs,
 			  size->name);
-		return error_remedy(error, "Leave out --name to see them all, or use * in it.");
+		return error_remedy(
+			error, "Leave out --name to see all jobs, or use * to match any text.");
 	}
 	if (!size->sizing.jobs.count) {
 		error_set(error, "there are no runs to size from");
-		return error_remedy(error, "Import accounts that have a job which started.");
+		return error_remedy(error,
+				    "Import accounting records that include a job which started.");
 	}
 
 	CLEANUP(size_advice_list_free) struct size_advice_list jobs = sizing_advice(&size->sizing);
@@ -119,19 +121,20 @@ static int size_jobs(int count, char **arguments)
 const struct command size_command = {
 	.name = "size",
 	.group = "Decide",
-	.summary = "say how many CPUs, how much memory and how long to ask for",
+	.summary = "advise how many CPUs and how much memory and time to request",
 	.help = "Usage: whorl size RUN... [--format slurm|pbs|nextflow|snakemake|json] "
 		"[OPTION...]\n\n"
-		"A RUN is a profile, a fingerprint, a folder of them, or a list from `whorl "
-		"import`;\n"
-		"- is standard input. Runs are grouped by the name of their job, rule or "
-		"process,\nor else by their program.\n\n"
-		"      --format KIND             #SBATCH lines unless you name another kind\n"
-		"      --name PATTERN            only jobs of that name or id, with * and ?\n"
-		"      --requested-cpus COUNT    what the runs asked for, to show the saving\n"
-		"      --requested-memory SIZE   for each node, as in 32G\n"
-		"      --requested-time TIME     as in 4:00:00 or 4h; a bare number is minutes\n"
-		"  -o, --output FILE             write there instead of to standard output\n\n"
+		"Advises what a job should request, from its earlier runs. A RUN is a profile, a\n"
+		"fingerprint, a folder of them, or a list from `whorl import`; - is standard\n"
+		"input. Runs are grouped by job, rule or process name, or else by program.\n"
+		"\n"
+		"      --format KIND             the syntax of the advice (default slurm)\n"
+		"      --name PATTERN            only jobs whose name or id matches, with * and ?\n"
+		"      --requested-cpus COUNT    what the runs requested, to show the saving\n"
+		"      --requested-memory SIZE   the same for memory per node, as in 32G\n"
+		"      --requested-time TIME     the same for time, as in 4:00:00, 4h or 240\n"
+		"  -o, --output FILE             write to FILE instead of standard output\n"
+		"\n"
 		"Example:\n"
 		"  whorl run -q -o nap.whorl -- sleep 1; whorl size nap.whorl --requested-time "
 		"1h\n",

@@ -56,7 +56,7 @@ static void take_option(struct survey_options *survey, int option)
 	else if (option == 'W')
 		settings->watts = positive_argument("450");
 	else if (option == 'f' && command_format(&survey_command, optarg) != FORMAT_JSON)
-		command_misused(&survey_command, "a target is written only as JSON");
+		command_misused(&survey_command, "a target can only be written as JSON");
 	survey->is_quiet |= option == 'q';
 	survey->answers |= option == 'a';
 }
@@ -87,11 +87,11 @@ static void read_options(struct survey_options *survey, int count, char **argume
 		command_misused(command, "cannot use '%s'; a folder goes after --storage",
 				arguments[optind]);
 	if (survey->settings.name && !*survey->settings.name)
-		command_misused(command, "the name is empty");
+		command_misused(command, "--name must not be empty");
 	if (!survey->output && !survey->answers)
-		command_misused(command, "name the file to write with -o");
+		command_misused(command, "give the output file with -o");
 	if (survey->settings.folders.count > SURVEY_MOST_FOLDERS)
-		command_misused(command, "there is time for at most %d folders",
+		command_misused(command, "a survey can measure at most %d folders",
 				SURVEY_MOST_FOLDERS);
 	survey->output = command_output(command, survey->output, "");
 	survey->settings.progress = survey->is_quiet ? hide_progress : show_progress;
@@ -123,9 +123,8 @@ static char *slurm_peer(void)
 	AUTO_FREE char *word = text_shell_word(node ?: "");
 
 	if (quantity_count(getenv("SLURM_STEP_NUM_TASKS") ?: "") > 1)
-		command_misused(&survey_command,
-				"surveys at the same time would disturb each other; start one, "
-				"from the batch script");
+		command_misused(&survey_command, "simultaneous surveys would disturb each other; "
+						 "start only one, directly from the batch script");
 	if (getenv("SLURM_JOB_ID") && !node)
 		log_warning(
 			"this shell is not on a node of its Slurm job; start the survey with srun");
@@ -181,22 +180,24 @@ static int survey_machine(int count, char **arguments)
 const struct command survey_command = {
 	.name = "survey",
 	.group = "Observe",
-	.summary = "measure this machine into a target, for predict and place",
+	.summary = "benchmark this machine and write a target for predict and place",
 	.help = "Usage: whorl survey -o TARGET [--name NAME] [--quick] [OPTION...]\n\n"
-		"Measures the cores, memory, storage and network that it is allowed to use, in\n"
-		"under a minute. Run it as a job would run, on a node that is otherwise idle.\n\n"
+		"Benchmarks the cores, memory, storage and network that it is allowed to use, in\n"
+		"under a minute. Start it as you would a job, on an otherwise idle node.\n"
+		"\n"
 		"  -o, --output TARGET   the JSON file to write; - is standard output\n"
-		"      --name NAME       such as the partition's; the host's unless given\n"
-		"      --quick           take under 10 s\n"
-		"      --storage FOLDER  where jobs keep their files; may be repeated\n"
-		"      --peer COMMAND    how to run a program on a second node, as in 'ssh "
-		"node2';\n"
-		"                        not needed in a Slurm job that has two\n"
-		"      --hosts PATTERN   the nodes that are like this one, as in 'cpu*'\n"
-		"      --nodes COUNT     how many of them there are\n"
-		"      --price AMOUNT    of one node for an hour\n"
-		"      --watts POWER     of one busy node\n"
-		"  -q, --quiet           show no progress and no summary\n\n"
+		"      --name NAME       the target's name, ideally the partition's\n"
+		"                        (default: the host name)\n"
+		"      --quick           finish within 10 s\n"
+		"      --storage FOLDER  a folder where jobs keep their files; may be repeated\n"
+		"      --peer COMMAND    a launcher for a second node, as in 'ssh node2';\n"
+		"                        not needed in a Slurm job with two nodes\n"
+		"      --hosts PATTERN   the names of nodes like this one, as in 'cpu*'\n"
+		"      --nodes COUNT     how many such nodes there are\n"
+		"      --price AMOUNT    the price of one node for an hour\n"
+		"      --watts POWER     the power that one busy node draws\n"
+		"  -q, --quiet           print no progress and no summary\n"
+		"\n"
 		"Example:\n"
 		"  whorl survey --quick -o here.json\n",
 	.failure_status = STATUS_FAILED,

@@ -16,7 +16,7 @@
 #include "model/target.def"
 
 #define LARGEST_TARGET_BYTES (1 << 20)
-#define SMALLEST_TARGET "A target has at least \"schema\": 1 and a \"name\"."
+#define SMALLEST_TARGET "A target needs at least \"schema\": 1 and a \"name\"."
 
 void target_init(struct target *target)
 {
@@ -74,7 +74,7 @@ static bool check_required(const json_t *document, const char *path, struct erro
 	if (schema == TARGET_SCHEMA && json_at(document, "name") &&
 	    *(json_text_at(document, "name") ?: "?"))
 		return true;
-	error_set(error, "'%s' is no target: it lacks %s", path,
+	error_set(error, "'%s' is not a target: it lacks %s", path,
 		  schema == TARGET_SCHEMA ? "a \"name\"" : "\"schema\": 1, as a number");
 	return error_remedy(error, SMALLEST_TARGET);
 }
@@ -90,7 +90,7 @@ static bool parse(struct target *target, const char *text, const char *path, str
 	if (!document) {
 		error_set(error, "%s, line %d, column %d: %s", path, syntax.line, syntax.column,
 			  syntax.text);
-		return error_remedy(error, "A target is JSON in UTF-8. " SMALLEST_TARGET);
+		return error_remedy(error, "A target is a JSON file in UTF-8. " SMALLEST_TARGET);
 	}
 	if (check_required(document, path, error) &&
 	    schema_read(&reader, target_schema(), target, document))
@@ -114,7 +114,8 @@ static bool load_file(struct target_list *targets, const char *path, struct erro
 
 	if (!text) {
 		error_system(error, "cannot read the target '%s'", path);
-		return error_remedy(error, "Name a JSON file of up to 1 MiB, or a folder of them.");
+		return error_remedy(error,
+				    "Give a JSON file of up to 1 MiB, or a folder of such files.");
 	}
 	if (!parse(&target, text, path, error))
 		return false;
@@ -122,7 +123,9 @@ static bool load_file(struct target_list *targets, const char *path, struct erro
 		if (!strcmp(other->name, target.name)) {
 			error_set(error, "%s: another target is named '%s' too", path, target.name);
 			target_free(&target);
-			return error_remedy(error, "Give each its own name, and each file once.");
+			return error_remedy(
+				error,
+				"Give each target its own name, and pass each file only once.");
 		}
 	array_push(targets, target);
 	return true;
@@ -150,7 +153,7 @@ bool targets_load_as_written(struct target_list *targets, const char *path, stru
 	if (count)
 		return is_right;
 	error_set(error, "there is no target in '%s'", path);
-	return error_remedy(error, "Their names end in .json.");
+	return error_remedy(error, "Only files whose names end in .json are read from a folder.");
 }
 
 bool targets_load(struct target_list *targets, const char *path, struct error *error)

@@ -278,76 +278,79 @@ static void add_notes(struct result_note_list *notes, const struct job_runs *job
 		is_raised |= !limits[resource].is_lower_bound &&
 			     limits[resource].value > greatest_request(job, resource);
 	note(notes, lacks_script, "steps-only",
-	     "Only steps were recorded, so a time limit is not cut, and the memory is theirs "
-	     "alone. To size all of the job, record its script too, or import it from sacct.");
+	     "Only the job's steps were recorded, so the time limit is not reduced and the memory "
+	     "covers only those steps. To size the whole job, record its batch script too, or "
+	     "import it from sacct.");
 	note(notes, is_raised, "above-request",
-	     "The runs fitted in less than this advice, with little to spare. Check that the "
-	     "partition allows it.");
+	     "This advice is higher than the runs requested, because they had little headroom. "
+	     "Check that the partition allows it.");
 	note(notes, job->is_capped_at_request, "page-cache",
-	     "A scheduler's peak may include page cache, which fills what a job is given. No run "
-	     "ran out, so the request is not raised. `whorl run` tells what the job needs.");
+	     "The scheduler's memory peak may include page cache, which grows to fill the limit. "
+	     "No run ran out of memory, so the request is not raised. Use `whorl run` to measure "
+	     "what the job really needs.");
 	note(notes, job->may_be_several, "unnamed",
-	     "No name tells these runs apart. They asked for the same, and may be several jobs.");
+	     "These runs have no distinguishing name. They are grouped because they made the same "
+	     "request, so they may be different jobs.");
 	note(notes, has_gpus, "gpu-job",
-	     "This job has GPUs. Keep its request for them, and check that fewer CPUs still feed "
-	     "them.");
+	     "This job uses GPUs. Keep its GPU request, and check that fewer CPUs still keep the "
+	     "GPUs busy.");
 	note(notes, lacks_task_count(job), "tasks-unknown",
-	     "The accounts do not tell its tasks, so divide the CPUs among them yourself. sacct "
-	     "tells them in NTasks, unless mpirun started them.");
+	     "The accounting record has no task count, so divide the CPUs among the tasks "
+	     "yourself. sacct reports the count as NTasks, unless mpirun started the tasks.");
 	note(notes, exhausted[RESOURCE_TIME], "timed-out",
-	     "A run met its time limit, so that is doubled. It may need more.");
+	     "A run hit its time limit, so the advice doubles that limit. The job may need even "
+	     "more.");
 	note(notes, exhausted[RESOURCE_MEMORY], "out-of-memory",
-	     "A run was killed, or failed near its memory limit, so that limit is doubled if it is "
-	     "known. It may need more.");
+	     "A run was killed, or failed close to its memory limit. The advice doubles that limit "
+	     "if it is known. The job may need even more.");
 	note(notes, !has_finished, "none-finished",
-	     "No run was seen to finish, so nothing is cut. Size it again when one has.");
+	     "None of the runs finished, so no request is reduced. Size the job again after a run "
+	     "has finished.");
 	note(notes,
 	     has_finished && limits[RESOURCE_TIME].is_lower_bound && !exhausted[RESOURCE_TIME],
 	     "longest-unfinished",
-	     "The longest run did not finish, so its time limit is not cut. Where that is not "
-	     "known, its time is doubled.");
+	     "The longest run did not finish, so its time limit is not reduced. If that limit is "
+	     "not known, the advice is twice the run's time.");
 	note(notes,
 	     has_finished && limits[RESOURCE_MEMORY].is_lower_bound && !exhausted[RESOURCE_MEMORY],
 	     "peak-unsure",
-	     "The highest peak is from a run that did not finish, or that the accounts tell too "
-	     "little of, so its memory is not cut. Where its request is not known, keep the job's "
-	     "own if that is higher.");
+	     "The highest memory peak is only a lower bound, because that run did not finish or "
+	     "its record is incomplete. Its memory request is therefore not reduced. If that "
+	     "request is not shown here and is higher than the advice, keep it.");
 	note(notes, has_default_heap, "default-heap",
-	     "Java's heap is a quarter of the memory limit by default, and Node's half, so this is "
-	     "far more than the job used. To ask for less, set -Xmx or --max-old-space-size, and "
-	     "size it again.");
+	     "The advice is far above what the job used, because Java's default heap is a quarter "
+	     "of the memory limit, and Node's is half. To request less, set -Xmx or "
+	     "--max-old-space-size and size the job again.");
 	note(notes, is_peak_bounded(job), "peak-bounded",
 	     job->runs->is_imported
-		     ? "The memory shown as used is the most that it can have been, since the "
-		       "accounts add up peaks. `whorl run` measures it."
-		     : "The memory shown as used is the most that it can have been. With the "
-		       "probes, "
-		       "`whorl run` measures it closely.");
+		     ? "The memory shown as used is an upper bound, because the accounting record "
+		       "adds up separate peaks. Use `whorl run` to measure the real peak."
+		     : "The memory shown as used is an upper bound. For an accurate peak, record "
+		       "with the eBPF probes; see `whorl doctor`.");
 	note(notes, is_partial, "partial",
-	     "Part of the work ran where it was not measured. Such a run tells nothing of CPUs or "
-	     "memory.");
+	     "Part of a run's work happened outside its recording, so that run is not used for the "
+	     "advice on CPUs or memory.");
 	note(notes, !is_partial && isnan(limits[RESOURCE_CPUS].seen), "cpus-unknown",
-	     "No use of CPUs is known, so keep what the job asks for. sacct tells it in TotalCPU, "
-	     "and Nextflow in %cpu.");
+	     "The CPU use is not known, so keep the job's current request. sacct reports it as "
+	     "TotalCPU, and Nextflow as %cpu.");
 	note(notes, !is_partial && isnan(limits[RESOURCE_MEMORY].seen), "memory-unknown",
-	     "No memory peak is known, so keep what the job asks for. sacct tells it in MaxRSS, "
-	     "though not with -X, and Nextflow in peak_rss.");
+	     "The memory peak is not known, so keep the job's current request. sacct reports it as "
+	     "MaxRSS (but not with -X), and Nextflow as peak_rss.");
 	note(notes, may_have_ranks(job), "script-only",
-	     "The accounts do not tell whether its script starts threads or MPI ranks, and most of "
-	     "its CPUs were busy, so keep its request for them.");
+	     "The accounting record does not show whether the script starts threads or MPI ranks. "
+	     "Most of its CPUs were busy, so keep its current request for tasks and CPUs.");
 	note(notes,
 	     !may_have_ranks(job) && job->runs->tasks == job->runs->nodes &&
 		     limits[RESOURCE_CPUS].value > job->tasks,
 	     "one-task",
-	     "The scheduler saw one task on a node. If that starts MPI ranks itself, ask for the "
-	     "CPUs as "
-	     "tasks.");
+	     "The scheduler saw one task per node. If that task starts MPI ranks itself, request "
+	     "the CPUs with --ntasks instead of --cpus-per-task.");
 	note(notes, has_only_mean, "mean-cpus",
-	     "Only the mean use of CPUs is known. A job that works in bursts will be slower on "
-	     "fewer, and the time limit allows for that.");
+	     "Only the mean CPU use is known. A job that works in bursts will run slower on fewer "
+	     "CPUs; the advised time limit allows for that.");
 	note(notes, misses_tmpfs, "tmpfs-unseen",
-	     "Files on tmpfs, such as /dev/shm, were not measured. Add any that a job keeps "
-	     "there.");
+	     "Files on tmpfs, such as /dev/shm, were not measured. They count against the memory "
+	     "limit, so add any that the job keeps there.");
 }
 
 static void store_limits(struct size_advice *out, const struct job_runs *job)

@@ -246,8 +246,9 @@ static char *why_unplaced(const struct list_scheduler *scheduler, const struct p
 	struct error problem;
 
 	if (!predictor_check_target(scheduler->predictor, run, first, &problem))
-		return alloc_printf("no target fits; as for %s, %s", first->name, problem.cause);
-	return alloc_printf("no target fits; as for %s, %s", first->name,
+		return alloc_printf("no target fits; for example, %s is ruled out because %s",
+				    first->name, problem.cause);
+	return alloc_printf("no target fits; for example, %s is ruled out because %s", first->name,
 			    reason ?: goal_lacks(goal, rates) ?: "it has too few nodes");
 }
 
@@ -288,7 +289,7 @@ static void add_warnings(struct result_note_list *notes, const struct list_sched
 				: problem.cause;
 
 		if (reason)
-			notes_add(notes, "left-out", "Not %s: %s.", target->name, reason);
+			notes_add(notes, "left-out", "%s is ruled out: %s.", target->name, reason);
 	}
 	for (size_t job = 0; job < scheduler->jobs; job++) {
 		const struct planned_run *run = &predictor->runs.items[job];
@@ -306,13 +307,13 @@ static void add_warnings(struct result_note_list *notes, const struct list_sched
 			  "%zu of the runs did not finish, and may take longer.", unfinished);
 	if (undivided)
 		notes_add(notes, "undivided",
-			  "For %zu of the runs there is no budget, so all CPU time is taken for "
-			  "computing.",
+			  "%zu of the runs had no time budget, so all of their CPU time is assumed "
+			  "to be compute time.",
 			  undivided);
 	if (with_missing)
 		notes_add(notes, "missing",
-			  "For %zu of the runs a target lacks a figure that matters; `whorl "
-			  "predict` names it.",
+			  "For %zu of the runs, a target lacks a figure that affects the time. "
+			  "`whorl predict` shows which.",
 			  with_missing);
 }
 

@@ -23,8 +23,8 @@ static char *why_goal_is_missed(const struct ranked_target *candidate, const str
 				    goal->cost_limit);
 	if (candidate->prediction.is_lower_bound.is_true &&
 	    !(isnan(goal->deadline_s) && isnan(goal->cost_limit)))
-		return alloc_string("the run did not finish, so nothing shows that the job keeps a "
-				    "deadline or a budget");
+		return alloc_string("the run did not finish, so the job cannot be checked against "
+				    "a deadline or a budget");
 	return alloc_string(goal_lacks(goal, candidate->values));
 }
 

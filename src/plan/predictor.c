@@ -172,22 +172,22 @@ bool predictor_prepare(struct predictor *predictor, struct error *error)
 
 		if (!run->source) {
 			error_set(error, "no target describes the machine that %s ran on", name);
-			return error_remedy(
-				error,
-				"Run `whorl survey -o NAME.json` on that machine, and name the "
-				"file with "
-				"--from. A target is also found by the run's node or partition, "
-				"among those of --to and in WHORL_TARGETS.");
+			return error_remedy(error,
+					    "Run `whorl survey -o NAME.json` on that machine, and "
+					    "pass the file with --from. Without --from, whorl "
+					    "looks in --to and WHORL_TARGETS for a target that "
+					    "matches the run's node or partition.");
 		}
 		if (run->other_source) {
 			error_set(error, "%s may have run on '%s' or on '%s'", name,
 				  run->source->name, run->other_source->name);
-			return error_remedy(error, "Name its machine with --from.");
+			return error_remedy(error, "Use --from to say which of them it ran on.");
 		}
 		if (run->is_partial) {
 			error_set(error, "the work of %s ran outside its recording", name);
-			return error_remedy(error,
-					    "`whorl report` on it says how to record the job.");
+			return error_remedy(
+				error,
+				"Run `whorl report` on it to see how to record the whole job.");
 		}
 		baseline_init(&run->baseline, &run->path, run->source);
 	}
@@ -202,9 +202,8 @@ bool predictor_check_target(const struct predictor *predictor, const struct plan
 
 	if (path && !storage_named(target, path)) {
 		error_set(problem, "it has no storage at %s", path);
-		return error_remedy(
-			problem,
-			"Name a \"path\" of the target's \"storage\", or a folder below one.");
+		return error_remedy(problem, "Give --storage a \"path\" from the target's "
+					     "\"storage\" list, or a folder below one.");
 	}
 	for (int i = 0; i <= SUPPLY_MEMORY_LATENCY; i++) {
 		const double *own = node_supply(target, i), *other = node_supply(run->source, i);
@@ -214,8 +213,8 @@ bool predictor_check_target(const struct predictor *predictor, const struct plan
 		if (ratio > MOST_SPEED_RATIO || ratio < 1.0 / MOST_SPEED_RATIO) {
 			error_set(problem, "its %s is %g, and that of %s is %g",
 				  target_key(target, own, key), *own, run->source->name, *other);
-			return error_remedy(problem,
-					    "Write both in plain units: 2.4 GHz is 2.4e9.");
+			return error_remedy(problem, "The units seem to differ. Write both in base "
+						     "units: 2.4 GHz is 2.4e9.");
 		}
 	}
 	return true;

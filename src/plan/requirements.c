@@ -120,7 +120,8 @@ char *requirements_explain(const struct requirements *required, const struct tar
 				    required->architecture);
 	case UNMET_INSTRUCTION_SET:
 		return alloc_printf(
-			"it lacks %s, which the job used; add --rebuilt if it can do without",
+			"it lacks %s, which the job used; add --rebuilt if the job can run without "
+			"it",
 			sets->names.items[__builtin_ctzll(required->instruction_sets & ~offered)]);
 	case UNMET_MEMORY:
 		return alloc_printf("it has %s of memory, and the job %s %s",

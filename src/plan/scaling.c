@@ -134,17 +134,20 @@ static bool check_wanted(const scaling_points *points, const struct scaling_rang
 	if (!has_ranks && (!has_sizes || wanted.ranks != range->most_ranks)) {
 		error_set(error, "every run has %g rank%s", range->most_ranks,
 			  range->most_ranks == 1 ? "" : "s");
-		return error_remedy(error,
-				    "Add runs on other numbers of ranks; three or more are best.");
+		return error_remedy(error, "Add runs with other numbers of ranks. Three or more "
+					   "different numbers work best.");
 	}
 	if (!has_sizes && wanted.size != range->greatest_size) {
 		error_set(error, "every run has the same input size");
 		return error_remedy(error, "Give each run's size with --input-sizes.");
 	}
 	if (has_ranks && has_sizes && points->count < 4) {
-		error_set(error, "%zu runs cannot tell the effect of ranks from that of size",
+		error_set(error,
+			  "%zu runs are too few to separate the effect of ranks from that of input "
+			  "size",
 			  points->count);
-		return error_remedy(error, "Give four or more, and vary one of the two at a time.");
+		return error_remedy(
+			error, "Give at least four runs, and vary only one of the two at a time.");
 	}
 	return true;
 }

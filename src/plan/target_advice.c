@@ -49,7 +49,7 @@ static void fit_cpus(struct size_advice *job, const struct target *target, doubl
 	job->advice.cpus_per_task = each;
 	if (ceil(tasks / nodes) > target->cpus)
 		notes_add(&job->notes, "overcommit",
-			  "%s has fewer CPUs than the job has tasks. Start fewer, or add "
+			  "%s has fewer CPUs than the job has tasks. Start fewer tasks, or add "
 			  "--overcommit.",
 			  target->name);
 }

@@ -36,12 +36,14 @@ static void add_missing(struct result_note_list *notes, const struct target *sou
 	const char *key = figure_keys[figure];
 
 	if (is_at_source != is_at_target)
-		notes_add(notes, "missing", "%s has no %s, so it counts as equal.",
+		notes_add(notes, "missing",
+			  "%s has no %s, so it is assumed to be the same on both machines.",
 			  is_at_source ? target->name : source->name, key);
 	else
-		notes_add(notes, "missing",
-			  "%s and %s give no %s to compare, so it counts as equal.", source->name,
-			  target->name, key);
+		notes_add(
+			notes, "missing",
+			"%s and %s have no comparable %s, so it is assumed to be the same on both.",
+			source->name, target->name, key);
 }
 
 static void add_of_run(struct result_note_list *notes, const struct planned_run *run)
@@ -53,24 +55,25 @@ static void add_of_run(struct result_note_list *notes, const struct planned_run 
 			  "The run did not finish, so the job may take longer.");
 	if (path->seconds[TIME_UNRECORDED] > 0)
 		notes_add(notes, "unseen",
-			  "The recording missed the last %s of the run. That time is `unknown`, "
-			  "and is taken to stay as it was.",
+			  "The recording missed the last %s of the run. That time is counted as "
+			  "`unknown` and is assumed not to change.",
 			  SECONDS_TEXT(path->seconds[TIME_UNRECORDED]));
 	if (path->seconds[TIME_INTERFERENCE] > NOTABLE_SHARE * path->wall_s)
 		notes_add(notes, "neighbours",
-			  "For %s the run waited behind other processes, and every target is taken "
-			  "to be as busy. Record it on a quiet node to predict for one.",
+			  "The run waited %s for CPUs that other processes were using, and every "
+			  "target is assumed to be equally busy. To predict for a quiet node, "
+			  "record the job on one.",
 			  SECONDS_TEXT(path->seconds[TIME_INTERFERENCE]));
 	if (!path->is_divided)
 		notes_add(notes, "undivided", "%s",
-			  path->has_cpu_time ? "The run has no budget, so all of its CPU time is "
-					       "taken for computing."
-					     : "The run has no CPU time, so it is taken to "
-					       "compute on all that it asked for.");
+			  path->has_cpu_time ? "The run has no time budget, so all of its CPU time "
+					       "is assumed to be compute time."
+					     : "The run has no CPU time, so it is assumed to keep "
+					       "all of its requested CPUs busy.");
 	if (run->has_other_ranks)
 		notes_add(notes, "some-ranks",
-			  "The run has only some of the job's ranks. Cores, memory, cost and "
-			  "energy are judged for those alone.");
+			  "The run covers only some of the job's ranks. Cores, memory, cost and "
+			  "energy are estimated for those ranks alone.");
 }
 
 void warnings_add(struct result_note_list *notes, const struct planned_run *run,
@@ -82,26 +85,26 @@ void warnings_add(struct result_note_list *notes, const struct planned_run *run,
 	add_of_run(notes, run);
 	if (estimate->is_crowded)
 		notes_add(notes, "crowded",
-			  "%s has fewer CPUs than the job has threads. If they spin as they wait, "
-			  "it can be far slower still.",
+			  "%s has fewer CPUs than the job has threads. If the threads busy-wait, "
+			  "the job can be far slower than predicted.",
 			  target->name);
 	if (estimate->growth != 1)
 		notes_add(notes, "filled",
-			  "This is a best case: with %.3g times the ranks, the parallel computing "
-			  "divides perfectly and memory stays as it was.",
+			  "This is a best case. It assumes that with %.3g times as many ranks the "
+			  "parallel compute time scales perfectly and memory use does not change.",
 			  estimate->growth);
 	else if (options->fills && !critical_path_is_parallel(&run->path))
 		notes_add(notes, "serial", "The run was serial, so --fill changes nothing.");
 	if (estimate->moves_into_memory &&
 	    written + fmax(run->requirements.memory_bytes, 0) > target->memory.bytes)
-		notes_add(
-			notes, "tmpfs-full",
-			"The job wrote %s. If it keeps that much on tmpfs, %s runs out of memory.",
-			BYTES_TEXT(written), target->name);
+		notes_add(notes, "tmpfs-full",
+			  "The job wrote %s. If it keeps all of that on tmpfs, %s will run out of "
+			  "memory.",
+			  BYTES_TEXT(written), target->name);
 	if (estimate->ignored_difference > NOTABLE_DIFFERENCE)
 		notes_add(notes, "noise",
-			  "The surveys' cores differ by about %s, which is within their noise, "
-			  "and is ignored.",
+			  "The two surveys differ in core speed by about %s. That is within their "
+			  "noise, so it is ignored.",
 			  SHARE_TEXT(estimate->ignored_difference));
 	for (int figure = 0; figure < FIGURE_COUNT; figure++)
 		if (estimate->missing >> figure & 1)

@@ -23,7 +23,7 @@ static void add_shares(struct page *page, const struct fingerprint *fingerprint,
 			  SECONDS_TEXT(fingerprint->wall_s));
 	if (bytes / fingerprint->request.memory_bytes >= 0)
 		page_line(page, STYLE_PLAIN,
-			  "Memory  %4s  %s on the fullest node, with mapped files, of %s",
+			  "Memory  %4s  %s on the fullest node, mapped files included, of %s",
 			  SHARE_TEXT(bytes / fingerprint->request.memory_bytes), BYTES_TEXT(bytes),
 			  BYTES_TEXT(fingerprint->request.memory_bytes));
 	if (limit_s > 0)

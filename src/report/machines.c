@@ -35,19 +35,20 @@ static void add_node(struct page *page, const struct target *target)
 		page_line(page, STYLE_PLAIN, "  %-26s %4.3g cores", "CPU quota",
 			  target->quota_cores);
 	add_figure(page, target, &target->cpu.scalar_ops_per_s, "scalar, one core", "op/s");
-	add_figure(page, target, &target->cpu.loaded_scalar_ops_per_s, "scalar, each of all cores",
+	add_figure(page, target, &target->cpu.loaded_scalar_ops_per_s, "scalar per core, all busy",
 		   "op/s");
 	add_figure(page, target, &target->cpu.vector_flops_per_s, "vector, one core", "flop/s");
 	add_figure(page, target, &target->cpu.loaded_vector_flops_per_s,
-		   "vector, each of all cores", "flop/s");
+		   "vector per core, all busy", "flop/s");
 	add_figure(page, target, &target->memory.core_bandwidth_bytes_per_s, "memory, one core",
 		   "B/s");
 	add_figure(page, target, &target->memory.bandwidth_bytes_per_s, "memory, all cores", "B/s");
 	add_figure(page, target, &target->memory.latency_s, "memory latency", "s");
-	add_figure(page, target, &target->shared_memory.bandwidth_bytes_per_s, "between ranks",
-		   "B/s");
+	add_figure(page, target, &target->shared_memory.bandwidth_bytes_per_s,
+		   "bandwidth between ranks", "B/s");
 	add_figure(page, target, &target->shared_memory.latency_s, "latency between ranks", "s");
-	add_figure(page, target, &target->network.bandwidth_bytes_per_s, "between nodes", "B/s");
+	add_figure(page, target, &target->network.bandwidth_bytes_per_s, "bandwidth between nodes",
+		   "B/s");
 	add_figure(page, target, &target->network.latency_s, "latency between nodes", "s");
 	add_figure(page, target, &target->watts, "power", "W");
 }
@@ -57,7 +58,7 @@ static void add_cache(struct page *page, const struct target *target,
 {
 	page_line(page, STYLE_STRONG, "Level %.0f cache: %s", cache->level,
 		  BYTES_TEXT(cache->bytes));
-	add_figure(page, target, &cache->bandwidth_bytes_per_s, "reading", "B/s");
+	add_figure(page, target, &cache->bandwidth_bytes_per_s, "read bandwidth", "B/s");
 	add_figure(page, target, &cache->latency_s, "latency", "s");
 }
 
@@ -66,13 +67,12 @@ static void add_storage(struct page *page, const struct target *target,
 {
 	page_line(page, STYLE_STRONG, "Storage at %s: %s", storage->path ?: "an unknown path",
 		  storage->fs_type ?: "of unknown type");
-	add_figure(page, target, &storage->read_bytes_per_s, "reading", "B/s");
-	add_figure(page, target, &storage->write_bytes_per_s, "writing", "B/s");
-	add_figure(page, target, &storage->cached_write_bytes_per_s, "writing to the page cache",
-		   "B/s");
-	add_figure(page, target, &storage->small_requests_per_s, "small reads", "calls/s");
+	add_figure(page, target, &storage->read_bytes_per_s, "read bandwidth", "B/s");
+	add_figure(page, target, &storage->write_bytes_per_s, "write bandwidth", "B/s");
+	add_figure(page, target, &storage->cached_write_bytes_per_s, "buffered writes", "B/s");
+	add_figure(page, target, &storage->small_requests_per_s, "random 4 KiB reads", "calls/s");
 	add_figure(page, target, &storage->metadata_calls_per_s, "metadata", "calls/s");
-	add_figure(page, target, &storage->sync_s, "one sync", "s");
+	add_figure(page, target, &storage->sync_s, "fsync latency", "s");
 }
 
 void report_machine(const struct target *target, FILE *stream)

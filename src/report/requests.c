@@ -120,7 +120,7 @@ void report_requests(const struct size_advice_list *jobs, const struct request_s
 		sizes_explain(&page, job, style->comment, &has_noted_tmpfs);
 		if (style->write != write_slurm && style->write != write_pbs && job->nodes > 1)
 			page_line(&page, STYLE_WARNING,
-				  "%sThe CPUs are for all nodes, and the memory is for each.",
+				  "%sThe CPUs are a total over all nodes; the memory is per node.",
 				  style->comment);
 
 		/* Without a selector, these figures would apply to every other process too. */
@@ -128,7 +128,8 @@ void report_requests(const struct size_advice_list *jobs, const struct request_s
 			style->write == write_nextflow && jobs->count > 1 && !job->name;
 
 		if (lacks_selector)
-			page_line(&page, STYLE_WARNING, "%sIt has no name to select it by.",
+			page_line(&page, STYLE_WARNING,
+				  "%sThis job has no name for a withName selector.",
 				  style->comment);
 		if (job > jobs->items)
 			fputc('\n', stream);

@@ -5,9 +5,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/schema/writer.h"
+#include "report/table.h"
 
 #define LONGEST_USER 16
 #define LONGEST_NAME 40
+#define FIGURE_COLUMNS 14
 /* Less than this would print as nothing. */
 #define LEAST_HOURS 0.05
 
@@ -22,7 +24,7 @@ static const struct {
 	const char *(*show)(char text[UNITS_TEXT_BYTES], double value);
 } resources[RESOURCE_COUNT] = {
 	{"CPUs", units_cpus},
-	{"Memory a node", units_bytes},
+	{"Memory per node", units_bytes},
 	{"Time", units_seconds},
 };
 
@@ -36,7 +38,7 @@ static void add_title(struct page *page, const struct size_advice *job, const ch
 	page_line(page, STYLE_STRONG, "%s%s%s%s: %.0f run%s%s", prefix, name, user ? " of " : "",
 		  owner, job->runs, PLURAL(job->runs), job->unfinished_runs ? unfinished : "");
 	if (job->tasks > 1 && job->nodes >= 1)
-		page_line(page, STYLE_PLAIN, "%sAs %.0f tasks on %.0f node%s", prefix, job->tasks,
+		page_line(page, STYLE_PLAIN, "%s%.0f tasks on %.0f node%s", prefix, job->tasks,
 			  job->nodes, PLURAL(job->nodes));
 }
 
@@ -48,36 +50,49 @@ static bool is_lower_bound(const struct size_advice *job, enum resource resource
 	return false;
 }
 
-static void add_figures(struct page *page, const struct size_advice *job, const char *prefix)
+static void fill_resource(struct table_row *row, size_t index, const void *context)
 {
-	const double rows[RESOURCE_COUNT][3] = {
+	const struct size_advice *job = context;
+	const double figures[RESOURCE_COUNT][3] = {
 		{job->request.cpus, job->seen.cpus, job->advice.cpus},
 		{job->request.memory_bytes, job->seen.memory_bytes, job->advice.memory_bytes},
 		{job->request.time_limit_s, job->seen.wall_s, job->advice.time_limit_s},
 	};
+	char cells[COUNT_OF(*figures)][UNITS_TEXT_BYTES] = {"unknown", "unknown", "none"};
 
-	page_line(page, STYLE_FAINT, "%s%-13s %14s %14s %14s", prefix, "", "asked for", "most used",
-		  "advice");
-	for (size_t i = 0; i < COUNT_OF(resources); i++) {
-		char cells[COUNT_OF(*rows)][UNITS_TEXT_BYTES] = {"unknown", "unknown", "none"};
+	for (size_t i = 0; i < COUNT_OF(cells); i++)
+		if (!isnan(figures[index][i]))
+			resources[index].show(cells[i], figures[index][i]);
+	table_text(row, resources[index].label);
+	table_text(row, cells[0]);
+	table_text(row, cells[1]);
+	if (index == RESOURCE_MEMORY && notes_have(&job->notes, "peak-bounded"))
+		table_show(row, "up to %s", cells[1]);
+	table_text(row, cells[2]);
+	table_text(row, is_lower_bound(job, index) ? "or more" : "");
+}
 
-		for (size_t j = 0; j < COUNT_OF(*rows); j++)
-			if (!isnan(rows[i][j]))
-				resources[i].show(cells[j], rows[i][j]);
+static void add_figures(struct page *page, const struct size_advice *job, const char *prefix)
+{
+	static const struct table_column columns[] = {
+		{.heading = ""},
+		{.heading = "requested", .align = ALIGN_RIGHT, .min_width = FIGURE_COLUMNS},
+		{.heading = "most used", .align = ALIGN_RIGHT, .min_width = FIGURE_COLUMNS},
+		{.heading = "advice", .align = ALIGN_RIGHT, .min_width = FIGURE_COLUMNS},
+		{.heading = ""},
+	};
 
-		bool is_bounded = i == RESOURCE_MEMORY && notes_have(&job->notes, "peak-bounded");
-		AUTO_FREE char *used = alloc_printf("%s%s", is_bounded ? "up to " : "", cells[1]);
-
-		page_line(page, STYLE_PLAIN, "%s%-13s %14s %14s %14s%s", prefix, resources[i].label,
-			  cells[0], used, cells[2], is_lower_bound(job, i) ? " or more" : "");
-	}
+	table_add(&(struct table_spec){columns, COUNT_OF(columns), RESOURCE_COUNT, fill_resource,
+				       .context = job, .indent = prefix, .gap = 1},
+		  page);
 }
 
 static void add_saving(struct page *page, const char *prefix, double hours, const char *unit)
 {
 	if (fabs(hours) >= LEAST_HOURS)
-		page_line(page, STYLE_PLAIN, "%sOver these runs, that is %.*f %s %s.", prefix,
-			  fabs(hours) < 10, fabs(hours), unit, hours > 0 ? "less" : "more");
+		page_line(page, STYLE_PLAIN, "%sOver these runs, the advice would have %s %.*f %s.",
+			  prefix, hours > 0 ? "saved" : "added", fabs(hours) < 10, fabs(hours),
+			  unit);
 }
 
 static void add_note(struct page *page, const char *prefix, const char *text)

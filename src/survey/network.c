@@ -161,9 +161,10 @@ bool network_survey(const struct peer_process *process, struct target *target, d
 
 	if (!greeting ||
 	    sscanf(greeting, PEER_GREETING "%5u %16s%n", &peer.port, peer.token, &length) != 2)
-		return error_set(error, "the peer did not start; it needs whorl at the same path");
+		return error_set(error, "the peer did not start; whorl must be at the same path on "
+					"the second node");
 	find_routes(&peer, greeting + length);
-	error_set(error, "the peer has no IPv4 address that is not this node's too");
+	error_set(error, "the peer has no IPv4 address that differs from this node's");
 	for (size_t i = 0; i < peer.routes.count; i++) {
 		struct peer_connection connection = {0};
 		double length_s = fmax(until_s - survey_now_s(), 0.01) / (peer.routes.count - i);

@@ -18,7 +18,7 @@
 #define LEAST_BEYOND_CACHE 2
 #define LEAST_MEMORY_BYTES (128UL << 20)
 #define MOST_MEMORY_SHARE 0.25
-#define NO_ROOM "the allocation has too little memory to get beyond the caches"
+#define NO_ROOM "the allocation has too little memory for a buffer larger than the caches"
 
 struct node_benchmark {
 	double *figure; /* in the target */
@@ -154,7 +154,8 @@ static void add_caches(struct node_survey *node, const struct machine *machine, 
 		allocate_data(node, chased, bytes <= room ? bytes : 0, link_lines);
 		chased->is_cached = true;
 		if (bytes < LEAST_BEYOND_CACHE * inner)
-			chased->skip_reason = "this cache is hardly larger than the one before it";
+			chased->skip_reason = "this cache is too close in size to the level below "
+					      "to measure separately";
 
 		struct node_benchmark twin = *chased;
 
@@ -281,7 +282,7 @@ void node_store(struct node_survey *node)
 		else
 			survey_explain(node->target, benchmark->figure,
 				       benchmark->skip_reason
-					       ?: "a thread could not be put on each core");
+					       ?: "a thread could not be pinned to each core");
 	}
 }
 

@@ -72,8 +72,8 @@ bool storage_check(const char *folder, struct error *error)
 
 	if (file >= 0)
 		return true;
-	error_system(error, "cannot make a file in '%s'", folder);
-	return error_remedy(error, "Name a folder that you may write to with --storage.");
+	error_system(error, "cannot create a file in '%s'", folder);
+	return error_remedy(error, "Give --storage a folder that you can write to.");
 }
 
 static bool put(const struct storage_bench *bench, int file, size_t bytes, size_t offset)
@@ -278,7 +278,9 @@ void storage_survey(struct target *target, const char *folder, double until_s)
 
 		if (skip_reason || share_s <= 0)
 			survey_explain(target, figure,
-				       skip_reason ?: "the storage was too slow to get this far");
+				       skip_reason
+					       ?: "the storage was too slow to reach this "
+						  "benchmark in time");
 		else if (steady_state_measure(&readings, benchmarks[i].pass, &bench,
 					      benchmarks[i].most_scale, now_s + share_s))
 			readings_store(&readings, benchmarks[i].statistic, target, figure);

@@ -61,7 +61,7 @@ static void survey_network(struct survey_progress *survey, struct peer_process *
 	if (!peer->launcher) {
 		survey_explain_key(
 			survey->target, "network",
-			"there is no second node; name one with --peer, or allocate two");
+			"there is no second node; give one with --peer, or allocate two nodes");
 		return;
 	}
 	if (!network_survey(peer, survey->target, begin(survey, "network", NETWORK_WEIGHT),
@@ -74,9 +74,8 @@ static void survey_network(struct survey_progress *survey, struct peer_process *
 	struct rdma *rdma = rdma_open("", &error);
 
 	if (rdma && !isnan(survey->target->network.bandwidth_bytes_per_s))
-		log_warning(
-			"this node has RDMA, and the network's figures are TCP's; for MPI jobs, "
-			"write the fabric's in their place");
+		log_warning("this node has RDMA, but the network was measured over TCP; for MPI "
+			    "jobs, replace the target's network figures with the fabric's");
 	rdma_close(rdma);
 }
 
@@ -124,7 +123,7 @@ static void survey_power(struct survey_progress *survey, struct rapl *rapl,
 		survey->target->watts = round(readings.work / readings.seconds);
 	else
 		survey_explain(survey->target, &survey->target->watts,
-			       "the energy counters stood still");
+			       "the RAPL energy counters did not advance");
 }
 
 static void store_conditions(const struct survey_progress *survey, const struct machine *machine,
@@ -137,10 +136,9 @@ static void store_conditions(const struct survey_progress *survey, const struct 
 	text_set(&survey->target->survey.ended_at, json_string_value(now));
 	survey->target->survey.wall_s = survey_now_s() - survey->start_s;
 	if (interference > NOTABLE_INTERFERENCE && !has_quota)
-		log_warning(
-			"other work had the cores for %s of the time; survey again when the node "
-			"is quiet",
-			SHARE_TEXT(interference));
+		log_warning("other processes used the cores for %s of the time; repeat the survey "
+			    "when the node is idle",
+			    SHARE_TEXT(interference));
 }
 
 static void measure(struct survey_progress *survey, const struct machine *machine,

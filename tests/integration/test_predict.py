@@ -241,14 +241,14 @@ def test_a_mistake_in_a_target_is_named(tmp_path, to, status, message):
     assert message in result.stderr
 
 
-def test_the_text_gives_the_time_the_change_and_the_doubts(tmp_path):
+def test_the_text_gives_the_time_the_change_and_the_warnings(tmp_path):
     run = job(8, compute=1) | {"mpi": {"ranks": 8}, "exit_code": 1}
     to = but(cores=2) | {"name": "new\x1b[2J"}
     text = " ".join(attempt(tmp_path, "predict", run, "--from", OLD, "--to", to).stdout.split())
 
     assert text.startswith("About 6 min 40 s on new") and "\x1b" not in text
     assert "cpu_wait 0 s -> 5 min 0 s changes most" in text
-    assert "did not finish" in text and "If they spin" in text
+    assert "did not finish" in text and "If the threads busy-wait" in text
 
 
 def law(ranks, size=1):

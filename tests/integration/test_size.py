@@ -214,9 +214,9 @@ def test_a_name_stays_text():
     "runs, options, message",
     [
         ([], [], "no runs"),
-        ([past()], ["--name=sol"], "has a name like 'sol'"),
+        ([past()], ["--name=sol"], "has a name that matches 'sol'"),
         ([past(), past(peak=-1)], [], "item 2: 'memory.peak_bytes' must be a number"),
-        ([past(state="TIMEOUT")], [], "'job.state' must be completed"),
+        ([past(state="TIMEOUT")], [], "'job.state' must be one of: completed"),
         ([past(), {"schema": 1}], [], "item 2"),
         (f"[\n{json.dumps(past())},\n{{oops}}\n]", [], "line 3"),
         (json.dumps([past()]) * 2, [], "the end of the file"),

@@ -116,8 +116,8 @@ def test_in_a_slurm_job_it_reaches_the_second_node(scratch, background):
         ([], 2, "-o"),
         (["-o", "old.json", "--price=-1"], 2, "cannot use '-1'"),
         (["-o", "old.json", "/scratch"], 2, "--storage"),
-        (["-o", "old.json", "--storage=nowhere"], 1, "cannot make a file in 'nowhere'"),
-        (["-o", "new.json", "--storage=nowhere"], 1, "cannot make a file in 'nowhere'"),
+        (["-o", "old.json", "--storage=nowhere"], 1, "cannot create a file in 'nowhere'"),
+        (["-o", "new.json", "--storage=nowhere"], 1, "cannot create a file in 'nowhere'"),
         (["-o", "nowhere/new.json"], 1, "cannot write to 'nowhere/new.json'"),
     ],
 )

@@ -5,7 +5,7 @@
 #define TRIALS 4000
 #define MOST_RUNS 30
 
-static const struct margin_rule rule = {.usual_spread = 0.15, .least_factor = 1.15};
+static const struct margin_rule rule = {.prior_spread = 0.15, .least_factor = 1.15};
 
 static double log_normal(struct seed *seed, double spread)
 {
@@ -30,8 +30,8 @@ static double share_that_fits(size_t count, double spread)
 
 TEST(the_next_run_nearly_always_fits)
 {
-	assert_between(share_that_fits(1, rule.usual_spread), 0.98, 0.999);
-	assert_between(share_that_fits(5, rule.usual_spread), 0.98, 0.999);
+	assert_between(share_that_fits(1, rule.prior_spread), 0.98, 0.999);
+	assert_between(share_that_fits(5, rule.prior_spread), 0.98, 0.999);
 	assert_between(share_that_fits(MOST_RUNS, 0.5), 0.98, 0.999);
 }
 
