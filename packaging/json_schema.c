@@ -130,7 +130,7 @@ static json_t *of_key(const struct schema_key *key, const char *place, bool is_y
 	case SCHEMA_MAP:
 		node = form(OBJECT);
 		json_object_set_new(node, "patternProperties",
-				    json_pack("{s:o}", is_yaml ? VARIABLE : "",
+				    json_pack("{s:o}", is_yaml ? VARIABLE : "^",
 					      of_key(&key->section()->keys[1], inner, is_yaml)));
 		return node;
 	default:
