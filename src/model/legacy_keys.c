@@ -1,5 +1,9 @@
 #include "model/legacy_keys.h"
 
+#include <string.h>
+
+#include "base/alloc.h"
+
 /* clang-format off */
 #define BUDGET_KEYS(at) \
 	{at "bound", KEY_PART}, \
@@ -390,3 +394,11 @@ static const struct legacy_key keys[] = {
 };
 
 const struct legacy_table legacy_schema = {keys, COUNT_OF(keys)};
+
+const struct legacy_key *legacy_find(const struct legacy_table *schema, const char *path)
+{
+	for (size_t i = 0; i < schema->count; i++)
+		if (*schema->keys[i].path == *path && !strcmp(schema->keys[i].path, path))
+			return &schema->keys[i];
+	return NULL;
+}

@@ -239,13 +239,8 @@ const char *target_key(const struct target *target, const double *member,
 	return key;
 }
 
-double target_spread(const struct target *target, const double *member)
+double target_spread(const struct target *target, const char *key)
 {
-	char key[TARGET_KEY_BYTES];
-
-	if (!target->spread.count)
-		return NAN;
-	target_key(target, member, key);
 	array_each (row, &target->spread)
 		if (!strcmp(row->key, key))
 			return row->share;

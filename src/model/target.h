@@ -34,14 +34,13 @@ double target_cache_bytes(const struct target *target);
 const struct target_storage *target_storage_at(const struct target *target, const char *path);
 bool target_is_surveyed(const struct target *target);
 
-/* In the next three, `member` points into the target or into a row of one of its lists. */
 #define TARGET_KEY_BYTES 80
-/* Spells the member's key, as in "caches[1].latency_s". */
+/* The key of a member of the target or of one of its rows, as in "caches[1].latency_s". */
 const char *target_key(const struct target *target, const double *member,
 		       char key[TARGET_KEY_BYTES]);
-/* How much its measurements varied, as a share of it. NAN unless it was surveyed. */
-double target_spread(const struct target *target, const double *member);
-/* Why it is null, or NULL. */
+/* How much that figure's measurements varied, as a share of it. NAN unless it was surveyed. */
+double target_spread(const struct target *target, const char *key);
+/* Why that member is null, or NULL. */
 const char *target_reason(const struct target *target, const double *member);
 
 enum target_match {

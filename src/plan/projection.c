@@ -92,12 +92,6 @@ static void use_storage(struct projection_end *end, const struct target_storage 
 		schema_init(target_storage_schema(), &end->storage);
 }
 
-double projection_storage_spread(const struct projection_end *end, enum storage_supply supply)
-{
-	return end->listed ? target_spread(&end->machine, storage_supply(end->listed, supply))
-			   : NAN;
-}
-
 /* A container's overlay file system can lie on storage of any type. */
 static bool may_hold(const struct target_storage *storage, const char *fs_type)
 {
@@ -195,16 +189,16 @@ static void discount_survey_noise(struct projection_end *to, const struct projec
 							      : DEVICE_DRIFT;
 
 		if (*after != *before)
-			discount_noise(after, *before, drift, target_spread(&to->machine, after),
-				       target_spread(&from->machine, before));
+			discount_noise(after, *before, drift, node_supply_spread(&to->machine, i),
+				       node_supply_spread(&from->machine, i));
 	}
 	if (!is_same(from->storage.path, to->storage.path) ||
 	    !is_same(from->storage.fs_type, to->storage.fs_type))
 		return;
 	for (int i = 0; i < STORAGE_SUPPLIES; i++)
 		discount_noise(storage_supply(&to->storage, i), *storage_supply(&from->storage, i),
-			       DEVICE_DRIFT, projection_storage_spread(to, i),
-			       projection_storage_spread(from, i));
+			       DEVICE_DRIFT, storage_supply_spread(&to->machine, to->listed, i),
+			       storage_supply_spread(&from->machine, from->listed, i));
 }
 
 void projection_init(struct projection *projection, const struct critical_path *path,

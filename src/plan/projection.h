@@ -32,8 +32,6 @@ struct target allocated_part(const struct critical_path *path, const struct targ
 void projection_init(struct projection *projection, const struct critical_path *path,
 		     const struct target *from, const struct target *to,
 		     const struct predict_options *options);
-/* Of one figure of that end's storage. NAN unless it was surveyed. */
-double projection_storage_spread(const struct projection_end *end, enum storage_supply supply);
 /* Whether the two have the same figures. Without a scalar speed, that proves nothing. */
 bool have_equal_supplies(const struct target *source, const struct target *target);
 /* How many times longer the segment takes because its threads share cores. It is at least 1. */

@@ -31,3 +31,8 @@ enum storage_supply {
 /* Each returns the address of the member. As with strchr, the caller keeps track of const. */
 double *node_supply(const struct target *target, enum node_supply supply);
 double *storage_supply(const struct target_storage *storage, enum storage_supply supply);
+const char *node_supply_key(enum node_supply supply);
+/* Each is NAN unless the figure was surveyed. `storage` is a row of the target, or NULL. */
+double node_supply_spread(const struct target *target, enum node_supply supply);
+double storage_supply_spread(const struct target *target, const struct target_storage *storage,
+			     enum storage_supply supply);

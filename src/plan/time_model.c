@@ -167,10 +167,9 @@ static double known_variance(const struct time_estimate *estimate, const struct 
 			     const struct projection *projection)
 {
 	const struct target *from = &projection->from.machine, *to = &projection->to.machine;
-	double core_spread = target_spread(to, &to->cpu.scalar_ops_per_s);
-	bool is_mixed =
-		isnan(target_spread(from, &from->cpu.scalar_ops_per_s)) != isnan(core_spread) &&
-		!isnan(from->cpu.scalar_ops_per_s + to->cpu.scalar_ops_per_s);
+	double core_spread = node_supply_spread(to, SUPPLY_SCALAR);
+	bool is_mixed = isnan(node_supply_spread(from, SUPPLY_SCALAR)) != isnan(core_spread) &&
+			!isnan(from->cpu.scalar_ops_per_s + to->cpu.scalar_ops_per_s);
 	double storage_spread = 0, sum = 0;
 
 	for (int part = 0; part < PART_COUNT; part++) {
@@ -181,7 +180,7 @@ static double known_variance(const struct time_estimate *estimate, const struct 
 	}
 	for (int i = 0; i < STORAGE_SUPPLIES; i++)
 		storage_spread =
-			fmax(storage_spread, projection_storage_spread(&projection->to, i));
+			fmax(storage_spread, storage_supply_spread(to, projection->to.listed, i));
 	return sum + square(storage_spread * estimate->seconds[PART_IO]) +
 	       square((is_mixed ? DATA_SHEET_SPREAD : core_spread) *
 		      estimate->seconds[PART_COMPUTE]);
