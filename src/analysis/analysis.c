@@ -92,8 +92,8 @@ struct fingerprint *analysis_with_timelines(const struct profile *profile,
 		findings_add_for_time(fingerprint);
 	}
 	findings_add_failure(fingerprint);
-	fingerprint_explain_rest(fingerprint,
-				 profile_absence(profile, "probes") ?: "nothing of it was seen");
+	fingerprint_explain_rest(fingerprint, profile_absence(profile, "probes")
+						      ?: "the recording has no data for it");
 	return fingerprint;
 }
 

@@ -1,4 +1,4 @@
-/* From a profile's facts to its fingerprint. */
+/* Turns a profile into its fingerprint. */
 #pragma once
 
 #include "analysis/time/task_timelines.h"
@@ -21,16 +21,8 @@ struct fingerprint *analysis_load_at_site(const char *path, struct error *error)
 /* The file may also hold a list of fingerprints. */
 bool analysis_load_each(const char *path, const struct libraries *libraries,
 			fingerprint_visitor *visit, void *context, struct error *error);
-/* For what a fingerprint cannot stand in for. The error says what the file is instead. */
+/* For commands that need a profile. The error says what the file is instead. */
 bool analysis_need_profile(const char *path, struct error *error);
 
 /* The same as JSON trees, for code that does not take `struct fingerprint` yet. */
-json_t *legacy_analysis_fingerprint(const struct profile *profile,
-				    const struct libraries *libraries);
-json_t *legacy_analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
-				   json_t **lanes);
-json_t *legacy_analysis_load(const char *path, const struct libraries *libraries,
-			     struct error *error);
 json_t *legacy_analysis_load_at_site(const char *path, struct error *error);
-bool legacy_analysis_load_each(const char *path, const struct libraries *libraries,
-			       legacy_visitor *visit, void *context, struct error *error);

@@ -1,4 +1,4 @@
-/* From a file that holds a profile or fingerprints to the latter. */
+/* Loads fingerprints from a file. If the file is a profile, it is analysed first. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -16,7 +16,7 @@ bool analysis_is_profile(const char *path)
 	struct stat status;
 	char start[32];
 
-	/* Looking into a pipe would use up its start. */
+	/* Reading from a pipe would consume its first bytes. */
 	if (stat(path, &status) || !S_ISREG(status.st_mode))
 		return false;
 
@@ -35,13 +35,14 @@ static char *read_text(const char *path, int largest_mib, size_t *size, struct e
 	error_system(error, "cannot read '%s'", path);
 	if (error->number == EFBIG)
 		error_set(error,
-			  "'%s' is no profile, and at over %d MiB too large for a fingerprint",
+			  "'%s' is not a profile, and at over %d MiB it is too large for a "
+			  "fingerprint",
 			  path, largest_mib);
 	error_remedy(
 		error, "%s",
 		error->number == EACCES
-			? "A profile can be read only by the user who ran the job, until they "
-			  "share it."
+			? "Only the user who ran the job can read its profile, unless they share "
+			  "it."
 			: "Name a file that `whorl run` or `whorl report --format json` wrote.");
 	return NULL;
 }
@@ -101,55 +102,9 @@ struct fingerprint *analysis_load_at_site(const char *path, struct error *error)
 	return libraries_load(&libraries, error) ? analysis_load(path, &libraries, error) : NULL;
 }
 
-json_t *legacy_analysis_load(const char *path, const struct libraries *libraries,
-			     struct error *error)
-{
-	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load(path, libraries, error);
-
-	return fingerprint ? fingerprint_to_json(fingerprint) : NULL;
-}
-
 json_t *legacy_analysis_load_at_site(const char *path, struct error *error)
 {
 	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load_at_site(path, error);
 
 	return fingerprint ? fingerprint_to_json(fingerprint) : NULL;
-}
-
-struct relay {
-	legacy_visitor *visit;
-	void *context;
-};
-
-static void pass_on(const struct fingerprint *fingerprint, void *context)
-{
-	struct relay *relay = context;
-	AUTO_JSON json_t *tree = fingerprint_to_json(fingerprint);
-
-	relay->visit(tree, relay->context);
-}
-
-bool legacy_analysis_load_each(const char *path, const struct libraries *libraries,
-			       legacy_visitor *visit, void *context, struct error *error)
-{
-	return analysis_load_each(path, libraries, pass_on, &(struct relay){visit, context}, error);
-}
-
-json_t *legacy_analysis_with_lanes(const struct profile *profile, const struct libraries *libraries,
-				   json_t **lanes)
-{
-	CLEANUP(task_timelines_free) struct task_timelines timelines;
-	AUTO_FINGERPRINT struct fingerprint *fingerprint =
-		analysis_with_timelines(profile, libraries, &timelines);
-
-	*lanes = task_timelines_to_json(&timelines);
-	return fingerprint_to_json(fingerprint);
-}
-
-json_t *legacy_analysis_fingerprint(const struct profile *profile,
-				    const struct libraries *libraries)
-{
-	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_fingerprint(profile, libraries);
-
-	return fingerprint_to_json(fingerprint);
 }

@@ -14,7 +14,7 @@ struct report_request {
 	bool redacts, summarises, plans;
 	struct profile *profile;
 	struct fingerprint *fingerprint;
-	json_t *lanes;
+	struct task_timelines timelines;
 	struct target_ranking placement;
 	struct size_advice advice;
 	struct redactor redactor;
@@ -26,7 +26,7 @@ static void report_free(struct report_request *report)
 	job_choice_free(&report->choice);
 	profile_free(&report->profile);
 	fingerprint_free(&report->fingerprint);
-	json_decref(report->lanes);
+	task_timelines_free(&report->timelines);
 	target_ranking_free(&report->placement);
 	size_advice_free(&report->advice);
 	redactor_free(&report->redactor);
@@ -41,8 +41,8 @@ static bool load(struct report_request *report, const char *path, struct error *
 	if (report->planning.format != FORMAT_HTML || !analysis_is_profile(path))
 		report->fingerprint = analysis_load(path, &libraries, error);
 	else if ((report->profile = profile_read(path, error)))
-		report->fingerprint = fingerprint_copy(legacy_typed(
-			legacy_analysis_with_lanes(report->profile, &libraries, &report->lanes)));
+		report->fingerprint =
+			analysis_with_timelines(report->profile, &libraries, &report->timelines);
 	return report->fingerprint;
 }
 
@@ -79,7 +79,8 @@ static bool write_report(struct report_request *report, struct error *error)
 	if (stream && json)
 		json_print(json, stream);
 	else if (stream && report->planning.format == FORMAT_HTML)
-		html_report(&(struct html_run){report->fingerprint, report->profile, report->lanes,
+		html_report(&(struct html_run){report->fingerprint, report->profile,
+					       report->profile ? &report->timelines : NULL,
 					       report->plans ? &report->placement : NULL,
 					       report->advice.target ? &report->advice : NULL,
 					       report->redacts ? &report->redactor : NULL},

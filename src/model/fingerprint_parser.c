@@ -18,7 +18,7 @@ static bool check_required(const json_t *root, const char *path, struct error *e
 	}
 	if (schema == FINGERPRINT_SCHEMA && json_at(root, "wall_s"))
 		return true;
-	error_set(error, "'%s' is JSON, but no fingerprint: it lacks %s", path,
+	error_set(error, "'%s' is JSON, but not a fingerprint: it lacks %s", path,
 		  schema == FINGERPRINT_SCHEMA ? "a number \"wall_s\""
 					       : "\"schema\": 1, as a number");
 	return error_remedy(error, "A fingerprint has at least \"schema\": 1 and \"wall_s\".");
@@ -55,13 +55,13 @@ struct fingerprint *fingerprint_parse(const char *text, size_t size, const char 
 			       : "empty");
 		error_remedy(error,
 			     "Name a file that `whorl run` or `whorl report --format json` wrote. "
-			     "A trace or the output of sacct goes through `whorl import` first.");
+			     "Convert a trace or the output of sacct with `whorl import` first.");
 		return NULL;
 	}
 	if (json_is_object(json_array_get(root, 0))) {
 		error_set(error, "'%s' is a list of fingerprints, and this command takes one",
 			  path);
-		error_remedy(error, "`whorl import -o DIR/` writes a file for each run.");
+		error_remedy(error, "Run `whorl import -o DIR/` to get one file for each run.");
 		return NULL;
 	}
 

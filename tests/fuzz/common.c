@@ -79,15 +79,15 @@ static void place_it(const struct fingerprint *fingerprint)
 	report_ranking(&placement, sink());
 }
 
-void consume(const json_t *fingerprint)
+void consume(const struct fingerprint *fingerprint)
 {
-	AUTO_FINGERPRINT struct fingerprint *copy = fingerprint_copy(legacy_typed(fingerprint));
+	AUTO_FINGERPRINT struct fingerprint *copy = fingerprint_copy(fingerprint);
 	CLEANUP(redactor_free) struct redactor redactor = {0};
 
-	report_text(legacy_typed(fingerprint), "job.whorl", sink());
-	report_efficiency(legacy_typed(fingerprint), sink());
-	summary_free(&(struct run_summary *){summary_of(legacy_typed(fingerprint), true)});
-	size_it(legacy_typed(fingerprint));
-	place_it(legacy_typed(fingerprint));
+	report_text(fingerprint, "job.whorl", sink());
+	report_efficiency(fingerprint, sink());
+	summary_free(&(struct run_summary *){summary_of(fingerprint, true)});
+	size_it(fingerprint);
+	place_it(fingerprint);
 	redact_fingerprint(&redactor, copy);
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/legacy.h"
+#include "model/fingerprint.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -14,6 +14,6 @@ FILE *sink(void);
 /* Puts the bytes in a file of that name, in a folder of this process's, and returns its path. */
 char *saved(const char *name, const void *bytes, size_t size);
 /* Gives it to everything that reads a fingerprint. */
-void consume(const json_t *fingerprint);
+void consume(const struct fingerprint *fingerprint);
 /* A refusal must say why. */
 #define CHECK(is_done, error) assert((is_done) || *(error).cause)

@@ -38,7 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO_FREE char *text = alloc_copy((const char *)bytes, size);
 	struct error error = {0};
-	AUTO_JSON json_t *fingerprint = legacy_parse(text, size, "input", &error);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		fingerprint_parse(text, size, "input", &error);
 	struct target target;
 
 	CHECK(fingerprint, error);

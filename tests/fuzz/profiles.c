@@ -78,14 +78,15 @@ static char *altered(char *edits)
 
 static void show(struct span_tree *tree)
 {
-	AUTO_JSON json_t *lanes = NULL, *fingerprint = legacy_analysis_with_lanes(
-						tree->profile, &(struct libraries){0}, &lanes);
+	CLEANUP(task_timelines_free) struct task_timelines timelines;
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		analysis_with_timelines(tree->profile, &(struct libraries){0}, &timelines);
 	CLEANUP(file_listing_free) struct file_listing listing;
 	struct file_query query = {BY_FILE, ANY_DEPTH, .limit = 5};
 	struct error error = {0};
 
 	consume(fingerprint);
-	html_report(&(struct html_run){tree->fingerprint, tree->profile, lanes, NULL, NULL},
+	html_report(&(struct html_run){tree->fingerprint, tree->profile, &timelines, NULL, NULL},
 		    sink());
 	file_listing_init(&listing, &tree->files, &query);
 	files_print(&listing, FORMAT_TEXT, sink());

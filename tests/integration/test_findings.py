@@ -23,7 +23,7 @@ def test_idle_cores(record, work):
     job = record(work, "compute:1.2", wrapper=ON_TWO)
 
     assert list(job.findings) == ["idle-cores"]
-    assert "Ask for 1 core," in job.findings["idle-cores"]["advice"]
+    assert "Request 1 core," in job.findings["idle-cores"]["advice"]
     assert "idle-cores" not in record(work, "threads:2:1.2", wrapper=ON_TWO).findings
 
 
@@ -31,7 +31,7 @@ def test_too_many_threads(record, work):
     job = record(work, "threads:4:1.2", wrapper=ON_ONE)
 
     assert list(job.findings) == ["oversubscription"]
-    assert "Ask for 4 CPUs" in job.findings["oversubscription"]["advice"]
+    assert "Request 4 CPUs" in job.findings["oversubscription"]["advice"]
     truth = job.truth["steps"]["threads"]
     queued_s = job.fingerprint["cpu"]["run_queue_wait_s"]
     assert queued_s == approx(truth["thread_s"] - truth["cpu_s"], rel=0.05)
@@ -47,7 +47,7 @@ def test_a_core_shared_with_another_program(record, background, work):
     background(*ON_ONE, work, "compute:20")
     job = record(work, "compute:1.2", wrapper=ON_ONE)
 
-    assert "Other programs" in job.findings["oversubscription"]["advice"]
+    assert "have to share" in job.findings["oversubscription"]["advice"]
 
 
 def test_throttling(record, work, child_cgroup):
@@ -68,7 +68,7 @@ def test_a_quota_that_is_not_reached(record, work, child_cgroup):
 
 
 def test_scalar_floating_point(record, work):
-    assert "most of it in work." in record(work, "scalar:1.2").findings["scalar-code"]["summary"]
+    assert "mostly in work." in record(work, "scalar:1.2").findings["scalar-code"]["summary"]
     assert "scalar-code" not in record(work, "vector:128:1.2").findings
 
 
@@ -95,4 +95,4 @@ def test_bound_ranks_are_not_blamed_for_a_neighbour(record, background, work):
     ranks = "".join(f"taskset -c {cpu} {work} compute:1.5 & " for cpu in (CPUS[0], CPUS[-1]))
     job = record("sh", "-c", f"{ranks} wait", wrapper=ON_TWO)
 
-    assert "Other programs" in job.findings["oversubscription"]["advice"]
+    assert "have to share" in job.findings["oversubscription"]["advice"]

@@ -180,7 +180,7 @@ def test_soft_roce_counts_packets_and_no_bytes(guest):
     assert port["sent_packets"] == after["sent_pkts"] - before["sent_pkts"] >= 2 * 50 * 5
     assert port["received_packets"] == after["rcvd_pkts"] - before["rcvd_pkts"]
     assert (port["port"], port["sent_bytes"]) == ("rxe0/1", None)
-    assert "no such counter" in fingerprint["unavailable"]["rdma.ports"]
+    assert "lacks this counter" in fingerprint["unavailable"]["rdma.ports"]
 
 
 def test_io_uring_and_traces(guest):

@@ -57,7 +57,7 @@ def test_the_first_screen_has_verdict_budget_findings_and_glyph(browser, tmp_pat
     browser.open(page_of(profile, tmp_path), height=720)
 
     assert browser.texts("h1") == [text.splitlines()[0]]
-    assert "The work is uneven" in browser.texts(".findings li")[0]
+    assert "The load is imbalanced" in browser.texts(".findings li")[0]
     assert browser.texts(".parts > *")[0] == "compute"
     assert len(browser.texts(".glyph title")) == 12
     assert browser.find("#overview").rect["y"] + browser.find("#overview").rect["height"] < 720

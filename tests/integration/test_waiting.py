@@ -62,7 +62,7 @@ FLOOD = [
 def check_lost_to_whorl(job):
     assert job.fingerprint["cpu"]["recorder_queued_s"] == approx(float(job.output), rel=0.25)
     assert "whorl's own recorder" in job.findings["oversubscription"]["summary"]
-    assert "Other programs" not in job.findings["oversubscription"]["advice"]
+    assert "have to share" not in job.findings["oversubscription"]["advice"]
 
 
 def test_waiting_behind_the_recorder_is_whorls(record):
@@ -106,7 +106,7 @@ def test_ranks_that_never_meet_have_no_mpi_figures(record, launcher, program):
     fingerprint = record(*launcher(2), workload(program), "allreduce", "0.2", "0").fingerprint
 
     assert fingerprint["mpi"]["parallel_efficiency"] is None
-    assert "never joined" in reason(fingerprint, "mpi.time_share")
+    assert "never connected" in reason(fingerprint, "mpi.time_share")
 
 
 @pytest.mark.parametrize("kind", ["poll", "epoll"])

@@ -142,10 +142,10 @@ static inline void scene_finish(struct scene *scene)
 }
 
 /* In place of scene_finish. */
-static inline json_t *scene_fingerprint(struct scene *scene)
+static inline struct fingerprint *scene_fingerprint(struct scene *scene)
 {
 	scene_finish(scene);
-	return legacy_analysis_fingerprint(scene->profile, &(struct libraries){0});
+	return analysis_fingerprint(scene->profile, &(struct libraries){0});
 }
 
 static inline void scene_free(struct scene *scene)
@@ -205,6 +205,15 @@ static inline char *pick(const json_t *rows, const char *keys)
 	for (char *quote = text; (quote = strchr(quote, '"'));)
 		*quote = '\'';
 	return text;
+}
+
+/* The same for a list in a fingerprint, as it is printed. */
+static inline char *pick_from(const struct fingerprint *fingerprint, const char *list,
+			      const char *keys)
+{
+	AUTO_JSON json_t *json = fingerprint_to_json(fingerprint);
+
+	return pick(json_at(json, list), keys);
 }
 
 #define QUERY(by, ...) ((struct file_query){.grouping = (by), .depth = ANY_DEPTH, __VA_ARGS__})

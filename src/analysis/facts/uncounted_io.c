@@ -26,8 +26,8 @@ const char **uncounted_transfers_by_process(const struct profile *profile)
 		altered[thread->process] +=
 			counters[COUNTER_SUBMITTED_DIGESTS] - counters[COUNTER_COUNTED_DIGESTS];
 		if (counters[COUNTER_OPAQUE_CALLS])
-			reasons[thread->process] = "the job made 32-bit system calls, or requests "
-						   "of io_uring whose bytes are not counted";
+			reasons[thread->process] = "the job made 32-bit system calls or io_uring "
+						   "requests whose bytes whorl cannot count";
 		if (counters[COUNTER_RING_CALLS] && !sees_rings)
 			reasons[thread->process] =
 				"the job used io_uring, and the io-uring hook is missing";
@@ -35,11 +35,10 @@ const char **uncounted_transfers_by_process(const struct profile *profile)
 	array_each (process, &profile->processes) {
 		if (altered[process->id] && saw_whole_run)
 			reasons[process->id] =
-				"the job overwrote asynchronous requests before their "
-				"results came";
+				"the job overwrote asynchronous I/O requests before they completed";
 		if (unanswered[process->id] > 0 && saw_whole_run)
 			reasons[process->id] =
-				"the results of some asynchronous requests were not seen";
+				"whorl did not see some asynchronous I/O requests complete";
 		if (!process->runtime)
 			reasons[0] = reasons[0] ?: reasons[process->id];
 	}
@@ -53,9 +52,8 @@ const char **uncounted_metadata_by_process(const struct profile *profile)
 	array_each (thread, &profile->threads) {
 		if (!thread->counters[COUNTER_OPAQUE_METADATA_CALLS])
 			continue;
-		reasons[thread->process] =
-			"the job made requests of io_uring that moved no data, such as opens, and "
-			"those are not counted";
+		reasons[thread->process] = "the job made metadata requests, such as opens, through "
+					   "io_uring, and whorl does not count those";
 		if (!profile->processes.items[thread->process - 1].runtime)
 			reasons[0] = reasons[thread->process];
 	}

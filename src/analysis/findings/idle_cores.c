@@ -35,7 +35,7 @@ static bool idle_cores_detect(const struct fingerprint *fingerprint,
 
 	out->summary = alloc_printf("The job kept %.1f of its %.0f cores busy.", busy, cores);
 	out->advice = alloc_printf(
-		"Ask for %.0f core%s%s.", needed, PLURAL(needed),
+		"Request %.0f core%s%s.", needed, PLURAL(needed),
 		busy >= needed * GOOD_USE
 			? ", or start more ranks or threads if the program can use them"
 			: "");

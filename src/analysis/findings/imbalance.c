@@ -38,8 +38,8 @@ static bool imbalance_detect(const struct fingerprint *fingerprint, struct finge
 	      out->cost_s >= NOTABLE_SHARE * fingerprint_application_s(fingerprint)))
 		return false;
 	out->summary = alloc_printf(
-		"The work is uneven: rank %.0f spent %s outside MPI, rank %.0f only %s.", most.rank,
-		SECONDS_TEXT(most.useful_s), least.rank, SECONDS_TEXT(least.useful_s));
+		"The load is imbalanced: rank %.0f spent %s outside MPI, and rank %.0f only %s.",
+		most.rank, SECONDS_TEXT(most.useful_s), least.rank, SECONDS_TEXT(least.useful_s));
 	out->advice = alloc_string(
 		"Turn on the program's load balancing, or divide the problem more evenly.");
 	return true;

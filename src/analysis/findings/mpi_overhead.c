@@ -17,7 +17,7 @@ static bool mpi_overhead_detect(const struct fingerprint *fingerprint,
 	out->cost_s = communicating * fingerprint_application_s(fingerprint);
 	out->summary = alloc_printf("Even the busiest rank spent %s of its time in MPI.",
 				    SHARE_TEXT(1 - efficiency));
-	out->advice = alloc_string("Either messages are slow, or the ranks take turns to be late. "
+	out->advice = alloc_string("Either messages are slow, or the slowest rank keeps changing. "
 				   "Try fewer ranks, larger messages, or load balancing.");
 	return true;
 }

@@ -16,9 +16,9 @@ static bool narrow_vectors_detect(const struct fingerprint *fingerprint,
 	if (!(narrow >= LEAST_NARROW && offered >= WIDE_BITS &&
 	      fingerprint->budget[PART_COMPUTE] >= LEAST_COMPUTE))
 		return false;
-	out->summary = alloc_printf(
-		"%s of the computing uses 128-bit vectors, and this processor has %.0f-bit ones.",
-		SHARE_TEXT(narrow), offered);
+	out->summary = alloc_printf("%s of the compute time uses 128-bit vectors, but this "
+				    "processor has %.0f-bit vectors.",
+				    SHARE_TEXT(narrow), offered);
 	out->advice =
 		alloc_string("Use a build or an image made for this processor (-march=native).");
 	return true;

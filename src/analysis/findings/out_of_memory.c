@@ -16,7 +16,7 @@ static bool out_of_memory_detect(const struct fingerprint *fingerprint,
 	AUTO_FREE char *when = end_s >= 0 ? alloc_printf(" after %s", SECONDS_TEXT(end_s)) : NULL;
 	AUTO_FREE char *cause = isnan(limit_bytes)
 					? alloc_string("the node ran out of memory")
-					: alloc_printf("the job met its memory limit of %s",
+					: alloc_printf("the job reached its memory limit of %s",
 						       BYTES_TEXT(limit_bytes));
 
 	out->summary = alloc_printf("The OOM killer ended %.0f process%s%s, when %s.%s", kills,
@@ -27,7 +27,7 @@ static bool out_of_memory_detect(const struct fingerprint *fingerprint,
 	out->advice =
 		isnan(limit_bytes)
 			? alloc_string("Use a node with more memory, or run less on it at once.")
-			: alloc_printf("Ask for %s or more. If the job's memory only ever grows, "
+			: alloc_printf("Request %s or more. If the job's memory use keeps growing, "
 				       "look for a leak first.",
 				       BYTES_TEXT(2 * limit_bytes));
 	return true;

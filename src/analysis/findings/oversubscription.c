@@ -24,29 +24,29 @@ static void describe_own_threads(const struct fingerprint *fingerprint, const ch
 	double per_thread = fingerprint->allocation.cpus_per_thread;
 
 	if (wanted > cpus * MARGIN) {
-		out->summary = alloc_printf("On average %.1f threads were ready to run on %.0f "
-					    "CPU%s, and queued for %s of their time.",
+		out->summary = alloc_printf("On average %.1f threads were runnable on %.0f CPU%s, "
+					    "so they waited for a CPU for %s of their time.",
 					    wanted, cpus, PLURAL(cpus), queueing);
-		out->advice = alloc_printf(
-			"Ask for %.0f CPUs, or keep ranks times threads (OMP_NUM_THREADS) to %.0f.",
-			ceil(wanted - 0.1), cpus);
+		out->advice = alloc_printf("Request %.0f CPUs, or set OMP_NUM_THREADS so that "
+					   "ranks times threads is %.0f.",
+					   ceil(wanted - 0.1), cpus);
 	} else if (!is_certain) {
 		out->summary =
-			alloc_printf("Threads queued for a CPU for %s of their time.", queueing);
+			alloc_printf("Threads waited for a CPU for %s of their time.", queueing);
 		out->advice = alloc_string("Check whether other programs use these CPUs, or "
-					   "threads are bound to the same ones.");
+					   "whether threads are bound to the same CPUs.");
 	} else if (per_thread * MARGIN < cpus) {
-		out->summary = alloc_printf("Threads queued for %s of their time: each is bound to "
-					    "%.0f of the %.0f CPUs, and they share them.",
-					    queueing, per_thread, cpus);
+		out->summary =
+			alloc_printf("Threads waited for a CPU for %s of their time: each is bound "
+				     "to %.0f of the %.0f CPUs, and the bindings overlap.",
+				     queueing, per_thread, cpus);
 		out->advice = alloc_string("Give each rank a core per thread (mpirun --map-by "
 					   "slot:PE=N, srun --cpus-per-task=N).");
 	} else {
-		out->summary = alloc_printf("At times more threads were ready than there are CPUs, "
-					    "and they queued for %s of their time.",
+		out->summary = alloc_printf("At times there were more runnable threads than CPUs, "
+					    "so they waited for %s of their time.",
 					    queueing);
-		out->advice =
-			alloc_printf("Run no more than %.0f at once, or ask for more CPUs.", cpus);
+		out->advice = alloc_printf("Run at most %.0f at once, or request more CPUs.", cpus);
 	}
 }
 
@@ -83,11 +83,11 @@ static bool oversubscription_detect(const struct fingerprint *fingerprint,
 				     is_certain, out);
 	} else {
 		out->summary =
-			alloc_printf("Threads queued for %s of their time behind %s.",
+			alloc_printf("Threads waited for a CPU for %s of their time, behind %s.",
 				     SHARE_TEXT(queueing * shares[largest]), competitors[largest]);
 		out->advice = alloc_string(
 			largest == CAUSE_OTHERS
-				? "Other programs use these CPUs. Ask for cores of the job's own."
+				? "Request cores that the job does not have to share."
 				: "A run without whorl does not lose this time. Record with "
 				  "--light, or leave a core free.");
 	}
@@ -99,7 +99,7 @@ static bool oversubscription_detect(const struct fingerprint *fingerprint,
 		AUTO_FREE char *advice = out->advice;
 
 		out->advice =
-			alloc_printf("%s Threads also lost %s behind %s.", advice,
+			alloc_printf("%s Threads also waited %s behind %s.", advice,
 				     SECONDS_TEXT(lost_s * shares[cause]), competitors[cause]);
 	}
 	return true;

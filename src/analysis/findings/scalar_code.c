@@ -25,10 +25,10 @@ static bool scalar_code_detect(const struct fingerprint *fingerprint,
 
 	AUTO_FREE char *name = text_printable(basename(most->path), LONGEST_NAME);
 
-	out->summary = alloc_printf(
-		"%s of the computing is floating point on one number at a time, most of it in %s.",
-		SHARE_TEXT(scalar), name);
-	out->advice = alloc_string("Use a build or library with vector kernels for this processor, "
+	out->summary =
+		alloc_printf("%s of the compute time is scalar floating point, mostly in %s.",
+			     SHARE_TEXT(scalar), name);
+	out->advice = alloc_string("Use a build or library that is vectorized for this processor, "
 				   "or compile with -O3 -march=native.");
 	return true;
 }

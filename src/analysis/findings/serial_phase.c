@@ -42,8 +42,8 @@ static bool serial_phase_detect(const struct fingerprint *fingerprint,
 	if (!(out->cost_s >= NOTABLE_SHARE * fingerprint_application_s(fingerprint)))
 		return false;
 	out->summary =
-		alloc_printf("For %s, %s of the run, only one core worked.", SECONDS_TEXT(serial_s),
-			     SHARE_TEXT(serial_s / fingerprint->wall_s));
+		alloc_printf("Only one core worked for %s, which is %s of the run.",
+			     SECONDS_TEXT(serial_s), SHARE_TEXT(serial_s / fingerprint->wall_s));
 	out->advice = alloc_string("More cores will not shorten that part. Make it parallel, or "
 				   "run it as a separate job on one core.");
 	return true;

@@ -17,7 +17,7 @@ static bool thread_waits_detect(const struct fingerprint *fingerprint,
 	out->summary = alloc_printf(
 		"Threads waited for each other, at locks or barriers, for %s of their time.",
 		SHARE_TEXT(waiting));
-	out->advice = alloc_string("Try fewer threads. In the code, even out their work "
+	out->advice = alloc_string("Try fewer threads. In the code, balance their work "
 				   "(schedule(dynamic)) or hold locks for less time.");
 	return true;
 }

@@ -25,11 +25,11 @@ static bool throttling_detect(const struct fingerprint *fingerprint,
 	out->cost_s = fmax(fmin(lost, fingerprint->budget[PART_CPU_WAIT]), 0) *
 		      fingerprint_application_s(fingerprint);
 	out->summary =
-		alloc_printf("A CPU quota of %.3g cores stopped the job in %s of its periods.",
+		alloc_printf("A CPU quota of %.3g cores throttled the job in %s of its periods.",
 			     fingerprint->allocation.quota_cores,
 			     SHARE_TEXT(fingerprint->cpu.throttled_period_share));
 	out->advice = alloc_printf(
-		"Raise the limit (such as --cpus) to %.0f, or run no more threads than it allows.",
+		"Raise the quota (such as --cpus) to %.0f, or run no more threads than it allows.",
 		fmax(ceil(usable - 0.1), 1));
 	return true;
 }

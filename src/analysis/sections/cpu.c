@@ -9,7 +9,7 @@
 #define UNKNOWN_OBJECT "[unknown]"
 /* The kernel splits CPU time by where its clock ticks fall, and one tick can be this long. */
 #define LEAST_SPLIT_S 0.01
-#define TOO_FEW_TICKS "the job met too few clock ticks to tell user from system time"
+#define TOO_FEW_TICKS "the job ran for too few clock ticks to split user and system time"
 /* If a larger share could not be decoded, the decoded instructions cannot represent it. */
 #define MOST_UNDECODED 0.1
 #define UNDECODED "much of the code could not be read or decoded, as in a 32-bit program"
@@ -251,7 +251,7 @@ static void describe_overhead(const struct attribution *attribution, struct fing
 
 	out->cpu.recording_s = seconds(counter_total(profile, COUNTER_PROBE_NS) + interrupts_ns);
 	fingerprint_explain(out, cpu.recording_s,
-			    "the cost of a sample was not timed, as in a very short run");
+			    "the run was too short to measure the cost of a sample");
 }
 
 double describe_cpu(const struct attribution *attribution, const struct process_class *processes,

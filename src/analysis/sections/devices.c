@@ -31,10 +31,11 @@ static const char *why_counters_mislead(const struct profile *profile, double cp
 	if (has_engine_container(profile))
 		return "hardware counters do not follow a job into a Docker container";
 	if (followed_s < LEAST_FOLLOWED_SHARE * cpu_s - FOLLOWING_SLACK_S)
-		return "hardware counters lost part of the job, as they do at a setuid program";
+		return "hardware counters missed part of the job, as happens after a setuid "
+		       "program";
 	if (runtime_cpu_s > MOST_FOREIGN_SHARE * cpu_s)
-		return "hardware counters cannot leave out the container runtime's part, which is "
-		       "over 2% of this run";
+		return "hardware counters include the container runtime, which used over 2% of "
+		       "this run's CPU time";
 	return NULL;
 }
 
@@ -62,7 +63,7 @@ static void describe_counters(const struct profile *profile, double cpu_s, doubl
 		counters->cache_misses = event_count(profile, "cache_misses", counters);
 		counters->branch_misses = event_count(profile, "branch_misses", counters);
 	}
-	fingerprint_explain(out, counters, absence ?: "the processor did not count it");
+	fingerprint_explain(out, counters, absence ?: "the processor did not count this event");
 }
 
 /* The job gets the same share of the node's energy as it has of its CPU time, idle power included.
@@ -82,7 +83,7 @@ static void describe_energy(const struct profile *profile, double cpu_s, struct 
 	else if (node_s > 0)
 		out->energy.job_estimate_j = (package + fmax(dram, 0)) * fmin(cpu_s / node_s, 1);
 	fingerprint_explain(out, energy,
-			    profile_absence(profile, "energy") ?: "RAPL gave no reading of it");
+			    profile_absence(profile, "energy") ?: "RAPL did not report it");
 }
 
 /* Readings are sorted, so those of one device are together. */
@@ -117,8 +118,8 @@ static const char *why_gpu_figure_is_null(const struct profile *profile)
 		    profile_reading(profile, "gpu", reading->device, "held_s") < LEAST_GPU_S &&
 		    profile_reading(profile, "gpu", reading->device, "busy_s") >= 0)
 			return "the job held a GPU too briefly for the driver to sample its use";
-	return "the driver does not tell it: a MIG instance has no use or energy of its own, and "
-	       "MPS hides its clients' use";
+	return "the driver does not report it: a MIG instance has no utilization or energy of its "
+	       "own, and MPS hides its clients' utilization";
 }
 
 static void describe_gpus(const struct profile *profile, double wall_s, double gpu_share,
@@ -131,9 +132,10 @@ static void describe_gpus(const struct profile *profile, double wall_s, double g
 		if (!absence && is_first_of_device(profile, reading, "gpu"))
 			add_gpu(profile, reading->device, devices);
 	if (!absence && !devices->count && gpu_share > 0)
-		absence = "the job called a GPU's driver, which at no reading listed its processes";
+		absence = "the job called a GPU driver, but the driver never listed its processes";
 	if (!absence && !devices->count && !has_probes(profile) && wall_s < LEAST_GPU_S)
-		absence = "without the probes, so short a job may use a GPU between two readings";
+		absence = "without the probes, a job this short may have used a GPU between two "
+			  "readings";
 	if (!absence)
 		schema_start_list(devices);
 	fingerprint_explain_rows(out, gpu.devices, why_gpu_figure_is_null(profile));
@@ -164,8 +166,9 @@ static void describe_rdma(const struct profile *profile, struct fingerprint *out
 	array_each (reading, &profile->readings)
 		if (is_first_of_device(profile, reading, "rdma"))
 			add_rdma_port(profile, reading->device, &out->rdma.ports);
-	fingerprint_explain_rows(out, rdma.ports,
-				 "a port has no such counter, or it was reset or full");
+	fingerprint_explain_rows(
+		out, rdma.ports,
+		"a port lacks this counter, or the counter was reset or saturated");
 }
 
 void describe_devices(const struct profile *profile, struct run_times times, double cpu_s,

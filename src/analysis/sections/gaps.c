@@ -133,11 +133,13 @@ static bool find_missing_tasks(const struct profile *profile, const text_list *n
 		advice = others ? alloc_printf(" and %zu more (job.missing_nodes)", others) : NULL;
 		summary = alloc_printf("No profile came from %s%s.", nodes->items[0], advice ?: "");
 		add_gap(out, "nodes-missing", summary,
-			"A node that still runs, crashed or was killed hands in none.");
+			"A node writes no profile while it is still running, or if it crashed or "
+			"was killed.");
 	} else if (missing > 0) {
-		summary = alloc_printf("No profile has %.0f of the tasks.", missing);
+		summary = alloc_printf("The profiles of %.0f of the tasks are missing.", missing);
 		add_gap(out, "nodes-missing", summary,
-			"A node that still runs, crashed or was killed hands in none.");
+			"A node writes no profile while it is still running, or if it crashed or "
+			"was killed.");
 	}
 	return summary;
 }
@@ -206,9 +208,10 @@ static bool find_unseen_container(const struct profile *profile, struct uncounte
 		    !has_any(&process->arguments, NAME_LIST("run", "exec", "start", "up", "build")))
 			continue;
 
-		AUTO_FREE char *summary = alloc_printf("%s ran no container that whorl could "
-						       "follow, so any work in one is missing.",
-						       process->runtime);
+		AUTO_FREE char *summary =
+			alloc_printf("%s ran no container that whorl could follow, so any work in "
+				     "a container is missing.",
+				     process->runtime);
 
 		add_gap(out, "container-outside", summary,
 			uncounted.sockets || profile_text(profile, "via_daemon")
@@ -232,11 +235,12 @@ static void find_leftovers(const struct profile *profile, const struct process_c
 	if (!count)
 		return;
 
-	AUTO_FREE char *summary =
-		alloc_printf("The command ended while %d of its processes still ran.", count);
+	AUTO_FREE char *summary = alloc_printf(
+		"The command ended while %d of its processes were still running.", count);
 
 	add_gap(out, "left-running", summary,
-		"Make it wait for them: end a script with `wait`, and run containers without -d.");
+		"Make it wait for them: end the script with `wait`, and run containers without "
+		"-d.");
 }
 
 static void add_cut_short(const struct profile *profile, struct fingerprint *out)
@@ -245,23 +249,25 @@ static void add_cut_short(const struct profile *profile, struct fingerprint *out
 					       profile_text(profile, "cut_short"));
 	AUTO_FREE char *advice =
 		profile->parts.count
-			? alloc_string("The job went on, and the figures cover only a part of it.")
-			: alloc_printf("The job went on, and the figures cover its first %s.",
-				       SECONDS_TEXT(seconds(profile->wall_ns)));
+			? alloc_string(
+				  "The job kept running, so the figures cover only a part of it.")
+			: alloc_printf(
+				  "The job kept running, so the figures cover only its first %s.",
+				  SECONDS_TEXT(seconds(profile->wall_ns)));
 
 	add_gap(out, "cut-short", summary, advice);
 }
 
 static void add_unseen_end(double error_s, struct fingerprint *out)
 {
-	AUTO_FREE char *summary = alloc_printf("whorl was stopped or held up when the command "
+	AUTO_FREE char *summary = alloc_printf("whorl was stopped or delayed when the command "
 					       "ended, so the run may have been up to %s shorter.",
 					       SECONDS_TEXT(error_s));
 
 	add_gap(out, "end-unseen", summary,
-		"With its probes, whorl takes the end from the kernel.");
-	fingerprint_withhold(out, cpu.cores_busy, "the command's end was not seen");
-	fingerprint_withhold(out, cpu.cores_wanted, "the command's end was not seen");
+		"Record with the probes, which get the exact end from the kernel.");
+	fingerprint_withhold(out, cpu.cores_busy, "whorl did not see when the command ended");
+	fingerprint_withhold(out, cpu.cores_wanted, "whorl did not see when the command ended");
 }
 
 /* The gaps in a recording that does hold the job's work. */
@@ -277,7 +283,7 @@ static void find_recording_gaps(const struct profile *profile,
 	if (profile_text(profile, "cut_short"))
 		add_cut_short(profile, out);
 	else if (!(profile_number(profile, "finished") > 0))
-		add_gap(out, "unfinished", "The recording is still going on, or was cut short.",
+		add_gap(out, "unfinished", "The recording is still in progress, or was cut short.",
 			"The figures cover the job up to the last save.");
 	else if (!attached && !lost_records)
 		find_leftovers(profile, processes, out);
@@ -285,27 +291,27 @@ static void find_recording_gaps(const struct profile *profile,
 		add_unseen_end(seconds(profile_number(profile, "end_doubt_ns")), out);
 	if (attached)
 		add_gap(out, "attached",
-			"whorl joined a running job, and the figures cover only the time it "
-			"watched.",
-			"For all of it, start the job with `whorl run`.");
+			"whorl attached to a running job, so the figures cover only the time since "
+			"then.",
+			"To record the whole job, start it with `whorl run`.");
 	if (profile_number(profile, "hidden_processes") > 0)
 		add_gap(out, "processes-hidden",
-			"Some processes were not open to this user, as when one gains privilege, "
-			"so their files and code are missing.",
-			"Only root can record those.");
+			"This user may not inspect some processes, such as setuid programs, so "
+			"their files and code are missing.",
+			"Run whorl as root to record those.");
 	if (profile_number(profile, "lost_calls") > 0)
 		add_gap(out, "calls-skipped",
-			"The kernel skipped whorl's hook at some system calls on this node, so "
-			"counts of calls and bytes may be short.",
-			"It does so when it preempts the hook; leave a core free.");
+			"The kernel skipped whorl's hook for some system calls on this node, so "
+			"counts of calls and bytes may be too low.",
+			"This happens when the hook is preempted. Leave a core free.");
 	if (profile_absence(profile, "children"))
 		add_gap(out, "children-unseen",
-			"A process ignores SIGCHLD, so what its children used is missing from "
-			"/proc.",
+			"A process ignores SIGCHLD, so /proc does not show what its children used.",
 			"Record it with sudo, or through the daemon.");
 	if (lost_records)
 		add_gap(out, "records-lost",
-			"Processes came faster than they could be recorded, so some are missing.",
+			"Processes started faster than whorl could record them, so some are "
+			"missing.",
 			"Leave a core free for whorl.");
 }
 
@@ -320,7 +326,7 @@ static void withhold_cpu_time(const char *reason, struct fingerprint *out)
 
 static void withhold_usage(const struct profile *profile, struct fingerprint *out)
 {
-	const char *reason = "the profile has nothing of the job yet";
+	const char *reason = "the profile has no data on the job yet";
 
 	fingerprint_withhold(out, bound, profile_absence(profile, "probes") ?: reason);
 	fingerprint_withhold(out, cpu, reason);

@@ -99,7 +99,7 @@ static void describe_patterns(const struct file_listing *listing, const char *wi
 		return;
 	}
 	if (!listing->members.count) {
-		fingerprint_explain(out, io, "the profile has no use of a file");
+		fingerprint_explain(out, io, "the job used no files");
 		return;
 	}
 	file_group_sum(listing->table,
@@ -114,7 +114,7 @@ static void describe_patterns(const struct file_listing *listing, const char *wi
 	fingerprint_explain(out, io.cache_hit_share,
 			    sums.done.moved[OPERATION_READ].with[TRAIT_ANY].bytes
 				    ? "the reads were asynchronous, or from a file system whose "
-				      "cache the kernel does not account for"
+				      "cache misses the kernel does not count"
 				    : "nothing was read");
 }
 
@@ -171,7 +171,7 @@ static void count_files(const struct file_table *table, struct fingerprint *out)
 	out->files.folded.calls = folding.calls;
 	if (table->profile->parts.count)
 		out->files.shared_count = count_shared(table);
-	fingerprint_explain(out, files.shared_count, "the profile is of one node");
+	fingerprint_explain(out, files.shared_count, "the profile covers only one node");
 }
 
 void describe_io(const struct file_table *table, struct uncounted_bytes uncounted,

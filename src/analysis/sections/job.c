@@ -56,7 +56,7 @@ const struct fingerprint_job *describe_job(const struct profile *profile, struct
 	bool has_steps =
 		fmax(profile_number(profile, "tasks"), profile_number(profile, "steps")) > 0;
 	const char *unknown = profile_text(profile, "scheduler")
-				      ? "the scheduler did not tell it"
+				      ? "the scheduler did not report it"
 				      : "the command ran outside a batch job";
 
 	text_set(&job->source, profile_text(profile, "scheduler"));
@@ -74,7 +74,7 @@ const struct fingerprint_job *describe_job(const struct profile *profile, struct
 		     profile->last_node + 1 + list_missing_nodes(profile, &job->missing_nodes));
 	job->tasks = profile_number(profile, "step_tasks");
 	out->request = request_of(profile);
-	fingerprint_explain(out, job.missing_nodes, "only a merged profile can tell");
+	fingerprint_explain(out, job.missing_nodes, "only a merged profile has it");
 	fingerprint_explain(out, job, unknown);
 	fingerprint_explain(out, request, unknown);
 	return job;

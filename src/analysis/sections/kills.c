@@ -43,7 +43,7 @@ static void set_oom_kills(double kills, double limit_bytes, struct fingerprint *
 {
 	out->memory.oom_kills = kills;
 	fingerprint_explain(out, memory.oom_limit_bytes,
-			    kills ? "the node ran out of memory, and no cgroup"
+			    kills ? "the whole node ran out of memory, not a cgroup"
 				  : "the job did not run out of memory");
 	if (!kills)
 		return;
@@ -95,7 +95,7 @@ void describe_kills(const struct profile *profile, double most_bytes, struct fin
 {
 	const char *absence =
 		profile_absence(profile, "probes") ?: profile_absence(profile, "deaths");
-	const char *reason = absence ?: "the recording did not see the job out";
+	const char *reason = absence ?: "the recording ended before the job did";
 
 	if (!absence)
 		list_kills(profile, out);
@@ -106,5 +106,5 @@ void describe_kills(const struct profile *profile, double most_bytes, struct fin
 	fingerprint_explain(out, memory.oom_kills, reason);
 	fingerprint_explain(out, memory.oom_limit_bytes, reason);
 	fingerprint_explain(out, job.state,
-			    "only an import has it, or a run that ran out of memory");
+			    "only an imported job has it, or a run that ran out of memory");
 }

@@ -431,7 +431,7 @@ struct node_traffic *describe_links(const struct profile *profile,
 	out->links.unplaced_bytes = fmax(all_bytes - matching.matched_bytes, 0);
 	if (profile->parts.count)
 		list_node_pairs(&matching.node_pairs, &out->links);
-	fingerprint_explain(out, links, "the profile is of one node");
+	fingerprint_explain(out, links, "the profile covers only one node");
 	map_clear(&matching.node_pairs);
 	map_clear(&matching.pairs);
 	array_free(&matching.links);

@@ -122,7 +122,7 @@ static void describe_numa(const struct profile *profile, struct fingerprint *out
 
 	fingerprint_explain(out, memory.numa,
 			    profile_absence(profile, has_placement ? "probes" : "numa")
-				    ?: "the job ended before its placement was read");
+				    ?: "the job ended before its NUMA placement was read");
 }
 
 void describe_memory(const struct attribution *attribution, const address_list *addresses,
@@ -141,5 +141,5 @@ void describe_memory(const struct attribution *attribution, const address_list *
 	if (!isnan(working_set.bytes))
 		out->memory.working_set_is_lower_bound = flag_of(working_set.is_lower_bound);
 	describe_numa(profile, out);
-	fingerprint_explain(out, memory, attribution->absence ?: budget->ambiguity ?: "too few samples fell in any one process's own code");
+	fingerprint_explain(out, memory, attribution->absence ?: budget->ambiguity ?: "no process has enough samples in its own code");
 }

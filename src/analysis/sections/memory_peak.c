@@ -5,7 +5,7 @@
 #include "analysis/facts/queries.h"
 #include "base/units.h"
 
-#define NEVER_READ "the job was too brief or too small for its memory to be read"
+#define NEVER_READ "the job was too short or too small for its memory to be measured"
 /* The peak is called a lower bound if it may be too low by more than both of these. */
 #define NOTABLE_SHORTFALL 0.05
 #define SMALLEST_SHORTFALL_BYTES (4 * MIB)
@@ -46,7 +46,7 @@ static void describe_charge(const struct profile *profile, double node_peak_byte
 		charged + MIN(charged, profile_number(profile, "coinciding_bytes"));
 	out->memory.peak_is_lower_bound = flag_of(is_bound);
 	out->memory.upper_bound_bytes = is_bound ? round(charged + shortfall) : NAN;
-	fingerprint_explain(out, memory.upper_bound_bytes, "the peak is known");
+	fingerprint_explain(out, memory.upper_bound_bytes, "the peak is not a lower bound");
 }
 
 double describe_memory_peak(const struct profile *profile, double node_peak_bytes,
@@ -57,9 +57,10 @@ double describe_memory_peak(const struct profile *profile, double node_peak_byte
 	out->runtime.peak_bytes = profile_number(profile, "runtime_peak_bytes");
 	describe_charge(profile, node_peak_bytes, tmpfs_bytes, out);
 
-	const char *reason = isnan(out->memory.peak_bytes)
-				     ? NEVER_READ
-				     : "the profile is from a whorl that did not record it";
+	const char *reason =
+		isnan(out->memory.peak_bytes)
+			? NEVER_READ
+			: "the version of whorl that made this profile did not record it";
 
 	fingerprint_explain(out, memory.peak_bytes, reason);
 	fingerprint_explain(out, memory.node_peak_bytes, reason);

@@ -295,11 +295,11 @@ static const char *why_mpi_time_is_unknown(const struct mpi_totals *sum, unsigne
 	if (sum->lacks_mpi || ambiguous & PART_BIT(PART_COMMUNICATION))
 		return "no known MPI library or function was seen in the ranks";
 	if (sum->has_singletons)
-		return "the ranks never joined one another, as when another MPI's launcher starts "
-		       "them, so each ran as a job of its own";
+		return "the ranks never connected, so each ran as a job of its own; this happens "
+		       "when the launcher of another MPI starts them";
 	if (sum->is_oversubscribed)
-		return "the ranks took turns on too few cores, which hides their waiting for each "
-		       "other";
+		return "the ranks shared too few cores, so waiting in MPI cannot be told from "
+		       "waiting for a CPU";
 	return NULL;
 }
 
@@ -323,7 +323,7 @@ const struct fingerprint_mpi *describe_mpi(const struct attribution *attribution
 	}
 	mpi->ranks = sum.ranks;
 	mpi->world_size = sum.world_size ? (double)sum.world_size : NAN;
-	fingerprint_explain(out, mpi.world_size, "the launcher does not tell it");
+	fingerprint_explain(out, mpi.world_size, "the launcher does not report it");
 	list_ranks(&ranks, budget->ambiguous, !reason, &mpi->per_rank);
 	if (!reason) {
 		mpi->time_share = sum.mpi_s / sum.wall_s;

@@ -42,8 +42,9 @@ static void describe_sockets(const struct profile *profile, struct fingerprint *
 				  network->udp.received_bytes + network->unix.received_bytes;
 	if (profile_number(profile, "counts_other_sockets") > 0)
 		network->other = other;
-	fingerprint_explain(out, network.other,
-			    "the whorl that made this profile did not count other sockets");
+	fingerprint_explain(
+		out, network.other,
+		"the version of whorl that made this profile did not count other sockets");
 	if (!profile_absence(profile, "calls"))
 		network->cross_memory = traffic_of(profile, TRANSPORT_CROSS_MEMORY);
 }

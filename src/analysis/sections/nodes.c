@@ -102,6 +102,6 @@ double describe_nodes(const struct profile *profile, const struct process_class 
 		array_free(&node->task_ids);
 	}
 	fingerprint_explain(out, nodes,
-			    profile_absence(profile, "machine") ?: "the kernel does not tell");
+			    profile_absence(profile, "machine") ?: "the kernel does not report it");
 	return out->memory.node_peak_bytes;
 }

@@ -22,5 +22,5 @@ void describe_recorder(const struct profile *profile, struct fingerprint *out)
 		.smaps = profile_reading(profile, "recorder", "smaps", "skipped"),
 		.numa_maps = profile_reading(profile, "recorder", "numa_maps", "skipped"),
 	};
-	fingerprint_explain(out, recorder, "the recorder did not store what it used");
+	fingerprint_explain(out, recorder, "the recorder did not store its own resource use");
 }

@@ -34,8 +34,8 @@ static void describe_command(const struct profile *profile, struct fingerprint *
 	text_set(&out->mode, profile_text(profile, "mode"));
 	text_set(&out->mode_advice, profile_text(profile, "probes_remedy"));
 	text_set(&out->level, profile_text(profile, "level"));
-	fingerprint_explain(out, signal, "no signal was seen to end the command");
-	fingerprint_explain(out, mode_advice, "there is none to give");
+	fingerprint_explain(out, signal, "the command was not seen to end by a signal");
+	fingerprint_explain(out, mode_advice, "no advice applies");
 	fingerprint_explain(out, exit_code, "the recording did not see the command end");
 }
 
@@ -65,8 +65,8 @@ static void describe_dropped(const struct profile *profile, struct fingerprint *
 static void describe_machine(const struct profile *profile, struct fingerprint *out)
 {
 	const char *unreported = profile->parts.count
-					 ? "the nodes differ, or their kernels do not tell"
-					 : "the kernel does not tell";
+					 ? "the nodes differ, or their kernels do not report it"
+					 : "the kernel does not report it";
 	const char *reason = profile_absence(profile, "machine") ?: unreported;
 	struct fingerprint_machine *machine = &out->machine;
 
@@ -159,7 +159,7 @@ static void describe_runtime(const struct profile *profile, struct fingerprint *
 	runtime->cpu_s = schema_rounded(cpu.user_s + cpu.system_s);
 	runtime->startup_s = schema_rounded(startup_s(profile));
 	if (profile->containers.count && !runtime->programs.count)
-		fingerprint_withhold(out, runtime, "the container's start was not seen");
+		fingerprint_withhold(out, runtime, "whorl did not see the container start");
 }
 
 /* An exec has a row of its own in the profile, but is no new process or thread. */
@@ -230,9 +230,9 @@ struct run_times describe_run(const struct profile *profile, const struct proces
 {
 	const char *program = main_program(profile, processes, programs);
 
-	fingerprint_explain(out, memory.task_peak_bytes, "only an import has it");
-	fingerprint_explain(out, memory.peak_is_upper_bound, "only an import has it");
-	fingerprint_explain(out, job.name_prefix, "only an import has it");
+	fingerprint_explain(out, memory.task_peak_bytes, "only an imported job has it");
+	fingerprint_explain(out, memory.peak_is_upper_bound, "only an imported job has it");
+	fingerprint_explain(out, job.name_prefix, "only an imported job has it");
 	out->program = program ? text_reversible(program) : NULL;
 	describe_command(profile, out);
 	describe_dropped(profile, out);

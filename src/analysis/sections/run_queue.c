@@ -83,5 +83,5 @@ void describe_run_queue(const struct attribution *attribution, double waiting_s,
 	out->cpu.self_queued_s = fmax(own_s, 0);
 	out->cpu.recorder_queued_s = recorder_s > 0 || recorder_busy_s >= 0 ? recorder_s : NAN;
 	fingerprint_explain(out, cpu.recorder_queued_s,
-			    "the profile does not tell whorl from other programs");
+			    "the profile does not separate whorl from other programs");
 }

@@ -200,7 +200,7 @@ static const char *why_samples_are_unusable(const struct attribution *attributio
 			       ? "nearly all samples were dropped"
 			       : "the job used too little CPU time to be sampled";
 	return has_long_gap(attribution)
-		       ? "the samples of over a quarter of the run were all dropped"
+		       ? "all samples were dropped during over a quarter of the run"
 		       : NULL;
 }
 

@@ -27,16 +27,15 @@ static void find_ambiguities(struct job_budget *job, const struct profile *profi
 		      profile_absence(profile, "probes") ?: profile_absence(profile, "samples"));
 	add_ambiguity(job, PART_BIT(PART_CPU_WAIT), profile_absence(profile, "queueing"));
 	if (!last_level_cache(profile).bytes)
-		add_ambiguity(job, OWN_CODE_PARTS,
-			      "the sizes of this machine's caches are not known");
+		add_ambiguity(job, OWN_CODE_PARTS, "this machine's cache sizes are not known");
 	for (size_t id = 1; id <= profile->processes.count; id++)
 		if (processes[id].rank != NO_RANK && processes[id].hides_mpi &&
 		    !processes[id].has_mpi)
 			add_ambiguity(job,
 				      OWN_CODE_PARTS | PART_BIT(PART_COMMUNICATION) |
 					      PART_BIT(PART_SYNCHRONIZATION),
-				      "the program has MPI linked in and no symbols, so MPI cannot "
-				      "be told from computing; run it unstripped");
+				      "the program is stripped and has MPI linked in, so MPI time "
+				      "cannot be told from compute time; run it unstripped");
 }
 
 struct budget budget_of_row(const struct memory_bound *memory, const struct time_key *key,
@@ -184,7 +183,6 @@ void job_budget_free(struct job_budget *budget)
 const char *job_budget_absence(const struct job_budget *budget)
 {
 	return budget->ambiguity
-		       ?: budget_total(&budget->total) > 0
-			  ? NULL
-			  : "no process of an application was seen";
+		       ?: budget_total(&budget->total) > 0 ? NULL
+							   : "whorl saw no application process";
 }

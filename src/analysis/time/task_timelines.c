@@ -174,25 +174,6 @@ struct task_timelines task_timelines_build(const struct attribution *attribution
 	return timelines;
 }
 
-json_t *task_timelines_to_json(const struct task_timelines *timelines)
-{
-	static const char *const kinds[] = {"rank", "thread", "program"};
-	json_t *rows = json_array();
-
-	array_each (timeline, &timelines->rows) {
-		json_t *row = timelines->kind == TIMELINE_BY_RANK
-				      ? json_pack("{s:i}", "rank", timeline->rank)
-				      : json_pack("{s:o}", "program", json_text(timeline->program));
-
-		if (timelines->kind == TIMELINE_BY_THREAD)
-			json_object_set_new(row, "tid", json_count(timeline->tid));
-		json_object_set_new(row, "cells", json_string(timeline->cells));
-		json_array_append_new(rows, row);
-	}
-	return json_pack("{s:s, s:b, s:o}", "kind", kinds[timelines->kind], "is_blurred",
-			 timelines->is_ambiguous, "rows", rows);
-}
-
 void task_timelines_free(struct task_timelines *timelines)
 {
 	array_each (timeline, &timelines->rows)

@@ -31,6 +31,4 @@ struct task_timelines task_timelines_build(const struct attribution *attribution
 					   const char *const *programs,
 					   const struct memory_bound *memory,
 					   const struct job_budget *budget);
-/* In the form that the HTML report's script reads. */
-json_t *task_timelines_to_json(const struct task_timelines *timelines);
 void task_timelines_free(struct task_timelines *timelines);

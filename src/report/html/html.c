@@ -50,13 +50,27 @@ static void add_size(json_t *data, const struct html_run *run)
 	set_text(data, "request", script);
 }
 
-static void add_lanes(json_t *data, json_t *lanes, struct redactor *redactor)
+static json_t *timelines_to_json(const struct task_timelines *timelines, struct redactor *redactor)
 {
-	each_item (lane, redactor ? json_object_get(lanes, "rows") : NULL)
-		if (json_text_at(lane, "program"))
-			set_text(lane, "program",
-				 redact_program(redactor, json_text_at(lane, "program")));
-	json_object_set(data, "lanes", lanes ?: json_null());
+	static const char *const kinds[] = {"rank", "thread", "program"};
+	json_t *rows = json_array();
+
+	array_each (timeline, &timelines->rows) {
+		AUTO_FREE char *alias = redactor && timeline->program
+						? redact_program(redactor, timeline->program)
+						: NULL;
+		json_t *row = timelines->kind == TIMELINE_BY_RANK
+				      ? json_pack("{s:i}", "rank", timeline->rank)
+				      : json_pack("{s:o}", "program",
+						  json_text(alias ?: timeline->program));
+
+		if (timelines->kind == TIMELINE_BY_THREAD)
+			json_object_set_new(row, "tid", json_count(timeline->tid));
+		json_object_set_new(row, "cells", json_string(timeline->cells));
+		json_array_append_new(rows, row);
+	}
+	return json_pack("{s:s, s:b, s:o}", "kind", kinds[timelines->kind], "is_blurred",
+			 timelines->is_ambiguous, "rows", rows);
 }
 
 void html_report(const struct html_run *run, FILE *stream)
@@ -84,7 +98,9 @@ void html_report(const struct html_run *run, FILE *stream)
 				    ?: json_null());
 	json_object_set_new(data, "placement",
 			    run->placement ? target_ranking_to_json(run->placement) : json_null());
-	add_lanes(data, run->lanes, run->redactor);
+	json_object_set_new(data, "lanes",
+			    run->timelines ? timelines_to_json(run->timelines, run->redactor)
+					   : json_null());
 	add_size(data, run);
 	template_write(TEMPLATE_REPORT, title, plain, data, stream);
 }

@@ -38,14 +38,14 @@ static void save(const struct copy *copy, size_t size)
 static bool report_on(struct copy *copy)
 {
 	struct error error = {0};
-	AUTO_JSON json_t *fingerprint =
-		legacy_analysis_load(copy->path, &(struct libraries){0}, &error);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		analysis_load(copy->path, &(struct libraries){0}, &error);
 	AUTO_FCLOSE FILE *sink = alloc_checked(fopen("/dev/null", "w"));
 
 	unlink(copy->path);
 	free(copy->bytes);
 	if (fingerprint)
-		report_text(legacy_typed(fingerprint), NULL, sink);
+		report_text(fingerprint, NULL, sink);
 	else
 		assert_non_null(strstr(error.cause, copy->path));
 	return fingerprint;

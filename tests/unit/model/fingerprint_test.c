@@ -2,22 +2,22 @@
 
 #include <string.h>
 
-#include "model/legacy.h"
+#include "model/fingerprint.h"
 
-static json_t *parse(const char *text, struct error *error)
+static struct fingerprint *parse(const char *text, struct error *error)
 {
-	return legacy_parse(text, strlen(text), "file", error);
+	return fingerprint_parse(text, strlen(text), "file", error);
 }
 
 TEST(two_keys_are_enough)
 {
 	struct error error;
-	AUTO_JSON json_t *fingerprint =
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
 		parse("\xef\xbb\xbf{\"schema\": 1,\r\n\"wall_s\": 2, \"cpu\": null}", &error);
 
-	assert_between(json_number_at(fingerprint, "wall_s"), 2, 2);
-	assert_true(json_is_null(json_object_get(json_object_get(fingerprint, "cpu"), "user_s")));
-	assert_string_equal(legacy_reason(fingerprint, "cpu.user_s"), "not in the file");
+	assert_between(fingerprint->wall_s, 2, 2);
+	assert_true(isnan(fingerprint->cpu.user_s));
+	assert_string_equal(fingerprint_reason(fingerprint, cpu.user_s), "not in the file");
 }
 
 TEST(a_wrong_value_is_named)
@@ -32,7 +32,7 @@ TEST(a_wrong_value_is_named)
 		{"{\"schema\": 2, \"wall_s\": 1}", "has schema 2"},
 		{"{\"schema\": 1}", "lacks a number \"wall_s\""},
 		{"{\"schema\": 1,\n\"wall_s\": 1,5}", "line 2"},
-		{"[1]", "no fingerprint"},
+		{"[1]", "not a fingerprint"},
 		{"", "empty"},
 	};
 
@@ -47,18 +47,33 @@ TEST(a_wrong_value_is_named)
 
 TEST(a_reason_goes_only_to_what_is_null)
 {
-	AUTO_JSON json_t *fingerprint = legacy_new();
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = fingerprint_new();
 
-	legacy_set(fingerprint, "io.read_bytes", json_count(0));
-	legacy_explain(fingerprint, "io.write_bytes", "first");
-	legacy_explain(fingerprint, "io", "second");
-	assert_null(legacy_reason(fingerprint, "io.read_bytes"));
-	assert_string_equal(legacy_reason(fingerprint, "io.write_bytes"), "first");
-	assert_string_equal(legacy_reason(fingerprint, "io.read_calls"), "second");
+	fingerprint->io.read_bytes = 0;
+	fingerprint_explain(fingerprint, io.write_bytes, "first");
+	fingerprint_explain(fingerprint, io, "second");
+	assert_null(fingerprint_reason(fingerprint, io.read_bytes));
+	assert_string_equal(fingerprint_reason(fingerprint, io.write_bytes), "first");
+	assert_string_equal(fingerprint_reason(fingerprint, io.read_calls), "second");
 
-	legacy_withhold(fingerprint, "io", "third");
-	assert_true(isnan(json_number_at(fingerprint, "io.read_bytes")));
-	assert_string_equal(legacy_reason(fingerprint, "io.write_bytes"), "third");
+	fingerprint_withhold(fingerprint, io, "third");
+	assert_true(isnan(fingerprint->io.read_bytes));
+	assert_string_equal(fingerprint_reason(fingerprint, io.write_bytes), "third");
+}
+
+TEST(an_overlap_that_is_not_known_is_printed_as_null)
+{
+	struct error error;
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		parse("{\"schema\": 1, \"wall_s\": 1, \"findings\": [{\"id\": "
+		      "\"overlapping-access\"}, {\"id\": \"small-io\"}]}",
+		      &error);
+	AUTO_JSON json_t *json = fingerprint_to_json(fingerprint);
+	const json_t *findings = json_at(json, "findings");
+
+	assert_true(json_is_null(json_object_get(json_at(json_array_get(findings, 0), "evidence"),
+						 "ranges_overlap")));
+	assert_int_equal(json_object_size(json_at(json_array_get(findings, 1), "evidence")), 0);
 }
 
 int main(void)
@@ -67,6 +82,7 @@ int main(void)
 		cmocka_unit_test(two_keys_are_enough),
 		cmocka_unit_test(a_wrong_value_is_named),
 		cmocka_unit_test(a_reason_goes_only_to_what_is_null),
+		cmocka_unit_test(an_overlap_that_is_not_known_is_printed_as_null),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

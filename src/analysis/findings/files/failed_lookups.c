@@ -19,9 +19,9 @@ static void failed_lookups_examine(struct used_file *file, struct io_cost *cost)
 
 static bool failed_lookups_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary =
-		alloc_printf("%.0f lookups of %s found nothing.", cost->total.calls, cost->place);
-	out->advice = alloc_string("Look for missing files less often, or shorten the search path "
+	out->summary = alloc_printf("%.0f lookups of %s failed with no such file.",
+				    cost->total.calls, cost->place);
+	out->advice = alloc_string("Check for missing files less often, or shorten the search path "
 				   "(such as PYTHONPATH).");
 	return io_cost_is_beyond_start_up(cost, FEWEST_CALLS);
 }

@@ -77,9 +77,10 @@ static void fuse_image_examine(struct used_file *file, struct io_cost *cost)
 
 static bool fuse_image_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary = alloc_printf("A FUSE helper served %s from an image.", cost->place);
-	out->advice = alloc_string("Unpack the image on a local disk (apptainer --unsquash), or "
-				   "have the kernel mount it.");
+	out->summary = alloc_printf("The job read %s from an image that is mounted with FUSE.",
+				    cost->place);
+	out->advice = alloc_string(
+		"Unpack the image on a local disk (apptainer --unsquash), or use a kernel mount.");
 	return out->cost_s >= fmax(LEAST_COST_S, LEAST_SHARE * cost->application_s);
 }
 

@@ -160,10 +160,10 @@ static bool io_imbalance_describe(const struct io_cost *cost, struct fingerprint
 
 	out->evidence.peers = worst->peers;
 	out->evidence.busiest_share = worst->busiest_bytes / worst->bytes;
-	out->summary = alloc_printf("%s of %.0f processes moved %s of their %s, in %s.", who,
+	out->summary = alloc_printf("%s of %.0f processes did %s of their %s of I/O, in %s.", who,
 				    worst->peers, SHARE_TEXT(worst->busiest_bytes / worst->bytes),
 				    BYTES_TEXT(worst->bytes), cost->place);
-	out->advice = alloc_string("Let each read and write an equal part, or use parallel I/O.");
+	out->advice = alloc_string("Divide the I/O evenly among them, or use parallel I/O.");
 	return true;
 }
 

@@ -72,9 +72,11 @@ static void low_cache_use_examine(struct used_file *file, struct io_cost *cost)
 
 static bool low_cache_use_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary = alloc_printf("%s of %s came from storage though the job had used it before.",
-				    BYTES_TEXT(cost->total.bytes), cost->place);
-	out->advice = alloc_string("Ask for more memory, reuse data sooner, and avoid O_DIRECT.");
+	out->summary =
+		alloc_printf("%s of %s missed the page cache, although the job had used it before.",
+			     BYTES_TEXT(cost->total.bytes), cost->place);
+	out->advice =
+		alloc_string("Request more memory, reuse the data sooner, and avoid O_DIRECT.");
 	return cost->total.bytes >= LEAST_BYTES;
 }
 

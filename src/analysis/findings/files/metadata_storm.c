@@ -36,10 +36,9 @@ static bool metadata_storm_describe(const struct io_cost *cost, struct fingerpri
 {
 	bool is_one_listing = cost->total.calls <= MOST_CALLS_PER_LISTED_FILE * cost->files;
 
-	out->summary =
-		alloc_printf("%.0f calls about %s moved no data.", cost->total.calls, cost->place);
-	out->advice = alloc_string(
-		"Check or list once and remember the answer; make and remove fewer files.");
+	out->summary = alloc_printf("The job made %.0f metadata calls (such as stat) on %s.",
+				    cost->total.calls, cost->place);
+	out->advice = alloc_string("Cache the results, and create and delete fewer files.");
 	return io_cost_is_beyond_start_up(cost,
 					  is_one_listing ? FEWEST_LISTING_CALLS : FEWEST_CALLS);
 }

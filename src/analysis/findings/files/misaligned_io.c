@@ -51,7 +51,7 @@ static void misaligned_io_examine(struct used_file *file, struct io_cost *cost)
 
 static bool misaligned_io_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary = alloc_printf("%.0f requests to %s started inside a 4 KiB block.",
+	out->summary = alloc_printf("%.0f requests to %s were not aligned to 4 KiB blocks.",
 				    cost->total.calls, cost->place);
 	out->advice = alloc_string(
 		"Pad headers and records to multiples of 4 KiB (in HDF5, H5Pset_alignment).");

@@ -155,12 +155,12 @@ static bool overlapping_access_describe(const struct io_cost *cost, struct finge
 	if (cost->overlap != OVERLAP_POSSIBLE)
 		out->evidence.ranges_overlap = flag_of(cost->overlap == OVERLAP_CERTAIN);
 	out->summary =
-		alloc_printf("Processes used %s while another wrote to it; their byte ranges %s.",
+		alloc_printf("Processes used %s while another wrote to it. Their byte ranges %s.",
 			     cost->place, ranges[cost->overlap]);
 	out->advice = alloc_string(
 		cost->overlap == OVERLAP_NONE
 			? "Give each writer its own file, or use collective MPI-IO."
-			: "Give each writer its own file, and read it when it is complete.");
+			: "Give each writer its own file, and read it only when it is complete.");
 	return true;
 }
 

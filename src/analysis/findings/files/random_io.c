@@ -40,10 +40,10 @@ static void random_io_examine(struct used_file *file, struct io_cost *cost)
 static bool random_io_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
 	out->summary =
-		alloc_printf("%.0f requests of %s jumped about in %s.", cost->total.calls,
+		alloc_printf("%.0f requests of %s went to random offsets in %s.", cost->total.calls,
 			     BYTES_TEXT(ratio(cost->total.bytes, cost->total.calls)), cost->place);
-	out->advice = alloc_string(
-		"Go through the data in order and in large blocks, or hold it in memory.");
+	out->advice =
+		alloc_string("Access the data sequentially in large blocks, or keep it in memory.");
 	return io_cost_is_beyond_start_up(cost, FEWEST_CALLS);
 }
 

@@ -33,8 +33,8 @@ static void reopen_loop_examine(struct used_file *file, struct io_cost *cost)
 
 static bool reopen_loop_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary = alloc_printf("The job opened %s again and again, %.0f times.", cost->place,
-				    cost->total.calls);
+	out->summary =
+		alloc_printf("The job opened %s %.0f times.", cost->place, cost->total.calls);
 	out->advice = alloc_string("Open each file once, before the loop, and keep it open.");
 	return io_cost_is_beyond_start_up(cost, FEWEST_OPENS);
 }

@@ -72,10 +72,10 @@ static void repeated_read_examine(struct used_file *file, struct io_cost *cost)
 
 static bool repeated_read_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary =
-		alloc_printf("%s of %s was read again, with no change by the job in between.",
-			     BYTES_TEXT(cost->total.bytes), cost->place);
-	out->advice = alloc_string("Read it once and keep it in memory, or do all in one pass.");
+	out->summary = alloc_printf("%s of %s was read again, although the job had not changed it.",
+				    BYTES_TEXT(cost->total.bytes), cost->place);
+	out->advice =
+		alloc_string("Read it once and keep it in memory, or do all the work in one pass.");
 	return cost->most_bytes >= LEAST_REPEATED_BYTES || io_cost_is_significant(cost);
 }
 

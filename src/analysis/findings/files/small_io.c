@@ -55,7 +55,7 @@ static bool small_io_describe(const struct io_cost *cost, struct fingerprint_fin
 	out->summary = alloc_printf("%.0f requests to %s moved only %s on average.",
 				    cost->total.calls, cost->place, BYTES_TEXT(size));
 	out->advice =
-		alloc_string("Read and write through a buffer of 1 MiB, and flush it rarely.");
+		alloc_string("Use a buffer of 1 MiB for reads and writes, and flush it rarely.");
 	if (!are_whole_blocks(cost->total.bytes, cost->total.calls))
 		return io_cost_is_beyond_start_up(cost, FEWEST_CALLS);
 	return io_cost_is_beyond_start_up(cost, FEWEST_BLOCK_CALLS) &&

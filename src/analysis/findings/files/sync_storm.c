@@ -40,7 +40,7 @@ static void sync_storm_examine(struct used_file *file, struct io_cost *cost)
 
 static bool sync_storm_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary = alloc_printf("The job forced %s to storage %.0f times.", cost->place,
+	out->summary = alloc_printf("The job synced %s to storage %.0f times.", cost->place,
 				    cost->total.calls);
 	out->advice = alloc_string(
 		"Use fsync or O_SYNC only at checkpoints, and commit many rows at a time.");

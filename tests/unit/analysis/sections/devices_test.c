@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "model/legacy.h"
 
 static void add_process(struct scene *scene, char *runtime, double cpu_s)
 {
@@ -18,7 +17,7 @@ static void add_process(struct scene *scene, char *runtime, double cpu_s)
 }
 
 /* For an application with 10 s of CPU time. */
-static json_t *counted(double followed_s, double runtime_s)
+static struct fingerprint *counted(double followed_s, double runtime_s)
 {
 	SCENE(scene);
 
@@ -29,23 +28,23 @@ static json_t *counted(double followed_s, double runtime_s)
 	return scene_fingerprint(&scene);
 }
 
-static void assert_null_for(const json_t *fingerprint, const char *key, const char *word)
-{
-	assert_null(json_at(fingerprint, key));
-	assert_non_null(strstr(legacy_reason(fingerprint, key), word));
-}
+#define assert_reason(fingerprint, key, word)                                                      \
+	assert_non_null(strstr(fingerprint_reason(fingerprint, key), word))
 
 TEST(counters_stand_only_where_they_cover_the_application_and_little_else)
 {
-	AUTO_JSON json_t *whole = counted(10.1, 0.1), *with_runtime = counted(11, 1);
-	AUTO_JSON json_t *cut_off = counted(0.1, 0.1);
+	AUTO_FINGERPRINT struct fingerprint *whole = counted(10.1, 0.1),
+					    *with_runtime = counted(11, 1);
+	AUTO_FINGERPRINT struct fingerprint *cut_off = counted(0.1, 0.1);
 
-	assert_true(json_number_at(whole, "counters.cycles") == 3e10);
-	assert_null_for(with_runtime, "counters.cycles", "runtime");
-	assert_null_for(cut_off, "counters.cycles", "setuid");
+	assert_true(whole->counters.cycles == 3e10);
+	assert_true(isnan(with_runtime->counters.cycles));
+	assert_reason(with_runtime, counters.cycles, "runtime");
+	assert_true(isnan(cut_off->counters.cycles));
+	assert_reason(cut_off, counters.cycles, "setuid");
 }
 
-static json_t *powered(double cpu_s, double node_busy_s)
+static struct fingerprint *powered(double cpu_s, double node_busy_s)
 {
 	SCENE(scene);
 
@@ -57,11 +56,12 @@ static json_t *powered(double cpu_s, double node_busy_s)
 
 TEST(energy_is_not_divided_by_a_few_ticks)
 {
-	AUTO_JSON json_t *busy = powered(1, 4), *asleep = powered(0.004, 0.02);
+	AUTO_FINGERPRINT struct fingerprint *busy = powered(1, 4), *asleep = powered(0.004, 0.02);
 
-	assert_true(json_number_at(busy, "energy.job_estimate_j") == 20);
-	assert_true(json_number_at(asleep, "energy.node_package_j") == 80);
-	assert_null_for(asleep, "energy.job_estimate_j", "too briefly");
+	assert_true(busy->energy.job_estimate_j == 20);
+	assert_true(asleep->energy.node_package_j == 80);
+	assert_true(isnan(asleep->energy.job_estimate_j));
+	assert_reason(asleep, energy.job_estimate_j, "too briefly");
 }
 
 TEST(a_job_that_waited_for_a_gpu_is_not_said_to_have_used_none)
@@ -74,10 +74,25 @@ TEST(a_job_that_waited_for_a_gpu_is_not_said_to_have_used_none)
 		&(struct profile_time){
 			{.thread = 1, .state = TIME_BLOCKED, .call = CALL_GPU}, SECOND_NS, 0});
 
-	AUTO_JSON json_t *fingerprint = scene_fingerprint(&scene), *without = powered(1, 1);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = scene_fingerprint(&scene),
+					    *without = powered(1, 1);
 
-	assert_null_for(fingerprint, "gpu.devices", "listed");
-	assert_true(json_is_array(json_at(without, "gpu.devices")));
+	assert_null(fingerprint->gpu.devices.items);
+	assert_reason(fingerprint, gpu.devices, "listed");
+	assert_non_null(without->gpu.devices.items);
+}
+
+TEST(a_null_inside_a_row_has_a_reason)
+{
+	SCENE(scene);
+
+	add_process(&scene, NULL, 1);
+	profile_put_reading(scene.scratch.writer, "gpu", "0:1", "held_s", 5);
+
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = scene_fingerprint(&scene);
+
+	assert_int_equal(fingerprint->gpu.devices.count, 1);
+	assert_reason(fingerprint, gpu.devices, "MIG");
 }
 
 int main(void)
@@ -87,6 +102,7 @@ int main(void)
 			counters_stand_only_where_they_cover_the_application_and_little_else),
 		cmocka_unit_test(energy_is_not_divided_by_a_few_ticks),
 		cmocka_unit_test(a_job_that_waited_for_a_gpu_is_not_said_to_have_used_none),
+		cmocka_unit_test(a_null_inside_a_row_has_a_reason),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

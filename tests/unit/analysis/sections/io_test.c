@@ -3,15 +3,13 @@
 
 #include "report/text.h"
 
-#define NUMBER(key) json_number_at(fingerprint, key)
-
-static void assert_reported(json_t *fingerprint, const char *line)
+static void assert_reported(const struct fingerprint *fingerprint, const char *line)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size, lines = 0;
 	FILE *stream = alloc_checked(open_memstream(&text, &size));
 
-	report_text(legacy_typed(fingerprint), "job.whorl", stream);
+	report_text(fingerprint, "job.whorl", stream);
 	fclose(stream);
 	if (!strstr(text, line))
 		fail_msg("no '%s' in\n%s", line, text);
@@ -36,14 +34,14 @@ TEST(totals_are_whole_and_patterns_withheld_when_records_are_lost)
 	profile_put_number(scene.scratch.writer, "lost_trace_events", 10);
 	profile_put_absence(scene.scratch.writer, "faults", "no such hook");
 
-	AUTO_JSON json_t *fingerprint = scene_fingerprint(&scene);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = scene_fingerprint(&scene);
 
-	assert_int_equal(NUMBER("io.opens"), 9);
-	assert_int_equal(NUMBER("io.metadata_calls"), 3);
-	assert_int_equal(NUMBER("files.count"), 1);
-	assert_non_null(strstr(legacy_reason(fingerprint, "io.time_s"), "lost"));
-	assert_string_equal(legacy_reason(fingerprint, "io.mapped_faults"), "no such hook");
-	assert_made(pick(json_at(fingerprint, "files.mounts"), "path fs_type opens"),
+	assert_int_equal(fingerprint->io.opens, 9);
+	assert_int_equal(fingerprint->io.metadata_calls, 3);
+	assert_int_equal(fingerprint->files.count, 1);
+	assert_non_null(strstr(fingerprint_reason(fingerprint, io.time_s), "lost"));
+	assert_string_equal(fingerprint_reason(fingerprint, io.mapped_faults), "no such hook");
+	assert_made(pick_from(fingerprint, "files.mounts", "path fs_type opens"),
 		    "'/' 'ext4' 5; '[lost]' null 4");
 	assert_reported(fingerprint, "Folded    4 calls known only by 1 directory");
 	assert_reported(fingerprint, "Dropped   10 trace events, 10% of all, 2 records of files");
@@ -58,15 +56,15 @@ TEST(a_gap_withholds_the_totals_and_keeps_the_other_files)
 	scene_use(&scene, scene_process(&scene, "plain", 1), "/whole", READING(2, 1));
 	scene_count(&scene, blind, COUNTER_OPAQUE_CALLS, 1);
 
-	AUTO_JSON json_t *fingerprint = scene_fingerprint(&scene);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = scene_fingerprint(&scene);
 
-	assert_null(json_at(fingerprint, "io.read_bytes"));
-	assert_non_null(strstr(legacy_reason(fingerprint, "io"), "32-bit"));
-	assert_made(pick(json_at(fingerprint, "files.top"), "path read_bytes"),
+	assert_true(isnan(fingerprint->io.read_bytes));
+	assert_non_null(strstr(fingerprint_reason(fingerprint, io), "32-bit"));
+	assert_made(pick_from(fingerprint, "files.top", "path read_bytes"),
 		    "'/whole' 2; '/short' null");
 }
 
-static json_t *io_bound_job(int files)
+static struct fingerprint *io_bound_job(int files)
 {
 	SCENE(scene);
 	uint32_t process = scene_process(&scene, "job", 1);
@@ -78,20 +76,20 @@ static json_t *io_bound_job(int files)
 		scene_use(&scene, process, path, calling(OPERATION_SYNC, 1, 2000000000));
 	}
 
-	json_t *fingerprint = scene_fingerprint(&scene);
+	struct fingerprint *fingerprint = scene_fingerprint(&scene);
 
-	legacy_set(fingerprint, "budget.io", json_share(0.9));
+	fingerprint->budget[PART_IO] = 0.9;
 	return fingerprint;
 }
 
 TEST(the_report_names_the_file_or_the_mount_that_costs_most)
 {
-	AUTO_JSON json_t *one = io_bound_job(1), *many = io_bound_job(10);
+	AUTO_FINGERPRINT struct fingerprint *one = io_bound_job(1), *many = io_bound_job(10);
 
 	assert_reported(one, "Files     2.0 s on /gpfs/0000...00000000000000000.dat (gpfs), see "
 			     "`whorl files`\n");
 	assert_reported(many, "Files     20.0 s on 10 paths in /gpfs (gpfs), see `whorl files`\n");
-	legacy_set(many, "budget.io", json_share(0.01));
+	many->budget[PART_IO] = 0.01;
 	assert_reported(many, "Files     10 used, see `whorl files`\n");
 }
 
@@ -109,7 +107,7 @@ TEST(the_report_chains_the_steps_that_fit)
 		writer = reader;
 	}
 
-	AUTO_JSON json_t *fingerprint = scene_fingerprint(&scene);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = scene_fingerprint(&scene);
 
 	assert_reported(
 		fingerprint,

@@ -2,9 +2,9 @@
 
 static char *edges(struct scene *scene, const char *keys)
 {
-	AUTO_JSON json_t *fingerprint = scene_fingerprint(scene);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = scene_fingerprint(scene);
 
-	return pick(json_at(fingerprint, "files.pipeline"), keys);
+	return pick_from(fingerprint, "files.pipeline", keys);
 }
 
 static struct usage mapping(bool is_writable, uint64_t at_ns)
@@ -131,12 +131,11 @@ TEST(the_heaviest_edges_are_kept)
 		scene_use(&scene, scene_process(&scene, program, 99), "/table", READING(i, 10));
 	}
 
-	AUTO_JSON json_t *fingerprint = scene_fingerprint(&scene);
-	const json_t *pipeline = json_at(fingerprint, "files.pipeline");
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = scene_fingerprint(&scene);
 
-	assert_int_equal(json_number_at(fingerprint, "files.edge_count"), 100);
-	assert_int_equal(json_array_size(pipeline), 32);
-	assert_string_equal(json_text_at(json_array_get(pipeline, 31), "reader"), "step69");
+	assert_int_equal(fingerprint->files.edge_count, 100);
+	assert_int_equal(fingerprint->files.pipeline.count, 32);
+	assert_string_equal(fingerprint->files.pipeline.items[31].reader, "step69");
 }
 
 int main(void)

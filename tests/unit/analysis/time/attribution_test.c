@@ -1,13 +1,12 @@
 #include "scene.h"
 
 #include "base/clock.h"
-#include "model/legacy.h"
 
 #define BINS 50
 #define BIN_NS (20 * MILLISECOND_NS)
 
 /* A second in the kernel, for all that 50 samples in its first bins tell. 950 were dropped. */
-static json_t *sampled_in(int bins)
+static struct fingerprint *sampled_in(int bins)
 {
 	SCENE(scene);
 	struct profile_writer *writer = scene.scratch.writer;
@@ -34,11 +33,11 @@ static json_t *sampled_in(int bins)
 
 TEST(samples_from_before_a_long_gap_do_not_stand_for_it)
 {
-	AUTO_JSON json_t *thinned = sampled_in(BINS), *cut_off = sampled_in(2);
+	AUTO_FINGERPRINT struct fingerprint *thinned = sampled_in(BINS), *cut_off = sampled_in(2);
 
-	assert_between(json_number_at(thinned, "budget.system"), 0.999, 1);
-	assert_between(json_number_at(cut_off, "budget.unknown"), 0.999, 1);
-	assert_non_null(strstr(legacy_reason(cut_off, "budget.compute"), "dropped"));
+	assert_between(thinned->budget[PART_SYSTEM], 0.999, 1);
+	assert_between(cut_off->budget[PART_UNKNOWN], 0.999, 1);
+	assert_non_null(strstr(fingerprint_reason(cut_off, budget[PART_COMPUTE]), "dropped"));
 }
 
 int main(void)
