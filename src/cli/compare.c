@@ -79,7 +79,9 @@ static bool add_runs(struct compare_request *request, struct variant *variant, c
 	if (variant->runs > before || (before && paths.count))
 		return true;
 	error_set(error, "there is no run in '%s'", operand);
-	return error_remedy(error, "A folder stands for the *.whorl and *.json files in it.");
+	return error_remedy(
+		error,
+		"Name a profile, a fingerprint, or a folder that has *.whorl or *.json files.");
 }
 
 static bool read_variants(struct compare_request *request, struct error *error)
@@ -89,7 +91,7 @@ static bool read_variants(struct compare_request *request, struct error *error)
 
 	if (count < 2 || !operands[0] || !operands[count - 1])
 		command_misused(&compare_command,
-				"name two runs or more, or runs on both sides of --vs");
+				"name at least two runs, or runs on both sides of --vs");
 	for (size_t first = 0, end; first < count; first = end) {
 		for (end = first + 1;
 		     operands[first] && request->has_groups && end < count && operands[end];)
@@ -162,19 +164,16 @@ static int compare(int count, char **arguments)
 const struct command compare_command = {
 	.name = "compare",
 	.group = "Understand",
-	.summary = "say what changed between runs, and fail a CI job on a regression",
+	.summary = "show what changed between runs, and fail a CI job on a regression",
 	.help = "Usage: whorl compare A B... [--fail-if CONDITION]... [--format text|json|html]\n\n"
-		"Compares each B with A. Each is a profile, a fingerprint, or a folder of "
-		"repeats,\n"
-		"with which noise is told from change.\n\n"
-		"      --vs                  parts repeats that are named one by one, as in\n"
+		"Compares each B with the baseline A. Each is a profile, a fingerprint, or a\n"
+		"folder of repeated runs. With repeats, whorl tests whether a change is noise.\n\n"
+		"      --vs                  separates two lists of repeats, as in\n"
 		"                            old-*.whorl --vs new-*.whorl\n"
-		"      --fail-if CONDITION   exit with 3 if it holds. A change, as in "
-		"'wall_s>10%'\n"
-		"                            or 'memory.peak_bytes>+1G'; a level, as in "
-		"'wall_s>1h'\n"
-		"                            or 'distance>0.25'; or new-finding\n"
-		"  -o, --output FILE         write there; FILE.html implies --format html\n\n"
+		"      --fail-if CONDITION   exit with 3 if the condition holds. It can be a\n"
+		"                            change ('wall_s>10%', 'memory.peak_bytes>+1G'), a\n"
+		"                            limit ('wall_s>1h', 'distance>0.25') or new-finding\n"
+		"  -o, --output FILE         write to FILE; FILE.html implies --format html\n\n"
 		"Example:\n"
 		"  whorl run -q -o a.whorl -- sleep 0.4; whorl run -q -o b.whorl -- sleep 0.1\n"
 		"  whorl compare a.whorl b.whorl --fail-if 'wall_s>10%'\n",

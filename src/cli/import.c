@@ -83,12 +83,14 @@ static void warn_of_gaps(const struct job_records *records)
 		log_warning("left out %zu step%s whose job has no row", records->orphan_steps,
 			    PLURAL(records->orphan_steps));
 	if (cut_names)
-		log_warning("sacct cut the name of %zu job%s short. `sacct -P` cuts nothing.",
-			    cut_names, PLURAL(cut_names));
+		log_warning(
+			"sacct truncated the name of %zu job%s. Use `sacct -P` to get full names.",
+			cut_names, PLURAL(cut_names));
 	if (without_rule)
-		log_warning("Snakemake named %zu job%s by a UUID. For the rule, add Comment to "
-			    "sacct's fields, or SubmitLine if the site stores no comments.",
-			    without_rule, PLURAL(without_rule));
+		log_warning(
+			"Snakemake named %zu job%s by a UUID. To get the rule names, add Comment "
+			"to sacct's fields, or SubmitLine if the cluster does not store comments.",
+			without_rule, PLURAL(without_rule));
 	if (records->named_by_path > 1)
 		log_note("%zu benchmarks are named after their paths. To name their rule, use "
 			 "--name, or run Snakemake with --benchmark-extended.",
@@ -99,7 +101,7 @@ static void warn_of_gaps(const struct job_records *records)
 static bool check_none_ran(const struct job_records *records, int files, struct error *error)
 {
 	if (records->orphan_steps) {
-		error_set(error, "there are rows of steps, and none of their jobs");
+		error_set(error, "there are rows for job steps, but none for their jobs");
 		return error_remedy(error,
 				    "Keep each job's own row, such as 123 beside 123.batch.");
 	}
@@ -110,7 +112,8 @@ static bool check_none_ran(const struct job_records *records, int files, struct 
 	if (files == 1 || records->unstarted)
 		return true;
 	error_set(error, "none of the %d files has a run that can be read", files);
-	return error_remedy(error, "Name accounts that have a job which ended.");
+	return error_remedy(error,
+			    "Name files with accounting records of at least one job that ran.");
 }
 
 /* Ends with a slash, or is empty. */
@@ -145,7 +148,7 @@ static int import(int count, char **arguments)
 		if (option == 'f' && command_format(&import_command, optarg) != FORMAT_JSON)
 			command_misused(&import_command, "fingerprints are written only as JSON");
 		if (option == 'd' && (!*optarg || strlen(optarg) > LONGEST_SEPARATOR))
-			command_misused(&import_command, "a delimiter has 1 to %d bytes",
+			command_misused(&import_command, "the delimiter must be 1 to %d bytes long",
 					LONGEST_SEPARATOR);
 		given.fields = option == 'F' ? optarg : given.fields;
 		given.delimiter = option == 'd' ? optarg : given.delimiter;
@@ -174,17 +177,17 @@ static int import(int count, char **arguments)
 const struct command import_command = {
 	.name = "import",
 	.group = "Understand",
-	.summary = "make fingerprints from a scheduler's or a workflow's accounts",
+	.summary = "make fingerprints from accounting records and workflow traces",
 	.help = "Usage: whorl import FILE... [OPTION...]\n\n"
-		"Reads the output of sacct (a table or --json), PBS's accounting log, Nextflow's\n"
-		"traces or Snakemake's benchmarks, and writes a list of fingerprints for\n"
-		"`whorl size`. A FILE of - is standard input. A bad row is named and skipped.\n\n"
+		"Reads sacct output (a table or --json), PBS accounting logs, Nextflow traces or\n"
+		"Snakemake benchmarks, and writes a list of fingerprints for `whorl size`.\n"
+		"A FILE of - is standard input. Bad rows are skipped with a warning.\n\n"
 		"      --fields LIST   the columns of a file with no header, as for `sacct -o`\n"
-		"      --delimiter D   what is between its cells, unless that is | , ; or a tab\n"
-		"      --name NAME     the rule of benchmarks, or the name of runs that have none\n"
-		"  -o, --output FILE   write there instead of to standard output\n"
-		"  -o, --output DIR/   write a file for each run\n\n"
-		"These of sacct's fields tell most:\n"
+		"      --delimiter D   the separator, if it is not | , ; or a tab\n"
+		"      --name NAME     the job or rule name for runs that have none\n"
+		"  -o, --output FILE   write to FILE instead of standard output\n"
+		"  -o, --output DIR/   write one file for each run into DIR\n\n"
+		"The most useful sacct fields are:\n"
 		"  JobID,JobName,User,State,ExitCode,Start,Elapsed,NNodes,NTasks,AllocTRES,\n"
 		"  Timelimit,TotalCPU,MaxRSS,AveRSS,Comment\n\n"
 		"Example:\n"

@@ -13,7 +13,9 @@ void job_choice_take_operands(struct job_choice *choice, const struct command *c
 	if (choice->count)
 		return;
 	if (!choice->id)
-		command_misused(command, "name a profile, a folder of one job's, or --job");
+		command_misused(
+			command,
+			"name a profile or a folder with one job's profiles, or give --job");
 
 	AUTO_FREE char *job = alloc_copy(choice->id, strcspn(choice->id, "."));
 	bool is_here = !getenv("WHORL_PROFILES") && access(command_profiles_pattern(), F_OK);
@@ -30,7 +32,8 @@ const char *job_choice_resolve(struct job_choice *choice, const struct command *
 	if (!choice->count)
 		job_choice_take_operands(choice, command, count, arguments);
 	if (choice->count > 1)
-		command_misused(command, "name one profile, or the folder of a job's");
+		command_misused(command,
+				"name only one profile, or the folder with a job's profiles");
 	command_note_source(*choice->operands);
 	return job_profiles_resolve((char *[]){(char *)command_input(*choice->operands)}, 1,
 				    choice->id, &choice->whole, error)

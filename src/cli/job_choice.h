@@ -7,7 +7,7 @@
 /* clang-format off */
 #define JOB_OPTION {"job", required_argument, NULL, 'j'}
 /* clang-format on */
-#define JOB_HELP "      --job ID        that job, or ID.STEP, in the folder or in WHORL_PROFILES\n"
+#define JOB_HELP "      --job ID        pick job ID or ID.STEP from the folder or WHORL_PROFILES\n"
 
 struct job_choice {
 	const char *id;

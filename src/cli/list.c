@@ -52,15 +52,15 @@ static bool is_of_class(const struct schema_key *column)
 static void check_column(const struct listing *listing, const struct schema_key *column)
 {
 	if (COLUMN_IS(column, distance) && !listing->similar_to)
-		command_misused(&list_command, "a distance needs --similar-to");
+		command_misused(&list_command, "the column distance needs --similar-to");
 	if (is_of_class(column) && !listing->groups)
-		command_misused(&list_command, "classes need --group");
+		command_misused(&list_command, "the columns class and traits need --group");
 }
 
 static void choose_view(struct listing *listing, int option)
 {
 	if (listing->view)
-		command_misused(&list_command, "give one of --waste, --load and --congestion");
+		command_misused(&list_command, "give only one of --waste, --load and --congestion");
 	listing->view = option == 'W'	? view_print_waste
 			: option == 'L' ? view_print_load
 					: view_print_congestion;
@@ -70,17 +70,17 @@ static void choose_view(struct listing *listing, int option)
 static void check_view(struct listing *listing)
 {
 	if (listing->grouping && (!listing->view || listing->view == view_print_congestion))
-		command_misused(&list_command, "--by goes with --waste or --load");
+		command_misused(&list_command, "--by needs --waste or --load");
 	if (listing->grouping &&
 	    (listing->grouping->type != SCHEMA_TEXT || is_of_class(listing->grouping)))
-		command_misused(&list_command, "--by takes a column of names, such as user, "
+		command_misused(&list_command, "--by takes a text column, such as user, "
 					       "job_id, job_name or partition");
 	if (listing->view &&
 	    (listing->order || listing->is_reversed || listing->groups || listing->similar_to))
-		command_misused(&list_command,
-				"--%s has an order of its own, and goes with neither --group nor "
-				"--similar-to",
-				listing->view_option);
+		command_misused(
+			&list_command,
+			"--%s cannot be combined with --sort, --reverse, --group or --similar-to",
+			listing->view_option);
 	listing->grouping = listing->grouping ?: column_named("user");
 }
 
@@ -165,7 +165,8 @@ static bool read_reference(struct listing *listing, struct signature *signature,
 	*signature = signature_of(fingerprint);
 	if (!isnan(signature_distance(signature, signature)))
 		return true;
-	error_set(error, "'%s' tells nothing of how its job behaved", listing->similar_to);
+	error_set(error, "'%s' has no measurements to compare other runs with",
+		  listing->similar_to);
 	return error_remedy(
 		error, "Name a run that whorl recorded, or an import with CPU time or memory.");
 }
@@ -225,22 +226,22 @@ static int list(int count, char **arguments)
 const struct command list_command = {
 	.name = "list",
 	.group = "Understand",
-	.summary = "list past runs, find those like one, and group them into classes",
+	.summary = "list past runs, find similar ones, and see who wastes resources",
 	.help = "Usage: whorl list [DIR...] [--similar-to PROFILE] [--group] [OPTION...]\n\n"
-		"Lists the *.whorl and *.json files below each DIR, the newest first.\n\n"
-		"      --where CONDITION      as in 'time>1h', bound=io or 'program=lmp*'; may "
-		"repeat\n"
-		"      --sort COLUMN          amounts go from the greatest down\n"
-		"      --reverse              the other way round\n"
-		"      --limit COUNT          only the first so many, or all for 0\n"
-		"      --similar-to PROFILE   those that behave most like it first\n"
-		"      --group                in classes of like behaviour\n"
-		"      --waste                who leaves the most core-hours and memory idle\n"
-		"      --load                 who loads each file system\n"
-		"      --by COLUMN            for those two, in place of user\n"
-		"      --congestion           when several jobs waited for one file system\n"
-		"      --format json|csv      every column\n"
-		"  -o, --output FILE          write there instead of to standard output\n\n"
+		"Lists the runs in the *.whorl and *.json files below each DIR, newest first.\n\n"
+		"      --where CONDITION      keep matching runs, as in 'time>1h', bound=io or\n"
+		"                             'program=lmp*'; can be repeated\n"
+		"      --sort COLUMN          sort by that column; numbers go largest first\n"
+		"      --reverse              reverse the order\n"
+		"      --limit COUNT          show at most COUNT rows; 0 shows all\n"
+		"      --similar-to PROFILE   sort by similarity to that run\n"
+		"      --group                group runs that behave alike into classes\n"
+		"      --waste                show who leaves core-hours and memory idle\n"
+		"      --load                 show who loads each file system\n"
+		"      --by COLUMN            group --waste or --load by COLUMN, not by user\n"
+		"      --congestion           show when several jobs waited for one file system\n"
+		"      --format json|csv      print every column in that format\n"
+		"  -o, --output FILE          write to FILE instead of standard output\n\n"
 		"Columns: path, program, command, job_id, user, node, runtime, image, started,\n"
 		"time, exit_code, state, mode, bound, cores, ranks, memory, read_bytes,\n"
 		"write_bytes, finding, finding_s, distance, class, traits, job_name, step,\n"

@@ -49,9 +49,11 @@ bool condition_parse(struct condition *condition, const char *text, const char *
 			condition->relations = operators[i].relations;
 	if (length && condition->relations && *condition->value)
 		return true;
-	error_set(error, "'%s' is no condition", text);
-	return error_remedy(error, "Write it like '%s', in quotes, or the shell takes the > or <.",
-			    example);
+	error_set(error, "'%s' is not a condition", text);
+	return error_remedy(
+		error,
+		"Write it like '%s'. Without the quotes, the shell treats > and < as redirections.",
+		example);
 }
 
 bool condition_holds(const struct condition *condition, int order)

@@ -109,7 +109,7 @@ struct gate_result gate_evaluate(const struct gate *gate, const struct variant *
 		array_free(&findings);
 		return outcome(gate, first,
 			       first ? alloc_printf("%s is new", first->id ?: "one")
-				     : alloc_string("there is none"));
+				     : alloc_string("there is no new finding"));
 	}
 	if (gate->kind != GATE_DISTANCE)
 		return evaluate_figure(gate, before, after);
@@ -118,7 +118,8 @@ struct gate_result gate_evaluate(const struct gate *gate, const struct variant *
 
 	if (isnan(distance))
 		return outcome(gate, true,
-			       alloc_string("the runs have no figure of behaviour in common"));
+			       alloc_string("the runs have no measurements in common, so there is "
+					    "no distance"));
 	return outcome(gate, condition_holds(&gate->condition, ORDER(distance, gate->amount)),
 		       alloc_printf("it is %.2f", distance));
 }

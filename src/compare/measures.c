@@ -75,7 +75,7 @@ static void refuse_key(const measure_list *measures, const char *key, struct err
 	array_each (measure, measures)
 		if (text_distance(key, measure->key) <= text_distance(key, nearest))
 			nearest = measure->key;
-	error_set(error, "'%s' is not a figure of a run", key);
+	error_set(error, "'%s' is not a numeric key of a fingerprint", key);
 	error_remedy(error, "Did you mean %s?", strcmp(nearest, key) ? nearest : "wall_s");
 }
 

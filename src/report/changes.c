@@ -162,18 +162,18 @@ static void add_caveats(struct page *page, const struct variant_comparison *comp
 
 	if (before->runs + after->runs > 2)
 		page_line(page, STYLE_FAINT,
-			  "Means of %zu run%s against %zu. Noise is judged at 95%%.", after->runs,
-			  PLURAL(after->runs), before->runs);
+			  "Means of %zu run%s against %zu. Changes are tested at 95%% confidence.",
+			  after->runs, PLURAL(after->runs), before->runs);
 	else
 		page_line(page, STYLE_FAINT,
-			  "With one run of each, noise cannot be told from change.");
+			  "With only one run of each, a difference may be run-to-run noise.");
 	if (before->unfinished_runs || after->unfinished_runs)
 		page_line(page, STYLE_WARNING,
-			  "A run failed or did not finish, so the times may not be of the same "
+			  "A run failed or did not finish, so the runs may have done different "
 			  "work.");
 	if (unmatched)
 		page_line(page, STYLE_FAINT,
-			  "%zu figure%s measured on one side only, and left out.", unmatched,
+			  "%zu figure%s measured on only one side, and not compared.", unmatched,
 			  unmatched == 1 ? " was" : "s were");
 }
 

@@ -81,10 +81,10 @@ void view_print_waste(const job_run_groups *jobs, const struct view_options *opt
 
 	print_view((struct table_spec){columns, COUNT_OF(columns), rows.count, fill_waste,
 				       .context = rows.items},
-		   "What jobs asked for, and how much of it stood idle. Memory counts as used "
-		   "up to its peak. A job is left out if its request is unknown, or a node "
-		   "or an end of its recording is missing. One with only steps recorded counts "
-		   "for their time.",
+		   "This shows what jobs requested, and how much of it was idle. A job's peak "
+		   "memory counts as used for its whole run. A job is left out if its request is "
+		   "unknown, or if its recording lacks a node, the start or the end. If only a "
+		   "job's steps were recorded, only their time counts.",
 		   "No run matches.", options, stream);
 	array_free(&rows);
 }
@@ -117,9 +117,9 @@ void view_print_load(const job_run_groups *jobs, const struct view_options *opti
 
 	print_view((struct table_spec){columns, COUNT_OF(columns), rows.count, fill_load,
 				       .context = rows.items},
-		   "Shared file systems come first. The time is that of all threads in its "
-		   "calls, and the share is of that file system's.",
-		   "No run that matches has figures by file system. Those recorded with --light "
+		   "Shared file systems come first. The time is thread time spent in I/O calls, "
+		   "and the percentage is its share of all such time on that file system.",
+		   "No matching run has I/O figures by file system. Runs recorded with --light "
 		   "have none.",
 		   options, stream);
 	array_free(&rows);
@@ -161,7 +161,8 @@ void view_print_congestion(const job_run_groups *jobs, const struct view_options
 
 	print_view((struct table_spec){columns, COUNT_OF(columns), rows.count, fill_congestion,
 				       .context = rows.items},
-		   "Spells in which several jobs each spent a tenth of a thread's time or more "
-		   "on one file system, the costliest first, with a row for each job.",
+		   "These are periods in which several jobs each spent at least 10% of one "
+		   "thread's time on the same file system. The period that cost the most time "
+		   "comes first, with a row for each job.",
 		   "No two jobs waited for one file system at the same time.", options, stream);
 }

@@ -29,8 +29,8 @@ struct fingerprint *finalize_profile(const char *path, const struct user *owner,
 			: NULL;
 
 	if (fingerprint && is_folded && wants_report)
-		log_warning("to fit in memory, this report folds names of files; `whorl report` "
-			    "does not");
+		log_warning("to fit in memory, this report groups some files by directory; `whorl "
+			    "report` lists them separately");
 	/* Exceeding the job's file size limit here must not change whorl's exit status. */
 	signal(SIGXFSZ, SIG_IGN);
 

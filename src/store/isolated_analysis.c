@@ -124,6 +124,6 @@ struct fingerprint *isolated_analyse(const char *path, const struct user *owner,
 	if (fingerprint || *error->cause)
 		return fingerprint;
 	error_set(error, "cannot analyse the profile within the job's limits");
-	error_remedy(error, "It is whole: run `whorl report` on it outside the job.");
+	error_remedy(error, "The profile is complete. Run `whorl report` on it outside the job.");
 	return NULL;
 }

@@ -107,7 +107,7 @@ static bool check_one_job(const piece_list *pieces, const char *folder, struct e
 		if (!is_other && (*job_of(piece) || piece == first ||
 				  strcmp(piece->node_name, first->node_name) != 0))
 			continue;
-		error_set(error, "'%s' has several jobs, such as those of '%s' and '%s'", folder,
+		error_set(error, "'%s' has profiles of several jobs, such as '%s' and '%s'", folder,
 			  basename(first->path), basename(piece->path));
 		return error_remedy(error, "Name a profile, or choose a job with --job ID. `whorl "
 					   "list` shows them all.");
@@ -130,8 +130,8 @@ bool job_profiles_find(char *const operands[], int count, const char *job, piece
 	if (!pieces->count) {
 		error_set(error, "'%s' has no profile%s%s", operands[0], job ? " of job " : "",
 			  job ?: "");
-		error_remedy(error, "Name the folder that the job wrote to. A node hands "
-				    "its profile in when its tasks have ended.");
+		error_remedy(error, "Name the folder that the job wrote to. Each node writes its "
+				    "profile there after its tasks have ended.");
 		return false;
 	}
 	if (folder && !check_one_job(pieces, folder, error))

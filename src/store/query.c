@@ -43,7 +43,7 @@ const struct schema_key *query_column(const char *name, struct error *error)
 			nearest = column;
 	}
 	error_set(error, "there is no column '%s'", name);
-	error_remedy(error, "Did you mean %s? `whorl list --help` names them all.",
+	error_remedy(error, "Did you mean %s? `whorl list --help` lists the columns.",
 		     text_distance(name, alias_of(nearest)) < text_distance(name, nearest->name)
 			     ? alias_of(nearest)
 			     : nearest->name);

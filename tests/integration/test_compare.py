@@ -135,7 +135,7 @@ def test_a_copy_of_a_run_is_no_repeat(tmp_path):
     [
         ([BEFORE], 2, "two runs"),
         ([BEFORE, "--vs"], 2, "both sides"),
-        ([BEFORE, AFTER, "--fail-if=wall_s"], 2, "in quotes"),
+        ([BEFORE, AFTER, "--fail-if=wall_s"], 2, "Without the quotes"),
         ([BEFORE, AFTER, "--fail-if=wal_s>1%"], 2, "Did you mean wall_s?"),
         ([BEFORE, AFTER, "--fail-if=wall_s>4G"], 2, "cannot use '4G'"),
         ([BEFORE, AFTER, "--fail-if=budget.io>5"], 2, "cannot use '5'"),

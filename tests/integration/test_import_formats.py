@@ -127,7 +127,7 @@ def test_free_text_shifts_no_cell_in_any_order_of_columns(separator):
         kept += len(runs)
 
         assert len(runs) == len(jobs) or "may belong to" in result.stderr, columns
-        if "is taken for part of" not in result.stderr:
+        if "is assumed to be part of" not in result.stderr:
             assert_runs_are(runs, [job for job in jobs if job["id"] in ids])
     assert kept > 0.95 * 25 * 30
 
@@ -141,7 +141,7 @@ def test_a_bar_goes_where_other_rows_show_and_a_guess_is_named():
     assert [run["job"]["name"] for run in json.loads(known.stdout)] == ["fit", "a|b", "c"]
     assert known.stderr == ""
     assert json.loads(alone.stdout)[0]["job"]["user"] == "eve"
-    assert "line 2: an extra '|' is taken for part of Constraints" in alone.stderr
+    assert "line 2: an extra '|' is assumed to be part of Constraints" in alone.stderr
 
 
 @pytest.mark.parametrize(
@@ -284,7 +284,7 @@ def test_each_version_of_the_json_reads_the_same(version):
     assert imported(lines)[0]["request"]["time_limit_s"] == 5400
     cut = whorl("import", "-", text=document(items)[:-300])
     assert_runs_are(json.loads(cut.stdout), jobs[:-1])
-    assert "the JSON is broken" in cut.stderr
+    assert "the JSON is invalid" in cut.stderr
 
 
 def pbs_record(kind, number, **values):

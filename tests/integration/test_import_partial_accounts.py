@@ -28,7 +28,7 @@ def test_with_no_state_a_run_at_a_limit_did_not_finish(desk):
     ("text", "cause"),
     [
         ("JobID|JobName|State|End\n65|a|COMPLETED|2026-01-30T09:10:50", "no column Elapsed"),
-        ("JobID|JobName|State|Elapsed\n65.batch|batch|COMPLETED|00:01:07", "rows of steps"),
+        ("JobID|JobName|State|Elapsed\n65.batch|batch|COMPLETED|00:01:07", "rows for job steps"),
         ("JobID|JobName|State|Elapsed\n65|a|COMPLETED|", "no job has a run time"),
     ],
 )

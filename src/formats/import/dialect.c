@@ -239,10 +239,9 @@ static bool search_separator(struct dialect *dialect, const char *text, const ch
 	error_set(error, "its rows have %zu cell%s, and --fields names %zu", best.widest,
 		  best.widest == 1 ? "" : "s", dialect->columns.count);
 	return error_remedy(
-		error, best.widest > 1
-			       ? "Name every column in order, whether whorl uses it or not."
-			       : "Give --delimiter what sacct was given. Columns that are lined "
-				 "up with spaces need their header, so leave out sacct's -n.");
+		error, best.widest > 1 ? "Name every column in order, whether whorl uses it or not."
+				       : "Pass the --delimiter that sacct was given. Fixed-width "
+					 "columns need their header, so leave out sacct's -n.");
 }
 
 static bool name_fields(struct dialect *dialect, const char *text,
@@ -304,8 +303,8 @@ bool dialect_find(struct dialect *dialect, const char *text, const struct import
 	if (!is_complete(dialect) && unsupported_identify(text, error))
 		return false;
 	if (!dialect->importer) {
-		error_set(error, "it has no header of sacct, Nextflow or Snakemake, and is no "
-				 "accounting log of PBS");
+		error_set(error, "it has no header of sacct, Nextflow or Snakemake, and is not a "
+				 "PBS accounting log");
 		return error_remedy(error, "If it was written with no header, name its columns in "
 					   "order, as in --fields jobid,jobname,elapsed.");
 	}

@@ -55,7 +55,7 @@ bool import_file(struct job_records *records, const char *path,
 	AUTO_FREE char *text = file_read(path, (size_t)LARGEST_FILE_MIB << 20, &size);
 
 	if (!text && errno == EFBIG) {
-		error_set(error, "'%s' has over %d MiB", path, LARGEST_FILE_MIB);
+		error_set(error, "'%s' is larger than %d MiB", path, LARGEST_FILE_MIB);
 		return error_remedy(error, "Write a file for each month, and name them all.");
 	}
 	if (!text) {

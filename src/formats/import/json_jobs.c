@@ -113,10 +113,10 @@ static void take_job(struct json_scan *scan, struct text_span text)
 	    (is_benchmark && snakemake_take_json(job, scan->import, &why)))
 		return;
 	if (!job) {
-		error_set(&why, "the JSON is broken: %s", syntax.text);
-		error_remedy(&why, "Write the file again. It may have been cut short.");
+		error_set(&why, "the JSON is invalid: %s", syntax.text);
+		error_remedy(&why, "Write the file again. It may have been truncated.");
 	} else if (!is_sacct && !is_benchmark) {
-		error_set(&why, "the object is no job of sacct's, and no benchmark of Snakemake's");
+		error_set(&why, "the object is neither a sacct job nor a Snakemake benchmark");
 		error_remedy(&why, "Remove it.");
 	}
 	import_skip_row(scan->import, line_at(scan, text.start) + (job ? 0 : syntax.line - 1),
@@ -137,7 +137,7 @@ static const char *take_list(struct json_scan *scan, const char *at)
 	}
 	if (*at == ']')
 		return at + 1;
-	error_set(&why, "the list of jobs breaks off");
+	error_set(&why, "the list of jobs ends unexpectedly");
 	error_remedy(&why, "Write the file again. Jobs after this line are missing.");
 	import_skip_row(scan->import, line_at(scan, at), &why);
 	return at;
@@ -170,6 +170,6 @@ bool json_jobs_import(struct import_state *import, const char *text, struct erro
 		return true;
 	if (unsupported_identify(text, error))
 		return false;
-	error_set(error, "it is JSON, but not that of `sacct --json` or of Snakemake's benchmarks");
+	error_set(error, "it is JSON, but not from `sacct --json` or a Snakemake benchmark");
 	return error_remedy(error, "Import one of those, or a table.");
 }

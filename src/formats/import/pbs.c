@@ -235,7 +235,7 @@ static bool take_record(char type, const char *id, char *pairs, struct import_st
 	if (isnan(run.wall_s) && isnan(status) && type == 'E') {
 		error_set(why, "the record of job %.40s has no Exit_status and no run time", id);
 		return error_remedy(why,
-				    "Complete the line or remove it. It may have been cut short.");
+				    "Complete the line or remove it. It may have been truncated.");
 	}
 	if (isnan(run.wall_s) || (status < 0 && !row.cells[USED_TIME])) {
 		import->records->unstarted++;
@@ -266,7 +266,7 @@ void pbs_import(struct import_state *import, const char *text)
 
 		has_begun |= type != NULL;
 		if (!type && has_begun && !span_is_empty_row(line, ";")) {
-			error_set(&why, "it is no record of the form DATE TIME;TYPE;ID;TEXT");
+			error_set(&why, "it is not a record of the form DATE TIME;TYPE;ID;TEXT");
 			error_remedy(&why, "Complete the line or remove it.");
 			import_skip_row(import, number, &why);
 		}

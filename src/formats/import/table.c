@@ -51,7 +51,7 @@ static void name_invalid_cell(const struct table_reader *table, struct error *wh
 		if (content_allows(column->content, cell, dialect->importer))
 			continue;
 		snprintf(why->cause + length, sizeof(why->cause) - length,
-			 "; '%.*s' is no value of %s", (int)MIN(cell.end - cell.start, 60),
+			 "; '%.*s' is not a valid %s", (int)MIN(cell.end - cell.start, 60),
 			 cell.start, column->name);
 		error_remedy(why, "Correct the line or remove it.");
 		return;
@@ -68,8 +68,8 @@ static void explain_mismatch(const struct table_reader *table, enum match_result
 		error_set(why, "an extra '%s' may belong to %s or to %s", dialect->separator,
 			  dialect->columns.items[table->rows.matcher.rival].name,
 			  dialect->columns.items[table->rows.matcher.chosen].name);
-		error_remedy(why, "Write the file with a delimiter that no cell has, as by `sacct "
-				  "-P --delimiter='^|^'`, or with a figure between those columns.");
+		error_remedy(why, "Use a delimiter that no cell contains, as with `sacct -P "
+				  "--delimiter='^|^'`, or put a numeric column between those two.");
 	} else if (table->rows.cells.is_quote_open) {
 		error_set(why, "a quotation mark is never closed");
 		error_remedy(why, "Close it or remove it.");
@@ -87,7 +87,7 @@ static void explain_mismatch(const struct table_reader *table, enum match_result
 		error_remedy(why, "Correct the line or remove it.");
 	} else {
 		error_set(why, "there are %zu cells for %zu columns", count, width);
-		error_remedy(why, "Complete the line or remove it. It may have been cut short.");
+		error_remedy(why, "Complete the line or remove it. It may have been truncated.");
 	}
 	if (match == MATCH_NONE && !dialect->widths.count && !table->rows.cells.is_quote_open)
 		name_invalid_cell(table, why);
@@ -117,8 +117,8 @@ static void warn_of_guess(struct table_reader *table, size_t line)
 	const struct dialect *dialect = &table->rows.dialect;
 
 	if (!table->guesses++)
-		log_warning("%s, line %zu: an extra '%s' is taken for part of %s, though %s could "
-			    "hold it. A delimiter that no cell has would leave no doubt.",
+		log_warning("%s, line %zu: an extra '%s' is assumed to be part of %s, but could "
+			    "belong to %s. To be sure, use a delimiter that no cell contains.",
 			    table->import->path, line, dialect->separator,
 			    dialect->columns.items[table->rows.matcher.chosen].name,
 			    dialect->columns.items[table->rows.matcher.rival].name);

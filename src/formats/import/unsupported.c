@@ -69,7 +69,7 @@ bool unsupported_identify(const char *text, struct error *error)
 		if (texts[i].remedy)
 			error_remedy(error, "%s", texts[i].remedy);
 		else
-			error_remedy(error, "Import Slurm's accounts instead. %s",
+			error_remedy(error, "Import the output of sacct instead. %s",
 				     sacct_importer.how_to_write);
 		return true;
 	}
