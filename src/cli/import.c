@@ -10,7 +10,8 @@
 #include "cli/command.h"
 
 /* A line for each run, so that grep and diff work on a long history. */
-static bool write_list(const struct job_records *records, const char *path, struct error *error)
+static bool write_list(const struct accounting_records *records, const char *path,
+		       struct error *error)
 {
 	CLEANUP(command_close) FILE *stream = command_open(path);
 
@@ -18,7 +19,7 @@ static bool write_list(const struct job_records *records, const char *path, stru
 		return command_wrote(stream, path, error);
 	fputc('[', stream);
 	array_each (run, &records->runs) {
-		AUTO_JSON json_t *fingerprint = job_record_to_json(run);
+		AUTO_JSON json_t *fingerprint = accounting_record_to_json(run);
 
 		fputs(run == records->runs.items ? "\n" : ",\n", stream);
 		json_print_line(fingerprint, stream);
@@ -28,11 +29,11 @@ static bool write_list(const struct job_records *records, const char *path, stru
 }
 
 /* Names the file after the run's id, or numbers it if there is none. Never replaces a file. */
-static bool write_one(const struct job_record *run, const char *folder, unsigned *unnamed,
+static bool write_one(const struct accounting_record *run, const char *folder, unsigned *unnamed,
 		      struct error *error)
 {
 	unsigned first = run->id ? 1 : *unnamed + 1;
-	AUTO_JSON json_t *fingerprint = job_record_to_json(run);
+	AUTO_JSON json_t *fingerprint = accounting_record_to_json(run);
 	AUTO_FREE char *stem = alloc_printf("%s-%.100s", run->source, run->id ?: "run");
 	AUTO_FREE char *path = NULL;
 	AUTO_FCLOSE FILE *file = NULL;
@@ -53,7 +54,7 @@ static bool write_one(const struct job_record *run, const char *folder, unsigned
 	return command_wrote(file, path, error);
 }
 
-static bool write_history(const struct job_records *records, const char *output,
+static bool write_history(const struct accounting_records *records, const char *output,
 			  struct error *error)
 {
 	unsigned unnamed = 0;
@@ -68,7 +69,7 @@ static bool write_history(const struct job_records *records, const char *output,
 	return true;
 }
 
-static void warn_of_gaps(const struct job_records *records)
+static void warn_of_gaps(const struct accounting_records *records)
 {
 	size_t cut_names = 0, without_rule = 0;
 
@@ -98,7 +99,7 @@ static void warn_of_gaps(const struct job_records *records)
 }
 
 /* An empty result is valid only if the records have no job that started. */
-static bool check_none_ran(const struct job_records *records, int files, struct error *error)
+static bool check_none_ran(const struct accounting_records *records, int files, struct error *error)
 {
 	if (records->orphan_steps) {
 		error_set(error, "there are rows for job steps, but none for their jobs");
@@ -138,7 +139,7 @@ static int import(int count, char **arguments)
 		{"output", required_argument, NULL, 'o'},
 		{0},
 	};
-	CLEANUP(job_records_free) struct job_records records = {0};
+	CLEANUP(accounting_records_free) struct accounting_records records = {0};
 	struct import_options given = {0};
 	const char *output = NULL;
 	struct error error;

@@ -109,13 +109,10 @@ double measure_value(const struct compared_measure *measure, const struct finger
 {
 	if (measure->part == PART_COUNT)
 		return *(const double *)((const char *)fingerprint + measure->offset);
-
-	double share = fingerprint->budget[measure->part];
-
-	if (!fingerprint->timeline.count || isnan(share))
-		return share * fingerprint_application_s(fingerprint);
 	/* Shares of thread time understate a serial phase, so the timeline is preferred. */
-	return fingerprint_part_s(fingerprint, measure->part);
+	return fingerprint->timeline.count ? fingerprint_part_s(fingerprint, measure->part)
+					   : fingerprint->budget[measure->part] *
+						     fingerprint_application_s(fingerprint);
 }
 
 void measures_free(measure_list *measures)

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "base/array.h"
 #include "base/text.h"
 
 /* Enough for microseconds in a day, and few enough to hide rounding. */
@@ -82,38 +81,4 @@ json_t *json_moment(double unix_s)
 
 	strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&moment, &(struct tm){0}));
 	return json_string(text);
-}
-
-struct ranked {
-	double first, second;
-	size_t place;
-	json_t *row;
-};
-
-static int compare_ranked(const void *one, const void *other)
-{
-	const struct ranked *a = one, *b = other;
-
-	return ORDER(b->first, a->first) ?: ORDER(b->second, a->second) ?: ORDER(a->place, b->place);
-}
-
-static double weight_of(const json_t *row, const char *key)
-{
-	return json_is_true(json_at(row, key)) ? 1 : json_number_value(json_at(row, key));
-}
-
-json_t *json_ranked(json_t *rows, const char *first_key, const char *second_key)
-{
-	ARRAY(struct ranked) ranking = {0};
-	json_t *list = json_array();
-
-	each_item (row, rows)
-		array_push(&ranking, {weight_of(row, first_key), weight_of(row, second_key),
-				      ranking.count, row});
-	array_sort(&ranking, compare_ranked);
-	array_each (ranked, &ranking)
-		json_array_append(list, ranked->row);
-	array_free(&ranking);
-	json_decref(rows);
-	return list;
 }

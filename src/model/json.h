@@ -44,6 +44,3 @@ json_t *json_count(double value);
 json_t *json_text(const char *bytes);
 json_t *json_name(const char *bytes); /* no two come out the same */
 json_t *json_moment(double unix_s);   /* in UTC, as ISO 8601 has it */
-
-/* Takes a list of rows, and gives them by two of their figures, the greatest first. */
-json_t *json_ranked(json_t *rows, const char *first_key, const char *second_key);

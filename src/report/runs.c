@@ -7,6 +7,7 @@
 
 #define PROGRAM_COLUMNS 12
 #define DATE_COLUMNS 16
+#define WIDEST_NUMBER 16
 #define LINES_AT_ONCE 1000
 
 static void fill_text(struct table_row *row, size_t index, const void *runs)
@@ -55,8 +56,8 @@ static void print_text(const run_list *runs, size_t shown, FILE *stream)
 	const struct table_column columns[] = {
 		{.heading = has_distances ? "distance" : "started (UTC)"},
 		{.heading = "program"},
-		{.heading = "time", .unit = UNIT_OF_SECONDS},
-		{.heading = "cores"},
+		{.heading = "time", .unit = UNIT_OF_SECONDS, .max_width = WIDEST_NUMBER},
+		{.heading = "cores", .max_width = WIDEST_NUMBER},
 		{.heading = "memory", .unit = UNIT_OF_BYTES},
 		{.heading = "bound"},
 		{.heading = "profile"},

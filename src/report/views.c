@@ -58,10 +58,10 @@ static void fill_waste(struct table_row *row, size_t index, const void *rows)
 	table_number(row, waste->unjudged_jobs);
 	add_hours(row, waste->core_hours);
 	add_hours(row, waste->idle_core_hours);
-	table_number(row, waste->idle_core_hours / waste->core_hours);
+	table_number(row, figure_rounded(waste->idle_core_hours / waste->core_hours));
 	add_hours(row, waste->gib_hours);
 	add_hours(row, waste->idle_gib_hours);
-	table_number(row, waste->idle_gib_hours / waste->gib_hours);
+	table_number(row, figure_rounded(waste->idle_gib_hours / waste->gib_hours));
 }
 
 void view_print_waste(const job_run_groups *jobs, const struct view_options *options, FILE *stream)
@@ -99,7 +99,7 @@ static void fill_load(struct table_row *row, size_t index, const void *rows)
 	table_text(row, load->group);
 	table_number(row, load->jobs);
 	add_io(row, &load->io);
-	table_number(row, load->time_share);
+	table_number(row, figure_rounded(load->time_share));
 }
 
 void view_print_load(const job_run_groups *jobs, const struct view_options *options, FILE *stream)

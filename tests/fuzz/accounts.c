@@ -7,14 +7,14 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO_FREE char *text = alloc_copy((const char *)bytes, size);
-	CLEANUP(job_records_free) struct job_records records = {0};
+	CLEANUP(accounting_records_free) struct accounting_records records = {0};
 	CLEANUP(sizing_free) struct sizing sizing;
 	struct error error = {0};
 
 	sizing_init(&sizing);
 	CHECK(import_text(&records, text, "input", NULL, &error), error);
 	array_each (run, &records.runs) {
-		AUTO_JSON json_t *written = job_record_to_json(run);
+		AUTO_JSON json_t *written = accounting_record_to_json(run);
 		AUTO_FREE char *line = alloc_checked(json_dumps(written, 0));
 		AUTO_FINGERPRINT struct fingerprint *read =
 			fingerprint_parse(line, strlen(line), "import", &error);

@@ -31,7 +31,7 @@ static bool read_any(struct import_state *import, const char *text, struct error
 	return true;
 }
 
-bool import_text(struct job_records *records, const char *text, const char *path,
+bool import_text(struct accounting_records *records, const char *text, const char *path,
 		 const struct import_options *options, struct error *error)
 {
 	CLEANUP(import_state_free)
@@ -48,7 +48,7 @@ bool import_text(struct job_records *records, const char *text, const char *path
 	return import_report_skipped(&import, records->runs.count > before, error);
 }
 
-bool import_file(struct job_records *records, const char *path,
+bool import_file(struct accounting_records *records, const char *path,
 		 const struct import_options *options, struct error *error)
 {
 	size_t size;

@@ -4,7 +4,7 @@
 #include "formats/import/import_state.h"
 
 /* `path` is used in messages. `options` may be NULL. Bad rows are skipped with a warning. */
-bool import_text(struct job_records *records, const char *text, const char *path,
+bool import_text(struct accounting_records *records, const char *text, const char *path,
 		 const struct import_options *options, struct error *error);
-bool import_file(struct job_records *records, const char *path,
+bool import_file(struct accounting_records *records, const char *path,
 		 const struct import_options *options, struct error *error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "formats/import/job_record.h"
+#include "formats/import/accounting_record.h"
 
 #define LONGEST_SEPARATOR 15
 
@@ -18,7 +18,7 @@ struct import_options {
 struct import_state {
 	const char *path;
 	struct import_options options;
-	struct job_records *records;
+	struct accounting_records *records;
 	struct map pending; /* the importer's incomplete jobs; starts zeroed */
 	void *latest;	    /* the item of `pending` that the last row belonged to */
 	size_t skipped_count;

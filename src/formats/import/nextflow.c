@@ -77,7 +77,7 @@ static double wall_s(struct row *row, double exit_code)
 
 static void take(struct row *row, struct import_state *import)
 {
-	struct job_record run = job_record_new(nextflow_importer.name);
+	struct accounting_record run = accounting_record_new(nextflow_importer.name);
 
 	run.exit_code = row_count(row, EXIT);
 	run.wall_s = wall_s(row, run.exit_code);
@@ -113,7 +113,7 @@ static void take(struct row *row, struct import_state *import)
 	run.requested_bytes = row_bytes(row, MEMORY) ?: NAN;
 	run.time_limit_s = row_seconds(row, TIME, MILLISECOND_S) ?: NAN;
 	if (row->is_invalid)
-		job_record_free(&run);
+		accounting_record_free(&run);
 	else
 		array_push(&import->records->runs, run);
 }

@@ -162,7 +162,8 @@ static double exit_status(struct row *row)
 }
 
 /* PBS and Torque use different negative codes. Only Torque logs an owner. */
-static enum job_state state_of(const struct row *row, double status, const struct job_record *run)
+static enum job_state state_of(const struct row *row, double status,
+			       const struct accounting_record *run)
 {
 	bool is_torque = row->cells[OWNER];
 
@@ -180,7 +181,7 @@ static enum job_state state_of(const struct row *row, double status, const struc
 }
 
 /* Memory is logged for all nodes together. One node may have used all of it, up to its request. */
-static void read_use(struct row *row, struct job_record *run)
+static void read_use(struct row *row, struct accounting_record *run)
 {
 	double slots;
 
@@ -221,7 +222,7 @@ static bool take_record(char type, const char *id, char *pairs, struct import_st
 			struct error *why)
 {
 	struct row row = {.importer = &keys, .error = why};
-	struct job_record run = job_record_new(keys.name);
+	struct accounting_record run = accounting_record_new(keys.name);
 
 	read_pairs(pairs, &row);
 

@@ -44,13 +44,13 @@ struct slurm_job {
 	bool has_batch_step, has_launcher_step;
 	bool is_lost, has_lost_step, has_truncated_peak; /* its own row was bad, or a step's */
 	double last_step, last_failed_step;		 /* their numbers, from 1 */
-	struct job_record run;
+	struct accounting_record run;
 	double cpu_s, step_cpu_s, step_user_s, step_system_s;
 	double script_cpus, bytes_if_one_node;
 	sacct_step_list steps;
 };
 
-static void name_job(const struct row *row, struct job_record *run)
+static void name_job(const struct row *row, struct accounting_record *run)
 {
 	const char *given = row->cells[SACCT_JOB_NAME], *prefix = row->truncated[SACCT_JOB_NAME];
 	const char *component = strchr(run->id ?: "", '+');
@@ -72,7 +72,7 @@ static void name_job(const struct row *row, struct job_record *run)
 
 static void take_job(struct row *row, struct slurm_job *job)
 {
-	struct job_record *run = &job->run;
+	struct accounting_record *run = &job->run;
 
 	job->has_row = true;
 	name_job(row, run);
@@ -149,7 +149,7 @@ static void take_step(struct row *row, struct slurm_job *job, const char *name)
 /* The batch script has the CPUs of the first node, so if those are all, there is no other. */
 static void count_nodes(struct slurm_job *job)
 {
-	struct job_record *run = &job->run;
+	struct accounting_record *run = &job->run;
 
 	if (isnan(run->nodes) &&
 	    (run->requested_cpus == 1 || run->requested_cpus == job->script_cpus)) {
@@ -162,7 +162,7 @@ static void count_nodes(struct slurm_job *job)
 
 static void describe_memory(struct slurm_job *job)
 {
-	struct job_record *run = &job->run;
+	struct accounting_record *run = &job->run;
 	double sampled_s = 0;
 
 	array_each (step, &job->steps) {
@@ -197,7 +197,7 @@ static double task_count(const struct slurm_job *job)
 /* In JSON, or if the job's own cell is truncated, only the steps have the CPU time. */
 static void describe_cpu(struct slurm_job *job)
 {
-	struct job_record *run = &job->run;
+	struct accounting_record *run = &job->run;
 
 	if (isnan(job->cpu_s) && job->step_cpu_s > 0 && !job->has_lost_step) {
 		job->cpu_s = job->step_cpu_s;
@@ -207,10 +207,10 @@ static void describe_cpu(struct slurm_job *job)
 	run->cores_busy = job->cpu_s / run->wall_s;
 }
 
-static void close_job(struct slurm_job *job, struct job_records *records)
+static void close_job(struct slurm_job *job, struct accounting_records *records)
 {
 	if (job->is_lost) {
-		job_record_free(&job->run);
+		accounting_record_free(&job->run);
 	} else if (job->has_row && !job->is_unstarted) {
 		count_nodes(job);
 		describe_cpu(job);
@@ -230,14 +230,15 @@ static void close_job(struct slurm_job *job, struct job_records *records)
 				    job->run.state != JOB_RUNNING &&
 				    job->run.state != JOB_CANCELLED;
 		records->orphan_steps += job->has_row ? 0 : job->steps.count;
-		job_record_free(&job->run);
+		accounting_record_free(&job->run);
 	}
 	array_free(&job->steps);
 }
 
 static void open_job(struct slurm_job *job, const char *id, size_t order)
 {
-	struct slurm_job fresh = {.order = order, .run = job_record_new(sacct_importer.name)};
+	struct slurm_job fresh = {.order = order,
+				  .run = accounting_record_new(sacct_importer.name)};
 
 	memcpy(fresh.key, job->key, sizeof(fresh.key));
 	fresh.run.id = alloc_string(id);

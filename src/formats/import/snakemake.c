@@ -90,7 +90,7 @@ static double sampled_s(double wall_s)
 
 static void take(struct row *row, struct import_state *import)
 {
-	struct job_record run = job_record_new(snakemake_importer.name);
+	struct accounting_record run = accounting_record_new(snakemake_importer.name);
 
 	run.wall_s = row->cells[SECONDS] ? figure(row, SECONDS) : row_seconds(row, CLOCK_TIME, NAN);
 

@@ -97,14 +97,14 @@ function comparisonSection(comparison, index) {
       `comparison-${index}`, variants.length > 2 ? comparison.verdict : 'What changed',
       comparison.runs + data.baseline.runs > 2 ?
           'Figures are means. ± is what noise explains at 95%, and a change within it is hatched.' :
-          'With one run of each, noise cannot be descriptions from change.',
+          'With only one run of each, a difference may be run-to-run noise.',
       comparison.likeness &&
           html(
               'p', {}, `Their behaviour is ${comparison.likeness}, at a distance of `,
               estimate(comparison.distance.toFixed(2)),
               '. Runs of one workload are usually within 0.25.'),
       comparison.unfinished_runs + data.baseline.unfinished_runs > 0 &&
-          warning('A run failed or did not finish, so the times may not be of the same work.'),
+          warning('A run failed or did not finish, so the runs may have done different work.'),
       comparison.gates.map(
           (/** @type {Json} */ gate) => (gate.failed ? warning : absent)(
               `${gate.failed ? 'Failed' : 'Passed'} ${gate.condition}: ${gate.reason}.`)),

@@ -37,14 +37,14 @@ static const char *const samples[] = {
 	"40.5\t0:00:40\t100.25\t15.5\ta\t{'mem_mb': 1000, 'runtime': 5}\n",
 };
 
-static void check_history(const struct job_records *records)
+static void check_history(const struct accounting_records *records)
 {
 	CLEANUP(sizing_free) struct sizing sizing;
 	struct error error;
 
 	sizing_init(&sizing);
 	array_each (run, &records->runs) {
-		AUTO_JSON json_t *built = job_record_to_json(run);
+		AUTO_JSON json_t *built = accounting_record_to_json(run);
 		AUTO_FREE char *text = json_dumps(built, 0);
 		AUTO_FINGERPRINT struct fingerprint *read =
 			fingerprint_parse(text, strlen(text), "file", &error);
@@ -71,7 +71,7 @@ TEST(a_damaged_file_gives_sound_advice_or_an_error_with_a_remedy)
 
 	for (int i = 0; i < 7000; i++) {
 		AUTO_FREE char *text = alloc_string(samples[i % COUNT_OF(samples)]);
-		CLEANUP(job_records_free) struct job_records records = {0};
+		CLEANUP(accounting_records_free) struct accounting_records records = {0};
 		struct error error;
 
 		for (int edits = random_below(&seed, 4); edits >= 0; edits--)

@@ -7,7 +7,7 @@
 #include "model/fingerprint.h"
 
 /* What the records do not give is NAN or NULL. */
-struct job_record {
+struct accounting_record {
 	const char *source;
 	char *id, *name, *user, *partition, *cpu_model;
 	char *name_prefix; /* of a name that sacct truncated */
@@ -23,17 +23,16 @@ struct job_record {
 };
 
 /* The result of an import, with counts for its warnings. */
-struct job_records {
-	ARRAY(struct job_record) runs;
+struct accounting_records {
+	ARRAY(struct accounting_record) runs;
 	size_t unstarted;     /* jobs with no run time */
 	size_t untimed;	      /* those of them whose state suggests that they did run */
 	size_t orphan_steps;  /* steps whose job has no row */
 	size_t named_by_path; /* Snakemake benchmarks with no rule name */
 };
 
-struct job_record job_record_new(const char *source);
-void job_record_free(struct job_record *run);
-struct fingerprint *job_record_fingerprint(const struct job_record *run);
-/* The fingerprint without the keys that no import can fill, which read back as null. */
-json_t *job_record_to_json(const struct job_record *run);
-void job_records_free(struct job_records *records);
+struct accounting_record accounting_record_new(const char *source);
+void accounting_record_free(struct accounting_record *run);
+/* Its fingerprint, without the keys that no import can fill, which read back as null. */
+json_t *accounting_record_to_json(const struct accounting_record *run);
+void accounting_records_free(struct accounting_records *records);

@@ -1,8 +1,7 @@
-#include "formats/import/job_record.h"
+#include "formats/import/accounting_record.h"
 
 #include <string.h>
 
-#include "base/text.h"
 #include "model/schema/path.h"
 #include "model/schema/writer.h"
 
@@ -10,7 +9,7 @@
 static struct written_key {
 	const char *path;
 	bool is_omitted_if_null;
-	struct schema_place place; /* looked up on first use */
+	struct schema_place place;
 } written_keys[] = {
 	{.path = "schema"},
 	{.path = "job.source"},
@@ -45,9 +44,9 @@ static struct written_key {
 	{.path = "machine.cpu_model", true},
 };
 
-struct job_record job_record_new(const char *source)
+struct accounting_record accounting_record_new(const char *source)
 {
-	struct job_record run = {.source = source, .state = JOB_STATE_COUNT};
+	struct accounting_record run = {.source = source, .state = JOB_STATE_COUNT};
 
 	run.wall_s = run.exit_code = run.nodes = run.tasks = NAN;
 	run.user_s = run.system_s = run.cores_busy = NAN;
@@ -57,7 +56,7 @@ struct job_record job_record_new(const char *source)
 	return run;
 }
 
-void job_record_free(struct job_record *run)
+void accounting_record_free(struct accounting_record *run)
 {
 	free(run->id);
 	free(run->name);
@@ -72,18 +71,18 @@ static double count_of(double value)
 	return fabs(value) < 0x1p63 ? round(value) : NAN;
 }
 
-struct fingerprint *job_record_fingerprint(const struct job_record *run)
+/* The fingerprint borrows the record's texts, so it must not be cleared. */
+static void fill_fingerprint(struct fingerprint *out, const struct accounting_record *run)
 {
-	struct fingerprint *out = fingerprint_new();
-
-	text_set(&out->job.source, run->source);
-	text_set(&out->job.id, run->id);
-	text_set(&out->job.name, run->name);
-	text_set(&out->job.name_prefix, run->name ? NULL : run->name_prefix);
-	text_set(&out->job.user, run->user);
-	text_set(&out->job.partition, run->partition);
-	text_set(&out->job.step, run->is_script_only ? "batch" : NULL);
-	text_set(&out->machine.cpu_model, run->cpu_model);
+	out->schema = FINGERPRINT_SCHEMA;
+	out->job.source = (char *)run->source;
+	out->job.id = run->id;
+	out->job.name = run->name;
+	out->job.name_prefix = run->name ? NULL : run->name_prefix;
+	out->job.user = run->user;
+	out->job.partition = run->partition;
+	out->job.step = run->is_script_only ? (char *)"batch" : NULL;
+	out->machine.cpu_model = run->cpu_model;
 	out->job.state = run->state;
 	out->job.nodes = count_of(run->nodes);
 	out->job.tasks = count_of(run->tasks);
@@ -107,7 +106,6 @@ struct fingerprint *job_record_fingerprint(const struct job_record *run)
 	out->request.gpus = count_of(run->requested_gpus);
 	out->request.memory_bytes = count_of(run->requested_bytes);
 	out->request.time_limit_s = figure_rounded(run->time_limit_s);
-	return out;
 }
 
 static void write_key(json_t *root, json_t *reasons, const struct written_key *key,
@@ -131,25 +129,32 @@ static void write_key(json_t *root, json_t *reasons, const struct written_key *k
 				     json_string("not in the accounts"));
 }
 
-json_t *job_record_to_json(const struct job_record *run)
+json_t *accounting_record_to_json(const struct accounting_record *run)
 {
-	AUTO_FINGERPRINT struct fingerprint *fingerprint = job_record_fingerprint(run);
+	/* Walking the table of keys for every run would dominate a large import. */
+	static struct fingerprint blank;
+
+	if (!written_keys->place.key) {
+		schema_init(fingerprint_schema(), &blank);
+		for (size_t i = 0; i < COUNT_OF(written_keys); i++)
+			written_keys[i].place =
+				schema_find(fingerprint_schema(), written_keys[i].path);
+	}
+
+	struct fingerprint fingerprint = blank;
 	json_t *root = alloc_checked(json_object()), *reasons = json_object();
 
-	for (struct written_key *key = written_keys; key < written_keys + COUNT_OF(written_keys);
-	     key++) {
-		if (!key->place.key)
-			key->place = schema_find(fingerprint_schema(), key->path);
-		write_key(root, reasons, key, fingerprint);
-	}
+	fill_fingerprint(&fingerprint, run);
+	for (size_t i = 0; i < COUNT_OF(written_keys); i++)
+		write_key(root, reasons, &written_keys[i], &fingerprint);
 	json_object_set_new(reasons, "bound", json_string("the accounts do not divide the time"));
 	json_object_set_new(root, "unavailable", reasons);
 	return root;
 }
 
-void job_records_free(struct job_records *records)
+void accounting_records_free(struct accounting_records *records)
 {
 	array_each (run, &records->runs)
-		job_record_free(run);
+		accounting_record_free(run);
 	array_free(&records->runs);
 }
