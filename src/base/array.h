@@ -1,4 +1,4 @@
-/* A growing array of any type. All zeroes is an empty one. Growth moves the items. */
+/* A growable array of any type. A zeroed one is empty. Growing may move the items. */
 #pragma once
 
 #include <stdlib.h>

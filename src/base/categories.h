@@ -1,6 +1,6 @@
 /*
- * What the kernel side counts and a profile stores. Profiles hold these by name, so the numbers
- * may change and the names may not. BPF programs include this file too.
+ * The categories that the probes count and a profile stores. Profiles store them by name, so the
+ * numbers may change but the names may not. BPF programs include this file too.
  */
 #pragma once
 
@@ -62,7 +62,7 @@ enum operation {
 
 enum counter {
 	COUNTER_CPU_NS,
-	/* Charged a clock tick at a time: only their ratio is of use. */
+	/* The kernel charges these a clock tick at a time, so only their ratio is meaningful. */
 	COUNTER_USER_TICK_NS,
 	COUNTER_SYSTEM_TICK_NS,
 	COUNTER_VOLUNTARY_SWITCHES,
@@ -71,7 +71,7 @@ enum counter {
 	COUNTER_SELF_QUEUED_NS,	    /* waiting for a CPU that another of the job's threads had */
 	COUNTER_RECORDER_QUEUED_NS, /* or that whorl had */
 	COUNTER_YIELDED_NS,	    /* waiting for a CPU that it gave up with sched_yield */
-	COUNTER_PROBE_NS,	    /* in the hook on calls, by samples; and in taking those */
+	COUNTER_PROBE_NS, /* spent in the system-call hook (sampled), and in taking samples */
 	COUNTER_MINOR_FAULTS,
 	COUNTER_MAJOR_FAULTS,
 	COUNTER_STORAGE_READ_BYTES,
@@ -86,18 +86,23 @@ enum counter {
 	COUNTER_FILE_FAULTS,
 	/* Faults whose mapping could not be looked up. */
 	COUNTER_UNPLACED_FAULTS,
-	/* Requests of native AIO and io_uring that were submitted, and whose results were seen. */
+	/*
+	 * Native AIO and io_uring requests that were submitted, and those whose results were seen.
+	 */
 	COUNTER_ASYNC_SUBMITTED,
 	COUNTER_ASYNC_COUNTED,
-	/* Sums over those of native AIO, of what they said at each of the two times. */
+	/* Sums of the digests of native AIO requests, taken at submission and at completion. */
 	COUNTER_SUBMITTED_DIGESTS,
 	COUNTER_COUNTED_DIGESTS,
-	/* Calls that may have moved bytes unseen, such as any of a 32-bit program. */
+	/*
+	 * Calls that may have moved bytes without being counted, such as any call of a 32-bit
+	 * program.
+	 */
 	COUNTER_OPAQUE_CALLS,
 	COUNTER_OPAQUE_SOCKET_CALLS,
 	COUNTER_OPAQUE_METADATA_CALLS, /* requests of io_uring that moved no bytes, or failed */
 	COUNTER_RING_CALLS,	       /* into io_uring */
-	/* Through sockets of no transport above: raw, packet, netlink, SCTP, vsock and the like. */
+	/* Bytes through other kinds of socket: raw, packet, netlink, SCTP, vsock and the like. */
 	COUNTER_OTHER_RECEIVED_BYTES,
 	COUNTER_OTHER_SENT_BYTES,
 	COUNTER_TRAFFIC,

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/confinement.h"
 
-/* How long a sender gets to reach the rest of the job after it has reached whorl. */
+/* How long to wait for a sender that has signalled whorl to signal the rest of the job too. */
 #define MONITOR_WAIT_NS (30 * MILLISECOND_NS)
 #define SIGNALS_PER_TURN 64
 
@@ -23,10 +23,10 @@ bool child_prepare(struct child *child, struct orphan_hook hook, struct error *e
 	*child = (struct child){.signals = -1, .monitor.link = -1};
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &child->original_mask);
-	/* Were it ignored, the kernel would discard the exit status. */
+	/* If SIGCHLD were ignored, the kernel would discard the exit status. */
 	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL},
 		  &child->original_child_action);
-	/* Timers outlast an exec and not a fork, and were meant for the command. */
+	/* Interval timers survive an exec but not a fork, and they were meant for the command. */
 	for (size_t i = 0; i < COUNT_OF(child->timers); i++)
 		setitimer(i, &(struct itimerval){0}, &child->timers[i]);
 	child->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -54,7 +54,7 @@ static bool is_stop_signal(int number)
 	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-/* Even a signal to the whole group has missed a command that did not exist yet. */
+/* A signal that came before the fork missed the command, even if it was sent to the whole group. */
 static void pass_on_early_signals(struct child *child)
 {
 	int64_t deadline_ns = clock_now_ns() + MONITOR_WAIT_NS;
@@ -79,7 +79,10 @@ become_command(const struct child *child, char *const command[], const struct us
 {
 	int number;
 
-	/* Until the parent is ready, signals are blocked, so one that comes both ways is one. */
+	/*
+	 * Signals stay blocked until the parent is ready, so one that is also forwarded arrives
+	 * only once.
+	 */
 	while (read(link, &number, sizeof(number)) < 0 && errno == EINTR)
 		continue;
 	sigaction(SIGCHLD, &child->original_child_action, NULL);
@@ -140,7 +143,9 @@ static void read_usage(struct child *child)
 	usage->ru_oublock -= earlier->ru_oublock;
 	usage->ru_nvcsw -= earlier->ru_nvcsw;
 	usage->ru_nivcsw -= earlier->ru_nivcsw;
-	/* It is the greatest of all, so it tells of the command only if it has risen. */
+	/*
+	 * ru_maxrss is the maximum over all children, so it is the command's only if it has risen.
+	 */
 	if (usage->ru_maxrss <= earlier->ru_maxrss)
 		usage->ru_maxrss = 0;
 }
@@ -177,7 +182,10 @@ static bool is_in_foreground(void)
 	return terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
 }
 
-/* The shell waits for whorl, so whorl stops if the job does. A debugger's SIGSTOP is no cause. */
+/*
+ * The shell waits for whorl, so whorl must stop when the job does, unless a debugger stopped the
+ * job.
+ */
 static void follow_stop(struct child *child)
 {
 	int cause = stopped_by(child);
@@ -186,12 +194,12 @@ static void follow_stop(struct child *child)
 	if (!cause || !(child->suspension || (cause == SIGTSTP && is_in_foreground())))
 		return;
 
-	/* The shell tells a job that wants the terminal by the signal that stopped it. */
+	/* From the stop signal, the shell learns whether the job wants the terminal. */
 	int number = is_stop_signal(cause) ? cause : child->suspension;
 
 	sigemptyset(&suspend);
 	sigaddset(&suspend, number);
-	/* It is blocked, and a SIGCONT from here on withdraws it. */
+	/* The signal is still blocked, so a SIGCONT from here on cancels it. */
 	raise(number);
 	if (!stopped_by(child))
 		sigtimedwait(&suspend, NULL, &(struct timespec){0});
@@ -219,7 +227,9 @@ void child_handle_signals(struct child *child)
 {
 	struct signalfd_siginfo signals[SIGNALS_PER_TURN];
 	ssize_t size = read(child->signals, signals, sizeof(signals));
-	/* One wait for all, and one turn, so that a stream of signals cannot stall the recording.
+	/*
+	 * The whole batch shares one deadline, so that a stream of signals cannot stall the
+	 * recording.
 	 */
 	int64_t deadline_ns = clock_now_ns() + MONITOR_WAIT_NS;
 

@@ -27,13 +27,16 @@ struct child {
 	struct signal_monitor monitor;
 };
 
-/* Holds back signals from here on. It forks, so call it before claiming the next child. */
+/* Blocks all signals from here on. It forks, so call it before claiming the next child. */
 bool child_prepare(struct child *child, struct orphan_hook hook, struct error *error);
 /* Returns once the command runs. */
 bool child_start(struct child *child, char *const command[], const struct user *user,
 		 struct error *error);
-/* Passes on signals that were meant for the command, and notices its end. Does not block. */
+/* Forwards signals that were meant for the command, and notices its end. Does not block. */
 void child_handle_signals(struct child *child);
 void child_wait(struct child *child);
-/* Ends the witness. Signals stay held back, so that none cuts the profile short. */
+/*
+ * Stops the signal monitor. Signals stay blocked, so that none interrupts the writing of the
+ * profile.
+ */
 void child_release(struct child *child);

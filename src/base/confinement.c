@@ -22,7 +22,7 @@
 #define WRITE_FILE (1 << 1)
 #define CHANGE_FOLDER 0x3ff0 /* removing, making and moving each kind of file */
 #define TRUNCATE (1 << 14)
-/* The version before refuses every rename between folders. */
+/* Landlock's first version refuses every rename between folders. */
 #define FIRST_VERSION 2
 #define VERSION_WITH_TRUNCATE 3
 

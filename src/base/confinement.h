@@ -1,9 +1,12 @@
-/* Landlock, by which any process can give up its right to write outside a few places. */
+/* Uses Landlock, which needs no privilege, to forbid writes outside a list of paths. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Holds the places that a command may write to, one on each line: a path, or $NAME for one. */
+/*
+ * Lists the paths that a command may write to, one on each line. A line may be $NAME for a
+ * variable.
+ */
 #define WRITABLE_VARIABLE "WHORL_WRITABLE"
 
 /* Does nothing if that variable is unset, or before Linux 5.19. Failure leaves errno set. */

@@ -1,4 +1,4 @@
-/* Quick hashes for tables and identities. They do not stand up to an adversary. */
+/* Fast hashes for tables and identities. They are not safe against an adversary. */
 #pragma once
 
 #include <stddef.h>

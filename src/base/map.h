@@ -20,6 +20,6 @@ void *map_obtain(struct map *map, const void *key);
 void map_remove(struct map *map, void *item);
 /* `visit` may not add or remove items. */
 void map_each(const struct map *map, void (*visit)(void *item, void *context), void *context);
-/* For when items are to be removed on the way. */
+/* Returns the items as a list, so that the caller can remove some while it iterates. */
 item_list map_list(const struct map *map);
 void map_clear(struct map *map);

@@ -18,7 +18,7 @@ bool message_send(int socket, const void *bytes, size_t size, const struct passe
 ssize_t message_receive(int socket, void *bytes, size_t size, struct passed *passed);
 void passed_close(struct passed *passed);
 
-/* A descriptor that stands for the process, whatever becomes of its id. Or -1. */
+/* Opens a pidfd, which stays valid even if the PID is reused. -1 on failure. */
 int process_descriptor(pid_t pid);
-/* Whether there is something to read, or an end, within that time. */
+/* Whether the descriptor becomes readable, or reaches its end, within that time. */
 bool descriptor_await(int descriptor, int milliseconds);

@@ -1,4 +1,4 @@
-/* The most that is held at one moment, of amounts that are each held for a time. */
+/* Finds the highest total at any one moment, of amounts that are each held for an interval. */
 #pragma once
 
 #include "base/array.h"
@@ -11,7 +11,7 @@ struct peak {
 	ARRAY(struct peak_change) changes;
 };
 
-/* What is held until a moment does not overlap with what is held from it. */
+/* An interval that ends at some time does not overlap one that starts at that time. */
 void peak_add(struct peak *peak, double from, double until, double amount);
 double peak_find(struct peak *peak);
 void peak_free(struct peak *peak);

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 
-/* The rights of one group are not given to another. */
+/* The source's group permissions must not go to a different group. */
 static mode_t mode_for_group(const struct permissions *permissions, gid_t group)
 {
 	mode_t others = permissions->mode & S_IRWXO;
@@ -47,7 +47,10 @@ FILE *permissions_create_file(const struct permissions *permissions, const char 
 		mode_t allowed = S_IRWXU | mode_for_group(permissions, status.st_gid);
 		mode_t mode = (is_new ? 0666 & ~current_umask() : status.st_mode) & allowed;
 
-		/* Some file systems have no modes. Another user's file stays as open as it is. */
+		/*
+		 * A failure is ignored: some file systems have no modes, and the file may be
+		 * another user's.
+		 */
 		if (permissions->mode != PERMISSIONS_DEFAULT.mode &&
 		    mode != (status.st_mode & ALLPERMS) && fchmod(file, mode) && !is_new &&
 		    status.st_uid != geteuid() && status.st_mode & 044 & ~allowed)

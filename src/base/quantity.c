@@ -30,7 +30,9 @@ static double take_number(const char **text)
 	if (!whole || length >= sizeof(copy))
 		return NAN;
 	*text = start + length + strspn(start + length, BLANKS);
-	/* 1,234 may be a thousand times 1.234, and so may 1.234 where no unit follows. */
+	/*
+	 * 1,234 is ambiguous, since the comma may group digits. So is 1.234 when no unit follows.
+	 */
 	if (length == whole + 4 && whole <= 3 && *start != '0' && !memchr(start, '+', length) &&
 	    (start[whole] == ',' || !**text))
 		return NAN;
@@ -67,7 +69,7 @@ double quantity_bytes(const char *text, double unit_bytes)
 
 	const char *prefix = strchr(prefixes, toupper((unsigned char)*text));
 
-	/* Slurm's n means for each node, as all sizes here are. */
+	/* Slurm's suffix n means per node, which all sizes here are anyway. */
 	if (prefix && (!text[1] || !strcasecmp(text + 1, "B") || !strcasecmp(text + 1, "iB") ||
 		       !strcmp(text + 1, "n")))
 		return bounded(number * pow(1024, prefix - prefixes + 1));

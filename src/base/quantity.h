@@ -1,6 +1,7 @@
 /*
- * Quantities as people and other tools write them. Each gives NAN for text that is anything else,
- * is negative, or has digits in groups, which could be read in two ways. A comma may be the point.
+ * Parses quantities as people and other tools write them. Each function returns NAN for other text,
+ * for a negative number, and for digits in groups, which are ambiguous. A decimal comma is
+ * accepted.
  */
 #pragma once
 

@@ -18,10 +18,10 @@
 #include "base/message.h"
 
 #define REPORT_LIFE_NS (500 * MILLISECOND_NS)
-/* For a witness that is stopped. One that only waits for a CPU answers sooner. */
+/* The timeout for a monitor that is stopped. One that only waits for a CPU answers sooner. */
 #define ANSWER_WAIT_NS (2 * SECOND_NS)
 #define MONITOR_NAME "signal-witness"
-/* In place of a signal's number: all that came before whorl asked have been reported. */
+/* Sent in place of a signal number, once all signals from before whorl's request are reported. */
 #define ANSWER 0
 
 enum monitor_request {
@@ -29,7 +29,7 @@ enum monitor_request {
 	REQUEST_ANSWER,
 };
 
-/* Or a signal to everything named whorl would look like one to the whole job. */
+/* Otherwise a signal to every process named whorl would look like a signal to the whole job. */
 static void change_own_name(void)
 {
 	size_t size = 0;
@@ -41,7 +41,7 @@ static void change_own_name(void)
 	prctl(PR_SET_NAME, MONITOR_NAME);
 }
 
-/* Whoever reads the job's output waits for everyone who holds it. */
+/* A reader of the job's output would wait until this process too had closed it. */
 static void close_streams(int link)
 {
 	int nothing = open("/dev/null", O_RDWR);
@@ -51,7 +51,7 @@ static void close_streams(int link)
 			close(stream);
 }
 
-/* Returns when whorl has gone, with a descriptor of the command or -1. */
+/* Returns once whorl has exited. The result is a pidfd of the command, or -1. */
 static int report_signals(int link)
 {
 	sigset_t all;
@@ -140,7 +140,7 @@ static bool read_report(struct signal_monitor *monitor, int64_t deadline_ns)
 	return true;
 }
 
-/* On a crowded node its silence may only mean that it has not run. */
+/* On a busy node, a missing report may only mean that the monitor has not run yet. */
 static void await_answer(struct signal_monitor *monitor)
 {
 	int64_t deadline_ns = clock_now_ns() + ANSWER_WAIT_NS;
@@ -164,7 +164,7 @@ bool signal_monitor_received(struct signal_monitor *monitor, int number, int64_t
 	if (!*count)
 		return false;
 	--*count;
-	/* Only real-time signals queue. Others that came close together are one here. */
+	/* Only real-time signals queue. Repeats of other signals merge into one. */
 	if (number < SIGRTMIN && !sigpending(&pending) && !sigismember(&pending, number))
 		*count = 0;
 	return true;

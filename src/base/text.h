@@ -10,13 +10,13 @@
 char *text_valid(const char *bytes);
 /* So do control characters. Beyond `columns`, unless that is 0, the text ends in "...". */
 char *text_printable(const char *bytes, size_t columns);
-/* The same, but it is the middle that gives way. `columns` is more than 3. */
+/* The same, but the middle is left out instead of the end. `columns` must be more than 3. */
 char *text_abridged(const char *bytes, size_t columns);
 /* As text_valid, but no two texts come out the same: a backslash before an x becomes \x5c. */
 char *text_reversible(const char *bytes);
 /* The width of what text_printable makes of the bytes. */
 size_t text_columns(const char *bytes);
-/* The bytes of a UTF-8 character that could steer a terminal or reorder its text, or 0. */
+/* The length of a leading UTF-8 character that could control a terminal or reorder text, or 0. */
 int text_control_length(const unsigned char *text, unsigned *code);
 /* One word for a POSIX shell, quoted only where it has to be. */
 char *text_shell_word(const char *word);
@@ -29,7 +29,7 @@ void text_set(char **text, const char *value);
 
 /* The number of single-character edits between two names. */
 size_t text_distance(const char *a, const char *b);
-/* Points into `text`, past the mark that some editors put first. */
+/* Returns a pointer into `text`, past the byte order mark if it has one. */
 const char *text_skip_byte_order_mark(const char *text);
 bool text_starts_with(const char *text, const char *prefix);
 /* Whether the path is that folder, or lies below it. Only their spelling is compared. */

@@ -1,4 +1,4 @@
-/* Numbers distinct texts from 0, in the order of their first appearance. All zeroes is empty. */
+/* Numbers distinct texts from 0, in the order of their first appearance. A zeroed one is empty. */
 #pragma once
 
 #include <stdbool.h>

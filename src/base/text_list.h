@@ -1,4 +1,4 @@
-/* A list that owns its texts. All zeroes is an empty one. */
+/* A list that owns its texts. A zeroed one is empty. */
 #pragma once
 
 #include <stdbool.h>

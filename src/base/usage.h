@@ -1,4 +1,4 @@
-/* What was done with a file. BPF programs include this too. Every member is a 64-bit figure. */
+/* Statistics of the access to one file. BPF programs include this too. Every member has 64 bits. */
 #pragma once
 
 #include <linux/types.h>
@@ -11,12 +11,12 @@
 enum trait {
 	TRAIT_ANY,
 	TRAIT_SMALL,	 /* it moved up to SMALL_REQUEST_BYTES */
-	TRAIT_SCATTERED, /* it did not go on from the thread's last on that descriptor */
+	TRAIT_SCATTERED, /* it did not continue the thread's last request on that descriptor */
 	TRAIT_UNALIGNED, /* it moved a block or more, and started inside one */
 	TRAIT_COUNT,
 };
 
-/* Time on a CPU is estimated from samples. Time blocked is exact. */
+/* CPU time is estimated from samples. Blocked time is exact. */
 struct effort {
 	__u64 calls, bytes, running_ns, waiting_ns;
 };
@@ -24,7 +24,7 @@ struct effort {
 struct transfers {
 	struct effort with[TRAIT_COUNT];
 	__u64 sizes[SIZE_CLASS_COUNT];
-	__u64 irregular_calls; /* with another size, or another step, than the one before */
+	__u64 irregular_calls; /* with a different size or stride than the previous call */
 	__u64 fetched_bytes;   /* read from storage during these calls, read-ahead included */
 };
 
@@ -44,9 +44,11 @@ struct usage {
 	/* Reads and writes with O_DIRECT, through AIO or io_uring, and on descriptors 0 to 2. */
 	__u64 direct_calls, async_calls, stream_calls;
 	__u64 synced_writes;   /* with O_SYNC or O_DSYNC */
-	__u64 shared_openings; /* during which another process had the file open */
-	__u64 rival_openings;  /* those of them in which it had been opened more than once */
-	__u64 opaque_openings; /* through an overlay, of a file system with a cache of its own */
+	__u64 shared_openings; /* opens during which another process also had the file open */
+	/* Those of them during which the file had been opened more than once. */
+	__u64 rival_openings;
+	/* Opens through an overlay on a file system that has its own cache. */
+	__u64 opaque_openings;
 	__u64 minor_faults, major_faults;
 	__u64 writable_faults; /* those of them in a shared mapping that may be written */
 	__u64 fault_ns;
@@ -54,7 +56,7 @@ struct usage {
 	/* These widen. */
 	struct span time; /* from the return of the first call to that of the last */
 	struct span times[DIRECTIONS], ranges[DIRECTIONS];
-	struct span size; /* from 0 to the greatest size at an opening */
+	struct span size; /* from 0 to the largest size at any open */
 };
 
 #define USAGE_METADATA(usage, operation) ((usage)->metadata[(operation)-DIRECTIONS])

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* All zeroes stands for whoever runs whorl, and makes every function here do nothing. */
+/* A zeroed one stands for whoever runs whorl, and makes every function here do nothing. */
 struct user {
 	bool is_other;
 	uid_t uid;
@@ -17,7 +17,7 @@ struct user {
 bool user_resolve(struct user *user, const char *name, struct error *error);
 void user_free(struct user *user);
 
-/* Takes on the account's groups, which root has no need of its own for. */
+/* Joins the account's supplementary groups. Root does not need its own. */
 bool user_join_groups(const struct user *user, struct error *error);
 /* Between these two, files are opened and made with the account's rights and no more. */
 void user_enter(const struct user *user);

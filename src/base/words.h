@@ -13,7 +13,7 @@ struct words {
 	for (const char *(word) = argz_next((words)->bytes, (words)->size, NULL); (word);          \
 	     (word) = words_after(words, word))
 
-/* A last word that was cut short is ended. */
+/* Adds the NUL to a last word that was truncated. */
 struct words words_copy(const void *bytes, size_t size);
 struct words words_from_vector(char *const vector[]);
 void words_add(struct words *words, const char *word);

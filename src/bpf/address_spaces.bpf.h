@@ -7,7 +7,7 @@
 #include "bpf/calls.bpf.h"
 #include "bpf/pages.bpf.h"
 
-/* The kernel reuses the structure's address, but hardly with the same stack. */
+/* The kernel reuses the address of an mm, but hardly ever with the same stack address. */
 struct address_space_key {
 	__u64 mm, arguments;
 };
@@ -36,7 +36,10 @@ static __always_inline void address_space_note(const struct thread *thread,
 	bpf_map_update_elem(&address_spaces, &key, &owner, BPF_ANY);
 }
 
-/* The owner of the address space that the task is reading about. Any other file finds no entry. */
+/*
+ * Returns the owner of the address space whose /proc file the task is reading, if it is reading
+ * one.
+ */
 static __always_inline const struct page_owner *address_space_being_read(struct task_struct *task)
 {
 	struct pt_regs *registers = user_registers(task);

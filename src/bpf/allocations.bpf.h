@@ -1,6 +1,6 @@
 /*
- * The pages that the job takes from the page allocator and gives back. Resident sizes cannot tell
- * this: a forked child's has all of its parent's pages, and stays the same when it copies one.
+ * Counts the pages that the job allocates and frees. RSS cannot show this: a forked child's RSS
+ * includes all of its parent's pages, and does not change at a copy-on-write.
  */
 #pragma once
 
@@ -104,7 +104,10 @@ int on_page_release(__u64 *context)
 	struct recent_page *slot = recent_slot(page);
 	__s64 pages = 1LL << context[1];
 
-	/* Reclaim and compaction free anyone's pages, whose owners still need what they held. */
+	/*
+	 * Reclaim and compaction free pages of any process, but the owner still needs their
+	 * contents.
+	 */
 	if (!slot || BPF_CORE_READ(task, flags) & PF_MEMALLOC)
 		return 0;
 

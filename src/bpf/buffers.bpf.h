@@ -1,7 +1,7 @@
 /*
- * The kernel memory behind a job's descriptors: what waits in its pipes and sockets, and the files
- * themselves. A walk adds it up, so no call pays for it. The walk is made only once the job has
- * taken pages for the kernel, which the hook on page allocation tells.
+ * Measures the kernel memory behind a job's descriptors: pipe and socket buffers, and the file
+ * structures. A task iterator adds it up, so that no system call pays for it. It runs only after
+ * the page-allocation hook has seen the job allocate kernel pages.
  */
 #pragma once
 
@@ -14,7 +14,9 @@
 #define SEEN_WORD_BITS 15
 #define SEEN_FLAGS 48
 
-/* With what the allocator and a security module add. An inode comes with its dentry. */
+/*
+ * These include the overhead of the allocator and a security module. An inode includes its dentry.
+ */
 #define FILE_BYTES 256
 #define INODE_BYTES 1024
 #define PIPE_SLOT_BYTES 48
@@ -22,9 +24,9 @@
 
 const volatile __u64 page_bytes;
 
-/* That all recordings have taken, of which most are soon given back. */
+/* The kernel pages that all recordings have allocated. Most are soon freed again. */
 volatile __u64 kernel_pages;
-/* At so many the recorder is woken, and this becomes 0. */
+/* When kernel_pages reaches this, the recorder is woken and this is reset to 0. */
 volatile __u64 kernel_pages_alarm;
 
 struct {
@@ -55,9 +57,9 @@ __noinline int note_kernel_pages(__u64 pages)
 
 /* Only one reader walks the tasks at a time. It gives each walk a new number. */
 volatile __u16 buffer_walk;
-__u64 table_bytes; /* behind the table of descriptors that it is at */
+__u64 table_bytes; /* the total for the descriptor table that is being walked */
 
-/* A bit for each address, below the number of the walk. Of 100,000 addresses, 3% collide. */
+/* A bitmap of addresses, with the walk's number in each word. Of 100,000 addresses, 3% collide. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1 << SEEN_WORD_BITS);
@@ -105,7 +107,7 @@ static __always_inline __u64 not_negative(int bytes)
 	return bytes > 0 ? bytes : 0;
 }
 
-/* What a Unix socket has sent is its own until it is read, even once it is closed. */
+/* Data that a Unix socket has sent is charged to it until it is read, even after a close. */
 static __always_inline __u64 unix_socket_bytes(struct sock *socket)
 {
 	struct sock *peer = BPF_CORE_READ((struct unix_sock *)socket, peer);
@@ -116,8 +118,7 @@ static __always_inline __u64 unix_socket_bytes(struct sock *socket)
 	return bytes;
 }
 
-/* Version 1 of cgroups keeps the network's buffers out of the limit, and gives no socket a group.
- */
+/* cgroup v1 does not count network buffers against the limit, and assigns no cgroup to a socket. */
 static __always_inline __u64 network_socket_bytes(struct sock *socket)
 {
 	if (!bpf_core_field_exists(socket->sk_memcg) || !BPF_CORE_READ(socket, sk_memcg))
@@ -174,7 +175,7 @@ static long count_one_of_round(__u32 index, void *context)
 	return 0;
 }
 
-/* Two loops, since one without bpf_loop ends after 1,024 steps. */
+/* There are two nested loops, because a loop without bpf_loop ends after 1,024 steps. */
 __noinline int count_descriptor_round(__u64 task, __u32 first, __u32 count)
 {
 	struct descriptor_round round = {task, first};

@@ -1,4 +1,4 @@
-/* What a thread in the kernel is there for, read from its saved registers. */
+/* Classifies the system call that a thread is in, from its saved registers. */
 #pragma once
 
 #include <asm/unistd.h>
@@ -47,7 +47,7 @@ static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 			bpf_core_type_size(struct pt_regs));
 }
 
-/* A wait on a thread's exit word is a join, which is no contention. */
+/* A futex wait on a thread's exit word is a join, and not lock contention. */
 struct exit_word {
 	__u64 process, address;
 };
@@ -70,7 +70,7 @@ static __always_inline struct file *descriptor_file(struct task_struct *task, __
 	return file;
 }
 
-/* These call themselves regular files, and store nothing. */
+/* These pseudo-files have the mode of regular files, but store no data. */
 static __always_inline bool is_kernel_file(struct inode *inode)
 {
 	switch (BPF_CORE_READ(inode, i_sb, s_magic)) {
@@ -118,9 +118,9 @@ __noinline int call_on_descriptor(__u64 task, __u32 descriptor)
 	return call_on_file((__u64)descriptor_file((struct task_struct *)task, descriptor));
 }
 
-/* A wait on several descriptors is named for the most telling one among the first few. */
+/* A wait on several descriptors is classified by the most informative of the first few. */
 #define POLLED_DESCRIPTORS 4
-/* None of those tells anything, and there are more. */
+/* None of those first few is informative, and there are more. */
 #define CALL_UNDECIDED CALL_COUNT
 
 static __always_inline int more_informative(int call, int other)
@@ -145,7 +145,9 @@ static __always_inline int call_in_poll(__u64 task, __u64 list, __u32 count)
 	return call == CALL_SLEEP && count > POLLED_DESCRIPTORS ? CALL_UNDECIDED : call;
 }
 
-/* The highest descriptor of a select is in one of its sets, or nobody would name that bound. */
+/*
+ * The highest descriptor of a select is in one of its sets, since callers choose the bound by it.
+ */
 static __always_inline int call_in_select(__u64 task, __u32 bound)
 {
 	return bound ? more_informative(CALL_SLEEP, call_on_descriptor(task, bound - 1))
@@ -377,7 +379,10 @@ static __always_inline __u32 blocking_call_of(struct task_struct *task, __u32 st
 	/* What it waits for is not known. A 32-bit program's calls have other numbers. */
 	if (call == CALL_UNDECIDED || (call == CALL_OTHER && IS_32_BIT(task)))
 		return CALL_NONE;
-	/* Stopped, frozen, or waiting for a terminal or an event: the kernel is not at work. */
+	/*
+	 * The thread is stopped, frozen, or waits for a terminal or an event, so the kernel is
+	 * idle.
+	 */
 	if ((call == CALL_FAULT || call == CALL_OTHER) && !(state & TASK_UNINTERRUPTIBLE))
 		return CALL_SLEEP;
 	return call < CALL_COUNT ? call : CALL_OTHER;

@@ -1,7 +1,7 @@
 /*
- * A Docker engine starts a container as its own child, not the client's. The client's request
- * names the container, whose cgroup has the same name, so the first program that runs in that
- * cgroup is the job's and no neighbour's can be.
+ * The Docker engine starts a container as its own child, not as the client's. The client's request
+ * names the container, and its cgroup has the same name. So the first program in that cgroup
+ * belongs to the job, and no other job's program is mistaken for it.
  */
 #pragma once
 
@@ -99,7 +99,10 @@ static __always_inline bool take_expected(struct cgroup *cgroup, struct expected
 
 	__u64 skipped = STARTS_WITH(name, SCOPE_PREFIX) ? sizeof(SCOPE_PREFIX) - 1 : 0;
 
-	/* Or clang 20 makes the addition an OR, which the verifier does not allow on a pointer. */
+	/*
+	 * Otherwise clang 20 turns the addition into an OR, which the verifier forbids on a
+	 * pointer.
+	 */
 	barrier_var(skipped);
 
 	const char *id = name + skipped;
@@ -112,7 +115,7 @@ static __always_inline bool take_expected(struct cgroup *cgroup, struct expected
 	return true;
 }
 
-/* What `docker exec` adds to a container that was running already is never its process 1. */
+/* A process that `docker exec` adds to a running container is never its PID 1. */
 static __always_inline bool may_be_first(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
@@ -122,7 +125,7 @@ static __always_inline bool may_be_first(struct task_struct *task)
 	return level == 0 || BPF_CORE_READ(innermost, nr) == 1;
 }
 
-/* Tells whether the task is the first of a container that a job asked for, and who asked. */
+/* Returns whether the task is the first of a container that a job asked for, and who asked. */
 static __always_inline bool is_expected_container(struct task_struct *task,
 						  struct expected_container *out)
 {

@@ -1,13 +1,13 @@
 /*
- * What each process has opened. A close leaves no file to look at, and in a pool of threads the one
- * that closes a descriptor may never have used it.
+ * Tracks each process's open descriptors. After a close there is no file left to inspect, and in a
+ * thread pool the closing thread may never have used the descriptor.
  */
 #pragma once
 
 #include "bpf/open_files.bpf.h"
 
 #define MAX_DESCRIPTORS 8192
-/* The entry under this number tells of the process's last close_range. */
+/* The entry under this number describes the process's last close_range. */
 #define RANGE_OF_DESCRIPTORS ((__u64)-1)
 
 struct descriptor_key {
@@ -24,11 +24,12 @@ struct opened_file {
 struct descriptor {
 	/* A number is free before its close returns, so another thread's open can be seen first. */
 	struct opened_file current, overtaken;
-	__u64 closed_ns, taken_away_ns; /* the last close; the last by another than the opener */
-	__u32 first, last;		/* of a range */
+	/* The last close, and the last close by a thread other than the opener. */
+	__u64 closed_ns, taken_away_ns;
+	__u32 first, last; /* of a range */
 };
 
-/* What ended processes leave is the first to make room. */
+/* The LRU policy evicts the entries of ended processes first. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, MAX_DESCRIPTORS);
@@ -97,7 +98,7 @@ static __always_inline bool descriptor_still_has(const struct descriptor *noted,
 	       open_file->record.usage.time.to;
 }
 
-/* `own` is the closing thread's opening of it, or NULL. Returns what is known of the file. */
+/* `own` is the closing thread's entry for the file, or NULL. Returns what is known of the file. */
 static __always_inline struct opened_file *descriptor_closing(struct descriptor *noted,
 							      const struct open_file *own)
 {
@@ -123,7 +124,8 @@ static __always_inline void descriptor_note_range(const struct thread *thread, _
 	range->last = last;
 }
 
-/* The close has let go of its path, which may by now be another's. A removed file keeps its name.
+/*
+ * The close has released the path, which may have been reused since. A removed file keeps its name.
  */
 static __always_inline bool opened_has_path(const struct thread *thread, __u32 number,
 					    const struct opened_file *opened)

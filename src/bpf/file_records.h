@@ -6,7 +6,7 @@
 
 #define PERCPU_RING_BYTES (2 << 20)
 
-/* Begins as a struct record does. Its time orders it among the records of other rings. */
+/* Begins like a struct record. Its time orders it among the records of other rings. */
 struct file_record {
 	__u32 type, size;
 	__u64 time_ns;
@@ -14,18 +14,21 @@ struct file_record {
 	__u32 cpu; /* that sent it */
 };
 
-/* Each is names that end in a NUL. The first three run from the innermost outwards. */
+/*
+ * Each part is a list of NUL-terminated names. The first three run from the innermost name
+ * outwards.
+ */
 enum path_part {
 	SEGMENT_INSIDE, /* up to the mount point */
 	SEGMENT_POINT,	/* from there to the process's root */
 	SEGMENT_ROOT,	/* from there to the file system's own root */
 	SEGMENT_TYPE,	/* of the file system, and any subtype */
-	SEGMENT_GIVEN,	/* the path that the call named, which starts at all of the above */
+	SEGMENT_GIVEN,	/* the path that the call was given, relative to all of the above */
 	SEGMENT_COUNT,
 };
 
 struct path_location {
-	__u64 top_mount, top_inode; /* where the way up ended */
+	__u64 top_mount, top_inode; /* where the walk towards the root ended */
 	__u32 mount, root_mount, device;
 	__u16 starts[SEGMENT_COUNT + 1]; /* in the record's text */
 	__u8 is_outside;		 /* of the process's root */
@@ -34,7 +37,7 @@ struct path_location {
 
 #define PATH_TEXT_BYTES 16384
 
-/* Names a new opening, or reports a call by name or one that failed. */
+/* Names a newly opened file, or reports a call that took a path or that failed. */
 struct path_record {
 	struct file_record base;
 	__u32 open_file; /* counts from 1 in each thread */
@@ -44,7 +47,7 @@ struct path_record {
 	__u64 inode;
 	__u64 spent_ns, duration_ns;
 	__u8 is_directory, is_unlinked, is_descriptor;
-	__u8 place_count; /* a rename has the new one second; a failed close has its opening */
+	__u8 place_count; /* a rename has the new path second; a failed close has its open file */
 	__u8 is_exchange; /* the rename swapped the two */
 	struct path_location places[2];
 	char text[PATH_TEXT_BYTES];
@@ -58,29 +61,34 @@ struct traced_call {
 	__u32 bytes, operation;
 };
 
-/* An opening's totals so far. With --trace, also the calls that no earlier record had room for. */
+/*
+ * The totals of an open file so far. With --trace, also the calls that no earlier record carried.
+ */
 struct usage_record {
 	struct file_record base;
 	__u32 open_file; /* 0 once it has ended */
 	__u32 is_last;
-	__u64 traced_calls; /* so far; the record's size tells how many of the latest it has */
+	__u64 traced_calls; /* so far; the record's size shows how many of the latest it carries */
 	struct usage usage;
-	__u64 open_file_again; /* differs in a copy that was made while the entry changed hands */
+	/* Differs in a copy that was read while the entry was being reused. */
+	__u64 open_file_again;
 	struct traced_call calls[CALLS_PER_RECORD];
 };
 
-/* A slot is a descriptor's number. Files that are used without one share a range of slots. */
+/*
+ * A slot is a descriptor number. Files that are used without a descriptor share a range of slots.
+ */
 struct open_file_key {
 	__u64 thread, slot;
 };
 
-/* An entry of the table of openings. Without --trace it ends before the calls. */
+/* An entry in the table of open files. Without --trace it ends before the calls. */
 struct open_file {
 	__u64 file, inode;
 	__u32 generation;
 	__u16 block_bits, is_traced;
 	__u64 owner;
-	__u64 next_slot; /* of the thread's entries, plus 1 */
+	__u64 next_slot; /* the thread's next entry, plus 1 */
 	__u64 last_offset, last_bytes, last_step, last_tick, has_sought;
 	struct usage_record record;
 };

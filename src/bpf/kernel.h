@@ -113,7 +113,7 @@ struct cred {
 	struct user_namespace *user_ns;
 };
 
-/* Whether a program may be inspected has been kept in three places, the last of them this. */
+/* The kernel has kept the dumpable flag in three places. This is the latest. */
 enum task_dumpable {
 	DUMPABLE_BY_OWNER = 1,
 };
@@ -435,7 +435,7 @@ struct task_struct___long_state {
 	long state;
 };
 
-/* RHEL 8 keeps the size of a task fixed, and puts what has grown into an annex. */
+/* RHEL 8 keeps the size of task_struct fixed, and puts newer fields into a separate structure. */
 struct task_struct_rh {
 	__u32 self_exec_id;
 };

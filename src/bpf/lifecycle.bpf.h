@@ -1,4 +1,4 @@
-/* Which threads belong to a recording: roots by claim, the rest by descent. */
+/* Decides which threads belong to a recording: the claimed ones, and their descendants. */
 #pragma once
 
 #include "bpf/address_spaces.bpf.h"
@@ -17,7 +17,7 @@ struct {
 	__type(value, struct process_claim);
 } claims SEC(".maps");
 
-/* The kernel clears the task's own note of the address before the task ends. */
+/* The kernel clears clear_child_tid before the task ends, so the address is saved here. */
 static __always_inline void remember_exit_word(struct thread *thread, struct task_struct *task)
 {
 	struct exit_word word = {thread->who.process, (__u64)BPF_CORE_READ(task, clear_child_tid)};
@@ -57,11 +57,11 @@ __noinline __u32 take_claim(enum claim_kind kind)
 		bpf_map_lookup_elem(&settings_table, &recording);
 
 	bpf_map_delete_elem(&claims, &id);
-	/* The id may have gone to another user's process. */
+	/* The PID may have been reused by another user's process. */
 	return settings && may_see(bpf_get_current_task(), settings->owner) ? recording : 0;
 }
 
-/* A thread has one recording. The daemon passes its records on to the one around that. */
+/* A thread belongs to one recording. The daemon forwards its records to any enclosing recording. */
 static __always_inline void nest(struct thread *thread, const struct thread *parent)
 {
 	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &parent->who.recording);
@@ -113,7 +113,7 @@ int on_new_task(__u64 *context)
 	return 0;
 }
 
-/* Reserving takes a constant size. Most programs fit the smaller one. */
+/* A ring buffer reservation needs a constant size. Most programs fit the smaller one. */
 #define SMALL_WORDS_BYTES 8192
 
 /* The environment follows the arguments in the program's memory too. */
@@ -167,7 +167,7 @@ static __always_inline void report_exec(struct thread *thread, struct task_struc
 	}
 	__builtin_memcpy(record->container_tag, container_tag, CONTAINER_TAG_BYTES);
 	record->mount_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
-	/* Of a hidden program, the name that `ps` shows to everyone. */
+	/* A hidden program gets only the name that `ps` shows to everyone. */
 	bpf_probe_read_kernel_str(
 		record->program, sizeof(record->program),
 		thread->is_hidden ? (void *)record->base.name
@@ -177,14 +177,14 @@ static __always_inline void report_exec(struct thread *thread, struct task_struc
 		copy_words(record, words, argument_size, size, capacity);
 	else
 		copy_long_words(record, words, argument_size, size);
-	/* The daemon has a recorder to start, and may be fast asleep. */
+	/* Wake the daemon, which has to start a recorder. */
 	if (opted_in_scope >= 0 && !thread->who.parent)
 		bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 	else
 		record_end(record);
 }
 
-/* The recording that a program which is not followed yet belongs to, or 0. */
+/* Returns the recording that a program belongs to, if it is not followed yet, or 0. */
 static __always_inline __u32 recording_of_new_program(struct task_struct *task,
 						      struct expected_container *expected)
 {
@@ -289,7 +289,7 @@ static __always_inline int report_progress(struct bpf_iter__task *context, bool 
 
 	struct thread *thread = thread_find(task);
 
-	/* It has outlived its recording, and should cost nothing from here on. */
+	/* The thread has outlived its recording, and should cost nothing from here on. */
 	if (is_shared && thread && !bpf_map_lookup_elem(&settings_table, &thread->who.recording)) {
 		thread->counts_calls = false;
 		forget_exit_word(thread);
@@ -321,7 +321,7 @@ int on_walk(struct bpf_iter__task *context)
 	return report_progress(context, false);
 }
 
-/* Apart, since it takes long to verify and most recordings adopt nothing. */
+/* This is a separate program because it is slow to verify, and most recordings adopt nothing. */
 SEC("iter/task")
 int on_adoption(struct bpf_iter__task *context)
 {

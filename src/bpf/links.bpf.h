@@ -1,4 +1,4 @@
-/* Bytes by connection, which tell who talked to whom. */
+/* Counts bytes per connection, which shows which processes communicate. */
 #pragma once
 
 #include "bpf/threads.bpf.h"
@@ -16,7 +16,7 @@ struct {
 	__type(value, struct link_totals);
 } links SEC(".maps");
 
-/* The next connection often gets the same addresses, so the process that connected counts too. */
+/* A new connection often reuses the addresses, so the connecting process is part of the key. */
 static __always_inline void read_unix_end(struct link_end *end, struct sock *socket)
 {
 	end->address[0] = (__u64)socket;
@@ -45,7 +45,7 @@ static __always_inline void read_socket_ends(struct link_key *key, struct sock *
 	}
 }
 
-/* A process names its peer as its own namespace does. */
+/* A process names its peer by the PID in its own namespace. */
 static __always_inline void read_process_ends(struct link_key *key, __u32 peer)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
@@ -57,7 +57,10 @@ static __always_inline void read_process_ends(struct link_key *key, __u32 peer)
 	key->other.port = peer;
 }
 
-/* `peer` is the socket, or a pid. What finds no room is in the thread's totals alone. */
+/*
+ * `peer` is the socket, or a PID. If the table is full, the bytes count only in the thread's
+ * totals.
+ */
 __noinline int count_on_link(struct thread *thread, __u32 transport, __u64 peer, __u32 is_sent,
 			     __u64 bytes)
 {

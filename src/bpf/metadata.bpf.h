@@ -95,7 +95,7 @@ static __always_inline bool is_file_or_directory(struct inode *inode)
 	return type == MODE_REGULAR || type == MODE_DIRECTORY;
 }
 
-/* `file` is 0 for a close, which leaves none to look at. */
+/* `file` is 0 for a close, after which there is no file to inspect. */
 __noinline int count_on_open_file(__u64 file, __u64 slot, __u32 operation)
 {
 	struct task_struct *task = current_task();
@@ -135,7 +135,7 @@ __noinline int count_on_open_file(__u64 file, __u64 slot, __u32 operation)
 	if (operation == OPERATION_OPEN)
 		descriptor_note_open(thread, slot, open_file, now);
 	open_file->has_sought |= operation == OPERATION_SEEK;
-	/* That is what fadvise and readahead fetch. */
+	/* These are the bytes that fadvise and readahead fetch. */
 	if (operation == OPERATION_OTHER)
 		usage->moved[OPERATION_READ].fetched_bytes += take_fetched_bytes(thread, task);
 	note_call(open_file,
@@ -210,8 +210,9 @@ __noinline int report_failure(__u32 operation, __u32 error, __u32 descriptor)
 }
 
 /*
- * Tells whether it is a plain close of the thread's own opening. That is for the caller to count,
- * since the stack has no room here. A network file system tells only now that it had no room.
+ * Returns whether this is an ordinary close of a file that the thread opened. The caller counts
+ * that, since there is no stack space left here. A network file system may report a full disk only
+ * at the close.
  */
 __noinline int take_close(__u32 descriptor, __u32 error)
 {
@@ -271,7 +272,7 @@ __noinline int end_descriptors(__u32 first, __u32 last)
 	return 0;
 }
 
-/* To ask whether a file is a link is no failure. */
+/* A readlink on a file that is not a link does not count as a failure. */
 static __always_inline __u32 error_of(__u32 number, long result)
 {
 	bool reads_link = number == __NR_readlinkat;
@@ -282,7 +283,7 @@ static __always_inline __u32 error_of(__u32 number, long result)
 	return result >= 0 || (reads_link && result == -ERROR_INVALID) ? 0 : -result;
 }
 
-/* One of the first four. An array of them would take stack, of which a program has 512 bytes. */
+/* Returns one of the first four arguments. An array would use too much of the 512-byte stack. */
 static __always_inline __u64 argument(struct pt_regs *registers, __u8 index)
 {
 	__u64 offsets = (__u64)bpf_core_field_offset(registers->ARGUMENT_3) << 48 |
@@ -296,7 +297,7 @@ static __always_inline __u64 argument(struct pt_regs *registers, __u8 index)
 	return value;
 }
 
-/* For the numbers of the table. */
+/* Handles the system calls in call_forms. */
 __noinline int count_metadata_call(__u32 number, long result)
 {
 	struct task_struct *task = current_task();

@@ -9,7 +9,7 @@
 /* A charge that fails may leave the usage this far below the limit. */
 #define MAX_CHARGE_PAGES 512
 
-/* The innermost limit that has been met. Without one, the node ran out. */
+/* The innermost cgroup limit that was reached. If there is none, the node ran out of memory. */
 __noinline __u64 limit_met(__u64 task)
 {
 	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id) ||

@@ -1,7 +1,7 @@
 /*
- * Counts by thread and descriptor, so no two CPUs share an entry. An entry is named once, and sent
- * when it ends. It is checked against the descriptor's file at each call, which makes dup,
- * inheritance, passing and reuse need no tracking.
+ * Counts file access per thread and descriptor, so no two CPUs share an entry. An entry's path is
+ * sent once, and its totals when it ends. Each call checks the entry against the descriptor's file,
+ * so dup, inheritance, descriptor passing and reuse need no tracking.
  */
 #pragma once
 
@@ -99,7 +99,9 @@ static __always_inline __u64 visible_path(struct file *file)
 	return path_of_file(file);
 }
 
-/* Overlays, NFS and FUSE count no generations. There the name tells a number's owners apart. */
+/*
+ * Overlays, NFS and FUSE have no inode generations, so the name distinguishes reuses of a number.
+ */
 static __always_inline __u32 generation_of(__u64 file, struct inode *inode)
 {
 	return BPF_CORE_READ(inode, i_generation)
@@ -122,7 +124,10 @@ static __always_inline __u64 has_counted_cache(struct file *file)
 	return 0;
 }
 
-/* An overlay's file points to the one beneath; from Linux 6.13, to a structure that begins so. */
+/*
+ * An overlay's file points to the underlying file, or from Linux 6.13 to a structure that starts
+ * with it.
+ */
 __noinline int is_on_opaque_layer(__u64 file)
 {
 	struct file *beneath = BPF_CORE_READ((struct file *)file, private_data), *further;
@@ -134,7 +139,9 @@ __noinline int is_on_opaque_layer(__u64 file)
 	return !has_counted_cache(further);
 }
 
-/* Ends what the slot held, and gives it to the file. Tells whether that worked. */
+/*
+ * Ends the slot's previous entry, and assigns the slot to this file. Returns whether that worked.
+ */
 __noinline int open_file_begin(__u64 file, __u64 slot)
 {
 	struct thread *thread = thread_find(current_task());
@@ -195,7 +202,7 @@ static __always_inline bool open_file_has(const struct open_file *open_file, __u
 	       open_file->generation == generation_of(file, inode);
 }
 
-/* Gives NULL for a file of the kernel's own, and then sets `is_stored` to false. */
+/* Returns NULL for a kernel pseudo-file, and then sets `is_stored` to false. */
 static __always_inline struct open_file *open_file_obtain(const struct thread *thread, __u64 file,
 							  struct inode *inode, __u64 slot,
 							  bool *is_stored)
@@ -247,7 +254,7 @@ static __always_inline void note_call(struct open_file *open_file, struct traced
 		open_file_send(open_file, CALLS_PER_RECORD);
 }
 
-/* Tells whether to stop. Thread entries are removed only when the thread ends. */
+/* Returns whether to stop. A thread's entries are removed only when the thread ends. */
 __noinline int end_next_open_file(__u64 first, __u64 last)
 {
 	struct task_struct *task = current_task();

@@ -1,9 +1,12 @@
-/* Processes that ask to be recorded through their environment. No other's leaves the kernel. */
+/*
+ * Finds processes that opt in to recording through their environment. No other process's
+ * environment leaves the kernel.
+ */
 #pragma once
 
 #include "bpf/containers.bpf.h"
 
-/* Below 0 where the site does not offer it. */
+/* Negative if the daemon does not offer opting in. */
 const volatile __s32 opted_in_scope;
 /* The id of a version 2 cgroup, or 0 for the whole node. */
 const volatile __u64 opt_in_cgroup;
@@ -37,7 +40,7 @@ struct environment_search {
 	__u32 is_within_variable, has_found;
 };
 
-/* Tells whether to stop. A long variable is passed in pieces. */
+/* Returns whether to stop. A long variable is skipped in chunks. */
 __noinline int search_chunk(struct environment_search *search)
 {
 	char chunk[CHUNK_BYTES] = {};
@@ -89,7 +92,7 @@ static __always_inline __u32 begin_if_opted_in(void)
 	if (!search.has_found || !may_see((__u64)task, settings.owner))
 		return 0;
 
-	/* The ids come round again, and a recording may last that long. */
+	/* The ids wrap around, and an old recording may still have this one. */
 	__u32 id = enter_under_new_id(&settings) ?: enter_under_new_id(&settings);
 
 	if (id)
@@ -97,7 +100,7 @@ static __always_inline __u32 begin_if_opted_in(void)
 	return id;
 }
 
-/* For when its first record is lost, so that the daemon never learns of it. */
+/* Called when the recording's first record is lost, because the daemon then never learns of it. */
 static __always_inline void end_if_opted_in(__u32 id)
 {
 	const struct recording_settings *settings = bpf_map_lookup_elem(&settings_table, &id);

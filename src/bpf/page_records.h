@@ -1,5 +1,4 @@
-/* What the hooks on page allocation count. User space takes the counts out about ten times a
- * second. */
+/* The counts of the page-allocation hooks. User space collects them about ten times a second. */
 #pragma once
 
 #include "bpf/file_records.h"
@@ -9,21 +8,21 @@ enum page_kind {
 	PAGES_SHARED, /* of shared memory, and of files on tmpfs that were filled through a mapping
 		       */
 	PAGES_TMPFS,
-	PAGES_UNTRACKED, /* of either, when the table of inodes was full: their release goes unseen
-			  */
+	/* Of either kind, when the inode table was full, so their release is not seen. */
+	PAGES_UNTRACKED,
 	PAGE_KINDS,
 };
 
 /*
- * A fork group is the processes that descend from one exec. Only they can share anonymous pages.
- * Without a process this stands for the whole group.
+ * A fork group is the set of processes that descend from one exec. Only they can share anonymous
+ * pages. With no process, this key stands for the whole group.
  */
 struct page_owner {
 	__u64 process, group;
 	__u64 recording;
 };
 
-/* In pages, since the last reading. A rise or a fall is the farthest that the net change went. */
+/* Changes in pages since the last reading. `rise` and `fall` are the extremes of the net change. */
 struct page_changes {
 	__s64 net[PAGE_KINDS];
 	__s64 rise, fall; /* of anonymous and shared pages together */
@@ -44,7 +43,7 @@ enum page_sum {
 	PAGE_SUMS,
 };
 
-/* Of a whole recording since its start, so that a reading can lose nothing. */
+/* Totals for a whole recording since its start, so that no reading can lose a count. */
 struct page_totals {
 	__s64 net[PAGE_KINDS];
 	/* Each reading begins an epoch, and reads the one before. */
@@ -54,12 +53,13 @@ struct page_totals {
 	} highs[2];
 };
 
-/* The time is that of the reading. One for the whole recording, with no group, comes last. */
+/* The time is that of the reading. The last record has no group, and covers the whole recording. */
 struct pages_record {
 	struct file_record base;
 	__u64 group;
 	__u64 skipped_runs; /* of the hooks, for any process of the node; in the last record */
-	__u64 buffer_bytes; /* likewise: all that is behind the recording's descriptors */
+	/* Also in the last record: the memory behind all of the recording's descriptors. */
+	__u64 buffer_bytes;
 	struct page_changes changes;
 };
 

@@ -1,4 +1,4 @@
-/* Counts of pages. A thread gathers its own, and posts them in batches as a memory cgroup does. */
+/* Page counts. Each thread gathers its own and posts them in batches, as a memory cgroup does. */
 #pragma once
 
 #include "bpf/page_records.h"
@@ -69,7 +69,7 @@ __noinline int pages_post(__u32 recording, struct page_batch *batch)
 	return 0;
 }
 
-/* For pages that another than their owner releases. */
+/* For pages that are freed by a task other than their owner. */
 __noinline int pages_post_one(__u32 recording, __u64 kind, __s64 pages)
 {
 	struct page_batch batch = {};
@@ -80,7 +80,7 @@ __noinline int pages_post_one(__u32 recording, __u64 kind, __s64 pages)
 	return pages_post(recording, &batch);
 }
 
-/* A count that a reading overtakes, or that finds the table full, is lost and becomes drift. */
+/* A count is lost if it races with a reading, or if the table is full. It then shows as drift. */
 static __always_inline struct page_changes *post_to_owner(struct page_owner owner, __s64 pages)
 {
 	struct page_changes *changes = bpf_map_lookup_elem(&page_counts, &owner);
@@ -138,13 +138,13 @@ static __always_inline void pages_count(struct thread *thread, __u64 kind, __s64
 }
 
 /*
- * What a page is for shows only once it has been put to use, so a thread's latest is looked at
- * later. Counts it if it is anonymous. Returns its page cache if it has one.
+ * A page's purpose is known only once it is in use, so a thread's latest page is examined later.
+ * Counts the page if it is anonymous. Returns its page cache if it has one.
  */
 static __always_inline __u64 pages_settle_latest(struct thread *thread)
 {
 	struct page *page = (void *)thread->pages.latest;
-	/* The essential hooks come here too, and must load where this field has gone. */
+	/* The essential hooks call this too, and must load on kernels that lack this field. */
 	__u64 mapping =
 		bpf_core_field_exists(page->mapping) ? (__u64)BPF_CORE_READ(page, mapping) : 0;
 
@@ -155,7 +155,7 @@ static __always_inline __u64 pages_settle_latest(struct thread *thread)
 	return 0;
 }
 
-/* When the current thread leaves its CPU or its program. Allocates nothing. */
+/* Called when the current thread is switched out, or execs. It allocates nothing. */
 static __always_inline void pages_leave(struct thread *thread)
 {
 	if (!is_counting_pages)

@@ -1,4 +1,4 @@
-/* Spells out where a file is, as its process sees it. The exit hook may not call d_path. */
+/* Builds a file's path as its process sees it. The sys_exit hook may not call d_path. */
 #pragma once
 
 #include "bpf/sending.bpf.h"
@@ -10,7 +10,7 @@
 #define WALK_LIMIT (TEXT_LIMIT - 4 * MAX_NAME_BYTES)
 #define INTERNAL_NAMESPACE (-22L)
 
-/* One program can interrupt another, so each has a desk of its own on each CPU. */
+/* One program can interrupt another, so each has its own per-CPU scratch space. */
 enum scratch_owner {
 	SCRATCH_CALLS,
 	SCRATCH_RINGS,
@@ -56,7 +56,7 @@ static __always_inline void add_name(struct path_scratch *scratch, const void *n
 	scratch->used += size > 0 ? size : 0;
 }
 
-/* Tells whether to stop. */
+/* Returns whether to stop. */
 __noinline int step_up(__u32 owner)
 {
 	struct path_scratch *scratch = scratch_of(owner);
@@ -116,7 +116,9 @@ static __always_inline void note_top(struct path_location *place,
 				   : place->root_mount;
 }
 
-/* Adds a place to the record. `path` is a struct path; `given` is the call's text, or 0. */
+/*
+ * Adds a location to the record. `path` is a struct path, and `given` is the call's argument, or 0.
+ */
 __noinline int add_place(__u32 owner, __u64 path, __u64 given)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();

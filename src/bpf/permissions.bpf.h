@@ -1,4 +1,4 @@
-/* What one user may have of probes that serve many. */
+/* What each user may see and use when one set of probes serves many users. */
 #pragma once
 
 #include "bpf/atomics.bpf.h"
@@ -10,9 +10,9 @@ const volatile bool is_shared;
 const volatile __u32 max_entries_per_user[SHARED_TABLE_COUNT];
 
 __s64 held[ACCOUNTS][SHARED_TABLE_COUNT];
-/* Set while the tables have all the memory that the recorder can spare. */
+/* Set while the tables use all the memory that the recorder can spare. */
 volatile __u32 tables_are_full;
-/* And before that, so that many processes' libraries leave room for the files that they open. */
+/* Set earlier than that. Mapped libraries then get no entry, which leaves room for opened files. */
 volatile __u32 tables_are_crowded;
 
 #define MAX_USER_NAMESPACE_DEPTH 8
@@ -35,7 +35,7 @@ static __always_inline void count_entries(__u32 owner, enum shared_table kind, _
 		atomic_add(entry_count_of(owner, kind), change);
 }
 
-/* A user is root to all that runs in a namespace of their making, as in a rootless container. */
+/* A user has root's rights over a user namespace that they created, as in a rootless container. */
 __noinline int was_made_by(__u64 address, __u32 user)
 {
 	struct user_namespace *namespace = (void *)address;
@@ -69,7 +69,7 @@ static __always_inline bool is_plain_user(const struct cred *rights, __u32 user)
 		 (FIRST_WORD_OF(rights, cap_permitted) & ~FIRST_WORD_OF(rights, cap_ambient)));
 }
 
-/* On a kernel that keeps this somewhere else again, nothing may be seen. */
+/* If a kernel keeps the dumpable flag in an unknown place, access is denied. */
 static __always_inline bool has_open_memory(struct task_struct *task, __u32 user)
 {
 	if (bpf_core_field_exists(task->exec_state))
@@ -99,7 +99,7 @@ __noinline int could_debug(__u64 task_address, __u32 user)
 	       has_open_memory(task, user);
 }
 
-/* The rule is that of ptrace, so the probes tell a user nothing that a debugger would not. */
+/* The rule is that of ptrace, so the probes show a user nothing that a debugger could not. */
 static __always_inline bool may_see(__u64 task_address, __u32 user)
 {
 	return !is_shared || !user || could_debug(task_address, user);

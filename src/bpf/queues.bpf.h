@@ -1,9 +1,9 @@
-/* Who had the CPU while a thread waited for it: its own job, whorl, or neither. */
+/* Attributes run-queue wait to whoever had the CPU: the thread's own job, whorl, or neither. */
 #pragma once
 
 #include "bpf/threads.bpf.h"
 
-/* The start of the name that whorl's own threads have, with its NUL, and which bits count. */
+/* The prefix of the names of whorl's own threads, and a mask of the bits to compare. */
 const volatile __u64 recorder_name, recorder_name_mask;
 const volatile __u32 loader_pid;
 
@@ -15,8 +15,8 @@ enum holder {
 };
 
 /*
- * A stopwatch for each holder. One that runs is odd, and has had its start subtracted. So it is a
- * single word, which other CPUs can read at any moment.
+ * The CPU time of each holder. The running holder's value is odd, and has its start time
+ * subtracted. That keeps each value in one word, which other CPUs can read at any moment.
  */
 struct cpu_holders {
 	__u64 current;
@@ -56,7 +56,7 @@ static __always_inline __u64 held_ns(const struct cpu_holders *holders, __u64 ho
 	return stopwatch + now * (stopwatch & 1);
 }
 
-/* Returns the holder before. Switches between other programs do not read the clock. */
+/* Returns the previous holder. A switch between unrelated programs does not read the clock. */
 __noinline __u32 cpu_hand_over(__u64 holder)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
@@ -78,7 +78,7 @@ __noinline __u32 cpu_hand_over(__u64 holder)
 	return before;
 }
 
-/* The thread has just become ready to run on that CPU. */
+/* The thread has just joined that CPU's run queue. */
 __noinline int queue_join(struct thread *thread, __u32 cpu)
 {
 	const struct cpu_holders *holders = bpf_map_lookup_elem(&cpu_holders, &cpu);
@@ -97,8 +97,9 @@ static __always_inline __u64 clamp_ns(__s64 ns, __u64 most)
 	return ns < 0 ? 0 : (__u64)ns < most ? (__u64)ns : most;
 }
 
-/* A thread that was not seen to join a queue, such as an adopted one, waited behind the last
- * holder. */
+/*
+ * If the thread was not seen joining the queue, as after an attach, the last holder gets its wait.
+ */
 __noinline int queue_leave(struct thread *thread, __u32 last_holder, __u64 now)
 {
 	if (!thread)

@@ -1,8 +1,8 @@
 /*
- * Reading a word of the kernel's through the helper takes ten times as long as a load, and a file
- * call needs a dozen. From Linux 6.2 an address can be cast to a type and loaded from, and a bad
- * one reads as 0 just the same. Older kernels refuse any mention of the cast, so the object is
- * built with it and without.
+ * Reading a kernel word through the helper takes ten times as long as a direct load, and a file
+ * call needs a dozen reads. From Linux 6.2, an address can be cast to a type and loaded from, and a
+ * bad address still reads as 0. Older kernels reject any use of the cast, so the object is built
+ * both with and without it.
  */
 #pragma once
 

@@ -1,4 +1,7 @@
-/* What crosses between the probes and user space. Records are flat, so they can be passed on. */
+/*
+ * The records that the probes send to user space. They hold no pointers, so the daemon can forward
+ * them.
+ */
 #pragma once
 
 #include <linux/types.h>
@@ -14,7 +17,10 @@
 /* Of a longer environment, both ends are kept: launchers add their variables there. */
 #define ENVIRONMENT_BYTES 32768
 
-/* A thread's blocked time is kept apart for this many call stacks, and beyond that by call. */
+/*
+ * A thread's blocked time is kept separately for this many call stacks, and beyond that by kind of
+ * call.
+ */
 #define WAIT_STACKS 8
 #define WAIT_BUCKETS (WAIT_STACKS + CALL_COUNT)
 
@@ -79,7 +85,7 @@ struct record {
 	__u32 cpu;	   /* where it last ran */
 	__u32 outer;	   /* the recording within which this one was begun, or 0 */
 	__u16 wait_status; /* at an exit */
-	__u16 is_hidden;   /* it has gained privilege, so only its time and size are told */
+	__u16 is_hidden;   /* it has gained privilege, so only its time and size are reported */
 	char name[16];
 	__u64 oom_limit; /* at an exit that the OOM killer caused: in pages, or OOM_OF_NODE */
 	struct resident_memory memory;
@@ -90,7 +96,8 @@ struct exec_record {
 	struct record base;
 	__u32 mount_namespace;
 	__u32 argument_bytes, environment_bytes;
-	char container_tag[CONTAINER_TAG_BYTES]; /* starts the id, in a container's first program */
+	/* The start of the container's id, in its first program. */
+	char container_tag[CONTAINER_TAG_BYTES];
 	char program[NAME_BYTES];
 	char words[]; /* the arguments, then the environment */
 };
@@ -115,7 +122,10 @@ struct container_record {
 	char socket_path[108];
 };
 
-/* An IPv6 address and a port; a Unix socket's place in the kernel; or a namespace and a pid. */
+/*
+ * One end of a connection: an IPv6 address and port, a Unix socket's kernel address, or a namespace
+ * and PID.
+ */
 struct link_end {
 	__u64 address[2], port;
 };
@@ -147,17 +157,17 @@ enum scope {
 	SCOPE_TRACE = 2,
 };
 
-/* For whom a recording is, and what it takes. */
+/* Who owns a recording, and what it records. */
 struct recording_settings {
 	__u64 period_ns;    /* between samples, where that is longer than the timer's */
 	__u32 owner;	    /* a user id; root sees everything */
 	__u32 group;	    /* of a process that asked through its environment */
-	__u32 id_namespace; /* the PID namespace in which it wants ids */
+	__u32 id_namespace; /* the PID namespace in which ids are reported */
 	__u16 scope;
 	__u16 is_opted_in; /* the kernel began it */
 };
 
-/* Entries in the tables that all recordings share are counted by user. */
+/* The tables that all recordings share. Their entries are counted per user. */
 enum shared_table {
 	TABLE_OPEN_FILES,
 	TABLE_LINKS,

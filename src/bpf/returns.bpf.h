@@ -1,4 +1,4 @@
-/* The one hook on system calls, at their return, and the one at their start for --trace. */
+/* The sys_exit hook, which counts all system calls, and the sys_enter hook that --trace adds. */
 #pragma once
 
 #include <linux/aio_abi.h>
@@ -6,7 +6,7 @@
 
 #include "bpf/transfers.bpf.h"
 
-/* The calls that take a list of requests, or return one of results. */
+/* The calls that take a list of requests, or return a list of results. */
 enum batch_kind {
 	BATCH_SENT,
 	BATCH_RECEIVED,
@@ -39,7 +39,7 @@ __noinline int count_message_result(__u64 address, __u32 descriptor, enum direct
 		value;                                                                             \
 	})
 
-/* Few bits, since the digests of all requests are added up. */
+/* A digest has few bits, since the digests of all requests are summed. */
 #define DIGEST_SHIFT 44
 
 static __always_inline __u64 digest_of(struct iocb *request)
@@ -82,7 +82,7 @@ __noinline int count_async_result(__u64 address)
 	__u64 file = (__u64)descriptor_file((void *)bpf_get_current_task(), descriptor);
 
 	if (writes || opcode == IOCB_CMD_PREAD || opcode == IOCB_CMD_PREADV) {
-		/* Without its descriptor, nothing tells where the bytes went. */
+		/* Without the descriptor, the bytes cannot be attributed to a file. */
 		count(thread, COUNTER_OPAQUE_CALLS, !file && result > 0);
 		if (result >= 0)
 			count_transfer(thread, file, descriptor, writes | TRANSFER_ASYNC, result,
@@ -119,7 +119,10 @@ static __always_inline __s64 offset_before(__u64 address, long result)
 		       : after - result;
 }
 
-/* The two sides share the work. The waiting is the source's if it had to be fetched. */
+/*
+ * The CPU time is split between the two files. The source gets the wait, if it was read from
+ * storage.
+ */
 __noinline int count_copy(__u32 source, __s64 source_offset, __u32 sink, __s64 sink_offset,
 			  __u64 bytes)
 {
@@ -141,7 +144,7 @@ __noinline int count_copy(__u32 source, __s64 source_offset, __u32 sink, __s64 s
 	return count_on_descriptor(thread, sink, OUTWARD, bytes, sink_offset);
 }
 
-/* Any other error is no fault of either file: programs try one kind of copy, then another. */
+/* Other errors are not the fault of either file: programs try one way to copy, then another. */
 static __always_inline int report_failed_copy(__u32 source, __u32 sink, __u32 error)
 {
 	if (error == ENOSPC || error == EDQUOT || error == EFBIG)
@@ -224,7 +227,7 @@ static __always_inline int count_rare_call(struct thread *thread, struct pt_regs
 	return 0;
 }
 
-/* Tells whether the call's time belongs to results that are still to come. */
+/* Returns whether the call's time belongs to results that are still to come. */
 static __always_inline bool count_call(struct thread *thread, struct pt_regs *registers,
 				       long result)
 {
@@ -340,7 +343,9 @@ int on_call_entry(__u64 *context)
 	return 0;
 }
 
-/* Earlier than the thread's last switch, where the scheduler's lock forbids freeing memory. */
+/*
+ * Frees the thread's entries. At its last switch, the scheduler's lock would forbid freeing memory.
+ */
 SEC("tp_btf/sched_process_exit")
 int on_exit_begin(__u64 *context __attribute__((unused)))
 {

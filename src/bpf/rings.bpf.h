@@ -1,4 +1,7 @@
-/* io_uring. A request is counted with its result, and those without one are counted too. */
+/*
+ * io_uring. A request is counted at its completion. Submissions are counted too, to detect missed
+ * ones.
+ */
 #pragma once
 
 #include "bpf/transfers.bpf.h"
@@ -21,7 +24,9 @@ static __always_inline bool is_among(__u8 opcode, __u64 set)
 	return opcode < 64 && set >> opcode & 1;
 }
 
-/* A read of a pipe or an eventfd may never end. What a registered file is shows only later. */
+/*
+ * A read of a pipe or an eventfd may never complete. A registered file's kind is known only later.
+ */
 static __always_inline bool is_awaited(struct io_kiocb *request, struct file *file)
 {
 	return !file || BPF_CORE_READ_BITFIELD_PROBED(request, flags) & REQUEST_FIXED_FILE ||

@@ -1,4 +1,4 @@
-/* Records on their way to the recorder. */
+/* Sends records to the recorder through the ring buffers. */
 #pragma once
 
 #include "bpf/file_records.h"
@@ -13,7 +13,10 @@ struct percpu_ring {
 	__uint(max_entries, 65536); /* of the template alone */
 };
 
-/* By CPU. The recorder gives one to each CPU that sends much, so that it takes no shared lock. */
+/*
+ * Indexed by CPU. The recorder gives a ring to each busy CPU, so that it avoids the shared ring's
+ * lock.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__type(key, __u32);
@@ -83,7 +86,7 @@ __noinline int record_fill(struct record *record, struct thread *thread, __u64 t
 	counters[COUNTER_CPU_NS] = BPF_CORE_READ(task, se.sum_exec_runtime);
 	counters[COUNTER_USER_TICK_NS] = BPF_CORE_READ(task, utime);
 	counters[COUNTER_SYSTEM_TICK_NS] = BPF_CORE_READ(task, stime);
-	/* A thread's last switch is no wait, and comes after getrusage has taken its count. */
+	/* A thread's last switch is not a wait, and getrusage does not count it. */
 	counters[COUNTER_VOLUNTARY_SWITCHES] =
 		BPF_CORE_READ(task, nvcsw) -
 		(task_state(task) & TASK_DEAD && BPF_CORE_READ(task, nvcsw) &&
@@ -104,7 +107,7 @@ static __always_inline __u64 ring_used(void *which)
 	return bpf_ringbuf_query(which, BPF_RB_AVAIL_DATA);
 }
 
-/* The CPU's own, while it has one with room. */
+/* Returns the CPU's own ring if it has one with room, and otherwise the shared ring. */
 static __always_inline void *nearest_ring(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
@@ -142,7 +145,10 @@ static __always_inline void *record_begin(enum record_type type, const __u32 siz
 #define WAKEUP_STEP_BYTES (512 << 10)
 #define RING_HEADER_BYTES 16 /* with the padding */
 
-/* The recorder comes by on a timer. A wake-up costs an interrupt, so it takes a step of filling. */
+/*
+ * The recorder polls on a timer. A wake-up costs an interrupt, so there is only one for each
+ * WAKEUP_STEP_BYTES.
+ */
 static __always_inline __u64 ring_wakeup(__u64 used_after, __u64 size)
 {
 	return used_after >= WAKEUP_STEP_BYTES &&
@@ -176,7 +182,10 @@ static __always_inline void count_lost_file_record(const struct task_identity *w
 	}
 }
 
-/* Files leave an eighth of the shared ring to starts and exits. Tells whether it was sent. */
+/*
+ * File records leave an eighth of the shared ring for starts and exits. Returns whether it was
+ * sent.
+ */
 static __noinline bool send_file_record(struct file_record *record, __u64 size, __u32 calls)
 {
 	record->size = size;

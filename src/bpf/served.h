@@ -1,10 +1,12 @@
-/* What is counted of a server. Counts wrap round, so only their differences mean anything. */
+/* The counters of one server. They wrap around, so only their differences are meaningful. */
 #pragma once
 
 #include <linux/types.h>
 
 #define MOST_SERVERS 1024
-/* Of microseconds: one each up to 8, then eight to a doubling, up to over an hour. */
+/*
+ * Buckets of microseconds: one for each value up to 8, then eight per doubling, up to over an hour.
+ */
 #define RESPONSE_BUCKETS 240
 
 struct served {

@@ -23,14 +23,14 @@
 #define MAX_NESTING 8
 /* Less than a full segment on any network, so it ends one of the client's writes. */
 #define SHORT_SEGMENT_BYTES 1000
-/* A head and a body that are written apart come closer than this. */
+/* A request's header and body that are written separately arrive within this time. */
 #define ONE_REQUEST_NS 2000000
 
 enum cgroup_subsys_id {
 	cpu_cgrp_id,
 };
 
-/* Not those of kernel.h, since each type there adds to the start of every recording. */
+/* These are kept out of kernel.h, since each type there slows the start of every recording. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct ns_common {
@@ -260,7 +260,7 @@ int on_segment(__u64 *context)
 	return 0;
 }
 
-/* A reply is counted at its first packet, and moved up by each later one. */
+/* A reply is counted at its first packet. Each later packet may move it to a slower bucket. */
 SEC("tp_btf/net_dev_queue")
 int on_transmit(__u64 *context)
 {

@@ -36,7 +36,7 @@ static __always_inline void count_for(struct thread *thread, const struct shmem_
 		pages_post_one(entry->recording, entry->kind, pages);
 }
 
-/* With all that it holds: a file that was there before the job is memory that it needs too. */
+/* Counts all of the inode's pages, since the job also needs a file that existed before it. */
 static __always_inline bool shmem_enter(struct thread *thread, __u64 address, __s64 resident)
 {
 	struct address_space *cache = (void *)address;
@@ -55,7 +55,7 @@ static __always_inline bool shmem_enter(struct thread *thread, __u64 address, __
 	return true;
 }
 
-/* The current thread has added so many pages. */
+/* The current thread has added `added` pages to the file. */
 __noinline int shmem_use(struct thread *thread, __u64 cache, __s64 added)
 {
 	struct shmem_inode *entry = bpf_map_lookup_elem(&shmem_inodes, &cache);
@@ -63,7 +63,10 @@ __noinline int shmem_use(struct thread *thread, __u64 cache, __s64 added)
 
 	if (!thread || !resident)
 		return 0;
-	/* An inode that was wholly in swap has gone unseen, and this one has its address. */
+	/*
+	 * An inode that was entirely in swap was freed unnoticed, and this one has reused its
+	 * address.
+	 */
 	if (entry && entry->number != BPF_CORE_READ((struct address_space *)cache, host, i_ino)) {
 		pages_post_one(entry->recording, entry->kind, -entry->pages);
 		shmem_forget(cache, entry->owner);
@@ -74,7 +77,9 @@ __noinline int shmem_use(struct thread *thread, __u64 cache, __s64 added)
 	if (!entry)
 		return thread->pages.turnover >= PAGE_BATCH ? pages_flush(thread) : 0;
 
-	/* It catches up with pages that were missed, in steps that racing threads cannot multiply.
+	/*
+	 * Catch up with missed pages in small steps, so that racing threads cannot multiply the
+	 * correction.
 	 */
 	__s64 missing = resident - entry->pages;
 	__s64 pages = missing < 2 * added ? missing : 2 * added;
@@ -86,7 +91,9 @@ __noinline int shmem_use(struct thread *thread, __u64 cache, __s64 added)
 	return 0;
 }
 
-/* It is far down a chain of calls that shares 512 bytes of stack, so it leaves the posting. */
+/*
+ * This is deep in a call chain that shares 512 bytes of stack, so it leaves the posting for later.
+ */
 __noinline int shmem_open(struct thread *thread, __u64 cache)
 {
 	__s64 resident = BPF_CORE_READ((struct address_space *)cache, nrpages);
@@ -102,7 +109,7 @@ static __always_inline void shmem_note_opened(struct thread *thread, struct inod
 		shmem_open(thread, (__u64)BPF_CORE_READ(inode, i_mapping));
 }
 
-/* The order has been kept in three places. */
+/* The kernel has kept a folio's order in three different places. */
 static __always_inline __s64 folio_pages(struct folio *folio)
 {
 	if (!(first_word(folio) >> bpf_core_enum_value(enum pageflags, PG_head) & 1))

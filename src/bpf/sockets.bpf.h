@@ -45,7 +45,7 @@ static __always_inline __u32 size_class_of(__u64 bytes)
 	return class;
 }
 
-/* A socket message is sized where it is sent. Cross-memory attach has only one side. */
+/* A socket message's size is recorded by its sender. Cross-memory attach has only one side. */
 static __always_inline void count_message(struct thread *thread, __u32 transport, __u64 peer,
 					  enum direction direction, __u64 bytes)
 {
@@ -70,7 +70,7 @@ static __always_inline struct sock *socket_of(struct file *file)
 	return BPF_CORE_READ(endpoint, sk);
 }
 
-/* Tells whether it is a Unix socket. */
+/* Returns whether it is a Unix socket. */
 static __always_inline bool count_on_socket(struct thread *thread, struct sock *socket,
 					    enum direction direction, __u64 bytes)
 {
@@ -90,7 +90,10 @@ static __always_inline void count_socket_length(__u64 *context, enum direction d
 
 	if (!thread || thread->is_hidden || thread->scope & SCOPE_CALLS)
 		return;
-	/* A network file system's sockets are the kernel's, though it uses them in our name. */
+	/*
+	 * A network file system's sockets belong to the kernel, although it uses them in the job's
+	 * context.
+	 */
 	if (result < 0 || BPF_CORE_READ_BITFIELD_PROBED(socket, sk_kern_sock))
 		return;
 	if (direction == INWARD && flags & NOT_CONSUMED)

@@ -18,7 +18,7 @@ enum run_state {
 	STATE_WOKEN,
 };
 
-/* Time that waits to be given to a file, by the hook that sees the call or the fault end. */
+/* Time that is not yet attributed to a file. The hook that sees the call or fault end does that. */
 enum spent_in {
 	SPENT_IN_CALL,
 	SPENT_IN_FAULT,
@@ -35,7 +35,7 @@ struct thread {
 	__u32 owner, id_namespace, outer;
 	__u16 scope;	   /* its recording's, and that of any around it */
 	bool is_hidden;	   /* from the owner */
-	bool counts_calls; /* by all of these, in one load */
+	bool counts_calls; /* combines the fields above, so that one load decides */
 	__u32 state;
 	__u32 wait_bucket;
 	__u32 cpu;
@@ -44,9 +44,9 @@ struct thread {
 	__u64 since_stolen_ns;
 	struct {
 		__u64 cpu, since_ns, job_ns, recorder_ns;
-	} queue;	       /* where it last waited for a CPU, and that one's stopwatches then */
+	} queue;	       /* the CPU that it last waited for, and that CPU's held times then */
 	bool before_exec;      /* still the recorder's own code; or it has ended */
-	volatile bool in_exec; /* a sample now would come before the news of the program */
+	volatile bool in_exec; /* a sample now would arrive before the exec record */
 	__u32 next_wait_slot;
 	__u64 wait_stacks[WAIT_STACKS];
 	__u64 wait_stack_credit_ns;
@@ -59,9 +59,10 @@ struct thread {
 	__u64 earlier_peak; /* of the programs that the process ran before this one */
 	struct spent spent[SPENT_ELSEWHERE];
 	__u32 waits_in;
-	volatile bool in_hook; /* a sample now is of whorl's own cost */
+	volatile bool in_hook; /* a sample now measures whorl's own overhead */
 	__u32 open_file_count;
-	__u64 first_slot, next_slot; /* plus 1; the list of its entries in the table of openings */
+	/* Plus 1; the list of its entries in the table of open files. */
+	__u64 first_slot, next_slot;
 	__u64 call_start_ns;
 	struct {
 		__u64 file;
@@ -121,8 +122,8 @@ static __always_inline bool thread_traces(const struct thread *thread)
 }
 
 /*
- * Global functions are verified once, not at each use, which keeps loading quick. They take the
- * kernel's pointers only as numbers, and the verifier sees through a cast, but not a copy.
+ * Global functions are verified once and not at each use, which keeps loading fast. They can take
+ * kernel pointers only as numbers. The verifier sees through a cast, but not through a copy.
  */
 static __always_inline __u64 as_number(const void *pointer)
 {
@@ -146,7 +147,10 @@ static __always_inline long zero_or_one(int result)
 	return result != 0;
 }
 
-/* Until `step` returns 1. The verifier follows each round of a plain loop, which is slow. */
+/*
+ * Repeats `step` until it returns 1. The verifier follows each round of a plain loop, which is
+ * slow.
+ */
 static __always_inline void repeat(__u32 rounds, long (*step)(__u32 round, void *context),
 				   void *context)
 {
@@ -179,7 +183,7 @@ static __always_inline __u64 fetched_bytes(struct task_struct *task)
 							    : 0;
 }
 
-/* What the thread has had read from storage since this was last asked. */
+/* The bytes read from storage for the thread since the last call. */
 static __always_inline __u64 take_fetched_bytes(struct thread *thread, struct task_struct *task)
 {
 	__u64 before = thread->fetched_bytes;
@@ -243,7 +247,10 @@ __noinline __u32 visible_id(__u64 task, __u32 id_namespace)
 	__u32 level = BPF_CORE_READ(pid, level);
 
 	for (__u64 i = 0; i < PID_NAMESPACE_DEPTH; i++) {
-		/* Or clang 20 counts down from a bound that Linux 6.1 cannot follow. */
+		/*
+		 * Otherwise clang 20 counts down from a bound that Linux 6.1's verifier cannot
+		 * follow.
+		 */
 		barrier_var(i);
 		if (i > level)
 			break;
@@ -264,7 +271,7 @@ static __always_inline __u32 exec_count(struct task_struct *task)
 	return BPF_CORE_READ(task, self_exec_id);
 }
 
-/* An id has 22 bits; the start time tells its owners apart. */
+/* A thread id has 22 bits. The start time distinguishes reuses of it. */
 static __always_inline __u64 task_key(__u32 id, struct task_struct *task)
 {
 	__u64 moment = BPF_CORE_READ(task, start_time) + exec_count(task);
@@ -295,7 +302,7 @@ __noinline int thread_identify(struct thread *thread, __u64 task_address)
 	return 0;
 }
 
-/* All that a hypervisor has taken from the task's CPU. The scheduler leaves it out of CPU time. */
+/* The total steal time of the task's CPU. The scheduler leaves it out of CPU time. */
 static __always_inline __u64 stolen_from_cpu_ns(struct task_struct *task)
 {
 	if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(struct cfs_rq, rq) ||
@@ -358,10 +365,13 @@ static __always_inline __u64 cpu_used_since(const struct thread *thread, struct 
 	return used < at_most_ns ? used : at_most_ns;
 }
 
-/* Less is the host at work for this thread, as on its request to a virtual disk. */
+/* Shorter steal time is the host working for this thread, as on a request to a virtual disk. */
 #define MIN_STOLEN_NS 500000
 
-/* Its CPU time can be a tick behind, or a second on a tickless CPU, so that is only a floor. */
+/*
+ * The kernel's CPU time can lag by a tick, or by a second on a tickless CPU, so it is only a lower
+ * bound.
+ */
 static __always_inline __u64 time_on_cpu_ns(const struct thread *thread, struct task_struct *task,
 					    __u64 elapsed)
 {

@@ -21,7 +21,10 @@ static __always_inline void copy_stack(struct stack_record *record, struct task_
 		record->stack_bytes += PAGE_BYTES;
 }
 
-/* Asked each time, since privilege comes in the middle of an exec. Tells whether it was allowed. */
+/*
+ * Checks permission each time, since privilege is gained in the middle of an exec. Returns whether
+ * it may read.
+ */
 static __always_inline bool read_stack(struct stack_record *record, const struct thread *thread,
 				       struct task_struct *task)
 {
@@ -89,7 +92,10 @@ struct sample_context {
 /* The kernel goes on reporting a timer's first period after it has been changed. */
 __u64 sample_period_ns;
 
-/* The timer runs for the youngest recording, and an old one takes its samples by lot. Or 0. */
+/*
+ * The timer runs at the youngest recording's rate, so an older one keeps samples at random. Returns
+ * the period that this sample stands for, or 0 to drop it.
+ */
 static __always_inline __u64 period_kept_ns(const struct thread *thread)
 {
 	const struct recording_settings *settings =
@@ -144,7 +150,7 @@ int on_sample(struct sample_context *context)
 	return 0;
 }
 
-/* A thread may report a burst of new places where it waits, then one per interval. */
+/* A thread may report a burst of new wait stacks, and after that one per interval. */
 #define WAIT_STACK_INTERVAL_NS 20000000ULL
 #define WAIT_STACK_BURST 48
 
@@ -194,7 +200,7 @@ static __always_inline void note_file_wait(struct thread *thread, struct task_st
 		return;
 	if ((int)BPF_CORE_READ(registers, CALL_NUMBER) < 0) {
 		thread->waits_in = SPENT_IN_FAULT;
-		/* Or the next read would be charged for it. */
+		/* Otherwise the next read would be charged for these bytes. */
 		take_fetched_bytes(thread, task);
 	} else if (call == CALL_FILE) {
 		thread->waits_in = SPENT_IN_CALL;
@@ -207,10 +213,10 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 	__u32 state = preempted ? 0 : task_state(task);
 
 	thread_enter(thread, bpf_get_current_task(), STATE_PREEMPTED, clock_ns());
-	/* One that is preempted may be in the middle of counting. */
+	/* A preempted thread may be in the middle of updating its counts. */
 	if (state || task->exit_state)
 		pages_leave(thread);
-	/* Its parent may have been told, and have taken its CPU, before its very last switch. */
+	/* The parent may be woken, and take this CPU, before the thread's very last switch. */
 	if (state & TASK_DEAD || task->exit_state) {
 		thread_end(thread, task);
 		thread->before_exec = true;
@@ -226,7 +232,7 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 	}
 }
 
-/* Up to this long, the time that an idle CPU takes to wake is part of the wait, not a queue. */
+/* Up to this long, an idle CPU's wake-up latency counts as blocked time, not as run-queue wait. */
 #define WAKE_LATENCY_NS 500000
 
 SEC("tp_btf/sched_switch")
@@ -255,7 +261,7 @@ int on_switch(__u64 *context)
 		queue_leave(thread, last_holder, now);
 	if (thread->state == STATE_PREEMPTED && is_yielding(next))
 		thread->totals.counters[COUNTER_YIELDED_NS] += thread_elapsed_ns(thread, now);
-	/* Its switch out was skipped. */
+	/* The hook missed the thread's switch out. */
 	if (thread->state == STATE_RUNNING)
 		thread->state = STATE_PREEMPTED;
 	thread_enter(thread, as_number(next), STATE_RUNNING, now);

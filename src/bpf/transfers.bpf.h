@@ -37,7 +37,7 @@ static __always_inline __u64 is_below(__u64 value, __u64 bound)
 	return difference >> 63;
 }
 
-/* A large block, as of Lustre or NFS, is the measure only for a request that could fill it. */
+/* A large block size, as on Lustre or NFS, applies only to a request that could fill a block. */
 static __always_inline __u64 is_unaligned(const struct open_file *open_file, __u64 offset,
 					  __u64 bytes)
 {
@@ -55,7 +55,9 @@ static __always_inline void note_pattern(struct open_file *open_file, struct tra
 	      step = (offset - open_file->last_offset) * has_last;
 	__u64 changed = (bytes ^ open_file->last_bytes) |
 			(step ^ open_file->last_step) * is_not_zero(open_file->last_step);
-	/* A reader may give back what it took too much. */
+	/*
+	 * A buffered reader may seek back over what it read ahead. That still counts as sequential.
+	 */
 	__u64 goes_on = is_below(0, step) * is_below(step, open_file->last_bytes + 1);
 
 	add_effort(&moved->with[TRAIT_SCATTERED], has_last * may_jump * (1 - goes_on), bytes,
@@ -78,7 +80,10 @@ enum transfer_outcome {
 #define EXACTLY_TIMED_CALLS 256
 #define CALLS_PER_CLOCK_READ 16
 
-/* The clock is a quarter of the work, so a long run of calls within one tick seldom reads it. */
+/*
+ * Reading the clock is a quarter of the hook's cost, so a long run of calls within one tick seldom
+ * does.
+ */
 static __always_inline __u64 time_of_call(struct open_file *open_file,
 					  const struct transfers *moved)
 {
@@ -103,7 +108,7 @@ static __always_inline __u64 is_displaced(const struct thread *thread, __u64 fil
 	return (1 - is_not_zero(file ^ thread->at_start.file)) * is_not_zero(offset ^ expected);
 }
 
-/* A function has five arguments at most, so `how` goes above the slot. */
+/* A BPF function has at most five arguments, so `how` is packed above the slot. */
 #define HOW_SHIFT 56
 
 __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slot, __u64 bytes,
@@ -177,7 +182,7 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slo
 	return OUTCOME_DONE;
 }
 
-/* Naming is kept out of the function above, since both together would overrun the stack. */
+/* The path is resolved outside the function above, since both together would overflow the stack. */
 static __always_inline enum transfer_outcome
 count_transfer(struct thread *thread, __u64 file, __u64 slot, __u64 how, __u64 bytes, __s64 offset)
 {

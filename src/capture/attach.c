@@ -16,7 +16,7 @@
 /* A second round finds what the first one's processes started meanwhile. */
 #define FIRST_ROUNDS 2
 
-/* One of the three says what belongs. */
+/* One of these three defines which processes belong to the job. */
 struct members {
 	pid_t ancestor;
 	char *cgroup;
@@ -157,7 +157,7 @@ static void follow(struct recorder *recorder, struct members *members, double du
 	int64_t end_ns = fmin(duration_s * SECOND_NS, 0x1p62), next_scan_ns = RESCAN_NS;
 	struct signalfd_siginfo signal;
 
-	/* Descent is followed from here on, and the id could be given to another process. */
+	/* From here on descendants are followed by the probes, and the PID could be reused. */
 	members->ancestor = 0;
 	while (recorder->job.processes.count && recorder_is_live(recorder) &&
 	       recorder_now_ns(recorder) < end_ns && read(signals, &signal, sizeof(signal)) < 0) {
@@ -173,7 +173,7 @@ static void follow(struct recorder *recorder, struct members *members, double du
 	}
 }
 
-/* The first living process gives the job its name and its allocation. */
+/* The first live process gives the job its name and its allocation. */
 static pid_t choose_representative(const struct members *members, struct process_facts *facts)
 {
 	pid_list pids = {0};
@@ -198,7 +198,7 @@ static int watch_for_stop(void)
 	sigaddset(&stops, SIGTERM);
 	sigaddset(&stops, SIGHUP);
 	sigaddset(&stops, SIGXCPU);
-	/* A write that fails says so. */
+	/* A write beyond the file size limit should fail, and not kill whorl. */
 	signal(SIGXFSZ, SIG_IGN);
 	sigprocmask(SIG_BLOCK, &stops, NULL);
 	return signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -220,7 +220,7 @@ static bool record(const struct recorder_options *options, const struct attach_t
 	AUTO_CLOSE int signals = watch_for_stop();
 	bool is_recorded = false;
 
-	/* Hardware counters take several for each thread. */
+	/* Hardware counters need several descriptors for each thread. */
 	file_allow_many();
 	memory_limit_raise_oom_score();
 

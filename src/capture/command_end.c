@@ -35,7 +35,7 @@ bool command_end_is_long_past(const struct command_end *end, int64_t time_ns)
 
 int64_t command_end_earliest_ns(const struct command_end *end, int64_t noticed_ns)
 {
-	/* The last look may itself be the late one. */
+	/* The last poll may itself be the one that came late. */
 	int64_t alive_ns =
 		noticed_ns - end->poll_ns < SAME_TURN_NS ? end->poll_before_ns : end->poll_ns;
 	int64_t tolerance_ns = MAX(TOLERANCE_NS, TOLERATED_SHARE * noticed_ns);

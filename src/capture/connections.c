@@ -11,7 +11,7 @@ struct link_owner {
 	bool has_ended;
 };
 
-/* Most connections rest between two saves. */
+/* Most connections are idle between two saves, and need not be written again. */
 struct saved_link {
 	uint64_t hash, bytes;
 };

@@ -12,10 +12,10 @@ struct connections {
 };
 
 void connections_init(struct connections *connections, struct profile_writer *writer);
-/* For a process that has sent or received something. The id is 0 for one to be left out. */
+/* Call it for a process that has sent or received something. An id of 0 leaves the process out. */
 void connections_note_process(struct connections *connections, uint64_t key, int64_t id);
 void connections_note_end(struct connections *connections, uint64_t key);
-/* Returns whether the link is over. */
+/* Returns whether the connection has ended. */
 bool connections_take_link(const struct link *link, void *context);
 /* After each sweep. */
 void connections_forget_ended(struct connections *connections);

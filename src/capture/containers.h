@@ -1,11 +1,11 @@
-/* Sorts the job's programs into runtimes' own and what runs inside the containers. */
+/* Separates the processes of container runtimes from those that run inside the containers. */
 #pragma once
 
 #include "bpf/records.h"
 #include "host/runtimes/table.h"
 #include "model/profile_writer.h"
 
-/* Where a process stands. A forked child stands where its parent does. */
+/* A process's relation to containers. A forked child inherits its parent's. */
 struct container_position {
 	size_t launch; /* from 1, for a part of a runtime */
 	bool is_starter;

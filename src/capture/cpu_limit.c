@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-/* Most libraries are met, and most samples taken, while a job is young. */
+/* Most libraries are loaded, and most samples taken, while a job is young. */
 #define EARLY_NS (5 * SECOND_NS)
 #define EARLY_SHARE_OF_CORE 0.06
 #define LATE_SHARE_OF_CORE 0.01
@@ -26,7 +26,7 @@ static int64_t earned_ns(int64_t age_ns, int64_t job_cpu_ns)
 	       job_cpu_ns * SHARE_OF_JOB_CPU;
 }
 
-/* Returns what is left of the income. */
+/* Returns the earned time that is left after the repayment. */
 static int64_t repay(int64_t *used_ns, int64_t income_ns)
 {
 	int64_t paid_ns = MIN(*used_ns, income_ns);
@@ -35,7 +35,7 @@ static int64_t repay(int64_t *used_ns, int64_t income_ns)
 	return income_ns - paid_ns;
 }
 
-/* The reserves that are in use share the income equally, and the pool gets the rest. */
+/* The reserves that are in use share the earned time equally, and the pool gets the rest. */
 void cpu_limit_refill(struct cpu_limit *limit, int64_t age_ns, int64_t job_cpu_ns)
 {
 	int64_t income_ns = -earned_ns(limit->age_ns, limit->job_cpu_ns);

@@ -1,7 +1,7 @@
 /*
- * One budget of CPU time for all that the recorder can leave undone: a token bucket that fills
- * with the job's age and with its CPU time. No kind of work can starve another, since each has a
- * reserve of its own beside the common pool.
+ * Limits the CPU time of the recorder's optional work. It is a token bucket that fills with the
+ * job's wall time and CPU time. Each kind of work has its own reserve beside the common pool, so
+ * none can starve another.
  */
 #pragma once
 
@@ -20,9 +20,9 @@ enum optional_work {
 
 extern const char *const optional_work_names[OPTIONAL_WORK_COUNT];
 
-/* All zeroes is a full budget. */
+/* A zeroed one has a full bucket. */
 struct cpu_limit {
-	int64_t age_ns, job_cpu_ns; /* that it has been paid for */
+	int64_t age_ns, job_cpu_ns; /* the totals for which time has been earned so far */
 	int64_t pool_used_ns, spent_ns;
 	struct optional_account {
 		int64_t reserve_used_ns; /* beyond the reserve, this is a debt */
@@ -40,9 +40,12 @@ struct cpu_timer {
 void cpu_limit_refill(struct cpu_limit *limit, int64_t age_ns, int64_t job_cpu_ns);
 /* Whether the work may be done now. A refusal counts as skipped work. */
 bool cpu_limit_allows(struct cpu_limit *limit, enum optional_work work);
-/* For work that is only a precaution: whether it has not had to draw on its reserve. */
+/* For precautionary work: whether its reserve is still untouched. */
 bool cpu_limit_has_surplus(const struct cpu_limit *limit, enum optional_work work);
-/* Work that has begun may overdraw the budget, and then waits until the debt is paid. */
+/*
+ * Work that has begun may overdraw the limit. That kind of work then waits until the debt is
+ * repaid.
+ */
 void cpu_limit_charge(struct cpu_limit *limit, enum optional_work work, int64_t cost_ns);
 
 /* These time the calling thread. Timers may nest: the outer one is not charged for the inner. */

@@ -19,10 +19,10 @@
 
 #define TICKET_PREFIX "ticket-"
 #define SPARE_SUFFIX "~"
-/* In place of the path: the profile has not begun, or has been delivered. */
+/* Stands in for the path before the profile has begun, and after it has been delivered. */
 #define UNADDRESSED "-"
 
-/* A ticket has the absolute path, a NUL, and this. */
+/* A ticket file holds the absolute path, a NUL, and this. */
 struct ticket_header {
 	struct file_stamp replaced;
 	int32_t is_named, is_of_user;
@@ -33,7 +33,7 @@ static uid_t id_of(const struct user *owner)
 	return owner->is_other ? owner->uid : geteuid();
 }
 
-/* With the links in its folder resolved, so that any spelling of it is found. */
+/* Resolves symbolic links in the folder, so that any spelling of the path matches. */
 static char *absolute(const char *path)
 {
 	AUTO_FREE char *folder = file_folder_of(path), *real = realpath(folder, NULL),
@@ -56,7 +56,7 @@ static bool is_unaddressed(const struct delivery *delivery)
 	return pread(delivery->ticket, &first, 1, 0) == 1 && first == *UNADDRESSED;
 }
 
-/* Readers share a lock on the ticket, of another kind than the recorder's. */
+/* Readers share a lock on the ticket. It is of a different kind than the recorder's lock. */
 static bool lock_for(int ticket, int type)
 {
 	return !fcntl(ticket, F_OFD_SETLK, &(struct flock){.l_type = type}) ||
@@ -95,10 +95,13 @@ static bool take_ticket(struct delivery *delivery, struct error *error)
 
 	AUTO_CLOSE int made = mkostemp(delivery->ticket_path, O_CLOEXEC);
 
-	/* With standard error closed, a warning would be written into it. */
+	/*
+	 * If standard error is closed, the ticket must not get its descriptor, or warnings would go
+	 * into it.
+	 */
 	delivery->ticket = made < 0 ? -1 : fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	delivery->spooled = alloc_printf("%s" PROFILE_EXTENSION, delivery->ticket_path);
-	/* Some shared file systems have no locks. There nobody else gets one either. */
+	/* Some shared file systems have no locks. There no other process can get one either. */
 	flock(delivery->ticket, LOCK_EX);
 	if (delivery->ticket >= 0 && unaddress(delivery) && make_empty(delivery->spooled))
 		return true;
@@ -212,7 +215,7 @@ static char *deliver(const struct delivery *delivery)
 		return NULL;
 
 	bool is_copied = copy_whole(delivery->spooled, file);
-	/* A network file system tells of a full disk only here. */
+	/* A network file system may report a full disk only at the close. */
 	char *path = !close(file) && is_copied ? output_settle(&delivery->output, temporary) : NULL;
 	int number = errno;
 
@@ -264,7 +267,10 @@ static void forget(struct delivery *delivery)
 	*delivery = (struct delivery){0};
 }
 
-/* Tells whether it is gone from the spool. A folder that a user has removed since stays removed. */
+/*
+ * Returns whether the profile has left the spool. It does not recreate a folder that the user
+ * removed.
+ */
 static bool salvage(const struct delivery *delivery)
 {
 	CLEANUP(pieces_free) piece_list pieces = {0};
@@ -295,7 +301,10 @@ static void consider(const char *ticket_path, const struct ticket_search *search
 	bool is_sought = read_ticket(&found) &&
 			 (!search->path || text_path_is_within(found.output.path, search->path));
 
-	/* An empty one may not be locked yet. What was read before the lock may be out of date. */
+	/*
+	 * An empty ticket may not be locked yet. What was read before taking the lock may be out of
+	 * date.
+	 */
 	if (search->delivers && (is_sought || is_unaddressed(&found)) &&
 	    !flock(found.ticket, LOCK_EX | LOCK_NB)) {
 		if (is_unaddressed(&found))
@@ -335,7 +344,7 @@ bool delivery_open(struct delivery *delivery, const char *named, const struct us
 
 	AUTO_FREE char *path = output_is_folder(named) ? NULL : where_it_leads(named);
 
-	/* An earlier profile of this name comes first, and is then replaced. */
+	/* An earlier profile with this name is delivered first, and later replaced. */
 	if (path)
 		spools_each(id_of(owner), NULL, search_spool,
 			    &(struct ticket_search){.path = path, true});

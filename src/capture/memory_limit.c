@@ -21,11 +21,13 @@
 #define MAX_POLL_INTERVAL_NS SECOND_NS
 /* A scheduler may move the recorder after it has started. */
 #define CGROUP_LIFE_NS (5 * SECOND_NS)
-/* The kernel frees the probes only some time after their recorder, so a small cgroup gets small
- * ones. */
+/*
+ * The kernel frees the probes only some time after their recorder exits, so a small cgroup gets
+ * small tables.
+ */
 #define FREE_BYTES_PER_PROBE_BYTE 16
 #define RESERVE_BYTES (3 * MEBIBYTE)
-/* For the recorder to leave, and for the kernel to free the probes after it. */
+/* The time for the recorder to exit, and for the kernel to free the probes after it. */
 #define LEAVING_NS (100 * MILLISECOND_NS)
 
 bool memory_limit_init(struct memory_limit *limit, struct error *error)
@@ -76,7 +78,7 @@ static void read_headroom(struct memory_limit *limit, int64_t kernel_bytes)
 				       : 0;
 }
 
-/* Of what the job leaves free, half is kept for it to grow into. */
+/* Half of the memory that the job leaves free is kept for the job to grow into. */
 void memory_limit_update(struct memory_limit *limit, int64_t kernel_bytes, int64_t file_bytes)
 {
 	limit->used_bytes = heap_bytes() + CODE_BYTES + kernel_bytes + file_bytes;
@@ -99,7 +101,10 @@ bool memory_limit_may_run_out(const struct memory_limit *limit, int64_t within_n
 	return limit->headroom.until_kill_bytes < RESERVE_BYTES + limit->growth_per_ns * within_ns;
 }
 
-/* Where a kill would take the whole job, it does not wait to see whether the growth ends. */
+/*
+ * If an OOM kill would take the whole job, the recorder does not wait to see whether the growth
+ * stops.
+ */
 bool memory_limit_is_exhausted(const struct memory_limit *limit)
 {
 	return memory_limit_may_run_out(limit, limit->headroom.kills_all ? LEAVING_NS : 0);

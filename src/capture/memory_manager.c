@@ -13,9 +13,9 @@
 #define MEBIBYTE (1LL << 20)
 #define MIN_INTERVAL_NS (5 * MILLISECOND_NS)
 #define SHRINK_NS SECOND_NS
-/* Over the budget, caches get this much less. */
+/* Over the limit, the caches shrink by this factor. */
 #define SHRINK_FACTOR 8
-/* A commit that a reader holds up is not tried again sooner. */
+/* A commit that a reader has blocked is retried only after this long. */
 #define COMMIT_RETRY_NS (100 * MILLISECOND_NS)
 #define WARNING_NS (300 * MILLISECOND_NS)
 /* The code, and the heap of a recorder with empty caches. */
@@ -56,7 +56,7 @@ static void run_between_records(void *manager)
 	memory_manager_run(manager);
 }
 
-/* Whoever outlasts the recorder counts on from here. */
+/* If the recorder dies, the process that finishes the profile counts OOM kills from this value. */
 static void save_kills(const struct memory_manager *manager)
 {
 	profile_put_number(manager->job->writer, "cgroup_oom_kills",
@@ -88,7 +88,10 @@ static size_t share(int64_t spare_bytes, double part, int64_t min_bytes)
 	return MAX((int64_t)(spare_bytes * part), min_bytes);
 }
 
-/* The shares add up to more than all, since few jobs need them all. Those get squeezed. */
+/*
+ * The shares add up to more than 1, since few jobs need all of them. For those jobs, the caches
+ * shrink.
+ */
 static void divide(struct memory_manager *manager, int64_t kernel_bytes, bool is_shrunk)
 {
 	const struct memory_limit *memory_limit = &manager->memory_limit;
@@ -99,7 +102,7 @@ static void divide(struct memory_manager *manager, int64_t kernel_bytes, bool is
 	int64_t for_caches = is_shrunk ? spare / SHRINK_FACTOR : spare;
 	bool is_over = memory_limit->used_bytes > memory_limit->allowed_bytes;
 
-	/* An index that shrinks folds names for good, so a passing squeeze leaves it alone. */
+	/* Shrinking the index folds names permanently, so a temporary shortage leaves it alone. */
 	tree_limit(&job->files.tree, share(for_caches, 0.1, MEBIBYTE / 4),
 		   share(spare, 0.55, MEBIBYTE));
 	stacks_limit_tables(job->samples.stacks, share(for_caches, 0.3, 2 * MEBIBYTE));
@@ -134,7 +137,7 @@ static void commit(struct memory_manager *manager, int64_t now_ns)
 	manager->next_commit_ns = profile_is_saved(job->writer) ? 0 : now_ns + COMMIT_RETRY_NS;
 }
 
-/* The kernel would take the recorder next, and a scheduler may fail a job for any kill. */
+/* The OOM killer would take the recorder next, and a scheduler may fail a job for any OOM kill. */
 __attribute__((noreturn)) static void exit_early(struct memory_manager *manager)
 {
 	profile_put_text(manager->job->writer, "cut_short",
@@ -162,7 +165,7 @@ void memory_manager_run(struct memory_manager *manager)
 	int64_t kernel_bytes = measure(manager);
 	bool is_exhausted = memory_limit_is_exhausted(memory_limit);
 
-	/* A squeeze gets one try, unless a kill would take the whole job. */
+	/* Try shrinking once before exiting, unless an OOM kill would take the whole job. */
 	if (is_exhausted && (manager->was_exhausted || memory_limit->headroom.kills_all) &&
 	    manager->may_exit_early && job->live_application_processes)
 		exit_early(manager);
@@ -174,11 +177,11 @@ void memory_manager_run(struct memory_manager *manager)
 	if (shrinks)
 		manager->shrunk_until_ns = now_ns + SHRINK_NS;
 	divide(manager, kernel_bytes, is_over || now_ns < manager->shrunk_until_ns);
-	/* What is saved outlasts a kill. */
+	/* What is committed survives a kill. */
 	if (shrinks || profile_cache_bytes(job->writer) > manager->cache_bytes ||
 	    memory_manager_is_urgent(manager))
 		commit(manager, now_ns);
-	/* Here, writing to the profile frees nothing. */
+	/* In this state, writing to the profile frees no memory. */
 	job->files.drops_calls = job->files.tree.is_closed =
 		is_over && (manager->next_commit_ns ||
 			    profile_bytes(manager) > memory_limit->allowed_bytes / SHRINK_FACTOR);

@@ -1,4 +1,4 @@
-/* Keeps the recorder within its memory budget, by dividing that among the parts that can grow. */
+/* Keeps the recorder within its memory limit, by dividing that among the parts that can grow. */
 #pragma once
 
 #include "capture/job/job.h"
@@ -17,7 +17,10 @@ struct memory_manager {
 	bool may_exit_early; /* another process would finish the profile */
 };
 
-/* After memory_limit_init. From here on the job calls it between records. All must outlive it. */
+/*
+ * Call it after memory_limit_init. The job then runs the manager between records. All arguments
+ * must outlive it.
+ */
 void memory_manager_start(struct memory_manager *manager, struct job *job,
 			  struct record_source *source, const char *profile);
 /* Does nothing if it has only just run. It may save the job and commit, or end the process. */

@@ -19,7 +19,9 @@ static void put_number(struct profile_writer *writer, const char *name, double v
 		profile_put_number(writer, name, value);
 }
 
-/* A process that has changed its user may not read the file, which tells nothing. */
+/*
+ * A process that has changed its user may be denied the file, which says nothing about the kernel.
+ */
 static bool accounts_for_storage(void)
 {
 	AUTO_FREE char *counts = file_text("/proc/self/io");

@@ -1,4 +1,4 @@
-/* The facts of where a job runs: its machine, and its place in a batch job. */
+/* Stores where a job runs: its machine, and its place in a batch job. */
 #pragma once
 
 #include "host/machine.h"

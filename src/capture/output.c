@@ -94,7 +94,7 @@ static struct file_stamp stamp_of(const struct stat *status)
 				   status->st_mtim.tv_sec * SECOND_NS + status->st_mtim.tv_nsec};
 }
 
-/* Any other database is somebody's data. */
+/* Any other SQLite database is the user's data. */
 static bool is_replaceable(const char *path, const struct stat *status)
 {
 	AUTO_CLOSE int file = status->st_size ? file_open_regular(path, 0) : -1;
@@ -107,7 +107,9 @@ static bool is_replaceable(const char *path, const struct stat *status)
 		 be32toh(header[COUNT_OF(header) - 1]) == PROFILE_APPLICATION_ID));
 }
 
-/* SQLite would play a file of that name into the profile, and remove it. */
+/*
+ * SQLite would roll a file of that name back into the profile as its journal, and then remove it.
+ */
 static bool has_journal(const char *path)
 {
 	AUTO_FREE char *journal = alloc_printf("%s-journal", path);
@@ -157,7 +159,7 @@ static bool choose_file(struct output *output, const char *named, struct error *
 		     : refuse(named, "a file has its name with -journal behind it", error);
 }
 
-/* Where the file system allows, the trial leaves not even a new time on the folder. */
+/* Where the file system allows, the test does not even change the folder's modification time. */
 static bool check_folder(const struct output *output, struct error *error)
 {
 	AUTO_FREE char *folder = file_folder_of(output->path), *temporary = NULL;
@@ -213,7 +215,7 @@ static bool is_as_found(const struct output *output)
 	       is_replaceable(output->path, &status);
 }
 
-/* A link never replaces a file. Some file systems have none. */
+/* Unlike rename, link never replaces a file. Some file systems have no hard links. */
 static bool take_free_name(const char *temporary, const char *path)
 {
 	struct stat status;

@@ -1,4 +1,6 @@
-/* The name that a finished profile gets. Only a profile or an empty file ever makes way for it. */
+/*
+ * Chooses the name of a finished profile. It only ever replaces another profile or an empty file.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -8,7 +10,10 @@
 
 #define PROFILE_EXTENSION ".whorl"
 
-/* Tells a file from another at the same name, and from itself after a change. Zeroes for none. */
+/*
+ * Identifies a file and its version, so that a change or a replacement is noticed. Zeroes for no
+ * file.
+ */
 struct file_stamp {
 	int64_t inode, size, modified_ns;
 };
@@ -21,7 +26,7 @@ struct output {
 
 /* JOB.STEP.NODE.whorl, or outside a batch job LABEL.TIME.NODE.whorl. */
 char *output_name(const struct batch_job *batch, const char *label);
-/* The text, fit to be one of those parts. */
+/* Makes the text safe to use as one of those parts. */
 char *output_name_part(const char *text);
 /* The folder that a pattern names: %u is the user and %j the job. It is absolute. */
 char *output_folder(const char *pattern, const char *job_id);
@@ -30,7 +35,10 @@ bool output_is_folder(const char *named);
 
 /* Fails unless a profile may go where -o says. It makes a missing folder, and nothing else. */
 bool output_choose(struct output *output, const char *named, struct error *error);
-/* Makes a file beside the output, to fill and then to settle. Returns it open, or -1. */
+/*
+ * Creates a temporary file beside the output, to be filled and renamed. Returns its descriptor, or
+ * -1.
+ */
 int output_begin(const struct output *output, char **temporary);
 /* Renames it, with a number if the name is taken. Returns the path that it got, or sets errno. */
 char *output_settle(const struct output *output, const char *temporary);

@@ -1,9 +1,11 @@
-/* Of many runs that name one profile, on any nodes, one records. */
+/*
+ * The lock behind --once: of many runs on any nodes that name the same profile, only one records.
+ */
 #pragma once
 
 #include "base/user.h"
 
-/* All zeroes holds nothing. */
+/* A zeroed one holds nothing. */
 struct output_lock {
 	const char *path;
 	const struct user *owner;
@@ -11,7 +13,7 @@ struct output_lock {
 	bool is_made;
 };
 
-/* Whether this run is the one. An empty file that nobody holds is what a killed one left. */
+/* Whether this run should record. An empty file that is not locked was left by a killed run. */
 bool output_lock_acquire(struct output_lock *lock, const char *path, const struct user *owner);
-/* If no profile came of it, leaves the name to the next run. */
+/* If no profile was written, frees the name for the next run. */
 void output_lock_release(struct output_lock *lock);

@@ -145,7 +145,9 @@ static ino_t executable_of(pid_t pid)
 	return stat(path, &executable) ? 0 : executable.st_ino;
 }
 
-/* An exec is noticed by the change of executable. What came between two looks is missed. */
+/*
+ * An exec is noticed by the change of executable. A program that ran between two polls is missed.
+ */
 static void notice_exec(struct proc_source *source, struct seen_thread *leader, ino_t executable)
 {
 	struct task_identity *who = &leader->record.who;

@@ -1,4 +1,4 @@
-/* Without privilege: makes the probes' kind of records from what /proc shows at each look. */
+/* The source without privilege: polls /proc, and makes the same kind of records as the probes. */
 #pragma once
 
 #include "base/map.h"
@@ -16,9 +16,11 @@ struct proc_source {
 };
 
 void proc_source_init(struct proc_source *source, struct record_sink sink);
-/* Reports on these processes, parents first, and on those of earlier looks that still live. */
+/*
+ * Reports on these processes, parents first, and on those from earlier polls that are still alive.
+ */
 void proc_source_poll(struct proc_source *source, const pid_list *pids);
-/* Stores what bounds all that the looks have missed. */
+/* Stores bounds on what the polls have missed. */
 void proc_source_save(const struct proc_source *source, struct profile_writer *writer);
 void proc_source_free(struct proc_source *source);
 /* Whether this kernel tells how long threads wait for a CPU. */

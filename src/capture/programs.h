@@ -1,4 +1,4 @@
-/* What a new process runs, and where it stands among containers. */
+/* Describes what a new process runs, and its relation to containers. */
 #pragma once
 
 #include "capture/containers.h"

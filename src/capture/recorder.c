@@ -26,9 +26,12 @@
 /* A call's time can be a tick old. */
 #define SWEEP_OVERLAP_NS (100 * MILLISECOND_NS)
 #define LAST_SAVE_TIMEOUT_MS 1000
-/* The period grows with the job's age, so each doubling of it gets about a thousand samples. */
+/*
+ * The sampling period grows with the job's age, so each doubling of the age gets about a thousand
+ * samples.
+ */
 #define PERIODS_PER_AGE 1500
-/* Time asleep ages a job less, so work that follows a long wait is still sampled well. */
+/* Idle time counts less towards the job's age, so work after a long wait is still sampled well. */
 #define IDLE_AGEING 10
 /* The rest is for the last save, and for waiting until the job ends. */
 #define CPU_LIMIT_SHARE 0.5
@@ -189,7 +192,7 @@ void recorder_publish(struct recorder *recorder, pid_t pid)
 	AUTO_FREE char *name =
 		output_name(&recorder->batch, recorder->options->name ?: recorder->label);
 
-	/* Not before the job has started, which would inherit it. */
+	/* This comes after the job's start, since the job would inherit the priority. */
 	if (!recorder->uses_proc)
 		thread_raise_priority();
 	node_facts_store_machine(recorder->writer, &recorder->machine, pid);
@@ -243,7 +246,7 @@ void recorder_wait(struct recorder *recorder, int descriptor, int64_t until_ns)
 	      &(struct timespec){wait_ns / SECOND_NS, wait_ns % SECOND_NS}, NULL);
 }
 
-/* The figures end where the records did, and the job goes on. */
+/* The profile ends with the last record, and the job keeps running. */
 static void notice_stop(struct recorder *recorder)
 {
 	struct job *job = &recorder->job;
@@ -275,7 +278,10 @@ static void adjust_period(struct recorder *recorder, int64_t now_ns)
 			  MAX(recorder->busy_ns, now_ns / IDLE_AGEING) / PERIODS_PER_AGE);
 }
 
-/* A thread or a file whose end was lost shows by its silence, once all others have been heard. */
+/*
+ * If the end of a thread or an open file was lost, a full sweep reveals it by having no record for
+ * it.
+ */
 static void catch_up(struct recorder *recorder)
 {
 	int64_t now_ns = recorder_now_ns(recorder), silent_since_ns = now_ns - MAX_SILENCE_NS;
@@ -289,7 +295,7 @@ static void catch_up(struct recorder *recorder)
 	source_update(&recorder->source, recorder->file_loss_ns ? 0 : swept_ns - SWEEP_OVERLAP_NS);
 	if (source_failure(&recorder->source))
 		return;
-	/* Every walk reports every thread that lives. */
+	/* Every walk reports every live thread. */
 	if (lost.events && !source_absence(&recorder->source, HOOK_WALK))
 		job_end_silent(&recorder->job, silent_since_ns);
 	if (recorder->file_loss_ns && recorder->job.end_ns == INT64_MAX)
@@ -332,7 +338,7 @@ static void save(struct recorder *recorder)
 		metering_publish(&recorder->metering, &recorder->batch, &recorder->source);
 }
 
-/* The job's hard limit on CPU time is the recorder's too, and the kernel would kill it there. */
+/* The recorder inherits the job's hard limit on CPU time, and the kernel would kill it there. */
 static void check_cpu_rlimit(struct recorder *recorder)
 {
 	struct rlimit limit;
@@ -368,7 +374,7 @@ void recorder_tick(struct recorder *recorder)
 	recorder->next_save_ns = now_ns + MIN(now_ns, SAVE_INTERVAL_NS);
 	save(recorder);
 
-	/* Not at the start, which a short job would feel. */
+	/* This is not measured at the start, where it would delay a short job. */
 	double interrupt_ns =
 		recorder->has_interrupt_cost ? NAN : source_interrupt_ns(&recorder->source);
 
@@ -381,7 +387,10 @@ void recorder_tick(struct recorder *recorder)
 
 void recorder_stop_counting(struct recorder *recorder)
 {
-	/* A look at /proc dates no exit, so a command lasted until its end was noticed. */
+	/*
+	 * Polling /proc gives no exit time, so the command counts as running until its end was
+	 * noticed.
+	 */
 	bool is_end_known = !recorder->uses_proc || !recorder->is_draining;
 
 	source_update(&recorder->source, 0);

@@ -34,7 +34,7 @@ struct recorder {
 	int64_t last_tick_ns, next_save_ns, swept_ns;
 	int niceness; /* that whorl was started with */
 	uint64_t lost_file_records;
-	int64_t file_loss_ns; /* when that last grew; 0 once its effects are mended */
+	int64_t file_loss_ns; /* when that last grew; 0 once its effects are repaired */
 	int64_t busy_ns, running_seen_ns;
 	bool has_interrupt_cost, is_draining, failed;
 	const char *stop_reason; /* why the recorder itself has given up, or NULL */
@@ -51,7 +51,10 @@ bool recorder_take_over(struct recorder *recorder, const struct recorder_options
 void recorder_begin(struct recorder *recorder, bool attached);
 /* The job is, or includes, the next child or program of that process. */
 void recorder_expect(struct recorder *recorder, pid_t pid, enum claim_kind kind);
-/* Once the job is certain to run: addresses the profile. The allocation is that of `pid`. */
+/*
+ * Call it once the job is certain to run. It sets the profile's destination, and stores the
+ * allocation of `pid`.
+ */
 void recorder_publish(struct recorder *recorder, pid_t pid);
 int64_t recorder_now_ns(const struct recorder *recorder);
 /* Whether records still come, and are stored. */
@@ -61,9 +64,12 @@ void recorder_wait(struct recorder *recorder, int descriptor, int64_t until_ns);
 /* `pids` is read only when /proc is the source. */
 void recorder_collect(struct recorder *recorder, const pid_list *pids);
 void recorder_tick(struct recorder *recorder);
-/* Comes before the finish. In between, records can only tell that a process has ended. */
+/* Call it before recorder_finish. In between, records can only show that a process has ended. */
 void recorder_stop_counting(struct recorder *recorder);
-/* The same, for a command that has just ended. Calls `collect` until its last processes have. */
+/*
+ * The same, for a command that has just ended. Calls `collect` until its last processes have ended
+ * too.
+ */
 void recorder_drain(struct recorder *recorder, void (*collect)(void *context), void *context);
 /* `usage` may be NULL, and a `wait_status` below 0 is not known. */
 void recorder_store_outcome(struct recorder *recorder, int64_t ended_ns, int wait_status,

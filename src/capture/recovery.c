@@ -99,8 +99,9 @@ static int compare_sizes(const void *first, const void *second)
 }
 
 /*
- * The kernel kills the largest process. So a kill is that of the largest known one if that has just
- * ended, unless the known ones were too small to have filled the limit.
+ * The OOM killer takes the largest process. So a new kill is attributed to the largest known
+ * process if that has just ended, unless the known processes were too small to have filled the
+ * limit.
  */
 int recovery_poll(struct recovery *recovery)
 {
@@ -131,7 +132,7 @@ int recovery_poll(struct recovery *recovery)
 		}
 	}
 	watched->count = kept;
-	/* A kill that has found no victim after two looks was of a process that is not known. */
+	/* A kill that has no known victim after two polls hit an unknown process. */
 	recovery->kills = MAX(recovery->kills, recovery->earlier_kills);
 	recovery->earlier_kills = kills_so_far(recovery);
 	return kept ? POLL_MS + (int)kept / PROCESSES_PER_MS : -1;
@@ -145,7 +146,7 @@ void recovery_close(struct recovery *recovery, int64_t command_ns, int wait_stat
 
 		if (wait_status >= 0)
 			outcome_store(writer, command_ns, wait_status, NULL);
-		/* For a victim that began too late to be known. */
+		/* This covers a victim that started too late to be known. */
 		outcome_store_kills(writer, kills_so_far(recovery), recovery->first_kills,
 				    recovery->memory.headroom.limit_bytes);
 		if (usage)

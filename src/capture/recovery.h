@@ -1,7 +1,7 @@
 /*
- * Finishes the profile of a recorder that was killed, or that left to make room. A job that
- * outgrows its limit loses its recorder first, so it is here that the kill of its own process is
- * noticed.
+ * Finishes the profile of a recorder that was killed, or that exited to free memory. A job that
+ * outgrows its limit loses its recorder first, so this is also where an OOM kill of the job's own
+ * process is noticed.
  */
 #pragma once
 
@@ -17,13 +17,13 @@ struct recovery {
 	struct memory_limit memory;
 	uint64_t kills;		/* that are accounted for */
 	uint64_t first_kills;	/* up to the recorder's own */
-	uint64_t earlier_kills; /* all, at the last look */
+	uint64_t earlier_kills; /* all, at the last poll */
 };
 
 /* Returns whether there is a profile. Close it whatever the outcome. */
 bool recovery_open(struct recovery *recovery, const struct delivery *delivery);
-/* Returns the milliseconds until the next look, or -1 once all known processes have ended. */
+/* Returns the milliseconds until the next poll, or -1 once all known processes have ended. */
 int recovery_poll(struct recovery *recovery);
-/* A `wait_status` below 0 is not known, and nor is the command's length then. */
+/* A negative `wait_status` means that neither the status nor the command's duration is known. */
 void recovery_close(struct recovery *recovery, int64_t command_ns, int wait_status,
 		    const struct rusage *usage);

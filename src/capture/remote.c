@@ -56,7 +56,7 @@ static void take_link(struct remote *remote, const struct link *link)
 
 static void take_message(struct remote *remote, const struct file_record *message)
 {
-	/* A record comes without the room that it did not use. */
+	/* The daemon sends only the used part of a record. */
 	static union {
 		struct stack_record stack;
 		char bytes[PACKET_BYTES];
@@ -74,7 +74,7 @@ static void take_message(struct remote *remote, const struct file_record *messag
 	}
 }
 
-/* Tells whether there was one. */
+/* Returns whether there was a packet. */
 static bool take_packet(struct remote *remote)
 {
 	static uint64_t packet[PACKET_BYTES / sizeof(uint64_t)];
@@ -82,7 +82,10 @@ static bool take_packet(struct remote *remote)
 			       ? 0
 			       : recv(remote->socket, packet, sizeof(packet), MSG_DONTWAIT);
 
-	/* The kernel tells first that our last request was not read, and then gives the rest. */
+	/*
+	 * The kernel first reports that our last request was not read, and then delivers the
+	 * remaining packets.
+	 */
 	if (size < 0 && errno == ECONNRESET)
 		return true;
 	if (size <= 0)
@@ -134,7 +137,7 @@ bool remote_request(struct remote *remote, struct daemon_request request, const 
 	}
 	request.version = WIRE_VERSION;
 	send_forgotten(remote);
-	/* Where it has gone, what it sent before tells why. */
+	/* If the daemon has closed the connection, its last message gives the reason. */
 	if (!message_send(remote->socket, &request, sizeof(request), &passed) && errno != EPIPE &&
 	    errno != ECONNRESET && request.kind <= REQUEST_UPDATE)
 		disconnect(remote, "takes no requests");

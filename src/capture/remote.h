@@ -6,7 +6,7 @@
 struct remote {
 	int socket;
 	struct record_sink sink;
-	struct daemon_answer answer; /* the latest, laid over the first */
+	struct daemon_answer answer; /* the latest answer, copied over the first */
 	bool is_answered, is_disconnected;
 	struct error failure; /* why it is cut */
 	struct daemon_request forgetting;

@@ -17,7 +17,7 @@
 #include "capture/recovery.h"
 #include "capture/run_recorder.h"
 
-/* A job that ends sooner should not pay for it. */
+/* A job that ends sooner is spared the cost of shrinking. */
 #define SHRINK_AFTER_MS 10
 
 struct run_parent {
@@ -51,12 +51,12 @@ static bool start_recorder(struct run_parent *run, char *const command[], struct
 	return run->recorder > 0 || error_system(error, "cannot start the recorder");
 }
 
-/* False if the recorder has gone without a word. */
+/* False if the recorder has exited without sending its status. */
 static bool await_recorder(const struct run_parent *run, struct recorder_status *status)
 {
 	ssize_t size;
 
-	/* The kernel tells first that the other end left something unread. */
+	/* The kernel first reports that the other end left something unread. */
 	do
 		size = recv(run->link, status, sizeof(*status), 0);
 	while (size < 0 && (errno == EINTR || errno == ECONNRESET));
@@ -80,7 +80,7 @@ static void send_start(const struct run_parent *run)
 		     &(struct passed){{command}, command >= 0});
 }
 
-/* Until the recorder has something to say, or has gone. */
+/* Forwards signals until the recorder sends its status or exits. */
 static void wait_for_status(const struct run_parent *run)
 {
 	struct child *child = run->child;
@@ -129,14 +129,17 @@ static bool follow(struct run_parent *run, char *const command[], struct error *
 	*error = status.error;
 	if (status.has_failed)
 		return false;
-	/* Orphans must stay in sight, and their usage must come back to someone. */
+	/*
+	 * Orphans must remain descendants, so that they are polled and their resource usage is
+	 * collected.
+	 */
 	if (status.uses_proc)
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	run->start_ns = clock_now_ns();
 	if (!child_start(run->child, command, run->options->user, error))
 		return false;
 	send_start(run);
-	/* Not before the job has started, which would inherit it. */
+	/* This comes after the job's start, since the job would inherit the priority. */
 	thread_raise_priority();
 	if (!descriptor_await(run->child->signals, SHRINK_AFTER_MS))
 		memory_limit_drop_code_pages();

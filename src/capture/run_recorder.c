@@ -76,7 +76,7 @@ static void follow(struct run_recording *run)
 {
 	struct recorder *recorder = &run->recorder;
 
-	/* Describing the machine would hold up a brief job, and the news of its end. */
+	/* Reading the topology first would delay a short job, and the notice of its end. */
 	descriptor_await(run->link, -1);
 	collect(run);
 	if (!run->ended_ns)
@@ -110,7 +110,7 @@ static void begin(struct run_recording *run, char *const command[])
 	recorder_expect(recorder, getppid(), CLAIM_NEXT_CHILD);
 }
 
-/* Blocked, those sent to the group would pile up, and count against the job's limit on them. */
+/* If they stayed blocked, real-time signals to the group would queue up against the job's limit. */
 static void discard_queued_signals(void)
 {
 	sigset_t queued;

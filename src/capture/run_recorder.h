@@ -1,4 +1,4 @@
-/* The process that records for `whorl run`, and what the two tell each other. */
+/* The process that records for `whorl run`, and the messages between it and its parent. */
 #pragma once
 
 #include "base/child.h"
@@ -10,7 +10,9 @@ struct recorder_status {
 	struct error error;
 };
 
-/* To it: once when the command runs, with its pidfd, and from its end on whenever that changes. */
+/*
+ * To the recorder: once when the command starts, with its pidfd, and after its end at each change.
+ */
 struct command_status {
 	bool has_ended;
 	int wait_status;
@@ -18,6 +20,8 @@ struct command_status {
 	struct rusage usage;
 };
 
-/* The recorder's whole life. It is a fork of the command's parent, and ends when that does. */
+/*
+ * The recorder's main function. It runs in a fork of the command's parent, and ends when that does.
+ */
 __attribute__((noreturn)) void run_recorder(const struct recorder_options *options,
 					    char *const command[], pid_t monitor, int link);

@@ -8,7 +8,9 @@
 
 #define MAX_TOUCHES 65536
 #define LOT_BITS 31
-/* However deep the budget is in debt. A stretch without samples would cost the verdict. */
+/*
+ * One sample is analysed this often even over the CPU limit. Without samples there is no verdict.
+ */
 #define MAX_GAP_NS (50 * MILLISECOND_NS)
 
 /* load_registers is false for a 32-bit program. */
@@ -58,7 +60,10 @@ void samples_free(struct samples *samples)
 	array_free(&samples->unsaved_touches);
 }
 
-/* One at a time, each would find SQLite's code gone from the caches. */
+/*
+ * They are saved in batches, since SQLite's code would be out of the CPU caches for each single
+ * one.
+ */
 void samples_save(struct samples *samples)
 {
 	array_each (touch, &samples->unsaved_touches)
@@ -66,7 +71,7 @@ void samples_save(struct samples *samples)
 	samples->unsaved_touches.count = 0;
 }
 
-/* Touches are thinned by lot. Keeping every Nth could fall into step with the ranks. */
+/* Address samples are thinned at random. Keeping every Nth could fall into step with the ranks. */
 static void keep_touch(struct samples *samples, struct profile_touch *touch)
 {
 	uint64_t scrambled = ++samples->touches * 0x9e3779b97f4a7c15ULL;

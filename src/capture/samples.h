@@ -1,4 +1,4 @@
-/* Reduces a CPU sample to what is stored of it. Registers, code and stack bytes end here. */
+/* Reduces a CPU sample to what is stored. Registers, code and stack contents go no further. */
 #pragma once
 
 #include "capture/decode/memo.h"
@@ -19,8 +19,8 @@ void samples_init(struct samples *samples, struct profile_writer *writer,
 		  const struct libraries *libraries, struct cpu_limit *cpu_limit);
 void samples_free(struct samples *samples);
 /*
- * Fills in the key's stack, which is STACK_SKIPPED for a sample to be dropped, and its work. Tells
- * whether it added to the process's instruction sets.
+ * Fills in the key's stack and work. The stack is STACK_SKIPPED if the sample is to be dropped.
+ * Returns whether it added to the process's instruction sets.
  */
 bool samples_take(struct samples *samples, const struct stack_record *record,
 		  struct mappings *mappings, struct profile_process *process, int64_t time_ns,

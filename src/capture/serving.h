@@ -6,7 +6,7 @@
 
 struct serving_bpf;
 
-/* All zeroes is one that is not loaded. */
+/* A zeroed one is not loaded. */
 struct serving {
 	struct serving_bpf *object;
 	struct served *servers; /* by slot, and shared with the kernel */

@@ -8,7 +8,7 @@
 #include "base/message.h"
 #include "model/recorder_memory.h"
 
-/* The daemon is not told of a smaller change of pace. */
+/* A change of period by less than this factor is not sent to the daemon. */
 #define PERIOD_STEP 1.25
 
 static bool open_own(struct record_source *source, bool adopts, size_t memory_bytes,

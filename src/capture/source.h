@@ -3,7 +3,7 @@
 
 #include "capture/remote.h"
 
-/* All zeroes is a closed one, with which every function does nothing. */
+/* A zeroed one is closed, and makes every function do nothing. */
 struct record_source {
 	struct remote *remote;
 	struct probes *probes;
@@ -19,9 +19,9 @@ bool source_take_over(struct record_source *source, int socket, struct record_si
 		      struct error *error);
 void source_close(struct record_source *source);
 
-/* Why no more will come, or NULL. */
+/* Why no more records will come, or NULL. */
 const char *source_failure(const struct record_source *source);
-/* NULL when the hook is at work. */
+/* Why the hook is not active, or NULL if it is. */
 const char *source_absence(const struct record_source *source, enum hook hook);
 /* Readable when records should be collected; or -1. */
 int source_descriptor(const struct record_source *source);
@@ -33,9 +33,9 @@ void source_adopt(struct record_source *source, const pid_list *pids);
 void source_set_period(struct record_source *source, int64_t period_ns);
 double source_interrupt_ns(const struct record_source *source);
 
-/* Passes on what has come. */
+/* Passes on the records that have arrived. */
 void source_collect(struct record_source *source);
-/* Passes on all that has happened. */
+/* Waits for the records of all that has happened so far, and passes them on. */
 void source_flush(struct record_source *source);
 /* Also every thread, every link, and each open file that was used since then. */
 void source_update(struct record_source *source, int64_t since_ns);

@@ -17,8 +17,8 @@
 #define AMPLE_BYTES (256 << 20)
 
 /*
- * Not TMPDIR, which a site may put on a shared file system, or remove when the job ends. Jobs and
- * epilogues clear /tmp more often than /var/tmp.
+ * TMPDIR is not used, since a cluster may put it on a shared file system, or remove it when the job
+ * ends. Jobs and epilogues clear /tmp more often than /var/tmp.
  */
 static const char *const usual_places[] = {"/var/tmp", "/tmp", "/dev/shm"};
 

@@ -13,5 +13,5 @@ char *spools_choose(uid_t owner, const char *fallback, struct error *error);
 /* Calls `visit` with each that exists. `fallback` may be NULL. */
 void spools_each(uid_t owner, const char *fallback, void (*visit)(const char *spool, void *context),
 		 void *context);
-/* Removes one that was the last resort, if it is empty. */
+/* Removes the spool from the fallback folder, if it is empty. */
 void spools_remove_fallback(uid_t owner, const char *fallback);

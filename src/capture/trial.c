@@ -34,7 +34,7 @@ static void read_through_ring(void)
 	syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0);
 }
 
-/* Each of the job's deeds is one that only a working hook can report. */
+/* The test job does one thing for each hook, which only that hook can report. */
 __attribute__((noreturn)) static void exercise_hooks(void)
 {
 	int64_t until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + SPIN_NS;
@@ -52,7 +52,7 @@ __attribute__((noreturn)) static void exercise_hooks(void)
 	_exit(1);
 }
 
-/* The claimed child itself is silent until it execs, so its own child does the deeds. */
+/* A claimed child is not recorded until it execs, so its own child exercises the hooks. */
 static pid_t start_job(void)
 {
 	pid_t child = fork();

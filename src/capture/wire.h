@@ -1,6 +1,7 @@
 /*
- * What a recorder and the daemon say to each other, in packets on a Unix socket. A request is one
- * packet. The daemon's packets hold records and the two kinds below, each at a multiple of 8 bytes.
+ * The protocol between a recorder and the daemon, in packets on a Unix socket. A request is one
+ * packet. The daemon's packets hold records and the two message types below, each aligned to 8
+ * bytes.
  */
 #pragma once
 

@@ -17,9 +17,9 @@
 
 #define MAX_TYPO_DISTANCE 2
 
-/* Of the option that `optarg` belongs to. */
+/* The name of the option that `optarg` belongs to. */
 static const char *current_name;
-/* Of what the command writes. */
+/* The permissions of the files that the command writes. */
 static struct permissions permissions;
 
 void command_misused(const struct command *command, const char *format, ...)

@@ -34,14 +34,19 @@ void run_outlive_job(void);
 int command_option(const struct command *command, int count, char **arguments, const char *letters,
 		   const struct option *options);
 enum format command_format(const struct command *command, const char *name);
-/* That of --format; or else the one that -o is named for, or text. Either may be NULL. */
+/*
+ * The format that --format names, or else the one of -o's extension, or else text. Either may be
+ * NULL.
+ */
 enum format command_choose_format(const struct command *command, const char *name,
 				  const char *output);
-/* Where jobs' profiles go when nothing else says so; see delivery_folder. */
+/* The default pattern for the folder of jobs' profiles. See output_folder. */
 const char *command_profiles_pattern(void);
-/* Passes on what was read from the current option's value, or exits if that is not above 0. */
+/* Returns `value`, which was parsed from the current option. Exits if it is not above 0. */
 double command_positive(const struct command *command, double value, const char *example);
-/* The current option's value: a whole number, which may be 0; a time, of seconds if it has no unit.
+/*
+ * Both parse the current option's value: as a whole number, which may be 0, and as a duration, by
+ * default in seconds.
  */
 size_t command_count(const struct command *command);
 double command_duration(const struct command *command);
@@ -50,20 +55,26 @@ void command_check_metrics(const struct command *command, const char *address, c
 const char *command_input(const char *operand);
 /* The file that -o names, or NULL for standard output. Exits if that is the command's input. */
 const char *command_output(const struct command *command, const char *output, const char *input);
-/* The output gets no wider rights than this input has, or any that was given above. */
+/* The output gets no wider permissions than this input, or any input noted earlier. */
 void command_note_source(const char *input);
-/* After all inputs: the output has no names or paths, and gets the usual rights. */
+/*
+ * Call it after all inputs if the output has no names or paths. It then gets the default
+ * permissions.
+ */
 void command_reveals_nothing(void);
-/* That file, or standard output for NULL. It gives NULL with errno, and never empties a profile. */
+/*
+ * Opens that file, or standard output for NULL. It never truncates a profile. On failure it returns
+ * NULL and sets errno.
+ */
 FILE *command_open(const char *output);
 /* The same for a file that must not exist. */
 FILE *command_open_new(const char *output);
 void command_close(FILE **stream);
 /* Flushes the stream that was opened for that file, and fails if it is NULL or lost anything. */
 bool command_wrote(FILE *stream, const char *output, struct error *error);
-/* To ask before long work. It leaves the file as it is. */
+/* Checks the output before long work begins. It leaves the file unchanged. */
 bool command_can_write(const char *output, struct error *error);
-/* Whether `typed` is near enough to be a slip for `name`, and the nearest so far. */
+/* Whether `typed` is close enough to be a typo for `name`, and the closest so far. */
 bool command_is_nearer(const char *typed, const char *name, size_t *least);
 __attribute__((noreturn, format(printf, 2, 3))) void command_misused(const struct command *command,
 								     const char *format, ...);

@@ -15,7 +15,7 @@ enum {
 	OPTION_SUMMARY,
 };
 
-/* A script may change its folder between steps, and their profiles must still meet. */
+/* A script may change its folder between steps, but all of their profiles must go to one folder. */
 static void record_step(const struct recording_request *request, bool summarises, char **command)
 {
 	const char *submitted = getenv("SLURM_SUBMIT_DIR");

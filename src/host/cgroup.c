@@ -329,7 +329,7 @@ bool cgroup_pids(const char *directory, pid_list *pids, struct error *error)
 	return true;
 }
 
-/* A hierarchy can hold an empty namesake of the cgroup that is meant. */
+/* Another hierarchy can hold an empty cgroup with the same name. */
 static char *most_populated(const directory_list *candidates)
 {
 	const char *best = NULL;

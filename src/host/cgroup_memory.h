@@ -1,4 +1,4 @@
-/* How near a process's cgroups, of version 1 or 2, are to their limits on memory. */
+/* The headroom and OOM kills of a process's memory cgroups, in cgroup v1 or v2. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,14 +13,14 @@ struct memory_headroom {
 	/* The same for the limits at which the kernel kills, and does not swap or throttle. */
 	int64_t until_kill_bytes;
 	int64_t limit_bytes; /* the tightest */
-	size_t limit_length; /* of the start of the directory that names its cgroup */
-	bool kills_all;	     /* memory.oom.group */
+	/* The length of the directory's prefix that names that limit's cgroup. */
+	size_t limit_length;
+	bool kills_all; /* memory.oom.group */
 };
 
 /*
  * `directory` is in the hierarchy that has the memory controller, and may be NULL. `kernel_bytes`
- * is what the caller knows the kernel to hold for it, which version 1 does not tell from its
- * caches.
+ * is the caller's known kernel memory, which cgroup v1 does not separate from reclaimable caches.
  */
 struct memory_headroom cgroup_memory_headroom(const char *root, const char *directory,
 					      int64_t kernel_bytes);

@@ -254,7 +254,7 @@ struct setting setting_of_quota(const struct controls *controls, double cores)
 	return setting;
 }
 
-/* Before Linux 5.15 the least weight is the nearest thing. */
+/* Linux before 5.15 has no cpu.idle, and the lowest weight comes closest. */
 struct setting setting_of_idle_class(const struct controls *controls)
 {
 	const char *directory = controls->directories[HIERARCHY_CPU];
@@ -270,7 +270,7 @@ struct setting setting_of_cpus(const struct controls *controls, const char *list
 	return setting_in(controls->directories[HIERARCHY_CPUSET], "cpuset.cpus", list);
 }
 
-/* What version 2 has frozen can still be killed, so it comes first. */
+/* The v2 freezer is preferred, since processes that it has frozen can still be killed. */
 struct setting setting_of_freezer(const struct controls *controls, bool is_frozen)
 {
 	struct setting setting = setting_in(controls->directories[HIERARCHY_UNIFIED],

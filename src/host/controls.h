@@ -1,4 +1,4 @@
-/* One cgroup in each hierarchy that has it, whatever the version: its meters and its settings. */
+/* Reads and sets the CPU controls of one cgroup, in each v1 or v2 hierarchy that has it. */
 #pragma once
 
 #include "base/user.h"
@@ -40,7 +40,10 @@ bool controls_open(struct controls *controls, const char *root, const char *path
 /* Makes it in each hierarchy that has its parent, unless it is there. */
 bool controls_make(struct controls *controls, const char *root, const char *parent,
 		   const char *name, struct error *error);
-/* Lets the user make cgroups below it, as a rootless runtime must. Its limits stay out of reach. */
+/*
+ * Lets the user create cgroups below it, as a rootless runtime must. The user cannot change its
+ * limits.
+ */
 void controls_delegate(const struct controls *controls, const struct user *user);
 void controls_close(struct controls *controls);
 
@@ -57,7 +60,7 @@ bool controls_enter(const struct controls *controls);
 
 /* What the file holds, in a form that can be written back; or NULL, with errno set. */
 char *setting_read(const char *directory, const char *file);
-/* Whether that value of the file holds nothing back. */
+/* Whether that value of the file imposes no restriction. */
 bool setting_is_lifted(const char *directory, const char *file, const char *value);
 /* What the file will hold once the setting is written over `value`. */
 char *setting_result(const struct setting *setting, const char *value);

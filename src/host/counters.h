@@ -27,7 +27,7 @@ extern const struct counter_event hardware_events[HARDWARE_COUNTERS];
 /* Both are NAN for an event that the machine lacks or that never ran. */
 struct counter_total {
 	double count;	      /* scaled up to the whole time */
-	double counted_share; /* below 1 when events had to take turns */
+	double counted_share; /* below 1 when events were multiplexed */
 	double followed_s;    /* the CPU time of the threads that had the counter */
 };
 

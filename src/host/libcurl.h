@@ -25,5 +25,5 @@ struct libcurl {
 extern struct libcurl libcurl;
 
 bool libcurl_load(struct error *error);
-/* The body at that URL, past any proxy. `unix_socket` may be NULL. */
+/* Fetches the body at that URL, bypassing any proxy. `unix_socket` may be NULL. */
 char *libcurl_get(const char *url, const char *unix_socket, double timeout_s, struct error *error);

@@ -163,7 +163,7 @@ static enum status add_handle(struct nvml *nvml, void *handle, unsigned index, i
 	return status;
 }
 
-/* Of a GPU that MIG divides, only root may list the processes. A user may ask their instances. */
+/* On a GPU with MIG, only root may list the processes. A user may query their own instances. */
 static enum status add_device(struct nvml *nvml, unsigned index)
 {
 	const struct functions *call = &nvml->call;
@@ -265,7 +265,9 @@ static bool is_own(const struct nvml_device *device, struct pid_filter job, unsi
 	return job.contains(pid, job.context);
 }
 
-/* Whether the job is on the device. If so, notes its memory and its company. */
+/*
+ * Whether the job is on the device. If so, records its memory, and whether others share the device.
+ */
 static bool poll_processes(const struct functions *call, struct nvml_device *device,
 			   struct pid_filter job)
 {
@@ -350,7 +352,9 @@ static void poll_samples(const struct functions *call, struct nvml_device *devic
 	} else if (status != NOT_FOUND) {
 		device->sampled_busy_s = NAN;
 	}
-	/* A busy device with never a sample of the job's may be hiding it, behind MPS for one. */
+	/*
+	 * If a busy device never has a sample for the job, it may be hiding the job, as behind MPS.
+	 */
 	device->usage.job_busy_s =
 		device->job_sampled || device->usage.busy_s == 0 ? device->sampled_busy_s : NAN;
 }

@@ -34,10 +34,10 @@ struct nvml;
 /* `now_s` is the monotonic clock, here and in nvml_poll. */
 struct nvml *nvml_open(double now_s, struct error *error);
 void nvml_poll(struct nvml *nvml, double now_s, nvml_pid_filter *in_job, void *context);
-/* Counts through the devices that the job used; NULL past the last. */
+/* Indexes the devices that the job used. NULL past the last. */
 const struct nvml_usage *nvml_usage(const struct nvml *nvml, size_t index);
 /* Why the job may have used more than that, or NULL. */
 const char *nvml_blind_spot(const struct nvml *nvml);
-/* Counts through all the devices that may be used; false past the last. */
+/* Indexes all the devices that may be used. False past the last. */
 bool nvml_card(const struct nvml *nvml, size_t index, struct nvml_card *card);
 void nvml_close(struct nvml *nvml);

@@ -1,4 +1,6 @@
-/* What /proc tells of a process. It may end at any moment, so every reader can fail quietly. */
+/*
+ * Reads a process's files in /proc. It may exit at any moment, so every reader can fail silently.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* A share of the last cache and of the memory bandwidth, where the processor can enforce one. */
+/* Uses resctrl to limit a group's share of the last-level cache and of the memory bandwidth. */
 #pragma once
 
 #define RESCTRL_FOLDER "/sys/fs/resctrl"

@@ -1,4 +1,4 @@
-/* For model/ alone. Tells a finished profile from one that a bad copy or an edit has changed. */
+/* Only for model/. Detects that a bad copy or an edit has changed a finished profile. */
 #pragma once
 
 #include <sqlite3.h>

@@ -1,4 +1,4 @@
-/* Temporary tables take the place of the three that deal in names, and the usual reader follows. */
+/* Temporary tables replace the three tables that refer to paths, and then the usual reader runs. */
 #include "model/folding.h"
 
 #include <string.h>

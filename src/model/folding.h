@@ -1,4 +1,7 @@
-/* Reads a profile that has too many names for the memory at hand, as if its recorder had had. */
+/*
+ * Reads a profile that has too many paths for the available memory, by folding some as a recorder
+ * would.
+ */
 #pragma once
 
 #include "model/profile.h"

@@ -1,4 +1,4 @@
-/* Names of batch jobs that do not tell one job from another. */
+/* Recognises job names that do not identify what a batch job does. */
 #pragma once
 
 #include <stdbool.h>

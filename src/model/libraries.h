@@ -1,4 +1,4 @@
-/* What time in a library or a function is spent for, told by its name. */
+/* Classifies libraries and functions by name, which says what time in them is spent for. */
 #pragma once
 
 #include "base/array.h"
@@ -21,7 +21,7 @@ struct library_rule {
 	char *pattern;
 };
 
-/* A site's own rules, which come before the built-in ones. All zeroes is none. */
+/* The administrator's own rules, which come before the built-in ones. A zeroed one has none. */
 struct libraries {
 	ARRAY(struct library_rule) rules;
 };
@@ -33,5 +33,5 @@ bool libraries_parse(struct libraries *libraries, const char *text, const char *
 void libraries_free(struct libraries *libraries);
 
 enum role libraries_object_role(const struct libraries *libraries, const char *path);
-/* ROLE_APPLICATION for a function that says nothing. */
+/* Returns ROLE_APPLICATION for a function that is not recognised. */
 enum role libraries_symbol_role(const char *symbol);

@@ -14,10 +14,10 @@ enum job_meter {
 	METER_SENT_BYTES,
 	METER_RECEIVED_BYTES,
 	METER_DROPPED,
-	/* These are levels, which add up over a job's recordings. */
+	/* These are gauges, which add up over a job's recordings. */
 	METER_MEMORY_BYTES,
 	METER_THREADS,
-	/* Each of a job's recordings tells these whole. */
+	/* Each of a job's recordings reports the whole job's value of these. */
 	METER_REQUESTED_CPUS,
 	METER_REQUESTED_BYTES,
 	JOB_METERS,
@@ -37,7 +37,9 @@ struct meters {
 	char job_id[JOB_ID_BYTES];
 	__u64 known; /* a bit for each of the values */
 	__u64 values[JOB_METERS];
-	/* A slot keeps its device. The last has 0, and stands for all that found none. */
+	/*
+	 * A slot keeps its device. The last slot has device 0, and stands for all that did not fit.
+	 */
 	struct mount_meters {
 		__u64 device;
 		__u64 values[MOUNT_METERS];

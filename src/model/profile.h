@@ -61,7 +61,7 @@ struct profile_thread {
 struct profile_object {
 	int64_t id;
 	char *path;
-	bool hides_mpi; /* it has MPI's texts inside, and no symbols to tell that code by */
+	bool hides_mpi; /* it contains MPI's strings, but has no symbols to identify that code */
 };
 
 /* A stack's frames run from the innermost outwards. Neighbours of one library are merged. */
@@ -84,12 +84,16 @@ struct profile_time {
 /* As the first page: the code also used an address that could not be worked out. */
 #define UNKNOWN_PAGE 1
 
-/* The data that the code around one sample works on. Unused pages are 0. */
+/*
+ * An address sample: the data pages that the code around one CPU sample uses. Unused pages are 0.
+ */
 struct profile_touch {
-	int64_t lot; /* a random number, by which they are thinned */
+	int64_t lot; /* a random number, by which samples are thinned */
 	int64_t thread, time_ns, stack;
 	uint64_t pages[TOUCH_PAGES];
-	/* So many of the first pages are near enough to the instruction to have held it up. */
+	/*
+	 * This many of the first pages are used close enough to the instruction to have stalled it.
+	 */
 	int64_t near;
 };
 
@@ -103,7 +107,7 @@ struct profile_name {
 	/* Stands for the inode, so a file's other names have it too. 0 where unknown. */
 	uint64_t identity;
 	bool was_opened, is_directory, is_deleted;
-	char *text; /* "" in a root, and for all names of a directory that found no room */
+	char *text; /* "" in a root, and in the row for a directory's folded names */
 };
 
 struct profile_mount {

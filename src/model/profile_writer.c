@@ -291,7 +291,7 @@ bool profile_commit(struct profile_writer *writer, int timeout_ms, struct error 
 	return succeeded(writer, error);
 }
 
-/* A reader that holds up either commit leaves the profile without a sum, which is no fault. */
+/* If a reader blocks either commit, the profile has no checksum, which is valid. */
 void profile_seal(struct profile_writer *writer)
 {
 	struct error ignored;

@@ -16,14 +16,16 @@ struct profile_writer *profile_create(const char *path, const char *name, const 
 struct profile_writer *profile_reopen(const char *path, const struct user *owner);
 /* A commit that a reader holds up for longer than `timeout_ms` is left to the next one. */
 bool profile_commit(struct profile_writer *writer, int timeout_ms, struct error *error);
-/* Commits for the last time, with a checksum that readers hold the file to. */
+/* Commits for the last time, with a checksum that readers verify. */
 void profile_seal(struct profile_writer *writer);
-/* Of the pages that it keeps once they are committed. */
+/* Limits the cache of committed pages. */
 void profile_limit_cache(struct profile_writer *writer, size_t bytes);
-/* Those, and the pages that wait for a commit. */
+/* The size of that cache, and of the pages that wait for a commit. */
 size_t profile_cache_bytes(const struct profile_writer *writer);
 bool profile_is_saved(const struct profile_writer *writer);
-/* Ends the writing though a reader holds the file: all goes to `spare`, which takes its place. */
+/*
+ * Finishes although a reader has the file locked, by copying it to `spare`, which then replaces it.
+ */
 bool profile_replace(struct profile_writer *writer, const char *spare, struct error *error);
 void profile_close(struct profile_writer *writer);
 
@@ -60,5 +62,5 @@ void profile_add_use(struct profile_writer *writer, const struct profile_use *ke
 void profile_move_uses(struct profile_writer *writer, int64_t from, int64_t to);
 /* Joins each pair of bins in the times, and empties the series. */
 void profile_merge_bins(struct profile_writer *writer);
-/* Keeps the touches whose lot is below the limit. */
+/* Keeps the address samples whose random number is below the limit. */
 void profile_thin_touches(struct profile_writer *writer, int64_t lot_limit);

@@ -169,8 +169,10 @@ static bool passes(struct reader *reader, const char *sql, const char *fault, st
 				  status == SQLITE_ABORT ? fault : sqlite3_errstr(status), error);
 }
 
-/* Computed columns, long defaults and pages that are used twice let a small file stand for a vast
- * one. */
+/*
+ * Computed columns, long defaults and pages that are used twice could make a small file expand
+ * hugely.
+ */
 static bool check_head(struct reader *reader, struct error *error)
 {
 	return passes(reader,

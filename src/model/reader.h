@@ -26,9 +26,12 @@ struct reader_table {
 	void (*read)(struct reader *reader);
 };
 
-/* Sees one moment of a profile that is still being written. Close it whatever the outcome. */
+/*
+ * Opens a consistent snapshot, even of a profile that is still being written. Close it whatever the
+ * outcome.
+ */
 bool reader_open(struct reader *reader, const char *path, struct error *error);
-/* Reads every page, to hold the file to its checksum and to SQLite's rules. */
+/* Reads every page, to verify the checksum and SQLite's own integrity. */
 bool reader_check_whole(struct reader *reader, struct error *error);
 /* Goes on with a temporary copy, so that a recorder need not wait for the reader to end. */
 bool reader_let_go(struct reader *reader, struct error *error);

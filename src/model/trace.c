@@ -10,7 +10,7 @@ struct trace {
 	void *context;
 };
 
-/* Each number is stored as the step from what the call before leads one to expect. */
+/* Each number is stored as its difference from a prediction based on the previous call. */
 static uint64_t expected_offset(const struct trace_call *last)
 {
 	return (uint64_t)last->offset + (last->result > 0 ? last->result : 0);

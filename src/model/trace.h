@@ -1,4 +1,6 @@
-/* The openings and calls that --trace stores. They are read as a stream, one process at a time. */
+/*
+ * The open files and calls that --trace stores. They are read as a stream, one process at a time.
+ */
 #pragma once
 
 #include "model/profile.h"
@@ -25,7 +27,7 @@ struct trace_call {
 	int64_t result;		       /* the bytes moved, 0, or minus errno */
 };
 
-/* Calls that wait to be stored. All zeroes is an empty one. */
+/* Calls that wait to be stored. A zeroed one is empty. */
 struct trace_chunk {
 	byte_list bytes;
 	struct trace_call last;
@@ -42,8 +44,8 @@ const struct profile *trace_profile(const struct trace *trace);
 
 /*
  * Each visits a process's rows until `visit` returns false, and fails only for a damaged profile.
- * `name` is in range. Openings come by id. Calls come in order within an opening, and not across.
- * A call's opening is missing only if the profile is damaged.
+ * `name` is in range. Open files come by id. Calls come in order within an open file, but not
+ * across them. A call's open file is missing only if the profile is damaged.
  */
 bool trace_each_opening(struct trace *trace, int64_t process,
 			bool (*visit)(const struct trace_opening *opening, void *context),

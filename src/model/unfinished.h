@@ -1,7 +1,10 @@
-/* What is needed to go on from a profile whose recorder has gone. It takes little memory. */
+/* Reads just enough to finish a profile whose recorder has died. It takes little memory. */
 #pragma once
 
 #include "model/profile.h"
 
-/* Has the facts, and of the largest processes that had not ended only the id, pid and size. */
+/*
+ * The result has the facts, and the id, PID and size of the largest processes that were still
+ * running.
+ */
 struct profile *unfinished_read(const char *path, struct error *error);

@@ -31,7 +31,7 @@ static bool keep(uint64_t wanted)
 	struct __user_cap_data_struct sets[2] = {{kept, kept, kept & TO_BECOME_A_USER},
 						 {kept >> 32, kept >> 32, 0}};
 
-	/* Or root would get them all back at an exec. */
+	/* Otherwise root would regain all capabilities at an exec. */
 	return !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !syscall(SYS_capset, &header, sets);
 }
 

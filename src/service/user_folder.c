@@ -9,7 +9,10 @@
 #include "capture/output.h"
 #include "service/shared_folder.h"
 
-/* Whoever owns a folder can remove what is in it, and where all may write, anyone can own it. */
+/*
+ * A folder's owner can remove its contents, and in a world-writable parent anyone may have created
+ * it.
+ */
 static bool is_anothers(const char *parent, const char *path)
 {
 	struct stat above, status;

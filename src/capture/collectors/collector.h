@@ -1,4 +1,7 @@
-/* Figures from outside the threads. A new source is a file here and a row in collector.c. */
+/*
+ * A collector reads one source outside the threads. A new one is a file here and a row in
+ * collector.c.
+ */
 #pragma once
 
 #include "capture/job/job.h"
@@ -13,8 +16,9 @@ struct collector_context {
 struct collector {
 	const char *name; /* the source of its readings, or of its absence */
 	const char *gives;
-	bool is_slow; /* to open, or needs the machine: the job's start does not wait for it */
-	/* NULL, with the reason, where the machine has nothing to give. */
+	/* Slow to open, or needs the machine's topology, so it opens after the job has started. */
+	bool is_slow;
+	/* Returns NULL, with the reason, if this machine lacks the source. */
 	void *(*open)(const struct collector_context *context, struct error *error);
 	/* The process's next program, or its child's, is the job's. May be NULL. */
 	bool (*expect)(void *state, pid_t pid, struct error *error);

@@ -24,7 +24,7 @@ static void *open_counters(const struct collector_context *context, struct error
 			: NULL;
 }
 
-/* They come on at an exec, so those of a whorl that only starts the command stay off. */
+/* The counters start at an exec, so they do not count the whorl that launches the command. */
 static bool expect_job(void *state, pid_t pid, struct error *error)
 {
 	return counters_add(((struct counters_state *)state)->counters, pid, true, error);

@@ -3,7 +3,10 @@
 #include "host/nvml.h"
 
 #define POLL_INTERVAL_NS (250 * MILLISECOND_NS)
-/* Every Linux has this number for the namespace whose ids the driver reports. */
+/*
+ * The inode number of the initial PID namespace, whose PIDs the driver reports. It is the same on
+ * every Linux.
+ */
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 struct gpu_state {

@@ -1,6 +1,6 @@
 /*
- * Without the probes, only whorl's own cgroup tells of OOM kills, of files on tmpfs and of the
- * kernel's memory. It may hold other programs too, so its counts are upper bounds.
+ * Without the probes, only whorl's own cgroup shows OOM kills, tmpfs files and kernel memory. It
+ * may hold other programs too, so its counts are upper bounds.
  */
 #include <sys/param.h>
 
@@ -38,7 +38,10 @@ static int64_t shmem_bytes(const char *counts)
 	return field(counts, "total_shmem") ?: field(counts, "shmem");
 }
 
-/* What cannot be reclaimed. Only its changes tell, since version 1 needs a figure of the node's. */
+/*
+ * Unreclaimable kernel memory. Only its changes are meaningful, since cgroup v1 needs a node-wide
+ * figure.
+ */
 static int64_t kernel_bytes(const char *directory, const char *counts)
 {
 	uint64_t all;
@@ -87,7 +90,7 @@ static void tick_cgroup(void *item, const struct collector_context *context, int
 	int64_t anonymous = field(counts, "total_rss") ?: field(counts, "anon");
 	int64_t known = footprint->total.least;
 
-	/* Among other programs, the kernel's memory says little of the job. */
+	/* If the cgroup holds other large programs, its kernel memory says little about the job. */
 	if (anonymous < 2 * footprint->held.most + OTHER_PROCESSES_BYTES)
 		known = MAX(known, footprint->held.least + kernel_bytes(state->directory, counts) -
 					   state->kernel_before);

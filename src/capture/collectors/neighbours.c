@@ -9,7 +9,7 @@
 #include "capture/collectors/collector.h"
 
 #define CPU_SETS 8
-/* The file is slow to read on a large node, and matters only to a job that queues. */
+/* /proc/stat is slow to read on a large node, and matters only if the job has run-queue wait. */
 #define NOTABLE_QUEUEING 0.02
 
 struct neighbours_state {

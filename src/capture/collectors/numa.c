@@ -7,13 +7,15 @@
 #include "capture/collectors/collector.h"
 
 #define MIN_PAUSE_NS (500 * MILLISECOND_NS)
-/* After a look, so many times as long as it took. */
+/* The pause after a poll is this many times as long as the poll took. */
 #define PAUSE_PER_COST 500
-/* A young job gets less rest, or a look at its start-up would stand for all of it. */
+/*
+ * A young job gets shorter pauses, or one poll during its start-up would represent the whole run.
+ */
 #define MIN_PAUSE 20
 #define POLLS_PER_AGE 2
 
-/* Sums over all looks, each weighted by the time that it stands for. */
+/* Sums over all polls, each weighted by the time that it represents. */
 struct numa_state {
 	const struct machine *machine;
 	int64_t last_poll_ns, next_poll_ns;

@@ -1,4 +1,4 @@
-/* CPU quotas over the application's processes, and how often they held it back. */
+/* The CPU quotas on the application's processes, and how often they throttled it. */
 #include <string.h>
 
 #include "base/clock.h"

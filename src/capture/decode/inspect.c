@@ -1,6 +1,6 @@
 /*
- * An interrupt is taken after the slow instruction has finished, often a few instructions after.
- * So what held a sample up is behind it, and the code is read in both directions.
+ * A sampling interrupt skids: it often arrives a few instructions after the slow one has finished.
+ * So the code is decoded both before and after the sampled address.
  */
 #include "capture/decode/inspect.h"
 

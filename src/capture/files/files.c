@@ -28,7 +28,7 @@ struct live_open_file {
 	} key;
 	int64_t process, id;
 	uint32_t first_name, tid;
-	byte_list given; /* the usage that the ledger has, packed to a tenth of its size */
+	byte_list given; /* the usage already passed to the buffer, packed to a tenth of its size */
 	uint32_t name;	 /* follows renames */
 	struct live_open_file *previous, *next; /* of that name */
 	struct inode_opens *inode_opens;
@@ -146,7 +146,7 @@ static bool has_anything(const struct tree_node *node)
 	       node->brought_uses || node->open_files;
 }
 
-/* Renames can nest names more deeply than any path reaches. Those keep their old place. */
+/* Renames can nest names more deeply than any path can reach. Such names keep their old place. */
 static void move(struct files *files, uint32_t from, uint32_t to, bool is_second_leg, int depth)
 {
 	struct path_tree *tree = &files->tree;
@@ -247,7 +247,10 @@ static void take_call(struct files *files, const struct path_record *record,
 			 end_ns);
 }
 
-/* Without a generation, a new file could pass for a deleted one whose number it got. */
+/*
+ * Without a generation, a new file could be mistaken for a deleted one whose inode number it
+ * reuses.
+ */
 static void describe_name(struct path_tree *tree, uint32_t name, const struct path_record *record,
 			  uint64_t inode)
 {
@@ -360,7 +363,7 @@ static void end_open_file(struct files *files, struct live_open_file *open_file)
 	map_remove(&files->open_files, open_file);
 }
 
-/* A look at an opening between its records shows calls that its next record has again. */
+/* A sweep of an open file shows calls that its next record will repeat. */
 static void take_calls(struct files *files, struct live_open_file *open_file,
 		       const struct usage_record *record)
 {

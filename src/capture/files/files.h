@@ -7,7 +7,7 @@
 struct files {
 	struct profile_writer *writer;
 	bool is_tracing;
-	bool drops_calls; /* the profile lies in memory, and has outgrown the budget */
+	bool drops_calls; /* the profile is on tmpfs, and has outgrown the memory limit */
 	int64_t start_ns; /* on the monotonic clock */
 	struct path_tree tree;
 	struct views views;
@@ -27,6 +27,6 @@ void files_free(struct files *files);
 void files_take_path(struct files *files, const struct path_record *record,
 		     const struct profile_process *process);
 void files_take_usage(struct files *files, const struct usage_record *record);
-/* Ends the openings that have had no record since then, for when their last was lost. */
+/* Ends the open files that have had no record since then, because their last record was lost. */
 void files_end_silent(struct files *files, int64_t since_ns);
 void files_save(struct files *files);

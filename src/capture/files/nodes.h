@@ -1,4 +1,4 @@
-/* The nodes of the tree of paths, in pages. Those used longest ago move to the disk. */
+/* The nodes of the path tree, in pages. The least recently used pages are moved to the disk. */
 #pragma once
 
 #include <sys/queue.h>
@@ -11,11 +11,14 @@ struct tree_node {
 	uint64_t hash; /* of the whole path, from its root's */
 	struct live_open_file *open_files;
 	uint32_t first_child, next_sibling; /* of those named since the directory last moved */
-	uint32_t unsaved_use, brought_uses; /* for the ledger: the first of each list, plus 1 */
+	/* For the usage buffer: the head of each list, plus 1. */
+	uint32_t unsaved_use, brought_uses;
 	bool is_listed, is_unsaved, has_saved_uses;
 };
 
-/* A pointer to a node, or to its text, lasts until so many other nodes have been asked for. */
+/*
+ * A pointer to a node, or to its text, stays valid until this many other nodes have been accessed.
+ */
 #define NODES_KEPT 32
 
 /* It may not move. */
@@ -33,6 +36,6 @@ void nodes_init(struct nodes *nodes);
 struct tree_node *nodes_get(struct nodes *nodes, uint32_t id);
 /* Takes over the node's text, and returns its id. */
 uint32_t nodes_add(struct nodes *nodes, struct tree_node node);
-/* The pages in memory stay within that, as long as the disk takes the others. */
+/* Limits the pages in memory, as long as the disk has room for the others. */
 void nodes_limit(struct nodes *nodes, size_t bytes);
 void nodes_free(struct nodes *nodes);

@@ -40,7 +40,10 @@ static bool is_root_of(const char *path, const struct path_location *place)
 	       status.stx_mnt_id == place->root_mount && status.stx_ino == place->top_inode;
 }
 
-/* Where the recorder sees the caller's root, or NULL. To hold it open would keep it mounted. */
+/*
+ * Returns the caller's root as the recorder sees it, or NULL. Keeping it open would keep it
+ * mounted.
+ */
 static char *find_root(const struct lookup *lookup)
 {
 	const pid_t pids[] = {lookup->record->base.who.pid, lookup->neighbour};
@@ -75,20 +78,23 @@ static const char *format_path(const struct path_tree *tree, uint32_t node, char
 	return start;
 }
 
-/* NULL where it cannot be told. */
+/* NULL if the name cannot be looked up. */
 static const struct known_name *look_up(struct symlinks *symlinks, const struct lookup *lookup,
 					uint32_t node)
 {
 	uint64_t hash = tree_node(lookup->tree, node)->hash;
 	struct known_name *known = map_find(&symlinks->known, &hash);
 
-	/* The recorder may have more rights than the job, and must not lend them. */
+	/*
+	 * The recorder may have more rights than the job, and must not reveal what the job could
+	 * not see.
+	 */
 	if (known || lookup->record->error == EACCES || tree_is_folded(lookup->tree, node))
 		return known;
 
 	char buffer[PATH_MAX];
 	const char *inside = format_path(lookup->tree, node, buffer);
-	/* There a link leads somewhere else for each process. */
+	/* Under /proc, a link leads somewhere different for each process. */
 	AUTO_FREE char *root =
 		inside && !text_path_is_within(inside, "/proc") ? find_root(lookup) : NULL;
 
@@ -107,7 +113,7 @@ static const struct known_name *look_up(struct symlinks *symlinks, const struct 
 	return known;
 }
 
-/* A directory that moves takes all that is known of the names below it along. */
+/* When a directory moves, all that is known of the names below it is out of date. */
 static void forget_if_changed(struct symlinks *symlinks, const struct lookup *lookup, uint32_t node)
 {
 	enum operation operation = lookup->record->operation;

@@ -1,6 +1,6 @@
 /*
- * A call by name tells only the text that it gave. The symbolic links among its directories are
- * looked up afterwards, so that it is counted on the file and the mount that it reached.
+ * The probes see only the path that a call was given. Symbolic links among its directories are
+ * resolved here afterwards, so that the call is counted on the file and mount that it reached.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "bpf/file_records.h"
 #include "capture/files/tree.h"
 
-/* All zeroes is an empty one. */
+/* A zeroed one is empty. */
 struct symlinks {
 	struct map known; /* by the hash of their path */
 };

@@ -6,8 +6,7 @@
 #include "base/hash.h"
 
 #define FIRST_INDEX_SIZE 1024
-/* The index grows at the first share of its slots. Rows of folded names may take it to the second.
- */
+/* The index grows at the first load factor. Rows for folded names may fill it to the second. */
 #define USUAL_LOAD 0.8
 #define HIGHEST_LOAD 0.9
 
@@ -37,7 +36,7 @@ static size_t next_slot(const struct path_tree *tree, size_t slot)
 	return slot + 1 < tree->index_size ? slot + 1 : 0;
 }
 
-/* The bits of the hash spare most looks at a node, which may be on the disk. */
+/* Comparing hash bits first avoids most accesses to a node, which may be on the disk. */
 static uint32_t find(const struct path_tree *tree, uint64_t hash, uint32_t parent, const char *name,
 		     size_t length)
 {
@@ -66,7 +65,7 @@ static void enter(struct path_tree *tree, uint32_t id)
 	tree->indexed++;
 }
 
-/* Where not all names fit, it takes the first, and leaves room for rows of folded ones. */
+/* If not all names fit, it indexes the first ones, and leaves room for the rows of folded names. */
 static void build_index(struct path_tree *tree, size_t size)
 {
 	size_t count = tree->nodes.count < size * USUAL_LOAD ? tree->nodes.count : size / 2;
@@ -104,7 +103,7 @@ static size_t grown_size(const struct path_tree *tree)
 		   tree->max_index_bytes / sizeof(*tree->index));
 }
 
-/* Without a disk, the pages take the place of an index that large. */
+/* Without a disk, the node pages stay in memory and use up the space for a larger index. */
 static bool has_room(const struct path_tree *tree)
 {
 	const struct nodes *nodes = &tree->nodes;

@@ -37,7 +37,10 @@ void tree_limit(struct path_tree *tree, size_t page_bytes, size_t index_bytes);
 /* The row, to be changed. */
 struct profile_name *tree_edit(struct path_tree *tree, uint32_t id);
 uint32_t tree_add_root(struct path_tree *tree, uint64_t hash);
-/* Adds it if need be. When the tree is full, gives the node that stands for all such children. */
+/*
+ * Adds the child if it is new. When the tree is full, returns one node that stands for all new
+ * children.
+ */
 uint32_t tree_child(struct path_tree *tree, uint32_t parent, const char *name, size_t length);
 /* Empties the list of children, and returns its first. Each is to be unlisted in turn. */
 uint32_t tree_take_children(struct path_tree *tree, uint32_t parent);

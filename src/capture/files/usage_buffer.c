@@ -62,7 +62,7 @@ void usage_buffer_move(struct usage_buffer *usage_buffer, uint32_t from, uint32_
 	}
 }
 
-/* All rows step aside to ids below 0 first, since two files may have swapped names. */
+/* All rows first move to negative ids, since two files may have swapped names. */
 static void save_moves(struct usage_buffer *usage_buffer)
 {
 	array_each (move, &usage_buffer->moves)

@@ -1,4 +1,7 @@
-/* Usage by name and process, on its way into the profile. Only a little is kept in memory. */
+/*
+ * Buffers file usage by path and process on its way into the profile. Only a little is kept in
+ * memory.
+ */
 #pragma once
 
 #include "capture/files/tree.h"
@@ -25,9 +28,9 @@ struct usage_buffer {
 	void *context;
 };
 
-/* To be added to. Lasts until the next call. */
+/* Returns the usage for the caller to add to. It is valid until the next call. */
 struct usage *usage_buffer_entry_for(struct usage_buffer *usage_buffer, struct profile_use key);
-/* What was done with a file goes with it to its new name. Failures stay with the old one. */
+/* After a rename, the usage moves to the new name. Failed calls stay with the old name. */
 void usage_buffer_move(struct usage_buffer *usage_buffer, uint32_t from, uint32_t to);
 /* Saves the tree too. */
 void usage_buffer_save(struct usage_buffer *usage_buffer);

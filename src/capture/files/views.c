@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "model/file_systems.h"
 
-/* A process may be gone before its mounts can be read. Then a later one gets a try. */
+/* A process may exit before its mounts can be read. A later process is then tried. */
 #define MAX_TRIES 8
 #define CUT_NAME "..."
 
@@ -82,7 +82,7 @@ void views_free(struct views *views)
 	symlinks_free(&views->symlinks);
 }
 
-/* A call by name tells only where it started. The mounts that it went through are in here. */
+/* A call with a path shows only where the lookup started. The mount table shows what it crossed. */
 static void read_mounts(struct views *views, struct view *view, const struct path_record *record,
 			const struct path_location *place)
 {

@@ -1,4 +1,4 @@
-/* Turns the places in records into nodes of the tree, and keeps track of what is mounted where. */
+/* Turns the path locations in records into nodes of the tree, and tracks what is mounted where. */
 #pragma once
 
 #include "capture/files/symlinks.h"
@@ -11,7 +11,7 @@ struct views {
 	struct map points; /* by the hash of their path */
 	struct symlinks symlinks;
 	struct mount_table host;
-	uint32_t missing_device; /* the last that a fresh copy of that table lacked */
+	uint32_t missing_device; /* the last device that a fresh copy of that table lacked */
 };
 
 /* Sets the tree's `notice`. */
@@ -20,5 +20,5 @@ void views_free(struct views *views);
 /* `container` tells apart roots that an old kernel gives the same numbers, one after another. */
 uint32_t views_resolve(struct views *views, const struct path_record *record,
 		       const struct path_location *place, int64_t container);
-/* That of the file system which holds the name; 0 where it is unknown, or holds no data. */
+/* The device of the file system that holds the name. 0 if it is unknown, or holds no data. */
 uint32_t views_stored_device(const struct views *views, uint32_t name);

@@ -1,4 +1,4 @@
-/* The living processes and threads of a recorded job, kept up to date from its records. */
+/* The live processes and threads of a recorded job, kept up to date from its records. */
 #pragma once
 
 #include "capture/command_end.h"
@@ -83,6 +83,6 @@ void job_start_at(struct job *job, int64_t start_ns);
 /* Stops counting, and ends the timeline there or with the last record. */
 void job_end_at(struct job *job, int64_t end_ns);
 void job_tick(struct job *job, int64_t time_ns);
-/* Leaves out the parts of container runtimes. */
+/* Leaves out the processes of container runtimes. */
 void job_each_application(struct job *job, void (*visit)(struct job_process *, void *context),
 			  void *context);

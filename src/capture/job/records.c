@@ -75,7 +75,7 @@ static void account(struct job *job, struct job_thread *thread, const struct rec
 	job->last_record_ns = MAX(job->last_record_ns, to);
 }
 
-/* The kernel adds up CPU time at clock ticks, so some from before the start comes in late. */
+/* The kernel accounts CPU time at clock ticks, so some time from before the start arrives late. */
 static void drop_earlier_cpu_time(struct job_thread *thread, const struct record *record)
 {
 	__u64 *counted_ns = &thread->last.counters[COUNTER_CPU_NS];
@@ -126,7 +126,10 @@ static void take_sample(struct job *job, struct job_thread *thread,
 
 	if (process->row.runtime)
 		return;
-	/* Skipped samples too: the budget keeps more of the early ones. */
+	/*
+	 * Count skipped samples too, since the CPU limit drops more of the late ones than of the
+	 * early ones.
+	 */
 	while (process->samples_by_cpu.count <= record->base.cpu)
 		array_push(&process->samples_by_cpu, {0});
 	process->samples_by_cpu.items[record->base.cpu]++;
@@ -159,7 +162,7 @@ static void note_death(const struct job *job, struct job_process *process,
 		exit->oom_limit == OOM_OF_NODE ? 0 : exit->oom_limit * job->footprint.page_bytes;
 }
 
-/* A walk's records arrive after younger ones from the ring. */
+/* The records of a task walk arrive after newer ones from the ring. */
 static bool is_stale(const struct job *job, const struct job_thread *thread,
 		     const struct record *record)
 {
@@ -171,7 +174,10 @@ static bool is_stale(const struct job *job, const struct job_thread *thread,
 	       record->who.process != thread->process->key;
 }
 
-/* After the end only exits count. A thread that did real work meanwhile stays left running. */
+/*
+ * After the end, only exits count. A thread that did real work since then is shown as still
+ * running.
+ */
 static bool is_too_late(const struct job *job, const struct job_thread *thread,
 			const struct record *record)
 {

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A counter of 0 is not written, so those that are as they were saved are given as 0. */
+/* A counter of 0 is not written, so unchanged counters are passed as 0. */
 void job_put_thread(struct profile_writer *writer, struct job_thread *thread, int64_t end_ns)
 {
 	const __u64 *earlier = thread->earlier_counters;

@@ -93,7 +93,7 @@ struct job_thread *job_add_thread(struct job *job, const struct record *record)
 	struct job_process *process = map_find(&job->processes, &record->who.process);
 
 	job->is_nested |= !job->process_count && record->outer;
-	/* What it used before is not the job's. */
+	/* What the thread used before the recording began is not the job's. */
 	if (!record->who.is_born_inside) {
 		thread->last = record->totals;
 		count_from_here(thread);

@@ -6,7 +6,7 @@
 
 #include "capture/memory/mapping_records.h"
 
-/* Below this, a rise in the kernel's peak may as well be program text. */
+/* A smaller rise in the kernel's peak RSS could be just program text. */
 #define MIN_UNSEEN_RISE (4LL << 20)
 #define ORDINARY_FILE_BYTES (64LL << 20)
 /* A kernel stack, and the kernel's record of the thread. */
@@ -17,7 +17,7 @@
 #define THREAD_BATCH_PAGES 64
 /* A stack, and the last data page of the program and its loader. The resident size lags by more. */
 #define EXEC_PAGES 4
-/* One page in so many is taken to go uncounted. That only decides when to check. */
+/* One page in this many is assumed to go uncounted. This only decides when to check the count. */
 #define DRIFT_RATIO 64
 /* Sizes and readings take about this long to correct the count. */
 #define CORRECTION_NS 2e9
@@ -58,13 +58,13 @@ void range_narrow(struct byte_range *range, int64_t bytes, int64_t slack)
 	*range = confined(*range, (struct byte_range){bytes - slack, bytes + slack});
 }
 
-/* The pages that a process maps or unmaps may or may not be mapped by another. */
+/* Pages that one process maps or unmaps may or may not also be mapped by another. */
 static void range_widen(struct byte_range *range, int64_t change)
 {
 	*(change > 0 ? &range->most : &range->least) += change;
 }
 
-/* The kernel's count of a process waits for a batch on each CPU; before 6.2, in each thread. */
+/* The kernel updates RSS in batches: per CPU, or before Linux 6.2 per thread. */
 static int64_t lag_of(const struct footprint *footprint, const struct footprint_process *process)
 {
 	int64_t batch = MAX(MIN_CPU_BATCH_PAGES, 2 * footprint->online_cpus);
@@ -88,7 +88,9 @@ static void notice_unseen_peak(struct footprint_process *process, int64_t kernel
 	process->rise = MAX(process->rise, process->net + anonymous - process->anonymous);
 }
 
-/* Without the count. New pages are the process's own, and any fault may have copied one. */
+/*
+ * Used without page counts. New pages are the process's own, and any fault may have copied a page.
+ */
 static void follow_size(struct footprint *footprint, struct footprint_process *process,
 			int64_t growth, int64_t faulted)
 {
@@ -129,7 +131,7 @@ static void set_sizes(struct footprint *footprint, struct footprint_process *pro
 		footprint->max_file = MAX(footprint->max_file, process->max_file);
 }
 
-/* A thread that is ending has let go of the memory, and tells only the peak. */
+/* An exiting thread has released its memory, so its record has only the peak. */
 static bool has_sizes(const struct resident_memory *memory)
 {
 	return memory->anonymous || memory->file || memory->page_table_bytes;
@@ -216,7 +218,7 @@ int64_t footprint_update(struct footprint *footprint, const struct record *recor
 	return process->max_anonymous + process->max_shared + process->max_file + process->huge;
 }
 
-/* It stays until its last counts have come. */
+/* The process is kept until its last page counts have arrived. */
 void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns)
 {
 	struct footprint_process *process = map_find(&footprint->processes, &key);
@@ -224,7 +226,7 @@ void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns)
 	if (!process || process->ended_ns)
 		return;
 	if (!footprint->counts_pages) {
-		/* What it may have copied can no longer be read. */
+		/* The pages that it may have copied can no longer be measured. */
 		if (process->group->members > 1)
 			footprint->total_bound = MAX(footprint->total_bound, footprint->total.most);
 		follow_size(footprint, process, -process->anonymous, 0);
@@ -244,7 +246,7 @@ static void remove_process(struct footprint *footprint, struct footprint_process
 	map_remove(&footprint->processes, process);
 }
 
-/* What all processes together say of their memory. */
+/* The sums and bounds of the sizes of all processes. */
 struct sizes {
 	struct footprint *footprint;
 	struct byte_range shared, huge, application, runtimes, resident;
@@ -261,7 +263,7 @@ static void clear_bounds(void *item, void *context)
 	group->newest_ns = group->new_mappings = group->max_mappings = 0;
 }
 
-/* Whatever is shared, the sum of the sizes is no less, and the largest no more. */
+/* However pages are shared, the true total is between the largest size and the sum of the sizes. */
 static void add_to_bounds(struct byte_range *bounds, bool is_held, int64_t size, int64_t lag)
 {
 	bounds->least = MAX(bounds->least, is_held ? size - lag : 0);
@@ -274,7 +276,7 @@ static void add_sizes(void *item, void *context)
 	struct sizes *sizes = context;
 	struct fork_group *group = process->group;
 	int64_t lag = sizes->footprint->counts_pages ? lag_of(sizes->footprint, process) : 0;
-	/* A size that is newer than the count has growth in it that is still to be counted. */
+	/* A size that is newer than the page count includes growth that is still to be counted. */
 	bool is_held = !process->is_unmapping && (!sizes->footprint->counts_pages ||
 						  process->seen_ns <= sizes->footprint->counted_ns);
 
@@ -304,7 +306,8 @@ static void add_group(void *item, void *context)
 	struct byte_range *sum = group->is_runtime ? &sizes->runtimes : &sizes->application;
 	struct byte_range allowed = group->resident;
 
-	/* Pages are unmapped in batches before they are freed, so an excess must last to be drift.
+	/*
+	 * Pages are unmapped in batches before they are freed, so only a lasting excess is drift.
 	 */
 	if (sizes->footprint->counts_pages)
 		allowed.most = MAX(allowed.most, group->counted.least - group->excess);
@@ -382,7 +385,7 @@ void footprint_sum_up(struct footprint *footprint)
 	note_peak(footprint, footprint->held.least, footprint->total.least);
 }
 
-/* Sizes that are out of step with the count would have a change counted twice. */
+/* If the sizes are not from the same moment as the count, a change would be counted twice. */
 static void anchor(void *item, void *until_ns)
 {
 	struct fork_group *group = item;
@@ -394,8 +397,9 @@ static void anchor(void *item, void *until_ns)
 }
 
 /*
- * How far the application rose between two settlings. The count of the whole has the runtimes in
- * it, and within what they leave open, one process's highest point lay on the others' lowest.
+ * How far the application's memory rose between two refreshes. The recording's total includes the
+ * runtimes. Within the range that this leaves, assume that one process peaked while the others were
+ * at their lowest.
  */
 static int64_t rise_of(const struct footprint *footprint, int64_t whole_pages, int64_t stacked,
 		       struct byte_range of_runtimes)
@@ -462,7 +466,7 @@ static void apply_count(struct footprint *footprint, const struct pages_record *
 	const struct page_changes *changes = &record->changes;
 	struct footprint_process *process =
 		map_find(&footprint->processes, &record->base.who.process);
-	/* The kernel gives a process that it adopts a group of its own. */
+	/* The probes give an adopted process a fork group of its own. */
 	const struct footprint_process *relative =
 		process ?: map_find(&footprint->processes, &record->group);
 	struct fork_group *group =
@@ -485,7 +489,7 @@ static void apply_count(struct footprint *footprint, const struct pages_record *
 	observe(footprint, process, &changes->resident, changes->resident_ns, 0);
 }
 
-/* A fork or an exec that is under way spoils a reading, so it takes two to correct a count. */
+/* A fork or exec in progress spoils a reading, so it takes two readings to correct a count. */
 static void correct(struct fork_group *group, struct byte_range read)
 {
 	int64_t error = read.least - group->counted.least;
@@ -494,7 +498,7 @@ static void correct(struct fork_group *group, struct byte_range read)
 
 	group->counted = plus(group->counted, (struct byte_range){confirmed, confirmed});
 	group->error = error - confirmed;
-	/* So that another reading follows, unless the error is slight. */
+	/* This triggers another reading, unless the error is small. */
 	group->uncertainty =
 		MIN(group->uncertainty, group->reading.slack) + 2 * llabs(group->error);
 }
@@ -538,7 +542,9 @@ static void note_missed(struct footprint *footprint, const struct pages_record *
 		map_each(&footprint->groups, add_uncertainty, &bytes);
 }
 
-/* Buffers that have gone since the last settling may have gone before the pages rose, or after. */
+/*
+ * Buffers freed since the last refresh may have been freed either before or after the pages rose.
+ */
 static void note_buffers(struct footprint *footprint, int64_t bytes)
 {
 	int64_t fall = MAX(footprint->buffers - bytes, 0);

@@ -29,13 +29,14 @@ struct fork_group {
 	int64_t uncertainty;	/* how far it may have drifted since it was last read */
 	int64_t moved_ns;
 	int64_t error;	/* that the last reading found, and no other has confirmed */
-	int64_t excess; /* of the count over the resident sizes, at the last settling */
-	/* Since the last settling. */
+	int64_t excess; /* of the count over the resident sizes, at the last refresh */
+	/* Since the last refresh. */
 	bool has_moved;
 	struct byte_range resident;
-	int64_t oldest_ns, newest_ns;	    /* of its processes' sizes */
-	int64_t new_mappings, max_mappings; /* that its processes made; that one of them has */
-	/* A reading that waits for the counts of its own time. */
+	int64_t oldest_ns, newest_ns; /* of its processes' sizes */
+	/* Made by its processes, and the most that one of them has. */
+	int64_t new_mappings, max_mappings;
+	/* An smaps reading that waits for the page counts of the same moment. */
 	struct {
 		int64_t bytes, slack, end_ns; /* there is none if that is 0 */
 	} reading;
@@ -51,7 +52,7 @@ struct footprint_process {
 	int64_t anonymous, shared, huge, page_tables;
 	int64_t mappings, inherited_mappings; /* their number */
 	int64_t max_anonymous, max_shared, max_file, kernel_peak;
-	int64_t net, rise, fall;  /* since the last settling */
+	int64_t net, rise, fall;  /* since the last refresh */
 	int64_t taken, max_taken; /* by itself, and not inherited */
 };
 
@@ -69,23 +70,26 @@ struct footprint {
 	int64_t buffers;	  /* and all else that the kernel keeps behind descriptors */
 	struct byte_range inodes; /* on tmpfs; the caller keeps it up to date */
 
-	/* As of the last settling. The total adds tmpfs, and what the kernel keeps for the job. */
+	/* As of the last refresh. The total adds tmpfs, and the kernel's memory for the job. */
 	struct byte_range held, total;
 	int64_t of_runtimes;
 	/* Pages that the hooks missed lately, and how far that can have put the count off. */
 	double missed;
 	int64_t counted_ns, max_too_high, max_too_low;
 	int64_t max_at_last_tick, next_check_ns;
-	/* The highest so far; the first only since footprint_take_peak. */
+	/* The maxima so far. The first is reset by footprint_take_peak. */
 	int64_t recent_peak, peak, total_peak, total_bound, tmpfs_peak, runtime_peak, max_file;
-	int64_t coinciding_peak; /* had the highs of all processes come at once */
+	int64_t coinciding_peak; /* the peak if all processes had peaked at once */
 	int64_t lingering;	 /* of those that have just ended */
 };
 
 enum descent {
 	DESCENT_EXEC,
 	DESCENT_FORK,
-	/* These two have had memory unseen. The second has run no program of its own. */
+	/*
+	 * These two had memory before they were seen. The second is a fork that has not called
+	 * exec.
+	 */
 	DESCENT_FOUND,
 	DESCENT_FOUND_FORK,
 };
@@ -98,7 +102,7 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 int64_t footprint_update(struct footprint *footprint, const struct record *record, size_t threads,
 			 uint64_t faults);
 void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns);
-/* Settles once it has all records of a reading. */
+/* Refreshes the totals once it has all records of a reading. */
 void footprint_count(struct footprint *footprint, const struct pages_record *record);
 /* Brings the totals up to date, unless that is left to footprint_count. */
 void footprint_refresh(struct footprint *footprint);

@@ -1,4 +1,7 @@
-/* What the kernel keeps for each mapping. Only their number is known, so part of it is a bound. */
+/*
+ * The kernel's memory for each mapping. Only the number of mappings is known, so this is partly a
+ * bound.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -9,7 +12,7 @@
 #define REVERSE_MAP_BYTES 256
 /* For a shared one, or one of a file: the file, its inode and its dentry. Forks share them. */
 #define MAPPED_FILE_BYTES 1280
-/* Any program may have so many, and they cost little. */
+/* Any program may have this many, and they cost little. */
 #define ORDINARY_MAPPINGS 1024
 /* A stack and its guard. */
 #define MAPPINGS_PER_THREAD 2

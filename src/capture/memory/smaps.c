@@ -111,7 +111,7 @@ static void give_to_job(struct footprint *footprint, const struct smaps_reading 
 					      private_huge + reading->sum.shared_huge_bytes};
 }
 
-/* Without `only`, reads every process that has something in doubt. */
+/* If `only` is NULL, reads every process whose memory is uncertain. */
 static void read_smaps(struct footprint *footprint, const struct fork_group *only)
 {
 	item_list processes = map_list(&footprint->processes);
@@ -157,7 +157,7 @@ void smaps_resolve_uncertainty(struct footprint *footprint, struct cpu_limit *cp
 	if (choice.awaits_counts)
 		return;
 
-	/* A reading of memory that still grows would be spent before the peak. */
+	/* While memory still grows, a reading would use up CPU time before the peak is reached. */
 	bool hides_peak = footprint->has_moved &&
 			  !exceeds(footprint->total.most, footprint->max_at_last_tick) &&
 			  (exceeds(footprint->held.most, footprint->peak) ||
@@ -167,7 +167,7 @@ void smaps_resolve_uncertainty(struct footprint *footprint, struct cpu_limit *cp
 			   exceeds(footprint->total_peak + choice.max_uncertain->uncertainty,
 				   footprint->total_peak);
 
-	/* What a reading has left in doubt is noted before the next begins. */
+	/* The uncertainty that a reading leaves is recorded before the next reading begins. */
 	if (!footprint->is_reading_new && (hides_peak || has_drifted) &&
 	    cpu_limit_allows(cpu_limit, OPTIONAL_SMAPS)) {
 		struct cpu_timer timer = cpu_limit_start(cpu_limit, OPTIONAL_SMAPS);

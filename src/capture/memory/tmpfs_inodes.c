@@ -19,7 +19,9 @@
 #define MAX_SEARCHED 8
 #define MINOR_BITS 20
 
-/* Fails if the path no longer leads to it. Gives -1 where it has no limit, and so keeps no count.
+/*
+ * Fails if the path no longer leads to the mount. The count is -1 on a tmpfs without an inode
+ * limit.
  */
 static bool read_inodes(const struct tmpfs_mount *mount, int64_t *inodes)
 {
@@ -103,7 +105,7 @@ static bool find_through(struct tmpfs_mount *mount, pid_t pid)
 	return is_found;
 }
 
-/* For one that the job has mounted, or its container. Its last user may have ended. */
+/* Finds a tmpfs that the job or its container has mounted. Its last user may have exited. */
 static bool search(struct tmpfs_mount *mount, const struct footprint *footprint)
 {
 	if (!mount->user || clock_now_ns() < mount->next_search_ns)

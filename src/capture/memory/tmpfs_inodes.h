@@ -1,6 +1,7 @@
 /*
- * The inodes and dentries of a job's files on tmpfs, which the kernel cannot evict. The file system
- * tells how many it has gained, and the job's calls on it how many of those can be the job's.
+ * The inodes and dentries of a job's files on tmpfs, which the kernel cannot evict. statfs shows
+ * how many the file system has gained, and the job's calls on it bound how many of those are the
+ * job's.
  */
 #pragma once
 
@@ -25,5 +26,5 @@ struct tmpfs_inodes {
 void tmpfs_inodes_init(struct tmpfs_inodes *tmpfs);
 void tmpfs_inodes_free(struct tmpfs_inodes *tmpfs);
 void tmpfs_inodes_note(struct tmpfs_inodes *tmpfs, const struct path_record *record);
-/* Without the calls, all may be another job's. */
+/* If system calls are not recorded, all of the inodes may be another job's. */
 struct byte_range tmpfs_inodes_bytes(struct tmpfs_inodes *tmpfs, const struct footprint *footprint);

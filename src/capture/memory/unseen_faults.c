@@ -11,7 +11,7 @@ void unseen_faults_poll(struct unseen_faults *faults, pid_t pid, struct fault_co
 	AUTO_FREE char *text = file_text("/proc/%d/stat", pid);
 	struct task_stat stat;
 
-	/* One that is ending tells its faults, but no longer its size. */
+	/* An exiting process still shows its faults, but no longer its size. */
 	if (!text || !process_parse_stat(text, &stat) || !stat.has_program ||
 	    stat.minor_faults < last->own)
 		return;
@@ -35,7 +35,7 @@ static uint64_t bytes_of(struct unseen_faults *faults, uint64_t count)
 
 	file_field(events, "thp_fault_alloc", &now);
 
-	/* A process may be reaped one look after its end. */
+	/* A process may be reaped one poll after its end. */
 	uint64_t huge = faults->has_polled ? MIN(now - counts[0], count) : 0;
 
 	counts[0] = faults->has_polled ? counts[1] : now;

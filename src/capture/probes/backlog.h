@@ -14,7 +14,10 @@ struct block {
 	char *bytes; /* NULL while it is on the disk */
 	size_t used;
 	uint32_t slot; /* of the file */
-	/* If not 0, no later block has a record from before then that led to one in here. */
+	/*
+	 * If not 0: no later block has a record from before this time that one in this block
+	 * depends on.
+	 */
 	uint64_t until_ns;
 };
 
@@ -29,7 +32,7 @@ struct backlog {
 	struct scratch disk;
 };
 
-/* Leaves out the room that the record did not use. It takes one even when it is full. */
+/* Copies only the used part of the record. It accepts a record even when the backlog is full. */
 void backlog_add(struct backlog *backlog, const struct file_record *record);
 bool backlog_is_full(const struct backlog *backlog);
 /* Takes the first block out, and brings it into memory. Give it back to backlog_recycle. */

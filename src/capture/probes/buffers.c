@@ -11,11 +11,11 @@
 #define NOTABLE_BYTES (1 << 20)
 #define MIN_STEP_BYTES (2 << 20)
 #define MAX_STEP_BYTES (1ULL << 40)
-/* While buffers grow, they are walked each time that they may have gained one part in so many. */
+/* While buffers grow, they are walked each time they may have gained 1/N of their peak. */
 #define STEPS_PER_PEAK 50
-/* Otherwise walks take one part in so many of a core. */
+/* Otherwise the walks use at most 1/N of a core. */
 #define PAUSE_PER_WALK 200
-/* The end of a growth rings no alarm, so walks go on for a while. */
+/* No alarm marks the end of a growth, so the walks continue for a while. */
 #define AFTER_GROWTH_NS (300 * MILLISECOND_NS)
 #define PAUSE_AFTER_GROWTH 10
 #define STEP_COUNTS 256
@@ -76,7 +76,9 @@ void buffers_read(struct buffer_walks *walks, const struct loaded_probes *loaded
 	}
 	if (has_grown || is_quiet)
 		walks->max_bytes = walks->bytes;
-	/* Pages that only pass through, as in any pipeline, ring the alarm ever more seldom. */
+	/*
+	 * Pages that only pass through, as in any pipeline, trigger the alarm less and less often.
+	 */
 	if (has_grown || is_quiet || !walks->step_bytes)
 		walks->step_bytes = MAX(walks->bytes / STEPS_PER_PEAK, MIN_STEP_BYTES);
 	else if (is_due)

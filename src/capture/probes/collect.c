@@ -109,7 +109,7 @@ static int64_t wanted_since_ns(uint32_t id, void *context)
 
 	if (recording)
 		return recording->asked_since_ns;
-	/* The first record of one that the kernel has begun may still be on its way. */
+	/* If the kernel began the recording, its first record may still be on its way. */
 	return bpf_map_lookup_elem(settings_map(probes), &id, &(struct recording_settings){0})
 		       ? RECORDING_IS_OVER
 		       : NOT_ASKED;
@@ -128,7 +128,10 @@ static void forget_asking(void *recording, void *context)
 	((struct recording *)recording)->asked_since_ns = NOT_ASKED;
 }
 
-/* In both, the ring comes first. It then has the start of every thread and opening in the list. */
+/*
+ * Both functions collect the ring first, so the start of every listed thread and open file has been
+ * seen.
+ */
 static void pass_on_threads(record_list *records, void *probes)
 {
 	probes_collect(probes);
@@ -171,7 +174,9 @@ void probes_collect_all(struct probes *probes)
 	array_free(&records);
 }
 
-/* A thread of a recording that is over makes entries until a walk lets go of it, so that is first.
+/*
+ * Threads of an ended recording keep making entries until a walk releases them, so the walk comes
+ * first.
  */
 static void clear_leftovers(struct probes *probes)
 {

@@ -7,7 +7,7 @@
 struct probes;
 
 void probes_collect(struct probes *probes);
-/* Asks for its threads, its links, and each open file that was used since then. */
+/* Requests the recording's threads and links, and each open file that was used since then. */
 void probes_ask(struct probes *probes, uint32_t id, int64_t since_ns);
 /* Also passes on what was asked for. */
 void probes_collect_all(struct probes *probes);

@@ -22,7 +22,8 @@ struct drainer {
 	int filled, stopping, wakeups;
 	pthread_t thread;
 	bool is_running;
-	struct backlog early; /* came before what led to them may have; for the collecting thread */
+	/* Records that may depend on ones still to come; only for the collecting thread. */
+	struct backlog early;
 	pthread_mutex_t lock; /* guards the rest */
 	ARRAY(struct ring *) rings;
 	struct backlog backlog;
@@ -53,8 +54,8 @@ static void drain_all(struct drainer *drainer)
 }
 
 /*
- * What led to a record was finished before that record's time. So once the rings have been drained
- * again, nothing is missing before the latest time until then. Later records have to wait.
+ * A record's causes were complete before its timestamp. So after draining the rings once more,
+ * nothing is missing up to the latest time seen before that. Later records have to wait.
  */
 static uint64_t end_batch(struct drainer *drainer)
 {

@@ -1,9 +1,11 @@
 /*
- * libbpf makes six copies of the kernel's types while it loads. In a heap that keeps freed pages,
- * and has huge ones, they take thousands of faults fewer.
+ * libbpf makes six copies of the kernel's BTF while it loads. A heap that keeps freed pages and
+ * uses huge pages saves thousands of page faults.
  */
 #pragma once
 
-/* Returns the stretch to give to heap_trim, which hands the pages back. That takes NULL too. */
+/*
+ * Returns a region to pass to heap_trim, which gives the pages back. heap_trim also accepts NULL.
+ */
 void *heap_expand(void);
 void heap_trim(void *region);

@@ -118,7 +118,7 @@ bool hooks_switched_off(unsigned *set, struct error *error)
 	return true;
 }
 
-/* Tracing programs cannot be probed; sampling ones have the same helpers. */
+/* Helpers of tracing programs cannot be probed for, but perf_event programs have the same ones. */
 static bool has_helper(enum bpf_func_id helper)
 {
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) > 0;
@@ -133,7 +133,7 @@ unsigned hooks_supported_features(void)
 	       has_helper(BPF_FUNC_loop) << HOOK_LOOP;
 }
 
-/* The allocator cannot be probed for. This map came with it. */
+/* The BPF memory allocator cannot be probed for, but this map type came in the same release. */
 bool hooks_may_allocate(void)
 {
 	return libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) > 0;

@@ -1,4 +1,4 @@
-/* The kernel features that the probes use. Each can be switched off, to test life without it. */
+/* The kernel features that the probes use. Each can be switched off, to test its fallback. */
 #pragma once
 
 #include "base/error.h"
@@ -42,7 +42,7 @@ extern const struct hook_description hooks[HOOK_COUNT];
 
 /* The hooks that WHORL_WITHOUT lists. */
 bool hooks_switched_off(unsigned *set, struct error *error);
-/* Those of the hooks that are not programs of their own which this kernel has. */
+/* Of the hooks that are kernel features and not programs, returns those that this kernel has. */
 unsigned hooks_supported_features(void);
 /* Whether programs on any event may add to a table that grows. Otherwise the kernel complains. */
 bool hooks_may_allocate(void);

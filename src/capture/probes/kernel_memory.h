@@ -1,11 +1,13 @@
-/* What the probes take of the kernel's memory, which is charged to the cgroup that loaded them. */
+/* The kernel memory that the probes use, which is charged to the cgroup that loaded them. */
 #pragma once
 
 #include <stddef.h>
 
 #include "capture/probes/loader.h"
 
-/* Kernels before 6.4 tell only a table's greatest size, so this is worked out from the sizes. */
+/*
+ * Kernels before 6.4 report only a map's maximum size, so this is calculated from the entry sizes.
+ */
 struct kernel_memory {
 	size_t fixed_bytes;
 	size_t thread_bytes, open_file_bytes, link_bytes; /* of each */
@@ -13,9 +15,11 @@ struct kernel_memory {
 };
 
 struct kernel_memory kernel_memory_of(const struct loaded_probes *loaded);
-/* With so many living threads and open files. */
+/* The total for this many live threads and open files. */
 size_t kernel_memory_bytes(struct kernel_memory *memory, size_t threads, size_t open_files);
-/* Beyond the first size, mapped files get no new entry in the tables; beyond the second, nothing.
+/*
+ * Beyond `crowded_bytes`, mapped files get no new entry in the tables. Beyond `full_bytes`, nothing
+ * does.
  */
 void kernel_memory_limit(const struct kernel_memory *memory, struct probes_bpf *object,
 			 size_t crowded_bytes, size_t full_bytes);

@@ -24,9 +24,9 @@
 /* Each entry that the table of open files may have costs 16 bytes from the start. */
 #define LIMIT_BYTES_PER_OPEN_FILE 2048
 #define MIN_OPEN_FILES 32768
-/* Loading in a wide heap takes about this much. */
+/* Loading with an expanded heap takes about this much. */
 #define EXPANDED_HEAP_BYTES (48 << 20)
-/* So many users must each take all that they may before a table is full. */
+/* A table fills only when this many users have each reached their limit. */
 #define USERS_PER_TABLE 4
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -257,7 +257,7 @@ static void *load_group(void *context)
 	return NULL;
 }
 
-/* The verifier's work is most of whorl's start, so two threads share it. */
+/* The verifier takes most of whorl's start-up time, so two threads share the work. */
 static bool load_programs(struct loaded_probes *loaded, const struct load_options *load_options,
 			  struct error *error)
 {
@@ -390,7 +390,7 @@ static bool attach(struct loaded_probes *loaded, enum hook hook, struct error *e
 	return true;
 }
 
-/* What part of it was attached would go on counting. */
+/* Otherwise the hook's programs that were attached would keep counting. */
 static void detach(struct loaded_probes *loaded, enum hook hook)
 {
 	struct bpf_program *program;

@@ -1,4 +1,4 @@
-/* Gets as many of the wanted hooks into the kernel as it will take. */
+/* Loads and attaches as many of the wanted hooks as the kernel accepts. */
 #pragma once
 
 #include <stdint.h>
@@ -36,10 +36,13 @@ static inline enum hook sampler_hook(enum sampled_event event)
 
 /* Keeps libbpf from printing, unless WHORL_DEBUG is set. */
 void loader_silence_libbpf(void);
-/* Fails only for want of an essential hook. `memory_bytes` is the recorder's budget. */
+/* Fails only if an essential hook is missing. `memory_bytes` is the recorder's memory limit. */
 bool loader_load(struct loaded_probes *loaded, unsigned wanted, const struct sharing *sharing,
 		 size_t memory_bytes, struct error *error);
-/* Attaches those of the loaded hooks, and detaches the others. Samplers come back on no CPU. */
+/*
+ * Attaches the wanted ones among the loaded hooks, and detaches the others. Samplers restart with
+ * no CPUs.
+ */
 bool loader_attach(struct loaded_probes *loaded, unsigned wanted, struct error *error);
 void loader_unload(struct loaded_probes *loaded);
 /* How often the kernel skipped one of a hook's programs. */

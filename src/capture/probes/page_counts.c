@@ -59,7 +59,7 @@ static struct page_changes read_whole(const struct page_reader *reader, int map,
 	return changes;
 }
 
-/* Both tables must be of one moment, so a reading that was held up is brought up to date. */
+/* Both maps must be from the same moment, so a reading that was delayed is brought up to date. */
 void page_counts_read(struct page_counts *counts, struct probes_bpf *object,
 		      const page_reader_list *readers, uint64_t skipped_runs)
 {

@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "bpf/file_records.h"
 
-/* On all CPUs together. A lock that is taken less often is seldom found taken. */
+/* For all CPUs together. Below this rate, the shared ring's lock is seldom contended. */
 #define MAX_SHARED_RECORDS_PER_SECOND 16000
 
 void percpu_rings_init(struct percpu_rings *rings)
@@ -49,7 +49,10 @@ void percpu_rings_note_record(struct percpu_rings *rings, uint32_t cpu, uint64_t
 	start_counting(rings, time_ns);
 }
 
-/* One at a time, since the kernel takes milliseconds over each. Failing, the shared one serves. */
+/*
+ * Adds one ring at a time, since each takes the kernel milliseconds. On failure the shared ring is
+ * used.
+ */
 void percpu_rings_serve(struct percpu_rings *rings, struct drainer *drainer, int map)
 {
 	if (!rings->busy_sender || rings->bytes + PERCPU_RING_BYTES > rings->max_bytes)

@@ -1,4 +1,7 @@
-/* Gives a ring buffer of its own to each CPU that sends much, so that it takes no shared lock. */
+/*
+ * Gives each CPU that sends many records its own ring buffer, so that it avoids the shared ring's
+ * lock.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -18,5 +21,5 @@ struct percpu_rings {
 void percpu_rings_init(struct percpu_rings *rings);
 void percpu_rings_free(struct percpu_rings *rings);
 void percpu_rings_note_record(struct percpu_rings *rings, uint32_t cpu, uint64_t time_ns);
-/* Makes one, if it is due. `map` is the kernel's table of them. */
+/* Creates a ring if one is due. `map` is the kernel's array of rings. */
 void percpu_rings_serve(struct percpu_rings *rings, struct drainer *drainer, int map);

@@ -37,7 +37,7 @@ struct probes *probes_load_shared(const struct sharing *sharing, opt_in_handler 
 
 	if (!probes)
 		return NULL;
-	/* Only a walk can let go of the threads that outlive their recording. */
+	/* Only a task walk can release the threads that outlive their recording. */
 	if (probes->loaded.absences[HOOK_WALK]) {
 		error_set(error, "cannot share the probes: %s", probes->loaded.absences[HOOK_WALK]);
 		probes_unload(probes);

@@ -14,11 +14,14 @@ struct probes *probes_load(enum level level, bool adopts, size_t memory_bytes, s
 struct probes *probes_load_shared(const struct sharing *sharing, opt_in_handler *admit,
 				  void *context, struct error *error);
 void probes_unload(struct probes *probes);
-/* NULL when the hook is at work at that level. */
+/* Why the hook is not active at that level, or NULL if it is. */
 const char *probes_absence(const struct probes *probes, enum level level, enum hook hook);
 /* Readable when records should be collected ahead of time. */
 int probes_descriptor(const struct probes *probes);
-/* What each sample costs a thread, beyond what the thread counts itself. Takes 2 ms. Or NAN. */
+/*
+ * The cost of a sample's interrupt, which the thread cannot count itself, or NAN. Measuring takes 2
+ * ms.
+ */
 double probes_interrupt_ns(const struct probes *probes);
 
 struct probes_limits {
@@ -30,7 +33,7 @@ struct probes_limits {
 
 /* Until this is called, only the tables' own sizes limit them. */
 void probes_limit(struct probes *probes, struct probes_limits limits);
-/* What they take in the kernel, with so many living threads and open files. */
+/* The probes' kernel memory, for this many live threads and open files. */
 size_t probes_kernel_bytes(struct probes *probes, size_t threads, size_t open_files);
 
 /* System calls on this node, of any process, at which the kernel skipped the level's hook. */

@@ -86,7 +86,7 @@ uint32_t probes_begin(struct probes *probes, enum level level, uid_t owner, uint
 	return id;
 }
 
-/* Unless it has been used, and the id claimed by another. */
+/* Leaves the entry alone if the claim was used, and another recording has claimed the PID since. */
 void recordings_withdraw_claim(struct probes *probes, uint32_t recording, pid_t pid)
 {
 	int claims = bpf_map__fd(probes->loaded.object->maps.claims);
@@ -137,7 +137,7 @@ void probes_detach_unused(struct probes *probes)
 bool recordings_put_claim(struct probes *probes, pid_t pid, struct process_claim claim,
 			  struct error *error)
 {
-	/* An adoption is withdrawn at once, and must not take another's claim with it. */
+	/* An adoption is withdrawn at once, so it must not overwrite another recording's claim. */
 	return !bpf_map_update_elem(bpf_map__fd(probes->loaded.object->maps.claims), &pid, &claim,
 				    claim.kind == CLAIM_PROCESS ? BPF_NOEXIST : BPF_ANY) ||
 	       errno == EEXIST || error_system(error, "cannot follow process %d", pid);

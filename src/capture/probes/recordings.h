@@ -7,10 +7,12 @@
 struct probes;
 struct recording;
 
-/* Returns the recording's id, or 0. `viewer` is the PID namespace for the ids in its records. */
+/*
+ * Returns the recording's id, or 0. Its records have the ids of the PID namespace `id_namespace`.
+ */
 uint32_t probes_begin(struct probes *probes, enum level level, uid_t owner, uint32_t id_namespace,
 		      struct record_sink sink, struct error *error);
-/* What it had in the kernel goes at the next probes_collect_all. */
+/* The recording's entries in the kernel are removed at the next probes_collect_all. */
 void probes_end(struct probes *probes, uint32_t id);
 /* Detaches the hooks that no recording needs. Comes after probes_collect_all. */
 void probes_detach_unused(struct probes *probes);

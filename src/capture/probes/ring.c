@@ -11,7 +11,7 @@
 
 #define UNFINISHED_PAUSE_US 20
 
-/* libbpf 1.1 does not tell the two positions, each of which starts a page of the map. */
+/* libbpf 1.1 does not expose the two positions. Each is at the start of a page of the map. */
 enum ring_position {
 	POSITION_READ,
 	POSITION_WRITTEN,

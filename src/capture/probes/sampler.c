@@ -18,7 +18,7 @@
 #define MAX_PERIOD_NS (50 * MILLISECOND_NS)
 /* What one recorder handles with ease, however many CPUs there are. */
 #define MAX_SAMPLES_PER_SECOND 8000
-/* Ranks that wait for each other all lose what the recorder takes from one, so it must end low. */
+/* A delay to one rank also delays all that wait for it, so the final rate must be low. */
 #define LAST_SAMPLES_PER_SECOND 160
 /* A change costs a call for each CPU, and the part of a period that had passed. */
 #define PERIODS_PER_CHANGE 100
@@ -42,7 +42,9 @@ int64_t sampler_period_for(const struct sampler *sampler, int64_t wanted_ns)
 	return bounded_period(sampler->source_count, wanted_ns);
 }
 
-/* Periods wobble, or a job that keeps step with them would be seen at only a few points. */
+/*
+ * The period has jitter, or a job that runs in step with it would be sampled at only a few points.
+ */
 static int64_t next_period(struct sampler *sampler, int cpus, int64_t wanted_ns)
 {
 	double turn = fmod(++sampler->changes * GOLDEN_RATIO, 1);
@@ -51,7 +53,10 @@ static int64_t next_period(struct sampler *sampler, int cpus, int64_t wanted_ns)
 	return bounded_period(cpus, wanted_ns) * (1 + JITTER * (2 * turn - 1));
 }
 
-/* A large node has more events than descriptors are allowed, so they go above the limit. */
+/*
+ * A large node needs more events than the descriptor limit allows, so they are moved above the
+ * limit.
+ */
 static int move_above_limit(int descriptor)
 {
 	struct rlimit limit;
@@ -166,7 +171,7 @@ void sampler_set_period(struct sampler *sampler, int64_t wanted_ns)
 			      &(int64_t){sampler->period / CLOCK_RATE});
 }
 
-/* It is 20 times as dear under a hypervisor. The longest gap of each period is the interrupt. */
+/* An interrupt costs 20 times as much under a hypervisor. It is the longest gap in each period. */
 double sampler_interrupt_ns(const struct sampler *sampler)
 {
 	size_t cpu = sched_getcpu();

@@ -33,16 +33,22 @@ unsigned sampler_own_cpus(void);
 /* Starts the sampler of that event, on those. */
 bool sampler_start(struct sampler samplers[SAMPLED_EVENTS], enum sampled_event event, int program,
 		   struct error *error);
-/* Leaves every CPU, until it is told of a thread again. */
+/* Closes the events on all CPUs, until a thread is seen again. */
 void sampler_pause(struct sampler *sampler);
-/* Spreads to the CPUs that the process may use. Sets errno. */
+/* Opens events on the CPUs that the process may use. Sets errno. */
 bool sampler_cover(struct sampler *sampler, pid_t pid);
-/* The period that it would have for that wish. */
+/* The period that the sampler would use if `wanted_ns` were requested. */
 int64_t sampler_period_for(const struct sampler *sampler, int64_t wanted_ns);
-/* Spreads to where a thread was seen, or everywhere if it may use more CPUs than are covered. */
+/*
+ * Opens an event on the CPU where a thread was seen, or on all CPUs if it may use more than are
+ * covered.
+ */
 void sampler_follow(struct sampler *sampler, unsigned cpu, unsigned allowed_cpus);
-/* Takes the wish as a guide: the period changes seldom, since each change restarts the timers. */
+/* The request is only a guide. The period changes seldom, since each change restarts the timers. */
 void sampler_set_period(struct sampler *sampler, int64_t wanted_ns);
-/* What a sample takes from a thread before its program runs, timed on the caller. Or NAN. */
+/*
+ * The time that a sample costs a thread before its program runs, measured on the caller. NAN on
+ * failure.
+ */
 double sampler_interrupt_ns(const struct sampler *sampler);
 void sampler_stop(struct sampler *sampler);

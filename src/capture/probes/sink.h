@@ -7,11 +7,14 @@
 struct record_sink {
 	void (*take)(const struct record *record, void *context);
 	void (*take_file)(const struct file_record *record, void *context);
-	/* Returns whether the link is over, and may be forgotten. */
+	/* Returns whether the link has ended, and may be forgotten. */
 	bool (*take_link)(const struct link *link, void *context);
 	void *context;
 };
 
-/* Gives a sink for a recording that the kernel has begun with this record. All zeroes ends it. */
+/*
+ * Returns a sink for a recording that the kernel began with this record. A zeroed sink ends the
+ * recording.
+ */
 typedef struct record_sink opt_in_handler(const struct record *first,
 					  const struct recording_settings *settings, void *context);

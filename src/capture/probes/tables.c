@@ -12,7 +12,7 @@
 
 #define STEP_ENTRIES 256
 #define STEP_BYTES (256 << 10)
-/* The hash could be undone if it were whole. */
+/* The hash is truncated, or it could be inverted. */
 #define HIDDEN_BITS 24
 
 static void name_end(char *text, size_t size, const struct link_end *end, enum transport transport,
@@ -37,7 +37,7 @@ static void name_end(char *text, size_t size, const struct link_end *end, enum t
 	}
 }
 
-/* Tells whether to remove the entry. */
+/* Returns whether to remove the entry. */
 typedef bool entry_visitor(const struct sweep *sweep, const void *key, void *value, void *context);
 
 static size_t each_entry(const struct sweep *sweep, enum shared_table kind, entry_visitor *visit,

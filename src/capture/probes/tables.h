@@ -1,4 +1,6 @@
-/* Reads the kernel's tables of open files, connections and shared memory, and clears what is over.
+/*
+ * Sweeps the kernel's tables of open files, connections and shared memory, and removes ended
+ * entries.
  */
 #pragma once
 
@@ -21,9 +23,12 @@ struct probes_bpf;
 struct sweep {
 	struct probes_bpf *object;
 	uint64_t secret; /* keeps the kernel's addresses out of the links */
-	/* From when the recording wants what was used, or one of the two above. */
+	/*
+	 * Returns the time since which the recording wants its used entries, or one of the two
+	 * constants above.
+	 */
 	int64_t (*wanted_since_ns)(uint32_t recording, void *context);
-	/* Returns whether the link is over, and may be forgotten. */
+	/* Returns whether the link has ended, and may be forgotten. */
 	bool (*take_link)(const struct link *link, void *context);
 	void *context;
 	/* Empties the list of records when it has grown long. May be NULL. */

@@ -1,12 +1,12 @@
 /*
- * The kernel's descriptions of just the types that the probes read. libbpf searches all of the
- * kernel's types once for each of those, which would take longer than the rest of the start.
+ * Extracts a small BTF with only the kernel types that the probes read. Otherwise libbpf would
+ * search all of the kernel's types once for each, which takes longer than the rest of the start-up.
  */
 #pragma once
 
 #include <bpf/btf.h>
 
-/* Returns a descriptor of a BTF file with the namesakes of the types in `wanted`, or -1. */
+/* Returns a descriptor of a BTF file with the kernel types that are named in `wanted`, or -1. */
 int types_extract(const struct btf *kernel, const struct btf *wanted);
-/* The same with no namesakes, for an object that loads no program. */
+/* The same with no types, for an object that loads no program. */
 int types_none(void);

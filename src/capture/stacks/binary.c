@@ -24,7 +24,7 @@
 /* Tables above these sizes belong to applications, which need not be unwound. */
 #define MAX_KEPT_TABLE (4 << 20)
 #define MAX_READ_TABLE (32 << 20)
-/* Other tables are read a piece at a time. */
+/* Other tables are read one chunk at a time. */
 #define CHUNK_BYTES (1 << 20)
 #define SYMBOLS_PER_CHUNK 4096
 #define MAX_NAME_BYTES 1024
@@ -58,7 +58,7 @@ struct section_chunk {
 	uint64_t start, size; /* in its section */
 };
 
-/* It reaches into the next piece, so that a name which starts in it is whole. */
+/* It overlaps the next chunk, so that a name which starts in this one is complete. */
 static bool read_chunk(int descriptor, const GElf_Shdr *section, struct section_chunk *chunk)
 {
 	if (chunk->start >= section->sh_size)
@@ -294,7 +294,7 @@ static const char *symbol_at(const struct binary *binary, uint64_t address)
 		       : NULL;
 }
 
-/* Tells whether the register is saved at a fixed distance from the frame's base. */
+/* Returns whether the register is saved at a fixed distance from the frame's base. */
 static bool saved_at(Dwarf_Frame *frame, int number, int32_t *offset)
 {
 	Dwarf_Op space[3], *steps;

@@ -36,7 +36,7 @@ static bool copy_file(const char *path, int copy)
 	return size > 0 && size <= MAX_COPY && sendfile(copy, file, &(off_t){0}, size) == size;
 }
 
-/* The image's server may be stopped, and the recorder has signals to pass on. */
+/* The image's FUSE server may be stopped, and the recorder must not block on it. */
 static bool succeeds_in_time(pid_t child)
 {
 	int64_t deadline_ns = clock_now_ns() + COPY_TIMEOUT_NS;

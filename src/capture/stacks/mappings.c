@@ -11,11 +11,13 @@
 #define LIFE_NS (5 * SECOND_NS)
 #define START_UP_NS (5 * SECOND_NS)
 #define PAUSE_AFTER_MISS_NS (5 * MILLISECOND_NS)
-/* A reading holds up the process's mmap calls. A longer one than this earns a rest in proportion.
+/*
+ * Reading the maps blocks the process's mmap calls. A longer reading is followed by a proportional
+ * pause.
  */
 #define BRIEF_READING_NS MILLISECOND_NS
 #define PAUSE_PER_COST 100
-/* A compiler at run time may make a mapping for each function. */
+/* A JIT compiler may make a mapping for each function. */
 #define MAX_GENERATED 64
 
 static char *name_mapping(char *path)
@@ -124,7 +126,7 @@ struct mapping *mappings_find(const struct mappings *mappings, uint64_t address,
 						      : find_in(&mappings->closed, address);
 }
 
-/* In place of all that it overlaps. */
+/* Inserts the mapping in place of all that it overlaps. */
 static struct mapping *insert(struct mappings *mappings, struct mapping added)
 {
 	mapping_list *list = &mappings->list;
@@ -152,7 +154,7 @@ static bool may_read_again(const struct mappings *mappings, const struct code_ad
 {
 	int64_t pause_ns = MAX(mappings->read_cost_ns - BRIEF_READING_NS, 0) * PAUSE_PER_COST;
 
-	/* One wait can stand for much time. */
+	/* A single wait can represent a long time, so it is always worth a reading. */
 	if (mappings->has_missed && !code->is_wait)
 		pause_ns += PAUSE_AFTER_MISS_NS;
 	return code->time_ns - mappings->read_ns >= pause_ns;

@@ -37,7 +37,7 @@ struct code_address {
 
 struct mapping_finder {
 	struct cpu_limit *cpu_limit;
-	bool may_query;	  /* the kernel tells of single mappings */
+	bool may_query;	  /* the kernel supports PROCMAP_QUERY */
 	bool was_refused; /* is set when a mapping stays unknown for want of CPU time */
 };
 

@@ -30,7 +30,7 @@ struct objects {
 enum object_state {
 	OBJECT_READY,
 	OBJECT_UNREADABLE,
-	OBJECT_REFUSED, /* by the budget */
+	OBJECT_REFUSED, /* by the CPU limit */
 };
 
 void objects_init(struct objects *objects, struct profile_writer *writer,
@@ -45,5 +45,8 @@ enum object_state objects_prepare(struct objects *objects, pid_t pid, struct map
 
 /* Or NULL. */
 struct binary *object_binary(const struct code_object *object);
-/* An application with no library linked in: no caller of its code changes what that is for. */
+/*
+ * Whether it is an application with no known library linked in, so its callers cannot change its
+ * role.
+ */
 bool object_is_plain_program(const struct code_object *object);

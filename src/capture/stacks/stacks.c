@@ -132,7 +132,7 @@ static bool step_out(struct cursor *cursor, const struct frame_rule *rule,
 	return caller != 0;
 }
 
-/* Whatever lies beyond such a frame cannot change what the time is spent for. */
+/* Frames beyond such a frame cannot change how the time is classified. */
 static bool is_last_needed(const struct code_object *object, const struct cached_rule *rule)
 {
 	const char *symbol = rule->rule.symbol;
@@ -167,7 +167,7 @@ static int unwind(struct stacks *stacks, struct mappings *mappings,
 		const struct code_object *object = mapping->object;
 		const struct cached_rule *rule = rule_at(stacks, code.pid, mapping, cursor.ip);
 
-		/* Of a longer chain, the two ends tell most. */
+		/* Of a longer chain, the two ends are the most informative. */
 		if (!length || chain->links[length - 1].object != object ||
 		    rule->role != last_role) {
 			if (length == MAX_CHAIN)
@@ -201,7 +201,7 @@ int32_t stacks_identify(struct stacks *stacks, struct mappings *mappings,
 		length = chain.links[0].object != NULL;
 		stacks->finder.was_refused = !length;
 	}
-	/* The frame that would tell what the time was for may be one of those left out. */
+	/* The frame that would classify the time may be among those that were skipped. */
 	if (stacks->finder.was_refused && record->base.type == RECORD_SAMPLE)
 		return STACK_SKIPPED;
 	if (!length)

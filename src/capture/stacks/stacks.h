@@ -21,8 +21,8 @@ void stacks_allow_queries(struct stacks *stacks);
 /* The memory for unwind tables. */
 void stacks_limit_tables(struct stacks *stacks, size_t bytes);
 /*
- * The id of the record's stack in the profile; 0 when not even its first frame is known, and
- * STACK_SKIPPED when a budget forbade finding out.
+ * Returns the id of the record's stack in the profile. It is 0 if not even the first frame is
+ * known, and STACK_SKIPPED if the CPU or memory limit prevented unwinding.
  */
 int32_t stacks_identify(struct stacks *stacks, struct mappings *mappings,
 			const struct stack_record *record);

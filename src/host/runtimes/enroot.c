@@ -62,7 +62,7 @@ const struct runtime enroot_runtime = {
 	.starters = NAME_LIST("enroot-switchroot"),
 	.owns = enroot_owns,
 	.starts = enroot_starts,
-	/* Looks at /proc miss its brief last stage. */
+	/* Polling /proc misses its brief last stage. */
 	.becomes_payload = true,
 	.holds = enroot_holds,
 	.image = enroot_image,

@@ -107,7 +107,7 @@ static void write_gpus(const struct container_launch *launch, FILE *script)
 	      script);
 }
 
-/* As the first process of a namespace, a step would ignore the signal that should end it. */
+/* As PID 1 of its own namespace, a step would ignore SIGTERM, so it uses the host's. */
 static void write_start(const struct runtime *runtime, const struct container_launch *launch,
 			FILE *script)
 {

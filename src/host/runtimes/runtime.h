@@ -48,7 +48,10 @@ struct runtime {
 	/* Lists end with NULL, and may be NULL. */
 	const char *const *programs;
 	const char *const *starters; /* those of them that turn into the payload */
-	/* For those of either list that a name does not tell. May be NULL. */
+	/*
+	 * They extend those two lists, for programs that a name does not identify. Each may be
+	 * NULL.
+	 */
 	bool (*owns)(const struct process_facts *process);
 	bool (*starts)(const struct process_facts *process);
 	/* Any other program that its first process executes is the payload, in whatever namespace.

@@ -16,7 +16,10 @@
 #define TEXT(name) words_variable(environment, name)
 #define NUMBER(name) scheduler_number(environment, name)
 
-/* `mark` is a text that the launch has on all of its nodes, and no other has. */
+/*
+ * `mark` is a text that is the same on all nodes of this MPI launch, and differs from other
+ * launches.
+ */
 static void name_launch(struct batch_job *batch, const char *mark)
 {
 	batch->step = alloc_printf("mpi-%06x",
@@ -113,7 +116,9 @@ void batch_read_own(struct batch_job *batch)
 	static char *first_step;
 
 	batch_read(batch, &environment, process_self());
-	/* A step's recorder is a fork that has left the ancestors by which its task named the step.
+	/*
+	 * A step's recorder is a detached fork, which can no longer find the step's name through
+	 * its ancestors.
 	 */
 	first_step = first_step ?: alloc_string(batch->step);
 	free(batch->step);

@@ -59,7 +59,7 @@ static bool cancel(const char *id, struct error *error)
 	       error_system(error, "cannot signal it");
 }
 
-/* The script's children may outlast it. As under Slurm, they get a while, and then SIGKILL. */
+/* The script's children may outlive it. As under Slurm, they get SIGTERM, and later SIGKILL. */
 static void clear(const char *id)
 {
 	pid_t group = strtol(id, NULL, 10);

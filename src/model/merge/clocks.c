@@ -1,6 +1,7 @@
 /*
- * No byte arrives before it is sent, so a connection's first bytes in each direction bound the
- * difference between two clocks. Nodes without one, as over RDMA, go by their step's start and end.
+ * No byte arrives before it is sent, so the first bytes in each direction of a connection bound the
+ * offset between two clocks. For nodes without a connection, as over RDMA, the step's start and end
+ * are compared.
  */
 #include "model/merge/clocks.h"
 
@@ -10,7 +11,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 
-/* A send is timed at its return, which may come after the receiver's. */
+/* A send is timed when it returns, which may be after the receive has returned. */
 #define SLACK_NS (20.0 * MILLISECOND_NS)
 #define MIN_SHIFT_NS (500.0 * MILLISECOND_NS)
 #define SHIFT_AGREEMENT 0.25
@@ -40,7 +41,7 @@ static int compare_ends(const void *a, const void *b)
 		     ((const struct end *)b)->handshake.connection);
 }
 
-/* By the receiver's clock less the sender's. */
+/* The arrival time by the receiver's clock, minus the sending time by the sender's. */
 static double transit_ns(const struct end *sender, const struct end *receiver)
 {
 	if (sender->handshake.first_sent_ns == NOT_YET ||
@@ -87,7 +88,7 @@ static void find_bounds(struct clocks *clocks, const piece_list *pieces)
 
 		for (next = first + 1; next < ends.count && !compare_ends(end, &ends.items[next]);)
 			next++;
-		/* More ends are of ports that were used again. */
+		/* More than two ends mean that the ports were reused. */
 		if (next - first != 2 || end[0].piece->node == end[1].piece->node)
 			continue;
 		narrow(&pairs, &end[0], &end[1]);
@@ -133,7 +134,10 @@ static void spread(struct clocks *clocks, int origin, double lead_ns)
 	array_free(&reached);
 }
 
-/* A step starts on all of its nodes at once. One that also ends as much later was not late. */
+/*
+ * A step starts on all of its nodes at once. If a node's start and end are shifted equally, its
+ * clock is off.
+ */
 static double lead_by_step(const struct clocks *clocks, const piece_list *pieces,
 			   const struct piece *piece)
 {

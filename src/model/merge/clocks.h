@@ -3,5 +3,5 @@
 
 #include "model/merge/piece.h"
 
-/* Sets each piece's `clock_lead_ns`. A clock is believed unless something contradicts it. */
+/* Sets each input's `clock_lead_ns`. A clock is corrected only if the evidence contradicts it. */
 void clocks_compare(piece_list *pieces, int node_count);

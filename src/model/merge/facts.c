@@ -68,7 +68,10 @@ static void merge_number(struct profile_writer *writer, const piece_list *pieces
 		profile_put_number(writer, fact, whole);
 }
 
-/* Of the fullest node, where pieces that overlap in time add up. Unknown unless all know it. */
+/*
+ * Takes the fullest node, where inputs that overlap in time add up. It is unknown unless all inputs
+ * have it.
+ */
 static void merge_held(struct profile_writer *writer, const piece_list *pieces, int node_count,
 		       const char *fact)
 {
@@ -164,7 +167,7 @@ static void merge_absences(struct profile_writer *writer, const piece_list *piec
 	array_free(&sources);
 }
 
-/* A script speaks for its steps. Without one, the first failure does. */
+/* The job script's exit status counts. Without a script, the first failed step's does. */
 static void merge_outcome(struct profile_writer *writer, const piece_list *pieces)
 {
 	const struct piece *decisive = pieces->items;

@@ -5,7 +5,7 @@
 #include "model/merge/piece.h"
 #include "model/profile_writer.h"
 
-/* All zeroes is empty. */
+/* A zeroed one is empty. */
 struct merged_readings {
 	struct text_index keys;
 	ARRAY(struct profile_reading) rows;

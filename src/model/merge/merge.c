@@ -11,7 +11,7 @@
 
 #define MIN_BINS 16
 #define MAX_THREAD_BINS 262144
-/* A process needs all of its own, so beyond this only some pieces keep theirs. */
+/* A process's address samples cannot be thinned, so beyond this only some inputs keep theirs. */
 #define MAX_TOUCHES 262144
 #define MAX_SPAN_NS (3650LL * 86400 * SECOND_NS)
 
@@ -54,7 +54,7 @@ static bool is_enclosed(const struct piece *piece, const piece_list *pieces)
 	return encloses(pieces->items, piece) || runs_beside_step(piece, pieces);
 }
 
-/* A recording that was begun within another is all in that one too. */
+/* A nested recording adds nothing, since the enclosing one has all of its records. */
 static bool adds_anything(const struct piece *piece, const void *context)
 {
 	const piece_list *pieces = context;

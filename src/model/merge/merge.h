@@ -3,5 +3,5 @@
 
 #include "model/merge/piece.h"
 
-/* `path` is an empty file, which errors call `name`. Copies of a piece count once. */
+/* `path` is an empty file, which errors call `name`. Copies of the same input count once. */
 bool merge_pieces(piece_list *pieces, const char *path, const char *name, struct error *error);

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "model/reader.h"
 
-/* Both ends keep those with the least hashes, so they keep much the same. */
+/* Both ends keep the connections with the lowest hashes, so they keep mostly the same ones. */
 #define MAX_HANDSHAKES 256
 
 struct piece_reader {

@@ -1,4 +1,4 @@
-/* A profile that is to be merged, as far as it is known before its rows are read. */
+/* One input of a merge: what is known of a profile before its rows are read. */
 #pragma once
 
 #include "model/profile.h"
@@ -17,7 +17,7 @@ struct piece {
 	int64_t started_ns; /* by its node's clock */
 	ARRAY(struct handshake) handshakes;
 
-	/* These are worked out from all pieces together. */
+	/* These are calculated from all inputs together. */
 	int node, kernel;
 	int64_t clock_lead_ns, offset_ns;
 	bool keeps_touches;

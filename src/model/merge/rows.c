@@ -40,7 +40,7 @@ static int64_t moved(const struct copying *copying, int64_t time_ns)
 			   : MIN(time_ns + copying->piece->offset_ns, copying->rows->wall_ns);
 }
 
-/* By its start, so that none gets more time than it is long. */
+/* A bin is placed by its start, so that no merged bin gets more time than its length. */
 int rows_bin(const struct merged_rows *rows, const struct piece *piece,
 	     const struct profile *profile, int bin)
 {

@@ -1,4 +1,4 @@
-/* Copies one piece's rows into a merged profile, with new ids and on the common clock. */
+/* Copies one input's rows into a merged profile, with new ids and on the common clock. */
 #pragma once
 
 #include "base/map.h"
@@ -10,7 +10,7 @@ struct merged_rows {
 	struct profile_writer *writer;
 	int64_t bin_ns, wall_ns;
 	int64_t containers, processes, threads, names, openings;
-	struct map objects, stacks; /* are shared by the pieces */
+	struct map objects, stacks; /* are shared by the inputs */
 	ARRAY(struct profile_time) times;
 };
 
@@ -20,6 +20,6 @@ bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct piece
 	       struct error *error);
 /* Also frees them. */
 void rows_finish(struct merged_rows *rows);
-/* Where a piece's bin goes. */
+/* Returns the merged bin that an input's bin goes to. */
 int rows_bin(const struct merged_rows *rows, const struct piece *piece,
 	     const struct profile *profile, int bin);

@@ -73,7 +73,7 @@ static void fill_refusal(struct daemon_answer *answer, const struct error *refus
 		 refusal->remedy);
 }
 
-/* Padding too would tell of the daemon's stack. */
+/* Even the padding must be cleared, or it would leak the daemon's stack. */
 static void begin_answer(struct daemon_answer *answer, size_t size)
 {
 	memset(answer, 0, sizeof(*answer));
@@ -172,7 +172,7 @@ void client_send(struct client *client)
 
 	bool is_blocked = client->outbox.first;
 
-	/* While it takes no answers, its requests are not read. */
+	/* While the client does not read its answers, its requests are not read either. */
 	if (is_blocked != client->is_blocked)
 		epoll_ctl(client->account->events, EPOLL_CTL_MOD, client->socket,
 			  &(struct epoll_event){is_blocked ? EPOLLOUT : EPOLLIN, {.ptr = client}});
@@ -238,7 +238,10 @@ void daemon_release_clients(struct daemon *daemon)
 
 	item_list accounts = map_list(&daemon->accounts);
 
-	/* A user's debt of time outlasts their connections. */
+	/*
+	 * A user's account is kept until their token bucket is full again, even with no
+	 * connections.
+	 */
 	array_each (item, &accounts) {
 		struct user_account *account = *item;
 

@@ -6,11 +6,11 @@
 /* Takes over the socket. NULL, with the socket left open, if the user may have no more. */
 struct client *client_admit(struct daemon *daemon, int socket, uid_t user, pid_t pid,
 			    struct error *error);
-/* Whether the site lets a recording begin. */
+/* False, with the reason, while the off switch exists. */
 bool daemon_is_on(const struct daemon *daemon, struct error *error);
 void client_note_begin(struct client *client, uint32_t recording, enum level level,
 		       int64_t start_ns);
-/* Its recording goes on while one around it needs that. */
+/* The client's recording continues while an enclosing recording needs it. */
 void client_disconnect(struct client *client);
 /* `refusal` is NULL for none. */
 void client_answer(struct client *client, const struct error *refusal);

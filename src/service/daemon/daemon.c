@@ -14,7 +14,10 @@
 #include "service/daemon/requests.h"
 #include "service/daemon/startup.h"
 
-/* As a recorder's own ticks: a young job has short processes, whose mappings it must read. */
+/*
+ * These match a recorder's own ticks: a young job has short processes, whose mappings must be read
+ * in time.
+ */
 #define MIN_PAUSE_NS (10 * MILLISECOND_NS)
 #define MAX_PAUSE_NS (100 * MILLISECOND_NS)
 #define PAUSES_PER_AGE 20
@@ -66,7 +69,7 @@ struct review {
 	size_t queued_bytes;
 };
 
-/* A user who has had their share of the daemon's time is not listened to for a while. */
+/* A user who has used up their share of the daemon's time is throttled for a while. */
 static void review_account(void *item, void *context)
 {
 	struct user_account *account = item;
@@ -100,7 +103,10 @@ static void collect(struct daemon *daemon)
 
 		if (!client->recording)
 			continue;
-		/* One that lives on for an outer recording keeps that one's pace. */
+		/*
+		 * A recording that continues only for an enclosing one takes that one's sampling
+		 * period.
+		 */
 		if (client->socket < 0 && client->outer &&
 		    client->period_ns != client->outer->period_ns)
 			probes_set_period(daemon->probes, client->recording,
@@ -115,12 +121,12 @@ static void collect(struct daemon *daemon)
 		daemon->next_collection_ns = MIN(daemon->next_collection_ns, now_ns + pause_ns);
 		any_active = client;
 	}
-	/* The timer's period has to keep changing. */
+	/* The timer's period must keep its jitter. */
 	if (any_active)
 		probes_set_period(daemon->probes, any_active->recording, any_active->period_ns);
 }
 
-/* Returns when there is next something to do. */
+/* Returns the time at which something is next due. */
 static int64_t do_what_is_due(struct daemon *daemon)
 {
 	if (clock_now_ns() >= daemon->next_collection_ns)
@@ -167,7 +173,7 @@ static void loop(struct daemon *daemon)
 	}
 }
 
-/* Each recorder gets what there is of its job, and then sees the socket close. */
+/* Each recorder gets its job's remaining records, and then sees the socket close. */
 static void shut_down(struct daemon *daemon)
 {
 	int64_t until_ns = clock_now_ns() + SHUTDOWN_NS;
@@ -223,7 +229,7 @@ bool daemon_serve(const struct daemon_options *options, struct error *error)
 	if (options->cgroup && !cgroup_scope_find(&daemon.scope, options->cgroup, error))
 		return false;
 
-	/* First, so that it holds no descriptor of the daemon's. */
+	/* The publisher starts first, so that it inherits none of the daemon's descriptors. */
 	AUTO_CLOSE int lock = publisher_start(options, daemon.metrics_table, error)
 				      ? daemon_take_socket_path(options->socket_path, error)
 				      : -1;

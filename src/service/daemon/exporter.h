@@ -1,4 +1,4 @@
-/* The board as metrics. */
+/* Turns the metrics table into a set of metrics. */
 #pragma once
 
 #include "formats/metrics.h"

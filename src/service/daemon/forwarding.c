@@ -6,12 +6,14 @@
 #include "service/daemon/clients.h"
 #include "service/daemon/sanitize.h"
 
-/* Each recording has this much room, whatever its user's others hold. */
+/* Each recording may queue this much, however much its user's other recordings hold. */
 #define OWN_QUEUE_BYTES (3 * PACKET_BYTES)
 #define PROMPT_QUEUE_BYTES (4 * PACKET_BYTES)
 
-/* As in the kernel, stacks go first, and starts and exits last. No one recording may take all that
- * its user has. */
+/*
+ * As in the kernel, stacks are dropped first, and starts and exits last. One recording may not use
+ * up its user's whole limit.
+ */
 static bool has_room(const struct client *client, uint32_t type)
 {
 	size_t eighths = type == RECORD_SAMPLE || type == RECORD_WAIT  ? 4
@@ -68,7 +70,7 @@ static void take_any(const void *record, struct client *client)
 	deliver(client, &clean);
 }
 
-/* The kernel has checked that the outer one's user may see it. */
+/* The probes have checked that the enclosing recording's user may see this one. */
 static void find_outer(struct client *client, uint32_t recording)
 {
 	array_each (other, &client->daemon->clients)

@@ -4,5 +4,8 @@
 #include "service/daemon/state.h"
 
 struct record_sink client_sink(struct client *client);
-/* Brings up to date the recordings that wait for it, and clears what ended ones have left. */
+/*
+ * Updates the recordings that have asked for it, and clears what ended ones have left in the
+ * kernel.
+ */
 void daemon_update(struct daemon *daemon);

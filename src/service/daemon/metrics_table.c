@@ -31,7 +31,10 @@ static bool is_better_spare(const struct job_row *job, const struct job_row *spa
 	return !job->recordings && (!spare || job->idle_since_ns < spare->idle_since_ns);
 }
 
-/* The row of the job that ended first is taken; at a user's limit, the first of their own. */
+/*
+ * Reuses the row of the job that ended first. A user at their limit gets only one of their own
+ * rows.
+ */
 static struct job_row *find_job(struct metrics_table *metrics_table, uid_t user, const char *job_id)
 {
 	struct job_row *spare = NULL, *own_spare = NULL;
@@ -60,7 +63,7 @@ static struct job_row *find_job(struct metrics_table *metrics_table, uid_t user,
 	return spare;
 }
 
-/* Labels come from the daemon's own table, so a user can make none up. */
+/* Labels come from the daemon's own mount table, so a user cannot invent any. */
 static bool add_mount(struct metrics_table *metrics_table, uint64_t device)
 {
 	CLEANUP(mount_table_free)

@@ -1,6 +1,6 @@
 /*
- * The figures behind the metrics, in memory that the daemon writes and its publisher reads. It has
- * a fixed size, which bounds the label sets.
+ * The values of the metrics, in shared memory that the daemon writes and its publisher reads. The
+ * table has a fixed size, which bounds the number of label sets.
  */
 #pragma once
 
@@ -12,13 +12,13 @@
 
 #define JOB_ROWS 256
 #define MOUNT_ROWS 32
-/* The first row of each table stands for all that find no other. */
+/* The first row of each table collects all that do not fit elsewhere. */
 #define OTHER_ROW 0
-/* So long after its end, that a scrape has seen a job's last figures. */
+/* A job is still exported for this long after its end, so that a scrape sees its final values. */
 #define JOB_ROW_LINGER_NS (120 * SECOND_NS)
 
 struct job_row {
-	_Atomic uint32_t changes; /* odd while the row changes hands */
+	_Atomic uint32_t changes; /* odd while the row is being reassigned */
 	uid_t user;
 	char job_id[JOB_ID_BYTES];
 	int64_t since_unix_ns;
@@ -40,16 +40,16 @@ struct metrics_table {
 	struct job_row jobs[JOB_ROWS];
 };
 
-/* What one recording has put on the board. All zeroes before it has. */
+/* What one recording has added to the table. It starts zeroed. */
 struct metrics_entry {
 	struct job_row *job;
 	struct meters last;
-	uint8_t slots[METERED_MOUNTS]; /* on the board */
+	uint8_t slots[METERED_MOUNTS]; /* in the metrics table */
 };
 
-/* Children share it. NULL with errno. */
+/* Child processes share the table. On failure it returns NULL and sets errno. */
 struct metrics_table *metrics_table_new(void);
-/* The meters come from the user, and are taken for no more than that user's word. */
+/* The values come from the user's own recorder, and cannot be verified. */
 void metrics_table_update(struct metrics_table *metrics_table, struct metrics_entry *entry,
 			  uid_t user, const struct meters *meters);
 void metrics_table_leave(struct metrics_entry *entry);

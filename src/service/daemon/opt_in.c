@@ -65,7 +65,7 @@ struct record_sink daemon_admit_opted_in(const struct record *first,
 	struct error ignored;
 	int ends[2];
 
-	/* If it is refused, the kernel has a thread to let go of. */
+	/* If the recording is refused, the next update must release its thread in the kernel. */
 	daemon->needs_update = true;
 	if (!daemon_is_on(daemon, &ignored) || (account && account->is_throttled) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends)) {

@@ -1,4 +1,4 @@
-/* What waits to be sent to one recorder, in packets. All zeroes, with a tally, is an empty one. */
+/* The packets that wait to be sent to one recorder. It starts zeroed, apart from `tally`. */
 #pragma once
 
 #include "capture/wire.h"

@@ -1,4 +1,4 @@
-/* Who a process is, by a descriptor that cannot come to mean another. */
+/* Identifies a client's processes by pidfd, which is safe against PID reuse. */
 #pragma once
 
 #include <stdint.h>
@@ -15,6 +15,8 @@ struct cgroup_scope {
 bool cgroup_scope_find(struct cgroup_scope *scope, const char *name, struct error *error);
 bool cgroup_scope_contains(const struct cgroup_scope *scope, pid_t pid);
 
-/* The id of a living process within the confines, or 0. Unless `user` is root, it must be theirs.
+/*
+ * The PID of a live process within the scope, or 0. Unless `user` is root, the process must be
+ * theirs.
  */
 pid_t peer_process(int pidfd, uid_t user, const struct cgroup_scope *scope);

@@ -44,7 +44,7 @@ static bool claim(struct client *client, enum claim_kind kind, const struct pass
 				   "group that may see all.");
 }
 
-/* The kernel checks whose each thread is, and knows of rootless containers. */
+/* The probes check who owns each thread, and allow for rootless containers. */
 static bool adopt(struct client *client, const struct passed *passed, struct error *error)
 {
 	pid_t found[MAX_PASSED];
@@ -110,7 +110,7 @@ static void take(struct client *client, const struct daemon_request *request,
 			array_push(&client->forgotten, {request->processes[i]});
 		break;
 	default:
-		/* Its work is in the outer one's figures. */
+		/* A nested recording's work is already in the enclosing one's metrics. */
 		if (!client->outer)
 			metrics_table_update(daemon->metrics_table, &client->entry,
 					     client->account->user, &request->meters);

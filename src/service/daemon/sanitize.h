@@ -1,4 +1,7 @@
-/* The probes write into memory that has held other users' records, and fill only what they need. */
+/*
+ * Ring buffer memory has held other users' records, and the probes overwrite only the fields that
+ * they use.
+ */
 #pragma once
 
 #include "capture/wire.h"
@@ -13,5 +16,5 @@ union any_record {
 	char bytes[PACKET_BYTES];
 };
 
-/* Copies the record with nothing in it but its own. Its size is then that of what it uses. */
+/* Copies the record with all unused bytes cleared, and sets its size to what it uses. */
 void sanitize_record(union any_record *clean, const void *record);

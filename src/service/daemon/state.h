@@ -15,7 +15,7 @@ struct user_account {
 	int events;
 	size_t clients, queued_bytes;
 	struct token_bucket bucket;
-	bool is_throttled; /* until its allowance opens again */
+	bool is_throttled; /* until its token bucket has refilled */
 };
 
 struct client {

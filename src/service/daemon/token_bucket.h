@@ -1,4 +1,7 @@
-/* A share of the daemon's time, with a reserve for bursts. All zeroes is a full one. */
+/*
+ * A token bucket that limits the use of the daemon's CPU time, and allows bursts. A zeroed one is
+ * full.
+ */
 #pragma once
 
 #include <sys/param.h>
@@ -24,7 +27,7 @@ static inline void token_bucket_spend(struct token_bucket *bucket, int64_t cost_
 	bucket->full_at_ns = MAX(bucket->full_at_ns, now_ns) + cost_ns * TOKEN_BUCKET_FRACTION;
 }
 
-/* From when something of it is left. */
+/* The time from which the bucket has tokens again. */
 static inline int64_t token_bucket_ready_ns(const struct token_bucket *bucket)
 {
 	return bucket->full_at_ns - TOKEN_BUCKET_BURST_NS * TOKEN_BUCKET_FRACTION;

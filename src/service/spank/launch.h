@@ -21,5 +21,8 @@ struct job_owner {
 
 /* For good, from root. */
 bool launch_become(const struct job_owner *account);
-/* Ends this process. The recorder is no child of its parent, which may wait for all of its own. */
+/*
+ * Ends this process. The recorder is detached, since this process's parent may wait for all of its
+ * children.
+ */
 __attribute__((noreturn)) void launch_recorder(const struct recorder_launch *launch, int socket);

@@ -43,7 +43,7 @@ static void write_zero(const char *path)
 	}
 }
 
-/* There it reads the job's limits, and it ends with the job. */
+/* In the task's cgroups, the recorder sees the job's limits and ends with the job. */
 static void join_cgroups_of(pid_t task)
 {
 	char path[2 * PATH_MAX], entry[PATH_MAX];

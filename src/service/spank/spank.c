@@ -108,7 +108,10 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
 	return ESPANK_SUCCESS;
 }
 
-/* The site's own setting, and never a user's. A file system that hangs must not hold up the job. */
+/*
+ * The folder comes from plugstack.conf, and never from a user. A hung file system must not delay
+ * the job.
+ */
 static void make_shared_folder(void)
 {
 	int life[2];
@@ -190,7 +193,7 @@ static void choose_environment(spank_t spank, char **environment)
 		for (size_t i = 0; i < sizeof(kept) / sizeof(*kept); i++)
 			if (!strncmp(*job, kept[i], strlen(kept[i])))
 				environment[count++] = *job;
-	/* A step that took the site's default has no variable for it. */
+	/* A step that took the cluster's default memory has no variable for it. */
 	if (!spank_get_item(spank, S_JOB_ALLOC_MEM, &mebibytes) &&
 	    snprintf(memory, sizeof(memory), "%llu", (unsigned long long)mebibytes) > 0)
 		add_variable(environment, &count, "SLURM_MEM_PER_NODE", memory);
@@ -313,7 +316,7 @@ int slurm_spank_task_exit(spank_t spank, int count, char **arguments)
 		close(unused);
 	spank_get_item(spank, S_TASK_PID, &message.pid);
 	spank_get_item(spank, S_TASK_EXIT_STATUS, &message.wait_status);
-	/* One that hangs is waited for once, and not for each task. */
+	/* A hung recorder is waited for only once, and not for each task. */
 	is_silent = is_silent || step_send(tasks_end, &message, -1) == REPLY_NONE;
 	if (!--tasks_left && is_silent)
 		salvage(spank);

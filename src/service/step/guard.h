@@ -1,4 +1,6 @@
-/* A small parent for a step's recorder, which hands the profile in if the kernel kills that. */
+/*
+ * A small parent for a step's recorder. It delivers the profile if the kernel kills the recorder.
+ */
 #pragma once
 
 #include "capture/recorder.h"

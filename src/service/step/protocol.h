@@ -1,6 +1,6 @@
 /*
- * What the tasks of a step say to their node's recorder. Each message brings the end of a pipe, on
- * which one letter comes back, and may bring a stream for the report.
+ * The messages from a step's tasks to their node's recorder. Each carries the write end of a pipe,
+ * for a one-letter reply, and may carry a stream for the report.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Takes the tasks in as they come, and follows them until the last has ended. */
+/* A step's recorder. It adds tasks as they join, and follows them until the last has ended. */
 #include <errno.h>
 #include <math.h>
 #include <sched.h>
@@ -18,9 +18,9 @@
 #include "service/step/step.h"
 #include "store/finalize.h"
 
-/* How long tasks that have not come are waited for, once all that have are over. */
+/* How long to wait for tasks that have not joined, once all that did join have ended. */
 #define JOINING_NS (2 * SECOND_NS)
-/* And the news of how a task ended, once it has. */
+/* How long to wait for a task's exit status after it has ended. */
 #define STATUS_NS SECOND_NS
 #define STATUS_STEP_MS 50
 #define EVENTS_PER_TURN 64
@@ -68,7 +68,10 @@ static void keep_report(struct step_recording *step, int report)
 	step->report = report;
 }
 
-/* The allocation is the recorder's own, which it makes that of all tasks together. */
+/*
+ * The stored allocation is the recorder's own affinity, so that is first set to the union of the
+ * tasks'.
+ */
 static void publish(struct step_recording *step)
 {
 	if (step->is_published)
@@ -100,7 +103,7 @@ static enum step_reply add_task(struct step_recording *step, const struct step_m
 							    : CLAIM_NEXT_CHILD);
 	node_facts_store_step(recorder->writer, &recorder->batch, step->tasks.count);
 	step->last_join_ns = recorder_now_ns(recorder);
-	/* The task that seemed to be the last is not. */
+	/* The task that seemed to be the last one was not, so it need not wait. */
 	if (step->held_reply >= 0 && message->event == STEP_JOIN_AS_PARENT)
 		keep_report(step, -1);
 	reply(&step->held_reply, REPLY_DONE);
@@ -133,7 +136,7 @@ static void note_end(struct step_recording *step, const struct step_message *mes
 	}
 }
 
-/* Slurm tells how a task ended some time after it has gone. */
+/* Slurm reports a task's exit status some time after the task has ended. */
 static bool are_all_over(const struct step_recording *step, bool with_status)
 {
 	array_each (task, &step->tasks)
@@ -299,7 +302,7 @@ static char *finish(struct step_recording *step, struct error *error)
 	note_killed(step);
 	recorder_store_outcome(recorder, step->ended_ns, step->wait_status,
 			       step->has_usage ? &step->usage : NULL);
-	/* Once for a job, and not for each of its steps and nodes. */
+	/* This is done once per job, and not for each of its steps and nodes. */
 	if (has_first_task(step) && batch->step &&
 	    (!strcmp(batch->step, BATCH_STEP) || !strcmp(batch->step, "0")))
 		batch_ask_time_limit(batch);
@@ -315,7 +318,7 @@ static char *finish(struct step_recording *step, struct error *error)
 	return delivery_complete(&step->delivery, error);
 }
 
-/* Signals to the whole step are for its tasks, whose end this one has to outlast. */
+/* Signals to the whole step are meant for its tasks, and the recorder must outlive them. */
 static void detach_from_step(void)
 {
 	sigset_t all;
@@ -352,7 +355,7 @@ void step_record(const struct step_options *options, int socket, bool listens)
 
 	if (!is_started)
 		log_error(&error);
-	/* Until here it had a task's own, for that message. */
+	/* Until here, standard error was a task's own, so that this message could be seen. */
 	dup2(STDIN_FILENO, STDERR_FILENO);
 	if (is_started)
 		follow(step);

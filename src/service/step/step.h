@@ -7,7 +7,7 @@
 struct step_options {
 	struct recorder_options recorder; /* its output is a folder, and absolute */
 	char *const *command;
-	bool reports, summarises; /* the second only a job's script does */
+	bool reports, summarises; /* only a job's script summarises */
 };
 
 /* Tasks come through `socket`, which either listens or is connected. Returns when all have ended.
@@ -23,9 +23,9 @@ bool step_is_open(const struct recorder_options *options);
 bool step_run(const struct recorder_options *options, bool reports, char *const command[],
 	      struct child *child, bool *joined, struct error *error);
 
-/* Once the node's profile is in its folder. Prints if it is the step's last. */
+/* Call it once the node's profile is in its folder. The step's last node prints the report. */
 void step_close(const struct step_options *options, const struct batch_job *batch, const char *path,
 		FILE *stream);
-/* Comes before its delivery. */
+/* Call it before the profile is delivered. */
 void step_announce(const struct step_options *options, const struct batch_job *batch,
 		   bool has_first_task);

@@ -1,5 +1,4 @@
-/* The node that hands its profile in last reports for the step, so that no node waits for another.
- */
+/* The last node to deliver its profile reports for the step, so that no node waits for another. */
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
@@ -14,7 +13,7 @@
 #include "store/isolated_analysis.h"
 #include "store/job_profiles.h"
 
-/* Merging more would keep them all idle for too long. */
+/* Merging more profiles would keep the job's nodes idle for too long. */
 #define MAX_REPORTED_NODES 32
 #define MAX_SUMMARISED_PROFILES 256
 
@@ -37,7 +36,7 @@ static char *name_of_step(const struct batch_job *batch)
 	return alloc_printf("%s.%s", batch->job_id, batch->step);
 }
 
-/* Two nodes may both find that all are in. The one that removes this file reports. */
+/* Two nodes may both find all profiles delivered. Only the one that removes this file reports. */
 static char *report_token_path(const struct step_options *options, const struct batch_job *batch)
 {
 	AUTO_FREE char *step = name_of_step(batch), *part = output_name_part(step);
@@ -114,7 +113,7 @@ void step_close(const struct step_options *options, const struct batch_job *batc
 
 	if (is_whole && !fingerprint)
 		log_error(&error);
-	/* A script's steps have had their own. */
+	/* The steps of a script have printed their own reports. */
 	if (fingerprint && options->reports && !has_steps)
 		report_text(fingerprint, NULL, stream);
 	if (fingerprint && summarises) {

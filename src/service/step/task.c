@@ -19,7 +19,7 @@
 #define MAX_TRIES 50
 #define TRY_PAUSE_US 2000
 
-/* A workflow engine or a shell within a task starts commands that are no tasks. */
+/* A workflow engine or a shell within a task starts commands that are not tasks themselves. */
 static bool is_the_task(const struct batch_job *batch)
 {
 	pid_t task = strtol(getenv("SLURM_TASK_PID") ?: "0", NULL, 10);
@@ -38,7 +38,7 @@ bool step_is_open(const struct recorder_options *options)
 	if (!batch.step || !(batch.rank >= 0) || !(batch.local_tasks >= 1) ||
 	    options->user->is_other || !is_the_task(&batch))
 		return false;
-	/* A name that a shell made for each task is sound. */
+	/* A name that the shell has expanded differently for each task is fine. */
 	if (!output_is_folder(options->output) && batch.rank == 1 &&
 	    !strchr(basename(options->output), '1'))
 		log_warning(
@@ -47,7 +47,7 @@ bool step_is_open(const struct recorder_options *options)
 	return output_is_folder(options->output);
 }
 
-/* An abstract name goes with its last user, and leaves nothing to clear up. */
+/* An abstract socket name disappears with its last user, so nothing needs cleaning up. */
 static socklen_t name_socket(struct sockaddr_un *address, const struct batch_job *batch,
 			     const char *folder)
 {
@@ -61,8 +61,10 @@ static socklen_t name_socket(struct sockaddr_un *address, const struct batch_job
 	return offsetof(struct sockaddr_un, sun_path) + 1 + length;
 }
 
-/* It is no child of this task, whose end must not wait for the others'. It keeps no stream of
- * MPI's. */
+/*
+ * The recorder is detached, so this task can end without waiting for the others. It keeps none of
+ * MPI's streams.
+ */
 static void start_recorder(const struct step_options *options, int listener)
 {
 	pid_t child = fork();
@@ -78,7 +80,7 @@ static void start_recorder(const struct step_options *options, int listener)
 	_exit(0);
 }
 
-/* Any user can take an abstract name, and would be sent this one's stream. */
+/* Any user can bind an abstract name, so check the peer before sending it this task's stream. */
 static int connect_to_recorder(const struct step_options *options, const struct batch_job *batch)
 {
 	struct sockaddr_un address;
