@@ -124,8 +124,8 @@ bool child_start(struct child *child, char *const command[], const struct user *
 	errno = number;
 	error_system(error, "cannot run '%s'", command[0]);
 	if (number != ENOENT)
-		return error_remedy(error,
-				    "Check that it is a program, and that it may be executed.");
+		return error_remedy(
+			error, "Check that the file is a program, and that you may execute it.");
 	return error_remedy(error, "Check the name, or give its full path (sudo changes PATH).");
 }
 

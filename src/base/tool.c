@@ -105,10 +105,10 @@ bool tool_run(const struct tool *tool, struct error *error)
 	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
 	if (is_late) {
 		errno = ETIMEDOUT;
-		return error_system(error, "%s was given up on", *tool->words);
+		return error_system(error, "%s did not finish in time", *tool->words);
 	}
 	if (tool->answer && !(*tool->answer = file_read(output_path, MAX_ANSWER_BYTES, NULL)))
-		return error_system(error, "cannot read what %s said", *tool->words);
+		return error_system(error, "cannot read the output of %s", *tool->words);
 
 	AUTO_FREE char *said = file_text("%s", errors_path);
 

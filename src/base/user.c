@@ -57,7 +57,7 @@ void user_free(struct user *user)
 bool user_join_groups(const struct user *user, struct error *error)
 {
 	if (user->is_other && initgroups(user->name, user->gid))
-		return error_system(error, "cannot take the groups of '%s'", user->name);
+		return error_system(error, "cannot join the groups of '%s'", user->name);
 	return true;
 }
 

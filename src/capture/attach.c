@@ -51,7 +51,7 @@ static bool find_process(struct members *members, const char *name, struct error
 	uint64_t process;
 
 	if (*end || number <= 0 || number != (pid_t)number) {
-		error_set(error, "cannot attach to '%s': that is no process id", name);
+		error_set(error, "cannot attach to '%s': that is not a process id", name);
 		return error_remedy(error, "Give a number, or use --cgroup or --container.");
 	}
 
@@ -90,7 +90,7 @@ static bool find_members(struct members *members, const struct attach_target *ta
 {
 	if (process_self() != getpid()) {
 		error_set(error, "cannot attach: /proc belongs to another PID namespace");
-		return error_remedy(error, "Mount /proc for this one.");
+		return error_remedy(error, "Mount /proc for whorl's own PID namespace.");
 	}
 	if (target->kind == ATTACH_PROCESS)
 		return find_process(members, target->name, error);
@@ -145,8 +145,8 @@ static bool adopt_first(struct recorder *recorder, const struct members *members
 	if (recorder->job.process_count || !recorder->job.hidden_processes)
 		return true;
 	error_set(error,
-		  "cannot attach to '%s': it is another user's, has gained privilege, or is being "
-		  "recorded already",
+		  "cannot attach to '%s': it belongs to another user, has gained privilege, or is "
+		  "already being recorded",
 		  name);
 	return error_remedy(error, "Name a process of your own, or run whorl with sudo.");
 }

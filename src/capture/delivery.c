@@ -105,10 +105,10 @@ static bool take_ticket(struct delivery *delivery, struct error *error)
 	flock(delivery->ticket, LOCK_EX);
 	if (delivery->ticket >= 0 && unaddress(delivery) && make_empty(delivery->spooled))
 		return true;
-	error_system(error, "cannot write in the spool '%s'", spool);
+	error_system(error, "cannot write in the spool folder '%s'", spool);
 	if (made >= 0)
 		unlink(delivery->ticket_path);
-	return error_remedy(error, "Make room there, or set WHORL_SPOOL to another folder.");
+	return error_remedy(error, "Free some space there, or set WHORL_SPOOL to another folder.");
 }
 
 void delivery_redirect(struct delivery *delivery, const char *folder)
@@ -249,8 +249,8 @@ char *delivery_complete(const struct delivery *delivery, struct error *error)
 	if (!path) {
 		error_system(error, "cannot write the profile '%s'", delivery->output.path);
 		error_remedy(error,
-			     "Make room there, or make its folder writable. Until your next "
-			     "recording on this node delivers it, it is in '%s'.",
+			     "Free some space there, or make the folder writable. Until your next "
+			     "recording on this node delivers the profile, it is in '%s'.",
 			     delivery->spooled);
 	}
 	user_leave(delivery->owner);

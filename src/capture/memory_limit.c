@@ -43,9 +43,9 @@ bool memory_limit_init(struct memory_limit *limit, struct error *error)
 	memory_limit_update(limit, 0, 0);
 	if (is_valid)
 		return true;
-	error_set(error, "WHORL_MEMORY is '%s', which is no size from %lldM to 1T", setting,
+	error_set(error, "WHORL_MEMORY is '%s', which is not a size from %lldM to 1T", setting,
 		  RECORDER_MIN_BYTES / MEBIBYTE);
-	return error_remedy(error, "Write it as in 256M, or unset it for %lldM.",
+	return error_remedy(error, "Write it like 256M, or unset it to get the default of %lldM.",
 			    RECORDER_DEFAULT_LIMIT_BYTES / MEBIBYTE);
 }
 

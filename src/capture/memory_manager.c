@@ -141,7 +141,8 @@ static void commit(struct memory_manager *manager, int64_t now_ns)
 __attribute__((noreturn)) static void exit_early(struct memory_manager *manager)
 {
 	profile_put_text(manager->job->writer, "cut_short",
-			 "memory was about to run out, and the recorder gave its own to the job");
+			 "memory was about to run out, so the recorder exited to free its memory "
+			 "for the job");
 	commit(manager, INT64_MAX - COMMIT_RETRY_NS);
 	_exit(EXIT_FAILURE);
 }

@@ -128,8 +128,8 @@ static bool refuse(const char *named, const char *why, struct error *error)
 static bool cannot_write(const char *path, struct error *error)
 {
 	error_system(error, "cannot write the profile '%s'", path);
-	return error_remedy(error, "With -o, name a file or a folder where the profile's owner may "
-				   "write, and there is room.");
+	return error_remedy(error, "With -o, name a file or folder that the profile's owner may "
+				   "write to, and that has free space.");
 }
 
 static bool choose_file(struct output *output, const char *named, struct error *error)
@@ -140,14 +140,14 @@ static bool choose_file(struct output *output, const char *named, struct error *
 	if (exists ? faccessat(AT_FDCWD, named, R_OK | W_OK, AT_EACCESS) : errno != ENOENT)
 		return cannot_write(named, error);
 	if (exists && !is_replaceable(named, &status))
-		return refuse(named, "it exists, and is no profile", error);
+		return refuse(named, "the file exists, and is not a profile", error);
 
 	bool is_link = !lstat(named, &link) && S_ISLNK(link.st_mode);
 
 	/* Renaming would replace a link, not the file that it leads to. */
 	output->path = is_link ? realpath(named, NULL) : alloc_string(named);
 	if (!output->path)
-		return refuse(named, "it is a link that leads nowhere", error);
+		return refuse(named, "it is a broken symbolic link", error);
 	output->is_named = true;
 	output->replaced = exists ? stamp_of(&status) : (struct file_stamp){0};
 	if (exists && status.st_size && has_journal(output->path))
@@ -156,7 +156,10 @@ static bool choose_file(struct output *output, const char *named, struct error *
 	if (!has_journal(output->path))
 		return true;
 	return errno ? cannot_write(named, error)
-		     : refuse(named, "a file has its name with -journal behind it", error);
+		     : refuse(named,
+			      "a file with the same name and the suffix -journal exists, and "
+			      "SQLite would remove it",
+			      error);
 }
 
 /* Where the file system allows, the test does not even change the folder's modification time. */
@@ -242,8 +245,8 @@ char *output_settle(const struct output *output, const char *temporary)
 		errno = 0;
 		if (!has_journal(path) && take_free_name(temporary, path)) {
 			if (output->is_named && next > 2)
-				log_warning("'%s' was made or changed meanwhile, so the profile is "
-					    "'%s'",
+				log_warning("'%s' was created or changed while the job ran, so the "
+					    "profile was saved as '%s'",
 					    output->path, path);
 			return TAKE(path);
 		}

@@ -251,6 +251,6 @@ void proc_source_save(const struct proc_source *source, struct profile_writer *w
 	profile_put_number(writer, "unseen_bytes", source->faults.max_bytes);
 	if (source->ignores_children)
 		profile_put_absence(writer, "children",
-				    "a process ignores SIGCHLD, so the kernel keeps no account of "
-				    "its children");
+				    "a process ignores SIGCHLD, so the kernel discards the "
+				    "resource usage of its children");
 }

@@ -45,7 +45,8 @@
 static void fail(struct recorder *recorder)
 {
 	recorder->failed = true;
-	log_warning("recording has stopped, and the job goes on: %s", recorder->failure.cause);
+	log_warning("recording has stopped, but the job keeps running: %s",
+		    recorder->failure.cause);
 	source_close(&recorder->source);
 }
 
@@ -348,7 +349,7 @@ static void check_cpu_rlimit(struct recorder *recorder)
 	    seconds(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)) < CPU_LIMIT_SHARE * limit.rlim_max)
 		return;
 	save(recorder);
-	recorder->stop_reason = "the recorder came near the limit on CPU time (ulimit -t)";
+	recorder->stop_reason = "the recorder was close to the CPU time limit (ulimit -t)";
 	notice_stop(recorder);
 	source_close(&recorder->source);
 }

@@ -45,7 +45,7 @@ static void note_stop(struct recovery *recovery)
 				       : "the recorder was killed";
 		profile_put_text(writer, "cut_short", reason);
 	}
-	log_warning("recording has stopped, and the job goes on: %s", reason);
+	log_warning("recording has stopped, but the job keeps running: %s", reason);
 }
 
 bool recovery_open(struct recovery *recovery, const struct delivery *delivery)

@@ -140,7 +140,7 @@ bool remote_request(struct remote *remote, struct daemon_request request, const 
 	/* If the daemon has closed the connection, its last message gives the reason. */
 	if (!message_send(remote->socket, &request, sizeof(request), &passed) && errno != EPIPE &&
 	    errno != ECONNRESET && request.kind <= REQUEST_UPDATE)
-		disconnect(remote, "takes no requests");
+		disconnect(remote, "does not accept requests");
 	return request.kind > REQUEST_UPDATE ||
 	       await_answer(remote, request.kind <= REQUEST_CLAIM ? FIRST_TIMEOUT_MS : TIMEOUT_MS,
 			    error);

@@ -15,8 +15,8 @@ static bool open_own(struct record_source *source, bool adopts, size_t memory_by
 		     struct record_sink sink, struct error *error)
 {
 	if (!memory_bytes) {
-		error_set(error,
-			  "cannot load the probes: too little of the limit on memory is free");
+		error_set(error, "cannot load the probes: the job's memory limit leaves too little "
+				 "free memory");
 		return error_remedy(error,
 				    "Give the job %lld MiB more, or ask an administrator to start "
 				    "`whorl daemon`.",

@@ -48,9 +48,10 @@ static char *make_spool(const char *place, uid_t owner, struct error *error)
 	AUTO_FREE char *spool = spool_in(place, owner);
 
 	if ((mkdir(spool, 0700) && errno != EEXIST) || faccessat(AT_FDCWD, spool, W_OK, AT_EACCESS))
-		error_system(error, "cannot make the spool '%s'", spool);
+		error_system(error, "cannot create the spool folder '%s'", spool);
 	else if (!is_private(spool, owner))
-		error_set(error, "cannot use the spool '%s': it is not yours alone", spool);
+		error_set(error, "cannot use the spool folder '%s': it is not private to you",
+			  spool);
 	else
 		return TAKE(spool);
 	return NULL;
@@ -99,7 +100,7 @@ char *spools_choose(uid_t owner, const char *fallback, struct error *error)
 	char *spool = given_place() ? make_spool(given_place(), owner, error) : NULL;
 
 	if (given_place() && !spool)
-		log_warning("%s; another is used", error->cause);
+		log_warning("%s, so another folder is used", error->cause);
 	spool = spool ?: make_usual_spool(owner, error) ?: make_spool(fallback, owner, error);
 	if (!spool)
 		error_remedy(error, "Set WHORL_SPOOL to a folder on the node's own storage.");

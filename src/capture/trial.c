@@ -133,7 +133,7 @@ static bool record_job(struct record_source *source, struct error *error)
 	pid_t job = start_job();
 
 	if (job < 0)
-		return error_system(error, "cannot start a trial job");
+		return error_system(error, "cannot start a test job");
 	do {
 		source_update(source, 0);
 		usleep(STEP_US);
@@ -168,7 +168,7 @@ static bool try_hooks(struct trial *trial, enum level level, unsigned judged)
 		} else if (!result->works) {
 			error_set(&result->problem, "%s",
 				  source_absence(&source, hook)
-					  ?: "it loads, but told nothing of a trial job");
+					  ?: "it loads, but reported nothing for a test job");
 			error_remedy(&result->problem, "Without it, %s. It needs %s",
 				     hooks[hook].without, hooks[hook].needs);
 		}

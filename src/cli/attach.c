@@ -14,7 +14,7 @@ enum {
 static void name_target(struct attach_target *target, enum attach_kind kind, const char *name)
 {
 	if (target->name)
-		command_misused(&attach_command, "whorl attaches to one thing at a time");
+		command_misused(&attach_command, "name only one process, cgroup or container");
 	target->kind = kind;
 	target->name = name;
 }
@@ -58,9 +58,8 @@ const struct command attach_command = {
 	.group = "Observe",
 	.summary = "record a process, cgroup or container that is already running",
 	.help = "Usage: whorl attach [OPTION...] PID | --cgroup PATH | --container NAME\n\n"
-		"Records until the job ends, the duration is over, or you press Ctrl-C. The job "
-		"goes\n"
-		"on. The report is printed on standard error.\n\n"
+		"Records until the job ends, the duration is over, or you press Ctrl-C. The job\n"
+		"keeps running. The report is printed on standard error.\n\n"
 		"      --pid PID       a process and its descendants; the same as a bare PID\n"
 		"      --cgroup PATH   every process in a cgroup and below it\n"
 		"      --container NAME  a Docker or Podman container, by name or id\n"

@@ -138,8 +138,8 @@ size_t command_count(const struct command *command)
 	double count = quantity_count(optarg);
 
 	if (isnan(count))
-		command_misused(command, "--%s takes a whole number, and '%s' is none",
-				current_name, optarg);
+		command_misused(command, "--%s takes a whole number, not '%s'", current_name,
+				optarg);
 	return count;
 }
 
@@ -153,7 +153,8 @@ double command_duration(const struct command *command)
 				   strlen(unit) > 1 ? NAN : number * quantity_seconds(one, 1));
 
 	if (!(duration_s > 0))
-		command_misused(command, "'%s' is no duration, such as 30, 2.5s, 10m or 1:00:00",
+		command_misused(command,
+				"'%s' is not a duration; write it like 30, 2.5s, 10m or 1:00:00",
 				optarg);
 	return duration_s;
 }
@@ -161,9 +162,8 @@ double command_duration(const struct command *command)
 void command_check_metrics(const struct command *command, const char *address, const char *token)
 {
 	if (!address != !token)
-		command_misused(
-			command,
-			"--metrics and --token go together, since other users share the node");
+		command_misused(command, "--metrics and --token must be used together, since other "
+					 "users share the node");
 }
 
 static void note_spooled(const char *spooled, void *path)

@@ -70,12 +70,12 @@ static int serve(int count, char **arguments)
 	for (int option; (option = command_option(command, count, arguments, "", options)) != -1;)
 		take_option(&daemon, option);
 	if (optind < count)
-		command_misused(command, "'%s' is one word too many", arguments[optind]);
+		command_misused(command, "unexpected argument '%s'", arguments[optind]);
 	command_check_metrics(command, daemon.metrics_address, daemon.token_path);
 	if (daemon.max_bytes < MIN_BYTES || daemon.max_bytes > MAX_BYTES)
 		command_misused(command, "--max-memory must be from 16M to 1T");
 	if (daemon.opted_in_folder && *daemon.opted_in_folder != '/')
-		command_misused(command, "--opt-in needs a whole path, from /");
+		command_misused(command, "--opt-in needs an absolute path");
 	return daemon_serve(&daemon, &error) ? 0 : command_failed(command, &error);
 }
 
@@ -85,18 +85,18 @@ const struct command daemon_command = {
 	.group = "Observe",
 	.summary = "let ordinary users record their own jobs on this node",
 	.help = "Usage: whorl daemon [--socket PATH] [--within CGROUP] [OPTION...]\n\n"
-		"Loads the probes once, and serves `whorl run` and `attach` of every user.\n\n"
-		"      --socket PATH         instead of WHORL_SOCKET, or " DEFAULT_SOCKET "\n"
-		"      --within CGROUP       serve only processes in this cgroup of version 2\n"
-		"      --max-recordings N    that one user may have at a time; 256\n"
-		"      --max-memory SIZE     that one user's may take in the daemon; 512M\n"
+		"Loads the probes once, and serves `whorl run` and `whorl attach` for every user.\n\n"
+		"      --socket PATH         listen here, not at WHORL_SOCKET or " DEFAULT_SOCKET "\n"
+		"      --within CGROUP       serve only the processes in this cgroup (v2)\n"
+		"      --max-recordings N    simultaneous recordings for each user (default 256)\n"
+		"      --max-memory SIZE     daemon memory for each user (default 512M)\n"
 		"      --opt-in DIR          record processes with WHORL=1 into DIR; %u is the user\n"
-		"      --opt-in-level LEVEL  light, default or trace\n"
-		"      --metrics [ADDR:]PORT serve Prometheus, on loopback without an address\n"
-		"      --token FILE          the scraper's secret; made if it is missing\n"
-		"      --otlp URL            send the same metrics there, over OTLP/HTTP\n"
-		"      --otlp-interval TIME  how often; 15s\n"
-		"      --off-switch FILE     refuse while it exists; " DEFAULT_OFF_SWITCH "\n\n"
+		"      --opt-in-level LEVEL  their level: light, default or trace\n"
+		"      --metrics [ADDR:]PORT serve Prometheus metrics; ADDR defaults to loopback\n"
+		"      --token FILE          the scraper's bearer token; created if it is missing\n"
+		"      --otlp URL            send the same metrics to this OTLP/HTTP endpoint\n"
+		"      --otlp-interval TIME  how often to send them (default 15s)\n"
+		"      --off-switch FILE     record nothing while FILE exists (" DEFAULT_OFF_SWITCH ")\n\n"
 		"Example:\n  sudo whorl daemon --metrics 9476 --token /var/lib/whorl/token\n",
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,

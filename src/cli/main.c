@@ -19,15 +19,16 @@ static const struct command *chosen;
 static void print_help(FILE *stream)
 {
 	fputs("Usage: whorl COMMAND [OPTION...]\n\n"
-	      "whorl tells where a job's time goes, in any container, without touching the job.\n",
+	      "whorl shows where a job's time goes, in any container, without changing the job.\n",
 	      stream);
 	for (size_t i = 0; i < COUNT_OF(commands) && commands[i]->group; i++) {
 		if (!i || strcmp(commands[i]->group, commands[i - 1]->group) != 0)
 			fprintf(stream, "\n%s\n", commands[i]->group);
 		fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
 	}
-	fputs("\nStart with:  sudo whorl run -- PROGRAM [ARGUMENT...]\n"
-	      "`whorl COMMAND --help` tells more, and `whorl --version` the version.\n",
+	fputs("\n"
+	      "Start with:  sudo whorl run -- PROGRAM [ARGUMENT...]\n"
+	      "`whorl COMMAND --help` describes a command. `whorl --version` prints the version.\n",
 	      stream);
 }
 

@@ -66,7 +66,9 @@ static int record(int count, char **arguments)
 	}
 	if (!role || request.user_name || (role == OPTION_STEP) != (optind < count) ||
 	    (role == OPTION_OPTED_IN && !request.options.output))
-		command_misused(command, "this is for the daemon and the Slurm plug-in to run");
+		command_misused(
+			command,
+			"only the daemon and the Slurm plug-in run this form of the command");
 	if (!recording_prepare(&request, &error))
 		return command_failed(command, &error);
 	if (role == OPTION_OPTED_IN)
@@ -83,8 +85,8 @@ static int record(int count, char **arguments)
 const struct command recorder_command = {
 	.name = "recorder",
 	.help = "Usage: whorl recorder --salvage\n\n"
-		"Moves your profiles that a killed recorder left on this node to their folders.\n"
-		"Its other forms are for the daemon and the Slurm plug-in.\n",
+		"Delivers any of your profiles that a killed recorder left on this node to their\n"
+		"folders. Its other forms are for the daemon and the Slurm plug-in.\n",
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,
 	.run = record,

@@ -26,7 +26,7 @@ enum {
 #define RECORDING_HELP                                                                             \
 	"  -o, --output PATH   the profile to write, or DIR/ to name it by job, step and node\n"   \
 	"  -q, --quiet         print no report\n"                                                  \
-	"      --light         leave system calls alone; file access is then not counted\n"        \
+	"      --light         do not hook system calls; file access is then not counted\n"        \
 	"      --trace         also store each file call, for `whorl export`\n"                    \
 	"      --name NAME     what to call the job; `whorl size` groups runs by it\n"
 

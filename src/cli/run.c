@@ -98,21 +98,21 @@ static int run(int count, char **arguments)
 const struct command run_command = {
 	.name = "run",
 	.group = "Observe",
-	.summary = "run a command, and tell where its time went",
+	.summary = "run a command, and report where its time went",
 	.help = "Usage: whorl run [-o PROFILE] [-q] [--light | --trace] [--user NAME] -- "
 		"COMMAND...\n\n"
-		"Runs the command as it is, saves a profile, and prints a report on standard "
+		"Runs the command unchanged, saves a profile, and prints a report on standard "
 		"error.\n"
 		"Put whorl in front of the container runtime. The full fingerprint needs root,\n"
 		"or `whorl daemon` on the node. Under srun or mpirun, put it in front of each "
 		"task.\n\n" RECORDING_HELP
-		"      --once          record only if there is no such profile yet\n"
-		"      --user NAME     run the job as this user; under "
-		"sudo it is you by default\n\n"
-		"whorl exits as the job did. If the job cannot start: 125 for a failure of "
-		"whorl's,\n"
-		"126 if the command cannot be run, 127 if it is not found.\n\n"
-		"Example:\n  sudo whorl run -- sha256sum /bin/sh\n",
+		"      --once          record only if the profile of -o does not exist yet\n"
+		"      --user NAME     run the job as this user; under sudo it is you by "
+		"default\n\n"
+		"whorl exits with the job's status. If the job cannot start, that is 125 for an\n"
+		"error in whorl, 126 if the command cannot be run, and 127 if it is not found.\n\n"
+		"Example:\n"
+		"  sudo whorl run -- sha256sum /bin/sh\n",
 	.failure_status = STATUS_OWN_FAILURE,
 	.usage_status = STATUS_OWN_FAILURE,
 	.run = run,

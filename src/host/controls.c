@@ -62,8 +62,8 @@ bool controls_open(struct controls *controls, const char *root, const char *path
 	controls_close(controls);
 	error_set(error, "cgroup %s has no CPU controller, or nothing counts its CPU time", path);
 	return error_remedy(error,
-			    "With version 2, put +cpu into its parent's cgroup.subtree_control. "
-			    "With version 1, make it under both cpu and cpuacct.");
+			    "With cgroup v2, write +cpu to its parent's cgroup.subtree_control. "
+			    "With cgroup v1, create it under both cpu and cpuacct.");
 }
 
 /* Version 1 starts a cpuset empty, and lets nothing into an empty one. */

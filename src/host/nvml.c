@@ -287,7 +287,8 @@ static bool poll_processes(const struct functions *call, struct nvml_device *dev
 		bool is_server = i < computing && is_mps_server(process.pid);
 
 		if (is_server && !lists_clients)
-			device->blind_spot = "this driver does not tell who uses a GPU through MPS";
+			device->blind_spot =
+				"this driver does not report which processes use a GPU through MPS";
 		if (is_own(device, job, process.pid)) {
 			array_push(&own, process);
 			memory_bytes += process.memory_bytes == MEMORY_NOT_AVAILABLE

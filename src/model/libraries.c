@@ -108,7 +108,8 @@ static bool parse_line(struct libraries *libraries, char *line, struct error *er
 		return error_set(error, "'%.80s' is not a role", word);
 	word = strtok_r(NULL, separators, &rest);
 	if (!word)
-		return error_set(error, "'%s' is followed by no library", role_names[role]);
+		return error_set(error, "the role '%s' is not followed by a library name",
+				 role_names[role]);
 	for (; word; word = strtok_r(NULL, separators, &rest))
 		array_push(&libraries->rules, {role, alloc_string(word)});
 	return true;
@@ -151,7 +152,8 @@ bool libraries_load(struct libraries *libraries, struct error *error)
 		return error_remedy(error, "WHORL_LIBRARIES must name a text file of up to 1 MiB.");
 	}
 	if (strlen(text) != size) {
-		error_set(error, "the table of libraries '%s' is UTF-16, or no text at all", path);
+		error_set(error, "the table of libraries '%s' is UTF-16, or is not a text file",
+			  path);
 		return error_remedy(error, "Save it as UTF-8.");
 	}
 	return libraries_parse(libraries, text, path, error);

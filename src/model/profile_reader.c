@@ -257,7 +257,8 @@ static void note_unrecorded(struct profile *profile, const char *source)
 	array_push(&profile->absences,
 		   {alloc_string(source), NAN,
 		    words_from_vector((char *[]){
-			    "the profile is from a whorl that did not record them", NULL})});
+			    "the profile was written by an older whorl, which did not record them",
+			    NULL})});
 }
 
 static void place_processes(struct profile *profile)

@@ -112,7 +112,7 @@ static void check(struct profile_writer *writer, int status)
 	error_remedy(&writer->failure, "%s",
 		     status == SQLITE_IOERR && number == EFBIG
 			     ? "Raise `ulimit -f`."
-			     : "Make room there. WHORL_SPOOL names another place for a recording.");
+			     : "Free some space there, or set WHORL_SPOOL to another folder.");
 }
 
 static void execute(struct profile_writer *writer, const char *sql)

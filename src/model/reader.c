@@ -9,7 +9,7 @@
 
 #define WRITER_WAIT_MS 5000
 #define MAX_VALUE_BYTES (16 << 20)
-#define BROKEN_PAGES "its pages do not fit together"
+#define BROKEN_PAGES "its database pages are inconsistent"
 
 int64_t reader_integer(struct reader *reader, int column, int64_t low, int64_t high)
 {
@@ -180,7 +180,7 @@ static bool check_head(struct reader *reader, struct error *error)
 		      "TABLE%';"
 		      "SELECT 1 FROM sqlite_master AS own, pragma_table_xinfo(own.name)"
 		      " WHERE own.type = 'table' AND (hidden OR length(dflt_value) > 64)",
-		      "a table computes its rows", error) &&
+		      "a table has computed rows or columns", error) &&
 	       passes(reader,
 		      "PRAGMA quick_check(names); PRAGMA quick_check(facts); PRAGMA "
 		      "quick_check(absences)",

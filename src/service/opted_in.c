@@ -73,7 +73,7 @@ static bool record(struct opted_in *own, const struct recorder_options *options,
 		return false;
 	source_flush(&recorder->source);
 	if (!own->program)
-		return error_set(error, "the daemon sent nothing of the job");
+		return error_set(error, "the daemon sent no records of the job");
 
 	AUTO_FREE char *folder = user_folder_claim(options->output, recorder->batch.job_id);
 

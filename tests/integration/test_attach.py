@@ -93,10 +93,10 @@ def test_ctrl_c_ends_the_recording_and_not_the_job(whorl, scratch, background, w
     ("arguments", "status", "message"),
     [
         (["99999999"], 1, "no such process"),
-        (["lammps"], 1, "no process id"),
+        (["lammps"], 1, "not a process id"),
         (["--cgroup", "/no/such/cgroup"], 1, "/no/such/cgroup"),
         (["--container", "no-such-container"], 1, "no running Docker or Podman container"),
-        (["--duration", "soon", "99999999"], 2, "no duration"),
+        (["--duration", "soon", "99999999"], 2, "not a duration"),
         ([], 2, "nothing to attach to"),
     ],
 )

@@ -76,9 +76,9 @@ def test_a_user_cannot_watch_anothers_process(daemon, background):
     attach = words(*daemon.as_user(0), daemon.whorl, "attach", "-o", "spy", theirs.pid)
     result = subprocess.run(attach, capture_output=True, text=True)
 
-    assert all("no process of yours" in claim for claim in claims)
+    assert all("the process is not yours" in claim for claim in claims)
     assert received == 0
-    assert (result.returncode, "another user's" in result.stderr) == (1, True)
+    assert (result.returncode, "belongs to another user" in result.stderr) == (1, True)
     assert not (daemon.folder / "spy").exists()
 
 

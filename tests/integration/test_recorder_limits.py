@@ -140,7 +140,7 @@ def test_before_a_job_that_grows_slowly_it_leaves_with_no_kill(record, work, chi
     job = record(work, *steps, wrapper=cgroup.wrapper)
 
     assert oom_kills(cgroup) == 0
-    assert "gave its own" in job.gaps["cut-short"]["summary"]
+    assert "exited to free its memory" in job.gaps["cut-short"]["summary"]
     assert job.fingerprint["wall_s"] == approx(job.truth["wall_s"], abs=0.3)
 
 
@@ -175,7 +175,7 @@ def test_a_limit_too_small_for_the_probes_leaves_proc(record, child_cgroup):
     job = record("sleep", "0.1", wrapper=cgroup.wrapper)
 
     assert oom_kills(cgroup) == 0
-    assert "limit on memory" in reason(job.fingerprint, "bound")
+    assert "memory limit leaves too little" in reason(job.fingerprint, "bound")
 
 
 def test_a_report_that_does_not_fit_costs_only_itself(whorl, work, scratch, child_cgroup):

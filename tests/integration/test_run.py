@@ -164,4 +164,4 @@ def test_a_task_runs_though_another_user_has_taken_its_spools_name(whorl, scratc
     result = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=False)
 
     assert (result.returncode, result.stdout) == (0, "ran\n")
-    assert "not yours alone" in result.stderr and len(list(scratch.glob("out/*.whorl"))) == 1
+    assert "not private to you" in result.stderr and len(list(scratch.glob("out/*.whorl"))) == 1

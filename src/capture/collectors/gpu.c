@@ -29,7 +29,7 @@ static void *open_gpu(const struct collector_context *context, struct error *err
 	if (process_visible_namespace() == INITIAL_PID_NAMESPACE)
 		return alloc_copy(&state, sizeof(state));
 	nvml_close(state.nvml);
-	error_set(error, "the GPU driver's process ids mean nothing in this PID namespace");
+	error_set(error, "the GPU driver reports process ids of another PID namespace");
 	error_remedy(error, "Run whorl outside the container.");
 	return NULL;
 }

@@ -113,7 +113,7 @@ static void close_numa(void *state)
 
 const struct collector numa_collector = {
 	.name = "numa",
-	.gives = "where the memory lies",
+	.gives = "the placement of memory on NUMA nodes",
 	.is_slow = true,
 	.open = open_numa,
 	.tick = poll_numa,

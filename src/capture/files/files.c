@@ -65,9 +65,10 @@ bool files_read_limit(struct files *files, struct error *error)
 	files->tree.max_names = strtoull(limit, &end, 10);
 	if (!*end && files->tree.max_names > 0 && files->tree.max_names <= HIGHEST_MAX_NAMES)
 		return true;
-	error_set(error, "WHORL_MAX_PATHS is '%s', which is no number from 1 to %d", limit,
+	error_set(error, "WHORL_MAX_PATHS is '%s', which is not a number from 1 to %d", limit,
 		  HIGHEST_MAX_NAMES);
-	return error_remedy(error, "Write it in plain digits, or unset it for %d.",
+	return error_remedy(error,
+			    "Write it in plain digits, or unset it to get the default of %d.",
 			    DEFAULT_MAX_NAMES);
 }
 

@@ -14,7 +14,7 @@ const struct hook_description hooks[HOOK_COUNT] = {
 			{"on_new_task", "on_exec"},
 			"Linux 5.13 with BTF."},
 	[HOOK_SCHEDULER] = {"scheduler",
-			    "time running, queueing and blocked",
+			    "time on a CPU, in the run queue and blocked",
 			    "whorl falls back on /proc",
 			    {"on_switch", "on_wakeup", "on_first_wakeup"},
 			    "Linux 5.13 with BTF."},
@@ -53,12 +53,11 @@ const struct hook_description hooks[HOOK_COUNT] = {
 				 "these need the default level",
 				 {"on_socket_send", "on_socket_receive"},
 				 "Linux 6.3."},
-	[HOOK_WALK] =
-		{"walk",
-		 "the time of sleeping threads as it passes, and the memory of pipes and sockets",
-		 "a thread's totals lag while it sleeps, and that memory is left out",
-		 {"on_walk", "on_buffer_walk"},
-		 "BPF task iterators."},
+	[HOOK_WALK] = {"walk",
+		       "up-to-date times of sleeping threads, and the memory of pipes and sockets",
+		       "a thread's totals lag while it sleeps, and that memory is left out",
+		       {"on_walk", "on_buffer_walk"},
+		       "BPF task iterators."},
 	[HOOK_ADOPTION] = {"adoption",
 			   "`whorl attach`",
 			   "`whorl attach` falls back on /proc",
@@ -66,11 +65,11 @@ const struct hook_description hooks[HOOK_COUNT] = {
 			   "BPF task iterators."},
 	[HOOK_TASK_STORAGE] = {"task-storage",
 			       "the cheapest way to follow threads",
-			       "a table of up to 16,384 threads stands in",
+			       "a table of up to 16,384 threads is used instead",
 			       {0},
 			       "Linux 5.13."},
 	[HOOK_TASK_REGISTERS] = {"task-registers",
-				 "the call that a thread is in",
+				 "the system call that a thread is in",
 				 "it is read from the kernel stack",
 				 {0},
 				 "Linux 5.15."},
@@ -90,7 +89,7 @@ const struct hook_description hooks[HOOK_COUNT] = {
 		       {0},
 		       "Linux 5.17."},
 	[HOOK_DIRECT_READS] = {"direct-reads",
-			       "the cheapest way to look at a call",
+			       "the cheapest way to inspect a system call",
 			       "each file call costs more",
 			       {0},
 			       "Linux 6.2."},
@@ -108,7 +107,7 @@ bool hooks_switched_off(unsigned *set, struct error *error)
 		while (hook < HOOK_COUNT && strcasecmp(name, hooks[hook].name) != 0)
 			hook++;
 		if (hook == HOOK_COUNT) {
-			error_set(error, "WHORL_WITHOUT names '%s', which is no hook", name);
+			error_set(error, "WHORL_WITHOUT names '%s', which is not a hook", name);
 			return error_remedy(error,
 					    "`whorl doctor` lists the hooks first, down to %s.",
 					    hooks[HOOK_COUNT - 1].name);

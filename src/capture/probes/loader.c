@@ -216,18 +216,20 @@ static bool refuse(struct error *error)
 	if (errno == EPERM && geteuid() != 0) {
 		error_set(error, "cannot load the probes: permission denied");
 		return error_remedy(error,
-				    "Run whorl with sudo to get the rest, or ask an administrator "
-				    "to start `whorl daemon`. See `whorl doctor`.");
+				    "For the full profile, run whorl with sudo, or ask an "
+				    "administrator to start `whorl daemon`. See `whorl doctor`.");
 	}
 	if (access("/sys/kernel/btf/vmlinux", R_OK)) {
-		error_set(error, "cannot load the probes: this kernel does not describe its types");
-		return error_remedy(error, "It needs CONFIG_DEBUG_INFO_BTF, and /sys mounted.");
+		error_set(error, "cannot load the probes: this kernel has no BTF type information");
+		return error_remedy(error, "The kernel must be built with CONFIG_DEBUG_INFO_BTF, "
+					   "and /sys must be mounted.");
 	}
 	error_system(error, "cannot load the probes");
-	return error_remedy(error,
-			    error->number == EPERM
-				    ? "Run whorl on the host, outside any container."
-				    : "Run `WHORL_DEBUG=1 whorl doctor` for the kernel's words.");
+	return error_remedy(
+		error,
+		error->number == EPERM
+			? "Run whorl on the host, outside any container."
+			: "Run `WHORL_DEBUG=1 whorl doctor` to see the kernel's own message.");
 }
 
 struct hook_group {
@@ -476,7 +478,7 @@ bool loader_load(struct loaded_probes *loaded, unsigned wanted, const struct sha
 		return false;
 	if (off & ESSENTIAL_HOOKS) {
 		error_set(error, "WHORL_WITHOUT switches the probes off");
-		return error_remedy(error, "Unset WHORL_WITHOUT to get the rest.");
+		return error_remedy(error, "Unset WHORL_WITHOUT to get the full profile.");
 	}
 	for (int hook = 0; hook < HOOK_COUNT; hook++)
 		if (off & HOOK_BIT(hook))

@@ -38,7 +38,7 @@ struct client *client_admit(struct daemon *daemon, int socket, uid_t user, pid_t
 		return NULL;
 	}
 	if (daemon->clients.count >= MAX_SHARED_RECORDINGS) {
-		error_set(error, "it has as many recordings as it can serve");
+		error_set(error, "it has reached its limit on simultaneous recordings");
 		error_remedy(error, "Wait for one to end.");
 		return NULL;
 	}
@@ -60,8 +60,8 @@ bool daemon_is_on(const struct daemon *daemon, struct error *error)
 {
 	if (access(daemon->options->off_switch, F_OK))
 		return true;
-	error_set(error, "the site has switched recording off");
-	return error_remedy(error, "It comes back on when an administrator removes %s.",
+	error_set(error, "an administrator has switched recording off");
+	return error_remedy(error, "Recording resumes when an administrator removes %s.",
 			    daemon->options->off_switch);
 }
 

@@ -225,7 +225,7 @@ bool daemon_serve(const struct daemon_options *options, struct error *error)
 
 	signal(SIGPIPE, SIG_IGN);
 	if (!daemon.metrics_table)
-		return error_system(error, "cannot make room for the metrics");
+		return error_system(error, "cannot allocate memory for the metrics");
 	if (options->cgroup && !cgroup_scope_find(&daemon.scope, options->cgroup, error))
 		return false;
 

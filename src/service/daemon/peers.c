@@ -35,8 +35,8 @@ bool cgroup_scope_find(struct cgroup_scope *scope, const char *name, struct erro
 		if (!strcmp(mount->type, "cgroup2") && look_below(scope, mount, name))
 			return true;
 	error_set(error, "no cgroup of version 2 is named '%s'", name);
-	return error_remedy(error, "Give a folder of the cgroup2 file system, or a path as the "
-				   "line 0:: of /proc/PID/cgroup has it.");
+	return error_remedy(error, "Give a folder of the cgroup2 file system, or a path as shown "
+				   "in the 0:: line of /proc/PID/cgroup.");
 }
 
 bool cgroup_scope_contains(const struct cgroup_scope *scope, pid_t pid)

@@ -76,7 +76,7 @@ static void *keep_sending(void *context)
 
 		/* The totals are cumulative, so nothing but time is lost. */
 		if (!is_sent && !has_failed)
-			log_warning("%s; trying on", error.cause);
+			log_warning("%s; the daemon will keep trying", error.cause);
 		has_failed = !is_sent;
 	}
 	return NULL;
@@ -90,7 +90,8 @@ __attribute__((noreturn)) static void publish(struct publisher *publisher, pid_t
 	prctl(PR_SET_NAME, "whorl-metrics");
 	if (!privileges_drop_all() || mprotect((void *)publisher->metrics_table,
 					       sizeof(*publisher->metrics_table), PROT_READ)) {
-		log_warning("there are no metrics: cannot give up privilege: %s", strerror(errno));
+		log_warning("metrics are off, because their process cannot drop its privileges: %s",
+			    strerror(errno));
 		_exit(1);
 	}
 

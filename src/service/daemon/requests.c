@@ -39,9 +39,9 @@ static bool claim(struct client *client, enum claim_kind kind, const struct pass
 
 	if (pid && client->claims++ < MAX_CLAIMS)
 		return probes_claim(daemon->probes, client->recording, pid, kind, error);
-	error_set(error, "that is no process of yours that it can see");
-	return error_remedy(error, "Where /proc is mounted with hidepid, the daemon needs the "
-				   "group that may see all.");
+	error_set(error, "the process is not yours, or the daemon cannot see it");
+	return error_remedy(error, "If /proc is mounted with hidepid, the daemon must be in the "
+				   "group that may see all processes.");
 }
 
 /* The probes check who owns each thread, and allow for rootless containers. */

@@ -40,10 +40,11 @@ int daemon_take_socket_path(const char *path, struct error *error)
 	else if (lock < 0)
 		error_system(error, "cannot listen at '%s'", path);
 	else if (!lstat(path, &status) && !S_ISSOCK(status.st_mode))
-		error_set(error, "cannot listen at '%s': that is a file of another kind", path);
+		error_set(error, "cannot listen at '%s': the file exists, and is not a socket",
+			  path);
 	else
 		return lock;
-	error_remedy(error, "Name another place with --socket.");
+	error_remedy(error, "Name another path with --socket.");
 	close_descriptor(&lock);
 	return -1;
 }
@@ -68,7 +69,7 @@ bool daemon_listen(struct daemon *daemon, struct error *error)
 	if (is_listening)
 		return true;
 	error_system(error, "cannot listen at '%s'", path);
-	return error_remedy(error, "Name another place with --socket.");
+	return error_remedy(error, "Name another path with --socket.");
 }
 
 static uint32_t entries_in(double bytes, size_t entry_bytes)
@@ -85,7 +86,7 @@ static bool prepare_shared_folder(const char *pattern, struct error *error)
 	if (!shared_folder_make(pattern) || stat(folder, &status)) {
 		error_system(error, "cannot make '%s' for --opt-in", folder);
 	} else if (!S_ISDIR(status.st_mode)) {
-		error_set(error, "cannot use '%s' for --opt-in: it is no folder", folder);
+		error_set(error, "cannot use '%s' for --opt-in: it is not a folder", folder);
 	} else if (status.st_uid && status.st_uid != geteuid()) {
 		error_set(error,
 			  "cannot use '%s' for --opt-in: its owner, user %u, could remove others' "
@@ -110,8 +111,9 @@ bool daemon_load_probes(struct daemon *daemon, struct error *error)
 	const struct daemon_options *options = daemon->options;
 
 	if (options->opted_in_folder && !privileges_allow_recorders()) {
-		error_set(error,
-			  "cannot offer --opt-in: it may not start recorders as other users");
+		error_set(
+			error,
+			"cannot offer --opt-in: the daemon may not start recorders as other users");
 		return error_remedy(
 			error,
 			"Give it CAP_SETUID and CAP_SETGID, as the drop-in opt-in.conf does.");
@@ -121,7 +123,7 @@ bool daemon_load_probes(struct daemon *daemon, struct error *error)
 	file_allow_many();
 	thread_raise_priority();
 	if (!privileges_keep_needed(options->opted_in_folder))
-		return error_system(error, "cannot give up capabilities");
+		return error_system(error, "cannot drop capabilities");
 	daemon->sharing = (struct sharing){
 		{[TABLE_OPEN_FILES] = entries_in(options->max_bytes * OPEN_FILES_SHARE,
 						 sizeof(struct open_file)),

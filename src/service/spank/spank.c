@@ -68,7 +68,7 @@ static void read_settings(int count, char **arguments)
 		if (row < sizeof(settings) / sizeof(*settings))
 			*settings[row].value = arguments[i] + strlen(settings[row].key);
 		else
-			slurm_error("whorl: plugstack.conf has '%s', which is no setting",
+			slurm_error("whorl: plugstack.conf has '%s', which is not a known setting",
 				    arguments[i]);
 	}
 	if (!level_named(config.level))
@@ -99,8 +99,12 @@ static int take_option(int value, const char *argument, int is_remote)
 int slurm_spank_init(spank_t spank, int count, char **arguments)
 {
 	static struct spank_option option = {
-		"whorl", "[level]", "tell where the job's time goes; light, default or trace",
-		2,	 0,	    take_option};
+		"whorl",
+		"[level]",
+		"profile the job with whorl, at the level light, default or trace",
+		2,
+		0,
+		take_option};
 
 	spank_option_register(spank, &option);
 	if (spank_remote(spank) > 0)

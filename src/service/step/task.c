@@ -42,7 +42,7 @@ bool step_is_open(const struct recorder_options *options)
 	if (!output_is_folder(options->output) && batch.rank == 1 &&
 	    !strchr(basename(options->output), '1'))
 		log_warning(
-			"all tasks write to the one file '%s'; name a folder, as in -o profiles/",
+			"all tasks write to the same file '%s'; name a folder, as in -o profiles/",
 			options->output);
 	return output_is_folder(options->output);
 }
@@ -145,7 +145,7 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 
 	if (reply == REPLY_NONE || reply == REPLY_REFUSED)
 		log_warning("this task is not recorded: its node's recorder %s",
-			    reply ? "has finished, or has a task of that number already"
+			    reply ? "has finished, or already has a task with that rank"
 				  : "does not answer");
 	/* Orphans must stay in sight, and their usage must come back to someone. */
 	if (reply == REPLY_FROM_PROC)

@@ -67,7 +67,7 @@ TEST(a_mistake_is_named_with_its_line)
 	assert_false(libraries_parse(&site, "\r\nmpi a\r\nmip b", "file", &error));
 	assert_string_equal(error.cause, "file, line 3: 'mip' is not a role");
 	assert_false(libraries_parse(&site, "gpu", "file", &error));
-	assert_non_null(strstr(error.cause, "no library"));
+	assert_non_null(strstr(error.cause, "not followed by a library"));
 }
 
 int main(void)
