@@ -11,7 +11,7 @@ static int doctor(int count, char **arguments)
 	while (command_option(&doctor_command, count, arguments, "", options) != -1)
 		format = command_format(&doctor_command, optarg);
 	if (optind < count)
-		command_misused(&doctor_command, "'%s' is one word too many", arguments[optind]);
+		command_misused(&doctor_command, "unexpected argument '%s'", arguments[optind]);
 	trial_run(&trial);
 	report_checks(&trial, format, stdout);
 	return command_wrote(stdout, NULL, &error) ? 0 : command_failed(&doctor_command, &error);
@@ -22,7 +22,7 @@ const struct command doctor_command = {
 	.group = "Observe",
 	.summary = "list what this machine can measure, and how to get the rest",
 	.help = "Usage: whorl doctor [--format text|json]\n\n"
-		"Tries each hook on a small job of its own, and looks for each kind of counter.\n"
+		"Tests each eBPF hook on a small job, and checks which counters are available.\n"
 		"Run it as you would run the job: with sudo or without.\n\n"
 		"Example:\n  sudo whorl doctor\n",
 	.failure_status = STATUS_FAILED,

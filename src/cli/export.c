@@ -39,7 +39,8 @@ static struct export_request read_request(struct job_choice *choice, int count, 
 	}
 	job_choice_take_operands(choice, &export_command, count, arguments);
 	if (!format)
-		command_misused(&export_command, "name a format");
+		command_misused(&export_command,
+				"--format is required: otlp, perfetto or prometheus");
 	request.profile = *choice->operands;
 	request.exporter = exporter_find(format);
 	if (!request.exporter)
@@ -47,7 +48,9 @@ static struct export_request read_request(struct job_choice *choice, int count, 
 	if (request.endpoint && output)
 		command_misused(&export_command, "give -o or --endpoint, not both");
 	if (request.endpoint && !request.exporter->send)
-		command_misused(&export_command, "the format '%s' cannot be sent", format);
+		command_misused(&export_command,
+				"the format '%s' cannot be sent to an endpoint; write it with -o",
+				format);
 	request.output = command_output(&export_command, output, request.profile);
 	request.sends = request.endpoint || (!output && request.exporter->send &&
 					     request.exporter->environment_has_url());
@@ -61,11 +64,12 @@ static bool check_profile(const struct export_request *request, const struct spa
 
 	if (request->with_calls && !tree->is_traced) {
 		error_set(error, "cannot export the calls: '%s' has no trace", request->profile);
-		return error_remedy(error, "Record with `sudo whorl run --trace`, or leave out "
-					   "--calls.");
+		return error_remedy(error,
+				    "Record with `sudo whorl run --trace`, or leave out --calls.");
 	}
 	if (lost > 0)
-		log_warning("the recording dropped %.0f events, which the export lacks", lost);
+		log_warning("the recording dropped %.0f events, which are missing from the export",
+			    lost);
 	if (!(profile_number(tree->profile, "finished") > 0))
 		log_warning("the recording has not finished, so the export ends at its last save");
 	return true;
@@ -113,11 +117,11 @@ const struct command export_command = {
 	.help = "Usage: whorl export PROFILE --format otlp|perfetto|prometheus [-o FILE] "
 		"[OPTION...]\n\n"
 		"Writes the job, its processes and their files as a trace.\n\n"
-		"      --format otlp       OTLP/JSON, one request a line, for Tempo and the like\n"
+		"      --format otlp       OTLP/JSON, one request a line, for Grafana Tempo\n"
 		"      --format perfetto   a timeline, with every call if the profile has them\n"
-		"      --format prometheus the totals, as metrics\n"
-		"      --job ID            that job, where PROFILE is a folder of several\n"
-		"  -o, --output FILE       write there instead of to standard output\n"
+		"      --format prometheus the job's totals, as metrics\n"
+		"      --job ID            choose a job, if PROFILE is a folder with several\n"
+		"  -o, --output FILE       write to FILE instead of standard output\n"
 		"      --endpoint URL      send OTLP over HTTP; a URL with no path gets "
 		"/v1/traces\n"
 		"      --calls             add a span for each call; needs `whorl run --trace`\n\n"

@@ -45,9 +45,9 @@ static unsigned parse_grouping(const char *text)
 		while (i < COUNT_OF(names) && strcmp(name, names[i].name) != 0)
 			i++;
 		if (i == COUNT_OF(names))
-			command_misused(
-				&files_command,
-				"--by takes file, directory, mount or process, and not '%s'", name);
+			command_misused(&files_command,
+					"--by takes file, directory, mount or process, not '%s'",
+					name);
 		grouping |= names[i].grouping;
 	}
 	return grouping;
@@ -62,7 +62,8 @@ static const struct column *parse_order(const char *key, unsigned grouping)
 	if (column && column->unit == UNIT_LIST)
 		command_misused(&files_command, "cannot sort by '%s', which is a list", key);
 	if (column && !column_applies(column, grouping))
-		command_misused(&files_command, "cannot sort by '%s': it needs another --by", key);
+		command_misused(&files_command,
+				"cannot sort by '%s': that column needs a different --by", key);
 	if (column)
 		return column;
 	for (column = columns; column < columns + column_count; column++)
@@ -144,10 +145,11 @@ static void complete_request(struct files_request *request)
 	request->format =
 		command_choose_format(&files_command, request->format_name, request->output);
 	if (query->grouping & BY_CONTENT && query->grouping != BY_CONTENT)
-		command_misused(&files_command, "--pipeline goes with neither --by nor --depth");
-	if (__builtin_popcount(query->grouping & ~BY_PROCESS) > 1)
 		command_misused(&files_command,
-				"rows are by one of file, directory (as with --depth) and mount");
+				"--pipeline cannot be combined with --by or --depth");
+	if (__builtin_popcount(query->grouping & ~BY_PROCESS) > 1)
+		command_misused(&files_command, "--by takes only one of file, directory and mount; "
+						"--depth implies directory");
 	query->grouping = query->grouping ?: BY_FILE;
 	if (request->sort || query->only_failed)
 		query->order = parse_order(request->sort ?: "failed_calls", query->grouping);
@@ -161,15 +163,15 @@ static bool has_files(const struct profile *profile, const char *path, struct er
 
 	if (!absence)
 		return true;
-	error_set(error, "'%s' has no figures by file: %s", path, absence);
+	error_set(error, "'%s' has no per-file data: %s", path, absence);
 	if (profile_absence(profile, "probes"))
 		return error_remedy(error, "Record the job again with the probes. %s",
 				    profile_text(profile, "probes_remedy")
 					    ?: "See `whorl doctor`.");
 	if (level && !strcmp(level, "light"))
 		return error_remedy(error, "Record the job again without --light.");
-	return error_remedy(error,
-			    "Record the job again where `whorl doctor` has the hook `calls`.");
+	return error_remedy(error, "Record the job again on a node where `whorl doctor` shows that "
+				   "the `calls` hook works.");
 }
 
 static void warn_of_gaps(const struct file_listing *listing)
@@ -181,11 +183,10 @@ static void warn_of_gaps(const struct file_listing *listing)
 	else if (listing->table->metadata_gaps[0])
 		log_warning("some calls are not known: %s", listing->table->metadata_gaps[0]);
 	if (listing->omits_remainder)
-		log_warning(
-			"some records were lost, so these rows may lack calls; the plain listing "
-			"has them as " LOST_PATH);
+		log_warning("some records were lost, so these rows may lack calls; without "
+			    "filters, those calls are in the row " LOST_PATH);
 	if (!(profile_number(listing->table->profile, "finished") > 0))
-		log_warning("the recording is going on, or was cut short");
+		log_warning("the recording is still running, or was cut short");
 }
 
 static bool list(const struct profile *profile, const struct files_request *request,
@@ -256,20 +257,21 @@ const struct command files_command = {
 	.group = "Understand",
 	.summary = "list the files that a job used, and what each cost",
 	.help = "Usage: whorl files PROFILE [--format text|json|csv] [-o FILE] [OPTION...]\n\n"
-		"Lists files by the time that they took, then by bytes and calls.\n\n"
+		"Lists the files that a job used, sorted by I/O time, then by bytes and calls.\n\n"
 		JOB_HELP
-		"      --by WHAT       file, directory, mount or process; or as in file,process\n"
-		"      --depth N       by directory, down to N names below the root\n"
-		"      --pipeline      the files that one process wrote and another then read\n"
-		"      --path PATTERN  only these files, or those below this directory\n"
-		"      --process NAME  only what this program or pid did\n"
-		"      --mount PATH    only this mount\n"
+		"      --by WHAT       group by file, directory, mount or process, or by a\n"
+		"                      pair such as file,process\n"
+		"      --depth N       group by directory, at most N levels below the root\n"
+		"      --pipeline      only files that one process wrote and another then read\n"
+		"      --path PATTERN  only files that match, or are in a directory that does\n"
+		"      --process NAME  only the I/O of this program or pid\n"
+		"      --mount PATH    only files under this mount point\n"
 		"      --type NAME     only this type of file system\n"
-		"      --failed        only rows with calls that failed\n"
-		"      --sort KEY      time, bytes, calls, path, or another key of the JSON\n"
-		"      --limit N       so many rows, or all for 0\n"
-		"      --format json   every row and every column; so does csv\n"
-		"  -o, --output FILE   write there instead of to standard output\n\n"
+		"      --failed        only rows with failed calls\n"
+		"      --sort KEY      sort by time, bytes, calls, path or any JSON key\n"
+		"      --limit N       show at most N rows; 0 shows all\n"
+		"      --format json   print every row and column, as csv also does\n"
+		"  -o, --output FILE   write to FILE instead of standard output\n\n"
 		"Example:\n"
 		"  sudo whorl run -q -o job.whorl -- ls /usr; whorl files job.whorl --by mount\n",
 	.failure_status = STATUS_FAILED,

@@ -21,7 +21,7 @@ static void print_outcome(const char *path, size_t count)
 
 	if (missing)
 		words_each (node, missing)
-			log_warning("no profile came from %s", node);
+			log_warning("there is no profile from node %s", node);
 	fprintf(stderr, "Merged %zu profile%s.\n", count, PLURAL(count));
 }
 
@@ -30,7 +30,7 @@ static void warn_of_several_jobs(const piece_list *pieces)
 	array_each (piece, pieces) {
 		if (pieces_agree(piece, pieces->items, "job_id"))
 			continue;
-		log_warning("'%s' and '%s' are of different jobs", pieces->items->path,
+		log_warning("'%s' and '%s' belong to different jobs", pieces->items->path,
 			    piece->path);
 		return;
 	}
@@ -54,7 +54,7 @@ static bool write_merged(piece_list *pieces, const char *named, struct error *er
 		finalize_quietly(temporary, &self, &libraries);
 		path = output_settle(&output, temporary);
 		if (!path)
-			error_system(error, "cannot name the profile '%s'", named);
+			error_system(error, "cannot rename the merged profile to '%s'", named);
 	}
 	if (path)
 		print_outcome(path, pieces->count);
@@ -93,9 +93,9 @@ const struct command merge_command = {
 	.group = "Understand",
 	.summary = "join the profiles of a job's nodes and steps into one",
 	.help = "Usage: whorl merge PROFILE... | DIR [--job ID] -o PROFILE\n\n"
-		"Joins ranks, traffic and files across nodes, allows for their clocks, and names\n"
-		"a node that is missing. `whorl report DIR` does the same without a "
-		"file.\n\n" JOB_HELP "  -o, --output FILE   the profile to write\n\n"
+		"Joins ranks, traffic and files across nodes, corrects for clock skew, and warns\n"
+		"of missing nodes. `whorl report DIR` does the same without writing a "
+		"profile.\n\n" JOB_HELP "  -o, --output FILE   the profile to write\n\n"
 		"Example:\n  whorl run -q -o nodes/ -- sleep 0.1; whorl merge nodes -o job.whorl\n",
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,

@@ -112,12 +112,12 @@ static int report_run(int count, char **arguments)
 		report.choice.id = option == 'j' ? optarg : report.choice.id;
 	}
 	if (report.plans && planning->format != FORMAT_HTML)
-		command_misused(command,
-				"only --format html shows predictions; `whorl place` prints them");
-	if (report.summarises && planning->format != FORMAT_TEXT)
 		command_misused(
 			command,
-			"--summary is a form of the text; `whorl size` has its figures as JSON");
+			"predictions need --format html; use `whorl place` for text or JSON");
+	if (report.summarises && planning->format != FORMAT_TEXT)
+		command_misused(command, "--summary prints only text; use `whorl size` for the "
+					 "same figures as JSON");
 	planning->output = command_output(command, planning->output, arguments[optind] ?: "");
 
 	const char *path = job_choice_resolve(&report.choice, command, count, arguments, &error);
@@ -131,17 +131,17 @@ static int report_run(int count, char **arguments)
 const struct command report_command = {
 	.name = "report",
 	.group = "Understand",
-	.summary = "show a saved profile as text, as JSON, or as a page to send",
+	.summary = "show a saved profile as text, as JSON, or as an HTML page",
 	.help = "Usage: whorl report PROFILE [--format text|json|html] [--redact] [-o FILE]\n\n"
-		"Reads a profile, a fingerprint that this command wrote, or a folder with the\n"
+		"PROFILE may also be a fingerprint that this command wrote, or a folder with the\n"
 		"profiles of a job's nodes and steps.\n\n" JOB_HELP
-		"      --summary       only what the job asked for against what it used\n"
-		"      --format json   every figure, with the reason for each that is missing\n"
-		"      --format html   one page that needs no network; -o FILE.html implies it\n"
-		"      --redact        leave out arguments, paths, and users' and hosts' names\n"
+		"      --summary       only compare what the job requested with what it used\n"
+		"      --format json   every figure, and a reason for each missing one\n"
+		"      --format html   a self-contained page; -o FILE.html implies it\n"
+		"      --redact        leave out arguments, paths, user names and host names\n"
 		"      --to TARGET     add predictions to the page, with --from, --observed,\n"
 		"                      --fill, --storage and --rebuilt as for `whorl predict`\n"
-		"  -o, --output FILE   write there instead of to standard output\n\n"
+		"  -o, --output FILE   write to FILE instead of standard output\n\n"
 		"Example:\n  whorl run -q -o job.whorl -- sleep 1; whorl report job.whorl -o "
 		"job.html\n",
 	.failure_status = STATUS_FAILED,

@@ -8,20 +8,20 @@
 const struct metric job_metrics[JOB_METERS] = {
 	[METER_CPU_NS] = {"cpu_seconds_total", "CPU time.", 1e-9},
 	[METER_CPU_WAIT_NS] = {"cpu_wait_seconds_total",
-			       "Time that threads were ready to run, with no CPU free.", 1e-9},
-	[METER_STORAGE_READ_BYTES] = {"storage_read_bytes_total",
-				      "Bytes fetched from block devices.", 1},
+			       "Time that runnable threads waited for a CPU.", 1e-9},
+	[METER_STORAGE_READ_BYTES] = {"storage_read_bytes_total", "Bytes read from block devices.",
+				      1},
 	[METER_STORAGE_WRITE_BYTES] = {"storage_written_bytes_total",
-				       "Bytes sent to block devices, or due to be.", 1},
+				       "Bytes written to block devices, or waiting for write-back.",
+				       1},
 	[METER_SENT_BYTES] = {"sent_bytes_total", "Bytes sent through sockets.", 1},
 	[METER_RECEIVED_BYTES] = {"received_bytes_total", "Bytes received through sockets.", 1},
 	[METER_DROPPED] = {"dropped_records_total", "Records that were lost to overload.", 1},
 	[METER_MEMORY_BYTES] = {"memory_bytes", "Resident memory, without mapped files.", 1},
-	[METER_THREADS] = {"threads", "Living threads.", 1},
-	[METER_REQUESTED_CPUS] = {"requested_cpus", "CPUs that the scheduler gave it on this node.",
-				  1},
+	[METER_THREADS] = {"threads", "Current number of threads.", 1},
+	[METER_REQUESTED_CPUS] = {"requested_cpus", "CPUs allocated to the job on this node.", 1},
 	[METER_REQUESTED_BYTES] = {"requested_memory_bytes",
-				   "Memory that the scheduler gave it on this node.", 1},
+				   "Memory allocated to the job on this node.", 1},
 };
 
 const struct metric mount_metrics[MOUNT_METERS] = {

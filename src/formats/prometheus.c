@@ -9,8 +9,8 @@
 		fingerprint->program
 
 static const struct metric wall_metric = {"wall_seconds", "The run time.", 1};
-static const struct metric peak_metric = {"peak_memory_bytes",
-					  "The most memory at one time, without mapped files.", 1};
+static const struct metric peak_metric = {"peak_memory_bytes", "Peak memory, without mapped files.",
+					  1};
 static const struct metric budget_metric = {
 	"budget_ratio", "The share of the working threads' time in each part.", 1};
 static const struct metric calls_metric = {"calls_total", "Calls on files.", 1};

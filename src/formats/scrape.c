@@ -26,14 +26,15 @@ static bool make_token(const char *path, struct error *error)
 	for (size_t i = 0; is_written && i < sizeof(bytes); i++)
 		is_written = dprintf(file, "%02x", bytes[i]) > 0;
 	return is_written || errno == EEXIST ||
-	       error_system(error, "cannot make the token '%s'", path);
+	       error_system(error, "cannot create the token file '%s'", path);
 }
 
 static char *read_token(const char *path, struct error *error)
 {
 	if (access(path, F_OK) && !make_token(path, error)) {
-		error_remedy(error, "With --token, name a file in a folder that is there, and that "
-				    "whorl may write to.");
+		error_remedy(
+			error,
+			"With --token, name a file in an existing folder that whorl can write to.");
 		return NULL;
 	}
 
@@ -46,16 +47,16 @@ static char *read_token(const char *path, struct error *error)
 	size_t length = strcspn(start, " \t\r\n");
 
 	if (!text)
-		error_system(error, "cannot read the token '%s'", path);
+		error_system(error, "cannot read the token file '%s'", path);
 	else if (length < SHORTEST_TOKEN)
 		error_set(error, "the token in '%s' has fewer than %d characters", path,
 			  SHORTEST_TOKEN);
 	else if (!stat(path, &status) && status.st_mode & S_IROTH)
-		error_set(error, "every user can read the token '%s'", path);
+		error_set(error, "every user can read the token file '%s'", path);
 	else
 		return alloc_copy(start, length);
-	error_remedy(error, "Name a file that others cannot read with --token. If there is none, "
-			    "whorl makes it, but not its folder.");
+	error_remedy(error, "With --token, name a file that other users cannot read. whorl creates "
+			    "a missing file, but not its folder.");
 	return NULL;
 }
 

@@ -35,10 +35,10 @@ static void print_text(const struct trial *trial, FILE *stream)
 	const struct trial_result *end = trial->results + COUNT_OF(trial->results);
 
 	page_line(&page, STYLE_STRONG, "%s",
-		  trial->uses_daemon ? "whorl can fingerprint jobs here, through the daemon."
-		  : trial->has_probes
-			  ? "whorl can fingerprint jobs here."
-			  : "whorl can tell only what /proc shows: CPU time, memory and queueing.");
+		  trial->uses_daemon  ? "whorl can profile jobs here, through the daemon."
+		  : trial->has_probes ? "whorl can profile jobs here."
+				      : "whorl can measure only what /proc shows: CPU time, memory "
+					"and run-queue wait.");
 	page_line(&page, STYLE_PLAIN, "%s", "");
 	for (const struct trial_result *check = trial->results; check < end; check++) {
 		const struct trial_result *next = check + 1;

@@ -50,7 +50,7 @@ static void cpu_line(const struct fingerprint *fingerprint, struct clauses *line
 
 	add_if(line, busy + cpus >= 0, "%.1f of %.0f busy", busy, cpus);
 	add_if(line, busy >= 0 && isnan(cpus), "%.1f busy", busy);
-	add_if(line, fingerprint->allocation.quota_cores < cpus, "quota %.3g",
+	add_if(line, fingerprint->allocation.quota_cores < cpus, "cgroup quota %.3g",
 	       fingerprint->allocation.quota_cores);
 	add_if(line, isnan(fingerprint->cpu.user_s) && fingerprint->cpu.total_s >= 0,
 	       "%s of CPU time", SECONDS_TEXT(fingerprint->cpu.total_s));
@@ -61,10 +61,9 @@ static void cpu_line(const struct fingerprint *fingerprint, struct clauses *line
 	add_if(line,
 	       fingerprint->cpu.recorder_queued_s >=
 		       NOTABLE_QUEUEING * fmax(fingerprint->budget_s, 1),
-	       "%s queued behind whorl", SECONDS_TEXT(fingerprint->cpu.recorder_queued_s));
+	       "%s waiting for whorl", SECONDS_TEXT(fingerprint->cpu.recorder_queued_s));
 	add_if(line, fingerprint->counters.instructions / fingerprint->counters.cycles > 0,
-	       "%.2f instructions a cycle",
-	       fingerprint->counters.instructions / fingerprint->counters.cycles);
+	       "IPC %.2f", fingerprint->counters.instructions / fingerprint->counters.cycles);
 }
 
 static void simd_line(const struct fingerprint *fingerprint, struct clauses *line)
@@ -125,22 +124,22 @@ static void memory_line(const struct fingerprint *fingerprint, struct clauses *l
 	double charged = fingerprint->memory.charged_peak_bytes,
 	       most = fingerprint->memory.upper_bound_bytes;
 	bool is_lower_bound = fingerprint->memory.peak_is_lower_bound.is_true;
-	const char *on_node = fingerprint->nodes.count > 1 ? " a node" : "";
+	const char *on_node = fingerprint->nodes.count > 1 ? " per node" : "";
 
-	add_if(line, peak >= 0 && !is_lower_bound, "%s%s at the peak",
+	add_if(line, peak >= 0 && !is_lower_bound, "peak %s%s",
 	       fingerprint->memory.peak_is_upper_bound.is_true ? "at most " : "",
 	       peak < SMALLEST_PEAK ? "under 1 MiB" : BYTES_TEXT(peak));
-	add_if(line, peak >= 0 && is_lower_bound, "at least %s at the peak", BYTES_TEXT(peak));
+	add_if(line, peak >= 0 && is_lower_bound, "peak at least %s", BYTES_TEXT(peak));
 	add_if(line, most >= 0, "at most %s%s", BYTES_TEXT(most), on_node);
 	add_if(line,
 	       isnan(fingerprint->memory.peak_bytes) && fingerprint->memory.task_peak_bytes >= 0,
-	       "%s at one task's peak", BYTES_TEXT(fingerprint->memory.task_peak_bytes));
+	       "peak %s in the largest task", BYTES_TEXT(fingerprint->memory.task_peak_bytes));
 	add_if(line, fingerprint->memory.tmpfs_bytes >= SMALLEST_PEAK, "%s on tmpfs",
 	       BYTES_TEXT(fingerprint->memory.tmpfs_bytes));
 	add_if(line,
 	       !is_lower_bound && charged > NOTABLE_CHARGE * fingerprint->memory.node_peak_bytes +
 						    SMALLEST_CHARGE,
-	       "%s%s against its limit", BYTES_TEXT(charged), on_node);
+	       "%s%s charged to the cgroup", BYTES_TEXT(charged), on_node);
 	add_if(line,
 	       fingerprint->memory.working_set_bytes > 0 &&
 		       !(fingerprint->budget[PART_COMPUTE] + fingerprint->budget[PART_MEMORY] <
@@ -148,8 +147,8 @@ static void memory_line(const struct fingerprint *fingerprint, struct clauses *l
 	       "working set %s %s%s",
 	       fingerprint->memory.working_set_is_lower_bound.is_true ? "over" : "about",
 	       BYTES_TEXT(fingerprint->memory.working_set_bytes),
-	       fingerprint->mpi.ranks > 1 ? " a rank" : "");
-	add_if(line, local >= 0, "%s local", SHARE_TEXT(local));
+	       fingerprint->mpi.ranks > 1 ? " per rank" : "");
+	add_if(line, local >= 0, "%s NUMA-local", SHARE_TEXT(local));
 }
 
 static void mpi_line(const struct fingerprint *fingerprint, struct clauses *line)
@@ -181,11 +180,11 @@ static void nodes_line(const struct fingerprint *fingerprint, struct clauses *li
 	array_each (node, nodes)
 		skew_s = fmax(skew_s, node->clock_ahead_s + node->clock_behind_s);
 	add_if(line, true, "%zu", nodes->count);
-	add_if(line, fingerprint->links.between_nodes_bytes > 0, "%s between them",
+	add_if(line, fingerprint->links.between_nodes_bytes > 0, "%s sent between them",
 	       BYTES_TEXT(fingerprint->links.between_nodes_bytes));
-	add_if(line, fingerprint->memory.node_peak_bytes > 0, "%s on the fullest",
+	add_if(line, fingerprint->memory.node_peak_bytes > 0, "max memory %s",
 	       BYTES_TEXT(fingerprint->memory.node_peak_bytes));
-	add_if(line, skew_s > 0, "clocks %s apart", SECONDS_TEXT(skew_s));
+	add_if(line, skew_s > 0, "clock skew %s", SECONDS_TEXT(skew_s));
 }
 
 static void gpu_line(const struct fingerprint *fingerprint, struct clauses *line)
@@ -211,7 +210,7 @@ static void gpu_line(const struct fingerprint *fingerprint, struct clauses *line
 	add_if(line, is_partly_held, "%.0f device%s for %s", count, PLURAL(count),
 	       SECONDS_TEXT(held_s / count));
 	add_if(line, busy_s / held_s >= 0, "%s busy", SHARE_TEXT(busy_s / held_s));
-	add_if(line, memory >= 0, "%s at the peak", BYTES_TEXT(memory));
+	add_if(line, memory >= 0, "peak memory %s", BYTES_TEXT(memory));
 	add_if(line, energy >= 0, "%.3g Wh", energy / 3600);
 }
 
@@ -259,7 +258,7 @@ static void costly_files_line(const struct fingerprint *fingerprint, struct clau
 
 	snprintf(before, sizeof(before), paths > 0 ? "%s%s on %.0f paths in " : "%s%s on ",
 		 SECONDS_TEXT(time_s),
-		 time_s > fingerprint->wall_s && fingerprint->wall_s > 0 ? " of all threads" : "",
+		 time_s > fingerprint->wall_s && fingerprint->wall_s > 0 ? " of thread time" : "",
 		 paths);
 	snprintf(after, sizeof(after), *type ? " (%s), " SEE_FILES : "%s, " SEE_FILES, type);
 
@@ -318,8 +317,8 @@ static void folded_line(const struct fingerprint *fingerprint, struct clauses *l
 
 	if (!(directories > 0 && calls >= 0))
 		return;
-	add_if(line, true, "%.0f call%s known only by %.0f director%s", calls, PLURAL(calls),
-	       directories, directories == 1 ? "y" : "ies");
+	add_if(line, true, "%.0f call%s counted under %.0f director%s, not by file", calls,
+	       PLURAL(calls), directories, directories == 1 ? "y" : "ies");
 	add_if(line, true, "totals are exact");
 }
 
@@ -329,16 +328,15 @@ static void dropped_line(const struct fingerprint *fingerprint, struct clauses *
 	       records = fingerprint->dropped.file_records;
 
 	add_if(line, events > 0, "%.0f trace event%s", events, PLURAL(events));
-	add_if(line, events > 0 && fingerprint->trace_events >= 0, "%s of all",
+	add_if(line, events > 0 && fingerprint->trace_events >= 0, "%s of the trace",
 	       SHARE_TEXT(events / (events + fingerprint->trace_events)));
-	add_if(line, records > 0, "%.0f record%s of files", records, PLURAL(records));
+	add_if(line, records > 0, "%.0f file record%s", records, PLURAL(records));
 
 	double stacks =
 		fingerprint->recorder.skipped.samples + fingerprint->recorder.skipped.waits +
 		fingerprint->recorder.skipped.mappings + fingerprint->recorder.skipped.binaries;
 
-	add_if(line, stacks > 0, "%.0f stack%s left unread to spare the job's CPUs", stacks,
-	       PLURAL(stacks));
+	add_if(line, stacks > 0, "%.0f stack%s skipped to limit overhead", stacks, PLURAL(stacks));
 }
 
 static void rdma_line(const struct fingerprint *fingerprint, struct clauses *line)
@@ -406,10 +404,9 @@ static void runtime_line(const struct fingerprint *fingerprint, struct clauses *
 {
 	if (!fingerprint->runtime.programs.count)
 		return;
-	add_if(line, fingerprint->runtime.startup_s > 0, "%s to start",
+	add_if(line, fingerprint->runtime.startup_s > 0, "start-up %s",
 	       SECONDS_TEXT(fingerprint->runtime.startup_s));
-	add_if(line, fingerprint->runtime.cpu_s >= 0,
-	       "%s of CPU time of its own, not counted above",
+	add_if(line, fingerprint->runtime.cpu_s >= 0, "%s of its own CPU time, not counted above",
 	       SECONDS_TEXT(fingerprint->runtime.cpu_s));
 }
 
@@ -422,7 +419,7 @@ static void missing_line(const struct fingerprint *fingerprint, struct clauses *
 	add_if(line, isnan(fingerprint->energy.node_package_j), "energy");
 	add_if(line, fingerprint->dropped.samples > 0, "%.0f dropped samples",
 	       fingerprint->dropped.samples);
-	add_if(line, *line->text, "reasons in the JSON");
+	add_if(line, *line->text, "reasons in --format json");
 }
 
 static const struct {
@@ -433,10 +430,10 @@ static const struct {
 	{"CPUs", cpu_line, 1},	       {"Memory", memory_line, 2},
 	{"Killed", killed_line, 1},    {"MPI", mpi_line, 1},
 	{"Nodes", nodes_line, 1},      {"GPU", gpu_line, 1},
-	{"Data", io_line, 3},	       {"Files", costly_files_line, 1},
+	{"I/O", io_line, 3},	       {"Files", costly_files_line, 1},
 	{"Files", file_count_line, 6}, {"Pipeline", pipeline_line, 0},
 	{"Folded", folded_line, 0},    {"RDMA", rdma_line, 4},
-	{"Code", code_line, 4},	       {"Maths", simd_line, 5},
+	{"Code", code_line, 4},	       {"SIMD", simd_line, 5},
 	{"Energy", energy_line, 4},    {"Phases", phases_line, 3},
 	{"Runtime", runtime_line, 5},  {"Dropped", dropped_line, 0},
 	{"Missing", missing_line, 7},

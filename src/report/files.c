@@ -202,15 +202,16 @@ static void print_notes(const struct file_listing *listing, FILE *stream)
 				  ? "was written by one process and then read by another"
 				  : "was used");
 	if (more)
-		page_line(&page, STYLE_FAINT, "%zu more row%s with --limit 0, or in JSON or CSV",
-			  more, PLURAL(more));
+		page_line(&page, STYLE_FAINT,
+			  "%zu more row%s: use --limit 0, or --format json or csv", more,
+			  PLURAL(more));
 	if (folding.directories) {
-		AUTO_FREE char *text =
-			alloc_printf("Folded: the table of names was full, so %.0f call%s in %.0f "
-				     "director%s are "
-				     "under DIRECTORY/" FOLDED_NAME ". The totals are exact.",
-				     folding.calls, PLURAL(folding.calls), folding.directories,
-				     folding.directories == 1 ? "y" : "ies");
+		AUTO_FREE char *text = alloc_printf(
+			"Folded: the recorder's table of file names was full, so %.0f call%s in "
+			"%.0f director%s are counted under DIRECTORY/" FOLDED_NAME
+			". The totals are exact.",
+			folding.calls, PLURAL(folding.calls), folding.directories,
+			folding.directories == 1 ? "y" : "ies");
 
 		page_paragraph(&page, STYLE_WARNING, "", text);
 	}

@@ -13,23 +13,23 @@ static const struct {
 } parts[PART_COUNT] = {
 	[PART_COMPUTE] = {"Compute-bound: %s of the time went to computing.",
 			  "running the program's own code"},
-	[PART_MEMORY] = {"Memory-bound: %s of the time went to data that the caches cannot hold.",
-			 "on data beyond the caches"},
+	[PART_MEMORY] = {"Memory-bound: %s of the time went to data that does not fit in cache.",
+			 "on data that does not fit in cache"},
 	[PART_COMMUNICATION] =
 		{"Communication-bound: %s of the time went to messages and waiting for them.",
 		 "in MPI, or on sockets and pipes"},
 	[PART_SYNCHRONIZATION] =
 		{"Synchronization-bound: %s of the time went to threads waiting for each other.",
 		 "at locks and barriers"},
-	[PART_IO] = {"I/O-bound: %s of the time went to files.",
+	[PART_IO] = {"I/O-bound: %s of the time went to file I/O.",
 		     "reading, writing and opening files"},
 	[PART_GPU] = {"GPU-bound: %s of the time went to the GPU and its driver.",
 		      "in the driver, or waiting for a GPU"},
 	[PART_SYSTEM] = {"System-bound: %s of the time went to the kernel.",
 			 "page faults and other kernel work"},
-	[PART_CPU_WAIT] = {"Short of CPUs: %s of the time went to waiting for one.",
-			   "ready to run, with no CPU free"},
-	[PART_IDLE] = {"Idle: %s of the time went to sleeping.", "asleep"},
+	[PART_CPU_WAIT] = {"Short of CPUs: %s of the time went to waiting in the run queue.",
+			   "runnable, but waiting for a CPU"},
+	[PART_IDLE] = {"Idle: %s of the time went to sleeping.", "sleeping"},
 	[PART_UNKNOWN] = {NULL, "not attributable"},
 };
 
@@ -40,8 +40,9 @@ static char *oom_verdict(const struct fingerprint *fingerprint)
 				     ?: "a process";
 
 	return isnan(limit_bytes)
-		       ? alloc_printf("Out of memory: the kernel killed %s when the node ran out.",
-				      victim)
+		       ? alloc_printf(
+				 "Out of memory: the kernel killed %s when the node had none left.",
+				 victim)
 		       : alloc_printf("Out of memory: the kernel killed %s at the limit of %s.",
 				      victim, BYTES_TEXT(limit_bytes));
 }
@@ -77,9 +78,9 @@ char *headline_verdict(const struct fingerprint *fingerprint)
 	double share = fingerprint->budget[part];
 
 	if (part == PART_GPU && were_gpus_idle(fingerprint, share))
-		return alloc_printf("Driver-bound: %s of the time went to the driver of a mostly "
-				    "idle GPU.",
-				    SHARE_TEXT(share));
+		return alloc_printf(
+			"Driver-bound: %s of the time went to the driver of a mostly idle GPU.",
+			SHARE_TEXT(share));
 	return share >= 0 ? alloc_printf(parts[part].verdict, SHARE_TEXT(share))
 			  : alloc_printf("Most of the time went to %s.", part_names[part]);
 }
@@ -135,9 +136,9 @@ char *headline_describe_part(const struct fingerprint *fingerprint, enum part pa
 	double setup_s = fingerprint->mpi.setup_s;
 
 	if (part == PART_COMMUNICATION && setup_s >= NOTABLE_SETUP * fingerprint->wall_s)
-		return alloc_printf("with %s to start and end MPI", SECONDS_TEXT(setup_s));
+		return alloc_printf("%s in MPI_Init/Finalize", SECONDS_TEXT(setup_s));
 	if (part == PART_CPU_WAIT &&
 	    2 * fingerprint->cpu.recorder_queued_s > fingerprint->cpu.run_queue_wait_s)
-		return alloc_string("mostly behind whorl's own recorder");
+		return alloc_string("mostly waiting for whorl's recorder");
 	return alloc_string(parts[part].description);
 }

@@ -25,8 +25,8 @@ static void add_headline(struct page *page, const struct fingerprint *fingerprin
 
 	page_paragraph(page, STYLE_STRONG, "", verdict);
 	if (advice) {
-		AUTO_FREE char *text =
-			alloc_printf("These figures are what /proc can tell. %s", advice);
+		AUTO_FREE char *text = alloc_printf(
+			"Without eBPF, these figures come only from /proc. %s", advice);
 
 		page_paragraph(page, STYLE_WARNING, "", text);
 	}
@@ -106,7 +106,7 @@ static void add_findings(struct page *page, const struct fingerprint *fingerprin
 
 		page_paragraph(&entry, STYLE_PLAIN, "* ", text);
 		if (page->lines.count + entry.lines.count + (i + 1 < count) > room) {
-			page_line(page, STYLE_FAINT, "* %zu more finding%s with --format json",
+			page_line(page, STYLE_FAINT, "* %zu more finding%s: see --format json",
 				  count - i, PLURAL(count - i));
 			return;
 		}

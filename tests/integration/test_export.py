@@ -262,7 +262,7 @@ def test_perfetto_gets_named_tracks_slices_that_nest_and_counters(profiles, leve
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        ([], 2, "name a format"),
+        ([], 2, "--format is required"),
         (["--format", "zipkin"], 2, "no format 'zipkin'"),
         (["--format", "perfetto", "--endpoint", "URL"], 2, "cannot be sent"),
         (["--format", "otlp", "-o", "-", "--endpoint", "URL"], 2, "not both"),

@@ -164,7 +164,7 @@ def test_retry_after_is_honoured(export, as_date):
     ("answer", "requests", "message"),
     [
         (Answer(503), 6, "6 attempts: HTTP 503"),
-        (Answer(429, headers={"Retry-After": "3600"}), 1, "wait of 3600 s"),
+        (Answer(429, headers={"Retry-After": "3600"}), 1, "retry after 3600 s"),
         (Answer(STAY_SILENT), 1, "timed out"),
         (Answer(200, " " * (5 << 20)), 1, "too long"),
     ],
@@ -202,8 +202,8 @@ def test_a_partial_success_is_a_failure_and_is_not_retried(export):
         ('\n{"partialSuccess": {"rejectedSpans": 1}}', 1, "rejected 1 of"),
         ('{"partial_success": {"rejected_spans": 2}}', 1, "rejected 2 of"),
         ("\n\x07\x08\x03\x12\x03old", 1, "rejected 3 of"),
-        ("\n\x07\x08\x03\x12\x09old", 1, "damaged"),
-        ('{"partialSuccess": {"rejectedSp', 1, "damaged"),
+        ("\n\x07\x08\x03\x12\x09old", 1, "malformed"),
+        ('{"partialSuccess": {"rejectedSp', 1, "malformed"),
     ],
     ids=range(10),
 )
@@ -235,7 +235,7 @@ def test_a_dead_endpoint_fails_soon_and_leaves_the_profile_whole(export, profile
 
     assert result.returncode == 1
     assert time.monotonic() - started_s < 8
-    assert cause.startswith(f"whorl: cannot send to http://{address}/v1/traces, in 6 attempts")
+    assert cause.startswith(f"whorl: cannot send to http://{address}/v1/traces after 6 attempts")
     assert "-o" in remedy
     assert profile.read_bytes() == before
     assert list(profile.parent.iterdir()) == [profile]

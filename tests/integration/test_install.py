@@ -142,7 +142,7 @@ def test_the_tarball_runs_from_a_home_with_nothing_but_the_c_library(whorl, scra
     check_main_job([*inside, program], "ebpf")
     sending = [program, "export", "/tmp/job.whorl", "--format=otlp", "--endpoint=nonsense"]
     refusal = subprocess.run([*inside, *sending], capture_output=True, text=True, check=False)
-    assert "no http or https URL" in refusal.stderr
+    assert "not an http or https URL" in refusal.stderr
     assert (home / "share/doc/whorl/bundled/libcsv3").exists()
 
 

@@ -240,7 +240,7 @@ def test_ranks_get_a_matrix_of_their_messages(browser, record, scratch):
     [
         ([], [], "too little CPU time"),
         ([], ["--light"], "not measured"),
-        (["env", "WHORL_WITHOUT=tasks"], [], "what /proc can tell"),
+        (["env", "WHORL_WITHOUT=tasks"], [], "only from /proc"),
     ],
 )
 def test_what_was_not_measured_says_why(browser, record, scratch, wrapper, options, said):

@@ -60,4 +60,4 @@ def test_the_request_fits_the_target(request_for):
 
 def test_there_is_none_for_a_target_that_is_ruled_out(request_for, browser):
     assert request_for(RUN, "--to", at_speed("tiny", 4e9, memory={"bytes": 1e6})) == {}
-    assert "No target will do" in browser.find("#size").text
+    assert "fits none of the targets" in browser.find("#size").text

@@ -36,11 +36,11 @@ static bool set_url(struct otlp_endpoint *endpoint, const char *given, struct er
 	AUTO_FREE char *path = url_part(url, CURLUPART_PATH);
 
 	if (!is_url || !text_is_in(scheme, NAME_LIST("http", "https"))) {
-		error_set(error, "cannot use %s: it is no http or https URL",
+		error_set(error, "cannot use %s: it is not an http or https URL",
 			  !given			    ? setting.variable
 			  : endpoint->signal == OTLP_TRACES ? "--endpoint"
 							    : "--otlp");
-		return error_remedy(error, "Write it as in http://HOST:4318.");
+		return error_remedy(error, "Write it in the form http://HOST:4318.");
 	}
 	if (given ? !strcmp(path, "/") : !setting.is_for_signal) {
 		AUTO_FREE char *longer = alloc_printf(
@@ -97,7 +97,7 @@ static long timeout_ms(const struct otlp_endpoint *endpoint)
 		return DEFAULT_TIMEOUT_MS;
 	if (!timeout.value[strspn(timeout.value, "0123456789")])
 		return MIN(strtol(timeout.value, NULL, 10), INT32_MAX);
-	log_warning("ignoring %s, which is no number of milliseconds", timeout.variable);
+	log_warning("ignoring %s, which is not a number of milliseconds", timeout.variable);
 	return DEFAULT_TIMEOUT_MS;
 }
 
@@ -126,11 +126,10 @@ static bool set_headers(struct otlp_endpoint *endpoint, struct error *error)
 		AUTO_FREE char *line = alloc_printf("%s%s%s", name, *text ? ": " : ";", text);
 
 		if (strpbrk(line, "\r\n") || strpbrk(name, ": \t")) {
-			error_set(
-				error,
-				"cannot use %s: a header has a line break, or its name a blank or "
-				"a colon",
-				setting.variable);
+			error_set(error,
+				  "cannot use %s: a header has a line break, or a space or colon "
+				  "in its name",
+				  setting.variable);
 			return error_remedy(error, "Write it as NAME=VALUE.");
 		}
 		add_header(endpoint, line);

@@ -114,8 +114,8 @@ static bool otlp_send(struct span_tree *tree, bool with_calls, const char *url, 
 			  endpoint.safe_url, endpoint.rejected, writer.delivered,
 			  json_string_value(json_object_get(writer.resource, JOB_ID_KEY)));
 		return error_remedy(error,
-				    "Its log tells why. Raise the limit that they met and export "
-				    "again, or write a file with -o.");
+				    "See the receiver's log for the limit that they exceeded. "
+				    "Raise it and export again, or write a file with -o.");
 	}
 	fprintf(stderr,
 		"Sent %" PRId64 " span%s in %" PRIu32 " trace%s to %s\nThe job's trace is %s\n",

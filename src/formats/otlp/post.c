@@ -123,14 +123,15 @@ static void note_success(struct otlp_endpoint *endpoint, const struct partial_su
 static const char *remedy_for(const struct otlp_response *response)
 {
 	if (response->status == 401 || response->status == 403)
-		return "Put the credentials that it wants in OTEL_EXPORTER_OTLP_HEADERS.";
+		return "Put the receiver's credentials in OTEL_EXPORTER_OTLP_HEADERS.";
 	if (response->status >= 300 && is_transient(response))
-		return "It is overloaded or down. Export again later, or to a file with -o.";
+		return "The receiver is overloaded or down. Export again later, or to a file with "
+		       "-o.";
 	if (response->status >= 300)
 		return "Check that the URL is that of an OTLP/HTTP receiver, usually with the path "
 		       "/v1/traces, and see its log.";
 	if (response->result == CURLE_PEER_FAILED_VERIFICATION)
-		return "Check the host's name, and name its authority's certificate in "
+		return "Check the host name, and name the CA's certificate file in "
 		       "OTEL_EXPORTER_OTLP_CERTIFICATE.";
 	if (response->result == CURLE_OPERATION_TIMEDOUT)
 		return "Check that the receiver can be reached from here, or raise "
@@ -145,7 +146,7 @@ static bool fail(const struct otlp_endpoint *endpoint, const struct otlp_respons
 	const char *message = json_text_at(body, "message") ?: response->body ?: "";
 
 	if (response->result == CURLE_WRITE_ERROR)
-		error_set(error, "its answer is too long");
+		error_set(error, "its response is too long");
 	else if (response->status >= 300)
 		error_set(error, "HTTP %ld%s%.*s", response->status, *message ? ": " : "",
 			  (int)MIN(strcspn(message, "\r\n"), 300), message);
@@ -154,10 +155,10 @@ static bool fail(const struct otlp_endpoint *endpoint, const struct otlp_respons
 			  *response->problem ? response->problem
 					     : libcurl.easy_strerror(response->result));
 	if (response->retry_after_s > LONGEST_RETRY_AFTER_S)
-		error_wrap(error, "it asks for a wait of %" CURL_FORMAT_CURL_OFF_T " s",
+		error_wrap(error, "it asks to retry after %" CURL_FORMAT_CURL_OFF_T " s",
 			   response->retry_after_s);
 	if (attempts > 1)
-		error_wrap(error, "cannot send to %s, in %d attempts", endpoint->safe_url,
+		error_wrap(error, "cannot send to %s after %d attempts", endpoint->safe_url,
 			   attempts);
 	else
 		error_wrap(error, "cannot send to %s", endpoint->safe_url);
@@ -186,19 +187,19 @@ bool otlp_post(struct otlp_endpoint *endpoint, const char *json, size_t size, st
 	if (response.result != CURLE_OK || response.status >= 300)
 		return fail(endpoint, &response, body, attempt, error);
 	if (response.body && response.body[strspn(response.body, " \t\r\n")] == '<') {
-		error_set(error, "cannot send to %s: it answers with a web page",
+		error_set(error, "cannot send to %s: it responds with a web page",
 			  endpoint->safe_url);
-		return error_remedy(
-			error, "Name the OTLP/HTTP receiver, and not Grafana or a login page.");
+		return error_remedy(error,
+				    "Name the OTLP/HTTP receiver, not Grafana or a login page.");
 	}
 
 	struct partial_success partial;
 
 	if (!partial_success_read(&partial, response.body ?: "", response.size)) {
-		error_set(error, "cannot tell what %s took: its answer is damaged",
+		error_set(error, "cannot tell what %s accepted: its response is malformed",
 			  endpoint->safe_url);
-		return error_remedy(error,
-				    "See the receiver's log, and that of any proxy before it.");
+		return error_remedy(
+			error, "See the receiver's log, and that of any proxy in front of it.");
 	}
 	note_success(endpoint, &partial);
 	return true;

@@ -71,7 +71,7 @@ void otlp_add_given_attributes(json_t *resource)
 	if (given)
 		json_object_update(resource, given);
 	else
-		log_warning("%s; going on without it", error.cause);
+		log_warning("%s; ignoring it", error.cause);
 	if (service)
 		json_object_set_new(resource, "service.name", json_text(service));
 }

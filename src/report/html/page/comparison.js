@@ -20,11 +20,11 @@ function variantCard(variant) {
           'div', {}, html('b', {}, seconds(variant.wall_s)),
           html(
               'span', {class: 'faint'},
-              variant.runs > 1 ? ` the mean of ${variant.runs} runs` : ' in one run')),
+              variant.runs > 1 ? ` mean of ${variant.runs} runs` : ' in one run')),
       hasBudget ? partStack(
                       variant.parts_s, seconds,
                       variant.wall_s / greatest(variants.map(each => each.wall_s))) :
-                  absent('It has no budget.'),
+                  absent('The time budget was not measured.'),
       glyph(variant.signature, variant === data.baseline ? null : data.baseline.signature));
 }
 
@@ -96,7 +96,7 @@ function comparisonSection(comparison, index) {
   return section(
       `comparison-${index}`, variants.length > 2 ? comparison.verdict : 'What changed',
       comparison.runs + data.baseline.runs > 2 ?
-          'Figures are means. ± is what noise explains at 95%, and a change within it is hatched.' :
+          'Figures are means. ± is the 95% confidence interval, and a change within it is hatched.' :
           'With only one run of each, a difference may be run-to-run noise.',
       comparison.likeness &&
           html(
@@ -112,13 +112,14 @@ function comparisonSection(comparison, index) {
           'Where the time went', 'Seconds of the run in each part. A full bar is the whole run.',
           notable.filter(isPart)),
       changeTable(
-          'Other figures', 'The largest change first. A full bar is all of the greater figure.',
+          'Other figures',
+          'The largest change is first. A full bar is a change as large as the greater value.',
           notable.filter(change => !isPart(change))),
       findingList(comparison.new_findings, 'New findings'),
       findingList(comparison.gone_findings, 'Findings that are gone'),
       comparison.settings.length > 0 &&
           [
-            html('h3', {}, 'Set-up'),
+            html('h3', {}, 'Configuration'),
             table(
                 [['', 'text name'], ['Before', 'text path'], ['After', 'text path']],
                 comparison.settings.map(
@@ -138,7 +139,7 @@ showPage(
             variants.length > 2 ? `${variants.length - 1} variants against ${data.baseline.name}` :
                                   variants[1].verdict),
         about(
-            'A bar is the run time, by where it went. The outline on a fingerprint is that of the first.'),
+            'Each bar is a run time, divided by where it went. The outline on a fingerprint is the baseline’s.'),
         html('div', {class: 'sides'}, variants.map(variantCard)),
         partLegend(PARTS.filter(
             part => variants.some(variant => variant.parts_s[part] > 0.005 * variant.wall_s)))),

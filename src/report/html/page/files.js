@@ -8,16 +8,14 @@ const FIRST_ROWS = 15, MORE_ROWS = 100;
  */
 const FILE_COLUMNS = [
   ['path', 'Path', 'As the job saw it'],
-  ['fs_type', 'On', 'The type of file system'],
+  ['fs_type', 'Type', 'The type of file system'],
   ['time_s', 'Time', 'Thread time in its calls and page faults', seconds],
   ['read_bytes', 'Read', 'Bytes read', bytes],
   ['write_bytes', 'Written', 'Bytes written', bytes],
   ['read_calls', 'Reads', 'Calls that read', count],
   ['write_calls', 'Writes', 'Calls that wrote', count],
-  ['opens', 'Opens', 'Times that it was opened', count],
-  [
-    'metadata_calls', 'Other calls', 'Calls that moved no data, such as stat, seek and close', count
-  ],
+  ['opens', 'Opens', 'Successful opens', count],
+  ['metadata_calls', 'Metadata', 'Calls that moved no data, such as stat, seek and close', count],
   ['failed_calls', 'Failed', 'Calls that failed', count],
 ];
 
@@ -98,13 +96,13 @@ function fileTable(rows) {
         html('table', {id: 'file-table'}, html('thead', {}, html('tr', {}, headings)), body)),
     html('div', {class: 'controls'}, more),
     all > rows.length &&
-        absent(`This page holds the ${count(rows.length)} costliest of ${
+        absent(`This page holds the ${count(rows.length)} most expensive of ${
             count(all)} paths. “whorl files” lists them all from the profile.`),
     rows.some(row => row[3] === null) &&
-        absent(`A dash was not measured: ${reasonFor('io.read_bytes')}.`),
+        absent(`A dash marks what was not measured: ${reasonFor('io.read_bytes')}.`),
     at(run, 'files.folded.calls') > 0 &&
         absent(
-            'There were too many names to keep, so a path that ends in /* stands for the rest of its directory.'),
+            'There were too many file names to record, so a path that ends in /* stands for the rest of its directory.'),
   ];
 }
 
@@ -119,7 +117,7 @@ function filesSection() {
     ];
   const element = section(
       'files', 'Files',
-      'Every path that the job used or looked for. Bytes and calls are exact; time is added over threads. A heading sorts by its column.');
+      'Every path that the job used or looked for. Bytes and calls are exact; time is summed over threads. Click a heading to sort by that column.');
   return [
     element,
     unpackFiles()

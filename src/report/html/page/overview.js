@@ -27,7 +27,7 @@ function budgetView() {
   const unresolved = PARTS.filter(part => part !== 'unknown' && at(run, `budget.${part}`) === null);
   /** @type {(part: string) => string} */
   const meaning = part => part === 'unknown' && unresolved.length ?
-      `cannot be descriptions apart: ${unresolved.map(partName).join(', ')}` :
+      `cannot be told apart: ${unresolved.map(partName).join(', ')}` :
       data.parts[part];
   if (!hasBudget)
     return [
@@ -70,7 +70,7 @@ function findingsView() {
     return absent('Nothing was found, but without a verdict most checks cannot be made.');
   if (!findings.length)
     return absent(
-        run.wall_s < 1 ? 'Nothing. A run of under a second has little to lose.' :
+        run.wall_s < 1 ? 'Nothing. A run of under a second has little time to gain.' :
                          'Nothing that whorl checks for costs this job much time.');
   return [
     html('ol', {class: 'findings'}, findings.slice(0, FIRST_FINDINGS).map(findingCard)),
@@ -84,7 +84,8 @@ function findingsView() {
 function warnings() {
   const gaps = rowsAt('gaps');
   return [
-    run.mode_advice && warning(`These figures are what /proc can tell. ${run.mode_advice}`),
+    run.mode_advice &&
+        warning(`Without eBPF, these figures come only from /proc. ${run.mode_advice}`),
     gaps.map(gap => warning(`Incomplete: ${gap.summary ?? gap.id} ${gap.advice ?? ''}`)),
     run.complete === false && !gaps.length &&
         warning('Incomplete: the figures do not cover the whole job.'),
@@ -108,13 +109,13 @@ function overview() {
               html('code', {class: 'command'}, data.command), warnings(),
               html(
                   'h3', {}, 'Where the time went ',
-                  html('small', {class: 'faint'}, '· of the threads that do the work')),
+                  html('small', {class: 'faint'}, '· for the threads that do the work')),
               budgetView()),
           html(
               'figure', {}, glyph(data.signature),
               html(
                   'figcaption', {},
-                  'The fingerprint. A longer petal is more, and every report has the same scales.',
-                  isPartial && ' Dashed ones were not measured.'))),
-      html('h3', {}, 'What to mend first'), findingsView());
+                  'The fingerprint. A longer petal means more of that behaviour. Every report uses the same scales.',
+                  isPartial && ' Dashed petals were not measured.'))),
+      html('h3', {}, 'What to fix first'), findingsView());
 }

@@ -22,14 +22,14 @@ function predictionsSection() {
   return section(
       'predictions', 'On other machines',
       [
-        `The quickest first. Nine of ten runs should fall in the hatched range; the thin line is this run’s ${
+        `The fastest machine is first. The hatched range is the 90% prediction interval; the thin line is this run’s ${
             seconds(run.wall_s)}.`,
-        known.some(([key]) => key === 'cost') && ' Cost is in the money of the targets’ prices.'
+        known.some(([key]) => key === 'cost') && ' Cost is in the currency of the targets’ prices.'
       ],
       ranking.length > 0 &&
           table(
               [
-                ['Machine', 'text'], ['Time'], ['Likely'], ['', 'graph'],
+                ['Machine', 'text'], ['Time'], ['90% interval'], ['', 'graph'],
                 ...known.map(([, title]) => [title]), ['Changes most', 'text']
               ],
               ranking.map(
@@ -56,26 +56,27 @@ function predictionsSection() {
 
 function sizeSection() {
   if (!data.size)
-    return section('size', 'What to ask for', 'No target will do, so there is no request for one.');
+    return section(
+        'size', 'What to request', 'The job fits none of the targets, so there is no request.');
   const {seen, request, advice, notes, target, lower_bounds: bounds} = data.size;
   const boundedKey =
       notes.some((/** @type {Json} */ note) => note.id === 'peak-bounded') && 'memory_bytes';
   /** @type {Array<[string, string, string, Format]>} */
   const resources = [
     ['CPUs', 'cpus', 'cpus', counted('CPU')],
-    ['Memory a node', 'memory_bytes', 'memory_bytes', bytes],
+    ['Memory per node', 'memory_bytes', 'memory_bytes', bytes],
     ['Time', 'time_limit_s', 'wall_s', seconds]
   ];
   return section(
-      'size', target ? `What to ask for on ${target}` : 'What to ask for',
+      'size', target ? `What to request on ${target}` : 'What to request',
       target ?
-          `From this one run and the top of its range there, ${
+          `Based on this run and the upper end of its predicted time there, ${
               seconds(data.placement.ranking[0].high_s)}, with a margin.` :
-          'From this one run, with a margin. More runs, through “whorl size”, give a closer one.',
+          'Based on this one run, with a margin. Give “whorl size” more runs for a tighter request.',
       html(
           'div', {class: 'pair'},
           table(
-              [['', 'text'], ['It had'], ['Most used'], ['Advice']],
+              [['', 'text'], ['Requested'], ['Peak use'], ['Recommended']],
               resources.map(
                   ([title, key, seenKey, format]) =>
                       [title, request[key] === null ? 'not known' : format(request[key]),

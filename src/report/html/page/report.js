@@ -50,8 +50,8 @@ const [files, filesDrawn] = filesSection();
 showPage(
     [
       ['timeline', 'Timeline'], ['figures', 'Resources'], ['libraries', 'Libraries'],
-      ['links', 'Messages'], ['files', 'Files'], ['pipeline', 'Pipeline'],
-      ...data.placement ? [['predictions', 'Predictions']] : [], ['size', 'Size']
+      ['links', 'Communication'], ['files', 'Files'], ['pipeline', 'Pipeline'],
+      ...data.placement ? [['predictions', 'Predictions']] : [], ['size', 'Request']
     ],
     overview(), timelineSection(), heatMapSection(), resourcesSection(),
     html('div', {class: 'pair'}, librariesSection(), cachesSection()), nodesSection(),

@@ -14,12 +14,15 @@ const METRICS = {
       'cpu.cores_busy', 'Busy cores',
       value =>
           value.toFixed(1) + (at(run, 'allocation.cpus') ? ` of ${run.allocation.cpus}` : ' cores'),
-      'Threads on a CPU, on average'
+      'Mean number of running threads'
     ],
-    ['cpu.total_s', 'CPU time', seconds, 'Of all threads together'],
+    ['cpu.total_s', 'CPU time', seconds, 'Summed over all threads'],
     ['cpu.user_s', 'User CPU time', seconds, 'In programs and libraries'],
-    ['cpu.system_s', 'System CPU time', seconds, 'In the kernel, on their behalf'],
-    ['cpu.vector_share', 'Vector arithmetic', share, 'Of the computing; more is faster', ESTIMATED],
+    ['cpu.system_s', 'System CPU time', seconds, 'In the kernel'],
+    [
+      'cpu.vector_share', 'Vector arithmetic', share, 'Share of compute time in SIMD instructions',
+      ESTIMATED
+    ],
     [
       'memory.peak_bytes', 'Peak memory',
       value => at(run, 'memory.peak_is_lower_bound') ? `${bytes(value)} or more` :
@@ -29,16 +32,19 @@ const METRICS = {
     ],
     [
       'memory.upper_bound_bytes', 'Memory at most', bytes,
-      'On one node, if no page in doubt was shared'
+      'Upper bound for one node, if no uncertain page was shared'
     ],
   ],
   'MPI': [
     ['mpi.ranks', 'Size', counted('rank'), 'In this recording'],
     ['mpi.time_share', 'Time in MPI', share, 'Messages, and waiting for them', ESTIMATED],
-    ['mpi.load_balance', 'Load balance', share, 'Mean work over the greatest', ESTIMATED],
+    [
+      'mpi.load_balance', 'Load balance', share, 'Mean useful time divided by the maximum',
+      ESTIMATED
+    ],
     [
       'mpi.communication_efficiency', 'Communication efficiency', share,
-      'The busiest rank’s time at work', ESTIMATED
+      'Maximum useful time divided by run time', ESTIMATED
     ],
     [
       'mpi.parallel_efficiency', 'Parallel efficiency', share, 'The product of those two', ESTIMATED
@@ -49,10 +55,10 @@ const METRICS = {
     ['io.write_bytes', 'Written', bytes, 'To regular files'],
     ['files.count', 'Used', counted('file'), 'Each counted once'],
     ['io.metadata_calls', 'Metadata', counted('call'), 'Such as stat, seek and close'],
-    ['io.failed_calls', 'Failed', counted('call'), 'Mostly looking for a file that is not there'],
-    ['io.cache_hit_share', 'Cache hits', share, 'Of the bytes read, from memory'],
-    ['block_io.read_bytes', 'From storage', bytes, 'What the page cache lacked'],
-    ['block_io.write_bytes', 'To storage', bytes, 'Sent to a device, or due to be'],
+    ['io.failed_calls', 'Failed', counted('call'), 'Usually lookups of missing files'],
+    ['io.cache_hit_share', 'Cache hits', share, 'Bytes read from the page cache'],
+    ['block_io.read_bytes', 'From storage', bytes, 'Page cache misses and read-ahead'],
+    ['block_io.write_bytes', 'To storage', bytes, 'Written to a device, or waiting for write-back'],
     ['network.sent_bytes', 'Sent', bytes, 'Through sockets'],
     ['network.received_bytes', 'Received', bytes, 'Through sockets'],
   ],
@@ -88,7 +94,7 @@ function metricGroup(title) {
     html('h3', {}, title),
     tiles(known),
     [...missing].map(
-        ([reason, names]) => absent(`${names.join(', ')}: not measured, as ${reason}.`)),
+        ([reason, names]) => absent(`${names.join(', ')}: not measured, because ${reason}.`)),
   ];
 }
 
@@ -112,7 +118,8 @@ function devices() {
         ],
     ports.length > 0 &&
         [
-          html('h3', {}, 'RDMA'), about('Of the whole node, other jobs included.'),
+          html('h3', {}, 'RDMA'),
+          about('These counters cover the whole node, other jobs included.'),
           table(
               [['Port', 'text'], ['Sent'], ['Received']],
               ports.map(
@@ -127,7 +134,7 @@ function resourcesSection() {
   const groups = Object.keys(METRICS).map(metricGroup);
   const missing = Object.keys(METRICS).filter((_, index) => !groups[index]);
   return section(
-      'figures', 'What it used', null, groups, devices(),
+      'figures', 'Resource use', null, groups, devices(),
       missing.length > 0 && html('h3', {}, 'Not measured'),
       missing.map(title => absent(`${title}: ${reasonFor(METRICS[title][0][0])}.`)));
 }
@@ -144,7 +151,7 @@ function librariesSection() {
     ['var(--unknown)', 'other']
   ];
   return section(
-      'libraries', 'Time per library', 'CPU time, by the file that holds the running code.',
+      'libraries', 'Time per library', 'CPU time, by executable or shared library.',
       table([['Code', 'text name'], ['CPU time'], ['Share'], ['', 'graph']], objects.map(object => {
         const amounts = [object.vector_s ?? 0, object.scalar_s ?? 0];
         amounts.push((object.cpu_s ?? 1) - total(amounts));
@@ -187,14 +194,14 @@ function cachesSection() {
   const fittingCache = caches.find(cache => cache.bytes >= workingSet);
   const fit = !caches.length ? 'The sizes of the caches are not known.' :
       !fittingCache          ? 'It is larger than every cache, so the speed of memory matters.' :
-      isBound                ? 'Too few pages recurred to prove that it fits a cache.' :
-                               `It fits the level ${fittingCache.level} cache${
+      isBound ? 'Too few sampled pages were reused to show that it fits in a cache.' :
+                `It fits the level ${fittingCache.level} cache${
                     fittingCache === caches[caches.length - 1] && at(run, 'mpi.ranks') > 1 ?
-                                       ', unless too many ranks share that' :
-                                       ''               }.`;
+                        ', unless too many ranks share that cache' :
+                        ''}.`;
   return section(
       'caches', title,
-      'The data that one process keeps coming back to, on a logarithmic scale. It is no guide to a memory request.',
+      'The data that one process reuses, on a logarithmic scale. Do not size a memory request by it.',
       drawing(
           width, bottom, `Working set of ${bytes(workingSet)}. ${fit}`,
           caches.map(
@@ -231,5 +238,5 @@ function cachesSection() {
                                                  '≈ '}${bytes(size)}`,
                        isEstimate ? 'estimate halo' : 'halo'),
   ])),
-      html('p', {style: 'margin-top:8px'}, fit, fittingCache && run.budget?.memory >= 0.05 && [' Yet ', estimate(share(run.budget.memory)), ' of the time went to other data, beyond the caches.']));
+      html('p', {style: 'margin-top:8px'}, fit, fittingCache && run.budget?.memory >= 0.05 && [' Yet ', estimate(share(run.budget.memory)), ' of the time went to other data that does not fit in cache.']));
 }

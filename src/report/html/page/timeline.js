@@ -229,7 +229,7 @@ function tracks() {
       height: 44,
       format: bytes,
       series:
-          [{name: 'memory held', colour: 'var(--memory)', value: bin => bin.memory_bytes ?? null}]
+          [{name: 'memory in use', colour: 'var(--memory)', value: bin => bin.memory_bytes ?? null}]
     },
     {
       title: 'Read',
@@ -343,7 +343,7 @@ function timelineSection() {
   }));
   return section(
       'timeline', 'Timeline',
-      `What the job did, in steps of ${
+      `What the job did, in intervals of ${
           seconds(
               bins[0].end_s -
               bins[0]
@@ -408,7 +408,8 @@ function heatMapSection() {
   if (!data.lanes)
     return section(
         'lanes', title, null,
-        absent('Not shown: this page was made from a fingerprint, and only the profile has it.'));
+        absent(
+            'Not shown: this page was made from a fingerprint, and the heat map needs the profile.'));
   if (!bins.length || !heatRows.length)
     return section('lanes', title, null, unmeasured('timeline'));
   let showsParts = false;
@@ -434,7 +435,7 @@ function heatMapSection() {
             [estimate(share(cell.work)), ' work'],
             swatch(partColour(PARTS[cell.part]), `mostly ${partName(PARTS[cell.part])}`)
           ] :
-          ['not at work']
+          ['not active']
     ];
   };
   return section(
@@ -442,8 +443,8 @@ function heatMapSection() {
       [
         `A row for each ${kind}. `,
         data.lanes.is_blurred ?
-            'This recording cannot tell spinning from work, so all time on a CPU counts as work.' :
-            'Work is time in its own code, in files, on a GPU or in the kernel. A faint row beside strong ones waits for them.'
+            'This recording cannot tell spin-waiting from work, so all time on a CPU counts as work.' :
+            'Work is time in the program’s own code, in file I/O, on a GPU or in the kernel. A faint row is waiting, often for the strong ones.'
       ],
       html('div', {class: 'controls'}, modes),
       plot(title, width => drawHeatMap(width, showsParts), describe, heatRows.length), key);

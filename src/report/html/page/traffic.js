@@ -6,7 +6,7 @@ const TRANSPORTS = {
   tcp: 'TCP',
   udp: 'UDP',
   unix: 'Unix socket',
-  cross_memory: 'direct copy'
+  cross_memory: 'cross-memory attach'
 };
 
 /** @type {(pairs: Json[]) => Content} */
@@ -46,7 +46,7 @@ function rankMatrix(pairs) {
   return html(
       'figure', {},
       fill(canvas, {class: 'matrix', role: 'img', 'aria-label': `Bytes between ${range}`}, []),
-      about(`Senders run down and receivers across, ${range}.`), key);
+      about(`Each row is a sender and each column a receiver, for ${range}.`), key);
 }
 
 /** @type {(endpoint: Json) => Content} */
@@ -65,12 +65,12 @@ function nodesSection() {
       section(
              'nodes', 'Nodes',
              nodes.length > MOST_NODES ?
-                 `Of ${count(nodes.length)}, those with the most and the least CPU time.` :
-                 'What each did, by CPU time.',
+                 `The nodes with the most and the least CPU time, out of ${count(nodes.length)}.` :
+                 'Sorted by CPU time.',
              table(
                  [
-                   ['Node', 'text'], ['Tasks', 'text'], ['Mostly', 'text'], ['CPU time'],
-                   ['Peak memory'], ['Read'], ['Written'], ['To other nodes'], ['From them']
+                   ['Node', 'text'], ['Tasks', 'text'], ['Bound by', 'text'], ['CPU time'],
+                   ['Peak memory'], ['Read'], ['Written'], ['To other nodes'], ['From other nodes']
                  ],
                  shown.map(
                      node =>
@@ -79,25 +79,27 @@ function nodesSection() {
                           ...[node.peak_bytes, node.read_bytes, node.write_bytes,
                               node.to_nodes_bytes, node.from_nodes_bytes]
                               .map(amount => ifKnown(amount, bytes))])),
-             shared > 0 && about(`${counted('file')(shared)} had users on several nodes.`));
+             shared > 0 && about(`Several nodes used ${counted('file')(shared)}.`));
 }
 
 function linksSection() {
-  const title = 'Who talked to whom', pairs = rowsAt('links.top'),
-        shown = pairs.slice(0, MOST_PAIRS);
+  const title = 'Communication', pairs = rowsAt('links.top'), shown = pairs.slice(0, MOST_PAIRS);
   const unplaced = at(run, 'links.unplaced_bytes'), all = at(run, 'links.count') ?? pairs.length;
   if (!at(run, 'links.top')) return section('links', title, null, unmeasured('links.top'));
   return section(
       'links', title,
-      'Bytes through sockets, and copied straight between processes. Pipes, RDMA and shared memory, which carries MPI’s small messages within a node, are not seen.',
+      'Bytes sent through sockets or copied by cross-memory attach. whorl does not see pipes, RDMA or shared memory, which carries MPI’s small messages within a node.',
       !pairs.length ?
-          absent('No such bytes were moved.') :
+          absent('There was no such traffic.') :
           html(
               'div', {class: 'traffic'},
               rankMatrix(pairs.filter(
                   pair => Number.isInteger(pair.from?.rank) && Number.isInteger(pair.to?.rank))),
               table(
-                  [['From', 'text'], ['To', 'text'], ['By', 'text'], ['Moved'], ['', 'graph']],
+                  [
+                    ['From', 'text'], ['To', 'text'], ['Transport', 'text'], ['Bytes'],
+                    ['', 'graph']
+                  ],
                   shown.map(
                       pair =>
                           [endpointName(pair.from), endpointName(pair.to),
@@ -106,7 +108,7 @@ function linksSection() {
       all > shown.length &&
           about(
               `The table has the ${shown.length} busiest of ${count(all)} pairs.`,
-              all > pairs.length && ` The rest of the page knows ${count(pairs.length)}.`),
+              all > pairs.length && ` The page has data for ${count(pairs.length)}.`),
       unplaced > 0 &&
           absent(`${bytes(unplaced)} more went over connections that whorl could not follow.`));
 }
@@ -227,7 +229,7 @@ function pipelineSection() {
           table(
               [
                 ['Writer', 'text'], ['Reader', 'text'], ['Files'], ['Written'], ['Read'],
-                ['Such as', 'text path']
+                ['Examples', 'text path']
               ],
               edges.map(
                   edge =>

@@ -43,8 +43,8 @@ TEST(totals_are_whole_and_patterns_withheld_when_records_are_lost)
 	assert_string_equal(fingerprint_reason(fingerprint, io.mapped_faults), "no such hook");
 	assert_made(pick_from(fingerprint, "files.mounts", "path fs_type opens"),
 		    "'/' 'ext4' 5; '[lost]' null 4");
-	assert_reported(fingerprint, "Folded    4 calls known only by 1 directory");
-	assert_reported(fingerprint, "Dropped   10 trace events, 10% of all, 2 records of files");
+	assert_reported(fingerprint, "Folded    4 calls counted under 1 directory, not by file");
+	assert_reported(fingerprint, "Dropped   10 trace events, 10% of the trace, 2 file records");
 }
 
 TEST(a_gap_withholds_the_totals_and_keeps_the_other_files)
