@@ -11,16 +11,17 @@ static int run(int count, char **arguments)
 const struct command dispatch_command = {
 	.name = "dispatch",
 	.group = "Act",
-	.summary = "send HTTP requests to GPUs or CPUs, to keep their goals",
+	.summary = "route HTTP requests to GPUs or CPUs to meet their goals",
 	.help = "Usage: whorl dispatch CONFIG [OPTION...]\n\n"
-		"Queues each application's requests. A shared fast device serves the one most at\n"
-		"risk of missing its goal, and CPU back ends take the rest. Those that name their\n"
-		"container get the quota for that. A dry run serves, but sets no quota.\n\n"
+		"Runs an HTTP proxy with a queue for each application. A shared fast device, such\n"
+		"as a GPU, serves the application that is most at risk of missing its response\n"
+		"time, and CPU back ends serve the rest. If a CPU back end names its container,\n"
+		"whorl also sets its CPU quota. A dry run serves requests, but sets no quota.\n\n"
 		CONTROLLING_HELP
 		"\nExample:\n"
 		"  printf '%s\\n' 'listen: 8080' 'applications:' \\\n"
-		"      '  {name: label, response_time: 200ms, cpu: 9001, fast: 9002}' >front.yaml\n"
-		"  whorl dispatch front.yaml --duration 1\n",
+		"      '  {name: label, response_time: 200ms, cpu: 9001, fast: 9002}' >proxy.yaml\n"
+		"  whorl dispatch proxy.yaml --duration 1\n",
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,
 	.run = run,

@@ -11,11 +11,11 @@ static int run(int count, char **arguments)
 const struct command govern_command = {
 	.name = "govern",
 	.group = "Act",
-	.summary = "hold containers to their goals, and fill what is left",
+	.summary = "set CPU quotas to meet goals, and fill the spare cores",
 	.help = "Usage: whorl govern CONFIG [OPTION...]\n\n"
-		"Sets the CPU quota of each container that the config names, to keep its response\n"
-		"time or deadline, and runs best-effort jobs on what is left. It logs each decision,\n"
-		"reads the config again at SIGHUP, and restores every limit when it ends.\n\n"
+		"Sets the CPU quota of each container in the config so that it meets its response\n"
+		"time or deadline, and runs best-effort jobs on the spare cores. It logs each\n"
+		"decision, reloads the config at SIGHUP, and restores every limit when it ends.\n\n"
 		CONTROLLING_HELP
 		"\nExample:\n"
 		"  echo 'containers: {container: web, response_time: 25ms}' >node.yaml\n"

@@ -11,12 +11,13 @@ static int run(int count, char **arguments)
 const struct command scale_command = {
 	.name = "scale",
 	.group = "Act",
-	.summary = "size a pool of workers for a queue",
+	.summary = "add and drain workers for a task queue",
 	.help = "Usage: whorl scale CONFIG [OPTION...]\n\n"
-		"Plays the queue forward by the time that a worker takes to start, adds workers for\n"
-		"what will still wait, and drains those that will be idle. It kills no task.\n"
-		"The queue is work_queue (with an address) or slurm (a partition and its nodes).\n"
-		"The provider is local, slurm, kubernetes (an image) or commands (start and stop).\n\n"
+		"Simulates the queue for as long as a new worker takes to start. It adds workers\n"
+		"for the tasks that would still be waiting, and drains workers that would be idle.\n"
+		"It never kills a running task.\n\n"
+		"Queue types:    work_queue (needs address), slurm (needs partition and nodes)\n"
+		"Provider types: local, slurm, kubernetes (needs image), commands (needs start, stop)\n\n"
 		CONTROLLING_HELP
 		"\nExample:\n"
 		"  printf '%s\\n' 'queue: {type: work_queue, address: 9123}' 'provider: local' \\\n"
