@@ -29,6 +29,13 @@ size_t text_index_add(struct text_index *index, const char *text)
 	return *number;
 }
 
+long text_index_find(const struct text_index *index, const char *text)
+{
+	char **found = tfind(text, &index->tree, compare_texts);
+
+	return found ? (long)*number_of(*found) : -1;
+}
+
 bool text_index_has(const struct text_index *index, const char *text)
 {
 	return tfind(text, &index->tree, compare_texts);

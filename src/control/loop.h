@@ -25,7 +25,6 @@ void control_block_signals(void);
 void control_raise_file_limit(void);
 /* Gives a child the original limit, before its exec. */
 void control_restore_file_limit(void);
-/* Returns at SIGTERM, SIGINT or SIGQUIT, or after the duration. Fails only before the first tick.
- */
+/* Runs until SIGTERM, SIGINT, SIGQUIT or the duration. Fails only before the first tick. */
 bool control_run(const struct control_options *options, const struct control_hooks *hooks,
 		 struct error *error);

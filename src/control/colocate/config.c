@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "control/name_index.h"
+#include "base/text_index.h"
 #include "host/cgroup.h"
 #include "model/schema/define.h"
 
@@ -17,13 +17,13 @@
 #define LONGEST_CPU_DIGITS 5
 
 static bool add_job(struct best_effort_settings *settings, const struct document *document,
-		    const struct best_effort_job_config *config, struct name_index *names,
+		    const struct best_effort_job_config *config, struct text_index *names,
 		    struct error *error)
 {
 	struct job_spec *job = array_push(&settings->jobs, {.name = config->name ?: ""});
 
 	if (!isalnum((unsigned char)*job->name) || job->name[strspn(job->name, NAME_SIGNS)] ||
-	    strlen(job->name) > LONGEST_NAME || name_index_find(names, job->name) >= 0) {
+	    strlen(job->name) > LONGEST_NAME || text_index_has(names, job->name)) {
 		document_fail(document, document_line(document, config), error,
 			      "each job needs a valid and unique `name`");
 		return error_remedy(
@@ -31,7 +31,7 @@ static bool add_job(struct best_effort_settings *settings, const struct document
 			"Use up to %d letters, digits and _.-, starting with a letter or digit.",
 			LONGEST_NAME);
 	}
-	name_index_add(names, job->name, 0);
+	text_index_add(names, job->name);
 	if (!config->run.count == !config->shell) {
 		document_fail(document, document_line(document, config), error,
 			      "a job needs either `run` or `shell`");
@@ -82,7 +82,7 @@ bool best_effort_settings_make(struct best_effort_settings *settings,
 			       const struct document *document,
 			       const struct best_effort_config *config, struct error *error)
 {
-	CLEANUP(name_index_free) struct name_index names = {0};
+	AUTO_TEXT_INDEX struct text_index names = {0};
 	struct error failure;
 
 	settings->folder = document->folder;

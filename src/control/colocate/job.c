@@ -77,8 +77,10 @@ __attribute__((noreturn)) static void run_job(const struct best_effort_job *job,
 	char **words = text_list_vector(&spec->command);
 	struct error error;
 
-	/* The child may be frozen before its exec, and must not keep the governor's locks
-	 * meanwhile. */
+	/*
+	 * The child may be frozen before its exec, and must not keep the governor's locks
+	 * meanwhile.
+	 */
 	closefrom(STDERR_FILENO + 1);
 	if (become_job(job, settings, resctrl, &error)) {
 		execvp(*words, words);

@@ -20,17 +20,17 @@
 /* Adds a record if the name has none. That may move the others. */
 static struct job_record *record_of(struct job_queue *queue, const char *name)
 {
-	long row = name_index_find(&queue->record_index, name);
+	long row = text_index_find(&queue->record_index, name);
 
 	if (row >= 0)
 		return &queue->records.items[row];
-	name_index_add(&queue->record_index, name, queue->records.count);
+	text_index_add(&queue->record_index, name);
 	return array_push(&queue->records, {.name = alloc_string(name), .exit_code = NAN});
 }
 
 static enum job_progress progress_of(const struct job_queue *queue, const char *name)
 {
-	long row = name_index_find(&queue->record_index, name);
+	long row = text_index_find(&queue->record_index, name);
 
 	return row < 0 ? PROGRESS_WAITING : queue->records.items[row].progress;
 }
@@ -254,8 +254,10 @@ static void check_interference(struct job_queue *queue, struct best_effort_job *
 	job->interferes = interferes;
 }
 
-/* The idle class already yields to the containers, so a quota is needed only to throttle.
- * Returns whether the limits of the newest job are in force. */
+/*
+ * The idle class already yields to the containers, so a quota is needed only to throttle. Returns
+ * whether the limits of the newest job are in force.
+ */
 static bool apply_limits(struct job_queue *queue, const struct foreground *foreground)
 {
 	struct throttle_limits limits = throttle_limits(&queue->throttle);
@@ -441,5 +443,5 @@ void job_queue_close(struct job_queue *queue)
 		free(record->cgroup);
 	}
 	array_free(&queue->records);
-	name_index_free(&queue->record_index);
+	text_index_free(&queue->record_index);
 }

@@ -1,10 +1,10 @@
 /* The best-effort jobs of a node: starts those that wait, and throttles those that run. */
 #pragma once
 
+#include "base/text_index.h"
 #include "control/colocate/admission.h"
 #include "control/colocate/job.h"
 #include "control/colocate/throttle.h"
-#include "control/name_index.h"
 #include "formats/metrics.h"
 
 /* What the queue needs to know about the governed containers that are running. */
@@ -38,7 +38,7 @@ struct job_queue {
 	const char *resctrl_root;
 	const struct best_effort_settings *settings;
 	ARRAY(struct job_record) records;
-	struct name_index record_index;
+	struct text_index record_index;
 	ARRAY(struct best_effort_job *) running;
 	struct throttle throttle;
 	struct resctrl_group resctrl;

@@ -28,8 +28,10 @@ static unsigned count_competitors(const application_list *applications,
 	return count;
 }
 
-/* The throughput of its fast or its CPU back ends. A device is divided among the applications
- * in `competitors` that have requests waiting for it. */
+/*
+ * The throughput of its fast or its CPU back ends. A device is divided among the applications in
+ * `competitors` that have requests waiting for it.
+ */
 static struct throughput throughput_of(const struct application *application,
 				       const application_list *competitors, bool is_fast)
 {

@@ -70,8 +70,10 @@ static void on_event(int socket, short what, void *context)
 	health_close(upstream);
 }
 
-/* A back end that accepts connections and then fails loses a request each time, so the pause
- * doubles with each failure in a row. */
+/*
+ * A back end that accepts connections and then fails loses a request each time, so the pause
+ * doubles with each failure in a row.
+ */
 void health_note_failure(struct upstream *upstream, struct event *revived, const char *reason)
 {
 	upstream->failures++;

@@ -1,5 +1,7 @@
-/* The dispatcher's config, and the routes and back ends that it describes. The proxy's thread
- * updates them; the main thread reads only the atomic members. */
+/*
+ * The dispatcher's config, and the routes and back ends that it describes. The proxy's thread
+ * updates them; the main thread reads only the atomic members.
+ */
 #pragma once
 
 #include <netdb.h>

@@ -1,5 +1,4 @@
-/* The governor's config, and the settings that follow from it. `dispatch` uses these settings too.
- */
+/* The governor's config, and the settings that follow from it, which `dispatch` uses too. */
 #pragma once
 
 #include "bpf/served.h"

@@ -190,8 +190,7 @@ static void release(struct governed_container *container)
 void governed_configure(struct governed_container *container,
 			const struct container_settings *settings)
 {
-	/* The probes take the reply pause when they start to watch, so a new one needs a restart.
-	 */
+	/* The probes are given the reply pause only when they start to watch the cgroup. */
 	if (reply_pause_s(settings) != reply_pause_s(container->settings))
 		release(container);
 	container->settings = settings;
@@ -236,8 +235,10 @@ static const char *why_untimed(const struct governed_container *container)
 							   : NULL;
 }
 
-/* Listing ports is expensive, so it is repeated only while the container uses CPU time and no
- * request is seen. */
+/*
+ * Listing ports is expensive, so it is repeated only while the container uses CPU time and no
+ * request is seen.
+ */
 static void scan(struct governed_container *container, double now_s)
 {
 	bool is_found = container->controls.path;

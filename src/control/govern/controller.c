@@ -41,8 +41,10 @@ static double window_s(double step_s)
 	return fmax(WINDOW_STEPS * step_s, SHORTEST_WINDOW_S);
 }
 
-/* Estimates the CPU time per request. That includes other work, such as a server's start-up, so
- * old samples decay with time as well as with the number of answers. */
+/*
+ * Estimates the CPU time per request. That includes other work, such as a server's start-up, so old
+ * samples decay with time as well as with the number of answers.
+ */
 static double learn_request_s(struct controller *controller, const struct control_sample *sample,
 			      double step_s)
 {
@@ -58,8 +60,10 @@ static double learn_request_s(struct controller *controller, const struct contro
 	return request_s_of(controller);
 }
 
-/* Anti-windup: the integral rises only if more quota would help and is available, and falls only
- * while the quota is above its minimum. */
+/*
+ * Anti-windup: the integral rises only if more quota would help and is available, and falls only
+ * while the quota is above its minimum.
+ */
 static void update_pi_terms(struct controller *controller, const struct control_sample *sample,
 			    double granted_cores)
 {
@@ -86,8 +90,10 @@ static void set_wanted(struct controller *controller, double cores, double steps
 	controller->wanted_cores = clamp(cores, controller->min_cores, controller->max_cores);
 }
 
-/* The load of one step is noisy. The long-term mean jumps to it only if the two differ by more
- * than that noise explains. */
+/*
+ * The load of one step is noisy. The long-term mean jumps to it only if the two differ by more than
+ * that noise explains.
+ */
 static void follow_load(struct controller *controller, double load, double request_s,
 			double seconds, double step_s)
 {

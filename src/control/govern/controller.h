@@ -1,6 +1,8 @@
-/* Computes the quota that one container needs: its load (feed-forward) plus a reserve that a PI
+/*
+ * Computes the quota that one container needs: its load (feed-forward) plus a reserve that a PI
  * controller scales. The error is (1/goal - 1/measured) times the goal, and each step lasts at
- * least as long as the goal, so the gains are dimensionless. */
+ * least as long as the goal, so the gains are dimensionless.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -12,8 +14,7 @@ struct control_sample {
 	double throttled_share;		   /* of the time, in periods that ran out of quota */
 	double arrivals, answers, pending; /* requests; 0 if they are not timed */
 	double goal_s;			   /* NAN unless the goal is a response time */
-	/* The measure divided by its goal, if a period was evaluated in this tick. Otherwise NAN.
-	 */
+	/* The measure divided by its goal, or NAN if no period was evaluated in this tick. */
 	double ratio;
 	bool was_throttled; /* in that period */
 };

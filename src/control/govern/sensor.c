@@ -71,8 +71,10 @@ static void detect_overlap(struct sensor *sensor, const struct container_setting
 		sensor->overlapped_share > MOST_OVERLAPPED_SHARE / (sensor->is_overlapping ? 4 : 1);
 }
 
-/* Returns NAN if there are too few answers to tell. A starved server answers nothing, so the
- * length of its silence stands in for the response time. */
+/*
+ * Returns NAN if there are too few answers to tell. A starved server answers nothing, so the length
+ * of its silence stands in for the response time.
+ */
 static double measure_responses(const struct sensor *sensor,
 				const struct container_settings *settings, double step_s)
 {

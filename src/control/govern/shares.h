@@ -9,6 +9,8 @@ struct quota_request {
 	void *owner;
 };
 
-/* Every request gets its minimum; the minimums must fit. The remaining cores go to the highest
- * priority first, and within a priority in proportion to what is wanted. Reorders the requests. */
+/*
+ * Every request gets its minimum; the minimums must fit. The remaining cores go to the highest
+ * priority first, and within a priority in proportion to what is wanted. Reorders the requests.
+ */
 void shares_divide(struct quota_request *requests, size_t count, double capacity_cores);

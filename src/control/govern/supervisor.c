@@ -51,8 +51,10 @@ static bool is_near_enough(const struct quota_request *request)
 	       -change < fmax(IGNORED_FALL * quota, IGNORED_CORES);
 }
 
-/* Quotas are lowered before others are raised, so their sum never exceeds the capacity. A small
- * cut is made only if the cores are needed. */
+/*
+ * Quotas are lowered before others are raised, so their sum never exceeds the capacity. A small cut
+ * is made only if the cores are needed.
+ */
 static void apply(const struct quota_request *requests, size_t count, double capacity_cores)
 {
 	const struct quota_request *end = requests + count;
@@ -84,8 +86,7 @@ static void divide_cores(struct governed_node *node, const struct node_settings 
 		double min_cores = container->settings->min_cores,
 		       wanted_cores = container->controller.wanted_cores;
 
-		/* Someone else's quota is in force, so it gets those cores whatever its priority.
-		 */
+		/* Someone else's quota is in force, so its priority does not matter. */
 		if (container->is_yielding)
 			min_cores = wanted_cores = fmin(wanted_cores, container->quota_cores);
 		if (wanted_cores)

@@ -54,7 +54,7 @@ static void read_profile(struct task_category *category, struct control_context 
 
 static struct task_category *find(const struct task_categories *categories, const char *name)
 {
-	long row = name_index_find(&categories->index, name);
+	long row = text_index_find(&categories->index, name);
 
 	return row < 0 ? NULL : &categories->rows.items[row];
 }
@@ -70,7 +70,7 @@ static void forget_running(struct task_categories *categories)
 static void count_ended(struct task_categories *categories, const struct queue_snapshot *snapshot,
 			bool has_last_snapshot)
 {
-	CLEANUP(name_index_free) struct name_index still_running = {0};
+	AUTO_TEXT_INDEX struct text_index still_running = {0};
 
 	array_each (count, &snapshot->finished) {
 		struct task_category *category = find(categories, count->category);
@@ -84,10 +84,10 @@ static void count_ended(struct task_categories *categories, const struct queue_s
 	if (snapshot->counts_finished || !has_last_snapshot)
 		return;
 	array_each (id, &snapshot->task_ids)
-		name_index_add(&still_running, *id, 0);
+		text_index_add(&still_running, *id);
 	array_each (task, &categories->running)
 		categories->rows.items[task->category].ended +=
-			name_index_find(&still_running, task->id) < 0;
+			!text_index_has(&still_running, task->id);
 }
 
 static void count_running(struct task_categories *categories, const struct queue_snapshot *snapshot,
@@ -111,8 +111,7 @@ static void count_running(struct task_categories *categories, const struct queue
 	}
 }
 
-/* By Little's law, the mean duration is the time that tasks ran divided by the number that ended.
- */
+/* By Little's law, the mean duration is the tasks' total time over the number that ended. */
 static void estimate(struct task_category *category, struct task_batch *batch)
 {
 	double ended = category->ended, busy_s = category->busy_s;
@@ -144,7 +143,7 @@ void categories_update(struct task_categories *categories, struct control_contex
 		struct task_category *category = find(categories, *name);
 
 		if (!category && categories->rows.count < MOST_CATEGORIES) {
-			name_index_add(&categories->index, *name, categories->rows.count);
+			text_index_add(&categories->index, *name);
 			category = array_push(&categories->rows,
 					      {NAN, {NAN, NAN}, -1, .finished = NAN});
 		}
@@ -166,5 +165,5 @@ void categories_free(struct task_categories *categories)
 {
 	forget_running(categories);
 	array_free(&categories->rows);
-	name_index_free(&categories->index);
+	text_index_free(&categories->index);
 }

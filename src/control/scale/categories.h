@@ -1,5 +1,4 @@
-/* Estimates the duration and resource use of each category of tasks, from a profile and the queue.
- */
+/* Estimates the duration and resource use of each category of tasks. */
 #pragma once
 
 #include <time.h>
@@ -26,7 +25,7 @@ struct known_task {
 /* All zeroes is the initial state. */
 struct task_categories {
 	ARRAY(struct task_category) rows;
-	struct name_index index;
+	struct text_index index;
 	ARRAY(struct known_task) running; /* at the last snapshot */
 	double snapshot_s; /* the time of that; 0 if the queue has been unreachable since */
 };

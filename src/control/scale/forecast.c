@@ -206,8 +206,10 @@ static void count_wanted(struct queue_simulation *simulation)
 	forecast->wanted = fmax(ceil(forecast->wanted - SLACK), 0);
 }
 
-/* The number of workers that fit the capacity, by what tasks really use if that is known, and
- * otherwise by what they request. */
+/*
+ * The number of workers that fit the capacity, by what tasks really use if that is known, and
+ * otherwise by what they request.
+ */
 static double count_affordable(const struct queue_simulation *simulation)
 {
 	const struct forecast *forecast = simulation->forecast;

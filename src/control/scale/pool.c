@@ -275,17 +275,17 @@ static void note_end(struct worker_pool *pool, struct pool_worker *worker)
 
 static void apply_listing(struct worker_pool *pool, struct worker_listing *listing)
 {
-	CLEANUP(name_index_free) struct name_index alive = {0};
+	AUTO_TEXT_INDEX struct text_index alive = {0};
 
 	if (pool->listing_failed)
 		pool->back_offs_in_a_row = 0;
 	pool->listing_failed = pool->awaits_listing = false;
 	array_each (label, &listing->alive)
-		name_index_add(&alive, *label, 0);
+		text_index_add(&alive, *label);
 	array_each (worker, &pool->list.workers)
 		if (!worker->is_gone && !worker->request.pid &&
 		    worker->listings_at_start < pool->listings &&
-		    name_index_find(&alive, worker->label) < 0)
+		    !text_index_has(&alive, worker->label))
 			note_end(pool, worker);
 	text_list_free(&pool->ended);
 	pool->ended = listing->ended;
@@ -499,8 +499,7 @@ void pool_resize(struct worker_pool *pool, const struct queue_snapshot *snapshot
 		if (row->should_leave && !is_backing_off(pool))
 			worker->stop = STOP_IDLE;
 	}
-	/* Starts that are left over from the last cycle, as all are in a dry run, were logged then.
-	 */
+	/* Starts left over from the last cycle (in a dry run, all) were logged then. */
 	if (count && count != pool->starts_wanted)
 		decision_log(
 			pool->context, "pool", "add",

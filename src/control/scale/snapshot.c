@@ -26,11 +26,11 @@ size_t snapshot_batch(struct queue_snapshot *snapshot, const char *category,
 		return count - 1;
 
 	AUTO_FREE char *key = snapshot_batch_key(category, requested);
-	long known = name_index_find(&snapshot->batch_index, key);
+	long known = text_index_find(&snapshot->batch_index, key);
 
 	if (known >= 0)
 		return known;
-	name_index_add(&snapshot->batch_index, key, count);
+	text_index_add(&snapshot->batch_index, key);
 	text_list_add(&snapshot->categories, category);
 	array_push(&snapshot->forecast.batches, {0, requested, {NAN, NAN}, NAN});
 	return count;
@@ -38,16 +38,16 @@ size_t snapshot_batch(struct queue_snapshot *snapshot, const char *category,
 
 long snapshot_find_worker(const struct queue_snapshot *snapshot, const char *name)
 {
-	return name_index_find(&snapshot->worker_index, name);
+	return text_index_find(&snapshot->worker_index, name);
 }
 
 size_t snapshot_worker(struct queue_snapshot *snapshot, const char *name, struct resources size)
 {
-	if (snapshot_find_worker(snapshot, name) < 0) {
-		name_index_add(&snapshot->worker_index, name, snapshot->forecast.workers.count);
+	size_t row = text_index_add(&snapshot->worker_index, name);
+
+	if (row == snapshot->forecast.workers.count)
 		array_push(&snapshot->forecast.workers, {.size = size});
-	}
-	return snapshot_find_worker(snapshot, name);
+	return row;
 }
 
 void snapshot_add_running(struct queue_snapshot *snapshot, const char *id, size_t batch,
@@ -59,15 +59,14 @@ void snapshot_add_running(struct queue_snapshot *snapshot, const char *id, size_
 
 void snapshot_add_finished(struct queue_snapshot *snapshot, const char *category, double tasks)
 {
-	if (isnan(tasks))
-		return;
-	name_index_add(&snapshot->finished_index, category, snapshot->finished.count);
-	array_push(&snapshot->finished, {alloc_string(category), tasks});
+	if (!isnan(tasks) &&
+	    text_index_add(&snapshot->finished_index, category) == snapshot->finished.count)
+		array_push(&snapshot->finished, {alloc_string(category), tasks});
 }
 
 double snapshot_finished(const struct queue_snapshot *snapshot, const char *category)
 {
-	long row = name_index_find(&snapshot->finished_index, category);
+	long row = text_index_find(&snapshot->finished_index, category);
 
 	return row < 0 ? 0 : snapshot->finished.items[row].tasks;
 }
@@ -80,7 +79,7 @@ void snapshot_free(struct queue_snapshot *snapshot)
 	array_each (count, &snapshot->finished)
 		free(count->category);
 	array_free(&snapshot->finished);
-	name_index_free(&snapshot->batch_index);
-	name_index_free(&snapshot->worker_index);
-	name_index_free(&snapshot->finished_index);
+	text_index_free(&snapshot->batch_index);
+	text_index_free(&snapshot->worker_index);
+	text_index_free(&snapshot->finished_index);
 }

@@ -1,8 +1,8 @@
 /* The tasks and workers of a queue at one moment, in the form that the forecast needs. */
 #pragma once
 
+#include "base/text_index.h"
 #include "base/text_list.h"
-#include "control/name_index.h"
 #include "control/scale/forecast.h"
 
 struct finished_count {
@@ -16,7 +16,7 @@ struct queue_snapshot {
 	text_list categories; /* one for each of the forecast's batches */
 	text_list task_ids;   /* one for each of its running tasks */
 	ARRAY(struct finished_count) finished;
-	struct name_index batch_index, worker_index, finished_index;
+	struct text_index batch_index, worker_index, finished_index;
 	bool counts_finished;		 /* whether the queue reports `finished` */
 	bool has_waiting_multi_node_job; /* workers may stay idle until there are enough for it */
 	double unschedulable;		 /* waiting tasks that were left out of the forecast */

@@ -34,7 +34,7 @@ void unschedulable_exclude(struct unschedulable_tasks *history, struct control_c
 	array_each (batch, &forecast->batches) {
 		const char *category = snapshot->categories.items[batch - forecast->batches.items];
 		AUTO_FREE char *key = snapshot_batch_key(category, batch->requested);
-		long row = name_index_find(&earlier.index, key);
+		long row = text_index_find(&earlier.index, key);
 		const struct batch_history *before =
 			row < 0 ? &unseen : &earlier.batches.items[row];
 		struct batch_history now = {batch->waiting, snapshot_finished(snapshot, category),
@@ -57,7 +57,7 @@ void unschedulable_exclude(struct unschedulable_tasks *history, struct control_c
 				"other than cores and memory is missing, and no worker is added",
 				now.waiting, PLURAL(now.waiting));
 		}
-		name_index_add(&history->index, key, history->batches.count);
+		text_index_add(&history->index, key);
 		array_push(&history->batches, now);
 		batch->waiting -= now.unschedulable;
 		snapshot->unschedulable += now.unschedulable;
@@ -67,5 +67,5 @@ void unschedulable_exclude(struct unschedulable_tasks *history, struct control_c
 void unschedulable_free(struct unschedulable_tasks *history)
 {
 	array_free(&history->batches);
-	name_index_free(&history->index);
+	text_index_free(&history->index);
 }

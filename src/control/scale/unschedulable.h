@@ -18,7 +18,7 @@ struct batch_history {
 /* All zeroes is the initial state. */
 struct unschedulable_tasks {
 	ARRAY(struct batch_history) batches;
-	struct name_index index;
+	struct text_index index;
 };
 
 /* Takes such tasks out of the snapshot's forecast. They count again after `retry_s`. */

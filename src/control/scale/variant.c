@@ -18,8 +18,7 @@ static const struct schema_key *key_in(const struct schema *(*schema)(void), con
 	return schema ? key_named(schema(), name) : NULL;
 }
 
-/* Variants may share a key's name if they agree on its type. Its description then has a part each.
- */
+/* Variants may share a key if they agree on its type. Their descriptions are then joined. */
 static void merge_key(struct variant_table *table, const struct schema_key *key, const char *owner)
 {
 	size_t index = 1;

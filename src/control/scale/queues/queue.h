@@ -21,7 +21,6 @@ struct queue_kind {
 	bool (*list_names)(const struct task_queue *queue, text_list *names, struct error *error);
 	/* The address to which workers connect. NULL if the queue has none. */
 	const char *(*address)(const struct task_queue *queue);
-	/* Writes a script for sh that runs the worker. At SIGTERM it must exit once it has no task.
-	 */
+	/* Writes the worker's script for sh. At SIGTERM it must exit once it has no task. */
 	void (*write_worker)(const struct task_queue *queue, const char *name, FILE *script);
 };

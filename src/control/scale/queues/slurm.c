@@ -88,15 +88,15 @@ static bool list_names(const struct task_queue *queue, text_list *names, struct 
 	const struct slurm_queue_keys *keys = queue->keys;
 	AUTO_FREE char *sinfo = ask(queue, slurm_nodes_command, error);
 	CLEANUP(slurm_nodes_free) slurm_node_list nodes = slurm_parse_nodes(sinfo);
-	CLEANUP(name_index_free) struct name_index taken = {0};
+	AUTO_TEXT_INDEX struct text_index taken = {0};
 	CLEANUP(words_free) struct words allowed = {0};
 
 	array_each (node, &nodes)
 		if (!node->is_spare)
-			name_index_add(&taken, node->name, 0);
+			text_index_add(&taken, node->name);
 	hosts_expand(keys->nodes, &allowed);
 	words_each (name, &allowed)
-		if (name_index_find(&taken, name) < 0)
+		if (!text_index_has(&taken, name))
 			text_list_add(names, name);
 	return sinfo;
 }

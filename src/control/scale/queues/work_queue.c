@@ -102,31 +102,54 @@ static struct resources size_of(const json_t *row, const char *cores, const char
 				  size.memory_bytes > 0 ? size.memory_bytes : NAN};
 }
 
-/* whorl's workers report their name as their operating system, because that is the only field
- * of the status that a worker can choose. */
+/* The snapshot's row of each worker, by the address from which it is connected. */
+struct worker_addresses {
+	struct text_index index;
+	ARRAY(size_t) rows;
+};
+
+static void addresses_free(struct worker_addresses *addresses)
+{
+	text_index_free(&addresses->index);
+	array_free(&addresses->rows);
+}
+
+/* The worker that a task or a worker of the status names, or -1. */
+static long worker_of(const struct worker_addresses *addresses, const json_t *item)
+{
+	long number = text_index_find(&addresses->index, json_text_at(item, "address_port") ?: "");
+
+	return number < 0 ? -1 : (long)addresses->rows.items[number];
+}
+
+/*
+ * whorl's workers report their name as their operating system, because that is the only field of
+ * the status that a worker can choose.
+ */
 static void add_workers(struct queue_snapshot *snapshot, json_t *workers,
-			struct name_index *by_address)
+			struct worker_addresses *by_address)
 {
 	each_item (worker, workers) {
 		const char *system = json_text_at(worker, "os") ?: "",
 			   *address = json_text_at(worker, "address_port") ?: "";
 		struct resources size = size_of(worker, "cores_total", "memory_total");
 
-		if (size.cores > 0)
-			name_index_add(by_address, address,
-				       snapshot_worker(snapshot,
-						       text_starts_with(system, OWN_PREFIX)
-							       ? system
-							       : address,
-						       size));
+		if (!(size.cores > 0))
+			continue;
+
+		size_t row = snapshot_worker(
+			snapshot, text_starts_with(system, OWN_PREFIX) ? system : address, size);
+
+		if (text_index_add(&by_address->index, address) == by_address->rows.count)
+			array_push(&by_address->rows, {row});
 	}
 }
 
 static void add_listed_tasks(struct queue_snapshot *snapshot, json_t *tasks,
-			     const struct name_index *by_address)
+			     const struct worker_addresses *by_address)
 {
 	each_item (task, tasks) {
-		long worker = name_index_find(by_address, json_text_at(task, "address_port") ?: "");
+		long worker = worker_of(by_address, task);
 		size_t batch = snapshot_batch(snapshot, json_text_at(task, "category") ?: "default",
 					      size_of(task, "cores", "memory"));
 		AUTO_FREE char *id = alloc_printf("%.0f", json_number_at(task, "taskid"));
@@ -142,10 +165,12 @@ static void add_listed_tasks(struct queue_snapshot *snapshot, json_t *tasks,
 	}
 }
 
-/* With so many tasks waiting it hardly matters which runs where, so the running ones are
- * assigned to workers in order of category. */
+/*
+ * With so many tasks waiting it hardly matters which runs where, so the running ones are assigned
+ * to workers in order of category.
+ */
 static void add_counted_tasks(struct queue_snapshot *snapshot, json_t *categories, json_t *workers,
-			      const struct name_index *by_address)
+			      const struct worker_addresses *by_address)
 {
 	ARRAY(size_t) running = {0};
 
@@ -160,8 +185,7 @@ static void add_counted_tasks(struct queue_snapshot *snapshot, json_t *categorie
 			array_push(&running, {batch});
 	}
 	each_item (worker, workers) {
-		long number =
-			name_index_find(by_address, json_text_at(worker, "address_port") ?: "");
+		long number = worker_of(by_address, worker);
 
 		for (long i = either(json_number_at(worker, "total_tasks_running"), 0);
 		     number >= 0 && i > 0 && running.count; i--)
@@ -175,7 +199,7 @@ static bool poll_queue(const struct task_queue *queue, struct queue_snapshot *sn
 		       struct error *error)
 {
 	AUTO_JSON json_t *status = ask(queue, "queue", error);
-	CLEANUP(name_index_free) struct name_index by_address = {0};
+	CLEANUP(addresses_free) struct worker_addresses by_address = {0};
 	const json_t *totals = json_array_get(status, 0);
 	double waiting = json_number_at(totals, "tasks_waiting");
 
@@ -200,8 +224,10 @@ static bool poll_queue(const struct task_queue *queue, struct queue_snapshot *sn
 	return true;
 }
 
-/* A task has a folder from its arrival until its results are fetched. The script pauses the
- * worker while it looks for one, so that no task can arrive between the check and the kill. */
+/*
+ * A task has a folder from its arrival until its results are fetched. The script pauses the worker
+ * while it looks for one, so that no task can arrive between the check and the kill.
+ */
 static void write_worker(const struct task_queue *queue, const char *name, FILE *script)
 {
 	AUTO_TEXT_LIST text_list address = split_address(address_of(queue));
