@@ -53,21 +53,21 @@ static unsigned parse_grouping(const char *text)
 	return grouping;
 }
 
-static const struct column *parse_order(const char *key, unsigned grouping)
+static const struct file_column *parse_order(const char *key, unsigned grouping)
 {
 	AUTO_FREE char *with_unit = alloc_printf("%s_s", key);
-	const struct column *column = column_find(key) ?: column_find(with_unit),
-			    *nearest = columns;
+	const struct file_column *column = file_column_find(key) ?: file_column_find(with_unit),
+				 *nearest = file_columns;
 
-	if (column && column->unit == UNIT_LIST)
+	if (column && column->type == COLUMN_LIST)
 		command_misused(&files_command, "cannot sort by '%s', which is a list", key);
-	if (column && !column_applies(column, grouping))
+	if (column && !file_column_applies(column, grouping))
 		command_misused(&files_command,
 				"cannot sort by '%s': that column needs a different --by", key);
 	if (column)
 		return column;
-	for (column = columns; column < columns + column_count; column++)
-		if (column->unit != UNIT_LIST &&
+	for (column = file_columns; column < file_columns + file_column_count; column++)
+		if (column->type != COLUMN_LIST &&
 		    text_distance(key, column->key) < text_distance(key, nearest->key))
 			nearest = column;
 	command_misused(&files_command, "there is no column '%s' to sort by; the nearest is '%s'",

@@ -16,12 +16,12 @@
 struct file_view {
 	const struct file_listing *listing;
 	size_t count;
-	const struct column *sources[TABLE_MAX_COLUMNS];
+	const struct file_column *sources[TABLE_MAX_COLUMNS];
 	struct table_column columns[TABLE_MAX_COLUMNS];
 	char headings[TABLE_MAX_COLUMNS][LONGEST_HEADING + 1];
 };
 
-static void put_list(struct table_row *row, const list_value *items)
+static void put_list(struct table_row *row, const file_column_items *items)
 {
 	table_begin_list(row);
 	array_each (item, items) {
@@ -36,25 +36,25 @@ static void put_list(struct table_row *row, const list_value *items)
 static void fill_data(struct table_row *row, size_t index, const void *context)
 {
 	const struct file_view *view = context;
-	list_value items = {0};
+	file_column_items items = {0};
 	struct file_sums sums;
 
 	file_group_sum(view->listing->table, view->listing->entries.items[index].group, &sums);
 	for (size_t i = 0; i < view->count; i++) {
-		const struct column *column = view->sources[i];
+		const struct file_column *column = view->sources[i];
 
-		if (column->unit == UNIT_TEXT) {
-			AUTO_FREE char *text = column_text(column, &sums);
+		if (column->type == COLUMN_TEXT) {
+			AUTO_FREE char *text = file_column_text(column, &sums);
 
 			table_text(row, text);
-		} else if (column->unit != UNIT_LIST) {
-			double number = column_number(column, &sums);
+		} else if (column->type != COLUMN_LIST) {
+			double number = file_column_number(column, &sums);
 
-			if (column->unit == UNIT_FLAG)
+			if (column->type == COLUMN_FLAG)
 				table_flag(row, (struct flag){!isnan(number), number > 0});
 			else
 				table_number(row, number >= 0 && number < 0x1p63 ? number : NAN);
-		} else if (column_list(column, &sums, &items)) {
+		} else if (file_column_list(column, &sums, &items)) {
 			put_list(row, &items);
 		} else {
 			table_text(row, NULL);
@@ -64,16 +64,16 @@ static void fill_data(struct table_row *row, size_t index, const void *context)
 }
 
 /* The first item, and how many more there are. */
-static char *list_summary(const struct column *column, const struct file_sums *sums)
+static char *list_summary(const struct file_column *column, const struct file_sums *sums)
 {
-	list_value items = {0};
+	file_column_items items = {0};
 
-	if (!column_list(column, sums, &items) || !items.count) {
+	if (!file_column_list(column, sums, &items) || !items.count) {
 		array_free(&items);
 		return NULL;
 	}
 
-	const struct item_field *first = items.items->fields;
+	const struct file_column_field *first = items.items->fields;
 	AUTO_FREE char *name = text_abridged(first->text, LONGEST_NAME);
 	AUTO_FREE char *detail = first[1].text ? alloc_printf(" %s", first[1].text)
 					       : alloc_printf("[%.0f]", first[1].number);
@@ -85,14 +85,14 @@ static char *list_summary(const struct column *column, const struct file_sums *s
 }
 
 /* Zero is left blank, so that a column of zeroes can be dropped. What is unknown shows as "?". */
-static void show_number(struct table_row *row, enum column_unit unit, double number)
+static void show_number(struct table_row *row, enum file_column_type type, double number)
 {
-	table_number(row, number == 0 && unit != UNIT_SHARE ? NAN : number);
+	table_number(row, number == 0 && type != COLUMN_SHARE ? NAN : number);
 	if (isnan(number))
 		table_show(row, "?");
-	else if (unit == UNIT_FLAG && number)
+	else if (type == COLUMN_FLAG && number)
 		table_show(row, "yes");
-	else if ((unit == UNIT_SECONDS || unit == UNIT_MOMENT) && number && number < 1e-4)
+	else if ((type == COLUMN_SECONDS || type == COLUMN_TIMESTAMP) && number && number < 1e-4)
 		table_show(row, "<0.1 ms");
 }
 
@@ -103,15 +103,15 @@ static void fill_text(struct table_row *row, size_t index, const void *context)
 
 	file_group_sum(view->listing->table, view->listing->entries.items[index].group, &sums);
 	for (size_t i = 0; i < view->count; i++) {
-		const struct column *column = view->sources[i];
+		const struct file_column *column = view->sources[i];
 
-		if (column->unit != UNIT_TEXT && column->unit != UNIT_LIST) {
-			show_number(row, column->unit, column_number(column, &sums));
+		if (column->type != COLUMN_TEXT && column->type != COLUMN_LIST) {
+			show_number(row, column->type, file_column_number(column, &sums));
 			continue;
 		}
 
-		AUTO_FREE char *text =
-			(column->unit == UNIT_TEXT ? column_text : list_summary)(column, &sums);
+		AUTO_FREE char *text = (column->type == COLUMN_TEXT ? file_column_text
+								    : list_summary)(column, &sums);
 		bool names_lost_records = i + 1 == view->count && !sums.group.count;
 
 		table_text(row, text && *text ? text : names_lost_records ? LOST_PATH : NULL);
@@ -120,11 +120,11 @@ static void fill_text(struct table_row *row, size_t index, const void *context)
 
 static void show(struct file_view *view, const char *key, const char *heading, bool is_needed)
 {
-	static const enum unit units[] = {[UNIT_BYTES] = UNIT_OF_BYTES,
-					  [UNIT_SECONDS] = UNIT_OF_SECONDS,
-					  [UNIT_MOMENT] = UNIT_OF_SECONDS,
-					  [UNIT_SHARE] = UNIT_OF_SHARE};
-	const struct column *source = column_find(key);
+	static const enum unit units[] = {[COLUMN_BYTES] = UNIT_OF_BYTES,
+					  [COLUMN_SECONDS] = UNIT_OF_SECONDS,
+					  [COLUMN_TIMESTAMP] = UNIT_OF_SECONDS,
+					  [COLUMN_SHARE] = UNIT_OF_SHARE};
+	const struct file_column *source = file_column_find(key);
 	char *capitals = view->headings[view->count];
 
 	for (size_t i = 0; heading[i] && i < LONGEST_HEADING; i++)
@@ -132,7 +132,7 @@ static void show(struct file_view *view, const char *key, const char *heading, b
 	view->sources[view->count] = source;
 	view->columns[view->count++] = (struct table_column){
 		.heading = capitals,
-		.unit = units[source->unit],
+		.unit = units[source->type],
 		.max_width = LONGEST_CELL,
 		.is_optional = !is_needed && source != view->listing->query->order};
 }
@@ -141,7 +141,7 @@ static void choose_text_columns(struct file_view *view, const struct file_query 
 {
 	bool has_path = query->grouping != BY_PROCESS;
 	const char *last = has_path ? "path" : "command";
-	bool shows_order = !query->order || query->order == column_find(last);
+	bool shows_order = !query->order || query->order == file_column_find(last);
 
 	if (query->only_failed) {
 		show(view, "failed_calls", "failed", true);
@@ -177,8 +177,9 @@ static void choose_text_columns(struct file_view *view, const struct file_query 
 
 static void choose_data_columns(struct file_view *view, const struct file_query *query)
 {
-	for (const struct column *column = columns; column < columns + column_count; column++) {
-		if (column->is_summary || !column_applies(column, query->grouping))
+	for (const struct file_column *column = file_columns;
+	     column < file_columns + file_column_count; column++) {
+		if (column->is_summary || !file_column_applies(column, query->grouping))
 			continue;
 		view->sources[view->count] = column;
 		view->columns[view->count++].name = column->key;

@@ -230,7 +230,7 @@ static double cache_hit_share(const struct file_sums *sums, int unused __attribu
 		       : NAN;
 }
 
-static bool sizes(const struct file_sums *sums, int direction, list_value *items)
+static bool sizes(const struct file_sums *sums, int direction, file_column_items *items)
 {
 	for (int size = 0; size < SIZE_CLASS_COUNT; size++) {
 		uint64_t count = sums->done.moved[direction].sizes[size];
@@ -277,7 +277,7 @@ static void merge_counts(count_list *counts)
 	array_sort(counts, compare_calls);
 }
 
-static bool failures(const struct file_sums *sums, int operations, list_value *items)
+static bool failures(const struct file_sums *sums, int operations, file_column_items *items)
 {
 	count_list counts = {0};
 	struct usage usage;
@@ -305,7 +305,7 @@ static bool failures(const struct file_sums *sums, int operations, list_value *i
 	return !is_remainder(sums);
 }
 
-static bool processes(const struct file_sums *sums, int direction, list_value *items)
+static bool processes(const struct file_sums *sums, int direction, file_column_items *items)
 {
 	count_list counts = {0};
 	struct usage usage;
@@ -334,13 +334,13 @@ static bool processes(const struct file_sums *sums, int direction, list_value *i
 }
 
 /* clang-format off */
-#define TEXT(key, how, with, ...) {key, UNIT_TEXT, .text = (how), .argument = (with), __VA_ARGS__}
-#define LIST(key, how, with, ...) {key, UNIT_LIST, .list = (how), .argument = (with), __VA_ARGS__}
-#define NUMBER(key, unit, how, with, ...) \
-	{key, UNIT_##unit, .number = (how), .argument = (with), __VA_ARGS__}
+#define TEXT(key, how, with, ...) {key, COLUMN_TEXT, .text = (how), .argument = (with), __VA_ARGS__}
+#define LIST(key, how, with, ...) {key, COLUMN_LIST, .list = (how), .argument = (with), __VA_ARGS__}
+#define NUMBER(key, type, how, with, ...) \
+	{key, COLUMN_##type, .number = (how), .argument = (with), __VA_ARGS__}
 /* clang-format on */
 
-const struct column columns[] = {
+const struct file_column file_columns[] = {
 	TEXT("path", place_text, ABOUT_PATH),
 	TEXT("host_path", place_text, ABOUT_HOST_PATH, .groupings = A_PLACE),
 	TEXT("mount", place_text, ABOUT_MOUNT, .groupings = A_PLACE),
@@ -385,40 +385,41 @@ const struct column columns[] = {
 	NUMBER("write_s", SECONDS, call_time, ONLY(WRITE)),
 	NUMBER("metadata_s", SECONDS, call_time, METADATA),
 	NUMBER("fault_s", SECONDS, faults, ABOUT_TIME),
-	NUMBER("first_s", MOMENT, whole_time, ABOUT_START),
-	NUMBER("last_s", MOMENT, whole_time, ABOUT_END),
+	NUMBER("first_s", TIMESTAMP, whole_time, ABOUT_START),
+	NUMBER("last_s", TIMESTAMP, whole_time, ABOUT_END),
 	LIST("writers", processes, OPERATION_WRITE),
 	LIST("readers", processes, OPERATION_READ),
 	NUMBER("node_count", COUNT, nodes, 0),
 	TEXT("node", only_node, 0),
 };
 
-const size_t column_count = COUNT_OF(columns);
+const size_t file_column_count = COUNT_OF(file_columns);
 
-const struct column *column_find(const char *key)
+const struct file_column *file_column_find(const char *key)
 {
-	for (size_t i = 0; i < column_count; i++)
-		if (!strcmp(columns[i].key, key))
-			return &columns[i];
+	for (size_t i = 0; i < file_column_count; i++)
+		if (!strcmp(file_columns[i].key, key))
+			return &file_columns[i];
 	return NULL;
 }
 
-bool column_applies(const struct column *column, unsigned grouping)
+bool file_column_applies(const struct file_column *column, unsigned grouping)
 {
 	return !column->groupings || column->groupings & grouping;
 }
 
-double column_number(const struct column *column, const struct file_sums *sums)
+double file_column_number(const struct file_column *column, const struct file_sums *sums)
 {
 	return column->number(sums, column->argument);
 }
 
-char *column_text(const struct column *column, const struct file_sums *sums)
+char *file_column_text(const struct file_column *column, const struct file_sums *sums)
 {
 	return column->text(sums, column->argument);
 }
 
-bool column_list(const struct column *column, const struct file_sums *sums, list_value *items)
+bool file_column_list(const struct file_column *column, const struct file_sums *sums,
+		      file_column_items *items)
 {
 	items->count = 0;
 	return column->list(sums, column->argument, items);

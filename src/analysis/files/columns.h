@@ -6,7 +6,7 @@
 
 #include "analysis/files/group.h"
 
-/* The path of the remainder. Every other starts with a slash. */
+/* The path of the row for lost records. Every real path starts with a slash. */
 #define LOST_PATH "[lost]"
 
 /* What the members of a group have in common. BY_PROCESS goes with one of the others, or alone. */
@@ -18,57 +18,58 @@ enum grouping {
 	BY_PROCESS = 16,
 };
 
-enum column_unit {
-	UNIT_TEXT,
-	UNIT_LIST,
-	UNIT_FLAG,
-	UNIT_ID,
-	UNIT_COUNT,
-	UNIT_BYTES,
-	UNIT_SECONDS,
-	UNIT_MOMENT, /* seconds since the recording began */
-	UNIT_SHARE,
+enum file_column_type {
+	COLUMN_TEXT,
+	COLUMN_LIST,
+	COLUMN_FLAG,
+	COLUMN_ID,
+	COLUMN_COUNT,
+	COLUMN_BYTES,
+	COLUMN_SECONDS,
+	COLUMN_TIMESTAMP, /* seconds since the recording began */
+	COLUMN_SHARE,
 };
 
 /* A text, or else a whole number. */
-struct item_field {
+struct file_column_field {
 	const char *key, *text;
 	double number;
 };
 
 /* An item of a list. The first two fields tell it from the others; an unused one has no key. */
-struct column_item {
-	struct item_field fields[3];
+struct file_column_item {
+	struct file_column_field fields[3];
 };
 
-typedef ARRAY(struct column_item) list_value;
+typedef ARRAY(struct file_column_item) file_column_items;
 
-struct column {
+struct file_column {
 	const char *key;
-	enum column_unit unit;
-	/* The unit selects the member. Each returns NAN, NULL or false for an unknown value. */
+	enum file_column_type type;
+	/* The type selects the member. Each returns NAN, NULL or false for an unknown value. */
 	union {
 		double (*number)(const struct file_sums *sums, int argument);
 		char *(*text)(const struct file_sums *sums, int argument);
-		bool (*list)(const struct file_sums *sums, int argument, list_value *items);
+		bool (*list)(const struct file_sums *sums, int argument, file_column_items *items);
 	};
 	int argument;
-	unsigned groupings; /* those that have it; 0 for all */
-	bool is_summary;    /* it adds up others for the terminal, and JSON and CSV leave it out */
+	unsigned groupings; /* those in which the column exists; 0 for all */
+	bool is_summary;    /* a sum of other columns, shown only in text */
 };
 
-extern const struct column columns[];
-extern const size_t column_count;
+extern const struct file_column file_columns[];
+extern const size_t file_column_count;
 
 /* NULL if there is none. */
-const struct column *column_find(const char *key);
-bool column_applies(const struct column *column, unsigned grouping);
+const struct file_column *file_column_find(const char *key);
+bool file_column_applies(const struct file_column *column, unsigned grouping);
 
 /* The caller frees a text. It is in bytes that need not be UTF-8. */
-double column_number(const struct column *column, const struct file_sums *sums);
-char *column_text(const struct column *column, const struct file_sums *sums);
+double file_column_number(const struct file_column *column, const struct file_sums *sums);
+char *file_column_text(const struct file_column *column, const struct file_sums *sums);
 /* Replaces the items. */
-bool column_list(const struct column *column, const struct file_sums *sums, list_value *items);
+bool file_column_list(const struct file_column *column, const struct file_sums *sums,
+		      file_column_items *items);
 
 /* The seconds that a group's calls and faults took. */
 double file_sums_time_s(const struct file_sums *sums);

@@ -132,7 +132,7 @@ static void keep_first(struct file_listing *listing)
 
 static void add_entry(struct file_listing *listing, const struct file_sums *sums)
 {
-	const struct column *order = listing->query->order;
+	const struct file_column *order = listing->query->order;
 	const struct transfers *moved = sums->done.moved;
 	struct file_entry entry = {
 		.group = sums->group,
@@ -144,11 +144,11 @@ static void add_entry(struct file_listing *listing, const struct file_sums *sums
 
 	if (listing->query->only_failed && !sums->failed_calls)
 		return;
-	if (order && order->unit == UNIT_TEXT) {
-		entry.text = column_text(order, sums);
+	if (order && order->type == COLUMN_TEXT) {
+		entry.text = file_column_text(order, sums);
 	} else if (order) {
-		double number = column_number(order, sums);
-		bool rises = order->unit == UNIT_ID || order->unit == UNIT_MOMENT;
+		double number = file_column_number(order, sums);
+		bool rises = order->type == COLUMN_ID || order->type == COLUMN_TIMESTAMP;
 
 		entry.ranks[0] = isnan(number) ? -INFINITY : rises ? -number : number;
 	}

@@ -11,8 +11,9 @@ struct file_query {
 	size_t depth;	   /* with BY_DIRECTORY: those below it go to their ancestor */
 	struct file_filter filter;
 	bool only_failed;
-	const struct column *order; /* ties, and all if this is NULL, go by time, bytes and calls */
-	size_t limit;		    /* of entries; 0 for none */
+	const struct file_column
+		*order; /* ties, and all if this is NULL, go by time, bytes and calls */
+	size_t limit;	/* of entries; 0 for none */
 };
 
 struct file_entry {

@@ -22,14 +22,14 @@ static void list_entries(const struct file_listing *listing, const struct schema
 
 		file_group_sum(listing->table, entry->group, &sums);
 		schema_each_key (key, schema) {
-			const struct column *column = column_find(key->name);
+			const struct file_column *column = file_column_find(key->name);
 			AUTO_FREE char *text =
-				key->type == SCHEMA_TEXT ? column_text(column, &sums) : NULL;
+				key->type == SCHEMA_TEXT ? file_column_text(column, &sums) : NULL;
 
 			if (text)
 				*(char **)(row + key->offset) = text_reversible(text);
 			else if (key->type != SCHEMA_TEXT)
-				*(double *)(row + key->offset) = column_number(column, &sums);
+				*(double *)(row + key->offset) = file_column_number(column, &sums);
 		}
 	}
 }
@@ -104,9 +104,9 @@ static void describe_patterns(const struct file_listing *listing, const char *wi
 	}
 	file_group_sum(listing->table,
 		       (struct file_group){listing->members.items, listing->members.count}, &sums);
-	out->io.time_s = column_number(column_find("time_s"), &sums);
-	out->io.sequential_share = column_number(column_find("sequential_share"), &sums);
-	out->io.cache_hit_share = column_number(column_find("cache_hit_share"), &sums);
+	out->io.time_s = file_column_number(file_column_find("time_s"), &sums);
+	out->io.sequential_share = file_column_number(file_column_find("sequential_share"), &sums);
+	out->io.cache_hit_share = file_column_number(file_column_find("cache_hit_share"), &sums);
 	list_request_sizes(&sums, OPERATION_READ, &out->io.read_sizes);
 	list_request_sizes(&sums, OPERATION_WRITE, &out->io.write_sizes);
 	fingerprint_explain(out, io.time_s, without_samples);

@@ -15,16 +15,16 @@ static const char *const keys[] = {"path",	     "fs_type",	    "time_s",	   "rea
 				   "write_bytes",    "read_calls",  "write_calls", "opens",
 				   "metadata_calls", "failed_calls"};
 
-static json_t *cell_of(const struct column *column, const struct file_sums *sums,
+static json_t *cell_of(const struct file_column *column, const struct file_sums *sums,
 		       struct redactor *redactor)
 {
-	if (column->unit != UNIT_TEXT)
-		return (column->unit == UNIT_SECONDS ? json_figure
-						     : json_count)(column_number(column, sums));
+	if (column->type != COLUMN_TEXT)
+		return (column->type == COLUMN_SECONDS ? json_figure : json_count)(
+			file_column_number(column, sums));
 
-	AUTO_FREE char *text = column_text(column, sums);
+	AUTO_FREE char *text = file_column_text(column, sums);
 
-	if (!redactor || !text || column != columns)
+	if (!redactor || !text || column != file_columns)
 		return json_name(text);
 
 	/* The fingerprint's paths are escaped like this, and must get the same aliases. */
@@ -38,14 +38,14 @@ static json_t *cell_of(const struct column *column, const struct file_sums *sums
 static char *write_rows(const struct file_listing *listing, struct redactor *redactor, size_t *ends,
 			size_t *count)
 {
-	const struct column *shown[COUNT_OF(keys)];
+	const struct file_column *shown[COUNT_OF(keys)];
 	struct file_sums sums;
 	char *text;
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&text, &size));
 
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		shown[i] = column_find(keys[i]);
+		shown[i] = file_column_find(keys[i]);
 	fputc('[', stream);
 	for (*count = 0; *count < listing->entries.count && ftell(stream) < MOST_TEXT_BYTES;
 	     ++*count) {

@@ -29,9 +29,9 @@ TEST(files_rank_by_time_then_bytes_then_calls)
 		    "'/etc/slow' 'file' 0.005; '/scratch/run/a.dat' 'file' 0; "
 		    "'/scratch/run/deep/b[1].dat' 'file' 0; '/scratch/runs' 'file' 0; "
 		    "'/etc/none' null 0; '/scratch/run' 'directory' 0");
-	assert_rows(&scene, QUERY(BY_PROCESS, .order = column_find("read_bytes")), "program",
+	assert_rows(&scene, QUERY(BY_PROCESS, .order = file_column_find("read_bytes")), "program",
 		    "'user'; 'maker'");
-	assert_rows(&scene, QUERY(BY_PROCESS, .order = column_find("first_s")), "program",
+	assert_rows(&scene, QUERY(BY_PROCESS, .order = file_column_find("first_s")), "program",
 		    "'maker'; 'user'");
 }
 
@@ -47,14 +47,14 @@ TEST(a_limit_keeps_the_first_rows)
 	}
 	scene_finish(&scene);
 	assert_rows(&scene, QUERY(BY_FILE, .limit = 3), "read_bytes", "100; 99; 98");
-	assert_rows(&scene, QUERY(BY_FILE, .limit = 2, .order = column_find("path")), "path",
+	assert_rows(&scene, QUERY(BY_FILE, .limit = 2, .order = file_column_find("path")), "path",
 		    "'/000'; '/001'");
 }
 
 TEST(uses_roll_up)
 {
 	SCENE(scene);
-	struct file_query query = QUERY(BY_DIRECTORY, .order = column_find("path"));
+	struct file_query query = QUERY(BY_DIRECTORY, .order = file_column_find("path"));
 
 	two_programs(&scene);
 	scene_finish(&scene);
