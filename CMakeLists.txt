@@ -15,6 +15,12 @@ endif()
 # Assertions guard against programming mistakes, and none is on a hot path.
 set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 
+find_program(CCACHE ccache)
+if(CCACHE AND NOT DEFINED CMAKE_C_COMPILER_LAUNCHER)
+  # In depend mode a miss does not cost a second run of the preprocessor.
+  set(CMAKE_C_COMPILER_LAUNCHER env CCACHE_DEPEND=1 ${CCACHE})
+endif()
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   libbpf>=1.1 sqlite3>=3.31 jansson hwloc>=2.1 libelf libdw capstone zlib libevent yaml-0.1)

@@ -48,7 +48,7 @@ test-unit:
 	$(call unit_tests,build/sanitize)
 
 test-integration: all workloads
-	$(SUDO) env CI="$$CI" PAUSED_GROUP="$$PAUSED_GROUP" PATH="$$PATH:/usr/sbin" $(PYTHON) -B -m pytest $(PYTEST_ARGUMENTS)
+	$(SUDO) env CI="$$CI" PATH="$$PATH:/usr/sbin" PYTHONPATH=tests $(PYTHON) -B -m lab.rounds $(PYTEST_ARGUMENTS)
 
 strict:
 	@scripts/setup build lint

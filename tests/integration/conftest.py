@@ -7,26 +7,23 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest.runner import runtestprotocol
 
-from lab import accounts, cgroups, host, images, recording, runtimes, steal, workloads
+from lab import accounts, cgroups, host, images, machines, recording, rounds, runtimes, workloads
 from lab.deploying import Desk
 from lab.launcher import Launcher
 
 IN_CI = os.environ.get("CI") == "true"
-MOST_STOLEN_CORES = 0.02
-MOST_ATTEMPTS = 4
-PATIENCE = steal.Patience(seconds=120)
 
 Launch = Callable[..., Launcher]
 
 
-def pytest_configure() -> None:
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(rounds.Round())
     # With these set, whorl would run every job as whoever typed `make test`.
     for name in host.SUDO_VARIABLES:
         os.environ.pop(name, None)
@@ -49,43 +46,6 @@ def pytest_runtest_makereport(
         report.longrepr = (str(item.path), item.location[1], f"Skipped: {call.excinfo.value}")
     if not item.get_closest_marker("hardware"):
         fail_if_skipped_in_ci(report)
-
-
-@contextmanager
-def cores_to_itself() -> Iterator[None]:
-    """CI runs its checks beside the tests, in the process group that it names."""
-
-    def send(number: int) -> None:
-        if group := os.environ.get("PAUSED_GROUP"):
-            with suppress(ProcessLookupError):
-                os.killpg(int(group), number)
-
-    send(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        send(signal.SIGCONT)
-
-
-def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-    """Timers are no truth while a hypervisor takes the cores away, so such a failure is redone."""
-    if not item.get_closest_marker("timed"):
-        return None
-    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    for attempt in range(1, MOST_ATTEMPTS + 1):
-        meter = steal.Meter()
-        with cores_to_itself():
-            reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        cores = meter.stolen_cores()
-        failed = any(report.failed and report.when == "call" for report in reports)
-        if not failed or cores <= MOST_STOLEN_CORES or attempt == MOST_ATTEMPTS:
-            break
-        item.warn(pytest.PytestWarning(f"attempt {attempt} failed, {cores:.0%} of a core stolen"))
-        PATIENCE.await_calm()
-    for report in reports:
-        item.ihook.pytest_runtest_logreport(report=report)
-    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-    return True
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -143,6 +103,12 @@ def launcher(request: pytest.FixtureRequest, launch: Launch) -> Launcher:
 def ordinary_user() -> Iterator[accounts.User]:
     with accounts.ordinary_user() as user:
         yield user
+
+
+@pytest.fixture(scope="session")
+def guest() -> Iterator[machines.Guest]:
+    with host.scratch_folder() as share, closing(machines.Guest(share)) as booted:
+        yield booted
 
 
 @pytest.fixture

@@ -255,7 +255,7 @@ def test_the_environment_is_in_no_file_and_on_no_command_line(desk):
 
     script, _ = desk.draft(job)
     (desk.folder / "given").unlink()
-    run(["bash", desk.folder / "draft.sh"])
+    run(["setsid", "--wait", "bash", desk.folder / "draft.sh"])
     assert "s3cret" not in script
     assert (desk.folder / "given").read_text() == f"<{SECRET}>"
 

@@ -17,7 +17,6 @@ from pytest import approx
 from lab import cgroups, governing
 from lab.governing import Server, controlling, load, named, percentile, sample, started
 from lab.host import REPOSITORY, WHORL, find_tool, kill_and_wait, run, words
-from lab.machines import run_in_guest
 from lab.service import free_port, wait_until
 from lab.workloads import beyond_the_caches, workload
 
@@ -461,16 +460,17 @@ show >out/during; wait $!; sleep 0.6; kill $governor; wait $governor; show >out/
 """
 
 
-def test_version_2_on_another_kernel(whorl, scratch):
+def test_version_2_on_another_kernel(whorl, guest):
+    out = guest.folder()
     script = GUEST.format(whorl=WHORL, work=workload("work-static"), load=workload("load"))
-    result = run_in_guest(script, scratch)
-    assert result.returncode == 0, result.stdout + result.stderr
-    lines = map(json.loads, (scratch / "decisions").read_text().splitlines())
+    result = guest.run(script, out)
+    assert result.returncode == 0, result.stdout
+    lines = map(json.loads, (out / "decisions").read_text().splitlines())
     (seen,) = (line for line in lines if line["action"] == "summary")
 
-    assert (scratch / "during").read_text() == "200000 200000\n1\n1000 100000\n1\n1\n"
-    assert (scratch / "after").read_text() == "150000 200000\n1\nmax 100000\n0-1\n0\n"
-    assert seen["responses"] == len((scratch / "replies").read_text().splitlines())
+    assert (out / "during").read_text() == "200000 200000\n1\n1000 100000\n1\n1\n"
+    assert (out / "after").read_text() == "150000 200000\n1\nmax 100000\n0-1\n0\n"
+    assert seen["responses"] == len((out / "replies").read_text().splitlines())
     assert seen["run_queue_wait_s"] > 0
 
 

@@ -13,7 +13,6 @@ import pytest
 from lab import cgroups, governing
 from lab.governing import controlling, named, sample, started
 from lab.host import REPOSITORY, WHORL, find_tool, kill_and_wait, words
-from lab.machines import run_in_guest
 from lab.service import free_port, wait_until
 
 KNOWN = '{"schema": 1, "wall_s": 1, "cpu": {"cores_busy": 0.1}, "budget": {"memory": 0}}'
@@ -142,10 +141,11 @@ cat $top/{{web,db}}/cpu.max >out/after; ls $top >out/left
 """
 
 
-def test_podman_s_recipe_and_a_new_period_on_version_2(whorl, scratch):
+def test_podman_s_recipe_and_a_new_period_on_version_2(whorl, guest):
     """Only in the guest, since this Podman moves every process that shares a cgroup with it."""
+    out = guest.folder()
     (recipe,) = re.findall(r"`(podman run [^`]*)`", (REPOSITORY / "docs/govern.md").read_text())
-    (scratch / "known.json").write_text(KNOWN)
+    (out / "known.json").write_text(KNOWN)
     runtimes = {"root": "runc", "nobody": "crun"}
     for user, runtime in runtimes.items():
         own = f"/run/{user}"
@@ -157,13 +157,13 @@ def test_podman_s_recipe_and_a_new_period_on_version_2(whorl, scratch):
         config = {"best_effort": {"user": user, "jobs": [job]}}
         if user == "root":
             config["containers"] = [{"cgroup": f"/{name}", "name": name} for name in ("web", "db")]
-        (scratch / f"{user}.json").write_text(json.dumps(config))
-    result = run_in_guest(GUEST.format(whorl=WHORL), scratch, timeout_s=150)
+        (out / f"{user}.json").write_text(json.dumps(config))
+    result = guest.run(GUEST.format(whorl=WHORL), out)
 
-    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.returncode == 0, result.stdout
     for user, runtime in runtimes.items():
-        said = (scratch / f"{runtime}.log").read_text()
-        assert "its exit code is 0" in (scratch / f"{user}.decisions").read_text(), said
+        said = (out / f"{runtime}.log").read_text()
+        assert "its exit code is 0" in (out / f"{user}.decisions").read_text(), said
         assert re.search(rf"^0::/whorl-\w+-{runtime}/", said, re.MULTILINE)
-    assert "-runc" not in (scratch / "left").read_text()
-    assert (scratch / "after").read_text() == "150000 200000\n" + (scratch / "set").read_text()
+    assert "-runc" not in (out / "left").read_text()
+    assert (out / "after").read_text() == "150000 200000\n" + (out / "set").read_text()

@@ -8,43 +8,49 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from lab.host import WHORL, scratch_folder
-from lab.machines import TWO_NUMA_NODES, run_in_guest
+from lab.host import WHORL
 from lab.recording import Recording, read_fingerprint, rows_below
 from lab.workloads import workload
 
-SCRIPT = """
+# Each is run around one of the scripts below.
+BEFORE = """
 set -eo pipefail
 mkdir -m 777 /run/here; cd /run/here
 cp {whorl} {work} {random} .
 record() {{ name=$1; shift; ./whorl run -q -o $name.whorl "$@" | cat >$name.out; }}
+"""
+AFTER = "cp *.whorl *.out /run/out"
 
-./whorl doctor --format json >doctor.json
-record mix -- ./work-static files:. sockets:tcp resident:64M scalar:1 sleep:1
+# The tests of these compare times, and so may have to run them again.
+MIX = "record mix -- ./work-static files:. sockets:tcp resident:64M scalar:1 sleep:1"
+QUOTA = """
+mkdir /sys/fs/cgroup/limited; echo '30000 100000' >/sys/fs/cgroup/limited/cpu.max
+record quota -- sh -c 'echo $$ >/sys/fs/cgroup/limited/cgroup.procs; exec ./work-static compute:2'
+"""
+
+OTHERS = """
+./whorl doctor --format json >doctor.out
 record light --light -- ./work-static sockets:tcp
 record local -- taskset -c 1 ./work-static resident:64M compute:2
 echo 0 >/proc/sys/kernel/numa_balancing
 record remote -- ./work-static pin:1 resident:64M pin:2 compute:3
 
-mkdir /sys/fs/cgroup/limited; echo '30000 100000' >/sys/fs/cgroup/limited/cpu.max
-record quota -- sh -c 'echo $$ >/sys/fs/cgroup/limited/cgroup.procs; exec ./work-static compute:2'
-
-enter() {{ echo "echo \\$\\$ >/sys/fs/cgroup/$1/cgroup.procs"; }}
-mkdir /sys/fs/cgroup/{{random,small,small/inner}} files; echo 48M >/sys/fs/cgroup/small/memory.max
+enter() { echo "echo \\$\\$ >/sys/fs/cgroup/$1/cgroup.procs"; }
+mkdir /sys/fs/cgroup/{random,small,small/inner} files; echo 48M >/sys/fs/cgroup/small/memory.max
 record random -- sh -c "$(enter random); exec ./random-memory 2 files"
 cat /sys/fs/cgroup/random/memory.peak >random.out
 mkdir /sys/fs/cgroup/buffers
 cat >buffers.pl <<'END'
 use IO::Socket;
 $listener = IO::Socket::INET->new(LocalAddr => "127.0.0.1", Listen => 1);
-for (1 .. 20) {{
+for (1 .. 20) {
     pipe my $source, my $sink;
     fcntl $sink, 1031, 1 << 20; # F_SETPIPE_SZ
     my @pair = IO::Socket->socketpair(AF_UNIX, SOCK_STREAM, 0);
     my $client = IO::Socket::INET->new("127.0.0.1:" . $listener->sockport);
     push @held, $source, $sink, @pair, $client, scalar $listener->accept;
-    for my $end ($sink, @pair, $client) {{ $end->blocking(0); 1 while syswrite $end, "x" x 65536 }}
-}}
+    for my $end ($sink, @pair, $client) { $end->blocking(0); 1 while syswrite $end, "x" x 65536 }
+}
 sleep 1;
 END
 perl -c buffers.pl # so that the cgroup is not charged for reading Perl
@@ -84,30 +90,28 @@ rm remote/big; mkdir remote/profiles
     'sleep 1.5; ./whorl report remote/profiles --format json >midway.out'
 ls -A exported/profiles >listing.out; cp exported/profiles/*.whorl on-nfs.whorl
 umount remote
-cp *.whorl *.out doctor.json /run/out
 """
 
 
+def run_script(guest, script):
+    programs = {"work": workload("work-static"), "random": workload("random-memory")}
+    out = guest.folder()
+    result = guest.run("\n".join([BEFORE.format(whorl=WHORL, **programs), script, AFTER]), out)
+    assert result.returncode == 0, result.stdout
+    return out
+
+
 @pytest.fixture(scope="module")
-def guest():
-    script = SCRIPT.format(
-        whorl=WHORL, work=workload("work-static"), random=workload("random-memory")
-    )
-    with scratch_folder() as out:
-        result = run_in_guest(script, out, TWO_NUMA_NODES)
-        assert result.returncode == 0, result.stdout + result.stderr
-        yield out
+def out(guest):
+    return run_script(guest, OTHERS)
 
 
-def recording(guest, name):
-    return Recording(
-        read_fingerprint(guest / f"{name}.whorl"), (guest / f"{name}.out").read_text(), ""
-    )
+def recording(out, name):
+    return Recording(read_fingerprint(out / f"{name}.whorl"), (out / f"{name}.out").read_text(), "")
 
 
-@pytest.mark.timed
 def test_the_probes_work(guest):
-    job = recording(guest, "mix")
+    job = recording(run_script(guest, MIX), "mix")
     fingerprint, steps = job.fingerprint, job.truth["steps"]
 
     assert fingerprint["machine"]["kernel"].startswith("6.1.")
@@ -120,40 +124,40 @@ def test_the_probes_work(guest):
     assert fingerprint["cpu"]["scalar_share"] > 0.5
 
 
-def test_only_the_hooks_of_later_kernels_are_missing(guest):
-    checks = json.loads((guest / "doctor.json").read_text())["checks"]
+def test_only_the_hooks_of_later_kernels_are_missing(out):
+    checks = json.loads((out / "doctor.out").read_text())["checks"]
 
     assert [check["name"] for check in checks[:17] if not check["works"]] == [
         "socket-lengths",
         "maps-query",
         "direct-reads",
     ]
-    assert "socket-lengths" in recording(guest, "light").fingerprint["unavailable"]["network"]
+    assert "socket-lengths" in recording(out, "light").fingerprint["unavailable"]["network"]
 
 
 @pytest.mark.parametrize("name", ["random", "buffers"])
-def test_the_peak_is_that_of_a_version_2_cgroup(guest, name):
-    job = recording(guest, name)
+def test_the_peak_is_that_of_a_version_2_cgroup(out, name):
+    job = recording(out, name)
 
     assert job.fingerprint["memory"]["charged_peak_bytes"] == approx(int(job.output), rel=0.05)
 
 
-def test_an_oom_kill_names_the_limit_of_an_outer_cgroup(guest):
-    memory = recording(guest, "killed").fingerprint["memory"]
+def test_an_oom_kill_names_the_limit_of_an_outer_cgroup(out):
+    memory = recording(out, "killed").fingerprint["memory"]
 
     assert (memory["oom_kills"], memory["oom_limit_bytes"]) == (1, 48 << 20)
 
 
-def test_shared_huge_pages_count_once_with_an_upper_bound(guest):
-    memory = recording(guest, "huge").fingerprint["memory"]
+def test_shared_huge_pages_count_once_with_an_upper_bound(out):
+    memory = recording(out, "huge").fingerprint["memory"]
 
     assert memory["peak_bytes"] == approx(32 << 20, rel=0.05)
     assert memory["upper_bound_bytes"] == approx(3 * 32 << 20, rel=0.05)
 
 
-def test_numa_placement(guest):
+def test_numa_placement(out):
     local, remote = (
-        recording(guest, name).fingerprint["memory"]["numa"] for name in ("local", "remote")
+        recording(out, name).fingerprint["memory"]["numa"] for name in ("local", "remote")
     )
 
     assert local["local_share"] > 0.9
@@ -161,19 +165,18 @@ def test_numa_placement(guest):
     assert remote["local_share"] < 0.4
 
 
-@pytest.mark.timed
 def test_throttling_under_cgroup_v2(guest):
-    job = recording(guest, "quota")
+    job = recording(run_script(guest, QUOTA), "quota")
 
     assert job.fingerprint["allocation"]["quota_cores"] == 0.3
     assert "throttling" in job.findings
 
 
-def test_soft_roce_counts_packets_and_no_bytes(guest):
+def test_soft_roce_counts_packets_and_no_bytes(out):
     """Each side sends 50 messages of four packets, which the other acknowledges."""
-    fingerprint = recording(guest, "rdma").fingerprint
+    fingerprint = recording(out, "rdma").fingerprint
     (before,), (after,) = (
-        json.loads((guest / f"rdma-{when}.out").read_text()) for when in ("before", "after")
+        json.loads((out / f"rdma-{when}.out").read_text()) for when in ("before", "after")
     )
     (port,) = fingerprint["rdma"]["ports"]
 
@@ -183,24 +186,23 @@ def test_soft_roce_counts_packets_and_no_bytes(guest):
     assert "lacks this counter" in fingerprint["unavailable"]["rdma.ports"]
 
 
-def test_io_uring_and_traces(guest):
-    rows = rows_below(guest / "ring.whorl", Path("/run/here"))
+def test_io_uring_and_traces(out):
+    rows = rows_below(out / "ring.whorl", Path("/run/here"))
 
     assert (rows["data"]["write_bytes"], rows["data"]["write_calls"]) == (1 << 20, 256)
-    assert recording(guest, "ring").fingerprint["trace_events"] > 256
+    assert recording(out, "ring").fingerprint["trace_events"] > 256
 
 
-def test_faults_on_an_overlay_have_the_jobs_path(guest):
-    rows = rows_below(guest / "overlay.whorl", Path("/run/here"))
+def test_faults_on_an_overlay_have_the_jobs_path(out):
+    rows = rows_below(out / "overlay.whorl", Path("/run/here"))
 
     assert rows["merged/work-static"]["minor_faults"] > 0
-    assert recording(guest, "ring").fingerprint["io"]["unplaced_faults"] < 5
+    assert recording(out, "ring").fingerprint["io"]["unplaced_faults"] < 5
 
 
-@pytest.mark.timed
-def test_nfs(guest):
-    rows = rows_below(guest / "nfs.whorl", Path("/run/here/remote"))
-    size = int(recording(guest, "nfs").output.split()[2])
+def test_nfs(out):
+    rows = rows_below(out / "nfs.whorl", Path("/run/here/remote"))
+    size = int(recording(out, "nfs").output.split()[2])
 
     assert (rows["cold"]["read_bytes"], rows["cold"]["fs_type"]) == (300000, "nfs4")
     assert rows["cold"]["cache_hit_share"] == 0
@@ -208,22 +210,22 @@ def test_nfs(guest):
     assert rows["moved"]["read_bytes"] == rows["moved"]["write_bytes"] == size
 
 
-def test_a_profile_on_nfs_is_readable_midway_and_ends_as_one_file(guest):
-    assert not json.loads((guest / "midway.out").read_text())["complete"]
-    assert len((guest / "listing.out").read_text().split()) == 1
-    assert read_fingerprint(guest / "on-nfs.whorl")["complete"]
+def test_a_profile_on_nfs_is_readable_midway_and_ends_as_one_file(out):
+    assert not json.loads((out / "midway.out").read_text())["complete"]
+    assert len((out / "listing.out").read_text().split()) == 1
+    assert read_fingerprint(out / "on-nfs.whorl")["complete"]
 
 
-def test_a_write_that_fails_only_at_the_close(guest):
-    row = rows_below(guest / "full.whorl", Path("/run/here/remote"))["big"]
+def test_a_write_that_fails_only_at_the_close(out):
+    row = rows_below(out / "full.whorl", Path("/run/here/remote"))["big"]
 
-    assert "closing output file" in recording(guest, "full").output
+    assert "closing output file" in recording(out, "full").output
     assert row["failures"] == [{"operation": "close", "error": "ENOSPC", "calls": 1}]
 
 
-def test_a_program_in_a_users_own_fuse_image_is_read(guest):
+def test_a_program_in_a_users_own_fuse_image_is_read(out):
     """Only the program's symbols, in an image that is closed to root, tell that these are locks."""
-    with closing(sqlite3.connect(guest / "fuse.whorl")) as profile:
+    with closing(sqlite3.connect(out / "fuse.whorl")) as profile:
         symbols = [symbol for (symbol,) in profile.execute("SELECT symbol FROM frames")]
 
     assert any("pthread_spin_lock" in (symbol or "") for symbol in symbols)

@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from lab.host import BUILD, find_tool, run, scratch_folder
-from lab.machines import run_in_guest
+from lab.host import BUILD, find_tool, run
 from lab.recording import read_fingerprint
 from lab.workloads import parse_truth, workload
 
@@ -54,21 +53,19 @@ cp *.out *.whorl /run/out
 
 
 @pytest.fixture(scope="module")
-def guest(whorl):
+def trial(whorl, guest):
     find_tool("systemd-tmpfiles")
-    with scratch_folder() as out:
-        run(["env", f"DESTDIR={out}/installed", "cmake", "--install", BUILD])
-        (out / "trial").write_text(TRIAL)
-        result = run_in_guest(
-            BOOT.format(installed=out / "installed", work=workload("work-static")), out
-        )
-        logs = [path.read_text() for path in (out / "trial.log", out / "journal") if path.exists()]
-        assert (out / "kept.out").exists(), "".join([result.stdout, result.stderr, *logs])
-        yield out
+    out = guest.folder()
+    run(["env", f"DESTDIR={out}/installed", "cmake", "--install", BUILD])
+    (out / "trial").write_text(TRIAL)
+    result = guest.run(BOOT.format(installed=out / "installed", work=workload("work-static")), out)
+    logs = [path.read_text() for path in (out / "trial.log", out / "journal") if path.exists()]
+    assert (out / "kept.out").exists(), "".join([result.stdout, *logs])
+    return out
 
 
-def test_the_daemon_is_no_root_and_has_a_filter_on_its_calls(guest):
-    status = dict(re.findall(r"(\w+):\t(\S+)", (guest / "status.out").read_text()))
+def test_the_daemon_is_no_root_and_has_a_filter_on_its_calls(trial):
+    status = dict(re.findall(r"(\w+):\t(\S+)", (trial / "status.out").read_text()))
     sys_admin, perfmon, bpf = 1 << 21, 1 << 38, 1 << 39
 
     assert status["Uid"] != "0"
@@ -77,21 +74,21 @@ def test_the_daemon_is_no_root_and_has_a_filter_on_its_calls(guest):
 
 
 @pytest.mark.parametrize("name", ["asked", "opted"])
-def test_a_user_gets_the_whole_fingerprint(guest, name):
-    fingerprint = read_fingerprint(guest / f"{name}.whorl")
-    files = parse_truth((guest / f"{name}.out").read_text())["steps"]["files"]
+def test_a_user_gets_the_whole_fingerprint(trial, name):
+    fingerprint = read_fingerprint(trial / f"{name}.whorl")
+    files = parse_truth((trial / f"{name}.out").read_text())["steps"]["files"]
 
     assert (fingerprint["mode"], fingerprint["complete"]) == ("ebpf", True)
     assert fingerprint["io"]["write_bytes"] == files["write_bytes"]
     assert fingerprint["cpu"]["objects"] and fingerprint["bound"]
 
 
-def test_it_serves_metrics_and_hands_a_profile_to_its_user(guest):
-    assert 'whorl_job_cpu_seconds_total{user="4001"' in (guest / "metrics.out").read_text()
-    assert (guest / "owner.out").read_text() == "4001\n"
+def test_it_serves_metrics_and_hands_a_profile_to_its_user(trial):
+    assert 'whorl_job_cpu_seconds_total{user="4001"' in (trial / "metrics.out").read_text()
+    assert (trial / "owner.out").read_text() == "4001\n"
 
 
-def test_profiles_expire_after_90_days(guest):
-    kept = (guest / "kept.out").read_text().split()
+def test_profiles_expire_after_90_days(trial):
+    kept = (trial / "kept.out").read_text().split()
 
     assert ("old" in kept, "young" in kept, len(kept)) == (False, True, 2)

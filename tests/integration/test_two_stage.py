@@ -7,7 +7,7 @@ import pytest
 
 from lab.deploying import Desk
 from lab.host import WHORL, find_tool, run
-from lab.machines import run_in_guest, slurm_that_limits_memory
+from lab.machines import slurm_that_limits_memory
 from lab.service import wait_until
 
 PARTITIONS = [
@@ -169,9 +169,10 @@ attempt() {{
 """
 
 
-def test_criu_moves_a_job_or_it_goes_on_where_it_was(whorl, scratch):
+def test_criu_moves_a_job_or_it_goes_on_where_it_was(whorl, guest):
+    out = guest.folder()
     find_tool("criu")
-    desk = Desk(scratch / "job")
+    desk = Desk(out / "job")
     desk.save("chain.pl", CHAIN)
     desk.save("job.yaml", {"steps": "perl chain.pl go", "two_stage": {"window": "2s"}})
     for name, privilege in (("site.yaml", "env"), ("broken.yaml", "env PATH=/usr/bin")):
@@ -180,17 +181,17 @@ def test_criu_moves_a_job_or_it_goes_on_where_it_was(whorl, scratch):
             {**PARTITIONS[1], "checkpoint_with": privilege},
         ]
         desk.save(name, {"partitions": partitions})
-    unmoved = run(["sh", "-c", f"cd {scratch}; perl job/chain.pl job; true"])
-    result = run_in_guest(GUEST.format(whorl=WHORL), scratch)
-    assert result.returncode == 0, result.stdout + result.stderr
+    unmoved = run(["sh", "-c", f"cd {out}; perl job/chain.pl job; true"])
+    result = guest.run(GUEST.format(whorl=WHORL), out)
+    assert result.returncode == 0, result.stdout
 
     for name, owner in (("moved", "copy"), ("stays", "original")):
-        said, runs = (scratch / name / "said").read_text(), scratch / name / "whorl-runs"
+        said, runs = (out / name / "said").read_text(), out / name / "whorl-runs"
         assert str((runs / "job.1/owner").readlink()) == owner, said
-        assert (scratch / name / "trace").read_text() == (scratch / "trace").read_text()
-        assert (said.count(unmoved), (scratch / name / "status").read_text()) == (1, "5\n")
+        assert (out / name / "trace").read_text() == (out / "trace").read_text()
+        assert (said.count(unmoved), (out / name / "status").read_text()) == (1, "5\n")
         assert json.loads((runs / "job.2/run.json").read_text())["partition"] == "b"
-        told = json.loads((scratch / name / "told").read_text())
+        told = json.loads((out / name / "told").read_text())
         assert (told["stage"], told["exit_code"]) == ("second" if owner == "copy" else "first", 5)
         for script in runs.glob("*/job.sh"):
             desk.check(script)

@@ -1,8 +1,10 @@
 """Root file systems to run jobs in, kept under build/images until their sources change."""
 
+import fcntl
 import functools
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,15 @@ DEBIAN_PACKAGES = ("lammps", "openmpi-bin", "mpich", "libopenblas0-pthread", "li
 DEBIAN_WORKLOADS = ("work", "work-static", "dgemm", "openmp", "mpi-openmpi", "mpi-mpich")
 
 
+@contextmanager
+def building(name: str) -> Iterator[None]:
+    """Tests run in several processes, and only one may build an image."""
+    IMAGES.mkdir(parents=True, exist_ok=True)
+    with (IMAGES / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 @dataclass(frozen=True)
 class Image:
     name: str
@@ -26,6 +37,7 @@ class Image:
         """Touched last, so that an interrupted build is not taken for a finished one."""
         return self.root.with_suffix(".stamp")
 
+    @building("archive")
     def archive(self) -> Path:
         path = self.root.with_suffix(".tar")
         if is_stale(path, [self.stamp]):
@@ -42,6 +54,7 @@ def is_stale(product: Path, sources: Iterable[Path]) -> bool:
 
 
 @functools.cache
+@building("tiny")
 def tiny_image() -> Image:
     """busybox and work-static, which also answers to `work`. There is no C library."""
     image = Image("tiny", IMAGES / "tiny")
@@ -69,6 +82,7 @@ def tiny_image() -> Image:
 
 
 @functools.cache
+@building("debian")
 def debian_image() -> Image:
     """LAMMPS, both MPIs, OpenBLAS, busybox and the dynamic workloads."""
     image = Image("debian", IMAGES / "debian")

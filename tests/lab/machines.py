@@ -1,8 +1,9 @@
 """Other machines on this one: a guest with Debian's kernel, and a two-node Slurm cluster."""
 
-import os
 import platform
 import subprocess
+import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,32 +13,62 @@ from lab.host import BUILD, Unavailable, Word, find_tool, require_root, words
 SCRIPTS = Path(__file__).parent
 GUEST_KERNEL = BUILD / "guest-kernel"
 
-TWO_NUMA_NODES = (
-    *("-object", "memory-backend-ram,id=first,size=1G", "-numa", "node,cpus=0,memdev=first"),
-    *("-object", "memory-backend-ram,id=second,size=1G", "-numa", "node,cpus=1,memdev=second"),
-)
 
+class Guest:
+    """Debian's kernel in QEMU. It boots for the first script, and again only after a hang."""
 
-def run_in_guest(
-    script: str, out: Path, qemu_arguments: Sequence[str] = (), timeout_s: int = 300
-) -> subprocess.CompletedProcess[str]:
-    """Run a bash script as root. It sees this machine's files, and can write OUT at /run/out.
+    def __init__(self, share: Path) -> None:
+        if platform.machine() != "x86_64":
+            raise Unavailable("the guest runs this machine's programs, and is x86-64")
+        find_tool("qemu-system-x86_64")
+        self.share = share
+        self.qemu: subprocess.Popen[str] | None = None
 
-    Both of the script's streams come back as stdout.
-    """
-    if platform.machine() != "x86_64":
-        raise Unavailable("the guest runs this machine's programs, and is x86-64")
-    find_tool("qemu-system-x86_64")
-    source = out / "script.source"
-    source.write_text(script)
-    settings = {"GUEST_SECONDS": str(timeout_s), "GUEST_QEMU_ARGUMENTS": " ".join(qemu_arguments)}
-    return subprocess.run(
-        [SCRIPTS / "guest", GUEST_KERNEL, out, source],
-        env=os.environ | settings,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    def folder(self) -> Path:
+        """A new one that `run` accepts."""
+        folder = Path(tempfile.mkdtemp(dir=self.share))
+        folder.chmod(0o777)
+        return folder
+
+    def run(self, script: str, out: Path, timeout_s: int = 400) -> subprocess.CompletedProcess[str]:
+        """Runs a bash script as root. It sees this machine's files, and can write OUT at /run/out.
+
+        Both of the script's streams come back as stdout.
+        """
+        (out / "script").write_text(script)
+        if not self.qemu:
+            command = words(SCRIPTS / "guest", GUEST_KERNEL, self.share)
+            pipe = subprocess.PIPE
+            self.qemu = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, text=True, errors="replace"
+            )
+            self.await_line("booted", timeout_s)
+        print(out.name, file=self.qemu.stdin, flush=True)
+        self.await_line(f"finished {out.name}", timeout_s)
+        status, log = ((out / name).read_text(errors="replace") for name in ("status", "log"))
+        return subprocess.CompletedProcess(["bash", out / "script"], int(status), log)
+
+    def await_line(self, wanted: str, timeout_s: int) -> None:
+        assert self.qemu and self.qemu.stdout
+        watchdog, console = threading.Timer(timeout_s, self.qemu.kill), ""
+        watchdog.start()
+        try:
+            for line in self.qemu.stdout:
+                if wanted in line:
+                    return
+                console += line
+        finally:
+            watchdog.cancel()
+        self.close()
+        logs = sorted(self.share.glob("*/log"), key=lambda log: log.stat().st_mtime)
+        last = logs[-1].read_text(errors="replace") if logs else ""
+        raise RuntimeError(f"the guest never said '{wanted}':\n{console}{last}")
+
+    def close(self) -> None:
+        if self.qemu:
+            self.qemu.kill()
+            self.qemu.communicate()
+        self.qemu = None
 
 
 @contextmanager

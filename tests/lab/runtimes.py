@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lab import engines
 from lab.host import SYSTEM_PATH, find_tool, run, scratch_folder, words
-from lab.images import PROGRAMS, Image, is_stale
+from lab.images import PROGRAMS, Image, building, is_stale
 from lab.launcher import Launcher, environment
 
 
@@ -55,10 +55,11 @@ def apptainer_sif(image: Image, data: Path) -> Iterator[Launcher]:
     """With --userns it mounts the file through squashfuse, even for root."""
     sif, partial = image.root.with_suffix(".sif"), image.root.with_suffix(".partial.sif")
     with apptainer(sif, data) as launcher:
-        if is_stale(sif, [image.stamp]):
-            build = ["build", "--force", "--mksquashfs-args", "-comp lz4"]
-            run(launcher.as_user(find_tool("apptainer"), *build, partial, image.root))
-            partial.replace(sif)
+        with building("sif"):
+            if is_stale(sif, [image.stamp]):
+                build = ["build", "--force", "--mksquashfs-args", "-comp lz4"]
+                run(launcher.as_user(find_tool("apptainer"), *build, partial, image.root))
+                partial.replace(sif)
         yield launcher
 
 
