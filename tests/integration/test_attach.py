@@ -51,7 +51,7 @@ def test_later_children_are_followed_to_the_end(attach, background, work, scratc
     assert job.fingerprint["bound"] == "idle"
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_a_running_mpi_job(attach, background):
     target = background(*openmpi(2), workload("mpi-openmpi"), "allreduce", "4", "0.5")
     time.sleep(1)

@@ -36,7 +36,7 @@ def assert_nothing_dropped(fingerprint):
     assert fingerprint["complete"]
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_a_hundred_thousand_short_processes(record):
     job = record(workload("work-static"), "repeat:1000", "forks:100:0")
 

@@ -258,7 +258,7 @@ def test_many_small_files_move_the_next_run_to_the_nodes_storage(desk):
         assert len(archive.getnames()) == 6001
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_threads_that_wait_for_each_other_become_ranks(desk):
     workload("openmp")
     job = {"steps": [{"shell": 'openmp "$OMP_NUM_THREADS" 0 1 0.9', "mpi": True}]}

@@ -20,7 +20,7 @@ def shell(desk):
     return lambda script: [*desk.command()[:-1], "sh", "-ec", script]
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_the_tutorial(shell, scratch):
     blocks = re.findall(
         r"```sh\n(.*?)```", (REPOSITORY / "docs/tutorial.md").read_text(), re.DOTALL

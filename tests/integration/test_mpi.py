@@ -11,7 +11,7 @@ from lab.machines import slurm_wrapper
 from lab.recording import read_fingerprint
 from lab.workloads import mpich, openmpi, share_in_mpi, workload
 
-pytestmark = pytest.mark.timed
+pytestmark = pytest.mark.alone
 
 LAUNCHERS = {"mpi-openmpi": openmpi, "mpi-mpich": mpich, "mpi-static": mpich}
 

@@ -57,7 +57,7 @@ def test_a_job_is_measured_alike_under_every_runtime(launch, runtime):
     assert not programs & {"work", "work-static"}
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_time_in_mpi_is_found_under_every_runtime(launch, debian_image, runtime):
     """Large messages are copied by libc, so this needs the container's own unwinding tables."""
@@ -72,7 +72,7 @@ def test_time_in_mpi_is_found_under_every_runtime(launch, debian_image, runtime)
     assert job.fingerprint["bound"] == "communication"
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_lammps_in_a_container_reads_as_compute_bound(launch, debian_image):
     launcher = launch("charliecloud", debian_image)
     job = observe(launcher, *openmpi(2), *lammps_melt(launcher.data, 2))

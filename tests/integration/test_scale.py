@@ -59,7 +59,7 @@ def check_each_task_ran_once(course, count):
     assert len(course.starts) == len(set(course.starts)) == count
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_containers_are_added_for_a_wide_stage_and_drained_for_a_narrow_one(start, inside, launch):
     launcher = launch("podman-root")
     mounts = [f"--volume={mount}" for mount in (*HOST_PROGRAMS, f"{BUILD}:{BUILD}:ro")]

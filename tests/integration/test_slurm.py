@@ -44,7 +44,7 @@ def profile_names(site):
     return sorted(path.name.split(".", 1)[1] for path in (site.folder / "profiles").iterdir())
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 @pytest.mark.parametrize("runtime", ["charliecloud", "apptainer"])
 def test_lammps_on_two_nodes(site, debian_image, runtime):
     """Under the plug-in with one runtime, and without it with the other."""
@@ -84,7 +84,7 @@ def test_lammps_on_two_nodes(site, debian_image, runtime):
     assert {row["clock_ahead_s"] + row["clock_behind_s"] for row in fingerprint["per_node"]} == {0}
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_imbalance_between_nodes_is_what_the_ranks_timed(site):
     result = site.shell(
         "srun -p all -N2 --mpi=pmi2 --whorl env UCX_TLS=sm,self mpi-mpich allreduce 1.5 0.5"

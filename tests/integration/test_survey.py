@@ -35,7 +35,7 @@ def nulls(value, path=""):
     return {path} if value is None else set()
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_a_survey_finds_the_limits_and_predicts_a_job_under_them(scratch, child_cgroup, record):
     cgroup = child_cgroup(cores=0.8, memory_bytes=4 * GIB, disk=Throttle(scratch, 40_000_000, 500))
     limited = [*cgroup.wrapper, "taskset", "-c", str(max(os.sched_getaffinity(0)))]
