@@ -486,7 +486,7 @@ def test_a_script_that_may_call_mpirun_keeps_its_tasks(cpu_hours, lines):
     row = f"|01:00:00|16|{cpu_hours}:00:00\n"
     script = advice(f"JobID|Elapsed|NCPUS|TotalCPU\n1{row}1.batch{row}", "slurm")
 
-    assert re.findall("--(ntasks.*|cpus.*)", script) == lines
+    assert re.findall("#SBATCH --(ntasks.*|cpus.*)", script) == lines
 
 
 def test_failures_with_no_known_limit_advise_none():
