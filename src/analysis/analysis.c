@@ -83,7 +83,7 @@ struct fingerprint *analysis_with_timelines(const struct profile *profile,
 	bool has_work = describe_sections(processes, &files, &attribution, &addresses, &budget,
 					  fingerprint);
 
-	/* The findings are to agree with the figures as they are printed. */
+	/* The rules read the rounded figures, so that a finding agrees with what is printed. */
 	schema_normalize(fingerprint_schema(), fingerprint);
 	schema_start_list(&fingerprint->findings);
 	if (has_work) {

@@ -24,8 +24,9 @@ struct joined_launch {
 static int compare_starts(const void *first, const void *second)
 {
 	const struct launch_fragment *a = *(void *const *)first, *b = *(void *const *)second;
+	int order = ORDER(a->from_ns, b->from_ns) ?: ORDER(a->key.part, b->key.part);
 
-	return ORDER(a->from_ns, b->from_ns) ?: ORDER(a->key.part, b->key.part) ?: ORDER(a->key.launch, b->key.launch);
+	return order ?: ORDER(a->key.launch, b->key.launch);
 }
 
 static struct fragment_key key_of(const struct process_class *processes,

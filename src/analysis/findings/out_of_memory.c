@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#define UNNOTICED " The command still exited with 0, so check its results."
+
 /* The job never reached its real peak, so the advice can only double the limit. */
 static bool out_of_memory_detect(const struct fingerprint *fingerprint,
 				 struct fingerprint_finding *out)
@@ -21,9 +23,7 @@ static bool out_of_memory_detect(const struct fingerprint *fingerprint,
 
 	out->summary = alloc_printf("The OOM killer ended %.0f process%s%s, when %s.%s", kills,
 				    kills > 1 ? "es" : "", kills > 1 ? "" : when ?: "", cause,
-				    fingerprint->exit_code == 0
-					    ? " The command still exited with 0, so check its results."
-					    : "");
+				    fingerprint->exit_code == 0 ? UNNOTICED : "");
 	out->advice =
 		isnan(limit_bytes)
 			? alloc_string("Use a node with more memory, or run less on it at once.")

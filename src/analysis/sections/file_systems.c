@@ -103,8 +103,11 @@ static void describe_system(const struct file_table *table, const struct file_sy
 static int compare_systems(const void *first, const void *second)
 {
 	const struct file_system_load *a = *(void *const *)first, *b = *(void *const *)second;
+	int order =
+		ORDER(file_system_is_shared(b->mount->type), file_system_is_shared(a->mount->type));
 
-	return ORDER(file_system_is_shared(b->mount->type), file_system_is_shared(a->mount->type)) ?: ORDER(b->total.time_s, a->total.time_s) ?: ORDER(b->total.calls, a->total.calls) ?: ORDER(a->hash, b->hash);
+	order = order ?: ORDER(b->total.time_s, a->total.time_s);
+	return order ?: ORDER(b->total.calls, a->total.calls) ?: ORDER(a->hash, b->hash);
 }
 
 struct fingerprint_file_system_list file_system_loads(const struct file_table *table)

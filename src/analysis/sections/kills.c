@@ -20,8 +20,9 @@ static int severity(const struct profile_process *process)
 static int compare_kills(const void *first, const void *second)
 {
 	const struct profile_process *a = *(void *const *)first, *b = *(void *const *)second;
+	int order = ORDER(severity(b), severity(a)) ?: ORDER(a->end_ns, b->end_ns);
 
-	return ORDER(severity(b), severity(a)) ?: ORDER(a->end_ns, b->end_ns) ?: ORDER(a->id, b->id);
+	return order ?: ORDER(a->id, b->id);
 }
 
 static void add_row(const struct profile *profile, const struct profile_process *process,

@@ -71,8 +71,9 @@ static int compare_ends(const struct scoped_link *first, const struct scoped_lin
 static int compare_links(const void *first, const void *second)
 {
 	const struct profile_link *a = first, *b = second;
+	int order = compare_ends(first, second) ?: ORDER(a->start_ns, b->start_ns);
 
-	return compare_ends(first, second) ?: ORDER(a->start_ns, b->start_ns) ?: ORDER(a->process, b->process);
+	return order ?: ORDER(a->process, b->process);
 }
 
 static size_t index_of(const struct link_matching *matching, const struct scoped_link *link)
@@ -364,8 +365,9 @@ static void list_pairs(const struct map *pairs, struct fingerprint_links *out)
 static int compare_node_pairs(const void *first, const void *second)
 {
 	const struct node_pair *a = *(void *const *)first, *b = *(void *const *)second;
+	int order = ORDER(b->bytes, a->bytes) ?: ORDER(a->key.from, b->key.from);
 
-	return ORDER(b->bytes, a->bytes) ?: ORDER(a->key.from, b->key.from) ?: ORDER(a->key.to, b->key.to);
+	return order ?: ORDER(a->key.to, b->key.to);
 }
 
 static void list_node_pairs(const struct map *pairs, struct fingerprint_links *out)
@@ -397,7 +399,9 @@ struct node_traffic *describe_links(const struct profile *profile,
 				    const char *const *programs, struct uncounted_bytes uncounted,
 				    struct fingerprint *out)
 {
-	const char *absence = profile_absence(profile, "probes") ?: profile_absence(profile, "links") ?: uncounted.sockets;
+	const char *unrecorded =
+		profile_absence(profile, "probes") ?: profile_absence(profile, "links");
+	const char *absence = unrecorded ?: uncounted.sockets;
 
 	fingerprint_explain(out, links, absence);
 	if (absence)

@@ -141,5 +141,6 @@ void describe_memory(const struct attribution *attribution, const address_list *
 	if (!isnan(working_set.bytes))
 		out->memory.working_set_is_lower_bound = flag_of(working_set.is_lower_bound);
 	describe_numa(profile, out);
-	fingerprint_explain(out, memory, attribution->absence ?: budget->ambiguity ?: "no process has enough samples in its own code");
+	fingerprint_explain(out, memory, attribution->absence ?: budget->ambiguity);
+	fingerprint_explain(out, memory, "no process has enough samples in its own code");
 }

@@ -44,6 +44,7 @@ const double *describe_timeline(const struct attribution *attribution,
 		out->budget[part] = schema_rounded(out->budget[part]);
 	list_bins(attribution->profile, budget, uncounted, &out->timeline);
 	fingerprint_explain(out, bound, job_budget_absence(budget));
-	fingerprint_explain(out, budget, job_budget_absence(budget) ?: attribution->absence ?: "no sample fell in the application's own code");
+	fingerprint_explain(out, budget, job_budget_absence(budget) ?: attribution->absence);
+	fingerprint_explain(out, budget, "no sample fell in the application's own code");
 	return out->budget;
 }
