@@ -16,8 +16,8 @@ bool analysis_is_profile(const char *path);
 /* The file holds a profile or a fingerprint. */
 struct fingerprint *analysis_load(const char *path, const struct libraries *libraries,
 				  struct error *error);
-/* The same, with the installed table of libraries. */
-struct fingerprint *analysis_load_at_site(const char *path, struct error *error);
+/* The same, with the table of libraries that libraries_load finds. */
+struct fingerprint *analysis_load_default(const char *path, struct error *error);
 /* The file may also hold a list of fingerprints. */
 bool analysis_load_each(const char *path, const struct libraries *libraries,
 			fingerprint_visitor *visit, void *context, struct error *error);

@@ -95,7 +95,7 @@ bool analysis_need_profile(const char *path, struct error *error)
 	return false;
 }
 
-struct fingerprint *analysis_load_at_site(const char *path, struct error *error)
+struct fingerprint *analysis_load_default(const char *path, struct error *error)
 {
 	CLEANUP(libraries_free) struct libraries libraries = {0};
 
@@ -104,7 +104,7 @@ struct fingerprint *analysis_load_at_site(const char *path, struct error *error)
 
 json_t *legacy_analysis_load_at_site(const char *path, struct error *error)
 {
-	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load_at_site(path, error);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load_default(path, error);
 
 	return fingerprint ? fingerprint_to_json(fingerprint) : NULL;
 }

@@ -30,7 +30,7 @@ struct job_demand job_demand_of(const struct fingerprint *fingerprint)
 
 bool job_demand_load(struct job_demand *demand, const char *path, struct error *error)
 {
-	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load_at_site(path, error);
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load_default(path, error);
 
 	if (fingerprint)
 		*demand = job_demand_of(fingerprint);

@@ -25,7 +25,7 @@ static void read_profile(struct task_category *category, struct control_context 
 		return;
 
 	AUTO_FINGERPRINT struct fingerprint *fingerprint =
-		analysis_load_at_site(path, &(struct error){0});
+		analysis_load_default(path, &(struct error){0});
 
 	if (!fingerprint || !(fingerprint->wall_s > 0) ||
 	    fingerprint_has_gap(fingerprint, NAME_LIST("unfinished")))
