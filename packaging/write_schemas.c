@@ -5,6 +5,8 @@
 #include "control/dispatch/routes.h"
 #include "control/govern/config.h"
 #include "control/scale/config.h"
+#include "deploy/config/job.h"
+#include "deploy/config/site.h"
 #include "model/fingerprint.h"
 #include "model/target.h"
 
@@ -15,6 +17,8 @@ static const struct document_kind {
 } kinds[] = {
 	{"fingerprint", "Fingerprint", fingerprint_schema, false},
 	{"target", "Target", target_schema, false},
+	{"job", "Job file", job_file_schema, true},
+	{"site", "Site file", site_schema, true},
 	{"govern", "Config of whorl govern", govern_config_schema, true},
 	{"dispatch", "Config of whorl dispatch", dispatch_config_schema, true},
 	{"scale", "Config of whorl scale", scale_config_schema, true},
@@ -34,14 +38,10 @@ static bool write_file(const char *path, const struct document_kind *kind, print
 	return false;
 }
 
-bool legacy_schemas(int count, char **arguments);
-
 int main(int count, char **arguments)
 {
 	const char *root = count > 1 ? arguments[1] : ".";
-	AUTO_FREE char *folder = alloc_printf("%s/schemas", root);
 
-	legacy_schemas(2, (char *[]){NULL, folder});
 	for (const struct document_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
 		AUTO_FREE char *schema = alloc_printf("%s/schemas/%s.json", root, kind->name),
 			       *page = alloc_printf("%s/docs/keys/%s.md", root, kind->name);

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <locale.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -237,4 +238,19 @@ void text_set(char **text, const char *value)
 
 	free(*text);
 	*text = copy;
+}
+
+void text_print_line(FILE *stream, const char *format, ...)
+{
+	AUTO_FREE char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+
+	AUTO_FREE char *line = text_printable(alloc_checked(text), 0);
+
+	fprintf(stream, "%s\n", line);
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #define NAME_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -14,6 +15,8 @@ char *text_printable(const char *bytes, size_t columns);
 char *text_abridged(const char *bytes, size_t columns);
 /* As text_valid, but no two texts come out the same: a backslash before an x becomes \x5c. */
 char *text_reversible(const char *bytes);
+/* Prints a line as text_printable would make it. */
+void text_print_line(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* The width of what text_printable makes of the bytes. */
 size_t text_columns(const char *bytes);
 /* The length of a leading UTF-8 character that could control a terminal or reorder text, or 0. */

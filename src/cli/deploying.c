@@ -3,8 +3,12 @@
 #include <string.h>
 
 #include "base/user.h"
-#include "deploy/files/job_file.h"
-#include "deploy/schedulers/scheduler.h"
+#include "deploy/config/job_loader.h"
+
+struct deploying deploying_start(const struct command *command)
+{
+	return (struct deploying){command, .scheduler = SCHEDULER_COUNT};
+}
 
 bool deploying_option(struct deploying *deploying, int option)
 {
@@ -14,11 +18,11 @@ bool deploying_option(struct deploying *deploying, int option)
 			"there is no scheduler '%s'; choose slurm, pbs, torque, lsf or local",
 			optarg);
 	if (option == 'S')
-		deploying->scheduler = scheduler_named(optarg)->name;
+		deploying->scheduler = scheduler_kind_named(optarg);
 	else if (option == 's')
 		deploying->site_path = optarg;
 	else if (option == '=')
-		words_add(&deploying->settings, optarg);
+		words_add(&deploying->overrides, optarg);
 	else if (option == 'f')
 		deploying->format = command_format(deploying->command, optarg);
 	else if (option == 'q')
@@ -38,28 +42,28 @@ bool deploying_leave_sudo(struct error *error)
 	CLEANUP(user_free) struct user user = {0};
 
 	return user_resolve(&user, NULL, error) && user_join_groups(&user, error) &&
-	       (user_become(&user) || error_system(error, "cannot go on as %s", user.name));
+	       (user_become(&user) || error_system(error, "cannot continue as %s", user.name));
 }
 
 bool deploying_load(struct deploying *deploying, const char *path, struct error *error)
 {
-	return job_file_load(&deploying->job, path, &deploying->settings, error) &&
-	       site_load(&deploying->site, deploying->site_path, error) &&
-	       site_lay_out(&deploying->site,
-			    deploying->scheduler
-				    ?: json_text_at(deploying->job.root, "resources.scheduler"),
-			    error);
+	deploying->job = job_file_load(path, &deploying->overrides, error);
+	return deploying->job && site_load(&deploying->site, deploying->site_path,
+					   deploying->scheduler == SCHEDULER_COUNT
+						   ? deploying->job->resources.scheduler
+						   : deploying->scheduler,
+					   error);
 }
 
-struct plan deploying_wanted(const struct deploying *deploying)
+struct plan_request deploying_request(const struct deploying *deploying)
 {
-	return (struct plan){&deploying->job, &deploying->site,
-			     .forced_scheduler = deploying->scheduler, .cutoff_s = NAN};
+	return (struct plan_request){deploying->job, &deploying->site,
+				     .forced_scheduler = deploying->scheduler, .cutoff_s = NAN};
 }
 
 void deploying_free(struct deploying *deploying)
 {
-	document_free(&deploying->job);
-	words_free(&deploying->settings);
+	job_file_free(&deploying->job);
+	words_free(&deploying->overrides);
 	site_free(&deploying->site);
 }

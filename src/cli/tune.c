@@ -3,17 +3,8 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "cli/deploying.h"
-#include "deploy/submit.h"
+#include "deploy/runs/run_control.h"
 #include "deploy/tune/tune.h"
-#include "report/deployment.h"
-
-static bool has_result(const json_t *result)
-{
-	each_item (range, json_at(result, "ranges"))
-		if (!json_at(range, "best"))
-			return false;
-	return json_at(result, "ranges") || json_at(result, "best");
-}
 
 static int tune(int count, char **arguments)
 {
@@ -27,7 +18,7 @@ static int tune(int count, char **arguments)
 		{0},
 	};
 	const struct command *command = &tune_command;
-	CLEANUP(deploying_free) struct deploying deploying = {.command = command};
+	CLEANUP(deploying_free) struct deploying deploying = deploying_start(command);
 	struct tune_request request = {.runs = NAN, .time_s = NAN};
 	struct error error;
 
@@ -54,41 +45,44 @@ static int tune(int count, char **arguments)
 	if (!deploying_leave_sudo(&error) || !deploying_load(&deploying, path, &error) ||
 	    !command_can_write(request.output, &error))
 		return command_failed(command, &error);
-	request.wanted = deploying_wanted(&deploying);
-	request.settings = &deploying.settings;
+	request.wanted = deploying_request(&deploying);
+
 	request.is_quiet = deploying.is_quiet;
-	submit_catch_interrupts();
+	run_catch_interrupts();
 
-	AUTO_JSON json_t *result = tune_job(&request, &error);
+	CLEANUP(tune_result_free) struct tune_result result;
 
-	if (!result) {
+	if (!tune_job(&request, &result, &error)) {
 		log_error(&error);
 		return error.number == EINTR ? STATUS_INTERRUPTED : STATUS_FAILED;
 	}
-	if (deploying.format == FORMAT_JSON)
-		json_print(result, stdout);
+
+	AUTO_JSON json_t *json =
+		deploying.format == FORMAT_JSON ? tune_result_to_json(&result) : NULL;
+
+	if (json)
+		json_print(json, stdout);
 	else
-		report_tuning(result, stdout);
+		tune_result_print(&result, stdout);
 	if (!command_wrote(stdout, NULL, &error))
 		return command_failed(command, &error);
-	return has_result(result) ? 0 : STATUS_NOTHING_FITS;
+	return tune_result_has_best(&result) ? 0 : STATUS_NOTHING_FITS;
 }
 
 const struct command tune_command = {
 	.name = "tune",
 	.group = "Act",
-	.summary = "search a job's options for the quickest or cheapest",
+	.summary = "search for a job's fastest or cheapest configuration",
 	.help = "Usage: whorl tune JOBFILE [--by GOAL] [--runs COUNT] [--time TIME] [-o JOBFILE] "
 		"[OPTION...]\n\n"
-		"Tries the options that the job file lists under `tune`, and writes the winner\n"
-		"into a new job file. The same command goes on with a search that was "
-		"interrupted.\n\n"
-		"      --by GOAL           time, energy or cost\n"
-		"      --runs COUNT        at most so many trials\n"
-		"      --time TIME         of all trials together, as in 4h; a bare number is "
+		"Runs trials with the values that the job file lists under `tune`, and writes the\n"
+		"best configuration to a new job file. To resume a search, repeat the command.\n\n"
+		"      --by GOAL           what to minimize: time, energy or cost\n"
+		"      --runs COUNT        the most trials to run\n"
+		"      --time TIME         the most time for all trials, as in 4h; default unit: "
 		"minutes\n"
-		"      --seed NUMBER       another order among options that look alike\n"
-		"  -o, --output JOBFILE    for the winner, instead of "
+		"      --seed NUMBER       break ties between configurations differently\n"
+		"  -o, --output JOBFILE    where to write the best one; default: "
 		"NAME.tuned.yaml\n" DEPLOYING_HELP "\nExample:\n"
 		"  printf '%s\\n' 'steps: sleep ${pause}' 'parameters: {pause: 0.3}' \\\n"
 		"      'tune: {parameters: {pause: [0.1, 0.3]}}' >nap.yaml\n"

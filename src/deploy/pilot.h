@@ -1,7 +1,7 @@
-/* A short run to plan from, where a job has none. */
+/* A short run to plan from, for a job that has never run. */
 #pragma once
 
-#include "deploy/choices/plan.h"
+#include "deploy/planner/plan.h"
 
-/* `wanted` has the members that plan_make needs. The pilot goes into the job's history. */
-bool pilot_run(const struct plan *wanted, struct error *error);
+/* Waits for it. The next history_load finds it. */
+bool pilot_run(const struct plan_request *wanted, struct error *error);

@@ -66,36 +66,3 @@ bool command_line_split(const char *line, text_list *words, const char **flaw)
 	}
 	return true;
 }
-
-char *command_line_fill(const char *word, const json_t *values, json_t *unknown)
-{
-	char *filled;
-	size_t size;
-	FILE *stream = alloc_checked(open_memstream(&filled, &size));
-
-	while (*word) {
-		size_t length = command_line_reference_length(word);
-		const char *value = length ? json_string_value(json_object_getn(
-						     values, word + 2, length - strlen("${}")))
-					   : NULL;
-
-		if (length && !value && unknown)
-			json_object_setn(unknown, word, length, json_true());
-		if (value)
-			fputs(value, stream);
-		else
-			fputc(*word, stream);
-		word += value ? length : 1;
-	}
-	fclose(stream);
-	return filled;
-}
-
-char **command_line_vector(const json_t *words)
-{
-	char **vector = alloc_zeroed(json_array_size(words) + 1, sizeof(*vector));
-
-	for (size_t i = 0; i < json_array_size(words); i++)
-		vector[i] = (char *)json_string_value(json_array_get(words, i));
-	return vector;
-}

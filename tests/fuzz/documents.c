@@ -3,31 +3,31 @@
 #include "control/dispatch/routes.h"
 #include "control/govern/config.h"
 #include "control/scale/config.h"
-#include "deploy/files/job_file.h"
+#include "deploy/config/job_loader.h"
+#include "deploy/planner/planner.h"
 #include "deploy/script/script.h"
 #include "deploy/tune/space.h"
 
 #define JOB "steps: [{run: lmp, mpi: true}]\napplication: lammps\n"
 #define SITE "scheduler: slurm\nruntime: apptainer\npartitions: [{name: a, cores: 8, nodes: 2}]\n"
 
-static void deploy(const char *job_path, const char *site_path)
+static void deploy(const char *job_name, const char *site_path)
 {
-	CLEANUP(document_free) struct document job = {0};
+	struct error error = {0};
+	AUTO_JOB struct job_file *job = job_file_load(job_name, &(struct words){0}, &error);
 	CLEANUP(site_free) struct site site = {0};
 	struct history none = {0};
-	struct plan wanted = {&job, &site, &none, .cutoff_s = NAN};
-	CLEANUP(plan_free) struct plan plan = wanted;
-	CLEANUP(space_free) struct space space = {0};
-	struct error error = {0};
-	bool is_planned = job_file_load(&job, job_path, &(struct words){0}, &error) &&
-			  site_load(&site, site_path, &error) &&
-			  site_lay_out(&site, NULL, &error) && plan_make(&plan, &error);
+	struct plan_request request = {job, &site, &none, SCHEDULER_COUNT, .cutoff_s = NAN};
+	CLEANUP(plan_free) struct plan plan = {0};
+	CLEANUP(space_free) struct tuning_space space = {0};
+	bool is_planned = job && site_load(&site, site_path, SCHEDULER_COUNT, &error) &&
+			  plan_make(&plan, &request, &error);
 	AUTO_FREE char *script =
-		is_planned ? script_make(&plan, "/run", "/fetched", NULL, &error) : NULL;
+		is_planned ? script_make(&plan, "/run", "/fetched", false, &error) : NULL;
 
 	CHECK(script, error);
 	if (script)
-		CHECK(space_build(&space, &wanted, &error), error);
+		CHECK(space_build(&space, job, &site, &error), error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

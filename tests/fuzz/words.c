@@ -3,6 +3,7 @@
 #include "capture/decode/inspect.h"
 #include "common.h"
 #include "compare/condition.h"
+#include "deploy/config/variables.h"
 #include "deploy/tune/constraint.h"
 #include "formats/otlp/settings.h"
 #include "host/mounts.h"
@@ -38,7 +39,8 @@ static void as_text(const char *text)
 
 static void as_typed(const char *text)
 {
-	AUTO_JSON json_t *values = json_pack("{s:s, s:i}", "image", "plain", "ranks", 4);
+	struct constraint_value values[] = {{"image", "plain", NAN}, {"ranks", NULL, 4}};
+	struct job_variable variable = {"image", "plain"};
 	CLEANUP(words_free) struct words hosts = {0};
 	struct condition condition;
 	struct error error;
@@ -46,8 +48,8 @@ static void as_typed(const char *text)
 	const char *flaw;
 
 	command_line_split(text, &words, &flaw);
-	free(command_line_fill(text, values, NULL));
-	constraint_check(text, values);
+	free(variables_expand(&(variable_list){&variable, 1, 1}, text));
+	constraint_check(text, &(constraint_values){values, 2, 2});
 	hosts_match(text, "node12.example");
 	hosts_expand(text, &hosts);
 	goal_parse_weights(&(struct goal){0}, text);

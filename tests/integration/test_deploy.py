@@ -69,7 +69,7 @@ def test_a_missing_output_fails_a_job_whose_steps_succeeded(desk):
     ended = desk.deploy({"steps": "true", "inputs": "input", "outputs": "answer"}, status=1)
 
     assert (ended["state"], ended["failed_step"]) == ("failed", None)
-    assert "answer was not delivered" in log_of(ended)
+    assert "answer could not be staged out" in log_of(ended)
 
 
 def test_hostile_text_stays_text(scratch, desk):
@@ -162,7 +162,7 @@ def test_status_logs_and_cancel(desk):
     ended = desk.answer("deploy", "--cancel", "--wait", "job.yaml", status=128 + signal.SIGTERM)
     assert ended["state"] == "cancelled"
     assert not Path("/proc", (desk.folder / "pid").read_text().strip()).exists()
-    assert "is over already" in desk.call("deploy", "--cancel", "job.yaml", status=1).stderr
+    assert "has already ended" in desk.call("deploy", "--cancel", "job.yaml", status=1).stderr
 
 
 def test_an_interrupt_ends_a_job_here_and_a_killed_one_is_lost(desk, background):
@@ -215,7 +215,10 @@ def test_a_run_that_belies_its_prediction_corrects_the_next(desk):
     back = desk.deploy(job | {"resources": {"partition": "boastful"}}, site)
 
     assert (misled["partition"], misled["prediction_error"] < -0.5) == ("boastful", True)
-    assert "too short and outside" in desk.call("deploy", "--status", misled["folder"]).stdout
+    assert (
+        "too short; the run time was outside"
+        in desk.call("deploy", "--status", misled["folder"]).stdout
+    )
     assert abs(back["prediction_error"]) < 0.1
 
 
@@ -277,4 +280,4 @@ def test_a_stored_run_of_each_format_opens(desk):
     draft = desk.call("deploy", "--dry-run", "sum.yaml", "--site", "site.yaml")
 
     assert status.items() >= (stored | {"state": "completed"}).items()
-    assert (draft.stderr, "from sum.1" in draft.stdout) == ("", True)
+    assert (draft.stderr, "sum.1 is not used, since it has no record" in draft.stdout) == ("", True)

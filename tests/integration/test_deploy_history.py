@@ -100,7 +100,12 @@ CHANGES = {
     "directory": (shell("cat a", directory="d"), ["d/a"], "d/a", "the file a"),
     "in a deck": (shell("xargs cat <deck"), ["deck", "mesh"], "mesh", "the file mesh"),
     "only read": (shell("cat $(echo x | tr x a)b"), ["ab"], "ab", "ab, which it read,"),
-    "only looked for": (shell("cat $(echo x | tr x a)b || :"), [], "ab", "ab, which it looked for"),
+    "only looked for": (
+        shell("cat $(echo x | tr x a)b || :"),
+        [],
+        "ab",
+        "ab, which it did not find",
+    ),
     "only listed": (shell("cat * >/dev/null || :"), ["a.csv"], "b.csv", "b.csv is new"),
 }
 

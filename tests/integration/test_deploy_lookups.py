@@ -38,7 +38,7 @@ def check_that_limits_end(desk, program, change, cause):
 SKIPS = {
     "stat": ("os.stat('res' + os.sep + 'a')", "res/a", "a, which it found, is gone"),
     "open": ("open('res' + os.sep + 'a')", "res/a", "a, which it found, is gone"),
-    "listing": ("os.listdir('r' + 'es')", "res/a", "files have come or gone"),
+    "listing": ("os.listdir('r' + 'es')", "res/a", "files were added to or removed from"),
     "own folder": ("os.listdir()", "a.npy", "a.npy is gone"),
     "checkpoint": ("f = open('a' + 'b', 'r+'); f.read(); f.write('2')", "ab", "ab, which it found"),
 }
@@ -54,13 +54,15 @@ def test_without_probes_any_removed_file_may_have_been_such_a_result(desk, ordin
     program = shutil.copy(desk.program, desk.folder / ".whorl")
     desk = Desk(desk.folder, [*ordinary_user.wrapper, *ordinary_user.become], Path(program))
     result = desk.folder / desk.save("res/a", "1")
-    check_that_limits_end(desk, "import time; time.sleep(1.2)", result.unlink, "come or gone")
+    check_that_limits_end(
+        desk, "import time; time.sleep(1.2)", result.unlink, "added to or removed from"
+    )
 
 
 def test_a_file_counts_whose_size_alone_was_asked(desk):
     data = desk.folder / desk.save("data", "1")
     program = "os.path.getsize('da' + 'ta')"
-    check_that_limits_end(desk, program, lambda: os.truncate(data, 1 << 30), "which it looked at")
+    check_that_limits_end(desk, program, lambda: os.truncate(data, 1 << 30), "which it checked")
 
 
 @pytest.mark.parametrize("place", ["sets", "project/deep/er", "far/away"])

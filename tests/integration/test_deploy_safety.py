@@ -122,7 +122,7 @@ def test_what_is_shared_is_not_copied_and_the_rest_has_a_limit(desk, project):
     run(["truncate", "--size=1T", project / "huge"])
     job = {"steps": [{"shell": "test -s huge; grep row ../beside/table"}]} | TUNED
 
-    assert "above all in 'huge'" in desk.call("tune", *desk.files(job), status=1).stderr
+    assert "the largest part is 'huge'" in desk.call("tune", *desk.files(job), status=1).stderr
     careless = desk.files(job | {"shared": "huge", "outputs": "huge"})
     assert "would overwrite it" in desk.call("tune", *careless, status=1).stderr
     result = desk.answer("tune", *desk.files(job | {"shared": ["huge", "../beside"]}))

@@ -49,7 +49,7 @@ def test_a_script_for_each_scheduler_and_runtime(desk, scheduler, runtime):
     assert ",".join(directives(script, MARKS[scheduler])) == DIRECTIVES[scheduler]
     assert script.index("prepare mesh") < script.index(launcher) < script.index("solve mesh")
     assert STARTS[runtime] in script
-    assert reason(script, "Ranks") == "16, as stated"
+    assert reason(script, "Ranks") == "16, as requested"
     assert warnings == ""
     assert {path.name for path in desk.folder.iterdir()} == {"job.yaml", "site.yaml", "draft.sh"}
 
@@ -154,7 +154,7 @@ def test_placement_follows_the_objective_the_deadline_and_what_is_stated(desk):
     assert "--cpus-per-task=1" in asked
     assert any(line.startswith("--time=") for line in asked)
     late = desk.call("deploy", *desk.files(job | {"deadline": "0.01s"}, site), status=3)
-    assert "no partition will do" in late.stderr
+    assert "no partition meets the job's limits" in late.stderr
     moved = desk.draft(job, {"partitions": partitions[1:]})[0]
     assert "no target for where the job ran before" in reason(moved, "Partition")
 
@@ -279,12 +279,12 @@ ALIASES = "".join(f"\nk{n + 1}: &k{n + 1} [{f'*k{n}, ' * 9}]" for n in range(20)
         ("environment: {A B: c}", "line 2: environment must be made of NAME: VALUE"),
         ("  - solve | tee log", "line 2: steps[].run must be one plain command"),
         ("  - solve $(date)", "line 2: steps[].run must be one plain command"),
-        ("inputs: [{from: a, to: ../b}]", "line 2: '../b' is no name within"),
-        ("inputs: [http://example.invalid/a]", "line 2: anyone on the way"),
-        ("inputs: ['scp://host/$(x)']", "line 2: scp may give"),
+        ("inputs: [{from: a, to: ../b}]", "line 2: '../b' is not a path inside"),
+        ("inputs: [http://example.invalid/a]", "line 2: data sent over http://"),
+        ("inputs: ['scp://host/$(x)']", "line 2: scp may pass"),
         ("inputs: [{from: a, sha256: abc}]", "line 2: sha256 must be 64"),
         ("inputs: [absent]", "line 2: cannot read the input"),
-        ("inputs: [.]", "holds the folder that it is copied to"),
+        ("inputs: [.]", "contains the folder that it would be copied to"),
         ("image: absent.sif", "line 2: cannot read the image"),
         ("steps: [again]", "line 2: 'steps' is there twice"),
         ("\tname: x", "line 2"),

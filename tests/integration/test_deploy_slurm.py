@@ -113,7 +113,7 @@ def test_a_first_site_file_comes_from_sinfo_and_surveys(desk):
     assert "- name: all\n  nodes: 2\n  cores: 2\n  memory: 2000M\n" in made
     assert '"host": "n2"' in (desk.folder / "targets/b.json").read_text()
     assert ("#SBATCH --partition=all\n#SBATCH --nodes=2\n" in script, warnings) == (True, "")
-    assert "there already" in desk.call("deploy", "--make-site", "made.yaml", status=1).stderr
+    assert "already exists" in desk.call("deploy", "--make-site", "made.yaml", status=1).stderr
 
 
 @pytest.mark.timed

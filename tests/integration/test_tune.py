@@ -125,9 +125,9 @@ def test_each_range_of_load_gets_the_cheapest_option_that_is_quick_enough(desk):
     ("tune", "cause"),
     [
         ({}, "there is nothing to tune"),
-        ({"threads": [1], "constraints": ["thraeds < 2"]}, "cannot work out 'thraeds < 2'"),
-        ({"threads": [1], "constraints": ["threads > 2"]}, "no option keeps"),
-        ({"environment": {name: list(range(100)) for name in "ABCD"}}, "too many options"),
+        ({"threads": [1], "constraints": ["thraeds < 2"]}, "cannot evaluate 'thraeds < 2'"),
+        ({"threads": [1], "constraints": ["threads > 2"]}, "no configuration meets"),
+        ({"environment": {name: list(range(100)) for name in "ABCD"}}, "too many configurations"),
         ({"threads": [1], "loads": {"sizes": [2, 1]}}, "loads needs"),
     ],
 )
@@ -146,7 +146,7 @@ def test_a_default_that_breaks_a_constraint_is_not_run(desk):
 
     assert {trial["settings"]["parameters.pause"] for trial in found["trials"]} == {"0.1"}
     assert "0.1" in (desk.folder / found["job_file"]).read_text()
-    assert "breaks a constraint" in result.stderr and "'typo' is tuned" in result.stderr
+    assert "violates a constraint" in result.stderr and "'typo' is tuned" in result.stderr
 
 
 def test_only_a_terminal_is_shown_each_trial(desk):

@@ -4,6 +4,7 @@
 
 #define PART(name) EMBED(bash_##name, EMBEDDED_FILE("deploy/script/bash/" #name ".bash"))
 
+/* Each is the text of one file in bash/. */
 PART(inputs);
 PART(downloads);
 PART(outputs);

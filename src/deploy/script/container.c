@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "deploy/files/job_file.h"
 #include "host/runtimes/runtime.h"
 
 /* A pilot or a trial must not change the user's own folders. */
@@ -12,29 +11,28 @@ static void protect_folders(const struct plan *plan, struct container_launch *la
 	     name++)
 		if (getenv(*name))
 			text_list_add(&launch->read_only, getenv(*name));
-	each_item (shared, json_at(plan->job->root, "shared"))
-		if (document_flag(shared, "writable"))
+	array_each (shared, &plan->request.job->shared)
+		if (shared->writable.is_true)
 			array_push(&launch->writable,
-				   {document_path(plan->job, json_text_at(shared, "path"))});
+				   {job_resolve(plan->request.job, shared->path)});
 }
 
 void container_write_start(const struct plan *plan, FILE *script)
 {
-	const char *gpu = json_text_at(plan->partition, "gpu")
-				  ?: json_text_at(plan->job->root, "application.gpu");
+	const char *gpu = plan->partition->gpu ?: plan->request.job->application.gpu;
 	CLEANUP(container_launch_free)
 	struct container_launch launch = {
-		.image = plan->image,
-		.has_mpi = job_file_has_mpi(plan->job->root),
-		.has_secrets = json_at(plan->job->root, "environment"),
+		.image = plan->container.image,
+		.has_mpi = job_has_mpi(plan->request.job),
+		.has_secrets = plan->request.job->environment.items,
 	};
 
-	if (plan->gpus)
+	if (plan->limits.gpus)
 		launch.gpus =
 			gpu && !strcasecmp(gpu, "amd") ? CONTAINER_AMD_GPUS : CONTAINER_NVIDIA_GPUS;
-	each_item (option, json_at(plan->partition, "runtime_options"))
-		text_list_add(&launch.options, json_string_value(option));
-	if (plan->purpose != PURPOSE_JOB)
+	array_each (option, &plan->partition->runtime_options)
+		text_list_add(&launch.options, *option);
+	if (plan->request.purpose != PURPOSE_JOB)
 		protect_folders(plan, &launch);
-	plan->runtime->write_start(plan->runtime, &launch, script);
+	plan->container.runtime->write_start(plan->container.runtime, &launch, script);
 }

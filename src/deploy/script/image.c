@@ -1,21 +1,23 @@
-/* Building or pulling an image, and converting it once for each content. */
+#include "deploy/script/image.h"
+
 #include <string.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "deploy/files/place.h"
-#include "deploy/script/parts.h"
-#include "host/runtimes/table.h"
+#include "deploy/config/location.h"
+#include "deploy/planner/microarchitecture.h"
+#include "deploy/script/shell.h"
 
 #define LARGEST_DOCKERFILE_BYTES (1 << 20)
 #define MARKER "# whorl: site"
-/* Without spaces, and in small letters. The second is EASEY's. */
+/* In lower case and without spaces. The second is EASEY's marker. */
 #define MARKERS NAME_LIST("#whorl:site", "###includelocalmpi###")
 
 bool image_needs_preparing(const struct plan *plan)
 {
-	return plan->runtime && (!plan->image || place_is_in_registry(plan->image));
+	return plan->container.runtime &&
+	       (!plan->container.image || location_is_in_registry(plan->container.image));
 }
 
 static bool is_marker(const char *line)
@@ -32,12 +34,12 @@ static bool is_marker(const char *line)
 
 static void write_site_lines(const struct plan *plan, FILE *dockerfile)
 {
-	const char *processor = plan_microarchitecture(plan),
-		   *stated = json_text_at(plan->partition, "compiler_flags");
-	bool is_arm = !strcmp(plan->target->architecture ?: "", "aarch64") && processor &&
-		      !text_starts_with(processor, "armv");
+	const char *processor = microarchitecture_of(plan->partition),
+		   *site_flags = plan->partition->compiler_flags;
+	bool is_arm = !strcmp(plan->partition->machine->architecture ?: "", "aarch64") &&
+		      processor && !text_starts_with(processor, "armv");
 	AUTO_FREE char *flags =
-		stated	    ? alloc_string(stated)
+		site_flags  ? alloc_string(site_flags)
 		: processor ? alloc_printf("-O3 -m%s=%s", is_arm ? "cpu" : "arch", processor)
 			    : alloc_string("-O3");
 	AUTO_JSON json_t *value = json_text(flags);
@@ -45,26 +47,28 @@ static void write_site_lines(const struct plan *plan, FILE *dockerfile)
 
 	fprintf(dockerfile, "ENV CFLAGS=%s CXXFLAGS=%s FFLAGS=%s FCFLAGS=%s\n", quoted, quoted,
 		quoted, quoted);
-	if (json_at(plan->partition, "mpi.dockerfile"))
-		fprintf(dockerfile, "%s\n", json_text_at(plan->partition, "mpi.dockerfile"));
+	if (plan->partition->mpi.dockerfile)
+		fprintf(dockerfile, "%s\n", plan->partition->mpi.dockerfile);
 }
 
-static char *fit_dockerfile(const struct plan *plan, const char *path, struct error *error)
+static char *adapt_dockerfile(const struct plan *plan, const char *path, struct error *error)
 {
 	AUTO_FREE char *text = file_read(path, LARGEST_DOCKERFILE_BYTES, NULL);
 	bool is_marked = false;
-	char *fitted;
+	char *adapted;
 	size_t size;
 
 	if (!text) {
-		document_refuse(plan->job, json_at(plan->job->root, "dockerfile"), error,
-				"cannot read '%s': %m", path);
-		error_remedy(error,
-			     "Name a Dockerfile of up to 1 MiB, from the job file's folder.");
+		job_fail(plan->request.job, job_line(plan->request.job, dockerfile), error,
+			 "cannot read '%s': %m", path);
+		error_remedy(
+			error,
+			"Name a Dockerfile of up to 1 MiB. A relative path starts from the job "
+			"file's folder.");
 		return NULL;
 	}
 
-	FILE *stream = alloc_checked(open_memstream(&fitted, &size));
+	FILE *stream = alloc_checked(open_memstream(&adapted, &size));
 
 	for (char *rest = (char *)text_skip_byte_order_mark(text), *line;
 	     (line = strsep(&rest, "\n")) && (rest || *line);) {
@@ -76,26 +80,27 @@ static char *fit_dockerfile(const struct plan *plan, const char *path, struct er
 			fprintf(stream, "%s\n", line);
 	}
 	fclose(stream);
-	if (!is_marked && plan->purpose == PURPOSE_JOB)
+	if (!is_marked && plan->request.purpose == PURPOSE_JOB)
 		log_warning("%s has no line `" MARKER
 			    "`, so it is built without the site's compiler flags and MPI",
 			    path);
-	return fitted;
+	return adapted;
 }
 
-/* The builder's own cache knows what went into an image, and its id stands for that. */
+/* The builder's own cache tracks what went into an image, so the image id identifies its content.
+ */
 static bool write_build(const struct plan *plan, const char *builder, FILE *script,
 			struct error *error)
 {
-	AUTO_FREE char *path =
-		document_path(plan->job, json_text_at(plan->job->root, "dockerfile"));
-	AUTO_FREE char *context = file_folder_of(path), *fitted = fit_dockerfile(plan, path, error);
+	AUTO_FREE char *path = job_resolve(plan->request.job, plan->request.job->dockerfile);
+	AUTO_FREE char *context = file_folder_of(path),
+		       *adapted = adapt_dockerfile(plan, path, error);
 
-	if (!fitted)
+	if (!adapted)
 		return false;
-	fprintf(script, "    printf %%s %s >\"$run/Dockerfile\"\n    %s build", shell_word(fitted),
+	fprintf(script, "    printf %%s %s >\"$run/Dockerfile\"\n    %s build", shell_word(adapted),
 		builder);
-	shell_put_words(script, json_at(plan->partition, "build_options"));
+	shell_put_words(script, &plan->partition->build_options);
 	fprintf(script,
 		" --iidfile \"$run/image\" --file \"$run/Dockerfile\" %s\n"
 		"    id=$(<\"$run/image\")\n",
@@ -105,21 +110,20 @@ static bool write_build(const struct plan *plan, const char *builder, FILE *scri
 
 bool image_write_preparing(const struct plan *plan, FILE *script, struct error *error)
 {
-	const struct runtime *runtime = plan->runtime;
-	const char *builder = runtime->suffix ? json_text_at(plan->partition, "builder") ?: "podman"
-					      : runtime->program;
-	bool pulls_itself = plan->image && runtime->write_pull;
+	const struct runtime *runtime = plan->container.runtime;
+	const char *builder = plan_builder(plan);
+	bool pulls_itself = plan->container.image && runtime->write_pull;
 
 	if (pulls_itself)
 		fprintf(script, "    id=$(sha256sum <<<%s | cut -c -64)\n",
-			shell_word(plan->image));
-	else if (plan->image)
+			shell_word(plan->container.image));
+	else if (plan->container.image)
 		fprintf(script,
 			"    name=%s\n"
 			"    %s image inspect \"$name\" &>/dev/null || %s pull \"$name\"\n"
 			"    id=$(%s image inspect --format '{{.Id}}' \"$name\")\n",
-			shell_word(strstr(plan->image, "://") + strlen("://")), builder, builder,
-			builder);
+			shell_word(strstr(plan->container.image, "://") + strlen("://")), builder,
+			builder, builder);
 	else if (!write_build(plan, builder, script, error))
 		return false;
 	if (!runtime->suffix) {
@@ -132,7 +136,7 @@ bool image_write_preparing(const struct plan *plan, FILE *script, struct error *
 		"        part=$(mktemp -d \"$cache/part.XXXXXX\")\n",
 		runtime->suffix);
 	if (pulls_itself)
-		runtime->write_pull(runtime, plan->image, script);
+		runtime->write_pull(runtime, plan->container.image, script);
 	else
 		runtime->write_conversion(runtime, builder, script);
 	fprintf(script,

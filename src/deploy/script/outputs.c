@@ -1,49 +1,50 @@
-/* The outputs, and what is kept of those that they replace. */
+#include "deploy/script/outputs.h"
+
 #include <string.h>
 
-#include "deploy/files/job_file.h"
-#include "deploy/files/place.h"
+#include "deploy/config/location.h"
 #include "deploy/script/bash.h"
-#include "deploy/script/parts.h"
+#include "deploy/script/checkpoint.h"
+#include "deploy/script/shell.h"
 
-json_t *outputs_of(const struct plan *plan)
+struct job_output_list outputs_of(const struct plan *plan)
 {
-	json_t *outputs = json_at(plan->job->root, "outputs");
-
-	return plan->purpose == PURPOSE_JOB && json_array_size(outputs) ? outputs : NULL;
+	return plan->request.purpose == PURPOSE_JOB ? plan->request.job->outputs
+						    : (struct job_output_list){0};
 }
 
-static const char *destination(const json_t *output)
+static const char *destination(const struct job_output *output)
 {
-	return json_text_at(output, "to") ?: ".";
+	return output->to ?: ".";
 }
 
-/* Then it is the steps that replace an earlier output, before any delivery. */
-static bool works_among_outputs(const struct plan *plan)
+/* If so, the steps themselves overwrite an earlier output, before anything is staged out. */
+static bool writes_outputs_in_place(const struct plan *plan)
 {
-	return outputs_of(plan) && !job_file_has_own_folder(plan->job->root) &&
-	       plan->stage.role != STAGE_COPY;
+	return outputs_of(plan).count && !job_has_own_folder(plan->request.job) &&
+	       plan->request.stage.role != STAGE_COPY;
 }
 
 void outputs_write_functions(const struct plan *plan, FILE *script)
 {
+	struct job_output_list outputs = outputs_of(plan);
 	bool is_any_remote = false;
 
-	each_item (output, outputs_of(plan))
-		is_any_remote |= place_kind(destination(output)) != PLACE_LOCAL;
-	if (outputs_of(plan))
+	array_each (output, &outputs)
+		is_any_remote |= location_kind(destination(output)) != LOCATION_LOCAL;
+	if (outputs_of(plan).count)
 		fprintf(script, "\n%s", bash_outputs);
 	if (is_any_remote)
 		fprintf(script, "\n%s", bash_uploads);
-	if (works_among_outputs(plan))
+	if (writes_outputs_in_place(plan))
 		fprintf(script, "\n%s", bash_outputs_in_place);
 }
 
 /* Only * and ? are left to the shell. */
-static void write_pattern(const json_t *output, FILE *script)
+static void write_pattern(const struct job_output *output, FILE *script)
 {
 	fputs(" ./", script);
-	for (const char *pattern = json_text_at(output, "from"); *pattern;) {
+	for (const char *pattern = output->from; *pattern;) {
 		AUTO_FREE char *plain = alloc_copy(pattern, strcspn(pattern, "*?"));
 
 		if (*plain)
@@ -54,40 +55,45 @@ static void write_pattern(const json_t *output, FILE *script)
 	}
 }
 
-void outputs_write_saving(const struct plan *plan, FILE *script)
+void outputs_write_backup(const struct plan *plan, FILE *script)
 {
-	if (!works_among_outputs(plan))
+	struct job_output_list outputs = outputs_of(plan);
+
+	if (!writes_outputs_in_place(plan))
 		return;
 	fputs("save_earlier_outputs", script);
-	each_item (output, outputs_of(plan))
+	array_each (output, &outputs)
 		write_pattern(output, script);
-	fputs("\ntouch \"$run/started\"\nsleep 0.02 # times of files go by the kernel's tick\n",
+	fputs("\ntouch \"$run/started\"\nsleep 0.02 # timestamps advance only once per kernel "
+	      "tick\n",
 	      script);
 }
 
-static void write_output(const struct plan *plan, const json_t *output, FILE *script)
+static void write_output(const struct plan *plan, const struct job_output *output, FILE *script)
 {
 	const char *to = destination(output);
-	enum place_kind kind = place_kind(to);
-	AUTO_FREE char *place =
-		kind == PLACE_LOCAL ? document_path(plan->job, to) : alloc_string(to);
+	enum location_kind kind = location_kind(to);
+	AUTO_FREE char *target =
+		kind == LOCATION_LOCAL ? job_resolve(plan->request.job, to) : alloc_string(to);
 	AUTO_FREE char *folder =
-		alloc_printf("%s%s", place, strchr("/:", place[strlen(place) - 1]) ? "" : "/");
+		alloc_printf("%s%s", target, strchr("/:", target[strlen(target) - 1]) ? "" : "/");
 
-	fprintf(script, "        deliver %s %s", place_tool(kind == PLACE_GIT ? PLACE_HTTPS : kind),
-		shell_word(folder));
+	fprintf(script, "        stage_output %s %s",
+		location_tool(kind == LOCATION_GIT ? LOCATION_HTTPS : kind), shell_word(folder));
 	write_pattern(output, script);
 	fputc('\n', script);
 }
 
-void outputs_write_delivery(const struct plan *plan, FILE *script)
+void outputs_write_staging(const struct plan *plan, FILE *script)
 {
-	if (outputs_of(plan)) {
+	struct job_output_list outputs = outputs_of(plan);
+
+	if (outputs_of(plan).count) {
 		fprintf(script, "    if ((step))%s && cd \"$work\"; then\n",
-			stage_delivery_condition(plan));
-		if (works_among_outputs(plan))
+			checkpoint_owner_condition(plan));
+		if (writes_outputs_in_place(plan))
 			fputs("        drop_unchanged_outputs\n", script);
-		each_item (output, outputs_of(plan))
+		array_each (output, &outputs)
 			write_output(plan, output, script);
 		fputs("        [[ ! -d $run/replaced ]] || find \"$run/replaced\" -type d -empty "
 		      "-delete\n"
@@ -98,8 +104,7 @@ void outputs_write_delivery(const struct plan *plan, FILE *script)
 		      script);
 	}
 	if (plan->storage)
-		fputs("    # One archive of all that the steps made spares the shared file "
-		      "system.\n"
+		fputs("    # Copying back one archive is easier on the shared file system.\n"
 		      "    if [[ $work != \"$run/work\" ]] && cd \"$work\"; then\n"
 		      "        ((!step)) || find . ! -type d -cnewer \"$work.mark\" -print0 |\n"
 		      "            tar --null -T - -cf - >\"$run/work.tar\" &&\n"

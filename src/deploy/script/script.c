@@ -1,36 +1,43 @@
+#include "deploy/script/script.h"
+
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/tool.h"
-#include "deploy/files/job_file.h"
-#include "deploy/files/place.h"
-#include "deploy/schedulers/scheduler.h"
-#include "deploy/script/parts.h"
-#include "host/runtimes/table.h"
+#include "deploy/config/location.h"
+#include "deploy/script/checkpoint.h"
+#include "deploy/script/confinement.h"
+#include "deploy/script/directives.h"
+#include "deploy/script/image.h"
+#include "deploy/script/inputs.h"
+#include "deploy/script/outputs.h"
+#include "deploy/script/secrets.h"
+#include "deploy/script/shell.h"
+#include "deploy/script/steps.h"
 
-static bool holds(const json_t *snippet, const char *key, const char *fact)
+static bool matches(const char *condition, const char *fact)
 {
-	return !json_at(snippet, key) || !strcasecmp(json_text_at(snippet, key), fact ?: "");
+	return !condition || !strcasecmp(condition, fact ?: "");
 }
 
-static bool applies(const struct plan *plan, const json_t *snippet)
+static bool applies(const struct plan *plan, const struct site_snippet *snippet)
 {
-	const json_t *job = plan->job->root;
-	const char *option = json_text_at(snippet, "option");
+	const struct job_application *application = &plan->request.job->application;
+	const struct site_image *entry = plan->container.entry;
 
-	return holds(snippet, "partition", plan->target->name) &&
-	       holds(snippet, "application",
-		     json_text_at(job, "application.name")
-			     ?: json_text_at(plan->entry, "application")) &&
-	       holds(snippet, "storage", json_text_at(plan->storage, "class")) &&
-	       (!option || document_list_has(json_at(job, "application.options"), option));
+	return matches(snippet->partition, plan->partition->machine->name) &&
+	       matches(snippet->application, application->name
+						     ?: entry ? entry->application
+							      : NULL) &&
+	       matches(snippet->storage, plan->storage ? plan->storage->class : NULL) &&
+	       (!snippet->option || names_include(&application->options, snippet->option));
 }
 
-static void write_snippets(const struct plan *plan, const char *when, FILE *script)
+static void write_snippets(const struct plan *plan, bool is_before, FILE *script)
 {
-	each_item (snippet, json_at(plan->site->document.root, "snippets")) {
-		const char *text = json_text_at(snippet, when);
+	array_each (snippet, &plan->request.site->snippets) {
+		const char *text = is_before ? snippet->before : snippet->after;
 
 		if (text && *text && applies(plan, snippet))
 			fprintf(script, "\n# From the site file\n%s%s", text,
@@ -40,68 +47,60 @@ static void write_snippets(const struct plan *plan, const char *when, FILE *scri
 
 static void write_head(const struct plan *plan, FILE *script)
 {
-	const char *topic;
-	json_t *reason;
-
 	fputs("#!/bin/bash\n", script);
-	if (plan->scheduler->write_directives) {
-		scheduler_write_directives(plan, script);
-		each_item (line, json_at(plan->partition, "directives"))
-			fprintf(script, "%s %s\n", plan->scheduler->directive,
-				json_string_value(line));
-	}
+	if (has_queue(plan->scheduler))
+		directives_write(plan, script);
 	fputs("#\n", script);
 	shell_put_comment(script, "Written by whorl " WHORL_VERSION " for the job %s.",
-			  json_text_at(plan->job->root, "name"));
-	json_object_foreach (plan->reasons, topic, reason)
-		shell_put_comment(script, "%-11s %s", topic, json_string_value(reason));
+			  plan->request.job->name);
+	run_reasons_print(&plan->notes.reasons, "# ", script);
 	fputs("#\n# To see each command as it runs: bash -x " RUN_SCRIPT "\n"
-	      "# What is in single quotes is meant as text, and finish is called by a trap.\n"
+	      "# For shellcheck: single-quoted text is meant literally, and a trap calls finish.\n"
 	      "# shellcheck disable=SC1003,SC1112,SC2016,SC2034,SC2088,SC2317\n"
 	      "set -eo pipefail\n",
 	      script);
 }
 
-static void write_places(const struct plan *plan, const char *run, FILE *script)
+static void write_paths(const struct plan *plan, const char *run, FILE *script)
 {
 	AUTO_FREE char *self = tool_self();
 
-	shell_put_heading(script, "Places");
+	shell_put_heading(script, "Paths");
 	fprintf(script,
 		"# This run's folder, with its log, status and profile\nrun=%s\n"
 		"mkdir -p \"$run/profiles\"\nchmod 700 \"$run\"\nwhorl=%s\n",
-		shell_word(run), shell_word(json_text_at(plan->partition, "whorl") ?: self));
-	stage_write(plan, script);
+		shell_word(run), shell_word(plan->partition->whorl ?: self));
+	checkpoint_write(plan, script);
 	inputs_write_folder_name(plan, script);
 }
 
 /* A first stage leaves the snapshots to the second, and a run that failed may be requeued. */
-static void write_tidying(const struct plan *plan, FILE *script)
+static void write_cleanup(const struct plan *plan, FILE *script)
 {
-	if (inputs_of(plan))
+	if (inputs_of(plan).count)
 		fprintf(script,
 			"    if ((%s)); then\n"
 			"        find \"$snapshots\" -type d -exec chmod u+w {} +\n"
 			"        rm -rf \"$snapshots\" \"$run/prepared\"\n"
 			"    fi\n",
-			plan->purpose == PURPOSE_JOB ? "!status" : "step");
-	if (plan->purpose != PURPOSE_JOB && !job_file_has_own_folder(plan->job->root))
-		fputs("    cd \"$run\" && rm -rf " RUN_PRIVATE "\n", script);
+			plan->request.purpose == PURPOSE_JOB ? "!status" : "step");
+	if (plan->request.purpose != PURPOSE_JOB && !job_has_own_folder(plan->request.job))
+		fputs("    cd \"$run\" && rm -rf " RUN_SANDBOX "\n", script);
 }
 
 static void write_finish(const struct plan *plan, FILE *script)
 {
-	shell_put_heading(script, "However the job ends, its outputs, profile and status are kept");
-	fputs("step=0 # the one that is running; -1 if all succeeded, and an output did not\n"
+	shell_put_heading(script, "On any exit: stage out, and save the profile and the status");
+	fputs("step=0 # the current step; -1 if all steps succeeded but staging out failed\n"
 	      "finish() {\n"
 	      "    status=$?\n"
 	      "    set +e\n"
 	      "    trap '' INT TERM ERR\n",
 	      script);
-	outputs_write_delivery(plan, script);
-	write_snippets(plan, "after", script);
-	write_tidying(plan, script);
-	writable_write_ending(plan, script);
+	outputs_write_staging(plan, script);
+	write_snippets(plan, false, script);
+	write_cleanup(plan, script);
+	confinement_write_cleanup(plan, script);
 	fputs("    \"$whorl\" merge \"$run\"/profiles/*.whorl -o \"$run/" RUN_PROFILE
 	      "\" 2>/dev/null && rm -r \"$run/profiles\"\n"
 	      "    echo \"$status $step $SECONDS\" >\"$run/" RUN_STATUS "\"\n"
@@ -119,34 +118,33 @@ static void write_finish(const struct plan *plan, FILE *script)
 
 bool script_prepares(const struct plan *plan)
 {
-	return inputs_of(plan) || (plan->stage.role != STAGE_COPY && image_needs_preparing(plan));
+	return inputs_of(plan).count ||
+	       (plan->request.stage.role != STAGE_COPY && image_needs_preparing(plan));
 }
 
-static void write_stores(const struct plan *plan, const char *fetched, FILE *script)
+static void write_download_paths(const struct plan *plan, const char *fetched, FILE *script)
 {
-	const char *cache = json_text_at(plan->partition, "cache");
+	const char *cache = plan->partition->cache;
 
-	fprintf(script, "# What was downloaded for this run, and for many\nfetched=%s\n",
+	fprintf(script, "# Downloads for this run, and the cache that all runs share\nfetched=%s\n",
 		shell_word(fetched));
 	fprintf(script, "cache=%s\n",
 		cache ? shell_path(cache) : "${XDG_CACHE_HOME:-$HOME/.cache}/whorl");
 	/* The trials of a search share their downloads over many days. */
-	if (inputs_of(plan))
+	if (inputs_of(plan).count)
 		fprintf(script,
 			"# The local inputs, as they were at submission\nsnapshots=%s/inputs\n",
-			plan->purpose == PURPOSE_JOB ? "$fetched" : "$run");
+			plan->request.purpose == PURPOSE_JOB ? "$fetched" : "$run");
 }
 
 static bool write_preparing(const struct plan *plan, FILE *script, struct error *error)
 {
-	bool is_cached = image_needs_preparing(plan);
+	bool is_cached = image_needs_preparing(plan) || inputs_has_downloads(plan);
 
-	each_item (input, inputs_of(plan))
-		is_cached |= place_kind(json_text_at(input, "from")) != PLACE_LOCAL;
 	shell_put_heading(script, "At submission, by `bash " RUN_SCRIPT " " SCRIPT_PREPARE
-				  "`: a node may have no network, and inputs may change");
+				  "`, since a node may have no network and inputs may change");
 	fprintf(script, "if [[ ! -e $run/prepared ]]; then\n    mkdir -p \"$fetched\"%s%s\n",
-		inputs_of(plan) ? " \"$snapshots\"" : "", is_cached ? " \"$cache\"" : "");
+		inputs_of(plan).count ? " \"$snapshots\"" : "", is_cached ? " \"$cache\"" : "");
 	inputs_write_preparing(plan, script);
 	if (image_needs_preparing(plan) && !image_write_preparing(plan, script, error))
 		return false;
@@ -157,74 +155,79 @@ static bool write_preparing(const struct plan *plan, FILE *script, struct error 
 	return true;
 }
 
-char *script_make(const struct plan *plan, const char *run, const char *fetched,
-		  const struct words *settings, struct error *error)
+char *script_make(const struct plan *plan, const char *run, const char *fetched, bool is_dry_run,
+		  struct error *error)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
 	FILE *script = alloc_checked(open_memstream(&text, &size));
 
 	write_head(plan, script);
-	write_places(plan, run, script);
+	write_paths(plan, run, script);
 	if (script_prepares(plan))
-		write_stores(plan, fetched, script);
-	if (inputs_of(plan) || outputs_of(plan))
-		shell_put_heading(script, "Functions, the same for every job");
+		write_download_paths(plan, fetched, script);
+	if (inputs_of(plan).count || outputs_of(plan).count)
+		shell_put_heading(script, "Functions that are the same for every job");
 	inputs_write_functions(plan, script);
 	outputs_write_functions(plan, script);
 	write_finish(plan, script);
-	if (settings)
-		secrets_write_reading(plan, settings, script);
+	if (is_dry_run)
+		secrets_write_reading(plan, script);
 	if (plan->scheduler == &slurm_scheduler)
 		fputs("\n# The steps get this script's variables, also after sbatch "
 		      "--export=NONE.\n"
 		      "export PATH SLURM_EXPORT_ENV=ALL\n",
 		      script);
-	write_snippets(plan, "before", script);
+	write_snippets(plan, true, script);
 
-	bool is_sound = !script_prepares(plan) || write_preparing(plan, script, error);
+	bool is_written = !script_prepares(plan) || write_preparing(plan, script, error);
 
 	inputs_write_working_folder(plan, script);
-	outputs_write_saving(plan, script);
-	writable_write(plan, script);
+	outputs_write_backup(plan, script);
+	confinement_write(plan, script);
 	steps_write(plan, script);
 	fclose(script);
-	return is_sound ? TAKE(text) : NULL;
+	return is_written ? TAKE(text) : NULL;
 }
 
-static bool check_input(const struct plan *plan, const json_t *input, struct error *error)
+static bool check_input(const struct plan *plan, size_t index, struct error *error)
 {
-	const struct document *job = plan->job;
-	AUTO_FREE char *path = document_path(job, json_text_at(input, "from"));
+	const struct job_file *job = plan->request.job;
+	int line = job_line(job, inputs.items[index]);
+	AUTO_FREE char *path = job_resolve(job, job->inputs.items[index].from);
 
 	if (access(path, R_OK)) {
-		document_refuse(job, input, error, "cannot read the input '%s': %m", path);
-		return error_remedy(error, "A relative path counts from the job file's folder.");
+		job_fail(job, line, error, "cannot read the input '%s': %m", path);
+		return error_remedy(error, "A relative path starts from the job file's folder.");
 	}
 
-	AUTO_FREE char *real = realpath(path, NULL), *home = realpath(job->folder, NULL);
+	AUTO_FREE char *real = realpath(path, NULL), *base = realpath(job->base, NULL);
 
-	if (plan->storage || !job_file_has_own_folder(job->root) || !real || !home ||
-	    !text_path_is_within(home, real))
+	if (plan->storage || !job_has_own_folder(job) || !real || !base ||
+	    !text_path_is_within(base, real))
 		return true;
-	document_refuse(job, input, error, "the input '%s' holds the folder that it is copied to",
-			real);
-	return error_remedy(error, "List what is in it, or run there with `directory: .`.");
+	job_fail(job, line, error, "the input '%s' contains the folder that it would be copied to",
+		 real);
+	return error_remedy(error, "List the files in it, or work there with `directory: .`.");
 }
 
 bool script_check_files(const struct plan *plan, struct error *error)
 {
-	const struct document *job = plan->job;
+	const struct job_file *job = plan->request.job;
+	const struct site_image *entry = plan->container.entry;
+	const struct document *file =
+		entry ? &plan->request.site->document : &job->source->document;
+	const char *image = plan->container.image;
 
-	each_item (input, json_at(job->root, "inputs"))
-		if (place_kind(json_text_at(input, "from")) == PLACE_LOCAL &&
-		    !check_input(plan, input, error))
+	for (size_t i = 0; i < job->inputs.count; i++)
+		if (location_kind(job->inputs.items[i].from) == LOCATION_LOCAL &&
+		    !check_input(plan, i, error))
 			return false;
-	if (!plan->image || place_is_in_registry(plan->image) || !access(plan->image, R_OK))
+	if (!image || location_is_in_registry(image) || !access(image, R_OK))
 		return true;
-	document_refuse(plan->entry ? &plan->site->document : job,
-			plan->entry ?: json_at(job->root, "image"), error,
-			"cannot read the image '%s': %m", plan->image);
-	return error_remedy(error, "Name a file, a folder, an image of the catalogue, or an "
-				   "address such as docker://NAME.");
+	document_fail(file, entry ? document_line(file, entry) : job_line(job, image), error,
+		      "cannot read the image '%s': %m", image);
+	return error_remedy(error,
+			    "Name a file, a folder, an image in the site's catalog, or a URL "
+			    "such as docker://NAME.");
 }

@@ -1,19 +1,20 @@
-/* A plan as a Bash script that needs nothing else to run. */
+/*
+ * A plan as a self-contained Bash script. Its parts share the shell variables run, work, fetched,
+ * snapshots, cache, image, step and status.
+ */
 #pragma once
 
-#include "base/words.h"
-#include "deploy/choices/plan.h"
+#include "deploy/planner/plan.h"
 
-/* With this argument the script only fetches and builds, which a compute node may be unable to. */
+/* With this argument the script only downloads and builds, which a compute node may not be able to
+ * do. */
 #define SCRIPT_PREPARE "prepare"
 
-/*
- * `run` is its folder, and `fetched` that for what it downloads. `settings` is NULL if whorl will
- * submit it, and otherwise what --set has changed.
+/* `run` is its folder, and `fetched` the folder for downloads. A dry run is not submitted by whorl.
  */
-char *script_make(const struct plan *plan, const char *run, const char *fetched,
-		  const struct words *settings, struct error *error);
-/* Whether it has anything to fetch, check or build. */
+char *script_make(const struct plan *plan, const char *run, const char *fetched, bool is_dry_run,
+		  struct error *error);
+/* Whether it has anything to download, copy or build. */
 bool script_prepares(const struct plan *plan);
-/* Fails for an input or image that should be on this machine, and is not. */
+/* Fails if a local input or image is missing. */
 bool script_check_files(const struct plan *plan, struct error *error);

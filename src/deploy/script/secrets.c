@@ -1,68 +1,64 @@
-/* How the job's `environment` reaches the steps, with no value in the script or on a command line.
- */
+#include "deploy/script/secrets.h"
+
 #include <string.h>
 
 #include "base/secret.h"
 #include "base/text.h"
-#include "base/words.h"
-#include "deploy/files/environment.h"
-#include "deploy/schedulers/scheduler.h"
-#include "deploy/script/parts.h"
-#include "host/runtimes/table.h"
+
+#include "deploy/config/environment.h"
+#include "deploy/script/launcher.h"
+#include "deploy/script/shell.h"
 #include "model/command_line.h"
 
 #define CLEANING_OPTIONS NAME_LIST("-e", "--cleanenv", "-C", "--containall", "--compat")
 
-static bool has_option(const struct plan *plan, const char *key, const char *const options[])
+static bool has_option(const text_list *words, const char *const options[])
 {
-	each_item (word, json_at(plan->partition, key))
-		if (text_is_in(json_string_value(word), options))
+	array_each (word, words)
+		if (text_is_in(*word, options))
 			return true;
 	return false;
 }
 
-static bool starts_with_mpirun(const struct plan *plan, const json_t *step)
+static bool starts_with_mpirun(const struct plan *plan, const struct job_step *step)
 {
-	return document_flag(step, "mpi") && !scheduler_starts_with_srun(plan, step);
+	return step->mpi.is_true && !launcher_is_srun(plan, step);
 }
 
-/* Open MPI refuses a list of variables beside -x. */
+/* Open MPI refuses mca_base_env_list if the command line also has -x. */
 static bool forwards_by_option(const struct plan *plan)
 {
-	return has_option(plan, "mpi.options", NAME_LIST("-x"));
+	return has_option(&plan->partition->mpi.options, NAME_LIST("-x"));
 }
 
-static void write_for_launchers(const struct plan *plan, const char *carriers, FILE *script)
+static void write_for_launchers(const struct plan *plan, const char *names, FILE *script)
 {
 	bool has_mpirun = false;
 
-	each_item (step, json_at(plan->job->root, "steps"))
+	array_each (step, &plan->request.job->steps)
 		has_mpirun |= starts_with_mpirun(plan, step);
 	if (has_mpirun && !forwards_by_option(plan))
 		fprintf(script,
 			"export OMPI_MCA_mca_base_env_list=${OMPI_MCA_mca_base_env_list:+"
 			"$OMPI_MCA_mca_base_env_list;}%s\n",
-			shell_word(carriers));
-	if (plan->runtime && plan->runtime->variable_prefix &&
-	    has_option(plan, "runtime_options", CLEANING_OPTIONS))
+			shell_word(names));
+	if (plan->container.runtime && plan->container.runtime->variable_prefix &&
+	    has_option(&plan->partition->runtime_options, CLEANING_OPTIONS))
 		fprintf(script,
 			"export %s_NO_EVAL=1\n"
 			"for name in \"${!" SECRET_PREFIX
 			"@}\"; do export \"%sENV_$name=${!name}\"; done\n",
-			plan->runtime->variable_prefix, plan->runtime->variable_prefix);
+			plan->container.runtime->variable_prefix,
+			plan->container.runtime->variable_prefix);
 }
 
-void secrets_write_reading(const struct plan *plan, const struct words *settings, FILE *script)
+void secrets_write_reading(const struct plan *plan, FILE *script)
 {
-	AUTO_JSON json_t *variables = environment_of(plan->job->root);
-	AUTO_FREE char *path = realpath(plan->job->path, NULL);
+	AUTO_VARIABLES variable_list variables = environment_of(plan->request.job);
+	AUTO_FREE char *path = realpath(job_path(plan->request.job), NULL);
 
-	if (!path || !json_object_size(variables))
+	if (!path || !variables.count || plan->request.job->source->set_variables.count)
 		return;
-	words_each (setting, settings)
-		if (text_starts_with(setting, "environment.") ||
-		    json_object_getn(variables, setting, strcspn(setting, "=")))
-			return;
 	fprintf(script,
 		"# Unless it was passed in, the job's `environment` is read from its file.\n"
 		"if [[ ! ${!" SECRET_PREFIX "*} ]]; then\n"
@@ -74,40 +70,36 @@ void secrets_write_reading(const struct plan *plan, const struct words *settings
 
 void secrets_write_passing(const struct plan *plan, FILE *script)
 {
-	AUTO_JSON json_t *variables = environment_of(plan->job->root);
-	AUTO_FREE char *carriers = environment_carriers(plan->job->root, ';');
-	const char *name;
-	json_t *value;
+	AUTO_VARIABLES variable_list variables = environment_of(plan->request.job);
+	AUTO_FREE char *names = environment_prefixed_names(plan->request.job, ';');
 
-	if (!carriers)
+	if (!names)
 		return;
-	shell_put_comment(script, "The job's `environment` comes with the submission, as %sNAME.",
+	shell_put_comment(script, "The job's `environment` is passed in at submission, as %sNAME.",
 			  SECRET_PREFIX);
-	shell_put_comment(script, "By hand: eval \"$(whorl deploy --print-environment JOBFILE)\"");
-	write_for_launchers(plan, carriers, script);
+	shell_put_comment(script, "To run this script by hand, first: eval \"$(whorl deploy "
+				  "--print-environment JOBFILE)\"");
+	write_for_launchers(plan, names, script);
 	fputs("environment=(sh -c '\n", script);
-	json_object_foreach (variables, name, value)
+	array_each (variable, &variables)
 		fprintf(script, "    export %s=\"${" SECRET_PREFIX "%s?did not reach the step}\"\n",
-			name, name);
+			variable->name, variable->name);
 	fputs("    exec \"$@\"' whorl)\n", script);
 }
 
-void secrets_write_forwarding(const struct plan *plan, const json_t *step, FILE *script)
+void secrets_write_forwarding(const struct plan *plan, const struct job_step *step, FILE *script)
 {
-	AUTO_JSON json_t *variables = environment_of(plan->job->root);
-	const char *name;
-	json_t *value;
+	AUTO_VARIABLES variable_list variables = environment_of(plan->request.job);
 
 	if (starts_with_mpirun(plan, step) && forwards_by_option(plan))
-		json_object_foreach (variables, name, value)
-			fprintf(script, " -x " SECRET_PREFIX "%s", name);
+		array_each (variable, &variables)
+			fprintf(script, " -x " SECRET_PREFIX "%s", variable->name);
 }
 
-/* As a word within double quotes of sh, which fills in the variables. Returns whether it has any.
- */
-static bool write_late_word(const json_t *job, const char *word, FILE *line)
+/* Writes a word in double quotes, for sh to expand the secrets in. Returns whether it has any. */
+static bool write_unexpanded_word(const struct job_file *job, const char *word, FILE *line)
 {
-	AUTO_JSON json_t *variables = environment_of(job);
+	AUTO_VARIABLES variable_list variables = environment_of(job);
 	bool has_variable = false;
 
 	fputs(" \"", line);
@@ -115,9 +107,9 @@ static bool write_late_word(const json_t *job, const char *word, FILE *line)
 		length = command_line_reference_length(word);
 
 		AUTO_FREE char *piece = alloc_copy(word, length ?: 1);
-		AUTO_FREE char *filled = command_line_fill(piece, json_at(job, "parameters"), NULL);
-		bool is_variable =
-			length && json_object_getn(variables, word + 2, length - strlen("${}"));
+		AUTO_FREE char *filled = variables_expand(&job->parameters, piece),
+			       *name = variable_reference_at(piece).name;
+		bool is_variable = name && variables_get(&variables, name);
 
 		has_variable |= is_variable;
 		for (const char *next = filled; *next; next++)
@@ -128,7 +120,7 @@ static bool write_late_word(const json_t *job, const char *word, FILE *line)
 	return has_variable;
 }
 
-static char *late_command(const json_t *job, const json_t *step)
+static char *command_with_secrets(const struct job_file *job, const struct job_step *step)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size;
@@ -136,24 +128,26 @@ static char *late_command(const json_t *job, const json_t *step)
 	bool has_variable = false;
 
 	fputs("exec", line);
-	each_item (word, json_at(step, "run"))
-		has_variable |= write_late_word(job, json_string_value(word), line);
+	array_each (word, &step->run)
+		has_variable |= write_unexpanded_word(job, *word, line);
 	fclose(line);
 	return has_variable ? TAKE(text) : NULL;
 }
 
-void secrets_write_command(const struct plan *plan, const json_t *step, FILE *script)
+void secrets_write_command(const struct plan *plan, const struct job_step *step, FILE *script)
 {
-	const json_t *job = plan->job->root;
-	AUTO_FREE char *carriers = environment_carriers(job, ' '), *late = late_command(job, step);
-	const char *text = json_text_at(step, "shell") ?: late;
+	const struct job_file *job = plan->request.job;
+	AUTO_FREE char *names = environment_prefixed_names(job, ' '),
+		       *unexpanded = command_with_secrets(job, step);
+	const char *text = step->shell ?: unexpanded;
 
-	fputs(carriers ? " \"${environment[@]}\" \\\n   " : " \\\n   ", script);
-	if (text)
+	fputs(names ? " \"${environment[@]}\" \\\n   " : " \\\n   ", script);
+	if (text) {
 		fprintf(script, " sh -ec %s", shell_word(text));
-	each_item (word, text ? NULL : json_at(step, "run")) {
-		AUTO_FREE char *filled = command_line_fill(json_string_value(word),
-							   json_at(job, "parameters"), NULL);
+		return;
+	}
+	array_each (word, &step->run) {
+		AUTO_FREE char *filled = variables_expand(&job->parameters, *word);
 
 		fprintf(script, " %s", shell_word(filled));
 	}

@@ -1,14 +1,11 @@
 #include "deploy/script/shell.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "model/command_line.h"
-#include "model/schema/document.h"
+#include "deploy/config/variables.h"
 
 #define RESULTS 8
-#define LONGEST_COMMENT 2048
 
 static const char *keep(char *text)
 {
@@ -34,13 +31,13 @@ const char *shell_path(const char *path)
 		path++;
 	}
 	while (*path) {
-		bool is_braced = *path == '$' && path[1] == '{';
-		size_t name = *path == '$' ? command_line_name_length(path + 1 + is_braced) : 0;
+		struct variable_reference reference = variable_reference_at(path);
+		AUTO_FREE char *name = reference.name;
 
-		/* One that is not set must not leave a path under the root. */
-		if (name && (!is_braced || path[2 + name] == '}')) {
-			end += sprintf(end, "${%.*s:?}", (int)name, path + 1 + is_braced);
-			path += 1 + name + 2 * is_braced;
+		/* An unset variable must fail, and not leave a path directly under the root. */
+		if (name && !reference.is_unclosed) {
+			end += sprintf(end, "${%s:?}", name);
+			path += reference.length;
 			continue;
 		}
 		if (strchr("\"\\$`", *path))
@@ -51,27 +48,13 @@ const char *shell_path(const char *path)
 	return keep(quoted);
 }
 
-void shell_put_words(FILE *script, const json_t *words)
+void shell_put_words(FILE *script, const text_list *words)
 {
-	each_item (word, (json_t *)words)
-		fprintf(script, " %s", shell_word(json_string_value(word)));
+	array_each (word, words)
+		fprintf(script, " %s", shell_word(*word));
 }
 
 void shell_put_heading(FILE *script, const char *title)
 {
 	fprintf(script, "\n# ---- %s\n", title);
-}
-
-void shell_put_comment(FILE *script, const char *format, ...)
-{
-	char text[LONGEST_COMMENT];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-
-	AUTO_FREE char *line = text_printable(text, 0);
-
-	fprintf(script, "# %s\n", line);
 }

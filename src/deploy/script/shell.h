@@ -1,14 +1,15 @@
-/* Users' text in a Bash script, where it stays text, also to a scheduler that reads the script. */
+/* Quotes users' text for a Bash script, so that neither Bash nor a scheduler interprets it. */
 #pragma once
 
-#include "model/legacy.h"
+#include "base/text.h"
+#include "base/text_list.h"
 
-/* Each result lasts until the next call but seven. */
+/* A result of these two stays valid for the next seven calls. */
 const char *shell_word(const char *text);
-/* A site's path, in which $NAME is a variable of the job's. */
+/* For a path in the site file, in which $NAME is expanded when the job runs. */
 const char *shell_path(const char *path);
-/* Each word of a list, which may be NULL, after a space. */
-void shell_put_words(FILE *script, const json_t *words);
-/* Sets a part of the script off from the last. */
+/* Writes each word after a space. */
+void shell_put_words(FILE *script, const text_list *words);
+/* Starts a new section of the script. */
 void shell_put_heading(FILE *script, const char *title);
-void shell_put_comment(FILE *script, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define shell_put_comment(script, ...) text_print_line(script, "# " __VA_ARGS__)

@@ -1,19 +1,22 @@
-/* The steps, each behind its launcher, whorl and the runtime. */
+#include "deploy/script/steps.h"
+
 #include <string.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "deploy/files/job_file.h"
-#include "deploy/schedulers/scheduler.h"
+#include "deploy/scan/launcher_call.h"
 #include "deploy/script/bash.h"
+#include "deploy/script/checkpoint.h"
 #include "deploy/script/container.h"
-#include "deploy/script/parts.h"
-#include "host/runtimes/table.h"
+#include "deploy/script/image.h"
+#include "deploy/script/launcher.h"
+#include "deploy/script/secrets.h"
+#include "deploy/script/shell.h"
 
 #define KILL_AFTER_S 5
 #define SUBMISSION_FOLDERS NAME_LIST("SLURM_SUBMIT_DIR", "PBS_O_WORKDIR", "LS_SUBCWD")
-/* Open MPI counts a scheduler's task as one slot, however many CPUs it has. From release 5 it reads
- * the second. */
+/* Open MPI counts a scheduler's task as one slot, however many CPUs it has. From release 5 on, it
+ * reads the second variable. */
 #define MORE_RANKS_THAN_SLOTS                                                                      \
 	" OMPI_MCA_rmaps_base_oversubscribe=1 "                                                    \
 	"PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"
@@ -27,66 +30,63 @@ static const struct {
 	{"pytorch", "tf32", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1"},
 };
 
-/* Later ones win. */
-static json_t *variables_of(const struct plan *plan)
+/* A later setting overrides an earlier one. */
+static variable_list variables_of(const struct plan *plan)
 {
-	const json_t *job = plan->job->root;
-	json_t *variables = json_object();
+	const struct job_file *job = plan->request.job;
+	variable_list variables = {0};
 
-	/* A rank may not reach into the user namespace of another's container. */
-	if (plan->runtime && job_file_has_mpi(job)) {
-		json_object_set_new(variables, "OMPI_MCA_btl_vader_single_copy_mechanism",
-				    json_string("none"));
-		json_object_set_new(variables, "UCX_POSIX_USE_PROC_LINK", json_string("n"));
+	/* A rank cannot access the memory of another that is in a different user namespace. */
+	if (plan->container.runtime && job_has_mpi(job)) {
+		variables_set(&variables, "OMPI_MCA_btl_vader_single_copy_mechanism", "none");
+		variables_set(&variables, "UCX_POSIX_USE_PROC_LINK", "n");
 	}
-	if (plan->layout.pins_threads) {
-		json_object_set_new(variables, "OMP_PLACES", json_string("cores"));
-		json_object_set_new(
-			variables, "OMP_PROC_BIND",
-			json_string(strcmp(plan->layout.binding, "spread") ? "close" : "spread"));
+	if (plan->binding.pins_threads) {
+		variables_set(&variables, "OMP_PLACES", "cores");
+		variables_set(&variables, "OMP_PROC_BIND",
+			      plan->binding.ranks == BINDING_SPREAD ? "spread" : "close");
 	}
 	for (size_t i = 0; i < COUNT_OF(framework_options); i++)
-		if (!strcasecmp(json_text_at(job, "application.name") ?: "",
-				framework_options[i].application) &&
-		    document_list_has(json_at(job, "application.options"),
-				      framework_options[i].option))
-			json_object_set_new(variables, framework_options[i].variable,
-					    json_string(framework_options[i].value));
-	json_object_update(variables, json_at(plan->entry, "environment"));
-	json_object_update(variables, json_at(job, "parameters"));
+		if (!strcasecmp(job->application.name ?: "", framework_options[i].application) &&
+		    names_include(&job->application.options, framework_options[i].option))
+			variables_set(&variables, framework_options[i].variable,
+				      framework_options[i].value);
+	if (plan->container.entry)
+		variables_update(&variables, &plan->container.entry->environment);
+	variables_update(&variables, &job->parameters);
 	return variables;
 }
 
-static bool hides_failure(const struct plan *plan, const json_t *step)
+static bool hides_failure(const struct plan *plan, const struct job_step *step)
 {
-	return scheduler_starts_with_srun(plan, step) && plan_step_ranks(plan, step) > 1;
+	return launcher_is_srun(plan, step) && layout_step_ranks(&plan->layout, step) > 1;
 }
 
 static void write_rank_wrapper(const struct plan *plan, FILE *script)
 {
 	bool is_needed = false;
 
-	each_item (step, json_at(plan->job->root, "steps"))
+	array_each (step, &plan->request.job->steps)
 		is_needed |= hides_failure(plan, step);
 	if (is_needed)
 		fprintf(script, "\n%s\n", bash_first_failure);
 }
 
-static bool is_serial_behind_srun(const struct plan *plan, const json_t *step)
+static bool is_serial_behind_srun(const struct plan *plan, const struct job_step *step)
 {
-	return !document_flag(step, "mpi") && scheduler_starts_with_srun(plan, step);
+	return !step->mpi.is_true && launcher_is_srun(plan, step);
 }
 
 static void write_serial_wrapper(const struct plan *plan, FILE *script)
 {
 	bool is_needed = false;
 
-	each_item (step, json_at(plan->job->root, "steps"))
+	array_each (step, &plan->request.job->steps)
 		is_needed |= is_serial_behind_srun(plan, step);
 	if (is_needed)
-		fputs("# A step without MPI gets this script's SLURM_ variables. By those of srun, "
+		fputs("# A step without MPI gets this script's SLURM_ variables. With srun's, "
 		      "an MPI\n"
-		      "# library would take it for a rank, and a launcher would see a job of one "
+		      "# library would treat it as a rank, and a launcher would see only one "
 		      "task.\n"
 		      "WHORL_BATCH=$(declare -p \"${!SLURM_@}\")\n"
 		      "export WHORL_BATCH\n"
@@ -98,36 +98,34 @@ static void write_serial_wrapper(const struct plan *plan, FILE *script)
 
 static void write_settings(const struct plan *plan, FILE *script)
 {
-	AUTO_JSON json_t *variables = variables_of(plan);
-	const char *name;
-	json_t *value;
+	AUTO_VARIABLES variable_list variables = variables_of(plan);
 
-	shell_put_heading(script, "What each step runs behind");
+	shell_put_heading(script, "Wrappers for the steps");
 	fprintf(script,
-		"# whorl records it, if this node has whorl.\nrecord=()\n"
+		"# Profile each step, if whorl is installed on this node.\nrecord=()\n"
 		"if command -v \"$whorl\" >/dev/null; then\n"
 		"    record=(\"$whorl\" run --quiet%s -o \"$run/profiles/\" --)\nfi\n",
-		plan->is_light ? " --light" : "");
-	if (plan->stage.role == STAGE_COPY)
+		plan->request.is_light ? " --light" : "");
+	if (plan->request.stage.role == STAGE_COPY)
 		return;
 	write_rank_wrapper(plan, script);
 	write_serial_wrapper(plan, script);
-	if (plan->runtime) {
+	if (plan->container.runtime) {
 		fprintf(script,
-			"# The container has the working folder at " CONTAINER_WORK
+			"# The container mounts the working folder at " CONTAINER_WORK
 			".\nimage=%s\ncontainer=(",
 			image_needs_preparing(plan) ? "$(<\"$run/image\")"
-						    : shell_word(plan->image));
+						    : shell_word(plan->container.image));
 		container_write_start(plan, script);
 		fputs(")\n", script);
 	}
 	fputs("# The parameters, and whorl's own settings\nvariables=(", script);
-	/* Scripts go there to find their files, and the job is submitted from the run's folder. */
+	/* Scripts look for their files there, but whorl submits from the run's folder. */
 	for (const char *const *folder = SUBMISSION_FOLDERS; *folder; folder++)
 		fprintf(script, "\n    %s=%s", *folder,
-			plan->runtime ? CONTAINER_WORK : "\"$PWD\"");
-	json_object_foreach (variables, name, value) {
-		AUTO_FREE char *setting = alloc_printf("%s=%s", name, json_string_value(value));
+			plan->container.runtime ? CONTAINER_WORK : "\"$PWD\"");
+	array_each (variable, &variables) {
+		AUTO_FREE char *setting = alloc_printf("%s=%s", variable->name, variable->value);
 
 		fprintf(script, "\n    %s", shell_word(setting));
 	}
@@ -135,69 +133,71 @@ static void write_settings(const struct plan *plan, FILE *script)
 	secrets_write_passing(plan, script);
 }
 
-static void write_watch(const struct plan *plan, FILE *script)
+static void write_recorder(const struct plan *plan, FILE *script)
 {
 	fputs("\"${record[@]}\" ", script);
-	if (plan->cutoff_s > 0)
-		fprintf(script, "timeout --kill-after=%d %.3f ", KILL_AFTER_S, plan->cutoff_s);
+	if (plan->limits.cutoff_s > 0)
+		fprintf(script, "timeout --kill-after=%d %.3f ", KILL_AFTER_S,
+			plan->limits.cutoff_s);
 }
 
-static bool states_threads(const struct plan *plan, const json_t *step)
+static bool sets_threads(const struct plan *plan, const struct job_step *step)
 {
-	return json_at(step, "threads") || json_at(plan->job->root, "resources.threads");
+	return step->threads > 0 || plan->request.job->resources.threads > 0;
 }
 
-static void write_threads(const struct plan *plan, const json_t *step, FILE *script)
+static void write_threads(const struct plan *plan, const struct job_step *step, FILE *script)
 {
-	if (plan_leaves_threads_open(plan, step))
+	if (layout_leaves_threads_open(&plan->layout, step))
 		fputs(" OMP_NUM_THREADS=\"$(nproc)\"", script);
 	else
-		fprintf(script, " OMP_NUM_THREADS=%d", plan_step_threads(plan, step));
+		fprintf(script, " OMP_NUM_THREADS=%d", layout_step_threads(&plan->layout, step));
 }
 
-static void write_command(const struct plan *plan, const json_t *step, FILE *script)
+static void write_command(const struct plan *plan, const struct job_step *step, FILE *script)
 {
-	AUTO_FREE char *launcher = scheduler_own_launcher(plan->job, step);
+	AUTO_FREE char *launcher = launcher_called_by(plan->request.job, step);
 
 	fputs(is_serial_behind_srun(plan, step) ? "\"${as_in_batch[@]}\" " : "", script);
-	fputs(plan->runtime ? "\"${container[@]}\" env" : "env", script);
-	/* Each rank that the step starts would take the threads that were meant for all. */
-	if (!launcher || states_threads(plan, step))
+	fputs(plan->container.runtime ? "\"${container[@]}\" env" : "env", script);
+	/* If the step starts ranks itself, each would take the threads that are meant for all. */
+	if (!launcher || sets_threads(plan, step))
 		write_threads(plan, step, script);
-	if (launcher && plan->scheduler->write_directives && plan->layout.slot_cpus > 1)
+	if (launcher && has_queue(plan->scheduler) && plan->layout.cpus_per_task > 1)
 		fputs(MORE_RANKS_THAN_SLOTS, script);
 	fputs(" \"${variables[@]}\"", script);
 	secrets_write_command(plan, step, script);
 	fputs(hides_failure(plan, step) ? " || exit_as_first_failure\n" : "\n", script);
 }
 
-static void write_step(const struct plan *plan, const json_t *step, size_t number, FILE *script)
+static void write_step(const struct plan *plan, const struct job_step *step, size_t number,
+		       FILE *script)
 {
-	const char *name = json_text_at(step, "name");
-	int ranks = plan_step_ranks(plan, step), threads = plan_step_threads(plan, step);
-	AUTO_FREE char *size = document_flag(step, "mpi")
-				       ? alloc_printf("%d rank%s of ", ranks, PLURAL(ranks))
-				       : NULL;
-	/* On one node, whorl can stand in front of mpirun, and sees it too. */
-	bool watches_each = scheduler_starts_with_srun(plan, step) || plan->layout.nodes > 1;
+	const char *name = step->name;
+	int ranks = layout_step_ranks(&plan->layout, step),
+	    threads = layout_step_threads(&plan->layout, step);
+	AUTO_FREE char *size =
+		step->mpi.is_true ? alloc_printf("%d rank%s of ", ranks, PLURAL(ranks)) : NULL;
+	/* On one node, whorl can run mpirun itself, and so records the launcher too. */
+	bool records_each_rank = launcher_is_srun(plan, step) || plan->layout.nodes > 1;
 
 	fputc('\n', script);
 	shell_put_comment(script, "---- Step %zu%s%s: %s%d thread%s", number, name ? ", " : "",
 			  name ?: "", size ?: "", threads, PLURAL(threads));
 	fprintf(script, "step=%zu\n", number);
-	if (!watches_each)
-		write_watch(plan, script);
-	if (scheduler_write_launcher(plan, step, script)) {
+	if (!records_each_rank)
+		write_recorder(plan, script);
+	if (launcher_write(plan, step, script)) {
 		secrets_write_forwarding(plan, step, script);
 		fputs(" \\\n    ", script);
 	}
 	if (hides_failure(plan, step))
 		fputs("\"${keep_failure[@]}\" ", script);
-	if (watches_each)
-		write_watch(plan, script);
-	if (plan->stage.can_checkpoint)
+	if (records_each_rank)
+		write_recorder(plan, script);
+	if (plan->can_checkpoint)
 		fputs("bash \"$run/" RUN_SCRIPT "\" " STAGE_KEEP " ", script);
-	if (plan->stage.role == STAGE_COPY)
+	if (plan->request.stage.role == STAGE_COPY)
 		fputs("bash \"$run/" RUN_SCRIPT "\" " STAGE_RESUME "\n", script);
 	else
 		write_command(plan, step, script);
@@ -206,6 +206,6 @@ static void write_step(const struct plan *plan, const json_t *step, size_t numbe
 void steps_write(const struct plan *plan, FILE *script)
 {
 	write_settings(plan, script);
-	each_item (step, json_at(plan->job->root, "steps"))
-		write_step(plan, step, step_index + 1, script);
+	array_each (step, &plan->request.job->steps)
+		write_step(plan, step, step - plan->request.job->steps.items + 1, script);
 }

@@ -1,5 +1,7 @@
 #include "deploy/tune/constraint.h"
 
+#include <math.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/quantity.h"
@@ -16,17 +18,25 @@ static char *trimmed(const char *text, size_t length)
 	return alloc_copy(text, length);
 }
 
-static double operand(const char *text, size_t length, const json_t *values)
+/* An unknown name has neither a text nor a number. */
+static struct constraint_value value_of(const constraint_values *values, const char *name)
 {
-	AUTO_FREE char *word = trimmed(text, length);
-	const json_t *value = json_object_get(values, word);
-
-	return json_is_number(value) ? json_number_value(value)
-				     : quantity_number(json_string_value(value) ?: word);
+	for (size_t i = values->count; i--;)
+		if (!strcmp(values->items[i].name, name))
+			return values->items[i];
+	return (struct constraint_value){name, NULL, NAN};
 }
 
-/* NAN if anything in it is no number. */
-static double evaluate(const char *text, const json_t *values)
+static double operand(const char *text, size_t length, const constraint_values *values)
+{
+	AUTO_FREE char *word = trimmed(text, length);
+	struct constraint_value value = value_of(values, word);
+
+	return isnan(value.number) ? quantity_number(value.text ?: word) : value.number;
+}
+
+/* NAN if anything in it is not a number. */
+static double evaluate(const char *text, const constraint_values *values)
 {
 	double sum = 0, product = 1;
 
@@ -45,17 +55,16 @@ static double evaluate(const char *text, const json_t *values)
 }
 
 static enum constraint_result compare_texts(const char *left, const char *right, bool wants_same,
-					    const json_t *values)
+					    const constraint_values *values)
 {
-	const char *a = json_string_value(json_object_get(values, left)),
-		   *b = json_string_value(json_object_get(values, right));
+	const char *a = value_of(values, left).text, *b = value_of(values, right).text;
 
 	if (!a && !b)
-		return CONSTRAINT_SENSELESS;
+		return CONSTRAINT_INVALID;
 	return !strcmp(a ?: left, b ?: right) == wants_same;
 }
 
-static enum constraint_result check_one(const char *text, const json_t *values)
+static enum constraint_result check_one(const char *text, const constraint_values *values)
 {
 	const char *at = text + strcspn(text, RELATIONS), *after = at + strspn(at, RELATIONS);
 	AUTO_FREE char *left = trimmed(text, at - text), *relation = alloc_copy(at, after - at),
@@ -64,19 +73,19 @@ static enum constraint_result check_one(const char *text, const json_t *values)
 	bool is_equality = !strcmp(relation, "==") || !strcmp(relation, "=");
 
 	if (strpbrk(right, RELATIONS))
-		return CONSTRAINT_SENSELESS;
+		return CONSTRAINT_INVALID;
 	if (is_equality || !strcmp(relation, "!="))
 		return isnan(a) || isnan(b) ? compare_texts(left, right, is_equality, values)
 					    : (enum constraint_result)((a == b) == is_equality);
 	if (isnan(a) || isnan(b) || !*relation || !strchr("<>", *relation) ||
 	    (relation[1] && strcmp(relation + 1, "=") != 0))
-		return CONSTRAINT_SENSELESS;
+		return CONSTRAINT_INVALID;
 	return a == b ? relation[1] == '=' : (a < b) == (*relation == '<');
 }
 
-enum constraint_result constraint_check(const char *text, const json_t *values)
+enum constraint_result constraint_check(const char *text, const constraint_values *values)
 {
-	enum constraint_result result = CONSTRAINT_BROKEN;
+	enum constraint_result result = CONSTRAINT_VIOLATED;
 
 	for (const char *end; text; text = end ? end + strlen(" or ") : NULL) {
 		end = strcasestr(text, " or ");

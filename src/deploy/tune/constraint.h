@@ -1,13 +1,21 @@
 /* Conditions such as `ranks * threads <= 8` and `image != generic`. */
 #pragma once
 
-#include "model/legacy.h"
+#include "base/array.h"
 
 enum constraint_result {
-	CONSTRAINT_BROKEN,
-	CONSTRAINT_KEPT,
-	CONSTRAINT_SENSELESS,
+	CONSTRAINT_VIOLATED,
+	CONSTRAINT_MET,
+	CONSTRAINT_INVALID,
 };
 
-/* `values` has numbers and texts by name. Conditions may be joined with `or`. */
-enum constraint_result constraint_check(const char *text, const json_t *values);
+struct constraint_value {
+	const char *name;
+	const char *text; /* NULL for a number */
+	double number;
+};
+
+typedef ARRAY(struct constraint_value) constraint_values;
+
+/* Conditions may be joined with `or`. Of two values with one name, the later counts. */
+enum constraint_result constraint_check(const char *text, const constraint_values *values);

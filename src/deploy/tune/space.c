@@ -4,261 +4,284 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "base/text.h"
+#include "base/units.h"
+#include "deploy/config/overrides.h"
 #include "deploy/tune/constraint.h"
-#include "survey/sheet.h"
 
 #define MOST_OPTIONS 100000
 #define MOST_VALUES 1000
-#define RESOURCES "resources."
+#define ANY_NUMBER_OF_NODES 1e7
 
 static const char *short_name(const char *key)
 {
 	return strrchr(key, '.') ? strrchr(key, '.') + 1 : key;
 }
 
-static double number_in(const json_t *value)
-{
-	return json_is_number(value) ? json_number_value(value)
-				     : quantity_number(json_string_value(value) ?: "");
-}
-
 /* Sizes and times have an order too. */
-static double amount_in(const json_t *value)
+static double amount_in(const char *text)
 {
-	const char *text = json_string_value(value) ?: "";
-
-	return either(number_in(value), either(quantity_bytes(text, 1), quantity_seconds(text, 1)));
+	return either(quantity_number(text),
+		      either(quantity_bytes(text, 1), quantity_seconds(text, 1)));
 }
 
-static int compare_numbers(const void *a, const void *b)
+static int compare_amounts(const void *a, const void *b)
 {
-	return ORDER(amount_in(*(json_t *const *)a), amount_in(*(json_t *const *)b));
+	return ORDER(amount_in(*(char *const *)a), amount_in(*(char *const *)b));
 }
 
-static bool has_only_numbers(json_t *values)
+static bool has_only_amounts(const text_list *values)
 {
-	each_item (value, values)
-		if (isnan(amount_in(value)))
+	array_each (value, values)
+		if (isnan(amount_in(*value)))
 			return false;
 	return true;
 }
 
-/* Each value once, and numbers in order, since the model takes neighbours to be alike. */
-static void add_dimension(struct space *space, const char *section, const char *name,
-			  json_t *values)
+/* Drops duplicates and sorts numbers, because the model takes neighbouring values to be alike. */
+static void add_dimension(struct tuning_space *space, const char *prefix, const char *name,
+			  const text_list *values)
 {
-	AUTO_FREE char *key = alloc_printf("%s%s", section, name);
-	ARRAY(json_t *) distinct = {0};
-	json_t *list = json_array();
+	text_list distinct = {0};
 
-	each_item (value, values) {
-		bool is_new = distinct.count <= MOST_VALUES;
-
-		array_each (other, &distinct)
-			is_new &= !json_equal(*other, value);
-		if (is_new)
-			array_push(&distinct, {value});
-	}
-	if (has_only_numbers(values))
-		array_sort(&distinct, compare_numbers);
-	array_each (value, &distinct)
-		json_array_append(list, *value);
+	array_each (value, values)
+		if (distinct.count <= MOST_VALUES && !text_list_has(&distinct, *value))
+			text_list_add(&distinct, *value);
+	if (has_only_amounts(&distinct))
+		array_sort(&distinct, compare_amounts);
 	if (distinct.count)
-		json_object_set(space->dimensions, key, list);
-	json_decref(list);
-	array_free(&distinct);
+		array_push(&space->dimensions, {alloc_printf("%s%s", prefix, name), distinct});
 }
 
-static void find_dimensions(struct space *space, const json_t *tune)
+static void find_dimensions(struct tuning_space *space, const struct job_tune *tune)
 {
-	static const char *const resources[] = {"ranks", "threads", "binding", "partition",
-						"storage"};
-	const char *name;
-	json_t *values;
+	AUTO_TEXT_LIST text_list ranks = {0}, threads = {0}, bindings = {0};
 
-	for (size_t i = 0; i < COUNT_OF(resources); i++)
-		add_dimension(space, RESOURCES, resources[i], json_at(tune, resources[i]));
-	add_dimension(space, "", "image", json_at(tune, "image"));
-	json_object_foreach (json_at(tune, "environment"), name, values)
-		add_dimension(space, "environment.", name, values);
-	json_object_foreach (json_at(tune, "parameters"), name, values)
-		add_dimension(space, "parameters.", name, values);
+	array_each (count, &tune->ranks)
+		text_list_printf(&ranks, "%.0f", *count);
+	array_each (count, &tune->threads)
+		text_list_printf(&threads, "%.0f", *count);
+	array_each (binding, &tune->binding)
+		text_list_add(&bindings, cpu_binding_names[*binding]);
+	add_dimension(space, RESOURCES_PREFIX, "ranks", &ranks);
+	add_dimension(space, RESOURCES_PREFIX, "threads", &threads);
+	add_dimension(space, RESOURCES_PREFIX, "binding", &bindings);
+	add_dimension(space, RESOURCES_PREFIX, "partition", &tune->partition);
+	add_dimension(space, RESOURCES_PREFIX, "storage", &tune->storage);
+	add_dimension(space, "", "image", &tune->image);
+	array_each (variable, &tune->environment)
+		add_dimension(space, ENVIRONMENT_PREFIX, variable->name, &variable->values);
+	array_each (parameter, &tune->parameters)
+		add_dimension(space, PARAMETERS_PREFIX, parameter->name, &parameter->values);
 }
 
-json_t *space_settings(const struct space *space, size_t option)
+variable_list space_configuration(const struct tuning_space *space, size_t option)
 {
-	json_t *settings = json_object(), *values;
-	const char *key;
+	variable_list configuration = {0};
 
-	json_object_foreach (option < space->grid.count ? space->dimensions : NULL, key, values)
-		json_object_set(
-			settings, key,
-			json_array_get(values,
-				       space->grid.options[option][json_object_size(settings)]));
-	return settings;
+	for (size_t d = 0; option < space->grid.count && d < space->dimensions.count; d++) {
+		const struct tuning_dimension *dimension = &space->dimensions.items[d];
+
+		variables_set(&configuration, dimension->key,
+			      dimension->values.items[space->grid.options[option][d]]);
+	}
+	return configuration;
 }
 
-json_t *settings_apply(const json_t *job, const json_t *settings)
+char *space_describe(const struct tuning_space *space, size_t option)
 {
-	AUTO_JSON json_t *shallow = json_copy((json_t *)job);
-	const char *key;
-	json_t *value;
+	AUTO_VARIABLES variable_list configuration = space_configuration(space, option);
+	char *text = alloc_string(configuration.count ? "" : "the job as written");
 
-	json_object_del(shallow, "tune");
+	array_each (setting, &configuration) {
+		AUTO_FREE char *before = text;
 
-	json_t *copy = json_deep_copy(shallow);
+		text = alloc_printf("%s%s%s %s", before, *before ? ", " : "",
+				    short_name(setting->name), setting->value);
+	}
+	return text;
+}
 
-	json_object_foreach ((json_t *)settings, key, value)
-		sheet_set(copy, key, json_incref(value));
-	if (json_object_get(settings, "image"))
-		json_object_del(copy, "dockerfile");
+struct job_file *space_apply(const struct tuning_space *space, size_t option,
+			     const struct job_file *job)
+{
+	AUTO_VARIABLES variable_list configuration = space_configuration(space, option);
+	struct job_file *copy = job_file_copy(job);
+
+	schema_clear(job_tune_schema(), &copy->tune);
+	/* The values were checked when the file was read. */
+	array_each (setting, &configuration)
+		overrides_set(copy, setting->name, setting->value, &(struct error){0});
+	if (variables_get(&configuration, "image"))
+		text_set(&copy->dockerfile, NULL);
 	return copy;
 }
 
-static void name_values(json_t *named, const json_t *section)
+static void add_variables(constraint_values *values, const variable_list *variables)
 {
-	const char *key;
-	json_t *value;
-
-	json_object_foreach ((json_t *)section, key, value)
-		json_object_set(named, short_name(key), value);
+	array_each (variable, variables)
+		array_push(values, {short_name(variable->name), variable->value, NAN});
 }
 
-/* More threads than the partition has CPUs are not worth a trial. */
-static bool has_room(const struct plan *wanted, const json_t *named)
+/* Memory is in MiB and time in minutes, as for a bare number in the job file. */
+static void add_resources(constraint_values *values, const struct job_resources *resources)
 {
-	double threads = either(json_number_at(named, "threads"), 1), most = 0;
+	schema_each_key (key, job_resources_schema()) {
+		const void *member = (const char *)resources + key->offset;
+		double unit = key->type == SCHEMA_SIZE	     ? MIB
+			      : key->type == SCHEMA_DURATION ? 60
+							     : 1;
 
-	array_each (target, &wanted->site->targets) {
-		if (!json_at(named, "partition") || wanted->site->targets.count == 1 ||
-		    !strcmp(target->name, json_text_at(named, "partition")))
+		if (schema_is_null(key, member))
+			continue;
+		if (key->type == SCHEMA_CHOICE)
+			array_push(values, {key->name, key->names[*(const int *)member], NAN});
+		else if (key->type == SCHEMA_LINE || key->type == SCHEMA_TOKEN)
+			array_push(values, {key->name, *(char *const *)member, NAN});
+		else
+			array_push(values, {key->name, NULL, *(const double *)member / unit});
+	}
+}
+
+/* A configuration with more threads than the partition has CPUs is not worth a trial. */
+static bool fits_a_partition(const struct site *site, const struct job_resources *resources)
+{
+	double threads = either(resources->threads, 1), most = 0;
+
+	array_each (target, &site->machines) {
+		double nodes = either(resources->nodes, either(target->nodes, ANY_NUMBER_OF_NODES));
+
+		if (!resources->partition || site->machines.count == 1 ||
+		    !strcmp(target->name, resources->partition))
 			most = fmax(most, isnan(target->cpus)
 						  ? INFINITY
-						  : floor(target->cpus / threads) *
-							    either(json_number_at(named, "nodes"),
-								   either(target->nodes, 1e7)));
+						  : floor(target->cpus / threads) * nodes);
 	}
-	return either(json_number_at(named, "ranks"), 1) <= most;
+	return either(resources->ranks, 1) <= most;
 }
 
-static enum constraint_result judge(const struct plan *wanted, const json_t *settings,
-				    struct error *error)
+static enum constraint_result judge(const struct job_file *job, const struct site *site,
+				    const variable_list *configuration, struct error *error)
 {
-	const json_t *job = wanted->job->root;
-	AUTO_JSON json_t *named = json_object();
-	bool is_kept = true;
+	struct job_resources resources = job->resources;
+	const char *partition = variables_get(configuration, RESOURCES_PREFIX "partition"),
+		   *ranks = variables_get(configuration, RESOURCES_PREFIX "ranks"),
+		   *threads = variables_get(configuration, RESOURCES_PREFIX "threads");
+	constraint_values values = {0};
 
-	name_values(named, json_at(job, "environment"));
-	name_values(named, json_at(job, "parameters"));
-	name_values(named, json_at(job, "resources"));
-	name_values(named, settings);
-	each_item (constraint, json_at(job, "tune.constraints")) {
-		enum constraint_result result =
-			constraint_check(json_string_value(constraint), named);
+	resources.partition = (char *)partition ?: resources.partition;
+	resources.ranks = ranks ? quantity_number(ranks) : resources.ranks;
+	resources.threads = threads ? quantity_number(threads) : resources.threads;
+	add_variables(&values, &job->environment);
+	add_variables(&values, &job->parameters);
+	add_resources(&values, &resources);
+	array_each (setting, configuration)
+		if (setting->value != ranks && setting->value != threads)
+			array_push(&values, {short_name(setting->name), setting->value, NAN});
 
-		is_kept &= result == CONSTRAINT_KEPT;
-		if (result != CONSTRAINT_SENSELESS)
+	enum constraint_result result =
+		fits_a_partition(site, &resources) ? CONSTRAINT_MET : CONSTRAINT_VIOLATED;
+
+	for (size_t i = 0; i < job->tune.constraints.count && result != CONSTRAINT_INVALID; i++) {
+		enum constraint_result own =
+			constraint_check(job->tune.constraints.items[i], &values);
+
+		result = own == CONSTRAINT_MET ? result : own;
+		if (own != CONSTRAINT_INVALID)
 			continue;
-		document_refuse(wanted->job, constraint, error, "cannot work out '%s'",
-				json_string_value(constraint));
-		error_remedy(error, "Compare options, stated values and numbers, as in `ranks * "
-				    "threads <= 8` or `image != generic`.");
-		return result;
+		job_fail(job, job_line(job, tune.constraints.items[i]), error,
+			 "cannot evaluate '%s'", job->tune.constraints.items[i]);
+		error_remedy(
+			error,
+			"Compare tuned keys, keys that the job sets, and numbers, as in `ranks * "
+			"threads <= 8` or `image != generic`.");
 	}
-	return is_kept && has_room(wanted, named);
+	array_free(&values);
+	return result;
 }
 
-static bool fill_grid(struct space *space, const struct plan *wanted, size_t all,
-		      struct error *error)
+static bool fill_grid(struct tuning_space *space, const struct job_file *job,
+		      const struct site *site, size_t combinations, struct error *error)
 {
 	struct option_grid *grid = &space->grid;
 
-	grid->options = alloc_zeroed(all, sizeof(*grid->options));
-	for (size_t number = 0; number < all; number++) {
+	grid->options = alloc_zeroed(combinations, sizeof(*grid->options));
+	for (size_t number = 0; number < combinations; number++) {
 		size_t option = grid->count++;
 
 		for (size_t d = 0, rest = number; d < grid->dimensions; rest /= grid->sizes[d++])
 			grid->options[option][d] = rest % grid->sizes[d];
 
-		AUTO_JSON json_t *settings = space_settings(space, option);
-		enum constraint_result result = judge(wanted, settings, error);
+		AUTO_VARIABLES variable_list configuration = space_configuration(space, option);
+		enum constraint_result result = judge(job, site, &configuration, error);
 
-		if (result == CONSTRAINT_SENSELESS)
+		if (result == CONSTRAINT_INVALID)
 			return false;
-		grid->count -= result == CONSTRAINT_BROKEN;
+		grid->count -= result == CONSTRAINT_VIOLATED;
 	}
 	if (grid->count)
 		return true;
-	document_refuse(wanted->job, json_at(wanted->job->root, "tune"), error,
-			"no option keeps the constraints and fits a partition");
-	return error_remedy(error, "Ease them, or add smaller numbers of ranks and threads.");
+	job_fail(job, job_line(job, tune), error,
+		 "no configuration meets the constraints and fits a partition");
+	return error_remedy(error, "Relax the constraints, or add smaller rank and thread counts.");
 }
 
-bool space_build(struct space *space, const struct plan *wanted, struct error *error)
+bool space_build(struct tuning_space *space, const struct job_file *job, const struct site *site,
+		 struct error *error)
 {
-	const json_t *tune = json_at(wanted->job->root, "tune");
 	struct option_grid *grid = &space->grid;
-	const char *key;
-	json_t *values;
-	double all = 1;
+	double combinations = 1;
 
-	*space = (struct space){.dimensions = json_object()};
-	find_dimensions(space, tune);
-	if (!json_object_size(space->dimensions)) {
-		document_refuse(wanted->job, tune, error, "there is nothing to tune");
+	*space = (struct tuning_space){0};
+	find_dimensions(space, &job->tune);
+	if (!space->dimensions.count) {
+		job_fail(job, job_line(job, tune), error, "there is nothing to tune");
 		return error_remedy(error,
 				    "List values to try, as in `tune: {threads: [1, 2, 4]}`.");
 	}
-	json_object_foreach (json_at(tune, "parameters"), key, values)
-		if (!json_object_get(json_at(wanted->job->root, "parameters"), key))
+	array_each (tuned, &job->tune.parameters)
+		if (!variables_get(&job->parameters, tuned->name))
 			log_warning("%s: '%s' is tuned, but is not among the job's `parameters`",
-				    wanted->job->path, key);
-	json_object_foreach (space->dimensions, key, values) {
-		all *= grid->dimensions < MOST_DIMENSIONS && json_array_size(values) <= MOST_VALUES
-			       ? json_array_size(values)
-			       : INFINITY;
-		if (all > MOST_OPTIONS) {
-			document_refuse(wanted->job, tune, error, "there are too many options");
-			return error_remedy(error,
-					    "Keep to %d lists of %d values, and %d combinations.",
-					    MOST_DIMENSIONS, MOST_VALUES, MOST_OPTIONS);
+				    job_path(job), tuned->name);
+	array_each (dimension, &space->dimensions) {
+		size_t size = dimension->values.count;
+
+		combinations *=
+			grid->dimensions < MOST_DIMENSIONS && size <= MOST_VALUES ? size : INFINITY;
+		if (combinations > MOST_OPTIONS) {
+			job_fail(job, job_line(job, tune), error,
+				 "there are too many configurations");
+			return error_remedy(
+				error, "Use at most %d lists of %d values, and %d combinations.",
+				MOST_DIMENSIONS, MOST_VALUES, MOST_OPTIONS);
 		}
-		grid->sizes[grid->dimensions] = json_array_size(values);
-		grid->is_ordered[grid->dimensions++] = has_only_numbers(values);
+		grid->sizes[grid->dimensions] = size;
+		grid->is_ordered[grid->dimensions++] = has_only_amounts(&dimension->values);
 	}
-	return fill_grid(space, wanted, all, error);
+	return fill_grid(space, job, site, combinations, error);
 }
 
-/* For each dimension, how far each of its values is from the wanted one. */
-static double *distances_from(const struct space *space, const json_t *settings)
+static double distance_between(const char *value, const char *wanted)
 {
-	double *distances = alloc_zeroed(MOST_DIMENSIONS * MOST_VALUES, sizeof(*distances)),
-	       *row = distances;
-	const char *key;
-	json_t *values;
+	double ratio = fabs(log(quantity_number(value) / quantity_number(wanted ?: "")));
 
-	json_object_foreach (space->dimensions, key, values) {
-		const json_t *own = json_object_get(settings, key);
-
-		each_item (value, values) {
-			double ratio = fabs(log(number_in(value) / number_in(own)));
-
-			row[value_index] = json_equal(value, own) ? 0
-					   : isfinite(ratio)	  ? ratio + 1e-6
-								  : 1;
-		}
-		row += MOST_VALUES;
-	}
-	return distances;
+	return wanted && !strcmp(value, wanted) ? 0 : isfinite(ratio) ? ratio + 1e-6 : 1;
 }
 
-static size_t nearest_to(const struct space *space, const json_t *settings, bool *is_same)
+static size_t nearest_to(const struct tuning_space *space, const variable_list *wanted,
+			 bool *is_same)
 {
-	AUTO_FREE double *distances = distances_from(space, settings);
+	AUTO_FREE double *distances =
+		alloc_zeroed(MOST_DIMENSIONS * MOST_VALUES, sizeof(*distances));
 	double least = INFINITY;
 	size_t nearest = 0;
 
+	for (size_t d = 0; d < space->dimensions.count; d++) {
+		const struct tuning_dimension *dimension = &space->dimensions.items[d];
+
+		for (size_t i = 0; i < dimension->values.count; i++)
+			distances[d * MOST_VALUES + i] = distance_between(
+				dimension->values.items[i], variables_get(wanted, dimension->key));
+	}
 	for (size_t option = 0; option < space->grid.count; option++) {
 		double sum = 0;
 
@@ -271,41 +294,53 @@ static size_t nearest_to(const struct space *space, const json_t *settings, bool
 	return nearest;
 }
 
-bool space_bars_job(const struct plan *wanted)
+bool space_excludes_job(const struct job_file *job, const struct site *site)
 {
-	AUTO_JSON json_t *none = json_object();
-
-	return json_at(wanted->job->root, "tune.constraints") &&
-	       judge(wanted, none, &(struct error){0}) == CONSTRAINT_BROKEN;
+	return job->tune.constraints.items &&
+	       judge(job, site, &(variable_list){0}, &(struct error){0}) == CONSTRAINT_VIOLATED;
 }
 
-size_t space_find(const struct space *space, const json_t *settings)
+size_t space_find(const struct tuning_space *space, const variable_list *configuration)
 {
 	bool is_same;
-	size_t option = nearest_to(space, settings, &is_same);
+	size_t option = nearest_to(space, configuration, &is_same);
 
-	return is_same && json_object_size(settings) == space->grid.dimensions ? option : NO_OPTION;
+	return is_same && configuration->count == space->grid.dimensions ? option : NO_OPTION;
 }
 
-size_t space_nearest(const struct space *space, const struct plan *plan, bool *is_same)
+static void add_prefixed(variable_list *list, const char *prefix, const variable_list *variables)
 {
-	AUTO_JSON json_t *record = plan_record(plan), *settings = json_object();
-	const char *key;
-	json_t *values;
-
-	json_object_set_new(record, "storage",
-			    json_text(json_text_at(record, "storage") ?: "none"));
-	json_object_foreach (space->dimensions, key, values)
-		json_object_set(settings, key,
-				text_starts_with(key, RESOURCES) ? json_at(record, short_name(key))
-								 : json_at(plan->job->root, key));
-	if (plan->entry)
-		json_object_set(settings, "image", json_at(plan->entry, "name"));
-	return nearest_to(space, settings, is_same);
+	array_each (variable, variables)
+		array_push(list, {alloc_printf("%s%s", prefix, variable->name),
+				  alloc_string(variable->value)});
 }
 
-void space_free(struct space *space)
+size_t space_nearest(const struct tuning_space *space, const struct plan *plan, bool *is_same)
 {
-	json_decref(space->dimensions);
+	const struct job_file *job = plan->request.job;
+	const struct site_image *entry = plan->container.entry;
+	AUTO_FREE char *ranks = alloc_printf("%d", plan->layout.ranks),
+		       *threads = alloc_printf("%d", plan->layout.threads);
+	AUTO_VARIABLES variable_list planned = {0};
+
+	variables_set(&planned, RESOURCES_PREFIX "ranks", ranks);
+	variables_set(&planned, RESOURCES_PREFIX "threads", threads);
+	variables_set(&planned, RESOURCES_PREFIX "binding", cpu_binding_names[plan->binding.ranks]);
+	variables_set(&planned, RESOURCES_PREFIX "partition", plan->partition->machine->name);
+	variables_set(&planned, RESOURCES_PREFIX "storage",
+		      plan->storage ? plan->storage->class : "none");
+	variables_set(&planned, "image", entry && entry->name ? entry->name : job->image);
+	add_prefixed(&planned, ENVIRONMENT_PREFIX, &job->environment);
+	add_prefixed(&planned, PARAMETERS_PREFIX, &job->parameters);
+	return nearest_to(space, &planned, is_same);
+}
+
+void space_free(struct tuning_space *space)
+{
+	array_each (dimension, &space->dimensions) {
+		free(dimension->key);
+		text_list_free(&dimension->values);
+	}
+	array_free(&space->dimensions);
 	free(space->grid.options);
 }

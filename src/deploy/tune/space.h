@@ -1,26 +1,35 @@
-/* The options that a job file declares under `tune`, less those that its constraints rule out. */
+/* The search space: every combination of the values under `tune` that meets the constraints. */
 #pragma once
 
-#include "deploy/choices/plan.h"
+#include "deploy/planner/plan.h"
 #include "plan/search.h"
 
-struct space {
-	/* From a key of the job file, such as resources.ranks, to its list of values. */
-	json_t *dimensions;
+struct tuning_dimension {
+	char *key; /* of the job file, such as resources.ranks */
+	text_list values;
+};
+
+/* An option is the number of a combination. Its configuration is a value for each key. */
+struct tuning_space {
+	ARRAY(struct tuning_dimension) dimensions;
 	struct option_grid grid;
 };
 
-/* `wanted` has the members that plan_make needs. */
-bool space_build(struct space *space, const struct plan *wanted, struct error *error);
-/* From keys to values. It is empty for the grid's count, which is the job as it is. */
-json_t *space_settings(const struct space *space, size_t option);
-/* The option with just those settings, or NO_OPTION. */
-size_t space_find(const struct space *space, const json_t *settings);
-/* The option that differs least from what a plan does. `is_same` tells whether in nothing. */
-size_t space_nearest(const struct space *space, const struct plan *plan, bool *is_same);
-/* Whether the job, as it is stated, breaks a constraint. */
-bool space_bars_job(const struct plan *wanted);
-void space_free(struct space *space);
+bool space_build(struct tuning_space *space, const struct job_file *job, const struct site *site,
+		 struct error *error);
+void space_free(struct tuning_space *space);
 
-/* A copy of the job with those settings, and without `tune`. */
-json_t *settings_apply(const json_t *job, const json_t *settings);
+/* Empty for the grid's count, which stands for the job as it is written. */
+variable_list space_configuration(const struct tuning_space *space, size_t option);
+/* As in "ranks 4, binding cores". */
+char *space_describe(const struct tuning_space *space, size_t option);
+/* A copy of the job with that option's configuration, and without `tune`. */
+struct job_file *space_apply(const struct tuning_space *space, size_t option,
+			     const struct job_file *job);
+
+/* The option with exactly that configuration, or NO_OPTION. */
+size_t space_find(const struct tuning_space *space, const variable_list *configuration);
+/* The option that is closest to a plan. `is_same` tells whether they are equal. */
+size_t space_nearest(const struct tuning_space *space, const struct plan *plan, bool *is_same);
+/* Whether the job as it is written violates a constraint. */
+bool space_excludes_job(const struct job_file *job, const struct site *site);

@@ -7,38 +7,42 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "deploy/files/job_file.h"
+#include "deploy/changes/change.h"
+#include "deploy/config/overrides.h"
+#include "deploy/planner/planner.h"
+#include "deploy/runs/limit_hit.h"
+#include "deploy/runs/run_control.h"
 #include "deploy/submit.h"
+#include "model/schema/writer.h"
 #include "plan/demand.h"
-#include "report/deployment.h"
 
-/* For a launcher's start, which varies by itself. */
+/* Allows for the launcher's start-up time, which varies. */
 #define CUTOFF_SLACK_S 0.2
-/* A run a little over the goal may be noise, and its repeats tell. */
+/* A run that is slightly over the response time may be noise, which its repeats will show. */
 #define GOAL_SLACK 1.2
 #define SHOWN_LINES 15
 #define SHOWN_BYTES 4096
 
 bool trials_have_prices(const struct site *site)
 {
-	array_each (target, &site->targets)
+	array_each (target, &site->machines)
 		if (!(target->price_per_hour > 0))
 			return false;
 	return true;
 }
 
-/* What a second of it adds to the measure. Of a shared node, a job pays for its share. */
-static double rate_of(const struct tuning *tuning, const json_t *record)
+/* What one second of the run adds to the objective. On a shared node, a job pays for its share. */
+static double rate_of(const struct tuning *tuning, const struct run_record *record)
 {
-	double cpus = json_number_at(record, "cpus");
+	double cpus = record->cpus;
 
 	if (tuning->measure == MEASURE_TIME)
 		return 1;
 	if (tuning->measure == MEASURE_COST && !trials_have_prices(tuning->wanted.site))
 		return cpus / HOUR_S;
-	array_each (target, &tuning->wanted.site->targets)
-		if (!strcmp(target->name, json_text_at(record, "partition") ?: ""))
-			return either(cpus / target->cores, json_number_at(record, "nodes")) *
+	array_each (target, &tuning->wanted.site->machines)
+		if (!strcmp(target->name, record->partition ?: ""))
+			return either(cpus / target->cores, record->nodes) *
 			       (tuning->measure == MEASURE_COST ? target->price_per_hour / HOUR_S
 								: target->watts);
 	return NAN;
@@ -72,8 +76,8 @@ static void show_last_lines(const char *path)
 	}
 }
 
-/* Trials mostly fail alike, so only the first one's log is shown. */
-static void tell_failure(const struct tuning *tuning, const struct run_folder *run)
+/* Trials mostly fail in the same way, so only the first one's log is shown. */
+static void report_failure(const struct tuning *tuning, const struct run_folder *run)
 {
 	AUTO_FREE char *path = alloc_printf("%s/" RUN_LOG, run->path);
 	bool is_first = !has_outcome(tuning, true);
@@ -89,10 +93,10 @@ static void tell_failure(const struct tuning *tuning, const struct run_folder *r
 static bool take_trial(struct tuning *tuning, const struct run_folder *run, size_t option,
 		       struct error *error)
 {
-	AUTO_JSON json_t *fingerprint = run_fingerprint(run);
-	double wall_s = json_number_at(fingerprint, "wall_s"),
-	       cutoff_s = json_number_at(run->record, "cutoff_s");
-	bool is_stopped = run_met_limit(run, "cutoff_s") && !(wall_s < NEAR_TIME_LIMIT * cutoff_s),
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = run_fingerprint(run);
+	double wall_s = fingerprint ? fingerprint->wall_s : NAN, cutoff_s = run->record.cutoff_s;
+	bool is_stopped = run_reached(run, run->record.cutoff_s) &&
+			  !(wall_s < NEAR_TIME_LIMIT * cutoff_s),
 	     is_done = run->has_ended && !run->exit_code;
 	struct trial trial = {option,
 			      is_done	   ? TRIAL_DONE
@@ -100,32 +104,31 @@ static bool take_trial(struct tuning *tuning, const struct run_folder *run, size
 					   : TRIAL_FAILED,
 			      .wall_s = is_done ? wall_s : cutoff_s};
 
-	trial.value = trial.wall_s * rate_of(tuning, run->record);
-	if (is_done && tuning->measure == MEASURE_ENERGY)
-		trial.value =
-			either(json_number_at(fingerprint, "energy.job_estimate_j"), trial.value);
+	trial.value = trial.wall_s * rate_of(tuning, &run->record);
+	if (is_done && fingerprint && tuning->measure == MEASURE_ENERGY)
+		trial.value = either(fingerprint->energy.job_estimate_j, trial.value);
 	if (is_done && !fingerprint) {
 		error_set(error, "%s left no profile, so its time is not known", run->path);
-		return error_remedy(error, "Its nodes must find whorl: see `whorl` in the site "
-					   "file. Then remove that folder.");
+		return error_remedy(error,
+				    "Install whorl on the nodes, or set its path as `whorl` in "
+				    "the site file. Then remove that folder.");
 	}
 	if (is_done && !(trial.value > 0)) {
-		error_set(error, "nothing tells the energy of %s", run->path);
-		return error_remedy(error, "Give each partition its watts in the site file, or "
+		error_set(error, "the energy use of %s is not known", run->path);
+		return error_remedy(error, "Give each partition its `watts` in the site file, or "
 					   "tune for time or cost.");
 	}
 	if (trial.outcome == TRIAL_FAILED)
-		tell_failure(tuning, run);
+		report_failure(tuning, run);
 	array_push(&tuning->search.trials, trial);
 	tuning->spent_s += either(wall_s, run->elapsed_s);
 	return true;
 }
 
-static void tell_trial(const struct tuning *tuning)
+static void report_trial(const struct tuning *tuning)
 {
 	const struct trial *trial = &tuning->search.trials.items[tuning->search.trials.count - 1];
-	AUTO_JSON json_t *settings = space_settings(tuning->space, trial->option);
-	AUTO_FREE char *text = report_settings(settings);
+	AUTO_FREE char *text = space_describe(tuning->space, trial->option);
 
 	if (!tuning->is_quiet)
 		log_progress("%3zu  %-14s %s", tuning->search.trials.count,
@@ -139,38 +142,35 @@ static bool interrupted(struct error *error)
 {
 	error_set(error, "the search was interrupted");
 	error->number = EINTR;
-	return error_remedy(error, "The same command goes on from where it was.");
+	return error_remedy(error, "Run the same command again to resume it.");
 }
 
 static bool await_trial(struct run_folder *run, struct error *error)
 {
-	if (submit_await(run, NULL))
+	if (run_await(run, NULL))
 		return true;
-	if (submit_cancel(run, error))
-		submit_await(run, NULL);
+	if (run_cancel(run, error))
+		run_await(run, NULL);
 	return interrupted(error);
 }
 
-/* What deploy would do with the fingerprint of the job as it is, were nothing stated that is tuned.
+/* Proposes what `whorl deploy` would choose from that run, if the job set none of the tuned keys.
  */
 static void propose(struct tuning *tuning, const struct run_folder *run)
 {
+	AUTO_JOB struct job_file *open = space_apply(tuning->space, NO_OPTION, tuning->wanted.job);
 	CLEANUP(history_close) struct history history = {0};
-	CLEANUP(plan_free) struct plan plan = tuning->wanted;
-	struct document open = *plan.job;
-	AUTO_JSON json_t *root = settings_apply(open.root, NULL);
-	const char *key;
-	json_t *values;
+	CLEANUP(plan_free) struct plan plan = {0};
+	struct plan_request request = tuning->wanted;
 	bool is_same;
 
-	json_object_foreach (tuning->space->dimensions, key, values)
-		if (text_starts_with(key, "resources."))
-			json_object_del(json_at(root, "resources"), key + strlen("resources."));
+	array_each (dimension, &tuning->space->dimensions)
+		if (text_starts_with(dimension->key, RESOURCES_PREFIX))
+			overrides_unset(open, dimension->key);
 	history_add(&history, run->path, NULL);
-	open.root = root;
-	plan.job = &open;
-	plan.history = &history;
-	if (plan_make(&plan, &(struct error){0}))
+	request.job = open;
+	request.history = &history;
+	if (plan_make(&plan, &request, &(struct error){0}))
 		tuning->search.proposed = space_nearest(tuning->space, &plan, &is_same);
 }
 
@@ -179,60 +179,60 @@ static bool conclude(struct tuning *tuning, struct run_folder *run, size_t optio
 {
 	if (!await_trial(run, error))
 		return false;
-	/* What was cancelled or never submitted says nothing of its option. */
-	if ((run->is_cancelled && run->exit_code + !run->has_ended) || !json_at(run->record, "id"))
+	/* A trial that was cancelled or never submitted says nothing about its option. */
+	if ((run->is_cancelled && run->exit_code + !run->has_ended) || !run->record.id)
 		return true;
 	if (option == tuning->search.usual && tuning->search.proposed == NO_OPTION)
 		propose(tuning, run);
 	return take_trial(tuning, run, option, error);
 }
 
-/* Trials are of one job if it differs in nothing but the declared options. The environment may hold
- * a secret, and is compared with the rest of the work. */
+/*
+ * Trials belong together if their jobs differ only in the tuned keys. The environment may hold a
+ * secret, so it is left out here and compared as part of the workload.
+ */
 static char *stem_of(const struct tuning *tuning)
 {
-	AUTO_JSON json_t *root = settings_apply(tuning->wanted.job->root, NULL);
+	AUTO_JOB struct job_file *job = space_apply(tuning->space, NO_OPTION, tuning->wanted.job);
 
-	json_object_del(root, "objective");
-	json_object_del(root, "environment");
+	text_set(&job->base, NULL);
+	text_set(&job->objective, NULL);
+	variables_free(&job->environment);
 
-	AUTO_FREE char *text = alloc_checked(json_dumps(root, JSON_SORT_KEYS));
+	AUTO_JSON json_t *json = schema_to_sparse_json(job_file_schema(), job);
+	AUTO_FREE char *text = alloc_checked(json_dumps(json, JSON_SORT_KEYS));
 
 	return alloc_printf("%s/%08x", tuning->folder, (unsigned)hash_name(0, text, strlen(text)));
 }
 
-/* Why a stored trial no longer counts, or NULL. An option may name other files. */
+/* Why a stored trial no longer counts, or NULL. Each option may name different files. */
 static char *change_since(const struct tuning *tuning, const struct run_folder *run, size_t option,
-			  const run_spans *spans)
+			  const run_span_list *spans)
 {
-	AUTO_JSON json_t *settings = space_settings(tuning->space, option);
-	AUTO_JSON json_t *root = settings_apply(tuning->wanted.job->root, settings);
-	CLEANUP(work_close) struct work work;
-	struct document job = *tuning->wanted.job;
+	AUTO_JOB struct job_file *job = space_apply(tuning->space, option, tuning->wanted.job);
+	CLEANUP(workload_close) struct workload workload;
 
-	job.root = root;
-	work_open(&work, &job, tuning->wanted.site, true);
-	return work_change_since(&work, run, spans);
+	workload_open(&workload, job, tuning->wanted.site, true);
+	return workload_change_since(&workload, run, spans);
 }
 
 static bool resume(struct tuning *tuning, const char *stem, struct error *error)
 {
-	run_numbers numbers = run_list_numbers(stem);
-	run_spans spans = work_list_spans(stem);
+	AUTO_TEXT_LIST text_list folders = run_list_folders(stem);
+	run_span_list spans = run_list_spans(stem);
 	AUTO_FREE char *last_change = NULL;
 	size_t outdated = 0;
-	bool is_sound = true;
+	bool is_ok = true;
 
-	for (size_t i = numbers.count; is_sound && i--;) {
-		AUTO_FREE char *path = alloc_printf("%s.%u", stem, numbers.items[i]);
+	for (size_t i = folders.count; is_ok && i--;) {
 		CLEANUP(run_close) struct run_folder run;
 
-		if (!run_open(&run, path, &(struct error){0}))
+		if (!run_open(&run, folders.items[i], &(struct error){0}))
 			continue;
 
-		const json_t *settings = json_at(run.record, "settings");
-		size_t option = json_object_size(settings) ? space_find(tuning->space, settings)
-							   : tuning->search.usual;
+		const variable_list *stored = &run.record.configuration;
+		size_t option =
+			stored->count ? space_find(tuning->space, stored) : tuning->search.usual;
 
 		if (option == NO_OPTION)
 			continue;
@@ -243,57 +243,58 @@ static bool resume(struct tuning *tuning, const char *stem, struct error *error)
 			free(last_change);
 			last_change = change;
 			outdated++;
-			/* One that is still going would spoil the times of the next. */
-			if (submit_cancel(&run, &(struct error){0}))
-				submit_await(&run, NULL);
+			/* If it is still running, it would disturb the timing of the next trial. */
+			if (run_cancel(&run, &(struct error){0}))
+				run_await(&run, NULL);
 		} else {
-			is_sound = conclude(tuning, &run, option, error);
+			is_ok = conclude(tuning, &run, option, error);
 		}
 	}
-	array_free(&numbers);
+
 	array_free(&spans);
 	if (outdated && !tuning->is_quiet)
-		log_note("Leaving out %zu earlier trial%s, since %s.", outdated, PLURAL(outdated),
+		log_note("Ignoring %zu earlier trial%s, since %s.", outdated, PLURAL(outdated),
 			 last_change);
-	if (is_sound && tuning->search.trials.count && !tuning->is_quiet)
-		log_note("Going on from %zu trial%s in %s.", tuning->search.trials.count,
+	if (is_ok && tuning->search.trials.count && !tuning->is_quiet)
+		log_note("Resuming from %zu trial%s in %s.", tuning->search.trials.count,
 			 PLURAL(tuning->search.trials.count), tuning->folder);
-	return is_sound;
+	return is_ok;
 }
 
 static bool try_option(struct tuning *tuning, const char *stem, size_t option, struct error *error)
 {
-	AUTO_JSON json_t *settings = space_settings(tuning->space, option),
-			 *extra = json_pack("{s:O}", "settings", settings);
-	AUTO_JSON json_t *root = settings_apply(tuning->wanted.job->root, settings);
+	AUTO_JOB struct job_file *job = space_apply(tuning->space, option, tuning->wanted.job);
 	AUTO_FREE char *fetched = alloc_printf("%s/fetched", tuning->folder);
-	CLEANUP(plan_free) struct plan draft = tuning->wanted;
-	CLEANUP(plan_free) struct plan plan = tuning->wanted;
-	CLEANUP(run_close) struct run_folder run = {0};
-	struct document job = *plan.job;
+	struct plan_request request = tuning->wanted;
+	CLEANUP(plan_free) struct plan plan = {0};
 	size_t before = tuning->search.trials.count;
 
-	job.root = root;
-	draft.job = plan.job = &job;
-	if (!plan_make(&draft, error))
+	/* The cutoff depends on what the trial costs per second, which a first plan shows. */
+	request.job = job;
+	if (!plan_make(&plan, &request, error))
 		return false;
 
-	AUTO_JSON json_t *record = plan_record(&draft);
+	CLEANUP(run_record_clear) struct run_record draft = plan_record(&plan, NULL);
 
-	plan.cutoff_s = fmin(search_losing_value(&tuning->search, option) / rate_of(tuning, record),
-			     GOAL_SLACK * tuning->search.longest_s) +
-			CUTOFF_SLACK_S;
-	if (!plan_make(&plan, error))
+	request.cutoff_s =
+		fmin(search_losing_value(&tuning->search, option) / rate_of(tuning, &draft),
+		     GOAL_SLACK * tuning->search.longest_s) +
+		CUTOFF_SLACK_S;
+	plan_free(&plan);
+	if (!plan_make(&plan, &request, error))
 		return false;
 
-	CLEANUP(work_close) struct work work;
+	CLEANUP(workload_close) struct workload workload;
 
-	work_open(&work, &job, plan.site, true);
-	json_object_set_new(extra, "content", plan_content(&plan, &work));
-	/* Where the first could be submitted, a refusal is of this option. */
-	if (!submit_run(&run, &plan, stem, extra, fetched, error)) {
-		if (!before || !run.path || submit_is_interrupted())
-			return submit_is_interrupted() ? interrupted(error) : false;
+	workload_open(&workload, job, request.site, true);
+
+	CLEANUP(run_close) struct run_folder run = {.record = plan_record(&plan, &workload)};
+
+	run.record.configuration = space_configuration(tuning->space, option);
+	/* If an earlier trial could be submitted, a refusal is the fault of this option. */
+	if (!submit_run(&run, &plan, stem, fetched, error)) {
+		if (!before || !run.path || run_is_interrupted())
+			return run_is_interrupted() ? interrupted(error) : false;
 		log_warning("%s", error->cause);
 		array_push(&tuning->search.trials, {option, TRIAL_FAILED, NAN, NAN});
 	} else if (!conclude(tuning, &run, option, error)) {
@@ -301,7 +302,7 @@ static bool try_option(struct tuning *tuning, const char *stem, size_t option, s
 	}
 	if (tuning->search.trials.count == before)
 		return interrupted(error);
-	tell_trial(tuning);
+	report_trial(tuning);
 	return true;
 }
 
@@ -322,8 +323,8 @@ bool trials_run(struct tuning *tuning, struct error *error)
 		return false;
 	for (size_t option;
 	     (option = search_next(&tuning->search, runs_left(tuning))) != NO_OPTION;)
-		if (submit_is_interrupted() ? !interrupted(error)
-					    : !try_option(tuning, stem, option, error))
+		if (run_is_interrupted() ? !interrupted(error)
+					 : !try_option(tuning, stem, option, error))
 			return false;
 	return true;
 }

@@ -1,23 +1,22 @@
-/* One search, as runs in a folder. They are all its state, so it can go on from them. */
+/* Runs the trials of one search. Their run folders are its only state, so it can be resumed. */
 #pragma once
 
 #include "deploy/tune/space.h"
 #include "plan/goal.h"
 
 struct tuning {
-	struct plan wanted; /* has the members that plan_make needs, and no history */
-	const struct space *space;
+	struct plan_request wanted; /* with an empty history */
+	const struct tuning_space *space;
 	enum measure measure;
 	const char *folder;
 	size_t most_runs;
-	double most_s; /* that all trials may take together; NAN for any */
+	double most_s; /* for all trials together; NAN for no limit */
 	bool is_quiet;
-	const struct words *settings; /* of --set */
 	struct search search;
 	double spent_s;
 };
 
-/* Goes on until the budget is spent. The error's number is EINTR after an interrupt. */
+/* Continues until either limit is reached. After an interrupt, the error number is EINTR. */
 bool trials_run(struct tuning *tuning, struct error *error);
-/* Whether every partition has a price. Otherwise cost is in core-hours. */
+/* Whether every partition has a price. Otherwise cost is measured in core-hours. */
 bool trials_have_prices(const struct site *site);

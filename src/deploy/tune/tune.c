@@ -12,68 +12,47 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "base/tool.h"
+#include "deploy/planner/planner.h"
 #include "deploy/tune/trials.h"
+#include "model/schema/writer.h"
 #include "model/schema/yaml.h"
-#include "survey/sheet.h"
 
 #define FEWEST_RUNS 12
-#define USUAL_MOST_RUNS 60
+#define DEFAULT_MOST_RUNS 60
 #define MOST_RUNS 1000
 #define OPTIONS_PER_RUN 4
 
 static const char *const objectives[MEASURE_COUNT] = {"time", "energy", "cost"};
 
+static bool has_loads(const struct job_file *job)
+{
+	return job_line(job, tune.loads) || !schema_is_blank(job_loads_schema(), &job->tune.loads);
+}
+
 static bool choose_measure(struct tuning *tuning, const struct tune_request *request,
 			   struct error *error)
 {
-	const json_t *job = request->wanted.job->root;
-	const char *name = request->objective ?: json_text_at(job, "objective") ?: json_at(job, "tune.loads") ? "cost" : "time";
+	const struct job_file *job = request->wanted.job;
+	const char *name = request->objective ?: job->objective ?: has_loads(job) ? "cost" : "time";
 
 	for (tuning->measure = 0; tuning->measure < MEASURE_COUNT; tuning->measure++)
 		if (!strcasecmp(name, objectives[tuning->measure]))
 			return true;
 	error_set(error, "cannot tune for '%s'", name);
-	error_remedy(error, "Choose time, energy or cost, with --by or as the objective.");
+	error_remedy(error, "Choose time, energy or cost, with --by or as the job's `objective`.");
 	return false;
 }
 
-/* A short trial's cost is less than the millionths that other figures are rounded to. */
-static json_t *json_value(double value)
+static void list_trials(const struct tuning *tuning, const char *size, struct tune_result *result)
 {
-	AUTO_FREE char *text = alloc_printf("%.6g", value);
-
-	return isfinite(value) ? json_real(strtod(text, NULL)) : json_null();
-}
-
-static json_t *describe(const struct tuning *tuning, struct standing standing)
-{
-	if (standing.option == NO_OPTION)
-		return json_null();
-	return json_pack("{s:o, s:o, s:o, s:i}", "settings",
-			 space_settings(tuning->space, standing.option), "value",
-			 json_value(standing.value), "wall_s", json_figure(standing.wall_s), "runs",
-			 standing.runs);
-}
-
-static void list_trials(const struct tuning *tuning, const json_t *size, json_t *list)
-{
-	static const char *const outcomes[] = {"done", "stopped", "failed"};
-
 	array_each (trial, &tuning->search.trials)
-		json_array_append_new(
-			list,
-			json_pack("{s:o, s:O?, s:s, s:o, s:o}", "settings",
-				  space_settings(tuning->space, trial->option), "size", size,
-				  "outcome", outcomes[trial->outcome], "value",
-				  json_value(trial->outcome == TRIAL_DONE ? trial->value : NAN),
-				  "wall_s",
-				  json_figure(trial->outcome == TRIAL_DONE ? trial->wall_s : NAN)));
+		array_push(&result->trials, {*trial, size});
 }
 
 /* As in melt.tuned.yaml, or for a range of load melt.tuned-1000.yaml. */
 static char *winner_path(const struct tune_request *request, const char *size)
 {
-	const char *path = request->output ?: request->wanted.job->path,
+	const char *path = request->output ?: job_path(request->wanted.job),
 		   *dot = strrchr(basename(path), '.') ?: "";
 
 	return alloc_printf("%.*s%s%s%s%s", (int)(strlen(path) - strlen(dot)), path,
@@ -81,45 +60,28 @@ static char *winner_path(const struct tune_request *request, const char *size)
 			    request->output ? dot : ".yaml");
 }
 
-/* What whorl chose in the trials is stated too, or a later run's history could change it. */
-static json_t *winning_job(const struct tuning *tuning, size_t option)
+static struct job_file *winning_job(const struct tuning *tuning, size_t option)
 {
-	static const char *const chosen[] = {"threads", "binding", "ranks"};
-	AUTO_JSON json_t *settings = space_settings(tuning->space, option);
-	CLEANUP(plan_free) struct plan plan = tuning->wanted;
-	struct document job = *plan.job;
+	struct job_file *job = space_apply(tuning->space, option, tuning->wanted.job);
+	struct plan_request request = tuning->wanted;
+	CLEANUP(plan_free) struct plan plan = {0};
 
-	job.root = settings_apply(job.root, settings);
-	plan.job = &job;
-	if (!plan_make(&plan, &(struct error){0}))
-		return job.root;
-
-	AUTO_JSON json_t *record = plan_record(&plan);
-
-	for (size_t i = 0; i < COUNT_OF(chosen); i++) {
-		AUTO_FREE char *key = alloc_printf("resources.%s", chosen[i]);
-
-		sheet_set(job.root, key, json_incref(json_at(record, chosen[i])));
+	/* What whorl chose for the trials is written too, or a later run's history could change it.
+	 */
+	request.job = job;
+	if (plan_make(&plan, &request, &(struct error){0})) {
+		job->resources.ranks = plan.layout.ranks;
+		job->resources.threads = plan.layout.threads;
+		job->resources.binding = plan.binding.ranks;
 	}
-	return job.root;
-}
-
-/* A value that came with --set was in no file before. */
-static void blank_secrets(json_t *job, const struct words *settings)
-{
-	words_each (setting, settings) {
-		const char *name =
-			setting +
-			(text_starts_with(setting, "environment.") ? strlen("environment.") : 0);
-
-		json_string_set(
-			json_object_getn(json_at(job, "environment"), name, strcspn(name, "=")),
-			"");
-	}
+	/* A value from --set may be a secret that was in no file before. */
+	array_each (name, &job->source->set_variables)
+		variables_set(&job->environment, *name, "");
+	return job;
 }
 
 /* The user may have edited an earlier winner, or named another file with -o. */
-static bool keep_earlier(const char *path, struct error *error)
+static bool back_up(const char *path, struct error *error)
 {
 	struct stat status;
 	char *words[] = {"cp", "-p",	     "--force",	   "--backup=numbered",
@@ -133,136 +95,124 @@ static bool keep_earlier(const char *path, struct error *error)
 static bool write_winner(const struct tuning *tuning, size_t option, const char *path,
 			 struct error *error)
 {
-	AUTO_JSON json_t *job = winning_job(tuning, option);
+	AUTO_JOB struct job_file *job = winning_job(tuning, option);
 	AUTO_FREE char *folder = file_folder_of(path), *real = realpath(folder, NULL);
 	struct permissions permissions = {0};
 
-	permissions_add_source(&permissions, tuning->wanted.job->path);
-	if (!keep_earlier(path, error))
+	permissions_add_source(&permissions, job_path(job));
+	if (!back_up(path, error))
 		return false;
 
 	AUTO_FCLOSE FILE *file = permissions_create_file(&permissions, path, false);
 	const char *dot = strrchr(basename(path), '.') ?: "";
 
-	json_object_del(job, "base");
-	blank_secrets(job, tuning->settings);
-	if (strcmp(real ?: "", tuning->wanted.job->folder) != 0)
-		json_object_set_new(job, "base", json_text(tuning->wanted.job->folder));
-	if (file && (strcasecmp(dot, ".json") ? yaml_print(job, file) : json_print(job, file)) &&
+	if (!strcmp(real ?: "", job->base))
+		text_set(&job->base, NULL);
+
+	AUTO_JSON json_t *json = schema_to_sparse_json(job_file_schema(), job);
+
+	if (file && (strcasecmp(dot, ".json") ? yaml_print(json, file) : json_print(json, file)) &&
 	    !fflush(file))
 		return true;
 	error_system(error, "cannot write to '%s'", path);
 	return error_remedy(error, "Name another file with -o. The trials are kept.");
 }
 
-static bool tune_once(struct tuning *tuning, const struct tune_request *request, json_t *result,
-		      struct error *error)
+static bool tune_once(struct tuning *tuning, const struct tune_request *request,
+		      struct tune_result *result, struct error *error)
 {
-	CLEANUP(plan_free) struct plan plan = tuning->wanted;
+	CLEANUP(plan_free) struct plan plan = {0};
 	struct search *search = &tuning->search;
-	AUTO_FREE char *path = winner_path(request, NULL);
-	bool is_same, is_barred = space_bars_job(&tuning->wanted);
+	bool is_same, is_excluded = space_excludes_job(tuning->wanted.job, tuning->wanted.site);
 
-	if (!plan_make(&plan, error))
+	if (!plan_make(&plan, &tuning->wanted, error))
 		return false;
 	plan_print_warnings(&plan);
 	search->usual = space_nearest(tuning->space, &plan, &is_same);
-	search->usual = is_same || is_barred ? search->usual : search->grid.count;
-	if (is_barred)
-		log_warning("the job as it stands breaks a constraint, so the nearest option that "
-			    "keeps them is taken as the default");
+	search->usual = is_same || is_excluded ? search->usual : search->grid.count;
+	if (is_excluded)
+		log_warning("the job as written violates a constraint, so the nearest valid "
+			    "configuration serves as the default");
 	if (!trials_run(tuning, error))
 		return false;
 
-	struct standing best = search_best(search), usual = search_standing(search, search->usual);
-	bool has_won = is_barred ? best.is_fit : search_beats_usual(search, best);
+	struct standing best = search_best(search);
+	bool has_won = is_excluded ? best.is_fit : search_beats_usual(search, best);
 
-	json_object_set_new(result, "default", describe(tuning, usual));
-	json_object_set_new(result, "best",
-			    describe(tuning, has_won || !usual.is_fit ? best : usual));
-	json_object_set_new(result, "job_file", json_text(has_won ? path : NULL));
-	list_trials(tuning, NULL, json_object_get(result, "trials"));
-	return !has_won || write_winner(tuning, best.option, path, error);
+	result->usual = search_standing(search, search->usual);
+	result->best = has_won || !result->usual.is_fit ? best : result->usual;
+	result->job_file = has_won ? winner_path(request, NULL) : NULL;
+	list_trials(tuning, NULL, result);
+	return !has_won || write_winner(tuning, best.option, result->job_file, error);
 }
 
-static bool check_loads(const struct document *job, struct error *error)
+static bool check_loads(const struct job_file *job, struct error *error)
 {
-	const json_t *loads = json_at(job->root, "tune.loads");
-	const char *name = json_text_at(loads, "parameter");
-	bool is_sound = json_object_get(json_at(job->root, "parameters"), name ?: "") &&
-			json_at(loads, "response_time") && json_array_size(json_at(loads, "sizes"));
+	const struct job_loads *loads = &job->tune.loads;
+	bool is_valid = variables_get(&job->parameters, loads->parameter ?: "") &&
+			loads->response_time > 0 && loads->sizes.count;
 	double last = 0;
 
-	each_item (size, json_at(loads, "sizes")) {
-		is_sound &= quantity_count(json_string_value(size)) > last;
-		last = quantity_count(json_string_value(size));
+	array_each (size, &loads->sizes) {
+		is_valid &= quantity_count(*size) > last;
+		last = quantity_count(*size);
 	}
-	if (is_sound)
+	if (is_valid)
 		return true;
-	document_refuse(
-		job, loads, error,
-		"loads needs one of the job's parameters, rising whole sizes, and a response time");
+	job_fail(job, job_line(job, tune.loads), error,
+		 "loads needs one of the job's parameters, whole sizes in ascending order, and a "
+		 "response time");
 	return error_remedy(
 		error,
 		"Write it like `{parameter: rows, sizes: [1000, 10000], response_time: 30s}`.");
 }
 
-/* A size whose winner is the last one's only widens that range. */
-static bool tune_load(struct tuning *tuning, const struct tune_request *request, json_t *size,
-		      json_t *result, struct error *error)
+/* A size with the same winner as the one before only widens that range. */
+static bool tune_load(struct tuning *tuning, const struct tune_request *request, const char *size,
+		      struct tune_result *result, struct error *error)
 {
-	json_t *ranges = json_object_get(result, "ranges"),
-	       *last = json_array_get(ranges, json_array_size(ranges) - 1);
-	AUTO_FREE char *path = winner_path(request, json_string_value(size));
-	struct search *search = &tuning->search;
-
 	if (!tuning->is_quiet)
-		log_progress("Size %s", json_string_value(size));
+		log_progress("Size %s", size);
 	if (!trials_run(tuning, error))
 		return false;
 
-	struct standing best = search_best(search);
-	json_t *range = json_pack("{s:O, s:o, s:o}", "up_to", size, "best", describe(tuning, best),
-				  "job_file", json_text(best.is_fit ? path : NULL));
+	struct standing best = search_best(&tuning->search);
+	struct tuned_range *last =
+		result->ranges.count ? &result->ranges.items[result->ranges.count - 1] : NULL;
+	char *path = best.is_fit ? winner_path(request, size) : NULL;
 
-	if (last && json_equal(json_at(last, "best.settings") ?: json_null(),
-			       json_at(range, "best.settings") ?: json_null())) {
-		if (best.is_fit)
-			remove(json_text_at(last, "job_file"));
-		json_array_remove(ranges, json_array_size(ranges) - 1);
+	if (last && last->best.option == best.option) {
+		if (last->job_file)
+			remove(last->job_file);
+		free(last->job_file);
+		result->ranges.count--;
 	}
-	json_array_append_new(ranges, range);
-	list_trials(tuning, size, json_object_get(result, "trials"));
-	search->proposed = best.option;
-	return !best.is_fit || write_winner(tuning, best.option, path, error);
+	array_push(&result->ranges, {size, best, path});
+	list_trials(tuning, size, result);
+	tuning->search.proposed = best.option;
+	return !path || write_winner(tuning, best.option, path, error);
 }
 
-static bool tune_loads(struct tuning *tuning, const struct tune_request *request, json_t *result,
-		       struct error *error)
+static bool tune_loads(struct tuning *tuning, const struct tune_request *request,
+		       struct tune_result *result, struct error *error)
 {
-	const json_t *loads = json_at(request->wanted.job->root, "tune.loads");
-	struct document job = *request->wanted.job;
-	AUTO_JSON json_t *root = json_deep_copy(job.root);
-	json_t *sizes = json_at(loads, "sizes");
-	bool is_sound = check_loads(&job, error);
+	const struct job_loads *loads = &request->wanted.job->tune.loads;
+	AUTO_JOB struct job_file *job = job_file_copy(request->wanted.job);
+	bool is_ok = check_loads(job, error);
 
-	job.root = root;
-	tuning->wanted.job = &job;
-	tuning->search.longest_s = document_seconds(loads, "response_time");
-	tuning->most_s /= json_array_size(sizes);
-	json_object_set_new(result, "response_time_s", json_figure(tuning->search.longest_s));
-	json_object_set_new(result, "ranges", json_array());
-	each_item (size, sizes) {
-		json_object_set(json_at(root, "parameters"), json_text_at(loads, "parameter"),
-				size);
+	tuning->wanted.job = job;
+	tuning->search.longest_s = result->response_time_s = loads->response_time;
+	tuning->most_s /= loads->sizes.count;
+	for (size_t i = 0; is_ok && i < loads->sizes.count; i++) {
+		variables_set(&job->parameters, loads->parameter, loads->sizes.items[i]);
 		tuning->search.trials.count = tuning->spent_s = 0;
-		is_sound = is_sound && tune_load(tuning, request, size, result, error);
+		is_ok = tune_load(tuning, request, loads->sizes.items[i], result, error);
 	}
 	tuning->wanted.job = request->wanted.job;
-	return is_sound;
+	return is_ok;
 }
 
-/* Two searches would spoil each other's times. */
+/* Two searches at once would disturb each other's timing. */
 static int lock_folder(const char *folder, struct error *error)
 {
 	int lock = file_make_folders(folder) && !chmod(folder, S_IRWXU)
@@ -270,12 +220,11 @@ static int lock_folder(const char *folder, struct error *error)
 			   : -1;
 
 	if (lock < 0) {
-		error_system(error, "cannot make '%s'", folder);
-		error_remedy(
-			error,
-			"Put the job file where you may write, or name such a folder as its base.");
+		error_system(error, "cannot create '%s'", folder);
+		error_remedy(error,
+			     "Move the job file to a writable folder, or set its `base` to one.");
 	} else if (flock(lock, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
-		error_set(error, "another search of this job is going on");
+		error_set(error, "another search of this job is running");
 		error_remedy(error, "Wait for it, or give this job another name.");
 		close_descriptor(&lock);
 		return -1;
@@ -283,51 +232,50 @@ static int lock_folder(const char *folder, struct error *error)
 	return lock;
 }
 
-json_t *tune_job(const struct tune_request *request, struct error *error)
+static size_t most_runs(const struct tuning *tuning, const struct tune_request *request)
 {
-	const json_t *tune = json_at(request->wanted.job->root, "tune");
-	AUTO_FREE char *stem = run_stem(request->wanted.job),
-		       *folder = alloc_printf("%s.tune", stem);
-	CLEANUP(space_free) struct space space = {0};
+	double by_size =
+		fmin(fmax(tuning->space->grid.count / (double)OPTIONS_PER_RUN, FEWEST_RUNS),
+		     DEFAULT_MOST_RUNS);
+	double by_default = tuning->most_s > 0 ? MOST_RUNS : by_size;
+
+	return fmin(either(request->runs, either(request->wanted.job->tune.runs, by_default)),
+		    MOST_RUNS);
+}
+
+bool tune_job(const struct tune_request *request, struct tune_result *result, struct error *error)
+{
+	const struct job_file *job = request->wanted.job;
+	const struct site *site = request->wanted.site;
+	const char *units[MEASURE_COUNT] = {"s", "J",
+					    trials_have_prices(site) ? "in money" : "core-hours"};
+	AUTO_FREE char *stem = run_stem(job);
+
+	*result = (struct tune_result){.folder = alloc_printf("%s.tune", stem)};
+
 	struct history none = {0};
-	struct tuning tuning = {request->wanted,
-				&space,
-				.folder = folder,
-				.settings = request->settings,
+	struct tuning tuning = {request->wanted, &result->space, .folder = result->folder,
 				.is_quiet = request->is_quiet,
-				.most_s = either(request->time_s, document_seconds(tune, "time"))};
+				.most_s = either(request->time_s, job->tune.time)};
 
 	tuning.wanted.history = &none;
 	tuning.wanted.purpose = PURPOSE_TRIAL;
-	tuning.wanted.cutoff_s = NAN;
-	/* Counting calls slows some options more than others, but proposes a storage. */
-	tuning.wanted.is_light = !json_at(tune, "storage");
-	if (!choose_measure(&tuning, request, error) || !space_build(&space, &tuning.wanted, error))
-		return NULL;
+	/* Tracing system calls slows some options more than others. Only storage advice needs it.
+	 */
+	tuning.wanted.is_light = !job->tune.storage.items;
+	if (!choose_measure(&tuning, request, error) ||
+	    !space_build(&result->space, job, site, error))
+		return false;
+	result->objective = objectives[tuning.measure];
+	result->unit = units[tuning.measure];
+	tuning.most_runs = most_runs(&tuning, request);
+	tuning.search =
+		(struct search){result->space.grid, NO_OPTION, NO_OPTION, NAN, request->seed, {0}};
 
-	double usual_runs =
-		tuning.most_s > 0
-			? MOST_RUNS
-			: fmin(fmax(space.grid.count / (double)OPTIONS_PER_RUN, FEWEST_RUNS),
-			       USUAL_MOST_RUNS);
-	const char *unit = (const char *[]){"s", "J",
-					    trials_have_prices(request->wanted.site)
-						    ? "in money"
-						    : "core-hours"}[tuning.measure];
-	AUTO_JSON json_t *result = json_pack(
-		"{s:s, s:s, s:I, s:o, s:[]}", "objective", objectives[tuning.measure], "unit", unit,
-		"options", (json_int_t)space.grid.count, "folder", json_text(folder), "trials");
-	AUTO_CLOSE int lock = lock_folder(folder, error);
+	AUTO_CLOSE int lock = lock_folder(result->folder, error);
+	bool is_done = lock >= 0 &&
+		       (has_loads(job) ? tune_loads : tune_once)(&tuning, request, result, error);
 
-	tuning.most_runs = fmin(
-		either(request->runs, either(json_number_at(tune, "runs"), usual_runs)), MOST_RUNS);
-	tuning.search = (struct search){space.grid, NO_OPTION, NO_OPTION, NAN, request->seed, {0}};
-
-	bool is_done = lock >= 0 && (json_at(tune, "loads") ? tune_loads : tune_once)(
-					    &tuning, request, result, error);
-
-	json_object_set_new(result, "runs",
-			    json_integer(json_array_size(json_object_get(result, "trials"))));
 	array_free(&tuning.search.trials);
-	return is_done ? TAKE(result) : NULL;
+	return is_done;
 }

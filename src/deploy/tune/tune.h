@@ -1,19 +1,16 @@
+/* Searches for a job's best configuration, and writes it into a new job file. */
 #pragma once
 
-#include <stdint.h>
-
-#include "base/words.h"
-#include "deploy/choices/plan.h"
+#include "deploy/tune/result.h"
 
 struct tune_request {
-	struct plan wanted; /* has the job, the site and any forced scheduler */
-	const char *objective,
-		*output; /* these and the next two replace the job file's, if given */
+	struct plan_request wanted; /* has the job, the site and any forced scheduler */
+	/* These override the job file, unless they are NULL or NAN. */
+	const char *objective, *output;
 	double runs, time_s;
 	uint64_t seed;
 	bool is_quiet;
-	const struct words *settings; /* of --set */
 };
 
-/* Searches, and writes what won. Returns what `whorl tune --format json` prints. */
-json_t *tune_job(const struct tune_request *request, struct error *error);
+/* Free the result afterwards, whatever the outcome. */
+bool tune_job(const struct tune_request *request, struct tune_result *result, struct error *error);

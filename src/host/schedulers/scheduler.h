@@ -1,6 +1,6 @@
 /*
  * The client of a batch scheduler: the only code that knows its directives, commands, output and
- * environment variables. A new scheduler is a file here and a row in table.c.
+ * environment variables. A new scheduler is a file here and a row in table.h.
  */
 #pragma once
 

@@ -4,15 +4,29 @@
 
 #include "base/alloc.h"
 
-static const struct scheduler *const schedulers[] = {
-	&slurm_scheduler, &pbs_scheduler, &torque_scheduler, &lsf_scheduler, &local_scheduler};
+#define CLIENT(name, NAME) &name##_scheduler,
+#define NAME_OF(name, NAME) #name,
+
+static const struct scheduler *const schedulers[] = {SCHEDULERS(CLIENT)};
+const char *const scheduler_kind_names[SCHEDULER_COUNT] = {SCHEDULERS(NAME_OF)};
+
+enum scheduler_kind scheduler_kind_named(const char *name)
+{
+	enum scheduler_kind kind = 0;
+
+	while (kind < SCHEDULER_COUNT && strcasecmp(scheduler_kind_names[kind], name ?: "") != 0)
+		kind++;
+	return kind;
+}
+
+const struct scheduler *scheduler_of_kind(enum scheduler_kind kind)
+{
+	return kind < SCHEDULER_COUNT ? schedulers[kind] : NULL;
+}
 
 const struct scheduler *scheduler_named(const char *name)
 {
-	for (size_t i = 0; name && i < COUNT_OF(schedulers); i++)
-		if (!strcasecmp(schedulers[i]->name, name))
-			return schedulers[i];
-	return NULL;
+	return scheduler_of_kind(scheduler_kind_named(name));
 }
 
 const struct scheduler *scheduler_of_environment(const struct words *environment)

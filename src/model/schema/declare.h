@@ -3,10 +3,12 @@
 
 #undef STRUCT
 #undef KEY
+#undef EXTRA_MEMBER
 #undef END
 
 #define STRUCT(tag, meaning) struct tag {
 #define KEY(type, name, ...) SCHEMA_MEMBER_##type name;
+#define EXTRA_MEMBER(...) __VA_ARGS__;
 /* clang-format off */
 #define END(tag) \
 	}; \

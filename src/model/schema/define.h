@@ -3,8 +3,10 @@
 
 #undef STRUCT
 #undef KEY
+#undef EXTRA_MEMBER
 #undef END
 
+#define EXTRA_MEMBER(...)
 /* clang-format off */
 #define STRUCT(tag, text) \
 	const struct schema *tag##_schema(void) \

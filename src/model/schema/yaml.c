@@ -29,7 +29,7 @@ int yaml_line(const json_t *lines, const json_t *value, const char *key)
 	return json_integer_value(json_object_get(lines, place));
 }
 
-void yaml_note_line(json_t *lines, const json_t *value, const char *key, int line)
+static void note_line(json_t *lines, const json_t *value, const char *key, int line)
 {
 	AUTO_FREE char *place = alloc_printf("%p %s", (void *)value, key ?: "");
 
@@ -109,7 +109,7 @@ static bool read_member(struct loader *loader, json_t *object, json_t *inherited
 
 		return refuse(loader, what, "Keep one of them.");
 	}
-	yaml_note_line(loader->lines, object, key, current_line(loader));
+	note_line(loader->lines, object, key, current_line(loader));
 
 	AUTO_JSON json_t *value = advance(loader) ? read_value(loader, depth) : NULL;
 
@@ -172,7 +172,7 @@ static json_t *read_value(struct loader *loader, int depth)
 			: is_list ? read_list(loader, depth + 1)
 				  : read_object(loader, depth + 1);
 
-	yaml_note_line(loader->lines, value, NULL, line);
+	note_line(loader->lines, value, NULL, line);
 	if (value && anchor)
 		json_object_set_new(loader->anchors, anchor,
 				    json_pack("[O, i]", value, loader->deepest - depth));

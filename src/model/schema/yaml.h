@@ -10,5 +10,4 @@ json_t *yaml_load(const char *text, size_t size, const char *path, json_t *lines
 		  struct error *error);
 /* With a key, the line of that key in the object. 0 where it is not known. */
 int yaml_line(const json_t *lines, const json_t *value, const char *key);
-void yaml_note_line(json_t *lines, const json_t *value, const char *key, int line);
 bool yaml_print(const json_t *root, FILE *stream);

@@ -34,21 +34,11 @@ TEST(a_line_that_is_taken_has_the_words_that_a_shell_finds)
 	assert_bash_prints(script, expected);
 }
 
-TEST(a_value_is_put_in_once)
-{
-	AUTO_JSON json_t *values = json_pack("{s:s, s:s}", "a", "${b} x", "b", "no"),
-			 *unknown = json_object();
-
-	assert_made(command_line_fill("${a}-${c}-$a-${1}", values, unknown), "${b} x-${c}-$a-${1}");
-	assert_int_equal(json_object_size(unknown), 1);
-	assert_non_null(json_object_get(unknown, "${c}"));
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_line_that_is_taken_has_the_words_that_a_shell_finds),
-		cmocka_unit_test(a_value_is_put_in_once),
+
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-# Each of these copies an address to a path.
+# Each of these copies a URL to a path.
 get_by_git() { git clone --quiet --depth 1 -- "$1" "$2"; }
 get_by_scp() { scp -Bqpr -- "$1" "$2"; }
 get_by_curl() {
@@ -10,7 +10,7 @@ get_by_rsync() {
     find "$2.in" -mindepth 1 -maxdepth 1 -exec mv -T {} "$2" \;
 }
 
-# download TOOL ADDRESS PLACE [SHA256]: the place is filled at once, as other runs may share it.
+# download TOOL URL PATH [SHA256]: the path appears atomically, since other runs may share it.
 download() {
     local part
     [[ ! -e $3 ]] || return 0

@@ -1,4 +1,4 @@
-# srun would end by the signal that stopped the other ranks, so the first to fail leaves its status.
+# srun would report the signal that killed the other ranks, so the first rank to fail saves its status.
 keep_failure=(sh -c '
     trap : TERM USR1 USR2
     "$@" && exit

@@ -4,12 +4,12 @@ list_files() {
         -exec stat --dereference --format '%s %.9Y %n' {} + | LC_ALL=C sort
 }
 
-# Over 1 GiB, with 32 KiB for each file.
+# Whether it has over 1 GiB, counting an extra 32 KiB for each file.
 is_too_large() {
     list_files "$1" | awk '{ bytes += $1 + 2^15 } END { exit bytes <= 2^30 }'
 }
 
-# copy_input SOURCE COPY: a link to data outside the input gives way to that data.
+# copy_input SOURCE COPY: a link to data outside the input is replaced by that data.
 copy_input() {
     local link
     if [[ $(realpath "$run") == "$(realpath "$1")"/* ]]; then
@@ -25,8 +25,8 @@ copy_input() {
         -type l -xtype f ! -executable -printf '%P\0')
 }
 
-# snapshot_input SOURCE SNAPSHOT PLACE: keeps a later edit from reaching this run. An input that is
-# too large to copy, or lies at its PLACE in the working folder already, is linked and listed.
+# snapshot_input SOURCE SNAPSHOT DESTINATION: protects this run from later edits. If the input is too
+# large to copy, or already lies at its destination, it is linked and its files are listed instead.
 snapshot_input() {
     [[ ! -e $2 ]] || return 0
     if [[ ! $1 -ef $3 ]] && ! is_too_large "$1"; then
@@ -46,8 +46,8 @@ check_input() {
     fi >&2
 }
 
-# bring_input SNAPSHOT PLACE
-bring_input() {
+# stage_input SNAPSHOT DESTINATION
+stage_input() {
     check_input "$1"
     mkdir -p "$(dirname "$2")"
     if [[ $1 -ef $2 ]]; then
@@ -69,6 +69,6 @@ unpack_input() {
 # check_sum FILE SHA256 NAME
 check_sum() {
     [[ $(sha256sum <"$1") != "$2"* ]] || return 0
-    printf 'whorl: %q does not have the sha256 of the job file\n' "$3" >&2
+    printf 'whorl: %q does not have the sha256 that the job file gives\n' "$3" >&2
     exit 1
 }

@@ -1,4 +1,4 @@
-# send_by_cp FILE FOLDER: what it replaces stays beside it, as NAME.~1~ and so on.
+# send_by_cp FILE FOLDER: a file that it replaces is kept as NAME.~1~ and so on.
 send_by_cp() {
     local file
     [[ ! . -ef $2 ]] || return 0
@@ -11,17 +11,17 @@ send_by_cp() {
             "$1" "$2" | sed -n 's/.* (backup: \(.*\))$/whorl: the earlier output is now \1/p' >&2
 }
 
-# deliver TOOL FOLDER FILE...: an output that is missing, or cannot be sent, fails the job.
-deliver() {
+# stage_output TOOL FOLDER FILE...: an output that is missing, or cannot be sent, fails the job.
+stage_output() {
     local file
     for file in "${@:3}"; do
-        # After a failure, a file that the steps have not touched is an earlier run's.
+        # After a failure, a file that the steps did not touch is left over from an earlier run.
         if ((status)) && [[ -e $run/started && -e $file ]] &&
             [[ ! $(find -H "$file" -cnewer "$run/started" -print -quit) ]]; then
             continue
         fi
         [[ -e $file ]] && "send_by_$1" "$file" "$2" && continue
-        printf 'whorl: the output %q was not delivered\n' "$file" >&2
+        printf 'whorl: the output %q could not be staged out\n' "$file" >&2
         ((status)) || status=1 step=-1
     done
 }

@@ -1,5 +1,5 @@
-# The steps write their outputs straight over earlier ones, so those are copied first: up to 16 GiB,
-# or any amount by reflink.
+# The steps overwrite earlier outputs in place, so those are backed up first: up to 16 GiB, or any
+# amount if the file system has reflinks.
 save_earlier_outputs() {
     local file files=() reflink=auto
     for file; do
@@ -15,7 +15,7 @@ save_earlier_outputs() {
     done
 }
 
-# Drops the copies of those that the steps left as they were.
+# Removes the backups of outputs that the steps did not change.
 drop_unchanged_outputs() {
     [[ -d $run/replaced ]] || return 0
     (cd "$run/replaced" && find . -type f -print0) | while IFS= read -rd '' file; do

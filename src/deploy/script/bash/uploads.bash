@@ -1,5 +1,5 @@
-# Each of these sends a file to a folder on another machine. rsync keeps what it replaces there.
-# For the others, that is first fetched into the run's folder.
+# Each of these sends a file to a folder on another machine. rsync keeps a backup there of a file that
+# it replaces. The others first download that file into the run's folder.
 send_by_rsync() {
     rsync --archive --checksum --backup --suffix=".~$(date +%Y%m%d-%H%M%S)-$$~" --relative \
         --protect-args -- "$1" "$2"

@@ -1,5 +1,5 @@
-# allow_writing FOLDER PLACE...: names the places that the steps may write to. Those for settings,
-# caches and temporary files are among them, unless they hold the job's FOLDER.
+# allow_writing FOLDER PATH...: lists the paths that the steps may write to. Folders for settings,
+# caches and temporary files are included, unless they contain the job's FOLDER.
 allow_writing() {
     local path places=("$run" "$work" /dev /proc /sys '$PMIX_SERVER_TMPDIR' "${@:2}")
     if [[ $1/ == "${TMPDIR:-/tmp}"/* ]]; then

@@ -1,5 +1,7 @@
 #include "unit.h"
 
+#include <math.h>
+
 #include "deploy/tune/constraint.h"
 
 TEST(a_condition_means_what_it_does_in_c)
@@ -9,9 +11,12 @@ TEST(a_condition_means_what_it_does_in_c)
 	for (int trial = 0; trial < 500; trial++) {
 		int a = 1 + random_below(&seed, 6), b = 1 + random_below(&seed, 6),
 		    c = 1 + random_below(&seed, 12);
-		AUTO_JSON json_t *values =
-			json_pack("{s:i, s:i, s:o, s:s}", "a", a, "b", b, "c",
-				  json_sprintf("%d", c), "image", a % 2 ? "plain" : "avx");
+		AUTO_FREE char *text = alloc_printf("%d", c);
+		struct constraint_value items[] = {{"a", NULL, a},
+						   {"b", NULL, b},
+						   {"c", text, NAN},
+						   {"image", a % 2 ? "plain" : "avx", NAN}};
+		const constraint_values *values = &(constraint_values){items, 4, 4};
 
 		assert_int_equal(constraint_check("a * b <= c", values), a * b <= c);
 		assert_int_equal(constraint_check("a+b*2>c", values), a + b * 2 > c);
@@ -23,7 +28,7 @@ TEST(a_condition_means_what_it_does_in_c)
 	}
 }
 
-TEST(what_cannot_be_worked_out_is_neither_kept_nor_broken)
+TEST(a_malformed_condition_is_neither_met_nor_violated)
 {
 	static const char *const texts[] = {"",
 					    "a",
@@ -38,10 +43,11 @@ TEST(what_cannot_be_worked_out_is_neither_kept_nor_broken)
 					    "a < 9 or b",
 					    "(a) < 3",
 					    "a < 3 and a > 1"};
-	AUTO_JSON json_t *values = json_pack("{s:i, s:s}", "a", 2, "image", "plain");
+	struct constraint_value items[] = {{"a", NULL, 2}, {"image", "plain", NAN}};
+	const constraint_values *values = &(constraint_values){items, 2, 2};
 
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		if (constraint_check(texts[i], values) != CONSTRAINT_SENSELESS)
+		if (constraint_check(texts[i], values) != CONSTRAINT_INVALID)
 			fail_msg("'%s' was taken", texts[i]);
 }
 
@@ -49,7 +55,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_condition_means_what_it_does_in_c),
-		cmocka_unit_test(what_cannot_be_worked_out_is_neither_kept_nor_broken),
+		cmocka_unit_test(a_malformed_condition_is_neither_met_nor_violated),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,190 @@
+#include "deploy/planner/placement.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "plan/place.h"
+
+typedef ARRAY(const struct plan *) draft_list;
+
+static const struct target *target_named(const struct predictor *predictor, const char *name)
+{
+	array_each (target, &predictor->targets)
+		if (!strcmp(target->name, name))
+			return target;
+	return NULL;
+}
+
+/* The predictor only borrows the targets. */
+static void add_targets(struct predictor *predictor, const draft_list *drafts,
+			const struct site *site)
+{
+	array_each (draft, drafts)
+		array_push(&predictor->targets, *(*draft)->partition->machine);
+	predictor->offered = drafts->count;
+	array_each (target, &site->machines)
+		if (!target_named(predictor, target->name))
+			array_push(&predictor->targets, *target);
+}
+
+static void add_repeats(struct predictor *predictor, const struct plan *plan)
+{
+	array_each (past, &plan->request.history->runs) {
+		if (!past->is_complete || !history_are_alike(past, plan->baseline))
+			continue;
+		predictor_add_observed(past->fingerprint, predictor);
+
+		struct planned_run *added =
+			&predictor->observed.items[predictor->observed.count - 1];
+
+		added->source = target_named(predictor, past->partition);
+		added->other_source = NULL;
+	}
+}
+
+/* Empty without a baseline, or if the site no longer has the partition that it ran on. */
+static struct target_ranking rank(const draft_list *drafts, const struct goal *goal)
+{
+	const struct plan *first = *drafts->items;
+	/* Libraries choose their instructions at run time, and the image was chosen to fit. */
+	struct predictor predictor = {.is_rebuilt = true};
+	struct target_ranking ranking = {0};
+
+	if (!first->baseline)
+		return ranking;
+	add_targets(&predictor, drafts, first->request.site);
+	predictor.from = target_named(&predictor, first->baseline->partition);
+	predictor_add_run(first->baseline->fingerprint, &predictor);
+	add_repeats(&predictor, first);
+	if (predictor.from && predictor_prepare(&predictor, &(struct error){0}))
+		ranking = place_one(&predictor, goal);
+	array_free(&predictor.targets);
+	predictor_free(&predictor);
+	return ranking;
+}
+
+/* A prediction holds only for the baseline's layout, image and storage. */
+static void take_prediction(const struct plan *plan, const struct prediction *predicted,
+			    struct plan_placement *placement)
+{
+	CLEANUP(run_record_clear) struct run_record record = plan_record(plan, NULL);
+	const struct earlier_run *baseline = plan->baseline;
+
+	if (!baseline->is_complete)
+		return;
+	if (!history_holds_for(baseline, &record)) {
+		placement->prediction_reason = alloc_printf(
+			"none, since the layout, image or storage differs from %s, which took %s",
+			baseline->name, SECONDS_TEXT(baseline->wall_s));
+		return;
+	}
+	placement->prediction =
+		(struct run_prediction){predicted->wall_s, predicted->low_s, predicted->high_s,
+					predicted->observations, alloc_string(baseline->name)};
+	placement->prediction_reason = alloc_printf(
+		"%s, likely %s to %s, from %s", SECONDS_TEXT(predicted->wall_s),
+		SECONDS_TEXT(predicted->low_s), SECONDS_TEXT(predicted->high_s), baseline->name);
+}
+
+static const struct plan *take_best(const draft_list *drafts, const struct prediction *best,
+				    struct plan_placement *placement)
+{
+	const struct plan *plan = *drafts->items;
+
+	array_each (draft, drafts)
+		if (!strcmp((*draft)->partition->machine->name, best->target))
+			plan = *draft;
+	placement->partition_reason = alloc_printf(
+		"%s, the best of %zu for %s, predicted from %s", plan->partition->machine->name,
+		drafts->count, plan->request.job->objective ?: "time", plan->baseline->name);
+	take_prediction(plan, best, placement);
+	return plan;
+}
+
+static const struct plan *take_first(const struct plan *first, const struct prediction *refused,
+				     struct plan_placement *placement)
+{
+	placement->partition_reason = alloc_printf(
+		"%s, the first that fits, since %s", first->partition->machine->name,
+		refused		  ? "none could be ranked"
+		: first->baseline ? "the site has no target for where the job ran before"
+				  : "there is no run to predict from");
+	if (refused)
+		text_list_printf(&placement->warnings,
+				 "no partition could be ranked; %s is ruled out, since %s",
+				 refused->target, refused->ruled_out);
+	return first;
+}
+
+static const struct plan *place(const draft_list *drafts, struct plan_placement *placement,
+				struct error *error)
+{
+	const struct plan *first = *drafts->items;
+	const struct job_file *job = first->request.job;
+	bool has_limits = job->deadline > 0 || job->budget >= 0,
+	     can_check = first->baseline && first->baseline->is_complete;
+	struct goal goal = {.deadline_s = can_check ? job->deadline : NAN,
+			    .cost_limit = can_check ? job->budget : NAN};
+
+	goal_parse_weights(&goal, job->objective ?: "time");
+
+	CLEANUP(target_ranking_free) struct target_ranking ranked = rank(drafts, &goal);
+	const struct prediction *refused = ranked.ruled_out.count ? ranked.ruled_out.items : NULL;
+
+	if (!ranked.ranking.count && refused && has_limits && can_check) {
+		error_set(error, "no partition meets the job's limits; %s is ruled out, since %s",
+			  refused->target, refused->ruled_out);
+		error->number = ERANGE;
+		error_remedy(error, "Raise or remove the job's `deadline` or `budget`.");
+		return NULL;
+	}
+
+	const struct plan *plan = ranked.ranking.count
+					  ? take_best(drafts, ranked.ranking.items, placement)
+					  : take_first(first, refused, placement);
+
+	if (has_limits && !can_check && plan->request.purpose == PURPOSE_JOB)
+		text_list_add(
+			&placement->warnings,
+			"`deadline` and `budget` cannot be checked until the job has run once");
+	return plan;
+}
+
+bool choose_partition(const struct plan drafts[], size_t count, struct plan_placement *placement,
+		      struct error *error)
+{
+	draft_list fitting = {0};
+	size_t fewest = SIZE_MAX;
+
+	*placement = (struct plan_placement){0};
+	schema_init(run_prediction_schema(), &placement->prediction);
+	for (size_t i = 0; i < count; i++) {
+		size_t unmet = drafts[i].notes.unmet.count;
+
+		if (unmet < fewest)
+			fitting.count = 0;
+		if (unmet <= fewest)
+			array_push(&fitting, {&drafts[i]});
+		fewest = unmet < fewest ? unmet : fewest;
+	}
+
+	const struct plan *plan = fitting.count ? place(&fitting, placement, error) : NULL;
+	bool had_choice = !fewest && fitting.count > 1;
+	char **reason = &placement->partition_reason;
+
+	array_free(&fitting);
+	if (!plan)
+		return false;
+	placement->index = plan - drafts;
+	if (plan->request.job->resources.partition)
+		plan_replace_reason(reason, alloc_printf("%s, as requested",
+							 plan->request.job->resources.partition));
+	else if (!plan->partition->name)
+		plan_replace_reason(reason, NULL);
+	else if (!had_choice)
+		plan_replace_reason(reason, alloc_printf("%s, %s", plan->partition->name,
+							 fewest ? "since none fits better"
+								: "the only one that fits"));
+	return true;
+}

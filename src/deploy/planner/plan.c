@@ -1,0 +1,123 @@
+#include "deploy/planner/plan.h"
+
+#include <string.h>
+
+#include "base/log.h"
+
+void plan_replace_reason(char **reason, char *text)
+{
+	free(*reason);
+	*reason = text;
+}
+
+void plan_print_warnings(const struct plan *plan)
+{
+	array_each (unmet, &plan->notes.unmet)
+		log_warning("%s", *unmet);
+	array_each (warning, &plan->notes.warnings)
+		log_warning("%s", *warning);
+}
+
+void plan_free(struct plan *plan)
+{
+	free(plan->container.image);
+	free(plan->prediction.from);
+	schema_clear(run_reasons_schema(), &plan->notes.reasons);
+	text_list_free(&plan->notes.unmet);
+	text_list_free(&plan->notes.warnings);
+	*plan = (struct plan){0};
+}
+
+static const char *image_of(const struct plan *plan)
+{
+	return plan->container.image ?: plan->request.job->dockerfile;
+}
+
+struct run_record plan_record(const struct plan *plan, const struct workload *workload)
+{
+	const struct plan_layout *layout = &plan->layout;
+	const struct runtime *runtime = plan->container.runtime;
+	const struct job_file *job = plan->request.job;
+	struct run_record record = {
+		.schema = RUN_SCHEMA,
+		.name = alloc_string(job->name),
+		.work = job_workload_key(job),
+		.purpose = plan->request.purpose,
+		.scheduler = scheduler_kind_named(plan->scheduler->name),
+		.partition = alloc_string(plan->partition->machine->name),
+		.nodes = layout->is_loose ? NAN : layout->nodes,
+		.ranks = layout->ranks,
+		.threads = layout->threads,
+		.cpus = layout->nodes * layout_node_cpus(layout),
+		.binding = plan->binding.ranks,
+		.runtime = runtime ? alloc_string(runtime->name) : NULL,
+		.image = alloc_string(image_of(plan)),
+		.storage = plan->storage ? alloc_string(plan->storage->class) : NULL,
+		.memory_bytes = plan->limits.memory_bytes,
+		.time_limit_s = plan->limits.time_s,
+		.cutoff_s = plan->limits.cutoff_s,
+		.has_open_threads = {layout->has_open_threads, layout->has_open_threads},
+		.stage = RUN_ONLY_STAGE,
+		.job_file = run_job_file(job),
+	};
+
+	schema_copy(run_prediction_schema(), &record.prediction, &plan->prediction);
+	schema_copy(run_reasons_schema(), &record.reasons, &plan->notes.reasons);
+	variables_update(&record.parameters, &job->parameters);
+	array_each (step, &job->steps)
+		array_push(&record.step_names,
+			   {alloc_string(step->name
+						 ?: step->run.count ? *step->run.items
+								    : NULL)});
+	if (workload)
+		record.digests = workload_digests(
+			workload, plan->container.image,
+			runtime && !runtime->write_pull ? plan_builder(plan) : NULL);
+	schema_normalize(run_record_schema(), &record);
+	return record;
+}
+
+bool plan_has_image_of(const struct plan *plan, const struct earlier_run *past)
+{
+	return !strcmp(image_of(plan) ?: "", past->run.record.image ?: "");
+}
+
+const char *plan_builder(const struct plan *plan)
+{
+	enum image_builder builder = plan->partition->builder;
+
+	if (!plan->container.runtime->suffix)
+		return plan->container.runtime->program;
+	return image_builder_names[builder == BUILDER_COUNT ? BUILDER_PODMAN : builder];
+}
+
+bool has_queue(const struct scheduler *scheduler)
+{
+	return scheduler->write_directives;
+}
+
+bool launches_with_srun(const struct scheduler *scheduler, const struct site_partition *partition)
+{
+	return scheduler == &slurm_scheduler &&
+	       !strcmp(basename(partition->mpi.launcher ?: "srun"), "srun");
+}
+
+double layout_node_cpus(const struct plan_layout *layout)
+{
+	return (double)layout->tasks_per_node * layout->cpus_per_task;
+}
+
+int layout_step_ranks(const struct plan_layout *layout, const struct job_step *step)
+{
+	return step->mpi.is_true ? either(step->ranks, layout->ranks) : 1;
+}
+
+int layout_step_threads(const struct plan_layout *layout, const struct job_step *step)
+{
+	return either(step->threads, layout->threads);
+}
+
+bool layout_leaves_threads_open(const struct plan_layout *layout, const struct job_step *step)
+{
+	return layout->has_open_threads && isnan(step->threads);
+}

@@ -1,0 +1,53 @@
+#include "deploy/runs/output_conflict.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define MOST_OPENED 1000
+
+text_list outputs_in_place(const struct job_file *job)
+{
+	AUTO_FREE char *folder = job_working_folder(job);
+	text_list paths = {0};
+
+	array_each (output, &job->outputs)
+		if (folder)
+			array_push(&paths, {alloc_printf("%s/%s", folder, output->from)});
+	return paths;
+}
+
+static bool covers(const char *pattern, const char *path)
+{
+	return !fnmatch(pattern, path, FNM_PATHNAME | FNM_LEADING_DIR);
+}
+
+static const char *common_output(const text_list *outputs, const struct run_folder *run)
+{
+	array_each (own, outputs)
+		array_each (other, &run->record.outputs_in_place)
+			if (!strcmp(*own, *other) || covers(*other, *own) || covers(*own, *other))
+				return *own;
+	return NULL;
+}
+
+bool output_conflict_check(const text_list *outputs, const char *stem,
+			   bool (*is_alive)(const struct run_folder *run), struct error *error)
+{
+	AUTO_TEXT_LIST text_list folders = outputs->count ? run_list_folders(stem) : (text_list){0};
+
+	for (size_t i = 0; i < folders.count && i < MOST_OPENED; i++) {
+		CLEANUP(run_close) struct run_folder run;
+		bool may_run = run_open(&run, folders.items[i], &(struct error){0}) &&
+			       !run.has_ended && !run.is_cancelled;
+		const char *output = may_run ? common_output(outputs, &run) : NULL;
+
+		if (!output || !is_alive(&run))
+			continue;
+		error_set(error, "%s has not ended, and also writes '%s'", basename(run.path),
+			  output);
+		return error_remedy(error,
+				    "Wait for that run. Or list the job's `inputs` and set no "
+				    "`directory`, so that each run gets its own folder.");
+	}
+	return true;
+}
