@@ -195,7 +195,7 @@ def test_steps_without_their_script_say_so_and_an_arrays_task_has_its_name(site)
     site.shell("srun whorl run -q -o profiles/alone/ -- true")
 
     assert summary.startswith(f"The recorded steps of job {job}:")
-    assert "# Only steps were recorded" in summary
+    assert "# Only the job's steps were recorded" in summary
     assert not site.fingerprint("profiles/alone")["job"]["lacks_script"]
 
 

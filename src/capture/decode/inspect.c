@@ -11,9 +11,9 @@
 
 #define AHEAD 24
 #define BEHIND 6
-/* Most samples that a load holds up fall within so many instructions after it. */
+/* Most samples of a stalled load land within this many instructions after it. */
 #define JUST_BEHIND 2
-/* x86 code read from any byte falls into step within a few instructions. */
+/* x86 decoding that starts at any byte resynchronises within a few instructions. */
 #define RUN_UP_BYTES 48
 #define RUN_UP_TRIES 8
 /* User space starts above the first and ends below the second. */
@@ -269,7 +269,7 @@ static void find_pages(const struct neighbourhood *near, const struct code_sampl
 		       struct inspection *out)
 {
 	struct known_registers sampled = {0}, registers;
-	/* In a short loop, the instructions just behind are also the next turn's. */
+	/* In a short loop, the preceding instructions also run in the next iteration. */
 	bool all_near = near->is_loop && near->ahead_count <= BEHIND;
 
 	for (int i = 0; i < REGISTER_COUNT; i++)

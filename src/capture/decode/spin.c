@@ -2,7 +2,7 @@
 
 /* A bit for each register. */
 struct values {
-	uint32_t varying; /* from turn to turn, by the loop's own doing */
+	uint32_t varying; /* changed by the loop itself in each iteration */
 	uint32_t polled;  /* read from a fixed address */
 };
 
@@ -49,7 +49,7 @@ bool spin_is_polling(const struct instruction *loop, int count)
 			return false;
 		values.varying |= loop[i].written_registers;
 	}
-	/* The first turn finds the registers that get the same value each time. */
+	/* The first pass finds the registers that get the same value each time. */
 	for (int i = 0; i < count; i++)
 		follow(&loop[i], &values);
 	for (const struct instruction *next = loop; next < loop + count; next++) {

@@ -3,5 +3,5 @@
 
 #include "capture/decode/instruction.h"
 
-/* Whether the loop tests memory, and each turn is just like the last until that changes. */
+/* Whether the loop tests memory, and repeats identically until that memory changes. */
 bool spin_is_polling(const struct instruction *loop, int count);
