@@ -5,15 +5,15 @@ static int doctor(int count, char **arguments)
 {
 	static const struct option options[] = {{"format", required_argument, NULL, 'f'}, {0}};
 	enum format format = FORMAT_TEXT;
-	struct trial trial;
+	struct selftest selftest;
 	struct error error;
 
 	while (command_option(&doctor_command, count, arguments, "", options) != -1)
 		format = command_format(&doctor_command, optarg);
 	if (optind < count)
 		command_misused(&doctor_command, "unexpected argument '%s'", arguments[optind]);
-	trial_run(&trial);
-	report_checks(&trial, format, stdout);
+	selftest_run(&selftest);
+	report_checks(&selftest, format, stdout);
 	return command_wrote(stdout, NULL, &error) ? 0 : command_failed(&doctor_command, &error);
 }
 

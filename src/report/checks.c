@@ -7,15 +7,15 @@
 
 #define NAME_COLUMNS 15
 
-static void print_json(const struct trial *trial, FILE *stream)
+static void print_json(const struct selftest *selftest, FILE *stream)
 {
 	json_t *checks = json_array();
 	AUTO_JSON json_t *whole =
-		json_pack("{s:s, s:b, s:o}", "mode", trial->has_probes ? "ebpf" : "proc",
-			  "uses_daemon", trial->uses_daemon, "checks", checks);
+		json_pack("{s:s, s:b, s:o}", "mode", selftest->has_probes ? "ebpf" : "proc",
+			  "uses_daemon", selftest->uses_daemon, "checks", checks);
 
-	for (size_t i = 0; i < COUNT_OF(trial->results); i++) {
-		const struct trial_result *check = &trial->results[i];
+	for (size_t i = 0; i < COUNT_OF(selftest->results); i++) {
+		const struct selftest_result *check = &selftest->results[i];
 		const struct error *problem = check->works ? NULL : &check->problem;
 
 		json_array_append_new(
@@ -28,20 +28,21 @@ static void print_json(const struct trial *trial, FILE *stream)
 	json_print(whole, stream);
 }
 
-static void print_text(const struct trial *trial, FILE *stream)
+static void print_text(const struct selftest *selftest, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
 	AUTO_FREE char *indent = alloc_printf("%*s", NAME_COLUMNS + 6, "");
-	const struct trial_result *end = trial->results + COUNT_OF(trial->results);
+	const struct selftest_result *end = selftest->results + COUNT_OF(selftest->results);
 
 	page_line(&page, STYLE_STRONG, "%s",
-		  trial->uses_daemon  ? "whorl can profile jobs here, through the daemon."
-		  : trial->has_probes ? "whorl can profile jobs here."
-				      : "whorl can measure only what /proc shows: CPU time, memory "
-					"and run-queue wait.");
+		  selftest->uses_daemon ? "whorl can profile jobs here, through the daemon."
+		  : selftest->has_probes
+			  ? "whorl can profile jobs here."
+			  : "whorl can measure only what /proc shows: CPU time, memory "
+			    "and run-queue wait.");
 	page_line(&page, STYLE_PLAIN, "%s", "");
-	for (const struct trial_result *check = trial->results; check < end; check++) {
-		const struct trial_result *next = check + 1;
+	for (const struct selftest_result *check = selftest->results; check < end; check++) {
+		const struct selftest_result *next = check + 1;
 		AUTO_FREE char *label = alloc_printf("%-4s %-*s ", check->works ? "yes" : "no",
 						     NAME_COLUMNS, check->name);
 
@@ -60,7 +61,7 @@ static void print_text(const struct trial *trial, FILE *stream)
 	page_print(&page, stream);
 }
 
-void report_checks(const struct trial *trial, enum format format, FILE *stream)
+void report_checks(const struct selftest *selftest, enum format format, FILE *stream)
 {
-	(format == FORMAT_JSON ? print_json : print_text)(trial, stream);
+	(format == FORMAT_JSON ? print_json : print_text)(selftest, stream);
 }

@@ -1,7 +1,7 @@
 /* What `whorl doctor` prints. */
 #pragma once
 
-#include "capture/trial.h"
+#include "capture/selftest.h"
 #include "report/format.h"
 
-void report_checks(const struct trial *trial, enum format format, FILE *stream);
+void report_checks(const struct selftest *selftest, enum format format, FILE *stream);

@@ -4,15 +4,15 @@
 #include "capture/collectors/collector.h"
 #include "capture/probes/hooks.h"
 
-struct trial_result {
+struct selftest_result {
 	const char *name, *gives;
 	bool works;
 	struct error problem;
 };
 
-struct trial {
+struct selftest {
 	bool has_probes, uses_daemon;
-	struct trial_result results[HOOK_COUNT + COLLECTOR_COUNT];
+	struct selftest_result results[HOOK_COUNT + COLLECTOR_COUNT];
 };
 
-void trial_run(struct trial *trial);
+void selftest_run(struct selftest *selftest);

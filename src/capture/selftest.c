@@ -1,4 +1,4 @@
-#include "capture/trial.h"
+#include "capture/selftest.h"
 
 #include <linux/io_uring.h>
 #include <signal.h>
@@ -29,7 +29,8 @@ static void read_through_ring(void)
 
 	if (queue == MAP_FAILED || request == MAP_FAILED)
 		return;
-	*request = (struct io_uring_sqe){.opcode = IORING_OP_READ, .fd = memfd_create("trial", 0)};
+	*request =
+		(struct io_uring_sqe){.opcode = IORING_OP_READ, .fd = memfd_create("selftest", 0)};
 	*(__u32 *)(queue + parameters.sq_off.tail) = 1;
 	syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0);
 }
@@ -47,7 +48,7 @@ __attribute__((noreturn)) static void exercise_hooks(void)
 	read_through_ring();
 	if (!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) &&
 	    write(sockets[0], payload, sizeof(payload)) > 0 &&
-	    write(memfd_create("trial", 0), payload, sizeof(payload)) > 0)
+	    write(memfd_create("selftest", 0), payload, sizeof(payload)) > 0)
 		execl("/bin/sh", "sh", "-c", ":", NULL);
 	_exit(1);
 }
@@ -144,7 +145,7 @@ static bool record_job(struct record_source *source, struct error *error)
 	return true;
 }
 
-static bool try_hooks(struct trial *trial, enum level level, unsigned judged)
+static bool try_hooks(struct selftest *selftest, enum level level, unsigned judged)
 {
 	struct error refusal;
 	CLEANUP(source_close) struct record_source source = {0};
@@ -154,14 +155,14 @@ static bool try_hooks(struct trial *trial, enum level level, unsigned judged)
 		    source_open(&source, level, false, SIZE_MAX, sink, &refusal)) &&
 		   record_job(&source, &refusal);
 
-	trial->uses_daemon |= ran && source.remote;
+	selftest->uses_daemon |= ran && source.remote;
 	for (int hook = 0; hook < HOOK_COUNT; hook++) {
-		struct trial_result *result = &trial->results[hook];
+		struct selftest_result *result = &selftest->results[hook];
 
 		if (!(judged & HOOK_BIT(hook)))
 			continue;
-		*result =
-			(struct trial_result){.name = hooks[hook].name, .gives = hooks[hook].gives};
+		*result = (struct selftest_result){.name = hooks[hook].name,
+						   .gives = hooks[hook].gives};
 		result->works = ran && !source_absence(&source, hook) && seen & HOOK_BIT(hook);
 		if (!ran) {
 			result->problem = refusal;
@@ -176,22 +177,23 @@ static bool try_hooks(struct trial *trial, enum level level, unsigned judged)
 	return ran;
 }
 
-void trial_run(struct trial *trial)
+void selftest_run(struct selftest *selftest)
 {
 	struct machine machine = {0};
 	struct collector_context context = {.machine = &machine};
 	unsigned light_only = HOOK_BIT(HOOK_SOCKET_LENGTHS);
 	struct error ignored;
 
-	trial->uses_daemon = false;
-	trial->has_probes = try_hooks(trial, LEVEL_TRACE, ~light_only);
-	try_hooks(trial, LEVEL_LIGHT, light_only);
+	selftest->uses_daemon = false;
+	selftest->has_probes = try_hooks(selftest, LEVEL_TRACE, ~light_only);
+	try_hooks(selftest, LEVEL_LIGHT, light_only);
 	machine_read(&machine, "", getpid(), &ignored);
 	for (int i = 0; i < COLLECTOR_COUNT; i++) {
 		const struct collector *collector = collector_table[i];
-		struct trial_result *result = &trial->results[HOOK_COUNT + i];
+		struct selftest_result *result = &selftest->results[HOOK_COUNT + i];
 
-		*result = (struct trial_result){.name = collector->name, .gives = collector->gives};
+		*result = (struct selftest_result){.name = collector->name,
+						   .gives = collector->gives};
 
 		void *state = collector->open(&context, &result->problem);
 
