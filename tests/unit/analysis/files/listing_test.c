@@ -144,7 +144,7 @@ TEST(rows_add_up_to_the_totals_whatever_was_lost)
 
 	AUTO_FREE char *text = scene_print(&scene, QUERY(BY_FILE, .limit = 2), FORMAT_TEXT);
 
-	assert_non_null(strstr(text, "1 more row "));
+	assert_non_null(strstr(text, "1 more row: "));
 	assert_non_null(strstr(text, "1 call in 1 directory"));
 	assert_non_null(strstr(text, "[lost] has 3 calls"));
 }
