@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/time/task_timelines.h"
-#include "model/legacy.h"
+#include "model/fingerprint.h"
 #include "model/libraries.h"
 #include "model/profile.h"
 
@@ -23,6 +23,3 @@ bool analysis_load_each(const char *path, const struct libraries *libraries,
 			fingerprint_visitor *visit, void *context, struct error *error);
 /* For commands that need a profile. The error says what the file is instead. */
 bool analysis_need_profile(const char *path, struct error *error);
-
-/* The same as JSON trees, for code that does not take `struct fingerprint` yet. */
-json_t *legacy_analysis_load_at_site(const char *path, struct error *error);

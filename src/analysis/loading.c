@@ -101,10 +101,3 @@ struct fingerprint *analysis_load_default(const char *path, struct error *error)
 
 	return libraries_load(&libraries, error) ? analysis_load(path, &libraries, error) : NULL;
 }
-
-json_t *legacy_analysis_load_at_site(const char *path, struct error *error)
-{
-	AUTO_FINGERPRINT struct fingerprint *fingerprint = analysis_load_default(path, error);
-
-	return fingerprint ? fingerprint_to_json(fingerprint) : NULL;
-}
