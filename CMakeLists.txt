@@ -17,8 +17,7 @@ set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT DEFINED CMAKE_C_COMPILER_LAUNCHER)
-  # In depend mode a miss does not cost a second run of the preprocessor.
-  set(CMAKE_C_COMPILER_LAUNCHER env CCACHE_DEPEND=1 ${CCACHE})
+  set(CMAKE_C_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
 find_package(PkgConfig REQUIRED)
