@@ -34,7 +34,6 @@
 /* Idle time counts less towards the job's age, so work after a long wait is still sampled well. */
 #define IDLE_AGEING 10
 /* The rest is for the last save, and for waiting until the job ends. */
-#define CPU_LIMIT_SHARE 0.5
 
 /* A thread's last record follows its parent's wake-up. */
 #define LAST_RECORD_NS (5 * MILLISECOND_NS)
@@ -346,7 +345,8 @@ static void check_cpu_rlimit(struct recorder *recorder)
 
 	if (!recorder_is_live(recorder) || getrlimit(RLIMIT_CPU, &limit) ||
 	    limit.rlim_max == RLIM_INFINITY ||
-	    seconds(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)) < CPU_LIMIT_SHARE * limit.rlim_max)
+	    seconds(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID)) <
+		    RECORDER_CPU_LIMIT_SHARE * limit.rlim_max)
 		return;
 	save(recorder);
 	recorder->stop_reason = "the recorder was close to the CPU time limit (ulimit -t)";

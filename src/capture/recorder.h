@@ -9,6 +9,9 @@
 #include "capture/metering.h"
 #include "capture/proc_source.h"
 
+/* The recorder stops when it has used this share of a hard limit on CPU time. */
+#define RECORDER_CPU_LIMIT_SHARE 0.5
+
 struct recorder_options {
 	const char *output;	   /* as -o gave it, or NULL */
 	const char *name;	   /* of the job, in place of the scheduler's; may be NULL */

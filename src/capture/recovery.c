@@ -32,7 +32,7 @@ static uint64_t kills_so_far(const struct recovery *recovery)
 	return cgroup_memory_oom_kills(recovery->memory.cgroup, &recovery->memory.headroom);
 }
 
-static void note_stop(struct recovery *recovery)
+static void note_stop(struct recovery *recovery, bool met_cpu_limit)
 {
 	const char *reason = profile_text(recovery->profile, "cut_short");
 
@@ -42,13 +42,14 @@ static void note_stop(struct recovery *recovery)
 
 		recovery->kills += lacked_memory;
 		reason = lacked_memory ? "memory ran out, and the kernel killed the recorder first"
-				       : "the recorder was killed";
+			 : met_cpu_limit ? "the recorder reached the limit on CPU time (ulimit -t)"
+					 : "the recorder was killed";
 		profile_put_text(writer, "cut_short", reason);
 	}
 	log_warning("recording has stopped, but the job keeps running: %s", reason);
 }
 
-bool recovery_open(struct recovery *recovery, const struct delivery *delivery)
+bool recovery_open(struct recovery *recovery, const struct delivery *delivery, bool met_cpu_limit)
 {
 	*recovery = (struct recovery){.delivery = delivery};
 	user_enter(delivery->owner);
@@ -65,7 +66,7 @@ bool recovery_open(struct recovery *recovery, const struct delivery *delivery)
 	double kills = profile_number(recovery->profile, "cgroup_oom_kills");
 
 	recovery->kills = kills >= 0 ? (uint64_t)kills : kills_so_far(recovery);
-	note_stop(recovery);
+	note_stop(recovery, met_cpu_limit);
 	recovery->first_kills = recovery->kills;
 	return true;
 }

@@ -21,7 +21,7 @@ struct recovery {
 };
 
 /* Returns whether there is a profile. Close it whatever the outcome. */
-bool recovery_open(struct recovery *recovery, const struct delivery *delivery);
+bool recovery_open(struct recovery *recovery, const struct delivery *delivery, bool met_cpu_limit);
 /* Returns the milliseconds until the next poll, or -1 once all known processes have ended. */
 int recovery_poll(struct recovery *recovery);
 /* A negative `wait_status` means that neither the status nor the command's duration is known. */

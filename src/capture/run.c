@@ -7,7 +7,9 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,6 +28,7 @@ struct run_parent {
 	pid_t recorder;
 	int link;
 	int64_t start_ns;
+	struct rusage recorder_usage;
 };
 
 static void deliver_after_kill(void *delivery)
@@ -68,7 +71,7 @@ static void end_recorder(struct run_parent *run)
 	close_descriptor(&run->link);
 	run->link = -1;
 	if (run->recorder > 0)
-		waitpid(run->recorder, NULL, 0);
+		wait4(run->recorder, NULL, 0, &run->recorder_usage);
 	run->recorder = 0;
 }
 
@@ -97,6 +100,17 @@ static void wait_for_status(const struct run_parent *run)
 	}
 }
 
+/* The recorder stops itself well before the limit, but its last save can take the rest. */
+static bool met_cpu_limit(const struct rusage *usage)
+{
+	struct rlimit limit;
+	struct timeval used;
+
+	timeradd(&usage->ru_utime, &usage->ru_stime, &used);
+	return !getrlimit(RLIMIT_CPU, &limit) && limit.rlim_max != RLIM_INFINITY &&
+	       used.tv_sec + used.tv_usec / 1e6 >= RECORDER_CPU_LIMIT_SHARE * limit.rlim_max;
+}
+
 static bool continue_without_recorder(struct run_parent *run, struct error *error)
 {
 	struct child *child = run->child;
@@ -104,7 +118,8 @@ static bool continue_without_recorder(struct run_parent *run, struct error *erro
 
 	end_recorder(run);
 
-	bool has_profile = recovery_open(&recovery, run->options->delivery) &&
+	bool has_profile = recovery_open(&recovery, run->options->delivery,
+					 met_cpu_limit(&run->recorder_usage)) &&
 			   delivery_reload(run->options->delivery);
 
 	memory_limit_drop_code_pages();

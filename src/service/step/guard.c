@@ -9,7 +9,7 @@
 static void finish_profile(const struct recorder_options *options)
 {
 	struct recovery recovery;
-	bool has_profile = recovery_open(&recovery, options->delivery);
+	bool has_profile = recovery_open(&recovery, options->delivery, false);
 	bool is_unfinished = recovery.profile;
 
 	for (int rest_ms; (rest_ms = recovery_poll(&recovery)) >= 0;)
