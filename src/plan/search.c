@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/statistics.h"
 
-#define LOSING_FACTOR 1.5
+#define CUTOFF_FACTOR 1.5
 /*
  * A stopped trial counts as this much worse than its last value, and a failed one as this much
  * worse than the worst.
@@ -23,29 +23,29 @@
 /* The model's time grows with the cube of its measurements. */
 #define MOST_MEASUREMENTS 150
 
-typedef ARRAY(struct standing) standing_list;
+typedef ARRAY(struct option_summary) summary_list;
 
-struct standing search_standing(const struct search *search, size_t option)
+struct option_summary search_summary(const struct option_search *search, size_t option)
 {
-	struct standing standing = {option, .is_fit = true};
+	struct option_summary summary = {option, .is_feasible = true};
 
 	array_each (trial, &search->trials) {
 		if (trial->option != option)
 			continue;
-		standing.is_fit &= trial->outcome == TRIAL_DONE;
+		summary.is_feasible &= trial->outcome == TRIAL_DONE;
 		if (trial->outcome != TRIAL_DONE)
 			continue;
-		standing.runs++;
-		standing.value += log(trial->value);
-		standing.wall_s += log(trial->wall_s);
+		summary.runs++;
+		summary.value += log(trial->value);
+		summary.wall_s += log(trial->wall_s);
 	}
-	standing.value = standing.runs ? exp(standing.value / standing.runs) : NAN;
-	standing.wall_s = standing.runs ? exp(standing.wall_s / standing.runs) : NAN;
-	standing.is_fit &= standing.runs && !(standing.wall_s > search->longest_s);
-	return standing;
+	summary.value = summary.runs ? exp(summary.value / summary.runs) : NAN;
+	summary.wall_s = summary.runs ? exp(summary.wall_s / summary.runs) : NAN;
+	summary.is_feasible &= summary.runs && !(summary.wall_s > search->longest_s);
+	return summary;
 }
 
-static size_t trials_of(const struct search *search, size_t option)
+static size_t trials_of(const struct option_search *search, size_t option)
 {
 	size_t count = 0;
 
@@ -54,85 +54,85 @@ static size_t trials_of(const struct search *search, size_t option)
 	return count;
 }
 
-static int compare_standings(const void *a, const void *b)
+static int compare_summaries(const void *a, const void *b)
 {
-	const struct standing *first = a, *second = b;
+	const struct option_summary *first = a, *second = b;
 
-	return ORDER(second->is_fit, first->is_fit) ?: (first->is_fit ? ORDER(first->value, second->value) : 0) ?: ORDER(first->option, second->option);
+	return ORDER(second->is_feasible, first->is_feasible) ?: (first->is_feasible ? ORDER(first->value, second->value) : 0) ?: ORDER(first->option, second->option);
 }
 
 /* Of each option that was tried, the best first. */
-static standing_list standings_of(const struct search *search)
+static summary_list summaries_of(const struct option_search *search)
 {
-	standing_list all = {0};
+	summary_list all = {0};
 
 	array_each (trial, &search->trials) {
 		bool is_new = true;
 
-		array_each (standing, &all)
-			is_new &= standing->option != trial->option;
+		array_each (summary, &all)
+			is_new &= summary->option != trial->option;
 		if (is_new)
-			array_push(&all, search_standing(search, trial->option));
+			array_push(&all, search_summary(search, trial->option));
 	}
-	array_sort(&all, compare_standings);
+	array_sort(&all, compare_summaries);
 	return all;
 }
 
 /* One run is noisy, so options are compared by a model that pools similar options. */
 struct search_model {
-	const struct search *search;
-	standing_list standings;
+	const struct option_search *search;
+	summary_list summaries;
 	ARRAY(struct measurement) measured;
 	struct surrogate *surrogate; /* NULL before the first measurement */
-	struct standing best;
+	struct option_summary best;
 };
 
 /* An option that is too slow may look cheap, so it counts as worse than all feasible ones. */
 static void add_measurements(struct search_model *model)
 {
-	const struct search *search = model->search;
-	const standing_list *all = &model->standings;
-	double best = all->count && all->items->is_fit ? all->items->value : 1, worst = best;
+	const struct option_search *search = model->search;
+	const summary_list *all = &model->summaries;
+	double best = all->count && all->items->is_feasible ? all->items->value : 1, worst = best;
 
-	array_each (standing, all)
-		worst = standing->is_fit ? standing->value : worst;
-	array_each (standing, all) {
+	array_each (summary, all)
+		worst = summary->is_feasible ? summary->value : worst;
+	array_each (summary, all) {
 		array_each (trial, &search->trials) {
-			if (trial->option != standing->option ||
+			if (trial->option != summary->option ||
 			    trial->option >= search->grid.count ||
 			    model->measured.count == MOST_MEASUREMENTS)
 				continue;
 
 			bool has_lost = trial->outcome == TRIAL_STOPPED && !(search->longest_s > 0);
 			double value =
-				standing->is_fit
+				summary->is_feasible
 					? trial->value
 					: STOPPED_FACTOR *
 						  (has_lost ? trial->value
-							    : fmax(worst, LOSING_FACTOR * best));
+							    : fmax(worst, CUTOFF_FACTOR * best));
 
 			array_push(&model->measured,
 				   {trial->option, log(fmin(value, WORST_FACTOR * best)),
-				    standing->is_fit ? 0 : log(STOPPED_FACTOR)});
+				    summary->is_feasible ? 0 : log(STOPPED_FACTOR)});
 		}
 	}
 }
 
 /* The baseline may lie outside the grid. It is then estimated from its own runs alone. */
-static struct estimate estimate_of(const struct search_model *model, struct standing standing)
+static struct estimate estimate_of(const struct search_model *model, struct option_summary summary)
 {
-	if (standing.option < model->search->grid.count)
-		return surrogate_estimate(model->surrogate, standing.option);
+	if (summary.option < model->search->grid.count)
+		return surrogate_estimate(model->surrogate, summary.option);
 	return (struct estimate){
-		log(standing.value),
+		log(summary.value),
 		(model->surrogate ? surrogate_noise(model->surrogate) : USUAL_NOISE) /
-			sqrt(standing.runs)};
+			sqrt(summary.runs)};
 }
 
 /* Between two close options, the one with less uncertainty wins. */
-static struct search_model search_model_fit(const struct search *search)
+static struct search_model search_model_fit(const struct option_search *search)
 {
-	struct search_model model = {search, standings_of(search),
+	struct search_model model = {search, summaries_of(search),
 				     .best = {NO_OPTION, .value = NAN, .wall_s = NAN}};
 	double least = INFINITY;
 
@@ -140,14 +140,14 @@ static struct search_model search_model_fit(const struct search *search)
 	if (model.measured.count)
 		model.surrogate =
 			surrogate_fit(&search->grid, model.measured.items, model.measured.count);
-	array_each (standing, &model.standings) {
-		if (!standing->is_fit)
+	array_each (summary, &model.summaries) {
+		if (!summary->is_feasible)
 			break;
 
-		struct estimate estimate = estimate_of(&model, *standing);
+		struct estimate estimate = estimate_of(&model, *summary);
 		double bound = estimate.mean + CAUTION * estimate.deviation;
 
-		model.best = bound < least ? *standing : model.best;
+		model.best = bound < least ? *summary : model.best;
 		least = fmin(least, bound);
 	}
 	return model;
@@ -157,60 +157,63 @@ static void search_model_free(struct search_model *model)
 {
 	surrogate_free(&model->surrogate);
 	array_free(&model->measured);
-	array_free(&model->standings);
+	array_free(&model->summaries);
 }
 
 /* By how many standard errors the second is worse. */
-static double lead(const struct search_model *model, struct standing first, struct standing second)
+static double lead(const struct search_model *model, struct option_summary first,
+		   struct option_summary second)
 {
 	struct estimate a = estimate_of(model, first), b = estimate_of(model, second);
 
 	return (b.mean - a.mean) / hypot(a.deviation, b.deviation);
 }
 
-struct standing search_best(const struct search *search)
+struct option_summary search_best(const struct option_search *search)
 {
 	CLEANUP(search_model_free) struct search_model model = search_model_fit(search);
 
 	return model.best;
 }
 
-bool search_beats_usual(const struct search *search, struct standing best)
+bool search_beats_baseline(const struct option_search *search, struct option_summary best)
 {
 	CLEANUP(search_model_free) struct search_model model = search_model_fit(search);
-	struct standing usual = search_standing(search, search->usual);
+	struct option_summary baseline = search_summary(search, search->baseline);
 
-	return best.is_fit && (!usual.is_fit || (best.value < usual.value * (1 - LEAST_GAIN) &&
-						 lead(&model, best, usual) > SIGNIFICANT));
+	return best.is_feasible &&
+	       (!baseline.is_feasible || (best.value < baseline.value * (1 - LEAST_GAIN) &&
+					  lead(&model, best, baseline) > SIGNIFICANT));
 }
 
 /* A repeat is never stopped early, or one slow run would rule its option out for good. */
-double search_losing_value(const struct search *search, size_t option)
+double search_cutoff(const struct option_search *search, size_t option)
 {
-	return option == search->usual || trials_of(search, option)
+	return option == search->baseline || trials_of(search, option)
 		       ? NAN
-		       : LOSING_FACTOR * search_best(search).value;
+		       : CUTOFF_FACTOR * search_best(search).value;
 }
 
 /* The one whose next run is most likely to change the result. */
 static size_t next_repeat(const struct search_model *model)
 {
-	struct standing leader = model->best, challenger = {.option = NO_OPTION};
+	struct option_summary leader = model->best, challenger = {.option = NO_OPTION};
 	double closest = 1;
 
-	array_each (standing, &model->standings) {
-		if (!standing->is_fit || standing->option == leader.option ||
-		    standing->runs >= MOST_REPEATS)
+	array_each (summary, &model->summaries) {
+		if (!summary->is_feasible || summary->option == leader.option ||
+		    summary->runs >= MOST_REPEATS)
 			continue;
 
-		double distance = lead(model, leader, *standing) /
-				  (standing->option == model->search->usual ? SIGNIFICANT : CLOSE);
+		double distance =
+			lead(model, leader, *summary) /
+			(summary->option == model->search->baseline ? SIGNIFICANT : CLOSE);
 
-		challenger = distance < closest ? *standing : challenger;
+		challenger = distance < closest ? *summary : challenger;
 		closest = fmin(closest, distance);
 	}
 	/* The leader was picked for its one good run, which may have been luck. */
-	if (leader.runs == 1 || (challenger.is_fit && leader.runs < challenger.runs))
+	if (leader.runs == 1 || (challenger.is_feasible && leader.runs < challenger.runs))
 		return leader.option;
 	return challenger.option;
 }
@@ -225,9 +228,9 @@ static double expected_improvement(struct estimate estimate, double least)
 
 static size_t next_untried(const struct search_model *model)
 {
-	const struct search *search = model->search;
-	double least = model->best.is_fit ? estimate_of(model, model->best).mean
-					  : log(LOSING_FACTOR),
+	const struct option_search *search = model->search;
+	double least = model->best.is_feasible ? estimate_of(model, model->best).mean
+					       : log(CUTOFF_FACTOR),
 	       greatest = -1;
 	size_t chosen = NO_OPTION;
 
@@ -250,12 +253,12 @@ static size_t next_untried(const struct search_model *model)
 	return chosen;
 }
 
-size_t search_next(const struct search *search, size_t runs_left)
+size_t search_next(const struct option_search *search, size_t trials_left)
 {
-	if (!runs_left)
+	if (!trials_left)
 		return NO_OPTION;
-	if (search->usual != NO_OPTION && !trials_of(search, search->usual))
-		return search->usual;
+	if (search->baseline != NO_OPTION && !trials_of(search, search->baseline))
+		return search->baseline;
 	if (search->proposed != NO_OPTION && !trials_of(search, search->proposed))
 		return search->proposed;
 
@@ -263,7 +266,7 @@ size_t search_next(const struct search *search, size_t runs_left)
 	size_t repeat = next_repeat(&model);
 
 	if (repeat != NO_OPTION &&
-	    runs_left <= REPEATING_SHARE * (search->trials.count + runs_left))
+	    trials_left <= REPEATING_SHARE * (search->trials.count + trials_left))
 		return repeat;
 
 	size_t untried = next_untried(&model);

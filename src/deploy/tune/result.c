@@ -27,20 +27,19 @@ static json_t *option_to_json(const struct tune_result *result, size_t option)
 	return run_configuration_to_json(&configuration);
 }
 
-static json_t *standing_to_json(const struct tune_result *result, struct standing standing)
+static json_t *summary_to_json(const struct tune_result *result, struct option_summary summary)
 {
-	if (standing.option == NO_OPTION)
+	if (summary.option == NO_OPTION)
 		return json_null();
-	return json_pack("{s:o, s:o, s:o, s:i}", "settings",
-			 option_to_json(result, standing.option), "value",
-			 value_to_json(standing.value), "wall_s", json_figure(standing.wall_s),
-			 "runs", standing.runs);
+	return json_pack("{s:o, s:o, s:o, s:i}", "settings", option_to_json(result, summary.option),
+			 "value", value_to_json(summary.value), "wall_s",
+			 json_figure(summary.wall_s), "runs", summary.runs);
 }
 
 static json_t *trial_to_json(const struct tune_result *result, const struct tuned_trial *row)
 {
 	static const char *const outcomes[] = {"done", "stopped", "failed"};
-	const struct trial *trial = &row->trial;
+	const struct search_trial *trial = &row->trial;
 	bool is_done = trial->outcome == TRIAL_DONE;
 
 	return json_pack("{s:o, s:s?, s:s, s:o, s:o}", "settings",
@@ -64,31 +63,31 @@ json_t *tune_result_to_json(const struct tune_result *result)
 	array_each (range, &result->ranges)
 		json_array_append_new(ranges,
 				      json_pack("{s:s, s:o, s:o}", "up_to", range->up_to, "best",
-						standing_to_json(result, range->best), "job_file",
+						summary_to_json(result, range->best), "job_file",
 						json_text(range->job_file)));
 	if (result->ranges.count) {
 		json_object_set_new(json, "response_time_s", json_figure(result->response_time_s));
 		json_object_set(json, "ranges", ranges);
 	} else {
-		json_object_set_new(json, "default", standing_to_json(result, result->usual));
-		json_object_set_new(json, "best", standing_to_json(result, result->best));
+		json_object_set_new(json, "default", summary_to_json(result, result->baseline));
+		json_object_set_new(json, "best", summary_to_json(result, result->best));
 		json_object_set_new(json, "job_file", json_text(result->job_file));
 	}
 	json_object_set_new(json, "runs", json_count(result->trials.count));
 	return json;
 }
 
-static char *describe_figures(const struct tune_result *result, struct standing standing)
+static char *describe_figures(const struct tune_result *result, struct option_summary summary)
 {
-	if (standing.option == NO_OPTION || isnan(standing.wall_s))
+	if (summary.option == NO_OPTION || isnan(summary.wall_s))
 		return alloc_string("no successful run");
 
 	AUTO_FREE char *value = strcmp(result->unit, "s")
-					? alloc_printf(" and %.3g %s", standing.value, result->unit)
+					? alloc_printf(" and %.3g %s", summary.value, result->unit)
 					: NULL;
 
-	return alloc_printf("%s%s, over %u run%s", SECONDS_TEXT(standing.wall_s), value ?: "",
-			    standing.runs, PLURAL(standing.runs));
+	return alloc_printf("%s%s, over %u run%s", SECONDS_TEXT(summary.wall_s), value ?: "",
+			    summary.runs, PLURAL(summary.runs));
 }
 
 static void print_ranges(const struct tune_result *result, FILE *stream)
@@ -110,17 +109,17 @@ static void print_winner(const struct tune_result *result, FILE *stream)
 {
 	AUTO_FREE char *best = space_describe(&result->space, result->best.option),
 		       *figures = describe_figures(result, result->best),
-		       *usual = describe_figures(result, result->usual);
+		       *baseline = describe_figures(result, result->baseline);
 
 	if (result->job_file) {
 		text_print_line(stream, "Best: %s", best);
 		text_print_line(stream, "  %s", figures);
-		text_print_line(stream, "  The default: %s.", usual);
+		text_print_line(stream, "  The default: %s.", baseline);
 		text_print_line(stream, "Written to %s.", result->job_file);
 	} else if (result->best.option != NO_OPTION) {
 		text_print_line(stream,
 				"Nothing beat the default by more than the noise. The default: %s.",
-				usual);
+				baseline);
 	} else {
 		text_print_line(stream, "No trial succeeded. The logs are in %s.", result->folder);
 	}

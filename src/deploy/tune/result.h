@@ -6,12 +6,12 @@
 /* Problem sizes that have the same winner. */
 struct tuned_range {
 	const char *up_to;
-	struct standing best;
+	struct option_summary best;
 	char *job_file; /* NULL if no option met the response time */
 };
 
 struct tuned_trial {
-	struct trial trial;
+	struct search_trial trial;
 	const char *size; /* NULL without `loads` */
 };
 
@@ -22,7 +22,7 @@ struct tune_result {
 	ARRAY(struct tuned_trial) trials;
 
 	/* Without `loads`. */
-	struct standing usual, best;
+	struct option_summary baseline, best;
 	char *job_file; /* NULL if nothing beat the default */
 
 	/* With `loads`. */

@@ -98,11 +98,11 @@ static bool take_trial(struct tuning *tuning, const struct run_folder *run, size
 	bool is_stopped = run_reached(run, run->record.cutoff_s) &&
 			  !(wall_s < NEAR_TIME_LIMIT * cutoff_s),
 	     is_done = run->has_ended && !run->exit_code;
-	struct trial trial = {option,
-			      is_done	   ? TRIAL_DONE
-			      : is_stopped ? TRIAL_STOPPED
-					   : TRIAL_FAILED,
-			      .wall_s = is_done ? wall_s : cutoff_s};
+	struct search_trial trial = {option,
+				     is_done	  ? TRIAL_DONE
+				     : is_stopped ? TRIAL_STOPPED
+						  : TRIAL_FAILED,
+				     .wall_s = is_done ? wall_s : cutoff_s};
 
 	trial.value = trial.wall_s * rate_of(tuning, &run->record);
 	if (is_done && fingerprint && tuning->measure == MEASURE_ENERGY)
@@ -127,7 +127,8 @@ static bool take_trial(struct tuning *tuning, const struct run_folder *run, size
 
 static void report_trial(const struct tuning *tuning)
 {
-	const struct trial *trial = &tuning->search.trials.items[tuning->search.trials.count - 1];
+	const struct search_trial *trial =
+		&tuning->search.trials.items[tuning->search.trials.count - 1];
 	AUTO_FREE char *text = space_describe(tuning->space, trial->option);
 
 	if (!tuning->is_quiet)
@@ -182,7 +183,7 @@ static bool conclude(struct tuning *tuning, struct run_folder *run, size_t optio
 	/* A trial that was cancelled or never submitted says nothing about its option. */
 	if ((run->is_cancelled && run->exit_code + !run->has_ended) || !run->record.id)
 		return true;
-	if (option == tuning->search.usual && tuning->search.proposed == NO_OPTION)
+	if (option == tuning->search.baseline && tuning->search.proposed == NO_OPTION)
 		propose(tuning, run);
 	return take_trial(tuning, run, option, error);
 }
@@ -232,7 +233,7 @@ static bool resume(struct tuning *tuning, const char *stem, struct error *error)
 
 		const variable_list *stored = &run.record.configuration;
 		size_t option =
-			stored->count ? space_find(tuning->space, stored) : tuning->search.usual;
+			stored->count ? space_find(tuning->space, stored) : tuning->search.baseline;
 
 		if (option == NO_OPTION)
 			continue;
@@ -276,10 +277,9 @@ static bool try_option(struct tuning *tuning, const char *stem, size_t option, s
 
 	CLEANUP(run_record_clear) struct run_record draft = plan_record(&plan, NULL);
 
-	request.cutoff_s =
-		fmin(search_losing_value(&tuning->search, option) / rate_of(tuning, &draft),
-		     GOAL_SLACK * tuning->search.longest_s) +
-		CUTOFF_SLACK_S;
+	request.cutoff_s = fmin(search_cutoff(&tuning->search, option) / rate_of(tuning, &draft),
+				GOAL_SLACK * tuning->search.longest_s) +
+			   CUTOFF_SLACK_S;
 	plan_free(&plan);
 	if (!plan_make(&plan, &request, error))
 		return false;

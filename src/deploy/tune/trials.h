@@ -12,7 +12,7 @@ struct tuning {
 	size_t most_runs;
 	double most_s; /* for all trials together; NAN for no limit */
 	bool is_quiet;
-	struct search search;
+	struct option_search search;
 	double spent_s;
 };
 

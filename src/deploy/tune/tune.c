@@ -122,25 +122,25 @@ static bool tune_once(struct tuning *tuning, const struct tune_request *request,
 		      struct tune_result *result, struct error *error)
 {
 	CLEANUP(plan_free) struct plan plan = {0};
-	struct search *search = &tuning->search;
+	struct option_search *search = &tuning->search;
 	bool is_same, is_excluded = space_excludes_job(tuning->wanted.job, tuning->wanted.site);
 
 	if (!plan_make(&plan, &tuning->wanted, error))
 		return false;
 	plan_print_warnings(&plan);
-	search->usual = space_nearest(tuning->space, &plan, &is_same);
-	search->usual = is_same || is_excluded ? search->usual : search->grid.count;
+	search->baseline = space_nearest(tuning->space, &plan, &is_same);
+	search->baseline = is_same || is_excluded ? search->baseline : search->grid.count;
 	if (is_excluded)
 		log_warning("the job as written violates a constraint, so the nearest valid "
 			    "configuration serves as the default");
 	if (!trials_run(tuning, error))
 		return false;
 
-	struct standing best = search_best(search);
-	bool has_won = is_excluded ? best.is_fit : search_beats_usual(search, best);
+	struct option_summary best = search_best(search);
+	bool has_won = is_excluded ? best.is_feasible : search_beats_baseline(search, best);
 
-	result->usual = search_standing(search, search->usual);
-	result->best = has_won || !result->usual.is_fit ? best : result->usual;
+	result->baseline = search_summary(search, search->baseline);
+	result->best = has_won || !result->baseline.is_feasible ? best : result->baseline;
 	result->job_file = has_won ? winner_path(request, NULL) : NULL;
 	list_trials(tuning, NULL, result);
 	return !has_won || write_winner(tuning, best.option, result->job_file, error);
@@ -176,10 +176,10 @@ static bool tune_load(struct tuning *tuning, const struct tune_request *request,
 	if (!trials_run(tuning, error))
 		return false;
 
-	struct standing best = search_best(&tuning->search);
+	struct option_summary best = search_best(&tuning->search);
 	struct tuned_range *last =
 		result->ranges.count ? &result->ranges.items[result->ranges.count - 1] : NULL;
-	char *path = best.is_fit ? winner_path(request, size) : NULL;
+	char *path = best.is_feasible ? winner_path(request, size) : NULL;
 
 	if (last && last->best.option == best.option) {
 		if (last->job_file)
@@ -269,8 +269,8 @@ bool tune_job(const struct tune_request *request, struct tune_result *result, st
 	result->objective = objectives[tuning.measure];
 	result->unit = units[tuning.measure];
 	tuning.most_runs = most_runs(&tuning, request);
-	tuning.search =
-		(struct search){result->space.grid, NO_OPTION, NO_OPTION, NAN, request->seed, {0}};
+	tuning.search = (struct option_search){result->space.grid, NO_OPTION, NO_OPTION, NAN,
+					       request->seed,	   {0}};
 
 	AUTO_CLOSE int lock = lock_folder(result->folder, error);
 	bool is_done = lock >= 0 &&

@@ -15,7 +15,7 @@
 struct world {
 	unsigned short options[OPTIONS][MOST_DIMENSIONS];
 	double times[OPTIONS], least;
-	struct search search;
+	struct option_search search;
 };
 
 /* A tilted bowl in two ordered dimensions, and a factor for each value of a third. */
@@ -39,13 +39,13 @@ static void make_world(struct world *world, struct seed *seed, double depth, dou
 							 factors[option[2]]));
 		world->least = fmin(world->least, world->times[i]);
 	}
-	world->search =
-		(struct search){{3, OPTIONS, {SIDE, SIDE, KINDS}, {true, true}, world->options},
-				random_below(seed, OPTIONS),
-				NO_OPTION,
-				NAN,
-				random_below(seed, 1000),
-				{0}};
+	world->search = (struct option_search){
+		{3, OPTIONS, {SIDE, SIDE, KINDS}, {true, true}, world->options},
+		random_below(seed, OPTIONS),
+		NO_OPTION,
+		NAN,
+		random_below(seed, 1000),
+		{0}};
 }
 
 static double timed(const struct world *world, size_t option, struct seed *seed)
@@ -55,14 +55,13 @@ static double timed(const struct world *world, size_t option, struct seed *seed)
 	return world->times[option] * exp(NOISE * radius * cos(2 * M_PI * erand48(seed->state)));
 }
 
-static struct standing search_world(struct world *world, struct seed *seed)
+static struct option_summary search_world(struct world *world, struct seed *seed)
 {
-	struct search *search = &world->search;
+	struct option_search *search = &world->search;
 
 	for (size_t option;
 	     (option = search_next(search, RUNS - search->trials.count)) != NO_OPTION;) {
-		double time = timed(world, option, seed),
-		       cutoff = search_losing_value(search, option);
+		double time = timed(world, option, seed), cutoff = search_cutoff(search, option);
 
 		array_push(&search->trials, {option,
 					     isnan(time)     ? TRIAL_FAILED
@@ -116,7 +115,7 @@ TEST(noise_alone_seldom_beats_the_default)
 
 	for (int trial = 0; trial < WORLDS; trial++) {
 		make_world(&world, &seed, 0, 0);
-		wins += search_beats_usual(&world.search, search_world(&world, &seed));
+		wins += search_beats_baseline(&world.search, search_world(&world, &seed));
 		array_free(&world.search.trials);
 	}
 	assert_between(wins, 0, 0.1 * WORLDS);
@@ -124,7 +123,7 @@ TEST(noise_alone_seldom_beats_the_default)
 
 TEST(an_option_that_failed_once_or_is_too_slow_is_out)
 {
-	struct search search = {.usual = 0, .longest_s = 5};
+	struct option_search search = {.baseline = 0, .longest_s = 5};
 
 	array_push(&search.trials, {0, TRIAL_DONE, 10, 4});
 	array_push(&search.trials, {1, TRIAL_DONE, 1, 1});
@@ -132,7 +131,7 @@ TEST(an_option_that_failed_once_or_is_too_slow_is_out)
 	array_push(&search.trials, {2, TRIAL_DONE, 2, 6});
 	array_push(&search.trials, {3, TRIAL_STOPPED, 3, 3});
 	assert_int_equal(search_best(&search).option, 0);
-	assert_false(search_beats_usual(&search, search_best(&search)));
+	assert_false(search_beats_baseline(&search, search_best(&search)));
 	array_free(&search.trials);
 }
 
