@@ -230,11 +230,14 @@ def test_a_dead_worker_that_no_list_shows_is_replaced(start, inside, scratch):
         "start": "cat >worker; setsid sh worker & echo $! >$WHORL_WORKER.pid",
         "stop": "kill -- -$(cat $WHORL_WORKER.pid)",
     }
-    stages = [("once", 1, f"(! mkdir {scratch}/began || sleep 1)")]
+    gate = f"until [ -e {scratch}/killed ]; do sleep 0.1; done"
+    stages = [("once", 1, f"(touch {scratch}/began; {gate})")]
     flow, it = start(inside, stages, provider={"type": "commands", **scripts}, max_workers=1)
     wait_until((scratch / "began").exists)
+    it.await_decision("ready")
     (first,) = scratch.glob("*.pid")
     os.killpg(int(first.read_text()), signal.SIGKILL)
+    (scratch / "killed").touch()
 
     assert len(flow.finish(20).starts) == 2
     assert (len(it.decisions("add")), it.decisions("back-off")) == (2, [])
