@@ -236,7 +236,7 @@ def test_a_changed_image_is_other_work(desk, contained, image, file):
     assert "the image has changed" in reason(planned(desk, job, contained), "History")
 
 
-def test_a_newer_image_in_the_catalogue_gets_a_new_pilot(desk, contained):
+def test_a_newer_image_in_the_catalog_gets_a_new_pilot(desk, contained):
     job = {"steps": "true", "application": "app", "inputs": "app1.sif", "pilot": "5s"}
     images = [
         {"path": desk.save(f"app{n}.sif", ""), "application": "app", "version": n} for n in "12"

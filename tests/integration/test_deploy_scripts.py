@@ -1,4 +1,4 @@
-"""What a dry run writes for each scheduler, runtime and catalogue, and what it refuses."""
+"""What a dry run writes for each scheduler, runtime and catalog, and what it refuses."""
 
 import copy
 import json
@@ -116,7 +116,7 @@ CATALOGUE = [
         ({"version": "2.1", "options": ["other"]}, {}, None),
     ],
 )
-def test_the_catalogue_is_matched_exactly_and_ranked_in_any_order(desk, wanted, partition, chosen):
+def test_the_catalog_is_matched_exactly_and_ranked_in_any_order(desk, wanted, partition, chosen):
     desk.save("avx2.json", target("any", instruction_sets=["avx2"]))
     job = {"application": {"name": "Solver"} | wanted, "steps": [{"run": "solve", "mpi": True}]}
     partitions = [{"name": "main", "architecture": "x86_64"} | partition]
