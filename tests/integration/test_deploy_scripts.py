@@ -327,3 +327,17 @@ def test_the_examples_are_read_without_a_warning_about_them(desk):
     assert [
         line for line in result.stderr.splitlines() if "cannot read the image" not in line
     ] == []
+
+
+def test_a_variable_that_the_job_lacks_stays_and_gets_a_warning(desk):
+    script, warnings = desk.draft({"steps": "echo ${a}-${c}", "parameters": {"a": "${b}"}})
+
+    assert "echo '${b}-${c}'" in script
+    assert ("${c} is not expanded" in warnings, warnings.count("not expanded")) == (True, 1)
+
+
+@pytest.mark.parametrize("option", ["--pilot", "--two-stage", "--detach"])
+def test_an_option_for_a_new_run_is_refused_for_an_earlier_one(desk, option):
+    result = desk.call("deploy", "--status", option, "job.yaml", status=2)
+
+    assert "only apply to a new run" in result.stderr

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_index.h"
 #include "base/tool.h"
 #include "deploy/config/location.h"
 #include "deploy/scan/paths.h"
@@ -22,7 +23,7 @@ struct dependency_search {
 	struct dependencies *dependencies;
 	const struct job_file *job;
 	const variable_list *values;
-	json_t *tried; /* a hash set of words */
+	struct text_index *tried;
 	size_t words_in_decks;
 };
 
@@ -112,11 +113,10 @@ static void search_program(struct dependency_search *search, const char *word, c
 /* If a word only happens to be a file's name, at worst an earlier run goes unused. */
 static void search_word(struct dependency_search *search, const char *word, int depth)
 {
-	AUTO_FREE char *key = text_valid(word);
 
-	if (!*word || json_object_get(search->tried, key))
+	if (!*word || text_index_has(search->tried, word))
 		return;
-	json_object_set_new(search->tried, key, json_true());
+	text_index_add(search->tried, word);
 
 	AUTO_FREE char *name = expand(search, word);
 
@@ -200,8 +200,8 @@ static void search_dockerfile(struct dependency_search *search, const char *name
 void dependencies_find(struct dependencies *dependencies, const struct job_file *job)
 {
 	AUTO_VARIABLES variable_list values = job_variables(job);
-	AUTO_JSON json_t *tried = json_object();
-	struct dependency_search search = {dependencies, job, &values, tried, 0};
+	AUTO_TEXT_INDEX struct text_index tried = {0};
+	struct dependency_search search = {dependencies, job, &values, &tried, 0};
 
 	*dependencies = (struct dependencies){.folder = job_working_folder(job)};
 	variables_update(&dependencies->variables, &job->environment);

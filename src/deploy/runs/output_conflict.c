@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define MOST_OPENED 1000
 
 text_list outputs_in_place(const struct job_file *job)
@@ -10,9 +12,12 @@ text_list outputs_in_place(const struct job_file *job)
 	AUTO_FREE char *folder = job_working_folder(job);
 	text_list paths = {0};
 
-	array_each (output, &job->outputs)
-		if (folder)
-			array_push(&paths, {alloc_printf("%s/%s", folder, output->from)});
+	for (size_t i = 0; folder && i < job->outputs.count; i++) {
+		AUTO_FREE char *path = alloc_printf("%s/%s", folder, job->outputs.items[i].from);
+
+		/* It is compared with paths that were stored as UTF-8. */
+		array_push(&paths, {text_valid(path)});
+	}
 	return paths;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_index.h"
 #include "deploy/config/location.h"
 #include "deploy/runs/run_folder.h"
 #include "deploy/sandbox/copy.h"
@@ -13,12 +14,13 @@
 #define MOST_NAMED_FILES 200
 #define SEARCH_PATHS NAME_LIST("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 
-static bool check_named_files(const struct boundary *boundary, const char *text, json_t *seen);
+static bool check_named_files(const struct boundary *boundary, const char *text,
+			      struct text_index *seen);
 
 /* A script or an input deck names files as a step does, and may include others. */
-static bool check_file(const struct boundary *boundary, const char *path, json_t *seen)
+static bool check_file(const struct boundary *boundary, const char *path, struct text_index *seen)
 {
-	if (json_object_get(seen, path) || json_object_size(seen) >= MOST_NAMED_FILES)
+	if (text_index_has(seen, path) || seen->count >= MOST_NAMED_FILES)
 		return true;
 
 	AUTO_FREE char *text = boundary_shares(boundary, path)
@@ -28,12 +30,13 @@ static bool check_file(const struct boundary *boundary, const char *path, json_t
 	AUTO_FREE char *checked = text ? boundary_redirect(boundary, text, origin) : NULL;
 
 	if (text)
-		json_object_set_nocheck(seen, path, json_true());
+		text_index_add(seen, path);
 	return !text || (checked && check_named_files(boundary, text, seen));
 }
 
-/* A word may also name a Python module. `seen` is a hash set of paths. */
-static bool check_named_files(const struct boundary *boundary, const char *text, json_t *seen)
+/* A word may also name a Python module.  */
+static bool check_named_files(const struct boundary *boundary, const char *text,
+			      struct text_index *seen)
 {
 	const char *folder = boundary->folder ?: boundary->plan->request.job->base;
 
@@ -60,10 +63,10 @@ static bool check_named_files(const struct boundary *boundary, const char *text,
 
 static bool redirect(const struct boundary *boundary, char **text, const char *origin)
 {
-	AUTO_JSON json_t *seen = json_object();
+	AUTO_TEXT_INDEX struct text_index seen = {0};
 	AUTO_FREE char *changed = boundary_redirect(boundary, *text, origin);
 
-	if (!changed || !check_named_files(boundary, *text, seen))
+	if (!changed || !check_named_files(boundary, *text, &seen))
 		return false;
 	text_set(text, changed);
 	return true;
@@ -111,14 +114,14 @@ static bool check_inputs(const struct boundary *boundary, const struct job_file 
 {
 	/* An input is copied unchanged, so nothing in it may lead back into the folder. */
 	struct boundary strict = *boundary;
-	AUTO_JSON json_t *seen = json_object();
+	AUTO_TEXT_INDEX struct text_index seen = {0};
 
 	strict.folder = NULL;
 	array_each (input, &job->inputs) {
 		AUTO_FREE char *path = real_path(job, input->from);
 
 		if (location_kind(input->from) == LOCATION_LOCAL &&
-		    !(copy_check_links(&strict, path) && check_file(&strict, path, seen)))
+		    !(copy_check_links(&strict, path) && check_file(&strict, path, &seen)))
 			return false;
 	}
 	return true;
