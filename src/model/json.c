@@ -30,16 +30,15 @@ const char *json_text_at(const json_t *root, const char *key)
 	return json_string_value(json_at(root, key));
 }
 
-bool json_print(const json_t *fingerprint, FILE *stream)
+bool json_print(const json_t *json, FILE *stream)
 {
-	return !json_dumpf(fingerprint, stream,
-			   JSON_INDENT(2) | JSON_REAL_PRECISION(PRINTED_DIGITS)) &&
+	return !json_dumpf(json, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(PRINTED_DIGITS)) &&
 	       fputc('\n', stream) != EOF;
 }
 
-bool json_print_line(const json_t *fingerprint, FILE *stream)
+bool json_print_line(const json_t *json, FILE *stream)
 {
-	return !json_dumpf(fingerprint, stream, JSON_COMPACT | JSON_REAL_PRECISION(PRINTED_DIGITS));
+	return !json_dumpf(json, stream, JSON_COMPACT | JSON_REAL_PRECISION(PRINTED_DIGITS));
 }
 
 json_t *json_figure(double value)

@@ -1,4 +1,4 @@
-/* Reading and making the JSON of fingerprints, targets and documents alike. */
+/* JSON at the edges: printing it, making its values, and reading what other programs send. */
 #pragma once
 
 #include <jansson.h>
@@ -16,11 +16,11 @@
 		for (size_t item##_index = 0;                                                      \
 		     ((item) = json_array_get(item##_list, item##_index)); item##_index++)
 
-bool json_print(const json_t *fingerprint, FILE *stream);
+bool json_print(const json_t *json, FILE *stream);
 /* With no newline, in it or after it. */
-bool json_print_line(const json_t *fingerprint, FILE *stream);
+bool json_print_line(const json_t *json, FILE *stream);
 
-/* `root` is a fingerprint or any object inside one. NULL or NAN where there is no such value. */
+/* `key` is a dotted path. Each gives NULL or NAN where there is no such value. */
 json_t *json_at(const json_t *root, const char *key);
 double json_number_at(const json_t *root, const char *key);
 const char *json_text_at(const json_t *root, const char *key);

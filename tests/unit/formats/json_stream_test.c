@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "formats/json_stream.h"
-#include "model/legacy.h"
+#include "model/json.h"
 
 #define WRITTEN(function, ...)                                                                     \
 	({                                                                                         \
