@@ -53,8 +53,9 @@ pid_t tool_start(const struct tool *tool, struct error *error)
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setsigdefault(&attributes, &stops);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-						      (tool->is_apart ? POSIX_SPAWN_SETSID : 0));
+	posix_spawnattr_setflags(&attributes,
+				 POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+					 (tool->in_new_session ? POSIX_SPAWN_SETSID : 0));
 	posix_spawn_file_actions_init(&actions);
 	direct_streams(&actions, tool);
 
@@ -101,7 +102,7 @@ bool tool_run(const struct tool *tool, struct error *error)
 	bool is_late = tool->timeout_s && !ends_within(pid, tool->timeout_s);
 
 	if (is_late)
-		kill(tool->is_apart ? -pid : pid, SIGKILL);
+		kill(tool->in_new_session ? -pid : pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
 	if (is_late) {
 		errno = ETIMEDOUT;

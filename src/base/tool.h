@@ -13,7 +13,7 @@ struct tool {
 		*errors;  /* files to append to; NULL for standard error, and for the output */
 	char **answer;	  /* gets its output instead. Its errors then go into a failure's cause. */
 	double timeout_s; /* for tool_run, which then fails with ETIMEDOUT; 0 for none */
-	bool is_apart;	  /* in a session of its own */
+	bool in_new_session; /* in a session of its own */
 };
 
 /* -1 if it cannot be started. */

@@ -187,7 +187,7 @@ __noinline int open_file_begin(__u64 file, __u64 slot)
 	open_file->record.base = record->base;
 	open_file->record.base.type = RECORD_USAGE;
 	open_file->record.usage.size.to = BPF_CORE_READ(inode, i_size);
-	open_file->record.usage.opaque_openings = is_on_opaque_layer(file);
+	open_file->record.usage.opaque_opens = is_on_opaque_layer(file);
 	barrier();
 	open_file->record.open_file = open_file->record.open_file_again = record->open_file;
 	return 1;

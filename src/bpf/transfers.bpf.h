@@ -11,13 +11,13 @@
 #define AT_POSITION (-1)
 #define OPEN_APPENDING 02000
 
-static __always_inline void add_effort(struct effort *effort, __u64 counts, __u64 bytes,
-				       struct spent spent)
+static __always_inline void add_transfer_totals(struct transfer_totals *io, __u64 counts,
+						__u64 bytes, struct spent spent)
 {
-	effort->calls += counts;
-	effort->bytes += counts * bytes;
-	effort->running_ns += counts * spent.running_ns;
-	effort->waiting_ns += counts * spent.waiting_ns;
+	io->calls += counts;
+	io->bytes += counts * bytes;
+	io->running_ns += counts * spent.running_ns;
+	io->waiting_ns += counts * spent.waiting_ns;
 }
 
 /* These give 0 or 1 without a branch. Each branch would double what the verifier follows. */
@@ -60,10 +60,10 @@ static __always_inline void note_pattern(struct open_file *open_file, struct tra
 	 */
 	__u64 goes_on = is_below(0, step) * is_below(step, open_file->last_bytes + 1);
 
-	add_effort(&moved->with[TRAIT_SCATTERED], has_last * may_jump * (1 - goes_on), bytes,
-		   spent);
-	add_effort(&moved->with[TRAIT_UNALIGNED], is_unaligned(open_file, offset, bytes), bytes,
-		   spent);
+	add_transfer_totals(&moved->with[PATTERN_RANDOM], has_last * may_jump * (1 - goes_on),
+			    bytes, spent);
+	add_transfer_totals(&moved->with[PATTERN_UNALIGNED], is_unaligned(open_file, offset, bytes),
+			    bytes, spent);
 	moved->irregular_calls += has_last * is_not_zero(changed);
 	open_file->last_offset = offset;
 	open_file->last_bytes = bytes;
@@ -87,7 +87,7 @@ enum transfer_outcome {
 static __always_inline __u64 time_of_call(struct open_file *open_file,
 					  const struct transfers *moved)
 {
-	__u64 tick = bpf_jiffies64(), calls = moved->with[TRAIT_ANY].calls;
+	__u64 tick = bpf_jiffies64(), calls = moved->with[PATTERN_ANY].calls;
 
 	if (!(is_tracing && open_file->is_traced) &&
 	    !((tick ^ open_file->last_tick) | is_below(calls, EXACTLY_TIMED_CALLS) |
@@ -162,7 +162,7 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slo
 	}
 	/* Another process may have moved a shared position back. */
 	offset *= 1 - is_below(offset, 0);
-	add_effort(&moved->with[TRAIT_ANY], 1, bytes, spent);
+	add_transfer_totals(&moved->with[PATTERN_ANY], 1, bytes, spent);
 	moved->sizes[size_class_of(bytes) % SIZE_CLASS_COUNT]++;
 	moved->fetched_bytes += take_fetched_bytes(thread, task);
 	usage->direct_calls += is_not_zero(flags & OPEN_DIRECT);
@@ -171,8 +171,8 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 how_and_slo
 	usage->stream_calls += is_below(slot, LAST_STREAM + 1);
 	/* A read at the end of the file has no pattern. */
 	if (bytes) {
-		add_effort(&moved->with[TRAIT_SMALL], is_below(bytes, SMALL_REQUEST_BYTES + 1),
-			   bytes, spent);
+		add_transfer_totals(&moved->with[PATTERN_SMALL],
+				    is_below(bytes, SMALL_REQUEST_BYTES + 1), bytes, spent);
 		note_pattern(open_file, moved, offset, bytes, spent, may_jump);
 		span_include(&usage->ranges[direction], offset, offset + bytes);
 		span_extend(&usage->times[direction], now - duration_ns, now);

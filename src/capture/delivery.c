@@ -15,7 +15,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "capture/spools.h"
-#include "model/merge/piece.h"
+#include "model/merge/input.h"
 
 #define TICKET_PREFIX "ticket-"
 #define SPARE_SUFFIX "~"
@@ -273,13 +273,13 @@ static void forget(struct delivery *delivery)
  */
 static bool salvage(const struct delivery *delivery)
 {
-	CLEANUP(pieces_free) piece_list pieces = {0};
+	CLEANUP(merge_inputs_free) merge_input_list inputs = {0};
 	AUTO_FREE char *folder = file_folder_of(delivery->output.path), *path = NULL;
 
 	if (!delivery->is_of_service && !file_is_folder(folder))
 		return false;
 	/* Reading the profile rolls back a commit that was cut off. */
-	if (piece_read(&pieces, delivery->spooled, &(struct error){0}))
+	if (merge_input_read(&inputs, delivery->spooled, &(struct error){0}))
 		path = deliver_making_folder(delivery);
 	return path;
 }

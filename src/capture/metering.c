@@ -16,7 +16,7 @@ static void add_use(const struct buffered_usage *entry, void *context)
 	mount->device = mount < last ? device : 0;
 	for (int direction = 0; direction < DIRECTIONS; direction++) {
 		mount->values[MOUNT_READ_BYTES + direction] +=
-			usage->moved[direction].with[TRAIT_ANY].bytes;
+			usage->moved[direction].with[PATTERN_ANY].bytes;
 		mount->values[MOUNT_READ_CALLS + direction] += usage_calls(usage, direction);
 	}
 	mount->values[MOUNT_METADATA_CALLS] += usage_calls_from(usage, DIRECTIONS);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "capture/decode/inspect.h"
 
-#define MAX_TOUCHES 65536
+#define MAX_ADDRESS_SAMPLES 65536
 #define LOT_BITS 31
 /*
  * One sample is analysed this often even over the CPU limit. Without samples there is no verdict.
@@ -48,7 +48,7 @@ void samples_init(struct samples *samples, struct profile_writer *writer,
 		.cpu_limit = cpu_limit,
 		.stacks = stacks_new(writer, libraries, cpu_limit),
 		.memo = alloc_zeroed(1, sizeof(*samples->memo)),
-		.lot_limit = 1LL << LOT_BITS,
+		.random_limit = 1LL << LOT_BITS,
 	};
 	samples->memo->decoder = &OWN_DECODER;
 }
@@ -57,7 +57,7 @@ void samples_free(struct samples *samples)
 {
 	stacks_free(samples->stacks);
 	free(samples->memo);
-	array_free(&samples->unsaved_touches);
+	array_free(&samples->unsaved_address_samples);
 }
 
 /*
@@ -66,26 +66,27 @@ void samples_free(struct samples *samples)
  */
 void samples_save(struct samples *samples)
 {
-	array_each (touch, &samples->unsaved_touches)
-		profile_put_touch(samples->writer, touch);
-	samples->unsaved_touches.count = 0;
+	array_each (address_sample, &samples->unsaved_address_samples)
+		profile_put_address_sample(samples->writer, address_sample);
+	samples->unsaved_address_samples.count = 0;
 }
 
 /* Address samples are thinned at random. Keeping every Nth could fall into step with the ranks. */
-static void keep_touch(struct samples *samples, struct profile_touch *touch)
+static void keep_address_sample(struct samples *samples,
+				struct profile_address_sample *address_sample)
 {
-	uint64_t scrambled = ++samples->touches * 0x9e3779b97f4a7c15ULL;
+	uint64_t scrambled = ++samples->address_samples * 0x9e3779b97f4a7c15ULL;
 
-	touch->lot = scrambled >> (64 - LOT_BITS);
-	if (touch->lot >= samples->lot_limit)
+	address_sample->random = scrambled >> (64 - LOT_BITS);
+	if (address_sample->random >= samples->random_limit)
 		return;
-	array_push(&samples->unsaved_touches, *touch);
-	if (++samples->kept_touches < MAX_TOUCHES)
+	array_push(&samples->unsaved_address_samples, *address_sample);
+	if (++samples->kept_address_samples < MAX_ADDRESS_SAMPLES)
 		return;
 	samples_save(samples);
-	samples->lot_limit /= 2;
-	samples->kept_touches /= 2;
-	profile_thin_touches(samples->writer, samples->lot_limit);
+	samples->random_limit /= 2;
+	samples->kept_address_samples /= 2;
+	profile_thin_address_samples(samples->writer, samples->random_limit);
 }
 
 static bool analyse(struct samples *samples, const struct stack_record *record,
@@ -105,13 +106,13 @@ static bool analyse(struct samples *samples, const struct stack_record *record,
 		return false;
 
 	struct inspection seen = inspect_code(samples->memo, &code);
-	struct profile_touch touch = {
+	struct profile_address_sample address_sample = {
 		.thread = key->thread, .time_ns = time_ns, .stack = key->stack, .near = seen.near};
 
 	key->work = seen.work;
-	memcpy(touch.pages, seen.pages, sizeof(touch.pages));
+	memcpy(address_sample.pages, seen.pages, sizeof(address_sample.pages));
 	if (seen.work != WORK_UNSEEN && seen.work != WORK_SPIN)
-		keep_touch(samples, &touch);
+		keep_address_sample(samples, &address_sample);
 	for (int i = 0; i < INSPECTED_SETS && seen.instruction_sets[i]; i++) {
 		if (words_find(&process->instruction_sets, seen.instruction_sets[i]))
 			continue;

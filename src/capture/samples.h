@@ -11,8 +11,8 @@ struct samples {
 	struct stacks *stacks;
 	struct decode_memo *memo;
 	uint64_t skipped; /* for want of CPU time or memory */
-	int64_t touches, kept_touches, lot_limit;
-	ARRAY(struct profile_touch) unsaved_touches;
+	int64_t address_samples, kept_address_samples, random_limit;
+	ARRAY(struct profile_address_sample) unsaved_address_samples;
 };
 
 void samples_init(struct samples *samples, struct profile_writer *writer,

@@ -13,9 +13,9 @@ static const struct user self;
 
 static void print_outcome(const char *path, size_t count)
 {
-	CLEANUP(pieces_free) piece_list merged = {0};
+	CLEANUP(merge_inputs_free) merge_input_list merged = {0};
 	struct error ignored;
-	const struct words *missing = piece_read(&merged, path, &ignored)
+	const struct words *missing = merge_input_read(&merged, path, &ignored)
 					      ? profile_words(merged.items->head, "missing_nodes")
 					      : NULL;
 
@@ -25,18 +25,18 @@ static void print_outcome(const char *path, size_t count)
 	fprintf(stderr, "Merged %zu profile%s.\n", count, PLURAL(count));
 }
 
-static void warn_of_several_jobs(const piece_list *pieces)
+static void warn_of_several_jobs(const merge_input_list *inputs)
 {
-	array_each (piece, pieces) {
-		if (pieces_agree(piece, pieces->items, "job_id"))
+	array_each (input, inputs) {
+		if (merge_inputs_agree(input, inputs->items, "job_id"))
 			continue;
-		log_warning("'%s' and '%s' belong to different jobs", pieces->items->path,
-			    piece->path);
+		log_warning("'%s' and '%s' belong to different jobs", inputs->items->path,
+			    input->path);
 		return;
 	}
 }
 
-static bool write_merged(piece_list *pieces, const char *named, struct error *error)
+static bool write_merged(merge_input_list *inputs, const char *named, struct error *error)
 {
 	CLEANUP(libraries_free) struct libraries libraries = {0};
 	CLEANUP(output_free) struct output output = {0};
@@ -50,14 +50,14 @@ static bool write_merged(piece_list *pieces, const char *named, struct error *er
 	if (file < 0)
 		return error_system(error, "cannot write the profile '%s'", named);
 	close(file);
-	if (merge_pieces(pieces, temporary, named, error)) {
+	if (merge_profiles(inputs, temporary, named, error)) {
 		finalize_quietly(temporary, &self, &libraries);
 		path = output_settle(&output, temporary);
 		if (!path)
 			error_system(error, "cannot rename the merged profile to '%s'", named);
 	}
 	if (path)
-		print_outcome(path, pieces->count);
+		print_outcome(path, inputs->count);
 	else
 		unlink(temporary);
 	return path;
@@ -69,7 +69,7 @@ static int merge(int count, char **arguments)
 		{"output", required_argument, NULL, 'o'}, JOB_OPTION, {0}};
 	const struct command *command = &merge_command;
 	CLEANUP(job_choice_free) struct job_choice choice = {0};
-	CLEANUP(pieces_free) piece_list pieces = {0};
+	CLEANUP(merge_inputs_free) merge_input_list inputs = {0};
 	const char *output = NULL;
 	struct error error;
 
@@ -80,12 +80,12 @@ static int merge(int count, char **arguments)
 		command_misused(command, "name the file to write with -o");
 	for (int i = 0; i < choice.count; i++)
 		choice.operands[i] = (char *)command_input(choice.operands[i]);
-	if (!job_profiles_find(choice.operands, choice.count, choice.id, &pieces, &error))
+	if (!job_profiles_find(choice.operands, choice.count, choice.id, &inputs, &error))
 		return command_failed(command, &error);
-	array_each (piece, &pieces)
-		command_output(command, output, piece->path);
-	warn_of_several_jobs(&pieces);
-	return write_merged(&pieces, output, &error) ? 0 : command_failed(command, &error);
+	array_each (input, &inputs)
+		command_output(command, output, input->path);
+	warn_of_several_jobs(&inputs);
+	return write_merged(&inputs, output, &error) ? 0 : command_failed(command, &error);
 }
 
 const struct command merge_command = {

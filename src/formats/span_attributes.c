@@ -181,7 +181,7 @@ void add_file_attributes(struct attributes *list, const struct span_tree *tree,
 	attribute_integer(list, "whorl.io.opens", usage_calls(usage, OPERATION_OPEN));
 	for (int direction = 0; direction < DIRECTIONS; direction++)
 		add_transfers(list, direction, usage_calls(usage, direction),
-			      usage->moved[direction].with[TRAIT_ANY].bytes);
+			      usage->moved[direction].with[PATTERN_ANY].bytes);
 	attribute_integer(list, "whorl.io.metadata_calls", usage_calls_from(usage, OPERATION_OPEN));
 	if (usage->minor_faults + usage->major_faults)
 		attribute_integer(list, "whorl.io.faults",

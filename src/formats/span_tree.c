@@ -115,7 +115,7 @@ static bool visit_file(struct file_visitor *visitor, struct file_span file,
 	return visitor->continues;
 }
 
-static bool visit_open_file(const struct trace_opening *opening, void *visitor)
+static bool visit_open_file(const struct trace_open_file *opening, void *visitor)
 {
 	return visit_file(visitor,
 			  (struct file_span){.kind = FILE_SPAN_OPEN,
@@ -133,7 +133,7 @@ bool span_tree_each_file(struct span_tree *tree, const struct process_span *proc
 	struct file_visitor visitor = {process, visit, context, true};
 
 	if (tree->is_traced &&
-	    !trace_each_opening(tree->trace, process->row->id, visit_open_file, &visitor, error))
+	    !trace_each_open_file(tree->trace, process->row->id, visit_open_file, &visitor, error))
 		return false;
 	for (size_t id = process->first_use; id && visitor.continues; id = tree->next_uses[id]) {
 		const struct profile_use *use = &tree->profile->uses.items[id - 1];

@@ -51,8 +51,8 @@ static void keep_if_heavy(struct reader *reader)
 	reader_usage(reader, 1, &usage);
 	if (usage_calls_from(&usage, OPERATION_READ) < HEAVY_CALLS &&
 	    usage_ns_from(&usage, OPERATION_READ) + usage.fault_ns < HEAVY_NS &&
-	    usage.moved[OPERATION_READ].with[TRAIT_ANY].bytes +
-			    usage.moved[OPERATION_WRITE].with[TRAIT_ANY].bytes <
+	    usage.moved[OPERATION_READ].with[PATTERN_ANY].bytes +
+			    usage.moved[OPERATION_WRITE].with[PATTERN_ANY].bytes <
 		    HEAVY_BYTES)
 		return;
 	folding_of(reader)->heavy_left -= !*entry;

@@ -184,6 +184,6 @@ void profile_free(struct profile **address)
 	free(profile->objects.items);
 	free(profile->frames.items);
 	free(profile->times.items);
-	free(profile->touches.items);
+	free(profile->address_samples.items);
 	free(profile);
 }

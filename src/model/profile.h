@@ -41,7 +41,7 @@ struct profile_part {
 	int64_t first_process, first_name;
 	int64_t clock_lead_ns; /* of its node's clock, which has been taken out */
 	double node_peak_bytes;
-	bool has_touches;
+	bool has_address_samples;
 };
 
 struct profile_container {
@@ -79,18 +79,18 @@ struct profile_time {
 	int64_t ns, samples;
 };
 
-#define TOUCH_PAGES 4
-#define TOUCH_PAGE_BYTES 4096
+#define ADDRESS_SAMPLE_PAGES 4
+#define SAMPLED_PAGE_BYTES 4096
 /* As the first page: the code also used an address that could not be worked out. */
 #define UNKNOWN_PAGE 1
 
 /*
  * An address sample: the data pages that the code around one CPU sample uses. Unused pages are 0.
  */
-struct profile_touch {
-	int64_t lot; /* a random number, by which samples are thinned */
+struct profile_address_sample {
+	int64_t random; /* a random number, by which samples are thinned */
 	int64_t thread, time_ns, stack;
-	uint64_t pages[TOUCH_PAGES];
+	uint64_t pages[ADDRESS_SAMPLE_PAGES];
 	/*
 	 * This many of the first pages are used close enough to the instruction to have stalled it.
 	 */
@@ -158,9 +158,9 @@ struct profile {
 	ARRAY(struct profile_object) objects;
 	ARRAY(struct profile_frame) frames; /* by stack, then depth */
 	int64_t stack_count;
-	ARRAY(struct profile_time) times;	       /* by thread, then bin */
-	ARRAY(struct profile_touch) touches;	       /* by time */
-	double series[SERIES_COUNT][PROFILE_MAX_BINS]; /* NAN where a bin has none */
+	ARRAY(struct profile_time) times;		      /* by thread, then bin */
+	ARRAY(struct profile_address_sample) address_samples; /* by time */
+	double series[SERIES_COUNT][PROFILE_MAX_BINS];	      /* NAN where a bin has none */
 	ARRAY(struct profile_name) names;
 	ARRAY(struct profile_mount) mounts; /* by name */
 	ARRAY(struct profile_use) uses;	    /* by name, process and error */

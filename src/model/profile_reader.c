@@ -139,19 +139,19 @@ static void read_series(struct reader *reader)
 			reader_real(reader, 2);
 }
 
-static void read_touch(struct reader *reader)
+static void read_address_sample(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
-	struct profile_touch touch = {
+	struct profile_address_sample address_sample = {
 		.thread = reader_integer(reader, 0, 1, profile->threads.count),
 		.time_ns = reader_integer(reader, 1, 0, profile->wall_ns),
 		.stack = reader_integer(reader, 2, 0, profile->stack_count),
-		.near = reader_integer(reader, 3, 0, TOUCH_PAGES),
+		.near = reader_integer(reader, 3, 0, ADDRESS_SAMPLE_PAGES),
 	};
 
-	for (int i = 0; i < TOUCH_PAGES; i++)
-		touch.pages[i] = reader_amount(reader, 4 + i);
-	array_push(&profile->touches, touch);
+	for (int i = 0; i < ADDRESS_SAMPLE_PAGES; i++)
+		address_sample.pages[i] = reader_amount(reader, 4 + i);
+	array_push(&profile->address_samples, address_sample);
 }
 
 static void read_path(struct reader *reader)
@@ -230,7 +230,7 @@ static void read_part(struct reader *reader)
 			reader_integer(reader, 5, before.first_name, profile->names.count + 1),
 		.clock_lead_ns = reader_integer(reader, 6, -2 * MAX_TIME_NS, 2 * MAX_TIME_NS),
 		.node_peak_bytes = reader_real(reader, 7),
-		.has_touches = reader_amount(reader, 8),
+		.has_address_samples = reader_amount(reader, 8),
 	};
 
 	profile->last_node = MAX(profile->last_node, part.node);
@@ -328,7 +328,7 @@ static const struct reader_table tables[] = {
 	{"touches",
 	 "SELECT thread, time_ns, stack, near, page_0, page_1, page_2, page_3 FROM touches"
 	 " ORDER BY time_ns",
-	 read_touch},
+	 read_address_sample},
 	{"paths",
 	 "SELECT id, parent, name, identity, renamed_from, opened, directory, deleted,"
 	 " (SELECT max(id) FROM paths) FROM paths ORDER BY id",
@@ -350,7 +350,7 @@ struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 			profile->series[series][bin] = NAN;
 	reader->profile = profile;
 	for (size_t i = 0; i < (extent == READ_HEAD ? HEAD_TABLES : COUNT_OF(tables)); i++)
-		if ((extent == READ_ALL || tables[i].read != read_touch) &&
+		if ((extent == READ_ALL || tables[i].read != read_address_sample) &&
 		    !reader_each(reader, &tables[i], 0, error))
 			return NULL;
 	for (size_t i = 0; extent != READ_HEAD && i < COUNT_OF(later_tables); i++)

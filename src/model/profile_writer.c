@@ -292,7 +292,7 @@ bool profile_commit(struct profile_writer *writer, int timeout_ms, struct error 
 }
 
 /* If a reader blocks either commit, the profile has no checksum, which is valid. */
-void profile_seal(struct profile_writer *writer)
+void profile_finalize(struct profile_writer *writer)
 {
 	struct error ignored;
 
@@ -464,11 +464,12 @@ void profile_put_series(struct profile_writer *writer, enum series series, int b
 	put(writer, "REPLACE INTO series VALUES (?, ?, ?)", "nnd", series, bin, value);
 }
 
-void profile_put_touch(struct profile_writer *writer, const struct profile_touch *row)
+void profile_put_address_sample(struct profile_writer *writer,
+				const struct profile_address_sample *row)
 {
-	put(writer, "INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiiiiiii", row->lot,
-	    row->thread, row->time_ns, row->stack, row->near, row->pages[0], row->pages[1],
-	    row->pages[2], row->pages[3]);
+	put(writer, "INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiiiiiii",
+	    row->random, row->thread, row->time_ns, row->stack, row->near, row->pages[0],
+	    row->pages[1], row->pages[2], row->pages[3]);
 }
 
 void profile_put_name(struct profile_writer *writer, int64_t id, const struct profile_name *row)
@@ -489,7 +490,7 @@ void profile_put_part(struct profile_writer *writer, int64_t id, const struct pr
 {
 	put(writer, "REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "ittiiiiidn", id,
 	    row->node_name, row->step, row->node, row->kernel, row->first_process, row->first_name,
-	    row->clock_lead_ns, row->node_peak_bytes, row->has_touches);
+	    row->clock_lead_ns, row->node_peak_bytes, row->has_address_samples);
 }
 
 void profile_put_mount(struct profile_writer *writer, const struct profile_mount *row)
@@ -505,7 +506,7 @@ static const byte_list *pack(struct profile_writer *writer, const struct usage *
 	return &writer->packed;
 }
 
-void profile_put_opening(struct profile_writer *writer, const struct trace_opening *row)
+void profile_put_open_file(struct profile_writer *writer, const struct trace_open_file *row)
 {
 	put(writer, "REPLACE INTO openings VALUES (?, ?, ?, ?, ?)", "iiiib", row->process, row->id,
 	    row->name, row->tid, pack(writer, &row->usage));
@@ -573,7 +574,7 @@ void profile_merge_bins(struct profile_writer *writer)
 		move_bin(writer, bin);
 }
 
-void profile_thin_touches(struct profile_writer *writer, int64_t lot_limit)
+void profile_thin_address_samples(struct profile_writer *writer, int64_t random_limit)
 {
-	put(writer, "DELETE FROM touches WHERE lot >= ?", "i", lot_limit);
+	put(writer, "DELETE FROM touches WHERE lot >= ?", "i", random_limit);
 }

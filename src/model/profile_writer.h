@@ -17,7 +17,7 @@ struct profile_writer *profile_reopen(const char *path, const struct user *owner
 /* A commit that a reader holds up for longer than `timeout_ms` is left to the next one. */
 bool profile_commit(struct profile_writer *writer, int timeout_ms, struct error *error);
 /* Commits for the last time, with a checksum that readers verify. */
-void profile_seal(struct profile_writer *writer);
+void profile_finalize(struct profile_writer *writer);
 /* Limits the cache of committed pages. */
 void profile_limit_cache(struct profile_writer *writer, size_t bytes);
 /* The size of that cache, and of the pages that wait for a commit. */
@@ -45,12 +45,13 @@ void profile_put_thread(struct profile_writer *writer, const struct profile_thre
 void profile_put_object(struct profile_writer *writer, const struct profile_object *row);
 void profile_put_frame(struct profile_writer *writer, const struct profile_frame *row, int depth);
 void profile_put_series(struct profile_writer *writer, enum series series, int bin, double value);
-void profile_put_touch(struct profile_writer *writer, const struct profile_touch *row);
+void profile_put_address_sample(struct profile_writer *writer,
+				const struct profile_address_sample *row);
 void profile_put_name(struct profile_writer *writer, int64_t id, const struct profile_name *row);
 void profile_put_mount(struct profile_writer *writer, const struct profile_mount *row);
 void profile_put_link(struct profile_writer *writer, const struct profile_link *row);
 void profile_put_part(struct profile_writer *writer, int64_t id, const struct profile_part *row);
-void profile_put_opening(struct profile_writer *writer, const struct trace_opening *row);
+void profile_put_open_file(struct profile_writer *writer, const struct trace_open_file *row);
 /* Appends the calls, and empties the chunk. */
 void profile_put_calls(struct profile_writer *writer, int64_t process, struct trace_chunk *chunk);
 
@@ -63,4 +64,4 @@ void profile_move_uses(struct profile_writer *writer, int64_t from, int64_t to);
 /* Joins each pair of bins in the times, and empties the series. */
 void profile_merge_bins(struct profile_writer *writer);
 /* Keeps the address samples whose random number is below the limit. */
-void profile_thin_touches(struct profile_writer *writer, int64_t lot_limit);
+void profile_thin_address_samples(struct profile_writer *writer, int64_t random_limit);

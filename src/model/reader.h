@@ -42,7 +42,7 @@ bool reader_each(struct reader *reader, const struct reader_table *table, int64_
 
 enum reader_extent {
 	READ_HEAD, /* facts and absences */
-	READ_ALL_BUT_TOUCHES,
+	READ_ALL_BUT_ADDRESS_SAMPLES,
 	READ_ALL,
 };
 

@@ -5,7 +5,7 @@
 struct trace {
 	struct reader reader; /* first, since the readers of rows get its address */
 	struct profile *profile;
-	bool (*visit_opening)(const struct trace_opening *opening, void *context);
+	bool (*visit_open_file)(const struct trace_open_file *open_file, void *context);
 	bool (*visit_call)(const struct trace_call *call, void *context);
 	void *context;
 };
@@ -23,7 +23,7 @@ void trace_chunk_add(struct trace_chunk *chunk, const struct trace_call *call)
 	pack_number(&chunk->bytes, call->operation);
 	pack_step(&chunk->bytes, last->tid, call->tid);
 	pack_step(&chunk->bytes, last->name, call->name);
-	pack_step(&chunk->bytes, last->opening, call->opening);
+	pack_step(&chunk->bytes, last->open_file, call->open_file);
 	pack_step(&chunk->bytes, last->start_ns, call->start_ns);
 	pack_number(&chunk->bytes, call->duration_ns);
 	pack_step(&chunk->bytes, expected_offset(last), call->offset);
@@ -51,14 +51,14 @@ static bool unpack_call(struct trace *trace, struct unpacker *source, struct tra
 	call->operation = operation < 0 ? OPERATION_OTHER : operation;
 	call->tid = unpack_step(source, call->tid);
 	call->name = unpack_step(source, call->name);
-	call->opening = unpack_step(source, call->opening);
+	call->open_file = unpack_step(source, call->open_file);
 	call->start_ns = unpack_step(source, call->start_ns);
 	call->duration_ns = unpack_number(source);
 	call->offset = unpack_step(source, expected_offset(call));
 	call->result = unpack_step(source, call->result);
 	return !source->failed && is_within(call->tid, 0, INT32_MAX) &&
 	       is_within(call->name, 1, trace->profile->names.count) &&
-	       is_within(call->opening, 0, MAX_TIME_NS) &&
+	       is_within(call->open_file, 0, MAX_TIME_NS) &&
 	       is_within(call->start_ns, 0, MAX_TIME_NS) &&
 	       is_within(call->duration_ns, 0, MAX_TIME_NS) && call->offset >= NO_OFFSET &&
 	       is_within(call->result, -MAX_ERRNO, INT32_MAX);
@@ -78,30 +78,31 @@ static void read_calls(struct reader *reader)
 	}
 }
 
-static void read_opening(struct reader *reader)
+static void read_open_file(struct reader *reader)
 {
 	struct trace *trace = (struct trace *)reader;
-	struct trace_opening opening = {
+	struct trace_open_file open_file = {
 		.process = reader_amount(reader, 0),
 		.id = reader_integer(reader, 1, 1, MAX_TIME_NS),
 		.name = reader_integer(reader, 2, 1, trace->profile->names.count),
 		.tid = reader_integer(reader, 3, 0, INT32_MAX),
 	};
 
-	reader_usage(reader, 4, &opening.usage);
-	reader->out_of_range |= opening.usage.time.from > opening.usage.time.to ||
-				opening.usage.time.to > MAX_TIME_NS;
+	reader_usage(reader, 4, &open_file.usage);
+	reader->out_of_range |= open_file.usage.time.from > open_file.usage.time.to ||
+				open_file.usage.time.to > MAX_TIME_NS;
 	reader->is_stopped =
-		!reader->out_of_range && !trace->visit_opening(&opening, trace->context);
+		!reader->out_of_range && !trace->visit_open_file(&open_file, trace->context);
 }
 
-struct trace *trace_open(const char *path, bool with_touches, struct error *error)
+struct trace *trace_open(const char *path, bool with_address_samples, struct error *error)
 {
 	CLEANUP(trace_close) struct trace *trace = alloc_zeroed(1, sizeof(*trace));
 
 	if (reader_open(&trace->reader, path, error))
 		trace->profile = reader_profile(
-			&trace->reader, with_touches ? READ_ALL : READ_ALL_BUT_TOUCHES, error);
+			&trace->reader,
+			with_address_samples ? READ_ALL : READ_ALL_BUT_ADDRESS_SAMPLES, error);
 	if (!trace->profile || (!(profile_number(trace->profile, "finished") > 0) &&
 				!reader_let_go(&trace->reader, error)))
 		return NULL;
@@ -124,16 +125,16 @@ const struct profile *trace_profile(const struct trace *trace)
 	return trace->profile;
 }
 
-bool trace_each_opening(struct trace *trace, int64_t process,
-			bool (*visit)(const struct trace_opening *opening, void *context),
-			void *context, struct error *error)
+bool trace_each_open_file(struct trace *trace, int64_t process,
+			  bool (*visit)(const struct trace_open_file *open_file, void *context),
+			  void *context, struct error *error)
 {
 	static const struct reader_table table = {"openings",
 						  "SELECT process, id, path, tid, figures FROM "
 						  "openings WHERE process = ? ORDER BY id",
-						  read_opening};
+						  read_open_file};
 
-	trace->visit_opening = visit;
+	trace->visit_open_file = visit;
 	trace->context = context;
 	trace->reader.is_stopped = false;
 	return reader_each(&trace->reader, &table, process, error);

@@ -11,7 +11,7 @@
  * One thread's use of one descriptor, or of one file through mappings or io_uring. One without an
  * OPERATION_OPEN in its usage is of a descriptor that was opened elsewhere.
  */
-struct trace_opening {
+struct trace_open_file {
 	int64_t process;
 	int64_t id; /* counts from 1 through the whole profile */
 	int64_t name, tid;
@@ -21,7 +21,7 @@ struct trace_opening {
 struct trace_call {
 	enum operation operation;
 	int64_t tid, name;
-	int64_t opening;	       /* 0 for a call by name, or one that failed */
+	int64_t open_file;	       /* 0 for a call by name, or one that failed */
 	int64_t start_ns, duration_ns; /* an asynchronous request is the moment of its result */
 	int64_t offset;		       /* or NO_OFFSET */
 	int64_t result;		       /* the bytes moved, 0, or minus errno */
@@ -38,7 +38,7 @@ void trace_chunk_free(struct trace_chunk *chunk);
 
 struct trace;
 
-struct trace *trace_open(const char *path, bool with_touches, struct error *error);
+struct trace *trace_open(const char *path, bool with_address_samples, struct error *error);
 void trace_close(struct trace **address);
 const struct profile *trace_profile(const struct trace *trace);
 
@@ -47,9 +47,9 @@ const struct profile *trace_profile(const struct trace *trace);
  * `name` is in range. Open files come by id. Calls come in order within an open file, but not
  * across them. A call's open file is missing only if the profile is damaged.
  */
-bool trace_each_opening(struct trace *trace, int64_t process,
-			bool (*visit)(const struct trace_opening *opening, void *context),
-			void *context, struct error *error);
+bool trace_each_open_file(struct trace *trace, int64_t process,
+			  bool (*visit)(const struct trace_open_file *open_file, void *context),
+			  void *context, struct error *error);
 bool trace_each_call(struct trace *trace, int64_t process,
 		     bool (*visit)(const struct trace_call *call, void *context), void *context,
 		     struct error *error);

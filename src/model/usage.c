@@ -49,7 +49,7 @@ void usage_take_gain(struct usage *now, struct usage *before)
 
 uint64_t usage_calls(const struct usage *usage, enum operation operation)
 {
-	return operation < DIRECTIONS ? usage->moved[operation].with[TRAIT_ANY].calls
+	return operation < DIRECTIONS ? usage->moved[operation].with[PATTERN_ANY].calls
 				      : USAGE_METADATA(usage, operation).calls;
 }
 
@@ -58,7 +58,7 @@ uint64_t usage_ns(const struct usage *usage, enum operation operation)
 	if (operation >= DIRECTIONS)
 		return USAGE_METADATA(usage, operation).ns;
 
-	const struct effort *all = &usage->moved[operation].with[TRAIT_ANY];
+	const struct transfer_totals *all = &usage->moved[operation].with[PATTERN_ANY];
 
 	return all->running_ns + all->waiting_ns;
 }

@@ -38,7 +38,7 @@ struct fingerprint *finalize_profile(const char *path, const struct user *owner,
 
 	if (fingerprint && !is_folded)
 		summary_store(writer, fingerprint);
-	profile_seal(writer);
+	profile_finalize(writer);
 	profile_close(writer);
 	return fingerprint;
 }

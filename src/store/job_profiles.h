@@ -3,7 +3,7 @@
 
 #include "model/fingerprint.h"
 #include "model/libraries.h"
-#include "model/merge/piece.h"
+#include "model/merge/input.h"
 #include "store/folder.h"
 
 struct merged_profile {
@@ -12,10 +12,11 @@ struct merged_profile {
 };
 
 /* `job` is ID, ID.STEP or NULL. With NULL, a folder must hold only one job. Fails if none match. */
-bool job_profiles_find(char *const operands[], int count, const char *job, piece_list *pieces,
+bool job_profiles_find(char *const operands[], int count, const char *job, merge_input_list *inputs,
 		       struct error *error);
 /* Merges them, if necessary, into a temporary file that merged_profile_free() removes. */
-bool job_profiles_merge(piece_list *pieces, struct merged_profile *merged, struct error *error);
+bool job_profiles_merge(merge_input_list *inputs, struct merged_profile *merged,
+			struct error *error);
 /* Finds and merges. A single file is returned as it is, even if it is a fingerprint. */
 bool job_profiles_resolve(char *const operands[], int count, const char *job,
 			  struct merged_profile *merged, struct error *error);

@@ -99,7 +99,8 @@ static inline struct usage moving(enum operation direction, uint64_t bytes, uint
 {
 	struct usage usage = {.time = {at_ns, at_ns}};
 
-	usage.moved[direction].with[TRAIT_ANY] = (struct effort){.calls = 1, .bytes = bytes};
+	usage.moved[direction].with[PATTERN_ANY] =
+		(struct transfer_totals){.calls = 1, .bytes = bytes};
 	usage.times[direction] = usage.time;
 	return usage;
 }
@@ -111,7 +112,7 @@ static inline struct usage calling(enum operation operation, uint64_t calls, uin
 {
 	struct usage usage = {0};
 
-	USAGE_METADATA(&usage, operation) = (struct tally){calls, ns};
+	USAGE_METADATA(&usage, operation) = (struct call_totals){calls, ns};
 	return usage;
 }
 

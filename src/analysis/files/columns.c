@@ -146,7 +146,7 @@ static double bytes(const struct file_sums *sums, int directions)
 	double total = 0;
 
 	each_operation (direction, directions)
-		total += sums->done.moved[direction].with[TRAIT_ANY].bytes;
+		total += sums->done.moved[direction].with[PATTERN_ANY].bytes;
 	return sums->gap ? NAN : total;
 }
 
@@ -182,7 +182,7 @@ static double known_time(const struct file_sums *sums, double time_s)
 	bool has_waited = sums->done.major_faults;
 
 	for (int direction = 0; direction < DIRECTIONS; direction++)
-		has_waited |= sums->done.moved[direction].with[TRAIT_ANY].waiting_ns > 0;
+		has_waited |= sums->done.moved[direction].with[PATTERN_ANY].waiting_ns > 0;
 	return has_waited && time_s > 0 ? time_s : file_table_time_s(sums->table, time_s);
 }
 
@@ -218,7 +218,7 @@ static double sequential_share(const struct file_sums *sums, int directions)
 	double scattered = 0, all = calls(sums, directions);
 
 	each_operation (direction, directions)
-		scattered += sums->done.moved[direction].with[TRAIT_SCATTERED].calls;
+		scattered += sums->done.moved[direction].with[PATTERN_RANDOM].calls;
 	return all > 0 && !is_remainder(sums) ? fmax(1 - scattered / all, 0) : NAN;
 }
 

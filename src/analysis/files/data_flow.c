@@ -53,7 +53,7 @@ static struct span range_of(const struct usage *usage, enum operation direction)
 		span_widen(&range, usage->size);
 	if (direction == OPERATION_READ)
 		return range;
-	if (usage->moved[direction].with[TRAIT_ANY].bytes != range.to - range.from)
+	if (usage->moved[direction].with[PATTERN_ANY].bytes != range.to - range.from)
 		return (struct span){0};
 	/* The file was no longer than what it wrote, so any data beyond came later. */
 	if (range.to && !range.from && usage->size.to <= range.to)
@@ -76,7 +76,7 @@ static void gather_users(const struct file_table *table, struct file_group group
 			continue;
 		profile_use_usage(table->profile, use, &usage);
 		for (int direction = 0; direction < DIRECTIONS; direction++) {
-			uint64_t bytes = usage.moved[direction].with[TRAIT_ANY].bytes;
+			uint64_t bytes = usage.moved[direction].with[PATTERN_ANY].bytes;
 			bool is_certain = usage_moves_data(&usage, direction);
 			bool is_mapped = usage.minor_faults || usage.major_faults;
 

@@ -11,7 +11,7 @@ static void add_success(struct file_sums *sums, const struct profile_use *use,
 	if (isnan(cached_bytes))
 		return;
 	sums->cached_bytes += cached_bytes;
-	sums->checked_bytes += usage->moved[OPERATION_READ].with[TRAIT_ANY].bytes;
+	sums->checked_bytes += usage->moved[OPERATION_READ].with[PATTERN_ANY].bytes;
 }
 
 void file_group_sum(const struct file_table *table, struct file_group group, struct file_sums *sums)
@@ -56,7 +56,7 @@ int file_group_nodes(const struct file_table *table, struct file_group group)
 
 bool usage_moves_data(const struct usage *usage, enum operation direction)
 {
-	if (usage->moved[direction].with[TRAIT_ANY].bytes)
+	if (usage->moved[direction].with[PATTERN_ANY].bytes)
 		return true;
 	return direction == OPERATION_WRITE
 		       ? usage->writable_faults > 0

@@ -137,8 +137,8 @@ static void add_entry(struct file_listing *listing, const struct file_sums *sums
 	struct file_entry entry = {
 		.group = sums->group,
 		.ranks = {0, file_sums_time_s(sums),
-			  moved[OPERATION_READ].with[TRAIT_ANY].bytes +
-				  moved[OPERATION_WRITE].with[TRAIT_ANY].bytes,
+			  moved[OPERATION_READ].with[PATTERN_ANY].bytes +
+				  moved[OPERATION_WRITE].with[PATTERN_ANY].bytes,
 			  usage_calls_from(&sums->done, OPERATION_READ) + sums->failed_calls},
 	};
 

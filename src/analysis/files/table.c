@@ -259,7 +259,7 @@ static void add_thread_totals(const struct profile *profile, struct usage *done,
 		if (profile->processes.items[thread->process - 1].runtime)
 			continue;
 		for (int direction = 0; direction < DIRECTIONS; direction++) {
-			struct effort *all = &done->moved[direction].with[TRAIT_ANY];
+			struct transfer_totals *all = &done->moved[direction].with[PATTERN_ANY];
 
 			all->calls += counters[COUNTER_OPERATION + direction];
 			all->bytes += counters[COUNTER_READ_BYTES + direction];
@@ -377,10 +377,10 @@ bool mount_tells_cache_hits(const struct profile_mount *mount)
 double file_cached_bytes(const struct profile_mount *mount, const struct usage *usage)
 {
 	const struct transfers *reads = &usage->moved[OPERATION_READ];
-	uint64_t bytes = reads->with[TRAIT_ANY].bytes;
+	uint64_t bytes = reads->with[PATTERN_ANY].bytes;
 	uint64_t calls = usage_calls(usage, OPERATION_READ) + usage_calls(usage, OPERATION_WRITE);
 
-	if (!mount_tells_cache_hits(mount) || usage->opaque_openings)
+	if (!mount_tells_cache_hits(mount) || usage->opaque_opens)
 		return NAN;
 	if (usage->direct_calls == calls)
 		return 0;

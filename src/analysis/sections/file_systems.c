@@ -46,8 +46,8 @@ static void add(struct io_amounts *sum, const struct io_amounts *more, double sh
 static void add_use(struct file_system_load *system, const struct usage *usage, int64_t slice_ns)
 {
 	struct io_amounts amounts = {
-		{usage->moved[OPERATION_READ].with[TRAIT_ANY].bytes,
-		 usage->moved[OPERATION_WRITE].with[TRAIT_ANY].bytes},
+		{usage->moved[OPERATION_READ].with[PATTERN_ANY].bytes,
+		 usage->moved[OPERATION_WRITE].with[PATTERN_ANY].bytes},
 		usage_calls_from(usage, OPERATION_READ),
 		seconds(usage_ns_from(usage, OPERATION_READ) + usage->fault_ns)};
 	double to = fmin((double)usage->time.to / slice_ns, PROFILE_MAX_BINS - 0.5),

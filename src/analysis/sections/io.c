@@ -112,7 +112,7 @@ static void describe_patterns(const struct file_listing *listing, const char *wi
 	fingerprint_explain(out, io.time_s, without_samples);
 	fingerprint_explain(out, io.sequential_share, "nothing was read or written");
 	fingerprint_explain(out, io.cache_hit_share,
-			    sums.done.moved[OPERATION_READ].with[TRAIT_ANY].bytes
+			    sums.done.moved[OPERATION_READ].with[PATTERN_ANY].bytes
 				    ? "the reads were asynchronous, or from a file system whose "
 				      "cache misses the kernel does not count"
 				    : "nothing was read");

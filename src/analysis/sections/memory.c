@@ -28,14 +28,14 @@ static void add_process(const struct profile *profile, const struct own_address 
 			size_t count, const double *weights, reuse_list *reuses)
 {
 	CLEANUP(reuse_free) struct reuse_model model = addresses_model_reuse(addresses, count);
-	double confirmed = model.confirmed_distance * TOUCH_PAGE_BYTES;
+	double confirmed = model.confirmed_distance * SAMPLED_PAGE_BYTES;
 
 	for (const struct own_address *address = addresses; address < addresses + count;
 	     address++) {
 		/* Code without memory operands still uses a page of its stack. */
-		double bytes = TOUCH_PAGE_BYTES;
+		double bytes = SAMPLED_PAGE_BYTES;
 
-		for (int page = 0; page < TOUCH_PAGES; page++)
+		for (int page = 0; page < ADDRESS_SAMPLE_PAGES; page++)
 			bytes = fmax(bytes, address_reuse_bytes(profile, &model, address, page));
 		array_push(reuses, {fmin(bytes, confirmed),
 				    weights[address->row->time_ns / profile->bin_ns],

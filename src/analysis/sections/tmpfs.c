@@ -9,8 +9,8 @@
 static double bytes_held(const struct file_table *table, const struct file_row *row,
 			 const struct usage *usage)
 {
-	double read = usage->moved[OPERATION_READ].with[TRAIT_ANY].bytes;
-	double written = usage->moved[OPERATION_WRITE].with[TRAIT_ANY].bytes;
+	double read = usage->moved[OPERATION_READ].with[PATTERN_ANY].bytes;
+	double written = usage->moved[OPERATION_WRITE].with[PATTERN_ANY].bytes;
 
 	if (file_is_folded(table, row->name))
 		return written;
@@ -40,7 +40,7 @@ static double estimate_from_calls(const struct file_table *table)
 		peak_add(&peaks[profile->processes
 					.items[table->uses.items[row->first_use]->process - 1]
 					.node],
-			 usage.moved[OPERATION_WRITE].with[TRAIT_ANY].bytes ? usage.time.from : 0,
+			 usage.moved[OPERATION_WRITE].with[PATTERN_ANY].bytes ? usage.time.from : 0,
 			 file_name(table, row->name)->is_deleted ? usage.time.to + 1.0 : INFINITY,
 			 bytes_held(table, row, &usage));
 	}

@@ -16,7 +16,7 @@ address_list addresses_find(const struct profile *profile, const struct stack_cl
 {
 	address_list addresses = {0};
 
-	array_each (row, &profile->touches) {
+	array_each (row, &profile->address_samples) {
 		int64_t process = process_of(profile, row->thread)->id;
 
 		if (row->time_ns >= 0 && stack_is_own_code(stacks, row->stack) &&
@@ -67,7 +67,7 @@ static bool represents_group(const uint64_t *pages, int index, size_t turn)
 {
 	size_t place = 0, size = 1;
 
-	for (int other = 0; other < TOUCH_PAGES; other++) {
+	for (int other = 0; other < ADDRESS_SAMPLE_PAGES; other++) {
 		size += other != index && are_close(pages[index], pages[other]);
 		place += other < index && are_close(pages[index], pages[other]);
 	}
@@ -79,7 +79,7 @@ struct reuse_model addresses_model_reuse(const struct own_address *addresses, si
 	struct reuse_model model = {0};
 
 	for (size_t i = 0; i < count; i++)
-		for (int page = 0; page < TOUCH_PAGES; page++)
+		for (int page = 0; page < ADDRESS_SAMPLE_PAGES; page++)
 			if (addresses[i].row->pages[page] > UNKNOWN_PAGE &&
 			    represents_group(addresses[i].row->pages, page, i))
 				reuse_add(&model, addresses[i].row->pages[page]);
@@ -93,7 +93,7 @@ double address_reuse_bytes(const struct profile *profile, const struct reuse_mod
 	uint64_t number = address->row->pages[page];
 
 	return number > UNKNOWN_PAGE
-		       ? fmin(reuse_distance(model, number) * TOUCH_PAGE_BYTES,
+		       ? fmin(reuse_distance(model, number) * SAMPLED_PAGE_BYTES,
 			      profile->processes.items[address->process - 1].resident_bytes)
 		       : 0;
 }

@@ -10,7 +10,7 @@
 
 struct own_address {
 	int64_t process;
-	const struct profile_touch *row;
+	const struct profile_address_sample *row;
 };
 
 /* Sorted by process, then by time. */

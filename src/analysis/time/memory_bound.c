@@ -88,10 +88,11 @@ static struct sample_window open_window(const struct memory_bound *memory,
 	};
 }
 
-static bool has_page_within(const struct profile_touch *address, uint64_t page, double bytes)
+static bool has_page_within(const struct profile_address_sample *address, uint64_t page,
+			    double bytes)
 {
-	for (int i = 0; i < TOUCH_PAGES; i++)
-		if (fabs((double)address->pages[i] - (double)page) * TOUCH_PAGE_BYTES <= bytes)
+	for (int i = 0; i < ADDRESS_SAMPLE_PAGES; i++)
+		if (fabs((double)address->pages[i] - (double)page) * SAMPLED_PAGE_BYTES <= bytes)
 			return true;
 	return false;
 }
@@ -100,7 +101,7 @@ static bool has_page_within(const struct profile_touch *address, uint64_t page, 
 static int count_close_neighbours(const struct sample_window *window, size_t index, uint64_t page,
 				  double furthest, double per_sample)
 {
-	const struct profile_touch *address = window->addresses[index].row;
+	const struct profile_address_sample *address = window->addresses[index].row;
 	int beside = 0;
 
 	for (int direction = -1; direction <= 1; direction += 2) {
@@ -109,7 +110,7 @@ static int count_close_neighbours(const struct sample_window *window, size_t ind
 		for (int looked = 0, found = 0; looked < NEIGHBOUR_SEARCH && found < NEIGHBOURS &&
 						(at += direction) < window->count;
 		     looked++) {
-			const struct profile_touch *other = window->addresses[at].row;
+			const struct profile_address_sample *other = window->addresses[at].row;
 			double slow = window->slow_bytes_per_s *
 				      seconds(llabs(other->time_ns - address->time_ns));
 
@@ -262,9 +263,10 @@ struct memory_shares memory_bound_shares(const struct memory_bound *memory, int6
 {
 	const struct profile *profile = memory->profile;
 	const struct profile_process *row = &profile->processes.items[process - 1];
-	int32_t tallied = profile->parts.count && !profile->parts.items[row->part].has_touches
-				  ? ALL_PROCESSES
-				  : process;
+	int32_t tallied =
+		profile->parts.count && !profile->parts.items[row->part].has_address_samples
+			? ALL_PROCESSES
+			: process;
 	const struct memory_tally *entry =
 		map_find(&memory->tallies, &(struct memory_tally_key){tallied, bin});
 

@@ -183,11 +183,11 @@ static void note_pages(const struct instruction *instruction,
 		if (!evaluate(&instruction->operands[i], registers, &address))
 			continue;
 
-		uint64_t page = address / TOUCH_PAGE_BYTES;
+		uint64_t page = address / SAMPLED_PAGE_BYTES;
 
-		while (slot < TOUCH_PAGES && out->pages[slot] && out->pages[slot] != page)
+		while (slot < ADDRESS_SAMPLE_PAGES && out->pages[slot] && out->pages[slot] != page)
 			slot++;
-		if (slot < TOUCH_PAGES && page >= LOWEST_PAGE && page < HIGHEST_PAGE)
+		if (slot < ADDRESS_SAMPLE_PAGES && page >= LOWEST_PAGE && page < HIGHEST_PAGE)
 			out->pages[slot] = page;
 	}
 }
@@ -228,7 +228,7 @@ static int count_pages(const struct inspection *out)
 {
 	int count = 0;
 
-	while (count < TOUCH_PAGES && out->pages[count])
+	while (count < ADDRESS_SAMPLE_PAGES && out->pages[count])
 		count++;
 	return count;
 }

@@ -18,8 +18,8 @@ struct inspection {
 	enum work work;
 	/* Of instructions that are certain to run. Unused ones are NULL. */
 	const char *instruction_sets[INSPECTED_SETS];
-	/* As in struct profile_touch. */
-	uint64_t pages[TOUCH_PAGES];
+	/* As in struct profile_address_sample. */
+	uint64_t pages[ADDRESS_SAMPLE_PAGES];
 	int near;
 };
 

@@ -232,8 +232,8 @@ static void take_call(struct files *files, const struct path_record *record,
 		(struct profile_use){.name = name, .process = process->id, .error = record->error});
 
 	if (operation < DIRECTIONS) {
-		usage->moved[operation].with[TRAIT_ANY].calls++;
-		usage->moved[operation].with[TRAIT_ANY].running_ns += record->spent_ns;
+		usage->moved[operation].with[PATTERN_ANY].calls++;
+		usage->moved[operation].with[PATTERN_ANY].running_ns += record->spent_ns;
 	} else {
 		USAGE_METADATA(usage, operation).calls++;
 		USAGE_METADATA(usage, operation).ns += record->spent_ns;
@@ -344,13 +344,13 @@ static void save_open_file(void *item, void *writer)
 	if (!open_file->is_unsaved)
 		return;
 
-	struct trace_opening row = {.process = open_file->process,
-				    .id = open_file->id,
-				    .name = open_file->first_name,
-				    .tid = open_file->tid};
+	struct trace_open_file row = {.process = open_file->process,
+				      .id = open_file->id,
+				      .name = open_file->first_name,
+				      .tid = open_file->tid};
 
 	usage_unpack(&row.usage, open_file->given.items, open_file->given.count, NULL);
-	profile_put_opening(writer, &row);
+	profile_put_open_file(writer, &row);
 	open_file->is_unsaved = false;
 }
 
@@ -395,8 +395,8 @@ void files_take_usage(struct files *files, const struct usage_record *record)
 	struct usage usage = record->usage, given;
 
 	usage_unpack(&given, open_file->given.items, open_file->given.count, NULL);
-	usage.shared_openings = open_file->inode_opens && open_file->inode_opens->is_shared;
-	usage.rival_openings = usage.shared_openings && open_file->inode_opens->has_other_opens;
+	usage.shared_opens = open_file->inode_opens && open_file->inode_opens->is_shared;
+	usage.independent_opens = usage.shared_opens && open_file->inode_opens->has_other_opens;
 	usage.time = span_of(files, usage.time);
 	for (int direction = 0; direction < DIRECTIONS; direction++)
 		usage.times[direction] = span_of(files, usage.times[direction]);

@@ -170,10 +170,10 @@ static void start_profiler(struct best_effort_job *job, double duration_s)
 			 NULL};
 
 	unlink(profile);
-	job->profiler =
-		fmax(tool_start(&(struct tool){words, .output = "/dev/null", .is_apart = true},
-				&(struct error){0}),
-		     0);
+	job->profiler = fmax(
+		tool_start(&(struct tool){words, .output = "/dev/null", .in_new_session = true},
+			   &(struct error){0}),
+		0);
 	job->has_started_profiler = true;
 }
 

@@ -46,7 +46,7 @@ static bool start_next(struct command_sequence *sequence, const char *folder, st
 		       *errors_path = path_of(sequence->errors);
 
 	sequence->pid = tool_start(&(struct tool){words, folder, input_path, output_path,
-						  errors_path, .is_apart = true},
+						  errors_path, .in_new_session = true},
 				   error);
 	if (sequence->pid > 0)
 		return true;

@@ -114,12 +114,12 @@ static bool visit_call(const struct trace_call *call, void *context)
 	struct span_walk *walk = context;
 
 	walk->calls_seen++;
-	if (call->opening <= walk->after || call->opening > walk->through)
+	if (call->open_file <= walk->after || call->open_file > walk->through)
 		return true;
 
 	struct pending_file *pending =
 		walk->pending.items
-			? bsearch(&call->opening, walk->pending.items, walk->pending.count,
+			? bsearch(&call->open_file, walk->pending.items, walk->pending.count,
 				  sizeof(*pending), compare_with_pending)
 			: NULL;
 	struct span_node *parent = pending ? &pending->node : walk->process_node;

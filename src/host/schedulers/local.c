@@ -27,7 +27,8 @@ static char *submit(const struct submission *submission, struct error *error)
 {
 	AUTO_FREE char *log = alloc_printf("%s/%s", submission->folder, submission->log);
 	pid_t pid = tool_start(&(struct tool){(char *[]){"bash", (char *)submission->script, NULL},
-					      submission->folder, .output = log, .is_apart = true},
+					      submission->folder, .output = log,
+					      .in_new_session = true},
 			       error);
 
 	return pid > 0 ? id_of(pid) : NULL;

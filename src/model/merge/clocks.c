@@ -18,7 +18,7 @@
 
 struct end {
 	struct handshake handshake;
-	const struct piece *piece;
+	const struct merge_input *input;
 };
 
 /* How far the clock of `to` is ahead of that of `from`. */
@@ -47,13 +47,13 @@ static double transit_ns(const struct end *sender, const struct end *receiver)
 	if (sender->handshake.first_sent_ns == NOT_YET ||
 	    receiver->handshake.first_received_ns == NOT_YET)
 		return INFINITY;
-	return (double)(receiver->piece->started_ns - sender->piece->started_ns) +
+	return (double)(receiver->input->started_ns - sender->input->started_ns) +
 	       (receiver->handshake.first_received_ns - sender->handshake.first_sent_ns);
 }
 
 static void narrow(struct map *pairs, const struct end *from, const struct end *to)
 {
-	struct node_pair key = {from->piece->node, to->piece->node};
+	struct node_pair key = {from->input->node, to->input->node};
 	struct lead_bounds *bounds = map_find(pairs, &key);
 
 	if (!bounds)
@@ -74,14 +74,14 @@ static int compare_bounds(const void *a, const void *b)
 		     ((const struct lead_bounds *)b)->key.from);
 }
 
-static void find_bounds(struct clocks *clocks, const piece_list *pieces)
+static void find_bounds(struct clocks *clocks, const merge_input_list *inputs)
 {
 	struct map pairs = MAP_OF(struct lead_bounds, key);
 	ARRAY(struct end) ends = {0};
 
-	array_each (piece, pieces)
-		array_each (handshake, &piece->handshakes)
-			array_push(&ends, {*handshake, piece});
+	array_each (input, inputs)
+		array_each (handshake, &input->handshakes)
+			array_push(&ends, {*handshake, input});
 	array_sort(&ends, compare_ends);
 	for (size_t first = 0, next; first < ends.count; first = next) {
 		const struct end *end = &ends.items[first];
@@ -89,7 +89,7 @@ static void find_bounds(struct clocks *clocks, const piece_list *pieces)
 		for (next = first + 1; next < ends.count && !compare_ends(end, &ends.items[next]);)
 			next++;
 		/* More than two ends mean that the ports were reused. */
-		if (next - first != 2 || end[0].piece->node == end[1].piece->node)
+		if (next - first != 2 || end[0].input->node == end[1].input->node)
 			continue;
 		narrow(&pairs, &end[0], &end[1]);
 		narrow(&pairs, &end[1], &end[0]);
@@ -138,18 +138,18 @@ static void spread(struct clocks *clocks, int origin, double lead_ns)
  * A step starts on all of its nodes at once. If a node's start and end are shifted equally, its
  * clock is off.
  */
-static double lead_by_step(const struct clocks *clocks, const piece_list *pieces,
-			   const struct piece *piece)
+static double lead_by_step(const struct clocks *clocks, const merge_input_list *inputs,
+			   const struct merge_input *input)
 {
-	array_each (other, pieces) {
-		if (isnan(clocks->leads_ns[other->node]) || !piece_is_of_step(piece) ||
-		    !piece_is_of_step(other) || !pieces_agree(piece, other, "job_id") ||
-		    !pieces_agree(piece, other, "step"))
+	array_each (other, inputs) {
+		if (isnan(clocks->leads_ns[other->node]) || !merge_input_is_of_step(input) ||
+		    !merge_input_is_of_step(other) || !merge_inputs_agree(input, other, "job_id") ||
+		    !merge_inputs_agree(input, other, "step"))
 			continue;
 
-		double at_start_ns = (double)(piece->started_ns - other->started_ns) +
+		double at_start_ns = (double)(input->started_ns - other->started_ns) +
 				     clocks->leads_ns[other->node];
-		double at_end_ns = at_start_ns + (piece->head->wall_ns - other->head->wall_ns);
+		double at_end_ns = at_start_ns + (input->head->wall_ns - other->head->wall_ns);
 
 		return fabs(at_start_ns) >= MIN_SHIFT_NS &&
 				       fabs(at_end_ns - at_start_ns) <=
@@ -160,7 +160,7 @@ static double lead_by_step(const struct clocks *clocks, const piece_list *pieces
 	return 0;
 }
 
-void clocks_compare(piece_list *pieces, int node_count)
+void clocks_compare(merge_input_list *inputs, int node_count)
 {
 	AUTO_FREE size_t *first_bounds = alloc_zeroed(node_count, sizeof(size_t));
 	AUTO_FREE double *leads_ns = alloc_zeroed(node_count, sizeof(double));
@@ -168,11 +168,11 @@ void clocks_compare(piece_list *pieces, int node_count)
 
 	for (int node = 0; node < node_count; node++)
 		leads_ns[node] = NAN;
-	find_bounds(&clocks, pieces);
-	array_each (piece, pieces) {
-		if (isnan(leads_ns[piece->node]))
-			spread(&clocks, piece->node, lead_by_step(&clocks, pieces, piece));
-		piece->clock_lead_ns = fmax(fmin(leads_ns[piece->node], 0x1p61), -0x1p61);
+	find_bounds(&clocks, inputs);
+	array_each (input, inputs) {
+		if (isnan(leads_ns[input->node]))
+			spread(&clocks, input->node, lead_by_step(&clocks, inputs, input));
+		input->clock_lead_ns = fmax(fmin(leads_ns[input->node], 0x1p61), -0x1p61);
 	}
 	array_free(&clocks.bounds);
 }

@@ -51,17 +51,17 @@ static double combine(enum merge_rule rule, double before, double value)
 				  : before;
 }
 
-static void merge_number(struct profile_writer *writer, const piece_list *pieces, int node_count,
-			 const char *fact, enum merge_rule rule)
+static void merge_number(struct profile_writer *writer, const merge_input_list *inputs,
+			 int node_count, const char *fact, enum merge_rule rule)
 {
 	AUTO_FREE double *by_node = alloc_zeroed(node_count, sizeof(*by_node));
 	double whole = NAN;
 
-	array_each (piece, pieces) {
-		double value = profile_number(piece->head, fact), before = by_node[piece->node];
+	array_each (input, inputs) {
+		double value = profile_number(input->head, fact), before = by_node[input->node];
 
 		if (rule == RULE_SUM_OF_NODES && !isnan(value))
-			value = (by_node[piece->node] = fmax(before, value)) - before;
+			value = (by_node[input->node] = fmax(before, value)) - before;
 		whole = combine(rule == RULE_SUM_OF_NODES ? RULE_SUM : rule, whole, value);
 	}
 	if (!isnan(whole))
@@ -72,20 +72,20 @@ static void merge_number(struct profile_writer *writer, const piece_list *pieces
  * Takes the fullest node, where inputs that overlap in time add up. It is unknown unless all inputs
  * have it.
  */
-static void merge_held(struct profile_writer *writer, const piece_list *pieces, int node_count,
-		       const char *fact)
+static void merge_held(struct profile_writer *writer, const merge_input_list *inputs,
+		       int node_count, const char *fact)
 {
 	AUTO_FREE struct peak *peaks = alloc_zeroed(node_count, sizeof(*peaks));
 	double most = 0;
 	bool is_known = true;
 
-	array_each (piece, pieces) {
-		double bytes = profile_number(piece->head, fact);
+	array_each (input, inputs) {
+		double bytes = profile_number(input->head, fact);
 
 		is_known &=
-			!isnan(bytes) || isnan(profile_number(piece->head, "mapped_file_bytes"));
-		peak_add(&peaks[piece->node], piece->offset_ns,
-			 piece->offset_ns + piece->head->wall_ns + 1.0, fmax(bytes, 0));
+			!isnan(bytes) || isnan(profile_number(input->head, "mapped_file_bytes"));
+		peak_add(&peaks[input->node], input->offset_ns,
+			 input->offset_ns + input->head->wall_ns + 1.0, fmax(bytes, 0));
 	}
 	for (int node = 0; node < node_count; node++) {
 		most = fmax(most, peak_find(&peaks[node]));
@@ -95,36 +95,37 @@ static void merge_held(struct profile_writer *writer, const piece_list *pieces, 
 		profile_put_number(writer, fact, most);
 }
 
-static bool copy_fact(struct profile_writer *writer, const struct piece *piece, const char *fact)
+static bool copy_fact(struct profile_writer *writer, const struct merge_input *input,
+		      const char *fact)
 {
-	if (!isnan(profile_number(piece->head, fact)))
-		profile_put_number(writer, fact, profile_number(piece->head, fact));
-	else if (profile_text(piece->head, fact))
-		profile_put_words(writer, fact, profile_words(piece->head, fact));
-	return profile_text(piece->head, fact);
+	if (!isnan(profile_number(input->head, fact)))
+		profile_put_number(writer, fact, profile_number(input->head, fact));
+	else if (profile_text(input->head, fact))
+		profile_put_words(writer, fact, profile_words(input->head, fact));
+	return profile_text(input->head, fact);
 }
 
-static void merge_text(struct profile_writer *writer, const piece_list *pieces, const char *fact,
-		       enum merge_rule rule)
+static void merge_text(struct profile_writer *writer, const merge_input_list *inputs,
+		       const char *fact, enum merge_rule rule)
 {
-	array_each (piece, pieces)
-		if (rule == RULE_COMMON && !pieces_agree(piece, pieces->items, fact))
+	array_each (input, inputs)
+		if (rule == RULE_COMMON && !merge_inputs_agree(input, inputs->items, fact))
 			return;
-	array_each (piece, pieces)
-		if (copy_fact(writer, piece, fact))
+	array_each (input, inputs)
+		if (copy_fact(writer, input, fact))
 			return;
 }
 
 /* The merged profile has the lowest level of any input. */
-static void merge_level(struct profile_writer *writer, const piece_list *pieces)
+static void merge_level(struct profile_writer *writer, const merge_input_list *inputs)
 {
 	const char *level = "trace";
 	bool has_probes = true;
 
-	array_each (piece, pieces) {
-		const char *own = profile_text(piece->head, "level");
+	array_each (input, inputs) {
+		const char *own = profile_text(input->head, "level");
 
-		has_probes &= !profile_absence(piece->head, "probes");
+		has_probes &= !profile_absence(input->head, "probes");
 		if (!own || !level)
 			level = NULL;
 		else if (strcmp(level, "light") != 0 && strcmp(own, "trace") != 0)
@@ -135,7 +136,7 @@ static void merge_level(struct profile_writer *writer, const piece_list *pieces)
 }
 
 /* A source that is absent from one input is absent from the merged profile. */
-static void merge_absences(struct profile_writer *writer, const piece_list *pieces)
+static void merge_absences(struct profile_writer *writer, const merge_input_list *inputs)
 {
 	struct absent_source {
 		const struct profile_fact *first;
@@ -145,12 +146,12 @@ static void merge_absences(struct profile_writer *writer, const piece_list *piec
 	AUTO_TEXT_INDEX struct text_index names = {0};
 	ARRAY(struct absent_source) sources = {0};
 
-	array_each (piece, pieces) {
-		array_each (absence, &piece->head->absences) {
+	array_each (input, inputs) {
+		array_each (absence, &input->head->absences) {
 			size_t number = text_index_add(&names, absence->name);
 
 			if (number == sources.count)
-				array_push(&sources, {absence, piece->node_name, 0});
+				array_push(&sources, {absence, input->node_name, 0});
 			sources.items[number].count++;
 		}
 	}
@@ -158,7 +159,7 @@ static void merge_absences(struct profile_writer *writer, const piece_list *piec
 		const char *name = source->first->name, *why = source->first->words.bytes ?: "";
 		AUTO_FREE char *placed = alloc_printf("on %s, %s", source->first_node, why);
 
-		if (source->count >= pieces->count)
+		if (source->count >= inputs->count)
 			profile_put_absence(writer, name, why);
 		/* A node without a GPU must not hide the GPUs of the others. */
 		else if (!text_is_in(name, NAME_LIST("gpu", "rdma", "numa")))
@@ -168,26 +169,26 @@ static void merge_absences(struct profile_writer *writer, const piece_list *piec
 }
 
 /* The job script's exit status counts. Without a script, the first failed step's does. */
-static void merge_outcome(struct profile_writer *writer, const piece_list *pieces)
+static void merge_outcome(struct profile_writer *writer, const merge_input_list *inputs)
 {
-	const struct piece *decisive = pieces->items;
+	const struct merge_input *decisive = inputs->items;
 	bool is_finished = true, has_ended = true;
 	double end_ns = 0;
 
-	array_each (piece, pieces) {
-		double own_ns = profile_number(piece->head, "command_ns");
+	array_each (input, inputs) {
+		double own_ns = profile_number(input->head, "command_ns");
 
-		is_finished &= profile_number(piece->head, "finished") > 0;
-		has_ended &= profile_number(piece->head, "exit_code") >= 0;
+		is_finished &= profile_number(input->head, "finished") > 0;
+		has_ended &= profile_number(input->head, "exit_code") >= 0;
 		end_ns = fmax(end_ns,
-			      piece->offset_ns + (own_ns >= 0 ? own_ns : piece->head->wall_ns));
-		if (!piece_is_script(decisive) &&
+			      input->offset_ns + (own_ns >= 0 ? own_ns : input->head->wall_ns));
+		if (!merge_input_is_script(decisive) &&
 		    !(profile_number(decisive->head, "exit_code") > 0))
-			decisive = piece;
+			decisive = input;
 	}
 	profile_put_number(writer, "finished", is_finished);
 	profile_put_number(writer, "command_ns", end_ns);
-	if (has_ended || piece_is_script(decisive) ||
+	if (has_ended || merge_input_is_script(decisive) ||
 	    profile_number(decisive->head, "exit_code") > 0) {
 		copy_fact(writer, decisive, "exit_code");
 		copy_fact(writer, decisive, "signal");
@@ -195,7 +196,7 @@ static void merge_outcome(struct profile_writer *writer, const piece_list *piece
 }
 
 /* Each step has a list of its nodes, or at least the number of its tasks. */
-static void find_missing(struct profile_writer *writer, const piece_list *pieces)
+static void find_missing(struct profile_writer *writer, const merge_input_list *inputs)
 {
 	struct merged_step {
 		const char *node_list;
@@ -206,23 +207,23 @@ static void find_missing(struct profile_writer *writer, const piece_list *pieces
 	CLEANUP(words_free) struct words names = {0};
 	double missing_tasks = 0;
 
-	array_each (piece, pieces) {
-		if (!piece_is_of_step(piece))
+	array_each (input, inputs) {
+		if (!merge_input_is_of_step(input))
 			continue;
 
 		AUTO_FREE char *name =
-			alloc_printf("%s %s", profile_text(piece->head, "job_id") ?: "",
-				     profile_text(piece->head, "step") ?: "");
+			alloc_printf("%s %s", profile_text(input->head, "job_id") ?: "",
+				     profile_text(input->head, "step") ?: "");
 		size_t number = text_index_add(&step_names, name);
 
 		if (number == steps.count) {
 			array_push(&steps,
-				   {.node_list = profile_text(piece->head, "step_node_list")});
-			missing_tasks += fmax(profile_number(piece->head, "step_tasks"),
-					      profile_number(piece->head, "tasks"));
+				   {.node_list = profile_text(input->head, "step_node_list")});
+			missing_tasks += fmax(profile_number(input->head, "step_tasks"),
+					      profile_number(input->head, "tasks"));
 		}
-		text_index_add(&steps.items[number].recorded_nodes, piece->node_name);
-		missing_tasks -= profile_number(piece->head, "tasks");
+		text_index_add(&steps.items[number].recorded_nodes, input->node_name);
+		missing_tasks -= profile_number(input->head, "tasks");
 	}
 	array_each (step, &steps) {
 		CLEANUP(words_free) struct words expected = {0};
@@ -244,24 +245,24 @@ static void find_missing(struct profile_writer *writer, const piece_list *pieces
 	array_free(&steps);
 }
 
-void facts_merge(struct profile_writer *writer, const piece_list *pieces, int node_count)
+void facts_merge(struct profile_writer *writer, const merge_input_list *inputs, int node_count)
 {
 	for (size_t i = 0; i < COUNT_OF(fact_rules); i++) {
 		enum merge_rule rule = fact_rules[i].rule;
 
 		for (const char *const *fact = fact_rules[i].facts; *fact; fact++)
 			if (rule == RULE_FIRST || rule == RULE_COMMON)
-				merge_text(writer, pieces, *fact, rule);
+				merge_text(writer, inputs, *fact, rule);
 			else
-				merge_number(writer, pieces, node_count, *fact, rule);
+				merge_number(writer, inputs, node_count, *fact, rule);
 	}
 	for (const char *const *fact = HELD_FACTS; *fact; fact++)
-		merge_held(writer, pieces, node_count, *fact);
-	merge_absences(writer, pieces);
-	merge_level(writer, pieces);
-	merge_outcome(writer, pieces);
-	find_missing(writer, pieces);
-	profile_put_number(writer, "merged", pieces->count);
+		merge_held(writer, inputs, node_count, *fact);
+	merge_absences(writer, inputs);
+	merge_level(writer, inputs);
+	merge_outcome(writer, inputs);
+	find_missing(writer, inputs);
+	profile_put_number(writer, "merged", inputs->count);
 	profile_put_text(writer, "whorl_version", WHORL_VERSION);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text_index.h"
-#include "model/merge/piece.h"
+#include "model/merge/input.h"
 #include "model/profile_writer.h"
 
 /* A zeroed one is empty. */
@@ -11,7 +11,7 @@ struct merged_readings {
 	ARRAY(struct profile_reading) rows;
 };
 
-void facts_merge(struct profile_writer *writer, const piece_list *pieces, int node_count);
+void facts_merge(struct profile_writer *writer, const merge_input_list *inputs, int node_count);
 
 /* `shares` tells that a longer recording covers the same node at the same time. */
 void facts_add_readings(struct merged_readings *readings, const struct profile *profile,

@@ -17,9 +17,9 @@ struct known {
 struct copying {
 	struct merged_rows *rows;
 	const struct profile *profile;
-	const struct piece *piece;
+	const struct merge_input *input;
 	int32_t *stacks; /* the new ids */
-	int64_t process, last_opening;
+	int64_t process, last_open_file;
 	struct trace_chunk chunk;
 };
 
@@ -37,14 +37,14 @@ void rows_init(struct merged_rows *rows, struct profile_writer *writer, int64_t 
 static int64_t moved(const struct copying *copying, int64_t time_ns)
 {
 	return time_ns < 0 ? time_ns
-			   : MIN(time_ns + copying->piece->offset_ns, copying->rows->wall_ns);
+			   : MIN(time_ns + copying->input->offset_ns, copying->rows->wall_ns);
 }
 
 /* A bin is placed by its start, so that no merged bin gets more time than its length. */
-int rows_bin(const struct merged_rows *rows, const struct piece *piece,
+int rows_bin(const struct merged_rows *rows, const struct merge_input *input,
 	     const struct profile *profile, int bin)
 {
-	return MIN(bin * profile->bin_ns + piece->offset_ns, rows->wall_ns) / rows->bin_ns;
+	return MIN(bin * profile->bin_ns + input->offset_ns, rows->wall_ns) / rows->bin_ns;
 }
 
 static int64_t shifted(int64_t id, int64_t by)
@@ -177,18 +177,18 @@ static void copy_times(const struct copying *copying)
 
 		key->thread += rows->threads;
 		key->stack = copying->stacks[key->stack];
-		key->bin = rows_bin(rows, copying->piece, copying->profile, key->bin);
+		key->bin = rows_bin(rows, copying->input, copying->profile, key->bin);
 	}
 	fold_times(rows, first);
 	if (rows->times.count >= MAX_HELD_TIMES)
 		store_times(rows);
-	array_each (touch, &copying->profile->touches) {
-		struct profile_touch row = *touch;
+	array_each (address_sample, &copying->profile->address_samples) {
+		struct profile_address_sample row = *address_sample;
 
 		row.thread += rows->threads;
 		row.stack = copying->stacks[row.stack];
 		row.time_ns = moved(copying, row.time_ns);
-		profile_put_touch(rows->writer, &row);
+		profile_put_address_sample(rows->writer, &row);
 	}
 }
 
@@ -199,8 +199,8 @@ static void move_usage(const struct copying *copying, struct usage *usage)
 
 	for (size_t i = 0; i < COUNT_OF(spans); i++)
 		if (spans[i]->to)
-			*spans[i] = (struct span){spans[i]->from + copying->piece->offset_ns,
-						  spans[i]->to + copying->piece->offset_ns};
+			*spans[i] = (struct span){spans[i]->from + copying->input->offset_ns,
+						  spans[i]->to + copying->input->offset_ns};
 }
 
 static void copy_files(const struct copying *copying)
@@ -215,7 +215,7 @@ static void copy_files(const struct copying *copying)
 		row.parent = shifted(row.parent, rows->names);
 		row.renamed_from = shifted(row.renamed_from, rows->names);
 		row.identity =
-			row.identity ? hash_number(copying->piece->kernel, row.identity) >> 1 : 0;
+			row.identity ? hash_number(copying->input->kernel, row.identity) >> 1 : 0;
 		profile_put_name(rows->writer, rows->names + 1 + (name - profile->names.items),
 				 &row);
 	}
@@ -249,17 +249,17 @@ static void copy_links(const struct copying *copying)
 	}
 }
 
-static bool copy_opening(const struct trace_opening *opening, void *context)
+static bool copy_open_file(const struct trace_open_file *open_file, void *context)
 {
 	struct copying *copying = context;
-	struct trace_opening row = *opening;
+	struct trace_open_file row = *open_file;
 
-	copying->last_opening = MAX(copying->last_opening, MIN(row.id, UINT32_MAX));
+	copying->last_open_file = MAX(copying->last_open_file, MIN(row.id, UINT32_MAX));
 	row.process = copying->process;
-	row.id += copying->rows->openings;
+	row.id += copying->rows->open_files;
 	row.name += copying->rows->names;
 	move_usage(copying, &row.usage);
-	profile_put_opening(copying->rows->writer, &row);
+	profile_put_open_file(copying->rows->writer, &row);
 	return true;
 }
 
@@ -270,8 +270,8 @@ static bool copy_call(const struct trace_call *call, void *context)
 	struct error ignored;
 
 	row.name += copying->rows->names;
-	row.opening = shifted(row.opening, copying->rows->openings);
-	row.start_ns += copying->piece->offset_ns;
+	row.open_file = shifted(row.open_file, copying->rows->open_files);
+	row.start_ns += copying->input->offset_ns;
 	trace_chunk_add(&copying->chunk, &row);
 	if (copying->chunk.bytes.count < CHUNK_BYTES)
 		return true;
@@ -285,20 +285,20 @@ static bool copy_trace(struct copying *copying, struct trace *trace, struct erro
 
 	for (size_t id = 1; is_sound && id <= copying->profile->processes.count; id++) {
 		copying->process = id + copying->rows->processes;
-		is_sound = trace_each_opening(trace, id, copy_opening, copying, error) &&
+		is_sound = trace_each_open_file(trace, id, copy_open_file, copying, error) &&
 			   trace_each_call(trace, id, copy_call, copying, error);
 		profile_put_calls(copying->rows->writer, copying->process, &copying->chunk);
 	}
 	return is_sound;
 }
 
-bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct piece *piece,
+bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct merge_input *input,
 	       struct error *error)
 {
 	const struct profile *profile = trace_profile(trace);
 	AUTO_FREE int32_t *stacks = alloc_zeroed(profile->stack_count + 1, sizeof(*stacks));
 	struct copying copying = {
-		.rows = rows, .profile = profile, .piece = piece, .stacks = stacks};
+		.rows = rows, .profile = profile, .input = input, .stacks = stacks};
 
 	copy_tasks(&copying);
 	copy_stacks(&copying);
@@ -311,7 +311,7 @@ bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct piece
 	rows->processes += profile->processes.count;
 	rows->threads += profile->threads.count;
 	rows->names += profile->names.count;
-	rows->openings += copying.last_opening;
+	rows->open_files += copying.last_open_file;
 	return profile_commit(rows->writer, 0, error);
 }
 

@@ -2,24 +2,24 @@
 #pragma once
 
 #include "base/map.h"
-#include "model/merge/piece.h"
+#include "model/merge/input.h"
 #include "model/profile_writer.h"
 
 /* What the merged profile has so far. */
 struct merged_rows {
 	struct profile_writer *writer;
 	int64_t bin_ns, wall_ns;
-	int64_t containers, processes, threads, names, openings;
+	int64_t containers, processes, threads, names, open_files;
 	struct map objects, stacks; /* are shared by the inputs */
 	ARRAY(struct profile_time) times;
 };
 
 void rows_init(struct merged_rows *rows, struct profile_writer *writer, int64_t bin_ns,
 	       int64_t wall_ns);
-bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct piece *piece,
+bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct merge_input *input,
 	       struct error *error);
 /* Also frees them. */
 void rows_finish(struct merged_rows *rows);
 /* Returns the merged bin that an input's bin goes to. */
-int rows_bin(const struct merged_rows *rows, const struct piece *piece,
+int rows_bin(const struct merged_rows *rows, const struct merge_input *input,
 	     const struct profile *profile, int bin);

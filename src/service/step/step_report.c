@@ -67,21 +67,21 @@ void step_announce(const struct step_options *options, const struct batch_job *b
 			&(int){open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600)});
 }
 
-static bool has_every_task(const piece_list *pieces, const struct batch_job *batch)
+static bool has_every_task(const merge_input_list *inputs, const struct batch_job *batch)
 {
 	double tasks = 0;
 
-	array_each (piece, pieces)
-		tasks += fmax(profile_number(piece->head, "tasks"), 0);
+	array_each (input, inputs)
+		tasks += fmax(profile_number(input->head, "tasks"), 0);
 	return tasks >= batch->step_tasks;
 }
 
-static struct fingerprint *analyse(piece_list *pieces, const struct recorder_options *options,
+static struct fingerprint *analyse(merge_input_list *inputs, const struct recorder_options *options,
 				   struct error *error)
 {
 	CLEANUP(merged_profile_free) struct merged_profile whole = {0};
 
-	return job_profiles_merge(pieces, &whole, error)
+	return job_profiles_merge(inputs, &whole, error)
 		       ? isolated_analyse(whole.path, options->user, options->libraries, &(bool){0},
 					  error)
 		       : NULL;
@@ -90,7 +90,7 @@ static struct fingerprint *analyse(piece_list *pieces, const struct recorder_opt
 void step_close(const struct step_options *options, const struct batch_job *batch, const char *path,
 		FILE *stream)
 {
-	CLEANUP(pieces_free) piece_list pieces = {0};
+	CLEANUP(merge_inputs_free) merge_input_list inputs = {0};
 	AUTO_FREE char *step = name_of_step(batch), *turn = report_token_path(options, batch);
 	bool is_alone = nodes_of(batch) <= 1, is_large = nodes_of(batch) > MAX_REPORTED_NODES;
 	bool summarises = is_script(batch) && options->summarises;
@@ -99,17 +99,17 @@ void step_close(const struct step_options *options, const struct batch_job *batc
 	if (!options->reports && !summarises)
 		return;
 	if (!is_large && !(is_alone && !is_script(batch)
-				   ? piece_read(&pieces, path, &error)
+				   ? merge_input_read(&inputs, path, &error)
 				   : job_profiles_find((char *[]){(char *)options->recorder.output},
-						       1, step, &pieces, &error)))
+						       1, step, &inputs, &error)))
 		return;
-	if (!is_alone && ((!is_large && !has_every_task(&pieces, batch)) || unlink(turn)))
+	if (!is_alone && ((!is_large && !has_every_task(&inputs, batch)) || unlink(turn)))
 		return;
 
-	bool is_whole = !is_large && pieces.count <= MAX_SUMMARISED_PROFILES;
-	bool has_steps = is_script(batch) && pieces.count > 1;
+	bool is_whole = !is_large && inputs.count <= MAX_SUMMARISED_PROFILES;
+	bool has_steps = is_script(batch) && inputs.count > 1;
 	AUTO_FINGERPRINT struct fingerprint *fingerprint =
-		is_whole ? analyse(&pieces, &options->recorder, &error) : NULL;
+		is_whole ? analyse(&inputs, &options->recorder, &error) : NULL;
 
 	if (is_whole && !fingerprint)
 		log_error(&error);

@@ -9,14 +9,14 @@
 
 static void random_text(struct seed *seed, char *text, size_t size)
 {
-	static const char *const pieces[] = {
+	static const char *const inputs[] = {
 		"a",	 " ", "'",    "\"",	  "\\",	  "$(",		  "\n",
 		"\033[", "é", "日本", "\xc2\x9b", "\xff", "\xed\xa0\x80", "\xf4\x90\x80\x80"};
 	char *end = text;
 
 	*end = '\0';
 	for (size_t count = random_below(seed, size / 8); count; count--)
-		end = stpcpy(end, pieces[random_below(seed, COUNT_OF(pieces))]);
+		end = stpcpy(end, inputs[random_below(seed, COUNT_OF(inputs))]);
 }
 
 TEST(good_text_stays_and_bad_bytes_are_spelt_out)

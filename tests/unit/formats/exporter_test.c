@@ -25,9 +25,9 @@ static struct scratch_profile traced_profile(void)
 
 static void put_opening(struct scratch_profile *scratch, int64_t id, struct span time)
 {
-	profile_put_opening(
+	profile_put_open_file(
 		scratch->writer,
-		&(struct trace_opening){
+		&(struct trace_open_file){
 			.process = 1, .id = id, .name = 2, .tid = 7, .usage.time = time});
 }
 

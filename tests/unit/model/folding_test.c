@@ -21,7 +21,7 @@ static uint64_t write_tree(struct profile_writer *writer, struct seed *seed)
 		AUTO_FREE char *text = alloc_printf("%u", id);
 		struct usage usage = {0};
 
-		total += usage.moved[OPERATION_WRITE].with[TRAIT_ANY].bytes =
+		total += usage.moved[OPERATION_WRITE].with[PATTERN_ANY].bytes =
 			id % HEAVY_EVERY ? id : HEAVY_BYTES;
 		profile_put_name(writer, id,
 				 &(struct profile_name){.parent = 1 + random_below(seed, id - 1),
@@ -44,7 +44,7 @@ static void check(const struct profile *profile, uint64_t total)
 
 		file_row_usage(&table, row, &usage, NULL);
 
-		uint64_t bytes = usage.moved[OPERATION_WRITE].with[TRAIT_ANY].bytes;
+		uint64_t bytes = usage.moved[OPERATION_WRITE].with[PATTERN_ANY].bytes;
 
 		total -= bytes;
 		heavy += id && id % HEAVY_EVERY == 0;

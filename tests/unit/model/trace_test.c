@@ -17,7 +17,7 @@ static struct trace_call random_call(struct seed *seed)
 
 	call.tid = random_figure(seed) >> 33;
 	call.name = 1 + random_below(seed, NAMES);
-	call.opening = random_figure(seed) >> 20;
+	call.open_file = random_figure(seed) >> 20;
 	call.start_ns = random_figure(seed) >> 10;
 	call.duration_ns = random_figure(seed) >> 10;
 	call.offset = random_below(seed, 4) ? (int64_t)(random_figure(seed) >> 1) : NO_OFFSET;
@@ -131,33 +131,33 @@ TEST(damaged_calls_are_refused_or_in_range)
 	unlink(scratch.path);
 }
 
-static bool check_opening(const struct trace_opening *opening, void *context)
+static bool check_open_file(const struct trace_open_file *open_file, void *context)
 {
-	const struct trace_opening **expected = context;
+	const struct trace_open_file **expected = context;
 
-	assert_memory_equal(opening, (*expected)++, sizeof(*opening));
+	assert_memory_equal(open_file, (*expected)++, sizeof(*open_file));
 	return true;
 }
 
-TEST(openings_come_back_by_id_until_one_makes_no_sense)
+TEST(open_files_come_back_by_id_until_one_makes_no_sense)
 {
-	static const struct trace_opening openings[] = {
+	static const struct trace_open_file open_files[] = {
 		{1, 1, NAMES, 7, {.time = {5, 9}, .direct_calls = 3}},
 		{1, 2, 1, 8, {.major_faults = 1}},
 		{1, 3, 1, 8, {.time = {9, 5}}},
 	};
-	const struct trace_opening *next = openings;
+	const struct trace_open_file *next = open_files;
 	struct scratch_profile scratch = scratch_profile_create();
 	struct error error;
 
-	for (size_t i = COUNT_OF(openings); i--;)
-		profile_put_opening(scratch.writer, &openings[i]);
+	for (size_t i = COUNT_OF(open_files); i--;)
+		profile_put_open_file(scratch.writer, &open_files[i]);
 	finish(&scratch);
 
 	CLEANUP(trace_close) struct trace *trace = open_trace(&scratch);
 
-	assert_false(trace_each_opening(trace, 1, check_opening, &next, &error));
-	assert_ptr_equal(next, openings + 2);
+	assert_false(trace_each_open_file(trace, 1, check_open_file, &next, &error));
+	assert_ptr_equal(next, open_files + 2);
 	unlink(scratch.path);
 }
 
@@ -167,7 +167,7 @@ int main(void)
 		cmocka_unit_test(calls_come_back_however_they_were_cut_into_chunks),
 		cmocka_unit_test(a_stream_of_reads_takes_few_bytes_a_call),
 		cmocka_unit_test(damaged_calls_are_refused_or_in_range),
-		cmocka_unit_test(openings_come_back_by_id_until_one_makes_no_sense),
+		cmocka_unit_test(open_files_come_back_by_id_until_one_makes_no_sense),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -84,9 +84,9 @@ void io_cost_attribute(struct io_cost *cost, struct file_access *access, int ope
 }
 
 void io_cost_attribute_overhead(struct io_cost *cost, struct file_access *access, int direction,
-				enum trait trait)
+				enum request_pattern pattern)
 {
-	struct io_load part = access_unattributed(access, direction, trait);
+	struct io_load part = access_unattributed(access, direction, pattern);
 
 	io_cost_add(cost, access,
 		    (struct io_loss){.bytes = part.bytes, .lost_s = load_overhead_s(part)});

@@ -66,7 +66,7 @@ void io_cost_attribute(struct io_cost *cost, struct file_access *access, int ope
 		       struct io_load part, double lost_s);
 /* The same for what large requests would save of the requests with a trait. Counts no calls. */
 void io_cost_attribute_overhead(struct io_cost *cost, struct file_access *access, int direction,
-				enum trait trait);
+				enum request_pattern pattern);
 void io_cost_end_file(struct io_cost *cost);
 
 /* Sums the losses, and gives `out` its cost, place, paths and evidence. */

@@ -29,8 +29,8 @@ struct io_peer {
 static void note_transfers(struct io_cost *cost, struct file_access *access)
 {
 	const struct usage *usage = &access->usage;
-	double bytes = usage->moved[OPERATION_READ].with[TRAIT_ANY].bytes +
-		       usage->moved[OPERATION_WRITE].with[TRAIT_ANY].bytes;
+	double bytes = usage->moved[OPERATION_READ].with[PATTERN_ANY].bytes +
+		       usage->moved[OPERATION_WRITE].with[PATTERN_ANY].bytes;
 	double time_s = seconds(usage_ns_from(usage, OPERATION_READ)) - access->lost_s;
 
 	if (bytes > 0)

@@ -29,7 +29,8 @@ static double first_touch_bytes(const struct used_file *file)
 		if (avoids_cache(file, access))
 			return untouched;
 	/* Writes may have left gaps. */
-	own -= fmax(span_length(written) - total->moved[OPERATION_WRITE].with[TRAIT_ANY].bytes, 0);
+	own -= fmax(span_length(written) - total->moved[OPERATION_WRITE].with[PATTERN_ANY].bytes,
+		    0);
 	return untouched - fmax(own, 0);
 }
 
@@ -39,7 +40,7 @@ static double fetched_bytes(const struct file_access *access)
 	const struct transfers *reads = &access->usage.moved[OPERATION_READ];
 
 	return access->unattributed[OPERATION_READ].bytes *
-	       fmin(ratio(reads->fetched_bytes, reads->with[TRAIT_ANY].bytes), 1);
+	       fmin(ratio(reads->fetched_bytes, reads->with[PATTERN_ANY].bytes), 1);
 }
 
 static void low_cache_use_examine(struct used_file *file, struct io_cost *cost)
@@ -54,7 +55,7 @@ static void low_cache_use_examine(struct used_file *file, struct io_cost *cost)
 
 	double again = fetched - first_touch_bytes(file);
 
-	if (again <= LEAST_SHARE_OF_READS * reads->with[TRAIT_ANY].bytes)
+	if (again <= LEAST_SHARE_OF_READS * reads->with[PATTERN_ANY].bytes)
 		return;
 	array_each (access, &file->accesses) {
 		struct io_load left = access->unattributed[OPERATION_READ];

@@ -38,7 +38,7 @@ static void many_small_files_examine(struct used_file *file, struct io_cost *cos
 			    (struct io_loss){.calls = opens,
 					     .lost_s = access_take_opens(access, fmax(opens, 1))});
 		for (int direction = 0; direction < DIRECTIONS; direction++)
-			io_cost_attribute_overhead(cost, access, direction, TRAIT_ANY);
+			io_cost_attribute_overhead(cost, access, direction, PATTERN_ANY);
 	}
 	if (cost->current.name)
 		cost->files += fmax(unseen, 0);

@@ -11,14 +11,14 @@ static bool is_misaligned(const struct used_file *file, const struct file_access
 			  int direction, struct io_load unaligned, bool has_fetched)
 {
 	const struct transfers *moved = &access->usage.moved[direction];
-	double calls = moved->with[TRAIT_ANY].calls;
+	double calls = moved->with[PATTERN_ANY].calls;
 
 	if (unaligned.calls < fmax(FEWEST_CALLS_PER_FILE, LEAST_UNALIGNED * calls))
 		return false;
 	return has_fetched ||
 	       (unaligned.bytes <= unaligned.calls * LARGEST_REQUEST_BYTES &&
 		(direction == OPERATION_WRITE || access_is_unbuffered(file, access)) &&
-		fmin(moved->with[TRAIT_SCATTERED].calls, moved->irregular_calls) < calls / 2);
+		fmin(moved->with[PATTERN_RANDOM].calls, moved->irregular_calls) < calls / 2);
 }
 
 /* Each touches one block more than it needs. To change a part of one, the kernel must read it. */
@@ -27,7 +27,7 @@ static void misaligned_io_examine(struct used_file *file, struct io_cost *cost)
 	array_each (access, &file->accesses) {
 		for (int direction = 0; direction < DIRECTIONS; direction++) {
 			struct io_load part =
-				access_unattributed(access, direction, TRAIT_UNALIGNED);
+				access_unattributed(access, direction, PATTERN_UNALIGNED);
 			bool has_fetched = direction == OPERATION_WRITE &&
 					   access->usage.moved[direction].fetched_bytes >=
 						   part.calls * BLOCK_BYTES / 4;

@@ -9,13 +9,13 @@ struct access_pattern access_pattern_of(const struct usage *usage, int direction
 {
 	const struct transfers *moved = &usage->moved[direction];
 	struct access_pattern pattern = {.range = usage->ranges[direction]};
-	uint64_t calls = moved->with[TRAIT_ANY].calls, bytes = moved->with[TRAIT_ANY].bytes;
+	uint64_t calls = moved->with[PATTERN_ANY].calls, bytes = moved->with[PATTERN_ANY].bytes;
 	uint64_t length = pattern.range.to - MIN(pattern.range.from, pattern.range.to);
 
 	if (!calls || !bytes)
 		return pattern;
 	/* After one jump, two runs that add up to the range still fill it. */
-	if (moved->with[TRAIT_SCATTERED].calls <= (bytes == length) && bytes >= length) {
+	if (moved->with[PATTERN_RANDOM].calls <= (bytes == length) && bytes >= length) {
 		pattern.size = pattern.step = length;
 	} else if (!moved->irregular_calls && usage_calls(usage, OPERATION_OPEN) <= 1 &&
 		   calls > 1 && bytes % calls == 0 && length >= bytes / calls &&

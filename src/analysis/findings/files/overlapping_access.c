@@ -50,15 +50,16 @@ static side_list list_sides(const struct used_file *file)
 		const struct usage *usage = &access->usage;
 
 		for (int direction = 0;
-		     (is_spread || usage->shared_openings) && direction < DIRECTIONS; direction++) {
+		     (is_spread || usage->shared_opens) && direction < DIRECTIONS; direction++) {
 			struct span time = usage->times[direction];
 			double busy = ratio(usage_ns(usage, direction), span_length(time));
 
-			if (usage->moved[direction].with[TRAIT_ANY].bytes)
-				array_push(&sides, {access, direction, time,
-						    access_pattern_of(usage, direction),
-						    usage->stream_calls && !usage->rival_openings,
-						    false, fmin(busy, 1), 0});
+			if (usage->moved[direction].with[PATTERN_ANY].bytes)
+				array_push(&sides,
+					   {access, direction, time,
+					    access_pattern_of(usage, direction),
+					    usage->stream_calls && !usage->independent_opens, false,
+					    fmin(busy, 1), 0});
 		}
 	}
 	array_sort(&sides, compare_starts);

@@ -13,7 +13,7 @@ static bool is_random(const struct used_file *file, const struct file_access *ac
 	double size = ratio(scattered.bytes, scattered.calls);
 	/* Processes that append to one log skip each other's lines. */
 	bool shares_log = direction == OPERATION_WRITE && size < BLOCK_BYTES &&
-			  (usage->shared_openings || usage->stream_calls) &&
+			  (usage->shared_opens || usage->stream_calls) &&
 			  usage_calls(&file->total, direction) > usage_calls(usage, direction);
 
 	return scattered.calls >=
@@ -28,7 +28,7 @@ static void random_io_examine(struct used_file *file, struct io_cost *cost)
 	array_each (access, &file->accesses) {
 		for (int direction = 0; direction < DIRECTIONS; direction++) {
 			struct io_load scattered =
-				access_unattributed(access, direction, TRAIT_SCATTERED);
+				access_unattributed(access, direction, PATTERN_RANDOM);
 
 			if (is_random(file, access, direction, scattered))
 				io_cost_attribute(cost, access, direction, scattered,

@@ -27,7 +27,7 @@ static void reopen_loop_examine(struct used_file *file, struct io_cost *cost)
 			    (struct io_loss){.calls = again + 1,
 					     .lost_s = access_take_opens(access, again)});
 		for (int direction = 0; direction < DIRECTIONS; direction++)
-			io_cost_attribute_overhead(cost, access, direction, TRAIT_SMALL);
+			io_cost_attribute_overhead(cost, access, direction, PATTERN_SMALL);
 	}
 }
 

@@ -44,7 +44,7 @@ static void attribute_repeats(const struct used_file *file, struct io_cost *cost
 static void repeated_read_examine(struct used_file *file, struct io_cost *cost)
 {
 	double extent = extent_of(&file->total), bytes = 0;
-	double rewritten = fmax(file->total.moved[OPERATION_WRITE].with[TRAIT_ANY].bytes -
+	double rewritten = fmax(file->total.moved[OPERATION_WRITE].with[PATTERN_ANY].bytes -
 					span_length(file->total.ranges[OPERATION_WRITE]),
 				0);
 

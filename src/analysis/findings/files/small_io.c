@@ -26,7 +26,7 @@ static struct io_load small_requests(const struct file_access *access, int direc
 
 	if (access->usage.direct_calls && all.bytes <= all.calls * SMALL_DIRECT_BYTES)
 		return all;
-	return access_unattributed(access, direction, TRAIT_SMALL);
+	return access_unattributed(access, direction, PATTERN_SMALL);
 }
 
 /* Each request pays a fixed cost, so many small ones waste most of their time on it. */

@@ -9,7 +9,7 @@
 /* A sync is a request to storage for what was written since the last, and forbids buffering. */
 static void attribute_syncs(struct used_file *file, struct io_cost *cost)
 {
-	double size = ratio(file->total.moved[OPERATION_WRITE].with[TRAIT_ANY].bytes,
+	double size = ratio(file->total.moved[OPERATION_WRITE].with[PATTERN_ANY].bytes,
 			    usage_calls(&file->total, OPERATION_SYNC));
 
 	array_each (access, &file->accesses) {
@@ -21,7 +21,7 @@ static void attribute_syncs(struct used_file *file, struct io_cost *cost)
 		io_cost_attribute(cost, access, OPERATION_SYNC, syncs, load_overhead_s(requests));
 		if (access->unattributed[OPERATION_WRITE].calls <=
 		    MOST_WRITES_PER_SYNC * syncs.calls)
-			io_cost_attribute_overhead(cost, access, OPERATION_WRITE, TRAIT_SMALL);
+			io_cost_attribute_overhead(cost, access, OPERATION_WRITE, PATTERN_SMALL);
 	}
 }
 

@@ -13,10 +13,10 @@
 /* The samples of a call include its probe, which a run without whorl would not have. */
 #define PROBE_S 200e-9
 
-static struct io_load load_of(const struct effort *effort)
+static struct io_load load_of(const struct transfer_totals *totals)
 {
-	return (struct io_load){effort->calls, effort->bytes, seconds(effort->running_ns),
-				seconds(effort->waiting_ns)};
+	return (struct io_load){totals->calls, totals->bytes, seconds(totals->running_ns),
+				seconds(totals->waiting_ns)};
 }
 
 void access_unpack(struct file_access *access, const struct profile *profile)
@@ -24,9 +24,9 @@ void access_unpack(struct file_access *access, const struct profile *profile)
 	profile_use_usage(profile, access->use, &access->usage);
 	for (int direction = 0; direction < DIRECTIONS; direction++)
 		access->unattributed[direction] =
-			load_of(&access->usage.moved[direction].with[TRAIT_ANY]);
+			load_of(&access->usage.moved[direction].with[PATTERN_ANY]);
 	for (int operation = DIRECTIONS; operation < OPERATION_COUNT; operation++) {
-		const struct tally *tally = &USAGE_METADATA(&access->usage, operation);
+		const struct call_totals *tally = &USAGE_METADATA(&access->usage, operation);
 
 		access->unattributed[operation] =
 			(struct io_load){tally->calls, 0, seconds(tally->ns), 0};
@@ -77,15 +77,16 @@ bool used_file_is_local(const struct used_file *file)
 }
 
 struct io_load access_unattributed(const struct file_access *access, int direction,
-				   enum trait trait)
+				   enum request_pattern pattern)
 {
-	const struct effort *with = access->usage.moved[direction].with, *all = &with[TRAIT_ANY];
+	const struct transfer_totals *with = access->usage.moved[direction].with,
+				     *all = &with[PATTERN_ANY];
 	const struct io_load *left = &access->unattributed[direction];
 
-	return (struct io_load){left->calls * ratio(with[trait].calls, all->calls),
-				left->bytes * ratio(with[trait].bytes, all->bytes),
-				left->running_s * ratio(with[trait].running_ns, all->running_ns),
-				left->waiting_s * ratio(with[trait].waiting_ns, all->waiting_ns)};
+	return (struct io_load){left->calls * ratio(with[pattern].calls, all->calls),
+				left->bytes * ratio(with[pattern].bytes, all->bytes),
+				left->running_s * ratio(with[pattern].running_ns, all->running_ns),
+				left->waiting_s * ratio(with[pattern].waiting_ns, all->waiting_ns)};
 }
 
 void access_take(struct file_access *access, int operation, struct io_load part)

@@ -50,7 +50,7 @@ void access_take(struct file_access *access, int operation, struct io_load part)
 double access_take_opens(struct file_access *access, double opens);
 /* The unattributed reads or writes that have a trait. */
 struct io_load access_unattributed(const struct file_access *access, int direction,
-				   enum trait trait);
+				   enum request_pattern pattern);
 /* Whether each request goes to storage as it is, without the kernel's merging and read-ahead. */
 bool access_is_unbuffered(const struct used_file *file, const struct file_access *access);
 /* Whether the file is a standard stream that another process redirected. */

@@ -43,9 +43,9 @@ static bool start(const struct provider *provider, const char *label,
 	AUTO_FREE char **vector = text_list_vector(worker_command);
 	AUTO_FREE char *log = alloc_printf("%s/workers.log", provider->state_folder),
 		       *path = path_of(provider, label);
-	pid_t pid = tool_start(
-		&(struct tool){vector, provider->config_folder, .output = log, .is_apart = true},
-		error);
+	pid_t pid = tool_start(&(struct tool){vector, provider->config_folder, .output = log,
+					      .in_new_session = true},
+			       error);
 	AUTO_FREE char *identity = pid > 0 ? identity_of(pid) : NULL;
 
 	(void)commands;

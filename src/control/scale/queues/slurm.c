@@ -21,7 +21,7 @@ static char *ask(const struct task_queue *queue, text_list (*command_for)(const 
 	AUTO_FREE char *output = NULL;
 
 	return tool_run(&(struct tool){words, queue->config_folder, .answer = &output,
-				       .timeout_s = queue->timeout_s, .is_apart = true},
+				       .timeout_s = queue->timeout_s, .in_new_session = true},
 			error)
 		       ? TAKE(output)
 		       : NULL;

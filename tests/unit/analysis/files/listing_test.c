@@ -108,7 +108,7 @@ TEST(what_is_not_known_is_null)
 	struct usage missed = READING(4000, 1);
 
 	missed.moved[OPERATION_READ].fetched_bytes = 1000;
-	missed.moved[OPERATION_READ].with[TRAIT_SCATTERED].calls = 1;
+	missed.moved[OPERATION_READ].with[PATTERN_RANDOM].calls = 1;
 	missed.moved[OPERATION_READ].sizes[2] = 1;
 	scene_mount(&scene, "/gpfs", (struct profile_mount){.type = "gpfs", .device = 7});
 	scene_use(&scene, plain, "/local", missed);

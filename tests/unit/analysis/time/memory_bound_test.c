@@ -35,10 +35,11 @@ static void add_sweep(struct profile *profile, const char *program, int64_t resi
 
 		uint64_t offset = fmod(seconds(profile->wall_ns) * bytes_per_s, resident_bytes);
 
-		array_push(&profile->touches, {.thread = id,
-					       .time_ns = profile->wall_ns,
-					       .pages = {FIRST_PAGE + offset / TOUCH_PAGE_BYTES},
-					       .near = 1});
+		array_push(&profile->address_samples,
+			   {.thread = id,
+			    .time_ns = profile->wall_ns,
+			    .pages = {FIRST_PAGE + offset / SAMPLED_PAGE_BYTES},
+			    .near = 1});
 	}
 	array_push(&profile->processes, {.id = id,
 					 .pid = id,

@@ -8,7 +8,7 @@
 #define BASE 0x400000
 #define ARRAY_A 0x10000000
 #define ARRAY_B 0x20000000
-#define PAGE(address) ((address) / TOUCH_PAGE_BYTES)
+#define PAGE(address) ((address) / SAMPLED_PAGE_BYTES)
 #define SAMPLE(bytes, offset)                                                                      \
 	((struct code_sample){                                                                     \
 		(const uint8_t *)(bytes), sizeof(bytes) - 1, BASE, BASE + (offset), {0}})
@@ -66,7 +66,7 @@ TEST(the_load_just_behind_is_near_and_one_ahead_is_not)
 				   "\xc3";	      /* ret */
 	struct code_sample sample = SAMPLE(line, 8);
 
-	sample.registers[RSI] = ARRAY_A + TOUCH_PAGE_BYTES;
+	sample.registers[RSI] = ARRAY_A + SAMPLED_PAGE_BYTES;
 	sample.registers[RDI] = ARRAY_B;
 
 	struct inspection seen = inspect_code(&x86_64, &sample);
@@ -132,8 +132,8 @@ TEST(any_bytes_give_a_sound_answer)
 
 		struct inspection seen = inspect_code(memo, &sample);
 
-		assert_in_range(seen.near, 0, TOUCH_PAGES);
-		for (int i = 0; i < TOUCH_PAGES; i++) {
+		assert_in_range(seen.near, 0, ADDRESS_SAMPLE_PAGES);
+		for (int i = 0; i < ADDRESS_SAMPLE_PAGES; i++) {
 			assert_true(i >= seen.near || seen.pages[i]);
 			assert_true(!i || !seen.pages[i] || seen.pages[i] != seen.pages[i - 1]);
 		}

@@ -55,7 +55,7 @@ static void write_some(struct world *world, int descriptor, uint64_t bytes)
 {
 	struct usage *usage = &world->open[descriptor].record.usage;
 
-	usage->moved[OPERATION_WRITE].with[TRAIT_ANY].bytes += bytes;
+	usage->moved[OPERATION_WRITE].with[PATTERN_ANY].bytes += bytes;
 	usage->time = (struct span){1, 2};
 	world->bytes[world->open[descriptor].folder][world->open[descriptor].name] += bytes;
 	world->total += bytes;
@@ -134,7 +134,7 @@ static void check(unsigned short number, size_t max_names)
 
 		file_row_usage(&table, row, &usage, NULL);
 
-		uint64_t bytes = usage.moved[OPERATION_WRITE].with[TRAIT_ANY].bytes;
+		uint64_t bytes = usage.moved[OPERATION_WRITE].with[PATTERN_ANY].bytes;
 
 		total += bytes;
 		if (has_room)

@@ -19,9 +19,9 @@ static struct requests make_requests(struct seed *seed, uint64_t step)
 	for (uint64_t call = 0; call < calls; call++) {
 		uint64_t at = step ? start + call * step : random_below(seed, 60);
 
-		moved->with[TRAIT_ANY].calls++;
-		moved->with[TRAIT_ANY].bytes += size;
-		moved->with[TRAIT_SCATTERED].calls += call && at != last + size;
+		moved->with[PATTERN_ANY].calls++;
+		moved->with[PATTERN_ANY].bytes += size;
+		moved->with[PATTERN_RANDOM].calls += call && at != last + size;
 		moved->irregular_calls += call > 1 && at - last != last_step;
 		span_widen(&usage.ranges[OPERATION_WRITE], (struct span){at, at + size});
 		bytes |= ((1ULL << size) - 1) << at;

@@ -59,17 +59,18 @@ static void add_use(struct profile *job, struct profile_use use, const struct us
 }
 
 /* One pass through the newest file, spread over the life of the process. */
-static void add_pass(struct profile *job, uint32_t process, int direction, struct effort effort)
+static void add_pass(struct profile *job, uint32_t process, int direction,
+		     struct transfer_totals effort)
 {
 	struct span life = process_life(job, process);
-	struct usage usage = {.time = life, .shared_openings = 1};
+	struct usage usage = {.time = life, .shared_opens = 1};
 
-	usage.moved[direction].with[TRAIT_ANY] = effort;
+	usage.moved[direction].with[PATTERN_ANY] = effort;
 	if (effort.bytes <= effort.calls * SMALL_REQUEST_BYTES)
-		usage.moved[direction].with[TRAIT_SMALL] = effort;
+		usage.moved[direction].with[PATTERN_SMALL] = effort;
 	usage.times[direction] = life;
 	usage.ranges[direction].to = effort.bytes;
-	USAGE_METADATA(&usage, OPERATION_OPEN) = (struct tally){1, 10 * MICROSECOND_NS};
+	USAGE_METADATA(&usage, OPERATION_OPEN) = (struct call_totals){1, 10 * MICROSECOND_NS};
 	add_use(job, (struct profile_use){.name = job->names.count, .process = process}, &usage);
 }
 
@@ -100,10 +101,11 @@ static double cost_s(struct profile *job, const char *id)
 	return fingerprint->findings.items->cost_s;
 }
 
-static const struct effort tiny_requests = {1000000, 1000000, 5 * SECOND_NS, 0};
-static const struct effort large_requests = {1024, 1 << 30, SECOND_NS, 0};
+static const struct transfer_totals tiny_requests = {1000000, 1000000, 5 * SECOND_NS, 0};
+static const struct transfer_totals large_requests = {1024, 1 << 30, SECOND_NS, 0};
 
-static struct profile *eight_readers(int64_t delay_s, bool have_own_files, struct effort effort)
+static struct profile *eight_readers(int64_t delay_s, bool have_own_files,
+				     struct transfer_totals effort)
 {
 	struct profile *job = new_job("ext4");
 
@@ -145,7 +147,7 @@ static double cost_of_waiting_s(const char *file_system)
 
 	add_file(job);
 	add_pass(job, add_process(job, 0, WALL_S), OPERATION_READ,
-		 (struct effort){1 << 18, 1 << 30, 0, 10 * SECOND_NS});
+		 (struct transfer_totals){1 << 18, 1 << 30, 0, 10 * SECOND_NS});
 	return cost_s(job, "small-io");
 }
 
@@ -162,7 +164,7 @@ TEST(very_many_files_are_one_finding)
 
 	for (int i = 0; i < 100000; i++) {
 		add_file(job);
-		add_pass(job, process, OPERATION_WRITE, (struct effort){1, 100, 0, 0});
+		add_pass(job, process, OPERATION_WRITE, (struct transfer_totals){1, 100, 0, 0});
 	}
 	assert_between(cost_s(job, "many-small-files"), 0.97, 0.99);
 }
