@@ -252,7 +252,7 @@ bool undo_is_overwritten(const struct undo_log *undo, struct setting setting)
 static bool write_over(const struct control_state *state, const struct setting *setting,
 		       const char *now, const char *path, struct error *error)
 {
-	AUTO_FREE char *next = setting_result(setting, now);
+	AUTO_FREE char *next = setting_expected_readback(setting, now);
 	json_int_t inode = inode_of(setting->directory);
 
 	last_write_save(state, inode, setting->file, now, next);
@@ -291,7 +291,7 @@ enum change_outcome undo_change(struct undo_log *undo, struct setting setting,
 		bool is_handed_over = entry ? !strcmp(now, entry->value ?: "")
 					    : existing_limit == EXISTING_LIMIT_REPLACED;
 
-		if (!is_handed_over && !setting_is_lifted(setting.directory, setting.file, now))
+		if (!is_handed_over && !setting_is_unlimited(setting.directory, setting.file, now))
 			return CHANGE_YIELDED;
 		if (!take_over(undo, &setting, now, path, error))
 			return CHANGE_FAILED;

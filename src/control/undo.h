@@ -3,7 +3,7 @@
 
 #include "control/context.h"
 #include "control/state.h"
-#include "host/controls.h"
+#include "host/cpu_cgroup.h"
 
 struct undo_entry {
 	char *path, *directory, *boot_id;

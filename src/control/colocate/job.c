@@ -36,8 +36,8 @@ static char *trial_path(const struct best_effort_job *job)
 static bool record_directories(const struct best_effort_job *job, struct error *error)
 {
 	for (int i = 0; i < HIERARCHY_COUNT; i++)
-		if (job->controls.directories[i] &&
-		    !undo_add_directory(job->undo, job->controls.directories[i], error))
+		if (job->cgroup.directories[i] &&
+		    !undo_add_directory(job->undo, job->cgroup.directories[i], error))
 			return false;
 	return true;
 }
@@ -54,8 +54,8 @@ static bool become_job(const struct best_effort_job *job,
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	setsid();
 	control_restore_file_limit();
-	if (!resctrl_group_add(resctrl, getpid()) || !controls_enter(&job->controls))
-		return error_system(error, "cannot enter cgroup %s", job->controls.path);
+	if (!resctrl_group_add(resctrl, getpid()) || !cpu_cgroup_enter(&job->cgroup))
+		return error_system(error, "cannot enter cgroup %s", job->cgroup.path);
 	if (!user_join_groups(&settings->user, error))
 		return false;
 	if (!user_become(&settings->user) || chdir(settings->folder))
@@ -100,14 +100,14 @@ struct best_effort_job *best_effort_job_prepare(const struct job_spec *spec,
 
 	if (!undo_is_active(undo))
 		return job;
-	if (controls_make(&job->controls, "", settings->parent_cgroup, name, error) &&
+	if (cpu_cgroup_create(&job->cgroup, "", settings->parent_cgroup, name, error) &&
 	    record_directories(job, error)) {
-		struct setting idle = setting_of_idle_class(&job->controls);
+		struct setting idle = setting_for_idle_class(&job->cgroup);
 
-		controls_delegate(&job->controls, &settings->user);
+		cpu_cgroup_delegate(&job->cgroup, &settings->user);
 		if (idle.directory && file_set(idle.text, "%s/%s", idle.directory, idle.file))
 			return job;
-		error_system(error, "cannot put cgroup %s into the idle class", job->controls.path);
+		error_system(error, "cannot put cgroup %s into the idle class", job->cgroup.path);
 	}
 	best_effort_job_free(job);
 	return NULL;
@@ -117,9 +117,9 @@ bool best_effort_job_start(struct best_effort_job *job, const struct job_spec *s
 			   const struct best_effort_settings *settings,
 			   const struct resctrl_group *resctrl, struct error *error)
 {
-	pid_t child = job->controls.path ? fork() : 0;
+	pid_t child = job->cgroup.path ? fork() : 0;
 
-	if (!child && job->controls.path)
+	if (!child && job->cgroup.path)
 		run_job(job, spec, settings, resctrl);
 	job->child = child < 0 ? 0 : child;
 	return child >= 0 || error_system(error, "cannot start a process");
@@ -134,8 +134,8 @@ struct best_effort_job *best_effort_job_adopt(const char *name, const char *path
 	struct error ignored;
 	pid_list pids = {0};
 
-	if (controls_open(&job->controls, "", path, &ignored) && record_directories(job, &ignored))
-		pids = controls_pids(&job->controls);
+	if (cpu_cgroup_open(&job->cgroup, "", path, &ignored) && record_directories(job, &ignored))
+		pids = cpu_cgroup_pids(&job->cgroup);
 	array_each (pid, &pids)
 		resctrl_group_add(resctrl, *pid);
 	if (pids.count)
@@ -151,9 +151,9 @@ void best_effort_job_free(struct best_effort_job *job)
 	if (job->profiler && !kill(job->profiler, SIGTERM))
 		waitpid(job->profiler, NULL, 0);
 	for (int i = HIERARCHY_COUNT; i--;)
-		if (job->controls.directories[i])
-			undo_restore(job->undo, job->controls.directories[i]);
-	controls_close(&job->controls);
+		if (job->cgroup.directories[i])
+			undo_restore(job->undo, job->cgroup.directories[i]);
+	cpu_cgroup_close(&job->cgroup);
 	free(job->name);
 	free(job->cpus);
 	free(job);
@@ -166,7 +166,7 @@ static void start_profiler(struct best_effort_job *job, double duration_s)
 		       *owner = alloc_printf("%u", geteuid());
 	char *words[] = {self,	   "attach", "-q",	   "--light",
 			 "--user", owner,    "--duration", duration,
-			 "-o",	   profile,  "--cgroup",   job->controls.directories[HIERARCHY_CPU],
+			 "-o",	   profile,  "--cgroup",   job->cgroup.directories[HIERARCHY_CPU],
 			 NULL};
 
 	unlink(profile);
@@ -198,7 +198,7 @@ static void end_trial(struct best_effort_job *job)
 
 void best_effort_job_advance_trial(struct best_effort_job *job, double now_s)
 {
-	if (!job->trial_end_s || !job->controls.path)
+	if (!job->trial_end_s || !job->cgroup.path)
 		return;
 	if (!job->has_started_profiler && job->used_s && now_s < job->trial_end_s)
 		start_profiler(job, job->trial_end_s - now_s);
@@ -226,9 +226,9 @@ bool best_effort_job_poll(struct best_effort_job *job)
 	struct cpu_reading reading;
 	int status;
 
-	if (!job->controls.path)
+	if (!job->cgroup.path)
 		return true;
-	if (controls_read(&job->controls, &reading))
+	if (cpu_cgroup_read(&job->cgroup, &reading))
 		job->used_s = reading.used_s;
 	if (job->child && waitpid(job->child, &status, WNOHANG) > 0) {
 		job->exit_code = WIFEXITED(status) ? WEXITSTATUS(status)
@@ -236,7 +236,7 @@ bool best_effort_job_poll(struct best_effort_job *job)
 		job->child = 0;
 	}
 
-	pid_list pids = job->child ? (pid_list){0} : controls_pids(&job->controls);
+	pid_list pids = job->child ? (pid_list){0} : cpu_cgroup_pids(&job->cgroup);
 	bool is_running = job->child;
 
 	array_each (pid, &pids)
@@ -266,18 +266,18 @@ static enum change_outcome change(struct best_effort_job *job, struct setting se
 bool best_effort_job_limit(struct best_effort_job *job, double cores, const char *cpus,
 			   bool is_frozen)
 {
-	const struct controls *controls = &job->controls;
+	const struct cpu_cgroup *cgroup = &job->cgroup;
 	enum change_outcome quota = CHANGE_MADE, placement = CHANGE_MADE;
 
 	if (is_frozen != job->is_frozen &&
-	    change(job, setting_of_freezer(controls, is_frozen)) == CHANGE_MADE)
+	    change(job, setting_for_freezer(cgroup, is_frozen)) == CHANGE_MADE)
 		job->is_frozen = is_frozen;
 	if (cores < job->quota_cores || cores > job->quota_cores * (1 + IGNORED_CHANGE)) {
-		quota = change(job, setting_of_quota(controls, cores));
+		quota = change(job, setting_for_quota(cgroup, cores));
 		job->quota_cores = quota == CHANGE_MADE ? cores : job->quota_cores;
 	}
 	if (cpus && strcmp(cpus, job->cpus ?: "") != 0) {
-		placement = change(job, setting_of_cpus(controls, cpus));
+		placement = change(job, setting_for_cpus(cgroup, cpus));
 		free(job->cpus);
 		job->cpus = alloc_string(placement == CHANGE_YIELDED ? "" : cpus);
 	}

@@ -8,7 +8,7 @@ struct best_effort_job {
 	struct undo_log *undo;
 	char *name;
 	struct job_demand demand;
-	struct controls controls; /* closed in a dry run */
+	struct cpu_cgroup cgroup; /* closed in a dry run */
 	pid_t child;		  /* 0 once it has exited, or if an earlier governor started it */
 	double exit_code;	  /* NAN if it is not known */
 	double trial_end_s;	  /* 0 after the trial */

@@ -223,14 +223,14 @@ static char *choose_cpus(const struct job_queue *queue, const struct foreground 
 		return NULL;
 
 	CLEANUP(bitmap_free)
-	hwloc_bitmap_t allowed = bitmap_of(controls_cpus(&job->controls, "..")),
+	hwloc_bitmap_t allowed = bitmap_of(cpu_cgroup_parent_cpus(&job->cgroup)),
 		       taken = bitmap_of(NULL);
 
 	if (queue->settings->cpus && hwloc_bitmap_intersects(allowed, queue->settings->cpus))
 		hwloc_bitmap_and(allowed, allowed, queue->settings->cpus);
 	for (size_t i = 0; isfinite(cores) && i < foreground->cgroups.count; i++) {
 		CLEANUP(bitmap_free)
-		hwloc_bitmap_t own = bitmap_of(controls_cpus(foreground->cgroups.items[i], "."));
+		hwloc_bitmap_t own = bitmap_of(cpu_cgroup_cpus(foreground->cgroups.items[i]));
 
 		hwloc_bitmap_or(taken, taken, own);
 	}
@@ -309,7 +309,7 @@ static bool start(struct job_queue *queue, const struct foreground *foreground,
 	job->trial_end_s = is_trial ? queue->last_tick_s + queue->settings->trial_s : 0;
 	array_push(&queue->running, {job});
 	record->progress = PROGRESS_STARTED;
-	text_set(&record->cgroup, job->controls.path);
+	text_set(&record->cgroup, job->cgroup.path);
 	if ((apply_limits(queue, foreground) || error_set(error, "its limits cannot be set")) &&
 	    save_records(queue, error) &&
 	    best_effort_job_start(job, spec, queue->settings, &queue->resctrl, error))

@@ -15,7 +15,7 @@ struct foreground {
 	const char
 		*violator; /* the name of one that misses its goal although it has enough quota */
 	bool has_new_violation; /* in this tick */
-	ARRAY(const struct controls *) cgroups;
+	ARRAY(const struct cpu_cgroup *) cgroups;
 };
 
 enum job_progress {

@@ -68,7 +68,7 @@ static bool is_separate(const char *path, const struct governed_node *node, stru
 	if (!strcmp(path, "/") || (own && text_path_is_within(own, path)))
 		return error_set(error, "whorl itself runs in cgroup %s", path);
 	array_each (other, &node->containers) {
-		const char *taken = (*other)->controls.path;
+		const char *taken = (*other)->cgroup.path;
 
 		if (taken && (text_path_is_within(taken, path) || text_path_is_within(path, taken)))
 			return error_set(error, "its cgroup overlaps that of %s",
@@ -80,7 +80,7 @@ static bool is_separate(const char *path, const struct governed_node *node, stru
 /* Without the lock, a second governor would record this one's quota as the original. */
 static bool lock_cgroup(struct governed_container *container, struct error *error)
 {
-	const char *directory = container->controls.directories[HIERARCHY_CPU];
+	const char *directory = container->cgroup.directories[HIERARCHY_CPU];
 
 	container->lock = open(directory, O_RDONLY | O_CLOEXEC);
 	if (!undo_is_active(container->node->undo) || !flock(container->lock, LOCK_EX | LOCK_NB))
@@ -90,7 +90,7 @@ static bool lock_cgroup(struct governed_container *container, struct error *erro
 	else
 		error_set(error, "another governor controls its cgroup");
 	close_descriptor(&container->lock);
-	controls_close(&container->controls);
+	cpu_cgroup_close(&container->cgroup);
 	return false;
 }
 
@@ -107,18 +107,18 @@ static bool find(struct governed_container *container)
 						   : find_cgroup(settings->cgroup, &error);
 
 	if (!path || !is_separate(path, container->node, &error) ||
-	    !controls_open(&container->controls, "", path, &error) ||
+	    !cpu_cgroup_open(&container->cgroup, "", path, &error) ||
 	    !lock_cgroup(container, &error)) {
 		log_once(container, "wait", &error);
 		return false;
 	}
 	container->slot = settings->proxy
 				  ? -1
-				  : serving_watch(&container->node->serving, container->controls.id,
-						  reply_pause_s(settings));
+				  : serving_watch(&container->node->serving,
+						  container->cgroup.inode, reply_pause_s(settings));
 	container->untimed =
 		container->slot < 0 && !settings->proxy ? container->node->probe_error.cause : NULL;
-	container->quota_cores = controls_quota_cores(&container->controls);
+	container->quota_cores = cpu_cgroup_quota_cores(&container->cgroup);
 	container->started_s = NAN;
 	container->scan_pause_s = 0;
 	free(TAKE(container->logged_error));
@@ -175,14 +175,14 @@ static void log_summary(const struct governed_container *container)
 
 static void release(struct governed_container *container)
 {
-	if (!container->controls.path)
+	if (!container->cgroup.path)
 		return;
 	log_summary(container);
-	undo_restore(container->node->undo, container->controls.directories[HIERARCHY_CPU]);
+	undo_restore(container->node->undo, container->cgroup.directories[HIERARCHY_CPU]);
 	if (container->slot >= 0)
 		serving_forget(&container->node->serving, container->slot);
 	close_descriptor(&container->lock);
-	controls_close(&container->controls);
+	cpu_cgroup_close(&container->cgroup);
 	*container = (struct governed_container){container->node, container->settings,
 						 .logged_error = container->logged_error};
 }
@@ -207,7 +207,7 @@ void governed_free(struct governed_container *container)
 
 static void watch_ports(struct governed_container *container)
 {
-	pid_list pids = controls_pids(&container->controls);
+	pid_list pids = cpu_cgroup_pids(&container->cgroup);
 	struct ports found = {0}, chosen = {0};
 	bool is_multiplexed = container->settings->protocol == PROTOCOL_MULTIPLEXED;
 
@@ -241,7 +241,7 @@ static const char *why_untimed(const struct governed_container *container)
  */
 static void scan(struct governed_container *container, double now_s)
 {
-	bool is_found = container->controls.path;
+	bool is_found = container->cgroup.path;
 
 	if (now_s < container->next_scan_s || (is_found && !container->sample.used_cores))
 		return;
@@ -251,14 +251,14 @@ static void scan(struct governed_container *container, double now_s)
 	container->answers_at_scan = container->sensor.whole.answers;
 	container->scan_pause_s =
 		fmin(fmax(2 * container->scan_pause_s, FIRST_PAUSE_S),
-		     container->controls.path ? LONGEST_PORT_PAUSE_S : LONGEST_SEARCH_PAUSE_S);
+		     container->cgroup.path ? LONGEST_PORT_PAUSE_S : LONGEST_SEARCH_PAUSE_S);
 	container->next_scan_s = now_s + container->scan_pause_s;
 }
 
 /* A deadline counts from the start of the oldest process. */
 static void find_start(struct governed_container *container, double now_s)
 {
-	pid_list pids = controls_pids(&container->controls);
+	pid_list pids = cpu_cgroup_pids(&container->cgroup);
 	double since_boot_s =
 		seconds(container->node->undo->context->read_clock_ns(CLOCK_BOOTTIME));
 	struct task_stat stat;
@@ -335,9 +335,9 @@ static void check_quota(struct governed_container *container, double now_s)
 	    (now_s < container->next_check_s && !container->is_overwritten))
 		return;
 	container->next_check_s = now_s + QUOTA_CHECK_PAUSE_S;
-	container->quota_cores = controls_quota_cores(&container->controls);
+	container->quota_cores = cpu_cgroup_quota_cores(&container->cgroup);
 	container->is_overwritten = undo_is_overwritten(
-		container->node->undo, setting_of_quota(&container->controls, INFINITY));
+		container->node->undo, setting_for_quota(&container->cgroup, INFINITY));
 	container->is_yielding &= container->is_overwritten;
 }
 
@@ -347,7 +347,7 @@ bool governed_observe(struct governed_container *container, double now_s)
 	const char *was_untimed = why_untimed(container);
 
 	scan(container, now_s);
-	if (!container->controls.path)
+	if (!container->cgroup.path)
 		return false;
 
 	struct sensor_reading reading = {
@@ -357,7 +357,7 @@ bool governed_observe(struct governed_container *container, double now_s)
 		.has_responses = !container->untimed,
 	};
 
-	if (!controls_read(&container->controls, &reading.cpu)) {
+	if (!cpu_cgroup_read(&container->cgroup, &reading.cpu)) {
 		decision_log(container->node->undo->context, settings->name, "gone", NULL,
 			     "its cgroup has been removed");
 		release(container);
@@ -412,10 +412,10 @@ static char *describe_goal(const struct governed_container *container)
 void governed_set_quota(struct governed_container *container, double cores)
 {
 	const struct controller *controller = &container->controller;
-	double found_cores = controls_quota_cores(&container->controls);
+	double found_cores = cpu_cgroup_quota_cores(&container->cgroup);
 	struct error error;
 	enum change_outcome outcome =
-		undo_change(container->node->undo, setting_of_quota(&container->controls, cores),
+		undo_change(container->node->undo, setting_for_quota(&container->cgroup, cores),
 			    EXISTING_LIMIT_REPLACED, &error);
 
 	if (outcome == CHANGE_YIELDED && !container->is_yielding)
@@ -454,7 +454,7 @@ void governed_add_metrics(const struct governed_container *container, struct met
 	AUTO_FREE char *name = text_reversible(container->settings->name);
 	const struct metric_row rows[] = {
 		{{"running", "Whether the container is running and governed.", 1},
-		 !!container->controls.path},
+		 !!container->cgroup.path},
 		{{"quota_cores", "The container's CPU quota.", 1}, container->quota_cores},
 		{{"wanted_cores", "The quota that the container needs to meet its goal.", 1},
 		 container->controller.wanted_cores},

@@ -18,7 +18,7 @@ struct governed_node {
 struct governed_container {
 	struct governed_node *node;
 	const struct container_settings *settings;
-	struct controls controls; /* closed while the container is not running */
+	struct cpu_cgroup cgroup; /* closed while the container is not running */
 	int lock;		  /* on its cgroup, against a second governor */
 	int slot;		  /* in the node's `serving`, or -1 */
 	double next_scan_s, scan_pause_s,

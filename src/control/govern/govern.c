@@ -59,11 +59,11 @@ static double tick(void *context)
 	array_each (each, &governor->node.containers) {
 		const struct governed_container *container = *each;
 
-		if (!container->controls.path)
+		if (!container->cgroup.path)
 			continue;
 		foreground.load_cores += container->controller.load_cores;
 		foreground.has_unmeasured |= !container->sensor.whole.seconds;
-		array_push(&foreground.cgroups, {&container->controls});
+		array_push(&foreground.cgroups, {&container->cgroup});
 		if (container->settings->is_memory_sensitive)
 			foreground.sensitive = container->settings->name;
 		if (container->unfixable_violations >= VIOLATIONS_TO_THROTTLE) {

@@ -120,7 +120,7 @@ bool sensor_update(struct sensor *sensor, const struct container_settings *setti
 		.seconds = reading->time_s - last.time_s,
 		.used_s = fmax(reading->cpu.used_s - last.cpu.used_s, 0),
 		.pressure_s = reading->cpu.pressure_s - last.cpu.pressure_s,
-		.throttled_s = reading->cpu.throttled_s - last.cpu.throttled_s,
+		.throttled_s = reading->cpu.throttled_periods_s - last.cpu.throttled_periods_s,
 	};
 	double arrivals = 0;
 	bool has_replies =

@@ -4,7 +4,7 @@
 #include "control/govern/config.h"
 #include "control/govern/controller.h"
 #include "control/govern/responses.h"
-#include "host/controls.h"
+#include "host/cpu_cgroup.h"
 
 struct sensor_reading {
 	double time_s;

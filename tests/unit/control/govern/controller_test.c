@@ -81,7 +81,7 @@ static void work_until(double end_s)
 		server.now_s = slice_s == end_s - server.now_s ? end_s : server.now_s + slice_s;
 		server.cpu.used_s += slice_s;
 		server.runtime_s -= slice_s;
-		server.cpu.throttled_s += server.runtime_s > 0 ? 0 : PERIOD_S;
+		server.cpu.throttled_periods_s += server.runtime_s > 0 ? 0 : PERIOD_S;
 		if ((server.left_s -= slice_s) > 0)
 			continue;
 

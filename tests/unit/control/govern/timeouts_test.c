@@ -96,8 +96,7 @@ TEST(a_trial_without_a_profile_keeps_a_fingerprint_that_a_reload_gave)
 {
 	open_governor("best_effort: [{name: a, run: 'true'}]", false);
 
-	struct best_effort_job job = {&undo, "a", UNKNOWN_JOB_DEMAND,
-				      .controls.path = MISSING_CGROUP,
+	struct best_effort_job job = {&undo, "a", UNKNOWN_JOB_DEMAND, .cgroup.path = MISSING_CGROUP,
 				      .trial_end_s = fake_now_s + 5};
 
 	job.demand.memory_share = 0.9;
