@@ -93,6 +93,11 @@ endif()
 
 include(packaging/install.cmake)
 
+# Each test is a program of its own, and lld links them several times as fast.
+find_program(LLD ld.lld)
+if(LLD)
+  add_link_options(-fuse-ld=lld)
+endif()
 if(WHORL_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

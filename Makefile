@@ -11,7 +11,8 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 MAKEFLAGS += --no-print-directory
 
 # $(call cmake_build,FOLDER,OPTIONS). After a failure it names any package that is missing.
-cmake_build = cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) \
+cmake_build = ! command -v ninja >/dev/null || export CMAKE_GENERATOR=Ninja; \
+	cmake -S . -B $(1) --log-level=WARNING $(2) && cmake --build $(1) -j $(JOBS) \
 	|| { scripts/setup --check build; exit 1; }
 unit_tests = ctest --test-dir $(1) --output-on-failure --no-tests=error -j $(JOBS)
 

@@ -12,6 +12,8 @@ from lab.recorder import IN_SHELL
 from lab.recording import file_rows, read_fingerprint, rows_below
 from lab.workloads import workload
 
+pytestmark = pytest.mark.alone
+
 MANY_THREADS = """
 import os, threading
 count = 10000
@@ -36,7 +38,6 @@ def assert_nothing_dropped(fingerprint):
     assert fingerprint["complete"]
 
 
-@pytest.mark.alone
 def test_a_hundred_thousand_short_processes(record):
     job = record(workload("work-static"), "repeat:1000", "forks:100:0")
 

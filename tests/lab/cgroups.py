@@ -65,6 +65,14 @@ class Cgroup:
             v2={"cpu.max": f"{quota_us or 'max'} {PERIOD_US}"},
         )
 
+    def set_weight(self, times_default: int) -> None:
+        set_limit(
+            self,
+            "cpu",
+            v1={"cpu.shares": 1024 * times_default},
+            v2={"cpu.weight": 100 * times_default},
+        )
+
     @contextmanager
     def child(self, name: str) -> Iterator["Cgroup"]:
         if "cpu" not in self.folders:
@@ -201,6 +209,27 @@ def child_cgroup(
         if disk:
             throttle_disk(cgroup, disk)
         yield cgroup
+
+
+@contextmanager
+def own_cpu_share() -> Iterator[Cgroup]:
+    """Moves this process to a cgroup, so that all that it starts competes for the CPUs as one.
+
+    Only on version 1: on version 2, a cgroup with processes passes no controller to its children.
+    """
+    require_root("making a cgroup")
+    name, outer = unique_name(), own_cgroups()
+    if "cpu" not in outer:
+        raise Unavailable("there is no version 1 cpu controller")
+    outer = {key: outer[key] for key in ("cpu", "cpuacct") if key in outer}
+    with made(Cgroup({key: folder / name for key, folder in outer.items()})) as cgroup:
+        try:
+            for folder in cgroup.folders.values():
+                (folder / "cgroup.procs").write_text(str(os.getpid()))
+            yield cgroup
+        finally:
+            for folder in outer.values():
+                (folder / "cgroup.procs").write_text(str(os.getpid()))
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Runs the integration tests in rounds. Its arguments are passed to pytest.
 
-1. `shared`: several tests at once. Those marked `timed` get a higher priority.
+1. `shared`: several tests at once. Those marked `timed` get a larger share of the CPUs.
 2. `alone`: the tests marked `alone`, and any that missed a tolerance in round 1, one at a time.
 3. `again`: any that missed a tolerance alone while a hypervisor stole CPU time, up to three times.
 
@@ -14,19 +14,20 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Generator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from lab import steal
-from lab.host import BUILD
+from lab import cgroups, steal
+from lab.host import BUILD, Unavailable
 
 ROUNDS = ("shared", "alone", "again", "again", "last")
 # Most tests wait for much of their time.
 WORKERS = 2 * len(os.sched_getaffinity(0))
 MOST_STOLEN_CORES = 0.02
-TIMED_NICENESS = -12
+TIMED_WEIGHT = 30
 # Whatever else wants the cores, such as CI's checks, holds a shared lock on this meanwhile.
 CORES_LOCK = BUILD / "cores.lock"
 
@@ -61,8 +62,10 @@ class Round:
         self.folder = Path(os.environ.get("TEST_ROUND_FOLDER", ""))
         self.comparison: tuple[str, Any, Any] | None = None
         self.meter = steal.Meter()
+        self.cleanup = ExitStack()
+        self.cgroup: cgroups.Cgroup | None = None
 
-    @pytest.hookimpl(tryfirst=True)
+    @pytest.hookimpl(tryfirst=True)  # type: ignore[misc]
     def pytest_collection_modifyitems(self, items: list[pytest.Function]) -> None:
         if not self.name:
             return
@@ -77,14 +80,19 @@ class Round:
     def is_due(self, item: pytest.Item) -> bool:
         return self.name == ("alone" if item.get_closest_marker("alone") else "shared")
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
-        is_ahead = self.name == "shared" and item.get_closest_marker("timed") and not os.geteuid()
-        os.nice(TIMED_NICENESS if is_ahead else 0)
-        yield
-        os.nice(-TIMED_NICENESS if is_ahead else 0)
+    def pytest_sessionstart(self) -> None:
+        if "PYTEST_XDIST_WORKER" in os.environ:
+            with suppress(Unavailable):
+                self.cgroup = self.cleanup.enter_context(cgroups.own_cpu_share())
 
-    def pytest_runtest_setup(self) -> None:
+    def pytest_unconfigure(self) -> None:
+        self.cleanup.close()
+
+    def pytest_runtest_setup(self, item: pytest.Function) -> None:
+        # The guest's clock runs on while it waits for a CPU.
+        is_ahead = item.get_closest_marker("timed") or "guest" in item.fixturenames
+        if self.cgroup:
+            self.cgroup.set_weight(TIMED_WEIGHT if is_ahead else 1)
         self.comparison, self.meter = None, steal.Meter()
 
     def pytest_assertrepr_compare(self, op: str, left: Any, right: Any) -> None:
@@ -95,7 +103,9 @@ class Round:
         place = failure.traceback[-1]
         if not Path(place.path).name.startswith("test_"):
             return False
-        is_verdict = bool(VERDICT.search(str(place.statement)))
+        is_verdict = bool(VERDICT.search(str(place.statement))) or "'cpu_wait'" in str(
+            self.comparison
+        )
         if not failure.errisinstance(AssertionError):
             return is_verdict and failure.errisinstance((KeyError, ValueError))
         if not self.comparison:
@@ -110,7 +120,7 @@ class Round:
             return self.meter.stolen_cores() > MOST_STOLEN_CORES
         return self.name == "shared"
 
-    @pytest.hookimpl(hookwrapper=True)
+    @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, None]:
@@ -132,7 +142,9 @@ def run_round(name: str, folder: Path) -> int:
     options = [f"--numprocesses={WORKERS}", "--dist=loadgroup"] if name == "shared" else []
     settings = {"TEST_ROUND": name, "TEST_ROUND_FOLDER": str(folder)}
     command = [sys.executable, "-B", "-m", "pytest", *options, *sys.argv[1:]]
-    return subprocess.run(command, env=os.environ | settings, check=False).returncode
+    # It was set to find this module, and would change the files that Python jobs look up.
+    inherited = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    return subprocess.run(command, env=inherited | settings, check=False).returncode
 
 
 def main() -> int:

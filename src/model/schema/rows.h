@@ -25,7 +25,7 @@
 #define SCHEMA_MEMBER_MAP(tag) struct tag##_list
 #define SCHEMA_MEMBER_TEXTS(item) text_list
 #define SCHEMA_MEMBER_NUMBERS(item) number_list
-#define SCHEMA_MEMBER_CHOICES(tag) ARRAY(enum tag)
+#define SCHEMA_MEMBER_CHOICES(tag) ARRAY(SCHEMA_MEMBER_CHOICE(tag))
 
 #define SCHEMA_NAMES(tag) .names = tag##_names, .name_count = COUNT_OF(tag##_names)
 #define SCHEMA_KEY_TEXT .type = SCHEMA_TEXT
