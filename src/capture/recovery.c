@@ -3,12 +3,15 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "capture/outcome.h"
+#include "capture/recorder.h"
 #include "model/unfinished.h"
 
 #define POLL_MS 20
@@ -32,24 +35,50 @@ static uint64_t kills_so_far(const struct recovery *recovery)
 	return cgroup_memory_oom_kills(recovery->memory.cgroup, &recovery->memory.headroom);
 }
 
-static void note_stop(struct recovery *recovery, bool met_cpu_limit)
+struct recorder_exit recovery_wait(pid_t recorder)
+{
+	struct rusage usage = {0};
+	struct timeval used;
+	int status = 0;
+
+	wait4(recorder, &status, 0, &usage);
+	timeradd(&usage.ru_utime, &usage.ru_stime, &used);
+	return (struct recorder_exit){status, used.tv_sec + used.tv_usec / 1e6};
+}
+
+/* The recorder stops itself well before the limit, but its last save can take the rest. */
+static bool met_cpu_limit(const struct recorder_exit *ended)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_CPU, &limit) && limit.rlim_max != RLIM_INFINITY &&
+	       ended->cpu_s >= RECORDER_CPU_LIMIT_SHARE * limit.rlim_max;
+}
+
+static void note_stop(struct recovery *recovery, const struct recorder_exit *ended)
 {
 	const char *reason = profile_text(recovery->profile, "cut_short");
+	bool was_killed =
+		WIFSIGNALED(ended->wait_status) && WTERMSIG(ended->wait_status) == SIGKILL;
+	/* A recorder that has stored why it stops can still be killed before it exits. */
+	bool lacked_memory = was_killed && kills_so_far(recovery) > recovery->kills;
 
+	recovery->kills += lacked_memory;
 	if (!reason) {
 		CLEANUP(commit_and_close) struct profile_writer *writer = reopen(recovery);
-		bool lacked_memory = kills_so_far(recovery) > recovery->kills;
 
-		recovery->kills += lacked_memory;
-		reason = lacked_memory ? "memory ran out, and the kernel killed the recorder first"
-			 : met_cpu_limit ? "the recorder reached the limit on CPU time (ulimit -t)"
-					 : "the recorder was killed";
+		reason = "the recorder was killed";
+		if (lacked_memory)
+			reason = "memory ran out, and the kernel killed the recorder first";
+		else if (met_cpu_limit(ended))
+			reason = "the recorder reached the CPU time limit (ulimit -t)";
 		profile_put_text(writer, "cut_short", reason);
 	}
 	log_warning("recording has stopped, but the job keeps running: %s", reason);
 }
 
-bool recovery_open(struct recovery *recovery, const struct delivery *delivery, bool met_cpu_limit)
+bool recovery_open(struct recovery *recovery, const struct delivery *delivery,
+		   const struct recorder_exit *ended)
 {
 	*recovery = (struct recovery){.delivery = delivery};
 	user_enter(delivery->owner);
@@ -66,7 +95,7 @@ bool recovery_open(struct recovery *recovery, const struct delivery *delivery, b
 	double kills = profile_number(recovery->profile, "cgroup_oom_kills");
 
 	recovery->kills = kills >= 0 ? (uint64_t)kills : kills_so_far(recovery);
-	note_stop(recovery, met_cpu_limit);
+	note_stop(recovery, ended);
 	recovery->first_kills = recovery->kills;
 	return true;
 }

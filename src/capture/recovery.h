@@ -20,8 +20,16 @@ struct recovery {
 	uint64_t earlier_kills; /* all, at the last poll */
 };
 
+struct recorder_exit {
+	int wait_status;
+	double cpu_s;
+};
+
+/* Waits for the recorder, which is a child of the caller. */
+struct recorder_exit recovery_wait(pid_t recorder);
 /* Returns whether there is a profile. Close it whatever the outcome. */
-bool recovery_open(struct recovery *recovery, const struct delivery *delivery, bool met_cpu_limit);
+bool recovery_open(struct recovery *recovery, const struct delivery *delivery,
+		   const struct recorder_exit *ended);
 /* Returns the milliseconds until the next poll, or -1 once all known processes have ended. */
 int recovery_poll(struct recovery *recovery);
 /* A negative `wait_status` means that neither the status nor the command's duration is known. */

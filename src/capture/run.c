@@ -7,10 +7,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/time.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -28,7 +25,7 @@ struct run_parent {
 	pid_t recorder;
 	int link;
 	int64_t start_ns;
-	struct rusage recorder_usage;
+	struct recorder_exit recorder_exit;
 };
 
 static void deliver_after_kill(void *delivery)
@@ -71,7 +68,7 @@ static void end_recorder(struct run_parent *run)
 	close_descriptor(&run->link);
 	run->link = -1;
 	if (run->recorder > 0)
-		wait4(run->recorder, NULL, 0, &run->recorder_usage);
+		run->recorder_exit = recovery_wait(run->recorder);
 	run->recorder = 0;
 }
 
@@ -100,17 +97,6 @@ static void wait_for_status(const struct run_parent *run)
 	}
 }
 
-/* The recorder stops itself well before the limit, but its last save can take the rest. */
-static bool met_cpu_limit(const struct rusage *usage)
-{
-	struct rlimit limit;
-	struct timeval used;
-
-	timeradd(&usage->ru_utime, &usage->ru_stime, &used);
-	return !getrlimit(RLIMIT_CPU, &limit) && limit.rlim_max != RLIM_INFINITY &&
-	       used.tv_sec + used.tv_usec / 1e6 >= RECORDER_CPU_LIMIT_SHARE * limit.rlim_max;
-}
-
 static bool continue_without_recorder(struct run_parent *run, struct error *error)
 {
 	struct child *child = run->child;
@@ -118,8 +104,7 @@ static bool continue_without_recorder(struct run_parent *run, struct error *erro
 
 	end_recorder(run);
 
-	bool has_profile = recovery_open(&recovery, run->options->delivery,
-					 met_cpu_limit(&run->recorder_usage)) &&
+	bool has_profile = recovery_open(&recovery, run->options->delivery, &run->recorder_exit) &&
 			   delivery_reload(run->options->delivery);
 
 	memory_limit_drop_code_pages();

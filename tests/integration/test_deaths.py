@@ -34,9 +34,8 @@ def test_an_oom_kill_inside_a_script_leads_the_report(record, scratch, child_cgr
 
 def test_each_death_is_named_and_survives_a_merge(record, scratch, child_cgroup):
     cgroup = child_cgroup(memory_bytes=64 * MIB)
-    script = (
-        "yes | head -1; sleep 9 & sleep 0.1; kill -9 $!; perl -e 'kill SEGV, $$'; tail /dev/zero"
-    )
+    script = "yes | head -1; sleep 9 & sleep 0.1; kill -9 $!; wait; "
+    script += "perl -e 'kill SEGV, $$'; tail /dev/zero"
     job = record(*cgroup.wrapper, "sh", "-c", f"ulimit -c 0; {script}; true")
     run([WHORL, "merge", scratch / "job.whorl", "-o", scratch / "merged.whorl"])
     killed = [

@@ -97,7 +97,7 @@ def test_the_verdict_comes_first_then_bars_then_findings(report):
 
     assert_fits_a_screen(text)
     assert text.startswith("Compute-bound")
-    assert text.index("█") < text.index("The work is uneven") < text.index("Memory ")
+    assert text.index("█") < text.index("The load is imbalanced") < text.index("Memory ")
     assert report(SAMPLE, locale="C").stdout.isascii()
 
 

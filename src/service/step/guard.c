@@ -1,15 +1,15 @@
 #include "service/step/guard.h"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "capture/recovery.h"
 #include "store/finalize.h"
 
-static void finish_profile(const struct recorder_options *options)
+static void finish_profile(const struct recorder_options *options,
+			   const struct recorder_exit *ended)
 {
 	struct recovery recovery;
-	bool has_profile = recovery_open(&recovery, options->delivery, false);
+	bool has_profile = recovery_open(&recovery, options->delivery, ended);
 	bool is_unfinished = recovery.profile;
 
 	for (int rest_ms; (rest_ms = recovery_poll(&recovery)) >= 0;)
@@ -22,7 +22,6 @@ static void finish_profile(const struct recorder_options *options)
 bool guard_fork(const struct recorder_options *options, int socket)
 {
 	pid_t recorder = fork();
-	int status = 0;
 
 	if (recorder <= 0) {
 		memory_limit_raise_oom_score();
@@ -31,9 +30,11 @@ bool guard_fork(const struct recorder_options *options, int socket)
 	/* A task would wait for an answer, and its launcher for the end of the stream. */
 	close(socket);
 	dup2(STDIN_FILENO, STDERR_FILENO);
-	waitpid(recorder, &status, 0);
-	if (status)
-		finish_profile(options);
+
+	struct recorder_exit ended = recovery_wait(recorder);
+
+	if (ended.wait_status)
+		finish_profile(options, &ended);
 	delivery_close(options->delivery);
 	return false;
 }
