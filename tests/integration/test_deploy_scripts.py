@@ -239,6 +239,34 @@ def test_a_request_that_cannot_be_met_as_it_stands_is_warned_of(
     assert warning in desk.draft({"job": request}, MPICH_SITE | site)[1]
 
 
+def test_a_request_names_only_the_schedulers_of_modak(desk):
+    request = REQUEST | {"target": {"job_scheduler_type": "local"}}
+    result = desk.call("deploy", "--dry-run", *desk.files({"job": request}), status=1)
+
+    assert "must be one of: slurm torque pbs lsf\n" in result.stderr
+
+
+def test_a_partition_can_do_without_the_mpi_of_its_site(desk):
+    job = {"steps": ["solve"], "resources": {"ranks": 2}}
+    site = {"scheduler": "slurm", "mpi": "openmpi"}
+
+    assert "--mpi=pmix" in desk.draft(job, site | {"partitions": ["a"]})[0]
+    assert "--mpi=pmix" not in desk.draft(job, site | {"partitions": [{"name": "a", "mpi": {}}]})[0]
+
+
+def test_a_runtime_that_whorl_only_detects_is_refused_with_the_choices(desk):
+    files = desk.files({"steps": ["solve"]}, {"runtime": "docker"})
+    result = desk.call("deploy", "--dry-run", *files, status=1)
+
+    assert "must be one of: apptainer singularity charliecloud podman\n" in result.stderr
+
+
+def test_a_damaged_record_is_named(desk):
+    desk.save("run.1/run.json", "{")
+
+    assert "run.1/run.json' is not" in desk.call("deploy", "--status", "run.1", status=1).stderr
+
+
 def test_xla_chooses_the_image_and_the_environment(desk):
     framework = {"config": {"ai_framework": "tensorflow"}}
     framework |= {"ai_framework-tensorflow": {"version": "2.1", "xla": True}}

@@ -93,6 +93,26 @@ def test_an_interrupted_search_resumes(desk, background):
     assert desk.answer("tune", *files) == result
 
 
+@pytest.mark.parametrize(
+    ("options", "stem"), [([], "6afdc229"), (["--set=resources.time=0:30:00"], "5ce7708c")]
+)
+def test_trials_are_stored_under_the_name_that_earlier_builds_gave_them(desk, options, stem):
+    job = {"steps": ["true"], "base": ".", "deadline": "1:00:00", "log": {}}
+    job |= {"resources": {"memory": 1024, "time": "60m"}, "tune": {"environment": {"A": [1, 2]}}}
+    job |= {"pilot": {"parameters": {}}, "two_stage": {"window": "120s"}}
+    result = desk.answer("tune", *desk.files(job), "--runs=1", *options)
+
+    assert Path(result["folder"], f"{stem}.1").is_dir()
+
+
+def test_a_constraint_counts_memory_in_mebibytes_and_time_in_minutes(desk):
+    tune = {"environment": {"A": [1, 2, 3, 4]}, "runs": 1}
+    tune["constraints"] = ["A * 1024 <= memory", "A * 30 < time"]
+    job = {"steps": ["true"], "resources": {"memory": "3G", "time": "1:30:00"}, "tune": tune}
+
+    assert desk.answer("tune", *desk.files(job | {"environment": {"A": 1}}))["options"] == 2
+
+
 @pytest.mark.parametrize(("goal", "threads"), [("time", 2), ("cost", 1), ("energy", 1)])
 def test_each_objective_has_its_own_winner(desk, goal, threads):
     step = {"shell": 'test "$OMP_NUM_THREADS" = 2 || sleep 0.12; sleep 0.3'}

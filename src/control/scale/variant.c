@@ -94,7 +94,7 @@ const struct section_variant *variant_choose(struct variant_table *table,
 		const struct schema_key *own =
 			key_in(variant->keys, key->name) ?: key_in(table->shared_keys, key->name);
 		const void *value = (const char *)section + key->offset;
-		int given_at = document_line_at(document, value, key->size);
+		int given_at = document_find(document, value, key->size).line;
 
 		if (!own && given_at)
 			log_warning("%s, line %d: `%s` is ignored, because the %s `%s` does not "

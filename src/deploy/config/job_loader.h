@@ -4,6 +4,6 @@
 #include "base/words.h"
 #include "deploy/config/job.h"
 
-/* The file may also be a MODAK request. `overrides` are the NAME=VALUE of --set. */
+/* It may be a MODAK request. `overrides` are those of --set, and must outlive the job. */
 struct job_file *job_file_load(const char *path, const struct words *overrides,
 			       struct error *error);

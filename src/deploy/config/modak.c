@@ -10,12 +10,14 @@
 #define LONGEST_S 1e8
 
 /* clang-format off */
+enum modak_scheduler { MODAK_SLURM, MODAK_TORQUE, MODAK_PBS, MODAK_LSF, MODAK_SCHEDULER_COUNT };
 enum modak_program { MODAK_HPC, MODAK_MPI, MODAK_PYTHON };
 enum modak_domain { DOMAIN_HPC, DOMAIN_TRAINING };
 enum modak_cpu { MODAK_X86, MODAK_AMD, MODAK_ARM, MODAK_POWER, MODAK_CPU_COUNT };
 enum modak_framework { TENSORFLOW, PYTORCH, KERAS, CNTK, MXNET, FRAMEWORK_COUNT };
 /* clang-format on */
 
+static const char *const modak_scheduler_names[] = {"slurm", "torque", "pbs", "lsf"};
 static const char *const modak_program_names[] = {"hpc", "mpi", "python"};
 static const char *const modak_domain_names[] = {"hpc", "ai_training"};
 static const char *const modak_cpu_names[] = {"x86", "amd", "arm", "power"};
@@ -94,10 +96,12 @@ static void translate_options(const struct modak_job *request, struct job_file *
 {
 	const struct modak_options *options = &request->job_options;
 	struct job_resources *resources = &job->resources;
+	enum modak_scheduler scheduler = request->target.job_scheduler_type;
 
 	job->name = alloc_string(options->job_name);
 	resources->site = alloc_string(request->target.name);
-	resources->scheduler = request->target.job_scheduler_type;
+	if (scheduler != MODAK_SCHEDULER_COUNT)
+		resources->scheduler = scheduler_kind_named(modak_scheduler_names[scheduler]);
 	resources->partition = alloc_string(options->queue);
 	resources->account = alloc_string(options->account);
 	resources->hosts = alloc_string(options->request_specific_nodes);
@@ -227,13 +231,15 @@ static void translate_lines(struct document *document, const struct modak_job *r
 {
 	member_line_list lines = {0};
 
-	array_push(&lines, {&job->image, sizeof(job->image),
-			    document_line(document, &request->application.container_runtime)});
+	array_push(&lines,
+		   {&job->image, sizeof(job->image),
+		    .line = document_line(document, &request->application.container_runtime)});
 	array_push(&lines, {&job->resources.partition, sizeof(job->resources.partition),
-			    document_line(document, &request->job_options.queue)});
+			    .line = document_line(document, &request->job_options.queue)});
 	array_each (input, &job->inputs)
-		array_push(&lines, {&input->from, sizeof(input->from),
-				    document_line(document, &request->application.build.src)});
+		array_push(&lines,
+			   {&input->from, sizeof(input->from),
+			    .line = document_line(document, &request->application.build.src)});
 	array_free(&document->member_lines);
 	document->member_lines = lines;
 }

@@ -74,12 +74,8 @@ bool overrides_set(struct job_file *job, const char *key, const char *value, str
 	}
 
 	struct schema_place place = find_scalar(key);
-	char *member = (char *)job + place.offset;
 
-	/* An error about the new value must not point at the line of the old one. */
-	array_each (noted, &job->source->document.member_lines)
-		noted->line = noted->member == member ? 0 : noted->line;
-	if (scalar_from_text(place.key, member, value))
+	if (scalar_from_text(place.key, (char *)job + place.offset, value))
 		return true;
 
 	AUTO_FREE char *expectation = scalar_expectation(place.key);
@@ -107,6 +103,18 @@ static char *key_for(const struct job_file *job, const char *name)
 	return variable_in(name) || find_scalar(name).key ? alloc_string(name) : NULL;
 }
 
+/* The new text stands on no line, and an error about it must not point at the old one. */
+static void note_text(struct job_file *job, struct schema_place place, const char *text)
+{
+	struct member_line given = {(char *)job + place.offset, place.key->size, 0, text};
+	member_line_list *lines = &job->source->document.member_lines;
+
+	array_each (noted, lines)
+		if (noted->member == given.member && noted->size == given.size)
+			*noted = given;
+	array_push(lines, given);
+}
+
 static bool apply(struct job_file *job, const char *override, struct error *error)
 {
 	const char *sign = strchrnul(override, '=');
@@ -121,6 +129,8 @@ static bool apply(struct job_file *job, const char *override, struct error *erro
 	}
 	if (text_starts_with(key, ENVIRONMENT_PREFIX))
 		text_list_add(&job->source->set_variables, variable_in(key));
+	if (!variable_in(key))
+		note_text(job, find_scalar(key), sign + 1);
 
 	AUTO_FREE char *value = text_valid(sign + 1);
 

@@ -113,8 +113,14 @@ static void inherit_settings(const struct site *site, struct site_partition *par
 	schema_each_key (key, site_partition_schema()) {
 		struct schema_place setting = schema_find(site_schema(), key->name);
 		char *member = (char *)&merged + key->offset;
+		/* `mpi: {}` is blank, but says that the site's does not apply. */
+		bool is_emptied =
+			key->type == SCHEMA_SECTION &&
+			document_find(&site->document, (char *)partition + key->offset, key->size)
+				.member;
 
-		if (setting.key && member != (char *)&merged.name && schema_is_null(key, member))
+		if (setting.key && member != (char *)&merged.name && schema_is_null(key, member) &&
+		    !is_emptied)
 			memcpy(member, (const char *)site + setting.offset, key->size);
 	}
 	schema_copy(site_partition_schema(), partition, &merged);

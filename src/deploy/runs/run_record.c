@@ -65,7 +65,7 @@ bool run_record_read(struct run_record *record, const char *path, struct error *
 
 	schema_init(run_record_schema(), record);
 	if (!json) {
-		error_set(error, "cannot read the record of a run: %s", flaw.text);
+		error_set(error, "'%s' is not the record of a run: %s", path, flaw.text);
 		return error_remedy(error, "Name a job file, or one of the folders in whorl-runs.");
 	}
 	if (json_number_value(json_object_get(json, "schema")) != RUN_SCHEMA) {

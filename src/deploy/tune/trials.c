@@ -188,19 +188,47 @@ static bool conclude(struct tuning *tuning, struct run_folder *run, size_t optio
 	return take_trial(tuning, run, option, error);
 }
 
+/* Undoes what reading did to a section: it had added defaults and converted sizes and times. */
+static void restore_as_written(json_t *json, const struct schema *schema, const char *section,
+			       const struct document *document)
+{
+	schema_each_key (key, schema) {
+		struct member_line written =
+			document_find(document, section + key->offset, key->size);
+
+		if (key->type == SCHEMA_SECTION && key->shape == SCHEMA_SINGLE) {
+			if (written.member && !json_object_get(json, key->name))
+				json_object_set_new(json, key->name, json_object());
+			restore_as_written(json_object_get(json, key->name), key->section(),
+					   section + key->offset, document);
+		} else if (!written.member && key->fallback) {
+			json_object_del(json, key->name);
+		} else if (written.member &&
+			   (key->type == SCHEMA_SIZE || key->type == SCHEMA_DURATION)) {
+			json_object_set_new(json, key->name, json_text(written.text));
+		}
+	}
+}
+
 /*
- * Trials belong together if their jobs differ only in the tuned keys. The environment may hold a
- * secret, so it is left out here and compared as part of the workload.
+ * Trials belong together if their job files differ only in the tuned keys. The environment may hold
+ * a secret, so it is left out here and compared as part of the workload.
  */
 static char *stem_of(const struct tuning *tuning)
 {
-	AUTO_JOB struct job_file *job = space_apply(tuning->space, NO_OPTION, tuning->wanted.job);
+	AUTO_JOB struct job_file *job = job_file_copy(tuning->wanted.job);
+	const struct job_file *original = job->source->original;
+	const struct document *document = &job->source->document;
 
-	text_set(&job->base, NULL);
-	text_set(&job->objective, NULL);
-	variables_free(&job->environment);
+	text_set(&job->base, document_find(document, &original->base, sizeof(job->base)).text);
 
 	AUTO_JSON json_t *json = schema_to_sparse_json(job_file_schema(), job);
+
+	restore_as_written(json, job_file_schema(), (const char *)original, document);
+	json_object_del(json, "tune");
+	json_object_del(json, "objective");
+	json_object_del(json, "environment");
+
 	AUTO_FREE char *text = alloc_checked(json_dumps(json, JSON_SORT_KEYS));
 
 	return alloc_printf("%s/%08x", tuning->folder, (unsigned)hash_name(0, text, strlen(text)));

@@ -37,12 +37,12 @@ bool document_decode(struct document *document, const struct schema *schema, voi
 	return is_read;
 }
 
-int document_line_at(const struct document *document, const void *member, size_t size)
+struct member_line document_find(const struct document *document, const void *member, size_t size)
 {
 	array_each (noted, &document->member_lines)
 		if (noted->member == member && noted->size == size)
-			return noted->line;
-	return 0;
+			return *noted;
+	return (struct member_line){0};
 }
 
 bool document_fail(const struct document *document, int line, struct error *error,

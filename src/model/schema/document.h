@@ -19,8 +19,9 @@ void document_free(struct document *document);
 bool document_decode(struct document *document, const struct schema *schema, void *value,
 		     struct error *error);
 /* Where a member, or an item of a list, stood in the file, or 0. The struct must not have moved. */
-#define document_line(document, member) document_line_at(document, member, sizeof(*(member)))
-int document_line_at(const struct document *document, const void *member, size_t size);
+#define document_line(document, member) document_find(document, member, sizeof(*(member))).line
+/* The same with the text that stood there. All zeroes for a member that was not written. */
+struct member_line document_find(const struct document *document, const void *member, size_t size);
 /* Sets the cause, with the file and the line, unless that is 0. Returns false. */
 bool document_fail(const struct document *document, int line, struct error *error,
 		   const char *format, ...) __attribute__((format(printf, 4, 5)));

@@ -127,10 +127,11 @@ static void enter(struct schema_reader *reader, const json_t *json, const char *
 	}
 }
 
-static void note_line(struct schema_reader *reader, const void *member, size_t size)
+static void note_line(struct schema_reader *reader, const void *member, size_t size,
+		      const json_t *json)
 {
 	if (reader->yaml_lines)
-		array_push(&reader->lines, {member, size, reader->line});
+		array_push(&reader->lines, {member, size, reader->line, json_string_value(json)});
 }
 
 static const struct schema_key *key_named(const struct schema_reader *reader,
@@ -228,7 +229,7 @@ static bool read_shares(struct schema_reader *reader, const struct trail *trail,
 static bool read_item(struct schema_reader *reader, const struct trail *trail,
 		      const struct schema_key *key, void *item, const json_t *json)
 {
-	note_line(reader, item, schema_item_size(key));
+	note_line(reader, item, schema_item_size(key), json);
 	reader->bytes += reader->yaml_lines ? json_string_length(json) : 0;
 	if (reader->bytes > MOST_YAML_BYTES)
 		return refuse(reader, NULL, "under 16 MiB with its aliases written out",
@@ -338,7 +339,7 @@ static bool read_member(struct schema_reader *reader, const struct trail *trail,
 {
 	if (key->shape == SCHEMA_SINGLE)
 		return read_item(reader, trail, key, member, json);
-	note_line(reader, member, key->size);
+	note_line(reader, member, key->size, json);
 	if (key->shape == SCHEMA_MAP)
 		return read_map(reader, trail, key, member, json);
 	if (key->shape == SCHEMA_WORDS && json_is_string(json))

@@ -10,6 +10,7 @@ struct member_line {
 	const void *member;
 	size_t size;
 	int line;
+	const char *text; /* as it was written; NULL for a list or a mapping */
 };
 
 typedef ARRAY(struct member_line) member_line_list;
