@@ -72,8 +72,9 @@ static char *compare_dependency(const struct run_comparison *with,
 				const struct dependency *dependency)
 {
 	const struct workload *workload = with->workload;
-	const char *label = dependency->label, *now = variables_get(&workload->files, label),
-		   *then = variables_get(&with->run->record.digests.files, label);
+	const char *label = dependency->label, *now = dependency->digest;
+	long stored = text_index_find(with->labels, label);
+	const char *then = stored < 0 ? NULL : with->run->record.digests.files.items[stored].value;
 	struct tree tree = workload_tree(workload, dependency);
 
 	if (now && !strcmp(now, DIGEST_UNKNOWN))
@@ -86,7 +87,7 @@ static char *compare_dependency(const struct run_comparison *with,
 
 	struct change_search search = {
 		with, .may_be_result = is_same || !then ||
-				       text_list_has(&workload->dependencies.redirected, label)};
+				       text_index_has(&workload->dependencies.redirected, label)};
 
 	if (!dependency->is_input)
 		tree_walk(&tree, visit_dependency, &search);
@@ -110,9 +111,14 @@ static char *compare_dependencies(const struct run_comparison *with, bool are_in
 /* It may have been a checkpoint, without which the job starts from the beginning. */
 static char *find_gone(const struct run_comparison *with)
 {
-	array_each (then, &with->run->record.digests.files)
-		if (!variables_get(&with->workload->files, then->name))
+	const struct dependencies *now = &with->workload->dependencies;
+
+	array_each (then, &with->run->record.digests.files) {
+		long position = text_index_find(&now->labels, then->name);
+
+		if (position < 0 || !now->files.items[position].digest)
 			return alloc_printf("%s is gone", then->name);
+	}
 	return NULL;
 }
 
@@ -135,22 +141,20 @@ static char *compare_queued(const struct run_comparison *with)
 
 static char *compare_files_read(const struct run_comparison *with)
 {
-	const char *path;
-	json_t *row;
 	struct stat status;
 
-	json_object_foreach (with->accesses.files, path, row) {
-		struct path_access use = file_access_of(&with->accesses, path);
+	array_each (use, &with->accesses.paths) {
+		const char *path = use->path;
 
-		if (!use.was_read || stat(path, &status) || !S_ISREG(status.st_mode) ||
+		if (!use->was_read || stat(path, &status) || !S_ISREG(status.st_mode) ||
 		    file_is_same(path, job_path(with->workload->job)))
 			continue;
 
 		bool has_other_size =
-			!use.was_written && use.size_bytes && use.size_bytes != status.st_size;
+			!use->was_written && use->size_bytes && use->size_bytes != status.st_size;
 
 		if (!has_other_size && (tree_changed_s(&status) <= with->since_s ||
-					(use.was_written && changed_during_a_run(with, &status))))
+					(use->was_written && changed_during_a_run(with, &status))))
 			continue;
 		/* A dependency was compared by content, which `touch` does not change. */
 		if (has_other_size || !comparison_is_dependency(with, path))
@@ -247,11 +251,14 @@ char *workload_change_since(const struct workload *workload, const struct run_fo
 			    const run_span_list *spans)
 {
 	AUTO_FREE char *submitter = workload_submitter();
-	struct run_comparison with = {workload, run, spans,
+	AUTO_TEXT_INDEX struct text_index labels = {0};
+	struct run_comparison with = {workload, run, spans, &labels,
 				      .since_s = run_file_written_s(run, RUN_SCRIPT)};
 
 	if (!run->record.digests.files.items || isnan(with.since_s))
 		return alloc_string("it has no record of its inputs' content");
+	array_each (file, &run->record.digests.files)
+		text_index_add(&labels, file->name);
 	/* This process submitted it as a pilot or a first stage, and has just fetched the same. */
 	if (!strcmp(submitter, run->record.digests.submitter ?: ""))
 		return compare_dependencies(&with, true);

@@ -15,6 +15,7 @@ struct run_comparison {
 	const struct workload *workload;
 	const struct run_folder *run;
 	const run_span_list *spans;
+	const struct text_index *labels; /* gives the positions in the record's `digests.files` */
 	struct file_accesses accesses;
 	double since_s;	     /* when the run was submitted */
 	bool lacks_accesses; /* nothing records which of the user's files it used */

@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "base/text_index.h"
 #include "base/tool.h"
 #include "deploy/config/location.h"
 #include "deploy/scan/paths.h"
@@ -22,7 +21,6 @@
 struct dependency_search {
 	struct dependencies *dependencies;
 	const struct job_file *job;
-	const variable_list *values;
 	struct text_index *tried;
 	size_t words_in_decks;
 };
@@ -32,11 +30,12 @@ static void search_text(struct dependency_search *search, const char *text, int 
 static void add(struct dependency_search *search, const char *kind, const char *name,
 		const char *path, bool is_input)
 {
-	AUTO_FREE char *valid = text_valid(name);
+	struct dependencies *found = search->dependencies;
+	AUTO_FREE char *valid = text_valid(name), *label = alloc_printf("%s %s", kind, valid);
 
-	array_push(&search->dependencies->files,
-		   {alloc_printf("%s %s", kind, valid), alloc_string(path),
-		    !is_input && strpbrk(name, "*?["), is_input});
+	if (text_index_add(&found->labels, label) == found->files.count)
+		array_push(&found->files, {TAKE(label), alloc_string(path),
+					   !is_input && strpbrk(name, "*?["), is_input, NULL});
 }
 
 static void search_deck(struct dependency_search *search, const char *path, int depth)
@@ -50,7 +49,8 @@ static void search_deck(struct dependency_search *search, const char *path, int 
 
 static const char *value_of(struct dependency_search *search, const char *name)
 {
-	const char *own = variables_get(search->values, name);
+	const char *own = variables_get(&search->job->parameters, name)
+				  ?: variables_get(&search->job->environment, name);
 	const char *inherited = own || text_is_in(name, SHELL_VARIABLES) ? NULL : getenv(name);
 
 	AUTO_FREE char *valid = inherited ? text_reversible(inherited) : NULL;
@@ -139,12 +139,15 @@ static void search_word(struct dependency_search *search, const char *word, int 
 
 static void search_text(struct dependency_search *search, const char *text, int depth)
 {
-	each_word (scanner, text, WORD_SEPARATORS)
-		if (scanner.is_redirected)
-			array_push(&search->dependencies->redirected,
-				   {alloc_printf("the file %s", scanner.word)});
+	each_word (scanner, text, WORD_SEPARATORS) {
+		AUTO_FREE char *label =
+			scanner.is_redirected ? alloc_printf("the file %s", scanner.word) : NULL;
+
+		if (label)
+			text_index_add(&search->dependencies->redirected, label);
 		else
 			search_word(search, scanner.word, depth);
+	}
 }
 
 static void search_steps(struct dependency_search *search)
@@ -159,7 +162,11 @@ static void search_steps(struct dependency_search *search)
 			search_text(search, *text, 0);
 		}
 	}
-	array_each (variable, search->values) {
+}
+
+static void search_values(struct dependency_search *search, const variable_list *variables)
+{
+	array_each (variable, variables) {
 		AUTO_FREE char *word = alloc_printf("${%s}", variable->name);
 
 		search_word(search, word, 0);
@@ -199,15 +206,16 @@ static void search_dockerfile(struct dependency_search *search, const char *name
 
 void dependencies_find(struct dependencies *dependencies, const struct job_file *job)
 {
-	AUTO_VARIABLES variable_list values = job_variables(job);
 	AUTO_TEXT_INDEX struct text_index tried = {0};
-	struct dependency_search search = {dependencies, job, &values, &tried, 0};
+	struct dependency_search search = {dependencies, job, &tried, 0};
 
 	*dependencies = (struct dependencies){.folder = job_working_folder(job)};
 	variables_update(&dependencies->variables, &job->environment);
 	if (job->dockerfile)
 		search_dockerfile(&search, job->dockerfile);
 	search_steps(&search);
+	search_values(&search, &job->environment);
+	search_values(&search, &job->parameters);
 	array_each (input, &job->inputs) {
 		AUTO_FREE char *path = job_resolve(job, input->from);
 
@@ -225,9 +233,11 @@ void dependencies_free(struct dependencies *dependencies)
 	array_each (dependency, &dependencies->files) {
 		free(dependency->label);
 		free(dependency->path);
+		free(dependency->digest);
 	}
 	array_free(&dependencies->files);
-	text_list_free(&dependencies->redirected);
+	text_index_free(&dependencies->labels);
+	text_index_free(&dependencies->redirected);
 	variables_free(&dependencies->variables);
 	free(dependencies->folder);
 }

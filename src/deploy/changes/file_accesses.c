@@ -4,7 +4,6 @@
 
 #include "analysis/files/group.h"
 #include "base/text.h"
-#include "deploy/changes/surroundings.h"
 #include "deploy/scan/paths.h"
 #include "model/file_systems.h"
 
@@ -33,6 +32,16 @@ static uint64_t lookups_of(const struct usage *usage)
 	       USAGE_METADATA(usage, OPERATION_STAT).calls;
 }
 
+/* Adds the path if it is new, which may move the others. */
+static struct path_access *entry_for(struct file_accesses *accesses, const char *path)
+{
+	size_t position = text_index_add(&accesses->positions, path);
+
+	if (position == accesses->paths.count)
+		array_push(&accesses->paths, {.path = alloc_string(path)});
+	return &accesses->paths.items[position];
+}
+
 /* A checkpoint is read and then written. A result of this run is written and then read. */
 static void note_origin(struct file_accesses *accesses, const char *path, const struct usage *done,
 			const struct usage *failed, bool writes)
@@ -43,17 +52,21 @@ static void note_origin(struct file_accesses *accesses, const char *path, const 
 		      USAGE_METADATA(done, OPERATION_UNLINK).calls ||
 		      USAGE_METADATA(done, OPERATION_RENAME).calls ||
 		      USAGE_METADATA(done, OPERATION_MKDIR).calls;
+	struct path_access *entry = entry_for(accesses, path);
 
 	if (!is_own) {
-		json_object_set_new_nocheck(
-			accesses->found, path,
-			json_boolean(USAGE_METADATA(done, OPERATION_OPEN).calls ||
-				     USAGE_METADATA(done, OPERATION_OTHER).calls));
+		entry->was_found = true;
+		entry->was_handled = USAGE_METADATA(done, OPERATION_OPEN).calls ||
+				     USAGE_METADATA(done, OPERATION_OTHER).calls;
 		return;
 	}
-	json_object_set_new_nocheck(accesses->made, path,
-				    json_boolean(USAGE_METADATA(done, OPERATION_MKDIR).calls));
-	surroundings_add_parents(accesses->made, path);
+
+	AUTO_TEXT_LIST text_list parents = paths_parents(path);
+
+	entry->was_made = true;
+	entry->is_new_folder = USAGE_METADATA(done, OPERATION_MKDIR).calls;
+	array_each (parent, &parents)
+		entry_for(accesses, *parent)->was_made = true;
 }
 
 static void add_row(struct file_accesses *accesses, const struct file_table *table,
@@ -72,7 +85,6 @@ static void add_row(struct file_accesses *accesses, const struct file_table *tab
 	/* A node's own libc need not be the size of this machine's. */
 	bool is_same_file = text_path_is_within(path, shared) ||
 			    file_system_is_shared(table->mounts[row->name]->type);
-	struct path_access before = file_access_of(accesses, path);
 	AUTO_FREE char *kind = kind_of(path);
 
 	if (!file_is_folded(table, row->name) && (done.time.to || reads || writes))
@@ -82,21 +94,21 @@ static void add_row(struct file_accesses *accesses, const struct file_table *tab
 			       *any = alloc_printf("%s/" FOLDED_NAME, folder);
 
 		if (reads) {
-			json_object_set_new_nocheck(accesses->listed, folder, json_true());
-			json_object_set_new_nocheck(accesses->kinds, any, json_true());
+			entry_for(accesses, folder)->was_listed = true;
+			text_index_add(&accesses->kinds, any);
 		}
 	} else if (USAGE_METADATA(&done, OPERATION_LIST).calls) {
-		json_object_set_new_nocheck(accesses->listed, path, json_true());
+		entry_for(accesses, path)->was_listed = true;
 	} else if (reads || writes) {
-		json_object_set_new_nocheck(
-			accesses->files, path,
-			json_pack("[b, b, f]", reads || before.was_read,
-				  writes || before.was_written,
-				  fmax(is_same_file ? done.size.to : 0, before.size_bytes)));
+		struct path_access *entry = entry_for(accesses, path);
+
+		entry->was_read |= reads;
+		entry->was_written |= writes;
+		entry->size_bytes = fmax(is_same_file ? done.size.to : 0, entry->size_bytes);
 		if (!writes)
-			json_object_set_new_nocheck(accesses->kinds, kind, json_true());
+			text_index_add(&accesses->kinds, kind);
 	} else if (!done.time.to && lookups_of(&failed)) {
-		json_object_set_new_nocheck(accesses->missed, path, json_true());
+		entry_for(accesses, path)->was_missed = true;
 	}
 }
 
@@ -107,13 +119,7 @@ void file_accesses_load(struct file_accesses *accesses, const struct run_folder 
 	CLEANUP(profile_free) struct profile *profile = profile_read(path, &(struct error){0});
 	CLEANUP(file_table_free) struct file_table table = {0};
 
-	*accesses = (struct file_accesses){profile && !file_table_absence(profile),
-					   json_object(),
-					   json_object(),
-					   json_object(),
-					   json_object(),
-					   json_object(),
-					   json_object()};
+	*accesses = (struct file_accesses){.is_known = profile && !file_table_absence(profile)};
 	if (!accesses->is_known)
 		return;
 	file_table_init(&table, profile);
@@ -124,23 +130,26 @@ void file_accesses_load(struct file_accesses *accesses, const struct run_folder 
 
 struct path_access file_access_of(const struct file_accesses *accesses, const char *path)
 {
-	const json_t *row = json_object_get(accesses->files, path);
+	long position = text_index_find(&accesses->positions, path);
 
-	return (struct path_access){json_is_true(json_array_get(row, 0)),
-				    json_is_true(json_array_get(row, 1)),
-				    json_number_value(json_array_get(row, 2))};
+	return position < 0 ? (struct path_access){0} : accesses->paths.items[position];
+}
+
+bool file_accesses_moved_data(const struct file_accesses *accesses, const char *path)
+{
+	struct path_access access = file_access_of(accesses, path);
+
+	return access.was_read || access.was_written;
 }
 
 bool file_accesses_made(const struct file_accesses *accesses, const char *path)
 {
-	AUTO_FREE char *folder = alloc_string(path);
+	AUTO_TEXT_LIST text_list parents = paths_parents(path);
 
-	for (char *end; (end = strrchr(folder, '/'));) {
-		*end = '\0';
-		if (json_is_true(json_object_get(accesses->made, folder)))
+	array_each (parent, &parents)
+		if (file_access_of(accesses, *parent).is_new_folder)
 			return true;
-	}
-	return json_object_get(accesses->made, path);
+	return file_access_of(accesses, path).was_made;
 }
 
 bool file_accesses_reads_its_kind(const struct file_accesses *accesses, const char *path)
@@ -148,15 +157,14 @@ bool file_accesses_reads_its_kind(const struct file_accesses *accesses, const ch
 	AUTO_FREE char *kind = kind_of(path),
 		       *any = alloc_printf("%.*s" FOLDED_NAME, (int)(basename(path) - path), path);
 
-	return json_object_get(accesses->kinds, kind) || json_object_get(accesses->kinds, any);
+	return text_index_has(&accesses->kinds, kind) || text_index_has(&accesses->kinds, any);
 }
 
 void file_accesses_free(struct file_accesses *accesses)
 {
-	json_decref(accesses->files);
-	json_decref(accesses->listed);
-	json_decref(accesses->missed);
-	json_decref(accesses->found);
-	json_decref(accesses->made);
-	json_decref(accesses->kinds);
+	array_each (entry, &accesses->paths)
+		free(entry->path);
+	array_free(&accesses->paths);
+	text_index_free(&accesses->positions);
+	text_index_free(&accesses->kinds);
 }

@@ -49,7 +49,7 @@ static char *compare_found_file(const struct run_comparison *with, const char *p
 
 	AUTO_FREE char *real = realpath(path, NULL);
 
-	if (!real || json_object_get(with->accesses.files, real) ||
+	if (!real || file_accesses_moved_data(&with->accesses, real) ||
 	    comparison_is_dependency(with, real) ||
 	    file_is_same(path, job_path(with->workload->job)) ||
 	    file_is_same(path, with->workload->site_path ?: ""))
@@ -61,14 +61,14 @@ static char *compare_found(const struct run_comparison *with)
 {
 	char *change = NULL;
 	struct stat status;
-	const char *path;
-	json_t *row;
 
-	json_object_foreach (with->accesses.found, path, row)
-		change = change ?: compare_found_file(with, path, json_is_true(row));
-	json_object_foreach (with->accesses.missed, path, row)
-		if (!change && !stat(path, &status) && comparison_is_new_data(with, path, &status))
-			change = alloc_printf("%s, which it did not find, now exists", path);
+	array_each (used, &with->accesses.paths)
+		if (!change && used->was_found)
+			change = compare_found_file(with, used->path, used->was_handled);
+	array_each (used, &with->accesses.paths)
+		if (!change && used->was_missed && !stat(used->path, &status) &&
+		    comparison_is_new_data(with, used->path, &status))
+			change = alloc_printf("%s, which it did not find, now exists", used->path);
 	return change;
 }
 
@@ -81,7 +81,7 @@ static char *find_new_file(const struct run_comparison *with, const char *folder
 		AUTO_FREE char *path = alloc_printf("%s/%s", folder, entry->d_name);
 		struct stat status;
 
-		if (!json_object_get(with->accesses.files, path) &&
+		if (!file_accesses_moved_data(&with->accesses, path) &&
 		    file_accesses_reads_its_kind(&with->accesses, path) && !stat(path, &status) &&
 		    comparison_is_new_data(with, path, &status))
 			change = alloc_printf("%s is new in a folder that it read", path);
@@ -118,14 +118,13 @@ static char *compare_names(const struct run_comparison *with, const char *folder
 static char *compare_listed(const struct run_comparison *with)
 {
 	char *change = NULL;
-	const char *folder;
-	json_t *row;
 
-	json_object_foreach (with->accesses.listed, folder, row)
-		change = change ?: find_new_file(with, folder) ?: compare_names(with, folder);
-	json_object_foreach (with->workload->surroundings.folders, folder, row)
-		if (!change && with->lacks_accesses && json_is_true(row))
-			change = compare_names(with, folder);
+	array_each (used, &with->accesses.paths)
+		if (!change && used->was_listed)
+			change = find_new_file(with, used->path) ?: compare_names(with, used->path);
+	array_each (folder, &with->workload->surroundings.inner)
+		if (!change && with->lacks_accesses)
+			change = compare_names(with, *folder);
 	return change;
 }
 
@@ -147,18 +146,35 @@ static char *find_new_link(const struct run_comparison *with, const char *folder
 	return change;
 }
 
+/* Skips the folders that were searched before. */
+static char *search_for_links(const struct run_comparison *with, const text_list *folders,
+			      struct text_index *searched)
+{
+	char *change = NULL;
+
+	array_each (folder, folders) {
+		if (!change && !text_index_has(searched, *folder))
+			change = find_new_link(with, *folder);
+		text_index_add(searched, *folder);
+	}
+	return change;
+}
+
 static char *compare_links(const struct run_comparison *with)
 {
-	AUTO_JSON json_t *folders = json_object();
-	char *change = NULL;
-	const char *path;
-	json_t *row;
+	const struct surroundings *around = &with->workload->surroundings;
+	AUTO_TEXT_INDEX struct text_index searched = {0};
+	char *change = search_for_links(with, &around->outer, &searched)
+			       ?: search_for_links(with, &around->inner, &searched);
 
-	json_object_update(folders, with->workload->surroundings.folders);
-	json_object_foreach (with->accesses.found, path, row)
-		surroundings_add_parents(folders, path);
-	json_object_foreach (folders, path, row)
-		change = change ?: find_new_link(with, path);
+	array_each (used, &with->accesses.paths) {
+		if (change || !used->was_found)
+			continue;
+
+		AUTO_TEXT_LIST text_list parents = paths_parents(used->path);
+
+		change = search_for_links(with, &parents, &searched);
+	}
 	return change;
 }
 

@@ -4,10 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_index.h"
 #include "deploy/changes/tree.h"
+#include "deploy/scan/paths.h"
 #include "deploy/scan/words.h"
 #include "model/schema/schema.h"
 
@@ -18,29 +19,28 @@
 
 struct folder_scan {
 	struct surroundings *surroundings;
-	ARRAY(char *) queue; /* the nearest come first */
+	struct text_index outer;
 	size_t entries, read_files;
 };
 
-void surroundings_add_parents(json_t *folders, const char *path)
+static void add_parents(struct folder_scan *scan, const char *path)
 {
-	AUTO_FREE char *parent = alloc_string(path);
+	AUTO_TEXT_LIST text_list parents = paths_parents(path);
+	text_list *outer = &scan->surroundings->outer;
 
-	for (char *end; (end = strrchr(parent, '/'));) {
-		*end = '\0';
-		if (!json_object_get(folders, *parent ? parent : "/"))
-			json_object_set_new_nocheck(folders, *parent ? parent : "/", json_false());
-	}
+	array_each (parent, &parents)
+		if (text_index_add(&scan->outer, *parent) == outer->count)
+			text_list_add(outer, *parent);
 }
 
-static void add_paths_in(json_t *folders, const char *text)
+static void add_paths_in(struct folder_scan *scan, const char *text)
 {
 	each_word (scanner, text, WORD_SEPARATORS "[]{}") {
 		AUTO_FREE char *inside =
 			*scanner.word == '/' ? alloc_printf("%s/", scanner.word) : NULL;
 
-		if (inside && json_object_size(folders) < MOST_FOLDERS)
-			surroundings_add_parents(folders, inside);
+		if (inside && scan->outer.count < MOST_FOLDERS)
+			add_parents(scan, inside);
 	}
 }
 
@@ -52,15 +52,15 @@ static void scan_entry(struct folder_scan *scan, const char *folder, const struc
 
 	if ((!may_read && entry->d_type == DT_REG) || lstat(path, &status))
 		return;
-	if (S_ISDIR(status.st_mode) && scan->queue.count < MOST_FOLDERS) {
-		array_push(&scan->queue, {TAKE(path)});
+	if (S_ISDIR(status.st_mode) && scan->surroundings->inner.count < MOST_FOLDERS) {
+		text_list_add(&scan->surroundings->inner, path);
 	} else if (S_ISREG(status.st_mode) && may_read) {
 		AUTO_FREE char *text = status.st_size <= LARGEST_READ_BYTES
 					       ? file_read(path, LARGEST_READ_BYTES, NULL)
 					       : NULL;
 
 		scan->read_files++;
-		add_paths_in(scan->surroundings->folders, text ?: "");
+		add_paths_in(scan, text ?: "");
 	}
 }
 
@@ -87,22 +87,17 @@ void surroundings_find(struct surroundings *surroundings, const char *folder)
 {
 	struct folder_scan scan = {.surroundings = surroundings};
 
-	*surroundings = (struct surroundings){folder ? realpath(folder, NULL) : NULL,
-					      .folders = json_object()};
+	*surroundings = (struct surroundings){.folder = folder ? realpath(folder, NULL) : NULL};
 	for (char **variable = environ; *variable; variable++)
 		if (!text_starts_with(*variable, "OLDPWD="))
-			add_paths_in(surroundings->folders, *variable);
+			add_paths_in(&scan, *variable);
 	if (surroundings->folder) {
-		surroundings_add_parents(surroundings->folders, surroundings->folder);
-		array_push(&scan.queue, {alloc_string(surroundings->folder)});
+		add_parents(&scan, surroundings->folder);
+		text_list_add(&surroundings->inner, surroundings->folder);
 	}
-	for (size_t i = 0; i < scan.queue.count; i++)
-		scan_folder(&scan, scan.queue.items[i], i ? NULL : &surroundings->entries);
-	array_each (inner, &scan.queue) {
-		json_object_set_new_nocheck(surroundings->folders, *inner, json_true());
-		free(*inner);
-	}
-	array_free(&scan.queue);
+	for (size_t i = 0; i < surroundings->inner.count; i++)
+		scan_folder(&scan, surroundings->inner.items[i], i ? NULL : &surroundings->entries);
+	text_index_free(&scan.outer);
 	if (surroundings->entries.count > MOST_NAMES)
 		text_list_free(&surroundings->entries);
 	else if (folder)
@@ -113,5 +108,6 @@ void surroundings_free(struct surroundings *surroundings)
 {
 	free(surroundings->folder);
 	text_list_free(&surroundings->entries);
-	json_decref(surroundings->folders);
+	text_list_free(&surroundings->inner);
+	text_list_free(&surroundings->outer);
 }

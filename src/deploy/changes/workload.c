@@ -96,12 +96,8 @@ void workload_open(struct workload *workload, const struct job_file *job, const 
 	digest_settings(workload, site);
 	array_each (dependency, &workload->dependencies.files) {
 		struct tree tree = workload_tree(workload, dependency);
-		char *digest = variables_get(&workload->files, dependency->label)
-				       ? NULL
-				       : digest_of(&tree);
 
-		if (digest)
-			array_push(&workload->files, {alloc_string(dependency->label), digest});
+		dependency->digest = digest_of(&tree);
 	}
 	array_each (input, &job->inputs)
 		if (!is_trial && !workload->unchecked_input && !input->sha256 &&
@@ -154,7 +150,9 @@ struct run_digests workload_digests(const struct workload *workload, const char 
 	};
 
 	schema_start_list(&digests.files);
-	variables_update(&digests.files, &workload->files);
+	array_each (file, &workload->dependencies.files)
+		if (file->digest)
+			variables_add(&digests.files, file->label, file->digest);
 	variables_update(&digests.settings, &workload->settings);
 	if (workload->surroundings.entries.items)
 		schema_start_list(&digests.entries);
@@ -179,7 +177,6 @@ void workload_close(struct workload *workload)
 {
 	surroundings_free(&workload->surroundings);
 	dependencies_free(&workload->dependencies);
-	variables_free(&workload->files);
 	variables_free(&workload->settings);
 	if (workload->images)
 		variables_free(workload->images);

@@ -13,7 +13,6 @@ struct workload {
 	const struct job_file *job;
 	struct dependencies dependencies;
 	struct surroundings surroundings;
-	variable_list files;	/* the digests of the dependencies that exist, by label */
 	variable_list settings; /* digests of other keys of the job and site files, by label */
 	variable_list *images;	/* a cache of digests, by path */
 	char *unchecked_input;	/* the first remote input without a checksum, or NULL */

@@ -10,7 +10,7 @@ variable_list environment_of(const struct job_file *job)
 
 	array_each (variable, &job->environment)
 		if (!variables_get(&job->parameters, variable->name))
-			variables_set(&variables, variable->name, variable->value);
+			variables_add(&variables, variable->name, variable->value);
 	return variables;
 }
 

@@ -46,15 +46,6 @@ char *job_resolve(const struct job_file *job, const char *path)
 	return document_path(&(struct document){.folder = job->base}, path);
 }
 
-variable_list job_variables(const struct job_file *job)
-{
-	variable_list variables = {0};
-
-	variables_update(&variables, &job->environment);
-	variables_update(&variables, &job->parameters);
-	return variables;
-}
-
 bool job_has_mpi(const struct job_file *job)
 {
 	array_each (step, &job->steps)

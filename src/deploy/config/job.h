@@ -49,8 +49,6 @@ const char *job_path(const struct job_file *job);
 /* Makes a path in the job file absolute. */
 char *job_resolve(const struct job_file *job, const char *path);
 
-/* What ${NAME} may refer to: the environment, overridden by the parameters. */
-variable_list job_variables(const struct job_file *job);
 bool job_has_mpi(const struct job_file *job);
 /* Whether each run works in a new folder that holds only the inputs. */
 bool job_has_own_folder(const struct job_file *job);

@@ -18,14 +18,15 @@
 
 static void warn_of_unknown_variable(const struct job_file *job, const struct job_step *step)
 {
-	AUTO_VARIABLES variable_list known = job_variables(job);
 	struct error located;
 
 	array_each (word, &step->run)
 		for (const char *at = *word; (at = strchr(at, '$')); at++) {
 			AUTO_FREE char *name = variable_reference_at(at).name;
 
-			if (!command_line_reference_length(at) || variables_get(&known, name))
+			if (!command_line_reference_length(at) ||
+			    variables_get(&job->parameters, name) ||
+			    variables_get(&job->environment, name))
 				continue;
 			job_fail(job, LINE_OF(step), &located,
 				 "${%s} is not expanded, because it is in neither `parameters` nor "

@@ -23,6 +23,11 @@ const char *variables_get(const variable_list *list, const char *name)
 	return found ? found->value : NULL;
 }
 
+void variables_add(variable_list *list, const char *name, const char *value)
+{
+	array_push(list, {alloc_string(name), alloc_string(value)});
+}
+
 void variables_set(variable_list *list, const char *name, const char *value)
 {
 	struct job_variable *variable =

@@ -11,6 +11,8 @@ typedef struct job_variable_list variable_list;
 
 /* NULL if the list has no such name. */
 const char *variables_get(const variable_list *list, const char *name);
+/* The list must not have that name yet. Unlike variables_set, this does not search it. */
+void variables_add(variable_list *list, const char *name, const char *value);
 void variables_set(variable_list *list, const char *name, const char *value);
 /* Sets each variable of `changes`. */
 void variables_update(variable_list *list, const variable_list *changes);

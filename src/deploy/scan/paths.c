@@ -39,6 +39,18 @@ char *paths_resolve(const char *path, const char *folder)
 	return resolved;
 }
 
+text_list paths_parents(const char *path)
+{
+	AUTO_FREE char *parent = alloc_string(path);
+	text_list parents = {0};
+
+	for (char *end; (end = strrchr(parent, '/'));) {
+		*end = '\0';
+		text_list_add(&parents, *parent ? parent : "/");
+	}
+	return parents;
+}
+
 static char *expand(const char *word)
 {
 	if (text_starts_with(word, "~/"))

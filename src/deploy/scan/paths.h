@@ -1,10 +1,12 @@
 /* Resolves the paths that a job names, and tells whose files they are. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/text_list.h"
 
 /* Removes `.` and `..`, and resolves symbolic links in as much of the path as exists. */
 char *paths_resolve(const char *path, const char *folder);
+/* The folders above an absolute path, from the nearest up to /. */
+text_list paths_parents(const char *path);
 /* The path in a word that starts with /, ~/, ../ or a variable that holds a path; or NULL. */
 char *paths_in_word(const char *word);
 

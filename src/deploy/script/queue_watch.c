@@ -18,28 +18,26 @@ static bool is_within_any(const text_list *paths, const char *path)
 static text_list watched_paths(const struct plan *plan)
 {
 	const struct workload *workload = &plan->request.history->workload;
-	const char *folder = workload->surroundings.folder, *path;
+	const char *folder = workload->surroundings.folder;
 	CLEANUP(file_accesses_free) struct file_accesses accesses = {0};
 	text_list paths = {0};
 	size_t read_files = 0;
-	json_t *row;
 
-	array_each (named, &workload->dependencies.files) {
-		const char *digest = variables_get(&workload->files, named->label);
-
+	array_each (named, &workload->dependencies.files)
 		if (!named->is_input && !named->is_pattern &&
-		    workload_may_watch(workload, named->path) && digest &&
-		    strcmp(digest, DIGEST_UNKNOWN) != 0 && !is_within_any(&paths, named->path))
+		    workload_may_watch(workload, named->path) && named->digest &&
+		    strcmp(named->digest, DIGEST_UNKNOWN) != 0 &&
+		    !is_within_any(&paths, named->path))
 			text_list_add(&paths, named->path);
-	}
 	if (plan->baseline && folder)
 		file_accesses_load(&accesses, &plan->baseline->run, workload->job->base);
-	json_object_foreach (accesses.found, path, row)
-		if (text_path_is_within(path, folder) && !file_is_folder(path) &&
-		    !file_access_of(&accesses, path).was_written &&
-		    !file_accesses_made(&accesses, path) && workload_may_watch(workload, path) &&
-		    !is_within_any(&paths, path) && read_files++ < MOST_READ_FILES)
-			text_list_add(&paths, path);
+	array_each (used, &accesses.paths)
+		if (used->was_found && !used->was_written &&
+		    text_path_is_within(used->path, folder) && !file_is_folder(used->path) &&
+		    !file_accesses_made(&accesses, used->path) &&
+		    workload_may_watch(workload, used->path) &&
+		    !is_within_any(&paths, used->path) && read_files++ < MOST_READ_FILES)
+			text_list_add(&paths, used->path);
 	return paths;
 }
 
