@@ -12,7 +12,7 @@ struct deploying deploying_start(const struct command *command)
 
 bool deploying_option(struct deploying *deploying, int option)
 {
-	if (option == 'S' && !scheduler_named(optarg))
+	if (option == 'S' && scheduler_kind_named(optarg) == SCHEDULER_COUNT)
 		command_misused(
 			deploying->command,
 			"there is no scheduler '%s'; choose slurm, pbs, torque, lsf or local",

@@ -7,17 +7,11 @@
 #include "base/tool.h"
 #include "deploy/config/environment.h"
 #include "deploy/runs/output_conflict.h"
-#include "deploy/runs/run_control.h"
 #include "deploy/sandbox/sandbox.h"
 #include "deploy/script/directives.h"
 #include "deploy/script/script.h"
 
 #define TEST_SCRIPT "next.sh"
-
-static bool is_alive(const struct run_folder *run)
-{
-	return run_queue_state(run) != QUEUE_GONE;
-}
 
 static bool prepare(const struct run_folder *run, char *script, struct error *error)
 {
@@ -102,7 +96,7 @@ bool submit_run(struct run_folder *run, const struct plan *wanted, const char *s
 		*outputs = outputs_in_place(wanted->request.job);
 	schema_start_list(outputs);
 	/* A later stage takes over from the run before it, so that run is no conflict. */
-	if ((!run->record.follows && !output_conflict_check(outputs, stem, is_alive, error)) ||
+	if ((!run->record.follows && !output_conflict_check(outputs, stem, error)) ||
 	    !script_check_files(wanted, error) || !(run->path = run_next_path(stem, true, error)))
 		return false;
 

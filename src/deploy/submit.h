@@ -9,6 +9,5 @@
  */
 bool submit_run(struct run_folder *run, const struct plan *plan, const char *stem,
 		const char *fetched, struct error *error);
-/* Asks the scheduler whether it would accept the job. The script lies briefly in that run's folder.
- */
+/* Whether the scheduler would accept the job. Its script is briefly in that run's folder. */
 bool submit_test(const struct plan *plan, const struct run_folder *beside, struct error *error);

@@ -319,8 +319,7 @@ static bool move_by_restart(struct two_stage *stages, const struct history *hist
 		return true;
 	}
 
-	/* Until the next run is submitted the job does not exist, so a hang-up must not end whorl.
-	 */
+	/* The job is gone until the next run is submitted, so a hang-up must not end whorl. */
 	sigset_t hang_up, before;
 
 	sigemptyset(&hang_up);

@@ -14,8 +14,7 @@ struct two_stage {
 
 /* Whether the job file asks for two stages. */
 bool two_stage_is_requested(const struct job_file *job);
-/* Plans the first run. It is on the profiling partition, unless an earlier run has sized the job.
- */
+/* Plans the first run: on the profiling partition, unless an earlier run has sized the job. */
 bool two_stage_plan(struct two_stage *stages, struct plan *plan, struct error *error);
 /* Returns when the job ends, or at an interrupt, which leaves it running. */
 bool two_stage_run(struct two_stage *stages, const struct plan *plan, struct error *error);

@@ -1,5 +1,4 @@
-/* A job file. Its members are the rows of job.def. Once it is loaded, `base` is an absolute path.
- */
+/* A job file. Its members are the rows of job.def. Loading makes `base` an absolute path. */
 #pragma once
 
 #include "deploy/config/variables.h"

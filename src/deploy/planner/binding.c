@@ -13,8 +13,7 @@ static struct plan_binding bind_as(enum cpu_binding binding, const char *reason,
 	return (struct plan_binding){.ranks = binding};
 }
 
-/* mpirun binds from the node's first core, whoever else is using it. srun keeps to the job's CPUs.
- */
+/* mpirun binds from the node's first core, whoever else uses it. srun keeps to the job's CPUs. */
 static bool may_share_cores(const struct plan_candidate *on, const struct plan_layout *layout)
 {
 	bool fills_nodes = layout_node_cpus(layout) >= on->target->cores;

@@ -38,8 +38,7 @@ void history_load(struct history *history, const struct job_file *job, const str
 void history_add(struct history *history, const char *path, const struct fingerprint *so_far);
 void history_close(struct history *history);
 
-/* The run to plan from: the median of those closest to what the job requests, or a pilot, or NULL.
- */
+/* The run to plan from: the median of those closest to the job's request, or a pilot, or NULL. */
 const struct earlier_run *history_baseline(const struct history *history,
 					   const struct job_file *job);
 /*

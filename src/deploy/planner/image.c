@@ -25,8 +25,7 @@ static bool has_version(const char *version, const char *wanted)
 			   strchr(".-", version[strlen(wanted)]));
 }
 
-/* Why an image of the right application does not fit, or NULL. `gpu` is the vendor that is needed.
- */
+/* Why an image of the right application does not fit, or NULL. `gpu` is the required vendor. */
 static const char *flaw_of(const struct plan_candidate *on, const char *gpu,
 			   const struct site_image *entry)
 {
@@ -167,7 +166,6 @@ struct plan_container choose_container(const struct plan_candidate *on, int gpus
 	if (container.image || job->dockerfile)
 		container.runtime = runtime == LAUNCHABLE_RUNTIME_COUNT
 					    ? runtime_installed_for(container.image)
-					    : runtime_to_launch(launchable_runtime_names[runtime],
-								&(struct error){0});
+					    : runtime_to_launch(runtime);
 	return container;
 }

@@ -134,11 +134,10 @@ static void learn_ranks(const struct plan_candidate *on, struct parallelism *cho
 	*chosen = (struct parallelism){
 		on->baseline->ranks,
 		.threads = either(on->job->resources.threads, on->baseline->threads)};
+	plan_explain(notes, Ranks, "%.0f, as in %s", chosen->ranks, on->baseline->name);
 	/* Its ranks waited because of bad binding, which says nothing about how many to use. */
-	if (on->baseline->was_badly_bound) {
-		plan_explain(notes, Ranks, "%.0f, as in %s", chosen->ranks, on->baseline->name);
+	if (on->baseline->was_badly_bound)
 		return;
-	}
 	if ((isnan(on->job->resources.threads) && trade_ranks_and_threads(on, chosen, notes)) ||
 	    follow_scaling(on, chosen, notes))
 		return;
@@ -148,8 +147,6 @@ static void learn_ranks(const struct plan_candidate *on, struct parallelism *cho
 		plan_explain(notes, Ranks,
 			     "%.0f, since twice as many reached an efficiency of only %s in %s",
 			     chosen->ranks, SHARE_TEXT(efficiency), on->baseline->name);
-	} else {
-		plan_explain(notes, Ranks, "%.0f, as in %s", chosen->ranks, on->baseline->name);
 	}
 }
 

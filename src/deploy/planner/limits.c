@@ -233,8 +233,7 @@ struct plan_limits choose_limits(const struct plan *plan, struct plan_notes *not
 	struct plan_limits limits = plan->limits;
 	double steps = plan->request.job->steps.count;
 
-	/* On this machine only the script can enforce a time limit, and a tight one gains nothing.
-	 */
+	/* Without a queue only the script enforces a time limit, and a tight one gains nothing. */
 	if (!has_queue(plan->scheduler)) {
 		limits.cutoff_s = fmin(limits.cutoff_s, limits.time_s);
 		return limits;

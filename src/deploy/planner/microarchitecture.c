@@ -15,24 +15,16 @@ static const struct {
 	      {"x86-64-v3", "avx2"},
 	      {"x86-64-v4", "avx512f"}};
 
-static bool has_set(const text_list *sets, const char *name)
-{
-	array_each (set, sets)
-		if (!strcasecmp(*set, name))
-			return true;
-	return false;
-}
-
 static const char *level_of(const struct target *target)
 {
 	const text_list *sets = &target->instruction_sets;
 	const char *level = NULL;
 
 	for (size_t i = 0; i < COUNT_OF(levels); i++)
-		if (has_set(sets, levels[i].set))
+		if (names_include(sets, levels[i].set))
 			level = levels[i].name;
 	/* Xeon Phi has AVX-512F, but not the other extensions of x86-64-v4. */
-	return has_set(sets, "avx512er") ? "x86-64-v3" : level;
+	return names_include(sets, "avx512er") ? "x86-64-v3" : level;
 }
 
 static int rank_of(const char *level)

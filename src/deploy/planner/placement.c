@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "plan/place.h"
 
-typedef ARRAY(const struct plan *) draft_list;
+typedef ARRAY(struct plan *) draft_list;
 
 static const struct target *target_named(const struct predictor *predictor, const char *name)
 {
@@ -65,8 +65,7 @@ static struct target_ranking rank(const draft_list *drafts, const struct goal *g
 }
 
 /* A prediction holds only for the baseline's layout, image and storage. */
-static void take_prediction(const struct plan *plan, const struct prediction *predicted,
-			    struct plan_placement *placement)
+static void take_prediction(struct plan *plan, const struct prediction *predicted)
 {
 	CLEANUP(run_record_clear) struct run_record record = plan_record(plan, NULL);
 	const struct earlier_run *baseline = plan->baseline;
@@ -74,53 +73,51 @@ static void take_prediction(const struct plan *plan, const struct prediction *pr
 	if (!baseline->is_complete)
 		return;
 	if (!history_holds_for(baseline, &record)) {
-		placement->prediction_reason = alloc_printf(
+		plan_explain(
+			&plan->notes, Prediction,
 			"none, since the layout, image or storage differs from %s, which took %s",
 			baseline->name, SECONDS_TEXT(baseline->wall_s));
 		return;
 	}
-	placement->prediction =
+	plan->prediction =
 		(struct run_prediction){predicted->wall_s, predicted->low_s, predicted->high_s,
 					predicted->observations, alloc_string(baseline->name)};
-	placement->prediction_reason = alloc_printf(
-		"%s, likely %s to %s, from %s", SECONDS_TEXT(predicted->wall_s),
-		SECONDS_TEXT(predicted->low_s), SECONDS_TEXT(predicted->high_s), baseline->name);
+	plan_explain(&plan->notes, Prediction, "%s, likely %s to %s, from %s",
+		     SECONDS_TEXT(predicted->wall_s), SECONDS_TEXT(predicted->low_s),
+		     SECONDS_TEXT(predicted->high_s), baseline->name);
 }
 
-static const struct plan *take_best(const draft_list *drafts, const struct prediction *best,
-				    struct plan_placement *placement)
+static struct plan *take_best(const draft_list *drafts, const struct prediction *best)
 {
-	const struct plan *plan = *drafts->items;
+	struct plan *plan = *drafts->items;
 
 	array_each (draft, drafts)
 		if (!strcmp((*draft)->partition->machine->name, best->target))
 			plan = *draft;
-	placement->partition_reason = alloc_printf(
-		"%s, the best of %zu for %s, predicted from %s", plan->partition->machine->name,
-		drafts->count, plan->request.job->objective ?: "time", plan->baseline->name);
-	take_prediction(plan, best, placement);
+	plan_explain(&plan->notes, Partition, "%s, the best of %zu for %s, predicted from %s",
+		     plan->partition->machine->name, drafts->count,
+		     plan->request.job->objective ?: "time", plan->baseline->name);
+	take_prediction(plan, best);
 	return plan;
 }
 
-static const struct plan *take_first(const struct plan *first, const struct prediction *refused,
-				     struct plan_placement *placement)
+static struct plan *take_first(struct plan *first, const struct prediction *refused)
 {
-	placement->partition_reason = alloc_printf(
-		"%s, the first that fits, since %s", first->partition->machine->name,
-		refused		  ? "none could be ranked"
-		: first->baseline ? "the site has no target for where the job ran before"
-				  : "there is no run to predict from");
+	plan_explain(&first->notes, Partition, "%s, the first that fits, since %s",
+		     first->partition->machine->name,
+		     refused	       ? "none could be ranked"
+		     : first->baseline ? "the site has no target for where the job ran before"
+				       : "there is no run to predict from");
 	if (refused)
-		text_list_printf(&placement->warnings,
+		text_list_printf(&first->notes.warnings,
 				 "no partition could be ranked; %s is ruled out, since %s",
 				 refused->target, refused->ruled_out);
 	return first;
 }
 
-static const struct plan *place(const draft_list *drafts, struct plan_placement *placement,
-				struct error *error)
+static struct plan *place(const draft_list *drafts, struct error *error)
 {
-	const struct plan *first = *drafts->items;
+	struct plan *first = *drafts->items;
 	const struct job_file *job = first->request.job;
 	bool has_limits = job->deadline > 0 || job->budget >= 0,
 	     can_check = first->baseline && first->baseline->is_complete;
@@ -140,25 +137,21 @@ static const struct plan *place(const draft_list *drafts, struct plan_placement 
 		return NULL;
 	}
 
-	const struct plan *plan = ranked.ranking.count
-					  ? take_best(drafts, ranked.ranking.items, placement)
-					  : take_first(first, refused, placement);
+	struct plan *plan = ranked.ranking.count ? take_best(drafts, ranked.ranking.items)
+						 : take_first(first, refused);
 
 	if (has_limits && !can_check && plan->request.purpose == PURPOSE_JOB)
 		text_list_add(
-			&placement->warnings,
+			&plan->notes.warnings,
 			"`deadline` and `budget` cannot be checked until the job has run once");
 	return plan;
 }
 
-bool choose_partition(const struct plan drafts[], size_t count, struct plan_placement *placement,
-		      struct error *error)
+struct plan *choose_partition(struct plan drafts[], size_t count, struct error *error)
 {
 	draft_list fitting = {0};
 	size_t fewest = SIZE_MAX;
 
-	*placement = (struct plan_placement){0};
-	schema_init(run_prediction_schema(), &placement->prediction);
 	for (size_t i = 0; i < count; i++) {
 		size_t unmet = drafts[i].notes.unmet.count;
 
@@ -169,22 +162,21 @@ bool choose_partition(const struct plan drafts[], size_t count, struct plan_plac
 		fewest = unmet < fewest ? unmet : fewest;
 	}
 
-	const struct plan *plan = fitting.count ? place(&fitting, placement, error) : NULL;
+	struct plan *plan = fitting.count ? place(&fitting, error) : NULL;
 	bool had_choice = !fewest && fitting.count > 1;
-	char **reason = &placement->partition_reason;
 
 	array_free(&fitting);
 	if (!plan)
-		return false;
-	placement->index = plan - drafts;
-	if (plan->request.job->resources.partition)
-		plan_replace_reason(reason, alloc_printf("%s, as requested",
-							 plan->request.job->resources.partition));
+		return NULL;
+
+	const char *requested = plan->request.job->resources.partition;
+
+	if (requested)
+		plan_explain(&plan->notes, Partition, "%s, as requested", requested);
 	else if (!plan->partition->name)
-		plan_replace_reason(reason, NULL);
+		free(TAKE(plan->notes.reasons.Partition));
 	else if (!had_choice)
-		plan_replace_reason(reason, alloc_printf("%s, %s", plan->partition->name,
-							 fewest ? "since none fits better"
-								: "the only one that fits"));
-	return true;
+		plan_explain(&plan->notes, Partition, "%s, %s", plan->partition->name,
+			     fewest ? "since none fits better" : "the only one that fits");
+	return plan;
 }

@@ -3,13 +3,8 @@
 
 #include "deploy/planner/plan.h"
 
-struct plan_placement {
-	size_t index; /* of the chosen draft */
-	struct run_prediction prediction;
-	char *partition_reason, *prediction_reason; /* each may be NULL */
-	text_list warnings;
-};
-
-/* There is one draft for each partition, and at least one. The caller takes over the result. */
-bool choose_partition(const struct plan drafts[], size_t count, struct plan_placement *placement,
-		      struct error *error);
+/*
+ * There is one draft for each partition, and at least one. Returns the chosen one, which gets the
+ * prediction and the reasons, or NULL.
+ */
+struct plan *choose_partition(struct plan drafts[], size_t count, struct error *error);

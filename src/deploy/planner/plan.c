@@ -82,6 +82,15 @@ bool plan_has_image_of(const struct plan *plan, const struct earlier_run *past)
 	return !strcmp(image_of(plan) ?: "", past->run.record.image ?: "");
 }
 
+bool plan_has_step(const struct plan *plan,
+		   bool (*matches)(const struct plan *plan, const struct job_step *step))
+{
+	array_each (step, &plan->request.job->steps)
+		if (matches(plan, step))
+			return true;
+	return false;
+}
+
 const char *plan_builder(const struct plan *plan)
 {
 	enum image_builder builder = plan->partition->builder;

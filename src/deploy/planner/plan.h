@@ -99,6 +99,8 @@ void plan_free(struct plan *plan);
 /* What a run's folder stores of it. Without a workload, the record has no digests. */
 struct run_record plan_record(const struct plan *plan, const struct workload *workload);
 bool plan_has_image_of(const struct plan *plan, const struct earlier_run *past);
+bool plan_has_step(const struct plan *plan,
+		   bool (*matches)(const struct plan *plan, const struct job_step *step));
 /* The program that builds or pulls the plan's image. It must have a container. */
 const char *plan_builder(const struct plan *plan);
 

@@ -113,23 +113,10 @@ static void explain_history(const struct plan *plan, struct plan_notes *notes)
 	}
 }
 
-static void complete(struct plan *plan, struct plan_placement *placement)
-{
-	plan->prediction = placement->prediction;
-	plan->notes.reasons.Partition = placement->partition_reason;
-	plan->notes.reasons.Prediction = placement->prediction_reason;
-	array_each (warning, &placement->warnings)
-		text_list_add(&plan->notes.warnings, *warning);
-	text_list_free(&placement->warnings);
-	plan->limits = choose_limits(plan, &plan->notes);
-	explain_history(plan, &plan->notes);
-}
-
 bool plan_make(struct plan *plan, const struct plan_request *request, struct error *error)
 {
 	const struct earlier_run *baseline = history_baseline(request->history, request->job);
 	ARRAY(struct plan) drafts = {0};
-	struct plan_placement placement;
 
 	*plan = (struct plan){0};
 	if (!launcher_check_steps(request->job, error))
@@ -140,15 +127,16 @@ bool plan_make(struct plan *plan, const struct plan_request *request, struct err
 	if (!drafts.count)
 		return refuse_partition(request, error);
 
-	bool is_placed = choose_partition(drafts.items, drafts.count, &placement, error);
+	struct plan *chosen = choose_partition(drafts.items, drafts.count, error);
 
-	if (is_placed) {
-		*plan = drafts.items[placement.index];
-		drafts.items[placement.index] = (struct plan){0};
-		complete(plan, &placement);
+	if (chosen) {
+		*plan = *chosen;
+		*chosen = (struct plan){0};
+		plan->limits = choose_limits(plan, &plan->notes);
+		explain_history(plan, &plan->notes);
 	}
 	array_each (draft, &drafts)
 		plan_free(draft);
 	array_free(&drafts);
-	return is_placed;
+	return chosen;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "deploy/runs/run_control.h"
 
 #define MOST_OPENED 1000
 
@@ -35,8 +36,7 @@ static const char *common_output(const text_list *outputs, const struct run_fold
 	return NULL;
 }
 
-bool output_conflict_check(const text_list *outputs, const char *stem,
-			   bool (*is_alive)(const struct run_folder *run), struct error *error)
+bool output_conflict_check(const text_list *outputs, const char *stem, struct error *error)
 {
 	AUTO_TEXT_LIST text_list folders = outputs->count ? run_list_folders(stem) : (text_list){0};
 
@@ -46,7 +46,7 @@ bool output_conflict_check(const text_list *outputs, const char *stem,
 			       !run.has_ended && !run.is_cancelled;
 		const char *output = may_run ? common_output(outputs, &run) : NULL;
 
-		if (!output || !is_alive(&run))
+		if (!output || run_queue_state(&run) == QUEUE_GONE)
 			continue;
 		error_set(error, "%s has not ended, and also writes '%s'", basename(run.path),
 			  output);

@@ -5,6 +5,5 @@
 
 /* The absolute paths of the outputs, if the job works in one of the user's folders. */
 text_list outputs_in_place(const struct job_file *job);
-/* Fails if a run of that stem writes one of those outputs too, and `is_alive`. */
-bool output_conflict_check(const text_list *outputs, const char *stem,
-			   bool (*is_alive)(const struct run_folder *run), struct error *error);
+/* Fails if a queued or running run of that stem writes one of those outputs too. */
+bool output_conflict_check(const text_list *outputs, const char *stem, struct error *error);

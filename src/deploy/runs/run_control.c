@@ -50,13 +50,10 @@ bool run_is_interrupted(void)
 	return is_interrupted;
 }
 
-static char *log_of(const struct run_folder *run)
+bool run_copy_log(const struct run_folder *run, long *offset, FILE *stream)
 {
-	return alloc_string(run->record.log) ?: alloc_printf("%s/" RUN_LOG, run->path);
-}
-
-static bool copy_from(const char *path, long *offset, FILE *stream)
-{
+	AUTO_FREE char *path =
+		alloc_string(run->record.log) ?: alloc_printf("%s/" RUN_LOG, run->path);
 	AUTO_FCLOSE FILE *log = fopen(path, "re");
 	char block[BUFSIZ];
 
@@ -65,13 +62,6 @@ static bool copy_from(const char *path, long *offset, FILE *stream)
 	for (size_t size; (size = fread(block, 1, sizeof(block), log)); *offset += size)
 		fwrite(block, 1, size, stream);
 	return !fflush(stream);
-}
-
-bool run_copy_log(const struct run_folder *run, long *offset, FILE *stream)
-{
-	AUTO_FREE char *path = log_of(run);
-
-	return copy_from(path, offset, stream);
 }
 
 bool run_await(struct run_folder *run, FILE *echo)

@@ -12,8 +12,7 @@
 #define RUN_CANCELLED "cancelled"
 /* The files that changed between submission and start, one per line. */
 #define RUN_CHANGED "changed"
-/* A trial's copy of the working folder lies here under its absolute path, so that .. still works.
- */
+/* Holds a trial's copy of the working folder under its absolute path, so that .. still works. */
 #define RUN_SANDBOX "private"
 
 /* The files through which whorl and a first stage coordinate a move. */
@@ -39,8 +38,7 @@ char *run_stem(const struct job_file *job);
 text_list run_list_folders(const char *stem);
 /* The folder of the next run. With `creates` it is created, so no other run can get it. */
 char *run_next_path(const char *stem, bool creates, struct error *error);
-/* The job file's path as a record stores it: relative to `base` if it lies there. NULL for a pipe.
- */
+/* The job file's path for a record: relative to `base` if it lies there. NULL for a pipe. */
 char *run_job_file(const struct job_file *job);
 
 /* Close the run afterwards, whatever the outcome. */

@@ -148,19 +148,10 @@ json_t *run_record_to_json(const struct run_record *record, bool has_digests)
 
 void run_record_clear(struct run_record *record)
 {
-	struct run_digests *digests = &record->digests;
-
 	schema_clear(run_record_schema(), record);
+	schema_clear(run_digests_schema(), &record->digests);
 	text_list_free(&record->step_names);
 	variables_free(&record->configuration);
-	variables_free(&digests->settings);
-	variables_free(&digests->files);
-	text_list_free(&digests->entries);
-	free(digests->environment);
-	free(digests->image);
-	free(digests->builder);
-	free(digests->submitter);
-	*digests = (struct run_digests){0};
 }
 
 void run_reasons_print(const struct run_reasons *reasons, const char *prefix, FILE *stream)

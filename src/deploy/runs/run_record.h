@@ -24,16 +24,6 @@ enum run_stage {
 
 extern const char *const run_stage_names[RUN_ONLY_STAGE];
 
-/* Digests by which a later run can tell whether it has the same workload. */
-struct run_digests {
-	variable_list settings, files; /* by label; a null list if the record has no digests */
-	char *environment;
-	char *image;	   /* of a local image */
-	char *builder;	   /* the program that stores a pulled image */
-	char *submitter;   /* identifies the whorl process that submitted the run */
-	text_list entries; /* the names in the working folder; a null list if there were too many */
-};
-
 #include "model/schema/declare.h"
 
 #include "deploy/runs/run_record.def"

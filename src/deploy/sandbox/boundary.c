@@ -137,8 +137,7 @@ char *boundary_redirect(const struct boundary *boundary, const char *text, const
 
 	while (*text && is_allowed) {
 		size_t length = word_length(boundary, text), gap = strspn(text + length, PATH_ENDS);
-		/* Comments are skipped, but the path after #! is checked.
-		 */
+		/* Comments are skipped, but the path after #! is checked. */
 		size_t skipped = text_starts_with(text, "#!") ? strlen("#!")
 				 : *text == '#' && (text == whole || text[-1] == '\n')
 					 ? strcspn(text, "\n")

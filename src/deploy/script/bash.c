@@ -11,5 +11,6 @@ PART(outputs);
 PART(uploads);
 PART(outputs_in_place);
 PART(first_failure);
+PART(as_in_batch);
 PART(writable);
 PART(separate_ranks);

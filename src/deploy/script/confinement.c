@@ -34,12 +34,9 @@ static bool can_confine(const struct plan *plan)
 	return plan->request.purpose != PURPOSE_JOB && !plan->container.runtime;
 }
 
-static bool confines_each_rank(const struct plan *plan)
+static bool confines_each_rank(const struct plan *plan, const struct job_step *step)
 {
-	array_each (step, &plan->request.job->steps)
-		if (step->mpi.is_true && (plan->layout.nodes > 1 || launcher_is_srun(plan, step)))
-			return true;
-	return false;
+	return step->mpi.is_true && (plan->layout.nodes > 1 || launcher_is_srun(plan, step));
 }
 
 void confinement_write(const struct plan *plan, FILE *script)
@@ -56,7 +53,7 @@ void confinement_write(const struct plan *plan, FILE *script)
 		if (shared->writable.is_true)
 			fprintf(script, " %s", shell_word(path));
 	}
-	fprintf(script, "\n%s", confines_each_rank(plan) ? bash_separate_ranks : "");
+	fprintf(script, "\n%s", plan_has_step(plan, confines_each_rank) ? bash_separate_ranks : "");
 }
 
 void confinement_write_cleanup(const struct plan *plan, FILE *script)

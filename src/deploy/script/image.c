@@ -87,8 +87,7 @@ static char *adapt_dockerfile(const struct plan *plan, const char *path, struct 
 	return adapted;
 }
 
-/* The builder's own cache tracks what went into an image, so the image id identifies its content.
- */
+/* The builder's cache tracks what went into an image, so the image id identifies its content. */
 static bool write_build(const struct plan *plan, const char *builder, FILE *script,
 			struct error *error)
 {

@@ -9,11 +9,6 @@
 #include "deploy/script/queue_watch.h"
 #include "deploy/script/shell.h"
 
-static enum location_kind kind_of(const struct job_input *input)
-{
-	return location_kind(input->from);
-}
-
 struct job_input_list inputs_of(const struct plan *plan)
 {
 	return plan->request.stage.role == STAGE_COPY ? (struct job_input_list){0}
@@ -25,7 +20,7 @@ bool inputs_has_downloads(const struct plan *plan)
 	struct job_input_list inputs = inputs_of(plan);
 
 	array_each (input, &inputs)
-		if (kind_of(input) != LOCATION_LOCAL)
+		if (location_kind(input->from) != LOCATION_LOCAL)
 			return true;
 	return false;
 }
@@ -53,7 +48,7 @@ static char *source_of(const struct job_input *input, size_t index)
 	const char *from = input->from;
 	AUTO_FREE char *sum = lower_sum(input);
 
-	if (kind_of(input) == LOCATION_LOCAL)
+	if (location_kind(input->from) == LOCATION_LOCAL)
 		return alloc_printf("\"$snapshots/%zu\"", index + 1);
 	return sum ? alloc_printf("\"$cache/%s\"", sum)
 		   : alloc_printf("\"$fetched/%016llx\"",
@@ -85,7 +80,7 @@ static void write_snapshot(const struct plan *plan, const struct job_input *inpu
 static void write_download(const struct job_input *input, const char *source, FILE *script)
 {
 	AUTO_FREE char *from = alloc_string(input->from), *sum = lower_sum(input);
-	enum location_kind kind = kind_of(input);
+	enum location_kind kind = location_kind(input->from);
 
 	/* A slash at the end would ask rsync for the folder's content. */
 	for (size_t length = strlen(from); kind == LOCATION_RSYNC && from[length - 1] == '/';)
@@ -101,7 +96,7 @@ void inputs_write_preparing(const struct plan *plan, FILE *script)
 	array_each (input, &inputs) {
 		AUTO_FREE char *source = source_of(input, input - inputs.items);
 
-		if (kind_of(input) == LOCATION_LOCAL)
+		if (location_kind(input->from) == LOCATION_LOCAL)
 			write_snapshot(plan, input, source, script);
 		else
 			write_download(input, source, script);

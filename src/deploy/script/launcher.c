@@ -59,8 +59,7 @@ static void write_srun(const struct plan *plan, const struct step_launch *launch
 	if (!layout->is_loose || launch->ranks == 1)
 		fprintf(script, " --nodes=%d --ntasks-per-node=%d", launch->nodes,
 			launch->per_node);
-	/* Without this option the step gets all of the allocation, which may exceed the request.
-	 */
+	/* Without this option the step gets the whole allocation, which may exceed the request. */
 	if (!launch->is_open)
 		fprintf(script, " --cpus-per-task=%d",
 			launch->is_oversubscribed ? 1 : launch->cpus);
@@ -145,7 +144,7 @@ bool launcher_write(const struct plan *plan, const struct job_step *step, FILE *
 	struct step_launch launch = {layout_step_ranks(&plan->layout, step),
 				     layout_step_threads(&plan->layout, step),
 				     .binding = plan->binding.ranks, .library = library};
-	bool has_mpi = step->mpi.is_true;
+	bool has_mpi = step->mpi.is_true, has_srun = launcher_is_srun(plan, step);
 	double node_cpus = fmin(layout_node_cpus(layout),
 				has_queue(plan->scheduler) ? NAN : plan->partition->machine->cores);
 
@@ -155,10 +154,9 @@ bool launcher_write(const struct plan *plan, const struct job_step *step, FILE *
 	launch.cpus = fmax(launch.threads, floor(node_cpus / launch.per_node));
 	launch.is_open = layout_leaves_threads_open(&plan->layout, step);
 
-	bool has_settings =
-		write_unbinding(plan, &launch, has_mpi, launcher_is_srun(plan, step), script);
+	bool has_settings = write_unbinding(plan, &launch, has_mpi, has_srun, script);
 
-	if (launcher_is_srun(plan, step)) {
+	if (has_srun) {
 		write_srun(plan, &launch, has_mpi, script);
 	} else if (has_mpi) {
 		const char *launcher = plan->partition->mpi.launcher;
@@ -175,5 +173,5 @@ bool launcher_write(const struct plan *plan, const struct job_step *step, FILE *
 	if (has_mpi && ((plan->partition->scheduler == SCHEDULER_SLURM) ==
 			(plan->scheduler == &slurm_scheduler)))
 		shell_put_words(script, &plan->partition->mpi.options);
-	return has_settings || has_mpi || launcher_is_srun(plan, step);
+	return has_settings || has_mpi || has_srun;
 }

@@ -32,7 +32,7 @@ void outputs_write_functions(const struct plan *plan, FILE *script)
 
 	array_each (output, &outputs)
 		is_any_remote |= location_kind(destination(output)) != LOCATION_LOCAL;
-	if (outputs_of(plan).count)
+	if (outputs.count)
 		fprintf(script, "\n%s", bash_outputs);
 	if (is_any_remote)
 		fprintf(script, "\n%s", bash_uploads);
@@ -88,7 +88,7 @@ void outputs_write_staging(const struct plan *plan, FILE *script)
 {
 	struct job_output_list outputs = outputs_of(plan);
 
-	if (outputs_of(plan).count) {
+	if (outputs.count) {
 		fprintf(script, "    if ((step))%s && cd \"$work\"; then\n",
 			checkpoint_owner_condition(plan));
 		if (writes_outputs_in_place(plan))

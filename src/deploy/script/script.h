@@ -10,8 +10,7 @@
  * do. */
 #define SCRIPT_PREPARE "prepare"
 
-/* `run` is its folder, and `fetched` the folder for downloads. A dry run is not submitted by whorl.
- */
+/* `run` is its folder, and `fetched` is for downloads. whorl does not submit a dry run. */
 char *script_make(const struct plan *plan, const char *run, const char *fetched, bool is_dry_run,
 		  struct error *error);
 /* Whether it has anything to download, copy or build. */

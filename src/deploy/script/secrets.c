@@ -33,11 +33,7 @@ static bool forwards_by_option(const struct plan *plan)
 
 static void write_for_launchers(const struct plan *plan, const char *names, FILE *script)
 {
-	bool has_mpirun = false;
-
-	array_each (step, &plan->request.job->steps)
-		has_mpirun |= starts_with_mpirun(plan, step);
-	if (has_mpirun && !forwards_by_option(plan))
+	if (plan_has_step(plan, starts_with_mpirun) && !forwards_by_option(plan))
 		fprintf(script,
 			"export OMPI_MCA_mca_base_env_list=${OMPI_MCA_mca_base_env_list:+"
 			"$OMPI_MCA_mca_base_env_list;}%s\n",

@@ -3,8 +3,7 @@
 
 #include "deploy/planner/plan.h"
 
-/* For a script that is run by hand: reads the values from the job file, unless --set changed one.
- */
+/* Lets a script that is run by hand read the values from the job file, unless --set gave one. */
 void secrets_write_reading(const struct plan *plan, FILE *script);
 void secrets_write_passing(const struct plan *plan, FILE *script);
 /* Writes options for mpirun, each after a space. */

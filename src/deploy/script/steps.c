@@ -62,38 +62,9 @@ static bool hides_failure(const struct plan *plan, const struct job_step *step)
 	return launcher_is_srun(plan, step) && layout_step_ranks(&plan->layout, step) > 1;
 }
 
-static void write_rank_wrapper(const struct plan *plan, FILE *script)
-{
-	bool is_needed = false;
-
-	array_each (step, &plan->request.job->steps)
-		is_needed |= hides_failure(plan, step);
-	if (is_needed)
-		fprintf(script, "\n%s\n", bash_first_failure);
-}
-
 static bool is_serial_behind_srun(const struct plan *plan, const struct job_step *step)
 {
 	return !step->mpi.is_true && launcher_is_srun(plan, step);
-}
-
-static void write_serial_wrapper(const struct plan *plan, FILE *script)
-{
-	bool is_needed = false;
-
-	array_each (step, &plan->request.job->steps)
-		is_needed |= is_serial_behind_srun(plan, step);
-	if (is_needed)
-		fputs("# A step without MPI gets this script's SLURM_ variables. With srun's, "
-		      "an MPI\n"
-		      "# library would treat it as a rank, and a launcher would see only one "
-		      "task.\n"
-		      "WHORL_BATCH=$(declare -p \"${!SLURM_@}\")\n"
-		      "export WHORL_BATCH\n"
-		      "as_in_batch=(bash -c 'unset \"${!SLURM_@}\"; eval \"$WHORL_BATCH\"; exec "
-		      "\"$@\"' whorl\n"
-		      "    env WHORL_SERIAL=1)\n",
-		      script);
 }
 
 static void write_settings(const struct plan *plan, FILE *script)
@@ -108,8 +79,10 @@ static void write_settings(const struct plan *plan, FILE *script)
 		plan->request.is_light ? " --light" : "");
 	if (plan->request.stage.role == STAGE_COPY)
 		return;
-	write_rank_wrapper(plan, script);
-	write_serial_wrapper(plan, script);
+	if (plan_has_step(plan, hides_failure))
+		fprintf(script, "\n%s\n", bash_first_failure);
+	if (plan_has_step(plan, is_serial_behind_srun))
+		fputs(bash_as_in_batch, script);
 	if (plan->container.runtime) {
 		fprintf(script,
 			"# The container mounts the working folder at " CONTAINER_WORK

@@ -81,7 +81,7 @@ variable_list space_configuration(const struct tuning_space *space, size_t optio
 	for (size_t d = 0; option < space->grid.count && d < space->dimensions.count; d++) {
 		const struct tuning_dimension *dimension = &space->dimensions.items[d];
 
-		variables_set(&configuration, dimension->key,
+		variables_add(&configuration, dimension->key,
 			      dimension->values.items[space->grid.options[option][d]]);
 	}
 	return configuration;

@@ -155,8 +155,7 @@ static bool await_trial(struct run_folder *run, struct error *error)
 	return interrupted(error);
 }
 
-/* Proposes what `whorl deploy` would choose from that run, if the job set none of the tuned keys.
- */
+/* Proposes what `whorl deploy` would choose from that run, if the job set no tuned key. */
 static void propose(struct tuning *tuning, const struct run_folder *run)
 {
 	AUTO_JOB struct job_file *open = space_apply(tuning->space, NO_OPTION, tuning->wanted.job);

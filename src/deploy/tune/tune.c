@@ -66,8 +66,7 @@ static struct job_file *winning_job(const struct tuning *tuning, size_t option)
 	struct plan_request request = tuning->wanted;
 	CLEANUP(plan_free) struct plan plan = {0};
 
-	/* What whorl chose for the trials is written too, or a later run's history could change it.
-	 */
+	/* What whorl chose for the trials is written too, or later runs could change it. */
 	request.job = job;
 	if (plan_make(&plan, &request, &(struct error){0})) {
 		job->resources.ranks = plan.layout.ranks;
@@ -260,8 +259,7 @@ bool tune_job(const struct tune_request *request, struct tune_result *result, st
 
 	tuning.wanted.history = &none;
 	tuning.wanted.purpose = PURPOSE_TRIAL;
-	/* Tracing system calls slows some options more than others. Only storage advice needs it.
-	 */
+	/* Tracing system calls slows options unequally, and only storage advice needs it. */
 	tuning.wanted.is_light = !job->tune.storage.items;
 	if (!choose_measure(&tuning, request, error) ||
 	    !space_build(&result->space, job, site, error))

@@ -42,10 +42,3 @@ void runtime_put_options(FILE *script, const struct container_launch *launch)
 	array_each (option, &launch->options)
 		runtime_put_word(script, *option);
 }
-
-void container_launch_free(struct container_launch *launch)
-{
-	text_list_free(&launch->options);
-	text_list_free(&launch->read_only);
-	text_list_free(&launch->writable);
-}

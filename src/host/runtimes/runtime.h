@@ -17,7 +17,7 @@ struct container_view {
 	const char *engine_id, *engine_socket; /* where the runtime has an engine; may be NULL */
 };
 
-/* What a job script needs of its container. */
+/* What a job script needs of its container. It borrows all of its members. */
 struct container_launch {
 	const char *image; /* a path or an address; NULL if it is built */
 	enum {
@@ -48,14 +48,10 @@ struct runtime {
 	/* Lists end with NULL, and may be NULL. */
 	const char *const *programs;
 	const char *const *starters; /* those of them that turn into the payload */
-	/*
-	 * They extend those two lists, for programs that a name does not identify. Each may be
-	 * NULL.
-	 */
+	/* These extend the two lists to programs that no name identifies. Each may be NULL. */
 	bool (*owns)(const struct process_facts *process);
 	bool (*starts)(const struct process_facts *process);
-	/* Any other program that its first process executes is the payload, in whatever namespace.
-	 */
+	/* Any other program that its first process executes is the payload, in any namespace. */
 	bool becomes_payload;
 	/* Where no launch was seen: whether the process runs in a container of this runtime. */
 	bool (*holds)(const struct process_facts *process);
@@ -70,8 +66,7 @@ struct runtime {
 	const char *images[IMAGE_FIT_COUNT]; /* ksh patterns; each may be NULL */
 	const char *suffix; /* of its image files; NULL if it has an image store of its own */
 	const char *variable_prefix; /* of its own settings, as in APPTAINERENV_NAME; or NULL */
-	/* Writes the words that run a command in $image, with the current folder as CONTAINER_WORK.
-	 */
+	/* Writes the words that run a command in $image, with . mounted at CONTAINER_WORK. */
 	void (*write_start)(const struct runtime *runtime, const struct container_launch *launch,
 			    FILE *script);
 	/* Both make $part/image.SUFFIX: from the builder's image $id, or from an address. */
@@ -88,4 +83,3 @@ void container_view_free(struct container_view *view);
 /* Both write each word quoted, after a space. */
 void runtime_put_word(FILE *script, const char *word);
 void runtime_put_options(FILE *script, const struct container_launch *launch);
-void container_launch_free(struct container_launch *launch);

@@ -89,22 +89,11 @@ pid_t runtime_find_container(const char *name)
 	return pid;
 }
 
-const struct runtime *runtime_to_launch(const char *name, struct error *error)
+const struct runtime *runtime_to_launch(enum launchable_runtime choice)
 {
-	const struct runtime *named = NULL;
+	static const struct runtime *const launchable[] = {RUNTIMES(ROW, RUNTIME_SKIP)};
 
-	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-		if (!strcmp(runtimes[i]->name, name))
-			named = runtimes[i];
-	if (named && named->write_start)
-		return named;
-	if (named)
-		error_set(error, "whorl can record jobs under %s, but cannot launch them with it",
-			  name);
-	else
-		error_set(error, "'%s' is not a container runtime that whorl knows", name);
-	error_remedy(error, "Choose one of: %s.", LAUNCHABLE_RUNTIME_NAMES);
-	return NULL;
+	return launchable[choice];
 }
 
 const struct runtime *runtime_installed_for(const char *image)

@@ -1,7 +1,6 @@
 /* The one table of container runtimes. A new runtime is a file here and a row in RUNTIMES. */
 #pragma once
 
-#include "base/error.h"
 #include "host/runtimes/runtime.h"
 
 /* whorl detects all of them, and launches jobs with some. Where several match, the first wins. */
@@ -20,7 +19,6 @@
 #define RUNTIME_DECLARE(name) extern const struct runtime name##_runtime;
 #define RUNTIME_VALUE(name) LAUNCHABLE_##name,
 #define RUNTIME_NAME(name) #name,
-#define RUNTIME_WORD(name) " " #name
 
 RUNTIMES(RUNTIME_DECLARE, RUNTIME_DECLARE)
 
@@ -29,8 +27,6 @@ enum launchable_runtime {
 	RUNTIMES(RUNTIME_VALUE, RUNTIME_SKIP) LAUNCHABLE_RUNTIME_COUNT
 };
 static const char *const launchable_runtime_names[] = {RUNTIMES(RUNTIME_NAME, RUNTIME_SKIP)};
-/* The same, separated by spaces. */
-#define LAUNCHABLE_RUNTIME_NAMES (&RUNTIMES(RUNTIME_WORD, RUNTIME_SKIP)[1])
 
 /* The runtime that this program belongs to, or NULL. */
 const struct runtime *runtime_of_program(const struct process_facts *process);
@@ -41,7 +37,6 @@ bool runtime_is_helper(const struct process_facts *process);
 const struct runtime *runtime_around(struct container_view *view);
 pid_t runtime_find_container(const char *name);
 
-/* Fails for an unknown name, and for a runtime that whorl only detects. */
-const struct runtime *runtime_to_launch(const char *name, struct error *error);
+const struct runtime *runtime_to_launch(enum launchable_runtime choice);
 /* The runtime on PATH that best suits the image, which may be NULL. Apptainer if there is none. */
 const struct runtime *runtime_installed_for(const char *image);

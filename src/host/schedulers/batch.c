@@ -127,7 +127,8 @@ void batch_read_own(struct batch_job *batch)
 
 void batch_ask_time_limit(struct batch_job *batch)
 {
-	const struct scheduler *scheduler = scheduler_named(batch->scheduler);
+	const struct scheduler *scheduler =
+		scheduler_of_kind(scheduler_kind_named(batch->scheduler));
 
 	if (isnan(batch->time_limit_s) && scheduler && scheduler->time_limit_s)
 		batch->time_limit_s = scheduler->time_limit_s(batch->job_id);

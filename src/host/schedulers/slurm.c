@@ -55,16 +55,11 @@ static void write_directives(const struct batch_request *request, FILE *script)
 
 static char *submit(const struct submission *submission, struct error *error)
 {
-	char *with_log[] = {"sbatch",
-			    "--parsable",
-			    "--output",
-			    (char *)submission->log,
-			    (char *)submission->script,
-			    NULL};
-	char *plain[] = {"sbatch", "--parsable", (char *)submission->script, NULL};
+	char *log = (char *)submission->log, *script = (char *)submission->script;
+	char *with_log[] = {"sbatch", "--parsable", "--output", log, script, NULL};
+	char *plain[] = {"sbatch", "--parsable", script, NULL};
 
-	return scheduler_submit(submission->log ? with_log : plain, submission->folder, NULL, ";\n",
-				error);
+	return scheduler_submit(log ? with_log : plain, submission->folder, NULL, ";\n", error);
 }
 
 /* Given only an id, squeue lists the job only while it is pending, running or completing. */

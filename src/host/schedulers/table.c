@@ -24,11 +24,6 @@ const struct scheduler *scheduler_of_kind(enum scheduler_kind kind)
 	return kind < SCHEDULER_COUNT ? schedulers[kind] : NULL;
 }
 
-const struct scheduler *scheduler_named(const char *name)
-{
-	return scheduler_of_kind(scheduler_kind_named(name));
-}
-
 const struct scheduler *scheduler_of_environment(const struct words *environment)
 {
 	for (size_t i = 0; i < COUNT_OF(schedulers); i++)

@@ -26,7 +26,5 @@ extern const char *const scheduler_kind_names[SCHEDULER_COUNT];
 enum scheduler_kind scheduler_kind_named(const char *name);
 /* NULL for SCHEDULER_COUNT. */
 const struct scheduler *scheduler_of_kind(enum scheduler_kind kind);
-/* NULL for an unknown name, or for NULL. */
-const struct scheduler *scheduler_named(const char *name);
 /* The scheduler that started the process with this environment, or NULL. */
 const struct scheduler *scheduler_of_environment(const struct words *environment);
