@@ -1,7 +1,6 @@
 #include "deploy/changes/dependencies.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "deploy/scan/paths.h"
 
 /* A folder such as /tmp belongs to everyone, and changes all the time. */

@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "base/text.h"
 
 #define PARALLELISM "{{BUILD_PARALLELISM}}"
 #define LONGEST_S 1e8

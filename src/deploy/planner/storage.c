@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "host/runtimes/table.h"
+#include "host/runtimes/runtime.h"
 
 #define SMALL_FILE_FINDINGS                                                                        \
 	NAME_LIST("many-small-files", "metadata-storm", "reopen-loop", "sync-storm", "small-io",   \

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "deploy/scan/paths.h"
-#include "host/runtimes/table.h"
+#include "host/runtimes/runtime.h"
 
 void boundary_free(struct boundary *boundary)
 {
