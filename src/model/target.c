@@ -18,6 +18,39 @@
 #define LARGEST_TARGET_BYTES (1 << 20)
 #define SMALLEST_TARGET "A target needs at least \"schema\": 1 and a \"name\"."
 
+static const size_t node_offsets[NODE_SUPPLIES] = {
+	[SUPPLY_SCALAR] = offsetof(struct target, cpu.scalar_ops_per_s),
+	[SUPPLY_LOADED_SCALAR] = offsetof(struct target, cpu.loaded_scalar_ops_per_s),
+	[SUPPLY_VECTOR] = offsetof(struct target, cpu.vector_flops_per_s),
+	[SUPPLY_LOADED_VECTOR] = offsetof(struct target, cpu.loaded_vector_flops_per_s),
+	[SUPPLY_MEMORY_BANDWIDTH] = offsetof(struct target, memory.bandwidth_bytes_per_s),
+	[SUPPLY_CORE_BANDWIDTH] = offsetof(struct target, memory.core_bandwidth_bytes_per_s),
+	[SUPPLY_MEMORY_LATENCY] = offsetof(struct target, memory.latency_s),
+	[SUPPLY_LOCAL_BANDWIDTH] = offsetof(struct target, shared_memory.bandwidth_bytes_per_s),
+	[SUPPLY_LOCAL_LATENCY] = offsetof(struct target, shared_memory.latency_s),
+	[SUPPLY_NETWORK_BANDWIDTH] = offsetof(struct target, network.bandwidth_bytes_per_s),
+	[SUPPLY_NETWORK_LATENCY] = offsetof(struct target, network.latency_s),
+};
+
+static const size_t storage_offsets[STORAGE_SUPPLIES] = {
+	[STORAGE_READ] = offsetof(struct target_storage, read_bytes_per_s),
+	[STORAGE_WRITE] = offsetof(struct target_storage, write_bytes_per_s),
+	[STORAGE_CACHED_WRITE] = offsetof(struct target_storage, cached_write_bytes_per_s),
+	[STORAGE_SMALL_REQUESTS] = offsetof(struct target_storage, small_requests_per_s),
+	[STORAGE_METADATA] = offsetof(struct target_storage, metadata_calls_per_s),
+	[STORAGE_SYNC] = offsetof(struct target_storage, sync_s),
+};
+
+double *node_supply(const struct target *target, enum node_supply supply)
+{
+	return (double *)((const char *)target + node_offsets[supply]);
+}
+
+double *storage_supply(const struct target_storage *storage, enum storage_supply supply)
+{
+	return (double *)((const char *)storage + storage_offsets[supply]);
+}
+
 void target_init(struct target *target)
 {
 	schema_init(target_schema(), target);
@@ -29,6 +62,11 @@ void target_complete(struct target *target)
 	target->nodes = ceil(target->nodes);
 	target->cores = either(target->cores, target->cpus);
 	target->cpus = fmax(target->cpus, target->cores);
+	for (int i = 0; i < NODE_SUPPLIES; i++)
+		target->spreads[i] = target_spread(target, node_supply(target, i));
+	array_each (storage, &target->storage)
+		for (int i = 0; i < STORAGE_SUPPLIES; i++)
+			storage->spreads[i] = target_spread(target, storage_supply(storage, i));
 }
 
 void target_free(struct target *target)
@@ -56,7 +94,8 @@ json_t *target_to_json(const struct target *target)
 
 bool targets_are_equal(const struct target *first, const struct target *second)
 {
-	AUTO_JSON json_t *one = target_to_json(first), *other = target_to_json(second);
+	AUTO_JSON json_t *one = schema_to_json(target_schema(), first);
+	AUTO_JSON json_t *other = schema_to_json(target_schema(), second);
 
 	return json_equal(one, other);
 }
@@ -239,8 +278,11 @@ const char *target_key(const struct target *target, const double *member,
 	return key;
 }
 
-double target_spread(const struct target *target, const char *key)
+double target_spread(const struct target *target, const double *member)
 {
+	char key[TARGET_KEY_BYTES];
+
+	target_key(target, member, key);
 	array_each (row, &target->spread)
 		if (!strcmp(row->key, key))
 			return row->share;

@@ -3,6 +3,32 @@
 
 #include "model/fingerprint.h"
 
+/* The figures that predictions scale by, numbered so that the model can loop over them. */
+enum node_supply {
+	SUPPLY_SCALAR, /* of one core; the same with all cores busy comes directly after it */
+	SUPPLY_LOADED_SCALAR,
+	SUPPLY_VECTOR,
+	SUPPLY_LOADED_VECTOR,
+	SUPPLY_MEMORY_BANDWIDTH,
+	SUPPLY_CORE_BANDWIDTH,
+	SUPPLY_MEMORY_LATENCY,
+	SUPPLY_LOCAL_BANDWIDTH, /* between the ranks of a node */
+	SUPPLY_LOCAL_LATENCY,
+	SUPPLY_NETWORK_BANDWIDTH,
+	SUPPLY_NETWORK_LATENCY,
+	NODE_SUPPLIES,
+};
+
+enum storage_supply {
+	STORAGE_READ,
+	STORAGE_WRITE,
+	STORAGE_CACHED_WRITE,
+	STORAGE_SMALL_REQUESTS,
+	STORAGE_METADATA,
+	STORAGE_SYNC, /* a time, where the others are rates */
+	STORAGE_SUPPLIES,
+};
+
 #include "model/schema/declare.h"
 
 #include "model/target.def"
@@ -11,7 +37,7 @@
 
 /* Makes every key but `schema` null. */
 void target_init(struct target *target);
-/* Rounds `nodes` up, and lets `cores` and `cpus` stand in for each other. */
+/* Rounds `nodes` up, lets `cores` and `cpus` stand in for each other, and fills in `spreads`. */
 void target_complete(struct target *target);
 void target_free(struct target *target);
 void targets_free(struct target_list *targets);
@@ -34,12 +60,16 @@ double target_cache_bytes(const struct target *target);
 const struct target_storage *target_storage_at(const struct target *target, const char *path);
 bool target_is_surveyed(const struct target *target);
 
+/* Each returns the address of the member. As with strchr, the caller keeps track of const. */
+double *node_supply(const struct target *target, enum node_supply supply);
+double *storage_supply(const struct target_storage *storage, enum storage_supply supply);
+
 #define TARGET_KEY_BYTES 80
 /* The key of a member of the target or of one of its rows, as in "caches[1].latency_s". */
 const char *target_key(const struct target *target, const double *member,
 		       char key[TARGET_KEY_BYTES]);
 /* How much that figure's measurements varied, as a share of it. NAN unless it was surveyed. */
-double target_spread(const struct target *target, const char *key);
+double target_spread(const struct target *target, const double *member);
 /* Why that member is null, or NULL. */
 const char *target_reason(const struct target *target, const double *member);
 

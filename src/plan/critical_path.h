@@ -1,7 +1,7 @@
 /* A run's critical path: the time of each phase, divided by the resource that limited it. */
 #pragma once
 
-#include "plan/supply.h"
+#include "model/target.h"
 
 enum time_component {
 	/* On a CPU */

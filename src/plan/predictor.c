@@ -208,10 +208,11 @@ bool predictor_check_target(const struct predictor *predictor, const struct plan
 	for (int i = 0; i <= SUPPLY_MEMORY_LATENCY; i++) {
 		const double *own = node_supply(target, i), *other = node_supply(run->source, i);
 		double ratio = *own / *other;
+		char key[TARGET_KEY_BYTES];
 
 		if (ratio > MOST_SPEED_RATIO || ratio < 1.0 / MOST_SPEED_RATIO) {
-			error_set(problem, "its %s is %g, and that of %s is %g", node_supply_key(i),
-				  *own, run->source->name, *other);
+			error_set(problem, "its %s is %g, and that of %s is %g",
+				  target_key(target, own, key), *own, run->source->name, *other);
 			return error_remedy(problem, "The units seem to differ. Write both in base "
 						     "units: 2.4 GHz is 2.4e9.");
 		}

@@ -85,7 +85,6 @@ static bool is_same(const char *a, const char *b)
 
 static void use_storage(struct projection_end *end, const struct target_storage *storage)
 {
-	end->listed = storage;
 	if (storage)
 		end->storage = *storage;
 	else
@@ -189,16 +188,15 @@ static void discount_survey_noise(struct projection_end *to, const struct projec
 							      : DEVICE_DRIFT;
 
 		if (*after != *before)
-			discount_noise(after, *before, drift, node_supply_spread(&to->machine, i),
-				       node_supply_spread(&from->machine, i));
+			discount_noise(after, *before, drift, to->machine.spreads[i],
+				       from->machine.spreads[i]);
 	}
 	if (!is_same(from->storage.path, to->storage.path) ||
 	    !is_same(from->storage.fs_type, to->storage.fs_type))
 		return;
 	for (int i = 0; i < STORAGE_SUPPLIES; i++)
 		discount_noise(storage_supply(&to->storage, i), *storage_supply(&from->storage, i),
-			       DEVICE_DRIFT, storage_supply_spread(&to->machine, to->listed, i),
-			       storage_supply_spread(&from->machine, from->listed, i));
+			       DEVICE_DRIFT, to->storage.spreads[i], from->storage.spreads[i]);
 }
 
 void projection_init(struct projection *projection, const struct critical_path *path,

@@ -12,8 +12,7 @@ struct predict_options {
 /* Shallow copies, whose figures the model may adjust. Texts and lists stay the target's. */
 struct projection_end {
 	struct target machine;
-	struct target_storage storage;	     /* where the job's files are */
-	const struct target_storage *listed; /* the original of `storage`, or NULL */
+	struct target_storage storage; /* where the job's files are */
 };
 
 struct projection {

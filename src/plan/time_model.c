@@ -167,8 +167,8 @@ static double known_variance(const struct time_estimate *estimate, const struct 
 			     const struct projection *projection)
 {
 	const struct target *from = &projection->from.machine, *to = &projection->to.machine;
-	double core_spread = node_supply_spread(to, SUPPLY_SCALAR);
-	bool is_mixed = isnan(node_supply_spread(from, SUPPLY_SCALAR)) != isnan(core_spread) &&
+	double core_spread = to->spreads[SUPPLY_SCALAR];
+	bool is_mixed = isnan(from->spreads[SUPPLY_SCALAR]) != isnan(core_spread) &&
 			!isnan(from->cpu.scalar_ops_per_s + to->cpu.scalar_ops_per_s);
 	double storage_spread = 0, sum = 0;
 
@@ -179,8 +179,7 @@ static double known_variance(const struct time_estimate *estimate, const struct 
 		sum += square(CHANGE_SPREAD * MIN(fabs(after_s - before_s), after_s));
 	}
 	for (int i = 0; i < STORAGE_SUPPLIES; i++)
-		storage_spread =
-			fmax(storage_spread, storage_supply_spread(to, projection->to.listed, i));
+		storage_spread = fmax(storage_spread, projection->to.storage.spreads[i]);
 	return sum + square(storage_spread * estimate->seconds[PART_IO]) +
 	       square((is_mixed ? DATA_SHEET_SPREAD : core_spread) *
 		      estimate->seconds[PART_COMPUTE]);

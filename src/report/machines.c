@@ -16,8 +16,7 @@ static void add_figure(struct page *page, const struct target *target, const dou
 		return;
 	}
 
-	char key[TARGET_KEY_BYTES];
-	double spread = target_spread(target, target_key(target, figure, key));
+	double spread = target_spread(target, figure);
 	bool has_spread = !isnan(spread);
 	int thousands = fmin(fmax(floor(log10(*figure * 1.0005) / 3), -3), 4);
 
