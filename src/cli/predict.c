@@ -11,7 +11,7 @@
 
 #define USUAL_EFFICIENCY 0.7
 
-struct scaling_study {
+struct scaling_query {
 	struct scaling_point wanted;
 	double efficiency;
 	char *sizes; /* the rest of --input-sizes */
@@ -22,53 +22,53 @@ struct scaling_study {
 };
 
 /* Commands differ in their rank counts, so a profile is identified by its busiest binary. */
-static void check_program(struct scaling_study *study, const struct fingerprint *fingerprint)
+static void check_program(struct scaling_query *query, const struct fingerprint *fingerprint)
 {
 	const struct fingerprint_object_list *objects = &fingerprint->cpu.objects;
 	const char *name = fingerprint->job.name ?: objects->count ? objects->items->path : NULL;
 
-	study->program = study->program ?: alloc_string(name);
-	if (name && strcmp(name, study->program) != 0 && !study->is_mixed) {
-		log_warning("the runs may be of different jobs: '%s' and '%s'", study->program,
+	query->program = query->program ?: alloc_string(name);
+	if (name && strcmp(name, query->program) != 0 && !query->is_mixed) {
+		log_warning("the runs may be of different jobs: '%s' and '%s'", query->program,
 			    name);
-		study->is_mixed = true;
+		query->is_mixed = true;
 	}
 }
 
 static void add_point(const struct fingerprint *fingerprint, void *context)
 {
-	struct scaling_study *study = context;
+	struct scaling_query *query = context;
 	struct demand demand = demand_of(fingerprint, NULL);
-	const char *text = study->has_sizes ? strsep(&study->sizes, ",") : "1";
+	const char *text = query->has_sizes ? strsep(&query->sizes, ",") : "1";
 	double size = quantity_bytes(text ?: "", 1), wall_s = demand.of[RESOURCE_TIME].seen;
 	double ranks = demand.lacks_task_count ? demand.of[RESOURCE_CPUS].requested : demand.tasks;
 
-	check_program(study, fingerprint);
+	check_program(query, fingerprint);
 	if (!(size > 0))
 		command_misused(&predict_command,
 				"--input-sizes needs a number above 0 for each run");
 	if (demand.is_finished && wall_s > 0)
-		array_push(&study->points, {fmax(ranks, 1), size, wall_s});
+		array_push(&query->points, {fmax(ranks, 1), size, wall_s});
 	else
-		study->unfinished++;
+		query->unfinished++;
 }
 
-static bool predict_scaling(struct planning *planning, struct scaling_study *study, int count,
+static bool predict_scaling(struct planning *planning, struct scaling_query *query, int count,
 			    char **arguments, struct error *error)
 {
 	if (planning->to.count || planning->from || planning->observed.count)
 		command_misused(&predict_command,
 				"a scaling prediction is for the machine that the runs were on, so "
 				"it cannot be combined with --to, --from or --observed");
-	if (!planning_visit_runs(planning, count, arguments, add_point, study, error))
+	if (!planning_visit_runs(planning, count, arguments, add_point, query, error))
 		return false;
-	if (study->sizes)
+	if (query->sizes)
 		command_misused(&predict_command,
 				"--input-sizes has more sizes than there are runs");
-	if (study->unfinished)
-		log_warning("left out %zu run%s that did not finish", study->unfinished,
-			    PLURAL(study->unfinished));
-	if (!study->points.count) {
+	if (query->unfinished)
+		log_warning("left out %zu run%s that did not finish", query->unfinished,
+			    PLURAL(query->unfinished));
+	if (!query->points.count) {
 		error_set(error, "none of the runs finished");
 		return error_remedy(error,
 				    "Give finished runs with several different numbers of ranks.");
@@ -76,7 +76,7 @@ static bool predict_scaling(struct planning *planning, struct scaling_study *stu
 
 	struct scaling_prediction scaling;
 
-	return scaling_predict(&study->points, study->wanted, study->efficiency, &scaling, error) &&
+	return scaling_predict(&query->points, query->wanted, query->efficiency, &scaling, error) &&
 	       planning_write(planning, &scaling, scaling_prediction_to_json, report_scaling,
 			      error);
 }
@@ -107,24 +107,24 @@ static bool predict_for_target(struct planning *planning, int count, char **argu
 	return planning_write(planning, &prediction, prediction_to_json, report_prediction, error);
 }
 
-static void read_study_option(struct scaling_study *study, int option)
+static void read_scaling_option(struct scaling_query *query, int option)
 {
 	const struct command *command = &predict_command;
 
-	study->is_asked_for = true;
+	query->is_asked_for = true;
 	if (option == 'n') {
-		study->wanted.ranks = command_positive(command, quantity_count(optarg), "128");
+		query->wanted.ranks = command_positive(command, quantity_count(optarg), "128");
 	} else if (option == 's') {
-		study->wanted.size =
+		query->wanted.size =
 			command_positive(command, quantity_bytes(optarg, 1), "5000 or 2G");
 	} else if (option == 'S') {
-		study->sizes = optarg;
-		study->has_sizes = true;
+		query->sizes = optarg;
+		query->has_sizes = true;
 	} else {
 		double number = quantity_percent(optarg);
 		double share = number > 1 || strchr(optarg, '%') ? number / 100 : number;
 
-		study->efficiency =
+		query->efficiency =
 			command_positive(command, share <= 1 ? share : NAN, "70% or 0.7");
 	}
 }
@@ -140,20 +140,20 @@ static int predict_time(int count, char **arguments)
 		{0},
 	};
 	CLEANUP(planning_free) struct planning planning = {.command = &predict_command};
-	struct scaling_study study = {.wanted = {NAN, NAN, NAN}, .efficiency = USUAL_EFFICIENCY};
+	struct scaling_query query = {.wanted = {NAN, NAN, NAN}, .efficiency = USUAL_EFFICIENCY};
 	struct error error;
 
 	for (int option;
 	     (option = command_option(&predict_command, count, arguments, "o:", options)) != -1;)
 		if (!planning_option(&planning, option))
-			read_study_option(&study, option);
+			read_scaling_option(&query, option);
 
-	bool is_done = study.is_asked_for
-			       ? predict_scaling(&planning, &study, count, arguments, &error)
+	bool is_done = query.is_asked_for
+			       ? predict_scaling(&planning, &query, count, arguments, &error)
 			       : predict_for_target(&planning, count, arguments, &error);
 
-	array_free(&study.points);
-	free(study.program);
+	array_free(&query.points);
+	free(query.program);
 	return is_done ? 0 : command_failed(&predict_command, &error);
 }
 

@@ -228,10 +228,9 @@ static struct size_saving savings(const struct job_runs *job)
 			run->of[RESOURCE_MEMORY].requested - job->limits[RESOURCE_MEMORY].value;
 
 		if (!isnan(cpus))
-			core_s = (isnan(core_s) ? 0 : core_s) + cpus * wall_s;
+			core_s = either(core_s, 0) + cpus * wall_s;
 		if (!isnan(bytes))
-			byte_s =
-				(isnan(byte_s) ? 0 : byte_s) + bytes * fmax(run->nodes, 1) * wall_s;
+			byte_s = either(byte_s, 0) + bytes * fmax(run->nodes, 1) * wall_s;
 	}
 	return (struct size_saving){core_s / HOUR_S, byte_s / GIB / HOUR_S};
 }
@@ -411,10 +410,9 @@ static struct size_advice advise(const char *name, const char *user, const struc
 	return out;
 }
 
-struct size_advice advice_for(const char *name, const char *user, const struct demand *runs,
-			      size_t count)
+struct size_advice advice_for(const struct demand *runs, size_t count)
 {
-	return advise(name, user, runs, count, false);
+	return advise(NULL, NULL, runs, count, false);
 }
 
 struct size_advice advice_to_request(const char *name, const char *user, const struct demand *runs,

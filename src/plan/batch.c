@@ -14,11 +14,6 @@ struct assignment {
 	double start_s, wall_s;
 };
 
-struct schedule_totals {
-	double of[MEASURE_COUNT]; /* the time is that of the last end */
-	double mean_end_s;
-};
-
 struct job_length {
 	double least_s;
 	size_t job;
@@ -62,20 +57,19 @@ static void predict_all(struct list_scheduler *scheduler, const struct goal *goa
 	struct error problem;
 
 	for (size_t i = 0; i < scheduler->targets; i++)
-		offered[i] = isa_names_offered(&predictor->sets, &predictor->targets.items[i]);
+		offered[i] =
+			instruction_sets_offered(&predictor->sets, &predictor->targets.items[i]);
 	for (size_t job = 0; job < scheduler->jobs; job++) {
 		const struct planned_run *run = &predictor->runs.items[job];
 
 		for (size_t i = 0; i < scheduler->targets; i++) {
 			const struct target *target = &predictor->targets.items[i];
-			const double rates[MEASURE_COUNT] = {1, target->watts,
-							     target->price_per_hour};
 			bool fits = !requirements_unmet(&run->requirements, target, offered[i]) &&
-				    !goal_lacks(goal, rates) &&
+				    !goal_lacks(goal, target) &&
 				    nodes_of(scheduler, job) <= scheduler->pools[i].nodes &&
 				    predictor_check_target(predictor, run, target, &problem);
 			struct time_estimate estimate =
-				fits ? predictor_estimate(predictor, run, target, NULL)
+				fits ? predictor_estimate(predictor, run, target)
 				     : (struct time_estimate){.wall_s = NAN};
 			double wall_s = scheduler->uses_high_times ? time_estimate_high_s(&estimate)
 								   : estimate.wall_s;
@@ -179,11 +173,10 @@ enum schedule_policy {
 	POLICY_REPLAY, /* each job keeps its earlier target and order */
 };
 
-static struct schedule_totals schedule(struct list_scheduler *scheduler,
-				       enum schedule_policy policy, const struct goal *goal,
-				       struct assignment *assignments)
+static struct batch_totals schedule(struct list_scheduler *scheduler, enum schedule_policy policy,
+				    const struct goal *goal, struct assignment *assignments)
 {
-	struct schedule_totals totals = {0};
+	struct batch_totals totals = {0};
 	size_t placed = 0;
 
 	for (size_t i = 0; i < scheduler->targets; i++)
@@ -201,27 +194,26 @@ static struct schedule_totals schedule(struct list_scheduler *scheduler,
 			continue;
 		values_of(scheduler, job, assignments[job].target, assignments[job].start_s,
 			  values);
-		totals.of[MEASURE_TIME] = MAX(totals.of[MEASURE_TIME], values[MEASURE_TIME]);
-		totals.of[MEASURE_ENERGY] += values[MEASURE_ENERGY];
-		totals.of[MEASURE_COST] += values[MEASURE_COST];
+		totals.makespan_s = MAX(totals.makespan_s, values[MEASURE_TIME]);
+		totals.energy_j += values[MEASURE_ENERGY];
+		totals.cost += values[MEASURE_COST];
 		totals.mean_end_s += (values[MEASURE_TIME] - totals.mean_end_s) / ++placed;
 	}
 	return totals;
 }
 
-static struct schedule_totals schedule_within_limits(struct list_scheduler *scheduler,
-						     struct goal goal,
-						     struct assignment *assignments)
+static struct batch_totals schedule_within_limits(struct list_scheduler *scheduler,
+						  struct goal goal, struct assignment *assignments)
 {
-	struct schedule_totals totals = schedule(scheduler, POLICY_BEST, &goal, assignments);
+	struct batch_totals totals = schedule(scheduler, POLICY_BEST, &goal, assignments);
 	double weight = (goal.weights[MEASURE_TIME] + goal.weights[MEASURE_ENERGY] +
 			 goal.weights[MEASURE_COST]) /
 			16;
 
 	for (int try = 0; try < MOST_TRIES; try++) {
-		bool is_too_costly = totals.of[MEASURE_COST] > goal.cost_limit;
+		bool is_too_costly = totals.cost > goal.cost_limit;
 
-		if (is_too_costly == (totals.of[MEASURE_TIME] > goal.deadline_s))
+		if (is_too_costly == (totals.makespan_s > goal.deadline_s))
 			break;
 		weight *= 4;
 		goal.weights[is_too_costly ? MEASURE_COST : MEASURE_TIME] += weight;
@@ -230,26 +222,18 @@ static struct schedule_totals schedule_within_limits(struct list_scheduler *sche
 	return totals;
 }
 
-static struct batch_totals batch_totals_of(struct schedule_totals totals)
-{
-	return (struct batch_totals){totals.of[MEASURE_TIME], totals.mean_end_s,
-				     totals.of[MEASURE_COST], totals.of[MEASURE_ENERGY]};
-}
-
-static char *why_unplaced(const struct list_scheduler *scheduler, const struct planned_run *run,
+static char *why_unplaced(const struct predictor *predictor, const struct planned_run *run,
 			  const struct goal *goal)
 {
-	const struct target *first = scheduler->predictor->targets.items;
-	AUTO_FREE char *reason =
-		requirements_explain(&run->requirements, first, &scheduler->predictor->sets);
-	const double rates[MEASURE_COUNT] = {1, first->watts, first->price_per_hour};
+	const struct target *first = predictor->targets.items;
+	AUTO_FREE char *unmet = requirements_explain(&run->requirements, first, &predictor->sets);
+	const char *reason = unmet ?: goal_lacks(goal, first) ?: "it has too few nodes";
 	struct error problem;
 
-	if (!predictor_check_target(scheduler->predictor, run, first, &problem))
-		return alloc_printf("no target fits; for example, %s is ruled out because %s",
-				    first->name, problem.cause);
+	if (!predictor_check_target(predictor, run, first, &problem))
+		reason = problem.cause;
 	return alloc_printf("no target fits; for example, %s is ruled out because %s", first->name,
-			    reason ?: goal_lacks(goal, rates) ?: "it has too few nodes");
+			    reason);
 }
 
 static void list_jobs(struct scheduled_job_list *list, const struct list_scheduler *scheduler,
@@ -266,7 +250,7 @@ static void list_jobs(struct scheduled_job_list *list, const struct list_schedul
 		row->wall_s = assignment->wall_s;
 		row->is_lower_bound = flag_of(!run->is_finished);
 		if (assignment->target == UNPLACED)
-			row->ruled_out = why_unplaced(scheduler, run, goal);
+			row->ruled_out = why_unplaced(scheduler->predictor, run, goal);
 		else
 			row->target = alloc_string(
 				scheduler->predictor->targets.items[assignment->target].name);
@@ -284,8 +268,7 @@ static void add_warnings(struct result_note_list *notes, const struct list_sched
 	     target < predictor->targets.items + scheduler->targets; target++) {
 		const char *reason =
 			predictor_check_target(predictor, predictor->runs.items, target, &problem)
-				? goal_lacks(goal, (double[MEASURE_COUNT]){1, target->watts,
-									   target->price_per_hour})
+				? goal_lacks(goal, target)
 				: problem.cause;
 
 		if (reason)
@@ -299,7 +282,7 @@ static void add_warnings(struct result_note_list *notes, const struct list_sched
 		with_missing +=
 			assignments[job].target != UNPLACED &&
 			predictor_estimate(predictor, run,
-					   &predictor->targets.items[assignments[job].target], NULL)
+					   &predictor->targets.items[assignments[job].target])
 				.missing;
 	}
 	if (unfinished)
@@ -346,34 +329,26 @@ struct batch_schedule place_batch(const struct predictor *predictor, const struc
 	bool has_limits = !isnan(goal->deadline_s) || !isnan(goal->cost_limit);
 	struct list_scheduler scheduler = {predictor,  jobs,	targets, times_s,
 					   has_limits, lengths, pools};
+	struct batch_schedule out;
 
+	schema_init(batch_schedule_schema(), &out);
 	open_pools(&scheduler);
 	predict_all(&scheduler, goal);
 	order_longest_first(&scheduler);
 
-	struct schedule_totals high = schedule_within_limits(&scheduler, *goal, assignments);
+	struct batch_totals high = schedule_within_limits(&scheduler, *goal, assignments);
 
 	scheduler.uses_high_times = false;
-	if (has_limits)
+	if (has_limits) {
+		out.planned_high = high;
 		predict_all(&scheduler, goal);
-
-	struct schedule_totals first_come_totals =
-		schedule(&scheduler, POLICY_FIRST_COME, NULL, first_come);
-	struct schedule_totals planned = schedule(&scheduler, POLICY_REPLAY, NULL, assignments);
-	bool is_within = !(high.of[MEASURE_TIME] > goal->deadline_s) &&
-			 !(high.of[MEASURE_COST] > goal->cost_limit);
-
+	}
+	out.first_come = schedule(&scheduler, POLICY_FIRST_COME, NULL, first_come);
+	out.planned = schedule(&scheduler, POLICY_REPLAY, NULL, assignments);
+	out.within_limits =
+		flag_of(!(high.makespan_s > goal->deadline_s) && !(high.cost > goal->cost_limit));
 	array_each (run, &predictor->runs)
-		is_within &= !has_limits || run->is_finished;
-
-	struct batch_schedule out;
-
-	schema_init(batch_schedule_schema(), &out);
-	out.planned = batch_totals_of(planned);
-	if (has_limits)
-		out.planned_high = batch_totals_of(high);
-	out.first_come = batch_totals_of(first_come_totals);
-	out.within_limits = flag_of(is_within);
+		out.within_limits.is_true &= !has_limits || run->is_finished;
 	list_jobs(&out.jobs, &scheduler, goal, assignments);
 	schema_start_list(&out.notes);
 	add_warnings(&out.notes, &scheduler, goal, assignments);

@@ -68,12 +68,11 @@ static double weight_of(const struct observed_error *seen, const struct observed
 }
 
 /* Uses the weighted median, so that one disturbed run cannot shift the correction. */
-size_t calibration_apply(const observation_list *observations, const struct baseline *baseline,
-			 const char *job, const struct target *target,
-			 struct time_estimate *estimate)
+void calibration_apply(const observation_list *observations, const struct baseline *baseline,
+		       const char *job, const struct target *target, struct time_estimate *estimate)
 {
 	if (!observations->count)
-		return 0;
+		return;
 
 	struct observed_error wanted = {baseline->source, target, job,
 					job_features_of(baseline->path), 0};
@@ -90,7 +89,7 @@ size_t calibration_apply(const observation_list *observations, const struct base
 	for (size_t i = 0; i < count; i++)
 		total += weights[i] = weight_of(&seen[i], &wanted);
 	if (!total)
-		return 0;
+		return;
 	for (double below = weights[0]; below < total / 2 && middle + 1 < count;)
 		below += weights[++middle];
 
@@ -103,5 +102,5 @@ size_t calibration_apply(const observation_list *observations, const struct base
 	estimate->wall_s *= exp(correction);
 	for (int part = 0; part < PART_COUNT; part++)
 		estimate->seconds[part] *= exp(correction);
-	return count;
+	estimate->observations = count;
 }

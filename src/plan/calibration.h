@@ -20,7 +20,7 @@ typedef ARRAY(struct observed_error) observation_list;
 struct job_features job_features_of(const struct critical_path *path);
 /* Call this once before calibration_apply. */
 void calibration_sort(observation_list *observations);
-/* Returns how many observations were used. `job` may be NULL. */
-size_t calibration_apply(const observation_list *observations, const struct baseline *baseline,
-			 const char *job, const struct target *target,
-			 struct time_estimate *estimate);
+/* `job` may be NULL. */
+void calibration_apply(const observation_list *observations, const struct baseline *baseline,
+		       const char *job, const struct target *target,
+		       struct time_estimate *estimate);

@@ -1,9 +1,7 @@
 #include "plan/goal.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "base/quantity.h"
 
 static const char *const names[MEASURE_COUNT] = {"time", "energy", "cost"};
@@ -29,12 +27,12 @@ bool goal_parse_weights(struct goal *goal, const char *text)
 	return sum > 0;
 }
 
-const char *goal_lacks(const struct goal *goal, const double values[MEASURE_COUNT])
+const char *goal_lacks(const struct goal *goal, const struct target *target)
 {
-	if (goal->weights[MEASURE_ENERGY] && isnan(values[MEASURE_ENERGY]))
+	if (goal->weights[MEASURE_ENERGY] && isnan(target->watts))
 		return "its file has no watts";
 	if ((goal->weights[MEASURE_COST] || !isnan(goal->cost_limit)) &&
-	    isnan(values[MEASURE_COST]))
+	    isnan(target->price_per_hour))
 		return "its file has no price_per_hour";
 	return NULL;
 }

@@ -1,7 +1,7 @@
 /* What a placement should minimize, and within which limits. */
 #pragma once
 
-#include "base/error.h"
+#include "model/target.h"
 
 enum measure {
 	MEASURE_TIME,
@@ -17,8 +17,8 @@ struct goal {
 
 /* As in "cost", or "time=2,energy=1". */
 bool goal_parse_weights(struct goal *goal, const char *text);
-/* Which key a target with these values lacks for this goal, as a reason. NULL if none. */
-const char *goal_lacks(const struct goal *goal, const double values[MEASURE_COUNT]);
+/* Which key the target lacks for this goal, as a reason. NULL if none. */
+const char *goal_lacks(const struct goal *goal, const struct target *target);
 /* `best` starts as NAN. A value of 0, as on a free machine, cannot serve as a divisor. */
 void goal_keep_best(double best[MEASURE_COUNT], const double values[MEASURE_COUNT]);
 /* The weighted mean of each value over the best one, so that 1 is best in every way. */

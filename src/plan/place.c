@@ -9,7 +9,8 @@ struct ranked_target {
 };
 
 /* A limit must hold at the top of the interval, or half of the jobs near it would miss it. */
-static char *why_goal_is_missed(const struct ranked_target *candidate, const struct goal *goal)
+static char *why_goal_is_missed(const struct ranked_target *candidate, const struct target *target,
+				const struct goal *goal)
 {
 	double high_s = candidate->prediction.high_s;
 	double high_cost =
@@ -25,7 +26,7 @@ static char *why_goal_is_missed(const struct ranked_target *candidate, const str
 	    !(isnan(goal->deadline_s) && isnan(goal->cost_limit)))
 		return alloc_string("the run did not finish, so the job cannot be checked against "
 				    "a deadline or a budget");
-	return alloc_string(goal_lacks(goal, candidate->values));
+	return alloc_string(goal_lacks(goal, target));
 }
 
 static int compare_candidates(const void *a, const void *b)
@@ -63,7 +64,8 @@ struct target_ranking place_one(const struct predictor *predictor, const struct 
 			{wall_s, run_energy_j(run, target, wall_s), run_cost(run, target, wall_s)},
 			.number = i};
 
-		prediction.ruled_out = prediction.ruled_out ?: why_goal_is_missed(&candidate, goal);
+		prediction.ruled_out =
+			prediction.ruled_out ?: why_goal_is_missed(&candidate, target, goal);
 		if (prediction.ruled_out) {
 			array_push(&out.ruled_out, prediction);
 			continue;

@@ -221,15 +221,12 @@ bool predictor_check_target(const struct predictor *predictor, const struct plan
 }
 
 struct time_estimate predictor_estimate(const struct predictor *predictor,
-					const struct planned_run *run, const struct target *target,
-					size_t *observations)
+					const struct planned_run *run, const struct target *target)
 {
 	struct time_estimate estimate = estimate_time(&run->baseline, target, &predictor->options);
-	size_t count = calibration_apply(&predictor->observations, &run->baseline, run->job_key,
-					 target, &estimate);
 
-	if (observations)
-		*observations = count;
+	calibration_apply(&predictor->observations, &run->baseline, run->job_key, target,
+			  &estimate);
 	return estimate;
 }
 
@@ -260,6 +257,6 @@ void predictor_free(struct predictor *predictor)
 	free_runs(&predictor->runs);
 	free_runs(&predictor->observed);
 	array_free(&predictor->observations);
-	isa_names_free(&predictor->sets);
+	text_list_free(&predictor->sets);
 	targets_free(&predictor->targets);
 }

@@ -27,7 +27,7 @@ struct predictor {
 	bool is_rebuilt;
 
 	run_list runs, observed;
-	struct isa_names sets;
+	text_list sets; /* the instruction sets that any run needs */
 	observation_list observations;
 };
 
@@ -39,10 +39,9 @@ bool predictor_prepare(struct predictor *predictor, struct error *error);
 /* Whether any prediction can be made for this target. If not, `problem` says why. */
 bool predictor_check_target(const struct predictor *predictor, const struct planned_run *run,
 			    const struct target *target, struct error *problem);
-/* `observations` gets the number of jobs that calibrated the estimate. It may be NULL. */
+/* The time model's estimate, after calibration. */
 struct time_estimate predictor_estimate(const struct predictor *predictor,
-					const struct planned_run *run, const struct target *target,
-					size_t *observations);
+					const struct planned_run *run, const struct target *target);
 void predictor_free(struct predictor *predictor);
 
 /* Of all the job's nodes for that long. NAN if the target has no price, or no watts. */

@@ -8,21 +8,21 @@
 #define MOST_SETS 64
 #define AFTER_RUNNING_OUT 1.1
 
-static uint64_t bit_of(struct isa_names *sets, const char *name)
+static uint64_t bit_of(text_list *sets, const char *name)
 {
 	size_t number = 0;
 
-	while (number < sets->names.count && strcasecmp(sets->names.items[number], name) != 0)
+	while (number < sets->count && strcasecmp(sets->items[number], name) != 0)
 		number++;
 	if (number == MOST_SETS)
 		return 0;
-	if (number == sets->names.count)
-		array_push(&sets->names, {alloc_string(name)});
+	if (number == sets->count)
+		text_list_add(sets, name);
 	return 1ULL << number;
 }
 
 void requirements_init(struct requirements *required, const struct fingerprint *fingerprint,
-		       bool is_rebuilt, struct isa_names *sets)
+		       bool is_rebuilt, text_list *sets)
 {
 	struct demand demand = demand_of(fingerprint, NULL);
 	const struct need *memory = &demand.of[RESOURCE_MEMORY];
@@ -62,22 +62,17 @@ static bool is_implied_by(const char *listed, const char *name)
 	return !strcasecmp(listed, "avx2") && !strcmp(name, "avx");
 }
 
-uint64_t isa_names_offered(const struct isa_names *sets, const struct target *target)
+uint64_t instruction_sets_offered(const text_list *sets, const struct target *target)
 {
 	uint64_t offered = target->instruction_sets.items ? 0 : UINT64_MAX;
 	bool is_surveyed = target_is_surveyed(target);
 
 	array_each (listed, &target->instruction_sets)
-		for (size_t i = 0; i < sets->names.count; i++)
-			if (!strcasecmp(*listed, sets->names.items[i]) ||
-			    (!is_surveyed && is_implied_by(*listed, sets->names.items[i])))
+		for (size_t i = 0; i < sets->count; i++)
+			if (!strcasecmp(*listed, sets->items[i]) ||
+			    (!is_surveyed && is_implied_by(*listed, sets->items[i])))
 				offered |= 1ULL << i;
 	return offered;
-}
-
-void isa_names_free(struct isa_names *sets)
-{
-	text_list_free(&sets->names);
 }
 
 /* Maps Debian's names, and the spelling on data sheets, to the kernel's. */
@@ -108,9 +103,9 @@ enum unmet_requirement requirements_unmet(const struct requirements *required,
 }
 
 char *requirements_explain(const struct requirements *required, const struct target *target,
-			   const struct isa_names *sets)
+			   const text_list *sets)
 {
-	uint64_t offered = isa_names_offered(sets, target);
+	uint64_t offered = instruction_sets_offered(sets, target);
 
 	switch (requirements_unmet(required, target, offered)) {
 	case UNMET_NONE:
@@ -122,7 +117,7 @@ char *requirements_explain(const struct requirements *required, const struct tar
 		return alloc_printf(
 			"it lacks %s, which the job used; add --rebuilt if the job can run without "
 			"it",
-			sets->names.items[__builtin_ctzll(required->instruction_sets & ~offered)]);
+			sets->items[__builtin_ctzll(required->instruction_sets & ~offered)]);
 	case UNMET_MEMORY:
 		return alloc_printf("it has %s of memory, and the job %s %s",
 				    BYTES_TEXT(target->memory.bytes),

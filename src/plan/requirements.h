@@ -5,15 +5,11 @@
 
 #include "model/target.h"
 
-/* Each instruction set gets a bit when it is first seen, so that large batches check quickly. */
-struct isa_names {
-	text_list names;
-};
-
 struct requirements {
 	double memory_bytes, nodes, gpus, gpu_memory_bytes;
-	bool has_peak, ran_out; /* of memory */
-	uint64_t instruction_sets;
+	bool has_peak, ran_out;	   /* of memory */
+	uint64_t instruction_sets; /* a bit for each name in `sets`, so that a large batch is quick
+				    */
 	char *architecture;
 };
 
@@ -27,18 +23,18 @@ enum unmet_requirement {
 	UNMET_NODES,
 };
 
-/* A job that `is_rebuilt` for each target needs no architecture or instruction set. */
-void requirements_init(struct requirements *required, const struct fingerprint *fingerprint,
-		       bool is_rebuilt, struct isa_names *sets);
-void requirements_free(struct requirements *required);
 /*
- * Call this after the last requirements_init. A target that lists no sets is assumed to have all.
+ * `sets` collects the names of the instruction sets of all jobs. A job that `is_rebuilt` for each
+ * target needs no architecture or instruction set.
  */
-uint64_t isa_names_offered(const struct isa_names *sets, const struct target *target);
-void isa_names_free(struct isa_names *sets);
+void requirements_init(struct requirements *required, const struct fingerprint *fingerprint,
+		       bool is_rebuilt, text_list *sets);
+void requirements_free(struct requirements *required);
+/* A bit for each of `sets` that the target has. One that lists none is assumed to have all. */
+uint64_t instruction_sets_offered(const text_list *sets, const struct target *target);
 
 enum unmet_requirement requirements_unmet(const struct requirements *required,
 					  const struct target *target, uint64_t offered);
 /* Why the job cannot run there, or NULL. */
 char *requirements_explain(const struct requirements *required, const struct target *target,
-			   const struct isa_names *sets);
+			   const text_list *sets);

@@ -58,7 +58,11 @@ static int compare_summaries(const void *a, const void *b)
 {
 	const struct option_summary *first = a, *second = b;
 
-	return ORDER(second->is_feasible, first->is_feasible) ?: (first->is_feasible ? ORDER(first->value, second->value) : 0) ?: ORDER(first->option, second->option);
+	if (first->is_feasible != second->is_feasible)
+		return ORDER(second->is_feasible, first->is_feasible);
+	if (first->is_feasible && ORDER(first->value, second->value))
+		return ORDER(first->value, second->value);
+	return ORDER(first->option, second->option);
 }
 
 /* Of each option that was tried, the best first. */

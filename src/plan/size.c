@@ -7,20 +7,16 @@
 
 void sizing_init(struct sizing *sizing)
 {
-	*sizing = (struct sizing){.requested = {NAN, NAN, NAN},
-				  .job_numbers = json_object(),
-				  .known_runs = json_object(),
-				  .parallel_numbers = json_object()};
+	*sizing = (struct sizing){.requested = {NAN, NAN, NAN}};
 }
 
 static bool is_known(struct sizing *sizing, const struct fingerprint *fingerprint, size_t job)
 {
 	const char *id = fingerprint->job.id;
 	AUTO_FREE char *key = id ? alloc_printf("%zu %.3f %s", job, fingerprint->wall_s, id) : NULL;
-	size_t before = json_object_size(sizing->known_runs);
+	size_t before = sizing->known_runs.count;
 
-	return key && !json_object_set_new(sizing->known_runs, key, json_null()) &&
-	       json_object_size(sizing->known_runs) == before;
+	return key && text_index_add(&sizing->known_runs, key) < before;
 }
 
 /* Includes a subcommand, as in `samtools sort`, or the module of `python -m`. */
@@ -81,41 +77,37 @@ void sizing_add(struct sizing *sizing, const struct fingerprint *fingerprint)
 	AUTO_FREE char *family = family_of(name, user, label, &demand);
 	AUTO_FREE char *key =
 		alloc_printf("%g %s", demand.lacks_task_count ? 0 : fmax(demand.tasks, 1), family);
+	size_t number = text_index_add(&sizing->job_keys, key);
 
-	if (!json_object_get(sizing->job_numbers, key)) {
-		json_object_set_new(sizing->job_numbers, key, json_integer(sizing->jobs.count));
+	if (number == sizing->jobs.count)
 		array_push(&sizing->jobs, {.name = alloc_string(name),
 					   .user = alloc_string(user),
 					   .label = alloc_string(label),
-					   .family = alloc_string(family)});
-	}
+					   .family = text_index_add(&sizing->families, family)});
 
-	json_t *number = json_object_get(sizing->job_numbers, key);
-	struct sized_job *job = &sizing->jobs.items[json_integer_value(number)];
+	struct sized_job *job = &sizing->jobs.items[number];
 
+	if (job->family == sizing->parallel_jobs.count)
+		array_push(&sizing->parallel_jobs, {-1});
 	if (demand.tasks > 1 || (demand.lacks_task_count && demand.is_finished))
-		json_object_set(sizing->parallel_numbers, family, number);
-	if (!is_known(sizing, fingerprint, json_integer_value(number)))
+		sizing->parallel_jobs.items[job->family] = number;
+	if (!is_known(sizing, fingerprint, number))
 		array_push(&job->runs, demand);
 	job->has_finished |= demand.is_finished;
 }
 
-/*
- * A script that died before starting its tasks appears to have one. Move it to the parallel job.
- */
+/* A script that died before it started its tasks seems to have one. It joins the parallel job. */
 static void merge_early_failures(struct sizing *sizing)
 {
 	array_each (job, &sizing->jobs) {
+		long parallel = sizing->parallel_jobs.items[job->family];
+
 		if (job->has_finished || !job->name || !job->runs.count ||
-		    job->runs.items->tasks > 1)
-			continue;
-
-		const json_t *number = json_object_get(sizing->parallel_numbers, job->family);
-
-		if (!number || json_integer_value(number) == job - sizing->jobs.items)
+		    job->runs.items->tasks > 1 || parallel < 0 ||
+		    parallel == job - sizing->jobs.items)
 			continue;
 		array_each (run, &job->runs)
-			array_push(&sizing->jobs.items[json_integer_value(number)].runs, *run);
+			array_push(&sizing->jobs.items[parallel].runs, *run);
 		array_free(&job->runs);
 	}
 }
@@ -164,13 +156,13 @@ void sizing_free(struct sizing *sizing)
 		free(job->name);
 		free(job->user);
 		free(job->label);
-		free(job->family);
 		array_free(&job->runs);
 	}
 	array_free(&sizing->jobs);
-	json_decref(sizing->job_numbers);
-	json_decref(sizing->known_runs);
-	json_decref(sizing->parallel_numbers);
+	array_free(&sizing->parallel_jobs);
+	text_index_free(&sizing->job_keys);
+	text_index_free(&sizing->families);
+	text_index_free(&sizing->known_runs);
 }
 
 struct size_advice advice_for_run(const struct fingerprint *fingerprint)

@@ -1,14 +1,14 @@
 /* Groups runs into jobs, and gives each job its advice. */
 #pragma once
 
-#include "base/array.h"
+#include "base/text_index.h"
 #include "plan/demand.h"
 
 /* Runs belong to one job if they share the name (or program), user, nodes and tasks. */
 struct sized_job {
 	char *name, *user;
-	char *label;  /* if the name is generic or truncated: the program, or the name's start */
-	char *family; /* its grouping key, without the number of tasks */
+	char *label;   /* if the name is generic or truncated: the program, or the name's start */
+	size_t family; /* equal for jobs that differ only in their number of tasks */
 	ARRAY(struct demand) runs;
 	bool has_finished;
 };
@@ -16,9 +16,8 @@ struct sized_job {
 struct sizing {
 	double requested[RESOURCE_COUNT]; /* as for demand_of */
 	ARRAY(struct sized_job) jobs;
-	/* These three JSON objects serve only as hash tables with text keys. */
-	json_t *job_numbers, *known_runs;
-	json_t *parallel_numbers; /* the job with several tasks in each family */
+	struct text_index job_keys, families, known_runs;
+	ARRAY(long) parallel_jobs; /* by family: the index of its job with several tasks, or -1 */
 };
 
 void sizing_init(struct sizing *sizing);

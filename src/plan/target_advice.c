@@ -22,7 +22,7 @@ static double time_limit_s(struct demand demand, double factor)
 	demand.of[RESOURCE_TIME].requested *= factor;
 	demand.cpu_s *= factor;
 
-	CLEANUP(size_advice_free) struct size_advice scaled = advice_for(NULL, NULL, &demand, 1);
+	CLEANUP(size_advice_free) struct size_advice scaled = advice_for(&demand, 1);
 
 	return scaled.advice.time_limit_s;
 }
@@ -74,12 +74,12 @@ struct size_advice advice_for_target(const struct predictor *predictor,
 	const struct target *target = best_target(predictor, placement);
 	const struct planned_run *run = predictor->runs.items;
 	struct demand demand = demand_of(fingerprint, NULL);
-	struct size_advice job = advice_for(NULL, NULL, &demand, 1);
+	struct size_advice job = advice_for(&demand, 1);
 
 	if (!target)
 		return job;
 
-	struct time_estimate estimate = predictor_estimate(predictor, run, target, NULL);
+	struct time_estimate estimate = predictor_estimate(predictor, run, target);
 	double factor = either(time_estimate_high_s(&estimate) / run->path.wall_s, 1);
 
 	job.target = alloc_string(target->name);

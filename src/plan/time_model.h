@@ -40,6 +40,7 @@ struct time_estimate {
 	double seconds[PART_COUNT];
 	unsigned missing; /* a bit for each figure that matters and that either target lacks */
 	const char *storage_path; /* where the files are assumed to be; NULL if I/O is minor */
+	size_t observations;	  /* the jobs that calibrated it */
 	double growth, ignored_difference; /* as in its projection */
 	bool moves_into_memory;		   /* the files would be on tmpfs, and were not */
 	bool is_crowded;		   /* spinning threads would outnumber the CPUs */

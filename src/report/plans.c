@@ -251,9 +251,11 @@ static void add_jobs(struct page *page, const struct scheduled_job_list *jobs)
 	table_add_heading(&layout, page);
 	for (size_t i = 0; i < jobs->count; i++) {
 		const struct scheduled_job *job = &jobs->items[i];
+		const char *name = job->name ?: job->id;
 
 		if (!job->target && unplaced++ < MOST_JOBS)
-			add_sentence(page, STYLE_WARNING, "%s: %s.", job->name ?: job->id ?: "A job", job->ruled_out);
+			add_sentence(page, STYLE_WARNING, "%s: %s.", name ?: "A job",
+				     job->ruled_out);
 		else if (i < MOST_JOBS)
 			table_add_row(&layout, i, page);
 	}

@@ -71,15 +71,15 @@ static void write_selector(const char *name, FILE *stream)
 
 static void write_nextflow(const struct size_advice *job, FILE *stream)
 {
-	const char *name = job->name;
-	size_t outdent = name ? 0 : 4;
-
-	if (name)
-		write_selector(name, stream);
-	put(stream, &"        cpus = "[outdent], job -> advice.cpus, "");
-	put(stream, &"        memory = '"[outdent], job -> advice.memory_bytes / MIB, " MB'");
-	put(stream, &"        time = '"[outdent], job -> advice.time_limit_s / 60, "m'");
-	if (name)
+	/* The settings of a named job are inside its selector's block. */
+	if (job->name)
+		write_selector(job->name, stream);
+	put(stream, job->name ? "        cpus = " : "    cpus = ", job->advice.cpus, "");
+	put(stream, job->name ? "        memory = '" : "    memory = '",
+	    job->advice.memory_bytes / MIB, " MB'");
+	put(stream, job->name ? "        time = '" : "    time = '", job->advice.time_limit_s / 60,
+	    "m'");
+	if (job->name)
 		fputs("    }\n", stream);
 }
 

@@ -66,7 +66,7 @@ static struct size_advice advice_from_repeats(const struct plan *plan)
 			demand->of[RESOURCE_MEMORY].requested = NAN;
 	}
 
-	struct size_advice advice = advice_for(NULL, NULL, demands.items, demands.count);
+	struct size_advice advice = advice_for(demands.items, demands.count);
 
 	array_free(&demands);
 	return advice;

@@ -221,7 +221,7 @@ static void open_predictor(struct predictor *predictor, const json_t *run, json_
 static struct time_estimate predicted(const struct predictor *predictor, size_t machine)
 {
 	return predictor_estimate(predictor, predictor->runs.items,
-				  &predictor->targets.items[machine], NULL);
+				  &predictor->targets.items[machine]);
 }
 
 TEST(predictions_add_up_and_begin_from_the_run)
