@@ -92,6 +92,7 @@ struct fingerprint *analysis_with_timelines(const struct profile *profile,
 		findings_add_for_time(fingerprint);
 	}
 	findings_add_failure(fingerprint);
+	reasons_drop_stale(&fingerprint->unavailable, fingerprint_schema(), fingerprint);
 	fingerprint_explain_rest(fingerprint, profile_absence(profile, "probes")
 						      ?: "the recording has no data for it");
 	return fingerprint;

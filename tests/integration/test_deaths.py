@@ -26,6 +26,7 @@ def test_an_oom_kill_inside_a_script_leads_the_report(record, scratch, child_cgr
         1,
         LIMIT,
     )
+    assert not {"job.state", "memory.oom_limit_bytes"} & fingerprint["unavailable"].keys()
     assert fingerprint["findings"][0]["id"] == "out-of-memory"
     assert run([WHORL, "report", scratch / "job.whorl"]).startswith("Out of memory: ")
     assert size["advice"]["memory_bytes"] >= 2 * LIMIT

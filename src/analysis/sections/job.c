@@ -75,6 +75,9 @@ const struct fingerprint_job *describe_job(const struct profile *profile, struct
 	job->tasks = profile_number(profile, "step_tasks");
 	out->request = request_of(profile);
 	fingerprint_explain(out, job.missing_nodes, "only a merged profile has it");
+	fingerprint_explain(out, job.state,
+			    "only an imported job has it, or a run that ran out of memory");
+	fingerprint_explain(out, job.name_prefix, "only an imported job has it");
 	fingerprint_explain(out, job, unknown);
 	fingerprint_explain(out, request, unknown);
 	return job;

@@ -106,6 +106,4 @@ void describe_kills(const struct profile *profile, double most_bytes, struct fin
 	fingerprint_explain(out, killed_processes, reason);
 	fingerprint_explain(out, memory.oom_kills, reason);
 	fingerprint_explain(out, memory.oom_limit_bytes, reason);
-	fingerprint_explain(out, job.state,
-			    "only an imported job has it, or a run that ran out of memory");
 }

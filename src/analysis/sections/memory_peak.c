@@ -70,5 +70,7 @@ double describe_memory_peak(const struct profile *profile, double node_peak_byte
 	fingerprint_explain(out, memory.upper_bound_bytes, reason);
 	fingerprint_explain(out, memory.peak_is_lower_bound, reason);
 	fingerprint_explain(out, runtime.peak_bytes, reason);
+	fingerprint_explain(out, memory.task_peak_bytes, "only an imported job has it");
+	fingerprint_explain(out, memory.peak_is_upper_bound, "only an imported job has it");
 	return fmax(out->memory.charged_peak_bytes, out->memory.upper_bound_bytes);
 }

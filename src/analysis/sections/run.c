@@ -230,9 +230,6 @@ struct run_times describe_run(const struct profile *profile, const struct proces
 {
 	const char *program = main_program(profile, processes, programs);
 
-	fingerprint_explain(out, memory.task_peak_bytes, "only an imported job has it");
-	fingerprint_explain(out, memory.peak_is_upper_bound, "only an imported job has it");
-	fingerprint_explain(out, job.name_prefix, "only an imported job has it");
 	out->program = program ? text_reversible(program) : NULL;
 	describe_command(profile, out);
 	describe_dropped(profile, out);

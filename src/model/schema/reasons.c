@@ -26,17 +26,24 @@ const char *reasons_find(const struct null_reason_list *reasons, const char *pat
 	return nearest ? nearest->reason : NULL;
 }
 
+static bool is_null_at(struct schema_place place, const void *document)
+{
+	const void *member = (const char *)document + place.offset;
+	bool is_one_share = place.type != place.key->type;
+
+	return is_one_share ? !isfinite(*(const double *)member)
+			    : schema_is_null(place.key, member);
+}
+
 void reasons_explain(struct null_reason_list *reasons, const struct schema *schema,
 		     const void *document, const char *path, const char *reason)
 {
 	struct schema_place place = schema_find(schema, path);
 	const struct schema_key *key = place.key;
-	const void *member = (const char *)document + place.offset;
-	bool is_one_share = place.type != key->type;
 
 	if (!reason || reasons_find(reasons, path))
 		return;
-	if (is_one_share ? !isfinite(*(const double *)member) : schema_is_null(key, member)) {
+	if (is_null_at(place, document)) {
 		array_push(reasons, {alloc_string(path), alloc_string(reason)});
 		return;
 	}
@@ -75,4 +82,24 @@ void reasons_withhold(struct null_reason_list *reasons, const struct schema *sch
 	}
 	reasons->count = kept;
 	reasons_explain(reasons, schema, document, path, copy);
+}
+
+void reasons_drop_stale(struct null_reason_list *reasons, const struct schema *schema,
+			const void *document)
+{
+	struct null_reason_list given = *reasons;
+
+	*reasons = (struct null_reason_list){0};
+	array_each (row, &given) {
+		struct schema_place place = schema_find(schema, row->key);
+		bool is_of_rows = place.type == SCHEMA_SECTION && place.key->shape != SCHEMA_SINGLE;
+
+		if (is_of_rows || is_null_at(place, document)) {
+			array_push(reasons, *row);
+			continue;
+		}
+		reasons_explain(reasons, schema, document, row->key, row->reason);
+		schema_clear(null_reason_schema(), row);
+	}
+	array_free(&given);
 }

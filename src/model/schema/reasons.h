@@ -13,3 +13,9 @@ void reasons_explain(struct null_reason_list *reasons, const struct schema *sche
 /* Makes the key or section null, and replaces its reasons with this one. */
 void reasons_withhold(struct null_reason_list *reasons, const struct schema *schema, void *document,
 		      const char *path, const char *reason);
+/*
+ * Takes the reason from each key that got a value after it. A section's reason passes to its keys
+ * that are still null. A list of rows keeps its reason, which is for the nulls inside the rows.
+ */
+void reasons_drop_stale(struct null_reason_list *reasons, const struct schema *schema,
+			const void *document);

@@ -61,6 +61,21 @@ TEST(a_reason_goes_only_to_what_is_null)
 	assert_string_equal(fingerprint_reason(fingerprint, io.write_bytes), "third");
 }
 
+TEST(a_key_that_gets_a_value_loses_its_reason)
+{
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = fingerprint_new();
+
+	fingerprint_explain(fingerprint, job.state, "of a key");
+	fingerprint_explain(fingerprint, runtime, "of a section");
+	fingerprint->job.state = JOB_OUT_OF_MEMORY;
+	fingerprint->runtime.peak_bytes = 1;
+	reasons_drop_stale(&fingerprint->unavailable, fingerprint_schema(), fingerprint);
+
+	assert_null(fingerprint_reason(fingerprint, job.state));
+	assert_null(fingerprint_reason(fingerprint, runtime.peak_bytes));
+	assert_string_equal(fingerprint_reason(fingerprint, runtime.cpu_s), "of a section");
+}
+
 TEST(an_overlap_that_is_not_known_is_printed_as_null)
 {
 	struct error error;
@@ -82,6 +97,7 @@ int main(void)
 		cmocka_unit_test(two_keys_are_enough),
 		cmocka_unit_test(a_wrong_value_is_named),
 		cmocka_unit_test(a_reason_goes_only_to_what_is_null),
+		cmocka_unit_test(a_key_that_gets_a_value_loses_its_reason),
 		cmocka_unit_test(an_overlap_that_is_not_known_is_printed_as_null),
 	};
 
