@@ -83,15 +83,16 @@ struct fingerprint *analysis_with_timelines(const struct profile *profile,
 	bool has_work = describe_sections(processes, &files, &attribution, &addresses, &budget,
 					  fingerprint);
 
+	gaps_withhold(profile, has_work, fingerprint);
 	/* The rules read the rounded figures, so that a finding agrees with what is printed. */
 	schema_normalize(fingerprint_schema(), fingerprint);
-	schema_start_list(&fingerprint->findings);
-	if (has_work) {
-		findings_add_for_files(&files, processes, fingerprint_application_s(fingerprint),
-				       &fingerprint->findings);
-		findings_add_for_time(fingerprint);
-	}
-	findings_add_failure(fingerprint);
+
+	struct fingerprint_finding_list of_files = {0};
+
+	if (has_work)
+		of_files = findings_of_files(&files, processes,
+					     fingerprint_application_s(fingerprint));
+	describe_findings(fingerprint, of_files, has_work);
 	reasons_drop_stale(&fingerprint->unavailable, fingerprint_schema(), fingerprint);
 	fingerprint_explain_rest(fingerprint, profile_absence(profile, "probes")
 						      ?: "the recording has no data for it");

@@ -11,24 +11,24 @@ static const struct finding_rule *const rules[] = {
 	&scalar_code_rule,  &narrow_vectors_rule,   &idle_cores_rule,
 };
 
-void findings_add_for_time(struct fingerprint *fingerprint)
+/* `cost_s` is the cost unless the rule sets one. */
+static void apply(const struct finding_rule *rule, double cost_s, struct fingerprint *fingerprint)
 {
-	if (!(fingerprint_application_s(fingerprint) >= SHORTEST_JOB_S))
-		return;
-	for (size_t i = 0; i < COUNT_OF(rules); i++) {
-		AUTO_FINDING struct fingerprint_finding finding = finding_new(rules[i]->id);
+	AUTO_FINDING struct fingerprint_finding finding = finding_new(rule->id);
 
-		if (rules[i]->detect(fingerprint, &finding))
-			finding_insert(&fingerprint->findings, &finding);
-	}
+	finding.cost_s = cost_s;
+	if (rule->detect(fingerprint, &finding))
+		finding_insert(&fingerprint->findings, &finding);
 }
 
-void findings_add_failure(struct fingerprint *fingerprint)
+void describe_findings(struct fingerprint *fingerprint, struct fingerprint_finding_list of_files,
+		       bool has_work)
 {
-	AUTO_FINDING struct fingerprint_finding finding = finding_new(out_of_memory_rule.id);
-
-	/* An infinite cost sorts first, and is then stored as null. */
-	finding.cost_s = INFINITY;
-	if (out_of_memory_rule.detect(fingerprint, &finding))
-		finding_insert(&fingerprint->findings, &finding);
+	fingerprint->findings = of_files;
+	schema_start_list(&fingerprint->findings);
+	if (has_work && fingerprint_application_s(fingerprint) >= SHORTEST_JOB_S)
+		for (size_t i = 0; i < COUNT_OF(rules); i++)
+			apply(rules[i], NAN, fingerprint);
+	/* What killed the job comes first: an infinite cost sorts there, and is stored as null. */
+	apply(&out_of_memory_rule, INFINITY, fingerprint);
 }

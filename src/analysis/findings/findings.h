@@ -1,9 +1,11 @@
-/* Applies the rules that read the fingerprint, and adds to its `findings`. */
+/* Applies the rules that read the fingerprint, and sets its `findings`. */
 #pragma once
 
 #include "model/fingerprint.h"
 
-/* Call this after the rules for files, because one rule here subtracts the cost of one of them. */
-void findings_add_for_time(struct fingerprint *fingerprint);
-/* Call this last. It puts what killed the job first, however short the job was. */
-void findings_add_failure(struct fingerprint *fingerprint);
+/*
+ * Takes over the findings about files, because one rule here subtracts the cost of one of them.
+ * Without `has_work`, the job's work ran outside the recording, and only a failure is reported.
+ */
+void describe_findings(struct fingerprint *fingerprint, struct fingerprint_finding_list of_files,
+		       bool has_work);

@@ -266,8 +266,6 @@ static void add_unseen_end(double error_s, struct fingerprint *out)
 
 	add_gap(out, "end-unseen", summary,
 		"Record with the probes, which get the exact end from the kernel.");
-	fingerprint_withhold(out, cpu.cores_busy, "whorl did not see when the command ended");
-	fingerprint_withhold(out, cpu.cores_wanted, "whorl did not see when the command ended");
 }
 
 /* The gaps in a recording that does hold the job's work. */
@@ -356,10 +354,6 @@ bool describe_gaps(const struct profile *profile, const struct process_class *pr
 		   struct uncounted_bytes uncounted, const struct fingerprint_job *job,
 		   double seen_ranks, double active_s, struct fingerprint *out)
 {
-	if (profile_absence(profile, "children"))
-		withhold_cpu_time(profile_absence(profile, "children"), out);
-	if (!profile->threads.count)
-		withhold_usage(profile, out);
 	schema_start_list(&out->gaps);
 
 	bool attached = profile_number(profile, "attached") > 0;
@@ -371,7 +365,21 @@ bool describe_gaps(const struct profile *profile, const struct process_class *pr
 
 	find_recording_gaps(profile, processes, out);
 	out->complete = flag_of(!out->gaps.count);
-	if (work_is_outside)
-		withhold_budget(out);
 	return !work_is_outside;
+}
+
+void gaps_withhold(const struct profile *profile, bool has_work, struct fingerprint *fingerprint)
+{
+	const char *unseen_end = "whorl did not see when the command ended";
+
+	if (profile_absence(profile, "children"))
+		withhold_cpu_time(profile_absence(profile, "children"), fingerprint);
+	if (!profile->threads.count)
+		withhold_usage(profile, fingerprint);
+	if (fingerprint_has_gap(fingerprint, NAME_LIST("end-unseen"))) {
+		fingerprint_withhold(fingerprint, cpu.cores_busy, unseen_end);
+		fingerprint_withhold(fingerprint, cpu.cores_wanted, unseen_end);
+	}
+	if (!has_work)
+		withhold_budget(fingerprint);
 }

@@ -131,6 +131,7 @@ void describe_memory(const struct attribution *attribution, const address_list *
 {
 	const struct profile *profile = attribution->profile;
 	struct weighted_reuse working_set = find_working_sets(profile, addresses, budget, phases);
+	const char *reason = attribution->absence ?: budget->ambiguity ?: "no process has enough samples in its own code";
 
 	out->memory.default_heap_limit_bytes = default_heap_limit_bytes(profile);
 	fingerprint_explain(out, memory.default_heap_limit_bytes,
@@ -141,6 +142,6 @@ void describe_memory(const struct attribution *attribution, const address_list *
 	if (!isnan(working_set.bytes))
 		out->memory.working_set_is_lower_bound = flag_of(working_set.is_lower_bound);
 	describe_numa(profile, out);
-	fingerprint_explain(out, memory, attribution->absence ?: budget->ambiguity);
-	fingerprint_explain(out, memory, "no process has enough samples in its own code");
+	fingerprint_explain(out, memory.working_set_bytes, reason);
+	fingerprint_explain(out, memory.working_set_is_lower_bound, reason);
 }

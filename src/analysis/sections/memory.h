@@ -3,8 +3,6 @@
 
 #include "analysis/time/job_budget.h"
 
-/* Call this after the other keys of `memory` are set: it gives a reason to all that are still null.
- */
 void describe_memory(const struct attribution *attribution, const address_list *addresses,
 		     const struct job_budget *budget, struct fingerprint_phase_list *phases,
 		     struct fingerprint *out);

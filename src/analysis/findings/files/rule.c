@@ -47,9 +47,11 @@ static void examine_files(const struct file_table *table, struct io_cost *costs)
 	used_file_free(&file);
 }
 
-void findings_add_for_files(const struct file_table *table, const struct process_class *processes,
-			    double application_s, struct fingerprint_finding_list *findings)
+struct fingerprint_finding_list findings_of_files(const struct file_table *table,
+						  const struct process_class *processes,
+						  double application_s)
 {
+	struct fingerprint_finding_list findings = {0};
 	struct io_cost costs[COUNT_OF(rules)];
 
 	for (size_t i = 0; i < COUNT_OF(rules); i++) {
@@ -67,7 +69,8 @@ void findings_add_for_files(const struct file_table *table, const struct process
 		io_cost_summarize(cost, &finding);
 		if (cost->files && rules[i]->describe(cost, &finding) &&
 		    (finding.cost_s >= LEAST_SHARE * application_s || cost->is_hazard))
-			finding_insert(findings, &finding);
+			finding_insert(&findings, &finding);
 		io_cost_free(cost);
 	}
+	return findings;
 }

@@ -23,5 +23,6 @@ extern const struct file_rule failed_lookups_rule, fuse_image_rule, io_imbalance
 	small_io_rule, sync_storm_rule;
 
 /* `application_s` is the wall time that costs are compared with. */
-void findings_add_for_files(const struct file_table *table, const struct process_class *processes,
-			    double application_s, struct fingerprint_finding_list *findings);
+struct fingerprint_finding_list findings_of_files(const struct file_table *table,
+						  const struct process_class *processes,
+						  double application_s);

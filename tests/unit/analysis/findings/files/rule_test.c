@@ -83,7 +83,7 @@ static struct fingerprint *findings_of(struct profile *job)
 	struct file_table table;
 
 	file_table_init(&table, job);
-	findings_add_for_files(&table, processes, WALL_S, &fingerprint->findings);
+	fingerprint->findings = findings_of_files(&table, processes, WALL_S);
 	file_table_free(&table);
 	profile_free(&job);
 	return fingerprint;
