@@ -16,10 +16,8 @@
 #include "analysis/sections/network.h"
 #include "analysis/sections/nodes.h"
 #include "analysis/sections/phases.h"
-#include "analysis/sections/recorder.h"
 #include "analysis/sections/run.h"
 #include "analysis/sections/timeline.h"
-#include "analysis/sections/tmpfs.h"
 
 /* Returns whether the job's work ran inside the recording. */
 static bool describe_sections(const struct process_class *processes, const struct file_table *files,
@@ -44,15 +42,13 @@ static bool describe_sections(const struct process_class *processes, const struc
 	const double *shares = describe_timeline(attribution, budget, uncounted, out);
 	struct fingerprint_phase_list *phases =
 		describe_phases(profile, budget, times.startup_s + fmax(mpi->setup_s, 0), out);
-	double tmpfs_bytes = describe_tmpfs(files, uncounted, out);
 	double node_peak_bytes =
 		describe_nodes(profile, processes, budget, uncounted, traffic, out);
-	double most_bytes = describe_memory_peak(profile, node_peak_bytes, tmpfs_bytes, out);
+	double most_bytes = describe_memory_peak(files, uncounted, node_peak_bytes, out);
 
 	describe_kills(profile, most_bytes, out);
 	describe_memory(attribution, addresses, budget, phases, out);
 	describe_devices(profile, times, cpu_s, shares[PART_GPU], out);
-	describe_recorder(profile, out);
 	return describe_gaps(profile, processes, uncounted, job, mpi->ranks, times.active_s, out);
 }
 

@@ -39,14 +39,6 @@ enum part part_named(const char *name)
 	return PART_COUNT;
 }
 
-enum job_state job_state_named(const char *name)
-{
-	for (int state = 0; name && state < JOB_STATE_COUNT; state++)
-		if (!strcmp(name, job_state_names[state]))
-			return state;
-	return JOB_STATE_COUNT;
-}
-
 struct fingerprint *fingerprint_new(void)
 {
 	struct fingerprint *fingerprint = alloc_zeroed(1, sizeof(*fingerprint));
@@ -75,8 +67,7 @@ json_t *fingerprint_to_json(const struct fingerprint *fingerprint)
 {
 	json_t *json = schema_to_json(fingerprint_schema(), fingerprint);
 
-	/* Evidence omits its null keys, but for this finding null is an answer: they may overlap.
-	 */
+	/* Evidence omits null keys, but here null is an answer: the ranges may overlap. */
 	for (size_t i = 0; i < fingerprint->findings.count; i++) {
 		const struct fingerprint_finding *finding = &fingerprint->findings.items[i];
 		json_t *row = json_array_get(json_object_get(json, "findings"), i);

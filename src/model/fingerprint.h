@@ -40,9 +40,6 @@ enum job_state {
 
 extern const char *const job_state_names[JOB_STATE_COUNT];
 
-/* JOB_STATE_COUNT for any other name, or NULL. */
-enum job_state job_state_named(const char *name);
-
 enum vector_width {
 	VECTOR_64,
 	VECTOR_128,

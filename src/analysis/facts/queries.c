@@ -42,8 +42,7 @@ struct cpu_time cpu_time_of(const struct profile *profile, bool of_runtime)
 		}
 		total.user_s += cpu_s * user / (user + system);
 		total.system_s += cpu_s * system / (user + system);
-		/* Threads that got one tick by chance show how those that got none spent their
-		 * time. */
+		/* Brief threads that got a tick by chance stand in for those that got none. */
 		if (cpu_s < LONGEST_TICK_S) {
 			user_ticks += user;
 			system_ticks += system;

@@ -1,5 +1,4 @@
-/* Stack classification: which library a stack is in, and so which part of the budget its time is.
- */
+/* Stack classification: which library a stack is in, and so its part of the time budget. */
 #pragma once
 
 #include "model/fingerprint.h"

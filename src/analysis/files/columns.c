@@ -315,8 +315,7 @@ static bool processes(const struct file_sums *sums, int direction, file_column_i
 		if (member->use->error || !usage_moves_data(&usage, direction))
 			continue;
 
-		/* A process that both wrote and read says least about the data flow, so it comes
-		 * last. */
+		/* A process that both wrote and read shows no data flow, so it comes last. */
 		bool does_both = usage_moves_data(&usage, !direction);
 
 		array_push(&counts, {member->use->process,

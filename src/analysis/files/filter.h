@@ -3,9 +3,7 @@
 
 #include "analysis/files/table.h"
 
-/*
- * A use must match one word of each list that is not empty. A zeroed filter passes everything.
- */
+/* A use must match one word of each list that is not empty. A zeroed filter passes everything. */
 struct file_filter {
 	struct words paths;	    /* shell patterns; a directory stands for all below it */
 	struct words processes;	    /* patterns of programs, or pids */

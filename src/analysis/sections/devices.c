@@ -19,8 +19,7 @@ static bool has_engine_container(const struct profile *profile)
 	return false;
 }
 
-/* Everything that the command starts inherits the counters, but a change of privilege drops them.
- */
+/* All children of the command inherit the counters, but a change of privilege drops them. */
 static const char *why_counters_mislead(const struct profile *profile, double cpu_s,
 					double runtime_cpu_s)
 {
@@ -66,8 +65,7 @@ static void describe_counters(const struct profile *profile, double cpu_s, doubl
 	fingerprint_explain(out, counters, absence ?: "the processor did not count this event");
 }
 
-/* The job gets the same share of the node's energy as it has of its CPU time, idle power included.
- */
+/* The node's energy, idle power included, is divided in proportion to CPU time. */
 static void describe_energy(const struct profile *profile, double cpu_s, struct fingerprint *out)
 {
 	double package = profile_reading(profile, "energy", "", "package_j");

@@ -129,18 +129,20 @@ static bool find_missing_tasks(const struct profile *profile, const text_list *n
 			alloc_printf("This profile has %.0f of the step's %.0f tasks.", tasks, all);
 		advice = advice_to_join(profile);
 		add_gap(out, "one-node", summary, advice);
-	} else if (nodes->count) {
-		advice = others ? alloc_printf(" and %zu more (job.missing_nodes)", others) : NULL;
-		summary = alloc_printf("No profile came from %s%s.", nodes->items[0], advice ?: "");
-		add_gap(out, "nodes-missing", summary,
-			"A node writes no profile while it is still running, or if it crashed or "
-			"was killed.");
+		return true;
+	}
+	if (nodes->count) {
+		AUTO_FREE char *more =
+			others ? alloc_printf(" and %zu more (job.missing_nodes)", others) : NULL;
+
+		summary = alloc_printf("No profile came from %s%s.", nodes->items[0], more ?: "");
 	} else if (missing > 0) {
 		summary = alloc_printf("The profiles of %.0f of the tasks are missing.", missing);
+	}
+	if (summary)
 		add_gap(out, "nodes-missing", summary,
 			"A node writes no profile while it is still running, or if it crashed or "
 			"was killed.");
-	}
 	return summary;
 }
 

@@ -1,15 +1,13 @@
 #include "analysis/sections/job.h"
 
-#include "analysis/facts/queries.h"
-#include "base/map.h"
 #include "base/text.h"
+#include "base/text_index.h"
 
 /* Returns how many of those nodes have no profile from any step. */
 static double list_missing_nodes(const struct profile *profile, text_list *nodes)
 {
 	const struct words *missing = profile_words(profile, "missing_nodes");
-	CLEANUP(map_clear)
-	struct map present = {.key_size = sizeof(uint64_t), .item_size = sizeof(uint64_t)};
+	AUTO_TEXT_INDEX struct text_index present = {0};
 	double count = 0;
 
 	if (!missing)
@@ -17,10 +15,10 @@ static double list_missing_nodes(const struct profile *profile, text_list *nodes
 	schema_start_list(nodes);
 	array_each (part, &profile->parts)
 		if (part->node_name)
-			map_obtain(&present, &(uint64_t){key_of_name(part->node_name)});
+			text_index_add(&present, part->node_name);
 	words_each (node, missing) {
 		text_list_add(nodes, node);
-		count += !map_find(&present, &(uint64_t){key_of_name(node)});
+		count += !text_index_has(&present, node);
 	}
 	return count;
 }

@@ -7,9 +7,7 @@
 #include "model/names.h"
 
 #define MOST_PAIRS 1024
-/*
- * An address may have served many connections in turn. This many are tried on each side in time.
- */
+/* An address may have served many connections in turn. This many are tried on each side in time. */
 #define NEIGHBOURS 8
 #define ANY_NODE (-1)
 
@@ -157,9 +155,7 @@ static int64_t pid_in(const char *end)
 	return colon ? strtoll(colon + 1, NULL, 10) : 0;
 }
 
-/*
- * Unless a process has its own PID namespace, the pids that it uses are those that whorl sees.
- */
+/* Unless a process has its own PID namespace, the pids that it uses are those that whorl sees. */
 static int64_t peer_by_pid(const struct link_matching *matching, const struct profile_link *link)
 {
 	int64_t pid = pid_in(link->other);

@@ -1,6 +1,16 @@
 #include "analysis/sections/memory.h"
 
-#include "analysis/sections/heap_limit.h"
+#include "base/text.h"
+
+/* Java and Node take a share of the memory limit as their default heap, and fail if it fills. */
+static const struct {
+	const char *program;
+	double share;
+	const char *const *options; /* prefixes of the options that set the heap's size */
+} heap_runtimes[] = {
+	{"java", 0.25, NAME_LIST("-Xmx", "-XX:MaxHeapSize=", "-XX:MaxRAM")},
+	{"node", 0.5, NAME_LIST("--max-old-space-size", "--max_old_space_size")},
+};
 
 /* The reuse distance at one address sample, and the time that the sample represents. */
 struct weighted_reuse {
@@ -10,8 +20,7 @@ struct weighted_reuse {
 
 typedef ARRAY(struct weighted_reuse) reuse_list;
 
-/* The sampling rate falls as a job goes on, so a late sample represents more time than an early
- * one. */
+/* The sampling rate falls as a job goes on, so a later sample represents more time. */
 static void weigh_bins(const struct profile *profile, const address_list *addresses,
 		       const struct job_budget *budget, double *weights)
 {
@@ -123,6 +132,33 @@ static void describe_numa(const struct profile *profile, struct fingerprint *out
 	fingerprint_explain(out, memory.numa,
 			    profile_absence(profile, has_placement ? "probes" : "numa")
 				    ?: "the job ended before its NUMA placement was read");
+}
+
+static bool has_option(const struct words *arguments, const char *const *options)
+{
+	words_each (word, arguments)
+		for (const char *const *option = options; *option; option++)
+			if (text_starts_with(word, *option))
+				return true;
+	return false;
+}
+
+/*
+ * The memory limit under which a default heap would hold what the job used. The whole resident set
+ * is taken to be heap, which gives the figure a margin.
+ */
+static double default_heap_limit_bytes(const struct profile *profile)
+{
+	double limit_bytes = NAN;
+
+	array_each (process, &profile->processes)
+		for (size_t i = 0; i < COUNT_OF(heap_runtimes); i++)
+			if (process->origin != ORIGIN_FORK && !process->runtime &&
+			    !strcmp(process->program, heap_runtimes[i].program) &&
+			    !has_option(&process->arguments, heap_runtimes[i].options))
+				limit_bytes = fmax(limit_bytes, process->resident_bytes /
+									heap_runtimes[i].share);
+	return limit_bytes;
 }
 
 void describe_memory(const struct attribution *attribution, const address_list *addresses,

@@ -9,8 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* Samples miss a rank that waits by yielding its core, so with more of that, MPI time is unknown.
- */
+/* Samples miss a rank that waits by yielding its core. Above this share, MPI time is unknown. */
 #define MOST_YIELDED 0.03
 
 /* One thread's time in MPI. */
@@ -42,8 +41,7 @@ struct mpi_totals {
 	bool lacks_ranks, lacks_mpi, is_oversubscribed, has_singletons;
 };
 
-/* Run-queue wait has no stack. In each bin, set-up gets the same share of it as of the other time.
- */
+/* Run-queue wait has no stack, so set-up gets the same share of it as of a bin's other time. */
 static double queued_in_setup_s(const struct attribution *attribution,
 				const struct thread_time *thread)
 {
@@ -76,8 +74,7 @@ static struct mpi_time mpi_time_of(const struct attribution *attribution,
 {
 	struct mpi_time mpi = {0};
 
-	each_row_of(row, thread)
-	{
+	each_row_of (row, thread) {
 		const struct time_key *key = &attribution->profile->times.items[row].key;
 		const struct stack_class *stack = &attribution->stacks->by_id[key->stack];
 		double spent_s = attributed_time(attribution, row).seconds;
@@ -97,8 +94,7 @@ static struct mpi_time mpi_time_of(const struct attribution *attribution,
 	return mpi;
 }
 
-/* Progress threads are blocked in MPI all their lives, so blocking counts only for the main thread.
- */
+/* Progress threads are always blocked in MPI, so only the main thread's blocked time counts. */
 static double caller_score(const struct thread_time *thread, const struct mpi_time *mpi,
 			   bool is_main)
 {
@@ -109,8 +105,7 @@ static double caller_score(const struct thread_time *thread, const struct mpi_ti
 	return mpi->running_s + (is_main ? mpi->setup_s + mpi->blocked_s + life_s * 1e-3 : 0);
 }
 
-/* Takes the rank's times from this thread, if it is the likeliest so far to be the one that calls
- * MPI. */
+/* Takes the rank's times from this thread, if it is the likeliest caller of MPI so far. */
 static void consider_caller(const struct attribution *attribution,
 			    const struct profile_thread *thread, struct mpi_rank *rank)
 {
@@ -193,8 +188,7 @@ static rank_list find_ranks(const struct attribution *attribution,
 	return ranks;
 }
 
-/* Set-up time beyond the quickest rank's is waiting for other ranks. Returns the quickest rank's.
- */
+/* Returns the quickest rank's set-up time. Any more than that is waiting for other ranks. */
 static double count_excess_setup(struct mpi_rank *ranks, int count)
 {
 	double least_s = INFINITY;

@@ -3,8 +3,7 @@
 #include "analysis/time/segments.h"
 #include "base/text.h"
 
-/* Two compute phases with different bounds are still merged if their points are closer than this.
- */
+/* Two compute phases with different bounds are merged if their points are closer than this. */
 #define ALIKE_DISTANCE 0.3
 /* One thread that writes for the whole job makes an I/O phase, even while the rest wait in MPI. */
 #define BUSY_IO_THREADS 0.3
@@ -201,8 +200,7 @@ static bool belong_together(const struct phase_series *phases, const struct phas
 {
 	struct segment_point first = point_of(phases, a), second = point_of(phases, b);
 
-	/* A container's start is named after a moment of computing in it, but is no part of that.
-	 */
+	/* A container's start may be named compute, but is not part of the job's computing. */
 	if (is(a, "compute") && !a->first && is_nearly_empty(a) && !is_nearly_empty(b))
 		return false;
 	return is(a, b->name) &&

@@ -6,13 +6,13 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "base/text_index.h"
 
 #define NOT_TRACED "the job was not recorded with --trace"
 #define WRAPPERS NAME_LIST("env", "timeout", "nice", "nohup", "taskset", "numactl", "time")
 
 struct program_time {
 	uint64_t key;
-	size_t row; /* in the list of programs, counted from 1 */
 	double cpu_ns;
 };
 
@@ -62,6 +62,28 @@ static void describe_dropped(const struct profile *profile, struct fingerprint *
 	}
 }
 
+/* What the recorder itself used, and what it skipped to stay within its limits. */
+static void describe_recorder(const struct profile *profile, struct fingerprint *out)
+{
+	double cpu_ns = NAN;
+
+	array_each (reading, &profile->readings)
+		if (!strcmp(reading->source, "recorder") && !strcmp(reading->metric, "cpu_ns"))
+			cpu_ns = either(cpu_ns, 0) + reading->value;
+	out->recorder.peak_bytes = profile_number(profile, "recorder_peak_bytes");
+	out->recorder.budget_bytes = profile_number(profile, "recorder_budget_bytes");
+	out->recorder.optional_cpu_s = seconds(cpu_ns);
+	out->recorder.skipped = (struct fingerprint_skipped){
+		.samples = profile_reading(profile, "recorder", "samples", "skipped"),
+		.waits = profile_reading(profile, "recorder", "waits", "skipped"),
+		.mappings = profile_reading(profile, "recorder", "mappings", "skipped"),
+		.binaries = profile_reading(profile, "recorder", "binaries", "skipped"),
+		.smaps = profile_reading(profile, "recorder", "smaps", "skipped"),
+		.numa_maps = profile_reading(profile, "recorder", "numa_maps", "skipped"),
+	};
+	fingerprint_explain(out, recorder, "the recorder did not store its own resource use");
+}
+
 static void describe_machine(const struct profile *profile, struct fingerprint *out)
 {
 	const char *unreported = profile->parts.count
@@ -93,18 +115,15 @@ static void describe_machine(const struct profile *profile, struct fingerprint *
 /* Containers of the same runtime and image are one entry, however many ranks use them. */
 static void describe_containers(const struct profile *profile, struct fingerprint *out)
 {
-	CLEANUP(map_clear)
-	struct map seen = {.key_size = sizeof(uint64_t), .item_size = sizeof(uint64_t)};
+	AUTO_TEXT_INDEX struct text_index seen = {0};
 
 	schema_start_list(&out->containers);
 	array_each (container, &profile->containers) {
 		AUTO_FREE char *name =
 			alloc_printf("%s %s", container->runtime, container->image ?: "");
-		uint64_t key = key_of_name(name);
 
-		if (map_find(&seen, &key))
+		if (text_index_add(&seen, name) < out->containers.count)
 			continue;
-		map_obtain(&seen, &key);
 
 		struct fingerprint_container *row =
 			schema_append(fingerprint_container, &out->containers);
@@ -136,7 +155,7 @@ static void describe_runtime(const struct profile *profile, struct fingerprint *
 {
 	struct fingerprint_runtime *runtime = &out->runtime;
 	struct cpu_time cpu = cpu_time_of(profile, true);
-	CLEANUP(map_clear) struct map programs = MAP_OF(struct program_time, key);
+	AUTO_TEXT_INDEX struct text_index programs = {0};
 
 	schema_start_list(&runtime->programs);
 	array_each (thread, &profile->threads) {
@@ -145,16 +164,12 @@ static void describe_runtime(const struct profile *profile, struct fingerprint *
 		if (!process->runtime)
 			continue;
 
-		struct program_time *program =
-			map_obtain(&programs, &(uint64_t){key_of_name(process->program)});
+		size_t row = text_index_add(&programs, process->program);
 
-		if (!program->row) {
+		if (row == runtime->programs.count)
 			array_push(&runtime->programs,
 				   {.name = alloc_string(process->program), .cpu_s = 0});
-			program->row = runtime->programs.count;
-		}
-		runtime->programs.items[program->row - 1].cpu_s +=
-			seconds(thread->counters[COUNTER_CPU_NS]);
+		runtime->programs.items[row].cpu_s += seconds(thread->counters[COUNTER_CPU_NS]);
 	}
 	runtime->cpu_s = schema_rounded(cpu.user_s + cpu.system_s);
 	runtime->startup_s = schema_rounded(startup_s(profile));
@@ -233,6 +248,7 @@ struct run_times describe_run(const struct profile *profile, const struct proces
 	out->program = program ? text_reversible(program) : NULL;
 	describe_command(profile, out);
 	describe_dropped(profile, out);
+	describe_recorder(profile, out);
 	describe_machine(profile, out);
 	describe_containers(profile, out);
 	describe_runtime(profile, out);

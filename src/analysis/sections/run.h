@@ -1,4 +1,4 @@
-/* What was run, on which machine, and in which containers. */
+/* What was run, on which machine and in which containers, and how it was recorded. */
 #pragma once
 
 #include "analysis/facts/process_class.h"

@@ -88,10 +88,11 @@ static bool is_brief(const struct attribution *attribution, const struct thread_
 {
 	int64_t samples = 0;
 
-	each_row_of(i, thread) samples +=
-		attribution->sample_s[i]
-			? MIN(attribution->profile->times.items[i].samples, BRIEF_SAMPLES)
-			: 0;
+	each_row_of (i, thread)
+		samples +=
+			attribution->sample_s[i]
+				? MIN(attribution->profile->times.items[i].samples, BRIEF_SAMPLES)
+				: 0;
 	return samples < BRIEF_SAMPLES;
 }
 

@@ -5,8 +5,7 @@
 
 #define PART_BIT(part) (1U << (part))
 
-/* A period is serial with fewer working cores than the first, and parallel with the second or more.
- */
+/* A period is serial up to the first number of working cores, and parallel from the second. */
 #define SERIAL_CORES 1.25
 #define PARALLEL_CORES 1.6
 

@@ -73,8 +73,7 @@ static void add_thread(struct job_budget *job, struct bin_progress *bins,
 {
 	const struct thread_time *thread = &attribution->threads[id];
 
-	each_row_of(row, thread)
-	{
+	each_row_of (row, thread) {
 		const struct profile_time *stored = &attribution->profile->times.items[row];
 		struct bin_progress *bin = &bins[stored->key.bin];
 
@@ -101,8 +100,7 @@ static void add_substitute(struct job_budget *job, struct bin_progress *bins,
 			   const struct attribution *attribution, const struct workers *workers,
 			   const struct memory_bound *memory, int64_t id)
 {
-	each_row_of(row, &attribution->threads[id])
-	{
+	each_row_of (row, &attribution->threads[id]) {
 		int bin = attribution->profile->times.items[row].key.bin;
 		struct row_time time = attributed_time(attribution, row);
 		double taken_s = fmin(time.seconds,
@@ -164,8 +162,7 @@ struct job_budget job_budget_sum(const struct attribution *attribution,
 		struct bin_budget *sums = &job.bins[bin];
 
 		sums->running_s = attribution->running_s[bin];
-		/* Samples can bring in time from other bins, so the scheduler's figure is the
-		 * limit. */
+		/* Samples can bring in time from other bins, so the running time is the cap. */
 		sums->working_s = fmin(sums->working_s, sums->running_s);
 		budget_add(&job.total, &sums->budget, 1);
 	}

@@ -20,8 +20,7 @@ struct sampled_page {
 
 struct reuse_model {
 	ARRAY(struct sampled_page) pages;
-	/* Too few pages recurred to confirm a larger distance, which rests on their spacing alone.
-	 */
+	/* A larger distance rests on the spacing alone, because too few pages recurred. */
 	double confirmed_distance;
 };
 

@@ -23,9 +23,7 @@ double segment_distance(const double *a, const double *b)
 	return sqrt(squares);
 }
 
-/*
- * Most neighbouring points are in one segment, so their typical difference measures the noise.
- */
+/* Most neighbouring points are in one segment, so their typical difference measures the noise. */
 static double penalty_of_cut(const struct segment_point *points, int count)
 {
 	AUTO_FREE double *steps = alloc_zeroed(count, sizeof(*steps));

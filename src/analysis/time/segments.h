@@ -1,6 +1,4 @@
-/*
- * Change-point detection: cuts a series of points into segments that are each nearly constant.
- */
+/* Change-point detection: cuts a series of points into segments that are each nearly constant. */
 #pragma once
 
 #define SEGMENT_DIMENSIONS 12

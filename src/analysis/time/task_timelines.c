@@ -55,8 +55,7 @@ static void add_thread(struct thread_group *group, const struct attribution *att
 	group->start_s = fmin(group->start_s, seconds(thread->start_ns));
 	group->end_s = fmax(group->end_s,
 			    thread->end_ns == STILL_RUNNING ? INFINITY : seconds(thread->end_ns));
-	each_row_of(row, &attribution->threads[thread->id])
-	{
+	each_row_of (row, &attribution->threads[thread->id]) {
 		const struct time_key *key = &attribution->profile->times.items[row].key;
 		enum part part = attributed_time(attribution, row).part;
 		/* A wait with an unknown cause is still no work. */

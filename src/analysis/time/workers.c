@@ -34,8 +34,7 @@ static double useful_s(const struct attribution *attribution, size_t row, bool i
 	/* The last thread to exit frees the process's memory, even if it slept until then. */
 	if (attribution->profile->times.items[row].key.call == CALL_EXIT)
 		return 0;
-	/* A GPU driver's own threads wait for the device all their lives, so only the main one
-	 * counts. */
+	/* A GPU driver's own threads always wait for the device, so only the main thread counts. */
 	if (time.is_wait)
 		return time.part == PART_GPU && is_main ? time.seconds : 0;
 	return time.part == PART_SYNCHRONIZATION ? 0 : time.seconds;
@@ -49,8 +48,7 @@ static struct thread_activity activity_of(const struct attribution *attribution,
 	bool is_main = is_main_thread(attribution->profile, thread);
 	struct thread_activity activity = {0};
 
-	each_row_of(row, time)
-	{
+	each_row_of (row, time) {
 		const struct time_key *key = &attribution->profile->times.items[row].key;
 
 		activity.useful_s += useful_s(attribution, row, is_main);
@@ -134,8 +132,7 @@ static void exclude_helper_waits(const struct attribution *attribution,
 	const struct profile *profile = attribution->profile;
 	double active_s[PROFILE_MAX_BINS] = {0};
 
-	each_row_of(row, &attribution->threads[thread->id])
-	{
+	each_row_of (row, &attribution->threads[thread->id]) {
 		const struct profile_time *time = &profile->times.items[row];
 
 		if (time->key.state == TIME_RUNNING ||
@@ -144,8 +141,7 @@ static void exclude_helper_waits(const struct attribution *attribution,
 				seconds(time->ns) *
 				(part_of_time(attribution->stacks, &time->key) != PART_COUNT);
 	}
-	each_row_of(row, &attribution->threads[thread->id])
-	{
+	each_row_of (row, &attribution->threads[thread->id]) {
 		const struct time_key *key = &profile->times.items[row].key;
 		const struct stack_class *stack = &attribution->stacks->by_id[key->stack];
 		struct lifetimes watched =

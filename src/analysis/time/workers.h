@@ -9,8 +9,7 @@
 
 struct workers {
 	bool *is_excluded; /* by row of the profile's `times`: it is a wait that does not count */
-	/* All threads of the budget. While no worker runs, the first of these represents the job.
-	 */
+	/* The budget's threads. While no worker runs, the first of them represents the job. */
 	ARRAY(int64_t) substitutes;
 };
 

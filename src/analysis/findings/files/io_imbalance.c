@@ -23,9 +23,7 @@ struct io_peer {
 	struct span life;
 };
 
-/*
- * The first pass adds every process that moved data, with the time that no other fix would save.
- */
+/* The first pass adds every process that moved data, with the time that no other fix would save. */
 static void note_transfers(struct io_cost *cost, struct file_access *access)
 {
 	const struct usage *usage = &access->usage;

@@ -54,8 +54,7 @@ enum overlap access_patterns_overlap(struct access_pattern a, struct access_patt
 	if (a.range.from == b.range.from || a.range.to == b.range.to || touches_ends(a, b) ||
 	    touches_ends(b, a))
 		return OVERLAP_CERTAIN;
-	/* With equal steps, every block overlaps as the first does. A single block has only its
-	 * ends. */
+	/* With equal steps, or with a single block, the ends have settled the question. */
 	if (a.step && b.step && (a.step == b.step || a.size == a.step || b.size == b.step))
 		return OVERLAP_NONE;
 	return OVERLAP_POSSIBLE;

@@ -2,9 +2,7 @@
 
 #include "analysis/findings/files/rule.h"
 
-/*
- * Each side is compared with at most this many that started after it, so the work stays linear.
- */
+/* Each side is compared with at most this many that started after it, so the work stays linear. */
 #define MOST_COMPARED 256
 
 /* The reads or the writes of one access. */

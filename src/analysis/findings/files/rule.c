@@ -2,9 +2,7 @@
 
 #include "model/file_systems.h"
 
-/*
- * A finding that would save less than this share of the run is dropped, however many its calls.
- */
+/* A finding that would save less than this share of the run is dropped, however many its calls. */
 #define LEAST_SHARE 0.001
 
 /* The more specific cause comes first, and gets the calls that both rules would claim. */

@@ -4,7 +4,7 @@
 
 #define FIRST_PAGE 0x7f000000
 
-static int compare_distancees(const void *a, const void *b)
+static int compare_distances(const void *a, const void *b)
 {
 	return ORDER(((const struct sampled_page *)a)->distance,
 		     ((const struct sampled_page *)b)->distance);
@@ -17,7 +17,7 @@ static double typical_distance(uint64_t pages, uint64_t stride, int samples, str
 	for (int i = 0; i < samples; i++)
 		reuse_add(&model, FIRST_PAGE + random_below(seed, pages) * stride);
 	reuse_estimate(&model);
-	array_sort(&model.pages, compare_distancees);
+	array_sort(&model.pages, compare_distances);
 	return model.pages.items[model.pages.count / 2].distance;
 }
 
