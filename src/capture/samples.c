@@ -113,6 +113,8 @@ static bool analyse(struct samples *samples, const struct stack_record *record,
 	memcpy(address_sample.pages, seen.pages, sizeof(address_sample.pages));
 	if (seen.work != WORK_UNSEEN && seen.work != WORK_SPIN)
 		keep_address_sample(samples, &address_sample);
+	if (!stacks_is_in_fixed_code(samples->stacks, key->stack))
+		return false;
 	for (int i = 0; i < INSPECTED_SETS && seen.instruction_sets[i]; i++) {
 		if (words_find(&process->instruction_sets, seen.instruction_sets[i]))
 			continue;

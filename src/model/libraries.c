@@ -38,6 +38,18 @@ static const struct role_patterns object_patterns[] = {
 				"ld-*.so*", "\\[vdso]", "libgcc_s[.-]*", "libstdc++[.-]*")},
 };
 
+/*
+ * Code without a role that has a version for each processor, and picks one at run time. A JIT
+ * compiler likewise generates its code for the processor that it runs on.
+ */
+static const char *const *const dispatching_patterns = NAME_LIST(
+	"libm[.-]*", "libmvec[.-]*", "libimf[.-]*", "libsvml[.-]*", "libintlc[.-]*", "libamdlibm*",
+	"libgfortran[.-]*", "*openblas*", "libblas.so*", "libblis*", "libmkl_*", "libarmpl*",
+	"libfftw3*", "libdnnl[.-]*", "libtorch_cpu*", "_multiarray_umath*", "libgmp[.-]*",
+	"libcrypto[.-]*", "libgnutls[.-]*", "libnettle[.-]*", "libgcrypt[.-]*", "libzstd[.-]*",
+	"liblzma[.-]*", "libdeflate[.-]*", "libz-ng[.-]*", "libisal[.-]*", "libjpeg[.-]*",
+	"\\[generated code]");
+
 /* For code that is linked in statically, and to tell the calls of one library apart. */
 static const struct role_patterns symbol_prefixes[] = {
 	{ROLE_MPI_SETUP, NAME_LIST("MPI_Init", "PMPI_Init", "MPI_Finalize", "PMPI_Finalize",
@@ -68,6 +80,14 @@ static const char *const role_names[ROLE_COUNT] = {
 	[ROLE_MPI_SETUP] = "mpi-setup",
 };
 
+static bool matches_any(const char *name, const char *const patterns[])
+{
+	for (; *patterns; patterns++)
+		if (!fnmatch(*patterns, name, 0))
+			return true;
+	return false;
+}
+
 enum role libraries_object_role(const struct libraries *libraries, const char *path)
 {
 	const char *name = basename(path);
@@ -76,10 +96,15 @@ enum role libraries_object_role(const struct libraries *libraries, const char *p
 		if (!fnmatch(rule->pattern, strchr(rule->pattern, '/') ? path : name, 0))
 			return rule->role;
 	for (size_t i = 0; i < COUNT_OF(object_patterns); i++)
-		for (const char *const *pattern = object_patterns[i].list; *pattern; pattern++)
-			if (!fnmatch(*pattern, name, 0))
-				return object_patterns[i].role;
+		if (matches_any(name, object_patterns[i].list))
+			return object_patterns[i].role;
 	return ROLE_APPLICATION;
+}
+
+bool libraries_adapts_to_cpu(const struct libraries *libraries, const char *path)
+{
+	return libraries_object_role(libraries, path) != ROLE_APPLICATION ||
+	       matches_any(basename(path), dispatching_patterns);
 }
 
 enum role libraries_symbol_role(const char *symbol)

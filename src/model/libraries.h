@@ -33,5 +33,10 @@ bool libraries_parse(struct libraries *libraries, const char *text, const char *
 void libraries_free(struct libraries *libraries);
 
 enum role libraries_object_role(const struct libraries *libraries, const char *path);
+/*
+ * Whether the object picks its instructions at run time, or is one that each machine installs for
+ * itself, as MPI is. The instructions seen in it then say nothing about where the job can run.
+ */
+bool libraries_adapts_to_cpu(const struct libraries *libraries, const char *path);
 /* Returns ROLE_APPLICATION for a function that is not recognised. */
 enum role libraries_symbol_role(const char *symbol);

@@ -124,6 +124,15 @@ def test_vector_width(record, work, bits):
     assert ("avx512f" in cpu["instruction_sets"]) == (bits == "512")
 
 
+def test_instructions_that_the_c_library_picked_are_not_needed(record):
+    """Debian builds Python for any x86-64, and memchr takes the widest vectors that it finds."""
+    script = "data = bytes(1 << 16)\nfor _ in range(500_000): data.find(1)"
+    cpu = record("/usr/bin/python3", "-c", script).fingerprint["cpu"]
+
+    assert sum(row["vector_s"] or 0 for row in cpu["objects"] if "/libc.so" in row["path"]) > 0
+    assert not [name for name in cpu["instruction_sets"] if name.startswith("avx")]
+
+
 def test_phases_follow_the_job(record, work):
     job = record("sh", "-c", f"sleep 0.4; exec {work} repeat:3 compute:0.8 write:data:0.3")
     phases = job.fingerprint["phases"]

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "base/text_index.h"
 
 #define KERNEL_OBJECT "[kernel]"
 #define UNKNOWN_OBJECT "[unknown]"
@@ -149,19 +150,21 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void list_instruction_sets(const struct profile *profile, text_list *list)
+/* Another machine has its own launcher and container runtime, so theirs do not count. */
+static void list_instruction_sets(const struct profile *profile,
+				  const struct process_class *processes, text_list *list)
 {
-	ARRAY(const char *) names = {0};
+	AUTO_TEXT_INDEX struct text_index listed = {0};
 
-	array_each (process, &profile->processes)
-		words_each (name, &process->instruction_sets)
-			array_push(&names, {name});
-	array_sort(&names, compare_names);
 	schema_start_list(list);
-	array_each (name, &names)
-		if (name == names.items || strcmp(name[-1], name[0]) != 0)
-			text_list_add(list, *name);
-	array_free(&names);
+	array_each (process, &profile->processes) {
+		if (process->runtime || processes[process->id].is_launcher)
+			continue;
+		words_each (name, &process->instruction_sets)
+			if (text_index_add(&listed, name) == list->count)
+				text_list_add(list, name);
+	}
+	array_sort(list, compare_names);
 }
 
 static int compare_cpu(const void *a, const void *b)
@@ -262,7 +265,7 @@ double describe_cpu(const struct attribution *attribution, const struct process_
 	if (!attribution->absence) {
 		describe_instruction_mix(attribution, processes, out);
 		describe_overhead(attribution, out);
-		list_instruction_sets(attribution->profile, &out->cpu.instruction_sets);
+		list_instruction_sets(attribution->profile, processes, &out->cpu.instruction_sets);
 		list_objects(attribution, &out->cpu.objects);
 	}
 	schema_normalize(fingerprint_cpu_schema(), &out->cpu);

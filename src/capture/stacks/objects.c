@@ -102,6 +102,7 @@ struct code_object *objects_obtain(struct objects *objects, const struct mapping
 	object = map_obtain(&objects->by_key, &key);
 	object->id = objects->by_key.count;
 	object->role = libraries_object_role(objects->libraries, mapping->path);
+	object->adapts_to_cpu = libraries_adapts_to_cpu(objects->libraries, mapping->path);
 	if (!strcmp(mapping->path, "[vdso]")) {
 		object->build = obtain_build(objects, object, 0);
 		object->build->binary = binary_of_vdso();

@@ -13,6 +13,7 @@ struct code_object {
 	} key;
 	int64_t id;
 	enum role role;
+	bool adapts_to_cpu;
 	struct build *build; /* NULL until the file has been read */
 	int failures;	     /* to read it */
 };

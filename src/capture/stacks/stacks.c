@@ -44,6 +44,7 @@ struct stacks {
 	struct mapping_finder finder;
 	struct objects objects;
 	struct map known;
+	ARRAY(bool) has_fixed_code; /* by id, from 1 */
 	struct cached_rule rules[CACHED_RULES];
 };
 
@@ -79,6 +80,7 @@ void stacks_free(struct stacks *stacks)
 		return;
 	objects_free(&stacks->objects);
 	map_clear(&stacks->known);
+	array_free(&stacks->has_fixed_code);
 	free(stacks);
 }
 
@@ -214,10 +216,16 @@ int32_t stacks_identify(struct stacks *stacks, struct mappings *mappings,
 	if (stack->id)
 		return stack->id;
 	stack->id = stacks->known.count;
+	array_push(&stacks->has_fixed_code, {!chain.links[0].object->adapts_to_cpu});
 	for (int depth = 0; depth < length; depth++)
 		profile_put_frame(stacks->writer,
 				  &(struct profile_frame){stack->id, chain.links[depth].object->id,
 							  (char *)chain.links[depth].symbol},
 				  depth);
 	return stack->id;
+}
+
+bool stacks_is_in_fixed_code(const struct stacks *stacks, int32_t id)
+{
+	return id > 0 && stacks->has_fixed_code.items[id - 1];
 }

@@ -26,4 +26,6 @@ void stacks_limit_tables(struct stacks *stacks, size_t bytes);
  */
 int32_t stacks_identify(struct stacks *stacks, struct mappings *mappings,
 			const struct stack_record *record);
+/* Whether the innermost frame is known, and would run the same instructions on any processor. */
+bool stacks_is_in_fixed_code(const struct stacks *stacks, int32_t id);
 void stacks_free(struct stacks *stacks);

@@ -30,6 +30,23 @@ TEST(libraries_are_known_by_their_file_names)
 		assert_int_equal(libraries_object_role(&built_in, cases[i].path), cases[i].role);
 }
 
+TEST(libraries_that_pick_their_instructions_are_known)
+{
+	static const char *const adapting[] = {
+		"/lib64/libc.so.6",
+		"/lib64/libm.so.6",
+		"/usr/lib/openmpi3/mca_op_avx.so",
+		"/usr/lib/libopenblasp-r0.3.21.so",
+		"numpy.libs/libscipy_openblas64_-ff651d7f.so",
+		"[generated code]",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(adapting); i++)
+		assert_true(libraries_adapts_to_cpu(&built_in, adapting[i]));
+	assert_false(libraries_adapts_to_cpu(&built_in, "/usr/lib/liblammps.so.0"));
+	assert_false(libraries_adapts_to_cpu(&built_in, "/opt/openblas/bin/solver"));
+}
+
 TEST(functions_are_known_by_their_prefixes)
 {
 	assert_int_equal(libraries_symbol_role("PMPI_Allreduce"), ROLE_MPI);
@@ -74,6 +91,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(libraries_are_known_by_their_file_names),
+		cmocka_unit_test(libraries_that_pick_their_instructions_are_known),
 		cmocka_unit_test(functions_are_known_by_their_prefixes),
 		cmocka_unit_test(a_site_file_reads_alike_however_it_was_saved),
 		cmocka_unit_test(a_mistake_is_named_with_its_line),
