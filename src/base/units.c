@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "base/alloc.h"
 
@@ -43,6 +44,14 @@ const char *units_share(char text[UNITS_TEXT_BYTES], double share)
 		snprintf(text, UNITS_TEXT_BYTES, "<1%%");
 	else
 		snprintf(text, UNITS_TEXT_BYTES, "%.0f%%", share * 100);
+	return text;
+}
+
+const char *units_utc(char text[UNITS_TEXT_BYTES], double unix_s)
+{
+	time_t moment = fmin(fmax(unix_s, 0), 0x1p40);
+
+	strftime(text, UNITS_TEXT_BYTES, "%FT%TZ", gmtime_r(&moment, &(struct tm){0}));
 	return text;
 }
 

@@ -19,11 +19,14 @@ enum unit {
 #define BYTES_TEXT(bytes) units_bytes((char[UNITS_TEXT_BYTES]){0}, bytes)
 #define SECONDS_TEXT(seconds) units_seconds((char[UNITS_TEXT_BYTES]){0}, seconds)
 #define SHARE_TEXT(share) units_share((char[UNITS_TEXT_BYTES]){0}, share)
+#define UTC_TEXT(unix_s) units_utc((char[UNITS_TEXT_BYTES]){0}, unix_s)
 #define UNIT_TEXT_OF(unit, value) unit_show((char[UNITS_TEXT_BYTES]){0}, unit, value)
 #define PLURAL(count) ((count) == 1 ? "" : "s")
 
 const char *units_bytes(char text[UNITS_TEXT_BYTES], double bytes);
 const char *units_seconds(char text[UNITS_TEXT_BYTES], double seconds);
 const char *units_share(char text[UNITS_TEXT_BYTES], double share);
+/* As in 2025-01-31T12:00:00Z. */
+const char *units_utc(char text[UNITS_TEXT_BYTES], double unix_s);
 /* NAN is "-". */
 const char *unit_show(char *text, enum unit unit, double value);

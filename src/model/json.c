@@ -1,7 +1,6 @@
 #include "model/json.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/text.h"
 
@@ -71,13 +70,4 @@ json_t *json_name(const char *bytes)
 	AUTO_FREE char *text = bytes ? text_reversible(bytes) : NULL;
 
 	return json_text(text);
-}
-
-json_t *json_moment(double unix_s)
-{
-	char text[40];
-	time_t moment = fmin(fmax(unix_s, 0), 0x1p40);
-
-	strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&moment, &(struct tm){0}));
-	return json_string(text);
 }

@@ -43,4 +43,3 @@ json_t *json_share(double value); /* held to between 0 and 1 */
 json_t *json_count(double value);
 json_t *json_text(const char *bytes);
 json_t *json_name(const char *bytes); /* no two come out the same */
-json_t *json_moment(double unix_s);   /* in UTC, as ISO 8601 has it */

@@ -128,10 +128,9 @@ void view_print_load(const job_run_groups *jobs, const struct view_options *opti
 static void fill_congestion(struct table_row *row, size_t index, const void *rows)
 {
 	const struct congestion_row *period = (const struct congestion_row *)rows + index;
-	AUTO_JSON json_t *start = json_moment(period->start_s);
 
 	table_text(row, period->file_system);
-	table_text(row, json_string_value(start));
+	table_text(row, UTC_TEXT(period->start_s));
 	table_number(row, period->length_s);
 	table_number(row, period->jobs);
 	table_number(row, period->all_time_s);

@@ -189,19 +189,17 @@ static double churn_files(void *context, size_t scale)
 
 /* The order matters: reads need written data, and fsync must find no other dirty pages. */
 static const struct {
-	size_t offset;
+	enum storage_supply supply;
 	timed_operation *pass;
 	size_t most_scale;
 	enum rate_statistic statistic;
 } benchmarks[] = {
-	{offsetof(struct target_storage, sync_s), append_and_sync, 16, RATE_MEAN},
-	{offsetof(struct target_storage, metadata_calls_per_s), churn_files, MOST_FILES,
-	 RATE_UPPER_QUARTILE},
-	{offsetof(struct target_storage, cached_write_bytes_per_s), write_cached, MOST_UNITS,
-	 RATE_UPPER_QUARTILE},
-	{offsetof(struct target_storage, write_bytes_per_s), write_large, MOST_UNITS, RATE_MEAN},
-	{offsetof(struct target_storage, read_bytes_per_s), read_large, MOST_UNITS, RATE_MEAN},
-	{offsetof(struct target_storage, small_requests_per_s), read_small, 16, RATE_MEAN},
+	{STORAGE_SYNC, append_and_sync, 16, RATE_MEAN},
+	{STORAGE_METADATA, churn_files, MOST_FILES, RATE_UPPER_QUARTILE},
+	{STORAGE_CACHED_WRITE, write_cached, MOST_UNITS, RATE_UPPER_QUARTILE},
+	{STORAGE_WRITE, write_large, MOST_UNITS, RATE_MEAN},
+	{STORAGE_READ, read_large, MOST_UNITS, RATE_MEAN},
+	{STORAGE_SMALL_REQUESTS, read_small, 16, RATE_MEAN},
 };
 
 /* A second folder on the same mount may be striped differently, so it gets its own row. */
@@ -271,7 +269,7 @@ void storage_survey(struct target *target, const char *folder, double until_s)
 	const char *skip_reason = prepare(&bench);
 
 	for (size_t i = 0; i < COUNT_OF(benchmarks); i++) {
-		double *figure = (double *)((char *)row + benchmarks[i].offset);
+		double *figure = storage_supply(row, benchmarks[i].supply);
 		CLEANUP(readings_free) struct readings readings = {0};
 		size_t left = COUNT_OF(benchmarks) - i;
 		double now_s = survey_now_s(), share_s = (until_s - now_s) / (double)left;

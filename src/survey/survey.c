@@ -129,11 +129,10 @@ static void survey_power(struct survey_progress *survey, struct rapl *rapl,
 static void store_conditions(const struct survey_progress *survey, const struct machine *machine,
 			     double interference)
 {
-	AUTO_JSON json_t *now = json_moment(time(NULL));
 	bool has_quota = survey->target->quota_cores < machine->allocated_cores;
 
 	text_set(&survey->target->survey.host, machine->host_name);
-	text_set(&survey->target->survey.ended_at, json_string_value(now));
+	text_set(&survey->target->survey.ended_at, UTC_TEXT(time(NULL)));
 	survey->target->survey.wall_s = survey_now_s() - survey->start_s;
 	if (interference > NOTABLE_INTERFERENCE && !has_quota)
 		log_warning("other processes used the cores for %s of the time; repeat the survey "

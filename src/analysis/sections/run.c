@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/text_index.h"
+#include "base/units.h"
 
 #define NOT_TRACED "the job was not recorded with --trace"
 #define WRAPPERS NAME_LIST("env", "timeout", "nice", "nohup", "taskset", "numactl", "time")
@@ -20,13 +21,12 @@ static void describe_command(const struct profile *profile, struct fingerprint *
 {
 	const struct words *command = profile_words(profile, "command");
 	double command_ns = profile_number(profile, "command_ns");
-	AUTO_JSON json_t *started = json_moment(profile_number(profile, "started_at"));
 
 	schema_start_list(&out->command);
 	if (command)
 		words_each (word, command)
 			text_list_add(&out->command, word);
-	text_set(&out->started_at, json_string_value(started));
+	text_set(&out->started_at, UTC_TEXT(profile_number(profile, "started_at")));
 	out->wall_s = schema_rounded(seconds(command_ns >= 0 ? command_ns : profile->wall_ns));
 	out->redacted = flag_of(false);
 	out->exit_code = profile_number(profile, "exit_code");
