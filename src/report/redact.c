@@ -14,43 +14,62 @@ char *redact_alias(struct redactor *redactor, enum alias_kind kind, const char *
 		[ALIAS_FILE] = "file", [ALIAS_MOUNT] = "mount",	    [ALIAS_NODE] = "node",
 		[ALIAS_PEER] = "peer", [ALIAS_PROGRAM] = "program",
 	};
-	json_t *numbers = redactor->numbers[kind];
 
-	if (!json_object_get(numbers, name))
-		json_object_set_new_nocheck(numbers, name,
-					    json_integer(json_object_size(numbers) + 1));
-	return alloc_printf("%s %lld", kinds[kind],
-			    json_integer_value(json_object_get(numbers, name)));
+	return alloc_printf("%s %zu", kinds[kind],
+			    text_index_add(&redactor->names[kind], name) + 1);
 }
 
 char *redact_program(struct redactor *redactor, const char *name)
 {
-	return json_object_get(redactor->executables, name)
+	return text_index_has(&redactor->executables, name)
 		       ? alloc_string(name)
 		       : redact_alias(redactor, ALIAS_PROGRAM, name);
 }
 
-static bool starts_path(const char *text, const char *at)
+static bool starts_word(const char *text, const char *at)
 {
-	return *at == '/' && (at == text || !isalnum((unsigned char)at[-1]));
+	return at == text || !isalnum((unsigned char)at[-1]);
+}
+
+/* Messages put quotes around users' names and paths, which may be relative. */
+static bool starts_private_text(const char *text, const char *at)
+{
+	if (at > text && at[-1] == '\'' && starts_word(text, at - 1))
+		return true;
+	if (*at != '/' || !starts_word(text, at))
+		return false;
+
+	AUTO_FREE char *path = alloc_copy(at, strcspn(at, " ,.:;)"));
+
+	return !text_is_in(path, PUBLIC_PATHS);
 }
 
 /* A path may have spaces, so everything after its start goes too. A newline starts a command. */
-static char *redact_prose(const char *text)
+static char *cut_private_text(const char *text)
 {
 	const char *at = text;
 
-	for (; *at && *at != '\n'; at++) {
-		AUTO_FREE char *word =
-			starts_path(text, at) ? alloc_copy(at, strcspn(at, " ,.:;)")) : NULL;
-
-		if (word && !text_is_in(word, PUBLIC_PATHS))
-			break;
-	}
+	while (*at && *at != '\n' && !starts_private_text(text, at))
+		at++;
 	return alloc_printf("%.*s%s", (int)(at - text), text,
 			    !*at	  ? ""
 			    : *at == '\n' ? " [...]"
 					  : "[...]");
+}
+
+/* In a merged profile, a reason that holds for only some nodes starts with "on NODE, ". */
+static char *redact_prose(struct redactor *redactor, const char *text)
+{
+	const char *comma = text_starts_with(text, "on ") ? strstr(text, ", ") : NULL;
+
+	if (!comma)
+		return cut_private_text(text);
+
+	AUTO_FREE char *node = alloc_copy(text + strlen("on "), comma - text - strlen("on "));
+	AUTO_FREE char *alias = redact_alias(redactor, ALIAS_NODE, node);
+	AUTO_FREE char *rest = redact_prose(redactor, comma + strlen(", "));
+
+	return alloc_printf("on %s, %s", alias, rest);
 }
 
 /* Takes over the new text. */
@@ -67,7 +86,7 @@ static char *redacted(struct redactor *redactor, enum redaction rule, const char
 	case REDACT_CUSTOM: /* redact_fingerprint has dealt with these */
 		return alloc_string(text);
 	case REDACT_PROSE:
-		return redact_prose(text);
+		return redact_prose(redactor, text);
 	case REDACT_FILE_NAME:
 		return alloc_string(basename(text));
 	case REDACT_PROGRAM:
@@ -143,16 +162,13 @@ static void redact_endpoint(struct redactor *redactor, struct fingerprint_endpoi
 static void add_executable(struct redactor *redactor, const char *path)
 {
 	if (path)
-		json_object_set_new(redactor->executables, basename(path), json_true());
+		text_index_add(&redactor->executables, basename(path));
 }
 
 void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerprint)
 {
 	text_list *command = &fingerprint->command;
 
-	redactor->executables = json_object();
-	for (int kind = 0; kind < ALIAS_KIND_COUNT; kind++)
-		redactor->numbers[kind] = json_object();
 	array_each (program, &fingerprint->runtime.programs)
 		add_executable(redactor, program->name);
 	array_each (object, &fingerprint->cpu.objects)
@@ -179,7 +195,7 @@ static void redact_predictions(struct prediction_list *predictions)
 	array_each (prediction, predictions) {
 		replace(&prediction->storage, NULL);
 		if (prediction->ruled_out)
-			replace(&prediction->ruled_out, redact_prose(prediction->ruled_out));
+			replace(&prediction->ruled_out, cut_private_text(prediction->ruled_out));
 	}
 }
 
@@ -192,6 +208,6 @@ void redact_placement(struct target_ranking *placement)
 void redactor_free(struct redactor *redactor)
 {
 	for (int kind = 0; kind < ALIAS_KIND_COUNT; kind++)
-		json_decref(redactor->numbers[kind]);
-	json_decref(redactor->executables);
+		text_index_free(&redactor->names[kind]);
+	text_index_free(&redactor->executables);
 }

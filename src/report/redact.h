@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/text_index.h"
 #include "model/fingerprint.h"
 #include "plan/results.h"
 
@@ -16,16 +17,16 @@ enum alias_kind {
 	ALIAS_KIND_COUNT,
 };
 
-/* The JSON objects serve as hash tables. */
+/* All zeroes is an unused one. */
 struct redactor {
-	json_t *numbers[ALIAS_KIND_COUNT]; /* from each real name to the number in its alias */
-	json_t *executables;		   /* the names of programs that are kept */
+	struct text_index
+		names[ALIAS_KIND_COUNT]; /* the real names, numbered as in their aliases */
+	struct text_index executables;	 /* the names of programs that are kept */
 };
 
 /* Changes the fingerprint in place. The redactor then gives other texts the same aliases. */
 void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerprint);
-/* Returns an alias such as "file 3". Names are numbered in the order in which they are first seen.
- */
+/* Returns an alias such as "file 3". Names are numbered in order of first appearance. */
 char *redact_alias(struct redactor *redactor, enum alias_kind kind, const char *name);
 /* Keeps an executable's name. A script's name was an argument, so it gets an alias. */
 char *redact_program(struct redactor *redactor, const char *name);

@@ -58,6 +58,17 @@ def test_a_missing_node_is_named_unless_names_are_left_out(nodes):
     assert "n1" not in redacted and "n2" not in redacted
 
 
+@pytest.mark.parametrize("form", ["text", "json", "html"])
+def test_a_reason_that_names_a_node_is_redacted(nodes, form):
+    with closing(sqlite3.connect(nodes / "n2.whorl")) as profile, profile:
+        profile.execute("INSERT OR REPLACE INTO absences VALUES ('calls', 'the hook failed')")
+    report = [WHORL, "report", nodes, f"--format={form}"]
+
+    assert "on n2, the hook failed" in read_fingerprint(nodes)["unavailable"].values()
+    assert "on n2" not in run([*report, "--redact"])
+    assert form == "text" or "on node 2, the hook failed" in run([*report, "--redact"])
+
+
 def test_a_copy_of_a_profile_counts_once(nodes):
     cpu = read_fingerprint(nodes)["cpu"]
     shutil.copy(nodes / "n2.whorl", nodes / "copy.whorl")

@@ -190,7 +190,11 @@ def test_redaction_covers_imports_and_older_fingerprints():
         "links": {
             "top": [{"from": {"name": "secret.py"}, "to": {"name": "secret", "is_outside": True}}]
         },
-        "unavailable": {"energy": "cannot read '/home/a secret/x'"},
+        "unavailable": {
+            "energy": "cannot read '/home/a secret/x'",
+            "io": "cannot reach the daemon at 'secret/socket'",
+            "mpi": "on secret1, on secret2, the hook failed",
+        },
     }
     command = [WHORL, "report", "-", "--redact", "--format=json"]
     result = subprocess.run(command, input=json.dumps(fingerprint), capture_output=True, text=True)
