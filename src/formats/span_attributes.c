@@ -3,7 +3,14 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/schema/path.h"
 #include "model/schema/writer.h"
+
+/* The keys and sections of the fingerprint that the job's span has. */
+#define JOB_KEYS                                                                                   \
+	NAME_LIST("bound", "budget", "wall_s", "complete", "mode", "level", "signal", "io",        \
+		  "cpu.user_s", "cpu.system_s", "cpu.cores_busy", "memory.peak_bytes", "mpi",      \
+		  "dropped", "job", "network.sent_bytes", "network.received_bytes")
 
 static const struct {
 	const char *key, *fact;
@@ -33,31 +40,12 @@ static void flatten(json_t *flat, const char *prefix, const char *name, json_t *
 
 static void add_totals(json_t *flat, const struct fingerprint *fingerprint)
 {
-	enum part bound = fingerprint->bound;
-	struct flag complete = fingerprint->complete;
+	for (const char *const *key = JOB_KEYS; *key; key++) {
+		struct schema_place place = schema_find(fingerprint_schema(), *key);
 
-	flatten(flat, "whorl", "bound", json_text(bound < PART_COUNT ? part_names[bound] : NULL));
-	for (int part = 0; part < PART_COUNT; part++)
-		flatten(flat, "whorl.budget", part_names[part],
-			json_share(fingerprint->budget[part]));
-	flatten(flat, "whorl", "wall_s", json_figure(fingerprint->wall_s));
-	flatten(flat, "whorl", "complete",
-		complete.is_known ? json_boolean(complete.is_true) : json_null());
-	flatten(flat, "whorl", "mode", json_text(fingerprint->mode));
-	flatten(flat, "whorl", "level", json_text(fingerprint->level));
-	flatten(flat, "whorl", "signal", json_text(fingerprint->signal));
-	flatten(flat, "whorl", "io", schema_to_json(fingerprint_io_schema(), &fingerprint->io));
-	flatten(flat, "whorl", "cpu.user_s", json_figure(fingerprint->cpu.user_s));
-	flatten(flat, "whorl", "cpu.system_s", json_figure(fingerprint->cpu.system_s));
-	flatten(flat, "whorl", "cpu.cores_busy", json_figure(fingerprint->cpu.cores_busy));
-	flatten(flat, "whorl", "memory.peak_bytes", json_count(fingerprint->memory.peak_bytes));
-	flatten(flat, "whorl", "mpi", schema_to_json(fingerprint_mpi_schema(), &fingerprint->mpi));
-	flatten(flat, "whorl", "dropped",
-		schema_to_json(fingerprint_dropped_schema(), &fingerprint->dropped));
-	flatten(flat, "whorl", "job", schema_to_json(fingerprint_job_schema(), &fingerprint->job));
-	flatten(flat, "whorl", "network.sent_bytes", json_count(fingerprint->network.sent_bytes));
-	flatten(flat, "whorl", "network.received_bytes",
-		json_count(fingerprint->network.received_bytes));
+		flatten(flat, "whorl", *key,
+			schema_member_to_json(place.key, (const char *)fingerprint + place.offset));
+	}
 }
 
 static void add_findings(json_t *flat, const struct fingerprint *fingerprint)
@@ -71,8 +59,7 @@ static void add_findings(json_t *flat, const struct fingerprint *fingerprint)
 		json_array_append_new(findings, json_text(finding->id));
 	json_object_set_new(flat, "whorl.gaps", gaps);
 	json_object_set_new(flat, "whorl.findings", findings);
-	/* The first also goes under a fixed name, because a query cannot select keys by a pattern.
-	 */
+	/* A query cannot select keys by a pattern, so the first also gets a fixed name. */
 	if (fingerprint->findings.count)
 		flatten(flat, "whorl", "top_finding",
 			schema_to_json(schema, fingerprint->findings.items));
