@@ -1,7 +1,6 @@
 #include <string.h>
 
 #include "analysis/analysis.h"
-#include "base/quantity.h"
 #include "cli/command.h"
 #include "report/runs.h"
 #include "report/views.h"

@@ -5,7 +5,6 @@
 #include "plan/target_advice.h"
 #include "report/efficiency.h"
 #include "report/html/html.h"
-#include "report/plans.h"
 #include "report/text.h"
 
 struct report_request {

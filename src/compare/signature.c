@@ -78,8 +78,7 @@ static double spread_share(double share)
 	       (sqrt(1 + SHARE_OFFSET) - sqrt(SHARE_OFFSET));
 }
 
-/* Run-queue wait and container start-up depend on the node and not the job, so they are left out.
- */
+/* Run-queue wait and container start-up are left out, because they depend on the node. */
 static double value_of(const struct fingerprint *fingerprint, const struct signature_axis *axis)
 {
 	double sum = sum_of(fingerprint, axis);

@@ -1,5 +1,4 @@
-/* A run's totals under the daemon's names, for a Pushgateway or node_exporter's textfile collector.
- */
+/* A run's totals under the daemon's metric names, for a Pushgateway or node_exporter. */
 #include "formats/exporter.h"
 #include "formats/metrics.h"
 

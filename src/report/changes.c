@@ -50,10 +50,10 @@ char *changes_verdict(const struct variant_comparison *comparison)
 /* The least widths keep the two tables of a comparison in line with each other. */
 static const struct table_column change_columns[] = {
 	{.heading = "", .min_width = 20},
-	{.heading = "", .align = ALIGN_RIGHT, .min_width = 11},
+	{.heading = "", .is_right = true, .min_width = 11},
 	{.heading = ""},
-	{.heading = "", .align = ALIGN_RIGHT, .min_width = 11},
-	{.heading = "", .align = ALIGN_RIGHT, .min_width = 12},
+	{.heading = "", .is_right = true, .min_width = 11},
+	{.heading = "", .is_right = true, .min_width = 12},
 	{.heading = ""},
 };
 

@@ -46,24 +46,21 @@ __attribute__((format(printf, 3, 4))) static void add_if(struct clauses *line, b
 
 static void cpu_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	double cpus = fingerprint->allocation.cpus, busy = fingerprint->cpu.cores_busy;
+	const struct fingerprint_cpu *cpu = &fingerprint->cpu;
+	double cpus = fingerprint->allocation.cpus, busy = cpu->cores_busy;
+	double ipc = fingerprint->counters.instructions / fingerprint->counters.cycles;
 
 	add_if(line, busy + cpus >= 0, "%.1f of %.0f busy", busy, cpus);
 	add_if(line, busy >= 0 && isnan(cpus), "%.1f busy", busy);
 	add_if(line, fingerprint->allocation.quota_cores < cpus, "cgroup quota %.3g",
 	       fingerprint->allocation.quota_cores);
-	add_if(line, isnan(fingerprint->cpu.user_s) && fingerprint->cpu.total_s >= 0,
-	       "%s of CPU time", SECONDS_TEXT(fingerprint->cpu.total_s));
-	add_if(line, fingerprint->cpu.user_s >= 0, "%s user",
-	       SECONDS_TEXT(fingerprint->cpu.user_s));
-	add_if(line, fingerprint->cpu.system_s >= 0, "%s system",
-	       SECONDS_TEXT(fingerprint->cpu.system_s));
-	add_if(line,
-	       fingerprint->cpu.recorder_queued_s >=
-		       NOTABLE_QUEUEING * fmax(fingerprint->budget_s, 1),
-	       "%s waiting for whorl", SECONDS_TEXT(fingerprint->cpu.recorder_queued_s));
-	add_if(line, fingerprint->counters.instructions / fingerprint->counters.cycles > 0,
-	       "IPC %.2f", fingerprint->counters.instructions / fingerprint->counters.cycles);
+	add_if(line, isnan(cpu->user_s) && cpu->total_s >= 0, "%s of CPU time",
+	       SECONDS_TEXT(cpu->total_s));
+	add_if(line, cpu->user_s >= 0, "%s user", SECONDS_TEXT(cpu->user_s));
+	add_if(line, cpu->system_s >= 0, "%s system", SECONDS_TEXT(cpu->system_s));
+	add_if(line, cpu->recorder_queued_s >= NOTABLE_QUEUEING * fmax(fingerprint->budget_s, 1),
+	       "%s waiting for whorl", SECONDS_TEXT(cpu->recorder_queued_s));
+	add_if(line, ipc > 0, "IPC %.2f", ipc);
 }
 
 static void simd_line(const struct fingerprint *fingerprint, struct clauses *line)
@@ -109,52 +106,51 @@ static void killed_line(const struct fingerprint *fingerprint, struct clauses *l
 {
 	array_each (row, &fingerprint->killed) {
 		AUTO_FREE char *name = text_printable(row->program ?: "", LONGEST_NAME);
-		double exit_code = row->exit_code;
+		bool is_routine =
+			row->exit_code == 128 + SIGPIPE || row->exit_code == 128 + SIGTERM;
+		const char *cause = row->is_oom_kill.is_true ? "out of memory" : row->signal;
 
-		add_if(line, row - fingerprint->killed.items < 3 && exit_code != 128 + SIGPIPE && exit_code != 128 + SIGTERM,
-		    "%s at %s (%s)", name, SECONDS_TEXT(row->end_s),
-		    row->is_oom_kill.is_true ? "out of memory"
-								      : row->signal ?: "a signal");
+		add_if(line, row - fingerprint->killed.items < 3 && !is_routine, "%s at %s (%s)",
+		       name, SECONDS_TEXT(row->end_s), cause ?: "a signal");
 	}
 }
 
 static void memory_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	double local = fingerprint->memory.numa.local_share, peak = fingerprint->memory.peak_bytes;
-	double charged = fingerprint->memory.charged_peak_bytes,
-	       most = fingerprint->memory.upper_bound_bytes;
-	bool is_lower_bound = fingerprint->memory.peak_is_lower_bound.is_true;
+	const struct fingerprint_memory *memory = &fingerprint->memory;
+	double local = memory->numa.local_share, peak = memory->peak_bytes;
+	double charged = memory->charged_peak_bytes, most = memory->upper_bound_bytes;
+	bool is_lower_bound = memory->peak_is_lower_bound.is_true;
 	const char *on_node = fingerprint->nodes.count > 1 ? " per node" : "";
 
 	add_if(line, peak >= 0 && !is_lower_bound, "peak %s%s",
-	       fingerprint->memory.peak_is_upper_bound.is_true ? "at most " : "",
+	       memory->peak_is_upper_bound.is_true ? "at most " : "",
 	       peak < SMALLEST_PEAK ? "under 1 MiB" : BYTES_TEXT(peak));
 	add_if(line, peak >= 0 && is_lower_bound, "peak at least %s", BYTES_TEXT(peak));
 	add_if(line, most >= 0, "at most %s%s", BYTES_TEXT(most), on_node);
+	add_if(line, isnan(peak) && memory->task_peak_bytes >= 0, "peak %s in the largest task",
+	       BYTES_TEXT(memory->task_peak_bytes));
+	add_if(line, memory->tmpfs_bytes >= SMALLEST_PEAK, "%s on tmpfs",
+	       BYTES_TEXT(memory->tmpfs_bytes));
 	add_if(line,
-	       isnan(fingerprint->memory.peak_bytes) && fingerprint->memory.task_peak_bytes >= 0,
-	       "peak %s in the largest task", BYTES_TEXT(fingerprint->memory.task_peak_bytes));
-	add_if(line, fingerprint->memory.tmpfs_bytes >= SMALLEST_PEAK, "%s on tmpfs",
-	       BYTES_TEXT(fingerprint->memory.tmpfs_bytes));
-	add_if(line,
-	       !is_lower_bound && charged > NOTABLE_CHARGE * fingerprint->memory.node_peak_bytes +
-						    SMALLEST_CHARGE,
+	       !is_lower_bound &&
+		       charged > NOTABLE_CHARGE * memory->node_peak_bytes + SMALLEST_CHARGE,
 	       "%s%s charged to the cgroup", BYTES_TEXT(charged), on_node);
 	add_if(line,
-	       fingerprint->memory.working_set_bytes > 0 &&
+	       memory->working_set_bytes > 0 &&
 		       !(fingerprint->budget[PART_COMPUTE] + fingerprint->budget[PART_MEMORY] <
 			 0.1),
-	       "working set %s %s%s",
-	       fingerprint->memory.working_set_is_lower_bound.is_true ? "over" : "about",
-	       BYTES_TEXT(fingerprint->memory.working_set_bytes),
+	       "working set %s %s%s", memory->working_set_is_lower_bound.is_true ? "over" : "about",
+	       BYTES_TEXT(memory->working_set_bytes),
 	       fingerprint->mpi.ranks > 1 ? " per rank" : "");
 	add_if(line, local >= 0, "%s NUMA-local", SHARE_TEXT(local));
 }
 
 static void mpi_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	double ranks = fingerprint->mpi.ranks, world = fingerprint->mpi.world_size;
-	const struct fingerprint_rank_list *per_rank = &fingerprint->mpi.per_rank;
+	const struct fingerprint_mpi *mpi = &fingerprint->mpi;
+	double ranks = mpi->ranks, world = mpi->world_size;
+	const struct fingerprint_rank_list *per_rank = &mpi->per_rank;
 
 	if (world > ranks && ranks == 1 && per_rank->count)
 		add_if(line, true, "only rank %.0f of %.0f", per_rank->items->rank, world);
@@ -162,12 +158,11 @@ static void mpi_line(const struct fingerprint *fingerprint, struct clauses *line
 		add_if(line, true, "%.0f of %.0f ranks recorded", ranks, world);
 	else
 		add_if(line, ranks > 0, "%.0f rank%s", ranks, PLURAL(ranks));
-	add_if(line, fingerprint->mpi.time_share >= 0, "%s in MPI",
-	       SHARE_TEXT(fingerprint->mpi.time_share));
-	add_if(line, ranks > 1 && fingerprint->mpi.load_balance >= 0, "load balance %s",
-	       SHARE_TEXT(fingerprint->mpi.load_balance));
-	add_if(line, ranks > 1 && fingerprint->mpi.parallel_efficiency >= 0,
-	       "parallel efficiency %s", SHARE_TEXT(fingerprint->mpi.parallel_efficiency));
+	add_if(line, mpi->time_share >= 0, "%s in MPI", SHARE_TEXT(mpi->time_share));
+	add_if(line, ranks > 1 && mpi->load_balance >= 0, "load balance %s",
+	       SHARE_TEXT(mpi->load_balance));
+	add_if(line, ranks > 1 && mpi->parallel_efficiency >= 0, "parallel efficiency %s",
+	       SHARE_TEXT(mpi->parallel_efficiency));
 }
 
 static void nodes_line(const struct fingerprint *fingerprint, struct clauses *line)
@@ -390,13 +385,13 @@ static void phases_line(const struct fingerprint *fingerprint, struct clauses *l
 		totals.items[i].time_s += either(phase->end_s - phase->start_s, 0);
 		end_s = phase->end_s;
 	}
-	array_each (total, &totals)
-		add_if(line,
-		       total->time_s >= fingerprint->wall_s * 0.01 &&
-				       total->time_s<end_s * 0.99, total->count> 1
-			       ? "%s %s (%zux)"
-			       : "%s %s",
-		       total->name, SECONDS_TEXT(total->time_s), total->count);
+	array_each (total, &totals) {
+		bool is_whole_run = !(total->time_s < end_s * 0.99);
+
+		add_if(line, total->time_s >= fingerprint->wall_s * 0.01 && !is_whole_run,
+		       total->count > 1 ? "%s %s (%zux)" : "%s %s", total->name,
+		       SECONDS_TEXT(total->time_s), total->count);
+	}
 	array_free(&totals);
 }
 

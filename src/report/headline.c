@@ -47,11 +47,6 @@ static char *oom_verdict(const struct fingerprint *fingerprint)
 				      victim, BYTES_TEXT(limit_bytes));
 }
 
-static bool has_oom_kill(const struct fingerprint *fingerprint)
-{
-	return fingerprint->memory.oom_kills > 0;
-}
-
 /* Whether the time went to driver start-up and kernel launches rather than to running kernels. */
 static bool were_gpus_idle(const struct fingerprint *fingerprint, double share)
 {
@@ -64,7 +59,7 @@ static bool were_gpus_idle(const struct fingerprint *fingerprint, double share)
 
 char *headline_verdict(const struct fingerprint *fingerprint)
 {
-	if (has_oom_kill(fingerprint))
+	if (fingerprint->memory.oom_kills > 0)
 		return oom_verdict(fingerprint);
 
 	enum part part = fingerprint->bound;
@@ -104,7 +99,7 @@ char *headline_outcome(const struct fingerprint *fingerprint)
 	FILE *stream = alloc_checked(open_memstream(&line, &size));
 
 	/* A script may run on long after an OOM kill, so the kill is not how the job ended. */
-	if (state != JOB_STATE_COUNT && endings[state] && !has_oom_kill(fingerprint))
+	if (state != JOB_STATE_COUNT && endings[state] && !(fingerprint->memory.oom_kills > 0))
 		fputs(endings[state], stream);
 	else if (fingerprint->signal)
 		fprintf(stream, "Ended by a signal (%s) after ", fingerprint->signal);

@@ -76,9 +76,9 @@ static void add_figures(struct page *page, const struct size_advice *job, const 
 {
 	static const struct table_column columns[] = {
 		{.heading = ""},
-		{.heading = "requested", .align = ALIGN_RIGHT, .min_width = FIGURE_COLUMNS},
-		{.heading = "most used", .align = ALIGN_RIGHT, .min_width = FIGURE_COLUMNS},
-		{.heading = "advice", .align = ALIGN_RIGHT, .min_width = FIGURE_COLUMNS},
+		{.heading = "requested", .is_right = true, .min_width = FIGURE_COLUMNS},
+		{.heading = "most used", .is_right = true, .min_width = FIGURE_COLUMNS},
+		{.heading = "advice", .is_right = true, .min_width = FIGURE_COLUMNS},
 		{.heading = ""},
 	};
 

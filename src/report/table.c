@@ -257,8 +257,7 @@ static void row_free(struct table_row *row)
 		free(row->cells[i]);
 }
 
-/* Drops optional columns from the right until the last column has its room, and gives it the rest.
- */
+/* Drops optional columns from the right until the last has its room. It then gets the rest. */
 static void fit_to_page(struct table_layout *layout)
 {
 	const struct table_spec *table = layout->table;
@@ -302,8 +301,7 @@ struct table_layout table_measure(const struct table_spec *table)
 
 		layout.widths[i] = MIN(layout.widths[i], column->max_width ?: SIZE_MAX);
 		layout.widths[i] = is_shown ? MAX(layout.widths[i], least) : 0;
-		if (column->align != ALIGN_AUTO)
-			layout.is_right[i] = column->align == ALIGN_RIGHT;
+		layout.is_right[i] |= column->is_right;
 	}
 	if (table->last_column_room)
 		fit_to_page(&layout);

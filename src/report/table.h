@@ -26,18 +26,12 @@
 
 #define TABLE_MAX_COLUMNS 64
 
-enum table_align {
-	ALIGN_AUTO, /* to the right if the column has a number */
-	ALIGN_LEFT,
-	ALIGN_RIGHT,
-};
-
 struct table_column {
 	const char *name;    /* the key in JSON and CSV; NULL leaves the column out of them */
 	const char *heading; /* NULL leaves the column out of the text */
 	/* The rest applies to text only. */
 	enum unit unit;
-	enum table_align align;
+	bool is_right; /* aligned right even if it has no number */
 	size_t min_width;
 	size_t max_width; /* a longer cell loses its middle; 0 for no limit, otherwise over 3 */
 	bool is_optional; /* left out if all its cells are null, or if the last column needs room */

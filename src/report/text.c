@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "report/details.h"
 #include "report/headline.h"

@@ -149,8 +149,7 @@ bool job_profiles_merge(merge_input_list *inputs, struct merged_profile *merged,
 	const struct profile *head = inputs->items->head;
 	const char *folder = *(getenv("TMPDIR") ?: "") ? getenv("TMPDIR") : "/tmp";
 
-	/* One node of a multi-node step is merged too, so that the others are reported as missing.
-	 */
+	/* A lone node of a larger step is merged too, to report the others as missing. */
 	if (inputs->count == 1 &&
 	    !(profile_number(head, "tasks") < profile_number(head, "step_tasks"))) {
 		*merged = (struct merged_profile){alloc_string(inputs->items->path), false};

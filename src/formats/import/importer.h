@@ -60,8 +60,7 @@ struct importer {
 	const char *how_to_write;
 	/* Reads one row. It adds no run if it marks the row invalid. */
 	void (*take)(struct row *row, struct import_state *import);
-	/* Optional. Gets the leading cells of a row that could not be split.
-	 */
+	/* Optional. Gets the leading cells of a row that could not be split. */
 	void (*note_bad_row)(struct row *row, struct import_state *import);
 	void (*finish)(struct import_state *import); /* or NULL */
 };

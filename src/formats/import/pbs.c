@@ -5,7 +5,6 @@
 
 #include "base/quantity.h"
 #include "base/text_index.h"
-#include "base/units.h"
 #include "formats/import/cells.h"
 #include "formats/import/importer.h"
 

@@ -181,8 +181,8 @@ static void describe_memory(struct slurm_job *job)
 	/* A short step before a long script, such as `srun hostname`, says nothing of the rest. */
 	if (sampled_s < run->wall_s / 2)
 		sampled_s = run->wall_s;
-	job->run.peak_is_lower_bound = sampled_s < SHORTEST_SAMPLED_S || peak.kind == PEAK_AT_LEAST;
-	job->run.peak_is_upper_bound = !job->run.peak_is_lower_bound && peak.kind == PEAK_AT_MOST;
+	run->peak_is_lower_bound = sampled_s < SHORTEST_SAMPLED_S || peak.kind == PEAK_AT_LEAST;
+	run->peak_is_upper_bound = !run->peak_is_lower_bound && peak.kind == PEAK_AT_MOST;
 }
 
 static double task_count(const struct slurm_job *job)

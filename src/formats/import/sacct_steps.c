@@ -84,8 +84,7 @@ struct node_peak steps_node_peak(const sacct_step_list *steps, double job_elapse
 	if (range.most > CLOSE_FACTOR * range.least && !(range.least >= given_bytes))
 		return (struct node_peak){range.least, PEAK_AT_LEAST};
 
-	/* Only a task's own peak is measured, so only that can show that a job exceeded its
-	 * request. */
+	/* Only a task's own peak is measured, so nothing else can prove an exceeded request. */
 	double bytes = range.most > given_bytes ? fmax(given_bytes, task_bytes) : range.most;
 
 	return (struct node_peak){bytes,

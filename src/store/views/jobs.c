@@ -1,6 +1,7 @@
 #include "store/views/jobs.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "base/text.h"
@@ -50,8 +51,7 @@ job_run_groups jobs_group(run_list *runs)
 
 		end = end_of_job(runs, first);
 		for (size_t i = first; i < end; i++)
-			least = least < redundancy(runs->items[i]) ? least
-								   : redundancy(runs->items[i]);
+			least = MIN(least, redundancy(runs->items[i]));
 		for (size_t i = first; i < end; i++)
 			if (redundancy(runs->items[i]) > least)
 				summary_free(&runs->items[i]);
