@@ -193,6 +193,7 @@ def test_the_runs_folder_is_a_library_that_names_the_jobs_own_program(desk):
     desk.call("size", "whorl-runs")
 
 
+@pytest.mark.timed
 def test_a_run_sizes_and_predicts_the_next(desk):
     job = {"steps": "work compute:0.6"}
     first, second = desk.deploy(job), desk.deploy(job)
@@ -222,6 +223,7 @@ def test_a_run_that_belies_its_prediction_corrects_the_next(desk):
     assert abs(back["prediction_error"]) < 0.1
 
 
+@pytest.mark.timed
 def test_a_pilot_is_cut_short_and_delivers_nothing(desk):
     desk.save("input", "")
     job = {

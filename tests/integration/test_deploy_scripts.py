@@ -130,6 +130,7 @@ def test_the_catalog_is_matched_exactly_and_ranked_in_any_order(desk, wanted, pa
         assert ("FUSE=on" in result.stdout) == (chosen == "fused")
 
 
+@pytest.mark.timed
 def test_placement_follows_the_objective_the_deadline_and_what_is_stated(desk):
     for name, speed in (("here", 2e9), ("quick", 8e9), ("cheap", 1e9)):
         desk.save(f"{name}.json", target(name, cores=2, cpu={"scalar_ops_per_s": speed}))

@@ -95,7 +95,7 @@ def test_a_multiplexed_protocol_has_no_response_time(scratch, cgroup, terms, why
     assert why in seen["unavailable"]
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_a_virtual_machine_is_governed_on_its_wait(scratch, cgroup, background):
     group, port, disk = cgroup("vm"), free_port(), scratch / "disk"
     group.set_quota(0.1)
@@ -128,7 +128,7 @@ def test_wait_and_throttling_are_the_kernel_s_own(scratch, cgroup, background, w
     assert seen["cpu_s"] == approx(group.used_s(), abs=0.03)
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_the_quota_follows_the_load_and_is_restored(scratch, cgroup):
     group, other, server = cgroup("web"), cgroup("other"), governing.nginx(scratch)
     group.set_quota(0.07)
@@ -151,7 +151,7 @@ def test_the_quota_follows_the_load_and_is_restored(scratch, cgroup):
     assert (it.process.returncode, group.quota_cores(), other.quota_cores()) == (0, 0.07, 0.03)
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_a_batch_job_is_slowed_to_its_deadline(scratch, cgroup, background):
     group = cgroup("batch")
     spin = "import time\nwhile time.process_time() < 1.2: pass"
@@ -163,6 +163,7 @@ def test_a_batch_job_is_slowed_to_its_deadline(scratch, cgroup, background):
     assert 2.8 < time.monotonic() - start < 4
 
 
+@pytest.mark.alone
 def test_a_full_node_is_shared_by_priority_within_floors(scratch, cgroup, background, work):
     groups = [cgroup(name) for name in ("first", "second", "third")]
     terms = [

@@ -69,6 +69,7 @@ def test_the_dispatcher_leaves_it_too(scratch, cgroup):
     assert group.quota_cores() == 0.7
 
 
+@pytest.mark.alone
 def test_it_stays_while_the_governor_runs_until_it_is_lifted(scratch, cgroup, background, work):
     held, other = cgroup("held"), cgroup("other")
     config = {"capacity": 0.6, "containers": [named(held), named(other)]}

@@ -32,6 +32,7 @@ def profiles(daemon, count=1):
     return sorted(daemon.folder.glob("opted/*/*.whorl"))
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("variable", ["WHORL=1", "ENABLE_IO_PROFILING=1"])
 def test_it_is_recorded_with_its_descendants(daemon, variable):
     script = f"env - {daemon.work} scalar:0.3 write:data:0.05; exit 3"

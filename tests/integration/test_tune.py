@@ -60,6 +60,7 @@ def test_when_all_fail_there_is_no_result(desk):
     assert not list(desk.folder.glob("*.tuned.*"))
 
 
+@pytest.mark.alone
 def test_equal_options_are_repeated_and_do_not_beat_the_default(desk):
     result = desk.call("tune", *desk.files(napping([1, 2], "sleep 0.4")), "--runs=4")
 
@@ -113,6 +114,7 @@ def test_a_constraint_counts_memory_in_mebibytes_and_time_in_minutes(desk):
     assert desk.answer("tune", *desk.files(job | {"environment": {"A": 1}}))["options"] == 2
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(("goal", "threads"), [("time", 2), ("cost", 1), ("energy", 1)])
 def test_each_objective_has_its_own_winner(desk, goal, threads):
     step = {"shell": 'test "$OMP_NUM_THREADS" = 2 || sleep 0.12; sleep 0.3'}

@@ -1,6 +1,6 @@
 """Runs the integration tests in rounds. Its arguments are passed to pytest.
 
-1. `shared`: several tests at once. Those marked `timed` get a larger share of the CPUs.
+1. `shared`: several tests at once. Those marked `timed` take turns, with a larger CPU share.
 2. `alone`: the tests marked `alone`, and any that missed a tolerance in round 1, one at a time.
 3. `again`: any that missed a tolerance alone while a hypervisor stole CPU time, up to three times.
 
@@ -27,7 +27,8 @@ ROUNDS = ("shared", "alone", "again", "again", "last")
 # Most tests wait for much of their time.
 WORKERS = 2 * len(os.sched_getaffinity(0))
 MOST_STOLEN_CORES = 0.02
-TIMED_WEIGHT = 30
+# Shares of the CPUs. The guest's clock runs on while it waits for one.
+WEIGHTS = {"timed": 8, "guest": 2}
 # Whatever else wants the cores, such as CI's checks, holds a shared lock on this meanwhile.
 CORES_LOCK = BUILD / "cores.lock"
 
@@ -54,6 +55,13 @@ def exact_parts_agree(left: Any, right: Any, is_verdict: bool) -> bool:
     return bool(left == right) or (is_verdict and not type(left) is type(right) is int)
 
 
+def group_of(item: pytest.Function) -> str:
+    """One worker runs each group, so timed tests never meet, and a file's tests share fixtures."""
+    if "guest" in item.fixturenames:
+        return "guest"
+    return "timed" if item.get_closest_marker("timed") else item.path.stem
+
+
 class Round:
     """The pytest plug-in of one round. Under plain pytest it runs each test once."""
 
@@ -71,11 +79,10 @@ class Round:
             return
         repeated = (self.folder / "repeated").read_text().splitlines()
         items[:] = [item for item in items if item.nodeid in repeated or self.is_due(item)]
-        # A file's tests share fixtures. The guest's take longest, so they start first.
-        items.sort(key=lambda item: "guest" not in item.fixturenames)
+        # The two longest groups start first.
+        items.sort(key=lambda item: group_of(item) not in WEIGHTS or self.name != "shared")
         for item in items:
-            group = "guest" if "guest" in item.fixturenames else item.path.stem
-            item.add_marker(pytest.mark.xdist_group(group))
+            item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
     def is_due(self, item: pytest.Item) -> bool:
         return self.name == ("alone" if item.get_closest_marker("alone") else "shared")
@@ -89,10 +96,8 @@ class Round:
         self.cleanup.close()
 
     def pytest_runtest_setup(self, item: pytest.Function) -> None:
-        # The guest's clock runs on while it waits for a CPU.
-        is_ahead = item.get_closest_marker("timed") or "guest" in item.fixturenames
         if self.cgroup:
-            self.cgroup.set_weight(TIMED_WEIGHT if is_ahead else 1)
+            self.cgroup.set_weight(WEIGHTS.get(group_of(item), 1))
         self.comparison, self.meter = None, steal.Meter()
 
     def pytest_assertrepr_compare(self, op: str, left: Any, right: Any) -> None:
