@@ -243,6 +243,29 @@ def test_a_dead_worker_that_no_list_shows_is_replaced(start, inside, scratch):
     assert (len(it.decisions("add")), it.decisions("back-off")) == (2, [])
 
 
+def test_a_restart_decides_at_its_first_listing_and_measures_no_downtime(
+    cleanup, inside, scratch, background
+):
+    label = "whorl-0000000000-1"
+    worker = {"name": label, "phase": "starting", "since_s": time.time() - 1000}
+    pool = {"label": label[:-2], "provider": "kubernetes", "number": 1, "workers": {label: worker}}
+    (scratch / "scale.state").mkdir(0o700)
+    (scratch / "scale.state/pool.json").write_text(json.dumps({"schema": 1, "pool": pool}))
+    (scratch / "kubectl").write_text(f"#!/bin/sh\nsleep 0.2; echo {label} Running\n")
+    (scratch / "kubectl").chmod(0o755)
+    stages = [("long", 9, f"touch {scratch}/began; sleep 60")]
+    cleanup.enter_context(pools.workflow(scratch / "flow", inside, stages, None))
+    address = QUEUE["address"].split(":")
+    background(*inside, "work_queue_worker", "--cores=1", f"--os={label}", *address)
+    wait_until((scratch / "began").exists, 20)
+
+    config = POOL | {"provider": {"type": "kubernetes", "image": "none"}, "interval": "1h"}
+    wrapper = [*inside, "sh", "-c", f'PATH={scratch}:$PATH exec "$@"', "-"]
+    with controlling("scale", scratch, config, wrapper=wrapper) as it:
+        assert it.await_decision("add")["startup_s"] == 1
+        assert it.metric("scale_ready_workers") == 1
+
+
 def test_a_queue_too_long_to_list_is_counted(start, inside):
     _, it = start(inside, [("many", 5200, "sleep 60")], max_workers=2, capacity=9)
     wait_until(lambda: it.metric("scale_running_tasks") == 2, 30)

@@ -11,6 +11,11 @@
 #define LONGEST_BACK_OFF_S 600
 #define NAME_VARIABLE "${worker}"
 
+static double phase_age_s(const struct worker_pool *pool, const struct pool_worker *worker)
+{
+	return control_unix_s(pool->context) - worker->since_s;
+}
+
 bool pool_open(struct worker_pool *pool, struct control_context *context,
 	       const struct scale_settings *settings, const struct control_state *state,
 	       struct error *error)
@@ -32,8 +37,14 @@ bool pool_open(struct worker_pool *pool, struct control_context *context,
 	pool->provider.pool_label = list->pool_label;
 	pool->provider.state_folder = state->folder;
 	pool->awaits_listing = list->workers.count && kind->read_listing;
-	array_each (worker, &list->workers)
+	array_each (worker, &list->workers) {
 		decision_log(context, worker->label, "adopt", NULL, "an earlier run started it");
+		/* That run may have left its start command running. Local starts have none. */
+		if (worker->is_unconfirmed && worker->phase == WORKER_STARTING &&
+		    !kind->shares_this_machine)
+			worker->start_ended_s = control_now_s(context) - phase_age_s(pool, worker) +
+						settings->config.command_timeout;
+	}
 	return true;
 }
 
@@ -75,11 +86,6 @@ static void enter_phase(const struct worker_pool *pool, struct pool_worker *work
 {
 	worker->phase = phase;
 	worker->since_s = control_unix_s(pool->context);
-}
-
-static double phase_age_s(const struct worker_pool *pool, const struct pool_worker *worker)
-{
-	return control_unix_s(pool->context) - worker->since_s;
 }
 
 static const char *queue_address(const struct worker_pool *pool)
@@ -138,7 +144,7 @@ static enum sequence_state advance(const struct worker_pool *pool,
 static void finish_start(struct worker_pool *pool, struct pool_worker *worker,
 			 const struct error *failure)
 {
-	worker->listings_at_start = pool->listings;
+	worker->start_ended_s = control_now_s(pool->context);
 	worker->is_unconfirmed = pool->start_failed = failure;
 	if (!failure) {
 		pool->started++;
@@ -284,7 +290,7 @@ static void apply_listing(struct worker_pool *pool, struct worker_listing *listi
 		text_index_add(&alive, *label);
 	array_each (worker, &pool->list.workers)
 		if (!worker->is_gone && !worker->request.pid &&
-		    worker->listings_at_start < pool->listings &&
+		    worker->start_ended_s < pool->listing_began_s &&
 		    !text_index_has(&alive, worker->label))
 			note_end(pool, worker);
 	text_list_free(&pool->ended);
@@ -320,7 +326,7 @@ static void begin_listing(struct worker_pool *pool)
 	    !(pool->list.workers.count || pool->awaits_listing) ||
 	    (pool->listing_failed && is_backing_off(pool)))
 		return;
-	pool->listings++;
+	pool->listing_began_s = control_now_s(pool->context);
 	if (kind->list_command)
 		sequence_add(&pool->listing, kind->list_command(&pool->provider), NULL);
 	advance_listing(pool);
@@ -348,6 +354,20 @@ static size_t count_requests(const struct worker_pool *pool, bool is_stopping)
 	return count;
 }
 
+/* A stop that came before the end of the start might find nothing to stop. */
+static void begin_stops(struct worker_pool *pool)
+{
+	size_t running = count_requests(pool, true);
+
+	array_each (worker, &pool->list.workers) {
+		if (!worker->stop || worker->request.pid || running == MOST_REQUESTS ||
+		    control_now_s(pool->context) < worker->start_ended_s)
+			continue;
+		begin_stop(pool, worker);
+		running += worker->is_stopping;
+	}
+}
+
 static bool may_start(const struct worker_pool *pool)
 {
 	return pool->starts_wanted && !pool->context->is_dry_run &&
@@ -368,10 +388,7 @@ double pool_advance(struct worker_pool *pool)
 		advance_listing(pool);
 	advance_cleanup(pool);
 	worker_list_remove_gone(&pool->list);
-	array_each (worker, &pool->list.workers)
-		if (worker->stop && !worker->request.pid &&
-		    count_requests(pool, true) < MOST_REQUESTS)
-			begin_stop(pool, worker);
+	begin_stops(pool);
 	/* Starts that end at once are limited too, so that signals are handled in between. */
 	for (int i = 0; i < MOST_REQUESTS && may_start(pool); i++)
 		begin_start(pool);
@@ -401,6 +418,7 @@ static void mark_ready(struct worker_pool *pool, struct pool_worker *worker, boo
 			     "it joined the queue after %s", SECONDS_TEXT(took_s));
 	}
 	pool->back_offs_in_a_row = 0;
+	worker->start_ended_s = fmin(worker->start_ended_s, control_now_s(pool->context));
 	enter_phase(pool, worker, WORKER_READY);
 }
 

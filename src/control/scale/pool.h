@@ -23,7 +23,7 @@ struct worker_pool {
 	text_list free_names; /* for those, if the queue prescribes names; taken from the end */
 
 	struct command_sequence listing, cleanup;
-	size_t listings;     /* how many have begun */
+	double listing_began_s;
 	text_list ended;     /* labels that `cleanup` has yet to remove from the provider */
 	bool awaits_listing; /* nothing is decided until a listing succeeds */
 	bool listing_failed;
@@ -46,7 +46,7 @@ size_t pool_count(const struct worker_pool *pool, enum worker_phase phase);
 /*
  * Updates the workers' phases from the snapshot, and adds those that it lacks to its forecast.
  * Returns false while the provider cannot list them. `was_watching` says whether the previous cycle
- * had a snapshot; if not, start-up times cannot be measured.
+ * updated them too; if not, start-up times cannot be measured.
  */
 bool pool_reconcile(struct worker_pool *pool, struct queue_snapshot *snapshot, bool was_watching);
 /* Notes the starts and stops that the snapshot's forecast asks for. */

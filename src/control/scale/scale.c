@@ -14,6 +14,7 @@ struct scaler {
 	struct unschedulable_tasks unschedulable;
 	double next_cycle_s;
 	bool is_holding, has_too_large;
+	bool is_watching;		    /* the last cycle updated the workers' phases */
 	double waiting, running, remaining; /* NAN while the queue does not answer */
 };
 
@@ -24,6 +25,7 @@ static void hold(struct scaler *scaler, const struct error *error)
 			     "the queue does not answer, so no worker is added or drained: %s",
 			     error->cause);
 	scaler->is_holding = true;
+	scaler->is_watching = false;
 	pool_hold(&scaler->pool);
 	scaler->categories.snapshot_s = 0;
 	scaler->waiting = scaler->running = scaler->remaining = NAN;
@@ -53,7 +55,6 @@ static void cycle(struct scaler *scaler)
 {
 	const struct scale_settings *settings = &scaler->settings;
 	CLEANUP(snapshot_free) struct queue_snapshot snapshot = {0};
-	bool was_watching = scaler->categories.snapshot_s;
 	struct error error;
 
 	if (!settings->queue.kind->poll(&settings->queue, &snapshot, &error)) {
@@ -64,7 +65,8 @@ static void cycle(struct scaler *scaler)
 		decision_log(scaler->context, "pool", "resume", NULL, "the queue answers again");
 	scaler->is_holding = false;
 	categories_update(&scaler->categories, scaler->context, settings->profiles, &snapshot);
-	if (!pool_reconcile(&scaler->pool, &snapshot, was_watching))
+	scaler->is_watching = pool_reconcile(&scaler->pool, &snapshot, scaler->is_watching);
+	if (!scaler->is_watching)
 		return;
 	snapshot.forecast.bounds = settings->bounds;
 	snapshot.forecast.startup_s = pool_startup_s(&scaler->pool);
@@ -90,9 +92,13 @@ static double tick(void *argument)
 			fmax(start_s + interval_s, control_now_s(scaler->context) + interval_s / 2);
 	}
 
-	double due_s = fmin(pool_advance(&scaler->pool), scaler->next_cycle_s);
+	bool awaited_listing = scaler->pool.awaits_listing;
+	double due_s = pool_advance(&scaler->pool);
 
-	return fmax(due_s - control_now_s(scaler->context), 0);
+	/* The last cycle could decide nothing without the listing, so it is repeated at once. */
+	if (awaited_listing && !scaler->pool.awaits_listing)
+		scaler->next_cycle_s = 0;
+	return fmax(fmin(due_s, scaler->next_cycle_s) - control_now_s(scaler->context), 0);
 }
 
 static void add_metrics(void *context, struct metric_set *set)

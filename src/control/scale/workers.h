@@ -33,7 +33,7 @@ struct pool_worker {
 	bool is_stopping;		 /* which of the two that is */
 	bool is_gone;			 /* it is about to be removed from the list */
 	unsigned back_offs_at_request;
-	size_t listings_at_start; /* those listings began too early to show it */
+	double start_ended_s; /* at the latest; a listing that began earlier may not show it */
 };
 
 struct worker_list {

@@ -169,17 +169,43 @@ static bool read_nothing(const struct provider *provider __attribute__((unused))
 	return true;
 }
 
-TEST(a_listing_says_nothing_of_a_worker_whose_start_ended_after_it_began)
+/* Gives the provider a listing that is always empty, and ends once there is a file `listed`. */
+static void add_listing(void)
 {
 	static struct provider_kind kind;
 
-	open_pool(
-		"type: commands, start: 'until [ -e started ]; do sleep 0.01; done', stop: 'true'",
-		1);
 	kind = *pool.provider.kind;
 	kind.list_command = list_nothing;
 	kind.read_listing = read_nothing;
 	pool.provider.kind = &kind;
+}
+
+TEST(a_start_that_an_earlier_run_left_running_is_neither_forgotten_nor_stopped)
+{
+	open_pool("type: commands, start: 'true', stop: 'true'", 1);
+	cycle(0, 1, 0);
+	pool_close(&pool);
+	wait(NULL);
+	assert_true(pool_open(&pool, &context, &settings, &folder, &(struct error){0}));
+	add_listing();
+	tree_write("", "/listed");
+	for (int i = 0; i < 5; i++) {
+		cycle(INTERVAL_S, i < 2, 0);
+		finish_all_commands();
+	}
+	assert_true(pool_count(&pool, WORKER_STARTING) == 1 && !pool.started && !pool.drained);
+
+	cycle(2 * INTERVAL_S, 1, 0);
+	finish_all_commands();
+	assert_int_equal(pool.list.workers.count, 0);
+}
+
+TEST(a_listing_says_nothing_of_a_worker_whose_start_ended_after_it_began)
+{
+	open_pool(
+		"type: commands, start: 'until [ -e started ]; do sleep 0.01; done', stop: 'true'",
+		1);
+	add_listing();
 	cycle(0, 1, 0);
 	cycle(INTERVAL_S, 1, 0);
 	tree_write("", "/started");
@@ -227,6 +253,8 @@ int main(void)
 		POOL_TEST(a_failing_provider_is_tried_once_after_each_longer_pause),
 		POOL_TEST(a_worker_that_never_joins_is_stopped_after_the_start_timeout),
 		POOL_TEST(a_slow_stop_is_sent_once_and_holds_up_no_start),
+		POOL_TEST(
+			a_start_that_an_earlier_run_left_running_is_neither_forgotten_nor_stopped),
 		POOL_TEST(a_listing_says_nothing_of_a_worker_whose_start_ended_after_it_began),
 		POOL_TEST(tasks_that_an_idle_worker_does_not_get_are_left_out_until_the_retry),
 	};
