@@ -239,8 +239,7 @@ static void translate_lines(struct document *document, const struct modak_job *r
 		array_push(&lines,
 			   {&input->from, sizeof(input->from),
 			    .line = document_line(document, &request->application.build.src)});
-	array_free(&document->member_lines);
-	document->member_lines = lines;
+	document_set_lines(document, &lines);
 }
 
 bool modak_translate(struct document *document, struct job_file *job, struct error *error)

@@ -1,6 +1,7 @@
 #include "model/schema/document.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -31,18 +32,35 @@ bool document_decode(struct document *document, const struct schema *schema, voi
 		.file = document->path, .error = error, .yaml_lines = document->lines};
 	bool is_read = schema_read(&reader, schema, value, document->written);
 
-	array_free(&document->member_lines);
-	document->member_lines = reader.lines;
-	reader.lines = (member_line_list){0};
+	document_set_lines(document, &reader.lines);
 	return is_read;
+}
+
+static int by_member(const void *first, const void *second)
+{
+	const struct member_line *a = first, *b = second;
+
+	return ORDER((uintptr_t)a->member, (uintptr_t)b->member) ?: ORDER(a->size, b->size);
+}
+
+void document_set_lines(struct document *document, member_line_list *lines)
+{
+	array_free(&document->member_lines);
+	document->member_lines = *lines;
+	*lines = (member_line_list){0};
+	array_sort(&document->member_lines, by_member);
 }
 
 struct member_line document_find(const struct document *document, const void *member, size_t size)
 {
-	array_each (noted, &document->member_lines)
-		if (noted->member == member && noted->size == size)
-			return *noted;
-	return (struct member_line){0};
+	const member_line_list *lines = &document->member_lines;
+	const struct member_line wanted = {.member = member, .size = size};
+	const struct member_line *found =
+		lines->count
+			? bsearch(&wanted, lines->items, lines->count, sizeof(wanted), by_member)
+			: NULL;
+
+	return found ? *found : (struct member_line){0};
 }
 
 bool document_fail(const struct document *document, int line, struct error *error,
@@ -64,7 +82,6 @@ void document_free(struct document *document)
 	free(document->folder);
 	json_decref(document->written);
 	json_decref(document->lines);
-
 	array_free(&document->member_lines);
 }
 

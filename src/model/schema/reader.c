@@ -17,8 +17,6 @@
 #define LONGEST_KEY 80
 #define LONGEST_PATH 256
 #define MOST_KEYS 128
-#define FORM_OF_A_SECTION "made of KEY: VALUE"
-#define REMEDY_FOR_A_SECTION "Put each on a line of its own, with a space after the colon."
 
 /* The way from the root to a value. Its path is only spelt out for a message. */
 struct trail {
@@ -58,10 +56,10 @@ static bool refuse(struct schema_reader *reader, const struct trail *trail, cons
 	return error_remedy(reader->error, "%s", remedy);
 }
 
-static bool refuse_form(struct schema_reader *reader, const struct trail *trail, const char *form,
-			const char *remedy)
+static bool refuse_as_no_object(struct schema_reader *reader, const struct trail *trail)
 {
-	return refuse(reader, trail, reader->yaml_lines ? form : "an object", remedy);
+	return refuse(reader, trail, reader->yaml_lines ? "made of KEY: VALUE" : "an object",
+		      "Put each on a line of its own, with a space after the colon.");
 }
 
 struct suggestion {
@@ -121,10 +119,12 @@ static void warn_of_key(struct schema_reader *reader, const struct trail *trail,
 /* Moves on to a value of a YAML file: to the line of that key, if one is given. */
 static void enter(struct schema_reader *reader, const json_t *json, const char *name)
 {
-	if (reader->yaml_lines && !json_is_null(json)) {
+	if (!reader->yaml_lines)
+		return;
+	reader->bytes += (name ? strlen(name) : 0) + VALUE_OVERHEAD_BYTES;
+	/* All nulls are one value, which therefore has no line. */
+	if (!json_is_null(json))
 		reader->line = yaml_line(reader->yaml_lines, json, name) ?: reader->line;
-		reader->bytes += (name ? strlen(name) : 0) + VALUE_OVERHEAD_BYTES;
-	}
 }
 
 static void note_line(struct schema_reader *reader, const void *member, size_t size,
@@ -181,7 +181,7 @@ static bool read_section(struct schema_reader *reader, const struct trail *trail
 				return read_member(reader, &(struct trail){trail, key->name}, key,
 						   value + key->offset, json) &&
 				       fill_in(reader, trail, schema, value);
-		return refuse_form(reader, trail, FORM_OF_A_SECTION, REMEDY_FOR_A_SECTION);
+		return refuse_as_no_object(reader, trail);
 	}
 	json_object_foreach ((json_t *)json, name, member) {
 		const struct schema_key *key = key_named(reader, schema, name);
@@ -222,15 +222,16 @@ static bool read_shares(struct schema_reader *reader, const struct trail *trail,
 				      &shares[index], member))
 			return false;
 	}
-	return json_is_object(json) ||
-	       refuse_form(reader, trail, FORM_OF_A_SECTION, REMEDY_FOR_A_SECTION);
+	return json_is_object(json) || refuse_as_no_object(reader, trail);
 }
 
 static bool read_item(struct schema_reader *reader, const struct trail *trail,
 		      const struct schema_key *key, void *item, const json_t *json)
 {
 	note_line(reader, item, schema_item_size(key), json);
-	reader->bytes += reader->yaml_lines ? json_string_length(json) : 0;
+	if (reader->yaml_lines)
+		reader->bytes += key->type == SCHEMA_SECTION ? VALUE_OVERHEAD_BYTES
+							     : json_string_length(json);
 	if (reader->bytes > MOST_YAML_BYTES)
 		return refuse(reader, NULL, "under 16 MiB with its aliases written out",
 			      "Use fewer.");
@@ -250,7 +251,7 @@ static bool read_item(struct schema_reader *reader, const struct trail *trail,
 	return refuse(reader, trail, expectation, scalar_types[key->type].remedy);
 }
 
-/* The room is taken at once, since the lines that are noted point into it. */
+/* The list must never move, since the noted lines point into it. */
 static void reserve(schema_list *list, const struct schema_key *key, size_t count)
 {
 	*list = (schema_list){alloc_zeroed(count ?: 1, schema_item_size(key)), 0, count};
@@ -277,7 +278,7 @@ static bool read_list(struct schema_reader *reader, const struct trail *trail,
 		return read_item(reader, inner, key, next_item(list, key), json);
 	each_item (item, (json_t *)json) {
 		enter(reader, item, NULL);
-		/* An empty row of a list says nothing. */
+		/* An empty row of a list is skipped. */
 		if (json_is_null(item) && (key->type == SCHEMA_SECTION || !reader->yaml_lines))
 			continue;
 		if (!read_item(reader, inner, key, next_item(list, key), item))
@@ -313,7 +314,7 @@ static bool read_map(struct schema_reader *reader, const struct trail *trail,
 	json_t *member;
 
 	if (!json_is_object(json))
-		return refuse_form(reader, trail, FORM_OF_A_SECTION, REMEDY_FOR_A_SECTION);
+		return refuse_as_no_object(reader, trail);
 	reserve(list, key, json_object_size(json));
 	json_object_foreach ((json_t *)json, name, member) {
 		enter(reader, json, name);

@@ -100,7 +100,7 @@ struct schema {
 /* A list of any of the types above. */
 typedef ARRAY(char) schema_list;
 
-/* Makes every member null. All zeroes is no blank value: its numbers would read as 0. */
+/* Makes every member null. Zeroing the struct is not enough: its numbers would read as 0. */
 void schema_init(const struct schema *schema, void *value);
 /* Frees what the members own, and leaves them null. */
 void schema_clear(const struct schema *schema, void *value);

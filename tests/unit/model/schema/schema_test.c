@@ -189,6 +189,24 @@ TEST(a_fault_is_named_with_its_line)
 	}
 }
 
+TEST(empty_rows_count_towards_the_limit_on_aliases)
+{
+	char text[20000], *end;
+	struct sample sample;
+	struct error error;
+
+	end = stpcpy(text, "name: a\ngroups: [&group {steps: [");
+	for (int i = 0; i < 1000; i++)
+		end = stpcpy(end, "~,");
+	end = stpcpy(end, "]}");
+	for (int i = 0; i < 1000; i++)
+		end = stpcpy(end, ",*group");
+	stpcpy(end, "]");
+	assert_false(read_yaml(text, &sample, &error));
+	assert_non_null(strstr(error.cause, "under 16 MiB with its aliases written out"));
+	schema_clear(sample_schema(), &sample);
+}
+
 static void check_path(const char *path, const struct schema_key *key, void *count)
 {
 	struct schema_place place = schema_find(fingerprint_schema(), path);
@@ -223,6 +241,7 @@ int main(void)
 		cmocka_unit_test(what_is_written_with_units_reads_back_as_yaml),
 		cmocka_unit_test(short_forms_and_other_spellings_mean_the_same),
 		cmocka_unit_test(a_fault_is_named_with_its_line),
+		cmocka_unit_test(empty_rows_count_towards_the_limit_on_aliases),
 		cmocka_unit_test(a_path_and_a_member_name_each_other),
 	};
 
