@@ -18,21 +18,6 @@ static const struct schema *provider_section_schema(void)
 
 #include "control/scale/config.def"
 
-/* Returns the section's variant, and sets `keys` to that variant's own struct. */
-static const struct section_variant *read_section(struct variant_table *table,
-						  struct variant_section *section, void **keys,
-						  struct document *document, struct error *error)
-{
-	const struct section_variant *variant = variant_choose(table, section, document, error);
-
-	if (variant && variant->keys)
-		*keys = variant_take(table, section, variant->keys(), document);
-	if (!variant || !variant->check || variant->check(*keys, document, error))
-		return variant;
-	variant_keys_free(variant->keys, TAKE(*keys));
-	return NULL;
-}
-
 static bool check_worker_counts(const struct scale_config *config, const struct document *document,
 				struct error *error)
 {
@@ -79,16 +64,16 @@ bool scale_settings_read(struct scale_settings *settings, const char *path, stru
 	    !check_worker_counts(config, document, error))
 		return false;
 	/* A kind begins with its variant. */
-	queue->kind = (const struct queue_kind *)read_section(&queue_table, &config->queue.values,
+	queue->kind = (const struct queue_kind *)variant_read(&queue_table, &config->queue.values,
 							      &queue->keys, document, error);
 	if (!queue->kind)
 		return false;
-	provider->kind = (const struct provider_kind *)read_section(
+	provider->kind = (const struct provider_kind *)variant_read(
 		&provider_table, &config->provider.values, &provider->keys, document, error);
 	if (!provider->kind)
 		return false;
-	settings->provider_shared = variant_take(&provider_table, &config->provider.values,
-						 provider_shared_keys_schema(), document);
+	variant_borrow(&provider_table, &config->provider.values, provider_shared_keys_schema(),
+		       &settings->provider_shared);
 	settings->bounds = bounds_of(config, provider->kind);
 	settings->profiles = config->profiles ? document_path(document, config->profiles) : NULL;
 	config->interval = fmax(config->interval, SHORTEST_INTERVAL_S);
@@ -100,11 +85,8 @@ bool scale_settings_read(struct scale_settings *settings, const char *path, stru
 
 void scale_settings_free(struct scale_settings *settings)
 {
-	if (settings->queue.kind)
-		variant_keys_free(settings->queue.kind->variant.keys, settings->queue.keys);
-	if (settings->provider.kind)
-		variant_keys_free(settings->provider.kind->variant.keys, settings->provider.keys);
-	variant_keys_free(provider_shared_keys_schema, settings->provider_shared);
+	free(settings->queue.keys);
+	free(settings->provider.keys);
 	schema_clear(scale_config_schema(), &settings->config);
 	document_free(&settings->document);
 	free(settings->profiles);

@@ -21,7 +21,7 @@ struct scale_settings {
 	struct scale_config config;
 	struct task_queue queue;
 	struct provider provider; /* the pool adds its label and state folder */
-	struct provider_shared_keys *provider_shared;
+	struct provider_shared_keys provider_shared;
 	struct pool_bounds bounds;
 	char *profiles; /* an absolute path, or NULL */
 };

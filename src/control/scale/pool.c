@@ -226,7 +226,7 @@ static text_list worker_command(const struct scale_settings *settings, const cha
 
 	settings->queue.kind->write_worker(&settings->queue, name, script);
 	fclose(script);
-	array_each (word, &settings->provider_shared->wrapper)
+	array_each (word, &settings->provider_shared.wrapper)
 		array_push(&command, {fill_in_name(*word, name)});
 	text_list_extend(&command, NAME_LIST("sh", "-c", text));
 	return command;

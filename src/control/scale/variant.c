@@ -4,18 +4,11 @@
 #include <string.h>
 
 #include "base/log.h"
-
-static const struct schema_key *key_named(const struct schema *schema, const char *name)
-{
-	schema_each_key (key, schema)
-		if (!strcmp(key->name, name))
-			return key;
-	return NULL;
-}
+#include "model/schema/path.h"
 
 static const struct schema_key *key_in(const struct schema *(*schema)(void), const char *name)
 {
-	return schema ? key_named(schema(), name) : NULL;
+	return schema ? schema_find(schema(), name).key : NULL;
 }
 
 /* Variants may share a key if they agree on its type. Their descriptions are then joined. */
@@ -78,9 +71,10 @@ static const char *first_user(const struct variant_table *table, const char *key
 	return (*variant)->name;
 }
 
-const struct section_variant *variant_choose(struct variant_table *table,
-					     const struct variant_section *section,
-					     const struct document *document, struct error *error)
+/* Returns the variant that the section names, and warns of keys that it does not use. */
+static const struct section_variant *choose(const struct variant_table *table,
+					    const struct variant_section *section,
+					    const struct document *document, struct error *error)
 {
 	const struct section_variant *variant = table->variants[section->type];
 	int line = document_line(document, section) ?: 1;
@@ -111,27 +105,38 @@ const struct section_variant *variant_choose(struct variant_table *table,
 	return variant;
 }
 
-void *variant_take(const struct variant_table *table, struct variant_section *section,
-		   const struct schema *schema, struct document *document)
+void variant_borrow(const struct variant_table *table, const struct variant_section *section,
+		    const struct schema *schema, void *keys)
 {
-	char *keys = alloc_zeroed(1, schema->size);
-
-	schema_each_key (key, schema) {
-		char *value = (char *)section + key_named(&table->schema, key->name)->offset;
-
-		memcpy(keys + key->offset, value, key->size);
-		memset(value, 0, key->size);
-		/* The line moves with the value, for the variant's own messages. */
-		array_each (noted, &document->member_lines)
-			if (noted->member == value)
-				noted->member = keys + key->offset;
-	}
-	return keys;
+	schema_each_key (key, schema)
+		memcpy((char *)keys + key->offset,
+		       (const char *)section + schema_find(&table->schema, key->name).offset,
+		       key->size);
 }
 
-void variant_keys_free(const struct schema *(*schema)(void), void *keys)
+const struct section_variant *variant_read(const struct variant_table *table,
+					   const struct variant_section *section, void **keys,
+					   const struct document *document, struct error *error)
 {
-	if (keys)
-		schema_clear(schema(), keys);
-	free(keys);
+	const struct section_variant *variant = choose(table, section, document, error);
+	struct error flaw;
+
+	if (!variant || !variant->keys)
+		return variant;
+	*keys = alloc_zeroed(1, variant->keys()->size);
+	variant_borrow(table, section, variant->keys(), *keys);
+
+	const char *wrong = variant->check ? variant->check(*keys, &flaw) : NULL;
+
+	if (!wrong)
+		return variant;
+
+	struct schema_place place = schema_find(&table->schema, wrong);
+
+	document_fail(
+		document,
+		document_find(document, (const char *)section + place.offset, place.key->size).line,
+		error, "%s", flaw.cause);
+	error_remedy(error, "%s", flaw.remedy);
+	return NULL;
 }

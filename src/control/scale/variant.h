@@ -13,8 +13,8 @@
 struct section_variant {
 	const char *name;
 	const struct schema *(*keys)(void); /* NULL if it has none */
-	/* Checks what the table cannot express. May be NULL. */
-	bool (*check)(const void *keys, const struct document *document, struct error *error);
+	/* Checks what the table cannot express, and names the key that is wrong. May be NULL. */
+	const char *(*check)(const void *keys, struct error *error);
 };
 
 /* The section as it is read: a value for each key of any variant. */
@@ -39,12 +39,13 @@ struct variant_table {
 
 /* The schema of a struct variant_section. It is built at the first call. */
 const struct schema *variant_schema(struct variant_table *table);
-/* Returns the variant that a decoded section names, and warns of keys that it does not use. */
-const struct section_variant *variant_choose(struct variant_table *table,
-					     const struct variant_section *section,
-					     const struct document *document, struct error *error);
-/* Moves the values that `schema` has out of the section, into a new struct of that schema. */
-void *variant_take(const struct variant_table *table, struct variant_section *section,
-		   const struct schema *schema, struct document *document);
-/* Frees what variant_take returned. */
-void variant_keys_free(const struct schema *(*schema)(void), void *keys);
+/*
+ * Checks a decoded section, and returns the variant that it names. Sets `keys` to a new struct of
+ * that variant's table, whose texts stay the section's. Free it whatever the outcome.
+ */
+const struct section_variant *variant_read(const struct variant_table *table,
+					   const struct variant_section *section, void **keys,
+					   const struct document *document, struct error *error);
+/* Fills a struct of one of the tables with the section's values, without copying their texts. */
+void variant_borrow(const struct variant_table *table, const struct variant_section *section,
+		    const struct schema *schema, void *keys);

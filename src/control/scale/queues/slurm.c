@@ -101,16 +101,16 @@ static bool list_names(const struct task_queue *queue, text_list *names, struct 
 	return sinfo;
 }
 
-static bool check(const void *section, const struct document *document, struct error *error)
+static const char *check(const void *section, struct error *error)
 {
 	const struct slurm_queue_keys *keys = section;
 	CLEANUP(words_free) struct words names = {0};
 
 	if (hosts_expand(keys->nodes, &names))
-		return true;
-	document_fail(document, document_line(document, &keys->nodes), error,
-		      "`nodes` is not a list of nodes");
-	return error_remedy(error, "Write it like n[01-20],big1.");
+		return NULL;
+	error_set(error, "`nodes` is not a list of nodes");
+	error_remedy(error, "Write it like n[01-20],big1.");
+	return "nodes";
 }
 
 static void write_worker(const struct task_queue *queue, const char *name, FILE *script)

@@ -37,17 +37,17 @@ static text_list split_address(const char *address)
 	return text_list_of(NAME_LIST(host, port));
 }
 
-static bool check(const void *section, const struct document *document, struct error *error)
+static const char *check(const void *section, struct error *error)
 {
 	const struct work_queue_keys *keys = section;
 	AUTO_TEXT_LIST text_list parts = split_address(keys->address);
 
 	if (parts.count)
-		return true;
-	document_fail(document, document_line(document, &keys->address), error,
-		      "the manager's address has no port");
-	return error_remedy(
-		error, "Write it like head:9123, with a host name that the workers can reach.");
+		return NULL;
+	error_set(error, "the manager's address has no port");
+	error_remedy(error,
+		     "Write it like head:9123, with a host name that the workers can reach.");
+	return "address";
 }
 
 /* The manager writes \' for a quote, and a byte above 127 as in \uffffffc3. Neither is JSON. */
