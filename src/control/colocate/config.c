@@ -16,35 +16,26 @@
 #define NAME_SIGNS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.-" DIGITS
 #define LONGEST_CPU_DIGITS 5
 
-static bool add_job(struct best_effort_settings *settings, const struct document *document,
-		    const struct best_effort_job_config *config, struct text_index *names,
-		    struct error *error)
+static bool check_job(const struct best_effort_job_config *job, struct text_index *names,
+		      const struct document *document, struct error *error)
 {
-	struct job_spec *job = array_push(&settings->jobs, {.name = config->name ?: ""});
+	const char *name = job->name ?: "";
 
-	if (!isalnum((unsigned char)*job->name) || job->name[strspn(job->name, NAME_SIGNS)] ||
-	    strlen(job->name) > LONGEST_NAME || text_index_has(names, job->name)) {
-		document_fail(document, document_line(document, config), error,
+	if (!isalnum((unsigned char)*name) || name[strspn(name, NAME_SIGNS)] ||
+	    strlen(name) > LONGEST_NAME || text_index_has(names, name)) {
+		document_fail(document, document_line(document, job), error,
 			      "each job needs a valid and unique `name`");
 		return error_remedy(
 			error,
 			"Use up to %d letters, digits and _.-, starting with a letter or digit.",
 			LONGEST_NAME);
 	}
-	text_index_add(names, job->name);
-	if (!config->run.count == !config->shell) {
-		document_fail(document, document_line(document, config), error,
-			      "a job needs either `run` or `shell`");
-		return error_remedy(error, "Give exactly one of the two.");
-	}
-	array_each (word, &config->run)
-		text_list_add(&job->command, *word);
-	if (config->shell) {
-		text_list_add(&job->command, "/bin/sh");
-		text_list_add(&job->command, "-c");
-		text_list_add(&job->command, config->shell);
-	}
-	return job_demand_from_config(&job->demand, document, &config->fingerprint, error);
+	text_index_add(names, name);
+	if (!job->run.count != !job->shell)
+		return true;
+	document_fail(document, document_line(document, job), error,
+		      "a job needs either `run` or `shell`");
+	return error_remedy(error, "Give exactly one of the two.");
 }
 
 /* Checked before hwloc parses it, since hwloc allocates a bit for every CPU up to the highest. */
@@ -79,18 +70,19 @@ static bool read_cpus(struct best_effort_settings *settings, const struct docume
 }
 
 bool best_effort_settings_make(struct best_effort_settings *settings,
-			       const struct document *document,
-			       const struct best_effort_config *config, struct error *error)
+			       const struct document *document, struct best_effort_config *config,
+			       struct error *error)
 {
 	AUTO_TEXT_INDEX struct text_index names = {0};
 	struct error failure;
 
 	settings->folder = document->folder;
-	settings->trial_s = config->trial;
+	settings->config = config;
 	if (schema_is_blank(best_effort_config_schema(), config))
 		return true;
 	array_each (job, &config->jobs)
-		if (!add_job(settings, document, job, &names, error))
+		if (!check_job(job, &names, document, error) ||
+		    !job_demand_from_config(&job->demand, document, &job->fingerprint, error))
 			return false;
 
 	AUTO_FREE char *directory =
@@ -115,9 +107,6 @@ bool best_effort_settings_make(struct best_effort_settings *settings,
 
 void best_effort_settings_free(struct best_effort_settings *settings)
 {
-	array_each (job, &settings->jobs)
-		text_list_free(&job->command);
-	array_free(&settings->jobs);
 	hwloc_bitmap_free(settings->cpus);
 	user_free(&settings->user);
 	free(settings->parent_cgroup);

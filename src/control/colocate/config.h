@@ -9,23 +9,16 @@
 
 #include "control/colocate/config.def"
 
-struct job_spec {
-	const char *name; /* belongs to the config */
-	text_list command;
-	struct job_demand demand;
-};
-
 struct best_effort_settings {
+	const struct best_effort_config *config;
 	const char *folder; /* in which the jobs run */
 	char *parent_cgroup;
 	hwloc_bitmap_t cpus; /* NULL for any */
 	struct user user;
-	double trial_s;
-	ARRAY(struct job_spec) jobs;
 };
 
-/* The config and its document must outlast the settings. */
+/* Also sets each job's `demand`. The config and its document must outlast the settings. */
 bool best_effort_settings_make(struct best_effort_settings *settings,
-			       const struct document *document,
-			       const struct best_effort_config *config, struct error *error);
+			       const struct document *document, struct best_effort_config *config,
+			       struct error *error);
 void best_effort_settings_free(struct best_effort_settings *settings);

@@ -70,17 +70,15 @@ static bool become_job(const struct best_effort_job *job,
 }
 
 __attribute__((noreturn)) static void run_job(const struct best_effort_job *job,
-					      const struct job_spec *spec,
+					      const struct best_effort_job_config *spec,
 					      const struct best_effort_settings *settings,
 					      const struct resctrl_group *resctrl)
 {
-	char **words = text_list_vector(&spec->command);
+	char **words = spec->shell ? (char *[]){"/bin/sh", "-c", spec->shell, NULL}
+				   : text_list_vector(&spec->run);
 	struct error error;
 
-	/*
-	 * The child may be frozen before its exec, and must not keep the governor's locks
-	 * meanwhile.
-	 */
+	/* The child may be frozen before its exec, so it must not hold the governor's locks. */
 	closefrom(STDERR_FILENO + 1);
 	if (become_job(job, settings, resctrl, &error)) {
 		execvp(*words, words);
@@ -91,7 +89,7 @@ __attribute__((noreturn)) static void run_job(const struct best_effort_job *job,
 	_exit(error.number == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-struct best_effort_job *best_effort_job_prepare(const struct job_spec *spec,
+struct best_effort_job *best_effort_job_prepare(const struct best_effort_job_config *spec,
 						const struct best_effort_settings *settings,
 						struct undo_log *undo, struct error *error)
 {
@@ -113,7 +111,7 @@ struct best_effort_job *best_effort_job_prepare(const struct job_spec *spec,
 	return NULL;
 }
 
-bool best_effort_job_start(struct best_effort_job *job, const struct job_spec *spec,
+bool best_effort_job_start(struct best_effort_job *job, const struct best_effort_job_config *spec,
 			   const struct best_effort_settings *settings,
 			   const struct resctrl_group *resctrl, struct error *error)
 {
@@ -278,8 +276,7 @@ bool best_effort_job_limit(struct best_effort_job *job, double cores, const char
 	}
 	if (cpus && strcmp(cpus, job->cpus ?: "") != 0) {
 		placement = change(job, setting_for_cpus(cgroup, cpus));
-		free(job->cpus);
-		job->cpus = alloc_string(placement == CHANGE_YIELDED ? "" : cpus);
+		text_set(&job->cpus, placement == CHANGE_YIELDED ? "" : cpus);
 	}
 	return quota != CHANGE_FAILED && placement != CHANGE_FAILED;
 }

@@ -23,10 +23,10 @@ struct best_effort_job {
 };
 
 /* Makes the job's cgroup, so that limits can be set before the job starts. */
-struct best_effort_job *best_effort_job_prepare(const struct job_spec *spec,
+struct best_effort_job *best_effort_job_prepare(const struct best_effort_job_config *spec,
 						const struct best_effort_settings *settings,
 						struct undo_log *undo, struct error *error);
-bool best_effort_job_start(struct best_effort_job *job, const struct job_spec *spec,
+bool best_effort_job_start(struct best_effort_job *job, const struct best_effort_job_config *spec,
 			   const struct best_effort_settings *settings,
 			   const struct resctrl_group *resctrl, struct error *error);
 /* Takes over a job that an earlier governor left in that cgroup. NULL if it has no process left. */

@@ -8,7 +8,6 @@
 #include "base/units.h"
 #include "control/colocate/placement.h"
 #include "control/decision.h"
-#include "formats/metrics.h"
 
 #define STATE_NAME "jobs"
 #define SUBJECT "best effort"
@@ -20,12 +19,11 @@
 /* Adds a record if the name has none. That may move the others. */
 static struct job_record *record_of(struct job_queue *queue, const char *name)
 {
-	long row = text_index_find(&queue->record_index, name);
+	size_t row = text_index_add(&queue->record_index, name);
 
-	if (row >= 0)
-		return &queue->records.items[row];
-	text_index_add(&queue->record_index, name);
-	return array_push(&queue->records, {.name = alloc_string(name), .exit_code = NAN});
+	if (row == queue->records.count)
+		array_push(&queue->records, {.name = alloc_string(name), .exit_code = NAN});
+	return &queue->records.items[row];
 }
 
 static enum job_progress progress_of(const struct job_queue *queue, const char *name)
@@ -104,18 +102,18 @@ static void adopt_jobs(struct job_queue *queue)
 
 void job_queue_configure(struct job_queue *queue, const struct best_effort_settings *settings)
 {
-	if (settings->jobs.count && !queue->resctrl.root)
+	if (settings->config->jobs.count && !queue->resctrl.root)
 		resctrl_group_open(&queue->resctrl, queue->resctrl_root, queue->undo);
 	if (!queue->settings)
 		adopt_jobs(queue);
 	queue->settings = settings;
 	queue->next_start_s = 0;
-	array_each (spec, &settings->jobs)
+	array_each (spec, &settings->config->jobs)
 		if (progress_of(queue, spec->name) == PROGRESS_ENDED)
 			decision_log(queue->undo->context, spec->name, "skip", NULL,
 				     "it has already run; give it a new name to run it again");
 	array_each (job, &queue->running)
-		array_each (spec, &settings->jobs)
+		array_each (spec, &settings->config->jobs)
 			if (!strcmp(spec->name, (*job)->name) && !isnan(spec->demand.memory_share))
 				(*job)->demand = spec->demand;
 }
@@ -298,7 +296,7 @@ static bool apply_limits(struct job_queue *queue, const struct foreground *foreg
 
 /* The job is saved as started before it starts, so that a crash cannot make it run twice. */
 static bool start(struct job_queue *queue, const struct foreground *foreground,
-		  const struct job_spec *spec, bool is_trial, struct error *error)
+		  const struct best_effort_job_config *spec, bool is_trial, struct error *error)
 {
 	struct job_record *record = record_of(queue, spec->name);
 	struct best_effort_job *job =
@@ -306,7 +304,7 @@ static bool start(struct job_queue *queue, const struct foreground *foreground,
 
 	if (!job)
 		return false;
-	job->trial_end_s = is_trial ? queue->last_tick_s + queue->settings->trial_s : 0;
+	job->trial_end_s = is_trial ? queue->last_tick_s + queue->settings->config->trial : 0;
 	array_push(&queue->running, {job});
 	record->progress = PROGRESS_STARTED;
 	text_set(&record->cgroup, job->cgroup.path);
@@ -321,8 +319,8 @@ static bool start(struct job_queue *queue, const struct foreground *foreground,
 	return false;
 }
 
-static void hold(struct job_queue *queue, const struct job_spec *spec, enum admission admission,
-		 const struct spare_resources *spare)
+static void hold(struct job_queue *queue, const struct best_effort_job_config *spec,
+		 enum admission admission, const struct spare_resources *spare)
 {
 	struct job_record *record = record_of(queue, spec->name);
 
@@ -356,7 +354,7 @@ static void admit(struct job_queue *queue, const struct foreground *foreground)
 	struct spare_resources spare = spare_resources(queue, foreground);
 	struct error error;
 
-	array_each (spec, &queue->settings->jobs) {
+	array_each (spec, &queue->settings->config->jobs) {
 		if (progress_of(queue, spec->name) != PROGRESS_WAITING)
 			continue;
 
@@ -384,7 +382,7 @@ static size_t count_waiting(const struct job_queue *queue)
 {
 	size_t count = 0;
 
-	array_each (spec, &queue->settings->jobs)
+	array_each (spec, &queue->settings->config->jobs)
 		count += progress_of(queue, spec->name) == PROGRESS_WAITING;
 	return count;
 }

@@ -10,10 +10,9 @@
 /* What the queue needs to know about the governed containers that are running. */
 struct foreground {
 	double capacity_cores, load_cores;
-	bool has_unmeasured;   /* the load of some container is not known yet */
-	const char *sensitive; /* the name of a memory-sensitive container, or NULL */
-	const char
-		*violator; /* the name of one that misses its goal although it has enough quota */
+	bool has_unmeasured;	/* the load of some container is not known yet */
+	const char *sensitive;	/* the name of a memory-sensitive container, or NULL */
+	const char *violator;	/* the name of one that misses its goal despite enough quota */
 	bool has_new_violation; /* in this tick */
 	ARRAY(const struct cpu_cgroup *) cgroups;
 };

@@ -35,8 +35,7 @@ void resctrl_group_close(struct resctrl_group *group, struct undo_log *undo)
 {
 	if (group->directory)
 		undo_restore(undo, group->directory);
-	free(group->directory);
-	group->directory = NULL;
+	free(TAKE(group->directory));
 }
 
 bool resctrl_group_set(struct resctrl_group *group, double share, struct error *error)

@@ -18,6 +18,16 @@ struct health_check {
 
 static void on_event(int socket, short what, void *context);
 
+static void set_down(struct upstream *upstream, bool is_down, const char *reason)
+{
+	const struct route *route = ROUTE_OF(upstream->back_end.application);
+
+	upstream->is_shown_down = upstream->back_end.is_down = is_down;
+	decision_log(route->context, route->name, is_down ? "down" : "up",
+		     json_pack("{s:o}", "back_end", json_text(upstream->address)), "%s %s",
+		     upstream->address, reason);
+}
+
 static void await(struct health_check *health_check, int socket, double timeout_s)
 {
 	struct timeval timeout = clock_timeval(timeout_s);
@@ -61,11 +71,7 @@ static void on_event(int socket, short what, void *context)
 		await(health_check, -1, LONGEST_REFUSED_PAUSE_S);
 		return;
 	}
-	upstream->is_shown_down = upstream->back_end.is_down = false;
-	decision_log(ROUTE_OF(upstream->back_end.application)->context,
-		     ROUTE_OF(upstream->back_end.application)->name, "up",
-		     json_pack("{s:o}", "back_end", json_text(upstream->address)),
-		     "%s accepts connections again", upstream->address);
+	set_down(upstream, false, "accepts connections again");
 	event_active(health_check->revived, 0, 0);
 	health_close(upstream);
 }
@@ -79,11 +85,7 @@ void health_note_failure(struct upstream *upstream, struct event *revived, const
 	upstream->failures++;
 	if (upstream->back_end.is_down)
 		return;
-	upstream->is_shown_down = upstream->back_end.is_down = true;
-	decision_log(ROUTE_OF(upstream->back_end.application)->context,
-		     ROUTE_OF(upstream->back_end.application)->name, "down",
-		     json_pack("{s:o}", "back_end", json_text(upstream->address)), "%s %s",
-		     upstream->address, reason);
+	set_down(upstream, true, reason);
 	upstream->health_check = alloc_zeroed(1, sizeof(struct health_check));
 	*upstream->health_check = (struct health_check){
 		upstream, alloc_checked(evtimer_new(event_get_base(revived), on_event, NULL)),

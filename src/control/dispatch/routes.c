@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "formats/metrics.h"
 
 #include "model/schema/define.h"
 
@@ -127,13 +126,8 @@ static bool add_cpu(struct routes *routes, struct route *route,
 	container.max_cores = config->max_cores;
 	container.response_time = route->application.goal_s;
 	container.percentile = GOAL_PERCENTILE;
-
-	struct container_settings *settings =
-		node_settings_add(&routes->node, &routes->document, &container, line, error);
-
-	if (settings)
-		settings->proxy = &upstream->counters;
-	return settings;
+	container.proxy = &upstream->counters;
+	return node_settings_add(&routes->node, &routes->document, &container, line, error);
 }
 
 static bool add_fast(struct routes *routes, struct route *route,

@@ -20,14 +20,13 @@ static bool are_equal(const char *a, const char *b)
 	return a && b && !strcmp(a, b);
 }
 
-bool container_settings_match(const struct container_settings *a,
-			      const struct container_settings *b)
+bool container_config_match(const struct container_config *a, const struct container_config *b)
 {
 	return are_equal(a->container, b->container) || are_equal(a->cgroup, b->cgroup);
 }
 
 static bool check_container(const struct node_settings *node,
-			    const struct container_settings *settings, struct error *error)
+			    const struct container_config *settings, struct error *error)
 {
 	if (node->containers.count == MOST_SERVERS) {
 		error_set(error, "there are more than 1,024 containers");
@@ -38,11 +37,11 @@ static bool check_container(const struct node_settings *node,
 		error_set(error, "a container must be named by `container` or by `cgroup`");
 		return error_remedy(error, "Give exactly one of the two.");
 	}
-	if (!isnan(settings->deadline_s) && !isnan(settings->response_s)) {
+	if (!isnan(settings->deadline) && !isnan(settings->response_time)) {
 		error_set(error, "a container cannot have both a `response_time` and a `deadline`");
 		return error_remedy(error, "Remove one of the two.");
 	}
-	if (!isnan(settings->deadline_s) && isnan(settings->cpu_s)) {
+	if (!isnan(settings->deadline) && isnan(settings->cpu_time)) {
 		error_set(error, "a deadline needs the job's `cpu_time`, or the `fingerprint` of "
 				 "an earlier run");
 		return error_remedy(error, "Add one of the two.");
@@ -64,7 +63,7 @@ static bool check_container(const struct node_settings *node,
 		return error_remedy(error, "Give a TCP port on which the container listens.");
 	}
 	array_each (other, &node->containers) {
-		if (container_settings_match(other, settings) ||
+		if (container_config_match(other, settings) ||
 		    are_equal(other->name, settings->name)) {
 			error_set(error, "this container, or its name, is listed twice");
 			return error_remedy(error,
@@ -74,40 +73,28 @@ static bool check_container(const struct node_settings *node,
 	return true;
 }
 
-struct container_settings *node_settings_add(struct node_settings *node,
-					     const struct document *document,
-					     const struct container_config *config, int line,
-					     struct error *error)
+bool node_settings_add(struct node_settings *node, const struct document *document,
+		       const struct container_config *config, int line, struct error *error)
 {
 	struct job_demand demand;
 	struct error flaw;
 
 	if (!job_demand_from_config(&demand, document, &config->fingerprint, error))
-		return NULL;
+		return false;
 
-	struct container_settings settings = {
-		.name = config->name ?: config->container ?: config->cgroup,
-		.container = config->container,
-		.cgroup = config->cgroup,
-		.protocol = config->protocol,
-		.response_s = config->response_time,
-		.percentile = config->percentile,
-		.wait_share = config->wait,
-		.deadline_s = config->deadline,
-		.cpu_s = either(config->cpu_time, demand.cpu_s),
-		.off_cpu_s = either(demand.off_cpu_s, 0),
-		.priority = config->priority,
-		.min_cores = config->min_cores,
-		.max_cores = either(config->max_cores, INFINITY),
-		.port = either(config->port, 0),
-		.is_memory_sensitive = config->memory_sensitive.is_known ? config->memory_sensitive.is_true : demand.is_memory_sensitive,
-	};
+	struct container_config settings = *config;
 
+	settings.name = config->name ?: config->container ?: config->cgroup;
+	settings.cpu_time = either(config->cpu_time, demand.cpu_s);
+	settings.off_cpu_s = either(demand.off_cpu_s, 0);
+	settings.max_cores = either(config->max_cores, INFINITY);
+	settings.port = either(config->port, 0);
+	if (!config->memory_sensitive.is_known)
+		settings.memory_sensitive = flag_of(demand.is_memory_sensitive);
 	if (check_container(node, &settings, &flaw))
 		return array_push(&node->containers, settings);
 	document_fail(document, line, error, "%s", flaw.cause);
-	error_remedy(error, "%s", flaw.remedy);
-	return NULL;
+	return error_remedy(error, "%s", flaw.remedy);
 }
 
 bool node_settings_finish(struct node_settings *node, const struct document *document,
@@ -164,7 +151,7 @@ static bool fill_settings(struct govern_settings *settings, const char *path, st
 	    !best_effort_settings_make(&settings->best_effort, document, &config->best_effort,
 				       error))
 		return false;
-	if (settings->node.containers.count || settings->best_effort.jobs.count)
+	if (settings->node.containers.count || config->best_effort.jobs.count)
 		return true;
 	document_fail(document, 0, error, "there is nothing to govern");
 	return error_remedy(

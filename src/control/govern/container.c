@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "control/decision.h"
 #include "host/runtimes/table.h"
@@ -19,7 +20,7 @@
 #define PLANNED_SHARE 0.9
 
 struct governed_container *governed_new(struct governed_node *node,
-					const struct container_settings *settings)
+					const struct container_config *settings)
 {
 	struct governed_container *container = alloc_zeroed(1, sizeof(*container));
 
@@ -33,8 +34,7 @@ static void log_once(struct governed_container *container, const char *action,
 {
 	if (container->logged_error && !strcmp(container->logged_error, error->cause))
 		return;
-	free(container->logged_error);
-	container->logged_error = alloc_string(error->cause);
+	text_set(&container->logged_error, error->cause);
 	decision_log(container->node->undo->context, container->settings->name, action, NULL,
 		     "%s%s%s", error->cause, *error->remedy ? ". " : "", error->remedy);
 }
@@ -94,14 +94,14 @@ static bool lock_cgroup(struct governed_container *container, struct error *erro
 	return false;
 }
 
-static double reply_pause_s(const struct container_settings *settings)
+static double reply_pause_s(const struct container_config *settings)
 {
-	return fmax(LONGEST_REPLY_PAUSE_S, settings->response_s);
+	return fmax(LONGEST_REPLY_PAUSE_S, settings->response_time);
 }
 
 static bool find(struct governed_container *container)
 {
-	const struct container_settings *settings = container->settings;
+	const struct container_config *settings = container->settings;
 	struct error error = {.cause = "its cgroup is not visible from here"};
 	AUTO_FREE char *path = settings->container ? find_container(settings->container, &error)
 						   : find_cgroup(settings->cgroup, &error);
@@ -188,7 +188,7 @@ static void release(struct governed_container *container)
 }
 
 void governed_configure(struct governed_container *container,
-			const struct container_settings *settings)
+			const struct container_config *settings)
 {
 	/* The probes are given the reply pause only when they start to watch the cgroup. */
 	if (reply_pause_s(settings) != reply_pause_s(container->settings))
@@ -277,25 +277,25 @@ static void find_start(struct governed_container *container, double now_s)
 
 static double work_left_s(const struct governed_container *container)
 {
-	return container->settings->cpu_s -
+	return container->settings->cpu_time -
 	       (container->sensor.last.cpu.used_s - container->used_before_s);
 }
 
 static void pace(struct governed_container *container, double now_s)
 {
-	const struct container_settings *settings = container->settings;
+	const struct container_config *settings = container->settings;
 
 	if (isnan(container->started_s) || !container->sample.used_cores)
 		find_start(container, now_s);
 	controller_pace(&container->controller, &container->sample, work_left_s(container),
-			container->started_s + PLANNED_SHARE * settings->deadline_s - now_s -
-				settings->off_cpu_s * work_left_s(container) / settings->cpu_s);
+			container->started_s + PLANNED_SHARE * settings->deadline - now_s -
+				settings->off_cpu_s * work_left_s(container) / settings->cpu_time);
 }
 
 static void count_violations(struct governed_container *container)
 {
 	const struct control_sample *sample = &container->sample;
-	bool is_paced = !isnan(container->settings->deadline_s);
+	bool is_paced = !isnan(container->settings->deadline);
 	bool may_grow = is_paced || container->quota_cores < container->settings->max_cores;
 
 	if (isnan(sample->ratio)) {
@@ -343,7 +343,7 @@ static void check_quota(struct governed_container *container, double now_s)
 
 bool governed_observe(struct governed_container *container, double now_s)
 {
-	const struct container_settings *settings = container->settings;
+	const struct container_config *settings = container->settings;
 	const char *was_untimed = why_untimed(container);
 
 	scan(container, now_s);
@@ -368,7 +368,7 @@ bool governed_observe(struct governed_container *container, double now_s)
 	bool has_sample = sensor_update(&container->sensor, settings, &reading, &container->sample);
 	const char *untimed = why_untimed(container);
 
-	if (untimed != was_untimed && !isnan(settings->response_s))
+	if (untimed != was_untimed && !isnan(settings->response_time))
 		decision_log(
 			container->node->undo->context, settings->name, "sense", NULL, "%s%s",
 			untimed ? "its response time cannot be measured, so its goal is `wait`: "
@@ -378,7 +378,7 @@ bool governed_observe(struct governed_container *container, double now_s)
 		return false;
 	container->controller.min_cores = settings->min_cores;
 	container->controller.max_cores = settings->max_cores;
-	if (isnan(settings->deadline_s))
+	if (isnan(settings->deadline))
 		controller_step(&container->controller, &container->sample, container->quota_cores);
 	else
 		pace(container, now_s);
@@ -388,25 +388,25 @@ bool governed_observe(struct governed_container *container, double now_s)
 
 static char *describe_goal(const struct governed_container *container)
 {
-	const struct container_settings *settings = container->settings;
+	const struct container_config *settings = container->settings;
 	double measure = container->sensor.measure;
 
-	if (!isnan(settings->deadline_s) && isnan(container->started_s))
+	if (!isnan(settings->deadline) && isnan(container->started_s))
 		return alloc_string("the job is not running");
-	if (!isnan(settings->deadline_s))
+	if (!isnan(settings->deadline))
 		return alloc_printf("it needs %s more of CPU time, and has %s until its deadline",
 				    SECONDS_TEXT(fmax(work_left_s(container), 0)),
-				    SECONDS_TEXT(fmax(container->started_s + settings->deadline_s -
+				    SECONDS_TEXT(fmax(container->started_s + settings->deadline -
 							      container->sensor.last.time_s,
 						      0)));
 	if (isnan(measure))
 		return alloc_string("no request has been timed yet");
 	if (isnan(container->sample.goal_s))
 		return alloc_printf("it waited for a CPU %s of the time, against a goal of %s",
-				    SHARE_TEXT(measure), SHARE_TEXT(settings->wait_share));
+				    SHARE_TEXT(measure), SHARE_TEXT(settings->wait));
 	return alloc_printf("%g%% of responses took up to %s, against a goal of %s",
 			    settings->percentile * 100, SECONDS_TEXT(measure),
-			    SECONDS_TEXT(settings->response_s));
+			    SECONDS_TEXT(settings->response_time));
 }
 
 void governed_set_quota(struct governed_container *container, double cores)
@@ -459,7 +459,7 @@ void governed_add_metrics(const struct governed_container *container, struct met
 		{{"wanted_cores", "The quota that the container needs to meet its goal.", 1},
 		 container->controller.wanted_cores},
 		{{"goal_seconds", "The goal for the response time.", 1},
-		 container->settings->response_s},
+		 container->settings->response_time},
 		{{"response_median_seconds",
 		  "The median response time in the last complete 10 s window.", 1},
 		 percentile(container, recent, 0.5)},

@@ -17,7 +17,7 @@ struct governed_node {
 
 struct governed_container {
 	struct governed_node *node;
-	const struct container_settings *settings;
+	const struct container_config *settings;
 	struct cpu_cgroup cgroup; /* closed while the container is not running */
 	int lock;		  /* on its cgroup, against a second governor */
 	int slot;		  /* in the node's `serving`, or -1 */
@@ -39,10 +39,10 @@ struct governed_container {
 };
 
 struct governed_container *governed_new(struct governed_node *node,
-					const struct container_settings *settings);
+					const struct container_config *settings);
 /* Applies the settings of a reloaded config to the same container. */
 void governed_configure(struct governed_container *container,
-			const struct container_settings *settings);
+			const struct container_config *settings);
 /* Restores its original quota. */
 void governed_free(struct governed_container *container);
 /* Whether a burst of requests cannot wait for the next interval. It makes no system call. */

@@ -64,7 +64,7 @@ static double tick(void *context)
 		foreground.load_cores += container->controller.load_cores;
 		foreground.has_unmeasured |= !container->sensor.whole.seconds;
 		array_push(&foreground.cgroups, {&container->cgroup});
-		if (container->settings->is_memory_sensitive)
+		if (container->settings->memory_sensitive.is_true)
 			foreground.sensitive = container->settings->name;
 		if (container->unfixable_violations >= VIOLATIONS_TO_THROTTLE) {
 			foreground.violator = container->settings->name;

@@ -44,7 +44,8 @@ static bool take_served(struct sensor *sensor, const struct served *shared,
 	return has_replies;
 }
 
-double sensor_wait_share(const struct sensor_period *period)
+/* The greater of the run-queue wait and the CPU pressure, as a share of the time. */
+static double wait_share(const struct sensor_period *period)
 {
 	double waiting =
 		period->waited_s / fmax(period->seconds, period->used_s + period->waited_s);
@@ -53,13 +54,13 @@ double sensor_wait_share(const struct sensor_period *period)
 }
 
 bool sensor_is_ambiguous(const struct sensor_period *period,
-			 const struct container_settings *settings)
+			 const struct container_config *settings)
 {
 	return period->overlapped > MOST_OVERLAPPED_SHARE * period->answers &&
 	       settings->protocol != PROTOCOL_PLAIN;
 }
 
-static void detect_overlap(struct sensor *sensor, const struct container_settings *settings,
+static void detect_overlap(struct sensor *sensor, const struct container_config *settings,
 			   const struct sensor_period *tick)
 {
 	if (tick->answers)
@@ -76,7 +77,7 @@ static void detect_overlap(struct sensor *sensor, const struct container_setting
  * of its silence stands in for the response time.
  */
 static double measure_responses(const struct sensor *sensor,
-				const struct container_settings *settings, double step_s)
+				const struct container_config *settings, double step_s)
 {
 	const struct sensor_period *period = &sensor->evaluated;
 
@@ -86,12 +87,12 @@ static double measure_responses(const struct sensor *sensor,
 	double response_s = responses_percentile(&period->responses, settings->percentile);
 
 	return period->answers >= ENOUGH_ANSWERS || period->seconds >= LONGEST_STEPS * step_s ||
-			       response_s > settings->response_s
+			       response_s > settings->response_time
 		       ? response_s
 		       : NAN;
 }
 
-static void evaluate(struct sensor *sensor, const struct container_settings *settings,
+static void evaluate(struct sensor *sensor, const struct container_config *settings,
 		     struct control_sample *sample)
 {
 	struct sensor_period *period = &sensor->evaluated;
@@ -100,19 +101,19 @@ static void evaluate(struct sensor *sensor, const struct container_settings *set
 	if (period->seconds < step_s)
 		return;
 	if (isnan(sample->goal_s))
-		measure = either(sensor_wait_share(period), period->throttled_s / period->seconds);
+		measure = either(wait_share(period), period->throttled_s / period->seconds);
 	else
 		measure = measure_responses(sensor, settings, step_s);
 	if (!isnan(measure)) {
 		sensor->measure = measure;
-		sample->ratio = measure / either(sample->goal_s, settings->wait_share);
+		sample->ratio = measure / either(sample->goal_s, settings->wait);
 		sample->was_throttled = period->throttled_s > 0;
 	}
 	if (!isnan(measure) || (!period->answers && !sensor->pending))
 		*period = (struct sensor_period){0};
 }
 
-bool sensor_update(struct sensor *sensor, const struct container_settings *settings,
+bool sensor_update(struct sensor *sensor, const struct container_config *settings,
 		   const struct sensor_reading *reading, struct control_sample *sample)
 {
 	const struct sensor_reading last = sensor->last;
@@ -133,7 +134,7 @@ bool sensor_update(struct sensor *sensor, const struct container_settings *setti
 		return false;
 	}
 	tick.waited_s = reading->has_waits ? tick.waited_s : NAN;
-	if (sensor->recent[1].seconds >= fmax(RECENT_S, settings->response_s)) {
+	if (sensor->recent[1].seconds >= fmax(RECENT_S, settings->response_time)) {
 		sensor->recent[0] = sensor->recent[1];
 		sensor->recent[1] = (struct sensor_period){0};
 	}
@@ -145,8 +146,8 @@ bool sensor_update(struct sensor *sensor, const struct container_settings *setti
 	*sample = (struct control_sample){tick.seconds, tick.used_s / tick.seconds,
 					  fmin(tick.throttled_s / tick.seconds, 1), .goal_s = NAN,
 					  .ratio = NAN};
-	if (reading->has_responses && !sensor->is_overlapping && !isnan(settings->response_s)) {
-		sample->goal_s = settings->response_s;
+	if (reading->has_responses && !sensor->is_overlapping && !isnan(settings->response_time)) {
+		sample->goal_s = settings->response_time;
 		sample->arrivals = arrivals;
 		sample->answers = tick.answers;
 		sample->pending = sensor->pending + (settings->proxy ? settings->proxy->queued : 0);

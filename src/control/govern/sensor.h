@@ -33,10 +33,8 @@ struct sensor {
 };
 
 /* Returns false at the first reading, since there is no earlier one to subtract. */
-bool sensor_update(struct sensor *sensor, const struct container_settings *settings,
+bool sensor_update(struct sensor *sensor, const struct container_config *settings,
 		   const struct sensor_reading *reading, struct control_sample *sample);
-/* The greater of the run-queue wait and the CPU pressure, as a share of the time. */
-double sensor_wait_share(const struct sensor_period *period);
 /* Whether requests overlapped so often that replies may be matched with the wrong ones. */
 bool sensor_is_ambiguous(const struct sensor_period *period,
-			 const struct container_settings *settings);
+			 const struct container_config *settings);

@@ -10,10 +10,10 @@
 #define BURST_CHECK_S 0.05
 
 static struct governed_container *take_container(struct governed_node *node,
-						 const struct container_settings *settings)
+						 const struct container_config *settings)
 {
 	array_each (container, &node->containers) {
-		if (!*container || !container_settings_match((*container)->settings, settings))
+		if (!*container || !container_config_match((*container)->settings, settings))
 			continue;
 		governed_configure(*container, settings);
 		return TAKE(*container);

@@ -9,7 +9,7 @@
 #define MOST_PENDING 65536
 
 struct server {
-	struct container_settings settings;
+	struct container_config settings;
 	struct sensor sensor;
 	struct controller controller;
 	struct served served;
@@ -28,7 +28,7 @@ static struct server server;
 static void start(double goal_s, double request_s)
 {
 	server = (struct server){.settings = {.protocol = PROTOCOL_UNSTATED,
-					      .response_s = goal_s,
+					      .response_time = goal_s,
 					      .percentile = 0.95},
 				 .controller = {0.01, 4},
 				 .seed = {{7}},
@@ -61,7 +61,7 @@ static void tick(void)
 static void check_burst(void)
 {
 	double elapsed_s =
-		fmax(server.now_s - server.sensor.last.time_s, server.settings.response_s);
+		fmax(server.now_s - server.sensor.last.time_s, server.settings.response_time);
 
 	if (server.burst_checks++ % BURST_CHECKS == 0 ||
 	    controller_is_overrun(&server.controller,
@@ -89,7 +89,7 @@ static void work_until(double end_s)
 
 		served_add_answer(served, response_s);
 		server.answers++;
-		server.late += response_s > server.settings.response_s;
+		server.late += response_s > server.settings.response_time;
 		server.left_s = server.request_s;
 	}
 	server.now_s = end_s;
