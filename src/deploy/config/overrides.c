@@ -107,12 +107,8 @@ static char *key_for(const struct job_file *job, const char *name)
 static void note_text(struct job_file *job, struct schema_place place, const char *text)
 {
 	struct member_line given = {(char *)job + place.offset, place.key->size, 0, text};
-	member_line_list *lines = &job->source->document.member_lines;
 
-	array_each (noted, lines)
-		if (noted->member == given.member && noted->size == given.size)
-			*noted = given;
-	array_push(lines, given);
+	document_set_line(&job->source->document, given);
 }
 
 static bool apply(struct job_file *job, const char *override, struct error *error)

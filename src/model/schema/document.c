@@ -51,14 +51,29 @@ void document_set_lines(struct document *document, member_line_list *lines)
 	array_sort(&document->member_lines, by_member);
 }
 
+static struct member_line *search(const member_line_list *lines, struct member_line wanted)
+{
+	return lines->count
+		       ? bsearch(&wanted, lines->items, lines->count, sizeof(wanted), by_member)
+		       : NULL;
+}
+
+void document_set_line(struct document *document, struct member_line line)
+{
+	struct member_line *earlier = search(&document->member_lines, line);
+
+	if (earlier) {
+		*earlier = line;
+		return;
+	}
+	array_push(&document->member_lines, line);
+	array_sort(&document->member_lines, by_member);
+}
+
 struct member_line document_find(const struct document *document, const void *member, size_t size)
 {
-	const member_line_list *lines = &document->member_lines;
-	const struct member_line wanted = {.member = member, .size = size};
 	const struct member_line *found =
-		lines->count
-			? bsearch(&wanted, lines->items, lines->count, sizeof(wanted), by_member)
-			: NULL;
+		search(&document->member_lines, (struct member_line){member, .size = size});
 
 	return found ? *found : (struct member_line){0};
 }

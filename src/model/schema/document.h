@@ -7,7 +7,7 @@ struct document {
 	char *path;
 	char *folder; /* absolute; its relative paths count from here */
 	json_t *written, *lines;
-	member_line_list member_lines; /* sorted by member */
+	member_line_list member_lines; /* sorted by member, so change it only as below */
 };
 
 /* Parses the file into `written`. */
@@ -23,6 +23,8 @@ bool document_decode(struct document *document, const struct schema *schema, voi
 struct member_line document_find(const struct document *document, const void *member, size_t size);
 /* Replaces the lines of all members with these, and leaves `lines` empty. */
 void document_set_lines(struct document *document, member_line_list *lines);
+/* Adds or replaces that of one member. */
+void document_set_line(struct document *document, struct member_line line);
 /* Sets the cause, with the file and the line, unless that is 0. Returns false. */
 bool document_fail(const struct document *document, int line, struct error *error,
 		   const char *format, ...) __attribute__((format(printf, 4, 5)));
