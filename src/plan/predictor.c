@@ -201,7 +201,7 @@ bool predictor_check_target(const struct predictor *predictor, const struct plan
 	const char *path = predictor->options.storage_path;
 
 	if (path && !storage_named(target, path)) {
-		error_set(problem, "it has no storage at %s", path);
+		error_set(problem, "it has no storage at '%s'", path);
 		return error_remedy(problem, "Give --storage a \"path\" from the target's "
 					     "\"storage\" list, or a folder below one.");
 	}

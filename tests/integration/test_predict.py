@@ -126,7 +126,7 @@ def test_the_files_can_move_and_the_job_can_grow(predicted):
 
     assert predicted(READER, both)["wall_s"] == 100
     assert (moved["wall_s"], moved["storage"], moved["changed_most"]) == (55, "/dev/shm", "io")
-    with pytest.raises(RuntimeError, match="no storage at /dev/shmoo"):
+    with pytest.raises(RuntimeError, match="no storage at '/dev/shmoo'"):
         predicted(READER, but(storage=[quick, {"path": "/"}]), "--storage=/dev/shmoo")
 
     half_serial = job(4.5, compute=1) | {"phases": [phase(0, 50, 1), phase(50, 100, 8)]}

@@ -171,8 +171,12 @@ void schema_normalize(const struct schema *schema, void *value)
 		schema_list list = items_of(key, (char *)value + key->offset);
 
 		each_item_of (item, key, &list) {
-			for (size_t i = 0; i < number_count(key); i++)
-				((double *)item)[i] = normalized(key->type, ((double *)item)[i]);
+			for (size_t i = 0; i < number_count(key); i++) {
+				double number = normalized(key->type, ((double *)item)[i]);
+
+				/* No type allows it, and the reader would refuse the document. */
+				((double *)item)[i] = number < 0 ? NAN : number;
+			}
 			if (key->type == SCHEMA_SECTION)
 				schema_normalize(key->section(), item);
 			if (is_text(key) && *(char **)item) {

@@ -207,6 +207,21 @@ TEST(empty_rows_count_towards_the_limit_on_aliases)
 	schema_clear(sample_schema(), &sample);
 }
 
+TEST(a_normalized_document_has_only_numbers_that_can_be_read_back)
+{
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = fingerprint_new();
+
+	fingerprint->cpu.user_s = -0.5;
+	fingerprint->cpu.system_s = -1e-9;
+	fingerprint->threads = 2.6;
+	fingerprint->budget[PART_IO] = 1.01;
+	schema_normalize(fingerprint_schema(), fingerprint);
+	assert_true(isnan(fingerprint->cpu.user_s));
+	assert_between(fingerprint->cpu.system_s, 0, 0);
+	assert_between(fingerprint->threads, 3, 3);
+	assert_between(fingerprint->budget[PART_IO], 1, 1);
+}
+
 static void check_path(const char *path, const struct schema_key *key, void *count)
 {
 	struct schema_place place = schema_find(fingerprint_schema(), path);
@@ -242,6 +257,7 @@ int main(void)
 		cmocka_unit_test(short_forms_and_other_spellings_mean_the_same),
 		cmocka_unit_test(a_fault_is_named_with_its_line),
 		cmocka_unit_test(empty_rows_count_towards_the_limit_on_aliases),
+		cmocka_unit_test(a_normalized_document_has_only_numbers_that_can_be_read_back),
 		cmocka_unit_test(a_path_and_a_member_name_each_other),
 	};
 
