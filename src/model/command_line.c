@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define NEEDS_SHELL "it has something that only a shell understands, such as $NAME, ~, *, | or >"
 
 size_t command_line_name_length(const char *text)
@@ -29,6 +30,11 @@ static const char *read_word(const char *at, char *word, const char **flaw)
 	if (*at == '~' || *at == '#')
 		return NULL;
 	for (; *at && (quote || !isspace((unsigned char)*at)); at++) {
+		/* Text that was pasted from a web page has these, and they look like spaces. */
+		if (!quote && !strncmp(at, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE))) {
+			*flaw = "it has a no-break space (U+00A0) that is not in quotes";
+			return NULL;
+		}
 		if (*at == quote || (!quote && (*at == '"' || *at == '\'')))
 			quote = quote ? '\0' : *at;
 		else if (*at == '\\' && at[1] &&

@@ -173,6 +173,7 @@ TEST(a_fault_is_named_with_its_line)
 		{"name: a\nperiod: 5", "line 2: period must be a time with its unit"},
 		{"name: a\nsteps:\n- ls\n- threads: 1.5",
 		 "line 4: steps[].threads must be a whole"},
+		{"name: a\nsteps: ls\u00a0-l", "has a no-break space"},
 		{"name: a\n\nNAME: b", "line 3: name must be"},
 		{"name: a\nstates: [failed, lost]", "line 2: states[] must be one of: completed"},
 		{"name: a\nvariables:\n  1x: 2", "line 3: variables must be"},
