@@ -42,7 +42,7 @@ bool pilot_run(const struct plan_request *wanted, struct error *error)
 	CLEANUP(run_close)
 	struct run_folder run = {.record = plan_record(&plan, &wanted->history->workload)};
 
-	/* It belongs to the history of the full job. */
+	/* Give the pilot the full job's workload key, so that it counts as that job's history. */
 	free(run.record.work);
 	run.record.work = job_workload_key(wanted->job);
 	run.record.is_reduced = flag_of(pilot->parameters.count);

@@ -81,7 +81,7 @@ json_t *status_to_json(const struct run_status *status)
 		status->bound < PART_COUNT ? part_names[status->bound] : NULL, "profile",
 		json_text(profile));
 
-	/* People share a status, and a small file could be guessed from its digest. */
+	/* Omit the digests: people share a status, and a small file could be guessed from one. */
 	json_object_update_new(json, run_record_to_json(&run->record, false));
 	return json;
 }

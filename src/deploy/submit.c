@@ -27,7 +27,7 @@ static bool prepare(const struct run_folder *run, char *script, struct error *er
 			    is_quiet ? log : "");
 }
 
-/* A scheduler replaces %j or %J by the job's id. */
+/* The log's path with %j or %J replaced by the job's id, as the scheduler does. */
 static char *log_path(const struct submission *submission, const char *own, const char *id)
 {
 	const char *mark = own ? strcasestr(own, "%j") : NULL;
@@ -58,7 +58,7 @@ static bool send_to_scheduler(struct run_folder *run, const struct plan *plan, c
 	return run_save_record(run, error);
 }
 
-/* A site or a user may restrict which variables sbatch exports. */
+/* Exports the job's variables, even if a site or a user restricts which ones sbatch passes on. */
 static void pass_environment(const struct plan *plan)
 {
 	AUTO_FREE char *names = environment_prefixed_names(plan->request.job, ',');

@@ -15,7 +15,7 @@
 #include "deploy/submit.h"
 
 #define DEFAULT_WINDOW_S 60
-#define DEFAULT_PATIENCE_S 600
+#define DEFAULT_FREEZE_TIMEOUT_S 600
 #define DEFAULT_RETRIES 2
 #define POLLS_PER_WINDOW 6
 #define MOVE_POLL_S 0.2
@@ -92,9 +92,9 @@ static double tighter_limit_s(const struct two_stage *stages)
 
 static bool plan_first(struct two_stage *stages, struct plan *plan, struct error *error)
 {
-	double patience_s = either(settings_of(stages)->patience, DEFAULT_PATIENCE_S);
-	struct plan_request request =
-		start_request(stages, (struct plan_stage){STAGE_FIRST, .patience_s = patience_s});
+	double freeze_timeout_s = either(settings_of(stages)->patience, DEFAULT_FREEZE_TIMEOUT_S);
+	struct plan_request request = start_request(
+		stages, (struct plan_stage){STAGE_FIRST, .freeze_timeout_s = freeze_timeout_s});
 	struct job_resources *resources = &stages->job->resources;
 
 	text_set(&resources->partition, profiling_partition(stages));
@@ -103,7 +103,7 @@ static bool plan_first(struct two_stage *stages, struct plan *plan, struct error
 	if (!plan_make(plan, &request, error))
 		return false;
 	plan->can_checkpoint = can_checkpoint(plan);
-	plan_explain(&plan->notes, Stage, "the first, on the profiling partition");
+	plan_set_reason(&plan->notes, Stage, "the first, on the profiling partition");
 	return true;
 }
 
@@ -117,7 +117,7 @@ static bool plan_second(struct two_stage *stages, struct plan *plan, const struc
 	resources->memory = MIB * ceil(memory_bytes / MIB);
 	if (!job_has_mpi(stages->job) && history_baseline(history, stages->job))
 		resources->threads = resources->cpus_per_rank = NAN;
-	if (stage.role == STAGE_COPY)
+	if (stage.role == STAGE_RESTORED)
 		text_set(&resources->storage, "none");
 	request.history = history;
 	request.stage.profiling_partition = profiling_partition(stages);
@@ -127,10 +127,10 @@ static bool plan_second(struct two_stage *stages, struct plan *plan, const struc
 	/* If nothing was measured, the user's guess is better than the scheduler's default. */
 	if (isnan(plan->limits.memory_bytes) && has_queue(plan->scheduler))
 		plan->limits.memory_bytes = stages->wanted->job->resources.memory;
-	plan_explain(&plan->notes, Stage, "%s",
-		     memory_bytes > 0		? "a retry, with more memory"
-		     : stage.role == STAGE_COPY ? "the second, restored from a checkpoint"
-						: "the second, from the beginning");
+	plan_set_reason(&plan->notes, Stage, "%s",
+			memory_bytes > 0	       ? "a retry, with more memory"
+			: stage.role == STAGE_RESTORED ? "the second, restored from a checkpoint"
+						       : "the second, from the beginning");
 	return true;
 }
 
@@ -143,13 +143,13 @@ static bool plan_move(struct two_stage *stages, struct plan *plan, const struct 
 	       submit_test(plan, &stages->run, error);
 }
 
-/* A pilot does not show that the job is steady, and a run with another image shows even less. */
+/* Whether the baseline can size the job. A pilot or a run with another image cannot. */
 static bool is_sized(const struct plan *plan)
 {
 	const struct earlier_run *baseline = plan->baseline;
 
 	return baseline && (baseline->is_complete || baseline->run.has_moved) &&
-	       plan_has_image_of(plan, baseline);
+	       plan_has_same_image_name(plan, baseline);
 }
 
 /* For a job that cannot leave the profiling partition, and would be killed there. */
@@ -161,7 +161,7 @@ static bool plan_single(struct two_stage *stages, struct plan *plan, struct erro
 
 	if (!plan_make(plan, &request, error))
 		return false;
-	plan_explain(
+	plan_set_reason(
 		&plan->notes, Stage,
 		"the only one, since the job may exceed the time limit of %s and cannot be moved; "
 		"set its `time`, or mark it `restartable`",
@@ -181,7 +181,7 @@ bool two_stage_plan(struct two_stage *stages, struct plan *plan, struct error *e
 				    "Give a partition `profiling: true` in the site file, or "
 				    "name one as `two_stage.partition`.");
 	}
-	/* The second plan refuses a misspelt partition. That error should not wait for the move. */
+	/* Try the second plan now, so that a misspelt partition fails before the move. */
 	if (history_baseline(wanted->history, wanted->job) ||
 	    (asked && !site_partition_named(wanted->site, asked))) {
 		if (!plan_second(stages, plan, wanted->history,
@@ -208,7 +208,7 @@ static bool submit(struct two_stage *stages, struct run_folder *run, const struc
 	run->record.stage =
 		plan->request.stage.role == STAGE_FIRST ? RUN_FIRST_STAGE : RUN_SECOND_STAGE;
 	/* A restored copy's profile lacks the beginning, so its run time predicts nothing. */
-	run->record.is_reduced = flag_of(plan->request.stage.role == STAGE_COPY);
+	run->record.is_reduced = flag_of(plan->request.stage.role == STAGE_RESTORED);
 	run->record.follows = alloc_string(stages->run.path);
 	if (!submit_run(run, plan, stem, stages->fetched, error))
 		return false;
@@ -256,7 +256,7 @@ static bool has_file(const struct run_folder *run, const char *name)
 }
 
 /* Claims the job for the original. Returns true if the copy has claimed it first. */
-static bool settle_owner(const struct run_folder *first)
+static bool lost_claim_to_copy(const struct run_folder *first)
 {
 	AUTO_FREE char *path = alloc_printf("%s/" RUN_OWNER, first->path);
 
@@ -271,7 +271,7 @@ static bool move_by_checkpoint(struct two_stage *stages, const struct history *h
 	struct error error = {.cause = "its partition has no `checkpoint_with`"};
 
 	if (!plan_move(stages, &plan, history,
-		       (struct plan_stage){STAGE_COPY, .first_run = first->path}, &error) ||
+		       (struct plan_stage){STAGE_RESTORED, .first_run = first->path}, &error) ||
 	    !can_checkpoint(&plan) || !run_write(first, RUN_MOVE, "\n", &error)) {
 		log_warning("the job cannot be moved by checkpoint: %s", error.cause);
 		return false;
@@ -284,13 +284,13 @@ static bool move_by_checkpoint(struct two_stage *stages, const struct history *h
 		log_error(&error);
 	while (copy.record.id && !has_file(first, RUN_OWNER) && run_pause(&copy, MOVE_POLL_S))
 		continue;
-	if (settle_owner(first)) {
+	if (lost_claim_to_copy(first)) {
 		hand_over(stages, &copy);
 		return true;
 	}
 	if (copy.record.id)
 		run_refresh(&copy);
-	/* Cancelling by job file reaches the copy, but the user meant the whole job. */
+	/* Cancelling by job file reaches only the copy, so cancel the original too. */
 	if (copy.is_cancelled)
 		run_cancel(first, &error);
 	else if (copy.record.id)
@@ -319,7 +319,7 @@ static bool move_by_restart(struct two_stage *stages, const struct history *hist
 		return true;
 	}
 
-	/* The job is gone until the next run is submitted, so a hang-up must not end whorl. */
+	/* Block SIGHUP, since the job would be lost if whorl ended before resubmitting it. */
 	sigset_t hang_up, before;
 
 	sigemptyset(&hang_up);

@@ -98,6 +98,16 @@ for name in (os.path.join('r' + 'es', sample) for sample in 'ab'):
     assert limits(planned(desk))
 
 
+def test_files_in_a_folder_that_the_run_removed_do_not_count_as_gone(desk):
+    desk.save("old/deep/a", "1")
+    program = "import shutil; os.stat('ol' + 'd/deep/a'); shutil.rmtree('ol' + 'd')"
+    desk.save("main.py", PREAMBLE + program)
+    desk.answer("deploy", *desk.files(JOB))
+
+    assert not (desk.folder / "old").exists()
+    assert limits(planned(desk))
+
+
 @pytest.fixture(scope="module")
 def head(whorl, tmp_path_factory):
     with slurm_cluster(tmp_path_factory.mktemp("slurm")) as wrapper:

@@ -32,7 +32,10 @@ static bool is_output(const struct run_comparison *with, const char *path)
 	return false;
 }
 
-/* Without file records in the profile, an existing file may have been edited during a run. */
+/*
+ * Whether the job itself wrote the file. Without file records in the profile, a change during a run
+ * is not proof enough, since the user may have edited the file then.
+ */
 static bool is_result(const struct run_comparison *with, const char *path,
 		      const struct stat *status, bool may_be_result)
 {
@@ -108,8 +111,8 @@ static char *compare_dependencies(const struct run_comparison *with, bool are_in
 	return change;
 }
 
-/* It may have been a checkpoint, without which the job starts from the beginning. */
-static char *find_gone(const struct run_comparison *with)
+/* A removed file counts as a change: it may have been a checkpoint that saved the run work. */
+static char *find_removed_dependency(const struct run_comparison *with)
 {
 	const struct dependencies *now = &with->workload->dependencies;
 
@@ -122,7 +125,10 @@ static char *find_gone(const struct run_comparison *with)
 	return NULL;
 }
 
-/* A run ahead of it in the queue may have written its results in that time. */
+/*
+ * Checks the files that changed while the run was queued. Results of a run ahead of it in the queue
+ * do not count.
+ */
 static char *compare_queued(const struct run_comparison *with)
 {
 	AUTO_FREE char *list = alloc_printf("%s/" RUN_CHANGED, with->run->path),
@@ -174,7 +180,7 @@ static void visit_folder(const char *path, const char *name, const struct stat *
 		search->changed = alloc_string(name + (*name == '/'));
 }
 
-/* A program may open any file in its working folder. */
+/* Without file records, any new data in the working folder counts, since the job may read it. */
 static char *compare_folder(const struct run_comparison *with)
 {
 	struct tree tree = {.path = with->workload->dependencies.folder};
@@ -192,7 +198,7 @@ static char *compare_folder(const struct run_comparison *with)
 		       : NULL;
 }
 
-/* A tag may now point to another image. The script recorded which one the run had. */
+/* Compares the image that the run recorded with the one that its tag points to now. */
 static bool has_same_pull(const struct run_folder *run, const char *address)
 {
 	char *builder = run->record.digests.builder;
@@ -271,7 +277,7 @@ char *workload_change_since(const struct workload *workload, const struct run_fo
 	/* A pilot or a trial accessed only the copies in its sandbox. */
 	with.lacks_accesses = !with.accesses.is_known || run->record.purpose != PURPOSE_JOB;
 
-	change = compare_dependencies(&with, false) ?: find_gone(&with);
+	change = compare_dependencies(&with, false) ?: find_removed_dependency(&with);
 	change = change ?: compare_queued(&with) ?: compare_files_read(&with);
 	if (!change && with.lacks_accesses && workload->dependencies.folder)
 		change = compare_folder(&with);

@@ -43,7 +43,7 @@ bool changed_during_a_run(const struct run_comparison *with, const struct stat *
 	return false;
 }
 
-bool changed_by_hand(const struct run_comparison *with, const struct stat *status)
+bool changed_outside_runs(const struct run_comparison *with, const struct stat *status)
 {
 	return tree_changed_s(status) > with->since_s && !changed_during_a_run(with, status);
 }
@@ -51,7 +51,7 @@ bool changed_by_hand(const struct run_comparison *with, const struct stat *statu
 bool comparison_is_new_data(const struct run_comparison *with, const char *path,
 			    const struct stat *status)
 {
-	return S_ISREG(status->st_mode) && status->st_size && changed_by_hand(with, status) &&
+	return S_ISREG(status->st_mode) && status->st_size && changed_outside_runs(with, status) &&
 	       !file_is_same(path, job_path(with->workload->job)) &&
 	       !file_is_same(path, with->workload->site_path ?: "");
 }

@@ -30,7 +30,7 @@ double run_file_written_s(const struct run_folder *run, const char *name);
 /* Whether the file last changed while one of the job's runs was executing. */
 bool changed_during_a_run(const struct run_comparison *with, const struct stat *status);
 /* Whether it changed after the run was submitted, and outside any run. */
-bool changed_by_hand(const struct run_comparison *with, const struct stat *status);
+bool changed_outside_runs(const struct run_comparison *with, const struct stat *status);
 /* The same for a file that is not empty, other than the job file and the site file. */
 bool comparison_is_new_data(const struct run_comparison *with, const char *path,
 			    const struct stat *status);

@@ -26,8 +26,8 @@ struct dependency_search {
 
 static void search_text(struct dependency_search *search, const char *text, int depth);
 
-static void add(struct dependency_search *search, const char *kind, const char *name,
-		const char *path, bool is_input)
+static void add_dependency(struct dependency_search *search, const char *kind, const char *name,
+			   const char *path, bool is_input)
 {
 	struct dependencies *found = search->dependencies;
 	AUTO_FREE char *valid = text_valid(name), *label = alloc_printf("%s %s", kind, valid);
@@ -46,7 +46,7 @@ static void search_deck(struct dependency_search *search, const char *path, int 
 		search_text(search, text, depth + 1);
 }
 
-static const char *value_of(struct dependency_search *search, const char *name)
+static const char *resolve_and_record_variable(struct dependency_search *search, const char *name)
 {
 	const char *own = variables_get(&search->job->parameters, name)
 				  ?: variables_get(&search->job->environment, name);
@@ -74,7 +74,7 @@ static char *expand(struct dependency_search *search, const char *word)
 			fputc(*word++, stream);
 			continue;
 		}
-		fputs(value_of(search, name), stream);
+		fputs(resolve_and_record_variable(search, name), stream);
 		word += reference.is_unclosed ? strcspn(word, "}") : reference.length;
 		word += reference.is_unclosed && *word;
 	}
@@ -91,8 +91,11 @@ static char *locate(const struct dependency_search *search, const char *name)
 	return folder ? alloc_printf("%s/%s", folder, name) : NULL;
 }
 
-/* A lone slash may be a division, and /tmp or the job's own folder holds much unrelated data. */
-static bool is_too_wide(const struct dependency_search *search, const char *real)
+/*
+ * Such a folder is no dependency: a lone slash may be a division, and /tmp or the job's own folder
+ * holds much unrelated data.
+ */
+static bool is_too_broad_a_folder(const struct dependency_search *search, const char *real)
 {
 	AUTO_FREE char *home = realpath(search->dependencies->folder ?: search->job->base, NULL);
 
@@ -101,18 +104,16 @@ static bool is_too_wide(const struct dependency_search *search, const char *real
 
 static void search_program(struct dependency_search *search, const char *word, const char *name)
 {
-
 	bool is_contained = search->job->image || search->job->dockerfile;
 	AUTO_FREE char *path = is_contained || strchr(name, '/') ? NULL : tool_find(name);
 
 	if (path && !file_is_folder(path))
-		add(search, "the program", word, path, false);
+		add_dependency(search, "the program", word, path, false);
 }
 
 /* If a word only happens to be a file's name, at worst an earlier run goes unused. */
 static void search_word(struct dependency_search *search, const char *word, int depth)
 {
-
 	if (!*word || text_index_has(search->tried, word))
 		return;
 	text_index_add(search->tried, word);
@@ -129,9 +130,10 @@ static void search_word(struct dependency_search *search, const char *word, int 
 		search_program(search, word, name);
 	if (!path || paths_is_system_state(real ?: path) || !(real || is_pattern) ||
 	    (real && file_is_folder(real) &&
-	     (is_too_wide(search, real) || (depth && !strchr(name, '/')))))
+	     (is_too_broad_a_folder(search, real) || (depth && !strchr(name, '/')))))
 		return;
-	add(search, real && file_is_folder(real) ? "the folder" : "the file", word, path, false);
+	add_dependency(search, real && file_is_folder(real) ? "the folder" : "the file", word, path,
+		       false);
 	if (real)
 		search_deck(search, real, depth);
 }
@@ -178,13 +180,13 @@ static void search_dockerfile(struct dependency_search *search, const char *name
 	AUTO_FREE char *path = job_resolve(search->job, name), *context = file_folder_of(path),
 		       *text = file_read(path, LARGEST_DOCKERFILE_BYTES, NULL);
 
-	add(search, "the Dockerfile", name, path, true);
+	add_dependency(search, "the Dockerfile", name, path, true);
 	for (char *joint = text; joint && (joint = strchr(joint, '\\')); joint++)
 		if (joint[strspn(joint + 1, "\r") + 1] == '\n')
 			memset(joint, ' ', strcspn(joint, "\n") + 1);
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		if (strstr(line, "--mount=type=bind") && !strstr(line, "from="))
-			add(search, "the build context's", ".", context, false);
+			add_dependency(search, "the build context's", ".", context, false);
 		if (strstr(line, "--from="))
 			continue;
 
@@ -198,7 +200,7 @@ static void search_dockerfile(struct dependency_search *search, const char *name
 				     : NULL;
 
 			if (copied)
-				add(search, "the build context's", last, copied, false);
+				add_dependency(search, "the build context's", last, copied, false);
 		}
 	}
 }
@@ -222,7 +224,7 @@ void dependencies_find(struct dependencies *dependencies, const struct job_file 
 			continue;
 		/* A checksum is verified before every run, so it stands for the content. */
 		if (!input->sha256)
-			add(&search, "the input", input->from, path, true);
+			add_dependency(&search, "the input", input->from, path, true);
 		search_deck(&search, path, 0);
 	}
 }

@@ -7,14 +7,14 @@
 #include "deploy/scan/paths.h"
 #include "model/file_systems.h"
 
-static char *kind_of(const char *path)
+static char *suffix_key(const char *path)
 {
 	const char *name = basename(path);
 
 	return alloc_printf("%.*s%s", (int)(name - path), path, strrchr(name, '.') ?: "");
 }
 
-/* A run's own copies, library caches and MPI session files do not affect the next run. */
+/* Such paths are ignored: a run's copies, caches and MPI session files do not affect the next. */
 static bool is_transient(const char *path)
 {
 	for (const char *const *part = NAME_LIST("/whorl-runs", "/.cache/", "/__pycache__",
@@ -26,6 +26,16 @@ static bool is_transient(const char *path)
 	return false;
 }
 
+static bool has_calls(const struct usage *usage)
+{
+	return usage->time.to > 0;
+}
+
+static uint64_t largest_size(const struct usage *usage)
+{
+	return usage->size.to;
+}
+
 static uint64_t lookups_of(const struct usage *usage)
 {
 	return USAGE_METADATA(usage, OPERATION_OPEN).calls +
@@ -33,7 +43,7 @@ static uint64_t lookups_of(const struct usage *usage)
 }
 
 /* Adds the path if it is new, which may move the others. */
-static struct path_access *entry_for(struct file_accesses *accesses, const char *path)
+static struct path_access *find_or_add(struct file_accesses *accesses, const char *path)
 {
 	size_t position = text_index_add(&accesses->positions, path);
 
@@ -42,73 +52,82 @@ static struct path_access *entry_for(struct file_accesses *accesses, const char 
 	return &accesses->paths.items[position];
 }
 
-/* A checkpoint is read and then written. A result of this run is written and then read. */
-static void note_origin(struct file_accesses *accesses, const char *path, const struct usage *done,
-			const struct usage *failed, bool writes)
+/*
+ * Decides whether the path existed before the run, or is its own work. A file that was read before
+ * it was written existed, as a checkpoint does. One that was written first is a result. If a lookup
+ * failed and another call succeeded, the run created the file in between.
+ */
+static void classify_path(struct file_accesses *accesses, const char *path,
+			  const struct usage *succeeded, const struct usage *failed, bool writes)
 {
-	bool was_updated = done->size.to && done->times[OPERATION_READ].to &&
-			   done->times[OPERATION_READ].from < done->times[OPERATION_WRITE].from;
-	bool is_own = (writes && !was_updated) || lookups_of(failed) ||
-		      USAGE_METADATA(done, OPERATION_UNLINK).calls ||
-		      USAGE_METADATA(done, OPERATION_RENAME).calls ||
-		      USAGE_METADATA(done, OPERATION_MKDIR).calls;
-	struct path_access *entry = entry_for(accesses, path);
+	struct span reading = succeeded->times[OPERATION_READ],
+		    writing = succeeded->times[OPERATION_WRITE];
+	bool was_read_first =
+		largest_size(succeeded) > 0 && reading.to > 0 && reading.from < writing.from;
+	bool is_changed = (writes && !was_read_first) || lookups_of(failed) ||
+			  USAGE_METADATA(succeeded, OPERATION_UNLINK).calls ||
+			  USAGE_METADATA(succeeded, OPERATION_RENAME).calls ||
+			  USAGE_METADATA(succeeded, OPERATION_MKDIR).calls;
+	struct path_access *entry = find_or_add(accesses, path);
 
-	if (!is_own) {
-		entry->was_found = true;
-		entry->was_handled = USAGE_METADATA(done, OPERATION_OPEN).calls ||
-				     USAGE_METADATA(done, OPERATION_OTHER).calls;
+	if (!is_changed) {
+		entry->existed_before = true;
+		entry->was_more_than_statted = USAGE_METADATA(succeeded, OPERATION_OPEN).calls ||
+					       USAGE_METADATA(succeeded, OPERATION_OTHER).calls;
 		return;
 	}
 
 	AUTO_TEXT_LIST text_list parents = paths_parents(path);
 
-	entry->was_made = true;
-	entry->is_new_folder = USAGE_METADATA(done, OPERATION_MKDIR).calls;
+	entry->was_changed = true;
+	entry->is_new_folder = USAGE_METADATA(succeeded, OPERATION_MKDIR).calls;
 	array_each (parent, &parents)
-		entry_for(accesses, *parent)->was_made = true;
+		find_or_add(accesses, *parent)->was_changed = true;
 }
 
 static void add_row(struct file_accesses *accesses, const struct file_table *table,
-		    const struct file_row *row, const char *shared)
+		    const struct file_row *row, const char *visible_root)
 {
 	AUTO_FREE char *path = file_host_path(table, row->name);
-	struct usage done, failed;
+	struct usage succeeded, failed;
 
 	if (!path || paths_is_system_state(path) || is_transient(path))
 		return;
-	file_row_usage(table, row, &done, &failed);
+	file_row_usage(table, row, &succeeded, &failed);
 
-	bool reads = usage_moves_data(&done, OPERATION_READ),
-	     writes = usage_moves_data(&done, OPERATION_WRITE) ||
+	bool reads = usage_moves_data(&succeeded, OPERATION_READ),
+	     writes = usage_moves_data(&succeeded, OPERATION_WRITE) ||
 		      file_name(table, row->name)->renamed_from;
-	/* A node's own libc need not be the size of this machine's. */
-	bool is_same_file = text_path_is_within(path, shared) ||
-			    file_system_is_shared(table->mounts[row->name]->type);
-	AUTO_FREE char *kind = kind_of(path);
+	/* Trust the recorded size only if this host sees the same file as the compute node did. */
+	bool is_visible_here = text_path_is_within(path, visible_root) ||
+			       file_system_is_shared(table->mounts[row->name]->type);
+	/* Such a row, FOLDER/FOLDED_NAME, stands for many files whose names were not kept. */
+	bool is_aggregate = file_is_folded(table, row->name);
+	AUTO_FREE char *key = suffix_key(path);
 
-	if (!file_is_folded(table, row->name) && (done.time.to || reads || writes))
-		note_origin(accesses, path, &done, &failed, writes);
-	if (file_is_folded(table, row->name)) {
+	if (!is_aggregate && (has_calls(&succeeded) || reads || writes))
+		classify_path(accesses, path, &succeeded, &failed, writes);
+	if (is_aggregate) {
 		AUTO_FREE char *folder = alloc_copy(path, basename(path) - path - 1),
-			       *any = alloc_printf("%s/" FOLDED_NAME, folder);
+			       *wildcard = alloc_printf("%s/" FOLDED_NAME, folder);
 
 		if (reads) {
-			entry_for(accesses, folder)->was_listed = true;
-			text_index_add(&accesses->kinds, any);
+			find_or_add(accesses, folder)->was_listed = true;
+			text_index_add(&accesses->read_suffixes, wildcard);
 		}
-	} else if (USAGE_METADATA(&done, OPERATION_LIST).calls) {
-		entry_for(accesses, path)->was_listed = true;
+	} else if (USAGE_METADATA(&succeeded, OPERATION_LIST).calls) {
+		find_or_add(accesses, path)->was_listed = true;
 	} else if (reads || writes) {
-		struct path_access *entry = entry_for(accesses, path);
+		struct path_access *entry = find_or_add(accesses, path);
 
 		entry->was_read |= reads;
 		entry->was_written |= writes;
-		entry->size_bytes = fmax(is_same_file ? done.size.to : 0, entry->size_bytes);
+		entry->size_bytes =
+			fmax(is_visible_here ? largest_size(&succeeded) : 0, entry->size_bytes);
 		if (!writes)
-			text_index_add(&accesses->kinds, kind);
-	} else if (!done.time.to && lookups_of(&failed)) {
-		entry_for(accesses, path)->was_missed = true;
+			text_index_add(&accesses->read_suffixes, key);
+	} else if (!has_calls(&succeeded) && lookups_of(&failed)) {
+		find_or_add(accesses, path)->was_not_found = true;
 	}
 }
 
@@ -142,22 +161,24 @@ bool file_accesses_moved_data(const struct file_accesses *accesses, const char *
 	return access.was_read || access.was_written;
 }
 
-bool file_accesses_made(const struct file_accesses *accesses, const char *path)
+bool file_accesses_changed_by_run(const struct file_accesses *accesses, const char *path)
 {
 	AUTO_TEXT_LIST text_list parents = paths_parents(path);
 
 	array_each (parent, &parents)
 		if (file_access_of(accesses, *parent).is_new_folder)
 			return true;
-	return file_access_of(accesses, path).was_made;
+	return file_access_of(accesses, path).was_changed;
 }
 
-bool file_accesses_reads_its_kind(const struct file_accesses *accesses, const char *path)
+bool file_accesses_read_same_suffix(const struct file_accesses *accesses, const char *path)
 {
-	AUTO_FREE char *kind = kind_of(path),
-		       *any = alloc_printf("%.*s" FOLDED_NAME, (int)(basename(path) - path), path);
+	AUTO_FREE char *key = suffix_key(path),
+		       *wildcard =
+			       alloc_printf("%.*s" FOLDED_NAME, (int)(basename(path) - path), path);
 
-	return text_index_has(&accesses->kinds, kind) || text_index_has(&accesses->kinds, any);
+	return text_index_has(&accesses->read_suffixes, key) ||
+	       text_index_has(&accesses->read_suffixes, wildcard);
 }
 
 void file_accesses_free(struct file_accesses *accesses)
@@ -166,5 +187,5 @@ void file_accesses_free(struct file_accesses *accesses)
 		free(entry->path);
 	array_free(&accesses->paths);
 	text_index_free(&accesses->positions);
-	text_index_free(&accesses->kinds);
+	text_index_free(&accesses->read_suffixes);
 }

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "deploy/scan/paths.h"
 
-/* A folder such as /tmp belongs to everyone, and changes all the time. */
+/* Ignores a sticky folder such as /tmp, which belongs to everyone and changes all the time. */
 static bool has_changed_entries(const struct run_comparison *with, const char *folder,
 				struct stat *status)
 {
@@ -17,7 +17,10 @@ static bool has_changed_entries(const struct run_comparison *with, const char *f
 	       tree_changed_s(status) > with->since_s;
 }
 
-/* A path that exists only on a compute node is absent here too, but its parent has not changed. */
+/*
+ * An absent path counts as removed only if its nearest existing parent has changed. Otherwise it
+ * may exist only on the compute node.
+ */
 static bool was_removed(const struct run_comparison *with, const char *path)
 {
 	AUTO_FREE char *folder = alloc_string(path);
@@ -31,19 +34,19 @@ static bool was_removed(const struct run_comparison *with, const char *path)
 	return false;
 }
 
-static char *compare_found_file(const struct run_comparison *with, const char *path,
-				bool was_handled)
+static char *compare_existing_file(const struct run_comparison *with, const char *path,
+				   bool was_more_than_statted)
 {
 	struct stat status;
 
-	if (file_accesses_made(&with->accesses, path))
+	if (file_accesses_changed_by_run(&with->accesses, path))
 		return NULL;
 	if (stat(path, &status))
 		return errno == ENOENT && was_removed(with, path)
 			       ? alloc_printf("%s, which it found, is gone", path)
 			       : NULL;
 	if (!S_ISREG(status.st_mode) || tree_changed_s(&status) <= with->since_s ||
-	    (was_handled && changed_during_a_run(with, &status)))
+	    (was_more_than_statted && changed_during_a_run(with, &status)))
 		return NULL;
 
 	AUTO_FREE char *real = realpath(path, NULL);
@@ -56,16 +59,17 @@ static char *compare_found_file(const struct run_comparison *with, const char *p
 	return alloc_printf("%s, which it checked, has changed", path);
 }
 
-static char *compare_found(const struct run_comparison *with)
+static char *compare_lookups(const struct run_comparison *with)
 {
 	char *change = NULL;
 	struct stat status;
 
 	array_each (used, &with->accesses.paths)
-		if (!change && used->was_found)
-			change = compare_found_file(with, used->path, used->was_handled);
+		if (!change && used->existed_before)
+			change = compare_existing_file(with, used->path,
+						       used->was_more_than_statted);
 	array_each (used, &with->accesses.paths)
-		if (!change && used->was_missed && !stat(used->path, &status) &&
+		if (!change && used->was_not_found && !stat(used->path, &status) &&
 		    comparison_is_new_data(with, used->path, &status))
 			change = alloc_printf("%s, which it did not find, now exists", used->path);
 	return change;
@@ -81,7 +85,7 @@ static char *find_new_file(const struct run_comparison *with, const char *folder
 		struct stat status;
 
 		if (!file_accesses_moved_data(&with->accesses, path) &&
-		    file_accesses_reads_its_kind(&with->accesses, path) && !stat(path, &status) &&
+		    file_accesses_read_same_suffix(&with->accesses, path) && !stat(path, &status) &&
 		    comparison_is_new_data(with, path, &status))
 			change = alloc_printf("%s is new in a folder that it read", path);
 	}
@@ -101,14 +105,14 @@ static char *compare_names(const struct run_comparison *with, const char *folder
 	if (!has_changed_entries(with, folder, &status))
 		return NULL;
 	if (!then->items || !now->entries.items || strcmp(folder, now->folder ?: "") != 0)
-		return changed_by_hand(with, &status)
+		return changed_outside_runs(with, &status)
 			       ? alloc_printf("files were added to or removed from %s", folder)
 			       : NULL;
 	array_each (name, then) {
 		AUTO_FREE char *path = alloc_printf("%s/%s", folder, *name);
 
 		if (!text_list_has(&now->entries, *name) &&
-		    !file_accesses_made(&with->accesses, path))
+		    !file_accesses_changed_by_run(&with->accesses, path))
 			return alloc_printf("%s is gone from its folder", *name);
 	}
 	return NULL;
@@ -137,7 +141,7 @@ static char *find_new_link(const struct run_comparison *with, const char *folder
 		if ((entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) &&
 		    *entry->d_name != '.' &&
 		    !fstatat(dirfd(entries), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
-		    S_ISLNK(status.st_mode) && changed_by_hand(with, &status))
+		    S_ISLNK(status.st_mode) && changed_outside_runs(with, &status))
 			change = alloc_printf("the link %s in %s has changed", entry->d_name,
 					      folder);
 	if (entries)
@@ -167,7 +171,7 @@ static char *compare_links(const struct run_comparison *with)
 			       ?: search_for_links(with, &around->inner, &searched);
 
 	array_each (used, &with->accesses.paths) {
-		if (change || !used->was_found)
+		if (change || !used->existed_before)
 			continue;
 
 		AUTO_TEXT_LIST text_list parents = paths_parents(used->path);
@@ -179,5 +183,5 @@ static char *compare_links(const struct run_comparison *with)
 
 char *lookups_find_change(const struct run_comparison *with)
 {
-	return compare_found(with) ?: compare_listed(with) ?: compare_links(with);
+	return compare_lookups(with) ?: compare_listed(with) ?: compare_links(with);
 }

@@ -82,7 +82,7 @@ static void digest_settings(struct workload *workload, const struct site *site)
 	add_setting(workload, "the working folder",
 		    json_pack("[o, s?]", json_name(folder ?: ""), job->directory));
 	add_setting(workload, "the number of GPUs", json_count(either(job->resources.gpus, 0)));
-	/* A snippet may load another version of the program. */
+	/* The site's snippets count, since one may load another version of the program. */
 	add_setting(workload, "a snippet of the site's", describe_snippets(site));
 }
 

@@ -10,6 +10,7 @@ enum cpu_binding {
 	BINDING_CORES,
 	BINDING_SPREAD,
 	BINDING_COUNT,
+	BINDING_UNSET = BINDING_COUNT,
 };
 
 extern const char *const cpu_binding_names[BINDING_COUNT];

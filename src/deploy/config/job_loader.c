@@ -11,7 +11,7 @@
 #include "plan/goal.h"
 
 #define SHA256_DIGITS 64
-/* Older releases of scp pass a remote path to a shell. */
+/* These are refused in a remote path, which older releases of scp pass to a shell. */
 #define UNSAFE_FOR_SCP " \"'`$\\;&|<>()*?[]{}!#"
 
 #define LINE_OF(member) document_line(&job->source->document, member)

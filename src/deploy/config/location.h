@@ -1,4 +1,4 @@
-/* A path or URL in a job file. */
+/* Classifies the paths and URLs that a job file gives for inputs, outputs and images. */
 #pragma once
 
 #include <stdbool.h>

@@ -39,7 +39,7 @@ bool modak_is_request(const struct document *document)
 	       !json_object_get(document->written, "steps");
 }
 
-/* MODAK's own examples write "" for a key that is not set. */
+/* Treats "" as a key that is not set, as MODAK's own examples do. */
 static void drop_empty_texts(json_t *object)
 {
 	const char *key;

@@ -35,7 +35,7 @@ static void add_local_storage(struct site_storage_list *storage)
 	const char *folder = getenv("TMPDIR") ?: "/tmp";
 	struct stat here, temporary;
 
-	/* A temporary folder on the same file system would gain nothing. */
+	/* Offer the temporary folder only if it is on another file system. */
 	if (!stat(".", &here) && !stat(folder, &temporary) && here.st_dev != temporary.st_dev)
 		array_push(storage, {alloc_string("local"), alloc_string(folder)});
 	array_push(storage, {alloc_string("memory"), alloc_string("/dev/shm")});
@@ -142,9 +142,9 @@ static bool resolve_partitions(struct site *site, enum scheduler_kind scheduler,
 			return error_remedy(error, "Keep one of them.");
 		}
 		inherit_settings(site, partition);
-		if (partition->scheduler == SCHEDULER_COUNT)
+		if (partition->scheduler == SCHEDULER_UNSET)
 			partition->scheduler =
-				scheduler == SCHEDULER_COUNT ? SCHEDULER_LOCAL : scheduler;
+				scheduler == SCHEDULER_UNSET ? SCHEDULER_LOCAL : scheduler;
 		if (!describe_machine(site, partition,
 				      &site->machines.items[partition - site->partitions.items],
 				      error))
@@ -168,7 +168,7 @@ bool site_load(struct site *site, const char *path, enum scheduler_kind schedule
 	if (!is_read)
 		return false;
 	if (scheduler == SCHEDULER_LOCAL && site->scheduler != SCHEDULER_LOCAL &&
-	    site->scheduler != SCHEDULER_COUNT)
+	    site->scheduler != SCHEDULER_UNSET)
 		schema_each_key (key, site_schema())
 			if (text_is_in(key->name, CLUSTER_KEYS))
 				schema_clear_member(key, (char *)site + key->offset);

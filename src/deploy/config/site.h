@@ -11,6 +11,7 @@ enum image_builder {
 	BUILDER_PODMAN,
 	BUILDER_DOCKER,
 	BUILDER_COUNT,
+	BUILDER_UNSET = BUILDER_COUNT,
 };
 
 extern const char *const image_builder_names[BUILDER_COUNT];
@@ -21,8 +22,8 @@ extern const char *const image_builder_names[BUILDER_COUNT];
 
 /*
  * Without a path, reads the file in WHORL_SITE or /etc/whorl/site.yaml, or else gives an empty
- * site. `scheduler`, which may be null, serves partitions that name none. Free the site afterwards,
- * whatever the outcome.
+ * site. `scheduler`, which may be unset, serves partitions that name none. Free the site
+ * afterwards, whatever the outcome.
  *
  * There is then at least one partition, and it has no name if the file lists none. Each has a
  * scheduler, a `machine`, and the site's value for every setting that it leaves out.

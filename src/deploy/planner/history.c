@@ -77,7 +77,7 @@ static void adopt(struct history *history, struct run_folder *run, const struct 
 
 	if (record->has_open_threads.is_true && !isnan(fingerprint->allocation.cpus))
 		record->threads = record->cpus = fingerprint->allocation.cpus;
-	/* A prediction recognizes runs of one job by their name. */
+	/* Give all runs one name, by which the predictor recognizes them as one job. */
 	text_set(&fingerprint->job.name, "deployed");
 	/* The batch script only stages data, and its time is in the run's status. */
 	fingerprint->job.lacks_script = flag_of(false);

@@ -95,10 +95,10 @@ static const struct site_image *search_catalog(const struct plan_candidate *on, 
 		best = !best || is_better(on, entry, best) ? entry : best;
 	}
 	if (best) {
-		plan_explain(notes, Image,
-			     "%s, built for %s: the best of %d in the catalog that fit%s",
-			     name_of(best), best->microarchitecture ?: "any processor", fitting,
-			     fitting == 1 ? "s" : "");
+		plan_set_reason(notes, Image,
+				"%s, built for %s: the best of %d in the catalog that fit%s",
+				name_of(best), best->microarchitecture ?: "any processor", fitting,
+				fitting == 1 ? "s" : "");
 		return best;
 	}
 
@@ -109,7 +109,7 @@ static const struct site_image *search_catalog(const struct plan_candidate *on, 
 	text_list_printf(&notes->unmet,
 			 "the site has no image of %s%s%s%s, so the job runs without a container",
 			 name, version ? " " : "", version ?: "", why ?: "");
-	plan_explain(notes, Image, "none, since the catalog has none that fits");
+	plan_set_reason(notes, Image, "none, since the catalog has none that fits");
 	return NULL;
 }
 
@@ -119,7 +119,7 @@ static const struct site_image *find_named(const struct plan_candidate *on,
 {
 	const char *name = on->job->image;
 
-	plan_explain(notes, Image, "%s, as requested", name);
+	plan_set_reason(notes, Image, "%s, as requested", name);
 	array_each (entry, &on->request->site->images) {
 		if (!are_same(entry->name, name))
 			continue;
@@ -157,9 +157,9 @@ struct plan_container choose_container(const struct plan_candidate *on, int gpus
 	if (job->image)
 		container.entry = find_named(on, notes);
 	else if (job->dockerfile)
-		plan_explain(notes, Image, "built from %s for %s", job->dockerfile,
-			     microarchitecture_of(on->partition)
-				     ?: "any processor, since the partition's is not known");
+		plan_set_reason(notes, Image, "built from %s for %s", job->dockerfile,
+				microarchitecture_of(on->partition)
+					?: "any processor, since the partition's is not known");
 	else if (job->application.name)
 		container.entry = search_catalog(on, gpus, notes);
 	container.image = locate(on, container.entry);

@@ -11,14 +11,14 @@
 #define POOR_EFFICIENCY 0.5
 /* A share of the time, spent in MPI or at barriers. */
 #define MUCH_WAITING 0.25
-/* A scaling model is unreliable far beyond the runs that it was fitted to. */
+/* Limits extrapolation, since a scaling model is unreliable far beyond the runs behind it. */
 #define MOST_GROWTH 2
 #define OPENMP_LIBRARIES "lib@(gomp|omp|iomp5)[.-]*"
 
 struct parallelism {
 	double ranks, threads;
 	double cpus; /* that a rank keeps busy, if that is more than its threads */
-	bool is_open;
+	bool uses_all_cpus;
 };
 
 static bool used_openmp(const struct earlier_run *past)
@@ -73,8 +73,8 @@ static bool follow_scaling(const struct plan_candidate *on, struct parallelism *
 	if (isnan(fit.runs))
 		return false;
 	chosen->ranks = ranks > per_node ? per_node * floor(ranks / per_node) : ranks;
-	plan_explain(notes, Ranks, "%.0f, which %.0f runs suggest keeps an efficiency of %s",
-		     chosen->ranks, fit.runs, SHARE_TEXT(WANTED_EFFICIENCY));
+	plan_set_reason(notes, Ranks, "%.0f, which %.0f runs suggest keeps an efficiency of %s",
+			chosen->ranks, fit.runs, SHARE_TEXT(WANTED_EFFICIENCY));
 	return true;
 }
 
@@ -95,8 +95,8 @@ static bool follow_fastest_split(const struct plan_candidate *on, struct paralle
 	if (!is_varied)
 		return false;
 	*chosen = (struct parallelism){best->ranks, .threads = best->threads};
-	plan_explain(notes, Ranks, "%.0f with %.0f thread%s each, the fastest split so far (%s)",
-		     best->ranks, best->threads, PLURAL(best->threads), best->name);
+	plan_set_reason(notes, Ranks, "%.0f with %.0f thread%s each, the fastest split so far (%s)",
+			best->ranks, best->threads, PLURAL(best->threads), best->name);
 	return true;
 }
 
@@ -109,20 +109,21 @@ static bool trade_ranks_and_threads(const struct plan_candidate *on, struct para
 		return true;
 	if (seen->budget[PART_SYNCHRONIZATION] > MUCH_WAITING && !fmod(chosen->threads, 2)) {
 		*chosen = (struct parallelism){chosen->ranks * 2, .threads = chosen->threads / 2};
-		plan_explain(notes, Ranks,
-			     "%.0f with half the threads, since threads spent %s of %s waiting for "
-			     "each other",
-			     chosen->ranks, SHARE_TEXT(seen->budget[PART_SYNCHRONIZATION]),
-			     on->baseline->name);
+		plan_set_reason(
+			notes, Ranks,
+			"%.0f with half the threads, since threads spent %s of %s waiting for "
+			"each other",
+			chosen->ranks, SHARE_TEXT(seen->budget[PART_SYNCHRONIZATION]),
+			on->baseline->name);
 		return true;
 	}
 	if (!(seen->mpi.time_share > MUCH_WAITING) || !used_openmp(on->baseline) ||
 	    fmod(chosen->ranks, 2) || chosen->threads * 2 > on->target->cores)
 		return false;
 	*chosen = (struct parallelism){chosen->ranks / 2, .threads = chosen->threads * 2};
-	plan_explain(notes, Ranks,
-		     "%.0f with twice the threads, since %s uses OpenMP and spent %s in MPI",
-		     chosen->ranks, on->baseline->name, SHARE_TEXT(seen->mpi.time_share));
+	plan_set_reason(notes, Ranks,
+			"%.0f with twice the threads, since %s uses OpenMP and spent %s in MPI",
+			chosen->ranks, on->baseline->name, SHARE_TEXT(seen->mpi.time_share));
 	return true;
 }
 
@@ -134,7 +135,7 @@ static void learn_ranks(const struct plan_candidate *on, struct parallelism *cho
 	*chosen = (struct parallelism){
 		on->baseline->ranks,
 		.threads = either(on->job->resources.threads, on->baseline->threads)};
-	plan_explain(notes, Ranks, "%.0f, as in %s", chosen->ranks, on->baseline->name);
+	plan_set_reason(notes, Ranks, "%.0f, as in %s", chosen->ranks, on->baseline->name);
 	/* Its ranks waited because of bad binding, which says nothing about how many to use. */
 	if (on->baseline->was_badly_bound)
 		return;
@@ -144,9 +145,9 @@ static void learn_ranks(const struct plan_candidate *on, struct parallelism *cho
 	if (efficiency < POOR_EFFICIENCY && chosen->ranks > 1 &&
 	    !on->baseline->run.record.is_reduced.is_true) {
 		chosen->ranks = ceil(chosen->ranks / 2);
-		plan_explain(notes, Ranks,
-			     "%.0f, since twice as many reached an efficiency of only %s in %s",
-			     chosen->ranks, SHARE_TEXT(efficiency), on->baseline->name);
+		plan_set_reason(notes, Ranks,
+				"%.0f, since twice as many reached an efficiency of only %s in %s",
+				chosen->ranks, SHARE_TEXT(efficiency), on->baseline->name);
 	}
 }
 
@@ -159,9 +160,10 @@ static void divide_among_workers(const struct plan_candidate *on, struct paralle
 	chosen->cpus = fmin(baseline->usable_threads, most);
 	chosen->threads =
 		fmax(floor(chosen->cpus * baseline->threads / baseline->usable_threads), 1);
-	plan_explain(notes, Threads,
-		     "%.0f, since %s had %.0f runnable threads with OMP_NUM_THREADS=%.0f",
-		     chosen->threads, baseline->name, baseline->usable_threads, baseline->threads);
+	plan_set_reason(notes, Threads,
+			"%.0f, since %s had %.0f runnable threads with OMP_NUM_THREADS=%.0f",
+			chosen->threads, baseline->name, baseline->usable_threads,
+			baseline->threads);
 }
 
 static void learn_threads(const struct plan_candidate *on, struct parallelism *chosen,
@@ -175,16 +177,17 @@ static void learn_threads(const struct plan_candidate *on, struct parallelism *c
 		divide_among_workers(on, chosen, notes, most);
 		return;
 	}
-	/* More threads per rank would oversubscribe the nodes. */
+	/* An MPI job never gets more threads per rank, which would oversubscribe the nodes. */
 	chosen->threads =
 		fmin(fmin(baseline->usable_threads, most), has_mpi ? baseline->threads : NAN);
-	/* A pilot may have ended before the job's first parallel phase. */
-	chosen->is_open = !has_mpi && chosen->threads == 1 && !baseline->is_complete &&
-			  !on->request->stage.role && on->request->purpose == PURPOSE_JOB &&
-			  isnan(on->job->resources.cpus_per_rank);
-	plan_explain(
-		notes, Threads, "%.0f, as many as %s could use%s", chosen->threads, baseline->name,
-		chosen->is_open ? "; that run was partial, so OpenMP gets every CPU that it may use"
+	/* Leave the count free after a pilot, which may have ended before any parallel phase. */
+	chosen->uses_all_cpus = !has_mpi && chosen->threads == 1 && !baseline->is_complete &&
+				!on->request->stage.role && on->request->purpose == PURPOSE_JOB &&
+				isnan(on->job->resources.cpus_per_rank);
+	plan_set_reason(notes, Threads, "%.0f, as many as %s could use%s", chosen->threads,
+			baseline->name,
+			chosen->uses_all_cpus
+				? "; that run was partial, so OpenMP gets every CPU that it may use"
 				: "");
 }
 
@@ -200,17 +203,20 @@ static void guess_threads(const struct plan_candidate *on, struct parallelism *c
 					on->job->resources.cpus_per_rank);
 
 	chosen->threads = either(asked, has_node && !has_mpi ? either(on->target->cores, 1) : 1);
-	chosen->is_open = isnan(asked) && !has_mpi && !has_node &&
-			  on->request->purpose == PURPOSE_JOB && on->scheduler == &slurm_scheduler;
+	chosen->uses_all_cpus = isnan(asked) && !has_mpi && !has_node &&
+				on->request->purpose == PURPOSE_JOB &&
+				on->scheduler == &slurm_scheduler;
 	if (asked > 0)
-		plan_explain(notes, Threads, "%.0f, one for each CPU that the job asks for", asked);
+		plan_set_reason(notes, Threads, "%.0f, one for each CPU that the job asks for",
+				asked);
 	else if (!has_mpi)
-		plan_explain(notes, Threads, "%s",
-			     has_node ? "one for each core, until a run shows what the job can use"
-			     : chosen->is_open
-				     ? "as under plain srun, on 1 core, since the job has not been "
-				       "measured; --pilot does that"
-				     : "1, since the job has not been measured; --pilot does that");
+		plan_set_reason(
+			notes, Threads, "%s",
+			has_node ? "one for each core, until a run shows what the job can use"
+			: chosen->uses_all_cpus
+				? "as under plain srun, on 1 core, since the job has not been "
+				  "measured; --pilot does that"
+				: "1, since the job has not been measured; --pilot does that");
 }
 
 /* NAN unless every step with MPI sets its own. */
@@ -238,9 +244,9 @@ static struct parallelism choose_parallelism(const struct plan_candidate *on,
 
 	chosen.ranks = either(ranks_of_steps(on), chosen.ranks);
 	if (has_mpi && chosen.ranks > 0)
-		plan_explain(notes, Ranks, "%.0f, as requested", chosen.ranks);
+		plan_set_reason(notes, Ranks, "%.0f, as requested", chosen.ranks);
 	if (chosen.threads > 0)
-		plan_explain(notes, Threads, "%.0f, as requested", chosen.threads);
+		plan_set_reason(notes, Threads, "%.0f, as requested", chosen.threads);
 	if (isnan(chosen.ranks) && isnan(on->job->resources.nodes) && on->baseline)
 		learn_ranks(on, &chosen, notes);
 	if (isnan(chosen.threads))
@@ -249,10 +255,10 @@ static struct parallelism choose_parallelism(const struct plan_candidate *on,
 	if (isnan(chosen.ranks)) {
 		chosen.ranks = either(on->job->resources.nodes, 1) *
 			       fmax(floor(on->target->cores / chosen.threads), 1);
-		plan_explain(notes, Ranks, "%.0f, %s", chosen.ranks,
-			     on->target->cores > 0
-				     ? "to fill whole nodes"
-				     : "one for each node, since no site file gives its cores");
+		plan_set_reason(notes, Ranks, "%.0f, %s", chosen.ranks,
+				on->target->cores > 0
+					? "to fill whole nodes"
+					: "one for each node, since no site file gives its cores");
 	}
 	if (!has_mpi && on->job->resources.ranks > 1)
 		text_list_printf(&notes->warnings,
@@ -282,7 +288,8 @@ static void allocate(const struct plan_candidate *on, struct plan_layout *layout
 		on->job->resources.ranks_per_node,
 		floor(on->target->cores / either(on->job->resources.cpus_per_rank, rank_threads)));
 
-	layout->is_loose = isnan(per_node) && isnan(on->job->resources.nodes) && ranks > 1;
+	layout->scheduler_places_ranks =
+		isnan(per_node) && isnan(on->job->resources.nodes) && ranks > 1;
 	layout->nodes = has_queue(on->scheduler) ? either(on->job->resources.nodes,
 							  divide_up(ranks, fmax(per_node, 1)))
 						 : 1;
@@ -303,7 +310,7 @@ static bool check_capacity(const struct plan_candidate *on, const struct plan_la
 	const struct target *target = on->target;
 	double node_cpus = layout_node_cpus(layout), cpus = node_cpus * layout->nodes;
 
-	if (layout->nodes > target->nodes && !layout->is_loose)
+	if (layout->nodes > target->nodes && !layout->scheduler_places_ranks)
 		text_list_printf(&notes->unmet, "the job needs %d nodes, and %s has %.0f",
 				 layout->nodes, target->name, target->nodes);
 	if (on->job->resources.nodes > layout->nodes)
@@ -336,7 +343,7 @@ struct plan_layout choose_layout(const struct plan_candidate *on, struct plan_no
 	struct parallelism chosen = choose_parallelism(on, notes);
 	struct plan_layout layout = {.ranks = chosen.ranks,
 				     .threads = chosen.threads,
-				     .has_open_threads = chosen.is_open};
+				     .uses_all_cpus = chosen.uses_all_cpus};
 
 	allocate(on, &layout, chosen.cpus);
 	layout.is_oversubscribed = !check_capacity(on, &layout, notes);

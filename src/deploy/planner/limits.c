@@ -7,7 +7,7 @@
 
 #define MINUTE_S 60
 #define MOST_GPUS 10000
-/* A pilot has seen only the beginning of the job. */
+/* The margin over a pilot's peak, since a pilot sees only the beginning of the job. */
 #define PILOT_MEMORY_FACTOR 2
 #define FACTOR_AFTER_EXHAUSTION 2
 #define STAGING_FACTOR 2
@@ -61,7 +61,7 @@ static struct size_advice advice_from_repeats(const struct plan *plan)
 
 		struct demand *demand = array_push(&demands, demand_of_run(past));
 
-		/* It was stopped on purpose, so its limit says nothing about its needs. */
+		/* Skip a run that was stopped on purpose: its limit says nothing of its needs. */
 		if (past->run.has_moved || !past->run.has_ended || is_cut)
 			demand->of[RESOURCE_MEMORY].requested = NAN;
 	}
@@ -108,19 +108,19 @@ static double learn_memory(const struct plan *plan, const struct size_advice *ad
 	if (!(bytes > 0) || isnan(baseline->run.record.nodes))
 		return NAN;
 	if (!may_shrink && !(had_bytes > 0)) {
-		plan_explain(notes, Memory,
-			     "the scheduler's default, since %s did not run to the end",
-			     baseline->name);
+		plan_set_reason(notes, Memory,
+				"the scheduler's default, since %s did not run to the end",
+				baseline->name);
 		return NAN;
 	}
 	if (!may_shrink && had_bytes >= bytes) {
-		plan_explain(notes, Memory,
-			     "%s per node, as for %s, since it did not run to the end",
-			     BYTES_TEXT(fit_memory(plan, had_bytes)), baseline->name);
+		plan_set_reason(notes, Memory,
+				"%s per node, as for %s, since it did not run to the end",
+				BYTES_TEXT(fit_memory(plan, had_bytes)), baseline->name);
 		return fit_memory(plan, had_bytes);
 	}
-	plan_explain(notes, Memory, "%s per node, from a peak of %s plus a margin",
-		     BYTES_TEXT(fit_memory(plan, bytes)), BYTES_TEXT(advice->seen.memory_bytes));
+	plan_set_reason(notes, Memory, "%s per node, from a peak of %s plus a margin",
+			BYTES_TEXT(fit_memory(plan, bytes)), BYTES_TEXT(advice->seen.memory_bytes));
 	return fit_memory(plan, bytes);
 }
 
@@ -141,8 +141,8 @@ static double learn_time(const struct plan *plan, const struct size_advice *advi
 	if (!(time_s > 0))
 		return NAN;
 	time_s = fmin(MINUTE_S * ceil(time_s / MINUTE_S), plan->partition->time_limit);
-	plan_explain(notes, Time, "%s, from a run of %s plus a margin", SECONDS_TEXT(time_s),
-		     SECONDS_TEXT(advice->seen.wall_s));
+	plan_set_reason(notes, Time, "%s, from a run of %s plus a margin", SECONDS_TEXT(time_s),
+			SECONDS_TEXT(advice->seen.wall_s));
 	return time_s;
 }
 
@@ -153,9 +153,9 @@ static void learn_limits(const struct plan *plan, struct plan_limits *limits,
 	bool is_reduced = baseline->run.record.is_reduced.is_true;
 
 	/* A first stage that is still running sizes the second, even if that has another image. */
-	if (is_reduced || (baseline->run.has_ended && !plan_has_image_of(plan, baseline))) {
-		plan_explain(notes, Limits, "none from %s, which %s", baseline->name,
-			     is_reduced ? "solved a smaller problem" : "had another image");
+	if (is_reduced || (baseline->run.has_ended && !plan_has_same_image_name(plan, baseline))) {
+		plan_set_reason(notes, Limits, "none from %s, which %s", baseline->name,
+				is_reduced ? "solved a smaller problem" : "had another image");
 		return;
 	}
 
@@ -200,9 +200,9 @@ static double raise_memory(const struct plan *plan, double planned, struct plan_
 			old->run_name);
 	if (!(bytes > 0))
 		return planned;
-	plan_explain(notes, Memory, "%s per node, since %s ran out of %s",
-		     BYTES_TEXT(fit_memory(plan, bytes)), old->run_name,
-		     old->amount > 0 ? BYTES_TEXT(old->amount) : "the scheduler's default");
+	plan_set_reason(notes, Memory, "%s per node, since %s ran out of %s",
+			BYTES_TEXT(fit_memory(plan, bytes)), old->run_name,
+			old->amount > 0 ? BYTES_TEXT(old->amount) : "the scheduler's default");
 	return fit_memory(plan, bytes);
 }
 
@@ -223,8 +223,9 @@ static double raise_time(const struct plan *plan, double planned, struct plan_no
 			old->run_name);
 	if (!(time_s > 0))
 		return planned;
-	plan_explain(notes, Time, "%s, since %s ran out of %s", SECONDS_TEXT(time_s), old->run_name,
-		     old->amount > 0 ? SECONDS_TEXT(old->amount) : "the scheduler's default");
+	plan_set_reason(notes, Time, "%s, since %s ran out of %s", SECONDS_TEXT(time_s),
+			old->run_name,
+			old->amount > 0 ? SECONDS_TEXT(old->amount) : "the scheduler's default");
 	return time_s;
 }
 

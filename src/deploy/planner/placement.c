@@ -73,7 +73,7 @@ static void take_prediction(struct plan *plan, const struct prediction *predicte
 	if (!baseline->is_complete)
 		return;
 	if (!history_holds_for(baseline, &record)) {
-		plan_explain(
+		plan_set_reason(
 			&plan->notes, Prediction,
 			"none, since the layout, image or storage differs from %s, which took %s",
 			baseline->name, SECONDS_TEXT(baseline->wall_s));
@@ -82,9 +82,9 @@ static void take_prediction(struct plan *plan, const struct prediction *predicte
 	plan->prediction =
 		(struct run_prediction){predicted->wall_s, predicted->low_s, predicted->high_s,
 					predicted->observations, alloc_string(baseline->name)};
-	plan_explain(&plan->notes, Prediction, "%s, likely %s to %s, from %s",
-		     SECONDS_TEXT(predicted->wall_s), SECONDS_TEXT(predicted->low_s),
-		     SECONDS_TEXT(predicted->high_s), baseline->name);
+	plan_set_reason(&plan->notes, Prediction, "%s, likely %s to %s, from %s",
+			SECONDS_TEXT(predicted->wall_s), SECONDS_TEXT(predicted->low_s),
+			SECONDS_TEXT(predicted->high_s), baseline->name);
 }
 
 static struct plan *take_best(const draft_list *drafts, const struct prediction *best)
@@ -94,20 +94,20 @@ static struct plan *take_best(const draft_list *drafts, const struct prediction 
 	array_each (draft, drafts)
 		if (!strcmp((*draft)->partition->machine->name, best->target))
 			plan = *draft;
-	plan_explain(&plan->notes, Partition, "%s, the best of %zu for %s, predicted from %s",
-		     plan->partition->machine->name, drafts->count,
-		     plan->request.job->objective ?: "time", plan->baseline->name);
+	plan_set_reason(&plan->notes, Partition, "%s, the best of %zu for %s, predicted from %s",
+			plan->partition->machine->name, drafts->count,
+			plan->request.job->objective ?: "time", plan->baseline->name);
 	take_prediction(plan, best);
 	return plan;
 }
 
 static struct plan *take_first(struct plan *first, const struct prediction *refused)
 {
-	plan_explain(&first->notes, Partition, "%s, the first that fits, since %s",
-		     first->partition->machine->name,
-		     refused	       ? "none could be ranked"
-		     : first->baseline ? "the site has no target for where the job ran before"
-				       : "there is no run to predict from");
+	plan_set_reason(&first->notes, Partition, "%s, the first that fits, since %s",
+			first->partition->machine->name,
+			refused		  ? "none could be ranked"
+			: first->baseline ? "the site has no target for where the job ran before"
+					  : "there is no run to predict from");
 	if (refused)
 		text_list_printf(&first->notes.warnings,
 				 "no partition could be ranked; %s is ruled out, since %s",
@@ -172,11 +172,11 @@ struct plan *choose_partition(struct plan drafts[], size_t count, struct error *
 	const char *requested = plan->request.job->resources.partition;
 
 	if (requested)
-		plan_explain(&plan->notes, Partition, "%s, as requested", requested);
+		plan_set_reason(&plan->notes, Partition, "%s, as requested", requested);
 	else if (!plan->partition->name)
 		free(TAKE(plan->notes.reasons.Partition));
 	else if (!had_choice)
-		plan_explain(&plan->notes, Partition, "%s, %s", plan->partition->name,
-			     fewest ? "since none fits better" : "the only one that fits");
+		plan_set_reason(&plan->notes, Partition, "%s, %s", plan->partition->name,
+				fewest ? "since none fits better" : "the only one that fits");
 	return plan;
 }

@@ -33,6 +33,12 @@ static const char *image_of(const struct plan *plan)
 	return plan->container.image ?: plan->request.job->dockerfile;
 }
 
+/* Null instead of false, so that run.json omits the key. */
+static struct flag flag_if_true(bool value)
+{
+	return value ? flag_of(true) : (struct flag){0};
+}
+
 struct run_record plan_record(const struct plan *plan, const struct workload *workload)
 {
 	const struct plan_layout *layout = &plan->layout;
@@ -45,19 +51,19 @@ struct run_record plan_record(const struct plan *plan, const struct workload *wo
 		.purpose = plan->request.purpose,
 		.scheduler = scheduler_kind_named(plan->scheduler->name),
 		.partition = alloc_string(plan->partition->machine->name),
-		.nodes = layout->is_loose ? NAN : layout->nodes,
+		.nodes = layout->scheduler_places_ranks ? NAN : layout->nodes,
 		.ranks = layout->ranks,
 		.threads = layout->threads,
 		.cpus = layout->nodes * layout_node_cpus(layout),
-		.binding = plan->binding.ranks,
+		.binding = plan->binding.rank_binding,
 		.runtime = runtime ? alloc_string(runtime->name) : NULL,
 		.image = alloc_string(image_of(plan)),
 		.storage = plan->storage ? alloc_string(plan->storage->class) : NULL,
 		.memory_bytes = plan->limits.memory_bytes,
 		.time_limit_s = plan->limits.time_s,
 		.cutoff_s = plan->limits.cutoff_s,
-		.has_open_threads = {layout->has_open_threads, layout->has_open_threads},
-		.stage = RUN_ONLY_STAGE,
+		.has_open_threads = flag_if_true(layout->uses_all_cpus),
+		.stage = RUN_SINGLE_STAGE, /* two_stage.c overrides this */
 		.job_file = run_job_file(job),
 	};
 
@@ -72,12 +78,12 @@ struct run_record plan_record(const struct plan *plan, const struct workload *wo
 	if (workload)
 		record.digests = workload_digests(
 			workload, plan->container.image,
-			runtime && !runtime->write_pull ? plan_builder(plan) : NULL);
+			runtime && !runtime_pulls_images(runtime) ? plan_builder(plan) : NULL);
 	schema_normalize(run_record_schema(), &record);
 	return record;
 }
 
-bool plan_has_image_of(const struct plan *plan, const struct earlier_run *past)
+bool plan_has_same_image_name(const struct plan *plan, const struct earlier_run *past)
 {
 	return !strcmp(image_of(plan) ?: "", past->run.record.image ?: "");
 }
@@ -95,9 +101,9 @@ const char *plan_builder(const struct plan *plan)
 {
 	enum image_builder builder = plan->partition->builder;
 
-	if (!plan->container.runtime->suffix)
+	if (!runtime_uses_image_files(plan->container.runtime))
 		return plan->container.runtime->program;
-	return image_builder_names[builder == BUILDER_COUNT ? BUILDER_PODMAN : builder];
+	return image_builder_names[builder == BUILDER_UNSET ? BUILDER_PODMAN : builder];
 }
 
 bool has_queue(const struct scheduler *scheduler)
@@ -116,6 +122,7 @@ double layout_node_cpus(const struct plan_layout *layout)
 	return (double)layout->tasks_per_node * layout->cpus_per_task;
 }
 
+/* A step's ranks and threads are NAN unless the job file sets them. */
 int layout_step_ranks(const struct plan_layout *layout, const struct job_step *step)
 {
 	return step->mpi.is_true ? either(step->ranks, layout->ranks) : 1;
@@ -126,7 +133,7 @@ int layout_step_threads(const struct plan_layout *layout, const struct job_step 
 	return either(step->threads, layout->threads);
 }
 
-bool layout_leaves_threads_open(const struct plan_layout *layout, const struct job_step *step)
+bool layout_step_uses_all_cpus(const struct plan_layout *layout, const struct job_step *step)
 {
-	return layout->has_open_threads && isnan(step->threads);
+	return layout->uses_all_cpus && isnan(step->threads);
 }

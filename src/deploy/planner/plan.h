@@ -4,16 +4,21 @@
 #include "deploy/config/site.h"
 #include "deploy/planner/history.h"
 
-/* A run's part in a two-stage deployment. */
+/*
+ * A run's part in a two-stage deployment. The first stage runs on a profiling partition until its
+ * use is steady. The second is sized from that, and either starts again or is restored from a CRIU
+ * checkpoint. After a checkpoint the first stage stays frozen until the restored run takes over.
+ */
 struct plan_stage {
 	enum {
 		STAGE_NONE,
 		STAGE_FIRST,
 		STAGE_SECOND,
-		STAGE_COPY, /* a second stage that is restored from the first one's checkpoint */
+		STAGE_RESTORED, /* a second stage that is restored from the first one's checkpoint
+				 */
 	} role;
-	bool may_retry;	   /* it is resubmitted if it runs out of memory */
-	double patience_s; /* how long a first stage stays frozen */
+	bool may_retry;		 /* it is resubmitted if it runs out of memory */
+	double freeze_timeout_s; /* a frozen first stage resumes after this long */
 	const char *first_run, *profiling_partition;
 };
 
@@ -22,14 +27,14 @@ struct plan_request {
 	const struct job_file *job;
 	const struct site *site;
 	const struct history *history;
-	enum scheduler_kind forced_scheduler; /* may be null */
+	enum scheduler_kind forced_scheduler; /* SCHEDULER_UNSET if the site file decides */
 	enum run_purpose purpose;
 	struct plan_stage stage;
 	bool is_light;	 /* the run is recorded with --light */
 	double cutoff_s; /* each step is ended after this long; NAN for never */
 };
 
-/* A request on one partition: the input that all choices share. */
+/* One partition under consideration: the input of each choose_* function. */
 struct plan_candidate {
 	const struct plan_request *request;
 	const struct job_file *job;
@@ -39,7 +44,7 @@ struct plan_candidate {
 	const struct scheduler *scheduler;
 };
 
-/* What the choices have to say to the user. */
+/* Explanations and warnings for the user. */
 struct plan_notes {
 	struct run_reasons reasons;
 	text_list unmet; /* what the job requests and the partition does not have */
@@ -55,20 +60,23 @@ struct plan_container {
 struct plan_layout {
 	int ranks, threads; /* of a step that sets none */
 	int nodes, tasks_per_node, cpus_per_task;
-	bool is_loose; /* the size of a node is unknown, so the scheduler places the ranks */
-	bool has_open_threads;	/* see layout_leaves_threads_open */
+	bool scheduler_places_ranks; /* because the size of a node is unknown */
+	bool uses_all_cpus;	/* the thread count is not fixed: see layout_step_uses_all_cpus */
 	bool is_oversubscribed; /* it has more threads than cores */
 };
 
 struct plan_binding {
-	enum cpu_binding ranks;
-	bool pins_threads;   /* with OMP_PLACES */
-	bool unpins_threads; /* overrides any OMP_PLACES in the user's shell */
+	enum cpu_binding rank_binding;
+	enum {
+		THREADS_AS_INHERITED,
+		THREADS_PINNED,	  /* with OMP_PLACES */
+		THREADS_UNPINNED, /* overrides any OMP_PLACES in the user's shell */
+	} thread_binding;
 };
 
-/* A limit that is not set is NAN. */
+/* A memory or time limit that is not set is NAN. */
 struct plan_limits {
-	int gpus; /* per node, as is the memory */
+	int gpus; /* per node, as is the memory; 0 for none */
 	double memory_bytes, time_s;
 	double cutoff_s; /* after which the script itself ends a step */
 };
@@ -88,23 +96,26 @@ struct plan {
 	struct plan_notes notes;
 };
 
-/* Sets one of the reasons, as in plan_explain(notes, Ranks, "%d, as requested", ranks). */
-#define plan_explain(notes, topic, ...)                                                            \
+/*
+ * `topic` is a member of struct run_reasons, which are capitalized like their keys in run.json:
+ * plan_set_reason(notes, Ranks, "%d, as requested", ranks).
+ */
+#define plan_set_reason(notes, topic, ...)                                                         \
 	plan_replace_reason(&(notes)->reasons.topic, alloc_printf(__VA_ARGS__))
 void plan_replace_reason(char **reason, char *text);
 void plan_print_warnings(const struct plan *plan);
 /* Leaves it all zeroes. */
 void plan_free(struct plan *plan);
 
-/* What a run's folder stores of it. Without a workload, the record has no digests. */
+/* Builds the record for the run's folder. With a NULL workload, the input digests are omitted. */
 struct run_record plan_record(const struct plan *plan, const struct workload *workload);
-bool plan_has_image_of(const struct plan *plan, const struct earlier_run *past);
+bool plan_has_same_image_name(const struct plan *plan, const struct earlier_run *past);
 bool plan_has_step(const struct plan *plan,
 		   bool (*matches)(const struct plan *plan, const struct job_step *step));
 /* The program that builds or pulls the plan's image. It must have a container. */
 const char *plan_builder(const struct plan *plan);
 
-/* False for this machine. */
+/* False for the local scheduler, which runs the job directly. */
 bool has_queue(const struct scheduler *scheduler);
 bool launches_with_srun(const struct scheduler *scheduler, const struct site_partition *partition);
 
@@ -113,4 +124,4 @@ double layout_node_cpus(const struct plan_layout *layout);
 int layout_step_ranks(const struct plan_layout *layout, const struct job_step *step);
 int layout_step_threads(const struct plan_layout *layout, const struct job_step *step);
 /* Whether the step gets a thread for each CPU that it may run on, as it would without whorl. */
-bool layout_leaves_threads_open(const struct plan_layout *layout, const struct job_step *step);
+bool layout_step_uses_all_cpus(const struct plan_layout *layout, const struct job_step *step);

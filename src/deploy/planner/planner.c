@@ -16,14 +16,14 @@ static const struct scheduler *choose_scheduler(const struct plan_request *reque
 						struct plan_notes *notes)
 {
 	enum scheduler_kind asked = request->job->resources.scheduler;
-	bool is_forced = request->forced_scheduler != SCHEDULER_COUNT;
+	bool is_forced = request->forced_scheduler != SCHEDULER_UNSET;
 	enum scheduler_kind kind = is_forced ? request->forced_scheduler : partition->scheduler;
 
 	/* Torque is a kind of PBS, but has its own directives. */
 	if (kind == SCHEDULER_PBS &&
 	    (request->site->document.path ? partition->scheduler : asked) == SCHEDULER_TORQUE)
 		kind = SCHEDULER_TORQUE;
-	if (asked != SCHEDULER_COUNT && asked != kind)
+	if (asked != SCHEDULER_UNSET && asked != kind)
 		text_list_printf(is_forced ? &notes->warnings : &notes->unmet,
 				 "the job asks for %s, and the script is for %s",
 				 scheduler_kind_names[asked], scheduler_kind_names[kind]);
@@ -100,15 +100,15 @@ static void explain_history(const struct plan *plan, struct plan_notes *notes)
 	const struct earlier_run *last = history->runs.items;
 
 	if (!plan->baseline && history->change)
-		plan_explain(notes, History, "%s is not used, since %s", history->changed_run,
-			     history->change);
+		plan_set_reason(notes, History, "%s is not used, since %s", history->changed_run,
+				history->change);
 	if (!history->runs.count)
 		return;
 	array_each (finding, &last->fingerprint->findings) {
 		if (!(finding->cost_s >= EXPENSIVE_SHARE * last->wall_s))
 			continue;
-		plan_explain(notes, Finding, "%s cost %s %s. %s", finding->id, last->name,
-			     SECONDS_TEXT(finding->cost_s), finding->advice ?: "");
+		plan_set_reason(notes, Finding, "%s cost %s %s. %s", finding->id, last->name,
+				SECONDS_TEXT(finding->cost_s), finding->advice ?: "");
 		break;
 	}
 }

@@ -46,7 +46,7 @@ static double small_files_s(const struct plan_candidate *on)
 }
 
 /* Once the job has run with and without other storage, the elapsed times decide. */
-static const struct earlier_run *faster_way(const struct plan_candidate *on)
+static const struct earlier_run *faster_run(const struct plan_candidate *on)
 {
 	const struct earlier_run *ways[2] = {0};
 
@@ -76,7 +76,7 @@ static const struct site_storage *node_storage(const struct plan_candidate *on)
 static const struct site_storage *learn_storage(const struct plan_candidate *on, int nodes,
 						struct plan_notes *notes)
 {
-	const struct earlier_run *faster = faster_way(on);
+	const struct earlier_run *faster = faster_run(on);
 	double cost_s = small_files_s(on);
 	const char *obstacle = !job_has_own_folder(on->job)
 				       ? "the job has no `inputs`, or has a `directory`"
@@ -86,8 +86,8 @@ static const struct site_storage *learn_storage(const struct plan_candidate *on,
 	if (faster && !obstacle) {
 		const char *class = faster->run.record.storage;
 
-		plan_explain(notes, Storage, "%s, as in %s, the fastest run",
-			     class ?: "the run's folder", faster->name);
+		plan_set_reason(notes, Storage, "%s, as in %s, the fastest run",
+				class ?: "the run's folder", faster->name);
 		return class ? storage_of_class(on, class) : NULL;
 	}
 	if (!(cost_s >= LEAST_COST_SHARE * on->baseline->wall_s))
@@ -96,13 +96,13 @@ static const struct site_storage *learn_storage(const struct plan_candidate *on,
 	const struct site_storage *storage = obstacle ? NULL : node_storage(on);
 
 	if (storage)
-		plan_explain(notes, Storage, "%s, since small files and requests cost %s %s",
-			     storage->class, on->baseline->name, SECONDS_TEXT(cost_s));
+		plan_set_reason(notes, Storage, "%s, since small files and requests cost %s %s",
+				storage->class, on->baseline->name, SECONDS_TEXT(cost_s));
 	else
-		plan_explain(notes, Storage,
-			     "unchanged, although small files and requests cost %s %s: %s",
-			     on->baseline->name, SECONDS_TEXT(cost_s),
-			     obstacle ?: "the site has no local storage");
+		plan_set_reason(notes, Storage,
+				"unchanged, although small files and requests cost %s %s: %s",
+				on->baseline->name, SECONDS_TEXT(cost_s),
+				obstacle ?: "the site has no local storage");
 	return storage;
 }
 
@@ -131,7 +131,7 @@ const struct site_storage *choose_storage(const struct plan_candidate *on,
 			"the job has several nodes, so it cannot move to one node's %s storage",
 			class);
 	} else {
-		plan_explain(notes, Storage, "%s, as requested", class);
+		plan_set_reason(notes, Storage, "%s, as requested", class);
 		return storage_of_class(on, class);
 	}
 	return NULL;

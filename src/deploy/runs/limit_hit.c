@@ -39,7 +39,10 @@ static bool may_have_been_killed(const struct run_folder *run)
 	return !run->is_cancelled && !run->has_moved && (!run->has_ended || run->exit_code);
 }
 
-/* A scheduler reports it in the log. The OOM killer may leave only a peak near the limit. */
+/*
+ * Looks for the scheduler's message in the log, or for a peak near the limit, which may be all that
+ * the OOM killer leaves.
+ */
 bool run_hit_memory_limit(const struct run_folder *run, const struct fingerprint *fingerprint)
 {
 	return may_have_been_killed(run) &&

@@ -10,10 +10,10 @@
 #define POLL_US 20000
 #define POLLS_PER_AGE 20
 #define LONGEST_POLL_US 1000000
-/* Each query loads the scheduler. */
+/* Queries become less frequent, since each one loads the scheduler. */
 #define FIRST_QUERY_NS (2 * SECOND_NS)
 #define LONGEST_QUERY_NS (60 * SECOND_NS)
-/* A shared file system may be slow to show the status that a node wrote. */
+/* How long to wait for the status file, which a shared file system may show late. */
 #define LATE_STATUS_NS (5 * SECOND_NS)
 
 static volatile sig_atomic_t is_interrupted;

@@ -14,7 +14,7 @@
 		  "error_log")
 
 const char *const run_purpose_names[PURPOSE_COUNT] = {"job", "pilot", "trial"};
-const char *const run_stage_names[RUN_ONLY_STAGE] = {"first", "second"};
+const char *const run_stage_names[RUN_SINGLE_STAGE] = {"first", "second"};
 
 static char *read_value(const json_t *value)
 {
@@ -141,7 +141,7 @@ json_t *run_record_to_json(const struct run_record *record, bool has_digests)
 			json_object_del(json, *key);
 	if (!record->id)
 		json_object_del(json, "log");
-	if (record->stage == RUN_ONLY_STAGE)
+	if (record->stage == RUN_SINGLE_STAGE)
 		json_object_del(json, "follows");
 	return json;
 }

@@ -19,10 +19,10 @@ extern const char *const run_purpose_names[PURPOSE_COUNT];
 enum run_stage {
 	RUN_FIRST_STAGE,
 	RUN_SECOND_STAGE,
-	RUN_ONLY_STAGE,
+	RUN_SINGLE_STAGE,
 };
 
-extern const char *const run_stage_names[RUN_ONLY_STAGE];
+extern const char *const run_stage_names[RUN_SINGLE_STAGE];
 
 #include "model/schema/declare.h"
 

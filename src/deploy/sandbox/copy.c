@@ -61,7 +61,7 @@ static bool check_link(struct copy_walk *walk, FTSENT *entry)
 	const FTSENT *top = entry;
 	char text[PATH_MAX];
 
-	if (boundary_shares(boundary, entry->fts_path))
+	if (boundary_is_used_in_place(boundary, entry->fts_path))
 		return !fts_set(walk->tree, entry, FTS_SKIP);
 	if (entry->fts_info != FTS_SL)
 		return true;
@@ -70,10 +70,10 @@ static bool check_link(struct copy_walk *walk, FTSENT *entry)
 
 	AUTO_FREE char *target = target_of(entry, text),
 		       *root = alloc_copy(entry->fts_path, top->fts_pathlen),
-		       *origin = alloc_printf("the link '%s'", entry->fts_path);
+		       *named_by = alloc_printf("the link '%s'", entry->fts_path);
 
 	return (*text != '/' && text_path_is_within(target, root)) ||
-	       boundary_allows(boundary, target, origin);
+	       boundary_check_path(boundary, target, named_by);
 }
 
 bool copy_check_links(const struct boundary *boundary, const char *path)
@@ -84,7 +84,7 @@ bool copy_check_links(const struct boundary *boundary, const char *path)
 /* What the user cannot write needs no copy. */
 static bool is_left_in_place(const struct boundary *boundary, const FTSENT *entry)
 {
-	return boundary_shares(boundary, entry->fts_path) ||
+	return boundary_is_used_in_place(boundary, entry->fts_path) ||
 	       (entry->fts_info == FTS_F && entry->fts_statp->st_size > MIB &&
 		access(entry->fts_path, W_OK));
 }
@@ -122,13 +122,13 @@ static bool measure(struct copy_walk *walk, FTSENT *entry)
 		  "a %s works in a copy of '%s', which has over 2 GiB or 100,000 files; the "
 		  "largest part is "
 		  "'%s'",
-		  boundary->purpose, boundary->folder, walk->largest);
+		  boundary->purpose, boundary->work_dir, walk->largest);
 	return error_remedy(boundary->error,
 			    "List under `shared` the large files and folders that the job does not "
 			    "write, or list what it needs under `inputs`.");
 }
 
-/* The first call makes a reflink where it can, but does not cross file systems. */
+/* Tries copy_file_range, which can make a reflink. Across file systems, sendfile does the work. */
 static bool copy_bytes(int from, int to)
 {
 	ssize_t moved;
@@ -140,7 +140,7 @@ static bool copy_bytes(int from, int to)
 	return !moved;
 }
 
-static bool copy_file(const struct boundary *boundary, const FTSENT *entry, const char *place)
+static bool copy_file(const struct boundary *boundary, const FTSENT *entry, const char *destination)
 {
 	AUTO_CLOSE int from = open(entry->fts_path, O_RDONLY | O_CLOEXEC);
 	AUTO_FREE char *text = file_read_text(entry->fts_path, LARGEST_TEXT_BYTES);
@@ -150,44 +150,46 @@ static bool copy_file(const struct boundary *boundary, const FTSENT *entry, cons
 	if (from < 0)
 		return errno == EACCES || errno == ENOENT;
 
-	AUTO_CLOSE int to =
-		open(place, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status->st_mode & ACCESSPERMS);
-	AUTO_FREE char *changed = text && strstr(text, basename(boundary->folder))
-					  ? boundary_redirect(boundary, text, NULL)
+	AUTO_CLOSE int to = open(destination, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+				 status->st_mode & ACCESSPERMS);
+	AUTO_FREE char *changed = text && strstr(text, basename(boundary->work_dir))
+					  ? boundary_rewrite(boundary, text)
 					  : NULL;
 
 	return to >= 0 && (changed ? dprintf(to, "%s", changed) >= 0 : copy_bytes(from, to)) &&
 	       !futimens(to, (struct timespec[]){status->st_atim, status->st_mtim});
 }
 
-static bool copy_link(const struct boundary *boundary, const FTSENT *entry, const char *place)
+static bool copy_link(const struct boundary *boundary, const FTSENT *entry, const char *destination)
 {
 	char text[PATH_MAX];
 	AUTO_FREE char *target = target_of(entry, text);
-	AUTO_FREE char *inside =
-		boundary_holds(boundary, target) ? boundary_inside(boundary, target) : NULL;
+	AUTO_FREE char *inside = boundary_is_in_work_dir(boundary, target)
+					 ? boundary_path_in_copy(boundary, target)
+					 : NULL;
 
-	return !symlink(inside ?: target, place);
+	return !symlink(inside ?: target, destination);
 }
 
 static bool copy_entry(struct copy_walk *walk, FTSENT *entry)
 {
 	const struct boundary *boundary = walk->boundary;
-	AUTO_FREE char *place = alloc_printf("%s%s", boundary->mirror, entry->fts_path);
+	AUTO_FREE char *destination = alloc_printf("%s%s", boundary->sandbox_root, entry->fts_path);
 	bool stays = entry->fts_level && is_left_in_place(boundary, entry), is_done = true;
 
 	/* A container sees only the working folder, so it gets hard links instead. */
 	if (stays && !boundary->plan->container.runtime)
-		is_done = !symlink(entry->fts_path, place) && !fts_set(walk->tree, entry, FTS_SKIP);
+		is_done = !symlink(entry->fts_path, destination) &&
+			  !fts_set(walk->tree, entry, FTS_SKIP);
 	else if (entry->fts_info == FTS_D)
-		is_done = file_make_folders(place);
+		is_done = file_make_folders(destination);
 	else if (entry->fts_info == FTS_F)
-		is_done = (stays && !link(entry->fts_path, place)) ||
-			  copy_file(boundary, entry, place);
+		is_done = (stays && !link(entry->fts_path, destination)) ||
+			  copy_file(boundary, entry, destination);
 	else if (entry->fts_info == FTS_SL)
-		is_done = copy_link(boundary, entry, place);
+		is_done = copy_link(boundary, entry, destination);
 	else if (entry->fts_info == FTS_DEFAULT && S_ISFIFO(entry->fts_statp->st_mode))
-		is_done = !mkfifo(place, entry->fts_statp->st_mode & ACCESSPERMS);
+		is_done = !mkfifo(destination, entry->fts_statp->st_mode & ACCESSPERMS);
 	if (is_done)
 		return true;
 	error_system(boundary->error, "cannot copy '%s' for a %s", entry->fts_path,
@@ -197,6 +199,7 @@ static bool copy_entry(struct copy_walk *walk, FTSENT *entry)
 
 bool copy_folder(const struct boundary *boundary)
 {
-	return each_entry(&(struct copy_walk){.boundary = boundary}, boundary->folder, measure) &&
-	       each_entry(&(struct copy_walk){.boundary = boundary}, boundary->folder, copy_entry);
+	return each_entry(&(struct copy_walk){.boundary = boundary}, boundary->work_dir, measure) &&
+	       each_entry(&(struct copy_walk){.boundary = boundary}, boundary->work_dir,
+			  copy_entry);
 }

@@ -17,28 +17,29 @@
 static bool check_named_files(const struct boundary *boundary, const char *text,
 			      struct text_index *seen);
 
-/* A script or an input deck names files as a step does, and may include others. */
+/* Checks the paths in a script or an input deck, and in the files that it names in turn. */
 static bool check_file(const struct boundary *boundary, const char *path, struct text_index *seen)
 {
 	if (text_index_has(seen, path) || seen->count >= MOST_NAMED_FILES)
 		return true;
 
-	AUTO_FREE char *text = boundary_shares(boundary, path)
+	AUTO_FREE char *text = boundary_is_used_in_place(boundary, path)
 				       ? NULL
 				       : file_read_text(path, LARGEST_TEXT_BYTES),
-		       *origin = alloc_printf("a path in '%s'", path);
-	AUTO_FREE char *checked = text ? boundary_redirect(boundary, text, origin) : NULL;
+		       *named_by = alloc_printf("a path in '%s'", path);
 
-	if (text)
-		text_index_add(seen, path);
-	return !text || (checked && check_named_files(boundary, text, seen));
+	if (!text)
+		return true;
+	text_index_add(seen, path);
+	return boundary_check_and_link(boundary, text, named_by) &&
+	       check_named_files(boundary, text, seen);
 }
 
-/* A word may also name a Python module.  */
+/* Checks each file in the working folder that a word names, also as a Python module. */
 static bool check_named_files(const struct boundary *boundary, const char *text,
 			      struct text_index *seen)
 {
-	const char *folder = boundary->folder ?: boundary->plan->request.job->base;
+	const char *folder = boundary->work_dir ?: boundary->plan->request.job->base;
 
 	bool is_safe = true;
 
@@ -61,44 +62,46 @@ static bool check_named_files(const struct boundary *boundary, const char *text,
 	return is_safe;
 }
 
-static bool redirect(const struct boundary *boundary, char **text, const char *origin)
+/* With a NULL `named_by`, only the files that the text names are checked, not its own paths. */
+static bool rewrite_and_check(const struct boundary *boundary, char **text, const char *named_by)
 {
 	AUTO_TEXT_INDEX struct text_index seen = {0};
-	AUTO_FREE char *changed = boundary_redirect(boundary, *text, origin);
+	AUTO_FREE char *rewritten = boundary_rewrite(boundary, *text);
 
-	if (!changed || !check_named_files(boundary, *text, &seen))
+	if ((named_by && !boundary_check_and_link(boundary, *text, named_by)) ||
+	    !check_named_files(boundary, *text, &seen))
 		return false;
-	text_set(text, changed);
+	text_set(text, rewritten);
 	return true;
 }
 
-static bool redirect_steps(const struct boundary *boundary, struct job_file *job)
+static bool rewrite_steps(const struct boundary *boundary, struct job_file *job)
 {
 	for (size_t i = 0; i < job->steps.count; i++) {
-		AUTO_FREE char *origin = alloc_printf("step %zu", i + 1);
+		AUTO_FREE char *named_by = alloc_printf("step %zu", i + 1);
 		text_list texts = job_step_texts(&job->steps.items[i]);
 
 		array_each (text, &texts)
-			if (!redirect(boundary, text, origin))
+			if (!rewrite_and_check(boundary, text, named_by))
 				return false;
 	}
 	return true;
 }
 
-static bool redirect_variable(const struct boundary *boundary, struct job_variable *variable)
+static bool rewrite_variable(const struct boundary *boundary, struct job_variable *variable)
 {
-	return redirect(boundary, &variable->value,
-			text_is_in(variable->name, SEARCH_PATHS) ? NULL : variable->name);
+	return rewrite_and_check(boundary, &variable->value,
+				 text_is_in(variable->name, SEARCH_PATHS) ? NULL : variable->name);
 }
 
-static bool redirect_variables(const struct boundary *boundary, struct job_file *job)
+static bool rewrite_variables(const struct boundary *boundary, struct job_file *job)
 {
 	array_each (variable, &job->environment)
 		if (!variables_get(&job->parameters, variable->name) &&
-		    !redirect_variable(boundary, variable))
+		    !rewrite_variable(boundary, variable))
 			return false;
 	array_each (parameter, &job->parameters)
-		if (!redirect_variable(boundary, parameter))
+		if (!rewrite_variable(boundary, parameter))
 			return false;
 	return true;
 }
@@ -116,7 +119,7 @@ static bool check_inputs(const struct boundary *boundary, const struct job_file 
 	struct boundary strict = *boundary;
 	AUTO_TEXT_INDEX struct text_index seen = {0};
 
-	strict.folder = NULL;
+	strict.work_dir = NULL;
 	array_each (input, &job->inputs) {
 		AUTO_FREE char *path = real_path(job, input->from);
 
@@ -134,7 +137,7 @@ static void drop_inputs_in_place(const struct boundary *boundary, struct job_fil
 
 	array_each (input, &job->inputs) {
 		AUTO_FREE char *from = real_path(job, input->from),
-			       *to = paths_resolve(input->to, boundary->folder);
+			       *to = paths_resolve(input->to, boundary->work_dir);
 
 		if (strcmp(from, to) != 0)
 			job->inputs.items[kept++] = *input;
@@ -148,9 +151,9 @@ static bool check_outputs(const struct boundary *boundary, const struct job_file
 {
 	array_each (output, &job->outputs) {
 		AUTO_FREE char *path =
-			boundary->folder ? paths_resolve(output->from, boundary->folder) : NULL;
+			boundary->work_dir ? paths_resolve(output->from, boundary->work_dir) : NULL;
 
-		if (!path || !boundary_shares(boundary, path))
+		if (!path || !boundary_is_used_in_place(boundary, path))
 			continue;
 		error_set(boundary->error, "the output '%s' is shared, so a %s would overwrite it",
 			  path, boundary->purpose);
@@ -163,18 +166,18 @@ static bool check_outputs(const struct boundary *boundary, const struct job_file
 
 static bool make_copy(const struct boundary *boundary, struct job_file *job)
 {
-	if (!boundary->folder)
+	if (!boundary->work_dir)
 		return true;
 	drop_inputs_in_place(boundary, job);
-	text_set(&job->directory, boundary->copy);
-	if (!file_make_folders(boundary->copy))
-		return error_system(boundary->error, "cannot create '%s'", boundary->copy);
-	words_each (shared, &boundary->shared)
-		boundary_link(boundary, shared);
+	text_set(&job->directory, boundary->work_copy);
+	if (!file_make_folders(boundary->work_copy))
+		return error_system(boundary->error, "cannot create '%s'", boundary->work_copy);
+	words_each (shared, &boundary->used_in_place)
+		boundary_make_symlinks(boundary, shared);
 	return copy_folder(boundary);
 }
 
-static bool find_shared(struct boundary *boundary, const struct job_file *job)
+static bool add_shared_paths(struct boundary *boundary, const struct job_file *job)
 {
 	array_each (shared, &job->shared) {
 		AUTO_FREE char *path = real_path(job, shared->path);
@@ -186,7 +189,7 @@ static bool find_shared(struct boundary *boundary, const struct job_file *job)
 					    "Name a file or folder that exists. A relative path "
 					    "starts from the job file's folder.");
 		}
-		words_add(&boundary->shared, path);
+		words_add(&boundary->used_in_place, path);
 	}
 	return true;
 }
@@ -200,11 +203,11 @@ struct job_file *sandbox_job(const struct plan *plan, const char *run, struct er
 				    folder ? paths_resolve(folder, "/") : NULL,
 				    paths_resolve(RUN_SANDBOX, run), .error = error};
 
-	boundary.copy = alloc_printf("%s%s", boundary.mirror, boundary.folder ?: "");
+	boundary.work_copy = alloc_printf("%s%s", boundary.sandbox_root, boundary.work_dir ?: "");
 
-	bool is_safe = find_shared(&boundary, job) && check_outputs(&boundary, job) &&
-		       make_copy(&boundary, job) && redirect_steps(&boundary, job) &&
-		       redirect_variables(&boundary, job) && check_inputs(&boundary, job);
+	bool is_safe = add_shared_paths(&boundary, job) && check_outputs(&boundary, job) &&
+		       make_copy(&boundary, job) && rewrite_steps(&boundary, job) &&
+		       rewrite_variables(&boundary, job) && check_inputs(&boundary, job);
 
 	return is_safe ? TAKE(job) : NULL;
 }

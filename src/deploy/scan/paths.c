@@ -14,7 +14,7 @@
 #define STATE_FOLDERS                                                                              \
 	NAME_LIST("/proc", "/sys", "/dev", "/run", "/etc", "/var/cache", "/var/spool",             \
 		  "/var/lib/sss")
-/* root may write there, but keeps no results there. */
+/* These never count as user data: root may write there, but keeps no results there. */
 #define CONFIGURATION_FOLDERS NAME_LIST("/etc", "/proc", "/sys")
 /* These files mark a Python virtual environment and a conda environment. */
 #define ENVIRONMENT_MARKS NAME_LIST("pyvenv.cfg", "conda-meta")
@@ -75,7 +75,7 @@ char *paths_in_word(const char *word)
 		       : NULL;
 }
 
-/* The mode is not enough: data that came from Windows is executable too. */
+/* Checks the content as well as the mode, since data from Windows is executable too. */
 static bool is_program(const char *path)
 {
 	AUTO_FCLOSE FILE *file = access(path, X_OK) ? NULL : fopen(path, "re");

@@ -15,7 +15,7 @@ static void write_freezer(const struct plan *plan, FILE *script)
 {
 	fputs("\n# This wrapper runs the step, checkpoints it when whorl asks, and resumes it "
 	      "if no copy starts.\n"
-	      "if [[ ${1:-} == " STAGE_KEEP " ]]; then\n"
+	      "if [[ ${1:-} == " SCRIPT_CHECKPOINT " ]]; then\n"
 	      "    set +e\n"
 	      "    shift\n",
 	      script);
@@ -56,7 +56,7 @@ static void write_freezer(const struct plan *plan, FILE *script)
 		"    cat \"$run/output\"\n"
 		"    exit \"$(cat \"$run/exit\" 2>/dev/null || echo 143)\"\n"
 		"fi\n",
-		plan->request.stage.patience_s, STATUS_MOVED);
+		plan->request.stage.freeze_timeout_s, STATUS_MOVED);
 }
 
 /* In its own PID namespace, the copy's process ids are free, and it cannot outlive the wrapper. */
@@ -66,7 +66,7 @@ static void write_restorer(const struct plan *plan, FILE *script)
 		"first=%s\n"
 		"\n# This wrapper restores the first stage's checkpoint. The copy stays stopped "
 		"unless it becomes the owner.\n"
-		"if [[ ${1:-} == " STAGE_RESUME " ]]; then\n"
+		"if [[ ${1:-} == " SCRIPT_RESTORE " ]]; then\n"
 		"    set +e\n",
 		shell_word(plan->request.stage.first_run));
 	write_privilege(plan, script);
@@ -98,13 +98,13 @@ void checkpoint_write(const struct plan *plan, FILE *script)
 		      script);
 	if (plan->request.stage.role == STAGE_FIRST && plan->can_checkpoint)
 		write_freezer(plan, script);
-	if (plan->request.stage.role == STAGE_COPY)
+	if (plan->request.stage.role == STAGE_RESTORED)
 		write_restorer(plan, script);
 }
 
 const char *checkpoint_owner_condition(const struct plan *plan)
 {
-	if (plan->request.stage.role == STAGE_COPY)
+	if (plan->request.stage.role == STAGE_RESTORED)
 		return " && [[ $(readlink \"$first/" RUN_OWNER "\") == " OWNER_COPY " ]]";
 	return plan->request.stage.role == STAGE_FIRST
 		       ? " && [[ $status == 0 || ! -e $run/" RUN_MOVED " ]]"

@@ -7,8 +7,8 @@
 #include "deploy/planner/plan.h"
 
 /* The script calls itself with these arguments. */
-#define STAGE_KEEP "keep"
-#define STAGE_RESUME "resume"
+#define SCRIPT_CHECKPOINT "keep"
+#define SCRIPT_RESTORE "resume"
 
 void checkpoint_write(const struct plan *plan, FILE *script);
 /* To append to a shell condition: a run that gave the job away, or never got it, stages out

@@ -7,7 +7,7 @@
 #include "deploy/script/launcher.h"
 #include "deploy/script/shell.h"
 
-/* A confined process can neither mount nor gain privileges. */
+/* A job that uses these is not confined, since it could then neither mount nor gain privileges. */
 #define MOUNTING_TOOLS                                                                             \
 	NAME_LIST("apptainer", "singularity", "podman", "docker", "ch-run", "bwrap", "enroot",     \
 		  "sarus", "shifter", "unshare", "sudo", "fusermount")

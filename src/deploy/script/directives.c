@@ -61,10 +61,11 @@ void directives_write(const struct plan *plan, FILE *script)
 		.tasks_per_node = plan->layout.tasks_per_node,
 		.cpus_per_task = plan->layout.cpus_per_task,
 		.gpus_per_node = plan->limits.gpus,
-		.is_loose = plan->layout.is_loose,
+		.scheduler_places_ranks = plan->layout.scheduler_places_ranks,
 		.counts_cores = counts_cores(plan),
 		/* If either stage restarted, it would write at the same time as the other. */
-		.forbids_requeue = plan->can_checkpoint || plan->request.stage.role == STAGE_COPY,
+		.forbids_requeue =
+			plan->can_checkpoint || plan->request.stage.role == STAGE_RESTORED,
 		.node_memory_bytes = plan->limits.memory_bytes,
 		.time_s = plan->limits.time_s,
 		.output = directives_log(plan).output,

@@ -111,7 +111,7 @@ bool image_write_preparing(const struct plan *plan, FILE *script, struct error *
 {
 	const struct runtime *runtime = plan->container.runtime;
 	const char *builder = plan_builder(plan);
-	bool pulls_itself = plan->container.image && runtime->write_pull;
+	bool pulls_itself = plan->container.image && runtime_pulls_images(runtime);
 
 	if (pulls_itself)
 		fprintf(script, "    id=$(sha256sum <<<%s | cut -c -64)\n",
@@ -125,7 +125,7 @@ bool image_write_preparing(const struct plan *plan, FILE *script, struct error *
 			builder, builder);
 	else if (!write_build(plan, builder, script, error))
 		return false;
-	if (!runtime->suffix) {
+	if (!runtime_uses_image_files(runtime)) {
 		fputs("    echo \"$id\" >\"$run/image\"\n", script);
 		return true;
 	}

@@ -11,8 +11,8 @@
 
 struct job_input_list inputs_of(const struct plan *plan)
 {
-	return plan->request.stage.role == STAGE_COPY ? (struct job_input_list){0}
-						      : plan->request.job->inputs;
+	return plan->request.stage.role == STAGE_RESTORED ? (struct job_input_list){0}
+							  : plan->request.job->inputs;
 }
 
 bool inputs_has_downloads(const struct plan *plan)
@@ -33,7 +33,7 @@ void inputs_write_functions(const struct plan *plan, FILE *script)
 		fprintf(script, "\n%s", bash_downloads);
 }
 
-static char *lower_sum(const struct job_input *input)
+static char *lowercase_sha256(const struct job_input *input)
 {
 	char *sum = alloc_string(input->sha256);
 
@@ -46,7 +46,7 @@ static char *lower_sum(const struct job_input *input)
 static char *source_of(const struct job_input *input, size_t index)
 {
 	const char *from = input->from;
-	AUTO_FREE char *sum = lower_sum(input);
+	AUTO_FREE char *sum = lowercase_sha256(input);
 
 	if (location_kind(input->from) == LOCATION_LOCAL)
 		return alloc_printf("\"$snapshots/%zu\"", index + 1);
@@ -59,17 +59,22 @@ static char *destination_of(const struct job_input *input)
 {
 	const char *from = input->from, *to = input->to;
 	AUTO_FREE char *name = location_name(from);
-	bool names_folder =
+	/* `to` defaults to `from`, and the slash of "data/" must not then give data/data. */
+	bool copies_into_folder =
 		!input->unpack.is_true && to[strlen(to) - 1] == '/' && strcmp(from, to) != 0;
 
-	return alloc_printf("%s%s", to, names_folder ? name : "");
+	return alloc_printf("%s%s", to, copies_into_folder ? name : "");
 }
 
+/*
+ * Writes `snapshot_input SOURCE SNAPSHOT DESTINATION`. The destination only tells whether the input
+ * already lies there and needs no copy. $work has not yet moved to node-local storage.
+ */
 static void write_snapshot(const struct plan *plan, const struct job_input *input,
 			   const char *source, FILE *script)
 {
 	AUTO_FREE char *path = job_resolve(plan->request.job, input->from),
-		       *destination = destination_of(input), *sum = lower_sum(input);
+		       *destination = destination_of(input), *sum = lowercase_sha256(input);
 
 	fprintf(script, "    snapshot_input %s %s \"$work\"/%s\n", shell_word(path), source,
 		shell_word(destination));
@@ -79,17 +84,17 @@ static void write_snapshot(const struct plan *plan, const struct job_input *inpu
 
 static void write_download(const struct job_input *input, const char *source, FILE *script)
 {
-	AUTO_FREE char *from = alloc_string(input->from), *sum = lower_sum(input);
+	AUTO_FREE char *from = alloc_string(input->from), *sum = lowercase_sha256(input);
 	enum location_kind kind = location_kind(input->from);
 
-	/* A slash at the end would ask rsync for the folder's content. */
+	/* Drop trailing slashes, or rsync would copy the folder's content instead of the folder. */
 	for (size_t length = strlen(from); kind == LOCATION_RSYNC && from[length - 1] == '/';)
 		from[--length] = '\0';
 	fprintf(script, "    download %s %s %s%s%s\n", location_tool(kind), shell_word(from),
 		source, sum ? " " : "", sum ?: "");
 }
 
-void inputs_write_preparing(const struct plan *plan, FILE *script)
+void inputs_write_fetch_at_submit(const struct plan *plan, FILE *script)
 {
 	struct job_input_list inputs = inputs_of(plan);
 
@@ -103,18 +108,18 @@ void inputs_write_preparing(const struct plan *plan, FILE *script)
 	}
 }
 
-void inputs_write_folder_name(const struct plan *plan, FILE *script)
+void inputs_write_work_variable(const struct plan *plan, FILE *script)
 {
 	AUTO_FREE char *folder = job_working_folder(plan->request.job);
 
 	shell_put_comment(script, "The working folder");
 	fprintf(script, "work=%s\n",
-		folder					 ? shell_word(folder)
-		: plan->request.stage.role == STAGE_COPY ? "$first/work"
-							 : "$run/work");
+		folder					     ? shell_word(folder)
+		: plan->request.stage.role == STAGE_RESTORED ? "$first/work"
+							     : "$run/work");
 }
 
-void inputs_write_working_folder(const struct plan *plan, FILE *script)
+void inputs_write_stage_in(const struct plan *plan, FILE *script)
 {
 	struct job_input_list inputs = inputs_of(plan);
 
@@ -133,8 +138,9 @@ void inputs_write_working_folder(const struct plan *plan, FILE *script)
 			       *name = destination_of(input),
 			       *destination = alloc_printf("./%s", name);
 
-		fprintf(script, "%s_input %s %s\n", input->unpack.is_true ? "unpack" : "stage",
-			source, shell_word(destination));
+		fprintf(script, "%s %s %s\n",
+			input->unpack.is_true ? "unpack_input" : "stage_input", source,
+			shell_word(destination));
 	}
 	if (plan->storage)
 		fputs("# Files newer than this mark were written by the steps. Timestamps advance "

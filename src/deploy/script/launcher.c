@@ -12,7 +12,7 @@
 struct step_launch {
 	int ranks, threads, nodes, per_node;
 	int cpus; /* per rank: its share of the job's CPUs on a node */
-	bool is_oversubscribed, is_open;
+	bool is_oversubscribed, uses_all_cpus;
 	enum cpu_binding binding;
 	char *library; /* in lower case, with letters only */
 };
@@ -56,11 +56,11 @@ static void write_srun(const struct plan *plan, const struct step_launch *launch
 	bool skips_plugin = !has_mpi || plan->partition->mpi.options.items;
 
 	fprintf(script, "srun --ntasks=%d", launch->ranks);
-	if (!layout->is_loose || launch->ranks == 1)
+	if (!layout->scheduler_places_ranks || launch->ranks == 1)
 		fprintf(script, " --nodes=%d --ntasks-per-node=%d", launch->nodes,
 			launch->per_node);
 	/* Without this option the step gets the whole allocation, which may exceed the request. */
-	if (!launch->is_open)
+	if (!launch->uses_all_cpus)
 		fprintf(script, " --cpus-per-task=%d",
 			launch->is_oversubscribed ? 1 : launch->cpus);
 	fprintf(script, " --cpu-bind=%s", launch->binding != BINDING_NONE ? "cores" : "none");
@@ -79,8 +79,9 @@ static void write_open_mpi(const struct plan *plan, const struct step_launch *la
 {
 	bool is_bound = launch->binding != BINDING_NONE && !launch->is_oversubscribed;
 
-	if (launch->binding == BINDING_SPREAD || plan->layout.is_loose)
-		fprintf(script, " --map-by %s", plan->layout.is_loose ? "slot" : "socket");
+	if (launch->binding == BINDING_SPREAD || plan->layout.scheduler_places_ranks)
+		fprintf(script, " --map-by %s",
+			plan->layout.scheduler_places_ranks ? "slot" : "socket");
 	else
 		fprintf(script, " --map-by ppr:%d:node", launch->per_node);
 	if (is_bound)
@@ -91,7 +92,7 @@ static void write_open_mpi(const struct plan *plan, const struct step_launch *la
 
 static void write_hydra(const struct plan *plan, const struct step_launch *launch, FILE *script)
 {
-	if (!plan->layout.is_loose)
+	if (!plan->layout.scheduler_places_ranks)
 		fprintf(script, " -ppn %d", launch->per_node);
 	if (launch->binding == BINDING_NONE || launch->is_oversubscribed ||
 	    !strcmp(launch->library, "intelmpi"))
@@ -116,7 +117,7 @@ static bool write_unbinding(const struct plan *plan, const struct step_launch *l
 	} rows[] = {
 		/* Steps that it starts itself then do not wait for its resources. */
 		{has_srun && !has_mpi, "SLURM_OVERLAP=1"},
-		{plan->binding.unpins_threads, "OMP_PROC_BIND=false"},
+		{plan->binding.thread_binding == THREADS_UNPINNED, "OMP_PROC_BIND=false"},
 		{is_unknown, "OMPI_MCA_hwloc_base_binding_policy=none"},
 		{is_unknown, "PRTE_MCA_hwloc_default_binding_policy=none"},
 		{is_unknown || (has_mpi && !strcmp(launch->library, "mvapich")),
@@ -143,7 +144,7 @@ bool launcher_write(const struct plan *plan, const struct job_step *step, FILE *
 	AUTO_FREE char *library = mpi_library(plan);
 	struct step_launch launch = {layout_step_ranks(&plan->layout, step),
 				     layout_step_threads(&plan->layout, step),
-				     .binding = plan->binding.ranks, .library = library};
+				     .binding = plan->binding.rank_binding, .library = library};
 	bool has_mpi = step->mpi.is_true, has_srun = launcher_is_srun(plan, step);
 	double node_cpus = fmin(layout_node_cpus(layout),
 				has_queue(plan->scheduler) ? NAN : plan->partition->machine->cores);
@@ -152,7 +153,7 @@ bool launcher_write(const struct plan *plan, const struct job_step *step, FILE *
 	launch.per_node = (launch.ranks + launch.nodes - 1) / launch.nodes;
 	launch.is_oversubscribed = (double)launch.per_node * launch.threads > node_cpus;
 	launch.cpus = fmax(launch.threads, floor(node_cpus / launch.per_node));
-	launch.is_open = layout_leaves_threads_open(&plan->layout, step);
+	launch.uses_all_cpus = layout_step_uses_all_cpus(&plan->layout, step);
 
 	bool has_settings = write_unbinding(plan, &launch, has_mpi, has_srun, script);
 

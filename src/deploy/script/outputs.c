@@ -22,7 +22,7 @@ static const char *destination(const struct job_output *output)
 static bool writes_outputs_in_place(const struct plan *plan)
 {
 	return outputs_of(plan).count && !job_has_own_folder(plan->request.job) &&
-	       plan->request.stage.role != STAGE_COPY;
+	       plan->request.stage.role != STAGE_RESTORED;
 }
 
 void outputs_write_functions(const struct plan *plan, FILE *script)

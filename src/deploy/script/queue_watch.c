@@ -32,9 +32,9 @@ static text_list watched_paths(const struct plan *plan)
 	if (plan->baseline && folder)
 		file_accesses_load(&accesses, &plan->baseline->run, workload->job->base);
 	array_each (used, &accesses.paths)
-		if (used->was_found && !used->was_written &&
+		if (used->existed_before && !used->was_written &&
 		    text_path_is_within(used->path, folder) && !file_is_folder(used->path) &&
-		    !file_accesses_made(&accesses, used->path) &&
+		    !file_accesses_changed_by_run(&accesses, used->path) &&
 		    workload_may_watch(workload, used->path) &&
 		    !is_within_any(&paths, used->path) && read_files++ < MOST_READ_FILES)
 			text_list_add(&paths, used->path);

@@ -71,10 +71,13 @@ static void write_paths(const struct plan *plan, const char *run, FILE *script)
 		"mkdir -p \"$run/profiles\"\nchmod 700 \"$run\"\nwhorl=%s\n",
 		shell_word(run), shell_word(plan->partition->whorl ?: self));
 	checkpoint_write(plan, script);
-	inputs_write_folder_name(plan, script);
+	inputs_write_work_variable(plan, script);
 }
 
-/* A first stage leaves the snapshots to the second, and a run that failed may be requeued. */
+/*
+ * Removes the input snapshots and the sandbox. A job keeps its snapshots unless it succeeded, since
+ * a second stage or a requeued run needs them.
+ */
 static void write_cleanup(const struct plan *plan, FILE *script)
 {
 	if (inputs_of(plan).count)
@@ -119,7 +122,7 @@ static void write_finish(const struct plan *plan, FILE *script)
 bool script_prepares(const struct plan *plan)
 {
 	return inputs_of(plan).count ||
-	       (plan->request.stage.role != STAGE_COPY && image_needs_preparing(plan));
+	       (plan->request.stage.role != STAGE_RESTORED && image_needs_preparing(plan));
 }
 
 static void write_download_paths(const struct plan *plan, const char *fetched, FILE *script)
@@ -130,14 +133,14 @@ static void write_download_paths(const struct plan *plan, const char *fetched, F
 		shell_word(fetched));
 	fprintf(script, "cache=%s\n",
 		cache ? shell_path(cache) : "${XDG_CACHE_HOME:-$HOME/.cache}/whorl");
-	/* The trials of a search share their downloads over many days. */
+	/* Trials share $fetched for days, so each keeps its snapshots in its own folder. */
 	if (inputs_of(plan).count)
 		fprintf(script,
 			"# The local inputs, as they were at submission\nsnapshots=%s/inputs\n",
 			plan->request.purpose == PURPOSE_JOB ? "$fetched" : "$run");
 }
 
-static bool write_preparing(const struct plan *plan, FILE *script, struct error *error)
+static bool write_prepare_section(const struct plan *plan, FILE *script, struct error *error)
 {
 	bool is_cached = image_needs_preparing(plan) || inputs_has_downloads(plan);
 
@@ -145,7 +148,7 @@ static bool write_preparing(const struct plan *plan, FILE *script, struct error 
 				  "`, since a node may have no network and inputs may change");
 	fprintf(script, "if [[ ! -e $run/prepared ]]; then\n    mkdir -p \"$fetched\"%s%s\n",
 		inputs_of(plan).count ? " \"$snapshots\"" : "", is_cached ? " \"$cache\"" : "");
-	inputs_write_preparing(plan, script);
+	inputs_write_fetch_at_submit(plan, script);
 	if (image_needs_preparing(plan) && !image_write_preparing(plan, script, error))
 		return false;
 	fputs("    touch \"$run/prepared\"\n"
@@ -180,9 +183,9 @@ char *script_make(const struct plan *plan, const char *run, const char *fetched,
 		      script);
 	write_snippets(plan, true, script);
 
-	bool is_written = !script_prepares(plan) || write_preparing(plan, script, error);
+	bool is_written = !script_prepares(plan) || write_prepare_section(plan, script, error);
 
-	inputs_write_working_folder(plan, script);
+	inputs_write_stage_in(plan, script);
 	outputs_write_backup(plan, script);
 	confinement_write(plan, script);
 	steps_write(plan, script);

@@ -36,15 +36,15 @@ static variable_list variables_of(const struct plan *plan)
 	const struct job_file *job = plan->request.job;
 	variable_list variables = {0};
 
-	/* A rank cannot access the memory of another that is in a different user namespace. */
+	/* Turn off single-copy transfers, which fail between different user namespaces. */
 	if (plan->container.runtime && job_has_mpi(job)) {
 		variables_set(&variables, "OMPI_MCA_btl_vader_single_copy_mechanism", "none");
 		variables_set(&variables, "UCX_POSIX_USE_PROC_LINK", "n");
 	}
-	if (plan->binding.pins_threads) {
+	if (plan->binding.thread_binding == THREADS_PINNED) {
 		variables_set(&variables, "OMP_PLACES", "cores");
 		variables_set(&variables, "OMP_PROC_BIND",
-			      plan->binding.ranks == BINDING_SPREAD ? "spread" : "close");
+			      plan->binding.rank_binding == BINDING_SPREAD ? "spread" : "close");
 	}
 	for (size_t i = 0; i < COUNT_OF(framework_options); i++)
 		if (!strcasecmp(job->application.name ?: "", framework_options[i].application) &&
@@ -77,7 +77,7 @@ static void write_settings(const struct plan *plan, FILE *script)
 		"if command -v \"$whorl\" >/dev/null; then\n"
 		"    record=(\"$whorl\" run --quiet%s -o \"$run/profiles/\" --)\nfi\n",
 		plan->request.is_light ? " --light" : "");
-	if (plan->request.stage.role == STAGE_COPY)
+	if (plan->request.stage.role == STAGE_RESTORED)
 		return;
 	if (plan_has_step(plan, hides_failure))
 		fprintf(script, "\n%s\n", bash_first_failure);
@@ -121,7 +121,7 @@ static bool sets_threads(const struct plan *plan, const struct job_step *step)
 
 static void write_threads(const struct plan *plan, const struct job_step *step, FILE *script)
 {
-	if (layout_leaves_threads_open(&plan->layout, step))
+	if (layout_step_uses_all_cpus(&plan->layout, step))
 		fputs(" OMP_NUM_THREADS=\"$(nproc)\"", script);
 	else
 		fprintf(script, " OMP_NUM_THREADS=%d", layout_step_threads(&plan->layout, step));
@@ -169,9 +169,9 @@ static void write_step(const struct plan *plan, const struct job_step *step, siz
 	if (records_each_rank)
 		write_recorder(plan, script);
 	if (plan->can_checkpoint)
-		fputs("bash \"$run/" RUN_SCRIPT "\" " STAGE_KEEP " ", script);
-	if (plan->request.stage.role == STAGE_COPY)
-		fputs("bash \"$run/" RUN_SCRIPT "\" " STAGE_RESUME "\n", script);
+		fputs("bash \"$run/" RUN_SCRIPT "\" " SCRIPT_CHECKPOINT " ", script);
+	if (plan->request.stage.role == STAGE_RESTORED)
+		fputs("bash \"$run/" RUN_SCRIPT "\" " SCRIPT_RESTORE "\n", script);
 	else
 		write_command(plan, step, script);
 }

@@ -325,7 +325,8 @@ size_t space_nearest(const struct tuning_space *space, const struct plan *plan, 
 
 	variables_set(&planned, RESOURCES_PREFIX "ranks", ranks);
 	variables_set(&planned, RESOURCES_PREFIX "threads", threads);
-	variables_set(&planned, RESOURCES_PREFIX "binding", cpu_binding_names[plan->binding.ranks]);
+	variables_set(&planned, RESOURCES_PREFIX "binding",
+		      cpu_binding_names[plan->binding.rank_binding]);
 	variables_set(&planned, RESOURCES_PREFIX "partition", plan->partition->machine->name);
 	variables_set(&planned, RESOURCES_PREFIX "storage",
 		      plan->storage ? plan->storage->class : "none");

@@ -271,7 +271,7 @@ static bool resume(struct tuning *tuning, const char *stem, struct error *error)
 			free(last_change);
 			last_change = change;
 			outdated++;
-			/* If it is still running, it would disturb the timing of the next trial. */
+			/* Cancel it if it still runs, or it would disturb the next trial. */
 			if (run_cancel(&run, &(struct error){0}))
 				run_await(&run, NULL);
 		} else {

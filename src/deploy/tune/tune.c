@@ -71,7 +71,7 @@ static struct job_file *winning_job(const struct tuning *tuning, size_t option)
 	if (plan_make(&plan, &request, &(struct error){0})) {
 		job->resources.ranks = plan.layout.ranks;
 		job->resources.threads = plan.layout.threads;
-		job->resources.binding = plan.binding.ranks;
+		job->resources.binding = plan.binding.rank_binding;
 	}
 	/* A value from --set may be a secret that was in no file before. */
 	array_each (name, &job->source->set_variables)
@@ -79,7 +79,7 @@ static struct job_file *winning_job(const struct tuning *tuning, size_t option)
 	return job;
 }
 
-/* The user may have edited an earlier winner, or named another file with -o. */
+/* Keeps the old file, which may be an edited winner, or another file named with -o. */
 static bool back_up(const char *path, struct error *error)
 {
 	struct stat status;
@@ -211,7 +211,7 @@ static bool tune_loads(struct tuning *tuning, const struct tune_request *request
 	return is_ok;
 }
 
-/* Two searches at once would disturb each other's timing. */
+/* Allows one search at a time, since two would disturb each other's timing. */
 static int lock_folder(const char *folder, struct error *error)
 {
 	int lock = file_make_folders(folder) && !chmod(folder, S_IRWXU)
@@ -259,7 +259,7 @@ bool tune_job(const struct tune_request *request, struct tune_result *result, st
 
 	tuning.wanted.history = &none;
 	tuning.wanted.purpose = PURPOSE_TRIAL;
-	/* Tracing system calls slows options unequally, and only storage advice needs it. */
+	/* Record lightly unless storage is tuned: tracing system calls slows options unequally. */
 	tuning.wanted.is_light = !job->tune.storage.items;
 	if (!choose_measure(&tuning, request, error) ||
 	    !space_build(&result->space, job, site, error))

@@ -74,6 +74,17 @@ struct runtime {
 	void (*write_pull)(const struct runtime *runtime, const char *address, FILE *script);
 };
 
+static inline bool runtime_uses_image_files(const struct runtime *runtime)
+{
+	return runtime->suffix;
+}
+
+/* Whether it pulls from a registry itself, without podman or docker. */
+static inline bool runtime_pulls_images(const struct runtime *runtime)
+{
+	return runtime->write_pull;
+}
+
 /* A copy of the first word after `command` that is no option, nor a value of those. Or NULL. */
 char *runtime_operand(const struct words *arguments, const char *command,
 		      const char *const take_value[]);

@@ -18,7 +18,7 @@ static void write_directives(const struct batch_request *request, FILE *script)
 	scheduler_put(script, DIRECTIVE, "-q ", request->partition);
 	scheduler_put(script, DIRECTIVE, "-P ", request->account);
 	fprintf(script, "#BSUB -n %lld\n", node_cpus * request->nodes);
-	if (!request->is_loose)
+	if (!request->scheduler_places_ranks)
 		fprintf(script, "#BSUB -R \"span[ptile=%lld]\"\n", node_cpus);
 	if (request->gpus_per_node)
 		fprintf(script, "#BSUB -gpu \"num=%d\"\n", request->gpus_per_node);

@@ -16,7 +16,8 @@ static void write_chunks(const struct batch_request *request, FILE *script)
 		fprintf(script, ":ngpus=%d", request->gpus_per_node);
 	if (request->node_memory_bytes > 0)
 		fprintf(script, ":mem=%.0fmb", scheduler_mebibytes(request->node_memory_bytes));
-	fputs(request->nodes > 1 && !request->is_loose ? "\n#PBS -l place=scatter\n" : "\n",
+	fputs(request->nodes > 1 && !request->scheduler_places_ranks ? "\n#PBS -l place=scatter\n"
+								     : "\n",
 	      script);
 }
 

@@ -21,8 +21,9 @@ enum queue_state {
 struct batch_request {
 	const char *name, *partition, *account, *hosts;
 	int nodes, tasks_per_node, cpus_per_task, gpus_per_node;
-	bool is_loose;	   /* the scheduler may put the tasks on any nodes; `nodes` counts tasks */
-	bool counts_cores; /* a CPU means a whole core, not a hardware thread */
+	bool scheduler_places_ranks; /* the scheduler may put the tasks on any nodes; `nodes` counts
+					tasks */
+	bool counts_cores;	     /* a CPU means a whole core, not a hardware thread */
 	bool forbids_requeue;
 	double node_memory_bytes, time_s;
 	const char *output, *errors;

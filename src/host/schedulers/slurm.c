@@ -33,7 +33,7 @@ static void write_directives(const struct batch_request *request, FILE *script)
 	scheduler_put(script, DIRECTIVE, "--partition=", request->partition);
 	scheduler_put(script, DIRECTIVE, "--account=", request->account);
 	scheduler_put(script, DIRECTIVE, "--nodelist=", request->hosts);
-	if (request->is_loose)
+	if (request->scheduler_places_ranks)
 		fprintf(script, "#SBATCH --ntasks=%d\n", request->nodes);
 	else
 		fprintf(script, "#SBATCH --nodes=%d\n#SBATCH --ntasks-per-node=%d\n",

@@ -17,14 +17,15 @@ SCHEDULERS(SCHEDULER_DECLARE)
 
 /* The choices of a key of type CHOICE(scheduler_kind). */
 enum scheduler_kind {
-	SCHEDULERS(SCHEDULER_VALUE) SCHEDULER_COUNT
+	SCHEDULERS(SCHEDULER_VALUE) SCHEDULER_COUNT,
+	SCHEDULER_UNSET = SCHEDULER_COUNT,
 };
 
 extern const char *const scheduler_kind_names[SCHEDULER_COUNT];
 
-/* SCHEDULER_COUNT for an unknown name, or for NULL. */
+/* SCHEDULER_UNSET for an unknown name, or for NULL. */
 enum scheduler_kind scheduler_kind_named(const char *name);
-/* NULL for SCHEDULER_COUNT. */
+/* NULL for SCHEDULER_UNSET. */
 const struct scheduler *scheduler_of_kind(enum scheduler_kind kind);
 /* The scheduler that started the process with this environment, or NULL. */
 const struct scheduler *scheduler_of_environment(const struct words *environment);
