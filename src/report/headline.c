@@ -131,7 +131,7 @@ char *headline_describe_part(const struct fingerprint *fingerprint, enum part pa
 	double setup_s = fingerprint->mpi.setup_s;
 
 	if (part == PART_COMMUNICATION && setup_s >= NOTABLE_SETUP * fingerprint->wall_s)
-		return alloc_printf("%s in MPI_Init/Finalize", SECONDS_TEXT(setup_s));
+		return alloc_printf("incl. MPI_Init/Finalize: %s", SECONDS_TEXT(setup_s));
 	if (part == PART_CPU_WAIT &&
 	    2 * fingerprint->cpu.recorder_queued_s > fingerprint->cpu.run_queue_wait_s)
 		return alloc_string("mostly waiting for whorl's recorder");
