@@ -12,13 +12,18 @@ void alloc_on_failure(void (*handler)(void))
 	failure_handler = handler;
 }
 
-void *alloc_checked(void *pointer)
+void alloc_fail(void)
 {
-	if (pointer)
-		return pointer;
 	if (failure_handler)
 		failure_handler();
 	abort();
+}
+
+void *alloc_checked(void *pointer)
+{
+	if (!pointer)
+		alloc_fail();
+	return pointer;
 }
 
 void *alloc_zeroed(size_t count, size_t size)

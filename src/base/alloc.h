@@ -20,6 +20,8 @@
 
 /* The handler must not return. Without one, running out of memory aborts. */
 void alloc_on_failure(void (*handler)(void));
+/* Calls that handler, or aborts. */
+__attribute__((noreturn)) void alloc_fail(void);
 
 /* Passes on what another library allocated, unless that is NULL. */
 void *alloc_checked(void *pointer) __attribute__((returns_nonnull));

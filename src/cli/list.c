@@ -13,12 +13,12 @@
 
 struct listing {
 	ARRAY(struct run_filter) filters;
-	const struct schema_key *order, *grouping;
+	const struct schema_key *order, *group_by;
 	view_printer *view;
 	const char *view_option;
 	const char *similar_to, *output;
-	bool is_reversed, groups;
-	double limit;
+	bool is_reversed, classifies;
+	double limit; /* on the rows shown; INFINITY for none */
 	enum format format;
 	text_list paths;
 	run_list runs;
@@ -52,7 +52,7 @@ static void check_column(const struct listing *listing, const struct schema_key 
 {
 	if (COLUMN_IS(column, distance) && !listing->similar_to)
 		command_misused(&list_command, "the column distance needs --similar-to");
-	if (is_of_class(column) && !listing->groups)
+	if (is_of_class(column) && !listing->classifies)
 		command_misused(&list_command, "the columns class and traits need --group");
 }
 
@@ -68,19 +68,28 @@ static void choose_view(struct listing *listing, int option)
 
 static void check_view(struct listing *listing)
 {
-	if (listing->grouping && (!listing->view || listing->view == view_print_congestion))
+	if (listing->group_by && (!listing->view || listing->view == view_print_congestion))
 		command_misused(&list_command, "--by needs --waste or --load");
-	if (listing->grouping &&
-	    (listing->grouping->type != SCHEMA_TEXT || is_of_class(listing->grouping)))
+	if (listing->group_by &&
+	    (listing->group_by->type != SCHEMA_TEXT || is_of_class(listing->group_by)))
 		command_misused(&list_command, "--by takes a text column, such as user, "
 					       "job_id, job_name or partition");
 	if (listing->view &&
-	    (listing->order || listing->is_reversed || listing->groups || listing->similar_to))
+	    (listing->order || listing->is_reversed || listing->classifies || listing->similar_to))
 		command_misused(
 			&list_command,
 			"--%s cannot be combined with --sort, --reverse, --group or --similar-to",
 			listing->view_option);
-	listing->grouping = listing->grouping ?: column_named("user");
+	listing->group_by = listing->group_by ?: column_named("user");
+}
+
+static double default_limit(const struct listing *listing)
+{
+	if (listing->format != FORMAT_TEXT || listing->classifies)
+		return INFINITY;
+	if (listing->view)
+		return VIEW_ROWS_SHOWN;
+	return listing->similar_to ? NEAREST_SHOWN : INFINITY;
 }
 
 static void read_options(struct listing *listing, int count, char **arguments)
@@ -101,6 +110,7 @@ static void read_options(struct listing *listing, int count, char **arguments)
 		{0},
 	};
 	const char *format = NULL;
+	bool has_limit = false;
 	struct error error;
 
 	for (int option;
@@ -119,37 +129,45 @@ static void read_options(struct listing *listing, int count, char **arguments)
 		else if (option == 'o')
 			listing->output = optarg;
 		else if (option == 'b')
-			listing->grouping = column_named(optarg);
+			listing->group_by = column_named(optarg);
 		else if (strchr("WLC", option))
 			choose_view(listing, option);
+		has_limit |= option == 'n';
 		listing->is_reversed |= option == 'r';
-		listing->groups |= option == 'g';
+		listing->classifies |= option == 'g';
 	}
 	listing->format = command_choose_format(&list_command, format, listing->output);
 	check_view(listing);
 	listing->order =
-		listing->order ?: column_named(listing->similar_to ? "distance" : "started_at");
+		listing->order ?: column_named(listing->similar_to ? "distance" : "started");
 	check_column(listing, listing->order);
 	array_each (filter, &listing->filters)
 		check_column(listing, filter->column);
-	if (!listing->limit && listing->format == FORMAT_TEXT && !listing->groups)
-		listing->limit = listing->view	       ? VIEW_ROWS_SHOWN
-				 : listing->similar_to ? NEAREST_SHOWN
-						       : 0;
-	listing->limit = listing->limit ?: INFINITY;
+	if (!has_limit)
+		listing->limit = default_limit(listing);
 }
 
 static bool read_runs(struct listing *listing, int count, char **arguments, struct error *error)
 {
-	for (int i = optind; i < count || i == optind; i++)
-		if (!folder_find_runs(i < count ? command_input(arguments[i]) : ".",
-				      &listing->paths, error))
+	bool with_usage = listing->view != NULL;
+
+	if (optind == count && !folder_find_runs(".", &listing->paths, error))
+		return false;
+	for (int i = optind; i < count; i++)
+		if (!folder_find_runs(command_input(arguments[i]), &listing->paths, error))
 			return false;
 	paths_drop_duplicates(&listing->paths);
+	/* This exits if the output would overwrite one of the inputs. */
 	array_each (path, &listing->paths)
 		listing->output = command_output(&list_command, listing->output, *path);
-	run_list_read(&listing->runs, &listing->paths, listing->view, &listing->libraries);
+	run_list_read(&listing->runs, &listing->paths, with_usage, &listing->libraries);
 	return true;
+}
+
+/* A signature is a run's feature vector. Only an empty one has no distance even to itself. */
+static bool has_measurements(const struct signature *signature)
+{
+	return !isnan(signature_distance(signature, signature));
 }
 
 static bool read_reference(struct listing *listing, struct signature *signature,
@@ -162,7 +180,7 @@ static bool read_reference(struct listing *listing, struct signature *signature,
 	if (!fingerprint)
 		return false;
 	*signature = signature_of(fingerprint);
-	if (!isnan(signature_distance(signature, signature)))
+	if (has_measurements(signature))
 		return true;
 	error_set(error, "'%s' has no measurements to compare other runs with",
 		  listing->similar_to);
@@ -170,10 +188,16 @@ static bool read_reference(struct listing *listing, struct signature *signature,
 		error, "Name a run that whorl recorded, or an import with CPU time or memory.");
 }
 
-static void filter_runs(struct listing *listing, bool by_class)
+/* Classes are formed from the runs that pass the other filters, so theirs are applied last. */
+enum filter_pass {
+	BEFORE_CLASSIFYING,
+	AFTER_CLASSIFYING,
+};
+
+static void filter_runs(struct listing *listing, enum filter_pass pass)
 {
 	array_each (filter, &listing->filters)
-		if (is_of_class(filter->column) == by_class)
+		if (is_of_class(filter->column) == (pass == AFTER_CLASSIFYING))
 			query_filter(&listing->runs, filter);
 }
 
@@ -182,7 +206,7 @@ static void write_view(struct listing *listing, FILE *stream)
 	job_run_groups jobs = jobs_group(&listing->runs);
 
 	listing->view(&jobs,
-		      &(struct view_options){listing->grouping, listing->limit, listing->format},
+		      &(struct view_options){listing->group_by, listing->limit, listing->format},
 		      stream);
 	array_free(&jobs);
 }
@@ -204,7 +228,7 @@ static int list(int count, char **arguments)
 	struct signature reference;
 	struct error error;
 
-	profile_expect_threads();
+	profile_enable_threaded_reads();
 	read_options(&listing, count, arguments);
 	if (!libraries_load(&listing.libraries, &error) ||
 	    (listing.similar_to && !read_reference(&listing, &reference, &error)) ||
@@ -212,12 +236,12 @@ static int list(int count, char **arguments)
 		return command_failed(&list_command, &error);
 	if (listing.similar_to)
 		query_set_distances(&listing.runs, &reference, listing.similar_to);
-	filter_runs(&listing, false);
-	if (listing.groups)
+	filter_runs(&listing, BEFORE_CLASSIFYING);
+	if (listing.classifies)
 		classes_assign(&listing.runs);
-	filter_runs(&listing, true);
+	filter_runs(&listing, AFTER_CLASSIFYING);
 	query_sort(&listing.runs, listing.order, listing.is_reversed);
-	if (listing.groups && !COLUMN_IS(listing.order, class))
+	if (listing.classifies && !COLUMN_IS(listing.order, class))
 		query_sort(&listing.runs, column_named("class"), false);
 	return write_runs(&listing, &error) ? 0 : command_failed(&list_command, &error);
 }
@@ -226,27 +250,38 @@ const struct command list_command = {
 	.name = "list",
 	.group = "Understand",
 	.summary = "list past runs, find similar ones, and see who wastes resources",
-	.help = "Usage: whorl list [DIR...] [--similar-to PROFILE] [--group] [OPTION...]\n\n"
+	.help = "Usage: whorl list [DIR...] [--similar-to PROFILE] [--group] [OPTION...]\n"
+		"       whorl list [DIR...] --waste|--load|--congestion [OPTION...]\n\n"
 		"Lists the runs in the *.whorl and *.json files below each DIR, newest first.\n\n"
 		"      --where CONDITION      keep matching runs, as in 'time>1h', bound=io or\n"
 		"                             'program=lmp*'; can be repeated\n"
-		"      --sort COLUMN          sort by that column; numbers go largest first\n"
+		"      --sort COLUMN          sort by that column; numbers go largest first,\n"
+		"                             except distance and class\n"
 		"      --reverse              reverse the order\n"
-		"      --limit COUNT          show at most COUNT rows; 0 shows all\n"
+		"      --limit COUNT          show at most COUNT rows; 0 shows all (default\n"
+		"                             for text: 10 similar runs, or 20 rows of a report)\n"
 		"      --similar-to PROFILE   sort by similarity to that run\n"
-		"      --group                group runs that behave alike into classes\n"
+		"      --group                cluster runs that behave alike into classes\n"
 		"      --waste                show who leaves core-hours and memory idle\n"
-		"      --load                 show who loads each file system\n"
-		"      --by COLUMN            group --waste or --load by COLUMN, not by user\n"
+		"      --load                 show who puts the most I/O load on each file system\n"
+		"      --by COLUMN            total --waste or --load by COLUMN, not by user\n"
 		"      --congestion           show when several jobs waited for one file system\n"
 		"      --format json|csv      print every column in that format\n"
 		"  -o, --output FILE          write to FILE instead of standard output\n\n"
 		"Columns: path, program, command, job_id, user, node, runtime, image, started,\n"
 		"time, exit_code, state, mode, bound, cores, ranks, memory, read_bytes,\n"
 		"write_bytes, finding, finding_s, distance, class, traits, job_name, step,\n"
-		"partition, nodes\n\n"
+		"partition, nodes\n"
+		"  node, nodes         the first node, and the number of nodes\n"
+		"  mode                how it was recorded: ebpf or proc\n"
+		"  bound               the bottleneck, such as compute or io\n"
+		"  cores, memory       the mean busy cores and the peak memory that it used\n"
+		"  finding, finding_s  the most expensive finding, and its cost in seconds\n"
+		"  distance            from the run given to --similar-to\n"
+		"  class, traits       the class from --group, and what characterises it\n\n"
 		"Example:\n"
-		"  whorl run -q -o runs/ -- sleep 0.1; whorl list runs --where 'time<1m'\n",
+		"  whorl run -q -o runs/ -- sleep 0.1; whorl list runs --where 'time<1m'\n"
+		"  whorl list runs --waste --by partition\n",
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,
 	.has_csv = true,

@@ -180,7 +180,7 @@ struct profile *profile_read(const char *path, struct error *error);
 char *profile_read_text(const char *path, const char *name);
 /* Lets threads read profiles without waiting for each other. It works only before the first read.
  */
-void profile_expect_threads(void);
+void profile_enable_threaded_reads(void);
 void profile_free(struct profile **address);
 void profile_process_free(struct profile_process *process);
 

@@ -275,7 +275,7 @@ char *profile_read_text(const char *path, const char *name)
 }
 
 /* SQLite's count of its memory takes one lock at every allocation. */
-void profile_expect_threads(void)
+void profile_enable_threaded_reads(void)
 {
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }

@@ -10,7 +10,7 @@
 /* Enough to hide the latency of a network file system, and few enough for a login node. */
 #define READER_THREADS 4
 
-struct file_runs {
+struct file_result {
 	run_list runs;
 	char *failure;
 	bool with_usage;
@@ -19,22 +19,23 @@ struct file_runs {
 struct read_queue {
 	const text_list *paths;
 	const struct libraries *libraries;
-	struct file_runs *files; /* one for each path */
+	struct file_result *files; /* one for each path */
 	atomic_size_t next;
 };
 
 static void add_run(const struct fingerprint *fingerprint, void *context)
 {
-	struct file_runs *file = context;
+	struct file_result *file = context;
 
 	array_push(&file->runs, {summary_of(fingerprint, file->with_usage)});
 }
 
-static void read_file(struct file_runs *file, const char *path, const struct libraries *libraries)
+/* Uses the summary stored in a profile if there is one. Any other file may hold several runs. */
+static void read_file(struct file_result *file, const char *path, const struct libraries *libraries)
 {
 	struct run_summary *stored =
-		analysis_is_profile(path) ? summary_fetch(path, file->with_usage) : NULL;
-	AUTO_FREE char *name = text_reversible(path);
+		analysis_is_profile(path) ? summary_read_stored(path, file->with_usage) : NULL;
+	AUTO_FREE char *utf8_path = text_reversible(path);
 	struct error error;
 
 	if (stored) {
@@ -44,7 +45,7 @@ static void read_file(struct file_runs *file, const char *path, const struct lib
 		run_list_free(&file->runs);
 	}
 	array_each (run, &file->runs)
-		text_set(&(*run)->row.path, name);
+		text_set(&(*run)->row.path, utf8_path);
 }
 
 static void *read_files(void *context)
@@ -59,9 +60,9 @@ static void *read_files(void *context)
 void run_list_read(run_list *runs, const text_list *paths, bool with_usage,
 		   const struct libraries *libraries)
 {
-	AUTO_FREE struct file_runs *files = alloc_zeroed(paths->count + 1, sizeof(*files));
+	AUTO_FREE struct file_result *files = alloc_zeroed(paths->count, sizeof(*files));
 	struct read_queue queue = {paths, libraries, files, 0};
-	pthread_t threads[READER_THREADS - 1];
+	pthread_t threads[READER_THREADS - 1]; /* the caller is a reader too */
 	size_t started = 0;
 
 	for (size_t i = 0; i < paths->count; i++)
@@ -92,7 +93,7 @@ void run_list_compact(run_list *runs)
 }
 
 struct stable_order {
-	run_order *order;
+	run_comparator *order;
 	const void *context;
 };
 
@@ -105,7 +106,7 @@ static int compare_stably(const void *first, const void *second, void *context)
 	return stable->order(a, b, stable->context) ?: ORDER(a->position, b->position);
 }
 
-void run_list_sort(run_list *runs, run_order *order, const void *context)
+void run_list_sort(run_list *runs, run_comparator *order, const void *context)
 {
 	for (size_t i = 0; i < runs->count; i++)
 		runs->items[i]->position = i;

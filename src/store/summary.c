@@ -157,7 +157,7 @@ static bool decode(const char *profile, const struct schema *schema, void *value
 	return schema_read(&reader, schema, value, json);
 }
 
-struct run_summary *summary_fetch(const char *profile, bool with_usage)
+struct run_summary *summary_read_stored(const char *profile, bool with_usage)
 {
 	AUTO_JSON json_t *stored = fetch_fact(profile, SUMMARY_FACT);
 	const json_t *values = json_array_get(stored, 1);

@@ -19,7 +19,7 @@ struct run_summary *summary_of(const struct fingerprint *fingerprint, bool with_
 /* Does nothing if the profile cannot be written. Each listing then analyses the profile. */
 void summary_store(struct profile_writer *writer, const struct fingerprint *fingerprint);
 /* NULL if the profile has no readable summary of this version. */
-struct run_summary *summary_fetch(const char *profile, bool with_usage);
+struct run_summary *summary_read_stored(const char *profile, bool with_usage);
 void summary_free(struct run_summary **summary);
 
 /* A column is a key of run_row_schema(). Each gives NULL or NAN for a column of the other type. */

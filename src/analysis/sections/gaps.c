@@ -15,6 +15,11 @@ static void add_gap(struct fingerprint *out, const char *id, const char *summary
 	text_set(&gap->advice, advice);
 }
 
+static const struct profile_process *process_by_id(const struct profile *profile, int64_t id)
+{
+	return &profile->processes.items[id - 1];
+}
+
 static bool has_any(const struct words *arguments, const char *const list[])
 {
 	words_each (word, arguments)
@@ -30,10 +35,11 @@ static bool only_asks_for_help(const struct profile_process *process)
 }
 
 /*
- * Cray's mpiexec has a daemon start even this node's ranks, so it has no children. In other
- * MPIs, mpiexec is a link to a program with another name.
+ * Only Cray's launcher is really named mpiexec: in other MPIs, that is a link to another program.
+ * If it has no children, the PALS daemon started even this node's ranks.
  */
-static bool starts_elsewhere(const struct profile *profile, const struct profile_process *row)
+static bool starts_ranks_outside_recording(const struct profile *profile,
+					   const struct profile_process *row)
 {
 	if (!launcher_of(row) || only_asks_for_help(row))
 		return false;
@@ -45,52 +51,56 @@ static bool starts_elsewhere(const struct profile *profile, const struct profile
 	return true;
 }
 
-/* The launcher that the user ran, which may have run others. */
+/* The launcher that the user ran, which may have run more_nodes. */
 static const struct profile_process *
-outermost_launcher(const struct profile *profile, const struct process_class *processes, int64_t id)
+outermost_launcher(const struct profile *profile, const struct process_class *classes, int64_t id)
 {
 	const struct profile_process *found = NULL;
 
-	for (; id; id = profile->processes.items[id - 1].parent)
-		if (processes[id].is_launcher &&
-		    profile->processes.items[id - 1].origin != ORIGIN_FORK)
-			found = &profile->processes.items[id - 1];
+	for (; id; id = process_by_id(profile, id)->parent)
+		if (classes[id].is_launcher && process_by_id(profile, id)->origin != ORIGIN_FORK)
+			found = process_by_id(profile, id);
 	return found;
 }
 
-/* Whether a merged profile has a step for each launcher that starts one. */
-static bool has_every_step(const struct profile *profile)
+/* srun forks a helper. Polling /proc cannot tell that the child has not called exec. */
+static bool is_launcher_helper(const struct profile *profile, const struct profile_process *row)
 {
-	double launches = profile_has_script(profile);
+	return row->origin == ORIGIN_FOUND && row->parent &&
+	       launcher_of(process_by_id(profile, row->parent)) == launcher_of(row);
+}
+
+/* Whether the batch script and every srun in it have their own part in a merged profile. */
+static bool has_every_slurm_step(const struct profile *profile)
+{
+	int expected_steps = profile_has_script(profile) ? 1 : 0;
 
 	/*
-	 * Steps that a serial step of `whorl deploy` starts have no recorder, yet that step would
-	 * be counted in their place.
+	 * `whorl deploy` runs a serial job-file step as a recorded Slurm step. An srun inside it is
+	 * not recorded, but the count would still come out right, so it proves nothing.
 	 */
 	array_each (row, &profile->processes)
 		if (words_variable(&row->environment, "WHORL_SERIAL"))
 			return false;
-	/* srun forks a helper, and /proc does not tell a fork from a program. */
 	array_each (row, &profile->processes)
-		launches += row->origin != ORIGIN_FORK && starts_elsewhere(profile, row) &&
-			    !(row->origin == ORIGIN_FOUND && row->parent &&
-			      launcher_of(&profile->processes.items[row->parent - 1]) ==
-				      launcher_of(row));
-	return profile_number(profile, "steps") >= launches;
+		if (row->origin != ORIGIN_FORK && starts_ranks_outside_recording(profile, row) &&
+		    !is_launcher_helper(profile, row))
+			expected_steps++;
+	return profile_number(profile, "steps") >= expected_steps;
 }
 
 static const struct profile_process *launcher_of_unseen_ranks(const struct profile *profile,
-							      const struct process_class *processes,
+							      const struct process_class *classes,
 							      double seen_ranks, double active_s)
 {
-	bool has_steps = has_every_step(profile);
+	bool has_steps = has_every_slurm_step(profile);
 	const struct profile_process *found = NULL;
 
 	array_each (row, &profile->processes) {
-		const struct process_class *process = &processes[row->id];
+		const struct process_class *process = &classes[row->id];
 		const struct launcher *launcher = launcher_of(row);
 		bool goes_elsewhere =
-			launcher ? !has_steps && starts_elsewhere(profile, row)
+			launcher ? !has_steps && starts_ranks_outside_recording(profile, row)
 				 : process->rank == NO_RANK &&
 					   text_is_in(row->program,
 						      NAME_LIST("ssh", "rsh", "pbs_tmrsh"));
@@ -99,7 +109,7 @@ static const struct profile_process *launcher_of_unseen_ranks(const struct profi
 			process->world_size > seen_ranks && (has_probes(profile) || active_s > 1);
 
 		if (!found && row->origin != ORIGIN_FORK && (goes_elsewhere || lacks_ranks))
-			found = outermost_launcher(profile, processes, row->id);
+			found = outermost_launcher(profile, classes, row->id);
 	}
 	return found;
 }
@@ -109,19 +119,18 @@ static char *advice_to_join(const struct profile *profile)
 	const char *id = profile_text(profile, "job_id");
 	AUTO_FREE char *word = text_shell_word(id ?: "");
 
-	return alloc_printf(
-		"For the whole job, name the folder of its profiles:\nwhorl report FOLDER%s%s",
-		id ? " --job " : "", id ? word : "");
+	return alloc_printf("To report on the whole job, pass the folder that holds its "
+			    "profiles:\nwhorl report FOLDER%s%s",
+			    id ? " --job " : "", id ? word : "");
 }
 
-/* Returns whether tasks are missing because their nodes' profiles are. */
-static bool find_missing_tasks(const struct profile *profile, const text_list *nodes,
-			       struct fingerprint *out)
+/* Like each report_* function that returns a bool, returns whether it added a gap. */
+static bool report_missing_tasks(const struct profile *profile, const text_list *nodes,
+				 struct fingerprint *out)
 {
 	double tasks = profile_number(profile, "tasks"),
 	       all = profile_number(profile, "step_tasks");
 	double missing = profile_number(profile, "missing_tasks");
-	size_t others = nodes->count - 1;
 	AUTO_FREE char *summary = NULL, *advice = NULL;
 
 	if (tasks < all) {
@@ -132,8 +141,10 @@ static bool find_missing_tasks(const struct profile *profile, const text_list *n
 		return true;
 	}
 	if (nodes->count) {
+		size_t more_nodes = nodes->count - 1;
 		AUTO_FREE char *more =
-			others ? alloc_printf(" and %zu more (job.missing_nodes)", others) : NULL;
+			more_nodes ? alloc_printf(" and %zu more (job.missing_nodes)", more_nodes)
+				   : NULL;
 
 		summary = alloc_printf("No profile came from %s%s.", nodes->items[0], more ?: "");
 	} else if (missing > 0) {
@@ -143,14 +154,14 @@ static bool find_missing_tasks(const struct profile *profile, const text_list *n
 		add_gap(out, "nodes-missing", summary,
 			"A node writes no profile while it is still running, or if it crashed or "
 			"was killed.");
-	return summary;
+	return summary != NULL;
 }
 
-static bool find_unseen_ranks(const struct profile *profile, const struct process_class *processes,
-			      double seen_ranks, double active_s, struct fingerprint *out)
+static bool report_unseen_ranks(const struct profile *profile, const struct process_class *classes,
+				double seen_ranks, double active_s, struct fingerprint *out)
 {
 	const struct profile_process *process =
-		launcher_of_unseen_ranks(profile, processes, seen_ranks, active_s);
+		launcher_of_unseen_ranks(profile, classes, seen_ranks, active_s);
 
 	if (!process)
 		return false;
@@ -168,7 +179,7 @@ static bool find_unseen_ranks(const struct profile *profile, const struct proces
 	return true;
 }
 
-static bool find_submission(const struct profile *profile, struct fingerprint *out)
+static bool report_submission(const struct profile *profile, struct fingerprint *out)
 {
 	array_each (process, &profile->processes) {
 		if (process->origin == ORIGIN_FORK || only_asks_for_help(process) ||
@@ -189,23 +200,26 @@ static bool *mark_ancestors_of_application(const struct profile *profile)
 	bool *has_application = alloc_zeroed(profile->processes.count + 1, sizeof(bool));
 
 	for (size_t id = profile->processes.count; id; id--) {
-		const struct profile_process *process = &profile->processes.items[id - 1];
+		const struct profile_process *process = process_by_id(profile, id);
+		bool is_application = !process->runtime;
 
-		has_application[process->parent] |= has_application[id] || !process->runtime;
+		has_application[process->parent] |= has_application[id] || is_application;
 	}
 	return has_application;
 }
 
-static bool find_unseen_container(const struct profile *profile, struct uncounted_bytes uncounted,
-				  struct fingerprint *out)
+static bool report_unseen_container(const struct profile *profile, struct uncounted_bytes uncounted,
+				    struct fingerprint *out)
 {
 	AUTO_FREE bool *has_application = mark_ancestors_of_application(profile);
+	/* Following a container needs the socket hooks, and a recorder other than the daemon's. */
+	bool cannot_follow = uncounted.sockets || profile_text(profile, "via_daemon");
 
 	array_each (process, &profile->processes) {
-		bool is_first =
-			!process->parent || !profile->processes.items[process->parent - 1].runtime;
+		bool is_outermost_runtime =
+			!process->parent || !process_by_id(profile, process->parent)->runtime;
 
-		if (!is_first || has_application[process->id] ||
+		if (!is_outermost_runtime || has_application[process->id] ||
 		    !text_is_in(process->runtime, NAME_LIST("docker", "podman")) ||
 		    !has_any(&process->arguments, NAME_LIST("run", "exec", "start", "up", "build")))
 			continue;
@@ -216,24 +230,23 @@ static bool find_unseen_container(const struct profile *profile, struct uncounte
 				     process->runtime);
 
 		add_gap(out, "container-outside", summary,
-			uncounted.sockets || profile_text(profile, "via_daemon")
-				? "Run whorl with sudo and without --light, so "
-				  "that it can follow the container."
-				: "If a container did run, record it where it "
-				  "runs:\nwhorl attach --container NAME");
+			cannot_follow ? "Run whorl with sudo and without --light, so "
+					"that it can follow the container."
+				      : "If a container did run, record it where it "
+					"runs:\nwhorl attach --container NAME");
 		return true;
 	}
 	return false;
 }
 
-static void find_leftovers(const struct profile *profile, const struct process_class *processes,
-			   struct fingerprint *out)
+static void report_leftovers(const struct profile *profile, const struct process_class *classes,
+			     struct fingerprint *out)
 {
 	int count = 0;
 
 	array_each (process, &profile->processes)
 		count += process->end_ns == STILL_RUNNING && !process->runtime &&
-			 !processes[process->id].is_launcher;
+			 !classes[process->id].is_launcher;
 	if (!count)
 		return;
 
@@ -267,12 +280,12 @@ static void add_unseen_end(double error_s, struct fingerprint *out)
 					       SECONDS_TEXT(error_s));
 
 	add_gap(out, "end-unseen", summary,
-		"Record with the probes, which get the exact end from the kernel.");
+		"Record with sudo or through the daemon, to get the exact end from the kernel.");
 }
 
 /* The gaps in a recording that does hold the job's work. */
-static void find_recording_gaps(const struct profile *profile,
-				const struct process_class *processes, struct fingerprint *out)
+static void report_recording_gaps(const struct profile *profile,
+				  const struct process_class *classes, struct fingerprint *out)
 {
 	bool attached = profile_number(profile, "attached") > 0;
 	/* A process whose exit was lost seems to run on. */
@@ -286,7 +299,7 @@ static void find_recording_gaps(const struct profile *profile,
 		add_gap(out, "unfinished", "The recording is still in progress, or was cut short.",
 			"The figures cover the job up to the last save.");
 	else if (!attached && !lost_records)
-		find_leftovers(profile, processes, out);
+		report_leftovers(profile, classes, out);
 	if (profile_number(profile, "end_doubt_ns") > 0)
 		add_unseen_end(seconds(profile_number(profile, "end_doubt_ns")), out);
 	if (attached)
@@ -297,7 +310,7 @@ static void find_recording_gaps(const struct profile *profile,
 	if (profile_number(profile, "hidden_processes") > 0)
 		add_gap(out, "processes-hidden",
 			"This user may not inspect some processes, such as setuid programs, so "
-			"their files and code are missing.",
+			"their file I/O and libraries were not recorded.",
 			"Run whorl as root to record those.");
 	if (profile_number(profile, "lost_calls") > 0)
 		add_gap(out, "calls-skipped",
@@ -310,8 +323,8 @@ static void find_recording_gaps(const struct profile *profile,
 			"Record it with sudo, or through the daemon.");
 	if (lost_records)
 		add_gap(out, "records-lost",
-			"Processes started faster than whorl could record them, so some are "
-			"missing.",
+			"The job caused events faster than whorl could record them, so some "
+			"processes may be missing.",
 			"Leave a core free for whorl.");
 }
 
@@ -338,8 +351,8 @@ static void withhold_usage(const struct profile *profile, struct fingerprint *ou
 	fingerprint_withhold(out, links, reason);
 }
 
-/* These would describe the launcher, but be read as the job's. */
-static void withhold_budget(struct fingerprint *out)
+/* Nulls where the time went. It would describe the launcher, but be read as the job's. */
+static void withhold_time_breakdown(struct fingerprint *out)
 {
 	const char *reason = "the job's work ran outside this recording";
 
@@ -352,20 +365,21 @@ static void withhold_budget(struct fingerprint *out)
 	fingerprint_withhold(out, per_node, reason);
 }
 
-bool describe_gaps(const struct profile *profile, const struct process_class *processes,
+bool describe_gaps(const struct profile *profile, const struct process_class *classes,
 		   struct uncounted_bytes uncounted, const struct fingerprint_job *job,
 		   double seen_ranks, double active_s, struct fingerprint *out)
 {
 	schema_start_list(&out->gaps);
 
 	bool attached = profile_number(profile, "attached") > 0;
-	bool lacks_tasks = find_missing_tasks(profile, &job->missing_nodes, out);
+	bool lacks_tasks = report_missing_tasks(profile, &job->missing_nodes, out);
+	/* Only the first of these causes is reported. */
 	bool work_is_outside = (!lacks_tasks &&
-				find_unseen_ranks(profile, processes, seen_ranks, active_s, out)) ||
-			       (!profile_has_script(profile) && find_submission(profile, out)) ||
-			       (!attached && find_unseen_container(profile, uncounted, out));
+				report_unseen_ranks(profile, classes, seen_ranks, active_s, out)) ||
+			       (!profile_has_script(profile) && report_submission(profile, out)) ||
+			       (!attached && report_unseen_container(profile, uncounted, out));
 
-	find_recording_gaps(profile, processes, out);
+	report_recording_gaps(profile, classes, out);
 	out->complete = flag_of(!out->gaps.count);
 	return !work_is_outside;
 }
@@ -383,5 +397,5 @@ void gaps_withhold(const struct profile *profile, bool has_work, struct fingerpr
 		fingerprint_withhold(fingerprint, cpu.cores_wanted, unseen_end);
 	}
 	if (!has_work)
-		withhold_budget(fingerprint);
+		withhold_time_breakdown(fingerprint);
 }

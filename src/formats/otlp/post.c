@@ -13,10 +13,10 @@
 #include "formats/otlp/partial_success.h"
 #include "model/json.h"
 
-/* An endpoint that has accepted a request is known to be right, so it gets more retries. */
+/* Give up sooner until one request has succeeded, since the URL may be wrong. */
 #define FIRST_REQUEST_ATTEMPTS 6
 #define LATER_REQUEST_ATTEMPTS 10
-#define FIRST_BACKOFF_MS 125
+#define INITIAL_BACKOFF_MS 125
 #define LONGEST_BACKOFF_MS 8000
 #define LONGEST_RETRY_AFTER_S 60
 #define LARGEST_RESPONSE_BYTES (4 << 20)
@@ -38,34 +38,42 @@ static void response_free(struct otlp_response *response)
 	*response = (struct otlp_response){0};
 }
 
-static char *gzip(const char *bytes, size_t *size)
+static char *gzip(const char *bytes, size_t size, size_t *packed_size)
 {
-	z_stream stream = {.next_in = (const Bytef *)bytes, .avail_in = *size};
+	z_stream stream = {.next_in = (const Bytef *)bytes, .avail_in = size};
 	int status = deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
 				  GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
 
-	alloc_checked(status == Z_OK ? stream.state : NULL);
-	stream.avail_out = deflateBound(&stream, *size);
+	if (status != Z_OK)
+		alloc_fail();
+	stream.avail_out = deflateBound(&stream, size);
 
 	char *packed = alloc_zeroed(stream.avail_out, 1);
 
 	stream.next_out = (Bytef *)packed;
 	deflate(&stream, Z_FINISH);
-	*size = stream.total_out;
+	*packed_size = stream.total_out;
 	deflateEnd(&stream);
 	return packed;
 }
 
-static size_t take_body(char *bytes, size_t one, size_t size, void *context)
+/* libcurl's write callback. Returning 0 ends the transfer with CURLE_WRITE_ERROR. */
+static size_t take_body(char *bytes, size_t size, size_t nmemb, void *context)
 {
 	struct otlp_response *response = context;
+	size_t length = size * nmemb;
 
-	if (response->size + size > LARGEST_RESPONSE_BYTES)
+	if (response->size + length > LARGEST_RESPONSE_BYTES)
 		return 0;
-	response->body = alloc_resize(response->body, response->size + size + 1, one);
-	*(char *)mempcpy(response->body + response->size, bytes, size) = '\0';
-	response->size += size;
-	return size;
+	response->body = alloc_resize(response->body, response->size + length + 1, 1);
+	*(char *)mempcpy(response->body + response->size, bytes, length) = '\0';
+	response->size += length;
+	return length;
+}
+
+static bool is_too_long(const struct otlp_response *response)
+{
+	return response->result == CURLE_WRITE_ERROR;
 }
 
 static void perform(CURL *handle, struct otlp_response *response)
@@ -80,9 +88,10 @@ static void perform(CURL *handle, struct otlp_response *response)
 	libcurl.easy_getinfo(handle, CURLINFO_RETRY_AFTER, &response->retry_after_s);
 }
 
+/* A timeout is not retried: the error tells the user which limit to raise. */
 static bool is_transient(const struct otlp_response *response)
 {
-	if (response->status >= 300 && response->result != CURLE_WRITE_ERROR)
+	if (response->status >= 300 && !is_too_long(response))
 		return response->status == 429 ||
 		       (response->status >= 502 && response->status <= 504);
 	switch (response->result) {
@@ -102,10 +111,10 @@ static bool is_transient(const struct otlp_response *response)
 /* The jitter keeps the ranks of one job from retrying at the same moment. */
 static void back_off(int attempt, int64_t at_least_s)
 {
-	int64_t most_ns =
-		MIN(FIRST_BACKOFF_MS << (attempt - 1), LONGEST_BACKOFF_MS) * MILLISECOND_NS;
-	int64_t jitter_ns = hash_number(getpid(), clock_now_ns()) % (most_ns / 2);
-	int64_t ns = MAX(most_ns / 2, MAX(at_least_s, 0) * SECOND_NS) + jitter_ns;
+	int64_t ceiling_ns =
+		MIN(INITIAL_BACKOFF_MS << (attempt - 1), LONGEST_BACKOFF_MS) * MILLISECOND_NS;
+	int64_t jitter_ns = hash_number(getpid(), clock_now_ns()) % (ceiling_ns / 2);
+	int64_t ns = MAX(ceiling_ns / 2, MAX(at_least_s, 0) * SECOND_NS) + jitter_ns;
 
 	nanosleep(&(struct timespec){ns / SECOND_NS, ns % SECOND_NS}, NULL);
 }
@@ -145,7 +154,7 @@ static bool fail(const struct otlp_endpoint *endpoint, const struct otlp_respons
 {
 	const char *message = json_text_at(body, "message") ?: response->body ?: "";
 
-	if (response->result == CURLE_WRITE_ERROR)
+	if (is_too_long(response))
 		error_set(error, "its response is too long");
 	else if (response->status >= 300)
 		error_set(error, "HTTP %ld%s%.*s", response->status, *message ? ": " : "",
@@ -167,16 +176,18 @@ static bool fail(const struct otlp_endpoint *endpoint, const struct otlp_respons
 
 bool otlp_post(struct otlp_endpoint *endpoint, const char *json, size_t size, struct error *error)
 {
-	int most = endpoint->accepted_requests ? LATER_REQUEST_ATTEMPTS : FIRST_REQUEST_ATTEMPTS;
-	AUTO_FREE char *packed = endpoint->compresses ? gzip(json, &size) : NULL;
+	int max_attempts =
+		endpoint->accepted_requests ? LATER_REQUEST_ATTEMPTS : FIRST_REQUEST_ATTEMPTS;
+	size_t body_size = size;
+	AUTO_FREE char *packed = endpoint->compresses ? gzip(json, size, &body_size) : NULL;
 	CLEANUP(response_free) struct otlp_response response = {0};
 	int attempt = 1;
 
-	libcurl.easy_setopt(endpoint->handle, CURLOPT_POSTFIELDSIZE, (long)size);
+	libcurl.easy_setopt(endpoint->handle, CURLOPT_POSTFIELDSIZE, (long)body_size);
 	libcurl.easy_setopt(endpoint->handle, CURLOPT_POSTFIELDS, packed ?: json);
 	for (;; attempt++) {
 		perform(endpoint->handle, &response);
-		if (!is_transient(&response) || attempt == most ||
+		if (!is_transient(&response) || attempt == max_attempts ||
 		    response.retry_after_s > LONGEST_RETRY_AFTER_S)
 			break;
 		back_off(attempt, response.retry_after_s);

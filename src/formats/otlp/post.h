@@ -3,5 +3,8 @@
 
 #include "formats/otlp/endpoint.h"
 
-/* A partial success returns true. The endpoint counts what was rejected, and a warning says why. */
+/*
+ * Blocks while it retries, for minutes if the receiver asks for long waits. If the receiver rejects
+ * only some spans, this adds them to `endpoint->rejected`, warns, and returns true.
+ */
 bool otlp_post(struct otlp_endpoint *endpoint, const char *json, size_t size, struct error *error);
