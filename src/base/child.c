@@ -54,7 +54,10 @@ static bool is_stop_signal(int number)
 	return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
-/* A signal that came before the fork missed the command, even if it was sent to the whole group. */
+/*
+ * Forwards all signals that came before the fork, since they missed the command even if they were
+ * sent to the whole group.
+ */
 static void pass_on_early_signals(struct child *child)
 {
 	int64_t deadline_ns = clock_now_ns() + MONITOR_WAIT_NS;

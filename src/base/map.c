@@ -74,6 +74,16 @@ item_list map_list(const struct map *map)
 	return list;
 }
 
+void *map_cursor_next(struct map_cursor *cursor)
+{
+	return cursor->next < cursor->items.count ? cursor->items.items[cursor->next++] : NULL;
+}
+
+void map_cursor_free(struct map_cursor *cursor)
+{
+	array_free(&cursor->items);
+}
+
 void map_clear(struct map *map)
 {
 	tdestroy(map->tree, free);

@@ -58,7 +58,7 @@ void scratch_read(const struct scratch *scratch, void *bytes, size_t size, off_t
 	if (pread(scratch->file, bytes, size, offset) == (ssize_t)size)
 		return;
 	log_warning("cannot read back the data that the recorder moved to a temporary file: %m");
-	alloc_checked(NULL);
+	alloc_fail();
 }
 
 void scratch_discard(const struct scratch *scratch, size_t size, off_t offset)

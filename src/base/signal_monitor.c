@@ -41,7 +41,7 @@ static void change_own_name(void)
 	prctl(PR_SET_NAME, MONITOR_NAME);
 }
 
-/* A reader of the job's output would wait until this process too had closed it. */
+/* Otherwise a reader of the job's output would wait until this process had closed it too. */
 static void close_streams(int link)
 {
 	int nothing = open("/dev/null", O_RDWR);

@@ -21,14 +21,14 @@ struct words words_from_vector(char *const vector[])
 	struct words words = {0};
 
 	if (argz_create(vector, &words.bytes, &words.size))
-		alloc_checked(NULL);
+		alloc_fail();
 	return words;
 }
 
 void words_add(struct words *words, const char *word)
 {
 	if (argz_add(&words->bytes, &words->size, word))
-		alloc_checked(NULL);
+		alloc_fail();
 }
 
 void words_free(struct words *words)

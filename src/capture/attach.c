@@ -100,47 +100,52 @@ static bool find_members(struct members *members, const struct attach_target *ta
 	return members->cgroup;
 }
 
-static void note_pid(void *process, void *known)
+static struct map recorded_pids(const struct recorder *recorder)
 {
-	pid_t pid = ((struct job_process *)process)->row.pid;
+	struct map pids = {.key_size = sizeof(pid_t), .item_size = sizeof(pid_t)};
 
-	map_obtain(known, &pid);
+	map_for_each (struct job_process, process, &recorder->job.processes)
+		map_obtain(&pids, &(pid_t){process->row.pid});
+	return pids;
 }
 
 static void adopt(struct recorder *recorder, const struct members *members, bool all)
 {
-	struct map known = {.key_size = sizeof(pid_t), .item_size = sizeof(pid_t)};
 	pid_list pids = {0}, newcomers = {0};
 
 	list_members(members, &pids);
 	recorder_collect(recorder, &pids);
-	map_each(&recorder->job.processes, note_pid, &known);
+
+	CLEANUP(map_clear) struct map known = recorded_pids(recorder);
+
 	array_each (pid, &pids)
 		if (all || !map_find(&known, pid))
 			array_push(&newcomers, {*pid});
 	source_adopt(&recorder->source, &newcomers);
-	map_clear(&known);
 	array_free(&pids);
 	array_free(&newcomers);
 }
 
-/* The daemon passes over processes that the user may not watch, or that it follows already. */
+/*
+ * Counts the processes that the daemon refused: those that the user may not watch, and those that
+ * it follows already. Fails if it refused them all.
+ */
 static bool adopt_first(struct recorder *recorder, const struct members *members, const char *name,
 			struct error *error)
 {
-	struct map known = {.key_size = sizeof(pid_t), .item_size = sizeof(pid_t)};
 	pid_list pids = {0};
 	struct task_stat stat;
 
 	list_members(members, &pids);
 	for (int round = 0; round < FIRST_ROUNDS; round++)
 		adopt(recorder, members, true);
-	map_each(&recorder->job.processes, note_pid, &known);
+
+	CLEANUP(map_clear) struct map known = recorded_pids(recorder);
+
 	array_each (pid, &pids)
 		recorder->job.hidden_processes +=
 			recorder->source.remote && !map_find(&known, pid) &&
 			process_stat(*pid, *pid, &stat) && stat.has_program;
-	map_clear(&known);
 	array_free(&pids);
 	if (recorder->job.process_count || !recorder->job.hidden_processes)
 		return true;

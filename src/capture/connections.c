@@ -84,12 +84,9 @@ bool connections_take_link(const struct link *link, void *context)
 
 void connections_forget_ended(struct connections *connections)
 {
-	item_list link_owners = map_list(&connections->link_owners);
-
-	array_each (item, &link_owners)
-		if (((struct link_owner *)*item)->has_ended)
-			map_remove(&connections->link_owners, *item);
-	array_free(&link_owners);
+	map_for_each (struct link_owner, owner, &connections->link_owners)
+		if (owner->has_ended)
+			map_remove(&connections->link_owners, owner);
 }
 
 void connections_free(struct connections *connections)

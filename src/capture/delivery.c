@@ -20,7 +20,7 @@
 #define TICKET_PREFIX "ticket-"
 #define SPARE_SUFFIX "~"
 /* Stands in for the path before the profile has begun, and after it has been delivered. */
-#define UNADDRESSED "-"
+#define NO_DESTINATION "-"
 
 /* A ticket file holds the absolute path, a NUL, and this. */
 struct ticket_header {
@@ -44,20 +44,20 @@ static char *absolute(const char *path)
 	return here ? alloc_printf("%s/%s", here, path) : alloc_string(path);
 }
 
-static bool unaddress(const struct delivery *delivery)
+static bool clear_destination(const struct delivery *delivery)
 {
-	return pwrite(delivery->ticket, UNADDRESSED, 1, 0) == 1;
+	return pwrite(delivery->ticket, NO_DESTINATION, 1, 0) == 1;
 }
 
-static bool is_unaddressed(const struct delivery *delivery)
+static bool has_no_destination(const struct delivery *delivery)
 {
 	char first;
 
-	return pread(delivery->ticket, &first, 1, 0) == 1 && first == *UNADDRESSED;
+	return pread(delivery->ticket, &first, 1, 0) == 1 && first == *NO_DESTINATION;
 }
 
-/* Readers share a lock on the ticket. It is of a different kind than the recorder's lock. */
-static bool lock_for(int ticket, int type)
+/* Readers hold a shared OFD lock on the ticket, which is independent of the recorder's flock. */
+static bool try_reader_lock(int ticket, int type)
 {
 	return !fcntl(ticket, F_OFD_SETLK, &(struct flock){.l_type = type}) ||
 	       (errno != EAGAIN && errno != EACCES);
@@ -67,7 +67,7 @@ static void discard(const struct delivery *delivery)
 {
 	static const char *const suffixes[] = {"", "-journal", SPARE_SUFFIX};
 
-	if (!lock_for(delivery->ticket, F_WRLCK))
+	if (!try_reader_lock(delivery->ticket, F_WRLCK))
 		return;
 	for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
 		AUTO_FREE char *path = alloc_printf("%s%s", delivery->spooled, suffixes[i]);
@@ -84,7 +84,7 @@ static bool make_empty(const char *path)
 	return file >= 0 && !fchmod(file, 0600);
 }
 
-static bool take_ticket(struct delivery *delivery, struct error *error)
+static bool create_ticket(struct delivery *delivery, struct error *error)
 {
 	AUTO_FREE char *folder = file_folder_of(delivery->output.path);
 	AUTO_FREE char *spool = spools_choose(id_of(delivery->owner), folder, error);
@@ -101,9 +101,9 @@ static bool take_ticket(struct delivery *delivery, struct error *error)
 	 */
 	delivery->ticket = made < 0 ? -1 : fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	delivery->spooled = alloc_printf("%s" PROFILE_EXTENSION, delivery->ticket_path);
-	/* Some shared file systems have no locks. There no other process can get one either. */
+	/* This may fail on a file system without locks, where no other process gets one. */
 	flock(delivery->ticket, LOCK_EX);
-	if (delivery->ticket >= 0 && unaddress(delivery) && make_empty(delivery->spooled))
+	if (delivery->ticket >= 0 && clear_destination(delivery) && make_empty(delivery->spooled))
 		return true;
 	error_system(error, "cannot write in the spool folder '%s'", spool);
 	if (made >= 0)
@@ -124,7 +124,7 @@ bool delivery_open_for(struct delivery *delivery, const char *folder, const stru
 	delivery_redirect(delivery, folder);
 	user_enter(owner);
 
-	bool is_open = take_ticket(delivery, error);
+	bool is_open = create_ticket(delivery, error);
 
 	user_leave(owner);
 	return is_open;
@@ -221,7 +221,7 @@ static char *deliver(const struct delivery *delivery)
 
 	if (!path)
 		unlink(temporary);
-	else if (unaddress(delivery))
+	else if (clear_destination(delivery))
 		discard(delivery);
 	errno = number;
 	return path;
@@ -258,7 +258,7 @@ char *delivery_complete(const struct delivery *delivery, struct error *error)
 	return path;
 }
 
-static void forget(struct delivery *delivery)
+static void free_delivery(struct delivery *delivery)
 {
 	close_descriptor(&delivery->ticket);
 	output_free(&delivery->output);
@@ -291,9 +291,9 @@ struct ticket_search {
 	void *context;
 };
 
-static void consider(const char *ticket_path, const struct ticket_search *search)
+static void deliver_or_visit(const char *ticket_path, const struct ticket_search *search)
 {
-	CLEANUP(forget)
+	CLEANUP(free_delivery)
 	struct delivery found = {.spooled = alloc_printf("%s" PROFILE_EXTENSION, ticket_path),
 				 .ticket_path = alloc_string(ticket_path),
 				 .ticket = open(ticket_path, O_RDWR | O_CLOEXEC | O_NOFOLLOW |
@@ -305,19 +305,20 @@ static void consider(const char *ticket_path, const struct ticket_search *search
 	 * An empty ticket may not be locked yet. What was read before taking the lock may be out of
 	 * date.
 	 */
-	if (search->delivers && (is_sought || is_unaddressed(&found)) &&
+	if (search->delivers && (is_sought || has_no_destination(&found)) &&
 	    !flock(found.ticket, LOCK_EX | LOCK_NB)) {
-		if (is_unaddressed(&found))
+		if (has_no_destination(&found))
 			discard(&found);
 		else if (read_ticket(&found) && salvage(&found))
 			return;
 		flock(found.ticket, LOCK_UN);
 	}
 	if (!is_sought || !search->visit || found.is_of_service ||
-	    (!lock_for(found.ticket, F_RDLCK) && is_unaddressed(&found)) || !read_ticket(&found))
+	    (!try_reader_lock(found.ticket, F_RDLCK) && has_no_destination(&found)) ||
+	    !read_ticket(&found))
 		return;
 	search->visit(found.spooled, search->context);
-	found.ticket = -1;
+	found.ticket = -1; /* stays open, so that its lock keeps the profile in the spool */
 }
 
 static void search_spool(const char *spool, void *search)
@@ -327,11 +328,11 @@ static void search_spool(const char *spool, void *search)
 
 	if (!glob(pattern, 0, NULL, &found))
 		for (size_t i = 0; i < found.gl_pathc; i++)
-			consider(found.gl_pathv[i], search);
+			deliver_or_visit(found.gl_pathv[i], search);
 	globfree(&found);
 }
 
-static char *where_it_leads(const char *path)
+static char *resolve_path(const char *path)
 {
 	return realpath(path, NULL) ?: absolute(path);
 }
@@ -342,7 +343,7 @@ bool delivery_open(struct delivery *delivery, const char *named, const struct us
 	*delivery = (struct delivery){.owner = owner, .ticket = -1};
 	user_enter(owner);
 
-	AUTO_FREE char *path = output_is_folder(named) ? NULL : where_it_leads(named);
+	AUTO_FREE char *path = output_is_folder(named) ? NULL : resolve_path(named);
 
 	/* An earlier profile with this name is delivered first, and later replaced. */
 	if (path)
@@ -350,7 +351,7 @@ bool delivery_open(struct delivery *delivery, const char *named, const struct us
 			    &(struct ticket_search){.path = path, true});
 
 	bool is_open =
-		output_choose(&delivery->output, named, error) && take_ticket(delivery, error);
+		output_choose(&delivery->output, named, error) && create_ticket(delivery, error);
 
 	user_leave(owner);
 	return is_open;
@@ -363,7 +364,7 @@ void delivery_close(struct delivery *delivery)
 
 	if (!owner)
 		return;
-	forget(delivery);
+	free_delivery(delivery);
 	if (!folder)
 		return;
 	user_enter(owner);
@@ -380,7 +381,7 @@ void delivery_recover_abandoned(void)
 void delivery_find(const char *path, void (*visit)(const char *spooled, void *context),
 		   void *context)
 {
-	AUTO_FREE char *sought = where_it_leads(path);
+	AUTO_FREE char *sought = resolve_path(path);
 	AUTO_FREE char *folder =
 		file_is_folder(sought) ? alloc_string(sought) : file_folder_of(sought);
 	struct ticket_search search = {sought, true, visit, context};

@@ -19,8 +19,7 @@
 #include "model/profile.h"
 
 #define MAX_NAME_PART 48
-#define MAX_NAMESAKES 100000
-#define EMPTY_PROFILE_BYTES (100 << 10)
+#define MAX_NAME_NUMBER 100000
 /* In the header of an SQLite database. */
 #define APPLICATION_ID_OFFSET 68
 
@@ -205,7 +204,7 @@ int output_begin(const struct output *output, char **temporary)
 	return file;
 }
 
-static bool is_as_found(const struct output *output)
+static bool is_unchanged(const struct output *output)
 {
 	struct stat status;
 
@@ -239,9 +238,9 @@ char *output_settle(const struct output *output, const char *temporary)
 	const char *dot = strrchr(path, '.');
 	int stem = dot && !strcmp(dot, PROFILE_EXTENSION) ? dot - path : (int)strlen(path);
 
-	if (is_as_found(output) && !has_journal(path))
+	if (is_unchanged(output) && !has_journal(path))
 		return rename(temporary, path) ? NULL : TAKE(path);
-	for (int next = 2; next < MAX_NAMESAKES; next++) {
+	for (int next = 2; next < MAX_NAME_NUMBER; next++) {
 		errno = 0;
 		if (!has_journal(path) && take_free_name(temporary, path)) {
 			if (output->is_named && next > 2)

@@ -101,7 +101,7 @@ static void read_totals(struct proc_source *source, struct record *record,
 	totals->counters[COUNTER_STORAGE_WRITE_BYTES] = field(io, "write_bytes");
 }
 
-static void forget(struct proc_source *source, struct seen_thread *thread)
+static void report_exit(struct proc_source *source, struct seen_thread *thread)
 {
 	unseen_faults_note_end(&source->faults, &thread->faults);
 	report(source, thread, RECORD_EXIT);
@@ -169,13 +169,16 @@ static void poll_thread(struct proc_source *source, pid_t pid, pid_t tid)
 	if (thread && thread->poll == source->poll)
 		return;
 
-	/* First, so that a program which is there by the next step has its arguments too. */
+	/*
+	 * Read this first. If the stat file then shows a loaded program, its arguments are there
+	 * too.
+	 */
 	ino_t executable = tid == pid ? executable_of(pid) : 0;
 
 	if (!process_stat(pid, tid, &stat))
 		return;
 	if (thread && thread->start_ns != stat.start_ns)
-		forget(source, TAKE(thread));
+		report_exit(source, TAKE(thread));
 	if (!thread && !stat.has_program)
 		return;
 
@@ -202,12 +205,7 @@ static void poll_process(struct proc_source *source, pid_t pid)
 	array_free(&tids);
 }
 
-static void list_tid(void *thread, void *tids)
-{
-	array_push((pid_list *)tids, {((struct seen_thread *)thread)->tid});
-}
-
-/* A reparented process drops out of the caller's list, and lives on. */
+/* Polls a known process that has left the caller's list by reparenting, and its descendants. */
 static void poll_reparented(struct proc_source *source, pid_t pid)
 {
 	const struct seen_thread *thread = map_find(&source->threads, &pid);
@@ -231,14 +229,15 @@ void proc_source_poll(struct proc_source *source, const pid_list *pids)
 	source->poll++;
 	array_each (pid, pids)
 		poll_process(source, *pid);
-	map_each(&source->threads, list_tid, &known);
+	map_for_each (struct seen_thread, thread, &source->threads)
+		array_push(&known, {thread->tid});
 	array_each (tid, &known)
 		poll_reparented(source, *tid);
 	array_each (tid, &known) {
 		struct seen_thread *thread = map_find(&source->threads, tid);
 
 		if (thread && thread->poll != source->poll)
-			forget(source, thread);
+			report_exit(source, thread);
 	}
 	array_free(&known);
 	unseen_faults_end_poll(&source->faults);

@@ -6,7 +6,7 @@
 #include "base/secret.h"
 #include "base/text.h"
 
-/* A shorter value, such as 4 or true, is in many arguments by chance. */
+/* Shorter values, such as 4 or true, are not hidden: many arguments contain them by chance. */
 #define MIN_SECRET_BYTES 6
 
 /* Nothing else of an environment is stored: it may hold secrets. */
@@ -38,7 +38,7 @@ static struct words keep_variables(const struct words *environment)
 	return kept;
 }
 
-/* A step may put a value of its job's `environment` on a command line. */
+/* Replaces secret values by ${NAME}, since a step may put them on a command line. */
 static void hide_secrets(struct words *arguments, const struct words *environment)
 {
 	words_each (variable, environment) {

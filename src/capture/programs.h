@@ -10,6 +10,6 @@ struct container_position programs_describe(struct profile_process *row,
 					    struct containers *containers,
 					    const struct container_position *of_parent,
 					    const struct record *record);
-/* In place of that, for a fork. */
+/* Replaces programs_describe for a fork. */
 void programs_inherit(struct profile_process *row, const struct profile_process *parent);
 enum descent programs_descent(const struct profile_process *row, const struct record *record);

@@ -23,7 +23,7 @@
 #define FIRST_SAVE_NS (250 * MILLISECOND_NS)
 #define SAVE_INTERVAL_NS (1500 * MILLISECOND_NS)
 #define MAX_SILENCE_NS (5 * SECOND_NS)
-/* A call's time can be a tick old. */
+/* Sweeps overlap by this much, since the time of a call can be a clock tick old. */
 #define SWEEP_OVERLAP_NS (100 * MILLISECOND_NS)
 #define LAST_SAVE_TIMEOUT_MS 1000
 /*
@@ -33,15 +33,13 @@
 #define PERIODS_PER_AGE 1500
 /* Idle time counts less towards the job's age, so work after a long wait is still sampled well. */
 #define IDLE_AGEING 10
-/* The rest is for the last save, and for waiting until the job ends. */
-
-/* A thread's last record follows its parent's wake-up. */
+/* How long to wait for a thread's last record, which can come after its parent has woken. */
 #define LAST_RECORD_NS (5 * MILLISECOND_NS)
-/* Helpers outlive their parent a little. */
+/* How long to wait for helper processes that outlive the command. */
 #define GRACE_NS (200 * MILLISECOND_NS)
 #define FIRST_STEP_NS (300 * MICROSECOND_NS)
 
-static void fail(struct recorder *recorder)
+static void stop_after_failure(struct recorder *recorder)
 {
 	recorder->failed = true;
 	log_warning("recording has stopped, but the job keeps running: %s",
@@ -103,7 +101,7 @@ static bool create_profile(struct recorder *recorder, const char *label, struct 
 	if (!recorder->writer)
 		return false;
 	job_init(&recorder->job, recorder->writer, options->libraries);
-	memory_manager_start(&recorder->memory_manager, &recorder->job, &recorder->source, spooled);
+	limiter_start(&recorder->limiter, &recorder->job, &recorder->source, spooled);
 	proc_source_init(&recorder->proc, job_sink(&recorder->job));
 	return files_read_limit(&recorder->job.files, error);
 }
@@ -116,13 +114,12 @@ bool recorder_open(struct recorder *recorder, const struct recorder_options *opt
 
 	init(recorder, options);
 	if (!hooks_switched_off(&switched_off, error) ||
-	    !memory_limit_init(&recorder->memory_manager.memory_limit, error))
+	    !memory_limit_init(&recorder->limiter.memory_limit, error))
 		return false;
 
-	bool has_probes =
-		source_open(&recorder->source, options->level, adopts,
-			    memory_limit_for_probes(&recorder->memory_manager.memory_limit),
-			    job_sink(&recorder->job), &refusal);
+	bool has_probes = source_open(&recorder->source, options->level, adopts,
+				      memory_limit_for_probes(&recorder->limiter.memory_limit),
+				      job_sink(&recorder->job), &refusal);
 
 	if (!create_profile(recorder, label, error))
 		return false;
@@ -153,7 +150,7 @@ bool recorder_take_over(struct recorder *recorder, const struct recorder_options
 			int socket, struct record_sink sink, struct error *error)
 {
 	init(recorder, options);
-	if (!memory_limit_init(&recorder->memory_manager.memory_limit, error) ||
+	if (!memory_limit_init(&recorder->limiter.memory_limit, error) ||
 	    !create_profile(recorder, "", error) ||
 	    !source_take_over(&recorder->source, socket, sink, error))
 		return false;
@@ -204,7 +201,7 @@ void recorder_publish(struct recorder *recorder, pid_t pid)
 	if (profile_commit(recorder->writer, 0, &recorder->failure))
 		delivery_set_destination(recorder->options->delivery, name);
 	else
-		fail(recorder);
+		stop_after_failure(recorder);
 }
 
 static const char *why_stopped(const struct recorder *recorder)
@@ -227,7 +224,7 @@ static int64_t next_tick_ns(const struct recorder *recorder)
 	int64_t longest = recorder->uses_proc ? MAX_PROC_TICK_NS : MAX_TICK_NS;
 	int64_t last = recorder->last_tick_ns;
 
-	if (memory_manager_is_urgent(&recorder->memory_manager))
+	if (limiter_is_memory_tight(&recorder->limiter))
 		longest = MIN_TICK_NS;
 	return last + MIN(MAX(last / TICKS_PER_AGE, MIN_TICK_NS), longest);
 }
@@ -246,8 +243,8 @@ void recorder_wait(struct recorder *recorder, int descriptor, int64_t until_ns)
 	      &(struct timespec){wait_ns / SECOND_NS, wait_ns % SECOND_NS}, NULL);
 }
 
-/* The profile ends with the last record, and the job keeps running. */
-static void notice_stop(struct recorder *recorder)
+/* Once no more records can come, ends the profile at the last one. The job keeps running. */
+static void save_if_stopped(struct recorder *recorder)
 {
 	struct job *job = &recorder->job;
 
@@ -263,7 +260,7 @@ static void notice_stop(struct recorder *recorder)
 void recorder_collect(struct recorder *recorder, const pid_list *pids)
 {
 	source_collect(&recorder->source);
-	notice_stop(recorder);
+	save_if_stopped(recorder);
 	if (recorder->uses_proc && recorder_is_live(recorder))
 		proc_source_poll(&recorder->proc, pids);
 }
@@ -326,20 +323,23 @@ static void save(struct recorder *recorder)
 		catch_up(recorder);
 		save_losses(recorder);
 		connections_forget_ended(&recorder->job.connections);
-		notice_stop(recorder);
+		save_if_stopped(recorder);
 	}
 	if (recorder->uses_proc)
 		proc_source_save(&recorder->proc, recorder->writer);
 	job_save(&recorder->job);
-	memory_manager_save(&recorder->memory_manager);
+	limiter_save(&recorder->limiter);
 	if (recorder_is_live(recorder))
 		collectors_save(&recorder->collectors);
 	if (recorder->source.remote)
 		metering_publish(&recorder->metering, &recorder->batch, &recorder->source);
 }
 
-/* The recorder inherits the job's hard limit on CPU time, and the kernel would kill it there. */
-static void check_cpu_rlimit(struct recorder *recorder)
+/*
+ * The recorder inherits the job's hard limit on CPU time, so it stops before the kernel would kill
+ * it.
+ */
+static void stop_near_cpu_rlimit(struct recorder *recorder)
 {
 	struct rlimit limit;
 
@@ -350,7 +350,7 @@ static void check_cpu_rlimit(struct recorder *recorder)
 		return;
 	save(recorder);
 	recorder->stop_reason = "the recorder was close to the CPU time limit (ulimit -t)";
-	notice_stop(recorder);
+	save_if_stopped(recorder);
 	source_close(&recorder->source);
 }
 
@@ -363,10 +363,10 @@ void recorder_tick(struct recorder *recorder)
 	adjust_period(recorder, now_ns);
 	recorder->last_tick_ns = now_ns;
 	command_end_note_poll(&recorder->job.command_end, now_ns, next_tick_ns(recorder));
-	check_cpu_rlimit(recorder);
+	stop_near_cpu_rlimit(recorder);
 	if (!recorder_is_live(recorder))
 		return;
-	memory_manager_run(&recorder->memory_manager);
+	limiter_run(&recorder->limiter);
 	if (recorder->job.processes.count && recorder->job.end_ns == INT64_MAX)
 		job_tick(&recorder->job, now_ns);
 	collectors_tick(&recorder->collectors, now_ns);
@@ -383,7 +383,7 @@ void recorder_tick(struct recorder *recorder)
 	if (!isnan(interrupt_ns))
 		profile_put_number(recorder->writer, "interrupt_ns", interrupt_ns);
 	if (!profile_commit(recorder->writer, 0, &recorder->failure))
-		fail(recorder);
+		stop_after_failure(recorder);
 }
 
 void recorder_stop_counting(struct recorder *recorder)
@@ -395,7 +395,7 @@ void recorder_stop_counting(struct recorder *recorder)
 	bool is_end_known = !recorder->uses_proc || !recorder->is_draining;
 
 	source_update(&recorder->source, 0);
-	notice_stop(recorder);
+	save_if_stopped(recorder);
 	job_end_at(&recorder->job,
 		   is_end_known && !recorder->job.processes.count ? 0 : recorder_now_ns(recorder));
 }
@@ -470,10 +470,9 @@ void recorder_close(struct recorder *recorder)
 	collectors_close(&recorder->collectors);
 	proc_source_free(&recorder->proc);
 	job_free(&recorder->job);
-	memory_limit_free(&recorder->memory_manager.memory_limit);
+	memory_limit_free(&recorder->limiter.memory_limit);
 	machine_free(&recorder->machine);
 	profile_close(recorder->writer);
-	if (!recorder->options)
-		return;
-	setpriority(PRIO_PROCESS, 0, recorder->niceness);
+	if (recorder->options)
+		setpriority(PRIO_PROCESS, 0, recorder->niceness);
 }

@@ -5,11 +5,14 @@
 
 #include "capture/collectors/collector.h"
 #include "capture/delivery.h"
-#include "capture/memory_manager.h"
+#include "capture/limiter.h"
 #include "capture/metering.h"
 #include "capture/proc_source.h"
 
-/* The recorder stops when it has used this share of a hard limit on CPU time. */
+/*
+ * The recorder stops when it has used this share of a hard limit on CPU time. The rest is for the
+ * last save, and for waiting until the job ends.
+ */
 #define RECORDER_CPU_LIMIT_SHARE 0.5
 
 struct recorder_options {
@@ -33,7 +36,7 @@ struct recorder {
 	struct machine machine;
 	struct collectors collectors;
 	struct metering metering;
-	struct memory_manager memory_manager;
+	struct limiter limiter;
 	int64_t last_tick_ns, next_save_ns, swept_ns;
 	int niceness; /* that whorl was started with */
 	uint64_t lost_file_records;
@@ -47,7 +50,7 @@ struct recorder {
 /* Does all that can fail before the job starts. Close the recorder whatever the outcome. */
 bool recorder_open(struct recorder *recorder, const struct recorder_options *options,
 		   const char *label, bool adopts, struct error *error);
-/* In place of that and recorder_begin, for a recording that the daemon has begun. */
+/* Replaces recorder_open and recorder_begin for a recording that the daemon has begun. */
 bool recorder_take_over(struct recorder *recorder, const struct recorder_options *options,
 			int socket, struct record_sink sink, struct error *error);
 /* Starts the clock. */
@@ -70,8 +73,8 @@ void recorder_tick(struct recorder *recorder);
 /* Call it before recorder_finish. In between, records can only show that a process has ended. */
 void recorder_stop_counting(struct recorder *recorder);
 /*
- * The same, for a command that has just ended. Calls `collect` until its last processes have ended
- * too.
+ * Replaces recorder_stop_counting for a command that has just ended. Calls `collect` until the
+ * command's last processes have ended too.
  */
 void recorder_drain(struct recorder *recorder, void (*collect)(void *context), void *context);
 /* `usage` may be NULL, and a `wait_status` below 0 is not known. */

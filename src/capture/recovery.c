@@ -1,17 +1,16 @@
 #include "capture/recovery.h"
 
 #include <signal.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "capture/outcome.h"
 #include "capture/recorder.h"
+#include "host/process.h"
 #include "model/unfinished.h"
 
 #define POLL_MS 20
@@ -55,7 +54,7 @@ static bool met_cpu_limit(const struct recorder_exit *ended)
 	       ended->cpu_s >= RECORDER_CPU_LIMIT_SHARE * limit.rlim_max;
 }
 
-static void note_stop(struct recovery *recovery, const struct recorder_exit *ended)
+static void store_stop_reason(struct recovery *recovery, const struct recorder_exit *ended)
 {
 	const char *reason = profile_text(recovery->profile, "cut_short");
 	bool was_killed =
@@ -95,12 +94,12 @@ bool recovery_open(struct recovery *recovery, const struct delivery *delivery,
 	double kills = profile_number(recovery->profile, "cgroup_oom_kills");
 
 	recovery->kills = kills >= 0 ? (uint64_t)kills : kills_so_far(recovery);
-	note_stop(recovery, ended);
+	store_stop_reason(recovery, ended);
 	recovery->first_kills = recovery->kills;
 	return true;
 }
 
-static void note_victim(struct recovery *recovery, struct profile_process *process)
+static void store_victim(struct recovery *recovery, struct profile_process *process)
 {
 	process->end_ns = MAX(clock_read_ns(CLOCK_REALTIME) - profile_started_ns(recovery->profile),
 			      recovery->profile->wall_ns);
@@ -111,14 +110,6 @@ static void note_victim(struct recovery *recovery, struct profile_process *proce
 	CLEANUP(commit_and_close) struct profile_writer *writer = reopen(recovery);
 
 	profile_put_death(writer, process);
-}
-
-/* 0 once it is ending. */
-static int64_t size_of(pid_t pid)
-{
-	AUTO_FREE char *sizes = file_text("/proc/%d/statm", pid);
-
-	return sizes ? strtoll(sizes + strcspn(sizes, " "), NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
 
 static int compare_sizes(const void *first, const void *second)
@@ -150,7 +141,8 @@ int recovery_poll(struct recovery *recovery)
 	int64_t large_bytes = watched->count ? watched->items->resident_bytes * SUSPECT_SHARE : 0;
 
 	array_each (process, watched) {
-		int64_t resident_bytes = size_of(process->pid);
+		/* It is 0 once the process is ending. */
+		int64_t resident_bytes = process_resident_bytes(process->pid);
 
 		if (resident_bytes > 0) {
 			process->resident_bytes = resident_bytes;
@@ -158,7 +150,7 @@ int recovery_poll(struct recovery *recovery)
 		} else if (could_fill && process->resident_bytes >= large_bytes &&
 			   kills_so_far(recovery) > recovery->kills) {
 			recovery->kills++;
-			note_victim(recovery, process);
+			store_victim(recovery, process);
 		}
 	}
 	watched->count = kept;

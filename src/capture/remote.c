@@ -128,6 +128,8 @@ bool remote_request(struct remote *remote, struct daemon_request request, const 
 		    struct error *error)
 {
 	CLEANUP(passed_close) struct passed passed = {0};
+	bool has_answer = request.kind <= REQUEST_UPDATE;
+	bool delays_job_start = request.kind <= REQUEST_CLAIM;
 
 	for (size_t i = 0; pids && i < pids->count && passed.count < MAX_PASSED; i++) {
 		int process = process_descriptor(pids->items[i]);
@@ -139,11 +141,10 @@ bool remote_request(struct remote *remote, struct daemon_request request, const 
 	send_forgotten(remote);
 	/* If the daemon has closed the connection, its last message gives the reason. */
 	if (!message_send(remote->socket, &request, sizeof(request), &passed) && errno != EPIPE &&
-	    errno != ECONNRESET && request.kind <= REQUEST_UPDATE)
+	    errno != ECONNRESET && has_answer)
 		disconnect(remote, "does not accept requests");
-	return request.kind > REQUEST_UPDATE ||
-	       await_answer(remote, request.kind <= REQUEST_CLAIM ? FIRST_TIMEOUT_MS : TIMEOUT_MS,
-			    error);
+	return !has_answer ||
+	       await_answer(remote, delays_job_start ? FIRST_TIMEOUT_MS : TIMEOUT_MS, error);
 }
 
 static struct remote *remote_new(int socket, struct record_sink sink)

@@ -8,8 +8,8 @@ struct remote {
 	struct record_sink sink;
 	struct daemon_answer answer; /* the latest answer, copied over the first */
 	bool is_answered, is_disconnected;
-	struct error failure; /* why it is cut */
-	struct daemon_request forgetting;
+	struct error failure;		  /* why it is disconnected */
+	struct daemon_request forgetting; /* the ended processes that are still to be sent */
 };
 
 /* Where the daemon listens. */

@@ -16,7 +16,7 @@
 #include "capture/recovery.h"
 #include "capture/run_recorder.h"
 
-/* A job that ends sooner is spared the cost of shrinking. */
+/* The parent drops its code pages only after this long, which spares a short job the cost. */
 #define SHRINK_AFTER_MS 10
 
 struct run_parent {

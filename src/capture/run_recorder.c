@@ -62,7 +62,7 @@ static void collect(void *context)
 	array_free(&pids);
 }
 
-static void only_wait(struct run_recording *run)
+static void wait_without_recording(struct run_recording *run)
 {
 	take_status(run);
 	if (!run->ended_ns)
@@ -87,7 +87,7 @@ static void follow(struct run_recording *run)
 		collect(run);
 		recorder_tick(recorder);
 		if (!recorder_is_live(recorder))
-			only_wait(run);
+			wait_without_recording(run);
 		if (!run->ended_ns)
 			recorder_wait(recorder, run->events, INT64_MAX);
 	}
@@ -105,7 +105,7 @@ static void begin(struct run_recording *run, char *const command[])
 
 	profile_put_words(recorder->writer, "command", &words);
 	recorder_begin(recorder, false);
-	recorder->memory_manager.may_exit_early = true;
+	recorder->limiter.may_exit_early = true;
 	recorder->job.command_end.ends_recording = !recorder->uses_proc;
 	recorder_expect(recorder, getppid(), CLAIM_NEXT_CHILD);
 }

@@ -7,7 +7,7 @@
 #include "capture/decode/inspect.h"
 
 #define MAX_ADDRESS_SAMPLES 65536
-#define LOT_BITS 31
+#define RANDOM_BITS 31
 /*
  * One sample is analysed this often even over the CPU limit. Without samples there is no verdict.
  */
@@ -48,7 +48,7 @@ void samples_init(struct samples *samples, struct profile_writer *writer,
 		.cpu_limit = cpu_limit,
 		.stacks = stacks_new(writer, libraries, cpu_limit),
 		.memo = alloc_zeroed(1, sizeof(*samples->memo)),
-		.random_limit = 1LL << LOT_BITS,
+		.random_limit = 1LL << RANDOM_BITS,
 	};
 	samples->memo->decoder = &OWN_DECODER;
 }
@@ -77,7 +77,7 @@ static void keep_address_sample(struct samples *samples,
 {
 	uint64_t scrambled = ++samples->address_samples * 0x9e3779b97f4a7c15ULL;
 
-	address_sample->random = scrambled >> (64 - LOT_BITS);
+	address_sample->random = scrambled >> (64 - RANDOM_BITS);
 	if (address_sample->random >= samples->random_limit)
 		return;
 	array_push(&samples->unsaved_address_samples, *address_sample);

@@ -37,7 +37,10 @@ double source_interrupt_ns(const struct record_source *source);
 void source_collect(struct record_source *source);
 /* Waits for the records of all that has happened so far, and passes them on. */
 void source_flush(struct record_source *source);
-/* Also every thread, every link, and each open file that was used since then. */
+/*
+ * Like source_flush, and also reports every thread, every link, and each open file that was used
+ * since then.
+ */
 void source_update(struct record_source *source, int64_t since_ns);
 /* As of the last update, at least. */
 struct recording_losses source_losses(const struct record_source *source);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/log.h"
+#include "base/scratch.h"
 #include "base/text.h"
 
 #define AMPLE_BYTES (256 << 20)
@@ -57,7 +56,10 @@ static char *make_spool(const char *place, uid_t owner, struct error *error)
 	return NULL;
 }
 
-/* The job may read all of its folder, and pages on tmpfs count against its memory limit. */
+/*
+ * Prefers a place outside the job's folder, which the job may read in full; then one with room;
+ * then a disk, since pages on tmpfs count against the job's memory limit. 0 is unusable.
+ */
 static int score_of(const char *place, const char *job_folder)
 {
 	AUTO_FREE char *real = realpath(place, NULL);
@@ -68,7 +70,7 @@ static int score_of(const char *place, const char *job_folder)
 
 	bool is_apart = !job_folder || !text_path_is_within(real, job_folder);
 	bool has_room = system.f_bavail * system.f_bsize >= AMPLE_BYTES;
-	bool is_disk = system.f_type != TMPFS_MAGIC && system.f_type != RAMFS_MAGIC;
+	bool is_disk = !scratch_is_in_memory(real);
 
 	return 1 + (is_apart << 2 | has_room << 1 | is_disk);
 }

@@ -25,6 +25,7 @@ enum request_kind {
 	REQUEST_FLUSH,	/* the answer follows all records so far */
 	REQUEST_UPDATE, /* and what probes_ask gives; `amount` is since when */
 
+	/* These are not. */
 	REQUEST_PERIOD, /* `amount` is the period */
 	REQUEST_FORGET, /* the links of `amount` processes */
 	REQUEST_METER,

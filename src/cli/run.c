@@ -40,7 +40,7 @@ void run_outlive_job(void)
 
 static bool record(struct recording_request *request, char **command, struct error *error)
 {
-	bool is_shared = step_is_open(&request->options);
+	bool is_shared = step_can_join(&request->options);
 	bool is_done = is_shared && step_run(&request->options, !request->quiet, command, &job,
 					     &is_shared, error);
 

@@ -150,9 +150,9 @@ static char *locate_among(const mount_list *mounts, const char *path, const char
 			  bool v1)
 {
 	array_each (mount, mounts) {
-		bool controls =
+		bool has_controller =
 			v1 ? has_item(mount->controllers, ",", controller) : !mount->controllers;
-		char *directory = controls ? locate(mount, path) : NULL;
+		char *directory = has_controller ? locate(mount, path) : NULL;
 
 		if (directory)
 			return directory;

@@ -36,7 +36,7 @@ int http_listen(const char *given, const char *what, const char *option, struct 
 	return -1;
 }
 
-/* Out of descriptors, it would otherwise try again without a pause. */
+/* Without a pause, libevent would retry at once while the process is out of descriptors. */
 static void pause_accepting(struct evconnlistener *listener, void *context)
 {
 	(void)listener;

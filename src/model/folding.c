@@ -122,16 +122,6 @@ static const char copies[] =
 	"INSERT INTO temp.uses SELECT new_id(path), process, error, figures FROM main.uses"
 	" WHERE true" OR_ADD_FIGURES;
 
-static void add_folded_row(void *item, void *insertion)
-{
-	const struct folded_row *row = item;
-
-	sqlite3_bind_int64(insertion, 1, row->id);
-	sqlite3_bind_int64(insertion, 2, row->parent);
-	sqlite3_step(insertion);
-	sqlite3_reset(insertion);
-}
-
 static bool copy_tables(struct folding *folding, struct error *error)
 {
 	sqlite3 *database = folding->reader.database;
@@ -145,7 +135,12 @@ static bool copy_tables(struct folding *folding, struct error *error)
 			       -1, &insertion, NULL))
 		return error_set(error, "cannot read '%s': %s", folding->reader.path,
 				 sqlite3_errmsg(database));
-	map_each(&folding->folded_rows, add_folded_row, insertion);
+	map_for_each (struct folded_row, row, &folding->folded_rows) {
+		sqlite3_bind_int64(insertion, 1, row->id);
+		sqlite3_bind_int64(insertion, 2, row->parent);
+		sqlite3_step(insertion);
+		sqlite3_reset(insertion);
+	}
 	sqlite3_finalize(insertion);
 	return true;
 }

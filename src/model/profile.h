@@ -12,6 +12,7 @@
 #define PROFILE_APPLICATION_ID 0x5748524c /* "WHRL" */
 #define PROFILE_FORMAT_VERSION 3
 #define PROFILE_MAX_BINS 256
+#define EMPTY_PROFILE_BYTES (100 << 10)
 #define STILL_RUNNING (-1)
 #define NOT_YET (-1)
 
@@ -81,7 +82,7 @@ struct profile_time {
 
 #define ADDRESS_SAMPLE_PAGES 4
 #define SAMPLED_PAGE_BYTES 4096
-/* As the first page: the code also used an address that could not be worked out. */
+/* In place of the first page, it means that the code also used an unknown address. */
 #define UNKNOWN_PAGE 1
 
 /*

@@ -11,9 +11,7 @@
 #include "model/figures_sql.h"
 #include "model/names.h"
 
-#define EMPTY_PROFILE_BYTES (100 << 10)
-
-/* All that is written before a job starts. The job does not wait for the other tables. */
+/* Only these tables are created before the job starts, so that it does not wait for the others. */
 static const char first_tables[] =
 	"CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;"
 	"CREATE TABLE absences (source TEXT PRIMARY KEY, reason TEXT) WITHOUT ROWID;";

@@ -280,7 +280,7 @@ void profile_enable_threaded_reads(void)
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
 
-bool reader_let_go(struct reader *reader, struct error *error)
+bool reader_switch_to_copy(struct reader *reader, struct error *error)
 {
 	sqlite3 *copy = open_database(NULL, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
 	sqlite3_backup *backup = sqlite3_backup_init(copy, "main", reader->database, "main");

@@ -34,7 +34,7 @@ bool reader_open(struct reader *reader, const char *path, struct error *error);
 /* Reads every page, to verify the checksum and SQLite's own integrity. */
 bool reader_check_whole(struct reader *reader, struct error *error);
 /* Goes on with a temporary copy, so that a recorder need not wait for the reader to end. */
-bool reader_let_go(struct reader *reader, struct error *error);
+bool reader_switch_to_copy(struct reader *reader, struct error *error);
 void reader_close(struct reader *reader);
 /* Reads each row. `parameter` stands for the query's `?`, if it has one. */
 bool reader_each(struct reader *reader, const struct reader_table *table, int64_t parameter,

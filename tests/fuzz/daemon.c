@@ -67,7 +67,7 @@ static void exchange(struct client *client, int socket, unsigned how, const uint
 	if (how & THEN_SCRAPE) {
 		CLEANUP(metrics_free) struct metric_set set = {0};
 
-		readout_add(served.metrics_table, &set);
+		exporter_add_metrics(served.metrics_table, &set);
 		metrics_write_prometheus(&set, sink());
 	}
 	while (recv(socket, answer, sizeof(answer), MSG_DONTWAIT) > 0)

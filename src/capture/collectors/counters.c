@@ -30,15 +30,6 @@ static bool expect_job(void *state, pid_t pid, struct error *error)
 	return counters_add(((struct counters_state *)state)->counters, pid, true, error);
 }
 
-static void add_thread(void *item, void *counters)
-{
-	const struct job_thread *thread = item;
-	struct error ignored;
-
-	if (thread->row.tid && !thread->process->row.runtime)
-		counters_add(counters, thread->row.tid, false, &ignored);
-}
-
 /* Only once: a later thread inherits its counters, and would count twice. */
 static void add_running_threads(void *item, const struct collector_context *context,
 				int64_t time_ns)
@@ -46,8 +37,11 @@ static void add_running_threads(void *item, const struct collector_context *cont
 	struct counters_state *state = item;
 
 	(void)time_ns;
-	if (!state->has_threads)
-		map_each(&context->job->threads, add_thread, state->counters);
+	if (state->has_threads)
+		return;
+	map_for_each (struct job_thread, thread, &context->job->threads)
+		if (thread->row.tid && !thread->process->row.runtime)
+			counters_add(state->counters, thread->row.tid, false, &(struct error){0});
 	state->has_threads = true;
 }
 

@@ -14,11 +14,6 @@ struct gpu_state {
 	int64_t next_poll_ns;
 };
 
-struct pid_search {
-	pid_t pid;
-	bool found;
-};
-
 static void *open_gpu(const struct collector_context *context, struct error *error)
 {
 	struct gpu_state state = {nvml_open(seconds(clock_now_ns()), error), 0};
@@ -34,19 +29,14 @@ static void *open_gpu(const struct collector_context *context, struct error *err
 	return NULL;
 }
 
-static void compare_pid(struct job_process *process, void *context)
+static bool is_in_job(pid_t pid, void *context)
 {
-	struct pid_search *search = context;
+	const struct job *job = context;
 
-	search->found |= process->row.pid == search->pid;
-}
-
-static bool is_in_job(pid_t pid, void *job)
-{
-	struct pid_search search = {pid, false};
-
-	job_each_application(job, compare_pid, &search);
-	return search.found;
+	map_for_each (struct job_process, process, &job->processes)
+		if (job_process_is_application(process) && process->row.pid == pid)
+			return true;
+	return false;
 }
 
 static void poll_gpu(void *item, const struct collector_context *context, int64_t time_ns)

@@ -12,7 +12,7 @@
 /*
  * A young job gets shorter pauses, or one poll during its start-up would represent the whole run.
  */
-#define MIN_PAUSE 20
+#define MIN_PAUSE_PER_COST 20
 #define POLLS_PER_AGE 2
 
 /* Sums over all polls, each weighted by the time that it represents. */
@@ -34,9 +34,8 @@ static void *open_numa(const struct collector_context *context, struct error *er
 	return NULL;
 }
 
-static void poll_process(struct job_process *process, void *context)
+static void poll_process(struct numa_state *state, struct job_process *process)
 {
-	struct numa_state *state = context;
 	const struct machine *machine = state->machine;
 	numa_bytes bytes = {0};
 	struct error ignored;
@@ -79,12 +78,14 @@ static void poll_numa(void *item, const struct collector_context *context, int64
 	struct cpu_timer timer = cpu_limit_start(cpu_limit, OPTIONAL_NUMA_MAPS);
 
 	state->weight = seconds(time_ns - state->last_poll_ns);
-	job_each_application(context->job, poll_process, state);
+	map_for_each (struct job_process, process, &context->job->processes)
+		if (job_process_is_application(process))
+			poll_process(state, process);
 	state->last_poll_ns = time_ns;
 
 	int64_t cost_ns = cpu_limit_stop(cpu_limit, &timer);
-	int64_t pause_ns =
-		MIN(cost_ns * PAUSE_PER_COST, MAX(time_ns / POLLS_PER_AGE, cost_ns * MIN_PAUSE));
+	int64_t pause_ns = MIN(cost_ns * PAUSE_PER_COST,
+			       MAX(time_ns / POLLS_PER_AGE, cost_ns * MIN_PAUSE_PER_COST));
 
 	state->next_poll_ns = time_ns + MAX(pause_ns, MIN_PAUSE_NS);
 }

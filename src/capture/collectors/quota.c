@@ -1,7 +1,6 @@
 /* The CPU quotas on the application's processes, and how often they throttled it. */
 #include <string.h>
 
-#include "base/clock.h"
 #include "capture/collectors/collector.h"
 #include "host/cgroup.h"
 
@@ -15,8 +14,7 @@ struct watched_quota {
 
 struct quota_state {
 	ARRAY(struct watched_quota) quotas;
-	char *last_paths;
-	int64_t time_ns;
+	char *last_paths; /* /proc/PID/cgroup of the process that was checked last */
 };
 
 static void watch_quotas_of(struct quota_state *state, pid_t pid)
@@ -55,18 +53,7 @@ static void *open_quota(const struct collector_context *context, struct error *e
 	return directory ? alloc_zeroed(1, sizeof(struct quota_state)) : NULL;
 }
 
-static void check_process(struct job_process *process, void *context)
-{
-	struct quota_state *state = context;
-	int64_t age_ns = state->time_ns - process->row.start_ns;
-
-	if (age_ns < process->cgroup_checked_at_age_ns * RECHECK_AGE_FACTOR)
-		return;
-	process->cgroup_checked_at_age_ns = age_ns;
-	watch_quotas_of(state, process->row.pid);
-}
-
-/* At every tick, because a container's cgroup goes when it ends. */
+/* This runs at every tick, since a container's cgroup and its counts vanish when it ends. */
 static void refresh(struct quota_state *state)
 {
 	struct error ignored;
@@ -80,8 +67,15 @@ static void tick_quota(void *item, const struct collector_context *context, int6
 {
 	struct quota_state *state = item;
 
-	state->time_ns = time_ns;
-	job_each_application(context->job, check_process, state);
+	map_for_each (struct job_process, process, &context->job->processes) {
+		int64_t age_ns = time_ns - process->row.start_ns;
+
+		if (!job_process_is_application(process) ||
+		    age_ns < process->cgroup_checked_at_age_ns * RECHECK_AGE_FACTOR)
+			continue;
+		process->cgroup_checked_at_age_ns = age_ns;
+		watch_quotas_of(state, process->row.pid);
+	}
 	refresh(state);
 }
 

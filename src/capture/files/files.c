@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/hash.h"
 
 /* No file can have this name. */
@@ -28,8 +27,9 @@ struct live_open_file {
 	} key;
 	int64_t process, id;
 	uint32_t first_name, tid;
-	byte_list given; /* the usage already passed to the buffer, packed to a tenth of its size */
-	uint32_t name;	 /* follows renames */
+	/* The usage that has gone to the buffer so far, packed to a tenth of its size. */
+	byte_list buffered;
+	uint32_t name;				/* follows renames */
 	struct live_open_file *previous, *next; /* of that name */
 	struct inode_opens *inode_opens;
 	uint64_t taken_calls;
@@ -72,21 +72,16 @@ bool files_read_limit(struct files *files, struct error *error)
 			    DEFAULT_MAX_NAMES);
 }
 
-static void free_chunk(void *item, void *context)
-{
-	(void)context;
-	trace_chunk_free(&((struct process_chunk *)item)->chunk);
-}
-
 static void free_open_file(void *item, void *context)
 {
 	(void)context;
-	array_free(&((struct live_open_file *)item)->given);
+	array_free(&((struct live_open_file *)item)->buffered);
 }
 
 void files_free(struct files *files)
 {
-	map_each(&files->chunks, free_chunk, NULL);
+	map_for_each (struct process_chunk, own, &files->chunks)
+		trace_chunk_free(&own->chunk);
 	map_clear(&files->chunks);
 	map_each(&files->open_files, free_open_file, NULL);
 	map_clear(&files->open_files);
@@ -123,7 +118,7 @@ static void add_call(struct files *files, struct process_chunk *own, struct trac
 		profile_put_calls(files->writer, own->process, &own->chunk);
 }
 
-static void enter_open_file(struct path_tree *tree, struct live_open_file *open_file, uint32_t name)
+static void add_to_name(struct path_tree *tree, struct live_open_file *open_file, uint32_t name)
 {
 	open_file->name = name;
 	open_file->previous = NULL;
@@ -133,7 +128,7 @@ static void enter_open_file(struct path_tree *tree, struct live_open_file *open_
 	tree_node(tree, name)->open_files = open_file;
 }
 
-static void withdraw_open_file(struct path_tree *tree, struct live_open_file *open_file)
+static void remove_from_name(struct path_tree *tree, struct live_open_file *open_file)
 {
 	*(open_file->previous ? &open_file->previous->next
 			      : &tree_node(tree, open_file->name)->open_files) = open_file->next;
@@ -144,11 +139,11 @@ static void withdraw_open_file(struct path_tree *tree, struct live_open_file *op
 static bool has_anything(const struct tree_node *node)
 {
 	return node->first_child || node->unsaved_use || node->has_saved_uses ||
-	       node->brought_uses || node->open_files;
+	       node->incoming_moves || node->open_files;
 }
 
 /* Renames can nest names more deeply than any path can reach. Such names keep their old place. */
-static void move(struct files *files, uint32_t from, uint32_t to, bool is_second_leg, int depth)
+static void move(struct files *files, uint32_t from, uint32_t to, bool is_from_temporary, int depth)
 {
 	struct path_tree *tree = &files->tree;
 	struct profile_name old = tree_node(tree, from)->row;
@@ -157,8 +152,8 @@ static void move(struct files *files, uint32_t from, uint32_t to, bool is_second
 		return;
 	usage_buffer_move(&files->usage_buffer, from, to);
 	for (struct live_open_file *open_file; (open_file = tree_node(tree, from)->open_files);) {
-		withdraw_open_file(tree, open_file);
-		enter_open_file(tree, open_file, to);
+		remove_from_name(tree, open_file);
+		add_to_name(tree, open_file, to);
 	}
 	tree_edit(tree, from)->identity = 0;
 	if (!tree_is_folded(tree, to)) {
@@ -166,7 +161,7 @@ static void move(struct files *files, uint32_t from, uint32_t to, bool is_second
 
 		old.parent = new->parent;
 		old.text = new->text;
-		old.renamed_from = is_second_leg ? old.renamed_from : from;
+		old.renamed_from = is_from_temporary ? old.renamed_from : from;
 		old.was_opened |= new->was_opened;
 		old.is_directory |= new->is_directory;
 		*new = old;
@@ -176,25 +171,28 @@ static void move(struct files *files, uint32_t from, uint32_t to, bool is_second
 
 		next = tree_unlist(tree, child);
 		if (has_anything(tree_node(tree, child)))
-			move(files, child, tree_child(tree, to, name, strlen(name)), is_second_leg,
-			     depth + 1);
+			move(files, child, tree_child(tree, to, name, strlen(name)),
+			     is_from_temporary, depth + 1);
 	}
 }
 
 static void exchange(struct files *files, uint32_t from, uint32_t to)
 {
-	uint32_t siding =
+	uint32_t temporary =
 		tree_child(&files->tree, tree_node(&files->tree, from)->row.parent ?: from,
 			   TEMPORARY_NAME, strlen(TEMPORARY_NAME));
 
-	if (tree_is_folded(&files->tree, siding) || tree_is_folded(&files->tree, to))
+	if (tree_is_folded(&files->tree, temporary) || tree_is_folded(&files->tree, to))
 		return;
-	move(files, to, siding, false, 0);
+	move(files, to, temporary, false, 0);
 	move(files, from, to, false, 0);
-	move(files, siding, from, true, 0);
+	move(files, temporary, from, true, 0);
 }
 
-/* Through a symbolic link that is gone, one name can seem to lie within the other. */
+/*
+ * A rename is ignored if one name seems to lie within the other, which a symbolic link that has
+ * gone can cause.
+ */
 static uint32_t follow_rename(struct files *files, uint32_t from, uint32_t to, bool is_exchange)
 {
 	if (tree_is_folded(&files->tree, from) || tree_is_within(&files->tree, to, from) ||
@@ -249,8 +247,8 @@ static void take_call(struct files *files, const struct path_record *record,
 }
 
 /*
- * Without a generation, a new file could be mistaken for a deleted one whose inode number it
- * reuses.
+ * The identity is stored only with an inode generation. Otherwise a new file could be mistaken for
+ * a deleted one whose inode number it reuses.
  */
 static void describe_name(struct path_tree *tree, uint32_t name, const struct path_record *record,
 			  uint64_t inode)
@@ -296,7 +294,7 @@ static void begin_open_file(struct files *files, const struct path_record *recor
 	uint64_t now_ns = time_of(files, record->base.time_ns);
 
 	describe_name(&files->tree, name, record, inode);
-	enter_open_file(&files->tree, open_file, name);
+	add_to_name(&files->tree, open_file, name);
 	open_file->last_record_ns = now_ns;
 	open_file->process = process->id;
 	open_file->id = ++files->open_file_count;
@@ -349,7 +347,7 @@ static void save_open_file(void *item, void *writer)
 				      .name = open_file->first_name,
 				      .tid = open_file->tid};
 
-	usage_unpack(&row.usage, open_file->given.items, open_file->given.count, NULL);
+	usage_unpack(&row.usage, open_file->buffered.items, open_file->buffered.count, NULL);
 	profile_put_open_file(writer, &row);
 	open_file->is_unsaved = false;
 }
@@ -357,14 +355,14 @@ static void save_open_file(void *item, void *writer)
 static void end_open_file(struct files *files, struct live_open_file *open_file)
 {
 	save_open_file(open_file, files->writer);
-	withdraw_open_file(&files->tree, open_file);
+	remove_from_name(&files->tree, open_file);
 	if (open_file->inode_opens && !--open_file->inode_opens->count)
 		map_remove(&files->open_inodes, open_file->inode_opens);
 	free_open_file(open_file, NULL);
 	map_remove(&files->open_files, open_file);
 }
 
-/* A sweep of an open file shows calls that its next record will repeat. */
+/* Skips calls that were taken already, since a record repeats those that a sweep showed. */
 static void take_calls(struct files *files, struct live_open_file *open_file,
 		       const struct usage_record *record)
 {
@@ -392,19 +390,19 @@ void files_take_usage(struct files *files, const struct usage_record *record)
 	if (!open_file)
 		return;
 
-	struct usage usage = record->usage, given;
+	struct usage usage = record->usage, buffered;
 
-	usage_unpack(&given, open_file->given.items, open_file->given.count, NULL);
+	usage_unpack(&buffered, open_file->buffered.items, open_file->buffered.count, NULL);
 	usage.shared_opens = open_file->inode_opens && open_file->inode_opens->is_shared;
 	usage.independent_opens = usage.shared_opens && open_file->inode_opens->has_other_opens;
 	usage.time = span_of(files, usage.time);
 	for (int direction = 0; direction < DIRECTIONS; direction++)
 		usage.times[direction] = span_of(files, usage.times[direction]);
-	if (usage.time.to && memcmp(&usage, &given, sizeof(usage)) != 0) {
-		usage_take_gain(&usage, &given);
-		open_file->given.count = 0;
+	if (usage.time.to && memcmp(&usage, &buffered, sizeof(usage)) != 0) {
+		usage_take_gain(&usage, &buffered);
+		open_file->buffered.count = 0;
 		if (!record->is_last || files->is_tracing)
-			usage_pack(&given, &open_file->given);
+			usage_pack(&buffered, &open_file->buffered);
 		usage_add(
 			usage_buffer_entry_for(&files->usage_buffer,
 					       (struct profile_use){.name = open_file->name,
@@ -422,19 +420,9 @@ void files_take_usage(struct files *files, const struct usage_record *record)
 
 void files_end_silent(struct files *files, int64_t since_ns)
 {
-	item_list open_files = map_list(&files->open_files);
-
-	array_each (open_file, &open_files)
-		if (((struct live_open_file *)*open_file)->last_record_ns < since_ns)
-			end_open_file(files, *open_file);
-	array_free(&open_files);
-}
-
-static void save_chunk(void *item, void *writer)
-{
-	struct process_chunk *own = item;
-
-	profile_put_calls(writer, own->process, &own->chunk);
+	map_for_each (struct live_open_file, open_file, &files->open_files)
+		if (open_file->last_record_ns < since_ns)
+			end_open_file(files, open_file);
 }
 
 void files_save(struct files *files)
@@ -444,7 +432,8 @@ void files_save(struct files *files)
 	if (!files->is_tracing)
 		return;
 	map_each(&files->open_files, save_open_file, files->writer);
-	map_each(&files->chunks, save_chunk, files->writer);
+	map_for_each (struct process_chunk, own, &files->chunks)
+		profile_put_calls(files->writer, own->process, &own->chunk);
 	map_clear(&files->chunks);
 	profile_put_number(files->writer, "trace_events", files->call_count);
 }

@@ -7,7 +7,7 @@
 struct files {
 	struct profile_writer *writer;
 	bool is_tracing;
-	bool drops_calls; /* the profile is on tmpfs, and has outgrown the memory limit */
+	bool drops_calls; /* set while the limiter cannot free memory */
 	int64_t start_ns; /* on the monotonic clock */
 	struct path_tree tree;
 	struct views views;

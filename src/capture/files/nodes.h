@@ -12,7 +12,7 @@ struct tree_node {
 	struct live_open_file *open_files;
 	uint32_t first_child, next_sibling; /* of those named since the directory last moved */
 	/* For the usage buffer: the head of each list, plus 1. */
-	uint32_t unsaved_use, brought_uses;
+	uint32_t unsaved_use, incoming_moves;
 	bool is_listed, is_unsaved, has_saved_uses;
 };
 

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
 
 #define MAX_KNOWN 2048
@@ -20,15 +19,10 @@ struct known_name {
 	bool exists;
 };
 
-static void free_target(void *item, void *unused)
-{
-	(void)unused;
-	free(((struct known_name *)item)->target);
-}
-
 void symlinks_free(struct symlinks *symlinks)
 {
-	map_each(&symlinks->known, free_target, NULL);
+	map_for_each (struct known_name, known, &symlinks->known)
+		free(known->target);
 	map_clear(&symlinks->known);
 }
 
@@ -46,7 +40,7 @@ static bool is_root_of(const char *path, const struct path_location *place)
  */
 static char *find_root(const struct lookup *lookup)
 {
-	const pid_t pids[] = {lookup->record->base.who.pid, lookup->neighbour};
+	const pid_t pids[] = {lookup->record->base.who.pid, lookup->other_pid};
 
 	if (is_root_of("/", lookup->place))
 		return alloc_string("");
@@ -113,7 +107,10 @@ static const struct known_name *look_up(struct symlinks *symlinks, const struct 
 	return known;
 }
 
-/* When a directory moves, all that is known of the names below it is out of date. */
+/*
+ * Drops the cached name after a call that changed it. A rename drops the whole cache, since the
+ * names below a moved directory are out of date too.
+ */
 static void forget_if_changed(struct symlinks *symlinks, const struct lookup *lookup, uint32_t node)
 {
 	enum operation operation = lookup->record->operation;
@@ -137,7 +134,7 @@ uint32_t symlinks_follow(struct symlinks *symlinks, const struct lookup *lookup,
 {
 	struct path_tree *tree = lookup->tree;
 	AUTO_FREE char *rewritten = NULL;
-	bool may_poll = !lookup->place->is_cut && !lookup->place->is_outside, is_resolved = true;
+	bool may_look_up = !lookup->place->is_cut && !lookup->place->is_outside, is_resolved = true;
 	int links = 0;
 
 	if (!symlinks->known.key_size)
@@ -156,7 +153,7 @@ uint32_t symlinks_follow(struct symlinks *symlinks, const struct lookup *lookup,
 
 		uint32_t child = tree_child(tree, from, name, length);
 		const struct known_name *known =
-			may_poll && is_resolved && path[strspn(path, "/")] && links < MAX_LINKS
+			may_look_up && is_resolved && path[strspn(path, "/")] && links < MAX_LINKS
 				? look_up(symlinks, lookup, child)
 				: NULL;
 

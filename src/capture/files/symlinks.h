@@ -20,7 +20,7 @@ struct lookup {
 	uint32_t root;
 	const struct path_record *record;
 	const struct path_location *place;
-	pid_t neighbour; /* another process that had this root, in case the caller is gone; or 0 */
+	pid_t other_pid; /* another process that had this root, in case the caller is gone; or 0 */
 };
 
 /* `from` has no symbolic link in its own path. The last name is not followed. */

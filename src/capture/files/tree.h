@@ -1,4 +1,7 @@
-/* Every path that the job named, as a tree. An id is a row of the profile, and 0 is none. */
+/*
+ * Every path that the job named, as a tree. An id is a row of the profile, and 0 is none. When the
+ * tree is full, new names are folded: all in one directory share a node with an empty name.
+ */
 #pragma once
 
 #include "capture/files/nodes.h"

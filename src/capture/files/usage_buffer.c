@@ -45,20 +45,20 @@ void usage_buffer_move(struct usage_buffer *usage_buffer, uint32_t from, uint32_
 		entry->key.name = entry->key.error ? from : to;
 		link_entry(usage_buffer, entry);
 	}
-	next = old->brought_uses;
+	next = old->incoming_moves;
 	if (old->has_saved_uses) {
 		array_push(&usage_buffer->moves, {from, to, next});
 		next = usage_buffer->moves.count;
 	}
 	old->has_saved_uses = false;
-	old->brought_uses = 0;
+	old->incoming_moves = 0;
 	for (struct tree_node *new = tree_node(usage_buffer->tree, to); next;) {
 		struct buffered_move *move = &usage_buffer->moves.items[next - 1];
 
 		next = move->next;
 		move->to = to;
-		move->next = new->brought_uses;
-		new->brought_uses = move - usage_buffer->moves.items + 1;
+		move->next = new->incoming_moves;
+		new->incoming_moves = move - usage_buffer->moves.items + 1;
 	}
 }
 
@@ -72,7 +72,7 @@ static void save_moves(struct usage_buffer *usage_buffer)
 		if (move->from != move->to)
 			profile_move_uses(usage_buffer->writer, -(int64_t)move->from, move->to);
 		tree_node(usage_buffer->tree, move->to)->has_saved_uses = true;
-		tree_node(usage_buffer->tree, move->to)->brought_uses = 0;
+		tree_node(usage_buffer->tree, move->to)->incoming_moves = 0;
 	}
 	usage_buffer->moves.count = 0;
 }

@@ -56,11 +56,10 @@ static void notice_node(uint32_t node, void *context)
 		store(views, point, node);
 }
 
-static void free_point(void *item, void *context)
+static void free_point(struct mount_point *point)
 {
-	(void)context;
-	free(((struct mount_point *)item)->type);
-	free(((struct mount_point *)item)->root);
+	free(point->type);
+	free(point->root);
 }
 
 void views_init(struct views *views, struct path_tree *tree, struct profile_writer *writer)
@@ -75,7 +74,8 @@ void views_init(struct views *views, struct path_tree *tree, struct profile_writ
 
 void views_free(struct views *views)
 {
-	map_each(&views->points, free_point, NULL);
+	map_for_each (struct mount_point, point, &views->points)
+		free_point(point);
 	map_clear(&views->points);
 	map_clear(&views->roots);
 	mount_table_free(&views->host);
@@ -109,7 +109,7 @@ static void read_mounts(struct views *views, struct view *view, const struct pat
 
 		if (point->is_stored)
 			continue;
-		free_point(point, NULL);
+		free_point(point);
 		*point = (struct mount_point){hash,
 					      entry->id,
 					      entry->device,
@@ -130,8 +130,8 @@ static struct name_range segment_of(const struct path_record *record,
 				   record->text + place->starts[segment + 1]};
 }
 
-/* Takes the last name off. */
-static const char *outermost(struct name_range *names)
+/* The probes store names innermost first. Removes the outermost from the range, and returns it. */
+static const char *take_outermost(struct name_range *names)
 {
 	if (names->end == names->start)
 		return NULL;
@@ -143,7 +143,7 @@ static const char *outermost(struct name_range *names)
 
 static uint32_t descend(struct path_tree *tree, uint32_t node, struct name_range names)
 {
-	for (const char *name; (name = outermost(&names));)
+	for (const char *name; (name = take_outermost(&names));)
 		node = tree_child(tree, node, name, strlen(name));
 	return node;
 }
@@ -153,7 +153,7 @@ static char *join(struct name_range names)
 	char *path = alloc_zeroed(names.end - names.start + 2, 1), *end = path;
 
 	*path = '/';
-	for (const char *name; (name = outermost(&names));)
+	for (const char *name; (name = take_outermost(&names));)
 		end = stpcpy(stpcpy(end, "/"), name);
 	return path;
 }
@@ -167,9 +167,9 @@ static void learn_mount(struct views *views, uint32_t node, const struct path_re
 		return;
 
 	struct name_range types = segment_of(record, place, SEGMENT_TYPE);
-	const char *last = outermost(&types) ?: "", *first = outermost(&types);
+	const char *last = take_outermost(&types) ?: "", *first = take_outermost(&types);
 
-	free_point(point, NULL);
+	free_point(point);
 	point->id = place->mount;
 	point->device = place->device;
 	point->type = first ? alloc_printf("%s.%s", first, last) : alloc_string(last);

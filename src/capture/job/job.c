@@ -22,27 +22,20 @@ void job_init(struct job *job, struct profile_writer *writer, const struct libra
 	connections_init(&job->connections, writer);
 }
 
-void job_free_process(void *item, void *context)
+void job_process_free(struct job_process *process)
 {
-	struct job_process *process = item;
-
-	(void)context;
 	profile_process_free(&process->row);
 	mappings_free(&process->mappings);
 	array_free(&process->samples_by_cpu);
 }
 
-void job_free_thread(void *thread, void *context)
-{
-	(void)context;
-	free(TAKE(((struct job_thread *)thread)->earlier_counters));
-}
-
 void job_free(struct job *job)
 {
-	map_each(&job->processes, job_free_process, NULL);
+	map_for_each (struct job_process, process, &job->processes)
+		job_process_free(process);
 	map_clear(&job->processes);
-	map_each(&job->threads, job_free_thread, NULL);
+	map_for_each (struct job_thread, thread, &job->threads)
+		free(thread->earlier_counters);
 	map_clear(&job->threads);
 	timeline_free(&job->timeline);
 	containers_free(&job->containers);
@@ -82,22 +75,7 @@ void job_tick(struct job *job, int64_t time_ns)
 	timeline_note_memory(&job->timeline, time_ns, footprint_take_peak(&job->footprint));
 }
 
-struct application_visitor {
-	void (*visit)(struct job_process *, void *context);
-	void *context;
-};
-
-static void visit_application(void *item, void *context)
+bool job_process_is_application(const struct job_process *process)
 {
-	struct application_visitor *visitor = context;
-	struct job_process *process = item;
-
-	if (!process->row.runtime && process->row.pid)
-		visitor->visit(process, visitor->context);
-}
-
-void job_each_application(struct job *job, void (*visit)(struct job_process *, void *context),
-			  void *context)
-{
-	map_each(&job->processes, visit_application, &(struct application_visitor){visit, context});
+	return !process->row.runtime && process->row.pid;
 }

@@ -73,16 +73,14 @@ struct job {
 
 void job_init(struct job *job, struct profile_writer *writer, const struct libraries *libraries);
 void job_free(struct job *job);
-/* These free what a job_process or a job_thread owns. They suit map_each, and ignore `context`. */
-void job_free_process(void *item, void *context);
-void job_free_thread(void *thread, void *context);
+/* Frees what the process owns. */
+void job_process_free(struct job_process *process);
 /* The record's time since the job's start, and no later than its end. */
 int64_t job_time_of(const struct job *job, const struct record *record);
 /* On the monotonic clock. It moves on to the command's exec, if that is the first record. */
 void job_start_at(struct job *job, int64_t start_ns);
-/* Stops counting, and ends the timeline there or with the last record. */
+/* Stops counting. The timeline ends at `end_ns` or at the last record, whichever is later. */
 void job_end_at(struct job *job, int64_t end_ns);
 void job_tick(struct job *job, int64_t time_ns);
-/* Leaves out the processes of container runtimes. */
-void job_each_application(struct job *job, void (*visit)(struct job_process *, void *context),
-			  void *context);
+/* False for a part of a container runtime, and for a process whose PID is not visible. */
+bool job_process_is_application(const struct job_process *process);

@@ -9,9 +9,9 @@
 
 #define MAX_WORK_AFTER_END_NS (50 * MILLISECOND_NS)
 #define MAX_CLOCK_TICK_NS (10 * MILLISECOND_NS)
-#define RECORDS_PER_PAUSE 128
+#define RECORDS_PER_CALLBACK 128
 
-/* A total read from another CPU can be behind one already seen. */
+/* Returns the gain, or 0: a total that was read from another CPU can be behind one already seen. */
 static uint64_t advance(__u64 *last, uint64_t total)
 {
 	uint64_t gain = total > *last ? total - *last : 0;
@@ -150,19 +150,26 @@ static void take_wait(struct job *job, struct job_thread *thread, const struct s
 				     : samples_take_wait(&job->samples, record, &process->mappings);
 }
 
-/* The threads of a process all end with its status. */
-static void note_death(const struct job *job, struct job_process *process,
-		       const struct record *exit)
+/* A process ends with its last thread, which has the process's status. */
+static void take_exit(struct job *job, struct job_thread *thread, const struct record *exit)
 {
+	struct job_process *process = thread->process;
 	int status = exit->wait_status;
 
-	process->row.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-	process->row.is_oom_victim = exit->oom_limit;
-	process->row.oom_limit_bytes =
-		exit->oom_limit == OOM_OF_NODE ? 0 : exit->oom_limit * job->footprint.page_bytes;
+	if (process->threads == 1) {
+		if (process->is_command)
+			command_end_note_exit(&job->command_end, thread->last_ns);
+		process->row.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+		process->row.is_oom_victim = exit->oom_limit;
+		process->row.oom_limit_bytes =
+			exit->oom_limit == OOM_OF_NODE
+				? 0
+				: exit->oom_limit * job->footprint.page_bytes;
+	}
+	job_remove_thread(job, thread);
 }
 
-/* The records of a task walk arrive after newer ones from the ring. */
+/* A task walk's records can arrive after newer ones from the ring, and are then ignored. */
 static bool is_stale(const struct job *job, const struct job_thread *thread,
 		     const struct record *record)
 {
@@ -186,16 +193,18 @@ static bool is_too_late(const struct job *job, const struct job_thread *thread,
 		 record->totals.running_ns < thread->last.running_ns + MAX_WORK_AFTER_END_NS);
 }
 
-static struct job *count_record(struct job *job)
+static void run_between_records(struct job *job)
 {
-	if (++job->records % RECORDS_PER_PAUSE == 0 && job->between_records)
+	if (++job->records % RECORDS_PER_CALLBACK == 0 && job->between_records)
 		job->between_records(job->context);
-	return job;
 }
 
 void job_take(const struct record *record, void *context)
 {
-	struct job *job = count_record(context);
+	struct job *job = context;
+
+	run_between_records(job);
+
 	struct job_thread *thread = map_find(&job->threads, &record->who.thread);
 
 	if (!job->process_count && record->type == RECORD_EXEC)
@@ -225,19 +234,15 @@ void job_take(const struct record *record, void *context)
 	if (record->type == RECORD_CONTAINER)
 		containers_expect(&job->containers, &thread->process->position,
 				  (const void *)record, thread->last_ns);
-	if (record->type == RECORD_EXIT && thread->process->is_command &&
-	    thread->process->threads == 1)
-		command_end_note_exit(&job->command_end, thread->last_ns);
-	if (record->type == RECORD_EXIT && thread->process->threads == 1)
-		note_death(job, thread->process, record);
 	if (record->type == RECORD_EXIT)
-		job_remove_thread(job, thread);
+		take_exit(job, thread, record);
 }
 
 static void take_file(const struct file_record *record, void *context)
 {
-	struct job *job = count_record(context);
+	struct job *job = context;
 
+	run_between_records(job);
 	/* The first reading after the end has the job's last moments. */
 	if (record->type == RECORD_PAGES &&
 	    job->footprint.counted_ns - job->start_ns < job->end_ns) {

@@ -26,21 +26,6 @@ void job_put_thread(struct profile_writer *writer, struct job_thread *thread, in
 	thread->changed = false;
 }
 
-static void save_thread(void *thread, void *writer)
-{
-	if (((struct job_thread *)thread)->changed)
-		job_put_thread(writer, thread, STILL_RUNNING);
-}
-
-static void save_process(void *item, void *writer)
-{
-	struct job_process *process = item;
-
-	if (process->changed)
-		profile_put_process(writer, &process->row);
-	process->changed = false;
-}
-
 static void save_memory(struct job *job)
 {
 	struct footprint *footprint = &job->footprint;
@@ -66,8 +51,14 @@ static void save_memory(struct job *job)
 void job_save(struct job *job)
 {
 	save_memory(job);
-	map_each(&job->processes, save_process, job->writer);
-	map_each(&job->threads, save_thread, job->writer);
+	map_for_each (struct job_process, process, &job->processes) {
+		if (process->changed)
+			profile_put_process(job->writer, &process->row);
+		process->changed = false;
+	}
+	map_for_each (struct job_thread, thread, &job->threads)
+		if (thread->changed)
+			job_put_thread(job->writer, thread, STILL_RUNNING);
 	timeline_save(&job->timeline);
 	samples_save(&job->samples);
 	files_save(&job->files);

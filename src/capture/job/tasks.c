@@ -53,7 +53,7 @@ static void end_thread(struct job *job, struct job_thread *thread)
 	struct job_process *process = thread->process;
 
 	job_put_thread(job->writer, thread, thread->last_ns);
-	job_free_thread(thread, NULL);
+	free(TAKE(thread->earlier_counters));
 	if (--process->threads)
 		return;
 	process->row.end_ns = thread->last_ns;
@@ -62,7 +62,7 @@ static void end_thread(struct job *job, struct job_thread *thread)
 	job->live_application_processes -= !process->row.runtime;
 	footprint_end(&job->footprint, process->key, job->start_ns + thread->last_ns);
 	connections_note_end(&job->connections, process->key);
-	job_free_process(process, NULL);
+	job_process_free(process);
 	map_remove(&job->processes, process);
 }
 
@@ -119,13 +119,7 @@ void job_change_program(struct job *job, struct job_thread *thread, const struct
 
 void job_end_silent(struct job *job, int64_t since_ns)
 {
-	item_list threads = map_list(&job->threads);
-
-	array_each (item, &threads) {
-		struct job_thread *thread = *item;
-
+	map_for_each (struct job_thread, thread, &job->threads)
 		if (thread->last_ns < since_ns && thread->row.tid)
 			job_remove_thread(job, thread);
-	}
-	array_free(&threads);
 }

@@ -253,16 +253,6 @@ struct sizes {
 	int64_t of_kernel, max_for_mappings;
 };
 
-static void clear_bounds(void *item, void *context)
-{
-	struct fork_group *group = item;
-
-	(void)context;
-	group->resident = (struct byte_range){0};
-	group->oldest_ns = INT64_MAX;
-	group->newest_ns = group->new_mappings = group->max_mappings = 0;
-}
-
 /* However pages are shared, the true total is between the largest size and the sum of the sizes. */
 static void add_to_bounds(struct byte_range *bounds, bool is_held, int64_t size, int64_t lag)
 {
@@ -356,7 +346,11 @@ void footprint_sum_up(struct footprint *footprint)
 	int64_t shmem = pages[PAGES_SHARED] + pages[PAGES_TMPFS];
 	struct byte_range *mapped = &footprint->mapped_shared;
 
-	map_each(&footprint->groups, clear_bounds, NULL);
+	map_for_each (struct fork_group, group, &footprint->groups) {
+		group->resident = (struct byte_range){0};
+		group->oldest_ns = INT64_MAX;
+		group->newest_ns = group->new_mappings = group->max_mappings = 0;
+	}
 	map_each(&footprint->processes, add_sizes, &sizes);
 	map_each(&footprint->groups, add_group, &sizes);
 	footprint->huge = confined(footprint->huge, sizes.huge);
@@ -385,7 +379,10 @@ void footprint_sum_up(struct footprint *footprint)
 	note_peak(footprint, footprint->held.least, footprint->total.least);
 }
 
-/* If the sizes are not from the same moment as the count, a change would be counted twice. */
+/*
+ * Moves the count within the bounds that the sizes give, but only if both are from the same moment.
+ * Otherwise a change would be counted twice.
+ */
 static void anchor(void *item, void *until_ns)
 {
 	struct fork_group *group = item;
@@ -415,12 +412,10 @@ static int64_t rise_of(const struct footprint *footprint, int64_t whole_pages, i
 static void refresh_totals(struct footprint *footprint, int64_t until_ns,
 			   const struct page_changes *whole)
 {
-	item_list processes = map_list(&footprint->processes);
 	int64_t given_back = 0, falls = 0, widest = 0, page = footprint->page_bytes;
 	struct byte_range of_runtimes = {0};
 
-	array_each (item, &processes) {
-		struct footprint_process *process = *item;
+	map_for_each (struct footprint_process, process, &footprint->processes) {
 		bool is_gone = process->ended_ns && process->ended_ns <= until_ns;
 
 		if (process->group->is_runtime) {
@@ -436,7 +431,6 @@ static void refresh_totals(struct footprint *footprint, int64_t until_ns,
 		if (is_gone)
 			remove_process(footprint, process);
 	}
-	array_free(&processes);
 
 	int64_t rise = rise_of(footprint, whole->rise, widest - falls, of_runtimes);
 	int64_t total_rise = rise_of(footprint, whole->total_rise, widest - falls, of_runtimes);
@@ -518,11 +512,6 @@ static void apply_reading(void *item, void *until_ns)
 		group->counted = read;
 }
 
-static void add_uncertainty(void *group, void *bytes)
-{
-	((struct fork_group *)group)->uncertainty += *(int64_t *)bytes;
-}
-
 static void age(struct footprint *footprint, int64_t until_ns)
 {
 	int64_t elapsed_ns = MAX(until_ns - footprint->counted_ns, 0);
@@ -532,18 +521,23 @@ static void age(struct footprint *footprint, int64_t until_ns)
 	footprint->counted_ns = until_ns;
 }
 
-/* While a hook is preempted, the kernel skips it for all others on that CPU. */
+/*
+ * While a hook is preempted, the kernel skips it for all other tasks on that CPU. Each skipped run
+ * adds a page to the uncertainty.
+ */
 static void note_missed(struct footprint *footprint, const struct pages_record *whole)
 {
 	int64_t bytes = whole->skipped_runs * footprint->page_bytes;
 
 	footprint->missed += bytes;
 	if (bytes)
-		map_each(&footprint->groups, add_uncertainty, &bytes);
+		map_for_each (struct fork_group, group, &footprint->groups)
+			group->uncertainty += bytes;
 }
 
 /*
- * Buffers freed since the last refresh may have been freed either before or after the pages rose.
+ * Buffers that were freed since the last refresh may have gone before or after the pages rose, so
+ * the range is widened by their size.
  */
 static void note_buffers(struct footprint *footprint, int64_t bytes)
 {

@@ -41,14 +41,16 @@ static bool exceeds(int64_t bytes, int64_t reference)
 	return bytes > reference + MAX(reference * TOLERATED_SHARE, TOLERATED_BYTES);
 }
 
-static void consider(void *item, void *context)
+static struct smaps_choice choose_group(const struct footprint *footprint)
 {
-	struct fork_group *group = item;
-	struct smaps_choice *choice = context;
+	struct smaps_choice choice = {0};
 
-	choice->awaits_counts |= group->reading.end_ns != 0;
-	if (!choice->max_uncertain || group->uncertainty > choice->max_uncertain->uncertainty)
-		choice->max_uncertain = group;
+	map_for_each (struct fork_group, group, &footprint->groups) {
+		choice.awaits_counts |= group->reading.end_ns != 0;
+		if (!choice.max_uncertain || group->uncertainty > choice.max_uncertain->uncertainty)
+			choice.max_uncertain = group;
+	}
+	return choice;
 }
 
 static int compare_groups(const void *a, const void *b)
@@ -114,13 +116,11 @@ static void give_to_job(struct footprint *footprint, const struct smaps_reading 
 /* If `only` is NULL, reads every process whose memory is uncertain. */
 static void read_smaps(struct footprint *footprint, const struct fork_group *only)
 {
-	item_list processes = map_list(&footprint->processes);
 	bool reads_all = width(footprint->mapped_shared) || width(footprint->huge);
 	smaps_process_list entries = {0};
 	struct smaps_reading of_job = {0}, of_group = {0};
 
-	array_each (item, &processes) {
-		const struct footprint_process *process = *item;
+	map_for_each (struct footprint_process, process, &footprint->processes) {
 		const struct fork_group *group = process->group;
 		bool is_wide =
 			width(group->held) || (group->uncertainty && !footprint->counts_pages);
@@ -146,14 +146,12 @@ static void read_smaps(struct footprint *footprint, const struct fork_group *onl
 	if (!only && reads_all)
 		give_to_job(footprint, &of_job);
 	array_free(&entries);
-	array_free(&processes);
 }
 
 void smaps_resolve_uncertainty(struct footprint *footprint, struct cpu_limit *cpu_limit)
 {
-	struct smaps_choice choice = {0};
+	struct smaps_choice choice = choose_group(footprint);
 
-	map_each(&footprint->groups, consider, &choice);
 	if (choice.awaits_counts)
 		return;
 
@@ -175,9 +173,8 @@ void smaps_resolve_uncertainty(struct footprint *footprint, struct cpu_limit *cp
 		read_smaps(footprint, hides_peak ? NULL : choice.max_uncertain);
 		cpu_limit_stop(cpu_limit, &timer);
 		footprint->next_check_ns = clock_now_ns() + CHECK_INTERVAL_NS;
-		map_each(&footprint->groups, consider, &choice);
-		footprint->is_reading_new = choice.awaits_counts;
-		if (choice.awaits_counts)
+		footprint->is_reading_new = choose_group(footprint).awaits_counts;
+		if (footprint->is_reading_new)
 			return;
 		footprint_sum_up(footprint);
 	}

@@ -11,9 +11,10 @@ struct buffer_walks {
 	bool has_adopted; /* processes since the last walk, whose buffers may be full already */
 	int64_t pause_until_ns, grown_ns;
 	uint64_t walked_pages,
-		seen_pages;	   /* the probes' count at the last walk, and at the last check */
-	uint64_t step_bytes;	   /* from a walk to the next alarm */
-	uint64_t bytes, max_bytes; /* the second since the jobs were last quiet */
+		seen_pages;  /* the probes' count at the last walk, and at the last check */
+	uint64_t step_bytes; /* from a walk to the next alarm */
+	uint64_t bytes;	     /* at the last walk */
+	uint64_t max_bytes;  /* since the jobs were last quiet */
 };
 
 /* Whether the jobs have allocated so much kernel memory that the walk should not wait. */

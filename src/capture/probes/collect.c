@@ -54,19 +54,14 @@ static void take_from_ring(const void *record, void *probes)
 	pass_on_any(record, probes);
 }
 
-static void list_reader(void *item, void *readers)
-{
-	struct recording *recording = item;
-
-	recording->pages.recording = recording->id;
-	array_push((page_reader_list *)readers, {&recording->pages});
-}
-
 static void read_page_counts(struct probes *probes)
 {
 	page_reader_list readers = {0};
 
-	map_each(&probes->recordings, list_reader, &readers);
+	map_for_each (struct recording, recording, &probes->recordings) {
+		recording->pages.recording = recording->id;
+		array_push(&readers, {&recording->pages});
+	}
 	buffers_read(&probes->buffer_walks, &probes->loaded, &readers);
 	page_counts_read(&probes->page_counts, probes->loaded.object, &readers,
 			 loader_skipped_runs(&probes->loaded, HOOK_PAGES));
@@ -122,12 +117,6 @@ static bool pass_on_link(const struct link *link, void *probes)
 	return sink->take_link && sink->take_link(link, sink->context);
 }
 
-static void forget_asking(void *recording, void *context)
-{
-	(void)context;
-	((struct recording *)recording)->asked_since_ns = NOT_ASKED;
-}
-
 /*
  * Both functions collect the ring first, so the start of every listed thread and open file has been
  * seen.
@@ -162,14 +151,15 @@ void probes_collect_all(struct probes *probes)
 
 	probes->memory.open_file_entries = tables_sweep_open_files(&sweep, &open_files);
 	walk_threads(&probes->loaded, HOOK_WALK, &records, pass_on_threads, probes);
-	probes->page_counts.read_ns = 0;
+	probes->page_counts.read_ns = 0; /* makes the next collection read them */
 	pass_on_threads(&records, probes);
 	pass_on_open_files(&open_files, probes);
 	probes->memory.link_entries = tables_sweep_links(&sweep);
 	if (probes->has_ended_one)
 		tables_sweep_inodes(&sweep);
 	probes->has_ended_one = false;
-	map_each(&probes->recordings, forget_asking, NULL);
+	map_for_each (struct recording, recording, &probes->recordings)
+		recording->asked_since_ns = NOT_ASKED;
 	array_free(&open_files);
 	array_free(&records);
 }

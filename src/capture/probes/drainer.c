@@ -198,7 +198,7 @@ static void collect_batch(struct drainer *drainer, size_t *left, uint64_t last_n
 		pthread_mutex_lock(&drainer->lock);
 		until_ns = (*array_push(&blocks, {backlog_take(&drainer->backlog)}))->until_ns;
 		pthread_mutex_unlock(&drainer->lock);
-		/* One ring's records are in order already. */
+		/* With a single ring the records are in order already, so each block is a batch. */
 		until_ns = last_ns == UINT64_MAX ? last_ns : until_ns;
 	}
 	pass_on(drainer, &blocks, until_ns ?: last_ns, take, context);

@@ -77,8 +77,8 @@ size_t kernel_memory_bytes(struct kernel_memory *memory, size_t threads, size_t 
 }
 
 void kernel_memory_limit(const struct kernel_memory *memory, struct probes_bpf *object,
-			 size_t crowded_bytes, size_t full_bytes)
+			 size_t soft_bytes, size_t hard_bytes)
 {
-	object->bss->tables_are_crowded = table_bytes(memory) > crowded_bytes;
-	object->bss->tables_are_full = table_bytes(memory) > full_bytes;
+	object->bss->tables_are_crowded = table_bytes(memory) > soft_bytes;
+	object->bss->tables_are_full = table_bytes(memory) > hard_bytes;
 }

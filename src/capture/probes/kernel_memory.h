@@ -18,8 +18,8 @@ struct kernel_memory kernel_memory_of(const struct loaded_probes *loaded);
 /* The total for this many live threads and open files. */
 size_t kernel_memory_bytes(struct kernel_memory *memory, size_t threads, size_t open_files);
 /*
- * Beyond `crowded_bytes`, mapped files get no new entry in the tables. Beyond `full_bytes`, nothing
+ * Beyond `soft_bytes`, mapped files get no new entry in the tables. Beyond `hard_bytes`, nothing
  * does.
  */
 void kernel_memory_limit(const struct kernel_memory *memory, struct probes_bpf *object,
-			 size_t crowded_bytes, size_t full_bytes);
+			 size_t soft_bytes, size_t hard_bytes);

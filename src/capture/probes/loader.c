@@ -195,7 +195,7 @@ static struct probes_bpf *load_object(const struct load_options *load_options, u
 	return NULL;
 }
 
-static void drop(struct loaded_probes *loaded, enum hook hook, const char *why)
+static void drop_hook(struct loaded_probes *loaded, enum hook hook, const char *why)
 {
 	if (loaded->hooks & HOOK_BIT(hook))
 		loaded->absences[hook] = alloc_printf("the %s hook %s", hooks[hook].name, why);
@@ -205,13 +205,13 @@ static void drop(struct loaded_probes *loaded, enum hook hook, const char *why)
 static void drop_dependants(struct loaded_probes *loaded)
 {
 	if (!(loaded->hooks & HOOK_BIT(HOOK_WALK)))
-		drop(loaded, HOOK_ADOPTION, "needs the walk hook");
+		drop_hook(loaded, HOOK_ADOPTION, "needs the walk hook");
 	for (int hook = 0; hook < HOOK_COUNT && !(loaded->hooks & HOOK_BIT(HOOK_CALLS)); hook++)
 		if (HOOKS_AFTER_CALLS & HOOK_BIT(hook))
-			drop(loaded, hook, "needs the calls hook");
+			drop_hook(loaded, hook, "needs the calls hook");
 }
 
-static bool refuse(struct error *error)
+static bool explain_refusal(struct error *error)
 {
 	if (errno == EPERM && geteuid() != 0) {
 		error_set(error, "cannot load the probes: permission denied");
@@ -276,10 +276,10 @@ static bool load_programs(struct loaded_probes *loaded, const struct load_option
 	thread_run_both(load_group, &rest, load_group, &optional);
 	errno = rest.failure;
 	if (rest.failure)
-		return refuse(error);
+		return explain_refusal(error);
 	for (int hook = 0; hook < HOOK_COUNT; hook++)
 		if (hooks[hook].programs[0] && !loaded->holders[hook])
-			drop(loaded, hook, "is refused by this kernel");
+			drop_hook(loaded, hook, "is refused by this kernel");
 	drop_dependants(loaded);
 	return true;
 }
@@ -301,14 +301,14 @@ static void *inspect_kernel(void *context)
 	inspection->types = object ? types_extract(kernel, bpf_object__btf(object->obj)) : -1;
 	if (kernel && loaded->hooks & HOOK_BIT(HOOK_SOCKET_LENGTHS) &&
 	    btf__find_by_name_kind(kernel, "btf_trace_sock_send_length", BTF_KIND_TYPEDEF) < 0)
-		drop(loaded, HOOK_SOCKET_LENGTHS, "is not in this kernel");
+		drop_hook(loaded, HOOK_SOCKET_LENGTHS, "is not in this kernel");
 	if (kernel && btf__find_by_name_kind(kernel, "maple_range_64", BTF_KIND_STRUCT) < 0)
-		drop(loaded, HOOK_FAULTS, "is not in this kernel");
+		drop_hook(loaded, HOOK_FAULTS, "is not in this kernel");
 	inspection->word_type =
 		kernel ? btf__find_by_name_kind(kernel, "__kernel_timespec", BTF_KIND_STRUCT) : -1;
 	if (inspection->word_type < 0 ||
 	    btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) < 0)
-		drop(loaded, HOOK_DIRECT_READS, "is not in this kernel");
+		drop_hook(loaded, HOOK_DIRECT_READS, "is not in this kernel");
 	probes_bpf__destroy(object);
 	btf__free(kernel);
 	return NULL;
@@ -355,7 +355,8 @@ static bool load(struct loaded_probes *loaded, struct error *error)
 
 	loaded->object = maps.object;
 	errno = maps.failure;
-	return loaded->object ? load_programs(loaded, &load_options, error) : refuse(error);
+	return loaded->object ? load_programs(loaded, &load_options, error)
+			      : explain_refusal(error);
 }
 
 static struct bpf_link **link_of(const struct probes_bpf *object, const struct bpf_program *program)
@@ -432,7 +433,7 @@ static bool may_load(void)
 static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
 {
 	if (!may_load())
-		return refuse(error);
+		return explain_refusal(error);
 	if (!process_visible_namespace()) {
 		error_set(error, "cannot load the probes: /proc does not show whorl's processes");
 		return error_remedy(error, "Mount /proc for this PID namespace.");
@@ -442,10 +443,10 @@ static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
 
 	for (int hook = 0; hook < HOOK_COUNT; hook++)
 		if (!hooks[hook].programs[0] && !(features & HOOK_BIT(hook)))
-			drop(loaded, hook, "is not in this kernel");
+			drop_hook(loaded, hook, "is not in this kernel");
 	if (!hooks_may_allocate()) {
-		drop(loaded, HOOK_RINGS, "is not in this kernel");
-		drop(loaded, HOOK_FAULTS, "is not in this kernel");
+		drop_hook(loaded, HOOK_RINGS, "is not in this kernel");
+		drop_hook(loaded, HOOK_FAULTS, "is not in this kernel");
 	}
 	drop_dependants(loaded);
 	if (!load(loaded, error))
@@ -459,7 +460,7 @@ static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
 		AUTO_FREE char *why = alloc_printf("failed: %s", error->cause);
 
 		detach(loaded, hook);
-		drop(loaded, hook, why);
+		drop_hook(loaded, hook, why);
 		drop_dependants(loaded);
 	}
 	loaded->attached = loaded->hooks;
@@ -482,15 +483,15 @@ bool loader_load(struct loaded_probes *loaded, unsigned wanted, const struct sha
 	}
 	for (int hook = 0; hook < HOOK_COUNT; hook++)
 		if (off & HOOK_BIT(hook))
-			drop(loaded, hook, "is switched off by WHORL_WITHOUT");
+			drop_hook(loaded, hook, "is switched off by WHORL_WITHOUT");
 	loader_silence_libbpf();
 	/* libbpf may raise this limit, and the job would inherit it. */
 	getrlimit(RLIMIT_MEMLOCK, &locked_memory);
 
-	void *stretch = memory_bytes >= EXPANDED_HEAP_BYTES ? heap_expand() : NULL;
+	void *heap_region = memory_bytes >= EXPANDED_HEAP_BYTES ? heap_expand() : NULL;
 	bool done = load_and_attach(loaded, error);
 
-	heap_trim(stretch);
+	heap_trim(heap_region);
 	setrlimit(RLIMIT_MEMLOCK, &locked_memory);
 	if (!done)
 		loader_unload(loaded);

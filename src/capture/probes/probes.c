@@ -89,8 +89,8 @@ void probes_limit(struct probes *probes, struct probes_limits limits)
 {
 	drainer_limit(probes->drainer, limits.backlog_bytes, limits.backlog_disk_bytes);
 	probes->percpu_rings.max_bytes = limits.percpu_ring_bytes;
-	kernel_memory_limit(&probes->memory, probes->loaded.object, limits.crowded_bytes,
-			    limits.table_bytes);
+	kernel_memory_limit(&probes->memory, probes->loaded.object, limits.table_soft_bytes,
+			    limits.table_hard_bytes);
 }
 
 uint64_t probes_skipped_calls(const struct probes *probes, enum level level)

@@ -25,10 +25,10 @@ int probes_descriptor(const struct probes *probes);
 double probes_interrupt_ns(const struct probes *probes);
 
 struct probes_limits {
-	size_t backlog_bytes, backlog_disk_bytes;
-	size_t percpu_ring_bytes; /* of all CPUs' together */
-	size_t crowded_bytes;	  /* of the tables, beyond which mapped files get no new entry */
-	size_t table_bytes;	  /* beyond which nothing does */
+	size_t backlog_bytes, backlog_disk_bytes; /* for records that wait for the recorder */
+	size_t percpu_ring_bytes;		  /* for all CPUs together */
+	size_t table_soft_bytes; /* beyond it, mapped files get no new entry in the BPF tables */
+	size_t table_hard_bytes; /* beyond it, nothing does */
 };
 
 /* Until this is called, only the tables' own sizes limit them. */

@@ -6,7 +6,7 @@
 
 #include "capture/probes/state.h"
 
-static void cover(struct probes *probes, const struct recording *recording, pid_t pid)
+static void start_sampling(struct probes *probes, const struct recording *recording, pid_t pid)
 {
 	for (int event = 0; event < SAMPLED_EVENTS; event++)
 		if (is_sampling(recording, event))
@@ -44,19 +44,14 @@ struct recording *recordings_admit(struct probes *probes, const struct record *r
 
 	struct recording *recording = add_recording(probes, id, settings, sink);
 
-	cover(probes, recording, record->who.pid);
+	start_sampling(probes, recording, record->who.pid);
 	return recording;
-}
-
-static void free_recording(void *recording, void *context)
-{
-	(void)context;
-	array_free(&((struct recording *)recording)->claimed);
 }
 
 void recordings_free(struct probes *probes)
 {
-	map_each(&probes->recordings, free_recording, NULL);
+	map_for_each (struct recording, recording, &probes->recordings)
+		array_free(&recording->claimed);
 	map_clear(&probes->recordings);
 }
 
@@ -108,13 +103,8 @@ void probes_end(struct probes *probes, uint32_t id)
 		return;
 	array_each (pid, &recording->claimed)
 		recordings_withdraw_claim(probes, id, *pid);
-	free_recording(recording, NULL);
+	array_free(&recording->claimed);
 	map_remove(&probes->recordings, recording);
-}
-
-static void add_needed_hooks(void *recording, void *needed)
-{
-	*(unsigned *)needed |= level_hooks[((struct recording *)recording)->level];
 }
 
 void probes_detach_unused(struct probes *probes)
@@ -123,7 +113,8 @@ void probes_detach_unused(struct probes *probes)
 	unsigned needed = HOOK_BIT(HOOK_WALK);
 	struct error ignored;
 
-	map_each(&probes->recordings, add_needed_hooks, &needed);
+	map_for_each (struct recording, recording, &probes->recordings)
+		needed |= level_hooks[recording->level];
 	for (int event = 0; event < SAMPLED_EVENTS; event++)
 		if (!(needed & HOOK_BIT(sampler_hook(event))))
 			sampler_pause(&probes->loaded.samplers[event]);
@@ -149,14 +140,8 @@ bool probes_claim(struct probes *probes, uint32_t id, pid_t pid, enum claim_kind
 	struct recording *recording = find_recording(probes, id);
 
 	array_push(&recording->claimed, {pid});
-	cover(probes, recording, pid);
+	start_sampling(probes, recording, pid);
 	return recordings_put_claim(probes, pid, (struct process_claim){id, kind}, error);
-}
-
-static void find_shortest_period(void *recording, void *period_ns)
-{
-	*(int64_t *)period_ns =
-		MIN(*(int64_t *)period_ns, ((struct recording *)recording)->period_ns);
 }
 
 void probes_set_period(struct probes *probes, uint32_t id, int64_t period_ns)
@@ -168,7 +153,8 @@ void probes_set_period(struct probes *probes, uint32_t id, int64_t period_ns)
 	recording->settings.period_ns = sampler_period_for(clock, period_ns);
 	if (probes->loaded.sharing)
 		bpf_map_update_elem(settings_map(probes), &id, &recording->settings, BPF_EXIST);
-	map_each(&probes->recordings, find_shortest_period, &period_ns);
+	map_for_each (struct recording, other, &probes->recordings)
+		period_ns = MIN(period_ns, other->period_ns);
 	sampler_set_period(clock, period_ns);
 	probes->loaded.object->bss->sample_period_ns = clock->period;
 }

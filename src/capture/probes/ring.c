@@ -77,7 +77,7 @@ int ring_descriptor(const struct ring *ring)
 	return ring->map;
 }
 
-/* A record that is being written hides the finished ones behind it. */
+/* Waits for a record that is still being written, since it hides the finished ones behind it. */
 void ring_drain(struct ring *ring)
 {
 	ring->goal = position_of(ring, POSITION_WRITTEN);

@@ -171,7 +171,10 @@ void sampler_set_period(struct sampler *sampler, int64_t wanted_ns)
 			      &(int64_t){sampler->period / CLOCK_RATE});
 }
 
-/* An interrupt costs 20 times as much under a hypervisor. It is the longest gap in each period. */
+/*
+ * The cost is measured, since it is 20 times as high under a hypervisor. It is the longest gap
+ * between two readings of the clock in each period.
+ */
 double sampler_interrupt_ns(const struct sampler *sampler)
 {
 	size_t cpu = sched_getcpu();

@@ -30,7 +30,7 @@ struct sampler {
 
 /* The CPUs that whorl itself may use, which a command inherits. */
 unsigned sampler_own_cpus(void);
-/* Starts the sampler of that event, on those. */
+/* Starts the sampler of that event on whorl's own CPUs. */
 bool sampler_start(struct sampler samplers[SAMPLED_EVENTS], enum sampled_event event, int program,
 		   struct error *error);
 /* Closes the events on all CPUs, until a thread is seen again. */

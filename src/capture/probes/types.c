@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/array.h"
+#include "base/alloc.h"
 #include "base/hash.h"
 
 /* A wrong match costs only the copy of one more type. */

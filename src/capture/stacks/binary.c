@@ -206,7 +206,7 @@ static void close_elf(Elf **elf)
 	elf_end(*elf);
 }
 
-/* A stripped copy has the same build id, and another size. */
+/* The size is hashed too, since a stripped copy has the same build id. */
 uint64_t binary_identity(int descriptor)
 {
 	CLEANUP(close_elf) Elf *elf = open_elf(descriptor);

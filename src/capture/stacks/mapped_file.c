@@ -52,7 +52,10 @@ static bool succeeds_in_time(pid_t child)
 	return status == 0;
 }
 
-/* FUSE, which serves a user's SIF image, admits that user and not root, even to an open file. */
+/*
+ * Copies the file as the process's user, since the FUSE server of a SIF image refuses root, even
+ * for an open file.
+ */
 static int copy_as_owner(pid_t pid, const char *path)
 {
 	AUTO_FREE char *status = file_text("/proc/%d/status", pid);

@@ -7,7 +7,10 @@
 #include "host/maps_query.h"
 #include "host/process.h"
 
-/* A library that is closed leaves its addresses to the next one. */
+/*
+ * A mapping is checked again after this long, since a closed library leaves its addresses to the
+ * next one.
+ */
 #define LIFE_NS (5 * SECOND_NS)
 #define START_UP_NS (5 * SECOND_NS)
 #define PAUSE_AFTER_MISS_NS (5 * MILLISECOND_NS)
@@ -17,7 +20,10 @@
  */
 #define BRIEF_READING_NS MILLISECOND_NS
 #define PAUSE_PER_COST 100
-/* A JIT compiler may make a mapping for each function. */
+/*
+ * Beyond this many, anonymous mappings are forgotten: a JIT compiler may make one for each
+ * function.
+ */
 #define MAX_GENERATED 64
 
 static char *name_mapping(char *path)
@@ -203,7 +209,7 @@ struct mapping *mappings_locate(struct mappings *mappings, struct mapping_finder
 				const struct code_address *code)
 {
 	struct mapping *known = mappings_find(mappings, code->address, code->time_ns);
-	/* MPI swaps many libraries as it starts. */
+	/* A wait during start-up always checks its mapping, since MPI then swaps many libraries. */
 	bool must_be_fresh =
 		code->is_wait && mappings->read_ns - mappings->first_read_ns < START_UP_NS;
 

@@ -31,15 +31,10 @@ void objects_init(struct objects *objects, struct profile_writer *writer,
 				    .max_table_bytes = SIZE_MAX};
 }
 
-static void free_build(void *build, void *context)
-{
-	(void)context;
-	binary_free(((struct build *)build)->binary);
-}
-
 void objects_free(struct objects *objects)
 {
-	map_each(&objects->builds, free_build, NULL);
+	map_for_each (struct build, build, &objects->builds)
+		binary_free(build->binary);
 	map_clear(&objects->builds);
 	map_clear(&objects->by_key);
 	array_free(&objects->with_tables);

@@ -6,7 +6,6 @@
 #include "model/merge/clocks.h"
 
 #include <math.h>
-#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/map.h"
@@ -63,11 +62,6 @@ static void narrow(struct map *pairs, const struct end *from, const struct end *
 	bounds->min_ns = fmax(bounds->min_ns, -transit_ns(to, from));
 }
 
-static void list_bounds(void *bounds, void *clocks)
-{
-	array_push(&((struct clocks *)clocks)->bounds, *(struct lead_bounds *)bounds);
-}
-
 static int compare_bounds(const void *a, const void *b)
 {
 	return ORDER(((const struct lead_bounds *)a)->key.from,
@@ -94,7 +88,8 @@ static void find_bounds(struct clocks *clocks, const merge_input_list *inputs)
 		narrow(&pairs, &end[0], &end[1]);
 		narrow(&pairs, &end[1], &end[0]);
 	}
-	map_each(&pairs, list_bounds, clocks);
+	map_for_each (struct lead_bounds, bounds, &pairs)
+		array_push(&clocks->bounds, *bounds);
 	array_sort(&clocks->bounds, compare_bounds);
 	for (size_t i = clocks->bounds.count; i--;)
 		clocks->first_bounds[clocks->bounds.items[i].key.from] = i;

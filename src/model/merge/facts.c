@@ -12,7 +12,7 @@ enum merge_rule {
 	RULE_MAX,
 	RULE_MIN,
 	RULE_FIRST,
-	RULE_SUM_OF_NODES, /* the most of each */
+	RULE_SUM_OF_NODES, /* of the maximum on each node */
 	RULE_COMMON,	   /* missing unless all agree */
 };
 
@@ -37,7 +37,7 @@ static const struct {
 	 NAME_LIST("scheduler", "job_id", "array_id", "step", "architecture", "cpu_model")},
 };
 
-#define HELD_FACTS                                                                                 \
+#define MEMORY_FACTS                                                                               \
 	NAME_LIST("beyond_peak_bytes", "doubted_bytes", "coinciding_bytes", "runtime_peak_bytes",  \
 		  "tmpfs_bytes")
 
@@ -72,8 +72,8 @@ static void merge_number(struct profile_writer *writer, const merge_input_list *
  * Takes the fullest node, where inputs that overlap in time add up. It is unknown unless all inputs
  * have it.
  */
-static void merge_held(struct profile_writer *writer, const merge_input_list *inputs,
-		       int node_count, const char *fact)
+static void merge_memory(struct profile_writer *writer, const merge_input_list *inputs,
+			 int node_count, const char *fact)
 {
 	AUTO_FREE struct peak *peaks = alloc_zeroed(node_count, sizeof(*peaks));
 	double most = 0;
@@ -196,7 +196,8 @@ static void merge_outcome(struct profile_writer *writer, const merge_input_list 
 }
 
 /* Each step has a list of its nodes, or at least the number of its tasks. */
-static void find_missing(struct profile_writer *writer, const merge_input_list *inputs)
+static void store_missing_nodes_and_tasks(struct profile_writer *writer,
+					  const merge_input_list *inputs)
 {
 	struct merged_step {
 		const char *node_list;
@@ -256,12 +257,12 @@ void facts_merge(struct profile_writer *writer, const merge_input_list *inputs, 
 			else
 				merge_number(writer, inputs, node_count, *fact, rule);
 	}
-	for (const char *const *fact = HELD_FACTS; *fact; fact++)
-		merge_held(writer, inputs, node_count, *fact);
+	for (const char *const *fact = MEMORY_FACTS; *fact; fact++)
+		merge_memory(writer, inputs, node_count, *fact);
 	merge_absences(writer, inputs);
 	merge_level(writer, inputs);
 	merge_outcome(writer, inputs);
-	find_missing(writer, inputs);
+	store_missing_nodes_and_tasks(writer, inputs);
 	profile_put_number(writer, "merged", inputs->count);
 	profile_put_text(writer, "whorl_version", WHORL_VERSION);
 }
@@ -279,16 +280,19 @@ static enum merge_rule rule_of(const struct profile_reading *reading)
 }
 
 void facts_add_readings(struct merged_readings *readings, const struct profile *profile,
-			const char *node, bool shares)
+			const char *node, bool is_overlapped)
 {
 	array_each (reading, &profile->readings) {
 		bool is_of_node = text_is_in(reading->source, NAME_LIST("gpu", "rdma", "quota"));
 		AUTO_FREE char *device = alloc_printf("%s%s%s", is_of_node ? node : "",
 						      is_of_node ? ": " : "", reading->device);
 
-		/* These count all that happens on a node. */
+		/*
+		 * Energy and RDMA are counted for the whole node, so only the longer recording adds
+		 * them.
+		 */
 		if (!isfinite(reading->value) ||
-		    (shares && text_is_in(reading->source, NAME_LIST("energy", "rdma"))))
+		    (is_overlapped && text_is_in(reading->source, NAME_LIST("energy", "rdma"))))
 			continue;
 
 		AUTO_FREE char *key =

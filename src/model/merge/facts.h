@@ -13,8 +13,8 @@ struct merged_readings {
 
 void facts_merge(struct profile_writer *writer, const merge_input_list *inputs, int node_count);
 
-/* `shares` tells that a longer recording covers the same node at the same time. */
+/* `is_overlapped` tells that a longer recording covers the same node at the same time. */
 void facts_add_readings(struct merged_readings *readings, const struct profile *profile,
-			const char *node, bool shares);
+			const char *node, bool is_overlapped);
 /* Also frees them. */
 void facts_store_readings(struct profile_writer *writer, struct merged_readings *readings);

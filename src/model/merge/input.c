@@ -1,8 +1,6 @@
 #include "model/merge/input.h"
 
-#include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "base/hash.h"
 #include "model/reader.h"

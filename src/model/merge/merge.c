@@ -54,7 +54,7 @@ static bool is_enclosed(const struct merge_input *input, const merge_input_list 
 	return encloses(inputs->items, input) || runs_beside_step(input, inputs);
 }
 
-/* A nested recording adds nothing, since the enclosing one has all of its records. */
+/* A nested recording runs_concurrently nothing, since the enclosing one has all of its records. */
 static bool adds_anything(const struct merge_input *input, const void *context)
 {
 	const merge_input_list *inputs = context;
@@ -89,8 +89,8 @@ static void choose_address_samples(merge_input_list *inputs)
 	}
 }
 
-static bool lay_out_time(struct merging *merging, struct profile_writer *writer,
-			 struct error *error)
+static bool choose_time_bins(struct merging *merging, struct profile_writer *writer,
+			     struct error *error)
 {
 	const struct merge_input *first = merging->inputs->items;
 	int64_t wall_ns = 0, bin_ns = 1, bins = PROFILE_MAX_BINS;
@@ -126,7 +126,10 @@ static bool lay_out_time(struct merging *merging, struct profile_writer *writer,
 	return true;
 }
 
-/* Memory is noted when it changes, and lasts until the next note. */
+/*
+ * A bin without a value for memory takes the previous one, since memory is stored only when it
+ * changes.
+ */
 static void add_series(struct merging *merging, const struct merge_input *input,
 		       const struct profile *profile)
 {
@@ -143,14 +146,15 @@ static void add_series(struct merging *merging, const struct merge_input *input,
 		memory[bin] = fmax(memory[bin], level);
 	}
 
-	bool adds = runs_beside_step(input, merging->inputs);
+	bool runs_concurrently = runs_beside_step(input, merging->inputs);
 
 	for (int bin = 0; bin < PROFILE_MAX_BINS; bin++) {
 		double *node = &merging->node_memory[input->node][bin], before = *node;
 		double beside = input->node ? 0 : merging->script_memory[bin];
 
 		/* Steps that follow one another may share a bin, and did not share the memory. */
-		*node = adds ? before + memory[bin] : fmax(before, beside + memory[bin]);
+		*node = runs_concurrently ? before + memory[bin]
+					  : fmax(before, beside + memory[bin]);
 		merging->series[SERIES_MEMORY][bin] += *node - before;
 	}
 	if (input == merging->inputs->items && merge_input_is_script(input))
@@ -196,7 +200,7 @@ static void store_sums(struct merging *merging, struct profile_writer *writer)
 static bool write_merged(struct merging *merging, struct profile_writer *writer,
 			 struct error *error)
 {
-	bool is_sound = lay_out_time(merging, writer, error);
+	bool is_sound = choose_time_bins(merging, writer, error);
 
 	if (!is_sound)
 		return false;

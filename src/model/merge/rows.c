@@ -33,8 +33,8 @@ void rows_init(struct merged_rows *rows, struct profile_writer *writer, int64_t 
 				     .stacks = MAP_OF(struct known, hash)};
 }
 
-/* A profile that is still being written may have grown since it was first looked at. */
-static int64_t moved(const struct copying *copying, int64_t time_ns)
+/* The time is capped, since a profile that is still being written may have grown meanwhile. */
+static int64_t merged_time(const struct copying *copying, int64_t time_ns)
 {
 	return time_ns < 0 ? time_ns
 			   : MIN(time_ns + copying->input->offset_ns, copying->rows->wall_ns);
@@ -60,7 +60,7 @@ static void copy_tasks(const struct copying *copying)
 		struct profile_container row = *container;
 
 		row.id += rows->containers;
-		row.asked_ns = moved(copying, row.asked_ns);
+		row.asked_ns = merged_time(copying, row.asked_ns);
 		profile_put_container(rows->writer, &row);
 	}
 	array_each (process, &copying->profile->processes) {
@@ -69,8 +69,8 @@ static void copy_tasks(const struct copying *copying)
 		row.id += rows->processes;
 		row.parent = shifted(row.parent, rows->processes);
 		row.container = shifted(row.container, rows->containers);
-		row.start_ns = moved(copying, row.start_ns);
-		row.end_ns = moved(copying, row.end_ns);
+		row.start_ns = merged_time(copying, row.start_ns);
+		row.end_ns = merged_time(copying, row.end_ns);
 		profile_put_process(rows->writer, &row);
 	}
 	array_each (thread, &copying->profile->threads) {
@@ -78,13 +78,13 @@ static void copy_tasks(const struct copying *copying)
 
 		row.id += rows->threads;
 		row.process += rows->processes;
-		row.start_ns = moved(copying, row.start_ns);
-		row.end_ns = moved(copying, row.end_ns);
+		row.start_ns = merged_time(copying, row.start_ns);
+		row.end_ns = merged_time(copying, row.end_ns);
 		profile_put_thread(rows->writer, &row);
 	}
 }
 
-static int64_t object_id(struct merged_rows *rows, const struct profile_object *object)
+static int64_t obtain_object(struct merged_rows *rows, const struct profile_object *object)
 {
 	uint64_t hash = hash_name(object->hides_mpi, object->path, strlen(object->path));
 	struct known *known = map_obtain(&rows->objects, &hash);
@@ -96,16 +96,17 @@ static int64_t object_id(struct merged_rows *rows, const struct profile_object *
 	return known->id;
 }
 
-static int32_t stack_id(const struct copying *copying, const struct profile_frame *frames,
-			int depth)
+static int32_t obtain_stack(const struct copying *copying, const struct profile_frame *frames,
+			    int depth)
 {
 	struct merged_rows *rows = copying->rows;
 	const struct profile_object *objects = copying->profile->objects.items;
 	uint64_t hash = 0;
 
 	for (const struct profile_frame *frame = frames; frame < frames + depth; frame++)
-		hash = hash_name(hash_number(hash, object_id(rows, &objects[frame->object - 1])),
-				 frame->symbol, strlen(frame->symbol ?: ""));
+		hash = hash_name(
+			hash_number(hash, obtain_object(rows, &objects[frame->object - 1])),
+			frame->symbol, strlen(frame->symbol ?: ""));
 
 	struct known *known = map_obtain(&rows->stacks, &hash);
 
@@ -113,7 +114,7 @@ static int32_t stack_id(const struct copying *copying, const struct profile_fram
 		profile_put_frame(
 			rows->writer,
 			&(struct profile_frame){rows->stacks.count,
-						object_id(rows, &objects[frames[i].object - 1]),
+						obtain_object(rows, &objects[frames[i].object - 1]),
 						frames[i].symbol},
 			i);
 	return known->id = known->id ?: (int64_t)rows->stacks.count;
@@ -128,7 +129,7 @@ static void copy_stacks(const struct copying *copying)
 		       frames[end].stack == frames[first].stack)
 			end++;
 		copying->stacks[frames[first].stack] =
-			stack_id(copying, frames + first, end - first);
+			obtain_stack(copying, frames + first, end - first);
 	}
 }
 
@@ -140,7 +141,7 @@ static int compare_times(const void *first, const void *second)
 }
 
 /* Adds up those from `first` on that have one key. */
-static void fold_times(struct merged_rows *rows, size_t first)
+static void combine_times(struct merged_rows *rows, size_t first)
 {
 	struct profile_time *times = rows->times.items;
 	size_t kept = first;
@@ -161,7 +162,7 @@ static void fold_times(struct merged_rows *rows, size_t first)
 
 static void store_times(struct merged_rows *rows)
 {
-	fold_times(rows, 0);
+	combine_times(rows, 0);
 	array_each (time, &rows->times)
 		profile_add_time(rows->writer, time);
 	rows->times.count = 0;
@@ -179,7 +180,7 @@ static void copy_times(const struct copying *copying)
 		key->stack = copying->stacks[key->stack];
 		key->bin = rows_bin(rows, copying->input, copying->profile, key->bin);
 	}
-	fold_times(rows, first);
+	combine_times(rows, first);
 	if (rows->times.count >= MAX_HELD_TIMES)
 		store_times(rows);
 	array_each (address_sample, &copying->profile->address_samples) {
@@ -187,12 +188,12 @@ static void copy_times(const struct copying *copying)
 
 		row.thread += rows->threads;
 		row.stack = copying->stacks[row.stack];
-		row.time_ns = moved(copying, row.time_ns);
+		row.time_ns = merged_time(copying, row.time_ns);
 		profile_put_address_sample(rows->writer, &row);
 	}
 }
 
-static void move_usage(const struct copying *copying, struct usage *usage)
+static void shift_usage_times(const struct copying *copying, struct usage *usage)
 {
 	struct span *spans[] = {&usage->time, &usage->times[OPERATION_READ],
 				&usage->times[OPERATION_WRITE]};
@@ -227,7 +228,7 @@ static void copy_files(const struct copying *copying)
 	}
 	array_each (use, &profile->uses) {
 		profile_use_usage(profile, use, &usage);
-		move_usage(copying, &usage);
+		shift_usage_times(copying, &usage);
 		profile_add_use(rows->writer,
 				&(struct profile_use){.name = use->name + rows->names,
 						      .process = use->process + rows->processes,
@@ -242,9 +243,9 @@ static void copy_links(const struct copying *copying)
 		struct profile_link row = *link;
 
 		row.process += copying->rows->processes;
-		row.start_ns = moved(copying, row.start_ns);
-		row.first_sent_ns = moved(copying, row.first_sent_ns);
-		row.first_received_ns = moved(copying, row.first_received_ns);
+		row.start_ns = merged_time(copying, row.start_ns);
+		row.first_sent_ns = merged_time(copying, row.first_sent_ns);
+		row.first_received_ns = merged_time(copying, row.first_received_ns);
 		profile_put_link(copying->rows->writer, &row);
 	}
 }
@@ -258,7 +259,7 @@ static bool copy_open_file(const struct trace_open_file *open_file, void *contex
 	row.process = copying->process;
 	row.id += copying->rows->open_files;
 	row.name += copying->rows->names;
-	move_usage(copying, &row.usage);
+	shift_usage_times(copying, &row.usage);
 	profile_put_open_file(copying->rows->writer, &row);
 	return true;
 }

@@ -71,7 +71,7 @@ static json_t *pack(char *text, const size_t *ends, size_t count)
 		size = room;
 		text[ends[count - 1] - 1] = ']';
 		if (compress(packed, &size, (unsigned char *)text, ends[count - 1]) != Z_OK)
-			alloc_checked(NULL);
+			alloc_fail();
 		if (size <= MOST_PACKED_BYTES || count * (double)MOST_PACKED_BYTES < 2.0 * size)
 			break;
 	}

@@ -8,7 +8,10 @@
 
 /* A run of short jobs should not attach the hooks anew for each. */
 #define DETACH_AFTER_NS (3 * SECOND_NS)
-/* A walk can miss a thread that is changing its state. */
+/*
+ * A nested recording ends after this many walks without threads. One walk can miss a thread that is
+ * changing its state.
+ */
 #define EMPTY_UPDATES 2
 
 static struct user_account *open_account(struct daemon *daemon, uid_t user)
@@ -236,20 +239,15 @@ void daemon_release_clients(struct daemon *daemon)
 				release(daemon, index);
 	}
 
-	item_list accounts = map_list(&daemon->accounts);
-
 	/*
 	 * A user's account is kept until their token bucket is full again, even with no
 	 * connections.
 	 */
-	array_each (item, &accounts) {
-		struct user_account *account = *item;
-
+	map_for_each (struct user_account, account, &daemon->accounts) {
 		if (account->clients || account->bucket.full_at_ns > clock_now_ns())
 			continue;
 		epoll_ctl(daemon->events, EPOLL_CTL_DEL, account->events, NULL);
 		close_descriptor(&account->events);
 		map_remove(&daemon->accounts, account);
 	}
-	array_free(&accounts);
 }

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -63,27 +62,30 @@ static void serve_account(struct user_account *account)
 	}
 }
 
-struct review {
-	struct daemon *daemon;
-	int64_t now_ns, next_ns;
-	size_t queued_bytes;
-};
-
-/* A user who has used up their share of the daemon's time is throttled for a while. */
-static void review_account(void *item, void *context)
+/*
+ * Stops reading the requests of users who have used up their share of the daemon's time, and
+ * resumes the others. Returns when to look again.
+ */
+static int64_t throttle_users(struct daemon *daemon)
 {
-	struct user_account *account = item;
-	struct review *review = context;
-	int64_t open_ns = token_bucket_ready_ns(&account->bucket);
-	bool must_throttle = open_ns > review->now_ns;
+	int64_t now_ns = clock_now_ns(), next_ns = INT64_MAX;
+	size_t queued_bytes = 0;
 
-	if (must_throttle != account->is_throttled)
-		epoll_ctl(review->daemon->events, EPOLL_CTL_MOD, account->events,
-			  &(struct epoll_event){must_throttle ? 0 : EPOLLIN, {.ptr = account}});
-	account->is_throttled = must_throttle;
-	if (must_throttle)
-		review->next_ns = MIN(review->next_ns, open_ns + MIN_PAUSE_NS);
-	review->queued_bytes += account->queued_bytes;
+	map_for_each (struct user_account, account, &daemon->accounts) {
+		int64_t ready_ns = token_bucket_ready_ns(&account->bucket);
+		bool must_throttle = ready_ns > now_ns;
+
+		if (must_throttle != account->is_throttled)
+			epoll_ctl(daemon->events, EPOLL_CTL_MOD, account->events,
+				  &(struct epoll_event){must_throttle ? 0 : EPOLLIN,
+							{.ptr = account}});
+		account->is_throttled = must_throttle;
+		if (must_throttle)
+			next_ns = MIN(next_ns, ready_ns + MIN_PAUSE_NS);
+		queued_bytes += account->queued_bytes;
+	}
+	daemon->metrics_table->queued_bytes = queued_bytes;
+	return next_ns;
 }
 
 static void collect(struct daemon *daemon)
@@ -121,7 +123,7 @@ static void collect(struct daemon *daemon)
 		daemon->next_collection_ns = MIN(daemon->next_collection_ns, now_ns + pause_ns);
 		any_active = client;
 	}
-	/* The timer's period must keep its jitter. */
+	/* Setting the period again renews its jitter. */
 	if (any_active)
 		probes_set_period(daemon->probes, any_active->recording, any_active->period_ns);
 }
@@ -140,11 +142,10 @@ static int64_t do_what_is_due(struct daemon *daemon)
 		daemon->detach_at_ns = 0;
 	}
 
-	struct review review = {daemon, clock_now_ns(), daemon->next_collection_ns, 0};
+	int64_t throttle_ns = throttle_users(daemon);
+	int64_t upkeep_ns = daemon->needs_update ? token_bucket_ready_ns(&daemon->updates) : daemon->detach_at_ns ?: INT64_MAX;
 
-	map_each(&daemon->accounts, review_account, &review);
-	daemon->metrics_table->queued_bytes = review.queued_bytes;
-	return MIN(review.next_ns, daemon->needs_update ? token_bucket_ready_ns(&daemon->updates) : daemon->detach_at_ns ?: INT64_MAX);
+	return MIN(MIN(throttle_ns, upkeep_ns), daemon->next_collection_ns);
 }
 
 static void loop(struct daemon *daemon)

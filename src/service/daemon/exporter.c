@@ -40,7 +40,7 @@ static void add_mount(struct metric_set *set, const char *user, const char *job_
 			    values[meter], since_ns);
 }
 
-static void add_job(struct metric_set *set, const struct metrics_table *metrics_table,
+static void add_job(struct metric_set *set, const struct metrics_table *table,
 		    const struct job_row *shared)
 {
 	uint32_t changes = shared->changes;
@@ -52,10 +52,10 @@ static void add_job(struct metric_set *set, const struct metrics_table *metrics_
 	    (!job.recordings && clock_now_ns() > job.idle_since_ns + JOB_ROW_LINGER_NS))
 		return;
 
-	bool is_other = shared == &metrics_table->jobs[OTHER_ROW];
+	bool is_other = shared == &table->jobs[OTHER_ROW];
 	AUTO_FREE char *user = is_other ? alloc_string("") : name_of(job.user);
 	const char *job_id = is_other ? "other" : job.job_id;
-	int64_t since_ns = is_other ? metrics_table->since_unix_ns : job.since_unix_ns;
+	int64_t since_ns = is_other ? table->since_unix_ns : job.since_unix_ns;
 
 	for (int meter = 0; meter < JOB_METERS; meter++)
 		if (job.known >> meter & 1)
@@ -64,24 +64,21 @@ static void add_job(struct metric_set *set, const struct metrics_table *metrics_
 				    job.values[meter], since_ns);
 	for (unsigned slot = 0; slot < MOUNT_ROWS; slot++)
 		if (job.used_mounts >> slot & 1)
-			add_mount(set, user, job_id, &metrics_table->mounts[slot], job.mounts[slot],
+			add_mount(set, user, job_id, &table->mounts[slot], job.mounts[slot],
 				  since_ns);
 }
 
-void readout_add(const struct metrics_table *metrics_table, struct metric_set *set)
+void exporter_add_metrics(const struct metrics_table *table, struct metric_set *set)
 {
-	metrics_add(set, "daemon", &recordings_metric, NULL, metrics_table->recordings,
-		    metrics_table->since_unix_ns);
-	metrics_add(set, "daemon", &begun_metric, NULL, metrics_table->begun,
-		    metrics_table->since_unix_ns);
-	metrics_add(set, "daemon", &refused_metric, NULL, metrics_table->refused,
-		    metrics_table->since_unix_ns);
-	metrics_add(set, "daemon", &queued_metric, NULL, metrics_table->queued_bytes,
-		    metrics_table->since_unix_ns);
-	for (unsigned slot = 0; slot < metrics_table->mount_count; slot++)
-		add_mount(set, NULL, NULL, &metrics_table->mounts[slot],
-			  metrics_table->mounts[slot].values, metrics_table->since_unix_ns);
-	for (const struct job_row *job = metrics_table->jobs; job < metrics_table->jobs + JOB_ROWS;
-	     job++)
-		add_job(set, metrics_table, job);
+	int64_t since_ns = table->since_unix_ns;
+
+	metrics_add(set, "daemon", &recordings_metric, NULL, table->recordings, since_ns);
+	metrics_add(set, "daemon", &begun_metric, NULL, table->begun, since_ns);
+	metrics_add(set, "daemon", &refused_metric, NULL, table->refused, since_ns);
+	metrics_add(set, "daemon", &queued_metric, NULL, table->queued_bytes, since_ns);
+	for (unsigned slot = 0; slot < table->mount_count; slot++)
+		add_mount(set, NULL, NULL, &table->mounts[slot], table->mounts[slot].values,
+			  since_ns);
+	for (const struct job_row *job = table->jobs; job < table->jobs + JOB_ROWS; job++)
+		add_job(set, table, job);
 }

@@ -5,4 +5,4 @@
 #include "service/daemon/metrics_table.h"
 
 /* Looks up users' names, which may block. */
-void readout_add(const struct metrics_table *metrics_table, struct metric_set *set);
+void exporter_add_metrics(const struct metrics_table *table, struct metric_set *set);

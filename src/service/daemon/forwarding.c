@@ -1,7 +1,6 @@
 #include "service/daemon/forwarding.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "service/daemon/clients.h"
 #include "service/daemon/sanitize.h"
@@ -71,7 +70,7 @@ static void take_any(const void *record, struct client *client)
 }
 
 /* The probes have checked that the enclosing recording's user may see this one. */
-static void find_outer(struct client *client, uint32_t recording)
+static void link_to_outer(struct client *client, uint32_t recording)
 {
 	array_each (other, &client->daemon->clients)
 		if ((*other)->recording == recording && recording < client->recording)
@@ -83,7 +82,7 @@ static void take(const struct record *record, void *context)
 	struct client *client = context;
 
 	if (!client->has_records && record->outer)
-		find_outer(client, record->outer);
+		link_to_outer(client, record->outer);
 	client->has_records = true;
 	client->has_threads |= record->type == RECORD_PROGRESS;
 	take_any(record, client);
@@ -118,7 +117,7 @@ struct record_sink client_sink(struct client *client)
 	return (struct record_sink){take, take_file, take_link, client};
 }
 
-static void ask_for(struct client *client)
+static void request_update(struct client *client)
 {
 	client->has_threads = false;
 	client->is_asked = false;
@@ -138,7 +137,7 @@ void daemon_update(struct daemon *daemon)
 
 	daemon->needs_update = false;
 	array_each (client, &daemon->clients)
-		ask_for(*client);
+		request_update(*client);
 	probes_collect_all(daemon->probes);
 	if (isnan(daemon->interrupt_ns))
 		daemon->interrupt_ns = probes_interrupt_ns(daemon->probes);

@@ -13,17 +13,16 @@
 
 struct metrics_table *metrics_table_new(void)
 {
-	struct metrics_table *metrics_table =
-		mmap(NULL, sizeof(*metrics_table), PROT_READ | PROT_WRITE,
-		     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct metrics_table *table = mmap(NULL, sizeof(*table), PROT_READ | PROT_WRITE,
+					   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-	if (metrics_table == MAP_FAILED)
+	if (table == MAP_FAILED)
 		return NULL;
-	metrics_table->since_unix_ns = clock_read_ns(CLOCK_REALTIME);
-	metrics_table->mount_count = 1;
-	strcpy(metrics_table->mounts[OTHER_ROW].point, "other");
-	strcpy(metrics_table->mounts[OTHER_ROW].type, "other");
-	return metrics_table;
+	table->since_unix_ns = clock_read_ns(CLOCK_REALTIME);
+	table->mount_count = 1;
+	strcpy(table->mounts[OTHER_ROW].point, "other");
+	strcpy(table->mounts[OTHER_ROW].type, "other");
+	return table;
 }
 
 static bool is_better_spare(const struct job_row *job, const struct job_row *spare)
@@ -35,13 +34,12 @@ static bool is_better_spare(const struct job_row *job, const struct job_row *spa
  * Reuses the row of the job that ended first. A user at their limit gets only one of their own
  * rows.
  */
-static struct job_row *find_job(struct metrics_table *metrics_table, uid_t user, const char *job_id)
+static struct job_row *obtain_job_row(struct metrics_table *table, uid_t user, const char *job_id)
 {
 	struct job_row *spare = NULL, *own_spare = NULL;
 	int own = 0;
 
-	for (struct job_row *job = metrics_table->jobs + 1; job < metrics_table->jobs + JOB_ROWS;
-	     job++) {
+	for (struct job_row *job = table->jobs + 1; job < table->jobs + JOB_ROWS; job++) {
 		bool is_own = job->changes && job->user == user;
 
 		if (is_own && !strcmp(job->job_id, job_id))
@@ -53,7 +51,7 @@ static struct job_row *find_job(struct metrics_table *metrics_table, uid_t user,
 	if (own >= JOBS_PER_USER)
 		spare = own_spare;
 	if (!spare)
-		return &metrics_table->jobs[OTHER_ROW];
+		return &table->jobs[OTHER_ROW];
 	spare->changes++;
 	memset(&spare->user, 0, sizeof(*spare) - offsetof(struct job_row, user));
 	spare->user = user;
@@ -64,14 +62,14 @@ static struct job_row *find_job(struct metrics_table *metrics_table, uid_t user,
 }
 
 /* Labels come from the daemon's own mount table, so a user cannot invent any. */
-static bool add_mount(struct metrics_table *metrics_table, uint64_t device)
+static bool fill_next_mount_row(struct metrics_table *table, uint64_t device)
 {
 	CLEANUP(mount_table_free)
-	struct mount_table table = mount_table_parse(file_text("/proc/self/mountinfo"));
-	struct mount_row *mount = &metrics_table->mounts[metrics_table->mount_count];
+	struct mount_table mounts = mount_table_parse(file_text("/proc/self/mountinfo"));
+	struct mount_row *mount = &table->mounts[table->mount_count];
 	const struct mount_entry *best = NULL;
 
-	array_each (entry, &table.entries)
+	array_each (entry, &mounts.entries)
 		if (entry->device == device && (!best || strlen(entry->root) < strlen(best->root)))
 			best = entry;
 	if (!best)
@@ -83,23 +81,22 @@ static bool add_mount(struct metrics_table *metrics_table, uint64_t device)
 }
 
 /* An automounted file system gets another device each time, and keeps its row. */
-static unsigned find_mount(struct metrics_table *metrics_table, uint64_t device)
+static unsigned obtain_mount_row(struct metrics_table *table, uint64_t device)
 {
-	unsigned count = metrics_table->mount_count;
+	unsigned count = table->mount_count;
 
 	for (unsigned slot = 1; slot < count; slot++)
-		if (metrics_table->mounts[slot].device == device)
+		if (table->mounts[slot].device == device)
 			return slot;
-	if (!device || count == MOUNT_ROWS || !add_mount(metrics_table, device))
+	if (!device || count == MOUNT_ROWS || !fill_next_mount_row(table, device))
 		return OTHER_ROW;
 	for (unsigned slot = 1; slot < count; slot++) {
-		if (!strcmp(metrics_table->mounts[slot].point,
-			    metrics_table->mounts[count].point)) {
-			metrics_table->mounts[slot].device = device;
+		if (!strcmp(table->mounts[slot].point, table->mounts[count].point)) {
+			table->mounts[slot].device = device;
 			return slot;
 		}
 	}
-	return metrics_table->mount_count++;
+	return table->mount_count++;
 }
 
 static uint64_t advance(__u64 *last, uint64_t total)
@@ -110,8 +107,8 @@ static uint64_t advance(__u64 *last, uint64_t total)
 	return gain;
 }
 
-static void update_mount(struct metrics_table *metrics_table, struct metrics_entry *entry,
-			 int index, const struct mount_meters *now)
+static void update_mount(struct metrics_table *table, struct metrics_entry *entry, int index,
+			 const struct mount_meters *now)
 {
 	struct mount_meters *last = &entry->last.mounts[index];
 	struct job_row *job = entry->job;
@@ -119,7 +116,7 @@ static void update_mount(struct metrics_table *metrics_table, struct metrics_ent
 	if (!memcmp(now->values, last->values, sizeof(now->values)))
 		return;
 	if (last->device != now->device)
-		entry->slots[index] = find_mount(metrics_table, last->device = now->device);
+		entry->slots[index] = obtain_mount_row(table, last->device = now->device);
 
 	unsigned slot = entry->slots[index];
 	unsigned own = job->used_mounts >> slot & 1 ||
@@ -132,29 +129,29 @@ static void update_mount(struct metrics_table *metrics_table, struct metrics_ent
 		uint64_t gain = advance(&last->values[meter], now->values[meter]);
 
 		job->mounts[own][meter] += gain;
-		metrics_table->mounts[slot].values[meter] += gain;
+		table->mounts[slot].values[meter] += gain;
 	}
 }
 
-void metrics_table_update(struct metrics_table *metrics_table, struct metrics_entry *entry,
-			  uid_t user, const struct meters *meters)
+void metrics_table_update(struct metrics_table *table, struct metrics_entry *entry, uid_t user,
+			  const struct meters *meters)
 {
 	if (!entry->job) {
 		AUTO_FREE char *id = alloc_copy(meters->job_id, sizeof(meters->job_id) - 1);
 
-		entry->job = find_job(metrics_table, user,
-				      !*id			      ? "none"
-				      : id[strspn(id, ID_CHARACTERS)] ? "other"
-								      : id);
+		entry->job = obtain_job_row(table, user,
+					    !*id			    ? "none"
+					    : id[strspn(id, ID_CHARACTERS)] ? "other"
+									    : id);
 		entry->job->recordings++;
 	}
 
 	struct job_row *job = entry->job;
 	__u64 *last = entry->last.values;
 
-	job->known |= meters->known &
-		      (job == &metrics_table->jobs[OTHER_ROW] ? (1U << METER_REQUESTED_CPUS) - 1
-							      : UINT64_MAX);
+	job->known |=
+		meters->known &
+		(job == &table->jobs[OTHER_ROW] ? (1U << METER_REQUESTED_CPUS) - 1 : UINT64_MAX);
 	for (int meter = 0; meter < METER_MEMORY_BYTES; meter++)
 		job->values[meter] += advance(&last[meter], meters->values[meter]);
 	for (int meter = METER_MEMORY_BYTES; meter < METER_REQUESTED_CPUS; meter++) {
@@ -166,7 +163,7 @@ void metrics_table_update(struct metrics_table *metrics_table, struct metrics_en
 					     ? meters->values[meter]
 					     : job->values[meter];
 	for (int index = 0; index < METERED_MOUNTS; index++)
-		update_mount(metrics_table, entry, index, &meters->mounts[index]);
+		update_mount(table, entry, index, &meters->mounts[index]);
 }
 
 void metrics_table_leave(struct metrics_entry *entry)

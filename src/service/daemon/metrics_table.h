@@ -50,6 +50,6 @@ struct metrics_entry {
 /* Child processes share the table. On failure it returns NULL and sets errno. */
 struct metrics_table *metrics_table_new(void);
 /* The values come from the user's own recorder, and cannot be verified. */
-void metrics_table_update(struct metrics_table *metrics_table, struct metrics_entry *entry,
-			  uid_t user, const struct meters *meters);
+void metrics_table_update(struct metrics_table *table, struct metrics_entry *entry, uid_t user,
+			  const struct meters *meters);
 void metrics_table_leave(struct metrics_entry *entry);

@@ -29,7 +29,7 @@ struct publisher {
 
 static void read_table(void *context, struct metric_set *set)
 {
-	readout_add(((struct publisher *)context)->metrics_table, set);
+	exporter_add_metrics(((struct publisher *)context)->metrics_table, set);
 }
 
 static void *serve(void *context)
@@ -61,7 +61,7 @@ static void *keep_sending(void *context)
 
 		CLEANUP(metrics_free) struct metric_set set = {0};
 
-		readout_add(publisher->metrics_table, &set);
+		exporter_add_metrics(publisher->metrics_table, &set);
 
 		AUTO_JSON json_t *request =
 			metrics_as_otlp(&set, resource, clock_read_ns(CLOCK_REALTIME));

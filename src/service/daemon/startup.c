@@ -77,7 +77,10 @@ static uint32_t entries_in(double bytes, size_t entry_bytes)
 	return fmin(fmax(bytes / entry_bytes, MIN_ENTRIES), MAX_ENTRIES);
 }
 
-/* A folder's owner can remove any file in it, and without the sticky bit so can all who write. */
+/*
+ * The folder must be root's or the daemon's, since an owner can remove any file in it. If others
+ * may write to it, it gets the sticky bit.
+ */
 static bool prepare_shared_folder(const char *pattern, struct error *error)
 {
 	AUTO_FREE char *folder = alloc_copy(pattern, shared_folder_length(pattern) ?: 1);

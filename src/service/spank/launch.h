@@ -19,7 +19,7 @@ struct job_owner {
 	int group_count;
 };
 
-/* For good, from root. */
+/* Permanently changes from root to the job's user. */
 bool launch_become(const struct job_owner *account);
 /*
  * Ends this process. The recorder is detached, since this process's parent may wait for all of its

@@ -30,7 +30,7 @@ enum {
 	PASSED_COUNT
 };
 
-static int line = -1;
+static int standby_socket = -1;
 static struct stat own_root;
 
 static void write_zero(const char *path)
@@ -88,7 +88,8 @@ static bool read_texts(FILE *file, char **texts, size_t count, size_t room)
 }
 
 /* It is root until the task asks, which is before any code of the user's has run. */
-__attribute__((noreturn)) static void stand_by(const char *program, const struct job_owner *account)
+__attribute__((noreturn)) static void run_standby(const char *program,
+						  const struct job_owner *account)
 {
 	struct recorder_launch launch = {.program = program};
 	struct launch_request request;
@@ -128,12 +129,12 @@ void outside_prepare(const char *program, const struct job_owner *account)
 		if (fork())
 			_exit(0);
 		step_take_socket(ends[1]);
-		stand_by(program, account);
+		run_standby(program, account);
 	}
 	if (child > 0)
 		waitpid(child, NULL, 0);
 	close(ends[1]);
-	line = ends[0];
+	standby_socket = ends[0];
 }
 
 static bool is_in_container(void)
@@ -146,7 +147,8 @@ static bool is_in_container(void)
 
 bool outside_launch(const struct recorder_launch *launch, int socket)
 {
-	int texts = line >= 0 && is_in_container() ? memfd_create("launch", MFD_CLOEXEC) : -1;
+	int texts =
+		standby_socket >= 0 && is_in_container() ? memfd_create("launch", MFD_CLOEXEC) : -1;
 	struct launch_request request = {.task = getpid(),
 					 .reports_failure = launch->reports_failure};
 	bool is_sent = false;
@@ -156,7 +158,7 @@ bool outside_launch(const struct recorder_launch *launch, int socket)
 		request.words = write_texts(texts, launch->command);
 		request.variables = write_texts(texts, launch->environment);
 		is_sent = message_send(
-			line, &request, sizeof(request),
+			standby_socket, &request, sizeof(request),
 			&(struct passed){{texts, socket, STDERR_FILENO}, PASSED_COUNT});
 		close(texts);
 	}
@@ -164,9 +166,9 @@ bool outside_launch(const struct recorder_launch *launch, int socket)
 	return is_sent;
 }
 
-/* Every task has a copy of the descriptor, so closing one would end nothing. */
+/* Shuts the socket down. Closing it would not be enough, since every task has a copy. */
 void outside_stop(void)
 {
-	if (line >= 0)
-		shutdown(line, SHUT_WR);
+	if (standby_socket >= 0)
+		shutdown(standby_socket, SHUT_WR);
 }

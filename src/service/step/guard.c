@@ -27,7 +27,10 @@ bool guard_fork(const struct recorder_options *options, int socket)
 		memory_limit_raise_oom_score();
 		return true;
 	}
-	/* A task would wait for an answer, and its launcher for the end of the stream. */
+	/*
+	 * The parent closes both. Otherwise a task would wait for an answer, and its launcher for
+	 * the end of the stream.
+	 */
 	close(socket);
 	dup2(STDIN_FILENO, STDERR_FILENO);
 

@@ -166,7 +166,10 @@ static void take_message(struct step_recording *step, int socket)
 	bool is_last =
 		message.event == STEP_END && are_all_over(step, true) && step->held_reply < 0;
 
-	/* mpirun learns that a rank has failed only once its streams are closed. */
+	/*
+	 * Other streams are closed at once, since mpirun learns that a rank has failed only when
+	 * its streams are closed.
+	 */
 	if (report >= 0 && (is_last || (message.event == STEP_JOIN_AS_TASK && step->report < 0)))
 		keep_report(step, report);
 	else
@@ -261,8 +264,8 @@ static void follow(struct step_recording *step)
 		take_events(step, STATUS_STEP_MS);
 }
 
-/* `whorl run` tells how its task ended, unless it was killed with it. */
-static void note_killed(struct step_recording *step)
+/* A task under `whorl run` that sent no status was killed along with it, so SIGKILL is assumed. */
+static void assume_killed_if_silent(struct step_recording *step)
 {
 	array_each (task, &step->tasks)
 		if (!task->is_over && task->joining.event == STEP_JOIN_AS_PARENT &&
@@ -290,7 +293,7 @@ static bool start(struct step_recording *step, struct error *error)
 	recorder->batch.local_tasks = fmax(recorder->batch.local_tasks, 1);
 	profile_put_words(recorder->writer, "command", &words);
 	recorder_begin(recorder, false);
-	recorder->memory_manager.may_exit_early = true;
+	recorder->limiter.may_exit_early = true;
 	return true;
 }
 
@@ -299,7 +302,7 @@ static char *finish(struct step_recording *step, struct error *error)
 	struct recorder *recorder = &step->recorder;
 	struct batch_job *batch = &recorder->batch;
 
-	note_killed(step);
+	assume_killed_if_silent(step);
 	recorder_store_outcome(recorder, step->ended_ns, step->wait_status,
 			       step->has_usage ? &step->usage : NULL);
 	/* This is done once per job, and not for each of its steps and nodes. */
@@ -314,7 +317,7 @@ static char *finish(struct step_recording *step, struct error *error)
 	if (!is_recorded)
 		return NULL;
 	finalize_quietly(step->delivery.spooled, step->spooling.user, step->spooling.libraries);
-	step_announce(step->options, batch, has_first_task(step));
+	step_create_report_token(step->options, batch, has_first_task(step));
 	return delivery_complete(&step->delivery, error);
 }
 
@@ -367,7 +370,7 @@ void step_record(const struct step_options *options, int socket, bool listens)
 			dup2(step->report, STDERR_FILENO);
 		keep_report(step, -1);
 		if (path)
-			step_close(options, &step->recorder.batch, path, stderr);
+			step_report_if_last(options, &step->recorder.batch, path, stderr);
 		else
 			log_error(&error);
 		dup2(STDIN_FILENO, STDERR_FILENO);

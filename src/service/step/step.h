@@ -15,7 +15,7 @@ struct step_options {
 void step_record(const struct step_options *options, int socket, bool listens);
 
 /* Whether this process is one task of a step, and the options let it share a recording. */
-bool step_is_open(const struct recorder_options *options);
+bool step_can_join(const struct recorder_options *options);
 /*
  * Runs the command as that task, and starts the recorder if no other task has. `joined` is false,
  * with nothing run, where it has to record by itself.
@@ -24,8 +24,8 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 	      struct child *child, bool *joined, struct error *error);
 
 /* Call it once the node's profile is in its folder. The step's last node prints the report. */
-void step_close(const struct step_options *options, const struct batch_job *batch, const char *path,
-		FILE *stream);
-/* Call it before the profile is delivered. */
-void step_announce(const struct step_options *options, const struct batch_job *batch,
-		   bool has_first_task);
+void step_report_if_last(const struct step_options *options, const struct batch_job *batch,
+			 const char *path, FILE *stream);
+/* Creates the file that the reporting node removes. Call it before the profile is delivered. */
+void step_create_report_token(const struct step_options *options, const struct batch_job *batch,
+			      bool has_first_task);

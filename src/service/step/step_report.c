@@ -50,14 +50,12 @@ static void point_to_report(const struct step_options *options, const struct bat
 	AUTO_FREE char *step = name_of_step(batch),
 		       *folder = text_shell_word(options->recorder.output),
 		       *word = text_shell_word(step);
-	AUTO_FREE char *line = alloc_printf("whorl report %s --job %s", folder, word),
-		       *shown = text_printable(line, 0);
 
-	fprintf(stream, "%s\n", shown);
+	text_print_line(stream, "whorl report %s --job %s", folder, word);
 }
 
-void step_announce(const struct step_options *options, const struct batch_job *batch,
-		   bool has_first_task)
+void step_create_report_token(const struct step_options *options, const struct batch_job *batch,
+			      bool has_first_task)
 {
 	AUTO_FREE char *path = report_token_path(options, batch);
 
@@ -87,31 +85,42 @@ static struct fingerprint *analyse(merge_input_list *inputs, const struct record
 		       : NULL;
 }
 
-void step_close(const struct step_options *options, const struct batch_job *batch, const char *path,
-		FILE *stream)
+/* A step on one node has only the profile at `path`. Others are looked up in the folder. */
+static bool read_inputs(const struct step_options *options, const struct batch_job *batch,
+			const char *path, merge_input_list *inputs)
+{
+	AUTO_FREE char *step = name_of_step(batch);
+	struct error ignored;
+
+	if (nodes_of(batch) <= 1 && !is_script(batch))
+		return merge_input_read(inputs, path, &ignored);
+	return job_profiles_find((char *[]){(char *)options->recorder.output}, 1, step, inputs,
+				 &ignored);
+}
+
+void step_report_if_last(const struct step_options *options, const struct batch_job *batch,
+			 const char *path, FILE *stream)
 {
 	CLEANUP(merge_inputs_free) merge_input_list inputs = {0};
-	AUTO_FREE char *step = name_of_step(batch), *turn = report_token_path(options, batch);
-	bool is_alone = nodes_of(batch) <= 1, is_large = nodes_of(batch) > MAX_REPORTED_NODES;
+	AUTO_FREE char *token = report_token_path(options, batch);
+	bool is_single_node = nodes_of(batch) <= 1, is_large = nodes_of(batch) > MAX_REPORTED_NODES;
 	bool summarises = is_script(batch) && options->summarises;
 	struct error error;
 
 	if (!options->reports && !summarises)
 		return;
-	if (!is_large && !(is_alone && !is_script(batch)
-				   ? merge_input_read(&inputs, path, &error)
-				   : job_profiles_find((char *[]){(char *)options->recorder.output},
-						       1, step, &inputs, &error)))
+	if (!is_large && !read_inputs(options, batch, path, &inputs))
 		return;
-	if (!is_alone && ((!is_large && !has_every_task(&inputs, batch)) || unlink(turn)))
+	/* Only the last node to deliver goes on, by removing the token. */
+	if (!is_single_node && ((!is_large && !has_every_task(&inputs, batch)) || unlink(token)))
 		return;
 
-	bool is_whole = !is_large && inputs.count <= MAX_SUMMARISED_PROFILES;
+	bool can_merge = !is_large && inputs.count <= MAX_SUMMARISED_PROFILES;
 	bool has_steps = is_script(batch) && inputs.count > 1;
 	AUTO_FINGERPRINT struct fingerprint *fingerprint =
-		is_whole ? analyse(&inputs, &options->recorder, &error) : NULL;
+		can_merge ? analyse(&inputs, &options->recorder, &error) : NULL;
 
-	if (is_whole && !fingerprint)
+	if (can_merge && !fingerprint)
 		log_error(&error);
 	/* The steps of a script have printed their own reports. */
 	if (fingerprint && options->reports && !has_steps)

@@ -1,7 +1,4 @@
 /* `whorl run` in front of each task: the first on a node starts the recorder, and all join it. */
-#include <errno.h>
-#include <fcntl.h>
-#include <math.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -30,7 +27,7 @@ static bool is_the_task(const struct batch_job *batch)
 	       (task == getpid() || (batch->step_tasks > 1 && task == getppid()));
 }
 
-bool step_is_open(const struct recorder_options *options)
+bool step_can_join(const struct recorder_options *options)
 {
 	CLEANUP(batch_free) struct batch_job batch;
 
@@ -38,7 +35,7 @@ bool step_is_open(const struct recorder_options *options)
 	if (!batch.step || !(batch.rank >= 0) || !(batch.local_tasks >= 1) ||
 	    options->user->is_other || !is_the_task(&batch))
 		return false;
-	/* A name that the shell has expanded differently for each task is fine. */
+	/* One task warns. A name with its rank in it was expanded for each task, which is fine. */
 	if (!output_is_folder(options->output) && batch.rank == 1 &&
 	    !strchr(basename(options->output), '1'))
 		log_warning(
