@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "capture/output.h"
 #include "cli/job_choice.h"
+#include "deploy/description.h"
 #include "store/finalize.h"
 
 static const struct user self;
@@ -50,7 +51,13 @@ static bool write_merged(merge_input_list *inputs, const char *named, struct err
 	if (file < 0)
 		return error_system(error, "cannot write the profile '%s'", named);
 	close(file);
-	if (merge_profiles(inputs, temporary, named, error)) {
+
+	const char *described = getenv(DESCRIPTION_VARIABLE);
+	CLEANUP(description_free) struct deployed_job deployed = {0};
+
+	if (described)
+		deployed = description_read(described);
+	if (merge_profiles(inputs, described ? &deployed : NULL, temporary, named, error)) {
 		finalize_quietly(temporary, &self, &libraries);
 		path = output_settle(&output, temporary);
 		if (!path)

@@ -96,7 +96,11 @@ static char *describe_state(const struct run_status *status)
 	if (status->state == RUN_STATE_COMPLETED)
 		return alloc_printf("completed in %s",
 				    SECONDS_TEXT(either(status->wall_s, run->elapsed_s)));
-	if (run->step <= 0)
+	if (run->step < 0)
+		return alloc_string(
+			"failed after its steps, because an output was missing or could "
+			"not be copied; its log says which");
+	if (!run->step)
 		return alloc_printf("failed outside its steps, with exit code %d; see its log",
 				    run->exit_code);
 

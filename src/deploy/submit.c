@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/tool.h"
 #include "deploy/config/environment.h"
+#include "deploy/description.h"
 #include "deploy/runs/output_conflict.h"
 #include "deploy/sandbox/sandbox.h"
 #include "deploy/script/directives.h"
@@ -115,8 +116,12 @@ bool submit_run(struct run_folder *run, const struct plan *wanted, const char *s
 		discard(run);
 		return false;
 	}
+
+	AUTO_FREE char *description = description_text(&plan);
+
 	pass_environment(&plan);
-	return run_write(run, RUN_SCRIPT, text, error) && run_save_record(run, error) &&
+	return run_write(run, RUN_SCRIPT, text, error) &&
+	       run_write(run, RUN_DESCRIPTION, description, error) && run_save_record(run, error) &&
 	       (!script_prepares(&plan) || prepare(run, script, error)) &&
 	       send_to_scheduler(run, &plan, script, error);
 }

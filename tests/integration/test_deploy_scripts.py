@@ -157,7 +157,7 @@ def test_placement_follows_the_objective_the_deadline_and_what_is_stated(desk):
     late = desk.call("deploy", *desk.files(job | {"deadline": "0.01s"}, site), status=3)
     assert "no partition meets the job's limits" in late.stderr
     moved = desk.draft(job, {"partitions": partitions[1:]})[0]
-    assert "no target for where the job ran before" in reason(moved, "Partition")
+    assert "not a partition of this site; whorl can rank them once" in reason(moved, "Partition")
 
 
 def test_snippets_apply_where_their_conditions_hold(desk):

@@ -5,6 +5,7 @@
 #include "analysis/facts/uncounted_io.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "base/text_index.h"
 #include "base/units.h"
@@ -213,6 +214,14 @@ static double active_s(const struct profile *profile)
 		    fmax(seconds(last_ns) - startup_s(profile), 0));
 }
 
+/* `whorl deploy` starts a step through a shell that only exports the job's `environment`. */
+static bool exports_secrets(const struct profile_process *process)
+{
+	const char *script = words_at(&process->arguments, 2);
+
+	return script && strstr(script, "=\"${" SECRET_PREFIX);
+}
+
 /*
  * The command is often a container runtime or a launcher, so this is the program with over half of
  * the CPU time. If there is none, it is the first one that is no wrapper, which is often a script.
@@ -228,7 +237,9 @@ static const char *main_program(const struct profile *profile,
 		if (!is_in_budget(profile, processes, thread->id))
 			continue;
 
-		const char *name = programs[thread->process];
+		const char *name = exports_secrets(process_of(profile, thread->id))
+					   ? "env"
+					   : programs[thread->process];
 		struct program_time *time = map_obtain(&times, &(uint64_t){key_of_name(name)});
 
 		time->cpu_ns += thread->counters[COUNTER_CPU_NS];

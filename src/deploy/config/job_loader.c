@@ -2,15 +2,17 @@
 
 #include <string.h>
 
-#include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "deploy/config/location.h"
 #include "deploy/config/modak.h"
 #include "deploy/config/overrides.h"
+#include "deploy/config/slips.h"
 #include "model/command_line.h"
 #include "plan/goal.h"
 
 #define SHA256_DIGITS 64
+#define SMALLEST_LIKELY_JOB_BYTES (100.0 * MIB)
 /* These are refused in a remote path, which older releases of scp pass to a shell. */
 #define UNSAFE_FOR_SCP " \"'`$\\;&|<>()*?[]{}!#"
 
@@ -18,8 +20,6 @@
 
 static void warn_of_unknown_variable(const struct job_file *job, const struct job_step *step)
 {
-	struct error located;
-
 	array_each (word, &step->run)
 		for (const char *at = *word; (at = strchr(at, '$')); at++) {
 			AUTO_FREE char *name = variable_reference_at(at).name;
@@ -28,11 +28,11 @@ static void warn_of_unknown_variable(const struct job_file *job, const struct jo
 			    variables_get(&job->parameters, name) ||
 			    variables_get(&job->environment, name))
 				continue;
-			job_fail(job, LINE_OF(step), &located,
-				 "${%s} is not expanded, because it is in neither `parameters` nor "
-				 "`environment`",
-				 name);
-			log_warning("%s", located.cause);
+			slips_warn(
+				&job->source->document, LINE_OF(step),
+				"${%s} is not expanded, because it is in neither `parameters` nor "
+				"`environment`",
+				name);
 			return;
 		}
 }
@@ -142,6 +142,9 @@ static bool check_job(struct job_file *job, struct error *error)
 {
 	if (!check_top_level(job, error))
 		return false;
+	slips_check_gpu(&job->source->document, &job->application.gpu);
+	slips_check_memory(&job->source->document, &job->resources.memory,
+			   SMALLEST_LIKELY_JOB_BYTES);
 	array_each (step, &job->steps)
 		if (!check_step(job, step, error))
 			return false;

@@ -4,7 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/tool.h"
+#include "base/units.h"
+#include "deploy/config/slips.h"
 #include "model/schema/define.h"
 #include "model/schema/path.h"
 #include "survey/inventory.h"
@@ -13,6 +16,7 @@
 
 #define DEFAULT_SITE "/etc/whorl/site.yaml"
 #define MOST_GPUS 64
+#define SMALLEST_LIKELY_NODE_BYTES (1000.0 * MIB)
 /* These describe a cluster, and not the machine that whorl runs on. Its images still work there. */
 #define CLUSTER_KEYS                                                                               \
 	NAME_LIST("scheduler", "partitions", "mpi", "storage", "microarchitecture",                \
@@ -57,14 +61,22 @@ static bool describe_this_machine(struct site_partition *partition, struct targe
 	return true;
 }
 
-static bool read_target(const struct site *site, const char *name, struct target *target,
+static bool read_target(const struct site *site, char *const *name, struct target *target,
 			struct error *error)
 {
 	CLEANUP(targets_free) struct target_list loaded = {0};
-	AUTO_FREE char *path = document_path(&site->document, name);
+	AUTO_FREE char *path = document_path(&site->document, *name);
+	struct error inner = {0};
 
-	if (!targets_load_as_written(&loaded, path, error))
-		return false;
+	if (!targets_load_as_written(&loaded, path, &inner)) {
+		document_fail(&site->document, document_line(&site->document, name), error, "%s",
+			      inner.cause);
+		return error_remedy(error, "%s",
+				    access(path, F_OK)
+					    ? "A relative path starts from the site file's folder. "
+					      "`whorl survey` writes a target file."
+					    : inner.remedy);
+	}
 	schema_copy(target_schema(), target, loaded.items);
 	return true;
 }
@@ -87,7 +99,7 @@ static void set_gpu_count(struct target *target, double count)
 static bool describe_machine(const struct site *site, struct site_partition *partition,
 			     struct target *target, struct error *error)
 {
-	if (partition->target ? !read_target(site, partition->target, target, error)
+	if (partition->target ? !read_target(site, &partition->target, target, error)
 			      : partition->scheduler == SCHEDULER_LOCAL &&
 					!describe_this_machine(partition, target, error))
 		return false;
@@ -127,6 +139,48 @@ static void inherit_settings(const struct site *site, struct site_partition *par
 	schema_clear(site_partition_schema(), &own);
 }
 
+/* Other libraries exist, so an unknown name is no error. With `options`, the site has provided for
+ * it. */
+static void check_mpi(const struct document *document, const struct site_mpi *mpi)
+{
+	AUTO_FREE char *plain = site_plain_mpi_name(mpi->library ?: "");
+
+	if (mpi->library && !mpi->options.items && strcmp(plain, "openmpi") != 0 &&
+	    !text_is_in(plain, HYDRA_LIBRARIES))
+		slips_warn(
+			document,
+			document_line(document, &mpi->library) ?: document_line(document, mpi),
+			"the MPI library '%s' is not openmpi, mpich, mvapich or intelmpi, so its "
+			"launcher gets no --mpi or binding options; correct the name, or set "
+			"`mpi.options`",
+			mpi->library);
+}
+
+/* This comes before the partitions inherit, so that each slip is reported once. */
+static void warn_of_slips(const struct site *site)
+{
+	check_mpi(&site->document, &site->mpi);
+	slips_check_gpu(&site->document, &site->gpu);
+	array_each (partition, &site->partitions) {
+		check_mpi(&site->document, &partition->mpi);
+		slips_check_gpu(&site->document, &partition->gpu);
+		slips_check_memory(&site->document, &partition->memory, SMALLEST_LIKELY_NODE_BYTES);
+	}
+}
+
+/* A line that was copied from a batch script has the prefix that whorl adds itself. */
+static void drop_prefixes(text_list *directives)
+{
+	array_each (line, directives) {
+		AUTO_FREE char *first = alloc_copy(*line, strcspn(*line, " \t"));
+		const char *rest = *line + strlen(first);
+
+		rest += strspn(rest, " \t");
+		if (text_is_in(first, NAME_LIST("#SBATCH", "#PBS", "#BSUB")))
+			memmove(*line, rest, strlen(rest) + 1);
+	}
+}
+
 static bool resolve_partitions(struct site *site, enum scheduler_kind scheduler,
 			       struct error *error)
 {
@@ -142,6 +196,7 @@ static bool resolve_partitions(struct site *site, enum scheduler_kind scheduler,
 			return error_remedy(error, "Keep one of them.");
 		}
 		inherit_settings(site, partition);
+		drop_prefixes(&partition->directives);
 		if (partition->scheduler == SCHEDULER_UNSET)
 			partition->scheduler =
 				scheduler == SCHEDULER_UNSET ? SCHEDULER_LOCAL : scheduler;
@@ -172,6 +227,7 @@ bool site_load(struct site *site, const char *path, enum scheduler_kind schedule
 		schema_each_key (key, site_schema())
 			if (text_is_in(key->name, CLUSTER_KEYS))
 				schema_clear_member(key, (char *)site + key->offset);
+	warn_of_slips(site);
 	return resolve_partitions(site, scheduler, error);
 }
 
@@ -181,6 +237,17 @@ const struct site_partition *site_partition_named(const struct site *site, const
 		if (name && partition->name && !strcmp(partition->name, name))
 			return partition;
 	return NULL;
+}
+
+char *site_plain_mpi_name(const char *name)
+{
+	char *plain = alloc_string(name), *end = plain;
+
+	for (; *name; name++)
+		if ((*name | ' ') >= 'a' && (*name | ' ') <= 'z')
+			*end++ = *name | ' ';
+	*end = '\0';
+	return plain;
 }
 
 void site_free(struct site *site)

@@ -33,3 +33,7 @@ bool site_load(struct site *site, const char *path, enum scheduler_kind schedule
 /* NULL if there is none of that name, which may be NULL. */
 const struct site_partition *site_partition_named(const struct site *site, const char *name);
 void site_free(struct site *site);
+
+#define HYDRA_LIBRARIES NAME_LIST("mpich", "mvapich", "intelmpi")
+/* An MPI library's name in lower case and with letters only, as whorl compares it. */
+char *site_plain_mpi_name(const char *name);

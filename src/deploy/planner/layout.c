@@ -310,14 +310,15 @@ static bool check_capacity(const struct plan_candidate *on, const struct plan_la
 	const struct target *target = on->target;
 	double node_cpus = layout_node_cpus(layout), cpus = node_cpus * layout->nodes;
 
-	if (layout->nodes > target->nodes && !layout->scheduler_places_ranks)
+	if (!layout->scheduler_places_ranks &&
+	    plan_note_excess(notes, layout->nodes, target->nodes))
 		text_list_printf(&notes->unmet, "the job needs %d nodes, and %s has %.0f",
 				 layout->nodes, target->name, target->nodes);
 	if (on->job->resources.nodes > layout->nodes)
 		text_list_printf(&notes->warnings,
 				 "the job asks for %.0f nodes, but runs only on this machine",
 				 on->job->resources.nodes);
-	if (node_cpus > target->cpus)
+	if (plan_note_excess(notes, node_cpus, target->cpus))
 		text_list_printf(&notes->unmet,
 				 "the job needs %.0f CPUs on a node, and %s has %.0f", node_cpus,
 				 target->name, target->cpus);

@@ -22,15 +22,15 @@ struct plan_limits requested_limits(const struct plan_candidate *on, struct plan
 				     resources->memory, resources->time, on->request->cutoff_s};
 	bool are_gpus_known = target->gpus.items || target->cores > 0;
 
-	if ((size_t)limits.gpus > target->gpus.count && are_gpus_known)
+	if (are_gpus_known && plan_note_excess(notes, limits.gpus, target->gpus.count))
 		text_list_printf(&notes->unmet,
 				 "the job asks for %d GPU%s on a node, and %s has %zu", limits.gpus,
 				 PLURAL(limits.gpus), target->name, target->gpus.count);
-	if (limits.memory_bytes > target->memory.bytes)
+	if (plan_note_excess(notes, limits.memory_bytes, target->memory.bytes))
 		text_list_printf(&notes->unmet, "the job asks for %s on a node, and %s has %s",
 				 BYTES_TEXT(limits.memory_bytes), target->name,
 				 BYTES_TEXT(target->memory.bytes));
-	if (limits.time_s > on->partition->time_limit)
+	if (plan_note_excess(notes, limits.time_s, on->partition->time_limit))
 		text_list_printf(&notes->unmet, "the job asks for %s, and %s allows %s",
 				 SECONDS_TEXT(limits.time_s), target->name,
 				 SECONDS_TEXT(on->partition->time_limit));

@@ -101,13 +101,26 @@ static struct plan *take_best(const draft_list *drafts, const struct prediction 
 	return plan;
 }
 
+static char *why_unranked(const struct plan *plan)
+{
+	const struct earlier_run *baseline = plan->baseline;
+
+	if (!baseline)
+		return alloc_string("there is no run to predict from");
+	if (site_partition_named(plan->request.site, baseline->partition))
+		return alloc_printf("whorl cannot predict from %s; check each partition's `target`",
+				    baseline->name);
+	return alloc_printf("%s ran on '%s', which is not a partition of this site; whorl can rank "
+			    "them once the job has run on one",
+			    baseline->name, baseline->partition);
+}
+
 static struct plan *take_first(struct plan *first, const struct prediction *refused)
 {
+	AUTO_FREE char *cause = why_unranked(first);
+
 	plan_set_reason(&first->notes, Partition, "%s, the first that fits, since %s",
-			first->partition->machine->name,
-			refused		  ? "none could be ranked"
-			: first->baseline ? "the site has no target for where the job ran before"
-					  : "there is no run to predict from");
+			first->partition->machine->name, refused ? "none could be ranked" : cause);
 	if (refused)
 		text_list_printf(&first->notes.warnings,
 				 "no partition could be ranked; %s is ruled out, since %s",
@@ -147,23 +160,27 @@ static struct plan *place(const draft_list *drafts, struct error *error)
 	return plan;
 }
 
+/* Negative if the first comes closer to what the job requests. */
+static int compare_fit(const struct plan_notes *a, const struct plan_notes *b)
+{
+	return ORDER(a->unmet.count, b->unmet.count) ?: ORDER(a->shortfall, b->shortfall);
+}
+
 struct plan *choose_partition(struct plan drafts[], size_t count, struct error *error)
 {
 	draft_list fitting = {0};
-	size_t fewest = SIZE_MAX;
 
 	for (size_t i = 0; i < count; i++) {
-		size_t unmet = drafts[i].notes.unmet.count;
+		int order = i ? compare_fit(&drafts[i].notes, &(*fitting.items)->notes) : 0;
 
-		if (unmet < fewest)
+		if (order < 0)
 			fitting.count = 0;
-		if (unmet <= fewest)
+		if (order <= 0)
 			array_push(&fitting, {&drafts[i]});
-		fewest = unmet < fewest ? unmet : fewest;
 	}
 
 	struct plan *plan = fitting.count ? place(&fitting, error) : NULL;
-	bool had_choice = !fewest && fitting.count > 1;
+	bool had_choice = fitting.count > 1;
 
 	array_free(&fitting);
 	if (!plan)
@@ -175,8 +192,15 @@ struct plan *choose_partition(struct plan drafts[], size_t count, struct error *
 		plan_set_reason(&plan->notes, Partition, "%s, as requested", requested);
 	else if (!plan->partition->name)
 		free(TAKE(plan->notes.reasons.Partition));
+	else if (plan->notes.unmet.count)
+		plan_set_reason(&plan->notes, Partition, "%s, the closest, since no partition fits",
+				plan->partition->name);
 	else if (!had_choice)
-		plan_set_reason(&plan->notes, Partition, "%s, %s", plan->partition->name,
-				fewest ? "since none fits better" : "the only one that fits");
+		plan_set_reason(&plan->notes, Partition, "%s, the only one that fits",
+				plan->partition->name);
+	if (plan->notes.unmet.count && count > 1)
+		text_list_printf(&plan->notes.warnings,
+				 "no partition fits the job; %s comes closest",
+				 plan->partition->name);
 	return plan;
 }

@@ -10,6 +10,13 @@ void plan_replace_reason(char **reason, char *text)
 	*reason = text;
 }
 
+bool plan_note_excess(struct plan_notes *notes, double needed, double available)
+{
+	if (needed > available)
+		notes->shortfall += 1 - available / needed;
+	return needed > available;
+}
+
 void plan_print_warnings(const struct plan *plan)
 {
 	array_each (unmet, &plan->notes.unmet)

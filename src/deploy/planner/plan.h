@@ -47,7 +47,8 @@ struct plan_candidate {
 /* Explanations and warnings for the user. */
 struct plan_notes {
 	struct run_reasons reasons;
-	text_list unmet; /* what the job requests and the partition does not have */
+	text_list unmet;  /* what the job requests and the partition does not have */
+	double shortfall; /* the sum, over the amounts among those, of the share that is missing */
 	text_list warnings;
 };
 
@@ -103,6 +104,8 @@ struct plan {
 #define plan_set_reason(notes, topic, ...)                                                         \
 	plan_replace_reason(&(notes)->reasons.topic, alloc_printf(__VA_ARGS__))
 void plan_replace_reason(char **reason, char *text);
+/* Returns whether the job needs more than the partition has, and if so adds to the shortfall. */
+bool plan_note_excess(struct plan_notes *notes, double needed, double available);
 void plan_print_warnings(const struct plan *plan);
 /* Leaves it all zeroes. */
 void plan_free(struct plan *plan);

@@ -7,6 +7,12 @@
 
 #define RUN_LOG "log"
 #define RUN_PROFILE "job.whorl"
+/*
+ * The job's name, command and request, for its profile. The script passes the path in a variable,
+ * because a node may have an older whorl, which would refuse an unknown option.
+ */
+#define RUN_DESCRIPTION "description" /* with .json, `whorl list` would take it for a run */
+#define DESCRIPTION_VARIABLE "WHORL_DEPLOYED"
 /* The script writes its exit code, its last step and its elapsed seconds here. */
 #define RUN_STATUS "status"
 #define RUN_CANCELLED "cancelled"

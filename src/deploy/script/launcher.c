@@ -7,8 +7,6 @@
 #include "deploy/scan/launcher_call.h"
 #include "deploy/script/shell.h"
 
-#define HYDRA_LIBRARIES NAME_LIST("mpich", "mvapich", "intelmpi")
-
 struct step_launch {
 	int ranks, threads, nodes, per_node;
 	int cpus; /* per rank: its share of the job's CPUs on a node */
@@ -40,13 +38,8 @@ static char *mpi_library(const struct plan *plan)
 	bool is_images =
 		entry && entry->mpi.library && launches_with_srun(plan->scheduler, plan->partition);
 	const char *name = (is_images ? entry->mpi.library : plan->partition->mpi.library) ?: "";
-	char *plain = alloc_string(name), *end = plain;
 
-	for (; *name; name++)
-		if ((*name | ' ') >= 'a' && (*name | ' ') <= 'z')
-			*end++ = *name | ' ';
-	*end = '\0';
-	return plain;
+	return site_plain_mpi_name(name);
 }
 
 static void write_srun(const struct plan *plan, const struct step_launch *launch, bool has_mpi,

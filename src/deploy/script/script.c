@@ -104,7 +104,8 @@ static void write_finish(const struct plan *plan, FILE *script)
 	write_snippets(plan, false, script);
 	write_cleanup(plan, script);
 	confinement_write_cleanup(plan, script);
-	fputs("    \"$whorl\" merge \"$run\"/profiles/*.whorl -o \"$run/" RUN_PROFILE
+	fputs("    " DESCRIPTION_VARIABLE "=$run/" RUN_DESCRIPTION " \\\n"
+	      "        \"$whorl\" merge \"$run\"/profiles/*.whorl -o \"$run/" RUN_PROFILE
 	      "\" 2>/dev/null && rm -r \"$run/profiles\"\n"
 	      "    echo \"$status $step $SECONDS\" >\"$run/" RUN_STATUS "\"\n"
 	      "    exit \"$status\"\n"

@@ -83,17 +83,61 @@ static enum constraint_result check_one(const char *text, const constraint_value
 	return a == b ? relation[1] == '=' : (a < b) == (*relation == '<');
 }
 
+/* Returns the next of the conditions that `or` joins. After the last, the text is NULL. */
+static char *take_condition(const char **text)
+{
+	const char *start = *text, *end = strcasestr(start, " or ");
+
+	*text = end ? end + strlen(" or ") : NULL;
+	return alloc_copy(start, end ? (size_t)(end - start) : strlen(start));
+}
+
 enum constraint_result constraint_check(const char *text, const constraint_values *values)
 {
 	enum constraint_result result = CONSTRAINT_VIOLATED;
 
-	for (const char *end; text; text = end ? end + strlen(" or ") : NULL) {
-		end = strcasestr(text, " or ");
-
-		AUTO_FREE char *part = alloc_copy(text, end ? (size_t)(end - text) : strlen(text));
-		enum constraint_result own = check_one(part, values);
+	while (text) {
+		AUTO_FREE char *condition = take_condition(&text);
+		enum constraint_result own = check_one(condition, values);
 
 		result = own > result ? own : result;
 	}
 	return result;
+}
+
+/* Describes the first operand that is no number, or returns NULL. */
+static char *operand_flaw(const char *text, const constraint_values *values)
+{
+	for (size_t length; *text; text += length ?: 1) {
+		length = strcspn(text, OPERATORS RELATIONS);
+
+		AUTO_FREE char *word = trimmed(text, length);
+
+		if (!*word || !isnan(operand(text, length, values)))
+			continue;
+		return value_of(values, word).text
+			       ? alloc_printf("the value of '%s' is not a number", word)
+			       : alloc_printf("'%s' is neither a number nor a key that the job "
+					      "sets or tunes",
+					      word);
+	}
+	return NULL;
+}
+
+char *constraint_flaw(const char *text, const constraint_values *values)
+{
+	char *flaw = NULL;
+
+	if (strcasestr(text, " and ") || strstr(text, "&&"))
+		return alloc_string(
+			"there is no `and`; list each condition as a constraint of its own");
+	if (strstr(text, "||"))
+		return alloc_string("there is no `||`; write `or`");
+	while (text && !flaw) {
+		AUTO_FREE char *condition = take_condition(&text);
+
+		if (check_one(condition, values) == CONSTRAINT_INVALID)
+			flaw = operand_flaw(condition, values);
+	}
+	return flaw ?: alloc_string("each condition must be one comparison of two values");
 }

@@ -19,3 +19,5 @@ typedef ARRAY(struct constraint_value) constraint_values;
 
 /* Conditions may be joined with `or`. Of two values with one name, the later counts. */
 enum constraint_result constraint_check(const char *text, const constraint_values *values);
+/* Why a constraint is invalid, as a clause. */
+char *constraint_flaw(const char *text, const constraint_values *values);

@@ -90,6 +90,13 @@ static char *describe_figures(const struct tune_result *result, struct option_su
 			    summary.runs, PLURAL(summary.runs));
 }
 
+static void print_pinned(const char *indent, const char *pinned, FILE *stream)
+{
+	if (pinned)
+		text_print_line(stream, "%sIt also pins what the trials ran with: %s.", indent,
+				pinned);
+}
+
 static void print_ranges(const struct tune_result *result, FILE *stream)
 {
 	text_print_line(stream, "The cheapest configuration that finishes within %s:",
@@ -102,6 +109,7 @@ static void print_ranges(const struct tune_result *result, FILE *stream)
 				range->job_file ? best : "none was found");
 		if (range->job_file)
 			text_print_line(stream, "    %s; written to %s", figures, range->job_file);
+		print_pinned("    ", range->pinned, stream);
 	}
 }
 
@@ -116,6 +124,7 @@ static void print_winner(const struct tune_result *result, FILE *stream)
 		text_print_line(stream, "  %s", figures);
 		text_print_line(stream, "  The default: %s.", baseline);
 		text_print_line(stream, "Written to %s.", result->job_file);
+		print_pinned("  ", result->pinned, stream);
 	} else if (result->best.option != NO_OPTION) {
 		text_print_line(stream,
 				"Nothing beat the default by more than the noise. The default: %s.",
@@ -138,8 +147,11 @@ void tune_result_free(struct tune_result *result)
 	space_free(&result->space);
 	free(result->folder);
 	free(result->job_file);
+	free(result->pinned);
 	array_free(&result->trials);
-	array_each (range, &result->ranges)
+	array_each (range, &result->ranges) {
 		free(range->job_file);
+		free(range->pinned);
+	}
 	array_free(&result->ranges);
 }

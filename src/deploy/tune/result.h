@@ -8,6 +8,7 @@ struct tuned_range {
 	const char *up_to;
 	struct option_summary best;
 	char *job_file; /* NULL if no option met the response time */
+	char *pinned;
 };
 
 struct tuned_trial {
@@ -24,6 +25,7 @@ struct tune_result {
 	/* Without `loads`. */
 	struct option_summary baseline, best;
 	char *job_file; /* NULL if nothing beat the default */
+	char *pinned; /* what that file sets although nobody chose it, as in "threads 2"; or NULL */
 
 	/* With `loads`. */
 	double response_time_s;

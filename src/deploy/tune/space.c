@@ -159,8 +159,10 @@ static bool fits_a_partition(const struct site *site, const struct job_resources
 	return either(resources->ranks, 1) <= most;
 }
 
+/* Adds 1 to `fitting` if it fits a partition, whatever the constraints say. */
 static enum constraint_result judge(const struct job_file *job, const struct site *site,
-				    const variable_list *configuration, struct error *error)
+				    const variable_list *configuration, size_t *fitting,
+				    struct error *error)
 {
 	struct job_resources resources = job->resources;
 	const char *partition = variables_get(configuration, RESOURCES_PREFIX "partition"),
@@ -181,6 +183,7 @@ static enum constraint_result judge(const struct job_file *job, const struct sit
 	enum constraint_result result =
 		fits_a_partition(site, &resources) ? CONSTRAINT_MET : CONSTRAINT_VIOLATED;
 
+	*fitting += result == CONSTRAINT_MET;
 	for (size_t i = 0; i < job->tune.constraints.count && result != CONSTRAINT_INVALID; i++) {
 		enum constraint_result own =
 			constraint_check(job->tune.constraints.items[i], &values);
@@ -188,21 +191,49 @@ static enum constraint_result judge(const struct job_file *job, const struct sit
 		result = own == CONSTRAINT_MET ? result : own;
 		if (own != CONSTRAINT_INVALID)
 			continue;
+
+		AUTO_FREE char *flaw = constraint_flaw(job->tune.constraints.items[i], &values);
+
 		job_fail(job, job_line(job, tune.constraints.items[i]), error,
-			 "cannot evaluate '%s'", job->tune.constraints.items[i]);
-		error_remedy(
-			error,
-			"Compare tuned keys, keys that the job sets, and numbers, as in `ranks * "
-			"threads <= 8` or `image != generic`.");
+			 "cannot evaluate '%s': %s", job->tune.constraints.items[i], flaw);
+		error_remedy(error,
+			     "A constraint may use * / %% + and `or`, as in `ranks * threads <= 8` "
+			     "or `image != generic or threads == 1`.");
 	}
 	array_free(&values);
 	return result;
+}
+
+static bool refuse_empty_grid(const struct job_file *job, const struct site *site, size_t fitting,
+			      size_t combinations, struct error *error)
+{
+	const char *asked = job->tune.partition.count ? NULL : job->resources.partition;
+	const struct site_partition *named = site_partition_named(site, asked);
+	const struct target *largest = named ? named->machine : site->machines.items;
+
+	if (fitting) {
+		job_fail(job, job_line(job, tune), error,
+			 "no configuration meets the constraints%s",
+			 fitting < combinations ? " and fits a partition" : "");
+		return error_remedy(error, "Relax the constraints, or list other values.");
+	}
+	array_each (target, &site->machines)
+		if (!named && target->cpus > either(largest->cpus, 0))
+			largest = target;
+	job_fail(job, job_line(job, tune), error, "no configuration fits a partition");
+	if (isnan(largest->cpus))
+		return error_remedy(error, "Name only partitions that the site file lists.");
+	return error_remedy(error,
+			    "A node of %s has %.0f CPU%s. List smaller rank and thread counts, "
+			    "or name a partition that has room for them.",
+			    largest->name, largest->cpus, PLURAL(largest->cpus));
 }
 
 static bool fill_grid(struct tuning_space *space, const struct job_file *job,
 		      const struct site *site, size_t combinations, struct error *error)
 {
 	struct option_grid *grid = &space->grid;
+	size_t fitting = 0;
 
 	grid->options = alloc_zeroed(combinations, sizeof(*grid->options));
 	for (size_t number = 0; number < combinations; number++) {
@@ -212,17 +243,13 @@ static bool fill_grid(struct tuning_space *space, const struct job_file *job,
 			grid->options[option][d] = rest % grid->sizes[d];
 
 		AUTO_VARIABLES variable_list configuration = space_configuration(space, option);
-		enum constraint_result result = judge(job, site, &configuration, error);
+		enum constraint_result result = judge(job, site, &configuration, &fitting, error);
 
 		if (result == CONSTRAINT_INVALID)
 			return false;
 		grid->count -= result == CONSTRAINT_VIOLATED;
 	}
-	if (grid->count)
-		return true;
-	job_fail(job, job_line(job, tune), error,
-		 "no configuration meets the constraints and fits a partition");
-	return error_remedy(error, "Relax the constraints, or add smaller rank and thread counts.");
+	return grid->count || refuse_empty_grid(job, site, fitting, combinations, error);
 }
 
 bool space_build(struct tuning_space *space, const struct job_file *job, const struct site *site,
@@ -296,8 +323,8 @@ static size_t nearest_to(const struct tuning_space *space, const variable_list *
 
 bool space_excludes_job(const struct job_file *job, const struct site *site)
 {
-	return job->tune.constraints.items &&
-	       judge(job, site, &(variable_list){0}, &(struct error){0}) == CONSTRAINT_VIOLATED;
+	return job->tune.constraints.items && judge(job, site, &(variable_list){0}, &(size_t){0},
+						    &(struct error){0}) == CONSTRAINT_VIOLATED;
 }
 
 size_t space_find(const struct tuning_space *space, const variable_list *configuration)

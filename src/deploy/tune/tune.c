@@ -60,7 +60,25 @@ static char *winner_path(const struct tune_request *request, const char *size)
 			    request->output ? dot : ".yaml");
 }
 
-static struct job_file *winning_job(const struct tuning *tuning, size_t option)
+/* The part of the plan that the job leaves to whorl, or NULL. */
+static char *describe_chosen(const struct plan *plan)
+{
+	const struct job_resources *own = &plan->request.job->resources;
+	AUTO_FREE char *ranks =
+		isnan(own->ranks) ? alloc_printf(", ranks %d", plan->layout.ranks) : NULL;
+	AUTO_FREE char *threads =
+		isnan(own->threads) ? alloc_printf(", threads %d", plan->layout.threads) : NULL;
+	AUTO_FREE char *binding =
+		own->binding == BINDING_UNSET
+			? alloc_printf(", binding %s",
+				       cpu_binding_names[plan->binding.rank_binding])
+			: NULL;
+	AUTO_FREE char *all = alloc_printf("%s%s%s", ranks ?: "", threads ?: "", binding ?: "");
+
+	return *all ? alloc_string(all + strlen(", ")) : NULL;
+}
+
+static struct job_file *winning_job(const struct tuning *tuning, size_t option, char **pinned)
 {
 	struct job_file *job = space_apply(tuning->space, option, tuning->wanted.job);
 	struct plan_request request = tuning->wanted;
@@ -69,6 +87,7 @@ static struct job_file *winning_job(const struct tuning *tuning, size_t option)
 	/* What whorl chose for the trials is written too, or later runs could change it. */
 	request.job = job;
 	if (plan_make(&plan, &request, &(struct error){0})) {
+		*pinned = describe_chosen(&plan);
 		job->resources.ranks = plan.layout.ranks;
 		job->resources.threads = plan.layout.threads;
 		job->resources.binding = plan.binding.rank_binding;
@@ -92,9 +111,9 @@ static bool back_up(const char *path, struct error *error)
 }
 
 static bool write_winner(const struct tuning *tuning, size_t option, const char *path,
-			 struct error *error)
+			 char **pinned, struct error *error)
 {
-	AUTO_JOB struct job_file *job = winning_job(tuning, option);
+	AUTO_JOB struct job_file *job = winning_job(tuning, option, pinned);
 	AUTO_FREE char *folder = file_folder_of(path), *real = realpath(folder, NULL);
 	struct permissions permissions = {0};
 
@@ -142,7 +161,8 @@ static bool tune_once(struct tuning *tuning, const struct tune_request *request,
 	result->best = has_won || !result->baseline.is_feasible ? best : result->baseline;
 	result->job_file = has_won ? winner_path(request, NULL) : NULL;
 	list_trials(tuning, NULL, result);
-	return !has_won || write_winner(tuning, best.option, result->job_file, error);
+	return !has_won ||
+	       write_winner(tuning, best.option, result->job_file, &result->pinned, error);
 }
 
 static bool check_loads(const struct job_file *job, struct error *error)
@@ -184,12 +204,15 @@ static bool tune_load(struct tuning *tuning, const struct tune_request *request,
 		if (last->job_file)
 			remove(last->job_file);
 		free(last->job_file);
+		free(last->pinned);
 		result->ranges.count--;
 	}
-	array_push(&result->ranges, {size, best, path});
+
+	struct tuned_range *range = array_push(&result->ranges, {size, best, path, NULL});
+
 	list_trials(tuning, size, result);
 	tuning->search.proposed = best.option;
-	return !path || write_winner(tuning, best.option, path, error);
+	return !path || write_winner(tuning, best.option, path, &range->pinned, error);
 }
 
 static bool tune_loads(struct tuning *tuning, const struct tune_request *request,

@@ -14,9 +14,12 @@
 /* A process's address samples cannot be thinned, so beyond this only some inputs keep theirs. */
 #define MAX_ADDRESS_SAMPLES 262144
 #define MAX_SPAN_NS (3650LL * 86400 * SECOND_NS)
+/* Steps that touched would seem to have held their memory at the same time. */
+#define STEP_GAP_NS 1000
 
 struct merging {
 	merge_input_list *inputs;
+	const struct deployed_job *deployed;
 	int node_count;
 	struct merged_rows rows;
 	struct merged_readings readings;
@@ -89,6 +92,35 @@ static void choose_address_samples(merge_input_list *inputs)
 	}
 }
 
+static int compare_offsets(const void *a, const void *b)
+{
+	return ORDER((*(struct merge_input *const *)a)->offset_ns,
+		     (*(struct merge_input *const *)b)->offset_ns);
+}
+
+/*
+ * Between the steps of a deployed job, only whorl and the launcher run. So each step is moved up to
+ * the end of the one before it. Returns the end of the last.
+ */
+static int64_t close_gaps(merge_input_list *inputs)
+{
+	ARRAY(struct merge_input *) by_start = {0};
+	int64_t end_ns = 0, removed_ns = 0;
+
+	array_each (input, inputs)
+		array_push(&by_start, {input});
+	array_sort(&by_start, compare_offsets);
+	array_each (each, &by_start) {
+		struct merge_input *input = *each;
+
+		removed_ns = MAX(removed_ns, input->offset_ns - end_ns - STEP_GAP_NS);
+		input->offset_ns -= removed_ns;
+		end_ns = MAX(end_ns, input->offset_ns + input->head->wall_ns);
+	}
+	array_free(&by_start);
+	return end_ns;
+}
+
 static bool choose_time_bins(struct merging *merging, struct profile_writer *writer,
 			     struct error *error)
 {
@@ -112,6 +144,8 @@ static bool choose_time_bins(struct merging *merging, struct profile_writer *wri
 		bin_ns = MAX(bin_ns, input->head->bin_ns);
 		threads += MIN(input->threads, MAX_THREAD_BINS / PROFILE_MAX_BINS);
 	}
+	if (merging->deployed)
+		wall_ns = close_gaps(merging->inputs);
 	while (bins > MIN_BINS && bins * threads > MAX_THREAD_BINS)
 		bins /= 2;
 	while (wall_ns / bin_ns >= bins)
@@ -197,6 +231,29 @@ static void store_sums(struct merging *merging, struct profile_writer *writer)
 	facts_merge(writer, merging->inputs, merging->node_count);
 }
 
+/* A request that the scheduler reported is kept, since that is the one that it enforced. */
+static void store_request(const merge_input_list *inputs, const char *fact, double amount,
+			  struct profile_writer *writer)
+{
+	array_each (input, inputs)
+		if (!isnan(profile_number(input->head, fact)))
+			return;
+	if (amount > 0)
+		profile_put_number(writer, fact, amount);
+}
+
+static void store_deployed(const struct merging *merging, struct profile_writer *writer)
+{
+	const struct deployed_job *job = merging->deployed;
+
+	if (job->name)
+		profile_put_text(writer, "job_name", job->name);
+	if (job->command.size)
+		profile_put_words(writer, "command", &job->command);
+	store_request(merging->inputs, "requested_bytes", job->memory_bytes, writer);
+	store_request(merging->inputs, "time_limit_s", job->time_limit_s, writer);
+}
+
 static bool write_merged(struct merging *merging, struct profile_writer *writer,
 			 struct error *error)
 {
@@ -208,11 +265,13 @@ static bool write_merged(struct merging *merging, struct profile_writer *writer,
 		is_sound = is_sound && add_input(merging, input, error);
 	rows_finish(&merging->rows);
 	store_sums(merging, writer);
+	if (merging->deployed)
+		store_deployed(merging, writer);
 	return is_sound && profile_commit(writer, 0, error);
 }
 
-bool merge_profiles(merge_input_list *inputs, const char *path, const char *name,
-		    struct error *error)
+bool merge_profiles(merge_input_list *inputs, const struct deployed_job *deployed, const char *path,
+		    const char *name, struct error *error)
 {
 	static const struct user self;
 
@@ -225,7 +284,8 @@ bool merge_profiles(merge_input_list *inputs, const char *path, const char *name
 	array_sort(inputs, compare_inputs);
 	merge_inputs_keep_if(inputs, adds_anything, inputs);
 
-	struct merging merging = {.inputs = inputs, .node_count = number_nodes(inputs)};
+	struct merging merging = {
+		.inputs = inputs, .deployed = deployed, .node_count = number_nodes(inputs)};
 	struct profile_writer *writer = profile_create(path, name, &self, error);
 
 	merging.node_memory = alloc_zeroed(merging.node_count, sizeof(*merging.node_memory));

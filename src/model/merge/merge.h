@@ -3,6 +3,16 @@
 
 #include "model/merge/input.h"
 
-/* `path` is an empty file, which errors call `name`. Copies of the same input count once. */
-bool merge_profiles(merge_input_list *inputs, const char *path, const char *name,
-		    struct error *error);
+/* A job whose steps `whorl deploy` started. What is not known is NULL, empty or NAN. */
+struct deployed_job {
+	char *name;
+	struct words command; /* as the user wrote it */
+	double memory_bytes, time_limit_s;
+};
+
+/*
+ * `path` is an empty file, which errors call `name`. Copies of the same input count once.
+ * `deployed` is NULL for any other job.
+ */
+bool merge_profiles(merge_input_list *inputs, const struct deployed_job *deployed, const char *path,
+		    const char *name, struct error *error);

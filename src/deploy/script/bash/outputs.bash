@@ -21,7 +21,12 @@ stage_output() {
             continue
         fi
         [[ -e $file ]] && "send_by_$1" "$file" "$2" && continue
-        printf 'whorl: the output %q could not be staged out\n' "$file" >&2
+        printf 'whorl: the output %q could not be staged out, because ' "$file" >&2
+        if [[ -e $file ]]; then
+            echo "$1 failed" >&2
+        else
+            echo 'no step wrote it to the working folder' >&2
+        fi
         ((status)) || status=1 step=-1
     done
 }
