@@ -49,9 +49,16 @@ static struct variant_comparison compare_two(const struct variant *before,
 		.distance = variant_distance(before, after),
 		.wall_time = change_of(before, after, MEASURE_WALL_TIME),
 		.new_findings = variant_own_findings(after, before),
-		.gone_findings = variant_own_findings(before, after),
 	};
+	finding_references absent = variant_own_findings(before, after);
 
+	array_each (finding, &absent) {
+		if (variant_has_checked(after, *finding))
+			array_push(&out.gone_findings, {*finding});
+		else
+			array_push(&out.unchecked_findings, {*finding});
+	}
+	array_free(&absent);
 	for (size_t i = 0; i < before->measures->count; i++) {
 		if (before->figures[i].count && after->figures[i].count)
 			array_push(&out.changes, change_of(before, after, i));
@@ -102,6 +109,7 @@ void comparisons_free(comparison_list *comparisons)
 		array_free(&comparison->not_comparable);
 		array_free(&comparison->new_findings);
 		array_free(&comparison->gone_findings);
+		array_free(&comparison->unchecked_findings);
 		array_free(&comparison->settings);
 		array_free(&comparison->gates);
 	}
@@ -176,6 +184,8 @@ static json_t *comparison_to_json(const struct variant_comparison *comparison)
 	json_object_set_new(out, "not_comparable", keys);
 	json_object_set_new(out, "new_findings", findings_to_json(&comparison->new_findings));
 	json_object_set_new(out, "gone_findings", findings_to_json(&comparison->gone_findings));
+	json_object_set_new(out, "unchecked_findings",
+			    findings_to_json(&comparison->unchecked_findings));
 	json_object_set_new(out, "settings", settings);
 	json_object_set_new(out, "gates", gates);
 	return out;

@@ -25,6 +25,7 @@ struct variant_comparison {
 	ARRAY(struct figure_change) changes; /* the largest first */
 	ARRAY(const char *) not_comparable;  /* the keys that only one variant has */
 	finding_references new_findings, gone_findings;
+	finding_references unchecked_findings; /* of `before`; nothing looked for them in `after` */
 	ARRAY(struct setting_change) settings;
 	ARRAY(struct gate_result) gates;
 };

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/findings/findings.h"
 #include "base/statistics.h"
 #include "base/text.h"
 
@@ -106,6 +107,21 @@ static void add_finding(struct variant *variant, const struct fingerprint_findin
 	seen->last_run = variant->runs;
 }
 
+/* docs/findings.md says which rules apply to which runs. */
+static void note_checks(struct variant *variant, const struct fingerprint *fingerprint)
+{
+	if (!fingerprint->findings.items)
+		return;
+	variant->has_findings_list = true;
+	if (fingerprint_has_gap(fingerprint,
+				NAME_LIST("ranks-outside", "job-submitted", "container-outside")))
+		return;
+	variant->has_checked_cpus |=
+		fingerprint_application_s(fingerprint) >= SHORTEST_CHECKED_RUN_S;
+	variant->has_checked_files |= !text_is_in(fingerprint->mode, NAME_LIST("proc")) &&
+				      !text_is_in(fingerprint->level, NAME_LIST("light"));
+}
+
 /* A run that whorl attached to, or that left processes behind, still counts as finished. */
 static bool is_unfinished(const struct fingerprint *fingerprint)
 {
@@ -142,6 +158,7 @@ void variant_add(const struct fingerprint *fingerprint, void *context)
 	signature_add(&variant->signatures, &signature);
 	array_each (finding, &fingerprint->findings)
 		add_finding(variant, finding);
+	note_checks(variant, fingerprint);
 	add_settings(variant, fingerprint);
 }
 
@@ -182,6 +199,14 @@ finding_references variant_own_findings(const struct variant *variant, const str
 		    !text_index_has(&other->finding_ids, seen->first.id ?: ""))
 			array_push(&own, {&seen->first});
 	return own;
+}
+
+bool variant_has_checked(const struct variant *variant, const struct fingerprint_finding *finding)
+{
+	if (text_is_in(finding->id, NAME_LIST("out-of-memory")))
+		return variant->has_findings_list;
+	return finding->place || finding->paths.count ? variant->has_checked_files
+						      : variant->has_checked_cpus;
 }
 
 bool variant_setting_differs(const struct variant *a, const struct variant *b, int setting)

@@ -33,6 +33,7 @@ struct variant {
 	struct text_index seen_runs;
 	struct text_index finding_ids; /* numbers the items of `findings` */
 	ARRAY(struct variant_finding) findings;
+	bool has_findings_list, has_checked_cpus, has_checked_files; /* in any of its runs */
 	struct setting_values settings[SETTING_COUNT];
 };
 
@@ -50,6 +51,8 @@ typedef ARRAY(const struct fingerprint_finding *) finding_references;
 
 /* The findings that most runs of `variant` have, and no run of `other` has. */
 finding_references variant_own_findings(const struct variant *variant, const struct variant *other);
+/* Whether the rule behind that finding was applied to any run of the variant. */
+bool variant_has_checked(const struct variant *variant, const struct fingerprint_finding *finding);
 
 /* Settings describe how a run was set up: its command, node, image and so on. */
 const char *setting_key(int setting);

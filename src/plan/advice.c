@@ -281,8 +281,11 @@ static void add_notes(struct result_note_list *notes, const struct job_runs *job
 	     "covers only those steps. To size the whole job, record its batch script too, or "
 	     "import it from sacct.");
 	note(notes, is_raised, "above-request",
-	     "This advice is higher than the runs requested, because they had little headroom. "
-	     "Check that the partition allows it.");
+	     greatest_request(job, RESOURCE_MEMORY) < LEAST_MEMORY_BYTES
+		     ? "This advice is higher than the runs requested, because it is never under "
+		       "100 MiB and adds a safety margin. Check that the partition allows it."
+		     : "This advice is higher than the runs requested, because it adds a safety "
+		       "margin to what they needed. Check that the partition allows it.");
 	note(notes, job->is_capped_at_request, "page-cache",
 	     "The scheduler's memory peak may include page cache, which grows to fill the limit. "
 	     "No run ran out of memory, so the request is not raised. Use `whorl run` to measure "
@@ -335,9 +338,12 @@ static void add_notes(struct result_note_list *notes, const struct job_runs *job
 	note(notes, !is_partial && isnan(limits[RESOURCE_MEMORY].seen), "memory-unknown",
 	     "The memory peak is not known, so keep the job's current request. sacct reports it as "
 	     "MaxRSS (but not with -X), and Nextflow as peak_rss.");
-	note(notes, may_have_ranks(job), "script-only",
-	     "The accounting record does not show whether the script starts threads or MPI ranks. "
-	     "Most of its CPUs were busy, so keep its current request for tasks and CPUs.");
+	if (may_have_ranks(job))
+		notes_add(notes, "script-only",
+			  "The accounting record does not show whether the script starts threads "
+			  "or MPI ranks. %s, so keep its current request for tasks and CPUs.",
+			  limits[RESOURCE_CPUS].is_lower_bound ? "No finished run shows its CPU use"
+							       : "Most of its CPUs were busy");
 	note(notes,
 	     !may_have_ranks(job) && job->runs->tasks == job->runs->nodes &&
 		     limits[RESOURCE_CPUS].value > job->tasks,
@@ -398,8 +404,11 @@ static struct size_advice advise(const char *name, const char *user, const struc
 	out.user = alloc_string(user);
 	out.runs = count;
 	out.unfinished_runs = 0;
-	each_run (run, &job)
+	out.lacks_cpu_request = true;
+	each_run (run, &job) {
 		out.unfinished_runs += !run->is_finished;
+		out.lacks_cpu_request &= run->lacks_cpu_request;
+	}
 	out.nodes = runs->nodes;
 	out.tasks = runs->tasks;
 	store_limits(&out, &job);

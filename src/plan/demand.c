@@ -185,6 +185,8 @@ struct demand demand_of(const struct fingerprint *fingerprint, const double *req
 	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
 		demand.of[resource].requested =
 			either(requested ? requested[resource] : NAN, own[resource]);
+	demand.lacks_cpu_request =
+		isnan(fingerprint->request.cpus) && (!requested || isnan(requested[RESOURCE_CPUS]));
 	demand.lacks_task_count = isnan(demand.tasks) && is_from_scheduler(fingerprint);
 	demand.may_start_ranks = is_from_scheduler(fingerprint) && fingerprint->job.step;
 	demand.gpus =

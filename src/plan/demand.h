@@ -35,9 +35,10 @@ struct demand {
 	double overhead_bytes;	   /* the memory of the recorder and of a container runtime */
 	bool is_peak_bounded;	   /* the memory seen is an upper bound */
 	bool is_finished, is_partial, misses_tmpfs, lacks_script;
-	bool may_count_cache;  /* the peak may include page cache, which grows to fill the limit */
-	bool is_spread_evenly; /* the peak assumes equal numbers of tasks on all nodes */
-	bool may_start_ranks;  /* its only task is a batch script, which may have run mpirun */
+	bool may_count_cache;	/* the peak may include page cache, which grows to fill the limit */
+	bool is_spread_evenly;	/* the peak assumes equal numbers of tasks on all nodes */
+	bool may_start_ranks;	/* its only task is a batch script, which may have run mpirun */
+	bool lacks_cpu_request; /* the CPUs that it was allowed stand in for the request */
 	bool is_imported;
 	bool lacks_task_count; /* the accounting record has no task count */
 };

@@ -189,9 +189,15 @@ static void add_comparison(struct page *page, const struct variant_comparison *c
 	add_changes(page, comparison, true);
 	add_changes(page, comparison, false);
 	add_title(page, "Findings",
-		  comparison->new_findings.count + comparison->gone_findings.count);
+		  comparison->new_findings.count + comparison->gone_findings.count +
+			  comparison->unchecked_findings.count);
 	add_findings(page, &comparison->new_findings, "  new   ");
 	add_findings(page, &comparison->gone_findings, "  gone  ");
+	add_findings(page, &comparison->unchecked_findings, "  not checked  ");
+	if (comparison->unchecked_findings.count)
+		page_paragraph(page, STYLE_FAINT, "  ",
+			       "These may still apply. The second variant was too short to check "
+			       "for them, or its recording lacks the data.");
 	add_title(page, "Set-up", comparison->settings.count);
 	array_each (setting, &comparison->settings)
 		add_setting(page, setting);

@@ -39,8 +39,8 @@ static void add_caveats(struct page *page, const struct prediction *row)
 {
 	add_notes(page, &row->notes);
 	if (row->storage)
-		add_sentence(page, STYLE_FAINT, "The job's files are assumed to be on %s.",
-			     row->storage);
+		add_sentence(page, STYLE_FAINT, "On %s, the job's files are assumed to be in %s.",
+			     row->target, row->storage);
 	if (row->observations > 0)
 		add_sentence(page, STYLE_FAINT,
 			     "Calibrated with %.0f job%s that ran on both machines.",

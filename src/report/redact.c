@@ -139,9 +139,10 @@ static void redact_finding(struct redactor *redactor, struct fingerprint_finding
 	if (!finding->paths.count && !finding->place)
 		return;
 
+	bool names_folder = text_is_in(finding->id, NAME_LIST("many-small-files"));
 	char *alias = finding->paths.count && finding->evidence.files == 1
 			      ? redact_alias(redactor, ALIAS_FILE, finding->paths.items[0])
-			      : alloc_string("some files");
+			      : alloc_string(names_folder ? "one folder" : "some files");
 
 	rename_in_summary(&finding->summary, finding->place, alias);
 	replace(&finding->place, alias);

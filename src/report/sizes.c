@@ -65,6 +65,8 @@ static void fill_resource(struct table_row *row, size_t index, const void *conte
 			resources[index].show(cells[i], figures[index][i]);
 	table_text(row, resources[index].label);
 	table_text(row, cells[0]);
+	if (index == RESOURCE_CPUS && job->lacks_cpu_request && !isnan(job->request.cpus))
+		table_show(row, "%s allowed", cells[0]);
 	table_text(row, cells[1]);
 	if (index == RESOURCE_MEMORY && notes_have(&job->notes, "peak-bounded"))
 		table_show(row, "up to %s", cells[1]);

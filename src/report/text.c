@@ -105,7 +105,8 @@ static void add_findings(struct page *page, const struct fingerprint *fingerprin
 
 		page_paragraph(&entry, STYLE_PLAIN, "* ", text);
 		if (page->lines.count + entry.lines.count + (i + 1 < count) > room) {
-			page_line(page, STYLE_FAINT, "* %zu more finding%s: see --format json",
+			page_line(page, STYLE_FAINT,
+				  "* %zu more finding%s: see `whorl report --format json`",
 				  count - i, PLURAL(count - i));
 			return;
 		}

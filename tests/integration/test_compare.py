@@ -155,3 +155,23 @@ def test_a_mistake_is_named(tmp_path, arguments, status, message):
 def test_a_vast_figure_does_not_open_a_gate(desk):
     files = [desk.save(f"{wall_s}.json", {"schema": 1, "wall_s": wall_s}) for wall_s in (1, 1e305)]
     assert desk.answer("compare", *files, "--fail-if=wall_s>10%", status=3)["failed"]
+
+
+@pytest.mark.parametrize(
+    "after, gone",
+    [
+        (past_run(50, findings=[]), ["imbalance", "small-io"]),
+        (past_run(0.8, findings=[]), ["small-io"]),
+        (past_run(50, findings=[], level="light"), ["imbalance"]),
+        (past_run(50, findings=[], mode="proc"), ["imbalance"]),
+        (past_run(50, findings=[], gaps=[{"id": "ranks-outside"}]), []),
+        (past_run(50), []),
+    ],
+)
+def test_a_finding_is_gone_only_if_it_was_looked_for(tmp_path, after, gone):
+    before = past_run(findings=[{"id": "imbalance"}, {"id": "small-io", "paths": ["/a"]}])
+    (result,) = answer(tmp_path, "compare", before, after)["comparisons"]
+    text = attempt(tmp_path, "compare", before, after).stdout
+
+    assert [finding["id"] for finding in result["gone_findings"]] == gone
+    assert len(result["unchecked_findings"]) == text.count("  not checked  ") == 2 - len(gone)

@@ -164,3 +164,14 @@ def test_a_batch_never_overbooks_a_partition(tmp_path, seed):
             for other, width in booked
             if other["target"] == each["target"] and 0 < now_s - other["start_s"] < other["wall_s"]
         )
+
+
+def test_the_assumed_storage_is_given_with_its_target(tmp_path):
+    machines = [
+        each | {"storage": [{"path": f"/{each['name']}", "read_bytes_per_s": 1e9}]}
+        for each in (CHEAP, FAST)
+    ]
+    run = past_run(budget={"compute": 0.5, "io": 0.5}, io={"read_bytes": 1e10})
+    text = attempt(tmp_path, "place", run, "--from", machines[0], *offered(machines)).stdout
+
+    assert "On fast, the job's files are assumed to be in /fast." in text

@@ -268,3 +268,26 @@ def test_a_fraction_of_a_task_makes_no_job_its_own_kin(desk):
     (job,) = desk.answer("size", desk.save("runs.json", json.dumps(runs)))
 
     assert job["name"] == "x"
+
+
+def prose(run, *options):
+    return " ".join(attempt([run], *options).stdout.replace("#", "").split())
+
+
+def test_a_script_that_was_killed_is_not_called_busy():
+    job = {"source": "sacct", "step": "batch", "state": "out-of-memory", "nodes": 1, "tasks": 1}
+    text = prose(past(busy=1, job=job, request={"cpus": 4}))
+
+    assert "No finished run shows its CPU use" in text and "busy" not in text
+
+
+def test_allowed_cpus_are_not_shown_as_a_request():
+    plain = past(request={}, allocation={"cpus": 8})
+
+    assert "CPUs 8 allowed 1.9" in prose(plain)
+    assert "CPUs 4 1.9" in prose(plain, "--requested-cpus=4")
+
+
+def test_the_least_memory_is_given_as_the_cause_of_higher_advice():
+    assert "never under 100 MiB" in prose(past(peak=13 * MIB), "--requested-memory=32")
+    assert "100 MiB" not in prose(past(peak=63 * GIB))

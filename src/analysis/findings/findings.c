@@ -2,9 +2,6 @@
 
 #include "analysis/findings/finding.h"
 
-/* A shorter job is mostly start-up, and has little to lose. */
-#define SHORTEST_JOB_S 1.0
-
 static const struct finding_rule *const rules[] = {
 	&throttling_rule,   &oversubscription_rule, &imbalance_rule,
 	&mpi_overhead_rule, &serial_phase_rule,	    &thread_waits_rule,
@@ -26,7 +23,7 @@ void describe_findings(struct fingerprint *fingerprint, struct fingerprint_findi
 {
 	fingerprint->findings = of_files;
 	schema_start_list(&fingerprint->findings);
-	if (has_work && fingerprint_application_s(fingerprint) >= SHORTEST_JOB_S)
+	if (has_work && fingerprint_application_s(fingerprint) >= SHORTEST_CHECKED_RUN_S)
 		for (size_t i = 0; i < COUNT_OF(rules); i++)
 			apply(rules[i], NAN, fingerprint);
 	/* What killed the job comes first: an infinite cost sorts there, and is stored as null. */

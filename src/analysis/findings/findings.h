@@ -3,6 +3,9 @@
 
 #include "model/fingerprint.h"
 
+/* A shorter job is mostly start-up, and has little to lose. */
+#define SHORTEST_CHECKED_RUN_S 1.0
+
 /*
  * Takes over the findings about files, because one rule here subtracts the cost of one of them.
  * Without `has_work`, the job's work ran outside the recording, and only a failure is reported.

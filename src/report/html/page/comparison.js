@@ -117,6 +117,7 @@ function comparisonSection(comparison, index) {
           notable.filter(change => !isPart(change))),
       findingList(comparison.new_findings, 'New findings'),
       findingList(comparison.gone_findings, 'Findings that are gone'),
+      findingList(comparison.unchecked_findings, 'Findings that could not be checked again'),
       comparison.settings.length > 0 &&
           [
             html('h3', {}, 'Configuration'),

@@ -61,6 +61,8 @@ function sizeSection() {
   const {seen, request, advice, notes, target, lower_bounds: bounds} = data.size;
   const boundedKey =
       notes.some((/** @type {Json} */ note) => note.id === 'peak-bounded') && 'memory_bytes';
+  /** @type {(key: string) => string} */
+  const qualifier = key => key === 'cpus' && !run.request?.cpus ? ' allowed' : '';
   /** @type {Array<[string, string, string, Format]>} */
   const resources = [
     ['CPUs', 'cpus', 'cpus', counted('CPU')],
@@ -79,7 +81,8 @@ function sizeSection() {
               [['', 'text'], ['Requested'], ['Peak use'], ['Recommended']],
               resources.map(
                   ([title, key, seenKey, format]) =>
-                      [title, request[key] === null ? 'not known' : format(request[key]),
+                      [title,
+                       request[key] === null ? 'not known' : format(request[key]) + qualifier(key),
                        ifKnown(
                            seen[seenKey],
                            value => (key === boundedKey ? 'up to ' : '') + format(value)),
