@@ -6,10 +6,18 @@
 #include "model/json.h"
 
 #define SCALAR "['string', 'number', 'boolean', 'null']"
-#define AMOUNT "{'type': ['string', 'number', 'null']}"
 #define OBJECT "{'type': ['object', 'null'], 'additionalProperties': false}"
 #define VARIABLE "^[A-Za-z_][A-Za-z0-9_]*$"
 #define VARIABLE_IN_URI "%5E%5BA-Za-z_%5D%5BA-Za-z0-9_%5D*$"
+
+/* The spellings of base/quantity.c. A pattern has no flag for ignoring the letter case. */
+#define NUMBER "[0-9]+([.,][0-9]*)?([eE][+][0-9]+)? *"
+#define SIZE_UNIT "([KMGTPkmgtp]([iI]?[bB]|n)?|[bB])"
+#define TIME_UNIT "([uUµmM]?[sS]|[sS][eE][cC]|[mM]([iI][nN])?|[hHdD])"
+#define CLOCK "[0-9]+(-[0-9]+|:[0-9]+)(:[0-9]+){0,2}([.,][0-9]+)?"
+#define TIME_WITH_UNIT "(" NUMBER TIME_UNIT " *)+|" CLOCK
+#define PATTERN(text) "'pattern': '^ *(" text ")$'"
+#define AMOUNT(range, text) "{'type': ['string', 'number', 'null'], " range ", " PATTERN(text) "}"
 
 /* YAML gives a number or a boolean where whorl reads a text, and the reverse. */
 static const struct {
@@ -18,21 +26,19 @@ static const struct {
 	[SCHEMA_TEXT] = {"{'type': ['string', 'null']}", "{'type': " SCALAR "}"},
 	[SCHEMA_LINE] = {NULL, "{'type': " SCALAR ", 'minLength': 1}"},
 	[SCHEMA_TOKEN] = {NULL, "{'type': " SCALAR ", 'pattern': '^\\\\S+$'}"},
-	[SCHEMA_NUMBER] =
-		{"{'type': ['number', 'null'], 'minimum': 0}",
-		 "{'type': ['number', 'string', 'null'], 'minimum': 0, 'pattern': '^\\\\d'}"},
-	[SCHEMA_COUNT] =
-		{"{'type': ['number', 'null'], 'minimum': 0}",
-		 "{'type': ['number', 'string', 'null'], 'minimum': 0, 'pattern': '^\\\\d'}"},
+	[SCHEMA_NUMBER] = {"{'type': ['number', 'null'], 'minimum': 0}",
+			   AMOUNT("'minimum': 0", NUMBER)},
+	[SCHEMA_COUNT] = {"{'type': ['number', 'null'], 'minimum': 0}",
+			  AMOUNT("'minimum': 0", NUMBER)},
 	[SCHEMA_SHARE] = {"{'type': ['number', 'null'], 'minimum': 0, 'maximum': 1}", NULL},
 	[SCHEMA_POSITIVE] = {"{'type': ['number', 'null'], 'exclusiveMinimum': 0}", NULL},
 	[SCHEMA_POSITIVE_COUNT] =
 		{NULL,
 		 "{'type': ['integer', 'string', 'null'], 'minimum': 1, 'pattern': '^\\\\d+$'}"},
-	[SCHEMA_PERCENT] = {NULL, AMOUNT},
-	[SCHEMA_SIZE] = {NULL, AMOUNT},
-	[SCHEMA_DURATION] = {NULL, AMOUNT},
-	[SCHEMA_INTERVAL] = {NULL, "{'type': ['string', 'null']}"},
+	[SCHEMA_PERCENT] = {NULL, AMOUNT("'minimum': 1, 'exclusiveMaximum': 100", NUMBER "%?")},
+	[SCHEMA_SIZE] = {NULL, AMOUNT("'exclusiveMinimum': 0", NUMBER SIZE_UNIT "?")},
+	[SCHEMA_DURATION] = {NULL, AMOUNT("'exclusiveMinimum': 0", NUMBER "|" TIME_WITH_UNIT)},
+	[SCHEMA_INTERVAL] = {NULL, "{'type': ['string', 'null'], " PATTERN(TIME_WITH_UNIT) "}"},
 	[SCHEMA_FLAG] =
 		{"{'type': ['boolean', 'null']}",
 		 "{'enum': [true, false, null, 0, 1, 'true', 'false', 'yes', 'no', 'on', 'off']}"},
@@ -79,7 +85,7 @@ static json_t *of_section(const struct schema *schema, const char *place, bool i
 		json_object_set_new(properties, key->name, member);
 		if (key->is_shorthand)
 			allow_short_form(node, "object", inner);
-		if (key->is_required) {
+		if (key->is_required || key->is_required_later) {
 			json_array_append_new(required, json_string(key->name));
 			json_object_set_new(member, "not", form("{'type': 'null'}"));
 		}
@@ -163,7 +169,7 @@ void json_schema_print(const struct schema *schema, const char *title, bool is_y
 		"{s:s, s:s}", "$schema", "http://json-schema.org/draft-07/schema#", "title", title);
 
 	json_object_update_new(root, of_section(schema, "#", is_yaml));
-	if (!is_yaml)
+	if (json_object_get(root, "required"))
 		json_object_set_new(root, "type", json_string("object"));
 	print(root, false, 0, file);
 	fputc('\n', file);

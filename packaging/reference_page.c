@@ -57,7 +57,8 @@ static void print_table(const struct schema *schema, FILE *file)
 	schema_each_key (key, schema) {
 		fprintf(file, "| `%s` | ", key->name);
 		print_type(key, file);
-		fprintf(file, " | %s%s", key->meaning, key->is_required ? " Required." : "");
+		fprintf(file, " | %s%s", key->meaning,
+			key->is_required || key->is_required_later ? " Required." : "");
 		if (key->fallback && *key->fallback)
 			fprintf(file, " The default is `%s`.", key->fallback);
 		if (key->is_shorthand)

@@ -21,6 +21,8 @@
 static const char *current_name;
 /* The permissions of the files that the command writes. */
 static struct permissions permissions;
+/* Whether the output is text only because neither --format nor its name chose a format. */
+static bool is_text_by_default;
 
 void command_misused(const struct command *command, const char *format, ...)
 {
@@ -109,13 +111,15 @@ enum format command_choose_format(const struct command *command, const char *nam
 {
 	const char *dot = strrchr(output ?: "", '.') ?: "";
 
+	is_text_by_default = false;
 	if (name)
 		return command_format(command, name);
 	if (command->has_html && (!strcasecmp(dot, ".html") || !strcasecmp(dot, ".htm")))
 		return FORMAT_HTML;
 	if (command->has_csv && !strcasecmp(dot, ".csv"))
 		return FORMAT_CSV;
-	return strcasecmp(dot, ".json") ? FORMAT_TEXT : FORMAT_JSON;
+	is_text_by_default = strcasecmp(dot, ".json") != 0;
+	return is_text_by_default ? FORMAT_TEXT : FORMAT_JSON;
 }
 
 const char *command_profiles_pattern(void)
@@ -213,10 +217,25 @@ static bool would_destroy_profile(const char *output)
 	return is_profile;
 }
 
+static void warn_of_misleading_name(const char *output)
+{
+	static const char *const formats[] = {".csv", ".docx", ".htm", ".html", ".jpg",
+					      ".pdf", ".png",  ".svg", ".tsv",	".xlsx",
+					      ".xml", ".yaml", ".yml"};
+	const char *dot = strrchr(output, '.') ?: "";
+
+	for (size_t i = 0; is_text_by_default && i < COUNT_OF(formats); i++)
+		if (!strcasecmp(dot, formats[i]))
+			log_warning("this command cannot write %s files, so '%s' gets plain text; "
+				    "--help lists the formats",
+				    dot, output);
+}
+
 FILE *command_open(const char *output)
 {
 	if (!output)
 		return stdout;
+	warn_of_misleading_name(output);
 	return would_destroy_profile(output) ? NULL
 					     : permissions_create_file(&permissions, output, false);
 }

@@ -18,8 +18,10 @@ int http_listen(const char *given, const char *what, const char *option, struct 
 
 	if (evutil_parse_sockaddr_port(text, (struct sockaddr *)&address, &length) ||
 	    !((struct sockaddr_in *)&address)->sin_port) {
-		error_set(error, "cannot serve %s at '%s': that is not an address", what, given);
-		error_remedy(error, "Give a port, or a numeric address and a port, as in 9476 or "
+		error_set(error, "cannot serve %s at '%s': that is not a valid port or address",
+			  what, given);
+		error_remedy(error, "Give a port from 1 to 65535, or a numeric address and a port, "
+				    "as in 9476 or "
 				    "10.1.0.7:9476.");
 		return -1;
 	}

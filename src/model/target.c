@@ -1,11 +1,13 @@
 #include "model/target.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "model/hosts.h"
 #include "model/schema/reader.h"
@@ -146,6 +148,29 @@ bool target_parse(struct target *target, const char *text, const char *path, str
 	return true;
 }
 
+static bool is_spelt_as_cpu_flag(const char *name)
+{
+	while (isalnum((unsigned char)*name) || *name == '_')
+		name++;
+	return !*name;
+}
+
+static void warn_of_likely_mistakes(const struct target *target, const char *path)
+{
+	if (target->cores > target->cpus)
+		log_warning("%s: 'cpus' counts hardware threads, so it cannot be below 'cores'; it "
+			    "counts as %g",
+			    path, target->cores);
+	array_each (name, &target->instruction_sets) {
+		if (is_spelt_as_cpu_flag(*name))
+			continue;
+		log_warning("%s: the instruction set '%.40s' is not known; write each as "
+			    "/proc/cpuinfo does, like avx512f or sse4_2",
+			    path, *name);
+		break;
+	}
+}
+
 static bool load_file(struct target_list *targets, const char *path, struct error *error)
 {
 	AUTO_FREE char *text = file_read(path, LARGEST_TARGET_BYTES, NULL);
@@ -166,6 +191,7 @@ static bool load_file(struct target_list *targets, const char *path, struct erro
 				error,
 				"Give each target its own name, and pass each file only once.");
 		}
+	warn_of_likely_mistakes(&target, path);
 	array_push(targets, target);
 	return true;
 }

@@ -294,6 +294,22 @@ def test_an_unknown_key_gets_its_line_and_the_nearest_name(desk):
     ]
 
 
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [
+        ("cpus", "the nearest known one is 'cpus_per_rank'"),
+        ("Mem", "the nearest known one is 'memory'"),
+        ("gpu", "the nearest known one is 'gpus'"),
+        ("tmie", "the nearest known one is 'time'"),
+        ("ram", "the known keys there are site, scheduler, partition"),
+    ],
+)
+def test_only_a_similar_key_is_suggested(desk, key, hint):
+    _, warnings = desk.draft(f"steps: [solve]\nresources: {{{key}: 8}}\n")
+
+    assert f"unknown key '{key}' is ignored; {hint}" in warnings
+
+
 ALIASES = "".join(f"\nk{n + 1}: &k{n + 1} [{f'*k{n}, ' * 9}]" for n in range(20))
 
 
@@ -304,6 +320,8 @@ ALIASES = "".join(f"\nk{n + 1}: &k{n + 1} [{f'*k{n}, ' * 9}]" for n in range(20)
         ("resources: {account: a b}", "line 2: resources.account must be one word"),
         ('resources: {partition: "$(x)"}', "line 2: resources.partition must be one word"),
         ("resources: {ranks: 0}", "line 2: resources.ranks must be a whole number"),
+        ("tune: {threads: 1-4}", "List each value, as in [1, 2, 4]."),
+        ("deadline: 0", "line 2: deadline must be a time above 0"),
         ("resources: {time: soon}", "line 2: resources.time must be a time"),
         ("environment: {A B: c}", "line 2: environment must be made of NAME: VALUE"),
         ("  - solve | tee log", "line 2: steps[].run must be one plain command"),

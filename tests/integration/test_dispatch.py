@@ -224,3 +224,12 @@ def test_a_bad_config_is_refused_with_its_cause(desk, port, application, said):
     application = application.replace("PORT", str(port))
     config = desk.save("front.yaml", f"listen: {port}\ndevices: gpu0\napplications: {application}")
     assert said in desk.call("dispatch", "--dry-run", "--duration=0.1", config, status=1).stderr
+
+
+def test_too_many_slots_and_a_bad_port_are_named_with_their_lines(desk):
+    config = "applications: {name: a, response_time: 1s, cpu: {address: 9, slots: 5000}}\n"
+    path = desk.save("front.yaml", f"{config}listen: 99999")
+    said = desk.call("dispatch", "--dry-run", "--duration=0.1", path, status=1).stderr
+
+    assert "line 1: `slots` is above the limit, so it counts as 4096" in said
+    assert "line 2: cannot serve requests at '99999'" in said and "from 1 to 65535" in said

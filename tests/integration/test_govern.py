@@ -440,6 +440,7 @@ def test_a_dry_run_starts_nothing_and_keeps_nothing(scratch, node):
         "--dry-run",
     ) as it:
         assert it.await_decision("trial")["dry_run"]
+    assert it.decisions("leave")[0]["reason"].startswith("it was not started")
     assert not any(path.is_dir() for path in [*scratch.iterdir(), *node.folder("cpu").iterdir()])
     assert not (scratch / "ran").exists()
 

@@ -231,8 +231,13 @@ def test_the_first_formats_still_open(tmp_path):
         ({"schema": 1}, 1, 'lacks a "name"'),
         (OLD | {"cores": 9}, 1, "another target is named 'old' too"),
         (but(cpu={"scalar_op_per_s": 1}), 0, "5.json: unknown key 'cpu.scalar_op_per_s'"),
+        (but(memory={"bytes": "64G"}), 1, "Sizes are in bytes, as in 256e9"),
+        (but(gpus=4), 1, "The keys are name, memory_bytes, flops_per_s."),
+        (but(cores=96, cpus=4), 0, "5.json: 'cpus' counts hardware threads"),
+        (but(instruction_sets=["AVX-512"]), 0, "5.json: the instruction set 'AVX-512'"),
+        (but(cpu={"ghz": 3}), 0, "'cpu.ghz' is ignored; the known keys there are model, vector"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_a_mistake_in_a_target_is_named(tmp_path, to, status, message):
     result = attempt(tmp_path, "predict", job(compute=1), "--from", OLD, "--to", to)

@@ -211,3 +211,16 @@ def test_the_name_of_the_output_picks_its_format(desk, command):
     assert json.loads((desk.folder / "out.json").read_text()) == desk.answer(
         command, SAMPLE, *machines
     )
+
+
+def test_a_name_that_promises_another_format_gets_a_warning(report):
+    assert "cannot write .pdf files" in report(SAMPLE, "-o", "a.pdf").stderr
+    assert report(SAMPLE, "-o", "a.pdf", "--format=text").stderr == ""
+    assert report(SAMPLE, "-o", "a.txt").stderr == ""
+
+
+def test_a_redacted_folder_is_still_a_folder(report, scratch):
+    finding = {"id": "many-small-files", "summary": "Mostly in /data.", "place": "/data"}
+    (scratch / "run.json").write_text(json.dumps({"schema": 1, "wall_s": 2, "findings": [finding]}))
+
+    assert "Mostly in one folder." in report("run.json", "--redact").stdout

@@ -468,3 +468,14 @@ def test_tasks_that_lack_a_gpu_keep_no_worker(cleanup, scratch, inside):
 
     assert (it.metric("scale_started_total"), it.metric("scale_waiting_tasks")) == (started, 2)
     assert flow.process.poll() is None
+
+
+def test_likely_mistakes_in_a_config_get_warnings(desk):
+    config = f"queue: {{type: work_queue, address: {free_port()}}}\nprovider: local\n"
+    config += "profiles: absent\nmin_workers: 1.5\ncapacity: {memory: 64}\n"
+    config += "worker: {memory: 1G}\nmax_workers: 2"
+    said = desk.call("scale", "--dry-run", "--duration=0.1", desk.save("pool.yaml", config)).stderr
+
+    assert "line 3: there is no folder" in said
+    assert "line 4: `min_workers` is not a whole number, so it counts as 1" in said
+    assert "line 5: `capacity.memory` is 64 MiB, which is less than one worker's 1.0 GiB" in said

@@ -61,8 +61,32 @@ def test_the_files_that_the_manual_shows_fit():
         ("job", {"steps": "true", "resources": {"binding": "tight"}}),
         ("job", {"steps": "true", "tune": {"parameters": {"a": {"b": 1}}}}),
         ("site", {"partitions": {"name": "a", "cores": 0}}),
-        ("scale", {"queue": "condor"}),
+        ("scale", {"queue": "condor", "provider": "local", "max_workers": 1}),
+        ("scale", {"queue": "slurm", "provider": "local"}),
+        ("job", {}),
+        ("job", {"steps": "true", "resources": {"memory": "4 gigs"}}),
+        ("job", {"steps": "true", "resources": {"time": "2 days"}}),
+        ("govern", {"containers": {"cgroup": "/a", "percentile": "p99"}}),
+        ("govern", {"containers": {"cgroup": "/a", "percentile": 0.99}}),
+        ("govern", {"containers": {"cgroup": "/a", "max_cores": "500m"}}),
+        ("govern", {"containers": {"cgroup": "/a", "response_time": "25"}}),
+        ("dispatch", {"listen": 1, "applications": {"name": "a", "cpu": 2}}),
     ],
 )
 def test_a_wrong_document_does_not(kind, document):
     assert len(faults(kind, document)) == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "spellings"),
+    [
+        ("memory", ["4G", "500 MB", "2GiB", "4000Mn", "1,5g", "1e+9 B", "512", 512]),
+        ("time", ["90s", "1h30m", "1 H 30 Min", "4:00:00", "1-02:00:00", "2-12", "30:00", "1,5"]),
+    ],
+)
+def test_the_spellings_that_whorl_takes_fit(desk, key, spellings):
+    for spelling in spellings:
+        job = {"steps": "solve", "resources": {key: spelling}}
+        desk.draft(json.dumps(job))
+
+        assert faults("job", job) == []

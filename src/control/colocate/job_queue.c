@@ -430,8 +430,10 @@ void job_queue_close(struct job_queue *queue)
 {
 	poll_jobs(queue);
 	array_each (job, &queue->running) {
-		decision_log(queue->undo->context, (*job)->name, "leave", NULL,
-			     "it keeps running in the idle class, with no other limit");
+		decision_log(queue->undo->context, (*job)->name, "leave", NULL, "%s",
+			     queue->undo->context->is_dry_run
+				     ? "it was not started; a real run would leave it running"
+				     : "it keeps running in the idle class, with no other limit");
 		best_effort_job_free(*job);
 	}
 	array_free(&queue->running);

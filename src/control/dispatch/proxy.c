@@ -246,8 +246,11 @@ struct proxy *proxy_start(struct routes *routes, struct error *error)
 {
 	int listener = http_listen(routes->config.listen, "requests", "`listen`", error);
 
-	if (listener < 0)
+	if (listener < 0) {
+		error_wrap(error, "%s, line %d", routes->document.path,
+			   document_line(&routes->document, &routes->config.listen));
 		return NULL;
+	}
 
 	struct proxy *proxy = alloc_zeroed(1, sizeof(*proxy));
 	struct event_base *base = alloc_checked(event_base_new());

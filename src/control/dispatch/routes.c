@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/text.h"
 
 #include "model/schema/define.h"
@@ -23,6 +24,14 @@ static bool refuse(const struct routes *routes, int line, const char *cause, con
 	return error_remedy(error, "%s", remedy);
 }
 
+static double slots_of(const struct routes *routes, const double *slots)
+{
+	if (*slots > MOST_SLOTS)
+		log_warning("%s, line %d: `slots` is above the limit, so it counts as %d",
+			    routes->document.path, LINE_OF(routes, slots), MOST_SLOTS);
+	return fmin(*slots, MOST_SLOTS);
+}
+
 static struct shared_device *find_device(const struct routes *routes, const char *name)
 {
 	array_each (device, &routes->devices)
@@ -33,9 +42,8 @@ static struct shared_device *find_device(const struct routes *routes, const char
 
 static struct shared_device *add_device(struct routes *routes, const char *name, double slots)
 {
-	return *array_push(&routes->devices,
-			   {alloc_copy(&(struct shared_device){name, fmin(slots, MOST_SLOTS), 0},
-				       sizeof(struct shared_device))});
+	return *array_push(&routes->devices, {alloc_copy(&(struct shared_device){name, slots, 0},
+							 sizeof(struct shared_device))});
 }
 
 /* Host names are resolved once, so that the proxy never waits for DNS. */
@@ -92,8 +100,7 @@ static struct upstream *add_upstream(struct routes *routes, struct route *route,
 	struct upstream *upstream = alloc_zeroed(1, sizeof(*upstream));
 
 	upstream->address = address ?: "";
-	upstream->back_end =
-		(struct back_end){&route->application, .slots = fmin(slots, MOST_SLOTS)};
+	upstream->back_end = (struct back_end){&route->application, .slots = slots};
 	array_push(&route->application.back_ends, {&upstream->back_end});
 	if (!resolve(upstream))
 		refuse(routes, line, "this back end's `address` is missing or cannot be resolved",
@@ -112,8 +119,8 @@ static bool add_cpu(struct routes *routes, struct route *route,
 		    const struct cpu_back_end_config *config, struct error *error)
 {
 	int line = LINE_OF(routes, config);
-	struct upstream *upstream =
-		add_upstream(routes, route, config->address, config->slots, line, error);
+	struct upstream *upstream = add_upstream(routes, route, config->address,
+						 slots_of(routes, &config->slots), line, error);
 	struct container_config container; /* borrows its texts */
 
 	if (!upstream || (!config->container && !config->cgroup))
@@ -210,7 +217,7 @@ bool routes_read(struct routes *routes, struct control_context *context, const c
 			return refuse(routes, LINE_OF(routes, device),
 				      "each device needs a unique `name`",
 				      "Add or change this device's name.", error);
-		add_device(routes, device->name, device->slots);
+		add_device(routes, device->name, slots_of(routes, &device->slots));
 	}
 	array_each (application, &config->applications)
 		if (!add_route(routes, application, error))

@@ -155,11 +155,18 @@ static void log_summary(const struct governed_container *container)
 	if (!whole->seconds)
 		return;
 
+	double share = container->settings->percentile,
+	       goal_s = percentile(container, whole, share);
+	AUTO_FREE char *at_goal =
+		share != 0.95 && !isnan(goal_s)
+			? alloc_printf("; %g%% took at most %s", 100 * share, SECONDS_TEXT(goal_s))
+			: NULL;
 	AUTO_FREE char *responses =
 		why ? alloc_printf("its response time is not known: %s", why)
 		    : alloc_printf(
-			      "%.0f responses, with a median of %s and a 95th percentile of %s",
-			      whole->answers, SECONDS_TEXT(median_s), SECONDS_TEXT(high_s));
+			      "%.0f responses, with a median of %s and a 95th percentile of %s%s",
+			      whole->answers, SECONDS_TEXT(median_s), SECONDS_TEXT(high_s),
+			      at_goal ?: "");
 
 	decision_log(container->node->undo->context, container->settings->name, "summary",
 		     json_pack("{s:o, s:o, s:o, s:s?, s:o, s:o, s:o, s:o}", "responses",

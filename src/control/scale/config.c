@@ -1,6 +1,10 @@
 #include "control/scale/config.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/log.h"
+#include "base/units.h"
 
 #define SHORTEST_INTERVAL_S 0.1
 
@@ -30,6 +34,29 @@ static bool check_worker_counts(const struct scale_config *config, const struct 
 	document_fail(document, document_line(document, &config->min_workers), error,
 		      "`min_workers` is above `max_workers`");
 	return error_remedy(error, "Correct one of them.");
+}
+
+static void warn_of_likely_mistakes(const struct scale_settings *settings)
+{
+	const struct document *document = &settings->document;
+	const struct scale_config *config = &settings->config;
+	struct stat status;
+
+	if (settings->profiles && (stat(settings->profiles, &status) || !S_ISDIR(status.st_mode)))
+		log_warning("%s, line %d: there is no folder '%s', so no task has a profile; "
+			    "create it, or correct `profiles`",
+			    document->path, document_line(document, &config->profiles),
+			    settings->profiles);
+	if (config->min_workers != floor(config->min_workers))
+		log_warning(
+			"%s, line %d: `min_workers` is not a whole number, so it counts as %.0f",
+			document->path, document_line(document, &config->min_workers),
+			floor(config->min_workers));
+	if (config->capacity.memory < config->worker.memory)
+		log_warning("%s, line %d: `capacity.memory` is %s, which is less than one worker's "
+			    "%s; a bare number is in MiB",
+			    document->path, document_line(document, &config->capacity.memory),
+			    BYTES_TEXT(config->capacity.memory), BYTES_TEXT(config->worker.memory));
 }
 
 static struct pool_bounds bounds_of(const struct scale_config *config,
@@ -76,6 +103,7 @@ bool scale_settings_read(struct scale_settings *settings, const char *path, stru
 		       &settings->provider_shared);
 	settings->bounds = bounds_of(config, provider->kind);
 	settings->profiles = config->profiles ? document_path(document, config->profiles) : NULL;
+	warn_of_likely_mistakes(settings);
 	config->interval = fmax(config->interval, SHORTEST_INTERVAL_S);
 	queue->worker = provider->worker = settings->bounds.worker;
 	queue->config_folder = provider->config_folder = document->folder;

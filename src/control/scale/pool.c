@@ -504,6 +504,23 @@ static size_t choose_names(struct worker_pool *pool, const struct queue_snapshot
 	return fmin(wanted, pool->free_names.count);
 }
 
+static void log_addition(struct worker_pool *pool, const struct forecast *forecast, size_t count)
+{
+	AUTO_FREE char *for_tasks = alloc_printf(
+		"because %.0f task%s will still be waiting in %s%s", forecast->remaining,
+		PLURAL(forecast->remaining), SECONDS_TEXT(forecast->startup_s),
+		forecast->is_at_capacity   ? "; more workers would exceed `capacity`"
+		: forecast->wanted < count ? ", and to reach `min_workers`"
+					   : "");
+
+	decision_log(pool->context, "pool", "add",
+		     json_pack("{s:I, s:o, s:o}", "workers", (json_int_t)count, "remaining_tasks",
+			       json_count(forecast->remaining), "startup_s",
+			       json_figure(forecast->startup_s)),
+		     "adding %zu worker%s, %s", count, PLURAL(count),
+		     forecast->wanted ? for_tasks : "to reach `min_workers`");
+}
+
 void pool_resize(struct worker_pool *pool, const struct queue_snapshot *snapshot)
 {
 	const struct forecast *forecast = &snapshot->forecast;
@@ -519,17 +536,7 @@ void pool_resize(struct worker_pool *pool, const struct queue_snapshot *snapshot
 	}
 	/* Starts left over from the last cycle (in a dry run, all) were logged then. */
 	if (count && count != pool->starts_wanted)
-		decision_log(
-			pool->context, "pool", "add",
-			json_pack("{s:I, s:o, s:o}", "workers", (json_int_t)count,
-				  "remaining_tasks", json_count(forecast->remaining), "startup_s",
-				  json_figure(forecast->startup_s)),
-			"adding %zu worker%s, because %.0f task%s will still be waiting in %s%s",
-			count, PLURAL(count), forecast->remaining, PLURAL(forecast->remaining),
-			SECONDS_TEXT(forecast->startup_s),
-			forecast->is_at_capacity   ? "; more workers would exceed `capacity`"
-			: forecast->wanted < count ? ", and to reach `min_workers`"
-						   : "");
+		log_addition(pool, forecast, count);
 	pool->starts_wanted = count;
 	pool->has_unsaved_changes = true;
 }

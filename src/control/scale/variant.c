@@ -50,11 +50,12 @@ const struct schema *variant_schema(struct variant_table *table)
 	}
 	table->keys[0] = (struct schema_key){
 		.name = "type",
-		.meaning = "Decides which of the other keys apply. Required.",
+		.meaning = "Decides which of the other keys apply.",
 		.size = sizeof(unsigned),
 		.type = SCHEMA_CHOICE,
 		.names = table->names,
 		.name_count = count,
+		.is_required_later = true,
 		.is_shorthand = true,
 	};
 	table->schema = (struct schema){table->name, table->meaning, sizeof(struct variant_section),

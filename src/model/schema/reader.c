@@ -1,13 +1,12 @@
 #include "model/schema/reader.h"
 
-#include <stdint.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "model/command_line.h"
-#include "model/schema/path.h"
 #include "model/schema/scalar.h"
+#include "model/schema/suggestion.h"
 #include "model/schema/yaml.h"
 
 /* Aliases can make a small YAML file stand for a vast one. */
@@ -62,35 +61,41 @@ static bool refuse_as_no_object(struct schema_reader *reader, const struct trail
 		      "Put each on a line of its own, with a space after the colon.");
 }
 
-struct suggestion {
-	const char *typed;
-	const struct schema *section;
-	char *name;
-	size_t cost;
-};
-
-/* A key that is right but misplaced is nearer than a neighbour that is spelt otherwise. */
-static void weigh_suggestion(const char *path, const struct schema_key *key, void *context)
+static text_list names_in(const struct schema *section)
 {
-	struct suggestion *best = context;
-	size_t distance = text_distance(best->typed, key->name);
-	bool is_beside = false;
+	text_list names = {0};
 
-	schema_each_key (sibling, best->section)
-		is_beside |= !strcmp(sibling->name, key->name);
-
-	size_t cost = is_beside ? 4 * distance : 6 * distance + 1 + !!strchr(path, '[');
-
-	if (cost < best->cost) {
-		best->cost = cost;
-		text_set(&best->name, is_beside ? key->name : path);
-	}
+	schema_each_key (key, section)
+		text_list_add(&names, key->name);
+	return names;
 }
 
-static void warn_of_key(struct schema_reader *reader, const struct trail *trail,
-			const struct schema *section)
+static text_list names_of_shares(const struct schema_key *key)
 {
-	char path[LONGEST_PATH];
+	text_list names = {0};
+
+	for (size_t i = 0; i < key->name_count; i++)
+		text_list_add(&names, key->names[i]);
+	return names;
+}
+
+static char *joined(const text_list *names)
+{
+	char *text = alloc_string("");
+
+	array_each (name, names) {
+		AUTO_FREE char *before = text;
+
+		text = alloc_printf("%s%s%s", before, *before ? ", " : "", *name);
+	}
+	return text;
+}
+
+/* `known` has the keys of the same section. A JSON file has no lines, so it gets whole paths. */
+static void warn_of_key(struct schema_reader *reader, const struct trail *trail, text_list known)
+{
+	AUTO_TEXT_LIST text_list siblings = known;
+	char path[LONGEST_PATH], outer[LONGEST_PATH];
 
 	spell(trail, path);
 	if (reader->unknown_keys.count > MOST_WARNINGS ||
@@ -99,21 +104,22 @@ static void warn_of_key(struct schema_reader *reader, const struct trail *trail,
 	text_list_add(&reader->unknown_keys, path);
 	if (reader->unknown_keys.count > MOST_WARNINGS) {
 		log_warning("%s: there are more unknown keys", reader->file);
-	} else if (reader->yaml_lines && section) {
-		AUTO_FREE char *typed = alloc_checked(strndup(trail->name, LONGEST_KEY));
-		struct suggestion best = {typed, section, NULL, SIZE_MAX};
-
-		schema_each_path(reader->root, weigh_suggestion, &best);
-		log_warning(
-			"%s, line %d: unknown key '%s' is ignored; the nearest known one is '%s'",
-			reader->file, reader->line, typed, best.name);
-		free(best.name);
-	} else {
-		AUTO_FREE char *nearest = schema_nearest(reader->root, path);
-
-		log_warning("%s: unknown key '%s' is ignored; the nearest known one is '%s'",
-			    reader->file, path, nearest);
+		return;
 	}
+	spell(reader->yaml_lines ? NULL : trail->outer, outer);
+
+	AUTO_FREE char *typed = alloc_checked(strndup(trail->name, LONGEST_KEY));
+	AUTO_FREE char *prefix = alloc_printf("%s%s", outer, *outer ? "." : "");
+	AUTO_FREE char *nearest = suggestion_find(typed, &siblings, prefix, reader->root);
+	AUTO_FREE char *names = joined(&siblings);
+	AUTO_FREE char *hint = nearest ? alloc_printf("the nearest known one is '%s'", nearest)
+				       : alloc_printf("the known keys there are %s", names);
+
+	if (reader->yaml_lines)
+		log_warning("%s, line %d: unknown key '%s' is ignored; %s", reader->file,
+			    reader->line, typed, hint);
+	else
+		log_warning("%s: unknown key '%s' is ignored; %s", reader->file, path, hint);
 }
 
 /* Moves on to a value of a YAML file: to the line of that key, if one is given. */
@@ -189,7 +195,7 @@ static bool read_section(struct schema_reader *reader, const struct trail *trail
 
 		enter(reader, json, name);
 		if (!key)
-			warn_of_key(reader, &inner, schema);
+			warn_of_key(reader, &inner, names_in(schema));
 		if (!key || key->type == SCHEMA_IGNORED || json_is_null(member))
 			continue;
 		if (is_seen[key - schema->keys])
@@ -215,7 +221,7 @@ static bool read_shares(struct schema_reader *reader, const struct trail *trail,
 		while (index < key->name_count && strcmp(key->names[index], name) != 0)
 			index++;
 		if (index == key->name_count)
-			warn_of_key(reader, &inner, NULL);
+			warn_of_key(reader, &inner, names_of_shares(key));
 		else if (!json_is_null(member) &&
 			 !read_member(reader, &inner,
 				      &(struct schema_key){name, .type = SCHEMA_SHARE},
@@ -247,8 +253,34 @@ static bool read_item(struct schema_reader *reader, const struct trail *trail,
 		return true;
 
 	AUTO_FREE char *expectation = scalar_expectation(key);
+	bool is_number = key->type >= SCHEMA_NUMBER && key->type <= SCHEMA_POSITIVE_COUNT;
 
-	return refuse(reader, trail, expectation, scalar_types[key->type].remedy);
+	refuse(reader, trail, expectation, scalar_types[key->type].remedy);
+	if (is_number && !reader->yaml_lines && json_is_string(json))
+		error_remedy(reader->error,
+			     "Write it without quotes or a unit. Sizes are in bytes, "
+			     "as in 256e9, and times are in seconds.");
+	else if (is_number && reader->yaml_lines && key->shape == SCHEMA_LIST)
+		error_remedy(reader->error, "List each value, as in [1, 2, 4].");
+	return false;
+}
+
+static bool refuse_as_no_list(struct schema_reader *reader, const struct trail *trail,
+			      const struct schema_key *key)
+{
+	if (key->type != SCHEMA_SECTION) {
+		refuse(reader, trail, "a list", NULL);
+		return error_remedy(reader->error,
+				    "Put its values in brackets, even if there is only one.");
+	}
+
+	AUTO_TEXT_LIST text_list keys = names_in(key->section());
+	AUTO_FREE char *names = joined(&keys);
+
+	refuse(reader, trail, "a list of objects", NULL);
+	return error_remedy(reader->error,
+			    "Write [{...}, {...}], with one object for each item. The keys are %s.",
+			    names);
 }
 
 /* The list must never move, since the noted lines point into it. */
@@ -272,7 +304,7 @@ static bool read_list(struct schema_reader *reader, const struct trail *trail,
 	const struct trail *inner = key->shape == SCHEMA_WORDS ? trail : &item_trail;
 
 	if (!json_is_array(json) && !reader->yaml_lines)
-		return refuse(reader, trail, "a list", NULL);
+		return refuse_as_no_list(reader, trail, key);
 	reserve(list, key, json_is_array(json) ? json_array_size(json) : 1);
 	if (!json_is_array(json))
 		return read_item(reader, inner, key, next_item(list, key), json);

@@ -83,8 +83,9 @@ struct schema_key {
 	/* A row may add these. */
 	const char *fallback; /* the default, as a user would write it; "" for a section */
 	bool is_required;
-	bool is_shorthand; /* a bare value in place of the section stands for this key */
-	bool is_sparse;	   /* of a section: its null members are not written */
+	bool is_required_later; /* the reader lets it pass, and the file's own checks ask for it */
+	bool is_shorthand;	/* a bare value in place of the section stands for this key */
+	bool is_sparse;		/* of a section: its null members are not written */
 	enum redaction redaction;
 };
 
