@@ -14,7 +14,7 @@ enum {
 static void name_target(struct attach_target *target, enum attach_kind kind, const char *name)
 {
 	if (target->name)
-		command_misused(&attach_command, "name only one process, cgroup or container");
+		command_exit_usage(&attach_command, "name only one process, cgroup or container");
 	target->kind = kind;
 	target->name = name;
 }
@@ -45,7 +45,7 @@ static int attach(int count, char **arguments)
 	for (; optind < count; optind++)
 		name_target(&target, ATTACH_PROCESS, arguments[optind]);
 	if (!target.name)
-		command_misused(&attach_command, "there is nothing to attach to");
+		command_exit_usage(&attach_command, "there is nothing to attach to");
 	if (!recording_prepare(&request, &error) || !recording_open(&request, &error) ||
 	    !capture_attach(&request.options, &target, &error) ||
 	    !recording_deliver(&request, stderr, &error))

@@ -24,7 +24,7 @@ static struct permissions permissions;
 /* Whether the output is text only because neither --format nor its name chose a format. */
 static bool is_text_by_default;
 
-void command_misused(const struct command *command, const char *format, ...)
+void command_exit_usage(const struct command *command, const char *format, ...)
 {
 	struct error error = {0};
 	va_list arguments;
@@ -33,10 +33,10 @@ void command_misused(const struct command *command, const char *format, ...)
 	vsnprintf(error.cause, sizeof(error.cause), format, arguments);
 	va_end(arguments);
 	error_remedy(&error, "%.*s", (int)strcspn(command->help, "\n"), command->help);
-	command_refused(command, &error);
+	command_exit_invalid(command, &error);
 }
 
-void command_refused(const struct command *command, const struct error *error)
+void command_exit_invalid(const struct command *command, const struct error *error)
 {
 	log_error(error);
 	fprintf(stderr, "See `whorl %s --help`.\n", command->name);
@@ -66,9 +66,9 @@ __attribute__((noreturn)) static void refuse_option(const struct command *comman
 		if (command_is_nearer(typed + strspn(typed, "-"), options->name, &least))
 			nearest = options->name;
 	if (nearest)
-		command_misused(command, "there is no option %s; did you mean --%s?", word,
-				nearest);
-	command_misused(command, "there is no option %s", word);
+		command_exit_usage(command, "there is no option %s; did you mean --%s?", word,
+				   nearest);
+	command_exit_usage(command, "there is no option %s", word);
 }
 
 int command_option(const struct command *command, int count, char **arguments, const char *letters,
@@ -84,9 +84,9 @@ int command_option(const struct command *command, int count, char **arguments, c
 		exit(0);
 	}
 	if (option == ':')
-		command_misused(command, "%s needs a value", arguments[optind - 1]);
+		command_exit_usage(command, "%s needs a value", arguments[optind - 1]);
 	if (option == '?' && optopt && strncmp(arguments[optind - 1], "--", 2) != 0)
-		command_misused(command, "there is no option -%c", optopt);
+		command_exit_usage(command, "there is no option -%c", optopt);
 	if (option == '?')
 		refuse_option(command, arguments[optind - 1], options);
 	return option;
@@ -101,8 +101,9 @@ enum format command_format(const struct command *command, const char *name)
 	if (!strcasecmp(name, "html") && command->has_html)
 		return FORMAT_HTML;
 	if (strcasecmp(name, "text") != 0)
-		command_misused(command, "there is no format '%s'; choose text%s%s or json", name,
-				command->has_csv ? ", csv" : "", command->has_html ? ", html" : "");
+		command_exit_usage(command, "there is no format '%s'; choose text%s%s or json",
+				   name, command->has_csv ? ", csv" : "",
+				   command->has_html ? ", html" : "");
 	return FORMAT_TEXT;
 }
 
@@ -132,8 +133,8 @@ const char *command_profiles_pattern(void)
 double command_positive(const struct command *command, double value, const char *example)
 {
 	if (!(value > 0))
-		command_misused(command, "cannot use '%s' for --%s; write it like %s", optarg,
-				current_name, example);
+		command_exit_usage(command, "cannot use '%s' for --%s; write it like %s", optarg,
+				   current_name, example);
 	return value;
 }
 
@@ -142,8 +143,8 @@ size_t command_count(const struct command *command)
 	double count = quantity_count(optarg);
 
 	if (isnan(count))
-		command_misused(command, "--%s takes a whole number, not '%s'", current_name,
-				optarg);
+		command_exit_usage(command, "--%s takes a whole number, not '%s'", current_name,
+				   optarg);
 	return count;
 }
 
@@ -157,17 +158,18 @@ double command_duration(const struct command *command)
 				   strlen(unit) > 1 ? NAN : number * quantity_seconds(one, 1));
 
 	if (!(duration_s > 0))
-		command_misused(command,
-				"'%s' is not a duration; write it like 30, 2.5s, 10m or 1:00:00",
-				optarg);
+		command_exit_usage(command,
+				   "'%s' is not a duration; write it like 30, 2.5s, 10m or 1:00:00",
+				   optarg);
 	return duration_s;
 }
 
 void command_check_metrics(const struct command *command, const char *address, const char *token)
 {
 	if (!address != !token)
-		command_misused(command, "--metrics and --token must be used together, since other "
-					 "users share the node");
+		command_exit_usage(command,
+				   "--metrics and --token must be used together, since other "
+				   "users share the node");
 }
 
 static void note_spooled(const char *spooled, void *path)
@@ -204,8 +206,8 @@ const char *command_output(const struct command *command, const char *output, co
 	if (*input)
 		command_note_source(input);
 	if (file_is_same(output, input))
-		command_misused(command, "the output would overwrite '%s', which it is made from",
-				output);
+		command_exit_usage(
+			command, "the output would overwrite '%s', which it is made from", output);
 	return output;
 }
 

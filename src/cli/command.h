@@ -76,10 +76,10 @@ bool command_wrote(FILE *stream, const char *output, struct error *error);
 bool command_can_write(const char *output, struct error *error);
 /* Whether `typed` is close enough to be a typo for `name`, and the closest so far. */
 bool command_is_nearer(const char *typed, const char *name, size_t *least);
-__attribute__((noreturn, format(printf, 2, 3))) void command_misused(const struct command *command,
-								     const char *format, ...);
-/* As command_misused, for a mistake that has a remedy of its own. */
-__attribute__((noreturn)) void command_refused(const struct command *command,
-					       const struct error *error);
+__attribute__((noreturn, format(printf, 2, 3))) void
+command_exit_usage(const struct command *command, const char *format, ...);
+/* As command_exit_usage, for a mistake that has a remedy of its own. */
+__attribute__((noreturn)) void command_exit_invalid(const struct command *command,
+						    const struct error *error);
 /* Prints the error and returns the command's failure status. */
 int command_failed(const struct command *command, const struct error *error);

@@ -56,7 +56,7 @@ static void read_options(struct compare_request *request, int count, char **argu
 			array_push(&request->operands, {option == OPERAND ? optarg : NULL});
 		else if (!gate_parse(array_push(&request->gates, {0}), optarg, &request->measures,
 				     &error))
-			command_refused(&compare_command, &error);
+			command_exit_invalid(&compare_command, &error);
 		request->has_groups |= option == 'v';
 	}
 	for (; optind < count; optind++)
@@ -90,8 +90,8 @@ static bool read_variants(struct compare_request *request, struct error *error)
 	size_t count = request->operands.count;
 
 	if (count < 2 || !operands[0] || !operands[count - 1])
-		command_misused(&compare_command,
-				"name at least two runs, or runs on both sides of --vs");
+		command_exit_usage(&compare_command,
+				   "name at least two runs, or runs on both sides of --vs");
 	for (size_t first = 0, end; first < count; first = end) {
 		for (end = first + 1;
 		     operands[first] && request->has_groups && end < count && operands[end];)

@@ -32,7 +32,7 @@ int controlling_run(const struct command *command, int count, char **arguments,
 			*(option == 'm' ? &options.metrics_address : &options.token_path) = optarg;
 	}
 	if (optind != count - 1)
-		command_misused(command, "name one config file");
+		command_exit_usage(command, "name one config file");
 	command_check_metrics(command, options.metrics_address, options.token_path);
 	options.config = command_input(arguments[optind]);
 

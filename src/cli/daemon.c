@@ -21,8 +21,8 @@ static void take_option(struct daemon_options *daemon, int option)
 	else if (option == 'i')
 		daemon->opted_in_folder = optarg;
 	else if (option == 'l' && (daemon->opted_in_level = level_named(optarg)) == LEVEL_COUNT)
-		command_misused(command, "there is no level '%s'; write light, default or trace",
-				optarg);
+		command_exit_usage(command, "there is no level '%s'; write light, default or trace",
+				   optarg);
 	else if (option == 'r')
 		daemon->max_recordings =
 			command_positive(command, floor(quantity_count(optarg)), "64");
@@ -70,12 +70,12 @@ static int serve(int count, char **arguments)
 	for (int option; (option = command_option(command, count, arguments, "", options)) != -1;)
 		take_option(&daemon, option);
 	if (optind < count)
-		command_misused(command, "unexpected argument '%s'", arguments[optind]);
+		command_exit_usage(command, "unexpected argument '%s'", arguments[optind]);
 	command_check_metrics(command, daemon.metrics_address, daemon.token_path);
 	if (daemon.max_bytes < MIN_BYTES || daemon.max_bytes > MAX_BYTES)
-		command_misused(command, "--max-memory must be from 16M to 1T");
+		command_exit_usage(command, "--max-memory must be from 16M to 1T");
 	if (daemon.opted_in_folder && *daemon.opted_in_folder != '/')
-		command_misused(command, "--opt-in needs an absolute path");
+		command_exit_usage(command, "--opt-in needs an absolute path");
 	return daemon_serve(&daemon, &error) ? 0 : command_failed(command, &error);
 }
 

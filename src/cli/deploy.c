@@ -126,7 +126,7 @@ static int deploy_in_stages(const struct deploy_options *options, const struct p
 	struct error error;
 
 	if (options->detaches)
-		command_misused(
+		command_exit_usage(
 			command,
 			"--detach does not work with two stages, since whorl has to keep running "
 			"to move the job");
@@ -242,9 +242,9 @@ static void read_options(struct deploy_options *options, int count, char **argum
 
 	for (int option; (option = command_option(command, count, arguments, "q", known)) != -1;) {
 		if (option >= ACTION_DRY_RUN && options->action)
-			command_misused(command,
-					"--dry-run, --status, --logs, --cancel, "
-					"--make-site and --print-environment exclude each other");
+			command_exit_usage(
+				command, "--dry-run, --status, --logs, --cancel, "
+					 "--make-site and --print-environment exclude each other");
 		if (option >= ACTION_DRY_RUN)
 			options->action = option;
 		else if (!deploying_option(&options->deploying, option))
@@ -255,20 +255,20 @@ static void read_options(struct deploy_options *options, int count, char **argum
 					  : &options->surveys) = true;
 	}
 	if (options->waits && options->detaches)
-		command_misused(command, "--wait and --detach exclude each other");
+		command_exit_usage(command, "--wait and --detach exclude each other");
 	if (options->deploying.overrides.size && options->action > ACTION_DRY_RUN &&
 	    options->action != ACTION_PRINT_ENVIRONMENT)
-		command_misused(
+		command_exit_usage(
 			command,
 			"--set only applies to a new run; name an earlier run by its folder");
 	if ((options->pilots || options->has_two_stages || options->detaches) &&
 	    options->action > ACTION_DRY_RUN)
-		command_misused(command,
-				"--pilot, --two-stage and --detach only apply to a new run");
+		command_exit_usage(command,
+				   "--pilot, --two-stage and --detach only apply to a new run");
 	if (options->surveys && options->action != ACTION_MAKE_SITE)
-		command_misused(command, "--survey only works with --make-site");
+		command_exit_usage(command, "--survey only works with --make-site");
 	if (options->action == ACTION_MAKE_SITE && optind != count - 1)
-		command_misused(command, "name the site file to write");
+		command_exit_usage(command, "name the site file to write");
 }
 
 static int deploy(int count, char **arguments)

@@ -13,7 +13,7 @@ struct deploying deploying_start(const struct command *command)
 bool deploying_option(struct deploying *deploying, int option)
 {
 	if (option == 'S' && scheduler_kind_named(optarg) == SCHEDULER_COUNT)
-		command_misused(
+		command_exit_usage(
 			deploying->command,
 			"there is no scheduler '%s'; choose slurm, pbs, torque, lsf or local",
 			optarg);
@@ -33,7 +33,7 @@ bool deploying_option(struct deploying *deploying, int option)
 const char *deploying_operand(const struct deploying *deploying, int count, char **arguments)
 {
 	if (optind != count - 1)
-		command_misused(deploying->command, "name one job file");
+		command_exit_usage(deploying->command, "name one job file");
 	return command_input(arguments[optind]);
 }
 

@@ -11,7 +11,7 @@ static int doctor(int count, char **arguments)
 	while (command_option(&doctor_command, count, arguments, "", options) != -1)
 		format = command_format(&doctor_command, optarg);
 	if (optind < count)
-		command_misused(&doctor_command, "unexpected argument '%s'", arguments[optind]);
+		command_exit_usage(&doctor_command, "unexpected argument '%s'", arguments[optind]);
 	selftest_run(&selftest);
 	report_checks(&selftest, format, stdout);
 	return command_wrote(stdout, NULL, &error) ? 0 : command_failed(&doctor_command, &error);

@@ -39,18 +39,18 @@ static struct export_request read_request(struct job_choice *choice, int count, 
 	}
 	job_choice_take_operands(choice, &export_command, count, arguments);
 	if (!format)
-		command_misused(&export_command,
-				"--format is required: otlp, perfetto or prometheus");
+		command_exit_usage(&export_command,
+				   "--format is required: otlp, perfetto or prometheus");
 	request.profile = *choice->operands;
 	request.exporter = exporter_find(format);
 	if (!request.exporter)
-		command_misused(&export_command, "there is no format '%s'", format);
+		command_exit_usage(&export_command, "there is no format '%s'", format);
 	if (request.endpoint && output)
-		command_misused(&export_command, "give -o or --endpoint, not both");
+		command_exit_usage(&export_command, "give -o or --endpoint, not both");
 	if (request.endpoint && !request.exporter->send)
-		command_misused(&export_command,
-				"the format '%s' cannot be sent to an endpoint; write it with -o",
-				format);
+		command_exit_usage(
+			&export_command,
+			"the format '%s' cannot be sent to an endpoint; write it with -o", format);
 	request.output = command_output(&export_command, output, request.profile);
 	request.sends = request.endpoint || (!output && request.exporter->send &&
 					     request.exporter->environment_has_url());

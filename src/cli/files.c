@@ -45,9 +45,9 @@ static unsigned parse_grouping(const char *text)
 		while (i < COUNT_OF(names) && strcmp(name, names[i].name) != 0)
 			i++;
 		if (i == COUNT_OF(names))
-			command_misused(&files_command,
-					"--by takes file, directory, mount or process, not '%s'",
-					name);
+			command_exit_usage(&files_command,
+					   "--by takes file, directory, mount or process, not '%s'",
+					   name);
 		grouping |= names[i].grouping;
 	}
 	return grouping;
@@ -60,18 +60,19 @@ static const struct file_column *parse_order(const char *key, unsigned grouping)
 				 *nearest = file_columns;
 
 	if (column && column->type == COLUMN_LIST)
-		command_misused(&files_command, "cannot sort by '%s', which is a list", key);
+		command_exit_usage(&files_command, "cannot sort by '%s', which is a list", key);
 	if (column && !file_column_applies(column, grouping))
-		command_misused(&files_command,
-				"cannot sort by '%s': that column needs a different --by", key);
+		command_exit_usage(&files_command,
+				   "cannot sort by '%s': that column needs a different --by", key);
 	if (column)
 		return column;
 	for (column = file_columns; column < file_columns + file_column_count; column++)
 		if (column->type != COLUMN_LIST &&
 		    text_distance(key, column->key) < text_distance(key, nearest->key))
 			nearest = column;
-	command_misused(&files_command, "there is no column '%s' to sort by; the nearest is '%s'",
-			key, nearest->key);
+	command_exit_usage(&files_command,
+			   "there is no column '%s' to sort by; the nearest is '%s'", key,
+			   nearest->key);
 }
 
 /* Accepts a path as a shell completes it: relative, or with a trailing slash. */
@@ -145,11 +146,12 @@ static void complete_request(struct files_request *request)
 	request->format =
 		command_choose_format(&files_command, request->format_name, request->output);
 	if (query->grouping & BY_CONTENT && query->grouping != BY_CONTENT)
-		command_misused(&files_command,
-				"--pipeline cannot be combined with --by or --depth");
+		command_exit_usage(&files_command,
+				   "--pipeline cannot be combined with --by or --depth");
 	if (__builtin_popcount(query->grouping & ~BY_PROCESS) > 1)
-		command_misused(&files_command, "--by takes only one of file, directory and mount; "
-						"--depth implies directory");
+		command_exit_usage(&files_command,
+				   "--by takes only one of file, directory and mount; "
+				   "--depth implies directory");
 	query->grouping = query->grouping ?: BY_FILE;
 	if (request->sort || query->only_failed)
 		query->order = parse_order(request->sort ?: "failed_calls", query->grouping);

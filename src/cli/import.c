@@ -147,17 +147,20 @@ static int import(int count, char **arguments)
 	for (int option;
 	     (option = command_option(&import_command, count, arguments, "o:", options)) != -1;) {
 		if (option == 'f' && command_format(&import_command, optarg) != FORMAT_JSON)
-			command_misused(&import_command, "fingerprints are written only as JSON");
+			command_exit_usage(&import_command,
+					   "fingerprints are written only as JSON");
 		if (option == 'd' && (!*optarg || strlen(optarg) > LONGEST_SEPARATOR))
-			command_misused(&import_command, "the delimiter must be 1 to %d bytes long",
-					LONGEST_SEPARATOR);
+			command_exit_usage(&import_command,
+					   "the delimiter must be 1 to %d bytes long",
+					   LONGEST_SEPARATOR);
 		given.fields = option == 'F' ? optarg : given.fields;
 		given.delimiter = option == 'd' ? optarg : given.delimiter;
 		given.name = option == 'n' ? optarg : given.name;
 		output = option == 'o' ? optarg : output;
 	}
 	if (optind == count)
-		command_misused(&import_command, "name a file to import, or - for standard input");
+		command_exit_usage(&import_command,
+				   "name a file to import, or - for standard input");
 
 	AUTO_FREE char *folder = common_folder(arguments + optind, count - optind);
 

@@ -13,7 +13,7 @@ void job_choice_take_operands(struct job_choice *choice, const struct command *c
 	if (choice->count)
 		return;
 	if (!choice->id)
-		command_misused(
+		command_exit_usage(
 			command,
 			"name a profile or a folder with one job's profiles, or give --job");
 
@@ -32,8 +32,8 @@ const char *job_choice_resolve(struct job_choice *choice, const struct command *
 	if (!choice->count)
 		job_choice_take_operands(choice, command, count, arguments);
 	if (choice->count > 1)
-		command_misused(command,
-				"name only one profile, or the folder with a job's profiles");
+		command_exit_usage(command,
+				   "name only one profile, or the folder with a job's profiles");
 	command_note_source(*choice->operands);
 	return job_profiles_resolve((char *[]){(char *)command_input(*choice->operands)}, 1,
 				    choice->id, &choice->whole, error)

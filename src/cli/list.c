@@ -39,7 +39,7 @@ static const struct schema_key *column_named(const char *name)
 	const struct schema_key *column = query_column(name, &error);
 
 	if (!column)
-		command_refused(&list_command, &error);
+		command_exit_invalid(&list_command, &error);
 	return column;
 }
 
@@ -51,15 +51,16 @@ static bool is_of_class(const struct schema_key *column)
 static void check_column(const struct listing *listing, const struct schema_key *column)
 {
 	if (COLUMN_IS(column, distance) && !listing->similar_to)
-		command_misused(&list_command, "the column distance needs --similar-to");
+		command_exit_usage(&list_command, "the column distance needs --similar-to");
 	if (is_of_class(column) && !listing->classifies)
-		command_misused(&list_command, "the columns class and traits need --group");
+		command_exit_usage(&list_command, "the columns class and traits need --group");
 }
 
 static void choose_view(struct listing *listing, int option)
 {
 	if (listing->view)
-		command_misused(&list_command, "give only one of --waste, --load and --congestion");
+		command_exit_usage(&list_command,
+				   "give only one of --waste, --load and --congestion");
 	listing->view = option == 'W'	? view_print_waste
 			: option == 'L' ? view_print_load
 					: view_print_congestion;
@@ -69,14 +70,14 @@ static void choose_view(struct listing *listing, int option)
 static void check_view(struct listing *listing)
 {
 	if (listing->group_by && (!listing->view || listing->view == view_print_congestion))
-		command_misused(&list_command, "--by needs --waste or --load");
+		command_exit_usage(&list_command, "--by needs --waste or --load");
 	if (listing->group_by &&
 	    (listing->group_by->type != SCHEMA_TEXT || is_of_class(listing->group_by)))
-		command_misused(&list_command, "--by takes a text column, such as user, "
-					       "job_id, job_name or partition");
+		command_exit_usage(&list_command, "--by takes a text column, such as user, "
+						  "job_id, job_name or partition");
 	if (listing->view &&
 	    (listing->order || listing->is_reversed || listing->classifies || listing->similar_to))
-		command_misused(
+		command_exit_usage(
 			&list_command,
 			"--%s cannot be combined with --sort, --reverse, --group or --similar-to",
 			listing->view_option);
@@ -117,7 +118,7 @@ static void read_options(struct listing *listing, int count, char **arguments)
 	     (option = command_option(&list_command, count, arguments, "o:", options)) != -1;) {
 		if (option == 'w' &&
 		    !query_parse_filter(array_push(&listing->filters, {0}), optarg, &error))
-			command_refused(&list_command, &error);
+			command_exit_invalid(&list_command, &error);
 		else if (option == 's')
 			listing->order = column_named(optarg);
 		else if (option == 'n')

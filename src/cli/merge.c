@@ -84,7 +84,7 @@ static int merge(int count, char **arguments)
 		*(option == 'o' ? &output : &choice.id) = optarg;
 	job_choice_take_operands(&choice, command, count, arguments);
 	if (!output || output_is_folder(output) || !strcmp(output, "-"))
-		command_misused(command, "name the file to write with -o");
+		command_exit_usage(command, "name the file to write with -o");
 	for (int i = 0; i < choice.count; i++)
 		choice.operands[i] = (char *)command_input(choice.operands[i]);
 	if (!job_profiles_find(choice.operands, choice.count, choice.id, &inputs, &error))

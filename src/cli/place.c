@@ -65,7 +65,7 @@ static int place(int count, char **arguments)
 	if (!planning_load(&planning, count, arguments, &error))
 		return command_failed(command, &error);
 	if (!is_batch && planning.predictor.runs.count > 1)
-		command_misused(
+		command_exit_usage(
 			command,
 			"give one run, or add --batch to schedule all of them on the targets");
 	return is_batch ? schedule_batch(&planning, &goal) : rank_targets(&planning, &goal);

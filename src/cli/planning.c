@@ -85,7 +85,7 @@ bool planning_visit_runs(struct planning *planning, int count, char **arguments,
 	struct picker picker = {planning->name, visit, context, 0};
 
 	if (optind == count)
-		command_misused(planning->command, "give the profile or fingerprint of a run");
+		command_exit_usage(planning->command, "give the profile or fingerprint of a run");
 	if (!visit_files(planning, (const char *const *)arguments + optind, count - optind, pick,
 			 &picker, error))
 		return false;
@@ -121,7 +121,7 @@ static bool load_source(struct planning *planning, size_t *place, struct error *
 	if (!targets_load(&loaded, planning->from, error))
 		return false;
 	if (loaded.count > 1)
-		command_misused(planning->command, "--from takes one target");
+		command_exit_usage(planning->command, "--from takes one target");
 	*place = adopt(targets, loaded.items);
 	if (!loaded.items->name || targets_are_equal(loaded.items, &targets->items[*place]))
 		return true;
@@ -140,7 +140,7 @@ static bool load_targets(struct planning *planning, struct error *error)
 	size_t source = 0;
 
 	if (!planning->to.count)
-		command_misused(planning->command, "give a target with --to");
+		command_exit_usage(planning->command, "give a target with --to");
 	array_each (path, &planning->to) {
 		spare_input(planning, *path);
 		if (!targets_load(&predictor->targets, *path, error))

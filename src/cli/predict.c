@@ -45,8 +45,8 @@ static void add_point(const struct fingerprint *fingerprint, void *context)
 
 	check_program(query, fingerprint);
 	if (!(size > 0))
-		command_misused(&predict_command,
-				"--input-sizes needs a number above 0 for each run");
+		command_exit_usage(&predict_command,
+				   "--input-sizes needs a number above 0 for each run");
 	if (demand.is_finished && wall_s > 0)
 		array_push(&query->points, {fmax(ranks, 1), size, wall_s});
 	else
@@ -57,14 +57,15 @@ static bool predict_scaling(struct planning *planning, struct scaling_query *que
 			    char **arguments, struct error *error)
 {
 	if (planning->to.count || planning->from || planning->observed.count)
-		command_misused(&predict_command,
-				"a scaling prediction is for the machine that the runs were on, so "
-				"it cannot be combined with --to, --from or --observed");
+		command_exit_usage(
+			&predict_command,
+			"a scaling prediction is for the machine that the runs were on, so "
+			"it cannot be combined with --to, --from or --observed");
 	if (!planning_visit_runs(planning, count, arguments, add_point, query, error))
 		return false;
 	if (query->sizes)
-		command_misused(&predict_command,
-				"--input-sizes has more sizes than there are runs");
+		command_exit_usage(&predict_command,
+				   "--input-sizes has more sizes than there are runs");
 	if (query->unfinished)
 		log_warning("left out %zu run%s that did not finish", query->unfinished,
 			    PLURAL(query->unfinished));
@@ -89,8 +90,8 @@ static bool predict_for_target(struct planning *planning, int count, char **argu
 	if (!planning_load(planning, count, arguments, error))
 		return false;
 	if (predictor->runs.count > 1 || predictor->offered > 1)
-		command_misused(&predict_command, "give one target and one run, or pick the run "
-						  "with --name; for several, use `whorl place`");
+		command_exit_usage(&predict_command, "give one target and one run, or pick the run "
+						     "with --name; for several, use `whorl place`");
 
 	if (!predictor_check_target(predictor, predictor->runs.items, predictor->targets.items,
 				    error))

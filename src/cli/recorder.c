@@ -66,7 +66,7 @@ static int record(int count, char **arguments)
 	}
 	if (!role || request.user_name || (role == OPTION_STEP) != (optind < count) ||
 	    (role == OPTION_OPTED_IN && !request.options.output))
-		command_misused(
+		command_exit_usage(
 			command,
 			"only the daemon and the Slurm plug-in run this form of the command");
 	if (!recording_prepare(&request, &error))

@@ -19,7 +19,7 @@ void recording_take_option(const struct command *command, struct recording_reque
 	if (option != OPTION_LIGHT && option != OPTION_TRACE)
 		return;
 	if (request->options.level != LEVEL_DEFAULT && request->options.level != level)
-		command_misused(command, "--light and --trace cannot be used together");
+		command_exit_usage(command, "--light and --trace cannot be used together");
 	request->options.level = level;
 }
 

@@ -111,12 +111,12 @@ static int report_run(int count, char **arguments)
 		report.choice.id = option == 'j' ? optarg : report.choice.id;
 	}
 	if (report.plans && planning->format != FORMAT_HTML)
-		command_misused(
+		command_exit_usage(
 			command,
 			"predictions need --format html; use `whorl place` for text or JSON");
 	if (report.summarises && planning->format != FORMAT_TEXT)
-		command_misused(command, "--summary prints only text; use `whorl size` for the "
-					 "same figures as JSON");
+		command_exit_usage(command, "--summary prints only text; use `whorl size` for the "
+					    "same figures as JSON");
 	planning->output = command_output(command, planning->output, arguments[optind] ?: "");
 
 	const char *path = job_choice_resolve(&report.choice, command, count, arguments, &error);

@@ -79,9 +79,9 @@ static int run(int count, char **arguments)
 			recording_take_option(&run_command, &request, option);
 	}
 	if (is_once && output_is_folder(request.options.output))
-		command_misused(&run_command, "--once needs the name of a file with -o");
+		command_exit_usage(&run_command, "--once needs the name of a file with -o");
 	if (optind == count)
-		command_misused(&run_command, "there is no command to run");
+		command_exit_usage(&run_command, "there is no command to run");
 	if (!recording_prepare(&request, &error))
 		return command_failed(&run_command, &error);
 	if (is_once && !output_lock_acquire(&lock, request.options.output, &request.user))

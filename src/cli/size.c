@@ -50,7 +50,8 @@ static void read_options(struct size_options *size, int count, char **arguments)
 	    command_choose_format(&size_command, format, size->output) == FORMAT_TEXT)
 		size->style = request_style_find("slurm");
 	if (optind == count)
-		command_misused(&size_command, "give the profiles or fingerprints of earlier runs");
+		command_exit_usage(&size_command,
+				   "give the profiles or fingerprints of earlier runs");
 	size->output = command_output(&size_command, size->output, "");
 }
 

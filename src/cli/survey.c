@@ -56,7 +56,7 @@ static void take_option(struct survey_options *survey, int option)
 	else if (option == 'W')
 		settings->watts = positive_argument("450");
 	else if (option == 'f' && command_format(&survey_command, optarg) != FORMAT_JSON)
-		command_misused(&survey_command, "a target can only be written as JSON");
+		command_exit_usage(&survey_command, "a target can only be written as JSON");
 	survey->is_quiet |= option == 'q';
 	survey->answers |= option == 'a';
 }
@@ -84,15 +84,15 @@ static void read_options(struct survey_options *survey, int count, char **argume
 	     (option = command_option(command, count, arguments, "o:q", options)) != -1;)
 		take_option(survey, option);
 	if (optind < count)
-		command_misused(command, "cannot use '%s'; a folder goes after --storage",
-				arguments[optind]);
+		command_exit_usage(command, "cannot use '%s'; a folder goes after --storage",
+				   arguments[optind]);
 	if (survey->settings.name && !*survey->settings.name)
-		command_misused(command, "--name must not be empty");
+		command_exit_usage(command, "--name must not be empty");
 	if (!survey->output && !survey->answers)
-		command_misused(command, "give the output file with -o");
+		command_exit_usage(command, "give the output file with -o");
 	if (survey->settings.folders.count > SURVEY_MOST_FOLDERS)
-		command_misused(command, "a survey can measure at most %d folders",
-				SURVEY_MOST_FOLDERS);
+		command_exit_usage(command, "a survey can measure at most %d folders",
+				   SURVEY_MOST_FOLDERS);
 	survey->output = command_output(command, survey->output, "");
 	survey->settings.progress = survey->is_quiet ? hide_progress : show_progress;
 }
@@ -123,8 +123,9 @@ static char *slurm_peer(void)
 	AUTO_FREE char *word = text_shell_word(node ?: "");
 
 	if (quantity_count(getenv("SLURM_STEP_NUM_TASKS") ?: "") > 1)
-		command_misused(&survey_command, "simultaneous surveys would disturb each other; "
-						 "start only one, directly from the batch script");
+		command_exit_usage(&survey_command,
+				   "simultaneous surveys would disturb each other; "
+				   "start only one, directly from the batch script");
 	if (getenv("SLURM_JOB_ID") && !node)
 		log_warning(
 			"this shell is not on a node of its Slurm job; start the survey with srun");

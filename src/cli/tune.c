@@ -41,7 +41,7 @@ static int tune(int count, char **arguments)
 	const char *path = deploying_operand(&deploying, count, arguments);
 
 	if (request.output && !command_output(command, request.output, path))
-		command_misused(command, "name a file for the winner with -o");
+		command_exit_usage(command, "name a file for the winner with -o");
 	if (!deploying_leave_sudo(&error) || !deploying_load(&deploying, path, &error) ||
 	    !command_can_write(request.output, &error))
 		return command_failed(command, &error);

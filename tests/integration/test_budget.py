@@ -8,7 +8,7 @@ from pytest import approx
 from lab.host import find_tool
 from lab.workloads import beyond_the_caches, workload
 
-pytestmark = pytest.mark.timed
+pytestmark = pytest.mark.alone
 
 MIB = 1 << 20
 

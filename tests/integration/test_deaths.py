@@ -94,6 +94,7 @@ def test_after_the_recorder_s_end_no_survivor_is_named(record, child_cgroup):
     assert fingerprint["memory"]["oom_kills"] == 2
 
 
+@pytest.mark.alone
 def test_a_kill_that_socket_buffers_cause_at_once(record, child_cgroup):
     script = """if True:
         import socket

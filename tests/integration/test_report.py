@@ -130,7 +130,7 @@ def test_a_misspelt_key_gets_the_nearest_valid_one(report, scratch):
     assert "'cpu.user_s'" in result.stderr
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_a_jobs_text_stays_text(record, scratch, work):
     name = os.fsdecode(b"\x1b[2J%s\xff'")
     shutil.copy(work, scratch / name)

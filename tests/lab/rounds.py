@@ -87,7 +87,7 @@ class Round:
     def is_due(self, item: pytest.Item) -> bool:
         return self.name == ("alone" if item.get_closest_marker("alone") else "shared")
 
-    def pytest_sessionstart(self) -> None:
+    def pytest_collection_finish(self) -> None:
         if "PYTEST_XDIST_WORKER" in os.environ:
             with suppress(Unavailable):
                 self.cgroup = self.cleanup.enter_context(cgroups.own_cpu_share())

@@ -1,5 +1,7 @@
 # Each NAME_test.c is one program; the folders mirror src/.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+# The time goes into the library under test, so optimising the tests would only slow the build.
+add_compile_options(-O0)
 file(GLOB_RECURSE TESTS CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
 foreach(source ${TESTS})
   string(REGEX REPLACE "\\.c$" "" name ${source})

@@ -81,7 +81,7 @@ static void count_ended(struct task_categories *categories, const struct queue_s
 			has_last_snapshot ? fmax(count->tasks - category->finished, 0) : 0;
 		category->finished = count->tasks;
 	}
-	if (snapshot->counts_finished || !has_last_snapshot)
+	if (snapshot->counts_finished || !has_last_snapshot || !categories->rows.items)
 		return;
 	array_each (id, &snapshot->task_ids)
 		text_index_add(&still_running, *id);

@@ -21,7 +21,7 @@
 static void warn_of_unknown_variable(const struct job_file *job, const struct job_step *step)
 {
 	array_each (word, &step->run)
-		for (const char *at = *word; (at = strchr(at, '$')); at++) {
+		for (const char *at = *word; at && (at = strchr(at, '$')); at++) {
 			AUTO_FREE char *name = variable_reference_at(at).name;
 
 			if (!command_line_reference_length(at) ||

@@ -31,7 +31,7 @@ static const char *const architectures[MODAK_CPU_COUNT + 1] = {"x86_64", "x86_64
 
 #include "model/schema/define.h"
 
-#include "deploy/config/modak.def"
+#include "deploy/config/modak.def" /* NOLINT(readability-duplicate-include) */
 
 bool modak_is_request(const struct document *document)
 {

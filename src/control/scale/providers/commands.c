@@ -7,7 +7,7 @@
 
 #include "model/schema/define.h"
 
-#include "control/scale/providers/commands.def"
+#include "control/scale/providers/commands.def" /* NOLINT(readability-duplicate-include) */
 
 static bool add_script(struct command_sequence *commands, const char *script, const char *label,
 		       const char *input)

@@ -9,7 +9,7 @@
 
 #include "model/schema/define.h"
 
-#include "control/scale/providers/kubernetes.def"
+#include "control/scale/providers/kubernetes.def" /* NOLINT(readability-duplicate-include) */
 
 #define POOL_KEY "whorl-pool"
 /* Kubernetes kills a deleted pod, and its task, after this grace period. */

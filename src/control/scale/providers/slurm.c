@@ -9,7 +9,7 @@
 
 #include "model/schema/define.h"
 
-#include "control/scale/providers/slurm.def"
+#include "control/scale/providers/slurm.def" /* NOLINT(readability-duplicate-include) */
 
 static bool start(const struct provider *provider, const char *label,
 		  const text_list *worker_command, struct command_sequence *commands,

@@ -10,7 +10,7 @@
 
 #include "model/schema/define.h"
 
-#include "control/scale/queues/slurm.def"
+#include "control/scale/queues/slurm.def" /* NOLINT(readability-duplicate-include) */
 
 static char *ask(const struct task_queue *queue, text_list (*command_for)(const char *partition),
 		 struct error *error)

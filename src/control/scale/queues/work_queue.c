@@ -1,4 +1,5 @@
 /* A Work Queue manager, such as Makeflow. whorl reads its HTTP status pages. */
+#include <assert.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -12,7 +13,7 @@
 
 #include "model/schema/define.h"
 
-#include "control/scale/queues/work_queue.def"
+#include "control/scale/queues/work_queue.def" /* NOLINT(readability-duplicate-include) */
 
 /* The manager stalls while it lists its tasks, so a longer queue is only counted. */
 #define MOST_LISTED_TASKS 5000
@@ -77,6 +78,9 @@ static char *fix_escapes(const char *text)
 static json_t *ask(const struct task_queue *queue, const char *topic, struct error *error)
 {
 	AUTO_TEXT_LIST text_list address = split_address(address_of(queue));
+
+	assert(address.items);
+
 	AUTO_FREE char *url =
 		alloc_printf("http://%s:%s/%s_status", address.items[0], address.items[1], topic);
 	AUTO_FREE char *text = libcurl_get(url, NULL, queue->timeout_s, error);
@@ -119,7 +123,7 @@ static long worker_of(const struct worker_addresses *addresses, const json_t *it
 {
 	long number = text_index_find(&addresses->index, json_text_at(item, "address_port") ?: "");
 
-	return number < 0 ? -1 : (long)addresses->rows.items[number];
+	return number < 0 || !addresses->rows.items ? -1 : (long)addresses->rows.items[number];
 }
 
 /*
