@@ -1,5 +1,6 @@
 #include "plan/size.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "model/job_names.h"
@@ -174,5 +175,6 @@ struct size_advice advice_for_run(const struct fingerprint *fingerprint)
 
 	AUTO_FREE struct size_advice *only = sizing_advice(&sizing).items;
 
+	assert(only);
 	return *only;
 }

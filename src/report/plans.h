@@ -4,7 +4,7 @@
 #include "plan/results.h"
 
 void report_prediction(const struct prediction *prediction, FILE *stream);
-void report_scaling(const struct scaling_prediction *scaling, FILE *stream);
+void report_scaling(const struct scaling_prediction *row, FILE *stream);
 void report_ranking(const struct target_ranking *placement, FILE *stream);
 void report_batch(const struct batch_schedule *schedule, FILE *stream);
 

@@ -76,7 +76,7 @@ void classes_assign(run_list *runs)
 		ranks[class->index] = traits.count;
 		array_push(&traits, {signature_traits(&centre)});
 	}
-	for (size_t i = 0; i < runs->count; i++) {
+	for (size_t i = 0; traits.items && i < runs->count; i++) {
 		size_t rank = ranks[indices[i]];
 
 		runs->items[i]->row.class = rank + 1;

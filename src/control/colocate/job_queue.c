@@ -348,8 +348,8 @@ static void admit(struct job_queue *queue, const struct foreground *foreground)
 			"its fingerprint shows that it should not disturb any running container",
 		[ADMISSION_TRIAL] =
 			"it has no fingerprint, so it is first profiled on a quarter of a core",
-		[ADMISSION_PARTITIONED] = "it is memory-bound, so resctrl limits it to a quarter "
-					  "of the cache and memory bandwidth",
+		[ADMISSION_PARTITIONED] = ("it is memory-bound, so resctrl limits it to a quarter "
+					   "of the cache and memory bandwidth"),
 	};
 	struct spare_resources spare = spare_resources(queue, foreground);
 	struct error error;

@@ -11,8 +11,8 @@
 #define PARTITION_FORMAT "--format=%P|%D|%c|%X|%Y|%m|%G|%l"
 #define NODE_FORMAT "--format=%N|%T|%c|%X|%Y|%m|%E"
 #define JOB_FORMAT                                                                                 \
-	"--Format=JobArrayID:|,StateCompact:|,NumNodes:|,NumCPUs:|,Threads:|,MinMemory:|,tres-"    \
-	"alloc:|,TimeUsed:|,NodeList:|,Reason:|,Name:"
+	("--Format=JobArrayID:|,StateCompact:|,NumNodes:|,NumCPUs:|,Threads:|,MinMemory:|,"        \
+	 "tres-alloc:|,TimeUsed:|,NodeList:|,Reason:|,Name:")
 
 static char *next_field(char **line)
 {

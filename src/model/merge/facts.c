@@ -150,7 +150,7 @@ static void merge_absences(struct profile_writer *writer, const merge_input_list
 		array_each (absence, &input->head->absences) {
 			size_t number = text_index_add(&names, absence->name);
 
-			if (number == sources.count)
+			if (number >= sources.count)
 				array_push(&sources, {absence, input->node_name, 0});
 			sources.items[number].count++;
 		}

@@ -48,7 +48,7 @@ static void add_intervals(busy_interval_list *intervals, const struct runs_of_jo
 }
 
 struct row_of_job {
-	const struct runs_of_job *job;
+	const void *job; /* only as a key */
 	size_t index;
 };
 

@@ -109,7 +109,7 @@ waste_row_list waste_rows(const job_run_groups *jobs, const struct schema_key *g
 		const char *group = summary_text(longest_run(job), grouping);
 		size_t number = text_index_add(&groups, group ?: "");
 
-		if (number == rows.count)
+		if (number >= rows.count)
 			array_push(&rows, {group, 0, 0, NAN, NAN, NAN, NAN, number});
 		add_job(&rows.items[number], job);
 	}

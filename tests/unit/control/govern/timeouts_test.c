@@ -58,9 +58,10 @@ TEST(a_missing_container_is_sought_less_and_less_often)
 	for (size_t i = 0; i < COUNT_OF(pauses_s); i++) {
 		double due_s = fake_now_s + pauses_s[i];
 
-		for (; fake_now_s < due_s; fake_now_s += pause_s) {
+		while (fake_now_s < due_s) {
 			assert_true(supervisor_tick(&node, &settings->node, &pause_s));
 			assert_between(node.containers.items[0]->next_scan_s, due_s, due_s);
+			fake_now_s += pause_s;
 		}
 	}
 	assert_int_equal(count_logged(&context, ACTION("wait")), 1);
