@@ -271,6 +271,7 @@ static void find_pages(const struct neighbourhood *near, const struct code_sampl
 	struct known_registers sampled = {0}, registers;
 	/* In a short loop, the preceding instructions also run in the next iteration. */
 	bool all_near = near->is_loop && near->ahead_count <= BEHIND;
+	bool is_in_prefetches = true;
 
 	for (int i = 0; i < REGISTER_COUNT; i++)
 		sampled.values[i] = sample->registers[i];
@@ -285,8 +286,10 @@ static void find_pages(const struct neighbourhood *near, const struct code_sampl
 	for (int i = 0; i < near->ahead_count; i++) {
 		note_pages(&near->ahead[i], &registers, out);
 		step_forward(&near->ahead[i], &registers);
-		if (i == 0 || all_near)
+		/* A run of prefetches stalls on memory too. The access that ends it shows where. */
+		if (i == 0 || all_near || (is_in_prefetches && !out->near))
 			out->near = count_pages(out);
+		is_in_prefetches &= near->ahead[i].is_prefetch;
 	}
 }
 

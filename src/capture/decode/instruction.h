@@ -63,7 +63,8 @@ struct instruction {
 	 */
 	struct memory_operand operands[2];
 	uint8_t operand_count;
-	bool is_gather; /* or a scatter: its addresses are in a vector register */
+	bool is_gather;	  /* or a scatter: its addresses are in a vector register */
+	bool is_prefetch; /* set only for x86-64 */
 	enum effect effect;
 	uint32_t compared_registers; /* the general ones whose values a test or a copy takes */
 	uint32_t written_registers;  /* a bit for each general register that changes */

@@ -199,6 +199,7 @@ static bool is_data(const ZydisDecodedOperand *operand)
 
 static void describe_operands(const struct decoded *decoded, struct instruction *out)
 {
+	out->is_prefetch = decoded->instruction.meta.category == ZYDIS_CATEGORY_PREFETCH;
 	if (!has_usable_addresses(&decoded->instruction))
 		return;
 	for (int i = 0; i < decoded->instruction.operand_count; i++) {

@@ -78,6 +78,25 @@ TEST(the_load_just_behind_is_near_and_one_ahead_is_not)
 	assert_int_equal(seen.pages[1], PAGE(ARRAY_B));
 }
 
+TEST(a_stall_among_prefetches_belongs_to_the_load_that_they_serve)
+{
+	static const char line[] = "\x0f\x18\x16"     /* prefetcht1 (%rsi) */
+				   "\x0f\x18\x56\x40" /* prefetcht1 64(%rsi) */
+				   "\x0f\x18\x57\x40" /* prefetcht1 64(%rdi) */
+				   "\x0f\x10\x06"     /* movups (%rsi),%xmm0 */
+				   "\x0f\x2b\x07"     /* movntps %xmm0,(%rdi) */
+				   "\xc3";	      /* ret */
+	struct code_sample sample = SAMPLE(line, 3);
+
+	sample.registers[RSI] = ARRAY_A;
+	sample.registers[RDI] = ARRAY_B;
+
+	struct inspection seen = inspect_code(&x86_64, &sample);
+
+	assert_int_equal(seen.near, 1);
+	assert_true(is_near(&seen, ARRAY_A));
+}
+
 TEST(an_address_from_a_register_that_is_yet_to_be_loaded_is_not_guessed)
 {
 	static const char line[] = "\x48\x8b\x06" /* mov (%rsi),%rax */
@@ -144,6 +163,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_vector_loop_reads_alike_wherever_it_is_stopped),
+		cmocka_unit_test(a_stall_among_prefetches_belongs_to_the_load_that_they_serve),
 		cmocka_unit_test(the_load_just_behind_is_near_and_one_ahead_is_not),
 		cmocka_unit_test(
 			an_address_from_a_register_that_is_yet_to_be_loaded_is_not_guessed),
