@@ -23,8 +23,6 @@ void alloc_on_failure(void (*handler)(void));
 /* Calls that handler, or aborts. */
 __attribute__((noreturn)) void alloc_fail(void);
 
-/* Calls that handler. */
-void alloc_fail(void) __attribute__((noreturn));
 /* Passes on what another library allocated, unless that is NULL. */
 void *alloc_checked(void *pointer) __attribute__((returns_nonnull));
 void *alloc_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));

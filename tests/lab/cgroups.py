@@ -16,6 +16,7 @@ UNIFIED = ""
 """The key of the version 2 hierarchy, as in /proc/PID/cgroup."""
 
 PERIOD_US = 100_000
+GOVERNED = ("cpu", "cpuacct", "cpuset", "freezer", UNIFIED)
 
 
 @dataclass(frozen=True)
@@ -180,8 +181,8 @@ def made(cgroup: Cgroup) -> Iterator[Cgroup]:
 def shared_node() -> Iterator[Cgroup]:
     """The parent of all that a governor is given, in each hierarchy that it uses."""
     require_root("making a cgroup")
-    name, wanted = unique_name(), ("cpu", "cpuacct", "cpuset", "freezer", UNIFIED)
-    folders = {key: own / name for key, own in own_cgroups().items() if key in wanted}
+    name = unique_name()
+    folders = {key: own / name for key, own in own_cgroups().items() if key in GOVERNED}
     with made(Cgroup(folders)) as node:
         yield node
 
@@ -221,7 +222,8 @@ def own_cpu_share() -> Iterator[Cgroup]:
     name, outer = unique_name(), own_cgroups()
     if "cpu" not in outer:
         raise Unavailable("there is no version 1 cpu controller")
-    outer = {key: outer[key] for key in ("cpu", "cpuacct") if key in outer}
+    # A governor takes a cgroup to have the same path in each of these.
+    outer = {key: outer[key] for key in GOVERNED if key in outer}
     with made(Cgroup({key: folder / name for key, folder in outer.items()})) as cgroup:
         try:
             for folder in cgroup.folders.values():

@@ -25,7 +25,7 @@ from lab.host import BUILD, Unavailable
 
 ROUNDS = ("shared", "alone", "again", "again", "last")
 # Most tests wait for much of their time.
-WORKERS = 2 * len(os.sched_getaffinity(0))
+WORKERS = 2 * len(os.sched_getaffinity(0)) + 1
 MOST_STOLEN_CORES = 0.02
 # Shares of the CPUs. The guest's clock runs on while it waits for one.
 WEIGHTS = {"timed": 8, "guest": 2}
