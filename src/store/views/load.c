@@ -12,7 +12,7 @@ static struct load_row *row_for(load_row_list *rows, struct text_index *keys,
 	AUTO_FREE char *key = alloc_printf("%zu %s%s", strlen(path), path, group ?: "");
 	size_t number = text_index_add(keys, key);
 
-	if (number == rows->count)
+	if (number >= rows->count)
 		array_push(rows, {file_system, group, .io = NO_IO_TOTALS, .position = number});
 	return &rows->items[number];
 }
