@@ -69,7 +69,7 @@ static void add_overlap(congestion_row_list *rows, const busy_interval_list *act
 
 		struct row_of_job *entry = map_obtain(&by_job, &interval->job);
 
-		if (first + by_job.count > rows->count) {
+		if (!rows->items || first + by_job.count > rows->count) {
 			entry->index = rows->count;
 			array_push(rows, {alloc_string(interval->file_system), start_s,
 					  end_s - start_s, .run = interval->run, .io = NO_IO_TOTALS,
