@@ -193,7 +193,7 @@ def test_the_runs_folder_is_a_library_that_names_the_jobs_own_program(desk):
     desk.call("size", "whorl-runs")
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_a_run_sizes_and_predicts_the_next(desk):
     job = {"steps": "work compute:0.6"}
     first, second = desk.deploy(job), desk.deploy(job)

@@ -90,7 +90,7 @@ def test_two_jobs_at_once_keep_to_the_cpus_that_each_was_started_on(desk):
         assert masks_of(desk.answer("deploy", "--status", "--wait", folder)) == [{cpu}]
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_threads_that_were_bound_to_one_cpu_are_freed_for_good(desk):
     """The user's shell binds them, and whorl sees it only in the run's findings."""
     desk.wrapper = [
@@ -108,7 +108,7 @@ def test_threads_that_were_bound_to_one_cpu_are_freed_for_good(desk):
     assert "queued for their CPUs in job.1" in reason(desk.draft(job)[0], "Binding")
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_workers_that_each_start_threads_get_cpus_and_not_more_threads(desk):
     worker = f'{workload("openmp")} "$OMP_NUM_THREADS" 0 0.4 0'
     job = {"steps": [{"shell": f"{worker} & {worker}; wait"}]}

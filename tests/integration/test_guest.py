@@ -21,19 +21,21 @@ record() {{ name=$1; shift; ./whorl run -q -o $name.whorl "$@" | cat >$name.out;
 """
 AFTER = "cp *.whorl *.out /run/out"
 
-# The tests of these compare times, and so may have to run them again.
+# The tests of these depend on timing, and so may have to run them again.
 MIX = "record mix -- ./work-static files:. sockets:tcp resident:64M scalar:1 sleep:1"
 QUOTA = """
 mkdir /sys/fs/cgroup/limited; echo '30000 100000' >/sys/fs/cgroup/limited/cpu.max
 record quota -- sh -c 'echo $$ >/sys/fs/cgroup/limited/cgroup.procs; exec ./work-static compute:2'
 """
+NUMA = """
+record local -- taskset -c 1 ./work-static resident:64M compute:2
+echo 0 >/proc/sys/kernel/numa_balancing
+record remote -- ./work-static pin:1 resident:64M pin:2 compute:3
+"""
 
 OTHERS = """
 ./whorl doctor --format json >doctor.out
 record light --light -- ./work-static sockets:tcp
-record local -- taskset -c 1 ./work-static resident:64M compute:2
-echo 0 >/proc/sys/kernel/numa_balancing
-record remote -- ./work-static pin:1 resident:64M pin:2 compute:3
 
 enter() { echo "echo \\$\\$ >/sys/fs/cgroup/$1/cgroup.procs"; }
 mkdir /sys/fs/cgroup/{random,small,small/inner} files; echo 48M >/sys/fs/cgroup/small/memory.max
@@ -155,7 +157,8 @@ def test_shared_huge_pages_count_once_with_an_upper_bound(out):
     assert memory["upper_bound_bytes"] == approx(3 * 32 << 20, rel=0.05)
 
 
-def test_numa_placement(out):
+def test_numa_placement(guest):
+    out = run_script(guest, NUMA)
     local, remote = (
         recording(out, name).fingerprint["memory"]["numa"] for name in ("local", "remote")
     )

@@ -16,6 +16,7 @@ TEST = """
 import pathlib, pytest
 from pytest import approx
 from lab.recording import record_command
+from lab.service import wait_until
 def test_it():
     size, seconds, job = 7, 1.0, {{"bound": "io", "findings": {{}}}}
     {statement}
@@ -30,6 +31,7 @@ def test_it():
         ("assert (size, seconds) == (7, approx(2))", True),
         ("assert job['bound'] == 'compute'", True),
         ("job['findings']['small-io']", True),
+        ("wait_until(lambda: False, 0)", True),
         ("assert size == 8", False),
         ("assert (size, seconds) == (8, approx(2))", False),
         ("assert (size, job['bound']) == (8, 'compute')", False),

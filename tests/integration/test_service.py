@@ -36,8 +36,11 @@ await() { timeout 90 sh -c "until $1; do sleep 0.3; done"; }
 systemctl start whorl; await 'test -S /run/whorl/socket'
 cat /proc/$(systemctl show -p MainPID --value whorl)/status >status.out
 $user whorl run -q -o asked.whorl -- work files:. scalar:1 | cat >asked.out
-busybox wget -q -Y off -O metrics.out --header "Authorization: Bearer $(</var/lib/whorl/token)" \\
-    http://127.0.0.1:9476/metrics
+for attempt in $(seq 10); do # The daemon adds a job's last figures after the job has ended.
+    busybox wget -q -Y off -O metrics.out http://127.0.0.1:9476/metrics \\
+        --header "Authorization: Bearer $(</var/lib/whorl/token)"
+    grep -q ^whorl_job_cpu metrics.out && break || sleep 1
+done
 
 cp /usr/local/share/whorl/opt-in.conf /etc/systemd/system/whorl.service.d
 systemctl daemon-reload; systemctl restart whorl; await 'test -S /run/whorl/socket'

@@ -250,7 +250,7 @@ def test_memory_has_what_was_on_tmpfs_at_one_time(record, scratch, work):
     assert size["notes"] == []
 
 
-@pytest.mark.timed
+@pytest.mark.alone
 def test_cpus_follow_the_busiest_phase_and_the_ranks(record, scratch, work):
     def advice(*job):
         record(*job)

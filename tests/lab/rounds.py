@@ -25,15 +25,16 @@ from lab.host import BUILD, Unavailable
 
 ROUNDS = ("shared", "alone", "again", "again", "last")
 # Most tests wait for much of their time.
-WORKERS = 2 * len(os.sched_getaffinity(0)) + 1
+WORKERS = 2 * len(os.sched_getaffinity(0))
 MOST_STOLEN_CORES = 0.02
 # Shares of the CPUs. The guest's clock runs on while it waits for one.
-WEIGHTS = {"timed": 8, "guest": 2}
+WEIGHTS = {"timed": 8, "guest": 3}
 # Whatever else wants the cores, such as CI's checks, holds a shared lock on this meanwhile.
 CORES_LOCK = BUILD / "cores.lock"
 
 # These follow from thresholds on measured times.
 VERDICT = re.compile(r"\bbound\b|finding|phase")
+QUEUEING = re.compile(r"'cpu_wait'|oversubscription|Short of CPUs")
 
 
 def is_loose(value: Any) -> bool:
@@ -106,15 +107,16 @@ class Round:
     def missed_tolerance(self, failure: pytest.ExceptionInfo[Any]) -> bool:
         """A crash, a wrong exit status or a wrong exact count is none."""
         place = failure.traceback[-1]
+        if failure.errisinstance(TimeoutError):
+            return True
         if not Path(place.path).name.startswith("test_"):
             return False
-        is_verdict = bool(VERDICT.search(str(place.statement))) or "'cpu_wait'" in str(
-            self.comparison
-        )
+        statement = str(place.statement)
+        is_verdict = bool(VERDICT.search(statement) or QUEUEING.search(str(self.comparison)))
         if not failure.errisinstance(AssertionError):
             return is_verdict and failure.errisinstance((KeyError, ValueError))
         if not self.comparison:
-            return is_verdict or bool(re.search(r" [<>]=? |approx", str(place.statement)))
+            return is_verdict or bool(re.search(r" [<>]=? |approx", statement))
         op, left, right = self.comparison
         if op in ("<", "<=", ">", ">="):
             return True
