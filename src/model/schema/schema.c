@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-
-#define DECIMALS 1e6
+#include "model/json.h"
 
 #define each_item_of(item, key, list)                                                              \
 	for (char *(item) = (list)->items;                                                         \
@@ -151,13 +150,13 @@ static double normalized(enum schema_type type, double number)
 {
 	if (type == SCHEMA_COUNT)
 		return fabs(number) < 0x1p63 ? round(number) + 0.0 : NAN;
-	if (!isfinite(number * DECIMALS))
+	if (!isfinite(figure_rounded(number)))
 		return NAN;
 	if (type == SCHEMA_SHARE || type == SCHEMA_SHARES)
 		number = fmin(fmax(number, 0), 1);
 	else if (type != SCHEMA_NUMBER)
 		return number;
-	return round(number * DECIMALS) / DECIMALS + 0.0;
+	return figure_rounded(number);
 }
 
 double schema_rounded(double number)
