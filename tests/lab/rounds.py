@@ -2,8 +2,7 @@
 
 1. `shared`: several tests at once. Those marked `timed` take turns, with a larger CPU share.
 2. `alone`: the tests marked `alone`, and any that missed a tolerance in round 1, one at a time.
-3. `again`: any that missed a tolerance in round 2, on its first run or while a hypervisor stole CPU
-   time. There are up to three such rounds.
+3. `again`: any that missed a tolerance alone while a hypervisor stole CPU time, up to three times.
 
 Each round is a new pytest process, so a repeated test also makes its fixtures' recordings anew.
 """
@@ -123,11 +122,10 @@ class Round:
             return True
         return exact_parts_agree(left, right, is_verdict) if op == "==" else is_verdict
 
-    def may_repeat(self, item: pytest.Item) -> bool:
-        """Every test gets a second measurement, and more only while a hypervisor steals."""
-        if self.is_due(item):
-            return True
-        return self.name in ("alone", "again") and self.meter.stolen_cores() > MOST_STOLEN_CORES
+    def was_disturbed(self) -> bool:
+        if self.name in ("alone", "again"):
+            return self.meter.stolen_cores() > MOST_STOLEN_CORES
+        return self.name == "shared"
 
     @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
     def pytest_runtest_makereport(
@@ -136,7 +134,7 @@ class Round:
         report = (yield).get_result()
         if not (call.excinfo and call.when == "call" and report.failed):
             return
-        if self.may_repeat(item) and self.missed_tolerance(call.excinfo):
+        if self.was_disturbed() and self.missed_tolerance(call.excinfo):
             report.outcome = "repeated"
             with (self.folder / "missed").open("a") as missed:
                 # Workers add their group to a test's name.
