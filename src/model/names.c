@@ -5,6 +5,12 @@
 #include "base/alloc.h"
 #include "base/usage.h"
 
+static const char *const languages[LANGUAGE_COUNT] = {
+	[LANGUAGE_NATIVE] = "native",
+	[LANGUAGE_PYTHON] = "python",
+	[LANGUAGE_JIT] = "jit",
+};
+
 static const char *const origins[ORIGIN_COUNT] = {
 	[ORIGIN_FOUND] = "found",
 	[ORIGIN_FORK] = "fork",
@@ -139,6 +145,7 @@ static const struct {
 	const char *const *names;
 	int count;
 } kinds[NAME_KIND_COUNT] = {
+	[NAMES_LANGUAGE] = {"language", languages, LANGUAGE_COUNT},
 	[NAMES_ORIGIN] = {"origin", origins, ORIGIN_COUNT},
 	[NAMES_STATE] = {"state", states, TIME_STATE_COUNT},
 	[NAMES_CALL] = {"call", calls, CALL_COUNT},

@@ -32,6 +32,13 @@ enum work {
 	WORK_COUNT,
 };
 
+enum language {
+	LANGUAGE_NATIVE,
+	LANGUAGE_PYTHON,
+	LANGUAGE_JIT,
+	LANGUAGE_COUNT,
+};
+
 /* Of the application's processes together, by bin. */
 enum series {
 	SERIES_MEMORY, /* the highest value; the others are sums */
@@ -52,6 +59,7 @@ enum name_kind {
 	NAMES_OPERATION,
 	NAMES_FIGURE,
 	NAMES_TRANSPORT,
+	NAMES_LANGUAGE,
 	NAME_KIND_COUNT,
 };
 

@@ -152,8 +152,11 @@ void profile_free(struct profile **address)
 	}
 	array_each (process, &profile->processes)
 		profile_process_free(process);
-	array_each (object, &profile->objects)
+	array_each (object, &profile->objects) {
 		free(object->path);
+		free(object->build_id);
+	}
+	call_tree_free(&profile->call_tree);
 	array_each (frame, &profile->frames)
 		free(frame->symbol);
 	array_each (name, &profile->names)

@@ -6,13 +6,14 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/words.h"
+#include "model/call_tree.h"
 #include "model/names.h"
 #include "model/usage.h"
 
 #define PROFILE_APPLICATION_ID 0x5748524c /* "WHRL" */
-#define PROFILE_FORMAT_VERSION 3
+#define PROFILE_FORMAT_VERSION 4
 #define PROFILE_MAX_BINS 256
-#define EMPTY_PROFILE_BYTES (100 << 10)
+#define EMPTY_PROFILE_BYTES (128 << 10)
 #define STILL_RUNNING (-1)
 #define NOT_YET (-1)
 
@@ -63,9 +64,13 @@ struct profile_object {
 	int64_t id;
 	char *path;
 	bool hides_mpi; /* it contains MPI's strings, but has no symbols to identify that code */
+	char *build_id; /* in hexadecimal, or NULL */
 };
 
-/* A stack's frames run from the innermost outwards. Neighbours of one library are merged. */
+/*
+ * A stack here is the chain of libraries that classifies time. Its frames run from the innermost
+ * outwards, and neighbours of one library are merged. Whole call stacks are in call_tree.h.
+ */
 struct profile_frame {
 	int64_t stack, object;
 	char *symbol;
@@ -95,7 +100,8 @@ struct profile_address_sample {
 	/*
 	 * This many of the first pages are used close enough to the instruction to have stalled it.
 	 */
-	int64_t near;
+	int32_t near;
+	int32_t location; /* of the instruction, or 0 */
 };
 
 /*
@@ -159,6 +165,7 @@ struct profile {
 	ARRAY(struct profile_object) objects;
 	ARRAY(struct profile_frame) frames; /* by stack, then depth */
 	int64_t stack_count;
+	struct call_tree call_tree;
 	ARRAY(struct profile_time) times;		      /* by thread, then bin */
 	ARRAY(struct profile_address_sample) address_samples; /* by time */
 	double series[SERIES_COUNT][PROFILE_MAX_BINS];	      /* NAN where a bin has none */

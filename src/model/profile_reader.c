@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "model/call_tree_reader.h"
 #include "model/reader.h"
 
 static void read_fact(struct reader *reader)
@@ -96,8 +97,9 @@ static void read_object(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
 
-	array_push(&profile->objects, {reader_next_id(reader, profile->objects.count),
-				       reader_text(reader, 1), reader_amount(reader, 2)});
+	array_push(&profile->objects,
+		   {reader_next_id(reader, profile->objects.count), reader_text(reader, 1),
+		    reader_amount(reader, 2), reader_optional_text(reader, 3)});
 }
 
 static void read_frame(struct reader *reader)
@@ -147,6 +149,7 @@ static void read_address_sample(struct reader *reader)
 		.time_ns = reader_integer(reader, 1, 0, profile->wall_ns),
 		.stack = reader_integer(reader, 2, 0, profile->stack_count),
 		.near = reader_integer(reader, 3, 0, ADDRESS_SAMPLE_PAGES),
+		.location = reader_integer(reader, 8, 0, INT32_MAX),
 	};
 
 	for (int i = 0; i < ADDRESS_SAMPLE_PAGES; i++)
@@ -275,68 +278,99 @@ static void place_processes(struct profile *profile)
 }
 
 #define LINK_COLUMNS "SELECT process, transport, own, other, start_ns, sent_bytes, received_bytes, "
-
-/* Those that only some formats have. */
-static const struct {
-	long first_version, last_version;
-	struct reader_table table;
-} later_tables[] = {
-	{2, 2, {"links", LINK_COLUMNS "-1, -1 FROM links", read_link}},
-	{3,
-	 PROFILE_FORMAT_VERSION,
-	 {"links", LINK_COLUMNS "first_sent_ns, first_received_ns FROM links", read_link}},
-	{3,
-	 PROFILE_FORMAT_VERSION,
-	 {"parts",
-	  "SELECT node_name, step, node, kernel, first_process, first_path, clock_lead_ns,"
-	  " node_peak_bytes, has_touches FROM parts ORDER BY id",
-	  read_part}},
-};
+#define TOUCH_COLUMNS "SELECT thread, time_ns, stack, near, page_0, page_1, page_2, page_3, "
 
 static const struct reader_table deaths = {
 	"deaths", "SELECT process, signal, out_of_memory, limit_bytes FROM deaths", read_death};
 
 #define HEAD_TABLES 3
 
+#define LATEST PROFILE_FORMAT_VERSION
+
 /* A table refers only to those above it. */
-static const struct reader_table tables[] = {
-	{"facts", "SELECT name, value FROM facts", read_fact},
-	{"facts",
-	 "SELECT (SELECT value FROM facts WHERE name = 'wall_ns'),"
-	 " (SELECT value FROM facts WHERE name = 'bin_ns')",
-	 read_extent},
-	{"absences", "SELECT source, reason FROM absences", read_absence},
-	{"readings", "SELECT source, device, metric, value FROM readings ORDER BY 1, 2, 3",
-	 read_reading},
-	{"containers", "SELECT id, runtime, image, engine_id, asked_ns FROM containers ORDER BY id",
-	 read_container},
-	{"processes",
-	 "SELECT id, parent, pid, origin, start_ns, end_ns, program, arguments, environment,"
-	 " container, runtime, instruction_sets, resident_bytes FROM processes ORDER BY id",
-	 read_process},
-	{"threads",
-	 "SELECT id, process, tid, start_ns, end_ns, allowed_cpus, name FROM threads ORDER BY id",
-	 read_thread},
-	{"counters", "SELECT thread, counter, value FROM counters", read_counter},
-	{"objects", "SELECT id, path, hides_mpi FROM objects ORDER BY id", read_object},
-	{"frames", "SELECT stack, object, symbol FROM frames ORDER BY stack, depth", read_frame},
-	{"times",
-	 "SELECT thread, bin, state, call, stack, work, ns, samples FROM times ORDER BY thread, "
-	 "bin",
-	 read_time},
-	{"series", "SELECT series, bin, value FROM series", read_series},
-	{"touches",
-	 "SELECT thread, time_ns, stack, near, page_0, page_1, page_2, page_3 FROM touches"
-	 " ORDER BY time_ns",
-	 read_address_sample},
-	{"paths",
-	 "SELECT id, parent, name, identity, renamed_from, opened, directory, deleted,"
-	 " (SELECT max(id) FROM paths) FROM paths ORDER BY id",
-	 read_path},
-	{"mounts", "SELECT path, type, device, root, host_path FROM mounts ORDER BY path",
-	 read_mount},
-	{"uses", "SELECT path, process, error, figures FROM uses ORDER BY 1, 2, 3", read_use},
+static const struct versioned_table {
+	struct reader_table table;
+	long first_version, last_version;
+} tables[] = {
+	{{"facts", "SELECT name, value FROM facts", read_fact}, 1, LATEST},
+	{{"facts",
+	  "SELECT (SELECT value FROM facts WHERE name = 'wall_ns'),"
+	  " (SELECT value FROM facts WHERE name = 'bin_ns')",
+	  read_extent},
+	 1,
+	 LATEST},
+	{{"absences", "SELECT source, reason FROM absences", read_absence}, 1, LATEST},
+	{{"readings", "SELECT source, device, metric, value FROM readings ORDER BY 1, 2, 3",
+	  read_reading},
+	 1,
+	 LATEST},
+	{{"containers",
+	  "SELECT id, runtime, image, engine_id, asked_ns FROM containers ORDER BY id",
+	  read_container},
+	 1,
+	 LATEST},
+	{{"processes",
+	  "SELECT id, parent, pid, origin, start_ns, end_ns, program, arguments, environment,"
+	  " container, runtime, instruction_sets, resident_bytes FROM processes ORDER BY id",
+	  read_process},
+	 1,
+	 LATEST},
+	{{"threads",
+	  "SELECT id, process, tid, start_ns, end_ns, allowed_cpus, name FROM threads ORDER BY id",
+	  read_thread},
+	 1,
+	 LATEST},
+	{{"counters", "SELECT thread, counter, value FROM counters", read_counter}, 1, LATEST},
+	{{"objects", "SELECT id, path, hides_mpi, NULL FROM objects ORDER BY id", read_object},
+	 1,
+	 3},
+	{{"objects", "SELECT id, path, hides_mpi, build_id FROM objects ORDER BY id", read_object},
+	 4,
+	 LATEST},
+	{{"frames", "SELECT stack, object, symbol FROM frames ORDER BY stack, depth", read_frame},
+	 1,
+	 LATEST},
+	{{"times",
+	  "SELECT thread, bin, state, call, stack, work, ns, samples FROM times ORDER BY thread, "
+	  "bin",
+	  read_time},
+	 1,
+	 LATEST},
+	{{"series", "SELECT series, bin, value FROM series", read_series}, 1, LATEST},
+	{{"touches", TOUCH_COLUMNS "0 FROM touches ORDER BY time_ns", read_address_sample}, 1, 3},
+	{{"touches", TOUCH_COLUMNS "location FROM touches ORDER BY time_ns", read_address_sample},
+	 4,
+	 LATEST},
+	{{"paths",
+	  "SELECT id, parent, name, identity, renamed_from, opened, directory, deleted,"
+	  " (SELECT max(id) FROM paths) FROM paths ORDER BY id",
+	  read_path},
+	 1,
+	 LATEST},
+	{{"mounts", "SELECT path, type, device, root, host_path FROM mounts ORDER BY path",
+	  read_mount},
+	 1,
+	 LATEST},
+	{{"uses", "SELECT path, process, error, figures FROM uses ORDER BY 1, 2, 3", read_use},
+	 1,
+	 LATEST},
+	{{"links", LINK_COLUMNS "-1, -1 FROM links", read_link}, 2, 2},
+	{{"links", LINK_COLUMNS "first_sent_ns, first_received_ns FROM links", read_link},
+	 3,
+	 LATEST},
+	{{"parts",
+	  "SELECT node_name, step, node, kernel, first_process, first_path, clock_lead_ns,"
+	  " node_peak_bytes, has_touches FROM parts ORDER BY id",
+	  read_part},
+	 3,
+	 LATEST},
 };
+
+static bool is_wanted(const struct versioned_table *table, long version, enum reader_extent extent)
+{
+	return version >= table->first_version && version <= table->last_version &&
+	       (extent == READ_ALL || table->table.read != read_address_sample);
+}
 
 struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 			       struct error *error)
@@ -350,14 +384,13 @@ struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 			profile->series[series][bin] = NAN;
 	reader->profile = profile;
 	for (size_t i = 0; i < (extent == READ_HEAD ? HEAD_TABLES : COUNT_OF(tables)); i++)
-		if ((extent == READ_ALL || tables[i].read != read_address_sample) &&
-		    !reader_each(reader, &tables[i], 0, error))
+		if (is_wanted(&tables[i], reader->version, extent) &&
+		    !reader_each(reader, &tables[i].table, 0, error))
 			return NULL;
-	for (size_t i = 0; extent != READ_HEAD && i < COUNT_OF(later_tables); i++)
-		if (reader->version >= later_tables[i].first_version &&
-		    reader->version <= later_tables[i].last_version &&
-		    !reader_each(reader, &later_tables[i].table, 0, error))
-			return NULL;
+	if (reader->version < FIRST_VERSION_WITH_CALL_TREE)
+		note_unrecorded(profile, "call_tree");
+	else if (extent != READ_HEAD && !call_tree_read(reader, error))
+		return NULL;
 	if (reader->version == 1)
 		note_unrecorded(profile, "links");
 	if (sqlite3_table_column_metadata(reader->database, NULL, deaths.name, NULL, NULL, NULL,

@@ -36,7 +36,8 @@ static const char other_tables[] =
 	" start_ns INTEGER, end_ns INTEGER, allowed_cpus INTEGER, name TEXT);"
 	"CREATE TABLE counters (thread INTEGER, counter INTEGER, value INTEGER,"
 	" PRIMARY KEY (thread, counter)) WITHOUT ROWID;"
-	"CREATE TABLE objects (id INTEGER PRIMARY KEY, path TEXT, hides_mpi INTEGER);"
+	"CREATE TABLE objects (id INTEGER PRIMARY KEY, path TEXT, hides_mpi INTEGER, build_id "
+	"TEXT);"
 	"CREATE TABLE frames (stack INTEGER, depth INTEGER, object INTEGER, symbol TEXT,"
 	" PRIMARY KEY (stack, depth)) WITHOUT ROWID;"
 	"CREATE TABLE times (thread INTEGER, bin INTEGER, state INTEGER, call INTEGER,"
@@ -46,7 +47,19 @@ static const char other_tables[] =
 	" WITHOUT ROWID;"
 	"CREATE TABLE touches (lot INTEGER, thread INTEGER, time_ns INTEGER,"
 	" stack INTEGER, near INTEGER, page_0 INTEGER, page_1 INTEGER, page_2 INTEGER,"
-	" page_3 INTEGER);"
+	" page_3 INTEGER, location INTEGER);"
+	"CREATE TABLE sources (id INTEGER PRIMARY KEY, path BLOB);"
+	"CREATE TABLE functions (id INTEGER PRIMARY KEY, language INTEGER, name TEXT,"
+	" source INTEGER, line INTEGER);"
+	"CREATE TABLE locations (id INTEGER PRIMARY KEY, object INTEGER, offset INTEGER);"
+	"CREATE TABLE lines (location INTEGER, depth INTEGER, function INTEGER, source INTEGER,"
+	" line INTEGER, PRIMARY KEY (location, depth)) WITHOUT ROWID;"
+	"CREATE TABLE nodes (id INTEGER PRIMARY KEY, parent INTEGER, location INTEGER);"
+	"CREATE TABLE stack_samples (id INTEGER PRIMARY KEY, thread INTEGER, state INTEGER,"
+	" call INTEGER, stack INTEGER, work INTEGER, node INTEGER, path INTEGER, time_ns INTEGER,"
+	" span_ns INTEGER, ns INTEGER);"
+	"CREATE TABLE positions (thread INTEGER PRIMARY KEY, node INTEGER, state INTEGER,"
+	" call INTEGER, since_ns INTEGER);"
 	"CREATE TABLE paths (id INTEGER PRIMARY KEY, parent INTEGER, name BLOB, identity INTEGER,"
 	" renamed_from INTEGER, opened INTEGER, directory INTEGER, deleted INTEGER);"
 	"CREATE TABLE mounts (path INTEGER PRIMARY KEY, type TEXT, device INTEGER, root BLOB,"
@@ -149,11 +162,7 @@ static sqlite3_stmt *prepare(struct profile_writer *writer, const char *sql)
 
 static void add_other_tables(struct profile_writer *writer);
 
-/*
- * `types` has a letter for each value: int64_t, int (as n), double, text, text as a blob (s),
- * byte_list *, or struct words *.
- */
-static void put(struct profile_writer *writer, const char *sql, const char *types, ...)
+int64_t profile_put_row(struct profile_writer *writer, const char *sql, const char *types, ...)
 {
 	if (sql != put_fact && sql != put_absence)
 		add_other_tables(writer);
@@ -166,7 +175,7 @@ static void put(struct profile_writer *writer, const char *sql, const char *type
 	va_list values;
 
 	if (!statement)
-		return;
+		return 0;
 	va_start(values, types);
 	for (int column = 1; *types; column++, types++) {
 		if (*types == 'i') {
@@ -189,8 +198,13 @@ static void put(struct profile_writer *writer, const char *sql, const char *type
 		}
 	}
 	va_end(values);
-	check(writer, sqlite3_step(statement));
+
+	int status = sqlite3_step(statement);
+	int64_t result = status == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : 0;
+
+	check(writer, status == SQLITE_ROW ? SQLITE_OK : status);
 	sqlite3_reset(statement);
+	return result;
 }
 
 static void add_other_tables(struct profile_writer *writer)
@@ -202,8 +216,8 @@ static void add_other_tables(struct profile_writer *writer)
 	execute(writer, other_tables);
 	for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
 		for (int number = 0; names_get(kind, number); number++)
-			put(writer, "INSERT INTO names VALUES (?, ?, ?)", "tnt",
-			    names_of_kind(kind), number, names_get(kind, number));
+			profile_put_row(writer, "INSERT INTO names VALUES (?, ?, ?)", "tnt",
+					names_of_kind(kind), number, names_get(kind, number));
 }
 
 static void connect_database(struct profile_writer *writer)
@@ -302,8 +316,8 @@ void profile_finalize(struct profile_writer *writer)
 
 	struct checksum sum = checksum_compute(writer->database);
 
-	put(writer, "INSERT INTO checksum VALUES (?, ?)", "ii", (int64_t)sum.crc32,
-	    (int64_t)sum.commits + 1);
+	profile_put_row(writer, "INSERT INTO checksum VALUES (?, ?)", "ii", (int64_t)sum.crc32,
+			(int64_t)sum.commits + 1);
 	profile_commit(writer, 0, &ignored);
 }
 
@@ -373,12 +387,12 @@ void profile_close(struct profile_writer *writer)
 
 void profile_put_number(struct profile_writer *writer, const char *name, double value)
 {
-	put(writer, put_fact, "td", name, value);
+	profile_put_row(writer, put_fact, "td", name, value);
 }
 
 void profile_put_text(struct profile_writer *writer, const char *name, const char *text)
 {
-	put(writer, put_fact, "tt", name, text);
+	profile_put_row(writer, put_fact, "tt", name, text);
 }
 
 /* A number would lose the last digits. */
@@ -392,109 +406,114 @@ void profile_put_start(struct profile_writer *writer, int64_t unix_ns)
 
 void profile_put_words(struct profile_writer *writer, const char *name, const struct words *words)
 {
-	put(writer, put_fact, "tw", name, words);
+	profile_put_row(writer, put_fact, "tw", name, words);
 }
 
 void profile_put_absence(struct profile_writer *writer, const char *source, const char *reason)
 {
-	put(writer, put_absence, "tt", source, reason);
+	profile_put_row(writer, put_absence, "tt", source, reason);
 }
 
 void profile_put_reading(struct profile_writer *writer, const char *source, const char *device,
 			 const char *metric, double value)
 {
-	put(writer, "REPLACE INTO readings VALUES (?, ?, ?, ?)", "tttd", source, device, metric,
-	    value);
+	profile_put_row(writer, "REPLACE INTO readings VALUES (?, ?, ?, ?)", "tttd", source, device,
+			metric, value);
 }
 
 void profile_put_container(struct profile_writer *writer, const struct profile_container *row)
 {
-	put(writer, "REPLACE INTO containers VALUES (?, ?, ?, ?, ?)", "ittti", row->id,
-	    row->runtime, row->image, row->engine_id, row->asked_ns);
+	profile_put_row(writer, "REPLACE INTO containers VALUES (?, ?, ?, ?, ?)", "ittti", row->id,
+			row->runtime, row->image, row->engine_id, row->asked_ns);
 }
 
 static void put_death(struct profile_writer *writer, const struct profile_process *row)
 {
 	if (row->signal)
-		put(writer, "REPLACE INTO deaths VALUES (?, ?, ?, ?)", "inni", row->id, row->signal,
-		    row->is_oom_victim, row->oom_limit_bytes);
+		profile_put_row(writer, "REPLACE INTO deaths VALUES (?, ?, ?, ?)", "inni", row->id,
+				row->signal, row->is_oom_victim, row->oom_limit_bytes);
 }
 
 void profile_put_death(struct profile_writer *writer, const struct profile_process *row)
 {
 	put_death(writer, row);
-	put(writer, "UPDATE processes SET end_ns = ? WHERE id = ?", "ii", row->end_ns, row->id);
+	profile_put_row(writer, "UPDATE processes SET end_ns = ? WHERE id = ?", "ii", row->end_ns,
+			row->id);
 }
 
 void profile_put_process(struct profile_writer *writer, const struct profile_process *row)
 {
 	put_death(writer, row);
-	put(writer, "REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-	    "iiiniitwwitwi", row->id, row->parent, row->pid, row->origin, row->start_ns,
-	    row->end_ns, row->program, &row->arguments, &row->environment, row->container,
-	    row->runtime, &row->instruction_sets, row->resident_bytes);
+	profile_put_row(writer,
+			"REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			"iiiniitwwitwi", row->id, row->parent, row->pid, row->origin, row->start_ns,
+			row->end_ns, row->program, &row->arguments, &row->environment,
+			row->container, row->runtime, &row->instruction_sets, row->resident_bytes);
 }
 
 void profile_put_thread(struct profile_writer *writer, const struct profile_thread *row)
 {
-	put(writer, "REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)", "iiiiiit", row->id,
-	    row->process, row->tid, row->start_ns, row->end_ns, row->allowed_cpus, row->name);
+	profile_put_row(writer, "REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?)", "iiiiiit",
+			row->id, row->process, row->tid, row->start_ns, row->end_ns,
+			row->allowed_cpus, row->name);
 	for (int counter = 0; counter < COUNTER_COUNT; counter++)
 		if (row->counters[counter])
-			put(writer, "REPLACE INTO counters VALUES (?, ?, ?)", "ini", row->id,
-			    counter, row->counters[counter]);
+			profile_put_row(writer, "REPLACE INTO counters VALUES (?, ?, ?)", "ini",
+					row->id, counter, row->counters[counter]);
 }
 
 void profile_put_object(struct profile_writer *writer, const struct profile_object *row)
 {
-	put(writer, "REPLACE INTO objects VALUES (?, ?, ?)", "itn", row->id, row->path,
-	    row->hides_mpi);
+	profile_put_row(writer, "REPLACE INTO objects VALUES (?, ?, ?, ?)", "itnt", row->id,
+			row->path, row->hides_mpi, row->build_id);
 }
 
 void profile_put_frame(struct profile_writer *writer, const struct profile_frame *row, int depth)
 {
-	put(writer, "REPLACE INTO frames VALUES (?, ?, ?, ?)", "init", row->stack, depth,
-	    row->object, row->symbol);
+	profile_put_row(writer, "REPLACE INTO frames VALUES (?, ?, ?, ?)", "init", row->stack,
+			depth, row->object, row->symbol);
 }
 
 void profile_put_series(struct profile_writer *writer, enum series series, int bin, double value)
 {
-	put(writer, "REPLACE INTO series VALUES (?, ?, ?)", "nnd", series, bin, value);
+	profile_put_row(writer, "REPLACE INTO series VALUES (?, ?, ?)", "nnd", series, bin, value);
 }
 
 void profile_put_address_sample(struct profile_writer *writer,
 				const struct profile_address_sample *row)
 {
-	put(writer, "INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "iiiiiiiii",
-	    row->random, row->thread, row->time_ns, row->stack, row->near, row->pages[0],
-	    row->pages[1], row->pages[2], row->pages[3]);
+	profile_put_row(writer, "INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			"iiiiniiiin", row->random, row->thread, row->time_ns, row->stack, row->near,
+			row->pages[0], row->pages[1], row->pages[2], row->pages[3], row->location);
 }
 
 void profile_put_name(struct profile_writer *writer, int64_t id, const struct profile_name *row)
 {
-	put(writer, "REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "insinnnn", id,
-	    row->parent, row->text, row->identity, row->renamed_from, row->was_opened,
-	    row->is_directory, row->is_deleted);
+	profile_put_row(writer, "REPLACE INTO paths VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "insinnnn",
+			id, row->parent, row->text, row->identity, row->renamed_from,
+			row->was_opened, row->is_directory, row->is_deleted);
 }
 
 void profile_put_link(struct profile_writer *writer, const struct profile_link *row)
 {
-	put(writer, "REPLACE INTO links VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", "inttiiiii",
-	    row->process, row->transport, row->own, row->other, row->start_ns, row->sent_bytes,
-	    row->received_bytes, row->first_sent_ns, row->first_received_ns);
+	profile_put_row(writer, "REPLACE INTO links VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			"inttiiiii", row->process, row->transport, row->own, row->other,
+			row->start_ns, row->sent_bytes, row->received_bytes, row->first_sent_ns,
+			row->first_received_ns);
 }
 
 void profile_put_part(struct profile_writer *writer, int64_t id, const struct profile_part *row)
 {
-	put(writer, "REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "ittiiiiidn", id,
-	    row->node_name, row->step, row->node, row->kernel, row->first_process, row->first_name,
-	    row->clock_lead_ns, row->node_peak_bytes, row->has_address_samples);
+	profile_put_row(writer, "REPLACE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			"ittiiiiidn", id, row->node_name, row->step, row->node, row->kernel,
+			row->first_process, row->first_name, row->clock_lead_ns,
+			row->node_peak_bytes, row->has_address_samples);
 }
 
 void profile_put_mount(struct profile_writer *writer, const struct profile_mount *row)
 {
-	put(writer, "REPLACE INTO mounts VALUES (?, ?, ?, ?, ?)", "itiss", row->name, row->type,
-	    row->device, row->root, row->host_path);
+	profile_put_row(writer, "REPLACE INTO mounts VALUES (?, ?, ?, ?, ?)", "itiss", row->name,
+			row->type, row->device, row->root, row->host_path);
 }
 
 static const byte_list *pack(struct profile_writer *writer, const struct usage *usage)
@@ -506,41 +525,44 @@ static const byte_list *pack(struct profile_writer *writer, const struct usage *
 
 void profile_put_open_file(struct profile_writer *writer, const struct trace_open_file *row)
 {
-	put(writer, "REPLACE INTO openings VALUES (?, ?, ?, ?, ?)", "iiiib", row->process, row->id,
-	    row->name, row->tid, pack(writer, &row->usage));
+	profile_put_row(writer, "REPLACE INTO openings VALUES (?, ?, ?, ?, ?)", "iiiib",
+			row->process, row->id, row->name, row->tid, pack(writer, &row->usage));
 }
 
 void profile_put_calls(struct profile_writer *writer, int64_t process, struct trace_chunk *chunk)
 {
 	if (chunk->bytes.count)
-		put(writer, "INSERT INTO calls VALUES (?, ?)", "ib", process, &chunk->bytes);
+		profile_put_row(writer, "INSERT INTO calls VALUES (?, ?)", "ib", process,
+				&chunk->bytes);
 	trace_chunk_free(chunk);
 }
 
 void profile_add_use(struct profile_writer *writer, const struct profile_use *key,
 		     const struct usage *usage)
 {
-	put(writer, "INSERT INTO uses VALUES (?, ?, ?, ?)" OR_ADD_FIGURES, "nnnb", key->name,
-	    key->process, key->error, pack(writer, usage));
+	profile_put_row(writer, "INSERT INTO uses VALUES (?, ?, ?, ?)" OR_ADD_FIGURES, "nnnb",
+			key->name, key->process, key->error, pack(writer, usage));
 }
 
 void profile_move_uses(struct profile_writer *writer, int64_t from, int64_t to)
 {
-	put(writer,
-	    "INSERT INTO uses SELECT ?, process, 0, figures FROM uses WHERE path = ? AND error = "
-	    "0" OR_ADD_FIGURES,
-	    "ii", to, from);
-	put(writer, "DELETE FROM uses WHERE path = ? AND error = 0", "i", from);
+	profile_put_row(writer,
+			"INSERT INTO uses SELECT ?, process, 0, figures FROM uses WHERE path = ? "
+			"AND error = "
+			"0" OR_ADD_FIGURES,
+			"ii", to, from);
+	profile_put_row(writer, "DELETE FROM uses WHERE path = ? AND error = 0", "i", from);
 }
 
 void profile_add_time(struct profile_writer *writer, const struct profile_time *row)
 {
-	put(writer,
-	    "INSERT INTO times VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-	    " ON CONFLICT (bin, thread, state, call, stack, work)"
-	    " DO UPDATE SET ns = ns + excluded.ns, samples = samples + excluded.samples",
-	    "nnnnnnii", row->key.thread, row->key.bin, row->key.state, row->key.call,
-	    row->key.stack, row->key.work, row->ns, row->samples);
+	profile_put_row(
+		writer,
+		"INSERT INTO times VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+		" ON CONFLICT (bin, thread, state, call, stack, work)"
+		" DO UPDATE SET ns = ns + excluded.ns, samples = samples + excluded.samples",
+		"nnnnnnii", row->key.thread, row->key.bin, row->key.state, row->key.call,
+		row->key.stack, row->key.work, row->ns, row->samples);
 }
 
 static void move_bin(struct profile_writer *writer, int bin)
@@ -561,18 +583,18 @@ static void move_bin(struct profile_writer *writer, int bin)
 					sqlite3_column_int64(row, 6)});
 	check(writer, status);
 	sqlite3_reset(row);
-	put(writer, "DELETE FROM times WHERE bin = ?", "n", bin);
+	profile_put_row(writer, "DELETE FROM times WHERE bin = ?", "n", bin);
 }
 
 /* Row by row, since a query that did it all would hold a copy of the table in memory. */
 void profile_merge_bins(struct profile_writer *writer)
 {
-	put(writer, "DELETE FROM series", "");
+	profile_put_row(writer, "DELETE FROM series", "");
 	for (int bin = 1; bin < PROFILE_MAX_BINS && !writer->failed; bin++)
 		move_bin(writer, bin);
 }
 
 void profile_thin_address_samples(struct profile_writer *writer, int64_t random_limit)
 {
-	put(writer, "DELETE FROM touches WHERE lot >= ?", "i", random_limit);
+	profile_put_row(writer, "DELETE FROM touches WHERE lot >= ?", "i", random_limit);
 }

@@ -29,6 +29,13 @@ bool profile_is_saved(const struct profile_writer *writer);
 bool profile_replace(struct profile_writer *writer, const char *spare, struct error *error);
 void profile_close(struct profile_writer *writer);
 
+/*
+ * For model/ alone. Runs a statement, which must be a constant, and returns the first number that
+ * it selects. `types` has a letter for each value: int64_t, int (as n), double, text, text as a
+ * blob (s), byte_list *, or struct words *.
+ */
+int64_t profile_put_row(struct profile_writer *writer, const char *sql, const char *types, ...);
+
 /* Each replaces the row with the same key. */
 void profile_put_number(struct profile_writer *writer, const char *name, double value);
 void profile_put_text(struct profile_writer *writer, const char *name, const char *text);

@@ -16,6 +16,7 @@ struct reader {
 	long version;
 	struct profile *profile;
 	sqlite3_stmt *row;
+	void *context; /* for the functions that read rows */
 	/* From the file's numbers to ours; -1 for a name that this version does not know. */
 	int numbers[NAME_KIND_COUNT][NAMES_PER_KIND_LIMIT];
 	bool out_of_range, is_stopped;

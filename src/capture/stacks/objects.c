@@ -75,9 +75,9 @@ static void store(const struct objects *objects, const struct code_object *objec
 {
 	const struct binary *binary = object_binary(object);
 
-	profile_put_object(
-		objects->writer,
-		&(struct profile_object){object->id, path, binary && binary_hides_mpi(binary)});
+	profile_put_object(objects->writer,
+			   &(struct profile_object){object->id, path,
+						    binary && binary_hides_mpi(binary), NULL});
 }
 
 static struct build *obtain_build(struct objects *objects, const struct code_object *object,

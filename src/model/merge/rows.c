@@ -92,7 +92,8 @@ static int64_t obtain_object(struct merged_rows *rows, const struct profile_obje
 	if (!known->id)
 		profile_put_object(rows->writer,
 				   &(struct profile_object){known->id = rows->objects.count,
-							    object->path, object->hides_mpi});
+							    object->path, object->hides_mpi,
+							    object->build_id});
 	return known->id;
 }
 
@@ -188,6 +189,7 @@ static void copy_times(const struct copying *copying)
 
 		row.thread += rows->threads;
 		row.stack = copying->stacks[row.stack];
+		row.location = 0;
 		row.time_ns = merged_time(copying, row.time_ns);
 		profile_put_address_sample(rows->writer, &row);
 	}

@@ -1,0 +1,16 @@
+#include "model/call_tree.h"
+
+void call_tree_free(struct call_tree *tree)
+{
+	array_each (source, &tree->sources)
+		free(*source);
+	array_each (function, &tree->functions)
+		free(function->name);
+	array_free(&tree->sources);
+	array_free(&tree->functions);
+	array_free(&tree->lines);
+	array_free(&tree->locations);
+	array_free(&tree->nodes);
+	array_free(&tree->samples);
+	array_free(&tree->positions);
+}
