@@ -57,7 +57,8 @@ static bool write_merged(merge_input_list *inputs, const char *named, struct err
 
 	if (described)
 		deployed = description_read(described);
-	if (merge_profiles(inputs, described ? &deployed : NULL, temporary, named, error)) {
+	if (merge_profiles(inputs, described ? &deployed : NULL, MERGED_STACK_LIMITS, temporary,
+			   named, error)) {
 		finalize_quietly(temporary, &self, &libraries);
 		path = output_settle(&output, temporary);
 		if (!path)

@@ -14,6 +14,11 @@
 #include "base/array.h"
 #include "model/names.h"
 
+/* Longer names and paths are cut. */
+#define MAX_CODE_NAME_BYTES 1024
+/* The reader cuts a call path that has more frames, inlined ones included. */
+#define MAX_PATH_FRAMES 4096
+
 struct profile_function {
 	enum language language;
 	char *name;	/* demangled */

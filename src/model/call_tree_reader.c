@@ -50,7 +50,8 @@ static void read_source(struct reader *reader)
 	struct stored_ids *ids = reader->context;
 
 	add_id(reader, &ids->sources);
-	array_push(&reader->profile->call_tree.sources, {reader_text(reader, 1)});
+	array_push(&reader->profile->call_tree.sources,
+		   {reader_cut_text(reader, 1, MAX_CODE_NAME_BYTES)});
 }
 
 static void read_function(struct reader *reader)
@@ -59,7 +60,8 @@ static void read_function(struct reader *reader)
 
 	add_id(reader, &ids->functions);
 	array_push(&reader->profile->call_tree.functions,
-		   {reader_named(reader, 1, NAMES_LANGUAGE, LANGUAGE_JIT), reader_text(reader, 2),
+		   {reader_named(reader, 1, NAMES_LANGUAGE, LANGUAGE_JIT),
+		    reader_cut_text(reader, 2, MAX_CODE_NAME_BYTES),
 		    optional_id(reader, 3, &ids->sources),
 		    reader_integer(reader, 4, 0, INT32_MAX)});
 }
@@ -142,6 +144,27 @@ static void read_position(struct reader *reader)
 		    reader_integer(reader, 4, 0, profile->wall_ns)});
 }
 
+/*
+ * Every use of a stack walks its path, so one long chain of nodes, each with many inlined calls,
+ * would make a small file take hours. The frames below the cut stay.
+ */
+static void cut_long_paths(struct call_tree *tree)
+{
+	AUTO_FREE uint32_t *depths = alloc_zeroed(tree->nodes.count + 1, sizeof(*depths));
+
+	array_each (node, &tree->nodes) {
+		uint32_t *depth = &depths[node - tree->nodes.items + 1];
+		uint32_t lines =
+			node->location ? tree->locations.items[node->location - 1].line_count : 0;
+
+		*depth = depths[node->parent] + (lines ?: 1);
+		if (*depth > MAX_PATH_FRAMES) {
+			*node = (struct profile_node){.location = LOCATION_CUT};
+			*depth = 1;
+		}
+	}
+}
+
 /* A table refers only to those above it. */
 static const struct reader_table tables[] = {
 	{"sources", "SELECT id, path FROM sources ORDER BY id", read_source},
@@ -168,6 +191,8 @@ bool call_tree_read(struct reader *reader, struct error *error)
 	for (size_t i = 0; is_sound && i < COUNT_OF(tables); i++)
 		is_sound = reader_each(reader, &tables[i], 0, error);
 	reader->context = NULL;
+	if (is_sound)
+		cut_long_paths(&reader->profile->call_tree);
 	array_each (sample, &reader->profile->address_samples)
 		sample->location = find_id(&ids.locations, sample->location);
 	array_free(&ids.sources);

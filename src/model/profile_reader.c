@@ -97,9 +97,9 @@ static void read_object(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
 
-	array_push(&profile->objects,
-		   {reader_next_id(reader, profile->objects.count), reader_text(reader, 1),
-		    reader_amount(reader, 2), reader_optional_text(reader, 3)});
+	array_push(&profile->objects, {reader_next_id(reader, profile->objects.count),
+				       reader_cut_text(reader, 1, PATH_MAX),
+				       reader_amount(reader, 2), reader_optional_text(reader, 3)});
 }
 
 static void read_frame(struct reader *reader)

@@ -58,6 +58,13 @@ char *reader_text(struct reader *reader, int column)
 	return reader_optional_text(reader, column) ?: alloc_string("");
 }
 
+char *reader_cut_text(struct reader *reader, int column, size_t max_bytes)
+{
+	const char *text = (const char *)sqlite3_column_text(reader->row, column) ?: "";
+
+	return alloc_copy(text, strnlen(text, max_bytes));
+}
+
 struct words reader_words(struct reader *reader, int column)
 {
 	const void *bytes = sqlite3_column_blob(reader->row, column);

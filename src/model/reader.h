@@ -58,5 +58,7 @@ int reader_named(struct reader *reader, int column, enum name_kind kind, int oth
 double reader_real(struct reader *reader, int column);
 char *reader_optional_text(struct reader *reader, int column);
 char *reader_text(struct reader *reader, int column);
+/* For a text that the output may repeat many times. */
+char *reader_cut_text(struct reader *reader, int column, size_t max_bytes);
 struct words reader_words(struct reader *reader, int column);
 void reader_usage(struct reader *reader, int column, struct usage *usage);

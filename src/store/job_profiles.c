@@ -161,7 +161,8 @@ bool job_profiles_merge(merge_input_list *inputs, struct merged_profile *merged,
 
 	merged->is_temporary = file >= 0;
 	if (file >= 0)
-		return merge_profiles(inputs, NULL, merged->path, merged->path, error);
+		return merge_profiles(inputs, NULL, MERGED_STACK_LIMITS, merged->path, merged->path,
+				      error);
 	error_system(error, "cannot make a temporary file in '%s'", folder);
 	return error_remedy(error, "Set TMPDIR to a folder with room for the merged profile.");
 }

@@ -4,9 +4,6 @@
 #include "base/id_table.h"
 #include "model/profile_writer.h"
 
-/* Longer names and paths are cut. */
-#define MAX_CODE_NAME_BYTES 1024
-
 /* A function at a location. The paths may be NULL, and the lines 0. */
 struct source_line {
 	enum language language;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "model/call_tree_reader.h"
 #include "model/reader.h"
 
 /* Both ends keep the connections with the lowest hashes, so they keep mostly the same ones. */
@@ -19,6 +20,11 @@ static void read_counts(struct reader *reader)
 
 	input->threads = reader_amount(reader, 0);
 	input->address_samples = reader_amount(reader, 1);
+}
+
+static void read_stack_sample_count(struct reader *reader)
+{
+	((struct input_reader *)reader)->input->stack_samples = reader_amount(reader, 0);
 }
 
 static void read_handshake(struct reader *reader)
@@ -51,6 +57,8 @@ static bool read_input(struct merge_input *input, struct error *error)
 	static const struct reader_table counts = {
 		"threads", "SELECT (SELECT count(*) FROM threads), (SELECT count(*) FROM touches)",
 		read_counts};
+	static const struct reader_table stack_samples = {
+		"stack_samples", "SELECT count(*) FROM stack_samples", read_stack_sample_count};
 	/* Processes that share a connection each have a row. */
 	static const struct reader_table links = {
 		"links",
@@ -62,6 +70,8 @@ static bool read_input(struct merge_input *input, struct error *error)
 	bool is_read = reader_open(reader, input->path, error) &&
 		       (input->head = reader_profile(reader, READ_HEAD, error)) &&
 		       reader_each(reader, &counts, 0, error) &&
+		       (reader->version < FIRST_VERSION_WITH_CALL_TREE ||
+			reader_each(reader, &stack_samples, 0, error)) &&
 		       (reader->version < 3 || reader_each(reader, &links, 0, error));
 
 	reader_close(reader);

@@ -13,14 +13,16 @@ struct merge_input {
 	char *path;
 	struct profile *head;
 	const char *node_name;
-	int64_t threads, address_samples;
+	int64_t threads, address_samples, stack_samples;
 	int64_t started_ns; /* by its node's clock */
 	ARRAY(struct handshake) handshakes;
 
 	/* These are calculated from all inputs together. */
 	int node, kernel;
 	int64_t clock_lead_ns, offset_ns;
-	bool keeps_address_samples;
+	bool keeps_address_samples, keeps_call_tree;
+	size_t max_stack_samples;
+	size_t max_nodes; /* in the merged profile, once this input is in it */
 };
 
 typedef ARRAY(struct merge_input) merge_input_list;

@@ -92,6 +92,40 @@ static void choose_address_samples(merge_input_list *inputs)
 	}
 }
 
+static int compare_sample_counts(const void *a, const void *b)
+{
+	return ORDER((*(struct merge_input *const *)a)->stack_samples,
+		     (*(struct merge_input *const *)b)->stack_samples);
+}
+
+/*
+ * Each input gets an equal part of the samples, and what a small one leaves goes to the others.
+ * The first inputs bring the nodes that all have in common, so they may take half of the nodes.
+ * Call stacks of only some inputs would pass for the whole job's, so then none are kept.
+ */
+static void share_stack_limits(merge_input_list *inputs, struct stack_limits limits)
+{
+	ARRAY(struct merge_input *) by_size = {0};
+	size_t left = inputs->count;
+	bool is_whole = true;
+
+	array_each (input, inputs) {
+		array_push(&by_size, {input});
+		input->max_nodes =
+			(limits.nodes + limits.nodes * by_size.count / inputs->count) / 2;
+		is_whole &= !profile_absence(input->head, "call_tree");
+	}
+	array_sort(&by_size, compare_sample_counts);
+	array_each (each, &by_size) {
+		struct merge_input *input = *each;
+
+		input->keeps_call_tree = is_whole;
+		input->max_stack_samples = limits.samples / left--;
+		limits.samples -= MIN(input->max_stack_samples, (size_t)input->stack_samples);
+	}
+	array_free(&by_size);
+}
+
 static int compare_offsets(const void *a, const void *b)
 {
 	return ORDER((*(struct merge_input *const *)a)->offset_ns,
@@ -270,8 +304,9 @@ static bool write_merged(struct merging *merging, struct profile_writer *writer,
 	return is_sound && profile_commit(writer, 0, error);
 }
 
-bool merge_profiles(merge_input_list *inputs, const struct deployed_job *deployed, const char *path,
-		    const char *name, struct error *error)
+bool merge_profiles(merge_input_list *inputs, const struct deployed_job *deployed,
+		    struct stack_limits limits, const char *path, const char *name,
+		    struct error *error)
 {
 	static const struct user self;
 
@@ -291,6 +326,7 @@ bool merge_profiles(merge_input_list *inputs, const struct deployed_job *deploye
 	merging.node_memory = alloc_zeroed(merging.node_count, sizeof(*merging.node_memory));
 	clocks_compare(inputs, merging.node_count);
 	choose_address_samples(inputs);
+	share_stack_limits(inputs, limits);
 
 	bool is_done = writer && write_merged(&merging, writer, error);
 

@@ -10,9 +10,17 @@ struct deployed_job {
 	double memory_bytes, time_limit_s;
 };
 
+/* Beyond these, the inputs' stack samples are thinned. */
+struct stack_limits {
+	size_t samples, nodes;
+};
+
+#define MERGED_STACK_LIMITS ((struct stack_limits){.samples = 1 << 19, .nodes = 1 << 19})
+
 /*
  * `path` is an empty file, which errors call `name`. Copies of the same input count once.
  * `deployed` is NULL for any other job.
  */
-bool merge_profiles(merge_input_list *inputs, const struct deployed_job *deployed, const char *path,
-		    const char *name, struct error *error);
+bool merge_profiles(merge_input_list *inputs, const struct deployed_job *deployed,
+		    struct stack_limits limits, const char *path, const char *name,
+		    struct error *error);

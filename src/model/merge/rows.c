@@ -4,6 +4,8 @@
 #include <sys/param.h>
 
 #include "base/hash.h"
+#include "model/call_tree_writer.h"
+#include "model/merge/thinning.h"
 
 #define CHUNK_BYTES 65536
 /* Rows reach the file in the order of its key, which is far quicker, in batches of this many. */
@@ -18,7 +20,8 @@ struct copying {
 	struct merged_rows *rows;
 	const struct profile *profile;
 	const struct merge_input *input;
-	int32_t *stacks; /* the new ids */
+	int32_t *objects, *stacks; /* the new ids */
+	const struct input_paths *paths;
 	int64_t process, last_open_file;
 	struct trace_chunk chunk;
 };
@@ -31,6 +34,7 @@ void rows_init(struct merged_rows *rows, struct profile_writer *writer, int64_t 
 				     .wall_ns = wall_ns,
 				     .objects = MAP_OF(struct known, hash),
 				     .stacks = MAP_OF(struct known, hash)};
+	merged_paths_init(&rows->paths, writer);
 }
 
 /* The time is capped, since a profile that is still being written may have grown meanwhile. */
@@ -84,40 +88,44 @@ static void copy_tasks(const struct copying *copying)
 	}
 }
 
-static int64_t obtain_object(struct merged_rows *rows, const struct profile_object *object)
+/* Two builds at one path are two objects, since an offset means something else in each. */
+static void copy_objects(const struct copying *copying)
 {
-	uint64_t hash = hash_name(object->hides_mpi, object->path, strlen(object->path));
-	struct known *known = map_obtain(&rows->objects, &hash);
+	struct merged_rows *rows = copying->rows;
 
-	if (!known->id)
-		profile_put_object(rows->writer,
-				   &(struct profile_object){known->id = rows->objects.count,
-							    object->path, object->hides_mpi,
-							    object->build_id});
-	return known->id;
+	array_each (object, &copying->profile->objects) {
+		uint64_t hash =
+			hash_name(hash_name(object->hides_mpi, object->path, strlen(object->path)),
+				  object->build_id, strlen(object->build_id ?: ""));
+		struct known *known = map_obtain(&rows->objects, &hash);
+		struct profile_object row = *object;
+
+		if (!known->id) {
+			row.id = known->id = rows->objects.count;
+			profile_put_object(rows->writer, &row);
+		}
+		copying->objects[object->id] = known->id;
+	}
 }
 
 static int32_t obtain_stack(const struct copying *copying, const struct profile_frame *frames,
 			    int depth)
 {
 	struct merged_rows *rows = copying->rows;
-	const struct profile_object *objects = copying->profile->objects.items;
 	uint64_t hash = 0;
 
 	for (const struct profile_frame *frame = frames; frame < frames + depth; frame++)
-		hash = hash_name(
-			hash_number(hash, obtain_object(rows, &objects[frame->object - 1])),
-			frame->symbol, strlen(frame->symbol ?: ""));
+		hash = hash_name(hash_number(hash, copying->objects[frame->object]), frame->symbol,
+				 strlen(frame->symbol ?: ""));
 
 	struct known *known = map_obtain(&rows->stacks, &hash);
 
 	for (int i = 0; i < depth && !known->id; i++)
-		profile_put_frame(
-			rows->writer,
-			&(struct profile_frame){rows->stacks.count,
-						obtain_object(rows, &objects[frames[i].object - 1]),
-						frames[i].symbol},
-			i);
+		profile_put_frame(rows->writer,
+				  &(struct profile_frame){rows->stacks.count,
+							  copying->objects[frames[i].object],
+							  frames[i].symbol},
+				  i);
 	return known->id = known->id ?: (int64_t)rows->stacks.count;
 }
 
@@ -189,9 +197,66 @@ static void copy_times(const struct copying *copying)
 
 		row.thread += rows->threads;
 		row.stack = copying->stacks[row.stack];
-		row.location = 0;
+		row.location = copying->input->keeps_call_tree
+				       ? input_paths_location(copying->paths, row.location)
+				       : 0;
 		row.time_ns = merged_time(copying, row.time_ns);
 		profile_put_address_sample(rows->writer, &row);
+	}
+}
+
+/* Keeps a time in the merged bin that the rest of its own bin goes to. */
+static int64_t time_within_bin(const struct copying *copying, int64_t time_ns)
+{
+	const struct merged_rows *rows = copying->rows;
+	int bin = rows_bin(rows, copying->input, copying->profile,
+			   time_ns / copying->profile->bin_ns);
+
+	return MIN(merged_time(copying, time_ns), (bin + 1) * rows->bin_ns - 1);
+}
+
+/* Halves their number until their call paths fit too. */
+static stack_sample_list choose_stack_samples(const struct copying *copying)
+{
+	const struct merge_input *input = copying->input;
+	uint64_t random = hash_number(input->started_ns, copying->rows->threads);
+	size_t nodes = copying->rows->paths.nodes.count;
+	size_t room = input->max_nodes - MIN(nodes, input->max_nodes);
+	stack_sample_list samples =
+		thinning_choose(copying->profile, MAX(input->max_stack_samples, 1), random);
+
+	while (samples.count > 1 &&
+	       input_paths_count_new(copying->paths, samples.items, samples.count) > room) {
+		size_t limit = samples.count / 2;
+
+		array_free(&samples);
+		samples = thinning_choose(copying->profile, limit, random);
+	}
+	return samples;
+}
+
+static void copy_call_tree(const struct copying *copying)
+{
+	struct merged_rows *rows = copying->rows;
+	stack_sample_list samples = choose_stack_samples(copying);
+
+	array_each (sample, &samples) {
+		sample->thread += rows->threads;
+		sample->stack = copying->stacks[sample->stack];
+		sample->node = input_paths_node(copying->paths, sample->node);
+		sample->path = shifted(sample->path, rows->names);
+		sample->from_ns = time_within_bin(copying, sample->from_ns);
+		sample->to_ns = time_within_bin(copying, sample->to_ns);
+		profile_put_stack_sample(rows->writer, ++rows->stack_samples, sample);
+	}
+	array_free(&samples);
+	array_each (position, &copying->profile->call_tree.positions) {
+		struct profile_position row = *position;
+
+		row.thread += rows->threads;
+		row.node = input_paths_node(copying->paths, row.node);
+		row.since_ns = merged_time(copying, row.since_ns);
+		profile_put_position(rows->writer, &row);
 	}
 }
 
@@ -300,12 +365,24 @@ bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct merge
 {
 	const struct profile *profile = trace_profile(trace);
 	AUTO_FREE int32_t *stacks = alloc_zeroed(profile->stack_count + 1, sizeof(*stacks));
-	struct copying copying = {
-		.rows = rows, .profile = profile, .input = input, .stacks = stacks};
+	AUTO_FREE int32_t *objects = alloc_zeroed(profile->objects.count + 1, sizeof(*objects));
+	struct copying copying = {.rows = rows,
+				  .profile = profile,
+				  .input = input,
+				  .objects = objects,
+				  .stacks = stacks};
 
 	copy_tasks(&copying);
+	copy_objects(&copying);
 	copy_stacks(&copying);
+
+	CLEANUP(input_paths_close)
+	struct input_paths paths = input_paths_open(&rows->paths, &profile->call_tree, objects);
+
+	copying.paths = &paths;
 	copy_times(&copying);
+	if (input->keeps_call_tree)
+		copy_call_tree(&copying);
 	copy_files(&copying);
 	copy_links(&copying);
 	if (profile_number(profile, "trace_events") > 0 && !copy_trace(&copying, trace, error))
@@ -324,4 +401,5 @@ void rows_finish(struct merged_rows *rows)
 	array_free(&rows->times);
 	map_clear(&rows->objects);
 	map_clear(&rows->stacks);
+	merged_paths_free(&rows->paths);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "model/merge/call_paths.h"
 #include "model/merge/input.h"
 #include "model/profile_writer.h"
 
@@ -9,8 +10,9 @@
 struct merged_rows {
 	struct profile_writer *writer;
 	int64_t bin_ns, wall_ns;
-	int64_t containers, processes, threads, names, open_files;
+	int64_t containers, processes, threads, names, open_files, stack_samples;
 	struct map objects, stacks; /* are shared by the inputs */
+	struct merged_paths paths;
 	ARRAY(struct profile_time) times;
 };
 
