@@ -19,6 +19,24 @@ const char *units_bytes(char text[UNITS_TEXT_BYTES], double bytes)
 	return text;
 }
 
+const char *units_count(char text[UNITS_TEXT_BYTES], double count)
+{
+	char digits[UNITS_TEXT_BYTES * 3 / 4];
+	int length = snprintf(digits, sizeof(digits), "%.0f", count), end = 0;
+
+	if (length >= (int)sizeof(digits)) {
+		snprintf(text, UNITS_TEXT_BYTES, "%.3g", count);
+		return text;
+	}
+	for (int i = 0; i < length; i++) {
+		if (i && digits[i - 1] != '-' && (length - i) % 3 == 0)
+			text[end++] = ',';
+		text[end++] = digits[i];
+	}
+	text[end] = '\0';
+	return text;
+}
+
 const char *units_seconds(char text[UNITS_TEXT_BYTES], double seconds)
 {
 	double whole = round(seconds), minutes = round(seconds / 60);

@@ -17,6 +17,7 @@ enum unit {
 };
 
 #define BYTES_TEXT(bytes) units_bytes((char[UNITS_TEXT_BYTES]){0}, bytes)
+#define COUNT_TEXT(count) units_count((char[UNITS_TEXT_BYTES]){0}, count)
 #define SECONDS_TEXT(seconds) units_seconds((char[UNITS_TEXT_BYTES]){0}, seconds)
 #define SHARE_TEXT(share) units_share((char[UNITS_TEXT_BYTES]){0}, share)
 #define UTC_TEXT(unix_s) units_utc((char[UNITS_TEXT_BYTES]){0}, unix_s)
@@ -24,6 +25,8 @@ enum unit {
 #define PLURAL(count) ((count) == 1 ? "" : "s")
 
 const char *units_bytes(char text[UNITS_TEXT_BYTES], double bytes);
+/* As in 1,234,567. It is for sentences; programs read the numbers in tables. */
+const char *units_count(char text[UNITS_TEXT_BYTES], double count);
 const char *units_seconds(char text[UNITS_TEXT_BYTES], double seconds);
 const char *units_share(char text[UNITS_TEXT_BYTES], double share);
 /* As in 2025-01-31T12:00:00Z. */

@@ -10,27 +10,34 @@
 #define MOST_VALUES_SHOWN 3
 
 /* In the order of add_settings(). */
-static const char *const setting_keys[] = {
-	"command",
-	"node",
-	"runtime",
-	"image",
-	"mpi.ranks",
-	"allocation.cpus",
-	"allocation.quota_cores",
-	"machine.cpu_model",
-	"machine.kernel",
-	"job.partition",
-	"mode",
-	"level",
-	"exit_code",
+static const struct {
+	const char *key, *label;
+} setting_names[] = {
+	{"command", "command"},
+	{"node", "node"},
+	{"runtime", "container runtime"},
+	{"image", "image"},
+	{"mpi.ranks", "MPI ranks"},
+	{"allocation.cpus", "allowed CPUs"},
+	{"allocation.quota_cores", "CPU quota"},
+	{"machine.cpu_model", "processor"},
+	{"machine.kernel", "kernel"},
+	{"job.partition", "partition"},
+	{"mode", "recording mode"},
+	{"level", "recording level"},
+	{"exit_code", "exit code"},
 };
 
-_Static_assert(COUNT_OF(setting_keys) == SETTING_COUNT, "SETTING_COUNT is out of date");
+_Static_assert(COUNT_OF(setting_names) == SETTING_COUNT, "SETTING_COUNT is out of date");
 
 const char *setting_key(int setting)
 {
-	return setting_keys[setting];
+	return setting_names[setting].key;
+}
+
+const char *setting_label(int setting)
+{
+	return setting_names[setting].label;
 }
 
 void variant_init(struct variant *variant, const char *name, const measure_list *measures)

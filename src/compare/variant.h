@@ -56,6 +56,7 @@ bool variant_has_checked(const struct variant *variant, const struct fingerprint
 
 /* Settings describe how a run was set up: its command, node, image and so on. */
 const char *setting_key(int setting);
+const char *setting_label(int setting);
 bool variant_setting_differs(const struct variant *a, const struct variant *b, int setting);
 /* Its values, as in "a or b". NULL if no run has one. */
 char *variant_setting(const struct variant *variant, int setting);

@@ -31,21 +31,37 @@ static bool has_figure(const struct target *target, enum figure figure)
 	}
 }
 
+static const char *const figure_labels[FIGURE_COUNT] = {
+	[FIGURE_CORES] = "number of cores",
+	[FIGURE_SCALAR] = "scalar speed",
+	[FIGURE_VECTOR] = "vector speed",
+	[FIGURE_MEMORY] = "memory bandwidth",
+	[FIGURE_STORAGE] = "storage speed",
+	[FIGURE_NETWORK] = "network speed",
+	[FIGURE_GPU] = "GPU speed",
+	[FIGURE_OF_STORAGE + STORAGE_READ] = "read bandwidth",
+	[FIGURE_OF_STORAGE + STORAGE_WRITE] = "write bandwidth",
+	[FIGURE_OF_STORAGE + STORAGE_CACHED_WRITE] = "bandwidth of cached writes",
+	[FIGURE_OF_STORAGE + STORAGE_SMALL_REQUESTS] = "rate of small requests",
+	[FIGURE_OF_STORAGE + STORAGE_METADATA] = "rate of metadata calls",
+	[FIGURE_OF_STORAGE + STORAGE_SYNC] = "sync latency",
+};
+
 static void add_missing(struct result_note_list *notes, const struct target *source,
 			const struct target *target, enum figure figure)
 {
 	bool is_at_source = has_figure(source, figure), is_at_target = has_figure(target, figure);
-	const char *key = figure_keys[figure];
+	const char *label = figure_labels[figure];
 
 	if (is_at_source != is_at_target)
 		notes_add(notes, "missing",
-			  "%s has no %s, so it is assumed to be the same on both machines.",
-			  is_at_source ? target->name : source->name, key);
+			  "%s gives no %s, so it is assumed to be the same on both machines.",
+			  is_at_source ? target->name : source->name, label);
 	else
 		notes_add(
 			notes, "missing",
 			"%s and %s have no comparable %s, so it is assumed to be the same on both.",
-			source->name, target->name, key);
+			source->name, target->name, label);
 }
 
 static void add_run_warnings(struct result_note_list *notes, const struct planned_run *run)
@@ -58,7 +74,7 @@ static void add_run_warnings(struct result_note_list *notes, const struct planne
 	if (path->seconds[TIME_UNRECORDED] > 0)
 		notes_add(notes, "unseen",
 			  "The recording missed the last %s of the run. That time is counted as "
-			  "`unknown` and is assumed not to change.",
+			  "unknown and is assumed not to change.",
 			  SECONDS_TEXT(path->seconds[TIME_UNRECORDED]));
 	if (path->seconds[TIME_INTERFERENCE] > NOTABLE_SHARE * path->wall_s)
 		notes_add(notes, "neighbours",

@@ -76,8 +76,7 @@ char *headline_verdict(const struct fingerprint *fingerprint)
 		return alloc_printf(
 			"Driver-bound: %s of the time went to the driver of a mostly idle GPU.",
 			SHARE_TEXT(share));
-	return share >= 0 ? alloc_printf(parts[part].verdict, SHARE_TEXT(share))
-			  : alloc_printf("Most of the time went to %s.", part_names[part]);
+	return alloc_printf(parts[part].verdict, share >= 0 ? SHARE_TEXT(share) : "most");
 }
 
 char *headline_outcome(const struct fingerprint *fingerprint)
@@ -109,7 +108,7 @@ char *headline_outcome(const struct fingerprint *fingerprint)
 	if (node)
 		fprintf(stream, " on %.*s", (int)strcspn(node, "."), node);
 	if (others > 0)
-		fprintf(stream, " and %d other node%s", others, PLURAL(others));
+		fprintf(stream, " and %s other node%s", COUNT_TEXT(others), PLURAL(others));
 	if (runtime)
 		fprintf(stream, ", under %s", runtime);
 	if (image)

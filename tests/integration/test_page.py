@@ -23,6 +23,21 @@ dd if=/dev/zero of=large bs=100 count=40000 status=none
 cp large "$1"; head -c 77 large >'{{script}}'; head -c 5 large >"$2"
 md5sum large "$1" >sums; sh ../secret-step.sh
 """
+BROKEN_WORDS = """
+const broken = [], texts = document.createTreeWalker(document.querySelector('main'), 4);
+while (texts.nextNode())
+  for (const word of texts.currentNode.data.matchAll(/(?<!\\S)[A-Za-z0-9]{2,15}(?!\\S)/g)) {
+    const range = new Range();
+    range.setStart(texts.currentNode, word.index);
+    range.setEnd(texts.currentNode, word.index + word[0].length);
+    if (range.getClientRects().length > 1) broken.push(word[0]);
+  }
+return broken;
+"""
+CLIPPED_TABLES = """
+return [...document.querySelectorAll('.scroll:has(table), html')]
+    .filter(box => box.scrollWidth > box.clientWidth).map(box => box.textContent.slice(0, 40));
+"""
 LEFT, RIGHT = "\ue012", "\ue014"
 
 
@@ -45,6 +60,18 @@ def pipeline():
         names = [MARKUP, "\x1b[2J\u202eevil<!--"]
         job = record_in(folder, "sh", "-ec", PIPELINE, "secret-argument", *names)
         yield folder / "job.whorl", job.fingerprint
+
+
+@pytest.fixture(scope="module")
+def wide_pages(tmp_path_factory):
+    """A report with nodes and predictions, and a comparison: the pages with the most columns."""
+    folder = tmp_path_factory.mktemp("wide")
+    run([WHORL, "merge", *FORMATS.glob("version-3.n?.whorl"), "-o", folder / "job.whorl"])
+    (folder / "bare.json").write_text(json.dumps({"schema": 1, "name": "bare", "cores": 64}))
+    machines = [f"--from={FORMATS / 'target-1.json'}", f"--to={folder / 'bare.json'}"]
+    compared = [folder / "job.whorl", FORMATS / "version-1.json"]
+    run([WHORL, "compare", *compared, "-o", folder / "compare.html"])
+    return page_of(folder / "job.whorl", folder, *machines), folder / "compare.html"
 
 
 def column(browser, number):
@@ -122,6 +149,89 @@ def test_the_file_table_sorts_and_searches(browser, pipeline, tmp_path):
     assert {"dd", "cp", "md5sum"} <= set(browser.texts("#pipeline .step text"))
 
 
+@pytest.mark.parametrize(
+    "glob", ["*.so.?", "secret-*/[l-m]arge", "/usr/*/[!l]*", "lib[[:lower:]].so*"]
+)
+def test_the_file_search_takes_the_globs_of_whorl_files(browser, pipeline, tmp_path, glob):
+    listed = run([WHORL, "files", pipeline[0], "--path", glob, "--format=json"])
+    browser.open(page_of(pipeline[0], tmp_path))
+    browser.find("#files input").send_keys(glob)
+    while browser.button("Show more").is_displayed():
+        browser.button("Show more").click()
+
+    assert column(browser, 1)
+    assert sorted(column(browser, 1)) == sorted(row["path"] for row in json.loads(listed))
+
+
+@pytest.mark.parametrize("width", [390, 700])
+def test_narrow_pages_keep_their_words_whole(browser, wide_pages, width):
+    for page in wide_pages:
+        browser.open(page, width=width)
+        browser.script("document.querySelectorAll('details').forEach(item => item.open = true)")
+
+        assert browser.script(BROKEN_WORDS) == []
+        assert width > 390 or browser.script(CLIPPED_TABLES) == []
+
+
+def test_sentences_have_no_keys_and_no_bare_thousands(browser, wide_pages, pipeline, tmp_path):
+    names = "'code, pre, h1, .path, #overview p:has(b), #machine, #links table, svg'"
+    for page in *wide_pages, page_of(pipeline[0], tmp_path):
+        browser.open(page)
+        browser.script(f"document.querySelectorAll({names}).forEach(item => item.remove())")
+        text = re.sub(r"\S*/\S*", "", browser.find("main").text)
+
+        assert re.findall(r"\b[a-z]+_[a-z_]+|\b[a-z]{2,}\.[a-z]{4,}|`|(?<![.\d])\d{4,}", text) == []
+    assert re.search(r"\d,\d{3} requests to", text)
+
+
+def test_a_tap_leaves_the_values_until_the_next(browser, tmp_path):
+    browser.open(page_of(FORMATS / "version-1.whorl", tmp_path), width=390)
+    whole = browser.find(".range").text
+
+    browser.tap(browser.find("#timeline .plot"), slip=8)
+    assert "busy cores" in browser.find("#tip").text
+    assert browser.find("#timeline .cursor").is_displayed()
+    assert browser.find(".range").text == whole
+
+    browser.tap(browser.find("#lanes .plot"))
+    assert "rank" in browser.find("#tip").text
+    assert not browser.find("#timeline .cursor").is_displayed()
+
+    browser.tap(browser.find("#overview .stack > *"))
+    assert browser.find("#tip").text.startswith("compute: ")
+
+    browser.tap(browser.find("h1"))
+    assert not browser.find("#tip").is_displayed()
+
+
+def test_links_bring_their_section_to_the_top(browser, pipeline, tmp_path):
+    def top(anchor):
+        return browser.script(
+            "return arguments[0].getBoundingClientRect().top", browser.find(anchor)
+        )
+
+    page = page_of(pipeline[0], tmp_path)
+    browser.open(page)
+    for link in browser.driver.find_elements("css selector", "nav a"):
+        link.click()
+        assert 0 <= top(link.get_dom_attribute("href")) < 20, link.text
+    for anchor in "#pipeline", "#size":
+        browser.open(page, anchor=anchor)
+        assert 0 <= top(anchor) < 20
+
+
+def test_the_request_says_why_its_memory_is_not_the_peak(browser, tmp_path):
+    mib = {"peak": 700, "node_peak": 400, "charged_peak": 430, "mapped_file": 70}
+    memory = {f"{key}_bytes": size << 20 for key, size in mib.items()}
+    (tmp_path / "job.json").write_text(json.dumps({"schema": 1, "wall_s": 9, "memory": memory}))
+    browser.open(page_of(tmp_path / "job.json", tmp_path))
+    (sentence,) = [text for text in browser.texts("#size .about") if "peak memory" in text]
+
+    assert "700 MiB" in browser.find("#figures").text
+    assert "500 MiB" in browser.find("#size table").text
+    assert re.findall(r"(\d+) MiB", sentence) == ["500", "700", "400", "70", "30"]
+
+
 def test_names_stay_text(browser, pipeline, tmp_path):
     browser.open(page_of(pipeline[0], tmp_path))
     browser.find("#files input").send_keys("secret-project/")
@@ -145,7 +255,7 @@ def test_a_reader_without_scripts_gets_the_text_report(tmp_path):
     (tmp_path / "job.json").write_text(json.dumps(fingerprint))
     page = page_of(tmp_path / "job.json", tmp_path).read_text()
 
-    assert "Most of the time went to io." in page.partition("<script")[0]
+    assert "most of the time went to file I/O." in page.partition("<script")[0]
     assert "<img" not in page
 
 

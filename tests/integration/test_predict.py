@@ -160,7 +160,7 @@ def test_a_missing_figure_counts_as_equal_and_widens_the_interval(predicted):
     assert known["wall_s"] == unknown["wall_s"] == 100
     assert unknown["high_s"] - unknown["low_s"] > 3 * (known["high_s"] - known["low_s"])
     assert unknown["missing"] == ["cpu.scalar_ops_per_s"]
-    assert unknown["notes"][0]["text"].startswith("bare has no cpu.scalar_ops_per_s")
+    assert unknown["notes"][0]["text"].startswith("bare gives no scalar speed")
     syncs = predicted(CASES["slower-syncs"][0], but(storage=[DISK | {"sync_s": None}]))
     assert (syncs["wall_s"], syncs["missing"]) == (100, ["storage[].sync_s"])
 

@@ -21,13 +21,20 @@ const done = arguments[0];
   else requestAnimationFrame(() => setTimeout(() => done(performance.now() / 1000)));
 })();
 """
+MIDDLE_IN_VIEW = """
+arguments[0].scrollIntoView({block: 'center'});
+const box = arguments[0].getBoundingClientRect();
+return [box.x + box.width / 2, box.y + box.height / 2];
+"""
 
 
 class Browser:
     def __init__(self, driver: Any) -> None:
         self.driver = driver
 
-    def open(self, page: Path, width: int = 1280, height: int = 800, dark: bool = False) -> float:
+    def open(
+        self, page: Path, width: int = 1280, height: int = 800, dark: bool = False, anchor: str = ""
+    ) -> float:
         """Returns the seconds until all of it was drawn, and fails if the page misbehaved."""
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
@@ -35,7 +42,7 @@ class Browser:
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [scheme]})
         self.driver.get("about:blank")
         self.requests()
-        self.driver.get(page.as_uri())
+        self.driver.get(page.as_uri() + anchor)
         assert self.complaints() == []
         seconds: float = self.driver.execute_async_script(AWAIT_DRAWING)
         assert self.complaints() == []
@@ -58,6 +65,22 @@ class Browser:
 
     def find(self, selector: str) -> Any:
         return self.driver.find_element("css selector", selector)
+
+    def script(self, source: str, *arguments: Any) -> Any:
+        return self.driver.execute_script(source, *arguments)
+
+    def tap(self, element: Any, slip: int = 0) -> None:
+        """Touches its middle with a finger, which slips that many pixels before it is lifted."""
+        x, y = self.script(MIDDLE_IN_VIEW, element)
+        for kind, points in (
+            ("touchStart", [{"x": x, "y": y}]),
+            ("touchMove", [{"x": x + slip, "y": y}]),
+            ("touchEnd", []),
+        ):
+            self.driver.execute_cdp_cmd(
+                "Input.dispatchTouchEvent", {"type": kind, "touchPoints": points}
+            )
+        self.driver.execute_async_script(AWAIT_DRAWING)
 
     def button(self, text: str) -> Any:
         return self.driver.find_element("xpath", f"//button[text()='{text}']")

@@ -21,7 +21,7 @@ static bool out_of_memory_detect(const struct fingerprint *fingerprint,
 					: alloc_printf("the job reached its memory limit of %s",
 						       BYTES_TEXT(limit_bytes));
 
-	out->summary = alloc_printf("The OOM killer ended %.0f process%s%s, when %s.%s", kills,
+	out->summary = alloc_printf("The OOM killer ended %s process%s%s, when %s.%s", COUNT_TEXT(kills),
 				    kills > 1 ? "es" : "", kills > 1 ? "" : when ?: "", cause,
 				    fingerprint->exit_code == 0 ? UNNOTICED : "");
 	out->advice =

@@ -134,8 +134,8 @@ static bool report_missing_tasks(const struct profile *profile, const text_list 
 	AUTO_FREE char *summary = NULL, *advice = NULL;
 
 	if (tasks < all) {
-		summary =
-			alloc_printf("This profile has %.0f of the step's %.0f tasks.", tasks, all);
+		summary = alloc_printf("This profile has %s of the step's %s tasks.",
+				       COUNT_TEXT(tasks), COUNT_TEXT(all));
 		advice = advice_to_join(profile);
 		add_gap(out, "one-node", summary, advice);
 		return true;
@@ -143,12 +143,12 @@ static bool report_missing_tasks(const struct profile *profile, const text_list 
 	if (nodes->count) {
 		size_t more_nodes = nodes->count - 1;
 		AUTO_FREE char *more =
-			more_nodes ? alloc_printf(" and %zu more (job.missing_nodes)", more_nodes)
-				   : NULL;
+			more_nodes ? alloc_printf(" and %s more", COUNT_TEXT(more_nodes)) : NULL;
 
 		summary = alloc_printf("No profile came from %s%s.", nodes->items[0], more ?: "");
 	} else if (missing > 0) {
-		summary = alloc_printf("The profiles of %.0f of the tasks are missing.", missing);
+		summary = alloc_printf("The profiles of %s of the tasks are missing.",
+				       COUNT_TEXT(missing));
 	}
 	if (summary)
 		add_gap(out, "nodes-missing", summary,
@@ -250,8 +250,9 @@ static void report_leftovers(const struct profile *profile, const struct process
 	if (!count)
 		return;
 
-	AUTO_FREE char *summary = alloc_printf(
-		"The command ended while %d of its processes were still running.", count);
+	AUTO_FREE char *summary =
+		alloc_printf("The command ended while %s of its processes were still running.",
+			     COUNT_TEXT(count));
 
 	add_gap(out, "left-running", summary,
 		"Make it wait for them: end the script with `wait`, and run containers without "

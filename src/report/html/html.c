@@ -105,6 +105,19 @@ void html_report(const struct html_run *run, FILE *stream)
 	template_write(TEMPLATE_REPORT, title, plain, data, stream);
 }
 
+/* The words for each key that a comparison may name. */
+static json_t *key_labels(const measure_list *measures)
+{
+	json_t *labels = json_object();
+
+	array_each (measure, measures)
+		json_object_set_new(labels, measure->key, json_text(measure->label));
+	for (int setting = 0; setting < SETTING_COUNT; setting++)
+		json_object_set_new(labels, setting_key(setting),
+				    json_text(setting_label(setting)));
+	return labels;
+}
+
 void html_comparison(const comparison_list *comparisons, FILE *stream)
 {
 	AUTO_JSON json_t *data = new_data(NULL);
@@ -126,5 +139,6 @@ void html_comparison(const comparison_list *comparisons, FILE *stream)
 				json_boolean(change_is_notable(&comparison->changes.items[j])));
 	}
 	json_object_update(data, copy);
+	json_object_set_new(data, "labels", key_labels(comparisons->items->before->measures));
 	template_write(TEMPLATE_COMPARISON, "whorl comparison", plain, data, stream);
 }

@@ -71,6 +71,11 @@ TEST(distance_counts_edits)
 
 TEST(quantities_roll_over_to_the_next_unit)
 {
+	assert_string_equal(COUNT_TEXT(999), "999");
+	assert_string_equal(COUNT_TEXT(999.5), "1,000");
+	assert_string_equal(COUNT_TEXT(-123456), "-123,456");
+	assert_string_equal(COUNT_TEXT(0x1p64), "18,446,744,073,709,551,616");
+	assert_string_equal(COUNT_TEXT(1e300), "1e+300");
 	assert_string_equal(BYTES_TEXT(1023), "1023 B");
 	assert_string_equal(BYTES_TEXT((1 << 20) - 1), "1.0 MiB");
 	assert_string_equal(SECONDS_TEXT(0.9999), "1.0 s");

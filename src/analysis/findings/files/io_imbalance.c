@@ -5,6 +5,7 @@
 #include "analysis/findings/files/rule.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/units.h"
 
 #define LEAST_EXCESS_BYTES (4 * MIB)
 #define LEAST_TIMES_FAIR_SHARE 1.5
@@ -158,8 +159,9 @@ static bool io_imbalance_describe(const struct io_cost *cost, struct fingerprint
 
 	out->evidence.peers = worst->peers;
 	out->evidence.busiest_share = worst->busiest_bytes / worst->bytes;
-	out->summary = alloc_printf("%s of %.0f processes did %s of their %s of I/O, in %s.", who,
-				    worst->peers, SHARE_TEXT(worst->busiest_bytes / worst->bytes),
+	out->summary = alloc_printf("%s of %s processes did %s of their %s of I/O, in %s.", who,
+				    COUNT_TEXT(worst->peers),
+				    SHARE_TEXT(worst->busiest_bytes / worst->bytes),
 				    BYTES_TEXT(worst->bytes), cost->place);
 	out->advice = alloc_string("Divide the I/O evenly among them, or use parallel I/O.");
 	return true;

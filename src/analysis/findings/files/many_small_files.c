@@ -1,4 +1,5 @@
 #include "analysis/findings/files/rule.h"
+#include "base/units.h"
 
 /* Interpreters and compilers read hundreds as they start. */
 #define FEWEST_FILES 1000
@@ -50,8 +51,8 @@ static bool many_small_files_describe(const struct io_cost *cost, struct fingerp
 	out->place = io_cost_short_path(cost, cost->worst_directories.items->name);
 	text_list_free(&out->paths);
 	out->paths = io_cost_list_paths(cost, &cost->worst_directories);
-	out->summary = alloc_printf("The job opened %.0f small files, mostly in %s.", cost->files,
-				    out->place);
+	out->summary = alloc_printf("The job opened %s small files, mostly in %s.",
+				    COUNT_TEXT(cost->files), out->place);
 	out->advice = alloc_string("Keep the data in a few large files (HDF5, SQLite, tar).");
 	return cost->files >= FEWEST_FILES ||
 	       (cost->files >= FEWEST_OFTEN_READ_FILES && cost->most_calls >= MANY_OPENS);

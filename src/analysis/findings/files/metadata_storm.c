@@ -1,4 +1,5 @@
 #include "analysis/findings/files/rule.h"
+#include "base/units.h"
 
 #define FEWEST_CALLS 2000
 /* Listing a large directory takes a call or two for each name. */
@@ -36,8 +37,8 @@ static bool metadata_storm_describe(const struct io_cost *cost, struct fingerpri
 {
 	bool is_one_listing = cost->total.calls <= MOST_CALLS_PER_LISTED_FILE * cost->files;
 
-	out->summary = alloc_printf("The job made %.0f metadata calls (such as stat) on %s.",
-				    cost->total.calls, cost->place);
+	out->summary = alloc_printf("The job made %s metadata calls (such as stat) on %s.",
+				    COUNT_TEXT(cost->total.calls), cost->place);
 	out->advice = alloc_string("Cache the results, and create and delete fewer files.");
 	return io_cost_is_beyond_start_up(cost,
 					  is_one_listing ? FEWEST_LISTING_CALLS : FEWEST_CALLS);

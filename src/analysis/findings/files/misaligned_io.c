@@ -1,4 +1,5 @@
 #include "analysis/findings/files/rule.h"
+#include "base/units.h"
 
 #define FEWEST_CALLS 500
 #define FEWEST_CALLS_PER_FILE 16
@@ -51,8 +52,8 @@ static void misaligned_io_examine(struct used_file *file, struct io_cost *cost)
 
 static bool misaligned_io_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary = alloc_printf("%.0f requests to %s were not aligned to 4 KiB blocks.",
-				    cost->total.calls, cost->place);
+	out->summary = alloc_printf("%s requests to %s were not aligned to 4 KiB blocks.",
+				    COUNT_TEXT(cost->total.calls), cost->place);
 	out->advice = alloc_string(
 		"Pad headers and records to multiples of 4 KiB (in HDF5, H5Pset_alignment).");
 	return io_cost_is_beyond_start_up(cost, FEWEST_CALLS);

@@ -1,4 +1,5 @@
 #include "analysis/findings/files/rule.h"
+#include "base/units.h"
 
 #define FEWEST_CALLS 900
 #define FEWEST_OFFSETS 64
@@ -39,9 +40,9 @@ static void random_io_examine(struct used_file *file, struct io_cost *cost)
 
 static bool random_io_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary =
-		alloc_printf("%.0f requests of %s went to random offsets in %s.", cost->total.calls,
-			     BYTES_TEXT(ratio(cost->total.bytes, cost->total.calls)), cost->place);
+	out->summary = alloc_printf(
+		"%s requests of %s went to random offsets in %s.", COUNT_TEXT(cost->total.calls),
+		BYTES_TEXT(ratio(cost->total.bytes, cost->total.calls)), cost->place);
 	out->advice =
 		alloc_string("Access the data sequentially in large blocks, or keep it in memory.");
 	return io_cost_is_beyond_start_up(cost, FEWEST_CALLS);

@@ -1,4 +1,5 @@
 #include "analysis/findings/files/rule.h"
+#include "base/units.h"
 
 #define FEWEST_OPENS 500
 #define FEWEST_OPENS_PER_FILE 50
@@ -33,8 +34,8 @@ static void reopen_loop_examine(struct used_file *file, struct io_cost *cost)
 
 static bool reopen_loop_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary =
-		alloc_printf("The job opened %s %.0f times.", cost->place, cost->total.calls);
+	out->summary = alloc_printf("The job opened %s %s times.", cost->place,
+				    COUNT_TEXT(cost->total.calls));
 	out->advice = alloc_string("Open each file once, before the loop, and keep it open.");
 	return io_cost_is_beyond_start_up(cost, FEWEST_OPENS);
 }

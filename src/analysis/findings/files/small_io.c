@@ -1,4 +1,5 @@
 #include "analysis/findings/files/rule.h"
+#include "base/units.h"
 
 #define FEWEST_CALLS 1000
 /* C's stdio writes one block at a time, which is worth fixing only at a larger scale. */
@@ -52,8 +53,8 @@ static bool small_io_describe(const struct io_cost *cost, struct fingerprint_fin
 {
 	double size = ratio(cost->total.bytes, cost->total.calls);
 
-	out->summary = alloc_printf("%.0f requests to %s moved only %s on average.",
-				    cost->total.calls, cost->place, BYTES_TEXT(size));
+	out->summary = alloc_printf("%s requests to %s moved only %s on average.",
+				    COUNT_TEXT(cost->total.calls), cost->place, BYTES_TEXT(size));
 	out->advice =
 		alloc_string("Use a buffer of 1 MiB for reads and writes, and flush it rarely.");
 	if (!are_whole_blocks(cost->total.bytes, cost->total.calls))

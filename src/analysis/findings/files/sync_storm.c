@@ -1,4 +1,5 @@
 #include "analysis/findings/files/rule.h"
+#include "base/units.h"
 
 #define FEWEST_SYNCS 100
 #define FEWEST_EXPENSIVE_SYNCS 20
@@ -40,8 +41,8 @@ static void sync_storm_examine(struct used_file *file, struct io_cost *cost)
 
 static bool sync_storm_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary = alloc_printf("The job synced %s to storage %.0f times.", cost->place,
-				    cost->total.calls);
+	out->summary = alloc_printf("The job synced %s to storage %s times.", cost->place,
+				    COUNT_TEXT(cost->total.calls));
 	out->advice = alloc_string(
 		"Use fsync or O_SYNC only at checkpoints, and commit many rows at a time.");
 	return cost->total.calls >=

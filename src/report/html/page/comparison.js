@@ -125,10 +125,11 @@ function comparisonSection(comparison, index) {
                 [['', 'text name'], ['Before', 'text path'], ['After', 'text path']],
                 comparison.settings.map(
                     (/** @type {Json} */ setting) =>
-                        [setting.key, setting.before ?? '–', setting.after ?? '–']))
+                        [keyName(setting.key), setting.before ?? '–', setting.after ?? '–']))
           ],
       comparison.not_comparable.length > 0 &&
-          absent(`Measured on one side only: ${comparison.not_comparable.join(', ')}.`));
+          absent(
+              `Measured on one side only: ${comparison.not_comparable.map(keyName).join(', ')}.`));
 }
 
 showPage(
@@ -145,4 +146,4 @@ showPage(
         partLegend(PARTS.filter(
             part => variants.some(variant => variant.parts_s[part] > 0.005 * variant.wall_s)))),
     data.comparisons.map(comparisonSection));
-document.body.dataset.drawn = '';
+finishPage();

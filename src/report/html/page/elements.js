@@ -74,6 +74,23 @@ const legend = (...content) => html('div', {class: 'legend'}, content);
 /** @type {(parts: string[]) => HTMLElement} */
 const partLegend = parts => legend(parts.map(part => swatch(partColour(part), partName(part))));
 
+/** @type {(text: string|null) => Content} What is between backticks is shown as code. */
+const prose = text =>
+    text?.split(/`([^`]+)`/).map((piece, index) => index % 2 ? html('code', {}, piece) : piece);
+
+const LONGEST_UNBROKEN = 20;
+
+/**
+ * Only a cell with a long word may break within words. On a narrow screen a cell shows its heading.
+ * @type {(heading: string, kind: string|null, content: Content) => HTMLElement}
+ */
+function tableCell(heading, kind, content) {
+  const element = html('td', {class: kind, 'data-heading': heading || null}, content);
+  if (element.textContent?.split(' ').some(word => word.length > LONGEST_UNBROKEN))
+    element.classList.add('long');
+  return element;
+}
+
 /**
  * Each column is a heading, and the class of its cells.
  * @type {(columns: string[][], rows: Content[][], rowClasses?: string[]) => HTMLElement}
@@ -94,22 +111,65 @@ const table = (columns, rows, rowClasses = []) => html(
                 (cells, row) => html(
                     'tr', {class: rowClasses[row] ?? null},
                     cells.map(
-                        (cell, column) =>
-                            html('td', {class: columns[column][1] ?? null}, cell)))))));
+                        (content, column) => tableCell(
+                            columns[column][0], columns[column][1] ?? null, content)))))));
 
 const tip = html('div', {id: 'tip', role: 'status', hidden: ''});
+/** @type {Element|null} What the tip is about. It has the class `inspected`. */
+let tipOwner = null;
 
-/** @type {(x: number, y: number, lines: Content[]) => void} */
-function showTip(x, y, lines) {
+/** @type {(owner: Element, x: number, y: number, lines: Content[]) => void} */
+function showTip(owner, x, y, lines) {
+  hideTip(tipOwner);
+  tipOwner = owner;
+  owner.classList.add('inspected');
   refill(tip, lines.filter(Boolean).map(line => html('div', {}, line)));
+  tip.style.left = '0';
   tip.hidden = false;
   const fits = x + 16 + tip.offsetWidth < document.documentElement.clientWidth;
-  tip.style.left = `${Math.max(fits ? x + 16 : x - 16 - tip.offsetWidth, 0)}px`;
-  tip.style.top = `${clamp(y + 12, 0, innerHeight - tip.offsetHeight)}px`;
+  const isLow = y + 12 + tip.offsetHeight > innerHeight;
+  tip.style.left = `${scrollX + Math.max(fits ? x + 16 : x - 16 - tip.offsetWidth, 0)}px`;
+  tip.style.top = `${scrollY + Math.max(isLow ? y - 12 - tip.offsetHeight : y + 12, 0)}px`;
 }
 
-function hideTip() {
+/** @param {Element|null} owner */
+function hideTip(owner) {
+  if (owner !== tipOwner) return;
+  owner?.classList.remove('inspected');
+  tipOwner = null;
   tip.hidden = true;
+}
+
+/**
+ * Calls `inspect` while a pointer is over the element. A finger leaves as soon as it is lifted, so
+ * after a tap the tip stays until the next one.
+ * @type {(element: HTMLElement, inspect: (event: PointerEvent) => void) => void}
+ */
+function onPointing(element, inspect) {
+  element.addEventListener('pointerdown', inspect);
+  element.addEventListener('pointermove', inspect);
+  element.addEventListener('pointerleave', event => {
+    if (event.pointerType === 'mouse') hideTip(element);
+  });
+  for (const name of ['pointercancel', 'blur'])
+    element.addEventListener(name, () => hideTip(element));
+}
+
+/** @param {PointerEvent} event A browser shows a title only under a mouse. */
+function showTitle(event) {
+  const element = /** @type {Element} */ (event.target).closest('[title], g');
+  const title = element?.getAttribute('title') ?? element?.querySelector('title')?.textContent;
+  if (element && title && event.pointerType !== 'mouse')
+    showTip(element, event.clientX, event.clientY, [title]);
+}
+
+/** @type {(name: string, action: (query: string) => void) => HTMLInputElement} */
+function searchField(name, action) {
+  const field = fill(
+      document.createElement('input'),
+      {type: 'search', placeholder: name, 'aria-label': name, autocapitalize: 'off'}, []);
+  field.addEventListener('input', () => action(field.value));
+  return field;
 }
 
 function themeButton() {
@@ -141,6 +201,14 @@ function showPage(links, ...content) {
           ` mark an estimate, from samples or a model. Other figures are counted. Made by whorl ${
               data.version}.`));
   document.querySelector('main')?.replaceWith(main, tip);
+  addEventListener('pointerdown', () => hideTip(tipOwner), {capture: true});
+  addEventListener('pointerup', showTitle);
   addEventListener(
       'beforeprint', () => main.querySelectorAll('details').forEach(item => item.open = true));
+}
+
+/** The browser looked for the address's section before those above it had their full height. */
+function finishPage() {
+  document.getElementById(location.hash.slice(1))?.scrollIntoView();
+  document.body.dataset.drawn = '';
 }

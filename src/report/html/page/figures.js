@@ -35,7 +35,7 @@ function seconds(value) {
   if (value < 0.9995) return `${(value * 1000).toFixed(value < 0.00995 ? 1 : 0)} ms`;
   if (value < 99.95) return `${value.toFixed(1)} s`;
   if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
-  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return `${count(Math.floor(minutes / 60))} h ${minutes % 60} min`;
 }
 
 /** @type {Format} */
@@ -48,8 +48,11 @@ const [wholeNumbers, tenths] =
 const count = value => (value < 100 ? tenths : wholeNumbers).format(value);
 
 /** @type {Format} */
-const energy = joules => joules < 3.6e6 ? `${Number((joules / 3600).toPrecision(3))} Wh` :
-                                          `${count(joules / 3.6e6)} kWh`;
+const threeDigits = new Intl.NumberFormat('en', {maximumSignificantDigits: 3}).format;
+
+/** @type {Format} */
+const energy = joules =>
+    joules < 3.6e6 ? `${threeDigits(joules / 3600)} Wh` : `${count(joules / 3.6e6)} kWh`;
 
 /** @type {(noun: string) => Format} */
 const counted = noun => value => `${count(value)} ${noun}${
@@ -59,6 +62,9 @@ const counted = noun => value => `${count(value)} ${noun}${
 
 /** @type {(part: string) => string} */
 const partName = part => ({io: 'files', gpu: 'GPU', cpu_wait: 'waiting for a CPU'})[part] ?? part;
+
+/** @type {(key: string) => string} */
+const keyName = key => partName(data.labels[key] ?? key);
 
 /** @type {(part: string) => string} */
 const partColour = part => `var(--${part})`;

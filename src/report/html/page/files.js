@@ -34,19 +34,22 @@ async function unpackFiles() {
 
 /** @type {(cell: Json, column: number) => HTMLElement} */
 function fileCell(cell, column) {
-  const [key, , , format] = FILE_COLUMNS[column];
+  const [key, heading, , format] = FILE_COLUMNS[column];
   if (!format)
-    return html(
-        'td', {class: key === 'path' ? 'text path' : 'faint'}, cell?.replaceAll('\n', '\\x0a'));
-  return html(
-      'td', {class: cell ? null : 'faint'},
+    return tableCell(
+        heading, key === 'path' ? 'text path' : 'faint', cell?.replaceAll('\n', '\\x0a'));
+  return tableCell(
+      heading,
+      cell           ? null :
+          cell === 0 ? 'faint zero' :
+                       'faint',
       key === 'time_s' && cell !== null ? estimate(format(cell)) : ifKnown(cell, format));
 }
 
 /** @type {(rows: Json[][]) => Content} */
 function fileTable(rows) {
   const all = data.files?.count ?? at(run, 'files.path_count') ?? rows.length;
-  const search = document.createElement('input'), body = html('tbody', {}),
+  const search = searchField('Search the paths', () => show(FIRST_ROWS)), body = html('tbody', {}),
         status = html('span', {class: 'faint', role: 'status'});
   const more = button('Show more', () => show(shown + MORE_ROWS));
   const headings = FILE_COLUMNS.map(
@@ -57,16 +60,12 @@ function fileTable(rows) {
 
   /** @param {number} wanted */
   function show(wanted) {
-    const words = search.value.toLowerCase().split(' ').filter(Boolean);
-    const matches = !words.length ? rows : rows.filter(row => {
-      const text = `${row[0]} ${row[1] ?? ''}`.toLowerCase();
-      return words.every(word => text.includes(word));
-    });
+    const isMatch = searchFor(search.value);
+    const matches = isMatch ? rows.filter(row => isMatch([row[0] ?? '', row[1] ?? ''])) : rows;
     shown = Math.min(wanted, matches.length);
     refill(body, matches.slice(0, shown).map(row => html('tr', {}, row.map(fileCell))));
     refill(
-        status, `${count(shown)} of ${counted('path')(matches.length)}`,
-        words.length > 0 && ' that match');
+        status, `${count(shown)} of ${counted('path')(matches.length)}`, isMatch && ' that match');
     more.hidden = shown === matches.length;
   }
 
@@ -84,10 +83,6 @@ function fileTable(rows) {
     show(Math.max(shown, FIRST_ROWS));
   }
 
-  fill(
-      search, {type: 'search', placeholder: 'Search the paths', 'aria-label': 'Search the paths'},
-      []);
-  search.addEventListener('input', () => show(FIRST_ROWS));
   sortBy(FILE_COLUMNS.findIndex(([key]) => key === 'time_s'));
   return [
     html('div', {class: 'controls'}, search, status),
@@ -96,8 +91,9 @@ function fileTable(rows) {
         html('table', {id: 'file-table'}, html('thead', {}, html('tr', {}, headings)), body)),
     html('div', {class: 'controls'}, more),
     all > rows.length &&
-        absent(`This page holds the ${count(rows.length)} most expensive of ${
-            count(all)} paths. “whorl files” lists them all from the profile.`),
+        absent(
+            `This page holds the ${count(rows.length)} most expensive of ${count(all)} paths. `,
+            prose('`whorl files` lists them all from the profile.')),
     rows.some(row => row[3] === null) &&
         absent(`A dash marks what was not measured: ${reasonFor('io.read_bytes')}.`),
     at(run, 'files.folded.calls') > 0 &&
@@ -117,7 +113,7 @@ function filesSection() {
     ];
   const element = section(
       'files', 'Files',
-      'Every path that the job used or looked for. Bytes and calls are exact; time is summed over threads. Click a heading to sort by that column.');
+      'Every path that the job used or looked for. Bytes and calls are exact; time is summed over threads. Click a heading to sort by that column, and search for words or a glob such as *.tar.');
   return [
     element,
     unpackFiles()

@@ -13,7 +13,7 @@ function reasonFor(key) {
 }
 
 /** @type {(key: string) => HTMLElement} */
-const unmeasured = key => absent(`Not measured: ${reasonFor(key)}.`);
+const unmeasured = key => absent(prose(`Not measured: ${reasonFor(key)}.`));
 
 /** @type {(key: string) => Json[]} */
 const rowsAt = key => (at(run, key) ?? []).filter(Boolean);
@@ -58,7 +58,7 @@ const findingCard = finding => html(
               ` lost, ${share(Math.min(finding.cost_s / run.wall_s, 1))} of the run`
             ] :
             html('span', {class: 'faint'}, 'The gain cannot be estimated')),
-    html('p', {}, finding.summary ?? finding.id), html('b', {}, finding.advice));
+    html('p', {}, finding.summary ?? finding.id), html('b', {}, prose(finding.advice)));
 
 function findingsView() {
   /** @type {(finding: Json) => number} */
@@ -85,8 +85,8 @@ function warnings() {
   const gaps = rowsAt('gaps');
   return [
     run.mode_advice &&
-        warning(`Without eBPF, these figures come only from /proc. ${run.mode_advice}`),
-    gaps.map(gap => warning(`Incomplete: ${gap.summary ?? gap.id} ${gap.advice ?? ''}`)),
+        warning('Without eBPF, these figures come only from /proc. ', prose(run.mode_advice)),
+    gaps.map(gap => warning(`Incomplete: ${gap.summary ?? gap.id} `, prose(gap.advice))),
     run.complete === false && !gaps.length &&
         warning('Incomplete: the figures do not cover the whole job.'),
   ];

@@ -13,9 +13,7 @@ function predictionsSection() {
   const ranking = data.placement.ranking;
   const longest = greatest([run.wall_s, ...ranking.map(row => row.high_s)]) || 1;
   /** @type {Array<[string, string, Format]>} */
-  const extras = [
-    ['cost', 'Cost', value => String(Number(value.toPrecision(3)))], ['energy_j', 'Energy', energy]
-  ];
+  const extras = [['cost', 'Cost', threeDigits], ['energy_j', 'Energy', energy]];
   const known = extras.filter(([key]) => ranking.some(row => row[key] !== null));
   const notes =
       new Set(ranking.flatMap(row => row.notes.map((/** @type {Json} */ note) => note.text)));
@@ -51,7 +49,28 @@ function predictionsSection() {
       data.placement.ruled_out.map(
           (/** @type {Json} */ row) =>
               absent('Not ', html('b', {}, row.target), `: ${row.ruled_out}.`)),
-      [...notes].map(text => absent(text)));
+      [...notes].map(text => absent(prose(text))));
+}
+
+/** @param {number} seen What the request must hold. It is not the peak that the page began with. */
+function memoryExplanation(seen) {
+  const {peak_bytes: peak, node_peak_bytes: nodePeak, mapped_file_bytes: mapped} = run.memory ?? {};
+  if (typeof peak !== 'number' || seen === null || bytes(seen) === bytes(peak)) return null;
+  const own = nodePeak ?? peak, rest = seen - own - (mapped ?? 0);
+  const terms = [
+    `${bytes(own)} that the processes held${own < peak ? ' on the fullest node' : ''}`,
+    mapped > 0 && `${bytes(mapped)} of libraries and other mapped files`,
+    rest > 0 &&
+        `${bytes(rest)} of ${
+            run.memory.upper_bound_bytes > 0 ? 'pages that may be shared, ' :
+                                               ''}tmpfs files and kernel memory`,
+  ].filter(Boolean);
+  return about(
+      `A request must hold ${bytes(seen)}, although the job’s peak memory was ${peakMemory(peak)}`,
+      rest < -0.01 * seen ?
+          '. It is for one node, and includes mapped files.' :
+          `. It is the sum of ${new Intl.ListFormat('en').format(terms.map(String))}.`,
+      ' The recommendation adds a margin', run.mode && ' and room for whorl’s recorder', '.');
 }
 
 function sizeSection() {
@@ -74,7 +93,8 @@ function sizeSection() {
       target ?
           `Based on this run and the upper end of its predicted time there, ${
               seconds(data.placement.ranking[0].high_s)}, with a margin.` :
-          'Based on this one run, with a margin. Give “whorl size” more runs for a tighter request.',
+          prose(
+              'Based on this one run, with a margin. Give `whorl size` more runs for a tighter request.'),
       html(
           'div', {class: 'pair'},
           table(
@@ -91,5 +111,6 @@ function sizeSection() {
                                                   'b', {}, estimate(format(advice[key])),
                                                   bounds.includes(key) && ' or more')])),
           data.request && html('pre', {}, data.request)),
-      notes.map((/** @type {Json} */ note) => absent(note.text)));
+      memoryExplanation(seen.memory_bytes),
+      notes.map((/** @type {Json} */ note) => absent(prose(note.text))));
 }

@@ -61,4 +61,4 @@ redraw();
 addEventListener('resize', redraw);
 matchMedia('print').addEventListener('change', redraw);
 new MutationObserver(redraw).observe(document.documentElement, {attributeFilter: ['data-theme']});
-filesDrawn.then(() => document.body.dataset.drawn = '');
+filesDrawn.then(finishPage);

@@ -3,6 +3,11 @@
 const MOST_LIBRARIES = 10;
 const ESTIMATED = true;
 
+/** @type {Format} */
+const peakMemory = value => at(run, 'memory.peak_is_lower_bound') ? `${bytes(value)} or more` :
+    value < 1 << 20 ? 'under 1 MiB' :
+                      bytes(value);
+
 /**
  * A key, its name, its format, what it means, and whether it is an estimate.
  * @typedef {[string, string, Format, string, boolean?]} Metric
@@ -12,8 +17,8 @@ const METRICS = {
   'Processor and memory': [
     [
       'cpu.cores_busy', 'Busy cores',
-      value =>
-          value.toFixed(1) + (at(run, 'allocation.cpus') ? ` of ${run.allocation.cpus}` : ' cores'),
+      value => (value < 100 ? value.toFixed(1) : count(value)) +
+          (at(run, 'allocation.cpus') ? ` of ${count(run.allocation.cpus)}` : ' cores'),
       'Mean number of running threads'
     ],
     ['cpu.total_s', 'CPU time', seconds, 'Summed over all threads'],
@@ -24,11 +29,8 @@ const METRICS = {
       ESTIMATED
     ],
     [
-      'memory.peak_bytes', 'Peak memory',
-      value => at(run, 'memory.peak_is_lower_bound') ? `${bytes(value)} or more` :
-          value < 1 << 20 ? 'under 1 MiB' :
-                            bytes(value),
-      'All processes, at one moment'
+      'memory.peak_bytes', 'Peak memory', peakMemory,
+      'All processes at one moment, without mapped files'
     ],
     [
       'memory.upper_bound_bytes', 'Memory at most', bytes,
@@ -87,14 +89,16 @@ function metricGroup(title) {
   /** @type {Map<string, string[]>} */
   const missing = new Map();
   for (const [key, name] of METRICS[title])
-    if (at(run, key) === null)
+    if (at(run, key) === null &&
+        (key !== 'memory.upper_bound_bytes' || at(run, 'memory.peak_is_lower_bound')))
       missing.set(reasonFor(key), [...missing.get(reasonFor(key)) ?? [], name]);
   if (!known.length && missing.size === 1) return null;
   return [
     html('h3', {}, title),
     tiles(known),
     [...missing].map(
-        ([reason, names]) => absent(`${names.join(', ')}: not measured, because ${reason}.`)),
+        ([reason, names]) =>
+            absent(prose(`${names.join(', ')}: not measured, because ${reason}.`))),
   ];
 }
 
@@ -136,7 +140,7 @@ function resourcesSection() {
   return section(
       'figures', 'Resource use', null, groups, devices(),
       missing.length > 0 && html('h3', {}, 'Not measured'),
-      missing.map(title => absent(`${title}: ${reasonFor(METRICS[title][0][0])}.`)));
+      missing.map(title => absent(prose(`${title}: ${reasonFor(METRICS[title][0][0])}.`))));
 }
 
 function librariesSection() {

@@ -1,6 +1,6 @@
 // The timeline and the heat map, which share one zoom and one cursor.
 
-const GUTTER = 118, AXIS_HEIGHT = 22, FEWEST_BINS = 3, LEAST_DRAG = 5;
+const GUTTER = 118, AXIS_HEIGHT = 22, FEWEST_BINS = 3, LEAST_DRAG = 5, LEAST_SWIPE = 16;
 const bins = rowsAt('timeline').filter(bin => bin.end_s > bin.start_s);
 /** Bins from `from` up to `to` are in view. */
 const view = {
@@ -81,7 +81,7 @@ function binTitle(index) {
  * @param {number} rowCount The number of rows that the cursor can select.
  */
 function plot(name, draw, describe, rowCount = 1) {
-  const cursor = html('div', {class: 'cursor', hidden: ''});
+  const cursor = html('div', {class: 'cursor'});
   const element = html('div', {
     class: 'plot',
     tabindex: 0,
@@ -96,7 +96,6 @@ function plot(name, draw, describe, rowCount = 1) {
   function mark(first, last) {
     const x = timeScale(element.clientWidth), left = x(bins[first].start_s);
     Object.assign(cursor.style, {left: `${left}px`, width: `${x(bins[last].end_s) - left}px`});
-    cursor.hidden = false;
   }
 
   /** @param {PointerEvent} event */
@@ -112,14 +111,13 @@ function plot(name, draw, describe, rowCount = 1) {
         Math.min(dragStart?.bin ?? pointed.bin, pointed.bin),
         Math.max(dragStart?.bin ?? 0, pointed.bin));
     showTip(
-        event.clientX, event.clientY,
+        element, event.clientX, event.clientY,
         [binTitle(pointed.bin), ...describe(pointed.bin, pointed.row)]);
   }
 
   function leave() {
     dragStart = null;
-    cursor.hidden = true;
-    hideTip();
+    hideTip(element);
   }
 
   /** @param {KeyboardEvent} event */
@@ -150,27 +148,26 @@ function plot(name, draw, describe, rowCount = 1) {
     mark(pointed.bin, pointed.bin);
     const box = cursor.getBoundingClientRect();
     showTip(
-        box.right, box.top + box.height * pointed.row / rowCount,
+        element, box.right, box.top + box.height * pointed.row / rowCount,
         [binTitle(pointed.bin), ...describe(pointed.bin, pointed.row)]);
   }
 
-  element.addEventListener('pointermove', follow);
+  onPointing(element, follow);
   element.addEventListener('pointerdown', event => {
-    follow(event);
     dragStart = event.button ? null : {bin: pointed.bin, x: event.clientX};
     element.setPointerCapture(event.pointerId);
   });
   element.addEventListener('pointerup', event => {
     const start = dragStart;
     dragStart = null;
-    if (!start || Math.abs(event.clientX - start.x) < LEAST_DRAG) return;
+    const least = event.pointerType === 'mouse' ? LEAST_DRAG : LEAST_SWIPE;
+    if (!start || Math.abs(event.clientX - start.x) < least) return;
     zoomTo(Math.min(start.bin, pointed.bin), Math.abs(start.bin - pointed.bin) + 1);
     leave();
   });
   element.addEventListener('dblclick', () => zoomTo(0, bins.length));
   element.addEventListener('keydown', press);
-  for (const event of ['pointerleave', 'pointercancel', 'blur'])
-    element.addEventListener(event, leave);
+  element.addEventListener('pointercancel', leave);
   redrawHooks.push(() => refill(element, draw(Math.max(element.clientWidth, 2 * GUTTER)), cursor));
   return element;
 }
@@ -347,7 +344,7 @@ function timelineSection() {
           seconds(
               bins[0].end_s -
               bins[0]
-                  .start_s)}. Drag to zoom, and point or use the arrow keys to read the figures.`,
+                  .start_s)}. Drag to zoom, and point, tap or use the arrow keys to read the figures.`,
       zoomControls(), plot('Timeline', draw, describe),
       hasBudget &&
           partLegend(PARTS.filter(part => bins.some(bin => at(bin, `budget.${part}`) > 0.005))));

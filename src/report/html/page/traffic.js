@@ -35,14 +35,13 @@ function rankMatrix(pairs) {
   });
   /** @type {(cell: number) => string} */
   const name = cell => `rank ${ranks[cell * step]}${step > 1 ? ` and the next ${step - 1}` : ''}`;
-  canvas.addEventListener('pointermove', event => {
+  onPointing(canvas, event => {
     const [to, from] = [event.offsetX, event.offsetY].map(
         offset => clamp(Math.floor(size * offset / canvas.clientWidth), 0, size - 1));
     showTip(
-        event.clientX, event.clientY,
+        canvas, event.clientX, event.clientY,
         [html('b', {}, `${name(from)} to ${name(to)}`), bytes(sums[from * size + to])]);
   });
-  canvas.addEventListener('pointerleave', hideTip);
   return html(
       'figure', {},
       fill(canvas, {class: 'matrix', role: 'img', 'aria-label': `Bytes between ${range}`}, []),
