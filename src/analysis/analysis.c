@@ -5,6 +5,7 @@
 #include "analysis/findings/findings.h"
 #include "analysis/sections/cpu.h"
 #include "analysis/sections/devices.h"
+#include "analysis/sections/functions.h"
 #include "analysis/sections/gaps.h"
 #include "analysis/sections/io.h"
 #include "analysis/sections/job.h"
@@ -22,7 +23,8 @@
 /* Returns whether the job's work ran inside the recording. */
 static bool describe_sections(const struct process_class *processes, const struct file_table *files,
 			      const struct attribution *attribution, const address_list *addresses,
-			      const struct job_budget *budget, struct fingerprint *out)
+			      const struct job_budget *budget, const struct code_profile *code,
+			      struct fingerprint *out)
 {
 	const struct profile *profile = attribution->profile;
 	struct uncounted_bytes uncounted = uncounted_bytes_find(profile);
@@ -30,6 +32,7 @@ static bool describe_sections(const struct process_class *processes, const struc
 	const struct fingerprint_job *job = describe_job(profile, out);
 	double cpu_s = describe_cpu(attribution, processes, times.active_s, out);
 
+	describe_functions(code, out);
 	describe_network(profile, uncounted, out);
 
 	AUTO_FREE struct node_traffic *traffic =
@@ -52,9 +55,9 @@ static bool describe_sections(const struct process_class *processes, const struc
 	return describe_gaps(profile, processes, uncounted, job, mpi->ranks, times.active_s, out);
 }
 
-struct fingerprint *analysis_with_timelines(const struct profile *profile,
-					    const struct libraries *libraries,
-					    struct task_timelines *timelines)
+struct fingerprint *analysis_with_details(const struct profile *profile,
+					  const struct libraries *libraries,
+					  struct analysis_details *details)
 {
 	CLEANUP(stack_classes_free)
 	struct stack_classes stacks = stacks_classify(profile, libraries);
@@ -68,16 +71,19 @@ struct fingerprint *analysis_with_timelines(const struct profile *profile,
 	CLEANUP(workers_free) struct workers workers = workers_find(&attribution, processes);
 	CLEANUP(job_budget_free)
 	struct job_budget budget = job_budget_sum(&attribution, processes, &workers, &memory);
+	CLEANUP(code_profile_free)
+	struct code_profile code =
+		code_profile_build(&attribution, processes, &memory, &budget, libraries);
 	CLEANUP(file_table_free) struct file_table files;
 	struct fingerprint *fingerprint = fingerprint_new();
 
 	file_table_init(&files, profile);
-	if (timelines)
-		*timelines = task_timelines_build(&attribution, processes, files.programs, &memory,
-						  &budget);
+	if (details)
+		details->timelines = task_timelines_build(&attribution, processes, files.programs,
+							  &memory, &budget);
 
 	bool has_work = describe_sections(processes, &files, &attribution, &addresses, &budget,
-					  fingerprint);
+					  &code, fingerprint);
 
 	gaps_withhold(profile, has_work, fingerprint);
 	/* The rules read the rounded figures, so that a finding agrees with what is printed. */
@@ -92,11 +98,21 @@ struct fingerprint *analysis_with_timelines(const struct profile *profile,
 	reasons_drop_stale(&fingerprint->unavailable, fingerprint_schema(), fingerprint);
 	fingerprint_explain_rest(fingerprint, profile_absence(profile, "probes")
 						      ?: "the recording has no data for it");
+	if (details) {
+		details->code = code;
+		code = (struct code_profile){0};
+	}
 	return fingerprint;
+}
+
+void analysis_details_free(struct analysis_details *details)
+{
+	task_timelines_free(&details->timelines);
+	code_profile_free(&details->code);
 }
 
 struct fingerprint *analysis_fingerprint(const struct profile *profile,
 					 const struct libraries *libraries)
 {
-	return analysis_with_timelines(profile, libraries, NULL);
+	return analysis_with_details(profile, libraries, NULL);
 }

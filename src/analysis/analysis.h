@@ -1,17 +1,24 @@
 /* Turns a profile into its fingerprint. */
 #pragma once
 
+#include "analysis/code/code_profile.h"
 #include "analysis/time/task_timelines.h"
 #include "model/fingerprint.h"
 #include "model/libraries.h"
 #include "model/profile.h"
 
+/* What is too large for a fingerprint. It borrows from the profile. */
+struct analysis_details {
+	struct task_timelines timelines; /* what each rank, thread or program did over time */
+	struct code_profile code;	 /* the time in each call path */
+};
+
 struct fingerprint *analysis_fingerprint(const struct profile *profile,
 					 const struct libraries *libraries);
-/* Also gives what each rank, thread or program did over time, which no fingerprint holds. */
-struct fingerprint *analysis_with_timelines(const struct profile *profile,
-					    const struct libraries *libraries,
-					    struct task_timelines *timelines);
+struct fingerprint *analysis_with_details(const struct profile *profile,
+					  const struct libraries *libraries,
+					  struct analysis_details *details);
+void analysis_details_free(struct analysis_details *details);
 bool analysis_is_profile(const char *path);
 /* The file holds a profile or a fingerprint. */
 struct fingerprint *analysis_load(const char *path, const struct libraries *libraries,

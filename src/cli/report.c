@@ -13,7 +13,7 @@ struct report_request {
 	bool redacts, summarises, plans;
 	struct profile *profile;
 	struct fingerprint *fingerprint;
-	struct task_timelines timelines;
+	struct analysis_details details;
 	struct target_ranking placement;
 	struct size_advice advice;
 	struct redactor redactor;
@@ -25,7 +25,7 @@ static void report_free(struct report_request *report)
 	job_choice_free(&report->choice);
 	profile_free(&report->profile);
 	fingerprint_free(&report->fingerprint);
-	task_timelines_free(&report->timelines);
+	analysis_details_free(&report->details);
 	target_ranking_free(&report->placement);
 	size_advice_free(&report->advice);
 	redactor_free(&report->redactor);
@@ -41,7 +41,7 @@ static bool load(struct report_request *report, const char *path, struct error *
 		report->fingerprint = analysis_load(path, &libraries, error);
 	else if ((report->profile = profile_read(path, error)))
 		report->fingerprint =
-			analysis_with_timelines(report->profile, &libraries, &report->timelines);
+			analysis_with_details(report->profile, &libraries, &report->details);
 	return report->fingerprint;
 }
 
@@ -79,7 +79,7 @@ static bool write_report(struct report_request *report, struct error *error)
 		json_print(json, stream);
 	else if (stream && report->planning.format == FORMAT_HTML)
 		html_report(&(struct html_run){report->fingerprint, report->profile,
-					       report->profile ? &report->timelines : NULL,
+					       report->profile ? &report->details.timelines : NULL,
 					       report->plans ? &report->placement : NULL,
 					       report->advice.target ? &report->advice : NULL,
 					       report->redacts ? &report->redactor : NULL},

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "model/json.h"
+#include "model/names.h"
 #include "model/schema/reasons.h"
 
 #define FINGERPRINT_SCHEMA 1

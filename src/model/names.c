@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/usage.h"
 
-static const char *const languages[LANGUAGE_COUNT] = {
+const char *const language_names[LANGUAGE_COUNT] = {
 	[LANGUAGE_NATIVE] = "native",
 	[LANGUAGE_PYTHON] = "python",
 	[LANGUAGE_JIT] = "jit",
@@ -145,7 +145,7 @@ static const struct {
 	const char *const *names;
 	int count;
 } kinds[NAME_KIND_COUNT] = {
-	[NAMES_LANGUAGE] = {"language", languages, LANGUAGE_COUNT},
+	[NAMES_LANGUAGE] = {"language", language_names, LANGUAGE_COUNT},
 	[NAMES_ORIGIN] = {"origin", origins, ORIGIN_COUNT},
 	[NAMES_STATE] = {"state", states, TIME_STATE_COUNT},
 	[NAMES_CALL] = {"call", calls, CALL_COUNT},

@@ -39,6 +39,8 @@ enum language {
 	LANGUAGE_COUNT,
 };
 
+extern const char *const language_names[LANGUAGE_COUNT];
+
 /* Of the application's processes together, by bin. */
 enum series {
 	SERIES_MEMORY, /* the highest value; the others are sums */

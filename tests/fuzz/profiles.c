@@ -78,15 +78,16 @@ static char *altered(char *edits)
 
 static void show(struct span_tree *tree)
 {
-	CLEANUP(task_timelines_free) struct task_timelines timelines;
+	CLEANUP(analysis_details_free) struct analysis_details details;
 	AUTO_FINGERPRINT struct fingerprint *fingerprint =
-		analysis_with_timelines(tree->profile, &(struct libraries){0}, &timelines);
+		analysis_with_details(tree->profile, &(struct libraries){0}, &details);
 	CLEANUP(file_listing_free) struct file_listing listing;
 	struct file_query query = {BY_FILE, ANY_DEPTH, .limit = 5};
 	struct error error = {0};
 
 	consume(fingerprint);
-	html_report(&(struct html_run){tree->fingerprint, tree->profile, &timelines, NULL, NULL},
+	html_report(&(struct html_run){tree->fingerprint, tree->profile, &details.timelines, NULL,
+				       NULL},
 		    sink());
 	file_listing_init(&listing, &tree->files, &query);
 	files_print(&listing, FORMAT_TEXT, sink());

@@ -360,6 +360,8 @@ static void withhold_time_breakdown(struct fingerprint *out)
 	fingerprint_withhold(out, bound, reason);
 	fingerprint_withhold(out, budget, reason);
 	fingerprint_withhold(out, budget_s, reason);
+	fingerprint_withhold(out, functions, reason);
+	fingerprint_withhold(out, stacks, reason);
 	fingerprint_withhold(out, phases, reason);
 	fingerprint_withhold(out, timeline, reason);
 	fingerprint_withhold(out, mpi, reason);

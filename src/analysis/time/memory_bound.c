@@ -180,6 +180,8 @@ static void tally_address(struct memory_bound *memory, const struct own_address 
 		tally(memory, processes[i], WHOLE_LIFE, source);
 	}
 	tally(memory, program_number(memory->profile, address->process), WHOLE_LIFE, source);
+	if (address->row->location && source != DATA_UNKNOWN)
+		array_push(&memory->places, {address->row->location, source == DATA_IN_MEMORY});
 }
 
 static enum data_source source_of_slow_sweeps(const struct sample_window *window,
@@ -234,7 +236,7 @@ struct memory_bound memory_bound_estimate(const struct attribution *attribution,
 					  const address_list *addresses)
 {
 	struct memory_bound memory = {attribution->profile, last_level_cache(attribution->profile),
-				      MAP_OF(struct memory_tally, key)};
+				      .tallies = MAP_OF(struct memory_tally, key)};
 
 	tally_running(&memory);
 	for (size_t first = 0, end; first < addresses->count; first = end) {
@@ -256,6 +258,7 @@ struct memory_bound memory_bound_estimate(const struct attribution *attribution,
 void memory_bound_free(struct memory_bound *memory)
 {
 	map_clear(&memory->tallies);
+	array_free(&memory->places);
 }
 
 struct memory_shares memory_bound_shares(const struct memory_bound *memory, int64_t process,

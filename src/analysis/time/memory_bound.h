@@ -5,10 +5,17 @@
 #include "analysis/time/attribution.h"
 #include "base/map.h"
 
+/* Where the data of one address sample was. */
+struct data_place {
+	int32_t location; /* of the instruction */
+	bool is_beyond_cache;
+};
+
 struct memory_bound {
 	const struct profile *profile;
 	struct cpu_cache cache;
 	struct map tallies;
+	ARRAY(struct data_place) places;
 };
 
 struct memory_bound memory_bound_estimate(const struct attribution *attribution,

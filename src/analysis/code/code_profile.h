@@ -1,0 +1,40 @@
+/* The time budget, divided among call paths. It borrows from the profile. */
+#pragma once
+
+#include "analysis/code/paths.h"
+#include "analysis/time/job_budget.h"
+
+/* Thread time in one call path. Several may have the same keys, so sum them. */
+struct code_time {
+	int32_t path, thread;
+	float seconds;
+	uint8_t bin;		 /* of the profile */
+	uint8_t part;		 /* enum part */
+	uint8_t work;		 /* enum work; WORK_UNSEEN for a wait */
+	uint8_t role : 4;	 /* enum role, of the code that the budget attributes it to */
+	bool is_interpreted : 1; /* it ran the Python interpreter's own instructions */
+};
+
+struct code_profile {
+	const struct profile *profile;
+	/* Why there are no times, or NULL. The tree is there in any case. */
+	const char *absence;
+	struct code_paths tree;
+	/*
+	 * In no order. They add up to the budget, exactly unless samples were thinned. Launchers,
+	 * container runtimes and the waits that the budget leaves out are not among them.
+	 */
+	ARRAY(struct code_time) times;
+	double total_s;
+	int *rank_of_thread; /* by id; NO_RANK for a thread of no MPI rank */
+	/* A bit for each part that the recording cannot tell from another. Its time is unknown. */
+	unsigned ambiguous;
+};
+
+struct code_profile code_profile_build(const struct attribution *attribution,
+				       const struct process_class *processes,
+				       const struct memory_bound *memory,
+				       const struct job_budget *budget,
+				       const struct libraries *libraries);
+/* A zeroed one may be freed too. */
+void code_profile_free(struct code_profile *code);

@@ -1,0 +1,238 @@
+#include "analysis/code/function_table.h"
+
+#include "analysis/code/rank_spread.h"
+#include "base/text.h"
+
+/* If a larger share could not be decoded or placed, the rest cannot represent it. */
+#define MOST_UNDECODED 0.1
+#define MOST_UNPLACED (1.0 / 3)
+
+/* A row is a function's id, or by line a frame's. */
+struct function_sums {
+	const struct code_function *function;
+	int32_t row, samples;
+	double self_s, total_s, own_s;
+	/* Of its self time in the application's own instructions, and parts of that. */
+	float code_s, vector_s, undecoded_s, memory_s, unplaced_s;
+};
+
+struct table_builder {
+	const struct code_profile *code;
+	const struct function_query *query;
+	ARRAY(struct function_sums) sums;
+	int32_t *callee_of_path; /* for `callers_of`: the outermost call of it, or 0 */
+	struct rank_spreads spreads;
+};
+
+static int32_t row_of(const struct table_builder *builder, int32_t path)
+{
+	const struct code_paths *tree = &builder->code->tree;
+
+	return builder->query->is_by_line ? tree->paths.items[path].frame
+					  : path_frame(tree, path)->function;
+}
+
+static bool has_name(const struct code_function *function, const char *name)
+{
+	return text_starts_with(function->name, name) && strchr("(", function->name[strlen(name)]);
+}
+
+static int32_t *find_calls(const struct code_paths *tree, const char *name)
+{
+	int32_t *calls = alloc_zeroed(tree->paths.count, sizeof(*calls));
+
+	for (size_t path = 1; path < tree->paths.count; path++)
+		calls[path] =
+			calls[tree->paths.items[path].parent]
+				?: (has_name(path_function(tree, path), name) ? (int32_t)path : 0);
+	return calls;
+}
+
+static bool is_selected(const struct table_builder *builder, const struct code_time *time)
+{
+	const struct function_query *query = builder->query;
+
+	return (query->part == PART_COUNT || time->part == query->part) &&
+	       (query->rank == NO_RANK ||
+		builder->code->rank_of_thread[time->thread] == query->rank) &&
+	       time->bin >= query->first_bin && time->bin < query->end_bin &&
+	       (!builder->callee_of_path || builder->callee_of_path[time->path]);
+}
+
+static void add_instructions(struct function_sums *sums, const struct code_time *time)
+{
+	/* Computing is unknown where its addresses are. */
+	bool is_unplaced = time->part == PART_UNKNOWN && time->work != WORK_UNSEEN;
+
+	if (time->part != PART_COMPUTE && time->part != PART_MEMORY && !is_unplaced)
+		return;
+	sums->samples++;
+	sums->code_s += time->seconds;
+	sums->vector_s += time->work >= WORK_VECTOR_64 ? time->seconds : 0;
+	sums->undecoded_s += time->work == WORK_UNSEEN ? time->seconds : 0;
+	sums->memory_s += time->part == PART_MEMORY ? time->seconds : 0;
+	sums->unplaced_s += is_unplaced ? time->seconds : 0;
+}
+
+/* Returns the path whose callers all get the time in their totals. */
+static int32_t add_self_time(struct table_builder *builder, const struct code_time *time)
+{
+	const struct code_path *paths = builder->code->tree.paths.items;
+	int32_t path = builder->callee_of_path ? paths[builder->callee_of_path[time->path]].parent
+					       : time->path;
+	int32_t owner = row_of(builder, builder->callee_of_path ? path : paths[path].owner),
+		innermost = row_of(builder, path);
+
+	builder->sums.items[owner].self_s += time->seconds;
+	add_instructions(&builder->sums.items[owner], time);
+	if (!builder->callee_of_path)
+		builder->sums.items[innermost].own_s += time->seconds;
+	if (innermost != owner)
+		add_instructions(&builder->sums.items[innermost], time);
+	if (builder->query->rank == NO_RANK)
+		rank_spreads_add(&builder->spreads, owner,
+				 builder->code->rank_of_thread[time->thread], time->seconds);
+	return path;
+}
+
+/* Walks the tree depth first, so that only the outermost call of a recursion counts. */
+static void add_total_times(struct table_builder *builder, double *path_s)
+{
+	const struct code_paths *tree = &builder->code->tree;
+	AUTO_FREE int32_t *child = alloc_zeroed(tree->paths.count, sizeof(int32_t));
+	AUTO_FREE int32_t *sibling = alloc_zeroed(tree->paths.count, sizeof(int32_t));
+	AUTO_FREE int32_t *open_calls = alloc_zeroed(builder->sums.count, sizeof(int32_t));
+
+	builder->sums.items[0].total_s = path_s[0];
+	for (int32_t path = tree->paths.count - 1; path > 0; path--) {
+		int32_t parent = tree->paths.items[path].parent;
+
+		path_s[parent] += path_s[path];
+		sibling[path] = child[parent];
+		child[parent] = path;
+	}
+	for (int32_t path = child[0], next; path; path = next) {
+		if (!open_calls[row_of(builder, path)]++)
+			builder->sums.items[row_of(builder, path)].total_s += path_s[path];
+		for (next = child[path]; !next && path; path = tree->paths.items[path].parent) {
+			open_calls[row_of(builder, path)]--;
+			next = sibling[path];
+		}
+	}
+}
+
+/* Returns all self time. */
+static double sum_times(struct table_builder *builder)
+{
+	const struct code_paths *tree = &builder->code->tree;
+	AUTO_FREE double *path_s = alloc_zeroed(tree->paths.count, sizeof(*path_s));
+	double total_s = 0;
+
+	array_each (time, &builder->code->times) {
+		if (!is_selected(builder, time))
+			continue;
+		path_s[add_self_time(builder, time)] += time->seconds;
+		total_s += time->seconds;
+	}
+	add_total_times(builder, path_s);
+	rank_spreads_finish(&builder->spreads);
+	return total_s;
+}
+
+static int compare_names(const struct function_sums *a, const struct function_sums *b)
+{
+	return strcmp(a->function->name, b->function->name) ?: ORDER(a->row, b->row);
+}
+
+static int compare_self(const void *first, const void *second)
+{
+	const struct function_sums *a = first, *b = second;
+
+	return ORDER(b->self_s, a->self_s)   ?: ORDER(b->own_s, a->own_s) ?: ORDER(b->total_s, a->total_s)
+					     ?: compare_names(a, b);
+}
+
+static int compare_total(const void *first, const void *second)
+{
+	const struct function_sums *a = first, *b = second;
+
+	return ORDER(b->total_s, a->total_s) ?: compare_self(a, b);
+}
+
+static void describe_instructions(const struct code_profile *code, const struct function_sums *sums,
+				  struct fingerprint_function *out)
+{
+	if (sums->samples >= FEWEST_SAMPLES && sums->undecoded_s <= MOST_UNDECODED * sums->code_s)
+		out->vector_share = sums->vector_s / (sums->code_s - sums->undecoded_s);
+	if (sums->row && !(code->ambiguous & PART_BIT(PART_MEMORY)) &&
+	    sums->unplaced_s <= MOST_UNPLACED * sums->code_s)
+		out->memory_s = sums->memory_s;
+}
+
+static void add_row(const struct table_builder *builder, const struct function_sums *sums,
+		    struct function_table *table)
+{
+	const struct code_function *function = sums->function;
+	struct code_frame place = builder->query->is_by_line
+					  ? builder->code->tree.frames.items[sums->row]
+					  : (struct code_frame){0, function->line, function->file};
+	struct fingerprint_function *row = schema_append(fingerprint_function, &table->rows);
+
+	row->name = alloc_string(function->name);
+	row->object = alloc_string(function->object);
+	row->file = alloc_string(place.file);
+	row->line = place.line ? (double)place.line : NAN;
+	row->language = function->language;
+	row->self_s = sums->self_s;
+	row->total_s = sums->total_s;
+	row->own_s = builder->callee_of_path ? NAN : sums->own_s;
+	row->share = sums->self_s / table->total_s;
+	describe_instructions(builder->code, sums, row);
+	if (builder->query->rank == NO_RANK && sums->self_s > 0)
+		rank_spreads_get(&builder->spreads, sums->row, &row->ranks);
+	schema_normalize(fingerprint_function_schema(), row);
+}
+
+static void start_sums(struct table_builder *builder)
+{
+	const struct code_paths *tree = &builder->code->tree;
+	bool is_by_line = builder->query->is_by_line;
+
+	for (size_t row = 0; row < (is_by_line ? tree->frames.count : tree->functions.count); row++)
+		array_push(&builder->sums,
+			   {&tree->functions.items[is_by_line ? tree->frames.items[row].function
+							      : (int32_t)row],
+			    .row = row});
+}
+
+struct function_table function_table_build(const struct code_profile *code,
+					   const struct function_query *query)
+{
+	AUTO_FREE int32_t *calls =
+		query->callers_of ? find_calls(&code->tree, query->callers_of) : NULL;
+	struct table_builder builder = {code, query, .callee_of_path = calls,
+					.spreads = rank_spreads_new(code)};
+
+	start_sums(&builder);
+
+	struct function_table table = {.total_s = sum_times(&builder)};
+
+	array_each (sums, &builder.sums)
+		if (sums->total_s > 0)
+			builder.sums.items[table.count++] = *sums;
+	builder.sums.count = table.count;
+	array_sort(&builder.sums, query->sorts_by_total ? compare_total : compare_self);
+	schema_start_list(&table.rows);
+	for (size_t i = 0; i < table.count && i < query->limit; i++)
+		add_row(&builder, &builder.sums.items[i], &table);
+	array_free(&builder.sums);
+	rank_spreads_free(&builder.spreads);
+	return table;
+}
+
+void function_table_free(struct function_table *table)
+{
+	array_each (row, &table->rows)
+		schema_clear(fingerprint_function_schema(), row);
+	array_free(&table->rows);
+}

@@ -1,0 +1,280 @@
+/*
+ * A stack sample divides the rows of `times` that have its key, and takes the same share of its
+ * time into the budget as they do. Samples are thinned without bias, so they are never scaled to
+ * fill a bin: that would give the time of the dropped ones to whichever were left.
+ */
+#include "analysis/code/sample_times.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+/* Beyond this many pieces of waits in all, each piece stands for several bins. */
+#define MOST_WAIT_PIECES 400000
+
+/* The work on one thread. */
+struct thread_samples {
+	struct code_profile *code;
+	const struct attribution *attribution;
+	const struct job_budget *budget;
+	size_t pieces_per_wait;
+	int32_t thread;
+	ARRAY(const struct profile_time *) rows; /* by key, then bin */
+	size_t first_running, end_running;	 /* its CPU samples in `code->times` */
+};
+
+static int compare_kinds(const struct time_key *a, const struct time_key *b)
+{
+	return ORDER(a->state, b->state)   ?: ORDER(a->call, b->call) ?: ORDER(a->stack, b->stack)
+					   ?: ORDER(a->work, b->work);
+}
+
+static int compare_keys(const struct time_key *a, const struct time_key *b)
+{
+	return compare_kinds(a, b) ?: ORDER(a->bin, b->bin);
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+	return compare_keys(&(*(const struct profile_time *const *)a)->key,
+			    &(*(const struct profile_time *const *)b)->key);
+}
+
+static int bin_at(const struct profile *profile, int64_t time_ns)
+{
+	return MAX(MIN(time_ns / profile->bin_ns, profile->bins - 1), 0);
+}
+
+static struct time_key key_of(const struct profile *profile,
+			      const struct profile_stack_sample *sample)
+{
+	return (struct time_key){sample->thread, sample->stack, bin_at(profile, sample->from_ns),
+				 sample->state,	 sample->call,	.work = sample->work};
+}
+
+/* The index of the first row that is not below the key. */
+static size_t find_row(const struct thread_samples *work, const struct time_key *key)
+{
+	size_t low = 0, high = work->rows.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (compare_keys(&work->rows.items[middle]->key, key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static const struct profile_time *matching_row(const struct thread_samples *work, size_t index,
+					       const struct time_key *key)
+{
+	return index < work->rows.count && !compare_kinds(&work->rows.items[index]->key, key)
+		       ? work->rows.items[index]
+		       : NULL;
+}
+
+/* A merge shifts time by parts of a bin, so a sample's row can be in a neighbouring one. */
+static const struct profile_time *nearest_row(const struct thread_samples *work,
+					      const struct time_key *key)
+{
+	size_t index = find_row(work, key);
+	const struct profile_time *after = matching_row(work, index, key),
+				  *before = index ? matching_row(work, index - 1, key) : NULL;
+
+	if (before && after)
+		return key->bin - before->key.bin < after->key.bin - key->bin ? before : after;
+	return before ?: after;
+}
+
+static double counted_s(const struct thread_samples *work, const struct profile_time *row)
+{
+	return work->budget->counted_s[row - work->code->profile->times.items];
+}
+
+static void add_time(struct thread_samples *work, const struct profile_time *row, int32_t node,
+		     double time_s)
+{
+	const struct stack_classes *stacks = work->attribution->stacks;
+
+	if (time_s > 0)
+		array_push(&work->code->times,
+			   {node, work->thread, time_s, row->key.bin,
+			    part_of_time(stacks, &row->key),
+			    row->key.state == TIME_SAMPLED ? row->key.work : WORK_UNSEEN,
+			    .role = stacks->by_id[row->key.stack].role});
+}
+
+static void add_to_nearest_row(struct thread_samples *work,
+			       const struct profile_stack_sample *sample)
+{
+	struct time_key key = key_of(work->code->profile, sample);
+	const struct profile_time *row = nearest_row(work, &key);
+
+	if (row)
+		add_time(work, row, sample->node, counted_s(work, row) * sample->ns / row->ns);
+}
+
+/* How much of the row's time can be this wait's. */
+static double wait_weight(const struct profile *profile, const struct profile_stack_sample *wait,
+			  const struct profile_time *row)
+{
+	double start_ns = (double)row->key.bin * profile->bin_ns;
+	double overlap_ns =
+		fmin(wait->to_ns, start_ns + profile->bin_ns) - fmax(wait->from_ns, start_ns);
+
+	return fmin(row->ns, fmax(overlap_ns, 0));
+}
+
+static void add_wait(struct thread_samples *work, const struct profile_stack_sample *wait)
+{
+	const struct profile *profile = work->code->profile;
+	struct time_key key = key_of(profile, wait);
+	size_t first = find_row(work, &key), end = first;
+	double weights = 0, piece_s = 0;
+
+	for (; end < first + PROFILE_MAX_BINS && matching_row(work, end, &key) &&
+	       work->rows.items[end]->key.bin <= bin_at(profile, wait->to_ns);
+	     end++)
+		weights += wait_weight(profile, wait, work->rows.items[end]);
+	if (!weights) {
+		add_to_nearest_row(work, wait);
+		return;
+	}
+
+	size_t stride = howmany(end - first, work->pieces_per_wait), start = first;
+
+	for (size_t i = first; i < end; i++) {
+		const struct profile_time *row = work->rows.items[i];
+
+		piece_s += wait->ns * (wait_weight(profile, wait, row) / weights) *
+			   counted_s(work, row) / row->ns;
+		if (i + 1 - start < stride && i + 1 < end)
+			continue;
+		add_time(work, work->rows.items[(start + i) / 2], wait->node, piece_s);
+		start = i + 1;
+		piece_s = 0;
+	}
+}
+
+static void add_queued(struct thread_samples *work, size_t running, int bin, double time_s)
+{
+	struct code_time time = work->code->times.items[running];
+
+	if (time_s > 0)
+		array_push(&work->code->times, {time.path, time.thread, time_s, bin, PART_CPU_WAIT,
+						WORK_UNSEEN, .role = time.role});
+}
+
+/*
+ * Every sample gets the same multiple of its running time, from the bins in their order. That
+ * keeps each wait in its own bin without a piece for every pair of bin and sample.
+ */
+static void spread_over_life(struct thread_samples *work, double *queued_s, double multiple)
+{
+	int bin = 0;
+
+	for (size_t i = work->first_running; i < work->end_running; i++) {
+		double due_s = work->code->times.items[i].seconds * multiple;
+
+		while (due_s > 0 && bin < PROFILE_MAX_BINS) {
+			double taken_s = fmin(due_s, queued_s[bin]);
+
+			add_queued(work, i, bin, taken_s);
+			due_s -= taken_s;
+			queued_s[bin] -= taken_s;
+			bin += queued_s[bin] <= 0;
+		}
+	}
+}
+
+/* Run-queue wait has no stack. It delays whatever the thread was running at about that time. */
+static void add_run_queue_wait(struct thread_samples *work)
+{
+	double queued_s[PROFILE_MAX_BINS] = {0}, running_s[PROFILE_MAX_BINS] = {0};
+	double all_running_s = 0, left_s = 0;
+	bool has_samples = work->end_running > work->first_running;
+
+	array_each (row, &work->rows) {
+		if ((*row)->key.state == TIME_RUNNABLE && has_samples)
+			queued_s[(*row)->key.bin] += counted_s(work, *row);
+		else if ((*row)->key.state == TIME_RUNNABLE)
+			add_time(work, *row, 0, counted_s(work, *row));
+	}
+	for (size_t i = work->first_running; i < work->end_running; i++)
+		running_s[work->code->times.items[i].bin] += work->code->times.items[i].seconds;
+	for (size_t i = work->first_running; i < work->end_running; i++) {
+		struct code_time time = work->code->times.items[i];
+
+		add_queued(work, i, time.bin,
+			   queued_s[time.bin] * time.seconds / running_s[time.bin]);
+	}
+	for (int bin = 0; bin < PROFILE_MAX_BINS && has_samples; bin++) {
+		queued_s[bin] = running_s[bin] ? 0 : queued_s[bin];
+		left_s += queued_s[bin];
+		all_running_s += running_s[bin];
+	}
+	if (left_s > 0)
+		spread_over_life(work, queued_s, left_s / all_running_s);
+}
+
+static void add_thread(struct thread_samples *work, size_t first, size_t end)
+{
+	const struct profile *profile = work->code->profile;
+	const struct profile_stack_sample *samples = profile->call_tree.samples.items;
+
+	work->rows.count = 0;
+	each_row_of (row, &work->attribution->threads[work->thread])
+		if (profile->times.items[row].ns > 0)
+			array_push(&work->rows, {&profile->times.items[row]});
+	array_sort(&work->rows, compare_rows);
+
+	work->first_running = work->code->times.count;
+	for (size_t i = first; i < end; i++)
+		if (samples[i].state == TIME_SAMPLED)
+			add_to_nearest_row(work, &samples[i]);
+	work->end_running = work->code->times.count;
+	add_run_queue_wait(work);
+	for (size_t i = first; i < end; i++)
+		if (samples[i].state == TIME_BLOCKED)
+			add_wait(work, &samples[i]);
+	/* These count only for a thread whose running time no sample divides. */
+	array_each (row, &work->rows)
+		if ((*row)->key.state == TIME_RUNNING)
+			add_time(work, *row, 0, counted_s(work, *row));
+}
+
+static size_t pieces_per_wait(const struct profile *profile)
+{
+	size_t pieces = 0, spanning = 0;
+
+	array_each (sample, &profile->call_tree.samples) {
+		int more = bin_at(profile, sample->to_ns) - bin_at(profile, sample->from_ns);
+
+		pieces += more;
+		spanning += more > 0;
+	}
+	return pieces > MOST_WAIT_PIECES ? MOST_WAIT_PIECES / spanning + 1 : PROFILE_MAX_BINS;
+}
+
+void sample_times_add(struct code_profile *code, const struct attribution *attribution,
+		      const struct job_budget *budget)
+{
+	const struct call_tree *stored = &code->profile->call_tree;
+	struct thread_samples work = {code, attribution, budget,
+				      .pieces_per_wait = pieces_per_wait(code->profile)};
+	size_t end = 0;
+
+	array_each (thread, &code->profile->threads) {
+		size_t first = end;
+
+		while (end < stored->samples.count &&
+		       stored->samples.items[end].thread == thread->id)
+			end++;
+		work.thread = thread->id;
+		add_thread(&work, first, end);
+	}
+	array_free(&work.rows);
+}

@@ -1,0 +1,11 @@
+/* Turns stack samples into the budget's seconds. */
+#pragma once
+
+#include "analysis/code/code_profile.h"
+
+/*
+ * Fills in `code->times`. Their `path` is still the profile's node, and all computing is still
+ * PART_COMPUTE.
+ */
+void sample_times_add(struct code_profile *code, const struct attribution *attribution,
+		      const struct job_budget *budget);

@@ -1,0 +1,38 @@
+#include "analysis/sections/functions.h"
+
+#include "analysis/code/function_table.h"
+
+#define LISTED_FUNCTIONS 50
+
+static void describe_stacks(const struct code_profile *code, struct fingerprint_stacks *out)
+{
+	double unknown_s = 0, complete_s = 0, interpreted_s = 0;
+
+	array_each (time, &code->times) {
+		if (!time->path)
+			unknown_s += time->seconds;
+		else if (!code->tree.paths.items[time->path].is_cut)
+			complete_s += time->seconds;
+		interpreted_s += time->is_interpreted ? time->seconds : 0;
+	}
+	out->unknown_share = unknown_s / code->total_s;
+	out->complete_share = complete_s / (code->total_s - unknown_s);
+	out->interpreted_share = interpreted_s / code->total_s;
+}
+
+void describe_functions(const struct code_profile *code, struct fingerprint *out)
+{
+	struct function_query query = ALL_FUNCTIONS;
+
+	if (code->absence) {
+		fingerprint_explain(out, functions, code->absence);
+		fingerprint_explain(out, stacks, code->absence);
+		return;
+	}
+	query.limit = LISTED_FUNCTIONS;
+	out->functions = function_table_build(code, &query).rows;
+	fingerprint_explain_rows(out, functions,
+				 "a function's source needs debug information, its instructions "
+				 "need enough samples, and its spread needs several ranks");
+	describe_stacks(code, &out->stacks);
+}
