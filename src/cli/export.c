@@ -1,14 +1,17 @@
+#include <unistd.h>
+
 #include "analysis/analysis.h"
 #include "base/log.h"
 #include "cli/job_choice.h"
 #include "formats/exporter.h"
+#include "report/redact.h"
 
 #define OUTPUT_BUFFER_BYTES (256 << 10)
 
 struct export_request {
 	const struct exporter *exporter;
 	const char *profile, *output, *endpoint;
-	bool with_calls, sends;
+	bool with_calls, sends, redacts;
 };
 
 static struct export_request read_request(struct job_choice *choice, int count, char **arguments)
@@ -18,6 +21,7 @@ static struct export_request read_request(struct job_choice *choice, int count, 
 		{"output", required_argument, NULL, 'o'},
 		{"endpoint", required_argument, NULL, 'e'},
 		{"calls", no_argument, NULL, 'c'},
+		{"redact", no_argument, NULL, 'x'},
 		JOB_OPTION,
 		{0},
 	};
@@ -34,13 +38,16 @@ static struct export_request read_request(struct job_choice *choice, int count, 
 			request.endpoint = optarg;
 		else if (option == 'j')
 			choice->id = optarg;
+		else if (option == 'x')
+			request.redacts = true;
 		else
 			request.with_calls = true;
 	}
 	job_choice_take_operands(choice, &export_command, count, arguments);
 	if (!format)
-		command_exit_usage(&export_command,
-				   "--format is required: otlp, perfetto or prometheus");
+		command_exit_usage(
+			&export_command,
+			"--format is required: otlp, perfetto, prometheus, folded or pprof");
 	request.profile = *choice->operands;
 	request.exporter = exporter_find(format);
 	if (!request.exporter)
@@ -51,7 +58,16 @@ static struct export_request read_request(struct job_choice *choice, int count, 
 		command_exit_usage(
 			&export_command,
 			"the format '%s' cannot be sent to an endpoint; write it with -o", format);
+	if (request.with_calls && request.exporter->is_of_stacks)
+		command_exit_usage(
+			&export_command,
+			"--calls adds file calls to a trace, and the format '%s' is none", format);
+	if (request.redacts && !request.exporter->is_of_stacks)
+		command_exit_usage(&export_command, "--redact works only with folded and pprof");
 	request.output = command_output(&export_command, output, request.profile);
+	if (request.exporter->is_binary && !request.output && isatty(STDOUT_FILENO))
+		command_exit_usage(&export_command,
+				   "the format '%s' is binary; write it to a file with -o", format);
 	request.sends = request.endpoint || (!output && request.exporter->send &&
 					     request.exporter->environment_has_url());
 	return request;
@@ -67,7 +83,12 @@ static bool check_profile(const struct export_request *request, const struct spa
 		return error_remedy(error,
 				    "Record with `sudo whorl run --trace`, or leave out --calls.");
 	}
-	if (lost > 0)
+	if (request->exporter->is_of_stacks && tree->details.code.absence) {
+		error_set(error, "'%s' has no call stacks: %s", request->profile,
+			  tree->details.code.absence);
+		return error_remedy(error, "Record the job again with `sudo whorl run`.");
+	}
+	if (lost > 0 && !request->exporter->is_of_stacks)
 		log_warning("the recording dropped %.0f events, which are missing from the export",
 			    lost);
 	if (!(profile_number(tree->profile, "finished") > 0))
@@ -82,6 +103,14 @@ static bool write_or_send(const struct export_request *request, struct span_tree
 
 	if (request->sends)
 		return request->exporter->send(tree, request->with_calls, request->endpoint, error);
+
+	CLEANUP(redactor_free) struct redactor redactor = {0};
+
+	if (request->redacts) {
+		command_reveals_nothing();
+		redact_fingerprint(&redactor, tree->fingerprint);
+		redact_code_paths(&redactor, &tree->details.code.tree);
+	}
 
 	CLEANUP(command_close) FILE *stream = command_open(request->output);
 
@@ -113,18 +142,20 @@ static int export_profile(int count, char **arguments)
 const struct command export_command = {
 	.name = "export",
 	.group = "Understand",
-	.summary = "turn a profile into a trace or metrics for other tools",
-	.help = "Usage: whorl export PROFILE --format otlp|perfetto|prometheus [-o FILE] "
-		"[OPTION...]\n\n"
-		"Writes the job, its processes and their files as a trace.\n\n"
+	.summary = "turn a profile into a trace, metrics or stacks for other tools",
+	.help = "Usage: whorl export PROFILE --format FORMAT [-o FILE] [OPTION...]\n\n"
+		"Writes the job, its processes and their files as a trace, or its call stacks.\n\n"
 		"      --format otlp       OTLP/JSON, one request a line, for Grafana Tempo\n"
 		"      --format perfetto   a timeline, with every call if the profile has them\n"
 		"      --format prometheus the job's totals, as metrics\n"
+		"      --format folded     call stacks, for flamegraph.pl and speedscope\n"
+		"      --format pprof      call stacks with lines, for `go tool pprof`\n"
 		"      --job ID            choose a job, if PROFILE is a folder with several\n"
 		"  -o, --output FILE       write to FILE instead of standard output\n"
 		"      --endpoint URL      send OTLP over HTTP; a URL with no path gets "
 		"/v1/traces\n"
-		"      --calls             add a span for each call; needs `whorl run --trace`\n\n"
+		"      --calls             add a span for each call; needs `whorl run --trace`\n"
+		"      --redact            replace names in call stacks by aliases\n\n"
 		"Without -o or --endpoint, OTLP goes to OTEL_EXPORTER_OTLP_ENDPOINT if that is "
 		"set.\n\n"
 		"Example:\n  sudo whorl run -q -o job.whorl -- ls /usr\n"

@@ -68,6 +68,7 @@ static bool write_report(struct report_request *report, struct error *error)
 
 	if (report->redacts) {
 		redact_fingerprint(&report->redactor, report->fingerprint);
+		redact_code_paths(&report->redactor, &report->details.code.tree);
 		redact_placement(&report->placement);
 	}
 

@@ -3,7 +3,8 @@
 #include <strings.h>
 
 static const struct exporter *const exporters[] = {&otlp_exporter, &perfetto_exporter,
-						   &prometheus_exporter};
+						   &prometheus_exporter, &folded_exporter,
+						   &pprof_exporter};
 
 const struct exporter *exporter_find(const char *name)
 {

@@ -10,9 +10,12 @@ struct exporter {
 	/* Both are NULL for a format that cannot be sent. A NULL `url` comes from OTEL_*. */
 	bool (*send)(struct span_tree *tree, bool with_calls, const char *url, struct error *error);
 	bool (*environment_has_url)(void);
+	bool is_of_stacks; /* it writes `details.code` and nothing else, which must have times */
+	bool is_binary;
 };
 
-extern const struct exporter otlp_exporter, perfetto_exporter, prometheus_exporter;
+extern const struct exporter otlp_exporter, perfetto_exporter, prometheus_exporter, folded_exporter,
+	pprof_exporter;
 
 /* NULL for an unknown name. */
 const struct exporter *exporter_find(const char *name);

@@ -70,7 +70,7 @@ struct span_tree *span_tree_open(const char *path, const struct libraries *libra
 
 	tree->trace = trace;
 	tree->profile = profile;
-	tree->fingerprint = analysis_fingerprint(profile, libraries);
+	tree->fingerprint = analysis_with_details(profile, libraries, &tree->details);
 	tree->is_traced = !file_table_absence(profile) &&
 			  !profile_absence(profile, "call-starts") &&
 			  text_is_in(profile_text(profile, "level"), NAME_LIST("trace"));
@@ -94,6 +94,7 @@ void span_tree_close(struct span_tree **address)
 	free(tree->next_uses);
 	array_free(&tree->processes);
 	fingerprint_free(&tree->fingerprint);
+	analysis_details_free(&tree->details);
 	file_table_free(&tree->files);
 	trace_close(&tree->trace);
 	free(tree);

@@ -40,6 +40,7 @@ struct span_tree {
 	const struct profile *profile;
 	struct file_table files;
 	struct fingerprint *fingerprint;
+	struct analysis_details details;
 	bool is_traced;
 	const char *name;
 	int64_t started_ns; /* Unix time */

@@ -1,18 +1,29 @@
 #include "report/redact.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
 
 #define REASON "left out by --redact"
 #define PUBLIC_PATHS NAME_LIST("/proc", "/sys", "/tmp", "/dev/shm")
+/* The MPI standard reserves its prefixes. */
+#define PUBLIC_FUNCTIONS                                                                           \
+	NAME_LIST("main", "MAIN__", "_start", "<module>", "<lambda>", "MPI_*", "PMPI_*")
+#define PUBLIC_LIBRARIES                                                                           \
+	NAME_LIST("lib[cm].so.*", "lib[cm]-2.*.so", "libmvec.so.*", "libpthread[.-]*",             \
+		  "ld-linux*", "ld-musl-*", "lib[gi]omp*.so*", "libomp.so*", "libstdc++.so.*",     \
+		  "libgcc_s.so.*", "libgfortran.so.*", "libmpi.so.*", "libmpich.so.*",             \
+		  "libopen-pal.so.*", "libopenblas*", "libpython3.*", "python3.[0-9]*", "?vdso?")
 
 char *redact_alias(struct redactor *redactor, enum alias_kind kind, const char *name)
 {
 	static const char *const kinds[ALIAS_KIND_COUNT] = {
-		[ALIAS_FILE] = "file", [ALIAS_MOUNT] = "mount",	    [ALIAS_NODE] = "node",
-		[ALIAS_PEER] = "peer", [ALIAS_PROGRAM] = "program",
+		[ALIAS_FILE] = "file",	     [ALIAS_MOUNT] = "mount",
+		[ALIAS_NODE] = "node",	     [ALIAS_PEER] = "peer",
+		[ALIAS_PROGRAM] = "program", [ALIAS_FUNCTION] = "function",
+		[ALIAS_SOURCE] = "source",
 	};
 
 	return alloc_printf("%s %zu", kinds[kind],
@@ -24,6 +35,38 @@ char *redact_program(struct redactor *redactor, const char *name)
 	return text_index_has(&redactor->executables, name)
 		       ? alloc_string(name)
 		       : redact_alias(redactor, ALIAS_PROGRAM, name);
+}
+
+static bool matches_any(const char *text, const char *const patterns[])
+{
+	while (*patterns && fnmatch(*patterns, text, 0))
+		patterns++;
+	return *patterns;
+}
+
+/* An address without a symbol is named after its object, whose file name is kept anyway. */
+static void note_if_public(struct redactor *redactor, const char *name, const char *object)
+{
+	if (!name || !object)
+		return;
+
+	const char *rest = text_starts_with(name, object) ? name + strlen(object) : NULL;
+
+	if (matches_any(object, PUBLIC_LIBRARIES) ||
+	    (rest && (!*rest || text_starts_with(rest, "+0x"))))
+		text_index_add(&redactor->public_functions, name);
+}
+
+/* A name that has an alias keeps it, even if it is later seen in a public library. */
+static char *redact_function(struct redactor *redactor, const char *name)
+{
+	bool is_public = text_is_in(name, NAME_LIST(UNKNOWN_FUNCTION, CUT_FUNCTION)) ||
+			 matches_any(name, PUBLIC_FUNCTIONS) ||
+			 text_index_has(&redactor->public_functions, name);
+
+	return is_public && !text_index_has(&redactor->names[ALIAS_FUNCTION], name)
+		       ? alloc_string(name)
+		       : redact_alias(redactor, ALIAS_FUNCTION, name);
 }
 
 static bool starts_word(const char *text, const char *at)
@@ -97,6 +140,10 @@ static char *redacted(struct redactor *redactor, enum redaction rule, const char
 		return redact_alias(redactor, ALIAS_MOUNT, text);
 	case REDACT_PATH:
 		return redact_alias(redactor, ALIAS_FILE, text);
+	case REDACT_FUNCTION:
+		return redact_function(redactor, text);
+	case REDACT_SOURCE:
+		return redact_alias(redactor, ALIAS_SOURCE, text);
 	case REDACT_DROP:
 		break;
 	}
@@ -174,6 +221,8 @@ void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerpri
 		add_executable(redactor, program->name);
 	array_each (object, &fingerprint->cpu.objects)
 		add_executable(redactor, object->path);
+	array_each (function, &fingerprint->functions)
+		note_if_public(redactor, function->name, function->object);
 
 	/* These depend on the keys beside them, which the rules of the table would change. */
 	while (command->count > 1)
@@ -189,6 +238,25 @@ void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerpri
 	schema_each_text(fingerprint_schema(), fingerprint, apply_rule, redactor);
 	fingerprint->redacted = flag_of(true);
 	fingerprint_explain_rest(fingerprint, REASON);
+}
+
+static void redact_source(struct redactor *redactor, const char **path)
+{
+	if (*path)
+		*path = *array_push(&redactor->lent_texts,
+				    {redact_alias(redactor, ALIAS_SOURCE, *path)});
+}
+
+void redact_code_paths(struct redactor *redactor, struct code_paths *tree)
+{
+	array_each (function, &tree->functions)
+		note_if_public(redactor, function->name, function->object);
+	array_each (function, &tree->functions) {
+		replace(&function->name, redact_function(redactor, function->name));
+		redact_source(redactor, &function->file);
+	}
+	array_each (frame, &tree->frames)
+		redact_source(redactor, &frame->file);
 }
 
 static void redact_predictions(struct prediction_list *predictions)
@@ -211,4 +279,6 @@ void redactor_free(struct redactor *redactor)
 	for (int kind = 0; kind < ALIAS_KIND_COUNT; kind++)
 		text_index_free(&redactor->names[kind]);
 	text_index_free(&redactor->executables);
+	text_index_free(&redactor->public_functions);
+	text_list_free(&redactor->lent_texts);
 }

@@ -69,6 +69,8 @@ enum redaction {
 	REDACT_NODE,
 	REDACT_MOUNT,
 	REDACT_PATH,
+	REDACT_FUNCTION,
+	REDACT_SOURCE, /* the path of a source file */
 	REDACT_CUSTOM, /* depends on the keys beside it, so report/redact.c has code for it */
 };
 
