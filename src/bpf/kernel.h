@@ -359,7 +359,7 @@ struct maple_arange_64 {
 struct mm_struct {
 	struct maple_tree mm_mt;
 	unsigned long hiwater_rss, total_vm;
-	unsigned long arg_start, env_start, env_end;
+	unsigned long start_stack, arg_start, env_start, env_end;
 	struct percpu_counter rss_stat[4];
 	struct file *exe_file;
 	atomic_long_t hugetlb_usage, pgtables_bytes;

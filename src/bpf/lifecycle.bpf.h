@@ -35,6 +35,13 @@ static __always_inline void forget_exit_word(const struct thread *thread)
 		bpf_map_delete_elem(&exit_words, &word);
 }
 
+static __always_inline __u64 first_stack_top(struct task_struct *task)
+{
+	return bpf_core_field_exists(struct mm_struct, start_stack)
+		       ? BPF_CORE_READ(task, mm, start_stack)
+		       : 0;
+}
+
 static __always_inline void thread_end(struct thread *thread, struct task_struct *task)
 {
 	forget_exit_word(thread);
@@ -101,10 +108,15 @@ int on_new_task(__u64 *context)
 	thread->pages.group = parent->pages.group;
 	thread_show(thread, !parent->is_hidden);
 	thread->who.is_born_inside = true;
+	thread->stack.top = parent->stack.top;
 	if (context[1] & CLONE_THREAD) {
 		thread->who.process = parent->who.process;
 		thread->who.parent = parent->who.parent;
 		remember_exit_word(thread, child);
+
+		struct pt_regs *registers = user_registers(child);
+
+		thread->stack.top = BPF_CORE_READ(registers, sp);
 	} else {
 		thread->who.parent = parent->who.process;
 		address_space_note(thread, child);
@@ -230,6 +242,7 @@ int on_exec(__u64 *context)
 		thread->in_exec = true;
 		thread->who.parent = expected.client.process;
 	}
+	thread->stack.top = first_stack_top(task);
 	thread_show(thread, may_see(bpf_get_current_task(), thread->owner));
 	address_space_note(thread, task);
 
@@ -274,11 +287,23 @@ static __always_inline struct thread *adopt_if_claimed(struct task_struct *task)
 	thread->who.parent = process_key(BPF_CORE_READ(task, real_parent));
 	if (thread->who.tid != thread->who.pid)
 		remember_exit_word(thread, task);
+	/* A thread library keeps that word just above the stack. */
+	thread->stack.top = thread->exit_word ?: first_stack_top(task);
 	return thread;
 }
 
 /* Only one reader walks the tasks at a time. */
 struct record walk_record;
+
+static __always_inline void read_frame_registers(struct record *record, struct task_struct *task)
+{
+	const __u64 *registers = (const __u64 *)as_number(user_registers(task));
+
+	record->frame_pointer = first_word(registers + SAVED_FRAME_POINTER);
+#ifdef SAVED_LINK
+	record->link = first_word(registers + SAVED_LINK);
+#endif
+}
 
 static __always_inline int report_progress(struct bpf_iter__task *context, bool adopts)
 {
@@ -308,6 +333,8 @@ static __always_inline int report_progress(struct bpf_iter__task *context, bool 
 	__u32 changes = thread->changes;
 
 	record_fill(&walk_record, thread, as_number(task));
+	if (walk_record.blocked_since_ns && may_see(as_number(task), thread->owner))
+		read_frame_registers(&walk_record, task);
 	/* A thread that changes state just now will be reported the next time. */
 	if (changes % 2 == 0 && changes == thread->changes)
 		bpf_seq_write(context->meta->seq, &walk_record, sizeof(walk_record));

@@ -28,26 +28,33 @@
 #define SAVED_REGISTERS 21 /* the words of struct pt_regs */
 #define SAVED_IP 16
 #define SAVED_SP 19
+#define SAVED_FRAME_POINTER 4
 #else
 #define SAVED_REGISTERS 34 /* the words of struct user_pt_regs */
 #define SAVED_IP 32
 #define SAVED_SP 31
+#define SAVED_FRAME_POINTER 29
+#define SAVED_LINK 30
 #endif
 
 enum record_type {
-	RECORD_START,	  /* a new thread or process, which has used nothing yet */
-	RECORD_ADOPT,	  /* one that may have been running before */
-	RECORD_EXEC,	  /* struct exec_record */
-	RECORD_PROGRESS,  /* only the totals */
-	RECORD_SAMPLE,	  /* struct stack_record */
-	RECORD_WAIT,	  /* struct stack_record */
-	RECORD_CONTAINER, /* struct container_record */
+	RECORD_START,	    /* a new thread or process, which has used nothing yet */
+	RECORD_ADOPT,	    /* one that may have been running before */
+	RECORD_EXEC,	    /* struct exec_record */
+	RECORD_PROGRESS,    /* only the totals */
+	RECORD_SAMPLE,	    /* struct stack_record */
+	RECORD_WAIT,	    /* struct stack_record */
+	RECORD_WAIT_SAMPLE, /* struct stack_record */
+	RECORD_CONTAINER,   /* struct container_record */
 	RECORD_EXIT,
-	/* These are of file_records.h and page_records.h. */
+	/* These are of file_records.h, page_records.h and stack_records.h. */
 	RECORD_PATH,
 	RECORD_USAGE,
 	RECORD_PAGES,
+	RECORD_STACK_PART,
 };
+
+#define RECORD_HAS_STACK(type) ((type) >= RECORD_SAMPLE && (type) <= RECORD_WAIT_SAMPLE)
 
 /* Totals since the thread began, so that a lost record loses no count. */
 struct thread_totals {
@@ -88,6 +95,12 @@ struct record {
 	__u16 is_hidden;   /* it has gained privilege, so only its time and size are reported */
 	char name[16];
 	__u64 oom_limit; /* at an exit that the OOM killer caused: in pages, or OOM_OF_NODE */
+	__u64 blocked_since_ns; /* or 0 */
+	__u32 wait_bucket;	/* of that wait */
+	__u32 is_queued;
+	/* In a walk's record of a blocked thread. /proc shows only its stack pointer and
+	 * instruction. */
+	__u64 frame_pointer, link;
 	struct resident_memory memory;
 	struct thread_totals totals;
 };
@@ -105,8 +118,11 @@ struct exec_record {
 struct stack_record {
 	struct record base;
 	__u32 call;
-	__u32 wait_slot; /* of a wait */
+	__u32 wait_slot; /* the bucket of a wait */
 	__u32 stack_bytes;
+	__u32 stack_number; /* which its parts have too */
+	__u64 stack_top;    /* where the stack ends, or 0 */
+	/* The time that a sample stands for. Of a wait sample, it is the bucket's latest time. */
 	__u64 period_ns;
 	__u64 code_address;	 /* 0 when the code could not be read */
 	char object[NAME_BYTES]; /* the file mapped at the instruction, in a young process */

@@ -5,6 +5,7 @@
 #include <linux/errno.h>
 
 #include "bpf/transfers.bpf.h"
+#include "bpf/waits.bpf.h"
 
 /* The calls that take a list of requests, or return a list of results. */
 enum batch_kind {
@@ -310,6 +311,8 @@ int on_call_return(__u64 *context)
 		return 0;
 	}
 	thread->in_hook = true;
+	if (thread->waited_at)
+		sample_wait(thread);
 	if (count_call(thread, (void *)context[0], context[1]) &&
 	    thread->totals.counters[COUNTER_ASYNC_SUBMITTED] >
 		    thread->totals.counters[COUNTER_ASYNC_COUNTED])

@@ -82,6 +82,10 @@ __noinline int record_fill(struct record *record, struct thread *thread, __u64 t
 	record->is_hidden = thread->is_hidden;
 	BPF_CORE_READ_INTO(&record->name, task, comm);
 	record->oom_limit = thread->oom_limit;
+	record->blocked_since_ns = thread->state == STATE_BLOCKED ? thread->since_ns : 0;
+	record->wait_bucket = thread->wait_bucket;
+	record->is_queued = thread->state == STATE_PREEMPTED || thread->state == STATE_WOKEN;
+	record->frame_pointer = record->link = 0;
 	read_memory(&record->memory, thread, task_address);
 	counters[COUNTER_CPU_NS] = BPF_CORE_READ(task, se.sum_exec_runtime);
 	counters[COUNTER_USER_TICK_NS] = BPF_CORE_READ(task, utime);
@@ -121,7 +125,7 @@ static __always_inline void *record_begin(enum record_type type, const __u32 siz
 					  struct thread *thread, struct task_struct *task)
 {
 	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &thread->who.recording);
-	bool is_stack = type == RECORD_SAMPLE || type == RECORD_WAIT;
+	bool is_stack = RECORD_HAS_STACK(type);
 	struct record *record = NULL;
 
 	if (!losses || thread->before_exec)
@@ -132,7 +136,7 @@ static __always_inline void *record_begin(enum record_type type, const __u32 siz
 	if (!is_stack || ring_used(to) < ring_bytes / 2)
 		record = bpf_ringbuf_reserve(to, size, 0);
 	if (!record) {
-		if (type != RECORD_WAIT)
+		if (!is_stack || type == RECORD_SAMPLE)
 			atomic_add(is_stack ? &losses->samples : &losses->events, 1);
 		return NULL;
 	}

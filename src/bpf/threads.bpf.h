@@ -50,6 +50,13 @@ struct thread {
 	__u32 next_wait_slot;
 	__u64 wait_stacks[WAIT_STACKS];
 	__u64 wait_stack_credit_ns;
+	__u64 waited_at; /* the stack pointer of a call that has blocked, until it returns */
+	__u64 sampled_wait_ns[WAIT_BUCKETS];
+	struct {
+		__u64 top;    /* where it began, or 0 */
+		__u32 number; /* of the last copy */
+		__u32 debt;   /* in parts, for the last whole copy of a deep stack */
+	} stack;
 	__u64 exit_word;
 	__u64 young_until_ns;
 	struct {

@@ -3,54 +3,7 @@
 
 #include "bpf/lifecycle.bpf.h"
 #include "bpf/queues.bpf.h"
-
-#define PAGE_BYTES 4096
-
-/* Page by page, because a read fails whole where the stack ends. */
-static __always_inline void copy_stack(struct stack_record *record, struct task_struct *task)
-{
-	bpf_probe_read_kernel(record->registers, sizeof(record->registers), user_registers(task));
-
-	char *top = (char *)record->registers[SAVED_SP];
-	__u64 first = PAGE_BYTES - ((__u64)top & (PAGE_BYTES - 1));
-
-	if (bpf_probe_read_user(record->stack, first, top))
-		return;
-	record->stack_bytes = first;
-	if (!bpf_probe_read_user(record->stack + first, PAGE_BYTES, top + first))
-		record->stack_bytes += PAGE_BYTES;
-}
-
-/*
- * Checks permission each time, since privilege is gained in the middle of an exec. Returns whether
- * it may read.
- */
-static __always_inline bool read_stack(struct stack_record *record, const struct thread *thread,
-				       struct task_struct *task)
-{
-	record->stack_bytes = 0;
-	record->code_address = 0;
-	record->object[0] = '\0';
-	if (!may_see(bpf_get_current_task(), thread->owner)) {
-		__builtin_memset(record->registers, 0, sizeof(record->registers));
-		return false;
-	}
-	copy_stack(record, task);
-	return true;
-}
-
-static __always_inline void read_code(struct stack_record *record)
-{
-	__u64 address = record->registers[SAVED_IP] - CODE_BYTES / 2;
-	__u64 page = record->registers[SAVED_IP] & ~(PAGE_BYTES - 1ULL);
-
-	if (bpf_probe_read_user(record->code, CODE_BYTES, (void *)address)) {
-		address = address < page ? page : page + PAGE_BYTES - CODE_BYTES;
-		if (bpf_probe_read_user(record->code, CODE_BYTES, (void *)address))
-			return;
-	}
-	record->code_address = address;
-}
+#include "bpf/waits.bpf.h"
 
 struct found_mapping {
 	__u64 start, end;
@@ -88,9 +41,6 @@ static __always_inline void name_object(struct stack_record *record, struct thre
 struct sample_context {
 	__u64 registers[SAVED_REGISTERS];
 };
-
-/* The kernel goes on reporting a timer's first period after it has been changed. */
-__u64 sample_period_ns;
 
 /*
  * The timer runs at the youngest recording's rate, so an older one keeps samples at random. Returns
@@ -132,62 +82,20 @@ int on_sample(struct sample_context *context)
 			sample_period_ns;
 
 	__u64 period_ns = period_kept_ns(thread);
-	struct stack_record *record =
-		period_ns ? record_begin(RECORD_SAMPLE, sizeof(*record), thread, task) : NULL;
+	__u64 began_ns = clock_ns();
+	struct stack_record *record = period_ns ? stack_begin(RECORD_SAMPLE, thread, call) : NULL;
 
 	if (!record)
 		return 0;
-	record->call = call;
-	record->wait_slot = 0;
 	record->period_ns = period_ns;
-	if (read_stack(record, thread, task)) {
+	if (record->registers[SAVED_IP]) {
 		if (!in_kernel)
 			read_code(record);
 		name_object(record, thread, task);
 	}
-	count(thread, COUNTER_PROBE_NS, clock_ns() - record->base.time_ns);
+	count(thread, COUNTER_PROBE_NS, clock_ns() - began_ns);
 	record_end(record);
 	return 0;
-}
-
-/* A thread may report a burst of new wait stacks, and after that one per interval. */
-#define WAIT_STACK_INTERVAL_NS 20000000ULL
-#define WAIT_STACK_BURST 48
-
-/* The stack pointer and the instruction together stand for the call stack. */
-static __always_inline __u32 choose_wait_bucket(struct thread *thread, struct task_struct *task,
-						__u32 call)
-{
-	struct pt_regs *registers = user_registers(task);
-	__u64 wait_slot = BPF_CORE_READ(registers, sp) * 0x9e3779b97f4a7c15ULL +
-			  BPF_CORE_READ(registers, USER_IP) * CALL_COUNT + call;
-	__u64 earliest = thread->since_ns - WAIT_STACK_BURST * WAIT_STACK_INTERVAL_NS;
-
-	if (call == CALL_CHILD || thread->is_hidden)
-		return WAIT_STACKS + call;
-	for (__u32 i = 0; i < WAIT_STACKS; i++)
-		if (thread->wait_stacks[i] == wait_slot)
-			return i;
-	if (thread->wait_stack_credit_ns > thread->since_ns)
-		return WAIT_STACKS + call;
-	if ((__s64)thread->wait_stack_credit_ns < (__s64)earliest)
-		thread->wait_stack_credit_ns = earliest;
-	thread->wait_stack_credit_ns += WAIT_STACK_INTERVAL_NS;
-
-	struct stack_record *record = record_begin(RECORD_WAIT, sizeof(*record), thread, task);
-
-	if (!record)
-		return WAIT_STACKS + call;
-
-	__u32 slot = thread->next_wait_slot++ % WAIT_STACKS;
-
-	thread->wait_stacks[slot] = wait_slot;
-	record->wait_slot = slot;
-	record->call = call;
-	record->period_ns = 0;
-	read_stack(record, thread, task);
-	record_end(record);
-	return slot;
 }
 
 static __always_inline void note_file_wait(struct thread *thread, struct task_struct *task,

@@ -13,9 +13,10 @@
 #define RESERVE_NS (20 * MILLISECOND_NS)
 
 const char *const optional_work_names[OPTIONAL_WORK_COUNT] = {
-	[OPTIONAL_SAMPLES] = "samples",	  [OPTIONAL_WAITS] = "waits",
-	[OPTIONAL_MAPPINGS] = "mappings", [OPTIONAL_BINARIES] = "binaries",
-	[OPTIONAL_SMAPS] = "smaps",	  [OPTIONAL_NUMA_MAPS] = "numa_maps",
+	[OPTIONAL_SAMPLES] = "samples",		  [OPTIONAL_WAITS] = "waits",
+	[OPTIONAL_WAIT_SAMPLES] = "wait_samples", [OPTIONAL_MAPPINGS] = "mappings",
+	[OPTIONAL_BINARIES] = "binaries",	  [OPTIONAL_SMAPS] = "smaps",
+	[OPTIONAL_NUMA_MAPS] = "numa_maps",
 };
 
 static int64_t earned_ns(int64_t age_ns, int64_t job_cpu_ns)

@@ -9,10 +9,11 @@
 #include <stdint.h>
 
 enum optional_work {
-	OPTIONAL_SAMPLES,  /* unwinding stacks and decoding instructions */
-	OPTIONAL_WAITS,	   /* unwinding the stacks of threads that block */
-	OPTIONAL_MAPPINGS, /* /proc/PID/maps */
-	OPTIONAL_BINARIES, /* symbols and unwind tables */
+	OPTIONAL_SAMPLES,      /* unwinding stacks and decoding instructions */
+	OPTIONAL_WAITS,	       /* unwinding the stacks of threads that block */
+	OPTIONAL_WAIT_SAMPLES, /* and again, to tell apart callers that block in one place */
+	OPTIONAL_MAPPINGS,     /* /proc/PID/maps */
+	OPTIONAL_BINARIES,     /* symbols and unwind tables */
 	OPTIONAL_SMAPS,
 	OPTIONAL_NUMA_MAPS,
 	OPTIONAL_WORK_COUNT

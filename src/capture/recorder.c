@@ -50,6 +50,7 @@ static void stop_after_failure(struct recorder *recorder)
 static void use_proc(struct recorder *recorder, const struct error *refusal)
 {
 	recorder->uses_proc = true;
+	recorder->job.has_stacks = false;
 	recorder->job.footprint.counts_pages = recorder->job.tmpfs_inodes.sees_calls = false;
 	source_close(&recorder->source);
 	profile_put_text(recorder->writer, "mode", "proc");
@@ -72,6 +73,7 @@ static void use_probes(struct recorder *recorder)
 		if (source_absence(source, hook))
 			profile_put_absence(recorder->writer, hooks[hook].name,
 					    source_absence(source, hook));
+	recorder->job.has_stacks = true;
 	recorder->job.footprint.counts_pages = !source_absence(source, HOOK_PAGES);
 	recorder->job.tmpfs_inodes.sees_calls = !source_absence(source, HOOK_CALLS);
 	recorder->job.files.is_tracing = !source_absence(source, HOOK_CALL_STARTS);

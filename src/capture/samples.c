@@ -50,11 +50,14 @@ void samples_init(struct samples *samples, struct profile_writer *writer,
 		.memo = alloc_zeroed(1, sizeof(*samples->memo)),
 		.random_limit = 1LL << RANDOM_BITS,
 	};
+	samples->stack_samples =
+		(struct stack_samples){.writer = writer, .stacks = samples->stacks};
 	samples->memo->decoder = &OWN_DECODER;
 }
 
 void samples_free(struct samples *samples)
 {
+	stack_samples_free(&samples->stack_samples);
 	stacks_free(samples->stacks);
 	free(samples->memo);
 	array_free(&samples->unsaved_address_samples);
@@ -69,6 +72,7 @@ void samples_save(struct samples *samples)
 	array_each (address_sample, &samples->unsaved_address_samples)
 		profile_put_address_sample(samples->writer, address_sample);
 	samples->unsaved_address_samples.count = 0;
+	stack_samples_save(&samples->stack_samples);
 }
 
 /* Address samples are thinned at random. Keeping every Nth could fall into step with the ranks. */
@@ -89,31 +93,37 @@ static void keep_address_sample(struct samples *samples,
 	profile_thin_address_samples(samples->writer, samples->random_limit);
 }
 
-static bool analyse(struct samples *samples, const struct stack_record *record,
-		    struct mappings *mappings, struct profile_process *process, int64_t time_ns,
-		    struct time_key *key)
+static bool analyse(struct samples *samples, struct stack_copy *copy, struct mappings *mappings,
+		    struct profile_process *process, int64_t time_ns, struct time_key *key,
+		    int32_t *node)
 {
+	const struct stack_record *record = copy->record;
 	struct code_sample code = {record->code,
 				   sizeof(record->code),
 				   record->code_address,
 				   record->registers[SAVED_IP],
 				   {0}};
 	bool is_64_bit = load_registers(record->registers, code.registers);
+	struct stack_ids ids = stacks_identify(samples->stacks, mappings, copy);
 	bool learnt = false;
 
-	key->stack = stacks_identify(samples->stacks, mappings, record);
+	key->stack = ids.chain;
+	*node = ids.node;
 	if (key->stack == STACK_SKIPPED || !is_64_bit || !record->code_address)
 		return false;
 
 	struct inspection seen = inspect_code(samples->memo, &code);
-	struct profile_address_sample address_sample = {
-		.thread = key->thread, .time_ns = time_ns, .stack = key->stack, .near = seen.near};
+	struct profile_address_sample address_sample = {.thread = key->thread,
+							.time_ns = time_ns,
+							.stack = key->stack,
+							.near = seen.near,
+							.location = ids.location};
 
 	key->work = seen.work;
 	memcpy(address_sample.pages, seen.pages, sizeof(address_sample.pages));
 	if (seen.work != WORK_UNSEEN && seen.work != WORK_SPIN)
 		keep_address_sample(samples, &address_sample);
-	if (!stacks_is_in_fixed_code(samples->stacks, key->stack))
+	if (!chains_is_in_fixed_code(&samples->stacks->chains, key->stack))
 		return false;
 	for (int i = 0; i < INSPECTED_SETS && seen.instruction_sets[i]; i++) {
 		if (words_find(&process->instruction_sets, seen.instruction_sets[i]))
@@ -124,9 +134,9 @@ static bool analyse(struct samples *samples, const struct stack_record *record,
 	return learnt;
 }
 
-bool samples_take(struct samples *samples, const struct stack_record *record,
-		  struct mappings *mappings, struct profile_process *process, int64_t time_ns,
-		  struct time_key *key)
+bool samples_take(struct samples *samples, struct stack_copy *copy, struct mappings *mappings,
+		  struct profile_process *process, int64_t time_ns, struct time_key *key,
+		  int32_t *node)
 {
 	bool learnt = false;
 
@@ -135,22 +145,23 @@ bool samples_take(struct samples *samples, const struct stack_record *record,
 		struct cpu_timer timer = cpu_limit_start(samples->cpu_limit, OPTIONAL_SAMPLES);
 
 		samples->due_ns = time_ns + MAX_GAP_NS;
-		learnt = analyse(samples, record, mappings, process, time_ns, key);
+		learnt = analyse(samples, copy, mappings, process, time_ns, key, node);
 		cpu_limit_stop(samples->cpu_limit, &timer);
 	}
 	samples->skipped += key->stack == STACK_SKIPPED;
 	return learnt;
 }
 
-int32_t samples_take_wait(struct samples *samples, const struct stack_record *record,
-			  struct mappings *mappings)
+struct stack_ids samples_take_wait(struct samples *samples, struct stack_copy *copy,
+				   struct mappings *mappings, enum optional_work work)
 {
-	if (!cpu_limit_allows(samples->cpu_limit, OPTIONAL_WAITS))
-		return 0;
+	if (!cpu_limit_allows(samples->cpu_limit, work))
+		return (struct stack_ids){0};
 
-	struct cpu_timer timer = cpu_limit_start(samples->cpu_limit, OPTIONAL_WAITS);
-	int32_t stack = stacks_identify(samples->stacks, mappings, record);
+	struct cpu_timer timer = cpu_limit_start(samples->cpu_limit, work);
+	struct stack_ids ids = stacks_identify(samples->stacks, mappings, copy);
 
 	cpu_limit_stop(samples->cpu_limit, &timer);
-	return MAX(stack, 0);
+	ids.chain = MAX(ids.chain, 0);
+	return ids;
 }

@@ -45,6 +45,9 @@ struct profile_location {
 	uint32_t first_line, line_count;
 };
 
+/* In place of the offset, where only the object is known. */
+#define UNKNOWN_OFFSET UINT64_MAX
+
 /* The location of a node that stands for frames which could not be unwound. */
 #define LOCATION_CUT 0
 

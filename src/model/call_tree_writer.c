@@ -63,6 +63,14 @@ int64_t profile_thin_stack_samples(struct profile_writer *writer, enum time_stat
 			       state);
 }
 
+int64_t profile_median_stack_sample_ns(struct profile_writer *writer, enum time_state state)
+{
+	return profile_put_row(writer,
+			       "SELECT ns FROM stack_samples WHERE state = ?1 ORDER BY ns LIMIT 1"
+			       " OFFSET (SELECT count(*) / 2 FROM stack_samples WHERE state = ?1)",
+			       "n", state);
+}
+
 int64_t profile_prune_nodes(struct profile_writer *writer)
 {
 	profile_put_row(writer,

@@ -23,6 +23,7 @@ void profile_remove_position(struct profile_writer *writer, int32_t thread);
  */
 int64_t profile_thin_stack_samples(struct profile_writer *writer, enum time_state state,
 				   int64_t threshold_ns);
+int64_t profile_median_stack_sample_ns(struct profile_writer *writer, enum time_state state);
 /* Deletes the nodes that no sample or position leads to. Returns how many are left. */
 int64_t profile_prune_nodes(struct profile_writer *writer);
 /* Deletes the locations that nothing refers to, and their lines, functions and sources. */

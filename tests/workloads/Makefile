@@ -8,7 +8,7 @@ CPPFLAGS = -D_GNU_SOURCE -I.
 BUILD = $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS) -o $@ $(filter %.c,$^)
 
 PROGRAMS = work work-static patterns dgemm openmp mpi-openmpi mpi-mpich mpi-static mpi-stripped \
-	empty-hook habits load serve random-memory affinity
+	empty-hook habits load serve random-memory affinity callers
 
 .PHONY: all
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -27,7 +27,7 @@ $(OUT)/work-static: $(wildcard work/*)
 $(OUT)/patterns: $(wildcard patterns/*)
 	$(CC) $(BUILD)
 
-$(OUT)/random-memory: random-memory.c
+$(OUT)/random-memory $(OUT)/callers: $(OUT)/%: %.c
 	$(CC) $(BUILD) -pthread
 
 $(OUT)/dgemm: dgemm.c

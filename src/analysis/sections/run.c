@@ -79,6 +79,7 @@ static void describe_recorder(const struct profile *profile, struct fingerprint 
 		.waits = profile_reading(profile, "recorder", "waits", "skipped"),
 		.mappings = profile_reading(profile, "recorder", "mappings", "skipped"),
 		.binaries = profile_reading(profile, "recorder", "binaries", "skipped"),
+		.wait_samples = profile_reading(profile, "recorder", "wait_samples", "skipped"),
 		.smaps = profile_reading(profile, "recorder", "smaps", "skipped"),
 		.numa_maps = profile_reading(profile, "recorder", "numa_maps", "skipped"),
 	};

@@ -34,8 +34,10 @@ void job_free(struct job *job)
 	map_for_each (struct job_process, process, &job->processes)
 		job_process_free(process);
 	map_clear(&job->processes);
-	map_for_each (struct job_thread, thread, &job->threads)
+	map_for_each (struct job_thread, thread, &job->threads) {
 		free(thread->earlier_counters);
+		thread_paths_free(&thread->paths);
+	}
 	map_clear(&job->threads);
 	timeline_free(&job->timeline);
 	containers_free(&job->containers);

@@ -9,6 +9,7 @@
 #include "capture/memory/footprint.h"
 #include "capture/memory/tmpfs_inodes.h"
 #include "capture/samples.h"
+#include "capture/thread_paths.h"
 #include "capture/timeline.h"
 
 struct job_process {
@@ -40,6 +41,7 @@ struct job_thread {
 		uint8_t call;
 		int32_t stack;
 	} wait_stacks[WAIT_STACKS];
+	struct thread_paths paths;
 };
 
 struct job {
@@ -56,7 +58,7 @@ struct job {
 	uint64_t runnable_ns, totals[COUNTER_COUNT]; /* of the application's */
 	int64_t hidden_processes;
 	bool is_nested; /* within another recording */
-	bool memory_seen;
+	bool memory_seen, has_stacks;
 	struct cpu_limit cpu_limit;
 	struct timeline timeline;
 	struct containers containers;

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "capture/job/stack_records.h"
 #include "capture/job/tasks.h"
 
 #define MAX_WORK_AFTER_END_NS (50 * MILLISECOND_NS)
@@ -51,14 +52,9 @@ static void account(struct job *job, struct job_thread *thread, const struct rec
 	timeline_add_time(timeline, key, from, to, running_ns);
 	key.state = TIME_RUNNABLE;
 	timeline_add_time(timeline, key, from, to, runnable_ns);
-	key.state = TIME_BLOCKED;
-	for (int bucket = 0; bucket < WAIT_BUCKETS; bucket++) {
-		key.call = bucket < WAIT_STACKS ? thread->wait_stacks[bucket].call
-						: bucket - WAIT_STACKS;
-		key.stack = bucket < WAIT_STACKS ? thread->wait_stacks[bucket].stack : 0;
-		timeline_add_time(timeline, key, from, to,
-				  advance(&last->blocked_ns[bucket], now->blocked_ns[bucket]));
-	}
+	for (int bucket = 0; bucket < WAIT_BUCKETS; bucket++)
+		job_add_wait(job, thread, bucket, from, to,
+			     advance(&last->blocked_ns[bucket], now->blocked_ns[bucket]));
 	for (int counter = 0; counter < COUNTER_COUNT; counter++) {
 		uint64_t gain = advance(&last->counters[counter], now->counters[counter]);
 
@@ -115,39 +111,6 @@ static void take_memory(struct job *job, struct job_process *process, const stru
 		(record->type != RECORD_EXEC && (record->memory.anonymous || record->memory.file));
 	process->changed |= resident != process->row.resident_bytes;
 	process->row.resident_bytes = resident;
-}
-
-static void take_sample(struct job *job, struct job_thread *thread,
-			const struct stack_record *record)
-{
-	struct job_process *process = thread->process;
-	struct time_key key = {
-		.thread = thread->row.id, .state = TIME_SAMPLED, .call = record->call};
-
-	if (process->row.runtime)
-		return;
-	/*
-	 * Count skipped samples too, since the CPU limit drops more of the late ones than of the
-	 * early ones.
-	 */
-	while (process->samples_by_cpu.count <= record->base.cpu)
-		array_push(&process->samples_by_cpu, {0});
-	process->samples_by_cpu.items[record->base.cpu]++;
-	process->changed |= samples_take(&job->samples, record, &process->mappings, &process->row,
-					 thread->last_ns, &key);
-	if (key.stack == STACK_SKIPPED)
-		return;
-	timeline_add_time(&job->timeline, key, thread->last_ns, thread->last_ns, record->period_ns);
-}
-
-static void take_wait(struct job *job, struct job_thread *thread, const struct stack_record *record)
-{
-	struct job_process *process = thread->process;
-
-	thread->wait_stacks[record->wait_slot].call = record->call;
-	thread->wait_stacks[record->wait_slot].stack =
-		process->row.runtime ? 0
-				     : samples_take_wait(&job->samples, record, &process->mappings);
 }
 
 /* A process ends with its last thread, which has the process's status. */
@@ -227,10 +190,10 @@ void job_take(const struct record *record, void *context)
 	thread->row.allowed_cpus = record->allowed_cpus;
 	memcpy(thread->row.name, record->name, sizeof(thread->row.name) - 1);
 	take_memory(job, thread->process, record, faults);
-	if (record->type == RECORD_SAMPLE)
-		take_sample(job, thread, (const void *)record);
-	if (record->type == RECORD_WAIT)
-		take_wait(job, thread, (const void *)record);
+	if (RECORD_HAS_STACK(record->type))
+		job_take_stack(job, thread, (const void *)record);
+	if (record->type == RECORD_PROGRESS || record->type == RECORD_ADOPT)
+		job_take_position(job, thread, record);
 	if (record->type == RECORD_CONTAINER)
 		containers_expect(&job->containers, &thread->process->position,
 				  (const void *)record, thread->last_ns);
@@ -243,6 +206,10 @@ static void take_file(const struct file_record *record, void *context)
 	struct job *job = context;
 
 	run_between_records(job);
+	if (record->type == RECORD_STACK_PART) {
+		waiting_parts_add(&job->samples.stacks->waiting_parts, (const void *)record);
+		return;
+	}
 	/* The first reading after the end has the job's last moments. */
 	if (record->type == RECORD_PAGES &&
 	    job->footprint.counted_ns - job->start_ns < job->end_ns) {

@@ -56,9 +56,11 @@ void job_save(struct job *job)
 			profile_put_process(job->writer, &process->row);
 		process->changed = false;
 	}
-	map_for_each (struct job_thread, thread, &job->threads)
+	map_for_each (struct job_thread, thread, &job->threads) {
 		if (thread->changed)
 			job_put_thread(job->writer, thread, STILL_RUNNING);
+		thread_paths_save(&thread->paths, &job->samples.stack_samples, false);
+	}
 	timeline_save(&job->timeline);
 	samples_save(&job->samples);
 	files_save(&job->files);

@@ -53,6 +53,7 @@ static void end_thread(struct job *job, struct job_thread *thread)
 	struct job_process *process = thread->process;
 
 	job_put_thread(job->writer, thread, thread->last_ns);
+	thread_paths_end(&thread->paths, &job->samples.stack_samples);
 	free(TAKE(thread->earlier_counters));
 	if (--process->threads)
 		return;

@@ -1,11 +1,8 @@
-/* Files are read, not mapped: a mapping would fault once a container's FUSE server has gone. */
 #include "capture/stacks/binary.h"
 
-#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -13,22 +10,12 @@
 #include "base/hash.h"
 #include "model/libraries.h"
 
-#ifdef __x86_64__
-#define DWARF_FRAME_POINTER 6
-#define DWARF_STACK_POINTER 7
-#else
-#define DWARF_FRAME_POINTER 29
-#define DWARF_STACK_POINTER 31
-#endif
-
-/* Tables above these sizes belong to applications, which need not be unwound. */
-#define MAX_KEPT_TABLE (4 << 20)
+/* Larger tables belong to applications. */
 #define MAX_READ_TABLE (32 << 20)
-/* Other tables are read one chunk at a time. */
+/* Tables are read one chunk at a time. */
 #define CHUNK_BYTES (1 << 20)
 #define SYMBOLS_PER_CHUNK 4096
 #define MAX_NAME_BYTES 1024
-#define HANDLE_BYTES (16 << 10)
 
 struct load_segment {
 	uint64_t offset, size, address;
@@ -40,9 +27,6 @@ struct symbol {
 };
 
 struct binary {
-	Elf *elf;
-	void *image;
-	Dwarf_CFI *frames;
 	ARRAY(struct load_segment) segments;
 	ARRAY(struct symbol) symbols;
 	bool is_program, is_stripped, imports_mpi, hides_mpi;
@@ -184,17 +168,6 @@ static void read_names(struct binary *binary, Elf *elf, int descriptor)
 			    mentions_mpi(elf, descriptor);
 }
 
-/* Returns its size. */
-static size_t read_frames(struct binary *binary)
-{
-	GElf_Shdr header;
-
-	if (!find_section(binary->elf, ".eh_frame", MAX_KEPT_TABLE, &header))
-		return 0;
-	binary->frames = dwarf_getcfi_elf(binary->elf);
-	return header.sh_size;
-}
-
 static Elf *open_elf(int descriptor)
 {
 	elf_version(EV_CURRENT);
@@ -229,51 +202,14 @@ struct binary *binary_read(int descriptor)
 	return binary;
 }
 
-/* The table's index, and the entries that libdw keeps once it has parsed them, add about half. */
-size_t binary_load_unwind_table(struct binary *binary, int descriptor)
-{
-	binary->elf = open_elf(descriptor);
-
-	size_t bytes = read_frames(binary);
-
-	elf_cntl(binary->elf, ELF_C_FDDONE);
-	return HANDLE_BYTES + bytes + bytes / 2;
-}
-
-void binary_drop_unwind_table(struct binary *binary)
-{
-	dwarf_cfi_end(TAKE(binary->frames));
-	elf_end(TAKE(binary->elf));
-}
-
-struct binary *binary_of_vdso(void)
-{
-	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-
-	if (!header)
-		return NULL;
-
-	struct binary *binary = alloc_zeroed(1, sizeof(*binary));
-	size_t size = header->e_shoff + header->e_shnum * header->e_shentsize;
-
-	elf_version(EV_CURRENT);
-	binary->image = alloc_copy(header, size);
-	binary->elf = elf_memory(binary->image, size);
-	read_segments(binary, binary->elf);
-	read_frames(binary);
-	return binary;
-}
-
 void binary_free(struct binary *binary)
 {
 	if (!binary)
 		return;
-	binary_drop_unwind_table(binary);
 	array_each (symbol, &binary->symbols)
 		free(symbol->name);
 	array_free(&binary->symbols);
 	array_free(&binary->segments);
-	free(binary->image);
 	free(binary);
 }
 
@@ -294,51 +230,12 @@ static const char *symbol_at(const struct binary *binary, uint64_t address)
 		       : NULL;
 }
 
-/* Returns whether the register is saved at a fixed distance from the frame's base. */
-static bool saved_at(Dwarf_Frame *frame, int number, int32_t *offset)
+const char *binary_role_symbol(const struct binary *binary, uint64_t file_offset)
 {
-	Dwarf_Op space[3], *steps;
-	size_t count;
-
-	if (dwarf_frame_register(frame, number, space, &steps, &count) || count == 0 || count > 2 ||
-	    steps[0].atom != DW_OP_call_frame_cfa ||
-	    (count == 2 && steps[1].atom != DW_OP_plus_uconst))
-		return false;
-	*offset = count == 2 ? (int32_t)steps[1].number : 0;
-	return true;
-}
-
-static void read_rule(Dwarf_CFI *frames, uint64_t address, struct frame_rule *rule)
-{
-	AUTO_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_Op *base;
-	size_t count;
-
-	if (!frames || dwarf_cfi_addrframe(frames, address, &frame) ||
-	    dwarf_frame_cfa(frame, &base, &count) || count != 1 || base->atom != DW_OP_bregx)
-		return;
-	rule->from_frame_pointer = base->number == DWARF_FRAME_POINTER;
-	rule->known = rule->from_frame_pointer || base->number == DWARF_STACK_POINTER;
-	rule->base_offset = (int32_t)base->number2;
-	rule->return_is_saved =
-		saved_at(frame, dwarf_frame_info(frame, NULL, NULL, NULL), &rule->return_offset);
-	rule->frame_pointer_is_saved =
-		saved_at(frame, DWARF_FRAME_POINTER, &rule->frame_pointer_offset);
-}
-
-struct frame_rule binary_rule(struct binary *binary, uint64_t file_offset)
-{
-	struct frame_rule rule = {0};
-
-	array_each (segment, &binary->segments) {
-		uint64_t inside = file_offset - segment->offset;
-
-		if (inside >= segment->size)
-			continue;
-		rule.symbol = symbol_at(binary, segment->address + inside);
-		read_rule(binary->frames, segment->address + inside, &rule);
-	}
-	return rule;
+	array_each (segment, &binary->segments)
+		if (file_offset - segment->offset < segment->size)
+			return symbol_at(binary, segment->address + file_offset - segment->offset);
+	return NULL;
 }
 
 bool binary_has_roles(const struct binary *binary)

@@ -29,7 +29,12 @@
 static char *name_mapping(char *path)
 {
 	process_trim_deleted(path);
-	return alloc_string(*path ? path : "[generated code]");
+	return alloc_string(*path ? path : GENERATED_CODE);
+}
+
+bool mapping_is_generated(const struct mapping *mapping)
+{
+	return !mapping->inode && !strcmp(mapping->path, GENERATED_CODE);
 }
 
 static char *skip_field(char *text)

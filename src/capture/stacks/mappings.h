@@ -18,6 +18,8 @@ struct mapping {
 	bool is_unreadable;
 };
 
+#define GENERATED_CODE "[generated code]"
+
 typedef ARRAY(struct mapping) mapping_list; /* ascending */
 
 struct mappings {
@@ -49,5 +51,7 @@ void mappings_read(struct mappings *mappings, pid_t pid);
 void mappings_parse(struct mappings *mappings, char *text);
 /* A record may be older than the last reading, and name a library that has been closed since. */
 struct mapping *mappings_find(const struct mappings *mappings, uint64_t address, int64_t time_ns);
+/* Whether it is anonymous memory, as a JIT compiler writes its code to. */
+bool mapping_is_generated(const struct mapping *mapping);
 /* Leaves them empty, and fit to be used again. */
 void mappings_free(struct mappings *mappings);

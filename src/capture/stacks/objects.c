@@ -15,6 +15,7 @@
 struct build {
 	uint64_t identity;
 	struct binary *binary;
+	struct unwind_table *table;
 	size_t table_bytes; /* 0 while its unwind table is not in memory */
 	uint64_t last_use;
 	bool was_evicted;
@@ -33,8 +34,10 @@ void objects_init(struct objects *objects, struct profile_writer *writer,
 
 void objects_free(struct objects *objects)
 {
-	map_for_each (struct build, build, &objects->builds)
+	map_for_each (struct build, build, &objects->builds) {
 		binary_free(build->binary);
+		unwind_table_close(build->table);
+	}
 	map_clear(&objects->builds);
 	map_clear(&objects->by_key);
 	array_free(&objects->with_tables);
@@ -50,7 +53,7 @@ void objects_limit_tables(struct objects *objects, size_t bytes)
 		array_each (build, &objects->with_tables)
 			if ((*build)->last_use < (*oldest)->last_use)
 				oldest = build;
-		binary_drop_unwind_table((*oldest)->binary);
+		unwind_table_close(TAKE((*oldest)->table));
 		objects->table_bytes -= (*oldest)->table_bytes;
 		(*oldest)->table_bytes = 0;
 		(*oldest)->was_evicted = true;
@@ -61,6 +64,11 @@ void objects_limit_tables(struct objects *objects, size_t bytes)
 struct binary *object_binary(const struct code_object *object)
 {
 	return object->build ? object->build->binary : NULL;
+}
+
+struct unwind_table *object_unwind_table(const struct code_object *object)
+{
+	return object->build ? object->build->table : NULL;
 }
 
 bool object_is_plain_program(const struct code_object *object)
@@ -98,18 +106,13 @@ struct code_object *objects_obtain(struct objects *objects, const struct mapping
 	object->id = objects->by_key.count;
 	object->role = libraries_object_role(objects->libraries, mapping->path);
 	object->adapts_to_cpu = libraries_adapts_to_cpu(objects->libraries, mapping->path);
+	object->is_generated = mapping_is_generated(mapping);
 	if (!strcmp(mapping->path, "[vdso]")) {
 		object->build = obtain_build(objects, object, 0);
-		object->build->binary = binary_of_vdso();
+		object->build->table = unwind_table_of_vdso();
 	}
 	store(objects, object, mapping->path);
 	return object;
-}
-
-static bool lacks_table(const struct code_object *object)
-{
-	return object_binary(object) && !object->build->table_bytes &&
-	       !object_is_plain_program(object);
 }
 
 static bool may_read(struct objects *objects, const struct mapping *mapping,
@@ -137,9 +140,10 @@ static enum object_state read_file(struct objects *objects, pid_t pid, struct ma
 		return OBJECT_UNREADABLE;
 	if (binary_hides_mpi(build->binary))
 		store(objects, object, mapping->path);
-	if (!lacks_table(object))
+	if (build->table_bytes)
 		return OBJECT_READY;
-	build->table_bytes = binary_load_unwind_table(build->binary, file);
+	build->table = unwind_table_open(file);
+	build->table_bytes = unwind_table_bytes(build->table);
 	build->last_use = ++objects->uses;
 	objects->table_bytes += build->table_bytes;
 	array_push(&objects->with_tables, {build});
@@ -151,7 +155,7 @@ enum object_state objects_prepare(struct objects *objects, pid_t pid, struct map
 {
 	struct code_object *object = mapping->object;
 
-	if (object_binary(object) && (!lacks_table(object) || *mapping->path != '/')) {
+	if (object->build && (object->build->table || object->build->table_bytes)) {
 		object->build->last_use = ++objects->uses;
 		return OBJECT_READY;
 	}

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "capture/stacks/binary.h"
 #include "capture/stacks/mappings.h"
+#include "capture/stacks/unwind_table.h"
 #include "model/libraries.h"
 #include "model/profile_writer.h"
 
@@ -13,7 +14,7 @@ struct code_object {
 	} key;
 	int64_t id;
 	enum role role;
-	bool adapts_to_cpu;
+	bool adapts_to_cpu, is_generated;
 	struct build *build; /* NULL until the file has been read */
 	int failures;	     /* to read it */
 };
@@ -41,11 +42,12 @@ void objects_free(struct objects *objects);
 void objects_limit_tables(struct objects *objects, size_t bytes);
 /* The mapping's object, which is then in the profile. NULL once there are too many. */
 struct code_object *objects_obtain(struct objects *objects, const struct mapping *mapping);
-/* Reads what binary_rule needs of the mapping's object. */
+/* Reads the binary and the unwind table of the mapping's object. */
 enum object_state objects_prepare(struct objects *objects, pid_t pid, struct mapping *mapping);
 
-/* Or NULL. */
+/* Each may be NULL. */
 struct binary *object_binary(const struct code_object *object);
+struct unwind_table *object_unwind_table(const struct code_object *object);
 /*
  * Whether it is an application with no known library linked in, so its callers cannot change its
  * role.

@@ -1,231 +1,100 @@
 #include "capture/stacks/stacks.h"
 
-#include <string.h>
-
-#include "capture/stacks/objects.h"
-
-#ifdef __x86_64__
-#define SAVED_FRAME_POINTER 4
-#define SAVED_LINK(registers) 0
-#else
-#define SAVED_FRAME_POINTER 29
-#define SAVED_LINK(registers) ((registers)[30])
-#endif
-
-/* The bits above hold arm64's pointer signature. */
-#define ADDRESS_MASK ((1ULL << 48) - 1)
-#define MAX_FRAME_DEPTH 64
-#define MAX_CHAIN 8
-#define CACHED_RULES 4096
-/* Each takes 200 bytes. */
-#define MAX_STACKS 32768
-
-struct chain {
-	struct chain_frame {
-		const struct code_object *object;
-		const char *symbol;
-	} links[MAX_CHAIN];
-};
-
-struct known_stack {
-	struct chain chain;
-	int32_t id;
-};
-
-struct cached_rule {
-	const struct code_object *object;
-	uint64_t offset;
-	struct frame_rule rule;
-	enum role role;
-};
-
-struct stacks {
-	struct profile_writer *writer;
-	struct mapping_finder finder;
-	struct objects objects;
-	struct map known;
-	ARRAY(bool) has_fixed_code; /* by id, from 1 */
-	struct cached_rule rules[CACHED_RULES];
-};
-
-struct cursor {
-	uint64_t ip, sp, frame_pointer, link;
-};
+#include "base/hash.h"
 
 struct stacks *stacks_new(struct profile_writer *writer, const struct libraries *libraries,
 			  struct cpu_limit *cpu_limit)
 {
 	struct stacks *stacks = alloc_zeroed(1, sizeof(*stacks));
 
-	stacks->writer = writer;
-	stacks->finder.cpu_limit = cpu_limit;
-	objects_init(&stacks->objects, writer, libraries, cpu_limit);
-	stacks->known = MAP_OF(struct known_stack, chain);
+	stacks->unwinder.finder.cpu_limit = cpu_limit;
+	objects_init(&stacks->unwinder.objects, writer, libraries, cpu_limit);
+	deep_stacks_init(&stacks->unwinder.deep_stacks);
+	chains_init(&stacks->chains, writer);
+	stacks->locations.writer = stacks->nodes.writer = writer;
 	return stacks;
 }
 
 void stacks_allow_queries(struct stacks *stacks)
 {
-	stacks->finder.may_query = true;
+	stacks->unwinder.finder.may_query = true;
 }
 
 void stacks_limit_tables(struct stacks *stacks, size_t bytes)
 {
-	objects_limit_tables(&stacks->objects, bytes);
+	objects_limit_tables(&stacks->unwinder.objects, bytes);
 }
 
 void stacks_free(struct stacks *stacks)
 {
 	if (!stacks)
 		return;
-	objects_free(&stacks->objects);
-	map_clear(&stacks->known);
-	array_free(&stacks->has_fixed_code);
+	waiting_parts_free(&stacks->waiting_parts);
+	objects_free(&stacks->unwinder.objects);
+	deep_stacks_free(&stacks->unwinder.deep_stacks);
+	chains_free(&stacks->chains);
+	locations_free(&stacks->locations);
+	call_nodes_free(&stacks->nodes);
+	array_free(&stacks->frames.list);
+	array_free(&stacks->path);
 	free(stacks);
 }
 
-static const struct cached_rule *rule_at(struct stacks *stacks, pid_t pid, struct mapping *mapping,
-					 uint64_t address)
+/* The process ended before its mappings were read, so only the probes' name for the file is left.
+ */
+static void add_bare_frame(struct stacks *stacks, const struct stack_record *record)
 {
-	const struct code_object *object = mapping->object;
-	uint64_t offset = address - mapping->start + mapping->file_offset;
-	struct cached_rule *cached = &stacks->rules[(offset + object->id * 1031) % CACHED_RULES];
+	AUTO_FREE char *name = alloc_copy(record->object, sizeof(record->object));
+	const struct code_object *object =
+		objects_obtain(&stacks->unwinder.objects, &(struct mapping){.path = name});
 
-	if (cached->object == object && cached->offset == offset)
-		return cached;
-
-	enum object_state state = objects_prepare(&stacks->objects, pid, mapping);
-
-	stacks->finder.was_refused |= state == OBJECT_REFUSED;
-	*cached = (struct cached_rule){
-		state == OBJECT_READY ? object : NULL, offset, {0}, object->role};
-	if (object_binary(object))
-		cached->rule = binary_rule(object_binary(object), offset);
-	if (cached->rule.symbol)
-		cached->role = libraries_symbol_role(cached->rule.symbol);
-	return cached;
+	stacks->unwinder.finder.was_refused = !object;
+	if (object)
+		array_push(&stacks->frames.list,
+			   {.offset = UNKNOWN_OFFSET, .object = object, .role = object->role});
 }
 
-static bool read_word(const struct stack_record *record, uint64_t address, uint64_t *word)
+static int32_t obtain_location(struct stacks *stacks, const struct stack_record *record,
+			       const struct stack_frame *frame)
 {
-	uint64_t offset = address - record->registers[SAVED_SP];
+	const struct code_object *object = frame->object;
+	/* An address in generated code means something only within its process. */
+	uint64_t process = object->is_generated ? record->base.who.process : 0;
+	uint64_t key = hash_number(hash_number(hash_number(0, process), object->id), frame->offset);
 
-	if (offset >= record->stack_bytes || record->stack_bytes - offset < sizeof(*word))
-		return false;
-	memcpy(word, record->stack + offset, sizeof(*word));
-	return true;
+	return locations_find(&stacks->locations, key)
+		       ?: locations_add(&stacks->locations, key, object->id, frame->offset);
 }
 
-static bool step_out(struct cursor *cursor, const struct frame_rule *rule,
-		     const struct stack_record *record)
+static void list_locations(struct stacks *stacks, const struct stack_record *record)
 {
-	uint64_t base =
-		(rule->from_frame_pointer ? cursor->frame_pointer : cursor->sp) + rule->base_offset;
-	uint64_t caller = cursor->link;
-
-	if (!rule->known || base < cursor->sp ||
-	    (rule->return_is_saved && !read_word(record, base + rule->return_offset, &caller)))
-		return false;
-	/* In an epilogue the slot is below the stack pointer, and the register is back already. */
-	if (rule->frame_pointer_is_saved)
-		read_word(record, base + rule->frame_pointer_offset, &cursor->frame_pointer);
-	/* A return address is after the call, perhaps in the next function. */
-	*cursor = (struct cursor){(caller & ADDRESS_MASK) - 1, base, cursor->frame_pointer, 0};
-	return caller != 0;
+	stacks->path.count = 0;
+	array_each (frame, &stacks->frames.list)
+		array_push(&stacks->path, {obtain_location(stacks, record, frame)});
+	if (stacks->path.count && !stacks->frames.is_complete)
+		array_push(&stacks->path, {LOCATION_CUT});
 }
 
-/* Frames beyond such a frame cannot change how the time is classified. */
-static bool is_last_needed(const struct code_object *object, const struct cached_rule *rule)
+struct stack_ids stacks_identify(struct stacks *stacks, struct mappings *mappings,
+				 struct stack_copy *copy)
 {
-	const char *symbol = rule->rule.symbol;
+	const struct stack_record *record = copy->record;
+	struct stack_frames *frames = &stacks->frames;
 
-	if (symbol)
-		return rule->role != ROLE_MPI && strstr(symbol, "MPI_");
-	return object_is_plain_program(object);
-}
-
-static int unwind(struct stacks *stacks, struct mappings *mappings,
-		  const struct stack_record *record, struct chain *chain)
-{
-	const __u64 *saved = record->registers;
-	struct cursor cursor = {saved[SAVED_IP], saved[SAVED_SP], saved[SAVED_FRAME_POINTER],
-				SAVED_LINK(saved)};
-	enum role last_role = ROLE_COUNT;
-	int length = 0;
-
-	for (int depth = 0; depth < MAX_FRAME_DEPTH; depth++) {
-		struct code_address code = {record->base.who.tid, cursor.ip, record->base.time_ns,
-					    record->base.type == RECORD_WAIT};
-		struct mapping *mapping = mappings_locate(mappings, &stacks->finder, &code);
-
-		if (!mapping)
-			break;
-		mapping->object = mapping->object ?: objects_obtain(&stacks->objects, mapping);
-		if (!mapping->object) {
-			stacks->finder.was_refused = true;
-			break;
-		}
-
-		const struct code_object *object = mapping->object;
-		const struct cached_rule *rule = rule_at(stacks, code.pid, mapping, cursor.ip);
-
-		/* Of a longer chain, the two ends are the most informative. */
-		if (!length || chain->links[length - 1].object != object ||
-		    rule->role != last_role) {
-			if (length == MAX_CHAIN)
-				memmove(&chain->links[2], &chain->links[3],
-					(--length - 2) * sizeof(struct chain_frame));
-			chain->links[length++] = (struct chain_frame){object, NULL};
-		}
-		if (rule->rule.symbol)
-			chain->links[length - 1].symbol = rule->rule.symbol;
-		last_role = rule->role;
-		if (is_last_needed(object, rule) || !step_out(&cursor, &rule->rule, record))
-			break;
-	}
-	return length;
-}
-
-int32_t stacks_identify(struct stacks *stacks, struct mappings *mappings,
-			const struct stack_record *record)
-{
-	struct chain chain = {0};
-
-	stacks->finder.was_refused = false;
-
-	int length = unwind(stacks, mappings, record, &chain);
-
-	if (!length && *record->object) {
-		AUTO_FREE char *name = alloc_copy(record->object, sizeof(record->object));
-
-		chain.links[0].object =
-			objects_obtain(&stacks->objects, &(struct mapping){.path = name});
-		length = chain.links[0].object != NULL;
-		stacks->finder.was_refused = !length;
-	}
+	unwind_stack(&stacks->unwinder, mappings, copy, frames);
+	if (!frames->list.count && *record->object)
+		add_bare_frame(stacks, record);
 	/* The frame that would classify the time may be among those that were skipped. */
-	if (stacks->finder.was_refused && record->base.type == RECORD_SAMPLE)
-		return STACK_SKIPPED;
-	if (!length)
-		return 0;
-	if (stacks->known.count >= MAX_STACKS && !map_find(&stacks->known, &chain))
-		return STACK_SKIPPED;
+	if (stacks->unwinder.finder.was_refused && record->base.type == RECORD_SAMPLE &&
+	    !chains_are_decided_by(frames))
+		return (struct stack_ids){.chain = STACK_SKIPPED};
 
-	struct known_stack *stack = map_obtain(&stacks->known, &chain);
+	struct stack_ids ids = {.chain = chains_identify(&stacks->chains, frames)};
 
-	if (stack->id)
-		return stack->id;
-	stack->id = stacks->known.count;
-	array_push(&stacks->has_fixed_code, {!chain.links[0].object->adapts_to_cpu});
-	for (int depth = 0; depth < length; depth++)
-		profile_put_frame(stacks->writer,
-				  &(struct profile_frame){stack->id, chain.links[depth].object->id,
-							  (char *)chain.links[depth].symbol},
-				  depth);
-	return stack->id;
-}
-
-bool stacks_is_in_fixed_code(const struct stacks *stacks, int32_t id)
-{
-	return id > 0 && stacks->has_fixed_code.items[id - 1];
+	if (ids.chain == STACK_SKIPPED)
+		return ids;
+	list_locations(stacks, record);
+	ids.location = frames->list.count ? stacks->path.items[0] : 0;
+	ids.node = call_nodes_obtain(&stacks->nodes, &stacks->path);
+	return ids;
 }

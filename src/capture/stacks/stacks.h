@@ -1,17 +1,28 @@
-/*
- * Turns a thread's registers and the top of its stack into the chain of libraries that it is in.
- * That is how time in memcpy or in the kernel is known to be MPI's. Only the chain is stored.
- */
+/* Turns a thread's registers and stack into a call path, and into the chain of its libraries. */
 #pragma once
 
-#include "bpf/records.h"
-#include "capture/stacks/mappings.h"
-#include "model/libraries.h"
-#include "model/profile_writer.h"
+#include "capture/stacks/call_nodes.h"
+#include "capture/stacks/chains.h"
+#include "capture/stacks/locations.h"
+#include "capture/stacks/unwind.h"
 
-struct stacks;
+struct stacks {
+	struct waiting_parts waiting_parts;
+	struct chains chains;
+	struct locations locations;
+	struct call_nodes nodes;
+	/* Of the last stack. */
+	struct stack_frames frames;
+	location_list path;
+	struct unwinder unwinder;
+};
 
-#define STACK_SKIPPED (-1)
+/* Ids in the profile. They are 0 if not even the first frame is known. */
+struct stack_ids {
+	int32_t chain; /* STACK_SKIPPED if the CPU or memory limit prevented unwinding */
+	int32_t node;
+	int32_t location; /* of the instruction */
+};
 
 /* All three must outlive it. */
 struct stacks *stacks_new(struct profile_writer *writer, const struct libraries *libraries,
@@ -20,12 +31,6 @@ struct stacks *stacks_new(struct profile_writer *writer, const struct libraries 
 void stacks_allow_queries(struct stacks *stacks);
 /* The memory for unwind tables. */
 void stacks_limit_tables(struct stacks *stacks, size_t bytes);
-/*
- * Returns the id of the record's stack in the profile. It is 0 if not even the first frame is
- * known, and STACK_SKIPPED if the CPU or memory limit prevented unwinding.
- */
-int32_t stacks_identify(struct stacks *stacks, struct mappings *mappings,
-			const struct stack_record *record);
-/* Whether the innermost frame is known, and would run the same instructions on any processor. */
-bool stacks_is_in_fixed_code(const struct stacks *stacks, int32_t id);
+struct stack_ids stacks_identify(struct stacks *stacks, struct mappings *mappings,
+				 struct stack_copy *copy);
 void stacks_free(struct stacks *stacks);

@@ -18,8 +18,10 @@ static size_t used_size(const union any_record *record)
 	if (record->header.type == RECORD_EXEC)
 		return sizeof(record->exec) + record->exec.argument_bytes +
 		       record->exec.environment_bytes;
-	if (record->header.type == RECORD_SAMPLE || record->header.type == RECORD_WAIT)
+	if (RECORD_HAS_STACK(record->header.type))
 		return offsetof(struct stack_record, stack) + record->stack.stack_bytes;
+	if (record->header.type == RECORD_STACK_PART)
+		return stack_part_size(&record->stack_part);
 	return record->header.size;
 }
 
@@ -51,10 +53,13 @@ void sanitize_record(union any_record *clean, const void *record)
 		break;
 	case RECORD_SAMPLE:
 	case RECORD_WAIT:
+	case RECORD_WAIT_SAMPLE:
 		END_TEXT(clean->stack.object);
-		clear_between(&clean->stack.stack_bytes + 1, &clean->stack.period_ns);
 		if (!clean->stack.code_address)
 			memset(clean->stack.code, 0, sizeof(clean->stack.code));
+		break;
+	case RECORD_STACK_PART:
+		clear_between(&clean->header.cpu + 1, &clean->stack_part.kind);
 		break;
 	case RECORD_CONTAINER:
 		end_text(clean->bytes + offsetof(struct container_record, socket_path),

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bpf/stack_records.h"
 #include "capture/wire.h"
 
 union any_record {
@@ -11,6 +12,7 @@ union any_record {
 	struct record plain;
 	struct exec_record exec;
 	struct stack_record stack;
+	struct stack_part_record stack_part;
 	struct container_record container;
 	struct path_record path;
 	char bytes[PACKET_BYTES];
