@@ -80,7 +80,7 @@ static bool write_report(struct report_request *report, struct error *error)
 		json_print(json, stream);
 	else if (stream && report->planning.format == FORMAT_HTML)
 		html_report(&(struct html_run){report->fingerprint, report->profile,
-					       report->profile ? &report->details.timelines : NULL,
+					       report->profile ? &report->details : NULL,
 					       report->plans ? &report->placement : NULL,
 					       report->advice.target ? &report->advice : NULL,
 					       report->redacts ? &report->redactor : NULL},

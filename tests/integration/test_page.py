@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 
-from lab.browser import chromium
+from lab.browser import DOWN, LEFT, RIGHT, chromium
 from lab.host import REPOSITORY, WHORL, require_root, run, scratch_folder
 from lab.plans import target
 from lab.recording import record as record_in
@@ -38,7 +38,6 @@ CLIPPED_TABLES = """
 return [...document.querySelectorAll('.scroll:has(table), html')]
     .filter(box => box.scrollWidth > box.clientWidth).map(box => box.textContent.slice(0, 40));
 """
-LEFT, RIGHT = "\ue012", "\ue014"
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +97,7 @@ def test_the_heat_map_shows_which_rank_waits(browser, tmp_path):
     heat = browser.find("#lanes .plot")
     work = []
     for rank in range(2):
-        heat.send_keys(*[LEFT] * 99, *[RIGHT] * 20, *["\ue015"] * rank)
+        heat.send_keys(*[LEFT] * 99, *[RIGHT] * 20, *[DOWN] * rank)
         tips = [heat.send_keys(RIGHT) or browser.find("#tip").text for _ in range(10)]
         assert all(f"rank {rank}" in tip for tip in tips)
         work.append(sum(int(re.search(r"(\d+)% work", tip)[1]) for tip in tips) / 10)

@@ -14,6 +14,7 @@ FLAGS = (
     " --disable-component-update --disable-sync --disable-dev-shm-usage"
 )
 NO_HOSTS = "--host-resolver-rules=MAP * ~NOTFOUND"
+ENTER, LEFT, UP, RIGHT, DOWN = "\ue007", "\ue012", "\ue013", "\ue014", "\ue015"
 AWAIT_DRAWING = """
 const done = arguments[0];
 (function look() {

@@ -1,14 +1,12 @@
 #include "report/html/file_rows.h"
 
-#include <resolv.h>
-#include <zlib.h>
-
 #include "analysis/files/listing.h"
 #include "base/text.h"
+#include "report/html/deflated.h"
 
 /* These limits keep a page small enough to mail and quick to draw. */
 #define MOST_ROWS 200000
-#define MOST_PACKED_BYTES 2400000
+#define MOST_PACKED_LETTERS 3200000
 #define MOST_TEXT_BYTES 30000000
 
 static const char *const keys[] = {"path",	     "fs_type",	    "time_s",	   "read_bytes",
@@ -64,22 +62,17 @@ static char *write_rows(const struct file_listing *listing, struct redactor *red
 
 static json_t *pack(char *text, const size_t *ends, size_t count)
 {
-	uLong room = compressBound(ends[count - 1]), size;
-	AUTO_FREE unsigned char *packed = alloc_resize(NULL, room, 1);
-
-	for (;; count = 0.95 * count * MOST_PACKED_BYTES / size) {
-		size = room;
+	for (;;) {
 		text[ends[count - 1] - 1] = ']';
-		if (compress(packed, &size, (unsigned char *)text, ends[count - 1]) != Z_OK)
-			alloc_fail();
-		if (size <= MOST_PACKED_BYTES || count * (double)MOST_PACKED_BYTES < 2.0 * size)
-			break;
+
+		json_t *packed = deflated_text(text, ends[count - 1]);
+		double fitting = count * (double)MOST_PACKED_LETTERS / json_string_length(packed);
+
+		if (fitting >= count || fitting < 2)
+			return packed;
+		json_decref(packed);
+		count = 0.95 * fitting;
 	}
-
-	AUTO_FREE char *letters = alloc_resize(NULL, size / 3 + 2, 4);
-
-	b64_ntop(packed, size, letters, (size / 3 + 2) * 4);
-	return json_string(letters);
 }
 
 json_t *file_rows_describe(const struct profile *profile, struct redactor *redactor)

@@ -8,6 +8,7 @@
 #include "report/changes.h"
 #include "report/headline.h"
 #include "report/html/file_rows.h"
+#include "report/html/flame_data.h"
 #include "report/html/template.h"
 #include "report/plans.h"
 #include "report/requests.h"
@@ -99,8 +100,12 @@ void html_report(const struct html_run *run, FILE *stream)
 	json_object_set_new(data, "placement",
 			    run->placement ? target_ranking_to_json(run->placement) : json_null());
 	json_object_set_new(data, "lanes",
-			    run->timelines ? timelines_to_json(run->timelines, run->redactor)
-					   : json_null());
+			    run->details
+				    ? timelines_to_json(&run->details->timelines, run->redactor)
+				    : json_null());
+	json_object_set_new(data, "flame",
+			    (run->details ? flame_data_describe(&run->details->code) : NULL)
+				    ?: json_null());
 	add_size(data, run);
 	template_write(TEMPLATE_REPORT, title, plain, data, stream);
 }

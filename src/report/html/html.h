@@ -1,7 +1,7 @@
 /* Self-contained HTML pages. The scripts in page/ draw them from the data that is embedded here. */
 #pragma once
 
-#include "analysis/time/task_timelines.h"
+#include "analysis/analysis.h"
 #include "compare/comparison.h"
 #include "model/profile.h"
 #include "plan/results.h"
@@ -11,7 +11,7 @@ struct html_run {
 	const struct fingerprint *fingerprint;
 	/* Each of the rest may be NULL. */
 	const struct profile *profile;
-	const struct task_timelines *timelines;
+	const struct analysis_details *details; /* with a redactor, its code is redacted already */
 	const struct target_ranking *placement;
 	const struct size_advice *advice; /* for the placement's first target */
 	struct redactor *redactor;

@@ -11,8 +11,9 @@ EMBED(page_frame, INCLUDE("page.html"));
 EMBED(page_style, INCLUDE("page.css"));
 EMBED(page_shared_script, INCLUDE("figures.js") INCLUDE("elements.js") INCLUDE("shapes.js"));
 EMBED(page_report_script,
-      INCLUDE("search.js") INCLUDE("overview.js") INCLUDE("timeline.js") INCLUDE("resources.js")
-	      INCLUDE("traffic.js") INCLUDE("files.js") INCLUDE("plans.js") INCLUDE("report.js"));
+      INCLUDE("search.js") INCLUDE("overview.js") INCLUDE("timeline.js") INCLUDE("flame_tree.js")
+	      INCLUDE("flame.js") INCLUDE("code.js") INCLUDE("resources.js") INCLUDE("traffic.js")
+		      INCLUDE("files.js") INCLUDE("plans.js") INCLUDE("report.js"));
 EMBED(page_comparison_script, INCLUDE("comparison.js"));
 
 static void put_text(const char *text, FILE *stream)

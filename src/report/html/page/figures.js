@@ -10,6 +10,14 @@ const PARTS = Object.keys(data.parts);
 /** @type {(root: Json, key: string) => Json} Null where there is none. */
 const at = (root, key) => key.split('.').reduce((value, name) => value?.[name], root) ?? null;
 
+/** @type {(base64: string) => Promise<Json>} */
+async function inflate(base64) {
+  const letters = atob(base64), packed = new Uint8Array(letters.length);
+  for (let index = 0; index < letters.length; index++) packed[index] = letters.charCodeAt(index);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream('deflate'));
+  return JSON.parse(await new Response(stream).text());
+}
+
 /** @type {(values: number[]) => number} */
 const greatest = values => values.reduce((most, value) => value > most ? value : most, 0);
 

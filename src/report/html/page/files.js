@@ -23,12 +23,9 @@ const FILE_COLUMNS = [
 async function unpackFiles() {
   if (!data.files)
     return rowsAt('files.top').map(row => FILE_COLUMNS.map(([key]) => row[key] ?? null));
-  const letters = atob(data.files.packed), packed = new Uint8Array(letters.length);
-  for (let index = 0; index < letters.length; index++) packed[index] = letters.charCodeAt(index);
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream('deflate'));
   const places = FILE_COLUMNS.map(([key]) => data.files.keys.indexOf(key));
   /** @type {Json[][]} */
-  const rows = JSON.parse(await new Response(stream).text());
+  const rows = await inflate(data.files.packed);
   return rows.map(row => places.map(place => row[place]));
 }
 

@@ -45,20 +45,21 @@ function machineSection() {
                      html('span', {class: 'faint'}, `${title}: `), text)));
 }
 
-const [files, filesDrawn] = filesSection();
+const [files, filesDrawn] = filesSection(), [flame, flameDrawn] = flameSection();
 
 showPage(
     [
-      ['timeline', 'Timeline'], ['figures', 'Resources'], ['libraries', 'Libraries'],
-      ['links', 'Communication'], ['files', 'Files'], ['pipeline', 'Pipeline'],
+      ['timeline', 'Timeline'], ['flame', 'Flame graph'], ['functions', 'Functions'],
+      ['figures', 'Resources'], ['libraries', 'Libraries'], ['links', 'Communication'],
+      ['files', 'Files'], ['pipeline', 'Pipeline'],
       ...data.placement ? [['predictions', 'Predictions']] : [], ['size', 'Request']
     ],
-    overview(), timelineSection(), heatMapSection(), resourcesSection(),
-    html('div', {class: 'pair'}, librariesSection(), cachesSection()), nodesSection(),
-    linksSection(), files, pipelineSection(), predictionsSection(), sizeSection(),
+    overview(), timelineSection(), heatMapSection(), flame, functionsSection(flameDrawn),
+    resourcesSection(), html('div', {class: 'pair'}, librariesSection(), cachesSection()),
+    nodesSection(), linksSection(), files, pipelineSection(), predictionsSection(), sizeSection(),
     machineSection());
 redraw();
 addEventListener('resize', redraw);
 matchMedia('print').addEventListener('change', redraw);
 new MutationObserver(redraw).observe(document.documentElement, {attributeFilter: ['data-theme']});
-filesDrawn.then(finishPage);
+Promise.all([filesDrawn, flameDrawn]).then(finishPage);
