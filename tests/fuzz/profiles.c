@@ -86,8 +86,7 @@ static void show(struct span_tree *tree)
 	struct error error = {0};
 
 	consume(fingerprint);
-	html_report(&(struct html_run){tree->fingerprint, tree->profile, &details.timelines, NULL,
-				       NULL},
+	html_report(&(struct html_run){tree->fingerprint, tree->profile, &details, NULL, NULL},
 		    sink());
 	file_listing_init(&listing, &tree->files, &query);
 	files_print(&listing, FORMAT_TEXT, sink());

@@ -1,7 +1,7 @@
 // The flame graph. It shows the period that the timeline is zoomed to.
 
 const FRAME_HEIGHT = 22, NARROWEST_FRAME = 2, NARROWEST_LABEL = 24, MOST_FRAMES = 4000;
-const FIRST_DEPTH = 32, SHOWN_CALLERS = 3;
+const LEAST_DEPTH = 10, FIRST_DEPTH = 32, NARROW_ROW = 0.05, SHOWN_CALLERS = 3;
 
 /** @type {(callee: {file?: string, line?: number}) => string|undefined} */
 const sourcePlace = ({file, line}) => file && line ? `${file}:${line}` : file;
@@ -131,7 +131,8 @@ class FlameGraph {
    *     HTMLElement}
    */
   frame({node, left, width}, row, pixels) {
-    const {callees, depths} = this.tree;
+    const {callees, depths} = this.tree, budget = this.tree.budget(node);
+    const [largest] = partsOf(budget, 0.5);
     const kinds = [
       node === this.current && 'current',
       this.found && (this.found.matches[node] ? 'match' : 'other'),
@@ -146,7 +147,7 @@ class FlameGraph {
           'aria-level': depths[node] + 1,
           'aria-label': this.spoken(node),
           style: `top:${row * FRAME_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;--bands:${
-              partBands(this.tree.budget(node))}`
+              partBands(budget)};--tint:${largest ? partColour(largest) : 'var(--line)'}`
         },
         width * pixels >= NARROWEST_LABEL && fittedName(callees[node].name, width * pixels));
   }
@@ -157,6 +158,19 @@ class FlameGraph {
     for (let node = this.rows[0][0].node; node && nodes.length < SHOWN_CALLERS;)
       nodes.unshift(node = this.tree.parents[node]);
     return nodes[0] ? [0, ...nodes] : nodes;
+  }
+
+  /**
+   * Rows of only narrow frames wait for "Show deeper calls", or they would fill the screen.
+   * @type {(row: Array<{node: number, width: number}>, frames: number) => boolean}
+   */
+  needsRow(row, frames) {
+    const {depths} = this.tree, depth = depths[row[0].node] - depths[this.rows[0][0].node];
+    if (depth >= this.depth) return false;
+    if (depths[row[0].node] <= depths[this.current]) return true;
+    return frames > 0 &&
+        (depth < LEAST_DEPTH || this.depth > FIRST_DEPTH ||
+         row.some(({width}) => width >= NARROW_ROW));
   }
 
   draw() {
@@ -172,10 +186,9 @@ class FlameGraph {
     for (const row of tree.total[0] ? all : []) {
       const shown =
           row.filter(({node, width}) => width * pixels >= NARROWEST_FRAME || node === this.current);
-      const isWanted =
-          height < all.length - this.rows.length + this.depth && frames.length < MOST_FRAMES;
-      if (!isWanted || (!shown.length && tree.depths[row[0].node] > tree.depths[this.current])) {
-        hasMore = shown.length > 0 && frames.length < MOST_FRAMES;
+      if (frames.length >= MOST_FRAMES) break;
+      if (!this.needsRow(row, shown.length)) {
+        hasMore = shown.length > 0;
         break;
       }
       frames.push(...shown.map(place => this.frame(place, height, pixels)));
@@ -333,7 +346,7 @@ function flameSection() {
     ];
   const element = section(
       'flame', title,
-      'Each function is below its caller, as wide as its thread time, waiting included. Its colours divide that time, and are not in the order of its callees. Click a frame to zoom into it, or use the arrow keys and Enter. Drag in the strip or the timeline to choose a period.',
+      'Each function is below its caller, as wide as its thread time, waiting included. The bar under its name divides that time into the parts of the budget, and a part with over half of it tints the frame. Click a frame to zoom into it, or use the arrow keys and Enter. Drag in the strip or the timeline to choose a period.',
       periodChooser());
   /** @param {Json} stored */
   function show(stored) {
