@@ -5,6 +5,7 @@
 #include "compare/comparison.h"
 #include "report/changes.h"
 #include "report/html/html.h"
+#include "report/redact.h"
 #include "store/job_profiles.h"
 
 #define STATUS_REGRESSION 3
@@ -12,7 +13,8 @@
 
 struct compare_request {
 	ARRAY(const char *) operands; /* with NULL for each --vs */
-	bool has_groups;
+	bool has_groups, redacts;
+	struct redactor redactor;
 	enum format format;
 	const char *output;
 	measure_list measures;
@@ -32,16 +34,15 @@ static void request_free(struct compare_request *request)
 	array_free(&request->gates);
 	measures_free(&request->measures);
 	libraries_free(&request->libraries);
+	redactor_free(&request->redactor);
 }
 
 static void read_options(struct compare_request *request, int count, char **arguments)
 {
 	static const struct option options[] = {
-		{"format", required_argument, NULL, 'f'},
-		{"output", required_argument, NULL, 'o'},
-		{"fail-if", required_argument, NULL, 'g'},
-		{"vs", no_argument, NULL, 'v'},
-		{0},
+		{"format", required_argument, NULL, 'f'},  {"output", required_argument, NULL, 'o'},
+		{"fail-if", required_argument, NULL, 'g'}, {"vs", no_argument, NULL, 'v'},
+		{"redact", no_argument, NULL, 'x'},	   {0},
 	};
 	const char *format = NULL;
 	struct error error;
@@ -52,6 +53,8 @@ static void read_options(struct compare_request *request, int count, char **argu
 			format = optarg;
 		else if (option == 'o')
 			request->output = optarg;
+		else if (option == 'x')
+			request->redacts = true;
 		else if (option != 'g')
 			array_push(&request->operands, {option == OPERAND ? optarg : NULL});
 		else if (!gate_parse(array_push(&request->gates, {0}), optarg, &request->measures,
@@ -64,6 +67,25 @@ static void read_options(struct compare_request *request, int count, char **argu
 	request->format = command_choose_format(&compare_command, format, request->output);
 }
 
+/*
+ * All runs share the aliases, so their functions can still be matched. Those are matched by their
+ * file's name without its folder, so that is what gets an alias.
+ */
+static void add_redacted_run(const struct fingerprint *fingerprint, void *context)
+{
+	struct compare_request *request = context;
+	AUTO_FINGERPRINT struct fingerprint *copy = alloc_zeroed(1, sizeof(*copy));
+
+	schema_copy(fingerprint_schema(), copy, fingerprint);
+	array_each (function, &copy->functions)
+		if (function->file)
+			memmove(function->file, basename(function->file),
+				strlen(basename(function->file)) + 1);
+	redact_fingerprint(&request->redactor, copy);
+	copy->redacted = fingerprint->redacted;
+	variant_add(copy, &request->variants.items[request->variants.count - 1]);
+}
+
 static bool add_runs(struct compare_request *request, struct variant *variant, const char *operand,
 		     struct error *error)
 {
@@ -74,7 +96,9 @@ static bool add_runs(struct compare_request *request, struct variant *variant, c
 		return false;
 	array_each (path, &paths)
 		request->output = command_output(&compare_command, request->output, *path);
-	if (!job_profiles_each_run(&paths, &request->libraries, variant_add, variant, error))
+	if (!job_profiles_each_run(&paths, &request->libraries,
+				   request->redacts ? add_redacted_run : variant_add,
+				   request->redacts ? (void *)request : variant, error))
 		return false;
 	if (variant->runs > before || (before && paths.count))
 		return true;
@@ -99,9 +123,11 @@ static bool read_variants(struct compare_request *request, struct error *error)
 		if (!operands[first])
 			continue;
 
-		AUTO_FREE char *name = end - first > 1 ? alloc_printf("%s (+%zu)", operands[first],
-								      end - first - 1)
-						       : alloc_string(operands[first]);
+		AUTO_FREE char *name =
+			request->redacts ? alloc_printf("variant %zu", request->variants.count + 1)
+			: end - first > 1
+				? alloc_printf("%s (+%zu)", operands[first], end - first - 1)
+				: alloc_string(operands[first]);
 		struct variant *variant = array_push(&request->variants, {0});
 
 		variant_init(variant, name, &request->measures);
@@ -129,6 +155,9 @@ static void log_failures(const comparison_list *comparisons)
 
 static bool write_comparisons(const struct compare_request *request, struct error *error)
 {
+	if (request->redacts)
+		command_reveals_nothing();
+
 	CLEANUP(command_close) FILE *stream = command_open(request->output);
 
 	if (stream && request->format == FORMAT_JSON) {
@@ -173,6 +202,7 @@ const struct command compare_command = {
 		"      --fail-if CONDITION   exit with 3 if the condition holds. It can be a\n"
 		"                            change ('wall_s>10%', 'memory.peak_bytes>+1G'), a\n"
 		"                            limit ('wall_s>1h', 'distance>0.25') or new-finding\n"
+		"      --redact              leave out arguments, paths and names\n"
 		"  -o, --output FILE         write to FILE; FILE.html implies --format html\n\n"
 		"Example:\n"
 		"  whorl run -q -o a.whorl -- sleep 0.4; whorl run -q -o b.whorl -- sleep 0.1\n"

@@ -2,6 +2,9 @@
 
 #include "model/schema/writer.h"
 
+/* However much a figure changes, it may be noise if it is this small beside the whole. */
+#define LEAST_JUDGED_SIZE 0.02
+
 /* Rounding would make a huge value overflow. */
 static double rounded(double value)
 {
@@ -18,7 +21,10 @@ static struct figure_change change_of(const struct variant *before, const struct
 			       variant_mean(after, MEASURE_WALL_TIME));
 	double whole = fmax(fmax(figure.before, figure.after), measure->floor ?: longer_s);
 	double size = change ? fabs(change) / whole : 0;
-	bool has_direction = measure->worse_direction && size > 0;
+	bool may_be_noise =
+		isnan(figure.margin) && change &&
+		(size < LEAST_JUDGED_SIZE || fabs(change) < ASSUMED_NOISE * fabs(figure.before));
+	bool has_direction = measure->worse_direction && size > 0 && !may_be_noise;
 
 	return (struct figure_change){
 		.measure = measure,
@@ -30,6 +36,7 @@ static struct figure_change change_of(const struct variant *before, const struct
 		.margin = rounded(figure.margin),
 		.is_noise = {!isnan(figure.margin), difference_is_noise(&figure)},
 		.is_worse = {has_direction, has_direction && measure->worse_direction * change > 0},
+		.may_be_noise = may_be_noise,
 	};
 }
 
@@ -38,6 +45,18 @@ static int compare_sizes(const void *first, const void *second)
 	const struct figure_change *a = first, *b = second;
 
 	return ORDER(b->size, a->size) ?: ORDER(a->measure, b->measure);
+}
+
+static void compare_functions(struct variant_comparison *out)
+{
+	const struct variant *lacking = out->before->functions.runs ? out->after : out->before;
+
+	if (lacking->functions.runs)
+		out->functions =
+			function_changes_find(&out->before->functions, &out->after->functions);
+	else
+		out->functions_absence =
+			alloc_printf("in %s, %s", lacking->name, lacking->functions.absence);
 }
 
 static struct variant_comparison compare_two(const struct variant *before,
@@ -70,8 +89,10 @@ static struct variant_comparison compare_two(const struct variant *before,
 		change->size = rounded(change->size);
 	for (int i = 0; i < SETTING_COUNT; i++)
 		if (variant_setting_differs(before, after, i))
-			array_push(&out.settings, {setting_key(i), variant_setting(before, i),
-						   variant_setting(after, i)});
+			array_push(&out.settings,
+				   {setting_key(i), setting_label(i), variant_setting(before, i),
+				    variant_setting(after, i)});
+	compare_functions(&out);
 	array_each (gate, gates)
 		array_push(&out.gates, gate_evaluate(gate, before, after));
 	return out;
@@ -106,6 +127,8 @@ void comparisons_free(comparison_list *comparisons)
 		array_each (result, &comparison->gates)
 			free(result->reason);
 		array_free(&comparison->changes);
+		array_free(&comparison->functions);
+		free(comparison->functions_absence);
 		array_free(&comparison->not_comparable);
 		array_free(&comparison->new_findings);
 		array_free(&comparison->gone_findings);
@@ -151,6 +174,22 @@ static json_t *change_to_json(const struct figure_change *change)
 			 flag_to_json(change->is_worse));
 }
 
+static json_t *functions_to_json(const function_change_list *functions)
+{
+	json_t *list = json_array();
+
+	array_each (function, functions)
+		json_array_append_new(list, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "name",
+						      json_text(function->name), "file",
+						      json_text(function->file), "before_s",
+						      json_figure(function->before_s), "after_s",
+						      json_figure(function->after_s), "change_s",
+						      json_figure(function->change_s), "margin_s",
+						      json_figure(function->margin_s), "size",
+						      json_figure(function->size)));
+	return list;
+}
+
 static json_t *findings_to_json(const finding_references *findings)
 {
 	json_t *list = json_array();
@@ -178,15 +217,20 @@ static json_t *comparison_to_json(const struct variant_comparison *comparison)
 						       json_text(result->gate->text), "failed",
 						       result->has_failed, "reason",
 						       json_text(result->reason)));
+	json_object_set_new(out, "settings", settings);
 	json_object_set_new(out, "distance", json_figure(comparison->distance));
 	json_object_set_new(out, "likeness", json_text(signature_likeness(comparison->distance)));
 	json_object_set_new(out, "changes", changes);
 	json_object_set_new(out, "not_comparable", keys);
+	json_object_set_new(out, "functions",
+			    comparison->functions_absence
+				    ? json_null()
+				    : functions_to_json(&comparison->functions));
+	json_object_set_new(out, "functions_unavailable", json_text(comparison->functions_absence));
 	json_object_set_new(out, "new_findings", findings_to_json(&comparison->new_findings));
 	json_object_set_new(out, "gone_findings", findings_to_json(&comparison->gone_findings));
 	json_object_set_new(out, "unchecked_findings",
 			    findings_to_json(&comparison->unchecked_findings));
-	json_object_set_new(out, "settings", settings);
 	json_object_set_new(out, "gates", gates);
 	return out;
 }

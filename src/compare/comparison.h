@@ -11,10 +11,11 @@ struct figure_change {
 	double size;		/* from 0 to 1, for ranking changes of different units */
 	double margin;
 	struct flag is_noise, is_worse;
+	bool may_be_noise; /* there are no repeats, and it is too small to be judged without */
 };
 
 struct setting_change {
-	const char *key;
+	const char *key, *label;
 	char *before, *after;
 };
 
@@ -24,6 +25,8 @@ struct variant_comparison {
 	struct figure_change wall_time;
 	ARRAY(struct figure_change) changes; /* the largest first */
 	ARRAY(const char *) not_comparable;  /* the keys that only one variant has */
+	function_change_list functions;
+	char *functions_absence; /* why they could not be compared, or NULL */
 	finding_references new_findings, gone_findings;
 	finding_references unchecked_findings; /* of `before`; nothing looked for them in `after` */
 	ARRAY(struct setting_change) settings;

@@ -3,24 +3,24 @@
 #include <string.h>
 
 #include "analysis/findings/findings.h"
-#include "base/statistics.h"
 #include "base/text.h"
 
-#define CONFIDENCE 0.95
 #define MOST_VALUES_SHOWN 3
 
-/* In the order of add_settings(). */
+/* In the order of add_settings(). Those that best explain a change in time come first. */
 static const struct {
 	const char *key, *label;
 } setting_names[] = {
-	{"command", "command"},
-	{"node", "node"},
-	{"runtime", "container runtime"},
-	{"image", "image"},
 	{"mpi.ranks", "MPI ranks"},
+	{"threads", "threads"},
+	{"nodes", "nodes"},
 	{"allocation.cpus", "allowed CPUs"},
 	{"allocation.quota_cores", "CPU quota"},
 	{"machine.cpu_model", "processor"},
+	{"command", "command"},
+	{"runtime", "container runtime"},
+	{"image", "image"},
+	{"node", "node"},
 	{"machine.kernel", "kernel"},
 	{"job.partition", "partition"},
 	{"mode", "recording mode"},
@@ -49,18 +49,6 @@ void variant_init(struct variant *variant, const char *name, const measure_list 
 	};
 }
 
-static void moments_add(struct moments *moments, double value)
-{
-	double deviation = value - moments->mean;
-
-	if (isnan(value))
-		return;
-	moments->least = moments->count ? fmin(moments->least, value) : value;
-	moments->most = moments->count ? fmax(moments->most, value) : value;
-	moments->mean += deviation / ++moments->count;
-	moments->squared_deviations += deviation * (value - moments->mean);
-}
-
 #define NUMBER_TEXT(number) number_text((char[UNITS_TEXT_BYTES]){0}, number)
 
 static const char *number_text(char text[UNITS_TEXT_BYTES], double number)
@@ -75,14 +63,16 @@ static void add_settings(struct variant *variant, const struct fingerprint *fing
 		fingerprint->containers.count ? fingerprint->containers.items : NULL;
 	AUTO_FREE char *command = fingerprint_command(fingerprint);
 	const char *values[SETTING_COUNT] = {
-		command,
-		fingerprint->nodes.count ? *fingerprint->nodes.items : NULL,
-		container ? container->runtime : NULL,
-		container ? container->image : NULL,
 		NUMBER_TEXT(fingerprint->mpi.ranks),
+		NUMBER_TEXT(fingerprint->threads),
+		NUMBER_TEXT(fingerprint->nodes.count ? (double)fingerprint->nodes.count : NAN),
 		NUMBER_TEXT(fingerprint->allocation.cpus),
 		NUMBER_TEXT(fingerprint->allocation.quota_cores),
 		fingerprint->machine.cpu_model,
+		command,
+		container ? container->runtime : NULL,
+		container ? container->image : NULL,
+		fingerprint->nodes.count ? *fingerprint->nodes.items : NULL,
 		fingerprint->machine.kernel,
 		fingerprint->job.partition,
 		fingerprint->mode,
@@ -166,7 +156,9 @@ void variant_add(const struct fingerprint *fingerprint, void *context)
 	array_each (finding, &fingerprint->findings)
 		add_finding(variant, finding);
 	note_checks(variant, fingerprint);
+	variant_functions_add(&variant->functions, fingerprint);
 	add_settings(variant, fingerprint);
+	moments_add(&variant->extra_threads, fingerprint->threads - fingerprint->processes);
 }
 
 void variant_free(struct variant *variant)
@@ -178,6 +170,7 @@ void variant_free(struct variant *variant)
 	array_each (seen, &variant->findings)
 		schema_clear(fingerprint_finding_schema(), &seen->first);
 	array_free(&variant->findings);
+	variant_functions_free(&variant->functions);
 	for (int i = 0; i < SETTING_COUNT; i++) {
 		text_index_free(&variant->settings[i].index);
 		text_list_free(&variant->settings[i].texts);
@@ -216,8 +209,17 @@ bool variant_has_checked(const struct variant *variant, const struct fingerprint
 						      : variant->has_checked_cpus;
 }
 
+/* The count also follows the number of processes, and a runtime may start a few more by chance. */
+static bool have_other_thread_counts(const struct moments *a, const struct moments *b)
+{
+	return a->count && b->count &&
+	       fabs(a->mean - b->mean) > fmax(moments_margin(a, b), ASSUMED_NOISE * a->mean);
+}
+
 bool variant_setting_differs(const struct variant *a, const struct variant *b, int setting)
 {
+	if (!strcmp(setting_key(setting), "threads"))
+		return have_other_thread_counts(&a->extra_threads, &b->extra_threads);
 	array_each (value, &a->settings[setting].texts)
 		if (!text_index_has(&b->settings[setting].index, *value))
 			return true;
@@ -247,32 +249,12 @@ char *variant_setting(const struct variant *variant, int setting)
 	return joined;
 }
 
-/* Welch's t-test. A variant with one run is assumed to have the variance of the other. */
-static double margin_of(const struct moments *a, const struct moments *b)
-{
-	if (a->count < b->count)
-		return margin_of(b, a);
-	if (a->count < 2 || !b->count)
-		return NAN;
-
-	double first = a->squared_deviations / (a->count - 1) / a->count;
-	double second =
-		b->count < 2 ? first * a->count : b->squared_deviations / (b->count - 1) / b->count;
-	double share = first / (first + second);
-	double freedom = b->count < 2 ? a->count - 1
-				      : 1 / (share * share / (a->count - 1) +
-					     (1 - share) * (1 - share) / (b->count - 1));
-
-	if (!isfinite(share))
-		return first + second == 0 ? 0 : NAN;
-	return student_half_width(CONFIDENCE, freedom) * sqrt(first + second);
-}
-
 struct difference variant_difference(const struct variant *before, const struct variant *after,
 				     int measure)
 {
-	return (struct difference){variant_mean(before, measure), variant_mean(after, measure),
-				   margin_of(&before->figures[measure], &after->figures[measure])};
+	return (struct difference){
+		variant_mean(before, measure), variant_mean(after, measure),
+		moments_margin(&before->figures[measure], &after->figures[measure])};
 }
 
 bool difference_is_noise(const struct difference *difference)

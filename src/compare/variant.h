@@ -2,16 +2,12 @@
 #pragma once
 
 #include "base/text_index.h"
+#include "compare/function_changes.h"
 #include "compare/measures.h"
+#include "compare/moments.h"
 #include "compare/signature.h"
 
-#define SETTING_COUNT 13
-
-/* Updated with Welford's method. */
-struct moments {
-	double count, mean, squared_deviations;
-	double least, most;
-};
+#define SETTING_COUNT 15
 
 struct variant_finding {
 	struct fingerprint_finding first; /* the first with its id */
@@ -34,6 +30,8 @@ struct variant {
 	struct text_index finding_ids; /* numbers the items of `findings` */
 	ARRAY(struct variant_finding) findings;
 	bool has_findings_list, has_checked_cpus, has_checked_files; /* in any of its runs */
+	struct moments extra_threads; /* beyond one for each process */
+	struct variant_functions functions;
 	struct setting_values settings[SETTING_COUNT];
 };
 

@@ -10,7 +10,8 @@
 #define LEAST_FIGURE 0.05
 #define MOST_ROWS 8
 #define LONGEST_NAME 30
-#define LONGEST_SETTING 58
+#define LONGEST_SETTING 55
+#define LONGEST_FUNCTION 37
 
 static bool is_part(const struct figure_change *change)
 {
@@ -38,6 +39,9 @@ char *changes_verdict(const struct variant_comparison *comparison)
 				    SECONDS_TEXT(time->after));
 	if (time->is_noise.is_true)
 		return alloc_printf("%s and %s differ within the noise: %s.", newer, older, times);
+	if (time->may_be_noise)
+		return alloc_printf("%s and %s differ by %s, which may be noise: %s.", newer, older,
+				    SHARE_TEXT(fabs(relative)), times);
 	if (isnan(relative))
 		return alloc_printf("%s takes longer than %s: %s.", newer, older, times);
 	if (relative >= 1)
@@ -111,6 +115,53 @@ static void add_changes(struct page *page, const struct variant_comparison *comp
 	array_free(&rows);
 }
 
+static const struct table_column function_columns[] = {
+	{.heading = "", .min_width = 20, .max_width = LONGEST_FUNCTION},
+	{.heading = "", .is_right = true, .min_width = 11, .unit = UNIT_OF_SECONDS},
+	{.heading = ""},
+	{.heading = "", .is_right = true, .min_width = 11, .unit = UNIT_OF_SECONDS},
+	{.heading = "", .is_right = true, .min_width = 12},
+};
+
+static void fill_function(struct table_row *row, size_t index, const void *functions)
+{
+	const struct function_change *function = (const struct function_change *)functions + index;
+
+	table_text(row, function->name);
+	if (function->file)
+		table_show(row, "%s (%s)", function->name, function->file);
+	table_number(row, function->before_s);
+	table_text(row, "->");
+	table_number(row, function->after_s);
+	table_number(row, function->change_s);
+	table_show(row, "%c%s", function->change_s < 0 ? '-' : '+',
+		   SECONDS_TEXT(fabs(function->change_s)));
+}
+
+static void add_functions(struct page *page, const struct variant_comparison *comparison)
+{
+	size_t count = comparison->functions.count;
+
+	if (!comparison->before->functions.runs && !comparison->after->functions.runs)
+		return;
+	add_title(page, "Functions (self time, summed over threads)", 1);
+	if (comparison->functions_absence) {
+		AUTO_FREE char *text =
+			alloc_printf("Not compared: %s.", comparison->functions_absence);
+
+		page_paragraph(page, STYLE_FAINT, "  ", text);
+		return;
+	}
+	table_add(&(struct table_spec){function_columns, COUNT_OF(function_columns),
+				       MIN(count, MOST_ROWS), fill_function,
+				       comparison->functions.items, .indent = "  ", .gap = 1},
+		  page);
+	if (!count)
+		page_line(page, STYLE_FAINT, "  None changed by more than noise.");
+	if (count > MOST_ROWS)
+		page_line(page, STYLE_FAINT, "  %zu more with --format json", count - MOST_ROWS);
+}
+
 static void add_findings(struct page *page, const finding_references *findings, const char *label)
 {
 	array_each (finding, findings)
@@ -134,17 +185,17 @@ static char *from_first_difference(const char *text, const char *other)
 
 static void add_setting(struct page *page, const struct setting_change *setting)
 {
-	const char *dot = strchr(setting->key, '.'), *name = dot ? dot + 1 : setting->key;
+	const char *name = setting->label;
 	const char *before = setting->before ?: "-", *after = setting->after ?: "-";
 	AUTO_FREE char *older = from_first_difference(before, after);
 	AUTO_FREE char *newer = from_first_difference(after, before);
 
 	if (text_columns(older) + text_columns(newer) <= LONGEST_SETTING) {
-		page_line(page, STYLE_PLAIN, "  %-14s %s -> %s", name, older, newer);
+		page_line(page, STYLE_PLAIN, "  %-17s %s -> %s", name, older, newer);
 		return;
 	}
-	page_line(page, STYLE_PLAIN, "  %-14s %s", name, older);
-	page_line(page, STYLE_PLAIN, "  %11s -> %s", "", newer);
+	page_line(page, STYLE_PLAIN, "  %-17s %s", name, older);
+	page_line(page, STYLE_PLAIN, "  %14s -> %s", "", newer);
 }
 
 static void add_gate(struct page *page, const struct gate_result *result)
@@ -186,7 +237,11 @@ static void add_comparison(struct page *page, const struct variant_comparison *c
 		page_line(page, STYLE_PLAIN, "Their behaviour is %s, at a distance of %.2f.",
 			  signature_likeness(comparison->distance), comparison->distance);
 	add_caveats(page, comparison);
+	add_title(page, "Set-up", comparison->settings.count);
+	array_each (setting, &comparison->settings)
+		add_setting(page, setting);
 	add_changes(page, comparison, true);
+	add_functions(page, comparison);
 	add_changes(page, comparison, false);
 	add_title(page, "Findings",
 		  comparison->new_findings.count + comparison->gone_findings.count +
@@ -198,9 +253,6 @@ static void add_comparison(struct page *page, const struct variant_comparison *c
 		page_paragraph(page, STYLE_FAINT, "  ",
 			       "These may still apply. The second variant was too short to check "
 			       "for them, or its recording lacks the data.");
-	add_title(page, "Set-up", comparison->settings.count);
-	array_each (setting, &comparison->settings)
-		add_setting(page, setting);
 	add_title(page, "--fail-if", comparison->gates.count);
 	array_each (result, &comparison->gates)
 		add_gate(page, result);

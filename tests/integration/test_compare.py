@@ -175,3 +175,76 @@ def test_a_finding_is_gone_only_if_it_was_looked_for(tmp_path, after, gone):
 
     assert [finding["id"] for finding in result["gone_findings"]] == gone
     assert len(result["unchecked_findings"]) == text.count("  not checked  ") == 2 - len(gone)
+
+
+@pytest.mark.parametrize("wall_s, is_worse", [(102, None), (95, None), (112, True), (80, False)])
+def test_without_repeats_a_small_change_is_neither_better_nor_worse(tmp_path, wall_s, is_worse):
+    runs = past_run(100), past_run(wall_s)
+
+    assert changes(answer(tmp_path, "compare", *runs))["wall_s"]["is_worse"] is is_worse
+    verdict = attempt(tmp_path, "compare", *runs).stdout.splitlines()[0]
+    assert ("may be noise" in verdict) == (is_worse is None)
+
+
+def test_a_change_of_ranks_comes_first(tmp_path):
+    before = past_run(100, command=["a"], mpi={"ranks": 2}, processes=2, threads=2)
+    after = past_run(50, command=["b"], mpi={"ranks": 4}, processes=4, threads=16)
+    forked = past_run(50, command=["a"], mpi={"ranks": 2}, processes=9, threads=9)
+    first, second = answer(tmp_path, "compare", before, after, forked)["comparisons"]
+    sections = attempt(tmp_path, "compare", before, after).stdout.split("\n\n")
+
+    assert [row["key"] for row in first["settings"]] == ["mpi.ranks", "threads", "command"]
+    assert second["settings"] == []
+    assert sections[1].split()[:6] == ["Set-up", "MPI", "ranks", "2", "->", "4"]
+
+
+def with_functions(place="old", sample_s=0.01, **self_s):
+    rows = [
+        {
+            "name": name.replace("PLACE", place),
+            "object": place,
+            "file": f"/{place}/a.c",
+            "self_s": time_s,
+        }
+        for name, time_s in self_s.items()
+    ]
+    return past_run(functions=rows, stacks={"sample_s": sample_s})
+
+
+@pytest.mark.parametrize(
+    "before, after, expected",
+    [
+        (
+            with_functions(f=50, g=20, h=5),
+            with_functions("new", f=52, g=10, k=30),
+            [("k", None, 30), ("g", 20, 10), ("h", 5, None)],
+        ),
+        (with_functions(f=0.2), with_functions(f=0.3), []),
+        (with_functions(f=20), with_functions(f=30), [("f", 20, 30)]),
+        (with_functions(f=20), with_functions(f=30, sample_s=1), []),
+        (with_functions(f=20), with_functions("stripped", **{"PLACE+0x10": 20}), []),
+        (
+            [with_functions(f=s) for s in (10, 20, 30)],
+            [with_functions(f=s) for s in (20, 30, 40)],
+            [],
+        ),
+        ([with_functions(f=200)] * 3, [with_functions(f=210)] * 3, [("f", 200, 210)]),
+    ],
+    ids=["rebuilt", "few-samples", "many-samples", "thinned", "stripped", "noisy", "steady"],
+)
+def test_functions_that_changed_by_more_than_noise(tmp_path, before, after, expected):
+    (result,) = answer(tmp_path, "compare", before, after)["comparisons"]
+
+    assert [
+        (row["name"], row["before_s"], row["after_s"]) for row in result["functions"]
+    ] == expected
+
+
+def test_functions_are_matched_by_their_real_names_or_not_at_all(tmp_path):
+    runs = with_functions(first=50, second=10), with_functions("new", second=60, first=50)
+    redacted = [answer(tmp_path, "report", run, "--redact") for run in runs]
+    (apart,) = answer(tmp_path, "compare", *redacted)["comparisons"]
+    (together,) = answer(tmp_path, "compare", *runs, "--redact")["comparisons"]
+
+    assert (apart["functions"], "redacted" in apart["functions_unavailable"]) == (None, True)
+    assert [(row["name"], row["change_s"]) for row in together["functions"]] == [("function 2", 50)]

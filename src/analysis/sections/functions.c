@@ -1,8 +1,23 @@
 #include "analysis/sections/functions.h"
 
 #include "analysis/code/function_table.h"
+#include "base/clock.h"
 
 #define LISTED_FUNCTIONS 50
+
+/* The mean is weighted by time, so that a function's variance is this times its CPU time. */
+static double seconds_per_sample(const struct profile *profile)
+{
+	double sum = 0, squares = 0;
+
+	array_each (sample, &profile->call_tree.samples) {
+		double time_s = sample->state == TIME_SAMPLED ? seconds(sample->ns) : 0;
+
+		sum += time_s;
+		squares += time_s * time_s;
+	}
+	return squares / sum;
+}
 
 static void describe_stacks(const struct code_profile *code, struct fingerprint_stacks *out)
 {
@@ -15,6 +30,7 @@ static void describe_stacks(const struct code_profile *code, struct fingerprint_
 			complete_s += time->seconds;
 		interpreted_s += time->is_interpreted ? time->seconds : 0;
 	}
+	out->sample_s = seconds_per_sample(code->profile);
 	out->unknown_share = unknown_s / code->total_s;
 	out->complete_share = complete_s / (code->total_s - unknown_s);
 	out->interpreted_share = interpreted_s / code->total_s;

@@ -76,6 +76,45 @@ const changeTable = (title, explanation, changes) => changes.length > 0 && [
       changes.map(changeCells), changes.map(change => change.is_noise ? 'noise' : '')),
 ];
 
+/** @type {(row: Json) => Content[]} */
+function functionCells(row) {
+  /** @type {(time: number|null) => Content} */
+  const listed = time => time === null ? '–' : estimate(seconds(time));
+  const end = 0.5 + Math.sign(row.change_s) * row.size / 2;
+  return [
+    row.file === null ? row.name : `${row.name} (${row.file})`,
+    listed(row.before_s),
+    listed(row.after_s),
+    [
+      html('b', {}, estimate((row.change_s < 0 ? '−' : '+') + seconds(Math.abs(row.change_s)))),
+      html('span', {class: 'faint'}, ` ± ${seconds(row.margin_s)}`)
+    ],
+    track(
+        span(0.5, 0.5, 'var(--line)'),
+        span(
+            Math.min(end, 0.5), Math.max(end, 0.5),
+            row.change_s > 0 ? 'var(--system)' : 'var(--compute)')),
+  ];
+}
+
+/** @type {(comparison: Json) => Content} */
+function functionTable(comparison) {
+  const heading = html('h3', {}, 'Functions');
+  if (comparison.functions === null)
+    return [heading, absent(`Not compared: ${comparison.functions_unavailable}.`)];
+  if (comparison.functions.length === 0)
+    return [heading, absent('None changed by more than noise.')];
+  return [
+    heading,
+    about(
+        'Self time, summed over threads, of those that changed by more than noise. ',
+        'A dash means that the function is not among that variant’s largest.'),
+    table(
+        [['', 'text path'], ['Before'], ['After'], ['Change'], ['', 'graph']],
+        comparison.functions.map(functionCells)),
+  ];
+}
+
 /** @type {(findings: Json[], title: string) => Content} */
 const findingList = (findings, title) => findings.length > 0 && [
   html('h3', {}, title),
@@ -97,7 +136,16 @@ function comparisonSection(comparison, index) {
       `comparison-${index}`, variants.length > 2 ? comparison.verdict : 'What changed',
       comparison.runs + data.baseline.runs > 2 ?
           'Figures are means. ± is the 95% confidence interval, and a change within it is hatched.' :
-          'With only one run of each, a difference may be run-to-run noise.',
+          'With only one run of each, a difference may be run-to-run noise, so one under 10% is not called better or worse.',
+      comparison.settings.length > 0 &&
+          [
+            html('h3', {}, 'Configuration'),
+            table(
+                [['', 'text name'], ['Before', 'text path'], ['After', 'text path']],
+                comparison.settings.map(
+                    (/** @type {Json} */ setting) =>
+                        [keyName(setting.key), setting.before ?? '–', setting.after ?? '–']))
+          ],
       comparison.likeness &&
           html(
               'p', {}, `Their behaviour is ${comparison.likeness}, at a distance of `,
@@ -111,6 +159,7 @@ function comparisonSection(comparison, index) {
       changeTable(
           'Where the time went', 'Seconds of the run in each part. A full bar is the whole run.',
           notable.filter(isPart)),
+      functionTable(comparison),
       changeTable(
           'Other figures',
           'The largest change is first. A full bar is a change as large as the greater value.',
@@ -118,15 +167,6 @@ function comparisonSection(comparison, index) {
       findingList(comparison.new_findings, 'New findings'),
       findingList(comparison.gone_findings, 'Findings that are gone'),
       findingList(comparison.unchecked_findings, 'Findings that could not be checked again'),
-      comparison.settings.length > 0 &&
-          [
-            html('h3', {}, 'Configuration'),
-            table(
-                [['', 'text name'], ['Before', 'text path'], ['After', 'text path']],
-                comparison.settings.map(
-                    (/** @type {Json} */ setting) =>
-                        [keyName(setting.key), setting.before ?? '–', setting.after ?? '–']))
-          ],
       comparison.not_comparable.length > 0 &&
           absent(
               `Measured on one side only: ${comparison.not_comparable.map(keyName).join(', ')}.`));
