@@ -188,7 +188,10 @@ function themeButton() {
   return element;
 }
 
-/** @type {(links: string[][], ...content: Content[]) => void} Each link is an id and a text. */
+/**
+ * @type {(links: string[][], ...content: Content[]) => void} Each link is an id and a text, and is
+ *     left out if its section is.
+ */
 function showPage(links, ...content) {
   const main = html(
       'main', {},
@@ -200,6 +203,8 @@ function showPage(links, ...content) {
           'footer', {}, estimate('Italics'),
           ` mark an estimate, from samples or a model. Other figures are counted. Made by whorl ${
               data.version}.`));
+  for (const link of main.querySelectorAll('a'))
+    if (!main.querySelector(link.hash)) link.remove();
   document.querySelector('main')?.replaceWith(main, tip);
   addEventListener('pointerdown', () => hideTip(tipOwner), {capture: true});
   addEventListener('pointerup', showTitle);

@@ -1,6 +1,7 @@
 // The flame graph. It shows the period that the timeline is zoomed to.
 
-const FRAME_HEIGHT = 22, NARROWEST_FRAME = 2, NARROWEST_LABEL = 24, MOST_FRAMES = 4000;
+const FRAME_HEIGHT = 22, LETTER_WIDTH = 7, NARROWEST_FRAME = 2, NARROWEST_LABEL = 24,
+      MOST_FRAMES = 4000;
 const LEAST_DEPTH = 10, FIRST_DEPTH = 32, NARROW_ROW = 0.05, SHOWN_CALLERS = 3;
 
 /** @type {(callee: {file?: string, line?: number}) => string|undefined} */
@@ -20,10 +21,10 @@ function partBands(budget) {
 }
 
 /**
- * @type {(text: string, room: number) => string} A C++ name loses its least telling parts first.
+ * @type {(text: string, letters: number) => string} A C++ name loses its least telling parts first.
  */
-function fittedName(text, room) {
-  const fits = (/** @type {string} */ name) => 7 * name.length < room;
+function fittedName(text, letters) {
+  const fits = (/** @type {string} */ name) => name.length <= letters;
   if (fits(text) || !/^[\w ]+(::|<|\()/.test(text) || text.includes('operator')) return text;
   for (let before = ''; before !== text;)
     [before, text] = [text, text.replace(/<[^<>]*>|\([^()]*\)( const)?/g, '')];
@@ -149,7 +150,8 @@ class FlameGraph {
           style: `top:${row * FRAME_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;--bands:${
               partBands(budget)};--tint:${largest ? partColour(largest) : 'var(--line)'}`
         },
-        width * pixels >= NARROWEST_LABEL && fittedName(callees[node].name, width * pixels));
+        width * pixels >= NARROWEST_LABEL &&
+            fittedName(callees[node].name, width * pixels / LETTER_WIDTH));
   }
 
   /** @returns {number[]} The root and the nearest callers of the frame at the top. */

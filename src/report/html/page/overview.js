@@ -110,7 +110,7 @@ function overview() {
               html(
                   'h3', {}, 'Where the time went ',
                   html('small', {class: 'faint'}, '· for the threads that do the work')),
-              budgetView()),
+              budgetView(), hotSpotsView()),
           html(
               'figure', {}, glyph(data.signature),
               html(

@@ -47,17 +47,21 @@ function machineSection() {
 
 const [files, filesDrawn] = filesSection(), [flame, flameDrawn] = flameSection();
 
+const sections = [
+  overview(), positionsSection(), timelineSection(), heatMapSection(), stepsSection(), flame,
+  functionsSection(flameDrawn), mpiCallsSection(), resourcesSection(),
+  html('div', {class: 'pair'}, librariesSection(), cachesSection()), nodesSection(), linksSection(),
+  files, pipelineSection(), predictionsSection(), sizeSection(), machineSection()
+];
+
 showPage(
     [
-      ['timeline', 'Timeline'], ['flame', 'Flame graph'], ['functions', 'Functions'],
-      ['figures', 'Resources'], ['libraries', 'Libraries'], ['links', 'Communication'],
-      ['files', 'Files'], ['pipeline', 'Pipeline'],
-      ...data.placement ? [['predictions', 'Predictions']] : [], ['size', 'Request']
+      ['timeline', 'Timeline'], ['steps', 'Steps'], ['flame', 'Flame graph'],
+      ['functions', 'Functions'], ['mpi-calls', 'MPI'], ['figures', 'Resources'],
+      ['libraries', 'Libraries'], ['links', 'Communication'], ['files', 'Files'],
+      ['pipeline', 'Pipeline'], ['predictions', 'Predictions'], ['size', 'Request']
     ],
-    overview(), timelineSection(), heatMapSection(), flame, functionsSection(flameDrawn),
-    resourcesSection(), html('div', {class: 'pair'}, librariesSection(), cachesSection()),
-    nodesSection(), linksSection(), files, pipelineSection(), predictionsSection(), sizeSection(),
-    machineSection());
+    sections);
 redraw();
 addEventListener('resize', redraw);
 matchMedia('print').addEventListener('change', redraw);
