@@ -223,9 +223,9 @@ function positionsSection() {
           html('details', {}, html('summary', {}, counted('more caller')(rest.length)), rest)
     ];
   }
-  return positions.length > 0 &&
+  return positions.length > 0 && run.exit_code !== 0 &&
       section(
-             'positions', 'Where the threads are now',
+             'positions', 'Where the threads were last seen',
              'The last stack of each thread that had not ended when the profile was saved, innermost call first. Equal stacks share a row.',
              folding(
                  table(
