@@ -3,6 +3,7 @@
 #include "analysis/facts/processes.h"
 #include "analysis/findings/files/rule.h"
 #include "analysis/findings/findings.h"
+#include "analysis/sections/commands.h"
 #include "analysis/sections/cpu.h"
 #include "analysis/sections/devices.h"
 #include "analysis/sections/functions.h"
@@ -49,6 +50,7 @@ static bool describe_sections(const struct process_class *processes, const struc
 		describe_nodes(profile, processes, budget, uncounted, traffic, out);
 	double most_bytes = describe_memory_peak(files, uncounted, node_peak_bytes, out);
 
+	describe_commands(profile, processes, files->programs, out);
 	describe_kills(profile, most_bytes, out);
 	describe_memory(attribution, addresses, budget, phases, out);
 	describe_devices(profile, times, cpu_s, shares[PART_GPU], out);

@@ -3,6 +3,7 @@
 #include "cli/planning.h"
 #include "plan/place.h"
 #include "plan/target_advice.h"
+#include "report/commands.h"
 #include "report/efficiency.h"
 #include "report/html/html.h"
 #include "report/text.h"
@@ -10,7 +11,7 @@
 struct report_request {
 	struct planning planning; /* has the format and the output too */
 	struct job_choice choice;
-	bool redacts, summarises, plans;
+	bool redacts, summarises, lists_steps, plans;
 	struct profile *profile;
 	struct fingerprint *fingerprint;
 	struct analysis_details details;
@@ -87,6 +88,8 @@ static bool write_report(struct report_request *report, struct error *error)
 			    stream);
 	else if (stream && report->summarises)
 		report_efficiency(report->fingerprint, stream);
+	else if (stream && report->lists_steps)
+		report_commands(report->fingerprint, stream);
 	else if (stream)
 		report_text(report->fingerprint, NULL, stream);
 	return command_wrote(stream, path, error);
@@ -98,6 +101,7 @@ static int report_run(int count, char **arguments)
 						JOB_OPTION,
 						{"redact", no_argument, NULL, 'x'},
 						{"summary", no_argument, NULL, 's'},
+						{"steps", no_argument, NULL, 'S'},
 						{0}};
 	const struct command *command = &report_command;
 	CLEANUP(report_free) struct report_request report = {.planning.command = command};
@@ -109,6 +113,7 @@ static int report_run(int count, char **arguments)
 		report.plans |= planning_option(planning, option) && option != 'f' && option != 'o';
 		report.redacts |= option == 'x';
 		report.summarises |= option == 's';
+		report.lists_steps |= option == 'S';
 		report.choice.id = option == 'j' ? optarg : report.choice.id;
 	}
 	if (report.plans && planning->format != FORMAT_HTML)
@@ -118,6 +123,9 @@ static int report_run(int count, char **arguments)
 	if (report.summarises && planning->format != FORMAT_TEXT)
 		command_exit_usage(command, "--summary prints only text; use `whorl size` for the "
 					    "same figures as JSON");
+	if (report.lists_steps && (report.summarises || planning->format != FORMAT_TEXT))
+		command_exit_usage(command, "--steps prints only its own table, as text; the JSON "
+					    "report has the steps under `commands`");
 	planning->output = command_output(command, planning->output, arguments[optind] ?: "");
 
 	const char *path = job_choice_resolve(&report.choice, command, count, arguments, &error);
@@ -136,6 +144,7 @@ const struct command report_command = {
 		"PROFILE may also be a fingerprint that this command wrote, or a folder with the\n"
 		"profiles of a job's nodes and steps.\n\n" JOB_HELP
 		"      --summary       only compare what the job requested with what it used\n"
+		"      --steps         only list the steps of the job's script, pipe or workflow\n"
 		"      --format json   every figure, and a reason for each missing one\n"
 		"      --format html   a self-contained page; -o FILE.html implies it\n"
 		"      --redact        leave out arguments, paths, user names and host names\n"

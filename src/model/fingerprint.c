@@ -127,22 +127,26 @@ bool fingerprint_has_gap(const struct fingerprint *fingerprint, const char *cons
 	return false;
 }
 
-char *fingerprint_command(const struct fingerprint *fingerprint)
+char *fingerprint_command_line(const text_list *command)
 {
 	char *line;
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&line, &size));
 
-	for (size_t i = 0; i < fingerprint->command.count; i++) {
-		const char *word = fingerprint->command.items[i];
+	for (size_t i = 0; i < command->count; i++) {
+		const char *word = command->items[i];
 		AUTO_FREE char *quoted = text_shell_word(i ? word : basename(word));
 
 		fprintf(stream, "%s%s", i ? " " : "", quoted);
 	}
-	if (!fingerprint->command.count)
-		fputs(fingerprint->job.name ?: "", stream);
 	fclose(stream);
 	return line;
+}
+
+char *fingerprint_command(const struct fingerprint *fingerprint)
+{
+	return fingerprint->command.count ? fingerprint_command_line(&fingerprint->command)
+					  : alloc_string(fingerprint->job.name ?: "");
 }
 
 /* A section with one key, such as `gpu`, has that key's offset and size. This gives the key. */

@@ -89,7 +89,9 @@ double fingerprint_application_s(const struct fingerprint *fingerprint);
 double fingerprint_part_s(const struct fingerprint *fingerprint, enum part part);
 /* `ids` ends with NULL. */
 bool fingerprint_has_gap(const struct fingerprint *fingerprint, const char *const ids[]);
-/* For a shell, with only the file name of the program. An import has its name, or "". */
+/* For a shell, with only the file name of the program. */
+char *fingerprint_command_line(const text_list *command);
+/* The same for the job's command. An import has its name, or "". */
 char *fingerprint_command(const struct fingerprint *fingerprint);
 
 /* These name a key or section as C does, as in fingerprint_reason(fingerprint, cpu.user_s). */

@@ -17,6 +17,11 @@
 #define STILL_RUNNING (-1)
 #define NOT_YET (-1)
 
+/* The range of the most anonymous and shared memory that a program and its forks held at once. */
+struct profile_group_peak {
+	int64_t least_bytes, most_bytes;
+};
+
 /* One program in one process. */
 struct profile_process {
 	int64_t id, parent, pid;
@@ -30,9 +35,11 @@ struct profile_process {
 	struct words instruction_sets;
 	int64_t resident_bytes; /* at most, shared pages and mapped files included */
 	int32_t signal;		/* that ended it, or 0 */
+	int32_t exit_code;	/* 0 also where it is unknown */
 	bool is_oom_victim;
-	int64_t oom_limit_bytes; /* 0 where the node ran out */
-	int32_t part, node;	 /* indices in a merged profile, and otherwise 0 */
+	int64_t oom_limit_bytes;	      /* 0 where the node ran out */
+	struct profile_group_peak group_peak; /* of the fork group that it began, or zeroes */
+	int32_t part, node;		      /* indices in a merged profile, and otherwise 0 */
 };
 
 /* One of the profiles that were merged. Its processes and paths follow one another. */

@@ -240,16 +240,37 @@ static void read_part(struct reader *reader)
 	array_push(&profile->parts, part);
 }
 
+/* The process whose id is in the first column, or NULL. */
+static struct profile_process *process_of_row(struct reader *reader)
+{
+	int64_t id = reader_integer(reader, 0, 1, reader->profile->processes.count);
+
+	return reader->out_of_range ? NULL : &reader->profile->processes.items[id - 1];
+}
+
+static void read_failure(struct reader *reader)
+{
+	struct profile_process *process = process_of_row(reader);
+
+	if (process)
+		process->exit_code = reader_integer(reader, 1, 1, UINT8_MAX);
+}
+
+static void read_fork_group(struct reader *reader)
+{
+	struct profile_process *process = process_of_row(reader);
+
+	if (process)
+		process->group_peak = (struct profile_group_peak){reader_amount(reader, 1),
+								  reader_amount(reader, 2)};
+}
+
 static void read_death(struct reader *reader)
 {
-	struct profile *profile = reader->profile;
-	int64_t id = reader_integer(reader, 0, 1, profile->processes.count);
+	struct profile_process *process = process_of_row(reader);
 
-	if (reader->out_of_range)
+	if (!process)
 		return;
-
-	struct profile_process *process = &profile->processes.items[id - 1];
-
 	process->signal = reader_integer(reader, 1, 1, MAX_SIGNAL);
 	process->is_oom_victim = reader_amount(reader, 2);
 	process->oom_limit_bytes = reader_amount(reader, 3);
@@ -314,6 +335,11 @@ static const struct versioned_table {
 	  " container, runtime, instruction_sets, resident_bytes FROM processes ORDER BY id",
 	  read_process},
 	 1,
+	 LATEST},
+	{{"failures", "SELECT process, exit_code FROM failures", read_failure}, 4, LATEST},
+	{{"fork_groups", "SELECT process, least_bytes, most_bytes FROM fork_groups",
+	  read_fork_group},
+	 4,
 	 LATEST},
 	{{"threads",
 	  "SELECT id, process, tid, start_ns, end_ns, allowed_cpus, name FROM threads ORDER BY id",

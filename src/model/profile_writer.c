@@ -32,6 +32,9 @@ static const char other_tables[] =
 	" resident_bytes INTEGER);"
 	"CREATE TABLE deaths (process INTEGER PRIMARY KEY, signal INTEGER, out_of_memory INTEGER,"
 	" limit_bytes INTEGER);"
+	"CREATE TABLE failures (process INTEGER PRIMARY KEY, exit_code INTEGER);"
+	"CREATE TABLE fork_groups (process INTEGER PRIMARY KEY, least_bytes INTEGER,"
+	" most_bytes INTEGER);"
 	"CREATE TABLE threads (id INTEGER PRIMARY KEY, process INTEGER, tid INTEGER,"
 	" start_ns INTEGER, end_ns INTEGER, allowed_cpus INTEGER, name TEXT);"
 	"CREATE TABLE counters (thread INTEGER, counter INTEGER, value INTEGER,"
@@ -441,9 +444,21 @@ void profile_put_death(struct profile_writer *writer, const struct profile_proce
 			row->id);
 }
 
+void profile_put_group_peak(struct profile_writer *writer, int64_t process,
+			    struct profile_group_peak peak)
+{
+	if (peak.most_bytes)
+		profile_put_row(writer, "REPLACE INTO fork_groups VALUES (?, ?, ?)", "iii", process,
+				peak.least_bytes, peak.most_bytes);
+}
+
 void profile_put_process(struct profile_writer *writer, const struct profile_process *row)
 {
 	put_death(writer, row);
+	if (row->exit_code)
+		profile_put_row(writer, "REPLACE INTO failures VALUES (?, ?)", "in", row->id,
+				row->exit_code);
+	profile_put_group_peak(writer, row->id, row->group_peak);
 	profile_put_row(writer,
 			"REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 			"iiiniitwwitwi", row->id, row->parent, row->pid, row->origin, row->start_ns,

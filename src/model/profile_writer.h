@@ -48,6 +48,8 @@ void profile_put_container(struct profile_writer *writer, const struct profile_c
 void profile_put_process(struct profile_writer *writer, const struct profile_process *row);
 /* Of a process that is stored already, only when and by which signal it ended. */
 void profile_put_death(struct profile_writer *writer, const struct profile_process *row);
+void profile_put_group_peak(struct profile_writer *writer, int64_t process,
+			    struct profile_group_peak peak);
 void profile_put_thread(struct profile_writer *writer, const struct profile_thread *row);
 void profile_put_object(struct profile_writer *writer, const struct profile_object *row);
 void profile_put_frame(struct profile_writer *writer, const struct profile_frame *row, int depth);

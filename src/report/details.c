@@ -1,10 +1,12 @@
 #include "report/details.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "base/text_index.h"
 #include "base/units.h"
 
 #define LABEL_COLUMNS 10
@@ -22,6 +24,8 @@
 #define LEADING_SHARE 0.25
 #define LONGEST_PROGRAM 16
 #define LONGEST_TYPE 12
+#define MOST_STEPS 4
+#define SMALLEST_STEP 0.01
 #define SEE_FILES "see `whorl files`"
 
 /* One line of the details: clauses with commas between them. */
@@ -361,16 +365,23 @@ static void energy_line(const struct fingerprint *fingerprint, struct clauses *l
 	       fingerprint->energy.job_estimate_j / 3600, node / 3600);
 }
 
-struct phase_total {
+struct named_total {
 	const char *name;
 	size_t count;
 	double time_s;
 };
 
+static int compare_times(const void *first, const void *second)
+{
+	const struct named_total *a = first, *b = second;
+
+	return ORDER(b->time_s, a->time_s) ?: strcmp(a->name, b->name);
+}
+
 /* Phases with the same name are added up, in the order in which they first occurred. */
 static void phases_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
-	ARRAY(struct phase_total) totals = {0};
+	ARRAY(struct named_total) totals = {0};
 	double end_s = 0;
 
 	array_each (phase, &fingerprint->phases) {
@@ -392,6 +403,42 @@ static void phases_line(const struct fingerprint *fingerprint, struct clauses *l
 		       total->count > 1 ? "%s %s (%zux)" : "%s %s", total->name,
 		       SECONDS_TEXT(total->time_s), total->count);
 	}
+	array_free(&totals);
+}
+
+/* A driver's wall time is that of the steps that it waited for. */
+static double step_s(const struct fingerprint_step *step)
+{
+	return either(step->is_driver.is_true ? step->cpu_s : step->wall_s, 0);
+}
+
+/* Steps of the same program are added up, the longest first. */
+static void steps_line(const struct fingerprint *fingerprint, struct clauses *line)
+{
+	AUTO_TEXT_INDEX struct text_index programs = {0};
+	ARRAY(struct named_total) totals = {0};
+	size_t notable = 0;
+
+	array_each (step, &fingerprint->commands) {
+		size_t i = text_index_add(&programs, step->program ?: "?");
+
+		if (i == totals.count)
+			array_push(&totals, {.name = step->program ?: "?"});
+		totals.items[i].count += fmin(either(step->runs, 1), INT_MAX);
+		totals.items[i].time_s += step_s(step);
+		notable += step_s(step) >= SMALLEST_STEP * fingerprint->wall_s || step->runs > 1;
+	}
+	array_sort(&totals, compare_times);
+	array_each (total, &totals) {
+		AUTO_FREE char *name = text_abridged(total->name, LONGEST_PROGRAM);
+
+		add_if(line,
+		       notable > 1 && total - totals.items < MOST_STEPS &&
+			       total->time_s >= SMALLEST_STEP * fingerprint->wall_s,
+		       total->count > 1 ? "%s %s (%zux)" : "%s %s", name,
+		       SECONDS_TEXT(total->time_s), total->count);
+	}
+	add_if(line, *line->text, "see `whorl report --steps`");
 	array_free(&totals);
 }
 
@@ -429,9 +476,9 @@ static const struct {
 	{"Files", file_count_line, 6}, {"Pipeline", pipeline_line, 0},
 	{"Folded", folded_line, 0},    {"RDMA", rdma_line, 4},
 	{"Code", code_line, 4},	       {"SIMD", simd_line, 5},
-	{"Energy", energy_line, 4},    {"Phases", phases_line, 3},
-	{"Runtime", runtime_line, 5},  {"Dropped", dropped_line, 0},
-	{"Missing", missing_line, 7},
+	{"Energy", energy_line, 4},    {"Steps", steps_line, 2},
+	{"Phases", phases_line, 3},    {"Runtime", runtime_line, 5},
+	{"Dropped", dropped_line, 0},  {"Missing", missing_line, 7},
 };
 
 void details_add(struct page *page, const struct fingerprint *fingerprint, size_t room)

@@ -213,10 +213,14 @@ static void add_executable(struct redactor *redactor, const char *path)
 		text_index_add(&redactor->executables, basename(path));
 }
 
+static void drop_arguments(text_list *command)
+{
+	while (command->count > 1)
+		free(command->items[--command->count]);
+}
+
 void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerprint)
 {
-	text_list *command = &fingerprint->command;
-
 	array_each (program, &fingerprint->runtime.programs)
 		add_executable(redactor, program->name);
 	array_each (object, &fingerprint->cpu.objects)
@@ -225,8 +229,9 @@ void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerpri
 		note_if_public(redactor, function->name, function->object);
 
 	/* These depend on the keys beside them, which the rules of the table would change. */
-	while (command->count > 1)
-		free(command->items[--command->count]);
+	drop_arguments(&fingerprint->command);
+	array_each (step, &fingerprint->commands)
+		drop_arguments(&step->command);
 	array_each (finding, &fingerprint->findings)
 		redact_finding(redactor, finding);
 	array_each (link, &fingerprint->links.top) {

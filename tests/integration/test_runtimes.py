@@ -45,6 +45,9 @@ def test_a_job_is_measured_alike_under_every_runtime(launch, runtime):
     assert fingerprint["memory"]["charged_peak_bytes"] == approx(64 * MIB, rel=0.05)
     assert (fingerprint["runtime"]["peak_bytes"] > 0) == bool(launcher.runtime)
     assert fingerprint["cpu"]["scalar_share"] > 0.9
+    (step,) = fingerprint["commands"]
+    assert (step["program"], step["command"][-1]) == ("work", "sleep:0.6")
+    assert step["peak_bytes"] == approx(64 * MIB, rel=0.05)
     seconds = {
         part: share * fingerprint["budget_s"] for part, share in fingerprint["budget"].items()
     }

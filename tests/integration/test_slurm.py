@@ -124,6 +124,13 @@ def test_sbatch_records_its_script_and_steps_and_ends_with_a_summary(site):
     assert [row["task_ids"] for row in fingerprint["per_node"]] == ["0-1", "2-3"]
     assert (shared["write_bytes"], shared["read_bytes"], shared["node_count"]) == (1000, 4000, 2)
     assert fingerprint["memory"]["node_peak_bytes"] == pytest.approx(2 * 64 << 20, rel=0.1)
+    steps = fingerprint["commands"]
+    assert [(step["command"][0], step["program"]) for step in steps] == [
+        ("head", "head"),
+        ("srun", "cat"),
+        ("srun", "work"),
+    ]
+    assert steps[-1]["peak_bytes"] == pytest.approx(2 * 64 << 20, rel=0.1)
     assert len(VERDICT.findall(output.split(f"Job {job}:")[0])) == 2
     assert re.search(r"^Memory +2\d% .* of 600 MiB$", output, re.MULTILINE)
     assert "#SBATCH --mem=" in output

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-static bool is_interpreter(const char *program)
+bool program_is_interpreter(const char *program)
 {
 	AUTO_FREE char *without_version = alloc_copy(program, strcspn(program, "0123456789"));
 
@@ -34,7 +34,7 @@ const char **program_names_find(const struct profile *profile)
 	array_each (process, &profile->processes) {
 		if (process->origin == ORIGIN_FORK)
 			names[process->id] = names[process->parent];
-		else if (is_interpreter(process->program))
+		else if (program_is_interpreter(process->program))
 			names[process->id] = script_of(&process->arguments);
 		names[process->id] = names[process->id] ?: process->program;
 	}

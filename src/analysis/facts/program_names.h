@@ -5,3 +5,4 @@
 
 /* Indexed by process id. The names belong to the profile. */
 const char **program_names_find(const struct profile *profile);
+bool program_is_interpreter(const char *program);

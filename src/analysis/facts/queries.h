@@ -22,6 +22,13 @@ static inline const struct profile_process *process_of(const struct profile *pro
 	return &profile->processes.items[profile->threads.items[thread - 1].process - 1];
 }
 
+/* The end of the recording, for a process that was still running then. */
+static inline int64_t process_end_ns(const struct profile *profile,
+				     const struct profile_process *process)
+{
+	return process->end_ns == STILL_RUNNING ? profile->wall_ns : process->end_ns;
+}
+
 static inline bool is_main_thread(const struct profile *profile,
 				  const struct profile_thread *thread)
 {

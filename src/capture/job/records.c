@@ -123,6 +123,7 @@ static void take_exit(struct job *job, struct job_thread *thread, const struct r
 		if (process->is_command)
 			command_end_note_exit(&job->command_end, thread->last_ns);
 		process->row.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+		process->row.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 		process->row.is_oom_victim = exit->oom_limit;
 		process->row.oom_limit_bytes =
 			exit->oom_limit == OOM_OF_NODE

@@ -26,11 +26,30 @@ void job_put_thread(struct profile_writer *writer, struct job_thread *thread, in
 	thread->changed = false;
 }
 
+static void save_group_peak(struct job *job, struct group_peak *peak)
+{
+	if (peak->has_changed)
+		profile_put_group_peak(
+			job->writer, peak->process,
+			(struct profile_group_peak){peak->bytes.least, peak->bytes.most});
+	peak->has_changed = false;
+}
+
+static void save_group_peaks(struct job *job)
+{
+	array_each (peak, &job->footprint.ended_peaks)
+		save_group_peak(job, peak);
+	array_free(&job->footprint.ended_peaks);
+	map_for_each (struct fork_group, group, &job->footprint.groups)
+		save_group_peak(job, &group->peak);
+}
+
 static void save_memory(struct job *job)
 {
 	struct footprint *footprint = &job->footprint;
 
 	footprint_refresh(footprint);
+	save_group_peaks(job);
 	if (!job->memory_seen)
 		return;
 	timeline_note_memory(&job->timeline, job->timeline.latest_ns,

@@ -38,6 +38,7 @@ static struct job_process *begin_process(struct job *job, const struct record *r
 		      process->row.runtime);
 	if (process->row.runtime)
 		return process;
+	footprint_follow_group(&job->footprint, record->who.process, process->row.id);
 	job->live_application_processes++;
 	job->hidden_processes += record->is_hidden;
 	return process;

@@ -41,6 +41,7 @@ void footprint_free(struct footprint *footprint)
 	map_clear(&footprint->processes);
 	map_clear(&footprint->groups);
 	array_free(&footprint->arrived);
+	array_free(&footprint->ended_peaks);
 }
 
 static int64_t within(int64_t value, struct byte_range range)
@@ -205,6 +206,14 @@ void footprint_add(struct footprint *footprint, const struct record *record, enu
 	group->members++;
 }
 
+void footprint_follow_group(struct footprint *footprint, uint64_t key, int64_t id)
+{
+	struct fork_group *group = map_find(&footprint->groups, &key);
+
+	if (group)
+		group->peak.process = id;
+}
+
 int64_t footprint_update(struct footprint *footprint, const struct record *record, size_t threads,
 			 uint64_t faults)
 {
@@ -241,8 +250,11 @@ void footprint_end(struct footprint *footprint, uint64_t key, int64_t time_ns)
 static void remove_process(struct footprint *footprint, struct footprint_process *process)
 {
 	set_sizes(footprint, process, &(struct resident_memory){0});
-	if (!--process->group->members)
+	if (!--process->group->members) {
+		if (process->group->peak.has_changed)
+			array_push(&footprint->ended_peaks, process->group->peak);
 		map_remove(&footprint->groups, process->group);
+	}
 	map_remove(&footprint->processes, process);
 }
 
@@ -409,12 +421,49 @@ static int64_t rise_of(const struct footprint *footprint, int64_t whole_pages, i
 		      (struct byte_range){whole - of_runtimes.most, whole - of_runtimes.least});
 }
 
+static void add_changes(void *item, void *unused __attribute__((unused)))
+{
+	const struct footprint_process *process = item;
+	struct group_changes *changes = &process->group->changes;
+
+	changes->rises += process->rise;
+	changes->falls += process->fall;
+	changes->widest = MAX(changes->widest, process->rise + process->fall);
+	add_to_bounds(&changes->shared, true, process->shared + process->huge, 0);
+}
+
+/*
+ * Since the last refresh, at least one process peaked while the others were at their lowest, and
+ * at most all of them peaked at once.
+ */
+static void note_group_peak(void *item, void *context)
+{
+	struct fork_group *group = item;
+	const struct footprint *footprint = context;
+	const struct group_changes *changes = &group->changes;
+	struct group_peak *peak = &group->peak;
+	int64_t least = group->held.least + MAX(changes->widest - changes->falls, 0) +
+			changes->shared.least;
+	int64_t most =
+		MAX(group->held.most + changes->rises, 1) +
+		within(footprint->mapped_shared.most + footprint->huge.most, changes->shared);
+
+	if (peak->process && (least > peak->bytes.least || most > peak->bytes.most)) {
+		peak->bytes.least = MAX(peak->bytes.least, least);
+		peak->bytes.most = MAX(peak->bytes.most, most);
+		peak->has_changed = true;
+	}
+	group->changes = (struct group_changes){0};
+}
+
 static void refresh_totals(struct footprint *footprint, int64_t until_ns,
 			   const struct page_changes *whole)
 {
 	int64_t given_back = 0, falls = 0, widest = 0, page = footprint->page_bytes;
 	struct byte_range of_runtimes = {0};
 
+	map_each(&footprint->processes, add_changes, NULL);
+	map_each(&footprint->groups, note_group_peak, footprint);
 	map_for_each (struct footprint_process, process, &footprint->processes) {
 		bool is_gone = process->ended_ns && process->ended_ns <= until_ns;
 

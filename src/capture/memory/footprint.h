@@ -20,6 +20,13 @@ struct byte_range {
 	int64_t least, most;
 };
 
+/* The most that one fork group has held. */
+struct group_peak {
+	int64_t process; /* the profile's id of its first process; 0 if it is not followed */
+	struct byte_range bytes;
+	bool has_changed; /* the caller resets it */
+};
+
 struct fork_group {
 	uint64_t key;
 	size_t members;
@@ -36,6 +43,12 @@ struct fork_group {
 	int64_t oldest_ns, newest_ns; /* of its processes' sizes */
 	/* Made by its processes, and the most that one of them has. */
 	int64_t new_mappings, max_mappings;
+	struct group_peak peak;
+	/* Sums and maxima over its processes, while the peak is worked out. */
+	struct group_changes {
+		int64_t rises, falls, widest;
+		struct byte_range shared;
+	} changes;
 	/* An smaps reading that waits for the page counts of the same moment. */
 	struct {
 		int64_t bytes, slack, end_ns; /* there is none if that is 0 */
@@ -65,6 +78,7 @@ struct footprint {
 	size_t threads;
 	struct map processes, groups;
 	ARRAY(struct pages_record) arrived;
+	ARRAY(struct group_peak) ended_peaks; /* the caller takes them */
 	int64_t pages[PAGE_KINDS];
 	struct byte_range mapped_shared, huge;
 	int64_t buffers;	  /* and all else that the kernel keeps behind descriptors */
@@ -98,6 +112,8 @@ void footprint_init(struct footprint *footprint);
 void footprint_free(struct footprint *footprint);
 void footprint_add(struct footprint *footprint, const struct record *record, enum descent descent,
 		   bool is_runtime);
+/* If the process began a fork group, keeps that group's peak under the id. */
+void footprint_follow_group(struct footprint *footprint, uint64_t key, int64_t id);
 /* `faults` are the thread's since its last record. Returns the most that the process has mapped. */
 int64_t footprint_update(struct footprint *footprint, const struct record *record, size_t threads,
 			 uint64_t faults);
