@@ -118,7 +118,10 @@ struct exec_record {
 struct stack_record {
 	struct record base;
 	__u32 call;
-	__u32 wait_slot; /* the bucket of a wait */
+	__u8 wait_slot;	     /* the bucket of a wait */
+	__u8 is_repeat;	     /* the bucket's last stack had the same instruction and depth */
+	__u8 follows_unseen; /* and waits without a stack have come since */
+	__u8 is_urgent;	     /* the process is young, and may end before the next collection */
 	__u32 stack_bytes;
 	__u32 stack_number; /* which its parts have too */
 	__u64 stack_top;    /* where the stack ends, or 0 */

@@ -158,3 +158,25 @@ static __always_inline struct stack_record *stack_begin(enum record_type type,
 	copy_inner_stack(record);
 	return record;
 }
+
+/* Younger processes are too many and too brief to be worth a wake-up. */
+#define MIN_URGENT_AGE_NS 2000000
+/* The recorder collects at least this often. */
+#define MAX_URGENT_AGE_NS 100000000
+#define URGENT_AGE_FACTOR 4
+
+/* The recorder can read a process's mappings only while it lives, so it is woken for a young one.
+ */
+static __always_inline void stack_end(struct stack_record *record, struct thread *thread)
+{
+	__u64 now = record->base.time_ns, age_ns = now + YOUNG_PROCESS_NS - thread->young_until_ns;
+
+	record->is_urgent = age_ns >= MIN_URGENT_AGE_NS && age_ns < MAX_URGENT_AGE_NS &&
+			    now >= thread->urgent_from_ns && thread->who.pid == thread->who.tid;
+	if (!record->is_urgent) {
+		record_end(record);
+		return;
+	}
+	thread->urgent_from_ns = now + age_ns * (URGENT_AGE_FACTOR - 1);
+	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+}

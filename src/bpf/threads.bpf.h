@@ -48,6 +48,7 @@ struct thread {
 	bool before_exec;      /* still the recorder's own code; or it has ended */
 	volatile bool in_exec; /* a sample now would arrive before the exec record */
 	__u32 next_wait_slot;
+	__u32 unseen_waits; /* a bit for each slot that has had a wait without a stack */
 	__u64 wait_stacks[WAIT_STACKS];
 	__u64 wait_stack_credit_ns;
 	__u64 waited_at; /* the stack pointer of a call that has blocked, until it returns */
@@ -58,7 +59,7 @@ struct thread {
 		__u32 debt;   /* in parts, for the last whole copy of a deep stack */
 	} stack;
 	__u64 exit_word;
-	__u64 young_until_ns;
+	__u64 young_until_ns, urgent_from_ns;
 	struct {
 		__u64 start, end;
 		char name[NAME_BYTES];
@@ -305,6 +306,7 @@ __noinline int thread_identify(struct thread *thread, __u64 task_address)
 	thread->who.pid =
 		visible_id((__u64)BPF_CORE_READ(task, group_leader), thread->id_namespace);
 	thread->young_until_ns = clock_ns() + YOUNG_PROCESS_NS;
+	thread->urgent_from_ns = 0;
 	thread->earlier_peak = BPF_CORE_READ(task, signal, maxrss);
 	return 0;
 }

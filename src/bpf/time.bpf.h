@@ -94,7 +94,7 @@ int on_sample(struct sample_context *context)
 		name_object(record, thread, task);
 	}
 	count(thread, COUNTER_PROBE_NS, clock_ns() - began_ns);
-	record_end(record);
+	stack_end(record, thread);
 	return 0;
 }
 

@@ -47,7 +47,8 @@ static __always_inline bool take_credit(__u64 *credit_ns, __u64 now, __u64 inter
 	return true;
 }
 
-__noinline int send_wait(struct thread *thread, __u32 call, __u32 bucket, __u64 sampled_ns)
+__noinline int send_wait(struct thread *thread, __u32 call, __u32 bucket, __u64 sampled_ns,
+			 __u32 is_repeat)
 {
 	struct stack_record *record =
 		thread ? stack_begin(sampled_ns ? RECORD_WAIT_SAMPLE : RECORD_WAIT, thread, call)
@@ -57,7 +58,9 @@ __noinline int send_wait(struct thread *thread, __u32 call, __u32 bucket, __u64 
 		return false;
 	record->wait_slot = bucket;
 	record->period_ns = sampled_ns;
-	record_end(record);
+	record->is_repeat = is_repeat;
+	record->follows_unseen = thread->unseen_waits >> bucket & 1;
+	stack_end(record, thread);
 	return true;
 }
 
@@ -95,8 +98,10 @@ static __always_inline __u32 choose_wait_bucket(struct thread *thread, struct ta
 	__u32 slot = find_wait_slot(thread, place), bucket = slot;
 
 	if (slot < WAIT_STACKS) {
-		if (!should_send_again(thread))
+		if (!should_send_again(thread)) {
+			thread->unseen_waits |= 1 << slot;
 			return slot;
+		}
 	} else {
 		bucket = WAIT_STACKS + call;
 		if (!take_credit(&thread->wait_stack_credit_ns, thread->since_ns,
@@ -106,8 +111,9 @@ static __always_inline __u32 choose_wait_bucket(struct thread *thread, struct ta
 	}
 	barrier_var(slot);
 	slot %= WAIT_STACKS;
-	if (!send_wait(thread, call, slot, 0))
+	if (!send_wait(thread, call, slot, 0, bucket < WAIT_STACKS))
 		return bucket;
+	thread->unseen_waits &= ~(1 << slot);
 	thread->wait_stacks[slot] = place;
 	thread->sampled_wait_ns[slot] = thread->totals.blocked_ns[slot];
 	return slot;
@@ -151,6 +157,6 @@ __noinline int sample_wait(struct thread *thread)
 		return 0;
 	thread->sampled_wait_ns[bucket] += unsampled_ns - unsampled_ns % period_ns;
 	pace_wait_samples(sampling);
-	send_wait(thread, CALL_NONE, bucket, unsampled_ns);
+	send_wait(thread, CALL_NONE, bucket, unsampled_ns, false);
 	return 0;
 }

@@ -10,6 +10,7 @@ struct open_wait {
 	struct profile_stack_sample row;
 	uint8_t bucket;
 	bool changed;
+	bool has_other_paths; /* the bucket has been seen in more than one */
 };
 
 /* A zeroed one is empty. */

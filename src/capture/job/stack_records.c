@@ -104,7 +104,17 @@ static void take_wait(struct job *job, struct job_thread *thread, struct stack_c
 		samples_take_wait(&job->samples, copy, &thread->process->mappings, OPTIONAL_WAITS);
 
 	thread->wait_stacks[record->wait_slot].stack = ids.chain;
-	open_wait(job, thread, record->wait_slot, ids.node, thread->last_ns);
+
+	struct open_wait *last = record->is_repeat
+					 ? thread_paths_find_wait(&thread->paths, record->wait_slot)
+					 : NULL;
+	bool has_other_paths = last && (last->has_other_paths || last->row.node != ids.node);
+
+	/* Without wait samples, nothing says which of the paths the unseen waits were in. */
+	if (has_other_paths && record->follows_unseen)
+		last->row.node = 0;
+	open_wait(job, thread, record->wait_slot, ids.node, thread->last_ns)->has_other_paths =
+		has_other_paths;
 	if (ids.node)
 		thread->paths.known_wait_ns = record->base.time_ns;
 }

@@ -339,7 +339,10 @@ void unwind_stack(struct unwinder *unwinder, struct mappings *mappings, struct s
 	frames->is_complete = false;
 	if (!innermost.ip || !add_frame(&walk, innermost))
 		return;
-	if (follow(&walk))
+	/* A thread that is ending has no stack any more. */
+	if (copy->record->call == CALL_EXIT && !copy->record->stack_bytes)
+		frames->is_complete = true;
+	else if (follow(&walk))
 		deep_stacks_note(&unwinder->deep_stacks, copy->record, frames);
 	else
 		finish(&walk);

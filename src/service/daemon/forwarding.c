@@ -56,7 +56,7 @@ static void deliver(struct client *client, const union any_record *record)
 			continue;
 		}
 		outbox_add(&client->outbox, record, record->header.size);
-		if (type == RECORD_CONTAINER)
+		if (type == RECORD_CONTAINER || (RECORD_HAS_STACK(type) && record->stack.is_urgent))
 			client->next_send_ns = 0;
 		if (client->outbox.bytes >= PROMPT_QUEUE_BYTES && !client->is_blocked)
 			client_send(client);
