@@ -40,6 +40,7 @@ struct stack_walk {
 	struct stack_copy *copy;
 	struct stack_frames *frames;
 	struct frame_rule rule; /* of the last frame */
+	uint64_t described_ip;	/* that the rule is for */
 	uint64_t missing;	/* the address that the copy lacked, or 0 */
 	int guesses;
 };
@@ -97,6 +98,7 @@ static bool describe(struct stack_walk *walk, struct stack_frame *frame)
 	frame->symbol = cached->symbol;
 	frame->role = cached->role;
 	walk->rule = cached->rule;
+	walk->described_ip = code.address;
 	return true;
 }
 
@@ -104,8 +106,16 @@ static bool add_frame(struct stack_walk *walk, struct frame_registers registers)
 {
 	struct stack_frame frame = {.registers = registers};
 
-	if (walk->frames->list.count == MAX_FRAMES || !describe(walk, &frame))
+	if (walk->frames->list.count == MAX_FRAMES)
 		return false;
+	/* In a recursion, most frames are like the last. */
+	if (walk->described_ip == registers.ip && walk->frames->list.count &&
+	    last_frame(walk)->registers.ip == registers.ip) {
+		frame = *last_frame(walk);
+		frame.registers = registers;
+	} else if (!describe(walk, &frame)) {
+		return false;
+	}
 	array_push(&walk->frames->list, frame);
 	return true;
 }
@@ -329,7 +339,8 @@ void unwind_stack(struct unwinder *unwinder, struct mappings *mappings, struct s
 		  struct stack_frames *frames)
 {
 	const __u64 *saved = copy->record->registers;
-	struct stack_walk walk = {unwinder, mappings, copy, frames, {0}, 0, 0};
+	struct stack_walk walk = {
+		.unwinder = unwinder, .mappings = mappings, .copy = copy, .frames = frames};
 	struct frame_registers innermost = {saved[SAVED_IP], saved[SAVED_SP],
 					    saved[SAVED_FRAME_POINTER],
 					    saved[SAVED_PLACE(DWARF_SECOND_POINTER)]};

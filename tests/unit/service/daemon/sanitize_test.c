@@ -40,6 +40,21 @@ TEST(a_sample_keeps_its_own_stack_and_no_leftovers)
 	assert_memory_equal(clean.stack.stack, sample->stack, 64);
 }
 
+TEST(a_part_of_a_stack_keeps_its_own_bytes_and_no_leftovers)
+{
+	struct stack_part_record *part = &dirty.stack_part;
+
+	begin(RECORD_STACK_PART, sizeof(*part));
+	memset(&part->base.cpu + 1, LEFTOVER, sizeof(struct record));
+	part->kind = STACK_PART_MEMORY;
+	part->stack_number = 1;
+	part->address = 4096;
+	memset(part->bytes, 7, part->byte_count = 64);
+	assert_clean_from(0);
+	assert_int_equal(clean.header.size, offsetof(struct stack_part_record, bytes) + 64);
+	assert_memory_equal(clean.stack_part.bytes, part->bytes, 64);
+}
+
 TEST(a_programs_name_ends_clean)
 {
 	begin(RECORD_EXEC, sizeof(dirty.exec) + 4096);
@@ -55,6 +70,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sample_keeps_its_own_stack_and_no_leftovers),
+		cmocka_unit_test(a_part_of_a_stack_keeps_its_own_bytes_and_no_leftovers),
 		cmocka_unit_test(a_programs_name_ends_clean),
 	};
 
