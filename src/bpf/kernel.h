@@ -30,6 +30,10 @@ struct pt_regs {
 struct thread_info {
 	__u32 status;
 };
+
+struct thread_struct {
+	unsigned long fsbase;
+};
 #else
 struct pt_regs {
 	__u64 regs[31], sp, pc, orig_x0;
@@ -38,6 +42,12 @@ struct pt_regs {
 
 struct thread_info {
 	unsigned long flags;
+};
+
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
 };
 #endif
 
@@ -428,6 +438,8 @@ struct task_struct {
 	const struct cred *real_cred;
 	struct task_exec_state *exec_state;
 	int exit_state, exit_code;
+	struct robust_list_head *robust_list;
+	struct thread_struct thread;
 };
 
 /* Before Linux 5.14. */

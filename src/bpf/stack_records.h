@@ -6,7 +6,9 @@
 #define STACK_PART_BYTES 8192
 
 enum stack_part_kind {
-	STACK_PART_MEMORY, /* a piece of the stack itself */
+	STACK_PART_MEMORY,	  /* a piece of the stack itself */
+	STACK_PART_PYTHON_FRAMES, /* these two are in python_records.h */
+	STACK_PART_PYTHON_TEXT,
 };
 
 struct stack_part_record {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/calls.bpf.h"
+#include "bpf/python.bpf.h"
 #include "bpf/sending.bpf.h"
 #include "bpf/stack_records.h"
 
@@ -137,8 +138,10 @@ static __always_inline struct stack_record *stack_begin(enum record_type type,
 	bool may_read = !thread->before_exec && may_see(bpf_get_current_task(), thread->owner);
 
 	thread->stack.number++;
-	if (may_read)
+	if (may_read) {
+		send_python_frames(thread, type);
 		send_outer_stack(thread, BPF_CORE_READ(registers, sp));
+	}
 
 	struct stack_record *record = record_begin(type, sizeof(*record), thread, task);
 

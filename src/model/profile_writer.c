@@ -417,6 +417,11 @@ void profile_put_absence(struct profile_writer *writer, const char *source, cons
 	profile_put_row(writer, put_absence, "tt", source, reason);
 }
 
+void profile_remove_absence(struct profile_writer *writer, const char *source)
+{
+	profile_put_row(writer, "DELETE FROM absences WHERE source = ?", "t", source);
+}
+
 void profile_put_reading(struct profile_writer *writer, const char *source, const char *device,
 			 const char *metric, double value)
 {

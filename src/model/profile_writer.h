@@ -42,6 +42,7 @@ void profile_put_text(struct profile_writer *writer, const char *name, const cha
 void profile_put_start(struct profile_writer *writer, int64_t unix_ns);
 void profile_put_words(struct profile_writer *writer, const char *name, const struct words *words);
 void profile_put_absence(struct profile_writer *writer, const char *source, const char *reason);
+void profile_remove_absence(struct profile_writer *writer, const char *source);
 void profile_put_reading(struct profile_writer *writer, const char *source, const char *device,
 			 const char *metric, double value);
 void profile_put_container(struct profile_writer *writer, const struct profile_container *row);

@@ -208,7 +208,7 @@ static void take_file(const struct file_record *record, void *context)
 
 	run_between_records(job);
 	if (record->type == RECORD_STACK_PART) {
-		waiting_parts_add(&job->samples.stacks->waiting_parts, (const void *)record);
+		stacks_take_part(job->samples.stacks, (const void *)record);
 		return;
 	}
 	/* The first reading after the end has the job's last moments. */

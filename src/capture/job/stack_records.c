@@ -188,7 +188,7 @@ static int32_t peek(struct job *job, struct job_thread *thread, const struct rec
 	struct stack_record record;
 	int32_t node = 0;
 
-	if (peek_stack(progress, &record, &copy))
+	if (peek_stack(progress, &record, &copy, &job->samples.stacks->python.codes))
 		node = stacks_identify(job->samples.stacks, &thread->process->mappings, &copy).node;
 	thread->paths.known_wait_ns = progress->time_ns;
 	cpu_limit_stop(&job->cpu_limit, &timer);

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "model/libraries.h"
 
 /* Larger tables belong to applications. */
@@ -16,6 +17,7 @@
 #define CHUNK_BYTES (1 << 20)
 #define SYMBOLS_PER_CHUNK 4096
 #define MAX_NAME_BYTES 1024
+#define MAX_EVALUATOR_PARTS 8
 
 struct load_segment {
 	uint64_t offset, size, address;
@@ -29,6 +31,7 @@ struct symbol {
 struct binary {
 	ARRAY(struct load_segment) segments;
 	ARRAY(struct symbol) symbols;
+	ARRAY(struct symbol) evaluators; /* without names */
 	bool is_program, is_stripped, imports_mpi, hides_mpi;
 };
 
@@ -62,6 +65,13 @@ static char *room_for_chunk(const GElf_Shdr *section)
 	return alloc_resize(NULL, MIN(section->sh_size, CHUNK_BYTES) + MAX_NAME_BYTES + 1, 1);
 }
 
+/* A compiler adds a suffix, such as .cold, to each part that it splits off. */
+static bool is_python_evaluator(const char *name)
+{
+	return text_starts_with(name, "_PyEval_EvalFrameDefault") ||
+	       text_starts_with(name, "PyEval_EvalFrameEx");
+}
+
 static void take_symbol(struct binary *binary, const Elf64_Sym *symbol,
 			const struct section_chunk *names)
 {
@@ -78,6 +88,10 @@ static void take_symbol(struct binary *binary, const Elf64_Sym *symbol,
 					      alloc_string(name)});
 	else if (role >= ROLE_MPI)
 		binary->imports_mpi = true;
+	else if (symbol->st_shndx != SHN_UNDEF && binary->evaluators.count < MAX_EVALUATOR_PARTS &&
+		 is_python_evaluator(name))
+		array_push(&binary->evaluators,
+			   {symbol->st_value, symbol->st_value + symbol->st_size, NULL});
 }
 
 static void read_symbols(struct binary *binary, Elf *elf, int descriptor, const GElf_Shdr *table)
@@ -209,6 +223,7 @@ void binary_free(struct binary *binary)
 	array_each (symbol, &binary->symbols)
 		free(symbol->name);
 	array_free(&binary->symbols);
+	array_free(&binary->evaluators);
 	array_free(&binary->segments);
 	free(binary);
 }
@@ -236,6 +251,21 @@ const char *binary_role_symbol(const struct binary *binary, uint64_t file_offset
 		if (file_offset - segment->offset < segment->size)
 			return symbol_at(binary, segment->address + file_offset - segment->offset);
 	return NULL;
+}
+
+bool binary_evaluates_python(const struct binary *binary, uint64_t file_offset)
+{
+	array_each (evaluator, &binary->evaluators) {
+		array_each (segment, &binary->segments) {
+			uint64_t inside = file_offset - segment->offset;
+			uint64_t address = segment->address + inside;
+
+			if (inside < segment->size && address >= evaluator->start &&
+			    address < evaluator->end)
+				return true;
+		}
+	}
+	return false;
 }
 
 bool binary_has_roles(const struct binary *binary)

@@ -15,6 +15,8 @@ void binary_free(struct binary *binary);
 
 /* The function at that offset, if it is one that has a role. Otherwise NULL. */
 const char *binary_role_symbol(const struct binary *binary, uint64_t file_offset);
+/* Whether the offset is in the function with which CPython, of any version, runs bytecode. */
+bool binary_evaluates_python(const struct binary *binary, uint64_t file_offset);
 bool binary_has_roles(const struct binary *binary);
 /* See struct profile_object. */
 bool binary_hides_mpi(const struct binary *binary);

@@ -104,6 +104,7 @@ struct code_object *objects_obtain(struct objects *objects, const struct mapping
 		return object;
 	object = map_obtain(&objects->by_key, &key);
 	object->id = objects->by_key.count;
+	snprintf(object->name, sizeof(object->name), "%s", basename(mapping->path));
 	object->role = libraries_object_role(objects->libraries, mapping->path);
 	object->adapts_to_cpu = libraries_adapts_to_cpu(objects->libraries, mapping->path);
 	object->is_generated = mapping_is_generated(mapping);

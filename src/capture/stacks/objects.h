@@ -13,6 +13,7 @@ struct code_object {
 		uint64_t inode, path_hash;
 	} key;
 	int64_t id;
+	char name[32]; /* the start of the file's, for messages */
 	enum role role;
 	bool adapts_to_cpu, is_generated;
 	struct build *build; /* NULL until the file has been read */

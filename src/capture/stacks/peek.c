@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/stacks/python/live_frames.h"
 
 #define MAX_PEEKED_PARTS 32
 
@@ -26,7 +27,8 @@ static char *read_call(const struct task_identity *who)
 	return file_text("/proc/%d/task/%d/syscall", who->pid, who->tid);
 }
 
-bool peek_stack(const struct record *progress, struct stack_record *record, struct stack_copy *copy)
+bool peek_stack(const struct record *progress, struct stack_record *record, struct stack_copy *copy,
+		struct python_codes *codes)
 {
 	AUTO_FREE char *before = read_call(&progress->who);
 	AUTO_FREE char *parsed = alloc_string(before);
@@ -46,6 +48,7 @@ bool peek_stack(const struct record *progress, struct stack_record *record, stru
 
 	while (copy->parts.count < MAX_PEEKED_PARTS && stack_copy_extend(copy, address))
 		address += STACK_PART_BYTES;
+	python_read_live_frames(copy, codes);
 
 	AUTO_FREE char *after = read_call(&progress->who);
 

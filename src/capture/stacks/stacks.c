@@ -12,6 +12,7 @@ struct stacks *stacks_new(struct profile_writer *writer, const struct libraries 
 	deep_stacks_init(&stacks->unwinder.deep_stacks);
 	chains_init(&stacks->chains, writer);
 	stacks->locations.writer = stacks->nodes.writer = writer;
+	python_stacks_init(&stacks->python, &stacks->locations);
 	return stacks;
 }
 
@@ -34,10 +35,20 @@ void stacks_free(struct stacks *stacks)
 	deep_stacks_free(&stacks->unwinder.deep_stacks);
 	chains_free(&stacks->chains);
 	locations_free(&stacks->locations);
+	python_stacks_free(&stacks->python);
 	call_nodes_free(&stacks->nodes);
 	array_free(&stacks->frames.list);
 	array_free(&stacks->path);
 	free(stacks);
+}
+
+void stacks_take_part(struct stacks *stacks, const struct stack_part_record *part)
+{
+	/* Later stacks need the text, even if its own stack is lost or skipped. */
+	if (part->kind == STACK_PART_PYTHON_TEXT)
+		python_codes_take(&stacks->python.codes, part);
+	else
+		waiting_parts_add(&stacks->waiting_parts, part);
 }
 
 /* The process ended before its mappings were read, so only the probes' name for the file is left.
@@ -95,6 +106,7 @@ struct stack_ids stacks_identify(struct stacks *stacks, struct mappings *mapping
 		return ids;
 	list_locations(stacks, record);
 	ids.location = frames->list.count ? stacks->path.items[0] : 0;
+	python_stacks_interleave(&stacks->python, copy, frames, &stacks->path);
 	ids.node = call_nodes_obtain(&stacks->nodes, &stacks->path);
 	return ids;
 }

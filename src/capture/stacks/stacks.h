@@ -4,6 +4,7 @@
 #include "capture/stacks/call_nodes.h"
 #include "capture/stacks/chains.h"
 #include "capture/stacks/locations.h"
+#include "capture/stacks/python/interleave.h"
 #include "capture/stacks/unwind.h"
 
 struct stacks {
@@ -11,6 +12,7 @@ struct stacks {
 	struct chains chains;
 	struct locations locations;
 	struct call_nodes nodes;
+	struct python_stacks python;
 	/* Of the last stack. */
 	struct stack_frames frames;
 	location_list path;
@@ -31,6 +33,7 @@ struct stacks *stacks_new(struct profile_writer *writer, const struct libraries 
 void stacks_allow_queries(struct stacks *stacks);
 /* The memory for unwind tables. */
 void stacks_limit_tables(struct stacks *stacks, size_t bytes);
+void stacks_take_part(struct stacks *stacks, const struct stack_part_record *part);
 struct stack_ids stacks_identify(struct stacks *stacks, struct mappings *mappings,
 				 struct stack_copy *copy);
 void stacks_free(struct stacks *stacks);

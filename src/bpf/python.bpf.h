@@ -1,0 +1,143 @@
+/* Sends the current thread's Python frames, as parts of its stack. */
+#pragma once
+
+#include "bpf/python_records.h"
+#include "bpf/sending.bpf.h"
+#include "bpf/stack_records.h"
+
+#define PYTHON_PART_BYTES sizeof(struct python_text_part)
+#define PART_HEAD_BYTES __builtin_offsetof(struct stack_part_record, bytes)
+
+_Static_assert(sizeof(struct python_frames_part) <= PYTHON_PART_BYTES, "a part must fit");
+
+/* The start of a struct stack_part_record. A whole one would be too large to have for each CPU. */
+typedef struct {
+	__u64 words[(PART_HEAD_BYTES + PYTHON_PART_BYTES) / sizeof(__u64)];
+} python_host;
+
+#define PYTHON_STEP __noinline
+
+static __always_inline struct stack_part_record *python_part(python_host *host)
+{
+	return (void *)host->words;
+}
+
+static __always_inline bool python_read(python_host *host __attribute__((unused)), void *into,
+					__u64 size, __u64 address)
+{
+	return !bpf_probe_read_user(into, size, (void *)address);
+}
+
+static __always_inline bool python_send(python_host *host, enum stack_part_kind kind,
+					const void *contents, __u64 size)
+{
+	struct stack_part_record *part = python_part(host);
+	void *to = nearest_ring();
+	__u64 used = ring_used(to) + PART_HEAD_BYTES + size + RING_HEADER_BYTES;
+
+	part->base.size = PART_HEAD_BYTES + size;
+	part->base.time_ns = clock_ns();
+	part->kind = kind;
+	part->byte_count = size;
+	return used < ring_bytes / 2 && !bpf_probe_read_kernel(part->bytes, size, contents) &&
+	       !bpf_ringbuf_output(to, part, PART_HEAD_BYTES + size,
+				   ring_wakeup(used, PART_HEAD_BYTES + size));
+}
+
+/*
+ * A cache of the code objects whose texts were sent, in which each has two possible slots. An entry
+ * holds only for one recording and for about two seconds, so a lost record is soon made up for.
+ * Being pushed out by another only has the texts sent again.
+ */
+#define PYTHON_SENT_SLOTS 8192
+#define PYTHON_SENT_LIFE_BITS 31
+
+__u64 python_sent[PYTHON_SENT_SLOTS];
+
+static __always_inline __u64 python_sent_stamp(python_host *host, __u64 code)
+{
+	const struct file_record *base = &python_part(host)->base;
+	/* Each code's periods begin at a time of their own. */
+	__u64 period = (base->time_ns + (__u32)code) >> PYTHON_SENT_LIFE_BITS;
+
+	return code + period + ((__u64)base->who.recording << 32);
+}
+
+static __always_inline __u64 *python_sent_slot(python_host *host, __u64 code, bool is_second)
+{
+	__u64 key = (code >> (is_second ? 48 : 32)) + python_part(host)->base.who.recording;
+
+	return &python_sent[key % PYTHON_SENT_SLOTS];
+}
+
+static __always_inline bool python_is_sent(python_host *host, __u64 code)
+{
+	__u64 stamp = python_sent_stamp(host, code);
+
+	return *python_sent_slot(host, code, false) == stamp ||
+	       *python_sent_slot(host, code, true) == stamp;
+}
+
+static __always_inline void python_note_sent(python_host *host, __u64 code)
+{
+	*python_sent_slot(host, code, bpf_get_prandom_u32() & 1) = python_sent_stamp(host, code);
+}
+
+#include "bpf/python_walk.h"
+
+/* Each type of stack record is sent by one program, which cannot interrupt itself. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, RECORD_WAIT_SAMPLE - RECORD_SAMPLE + 1);
+	__type(key, __u32);
+	__type(value, struct python_walk);
+} python_walks SEC(".maps");
+
+static long python_round(__u32 round __attribute__((unused)), void *context)
+{
+	return zero_or_one(!python_step(*(struct python_walk **)context));
+}
+
+static __always_inline bool python_begin_current(struct python_walk *walk)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+#ifdef __TARGET_ARCH_x86
+	__u64 self =
+		bpf_core_field_exists(task->thread.fsbase) ? BPF_CORE_READ(task, thread.fsbase) : 0;
+
+	return python_begin(walk, self, self);
+#else
+	/* The kernel's copy of the thread pointer is set only once the thread has left its CPU. */
+	__u64 pointer = bpf_core_field_exists(task->thread.uw.tp_value)
+				? BPF_CORE_READ(task, thread.uw.tp_value)
+				: 0;
+	__u64 list = bpf_core_field_exists(task->robust_list)
+			     ? (__u64)BPF_CORE_READ(task, robust_list)
+			     : 0;
+
+	return python_begin(walk, list ? list - GLIBC_ROBUST_LIST : 0,
+			    pointer - MUSL_THREAD_POINTER);
+#endif
+}
+
+/* The caller has checked that the thread's owner may see its memory. */
+__noinline int send_python_frames(struct thread *thread, enum record_type type)
+{
+	struct python_walk *walk =
+		bpf_map_lookup_elem(&python_walks, &(__u32){type - RECORD_SAMPLE});
+
+	if (!thread || !walk || !python_begin_current(walk))
+		return 0;
+
+	struct stack_part_record *part = python_part(&walk->host);
+
+	part->base.type = RECORD_STACK_PART;
+	part->base.time_ns = clock_ns();
+	part->base.who = thread->who;
+	part->base.cpu = bpf_get_smp_processor_id();
+	part->stack_number = thread->stack.number;
+	repeat(MAX_PYTHON_STEPS, python_round, &walk);
+	python_send_frames(walk);
+	return 0;
+}
