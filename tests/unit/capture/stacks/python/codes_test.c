@@ -41,12 +41,11 @@ TEST(a_name_is_used_only_once_all_of_it_has_come)
 	send(&codes, rest, name + 2, sizeof(name) - 8);
 	assert_int_equal(python_codes_locate(&codes, &frame, 9, &locations), 1);
 
-	struct profile *profile = scratch_profile_read(&scratch);
+	CLEANUP(profile_free) struct profile *profile = scratch_profile_read(&scratch);
 
 	assert_string_equal(profile->call_tree.functions.items[0].name,
 			    "f\u00e9\u6570\U0001d70b\ufffd\ufffd");
 	assert_int_equal(profile->call_tree.lines.items[0].line, 7);
-	profile_free(profile);
 }
 
 TEST(code_in_use_outlasts_a_flood_of_other_code)
