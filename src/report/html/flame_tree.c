@@ -129,15 +129,16 @@ static bool add_cells(struct flame_tree *tree, const struct code_profile *code,
 		int32_t node = node_of_call[call_of_path[time->path]];
 		uint64_t hash = hash_number(0, (uint64_t)node << 16 | time->bin << 8 | time->part);
 		int32_t id = id_table_find(&known, hash);
+		struct flame_cell *cell =
+			id && tree->cells.items ? &tree->cells.items[id - 1] : NULL;
 
-		if (!id && tree->cells.count == most)
+		if (!cell && tree->cells.count == most)
 			return false;
-		if (id) {
-			tree->cells.items[id - 1].seconds += time->seconds;
-		} else {
-			array_push(&tree->cells, {node, time->bin, time->part, time->seconds});
+		if (!cell) {
+			cell = array_push(&tree->cells, {node, time->bin, time->part, 0});
 			id_table_add(&known, hash, tree->cells.count);
 		}
+		cell->seconds += time->seconds;
 	}
 	return true;
 }

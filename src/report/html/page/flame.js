@@ -84,6 +84,7 @@ class FlameGraph {
       if (node >= 0 && (!isTap || node === tapped)) this.zoomInto(node);
       tapped = node;
     });
+    this.element.addEventListener('blur', () => tapped = -1);
     this.element.addEventListener('keydown', event => this.press(event));
     this.element.addEventListener('focus', () => {
       if (this.element.matches(':focus-visible')) this.moveTo(this.current);
