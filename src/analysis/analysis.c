@@ -33,7 +33,9 @@ static bool describe_sections(const struct process_class *processes, const struc
 	const struct fingerprint_job *job = describe_job(profile, out);
 	double cpu_s = describe_cpu(attribution, processes, times.active_s, out);
 
-	describe_functions(code, out);
+	CLEANUP(call_sites_free) struct call_sites sites = call_sites_find(&code->tree);
+
+	describe_functions(code, &sites, processes, budget, out);
 	describe_network(profile, uncounted, out);
 
 	AUTO_FREE struct node_traffic *traffic =
@@ -42,7 +44,7 @@ static bool describe_sections(const struct process_class *processes, const struc
 	describe_io(files, uncounted, attribution->absence, out);
 
 	const struct fingerprint_mpi *mpi =
-		describe_mpi(attribution, processes, budget, uncounted, out);
+		describe_mpi(attribution, processes, budget, code, &sites, uncounted, out);
 	const double *shares = describe_timeline(attribution, budget, uncounted, out);
 	struct fingerprint_phase_list *phases =
 		describe_phases(profile, budget, times.startup_s + fmax(mpi->setup_s, 0), out);

@@ -155,6 +155,22 @@ bool text_starts_with(const char *text, const char *prefix)
 	return *text == *prefix ? !strncmp(text, prefix, strlen(prefix)) : !*prefix;
 }
 
+bool text_starts_with_any(const char *text, const char *const prefixes[])
+{
+	for (; text && *prefixes; prefixes++)
+		if (text_starts_with(text, *prefixes))
+			return true;
+	return false;
+}
+
+bool text_has_any(const char *text, const char *const parts[])
+{
+	for (; text && *parts; parts++)
+		if (strstr(text, *parts))
+			return true;
+	return false;
+}
+
 bool text_path_is_within(const char *path, const char *folder)
 {
 	size_t length = strlen(folder);

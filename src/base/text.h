@@ -35,6 +35,9 @@ size_t text_distance(const char *a, const char *b);
 /* Returns a pointer into `text`, past the byte order mark if it has one. */
 const char *text_skip_byte_order_mark(const char *text);
 bool text_starts_with(const char *text, const char *prefix);
+/* The lists end with NULL. A NULL text has nothing. */
+bool text_starts_with_any(const char *text, const char *const prefixes[]);
+bool text_has_any(const char *text, const char *const parts[]);
 /* Whether the path is that folder, or lies below it. Only their spelling is compared. */
 bool text_path_is_within(const char *path, const char *folder);
 /* `list` ends with NULL. A NULL text or list is in no list. */

@@ -9,11 +9,11 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-	&run_command,	  &attach_command, &daemon_command,  &survey_command,	&doctor_command,
-	&report_command,  &files_command,  &compare_command, &list_command,	&merge_command,
-	&import_command,  &export_command, &predict_command, &place_command,	&size_command,
-	&deploy_command,  &tune_command,   &govern_command,  &dispatch_command, &scale_command,
-	&recorder_command};
+	&run_command,	 &attach_command,    &daemon_command, &survey_command,	&doctor_command,
+	&report_command, &functions_command, &files_command,  &compare_command, &list_command,
+	&merge_command,	 &import_command,    &export_command, &predict_command, &place_command,
+	&size_command,	 &deploy_command,    &tune_command,   &govern_command,	&dispatch_command,
+	&scale_command,	 &recorder_command};
 static const struct command *chosen;
 
 static void print_help(FILE *stream)
@@ -24,7 +24,7 @@ static void print_help(FILE *stream)
 	for (size_t i = 0; i < COUNT_OF(commands) && commands[i]->group; i++) {
 		if (!i || strcmp(commands[i]->group, commands[i - 1]->group) != 0)
 			fprintf(stream, "\n%s\n", commands[i]->group);
-		fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(stream, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
 	}
 	fputs("\n"
 	      "Start with:  sudo whorl run -- PROGRAM [ARGUMENT...]\n"

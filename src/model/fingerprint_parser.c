@@ -28,10 +28,15 @@ static struct fingerprint *from_json(struct schema_reader *reader, const json_t 
 {
 	AUTO_FINGERPRINT struct fingerprint *fingerprint = alloc_zeroed(1, sizeof(*fingerprint));
 
-	return check_required(root, reader->file, reader->error) &&
-			       schema_read(reader, fingerprint_schema(), fingerprint, root)
-		       ? TAKE(fingerprint)
-		       : NULL;
+	if (!check_required(root, reader->file, reader->error) ||
+	    !schema_read(reader, fingerprint_schema(), fingerprint, root))
+		return NULL;
+	/* whorl writes every key and explains every null, so any other null is of a newer key. */
+	if (json_object_get(root, "unavailable") && json_object_get(root, "dropped") &&
+	    !json_object_get(root, "functions"))
+		fingerprint_explain_rest(fingerprint,
+					 "the fingerprint was written by an older whorl");
+	return TAKE(fingerprint);
 }
 
 struct fingerprint *fingerprint_parse(const char *text, size_t size, const char *path,

@@ -10,7 +10,7 @@
 #define PUBLIC_PATHS NAME_LIST("/proc", "/sys", "/tmp", "/dev/shm")
 /* The MPI standard reserves its prefixes. */
 #define PUBLIC_FUNCTIONS                                                                           \
-	NAME_LIST("main", "MAIN__", "_start", "<module>", "<lambda>", "MPI_*", "PMPI_*")
+	NAME_LIST("main", "MAIN__", "_start", "<module>", "<lambda>", "MPI_*", "MPIX_*", "PMPI_*")
 #define PUBLIC_LIBRARIES                                                                           \
 	NAME_LIST("lib[cm].so.*", "lib[cm]-2.*.so", "libmvec.so.*", "libpthread[.-]*",             \
 		  "ld-linux*", "ld-musl-*", "lib[gi]omp*.so*", "libomp.so*", "libstdc++.so.*",     \
@@ -60,9 +60,10 @@ static void note_if_public(struct redactor *redactor, const char *name, const ch
 /* A name that has an alias keeps it, even if it is later seen in a public library. */
 static char *redact_function(struct redactor *redactor, const char *name)
 {
-	bool is_public = text_is_in(name, NAME_LIST(UNKNOWN_FUNCTION, CUT_FUNCTION)) ||
-			 matches_any(name, PUBLIC_FUNCTIONS) ||
-			 text_index_has(&redactor->public_functions, name);
+	bool is_public =
+		text_is_in(name, NAME_LIST(UNKNOWN_FUNCTION, CUT_FUNCTION, UNKNOWN_MPI_FUNCTION)) ||
+		matches_any(name, PUBLIC_FUNCTIONS) ||
+		text_index_has(&redactor->public_functions, name);
 
 	return is_public && !text_index_has(&redactor->names[ALIAS_FUNCTION], name)
 		       ? alloc_string(name)
@@ -219,6 +220,17 @@ static void drop_arguments(text_list *command)
 		free(command->items[--command->count]);
 }
 
+static void note_public_places(struct redactor *redactor, const struct fingerprint_stacks *stacks)
+{
+	array_each (spot, &stacks->hot_spots) {
+		note_if_public(redactor, spot->name, spot->object);
+		note_if_public(redactor, spot->callee.name, spot->callee.object);
+	}
+	array_each (position, &stacks->positions)
+		array_each (frame, &position->frames)
+			note_if_public(redactor, frame->name, frame->object);
+}
+
 void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerprint)
 {
 	array_each (program, &fingerprint->runtime.programs)
@@ -227,6 +239,7 @@ void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerpri
 		add_executable(redactor, object->path);
 	array_each (function, &fingerprint->functions)
 		note_if_public(redactor, function->name, function->object);
+	note_public_places(redactor, &fingerprint->stacks);
 
 	/* These depend on the keys beside them, which the rules of the table would change. */
 	drop_arguments(&fingerprint->command);

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "report/code.h"
 #include "report/details.h"
 #include "report/headline.h"
 
@@ -139,9 +140,12 @@ void report_text(const struct fingerprint *fingerprint, const char *saved_as, FI
 	add_section(&page, &section);
 	add_budget(&section, fingerprint);
 	add_section(&page, &section);
-	add_findings(&section, fingerprint, room_left(&page, 1 + FEWEST_DETAILS + last_lines));
+	add_findings(
+		&section, fingerprint,
+		room_left(&page, 1 + code_fewest_lines(fingerprint) + FEWEST_DETAILS + last_lines));
 	add_section(&page, &section);
-	details_add(&section, fingerprint, room_left(&page, last_lines));
+	code_add(&section, fingerprint, room_left(&page, FEWEST_DETAILS + last_lines));
+	details_add(&section, fingerprint, room_left(&page, section.lines.count + last_lines));
 	add_section(&page, &section);
 	if (saved_as) {
 		AUTO_FREE char *line = alloc_printf("Profile   %s", saved_as);

@@ -1,5 +1,8 @@
 #include "analysis/code/function_table.h"
 
+#include <sys/param.h>
+
+#include "analysis/code/function_names.h"
 #include "analysis/code/rank_spread.h"
 #include "base/text.h"
 
@@ -32,19 +35,29 @@ static int32_t row_of(const struct table_builder *builder, int32_t path)
 					  : path_frame(tree, path)->function;
 }
 
-static bool has_name(const struct code_function *function, const char *name)
+bool function_has_name(const struct code_function *function, const char *name)
 {
-	return text_starts_with(function->name, name) && strchr("(", function->name[strlen(name)]);
+	AUTO_FREE char *brief = function_brief_name(function->name);
+	AUTO_FREE char *call =
+		function->role >= ROLE_MPI ? function_mpi_name(function->name) : NULL;
+	const char *tail = brief + strlen(brief) - MIN(strlen(brief), strlen(name));
+
+	return text_is_in(name, NAME_LIST(function->name, brief, call)) ||
+	       (function->is_named && tail > brief && strchr(":.", tail[-1]) &&
+		!strcmp(tail, name));
 }
 
 static int32_t *find_calls(const struct code_paths *tree, const char *name)
 {
 	int32_t *calls = alloc_zeroed(tree->paths.count, sizeof(*calls));
+	AUTO_FREE bool *matches = alloc_zeroed(tree->functions.count, sizeof(*matches));
 
-	for (size_t path = 1; path < tree->paths.count; path++)
-		calls[path] =
-			calls[tree->paths.items[path].parent]
-				?: (has_name(path_function(tree, path), name) ? (int32_t)path : 0);
+	for (size_t id = 0; id < tree->functions.count; id++)
+		matches[id] = function_has_name(&tree->functions.items[id], name);
+	for (int32_t path = 1; path < (int32_t)tree->paths.count; path++)
+		calls[path] = calls[tree->paths.items[path].parent]
+				      ?: matches[path_frame(tree, path)->function] ? path
+										   : 0;
 	return calls;
 }
 
@@ -55,7 +68,7 @@ static bool is_selected(const struct table_builder *builder, const struct code_t
 	return (query->part == PART_COUNT || time->part == query->part) &&
 	       (query->rank == NO_RANK ||
 		builder->code->rank_of_thread[time->thread] == query->rank) &&
-	       time->bin >= query->first_bin && time->bin < query->end_bin &&
+	       !query->skips_bin[time->bin] &&
 	       (!builder->callee_of_path || builder->callee_of_path[time->path]);
 }
 
@@ -80,14 +93,13 @@ static int32_t add_self_time(struct table_builder *builder, const struct code_ti
 	const struct code_path *paths = builder->code->tree.paths.items;
 	int32_t path = builder->callee_of_path ? paths[builder->callee_of_path[time->path]].parent
 					       : time->path;
-	int32_t owner = row_of(builder, builder->callee_of_path ? path : paths[path].owner),
-		innermost = row_of(builder, path);
+	int32_t owner = row_of(builder, paths[path].owner), innermost = row_of(builder, path);
 
 	builder->sums.items[owner].self_s += time->seconds;
 	add_instructions(&builder->sums.items[owner], time);
 	if (!builder->callee_of_path)
 		builder->sums.items[innermost].own_s += time->seconds;
-	if (innermost != owner)
+	if (innermost != owner && !builder->callee_of_path)
 		add_instructions(&builder->sums.items[innermost], time);
 	if (builder->query->rank == NO_RANK)
 		rank_spreads_add(&builder->spreads, owner,
@@ -159,6 +171,19 @@ static int compare_total(const void *first, const void *second)
 	return ORDER(b->total_s, a->total_s) ?: compare_self(a, b);
 }
 
+static int compare_self_or_own(const void *first, const void *second)
+{
+	const struct function_sums *a = first, *b = second;
+
+	return ORDER(fmax(b->self_s, b->own_s), fmax(a->self_s, a->own_s)) ?: compare_self(a, b);
+}
+
+static int (*const comparisons[])(const void *, const void *) = {
+	[BY_SELF_TIME] = compare_self,
+	[BY_TOTAL_TIME] = compare_total,
+	[BY_SELF_OR_OWN_TIME] = compare_self_or_own,
+};
+
 static void describe_instructions(const struct code_profile *code, const struct function_sums *sums,
 				  struct fingerprint_function *out)
 {
@@ -221,7 +246,7 @@ struct function_table function_table_build(const struct code_profile *code,
 		if (sums->total_s > 0)
 			builder.sums.items[table.count++] = *sums;
 	builder.sums.count = table.count;
-	array_sort(&builder.sums, query->sorts_by_total ? compare_total : compare_self);
+	array_sort(&builder.sums, comparisons[query->order]);
 	schema_start_list(&table.rows);
 	for (size_t i = 0; i < table.count && i < query->limit; i++)
 		add_row(&builder, &builder.sums.items[i], &table);

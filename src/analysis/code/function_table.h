@@ -3,25 +3,28 @@
 
 #include "analysis/code/code_profile.h"
 
+enum function_order {
+	BY_SELF_TIME,
+	BY_TOTAL_TIME,
+	BY_SELF_OR_OWN_TIME, /* whichever is larger, so native code under Python keeps its place */
+};
+
 struct function_query {
 	bool is_by_line;
-	enum part part;		/* PART_COUNT for all */
-	int rank;		/* NO_RANK for all threads */
-	int first_bin, end_bin; /* the period */
+	enum part part; /* PART_COUNT for all */
+	int rank;	/* NO_RANK for all threads */
+	bool skips_bin[PROFILE_MAX_BINS];
 	/*
 	 * With a name, the rows are that function's callers, and their `self_s` is its total time
-	 * when they called it. A C++ name matches without its parameters too.
+	 * when they called it.
 	 */
 	const char *callers_of;
-	bool sorts_by_total;
+	enum function_order order;
 	size_t limit;
 };
 
 #define ALL_FUNCTIONS                                                                              \
-	((struct function_query){.part = PART_COUNT,                                               \
-				 .rank = NO_RANK,                                                  \
-				 .end_bin = PROFILE_MAX_BINS,                                      \
-				 .limit = SIZE_MAX})
+	((struct function_query){.part = PART_COUNT, .rank = NO_RANK, .limit = SIZE_MAX})
 
 struct function_table {
 	struct fingerprint_function_list rows; /* the largest first */
@@ -32,3 +35,6 @@ struct function_table {
 struct function_table function_table_build(const struct code_profile *code,
 					   const struct function_query *query);
 void function_table_free(struct function_table *table);
+
+/* A name also matches without its parameters and namespaces, and as the MPI standard has it. */
+bool function_has_name(const struct code_function *function, const char *name);

@@ -14,7 +14,8 @@
 
 #define INTERPRETERS NAME_LIST("python3", "libpython")
 #define LANGUAGE_RUNTIMES                                                                          \
-	NAME_LIST("libgfortran", "libifcore", "libifport", "libflang", "libc++", "libstd-")
+	NAME_LIST("libm.", "libm-", "libmvec", "libgfortran", "libifcore", "libifport",            \
+		  "libflang", "libc++", "libstd-")
 /* Where the standard libraries of C, C++ and Rust keep the code that is compiled into programs. */
 #define STANDARD_SOURCES NAME_LIST("/include/c++/", "/lib/gcc/", "/lib/clang/", "/bits/", "/rustc/")
 
@@ -31,21 +32,6 @@ struct path_builder {
 	struct id_table functions, frames, paths;
 	int32_t *frame_of_line, *frame_of_location; /* the latter has the innermost */
 };
-
-static bool starts_with_any(const char *text, const char *const prefixes[])
-{
-	while (text && *prefixes && !text_starts_with(text, *prefixes))
-		prefixes++;
-	return text && *prefixes;
-}
-
-static bool is_standard_source(const char *file)
-{
-	for (const char *const *part = STANDARD_SOURCES; file && *part; part++)
-		if (strstr(file, *part))
-			return true;
-	return false;
-}
 
 static uint64_t hash_text(uint64_t seed, const char *text)
 {
@@ -64,8 +50,9 @@ static enum role role_of(const struct code_function *function, enum role of_obje
 
 	enum role role = libraries_symbol_role(function->name) ?: of_object;
 
-	if (!role && (starts_with_any(function->object, LANGUAGE_RUNTIMES) ||
-		      is_standard_source(function->file)))
+	if (!role &&
+	    (text_starts_with_any(function->object, LANGUAGE_RUNTIMES) ||
+	     text_has_any(function->file, STANDARD_SOURCES) || !strcmp(function->name, "_start")))
 		return ROLE_SYSTEM;
 	return role;
 }
@@ -89,15 +76,16 @@ static int32_t add_function(struct path_builder *builder, const char *name, int3
 		return id;
 	function.name = alloc_string(name);
 	function.role = role_of(&function, builder->object_roles[object]);
-	function.is_interpreter = starts_with_any(function.object, INTERPRETERS);
+	function.is_interpreter = text_starts_with_any(function.object, INTERPRETERS);
 	array_push(&builder->tree->functions, function);
 	return id_table_add(&builder->functions, hash, builder->tree->functions.count - 1);
 }
 
 static int32_t add_frame(struct path_builder *builder, struct code_frame frame)
 {
-	uint64_t hash = hash_text((uint64_t)frame.function << 32 | frame.line, NULL);
-	int32_t id = id_table_find(&builder->frames, hash = hash_text(hash, frame.file));
+	uint64_t hash =
+		hash_text(hash_number(0, (uint64_t)frame.function << 32 | frame.line), frame.file);
+	int32_t id = id_table_find(&builder->frames, hash);
 
 	if (id)
 		return id;
@@ -196,11 +184,24 @@ static int32_t add_path(struct path_builder *builder, int32_t parent, int32_t fr
 	struct code_path above = tree->paths.items[parent];
 	struct code_path *path = array_push(
 		&tree->paths,
-		{parent, frame, id, above.depth + 1,
-		 above.is_cut || frame == builder->frame_of_location[LOCATION_CUT], is_inlined});
+		{.parent = parent,
+		 .frame = frame,
+		 .owner = id,
+		 .application = above.application,
+		 .depth = above.depth + 1,
+		 .is_cut = above.is_cut || frame == builder->frame_of_location[LOCATION_CUT],
+		 .is_inlined = is_inlined});
+	const struct code_function *function = path_function(tree, id);
 
 	if (!is_python(tree, id) && is_python(tree, above.owner))
 		path->owner = above.owner;
+	/* Whatever a GPU or communication library calls works for that library. */
+	path->is_in_library = above.is_in_library || function->role >= ROLE_GPU;
+	if (is_python(tree, path->owner))
+		path->application = path->owner;
+	else if (!path->is_in_library && !function->role &&
+		 (function->object || function->is_named))
+		path->application = id;
 	return id_table_add(&builder->paths, hash, id);
 }
 
@@ -297,22 +298,4 @@ void code_paths_free(struct code_paths *tree)
 	free(tree->path_of_node);
 	free(tree->function_of_location);
 	*tree = (struct code_paths){0};
-}
-
-int32_t path_in_application(const struct code_paths *tree, int32_t path)
-{
-	int32_t found = 0;
-
-	if (is_python(tree, tree->paths.items[path].owner))
-		return tree->paths.items[path].owner;
-	for (; path; path = tree->paths.items[path].parent) {
-		const struct code_function *function = path_function(tree, path);
-
-		/* Whatever a GPU or communication library calls works for that library. */
-		if (function->role >= ROLE_GPU)
-			found = 0;
-		else if (!found && !function->role && function->object)
-			found = path;
-	}
-	return found;
 }

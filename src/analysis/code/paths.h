@@ -16,6 +16,7 @@
 /* No path is deeper. */
 #define MAX_PATH_DEPTH 4096
 #define UNKNOWN_FUNCTION "[unknown]"
+#define UNKNOWN_MPI_FUNCTION "[unknown MPI call]"
 #define CUT_FUNCTION "[cut]"
 
 /* Identified by its object, name and file, and in Python also by its line. */
@@ -43,9 +44,11 @@ struct code_path {
 	int32_t frame;
 	/* The path that gets its self time: the innermost Python frame's, or else itself. */
 	int32_t owner;
-	uint16_t depth;	 /* 1 for an outermost path */
-	bool is_cut : 1; /* it has a [cut] frame, so it is not complete */
+	int32_t application; /* see path_in_application */
+	uint16_t depth;	     /* 1 for an outermost path */
+	bool is_cut : 1;     /* it has a [cut] frame, so it is not complete */
 	bool is_inlined : 1;
+	bool is_in_library : 1; /* under a frame of MPI, a network library or a GPU driver */
 };
 
 struct code_paths {
@@ -74,4 +77,7 @@ static inline const struct code_function *path_function(const struct code_paths 
  * The application's part of a path: up to its innermost Python frame, or else without the calls
  * into the C library, a language's runtime, MPI and the like. 0 if nothing is left.
  */
-int32_t path_in_application(const struct code_paths *tree, int32_t path);
+static inline int32_t path_in_application(const struct code_paths *tree, int32_t path)
+{
+	return tree->paths.items[path].application;
+}

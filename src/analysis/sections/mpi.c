@@ -6,6 +6,7 @@
 
 #include <sys/param.h>
 
+#include "analysis/code/mpi_calls.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -25,8 +26,9 @@ struct mpi_rank {
 	} key;
 	int world_size;
 	const char *node;
-	double caller_score; /* of the thread that is taken to call MPI */
-	bool has_caller, has_mpi, needs_sockets, has_sent, has_own_launcher;
+	int64_t caller; /* the thread that is taken to call MPI */
+	double caller_score;
+	bool has_mpi, needs_sockets, has_sent, has_own_launcher;
 	double wall_s, mpi_s, setup_s, cpu_s, yielded_s;
 	struct budget budget;
 };
@@ -34,7 +36,7 @@ struct mpi_rank {
 typedef ARRAY(struct mpi_rank) rank_list;
 
 struct mpi_totals {
-	double wall_s, mpi_s; /* summed over ranks */
+	double wall_s, mpi_s, excess_setup_s; /* summed over ranks */
 	/* These are summed over launches, which follow one another. */
 	double mean_useful_s, most_useful_s, span_s, setup_s;
 	int ranks, world_size;
@@ -117,9 +119,9 @@ static void consider_caller(const struct attribution *attribution,
 	double running_s = time->running_s - mpi.setup_running_s;
 	double queued = running_s > 0 ? (time->runnable_s - mpi.setup_queued_s) / running_s : 0;
 
-	if (rank->has_caller && !(score > rank->caller_score))
+	if (rank->caller && !(score > rank->caller_score))
 		return;
-	rank->has_caller = true;
+	rank->caller = thread->id;
 	rank->caller_score = score;
 	rank->has_mpi = mpi.has_mpi;
 	rank->node = profile_node_name(profile, process_of(profile, thread->id));
@@ -211,6 +213,7 @@ static void add_launch(struct mpi_totals *sum, struct mpi_rank *ranks, int count
 	for (const struct mpi_rank *rank = ranks; rank < ranks + count; rank++) {
 		sum->wall_s += rank->wall_s;
 		sum->mpi_s += rank->mpi_s;
+		sum->excess_setup_s += rank->setup_s - setup_s;
 		sum->world_size = MAX(sum->world_size, rank->world_size);
 		sum->lacks_ranks |= rank->world_size > count;
 		has_mpi |= rank->has_mpi;
@@ -297,11 +300,26 @@ static const char *why_mpi_time_is_unknown(const struct mpi_totals *sum, unsigne
 	return NULL;
 }
 
-const struct fingerprint_mpi *describe_mpi(const struct attribution *attribution,
-					   const struct process_class *processes,
-					   const struct job_budget *budget,
-					   struct uncounted_bytes uncounted,
-					   struct fingerprint *out)
+static void describe_calls(const struct code_profile *code, const struct call_sites *sites,
+			   const rank_list *ranks, const struct mpi_totals *sum,
+			   struct fingerprint *out)
+{
+	AUTO_FREE bool *is_caller = alloc_zeroed(code->profile->threads.count + 1, sizeof(bool));
+	struct mpi_time_totals totals = {is_caller, sum->wall_s, sum->mpi_s - sum->excess_setup_s,
+					 sum->excess_setup_s};
+
+	array_each (rank, ranks)
+		is_caller[rank->caller] = true;
+	if (!code->absence)
+		out->mpi.calls = mpi_calls_list(code, sites, &totals);
+	fingerprint_explain(out, mpi.calls, code->absence);
+}
+
+const struct fingerprint_mpi *
+describe_mpi(const struct attribution *attribution, const struct process_class *processes,
+	     const struct job_budget *budget, const struct code_profile *code,
+	     const struct call_sites *sites, struct uncounted_bytes uncounted,
+	     struct fingerprint *out)
 {
 	bool is_attached = profile_number(attribution->profile, "attached") > 0;
 	rank_list ranks =
@@ -322,6 +340,7 @@ const struct fingerprint_mpi *describe_mpi(const struct attribution *attribution
 	if (!reason) {
 		mpi->time_share = sum.mpi_s / sum.wall_s;
 		mpi->setup_s = schema_rounded(sum.setup_s);
+		describe_calls(code, sites, &ranks, &sum, out);
 		reason = sum.lacks_ranks ? "this recording has only some of the job's ranks" : NULL;
 	}
 	if (!reason) {

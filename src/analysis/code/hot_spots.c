@@ -1,0 +1,180 @@
+#include "analysis/code/hot_spots.h"
+
+#include "analysis/code/tally.h"
+#include "base/text.h"
+#include "base/text_index.h"
+
+#define LISTED_SPOTS 5
+#define MOSTLY 0.5
+#define PYTHON_LIBRARIES NAME_LIST("/site-packages/", "/dist-packages/", "/lib/python3", "<frozen ")
+
+/* A spot is a function's id, or the number of functions plus an MPI call's index. */
+struct spot_finder {
+	const struct code_profile *code;
+	const struct code_paths *tree;
+	const struct call_sites *sites;
+	int32_t *stand_ins; /* by function: itself, or one for all of an object's unnamed addresses
+			     */
+};
+
+static int32_t *find_stand_ins(const struct code_paths *tree)
+{
+	int32_t *stand_ins = alloc_zeroed(tree->functions.count, sizeof(*stand_ins));
+	AUTO_FREE int32_t *of_object = alloc_zeroed(tree->functions.count, sizeof(*of_object));
+	AUTO_TEXT_INDEX struct text_index objects = {0};
+
+	for (int32_t id = 0; id < (int32_t)tree->functions.count; id++) {
+		const struct code_function *function = &tree->functions.items[id];
+
+		stand_ins[id] = id;
+		if (function->is_named || !function->object)
+			continue;
+
+		int32_t *first = &of_object[text_index_add(&objects, function->object)];
+
+		stand_ins[id] = *first = *first ?: id;
+	}
+	return stand_ins;
+}
+
+static int32_t stand_in(const struct spot_finder *finder, int32_t path)
+{
+	return finder->stand_ins[path_frame(finder->tree, path)->function];
+}
+
+/* The path whose function is the spot, unless that is an MPI call. */
+static int32_t spot_path(const struct spot_finder *finder, int32_t path)
+{
+	return finder->sites->by_path[path].caller ?: finder->tree->paths.items[path].application ?: path;
+}
+
+static size_t spot_of(const struct spot_finder *finder, int32_t path)
+{
+	int32_t call = finder->sites->by_path[path].mpi_call;
+
+	return call ? finder->tree->functions.count + call
+		    : (size_t)stand_in(finder, spot_path(finder, path));
+}
+
+static bool is_python_library(const struct code_function *function)
+{
+	return function->language == LANGUAGE_PYTHON &&
+	       text_has_any(function->file, PYTHON_LIBRARIES);
+}
+
+static bool is_in_same_library(const struct code_function *function,
+			       const struct code_function *other)
+{
+	if (function->language == LANGUAGE_PYTHON)
+		return is_python_library(other);
+	return function->object && other->object && !strcmp(function->object, other->object);
+}
+
+/* Where the program entered the library that the path is in. 0 if it is in none. */
+static int32_t library_caller(const struct spot_finder *finder, int32_t path)
+{
+	const struct code_function *function = path_function(finder->tree, path);
+
+	if (!is_python_library(function) && !text_has_any(function->object, NAME_LIST(".so")))
+		return 0;
+	while (path && is_in_same_library(function, path_function(finder->tree, path)))
+		path = finder->sites->by_path[finder->tree->paths.items[path].parent].caller;
+	return path;
+}
+
+static void describe_function(const struct code_function *function, char **name, char **object)
+{
+	text_set(name, function->is_named ? function->name : function->object ?: function->name);
+	text_set(object, function->object);
+}
+
+/* The line of the function that has the most time, if that function has most of the spot's. */
+static void describe_caller(const struct spot_finder *finder, struct tally *frames, double spot_s,
+			    struct fingerprint_place *out)
+{
+	const struct code_paths *tree = finder->tree;
+	TALLY(functions, tree->functions.count);
+
+	for (size_t frame = 1; frame < frames->count; frame++)
+		functions.seconds[tree->frames.items[frame].function] += frames->seconds[frame];
+
+	struct tally_entry caller = tally_take_largest(&functions);
+
+	if (caller.seconds < MOSTLY * spot_s)
+		return;
+	for (size_t frame = 0; frame < frames->count; frame++)
+		frames->seconds[frame] *= tree->frames.items[frame].function == caller.id;
+	place_describe(tree, tally_take_largest(frames).id, out);
+	out->share = caller.seconds / finder->code->total_s;
+}
+
+static void describe_callee(const struct spot_finder *finder, struct tally *functions,
+			    double spot_s, struct fingerprint_place *out)
+{
+	functions->seconds[0] = 0;
+
+	struct tally_entry callee = tally_take_largest(functions);
+
+	if (callee.seconds < MOSTLY * spot_s)
+		return;
+	describe_function(&finder->tree->functions.items[callee.id], &out->name, &out->object);
+	out->share = callee.seconds / finder->code->total_s;
+}
+
+static void describe_spot(const struct spot_finder *finder, struct tally_entry spot,
+			  struct fingerprint_hot_spot *out)
+{
+	const struct code_paths *tree = finder->tree;
+	bool is_mpi = (size_t)spot.id >= tree->functions.count;
+	TALLY(lines, tree->frames.count);
+	TALLY(callers, tree->frames.count);
+	TALLY(callees, tree->functions.count);
+	double interpreted_s = 0;
+
+	array_each (time, &finder->code->times) {
+		const struct call_site *site = &finder->sites->by_path[time->path];
+
+		if (spot_of(finder, time->path) != (size_t)spot.id)
+			continue;
+
+		int32_t caller = is_mpi ? site->caller : library_caller(finder, site->caller);
+
+		lines.seconds[tree->paths.items[spot_path(finder, time->path)].frame] +=
+			time->seconds;
+		callers.seconds[tree->paths.items[caller].frame] += time->seconds;
+		callees.seconds[time->is_interpreted ? 0 : stand_in(finder, site->callee)] +=
+			time->seconds;
+		interpreted_s += time->is_interpreted ? time->seconds : 0;
+	}
+	out->share = spot.seconds / finder->code->total_s;
+	out->interpreted_share = interpreted_s / finder->code->total_s;
+	describe_caller(finder, &callers, spot.seconds, &out->caller);
+	if (is_mpi) {
+		text_set(&out->name,
+			 finder->sites->mpi_names.items[spot.id - tree->functions.count]);
+		return;
+	}
+
+	const struct code_frame *busiest = &tree->frames.items[tally_take_largest(&lines).id];
+
+	describe_function(&tree->functions.items[spot.id], &out->name, &out->object);
+	text_set(&out->file, busiest->file);
+	out->line = busiest->line ? (double)busiest->line : NAN;
+	describe_callee(finder, &callees, spot.seconds, &out->callee);
+}
+
+struct fingerprint_hot_spot_list hot_spots_list(const struct code_profile *code,
+						const struct call_sites *sites)
+{
+	AUTO_FREE int32_t *stand_ins = find_stand_ins(&code->tree);
+	struct spot_finder finder = {code, &code->tree, sites, stand_ins};
+	struct fingerprint_hot_spot_list rows = {0};
+	TALLY(spots, code->tree.functions.count + sites->mpi_names.count);
+
+	array_each (time, &code->times)
+		spots.seconds[spot_of(&finder, time->path)] += time->seconds;
+	for (struct tally_entry spot;
+	     rows.count < LISTED_SPOTS && (spot = tally_take_largest(&spots)).id != NOTHING_LEFT;)
+		describe_spot(&finder, spot, schema_append(fingerprint_hot_spot, &rows));
+	return rows;
+}
