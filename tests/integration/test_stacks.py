@@ -66,7 +66,7 @@ def test_without_the_hook_on_calls_no_caller_gets_anothers_waiting(record, scrat
 
 @pytest.mark.timed
 def test_assembly_without_an_unwind_table_is_found_under_its_callers(record, scratch):
-    record("env", "OPENBLAS_NUM_THREADS=1", workload("dgemm"), "0.7")
+    record("env", "OPENBLAS_NUM_THREADS=1", workload("dgemm"), "600", "0.7")
     paths = paths_of(scratch / "job.whorl")
 
     assert share_through(paths, "main", "cblas_dgemm") > 0.8
