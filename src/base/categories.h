@@ -22,6 +22,15 @@ enum call {
 	CALL_COUNT,
 };
 
+/* What a thread did that ended another's wait. */
+enum wake {
+	WAKE_BY_LOCK,  /* it released a lock or signalled a condition, as a queue's producer does */
+	WAKE_BY_WRITE, /* to a pipe or socket, so the other waited for data */
+	WAKE_BY_READ,  /* from one, so the other waited for room */
+	WAKE_BY_END,   /* it closed one, or exited */
+	WAKE_COUNT,
+};
+
 enum transport {
 	TRANSPORT_TCP,
 	TRANSPORT_UDP,
@@ -72,6 +81,7 @@ enum counter {
 	COUNTER_RECORDER_QUEUED_NS, /* or that whorl had */
 	COUNTER_YIELDED_NS,	    /* waiting for a CPU that it gave up with sched_yield */
 	COUNTER_PROBE_NS, /* spent in the system-call hook (sampled), and in taking samples */
+	COUNTER_UNLISTED_WAKER_NS, /* blocked until a thread of the job woke it that has no sum */
 	COUNTER_MINOR_FAULTS,
 	COUNTER_MAJOR_FAULTS,
 	COUNTER_STORAGE_READ_BYTES,

@@ -42,6 +42,7 @@ enum record_type {
 	RECORD_ADOPT,	    /* one that may have been running before */
 	RECORD_EXEC,	    /* struct exec_record */
 	RECORD_PROGRESS,    /* only the totals */
+	RECORD_WAKERS,	    /* the same, before a slot of the wakers is reused */
 	RECORD_SAMPLE,	    /* struct stack_record */
 	RECORD_WAIT,	    /* struct stack_record */
 	RECORD_WAIT_SAMPLE, /* struct stack_record */
@@ -56,11 +57,23 @@ enum record_type {
 
 #define RECORD_HAS_STACK(type) ((type) >= RECORD_SAMPLE && (type) <= RECORD_WAIT_SAMPLE)
 
+#define WAKER_SLOTS 4
+
+/* The waits of a thread that one other thread ended in one way. */
+struct waker_totals {
+	__u64 thread; /* its key, or 0 in an unused slot */
+	__u64 blocked_ns;
+	__u32 count;
+	__u16 wake;
+	__u16 turn; /* counts the uses of all slots */
+};
+
 /* Totals since the thread began, so that a lost record loses no count. */
 struct thread_totals {
 	__u64 running_ns, runnable_ns;
 	__u64 blocked_ns[WAIT_BUCKETS];
 	__u64 counters[COUNTER_COUNT];
+	struct waker_totals wakers[WAKER_SLOTS];
 };
 
 /* Of the whole process, in pages. */

@@ -133,10 +133,10 @@ static __always_inline void *record_begin(enum record_type type, const __u32 siz
 
 	void *to = nearest_ring();
 
-	if (!is_stack || ring_used(to) < ring_bytes / 2)
+	if ((!is_stack && type != RECORD_WAKERS) || ring_used(to) < ring_bytes / 2)
 		record = bpf_ringbuf_reserve(to, size, 0);
 	if (!record) {
-		if (!is_stack || type == RECORD_SAMPLE)
+		if ((!is_stack && type != RECORD_WAKERS) || type == RECORD_SAMPLE)
 			atomic_add(is_stack ? &losses->samples : &losses->events, 1);
 		return NULL;
 	}

@@ -58,6 +58,8 @@ struct thread {
 		__u32 number; /* of the last copy */
 		__u32 debt;   /* in parts, for the last whole copy of a deep stack */
 	} stack;
+	__u64 waker, waker_credit_ns; /* the key of the thread that is waking it, or 0 */
+	__u16 wake, wait_call, next_waker_slot;
 	__u64 exit_word;
 	__u64 young_until_ns, urgent_from_ns;
 	struct {

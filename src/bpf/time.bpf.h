@@ -3,7 +3,7 @@
 
 #include "bpf/lifecycle.bpf.h"
 #include "bpf/queues.bpf.h"
-#include "bpf/waits.bpf.h"
+#include "bpf/wakers.bpf.h"
 
 struct found_mapping {
 	__u64 start, end;
@@ -131,6 +131,8 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 	} else if (state) {
 		__u32 call = blocking_call_of(task, state);
 
+		thread->wait_call = call;
+		thread->waker = 0;
 		thread->wait_bucket = choose_wait_bucket(thread, task, call);
 		if (is_counting_files)
 			note_file_wait(thread, task, state, call);
@@ -185,7 +187,12 @@ int on_wakeup(__u64 *context)
 
 	if (!thread || thread->state != STATE_BLOCKED)
 		return 0;
-	thread_enter(thread, as_number(task), STATE_WOKEN, clock_ns());
+
+	__u64 now = clock_ns(), blocked_ns = thread_elapsed_ns(thread, now);
+
+	thread_enter(thread, as_number(task), STATE_WOKEN, now);
+	if (thread->waker)
+		count_waker(thread, task, blocked_ns);
 	if (bpf_core_field_exists(task->wake_cpu))
 		queue_join(thread, task->wake_cpu);
 	return 0;

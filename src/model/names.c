@@ -11,6 +11,13 @@ const char *const language_names[LANGUAGE_COUNT] = {
 	[LANGUAGE_JIT] = "jit",
 };
 
+static const char *const wakes[WAKE_COUNT] = {
+	[WAKE_BY_LOCK] = "lock",
+	[WAKE_BY_WRITE] = "write",
+	[WAKE_BY_READ] = "read",
+	[WAKE_BY_END] = "end",
+};
+
 static const char *const origins[ORIGIN_COUNT] = {
 	[ORIGIN_FOUND] = "found",
 	[ORIGIN_FORK] = "fork",
@@ -114,6 +121,7 @@ static const char *const counters[COUNTER_COUNT] = {
 	[COUNTER_RECORDER_QUEUED_NS] = "recorder_queued_ns",
 	[COUNTER_YIELDED_NS] = "yielded_ns",
 	[COUNTER_PROBE_NS] = "probe_ns",
+	[COUNTER_UNLISTED_WAKER_NS] = "unlisted_waker_ns",
 	[COUNTER_MINOR_FAULTS] = "minor_faults",
 	[COUNTER_MAJOR_FAULTS] = "major_faults",
 	[COUNTER_STORAGE_READ_BYTES] = "storage_read_bytes",
@@ -146,6 +154,7 @@ static const struct {
 	int count;
 } kinds[NAME_KIND_COUNT] = {
 	[NAMES_LANGUAGE] = {"language", language_names, LANGUAGE_COUNT},
+	[NAMES_WAKE] = {"wake", wakes, WAKE_COUNT},
 	[NAMES_ORIGIN] = {"origin", origins, ORIGIN_COUNT},
 	[NAMES_STATE] = {"state", states, TIME_STATE_COUNT},
 	[NAMES_CALL] = {"call", calls, CALL_COUNT},

@@ -92,6 +92,16 @@ struct profile_time {
 	int64_t ns, samples;
 };
 
+/* The waits of a thread, at locks, pipes and sockets, that another thread of the job ended. */
+struct profile_waker {
+	struct waker_key {
+		int32_t thread;
+		int32_t waker; /* 0 if it is not known which */
+		enum wake wake;
+	} key;
+	int64_t ns, count;
+};
+
 #define ADDRESS_SAMPLE_PAGES 4
 #define SAMPLED_PAGE_BYTES 4096
 /* In place of the first page, it means that the code also used an unknown address. */
@@ -173,6 +183,7 @@ struct profile {
 	ARRAY(struct profile_frame) frames; /* by stack, then depth */
 	int64_t stack_count;
 	struct call_tree call_tree;
+	ARRAY(struct profile_waker) wakers;		      /* by thread */
 	ARRAY(struct profile_time) times;		      /* by thread, then bin */
 	ARRAY(struct profile_address_sample) address_samples; /* by time */
 	double series[SERIES_COUNT][PROFILE_MAX_BINS];	      /* NAN where a bin has none */

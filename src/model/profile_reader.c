@@ -131,6 +131,19 @@ static void read_time(struct reader *reader)
 			   {key, reader_amount(reader, 6), reader_amount(reader, 7)});
 }
 
+static void read_waker(struct reader *reader)
+{
+	struct profile *profile = reader->profile;
+	int wake = reader_named(reader, 2, NAMES_WAKE, -1);
+
+	if (wake >= 0)
+		array_push(&profile->wakers,
+			   {{reader_integer(reader, 0, 1, profile->threads.count),
+			     reader_integer(reader, 1, 0, profile->threads.count), wake},
+			    reader_amount(reader, 3),
+			    reader_amount(reader, 4)});
+}
+
 static void read_series(struct reader *reader)
 {
 	int series = reader_named(reader, 0, NAMES_SERIES, -1);
@@ -361,6 +374,10 @@ static const struct versioned_table {
 	  "bin",
 	  read_time},
 	 1,
+	 LATEST},
+	{{"wakers", "SELECT thread, waker, wake, ns, count FROM wakers ORDER BY thread",
+	  read_waker},
+	 4,
 	 LATEST},
 	{{"series", "SELECT series, bin, value FROM series", read_series}, 1, LATEST},
 	{{"touches", TOUCH_COLUMNS "0 FROM touches ORDER BY time_ns", read_address_sample}, 1, 3},

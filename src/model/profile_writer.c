@@ -46,6 +46,9 @@ static const char other_tables[] =
 	"CREATE TABLE times (thread INTEGER, bin INTEGER, state INTEGER, call INTEGER,"
 	" stack INTEGER, work INTEGER, ns INTEGER, samples INTEGER,"
 	" PRIMARY KEY (bin, thread, state, call, stack, work)) WITHOUT ROWID;"
+	"CREATE TABLE wakers (thread INTEGER, waker INTEGER, wake INTEGER, ns INTEGER, count "
+	"INTEGER,"
+	" PRIMARY KEY (thread, waker, wake)) WITHOUT ROWID;"
 	"CREATE TABLE series (series INTEGER, bin INTEGER, value REAL, PRIMARY KEY (series, bin))"
 	" WITHOUT ROWID;"
 	"CREATE TABLE touches (lot INTEGER, thread INTEGER, time_ns INTEGER,"
@@ -583,6 +586,15 @@ void profile_add_time(struct profile_writer *writer, const struct profile_time *
 		" DO UPDATE SET ns = ns + excluded.ns, samples = samples + excluded.samples",
 		"nnnnnnii", row->key.thread, row->key.bin, row->key.state, row->key.call,
 		row->key.stack, row->key.work, row->ns, row->samples);
+}
+
+void profile_add_waker(struct profile_writer *writer, const struct profile_waker *row)
+{
+	profile_put_row(
+		writer,
+		"INSERT INTO wakers VALUES (?, ?, ?, ?, ?) ON CONFLICT (thread, waker, wake)"
+		" DO UPDATE SET ns = ns + excluded.ns, count = count + excluded.count",
+		"nnnii", row->key.thread, row->key.waker, row->key.wake, row->ns, row->count);
 }
 
 static void move_bin(struct profile_writer *writer, int bin)

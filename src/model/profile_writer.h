@@ -67,6 +67,7 @@ void profile_put_calls(struct profile_writer *writer, int64_t process, struct tr
 
 /* Each adds to the row with the same key. */
 void profile_add_time(struct profile_writer *writer, const struct profile_time *row);
+void profile_add_waker(struct profile_writer *writer, const struct profile_waker *row);
 void profile_add_use(struct profile_writer *writer, const struct profile_use *key,
 		     const struct usage *usage);
 /* Gives a name's uses to another. Failures stay with the name. */

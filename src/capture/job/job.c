@@ -12,6 +12,7 @@ void job_init(struct job *job, struct profile_writer *writer, const struct libra
 		.end_ns = INT64_MAX,
 		.processes = MAP_OF(struct job_process, key),
 		.threads = MAP_OF(struct job_thread, key),
+		.wakers.unsaved = MAP_OF(struct profile_waker, key),
 		.containers.writer = writer,
 	};
 	timeline_init(&job->timeline, writer);
@@ -44,6 +45,9 @@ void job_free(struct job *job)
 	footprint_free(&job->footprint);
 	tmpfs_inodes_free(&job->tmpfs_inodes);
 	samples_free(&job->samples);
+	map_clear(&job->wakers.unsaved);
+	id_table_free(&job->wakers.pairs);
+	id_table_free(&job->wakers.ended_threads);
 	files_free(&job->files);
 	connections_free(&job->connections);
 }

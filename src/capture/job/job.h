@@ -65,6 +65,10 @@ struct job {
 	struct footprint footprint;
 	struct tmpfs_inodes tmpfs_inodes;
 	struct samples samples;
+	struct {
+		struct map unsaved;
+		struct id_table pairs, ended_threads;
+	} wakers;
 	struct files files;
 	struct connections connections;
 	/* Called now and then, also in the middle of a long backlog. May be NULL. */

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "capture/job/stack_records.h"
 #include "capture/job/tasks.h"
+#include "capture/job/wakers.h"
 
 #define MAX_WORK_AFTER_END_NS (50 * MILLISECOND_NS)
 #define MAX_CLOCK_TICK_NS (10 * MILLISECOND_NS)
@@ -67,6 +68,7 @@ static void account(struct job *job, struct job_thread *thread, const struct rec
 		if (gain && is_application && series_of(counter) >= 0)
 			timeline_add_bytes(timeline, series_of(counter), from, to, gain);
 	}
+	job_take_wakers(job, thread, record);
 	thread->last_ns = to;
 	job->last_record_ns = MAX(job->last_record_ns, to);
 }

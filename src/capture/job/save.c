@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "capture/job/wakers.h"
+
 /* A counter of 0 is not written, so unchanged counters are passed as 0. */
 void job_put_thread(struct profile_writer *writer, struct job_thread *thread, int64_t end_ns)
 {
@@ -80,6 +82,7 @@ void job_save(struct job *job)
 			job_put_thread(job->writer, thread, STILL_RUNNING);
 		thread_paths_save(&thread->paths, &job->samples.stack_samples, false);
 	}
+	job_save_wakers(job);
 	timeline_save(&job->timeline);
 	samples_save(&job->samples);
 	files_save(&job->files);

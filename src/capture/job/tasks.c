@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "capture/job/save.h"
+#include "capture/job/wakers.h"
 #include "capture/programs.h"
 
 static struct job_process *begin_process(struct job *job, const struct record *record,
@@ -70,6 +71,7 @@ static void end_thread(struct job *job, struct job_thread *thread)
 
 void job_remove_thread(struct job *job, struct job_thread *thread)
 {
+	job_remember_waker(job, thread);
 	end_thread(job, thread);
 	map_remove(&job->threads, thread);
 }

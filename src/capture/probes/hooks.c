@@ -16,7 +16,7 @@ const struct hook_description hooks[HOOK_COUNT] = {
 	[HOOK_SCHEDULER] = {"scheduler",
 			    "time on a CPU, in the run queue and blocked",
 			    "whorl falls back on /proc",
-			    {"on_switch", "on_wakeup", "on_first_wakeup"},
+			    {"on_switch", "on_waking", "on_wakeup", "on_first_wakeup"},
 			    "Linux 5.13 with BTF."},
 	[HOOK_SAMPLES] = {"samples",
 			  "MPI time, vector use and working set",

@@ -34,7 +34,7 @@ struct hook_description {
 	const char *name;
 	const char *gives;
 	const char *without; /* what happens where it is missing */
-	const char *programs[3];
+	const char *programs[4];
 	const char *needs;
 };
 

@@ -86,6 +86,13 @@ static void copy_tasks(const struct copying *copying)
 		row.end_ns = merged_time(copying, row.end_ns);
 		profile_put_thread(rows->writer, &row);
 	}
+	array_each (waker, &copying->profile->wakers) {
+		struct profile_waker row = *waker;
+
+		row.key.thread += rows->threads;
+		row.key.waker = shifted(row.key.waker, rows->threads);
+		profile_add_waker(rows->writer, &row);
+	}
 }
 
 /* Two builds at one path are two objects, since an offset means something else in each. */

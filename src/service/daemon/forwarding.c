@@ -15,10 +15,10 @@
  */
 static bool has_room(const struct client *client, uint32_t type)
 {
-	size_t eighths = type == RECORD_STACK_PART		       ? 3
-			 : RECORD_HAS_STACK(type)		       ? 4
-			 : type == RECORD_PATH || type == RECORD_USAGE ? 7
-								       : 8;
+	size_t eighths = type == RECORD_STACK_PART			   ? 3
+			 : RECORD_HAS_STACK(type) || type == RECORD_WAKERS ? 4
+			 : type == RECORD_PATH || type == RECORD_USAGE	   ? 7
+									   : 8;
 	size_t most = client->daemon->max_queued_bytes / 8 * eighths;
 
 	return client->outbox.bytes < OWN_QUEUE_BYTES ||
@@ -36,8 +36,8 @@ static void count_drop(struct client *client, const union any_record *record)
 						 ? !record->path.open_file
 						 : (record->header.size - USAGE_RECORD_BYTES(0)) /
 							   sizeof(struct traced_call);
-	} else if (type != MESSAGE_LINK && type != RECORD_PROGRESS && type != RECORD_WAIT &&
-		   type != RECORD_WAIT_SAMPLE && type != RECORD_STACK_PART) {
+	} else if (type != MESSAGE_LINK && type != RECORD_PROGRESS && type != RECORD_WAKERS &&
+		   type != RECORD_WAIT && type != RECORD_WAIT_SAMPLE && type != RECORD_STACK_PART) {
 		*(type == RECORD_SAMPLE ? &dropped->samples : &dropped->events) += 1;
 	}
 }
