@@ -102,6 +102,9 @@ static __always_inline bool python_begin_current(struct python_walk *walk)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 
+	/* An io_uring worker has the thread pointer of the thread that started it. */
+	if (BPF_CORE_READ(task, flags) & PF_IO_WORKER)
+		return false;
 #ifdef __TARGET_ARCH_x86
 	__u64 self =
 		bpf_core_field_exists(task->thread.fsbase) ? BPF_CORE_READ(task, thread.fsbase) : 0;

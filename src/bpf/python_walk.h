@@ -33,6 +33,7 @@
 /* Any offset of a layout lies within this many words. */
 #define PYTHON_OBJECT_WORDS 32
 #define PYTHON_TAIL_WORDS 4
+#define PYTHON_SEEN_BITS 5
 #define PYTHON_TAG_BITS 3ULL
 
 /* Offsets from a pthread_t. glibc has the values of 32 keys there, and pointers to further ones. */
@@ -52,15 +53,23 @@ struct python_text_place {
 	__u32 size, width;
 };
 
+/* A deep stack is mostly recursion, so each walk reads a code object only once. */
+struct python_seen_code {
+	__u64 walk_number, address, code;
+	__s64 first_traceable; /* in bytes */
+};
+
 struct python_walk {
 	python_host host;
 	struct python_layout layout;
 	__u64 thread_id, code_type;
-	__u64 frame, cframe;	  /* the next ones */
-	__u64 code_address, code; /* the last code object, and its hash */
-	__u32 frame_count;	  /* in `frames` */
-	__u32 text, text_offset;  /* what to send next; `text` is PYTHON_TEXTS for nothing */
+	__u64 frame, cframe;	 /* the next ones */
+	__u64 number;		 /* of the walk */
+	__u64 code;		 /* the hash of the last code object that was read */
+	__u32 frame_count;	 /* in `frames` */
+	__u32 text, text_offset; /* what to send next; `text` is PYTHON_TEXTS for nothing */
 	__u64 word;
+	struct python_seen_code seen[1 << PYTHON_SEEN_BITS];
 	struct python_text_place places[PYTHON_TEXTS];
 	__u64 keys[PYTHON_KEY_WORDS], tail[PYTHON_TAIL_WORDS];
 	__u64 head[PYTHON_OBJECT_WORDS]; /* of the thread state, and later of a text */
@@ -171,7 +180,7 @@ PYTHON_STEP int python_try_keys(struct python_walk *walk, __u64 address)
 /* Takes the thread's pthread_t under each C library, or 0. Returns whether it has Python frames. */
 PYTHON_INLINE bool python_begin(struct python_walk *walk, __u64 in_glibc, __u64 in_musl)
 {
-	walk->code_address = 0;
+	walk->number++;
 	walk->frame_count = walk->frames.first = walk->frames.is_last = 0;
 	walk->text = PYTHON_TEXTS;
 	walk->thread_id = in_glibc;
@@ -222,17 +231,17 @@ PYTHON_STEP int python_find_text(struct python_walk *walk, __u64 text, __u64 obj
 	return true;
 }
 
-PYTHON_INLINE bool python_read_code(struct python_walk *walk, __u64 address)
+PYTHON_INLINE bool python_read_code(struct python_walk *walk, __u64 address,
+				    struct python_seen_code *seen)
 {
 	const struct python_layout *layout = &walk->layout;
 	const __u64 *code = walk->code_head;
 
-	if (address && address == walk->code_address)
+	if (seen->walk_number == walk->number && seen->address == address)
 		return true;
 	if (!python_read(&walk->host, walk->code_head, layout->code_bytes, address) ||
 	    python_field(code, PYTHON_OBJECT_TYPE) != walk->code_type)
 		return false;
-	walk->code_address = address;
 	walk->piece.first_line = python_field(code, layout->code_first_line);
 	walk->code = python_mix(python_mix(layout->minor, address), walk->piece.first_line);
 	python_find_text(walk, PYTHON_TEXT_NAME, python_field(code, layout->code_name));
@@ -240,6 +249,11 @@ PYTHON_INLINE bool python_read_code(struct python_walk *walk, __u64 address)
 	python_find_text(walk, PYTHON_TEXT_LINES, python_field(code, layout->code_lines));
 	walk->text = python_is_sent(&walk->host, walk->code) ? PYTHON_TEXTS : 0;
 	walk->text_offset = 0;
+
+	__s64 first = (__s32)python_field(code, layout->code_first_traceable);
+
+	*seen = (struct python_seen_code){walk->number, address, walk->code,
+					  first * PYTHON_INSTRUCTION_BYTES};
 	return true;
 }
 
@@ -296,7 +310,14 @@ PYTHON_STEP int python_send_frames(struct python_walk *walk)
 /* Adds the frame in `frame_head`, unless CPython would leave it out as not yet begun. */
 PYTHON_STEP int python_add_frame(struct python_walk *walk)
 {
-	if (!walk || !python_read_code(walk, python_frame_code(walk)))
+	if (!walk)
+		return false;
+
+	__u64 address = python_frame_code(walk);
+	struct python_seen_code *seen =
+		&walk->seen[python_mix(0, address) >> (64 - PYTHON_SEEN_BITS)];
+
+	if (!python_read_code(walk, address, seen))
 		return false;
 
 	const struct python_layout *layout = &walk->layout;
@@ -305,10 +326,8 @@ PYTHON_STEP int python_add_frame(struct python_walk *walk)
 	if (layout->instruction_unit) {
 		instruction = (__s64)(__s32)instruction * layout->instruction_unit;
 	} else {
-		__s64 first = (__s32)python_field(walk->code_head, layout->code_first_traceable);
-
-		instruction -= walk->code_address + layout->code_bytes;
-		if (instruction < first * PYTHON_INSTRUCTION_BYTES &&
+		instruction -= address + layout->code_bytes;
+		if (instruction < seen->first_traceable &&
 		    python_frame_owner(walk) != PYTHON_OWNER_GENERATOR)
 			return true;
 	}
@@ -319,7 +338,7 @@ PYTHON_STEP int python_add_frame(struct python_walk *walk)
 
 	if (count >= PYTHON_FRAMES_PER_PART)
 		return false;
-	walk->frames.frames[count] = (struct python_frame){walk->code, 0, instruction};
+	walk->frames.frames[count] = (struct python_frame){seen->code, 0, instruction};
 	walk->frame_count = count + 1;
 	return true;
 }

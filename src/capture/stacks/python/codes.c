@@ -23,7 +23,7 @@ struct python_code {
 	/* The last answer, since callers stay at one instruction for many samples. */
 	int64_t instruction;
 	int32_t line;
-	uint64_t location_key; /* 0 if there is none */
+	uint64_t function_key; /* 0 until there is an answer */
 };
 
 void python_codes_init(struct python_codes *codes)
@@ -108,7 +108,7 @@ void python_codes_take(struct python_codes *codes, const struct stack_part_recor
 	memcpy(text->bytes + text->size, piece->bytes, size);
 	text->size += size;
 	code->first_line = piece->first_line;
-	code->location_key = 0;
+	code->function_key = 0;
 }
 
 static bool is_complete(const struct code_text *text)
@@ -174,21 +174,22 @@ static int32_t line_of(const struct python_code *code, int minor, int64_t instru
 }
 
 /* It depends only on what is shown, so that all processes share their locations. */
-static uint64_t location_key_of(const struct python_code *code)
+static uint64_t function_key_of(const struct python_code *code)
 {
-	uint64_t key = hash_number(hash_number(LOCATION_SEED, code->first_line), code->line);
+	uint64_t key = hash_number(LOCATION_SEED, code->first_line);
 
 	for (int text = PYTHON_TEXT_NAME; text <= PYTHON_TEXT_FILE; text++)
 		key = hash_name(key, (const char *)code->texts[text].bytes, code->texts[text].size);
 	return key;
 }
 
-static int32_t add_location(const struct python_code *code, struct locations *locations)
+static int32_t add_location(const struct python_code *code, uint64_t key,
+			    struct locations *locations)
 {
 	AUTO_FREE char *name = as_utf8(&code->texts[PYTHON_TEXT_NAME]);
 	AUTO_FREE char *file = as_utf8(&code->texts[PYTHON_TEXT_FILE]);
 	struct source_line line = {LANGUAGE_PYTHON, name, file, file, code->first_line, code->line};
-	int32_t location = locations_add(locations, code->location_key, 0, 0);
+	int32_t location = locations_add(locations, key, 0, 0);
 
 	locations_name(locations, location, &line, 1);
 	return location;
@@ -201,10 +202,13 @@ int32_t python_codes_locate(struct python_codes *codes, const struct python_fram
 
 	if (!code || !is_complete(&code->texts[PYTHON_TEXT_NAME]))
 		return LOCATION_CUT;
-	if (!code->location_key || code->instruction != frame->instruction) {
+	if (!code->function_key || code->instruction != frame->instruction) {
 		code->instruction = frame->instruction;
 		code->line = line_of(code, minor, frame->instruction);
-		code->location_key = location_key_of(code);
+		code->function_key = code->function_key ?: function_key_of(code);
 	}
-	return locations_find(locations, code->location_key) ?: add_location(code, locations);
+
+	uint64_t key = hash_number(code->function_key, code->line);
+
+	return locations_find(locations, key) ?: add_location(code, key, locations);
 }
