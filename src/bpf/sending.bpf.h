@@ -124,7 +124,9 @@ static __always_inline void *nearest_ring(void)
 static __always_inline void *record_begin(enum record_type type, const __u32 size,
 					  struct thread *thread, struct task_struct *task)
 {
-	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &thread->who.recording);
+	/* Linux 6.1 takes no key from memory that a global function was given. */
+	__u32 recording = thread->who.recording;
+	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &recording);
 	bool is_stack = RECORD_HAS_STACK(type);
 	struct record *record = NULL;
 
