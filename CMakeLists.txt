@@ -22,11 +22,14 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libbpf>=1.1 sqlite3>=3.31 jansson hwloc>=2.1 libelf libdw capstone zlib libevent yaml-0.1)
+  libbpf>=1.1 sqlite3>=3.31 jansson hwloc>=2.1 libelf libdw capstone zlib liblzma libevent yaml-0.1)
 # It is opened at run time.
 pkg_check_modules(CURL REQUIRED libcurl>=7.66)
 find_library(ZYDIS Zydis REQUIRED)
 find_library(CSV csv REQUIRED)
+# Only its C++ demangler is linked, whose licence allows that in any program.
+find_library(IBERTY iberty REQUIRED)
+find_path(IBERTY_HEADERS demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE CLOCK_RATE=${WHORL_CLOCK_RATE} WHORL_VERSION="${PROJECT_VERSION}")
 # Records, and the two skeletons of the probes, are read through structures that begin alike.
@@ -60,7 +63,8 @@ add_library(whorl_core STATIC ${SOURCES} ${SKELETONS})
 target_compile_options(whorl_core PRIVATE ${WARNINGS})
 target_include_directories(whorl_core PUBLIC src ${CURL_INCLUDE_DIRS})
 target_include_directories(whorl_core SYSTEM PRIVATE ${CMAKE_BINARY_DIR}/generated)
-target_link_libraries(whorl_core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${CSV} m pthread resolv ${CMAKE_DL_LIBS})
+set_source_files_properties(src/capture/symbols/demangle.c PROPERTIES COMPILE_OPTIONS -idirafter${IBERTY_HEADERS})
+target_link_libraries(whorl_core PUBLIC PkgConfig::LIBRARIES ${ZYDIS} ${CSV} ${IBERTY} m pthread resolv ${CMAKE_DL_LIBS})
 
 file(GLOB COMMANDS CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(whorl ${COMMANDS})

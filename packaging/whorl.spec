@@ -14,7 +14,7 @@ BuildRequires:  libcsv-devel zydis-devel >= 4
 BuildRequires:  pkgconfig(capstone) pkgconfig(hwloc) >= 2.1 pkgconfig(jansson)
 BuildRequires:  pkgconfig(libbpf) >= 1.1 pkgconfig(libcurl) >= 7.66 pkgconfig(libdw)
 BuildRequires:  pkgconfig(libelf) pkgconfig(libevent) pkgconfig(sqlite3) >= 3.31
-BuildRequires:  pkgconfig(yaml-0.1) pkgconfig(zlib)
+BuildRequires:  pkgconfig(yaml-0.1) pkgconfig(zlib) pkgconfig(liblzma) binutils-devel
 %if %{with slurm}
 BuildRequires:  slurm-devel
 %endif

@@ -13,9 +13,13 @@
 #define RESERVE_NS (20 * MILLISECOND_NS)
 
 const char *const optional_work_names[OPTIONAL_WORK_COUNT] = {
-	[OPTIONAL_SAMPLES] = "samples",		  [OPTIONAL_WAITS] = "waits",
-	[OPTIONAL_WAIT_SAMPLES] = "wait_samples", [OPTIONAL_MAPPINGS] = "mappings",
-	[OPTIONAL_BINARIES] = "binaries",	  [OPTIONAL_SMAPS] = "smaps",
+	[OPTIONAL_SAMPLES] = "samples",
+	[OPTIONAL_WAITS] = "waits",
+	[OPTIONAL_WAIT_SAMPLES] = "wait_samples",
+	[OPTIONAL_MAPPINGS] = "mappings",
+	[OPTIONAL_BINARIES] = "binaries",
+	[OPTIONAL_NAMES] = "names",
+	[OPTIONAL_SMAPS] = "smaps",
 	[OPTIONAL_NUMA_MAPS] = "numa_maps",
 };
 

@@ -14,6 +14,7 @@ enum optional_work {
 	OPTIONAL_WAIT_SAMPLES, /* and again, to tell apart callers that block in one place */
 	OPTIONAL_MAPPINGS,     /* /proc/PID/maps */
 	OPTIONAL_BINARIES,     /* symbols and unwind tables */
+	OPTIONAL_NAMES,	       /* functions and source lines, mostly in the helper */
 	OPTIONAL_SMAPS,
 	OPTIONAL_NUMA_MAPS,
 	OPTIONAL_WORK_COUNT

@@ -70,7 +70,9 @@ static int64_t update_usage(struct limiter *limiter)
 							    job->files.open_files.count)
 				      : 0;
 
-	memory_limit_update(memory_limit, kernel_bytes, tmpfs_profile_bytes(limiter));
+	memory_limit_update(memory_limit, kernel_bytes,
+			    tmpfs_profile_bytes(limiter) +
+				    symbols_memory_bytes(&job->samples.stacks->symbols));
 	if (!limiter->peak_bytes || job->processes.count)
 		limiter->peak_bytes = MAX(limiter->peak_bytes, memory_limit->used_bytes);
 	limiter->min_allowed_bytes = MIN(limiter->min_allowed_bytes, memory_limit->allowed_bytes);
@@ -108,9 +110,17 @@ static bool is_over_limit(const struct limiter *limiter)
 	return limiter->memory_limit.used_bytes > limiter->memory_limit.allowed_bytes;
 }
 
-static size_t bytes_for(struct memory_share share, int64_t spare_bytes)
+/* Near the cgroup's limit, the recorder's own limit may be more than is free. */
+static int64_t spare_bytes(const struct limiter *limiter)
 {
-	return MAX((int64_t)(spare_bytes * share.fraction), share.min_bytes);
+	const struct memory_limit *limit = &limiter->memory_limit;
+
+	return MIN(limit->allowed_bytes - limit->used_bytes, limit->headroom.free_bytes / 2);
+}
+
+static size_t bytes_for(struct memory_share share, int64_t spare)
+{
+	return MAX((int64_t)(spare * share.fraction), share.min_bytes);
 }
 
 static void limit_probes(const struct limiter *limiter, int64_t spare, int64_t for_caches)
@@ -239,6 +249,8 @@ void limiter_run(struct limiter *limiter)
 	if (must_shrink)
 		limiter->shrunk_until_ns = now_ns + SHRINK_HOLD_NS;
 	limit_consumers(limiter, kernel_bytes, is_over || now_ns < limiter->shrunk_until_ns);
+	symbols_limit(&job->samples.stacks->symbols, spare_bytes(limiter),
+		      cgroup_is_full || limiter_is_memory_tight(limiter));
 	/* A commit frees SQLite's dirty pages, and saves them from an OOM kill. */
 	if (must_shrink || profile_cache_bytes(job->writer) > limiter->commit_at_bytes ||
 	    limiter_is_memory_tight(limiter))
@@ -249,6 +261,18 @@ void limiter_run(struct limiter *limiter)
 	limiter->next_run_ns = clock_now_ns() + MIN_INTERVAL_NS;
 }
 
+void limiter_finish_names(struct limiter *limiter)
+{
+	struct symbols *symbols = &limiter->job->samples.stacks->symbols;
+
+	if (!symbols->sources.requests)
+		return;
+	update_usage(limiter);
+	symbols_limit(symbols, spare_bytes(limiter), false);
+	symbols_finish(symbols);
+	limiter_save(limiter);
+}
+
 void limiter_save(const struct limiter *limiter)
 {
 	const struct job *job = limiter->job;
@@ -256,6 +280,8 @@ void limiter_save(const struct limiter *limiter)
 	profile_put_number(job->writer, "recorder_peak_bytes", limiter->peak_bytes);
 	profile_put_number(job->writer, "recorder_budget_bytes", limiter->min_allowed_bytes);
 	save_oom_kill_count(limiter);
+	if (job->has_stacks)
+		symbols_save(&job->samples.stacks->symbols);
 	for (int work = 0; work < OPTIONAL_WORK_COUNT; work++) {
 		const struct optional_account *account = &job->cpu_limit.accounts[work];
 

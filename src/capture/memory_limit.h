@@ -16,7 +16,8 @@ struct memory_limit {
 
 /* Reads WHORL_MEMORY. After a failure it has the default limit. Free it whatever the outcome. */
 bool memory_limit_init(struct memory_limit *limit, struct error *error);
-/* Measures the heap itself. The caller passes the memory in the kernel and on tmpfs. */
+/* Measures the heap itself. The caller passes the memory in the kernel, and the rest that is
+ * outside it. */
 void memory_limit_update(struct memory_limit *limit, int64_t kernel_bytes, int64_t file_bytes);
 /* The memory to size the probes for, or 0 if loading them would not fit. */
 size_t memory_limit_for_probes(const struct memory_limit *limit);

@@ -454,6 +454,7 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
 		return false;
 	}
 	save(recorder);
+	limiter_finish_names(&recorder->limiter);
 	profile_put_number(recorder->writer, "finished", true);
 	if (!profile_commit(recorder->writer, LAST_SAVE_TIMEOUT_MS, error))
 		return false;

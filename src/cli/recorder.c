@@ -1,9 +1,10 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/privileges.h"
+#include "capture/symbols/helper.h"
 #include "cli/recording.h"
 #include "service/opted_in.h"
-#include "service/privileges.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
 #include "service/user_folder.h"
@@ -13,6 +14,7 @@ enum {
 	OPTION_OPTED_IN,
 	OPTION_SALVAGE,
 	OPTION_SUMMARY,
+	OPTION_HELPER,
 };
 
 /* A script may change its folder between steps, but all of their profiles must go to one folder. */
@@ -48,6 +50,7 @@ static int record(int count, char **arguments)
 		{"opted-in", required_argument, NULL, OPTION_OPTED_IN},
 		{"salvage", no_argument, NULL, OPTION_SALVAGE},
 		{"summary", no_argument, NULL, OPTION_SUMMARY},
+		{HELPER_OPTION, no_argument, NULL, OPTION_HELPER},
 		{0}};
 	const struct command *command = &recorder_command;
 	CLEANUP(recording_free) struct recording_request request = RECORDING_REQUEST_DEFAULTS;
@@ -57,6 +60,8 @@ static int record(int count, char **arguments)
 
 	for (int option; (option = command_option(command, count, arguments, "+" RECORDING_LETTERS,
 						  options)) != -1;) {
+		if (option == OPTION_HELPER)
+			return helper_run();
 		if (option == OPTION_OPTED_IN && !become_owner(optarg, &error))
 			return command_failed(command, &error);
 		summarises |= option == OPTION_SUMMARY;
@@ -86,7 +91,7 @@ const struct command recorder_command = {
 	.name = "recorder",
 	.help = "Usage: whorl recorder --salvage\n\n"
 		"Delivers any of your profiles that a killed recorder left on this node to their\n"
-		"folders. Its other forms are for the daemon and the Slurm plug-in.\n",
+		"folders. Its other forms are for whorl itself and its Slurm plug-in.\n",
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,
 	.run = record,

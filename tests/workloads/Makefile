@@ -9,6 +9,7 @@ BUILD = $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS) -o $@ $(filter %.c,$^)
 
 PROGRAMS = work work-static patterns dgemm openmp mpi-openmpi mpi-mpich mpi-static mpi-stripped \
 	empty-hook habits load serve random-memory affinity callers
+PROGRAMS += names-gcc names-clang names-static names-rebuilt names-cpp names-fortran Spin.class
 
 .PHONY: all
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -60,3 +61,26 @@ $(OUT)/mpi-static: mpi.c
 
 $(OUT)/mpi-stripped: $(OUT)/mpi-static
 	strip -o $@ $<
+
+$(addprefix $(OUT)/names-,gcc clang static rebuilt): names/plain.c names/spin.h
+
+$(OUT)/names-gcc:
+	$(CC) $(BUILD) -fopenmp -rdynamic -fipa-cp-clone
+
+$(OUT)/names-clang:
+	clang $(BUILD) -fopenmp
+
+$(OUT)/names-static:
+	$(CC) $(BUILD) -Wno-unknown-pragmas -static
+
+$(OUT)/names-rebuilt:
+	$(CC) $(BUILD) -Wno-unknown-pragmas -static -DHIDDEN=rebuilt_neighbour
+
+$(OUT)/names-cpp: names/templates.cpp names/spin.h
+	$(CXX) -O2 -g -gdwarf-4 -gz -o $@ $<
+
+$(OUT)/names-fortran: names/modules.f90
+	gfortran -O2 -g -fopenmp -fno-inline -J$(OUT) -o $@ $<
+
+$(OUT)/Spin.class: names/Spin.java
+	javac -d $(OUT) $<

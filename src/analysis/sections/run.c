@@ -80,9 +80,21 @@ static void describe_recorder(const struct profile *profile, struct fingerprint 
 		.mappings = profile_reading(profile, "recorder", "mappings", "skipped"),
 		.binaries = profile_reading(profile, "recorder", "binaries", "skipped"),
 		.wait_samples = profile_reading(profile, "recorder", "wait_samples", "skipped"),
+		.names = profile_reading(profile, "recorder", "names", "skipped"),
 		.smaps = profile_reading(profile, "recorder", "smaps", "skipped"),
 		.numa_maps = profile_reading(profile, "recorder", "numa_maps", "skipped"),
 	};
+	out->recorder.unnamed = (struct fingerprint_unnamed){
+		.no_symbol = profile_reading(profile, "recorder", "no_symbol", "unnamed"),
+		.no_lines = profile_reading(profile, "recorder", "no_lines", "unnamed"),
+		.no_perf_map = profile_reading(profile, "recorder", "no_perf_map", "unnamed"),
+		.unreadable = profile_reading(profile, "recorder", "unreadable", "unnamed"),
+		.overwritten = profile_reading(profile, "recorder", "overwritten", "unnamed"),
+		.damaged = profile_reading(profile, "recorder", "damaged", "unnamed"),
+		.over_limit = profile_reading(profile, "recorder", "over_limit", "unnamed"),
+		.pending = profile_reading(profile, "recorder", "pending", "unnamed"),
+	};
+	fingerprint_explain(out, recorder.unnamed, "the recorder took no call stacks");
 	fingerprint_explain(out, recorder, "the recorder did not store its own resource use");
 }
 

@@ -65,6 +65,7 @@ static void end_thread(struct job *job, struct job_thread *thread)
 	job->live_application_processes -= !process->row.runtime;
 	footprint_end(&job->footprint, process->key, job->start_ns + thread->last_ns);
 	connections_note_end(&job->connections, process->key);
+	code_sources_end_process(&job->samples.stacks->symbols.sources, process->key);
 	job_process_free(process);
 	map_remove(&job->processes, process);
 }

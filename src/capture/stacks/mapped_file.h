@@ -2,6 +2,9 @@
 #pragma once
 
 #include "capture/stacks/mappings.h"
+#include "capture/symbols/kept_binary.h"
 
-/* A descriptor, or -1. */
-int mapped_file_open(pid_t pid, const struct mapping *mapping);
+/* As kept_file_version, or 0 if the file is out of reach. */
+uint64_t mapped_file_version(pid_t pid, const struct mapping *mapping);
+/* Leaves `binary` empty on failure. */
+void mapped_file_keep(pid_t pid, const struct mapping *mapping, struct kept_binary *binary);

@@ -4,9 +4,10 @@
 
 #include "base/hash.h"
 #include "capture/stacks/mapped_file.h"
+#include "capture/symbols/elf_file.h"
 
 #define MAX_FAILURES 5
-/* Each takes about 400 bytes. */
+/* Each takes about 900 bytes. */
 #define MAX_OBJECTS 16384
 /* Reading a smaller one for the first time costs about what the job paid to load it. */
 #define LARGE_CODE_BYTES (4 << 20)
@@ -21,12 +22,20 @@ struct build {
 	bool was_evicted;
 };
 
+struct latest_object {
+	struct object_place place;
+	struct code_object *object;
+};
+
 void objects_init(struct objects *objects, struct profile_writer *writer,
-		  const struct libraries *libraries, struct cpu_limit *cpu_limit)
+		  const struct libraries *libraries, struct cpu_limit *cpu_limit,
+		  struct code_sources *sources)
 {
 	*objects = (struct objects){.writer = writer,
 				    .libraries = libraries,
 				    .cpu_limit = cpu_limit,
+				    .sources = sources,
+				    .latest = MAP_OF(struct latest_object, place),
 				    .by_key = MAP_OF(struct code_object, key),
 				    .builds = MAP_OF(struct build, identity),
 				    .max_table_bytes = SIZE_MAX};
@@ -40,6 +49,7 @@ void objects_free(struct objects *objects)
 	}
 	map_clear(&objects->builds);
 	map_clear(&objects->by_key);
+	map_clear(&objects->latest);
 	array_free(&objects->with_tables);
 }
 
@@ -79,13 +89,17 @@ bool object_is_plain_program(const struct code_object *object)
 	       !binary_has_roles(binary);
 }
 
-static void store(const struct objects *objects, const struct code_object *object, char *path)
+static void store(const struct objects *objects, const struct code_object *object, char *path,
+		  int file)
 {
 	const struct binary *binary = object_binary(object);
+	AUTO_ELF_FILE struct elf_file headers = {0};
+	AUTO_FREE char *build_id =
+		elf_file_open(&headers, file) ? elf_file_build_id(&headers) : NULL;
 
 	profile_put_object(objects->writer,
 			   &(struct profile_object){object->id, path,
-						    binary && binary_hides_mpi(binary), NULL});
+						    binary && binary_hides_mpi(binary), build_id});
 }
 
 static struct build *obtain_build(struct objects *objects, const struct code_object *object,
@@ -94,83 +108,135 @@ static struct build *obtain_build(struct objects *objects, const struct code_obj
 	return map_obtain(&objects->builds, &(uint64_t){identity ?: (uint64_t)object->id});
 }
 
-struct code_object *objects_obtain(struct objects *objects, const struct mapping *mapping)
+static struct code_object *add_object(struct objects *objects, const struct object_key *key,
+				      const struct mapping *mapping)
 {
-	struct object_key key = {mapping->inode,
-				 hash_name(0, mapping->path, strlen(mapping->path))};
-	struct code_object *object = map_find(&objects->by_key, &key);
+	struct code_object *object = map_obtain(&objects->by_key, key);
+	/* A 32-bit process has another vDSO than the recorder. */
+	bool is_vdso = !strcmp(mapping->path, "[vdso]") && mapping->start > UINT32_MAX;
 
-	if (object || objects->by_key.count >= MAX_OBJECTS)
-		return object;
-	object = map_obtain(&objects->by_key, &key);
 	object->id = objects->by_key.count;
 	snprintf(object->name, sizeof(object->name), "%s", basename(mapping->path));
 	object->role = libraries_object_role(objects->libraries, mapping->path);
 	object->adapts_to_cpu = libraries_adapts_to_cpu(objects->libraries, mapping->path);
 	object->is_generated = mapping_is_generated(mapping);
-	if (!strcmp(mapping->path, "[vdso]")) {
+	if (is_vdso) {
 		object->build = obtain_build(objects, object, 0);
 		object->build->table = unwind_table_of_vdso();
 	}
-	store(objects, object, mapping->path);
+	if (is_vdso || *mapping->path == '/')
+		object->source =
+			code_sources_add_binary(objects->sources, object->id, mapping->path);
+	store(objects, object, mapping->path, -1);
 	return object;
 }
 
-static bool may_read(struct objects *objects, const struct mapping *mapping,
-		     const struct build *build)
+/* A file that has been rebuilt is another object. One that is out of reach is taken to be as it
+ * was. */
+struct code_object *objects_obtain(struct objects *objects, pid_t pid,
+				   const struct mapping *mapping)
 {
-	return (mapping->end - mapping->start < LARGE_CODE_BYTES && !build->was_evicted) ||
+	struct object_key key = {
+		{mapping->inode,
+		 hash_name(mapping->start <= UINT32_MAX && !strcmp(mapping->path, "[vdso]"),
+			   mapping->path, strlen(mapping->path))},
+		mapped_file_version(pid, mapping)};
+	struct latest_object *latest = map_find(&objects->latest, &key.place);
+	struct code_object *object =
+		latest && !key.version ? latest->object : map_find(&objects->by_key, &key);
+
+	if (!object && objects->by_key.count >= MAX_OBJECTS)
+		return NULL;
+	object = object ?: add_object(objects, &key, mapping);
+	latest = map_obtain(&objects->latest, &key.place);
+	return latest->object = object;
+}
+
+static bool has_table(const struct code_object *object)
+{
+	return object->build && (object->build->table || object->build->table_bytes);
+}
+
+static bool may_read(struct objects *objects, const struct mapping *mapping)
+{
+	const struct build *build = mapping->object->build;
+	bool is_again = build && (build->was_evicted || has_table(mapping->object));
+
+	return (mapping->end - mapping->start < LARGE_CODE_BYTES && !is_again) ||
 	       cpu_limit_allows(objects->cpu_limit, OPTIONAL_BINARIES);
 }
 
-static enum object_state read_file(struct objects *objects, pid_t pid, struct mapping *mapping)
+/* Returns a descriptor that is harmless to map for long, or -1. */
+static int open_file(struct objects *objects, pid_t pid, const struct mapping *mapping)
+{
+	const struct code_object *object = mapping->object;
+	int file = kept_file_open(&object->source->binary.parts[PART_OF_CODE], false);
+
+	if (file >= 0)
+		return file;
+
+	CLEANUP(kept_binary_free) struct kept_binary binary;
+
+	mapped_file_keep(pid, mapping, &binary);
+	if (object->key.version && binary.parts[PART_OF_CODE].version != object->key.version)
+		return -1;
+	file = kept_file_open(&binary.parts[PART_OF_CODE], false);
+	code_sources_keep(objects->sources, object->source, &binary);
+	return file;
+}
+
+static bool read_file(struct objects *objects, pid_t pid, struct mapping *mapping)
 {
 	struct code_object *object = mapping->object;
-	AUTO_CLOSE int file = mapped_file_open(pid, mapping);
+	AUTO_CLOSE int file = open_file(objects, pid, mapping);
 
 	if (file < 0)
-		return OBJECT_UNREADABLE;
+		return false;
 	object->build = object->build ?: obtain_build(objects, object, binary_identity(file));
 
 	struct build *build = object->build;
 
-	if (!build->binary && !may_read(objects, mapping, build))
-		return OBJECT_REFUSED;
 	build->binary = build->binary ?: binary_read(file);
-	if (!build->binary)
-		return OBJECT_UNREADABLE;
-	if (binary_hides_mpi(build->binary))
-		store(objects, object, mapping->path);
-	if (build->table_bytes)
-		return OBJECT_READY;
+	store(objects, object, mapping->path, file);
+	if (!build->binary || build->table_bytes)
+		return build->binary;
 	build->table = unwind_table_open(file);
 	build->table_bytes = unwind_table_bytes(build->table);
 	build->last_use = ++objects->uses;
 	objects->table_bytes += build->table_bytes;
 	array_push(&objects->with_tables, {build});
 	objects_limit_tables(objects, objects->max_table_bytes);
-	return OBJECT_READY;
+	return true;
+}
+
+static enum object_state read_if_allowed(struct objects *objects, pid_t pid,
+					 struct mapping *mapping)
+{
+	struct code_object *object = mapping->object;
+
+	/* The process that first had the file may have ended before it could be opened. */
+	if (mapping->is_unreadable || *mapping->path != '/' || object->failures >= MAX_FAILURES)
+		return OBJECT_UNREADABLE;
+	if (!may_read(objects, mapping))
+		return OBJECT_REFUSED;
+
+	struct cpu_timer timer = cpu_limit_start(objects->cpu_limit, OPTIONAL_BINARIES);
+
+	mapping->is_unreadable = !read_file(objects, pid, mapping);
+	cpu_limit_stop(objects->cpu_limit, &timer);
+	object->failures = mapping->is_unreadable ? object->failures + 1 : 0;
+	return mapping->is_unreadable ? OBJECT_UNREADABLE : OBJECT_READY;
 }
 
 enum object_state objects_prepare(struct objects *objects, pid_t pid, struct mapping *mapping)
 {
 	struct code_object *object = mapping->object;
 
-	if (object->build && (object->build->table || object->build->table_bytes)) {
-		object->build->last_use = ++objects->uses;
-		return OBJECT_READY;
-	}
-	/* The process that first had the file may have ended before it could be opened. */
-	if (mapping->is_unreadable || *mapping->path != '/' || object->failures >= MAX_FAILURES)
-		return OBJECT_UNREADABLE;
-	if (object->build && !may_read(objects, mapping, object->build))
-		return OBJECT_REFUSED;
-
-	struct cpu_timer timer = cpu_limit_start(objects->cpu_limit, OPTIONAL_BINARIES);
-	enum object_state state = read_file(objects, pid, mapping);
-
-	cpu_limit_stop(objects->cpu_limit, &timer);
-	mapping->is_unreadable = state == OBJECT_UNREADABLE;
-	object->failures = state == OBJECT_READY ? 0 : object->failures + mapping->is_unreadable;
-	return state;
+	if (!has_table(object))
+		return read_if_allowed(objects, pid, mapping);
+	object->build->last_use = ++objects->uses;
+	/* The file was let go, and a new address in it will need a name. */
+	if (kept_binary_is_empty(&object->source->binary))
+		read_if_allowed(objects, pid, mapping);
+	return OBJECT_READY;
 }

@@ -5,26 +5,32 @@
 #include "capture/stacks/binary.h"
 #include "capture/stacks/mappings.h"
 #include "capture/stacks/unwind_table.h"
+#include "capture/symbols/code_sources.h"
 #include "model/libraries.h"
 #include "model/profile_writer.h"
 
 struct code_object {
 	struct object_key {
-		uint64_t inode, path_hash;
+		struct object_place {
+			uint64_t inode, path_hash;
+		} place;
+		uint64_t version; /* see mapped_file_version */
 	} key;
 	int64_t id;
 	char name[32]; /* the start of the file's, for messages */
 	enum role role;
 	bool adapts_to_cpu, is_generated;
-	struct build *build; /* NULL until the file has been read */
-	int failures;	     /* to read it */
+	struct code_source *source; /* of its names, or NULL */
+	struct build *build;	    /* NULL until the file has been read */
+	int failures;		    /* to read it */
 };
 
 struct objects {
 	struct profile_writer *writer;
 	const struct libraries *libraries;
 	struct cpu_limit *cpu_limit;
-	struct map by_key, builds;
+	struct code_sources *sources;
+	struct map by_key, latest, builds;
 	ARRAY(struct build *) with_tables;
 	size_t table_bytes, max_table_bytes;
 	uint64_t uses;
@@ -37,12 +43,14 @@ enum object_state {
 };
 
 void objects_init(struct objects *objects, struct profile_writer *writer,
-		  const struct libraries *libraries, struct cpu_limit *cpu_limit);
+		  const struct libraries *libraries, struct cpu_limit *cpu_limit,
+		  struct code_sources *sources);
 void objects_free(struct objects *objects);
 /* Drops the tables that were used longest ago, until the rest fit. */
 void objects_limit_tables(struct objects *objects, size_t bytes);
 /* The mapping's object, which is then in the profile. NULL once there are too many. */
-struct code_object *objects_obtain(struct objects *objects, const struct mapping *mapping);
+struct code_object *objects_obtain(struct objects *objects, pid_t pid,
+				   const struct mapping *mapping);
 /* Reads the binary and the unwind table of the mapping's object. */
 enum object_state objects_prepare(struct objects *objects, pid_t pid, struct mapping *mapping);
 

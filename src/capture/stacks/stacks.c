@@ -8,7 +8,9 @@ struct stacks *stacks_new(struct profile_writer *writer, const struct libraries 
 	struct stacks *stacks = alloc_zeroed(1, sizeof(*stacks));
 
 	stacks->unwinder.finder.cpu_limit = cpu_limit;
-	objects_init(&stacks->unwinder.objects, writer, libraries, cpu_limit);
+	symbols_init(&stacks->symbols, &stacks->locations, cpu_limit);
+	objects_init(&stacks->unwinder.objects, writer, libraries, cpu_limit,
+		     &stacks->symbols.sources);
 	deep_stacks_init(&stacks->unwinder.deep_stacks);
 	chains_init(&stacks->chains, writer);
 	stacks->locations.writer = stacks->nodes.writer = writer;
@@ -34,6 +36,7 @@ void stacks_free(struct stacks *stacks)
 	objects_free(&stacks->unwinder.objects);
 	deep_stacks_free(&stacks->unwinder.deep_stacks);
 	chains_free(&stacks->chains);
+	symbols_free(&stacks->symbols);
 	locations_free(&stacks->locations);
 	python_stacks_free(&stacks->python);
 	call_nodes_free(&stacks->nodes);
@@ -57,7 +60,7 @@ static void add_bare_frame(struct stacks *stacks, const struct stack_record *rec
 {
 	AUTO_FREE char *name = alloc_copy(record->object, sizeof(record->object));
 	const struct code_object *object =
-		objects_obtain(&stacks->unwinder.objects, &(struct mapping){.path = name});
+		objects_obtain(&stacks->unwinder.objects, 0, &(struct mapping){.path = name});
 
 	stacks->unwinder.finder.was_refused = !object;
 	if (object)
@@ -72,9 +75,19 @@ static int32_t obtain_location(struct stacks *stacks, const struct stack_record 
 	/* An address in generated code means something only within its process. */
 	uint64_t process = object->is_generated ? record->base.who.process : 0;
 	uint64_t key = hash_number(hash_number(hash_number(0, process), object->id), frame->offset);
+	struct code_sources *sources = &stacks->symbols.sources;
+	int32_t location = locations_find(&stacks->locations, key);
 
-	return locations_find(&stacks->locations, key)
-		       ?: locations_add(&stacks->locations, key, object->id, frame->offset);
+	if (location)
+		return location;
+	location = locations_add(&stacks->locations, key, object->id, frame->offset);
+	if (object->is_generated)
+		code_sources_ask_generated(sources, process, record->base.who.tid, location,
+					   frame->offset);
+	else
+		code_sources_ask(sources, frame->offset == UNKNOWN_OFFSET ? NULL : object->source,
+				 location, frame->offset);
+	return location;
 }
 
 static void list_locations(struct stacks *stacks, const struct stack_record *record)

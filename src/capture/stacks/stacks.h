@@ -1,16 +1,18 @@
 /* Turns a thread's registers and stack into a call path, and into the chain of its libraries. */
 #pragma once
 
+#include "capture/locations.h"
 #include "capture/stacks/call_nodes.h"
 #include "capture/stacks/chains.h"
-#include "capture/stacks/locations.h"
 #include "capture/stacks/python/interleave.h"
 #include "capture/stacks/unwind.h"
+#include "capture/symbols/symbols.h"
 
 struct stacks {
 	struct waiting_parts waiting_parts;
 	struct chains chains;
 	struct locations locations;
+	struct symbols symbols;
 	struct call_nodes nodes;
 	struct python_stacks python;
 	/* Of the last stack. */

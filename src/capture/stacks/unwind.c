@@ -83,7 +83,7 @@ static bool describe(struct stack_walk *walk, struct stack_frame *frame)
 
 	if (!mapping)
 		return false;
-	mapping->object = mapping->object ?: objects_obtain(&unwinder->objects, mapping);
+	mapping->object = mapping->object ?: objects_obtain(&unwinder->objects, code.pid, mapping);
 	if (!mapping->object) {
 		unwinder->finder.was_refused = true;
 		return false;
@@ -238,7 +238,7 @@ static bool may_be_return_address(const struct stack_walk *walk, uint64_t word)
 
 	if (!mapping || mapping_is_generated(mapping))
 		return false;
-	mapping->object = mapping->object ?: objects_obtain(objects, mapping);
+	mapping->object = mapping->object ?: objects_obtain(objects, record->who.tid, mapping);
 	return mapping->object &&
 	       objects_prepare(objects, record->who.tid, mapping) == OBJECT_READY &&
 	       unwind_table_is_after_call(object_unwind_table(mapping->object),

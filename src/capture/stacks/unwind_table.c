@@ -231,5 +231,9 @@ bool unwind_table_is_after_call(struct unwind_table *table, uint64_t file_offset
 	CLEANUP(guarded_map_leave)
 	struct guard guard = guarded_map_enter(table->image, table->size);
 
-	return ends_with_call((const uint8_t *)table->image + file_offset + 1);
+	const uint8_t *end = (const uint8_t *)table->image + file_offset + 1;
+
+	/* The copy of a large library has a hole in place of its code. */
+	return ends_with_call(end) ||
+	       !memcmp(end - LONGEST_CALL, (char[LONGEST_CALL]){0}, LONGEST_CALL);
 }

@@ -14,11 +14,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/message.h"
+#include "base/privileges.h"
 #include "base/thread.h"
 #include "formats/otlp/post.h"
 #include "formats/scrape.h"
 #include "service/daemon/exporter.h"
-#include "service/privileges.h"
 
 struct publisher {
 	const struct daemon_options *options;

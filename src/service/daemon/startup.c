@@ -12,9 +12,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/privileges.h"
 #include "base/thread.h"
 #include "service/daemon/opt_in.h"
-#include "service/privileges.h"
 #include "service/shared_folder.h"
 
 /* Of a user's memory, a half is for records that wait, and the rest for the kernel's tables. */

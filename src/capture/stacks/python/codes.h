@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "bpf/python_records.h"
 #include "bpf/stack_records.h"
-#include "capture/stacks/locations.h"
+#include "capture/locations.h"
 
 /*
  * When `recent` is full it replaces `older`. Code that is in use moves back to `recent`, and the

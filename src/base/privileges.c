@@ -1,4 +1,4 @@
-#include "service/privileges.h"
+#include "base/privileges.h"
 
 #include <grp.h>
 #include <linux/capability.h>

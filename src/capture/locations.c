@@ -1,4 +1,4 @@
-#include "capture/stacks/locations.h"
+#include "capture/locations.h"
 
 #include <string.h>
 #include <sys/param.h>
