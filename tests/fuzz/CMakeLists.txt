@@ -1,5 +1,5 @@
 # Each NAME.c is a libFuzzer target. In other builds it is a test that plays inputs/NAME once.
-foreach(name accounts daemon documents fingerprints profiles python words)
+foreach(name accounts daemon documents fingerprints profiles python symbols words)
   add_executable(fuzz_${name} ${name}.c common.c)
   target_compile_definitions(fuzz_${name} PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
   target_link_libraries(fuzz_${name} whorl_core)

@@ -247,13 +247,13 @@ def test_a_brief_job_has_its_names_after_its_container_has_gone(launch, runtime)
     recording.record_command(launcher.observed(profile, "work", "scalar:0.1"), profile)
     frames = [each[-1] for each in frames_in(profile, "work-static").values()]
 
-    assert {"main", "compute_steps"} <= {frame.name for frame in frames if frame.line}
+    assert {"main", "step_scalar"} <= {frame.name for frame in frames if frame.line}
 
 
 def test_an_ordinary_user_sees_names_while_the_job_runs(whorl, background):
     with service.daemon() as daemon:
         profile, program = daemon.folder / "job.whorl", daemon.folder / "a.out"
-        shutil.copy(workload("names-static"), program)
+        shutil.chown(shutil.copy(workload("names-static"), program), daemon.users[0])
         script = "./a.out; rm -f a.out; echo ran; read line"
         job = background(
             *words(*daemon.as_user(), daemon.whorl, "run", "-q", "-o", profile, "--"),

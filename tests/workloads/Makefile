@@ -71,10 +71,10 @@ $(OUT)/names-clang:
 	clang $(BUILD) -fopenmp
 
 $(OUT)/names-static:
-	$(CC) $(BUILD) -Wno-unknown-pragmas -static
+	$(CC) $(BUILD) -Wno-unknown-pragmas -fno-ipa-icf -static
 
 $(OUT)/names-rebuilt:
-	$(CC) $(BUILD) -Wno-unknown-pragmas -static -DHIDDEN=rebuilt_neighbour
+	$(CC) $(BUILD) -Wno-unknown-pragmas -fno-ipa-icf -static -DHIDDEN=rebuilt_neighbour
 
 $(OUT)/names-cpp: names/templates.cpp names/spin.h
 	$(CXX) -O2 -g -gdwarf-4 -gz -o $@ $<
