@@ -74,9 +74,8 @@ static void read_options(struct compare_request *request, int count, char **argu
 static void add_redacted_run(const struct fingerprint *fingerprint, void *context)
 {
 	struct compare_request *request = context;
-	AUTO_FINGERPRINT struct fingerprint *copy = alloc_zeroed(1, sizeof(*copy));
+	AUTO_FINGERPRINT struct fingerprint *copy = fingerprint_copy(fingerprint);
 
-	schema_copy(fingerprint_schema(), copy, fingerprint);
 	array_each (function, &copy->functions)
 		if (function->file)
 			memmove(function->file, basename(function->file),

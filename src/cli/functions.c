@@ -234,12 +234,10 @@ static bool list(struct functions_request *request, struct error *error)
 
 	warn_of_gaps(request);
 	if (request->redacts) {
-		struct fingerprint_function_list top = request->fingerprint->functions;
-
-		/* The rows take the place of the fingerprint's, which have the same rules. */
-		request->fingerprint->functions = table.rows;
+		/* The aliases are then those of the report, whichever rows were chosen. */
 		redact_fingerprint(&redactor, request->fingerprint);
-		request->fingerprint->functions = top;
+		redact_code_paths(&redactor, &request->details.code.tree);
+		redact_function_rows(&redactor, &table.rows);
 		command_reveals_nothing();
 	}
 

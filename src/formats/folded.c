@@ -15,7 +15,7 @@
 /* The call paths that read the same. Stack 0 is the parent of the outermost ones. */
 struct folded_stack {
 	int32_t parent, name;
-	size_t bytes;
+	size_t bytes; /* of its names, each with a separator */
 	double time_s;
 };
 
@@ -58,11 +58,10 @@ static int32_t obtain_stack(struct folded_stacks *folded, int32_t parent, int32_
 {
 	uint64_t hash = hash_number(0, (uint64_t)parent << 32 | name);
 	int32_t id = id_table_find(&folded->ids, hash);
-	size_t bytes = folded->stacks.items[parent].bytes + strlen(folded->names.items[name]) + 1;
 
 	if (id)
 		return id;
-	array_push(&folded->stacks, {parent, name, bytes, 0});
+	array_push(&folded->stacks, {.parent = parent, .name = name});
 	return id_table_add(&folded->ids, hash, folded->stacks.count - 1);
 }
 
@@ -81,6 +80,21 @@ static void fold(struct folded_stacks *folded, const struct code_profile *code)
 	}
 	array_each (time, &code->times)
 		folded->stacks.items[stacks[time->path]].time_s += time->seconds;
+}
+
+/* Returns about the size of the output. */
+static double measure(struct folded_stacks *folded)
+{
+	double bytes = 0;
+
+	for (size_t id = 1; id < folded->stacks.count; id++) {
+		struct folded_stack *stack = &folded->stacks.items[id];
+
+		stack->bytes = folded->stacks.items[stack->parent].bytes +
+			       strlen(folded->names.items[stack->name]) + 1;
+		bytes += stack->time_s > 0 ? stack->bytes : 0;
+	}
+	return bytes;
 }
 
 static void folded_stacks_free(struct folded_stacks *folded)
@@ -109,12 +123,12 @@ static void write_stack(const struct folded_stacks *folded, const struct folded_
 static bool write_folded(struct span_tree *tree, bool with_calls, FILE *stream, struct error *error)
 {
 	CLEANUP(folded_stacks_free) struct folded_stacks folded = {0};
-	double bytes = 0;
 
 	(void)with_calls;
 	fold(&folded, &tree->details.code);
-	array_each (stack, &folded.stacks)
-		bytes += stack->time_s > 0 ? stack->bytes : 0;
+
+	double bytes = measure(&folded);
+
 	if (bytes > MAX_OUTPUT_BYTES) {
 		error_set(error, "the folded stacks would take %s", BYTES_TEXT(bytes));
 		return error_remedy(error, "Use --format pprof, which stores each name once.");

@@ -277,6 +277,12 @@ void redact_code_paths(struct redactor *redactor, struct code_paths *tree)
 		redact_source(redactor, &frame->file);
 }
 
+void redact_function_rows(struct redactor *redactor, struct fingerprint_function_list *rows)
+{
+	array_each (row, rows)
+		schema_each_text(fingerprint_function_schema(), row, apply_rule, redactor);
+}
+
 static void redact_predictions(struct prediction_list *predictions)
 {
 	array_each (prediction, predictions) {

@@ -33,6 +33,8 @@ struct redactor {
 void redact_fingerprint(struct redactor *redactor, struct fingerprint *fingerprint);
 /* Call it after redact_fingerprint. The tree then borrows from the redactor. */
 void redact_code_paths(struct redactor *redactor, struct code_paths *tree);
+/* Call it after redact_code_paths. */
+void redact_function_rows(struct redactor *redactor, struct fingerprint_function_list *rows);
 /* Returns an alias such as "file 3". Names are numbered in order of first appearance. */
 char *redact_alias(struct redactor *redactor, enum alias_kind kind, const char *name);
 /* Keeps an executable's name. A script's name was an argument, so it gets an alias. */

@@ -5,6 +5,7 @@
 #include "model/target.h"
 #include "plan/place.h"
 #include "plan/size.h"
+#include "report/changes.h"
 #include "report/efficiency.h"
 #include "report/plans.h"
 #include "report/redact.h"
@@ -79,6 +80,26 @@ static void place_it(const struct fingerprint *fingerprint)
 	report_ranking(&placement, sink());
 }
 
+static void compare_it(const struct fingerprint *fingerprint)
+{
+	CLEANUP(measures_free) measure_list measures = {0};
+	struct variant variants[2];
+
+	measures_init(&measures);
+	for (size_t i = 0; i < COUNT_OF(variants); i++) {
+		variant_init(&variants[i], "run", &measures);
+		variant_add(fingerprint, &variants[i]);
+	}
+
+	comparison_list comparisons =
+		comparisons_make(variants, COUNT_OF(variants), &(gate_list){0});
+
+	changes_print(&comparisons, sink());
+	comparisons_free(&comparisons);
+	for (size_t i = 0; i < COUNT_OF(variants); i++)
+		variant_free(&variants[i]);
+}
+
 void consume(const struct fingerprint *fingerprint)
 {
 	AUTO_FINGERPRINT struct fingerprint *copy = fingerprint_copy(fingerprint);
@@ -89,5 +110,6 @@ void consume(const struct fingerprint *fingerprint)
 	summary_free(&(struct run_summary *){summary_of(fingerprint, true)});
 	size_it(fingerprint);
 	place_it(fingerprint);
+	compare_it(fingerprint);
 	redact_fingerprint(&redactor, copy);
 }
