@@ -82,6 +82,7 @@ struct fingerprint *analysis_with_details(const struct profile *profile,
 	struct fingerprint *fingerprint = fingerprint_new();
 
 	file_table_init(&files, profile);
+	file_table_add_callers(&files, &code.tree);
 	if (details)
 		details->timelines = task_timelines_build(&attribution, processes, files.programs,
 							  &memory, &budget);

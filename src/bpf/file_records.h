@@ -43,7 +43,8 @@ struct path_record {
 	__u32 open_file; /* counts from 1 in each thread */
 	__u32 operation, error;
 	__u32 generation;
-	__u32 description; /* the same for descriptors that come from one open */
+	__u32 description;  /* the same for descriptors that come from one open */
+	__u32 sampled_call; /* the number in the stacks that were taken during the call, or 0 */
 	__u64 inode;
 	__u64 spent_ns, duration_ns;
 	__u8 is_directory, is_unlinked, is_descriptor;

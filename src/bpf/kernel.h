@@ -24,7 +24,7 @@ enum pageflags {
 
 #ifdef __TARGET_ARCH_x86
 struct pt_regs {
-	unsigned long di, si, dx, r10, r8, orig_ax, ip, sp;
+	unsigned long di, si, dx, r10, r8, ax, orig_ax, ip, sp;
 };
 
 struct thread_info {

@@ -182,6 +182,7 @@ static __always_inline struct path_record *path_begin(struct path_scratch *scrat
 	record->base.type = RECORD_PATH;
 	record->base.time_ns = clock_ns();
 	record->base.who = thread->who;
+	record->sampled_call = thread->sampled_call * call_has_taken_time(thread);
 	scratch->used = 0;
 	return record;
 }

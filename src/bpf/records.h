@@ -128,6 +128,14 @@ struct exec_record {
 	char words[]; /* the arguments, then the environment */
 };
 
+/* The file call that a stack was in. It has an open file or a number, or is all zeroes. */
+struct sampled_call {
+	__u32 open_file; /* as in a path record */
+	__u32 number;	 /* that the call's path record will have */
+	__u16 operation;
+	__u16 is_large; /* it asks for more than SMALL_REQUEST_BYTES */
+};
+
 struct stack_record {
 	struct record base;
 	__u32 call;
@@ -137,7 +145,9 @@ struct stack_record {
 	__u8 is_urgent;	     /* the process is young, and may end before the next collection */
 	__u32 stack_bytes;
 	__u32 stack_number; /* which its parts have too */
-	__u64 stack_top;    /* where the stack ends, or 0 */
+	struct sampled_call file_call;
+	__u32 unused;
+	__u64 stack_top; /* where the stack ends, or 0 */
 	/* The time that a sample stands for. Of a wait sample, it is the bucket's latest time. */
 	__u64 period_ns;
 	__u64 code_address;	 /* 0 when the code could not be read */

@@ -71,6 +71,7 @@ struct thread {
 	__u32 waits_in;
 	volatile bool in_hook; /* a sample now measures whorl's own overhead */
 	__u32 open_file_count;
+	__u32 sampled_call; /* valid while the call has taken time */
 	/* Plus 1; the list of its entries in the table of open files. */
 	__u64 first_slot, next_slot;
 	__u64 call_start_ns;
@@ -185,6 +186,11 @@ static __always_inline void add_spent(struct spent *sum, struct spent more)
 {
 	sum->running_ns += more.running_ns;
 	sum->waiting_ns += more.waiting_ns;
+}
+
+static __always_inline bool call_has_taken_time(const struct thread *thread)
+{
+	return thread->spent[SPENT_IN_CALL].running_ns | thread->spent[SPENT_IN_CALL].waiting_ns;
 }
 
 static __always_inline __u64 fetched_bytes(struct task_struct *task)

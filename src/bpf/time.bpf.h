@@ -77,6 +77,8 @@ int on_sample(struct sample_context *context)
 	bool in_kernel = (__s64)context->registers[SAVED_IP] < 0;
 	__u32 call = in_kernel ? call_of(task) : CALL_NONE;
 
+	if (call == CALL_FILE)
+		forget_earlier_call(thread);
 	if (call == CALL_FILE || call == CALL_FAULT)
 		thread->spent[call == CALL_FILE ? SPENT_IN_CALL : SPENT_IN_FAULT].running_ns +=
 			sample_period_ns;
@@ -88,6 +90,8 @@ int on_sample(struct sample_context *context)
 	if (!record)
 		return 0;
 	record->period_ns = period_ns;
+	if (call == CALL_FILE)
+		add_file_call(thread, record);
 	if (record->registers[SAVED_IP]) {
 		if (!in_kernel)
 			read_code(record);
@@ -112,6 +116,7 @@ static __always_inline void note_file_wait(struct thread *thread, struct task_st
 		take_fetched_bytes(thread, task);
 	} else if (call == CALL_FILE) {
 		thread->waits_in = SPENT_IN_CALL;
+		forget_earlier_call(thread);
 	}
 }
 
@@ -133,9 +138,9 @@ static __always_inline void switch_out(struct thread *thread, struct task_struct
 
 		thread->wait_call = call;
 		thread->waker = 0;
-		thread->wait_bucket = choose_wait_bucket(thread, task, call);
 		if (is_counting_files)
 			note_file_wait(thread, task, state, call);
+		thread->wait_bucket = choose_wait_bucket(thread, task, call);
 		thread->state = STATE_BLOCKED;
 	} else {
 		queue_join(thread, bpf_get_smp_processor_id());

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/sampled_calls.bpf.h"
 #include "bpf/stacks.bpf.h"
 
 /* The kernel goes on reporting a timer's first period after it has been changed. */
@@ -58,6 +59,8 @@ __noinline int send_wait(struct thread *thread, __u32 call, __u32 bucket, __u64 
 		return false;
 	record->wait_slot = bucket;
 	record->period_ns = sampled_ns;
+	if (thread->waits_in == SPENT_IN_CALL)
+		add_file_call(thread, record);
 	record->is_repeat = is_repeat;
 	record->follows_unseen = thread->unseen_waits >> bucket & 1;
 	stack_end(record, thread);

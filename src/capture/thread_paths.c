@@ -62,8 +62,22 @@ void thread_paths_set_position(struct thread_paths *paths, struct profile_positi
 	paths->position = position;
 }
 
+void thread_paths_release(struct thread_paths *paths, struct stack_samples *samples)
+{
+	array_each (row, &paths->held)
+		stack_samples_add(samples, row);
+	array_free(&paths->held);
+	for (int i = 0; i < paths->wait_count; i++)
+		paths->waits[i].awaits_path = false;
+	paths->awaited_call = 0;
+}
+
 void thread_paths_save(struct thread_paths *paths, struct stack_samples *samples, bool holds_nodes)
 {
+	if (paths->held.count) {
+		thread_paths_release(paths, samples);
+		stack_samples_save(samples);
+	}
 	for (int i = 0; i < paths->wait_count; i++) {
 		struct open_wait *wait = &paths->waits[i];
 
@@ -81,6 +95,7 @@ void thread_paths_save(struct thread_paths *paths, struct stack_samples *samples
 
 void thread_paths_end(struct thread_paths *paths, struct stack_samples *samples)
 {
+	thread_paths_release(paths, samples);
 	for (int i = 0; i < paths->wait_count; i++)
 		close_wait(&paths->waits[i], samples);
 	if (paths->position_is_stored)
@@ -91,5 +106,6 @@ void thread_paths_end(struct thread_paths *paths, struct stack_samples *samples)
 void thread_paths_free(struct thread_paths *paths)
 {
 	free(paths->waits);
+	array_free(&paths->held);
 	*paths = (struct thread_paths){0};
 }

@@ -11,6 +11,7 @@ struct open_wait {
 	uint8_t bucket;
 	bool changed;
 	bool has_other_paths; /* the bucket has been seen in more than one */
+	bool awaits_path;     /* of the file in the thread's `awaited_call` */
 };
 
 /* A zeroed one is empty. */
@@ -23,6 +24,9 @@ struct thread_paths {
 	uint64_t
 		known_wait_ns; /* on the probes' clock: no wait that began before lacks its stack */
 	struct profile_position position;
+	/* The file call whose path is still to come, and the CPU samples that wait for it. */
+	uint32_t awaited_call;
+	ARRAY(struct profile_stack_sample) held;
 };
 
 /* Or NULL. It lasts until the next change. */
@@ -35,6 +39,8 @@ void thread_paths_move_wait(struct thread_paths *paths, struct stack_samples *sa
 			    int32_t node, int64_t ns, int64_t now_ns);
 void thread_paths_set_position(struct thread_paths *paths, struct profile_position position);
 
+/* Stores the held samples as they are, and awaits no call's path any longer. */
+void thread_paths_release(struct thread_paths *paths, struct stack_samples *samples);
 /* With `holds_nodes`, it stores or forgets every node that it has, so that pruning is safe. */
 void thread_paths_save(struct thread_paths *paths, struct stack_samples *samples, bool holds_nodes);
 /* Stores what is left, and leaves it empty. */

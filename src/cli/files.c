@@ -195,10 +195,17 @@ static bool list(const struct profile *profile, const struct files_request *requ
 		 struct error *error)
 {
 	static char buffer[OUTPUT_BUFFER_BYTES];
+	CLEANUP(libraries_free) struct libraries libraries = {0};
+
+	if (!libraries_load(&libraries, error))
+		return false;
+
+	CLEANUP(code_paths_free) struct code_paths tree = code_paths_build(profile, &libraries);
 	CLEANUP(file_table_free) struct file_table table;
 	CLEANUP(file_listing_free) struct file_listing listing;
 
 	file_table_init(&table, profile);
+	file_table_add_callers(&table, &tree);
 	file_listing_init(&listing, &table, &request->query);
 	warn_of_gaps(&listing);
 

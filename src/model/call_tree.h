@@ -66,6 +66,9 @@ struct profile_stack_sample {
 	uint8_t state, call, work;
 	int32_t node;  /* 0 if the stack is unknown */
 	uint32_t path; /* the file that the call was about, if that is known */
+	/* With a path: what the call did. A large read or write asked for over 4 KiB. */
+	uint8_t operation;
+	bool has_failed, is_large;
 	/* They are equal for a CPU sample. Waits in one place are joined, and lie between them. */
 	int64_t from_ns, to_ns;
 	int64_t ns;

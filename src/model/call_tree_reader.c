@@ -123,6 +123,9 @@ static void read_stack_sample(struct reader *reader)
 		.path = reader_integer(reader, 6, 0, profile->names.count),
 		.from_ns = reader_integer(reader, 7, 0, profile->wall_ns),
 		.ns = reader_amount(reader, 9),
+		.operation = reader_named(reader, 10, NAMES_OPERATION, OPERATION_OTHER),
+		.has_failed = reader_amount(reader, 11),
+		.is_large = reader_amount(reader, 12),
 	};
 
 	sample.to_ns =
@@ -175,7 +178,8 @@ static const struct reader_table tables[] = {
 	 read_line},
 	{"nodes", "SELECT id, parent, location FROM nodes ORDER BY id", read_node},
 	{"stack_samples",
-	 "SELECT thread, state, call, stack, work, node, path, time_ns, span_ns, ns"
+	 "SELECT thread, state, call, stack, work, node, path, time_ns, span_ns, ns, operation,"
+	 " failed, large"
 	 " FROM stack_samples ORDER BY thread, time_ns",
 	 read_stack_sample},
 	{"positions", "SELECT thread, node, state, call, since_ns FROM positions ORDER BY thread",

@@ -35,9 +35,20 @@ void profile_put_stack_sample(struct profile_writer *writer, int64_t id,
 			      const struct profile_stack_sample *row)
 {
 	profile_put_row(
-		writer, "REPLACE INTO stack_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		"innnnnnniii", id, row->thread, row->state, row->call, row->stack, row->work,
-		row->node, row->path, row->from_ns, row->to_ns - row->from_ns, row->ns);
+		writer,
+		"REPLACE INTO stack_samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		"innnnnnniiinnn", id, row->thread, row->state, row->call, row->stack, row->work,
+		row->node, row->path, row->from_ns, row->to_ns - row->from_ns, row->ns,
+		row->operation, row->has_failed, row->is_large);
+}
+
+void profile_move_stack_samples(struct profile_writer *writer, int64_t first_id, uint32_t from,
+				uint32_t to)
+{
+	profile_put_row(
+		writer,
+		"UPDATE stack_samples SET path = ? WHERE id >= ? AND path = ? AND NOT failed",
+		"nin", to, first_id, from);
 }
 
 void profile_put_position(struct profile_writer *writer, const struct profile_position *row)

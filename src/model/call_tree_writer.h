@@ -13,6 +13,9 @@ void profile_put_location(struct profile_writer *writer, int32_t id,
 void profile_put_node(struct profile_writer *writer, int32_t id, const struct profile_node *row);
 void profile_put_stack_sample(struct profile_writer *writer, int64_t id,
 			      const struct profile_stack_sample *row);
+/* Gives the samples of a renamed file its new path. It reads all rows from that id on. */
+void profile_move_stack_samples(struct profile_writer *writer, int64_t first_id, uint32_t from,
+				uint32_t to);
 void profile_put_position(struct profile_writer *writer, const struct profile_position *row);
 void profile_remove_position(struct profile_writer *writer, int32_t thread);
 

@@ -63,7 +63,7 @@ static const char other_tables[] =
 	"CREATE TABLE nodes (id INTEGER PRIMARY KEY, parent INTEGER, location INTEGER);"
 	"CREATE TABLE stack_samples (id INTEGER PRIMARY KEY, thread INTEGER, state INTEGER,"
 	" call INTEGER, stack INTEGER, work INTEGER, node INTEGER, path INTEGER, time_ns INTEGER,"
-	" span_ns INTEGER, ns INTEGER);"
+	" span_ns INTEGER, ns INTEGER, operation INTEGER, failed INTEGER, large INTEGER);"
 	"CREATE TABLE positions (thread INTEGER PRIMARY KEY, node INTEGER, state INTEGER,"
 	" call INTEGER, since_ns INTEGER);"
 	"CREATE TABLE paths (id INTEGER PRIMARY KEY, parent INTEGER, name BLOB, identity INTEGER,"

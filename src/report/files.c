@@ -11,6 +11,8 @@
 #define LONGEST_NAME 12
 #define LONGEST_HEADING 31
 #define LEAST_PATH_COLUMNS 28
+#define LEAST_CALLED_PATH_COLUMNS 20
+#define MOST_CALLERS 5
 
 /* The columns chosen for one listing. The three arrays run in parallel. */
 struct file_view {
@@ -186,6 +188,43 @@ static void choose_data_columns(struct file_view *view, const struct file_query 
 	}
 }
 
+/* A row has no room for these names, so the first rows' callers get a table of their own. */
+static void print_callers(const struct file_listing *listing, FILE *stream)
+{
+	struct file_listing first = *listing;
+	struct file_view view = {.listing = &first};
+	struct file_entry entries[MOST_CALLERS];
+	struct file_sums sums;
+
+	first.entries.items = entries;
+	first.entries.count = 0;
+	for (size_t i = 0; i < listing->entries.count && first.entries.count < MOST_CALLERS &&
+			   listing->table->callers.samples.count;
+	     i++) {
+		file_group_sum(listing->table, listing->entries.items[i].group, &sums);
+
+		AUTO_FREE char *function = file_column_text(file_column_find("function"), &sums);
+
+		if (function)
+			entries[first.entries.count++] = listing->entries.items[i];
+	}
+	if (!first.entries.count)
+		return;
+
+	const char *last = listing->query->grouping == BY_PROCESS ? "command" : "path";
+
+	show(&view, "program", "called by", true);
+	show(&view, "function", "function", true);
+	show(&view, "source", "source", false);
+	show(&view, last, last, true);
+	fputc('\n', stream);
+	table_print(&(struct table_spec){view.columns, view.count, first.entries.count, fill_text,
+					 &view, .has_raw_text = true, .gap = 1,
+					 .has_strong_heading = true,
+					 .last_column_room = LEAST_CALLED_PATH_COLUMNS},
+		    FORMAT_TEXT, stream);
+}
+
 static void print_notes(const struct file_listing *listing, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
@@ -234,6 +273,8 @@ void files_print(const struct file_listing *listing, enum format format, FILE *s
 					 .has_raw_text = true, .gap = 1, .has_strong_heading = true,
 					 .last_column_room = LEAST_PATH_COLUMNS},
 		    format, stream);
-	if (is_text)
-		print_notes(listing, stream);
+	if (!is_text)
+		return;
+	print_notes(listing, stream);
+	print_callers(listing, stream);
 }

@@ -184,6 +184,11 @@ static void redact_missing_node(struct redactor *redactor, struct fingerprint *f
 
 static void redact_finding(struct redactor *redactor, struct fingerprint_finding *finding)
 {
+	if (finding->origin) {
+		AUTO_FREE char *sentence = alloc_printf(" %s", finding->origin);
+
+		rename_in_summary(&finding->summary, sentence, "");
+	}
 	if (!finding->paths.count && !finding->place)
 		return;
 

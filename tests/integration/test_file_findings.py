@@ -36,7 +36,8 @@ def test_a_pattern_and_its_twin(record, scratch, pattern, name):
     assert 0 <= finding["cost_s"] <= job.fingerprint["wall_s"]
     assert finding["paths"][0].startswith(str(scratch))
     entry = f"{finding['summary']} That cost about 10 ms. {finding['advice']}"
-    assert len(textwrap.wrap(entry, 77)) <= 3
+    assert finding["origin"].startswith("Called by patterns")
+    assert len(textwrap.wrap(entry.replace(f" {finding['origin']}", ""), 77)) <= 3
 
     wrapper, command = patterns.prepare(scratch, pattern, mended=True)
     assert name not in record(*command, wrapper=wrapper).findings

@@ -8,7 +8,7 @@ CPPFLAGS = -D_GNU_SOURCE -I.
 BUILD = $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS) -o $@ $(filter %.c,$^)
 
 PROGRAMS = work work-static patterns dgemm openmp mpi-openmpi mpi-mpich mpi-static mpi-stripped \
-	empty-hook habits load serve random-memory affinity callers
+	empty-hook file-callers habits load serve random-memory affinity callers
 PROGRAMS += names-gcc names-clang names-static names-rebuilt names-cpp names-fortran Spin.class
 
 .PHONY: all
@@ -36,6 +36,9 @@ $(OUT)/dgemm: dgemm.c
 
 $(OUT)/empty-hook: empty-hook.c
 	$(CC) $(BUILD) -lbpf
+
+$(OUT)/file-callers: file-callers.c
+	$(CC) $(BUILD)
 
 $(OUT)/habits: habits.c
 	$(CC) $(BUILD) -pthread

@@ -30,8 +30,8 @@ enum column_subject {
 	ABOUT_OLD_PATH,
 	ABOUT_DELETED,
 	ABOUT_FOLDED,
-	ABOUT_PROGRAM,
-	ABOUT_COMMAND,
+	ABOUT_FUNCTION,
+	ABOUT_SOURCE,
 	ABOUT_MINOR,
 	ABOUT_MAJOR,
 	ABOUT_TIME,
@@ -98,7 +98,7 @@ static double pid(const struct file_sums *sums, int unused __attribute__((unused
 		       : (double)process_with_id(sums, sums->group.members->use->process)->pid;
 }
 
-static char *process_text(const struct file_sums *sums, int about)
+static char *command_line(const struct file_sums *sums, int unused __attribute__((unused)))
 {
 	if (is_remainder(sums))
 		return NULL;
@@ -107,10 +107,6 @@ static char *process_text(const struct file_sums *sums, int about)
 		process_with_id(sums, sums->group.members->use->process);
 	char *line;
 	size_t size;
-
-	if (about == ABOUT_PROGRAM)
-		return alloc_string(process->program);
-
 	FILE *stream = alloc_checked(open_memstream(&line, &size));
 
 	words_each (word, &process->arguments) {
@@ -120,6 +116,34 @@ static char *process_text(const struct file_sums *sums, int about)
 	}
 	fclose(stream);
 	return line;
+}
+
+static char *busiest_program(const struct file_sums *sums, int unused __attribute__((unused)))
+{
+	return is_remainder(sums)
+		       ? NULL
+		       : alloc_string(process_with_id(sums, sums->busiest_process)->program);
+}
+
+/* The function is one of the busiest program's, so that the two columns can be read together. */
+static char *caller_text(const struct file_sums *sums, int about)
+{
+	const struct file_callers *callers = &sums->table->callers;
+	sampled_caller_list samples = {0};
+	struct ranked_caller caller;
+
+	file_each_member (member, sums->group)
+		if (callers->samples.count &&
+		    !strcmp(process_with_id(sums, member->use->process)->program,
+			    process_with_id(sums, sums->busiest_process)->program))
+			file_callers_collect(callers, member->use, ALL_OPERATIONS, &samples);
+
+	size_t count = file_callers_rank(callers, &samples, &caller, 1);
+
+	array_free(&samples);
+	if (!count)
+		return NULL;
+	return about == ABOUT_SOURCE ? caller_source(&caller) : alloc_string(caller.function->name);
 }
 
 static double nodes(const struct file_sums *sums, int unused __attribute__((unused)))
@@ -349,8 +373,10 @@ const struct file_column file_columns[] = {
 	TEXT("renamed_from", place_text, ABOUT_OLD_PATH, .groupings = A_FILE),
 	NUMBER("folded", FLAG, place_flag, ABOUT_FOLDED, .groupings = A_FILE),
 	NUMBER("pid", ID, pid, 0, .groupings = BY_PROCESS),
-	TEXT("program", process_text, ABOUT_PROGRAM, .groupings = BY_PROCESS),
-	TEXT("command", process_text, ABOUT_COMMAND, .groupings = BY_PROCESS),
+	TEXT("program", busiest_program, 0),
+	TEXT("command", command_line, 0, .groupings = BY_PROCESS),
+	TEXT("function", caller_text, ABOUT_FUNCTION),
+	TEXT("source", caller_text, ABOUT_SOURCE),
 	NUMBER("path_count", COUNT, paths, 0, .groupings = ~BY_FILE),
 	NUMBER("bytes", BYTES, bytes, TRANSFERS, .is_summary = true),
 	NUMBER("read_bytes", BYTES, bytes, ONLY(READ)),

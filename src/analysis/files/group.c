@@ -14,9 +14,19 @@ static void add_success(struct file_sums *sums, const struct profile_use *use,
 	sums->checked_bytes += usage->moved[OPERATION_READ].with[PATTERN_ANY].bytes;
 }
 
+/* Calls that were too quick to be sampled weigh this much. */
+#define UNSAMPLED_CALL_NS 1000.0
+
+static double weight_ns(const struct usage *usage)
+{
+	return usage_ns_from(usage, OPERATION_READ) + usage->fault_ns +
+	       UNSAMPLED_CALL_NS * usage_calls_from(usage, OPERATION_READ);
+}
+
 void file_group_sum(const struct file_table *table, struct file_group group, struct file_sums *sums)
 {
 	struct usage usage;
+	double most_ns = -1;
 
 	*sums = (struct file_sums){.table = table, .group = group};
 	if (!group.count) {
@@ -27,6 +37,10 @@ void file_group_sum(const struct file_table *table, struct file_group group, str
 	file_each_member (member, group) {
 		profile_use_usage(table->profile, member->use, &usage);
 		span_widen(&sums->time, usage.time);
+		if (weight_ns(&usage) > most_ns) {
+			most_ns = weight_ns(&usage);
+			sums->busiest_process = member->use->process;
+		}
 		sums->paths += member == group.members || member->row != member[-1].row;
 		sums->gap = sums->gap ?: table->gaps[member->use->process];
 		sums->lacks_metadata |= table->metadata_gaps[member->use->process] != NULL;

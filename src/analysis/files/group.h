@@ -27,6 +27,7 @@ struct file_sums {
 	uint64_t failed_calls, failed_ns;
 	struct span time;
 	uint64_t paths;
+	uint32_t busiest_process; /* of the member with the most time, or else the most calls */
 	/* The bytes read whose page cache state is known, and the hits among those. */
 	double checked_bytes, cached_bytes;
 	const char *gap;     /* why calls and bytes are too low, or NULL */

@@ -223,8 +223,14 @@ void file_table_init(struct file_table *table, const struct profile *profile)
 	find_contents(table, hashes);
 }
 
+void file_table_add_callers(struct file_table *table, const struct code_paths *tree)
+{
+	table->callers = file_callers_find(table->profile, tree);
+}
+
 void file_table_free(struct file_table *table)
 {
+	file_callers_free(&table->callers);
 	array_free(&table->rows);
 	array_free(&table->uses);
 	free(table->mounts);

@@ -1,7 +1,7 @@
 /* A profile's files: a row for each that the application used, with its paths and its mount. */
 #pragma once
 
-#include "model/profile.h"
+#include "analysis/files/callers.h"
 
 /*
  * The last component of a folded row's path. Such a row sums those files of one directory for
@@ -25,12 +25,15 @@ struct file_table {
 	uint64_t *keys; /* by name: equal where names have the same path and mean the same file */
 	const char **programs; /* by process: its program or script */
 	const char **gaps; /* by process: why some of its reads and writes were not seen, or NULL */
-	const char **metadata_gaps; /* the same for its other calls */
+	const char **metadata_gaps;  /* the same for its other calls */
+	struct file_callers callers; /* none until file_table_add_callers */
 };
 
 /* Why the profile has nothing by file, or NULL. */
 const char *file_table_absence(const struct profile *profile);
 void file_table_init(struct file_table *table, const struct profile *profile);
+/* The table borrows the tree. */
+void file_table_add_callers(struct file_table *table, const struct code_paths *tree);
 void file_table_free(struct file_table *table);
 /* The same time, or NAN if it rests on too few samples. */
 double file_table_time_s(const struct file_table *table, double time_s);

@@ -23,5 +23,6 @@ void finding_insert(struct fingerprint_finding_list *findings,
 		row[0] = row[-1];
 	schema_copy(fingerprint_finding_schema(), row, finding);
 	schema_start_list(&row->paths);
+	schema_start_list(&row->functions);
 	schema_normalize(fingerprint_finding_schema(), row);
 }

@@ -151,6 +151,8 @@ static void move(struct files *files, uint32_t from, uint32_t to, bool is_from_t
 	if (from == to || depth > PATH_MAX)
 		return;
 	usage_buffer_move(&files->usage_buffer, from, to);
+	if (tree_node(tree, from)->first_sample && files->move_samples)
+		files->move_samples(from, to, files->context);
 	for (struct live_open_file *open_file; (open_file = tree_node(tree, from)->open_files);) {
 		remove_from_name(tree, open_file);
 		add_to_name(tree, open_file, to);
@@ -206,8 +208,9 @@ static uint32_t follow_rename(struct files *files, uint32_t from, uint32_t to, b
 	return to;
 }
 
-static void take_call(struct files *files, const struct path_record *record,
-		      const struct profile_process *process, uint32_t name)
+/* Returns the name that it counts for, which is a renamed file's new one. */
+static uint32_t take_call(struct files *files, const struct path_record *record,
+			  const struct profile_process *process, uint32_t name)
 {
 	enum operation operation = record->operation;
 	uint64_t end_ns = record->base.time_ns;
@@ -244,6 +247,7 @@ static void take_call(struct files *files, const struct path_record *record,
 					     record->duration_ns, NO_OFFSET,
 					     -(int64_t)record->error},
 			 end_ns);
+	return name;
 }
 
 /*
@@ -311,28 +315,34 @@ static struct live_open_file *find_open_file(const struct files *files,
 	return map_find(&files->open_files, &(struct open_file_id){record->who.thread, number});
 }
 
-void files_take_path(struct files *files, const struct path_record *record,
-		     const struct profile_process *process)
+uint32_t files_name_of(const struct files *files, uint64_t thread, uint32_t open_file)
+{
+	const struct live_open_file *found =
+		map_find(&files->open_files, &(struct open_file_id){thread, open_file});
+
+	return found ? found->name : 0;
+}
+
+uint32_t files_take_path(struct files *files, const struct path_record *record,
+			 const struct profile_process *process)
 {
 	files->lost_records += !process;
 	if (!process || process->runtime)
-		return;
+		return 0;
 	if (!record->place_count) {
 		const struct live_open_file *open_file =
 			find_open_file(files, &record->base, record->open_file);
 
-		if (open_file)
-			take_call(files, record, process, open_file->name);
-		return;
+		return open_file ? take_call(files, record, process, open_file->name) : 0;
 	}
 
 	uint32_t name =
 		views_resolve(&files->views, record, &record->places[0], process->container);
 
-	if (record->open_file)
-		begin_open_file(files, record, process, name);
-	else
-		take_call(files, record, process, name);
+	if (!record->open_file)
+		return take_call(files, record, process, name);
+	begin_open_file(files, record, process, name);
+	return name;
 }
 
 static void save_open_file(void *item, void *writer)

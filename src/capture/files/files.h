@@ -16,6 +16,9 @@ struct files {
 	struct map chunks; /* by process */
 	int64_t open_file_count, call_count;
 	uint64_t lost_records, dropped_calls;
+	/* Called when a name with stack samples is renamed. May be NULL. */
+	void (*move_samples)(uint32_t from, uint32_t to, void *context);
+	void *context;
 };
 
 /* `files` may not move. */
@@ -23,9 +26,11 @@ void files_init(struct files *files, struct profile_writer *writer);
 /* Reads WHORL_MAX_PATHS. */
 bool files_read_limit(struct files *files, struct error *error);
 void files_free(struct files *files);
-/* `process` is NULL for one that is not known. */
-void files_take_path(struct files *files, const struct path_record *record,
-		     const struct profile_process *process);
+/* `process` is NULL for one that is not known. Returns the name that the call counts for, or 0. */
+uint32_t files_take_path(struct files *files, const struct path_record *record,
+			 const struct profile_process *process);
+/* The current name of one of a thread's open files, or 0. */
+uint32_t files_name_of(const struct files *files, uint64_t thread, uint32_t open_file);
 void files_take_usage(struct files *files, const struct usage_record *record);
 /* Ends the open files that have had no record since then, because their last record was lost. */
 void files_end_silent(struct files *files, int64_t since_ns);

@@ -13,6 +13,7 @@ struct tree_node {
 	uint32_t first_child, next_sibling; /* of those named since the directory last moved */
 	/* For the usage buffer: the head of each list, plus 1. */
 	uint32_t unsaved_use, incoming_moves;
+	uint32_t first_sample; /* no stack sample of it has a lower id; 0 if it has none */
 	bool is_listed, is_unsaved, has_saved_uses;
 };
 

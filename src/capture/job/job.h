@@ -70,6 +70,7 @@ struct job {
 		struct id_table pairs, ended_threads;
 	} wakers;
 	struct files files;
+	int64_t renaming_work; /* the stack samples and threads that renames have gone through */
 	struct connections connections;
 	/* Called now and then, also in the middle of a long backlog. May be NULL. */
 	void (*between_records)(void *context);

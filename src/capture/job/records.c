@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "capture/job/file_calls.h"
 #include "capture/job/stack_records.h"
 #include "capture/job/tasks.h"
 #include "capture/job/wakers.h"
@@ -233,7 +234,11 @@ static void take_file(const struct file_record *record, void *context)
 	const struct job_process *process = map_find(&job->processes, &record->who.process);
 
 	tmpfs_inodes_note(&job->tmpfs_inodes, (const void *)record);
-	files_take_path(&job->files, (const void *)record, process ? &process->row : NULL);
+
+	uint32_t name =
+		files_take_path(&job->files, (const void *)record, process ? &process->row : NULL);
+
+	job_name_samples(job, (const void *)record, name);
 }
 
 static bool take_link(const struct link *link, void *job)
@@ -243,5 +248,6 @@ static bool take_link(const struct link *link, void *job)
 
 struct record_sink job_sink(struct job *job)
 {
+	job_follow_renames(job);
 	return (struct record_sink){job_take, take_file, take_link, job};
 }

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "capture/job/file_calls.h"
 #include "capture/stacks/peek.h"
 
 /* Waits in one call path are joined over this many bins, so that they keep their place in time. */
@@ -92,7 +93,7 @@ static void take_sample(struct job *job, struct job_thread *thread, struct stack
 	struct profile_stack_sample sample = sample_of(key, node, thread->last_ns);
 
 	sample.ns = record->period_ns;
-	stack_samples_add(&job->samples.stack_samples, &sample);
+	job_add_cpu_sample(job, thread, &sample, &record->file_call);
 	thread->paths.running_node = node;
 	thread->paths.running_ns = thread->last_ns;
 }
@@ -113,26 +114,32 @@ static void take_wait(struct job *job, struct job_thread *thread, struct stack_c
 	/* Without wait samples, nothing says which of the paths the unseen waits were in. */
 	if (has_other_paths && record->follows_unseen)
 		last->row.node = 0;
-	open_wait(job, thread, record->wait_slot, ids.node, thread->last_ns)->has_other_paths =
-		has_other_paths;
+
+	struct open_wait *wait =
+		open_wait(job, thread, record->wait_slot, ids.node, thread->last_ns);
+
+	wait->has_other_paths = has_other_paths;
+	job_name_wait(job, thread, wait, &record->file_call);
 	if (ids.node)
 		thread->paths.known_wait_ns = record->base.time_ns;
 }
 
-/* The bucket's latest `ns` were spent in that call path. */
+/* The bucket's latest `ns` were spent in that call path, and on that call's file. */
 static void place_wait(struct job *job, struct job_thread *thread, int bucket, int32_t node,
-		       int64_t ns)
+		       const struct sampled_call *call, int64_t ns)
 {
 	struct open_wait *wait = thread_paths_find_wait(&thread->paths, bucket);
 
 	if (!wait || !node)
 		return;
-	if (node == wait->row.node &&
-	    thread->last_ns - wait->row.from_ns < JOINED_BINS * job->timeline.bin_ns)
+	if (node == wait->row.node && job_is_same_file_call(job, thread, &wait->row, call) &&
+	    thread->last_ns - wait->row.from_ns < JOINED_BINS * job->timeline.bin_ns) {
 		wait->sampled_ns = thread->last_ns;
-	else
-		thread_paths_move_wait(&thread->paths, &job->samples.stack_samples, bucket, node,
-				       ns, thread->last_ns);
+		return;
+	}
+	thread_paths_move_wait(&thread->paths, &job->samples.stack_samples, bucket, node, ns,
+			       thread->last_ns);
+	job_name_wait(job, thread, wait, call);
 }
 
 static void take_wait_sample(struct job *job, struct job_thread *thread, struct stack_copy *copy)
@@ -140,7 +147,8 @@ static void take_wait_sample(struct job *job, struct job_thread *thread, struct 
 	struct stack_ids ids = samples_take_wait(&job->samples, copy, &thread->process->mappings,
 						 OPTIONAL_WAIT_SAMPLES);
 
-	place_wait(job, thread, copy->record->wait_slot, ids.node, copy->record->period_ns);
+	place_wait(job, thread, copy->record->wait_slot, ids.node, &copy->record->file_call,
+		   copy->record->period_ns);
 }
 
 static void trim_stack_samples(struct job *job)
@@ -218,7 +226,7 @@ static struct profile_position blocked_position(struct job *job, struct job_thre
 
 	int32_t node = peek(job, thread, record);
 
-	place_wait(job, thread, record->wait_bucket, node, blocked_ns);
+	place_wait(job, thread, record->wait_bucket, node, &(struct sampled_call){0}, blocked_ns);
 	position.node = node ?: position.node;
 	return position;
 }

@@ -9,9 +9,10 @@
 #define MOST_PACKED_LETTERS 3200000
 #define MOST_TEXT_BYTES 30000000
 
-static const char *const keys[] = {"path",	     "fs_type",	    "time_s",	   "read_bytes",
-				   "write_bytes",    "read_calls",  "write_calls", "opens",
-				   "metadata_calls", "failed_calls"};
+static const char *const keys[] = {"path",	     "fs_type",	     "time_s",	    "read_bytes",
+				   "write_bytes",    "read_calls",   "write_calls", "opens",
+				   "metadata_calls", "failed_calls", "program",	    "function",
+				   "source"};
 
 static json_t *cell_of(const struct file_column *column, const struct file_sums *sums,
 		       struct redactor *redactor)
@@ -22,6 +23,12 @@ static json_t *cell_of(const struct file_column *column, const struct file_sums 
 
 	AUTO_FREE char *text = file_column_text(column, sums);
 
+	/* The tree's functions and files are redacted already. */
+	if (redactor && text && column == file_column_find("program")) {
+		AUTO_FREE char *alias = redact_program(redactor, text);
+
+		return json_text(alias);
+	}
 	if (!redactor || !text || column != file_columns)
 		return json_name(text);
 
@@ -75,7 +82,8 @@ static json_t *pack(char *text, const size_t *ends, size_t count)
 	}
 }
 
-json_t *file_rows_describe(const struct profile *profile, struct redactor *redactor)
+json_t *file_rows_describe(const struct profile *profile, const struct code_paths *tree,
+			   struct redactor *redactor)
 {
 	static const struct file_query query = {.grouping = BY_FILE, .limit = MOST_ROWS};
 
@@ -87,6 +95,8 @@ json_t *file_rows_describe(const struct profile *profile, struct redactor *redac
 	size_t count;
 
 	file_table_init(&table, profile);
+	if (tree)
+		file_table_add_callers(&table, tree);
 	file_listing_init(&listing, &table, &query);
 
 	AUTO_FREE size_t *ends = alloc_zeroed(listing.entries.count + 1, sizeof(*ends));

@@ -94,9 +94,13 @@ void html_report(const struct html_run *run, FILE *stream)
 	set_text(data, "verdict", headline_verdict(fingerprint));
 	set_text(data, "outcome", headline_outcome(fingerprint));
 	json_object_set_new(data, "signature", signature_describe(&signature));
-	json_object_set_new(data, "files",
-			    (run->profile ? file_rows_describe(run->profile, run->redactor) : NULL)
-				    ?: json_null());
+	json_object_set_new(
+		data, "files",
+		(run->profile ? file_rows_describe(run->profile,
+						   run->details ? &run->details->code.tree : NULL,
+						   run->redactor)
+			      : NULL)
+			?: json_null());
 	json_object_set_new(data, "placement",
 			    run->placement ? target_ranking_to_json(run->placement) : json_null());
 	json_object_set_new(data, "lanes",

@@ -61,6 +61,7 @@ static void attribute_waits(struct io_cost *cost, struct file_access *access)
 	}
 	if (access->usage.major_faults)
 		entry.lost_s += seconds(access->usage.fault_ns);
+	entry.operations = ALL_OPERATIONS;
 	io_cost_add(cost, access, entry);
 }
 

@@ -36,6 +36,7 @@ void io_cost_free(struct io_cost *cost)
 	free(cost->losses);
 	free(cost->directory_weights);
 	free(cost->place);
+	array_free(&cost->samples);
 }
 
 static double least_s(const struct io_loss *loss)
@@ -70,6 +71,9 @@ void io_cost_add(struct io_cost *cost, struct file_access *access, struct io_los
 		return;
 	access->lost_s += entry.lost_s;
 	entry.time = time_of(cost, access);
+	if (cost->is_about_small_requests && !access->usage.direct_calls)
+		entry.operations |= ONLY_SMALL_REQUESTS;
+	file_callers_collect(&cost->table->callers, access->use, entry.operations, &cost->samples);
 	loss_add(&cost->losses[access->use->process], entry);
 	cost->current.name = cost->current.name ?: access->use->name;
 	cost->current.weight += entry.lost_s + least_s(&entry) + entry.bytes * LEAST_BYTE_S;
@@ -79,7 +83,10 @@ void io_cost_attribute(struct io_cost *cost, struct file_access *access, int ope
 		       struct io_load part, double lost_s)
 {
 	io_cost_add(cost, access,
-		    (struct io_loss){.calls = part.calls, .bytes = part.bytes, .lost_s = lost_s});
+		    (struct io_loss){.calls = part.calls,
+				     .bytes = part.bytes,
+				     .lost_s = lost_s,
+				     .operations = 1U << operation});
 	access_take(access, operation, part);
 }
 

@@ -15,6 +15,7 @@ struct io_loss {
 	double calls, bytes;
 	double lost_s; /* summed over threads */
 	struct span time;
+	unsigned operations; /* those whose callers are to be named; see callers.h */
 };
 
 struct name_ranking {
@@ -40,10 +41,12 @@ struct io_cost {
 	double *directory_weights;  /* by name */
 	struct name_ranking worst_files;
 	double files;
+	sampled_caller_list samples; /* of the calls that it is about */
 
 	/* Each of these is used by one rule. */
 	bool is_hazard; /* results may be corrupted, so the finding is raised whatever it costs */
 	bool has_image_helper;
+	bool is_about_small_requests;
 	enum overlap overlap;
 	struct io_imbalance imbalance;
 

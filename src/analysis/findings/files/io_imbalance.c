@@ -34,7 +34,9 @@ static void note_transfers(struct io_cost *cost, struct file_access *access)
 
 	if (bytes > 0)
 		io_cost_add(cost, access,
-			    (struct io_loss){.bytes = bytes, .lost_s = fmax(time_s, 0)});
+			    (struct io_loss){.bytes = bytes,
+					     .lost_s = fmax(time_s, 0),
+					     .operations = TRANSFER_OPERATIONS});
 }
 
 static void io_imbalance_examine(struct used_file *file, struct io_cost *cost)

@@ -37,7 +37,10 @@ static void many_small_files_examine(struct used_file *file, struct io_cost *cos
 			continue;
 		io_cost_add(cost, access,
 			    (struct io_loss){.calls = opens,
-					     .lost_s = access_take_opens(access, fmax(opens, 1))});
+					     .lost_s = access_take_opens(access, fmax(opens, 1)),
+					     .operations = TRANSFER_OPERATIONS |
+							   1U << OPERATION_OPEN |
+							   1U << OPERATION_CLOSE});
 		for (int direction = 0; direction < DIRECTIONS; direction++)
 			io_cost_attribute_overhead(cost, access, direction, PATTERN_ANY);
 	}

@@ -121,8 +121,10 @@ static void attribute_lock_waits(const struct used_file *file, struct io_cost *c
 			  is_serialized ? side->other_writers / (1 + side->other_writers) : 0);
 
 	io_cost_add(cost, access,
-		    (struct io_loss){
-			    .calls = left.calls, .bytes = left.bytes, .lost_s = load_s(queued)});
+		    (struct io_loss){.calls = left.calls,
+				     .bytes = left.bytes,
+				     .lost_s = load_s(queued),
+				     .operations = 1U << side->direction});
 	access_take(access, side->direction, queued);
 }
 

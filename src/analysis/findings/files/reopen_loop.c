@@ -26,7 +26,9 @@ static void reopen_loop_examine(struct used_file *file, struct io_cost *cost)
 			continue;
 		io_cost_add(cost, access,
 			    (struct io_loss){.calls = again + 1,
-					     .lost_s = access_take_opens(access, again)});
+					     .lost_s = access_take_opens(access, again),
+					     .operations =
+						     1U << OPERATION_OPEN | 1U << OPERATION_CLOSE});
 		for (int direction = 0; direction < DIRECTIONS; direction++)
 			io_cost_attribute_overhead(cost, access, direction, PATTERN_SMALL);
 	}

@@ -1,5 +1,6 @@
 #include "analysis/findings/files/rule.h"
 
+#include "analysis/findings/files/origin.h"
 #include "model/file_systems.h"
 
 /* A finding that would save less than this share of the run is dropped, however many its calls. */
@@ -66,8 +67,10 @@ struct fingerprint_finding_list findings_of_files(const struct file_table *table
 			rules[i]->revise(cost);
 		io_cost_summarize(cost, &finding);
 		if (cost->files && rules[i]->describe(cost, &finding) &&
-		    (finding.cost_s >= LEAST_SHARE * application_s || cost->is_hazard))
+		    (finding.cost_s >= LEAST_SHARE * application_s || cost->is_hazard)) {
+			origin_describe(cost, &finding);
 			finding_insert(&findings, &finding);
+		}
 		io_cost_free(cost);
 	}
 	return findings;

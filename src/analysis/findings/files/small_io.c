@@ -30,6 +30,11 @@ static struct io_load small_requests(const struct file_access *access, int direc
 	return access_unattributed(access, direction, PATTERN_SMALL);
 }
 
+static void small_io_prepare(struct io_cost *cost)
+{
+	cost->is_about_small_requests = true;
+}
+
 /* Each request pays a fixed cost, so many small ones waste most of their time on it. */
 static void small_io_examine(struct used_file *file, struct io_cost *cost)
 {
@@ -65,6 +70,7 @@ static bool small_io_describe(const struct io_cost *cost, struct fingerprint_fin
 
 const struct file_rule small_io_rule = {
 	.id = "small-io",
+	.prepare = small_io_prepare,
 	.examine = small_io_examine,
 	.describe = small_io_describe,
 };
