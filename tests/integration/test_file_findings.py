@@ -34,6 +34,7 @@ def test_a_pattern_and_its_twin(record, scratch, pattern, name):
     assert set(about_files(job)) == {name} | ALSO.get(pattern, set())
     finding = job.findings[name]
     assert 0 <= finding["cost_s"] <= job.fingerprint["wall_s"]
+    assert (pattern != "misaligned-appends") or finding["cost_s"] == 0
     assert finding["paths"][0].startswith(str(scratch))
     entry = f"{finding['summary']} That cost about 10 ms. {finding['advice']}"
     assert finding["origin"].startswith("Called by patterns")

@@ -67,7 +67,8 @@ struct fingerprint_finding_list findings_of_files(const struct file_table *table
 			rules[i]->revise(cost);
 		io_cost_summarize(cost, &finding);
 		if (cost->files && rules[i]->describe(cost, &finding) &&
-		    (finding.cost_s >= LEAST_SHARE * application_s || cost->is_hazard)) {
+		    (finding.cost_s + cost->absorbed_s >= LEAST_SHARE * application_s ||
+		     cost->is_hazard)) {
 			origin_describe(cost, &finding);
 			finding_insert(&findings, &finding);
 		}
