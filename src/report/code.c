@@ -16,6 +16,7 @@
 #define LONGEST_RANKS 24
 #define TOP_FUNCTIONS 3
 #define SMALLEST_SHARE 0.005
+#define OF_MPI_TIME " of MPI time"
 #define MOSTLY 0.5
 #define NOTABLE_INTERPRETING 0.2
 #define FEWEST_POSITION_LINES 4
@@ -33,6 +34,26 @@ static char *fitting_name(const char *name, size_t columns)
 	return text_abridged(start, MAX(columns, SHORTEST_NAME));
 }
 
+/* Versions, hashes and ABI tags only make a library's name longer. */
+static char *library_name(const char *object)
+{
+	const char *dot = strchr(object, '.'), *suffix = strstr(object, ".so");
+
+	if (!suffix)
+		return alloc_string(object);
+	return alloc_copy(object, strcspn(object, dot == suffix ? "." : ".-"));
+}
+
+/* The last two scopes, such as a class and its method, which mean little apart. */
+static const char *inner_scopes(const char *name)
+{
+	const char *last = name;
+
+	for (const char *scope; (scope = strstr(last, "::")); last = scope + strlen("::"))
+		name = last;
+	return name;
+}
+
 /* NULL if there is nothing to add to the name. */
 static char *where(const struct fingerprint_place *place)
 {
@@ -46,22 +67,15 @@ static char *where(const struct fingerprint_place *place)
 		return *name == '[' ? NULL : alloc_string("no symbols");
 	if (text_starts_with(name, place->object) && name[strlen(place->object)] == '+')
 		return NULL;
-	/* Versions, hashes and ABI tags only make a library's name longer. */
-	return alloc_copy(place->object, strstr(place->object, ".so") ? strcspn(place->object, ".")
-								      : strlen(place->object));
+	return library_name(place->object);
 }
 
 char *code_label(const struct fingerprint_place *place, size_t columns)
 {
 	AUTO_FREE char *site = where(place), *brief = function_brief_name(place->name ?: "?");
-	const char *last = brief;
-
-	for (const char *scope; (scope = strstr(last, "::"));)
-		last = scope + strlen("::");
-
 	size_t taken = site ? text_columns(site) + strlen(" ()") : 0;
 
-	if (!site || taken + text_columns(last) > columns)
+	if (!site || taken + text_columns(inner_scopes(brief)) > columns)
 		return fitting_name(brief, columns);
 
 	AUTO_FREE char *name = fitting_name(brief, columns - taken);
@@ -114,8 +128,10 @@ static char *hot_spot_line(const struct fingerprint_hot_spot *spot)
 {
 	struct fingerprint_place place = {spot->name, spot->object, spot->file, spot->line, NAN};
 	bool has_more = spot->callee.name || spot->caller.name;
-	AUTO_FREE char *label =
-		code_label(&place, has_more ? ROOM * 3 / 5 : ROOM - strlen(" 100%"));
+	AUTO_FREE char *brief = function_brief_name(spot->name ?: "?");
+	size_t most = ROOM - strlen(" 100%"),
+	       shared = MAX(ROOM * 3 / 5, text_columns(inner_scopes(brief)));
+	AUTO_FREE char *label = code_label(&place, has_more ? MIN(shared, most) : most);
 	char *line = alloc_printf("%s %s", label, SHARE_TEXT(spot->share));
 
 	/* A library's function says less than the user's line that called it. */
@@ -170,17 +186,22 @@ static void add_python(struct page *page, const struct fingerprint *fingerprint)
 	}
 }
 
+/* The shares are of MPI's time, since those of the ranks' would seem to differ from the functions'.
+ */
 static void add_mpi_calls(struct page *page, const struct fingerprint *fingerprint)
 {
 	AUTO_FREE char *line = alloc_string("");
 
-	array_each (call, &fingerprint->mpi.calls)
-		if (!(call->share >= SMALLEST_SHARE) ||
-		    !extend(&line, ROOM,
+	array_each (call, &fingerprint->mpi.calls) {
+		double share = call->share / fingerprint->mpi.time_share;
+
+		if (!(call->share >= SMALLEST_SHARE && share <= 1.01) ||
+		    !extend(&line, ROOM - strlen(OF_MPI_TIME),
 			    alloc_printf("%s%s %s", *line ? ", " : "", call->name ?: "?",
-					 SHARE_TEXT(call->share))))
+					 SHARE_TEXT(fmin(share, 1)))))
 			break;
-	if (*line)
+	}
+	if (*line && extend(&line, ROOM, alloc_string(OF_MPI_TIME)))
 		add_line(page, "MPI calls", line);
 }
 
@@ -280,6 +301,16 @@ size_t code_fewest_lines(const struct fingerprint *fingerprint)
 {
 	return MIN(count_positions(fingerprint), FEWEST_POSITION_LINES) +
 	       (count_hot_spots(fingerprint) > 0);
+}
+
+size_t code_wanted_lines(const struct fingerprint *fingerprint)
+{
+	CLEANUP(page_free) struct page notes = {0};
+
+	add_python(&notes, fingerprint);
+	add_mpi_calls(&notes, fingerprint);
+	return MIN(count_positions(fingerprint), FEWEST_POSITION_LINES) +
+	       count_hot_spots(fingerprint) + notes.lines.count;
 }
 
 void code_add(struct page *page, const struct fingerprint *fingerprint, size_t room)

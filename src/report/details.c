@@ -455,6 +455,7 @@ static void runtime_line(const struct fingerprint *fingerprint, struct clauses *
 static void missing_line(const struct fingerprint *fingerprint, struct clauses *line)
 {
 	add_if(line, fingerprint->mpi.ranks > 0 && isnan(fingerprint->mpi.time_share), "MPI time");
+	add_if(line, !fingerprint->functions.items, "functions");
 	add_if(line, isnan(fingerprint->io.read_bytes), "file bytes");
 	add_if(line, isnan(fingerprint->network.sent_bytes), "socket bytes");
 	add_if(line, isnan(fingerprint->counters.cycles), "hardware counters");

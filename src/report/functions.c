@@ -58,7 +58,7 @@ static void fill_text(struct table_row *row, size_t index, const void *context)
 	/* Zero is left blank, so that a column of zeroes can be dropped. */
 	table_number(row, function->share ?: NAN);
 	table_number(row, function->self_s ?: NAN);
-	table_number(row, view->shows_own ? function->own_s : NAN);
+	table_number(row, view->shows_own && function->own_s ? function->own_s : NAN);
 	table_number(row, function->total_s);
 	table_number(row, function->vector_share);
 	table_number(row, function->memory_s ?: NAN);

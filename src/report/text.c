@@ -89,7 +89,9 @@ static void add_budget(struct page *page, const struct fingerprint *fingerprint)
 	}
 }
 
-static void add_findings(struct page *page, const struct fingerprint *fingerprint, size_t room)
+/* The first finding may take more room than the others leave. */
+static void add_findings(struct page *page, const struct fingerprint *fingerprint,
+			 size_t first_room, size_t room)
 {
 	size_t count = fingerprint->findings.count;
 
@@ -105,7 +107,8 @@ static void add_findings(struct page *page, const struct fingerprint *fingerprin
 		CLEANUP(page_free) struct page entry = {0};
 
 		page_paragraph(&entry, STYLE_PLAIN, "* ", text);
-		if (page->lines.count + entry.lines.count + (i + 1 < count) > room) {
+		if (page->lines.count + entry.lines.count + (i + 1 < count) >
+		    (i ? room : first_room)) {
 			page_line(page, STYLE_FAINT,
 				  "* %zu more finding%s: see `whorl report --format json`",
 				  count - i, PLURAL(count - i));
@@ -134,17 +137,19 @@ void report_text(const struct fingerprint *fingerprint, const char *saved_as, FI
 	CLEANUP(page_free) struct page page = {0};
 	struct page section = {0};
 	size_t last_lines = saved_as != NULL;
+	/* The lines about code count as one of the details. */
+	size_t kept = FEWEST_DETAILS - (code_fewest_lines(fingerprint) > 0) + last_lines;
 
 	add_headline(&page, fingerprint);
 	add_gaps(&section, fingerprint);
 	add_section(&page, &section);
 	add_budget(&section, fingerprint);
 	add_section(&page, &section);
-	add_findings(
-		&section, fingerprint,
-		room_left(&page, 1 + code_fewest_lines(fingerprint) + FEWEST_DETAILS + last_lines));
+	add_findings(&section, fingerprint,
+		     room_left(&page, 1 + code_fewest_lines(fingerprint) + kept),
+		     room_left(&page, 1 + code_wanted_lines(fingerprint) + kept));
 	add_section(&page, &section);
-	code_add(&section, fingerprint, room_left(&page, FEWEST_DETAILS + last_lines));
+	code_add(&section, fingerprint, room_left(&page, kept));
 	details_add(&section, fingerprint, room_left(&page, section.lines.count + last_lines));
 	add_section(&page, &section);
 	if (saved_as) {

@@ -9,7 +9,8 @@ BUILD = $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS) -o $@ $(filter %.c,$^)
 
 PROGRAMS = work work-static patterns dgemm openmp mpi-openmpi mpi-mpich mpi-static mpi-stripped \
 	empty-hook file-callers habits load serve random-memory affinity callers
-PROGRAMS += names-gcc names-clang names-static names-rebuilt names-cpp names-fortran Spin.class
+PROGRAMS += names-gcc names-clang names-static names-rebuilt names-cpp names-fortran Spin.class \
+	kernels bindings-openmpi bindings-mpich
 
 .PHONY: all
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -54,6 +55,14 @@ $(OUT)/openmp $(OUT)/affinity: $(OUT)/%: %.c
 
 $(OUT)/mpi-openmpi $(OUT)/mpi-mpich: $(OUT)/mpi-%: mpi.c
 	mpicc.$* $(BUILD)
+
+$(OUT)/kernels: kernels.c
+	$(CC) $(BUILD)
+
+# Each has a folder for its module files, so that the two can be built at once.
+$(OUT)/bindings-openmpi $(OUT)/bindings-mpich: $(OUT)/bindings-%: bindings.f90
+	mkdir -p $@.modules
+	mpif90.$* -O2 -g -J $@.modules -o $@ bindings.f90
 
 # MPICH and UCX are inside the executable. The rest stays shared: Debian has no static libudev,
 # which hwloc needs.

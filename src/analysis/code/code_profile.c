@@ -30,7 +30,7 @@ static void mark_interpreted(struct code_profile *code)
 	AUTO_FREE bool *is_interpreted = find_interpreted_nodes(code);
 
 	array_each (time, &code->times)
-		time->is_interpreted = time->part == PART_COMPUTE && is_interpreted[time->path];
+		time->is_interpreted &= is_interpreted[time->path];
 }
 
 /* Returns the time that has no stack. */

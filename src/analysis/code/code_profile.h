@@ -12,7 +12,7 @@ struct code_time {
 	uint8_t part;		 /* enum part */
 	uint8_t work;		 /* enum work; WORK_UNSEEN for a wait */
 	uint8_t role : 4;	 /* enum role, of the code that the budget attributes it to */
-	bool is_interpreted : 1; /* it ran the Python interpreter's own instructions */
+	bool is_interpreted : 1; /* it ran the Python interpreter, or queued to */
 };
 
 struct code_profile {

@@ -91,7 +91,7 @@ static const char *skip_mpi_prefix(const char *name, const char *end)
 {
 	/* Open MPI has many internal functions with this prefix. Those for Fortran end in _f. */
 	if (text_starts_with(name, "ompi_"))
-		return ends_with(name, end, "_f") ? name + strlen("ompi_") : NULL;
+		return ends_with(name + strlen("ompi_"), end, "_f") ? name + strlen("ompi_") : NULL;
 	/* In capitals, MPIR_ is the prefix of MPICH's internal functions. */
 	if (text_starts_with(name, "pmpir_"))
 		return name + strlen("pmpir_");

@@ -151,17 +151,20 @@ static double sum_times(struct table_builder *builder)
 	return total_s;
 }
 
-static int compare_names(const struct function_sums *a, const struct function_sums *b)
+/* Of those with no time of their own, the application's come before the C library's. */
+static int compare_callers(const struct function_sums *a, const struct function_sums *b)
 {
-	return strcmp(a->function->name, b->function->name) ?: ORDER(a->row, b->row);
+	int order = ORDER(a->function->role != 0, b->function->role != 0);
+
+	order = order ?: ORDER(b->total_s, a->total_s);
+	return order ?: strcmp(a->function->name, b->function->name) ?: ORDER(a->row, b->row);
 }
 
 static int compare_self(const void *first, const void *second)
 {
 	const struct function_sums *a = first, *b = second;
 
-	return ORDER(b->self_s, a->self_s)   ?: ORDER(b->own_s, a->own_s) ?: ORDER(b->total_s, a->total_s)
-					     ?: compare_names(a, b);
+	return ORDER(b->self_s, a->self_s) ?: ORDER(b->own_s, a->own_s) ?: compare_callers(a, b);
 }
 
 static int compare_total(const void *first, const void *second)
@@ -222,12 +225,16 @@ static void start_sums(struct table_builder *builder)
 {
 	const struct code_paths *tree = &builder->code->tree;
 	bool is_by_line = builder->query->is_by_line;
+	size_t count = is_by_line ? tree->frames.count : tree->functions.count;
 
-	for (size_t row = 0; row < (is_by_line ? tree->frames.count : tree->functions.count); row++)
-		array_push(&builder->sums,
-			   {&tree->functions.items[is_by_line ? tree->frames.items[row].function
-							      : (int32_t)row],
-			    .row = row});
+	builder->sums.items = alloc_zeroed(count, sizeof(*builder->sums.items));
+	builder->sums.count = builder->sums.capacity = count;
+	for (int32_t row = 0; row < (int32_t)count; row++) {
+		int32_t function = is_by_line ? tree->frames.items[row].function : row;
+
+		builder->sums.items[row] =
+			(struct function_sums){&tree->functions.items[function], .row = row};
+	}
 }
 
 struct function_table function_table_build(const struct code_profile *code,

@@ -62,12 +62,17 @@ static bool is_python_library(const struct code_function *function)
 	       text_has_any(function->file, PYTHON_LIBRARIES);
 }
 
+static bool is_in_same_object(const struct code_function *function,
+			      const struct code_function *other)
+{
+	return function->object && other->object && !strcmp(function->object, other->object);
+}
+
 static bool is_in_same_library(const struct code_function *function,
 			       const struct code_function *other)
 {
-	if (function->language == LANGUAGE_PYTHON)
-		return is_python_library(other);
-	return function->object && other->object && !strcmp(function->object, other->object);
+	return function->language == LANGUAGE_PYTHON ? is_python_library(other)
+						     : is_in_same_object(function, other);
 }
 
 /* Where the program entered the library that the path is in. 0 if it is in none. */
@@ -79,7 +84,11 @@ static int32_t library_caller(const struct spot_finder *finder, int32_t path)
 		return 0;
 	while (path && is_in_same_library(function, path_function(finder->tree, path)))
 		path = finder->sites->by_path[finder->tree->paths.items[path].parent].caller;
-	return path;
+	/* Everything is called from main, so only a line in it tells anything. */
+	return path_frame(finder->tree, path)->line ||
+			       strcmp(path_function(finder->tree, path)->name, "main") != 0
+		       ? path
+		       : 0;
 }
 
 static void describe_function(const struct code_function *function, char **name, char **object)
@@ -160,6 +169,11 @@ static void describe_spot(const struct spot_finder *finder, struct tally_entry s
 	describe_function(&tree->functions.items[spot.id], &out->name, &out->object);
 	text_set(&out->file, busiest->file);
 	out->line = busiest->line ? (double)busiest->line : NAN;
+	/* Unnamed code of its own object would add nothing to its name. */
+	for (size_t id = 0; id < callees.count; id++)
+		if (!tree->functions.items[id].is_named &&
+		    is_in_same_object(&tree->functions.items[id], &tree->functions.items[spot.id]))
+			callees.seconds[id] = 0;
 	describe_callee(finder, &callees, spot.seconds, &out->callee);
 }
 

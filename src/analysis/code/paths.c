@@ -103,7 +103,8 @@ static int32_t add_named_frame(struct path_builder *builder, const struct profil
 		.file = source_path(profile, stored->source),
 		.line = stored->line,
 		.language = stored->language,
-		.is_named = true,
+		/* The recorder names a function that has no symbol by the offset of its start. */
+		.is_named = !object || !strstr(stored->name, "+0x"),
 	};
 
 	return add_frame(builder,

@@ -98,13 +98,13 @@ static void add_time(struct thread_samples *work, const struct profile_time *row
 		     double time_s)
 {
 	const struct stack_classes *stacks = work->attribution->stacks;
+	enum part part = part_of_time(stacks, &row->key);
 
 	if (time_s > 0)
 		array_push(&work->code->times,
-			   {node, work->thread, time_s, row->key.bin,
-			    part_of_time(stacks, &row->key),
+			   {node, work->thread, time_s, row->key.bin, part,
 			    row->key.state == TIME_SAMPLED ? row->key.work : WORK_UNSEEN,
-			    .role = stacks->by_id[row->key.stack].role});
+			    stacks->by_id[row->key.stack].role, part == PART_COMPUTE});
 }
 
 static void add_to_nearest_row(struct thread_samples *work,
@@ -165,7 +165,7 @@ static void add_queued(struct thread_samples *work, size_t running, int bin, dou
 
 	if (time_s > 0)
 		array_push(&work->code->times, {time.path, time.thread, time_s, bin, PART_CPU_WAIT,
-						WORK_UNSEEN, .role = time.role});
+						WORK_UNSEEN, time.role, time.is_interpreted});
 }
 
 /*
@@ -256,7 +256,8 @@ static size_t pieces_per_wait(const struct profile *profile)
 		pieces += more;
 		spanning += more > 0;
 	}
-	return pieces > MOST_WAIT_PIECES ? MOST_WAIT_PIECES / spanning + 1 : PROFILE_MAX_BINS;
+	return pieces > MOST_WAIT_PIECES ? MOST_WAIT_PIECES / MAX(spanning, 1) + 1
+					 : PROFILE_MAX_BINS;
 }
 
 void sample_times_add(struct code_profile *code, const struct attribution *attribution,
