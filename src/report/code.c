@@ -236,8 +236,8 @@ static char *threads_text(const struct fingerprint_position *position)
 		       : alloc_printf("%zu threads of %s", position->tids.count, program);
 }
 
-/* The first frame that has a line shows it. */
-static char *position_line(const struct fingerprint_position *position)
+/* The first frame that has a line shows it. `shown` counts the frames that fitted. */
+static char *position_line(const struct fingerprint_position *position, size_t *shown)
 {
 	AUTO_FREE char *threads = threads_text(position);
 	const char *time = SECONDS_TEXT(position->duration_s);
@@ -262,9 +262,28 @@ static char *position_line(const struct fingerprint_position *position)
 		    !extend(&line, room, alloc_printf("%s%s", joint, label)))
 			break;
 		has_line |= frame->file != NULL;
+		++*shown;
 	}
 	extend(&line, SIZE_MAX, TAKE(state));
 	return line;
+}
+
+static void add_position(struct page *page, const char *label,
+			 const struct fingerprint_position *position, bool may_continue)
+{
+	size_t shown = 0;
+	AUTO_FREE char *line = position_line(position, &shown), *callers = alloc_string("");
+
+	add_line(page, label, line);
+	for (; may_continue && shown < position->frames.count; shown++) {
+		AUTO_FREE char *name = fitting_name(position->frames.items[shown].name, ROOM / 2);
+
+		if (!extend(&callers, ROOM,
+			    alloc_printf("%s%s", *callers ? " < " : "  called from ", name)))
+			break;
+	}
+	if (*callers)
+		add_line(page, "", callers);
 }
 
 /* What a finished job left running is no news, and helpers matter only if nothing else is alive. */
@@ -286,11 +305,9 @@ static void add_positions(struct page *page, const struct fingerprint *fingerpri
 	size_t count = count_positions(fingerprint),
 	       shown = count > room && room ? room - 1 : MIN(count, room);
 
-	for (size_t i = 0; i < shown; i++) {
-		AUTO_FREE char *line = position_line(&stacks->positions.items[i]);
-
-		add_line(page, i ? "" : "Last seen", line);
-	}
+	for (size_t i = 0; i < shown; i++)
+		add_position(page, i ? "" : "Last seen", &stacks->positions.items[i],
+			     2 * count <= room);
 	if (shown < count && shown)
 		page_line(page, STYLE_FAINT,
 			  "%*s%.0f more stacks: see `whorl report --format json`", LABEL_COLUMNS,
@@ -318,10 +335,15 @@ void code_add(struct page *page, const struct fingerprint *fingerprint, size_t r
 	CLEANUP(page_free) struct page notes = {0}, positions = {0};
 	size_t spots = count_hot_spots(fingerprint), fewest_spots = MIN(MIN(spots, 1), room);
 
-	add_positions(&positions, fingerprint, MIN(room - fewest_spots, MOST_POSITION_LINES));
-	room -= positions.lines.count;
 	add_python(&notes, fingerprint);
 	add_mpi_calls(&notes, fingerprint);
+
+	/* Each stack's first line comes before the other lines, and its second after them. */
+	size_t spare = room - MIN(spots + notes.lines.count, room);
+	size_t of_stacks = MIN(MAX(spare, count_positions(fingerprint)), MOST_POSITION_LINES);
+
+	add_positions(&positions, fingerprint, MIN(of_stacks, room - fewest_spots));
+	room -= positions.lines.count;
 	while (notes.lines.count > room - fewest_spots)
 		free(notes.lines.items[--notes.lines.count].text);
 	add_hot_spots(page, fingerprint, room - notes.lines.count);

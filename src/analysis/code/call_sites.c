@@ -59,7 +59,9 @@ static struct call_site site_of(const struct call_sites *sites, const int32_t *n
 	site.mpi_call = mpi_call_of(function, call, site.mpi_call);
 	if (row->application == path && function->is_named)
 		return (struct call_site){path, 0, site.mpi_call};
-	if (row->owner != path || (!site.callee && site.caller))
+	if (row->application == path)
+		site.callee = site.caller ? path : 0;
+	else if (row->owner != path || (row->parent && row->application == row->parent))
 		site.callee = path;
 	return site;
 }

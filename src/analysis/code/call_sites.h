@@ -19,7 +19,8 @@ struct call_site {
 	int32_t caller; /* 0 if there is neither */
 	/*
 	 * The path of what it calls: the innermost native function under Python, and otherwise the
-	 * next one. 0 if it calls nothing.
+	 * first outside the application, or else the application's own unnamed code. 0 if there is
+	 * none.
 	 */
 	int32_t callee;
 	int32_t mpi_call; /* an index in `mpi_names` */

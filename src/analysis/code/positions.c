@@ -45,12 +45,11 @@ static struct stack_place place_of(const struct position_finder *finder, int32_t
 	const struct code_paths *tree = &finder->code->tree;
 	int32_t path = tree->path_of_node[node];
 	struct call_site site = finder->sites->by_path[path];
+	int32_t caller = site.caller ?: path_in_application(tree, path);
 
 	if (site.mpi_call)
-		return (struct stack_place){site.caller ?: tree->paths.items[path].application,
-					    site.mpi_call, 0};
-	return (struct stack_place){site.caller ?: path, 0,
-				    path_frame(tree, site.callee)->function};
+		return (struct stack_place){caller, site.mpi_call, 0};
+	return (struct stack_place){caller ?: path, 0, path_frame(tree, site.callee)->function};
 }
 
 static int compare_places(struct stack_place a, struct stack_place b)

@@ -125,6 +125,31 @@ TEST(the_report_names_what_a_user_can_change)
 		       "          lzma_code (liblzma) 20%, from main (app.c:5)\n");
 }
 
+TEST(a_stripped_program_is_one_place_with_the_call_that_it_makes)
+{
+	JOB(job);
+
+	job_process(&job, NO_RANK);
+	run(&job, 1, 0, 0.1, "app/_start;app/0x10;app/0x20");
+	job_wait(&job, 1, 0.1, 1, CALL_FILE,
+		 "app/_start;app/0x10;app/0x30;libc.so.6/fwrite;libc.so.6/write");
+	assert_reports(job_analyse(&job),
+		       "Functions app (no symbols) 100%, mostly in fwrite (libc)\n");
+}
+
+TEST(a_long_stack_goes_on_in_a_second_line)
+{
+	JOB(job);
+
+	job_wait(&job, job_process(&job, NO_RANK), 0, 10, CALL_LOCK, "app/main:1");
+	place(&job, 1, TIME_BLOCKED, 0,
+	      "app/main:1;app/simulate:2;app/write_checkpoint:3;app/flush_buffers:4;libc.so.6/"
+	      "fsync");
+	assert_reports(job_analyse(&job),
+		       "Last seen app[101]: fsync < flush_buffers (app.c:4), waiting 10.0 s\n"
+		       "            called from write_checkpoint < simulate < main\n");
+}
+
 TEST(the_report_looks_through_python)
 {
 	JOB(job);
@@ -212,6 +237,8 @@ int main(void)
 		cmocka_unit_test(a_call_that_a_tail_call_hides_is_not_guessed),
 		cmocka_unit_test(set_up_counts_only_while_a_rank_waits_for_the_others),
 		cmocka_unit_test(the_report_names_what_a_user_can_change),
+		cmocka_unit_test(a_stripped_program_is_one_place_with_the_call_that_it_makes),
+		cmocka_unit_test(a_long_stack_goes_on_in_a_second_line),
 		cmocka_unit_test(the_report_looks_through_python),
 		cmocka_unit_test(the_report_says_why_python_frames_are_missing),
 		cmocka_unit_test(ranks_in_one_call_are_merged_wherever_they_spin),
