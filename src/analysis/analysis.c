@@ -1,5 +1,6 @@
 #include "analysis/analysis.h"
 
+#include "analysis/code/code_builder.h"
 #include "analysis/facts/processes.h"
 #include "analysis/findings/files/rule.h"
 #include "analysis/findings/findings.h"

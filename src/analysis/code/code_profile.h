@@ -31,10 +31,5 @@ struct code_profile {
 	unsigned ambiguous;
 };
 
-struct code_profile code_profile_build(const struct attribution *attribution,
-				       const struct process_class *processes,
-				       const struct memory_bound *memory,
-				       const struct job_budget *budget,
-				       const struct libraries *libraries);
 /* A zeroed one may be freed too. */
 void code_profile_free(struct code_profile *code);
