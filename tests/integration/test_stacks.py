@@ -1,5 +1,6 @@
 """Stacks reach the start of their thread, and each caller gets the time that it measured itself."""
 
+import json
 import shutil
 import sqlite3
 from collections import Counter
@@ -25,7 +26,8 @@ def share_through(paths, *names):
     return sum(share for path, share in paths.items() if set(names) <= set(path))
 
 
-def true_share_of_first(truth):
+def true_share_of_first(job):
+    truth = json.loads(job.output)
     return truth["first_s"] / (truth["first_s"] + truth["second_s"])
 
 
@@ -47,7 +49,7 @@ def test_callers_that_differ_only_far_up_the_stack_get_their_own_time(
 ):
     job = record(workload("callers"), shape, "1")
     paths = paths_of(scratch / "job.whorl")
-    first = true_share_of_first(job.truth)
+    first = true_share_of_first(job)
 
     assert share_through(paths, "take_turns", "first", through) == approx(first, abs=0.05)
     assert share_through(paths, "take_turns", "second", through) == approx(1 - first, abs=0.05)
@@ -58,7 +60,7 @@ def test_callers_that_differ_only_far_up_the_stack_get_their_own_time(
 def test_without_the_hook_on_calls_no_caller_gets_anothers_waiting(record, scratch):
     job = record(workload("callers"), "uneven-waits", "1", options=["--light"])
     paths = paths_of(scratch / "job.whorl")
-    first = true_share_of_first(job.truth)
+    first = true_share_of_first(job)
 
     assert 0 < share_through(paths, "first") < first + 0.05
     assert 0 < share_through(paths, "second") < 1 - first + 0.05
@@ -66,7 +68,7 @@ def test_without_the_hook_on_calls_no_caller_gets_anothers_waiting(record, scrat
 
 @pytest.mark.timed
 def test_assembly_without_an_unwind_table_is_found_under_its_callers(record, scratch):
-    record("env", "OPENBLAS_NUM_THREADS=1", workload("dgemm"), "600", "0.7")
+    record(workload("dgemm"), "600", "0.7", wrapper=["env", "OPENBLAS_NUM_THREADS=1"])
     paths = paths_of(scratch / "job.whorl")
 
     assert share_through(paths, "main", "cblas_dgemm") > 0.8
@@ -78,8 +80,10 @@ def test_programs_that_end_between_two_collections_have_whole_stacks(record, scr
     script = 'sleep 1; for turn in $(seq 30); do "$0" compute 0.01; done'
     record("sh", "-c", script, workload("callers"))
     paths = paths_of(scratch / "job.whorl")
+    named = share_through(paths, "main", "take_turns", "compute")
 
-    assert share_through(paths, "main", "take_turns") > 0.8 * (1 - share_through(paths, "sleep"))
+    assert named > 0.2
+    assert share_through(paths, "[cut]", "callers") < 0.1 * named
 
 
 def test_a_program_that_is_overwritten_while_it_is_recorded_does_not_stop_the_recorder(

@@ -1,5 +1,6 @@
 """A wait is attributed to the thread of the job that ended it, and to no other."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -40,7 +41,7 @@ print(json.dumps({"consumer": os.getpid(), "waited": waited}))
 
 @pytest.mark.timed
 def test_each_producer_gets_the_wait_that_it_ended_and_a_timeout_has_no_waker(record, scratch):
-    truth = record("/usr/bin/python3", "-c", PRODUCERS).truth
+    truth = json.loads(record("/usr/bin/python3", "-c", PRODUCERS).output)
     with closing(sqlite3.connect(scratch / "job.whorl")) as profile:
         rows = [row for row in profile.execute(WAKERS) if row[0] == truth["consumer"]]
 

@@ -12,6 +12,9 @@
 #define PEEK_AFTER_NS SECOND_NS
 #define PEEK_UNKNOWN_AFTER_NS (100 * MILLISECOND_NS)
 
+/* Later, a child and its parent may have loaded different libraries at one address. */
+#define INHERITED_FOR_NS (5 * MILLISECOND_NS)
+
 static struct time_key key_of_bucket(const struct job_thread *thread, int bucket)
 {
 	struct time_key key = {
@@ -164,6 +167,20 @@ static void trim_stack_samples(struct job *job)
 	cpu_limit_stop(&job->cpu_limit, &timer);
 }
 
+/* A forked child has often ended, or run another program, before /proc can be read. */
+static void inherit_mappings(struct job *job, struct job_process *process,
+			     const struct record *record)
+{
+	if (process->row.origin != ORIGIN_FORK || process->mappings.list.count ||
+	    job_time_of(job, record) - process->row.start_ns > INHERITED_FOR_NS)
+		return;
+
+	const struct job_process *parent = map_find(&job->processes, &record->who.parent);
+
+	if (parent)
+		mappings_inherit(&process->mappings, &parent->mappings);
+}
+
 void job_take_stack(struct job *job, struct job_thread *thread, const struct stack_record *record)
 {
 	CLEANUP(stack_copy_free)
@@ -175,6 +192,7 @@ void job_take_stack(struct job *job, struct job_thread *thread, const struct sta
 	}
 	if (thread->process->row.runtime)
 		return;
+	inherit_mappings(job, thread->process, &record->base);
 	if (record->base.type == RECORD_SAMPLE)
 		take_sample(job, thread, &copy);
 	else if (record->base.type == RECORD_WAIT)

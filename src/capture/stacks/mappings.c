@@ -129,6 +129,12 @@ void mappings_read(struct mappings *mappings, pid_t pid)
 		free_list(&fresh.list);
 }
 
+void mappings_inherit(struct mappings *mappings, const struct mappings *parent)
+{
+	array_each (mapping, &parent->list)
+		array_push(&mappings->list, *mapping)->path = alloc_string(mapping->path);
+}
+
 struct mapping *mappings_find(const struct mappings *mappings, uint64_t address, int64_t time_ns)
 {
 	struct mapping *mapping = find_in(&mappings->list, address);

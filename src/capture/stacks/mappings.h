@@ -48,6 +48,8 @@ struct mapping *mappings_locate(struct mappings *mappings, struct mapping_finder
 				const struct code_address *code);
 /* Keeps what it has when the process is gone. */
 void mappings_read(struct mappings *mappings, pid_t pid);
+/* Starts a forked child's mappings, which must be empty, as its parent's. */
+void mappings_inherit(struct mappings *mappings, const struct mappings *parent);
 void mappings_parse(struct mappings *mappings, char *text);
 /* A record may be older than the last reading, and name a library that has been closed since. */
 struct mapping *mappings_find(const struct mappings *mappings, uint64_t address, int64_t time_ns);

@@ -1,5 +1,8 @@
 #include "capture/stacks/stacks.h"
 
+#include <string.h>
+#include <sys/param.h>
+
 #include "base/hash.h"
 
 struct stacks *stacks_new(struct profile_writer *writer, const struct libraries *libraries,
@@ -54,8 +57,7 @@ void stacks_take_part(struct stacks *stacks, const struct stack_part_record *par
 		waiting_parts_add(&stacks->waiting_parts, part);
 }
 
-/* The process ended before its mappings were read, so only the probes' name for the file is left.
- */
+/* The process ended before its mappings were read. Only the probes' name for the file is left. */
 static void add_bare_frame(struct stacks *stacks, const struct stack_record *record)
 {
 	AUTO_FREE char *name = alloc_copy(record->object, sizeof(record->object));
@@ -66,6 +68,17 @@ static void add_bare_frame(struct stacks *stacks, const struct stack_record *rec
 	if (object)
 		array_push(&stacks->frames.list,
 			   {.offset = UNKNOWN_OFFSET, .object = object, .role = object->role});
+}
+
+/* After an exec, /proc shows the next program, which may be loaded at the same fixed address. */
+static bool is_of_next_program(const struct stack_frames *frames, const struct stack_record *record)
+{
+	const struct code_object *object = frames->list.count ? frames->list.items->object : NULL;
+
+	return object && *record->object && object_binary(object) &&
+	       binary_is_program(object_binary(object)) &&
+	       strncmp(object->name, record->object,
+		       MIN(sizeof(object->name), sizeof(record->object)) - 1) != 0;
 }
 
 static int32_t obtain_location(struct stacks *stacks, const struct stack_record *record,
@@ -106,6 +119,8 @@ struct stack_ids stacks_identify(struct stacks *stacks, struct mappings *mapping
 	struct stack_frames *frames = &stacks->frames;
 
 	unwind_stack(&stacks->unwinder, mappings, copy, frames);
+	if (is_of_next_program(frames, record))
+		frames->list.count = frames->is_complete = 0;
 	if (!frames->list.count && *record->object)
 		add_bare_frame(stacks, record);
 	/* The frame that would classify the time may be among those that were skipped. */

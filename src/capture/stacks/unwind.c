@@ -149,6 +149,8 @@ static bool read_register(const struct stack_walk *walk, unsigned number, uint64
 static bool restore(struct stack_walk *walk, struct saved_register saved, uint64_t base,
 		    uint64_t *value)
 {
+	if (saved.kind == SAVED_IN_REGISTER)
+		return read_register(walk, saved.from, value);
 	if (saved.kind == SAVED_FROM_REGISTER && !read_register(walk, saved.from, &base))
 		return false;
 	if (saved.kind != SAVED_FROM_BASE && saved.kind != SAVED_FROM_REGISTER)

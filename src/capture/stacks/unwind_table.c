@@ -131,6 +131,8 @@ static struct saved_register find_saved(Dwarf_Frame *frame, int number)
 		return (struct saved_register){.kind = SAVED_UNKNOWN};
 	if (!count)
 		return (struct saved_register){.kind = steps ? SAVED_NOTHING : SAVED_UNCHANGED};
+	if (count == 1 && steps->atom == DW_OP_regx)
+		return (struct saved_register){SAVED_IN_REGISTER, MIN(steps->number, UINT8_MAX), 0};
 	if (count > 2 || steps[0].atom != DW_OP_call_frame_cfa)
 		return (struct saved_register){.kind = SAVED_UNKNOWN};
 	if (count == 1 || steps[1].atom == DW_OP_plus_uconst)

@@ -26,6 +26,7 @@ enum saved_kind {
 	SAVED_NOTHING, /* as a return address, it marks the outermost frame */
 	SAVED_FROM_BASE,
 	SAVED_FROM_REGISTER,
+	SAVED_IN_REGISTER, /* as vfork keeps its return address */
 };
 
 /* Where a function has put one of its caller's registers. */
