@@ -1,10 +1,11 @@
 /*
  * Profiles that someone has altered. Random bytes would get no further than SQLite, so the input is
  * a list of edits to a sample, one to a line: a table, a column, a row and a value, parted by
- * spaces.
+ * spaces. If it starts with `#`, the sample is one with call stacks.
  */
 #include <sqlite3.h>
 
+#include "analysis/code/function_table.h"
 #include "base/file.h"
 #include "common.h"
 #include "formats/exporter.h"
@@ -13,7 +14,8 @@
 #include "store/job_profiles.h"
 
 #define MOST_EDITS 8
-#define SAMPLE FIXTURES "/formats/version-3.small.whorl"
+#define TRACED_SAMPLE FIXTURES "/formats/version-3.small.whorl"
+#define STACKS_SAMPLE FIXTURES "/formats/version-4.small.whorl"
 
 static void bind_value(sqlite3_stmt *statement, const char *value)
 {
@@ -58,10 +60,10 @@ static bool edit(sqlite3 *database, char *line)
 	return has_changed;
 }
 
-static char *altered(char *edits)
+static char *altered(const char *original, char *edits)
 {
 	size_t size;
-	AUTO_FREE char *sample = alloc_checked(file_read(SAMPLE, 1 << 20, &size));
+	AUTO_FREE char *sample = alloc_checked(file_read(original, 1 << 20, &size));
 	AUTO_FREE char *path = saved("altered.whorl", sample, size);
 	bool has_changed = false;
 	sqlite3 *database;
@@ -76,29 +78,46 @@ static char *altered(char *edits)
 	return has_changed ? TAKE(path) : NULL;
 }
 
+static void show_stacks(struct span_tree *tree)
+{
+	struct function_query query = ALL_FUNCTIONS;
+	struct error error = {0};
+
+	query.is_by_line = true;
+	query.callers_of = "compute";
+
+	struct function_table table = function_table_build(&tree->details.code, &query);
+
+	function_table_free(&table);
+	CHECK(folded_exporter.write(tree, false, sink(), &error), error);
+	CHECK(pprof_exporter.write(tree, false, sink(), &error), error);
+}
+
 static void show(struct span_tree *tree)
 {
-	CLEANUP(analysis_details_free) struct analysis_details details;
-	AUTO_FINGERPRINT struct fingerprint *fingerprint =
-		analysis_with_details(tree->profile, &(struct libraries){0}, &details);
 	CLEANUP(file_listing_free) struct file_listing listing;
 	struct file_query query = {BY_FILE, ANY_DEPTH, .limit = 5};
 	struct error error = {0};
 
-	consume(fingerprint);
-	html_report(&(struct html_run){tree->fingerprint, tree->profile, &details, NULL, NULL},
-		    sink());
+	html_report(
+		&(struct html_run){tree->fingerprint, tree->profile, &tree->details, NULL, NULL},
+		sink());
 	file_listing_init(&listing, &tree->files, &query);
 	files_print(&listing, FORMAT_TEXT, sink());
 	for (const char *const *name = NAME_LIST("otlp", "perfetto", "prometheus"); *name; name++)
 		CHECK(exporter_find(*name)->write(tree, **name == 'o' && tree->is_traced, sink(),
 						  &error),
 		      error);
+	if (!tree->details.code.absence)
+		show_stacks(tree);
+	consume(tree->fingerprint);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	AUTO_FREE char *edits = alloc_copy((const char *)bytes, size), *path = altered(edits);
+	char *sample = size && *bytes == '#' ? STACKS_SAMPLE : TRACED_SAMPLE;
+	AUTO_FREE char *edits = alloc_copy((const char *)bytes, size),
+		       *path = altered(sample, edits);
 	struct error error = {0};
 
 	if (!path)
@@ -112,6 +131,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (!tree)
 		return 0;
 	show(tree);
-	CHECK(job_profiles_resolve((char *[]){path, SAMPLE}, 2, NULL, &whole, &error), error);
+	CHECK(job_profiles_resolve((char *[]){path, sample}, 2, NULL, &whole, &error), error);
 	return 0;
 }

@@ -402,6 +402,19 @@ def test_dark_narrow_and_on_paper(browser, pipeline, tmp_path):
     assert shade() > 200
 
 
+def test_a_comparison_shows_the_set_up_first_and_the_functions(browser, tmp_path):
+    runs = [FORMATS / "version-4.small.whorl", FORMATS / "version-4.whorl"]
+    run([WHORL, "compare", *runs, "-o", tmp_path / "page.html"])
+    browser.open(tmp_path / "page.html")
+    names = browser.texts("td:first-child")
+
+    assert (names[0], "compute_steps" in names, "train (train.py)" in names) == (
+        "MPI ranks",
+        True,
+        False,
+    )
+
+
 def test_the_page_of_a_comparison(browser, pipeline, tmp_path):
     other = tmp_path / "<img src=x>.json"
     other.write_text((FORMATS / "version-1.json").read_text())
