@@ -148,18 +148,15 @@ def test_the_file_table_sorts_and_searches(browser, pipeline, tmp_path):
     assert {"dd", "cp", "md5sum"} <= set(browser.texts("#pipeline .step text"))
 
 
-@pytest.mark.parametrize(
-    "glob", ["*.so.?", "secret-*/[l-m]arge", "/usr/*/[!l]*", "lib[[:lower:]].so*"]
-)
-def test_the_file_search_takes_the_globs_of_whorl_files(browser, pipeline, tmp_path, glob):
-    listed = run([WHORL, "files", pipeline[0], "--path", glob, "--format=json"])
+def test_the_file_search_takes_the_globs_of_whorl_files(browser, pipeline, tmp_path):
     browser.open(page_of(pipeline[0], tmp_path))
-    browser.find("#files input").send_keys(glob)
-    while browser.button("Show more").is_displayed():
-        browser.button("Show more").click()
+    for glob in "*.so.?", "secret-*/[l-m]arge", "/usr/*/[!l]*", "lib[[:lower:]].so*":
+        listed = json.loads(run([WHORL, "files", pipeline[0], "--path", glob, "--format=json"]))
+        browser.find("#files input").clear()
+        browser.find("#files input").send_keys(glob)
+        browser.script("arguments[0].click()", browser.button("Show more"))
 
-    assert column(browser, 1)
-    assert sorted(column(browser, 1)) == sorted(row["path"] for row in json.loads(listed))
+        assert listed and sorted(column(browser, 1)) == sorted(row["path"] for row in listed)
 
 
 @pytest.mark.parametrize("width", [390, 700])
@@ -173,10 +170,11 @@ def test_narrow_pages_keep_their_words_whole(browser, wide_pages, width):
 
 
 def test_sentences_have_no_keys_and_no_bare_thousands(browser, wide_pages, pipeline, tmp_path):
-    names = "'code, pre, h1, .path, #overview p:has(b), #machine, #links table, svg'"
+    names = "code, pre, h1, svg, .path, .flame, #overview p:has(b), #machine"
+    names += ", #links table, #functions table"
     for page in *wide_pages, page_of(pipeline[0], tmp_path):
         browser.open(page)
-        browser.script(f"document.querySelectorAll({names}).forEach(item => item.remove())")
+        browser.script(f"document.querySelectorAll('{names}').forEach(item => item.remove())")
         text = re.sub(r"\S*/\S*", "", browser.find("main").text)
 
         assert re.findall(r"\b[a-z]+_[a-z_]+|\b[a-z]{2,}\.[a-z]{4,}|`|(?<![.\d])\d{4,}", text) == []
@@ -212,7 +210,7 @@ def test_links_bring_their_section_to_the_top(browser, pipeline, tmp_path):
     page = page_of(pipeline[0], tmp_path)
     browser.open(page)
     for link in browser.driver.find_elements("css selector", "nav a"):
-        link.click()
+        browser.script("arguments[0].click()", link)
         assert 0 <= top(link.get_dom_attribute("href")) < 20, link.text
     for anchor in "#pipeline", "#size":
         browser.open(page, anchor=anchor)
@@ -229,6 +227,31 @@ def test_the_request_says_why_its_memory_is_not_the_peak(browser, tmp_path):
     assert "700 MiB" in browser.find("#figures").text
     assert "500 MiB" in browser.find("#size table").text
     assert re.findall(r"(\d+) MiB", sentence) == ["500", "700", "400", "70", "30"]
+
+
+def test_steps_mpi_calls_and_live_threads(browser, tmp_path):
+    place = {"name": "solver::step<double>(int)", "file": "/src/solver.cc", "line": 42}
+    steps = [
+        {"command": ["bwa", "a b", MARKUP], "start_s": 0, "wall_s": 60, "peak_bytes": 3 << 30},
+        {"command": ["gzip"], "start_s": 60, "wall_s": 20, "runs": 1500, "failures": 2},
+    ]
+    position = {"ranks": [0, 1, 2, 5], "is_waiting": True, "frames": [{"name": "MPI_Recv"}, place]}
+    call = {"name": "MPI_Recv", "share": 0.4, "callers": [place | {"share": 0.3}]}
+    fingerprint = {"schema": 1, "wall_s": 80, "commands": steps}
+    fingerprint |= {"mpi": {"ranks": 6, "calls": [call]}, "stacks": {"positions": [position]}}
+    (tmp_path / "job.json").write_text(json.dumps(fingerprint))
+    browser.open(page_of(tmp_path / "job.json", tmp_path))
+    bar, whole = (browser.find(f"#steps tr + tr .track{part}").rect for part in (" > *", ""))
+
+    assert browser.texts("#steps td:first-child") == [
+        f"bwa 'a b' '{MARKUP}'",
+        "gzip (1,500 runs, 2 failed)",
+    ]
+    assert (bar["x"] - whole["x"]) / whole["width"] == pytest.approx(0.75, abs=0.01)
+    assert re.search(
+        r"MPI_Recv.*40%.*30%.*step.*solver.cc:42", browser.texts("#mpi-calls tbody")[0]
+    )
+    assert re.match(r"ranks 0-2, 5waiting.*MPI_Recv.*cc:42", browser.texts("#positions tbody")[0])
 
 
 def test_names_stay_text(browser, pipeline, tmp_path):

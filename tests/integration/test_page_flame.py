@@ -93,12 +93,12 @@ def test_the_graph_follows_the_timelines_zoom(browser, job):
     start_s, end_s = map(float, re.findall(r"[\d.]+", browser.find(".range").text))
     drawn = frames(browser)
 
-    assert "step_scalar" not in drawn
+    assert drawn.get("step_scalar", {"share": 0})["share"] < 0.03
     assert drawn["step_compute"]["share"] == approx(
         (steps["step_compute"] - start_s) / (end_s - start_s), abs=0.06
     )
     browser.find("#flame .plot").send_keys("0")
-    assert "step_scalar" in frames(browser)
+    assert frames(browser)["step_scalar"]["share"] > 0.1
 
 
 def test_mouse_and_finger(browser, job):

@@ -85,6 +85,9 @@ const placeName = place =>
      (place.file || (place.object && !place.name?.startsWith(place.object))) &&
          html('span', {class: 'faint'}, ' (', functionPlace(place), ')')];
 
+/** @type {(place: Json) => boolean} */
+const isNamed = place => place?.name && !/\+0x[\da-f]+$/.test(place.name);
+
 /** For the first screen. */
 function hotSpotsView() {
   const spots = rowsAt('stacks.hot_spots').filter(spot => spot.share >= 0.005).slice(0, HOT_SPOTS);
@@ -98,8 +101,8 @@ function hotSpotsView() {
                 [estimate(share(spot.share)),
                  html(
                      'span', {}, placeName(spot),
-                     spot.caller?.name && [', mostly from ', placeName(spot.caller)],
-                     spot.callee?.name && [', mostly in ', placeName(spot.callee)])])),
+                     isNamed(spot.caller) && [', mostly from ', placeName(spot.caller)],
+                     isNamed(spot.callee) && [', mostly in ', placeName(spot.callee)])])),
     interpreted >= 0.2 &&
         html(
             'p', {}, estimate(share(interpreted)),
