@@ -136,6 +136,7 @@ def test_the_file_table_sorts_and_searches(browser, pipeline, tmp_path):
     browser.button("Writes").click()
     assert column(browser, 1)[0].endswith("/large")
     assert (column(browser, 5)[0], column(browser, 7)[0]) == ("3.8 MiB", "40,000")
+    assert column(browser, 11)[0].split()[0] == "dd"
 
     browser.button("Writes").send_keys("\n")
     writes = [int(text.replace(",", "")) for text in column(browser, 7)]

@@ -3,11 +3,11 @@
 const HOT_SPOTS = 3, FIRST_FUNCTIONS = 12, FIRST_CALLS = 8, FIRST_STEPS = 20, FIRST_FRAMES = 4;
 const LONGEST_FUNCTION = 120, LONGEST_BRIEF_NAME = 44, LONGEST_COMMAND = 160;
 
-/** @type {(name: string, graph: Promise<FlameGraph|null>) => HTMLElement} */
-function functionName(name, graph) {
-  const text = shortened(name, LONGEST_FUNCTION);
+/** @type {(row: Json, graph: Promise<FlameGraph|null>) => HTMLElement} */
+function functionName(row, graph) {
+  const {name} = row, text = shortened(name, LONGEST_FUNCTION);
   if (!data.flame) return html('span', {title: text === name ? null : name}, text);
-  const link = button(text, () => graph.then(flame => flame?.showFunction(name)));
+  const link = button(text, () => graph.then(flame => flame?.showFunction(row)));
   return fill(link, {class: 'link', title: text === name ? null : name}, []);
 }
 
@@ -64,7 +64,7 @@ function functionsSection(graph) {
           sparseTable(
               rows,
               [
-                ['Function', 'text path', row => functionName(row.name, graph)],
+                ['Function', 'text path', row => functionName(row, graph)],
                 ['In', 'text', functionPlace],
                 ['Self', '', row => ifEstimated(row.self_s, seconds)],
                 ['Share', '', row => ifEstimated(row.share, share)],
@@ -234,10 +234,10 @@ function positionsSection() {
                  table(
                      [['Threads', 'text name'], ['State'], ['For'], ['Stack', 'text wide']],
                      positions.map(
-                         position =>
-                             [positionThreads(position),
-                              position.is_waiting ? 'waiting' : 'running',
-                              ifEstimated(position.duration_s, seconds), frames(position)]),
+                         position => [
+                             [positionThreads(position), position.is_helper && ' (helper threads)'],
+                             position.is_waiting ? 'waiting' : 'running',
+                             ifEstimated(position.duration_s, seconds), frames(position)]),
                      positions.map(position => position.is_helper ? 'faint' : '')),
                  FIRST_CALLS, 'stack'),
              all > positions.length &&

@@ -17,21 +17,29 @@ const FILE_COLUMNS = [
   ['opens', 'Opens', 'Successful opens', count],
   ['metadata_calls', 'Metadata', 'Calls that moved no data, such as stat, seek and close', count],
   ['failed_calls', 'Failed', 'Calls that failed', count],
+  [
+    'program', 'Used by',
+    'The program that spent the most time on it, and the function that made its calls'
+  ],
 ];
+const FILE_KEYS = [...FILE_COLUMNS.map(([key]) => key), 'function', 'source'];
 
-/** @returns {Promise<Json[][]>} Each row has the cells of FILE_COLUMNS. */
+/** @returns {Promise<Json[][]>} Each row has the values of FILE_KEYS. */
 async function unpackFiles() {
-  if (!data.files)
-    return rowsAt('files.top').map(row => FILE_COLUMNS.map(([key]) => row[key] ?? null));
-  const places = FILE_COLUMNS.map(([key]) => data.files.keys.indexOf(key));
+  if (!data.files) return rowsAt('files.top').map(row => FILE_KEYS.map(key => row[key] ?? null));
+  const places = FILE_KEYS.map(key => data.files.keys.indexOf(key));
   /** @type {Json[][]} */
   const rows = await inflate(data.files.packed);
   return rows.map(row => places.map(place => row[place]));
 }
 
-/** @type {(cell: Json, column: number) => HTMLElement} */
-function fileCell(cell, column) {
-  const [key, heading, , format] = FILE_COLUMNS[column];
+/** @type {(row: Json[], column: number) => HTMLElement} */
+function fileCell(row, column) {
+  const [key, heading, , format] = FILE_COLUMNS[column], cell = row[column];
+  if (key === 'program') {
+    const [name, source] = row.slice(FILE_COLUMNS.length);
+    return tableCell(heading, 'text', [cell, name && [' ', placeName({name, file: source})]]);
+  }
   if (!format)
     return tableCell(
         heading, key === 'path' ? 'text path' : 'faint', cell?.replaceAll('\n', '\\x0a'));
@@ -51,7 +59,8 @@ function fileTable(rows) {
   const more = button('Show more', () => show(shown + MORE_ROWS));
   const headings = FILE_COLUMNS.map(
       ([key, title, meaning], column) => html(
-          'th', {scope: 'col', title: meaning, class: key === 'path' ? 'text' : null},
+          'th',
+          {scope: 'col', title: meaning, class: ['path', 'program'].includes(key) ? 'text' : null},
           button(title, () => sortBy(column))));
   let shown = 0;
 
@@ -60,7 +69,10 @@ function fileTable(rows) {
     const isMatch = searchFor(search.value);
     const matches = isMatch ? rows.filter(row => isMatch([row[0] ?? '', row[1] ?? ''])) : rows;
     shown = Math.min(wanted, matches.length);
-    refill(body, matches.slice(0, shown).map(row => html('tr', {}, row.map(fileCell))));
+    refill(
+        body,
+        matches.slice(0, shown).map(
+            row => html('tr', {}, FILE_COLUMNS.map((_, column) => fileCell(row, column)))));
     refill(
         status, `${count(shown)} of ${counted('path')(matches.length)}`, isMatch && ' that match');
     more.hidden = shown === matches.length;

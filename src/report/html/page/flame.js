@@ -33,6 +33,16 @@ function fittedName(text, letters) {
   return scopes.join('::');
 }
 
+/** @type {(text: string, whole: string) => boolean} The graph has only the ends of a long text. */
+const isAbridged = (text, whole) => text === whole ||
+    (text.includes('...') && whole.startsWith(text.split('...')[0]) &&
+     whole.endsWith(text.split('...').at(-1) ?? ''));
+
+/** @type {(callee: Callee, letters: number) => Content} Many Python functions share a name. */
+const frameLabel = ({name, file, language}, letters) => language === 'python' && file ?
+    [name, html('span', {}, ` ${file.match(/[^/]*(\/__init__\.py)?$/)?.[0]}`)] :
+    fittedName(name, letters);
+
 class FlameGraph {
   /** @param {FlameTree} tree */
   constructor(tree) {
@@ -152,7 +162,7 @@ class FlameGraph {
               partBands(budget)};--tint:${largest ? partColour(largest) : 'var(--line)'}`
         },
         width * pixels >= NARROWEST_LABEL &&
-            fittedName(callees[node].name, width * pixels / LETTER_WIDTH));
+            frameLabel(callees[node], width * pixels / LETTER_WIDTH));
   }
 
   /** @returns {number[]} The root and the nearest callers of the frame at the top. */
@@ -243,25 +253,26 @@ class FlameGraph {
 
   /** @param {string} query */
   search(query) {
-    this.highlight(searchFor(query));
+    const isMatch = searchFor(query);
+    this.highlight(
+        isMatch && (({name, object, file}) => isMatch([name, object ?? '', file ?? ''])));
   }
 
-  /** @param {((texts: string[]) => boolean)|null} isMatch */
+  /** @param {((callee: Callee) => boolean)|null} isMatch */
   highlight(isMatch) {
     this.found = isMatch && this.tree.find(isMatch);
     this.nextMatch = 0;
     this.draw();
   }
 
-  /** @param {string} name The graph has only the two ends of a very long one. */
-  showFunction(name) {
-    this.field.value = name;
+  /** @param {Json} row One of the fingerprint's functions. */
+  showFunction(row) {
+    this.field.value = row.name;
     this.zoomed = 0;
-    this.highlight(([other]) => {
-      const [start, end] = other.split('...');
-      return other === name ||
-          (other.length > LONGEST_FUNCTION && name.startsWith(start) && name.endsWith(end));
-    });
+    this.highlight(
+        ({name, object, file, line}) => isAbridged(name, row.name) &&
+            isAbridged(object ?? '', row.object ?? '') && isAbridged(file ?? '', row.file ?? '') &&
+            line === (row.line ?? 0));
     if (!this.element.querySelector('.match')) this.zoomIntoMatch();
     this.field.scrollIntoView();
     this.field.focus();

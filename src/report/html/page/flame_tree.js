@@ -113,7 +113,7 @@ class FlameTree {
 
   /**
    * `outermost` has the matches that no other match calls, so that their times can be summed.
-   * @type {(isMatch: (texts: string[]) => boolean) => {matches: Uint8Array, outermost: number[]}}
+   * @type {(isMatch: (callee: Callee) => boolean) => {matches: Uint8Array, outermost: number[]}}
    */
   find(isMatch) {
     const matches = new Uint8Array(this.size), isCovered = new Uint8Array(this.size),
@@ -121,8 +121,7 @@ class FlameTree {
     const verdicts = new Map([[ROOT, false], [FOLDED, false]]);
     for (let node = 1; node < this.size; node++) {
       const callee = this.callees[node], parent = this.parents[node];
-      if (!verdicts.has(callee))
-        verdicts.set(callee, isMatch([callee.name, callee.object ?? '', callee.file ?? '']));
+      if (!verdicts.has(callee)) verdicts.set(callee, isMatch(callee));
       matches[node] = Number(verdicts.get(callee));
       isCovered[node] = matches[node] | isCovered[parent];
       if (matches[node] && !isCovered[parent]) outermost.push(node);
