@@ -168,25 +168,23 @@ static void add_queued(struct thread_samples *work, size_t running, int bin, dou
 						WORK_UNSEEN, time.role, time.is_interpreted});
 }
 
-/*
- * Every sample gets the same multiple of its running time, from the bins in their order. That
- * keeps each wait in its own bin without a piece for every pair of bin and sample.
- */
-static void spread_over_life(struct thread_samples *work, double *queued_s, double multiple)
+/* A bin without samples takes the nearest, so that no function has time in a period far from it. */
+static void add_to_nearest_samples(struct thread_samples *work, const double *queued_s,
+				   const double *running_s)
 {
-	int bin = 0;
+	size_t last = work->first_running;
 
-	for (size_t i = work->first_running; i < work->end_running; i++) {
-		double due_s = work->code->times.items[i].seconds * multiple;
+	for (int bin = 0; bin < PROFILE_MAX_BINS; bin++) {
+		const struct code_time *times = work->code->times.items;
 
-		while (due_s > 0 && bin < PROFILE_MAX_BINS) {
-			double taken_s = fmin(due_s, queued_s[bin]);
+		while (last + 1 < work->end_running && times[last + 1].bin < bin)
+			last++;
 
-			add_queued(work, i, bin, taken_s);
-			due_s -= taken_s;
-			queued_s[bin] -= taken_s;
-			bin += queued_s[bin] <= 0;
-		}
+		bool is_next = last + 1 < work->end_running &&
+			       times[last + 1].bin - bin < bin - times[last].bin;
+
+		if (!running_s[bin])
+			add_queued(work, last + is_next, bin, queued_s[bin]);
 	}
 }
 
@@ -194,7 +192,6 @@ static void spread_over_life(struct thread_samples *work, double *queued_s, doub
 static void add_run_queue_wait(struct thread_samples *work)
 {
 	double queued_s[PROFILE_MAX_BINS] = {0}, running_s[PROFILE_MAX_BINS] = {0};
-	double all_running_s = 0, left_s = 0;
 	bool has_samples = work->end_running > work->first_running;
 
 	array_each (row, &work->rows) {
@@ -211,13 +208,8 @@ static void add_run_queue_wait(struct thread_samples *work)
 		add_queued(work, i, time.bin,
 			   queued_s[time.bin] * time.seconds / running_s[time.bin]);
 	}
-	for (int bin = 0; bin < PROFILE_MAX_BINS && has_samples; bin++) {
-		queued_s[bin] = running_s[bin] ? 0 : queued_s[bin];
-		left_s += queued_s[bin];
-		all_running_s += running_s[bin];
-	}
-	if (left_s > 0)
-		spread_over_life(work, queued_s, left_s / all_running_s);
+	if (has_samples)
+		add_to_nearest_samples(work, queued_s, running_s);
 }
 
 static void add_thread(struct thread_samples *work, size_t first, size_t end)

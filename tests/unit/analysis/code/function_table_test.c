@@ -111,8 +111,8 @@ TEST(run_queue_wait_goes_to_what_the_thread_was_running)
 	job_queue(&job, 1, 2, 0.8);
 	job_analyse(&job);
 	assert_made(job_pick(&job, of_part(PART_CPU_WAIT), "name self_s"),
-		    "'first' 1.1; 'second' 0.2");
-	assert_made(job_pick(&job, of_bin(2), "name self_s"), "'first' 0.6; 'second' 0.2");
+		    "'second' 0.8; 'first' 0.5");
+	assert_made(job_pick(&job, of_bin(2), "name self_s"), "'second' 0.8");
 }
 
 TEST(thinned_samples_keep_their_own_weight)
