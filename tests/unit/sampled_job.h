@@ -175,8 +175,8 @@ static inline void job_run(struct sampled_job *job, int32_t thread, int bin, dou
 	job_count(job, (struct time_key){thread, .bin = bin, .state = TIME_RUNNING}, time_s);
 	for (long i = 0; stack && i < lround(time_s * 100); i++)
 		array_push(&job->profile->call_tree.samples,
-			   {thread, key.stack, TIME_SAMPLED, CALL_NONE, work, node, 0, at_ns, at_ns,
-			    SECOND_NS / 100});
+			   {thread, key.stack, TIME_SAMPLED, CALL_NONE, work, node,
+			    .from_ns = at_ns, at_ns, SECOND_NS / 100});
 }
 
 static inline void job_wait(struct sampled_job *job, int32_t thread, double from_s, double to_s,
@@ -188,8 +188,8 @@ static inline void job_wait(struct sampled_job *job, int32_t thread, double from
 	for (key.bin = from_s; key.bin < to_s; key.bin++)
 		job_count(job, key, fmin(to_s, key.bin + 1) - fmax(from_s, key.bin));
 	array_push(&job->profile->call_tree.samples,
-		   {thread, key.stack, TIME_BLOCKED, call, WORK_UNSEEN, node, 0, from_s * SECOND_NS,
-		    to_s * SECOND_NS, (to_s - from_s) * SECOND_NS});
+		   {thread, key.stack, TIME_BLOCKED, call, WORK_UNSEEN, node,
+		    .from_ns = from_s * SECOND_NS, to_s * SECOND_NS, (to_s - from_s) * SECOND_NS});
 }
 
 static inline void job_queue(struct sampled_job *job, int32_t thread, int bin, double time_s)
