@@ -24,7 +24,7 @@ static void as_elf(int file, const uint64_t *offsets)
 		return;
 
 	const struct elf_file *code = &resolver.files[PART_OF_CODE];
-	CLEANUP(kept_file_free) struct kept_file copy = kept_file_copy(file, getpid());
+	CLEANUP(kept_file_free) struct kept_file copy = kept_file_of(file, getpid(), COPY_ALWAYS);
 
 	resolver_find_functions(&resolver, "a.out", offsets, OFFSETS,
 				(struct name_sink){check_answer, NULL});

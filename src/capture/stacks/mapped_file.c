@@ -95,7 +95,7 @@ __attribute__((noreturn)) static void send_copies(pid_t pid, const struct mappin
 
 	AUTO_FREE char *inside = alloc_printf("/proc/%d/root%s", pid, mapping->path);
 
-	kept_binary_init(&binary, file_open_regular(inside, 0), pid, true);
+	kept_binary_init(&binary, file_open_regular(inside, 0), pid, COPY_ALWAYS);
 	for (int part = 0; part < BINARY_PART_COUNT; part++)
 		if (binary.parts[part].keeping)
 			passed.descriptors[passed.count++] = binary.parts[part].descriptor;
@@ -145,7 +145,8 @@ static void copy_as_owner(pid_t pid, const struct mapping *mapping, struct kept_
 		usleep(REAP_STEP_US);
 }
 
-void mapped_file_keep(pid_t pid, const struct mapping *mapping, struct kept_binary *binary)
+void mapped_file_keep(pid_t pid, const struct mapping *mapping, enum copying copying,
+		      struct kept_binary *binary)
 {
 	struct stat status;
 	bool is_refused = false;
@@ -155,7 +156,7 @@ void mapped_file_keep(pid_t pid, const struct mapping *mapping, struct kept_bina
 
 	*binary = (struct kept_binary){0};
 	if (file >= 0)
-		kept_binary_init(binary, file, pid, false);
-	else if (is_refused || (path && errno == EACCES))
+		kept_binary_init(binary, file, pid, copying);
+	else if (copying != COPY_NEVER && (is_refused || (path && errno == EACCES)))
 		copy_as_owner(pid, mapping, binary);
 }

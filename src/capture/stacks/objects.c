@@ -166,23 +166,46 @@ static bool may_read(struct objects *objects, const struct mapping *mapping)
 	       cpu_limit_allows(objects->cpu_limit, OPTIONAL_BINARIES);
 }
 
+/* Returns a descriptor of what it has kept, or -1. */
+static int keep_file(struct objects *objects, pid_t pid, const struct mapping *mapping,
+		     enum copying copying)
+{
+	const struct code_object *object = mapping->object;
+	CLEANUP(kept_binary_free) struct kept_binary binary;
+
+	mapped_file_keep(pid, mapping, copying, &binary);
+	if (kept_binary_is_empty(&binary) ||
+	    (object->key.version && binary.parts[PART_OF_CODE].version != object->key.version))
+		return -1;
+
+	int file = kept_file_open(&binary.parts[PART_OF_CODE], false);
+
+	code_sources_keep(objects->sources, object->source, &binary);
+	return file;
+}
+
 /* Returns a descriptor that is harmless to map for long, or -1. */
 static int open_file(struct objects *objects, pid_t pid, const struct mapping *mapping)
 {
-	const struct code_object *object = mapping->object;
-	int file = kept_file_open(&object->source->binary.parts[PART_OF_CODE], false);
+	const struct kept_file *kept = &mapping->object->source->binary.parts[PART_OF_CODE];
 
-	if (file >= 0)
-		return file;
+	return kept->keeping ? kept_file_open(kept, false)
+			     : keep_file(objects, pid, mapping, COPY_IF_NEEDED);
+}
 
-	CLEANUP(kept_binary_free) struct kept_binary binary;
+/* Its addresses need names even if the process ends before there is time to read the file. */
+static void keep_refused_file(struct objects *objects, pid_t pid, const struct mapping *mapping)
+{
+	struct code_object *object = mapping->object;
 
-	mapped_file_keep(pid, mapping, &binary);
-	if (object->key.version && binary.parts[PART_OF_CODE].version != object->key.version)
-		return -1;
-	file = kept_file_open(&binary.parts[PART_OF_CODE], false);
-	code_sources_keep(objects->sources, object->source, &binary);
-	return file;
+	if (object->was_refused || !kept_binary_is_empty(&object->source->binary))
+		return;
+
+	AUTO_CLOSE int file = keep_file(objects, pid, mapping, COPY_NEVER);
+
+	object->was_refused = true;
+	if (file >= 0 && !object->build)
+		store(objects, object, mapping->path, file);
 }
 
 static bool read_file(struct objects *objects, pid_t pid, struct mapping *mapping)
@@ -217,13 +240,16 @@ static enum object_state read_if_allowed(struct objects *objects, pid_t pid,
 	/* The process that first had the file may have ended before it could be opened. */
 	if (mapping->is_unreadable || *mapping->path != '/' || object->failures >= MAX_FAILURES)
 		return OBJECT_UNREADABLE;
-	if (!may_read(objects, mapping))
+	if (!may_read(objects, mapping)) {
+		keep_refused_file(objects, pid, mapping);
 		return OBJECT_REFUSED;
+	}
 
 	struct cpu_timer timer = cpu_limit_start(objects->cpu_limit, OPTIONAL_BINARIES);
 
 	mapping->is_unreadable = !read_file(objects, pid, mapping);
 	cpu_limit_stop(objects->cpu_limit, &timer);
+	object->was_refused = false;
 	object->failures = mapping->is_unreadable ? object->failures + 1 : 0;
 	return mapping->is_unreadable ? OBJECT_UNREADABLE : OBJECT_READY;
 }

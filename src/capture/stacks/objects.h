@@ -23,6 +23,7 @@ struct code_object {
 	struct code_source *source; /* of its names, or NULL */
 	struct build *build;	    /* NULL until the file has been read */
 	int failures;		    /* to read it */
+	bool was_refused;	    /* by the CPU limit, at the last try */
 };
 
 struct objects {

@@ -6,13 +6,6 @@
 #include "base/text.h"
 #include "capture/symbols/debug_files.h"
 
-static struct kept_file keep(int descriptor, pid_t pid, bool must_copy)
-{
-	if (descriptor < 0)
-		return (struct kept_file){0};
-	return must_copy ? kept_file_copy(descriptor, pid) : kept_file_of(descriptor, pid);
-}
-
 /* Once the process has gone, the recorder's root is tried. A wrong debug file cannot match. */
 static int open_root(pid_t pid)
 {
@@ -43,7 +36,7 @@ static int open_shared(int root, int descriptor)
 	return debug_files_open_shared(root, path, &file);
 }
 
-void kept_binary_init(struct kept_binary *binary, int descriptor, pid_t pid, bool must_copy)
+void kept_binary_init(struct kept_binary *binary, int descriptor, pid_t pid, enum copying copying)
 {
 	AUTO_ELF_FILE struct elf_file code = {0};
 
@@ -56,9 +49,9 @@ void kept_binary_init(struct kept_binary *binary, int descriptor, pid_t pid, boo
 	AUTO_CLOSE int debug = elf_file_has_dwarf(&code) ? -1 : debug_files_open(root, path, &code);
 	AUTO_CLOSE int shared = open_shared(root, debug < 0 ? descriptor : debug);
 
-	binary->parts[PART_OF_CODE] = keep(descriptor, pid, must_copy);
-	binary->parts[PART_OF_DEBUG] = keep(debug, pid, must_copy);
-	binary->parts[PART_OF_SHARED] = keep(shared, pid, must_copy);
+	binary->parts[PART_OF_CODE] = kept_file_of(descriptor, pid, copying);
+	binary->parts[PART_OF_DEBUG] = kept_file_of(debug, pid, copying);
+	binary->parts[PART_OF_SHARED] = kept_file_of(shared, pid, copying);
 }
 
 bool kept_binary_is_empty(const struct kept_binary *binary)

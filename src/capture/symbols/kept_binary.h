@@ -16,8 +16,8 @@ struct kept_binary {
 	struct kept_file parts[BINARY_PART_COUNT];
 };
 
-/* `descriptor` is borrowed. With `must_copy` no descriptor of the job's files is held. */
-void kept_binary_init(struct kept_binary *binary, int descriptor, pid_t pid, bool must_copy);
+/* `descriptor` is borrowed. */
+void kept_binary_init(struct kept_binary *binary, int descriptor, pid_t pid, enum copying copying);
 bool kept_binary_is_empty(const struct kept_binary *binary);
 bool kept_binary_has_changed(const struct kept_binary *binary);
 void kept_binary_free(struct kept_binary *binary);

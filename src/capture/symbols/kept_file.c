@@ -292,13 +292,13 @@ static bool fill_copy(struct kept_file *copy, const struct elf_file *original,
 
 static struct kept_file describe(int descriptor, pid_t pid, struct stat *status)
 {
-	if (fstat(descriptor, status))
+	if (descriptor < 0 || fstat(descriptor, status))
 		return (struct kept_file){0};
 	return (struct kept_file){
 		.inode = status->st_ino, .version = kept_file_version(status), .pid = pid};
 }
 
-struct kept_file kept_file_copy(int descriptor, pid_t pid)
+static struct kept_file make_copy(int descriptor, pid_t pid)
 {
 	AUTO_ELF_FILE struct elf_file original = {0};
 	struct stat status;
@@ -324,25 +324,30 @@ static bool is_in_system_folder(const char *path)
 	return false;
 }
 
-struct kept_file kept_file_of(int descriptor, pid_t pid)
+struct kept_file kept_file_of(int descriptor, pid_t pid, enum copying copying)
 {
-	AUTO_FREE char *path = kept_file_path_of(descriptor);
 	struct stat status;
 	struct kept_file file = describe(descriptor, pid, &status);
 
 	if (!file.version)
 		return file;
 
+	AUTO_FREE char *path = kept_file_path_of(descriptor);
 	bool is_small = status.st_size <= SMALL_FILE_BYTES;
 
-	if (is_small && !is_in_system_folder(path))
+	if (copying == COPY_ALWAYS || (is_small && !is_in_system_folder(path)))
 		file.descriptor = -1;
 	else if (is_on_own_root(descriptor))
 		file.descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
 	else
 		file.descriptor = is_small ? -1 : open_twin(descriptor, path, &file);
-	file.keeping = KEPT_OPEN;
-	return file.descriptor < 0 ? kept_file_copy(descriptor, pid) : file;
+	if (file.descriptor >= 0)
+		file.keeping = KEPT_OPEN;
+	else if (copying == COPY_NEVER)
+		file.path = TAKE(path);
+	else
+		return make_copy(descriptor, pid);
+	return file;
 }
 
 static int open_original(const struct kept_file *file)

@@ -20,6 +20,8 @@
 /* What the helper takes before it has read anything, and the least that it can work with. */
 #define HELPER_BASE_BYTES (2 << 20)
 #define MIN_HELPER_BYTES (4 << 20)
+/* The recorder may grow while the helper runs. */
+#define SHARE_OF_SPARE 0.85
 #define LARGE_BATCH_OFFSETS 1024
 
 static const char *const gap_names[NAMING_GAP_COUNT] = {
@@ -106,9 +108,9 @@ static void open_parts(struct code_sources *sources, struct code_source *source,
 
 static bool open_batch(struct symbols *symbols)
 {
-	struct helper_limits limits = {
-		MAX(symbols->spare_bytes - HELPER_BASE_BYTES, MIN_HELPER_BYTES),
-		symbols->is_finishing ? LAST_STEP_CPU_NS : STEP_CPU_NS};
+	int64_t bytes = symbols->spare_bytes * (symbols->is_finishing ? 1 : SHARE_OF_SPARE);
+	struct helper_limits limits = {MAX(bytes - HELPER_BASE_BYTES, MIN_HELPER_BYTES),
+				       symbols->is_finishing ? LAST_STEP_CPU_NS : STEP_CPU_NS};
 
 	if (symbols->batch.is_open ||
 	    naming_batch_open(&symbols->batch, limits,

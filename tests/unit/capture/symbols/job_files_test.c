@@ -86,7 +86,7 @@ __attribute__((used)) const char ballast[8 << 20] = {1};
 TEST(a_copy_has_the_symbols_and_unwind_table_but_not_the_data)
 {
 	AUTO_CLOSE int own = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-	CLEANUP(kept_file_free) struct kept_file kept = kept_file_copy(own, getpid());
+	CLEANUP(kept_file_free) struct kept_file kept = kept_file_of(own, getpid(), COPY_ALWAYS);
 	AUTO_CLOSE int copied = kept_file_open(&kept, false);
 	AUTO_ELF_FILE struct elf_file original = {0}, copy = {0};
 
