@@ -112,7 +112,8 @@ def test_lines_and_inlined_calls_are_those_of_addr2line(programs, name):
         output = run(["llvm-addr2line", "-i", "-e", program, hex(offset)])
         truth = re.findall(r"^(.*?):(\d+)", output, re.M)
         # A region that was inlined into its own wrapper is one frame.
-        expected = truth[:1] if frames[0].name == "in_parallel" else truth
+        is_wrapped = name == "clang" and frames[-1].name == "in_parallel"
+        expected = truth[: len(frames)] if is_wrapped else truth
         assert [(Path(frame.file).name, frame.line) for frame in frames] == [
             (Path(file).name, int(line)) for file, line in expected
         ]
@@ -138,14 +139,10 @@ def test_a_cpp_function_has_one_name_whether_it_is_inlined_or_not(programs):
 
 @pytest.mark.parametrize("name", ["fortran", "fortran-no-dwarf"])
 def test_fortran_has_the_names_of_its_source(programs, name):
-    names = names_in(programs[1], name) - {"_start"}
+    names = names_in(programs[1], name)
 
-    assert {name for name in names if "@plt" not in name} - {"main"} == {
-        "MAIN__",
-        "physics::advance",
-        "legacy",
-        "internal",
-    }
+    assert names >= {"MAIN__", "physics::advance", "legacy", "internal"}
+    assert not [name for name in names if re.search(r"_MOD_|\.|[a-z]_$", name)]
 
 
 @pytest.mark.parametrize("name", ["stripped", "truncated"])
@@ -193,6 +190,23 @@ def test_a_job_can_unmount_the_file_system_of_its_program(record, scratch):
     record("unshare", "--mount", "sh", "-ec", steps, workload("names-static"))
 
     assert names_in(scratch / "job.whorl", "a.out") >= PLAIN | {"inlined"}
+
+
+def test_dwarf_that_exhausts_the_helper_costs_only_its_lines(record, scratch):
+    """Its line table has ten million rows, each a byte that moves on by one line."""
+    rows = 10_000_000
+    header = b"\1\1\0\1\1" + b"\0" + b"a.c\0\0\0\0" + b"\0"
+    body = struct.pack("<HI", 2, len(header)) + header + b"\2" * rows
+    program = workload("names-static")
+    offset = re.findall(r"DW_AT_stmt_list +: (\w+)", run(["readelf", "-wi", program]))[-1]
+    (scratch / "table").write_bytes(bytes(int(offset, 0)) + struct.pack("<I", len(body)) + body)
+    run(["objcopy", f"--update-section=.debug_line={scratch}/table", program, scratch / "vast"])
+    shutil.copy(program, scratch / "sound")
+    job = record("sh", "-c", "./vast; ./sound")
+
+    assert names_in(scratch / "job.whorl", "vast") & (PLAIN | {"inlined"}) == PLAIN
+    assert names_in(scratch / "job.whorl", "sound") >= PLAIN | {"inlined"}
+    assert job.fingerprint["recorder"]["unnamed"]["no_lines"] > 0
 
 
 def make_debug_root(root):

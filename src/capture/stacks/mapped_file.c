@@ -145,7 +145,7 @@ static void copy_as_owner(pid_t pid, const struct mapping *mapping, struct kept_
 		usleep(REAP_STEP_US);
 }
 
-void mapped_file_keep(pid_t pid, const struct mapping *mapping, enum copying copying,
+void mapped_file_keep(pid_t pid, const struct mapping *mapping, enum copy_policy copying,
 		      struct kept_binary *binary)
 {
 	struct stat status;

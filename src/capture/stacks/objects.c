@@ -168,7 +168,7 @@ static bool may_read(struct objects *objects, const struct mapping *mapping)
 
 /* Returns a descriptor of what it has kept, or -1. */
 static int keep_file(struct objects *objects, pid_t pid, const struct mapping *mapping,
-		     enum copying copying)
+		     enum copy_policy copying)
 {
 	const struct code_object *object = mapping->object;
 	CLEANUP(kept_binary_free) struct kept_binary binary;

@@ -45,6 +45,7 @@ struct dwarf_search {
 	struct call_chain *chains; /* for each site */
 	struct map functions;	   /* of the current unit */
 	Dwarf_Die unit;
+	bool has_failed;
 };
 
 /* libdw unpacks every compressed section that it knows, unless it looks empty. */
@@ -252,9 +253,14 @@ static void answer(struct dwarf_search *search, const struct code_site *site,
 /* Returns how many sites it has answered for. clang writes no .debug_aranges to find units by. */
 static size_t search_unit(struct dwarf_search *search)
 {
-	size_t answered = 0;
+	size_t answered = 0, rows;
+	Dwarf_Lines *table;
 
 	if (!cover_sites(search, &search->unit, 0))
+		return 0;
+	search->has_failed |= dwarf_hasattr(&search->unit, DW_AT_stmt_list) &&
+			      dwarf_getsrclines(&search->unit, &table, &rows);
+	if (search->has_failed)
 		return 0;
 	walk(search, &search->unit, 1);
 	array_each (site, &search->sites->all) {
@@ -338,5 +344,5 @@ bool dwarf_lines_search(const struct dwarf_source *source, const struct site_lis
 		is_open = open_handles(&search);
 		is_done = is_open && search_from(&search, &offset, &left);
 	}
-	return is_done;
+	return is_done && !search.has_failed;
 }

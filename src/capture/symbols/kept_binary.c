@@ -36,7 +36,8 @@ static int open_shared(int root, int descriptor)
 	return debug_files_open_shared(root, path, &file);
 }
 
-void kept_binary_init(struct kept_binary *binary, int descriptor, pid_t pid, enum copying copying)
+void kept_binary_init(struct kept_binary *binary, int descriptor, pid_t pid,
+		      enum copy_policy copying)
 {
 	AUTO_ELF_FILE struct elf_file code = {0};
 

@@ -17,7 +17,8 @@ struct kept_binary {
 };
 
 /* `descriptor` is borrowed. */
-void kept_binary_init(struct kept_binary *binary, int descriptor, pid_t pid, enum copying copying);
+void kept_binary_init(struct kept_binary *binary, int descriptor, pid_t pid,
+		      enum copy_policy copying);
 bool kept_binary_is_empty(const struct kept_binary *binary);
 bool kept_binary_has_changed(const struct kept_binary *binary);
 void kept_binary_free(struct kept_binary *binary);

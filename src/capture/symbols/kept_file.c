@@ -324,7 +324,7 @@ static bool is_in_system_folder(const char *path)
 	return false;
 }
 
-struct kept_file kept_file_of(int descriptor, pid_t pid, enum copying copying)
+struct kept_file kept_file_of(int descriptor, pid_t pid, enum copy_policy copying)
 {
 	struct stat status;
 	struct kept_file file = describe(descriptor, pid, &status);

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-enum copying {
+enum copy_policy {
 	COPY_IF_NEEDED,
 	COPY_ALWAYS,
 	COPY_NEVER, /* for want of CPU time: a file that cannot be held is opened again by its path
@@ -38,7 +38,7 @@ uint64_t kept_file_version(const struct stat *status);
 /* As a process in the file's mount namespace would spell it. It is empty if that is unknown. */
 char *kept_file_path_of(int descriptor);
 /* `descriptor` is borrowed, and may be -1. `pid` is a process that sees the file. */
-struct kept_file kept_file_of(int descriptor, pid_t pid, enum copying copying);
+struct kept_file kept_file_of(int descriptor, pid_t pid, enum copy_policy copying);
 /* A new descriptor, or -1. With `wants_dwarf`, it tries the original if the copy has none. */
 int kept_file_open(const struct kept_file *file, bool wants_dwarf);
 /* Whether it has been overwritten in place. */

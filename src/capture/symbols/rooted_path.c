@@ -41,17 +41,17 @@ static bool follow_name(struct path_walk *walk, const char *name)
 	if (!*name || !strcmp(name, ".") || !strcmp(name, ".."))
 		return true;
 
-	AUTO_CLOSE int next =
-		openat(walk->steps[walk->depth], name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int next = openat(walk->steps[walk->depth], name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
+	bool is_found = next >= 0 && !fstat(next, &status) && walk->depth < MAX_DEPTH - 1;
 
-	if (next < 0 || fstat(next, &status) || walk->depth == MAX_DEPTH - 1)
-		return false;
-	if (S_ISLNK(status.st_mode))
-		return follow_link(walk, next);
-	walk->steps[++walk->depth] = next;
-	next = -1;
-	return true;
+	if (is_found && !S_ISLNK(status.st_mode)) {
+		walk->steps[++walk->depth] = next;
+		return true;
+	}
+	is_found = is_found && follow_link(walk, next);
+	close_descriptor(&next);
+	return is_found;
 }
 
 static bool follow_path(struct path_walk *walk, const char *path)
