@@ -44,6 +44,12 @@ static __always_inline bool python_send(python_host *host, enum stack_part_kind 
 				   ring_wakeup(used, PART_HEAD_BYTES + size));
 }
 
+/* A job chooses what is hashed, so the recording stays apart, and none can match another's key. */
+static __always_inline __u64 python_own_key(python_host *host, __u64 hash)
+{
+	return hash << 32 | python_part(host)->base.who.recording;
+}
+
 /*
  * A cache of the code objects whose texts were sent, in which each has two possible slots. An entry
  * holds only for one recording and for about two seconds, so a lost record is soon made up for.
@@ -60,7 +66,7 @@ static __always_inline __u64 python_sent_stamp(python_host *host, __u64 code)
 	/* Each code's periods begin at a time of their own. */
 	__u64 period = (base->time_ns + (__u32)code) >> PYTHON_SENT_LIFE_BITS;
 
-	return code + period + ((__u64)base->who.recording << 32);
+	return python_own_key(host, code + period);
 }
 
 static __always_inline __u64 *python_sent_slot(python_host *host, __u64 code, bool is_second)
@@ -81,6 +87,38 @@ static __always_inline bool python_is_sent(python_host *host, __u64 code)
 static __always_inline void python_note_sent(python_host *host, __u64 code)
 {
 	*python_sent_slot(host, code, bpf_get_prandom_u32() & 1) = python_sent_stamp(host, code);
+}
+
+#define PYTHON_MEMORIES 256
+
+/*
+ * Pairs of a key and its value. The key is stored with the value mixed in, so a pair that two CPUs
+ * wrote at once matches no key.
+ */
+__u64 python_memories[2 * PYTHON_MEMORIES];
+
+static __always_inline __u64 *python_memory_of(python_host *host, __u64 key)
+{
+	return &python_memories[(key + python_part(host)->base.who.recording) % PYTHON_MEMORIES *
+				2];
+}
+
+static __always_inline void python_remember(python_host *host, __u64 key, __u64 value)
+{
+	__u64 *pair = python_memory_of(host, key), check = python_own_key(host, key) ^ value;
+
+	if (pair[0] != check) {
+		pair[0] = check;
+		pair[1] = value;
+	}
+}
+
+static __always_inline __u64 python_recall(python_host *host, __u64 key)
+{
+	volatile const __u64 *pair = python_memory_of(host, key);
+	__u64 value = pair[1];
+
+	return (pair[0] ^ value) == python_own_key(host, key) ? value : 0;
 }
 
 #include "bpf/python_walk.h"
@@ -130,14 +168,16 @@ __noinline int send_python_frames(struct thread *thread, enum record_type type)
 	struct python_walk *walk =
 		bpf_map_lookup_elem(&python_walks, &(__u32){type - RECORD_SAMPLE});
 
-	if (!thread || !walk || !python_begin_current(walk))
+	if (!thread || !walk)
 		return 0;
 
 	struct stack_part_record *part = python_part(&walk->host);
 
+	part->base.who = thread->who;
+	if (!python_begin_current(walk))
+		return 0;
 	part->base.type = RECORD_STACK_PART;
 	part->base.time_ns = clock_ns();
-	part->base.who = thread->who;
 	part->base.cpu = bpf_get_smp_processor_id();
 	part->stack_number = thread->stack.number;
 	repeat(MAX_PYTHON_STEPS, python_round, &walk);

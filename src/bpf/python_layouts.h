@@ -70,3 +70,12 @@ static const struct python_layout python_layouts[] = {
 /* clang-format on */
 
 #define PYTHON_LAYOUTS (sizeof(python_layouts) / sizeof(*python_layouts))
+
+/* Or NULL. */
+static inline const struct python_layout *python_layout_of(int minor)
+{
+	for (unsigned row = 0; row < PYTHON_LAYOUTS; row++)
+		if (python_layouts[row].minor == minor)
+			return &python_layouts[row];
+	return 0;
+}

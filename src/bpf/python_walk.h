@@ -1,10 +1,14 @@
 /*
  * Walks a thread's Python frames. The probes and the recorder both compile it, so it is written in
- * steps that the verifier can check one by one.
+ * steps that the verifier can check one by one. Older kernels allow calls to be 8 deep, and the
+ * probes are at 7 here.
  *
  * Nothing has to be known about the process. CPython keeps each thread's PyThreadState under a
  * pthread key, so the walk looks at the values of the thread's keys. It accepts one as a layout's
  * thread state if it holds the thread's id and leads to a code object of that layout's size.
+ *
+ * The probes cannot read a page that would fault. NUMA balancing leaves every page like that until
+ * the job next touches it, so the walk goes on without whatever it can spare.
  *
  * The including file first defines:
  *
@@ -14,6 +18,8 @@
  *     python_send       (host, kind, contents, size), the same
  *     python_is_sent    (host, code), whether the recorder has that code's texts
  *     python_note_sent  (host, code)
+ *     python_remember   (host, key, value), for later walks
+ *     python_recall     (host, key), which returns the value or 0
  */
 #pragma once
 
@@ -56,13 +62,14 @@ struct python_text_place {
 /* A deep stack is mostly recursion, so each walk reads a code object only once. */
 struct python_seen_code {
 	__u64 walk_number, address, code;
-	__s64 first_traceable; /* in bytes */
+	__u32 shape;
+	__s32 first_traceable; /* in bytes */
 };
 
 struct python_walk {
 	python_host host;
 	struct python_layout layout;
-	__u64 thread_id, code_type;
+	__u64 thread_id;
 	__u64 frame, cframe;	 /* the next ones */
 	__u64 number;		 /* of the walk */
 	__u64 code;		 /* the hash of the last code object that was read */
@@ -122,6 +129,36 @@ PYTHON_INLINE __u64 python_frame_code(const struct python_walk *walk)
 	return python_field(walk->frame_head, walk->layout.frame_code) & ~PYTHON_TAG_BITS;
 }
 
+/* Whether the frame in `frame_head` has the layout's types. Notes the type of code objects. */
+PYTHON_INLINE bool python_check_types(struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->layout;
+	__u64 interpreter = python_field(walk->head, PYTHON_STATE_INTERPRETER);
+	__u64 type = python_word_at(walk, python_frame_code(walk), PYTHON_OBJECT_TYPE);
+	__u64 size = python_word_at(walk, type, PYTHON_TYPE_SIZE);
+	bool is_checked = size;
+
+	if (size && size != layout->code_bytes)
+		return false;
+	if (layout->frame_object_bytes) {
+		size = python_word_at(walk, python_field(walk->frame_head, PYTHON_OBJECT_TYPE),
+				      PYTHON_TYPE_SIZE);
+		if (size && size != layout->frame_object_bytes)
+			return false;
+		is_checked &= size != 0;
+	}
+	if (layout->interpreter_runtime)
+		is_checked &= python_is_address(
+			python_word_at(walk, interpreter, layout->interpreter_runtime));
+
+	__u64 key = python_mix(python_mix(0, interpreter), layout->minor);
+
+	if (is_checked)
+		python_remember(&walk->host, key, type);
+	walk->frames.code_type = is_checked ? type : python_recall(&walk->host, key);
+	return walk->frames.code_type;
+}
+
 /* Whether `head` is a thread state of that layout, and has a frame. If so, the walk is set there.
  */
 PYTHON_STEP int python_try_layout(struct python_walk *walk, __u64 row)
@@ -141,17 +178,7 @@ PYTHON_STEP int python_try_layout(struct python_walk *walk, __u64 row)
 	    (python_frame_owner(walk) >= PYTHON_OWNER_EVALUATOR &&
 	     !python_read_frame(walk, python_field(walk->frame_head, layout->frame_previous))))
 		return false;
-	if (layout->frame_object_bytes &&
-	    python_word_at(walk, python_field(walk->frame_head, PYTHON_OBJECT_TYPE),
-			   PYTHON_TYPE_SIZE) != layout->frame_object_bytes)
-		return false;
-	if (layout->interpreter_runtime &&
-	    !python_is_address(python_word_at(walk,
-					      python_field(walk->head, PYTHON_STATE_INTERPRETER),
-					      layout->interpreter_runtime)))
-		return false;
-	walk->code_type = python_word_at(walk, python_frame_code(walk), PYTHON_OBJECT_TYPE);
-	return python_word_at(walk, walk->code_type, PYTHON_TYPE_SIZE) == layout->code_bytes;
+	return python_check_types(walk);
 }
 
 PYTHON_STEP int python_try_state(struct python_walk *walk, __u64 address)
@@ -194,6 +221,7 @@ PYTHON_INLINE bool python_begin(struct python_walk *walk, __u64 in_glibc, __u64 
 /*
  * Notes where one of the code's texts is, and adds it to the code's hash. A freed code object
  * leaves its address and those of its texts to the next one, so some of the content is hashed too.
+ * Returns whether that could be read.
  */
 PYTHON_STEP int python_find_text(struct python_walk *walk, __u64 text, __u64 object)
 {
@@ -210,7 +238,7 @@ PYTHON_STEP int python_find_text(struct python_walk *walk, __u64 text, __u64 obj
 		__u64 state = python_field(walk->head, PYTHON_STR_STATE);
 
 		if (!(state & PYTHON_STR_COMPACT))
-			return false;
+			return true;
 		data = state & PYTHON_STR_ASCII ? walk->layout.ascii_data
 						: walk->layout.compact_data;
 		width = PYTHON_STR_WIDTH(state);
@@ -220,40 +248,51 @@ PYTHON_STEP int python_find_text(struct python_walk *walk, __u64 text, __u64 obj
 
 	__u64 size = python_field(walk->head, PYTHON_OBJECT_LENGTH) * width;
 	__u64 tail = size < sizeof(walk->tail) ? size : sizeof(walk->tail);
-	__u64 hash = python_mix(python_mix(walk->code, object), size);
+	__u64 hash = python_mix(walk->code, size);
 
 	*place = (struct python_text_place){object + data, size < most ? size : most, width};
 	__builtin_memset(walk->tail, 0, sizeof(walk->tail));
-	python_read(&walk->host, walk->tail, tail, object + data + size - tail);
+	if (!python_read(&walk->host, walk->tail, tail, object + data + size - tail))
+		return false;
 	for (int i = 0; i < PYTHON_TAIL_WORDS; i++)
 		hash = python_mix(hash, walk->tail[i]);
 	walk->code = hash;
 	return true;
 }
 
+/* Returns false if there is something else at the address. */
 PYTHON_INLINE bool python_read_code(struct python_walk *walk, __u64 address,
 				    struct python_seen_code *seen)
 {
+	if (!python_is_address(address))
+		return false;
+
 	const struct python_layout *layout = &walk->layout;
 	const __u64 *code = walk->code_head;
 
-	if (seen->walk_number == walk->number && seen->address == address)
+	*seen = (struct python_seen_code){.walk_number = walk->number, .address = address};
+	if (!python_read(&walk->host, walk->code_head, layout->code_bytes, address))
 		return true;
-	if (!python_read(&walk->host, walk->code_head, layout->code_bytes, address) ||
-	    python_field(code, PYTHON_OBJECT_TYPE) != walk->code_type)
+	if (python_field(code, PYTHON_OBJECT_TYPE) != walk->frames.code_type)
 		return false;
+
+	__u64 name = python_field(code, layout->code_name);
+	__u64 file = python_field(code, layout->code_file);
+	__u64 lines = python_field(code, layout->code_lines);
+
 	walk->piece.first_line = python_field(code, layout->code_first_line);
 	walk->code = python_mix(python_mix(layout->minor, address), walk->piece.first_line);
-	python_find_text(walk, PYTHON_TEXT_NAME, python_field(code, layout->code_name));
-	python_find_text(walk, PYTHON_TEXT_FILE, python_field(code, layout->code_file));
-	python_find_text(walk, PYTHON_TEXT_LINES, python_field(code, layout->code_lines));
+	walk->code = python_mix(python_mix(python_mix(walk->code, name), file), lines);
+	seen->shape = walk->code | 1;
+	seen->first_traceable =
+		python_field(code, layout->code_first_traceable) * PYTHON_INSTRUCTION_BYTES;
+	if (!python_find_text(walk, PYTHON_TEXT_NAME, name) ||
+	    !python_find_text(walk, PYTHON_TEXT_FILE, file) ||
+	    !python_find_text(walk, PYTHON_TEXT_LINES, lines))
+		return true;
+	seen->code = walk->code;
 	walk->text = python_is_sent(&walk->host, walk->code) ? PYTHON_TEXTS : 0;
 	walk->text_offset = 0;
-
-	__s64 first = (__s32)python_field(code, layout->code_first_traceable);
-
-	*seen = (struct python_seen_code){walk->number, address, walk->code,
-					  first * PYTHON_INSTRUCTION_BYTES};
 	return true;
 }
 
@@ -308,16 +347,14 @@ PYTHON_STEP int python_send_frames(struct python_walk *walk)
 }
 
 /* Adds the frame in `frame_head`, unless CPython would leave it out as not yet begun. */
-PYTHON_STEP int python_add_frame(struct python_walk *walk)
+PYTHON_INLINE bool python_add_frame(struct python_walk *walk)
 {
-	if (!walk)
-		return false;
-
 	__u64 address = python_frame_code(walk);
 	struct python_seen_code *seen =
 		&walk->seen[python_mix(0, address) >> (64 - PYTHON_SEEN_BITS)];
 
-	if (!python_read_code(walk, address, seen))
+	if ((seen->walk_number != walk->number || seen->address != address) &&
+	    !python_read_code(walk, address, seen))
 		return false;
 
 	const struct python_layout *layout = &walk->layout;
@@ -338,7 +375,8 @@ PYTHON_STEP int python_add_frame(struct python_walk *walk)
 
 	if (count >= PYTHON_FRAMES_PER_PART)
 		return false;
-	walk->frames.frames[count] = (struct python_frame){seen->code, 0, instruction};
+	walk->frames.frames[count] =
+		(struct python_frame){seen->code, address, 0, seen->shape, instruction};
 	walk->frame_count = count + 1;
 	return true;
 }

@@ -162,15 +162,13 @@ static int32_t line_of(const struct python_code *code, int minor, int64_t instru
 {
 	const struct code_text *text = &code->texts[PYTHON_TEXT_LINES];
 	bool is_whole = is_complete(text) && text->total < MAX_PYTHON_LINES_BYTES;
+	const struct python_layout *layout = python_layout_of(minor);
 
-	for (size_t row = 0; row < PYTHON_LAYOUTS; row++)
-		if (python_layouts[row].minor == minor)
-			return python_line_of(
-				&(struct python_line_table){python_layouts[row].line_format,
-							    text->bytes, text->size, is_whole,
-							    code->first_line},
-				instruction);
-	return 0;
+	return layout ? python_line_of(&(struct python_line_table){layout->line_format, text->bytes,
+								   text->size, is_whole,
+								   code->first_line},
+				       instruction)
+		      : 0;
 }
 
 /* It depends only on what is shown, so that all processes share their locations. */

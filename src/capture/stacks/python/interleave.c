@@ -3,6 +3,8 @@
 #include "bpf/python_layouts.h"
 
 #define ABSENCE "python"
+/* A stack with more frames was probably cut for its depth. */
+#define MAX_TOUCHED_FRAMES 500
 
 void python_stacks_init(struct python_stacks *stacks, struct locations *locations)
 {
@@ -13,6 +15,7 @@ void python_stacks_init(struct python_stacks *stacks, struct locations *location
 void python_stacks_free(struct python_stacks *stacks)
 {
 	python_codes_free(&stacks->codes);
+	python_cold_pages_free(&stacks->cold_pages);
 	array_free(&stacks->interpreters);
 	array_free(&stacks->mixed.native);
 	array_free(&stacks->mixed.python);
@@ -20,8 +23,9 @@ void python_stacks_free(struct python_stacks *stacks)
 }
 
 /* Returns the minor version. The frames end where a part was lost. */
-static int list_python_frames(struct mixed_stack *mixed, const struct stack_copy *copy)
+static int list_python_frames(struct python_stacks *stacks, const struct stack_copy *copy)
 {
+	struct mixed_stack *mixed = &stacks->mixed;
 	int minor = 0;
 
 	mixed->python.count = 0;
@@ -33,8 +37,13 @@ static int list_python_frames(struct mixed_stack *mixed, const struct stack_copy
 		if ((*item)->kind != STACK_PART_PYTHON_FRAMES || size > sizeof(part->frames) ||
 		    part->first != mixed->python.count)
 			continue;
-		for (size_t i = 0; i < size / sizeof(*part->frames); i++)
-			array_push(&mixed->python, {.frame = part->frames[i]});
+		for (size_t i = 0; i < size / sizeof(*part->frames); i++) {
+			struct python_frame frame = part->frames[i];
+
+			frame.code = python_identify_code(&stacks->cold_pages, &copy->record->base,
+							  part, &frame, &stacks->codes);
+			array_push(&mixed->python, {.frame = frame});
+		}
 		mixed->python_is_complete = part->is_last;
 		minor = part->minor;
 	}
@@ -131,13 +140,15 @@ static void merge(struct python_stacks *stacks, const location_list *native, int
 void python_stacks_interleave(struct python_stacks *stacks, const struct stack_copy *copy,
 			      const struct stack_frames *frames, location_list *path)
 {
-	int minor = list_python_frames(&stacks->mixed, copy);
+	int minor = list_python_frames(stacks, copy);
 	const struct code_object *interpreter = list_native_frames(&stacks->mixed, frames);
 
 	if (interpreter)
 		note_interpreter(stacks, interpreter, stacks->mixed.python.count);
 	if (!stacks->mixed.python.count)
 		return;
+	if (!stacks->mixed.python_is_complete && stacks->mixed.python.count < MAX_TOUCHED_FRAMES)
+		python_touch_frames(&stacks->cold_pages, copy->record, &stacks->codes);
 
 	location_list native = *path;
 

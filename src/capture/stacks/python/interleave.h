@@ -4,6 +4,7 @@
 #include "capture/stacks/call_nodes.h"
 #include "capture/stacks/frames.h"
 #include "capture/stacks/python/codes.h"
+#include "capture/stacks/python/cold_pages.h"
 #include "capture/stacks/python/placement.h"
 #include "capture/stacks/stack_parts.h"
 
@@ -15,6 +16,7 @@ struct python_interpreter {
 struct python_stacks {
 	struct locations *locations;
 	struct python_codes codes;
+	struct python_cold_pages cold_pages;
 	ARRAY(struct python_interpreter) interpreters;
 	/* Of the last stack. */
 	struct mixed_stack mixed;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 typedef struct {
+	pid_t thread;
 	struct stack_copy *copy;
 	struct python_codes *codes;
 } python_host;
@@ -14,7 +15,7 @@ typedef struct {
 
 static bool python_read(const python_host *host, void *into, uint64_t size, uint64_t address)
 {
-	return process_vm_readv(host->copy->record->base.who.tid, &(struct iovec){into, size}, 1,
+	return process_vm_readv(host->thread, &(struct iovec){into, size}, 1,
 				&(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
 }
 
@@ -38,10 +39,9 @@ static bool python_is_sent(const python_host *host, uint64_t code)
 	return python_codes_are_complete(host->codes, code);
 }
 
-static void python_note_sent(const python_host *host, uint64_t code)
-{
-	(void)host, (void)code;
-}
+#define python_note_sent(host, code) ((void)0)
+#define python_remember(host, key, value) ((void)(key))
+#define python_recall(host, key) 0
 
 #include "bpf/python_walk.h"
 
@@ -56,10 +56,31 @@ void python_read_live_frames(struct stack_copy *copy, struct python_codes *codes
 
 	AUTO_FREE struct python_walk *walk = alloc_zeroed(1, sizeof(*walk));
 
-	walk->host = (python_host){copy, codes};
+	walk->host = (python_host){copy->record->base.who.tid, copy, codes};
 	if (!python_begin(walk, list - GLIBC_ROBUST_LIST, 0))
 		return;
 	for (int step = 0; step < MAX_PYTHON_STEPS && python_step(walk); step++)
 		continue;
 	python_send_frames(walk);
+}
+
+uint64_t python_read_live_code(pid_t thread, const struct python_frames_part *part,
+			       const struct python_frame *frame, struct python_codes *codes)
+{
+	const struct python_layout *layout = python_layout_of(part->minor);
+	AUTO_FREE struct python_walk *walk = alloc_zeroed(1, sizeof(*walk));
+	struct python_seen_code seen;
+
+	if (!layout)
+		return 0;
+	walk->host = (python_host){thread, NULL, codes};
+	walk->layout = *layout;
+	walk->frames.code_type = part->code_type;
+	walk->text = PYTHON_TEXTS;
+	if (!python_read_code(walk, frame->code_address, &seen) ||
+	    (frame->code_shape && frame->code_shape != seen.shape))
+		return 0;
+	while (python_send_text(walk))
+		continue;
+	return seen.code;
 }
