@@ -109,9 +109,12 @@ bool libraries_adapts_to_cpu(const struct libraries *libraries, const char *path
 
 enum role libraries_symbol_role(const char *symbol)
 {
+	/* A large library has hundreds of thousands of mangled names, and none has a role. */
+	if (symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R'))
+		return ROLE_APPLICATION;
 	for (size_t i = 0; i < COUNT_OF(symbol_prefixes); i++)
 		for (const char *const *prefix = symbol_prefixes[i].list; *prefix; prefix++)
-			if (text_starts_with(symbol, *prefix))
+			if (*symbol == **prefix && text_starts_with(symbol, *prefix))
 				return text_is_in(symbol, not_setup) ? ROLE_MPI
 								     : symbol_prefixes[i].role;
 	return ROLE_APPLICATION;

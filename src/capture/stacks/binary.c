@@ -14,7 +14,7 @@
 /* Larger tables belong to applications. */
 #define MAX_READ_TABLE (32 << 20)
 /* Tables are read one chunk at a time. */
-#define CHUNK_BYTES (1 << 20)
+#define CHUNK_BYTES (4 << 20)
 #define SYMBOLS_PER_CHUNK 4096
 #define MAX_NAME_BYTES 1024
 #define MAX_EVALUATOR_PARTS 8
