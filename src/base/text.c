@@ -270,3 +270,10 @@ void text_print_line(FILE *stream, const char *format, ...)
 
 	fprintf(stream, "%s\n", line);
 }
+
+bool text_matches_any(const char *text, const char *const patterns[])
+{
+	while (text && *patterns && fnmatch(*patterns, text, 0))
+		patterns++;
+	return text && *patterns;
+}

@@ -42,3 +42,5 @@ bool text_has_any(const char *text, const char *const parts[]);
 bool text_path_is_within(const char *path, const char *folder);
 /* `list` ends with NULL. A NULL text or list is in no list. */
 bool text_is_in(const char *text, const char *const list[]);
+/* The same for a list of shell globs. */
+bool text_matches_any(const char *text, const char *const patterns[]);

@@ -80,14 +80,6 @@ static const char *const role_names[ROLE_COUNT] = {
 	[ROLE_MPI_SETUP] = "mpi-setup",
 };
 
-static bool matches_any(const char *name, const char *const patterns[])
-{
-	for (; *patterns; patterns++)
-		if (!fnmatch(*patterns, name, 0))
-			return true;
-	return false;
-}
-
 enum role libraries_object_role(const struct libraries *libraries, const char *path)
 {
 	const char *name = basename(path);
@@ -96,7 +88,7 @@ enum role libraries_object_role(const struct libraries *libraries, const char *p
 		if (!fnmatch(rule->pattern, strchr(rule->pattern, '/') ? path : name, 0))
 			return rule->role;
 	for (size_t i = 0; i < COUNT_OF(object_patterns); i++)
-		if (matches_any(name, object_patterns[i].list))
+		if (text_matches_any(name, object_patterns[i].list))
 			return object_patterns[i].role;
 	return ROLE_APPLICATION;
 }
@@ -104,7 +96,7 @@ enum role libraries_object_role(const struct libraries *libraries, const char *p
 bool libraries_adapts_to_cpu(const struct libraries *libraries, const char *path)
 {
 	return libraries_object_role(libraries, path) != ROLE_APPLICATION ||
-	       matches_any(basename(path), dispatching_patterns);
+	       text_matches_any(basename(path), dispatching_patterns);
 }
 
 enum role libraries_symbol_role(const char *symbol)

@@ -422,7 +422,7 @@ static void steps_line(const struct fingerprint *fingerprint, struct clauses *li
 	array_each (step, &fingerprint->commands) {
 		size_t i = text_index_add(&programs, step->program ?: "?");
 
-		if (i == totals.count)
+		while (i >= totals.count)
 			array_push(&totals, {.name = step->program ?: "?"});
 		totals.items[i].count += fmin(either(step->runs, 1), INT_MAX);
 		totals.items[i].time_s += step_s(step);

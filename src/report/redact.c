@@ -1,7 +1,6 @@
 #include "report/redact.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -37,13 +36,6 @@ char *redact_program(struct redactor *redactor, const char *name)
 		       : redact_alias(redactor, ALIAS_PROGRAM, name);
 }
 
-static bool matches_any(const char *text, const char *const patterns[])
-{
-	while (*patterns && fnmatch(*patterns, text, 0))
-		patterns++;
-	return *patterns;
-}
-
 /* An address without a symbol is named after its object, whose file name is kept anyway. */
 static void note_if_public(struct redactor *redactor, const char *name, const char *object)
 {
@@ -52,7 +44,7 @@ static void note_if_public(struct redactor *redactor, const char *name, const ch
 
 	const char *rest = text_starts_with(name, object) ? name + strlen(object) : NULL;
 
-	if (matches_any(object, PUBLIC_LIBRARIES) ||
+	if (text_matches_any(object, PUBLIC_LIBRARIES) ||
 	    (rest && (!*rest || text_starts_with(rest, "+0x"))))
 		text_index_add(&redactor->public_functions, name);
 }
@@ -62,7 +54,7 @@ static char *redact_function(struct redactor *redactor, const char *name)
 {
 	bool is_public =
 		text_is_in(name, NAME_LIST(UNKNOWN_FUNCTION, CUT_FUNCTION, UNKNOWN_MPI_FUNCTION)) ||
-		matches_any(name, PUBLIC_FUNCTIONS) ||
+		text_matches_any(name, PUBLIC_FUNCTIONS) ||
 		text_index_has(&redactor->public_functions, name);
 
 	return is_public && !text_index_has(&redactor->names[ALIAS_FUNCTION], name)

@@ -1,6 +1,5 @@
 #include "analysis/code/user_code.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -33,18 +32,12 @@ enum code_owner {
 	OWNER_PYTHON,
 };
 
-static bool matches_any(const char *text, const char *const patterns[])
-{
-	while (text && *patterns && fnmatch(*patterns, text, 0))
-		patterns++;
-	return text && *patterns;
-}
-
 static enum code_owner owner_of_python(const char *file)
 {
-	if (matches_any(file, NAME_LIST("*/site-packages/*", "*/dist-packages/*")))
+	if (text_matches_any(file, NAME_LIST("*/site-packages/*", "*/dist-packages/*")))
 		return OWNER_PACKAGE;
-	return matches_any(file, NAME_LIST("<frozen *", "*/lib/python3*/*", "*/lib64/python3*/*"))
+	return text_matches_any(file,
+				NAME_LIST("<frozen *", "*/lib/python3*/*", "*/lib64/python3*/*"))
 		       ? OWNER_PYTHON
 		       : OWNER_USER;
 }
@@ -77,8 +70,8 @@ static int32_t python_frame_of(const struct code_paths *tree, int32_t path)
 
 static bool is_library(const struct code_function *function)
 {
-	return function->role || matches_any(function->object, IO_LIBRARIES) ||
-	       (function->is_named && (matches_any(function->name, IO_FUNCTIONS) ||
+	return function->role || text_matches_any(function->object, IO_LIBRARIES) ||
+	       (function->is_named && (text_matches_any(function->name, IO_FUNCTIONS) ||
 				       text_is_in(function->name, C_FUNCTIONS)));
 }
 

@@ -35,10 +35,11 @@ static struct memory_range peak_of(const struct profile_process *row, double map
 
 static holder_list find_holders(const struct profile *profile, const struct command_steps *steps)
 {
+	size_t ids = profile->processes.count + 1;
 	/* By process id: one more than the index of its fork group. */
-	AUTO_FREE size_t *groups = alloc_zeroed(profile->processes.count + 1, sizeof(*groups));
+	AUTO_FREE size_t *groups = alloc_zeroed(ids, sizeof(*groups));
 	double mapped_file_bytes = profile_number(profile, "mapped_file_bytes");
-	holder_list holders = {0};
+	holder_list holders = {alloc_zeroed(ids, sizeof(*holders.items)), .capacity = ids};
 
 	array_each (row, &profile->processes) {
 		size_t step = steps->of_process[row->id], group = groups[row->parent];

@@ -25,6 +25,7 @@
 #define DELEGATED_CPU_RATIO 0.25
 /* or if it is busy for less than this share of the time that they run. */
 #define WAITING_CPU_SHARE 0.25
+#define MOST_COMPARED_WORDS 32
 #define LONGEST_EXEC_NS 2e7
 /* The clocks of merged nodes agree to about this. */
 #define CLOCK_SLACK_NS 1e8
@@ -227,8 +228,9 @@ static size_t common_last_words(const struct words *a, const struct words *b)
 	size_t in_a = argz_count(a->bytes, a->size), in_b = argz_count(b->bytes, b->size);
 	size_t count = 0;
 
-	while (count < MIN(in_a, in_b) && !strcmp(basename(words_at(a, in_a - 1 - count)),
-						  basename(words_at(b, in_b - 1 - count))))
+	while (count < MIN(MIN(in_a, in_b), MOST_COMPARED_WORDS) &&
+	       !strcmp(basename(words_at(a, in_a - 1 - count)),
+		       basename(words_at(b, in_b - 1 - count))))
 		count++;
 	return count;
 }
@@ -346,6 +348,7 @@ struct command_steps steps_find(const struct profile *profile,
 		.programs = programs,
 		.runs = runs,
 		.groups = MAP_OF(struct task_group, key),
+		.steps.list = {alloc_zeroed(ids, sizeof(struct command_step)), .capacity = ids},
 		.steps.of_process = alloc_zeroed(ids, sizeof(size_t)),
 	};
 

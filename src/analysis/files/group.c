@@ -37,8 +37,11 @@ void file_group_sum(const struct file_table *table, struct file_group group, str
 	file_each_member (member, group) {
 		profile_use_usage(table->profile, member->use, &usage);
 		span_widen(&sums->time, usage.time);
-		if (weight_ns(&usage) > most_ns) {
-			most_ns = weight_ns(&usage);
+
+		double ns = group.count > 1 ? weight_ns(&usage) : 0;
+
+		if (ns > most_ns) {
+			most_ns = ns;
 			sums->busiest_process = member->use->process;
 		}
 		sums->paths += member == group.members || member->row != member[-1].row;

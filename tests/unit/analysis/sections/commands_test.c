@@ -12,7 +12,7 @@
 
 #define SECOND_NS 1000000000LL
 #define JOB_S 100
-#define JOB(name) CLEANUP(profile_free) struct profile *name = job_new()
+#define JOB(name) CLEANUP(profile_free) struct profile *(name) = job_new()
 
 static struct profile *job_new(void)
 {
@@ -246,10 +246,10 @@ TEST(a_long_list_is_bounded_and_loses_no_time)
 	for (int kinds = 1; kinds <= 1000; kinds *= 10) {
 		JOB(job);
 		int64_t script = execs(job, 0, "xargs", WHOLE_JOB);
-		double cpu_s = 50, runs = 1;
+		double cpu_s = 50, runs = 5000;
 
 		starts(job, script, "tool0 long", LIFE(0, 50, 50));
-		for (; runs < 5000; runs++) {
+		for (int run = 1; run < 5000; run++) {
 			AUTO_FREE char *line =
 				alloc_printf("tool%d", (int)random_below(&seed, kinds));
 			double from_s = random_below(&seed, 90),
