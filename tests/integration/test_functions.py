@@ -179,7 +179,9 @@ def test_calls_from_python(record):
     check_calls(job, ranks, callers, "jobs/ranks.py")
     assert (row["language"], row["object"]) == ("python", None)
     assert row["self_s"] == approx(ranks[0]["interpret"], abs=0.06)
-    assert stacks["interpreted_share"] == approx(row["share"], abs=0.05)
+    # The interpreter's start and the imports may add to it, but the time in MPI may not.
+    in_mpi = sum(rank[call] for rank in ranks for call in callers) / job.fingerprint["budget_s"]
+    assert row["share"] - 0.03 < stacks["interpreted_share"] < 1 - in_mpi
     assert "interpreted Python" in job.report
 
 

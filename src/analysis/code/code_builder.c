@@ -67,6 +67,14 @@ static void add_times(struct code_profile *code, const struct attribution *attri
 	}
 }
 
+static const char *why_stacks_are_missing(const struct profile *profile)
+{
+	const char *absence =
+		profile_absence(profile, "probes") ?: profile_absence(profile, "samples");
+
+	return absence ?: profile_absence(profile, "call_tree");
+}
+
 struct code_profile code_profile_build(const struct attribution *attribution,
 				       const struct process_class *processes,
 				       const struct memory_bound *memory,
@@ -76,8 +84,7 @@ struct code_profile code_profile_build(const struct attribution *attribution,
 	const struct profile *profile = attribution->profile;
 	struct code_profile code = {
 		.profile = profile,
-		.absence = profile_absence(profile, "probes")	 ?: profile_absence(profile, "samples")
-								 ?: profile_absence(profile, "call_tree"),
+		.absence = why_stacks_are_missing(profile),
 		.tree = code_paths_build(profile, libraries),
 		.rank_of_thread = alloc_zeroed(profile->threads.count + 1, sizeof(int)),
 		.ambiguous = budget->ambiguous,

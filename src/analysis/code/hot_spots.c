@@ -45,7 +45,9 @@ static int32_t stand_in(const struct spot_finder *finder, int32_t path)
 /* The path whose function is the spot, unless that is an MPI call. */
 static int32_t spot_path(const struct spot_finder *finder, int32_t path)
 {
-	return finder->sites->by_path[path].caller ?: finder->tree->paths.items[path].application ?: path;
+	int32_t caller = finder->sites->by_path[path].caller;
+
+	return caller ?: path_in_application(finder->tree, path) ?: path;
 }
 
 static size_t spot_of(const struct spot_finder *finder, int32_t path)

@@ -114,8 +114,10 @@ static void find_threads(struct position_finder *finder, const struct process_cl
 
 static int compare_kinds(const struct thread_position *a, const struct thread_position *b)
 {
-	return compare_places(a->place, b->place)   ?: ORDER(a->is_helper, b->is_helper)
-	       ?: ORDER(a->is_waiting, b->is_waiting) ?: ORDER(a->rank == NO_RANK, b->rank == NO_RANK);
+	int order = compare_places(a->place, b->place) ?: ORDER(a->is_helper, b->is_helper);
+
+	order = order ?: ORDER(a->is_waiting, b->is_waiting);
+	return order ?: ORDER(a->rank == NO_RANK, b->rank == NO_RANK);
 }
 
 static int compare_threads(const void *first, const void *second)

@@ -159,9 +159,9 @@ static void add_wait(struct thread_samples *work, const struct profile_stack_sam
 	}
 }
 
-static void add_queued(struct thread_samples *work, size_t running, int bin, double time_s)
+static void add_queued(struct thread_samples *work, size_t delayed, int bin, double time_s)
 {
-	struct code_time time = work->code->times.items[running];
+	struct code_time time = work->code->times.items[delayed];
 
 	if (time_s > 0)
 		array_push(&work->code->times, {time.path, time.thread, time_s, bin, PART_CPU_WAIT,
@@ -169,8 +169,7 @@ static void add_queued(struct thread_samples *work, size_t running, int bin, dou
 }
 
 /* A bin without samples takes the nearest, so that no function has time in a period far from it. */
-static void add_to_nearest_samples(struct thread_samples *work, const double *queued_s,
-				   const double *running_s)
+static void add_to_nearest_samples(struct thread_samples *work, const double *queued_s)
 {
 	size_t last = work->first_running;
 
@@ -183,33 +182,57 @@ static void add_to_nearest_samples(struct thread_samples *work, const double *qu
 		bool is_next = last + 1 < work->end_running &&
 			       times[last + 1].bin - bin < bin - times[last].bin;
 
-		if (!running_s[bin])
-			add_queued(work, last + is_next, bin, queued_s[bin]);
+		add_queued(work, last + is_next, bin, queued_s[bin]);
 	}
 }
 
-/* Run-queue wait has no stack. It delays whatever the thread was running at about that time. */
-static void add_run_queue_wait(struct thread_samples *work)
+/* Gives each bin's wait to the bin's times in that range, if it has any. */
+static void spread_over_bins(struct thread_samples *work, double *queued_s, size_t first,
+			     size_t end, const bool *skips_bin)
 {
-	double queued_s[PROFILE_MAX_BINS] = {0}, running_s[PROFILE_MAX_BINS] = {0};
-	bool has_samples = work->end_running > work->first_running;
+	double bin_s[PROFILE_MAX_BINS] = {0};
 
-	array_each (row, &work->rows) {
-		if ((*row)->key.state == TIME_RUNNABLE && has_samples)
-			queued_s[(*row)->key.bin] += counted_s(work, *row);
-		else if ((*row)->key.state == TIME_RUNNABLE)
-			add_time(work, *row, 0, counted_s(work, *row));
-	}
-	for (size_t i = work->first_running; i < work->end_running; i++)
-		running_s[work->code->times.items[i].bin] += work->code->times.items[i].seconds;
-	for (size_t i = work->first_running; i < work->end_running; i++) {
+	for (size_t i = first; i < end; i++) {
 		struct code_time time = work->code->times.items[i];
 
-		add_queued(work, i, time.bin,
-			   queued_s[time.bin] * time.seconds / running_s[time.bin]);
+		bin_s[time.bin] += skips_bin && skips_bin[time.bin] ? 0 : time.seconds;
 	}
-	if (has_samples)
-		add_to_nearest_samples(work, queued_s, running_s);
+	for (size_t i = first; i < end; i++) {
+		struct code_time time = work->code->times.items[i];
+
+		if (bin_s[time.bin])
+			add_queued(work, i, time.bin,
+				   queued_s[time.bin] * time.seconds / bin_s[time.bin]);
+	}
+	for (int bin = 0; bin < PROFILE_MAX_BINS; bin++)
+		queued_s[bin] = bin_s[bin] ? 0 : queued_s[bin];
+}
+
+/*
+ * Run-queue wait has no stack. It delays whatever the thread was running at about that time. In a
+ * bin where the thread hardly ran, it delays the return from its waits.
+ */
+static void add_run_queue_wait(struct thread_samples *work)
+{
+	double queued_s[PROFILE_MAX_BINS] = {0};
+	bool was_sampled[PROFILE_MAX_BINS] = {0};
+	size_t end_of_waits = work->code->times.count;
+
+	array_each (row, &work->rows) {
+		was_sampled[(*row)->key.bin] |= (*row)->key.state == TIME_SAMPLED;
+		if ((*row)->key.state == TIME_RUNNABLE)
+			queued_s[(*row)->key.bin] += counted_s(work, *row);
+	}
+	spread_over_bins(work, queued_s, work->first_running, work->end_running, NULL);
+	spread_over_bins(work, queued_s, work->end_running, end_of_waits, was_sampled);
+	if (work->end_running > work->first_running) {
+		add_to_nearest_samples(work, queued_s);
+		return;
+	}
+	for (int bin = 0; bin < PROFILE_MAX_BINS; bin++)
+		if (queued_s[bin] > 0)
+			array_push(&work->code->times,
+				   {0, work->thread, queued_s[bin], bin, .part = PART_CPU_WAIT});
 }
 
 static void add_thread(struct thread_samples *work, size_t first, size_t end)
@@ -228,10 +251,10 @@ static void add_thread(struct thread_samples *work, size_t first, size_t end)
 		if (samples[i].state == TIME_SAMPLED)
 			add_to_nearest_row(work, &samples[i]);
 	work->end_running = work->code->times.count;
-	add_run_queue_wait(work);
 	for (size_t i = first; i < end; i++)
 		if (samples[i].state == TIME_BLOCKED)
 			add_wait(work, &samples[i]);
+	add_run_queue_wait(work);
 	/* These count only for a thread whose running time no sample divides. */
 	array_each (row, &work->rows)
 		if ((*row)->key.state == TIME_RUNNING)

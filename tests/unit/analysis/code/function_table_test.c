@@ -115,6 +115,21 @@ TEST(run_queue_wait_goes_to_what_the_thread_was_running)
 	assert_made(job_pick(&job, of_bin(2), "name self_s"), "'second' 0.8");
 }
 
+TEST(run_queue_wait_without_running_delays_the_return_from_a_wait)
+{
+	JOB(job);
+
+	job_process(&job, NO_RANK);
+	job_wait(&job, 1, 0, 0.7, CALL_SLEEP, "app/nap");
+	job_queue(&job, 1, 0, 0.3);
+	run(&job, 1, 0.5, "app/work");
+	run(&job, 2, 0.5, NULL);
+	job_wait(&job, 1, 2.5, 2.6, CALL_SLEEP, "app/nap");
+	job_queue(&job, 1, 2, 0.4);
+	job_analyse(&job);
+	assert_made(job_pick(&job, of_part(PART_CPU_WAIT), "name self_s"), "'work' 0.4; 'nap' 0.3");
+}
+
 TEST(thinned_samples_keep_their_own_weight)
 {
 	JOB(job);
@@ -307,6 +322,7 @@ int main(void)
 		cmocka_unit_test(a_python_function_has_the_native_code_that_it_calls),
 		cmocka_unit_test(a_wait_lies_in_the_bins_in_which_the_thread_was_blocked),
 		cmocka_unit_test(run_queue_wait_goes_to_what_the_thread_was_running),
+		cmocka_unit_test(run_queue_wait_without_running_delays_the_return_from_a_wait),
 		cmocka_unit_test(thinned_samples_keep_their_own_weight),
 		cmocka_unit_test(a_sample_outside_its_rows_bins_takes_the_nearest),
 		cmocka_unit_test(the_vector_share_is_null_where_it_cannot_be_told),
