@@ -13,6 +13,9 @@
  */
 #define MAX_GAP_NS (50 * MILLISECOND_NS)
 
+/* A long wait is analysed this often even over the limit, since no other sample stands for it. */
+#define LONG_WAIT_INTERVAL_NS (10 * MILLISECOND_NS)
+
 /* load_registers is false for a 32-bit program. */
 #ifdef __x86_64__
 #define OWN_DECODER x86_64_decoder
@@ -155,8 +158,14 @@ bool samples_take(struct samples *samples, struct stack_copy *copy, struct mappi
 struct stack_ids samples_take_wait(struct samples *samples, struct stack_copy *copy,
 				   struct mappings *mappings, enum optional_work work)
 {
-	if (!cpu_limit_allows(samples->cpu_limit, work))
+	const struct stack_record *record = copy->record;
+	bool is_long = record->period_ns >= MAX_GAP_NS &&
+		       record->base.time_ns >= samples->long_wait_due_ns;
+
+	if (!is_long && !cpu_limit_allows(samples->cpu_limit, work))
 		return (struct stack_ids){0};
+	if (is_long)
+		samples->long_wait_due_ns = record->base.time_ns + LONG_WAIT_INTERVAL_NS;
 
 	struct cpu_timer timer = cpu_limit_start(samples->cpu_limit, work);
 	struct stack_ids ids = stacks_identify(samples->stacks, mappings, copy);

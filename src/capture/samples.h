@@ -8,6 +8,7 @@ struct samples {
 	struct profile_writer *writer;
 	struct cpu_limit *cpu_limit;
 	int64_t due_ns;
+	uint64_t long_wait_due_ns; /* on the probes' clock */
 	struct stacks *stacks;
 	struct stack_samples stack_samples;
 	struct decode_memo *memo;

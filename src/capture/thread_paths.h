@@ -10,6 +10,7 @@ struct open_wait {
 	struct profile_stack_sample row;
 	uint8_t bucket;
 	bool changed;
+	bool is_complete;     /* its stack */
 	bool has_other_paths; /* the bucket has been seen in more than one */
 	bool awaits_path;     /* of the file in the thread's `awaited_call` */
 };

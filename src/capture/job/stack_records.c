@@ -122,19 +122,26 @@ static void take_wait(struct job *job, struct job_thread *thread, struct stack_c
 		open_wait(job, thread, record->wait_slot, ids.node, thread->last_ns);
 
 	wait->has_other_paths = has_other_paths;
+	wait->is_complete = ids.is_complete;
 	job_name_wait(job, thread, wait, &record->file_call);
 	if (ids.node)
 		thread->paths.known_wait_ns = record->base.time_ns;
 }
 
 /* The bucket's latest `ns` were spent in that call path, and on that call's file. */
-static void place_wait(struct job *job, struct job_thread *thread, int bucket, int32_t node,
+static void place_wait(struct job *job, struct job_thread *thread, int bucket, struct stack_ids ids,
 		       const struct sampled_call *call, int64_t ns)
 {
 	struct open_wait *wait = thread_paths_find_wait(&thread->paths, bucket);
+	int32_t node = ids.node;
 
-	if (!wait || !node)
+	/* Where every stack so far has been the same, that one is better than a part of it, or
+	 * none. */
+	if (!wait || (!ids.is_complete && wait->is_complete && !wait->has_other_paths))
 		return;
+
+	bool has_other_paths = wait->has_other_paths || (wait->row.node && node != wait->row.node);
+
 	if (node == wait->row.node && job_is_same_file_call(job, thread, &wait->row, call) &&
 	    thread->last_ns - wait->row.from_ns < JOINED_BINS * job->timeline.bin_ns) {
 		wait->sampled_ns = thread->last_ns;
@@ -142,6 +149,8 @@ static void place_wait(struct job *job, struct job_thread *thread, int bucket, i
 	}
 	thread_paths_move_wait(&thread->paths, &job->samples.stack_samples, bucket, node, ns,
 			       thread->last_ns);
+	wait->has_other_paths = has_other_paths;
+	wait->is_complete = ids.is_complete;
 	job_name_wait(job, thread, wait, call);
 }
 
@@ -150,7 +159,7 @@ static void take_wait_sample(struct job *job, struct job_thread *thread, struct 
 	struct stack_ids ids = samples_take_wait(&job->samples, copy, &thread->process->mappings,
 						 OPTIONAL_WAIT_SAMPLES);
 
-	place_wait(job, thread, copy->record->wait_slot, ids.node, &copy->record->file_call,
+	place_wait(job, thread, copy->record->wait_slot, ids, &copy->record->file_call,
 		   copy->record->period_ns);
 }
 
@@ -203,22 +212,24 @@ void job_take_stack(struct job *job, struct job_thread *thread, const struct sta
 		trim_stack_samples(job);
 }
 
-/* Returns the node of the wait that the thread is in, or 0. */
-static int32_t peek(struct job *job, struct job_thread *thread, const struct record *progress)
+/* Reads the stack of the wait that the thread is in. */
+static struct stack_ids peek(struct job *job, struct job_thread *thread,
+			     const struct record *progress)
 {
+	struct stack_ids ids = {0};
+
 	if (!cpu_limit_allows(&job->cpu_limit, OPTIONAL_WAIT_SAMPLES))
-		return 0;
+		return ids;
 
 	struct cpu_timer timer = cpu_limit_start(&job->cpu_limit, OPTIONAL_WAIT_SAMPLES);
 	CLEANUP(stack_copy_free) struct stack_copy copy = {0};
 	struct stack_record record;
-	int32_t node = 0;
 
 	if (peek_stack(progress, &record, &copy, &job->samples.stacks->python.codes))
-		node = stacks_identify(job->samples.stacks, &thread->process->mappings, &copy).node;
+		ids = stacks_identify(job->samples.stacks, &thread->process->mappings, &copy);
 	thread->paths.known_wait_ns = progress->time_ns;
 	cpu_limit_stop(&job->cpu_limit, &timer);
-	return node;
+	return ids;
 }
 
 static struct profile_position blocked_position(struct job *job, struct job_thread *thread,
@@ -242,10 +253,12 @@ static struct profile_position blocked_position(struct job *job, struct job_thre
 	    blocked_ns < (position.node ? PEEK_AFTER_NS : PEEK_UNKNOWN_AFTER_NS))
 		return position;
 
-	int32_t node = peek(job, thread, record);
+	struct stack_ids ids = peek(job, thread, record);
 
-	place_wait(job, thread, record->wait_bucket, node, &(struct sampled_call){0}, blocked_ns);
-	position.node = node ?: position.node;
+	if (!ids.node)
+		return position;
+	place_wait(job, thread, record->wait_bucket, ids, &(struct sampled_call){0}, blocked_ns);
+	position.node = wait ? wait->row.node : ids.node;
 	return position;
 }
 

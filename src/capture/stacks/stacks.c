@@ -128,7 +128,8 @@ struct stack_ids stacks_identify(struct stacks *stacks, struct mappings *mapping
 	    !chains_are_decided_by(frames))
 		return (struct stack_ids){.chain = STACK_SKIPPED};
 
-	struct stack_ids ids = {.chain = chains_identify(&stacks->chains, frames)};
+	struct stack_ids ids = {.chain = chains_identify(&stacks->chains, frames),
+				.is_complete = frames->is_complete};
 
 	if (ids.chain == STACK_SKIPPED)
 		return ids;

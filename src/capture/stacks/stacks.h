@@ -25,6 +25,7 @@ struct stacks {
 struct stack_ids {
 	int32_t chain; /* STACK_SKIPPED if the CPU or memory limit prevented unwinding */
 	int32_t node;
+	bool is_complete;
 	int32_t location; /* of the instruction */
 };
 

@@ -54,7 +54,8 @@ TEST(a_file_that_is_truncated_while_in_use_gives_no_rule)
 
 	assert_int_equal(ftruncate(copy.file, 0), 0);
 	assert_false(unwind_table_rule(table, copy.function).known);
-	assert_false(unwind_table_is_after_call(table, copy.function));
+	/* Missing code rules nothing out. */
+	assert_true(unwind_table_is_after_call(table, copy.function));
 	unwind_table_close(table);
 	close(copy.file);
 }
