@@ -12,6 +12,9 @@
  * next one.
  */
 #define LIFE_NS (5 * SECOND_NS)
+#define MIN_LIFE_NS (5 * MILLISECOND_NS)
+#define LIVES_PER_AGE 16
+#define DOUBTED_LIFE_NS (50 * MILLISECOND_NS)
 #define START_UP_NS (5 * SECOND_NS)
 #define PAUSE_AFTER_MISS_NS (5 * MILLISECOND_NS)
 /*
@@ -216,6 +219,13 @@ static struct mapping *locate_by_query(struct mappings *mappings, struct cpu_lim
 	return insert(mappings, found);
 }
 
+/* A young process closes libraries often, so a mapping is trusted for a part of its age. */
+static int64_t life_ns(const struct mappings *mappings, const struct mapping *mapping)
+{
+	return MIN(MAX((mapping->seen_ns - mappings->first_read_ns) / LIVES_PER_AGE, MIN_LIFE_NS),
+		   LIFE_NS);
+}
+
 struct mapping *mappings_locate(struct mappings *mappings, struct mapping_finder *finder,
 				const struct code_address *code)
 {
@@ -224,7 +234,8 @@ struct mapping *mappings_locate(struct mappings *mappings, struct mapping_finder
 	bool must_be_fresh =
 		code->is_wait && mappings->read_ns - mappings->first_read_ns < START_UP_NS;
 
-	if (known && code->time_ns - known->seen_ns < (must_be_fresh ? 0 : LIFE_NS))
+	if (known &&
+	    code->time_ns - known->seen_ns < (must_be_fresh ? 0 : life_ns(mappings, known)))
 		return known;
 	if (code->time_ns < mappings->read_ns)
 		return known;
@@ -237,6 +248,16 @@ struct mapping *mappings_locate(struct mappings *mappings, struct mapping_finder
 		return read_all(mappings, finder->cpu_limit, code);
 	finder->was_refused = true;
 	return NULL;
+}
+
+bool mappings_doubt(struct mappings *mappings, uint64_t address, int64_t time_ns)
+{
+	struct mapping *mapping = find_in(&mappings->list, address);
+
+	if (!mapping || !mapping->inode || time_ns - mapping->seen_ns < DOUBTED_LIFE_NS)
+		return false;
+	mapping->seen_ns = MIN(mapping->seen_ns, time_ns - LIFE_NS);
+	return true;
 }
 
 void mappings_free(struct mappings *mappings)

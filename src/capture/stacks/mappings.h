@@ -55,5 +55,8 @@ void mappings_parse(struct mappings *mappings, char *text);
 struct mapping *mappings_find(const struct mappings *mappings, uint64_t address, int64_t time_ns);
 /* Whether it is anonymous memory, as a JIT compiler writes its code to. */
 bool mapping_is_generated(const struct mapping *mapping);
+/* Has the next lookup check the file at that address, unless that was done lately. Returns which.
+ */
+bool mappings_doubt(struct mappings *mappings, uint64_t address, int64_t time_ns);
 /* Leaves them empty, and fit to be used again. */
 void mappings_free(struct mappings *mappings);

@@ -337,8 +337,8 @@ static bool finish(struct stack_walk *walk)
 	return false;
 }
 
-void unwind_stack(struct unwinder *unwinder, struct mappings *mappings, struct stack_copy *copy,
-		  struct stack_frames *frames)
+static void unwind_once(struct unwinder *unwinder, struct mappings *mappings,
+			struct stack_copy *copy, struct stack_frames *frames)
 {
 	const __u64 *saved = copy->record->registers;
 	struct stack_walk walk = {
@@ -359,4 +359,18 @@ void unwind_stack(struct unwinder *unwinder, struct mappings *mappings, struct s
 		deep_stacks_note(&unwinder->deep_stacks, copy->record, frames);
 	else
 		finish(&walk);
+}
+
+void unwind_stack(struct unwinder *unwinder, struct mappings *mappings, struct stack_copy *copy,
+		  struct stack_frames *frames)
+{
+	unwind_once(unwinder, mappings, copy, frames);
+	if (frames->is_complete || !frames->list.count)
+		return;
+
+	/* Another library may have taken the place of the one whose table led nowhere. */
+	uint64_t address = frames->list.items[frames->list.count - 1].registers.ip;
+
+	if (mappings_doubt(mappings, address, copy->record->base.time_ns))
+		unwind_once(unwinder, mappings, copy, frames);
 }
