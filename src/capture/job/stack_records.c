@@ -8,10 +8,10 @@
 
 /* Waits in one call path are joined over this many bins, so that they keep their place in time. */
 #define JOINED_BINS 8
-/* A thread that has been blocked this long is read from outside; sooner if it has no stack yet. */
-#define PEEK_AFTER_NS SECOND_NS
-#define PEEK_UNKNOWN_AFTER_NS (100 * MILLISECOND_NS)
-
+/* A thread that has been blocked this long is read from outside; later in a job with many. */
+#define PEEK_AFTER_NS (100 * MILLISECOND_NS)
+#define MANY_THREADS 256
+#define PEEK_AMONG_MANY_AFTER_NS SECOND_NS
 /* Later, a child and its parent may have loaded different libraries at one address. */
 #define INHERITED_FOR_NS (5 * MILLISECOND_NS)
 
@@ -247,10 +247,15 @@ static struct profile_position blocked_position(struct job *job, struct job_thre
 				thread->last_ns),
 	};
 
-	if (last->state == TIME_BLOCKED && last->since_ns == position.since_ns && last->node)
+	if (last->state == TIME_BLOCKED && last->since_ns == position.since_ns)
 		position.node = last->node;
-	if (thread->paths.known_wait_ns >= record->blocked_since_ns ||
-	    blocked_ns < (position.node ? PEEK_AFTER_NS : PEEK_UNKNOWN_AFTER_NS))
+	if (thread->paths.known_wait_ns >= record->blocked_since_ns)
+		return position;
+	/* The bucket's stack is that of an earlier wait. */
+	if (wait && wait->has_other_paths)
+		position.node = 0;
+	if (blocked_ns <
+	    (job->threads.count > MANY_THREADS ? PEEK_AMONG_MANY_AFTER_NS : PEEK_AFTER_NS))
 		return position;
 
 	struct stack_ids ids = peek(job, thread, record);
