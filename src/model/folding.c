@@ -1,10 +1,11 @@
-/* Temporary tables replace the three tables that refer to paths, and then the usual reader runs. */
+/* Temporary tables replace the tables that refer to paths, and then the usual reader runs. */
 #include "model/folding.h"
 
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "model/call_tree_reader.h"
 #include "model/figures_sql.h"
 #include "model/reader.h"
 
@@ -122,6 +123,10 @@ static const char copies[] =
 	"INSERT INTO temp.uses SELECT new_id(path), process, error, figures FROM main.uses"
 	" WHERE true" OR_ADD_FIGURES;
 
+static const char copy_of_samples[] =
+	"CREATE TEMP TABLE stack_samples AS SELECT * FROM main.stack_samples;"
+	"UPDATE temp.stack_samples SET path = new_id(path) WHERE path";
+
 static bool copy_tables(struct folding *folding, struct error *error)
 {
 	sqlite3 *database = folding->reader.database;
@@ -131,6 +136,8 @@ static bool copy_tables(struct folding *folding, struct error *error)
 	sqlite3_create_function(database, "new_id", 1, SQLITE_UTF8, folding, new_id, NULL, NULL);
 	sqlite3_create_function(database, "is_kept", 1, SQLITE_UTF8, folding, is_kept, NULL, NULL);
 	if (sqlite3_exec(database, copies, NULL, NULL, NULL) ||
+	    (folding->reader.version >= FIRST_VERSION_WITH_CALL_TREE &&
+	     sqlite3_exec(database, copy_of_samples, NULL, NULL, NULL)) ||
 	    sqlite3_prepare_v2(database, "INSERT INTO temp.paths VALUES (?, ?, '', 0, 0, 0, 0, 0)",
 			       -1, &insertion, NULL))
 		return error_set(error, "cannot read '%s': %s", folding->reader.path,
