@@ -90,6 +90,13 @@ def test_those_who_wait_for_the_workers_are_left_out(record, work):
     assert job.fingerprint["budget_s"] == approx(job.fingerprint["wall_s"], rel=0.05)
 
 
+def test_a_main_thread_that_waits_long_for_a_mutex_is_held_up(record):
+    job = record(workload("indexer"), "1")
+    waited_s = job.fingerprint["budget"]["synchronization"] * job.fingerprint["budget_s"]
+
+    assert waited_s == approx(job.truth["functions"]["lock_table"], rel=0.1, abs=0.02)
+
+
 def test_a_sleep_between_steps_counts_once(record, work):
     job = record("sh", "-c", f"sleep 1; {work} compute:1; true")
 

@@ -11,6 +11,7 @@ PROGRAMS = work work-static patterns dgemm openmp mpi-openmpi mpi-mpich mpi-stat
 	empty-hook file-callers habits load serve random-memory affinity callers
 PROGRAMS += names-gcc names-clang names-static names-rebuilt names-cpp names-fortran Spin.class \
 	kernels bindings-openmpi bindings-mpich
+PROGRAMS += indexer indexer-static particles heat
 
 .PHONY: all
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -96,3 +97,15 @@ $(OUT)/names-fortran: names/modules.f90
 
 $(OUT)/Spin.class: names/Spin.java
 	javac -d $(OUT) $<
+
+$(OUT)/indexer: timed/indexer.c
+	$(CC) $(BUILD) -pthread
+
+$(OUT)/indexer-static: timed/indexer.c
+	$(CC) $(BUILD) -pthread -static
+
+$(OUT)/particles: timed/particles.cpp
+	$(CXX) -std=c++17 -O2 -g -fomit-frame-pointer -pthread -o $@ $<
+
+$(OUT)/heat: timed/heat.f90
+	gfortran -O2 -g -fomit-frame-pointer -fopenmp -J$(OUT) -o $@ $<

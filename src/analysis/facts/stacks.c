@@ -1,10 +1,17 @@
 #include "analysis/facts/stacks.h"
 
 #include "analysis/facts/queries.h"
+#include "base/text.h"
 
 static bool is_mpi(enum role role)
 {
 	return role == ROLE_MPI || role == ROLE_MPI_IO || role == ROLE_MPI_SETUP;
+}
+
+static bool takes_mutex(const char *symbol)
+{
+	return symbol && text_matches_any(symbol, NAME_LIST("*pthread_mutex_*lock*",
+							    "*pthread_rwlock_*lock*"));
 }
 
 /* Frames come innermost first. */
@@ -40,6 +47,7 @@ struct stack_classes stacks_classify(const struct profile *profile,
 		if (!stack->object)
 			*stack = (struct stack_class){.role = ROLE_SYSTEM, .object = frame->object};
 		stack->has_threading_runtime |= object_roles[frame->object] == ROLE_THREADING;
+		stack->takes_mutex |= takes_mutex(frame->symbol);
 		add_frame(stack, named ?: object_roles[frame->object], named);
 	}
 	return (struct stack_classes){stacks, has_probes(profile)};

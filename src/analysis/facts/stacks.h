@@ -9,6 +9,7 @@ struct stack_class {
 	enum role role; /* the kind of code that the time is attributed to */
 	int64_t object; /* the file that holds the innermost frame; 0 if unknown */
 	bool has_mpi, has_threading_runtime;
+	bool takes_mutex; /* or a read-write lock */
 };
 
 struct stack_classes {

@@ -123,7 +123,8 @@ static void mark_service_threads(const struct profile *profile, struct thread_ac
 
 /*
  * Excludes all waits of a thread that is no worker. A worker's are excluded in the bins in which it
- * only supervises the threads or processes that it started.
+ * only supervises the threads or processes that it started. A supervisor joins them or waits on a
+ * condition; a thread that waits for a mutex is held up.
  */
 static void exclude_helper_waits(const struct attribution *attribution,
 				 const struct profile_thread *thread, bool is_worker,
@@ -151,7 +152,7 @@ static void exclude_helper_waits(const struct attribution *attribution,
 			(is_main_thread(profile, thread) && covers(profile, watched, key->bin));
 		bool supervises =
 			has_dependants && key->state == TIME_BLOCKED && stack->role < ROLE_GPU &&
-			!stack->has_threading_runtime &&
+			!stack->has_threading_runtime && !stack->takes_mutex &&
 			active_s[key->bin] < WORKER_SHARE * bin_width_s(profile, key->bin);
 		/* In a shell pipeline, the stages that wait would outweigh the slowest stage. */
 		bool is_in_pipeline = key->state == TIME_BLOCKED && key->call == CALL_PIPE &&
