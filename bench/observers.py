@@ -21,6 +21,12 @@ def whorl(*level: str) -> Observer:
     return lambda folder: words(WHORL, "run", *level, "-o", folder / "job.whorl", "--")
 
 
+def baseline(folder: Path) -> list[str] | None:
+    """Another build of whorl, at the default level."""
+    path = os.environ.get("WHORL_BASELINE")
+    return words(path, "run", "-o", folder / "baseline.whorl", "--") if path else None
+
+
 def darshan(*settings: str) -> Observer:
     def prefix(folder: Path) -> list[str] | None:
         library = os.environ.get("DARSHAN_LIB")
@@ -43,6 +49,7 @@ OBSERVERS: dict[str, Observer] = {
     "light": whorl("--light"),
     "default": whorl(),
     "trace": whorl("--trace"),
+    "baseline": baseline,
     "darshan": darshan(),
     # With its usual buffer, it would soon stop tracing.
     "darshan-dxt": darshan("DXT_ENABLE_IO_TRACE=1", "DARSHAN_MODMEM=256"),

@@ -1,6 +1,7 @@
 """The recorder as a process of its own, and what it costs the cgroup that it runs in."""
 
 import os
+import re
 import subprocess
 import time
 from collections.abc import Sequence
@@ -24,9 +25,17 @@ def recorder_of(parent: int) -> int | None:
     return None
 
 
-def cpu_s(pid: int) -> float:
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+def cpu_s(pid: int, with_ended_children: bool = False) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11 : 15 if with_ended_children else 13])) / os.sysconf("SC_CLK_TCK")
+
+
+def resident_bytes(pid: int) -> int:
+    """The anonymous memory of a process and its children, counting shared pages in each."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    own_kib = sum(map(int, re.findall(r"RssAnon:\s+(\d+)", status)))
+    return own_kib * 1024 + sum(resident_bytes(int(child)) for child in children)
 
 
 def figures_in(path: Path) -> dict[str, int]:
@@ -55,12 +64,14 @@ class Watched:
     peak_bytes: int
     """Of held_bytes, from the job's first line of output on."""
     recorder_s: float
-    """Its CPU time over the same stretch."""
+    """Its CPU time over the same stretch, with that of its helpers."""
+    resident_bytes: int
+    """The peak of its anonymous memory and its helper's, which leaves out the kernel's."""
 
 
 def watch(cgroup: Cgroup, command: Sequence[Word], folder: Path) -> Watched:
     """The job must print a line as it starts, and little after that."""
-    peak, used_s = 0, []
+    peak, resident, used_s = 0, 0, []
     with subprocess.Popen(
         [*cgroup.wrapper, *command], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as process:
@@ -68,7 +79,9 @@ def watch(cgroup: Cgroup, command: Sequence[Word], folder: Path) -> Watched:
         start, recorder = time.perf_counter(), recorder_of(process.pid)
         while process.poll() is None:
             with suppress(OSError):
-                used_s.append(cpu_s(recorder) if recorder else 0)
+                used_s.append(cpu_s(recorder, with_ended_children=True) if recorder else 0)
+                resident = max(resident, resident_bytes(recorder) if recorder else 0)
             peak = max(peak, held_bytes(cgroup))
             time.sleep(0.02)
-    return Watched(process.returncode, time.perf_counter() - start, peak, used_s[-1] - used_s[0])
+    wall_s = time.perf_counter() - start
+    return Watched(process.returncode, wall_s, peak, used_s[-1] - used_s[0], resident)
