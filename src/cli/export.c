@@ -11,7 +11,7 @@
 struct export_request {
 	const struct exporter *exporter;
 	const char *profile, *output, *endpoint;
-	bool with_calls, sends, redacts;
+	bool with_calls, has_all_waits, sends, redacts;
 };
 
 static struct export_request read_request(struct job_choice *choice, int count, char **arguments)
@@ -21,6 +21,7 @@ static struct export_request read_request(struct job_choice *choice, int count, 
 		{"output", required_argument, NULL, 'o'},
 		{"endpoint", required_argument, NULL, 'e'},
 		{"calls", no_argument, NULL, 'c'},
+		{"all-waits", no_argument, NULL, 'w'},
 		{"redact", no_argument, NULL, 'x'},
 		JOB_OPTION,
 		{0},
@@ -38,6 +39,8 @@ static struct export_request read_request(struct job_choice *choice, int count, 
 			request.endpoint = optarg;
 		else if (option == 'j')
 			choice->id = optarg;
+		else if (option == 'w')
+			request.has_all_waits = true;
 		else if (option == 'x')
 			request.redacts = true;
 		else
@@ -64,6 +67,8 @@ static struct export_request read_request(struct job_choice *choice, int count, 
 			"--calls adds file calls to a trace, and the format '%s' is none", format);
 	if (request.redacts && !request.exporter->is_of_stacks)
 		command_exit_usage(&export_command, "--redact works only with folded and pprof");
+	if (request.has_all_waits && !request.exporter->is_of_stacks)
+		command_exit_usage(&export_command, "--all-waits works only with folded and pprof");
 	request.output = command_output(&export_command, output, request.profile);
 	if (request.exporter->is_binary && !request.output && isatty(STDOUT_FILENO))
 		command_exit_usage(&export_command,
@@ -106,6 +111,8 @@ static bool write_or_send(const struct export_request *request, struct span_tree
 
 	CLEANUP(redactor_free) struct redactor redactor = {0};
 
+	if (request->has_all_waits)
+		code_profile_count_all_waits(&tree->details.code);
 	if (request->redacts) {
 		command_reveals_nothing();
 		redact_fingerprint(&redactor, tree->fingerprint);
@@ -155,6 +162,7 @@ const struct command export_command = {
 		"      --endpoint URL      send OTLP over HTTP; a URL with no path gets "
 		"/v1/traces\n"
 		"      --calls             add a span for each call; needs `whorl run --trace`\n"
+		"      --all-waits         add the waiting that the time budget leaves out\n"
 		"      --redact            replace names in call stacks by aliases\n\n"
 		"Without -o or --endpoint, OTLP goes to OTEL_EXPORTER_OTLP_ENDPOINT if that is "
 		"set.\n\n"

@@ -18,7 +18,7 @@ struct functions_request {
 	struct job_choice choice;
 	enum format format;
 	const char *output, *format_name, *phase;
-	bool has_limit, has_order, redacts;
+	bool has_limit, has_order, has_all_waits, redacts;
 	struct profile *profile;
 	struct fingerprint *fingerprint;
 	struct analysis_details details;
@@ -88,6 +88,9 @@ static void take_option(struct functions_request *request, int option)
 	case 'l':
 		query->limit = command_count(&functions_command) ?: SIZE_MAX;
 		request->has_limit = true;
+		break;
+	case 'w':
+		request->has_all_waits = true;
 		break;
 	default:
 		request->redacts = true;
@@ -226,10 +229,28 @@ static void warn_of_gaps(const struct functions_request *request)
 		log_warning("the recording is still running, or was cut short");
 }
 
+static struct function_table build_table(struct functions_request *request)
+{
+	struct code_profile *code = &request->details.code;
+	const struct function_query *query = &request->query;
+
+	if (!request->has_all_waits) {
+		struct function_table table = function_table_build(code, query);
+
+		if (table.count || !table.left_out.total_s ||
+		    (!query->callers_of && query->rank == NO_RANK))
+			return table;
+		function_table_free(&table);
+		log_warning("all of this time is waiting that the budget leaves out");
+	}
+	code_profile_count_all_waits(code);
+	return function_table_build(code, query);
+}
+
 static bool list(struct functions_request *request, struct error *error)
 {
 	CLEANUP(function_table_free)
-	struct function_table table = function_table_build(&request->details.code, &request->query);
+	struct function_table table = build_table(request);
 	CLEANUP(redactor_free) struct redactor redactor = {0};
 
 	warn_of_gaps(request);
@@ -260,6 +281,7 @@ static int functions(int count, char **arguments)
 		{"phase", required_argument, NULL, 'P'},
 		{"callers", required_argument, NULL, 'c'},
 		{"limit", required_argument, NULL, 'l'},
+		{"all-waits", no_argument, NULL, 'w'},
 		{"redact", no_argument, NULL, 'x'},
 		JOB_OPTION,
 		{0},
@@ -301,6 +323,7 @@ const struct command functions_command = {
 		"      --rank N        only this MPI rank\n"
 		"      --phase PHASE   only the phases of this name, or the Nth phase from 1\n"
 		"      --callers NAME  list the callers of this function or MPI call instead\n"
+		"      --all-waits     add the waiting that the time budget leaves out\n"
 		"      --sort KEY      sort by self or total time\n"
 		"      --limit N       show at most N rows; 0 shows all\n"
 		"      --redact        replace the names of functions and source files\n"

@@ -1,9 +1,11 @@
 #include "compare/comparison.h"
 
+#include "base/units.h"
 #include "model/schema/writer.h"
 
 /* However much a figure changes, it may be noise if it is this small beside the whole. */
 #define LEAST_JUDGED_SIZE 0.02
+#define NOTABLE_UNNAMED 0.1
 
 /* Rounding would make a huge value overflow. */
 static double rounded(double value)
@@ -47,16 +49,39 @@ static int compare_sizes(const void *first, const void *second)
 	return ORDER(b->size, a->size) ?: ORDER(a->measure, b->measure);
 }
 
+static double unnamed_share(const struct variant *variant)
+{
+	return variant->functions.total_s > 0
+		       ? variant->functions.unnamed_s / variant->functions.total_s
+		       : 0;
+}
+
+static char *unnamed_caveat(const struct variant *before, const struct variant *after)
+{
+	const struct variant *worse = unnamed_share(before) > unnamed_share(after) ? before : after;
+	double share = unnamed_share(worse);
+
+	if (!(share >= NOTABLE_UNNAMED))
+		return NULL;
+	return alloc_printf(
+		"%s of the code could not be compared: at least %s of the time of %s has "
+		"no symbols or no stack.",
+		share > 0.5 ? "Most" : "Some", SHARE_TEXT(share), worse->name);
+}
+
 static void compare_functions(struct variant_comparison *out)
 {
 	const struct variant *lacking = out->before->functions.runs ? out->after : out->before;
 
-	if (lacking->functions.runs)
-		out->functions =
-			function_changes_find(&out->before->functions, &out->after->functions);
-	else
+	if (!lacking->functions.runs) {
 		out->functions_absence =
 			alloc_printf("in %s, %s", lacking->name, lacking->functions.absence);
+		return;
+	}
+	out->functions = function_changes_find(&out->before->functions, &out->after->functions);
+	function_changes_add_hot_spots(&out->functions, &out->before->hot_spots,
+				       &out->after->hot_spots);
+	out->functions_caveat = unnamed_caveat(out->before, out->after);
 }
 
 static struct variant_comparison compare_two(const struct variant *before,
@@ -129,6 +154,7 @@ void comparisons_free(comparison_list *comparisons)
 		array_free(&comparison->changes);
 		array_free(&comparison->functions);
 		free(comparison->functions_absence);
+		free(comparison->functions_caveat);
 		array_free(&comparison->not_comparable);
 		array_free(&comparison->new_findings);
 		array_free(&comparison->gone_findings);
@@ -179,14 +205,15 @@ static json_t *functions_to_json(const function_change_list *functions)
 	json_t *list = json_array();
 
 	array_each (function, functions)
-		json_array_append_new(list, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "name",
-						      json_text(function->name), "file",
+		json_array_append_new(list, json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
+						      "name", json_text(function->name), "file",
 						      json_text(function->file), "before_s",
 						      json_figure(function->before_s), "after_s",
 						      json_figure(function->after_s), "change_s",
 						      json_figure(function->change_s), "margin_s",
 						      json_figure(function->margin_s), "size",
-						      json_figure(function->size)));
+						      json_figure(function->size), "is_hot_spot",
+						      json_boolean(function->is_hot_spot)));
 	return list;
 }
 
@@ -226,6 +253,7 @@ static json_t *comparison_to_json(const struct variant_comparison *comparison)
 			    comparison->functions_absence
 				    ? json_null()
 				    : functions_to_json(&comparison->functions));
+	json_object_set_new(out, "functions_caveat", json_text(comparison->functions_caveat));
 	json_object_set_new(out, "functions_unavailable", json_text(comparison->functions_absence));
 	json_object_set_new(out, "new_findings", findings_to_json(&comparison->new_findings));
 	json_object_set_new(out, "gone_findings", findings_to_json(&comparison->gone_findings));

@@ -26,6 +26,7 @@ struct variant_comparison {
 	ARRAY(struct figure_change) changes; /* the largest first */
 	ARRAY(const char *) not_comparable;  /* the keys that only one variant has */
 	function_change_list functions;
+	char *functions_caveat;	 /* a sentence on the code that could not be compared, or NULL */
 	char *functions_absence; /* why they could not be compared, or NULL */
 	finding_references new_findings, gone_findings;
 	finding_references unchecked_findings; /* of `before`; nothing looked for them in `after` */

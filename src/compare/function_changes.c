@@ -9,6 +9,7 @@
 /* About a hundred functions are tested at once, so two would often flag one by chance. */
 #define STANDARD_ERRORS 3
 #define LEAST_SIZE 0.01
+#define MOSTLY 0.5
 #define USUAL_SAMPLE_S 0.01
 
 /* An address means something else in another build. */
@@ -23,22 +24,31 @@ static bool has_symbol(const struct fingerprint_function *row)
 	       !text_starts_with(row->name + strlen(row->object), "+0x");
 }
 
-/* It may be just off the end of the list, or be the code that has no name in this run. */
-static double most_hidden_s(const struct fingerprint *fingerprint, double *total_s)
+static double all_functions_s(const struct fingerprint *fingerprint)
 {
-	double named_s = 0, unnamed_s = 0, least_s = INFINITY;
 	const struct fingerprint_function *largest = fingerprint->functions.items;
+	double listed_s = 0;
 
-	array_each (row, &fingerprint->functions) {
-		*(has_symbol(row) ? &named_s : &unnamed_s) += fmax(row->self_s, 0);
+	array_each (row, &fingerprint->functions)
+		listed_s += fmax(row->self_s, 0);
+	return fmax(listed_s, largest->share > 0 ? largest->self_s / largest->share : 0);
+}
+
+/* It may be just off the end of the list, or be the code that has no name in this run. */
+static double most_hidden_s(const struct fingerprint_function_list *rows, double total_s,
+			    double *unnamed_s)
+{
+	double named_s = 0, least_s = INFINITY;
+
+	*unnamed_s = 0;
+	array_each (row, rows) {
+		*(has_symbol(row) ? &named_s : unnamed_s) += fmax(row->self_s, 0);
 		least_s = fmin(least_s, fmax(row->self_s, 0));
 	}
-	*total_s = fmax(named_s + unnamed_s,
-			largest->share > 0 ? largest->self_s / largest->share : 0);
 
-	double unlisted_s = *total_s - named_s - unnamed_s;
+	double unlisted_s = fmax(total_s - named_s - *unnamed_s, 0);
 
-	return unnamed_s ? unnamed_s + unlisted_s : fmin(least_s, unlisted_s);
+	return *unnamed_s ? *unnamed_s + unlisted_s : fmin(least_s, unlisted_s);
 }
 
 /* A CPU sample also carries its thread's run-queue wait. */
@@ -74,18 +84,15 @@ static const char *absence_of(const struct fingerprint *fingerprint)
 	return fingerprint->redacted.is_true ? "its functions' names were redacted" : NULL;
 }
 
-void variant_functions_add(struct variant_functions *variant, const struct fingerprint *fingerprint)
+static void add_run(struct variant_functions *variant, const struct fingerprint *fingerprint,
+		    const struct fingerprint_function_list *rows)
 {
-	if (absence_of(fingerprint)) {
-		variant->absence = variant->absence ?: alloc_string(absence_of(fingerprint));
-		return;
-	}
+	AUTO_FREE double *self_s =
+		alloc_zeroed(variant->functions.count + rows->count, sizeof(*self_s));
+	double total_s = all_functions_s(fingerprint), unnamed_s;
+	double hidden_s = most_hidden_s(rows, total_s, &unnamed_s);
 
-	AUTO_FREE double *self_s = alloc_zeroed(
-		variant->functions.count + fingerprint->functions.count, sizeof(*self_s));
-	double total_s, hidden_s = most_hidden_s(fingerprint, &total_s);
-
-	array_each (row, &fingerprint->functions)
+	array_each (row, rows)
 		if (has_symbol(row) && row->self_s > 0)
 			self_s[obtain_function(variant, row)] += row->self_s;
 	array_each (function, &variant->functions) {
@@ -100,6 +107,35 @@ void variant_functions_add(struct variant_functions *variant, const struct finge
 	variant->runs++;
 	variant->total_s += total_s;
 	variant->hidden_s += hidden_s;
+	variant->unnamed_s += unnamed_s;
+}
+
+void variant_functions_add(struct variant_functions *variant, const struct fingerprint *fingerprint)
+{
+	if (absence_of(fingerprint))
+		variant->absence = variant->absence ?: alloc_string(absence_of(fingerprint));
+	else
+		add_run(variant, fingerprint, &fingerprint->functions);
+}
+
+void variant_hot_spots_add(struct variant_functions *variant, const struct fingerprint *fingerprint)
+{
+	struct fingerprint_function_list rows = {0};
+
+	if (absence_of(fingerprint) || !fingerprint->stacks.hot_spots.count)
+		return;
+	array_each (spot, &fingerprint->stacks.hot_spots) {
+		/* An object's code without symbols is named as the object. */
+		bool is_unnamed = !spot->file && text_is_in(spot->name, NAME_LIST(spot->object));
+
+		array_push(&rows, {.name = is_unnamed ? NULL : spot->name,
+				   .object = spot->object,
+				   .file = spot->file,
+				   .language = spot->object ? LANGUAGE_NATIVE : LANGUAGE_PYTHON,
+				   .self_s = spot->share * all_functions_s(fingerprint)});
+	}
+	add_run(variant, fingerprint, &rows);
+	array_free(&rows);
 }
 
 void variant_functions_free(struct variant_functions *variant)
@@ -160,7 +196,7 @@ static void add_if_changed(function_change_list *changes, const struct function_
 	if (fabs(change_s) > margin_s && size >= LEAST_SIZE)
 		array_push(changes,
 			   {function->name, function->file, a.is_listed ? a.moments.mean : NAN,
-			    b.is_listed ? b.moments.mean : NAN, change_s, margin_s, size});
+			    b.is_listed ? b.moments.mean : NAN, change_s, margin_s, .size = size});
 }
 
 static int compare_changes(const void *first, const void *second)
@@ -182,4 +218,32 @@ function_change_list function_changes_find(const struct variant_functions *befor
 			add_if_changed(&changes, function, before, after);
 	array_sort(&changes, compare_changes);
 	return changes;
+}
+
+static bool is_explained(const function_change_list *changes, const struct function_change *spot)
+{
+	array_each (change, changes)
+		if (!strcmp(change->name, spot->name) &&
+		    !strcmp(change->file ?: "", spot->file ?: "") &&
+		    change->change_s / spot->change_s > MOSTLY)
+			return true;
+	return false;
+}
+
+void function_changes_add_hot_spots(function_change_list *changes,
+				    const struct variant_functions *before,
+				    const struct variant_functions *after)
+{
+	if (!before->runs || !after->runs)
+		return;
+
+	function_change_list spots = function_changes_find(before, after);
+
+	array_each (spot, &spots) {
+		spot->is_hot_spot = true;
+		if (!is_explained(changes, spot))
+			array_push(changes, *spot);
+	}
+	array_free(&spots);
+	array_sort(changes, compare_changes);
 }

@@ -17,11 +17,15 @@ struct variant_functions {
 	ARRAY(struct function_runs) functions;
 	/* These are sums over the runs that have functions. */
 	double runs, total_s;
-	double hidden_s; /* the most that a function which a run does not list can have taken */
-	char *absence;	 /* why the first run without functions has none */
+	double hidden_s;  /* the most that a function which a run does not list can have taken */
+	double unnamed_s; /* in the listed rows that have no name to match */
+	char *absence;	  /* why the first run without functions has none */
 };
 
 void variant_functions_add(struct variant_functions *variant,
+			   const struct fingerprint *fingerprint);
+/* The same for the hot spots, whose times include their calls into libraries. */
+void variant_hot_spots_add(struct variant_functions *variant,
 			   const struct fingerprint *fingerprint);
 void variant_functions_free(struct variant_functions *variant);
 
@@ -32,6 +36,7 @@ struct function_change {
 	double before_s, after_s; /* NAN if no run lists the function */
 	double change_s, margin_s;
 	double size; /* the change, as a share of the larger variant's time */
+	bool is_hot_spot;
 };
 
 typedef ARRAY(struct function_change) function_change_list;
@@ -39,3 +44,7 @@ typedef ARRAY(struct function_change) function_change_list;
 /* The largest first. Both variants must have runs. */
 function_change_list function_changes_find(const struct variant_functions *before,
 					   const struct variant_functions *after);
+/* Adds the hot spots that changed, unless most of the change is listed as their self time. */
+void function_changes_add_hot_spots(function_change_list *changes,
+				    const struct variant_functions *before,
+				    const struct variant_functions *after);

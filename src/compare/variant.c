@@ -156,6 +156,7 @@ void variant_add(const struct fingerprint *fingerprint, void *context)
 	array_each (finding, &fingerprint->findings)
 		add_finding(variant, finding);
 	note_checks(variant, fingerprint);
+	variant_hot_spots_add(&variant->hot_spots, fingerprint);
 	variant_functions_add(&variant->functions, fingerprint);
 	add_settings(variant, fingerprint);
 	moments_add(&variant->extra_threads, fingerprint->threads - fingerprint->processes);
@@ -170,6 +171,7 @@ void variant_free(struct variant *variant)
 	array_each (seen, &variant->findings)
 		schema_clear(fingerprint_finding_schema(), &seen->first);
 	array_free(&variant->findings);
+	variant_functions_free(&variant->hot_spots);
 	variant_functions_free(&variant->functions);
 	for (int i = 0; i < SETTING_COUNT; i++) {
 		text_index_free(&variant->settings[i].index);

@@ -31,7 +31,7 @@ struct variant {
 	ARRAY(struct variant_finding) findings;
 	bool has_findings_list, has_checked_cpus, has_checked_files; /* in any of its runs */
 	struct moments extra_threads; /* beyond one for each process */
-	struct variant_functions functions;
+	struct variant_functions functions, hot_spots;
 	struct setting_values settings[SETTING_COUNT];
 };
 

@@ -126,10 +126,13 @@ static const struct table_column function_columns[] = {
 static void fill_function(struct table_row *row, size_t index, const void *functions)
 {
 	const struct function_change *function = (const struct function_change *)functions + index;
+	const char *mark = function->is_hot_spot ? " *" : "";
 
 	table_text(row, function->name);
 	if (function->file)
-		table_show(row, "%s (%s)", function->name, function->file);
+		table_show(row, "%s (%s)%s", function->name, function->file, mark);
+	else
+		table_show(row, "%s%s", function->name, mark);
 	table_number(row, function->before_s);
 	table_text(row, "->");
 	table_number(row, function->after_s);
@@ -141,6 +144,7 @@ static void fill_function(struct table_row *row, size_t index, const void *funct
 static void add_functions(struct page *page, const struct variant_comparison *comparison)
 {
 	size_t count = comparison->functions.count;
+	bool has_hot_spot = false;
 
 	if (!comparison->before->functions.runs && !comparison->after->functions.runs)
 		return;
@@ -156,7 +160,13 @@ static void add_functions(struct page *page, const struct variant_comparison *co
 				       MIN(count, MOST_ROWS), fill_function,
 				       comparison->functions.items, .indent = "  ", .gap = 1},
 		  page);
-	if (!count)
+	for (size_t i = 0; i < MIN(count, MOST_ROWS); i++)
+		has_hot_spot |= comparison->functions.items[i].is_hot_spot;
+	if (has_hot_spot)
+		page_line(page, STYLE_FAINT, "  * with its calls into libraries");
+	if (comparison->functions_caveat)
+		page_paragraph(page, STYLE_PLAIN, "  ", comparison->functions_caveat);
+	else if (!count)
 		page_line(page, STYLE_FAINT, "  None changed by more than noise.");
 	if (count > MOST_ROWS)
 		page_line(page, STYLE_FAINT, "  %zu more with --format json", count - MOST_ROWS);

@@ -6,12 +6,14 @@
 #include <sys/param.h>
 
 #include "analysis/code/function_names.h"
+#include "analysis/code/paths.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #define LABEL_COLUMNS 10
 #define ROOM (PAGE_COLUMNS - LABEL_COLUMNS)
 #define SHORTEST_NAME 12
+#define SHORTEST_CALL 14
 #define LONGEST_PROGRAM 16
 #define LONGEST_RANKS 24
 #define TOP_FUNCTIONS 3
@@ -70,8 +72,29 @@ static char *where(const struct fingerprint_place *place)
 	return library_name(place->object);
 }
 
+char *code_line_label(const struct fingerprint_place *place, size_t columns)
+{
+	if (!place->file || !(place->line > 0))
+		return code_label(place, columns);
+
+	AUTO_FREE char *whole = where(place);
+	size_t around = SHORTEST_NAME + strlen(" ()");
+	AUTO_FREE char *site = text_abridged(whole, MAX(columns, around + SHORTEST_NAME) - around);
+	size_t taken = text_columns(site) + strlen(" ()");
+	AUTO_FREE char *name = fitting_name(place->name, columns - MIN(taken, columns));
+
+	return alloc_printf("%s (%s)", name, site);
+}
+
 char *code_label(const struct fingerprint_place *place, size_t columns)
 {
+	if (place->object && strstr(place->name ?: "", UNKNOWN_ADDRESS)) {
+		AUTO_FREE char *library = library_name(place->object);
+		AUTO_FREE char *label = alloc_printf("%s (process too brief)", library);
+
+		return text_abridged(label, MAX(columns, SHORTEST_NAME));
+	}
+
 	AUTO_FREE char *site = where(place), *brief = function_brief_name(place->name ?: "?");
 	size_t taken = site ? text_columns(site) + strlen(" ()") : 0;
 
@@ -126,6 +149,10 @@ static size_t count_hot_spots(const struct fingerprint *fingerprint)
 
 static char *hot_spot_line(const struct fingerprint_hot_spot *spot)
 {
+	if (text_is_in(spot->name, NAME_LIST(OPENMP_WAITING)))
+		return alloc_printf("OpenMP threads waiting between regions or at their ends %s",
+				    SHARE_TEXT(spot->share));
+
 	struct fingerprint_place place = {spot->name, spot->object, spot->file, spot->line, NAN};
 	bool has_more = spot->callee.name || spot->caller.name;
 	AUTO_FREE char *brief = function_brief_name(spot->name ?: "?");
@@ -236,6 +263,21 @@ static char *threads_text(const struct fingerprint_position *position)
 		       : alloc_printf("%zu threads of %s", position->tids.count, program);
 }
 
+/* A call leaves room for the line that made it, which is what the user can change. */
+static size_t call_columns(const struct fingerprint_place *call, size_t columns)
+{
+	const struct fingerprint_place *caller = call + 1;
+	AUTO_FREE char *brief = function_brief_name(call->name ?: "?");
+	size_t least = MIN(text_columns(brief), SHORTEST_CALL) + strlen(" < ");
+
+	if (!caller->file || columns < least + SHORTEST_NAME)
+		return columns / 2;
+
+	AUTO_FREE char *label = code_label(caller, columns - least);
+
+	return columns - MIN(text_columns(label) + strlen(" < "), columns);
+}
+
 /* The first frame that has a line shows it. `shown` counts the frames that fitted. */
 static char *position_line(const struct fingerprint_position *position, size_t *shown)
 {
@@ -255,7 +297,9 @@ static char *position_line(const struct fingerprint_position *position, size_t *
 		bool is_last = frame + 1 == position->frames.items + position->frames.count;
 		AUTO_FREE char *label =
 			has_line || !frame->file
-				? fitting_name(frame->name, has_line || is_last ? left : left / 2)
+				? fitting_name(frame->name, has_line || is_last
+								    ? left
+								    : call_columns(frame, left))
 				: code_label(frame, left);
 
 		if ((has_line && strstr(label, "...")) ||

@@ -16,3 +16,5 @@ void code_add(struct page *page, const struct fingerprint *fingerprint, size_t r
  * it drops outer namespaces, then the place, and then the middle of the name.
  */
 char *code_label(const struct fingerprint_place *place, size_t columns);
+/* The same, but it abridges the name and the file rather than drop a source line. */
+char *code_line_label(const struct fingerprint_place *place, size_t columns);

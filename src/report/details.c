@@ -54,7 +54,7 @@ static void cpu_line(const struct fingerprint *fingerprint, struct clauses *line
 	double cpus = fingerprint->allocation.cpus, busy = cpu->cores_busy;
 	double ipc = fingerprint->counters.instructions / fingerprint->counters.cycles;
 
-	add_if(line, busy + cpus >= 0, "%.1f of %.0f busy", busy, cpus);
+	add_if(line, busy + cpus >= 0, "%.1f of %s busy", busy, COUNT_TEXT(cpus));
 	add_if(line, busy >= 0 && isnan(cpus), "%.1f busy", busy);
 	add_if(line, fingerprint->allocation.quota_cores < cpus, "cgroup quota %.3g",
 	       fingerprint->allocation.quota_cores);
@@ -157,11 +157,12 @@ static void mpi_line(const struct fingerprint *fingerprint, struct clauses *line
 	const struct fingerprint_rank_list *per_rank = &mpi->per_rank;
 
 	if (world > ranks && ranks == 1 && per_rank->count)
-		add_if(line, true, "only rank %.0f of %.0f", per_rank->items->rank, world);
+		add_if(line, true, "only rank %.0f of %s", per_rank->items->rank,
+		       COUNT_TEXT(world));
 	else if (world > ranks)
-		add_if(line, true, "%.0f of %.0f ranks recorded", ranks, world);
+		add_if(line, true, "%s of %s ranks recorded", COUNT_TEXT(ranks), COUNT_TEXT(world));
 	else
-		add_if(line, ranks > 0, "%.0f rank%s", ranks, PLURAL(ranks));
+		add_if(line, ranks > 0, "%s rank%s", COUNT_TEXT(ranks), PLURAL(ranks));
 	add_if(line, mpi->time_share >= 0, "%s in MPI", SHARE_TEXT(mpi->time_share));
 	add_if(line, ranks > 1 && mpi->load_balance >= 0, "load balance %s",
 	       SHARE_TEXT(mpi->load_balance));
@@ -178,7 +179,7 @@ static void nodes_line(const struct fingerprint *fingerprint, struct clauses *li
 		return;
 	array_each (node, nodes)
 		skew_s = fmax(skew_s, node->clock_ahead_s + node->clock_behind_s);
-	add_if(line, true, "%zu", nodes->count);
+	add_if(line, true, "%s", COUNT_TEXT(nodes->count));
 	add_if(line, fingerprint->links.between_nodes_bytes > 0, "%s sent between them",
 	       BYTES_TEXT(fingerprint->links.between_nodes_bytes));
 	add_if(line, fingerprint->memory.node_peak_bytes > 0, "max memory %s",
@@ -205,8 +206,8 @@ static void gpu_line(const struct fingerprint *fingerprint, struct clauses *line
 
 	bool is_partly_held = held_s / count < MOST_OF_THE_RUN * fingerprint->wall_s;
 
-	add_if(line, !is_partly_held, "%.0f device%s", count, PLURAL(count));
-	add_if(line, is_partly_held, "%.0f device%s for %s", count, PLURAL(count),
+	add_if(line, !is_partly_held, "%s device%s", COUNT_TEXT(count), PLURAL(count));
+	add_if(line, is_partly_held, "%s device%s for %s", COUNT_TEXT(count), PLURAL(count),
 	       SECONDS_TEXT(held_s / count));
 	add_if(line, busy_s / held_s >= 0, "%s busy", SHARE_TEXT(busy_s / held_s));
 	add_if(line, memory >= 0, "peak memory %s", BYTES_TEXT(memory));
@@ -255,10 +256,10 @@ static void costly_files_line(const struct fingerprint *fingerprint, struct clau
 		text_printable((is_spread ? mount->fs_type : file->fs_type) ?: "", LONGEST_TYPE);
 	char before[ROOM], after[ROOM];
 
-	snprintf(before, sizeof(before), paths > 0 ? "%s%s on %.0f paths in " : "%s%s on ",
+	snprintf(before, sizeof(before), paths > 0 ? "%s%s on %s paths in " : "%s%s on ",
 		 SECONDS_TEXT(time_s),
 		 time_s > fingerprint->wall_s && fingerprint->wall_s > 0 ? " of thread time" : "",
-		 paths);
+		 COUNT_TEXT(paths));
 	snprintf(after, sizeof(after), *type ? " (%s), " SEE_FILES : "%s, " SEE_FILES, type);
 
 	AUTO_FREE char *path = text_abridged(
@@ -272,7 +273,8 @@ static void file_count_line(const struct fingerprint *fingerprint, struct clause
 {
 	double count = fingerprint->files.count;
 
-	add_if(line, count > 0 && !files_are_costly(fingerprint), "%.0f used, " SEE_FILES, count);
+	add_if(line, count > 0 && !files_are_costly(fingerprint), "%s used, " SEE_FILES,
+	       COUNT_TEXT(count));
 }
 
 /* Consecutive edges are joined into a chain, as in a -> b -> c. */
@@ -304,8 +306,8 @@ static void pipeline_line(const struct fingerprint *fingerprint, struct clauses 
 	if (!shown)
 		return;
 	add_if(line, true, "%s", chain);
-	add_if(line, count > shown, "%.0f more", count - shown);
-	add_if(line, files > 0, "through %.0f file%s", files, PLURAL(files));
+	add_if(line, count > shown, "%s more", COUNT_TEXT(count - shown));
+	add_if(line, files > 0, "through %s file%s", COUNT_TEXT(files), PLURAL(files));
 	add_if(line, true, "see `whorl files --pipeline`");
 }
 
@@ -316,8 +318,8 @@ static void folded_line(const struct fingerprint *fingerprint, struct clauses *l
 
 	if (!(directories > 0 && calls >= 0))
 		return;
-	add_if(line, true, "%.0f call%s counted under %.0f director%s, not by file", calls,
-	       PLURAL(calls), directories, directories == 1 ? "y" : "ies");
+	add_if(line, true, "%s call%s counted under %s director%s, not by file", COUNT_TEXT(calls),
+	       PLURAL(calls), COUNT_TEXT(directories), directories == 1 ? "y" : "ies");
 	add_if(line, true, "totals are exact");
 }
 
@@ -326,16 +328,17 @@ static void dropped_line(const struct fingerprint *fingerprint, struct clauses *
 	double events = fingerprint->dropped.trace_events,
 	       records = fingerprint->dropped.file_records;
 
-	add_if(line, events > 0, "%.0f trace event%s", events, PLURAL(events));
+	add_if(line, events > 0, "%s trace event%s", COUNT_TEXT(events), PLURAL(events));
 	add_if(line, events > 0 && fingerprint->trace_events >= 0, "%s of the trace",
 	       SHARE_TEXT(events / (events + fingerprint->trace_events)));
-	add_if(line, records > 0, "%.0f file record%s", records, PLURAL(records));
+	add_if(line, records > 0, "%s file record%s", COUNT_TEXT(records), PLURAL(records));
 
 	double stacks =
 		fingerprint->recorder.skipped.samples + fingerprint->recorder.skipped.waits +
 		fingerprint->recorder.skipped.mappings + fingerprint->recorder.skipped.binaries;
 
-	add_if(line, stacks > 0, "%.0f stack%s skipped to limit overhead", stacks, PLURAL(stacks));
+	add_if(line, stacks > 0, "%s stack%s skipped to limit overhead", COUNT_TEXT(stacks),
+	       PLURAL(stacks));
 }
 
 static void rdma_line(const struct fingerprint *fingerprint, struct clauses *line)
@@ -352,8 +355,8 @@ static void rdma_line(const struct fingerprint *fingerprint, struct clauses *lin
 	add_if(line, sent + received > 0, "%s sent and %s received by the whole node",
 	       BYTES_TEXT(sent), BYTES_TEXT(received));
 	add_if(line, isnan(sent + received) && packets_sent + packets_received > 0,
-	       "%.0f packets sent and %.0f received by the whole node", packets_sent,
-	       packets_received);
+	       "%s packets sent and %s received by the whole node", COUNT_TEXT(packets_sent),
+	       COUNT_TEXT(packets_received));
 }
 
 static void energy_line(const struct fingerprint *fingerprint, struct clauses *line)
@@ -400,8 +403,8 @@ static void phases_line(const struct fingerprint *fingerprint, struct clauses *l
 		bool is_whole_run = !(total->time_s < end_s * 0.99);
 
 		add_if(line, total->time_s >= fingerprint->wall_s * 0.01 && !is_whole_run,
-		       total->count > 1 ? "%s %s (%zux)" : "%s %s", total->name,
-		       SECONDS_TEXT(total->time_s), total->count);
+		       total->count > 1 ? "%s %s (%sx)" : "%s %s", total->name,
+		       SECONDS_TEXT(total->time_s), COUNT_TEXT(total->count));
 	}
 	array_free(&totals);
 }
@@ -435,8 +438,8 @@ static void steps_line(const struct fingerprint *fingerprint, struct clauses *li
 		add_if(line,
 		       notable > 1 && total - totals.items < MOST_STEPS &&
 			       total->time_s >= SMALLEST_STEP * fingerprint->wall_s,
-		       total->count > 1 ? "%s %s (%zux)" : "%s %s", name,
-		       SECONDS_TEXT(total->time_s), total->count);
+		       total->count > 1 ? "%s %s (%sx)" : "%s %s", name,
+		       SECONDS_TEXT(total->time_s), COUNT_TEXT(total->count));
 	}
 	add_if(line, *line->text, "see `whorl report --steps`");
 	array_free(&totals);
@@ -460,8 +463,8 @@ static void missing_line(const struct fingerprint *fingerprint, struct clauses *
 	add_if(line, isnan(fingerprint->network.sent_bytes), "socket bytes");
 	add_if(line, isnan(fingerprint->counters.cycles), "hardware counters");
 	add_if(line, isnan(fingerprint->energy.node_package_j), "energy");
-	add_if(line, fingerprint->dropped.samples > 0, "%.0f dropped samples",
-	       fingerprint->dropped.samples);
+	add_if(line, fingerprint->dropped.samples > 0, "%s dropped samples",
+	       COUNT_TEXT(fingerprint->dropped.samples));
 	add_if(line, *line->text, "reasons in --format json");
 }
 

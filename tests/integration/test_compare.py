@@ -240,6 +240,33 @@ def test_functions_that_changed_by_more_than_noise(tmp_path, before, after, expe
     ] == expected
 
 
+def test_code_without_symbols_is_said_not_to_be_compared(tmp_path):
+    named, stripped = with_functions(f=20), with_functions("new", g=0.1, **{"PLACE+0x10": 30})
+    (result,) = answer(tmp_path, "compare", named, stripped)["comparisons"]
+    (same,) = answer(tmp_path, "compare", named, with_functions(f=21))["comparisons"]
+
+    assert result["functions_caveat"].startswith("Most of the code could not be compared")
+    assert same["functions_caveat"] is None
+
+
+def test_a_change_in_a_library_names_its_caller(tmp_path):
+    runs = []
+    for pow_s, loop_s in ((10, 10), (30, 20)):
+        run = with_functions(pow=pow_s, loop=loop_s)
+        run["stacks"]["hot_spots"] = [
+            {"name": name, "object": "app", "share": time_s / (pow_s + loop_s)}
+            for name, time_s in (("force", pow_s), ("loop", loop_s))
+        ]
+        runs.append(run)
+    (result,) = answer(tmp_path, "compare", *runs)["comparisons"]
+
+    assert [(row["name"], row["change_s"], row["is_hot_spot"]) for row in result["functions"]] == [
+        ("force", 20, True),
+        ("pow", 20, False),
+        ("loop", 10, False),
+    ]
+
+
 def test_functions_are_matched_by_their_real_names_or_not_at_all(tmp_path):
     runs = with_functions(first=50, second=10), with_functions("new", second=60, first=50)
     redacted = [answer(tmp_path, "report", run, "--redact") for run in runs]

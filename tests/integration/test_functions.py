@@ -2,7 +2,9 @@
 
 import csv
 import json
+import os
 import shutil
+import signal
 import time
 
 import pytest
@@ -216,6 +218,48 @@ def test_attach_shows_where_the_ranks_hang(background, scratch, whorl):
     ]
     assert "ranks 0-1: MPI_Recv < wait_for_halo (hang.py:4)" in attached.report
     assert "forget_to_send (hang.py:6)" in attached.report
+
+
+def test_a_running_job_shows_where_it_hangs(background, scratch, whorl, run):
+    host.require_root("eBPF")
+    profile, attached = scratch / "run.whorl", scratch / "attached.whorl"
+    script = 'echo $$; exec "$0" hang 60'
+    recorder = background(
+        whorl, "run", "-q", "-o", profile, "--", "sh", "-c", script, workload("callers")
+    )
+    pid = int(recorder.stdout.readline())
+    try:
+        while not recording.is_saved_beyond(profile, 0.3):
+            assert recorder.poll() is None
+            time.sleep(0.2)
+        command = host.words(whorl, "attach", pid, "--duration=0.3", "-o", attached)
+        reports = run("report", profile).stdout, recording.record_command(command, attached).report
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        recorder.wait()
+
+    for report in reports:
+        seen = report.partition("Last seen ")[2]
+        assert seen.startswith(f"callers[{pid}]: "), report
+        assert "(callers.c:" in seen and ", waiting " in seen and "hang < second" in seen, report
+    assert "Last seen" not in run("report", profile).stdout
+
+
+def test_a_sleeping_threads_time_can_be_shown(record, scratch, run):
+    script = (
+        "import threading, time\n"
+        "def poll():\n    time.sleep(0.3)\n"
+        "thread = threading.Thread(target=poll)\nthread.start()\n"
+        "while thread.is_alive():\n    pass\n"
+    )
+    record("/usr/bin/python3", "-c", script)
+    profile = scratch / "job.whorl"
+    folded = run("export", profile, "--format=folded", "--all-waits").stdout.splitlines()
+
+    assert "in poll (<string>:3): use --all-waits" in run("functions", profile).stdout
+    assert by_name(functions(profile, "--all-waits"))["poll"]["total_s"] > 0.25
+    assert sum(int(line.split()[-1]) for line in folded if ";poll;" in line) > 250_000
+    assert functions(profile, "--callers=poll")[0]["name"].endswith("run")
 
 
 def test_old_profiles_and_fingerprints_say_why_they_have_no_functions(run, scratch):

@@ -44,6 +44,21 @@ static int32_t mpi_call_of(const struct code_function *function, int32_t named, 
 									   : UNKNOWN_MPI_CALL;
 }
 
+static bool is_system(const struct code_function *function)
+{
+	return function->role == ROLE_SYSTEM || function->role == ROLE_THREADING;
+}
+
+/* The C library's entry point has the name that users know. */
+static bool is_internal(const struct code_paths *tree, int32_t path)
+{
+	const struct code_function *function = path_function(tree, path),
+				   *parent = path_function(tree, tree->paths.items[path].parent);
+
+	return is_system(function) && is_system(parent) && function->object && parent->object &&
+	       !strcmp(function->object, parent->object);
+}
+
 static struct call_site site_of(const struct call_sites *sites, const int32_t *named, int32_t path)
 {
 	const struct code_paths *tree = sites->tree;
@@ -61,7 +76,8 @@ static struct call_site site_of(const struct call_sites *sites, const int32_t *n
 		return (struct call_site){path, 0, site.mpi_call};
 	if (row->application == path)
 		site.callee = site.caller ? path : 0;
-	else if (row->owner != path || (row->parent && row->application == row->parent))
+	else if ((row->owner != path && !is_internal(tree, path)) ||
+		 (row->parent && row->application == row->parent))
 		site.callee = path;
 	return site;
 }

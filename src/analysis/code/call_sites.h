@@ -18,9 +18,9 @@ struct call_site {
 	/* The innermost Python frame's path, or else that of the application's innermost symbol. */
 	int32_t caller; /* 0 if there is neither */
 	/*
-	 * The path of what it calls: the innermost native function under Python, and otherwise the
-	 * first outside the application, or else the application's own unnamed code. 0 if there is
-	 * none.
+	 * The path of what it calls: under Python the innermost native function, or the entry into
+	 * the C library. Otherwise it is the first outside the application, or else the
+	 * application's own unnamed code. 0 if there is none.
 	 */
 	int32_t callee;
 	int32_t mpi_call; /* an index in `mpi_names` */

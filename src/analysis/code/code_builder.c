@@ -51,7 +51,7 @@ static double resolve_paths(struct code_profile *code)
 static void add_times(struct code_profile *code, const struct attribution *attribution,
 		      const struct memory_bound *memory, const struct job_budget *budget)
 {
-	sample_times_add(code, attribution, budget);
+	sample_times_add(code, attribution, budget->counted_s);
 	mark_interpreted(code);
 	memory_split(code, memory);
 
@@ -65,6 +65,27 @@ static void add_times(struct code_profile *code, const struct attribution *attri
 		array_free(&code->times);
 		code->total_s = 0;
 	}
+}
+
+static code_time_list left_out_waits(const struct code_profile *code,
+				     const struct attribution *attribution,
+				     const struct process_class *processes,
+				     const struct job_budget *budget)
+{
+	const struct profile *profile = code->profile;
+	AUTO_FREE double *left_s = alloc_zeroed(profile->times.count, sizeof(*left_s));
+	struct code_profile waits = {profile, .tree = code->tree, .ambiguous = code->ambiguous};
+
+	for (size_t row = 0; row < profile->times.count; row++) {
+		struct row_time time = attributed_time(attribution, row);
+
+		if (time.is_wait &&
+		    is_in_budget(profile, processes, profile->times.items[row].key.thread))
+			left_s[row] = fmax(time.seconds - budget->counted_s[row], 0);
+	}
+	sample_times_add(&waits, attribution, left_s);
+	resolve_paths(&waits);
+	return waits.times;
 }
 
 static const char *why_stacks_are_missing(const struct profile *profile)
@@ -96,5 +117,7 @@ struct code_profile code_profile_build(const struct attribution *attribution,
 							  : NO_RANK;
 	if (!code.absence)
 		add_times(&code, attribution, memory, budget);
+	if (!code.absence)
+		code.left_out = left_out_waits(&code, attribution, processes, budget);
 	return code;
 }

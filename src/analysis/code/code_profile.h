@@ -15,6 +15,8 @@ struct code_time {
 	bool is_interpreted : 1; /* it ran the Python interpreter, or queued to */
 };
 
+typedef ARRAY(struct code_time) code_time_list;
+
 struct code_profile {
 	const struct profile *profile;
 	/* Why there are no times, or NULL. The tree is there in any case. */
@@ -24,12 +26,15 @@ struct code_profile {
 	 * In no order. They add up to the budget, exactly unless samples were thinned. Launchers,
 	 * container runtimes and the waits that the budget leaves out are not among them.
 	 */
-	ARRAY(struct code_time) times;
+	code_time_list times;
 	double total_s;
-	int *rank_of_thread; /* by id; NO_RANK for a thread of no MPI rank */
+	code_time_list left_out; /* the application's waits that the budget leaves out */
+	int *rank_of_thread;	 /* by id; NO_RANK for a thread of no MPI rank */
 	/* A bit for each part that the recording cannot tell from another. Its time is unknown. */
 	unsigned ambiguous;
 };
 
+/* Moves `left_out` into `times`, which then exceed the budget. */
+void code_profile_count_all_waits(struct code_profile *code);
 /* A zeroed one may be freed too. */
 void code_profile_free(struct code_profile *code);

@@ -56,16 +56,47 @@ static size_t operator_length(const char *name, const char *at)
 	       (*symbol == ' ' ? strcspn(symbol, "(<") : strspn(symbol, "+-*/%^&|~!=<>,[]"));
 }
 
-/* Brackets that follow no name belong to the name: `<module>`, `main.(*T).Run`, `<T as U>::f`. */
+/* Returns the type in Rust's `<Type as Trait>::f` or `<impl Trait for Type>::f`, or NULL. */
+static const char *implementing_type(const char *at, bool is_first)
+{
+	bool is_impl = text_starts_with(at, "<impl ");
+
+	if (*at != '<' || !(is_first || is_impl))
+		return NULL;
+
+	const char *end = skip_brackets(at), *word = memmem(at, end - at, " for ", strlen(" for "));
+
+	if (!text_starts_with(end, "::"))
+		return NULL;
+	return !is_impl ? at + 1 : word ? word + strlen(" for ") : at + strlen("<impl ");
+}
+
+/* Returns what follows the bracket that closes the enclosing one. */
+static const char *skip_trait(const char *at)
+{
+	while (*at && *at != '>')
+		at = *at == '<' ? skip_brackets(at) : at + 1;
+	return at + (*at == '>');
+}
+
+/* Other brackets that follow no name belong to the name: `<module>`, `main.(*T).Run`. */
 char *function_brief_name(const char *name)
 {
 	char *brief = alloc_string(name), *end = brief, *last_word = brief;
 	bool follows_name = false, has_parameters = false;
+	int open_types = 0;
 
 	for (const char *at = name; *at;) {
 		size_t length = operator_length(name, at);
+		const char *type = follows_name ? NULL : implementing_type(at, end == brief);
 
-		if (length) {
+		if (type) {
+			at = type;
+			open_types++;
+		} else if (open_types && (*at == '>' || text_starts_with(at, " as "))) {
+			at = skip_trait(at);
+			open_types--;
+		} else if (length) {
 			end = mempcpy(end, at, length);
 			at += length + text_starts_with(at + length, " <");
 			follows_name = true;

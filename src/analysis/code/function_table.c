@@ -4,6 +4,7 @@
 
 #include "analysis/code/function_names.h"
 #include "analysis/code/rank_spread.h"
+#include "analysis/code/tally.h"
 #include "base/text.h"
 
 /* If a larger share could not be decoded or placed, the rest cannot represent it. */
@@ -133,22 +134,48 @@ static void add_total_times(struct table_builder *builder, double *path_s)
 	}
 }
 
-/* Returns all self time. */
-static double sum_times(struct table_builder *builder)
+static void sum_times(struct table_builder *builder, struct function_table *table)
 {
 	const struct code_paths *tree = &builder->code->tree;
 	AUTO_FREE double *path_s = alloc_zeroed(tree->paths.count, sizeof(*path_s));
-	double total_s = 0;
 
 	array_each (time, &builder->code->times) {
+		int32_t application = path_in_application(tree, time->path);
+
 		if (!is_selected(builder, time))
 			continue;
 		path_s[add_self_time(builder, time)] += time->seconds;
-		total_s += time->seconds;
+		table->total_s += time->seconds;
+		if (application && !path_frame(tree, application)->line)
+			table->lineless_s += time->seconds;
 	}
 	add_total_times(builder, path_s);
 	rank_spreads_finish(&builder->spreads);
-	return total_s;
+}
+
+static struct left_out_waits sum_left_out(const struct table_builder *builder)
+{
+	const struct code_paths *tree = &builder->code->tree;
+	struct left_out_waits waits = {0};
+	TALLY(frames, tree->frames.count);
+
+	array_each (time, &builder->code->left_out) {
+		int32_t frame = tree->paths.items[path_in_application(tree, time->path)].frame;
+		double time_s = is_selected(builder, time) ? time->seconds : 0;
+
+		waits.total_s += time_s;
+		waits.application_s += frame ? time_s : 0;
+		frames.seconds[frame] += frame ? time_s : 0;
+	}
+
+	struct tally_entry largest = tally_take_largest(&frames);
+
+	if (largest.id != NOTHING_LEFT) {
+		waits.frame = &tree->frames.items[largest.id];
+		waits.function = &tree->functions.items[waits.frame->function];
+		waits.frame_s = largest.seconds;
+	}
+	return waits;
 }
 
 /* Of those with no time of their own, the application's come before the C library's. */
@@ -247,8 +274,9 @@ struct function_table function_table_build(const struct code_profile *code,
 
 	start_sums(&builder);
 
-	struct function_table table = {.total_s = sum_times(&builder)};
+	struct function_table table = {.left_out = sum_left_out(&builder)};
 
+	sum_times(&builder, &table);
 	array_each (sums, &builder.sums)
 		if (sums->total_s > 0)
 			builder.sums.items[table.count++] = *sums;

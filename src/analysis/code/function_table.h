@@ -26,10 +26,23 @@ struct function_query {
 #define ALL_FUNCTIONS                                                                              \
 	((struct function_query){.part = PART_COUNT, .rank = NO_RANK, .limit = SIZE_MAX})
 
+/* The waiting that the query selects and the budget leaves out. */
+struct left_out_waits {
+	double total_s;
+	double application_s; /* under a frame of the application, so not in a library's own threads
+			       */
+	/* The application's line with the most, or NULL. They point into the tree. */
+	const struct code_function *function;
+	const struct code_frame *frame;
+	double frame_s;
+};
+
 struct function_table {
 	struct fingerprint_function_list rows; /* the largest first */
 	size_t count;			       /* before the limit */
 	double total_s;			       /* all self time, which the shares divide */
+	double lineless_s; /* of that, in the application's code that has no source lines */
+	struct left_out_waits left_out;
 };
 
 struct function_table function_table_build(const struct code_profile *code,

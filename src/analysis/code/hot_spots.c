@@ -6,16 +6,29 @@
 
 #define LISTED_SPOTS 5
 #define MOSTLY 0.5
-#define PYTHON_LIBRARIES NAME_LIST("/site-packages/", "/dist-packages/", "/lib/python3", "<frozen ")
+#define OPENMP_OBJECTS NAME_LIST("libgomp", "libomp", "libiomp", "libnvomp", "libcraymp")
+#define OPENMP_FUNCTIONS NAME_LIST("GOMP_", "gomp_", "__kmp")
 
-/* A spot is a function's id, or the number of functions plus an MPI call's index. */
+struct path_context {
+	int32_t library_caller; /* where the program entered the library that it is in, or 0 */
+	bool is_under_openmp;
+};
+
+/* A spot is a function's id, the number of functions plus an MPI call's index, or `openmp_spot`. */
 struct spot_finder {
 	const struct code_profile *code;
 	const struct code_paths *tree;
 	const struct call_sites *sites;
-	int32_t *stand_ins; /* by function: itself, or one for all of an object's unnamed addresses
-			     */
+	/* By function: itself, or one for all of an object's unnamed addresses. */
+	int32_t *stand_ins;
+	struct path_context *contexts; /* by path */
+	size_t openmp_spot;
 };
+
+static bool is_unnamed_code(const struct code_function *function)
+{
+	return !function->is_named && function->object && !strstr(function->name, UNKNOWN_ADDRESS);
+}
 
 static int32_t *find_stand_ins(const struct code_paths *tree)
 {
@@ -27,7 +40,7 @@ static int32_t *find_stand_ins(const struct code_paths *tree)
 		const struct code_function *function = &tree->functions.items[id];
 
 		stand_ins[id] = id;
-		if (function->is_named || !function->object)
+		if (!is_unnamed_code(function))
 			continue;
 
 		int32_t *first = &of_object[text_index_add(&objects, function->object)];
@@ -54,14 +67,12 @@ static size_t spot_of(const struct spot_finder *finder, int32_t path)
 {
 	int32_t call = finder->sites->by_path[path].mpi_call;
 
+	/* A region's body is the application's, so a worker without its frames has no work. */
+	if (!call && finder->contexts[path].is_under_openmp &&
+	    !path_in_application(finder->tree, path))
+		return finder->openmp_spot;
 	return call ? finder->tree->functions.count + call
 		    : (size_t)stand_in(finder, spot_path(finder, path));
-}
-
-static bool is_python_library(const struct code_function *function)
-{
-	return function->language == LANGUAGE_PYTHON &&
-	       text_has_any(function->file, PYTHON_LIBRARIES);
 }
 
 static bool is_in_same_object(const struct code_function *function,
@@ -73,29 +84,51 @@ static bool is_in_same_object(const struct code_function *function,
 static bool is_in_same_library(const struct code_function *function,
 			       const struct code_function *other)
 {
-	return function->language == LANGUAGE_PYTHON ? is_python_library(other)
+	return function->language == LANGUAGE_PYTHON ? other->owner != OWNER_USER
 						     : is_in_same_object(function, other);
 }
 
-/* Where the program entered the library that the path is in. 0 if it is in none. */
-static int32_t library_caller(const struct spot_finder *finder, int32_t path)
+static int32_t library_caller(const struct call_sites *sites, const struct path_context *contexts,
+			      int32_t path)
 {
-	const struct code_function *function = path_function(finder->tree, path);
+	const struct code_paths *tree = sites->tree;
+	const struct code_function *function = path_function(tree, path);
+	int32_t caller = sites->by_path[tree->paths.items[path].parent].caller;
 
-	if (!is_python_library(function) && !text_has_any(function->object, NAME_LIST(".so")))
+	if (function->owner == OWNER_USER && !text_has_any(function->object, NAME_LIST(".so")))
 		return 0;
-	while (path && is_in_same_library(function, path_function(finder->tree, path)))
-		path = finder->sites->by_path[finder->tree->paths.items[path].parent].caller;
+	if (is_in_same_library(function, path_function(tree, caller)))
+		return contexts[caller].library_caller;
 	/* Everything is called from main, so only a line in it tells anything. */
-	return path_frame(finder->tree, path)->line ||
-			       strcmp(path_function(finder->tree, path)->name, "main") != 0
-		       ? path
+	return path_frame(tree, caller)->line ||
+			       strcmp(path_function(tree, caller)->name, "main") != 0
+		       ? caller
 		       : 0;
+}
+
+static bool is_openmp(const struct code_function *function)
+{
+	return function->role == ROLE_THREADING &&
+	       (text_starts_with_any(function->object, OPENMP_OBJECTS) ||
+		text_starts_with_any(function->name, OPENMP_FUNCTIONS));
+}
+
+static struct path_context *find_contexts(const struct call_sites *sites)
+{
+	const struct code_paths *tree = sites->tree;
+	struct path_context *contexts = alloc_zeroed(tree->paths.count, sizeof(*contexts));
+
+	for (int32_t path = 1; path < (int32_t)tree->paths.count; path++)
+		contexts[path] = (struct path_context){
+			library_caller(sites, contexts, path),
+			contexts[tree->paths.items[path].parent].is_under_openmp ||
+				is_openmp(path_function(tree, path))};
+	return contexts;
 }
 
 static void describe_function(const struct code_function *function, char **name, char **object)
 {
-	text_set(name, function->is_named ? function->name : function->object ?: function->name);
+	text_set(name, is_unnamed_code(function) ? function->object : function->name);
 	text_set(object, function->object);
 }
 
@@ -148,7 +181,8 @@ static void describe_spot(const struct spot_finder *finder, struct tally_entry s
 		if (spot_of(finder, time->path) != (size_t)spot.id)
 			continue;
 
-		int32_t caller = is_mpi ? site->caller : library_caller(finder, site->caller);
+		int32_t caller =
+			is_mpi ? site->caller : finder->contexts[site->caller].library_caller;
 
 		lines.seconds[tree->paths.items[spot_path(finder, time->path)].frame] +=
 			time->seconds;
@@ -159,6 +193,10 @@ static void describe_spot(const struct spot_finder *finder, struct tally_entry s
 	}
 	out->share = spot.seconds / finder->code->total_s;
 	out->interpreted_share = interpreted_s / finder->code->total_s;
+	if ((size_t)spot.id == finder->openmp_spot) {
+		text_set(&out->name, OPENMP_WAITING);
+		return;
+	}
 	describe_caller(finder, &callers, spot.seconds, &out->caller);
 	if (is_mpi) {
 		text_set(&out->name,
@@ -183,9 +221,12 @@ struct fingerprint_hot_spot_list hot_spots_list(const struct code_profile *code,
 						const struct call_sites *sites)
 {
 	AUTO_FREE int32_t *stand_ins = find_stand_ins(&code->tree);
-	struct spot_finder finder = {code, &code->tree, sites, stand_ins};
+	AUTO_FREE struct path_context *contexts = find_contexts(sites);
+	struct spot_finder finder = {code,     &code->tree,
+				     sites,    stand_ins,
+				     contexts, code->tree.functions.count + sites->mpi_names.count};
 	struct fingerprint_hot_spot_list rows = {0};
-	TALLY(spots, code->tree.functions.count + sites->mpi_names.count);
+	TALLY(spots, finder.openmp_spot + 1);
 
 	array_each (time, &code->times)
 		spots.seconds[spot_of(&finder, time->path)] += time->seconds;

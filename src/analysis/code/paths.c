@@ -8,7 +8,6 @@
 #include "base/text.h"
 
 #define GENERATED_CODE "[generated code]"
-#define NO_OFFSET UINT64_MAX
 /* A real profile stays far below this. Beyond it, inlined calls are no longer expanded. */
 #define MANY_PATHS (2 << 20)
 
@@ -18,6 +17,11 @@
 		  "libflang", "libc++", "libstd-")
 /* Where the standard libraries of C, C++ and Rust keep the code that is compiled into programs. */
 #define STANDARD_SOURCES NAME_LIST("/include/c++/", "/lib/gcc/", "/lib/clang/", "/bits/", "/rustc/")
+
+/* Other files in angle brackets are frozen modules, or wrappers that a package generated. */
+#define TYPED_PYTHON                                                                               \
+	NAME_LIST("<string>", "<stdin*", "<console>", "<input>", "<ipython-input-*",               \
+		  "<python-input-*")
 
 enum node_mark {
 	NODE_IN_PYTHON = 1, /* it is a Python frame, or one of its callers is */
@@ -30,6 +34,10 @@ struct path_builder {
 	struct code_paths *tree;
 	enum role *object_roles;
 	struct id_table functions, frames, paths;
+	/* By object and name, numbered from 1: the one declaration, or NULL if there are several.
+	 */
+	struct id_table declared;
+	ARRAY(const struct profile_function *) declarations;
 	int32_t *frame_of_line, *frame_of_location; /* the latter has the innermost */
 };
 
@@ -57,14 +65,31 @@ static enum role role_of(const struct code_function *function, enum role of_obje
 	return role;
 }
 
+static enum code_owner owner_of_python(const char *file)
+{
+	if (text_has_any(file, NAME_LIST("/site-packages/", "/dist-packages/")))
+		return OWNER_PACKAGE;
+	return text_matches_any(file, NAME_LIST("<*>", "*/lib/python3*/*", "*/lib64/python3*/*")) &&
+			       !text_matches_any(file, TYPED_PYTHON)
+		       ? OWNER_PYTHON
+		       : OWNER_USER;
+}
+
+static const char *object_name(const struct profile *profile, int32_t object)
+{
+	return object ? basename(profile->objects.items[object - 1].path) : NULL;
+}
+
+static uint64_t hash_symbol(const struct profile *profile, int32_t object, const char *name)
+{
+	return hash_text(hash_text(0, object_name(profile, object)), name);
+}
+
 /* The name is copied. */
 static int32_t add_function(struct path_builder *builder, const char *name, int32_t object,
 			    struct code_function function)
 {
-	if (object)
-		function.object = basename(builder->profile->objects.items[object - 1].path);
-
-	uint64_t hash = hash_text(hash_text(hash_text(0, function.object), name), function.file);
+	uint64_t hash = hash_text(hash_symbol(builder->profile, object, name), function.file);
 
 	/* One Python file can have many functions called __init__ or <lambda>. */
 	if (function.language == LANGUAGE_PYTHON)
@@ -75,6 +100,9 @@ static int32_t add_function(struct path_builder *builder, const char *name, int3
 	if (id)
 		return id;
 	function.name = alloc_string(name);
+	function.object = object_name(builder->profile, object);
+	function.owner =
+		function.language == LANGUAGE_PYTHON ? owner_of_python(function.file) : OWNER_USER;
 	function.role = role_of(&function, builder->object_roles[object]);
 	function.is_interpreter = text_starts_with_any(function.object, INTERPRETERS);
 	array_push(&builder->tree->functions, function);
@@ -93,12 +121,51 @@ static int32_t add_frame(struct path_builder *builder, struct code_frame frame)
 	return id_table_add(&builder->frames, hash, builder->tree->frames.count - 1);
 }
 
-static int32_t add_named_frame(struct path_builder *builder, const struct profile_line *line,
-			       int32_t object)
+static void note_declaration(struct path_builder *builder, const struct profile_line *line,
+			     int32_t object)
 {
 	const struct profile *profile = builder->profile;
 	const struct profile_function *stored =
 		&profile->call_tree.functions.items[line->function - 1];
+
+	if (!object || !stored->source)
+		return;
+
+	uint64_t hash = hash_symbol(profile, object, stored->name);
+	int32_t id = id_table_find(&builder->declared, hash);
+
+	if (!id) {
+		array_push(&builder->declarations, {stored});
+		id_table_add(&builder->declared, hash, builder->declarations.count);
+		return;
+	}
+
+	const struct profile_function **first = &builder->declarations.items[id - 1];
+
+	if (*first && strcmp(source_path(profile, (*first)->source),
+			     source_path(profile, stored->source)) != 0)
+		*first = NULL;
+}
+
+/* Some of a function's addresses may have been named from its symbol alone, without a file. */
+static const struct profile_function *
+declaration_of(const struct path_builder *builder, const struct profile_line *line, int32_t object)
+{
+	const struct profile_function *stored =
+		&builder->profile->call_tree.functions.items[line->function - 1];
+	int32_t id = stored->source
+			     ? 0
+			     : id_table_find(&builder->declared,
+					     hash_symbol(builder->profile, object, stored->name));
+
+	return (id ? builder->declarations.items[id - 1] : NULL) ?: stored;
+}
+
+static int32_t add_named_frame(struct path_builder *builder, const struct profile_line *line,
+			       int32_t object)
+{
+	const struct profile *profile = builder->profile;
+	const struct profile_function *stored = declaration_of(builder, line, object);
 	struct code_function function = {
 		.file = source_path(profile, stored->source),
 		.line = stored->line,
@@ -127,12 +194,14 @@ static int32_t add_address_frame(struct path_builder *builder,
 	if (!location->object)
 		return 0;
 
-	const char *object = basename(builder->profile->objects.items[location->object - 1].path);
+	const char *object = object_name(builder->profile, location->object);
+	bool is_unknown = location->offset == UNKNOWN_OFFSET;
 
-	if (location->offset == NO_OFFSET || !strcmp(object, GENERATED_CODE))
+	if ((is_unknown && *object == '[') || !strcmp(object, GENERATED_CODE))
 		return add_unnamed_frame(builder, object, location->object);
 
-	AUTO_FREE char *name = alloc_printf("%s+0x%" PRIx64, object, location->offset);
+	AUTO_FREE char *name = is_unknown ? alloc_printf("%s" UNKNOWN_ADDRESS, object)
+					  : alloc_printf("%s+0x%" PRIx64, object, location->offset);
 
 	return add_unnamed_frame(builder, name, location->object);
 }
@@ -141,6 +210,10 @@ static void add_frames(struct path_builder *builder)
 {
 	const struct call_tree *stored = &builder->profile->call_tree;
 
+	array_each (location, &stored->locations)
+		for (uint32_t i = 0; i < location->line_count; i++)
+			note_declaration(builder, &stored->lines.items[location->first_line + i],
+					 location->object);
 	builder->frame_of_location[LOCATION_CUT] = add_unnamed_frame(builder, CUT_FUNCTION, 0);
 	for (size_t id = 1; id <= stored->locations.count; id++) {
 		const struct profile_location *location = &stored->locations.items[id - 1];
@@ -282,6 +355,8 @@ struct code_paths code_paths_build(const struct profile *profile, const struct l
 	array_push(&tree.frames, {0});
 	array_push(&tree.paths, {0});
 	add_frames(&builder);
+	id_table_free(&builder.declared);
+	array_free(&builder.declarations);
 	id_table_free(&builder.functions);
 	id_table_free(&builder.frames);
 	add_paths(&builder);

@@ -18,6 +18,15 @@
 #define UNKNOWN_FUNCTION "[unknown]"
 #define UNKNOWN_MPI_FUNCTION "[unknown MPI call]"
 #define CUT_FUNCTION "[cut]"
+#define OPENMP_WAITING "[OpenMP threads waiting]"
+/* After an object's name, where the process ended before its mappings were read. */
+#define UNKNOWN_ADDRESS "+0x?"
+
+enum code_owner {
+	OWNER_USER,
+	OWNER_PACKAGE,
+	OWNER_PYTHON,
+};
 
 /* Identified by its object, name and file, and in Python also by its line. */
 struct code_function {
@@ -28,7 +37,8 @@ struct code_function {
 	enum language language;
 	/* By its object or name. Code from a compiler's headers or runtime is ROLE_SYSTEM. */
 	enum role role;
-	bool is_named; /* the name is a symbol's */
+	enum code_owner owner; /* of Python code; all other code has OWNER_USER */
+	bool is_named;	       /* the name is a symbol's */
 	bool is_interpreter;
 };
 

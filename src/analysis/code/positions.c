@@ -82,6 +82,16 @@ static int64_t unmoved_since(struct position_finder *finder,
 	return since_ns;
 }
 
+/* After a tail call, only one of the C library's private functions is left to name a wait. */
+static struct stack_place public_wait(const struct code_paths *tree, struct stack_place place)
+{
+	const struct code_function *callee = &tree->functions.items[place.callee];
+
+	if (callee->role == ROLE_SYSTEM && text_starts_with(callee->name, "__"))
+		place.callee = 0;
+	return place;
+}
+
 static void find_threads(struct position_finder *finder, const struct process_class *processes,
 			 const struct job_budget *budget)
 {
@@ -104,9 +114,10 @@ static void find_threads(struct position_finder *finder, const struct process_cl
 
 		int64_t since_ns =
 			is_waiting ? position->since_ns : unmoved_since(finder, position);
+		struct stack_place place = place_of(finder, position->node);
 
 		array_push(&finder->threads,
-			   {place_of(finder, position->node),
+			   {is_waiting ? public_wait(&finder->code->tree, place) : place,
 			    serves_mpi || (is_waiting && position->call == CALL_CHILD), is_waiting,
 			    rank, thread, seconds(profile->wall_ns - since_ns), budget_s});
 	}

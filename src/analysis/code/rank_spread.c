@@ -76,17 +76,26 @@ void rank_spreads_get(const struct rank_spreads *spreads, int32_t row,
 
 	if (spreads->ranks.count < 2)
 		return;
-	array_each (rank, &spreads->ranks) {
+	/* Of the ranks without time only the first matters, so the others are never visited. */
+	const int *rank = spreads->ranks.items, *last = rank + spreads->ranks.count - 1;
+	bool has_gap = false;
+
+	while (at < end) {
+		int current = times[at].rank;
 		double time_s = 0;
 
-		for (; at < end && times[at].rank == *rank; at++)
+		for (; at < end && times[at].rank == current; at++)
 			time_s += times[at].seconds;
-		note_rank(out, *rank, time_s);
+		has_gap |= *rank != current;
+		if (has_gap)
+			note_rank(out, *rank, 0);
+		else
+			rank++;
+		note_rank(out, current, time_s);
 		sum_s += time_s;
-		/* The remaining ranks have no time either. */
-		if (at == end && !time_s)
-			break;
 	}
+	if (rank <= last)
+		note_rank(out, *rank, 0);
 	out->mean_s = sum_s / spreads->ranks.count;
 }
 

@@ -16,7 +16,7 @@
 struct thread_samples {
 	struct code_profile *code;
 	const struct attribution *attribution;
-	const struct job_budget *budget;
+	const double *counted_s;
 	size_t pieces_per_wait;
 	int32_t thread;
 	ARRAY(const struct profile_time *) rows; /* by key, then bin */
@@ -91,7 +91,7 @@ static const struct profile_time *nearest_row(const struct thread_samples *work,
 
 static double counted_s(const struct thread_samples *work, const struct profile_time *row)
 {
-	return work->budget->counted_s[row - work->code->profile->times.items];
+	return work->counted_s[row - work->code->profile->times.items];
 }
 
 static void add_time(struct thread_samples *work, const struct profile_time *row, int32_t node,
@@ -219,7 +219,8 @@ static void add_run_queue_wait(struct thread_samples *work)
 	size_t end_of_waits = work->code->times.count;
 
 	array_each (row, &work->rows) {
-		was_sampled[(*row)->key.bin] |= (*row)->key.state == TIME_SAMPLED;
+		was_sampled[(*row)->key.bin] |=
+			(*row)->key.state == TIME_SAMPLED && counted_s(work, *row) > 0;
 		if ((*row)->key.state == TIME_RUNNABLE)
 			queued_s[(*row)->key.bin] += counted_s(work, *row);
 	}
@@ -276,10 +277,10 @@ static size_t pieces_per_wait(const struct profile *profile)
 }
 
 void sample_times_add(struct code_profile *code, const struct attribution *attribution,
-		      const struct job_budget *budget)
+		      const double *counted_s)
 {
 	const struct call_tree *stored = &code->profile->call_tree;
-	struct thread_samples work = {code, attribution, budget,
+	struct thread_samples work = {code, attribution, counted_s,
 				      .pieces_per_wait = pieces_per_wait(code->profile)};
 	size_t end = 0;
 

@@ -6,6 +6,7 @@
 /*
  * Fills in `code->times`. Their `path` is still the profile's node, and all computing is still
  * PART_COMPUTE. `is_interpreted` marks all that could be: computing, and queueing for it.
+ * `counted_s` has the seconds to divide, for each row of the profile's `times`.
  */
 void sample_times_add(struct code_profile *code, const struct attribution *attribution,
-		      const struct job_budget *budget);
+		      const double *counted_s);

@@ -26,22 +26,6 @@
 		  "printf", "fprintf", "vfprintf", "opendir", "readdir", "readdir64", "syscall",   \
 		  "new_do_write")
 
-enum code_owner {
-	OWNER_USER,
-	OWNER_PACKAGE,
-	OWNER_PYTHON,
-};
-
-static enum code_owner owner_of_python(const char *file)
-{
-	if (text_matches_any(file, NAME_LIST("*/site-packages/*", "*/dist-packages/*")))
-		return OWNER_PACKAGE;
-	return text_matches_any(file,
-				NAME_LIST("<frozen *", "*/lib/python3*/*", "*/lib64/python3*/*"))
-		       ? OWNER_PYTHON
-		       : OWNER_USER;
-}
-
 static bool is_cut(const struct code_function *function)
 {
 	return !strcmp(function->name, CUT_FUNCTION);
@@ -57,12 +41,9 @@ static int32_t python_frame_of(const struct code_paths *tree, int32_t path)
 
 		if (function->language != LANGUAGE_PYTHON)
 			continue;
-
-		enum code_owner owner = owner_of_python(function->file);
-
-		if (owner == OWNER_USER)
+		if (function->owner == OWNER_USER)
 			return tree->paths.items[path].frame;
-		if (owner == OWNER_PACKAGE && !in_package)
+		if (function->owner == OWNER_PACKAGE && !in_package)
 			in_package = tree->paths.items[path].frame;
 	}
 	return in_package;

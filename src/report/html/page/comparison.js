@@ -82,7 +82,8 @@ function functionCells(row) {
   const listed = time => time === null ? '–' : estimate(seconds(time));
   const end = 0.5 + Math.sign(row.change_s) * row.size / 2;
   return [
-    row.file === null ? row.name : `${row.name} (${row.file})`,
+    (row.file === null ? row.name : `${row.name} (${row.file})`) +
+        (row.is_hot_spot ? ', with its calls into libraries' : ''),
     listed(row.before_s),
     listed(row.after_s),
     [
@@ -103,7 +104,7 @@ function functionTable(comparison) {
   if (comparison.functions === null)
     return [heading, absent(`Not compared: ${comparison.functions_unavailable}.`)];
   if (comparison.functions.length === 0)
-    return [heading, absent('None changed by more than noise.')];
+    return [heading, absent(comparison.functions_caveat ?? 'None changed by more than noise.')];
   return [
     heading,
     about(
@@ -112,6 +113,7 @@ function functionTable(comparison) {
     table(
         [['', 'text path'], ['Before'], ['After'], ['Change'], ['', 'graph']],
         comparison.functions.map(functionCells)),
+    comparison.functions_caveat !== null && absent(comparison.functions_caveat),
   ];
 }
 

@@ -229,6 +229,67 @@ TEST(long_names_and_many_stacks_still_fit_the_screen)
 	assert_null(strchr(text, '\033'));
 }
 
+TEST(a_wait_keeps_the_users_line_and_no_private_name)
+{
+	JOB(job);
+
+	job_wait(&job, job_process(&job, NO_RANK), 0, 10, CALL_LOCK, "app/main:1");
+	job_process(&job, NO_RANK);
+	job_process(&job, NO_RANK);
+	place(&job, 1, TIME_BLOCKED, 0,
+	      "dead.py/one:6;libc.so.6/__new_sem_wait_slow64;libc.so.6/"
+	      "__futex_abstimed_wait_common");
+	place(&job, 2, TIME_BLOCKED, 0,
+	      "dead.py/two:9;libc.so.6/sem_clockwait;libc.so.6/__futex_abstimed_wait_common");
+	place(&job, 3, TIME_BLOCKED, 0,
+	      "app/take_both_locks:12;libc.so.6/pthread_cond_clockwait_at_some_length");
+	assert_reports(job_analyse(&job), "app[101]: one (dead.py:6), waiting");
+	assert_reports(job.fingerprint, "app[102]: sem_clockwait < two (dead.py:9), waiting");
+	assert_reports(job.fingerprint, " < take_both_locks (app.c:12), waiting");
+}
+
+TEST(openmp_workers_outside_a_body_are_waiting)
+{
+	JOB(job);
+
+	job_process(&job, NO_RANK);
+	run(&job, 1, 0, 0.4, "libc.so.6/start_thread;libgomp.so.1/0x10;libgomp.so.1/0x20");
+	run(&job, 1, 0, 0.3, "libc.so.6/start_thread;libomp.so/__kmp_wait;libc.so.6/sched_yield");
+	run(&job, 1, 0, 0.3, "libc.so.6/start_thread;libgomp.so.1/0x10;app/relax:4");
+	assert_reports(job_analyse(&job),
+		       "Functions OpenMP threads waiting between regions or at their ends 70%\n"
+		       "          relax (app.c:4) 30%\n");
+}
+
+TEST(an_unknown_address_is_not_blamed_on_symbols)
+{
+	JOB(job);
+
+	run(&job, job_process(&job, NO_RANK), 0, 1, "cut;libc.so.6/0xffffffffffffffff");
+	assert_reports(job_analyse(&job), "Functions libc (process too brief) 100%\n");
+	assert_made(pick_from(job.fingerprint, "functions", "name"), "'libc.so.6+0x?'; '[cut]'");
+}
+
+TEST(a_generated_wrapper_is_not_the_users_code)
+{
+	JOB(job);
+
+	run(&job, job_process(&job, NO_RANK), 0, 1,
+	    "fit.py/rank:5;wrapper.py/public_api:200;site-packages/a.py/sort:9");
+	text_set(&job.profile->call_tree.sources.items[1], "<__array_function__ internals>");
+	assert_reports(job_analyse(&job), "sort (a.py:9) 100%, from rank (fit.py:5)");
+}
+
+TEST(large_counts_have_separators)
+{
+	JOB(job);
+
+	run(&job, job_process(&job, NO_RANK), 0, 1, "app/main:1");
+	job_analyse(&job);
+	job.fingerprint->dropped.trace_events = 1234567;
+	assert_reports(job.fingerprint, "1,234,567 trace events");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -243,6 +304,11 @@ int main(void)
 		cmocka_unit_test(the_report_says_why_python_frames_are_missing),
 		cmocka_unit_test(ranks_in_one_call_are_merged_wherever_they_spin),
 		cmocka_unit_test(long_names_and_many_stacks_still_fit_the_screen),
+		cmocka_unit_test(a_wait_keeps_the_users_line_and_no_private_name),
+		cmocka_unit_test(openmp_workers_outside_a_body_are_waiting),
+		cmocka_unit_test(an_unknown_address_is_not_blamed_on_symbols),
+		cmocka_unit_test(a_generated_wrapper_is_not_the_users_code),
+		cmocka_unit_test(large_counts_have_separators),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

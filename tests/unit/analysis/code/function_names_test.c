@@ -22,7 +22,11 @@ TEST(a_brief_name_keeps_only_scopes_and_the_name)
 		{"<module>", "<module>"},
 		{"fit.<locals>.<lambda>", "fit.<locals>.<lambda>"},
 		{"main.(*Tree).Walk", "main.(*Tree).Walk"},
-		{"<alloc::vec::Vec<T> as Drop>::drop", "<alloc::vec::Vec as Drop>::drop"},
+		{"<alloc::vec::Vec<T> as Drop>::drop", "alloc::vec::Vec::drop"},
+		{"<a::Grid as core::ops::Index<usize>>::index", "a::Grid::index"},
+		{"<<a::Grid as b::Rows>::Iter as c::Next>::next", "a::Grid::Iter::next"},
+		{"<a::Grid<f64>>::new", "a::Grid::new"},
+		{"core::fmt::<impl core::fmt::Debug for u8>::fmt", "core::fmt::u8::fmt"},
 		{"[unknown MPI call]", "[unknown MPI call]"},
 	};
 
@@ -62,9 +66,9 @@ TEST(internal_functions_are_no_mpi_calls)
 
 TEST(any_text_is_shortened_within_its_bounds)
 {
-	static const char *const pieces[] = {"operator", "<",  ">",	"(", ")",      " ",
-					     "::",	 "a",  "[abi:", "]", " const", "mpi_",
-					     "ompi_",	 "_f", "p",	"_", "."};
+	static const char *const pieces[] = {
+		"operator", "<",    ">",     "(",  ")", " ", "::", "a",	   "[abi:",  "]",
+		" const",   "mpi_", "ompi_", "_f", "p", "_", ".",  " as ", "<impl ", " for "};
 	struct seed seed = {{1, 8, 3}};
 
 	for (int round = 0; round < 20000; round++) {

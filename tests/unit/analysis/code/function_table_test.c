@@ -314,6 +314,48 @@ TEST(functions_add_up_to_each_part_of_the_budget)
 	}
 }
 
+TEST(a_function_named_with_and_without_its_file_is_one_row)
+{
+	JOB(job);
+
+	job_process(&job, NO_RANK);
+	run(&job, 0, 0.25, "app/solve");
+	run(&job, 0, 0.5, "app/solve:3");
+	run(&job, 1, 0.3, "app/step:1");
+	run(&job, 1, 0.2, "app/step:1");
+	run(&job, 1, 0.1, "app/step");
+	text_set(&job.profile->call_tree.sources.items[2], "/src/other.c");
+	job_analyse(&job);
+	assert_made(job_pick(&job, ALL_FUNCTIONS, "name self_s"),
+		    "'solve' 0.75; 'step' 0.3; 'step' 0.2; 'step' 0.1");
+}
+
+TEST(the_spread_over_ranks_is_that_of_every_rank)
+{
+	struct seed seed = {{4, 1, 8}};
+
+	for (int round = 0; round < 100; round++) {
+		JOB(job);
+		int tenths[4], least = 0, most = 0;
+
+		for (int rank = 0; rank < 4; rank++) {
+			int32_t thread = job_process(&job, rank);
+
+			tenths[rank] = random_below(&seed, 2) * (rank + 1);
+			least = tenths[rank] < tenths[least] ? rank : least;
+			most = tenths[rank] > tenths[most] ? rank : most;
+			job_run(&job, thread, 0, 0.1, WORK_SCALAR, "app/main");
+			job_run(&job, thread, 1, 0.1 * tenths[rank], WORK_SCALAR, "app/solve");
+		}
+		job_analyse(&job);
+		array_each (row, &job.fingerprint->functions)
+			if (!strcmp(row->name, "solve")) {
+				assert_int_equal(row->ranks.min_rank, least);
+				assert_int_equal(row->ranks.max_rank, most);
+			}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -332,6 +374,8 @@ int main(void)
 		cmocka_unit_test(the_innermost_frame_of_an_endless_stack_keeps_its_time),
 		cmocka_unit_test(too_few_samples_give_a_reason_unless_the_job_mostly_waited),
 		cmocka_unit_test(functions_add_up_to_each_part_of_the_budget),
+		cmocka_unit_test(a_function_named_with_and_without_its_file_is_one_row),
+		cmocka_unit_test(the_spread_over_ranks_is_that_of_every_rank),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
