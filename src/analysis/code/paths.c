@@ -134,7 +134,7 @@ static void note_declaration(struct path_builder *builder, const struct profile_
 	uint64_t hash = hash_symbol(profile, object, stored->name);
 	int32_t id = id_table_find(&builder->declared, hash);
 
-	if (!id) {
+	if (!id || !builder->declarations.items) {
 		array_push(&builder->declarations, {stored});
 		id_table_add(&builder->declared, hash, builder->declarations.count);
 		return;
