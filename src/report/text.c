@@ -137,8 +137,7 @@ void report_text(const struct fingerprint *fingerprint, const char *saved_as, FI
 	CLEANUP(page_free) struct page page = {0};
 	struct page section = {0};
 	size_t last_lines = saved_as != NULL;
-	/* The lines about code count as one of the details. */
-	size_t kept = FEWEST_DETAILS - (code_fewest_lines(fingerprint) > 0) + last_lines;
+	size_t kept = FEWEST_DETAILS + last_lines;
 
 	add_headline(&page, fingerprint);
 	add_gaps(&section, fingerprint);
