@@ -65,7 +65,7 @@ static enum role role_of(const struct code_function *function, enum role of_obje
 	return role;
 }
 
-static enum code_owner owner_of_python(const char *file)
+enum code_owner code_owner_of_python(const char *file)
 {
 	if (text_has_any(file, NAME_LIST("/site-packages/", "/dist-packages/")))
 		return OWNER_PACKAGE;
@@ -101,8 +101,8 @@ static int32_t add_function(struct path_builder *builder, const char *name, int3
 		return id;
 	function.name = alloc_string(name);
 	function.object = object_name(builder->profile, object);
-	function.owner =
-		function.language == LANGUAGE_PYTHON ? owner_of_python(function.file) : OWNER_USER;
+	function.owner = function.language == LANGUAGE_PYTHON ? code_owner_of_python(function.file)
+							      : OWNER_USER;
 	function.role = role_of(&function, builder->object_roles[object]);
 	function.is_interpreter = text_starts_with_any(function.object, INTERPRETERS);
 	array_push(&builder->tree->functions, function);

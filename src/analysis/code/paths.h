@@ -72,6 +72,7 @@ struct code_paths {
 struct code_paths code_paths_build(const struct profile *profile,
 				   const struct libraries *libraries);
 void code_paths_free(struct code_paths *tree);
+enum code_owner code_owner_of_python(const char *file);
 
 static inline const struct code_frame *path_frame(const struct code_paths *tree, int32_t path)
 {

@@ -35,6 +35,7 @@ static int32_t add_stack(struct code_paths *tree, const struct test_frame *frame
 
 		array_push(&tree->functions,
 			   {.name = alloc_string(frames->name),
+			    .owner = is_python ? code_owner_of_python(frames->place) : OWNER_USER,
 			    .object = is_python ? NULL : frames->place,
 			    .file = is_python ? frames->place : NULL,
 			    .language = is_python ? LANGUAGE_PYTHON : LANGUAGE_NATIVE,
