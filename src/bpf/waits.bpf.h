@@ -94,7 +94,7 @@ static __always_inline __u32 choose_wait_bucket(struct thread *thread, struct ta
 	__u64 place =
 		sp * 0x9e3779b97f4a7c15ULL + BPF_CORE_READ(registers, USER_IP) * CALL_COUNT + call;
 
-	if (call == CALL_CHILD || thread->is_hidden)
+	if (thread->is_hidden)
 		return WAIT_STACKS + call;
 	thread->waited_at = (int)BPF_CORE_READ(registers, CALL_NUMBER) >= 0 ? sp : 0;
 

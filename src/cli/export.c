@@ -111,6 +111,7 @@ static bool write_or_send(const struct export_request *request, struct span_tree
 
 	CLEANUP(redactor_free) struct redactor redactor = {0};
 
+	code_profile_count_worker_waits(&tree->details.code);
 	if (request->has_all_waits)
 		code_profile_count_all_waits(&tree->details.code);
 	if (request->redacts) {

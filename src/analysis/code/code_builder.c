@@ -2,6 +2,7 @@
 
 #include "analysis/code/memory_split.h"
 #include "analysis/code/sample_times.h"
+#include "base/clock.h"
 
 /* A job that only waits has few CPU samples, but its waits still say where its time went. */
 #define MOST_UNSAMPLED_SHARE 0.5
@@ -70,18 +71,20 @@ static void add_times(struct code_profile *code, const struct attribution *attri
 static code_time_list left_out_waits(const struct code_profile *code,
 				     const struct attribution *attribution,
 				     const struct process_class *processes,
-				     const struct job_budget *budget)
+				     const struct job_budget *budget, bool of_workers)
 {
 	const struct profile *profile = code->profile;
 	AUTO_FREE double *left_s = alloc_zeroed(profile->times.count, sizeof(*left_s));
 	struct code_profile waits = {profile, .tree = code->tree, .ambiguous = code->ambiguous};
 
 	for (size_t row = 0; row < profile->times.count; row++) {
-		struct row_time time = attributed_time(attribution, row);
+		const struct profile_time *stored = &profile->times.items[row];
+		bool is_wait =
+			stored->key.state == TIME_BLOCKED || stored->key.state == TIME_RUNNABLE;
 
-		if (time.is_wait &&
-		    is_in_budget(profile, processes, profile->times.items[row].key.thread))
-			left_s[row] = fmax(time.seconds - budget->counted_s[row], 0);
+		if (is_wait && budget->holds_up_worker[row] == of_workers &&
+		    is_in_budget(profile, processes, stored->key.thread))
+			left_s[row] = fmax(seconds(stored->ns) - budget->counted_s[row], 0);
 	}
 	sample_times_add(&waits, attribution, left_s);
 	resolve_paths(&waits);
@@ -117,7 +120,9 @@ struct code_profile code_profile_build(const struct attribution *attribution,
 							  : NO_RANK;
 	if (!code.absence)
 		add_times(&code, attribution, memory, budget);
-	if (!code.absence)
-		code.left_out = left_out_waits(&code, attribution, processes, budget);
+	if (code.absence)
+		return code;
+	code.worker_waits = left_out_waits(&code, attribution, processes, budget, true);
+	code.left_out = left_out_waits(&code, attribution, processes, budget, false);
 	return code;
 }

@@ -28,13 +28,15 @@ struct code_profile {
 	 */
 	code_time_list times;
 	double total_s;
-	code_time_list left_out; /* the application's waits that the budget leaves out */
-	int *rank_of_thread;	 /* by id; NO_RANK for a thread of no MPI rank */
+	/* The waits that the budget leaves out: those that held up a worker, and all others. */
+	code_time_list worker_waits, left_out;
+	int *rank_of_thread; /* by id; NO_RANK for a thread of no MPI rank */
 	/* A bit for each part that the recording cannot tell from another. Its time is unknown. */
 	unsigned ambiguous;
 };
 
-/* Moves `left_out` into `times`, which then exceed the budget. */
+/* These move waits into `times`, which then exceed the budget. */
+void code_profile_count_worker_waits(struct code_profile *code);
 void code_profile_count_all_waits(struct code_profile *code);
 /* A zeroed one may be freed too. */
 void code_profile_free(struct code_profile *code);

@@ -134,12 +134,12 @@ static void add_total_times(struct table_builder *builder, double *path_s)
 	}
 }
 
-static void sum_times(struct table_builder *builder, struct function_table *table)
+static void add_times(struct table_builder *builder, const code_time_list *times, double *path_s,
+		      struct function_table *table)
 {
 	const struct code_paths *tree = &builder->code->tree;
-	AUTO_FREE double *path_s = alloc_zeroed(tree->paths.count, sizeof(*path_s));
 
-	array_each (time, &builder->code->times) {
+	array_each (time, times) {
 		int32_t application = path_in_application(tree, time->path);
 
 		if (!is_selected(builder, time))
@@ -149,6 +149,15 @@ static void sum_times(struct table_builder *builder, struct function_table *tabl
 		if (application && !path_frame(tree, application)->line)
 			table->lineless_s += time->seconds;
 	}
+}
+
+static void sum_times(struct table_builder *builder, struct function_table *table)
+{
+	AUTO_FREE double *path_s = alloc_zeroed(builder->code->tree.paths.count, sizeof(*path_s));
+
+	add_times(builder, &builder->code->times, path_s, table);
+	if (builder->query->part == PART_COUNT)
+		add_times(builder, &builder->code->worker_waits, path_s, table);
 	add_total_times(builder, path_s);
 	rank_spreads_finish(&builder->spreads);
 }

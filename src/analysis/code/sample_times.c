@@ -100,6 +100,9 @@ static void add_time(struct thread_samples *work, const struct profile_time *row
 	const struct stack_classes *stacks = work->attribution->stacks;
 	enum part part = part_of_time(stacks, &row->key);
 
+	/* Waiting for children has no part of its own. */
+	if (part == PART_COUNT)
+		part = PART_IDLE;
 	if (time_s > 0)
 		array_push(&work->code->times,
 			   {node, work->thread, time_s, row->key.bin, part,

@@ -150,6 +150,7 @@ struct job_budget job_budget_sum(const struct attribution *attribution,
 		.threads = alloc_zeroed(profile->threads.count + 1, sizeof(*job.threads)),
 		.bins = alloc_zeroed(PROFILE_MAX_BINS, sizeof(*job.bins)),
 		.counted_s = alloc_zeroed(profile->times.count, sizeof(*job.counted_s)),
+		.holds_up_worker = workers->holds_up_worker,
 	};
 
 	find_ambiguities(&job, profile, processes);

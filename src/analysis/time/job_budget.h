@@ -16,6 +16,7 @@ struct job_budget {
 	struct budget *threads; /* by id */
 	struct bin_budget *bins;
 	double *counted_s; /* by row of the profile's `times`: how much of it is in the budget */
+	const bool *holds_up_worker; /* borrowed from struct workers */
 	/* A bit for each part that this recording cannot tell from another, and the reason. */
 	unsigned ambiguous;
 	const char *ambiguity;

@@ -199,6 +199,20 @@ static void exclude_idle_lock_waits(const struct attribution *attribution,
 	}
 }
 
+/* A pool's thread that sleeps at a lock is between tasks, but a main thread always has more to do.
+ */
+static void mark_held_up(const struct attribution *attribution, const struct profile_thread *thread,
+			 const struct thread_activity *activity, bool *holds_up_worker)
+{
+	if (!activity->is_worker || activity->is_service)
+		return;
+	each_row_of (row, &attribution->threads[thread->id])
+		holds_up_worker[row] =
+			attribution->profile->times.items[row].key.state == TIME_BLOCKED &&
+			(is_main_thread(attribution->profile, thread) ||
+			 !is_plain_lock_wait(attribution, row));
+}
+
 struct substitute {
 	int depth;
 	bool follows; /* it mostly waits at a pipe, or at a lock as Python does to join a thread */
@@ -222,7 +236,9 @@ struct workers workers_find(const struct attribution *attribution,
 			    const struct process_class *processes)
 {
 	const struct profile *profile = attribution->profile;
-	struct workers workers = {.is_excluded = alloc_zeroed(profile->times.count, sizeof(bool))};
+	struct workers workers = {.is_excluded = alloc_zeroed(profile->times.count, sizeof(bool)),
+				  .holds_up_worker =
+					  alloc_zeroed(profile->times.count, sizeof(bool))};
 	AUTO_FREE struct thread_activity *activities =
 		alloc_zeroed(profile->threads.count + 1, sizeof(*activities));
 	ARRAY(struct substitute) substitutes = {0};
@@ -247,6 +263,7 @@ struct workers workers_find(const struct attribution *attribution,
 				     &dependants[thread->process], workers.is_excluded);
 		exclude_idle_lock_waits(attribution, thread, activity->is_service,
 					workers.is_excluded);
+		mark_held_up(attribution, thread, activity, workers.holds_up_worker);
 		array_push(&substitutes, {processes[thread->process].depth, follows,
 					  activity->useful_s, thread->id});
 	}
@@ -260,5 +277,6 @@ struct workers workers_find(const struct attribution *attribution,
 void workers_free(struct workers *workers)
 {
 	free(workers->is_excluded);
+	free(workers->holds_up_worker);
 	array_free(&workers->substitutes);
 }

@@ -9,6 +9,9 @@
 
 struct workers {
 	bool *is_excluded; /* by row of the profile's `times`: it is a wait that does not count */
+	/* By row: a worker was held up, and was not merely idle. The budget may still exclude it.
+	 */
+	bool *holds_up_worker;
 	/* The budget's threads. While no worker runs, the first of them represents the job. */
 	ARRAY(int64_t) substitutes;
 };

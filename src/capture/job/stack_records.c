@@ -60,8 +60,7 @@ void job_add_wait(struct job *job, struct job_thread *thread, int bucket, int64_
 	struct time_key key = key_of_bucket(thread, bucket);
 
 	timeline_add_time(&job->timeline, key, from_ns, to_ns, ns);
-	/* Waiting for one's own children is in no budget. */
-	if (!has_stacks(job, thread) || key.call == CALL_CHILD)
+	if (!has_stacks(job, thread))
 		return;
 
 	struct open_wait *wait = thread_paths_find_wait(&thread->paths, bucket)
@@ -107,7 +106,8 @@ static void take_wait(struct job *job, struct job_thread *thread, struct stack_c
 	struct stack_ids ids =
 		samples_take_wait(&job->samples, copy, &thread->process->mappings, OPTIONAL_WAITS);
 
-	thread->wait_stacks[record->wait_slot].stack = ids.chain;
+	/* Waiting for one's own children is in no budget, whichever library does it. */
+	thread->wait_stacks[record->wait_slot].stack = record->call == CALL_CHILD ? 0 : ids.chain;
 
 	struct open_wait *last = record->is_repeat
 					 ? thread_paths_find_wait(&thread->paths, record->wait_slot)

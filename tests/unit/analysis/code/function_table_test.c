@@ -97,7 +97,8 @@ TEST(a_wait_lies_in_the_bins_in_which_the_thread_was_blocked)
 	job_analyse(&job);
 	assert_made(job_pick(&job, of_part(PART_IDLE), "name self_s"), "'nap' 1.75; 'doze' 0.75");
 	assert_made(job_pick(&job, of_bin(2), "name self_s"), "'doze' 0.75; 'nap' 0.25");
-	assert_made(job_pick(&job, of_bin(3), "name"), "");
+	/* The budget has no wait for a child, but the function's own timer would. */
+	assert_made(job_pick(&job, of_bin(3), "name self_s"), "'reap' 1.0");
 }
 
 TEST(run_queue_wait_goes_to_what_the_thread_was_running)
