@@ -100,7 +100,11 @@ struct fingerprint *analysis_with_details(const struct profile *profile,
 	if (has_work)
 		of_files = findings_of_files(&files, processes,
 					     fingerprint_application_s(fingerprint));
-	describe_findings(fingerprint, of_files, has_work);
+
+	struct diagnosis job = {fingerprint, profile, processes, &attribution, &budget,
+				&addresses,  &memory, &code,	 &files};
+
+	describe_findings(&job, of_files, has_work, &fingerprint->findings);
 	reasons_drop_stale(&fingerprint->unavailable, fingerprint_schema(), fingerprint);
 	fingerprint_explain_rest(fingerprint, profile_absence(profile, "probes")
 						      ?: "the recording has no data for it");

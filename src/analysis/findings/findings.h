@@ -1,7 +1,7 @@
-/* Applies the rules that read the fingerprint, and sets its `findings`. */
+/* Applies the rules, and sets the fingerprint's `findings`. */
 #pragma once
 
-#include "model/fingerprint.h"
+#include "analysis/findings/diagnosis.h"
 
 /* A shorter job is mostly start-up, and has little to lose. */
 #define SHORTEST_CHECKED_RUN_S 1.0
@@ -10,5 +10,5 @@
  * Takes over the findings about files, because one rule here subtracts the cost of one of them.
  * Without `has_work`, the job's work ran outside the recording, and only a failure is reported.
  */
-void describe_findings(struct fingerprint *fingerprint, struct fingerprint_finding_list of_files,
-		       bool has_work);
+void describe_findings(const struct diagnosis *job, struct fingerprint_finding_list of_files,
+		       bool has_work, struct fingerprint_finding_list *out);

@@ -19,9 +19,9 @@ static double cores_needed(const struct fingerprint *fingerprint)
 }
 
 /* Giving cores back saves allocation, not run time, so this has no cost. */
-static bool idle_cores_detect(const struct fingerprint *fingerprint,
-			      struct fingerprint_finding *out)
+static bool idle_cores_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	double cores =
 		floor(fmin(fingerprint->allocation.cores, fingerprint->allocation.quota_cores));
 	double needed = cores_needed(fingerprint);
@@ -42,4 +42,4 @@ static bool idle_cores_detect(const struct fingerprint *fingerprint,
 	return true;
 }
 
-const struct finding_rule idle_cores_rule = {"idle-cores", idle_cores_detect};
+const struct finding_rule idle_cores_rule = {.id = "idle-cores", .detect = idle_cores_detect};

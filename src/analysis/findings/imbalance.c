@@ -19,8 +19,9 @@ static double io_imbalance_cost_s(const struct fingerprint *fingerprint)
 }
 
 /* Every rank waits for the busiest, so evening the work out would save its excess over the mean. */
-static bool imbalance_detect(const struct fingerprint *fingerprint, struct fingerprint_finding *out)
+static bool imbalance_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	double balance = fingerprint->mpi.load_balance, serial_s;
 	struct rank_load most = {0, 0}, least = {0, INFINITY};
 
@@ -45,4 +46,4 @@ static bool imbalance_detect(const struct fingerprint *fingerprint, struct finge
 	return true;
 }
 
-const struct finding_rule imbalance_rule = {"imbalance", imbalance_detect};
+const struct finding_rule imbalance_rule = {.id = "imbalance", .detect = imbalance_detect};

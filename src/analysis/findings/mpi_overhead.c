@@ -4,9 +4,9 @@
 #define GOOD_EFFICIENCY 0.75
 
 /* What even the busiest rank spends in MPI is not explained by uneven totals. */
-static bool mpi_overhead_detect(const struct fingerprint *fingerprint,
-				struct fingerprint_finding *out)
+static bool mpi_overhead_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	double efficiency = fingerprint->mpi.communication_efficiency;
 	double in_mpi = fingerprint->mpi.time_share;
 	/* The efficiency includes MPI-IO, which is no communication. */
@@ -22,4 +22,4 @@ static bool mpi_overhead_detect(const struct fingerprint *fingerprint,
 	return true;
 }
 
-const struct finding_rule mpi_overhead_rule = {"mpi-overhead", mpi_overhead_detect};
+const struct finding_rule mpi_overhead_rule = {.id = "mpi-overhead", .detect = mpi_overhead_detect};

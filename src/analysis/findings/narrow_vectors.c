@@ -7,9 +7,9 @@
 #define WIDE_BITS 256
 
 /* Distributions build for the oldest processor that they support. */
-static bool narrow_vectors_detect(const struct fingerprint *fingerprint,
-				  struct fingerprint_finding *out)
+static bool narrow_vectors_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	double narrow = fingerprint->cpu.vector_share_by_bits[VECTOR_128];
 	double offered = fingerprint->machine.vector_bits;
 
@@ -24,4 +24,5 @@ static bool narrow_vectors_detect(const struct fingerprint *fingerprint,
 	return true;
 }
 
-const struct finding_rule narrow_vectors_rule = {"narrow-vectors", narrow_vectors_detect};
+const struct finding_rule narrow_vectors_rule = {.id = "narrow-vectors",
+						 .detect = narrow_vectors_detect};

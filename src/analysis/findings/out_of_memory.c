@@ -5,9 +5,9 @@
 #define UNNOTICED " The command still exited with 0, so check its results."
 
 /* The job never reached its real peak, so the advice can only double the limit. */
-static bool out_of_memory_detect(const struct fingerprint *fingerprint,
-				 struct fingerprint_finding *out)
+static bool out_of_memory_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	double kills = fingerprint->memory.oom_kills;
 	double limit_bytes = fingerprint->memory.oom_limit_bytes;
 	double end_s = fingerprint->killed.count ? fingerprint->killed.items[0].end_s : NAN;
@@ -33,4 +33,5 @@ static bool out_of_memory_detect(const struct fingerprint *fingerprint,
 	return true;
 }
 
-const struct finding_rule out_of_memory_rule = {"out-of-memory", out_of_memory_detect};
+const struct finding_rule out_of_memory_rule = {
+	.id = "out-of-memory", .detect = out_of_memory_detect, .is_failure = true};

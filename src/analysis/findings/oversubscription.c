@@ -63,9 +63,9 @@ static bool find_shares(const struct fingerprint *fingerprint, double shares[CAU
 }
 
 /* Runnable threads wait for a CPU. The cost is that of the largest cause alone. */
-static bool oversubscription_detect(const struct fingerprint *fingerprint,
-				    struct fingerprint_finding *out)
+static bool oversubscription_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	double queueing = fingerprint->budget[PART_CPU_WAIT];
 	double lost_s = fingerprint_part_s(fingerprint, PART_CPU_WAIT), shares[CAUSE_COUNT];
 	bool is_certain = find_shares(fingerprint, shares);
@@ -105,4 +105,5 @@ static bool oversubscription_detect(const struct fingerprint *fingerprint,
 	return true;
 }
 
-const struct finding_rule oversubscription_rule = {"oversubscription", oversubscription_detect};
+const struct finding_rule oversubscription_rule = {.id = "oversubscription",
+						   .detect = oversubscription_detect};

@@ -9,9 +9,9 @@
 #define LONGEST_NAME 40
 
 /* What vectors would save depends on the algorithm, so this has no cost. */
-static bool scalar_code_detect(const struct fingerprint *fingerprint,
-			       struct fingerprint_finding *out)
+static bool scalar_code_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	double scalar = fingerprint->cpu.scalar_share;
 	double vector = fingerprint->cpu.vector_share;
 	const struct fingerprint_object *most = NULL;
@@ -33,4 +33,4 @@ static bool scalar_code_detect(const struct fingerprint *fingerprint,
 	return true;
 }
 
-const struct finding_rule scalar_code_rule = {"scalar-code", scalar_code_detect};
+const struct finding_rule scalar_code_rule = {.id = "scalar-code", .detect = scalar_code_detect};

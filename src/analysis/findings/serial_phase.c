@@ -33,9 +33,9 @@ double serial_phases_cost_s(const struct fingerprint *fingerprint, double *seria
 }
 
 /* More cores shorten only the rest, so this part soon sets the run time. */
-static bool serial_phase_detect(const struct fingerprint *fingerprint,
-				struct fingerprint_finding *out)
+static bool serial_phase_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	double serial_s;
 
 	out->cost_s = serial_phases_cost_s(fingerprint, &serial_s);
@@ -49,4 +49,4 @@ static bool serial_phase_detect(const struct fingerprint *fingerprint,
 	return true;
 }
 
-const struct finding_rule serial_phase_rule = {"serial-phase", serial_phase_detect};
+const struct finding_rule serial_phase_rule = {.id = "serial-phase", .detect = serial_phase_detect};

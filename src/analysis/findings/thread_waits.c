@@ -5,9 +5,9 @@
 #define LEAST_WAITING 0.15
 
 /* Waiting through a serial phase has its own finding. */
-static bool thread_waits_detect(const struct fingerprint *fingerprint,
-				struct fingerprint_finding *out)
+static bool thread_waits_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	double waiting = fingerprint->budget[PART_SYNCHRONIZATION], serial_s;
 
 	out->cost_s = fingerprint_part_s(fingerprint, PART_SYNCHRONIZATION) -
@@ -22,4 +22,4 @@ static bool thread_waits_detect(const struct fingerprint *fingerprint,
 	return true;
 }
 
-const struct finding_rule thread_waits_rule = {"thread-waits", thread_waits_detect};
+const struct finding_rule thread_waits_rule = {.id = "thread-waits", .detect = thread_waits_detect};

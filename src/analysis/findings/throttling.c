@@ -12,9 +12,9 @@ bool job_is_throttled(const struct fingerprint *fingerprint)
 }
 
 /* Once its quota is spent, the whole job stands still until the next period. */
-static bool throttling_detect(const struct fingerprint *fingerprint,
-			      struct fingerprint_finding *out)
+static bool throttling_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
 	if (!job_is_throttled(fingerprint))
 		return false;
 
@@ -34,4 +34,4 @@ static bool throttling_detect(const struct fingerprint *fingerprint,
 	return true;
 }
 
-const struct finding_rule throttling_rule = {"throttling", throttling_detect};
+const struct finding_rule throttling_rule = {.id = "throttling", .detect = throttling_detect};

@@ -87,6 +87,7 @@ struct schema_key {
 	bool is_required;
 	bool is_required_later; /* the reader lets it pass, and the file's own checks ask for it */
 	bool is_shorthand;	/* a bare value in place of the section stands for this key */
+	bool is_nullable;	/* of a section: it is written as null if all its members are */
 	bool is_sparse;		/* of a section: its null members are not written */
 	enum redaction redaction;
 };

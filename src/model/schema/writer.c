@@ -65,6 +65,8 @@ static json_t *of_item(const struct schema_key *key, const void *item, bool is_s
 	case SCHEMA_SHARES:
 		return of_shares(key, item, is_sparse);
 	case SCHEMA_SECTION:
+		if (key->is_nullable && schema_is_null(key, item))
+			return json_null();
 		return of_section(key->section(), item, is_sparse || key->is_sparse);
 	case SCHEMA_IGNORED:
 		return json_null();
