@@ -174,8 +174,61 @@ static void redact_missing_node(struct redactor *redactor, struct fingerprint *f
 	}
 }
 
+static char *alias_of_name(struct redactor *redactor, const struct fingerprint_name *name)
+{
+	const char *kind = name->kind ?: "", *text = name->name ?: "";
+	AUTO_FREE char *program = alloc_copy(text, strcspn(text, strcmp(kind, "command") ? "" : " "));
+
+	if (!strcmp(kind, "function"))
+		return redact_function(redactor, text);
+	if (text_is_in(kind, NAME_LIST("program", "command")))
+		return redact_program(redactor, basename(program));
+	return redact_alias(redactor,
+			    !strcmp(kind, "source") ? ALIAS_SOURCE
+			    : !strcmp(kind, "peer") ? ALIAS_PEER
+						    : ALIAS_FILE,
+			    text);
+}
+
+/* A text that its names do not fit becomes null. */
+static void rename_in_text(struct redactor *redactor, const struct fingerprint_name_list *names,
+			   const char *key, char **text)
+{
+	if (!*text)
+		return;
+
+	AUTO_FREE char *original = *text;
+	size_t size, done = 0, length = strlen(original);
+	FILE *stream = alloc_checked(open_memstream(text, &size));
+	bool fits = true;
+
+	array_each (name, names) {
+		if (!text_is_in(name->key, NAME_LIST(key)))
+			continue;
+		fits = name->start >= done && name->length >= 0 &&
+		       name->start + name->length <= length;
+		if (!fits)
+			break;
+
+		AUTO_FREE char *alias = alias_of_name(redactor, name);
+		AUTO_FREE char *shown = text_printable(alias, 0);
+
+		fprintf(stream, "%.*s%s", (int)(name->start - done), original + done, shown);
+		done = name->start + name->length;
+	}
+	fputs(original + done, stream);
+	fclose(stream);
+	if (!fits)
+		replace(text, NULL);
+}
+
 static void redact_finding(struct redactor *redactor, struct fingerprint_finding *finding)
 {
+	rename_in_text(redactor, &finding->names, "summary", &finding->summary);
+	rename_in_text(redactor, &finding->names, "advice", &finding->advice);
+	while (finding->names.count)
+		schema_clear(fingerprint_name_schema(),
+			     &finding->names.items[--finding->names.count]);
 	if (finding->origin) {
 		AUTO_FREE char *sentence = alloc_printf(" %s", finding->origin);
 

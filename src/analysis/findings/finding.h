@@ -33,6 +33,29 @@ struct fingerprint_finding finding_new(const char *id);
 void finding_clear(struct fingerprint_finding *finding);
 /* Adds a function that it is about, unless it has that one or five already. */
 void finding_add_function(struct fingerprint_finding *finding, const char *name);
+
+enum named_thing {
+	NAMED_FUNCTION,
+	NAMED_SOURCE, /* a source file's path, of which the file name is shown */
+	NAMED_PROGRAM,
+	NAMED_COMMAND, /* words joined by spaces; --redact keeps at most the program */
+	NAMED_PEER,
+	NAMED_FILE,
+};
+
+/*
+ * The only way for a name from the job to get into `summary` or `advice`: print the result there
+ * with %s, without quotes, as often as needed. It is a mark, which finding_insert replaces with the
+ * name, shortened and printable, and which --redact finds again. The caller frees it.
+ */
+char *finding_name(struct fingerprint_finding *finding, enum named_thing kind, const char *name);
+/* The same for a frame, as "solve (fit.py:12)". It also adds the function to `functions`. */
+char *finding_frame(struct fingerprint_finding *finding, const struct code_paths *tree,
+		    int32_t frame);
+/* The same for the innermost frame of a path that is the user's own, if any is, and not a library's. */
+char *finding_place(struct fingerprint_finding *finding, const struct code_paths *tree,
+		    int32_t path);
+
 /* Adds a variable to its `change`. */
 void finding_set_variable(struct fingerprint_finding *finding, const char *name, const char *value);
 /* Adds a copy to a list that has the most expensive finding first. */
