@@ -4,6 +4,7 @@
 #include "analysis/facts/processes.h"
 #include "analysis/findings/files/rule.h"
 #include "analysis/findings/findings.h"
+#include "analysis/findings/health.h"
 #include "analysis/sections/commands.h"
 #include "analysis/sections/cpu.h"
 #include "analysis/sections/devices.h"
@@ -105,6 +106,7 @@ struct fingerprint *analysis_with_details(const struct profile *profile,
 				&addresses,  &memory, &code,	 &files};
 
 	describe_findings(&job, of_files, has_work, &fingerprint->findings);
+	describe_health(profile, fingerprint);
 	reasons_drop_stale(&fingerprint->unavailable, fingerprint_schema(), fingerprint);
 	fingerprint_explain_rest(fingerprint, profile_absence(profile, "probes")
 						      ?: "the recording has no data for it");

@@ -127,6 +127,15 @@ bool fingerprint_has_gap(const struct fingerprint *fingerprint, const char *cons
 	return false;
 }
 
+const struct fingerprint_finding *fingerprint_find(const struct fingerprint *fingerprint,
+						   const char *id)
+{
+	array_each (finding, &fingerprint->findings)
+		if (!strcmp(finding->id ?: "", id))
+			return finding;
+	return NULL;
+}
+
 char *fingerprint_command_line(const text_list *command)
 {
 	char *line;

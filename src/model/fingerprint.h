@@ -89,6 +89,9 @@ double fingerprint_application_s(const struct fingerprint *fingerprint);
 double fingerprint_part_s(const struct fingerprint *fingerprint, enum part part);
 /* `ids` ends with NULL. */
 bool fingerprint_has_gap(const struct fingerprint *fingerprint, const char *const ids[]);
+/* NULL if it has none with that id. */
+const struct fingerprint_finding *fingerprint_find(const struct fingerprint *fingerprint,
+						   const char *id);
 /* For a shell, with only the file name of the program. */
 char *fingerprint_command_line(const text_list *command);
 /* The same for the job's command. An import has its name, or "". */

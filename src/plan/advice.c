@@ -121,7 +121,7 @@ static struct limit memory_limit(const struct job_runs *job, struct need *needs)
 			: limit.value + overhead_bytes;
 	each_run (run, job)
 		limit.value =
-			fmax(fmax(limit.value, run->heap_limit_bytes),
+			fmax(fmax(limit.value, fmax(run->heap_limit_bytes, run->larger_heap_bytes)),
 			     memory_rule.least_factor * run->coinciding_bytes + overhead_bytes);
 	limit.value = rounded(job, RESOURCE_MEMORY, fmax(limit.value, LEAST_MEMORY_BYTES), MIB);
 	return limit;
@@ -162,7 +162,8 @@ static struct limit time_limit(const struct job_runs *job, struct need *needs)
 	for (size_t i = 0; i < job->count; i++) {
 		needs[i] = job->runs[i].of[RESOURCE_TIME];
 		longest_s = fmax(longest_s, needs[i].seen);
-		needs[i].seen = demand_wall_s(&job->runs[i], job->limits[RESOURCE_CPUS].value);
+		/* A hung run would have filled any limit. */
+		needs[i].seen = job->runs[i].has_hung ? NAN : demand_wall_s(&job->runs[i], job->limits[RESOURCE_CPUS].value);
 	}
 
 	struct limit limit = margin_limit(needs, job->count, time_rule);
@@ -250,12 +251,36 @@ static void note(struct result_note_list *notes, bool applies, const char *id, c
 		notes_add(notes, id, "%s", text);
 }
 
+static void add_notes_on_findings(struct result_note_list *notes, const struct job_runs *job)
+{
+	bool is_oversubscribed = false, has_small_heap = false, has_hung = false, was_growing = false;
+
+	each_run (run, job) {
+		is_oversubscribed |= run->is_oversubscribed;
+		has_small_heap |= run->larger_heap_bytes > 0;
+		has_hung |= run->has_hung;
+		was_growing |= run->was_growing;
+	}
+	note(notes, has_hung, "hang",
+	     "A run hung, so its time is not used, and a longer limit would not help. `whorl report` "
+	     "shows where it stopped.");
+	note(notes, is_oversubscribed, "oversubscribed",
+	     "A run had more busy threads than CPUs. The advice adds no CPUs for them. Follow the "
+	     "advice of `whorl report`, and size the job again.");
+	note(notes, has_small_heap, "small-heap",
+	     "A run lost time to garbage collection, so the memory leaves room for a larger heap. "
+	     "`whorl report` says how to set it.");
+	note(notes, was_growing, "memory-growth",
+	     "A run's memory was still growing when it ended, so its request is not reduced. A longer "
+	     "run will need more.");
+}
+
 static void add_notes(struct result_note_list *notes, const struct job_runs *job)
 {
 	const struct limit *limits = job->limits;
 	bool exhausted[RESOURCE_COUNT] = {0}, has_finished = false, is_partial = false;
 	bool misses_tmpfs = false, has_only_mean = false, has_gpus = false, is_raised = false;
-	bool lacks_script = false, has_default_heap = false;
+	bool lacks_script = false, has_default_heap = false, was_growing = false;
 
 	each_run (run, job) {
 		for (int resource = 0; resource < RESOURCE_COUNT; resource++)
@@ -266,6 +291,7 @@ static void add_notes(struct result_note_list *notes, const struct job_runs *job
 		has_gpus |= run->gpus > 0 &&
 			    limits[RESOURCE_CPUS].value < run->of[RESOURCE_CPUS].requested;
 		misses_tmpfs |= run->misses_tmpfs;
+		was_growing |= run->was_growing;
 		lacks_script |= run->lacks_script;
 		has_default_heap |= run->heap_limit_bytes >
 				    NOTABLE_HEAP_FACTOR *
@@ -314,7 +340,7 @@ static void add_notes(struct result_note_list *notes, const struct job_runs *job
 	     "The longest run did not finish, so its time limit is not reduced. If that limit is "
 	     "not known, the advice is twice the run's time.");
 	note(notes,
-	     has_finished && limits[RESOURCE_MEMORY].is_lower_bound && !exhausted[RESOURCE_MEMORY],
+	     has_finished && limits[RESOURCE_MEMORY].is_lower_bound && !exhausted[RESOURCE_MEMORY] && !was_growing,
 	     "peak-unsure",
 	     "The highest memory peak is only a lower bound, because that run did not finish or "
 	     "its record is incomplete. Its memory request is therefore not reduced. If that "
@@ -414,6 +440,7 @@ static struct size_advice advise(const char *name, const char *user, const struc
 	store_limits(&out, &job);
 	out.saved = savings(&job);
 	schema_start_list(&out.notes);
+	add_notes_on_findings(&out.notes, &job);
 	add_notes(&out.notes, &job);
 	schema_normalize(size_advice_schema(), &out);
 	return out;

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "model/recorder_memory.h"
+#include "plan/remedy.h"
 
 /* A burst shorter than this share of the run does not justify more CPUs. */
 #define SHORTEST_PHASE 0.05
@@ -12,6 +13,8 @@
 #define SACCT_TICK_S 1
 /* Snakemake starts two more copies of itself on the job's node, and no benchmark counts them. */
 #define SNAKEMAKE_BYTES (256 * MIB)
+/* For a heap that is too small, if the finding does not say by how much. */
+#define SMALL_HEAP_FACTOR 2
 
 static bool is_imported_from(const struct fingerprint *fingerprint, const char *const sources[])
 {
@@ -24,7 +27,17 @@ static bool is_from_scheduler(const struct fingerprint *fingerprint)
 	return is_imported_from(fingerprint, NAME_LIST("sacct", "pbs"));
 }
 
-/* Adds the threads that waited for each other's CPUs, since they would have used more. */
+/* Whether most of the queueing that the finding is about was behind the job's own threads. */
+static bool is_oversubscribed(const struct fingerprint *fingerprint)
+{
+	return fingerprint_find(fingerprint, "oversubscription") &&
+	       2 * fingerprint->cpu.self_queued_s > fingerprint->cpu.run_queue_wait_s;
+}
+
+/*
+ * Adds the threads that waited for each other's CPUs, since they would have used more. An
+ * oversubscribed job needs fewer threads instead: many start more as they get more CPUs.
+ */
 static double busiest_phase_cpus(const struct fingerprint *fingerprint)
 {
 	double wall_s = fingerprint->wall_s, most = NAN;
@@ -32,6 +45,8 @@ static double busiest_phase_cpus(const struct fingerprint *fingerprint)
 	array_each (phase, &fingerprint->phases)
 		if (phase->end_s - phase->start_s >= SHORTEST_PHASE * wall_s)
 			most = fmax(most, phase->cores_busy);
+	if (is_oversubscribed(fingerprint))
+		return most;
 	return most + fmax(fingerprint->cpu.self_queued_s / fmax(wall_s, 1e-9), 0);
 }
 
@@ -153,6 +168,36 @@ static void classify_ending(struct demand *demand, const struct fingerprint *fin
 		memory->certainty = NEED_EXHAUSTED;
 }
 
+static double larger_heap_bytes(const struct fingerprint *fingerprint, double seen_bytes)
+{
+	const struct fingerprint_finding *finding = fingerprint_find(fingerprint, "garbage-collection");
+	double bytes = NAN;
+
+	if (!finding)
+		return 0;
+	array_each (variable, &finding->change.environment)
+		bytes = fmax(bytes, remedy_memory_bytes(variable->name, variable->value));
+	return fmax(either(fmin(bytes, isnan(bytes) ? NAN : fingerprint->machine.memory_bytes), SMALL_HEAP_FACTOR * seen_bytes), 0);
+}
+
+/* What a faulty run used is not what the job needs. */
+static void heed_findings(struct demand *demand, const struct fingerprint *fingerprint)
+{
+	struct need *memory = &demand->of[RESOURCE_MEMORY];
+
+	demand->is_oversubscribed = is_oversubscribed(fingerprint);
+	demand->larger_heap_bytes = larger_heap_bytes(fingerprint, memory->seen);
+	demand->has_hung = fingerprint_find(fingerprint, "hang");
+	demand->was_growing = fingerprint_find(fingerprint, "memory-growth");
+	if (demand->was_growing && memory->certainty == NEED_MEASURED)
+		memory->certainty = NEED_AT_LEAST;
+	if (!demand->has_hung)
+		return;
+	demand->is_finished = false;
+	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
+		demand->of[resource].certainty = NEED_AT_LEAST;
+}
+
 /* The figures of the launcher, or of one rank, must not be mistaken for the whole job's. */
 static bool is_partial(const struct fingerprint *fingerprint, const struct demand *demand)
 {
@@ -201,6 +246,7 @@ struct demand demand_of(const struct fingerprint *fingerprint, const double *req
 	if (demand.is_partial && !(demand.nodes > 1))
 		demand.nodes = NAN;
 	classify_ending(&demand, fingerprint);
+	heed_findings(&demand, fingerprint);
 	return demand;
 }
 

@@ -164,6 +164,11 @@ static void mpi_line(const struct fingerprint *fingerprint, struct clauses *line
 	else
 		add_if(line, ranks > 0, "%s rank%s", COUNT_TEXT(ranks), PLURAL(ranks));
 	add_if(line, mpi->time_share >= 0, "%s in MPI", SHARE_TEXT(mpi->time_share));
+	/* These would describe the waiting that a shortage of CPUs or a hang causes. */
+	if (fingerprint->findings.count &&
+	    text_is_in(fingerprint->findings.items->id,
+		       NAME_LIST("oversubscription", "throttling", "hang")))
+		return;
 	add_if(line, ranks > 1 && mpi->load_balance >= 0, "load balance %s",
 	       SHARE_TEXT(mpi->load_balance));
 	add_if(line, ranks > 1 && mpi->parallel_efficiency >= 0, "parallel efficiency %s",

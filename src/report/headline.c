@@ -33,6 +33,49 @@ static const struct {
 	[PART_UNKNOWN] = {NULL, "not attributable"},
 };
 
+#define PART_BIT(part) (1U << PART_##part)
+#define WAITING (PART_BIT(SYNCHRONIZATION) | PART_BIT(COMMUNICATION) | PART_BIT(IDLE))
+#define ANY_PART (~0U)
+/* A cause that costs less does not decide what kind of job it is. */
+#define LEADING_SHARE 0.2
+
+/* If the first finding is one of these, the largest part of the budget is only its symptom. */
+static const struct {
+	const char *id, *verdict;
+	unsigned symptoms;
+} causes[] = {
+	{"hang", "Hung: the job stopped making progress", ANY_PART},
+	{"oversubscription", "Short of CPUs: threads queued for them", WAITING},
+	{"throttling", "Short of CPUs: a quota held the threads up", WAITING},
+	{"gil", "Limited by Python's global lock", ANY_PART},
+	{"garbage-collection", "Limited by garbage collection", ANY_PART},
+	{"starved-consumer", "Limited by its slowest stage", WAITING | PART_BIT(COMPUTE)},
+	{"false-sharing", "Limited by threads that share a cache line", ANY_PART},
+	{"serial-phase", "Limited by a serial part", WAITING},
+	{"straggler", "Limited by one late task", WAITING},
+	{"process-churn", "Limited by starting processes", WAITING | PART_BIT(COMPUTE)},
+	{"page-faults", "Limited by page faults", WAITING | PART_BIT(COMPUTE) | PART_BIT(MEMORY)},
+	{"strided-access", "Limited by strided access to memory", PART_BIT(COMPUTE)},
+	{"repeated-read", "Limited by reading the same data again", PART_BIT(COMPUTE)},
+};
+
+static char *cause_verdict(const struct fingerprint *fingerprint)
+{
+	const struct fingerprint_finding *first = fingerprint->findings.items;
+
+	for (size_t i = 0; fingerprint->findings.count && i < COUNT_OF(causes); i++) {
+		double share = fmin(first->cost_s / fingerprint->wall_s, 1);
+
+		if (strcmp(first->id ?: "", causes[i].id) != 0 || share < LEADING_SHARE ||
+		    !(causes[i].symptoms >> fingerprint->bound & 1))
+			continue;
+		return isnan(first->cost_s) ? alloc_printf("%s.", causes[i].verdict)
+					    : alloc_printf("%s, which cost %s of the run.",
+							   causes[i].verdict, SHARE_TEXT(share));
+	}
+	return NULL;
+}
+
 static char *oom_verdict(const struct fingerprint *fingerprint)
 {
 	double limit_bytes = fingerprint->memory.oom_limit_bytes;
@@ -61,6 +104,11 @@ char *headline_verdict(const struct fingerprint *fingerprint)
 {
 	if (fingerprint->memory.oom_kills > 0)
 		return oom_verdict(fingerprint);
+
+	char *cause = cause_verdict(fingerprint);
+
+	if (cause)
+		return cause;
 
 	enum part part = fingerprint->bound;
 	const char *reason = part == PART_COUNT ? fingerprint_reason(fingerprint, bound)

@@ -89,12 +89,14 @@ static void add_budget(struct page *page, const struct fingerprint *fingerprint)
 	}
 }
 
-/* The first finding may take more room than the others leave. */
+/* The first finding matters most, so it takes the room of the details if it must. */
 static void add_findings(struct page *page, const struct fingerprint *fingerprint,
 			 size_t first_room, size_t room)
 {
 	size_t count = fingerprint->findings.count;
 
+	if (!count && fingerprint->healthy.is_true)
+		page_line(page, STYLE_PLAIN, "Healthy: whorl found nothing worth changing.");
 	for (size_t i = 0; i < count; i++) {
 		const struct fingerprint_finding *finding = &fingerprint->findings.items[i];
 		double cost_s = finding->cost_s;
@@ -145,7 +147,7 @@ void report_text(const struct fingerprint *fingerprint, const char *saved_as, FI
 	add_budget(&section, fingerprint);
 	add_section(&page, &section);
 	add_findings(&section, fingerprint,
-		     room_left(&page, 1 + code_fewest_lines(fingerprint) + kept),
+		     room_left(&page, last_lines),
 		     room_left(&page, 1 + code_wanted_lines(fingerprint) + kept));
 	add_section(&page, &section);
 	code_add(&section, fingerprint, room_left(&page, kept));

@@ -19,26 +19,37 @@ def line_of(source: Path, function: str, call: str) -> str:
 
 
 @pytest.mark.timed
-def test_each_finding_and_file_has_its_own_caller_in_c(record, run, scratch):
-    source = REPOSITORY / "tests/workloads/file-callers.c"
-    job = record(workload("file-callers"))
-    rows = rows_below(scratch / "job.whorl", scratch)
+@pytest.mark.parametrize(
+    ("part", "callers"),
+    [
+        ("appends", {"small-io": ["append_index", "append_log"]}),
+        ("polls", {"metadata-storm": ["poll_marker"], "failed-lookups": ["poll_missing"]}),
+        ("syncs", {"sync-storm": ["commit_journal"]}),
+        ("tiles", {"many-small-files": ["save_tile"]}),
+    ],
+)
+def test_each_finding_has_its_own_caller_in_c(record, run, part, callers):
+    job = record(workload("file-callers"), part)
     named = {name: sorted(finding["functions"]) for name, finding in job.findings.items()}
 
-    assert (
-        named.items()
-        >= {
-            "small-io": ["append_index", "append_log"],
-            "metadata-storm": ["poll_marker"],
-            "failed-lookups": ["poll_missing"],
-            "sync-storm": ["commit_journal"],
-            "many-small-files": ["save_tile"],
-        }.items()
-    )
-    place = line_of(source, "commit_journal", "fsync")
-    assert job.findings["sync-storm"]["summary"].endswith(
-        f" Called by file-callers, in commit_journal ({place})."
-    )
+    assert named.items() >= callers.items()
+    if part == "syncs":
+        place = line_of(REPOSITORY / "tests/workloads/file-callers.c", "commit_journal", "fsync")
+        assert job.findings["sync-storm"]["summary"].endswith(
+            f" Called by file-callers, in commit_journal ({place})."
+        )
+
+    redacted = run("report", "job.whorl", "--redact", "--format=json").stdout
+    assert not re.search("commit_journal|append_log|file-callers.c", redacted)
+    assert all(finding["summary"] for finding in json.loads(redacted)["findings"])
+
+
+@pytest.mark.timed
+def test_each_file_has_its_own_caller_in_c(record, run, scratch):
+    source = REPOSITORY / "tests/workloads/file-callers.c"
+    record(workload("file-callers"))
+    rows = rows_below(scratch / "job.whorl", scratch)
+
     for path, function, call in (
         ("index", "append_index", "fflush"),
         ("marker", "poll_marker", "stat"),
@@ -55,37 +66,36 @@ def test_each_finding_and_file_has_its_own_caller_in_c(record, run, scratch):
     }
     assert re.search(r"^file-callers +append_index ", run("files", "job.whorl").stdout, re.M)
 
-    redacted = run("report", "job.whorl", "--redact", "--format=json").stdout
-    assert not re.search("commit_journal|append_log|file-callers.c", redacted)
-    assert all(finding["summary"] for finding in json.loads(redacted)["findings"])
-
 
 SCRIPT = """\
-import logging, os, pathlib, time
-def note(step):
-    logging.warning("%d", step)
+import codecs, os, pathlib, sys, time
+def note():
+    log.write("step")
 def look():
-    pathlib.Path("missing").exists()
+    missing.exists()
 def peek():
     os.path.getsize("log")
-logging.basicConfig(filename="log")
-while time.process_time() < 1:
-    note(1)
-    look()
-    peek()
+log = codecs.getwriter("ascii")(open("log", "wb", buffering=0))
+missing = pathlib.Path("missing")
+while time.process_time() < 0.4:
+    for _ in range(100):
+        globals()[sys.argv[1]]()
 """
 
 
 @pytest.mark.timed
-def test_pythons_standard_library_is_skipped(record, scratch):
-    (scratch / "job.py").write_text(SCRIPT)
-    findings = record("/usr/bin/python3", "job.py").findings
-
-    for name, function, call in (
-        ("small-io", "note", "warning"),
+@pytest.mark.parametrize(
+    ("name", "function", "call"),
+    [
+        ("small-io", "note", "write"),
         ("failed-lookups", "look", "exists"),
         ("metadata-storm", "peek", "getsize"),
-    ):
-        place = line_of(scratch / "job.py", function, call)
-        assert findings[name]["functions"] == [function]
-        assert findings[name]["origin"] == f"Called by job.py, in {function} ({place})."
+    ],
+)
+def test_pythons_standard_library_is_skipped(record, scratch, name, function, call):
+    (scratch / "job.py").write_text(SCRIPT)
+    finding = record("/usr/bin/python3", "job.py", function).findings[name]
+    place = line_of(scratch / "job.py", function, call)
+
+    assert finding["functions"] == [function]
+    assert finding["origin"] == f"Called by job.py, in {function} ({place})."

@@ -23,7 +23,7 @@ def about_files(job):
 
 
 def python(script):
-    return [sys.executable, "-B", "-c", "import mmap, os, random, time\n" + textwrap.dedent(script)]
+    return [sys.executable, "-B", "-c", "import mmap, os, time\n" + textwrap.dedent(script)]
 
 
 @pytest.mark.parametrize(("pattern", "name"), patterns.FINDING_OF.items())
@@ -34,7 +34,6 @@ def test_a_pattern_and_its_twin(record, scratch, pattern, name):
     assert set(about_files(job)) == {name} | ALSO.get(pattern, set())
     finding = job.findings[name]
     assert 0 <= finding["cost_s"] <= job.fingerprint["wall_s"]
-    assert (pattern != "misaligned-appends") or finding["cost_s"] == 0
     assert finding["paths"][0].startswith(str(scratch))
     entry = f"{finding['summary']} That cost about 10 ms. {finding['advice']}"
     assert finding["origin"].startswith("Called by patterns")
@@ -44,19 +43,24 @@ def test_a_pattern_and_its_twin(record, scratch, pattern, name):
     assert name not in record(*command, wrapper=wrapper).findings
 
 
+def test_misaligned_appends_cost_nothing_and_raise_nothing(record, scratch):
+    wrapper, command = patterns.prepare(scratch, "misaligned-appends", mended=False)
+
+    assert about_files(record(*command, wrapper=wrapper)) == {}
+
+
 @pytest.mark.parametrize(
     ("name", "script"),
     [
         ("small-io", "for i in range(20000): os.write(file, bytes(64))"),
-        ("failed-lookups", "for i in range(5000): os.path.exists(f'missing-{i}')"),
-        ("metadata-storm", "for i in range(5000): os.stat('data')"),
+        ("failed-lookups", "for i in range(30000): os.path.exists(f'missing-{i}')"),
+        ("metadata-storm", "for i in range(30000): os.stat('data')"),
         ("many-small-files", "for i in range(2000): open(f'part-{i}', 'w').write('x')"),
-        ("reopen-loop", "for i in range(2000): open('data', 'rb').read(10)"),
+        ("reopen-loop", "for i in range(10000): open('data', 'rb').read(10)"),
         ("sync-storm", "for i in range(200): os.write(file, b'x'); os.fdatasync(file)"),
-        ("repeated-read", "for i in range(10): open('data', 'rb').read()"),
-        ("misaligned-io", "for i in range(1000): os.pwrite(file, bytes(4096), i * 4096 + 1)"),
-        ("random-io", "for i in range(5000): os.pread(file, 4096, random.randrange(4000000))"),
-        ("metadata-storm", "for i in range(50000): os.lseek(file, i, 0)"),
+        ("repeated-read", "for i in range(40): open('data', 'rb').read()"),
+        ("random-io", "for i in range(50000): os.pread(file, 4096, i * i * 7 % 4000000)"),
+        ("metadata-storm", "for i in range(200000): os.lseek(file, i, 0)"),
         ("reopen-loop", "for i in range(5000): open('brief', 'a+').read()"),
         (
             "sync-storm",
@@ -81,6 +85,8 @@ def test_a_brief_loop(record, scratch, name, script):
     [
         ("reopen-loop", "for i in range(2000): open('new', 'w').close(); os.rename('new', 'old')"),
         ("reopen-loop", "for i in range(2000): os.close(os.open('.', os.O_TMPFILE | os.O_RDWR))"),
+        ("misaligned-io", "for i in range(9000): os.pwrite(file, bytes(4096), i * 4096 + 1)"),
+        ("small-io", "for i in range(2000): os.write(file, bytes(64))\ntime.sleep(1)"),
         ("random-io", "os.fork()\nwhile os.read(file, 512): time.sleep(1e-5)"),
         ("random-io", "while len(os.read(file, 4096)) == 4096: os.lseek(file, -4000, 1)"),
     ],
@@ -124,10 +130,12 @@ def test_whether_byte_ranges_overlap(record, scratch, writer_at, reader_at, over
                 os.pread(file, 4096, ({reader_at}) * 4096)
         child and os.wait()
     """
-    finding = record(*python(script)).findings["overlapping-access"]
+    finding = record(*python(script)).findings.get("overlapping-access")
 
-    assert finding["paths"] == [str(scratch / "data")]
-    assert finding["evidence"]["ranges_overlap"] is overlap
+    assert (finding is None) == (overlap is False)
+    if finding:
+        assert finding["paths"] == [str(scratch / "data")]
+        assert finding["evidence"]["ranges_overlap"] is overlap
 
 
 def test_a_fingerprint_keeps_its_evidence(record, scratch):

@@ -16,15 +16,32 @@ ON_TWO = ["taskset", "-c", f"{CPUS[0]},{CPUS[-1]}"]
 
 
 def test_a_job_that_fits_has_no_findings(record, work):
-    assert record(work, "compute:1.2", wrapper=ON_ONE).findings == {}
+    job = record(work, "compute:1.2", wrapper=ON_ONE)
+
+    assert job.findings == {}
+    assert job.fingerprint["healthy"] is True
+    assert "Healthy: " in job.report
 
 
-def test_idle_cores(record, work):
-    job = record(work, "compute:1.2", wrapper=ON_TWO)
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [("true", "too short"), ("sleep 1.1", "no cause that whorl knows")],
+)
+def test_a_job_that_cannot_be_judged_is_not_called_healthy(record, command, reason):
+    job = record(*command.split())
+
+    assert (job.findings, job.fingerprint["healthy"]) == ({}, None)
+    assert reason in job.fingerprint["unavailable"]["healthy"]
+    assert "Healthy" not in job.report
+
+
+def test_idle_cores(record, work, child_cgroup):
+    allotted = child_cgroup(cores=2).wrapper
+    job = record(*allotted, work, "compute:1.2")
 
     assert list(job.findings) == ["idle-cores"]
     assert "Request 1 core," in job.findings["idle-cores"]["advice"]
-    assert "idle-cores" not in record(work, "threads:2:1.2", wrapper=ON_TWO).findings
+    assert "idle-cores" not in record(*allotted, work, "threads:2:1.2").findings
 
 
 def test_too_many_threads(record, work):
@@ -68,7 +85,11 @@ def test_a_quota_that_is_not_reached(record, work, child_cgroup):
 
 
 def test_scalar_floating_point(record, work):
-    assert "mostly in work." in record(work, "scalar:1.2").findings["scalar-code"]["summary"]
+    finding = record(work, "unvectorized:1.2").findings["scalar-code"]
+
+    assert "mostly in work." in finding["summary"]
+    assert finding["functions"] == ["step_unvectorized"]
+    assert "scalar-code" not in record(work, "scalar:1.2").findings
     assert "scalar-code" not in record(work, "vector:128:1.2").findings
 
 
@@ -86,7 +107,7 @@ def test_narrow_vectors(record, work):
     if "fma" not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip("this processor has no 256-bit vectors")
 
-    assert "narrow-vectors" in record(work, "vector:128:1.2").findings
+    assert record(work, "vector:128:1.2").findings["narrow-vectors"]["functions"]
     assert "narrow-vectors" not in record(work, "vector:256:1.2").findings
 
 

@@ -134,7 +134,7 @@ def test_a_misspelt_key_gets_the_nearest_valid_one(report, scratch):
 def test_a_jobs_text_stays_text(record, scratch, work):
     name = os.fsdecode(b"\x1b[2J%s\xff'")
     shutil.copy(work, scratch / name)
-    job = record(f"./{name}", "scalar:1.1")
+    job = record(f"./{name}", "unvectorized:1.1")
 
     assert "\x1b" not in job.report
     assert job.report.count("\\x1b[2J%s\\xff") == 3
@@ -224,3 +224,28 @@ def test_a_redacted_folder_is_still_a_folder(report, scratch):
     (scratch / "run.json").write_text(json.dumps({"schema": 1, "wall_s": 2, "findings": [finding]}))
 
     assert "Mostly in one folder." in report("run.json", "--redact").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "cost_s", "verdict"),
+    [
+        ("oversubscription", 5, "Short of CPUs"),
+        ("gil", 5, "Limited by Python's global lock"),
+        ("gil", 1, "Synchronization-bound"),
+        ("hang", None, "Hung"),
+    ],
+)
+def test_the_verdict_names_a_large_cause_and_its_long_text_fits(
+    report, scratch, name, cost_s, verdict
+):
+    saved = json.loads(report(SAMPLE, "--format=json").stdout)
+    finding = {"id": name, "cost_s": cost_s, "summary": "word " * 90, "advice": "Do so. " * 30}
+    saved |= {"wall_s": 10, "bound": "synchronization", "findings": [finding] * 3}
+    saved["budget"]["synchronization"] = 0.6
+    (scratch / "run.json").write_text(json.dumps(saved))
+    text = report("run.json").stdout
+
+    assert text.startswith(verdict)
+    assert "Do so." in text
+    assert name not in ("oversubscription", "hang") or "parallel efficiency" not in text
+    assert_fits_a_screen(text)

@@ -291,3 +291,40 @@ def test_allowed_cpus_are_not_shown_as_a_request():
 def test_the_least_memory_is_given_as_the_cause_of_higher_advice():
     assert "never under 100 MiB" in prose(past(peak=13 * MIB), "--requested-memory=32")
     assert "100 MiB" not in prose(past(peak=63 * GIB))
+
+
+def test_oversubscription_earns_no_cpus():
+    cpu = {"cores_busy": 2, "run_queue_wait_s": 6 * HOUR, "self_queued_s": 6 * HOUR}
+    phases = [{"start_s": 0, "end_s": HOUR, "cores_busy": 2}]
+    (job,) = sized(past(cpu=cpu, phases=phases, findings=[{"id": "oversubscription"}]))
+
+    assert job["advice"]["cpus"] == 2
+    assert "oversubscribed" in notes(job)
+
+
+@pytest.mark.parametrize(
+    ("change", "least"), [({"environment": {"_JAVA_OPTIONS": "-Xmx4g"}}, 4.4), (None, 2)]
+)
+def test_a_heap_that_is_too_small_is_not_locked_in(change, least):
+    (job,) = sized(past(peak=GIB, findings=[{"id": "garbage-collection", "change": change}]))
+
+    assert job["advice"]["memory_bytes"] >= least * GIB
+    assert "small-heap" in notes(job)
+
+
+def test_a_hung_run_neither_raises_the_time_nor_lowers_a_request():
+    hung = past(24 * HOUR, busy=0, state="timed-out", findings=[{"id": "hang"}])
+    (alone,), (beside,), (plain,) = sized(hung), sized(hung, past()), sized(past())
+
+    assert alone["advice"]["time_limit_s"] is None
+    assert (alone["advice"]["cpus"], alone["advice"]["memory_bytes"]) == (2, 64 * GIB)
+    assert notes(alone) == {"hang", "none-finished"}
+    assert beside["advice"]["time_limit_s"] == plain["advice"]["time_limit_s"]
+
+
+def test_memory_that_was_still_growing_is_a_lower_bound():
+    (job,) = sized(past(findings=[{"id": "memory-growth"}]))
+
+    assert job["advice"]["memory_bytes"] == 64 * GIB
+    assert job["lower_bounds"] == ["memory_bytes"]
+    assert notes(job) == {"memory-growth"}

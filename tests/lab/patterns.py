@@ -15,7 +15,6 @@ FINDING_OF = {
     "random-cached-reads": "random-io",
     "random-direct-reads": "random-io",
     "misaligned-updates": "misaligned-io",
-    "misaligned-appends": "misaligned-io",
     "rereads": "repeated-read",
     "evicted-rereads": "low-cache-use",
     "shared-writes": "overlapping-access",
@@ -45,6 +44,6 @@ def prepare(folder: Path, pattern: str, mended: bool) -> tuple[list[str], list[s
     """Sets FOLDER up for one run. Returns a wrapper, which whorl need not see, and the job."""
     wrapper = ["env", f"--chdir={folder}"]
     run([*wrapper, workload("patterns"), pattern, "prepare"])
-    if FINDING_OF[pattern] == "fuse-image" and not mended:
+    if FINDING_OF.get(pattern) == "fuse-image" and not mended:
         wrapper += over_image(folder)
     return wrapper, words(workload("patterns"), pattern, "mended" if mended else "wasteful")

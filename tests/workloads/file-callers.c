@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -86,32 +87,37 @@ static void replace(const char *path, void (*writer)(int file))
 	CHECK(rename("new", path));
 }
 
-int main(void)
+/* With an argument, only the part of that name runs. */
+#define RUNS(part) (count < 2 || !strcmp(arguments[1], part))
+
+int main(int count, char **arguments)
 {
 	int log = creat("log", 0644), journal = creat("journal", 0644);
 	FILE *index = fopen("index", "w");
 
 	CHECK(close(creat("marker", 0644)));
 	CHECK(mkdir("tiles", 0755));
-	for (double until = cpu_s() + 0.25; cpu_s() < until;)
+	for (double until = cpu_s() + 0.25; RUNS("appends") && cpu_s() < until;)
 		for (int i = 0; i < 100; i++) {
 			append_log(log);
 			append_index(index);
 		}
-	for (double until = cpu_s() + 0.25; cpu_s() < until;)
+	for (double until = cpu_s() + 0.25; RUNS("appends") && cpu_s() < until;)
 		write_bulk(log);
-	for (double until = cpu_s() + 0.3; cpu_s() < until;)
+	for (double until = cpu_s() + 0.3; RUNS("polls") && cpu_s() < until;)
 		for (int i = 0; i < 100; i++) {
 			poll_marker();
 			poll_missing();
 		}
-	for (int i = 0; i < 150; i++) {
+	for (int i = 0; RUNS("syncs") && i < 150; i++) {
 		write_journal(journal);
 		commit_journal(journal);
 	}
-	for (int i = 0; i < 3000; i++)
+	for (int i = 0; RUNS("tiles") && i < 3000; i++)
 		save_tile(i);
-	replace("first", write_first);
-	replace("second", write_second);
+	if (RUNS("renames")) {
+		replace("first", write_first);
+		replace("second", write_second);
+	}
 	return fclose(index) != 0;
 }

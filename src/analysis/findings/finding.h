@@ -16,10 +16,14 @@ struct finding_rule {
 	 * was not measured is NAN, so every test must be false for NAN.
 	 */
 	bool (*detect)(const struct diagnosis *job, struct fingerprint_finding *out);
-	/* The ids of findings that are symptoms of this one, and so go when it is raised. */
+	/* The ids of its symptoms, which go unless they cost far more than it does. */
 	const char *const *explains;
 	/* The job failed or will fail, so this comes first, however short the job was. */
 	bool is_failure;
+	/* The job is stuck, so no advice on its speed applies. */
+	bool is_standstill;
+	/* Without a cost, it is no cause of lost time, and ranks below all that are. */
+	bool is_hint;
 };
 
 #define RULE(name) extern const struct finding_rule name##_rule;

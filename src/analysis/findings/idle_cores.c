@@ -18,6 +18,16 @@ static double cores_needed(const struct fingerprint *fingerprint)
 	return fmax(ceil(fmax(busy[count * 9 / 10], fingerprint->cpu.cores_wanted) - ROUNDING), 1);
 }
 
+/* Otherwise the cores are merely those of a workstation, and there is no request to lower. */
+static bool has_own_cores(const struct fingerprint *fingerprint)
+{
+	const struct fingerprint_allocation *allowed = &fingerprint->allocation;
+	double machine_cpus = fingerprint->machine.cpus * fmax(fingerprint->nodes.count, 1);
+
+	return fingerprint->job.source || fingerprint->request.cpus > 0 ||
+	       allowed->cpus < machine_cpus || allowed->quota_cores <= allowed->cpus;
+}
+
 /* Giving cores back saves allocation, not run time, so this has no cost. */
 static bool idle_cores_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
@@ -27,7 +37,7 @@ static bool idle_cores_detect(const struct diagnosis *job, struct fingerprint_fi
 	double needed = cores_needed(fingerprint);
 
 	/* The part of the run that was not seen may need them all. */
-	if (!(needed <= cores * GOOD_USE) ||
+	if (!(needed <= cores * GOOD_USE) || !has_own_cores(fingerprint) ||
 	    fingerprint_has_gap(fingerprint, NAME_LIST("cut-short", "unfinished", "end-unseen")))
 		return false;
 
@@ -42,4 +52,4 @@ static bool idle_cores_detect(const struct diagnosis *job, struct fingerprint_fi
 	return true;
 }
 
-const struct finding_rule idle_cores_rule = {.id = "idle-cores", .detect = idle_cores_detect};
+const struct finding_rule idle_cores_rule = {.id = "idle-cores", .detect = idle_cores_detect, .is_hint = true};

@@ -1,6 +1,4 @@
-#include <string.h>
-
-#include "analysis/findings/finding.h"
+#include "analysis/findings/culprits.h"
 #include "analysis/findings/serial_phase.h"
 #include "base/units.h"
 
@@ -10,12 +8,28 @@ struct rank_load {
 	double rank, useful_s;
 };
 
+struct rank_pair {
+	const int *rank_of_thread;
+	double busiest, idlest;
+};
+
 static double io_imbalance_cost_s(const struct fingerprint *fingerprint)
 {
-	array_each (finding, &fingerprint->findings)
-		if (!strcmp(finding->id, "io-imbalance"))
-			return fmax(finding->cost_s, 0);
-	return 0;
+	const struct fingerprint_finding *finding = fingerprint_find(fingerprint, "io-imbalance");
+
+	return finding ? fmax(finding->cost_s, 0) : 0;
+}
+
+/* What the busiest rank does outside MPI, beyond what the idlest does. */
+static double excess(const struct code_time *time,
+		     const void *context)
+{
+	const struct rank_pair *ranks = context;
+	int rank = ranks->rank_of_thread[time->thread];
+
+	return time->role >= ROLE_MPI || time->part == PART_COMMUNICATION
+		       ? 0
+		       : (rank == ranks->busiest) - (rank == ranks->idlest);
 }
 
 /* Every rank waits for the busiest, so evening the work out would save its excess over the mean. */
@@ -43,6 +57,7 @@ static bool imbalance_detect(const struct diagnosis *job, struct fingerprint_fin
 		most.rank, SECONDS_TEXT(most.useful_s), least.rank, SECONDS_TEXT(least.useful_s));
 	out->advice = alloc_string(
 		"Turn on the program's load balancing, or divide the problem more evenly.");
+	culprits_add(out, job->code, excess, &(struct rank_pair){job->code->rank_of_thread, most.rank, least.rank});
 	return true;
 }
 

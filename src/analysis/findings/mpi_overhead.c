@@ -1,7 +1,12 @@
-#include "analysis/findings/finding.h"
+#include "analysis/findings/culprits.h"
 #include "base/units.h"
 
 #define GOOD_EFFICIENCY 0.75
+
+static double if_communicating(const struct code_time *time, const void *context __attribute__((unused)))
+{
+	return time->part == PART_COMMUNICATION;
+}
 
 /* What even the busiest rank spends in MPI is not explained by uneven totals. */
 static bool mpi_overhead_detect(const struct diagnosis *job, struct fingerprint_finding *out)
@@ -19,6 +24,7 @@ static bool mpi_overhead_detect(const struct diagnosis *job, struct fingerprint_
 				    SHARE_TEXT(1 - efficiency));
 	out->advice = alloc_string("Either messages are slow, or the slowest rank keeps changing. "
 				   "Try fewer ranks, larger messages, or load balancing.");
+	culprits_add(out, job->code, if_communicating, NULL);
 	return true;
 }
 

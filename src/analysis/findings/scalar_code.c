@@ -1,36 +1,103 @@
+/*
+ * Most scalar code is scalar for good reason. So this needs a loop over arrays that fit in cache,
+ * in a binary of the user's own that was built without regard to the processor.
+ */
 #include <string.h>
 
-#include "analysis/findings/finding.h"
+#include "analysis/findings/culprits.h"
 #include "base/text.h"
 #include "base/units.h"
 
-#define LEAST_SCALAR 0.4
-#define LEAST_COMPUTE 0.4
-#define LONGEST_NAME 40
+#define LEAST_SCALAR 0.6
+#define LEAST_COMPUTE 0.7
+/* Of the job's CPU time. The rest may be in libm, which vectors in the caller do not speed up. */
+#define LEAST_IN_BINARY 0.6
+/* Of the binary's scalar time. More shows that the compiler has vectorized what it could. */
+#define MOST_VECTOR 0.1
+/* A chain of dependent operations uses only registers, its constants and the stack. */
+#define FEWEST_PAGES 6
+#define PREBUILT                                                                                   \
+	NAME_LIST("/usr/bin/*", "/usr/sbin/*", "/usr/lib*", "/bin/*", "/lib*/*", "/nix/store/*",   \
+		  "/gnu/store/*", "/cvmfs/*", "*/site-packages/*", "*/dist-packages/*",            \
+		  "*conda*/*", "*mamba*/*", "*/miniforge*/*", "*/envs/*", "*/opt/spack/*",         \
+		  "*/easybuild/*", "*/libm[.-]*")
+/* A build for the oldest x86-64 processors has none of these. */
+#define TUNED_SETS NAME_LIST("avx*", "fma")
+
+static bool is_tuned(const struct fingerprint *fingerprint)
+{
+	array_each (set, &fingerprint->cpu.instruction_sets)
+		if (text_matches_any(*set, TUNED_SETS))
+			return true;
+	return false;
+}
+
+/* Code that is compiled at run time has no path. */
+static bool can_gain_from_rebuild(const struct fingerprint_object *binary)
+{
+	return text_starts_with(binary->path, "/") && !text_matches_any(binary->path, PREBUILT) &&
+	       binary->share >= LEAST_IN_BINARY && binary->scalar_s >= LEAST_SCALAR * binary->cpu_s &&
+	       !(binary->vector_s > MOST_VECTOR * binary->scalar_s);
+}
+
+/* Only one thread's samples count, since each has a stack of its own. */
+static bool walks_arrays(const struct diagnosis *job, const char *object)
+{
+	const struct code_paths *tree = &job->code->tree;
+	uint64_t pages[FEWEST_PAGES] = {0};
+	size_t count = 0;
+	int64_t thread = 0;
+
+	array_each (address, job->addresses) {
+		const struct profile_address_sample *row = address->row;
+		const struct code_function *function =
+			&tree->functions.items[tree->function_of_location[row->location]];
+		size_t known = 0;
+
+		if (!row->pages[0] || address_is_unknown(address) ||
+		    !text_is_in(function->object, NAME_LIST(object)))
+			continue;
+		while (known < count && pages[known] != row->pages[0])
+			known++;
+		thread = thread ?: row->thread;
+		if (known == count && row->thread == thread)
+			pages[count++] = row->pages[0];
+		if (count == FEWEST_PAGES)
+			return true;
+	}
+	return false;
+}
+
+static double if_scalar(const struct code_time *time, const void *context __attribute__((unused)))
+{
+	return time->work == WORK_SCALAR && time->role == ROLE_APPLICATION;
+}
 
 /* What vectors would save depends on the algorithm, so this has no cost. */
 static bool scalar_code_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
 	const struct fingerprint *fingerprint = job->fingerprint;
-	double scalar = fingerprint->cpu.scalar_share;
-	double vector = fingerprint->cpu.vector_share;
-	const struct fingerprint_object *most = NULL;
+	const struct fingerprint_object *binary = NULL;
+	double running = 1 - fmax(fingerprint->budget[PART_CPU_WAIT], 0);
 
 	array_each (object, &fingerprint->cpu.objects)
-		if (!most || object->scalar_s > fmax(most->scalar_s, 0))
-			most = object;
-	if (!(scalar >= LEAST_SCALAR && scalar >= 2 * vector && most &&
-	      fingerprint->budget[PART_COMPUTE] >= LEAST_COMPUTE))
+		if (can_gain_from_rebuild(object))
+			binary = object;
+	if (!binary || !(fingerprint->budget[PART_COMPUTE] >= LEAST_COMPUTE * running) ||
+	    is_tuned(fingerprint) || job->code->absence ||
+	    !walks_arrays(job, basename(binary->path)))
 		return false;
 
-	AUTO_FREE char *name = text_printable(basename(most->path), LONGEST_NAME);
+	AUTO_FREE char *name = finding_name(out, NAMED_PROGRAM, basename(binary->path));
 
+	culprits_add(out, job->code, if_scalar, NULL);
 	out->summary =
 		alloc_printf("%s of the compute time is scalar floating point, mostly in %s.",
-			     SHARE_TEXT(scalar), name);
-	out->advice = alloc_string("Use a build or library that is vectorized for this processor, "
-				   "or compile with -O3 -march=native.");
+			     SHARE_TEXT(fingerprint->cpu.scalar_share), name);
+	out->advice = alloc_string("Compile it with -O3 -march=native. A loop that adds up a sum "
+				   "also needs -ffast-math, which changes the rounding.");
 	return true;
 }
 
-const struct finding_rule scalar_code_rule = {.id = "scalar-code", .detect = scalar_code_detect};
+const struct finding_rule scalar_code_rule = {
+	.id = "scalar-code", .detect = scalar_code_detect, .is_hint = true};

@@ -34,4 +34,4 @@ static bool throttling_detect(const struct diagnosis *job, struct fingerprint_fi
 	return true;
 }
 
-const struct finding_rule throttling_rule = {.id = "throttling", .detect = throttling_detect};
+const struct finding_rule throttling_rule = {.id = "throttling", .detect = throttling_detect, .explains = SYMPTOMS_OF_CPU_SHORTAGE};

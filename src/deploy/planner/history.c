@@ -142,13 +142,21 @@ static bool are_same_texts(const char *a, const char *b)
 	return !strcmp(a ?: "", b ?: "");
 }
 
+static bool have_same_advice(const struct run_record *a, const struct run_record *b)
+{
+	array_each (variable, &a->advice)
+		if (!are_same_texts(variable->value, variables_get(&b->advice, variable->name)))
+			return false;
+	return a->advice.count == b->advice.count;
+}
+
 bool history_holds_for(const struct earlier_run *past, const struct run_record *record)
 {
 	const struct run_record *then = &past->run.record;
 
 	return either(then->nodes, 0) == either(record->nodes, 0) && then->ranks == record->ranks &&
 	       are_same_texts(then->image, record->image) &&
-	       are_same_texts(then->storage, record->storage) &&
+	       are_same_texts(then->storage, record->storage) && have_same_advice(then, record) &&
 	       (!past->was_badly_bound || then->binding == record->binding) &&
 	       (!history_has_extra_threads(past) || then->cpus == record->cpus) &&
 	       record->threads <= past->threads &&

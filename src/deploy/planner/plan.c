@@ -28,6 +28,8 @@ void plan_print_warnings(const struct plan *plan)
 void plan_free(struct plan *plan)
 {
 	free(plan->container.image);
+	variables_free(&plan->remedies.applied);
+	variables_free(&plan->remedies.dropped);
 	free(plan->prediction.from);
 	schema_clear(run_reasons_schema(), &plan->notes.reasons);
 	text_list_free(&plan->notes.unmet);
@@ -77,6 +79,8 @@ struct run_record plan_record(const struct plan *plan, const struct workload *wo
 	schema_copy(run_prediction_schema(), &record.prediction, &plan->prediction);
 	schema_copy(run_reasons_schema(), &record.reasons, &plan->notes.reasons);
 	variables_update(&record.parameters, &job->parameters);
+	variables_update(&record.advice, &plan->remedies.applied);
+	variables_update(&record.dropped_advice, &plan->remedies.dropped);
 	array_each (step, &job->steps)
 		array_push(&record.step_names,
 			   {alloc_string(step->name

@@ -82,6 +82,11 @@ struct plan_limits {
 	double cutoff_s; /* after which the script itself ends a step */
 };
 
+/* Variables from the findings of earlier runs. */
+struct plan_remedies {
+	variable_list applied, dropped;
+};
+
 struct plan {
 	struct plan_request request;
 	const struct earlier_run *baseline;
@@ -91,6 +96,7 @@ struct plan {
 	struct plan_layout layout;
 	struct plan_binding binding;
 	const struct site_storage *storage; /* for the working folder, or NULL */
+	struct plan_remedies remedies;
 	struct run_prediction prediction;
 	struct plan_limits limits;
 	bool can_checkpoint; /* of a first stage */

@@ -8,6 +8,7 @@
 #include "deploy/planner/layout.h"
 #include "deploy/planner/limits.h"
 #include "deploy/planner/placement.h"
+#include "deploy/planner/remedies.h"
 #include "deploy/planner/storage.h"
 #include "deploy/scan/launcher_call.h"
 
@@ -52,6 +53,8 @@ static struct plan draft_on(const struct plan_request *request, const struct ear
 	plan.limits = requested_limits(&on, notes);
 	plan.container = choose_container(&on, plan.limits.gpus, notes);
 	plan.layout = choose_layout(&on, notes);
+	plan.remedies = choose_remedies(&on, &plan.container, &plan.layout, notes);
+	plan.layout = layout_with_remedies(plan.layout, &plan.remedies, notes);
 	plan.binding = choose_binding(&on, &plan.layout, notes);
 	plan.storage = choose_storage(&on, &plan.layout, notes);
 	schema_init(run_prediction_schema(), &plan.prediction);
@@ -105,7 +108,8 @@ static void explain_history(const struct plan *plan, struct plan_notes *notes)
 	if (!history->runs.count)
 		return;
 	array_each (finding, &last->fingerprint->findings) {
-		if (!(finding->cost_s >= EXPENSIVE_SHARE * last->wall_s))
+		if (!(finding->cost_s >= EXPENSIVE_SHARE * last->wall_s) ||
+		    remedies_follow(&plan->remedies, finding))
 			continue;
 		plan_set_reason(notes, Finding, "%s cost %s %s. %s", finding->id, last->name,
 				SECONDS_TEXT(finding->cost_s), finding->advice ?: "");

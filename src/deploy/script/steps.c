@@ -51,6 +51,7 @@ static variable_list variables_of(const struct plan *plan)
 		    names_include(&job->application.options, framework_options[i].option))
 			variables_set(&variables, framework_options[i].variable,
 				      framework_options[i].value);
+	variables_update(&variables, &plan->remedies.applied);
 	if (plan->container.entry)
 		variables_update(&variables, &plan->container.entry->environment);
 	variables_update(&variables, &job->parameters);

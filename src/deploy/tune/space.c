@@ -6,7 +6,9 @@
 #include "base/quantity.h"
 #include "base/units.h"
 #include "deploy/config/overrides.h"
+#include "deploy/planner/remedies.h"
 #include "deploy/tune/constraint.h"
+#include "plan/remedy.h"
 
 #define MOST_OPTIONS 100000
 #define MOST_VALUES 1000
@@ -84,6 +86,8 @@ variable_list space_configuration(const struct tuning_space *space, size_t optio
 		variables_add(&configuration, dimension->key,
 			      dimension->values.items[space->grid.options[option][d]]);
 	}
+	if (option >= space->grid.count / 2 && option < space->grid.count)
+		variables_update(&configuration, &space->advice);
 	return configuration;
 }
 
@@ -287,6 +291,53 @@ bool space_build(struct tuning_space *space, const struct job_file *job, const s
 	return fill_grid(space, job, site, combinations, error);
 }
 
+static bool is_tuned(const struct tuning_space *space, const char *key)
+{
+	array_each (dimension, &space->dimensions)
+		if (!strcmp(dimension->key, key))
+			return true;
+	return false;
+}
+
+/* What is tuned takes only the values that the job file lists. */
+static void take_change(struct tuning_space *space, const struct job_file *job,
+			const struct fingerprint_change *change)
+{
+	bool tunes_threads = is_tuned(space, RESOURCES_PREFIX "threads") ||
+			     is_tuned(space, ENVIRONMENT_PREFIX "OMP_NUM_THREADS");
+
+	array_each (variable, &change->environment) {
+		AUTO_FREE char *key = alloc_printf(ENVIRONMENT_PREFIX "%s", variable->name);
+
+		if (!is_tuned(space, key) && !remedy_replaces_options(job, variable->name) &&
+		    !(tunes_threads && remedy_is_thread_count(variable->name)) &&
+		    !text_list_has(&job->source->set_variables, variable->name))
+			variables_set(&space->advice, key, variable->value);
+	}
+}
+
+bool space_add_advice(struct tuning_space *space, const struct job_file *job,
+		      const struct fingerprint *run)
+{
+	struct option_grid *grid = &space->grid;
+
+	if (space->advice.count || grid->dimensions == MOST_DIMENSIONS ||
+	    2 * grid->count > MOST_OPTIONS)
+		return false;
+	array_each (finding, &run->findings)
+		if (!space->advice.count && remedy_is_offered(finding))
+			take_change(space, job, &finding->change);
+	if (!space->advice.count)
+		return false;
+	grid->options = alloc_checked(reallocarray(grid->options, 2 * grid->count, sizeof(*grid->options)));
+	memcpy(grid->options + grid->count, grid->options, grid->count * sizeof(*grid->options));
+	for (size_t option = grid->count; option < 2 * grid->count; option++)
+		grid->options[option][grid->dimensions] = 1;
+	grid->sizes[grid->dimensions++] = 2;
+	grid->count *= 2;
+	return true;
+}
+
 static double distance_between(const char *value, const char *wanted)
 {
 	double ratio = fabs(log(quantity_number(value) / quantity_number(wanted ?: "")));
@@ -332,7 +383,14 @@ size_t space_find(const struct tuning_space *space, const variable_list *configu
 	bool is_same;
 	size_t option = nearest_to(space, configuration, &is_same);
 
-	return is_same && configuration->count == space->grid.dimensions ? option : NO_OPTION;
+	if (!is_same || configuration->count == space->dimensions.count)
+		return is_same ? option : NO_OPTION;
+	array_each (setting, &space->advice)
+		if (!text_is_in(variables_get(configuration, setting->name), NAME_LIST(setting->value)))
+			return NO_OPTION;
+	return configuration->count == space->dimensions.count + space->advice.count
+		       ? option + space->grid.count / 2
+		       : NO_OPTION;
 }
 
 static void add_prefixed(variable_list *list, const char *prefix, const variable_list *variables)
@@ -359,6 +417,7 @@ size_t space_nearest(const struct tuning_space *space, const struct plan *plan, 
 		      plan->storage ? plan->storage->class : "none");
 	variables_set(&planned, "image", entry && entry->name ? entry->name : job->image);
 	add_prefixed(&planned, ENVIRONMENT_PREFIX, &job->environment);
+	add_prefixed(&planned, ENVIRONMENT_PREFIX, &plan->remedies.applied);
 	add_prefixed(&planned, PARAMETERS_PREFIX, &job->parameters);
 	return nearest_to(space, &planned, is_same);
 }
@@ -370,5 +429,6 @@ void space_free(struct tuning_space *space)
 		text_list_free(&dimension->values);
 	}
 	array_free(&space->dimensions);
+	variables_free(&space->advice);
 	free(space->grid.options);
 }

@@ -13,10 +13,15 @@ struct tuning_dimension {
 struct tuning_space {
 	ARRAY(struct tuning_dimension) dimensions;
 	struct option_grid grid;
+	/* Settings from a finding. If there are any, the grid's second half is its first with them. */
+	variable_list advice;
 };
 
 bool space_build(struct tuning_space *space, const struct job_file *job, const struct site *site,
 		 struct error *error);
+/* Doubles the grid with the first change that the run's findings offer, if it sets anything new. */
+bool space_add_advice(struct tuning_space *space, const struct job_file *job,
+		      const struct fingerprint *run);
 void space_free(struct tuning_space *space);
 
 /* Empty for the grid's count, which stands for the job as it is written. */

@@ -155,6 +155,22 @@ static bool await_trial(struct run_folder *run, struct error *error)
 	return interrupted(error);
 }
 
+/* Adds a finding's change to the space, and proposes it. The job as written keeps the last number. */
+static void propose_advice(struct tuning *tuning, const struct fingerprint *run)
+{
+	struct option_search *search = &tuning->search;
+	size_t before = search->grid.count;
+
+	if (!space_add_advice(tuning->space, tuning->wanted.job, run))
+		return;
+	search->grid = tuning->space->grid;
+	search->baseline = search->baseline == before ? search->grid.count : search->baseline;
+	array_each (trial, &search->trials)
+		trial->option = trial->option == before ? search->grid.count : trial->option;
+	if (search->proposed != NO_OPTION)
+		search->proposed += before;
+}
+
 /* Proposes what `whorl deploy` would choose from that run, if the job set no tuned key. */
 static void propose(struct tuning *tuning, const struct run_folder *run)
 {
@@ -172,6 +188,8 @@ static void propose(struct tuning *tuning, const struct run_folder *run)
 	request.history = &history;
 	if (plan_make(&plan, &request, &(struct error){0}))
 		tuning->search.proposed = space_nearest(tuning->space, &plan, &is_same);
+	if (history.runs.count)
+		propose_advice(tuning, history.runs.items->fingerprint);
 }
 
 static bool conclude(struct tuning *tuning, struct run_folder *run, size_t option,
@@ -182,8 +200,10 @@ static bool conclude(struct tuning *tuning, struct run_folder *run, size_t optio
 	/* A trial that was cancelled or never submitted says nothing about its option. */
 	if ((run->is_cancelled && run->exit_code + !run->has_ended) || !run->record.id)
 		return true;
-	if (option == tuning->search.baseline && tuning->search.proposed == NO_OPTION)
+	if (option == tuning->search.baseline && tuning->search.proposed == NO_OPTION) {
 		propose(tuning, run);
+		option = tuning->search.baseline;
+	}
 	return take_trial(tuning, run, option, error);
 }
 

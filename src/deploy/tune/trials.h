@@ -6,7 +6,7 @@
 
 struct tuning {
 	struct plan_request wanted; /* with an empty history */
-	const struct tuning_space *space;
+	struct tuning_space *space;
 	enum measure measure;
 	const char *folder;
 	size_t most_runs;

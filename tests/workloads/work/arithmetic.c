@@ -5,6 +5,7 @@
 #define CHAINS 8 /* enough independent sums to hide the latency of a multiply-add */
 #define VECTOR_DATA_BYTES (8 * KIB)
 #define VECTOR_PASSES 1000
+#define UNVECTORIZED_ITEMS 8192
 
 void step_compute(struct call *call)
 {
@@ -27,6 +28,19 @@ void step_scalar(struct call *call)
 	} while (time_left(call));
 	KEEP((long)(first + second + third + fourth));
 	tally_add("flops", 8.0 * SCALAR_STEPS * rounds);
+}
+
+void step_unvectorized(struct call *call)
+{
+	static double from[UNVECTORIZED_ITEMS], to[UNVECTORIZED_ITEMS];
+
+	do {
+		for (int pass = 0; pass < VECTOR_PASSES; pass++) {
+			__asm__ volatile("" : : "r"(from), "r"(to) : "memory");
+			for (size_t i = 0; i < UNVECTORIZED_ITEMS; i++)
+				to[i] = (from[i] * 0.75 + 1) * from[i] + 2;
+		}
+	} while (time_left(call));
 }
 
 /* A macro, because the width is part of the type. */

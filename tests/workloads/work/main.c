@@ -12,6 +12,7 @@ static const struct step steps[] = {
 
 	{"compute", "SECONDS", step_compute, NULL, "integer arithmetic in registers"},
 	{"scalar", "SECONDS", step_scalar, NULL, "scalar floating point"},
+	{"unvectorized", "SECONDS", step_unvectorized, NULL, "a scalar loop over arrays in cache"},
 	{"vector", "BITS:SECONDS", step_vector, NULL, "multiply-add on 128, 256 or 512 bits"},
 
 	{"triad", "SIZE:SECONDS", step_triad, prepare_numbers, "STREAM triad; SIZE is all arrays"},

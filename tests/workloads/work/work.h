@@ -46,6 +46,7 @@ void *map_anonymous(size_t size, int flags);
 
 void step_compute(struct call *call);
 void step_scalar(struct call *call);
+void step_unvectorized(struct call *call);
 void step_vector(struct call *call);
 
 void prepare_numbers(struct call *call);

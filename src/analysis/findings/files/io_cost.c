@@ -234,7 +234,7 @@ void io_cost_summarize(struct io_cost *cost, struct fingerprint_finding *out)
 
 		if (!loss->time.to)
 			continue;
-		if (!cost->is_hazard && !cost->absorbed_s)
+		if (!cost->is_hazard)
 			loss->lost_s =
 				fmax(loss->lost_s, fmax(least_s(loss), loss->bytes * LEAST_BYTE_S));
 		loss_add(&cost->total, *loss);

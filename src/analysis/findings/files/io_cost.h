@@ -45,8 +45,6 @@ struct io_cost {
 
 	/* Each of these is used by one rule. */
 	bool is_hazard; /* results may be corrupted, so the finding is raised whatever it costs */
-	double absorbed_s; /* a loss that only other storage would have; it still raises the finding
-			    */
 	bool has_image_helper;
 	bool is_about_small_requests;
 	enum overlap overlap;

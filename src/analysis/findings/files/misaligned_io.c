@@ -47,8 +47,7 @@ static void misaligned_io_examine(struct used_file *file, struct io_cost *cost)
 				lost_s = part.waiting_s + part.running_s * extra;
 			} else if (!access_is_unbuffered(file, access)) {
 				/* The page cache merges these, and aligned ones are no quicker. */
-				cost->absorbed_s += lost_s;
-				lost_s = 0;
+				continue;
 			}
 			io_cost_attribute(cost, access, direction, part, lost_s);
 		}
@@ -59,11 +58,7 @@ static bool misaligned_io_describe(const struct io_cost *cost, struct fingerprin
 {
 	out->summary = alloc_printf("%s requests to %s were not aligned to 4 KiB blocks.",
 				    COUNT_TEXT(cost->total.calls), cost->place);
-	out->advice = alloc_string(out->cost_s > 0 ? "Pad headers and records to multiples of 4 "
-						     "KiB (in HDF5, H5Pset_alignment)."
-						   : "The page cache hid that here. On a parallel "
-						     "file system, pad headers and "
-						     "records to multiples of 4 KiB.");
+	out->advice = alloc_string("Pad headers and records to multiples of 4 KiB (in HDF5, H5Pset_alignment).");
 	return io_cost_is_beyond_start_up(cost, FEWEST_CALLS);
 }
 

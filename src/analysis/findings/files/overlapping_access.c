@@ -138,7 +138,7 @@ static void overlapping_access_examine(struct used_file *file, struct io_cost *c
 	enum overlap overlap = compare_sides(&sides);
 
 	cost->overlap = MAX(cost->overlap, overlap);
-	cost->is_hazard = true;
+	cost->is_hazard = cost->overlap != OVERLAP_NONE;
 	array_each (side, &sides)
 		if (side->has_met)
 			attribute_lock_waits(file, cost, side);

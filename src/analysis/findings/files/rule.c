@@ -1,10 +1,16 @@
 #include "analysis/findings/files/rule.h"
 
 #include "analysis/findings/files/origin.h"
+#include "base/text.h"
 #include "model/file_systems.h"
 
-/* A finding that would save less than this share of the run is dropped, however many its calls. */
-#define LEAST_SHARE 0.001
+/* An interpreter's start is not the user's to change, unless slow storage makes it this long. */
+#define LONGEST_START_UP_S 2.0
+#define INTERPRETER_FILES                                                                          \
+	NAME_LIST("*/lib*/python[23]*", "*/site-packages*", "*/dist-packages*", "*/__pycache__*",  \
+		  "*/lib*/R/*", "*/R/*library*", "*/node_modules*", "*/lib*/perl*", "*/share/perl*", \
+		  "*/lib/*/perl*", "*/lib/ruby/*", "*/lib/jvm/*", "*.jar", "*/share/julia/*",        \
+		  "*/.julia/*", "*/share/octave/*")
 
 /* The more specific cause comes first, and gets the calls that both rules would claim. */
 static const struct file_rule *const rules[] = {
@@ -46,6 +52,22 @@ static void examine_files(const struct file_table *table, struct io_cost *costs)
 	used_file_free(&file);
 }
 
+static bool is_start_up(const struct fingerprint_finding *finding)
+{
+	size_t count = 0;
+
+	array_each (path, &finding->paths)
+		count += text_matches_any(*path, INTERPRETER_FILES);
+	return 2 * count > finding->paths.count && finding->cost_s < LONGEST_START_UP_S;
+}
+
+static bool is_worth_acting_on(const struct io_cost *cost,
+			       const struct fingerprint_finding *finding)
+{
+	return cost->is_hazard ||
+	       (finding->cost_s >= NOTABLE_SHARE * cost->application_s && !is_start_up(finding));
+}
+
 struct fingerprint_finding_list findings_of_files(const struct file_table *table,
 						  const struct process_class *processes,
 						  double application_s)
@@ -67,8 +89,7 @@ struct fingerprint_finding_list findings_of_files(const struct file_table *table
 			rules[i]->revise(cost);
 		io_cost_summarize(cost, &finding);
 		if (cost->files && rules[i]->describe(cost, &finding) &&
-		    (finding.cost_s + cost->absorbed_s >= LEAST_SHARE * application_s ||
-		     cost->is_hazard)) {
+		    is_worth_acting_on(cost, &finding)) {
 			origin_describe(cost, &finding);
 			finding_insert(&findings, &finding);
 		}

@@ -47,6 +47,16 @@ function budgetView() {
   ];
 }
 
+/** @type {(word: string) => string} */
+const shellWord = word => /^[\w.,:=+/-]+$/.test(word) ? word : `'${word.replaceAll('\'', `'\\''`)}'`;
+
+/** @type {(change: Json) => Content} */
+function changeView(change) {
+  const settings = Object.entries(change?.environment ?? {})
+                       .map(([name, value]) => `${shellWord(name)}=${shellWord(String(value))}`);
+  return settings.length > 0 && html('code', {class: 'command'}, `export ${settings.join(' ')}`);
+}
+
 /** @type {(finding: Json) => HTMLElement} */
 const findingCard = finding => html(
     'li', {},
@@ -58,20 +68,18 @@ const findingCard = finding => html(
               ` lost, ${share(Math.min(finding.cost_s / run.wall_s, 1))} of the run`
             ] :
             html('span', {class: 'faint'}, 'The gain cannot be estimated')),
-    html('p', {}, finding.summary ?? finding.id), html('b', {}, prose(finding.advice)));
+    html('p', {}, finding.summary ?? finding.id), html('b', {}, prose(finding.advice)),
+    changeView(finding.change));
 
 function findingsView() {
-  /** @type {(finding: Json) => number} */
-  const weight = finding => finding.id === 'out-of-memory' ? Infinity : finding.cost_s ?? 0;
-  const findings = rowsAt('findings').sort((a, b) => weight(b) - weight(a));
+  const findings = rowsAt('findings');
   const more = findings.slice(FIRST_FINDINGS);
   if (!run.findings) return unmeasured('findings');
-  if (!findings.length && !run.bound)
-    return absent('Nothing was found, but without a verdict most checks cannot be made.');
+  if (!findings.length && run.healthy)
+    return html('p', {class: 'healthy'}, 'Healthy: whorl found nothing worth changing.');
   if (!findings.length)
-    return absent(
-        run.wall_s < 1 ? 'Nothing. A run of under a second has little time to gain.' :
-                         'Nothing that whorl checks for costs this job much time.');
+    return absent(prose(`Nothing was found, but whorl cannot tell whether the job is healthy: ${
+        reasonFor('healthy')}.`));
   return [
     html('ol', {class: 'findings'}, findings.slice(0, FIRST_FINDINGS).map(findingCard)),
     more.length > 0 &&

@@ -70,7 +70,7 @@ static void add_pass(struct profile *job, uint32_t process, int direction,
 		usage.moved[direction].with[PATTERN_SMALL] = effort;
 	usage.times[direction] = life;
 	usage.ranges[direction].to = effort.bytes;
-	USAGE_METADATA(&usage, OPERATION_OPEN) = (struct call_totals){1, 10 * MICROSECOND_NS};
+	USAGE_METADATA(&usage, OPERATION_OPEN) = (struct call_totals){1, 100 * MICROSECOND_NS};
 	add_use(job, (struct profile_use){.name = job->names.count, .process = process}, &usage);
 }
 
@@ -83,7 +83,7 @@ static struct fingerprint *findings_of(struct profile *job)
 	struct file_table table;
 
 	file_table_init(&table, job);
-	fingerprint->findings = findings_of_files(&table, processes, WALL_S);
+	fingerprint->findings = findings_of_files(&table, processes, (double)job->wall_ns / SECOND_NS);
 	file_table_free(&table);
 	profile_free(&job);
 	return fingerprint;
@@ -101,7 +101,7 @@ static double cost_s(struct profile *job, const char *id)
 	return fingerprint->findings.items->cost_s;
 }
 
-static const struct transfer_totals tiny_requests = {1000000, 1000000, 5 * SECOND_NS, 0};
+static const struct transfer_totals tiny_requests = {1000000, 1000000, 8 * SECOND_NS, 0};
 static const struct transfer_totals large_requests = {1024, 1 << 30, SECOND_NS, 0};
 
 static struct profile *eight_readers(int64_t delay_s, bool have_own_files,
@@ -120,8 +120,8 @@ static struct profile *eight_readers(int64_t delay_s, bool have_own_files,
 
 TEST(losses_add_up_only_where_they_follow_one_another)
 {
-	assert_between(cost_s(eight_readers(0, true, tiny_requests), "small-io"), 4.7, 5);
-	assert_between(cost_s(eight_readers(10, true, tiny_requests), "small-io"), 38, 40);
+	assert_between(cost_s(eight_readers(0, true, tiny_requests), "small-io"), 7.5, 8);
+	assert_between(cost_s(eight_readers(10, true, tiny_requests), "small-io"), 61, 64);
 }
 
 TEST(threads_of_one_process_lose_their_time_at_once)
@@ -129,10 +129,34 @@ TEST(threads_of_one_process_lose_their_time_at_once)
 	struct profile *job = new_job("ext4");
 
 	add_file(job);
-	add_pass(job, add_process(job, 0, WALL_S), OPERATION_READ, tiny_requests);
+	add_pass(job, add_process(job, 0, WALL_S), OPERATION_READ, (struct transfer_totals){1000000, 1000000, 50 * SECOND_NS, 0});
 	for (int i = 1; i < 5; i++)
 		add_thread(job, 1);
-	assert_between(cost_s(job, "small-io"), 0.9, 1);
+	assert_between(cost_s(job, "small-io"), 9, 10);
+}
+
+/* Of small reads of one file, in a run of 10 s. */
+static size_t findings_in(const char *folder, double loss_s)
+{
+	struct profile *job = new_job("ext4");
+
+	job->wall_ns = 10 * SECOND_NS;
+	array_push(&job->names, {.parent = ROOT, .is_directory = true, .text = alloc_string(folder)});
+	array_push(&job->names, {.parent = ROOT + 1, .was_opened = true, .text = alloc_string("a")});
+	add_pass(job, add_process(job, 0, 10), OPERATION_READ,
+		 (struct transfer_totals){100000, 100000, loss_s * SECOND_NS, 0});
+
+	AUTO_FINGERPRINT struct fingerprint *fingerprint = findings_of(job);
+
+	return fingerprint->findings.count;
+}
+
+TEST(a_small_loss_and_an_interpreters_start_are_not_reported)
+{
+	assert_int_equal(findings_in("data", 0.3), 0);
+	assert_int_equal(findings_in("data", 1), 1);
+	assert_int_equal(findings_in("site-packages", 1), 0);
+	assert_int_equal(findings_in("site-packages", 4), 1);
 }
 
 TEST(readers_side_by_side_repeat_nothing)
@@ -166,7 +190,7 @@ TEST(very_many_files_are_one_finding)
 		add_file(job);
 		add_pass(job, process, OPERATION_WRITE, (struct transfer_totals){1, 100, 0, 0});
 	}
-	assert_between(cost_s(job, "many-small-files"), 0.97, 0.99);
+	assert_between(cost_s(job, "many-small-files"), 9.7, 10);
 }
 
 TEST(very_many_writers_of_one_file_are_one_finding)
@@ -227,6 +251,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(losses_add_up_only_where_they_follow_one_another),
 		cmocka_unit_test(threads_of_one_process_lose_their_time_at_once),
+		cmocka_unit_test(a_small_loss_and_an_interpreters_start_are_not_reported),
 		cmocka_unit_test(readers_side_by_side_repeat_nothing),
 		cmocka_unit_test(large_requests_save_waiting_only_where_nothing_reads_ahead),
 		cmocka_unit_test(very_many_files_are_one_finding),
