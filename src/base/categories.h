@@ -31,6 +31,19 @@ enum wake {
 	WAKE_COUNT,
 };
 
+/* What alone can end a wait. All but the first two have no timeout. */
+enum awaited {
+	AWAITS_UNKNOWN,
+	AWAITS_TIMER,
+	AWAITS_OUTSIDE, /* a terminal, a file, or a pipe whose far end the job does not hold */
+	AWAITS_SIGNAL,
+	AWAITS_CONNECTION,
+	AWAITS_PROCESS, /* any of the job's, through a pipe or a shared lock */
+	AWAITS_CHILD,
+	AWAITS_THREAD, /* of its own process */
+	AWAITS_COUNT,
+};
+
 enum transport {
 	TRANSPORT_TCP,
 	TRANSPORT_UDP,

@@ -18,6 +18,12 @@ static const char *const wakes[WAKE_COUNT] = {
 	[WAKE_BY_END] = "end",
 };
 
+static const char *const awaited[AWAITS_COUNT] = {
+	[AWAITS_UNKNOWN] = "unknown", [AWAITS_TIMER] = "timer", [AWAITS_OUTSIDE] = "outside",
+	[AWAITS_SIGNAL] = "signal", [AWAITS_CONNECTION] = "connection", [AWAITS_PROCESS] = "process",
+	[AWAITS_CHILD] = "child", [AWAITS_THREAD] = "thread",
+};
+
 static const char *const origins[ORIGIN_COUNT] = {
 	[ORIGIN_FOUND] = "found",
 	[ORIGIN_FORK] = "fork",
@@ -155,6 +161,7 @@ static const struct {
 } kinds[NAME_KIND_COUNT] = {
 	[NAMES_LANGUAGE] = {"language", language_names, LANGUAGE_COUNT},
 	[NAMES_WAKE] = {"wake", wakes, WAKE_COUNT},
+	[NAMES_AWAITED] = {"awaited", awaited, AWAITS_COUNT},
 	[NAMES_ORIGIN] = {"origin", origins, ORIGIN_COUNT},
 	[NAMES_STATE] = {"state", states, TIME_STATE_COUNT},
 	[NAMES_CALL] = {"call", calls, CALL_COUNT},

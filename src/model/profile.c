@@ -177,6 +177,7 @@ void profile_free(struct profile **address)
 	free(profile->parts.items);
 	free(profile->links.items);
 	free(profile->wakers.items);
+	free(profile->long_waits.items);
 	free(profile->names.items);
 	free(profile->mounts.items);
 	free(profile->uses.items);

@@ -102,6 +102,13 @@ struct profile_waker {
 	int64_t ns, count;
 };
 
+/* The latest of a thread's waits that lasted long. */
+struct profile_long_wait {
+	int32_t thread;
+	enum awaited awaited;
+	int64_t from_ns, to_ns; /* the end may be STILL_RUNNING */
+};
+
 #define ADDRESS_SAMPLE_PAGES 4
 #define SAMPLED_PAGE_BYTES 4096
 /* In place of the first page, it means that the code also used an unknown address. */
@@ -184,6 +191,7 @@ struct profile {
 	int64_t stack_count;
 	struct call_tree call_tree;
 	ARRAY(struct profile_waker) wakers;		      /* by thread */
+	ARRAY(struct profile_long_wait) long_waits; /* by thread */
 	ARRAY(struct profile_time) times;		      /* by thread, then bin */
 	ARRAY(struct profile_address_sample) address_samples; /* by time */
 	double series[SERIES_COUNT][PROFILE_MAX_BINS];	      /* NAN where a bin has none */

@@ -49,6 +49,8 @@ static const char other_tables[] =
 	"CREATE TABLE wakers (thread INTEGER, waker INTEGER, wake INTEGER, ns INTEGER, count "
 	"INTEGER,"
 	" PRIMARY KEY (thread, waker, wake)) WITHOUT ROWID;"
+	"CREATE TABLE long_waits (thread INTEGER PRIMARY KEY, awaited INTEGER, from_ns INTEGER,"
+	" to_ns INTEGER);"
 	"CREATE TABLE series (series INTEGER, bin INTEGER, value REAL, PRIMARY KEY (series, bin))"
 	" WITHOUT ROWID;"
 	"CREATE TABLE touches (lot INTEGER, thread INTEGER, time_ns INTEGER,"
@@ -595,6 +597,12 @@ void profile_add_waker(struct profile_writer *writer, const struct profile_waker
 		"INSERT INTO wakers VALUES (?, ?, ?, ?, ?) ON CONFLICT (thread, waker, wake)"
 		" DO UPDATE SET ns = ns + excluded.ns, count = count + excluded.count",
 		"nnnii", row->key.thread, row->key.waker, row->key.wake, row->ns, row->count);
+}
+
+void profile_put_long_wait(struct profile_writer *writer, const struct profile_long_wait *row)
+{
+	profile_put_row(writer, "REPLACE INTO long_waits VALUES (?, ?, ?, ?)", "nnii", row->thread,
+			row->awaited, row->from_ns, row->to_ns);
 }
 
 static void move_bin(struct profile_writer *writer, int bin)

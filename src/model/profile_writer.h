@@ -65,6 +65,7 @@ void profile_put_open_file(struct profile_writer *writer, const struct trace_ope
 /* Appends the calls, and empties the chunk. */
 void profile_put_calls(struct profile_writer *writer, int64_t process, struct trace_chunk *chunk);
 
+void profile_put_long_wait(struct profile_writer *writer, const struct profile_long_wait *row);
 /* Each adds to the row with the same key. */
 void profile_add_time(struct profile_writer *writer, const struct profile_time *row);
 void profile_add_waker(struct profile_writer *writer, const struct profile_waker *row);

@@ -42,6 +42,7 @@ struct job_thread {
 		int32_t stack;
 	} wait_stacks[WAIT_STACKS];
 	struct thread_paths paths;
+	struct profile_long_wait long_wait; /* its `thread` is 0 unless it is in one */
 };
 
 struct job {

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "capture/job/file_calls.h"
+#include "capture/job/long_waits.h"
 #include "capture/job/stack_records.h"
 #include "capture/job/tasks.h"
 #include "capture/job/wakers.h"
@@ -198,6 +199,7 @@ void job_take(const struct record *record, void *context)
 		job_take_stack(job, thread, (const void *)record);
 	if (record->type == RECORD_PROGRESS || record->type == RECORD_ADOPT)
 		job_take_position(job, thread, record);
+	job_follow_long_wait(job, thread, record);
 	if (record->type == RECORD_CONTAINER)
 		containers_expect(&job->containers, &thread->process->position,
 				  (const void *)record, thread->last_ns);

@@ -93,6 +93,14 @@ static void copy_tasks(const struct copying *copying)
 		row.key.waker = shifted(row.key.waker, rows->threads);
 		profile_add_waker(rows->writer, &row);
 	}
+	array_each (wait, &copying->profile->long_waits) {
+		struct profile_long_wait row = *wait;
+
+		row.thread += rows->threads;
+		row.from_ns = merged_time(copying, row.from_ns);
+		row.to_ns = merged_time(copying, row.to_ns);
+		profile_put_long_wait(rows->writer, &row);
+	}
 }
 
 /* Two builds at one path are two objects, since an offset means something else in each. */
