@@ -22,6 +22,7 @@
 #include "analysis/sections/phases.h"
 #include "analysis/sections/run.h"
 #include "analysis/sections/timeline.h"
+#include "analysis/sections/waits.h"
 
 /* Returns whether the job's work ran inside the recording. */
 static bool describe_sections(const struct process_class *processes, const struct file_table *files,
@@ -92,6 +93,10 @@ struct fingerprint *analysis_with_details(const struct profile *profile,
 	bool has_work = describe_sections(processes, &files, &attribution, &addresses, &budget,
 					  &code, fingerprint);
 
+	CLEANUP(wait_graph_free)
+	struct wait_graph waits = wait_graph_build(&code, &attribution, processes, files.programs);
+
+	describe_waits(&waits, files.programs, fingerprint);
 	gaps_withhold(profile, has_work, fingerprint);
 	/* The rules read the rounded figures, so that a finding agrees with what is printed. */
 	schema_normalize(fingerprint_schema(), fingerprint);
@@ -103,7 +108,7 @@ struct fingerprint *analysis_with_details(const struct profile *profile,
 					     fingerprint_application_s(fingerprint));
 
 	struct diagnosis job = {fingerprint, profile, processes, &attribution, &budget,
-				&addresses,  &memory, &code,	 &files};
+				&addresses,  &memory, &code,	 &files,       &waits};
 
 	describe_findings(&job, of_files, has_work, &fingerprint->findings);
 	describe_health(profile, fingerprint);

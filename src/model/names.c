@@ -19,9 +19,10 @@ static const char *const wakes[WAKE_COUNT] = {
 };
 
 static const char *const awaited[AWAITS_COUNT] = {
-	[AWAITS_UNKNOWN] = "unknown", [AWAITS_TIMER] = "timer", [AWAITS_OUTSIDE] = "outside",
-	[AWAITS_SIGNAL] = "signal", [AWAITS_CONNECTION] = "connection", [AWAITS_PROCESS] = "process",
-	[AWAITS_CHILD] = "child", [AWAITS_THREAD] = "thread",
+	[AWAITS_UNKNOWN] = "unknown",	    [AWAITS_TIMER] = "timer",
+	[AWAITS_OUTSIDE] = "outside",	    [AWAITS_SIGNAL] = "signal",
+	[AWAITS_CONNECTION] = "connection", [AWAITS_PROCESS] = "process",
+	[AWAITS_CHILD] = "child",	    [AWAITS_THREAD] = "thread",
 };
 
 static const char *const origins[ORIGIN_COUNT] = {

@@ -191,7 +191,7 @@ struct profile {
 	int64_t stack_count;
 	struct call_tree call_tree;
 	ARRAY(struct profile_waker) wakers;		      /* by thread */
-	ARRAY(struct profile_long_wait) long_waits; /* by thread */
+	ARRAY(struct profile_long_wait) long_waits;	      /* by thread */
 	ARRAY(struct profile_time) times;		      /* by thread, then bin */
 	ARRAY(struct profile_address_sample) address_samples; /* by time */
 	double series[SERIES_COUNT][PROFILE_MAX_BINS];	      /* NAN where a bin has none */

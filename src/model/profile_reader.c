@@ -148,10 +148,10 @@ static void read_long_wait(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
 
-	array_push(&profile->long_waits,
-		   {reader_integer(reader, 0, 1, profile->threads.count),
-		    reader_named(reader, 1, NAMES_AWAITED, AWAITS_UNKNOWN),
-		    reader_amount(reader, 2), reader_integer(reader, 3, STILL_RUNNING, MAX_TIME_NS)});
+	array_push(&profile->long_waits, {reader_integer(reader, 0, 1, profile->threads.count),
+					  reader_named(reader, 1, NAMES_AWAITED, AWAITS_UNKNOWN),
+					  reader_amount(reader, 2),
+					  reader_integer(reader, 3, STILL_RUNNING, MAX_TIME_NS)});
 }
 
 static void read_series(struct reader *reader)
@@ -390,7 +390,9 @@ static const struct versioned_table {
 	 4,
 	 LATEST},
 	{{"long_waits", "SELECT thread, awaited, from_ns, to_ns FROM long_waits ORDER BY thread",
-	  read_long_wait}, 4, LATEST},
+	  read_long_wait},
+	 4,
+	 LATEST},
 	{{"series", "SELECT series, bin, value FROM series", read_series}, 1, LATEST},
 	{{"touches", TOUCH_COLUMNS "0 FROM touches ORDER BY time_ns", read_address_sample}, 1, 3},
 	{{"touches", TOUCH_COLUMNS "location FROM touches ORDER BY time_ns", read_address_sample},

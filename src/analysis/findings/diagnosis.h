@@ -3,6 +3,7 @@
 
 #include "analysis/code/code_profile.h"
 #include "analysis/files/table.h"
+#include "analysis/waits/wait_graph.h"
 #include "model/fingerprint.h"
 
 struct diagnosis {
@@ -16,4 +17,5 @@ struct diagnosis {
 	const struct memory_bound *memory;
 	const struct code_profile *code;
 	const struct file_table *files;
+	const struct wait_graph *waits;
 };

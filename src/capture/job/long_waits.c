@@ -39,11 +39,12 @@ static enum awaited find_awaited(struct job *job, const struct job_thread *threa
 void job_follow_long_wait(struct job *job, struct job_thread *thread, const struct record *record)
 {
 	struct profile_long_wait *wait = &thread->long_wait;
-	int64_t from_ns = MIN(MAX((int64_t)record->blocked_since_ns - job->start_ns, 0),
-			      thread->last_ns);
+	int64_t from_ns =
+		MIN(MAX((int64_t)record->blocked_since_ns - job->start_ns, 0), thread->last_ns);
 
 	if (wait->thread && (!record->blocked_since_ns || from_ns != wait->from_ns)) {
-		wait->to_ns = record->blocked_since_ns ? MAX(from_ns, wait->from_ns) : thread->last_ns;
+		wait->to_ns =
+			record->blocked_since_ns ? MAX(from_ns, wait->from_ns) : thread->last_ns;
 		profile_put_long_wait(job->writer, wait);
 		wait->thread = 0;
 	}
