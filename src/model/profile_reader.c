@@ -329,6 +329,11 @@ static const struct reader_table deaths = {
 
 #define HEAD_TABLES 3
 
+/* A profile need not have this table. */
+static const struct reader_table long_waits = {
+	"long_waits", "SELECT thread, awaited, from_ns, to_ns FROM long_waits ORDER BY thread",
+	read_long_wait};
+
 #define LATEST PROFILE_FORMAT_VERSION
 
 /* A table refers only to those above it. */
@@ -389,10 +394,6 @@ static const struct versioned_table {
 	  read_waker},
 	 4,
 	 LATEST},
-	{{"long_waits", "SELECT thread, awaited, from_ns, to_ns FROM long_waits ORDER BY thread",
-	  read_long_wait},
-	 4,
-	 LATEST},
 	{{"series", "SELECT series, bin, value FROM series", read_series}, 1, LATEST},
 	{{"touches", TOUCH_COLUMNS "0 FROM touches ORDER BY time_ns", read_address_sample}, 1, 3},
 	{{"touches", TOUCH_COLUMNS "location FROM touches ORDER BY time_ns", read_address_sample},
@@ -447,6 +448,11 @@ struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 	if (reader->version < FIRST_VERSION_WITH_CALL_TREE)
 		note_unrecorded(profile, "call_tree");
 	else if (extent != READ_HEAD && !call_tree_read(reader, error))
+		return NULL;
+	if (extent != READ_HEAD &&
+	    sqlite3_table_column_metadata(reader->database, NULL, long_waits.name, NULL, NULL, NULL,
+					  NULL, NULL, NULL) == SQLITE_OK &&
+	    !reader_each(reader, &long_waits, 0, error))
 		return NULL;
 	if (reader->version == 1)
 		note_unrecorded(profile, "links");

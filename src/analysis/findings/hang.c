@@ -175,4 +175,9 @@ static bool hang_detect(const struct diagnosis *job, struct fingerprint_finding 
 	return true;
 }
 
-const struct finding_rule hang_rule = {.id = "hang", .detect = hang_detect, .is_failure = true};
+const struct finding_rule hang_rule = {
+	.id = "hang",
+	.detect = hang_detect,
+	.is_failure = true,
+	.is_standstill = true,
+};

@@ -14,6 +14,8 @@
 #define LEAST_CONTENDED_SHARE 0.2
 /* Threads that do less than this, for each second lost, are idle rather than held up. */
 #define LEAST_WORK 0.25
+/* Wake-ups, or samples of spinning. One long wait is a gate or a deadlock. */
+#define FEWEST_ENCOUNTERS 8
 #define NOTABLE_CALLER_SHARE 0.15
 #define WEIGHED_PATHS 32
 
@@ -180,6 +182,7 @@ static int find_contenders(const struct lock_search *search, enum contention_kin
 	const struct profile *profile = search->code->profile;
 	AUTO_FREE double *at_lock_s = alloc_zeroed(profile->threads.count + 1, sizeof(double));
 	double all_s = 0, contended_s = 0;
+	int64_t encounters = 0;
 	int count = 0;
 
 	array_each (sample, &profile->call_tree.samples) {
@@ -187,6 +190,7 @@ static int find_contenders(const struct lock_search *search, enum contention_kin
 			continue;
 		at_lock_s[sample->thread] += seconds(sample->ns);
 		all_s += seconds(sample->ns);
+		encounters += sample->state == TIME_SAMPLED;
 		contended_s += is_waiting(sample) ? seconds(sample->ns) : 0;
 	}
 	array_each (thread, &profile->threads) {
@@ -196,7 +200,12 @@ static int find_contenders(const struct lock_search *search, enum contention_kin
 				       CONTENDING_SHARE * (time->running_s + time->blocked_s);
 		count += contends[thread->id];
 	}
-	return contended_s > LEAST_CONTENDED_SHARE * all_s ? count : 0;
+	array_each (waker, &profile->wakers)
+		if (contends[waker->key.thread] && waker->key.wake == WAKE_BY_LOCK)
+			encounters += MIN(waker->count, FEWEST_ENCOUNTERS);
+	return encounters >= FEWEST_ENCOUNTERS && contended_s > LEAST_CONTENDED_SHARE * all_s
+		       ? count
+		       : 0;
 }
 
 static struct contention price(const struct lock_search *search, const struct job_budget *budget,

@@ -1,0 +1,242 @@
+/* The findings about waiting, each beside a job that only looks like it. */
+#include "sampled_job.h"
+
+#define IN_QUEUE "app/main;app/take;libc.so.6/pthread_cond_wait"
+#define IN_SEND "app/main;app/exchange:40;libmpi.so.40/MPI_Send;libmpi.so.40/opal_progress"
+#define IN_REGION "libgomp.so.1/GOMP_parallel;app/step._omp_fn.0:7"
+
+static const struct fingerprint_finding *find(struct sampled_job *job, const char *id)
+{
+	job_analyse(job);
+	array_each (finding, &job->fingerprint->findings)
+		if (!strcmp(finding->id, id))
+			return finding;
+	return NULL;
+}
+
+static void add_fact(struct sampled_job *job, const char *name, double value)
+{
+	array_push(&job->profile->facts, {alloc_string(name), value});
+}
+
+static struct sampled_job job_on(int cores)
+{
+	struct sampled_job job = job_new();
+
+	add_fact(&job, "allowed_cpus", cores);
+	add_fact(&job, "allowed_cores", cores);
+	return job;
+}
+
+#define JOB_ON(name, cores) CLEANUP(job_free) struct sampled_job name = job_on(cores)
+
+static void add_waker(struct sampled_job *job, int32_t thread, int32_t waker, enum wake wake,
+		      double time_s)
+{
+	array_push(&job->profile->wakers, {{thread, waker, wake}, time_s * SECOND_NS, 500});
+}
+
+/* In each second it works for that share, and waits for the rest. */
+static int32_t add_stage(struct sampled_job *job, const char *program, double share,
+			 const char *work, enum call call, const char *wait)
+{
+	int32_t id = job_process(job, NO_RANK);
+
+	text_set(&job->profile->processes.items[id - 1].program, program);
+	for (int bin = 0; bin < JOB_BINS; bin++) {
+		job_run(job, id, bin, share, WORK_OTHER, work);
+		if (share < 1)
+			job_wait(job, id, bin + share, bin + 1, call, wait);
+	}
+	return id;
+}
+
+/* decode | cat | align, where decode works all the time. */
+static void add_pipeline(struct sampled_job *job, double consumer_share, enum wake wake)
+{
+	int32_t first = add_stage(job, "decode", 1, "app/main;app/inflate", CALL_NONE, NULL);
+	int32_t relay =
+		add_stage(job, "cat", 0.01, "app/main", CALL_PIPE, "app/main;libc.so.6/read");
+	int32_t last = add_stage(job, "align", consumer_share, "app/main;app/score", CALL_PIPE,
+				 "app/main;app/next_read;libc.so.6/read");
+
+	add_waker(job, relay, first, wake, 9.9);
+	add_waker(job, last, relay, wake, JOB_BINS * (1 - consumer_share));
+}
+
+static void a_wait_is_followed_through_a_relay(void **state)
+{
+	JOB_ON(job, 16);
+
+	add_pipeline(&job, 0.25, WAKE_BY_WRITE);
+
+	const struct fingerprint_finding *finding = find(&job, "starved-consumer");
+	const struct fingerprint_wait *edge = &job.fingerprint->waits.items[1];
+
+	assert_string_equal(edge->waiter.place.name, "next_read");
+	assert_string_equal(edge->holder.program, "decode");
+	assert_non_null(finding);
+	assert_string_equal(finding->functions.items[0], "inflate");
+	assert_non_null(strstr(finding->advice, "decode 4 threads"));
+	assert_float_equal(finding->cost_s, 6, 0.1);
+}
+
+static void more_producers_need_free_cores(void **state)
+{
+	JOB_ON(two, 2);
+	JOB_ON(one, 1);
+
+	add_pipeline(&two, 0.25, WAKE_BY_WRITE);
+	add_pipeline(&one, 0.25, WAKE_BY_WRITE);
+	assert_float_equal(find(&two, "starved-consumer")->cost_s, 8 * (1 - 1.26 / 2), 0.1);
+	assert_null(find(&one, "starved-consumer"));
+}
+
+static void a_trivial_stage_or_one_that_waits_for_room_is_not_starved(void **state)
+{
+	JOB_ON(trivial, 16);
+	JOB_ON(held_back, 16);
+
+	add_pipeline(&trivial, 0.02, WAKE_BY_WRITE);
+	add_pipeline(&held_back, 0.25, WAKE_BY_READ);
+	assert_null(find(&trivial, "starved-consumer"));
+	assert_null(find(&held_back, "starved-consumer"));
+}
+
+static void stages_that_take_turns_are_not_starved(void **state)
+{
+	JOB_ON(job, 16);
+	int32_t server = add_stage(&job, "server", 0.7, "app/answer", CALL_PIPE, "app/main");
+	int32_t client = add_stage(&job, "client", 0.3, "app/ask", CALL_PIPE, "app/main");
+
+	add_waker(&job, server, client, WAKE_BY_WRITE, 3);
+	add_waker(&job, client, server, WAKE_BY_WRITE, 7);
+	assert_null(find(&job, "starved-consumer"));
+}
+
+static void add_contenders(struct sampled_job *job, const char *wait)
+{
+	for (int i = 1; i <= 2; i++) {
+		add_stage(job, "app", 0.5, "app/main;app/update", CALL_LOCK, wait);
+		add_waker(job, i, 3 - i, WAKE_BY_LOCK, 5);
+	}
+}
+
+static void only_a_lock_is_contended_and_only_with_cores_to_spare(void **state)
+{
+	JOB_ON(mutex, 2);
+	JOB_ON(crowded, 1);
+	JOB_ON(queue, 2);
+
+	add_contenders(&mutex, "app/main;app/tally;libc.so.6/pthread_mutex_lock");
+	add_contenders(&crowded, "app/main;app/tally;libc.so.6/pthread_mutex_lock");
+	add_contenders(&queue, IN_QUEUE);
+
+	const struct fingerprint_finding *finding = find(&mutex, "thread-waits");
+
+	assert_non_null(finding);
+	assert_string_equal(finding->functions.items[0], "tally");
+	assert_string_equal(finding->functions.items[1], "update");
+	assert_float_equal(finding->cost_s, 5, 0.1);
+	assert_null(find(&crowded, "thread-waits"));
+	assert_null(find(&queue, "thread-waits"));
+}
+
+static void add_team(struct sampled_job *job, const char *extra_work)
+{
+	add_stage(job, "app", 0.2, IN_REGION ";app/force:3", CALL_LOCK,
+		  IN_REGION ";libgomp.so.1/GOMP_barrier");
+	job_process(job, NO_RANK);
+	job->profile->threads.items[1].process = 1;
+	for (int bin = 0; bin < JOB_BINS; bin++) {
+		job_run(job, 2, bin, 0.2, WORK_OTHER, IN_REGION ";app/force:3");
+		job_run(job, 2, bin, 0.8, WORK_OTHER, extra_work);
+	}
+}
+
+static void a_loop_is_uneven_only_in_work_that_its_threads_share(void **state)
+{
+	JOB_ON(uneven, 2);
+	JOB_ON(serial, 2);
+
+	add_team(&uneven, IN_REGION ";app/force:3");
+	add_team(&serial, IN_REGION ";app/write_output:9");
+
+	const struct fingerprint_finding *finding = find(&uneven, "thread-waits");
+
+	assert_non_null(finding);
+	assert_non_null(strstr(finding->advice, "schedule(dynamic)"));
+	assert_float_equal(finding->cost_s, 4, 0.1);
+	assert_null(find(&serial, "thread-waits"));
+}
+
+static void add_blocked(struct sampled_job *job, enum awaited awaited)
+{
+	int32_t id = job_process(job, NO_RANK);
+
+	job_run(job, id, 0, 1, WORK_OTHER, "app/main");
+	job_wait(job, id, 1, JOB_BINS, CALL_LOCK, IN_QUEUE);
+	array_push(&job->profile->long_waits, {id, awaited, SECOND_NS, STILL_RUNNING});
+}
+
+static void one_thread_that_may_still_wake_means_no_hang(void **state)
+{
+	for (int awaited = 0; awaited < AWAITS_COUNT; awaited++) {
+		JOB_ON(job, 2);
+
+		add_blocked(&job, AWAITS_THREAD);
+		add_blocked(&job, awaited);
+		assert_int_equal(!!find(&job, "hang"), awaited >= AWAITS_PROCESS);
+	}
+}
+
+static bool ranks_hang(int world_size, const char *other_stack, enum work work)
+{
+	JOB_ON(job, 2);
+
+	for (int rank = 0; rank < 2; rank++) {
+		int32_t id = job_process(&job, rank);
+		AUTO_FREE char *number = alloc_printf("PMI_RANK=%d", rank);
+		AUTO_FREE char *size = alloc_printf("PMI_SIZE=%d", world_size);
+		struct words *environment = &job.profile->processes.items[id - 1].environment;
+
+		words_free(environment);
+		*environment = WORDS(number, size);
+		for (int bin = 0; bin < JOB_BINS; bin++) {
+			job_run(&job, id, bin, 0.9, WORK_OTHER, bin ? IN_SEND : "app/main");
+			job_run(&job, id, bin, 0.1, rank ? work : WORK_OTHER,
+				rank ? other_stack : IN_SEND);
+		}
+	}
+
+	const struct fingerprint_finding *finding = find(&job, "hang");
+
+	if (finding)
+		assert_non_null(
+			strstr(finding->summary, "Ranks 0-1: MPI_Send < exchange (app.c:40)"));
+	return finding;
+}
+
+static void ranks_hang_only_if_none_works_or_copies_and_all_are_seen(void **state)
+{
+	assert_true(ranks_hang(2, IN_SEND, WORK_OTHER));
+	assert_false(ranks_hang(4, IN_SEND, WORK_OTHER));
+	assert_false(ranks_hang(2, "app/main;app/solve", WORK_OTHER));
+	assert_false(ranks_hang(2, IN_SEND ";libc.so.6/__memmove_avx_unaligned", WORK_OTHER));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_wait_is_followed_through_a_relay),
+		cmocka_unit_test(more_producers_need_free_cores),
+		cmocka_unit_test(a_trivial_stage_or_one_that_waits_for_room_is_not_starved),
+		cmocka_unit_test(stages_that_take_turns_are_not_starved),
+		cmocka_unit_test(only_a_lock_is_contended_and_only_with_cores_to_spare),
+		cmocka_unit_test(a_loop_is_uneven_only_in_work_that_its_threads_share),
+		cmocka_unit_test(one_thread_that_may_still_wake_means_no_hang),
+		cmocka_unit_test(ranks_hang_only_if_none_works_or_copies_and_all_are_seen),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
