@@ -124,7 +124,8 @@ static void spread(const struct profile *profile, const struct profile_stack_sam
 		   double *by_bin)
 {
 	int first = MIN(sample->from_ns / profile->bin_ns, profile->bins - 1);
-	int last = MIN(sample->to_ns / profile->bin_ns, profile->bins - 1);
+	int last =
+		MIN(MAX(sample->to_ns - 1, sample->from_ns) / profile->bin_ns, profile->bins - 1);
 
 	for (int bin = MAX(first, 0); bin <= last; bin++)
 		by_bin[bin] += seconds(sample->ns) / (last - first + 1);

@@ -23,8 +23,8 @@ static struct sampled_job job_on(int cores)
 {
 	struct sampled_job job = job_new();
 
-	add_fact(&job, "allowed_cpus", cores);
-	add_fact(&job, "allowed_cores", cores);
+	add_fact(&job, "allocated_cpus", cores);
+	add_fact(&job, "allocated_cores", cores);
 	return job;
 }
 
