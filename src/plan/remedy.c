@@ -16,7 +16,7 @@
 		  "BLIS_NUM_THREADS", "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS",                  \
 		  "RAYON_NUM_THREADS", "JULIA_NUM_THREADS", "GOMAXPROCS")
 #define DIGITS "+([0-9])"
-#define JAVA_OPTION "@(-Xm[xsn]" DIGITS "[kmgKMG]|-XX:MaxHeapSize=" DIGITS "[kmgKMG])"
+#define JAVA_OPTION "@(-Xm[xsn]" DIGITS "[kmgKMG]|-XX:MaxHeapSize=" DIGITS "[kmgKMG]|-XX:[+]DisableExplicitGC)"
 
 /* Each word of a value must match the pattern. None can name a file or run code. */
 static const struct {
@@ -25,6 +25,8 @@ static const struct {
 	{"@(JAVA_TOOL_OPTIONS|JDK_JAVA_OPTIONS|_JAVA_OPTIONS)", " ", JAVA_OPTION},
 	{"NODE_OPTIONS", " ", "--max-@(old|semi)-space-size=" DIGITS},
 	{"GOGC", "", DIGITS},
+	{"GOMEMLIMIT", "", DIGITS "MiB"},
+	{"R_[NV]SIZE", "", DIGITS "?([kKMG])"},
 	{"MALLOC_@(MMAP_MAX_|MMAP_THRESHOLD_|TRIM_THRESHOLD_|TOP_PAD_|ARENA_MAX)", "", DIGITS},
 	{"GLIBC_TUNABLES", ":",
 	 "glibc.malloc.@(hugetlb|mmap_max|mmap_threshold|trim_threshold|top_pad)=" DIGITS},
@@ -66,6 +68,11 @@ bool remedy_is_offered(const struct fingerprint_finding *finding)
 	return finding->change.environment.count;
 }
 
+double remedy_room_for_heap(double heap_bytes)
+{
+	return HEAP_FACTOR * heap_bytes + RUNTIME_BYTES;
+}
+
 double remedy_memory_bytes(const char *name, const char *value)
 {
 	if (!remedy_is_safe(name, value))
@@ -81,7 +88,7 @@ double remedy_memory_bytes(const char *name, const char *value)
 		double bytes = strtod(at + strlen(*option), &unit);
 
 		bytes *= *unit == 'k' || *unit == 'K' ? KIB : *unit == 'g' || *unit == 'G' ? GIB : MIB;
-		return HEAP_FACTOR * bytes + RUNTIME_BYTES;
+		return remedy_room_for_heap(bytes);
 	}
 	return NAN;
 }

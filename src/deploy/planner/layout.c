@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "plan/remedy.h"
 #include "plan/scaling.h"
 
 #define WANTED_EFFICIENCY 0.7
@@ -156,7 +157,12 @@ static void divide_among_workers(const struct plan_candidate *on, struct paralle
 				 struct plan_notes *notes, double most)
 {
 	const struct earlier_run *baseline = on->baseline;
+	const struct fingerprint_finding *crowding =
+		fingerprint_find(baseline->fingerprint, "oversubscription");
 
+	/* Its threads only spun, so it needs fewer of them and no more CPUs. */
+	if (crowding && remedy_is_offered(crowding))
+		most = fmin(most, fmax(floor(baseline->run.record.cpus / baseline->ranks), 1));
 	chosen->cpus = fmin(baseline->usable_threads, most);
 	chosen->threads =
 		fmax(floor(chosen->cpus * baseline->threads / baseline->usable_threads), 1);

@@ -10,6 +10,9 @@ TEST(only_known_variables_with_plain_values_are_safe)
 		{"_JAVA_OPTIONS", "-Xms1g -Xmx2048m"},
 		{"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0"},
 		{"MALLOC_MMAP_MAX_", "0"},
+		{"_JAVA_OPTIONS", "-XX:+DisableExplicitGC"},
+		{"GOMEMLIMIT", "512MiB"},
+		{"R_NSIZE", "2000k"},
 	};
 	static const char *const unsafe[][2] = {
 		{"LD_PRELOAD", "1"},
