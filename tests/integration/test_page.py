@@ -91,6 +91,20 @@ def test_the_first_screen_has_verdict_budget_findings_and_glyph(browser, tmp_pat
     assert "did not record them" in browser.find("#links").text
 
 
+def test_a_change_is_shown_and_only_a_checked_job_is_healthy(browser, tmp_path):
+    def overview(**keys):
+        saved = tmp_path / "run.json"
+        saved.write_text(json.dumps({"schema": 1, "wall_s": 2, "findings": []} | keys))
+        browser.open(page_of(saved, tmp_path))
+        return browser.find("#overview").text
+
+    finding = {"id": "garbage-collection", "change": {"environment": {"A": "-Xms1g -Xmx1g"}}}
+
+    assert "export A='-Xms1g -Xmx1g'" in overview(findings=[finding])
+    assert "Healthy: " in overview(healthy=True)
+    assert "cannot tell whether the job is healthy" in overview()
+
+
 def test_the_heat_map_shows_which_rank_waits(browser, tmp_path):
     """In that run, rank 1 waited for half of each step."""
     browser.open(page_of(FORMATS / "version-1.whorl", tmp_path))

@@ -47,9 +47,6 @@ function budgetView() {
   ];
 }
 
-/** @type {(word: string) => string} */
-const shellWord = word => /^[\w.,:=+/-]+$/.test(word) ? word : `'${word.replaceAll('\'', `'\\''`)}'`;
-
 /** @type {(change: Json) => Content} */
 function changeView(change) {
   const settings = Object.entries(change?.environment ?? {})
@@ -76,7 +73,7 @@ function findingsView() {
   const more = findings.slice(FIRST_FINDINGS);
   if (!run.findings) return unmeasured('findings');
   if (!findings.length && run.healthy)
-    return html('p', {class: 'healthy'}, 'Healthy: whorl found nothing worth changing.');
+    return html('p', {}, 'Healthy: whorl found nothing worth changing.');
   if (!findings.length)
     return absent(prose(`Nothing was found, but whorl cannot tell whether the job is healthy: ${
         reasonFor('healthy')}.`));
@@ -125,5 +122,5 @@ function overview() {
                   'figcaption', {},
                   'The fingerprint. A longer petal means more of that behaviour. Every report uses the same scales.',
                   isPartial && ' Dashed petals were not measured.'))),
-      html('h3', {}, 'What to fix first'), findingsView());
+      html('h3', {}, run.healthy ? 'Findings' : 'What to fix first'), findingsView());
 }
