@@ -13,6 +13,7 @@ struct stuck_group {
 	const char *program;
 	int32_t caller, mpi_call;
 	int count, lowest_rank, highest_rank;
+	bool is_in_user_code;
 };
 
 typedef ARRAY(struct stuck_group) stuck_group_list;
@@ -21,7 +22,7 @@ static int compare_stacks(const void *first, const void *second)
 {
 	const struct stuck_group *a = first, *b = second;
 
-	return ORDER(a->first.at, b->first.at) ?: ORDER(a->caller, b->caller)
+	return ORDER(b->is_in_user_code, a->is_in_user_code) ?: ORDER(a->first.at, b->first.at) ?: ORDER(a->caller, b->caller)
 		       ?: ORDER(a->mpi_call, b->mpi_call) ?: strcmp(a->program, b->program);
 }
 
@@ -36,7 +37,9 @@ static stuck_group_list group_threads(const struct diagnosis *job, const struct 
 		int rank = job->processes[process].rank;
 
 		array_push(&groups, {*stuck, job->files->programs[process], site->caller,
-				     site->mpi_call, 1, rank, rank});
+				     site->mpi_call, 1, rank, rank,
+				     stuck->at != STUCK_IN_POOL &&
+					     user_frame_of(&job->code->tree, stuck->path)});
 	}
 	array_sort(&groups, compare_stacks);
 	array_each (group, &groups) {

@@ -111,12 +111,19 @@ static struct stage_times times_of(const struct diagnosis *job, int32_t stage,
 /* How much faster the period could go before the job has used up its cores. */
 static double room_on_cores(const struct diagnosis *job, struct stream_period period, double cores)
 {
-	double wanted_s = 0;
+	const struct fingerprint_cpu *cpu = &job->fingerprint->cpu;
+	/* Stages that wake each other are often put on one CPU although another is free. */
+	double behind_others = 1 - fmax(cpu->self_queued_s / cpu->run_queue_wait_s, 0),
+	       wanted_s = 0;
 
-	array_each (time, &job->profile->times)
-		if (time->key.bin >= period.first && time->key.bin < period.end &&
-		    (time->key.state == TIME_RUNNING || time->key.state == TIME_RUNNABLE))
+	array_each (time, &job->profile->times) {
+		if (time->key.bin < period.first || time->key.bin >= period.end)
+			continue;
+		if (time->key.state == TIME_RUNNING)
 			wanted_s += seconds(time->ns);
+		else if (time->key.state == TIME_RUNNABLE)
+			wanted_s += seconds(time->ns) * behind_others;
+	}
 	return cores * period.length_s / wanted_s;
 }
 

@@ -25,7 +25,9 @@ static void describe_stage(const struct wait_graph *graph, const char *const *pr
 	text_set(&out->program,
 		 programs[process_of(graph->code->profile, stage->first_thread)->id]);
 	out->threads = stage->threads;
-	if (path)
+	/* The JVM's own frames say nothing about the Java code that called them. */
+	if (place.frame || (path && !text_starts_with_any(path_function(tree, path)->object,
+							  NAME_LIST("libjvm."))))
 		place_describe(tree, place.frame ?: tree->paths.items[path].frame, &out->place);
 }
 

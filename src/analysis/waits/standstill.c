@@ -325,7 +325,7 @@ static void index_profile(struct search *search)
 	AUTO_FREE bool *is_outside = links_find_outside(profile);
 
 	search->first_sample = alloc_zeroed(profile->threads.count + 2, sizeof(size_t));
-	search->waits = alloc_zeroed(profile->threads.count + 1, sizeof(*search->waits));
+	search->waits = alloc_zeroed(profile->threads.count + 1, sizeof(void *));
 	search->ties = alloc_zeroed(profile->processes.count + 1, sizeof(*search->ties));
 	array_each (sample, &profile->call_tree.samples)
 		search->first_sample[sample->thread + 1]++;
