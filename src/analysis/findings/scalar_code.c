@@ -40,6 +40,18 @@ static bool can_gain_from_rebuild(const struct fingerprint_object *binary)
 	       !(binary->vector_s > MOST_VECTOR * binary->scalar_s);
 }
 
+/* The fingerprint has its name as valid UTF-8, and the tree as it was. */
+static const char *object_in_tree(const struct code_paths *tree, const char *name)
+{
+	array_each (function, &tree->functions) {
+		AUTO_FREE char *valid = function->object ? text_valid(function->object) : NULL;
+
+		if (valid && !strcmp(valid, name))
+			return function->object;
+	}
+	return name;
+}
+
 /* Only one thread's samples count, since each has a stack of its own. */
 static bool walks_arrays(const struct diagnosis *job, const char *object)
 {
@@ -85,7 +97,7 @@ static bool scalar_code_detect(const struct diagnosis *job, struct fingerprint_f
 			binary = object;
 	if (!binary || !(fingerprint->budget[PART_COMPUTE] >= LEAST_COMPUTE * running) ||
 	    is_tuned(fingerprint) || job->code->absence ||
-	    !walks_arrays(job, basename(binary->path)))
+	    !walks_arrays(job, object_in_tree(&job->code->tree, basename(binary->path))))
 		return false;
 
 	AUTO_FREE char *name = finding_name(out, NAMED_PROGRAM, basename(binary->path));
