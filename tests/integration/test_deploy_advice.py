@@ -88,6 +88,7 @@ def test_tune_tries_a_change_and_writes_it_if_it_wins(desk):
     job = {
         "steps": [{"shell": 'sleep 0.1; test "$MALLOC_TOP_PAD_" || sleep 0.4; : "$mode"'}],
         "parameters": {"mode": "a"},
+        "inputs": [desk.save("deck", "")],
         "tune": {"parameters": {"mode": ["a", "b"]}},
     }
     first = desk.answer("tune", *desk.files(job), "--runs=1")

@@ -31,6 +31,7 @@ def test_an_imbalanced_job(record, program):
         assert measured["mpi_s"] == approx(true["mpi_s"], abs=0.05 * true["run_s"])
     assert mpi["per_rank"][0]["bound"] == "compute"
     assert "rank 0 spent" in job.findings["imbalance"]["summary"]
+    assert job.findings["imbalance"]["functions"]
 
 
 def test_a_balanced_job_has_no_findings_about_mpi(record):
