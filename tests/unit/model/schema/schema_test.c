@@ -57,7 +57,8 @@ static void fill_item(struct seed *seed, const struct schema_key *key, void *ite
 /* A third of the keys stay null, unless a reader would miss them or fill them in. */
 static void fill(struct seed *seed, const struct schema *schema, char *value)
 {
-	bool is_pair = schema == null_reason_schema() || schema == sample_variable_schema();
+	bool is_pair = schema == null_reason_schema() || schema == sample_variable_schema() ||
+		       schema == fingerprint_variable_schema();
 
 	schema_each_key (key, schema) {
 		schema_list *list = (schema_list *)(value + key->offset);
