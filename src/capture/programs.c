@@ -24,6 +24,9 @@ static const char *const kept_variables[] = {
 	"SLURM_PROCID",
 	"WHORL_SERIAL",
 	"OMP_NUM_THREADS",
+	"OPENBLAS_NUM_THREADS",
+	"MKL_NUM_THREADS",
+	"BLIS_NUM_THREADS",
 };
 
 static struct words keep_variables(const struct words *environment)
