@@ -7,10 +7,18 @@
 
 #include <sys/param.h>
 
+#include "analysis/facts/queries.h"
 #include "base/clock.h"
+#include "base/map.h"
 
 /* Beyond this many pieces of waits in all, each piece stands for several bins. */
 #define MOST_WAIT_PIECES 400000
+
+/* A CPU sample for each bin, from the brief threads of one program. */
+struct brief_samples {
+	uint64_t program;
+	int32_t nodes[PROFILE_MAX_BINS];
+};
 
 /* The work on one thread. */
 struct thread_samples {
@@ -18,6 +26,7 @@ struct thread_samples {
 	const struct attribution *attribution;
 	const double *counted_s;
 	size_t pieces_per_wait;
+	struct map brief_samples;
 	int32_t thread;
 	ARRAY(const struct profile_time *) rows; /* by key, then bin */
 	size_t first_running, end_running;	 /* its CPU samples in `code->times` */
@@ -239,6 +248,42 @@ static void add_run_queue_wait(struct thread_samples *work)
 				   {0, work->thread, queued_s[bin], bin, .part = PART_CPU_WAIT});
 }
 
+static uint64_t program_of(const struct thread_samples *work, int32_t thread)
+{
+	return key_of_name(process_of(work->code->profile, thread)->program);
+}
+
+static void note_brief_samples(struct thread_samples *work)
+{
+	if (!work->attribution->threads[work->thread].is_brief ||
+	    work->first_running == work->end_running)
+		return;
+
+	uint64_t program = program_of(work, work->thread);
+	struct brief_samples *samples = map_obtain(&work->brief_samples, &program);
+
+	for (size_t i = work->first_running; i < work->end_running; i++)
+		samples->nodes[work->code->times.items[i].bin] = work->code->times.items[i].path;
+}
+
+/* A thread that was never sampled queued to run what its program's other brief threads ran. */
+static void place_unsampled_queueing(struct thread_samples *work)
+{
+	array_each (time, &work->code->times) {
+		if (time->path || time->part != PART_CPU_WAIT ||
+		    !work->attribution->threads[time->thread].is_brief)
+			continue;
+
+		uint64_t program = program_of(work, time->thread);
+		const struct brief_samples *samples = map_find(&work->brief_samples, &program);
+
+		for (int away = 0; samples && away < PROFILE_MAX_BINS && !time->path; away++)
+			time->path = samples->nodes[MAX(time->bin - away, 0)]
+					     ?: samples->nodes[MIN(time->bin + away,
+								   PROFILE_MAX_BINS - 1)];
+	}
+}
+
 static void add_thread(struct thread_samples *work, size_t first, size_t end)
 {
 	const struct profile *profile = work->code->profile;
@@ -255,6 +300,7 @@ static void add_thread(struct thread_samples *work, size_t first, size_t end)
 		if (samples[i].state == TIME_SAMPLED)
 			add_to_nearest_row(work, &samples[i]);
 	work->end_running = work->code->times.count;
+	note_brief_samples(work);
 	for (size_t i = first; i < end; i++)
 		if (samples[i].state == TIME_BLOCKED)
 			add_wait(work, &samples[i]);
@@ -284,7 +330,8 @@ void sample_times_add(struct code_profile *code, const struct attribution *attri
 {
 	const struct call_tree *stored = &code->profile->call_tree;
 	struct thread_samples work = {code, attribution, counted_s,
-				      .pieces_per_wait = pieces_per_wait(code->profile)};
+				      .pieces_per_wait = pieces_per_wait(code->profile),
+				      .brief_samples = MAP_OF(struct brief_samples, program)};
 	size_t end = 0;
 
 	array_each (thread, &code->profile->threads) {
@@ -296,5 +343,7 @@ void sample_times_add(struct code_profile *code, const struct attribution *attri
 		work.thread = thread->id;
 		add_thread(&work, first, end);
 	}
+	place_unsampled_queueing(&work);
+	map_clear(&work.brief_samples);
 	array_free(&work.rows);
 }
