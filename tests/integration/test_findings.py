@@ -44,11 +44,10 @@ def test_idle_cores(record, work, child_cgroup):
     assert "idle-cores" not in record(*allotted, work, "threads:2:1.2").findings
 
 
-def test_too_many_threads(record, work):
+def test_threads_that_only_take_turns_lose_nothing(record, work):
     job = record(work, "threads:4:1.2", wrapper=ON_ONE)
 
-    assert list(job.findings) == ["oversubscription"]
-    assert "Request 4 CPUs" in job.findings["oversubscription"]["advice"]
+    assert "oversubscription" not in job.findings
     truth = job.truth["steps"]["threads"]
     queued_s = job.fingerprint["cpu"]["run_queue_wait_s"]
     assert queued_s == approx(truth["thread_s"] - truth["cpu_s"], rel=0.05)

@@ -1,4 +1,6 @@
+#include "analysis/findings/fewer_threads.h"
 #include "analysis/findings/finding.h"
+#include "analysis/findings/parallel_work.h"
 #include "analysis/findings/throttling.h"
 #include "base/units.h"
 
@@ -15,39 +17,75 @@ enum wait_cause {
 static const char *const competitors[CAUSE_COUNT] = {"each other", "whorl's own recorder",
 						     "other programs"};
 
-/* The job has too many threads, or pins them badly. Without probes the cause is not certain. */
-static void describe_own_threads(const struct fingerprint *fingerprint, const char *queueing,
-				 bool is_certain, struct fingerprint_finding *out)
-{
-	double wanted = fingerprint->cpu.cores_wanted;
-	double cpus = fingerprint->allocation.cpus;
-	double per_thread = fingerprint->allocation.cpus_per_thread;
+/* Why the job's threads wait for each other. */
+enum own_cause {
+	OWN_TOO_MANY,
+	OWN_BINDING,
+	OWN_UNCERTAIN, /* there were no probes */
+};
 
-	if (wanted > cpus * MARGIN) {
+static enum own_cause find_own_cause(const struct fingerprint *fingerprint, bool is_certain)
+{
+	double cpus = fingerprint->allocation.cpus;
+
+	if (fingerprint->cpu.cores_wanted > cpus * MARGIN)
+		return OWN_TOO_MANY;
+	if (!is_certain)
+		return OWN_UNCERTAIN;
+	return fingerprint->allocation.cpus_per_thread * MARGIN < cpus ? OWN_BINDING : OWN_TOO_MANY;
+}
+
+static void describe_too_many(const struct diagnosis *job, const struct crowding *crowding,
+			      struct fingerprint_finding *out)
+{
+	const struct fingerprint *fingerprint = job->fingerprint;
+	double cpus = fingerprint->allocation.cpus, wanted = fingerprint->cpu.cores_wanted;
+
+	/* Without samples, it is not known whether the threads lose more than their turn. */
+	if (job->attribution->absence) {
+		out->cost_s = NAN;
 		out->summary = alloc_printf("On average %.1f threads were runnable on %.0f CPU%s, "
 					    "so they waited for a CPU for %s of their time.",
-					    wanted, cpus, PLURAL(cpus), queueing);
+					    wanted, cpus, PLURAL(cpus),
+					    SHARE_TEXT(fingerprint->budget[PART_CPU_WAIT]));
 		out->advice = alloc_printf("Request %.0f CPUs, or set OMP_NUM_THREADS so that "
 					   "ranks times threads is %.0f.",
-					   ceil(wanted - 0.1), cpus);
-	} else if (!is_certain) {
+					   fmax(ceil(wanted - 0.1), cpus + 1), cpus);
+		return;
+	}
+	out->summary = alloc_printf(
+		"There were more runnable threads than CPUs, and %s of the CPU time then went to "
+		"waiting for threads that were not running.",
+		SHARE_TEXT(crowding->spinning_s / crowding->running_s));
+	fewer_threads_advise(job, crowding, out);
+}
+
+static void describe_own_threads(const struct fingerprint *fingerprint, const char *queueing,
+				 enum own_cause cause, struct fingerprint_finding *out)
+{
+	if (cause == OWN_UNCERTAIN) {
 		out->summary =
 			alloc_printf("Threads waited for a CPU for %s of their time.", queueing);
 		out->advice = alloc_string("Check whether other programs use these CPUs, or "
 					   "whether threads are bound to the same CPUs.");
-	} else if (per_thread * MARGIN < cpus) {
-		out->summary =
-			alloc_printf("Threads waited for a CPU for %s of their time: each is bound "
-				     "to %.0f of the %.0f CPUs, and the bindings overlap.",
-				     queueing, per_thread, cpus);
-		out->advice = alloc_string("Give each rank a core per thread (mpirun --map-by "
-					   "slot:PE=N, srun --cpus-per-task=N).");
-	} else {
-		out->summary = alloc_printf("At times there were more runnable threads than CPUs, "
-					    "so they waited for %s of their time.",
-					    queueing);
-		out->advice = alloc_printf("Run at most %.0f at once, or request more CPUs.", cpus);
+		return;
 	}
+	out->summary = alloc_printf("Threads waited for a CPU for %s of their time: each is bound "
+				    "to %.0f of the %.0f CPUs, and the bindings overlap.",
+				    queueing, fingerprint->allocation.cpus_per_thread,
+				    fingerprint->allocation.cpus);
+	out->advice = alloc_string("Give each rank a core per thread (mpirun --map-by "
+				   "slot:PE=N, srun --cpus-per-task=N).");
+}
+
+/* Threads that merely take turns get as much done as fewer would. Those that spin do not. */
+static double crowding_cost_s(const struct diagnosis *job, const struct crowding *crowding)
+{
+	double cost_s = crowding->threads > usable_cpus(job)
+				? crowding_saving_s(crowding, fewer_threads_count(job, crowding))
+				: 0;
+
+	return cost_s >= LEAST_QUEUEING * fingerprint_application_s(job->fingerprint) ? cost_s : 0;
 }
 
 /* Returns whether the shares were measured. If not, all goes to the first cause. */
@@ -62,48 +100,69 @@ static bool find_shares(const struct fingerprint *fingerprint, double shares[CAU
 	return !isnan(own);
 }
 
+static void mention_other_causes(const struct fingerprint *fingerprint, const double *costs_s,
+				 int largest, struct fingerprint_finding *out)
+{
+	for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+		if (cause == largest ||
+		    costs_s[cause] < NOTABLE_SHARE * fingerprint_application_s(fingerprint))
+			continue;
+
+		AUTO_FREE char *advice = out->advice;
+
+		out->advice = alloc_printf("%s Threads also waited %s behind %s.", advice,
+					   SECONDS_TEXT(costs_s[cause]), competitors[cause]);
+	}
+}
+
 /* Runnable threads wait for a CPU. The cost is that of the largest cause alone. */
 static bool oversubscription_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
 	const struct fingerprint *fingerprint = job->fingerprint;
-	double queueing = fingerprint->budget[PART_CPU_WAIT];
-	double lost_s = fingerprint_part_s(fingerprint, PART_CPU_WAIT), shares[CAUSE_COUNT];
-	bool is_certain = find_shares(fingerprint, shares);
+	double least_s = LEAST_QUEUEING * fingerprint_application_s(fingerprint);
+	double lost_s = fingerprint_part_s(fingerprint, PART_CPU_WAIT);
+	double shares[CAUSE_COUNT], costs_s[CAUSE_COUNT], all_s = 0;
+	enum own_cause own = find_own_cause(fingerprint, find_shares(fingerprint, shares));
 	int largest = 0;
 
-	if (!(lost_s >= LEAST_QUEUEING * fingerprint_application_s(fingerprint) &&
-	      fingerprint->allocation.cpus > 0) ||
+	if (!(lost_s >= least_s && fingerprint->allocation.cpus > 0) ||
 	    job_is_throttled(fingerprint))
 		return false;
-	for (int cause = 0; cause < CAUSE_COUNT; cause++)
-		largest = shares[cause] > shares[largest] ? cause : largest;
-	out->cost_s = lost_s * shares[largest];
-	if (largest == CAUSE_OWN_THREADS) {
-		describe_own_threads(fingerprint, SHARE_TEXT(queueing * shares[largest]),
-				     is_certain, out);
+
+	struct crowding crowding = crowding_find(job);
+
+	for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+		costs_s[cause] = lost_s * shares[cause];
+		if (cause == CAUSE_OWN_THREADS && own == OWN_TOO_MANY && !job->attribution->absence)
+			costs_s[cause] = crowding_cost_s(job, &crowding);
+		largest = costs_s[cause] > costs_s[largest] ? cause : largest;
+		all_s += costs_s[cause];
+	}
+	if (all_s < least_s)
+		return false;
+
+	double queueing = fingerprint->budget[PART_CPU_WAIT] * shares[largest];
+
+	out->cost_s = costs_s[largest];
+	if (largest == CAUSE_OWN_THREADS && own == OWN_TOO_MANY) {
+		describe_too_many(job, &crowding, out);
+	} else if (largest == CAUSE_OWN_THREADS) {
+		describe_own_threads(fingerprint, SHARE_TEXT(queueing), own, out);
 	} else {
 		out->summary =
 			alloc_printf("Threads waited for a CPU for %s of their time, behind %s.",
-				     SHARE_TEXT(queueing * shares[largest]), competitors[largest]);
+				     SHARE_TEXT(queueing), competitors[largest]);
 		out->advice = alloc_string(
 			largest == CAUSE_OTHERS
 				? "Request cores that the job does not have to share."
 				: "A run without whorl does not lose this time. Record with "
 				  "--light, or leave a core free.");
 	}
-	for (int cause = 0; cause < CAUSE_COUNT; cause++) {
-		if (cause == largest ||
-		    lost_s * shares[cause] < NOTABLE_SHARE * fingerprint_application_s(fingerprint))
-			continue;
-
-		AUTO_FREE char *advice = out->advice;
-
-		out->advice =
-			alloc_printf("%s Threads also waited %s behind %s.", advice,
-				     SECONDS_TEXT(lost_s * shares[cause]), competitors[cause]);
-	}
+	mention_other_causes(fingerprint, costs_s, largest, out);
 	return true;
 }
 
-const struct finding_rule oversubscription_rule = {.id = "oversubscription",
-						   .detect = oversubscription_detect};
+static const char *const symptoms[] = {"thread-waits", "imbalance", "mpi-overhead", NULL};
+
+const struct finding_rule oversubscription_rule = {
+	.id = "oversubscription", .detect = oversubscription_detect, .explains = symptoms};

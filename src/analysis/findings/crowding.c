@@ -1,0 +1,202 @@
+#include "analysis/findings/crowding.h"
+
+#include <sys/param.h>
+
+#include "analysis/findings/parallel_work.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#define CROWDED_LOAD 1.1
+/* A thread competes if it is runnable for this share of its life in the crowded bins. */
+#define COMPETING_SHARE 0.1
+
+struct crowded_bin {
+	double active_s, running_s, spinning_s;
+	bool is_crowded;
+};
+
+/* It sorts as its first member does. */
+struct bin_load {
+	double load, middle_s;
+};
+
+struct process_threads {
+	int by_team[TEAM_KIND_COUNT];
+};
+
+/* Copying through a pipe is work that fewer threads would still have to do. */
+static bool is_spinning(const struct attribution *attribution, size_t row)
+{
+	const struct time_key *key = &attribution->profile->times.items[row].key;
+	enum part part = part_of_time(attribution->stacks, key);
+	enum role role = attribution->stacks->by_id[key->stack].role;
+
+	return key->state == TIME_SAMPLED &&
+	       (part == PART_SYNCHRONIZATION || role == ROLE_MPI || role == ROLE_COMMUNICATION);
+}
+
+static void sum_bins(const struct diagnosis *job, struct crowded_bin *bins)
+{
+	const struct profile *profile = job->profile;
+
+	for (size_t row = 0; row < profile->times.count; row++) {
+		const struct profile_time *time = &profile->times.items[row];
+		struct crowded_bin *bin = &bins[time->key.bin];
+
+		if (!is_in_budget(profile, job->processes, time->key.thread))
+			continue;
+		bin->active_s += row_is_active(time) ? seconds(time->ns) : 0;
+		bin->running_s += time->key.state == TIME_RUNNING ? seconds(time->ns) : 0;
+		bin->spinning_s +=
+			is_spinning(job->attribution, row) ? job->attribution->sample_s[row] : 0;
+	}
+	for (int bin = 0; bin < profile->bins; bin++)
+		bins[bin].is_crowded = bins[bin].active_s >
+				       CROWDED_LOAD * usable_cpus(job) * bin_width_s(profile, bin);
+}
+
+/* The middle of the crowded bin that has the median load. */
+static int64_t typical_moment_ns(const struct profile *profile, const struct crowded_bin *bins)
+{
+	ARRAY(struct bin_load) loads = {0};
+
+	for (int bin = 0; bin < profile->bins; bin++)
+		if (bins[bin].is_crowded)
+			array_push(&loads,
+				   {bins[bin].active_s / bin_width_s(profile, bin),
+				    bin_start_s(profile, bin) + bin_width_s(profile, bin) / 2});
+	array_sort(&loads, compare_doubles);
+
+	double middle_s = loads.count ? loads.items[loads.count / 2].middle_s : -1;
+
+	array_free(&loads);
+	return middle_s * SECOND_NS;
+}
+
+static bool competes(const struct diagnosis *job, const struct profile_thread *thread,
+		     const struct crowded_bin *bins)
+{
+	double active_ns = 0, life_ns = 0;
+
+	each_row_of (row, &job->attribution->threads[thread->id]) {
+		const struct profile_time *time = &job->profile->times.items[row];
+
+		if (!bins[time->key.bin].is_crowded || time->key.state == TIME_SAMPLED)
+			continue;
+		life_ns += time->ns;
+		active_ns += row_is_active(time) ? time->ns : 0;
+	}
+	return active_ns > COMPETING_SHARE * life_ns;
+}
+
+/* A thread belongs to the runtime that has its outermost frame above the C library. */
+static enum team_kind team_of_path(const struct code_paths *tree, int32_t path)
+{
+	const struct code_function *start = NULL;
+
+	for (; path; path = tree->paths.items[path].parent)
+		if (path_function(tree, path)->role != ROLE_SYSTEM)
+			start = path_function(tree, path);
+	if (!start)
+		return TEAM_NONE;
+	if (function_is_openmp(start))
+		return TEAM_OPENMP;
+	return text_has_any(start->object, NAME_LIST("openblas", "libblis", "libblas.")) ||
+			       !strcmp(start->name, "blas_thread_server")
+		       ? TEAM_BLAS
+		       : TEAM_NONE;
+}
+
+/* By thread id. */
+static enum team_kind *find_teams(const struct diagnosis *job)
+{
+	const struct code_paths *tree = &job->code->tree;
+	size_t ids = job->profile->threads.count + 1;
+	enum team_kind *teams = alloc_zeroed(ids, sizeof(*teams));
+	AUTO_FREE bool *is_known = alloc_zeroed(ids, sizeof(bool));
+
+	array_each (sample, &job->profile->call_tree.samples) {
+		int32_t path = tree->path_of_node[sample->node];
+
+		if (is_known[sample->thread] || !path || tree->paths.items[path].is_cut ||
+		    sample->state != TIME_SAMPLED)
+			continue;
+		teams[sample->thread] = team_of_path(tree, path);
+		is_known[sample->thread] = teams[sample->thread] || path_in_application(tree, path);
+	}
+	return teams;
+}
+
+static void add_process(struct crowding *crowding, int64_t id, bool is_rank, const int *by_team)
+{
+	enum team_kind team = by_team[TEAM_BLAS] > by_team[TEAM_OPENMP] ? TEAM_BLAS : TEAM_OPENMP;
+	int threads = by_team[TEAM_NONE] + by_team[TEAM_OPENMP] + by_team[TEAM_BLAS];
+	int leaders = MAX(by_team[TEAM_NONE], 1);
+	/* Each thread has its own OpenMP team, while a process has one BLAS pool. */
+	int size = 1 + (team == TEAM_BLAS ? by_team[team] : howmany(by_team[team], leaders));
+
+	crowding->threads += threads;
+	crowding->processes += threads > 0;
+	crowding->ranks += threads > 0 && is_rank;
+	if (size > 1) {
+		crowding->leaders += leaders;
+		crowding->leading_processes++;
+	}
+	if (size > 1 ? size > crowding->team_size
+		     : !crowding->team && threads > crowding->process_threads) {
+		crowding->process = id;
+		crowding->process_threads = threads;
+		crowding->team = size > 1 ? team : TEAM_NONE;
+		crowding->team_size = size;
+	}
+}
+
+static void count_threads(const struct diagnosis *job, const struct crowded_bin *bins,
+			  struct crowding *crowding)
+{
+	const struct profile *profile = job->profile;
+	int64_t moment_ns = typical_moment_ns(profile, bins);
+	AUTO_FREE enum team_kind *teams = find_teams(job);
+	AUTO_FREE struct process_threads *counts =
+		alloc_zeroed(profile->processes.count + 1, sizeof(*counts));
+
+	array_each (thread, &profile->threads)
+		if (thread->start_ns <= moment_ns &&
+		    (thread->end_ns == STILL_RUNNING || thread->end_ns > moment_ns) &&
+		    is_in_budget(profile, job->processes, thread->id) &&
+		    !thread_serves_runtime(thread) && competes(job, thread, bins))
+			counts[thread->process]
+				.by_team[is_main_thread(profile, thread) ? TEAM_NONE
+									 : teams[thread->id]]++;
+	array_each (process, &profile->processes)
+		add_process(crowding, process->id, job->processes[process->id].rank != NO_RANK,
+			    counts[process->id].by_team);
+}
+
+struct crowding crowding_find(const struct diagnosis *job)
+{
+	struct crowded_bin bins[PROFILE_MAX_BINS] = {0};
+	struct crowding crowding = {0};
+
+	sum_bins(job, bins);
+	for (int bin = 0; bin < job->profile->bins; bin++) {
+		if (!bins[bin].is_crowded)
+			continue;
+		crowding.wall_s += bin_width_s(job->profile, bin);
+		crowding.running_s += bins[bin].running_s;
+		crowding.spinning_s += bins[bin].spinning_s;
+	}
+	crowding.spinning_s = fmin(crowding.spinning_s, crowding.running_s);
+	count_threads(job, bins, &crowding);
+	return crowding;
+}
+
+double crowding_saving_s(const struct crowding *crowding, double threads)
+{
+	if (!(crowding->running_s > 0))
+		return 0;
+
+	double cores = fmin(crowding->running_s / crowding->wall_s, threads);
+
+	return crowding->wall_s - (crowding->running_s - crowding->spinning_s) / cores;
+}

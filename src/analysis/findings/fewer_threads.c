@@ -1,0 +1,240 @@
+#include "analysis/findings/fewer_threads.h"
+
+#include <sys/param.h>
+
+#include "analysis/findings/finding.h"
+#include "analysis/findings/parallel_work.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define OPENMP_VARIABLE "OMP_NUM_THREADS"
+/* Each overrides OPENMP_VARIABLE for its library. */
+#define BLAS_VARIABLES NAME_LIST("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS")
+#define THREAD_OPTIONS                                                                             \
+	NAME_LIST("-ntomp", "-nt", "-t", "-T", "-@", "-threads", "--threads", "--nthreads",        \
+		  "--num-threads", "--num_threads", "-num_threads", "--thread", "--runThreadN",    \
+		  "--cpu", "--cpus")
+#define WORKER_OPTIONS                                                                             \
+	NAME_LIST("-j", "-P", "--jobs", "--cores", "--max-procs", "--workers", "--processes")
+#define RANK_OPTIONS NAME_LIST("-n", "-np", "--np", "--ntasks")
+#define MOST_CPUS (1 << 24)
+
+/* An option that gives a count, as `-t 4`, `-t4` or `--threads=4` does. */
+struct count_option {
+	const char *name, *separator;
+};
+
+static bool is_number(const char *text, int number)
+{
+	char *end;
+
+	return text && strtol(text, &end, 10) == number && !*end;
+}
+
+static struct count_option find_option(const struct words *arguments, const char *const names[],
+				       int count)
+{
+	words_each (word, arguments)
+		for (const char *const *name = names; *name; name++) {
+			if (!text_starts_with(word, *name))
+				continue;
+
+			const char *rest = word + strlen(*name);
+
+			if (!*rest && is_number(words_after(arguments, word), count))
+				return (struct count_option){*name, " "};
+			if (*rest && is_number(rest + (*rest == '='), count))
+				return (struct count_option){*name, *rest == '=' ? "=" : ""};
+		}
+	return (struct count_option){0};
+}
+
+static struct count_option find_option_above(const struct profile *profile, int64_t process,
+					     const char *const names[], int count)
+{
+	struct count_option option = {0};
+
+	for (; process && !option.name; process = profile->processes.items[process - 1].parent)
+		option =
+			find_option(&profile->processes.items[process - 1].arguments, names, count);
+	return option;
+}
+
+static char *change_option(struct count_option option, int from, int to)
+{
+	return alloc_printf("Change %s%s%d to %s%s%d", option.name, option.separator, from,
+			    option.name, option.separator, to);
+}
+
+/* 0 if it is not set. */
+static long variable_count(const struct profile_process *process, const char *name)
+{
+	return strtol(words_variable(&process->environment, name) ?: "0", NULL, 10);
+}
+
+/* Whether the job sets it for that process, and so would override the user's environment. */
+static bool is_set_inside(const struct profile *profile, const struct profile_process *process,
+			  const char *name)
+{
+	long count = variable_count(process, name);
+
+	for (; process->parent; process = &profile->processes.items[process->parent - 1])
+		if (variable_count(process, name) != count)
+			return true;
+	words_each (word, &process->arguments)
+		if (strstr(word, name))
+			return true;
+	return variable_count(process, name) != count;
+}
+
+static int cpus_of(const struct diagnosis *job)
+{
+	return fmin(fmax(usable_cpus(job), 1), MOST_CPUS);
+}
+
+/* 0 if smaller teams are not the remedy. */
+static int fitting_team_size(const struct diagnosis *job, const struct crowding *crowding)
+{
+	int size = crowding->team ? MAX(cpus_of(job) / crowding->leaders, 1) : 0;
+
+	return size < crowding->team_size ? size : 0;
+}
+
+int fewer_threads_count(const struct diagnosis *job, const struct crowding *crowding)
+{
+	int size = fitting_team_size(job, crowding);
+
+	return size ? crowding->threads - crowding->leaders * (crowding->team_size - size)
+		    : cpus_of(job);
+}
+
+/* NULL if the variables do not account for the team's size, so the program must have chosen it. */
+static char *set_variables(const struct diagnosis *job, const struct crowding *crowding, int size,
+			   struct fingerprint_finding *out)
+{
+	const struct profile_process *process =
+		&job->profile->processes.items[crowding->process - 1];
+	AUTO_FREE char *value = alloc_printf("%d", size);
+	ARRAY(const char *) names = {0};
+	long allowed = variable_count(process, OPENMP_VARIABLE);
+	bool is_inside = false;
+	char *text = NULL;
+
+	if (!allowed || allowed > size)
+		array_push(&names, {OPENMP_VARIABLE});
+	allowed = allowed ?: (long)fmin(job->fingerprint->allocation.cpus, MOST_CPUS);
+	for (const char *const *name = BLAS_VARIABLES; *name; name++) {
+		if (variable_count(process, *name) > size)
+			array_push(&names, {*name});
+		allowed = MAX(allowed, variable_count(process, *name));
+	}
+	if (crowding->team_size > allowed)
+		names.count = 0;
+	array_each (name, &names)
+		is_inside |= is_set_inside(job->profile, process, *name);
+	array_each (name, &names) {
+		AUTO_FREE char *before = text;
+		bool is_last = name + 1 == names.items + names.count;
+
+		text = alloc_printf("%s%s%s=%s%s", before ?: "Set", before ? " and " : " ", *name,
+				    value,
+				    is_last && is_inside ? " in the job's own commands" : "");
+		if (!is_inside)
+			finding_set_variable(out, *name, value);
+	}
+	array_free(&names);
+	return text;
+}
+
+static char *shrink_teams(const struct diagnosis *job, const struct crowding *crowding, int size,
+			  struct fingerprint_finding *out)
+{
+	const struct words *arguments = command_line_of(job->profile, crowding->process);
+	int local_leaders = MAX(crowding->leaders / crowding->leading_processes, 1);
+
+	/* The option gives either the size of a team or the threads of the whole process. */
+	for (int teams = 1; teams; teams = teams < local_leaders ? local_leaders : 0) {
+		struct count_option option =
+			find_option(arguments, THREAD_OPTIONS, teams * crowding->team_size);
+
+		if (option.name && crowding->team == TEAM_OPENMP)
+			return change_option(option, teams * crowding->team_size, teams * size);
+	}
+	return set_variables(job, crowding, size, out)
+		       ?: alloc_printf("Set the thread count to %d in the program or its input, "
+				       "which overrides " OPENMP_VARIABLE,
+				       size);
+}
+
+static char *describe_teams(const struct crowding *crowding)
+{
+	const char *kind = crowding->team == TEAM_BLAS ? "BLAS" : "OpenMP";
+	const char *leaders = crowding->leaders > crowding->leading_processes ? "threads"
+			      : crowding->ranks > 1			      ? "ranks"
+									      : "workers";
+
+	if (crowding->leaders == 1)
+		return alloc_printf("the program starts %d %s threads", crowding->team_size, kind);
+	return alloc_printf("%d %s each start %d %s threads", crowding->leaders, leaders,
+			    crowding->team_size, kind);
+}
+
+/* For threads and processes that the program, a pool or a launcher starts. */
+static char *shrink_others(const struct diagnosis *job, const struct crowding *crowding)
+{
+	const struct profile *profile = job->profile;
+	int cpus = cpus_of(job), threads = crowding->process_threads;
+	int fitting = MAX(cpus / MAX(crowding->processes, 1), 1);
+	bool has_ranks = crowding->ranks > cpus;
+
+	if (crowding->processes > cpus) {
+		int count = has_ranks ? crowding->ranks : crowding->processes;
+		struct count_option option =
+			find_option_above(profile, crowding->process,
+					  has_ranks ? RANK_OPTIONS : WORKER_OPTIONS, count);
+
+		return option.name ? change_option(option, count, cpus)
+				   : alloc_printf("Run %d %s%s", cpus,
+						  has_ranks ? "rank" : "worker", PLURAL(cpus));
+	}
+	if (threads <= fitting)
+		return alloc_printf("Run at most %d thread%s at once", cpus, PLURAL(cpus));
+	/* The main thread may compete without being counted in the option. */
+	for (int count = threads; count >= threads - 1 && count > fitting; count--) {
+		struct count_option option = find_option(
+			command_line_of(profile, crowding->process), THREAD_OPTIONS, count);
+
+		if (option.name)
+			return change_option(option, count, fitting);
+	}
+	return alloc_printf("Start %d thread%s%s", fitting, PLURAL(fitting),
+			    crowding->processes > 1 ? " in each process" : "");
+}
+
+static char *describe_others(const struct crowding *crowding)
+{
+	if (crowding->processes == 1)
+		return alloc_printf("the program runs %d threads", crowding->threads);
+
+	const char *processes = crowding->ranks == crowding->processes ? "ranks" : "processes";
+
+	return crowding->threads == crowding->processes
+		       ? alloc_printf("the job runs %d %s", crowding->processes, processes)
+		       : alloc_printf("%d %s run %d threads", crowding->processes, processes,
+				      crowding->threads);
+}
+
+void fewer_threads_advise(const struct diagnosis *job, const struct crowding *crowding,
+			  struct fingerprint_finding *out)
+{
+	int size = fitting_team_size(job, crowding), cpus = cpus_of(job);
+	AUTO_FREE char *change =
+		size ? shrink_teams(job, crowding, size, out) : shrink_others(job, crowding);
+	AUTO_FREE char *reason = size ? describe_teams(crowding) : describe_others(crowding);
+	AUTO_FREE char *further = size && crowding->leaders > cpus
+					  ? alloc_printf(" Also run only %d of them.", cpus)
+					  : NULL;
+
+	out->advice = alloc_printf("%s: %s, on %d core%s.%s", change, reason, cpus, PLURAL(cpus),
+				   further ?: "");
+}

@@ -1,0 +1,10 @@
+/* Words the change that makes a job's threads fit its CPUs. */
+#pragma once
+
+#include "analysis/findings/crowding.h"
+
+/* The threads that would run after the change. */
+int fewer_threads_count(const struct diagnosis *job, const struct crowding *crowding);
+/* Sets `advice`, and `change` if a variable is the remedy. */
+void fewer_threads_advise(const struct diagnosis *job, const struct crowding *crowding,
+			  struct fingerprint_finding *out);

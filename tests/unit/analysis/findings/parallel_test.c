@@ -1,0 +1,321 @@
+/* The findings about a job's parallelism, on jobs that are larger than a test can run. */
+#include "sampled_job.h"
+
+#include "analysis/findings/finding.h"
+
+#define IN_REGION "app/main:3;libgomp.so.1/GOMP_parallel;app/forces:20"
+#define OPENMP_START "libc.so.6/start_thread;libgomp.so.1/0x100"
+#define BLAS_START "libc.so.6/start_thread;libopenblas.so.0/0x100"
+
+static void allocate(struct sampled_job *job, int cpus)
+{
+	for (const char *const *name = NAME_LIST("allocated_cpus", "allocated_cores"); *name;
+	     name++)
+		array_push(&job->profile->facts, {.name = alloc_string(*name), .number = cpus});
+	array_push(&job->profile->facts, {.name = alloc_string("finished"), .number = 1});
+}
+
+static struct profile_process *process_at(struct sampled_job *job, int32_t thread)
+{
+	return &job->profile->processes.items[job->profile->threads.items[thread - 1].process - 1];
+}
+
+static int32_t add_thread(struct sampled_job *job, int64_t process, int64_t tid)
+{
+	int32_t id = job->profile->threads.count + 1;
+
+	array_push(&job->profile->threads, {.id = id,
+					    .process = process,
+					    .tid = tid ?: 100000 + id,
+					    .end_ns = STILL_RUNNING,
+					    .allowed_cpus = 64});
+	return id;
+}
+
+/* Returns its main thread. It takes over the words. */
+static int32_t add_process(struct sampled_job *job, int64_t parent, enum origin origin,
+			   struct words arguments, struct words environment)
+{
+	int64_t id = job->profile->processes.count + 1;
+
+	array_push(&job->profile->processes, {.id = id,
+					      .parent = parent,
+					      .origin = origin,
+					      .pid = 100 + id,
+					      .end_ns = STILL_RUNNING,
+					      .program = alloc_string(words_at(&arguments, 0)),
+					      .arguments = arguments,
+					      .environment = environment});
+	return add_thread(job, id, 100 + id);
+}
+
+static void run(struct sampled_job *job, int32_t thread, int from, int to, double share,
+		enum work work, const char *stack)
+{
+	for (int bin = from; bin < to; bin++)
+		job_run(job, thread, bin, share, work, stack);
+	job->profile->threads.items[thread - 1].counters[COUNTER_CPU_NS] +=
+		(to - from) * share * SECOND_NS;
+}
+
+static const struct fingerprint_finding *finding_of(struct sampled_job *job, const char *id)
+{
+	array_each (finding, &(job->fingerprint ?: job_analyse(job))->findings)
+		if (!strcmp(finding->id, id))
+			return finding;
+	return NULL;
+}
+
+static const struct fingerprint_finding *expect(struct sampled_job *job, const char *id,
+						const char *advice)
+{
+	const struct fingerprint_finding *finding = finding_of(job, id);
+
+	assert_non_null(finding);
+	if (!text_starts_with(finding->advice, advice))
+		fail_msg("the advice is: %s", finding->advice);
+	return finding;
+}
+
+/* A thread that has a CPU for a quarter of the time, and spins for `spinning` of that. */
+static void compete(struct sampled_job *job, int32_t thread, double spinning, const char *stack)
+{
+	run(job, thread, 0, JOB_BINS, 0.25 * (1 - spinning), WORK_OTHER, stack);
+	run(job, thread, 0, JOB_BINS, 0.25 * spinning, WORK_SPIN, stack);
+	for (int bin = 0; bin < JOB_BINS; bin++)
+		job_queue(job, thread, bin, 0.75);
+	job->profile->threads.items[thread - 1].counters[COUNTER_SELF_QUEUED_NS] = 7.5 * SECOND_NS;
+}
+
+/* Four workers with eight threads each, on eight CPUs. */
+static void crowd(struct sampled_job *job, char *option, char *outside, char *inside,
+		  const char *start, double spinning)
+{
+	allocate(job, 8);
+	add_process(job, 0, ORIGIN_FOUND, WORDS("driver"), WORDS(outside));
+	for (int worker = 0; worker < 4; worker++) {
+		int32_t leader =
+			add_process(job, 1, ORIGIN_EXEC, WORDS("app", option), WORDS(inside));
+
+		compete(job, leader, spinning, "app/main:3");
+		for (int helper = 1; helper < 8; helper++)
+			compete(job, add_thread(job, process_at(job, leader)->id, 0), spinning,
+				start);
+	}
+}
+
+TEST(teams_are_cut_to_their_share_of_the_cores)
+{
+	JOB(job);
+
+	crowd(&job, "in.dat", "N=1", "N=1", BLAS_START, 0.6);
+
+	const struct fingerprint_finding *finding =
+		expect(&job, "oversubscription",
+		       "Set OMP_NUM_THREADS=2: 4 workers each start 8 BLAS threads, on 8 cores.");
+
+	assert_int_equal(finding->change.environment.count, 1);
+	assert_string_equal(finding->change.environment.items->value, "2");
+	assert_between(finding->cost_s, 5.9, 6.1);
+	assert_null(finding_of(&job, "thread-waits"));
+}
+
+TEST(a_variable_is_a_change_only_where_it_would_work)
+{
+	const struct {
+		char *option, *outside, *inside, *advice;
+		size_t variables;
+	} cases[] = {
+		{"--threads=8", "N=1", "N=1", "Change --threads=8 to --threads=2:", 0},
+		{"-t80", "N=1", "N=1", "Set OMP_NUM_THREADS=2:", 1},
+		{"x", "MKL_NUM_THREADS=8", "MKL_NUM_THREADS=8",
+		 "Set OMP_NUM_THREADS=2 and MKL_NUM_THREADS=2:", 2},
+		{"x", "N=1", "OMP_NUM_THREADS=8", "Set OMP_NUM_THREADS=2 in the job's own", 0},
+		{"x", "OMP_NUM_THREADS=1", "OMP_NUM_THREADS=1", "Set the thread count to 2 in", 0},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		JOB(job);
+
+		crowd(&job, cases[i].option, cases[i].outside, cases[i].inside, OPENMP_START, 0.6);
+		assert_int_equal(
+			expect(&job, "oversubscription", cases[i].advice)->change.environment.count,
+			cases[i].variables);
+	}
+}
+
+TEST(threads_that_only_take_turns_cost_nothing)
+{
+	JOB(job);
+
+	crowd(&job, "x", "N=1", "N=1", OPENMP_START, 0.04);
+	assert_null(finding_of(&job, "oversubscription"));
+}
+
+/* In each bin the leader works for 0.9 s, and three others for 0.3 s. */
+static void step(struct sampled_job *job, const char *leaders_extra)
+{
+	allocate(job, 4);
+	add_process(job, 0, ORIGIN_FOUND, WORDS("app"), WORDS("N=1"));
+	run(job, 1, 0, JOB_BINS, 0.6, WORK_OTHER, leaders_extra);
+	run(job, 1, 0, JOB_BINS, 0.3, WORK_OTHER, IN_REGION);
+	for (int helper = 1; helper < 4; helper++) {
+		int32_t thread = add_thread(job, 1, 0);
+
+		run(job, thread, 0, JOB_BINS, 0.3, WORK_OTHER, OPENMP_START ";app/forces:20");
+		run(job, thread, 0, JOB_BINS, 0.7, WORK_SPIN, OPENMP_START);
+	}
+}
+
+TEST(a_serial_part_of_each_step_is_named)
+{
+	JOB(job);
+
+	step(&job, "app/main:2;app/boundary:9");
+
+	const struct fingerprint_finding *finding =
+		expect(&job, "serial-phase",
+		       "Make boundary parallel with OpenMP too. Until then, more than 4 threads");
+
+	assert_between(finding->cost_s, 4.4, 4.6);
+	assert_null(finding_of(&job, "thread-waits"));
+}
+
+TEST(imbalance_in_a_region_and_loading_are_no_serial_part)
+{
+	for (const char *const *stack = NAME_LIST(IN_REGION, "ld-linux-x86-64.so.2/0x10"); *stack;
+	     stack++) {
+		JOB(job);
+
+		step(&job, *stack);
+		assert_null(finding_of(&job, "serial-phase"));
+	}
+}
+
+TEST(rank_0_alone_is_told_from_rank_0_with_more_of_the_same)
+{
+	for (int is_alone = 0; is_alone <= 1; is_alone++) {
+		JOB(job);
+
+		allocate(&job, 4);
+		for (int rank = 0; rank < 4; rank++) {
+			int32_t thread = job_process(&job, rank);
+
+			run(&job, thread, 0, JOB_BINS, 0.5, WORK_OTHER, "app/main:3;app/forces:20");
+			run(&job, thread, 0, JOB_BINS, 0.5, WORK_OTHER,
+			    rank       ? "app/main:4;libmpi.so.40/MPI_Bcast"
+			    : is_alone ? "app/main:2;app/analyse:9"
+				       : "app/main:3;app/forces:20");
+		}
+		if (is_alone)
+			expect(&job, "serial-phase", "Divide analyse among the ranks.");
+		assert_int_equal(!finding_of(&job, "serial-phase"), !is_alone);
+		assert_int_equal(!finding_of(&job, "imbalance"), is_alone);
+	}
+}
+
+static void command(struct sampled_job *job, char *argument, int from, int to)
+{
+	int32_t forked = add_process(job, 1, ORIGIN_FORK, WORDS("driver"), WORDS("N=1"));
+	int32_t thread = add_process(job, process_at(job, forked)->id, ORIGIN_EXEC,
+				     WORDS("align", argument), WORDS("N=1"));
+
+	for (int32_t id = forked; id <= thread; id++) {
+		struct profile_thread *row = &job->profile->threads.items[id - 1];
+
+		process_at(job, id)->start_ns = row->start_ns = from * SECOND_NS;
+		process_at(job, id)->end_ns = row->end_ns = (id == thread ? to : from) * SECOND_NS;
+	}
+	run(job, thread, from, to, 1, WORK_OTHER, "app/main:3");
+}
+
+static void drive(struct sampled_job *job, char *driver)
+{
+	allocate(job, 2);
+	add_process(job, 0, ORIGIN_FOUND, WORDS(driver), WORDS("N=1"));
+}
+
+TEST(a_long_command_that_starts_last_should_start_first)
+{
+	JOB(job);
+
+	drive(&job, "make");
+	command(&job, "a", 0, 2);
+	command(&job, "b", 0, 2);
+	command(&job, "c", 2, 4);
+	command(&job, "d", 2, 3);
+	command(&job, "big", 3, 10);
+
+	const struct fingerprint_finding *finding =
+		expect(&job, "straggler", "Start it first: list its target first");
+
+	assert_non_null(strstr(finding->summary, "align big"));
+	assert_between(finding->cost_s, 2.9, 3.1);
+	assert_null(finding_of(&job, "serial-phase"));
+}
+
+TEST(one_that_started_first_should_be_split)
+{
+	JOB(job);
+
+	drive(&job, "xargs");
+	command(&job, "big", 0, 10);
+	command(&job, "a", 0, 2);
+	command(&job, "b", 2, 4);
+	assert_between(expect(&job, "straggler", "It started early")->cost_s, 2.9, 3.1);
+}
+
+TEST(a_scripts_next_line_and_an_odd_task_out_are_no_stragglers)
+{
+	for (int is_script = 0; is_script <= 1; is_script++) {
+		JOB(job);
+		int split = is_script ? 3 : 5;
+
+		drive(&job, is_script ? "bash" : "xargs");
+		command(&job, "a", 0, split);
+		command(&job, "b", 0, split);
+		command(&job, "c", split, 10);
+		assert_null(finding_of(&job, "straggler"));
+	}
+}
+
+TEST(short_commands_are_churn_unless_they_work)
+{
+	for (int works = 0; works <= 1; works++) {
+		JOB(job);
+
+		drive(&job, "xargs");
+		for (int i = 0; i < 100; i++) {
+			int32_t thread =
+				add_process(&job, 1, ORIGIN_FORK, WORDS("wc"), WORDS("N=1"));
+
+			process_at(&job, thread)->end_ns = JOB_BINS * SECOND_NS;
+			run(&job, thread, i / 10, i / 10 + 1, 0.1, WORK_OTHER,
+			    works || i % 5 == 0 ? "app/main:3" : "ld-linux-x86-64.so.2/0x10");
+		}
+		if (works)
+			assert_null(finding_of(&job, "process-churn"));
+		else
+			assert_between(
+				expect(&job, "process-churn", "Give each command many")->cost_s,
+				7.9, 8.1);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(teams_are_cut_to_their_share_of_the_cores),
+		cmocka_unit_test(a_variable_is_a_change_only_where_it_would_work),
+		cmocka_unit_test(threads_that_only_take_turns_cost_nothing),
+		cmocka_unit_test(a_serial_part_of_each_step_is_named),
+		cmocka_unit_test(imbalance_in_a_region_and_loading_are_no_serial_part),
+		cmocka_unit_test(rank_0_alone_is_told_from_rank_0_with_more_of_the_same),
+		cmocka_unit_test(a_long_command_that_starts_last_should_start_first),
+		cmocka_unit_test(one_that_started_first_should_be_split),
+		cmocka_unit_test(a_scripts_next_line_and_an_odd_task_out_are_no_stragglers),
+		cmocka_unit_test(short_commands_are_churn_unless_they_work),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
