@@ -1,6 +1,7 @@
 /*
  * A task is a child process with all its descendants, or a thread. The tasks that one process
- * started are a pool. A pool's worker is one task here, although it runs many in turn.
+ * started, and that overlap in time, are a pool. A pool's worker is one task here, although it runs
+ * many in turn.
  */
 #include <sys/param.h>
 
@@ -23,6 +24,10 @@
 #define MOST_TAIL_LOAD 0.7
 /* A task that starts within this share of the pool's time is among the first. */
 #define EARLY_SHARE 0.1
+#define MOST_POOLS_TRIED 5
+#define RULE_ENGINES                                                                               \
+	NAME_LIST("make", "gmake", "ninja", "snakemake", "makeflow", "nextflow", "java", "cwltool")
+#define QUEUES NAME_LIST("xargs", "parallel")
 #define PYTHON_POOLS NAME_LIST("/multiprocessing/pool.py", "/concurrent/futures/", "/joblib/")
 
 struct task {
@@ -287,13 +292,17 @@ static bool repeats_a_program(const struct diagnosis *job, const struct task_poo
 	return false;
 }
 
+static bool is_driven_by(const struct diagnosis *job, const struct task *task,
+			 const char *const programs[])
+{
+	return !task->is_thread && text_is_in(job->files->programs[task->parent], programs);
+}
+
 /* Returns false if the command could not have started earlier. */
 static bool place_command(const struct diagnosis *job, struct task_pool *pool)
 {
-	const char *driver = job->files->programs[pool->last->parent];
-	bool has_rules = text_is_in(driver, NAME_LIST("make", "gmake", "ninja", "snakemake",
-						      "makeflow", "nextflow", "java", "cwltool"));
-	bool has_queue = text_is_in(driver, NAME_LIST("xargs", "parallel"));
+	bool has_rules = is_driven_by(job, pool->last, RULE_ENGINES);
+	bool has_queue = is_driven_by(job, pool->last, QUEUES);
 	bool follows_all = pool->last->start_s >= pool->others_end_s;
 	double earliest_s = ready_s(job, pool);
 
@@ -436,29 +445,62 @@ static bool diagnose(const struct diagnosis *job, struct task_pool *pool,
 	return true;
 }
 
+static bool are_siblings(const struct task *a, const struct task *b)
+{
+	return a->parent == b->parent && a->is_thread == b->is_thread;
+}
+
+/* A wave ends at a moment when none of the parent's tasks runs, as before a link step. */
+static const struct task *end_of_wave(const struct task *first, const struct task *limit)
+{
+	const struct task *task = first + 1;
+
+	for (double end_s = first->end_s;
+	     task < limit && are_siblings(task, first) && task->start_s < end_s; task++)
+		end_s = fmax(end_s, task->end_s);
+	return task;
+}
+
+static int compare_savings(const void *first, const void *second)
+{
+	return ORDER(split_saving_s(second), split_saving_s(first));
+}
+
 static bool straggler_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
 	task_list tasks = list_tasks(job);
-	struct task_pool worst = {0};
-	double worst_s = LEAST_COST_SHARE * fingerprint_application_s(job->fingerprint);
+	ARRAY(struct task_pool) pools = {0};
+	double least_s = LEAST_COST_SHARE * fingerprint_application_s(job->fingerprint);
+	bool is_found = false;
 
-	for (size_t first = 0, end = 0; first < tasks.count; first = end) {
-		while (end < tasks.count && tasks.items[end].parent == tasks.items[first].parent &&
-		       tasks.items[end].is_thread == tasks.items[first].is_thread)
-			end++;
+	for (size_t start = 0, first = 0, end; first < tasks.count; first = end) {
+		const struct task *wave = &tasks.items[first];
+		double longest_s = 0;
 
-		struct task_pool pool = describe_pool(job, &tasks.items[first], &tasks.items[end]);
+		end = end_of_wave(wave, tasks.items + tasks.count) - tasks.items;
+		for (size_t i = first; i < end; i++)
+			longest_s = fmax(longest_s, length_of(&tasks.items[i]));
+		/* A scheduler's waves are chance: its slots came free together. */
+		if (!are_siblings(wave, &tasks.items[start]) ||
+		    !(is_driven_by(job, wave, RULE_ENGINES) || is_driven_by(job, wave, QUEUES)))
+			start = first;
 
-		if (split_saving_s(&pool) > worst_s &&
+		struct task_pool pool =
+			longest_s > least_s
+				? describe_pool(job, &tasks.items[start], tasks.items + end)
+				: (struct task_pool){0};
+
+		/* A long serial step ends the pool. */
+		start = end == first + 1 && longest_s > least_s ? end : start;
+		if (pool.last && split_saving_s(&pool) > least_s &&
 		    cores_between(job, tail_start_s(&pool), pool.last->end_s) <=
-			    MOST_TAIL_LOAD * pool.width) {
-			worst = pool;
-			worst_s = split_saving_s(&pool);
-		}
+			    MOST_TAIL_LOAD * pool.width)
+			array_push(&pools, pool);
 	}
-
-	bool is_found = worst.last && diagnose(job, &worst, out);
-
+	array_sort(&pools, compare_savings);
+	for (size_t i = 0; i < MIN(pools.count, MOST_POOLS_TRIED) && !is_found; i++)
+		is_found = diagnose(job, &pools.items[i], out);
+	array_free(&pools);
 	array_free(&tasks);
 	return is_found;
 }

@@ -244,13 +244,14 @@ TEST(a_long_command_that_starts_last_should_start_first)
 	command(&job, "b", 0, 2);
 	command(&job, "c", 2, 4);
 	command(&job, "d", 2, 3);
-	command(&job, "big", 3, 10);
+	command(&job, "big", 3, 9);
+	command(&job, "link", 9, 10);
 
 	const struct fingerprint_finding *finding =
 		expect(&job, "straggler", "Start it first: list its target first");
 
 	assert_non_null(strstr(finding->summary, "align big"));
-	assert_between(finding->cost_s, 2.9, 3.1);
+	assert_between(finding->cost_s, 2.4, 2.6);
 	assert_null(finding_of(&job, "serial-phase"));
 }
 
