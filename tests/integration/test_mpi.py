@@ -104,7 +104,7 @@ def test_ranks_that_yield_a_shared_core_get_no_efficiency(record):
     job = record(*openmpi(2), *options, *program, wrapper=one_core)
 
     assert job.fingerprint["mpi"]["load_balance"] is None
-    assert "oversubscription" in job.findings
+    assert job.fingerprint["budget"]["cpu_wait"] > 0.1
 
 
 def test_a_site_can_name_its_own_libraries(record, scratch, work, monkeypatch):

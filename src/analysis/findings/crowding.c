@@ -9,6 +9,7 @@
 #define CROWDED_LOAD 1.1
 /* A thread competes if it is runnable for this share of its life in the crowded bins. */
 #define COMPETING_SHARE 0.1
+#define SOME_SPINNING_SHARE 0.1
 
 struct crowded_bin {
 	double active_s, running_s, spinning_s;
@@ -173,6 +174,12 @@ static void count_threads(const struct diagnosis *job, const struct crowded_bin 
 			    counts[process->id].by_team);
 }
 
+static double cores_left_by_others(const struct diagnosis *job)
+{
+	return usable_cpus(job) - profile_reading(job->profile, "neighbours", "", "busy_s") /
+					  seconds(job->profile->wall_ns);
+}
+
 struct crowding crowding_find(const struct diagnosis *job)
 {
 	struct crowded_bin bins[PROFILE_MAX_BINS] = {0};
@@ -188,6 +195,10 @@ struct crowding crowding_find(const struct diagnosis *job)
 	}
 	crowding.spinning_s = fmin(crowding.spinning_s, crowding.running_s);
 	count_threads(job, bins, &crowding);
+	crowding.cores = crowding.wall_s ? crowding.running_s / crowding.wall_s : 0;
+	/* A team that is too large also leaves cores idle, as its threads sleep at barriers. */
+	if (crowding.team && crowding.spinning_s > SOME_SPINNING_SHARE * crowding.running_s)
+		crowding.cores = fmax(crowding.cores, cores_left_by_others(job));
 	return crowding;
 }
 
@@ -196,7 +207,7 @@ double crowding_saving_s(const struct crowding *crowding, double threads)
 	if (!(crowding->running_s > 0))
 		return 0;
 
-	double cores = fmin(crowding->running_s / crowding->wall_s, threads);
+	double cores = fmin(crowding->cores, threads);
 
 	return crowding->wall_s - (crowding->running_s - crowding->spinning_s) / cores;
 }

@@ -15,6 +15,7 @@ enum team_kind {
 struct crowding {
 	double wall_s;
 	double running_s, spinning_s; /* of all threads; the first includes the second */
+	double cores;		      /* that it could have kept busy */
 	/* The threads that competed at a typical moment. */
 	int threads, processes, ranks;
 	/* Of those, the threads that lead a team, and the size of one with its leader. */

@@ -13,6 +13,7 @@
 #define MOST_FILLED_SHARE 1.1
 /* A team that has less than this share of what the leader does of the same work is imbalanced. */
 #define EVEN_SHARE 0.6
+#define ONE_TEAM_SHARE 0.9
 #define MOST_INTERPRETED_SHARE 0.5
 
 enum function_mark {
@@ -212,6 +213,10 @@ static struct serial_part measure(const struct team *team, double *by_path)
 		setup_s += own && time->bin < team->first_bin ? time->seconds : 0;
 		shared_s += own ? 0 : time->seconds;
 	}
+	/* If the members work outside regions too, they lead teams of their own. */
+	if (part.has_openmp && (team->openmp_s < ONE_TEAM_SHARE * team->work_s ||
+				team->members >= usable_cpus(team->job)))
+		return (struct serial_part){0};
 	if (member_s < (part.has_openmp ? NOTABLE_SHARE : LEAST_PARALLEL_SHARE) * all_s ||
 	    part.serial_s + member_s > MOST_FILLED_SHARE * all_s ||
 	    (!part.has_openmp && member_s < EVEN_SHARE * shared_s) ||
