@@ -8,6 +8,8 @@ import time
 import pytest
 from pytest import approx
 
+from lab.workloads import workload
+
 PYTHON = "/usr/bin/python3"
 TIMED_OUT = 124
 
@@ -128,3 +130,10 @@ def test_a_slow_peer_is_named_with_the_function_that_waits(record):
     assert "30 requests" in finding["summary"]
     assert finding["functions"] == ["fetch"]
     assert finding["cost_s"] == approx(30 * 0.05, rel=0.3)
+
+
+@pytest.mark.timed
+def test_a_thread_that_sleeps_and_then_frees_the_memory_is_not_held_up(record):
+    job = record(workload("habits"), "bystander", "1", "512M")
+
+    assert job.fingerprint["budget"]["synchronization"] < 0.1
