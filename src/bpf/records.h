@@ -12,6 +12,8 @@
 #define CONTAINER_TAG_BYTES 16
 #define NAME_BYTES 64
 #define CODE_BYTES 512
+/* On x86-64, a function that calls no other may keep its variables below the stack pointer. */
+#define RED_ZONE_BYTES 128
 #define STACK_BYTES 8192
 #define ARGUMENT_BYTES 4096
 /* Of a longer environment, both ends are kept: launchers add their variables there. */
@@ -154,6 +156,7 @@ struct stack_record {
 	char object[NAME_BYTES]; /* the file mapped at the instruction, in a young process */
 	__u64 registers[SAVED_REGISTERS];
 	__u8 code[CODE_BYTES];
+	__u8 red_zone[RED_ZONE_BYTES]; /* valid with the code */
 	__u8 stack[STACK_BYTES];
 };
 

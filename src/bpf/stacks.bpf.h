@@ -123,6 +123,8 @@ static __always_inline void read_code(struct stack_record *record)
 			return;
 	}
 	record->code_address = address;
+	bpf_probe_read_user(record->red_zone, RED_ZONE_BYTES,
+			    (void *)(record->registers[SAVED_SP] - RED_ZONE_BYTES));
 }
 
 /*

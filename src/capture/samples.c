@@ -101,11 +101,15 @@ static bool analyse(struct samples *samples, struct stack_copy *copy, struct map
 		    int32_t *node)
 {
 	const struct stack_record *record = copy->record;
-	struct code_sample code = {record->code,
-				   sizeof(record->code),
-				   record->code_address,
-				   record->registers[SAVED_IP],
-				   {0}};
+	struct code_sample code = {
+		.code = record->code,
+		.size = sizeof(record->code),
+		.address = record->code_address,
+		.ip = record->registers[SAVED_IP],
+		.stack = (const uint8_t *)record + offsetof(struct stack_record, red_zone),
+		.stack_size = RED_ZONE_BYTES + record->stack_bytes,
+		.stack_address = record->registers[SAVED_SP] - RED_ZONE_BYTES,
+	};
 	bool is_64_bit = load_registers(record->registers, code.registers);
 	struct stack_ids ids = stacks_identify(samples->stacks, mappings, copy);
 	bool learnt = false;
@@ -120,9 +124,12 @@ static bool analyse(struct samples *samples, struct stack_copy *copy, struct map
 							.time_ns = time_ns,
 							.stack = key->stack,
 							.near = seen.near,
-							.location = ids.location};
+							.location = ids.location,
+							.store = seen.store,
+							.stride = seen.stride};
 
 	key->work = seen.work;
+	shared_page_place(&mappings->updated, process->pid, &address_sample.store);
 	memcpy(address_sample.pages, seen.pages, sizeof(address_sample.pages));
 	if (seen.work != WORK_UNSEEN && seen.work != WORK_SPIN)
 		keep_address_sample(samples, &address_sample);

@@ -114,6 +114,38 @@ struct profile_long_wait {
 /* In place of the first page, it means that the code also used an unknown address. */
 #define UNKNOWN_PAGE 1
 
+#define CACHE_LINE_BYTES 64
+
+/* The numbers are stored. */
+enum store_kind {
+	STORE_NONE,
+	STORE_PLAIN,
+	STORE_UPDATE, /* of a word that was just loaded */
+	STORE_ATOMIC,
+};
+
+/* A store that is close enough to the sampled instruction to have stalled it. */
+struct profile_store {
+	uint64_t address;
+	enum store_kind kind;
+	/* Unless it is 0, it stands for some shared memory, and the address is an offset in that.
+	 */
+	uint64_t file;
+};
+
+/* In place of a stride: each turn of the loop follows the pointer to another row. */
+#define STRIDE_OF_ROWS (-1)
+
+/*
+ * An access as close as that, which moves by a cache line or more in each turn of its loop. Of
+ * several, it is the one that uses least of a line. All zeroes if there is none.
+ */
+struct profile_stride {
+	int32_t bytes;
+	int32_t used_bytes; /* of each line */
+	int32_t steps_left; /* until the loop ends; 0 if that is not known */
+};
+
 /*
  * An address sample: the data pages that the code around one CPU sample uses. Unused pages are 0.
  */
@@ -126,6 +158,8 @@ struct profile_address_sample {
 	 */
 	int32_t near;
 	int32_t location; /* of the instruction, or 0 */
+	struct profile_store store;
+	struct profile_stride stride;
 };
 
 /*

@@ -173,6 +173,11 @@ static void read_address_sample(struct reader *reader)
 		.stack = reader_integer(reader, 2, 0, profile->stack_count),
 		.near = reader_integer(reader, 3, 0, ADDRESS_SAMPLE_PAGES),
 		.location = reader_integer(reader, 8, 0, INT32_MAX),
+		.store = {reader_amount(reader, 9), reader_integer(reader, 10, 0, STORE_ATOMIC),
+			  reader_amount(reader, 14)},
+		.stride = {reader_integer(reader, 11, STRIDE_OF_ROWS, INT32_MAX),
+			   reader_integer(reader, 12, 0, CACHE_LINE_BYTES),
+			   reader_integer(reader, 13, 0, INT32_MAX)},
 	};
 
 	for (int i = 0; i < ADDRESS_SAMPLE_PAGES; i++)
@@ -395,8 +400,14 @@ static const struct versioned_table {
 	 4,
 	 LATEST},
 	{{"series", "SELECT series, bin, value FROM series", read_series}, 1, LATEST},
-	{{"touches", TOUCH_COLUMNS "0 FROM touches ORDER BY time_ns", read_address_sample}, 1, 3},
-	{{"touches", TOUCH_COLUMNS "location FROM touches ORDER BY time_ns", read_address_sample},
+	{{"touches", TOUCH_COLUMNS "0, 0, 0, 0, 0, 0, 0 FROM touches ORDER BY time_ns",
+	  read_address_sample},
+	 1,
+	 3},
+	{{"touches",
+	  TOUCH_COLUMNS "location, store, store_kind, stride, used_bytes, steps_left, store_file"
+			" FROM touches ORDER BY time_ns",
+	  read_address_sample},
 	 4,
 	 LATEST},
 	{{"paths",

@@ -55,7 +55,8 @@ static const char other_tables[] =
 	" WITHOUT ROWID;"
 	"CREATE TABLE touches (lot INTEGER, thread INTEGER, time_ns INTEGER,"
 	" stack INTEGER, near INTEGER, page_0 INTEGER, page_1 INTEGER, page_2 INTEGER,"
-	" page_3 INTEGER, location INTEGER);"
+	" page_3 INTEGER, location INTEGER, store INTEGER, store_kind INTEGER, stride INTEGER,"
+	" used_bytes INTEGER, steps_left INTEGER, store_file INTEGER);"
 	"CREATE TABLE sources (id INTEGER PRIMARY KEY, path BLOB);"
 	"CREATE TABLE functions (id INTEGER PRIMARY KEY, language INTEGER, name TEXT,"
 	" source INTEGER, line INTEGER);"
@@ -507,9 +508,13 @@ void profile_put_series(struct profile_writer *writer, enum series series, int b
 void profile_put_address_sample(struct profile_writer *writer,
 				const struct profile_address_sample *row)
 {
-	profile_put_row(writer, "INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			"iiiiniiiin", row->random, row->thread, row->time_ns, row->stack, row->near,
-			row->pages[0], row->pages[1], row->pages[2], row->pages[3], row->location);
+	profile_put_row(
+		writer,
+		"INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		"iiiiniiiininnnni", row->random, row->thread, row->time_ns, row->stack, row->near,
+		row->pages[0], row->pages[1], row->pages[2], row->pages[3], row->location,
+		row->store.address, row->store.kind, row->stride.bytes, row->stride.used_bytes,
+		row->stride.steps_left, row->store.file);
 }
 
 void profile_put_name(struct profile_writer *writer, int64_t id, const struct profile_name *row)

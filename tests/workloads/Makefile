@@ -12,6 +12,7 @@ PROGRAMS = work work-static patterns dgemm openmp mpi-openmpi mpi-mpich mpi-stat
 PROGRAMS += names-gcc names-clang names-static names-rebuilt names-cpp names-fortran Spin.class \
 	kernels bindings-openmpi bindings-mpich
 PROGRAMS += indexer indexer-static particles heat
+PROGRAMS += memory-use memory-use-O0
 
 .PHONY: all
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -32,6 +33,12 @@ $(OUT)/patterns: $(wildcard patterns/*)
 
 $(OUT)/random-memory $(OUT)/callers: $(OUT)/%: %.c
 	$(CC) $(BUILD) -pthread
+
+$(OUT)/memory-use: memory-use.c
+	$(CC) $(BUILD) -pthread
+
+$(OUT)/memory-use-O0: memory-use.c
+	$(CC) $(BUILD) -pthread -O0
 
 $(OUT)/dgemm: dgemm.c
 	$(CC) $(BUILD) $$(pkg-config --cflags --libs openblas)

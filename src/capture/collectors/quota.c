@@ -1,4 +1,6 @@
-/* The CPU quotas on the application's processes, and how often they throttled it. */
+/* The CPU quotas on the application's processes, and how often they throttled it. The same cgroups
+ * give its memory limit. */
+#include <math.h>
 #include <string.h>
 
 #include "capture/collectors/collector.h"
@@ -14,7 +16,8 @@ struct watched_quota {
 
 struct quota_state {
 	ARRAY(struct watched_quota) quotas;
-	char *last_paths; /* /proc/PID/cgroup of the process that was checked last */
+	char *last_paths;	   /* /proc/PID/cgroup of the process that was checked last */
+	double memory_limit_bytes; /* the tightest on any process, or 0 */
 };
 
 static void watch_quotas_of(struct quota_state *state, pid_t pid)
@@ -26,6 +29,11 @@ static void watch_quotas_of(struct quota_state *state, pid_t pid)
 		return;
 	free(state->last_paths);
 	state->last_paths = TAKE(paths);
+
+	double limit_bytes = cgroup_memory_limit("", pid);
+
+	if (limit_bytes < (state->memory_limit_bytes ?: INFINITY))
+		state->memory_limit_bytes = limit_bytes;
 
 	AUTO_FREE char *directory = cgroup_cpu_directory("", pid, &ignored);
 	cgroup_quota_list found = {0};
@@ -85,6 +93,8 @@ static void save_quota(void *item, const struct collector_context *context)
 	struct profile_writer *writer = context->job->writer;
 
 	refresh(state);
+	if (state->memory_limit_bytes)
+		profile_put_number(writer, "memory_limit_bytes", state->memory_limit_bytes);
 	array_each (watched, &state->quotas) {
 		const struct cgroup_quota *first = &watched->first, *latest = &watched->latest;
 		const char *name = latest->directory;

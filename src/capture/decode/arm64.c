@@ -8,10 +8,12 @@
 #include <capstone/capstone.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "capture/decode/arm64_groups.h"
 #include "capture/decode/instruction.h"
 
 #define WORD_BYTES 4
+#define FRAME_POINTER 29
 #define CACHE_BITS 12
 #define ADRP_PAGE_MASK (~0xfffULL)
 
@@ -79,7 +81,7 @@ static int8_t register_number(arm64_reg name)
 	if (name >= ARM64_REG_W0 && name <= ARM64_REG_W30)
 		return name - ARM64_REG_W0;
 	if (name == ARM64_REG_X29)
-		return 29;
+		return FRAME_POINTER;
 	if (name == ARM64_REG_X30)
 		return ARM64_LINK_REGISTER;
 	return name == ARM64_REG_SP || name == ARM64_REG_WSP ? ARM64_STACK_POINTER : NO_REGISTER;
@@ -219,6 +221,40 @@ static void describe_write_back(const cs_insn *decoded, const cs_arm64_op *step,
 	out->written_registers |= base_bit;
 }
 
+/* Of a pair or a single register. The forms for structures and lanes are left unknown. */
+static uint8_t bytes_moved(uint32_t word)
+{
+	unsigned size = word >> 30;
+	bool is_vector = word & 0x04000000;
+
+	if ((word & 0x38000000) == 0x28000000)
+		return 2 * (is_vector ? 4 << size : 4 << size / 2);
+	if ((word & 0x38000000) == 0x38000000)
+		return is_vector && word & 0x00800000 ? 16 : 1 << size;
+	return is_vector ? 0 : 1 << size;
+}
+
+static void describe_access(const cs_insn *decoded, uint32_t word, struct instruction *out)
+{
+	const cs_arm64_op *data = decoded->detail->arm64.operands;
+	int8_t number = general_register(data);
+
+	out->operand_bytes = bytes_moved(word);
+	/* An exclusive load is the first half of an atomic update. */
+	out->is_atomic = (word & 0x3f800000) == 0x08000000;
+	out->is_store = starts_with(decoded, "st") || out->is_atomic;
+	out->is_load = !out->is_store || out->is_atomic;
+	if ((word & 0x38000000) == 0x38000000 && number != NO_REGISTER && out->operand_bytes >= 4)
+		out->arithmetic = (struct arithmetic){
+			.operation = INTEGER_COPY,
+			.is_32_bits = out->operand_bytes == 4,
+			.destination = out->is_store ? IN_MEMORY : number,
+			.left = NO_REGISTER,
+			.addend = NO_REGISTER,
+			.right = sum(out->is_store ? number : IN_MEMORY, 0),
+		};
+}
+
 static void describe_load_or_store(const cs_insn *decoded, uint32_t word, struct instruction *out)
 {
 	const cs_arm64 *detail = &decoded->detail->arm64;
@@ -242,6 +278,7 @@ static void describe_load_or_store(const cs_insn *decoded, uint32_t word, struct
 		const cs_arm64_op *step = operand + 1 < end ? operand + 1 : NULL;
 
 		out->operands[out->operand_count++] = address_of(operand);
+		describe_access(decoded, word, out);
 		if (step || detail->writeback)
 			describe_write_back(decoded, step, out);
 	}
@@ -333,6 +370,49 @@ static bool find_value(const cs_insn *decoded, struct memory_operand *value)
 	}
 }
 
+static enum integer_operation integer_operation_of(const cs_insn *decoded)
+{
+	if (text_is_in(decoded->mnemonic, NAME_LIST("add", "adds")))
+		return INTEGER_ADD;
+	if (text_is_in(decoded->mnemonic, NAME_LIST("cmp", "sub", "subs")))
+		return INTEGER_SUBTRACT;
+	if (text_is_in(decoded->mnemonic,
+		       NAME_LIST("lsl", "madd", "mul", "smaddl", "smull", "umaddl", "umull")))
+		return INTEGER_MULTIPLY;
+	return text_is_in(decoded->mnemonic, NAME_LIST("mov")) ? INTEGER_COPY : INTEGER_NONE;
+}
+
+static void describe_arithmetic(const cs_insn *decoded, int8_t destination, struct instruction *out)
+{
+	const cs_arm64 *detail = &decoded->detail->arm64;
+	enum integer_operation operation = integer_operation_of(decoded);
+	/* The first operand is the result, except in a comparison. */
+	int right_at = detail->op_count > 2 ? 2 : 1;
+	const cs_arm64_op *operands = detail->operands, *right = &operands[right_at];
+	struct arithmetic result = {
+		.operation = operation,
+		.is_32_bits = is_narrow(operands->reg),
+		.destination = destination,
+		.left = general_register(right - 1),
+		.addend = detail->op_count > 3 ? general_register(right + 1) : NO_REGISTER,
+		.right = {NO_REGISTER, general_register(right), right->shift.value},
+	};
+
+	if (!operation || detail->op_count < 2 || result.left == NO_REGISTER ||
+	    (right->shift.type != ARM64_SFT_INVALID && right->shift.type != ARM64_SFT_LSL))
+		return;
+	if (right->type == ARM64_OP_IMM && operation != INTEGER_COPY)
+		result.right =
+			sum(NO_REGISTER, starts_with(decoded, "lsl")
+						 ? 1ULL << right->imm % 64
+						 : (uint64_t)right->imm << right->shift.value);
+	else if (result.right.index == NO_REGISTER || starts_with(decoded, "lsl"))
+		return;
+	else
+		result.right.index_is_32_bits = is_narrow(right->reg);
+	out->arithmetic = result;
+}
+
 static void describe_data_processing(const cs_insn *decoded, uint32_t word, struct instruction *out)
 {
 	int8_t destination = writes_first_operand(decoded)
@@ -351,6 +431,8 @@ static void describe_data_processing(const cs_insn *decoded, uint32_t word, stru
 		out->operands[out->operand_count++] = sum(word & 0x1f, 0);
 	else if (destination != NO_REGISTER && find_value(decoded, &value))
 		out->assignment = (struct register_assignment){destination, value};
+	if (!is_simd_or_float(word))
+		describe_arithmetic(decoded, destination, out);
 }
 
 static enum effect effect_of(const cs_insn *decoded, const struct instruction *out)
@@ -455,5 +537,7 @@ static bool decode(const uint8_t *code, size_t size, uint64_t address, struct in
 const struct decoder arm64_decoder = {
 	.architecture = "aarch64",
 	.alignment = WORD_BYTES,
+	.stack_pointer = ARM64_STACK_POINTER,
+	.frame_pointer = FRAME_POINTER,
 	.decode = decode,
 };

@@ -1,5 +1,7 @@
 #include "capture/decode/arm64_groups.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 
 enum group_effect {
@@ -178,6 +180,11 @@ bool arm64_describe_extension(uint32_t word, struct instruction *out)
 	if (!describe(EXTENSIONS, COUNT_OF(EXTENSIONS), word, out))
 		return false;
 	out->is_gather = is_gather_or_scatter(word, out);
+	if (!out->operand_count)
+		return true;
+	out->is_atomic = !strcmp(out->instruction_set, "atomics");
+	out->is_store = out->is_atomic || (word & 0xfe000000) == 0xe4000000;
+	out->is_load = out->is_atomic || !out->is_store;
 	return true;
 }
 

@@ -5,9 +5,11 @@
 #include "capture/decode/inspect.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "capture/decode/spin.h"
+#include "capture/decode/strides.h"
 
 #define AHEAD 24
 #define BEHIND 6
@@ -16,12 +18,16 @@
 /* x86 decoding that starts at any byte resynchronises within a few instructions. */
 #define RUN_UP_BYTES 48
 #define RUN_UP_TRIES 8
+/* A store this far ahead may end an update whose load has stalled. */
+#define UPDATE_AHEAD 5
+/* What the frame pointer reaches within this distance of the stack pointer is a local variable. */
+#define FRAME_BYTES (64 << 10)
 /* User space starts above the first and ends below the second. */
 #define LOWEST_PAGE 16
 #define HIGHEST_PAGE (1ULL << 36)
 
 struct neighbourhood {
-	struct instruction ahead[AHEAD]; /* from the sampled one on, along the likely path */
+	struct instruction *ahead; /* from the sampled one on, along the likely path */
 	int ahead_count;
 	bool is_loop;			   /* the path leads back to the sampled instruction */
 	struct instruction behind[BEHIND]; /* nearest first */
@@ -46,9 +52,9 @@ static bool decode_at(struct decode_memo *memo, const struct code_sample *sample
 static void read_ahead(struct decode_memo *memo, const struct code_sample *sample,
 		       struct neighbourhood *near)
 {
-	uint64_t address = sample->ip;
+	uint64_t address = sample->ip, inner_loop = 0;
 
-	while (near->ahead_count < AHEAD && !near->is_loop) {
+	while (near->ahead_count < LONGEST_LOOP && !near->is_loop) {
 		struct instruction *next = &near->ahead[near->ahead_count];
 
 		if (!decode_at(memo, sample, address, next))
@@ -62,6 +68,11 @@ static void read_ahead(struct decode_memo *memo, const struct code_sample *sampl
 		else
 			address += next->length;
 		near->is_loop = address == sample->ip;
+		/* This is another loop, which the sample is not in. */
+		if (near->ahead_count >= AHEAD && address == inner_loop && !near->is_loop)
+			return;
+		if (next->flow == FLOW_BRANCH && address == next->target)
+			inner_loop = address;
 	}
 }
 
@@ -172,6 +183,12 @@ static bool evaluate(const struct memory_operand *operand, const struct known_re
 	return true;
 }
 
+static bool is_user_address(uint64_t address)
+{
+	return address / SAMPLED_PAGE_BYTES >= LOWEST_PAGE &&
+	       address / SAMPLED_PAGE_BYTES < HIGHEST_PAGE;
+}
+
 /* Nearest first, so that the pages kept are the likeliest to matter. */
 static void note_pages(const struct instruction *instruction,
 		       const struct known_registers *registers, struct inspection *out)
@@ -187,7 +204,7 @@ static void note_pages(const struct instruction *instruction,
 
 		while (slot < ADDRESS_SAMPLE_PAGES && out->pages[slot] && out->pages[slot] != page)
 			slot++;
-		if (slot < ADDRESS_SAMPLE_PAGES && page >= LOWEST_PAGE && page < HIGHEST_PAGE)
+		if (slot < ADDRESS_SAMPLE_PAGES && is_user_address(address))
 			out->pages[slot] = page;
 	}
 }
@@ -293,15 +310,137 @@ static void find_pages(const struct neighbourhood *near, const struct code_sampl
 	}
 }
 
+static bool is_local(const struct decoder *decoder, const struct memory_operand *operand,
+		     uint64_t address, const uint64_t *registers)
+{
+	return operand->base == decoder->stack_pointer ||
+	       (operand->base == decoder->frame_pointer &&
+		address - registers[decoder->stack_pointer] + FRAME_BYTES < 2UL * FRAME_BYTES);
+}
+
+/* A word that each turn loads and stores, however far apart unoptimised code puts the two. */
+static struct profile_store find_update(const struct decoder *decoder, struct loop *loop)
+{
+	for (int i = 0; i < loop->count; i++) {
+		if (!loop_may_stall_at(loop, i))
+			continue;
+
+		const struct loop_step *steps = loop_steps(loop, 0);
+		uint64_t address = steps[i].seen[0];
+		bool is_loaded = false, is_stored = false, is_atomic = false;
+
+		if (address != steps[i].seen[1] || !is_user_address(address) ||
+		    is_local(decoder, loop->code[i].operands, address, loop->sample->registers))
+			continue;
+		for (int other = 0; other < loop->count; other++) {
+			if (steps[other].seen[0] != address)
+				continue;
+			is_loaded |= loop->code[other].is_load;
+			is_stored |= loop->code[other].is_store;
+			is_atomic |= loop->code[other].is_atomic;
+		}
+		if (is_loaded && is_stored && loop_steps(loop, 1)[i].seen[0] == address)
+			return (struct profile_store){.address = address,
+						      .kind = is_atomic ? STORE_ATOMIC
+									: STORE_UPDATE};
+	}
+	return (struct profile_store){0};
+}
+
+/* An access to something other than a local variable. */
+struct data_access {
+	const struct instruction *instruction; /* or NULL */
+	uint64_t address;		       /* 0 if it is lost */
+};
+
+static struct data_access access_of(const struct decoder *decoder,
+				    const struct instruction *instruction,
+				    const struct known_registers *registers)
+{
+	const struct memory_operand *operand = instruction->operands;
+	uint64_t address;
+
+	if (!instruction->operand_count || operand->base == decoder->stack_pointer)
+		return (struct data_access){0};
+	if (!evaluate(operand, registers, &address))
+		return (struct data_access){instruction, 0};
+	if (is_local(decoder, operand, address, registers->values))
+		return (struct data_access){0};
+	return (struct data_access){instruction, address};
+}
+
+static bool has_load_of(const struct data_access *accesses, int count, uint64_t address)
+{
+	for (int i = 0; i < count; i++)
+		if (accesses[i].instruction && accesses[i].instruction->is_load &&
+		    (!accesses[i].address || accesses[i].address == address))
+			return true;
+	return false;
+}
+
+/* The store that may have stalled the sample, by itself or through a load of the same word. */
+static struct profile_store find_store(const struct decoder *decoder,
+				       const struct neighbourhood *near,
+				       const struct code_sample *sample)
+{
+	/* In the order in which they run. */
+	struct data_access accesses[BEHIND + UPDATE_AHEAD] = {0};
+	struct known_registers registers = {0};
+	struct profile_store found = {0};
+	int first_near = BEHIND - JUST_BEHIND - 1;
+
+	memcpy(registers.values, sample->registers, sizeof(registers.values));
+
+	struct known_registers before = registers;
+
+	for (int i = 0; i < near->behind_count; i++) {
+		step_back(&near->behind[i], &before);
+		accesses[BEHIND - 1 - i] = access_of(decoder, &near->behind[i], &before);
+	}
+	for (int i = 0; i < MIN(near->ahead_count, UPDATE_AHEAD); i++) {
+		accesses[BEHIND + i] = access_of(decoder, &near->ahead[i], &registers);
+		step_forward(&near->ahead[i], &registers);
+	}
+	for (int i = first_near; i < (int)COUNT_OF(accesses); i++) {
+		const struct instruction *store = accesses[i].instruction;
+		uint64_t address = accesses[i].address;
+
+		if (!store || !store->is_store || !is_user_address(address) ||
+		    (i > BEHIND && !has_load_of(accesses + first_near, JUST_BEHIND + 2, address)))
+			continue;
+
+		enum store_kind kind = store->is_atomic			       ? STORE_ATOMIC
+				       : has_load_of(accesses, i + 1, address) ? STORE_UPDATE
+									       : STORE_PLAIN;
+
+		if (kind > found.kind)
+			found = (struct profile_store){.address = address, .kind = kind};
+	}
+	return found;
+}
+
 struct inspection inspect_code(struct decode_memo *memo, const struct code_sample *sample)
 {
-	struct neighbourhood near = {0};
+	struct instruction path[LONGEST_LOOP];
+	struct neighbourhood near = {.ahead = path};
 	struct inspection out = {.work = WORK_UNSEEN};
 
 	read_ahead(memo, sample, &near);
 	if (!near.ahead_count)
 		return out;
+	if (near.is_loop) {
+		struct loop loop;
+
+		loop_init(&loop, path, near.ahead_count, sample);
+		out.stride = strides_find(&loop);
+		out.store = find_update(memo->decoder, &loop);
+	}
+	/* Only those need all of a long loop. */
+	near.is_loop &= near.ahead_count <= AHEAD;
+	near.ahead_count = MIN(near.ahead_count, AHEAD);
 	read_behind(memo, sample, &near);
+	if (!out.store.kind)
+		out.store = find_store(memo->decoder, &near, sample);
 	out.work = nearest_work(&near);
 	note_instruction_sets(&near, &out);
 	find_pages(&near, sample, &out);

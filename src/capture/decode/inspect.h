@@ -1,18 +1,11 @@
 /* What the code around a sampled instruction does, and to which data. */
 #pragma once
 
+#include "capture/decode/code_sample.h"
 #include "capture/decode/memo.h"
 #include "model/profile.h"
 
 #define INSPECTED_SETS 4
-
-struct code_sample {
-	const uint8_t *code;
-	size_t size;
-	uint64_t address; /* of the first byte */
-	uint64_t ip;
-	uint64_t registers[REGISTER_COUNT];
-};
 
 struct inspection {
 	enum work work;
@@ -21,6 +14,8 @@ struct inspection {
 	/* As in struct profile_address_sample. */
 	uint64_t pages[ADDRESS_SAMPLE_PAGES];
 	int near;
+	struct profile_store store;
+	struct profile_stride stride;
 };
 
 struct inspection inspect_code(struct decode_memo *memo, const struct code_sample *sample);

@@ -48,6 +48,29 @@ struct register_assignment {
 	struct memory_operand source;
 };
 
+enum integer_operation {
+	INTEGER_NONE,
+	INTEGER_COPY, /* of `right` */
+	INTEGER_ADD,
+	INTEGER_SUBTRACT,
+	INTEGER_MULTIPLY, /* and add `addend`, if there is one */
+};
+
+/* In place of a register: the instruction's first memory operand. */
+#define IN_MEMORY (-2)
+
+/*
+ * The integer work from which a loop computes its addresses. Unlike an assignment it may use
+ * memory, and may be wrong for a 32-bit number that is not an index.
+ */
+struct arithmetic {
+	uint8_t operation; /* enum integer_operation */
+	bool is_32_bits;
+	int8_t destination; /* none in a comparison */
+	int8_t left, addend;
+	struct memory_operand right; /* computed as an address is, unless its base is IN_MEMORY */
+};
+
 struct instruction {
 	uint8_t length;
 	enum flow flow;
@@ -63,6 +86,9 @@ struct instruction {
 	 */
 	struct memory_operand operands[2];
 	uint8_t operand_count;
+	/* These describe the first operand. */
+	uint8_t operand_bytes; /* 0 if it is not known */
+	bool is_load, is_store, is_atomic;
 	bool is_gather;	  /* or a scatter: its addresses are in a vector register */
 	bool is_prefetch; /* set only for x86-64 */
 	enum effect effect;
@@ -70,11 +96,13 @@ struct instruction {
 	uint32_t written_registers;  /* a bit for each general register that changes */
 	/* Where a write is a copy, a constant, an address or a sum; else `destination` is none. */
 	struct register_assignment assignment;
+	struct arithmetic arithmetic;
 };
 
 struct decoder {
 	const char *architecture; /* as uname gives it */
 	uint8_t alignment;
+	int8_t stack_pointer, frame_pointer;
 	/* False when the bytes are no instruction, or are cut short. */
 	bool (*decode)(const uint8_t *code, size_t size, uint64_t address, struct instruction *out);
 };

@@ -15,6 +15,9 @@ static bool is_movable(const struct instruction *instruction)
 	for (int i = 0; i < instruction->operand_count; i++)
 		if (instruction->operands[i].base == NO_REGISTER)
 			return false;
+	if (instruction->arithmetic.operation == INTEGER_COPY &&
+	    instruction->arithmetic.right.base == NO_REGISTER)
+		return false;
 	return (instruction->flow == FLOW_NEXT || has_target(instruction)) &&
 	       (assignment->destination == NO_REGISTER || assignment->source.base != NO_REGISTER);
 }

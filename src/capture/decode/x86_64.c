@@ -8,6 +8,7 @@
 enum {
 	RAX = 0,
 	RSP = 4,
+	RBP = 5,
 };
 
 struct decoded {
@@ -197,6 +198,16 @@ static bool is_data(const ZydisDecodedOperand *operand)
 	return memory->segment != ZYDIS_REGISTER_FS && memory->segment != ZYDIS_REGISTER_GS;
 }
 
+static void describe_access(const struct decoded *decoded, const ZydisDecodedOperand *operand,
+			    struct instruction *out)
+{
+	out->operand_bytes = operand->size / 8 > UINT8_MAX ? 0 : operand->size / 8;
+	out->is_load = operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ;
+	out->is_store = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+	out->is_atomic = decoded->instruction.attributes & ZYDIS_ATTRIB_HAS_LOCK ||
+			 decoded->instruction.mnemonic == ZYDIS_MNEMONIC_XCHG;
+}
+
 static void describe_operands(const struct decoded *decoded, struct instruction *out)
 {
 	out->is_prefetch = decoded->instruction.meta.category == ZYDIS_CATEGORY_PREFETCH;
@@ -207,6 +218,8 @@ static void describe_operands(const struct decoded *decoded, struct instruction 
 
 		if (!is_data(operand) || out->operand_count == COUNT_OF(out->operands))
 			continue;
+		if (!out->operand_count)
+			describe_access(decoded, operand, out);
 		out->operands[out->operand_count++] = address_of(decoded, &operand->mem);
 		out->is_gather |= operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB;
 	}
@@ -334,6 +347,71 @@ static void describe_assignment(const struct decoded *decoded, struct instructio
 		out->assignment = (struct register_assignment){destination, value};
 }
 
+/* A general register, IN_MEMORY, or else none. */
+static int8_t place_of(const ZydisDecodedOperand *operand, const struct instruction *out)
+{
+	return is_data(operand) && out->operand_count ? IN_MEMORY : general_register(operand);
+}
+
+static enum integer_operation integer_operation_of(const struct decoded *decoded)
+{
+	switch (decoded->instruction.mnemonic) {
+	case ZYDIS_MNEMONIC_LEA:
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_MOVSXD:
+		return INTEGER_COPY;
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_INC:
+		return INTEGER_ADD;
+	case ZYDIS_MNEMONIC_CMP:
+	case ZYDIS_MNEMONIC_DEC:
+	case ZYDIS_MNEMONIC_SUB:
+		return INTEGER_SUBTRACT;
+	case ZYDIS_MNEMONIC_IMUL:
+		return decoded->instruction.operand_count_visible > 1 ? INTEGER_MULTIPLY
+								      : INTEGER_NONE;
+	case ZYDIS_MNEMONIC_SHL:
+		return decoded->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? INTEGER_MULTIPLY
+										 : INTEGER_NONE;
+	default:
+		return INTEGER_NONE;
+	}
+}
+
+static void describe_arithmetic(const struct decoded *decoded, struct instruction *out)
+{
+	ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
+	enum integer_operation operation = integer_operation_of(decoded);
+	int count = decoded->instruction.operand_count_visible;
+	const ZydisDecodedOperand *first = decoded->operands;
+
+	if (!operation || first->size < 32 || place_of(first, out) == NO_REGISTER)
+		return;
+
+	const ZydisDecodedOperand *last = &first[count - 1];
+	struct arithmetic result = {
+		.operation = operation,
+		.is_32_bits = first->size == 32 || mnemonic == ZYDIS_MNEMONIC_MOVSXD,
+		.destination = mnemonic == ZYDIS_MNEMONIC_CMP ? NO_REGISTER : place_of(first, out),
+		.left = place_of(count == 3 ? first + 1 : first, out),
+		.addend = NO_REGISTER,
+		.right = sum(place_of(last, out), 0),
+	};
+
+	if (count == 1)
+		result.right = sum(NO_REGISTER, 1);
+	else if (mnemonic == ZYDIS_MNEMONIC_LEA)
+		result.right = address_of(decoded, &last->mem);
+	else if (mnemonic == ZYDIS_MNEMONIC_SHL)
+		result.right.displacement = 1ULL << last->imm.value.u % 64;
+	else if (last->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		result.right.displacement = last->imm.value.s;
+	else if (result.right.base == NO_REGISTER)
+		return;
+	if (result.left != NO_REGISTER)
+		out->arithmetic = result;
+}
+
 /* Zydis also decodes the Knights Corner coprocessor's encodings, which no host runs. */
 static bool is_for_coprocessor(const ZydisDecodedInstruction *instruction)
 {
@@ -366,6 +444,7 @@ static bool decode(const uint8_t *code, size_t size, uint64_t address, struct in
 	describe_action(&decoded, out);
 	describe_operands(&decoded, out);
 	describe_assignment(&decoded, out);
+	describe_arithmetic(&decoded, out);
 	describe_effect(&decoded, out);
 	return true;
 }
@@ -373,5 +452,7 @@ static bool decode(const uint8_t *code, size_t size, uint64_t address, struct in
 const struct decoder x86_64_decoder = {
 	.architecture = "x86_64",
 	.alignment = 1,
+	.stack_pointer = RSP,
+	.frame_pointer = RBP,
 	.decode = decode,
 };

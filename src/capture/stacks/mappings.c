@@ -265,4 +265,5 @@ void mappings_free(struct mappings *mappings)
 	free_list(&mappings->list);
 	free_list(&mappings->closed);
 	mappings->read_ns = 0;
+	mappings->updated = (struct shared_page){0};
 }

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "capture/cpu_limit.h"
+#include "capture/stacks/shared_page.h"
 
 struct code_object;
 
@@ -28,6 +29,7 @@ struct mappings {
 	int64_t first_read_ns, read_ns;
 	int64_t read_cost_ns;
 	bool has_missed; /* the last reading found no file at the address that it was made for */
+	struct shared_page updated;
 };
 
 struct code_address {

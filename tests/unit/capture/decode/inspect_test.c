@@ -10,8 +10,10 @@
 #define ARRAY_B 0x20000000
 #define PAGE(address) ((address) / SAMPLED_PAGE_BYTES)
 #define SAMPLE(bytes, offset)                                                                      \
-	((struct code_sample){                                                                     \
-		(const uint8_t *)(bytes), sizeof(bytes) - 1, BASE, BASE + (offset), {0}})
+	((struct code_sample){.code = (const uint8_t *)(bytes),                                    \
+			      .size = sizeof(bytes) - 1,                                           \
+			      .address = BASE,                                                     \
+			      .ip = BASE + (offset)})
 
 enum {
 	RAX,

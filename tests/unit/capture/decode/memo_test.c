@@ -73,7 +73,7 @@ static bool count_decoding(const uint8_t *code, size_t size, uint64_t address,
 
 TEST(ranks_share_one_decoding)
 {
-	static const struct decoder counting = {"x86_64", 1, count_decoding};
+	static const struct decoder counting = {"x86_64", 1, .decode = count_decoding};
 	static const uint8_t load[] = {0xf2, 0x0f, 0x10, 0x06}; /* movsd (%rsi),%xmm0 */
 	AUTO_FREE struct decode_memo *memo = alloc_zeroed(1, sizeof(*memo));
 	struct instruction out;

@@ -1,0 +1,154 @@
+#include "sampled_job.h"
+
+#include "base/units.h"
+
+#define LINE 0x10000000
+#define KERNEL "app/main:3;app/add:12"
+
+static const struct fingerprint_finding *finding_of(struct sampled_job *job, const char *id)
+{
+	const struct fingerprint *fingerprint = job_analyse(job);
+
+	array_each (finding, &fingerprint->findings)
+		if (!strcmp(finding->id, id))
+			return finding;
+	return NULL;
+}
+
+static bool says(const struct fingerprint_finding *finding, const char *text)
+{
+	return finding && (strstr(finding->summary, text) || strstr(finding->advice, text));
+}
+
+static void set_fact(struct sampled_job *job, const char *name, double number)
+{
+	array_push(&job->profile->facts, {.name = alloc_string(name), .number = number});
+}
+
+/* Two threads, which each run for that share of the time and store where `address_of` says. */
+static void store_in_pair(struct sampled_job *job, double busy,
+			  uint64_t (*address_of)(int thread, int sample))
+{
+	struct profile *profile = job->profile;
+
+	job_process(job, NO_RANK);
+	array_push(&profile->threads, {.id = 2, .process = 1, .tid = 200, .end_ns = STILL_RUNNING});
+	for (int bin = 0; bin < JOB_BINS; bin++)
+		for (int thread = 1; thread <= 2; thread++)
+			job_run(job, thread, bin, busy, WORK_OTHER, KERNEL);
+	for (int sample = 0; sample < 2000; sample++)
+		array_push(&profile->address_samples,
+			   {.thread = sample % 2 + 1,
+			    .time_ns = sample * (profile->wall_ns / 2000),
+			    .stack = job_chain(job, KERNEL),
+			    .location = profile->call_tree.locations.count,
+			    .store = {address_of(sample % 2, sample), STORE_UPDATE, 0}});
+}
+
+static uint64_t own_word(int thread, int sample __attribute__((unused)))
+{
+	return LINE + 8 * thread;
+}
+
+static uint64_t own_line(int thread, int sample __attribute__((unused)))
+{
+	return LINE + 56 + 8 * thread;
+}
+
+static uint64_t one_word(int thread __attribute__((unused)), int sample __attribute__((unused)))
+{
+	return LINE;
+}
+
+/* The two halves of an array meet inside a line. */
+static uint64_t own_half(int thread, int sample)
+{
+	return LINE + 8 * (thread * 1004 + sample * 7919 / 2 % 1004);
+}
+
+TEST(words_of_one_line_are_falsely_shared)
+{
+	JOB(job);
+
+	store_in_pair(&job, 1, own_word);
+
+	const struct fingerprint_finding *finding = finding_of(&job, "false-sharing");
+
+	assert_true(says(finding, "add (app.c:12)") && says(finding, "alignas"));
+	assert_between(finding->cost_s, 5, 10);
+}
+
+TEST(one_word_is_truly_shared)
+{
+	JOB(job);
+
+	store_in_pair(&job, 1, one_word);
+	assert_true(says(finding_of(&job, "false-sharing"), "true sharing"));
+}
+
+TEST(padding_chunks_and_taking_turns_are_harmless)
+{
+	JOB(padded);
+	JOB(chunks);
+	JOB(turns);
+
+	store_in_pair(&padded, 1, own_line);
+	store_in_pair(&chunks, 1, own_half);
+	store_in_pair(&turns, 0.5, own_word);
+	assert_null(finding_of(&padded, "false-sharing"));
+	assert_null(finding_of(&chunks, "false-sharing"));
+	assert_null(finding_of(&turns, "false-sharing"));
+}
+
+/* It gains 100 MiB in each of its first seconds. */
+static void grow(struct sampled_job *job, int growing_s, double limit_bytes)
+{
+	job_process(job, NO_RANK);
+	set_fact(job, "exit_code", 0);
+	set_fact(job, "memory_bytes", 256 * GIB);
+	set_fact(job, "memory_limit_bytes", limit_bytes);
+	for (int bin = 0; bin < JOB_BINS; bin++) {
+		job_run(job, 1, bin, 1, WORK_OTHER, KERNEL);
+		job->profile->series[SERIES_MEMORY][bin] = fmin(bin + 1, growing_s) * 100 * MIB;
+	}
+}
+
+TEST(growth_is_extrapolated_to_the_limit)
+{
+	JOB(job);
+
+	grow(&job, JOB_BINS, 2500 * MIB);
+
+	const struct fingerprint_finding *finding = finding_of(&job, "memory-growth");
+
+	assert_true(says(finding, "100 MiB a second") && says(finding, "cgroup") &&
+		    says(finding, "25 s"));
+}
+
+TEST(growth_that_ends_or_is_far_from_any_limit_is_harmless)
+{
+	JOB(loading);
+	JOB(building);
+	JOB(java);
+
+	grow(&loading, 7, 1000 * MIB);
+	grow(&building, JOB_BINS, NAN);
+	grow(&java, JOB_BINS, 2500 * MIB);
+	text_set(&java.profile->processes.items->program, "java");
+	assert_null(finding_of(&loading, "memory-growth"));
+	assert_null(finding_of(&building, "memory-growth"));
+	assert_null(finding_of(&java, "memory-growth"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(words_of_one_line_are_falsely_shared),
+		cmocka_unit_test(one_word_is_truly_shared),
+		cmocka_unit_test(padding_chunks_and_taking_turns_are_harmless),
+		cmocka_unit_test(growth_is_extrapolated_to_the_limit),
+		cmocka_unit_test(growth_that_ends_or_is_far_from_any_limit_is_harmless),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
