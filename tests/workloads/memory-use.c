@@ -19,6 +19,7 @@ struct particle {
 };
 
 static double seconds;
+static void *volatile kept;
 static _Alignas(128) volatile long tallies[32];
 static atomic_long *counters;
 
@@ -36,7 +37,7 @@ static double now(void)
 		double start = now();                                                              \
 		long rounds = 0;                                                                   \
 		for (; now() < start + seconds; rounds++)                                          \
-			work;                                                                      \
+			(work);                                                                    \
 		printf("%g\n", (now() - start) / rounds);                                          \
 	} while (0)
 
@@ -162,7 +163,7 @@ KERNEL void remember(void)
 {
 	double until = now() + 0.01;
 
-	filled(MEBIBYTE);
+	kept = filled(MEBIBYTE);
 	while (now() < until)
 		;
 }

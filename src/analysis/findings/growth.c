@@ -14,6 +14,7 @@
 /* Memory that falls below this share of its earlier peak was not being kept. */
 #define KEPT_SHARE 0.6
 #define FILLING_SHARE 0.5
+#define PASSED_FACTOR 1.2
 
 static void find_toucher(const struct diagnosis *job, double from_s, struct growth *growth)
 {
@@ -85,9 +86,10 @@ struct memory_ceiling memory_ceiling_of(const struct profile *profile)
 					"the node's memory"};
 	double peak_bytes = memory_peak_bytes(profile) / (profile->last_node + 1);
 
-	/* A limit that the job passed is not enforced, or holds for only a part of it. */
+	/* A limit that the job far exceeded is not enforced, or holds for only a part of it. */
 	for (size_t i = 0; i < COUNT_OF(limits); i++)
-		if (limits[i].bytes >= peak_bytes && !(lowest.bytes <= limits[i].bytes))
+		if (limits[i].bytes >= fmax(peak_bytes / PASSED_FACTOR, 0) &&
+		    !(lowest.bytes <= limits[i].bytes))
 			lowest = limits[i];
 	return lowest;
 }

@@ -1,4 +1,6 @@
 /* Kernel time that goes to handing out memory and taking it back. */
+#include <sys/param.h>
+
 #include "analysis/findings/finding.h"
 #include "analysis/findings/growth.h"
 #include "analysis/findings/losses.h"
@@ -23,6 +25,8 @@
 #define SAVED_BY_HUGE_PAGES 0.5
 /* A heap that is never trimmed, or is made of huge pages, may hold this much more. */
 #define HEADROOM 2
+/* Few of the samples that a calloc causes are inside it. */
+#define MOST_CALLOC_SHARE 0.002
 #define RELEASING_CALLS NAME_LIST("*munmap", "*mremap", "*madvise", "*brk", "runtime.madvise*")
 #define MAPPING_CALLS NAME_LIST("*mmap", "*mmap64", "*mprotect", "runtime.sysMmap*")
 
@@ -37,6 +41,7 @@ struct process_faults {
 struct allocating {
 	struct losses churn, first_touch;
 	struct losses repeated; /* the churn without its first round */
+	double by_calloc_s;	/* or by mremap */
 	double by_malloc_s;	/* of the churn */
 	double resident_bytes;	/* the sum of those processes' peaks */
 };
@@ -61,11 +66,22 @@ static bool is_called_by_malloc(const struct code_paths *tree, int32_t path)
 	return text_matches_any(caller->object, NAME_LIST("libc.so.6", "libc-2.*"));
 }
 
+/* In a heap that is kept, calloc must zero pages that may never be used, and realloc must copy. */
+static bool gains_from_mapping(const struct code_paths *tree, int32_t path)
+{
+	for (; path != path_in_application(tree, path) &&
+	       path_function(tree, path)->role == ROLE_SYSTEM;
+	     path = tree->paths.items[path].parent)
+		if (text_has_any(path_function(tree, path)->name, NAME_LIST("calloc", "mremap")))
+			return true;
+	return false;
+}
+
 static int first_bin_near_peak(const struct profile *profile, const struct profile_process *process)
 {
 	const double *levels = profile->series[SERIES_MEMORY];
 	/* The first bin may still have the memory of the process before it. */
-	int first = fmax(process->start_ns / profile->bin_ns + 1, 0), bin = first;
+	int first = MAX(process->start_ns / profile->bin_ns + 1, 0), bin = first;
 	double peak = 0;
 
 	for (; bin < profile->bins && bin * profile->bin_ns < process_end_ns(profile, process);
@@ -112,7 +128,7 @@ static bool is_judged(const struct diagnosis *job, const struct profile_process 
 		      const struct process_faults *own)
 {
 	return !process->runtime && !job->processes[process->id].is_launcher &&
-	       strcmp(process->program, "java") && own->file_faults < own->faults / 2 &&
+	       strcmp(process->program, "java") != 0 && own->file_faults < own->faults / 2 &&
 	       seconds(process_end_ns(job->profile, process) - process->start_ns) >=
 		       SHORTEST_LIFE_S;
 }
@@ -145,6 +161,9 @@ static void sort_samples(const struct diagnosis *job, struct allocating *found)
 			losses_add_sample(&found->churn, sample);
 			if (is_late || turnover >= LEAST_TURNOVER)
 				losses_add_sample(&found->repeated, sample);
+			if (gains_from_mapping(&job->code->tree,
+					       job->code->tree.path_of_node[sample->node]))
+				found->by_calloc_s += seconds(sample->ns);
 			if (own->releases_by_malloc > own->releases / 2)
 				found->by_malloc_s += seconds(sample->ns);
 		} else if (turnover > 0.5 && process->origin != ORIGIN_FORK) {
@@ -171,7 +190,9 @@ static void describe_churn(const struct diagnosis *job, const struct allocating 
 	AUTO_FREE char *place = finding_place(out, tree, path);
 	bool is_python =
 		path_function(tree, path_in_application(tree, path))->language == LANGUAGE_PYTHON;
-	bool can_keep = found->by_malloc_s > found->churn.total_s / 2 && has_headroom(job, found);
+	bool can_keep = found->by_malloc_s > found->churn.total_s / 2 &&
+			found->by_calloc_s <= MOST_CALLOC_SHARE * found->churn.total_s &&
+			has_headroom(job, found);
 
 	out->summary =
 		alloc_printf("Memory is allocated and freed again and again, mostly in %s. The "
@@ -204,7 +225,7 @@ static void describe_first_touch(const struct diagnosis *job, const struct alloc
 		alloc_printf("Page faults take %s of the run, as new memory is touched for the "
 			     "first time, mostly in %s.",
 			     SHARE_TEXT(share), place);
-	if (strcmp(profile_text(job->profile, "huge_pages") ?: "", "madvise") ||
+	if (strcmp(profile_text(job->profile, "huge_pages") ?: "", "madvise") != 0 ||
 	    !has_headroom(job, found)) {
 		out->advice =
 			alloc_string("Touch only the memory that is needed, or let several threads "

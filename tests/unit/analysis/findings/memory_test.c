@@ -122,7 +122,7 @@ TEST(growth_is_extrapolated_to_the_limit)
 	const struct fingerprint_finding *finding = finding_of(&job, "memory-growth");
 
 	assert_true(says(finding, "100 MiB a second") && says(finding, "cgroup") &&
-		    says(finding, "25 s"));
+		    says(finding, "25.0 s"));
 }
 
 TEST(growth_that_ends_or_is_far_from_any_limit_is_harmless)
