@@ -30,18 +30,6 @@ static bool accounts_for_storage(void)
 		      : errno != ENOENT || access("/proc/self", F_OK);
 }
 
-/* The file lists the modes, with the chosen one in brackets. */
-static void store_huge_page_mode(struct profile_writer *writer)
-{
-	AUTO_FREE char *modes = file_text("/sys/kernel/mm/transparent_hugepage/enabled");
-	char *chosen = modes ? strchr(modes, '[') : NULL;
-
-	if (!chosen)
-		return;
-	*strchrnul(chosen, ']') = '\0';
-	profile_put_text(writer, "huge_pages", chosen + 1);
-}
-
 void node_facts_store_machine(struct profile_writer *writer, struct machine *machine, pid_t pid)
 {
 	AUTO_FREE char *boot = file_text("/proc/sys/kernel/random/boot_id");
@@ -65,7 +53,6 @@ void node_facts_store_machine(struct profile_writer *writer, struct machine *mac
 	profile_put_number(writer, "numa_nodes", machine->numa_nodes);
 	profile_put_number(writer, "memory_bytes", machine->memory_bytes);
 	profile_put_number(writer, "page_bytes", getpagesize());
-	store_huge_page_mode(writer);
 	profile_put_number(writer, "allocated_cpus", machine->allocated_cpus);
 	profile_put_number(writer, "allocated_cores", machine->allocated_cores);
 	array_each (cache, &machine->caches) {

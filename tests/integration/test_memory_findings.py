@@ -44,7 +44,7 @@ def test_the_change_ends_repeated_faults(record):
     job = [workload("memory-use"), "scratch", SECONDS]
     before = record(*job)
     finding = before.findings["page-faults"]
-    variables = [f"{row['name']}={row['value']}" for row in finding["change"]["environment"]]
+    variables = [f"{name}={value}" for name, value in finding["change"]["environment"].items()]
     after = record("env", *variables, *job)
 
     assert finding["functions"] in (["filled"], ["use_scratch"])

@@ -19,7 +19,10 @@
 /* Threads that pick words at random meet on the same one more often than the first share. */
 #define MOST_SAME_WORD 0.03
 #define LEAST_SAME_WORD 0.3
-/* Of the stalled time. Padding saved 60% to 90% of it on the loops that were timed. */
+/*
+ * Of the time in contended atomic updates. Other updates take anything from a few percent longer to
+ * several times as long, depending on the processor, so they get no cost.
+ */
 #define SAVED_SHARE 0.7
 /* Their locks and queues are not the user's to pad. */
 #define RUNTIME_OBJECTS                                                                            \
@@ -209,13 +212,17 @@ static const char *padding_advice(const struct code_paths *tree, int32_t path)
 
 static bool false_sharing_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
-	size_t count = job->addresses->count, contended = 0;
+	size_t count = job->addresses->count, contended = 0, atomic = 0;
 	AUTO_FREE bool *is_false = alloc_zeroed(count + 1, sizeof(*is_false));
 	AUTO_FREE bool *is_true = alloc_zeroed(count + 1, sizeof(*is_true));
 
 	mark_contended(job, is_false, is_true);
-	for (size_t i = 0; i < count; i++)
-		contended += is_false[i] || is_true[i];
+	for (size_t i = 0; i < count; i++) {
+		if (!is_false[i] && !is_true[i])
+			continue;
+		contended++;
+		atomic += job->addresses->items[i].row->store.kind == STORE_ATOMIC;
+	}
 	if (contended < FEWEST_CONTENDED_SAMPLES)
 		return false;
 
@@ -235,7 +242,8 @@ static bool false_sharing_detect(const struct diagnosis *job, struct fingerprint
 	int32_t path = losses_worst_path(losses);
 	AUTO_FREE char *place = finding_place(out, &job->code->tree, path);
 
-	out->cost_s = SAVED_SHARE * wall_s;
+	if (atomic > contended / 2)
+		out->cost_s = SAVED_SHARE * wall_s;
 	if (losses == &of_true) {
 		out->summary =
 			alloc_printf("Threads update the same variable at once in %s, for %s of "
@@ -246,10 +254,10 @@ static bool false_sharing_detect(const struct diagnosis *job, struct fingerprint
 				     "copies once at the end, as OpenMP's reduction clause does.");
 		return true;
 	}
-	out->summary =
-		alloc_printf("Threads write different words of one cache line in %s, and pass "
-			     "it between their cores for %s of the run (false sharing).",
-			     place, SHARE_TEXT(share));
+	out->summary = alloc_printf(
+		"Threads write different words of one cache line at once in %s, which takes %s of "
+		"the run. This false sharing sends the line from core to core.",
+		place, SHARE_TEXT(share));
 	out->advice = alloc_printf("Accumulate in a local variable and store it once, or %s.",
 				   padding_advice(&job->code->tree, path));
 	return true;

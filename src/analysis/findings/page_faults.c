@@ -20,10 +20,9 @@
 #define NEAR_PEAK 0.8
 #define LEAST_LATE_SHARE 0.1
 #define FEWEST_RELEASES 2
-/* Of the kernel's time, as timed. Huge pages must still be zeroed. */
+/* Of the kernel's time, as timed. */
 #define SAVED_BY_REUSE 0.9
-#define SAVED_BY_HUGE_PAGES 0.5
-/* A heap that is never trimmed, or is made of huge pages, may hold this much more. */
+/* A heap that is never trimmed may hold this much more. */
 #define HEADROOM 2
 /* Few of the samples that a calloc causes are inside it. */
 #define MOST_CALLOC_SHARE 0.002
@@ -215,6 +214,7 @@ static void describe_churn(const struct diagnosis *job, const struct allocating 
 	finding_set_variable(out, "MALLOC_TOP_PAD_", "67108864");
 }
 
+/* Huge pages are not advised: in a virtual machine they can take several times as long. */
 static void describe_first_touch(const struct diagnosis *job, const struct allocating *found,
 				 double share, struct fingerprint_finding *out)
 {
@@ -225,18 +225,9 @@ static void describe_first_touch(const struct diagnosis *job, const struct alloc
 		alloc_printf("Page faults take %s of the run, as new memory is touched for the "
 			     "first time, mostly in %s.",
 			     SHARE_TEXT(share), place);
-	if (strcmp(profile_text(job->profile, "huge_pages") ?: "", "madvise") != 0 ||
-	    !has_headroom(job, found)) {
-		out->advice =
-			alloc_string("Touch only the memory that is needed, or let several threads "
-				     "fill it.");
-		return;
-	}
 	out->advice = alloc_string(
-		"Use huge pages: set GLIBC_TUNABLES=glibc.malloc.hugetlb=1 (glibc 2.35 "
-		"or later), or call madvise(MADV_HUGEPAGE) on the large arrays.");
-	out->cost_s = SAVED_BY_HUGE_PAGES * losses_wall_s(&found->first_touch);
-	finding_set_variable(out, "GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+		"Touch less memory, with smaller types or by working through the data in pieces "
+		"that reuse one buffer. If it is all needed, fill it from several threads.");
 }
 
 static void allocating_free(struct allocating *found)

@@ -15,7 +15,7 @@
 #define LEAST_SPAN_BYTES (4 * MIB)
 /* A smaller stride is more likely the size of a structure than that of a row. */
 #define LEAST_ROW_BYTES 1024
-/* Of the stalled time. The right order saved 60% to 90% of it on the loops that were timed. */
+/* Of the stalled time. The right order rarely saves less than half of this share. */
 #define SAVED_SHARE 0.7
 /* They copy strided data into blocks on purpose. */
 #define TUNED_OBJECTS                                                                              \

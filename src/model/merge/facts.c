@@ -33,8 +33,8 @@ static const struct {
 	{RULE_FIRST, NAME_LIST("command", "name", "job_name", "partition", "user", "node", "kernel",
 			       "vector_bits", "cpus", "cores", "numa_nodes", "memory_bytes",
 			       "probes_remedy", "cut_short")},
-	{RULE_COMMON, NAME_LIST("scheduler", "job_id", "array_id", "step", "architecture",
-				"cpu_model", "huge_pages")},
+	{RULE_COMMON,
+	 NAME_LIST("scheduler", "job_id", "array_id", "step", "architecture", "cpu_model")},
 };
 
 #define MEMORY_FACTS                                                                               \

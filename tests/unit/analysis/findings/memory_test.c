@@ -75,7 +75,7 @@ TEST(words_of_one_line_are_falsely_shared)
 	const struct fingerprint_finding *finding = finding_of(&job, "false-sharing");
 
 	assert_true(says(finding, "add (app.c:12)") && says(finding, "alignas"));
-	assert_between(finding->cost_s, 5, 10);
+	assert_true(isnan(finding->cost_s));
 }
 
 TEST(one_word_is_truly_shared)
