@@ -55,8 +55,10 @@ void sanitize_record(union any_record *clean, const void *record)
 	case RECORD_WAIT:
 	case RECORD_WAIT_SAMPLE:
 		END_TEXT(clean->stack.object);
-		if (!clean->stack.code_address)
+		if (!clean->stack.code_address) {
 			memset(clean->stack.code, 0, sizeof(clean->stack.code));
+			memset(clean->stack.red_zone, 0, sizeof(clean->stack.red_zone));
+		}
 		break;
 	case RECORD_STACK_PART:
 		clear_between(&clean->header.cpu + 1, &clean->stack_part.kind);

@@ -33,6 +33,7 @@ TEST(a_sample_keeps_its_own_stack_and_no_leftovers)
 	sample->base.size = sizeof(*sample);
 	memset(sample->object, LEFTOVER, sizeof(sample->object));
 	memset(sample->code, LEFTOVER, sizeof(sample->code));
+	memset(sample->red_zone, LEFTOVER, sizeof(sample->red_zone));
 	strcpy(sample->object, "libm.so");
 	memset(sample->stack, 7, sample->stack_bytes = 64);
 	assert_clean_from(sizeof(struct record));
