@@ -17,8 +17,8 @@
 /* A process reuses its memory if it faults in so many times its peak, or goes on faulting near it.
  */
 #define LEAST_TURNOVER 3
-#define NEAR_PEAK 0.8
-#define LEAST_LATE_SHARE 0.1
+#define NEAR_PEAK 0.92
+#define LEAST_LATE_SHARE 0.2
 #define FEWEST_RELEASES 2
 /* Of the kernel's time, as timed. */
 #define SAVED_BY_REUSE 0.9
@@ -31,8 +31,8 @@
 
 struct process_faults {
 	double faults, file_faults;
-	double running_s;
-	double late_s, late_fault_s;	     /* since the job's memory first came near its peak */
+	double running_s, fault_s;
+	double late_fault_s;		     /* since the job's memory first came near its peak */
 	double releases, releases_by_malloc; /* samples */
 	int late_bin;
 };
@@ -109,9 +109,10 @@ static struct process_faults *count_by_process(const struct diagnosis *job)
 		if (sample->state != TIME_SAMPLED)
 			continue;
 		own->running_s += seconds(sample->ns);
-		if (sample->from_ns / profile->bin_ns > own->late_bin) {
-			own->late_s += seconds(sample->ns);
-			own->late_fault_s += sample->call == CALL_FAULT ? seconds(sample->ns) : 0;
+		if (sample->call == CALL_FAULT) {
+			own->fault_s += seconds(sample->ns);
+			if (sample->from_ns / profile->bin_ns > own->late_bin)
+				own->late_fault_s += seconds(sample->ns);
 		}
 		if (is_call_of(job, sample, RELEASING_CALLS)) {
 			own->releases++;
@@ -151,12 +152,11 @@ static void sort_samples(const struct diagnosis *job, struct allocating *found)
 
 		bool is_late = sample->from_ns / profile->bin_ns > own->late_bin;
 
-		if (turnover >= LEAST_TURNOVER ||
-		    own->late_fault_s > LEAST_LATE_SHARE * fmax(own->late_s, own->running_s / 2)) {
-			/* Faults without releases are the kernel's own doing, as in NUMA balancing.
-			 */
-			if (own->releases < FEWEST_RELEASES)
-				continue;
+		/* Faults without releases are the kernel's own doing, as in NUMA balancing. */
+		if (own->releases >= FEWEST_RELEASES &&
+		    (turnover >= LEAST_TURNOVER ||
+		     own->late_fault_s > fmax(LEAST_LATE_SHARE * own->fault_s,
+					      NOTABLE_SHARE * own->running_s))) {
 			losses_add_sample(&found->churn, sample);
 			if (is_late || turnover >= LEAST_TURNOVER)
 				losses_add_sample(&found->repeated, sample);
@@ -165,7 +165,8 @@ static void sort_samples(const struct diagnosis *job, struct allocating *found)
 				found->by_calloc_s += seconds(sample->ns);
 			if (own->releases_by_malloc > own->releases / 2)
 				found->by_malloc_s += seconds(sample->ns);
-		} else if (turnover > 0.5 && process->origin != ORIGIN_FORK) {
+		} else if (turnover > 0.5 && turnover < LEAST_TURNOVER &&
+			   process->origin != ORIGIN_FORK) {
 			/* Otherwise it has huge pages already, or is copying its parent's. */
 			losses_add_sample(&found->first_touch, sample);
 		}
