@@ -163,7 +163,10 @@ static struct limit time_limit(const struct job_runs *job, struct need *needs)
 		needs[i] = job->runs[i].of[RESOURCE_TIME];
 		longest_s = fmax(longest_s, needs[i].seen);
 		/* A hung run would have filled any limit. */
-		needs[i].seen = job->runs[i].has_hung ? NAN : demand_wall_s(&job->runs[i], job->limits[RESOURCE_CPUS].value);
+		needs[i].seen =
+			job->runs[i].has_hung
+				? NAN
+				: demand_wall_s(&job->runs[i], job->limits[RESOURCE_CPUS].value);
 	}
 
 	struct limit limit = margin_limit(needs, job->count, time_rule);
@@ -253,7 +256,8 @@ static void note(struct result_note_list *notes, bool applies, const char *id, c
 
 static void add_notes_on_findings(struct result_note_list *notes, const struct job_runs *job)
 {
-	bool is_oversubscribed = false, has_small_heap = false, has_hung = false, was_growing = false;
+	bool is_oversubscribed = false, has_small_heap = false, has_hung = false,
+	     was_growing = false;
 
 	each_run (run, job) {
 		is_oversubscribed |= run->is_oversubscribed;
@@ -262,7 +266,8 @@ static void add_notes_on_findings(struct result_note_list *notes, const struct j
 		was_growing |= run->was_growing;
 	}
 	note(notes, has_hung, "hang",
-	     "A run hung, so its time is not used, and a longer limit would not help. `whorl report` "
+	     "A run hung, so its time is not used, and a longer limit would not help. `whorl "
+	     "report` "
 	     "shows where it stopped.");
 	note(notes, is_oversubscribed, "oversubscribed",
 	     "A run had more busy threads than CPUs. The advice adds no CPUs for them. Follow the "
@@ -271,7 +276,8 @@ static void add_notes_on_findings(struct result_note_list *notes, const struct j
 	     "A run lost time to garbage collection, so the memory leaves room for a larger heap. "
 	     "`whorl report` says how to set it.");
 	note(notes, was_growing, "memory-growth",
-	     "A run's memory was still growing when it ended, so its request is not reduced. A longer "
+	     "A run's memory was still growing when it ended, so its request is not reduced. A "
+	     "longer "
 	     "run will need more.");
 }
 
@@ -340,7 +346,8 @@ static void add_notes(struct result_note_list *notes, const struct job_runs *job
 	     "The longest run did not finish, so its time limit is not reduced. If that limit is "
 	     "not known, the advice is twice the run's time.");
 	note(notes,
-	     has_finished && limits[RESOURCE_MEMORY].is_lower_bound && !exhausted[RESOURCE_MEMORY] && !was_growing,
+	     has_finished && limits[RESOURCE_MEMORY].is_lower_bound &&
+		     !exhausted[RESOURCE_MEMORY] && !was_growing,
 	     "peak-unsure",
 	     "The highest memory peak is only a lower bound, because that run did not finish or "
 	     "its record is incomplete. Its memory request is therefore not reduced. If that "

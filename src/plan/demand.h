@@ -32,7 +32,7 @@ struct demand {
 	double cpu_s;		   /* set only if the mean use of CPUs is all that is known */
 	double coinciding_bytes;   /* the peak if all its processes had peaked together */
 	double heap_limit_bytes;   /* the limit at which a default JVM or Node heap suffices */
-	double larger_heap_bytes; /* the limit for the heap that a finding asks for, or 0 */
+	double larger_heap_bytes;  /* the limit for the heap that a finding asks for, or 0 */
 	double overhead_bytes;	   /* the memory of the recorder and of a container runtime */
 	bool is_peak_bounded;	   /* the memory seen is an upper bound */
 	bool is_finished, is_partial, misses_tmpfs, lacks_script;
@@ -42,7 +42,7 @@ struct demand {
 	bool lacks_cpu_request; /* the CPUs that it was allowed stand in for the request */
 	bool is_imported;
 	bool is_oversubscribed, has_hung, was_growing; /* by its findings */
-	bool lacks_task_count; /* the accounting record has no task count */
+	bool lacks_task_count;			       /* the accounting record has no task count */
 };
 
 /* `requested` may be NULL. A figure in it that is not NAN replaces the fingerprint's own. */

@@ -16,7 +16,9 @@
 		  "BLIS_NUM_THREADS", "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS",                  \
 		  "RAYON_NUM_THREADS", "JULIA_NUM_THREADS", "GOMAXPROCS")
 #define DIGITS "+([0-9])"
-#define JAVA_OPTION "@(-Xm[xsn]" DIGITS "[kmgKMG]|-XX:MaxHeapSize=" DIGITS "[kmgKMG]|-XX:[+]DisableExplicitGC)"
+#define JAVA_OPTION                                                                                \
+	"@(-Xm[xsn]" DIGITS "[kmgKMG]|-XX:MaxHeapSize=" DIGITS "[kmgKMG]|-XX:[+]"                  \
+							       "DisableExplicitGC)"
 
 /* Each word of a value must match the pattern. None can name a file or run code. */
 static const struct {
@@ -87,7 +89,9 @@ double remedy_memory_bytes(const char *name, const char *value)
 
 		double bytes = strtod(at + strlen(*option), &unit);
 
-		bytes *= *unit == 'k' || *unit == 'K' ? KIB : *unit == 'g' || *unit == 'G' ? GIB : MIB;
+		bytes *= *unit == 'k' || *unit == 'K'	? KIB
+			 : *unit == 'g' || *unit == 'G' ? GIB
+							: MIB;
 		return remedy_room_for_heap(bytes);
 	}
 	return NAN;

@@ -1,6 +1,6 @@
 /*
- * The variables in a finding's `change`. A fingerprint may come from anyone, so only known variables
- * with values of a known form may reach a job.
+ * The variables in a finding's `change`. A fingerprint may come from anyone, so only known
+ * variables with values of a known form may reach a job.
  */
 #pragma once
 

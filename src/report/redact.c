@@ -177,7 +177,8 @@ static void redact_missing_node(struct redactor *redactor, struct fingerprint *f
 static char *alias_of_name(struct redactor *redactor, const struct fingerprint_name *name)
 {
 	const char *kind = name->kind ?: "", *text = name->name ?: "";
-	AUTO_FREE char *program = alloc_copy(text, strcspn(text, strcmp(kind, "command") ? "" : " "));
+	AUTO_FREE char *program =
+		alloc_copy(text, strcspn(text, strcmp(kind, "command") ? "" : " "));
 
 	if (!strcmp(kind, "function"))
 		return redact_function(redactor, text);

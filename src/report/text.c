@@ -146,8 +146,7 @@ void report_text(const struct fingerprint *fingerprint, const char *saved_as, FI
 	add_section(&page, &section);
 	add_budget(&section, fingerprint);
 	add_section(&page, &section);
-	add_findings(&section, fingerprint,
-		     room_left(&page, last_lines),
+	add_findings(&section, fingerprint, room_left(&page, last_lines),
 		     room_left(&page, 1 + code_wanted_lines(fingerprint) + kept));
 	add_section(&page, &section);
 	code_add(&section, fingerprint, room_left(&page, kept));

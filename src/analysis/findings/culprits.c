@@ -7,7 +7,7 @@
 #define MOST_CULPRITS 5
 
 void culprits_add(struct fingerprint_finding *finding, const struct code_profile *code,
-		     time_weight *weigh, const void *context)
+		  time_weight *weigh, const void *context)
 {
 	const struct code_paths *tree = &code->tree;
 	TALLY(tally, tree->functions.count);

@@ -8,4 +8,4 @@ typedef double time_weight(const struct code_time *time, const void *context);
 
 /* Adds those that have a name to `functions`. */
 void culprits_add(struct fingerprint_finding *finding, const struct code_profile *code,
-		     time_weight *weigh, const void *context);
+		  time_weight *weigh, const void *context);

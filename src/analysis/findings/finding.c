@@ -36,7 +36,7 @@ void finding_add_function(struct fingerprint_finding *finding, const char *name)
 
 static const char *const name_kinds[] = {
 	[NAMED_FUNCTION] = "function", [NAMED_SOURCE] = "source", [NAMED_PROGRAM] = "program",
-	[NAMED_COMMAND] = "command",   [NAMED_PEER] = "peer",	[NAMED_FILE] = "file",
+	[NAMED_COMMAND] = "command",   [NAMED_PEER] = "peer",	  [NAMED_FILE] = "file",
 };
 
 char *finding_name(struct fingerprint_finding *finding, enum named_thing kind, const char *name)

@@ -56,7 +56,8 @@ char *finding_name(struct fingerprint_finding *finding, enum named_thing kind, c
 /* The same for a frame, as "solve (fit.py:12)". It also adds the function to `functions`. */
 char *finding_frame(struct fingerprint_finding *finding, const struct code_paths *tree,
 		    int32_t frame);
-/* The same for the innermost frame of a path that is the user's own, if any is, and not a library's. */
+/* The same for the innermost frame of a path that is the user's own, if any is, and not a
+ * library's. */
 char *finding_place(struct fingerprint_finding *finding, const struct code_paths *tree,
 		    int32_t path);
 

@@ -52,4 +52,5 @@ static bool idle_cores_detect(const struct diagnosis *job, struct fingerprint_fi
 	return true;
 }
 
-const struct finding_rule idle_cores_rule = {.id = "idle-cores", .detect = idle_cores_detect, .is_hint = true};
+const struct finding_rule idle_cores_rule = {
+	.id = "idle-cores", .detect = idle_cores_detect, .is_hint = true};

@@ -21,8 +21,7 @@ static double io_imbalance_cost_s(const struct fingerprint *fingerprint)
 }
 
 /* What the busiest rank does outside MPI, beyond what the idlest does. */
-static double excess(const struct code_time *time,
-		     const void *context)
+static double excess(const struct code_time *time, const void *context)
 {
 	const struct rank_pair *ranks = context;
 	int rank = ranks->rank_of_thread[time->thread];
@@ -57,7 +56,8 @@ static bool imbalance_detect(const struct diagnosis *job, struct fingerprint_fin
 		most.rank, SECONDS_TEXT(most.useful_s), least.rank, SECONDS_TEXT(least.useful_s));
 	out->advice = alloc_string(
 		"Turn on the program's load balancing, or divide the problem more evenly.");
-	culprits_add(out, job->code, excess, &(struct rank_pair){job->code->rank_of_thread, most.rank, least.rank});
+	culprits_add(out, job->code, excess,
+		     &(struct rank_pair){job->code->rank_of_thread, most.rank, least.rank});
 	return true;
 }
 

@@ -3,7 +3,8 @@
 
 #define GOOD_EFFICIENCY 0.75
 
-static double if_communicating(const struct code_time *time, const void *context __attribute__((unused)))
+static double if_communicating(const struct code_time *time,
+			       const void *context __attribute__((unused)))
 {
 	return time->part == PART_COMMUNICATION;
 }

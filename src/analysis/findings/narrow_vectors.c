@@ -30,5 +30,5 @@ static bool narrow_vectors_detect(const struct diagnosis *job, struct fingerprin
 	return true;
 }
 
-const struct finding_rule narrow_vectors_rule = {.id = "narrow-vectors",
-						 .detect = narrow_vectors_detect, .is_hint = true};
+const struct finding_rule narrow_vectors_rule = {
+	.id = "narrow-vectors", .detect = narrow_vectors_detect, .is_hint = true};

@@ -36,7 +36,8 @@ static bool is_tuned(const struct fingerprint *fingerprint)
 static bool can_gain_from_rebuild(const struct fingerprint_object *binary)
 {
 	return text_starts_with(binary->path, "/") && !text_matches_any(binary->path, PREBUILT) &&
-	       binary->share >= LEAST_IN_BINARY && binary->scalar_s >= LEAST_SCALAR * binary->cpu_s &&
+	       binary->share >= LEAST_IN_BINARY &&
+	       binary->scalar_s >= LEAST_SCALAR * binary->cpu_s &&
 	       !(binary->vector_s > MOST_VECTOR * binary->scalar_s);
 }
 

@@ -34,4 +34,9 @@ static bool throttling_detect(const struct diagnosis *job, struct fingerprint_fi
 	return true;
 }
 
-const struct finding_rule throttling_rule = {.id = "throttling", .detect = throttling_detect, .explains = SYMPTOMS_OF_CPU_SHORTAGE};
+/* A thread that stands still holds up all that wait for it. */
+static const char *const symptoms[] = {"thread-waits", "imbalance",  "mpi-overhead",
+				       "serial-phase", "idle-cores", NULL};
+
+const struct finding_rule throttling_rule = {
+	.id = "throttling", .detect = throttling_detect, .explains = symptoms};

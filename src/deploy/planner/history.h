@@ -42,8 +42,9 @@ void history_close(struct history *history);
 const struct earlier_run *history_baseline(const struct history *history,
 					   const struct job_file *job);
 /*
- * Whether the run's time holds for that record: both have the same layout, image, storage and advice, apart
- * from threads that the run could not use and a binding that did no harm. The partition may differ.
+ * Whether the run's time holds for that record: both have the same layout, image, storage and
+ * advice, apart from threads that the run could not use and a binding that did no harm. The
+ * partition may differ.
  */
 bool history_holds_for(const struct earlier_run *past, const struct run_record *record);
 bool history_are_alike(const struct earlier_run *a, const struct earlier_run *b);

@@ -73,11 +73,12 @@ static void take_prediction(struct plan *plan, const struct prediction *predicte
 	if (!baseline->is_complete)
 		return;
 	if (!history_holds_for(baseline, &record)) {
-		plan_set_reason(
-			&plan->notes, Prediction,
-			"none, since %s differs from %s, which took %s",
- record.advice.count || baseline->run.record.advice.count ? "the layout, image, storage or advice" : "the layout, image or storage",
-			baseline->name, SECONDS_TEXT(baseline->wall_s));
+		plan_set_reason(&plan->notes, Prediction,
+				"none, since %s differs from %s, which took %s",
+				record.advice.count || baseline->run.record.advice.count
+					? "the layout, image, storage or advice"
+					: "the layout, image or storage",
+				baseline->name, SECONDS_TEXT(baseline->wall_s));
 		return;
 	}
 	plan->prediction =

@@ -1,6 +1,6 @@
 /*
- * Each run's record has what was applied and what was dropped so far. So the newest run is enough to
- * carry both on, after the finding has gone and the run that raised it has left the history.
+ * Each run's record has what was applied and what was dropped so far. So the newest run is enough
+ * to carry both on, after the finding has gone and the run that raised it has left the history.
  */
 #include "deploy/planner/remedies.h"
 
@@ -109,7 +109,8 @@ static char *describe(const variable_list *variables)
 	return text;
 }
 
-/* Sorts what the last run had. The records are files in the user's folder, so they are checked too. */
+/* Sorts what the last run had. The records are files in the user's folder, so they are checked too.
+ */
 static void carry_on(const struct history *history, variable_list *kept, variable_list *dropped)
 {
 	const struct run_record *last = &history->runs.items->run.record;
@@ -124,9 +125,10 @@ static void carry_on(const struct history *history, variable_list *kept, variabl
 }
 
 /* Only one finding's change is new in a run, so that the run shows whether it helped. */
-static const struct fingerprint_finding *
-add_advised(const struct plan_candidate *on, const struct plan_layout *layout,
-	    const variable_list *dropped, variable_list *wanted)
+static const struct fingerprint_finding *add_advised(const struct plan_candidate *on,
+						     const struct plan_layout *layout,
+						     const variable_list *dropped,
+						     variable_list *wanted)
 {
 	array_each (finding, &on->request->history->runs.items->fingerprint->findings) {
 		bool is_new = false;
@@ -161,12 +163,14 @@ struct plan_remedies choose_remedies(const struct plan_candidate *on,
 		return remedies;
 	carry_on(history, &wanted, &remedies.dropped);
 
-	const struct fingerprint_finding *finding = add_advised(on, layout, &remedies.dropped, &wanted);
+	const struct fingerprint_finding *finding =
+		add_advised(on, layout, &remedies.dropped, &wanted);
 
 	array_each (remedy, &wanted)
 		if (!is_set_by_job(on->job, remedy->name, remedy->value) &&
 		    suits(on, layout, remedy->name, remedy->value) &&
-		    !(container->entry && variables_get(&container->entry->environment, remedy->name)))
+		    !(container->entry &&
+		      variables_get(&container->entry->environment, remedy->name)))
 			variables_add(&remedies.applied, remedy->name, remedy->value);
 
 	AUTO_FREE char *applied = describe(&remedies.applied),
@@ -178,7 +182,8 @@ struct plan_remedies choose_remedies(const struct plan_candidate *on,
 	else if (*applied)
 		plan_set_reason(notes, Advice, "%s, as in %s", applied, history->runs.items->name);
 	if (*dropped)
-		plan_set_reason(notes, Dropped, "%s, with which the job was slower or failed", dropped);
+		plan_set_reason(notes, Dropped, "%s, with which the job was slower or failed",
+				dropped);
 	return remedies;
 }
 

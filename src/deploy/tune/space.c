@@ -329,7 +329,8 @@ bool space_add_advice(struct tuning_space *space, const struct job_file *job,
 			take_change(space, job, &finding->change);
 	if (!space->advice.count)
 		return false;
-	grid->options = alloc_checked(reallocarray(grid->options, 2 * grid->count, sizeof(*grid->options)));
+	grid->options =
+		alloc_checked(reallocarray(grid->options, 2 * grid->count, sizeof(*grid->options)));
 	memcpy(grid->options + grid->count, grid->options, grid->count * sizeof(*grid->options));
 	for (size_t option = grid->count; option < 2 * grid->count; option++)
 		grid->options[option][grid->dimensions] = 1;
@@ -386,7 +387,8 @@ size_t space_find(const struct tuning_space *space, const variable_list *configu
 	if (!is_same || configuration->count == space->dimensions.count)
 		return is_same ? option : NO_OPTION;
 	array_each (setting, &space->advice)
-		if (!text_is_in(variables_get(configuration, setting->name), NAME_LIST(setting->value)))
+		if (!text_is_in(variables_get(configuration, setting->name),
+				NAME_LIST(setting->value)))
 			return NO_OPTION;
 	return configuration->count == space->dimensions.count + space->advice.count
 		       ? option + space->grid.count / 2

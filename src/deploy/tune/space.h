@@ -13,7 +13,8 @@ struct tuning_dimension {
 struct tuning_space {
 	ARRAY(struct tuning_dimension) dimensions;
 	struct option_grid grid;
-	/* Settings from a finding. If there are any, the grid's second half is its first with them. */
+	/* Settings from a finding. If there are any, the grid's second half is its first with them.
+	 */
 	variable_list advice;
 };
 

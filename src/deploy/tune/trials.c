@@ -155,7 +155,8 @@ static bool await_trial(struct run_folder *run, struct error *error)
 	return interrupted(error);
 }
 
-/* Adds a finding's change to the space, and proposes it. The job as written keeps the last number. */
+/* Adds a finding's change to the space, and proposes it. The job as written keeps the last number.
+ */
 static void propose_advice(struct tuning *tuning, const struct fingerprint *run)
 {
 	struct option_search *search = &tuning->search;

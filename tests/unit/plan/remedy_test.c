@@ -38,7 +38,8 @@ TEST(a_heap_needs_somewhat_more_memory_than_its_size)
 {
 	assert_between(remedy_memory_bytes("_JAVA_OPTIONS", "-Xmx8g") / GIB, 9, 11);
 	assert_between(remedy_memory_bytes("JAVA_TOOL_OPTIONS", "-Xmx8192m") / GIB, 9, 11);
-	assert_between(remedy_memory_bytes("NODE_OPTIONS", "--max-old-space-size=8192") / GIB, 9, 11);
+	assert_between(remedy_memory_bytes("NODE_OPTIONS", "--max-old-space-size=8192") / GIB, 9,
+		       11);
 	assert_true(isnan(remedy_memory_bytes("OMP_NUM_THREADS", "8")));
 }
 

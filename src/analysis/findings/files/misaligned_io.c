@@ -58,7 +58,8 @@ static bool misaligned_io_describe(const struct io_cost *cost, struct fingerprin
 {
 	out->summary = alloc_printf("%s requests to %s were not aligned to 4 KiB blocks.",
 				    COUNT_TEXT(cost->total.calls), cost->place);
-	out->advice = alloc_string("Pad headers and records to multiples of 4 KiB (in HDF5, H5Pset_alignment).");
+	out->advice = alloc_string(
+		"Pad headers and records to multiples of 4 KiB (in HDF5, H5Pset_alignment).");
 	return io_cost_is_beyond_start_up(cost, FEWEST_CALLS);
 }
 

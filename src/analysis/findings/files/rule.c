@@ -8,9 +8,9 @@
 #define LONGEST_START_UP_S 2.0
 #define INTERPRETER_FILES                                                                          \
 	NAME_LIST("*/lib*/python[23]*", "*/site-packages*", "*/dist-packages*", "*/__pycache__*",  \
-		  "*/lib*/R/*", "*/R/*library*", "*/node_modules*", "*/lib*/perl*", "*/share/perl*", \
-		  "*/lib/*/perl*", "*/lib/ruby/*", "*/lib/jvm/*", "*.jar", "*/share/julia/*",        \
-		  "*/.julia/*", "*/share/octave/*")
+		  "*/lib*/R/*", "*/R/*library*", "*/node_modules*", "*/lib*/perl*",                \
+		  "*/share/perl*", "*/lib/*/perl*", "*/lib/ruby/*", "*/lib/jvm/*", "*.jar",        \
+		  "*/share/julia/*", "*/.julia/*", "*/share/octave/*")
 
 /* The more specific cause comes first, and gets the calls that both rules would claim. */
 static const struct file_rule *const rules[] = {

@@ -42,8 +42,9 @@ static char *ranked(const struct raised *raised)
 
 TEST(a_failure_leads_and_a_hint_ends)
 {
-	assert_made(RANKED({"killed", NAN}, {"hint", NAN}, {"small", 6}, {"cause", NAN}, {"large", 60}),
-		    "killed large cause small hint");
+	assert_made(
+		RANKED({"killed", NAN}, {"hint", NAN}, {"small", 6}, {"cause", NAN}, {"large", 60}),
+		"killed large cause small hint");
 }
 
 TEST(a_cause_hides_only_a_symptom_that_it_can_account_for)
@@ -56,8 +57,9 @@ TEST(a_cause_hides_only_a_symptom_that_it_can_account_for)
 
 TEST(a_standstill_leaves_only_failures_and_hazards)
 {
-	assert_made(RANKED({"large", 90}, {"overlapping-access", 0}, {"stuck", NAN}, {"killed", NAN}),
-		    "stuck killed overlapping-access");
+	assert_made(
+		RANKED({"large", 90}, {"overlapping-access", 0}, {"stuck", NAN}, {"killed", NAN}),
+		"stuck killed overlapping-access");
 }
 
 TEST(names_are_printable_and_redacted_where_they_stand)

@@ -83,7 +83,8 @@ static struct fingerprint *findings_of(struct profile *job)
 	struct file_table table;
 
 	file_table_init(&table, job);
-	fingerprint->findings = findings_of_files(&table, processes, (double)job->wall_ns / SECOND_NS);
+	fingerprint->findings =
+		findings_of_files(&table, processes, (double)job->wall_ns / SECOND_NS);
 	file_table_free(&table);
 	profile_free(&job);
 	return fingerprint;
@@ -129,7 +130,8 @@ TEST(threads_of_one_process_lose_their_time_at_once)
 	struct profile *job = new_job("ext4");
 
 	add_file(job);
-	add_pass(job, add_process(job, 0, WALL_S), OPERATION_READ, (struct transfer_totals){1000000, 1000000, 50 * SECOND_NS, 0});
+	add_pass(job, add_process(job, 0, WALL_S), OPERATION_READ,
+		 (struct transfer_totals){1000000, 1000000, 50 * SECOND_NS, 0});
 	for (int i = 1; i < 5; i++)
 		add_thread(job, 1);
 	assert_between(cost_s(job, "small-io"), 9, 10);
@@ -141,8 +143,10 @@ static size_t findings_in(const char *folder, double loss_s)
 	struct profile *job = new_job("ext4");
 
 	job->wall_ns = 10 * SECOND_NS;
-	array_push(&job->names, {.parent = ROOT, .is_directory = true, .text = alloc_string(folder)});
-	array_push(&job->names, {.parent = ROOT + 1, .was_opened = true, .text = alloc_string("a")});
+	array_push(&job->names,
+		   {.parent = ROOT, .is_directory = true, .text = alloc_string(folder)});
+	array_push(&job->names,
+		   {.parent = ROOT + 1, .was_opened = true, .text = alloc_string("a")});
 	add_pass(job, add_process(job, 0, 10), OPERATION_READ,
 		 (struct transfer_totals){100000, 100000, loss_s * SECOND_NS, 0});
 
