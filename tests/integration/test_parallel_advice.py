@@ -5,21 +5,13 @@ import os
 import pytest
 from pytest import approx
 
+from lab.workloads import workload
+
 pytestmark = pytest.mark.timed
 
 CPUS = sorted(os.sched_getaffinity(0))
 ON_TWO = ["taskset", "-c", f"{CPUS[0]},{CPUS[-1]}"]
 PYTHON = "/usr/bin/python3"
-
-BLAS_POOL = """
-import multiprocessing, time, numpy
-def solve(_):
-    matrix, end = numpy.random.rand(300, 300), time.monotonic() + 1.3
-    while time.monotonic() < end:
-        numpy.linalg.eigh(matrix + matrix.T)
-with multiprocessing.Pool(2) as pool:
-    pool.map(solve, range(2))
-"""
 
 LONG_TASK_LAST = """
 import multiprocessing, time
@@ -33,12 +25,15 @@ with multiprocessing.Pool(2) as pool:
 
 
 @pytest.mark.alone
-def test_workers_that_each_start_a_blas_pool(record):
-    job = record(PYTHON, "-c", BLAS_POOL, wrapper=["env", "OPENBLAS_NUM_THREADS=2", *ON_TWO])
+def test_workers_that_each_start_a_spinning_team(record):
+    worker = f"{workload('openmp')} 2 0 1.1 0.8"
+    wrapper = ["env", "OMP_WAIT_POLICY=active", "OMP_NUM_THREADS=2", *ON_TWO]
+    job = record("sh", "-c", f"{worker} & {worker} & wait", wrapper=wrapper)
     finding = job.findings["oversubscription"]
 
-    assert "2 workers each start 2 BLAS threads, on 2 cores" in finding["advice"]
-    assert "OPENBLAS_NUM_THREADS" in str(finding["change"])
+    assert "2 workers each start 2 OpenMP threads, on 2 cores" in finding["advice"]
+    assert finding["change"] == {"environment": {"OMP_NUM_THREADS": "1"}}
+    assert "thread-waits" not in job.findings
 
 
 @pytest.mark.alone
