@@ -39,7 +39,7 @@ struct line_store {
 
 typedef ARRAY(struct line_store) line_store_list;
 
-struct sharing {
+struct line_writers {
 	const struct diagnosis *job;
 	double *period_ns;	     /* by thread: its running time for each address sample */
 	int32_t *last_visit, visits; /* by thread, to count each writer of a line once */
@@ -93,7 +93,8 @@ static double *find_periods(const struct diagnosis *job)
 }
 
 /* Whether the threads that write a line run on several CPUs at once, while they write it. */
-static bool writers_overlap(struct sharing *sharing, const struct line_store *stores, size_t count)
+static bool writers_overlap(struct line_writers *sharing, const struct line_store *stores,
+			    size_t count)
 {
 	const struct profile *profile = sharing->job->profile;
 	bool is_written[PROFILE_MAX_BINS] = {0};
@@ -133,7 +134,7 @@ struct meetings {
 };
 
 /* With the stores that other threads made to the line at about the same time. */
-static struct meetings count_meetings(const struct sharing *sharing,
+static struct meetings count_meetings(const struct line_writers *sharing,
 				      const struct line_store *stores, size_t count, size_t index)
 {
 	const struct profile_address_sample *own = stores[index].row;
@@ -154,7 +155,7 @@ static struct meetings count_meetings(const struct sharing *sharing,
 	return found;
 }
 
-static void judge_line(struct sharing *sharing, const struct line_store *stores, size_t count)
+static void judge_line(struct line_writers *sharing, const struct line_store *stores, size_t count)
 {
 	struct meetings sum = {0};
 	double atomic = 0, plain = 0;
@@ -185,7 +186,7 @@ static void mark_contended(const struct diagnosis *job, bool *is_false, bool *is
 	AUTO_FREE double *period_ns = find_periods(job);
 	AUTO_FREE int32_t *last_visit =
 		alloc_zeroed(job->profile->threads.count + 1, sizeof(*last_visit));
-	struct sharing sharing = {job, period_ns, last_visit, 0, is_false, is_true};
+	struct line_writers sharing = {job, period_ns, last_visit, 0, is_false, is_true};
 	line_store_list stores = list_stores(job);
 
 	for (size_t first = 0, end = 0; first < stores.count; first = end) {
