@@ -30,7 +30,7 @@
 #define QUEUES NAME_LIST("xargs", "parallel")
 #define PYTHON_POOLS NAME_LIST("/multiprocessing/pool.py", "/concurrent/futures/", "/joblib/")
 
-struct task {
+struct pool_task {
 	int64_t parent;
 	bool is_thread;
 	int64_t thread;	       /* its busiest */
@@ -39,20 +39,21 @@ struct task {
 };
 
 struct task_pool {
-	const struct task *first, *end, *last;
+	const struct pool_task *first, *end, *last;
 	double start_s, others_end_s, others_s;
 	double width;
 	double late_s; /* how long after the pool's start the long task began; NAN if unknown */
 	bool may_depend;
 };
 
-typedef ARRAY(struct task) task_list;
+typedef ARRAY(struct pool_task) task_list;
 
-static struct task task_of_thread(const struct diagnosis *job, const struct profile_thread *thread)
+static struct pool_task task_of_thread(const struct diagnosis *job,
+				       const struct profile_thread *thread)
 {
 	const struct profile *profile = job->profile;
-	struct task task = {thread->process, true, thread->id,
-			    .start_s = seconds(thread->start_ns)};
+	struct pool_task task = {thread->process, true, thread->id,
+				 .start_s = seconds(thread->start_ns)};
 	double in_bin_s = 0;
 	int bin = -1;
 
@@ -74,7 +75,7 @@ static struct task task_of_thread(const struct diagnosis *job, const struct prof
 	return task;
 }
 
-static void add_to_task(struct task *sum, const struct task *more)
+static void add_to_task(struct pool_task *sum, const struct pool_task *more)
 {
 	if (more->busiest_s > sum->busiest_s) {
 		sum->thread = more->thread;
@@ -86,7 +87,7 @@ static void add_to_task(struct task *sum, const struct task *more)
 
 static int compare_tasks(const void *first, const void *second)
 {
-	const struct task *a = first, *b = second;
+	const struct pool_task *a = first, *b = second;
 
 	return ORDER(a->parent, b->parent)   ?: ORDER(a->is_thread, b->is_thread)
 					     ?: ORDER(a->start_s, b->start_s);
@@ -96,11 +97,12 @@ static int compare_tasks(const void *first, const void *second)
 static task_list list_tasks(const struct diagnosis *job)
 {
 	const struct profile *profile = job->profile;
-	AUTO_FREE struct task *trees = alloc_zeroed(profile->processes.count + 1, sizeof(*trees));
+	AUTO_FREE struct pool_task *trees =
+		alloc_zeroed(profile->processes.count + 1, sizeof(*trees));
 	task_list tasks = {0};
 
 	array_each (thread, &profile->threads) {
-		struct task task = task_of_thread(job, thread);
+		struct pool_task task = task_of_thread(job, thread);
 
 		if (!is_in_budget(profile, job->processes, thread->id) ||
 		    job->processes[thread->process].world_size > 1 || thread_serves_runtime(thread))
@@ -124,9 +126,9 @@ static task_list list_tasks(const struct diagnosis *job)
 }
 
 #define each_task(task, pool)                                                                      \
-	for (const struct task *(task) = (pool)->first; (task) < (pool)->end; (task)++)
+	for (const struct pool_task *(task) = (pool)->first; (task) < (pool)->end; (task)++)
 
-static double length_of(const struct task *task)
+static double length_of(const struct pool_task *task)
 {
 	return task->end_s - task->start_s;
 }
@@ -141,8 +143,8 @@ static double tail_s(const struct task_pool *pool)
 	return pool->last->end_s - tail_start_s(pool);
 }
 
-static struct task_pool describe_pool(const struct diagnosis *job, const struct task *first,
-				      const struct task *end)
+static struct task_pool describe_pool(const struct diagnosis *job, const struct pool_task *first,
+				      const struct pool_task *end)
 {
 	struct task_pool pool = {first, end, first, .start_s = INFINITY};
 
@@ -204,7 +206,7 @@ static bool is_long(const struct task_pool *pool)
 	return shorter_s >= pool->others_s / 2;
 }
 
-static int64_t process_of_task(const struct diagnosis *job, const struct task *task)
+static int64_t process_of_task(const struct diagnosis *job, const struct pool_task *task)
 {
 	return job->profile->threads.items[task->thread - 1].process;
 }
@@ -258,7 +260,7 @@ static double ready_s(const struct diagnosis *job, const struct task_pool *pool)
 }
 
 /* A worker writes each result to a pipe, which wakes the parent. 0 if that is not seen. */
-static double results_of(const struct diagnosis *job, const struct task *worker)
+static double results_of(const struct diagnosis *job, const struct pool_task *worker)
 {
 	double most = 0;
 
@@ -272,7 +274,7 @@ static double results_of(const struct diagnosis *job, const struct task *worker)
 /* The worker's earlier tasks are taken to be as long as those of the first of the others. */
 static double worker_lateness_s(const struct diagnosis *job, const struct task_pool *pool)
 {
-	const struct task *other = pool->first + (pool->first == pool->last);
+	const struct pool_task *other = pool->first + (pool->first == pool->last);
 	double own = results_of(job, pool->last), others = results_of(job, other);
 
 	if (!own || !others)
@@ -292,7 +294,7 @@ static bool repeats_a_program(const struct diagnosis *job, const struct task_poo
 	return false;
 }
 
-static bool is_driven_by(const struct diagnosis *job, const struct task *task,
+static bool is_driven_by(const struct diagnosis *job, const struct pool_task *task,
 			 const char *const programs[])
 {
 	return !task->is_thread && text_is_in(job->files->programs[task->parent], programs);
@@ -445,15 +447,16 @@ static bool diagnose(const struct diagnosis *job, struct task_pool *pool,
 	return true;
 }
 
-static bool are_siblings(const struct task *a, const struct task *b)
+static bool are_siblings(const struct pool_task *a, const struct pool_task *b)
 {
 	return a->parent == b->parent && a->is_thread == b->is_thread;
 }
 
 /* A wave ends at a moment when none of the parent's tasks runs, as before a link step. */
-static const struct task *end_of_wave(const struct task *first, const struct task *limit)
+static const struct pool_task *end_of_wave(const struct pool_task *first,
+					   const struct pool_task *limit)
 {
-	const struct task *task = first + 1;
+	const struct pool_task *task = first + 1;
 
 	for (double end_s = first->end_s;
 	     task < limit && are_siblings(task, first) && task->start_s < end_s; task++)
@@ -474,7 +477,7 @@ static bool straggler_detect(const struct diagnosis *job, struct fingerprint_fin
 	bool is_found = false;
 
 	for (size_t start = 0, first = 0, end; first < tasks.count; first = end) {
-		const struct task *wave = &tasks.items[first];
+		const struct pool_task *wave = &tasks.items[first];
 		double longest_s = 0;
 
 		end = end_of_wave(wave, tasks.items + tasks.count) - tasks.items;
