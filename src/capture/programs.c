@@ -5,6 +5,7 @@
 
 #include "base/secret.h"
 #include "base/text.h"
+#include "model/heap_options.h"
 
 /* Shorter values, such as 4 or true, are not hidden: many arguments contain them by chance. */
 #define MIN_SECRET_BYTES 6
@@ -27,17 +28,24 @@ static const char *const kept_variables[] = {
 	"OPENBLAS_NUM_THREADS",
 	"MKL_NUM_THREADS",
 	"BLIS_NUM_THREADS",
+	"GOGC",
+	"GOMEMLIMIT",
 };
 
 static struct words keep_variables(const struct words *environment)
 {
 	struct words kept = {0};
 
-	words_each (variable, environment)
+	words_each (variable, environment) {
+		AUTO_FREE char *heap_options = heap_options_of(variable);
+
+		if (heap_options)
+			words_add(&kept, heap_options);
 		for (size_t i = 0; i < COUNT_OF(kept_variables); i++)
 			if (text_starts_with(variable, kept_variables[i]) &&
 			    variable[strlen(kept_variables[i])] == '=')
 				words_add(&kept, variable);
+	}
 	return kept;
 }
 

@@ -4,6 +4,9 @@
 #include "base/array.h"
 #include "base/error.h"
 
+/* The start of the file name of mpi4py's module, which also pickles messages. */
+#define MPI4PY_PREFIX "MPI."
+
 enum role {
 	ROLE_APPLICATION,
 	ROLE_SYSTEM, /* works for its caller */

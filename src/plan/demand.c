@@ -171,10 +171,12 @@ static void classify_ending(struct demand *demand, const struct fingerprint *fin
 static double larger_heap_bytes(const struct fingerprint *fingerprint, double seen_bytes)
 {
 	const struct fingerprint_finding *finding = fingerprint_find(fingerprint, "garbage-collection");
-	double bytes = NAN;
 
 	if (!finding)
 		return 0;
+
+	double bytes = remedy_room_for_heap(finding->evidence.heap_bytes);
+
 	array_each (variable, &finding->change.environment)
 		bytes = fmax(bytes, remedy_memory_bytes(variable->name, variable->value));
 	return fmax(either(fmin(bytes, isnan(bytes) ? NAN : fingerprint->machine.memory_bytes), SMALL_HEAP_FACTOR * seen_bytes), 0);

@@ -52,10 +52,11 @@ static void note_if_public(struct redactor *redactor, const char *name, const ch
 /* A name that has an alias keeps it, even if it is later seen in a public library. */
 static char *redact_function(struct redactor *redactor, const char *name)
 {
-	bool is_public = text_is_in(name, NAME_LIST(UNKNOWN_FUNCTION, CUT_FUNCTION,
-						    UNKNOWN_MPI_FUNCTION, OPENMP_WAITING)) ||
-			 text_matches_any(name, PUBLIC_FUNCTIONS) ||
-			 text_index_has(&redactor->public_functions, name);
+	bool is_public =
+		text_is_in(name, NAME_LIST(UNKNOWN_FUNCTION, CUT_FUNCTION, UNKNOWN_MPI_FUNCTION,
+					   OPENMP_WAITING, MPI4PY_FUNCTION)) ||
+		text_matches_any(name, PUBLIC_FUNCTIONS) ||
+		text_index_has(&redactor->public_functions, name);
 
 	return is_public && !text_index_has(&redactor->names[ALIAS_FUNCTION], name)
 		       ? alloc_string(name)

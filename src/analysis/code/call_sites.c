@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/code/activities.h"
 #include "analysis/code/function_names.h"
 #include "base/text.h"
 #include "base/text_index.h"
@@ -20,6 +21,7 @@ static int32_t *name_mpi_functions(const struct code_paths *tree, text_list *nam
 
 	text_list_add(names, "");
 	text_list_add(names, UNKNOWN_MPI_FUNCTION);
+	text_list_add(names, MPI4PY_FUNCTION);
 	array_each (name, names)
 		text_index_add(&index, *name);
 	array_each (function, &tree->functions) {
@@ -37,7 +39,9 @@ static int32_t *name_mpi_functions(const struct code_paths *tree, text_list *nam
 
 static int32_t mpi_call_of(const struct code_function *function, int32_t named, int32_t outer)
 {
-	if (outer > 0 || function->role < ROLE_MPI)
+	if (!outer && function_is_of_mpi4py(function))
+		return MPI4PY_WORK;
+	if ((outer > 0 && outer != MPI4PY_WORK) || function->role < ROLE_MPI)
 		return outer;
 	return named
 		       ?: text_starts_with_any(function->object, BINDINGS) ? IN_BINDING

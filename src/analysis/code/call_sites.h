@@ -12,6 +12,7 @@ enum {
 	NO_MPI_CALL,
 	/* Its entry point is not on the stack, as after a tail call, or has no symbol. */
 	UNKNOWN_MPI_CALL,
+	MPI4PY_WORK, /* its own, around the calls: mostly pickling */
 };
 
 struct call_site {

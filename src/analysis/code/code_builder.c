@@ -1,5 +1,6 @@
 #include "analysis/code/code_builder.h"
 
+#include "analysis/code/activities.h"
 #include "analysis/code/memory_split.h"
 #include "analysis/code/sample_times.h"
 #include "base/clock.h"
@@ -118,6 +119,7 @@ struct code_profile code_profile_build(const struct attribution *attribution,
 		code.rank_of_thread[thread->id] = is_in_budget(profile, processes, thread->id)
 							  ? processes[thread->process].rank
 							  : NO_RANK;
+	code.activity_of_node = activities_find(profile, &code.tree);
 	if (!code.absence)
 		add_times(&code, attribution, memory, budget);
 	if (code.absence)

@@ -26,6 +26,7 @@ void code_profile_free(struct code_profile *code)
 	array_free(&code->times);
 	array_free(&code->worker_waits);
 	array_free(&code->left_out);
+	free(code->activity_of_node);
 	free(code->rank_of_thread);
 	*code = (struct code_profile){0};
 }

@@ -22,6 +22,7 @@ struct code_profile {
 	/* Why there are no times, or NULL. The tree is there in any case. */
 	const char *absence;
 	struct code_paths tree;
+	uint8_t *activity_of_node; /* enum activity */
 	/*
 	 * In no order. They add up to the budget, exactly unless samples were thinned. Launchers,
 	 * container runtimes and the waits that the budget leaves out are not among them.

@@ -17,6 +17,7 @@
 #define MAX_PATH_DEPTH 4096
 #define UNKNOWN_FUNCTION "[unknown]"
 #define UNKNOWN_MPI_FUNCTION "[unknown MPI call]"
+#define MPI4PY_FUNCTION "[mpi4py]"
 #define CUT_FUNCTION "[cut]"
 #define OPENMP_WAITING "[OpenMP threads waiting]"
 /* After an object's name, where the process ended before its mappings were read. */

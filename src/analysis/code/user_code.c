@@ -26,6 +26,11 @@
 		  "printf", "fprintf", "vfprintf", "opendir", "readdir", "readdir64", "syscall",   \
 		  "new_do_write")
 
+bool function_is_users_python(const struct code_function *function)
+{
+	return function->language == LANGUAGE_PYTHON && function->owner == OWNER_USER;
+}
+
 static bool is_cut(const struct code_function *function)
 {
 	return !strcmp(function->name, CUT_FUNCTION);

@@ -5,3 +5,5 @@
 
 /* The frame that asked for the file call at the end of the path. 0 if it is unknown or unnamed. */
 int32_t user_frame_of(const struct code_paths *tree, int32_t path);
+/* Whether it is Python code from neither the standard library nor an installed package. */
+bool function_is_users_python(const struct code_function *function);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 #define MAX_FRAME_DEPTH 64
 #define MAX_CHAIN 8
 /* Each takes 200 bytes. */
@@ -46,6 +48,16 @@ bool chains_are_decided_by(const struct stack_frames *frames)
 	return frames->is_complete || frames->list.count > MAX_FRAME_DEPTH;
 }
 
+/* mpi4py calls back into the Python program to pickle, and that time is communication. */
+static bool is_under_mpi4py(const struct stack_frames *frames, const struct stack_frame *frame)
+{
+	for (frame++; frame < frames->list.items + frames->list.count; frame++)
+		if (frame->role == ROLE_COMMUNICATION &&
+		    text_starts_with(frame->object->name, MPI4PY_PREFIX))
+			return true;
+	return false;
+}
+
 static int reduce(const struct stack_frames *frames, struct chain *chain)
 {
 	enum role last_role = ROLE_COUNT;
@@ -63,7 +75,8 @@ static int reduce(const struct stack_frames *frames, struct chain *chain)
 		if (frame->symbol)
 			chain->links[length - 1].symbol = frame->symbol;
 		last_role = frame->role;
-		if (is_last_needed(frame) || frame - frames->list.items == MAX_FRAME_DEPTH - 1)
+		if ((is_last_needed(frame) && (frame->symbol || !is_under_mpi4py(frames, frame))) ||
+		    frame - frames->list.items == MAX_FRAME_DEPTH - 1)
 			break;
 	}
 	return length;

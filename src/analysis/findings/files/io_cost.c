@@ -36,6 +36,7 @@ void io_cost_free(struct io_cost *cost)
 	free(cost->losses);
 	free(cost->directory_weights);
 	free(cost->place);
+	decompression_free(cost->decompression);
 	array_free(&cost->samples);
 }
 

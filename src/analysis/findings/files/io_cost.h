@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/facts/process_class.h"
+#include "analysis/findings/files/decompression.h"
 #include "analysis/findings/files/overlap.h"
 #include "analysis/findings/files/used_file.h"
 #include "analysis/findings/finding.h"
@@ -49,6 +50,8 @@ struct io_cost {
 	bool is_about_small_requests;
 	enum overlap overlap;
 	struct io_imbalance imbalance;
+	struct decompression *decompression;
+	double decompressing_s, hdf5_s; /* of the loss, and of that time */
 
 	/* io_cost_summarize sets these. */
 	struct io_loss total;

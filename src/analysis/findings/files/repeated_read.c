@@ -30,6 +30,26 @@ static double needed_bytes(const struct used_file *file, double rewritten)
 	return fmax(peak, extent_of(&file->total) + rewritten);
 }
 
+/* It is lost whichever rule has claimed the calls, as `random-io` does those for scattered chunks.
+ */
+static void add_decompression(struct io_cost *cost, struct file_access *access, double share)
+{
+	double bytes = share * access->usage.moved[OPERATION_READ].with[PATTERN_ANY].bytes;
+	struct decompressor work =
+		decompression_of(cost->decompression, cost->table, access->use, bytes);
+
+	if (!(work.time_s > 0))
+		return;
+	cost->decompressing_s += work.time_s;
+	cost->hdf5_s += work.is_hdf5 ? work.time_s : 0;
+	io_cost_add(cost, access,
+		    (struct io_loss){
+			    .bytes = fmax(
+				    bytes - share * access->unattributed[OPERATION_READ].bytes, 0),
+			    .lost_s = work.time_s,
+			    .operations = 1U << OPERATION_READ});
+}
+
 static void attribute_repeats(const struct used_file *file, struct io_cost *cost,
 			      struct file_access *access, double share)
 {
@@ -39,6 +59,11 @@ static void attribute_repeats(const struct used_file *file, struct io_cost *cost
 	if (mount_tells_cache_hits(file->mount) && !access->usage.direct_calls)
 		part.waiting_s = 0;
 	io_cost_attribute(cost, access, OPERATION_READ, part, load_s(part));
+}
+
+static void repeated_read_prepare(struct io_cost *cost)
+{
+	cost->decompression = decompression_find(cost->table);
 }
 
 static void repeated_read_examine(struct used_file *file, struct io_cost *cost)
@@ -56,15 +81,22 @@ static void repeated_read_examine(struct used_file *file, struct io_cost *cost)
 		double passes = bytes / needed_bytes(file, rewritten);
 
 		if (passes >= FEWEST_SHARED_PASSES) {
-			array_each (access, &file->accesses)
+			array_each (access, &file->accesses) {
+				add_decompression(cost, access, 1 - 1 / passes);
 				attribute_repeats(file, cost, access, 1 - 1 / passes);
+			}
 			return;
 		}
 	}
 	array_each (access, &file->accesses) {
 		double own = extent_of(&access->usage);
 		double passes = ratio(access->unattributed[OPERATION_READ].bytes, own + rewritten);
+		double all_passes =
+			ratio(access->usage.moved[OPERATION_READ].with[PATTERN_ANY].bytes,
+			      own + rewritten);
 
+		if (own >= LEAST_OWN_BYTES && all_passes >= FEWEST_OWN_PASSES)
+			add_decompression(cost, access, 1 - 1 / all_passes);
 		if (own >= LEAST_OWN_BYTES && passes >= FEWEST_OWN_PASSES)
 			attribute_repeats(file, cost, access, 1 - 1 / passes);
 	}
@@ -72,15 +104,29 @@ static void repeated_read_examine(struct used_file *file, struct io_cost *cost)
 
 static bool repeated_read_describe(const struct io_cost *cost, struct fingerprint_finding *out)
 {
-	out->summary = alloc_printf("%s of %s was read again, although the job had not changed it.",
-				    BYTES_TEXT(cost->total.bytes), cost->place);
-	out->advice =
-		alloc_string("Read it once and keep it in memory, or do all the work in one pass.");
+	bool is_decompressed = 2 * cost->decompressing_s > cost->total.lost_s;
+
+	out->summary =
+		alloc_printf("%s of %s was read %sagain, although the job had not changed it.",
+			     BYTES_TEXT(cost->total.bytes), cost->place,
+			     is_decompressed ? "and decompressed " : "");
+	out->advice = alloc_string(
+		2 * cost->hdf5_s > cost->total.lost_s
+			? "HDF5 decompresses every chunk that a read touches, and by default "
+			  "caches only a few MiB of them. "
+			  "Read the dataset in one call, enlarge the chunk cache to hold the "
+			  "chunks of a read (rdcc_nbytes in h5py, "
+			  "H5Pset_chunk_cache in C), or store it with a chunk shape that matches "
+			  "the reads."
+		: is_decompressed
+			? "Decompress it once and keep the result, or do all the work in one pass."
+			: "Read it once and keep it in memory, or do all the work in one pass.");
 	return cost->most_bytes >= LEAST_REPEATED_BYTES || io_cost_is_significant(cost);
 }
 
 const struct file_rule repeated_read_rule = {
 	.id = "repeated-read",
+	.prepare = repeated_read_prepare,
 	.examine = repeated_read_examine,
 	.describe = repeated_read_describe,
 };
