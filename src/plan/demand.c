@@ -13,8 +13,6 @@
 #define SACCT_TICK_S 1
 /* Snakemake starts two more copies of itself on the job's node, and no benchmark counts them. */
 #define SNAKEMAKE_BYTES (256 * MIB)
-/* For a heap that is too small, if the finding does not say by how much. */
-#define SMALL_HEAP_FACTOR 2
 
 static bool is_imported_from(const struct fingerprint *fingerprint, const char *const sources[])
 {
@@ -168,9 +166,10 @@ static void classify_ending(struct demand *demand, const struct fingerprint *fin
 		memory->certainty = NEED_EXHAUSTED;
 }
 
-static double larger_heap_bytes(const struct fingerprint *fingerprint, double seen_bytes)
+static double larger_heap_bytes(const struct fingerprint *fingerprint)
 {
-	const struct fingerprint_finding *finding = fingerprint_find(fingerprint, "garbage-collection");
+	const struct fingerprint_finding *finding =
+		fingerprint_find(fingerprint, "garbage-collection");
 
 	if (!finding)
 		return 0;
@@ -179,7 +178,7 @@ static double larger_heap_bytes(const struct fingerprint *fingerprint, double se
 
 	array_each (variable, &finding->change.environment)
 		bytes = fmax(bytes, remedy_memory_bytes(variable->name, variable->value));
-	return fmax(either(fmin(bytes, isnan(bytes) ? NAN : fingerprint->machine.memory_bytes), SMALL_HEAP_FACTOR * seen_bytes), 0);
+	return isnan(bytes) ? 0 : fmin(bytes, fingerprint->machine.memory_bytes);
 }
 
 /* What a faulty run used is not what the job needs. */
@@ -188,7 +187,7 @@ static void heed_findings(struct demand *demand, const struct fingerprint *finge
 	struct need *memory = &demand->of[RESOURCE_MEMORY];
 
 	demand->is_oversubscribed = is_oversubscribed(fingerprint);
-	demand->larger_heap_bytes = larger_heap_bytes(fingerprint, memory->seen);
+	demand->larger_heap_bytes = larger_heap_bytes(fingerprint);
 	demand->has_hung = fingerprint_find(fingerprint, "hang");
 	demand->was_growing = fingerprint_find(fingerprint, "memory-growth");
 	if (demand->was_growing && memory->certainty == NEED_MEASURED)

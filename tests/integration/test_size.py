@@ -303,12 +303,16 @@ def test_oversubscription_earns_no_cpus():
 
 
 @pytest.mark.parametrize(
-    ("change", "least"), [({"environment": {"_JAVA_OPTIONS": "-Xmx4g"}}, 4.4), (None, 2)]
+    "heap",
+    [
+        {"change": {"environment": {"_JAVA_OPTIONS": "-Xmx4g"}}},
+        {"evidence": {"heap_bytes": 4 * GIB}},
+    ],
 )
-def test_a_heap_that_is_too_small_is_not_locked_in(change, least):
-    (job,) = sized(past(peak=GIB, findings=[{"id": "garbage-collection", "change": change}]))
+def test_a_heap_that_is_too_small_is_not_locked_in(heap):
+    (job,) = sized(past(peak=GIB, findings=[{"id": "garbage-collection"} | heap]))
 
-    assert job["advice"]["memory_bytes"] >= least * GIB
+    assert job["advice"]["memory_bytes"] >= 5 * GIB
     assert "small-heap" in notes(job)
 
 
