@@ -13,14 +13,14 @@
 #define GO_SLOWDOWN 0.5
 
 struct process_time {
-	enum collector collector;
+	enum heap_collector collector;
 	double sampled_s[ACTIVITY_COUNT]; /* running, and in a pause also waiting */
 	double running_s, queued_s;
 	double vm_thread_s, busiest_worker_s;
 };
 
 /* These stop the whole program, and then wait for their own helper threads. */
-static bool pauses(enum collector collector)
+static bool pauses(enum heap_collector collector)
 {
 	return collector == COLLECTOR_JAVA || collector == COLLECTOR_V8;
 }
@@ -31,7 +31,7 @@ static const char *const collector_names[COLLECTOR_COUNT] = {
 };
 
 /* By the frame at which the collection begins. */
-static enum collector collector_at(const struct diagnosis *job, int32_t node)
+static enum heap_collector collector_at(const struct diagnosis *job, int32_t node)
 {
 	const struct profile_node *nodes = job->profile->call_tree.nodes.items;
 
@@ -183,7 +183,7 @@ static bool garbage_collection_detect(const struct diagnosis *job, struct finger
 	if (!most->worst || !(lost_s >= LEAST_SHARE * application_s))
 		return false;
 
-	enum collector collector = most->of_worst.collector;
+	enum heap_collector collector = most->of_worst.collector;
 	AUTO_FREE char *place = collector == COLLECTOR_PYTHON ? allocating_place(job, out) : NULL;
 
 	out->cost_s = lost_s * heap_advise(job, most->worst, &most->of_worst, out);

@@ -246,7 +246,7 @@ static double advise_r(const struct heap_case *heap)
 
 static double advise_against_requests(const struct heap_case *heap)
 {
-	enum collector collector = heap->collections->collector;
+	enum heap_collector collector = heap->collections->collector;
 
 	if (collector == COLLECTOR_JAVA) {
 		heap->out->advice =

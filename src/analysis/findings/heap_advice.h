@@ -3,7 +3,7 @@
 
 #include "analysis/findings/finding.h"
 
-enum collector {
+enum heap_collector {
 	COLLECTOR_NONE,
 	COLLECTOR_JAVA,
 	COLLECTOR_V8,
@@ -15,7 +15,7 @@ enum collector {
 
 /* The collections of one process. The times are wall time in which they held it up. */
 struct collections {
-	enum collector collector;
+	enum heap_collector collector;
 	double lost_s, young_s, requested_s;
 };
 
