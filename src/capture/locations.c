@@ -57,8 +57,8 @@ static int32_t obtain_function(struct locations *locations, const struct source_
 	struct profile_function row = {.language = line->language,
 				       .source = obtain_source(locations, line->declared_file),
 				       .line = MAX(line->declared_line, 0)};
-	uint64_t seed =
-		hash_number(hash_number(FUNCTION_SEED + row.language, row.source), row.line);
+	uint64_t seed = hash_number(hash_number(0, FUNCTION_SEED + row.language),
+				    (uint64_t)row.source << 32 | (uint32_t)row.line);
 	uint64_t key =
 		hash_name(seed, line->function, strnlen(line->function, MAX_CODE_NAME_BYTES));
 	int32_t id = id_table_find(&locations->ids, key);

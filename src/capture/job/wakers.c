@@ -32,11 +32,12 @@ void job_remember_waker(struct job *job, const struct job_thread *thread)
 static int32_t admit(struct job *job, struct waker_key key)
 {
 	struct id_table *pairs = &job->wakers.pairs;
-	uint64_t hash = hash_number(key.wake, (uint64_t)key.thread << 32 | (uint32_t)key.waker);
+	uint64_t pair = hash_number(0, (uint64_t)key.thread << 32 | (uint32_t)key.waker);
+	uint64_t hash = hash_number(pair, key.wake);
 
-	if (!id_table_find(pairs, hash) && pairs->count >= MAX_PAIRS)
-		return 0;
-	return id_table_find(pairs, hash) ?: key.waker ? id_table_add(pairs, hash, key.waker) : 0;
+	if (!key.waker || id_table_find(pairs, hash))
+		return key.waker;
+	return pairs->count < MAX_PAIRS ? id_table_add(pairs, hash, key.waker) : 0;
 }
 
 void job_take_wakers(struct job *job, struct job_thread *thread, const struct record *record)
