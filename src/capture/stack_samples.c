@@ -77,8 +77,11 @@ static void thin(struct stack_samples *samples, size_t kind)
 
 	reservoir->threshold_ns = MAX(2 * profile_median_stack_sample_ns(samples->writer, state),
 				      reservoir->threshold_ns + 1);
-	reservoir->count =
-		profile_thin_stack_samples(samples->writer, state, reservoir->threshold_ns);
+
+	int64_t left = profile_thin_stack_samples(samples->writer, state, reservoir->threshold_ns);
+
+	/* Open waits are stored again, and those of many threads may alone be over the limit. */
+	reservoir->count = MIN(left, kinds[kind].max_count / 4 * 3);
 }
 
 void stack_samples_thin(struct stack_samples *samples)

@@ -130,6 +130,24 @@ TEST(moving_a_buckets_time_between_paths_loses_none_and_survives_pruning)
 		assert_int_equal(due_ns[function], 0);
 }
 
+TEST(more_open_waits_than_the_limit_do_not_have_each_sample_start_a_trimming)
+{
+	enum {
+		WAITS = 80000
+	};
+	struct recording_under_test test;
+	const struct profile_stack_sample row = {.thread = 1, .state = TIME_BLOCKED, .ns = 1000};
+
+	begin(&test);
+	for (int i = 0; i < WAITS; i++)
+		stack_samples_put(&test.samples, &(int64_t){0}, &row);
+	assert_true(stack_samples_need_trimming(&test.samples));
+	stack_samples_thin(&test.samples);
+	stack_samples_add(&test.samples, &row);
+	assert_false(stack_samples_need_trimming(&test.samples));
+	profile_free(&(struct profile *){end(&test)});
+}
+
 TEST(a_path_that_is_too_long_keeps_both_ends_and_is_marked_as_cut)
 {
 	struct recording_under_test test;
@@ -159,6 +177,8 @@ int main(void)
 		cmocka_unit_test(thinning_bounds_the_size_and_keeps_each_functions_time),
 		cmocka_unit_test(
 			moving_a_buckets_time_between_paths_loses_none_and_survives_pruning),
+		cmocka_unit_test(
+			more_open_waits_than_the_limit_do_not_have_each_sample_start_a_trimming),
 		cmocka_unit_test(a_path_that_is_too_long_keeps_both_ends_and_is_marked_as_cut),
 	};
 
