@@ -78,6 +78,9 @@ struct source_line perf_map_parse_name(char *name)
 	for (size_t i = 0; i < COUNT_OF(v8_kinds); i++)
 		if (text_starts_with(name, v8_kinds[i]))
 			return parse_v8(name + strlen(v8_kinds[i]));
+	/* V8 goes on with the pattern, which a job may have made from its data. */
+	if (text_starts_with_any(name, NAME_LIST("RegExp:", "RegExp.>", "RegExp.<")))
+		return (struct source_line){LANGUAGE_JIT, .function = "RegExp"};
 	if (text_starts_with(name, python) && name[strlen(python)] && name[strlen(python)] != ':')
 		return parse_python(name + strlen(python));
 	return (struct source_line){LANGUAGE_JIT, .function = strip_java_signature(name)};

@@ -24,6 +24,8 @@ TEST(each_runtime_s_names_are_tidied)
 	assert_parsed("LazyCompile:~f file:///a.mjs:9", "f", "/a.mjs", 9);
 	assert_parsed("JS:~ /a.js:1:1", "(anonymous)", "/a.js", 1);
 	assert_parsed("Builtin:ArrayPush", "Builtin:ArrayPush", "", 0);
+	assert_parsed("RegExp:hunter2x*", "RegExp", "", 0);
+	assert_parsed("RegExp.> src: 'hunter2x*' flags: ''", "RegExp", "", 0);
 	assert_parsed("long app.Grid.relax(int, double[])", "app.Grid.relax", "", 0);
 	assert_parsed("StubRoutines (2)", "StubRoutines (2)", "", 0);
 	assert_parsed("py::Grid.relax:/app/grid.py", "Grid.relax", "/app/grid.py", 0);
