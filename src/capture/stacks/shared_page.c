@@ -9,6 +9,8 @@
 #define MOST_VOTES 32
 /* Each reads the process's list of mappings, which may be long. */
 #define MOST_LOOKUPS 8
+/* Some drivers keep tags in an offset's top bits, and a profile cannot hold such a number. */
+#define MAX_OFFSET (1ULL << 56)
 
 /* A line is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH". */
 static void look_up(struct shared_page *page, pid_t pid)
@@ -26,6 +28,8 @@ static void look_up(struct shared_page *page, pid_t pid)
 		if (address < start || strncmp(rest, " rw-s ", 6) != 0)
 			return;
 		page->offset = strtoull(rest + 6, &rest, 16) + address - start;
+		if (page->offset > MAX_OFFSET)
+			return;
 		page->file = strtoull(rest, &rest, 16);
 		page->file = hash_number(page->file << 32, strtoull(rest + 1, &rest, 16));
 		page->file = hash_number(page->file, strtoull(rest, NULL, 10)) >> 16 | 1;
