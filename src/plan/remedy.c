@@ -16,9 +16,8 @@
 		  "BLIS_NUM_THREADS", "NUMEXPR_NUM_THREADS", "NUMBA_NUM_THREADS",                  \
 		  "RAYON_NUM_THREADS", "JULIA_NUM_THREADS", "GOMAXPROCS")
 #define DIGITS "+([0-9])"
-#define JAVA_OPTION                                                                                \
-	"@(-Xm[xsn]" DIGITS "[kmgKMG]|-XX:MaxHeapSize=" DIGITS "[kmgKMG]|-XX:[+]"                  \
-							       "DisableExplicitGC)"
+#define JAVA_SIZE "@(-Xm[xsn]|-XX:MaxHeapSize=)" DIGITS "[kmgKMG]"
+#define JAVA_OPTION "@(" JAVA_SIZE "|-XX:[+]DisableExplicitGC)"
 
 /* Each word of a value must match the pattern. None can name a file or run code. */
 static const struct {

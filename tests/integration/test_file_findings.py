@@ -14,11 +14,11 @@ from lab.workloads import lammps_melt, openmpi
 pytestmark = pytest.mark.timed
 
 FILE_FINDINGS = set(patterns.FINDING_OF.values())
-# What remains of these jobs once their main fault is mended.
+# What remains of these jobs once their main fault is mended. It is named if it costs enough.
 ALSO = {"image-reads": {"many-small-files"}}
 
 
-def about_files(job):
+def file_findings(job):
     return {name: finding for name, finding in job.findings.items() if name in FILE_FINDINGS}
 
 
@@ -31,7 +31,7 @@ def test_a_pattern_and_its_twin(record, scratch, pattern, name):
     wrapper, command = patterns.prepare(scratch, pattern, mended=False)
     job = record(*command, wrapper=wrapper)
 
-    assert set(about_files(job)) == {name} | ALSO.get(pattern, set())
+    assert set(file_findings(job)) - ALSO.get(pattern, set()) == {name}
     finding = job.findings[name]
     assert 0 <= finding["cost_s"] <= job.fingerprint["wall_s"]
     assert finding["paths"][0].startswith(str(scratch))
@@ -46,7 +46,7 @@ def test_a_pattern_and_its_twin(record, scratch, pattern, name):
 def test_misaligned_appends_cost_nothing_and_raise_nothing(record, scratch):
     wrapper, command = patterns.prepare(scratch, "misaligned-appends", mended=False)
 
-    assert about_files(record(*command, wrapper=wrapper)) == {}
+    assert file_findings(record(*command, wrapper=wrapper)) == {}
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_a_brief_loop(record, scratch, name, script):
     (scratch / "data").write_bytes(bytes(4 << 20))
     job = record(*python(f"file = os.open('data', os.O_RDWR)\n{script}"))
 
-    assert list(about_files(job)) == [name]
+    assert list(file_findings(job)) == [name]
 
 
 @pytest.mark.parametrize(
@@ -194,10 +194,10 @@ def test_streaming_and_start_up_raise_none(record, scratch, script):
         data.flush()
         os.fsync(data)
 
-    assert about_files(record("sh", "-ec", script)) == {}
+    assert file_findings(record("sh", "-ec", script)) == {}
 
 
 def test_an_mpi_application_raises_none(record, scratch):
     find_tool("lmp")
 
-    assert about_files(record(*openmpi(2), *lammps_melt(scratch, 1))) == {}
+    assert file_findings(record(*openmpi(2), *lammps_melt(scratch, 1))) == {}

@@ -58,7 +58,7 @@ OUTPUTS = {
     "functions": ["secret_compute"],
     "functions --by=line --format=csv": ["secret-source.c", "secret-script.py"],
     "functions --callers=MPI_Barrier": ["secret_exchange"],
-    "functions --callers=secret_train": ["secret-script.py"],
+    "functions --callers=secret_train --format=csv": ["secret-script.py"],
     "functions --part=compute --format=json": ["secret_train"],
     "export --format=folded": ["main;secret_compute", "secret_train"],
     "export --format=pprof": ["secret-folder/solver", "secret-source.c", "secret_train"],

@@ -54,9 +54,14 @@ def test_each_step_of_a_script_has_its_own_time_and_memory(record, run, scratch,
         job.cpu_s, rel=1e-3
     )
 
-    assert "\nSteps     work " in job.report
     assert "[exit 3] sh -c 'exit 3' three\n" in run("report", "job.whorl", "--steps").stdout
     assert "resident:80M" not in run("report", "job.whorl", "--redact", "--format=json").stdout
+
+
+def test_the_report_names_the_longest_step(record, work):
+    job = record("sh", "-c", f"{work} sleep:0.4; sleep 0.1; true")
+
+    assert "\nSteps     work " in job.report
 
 
 WORKFLOWS = {

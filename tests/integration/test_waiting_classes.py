@@ -34,8 +34,12 @@ def test_a_neighbour_costs_what_running_alone_saves(
 
     lost_s = (cpu["run_queue_wait_s"] - cpu["self_queued_s"]) / threads
     assert lost_s == approx(job.truth["wall_s"] - alone_s, abs=0.07)
-    blames_others = "other programs" in job.findings.get("oversubscription", {}).get("summary", "")
-    assert blames_others == (neighbour != BLINKING)
+    finding = job.findings.get("oversubscription")
+    # The job's own threads only take turns, so whatever is raised is the neighbour's doing.
+    assert finding or neighbour == BLINKING
+    if finding:
+        assert "other programs" in finding["summary"]
+        assert finding["cost_s"] == approx(job.truth["wall_s"] - alone_s, rel=0.3, abs=0.07)
 
 
 def test_new_threads_queue_behind_each_other_too(record, background, work):
