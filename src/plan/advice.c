@@ -336,7 +336,8 @@ static void add_notes(struct result_note_list *notes, const struct job_runs *job
 	     "more.");
 	note(notes, exhausted[RESOURCE_MEMORY], "out-of-memory",
 	     "A run was killed, or failed close to its memory limit. The advice doubles that limit "
-	     "if it is known. The job may need even more.");
+	     "if it is known. The job may need even more, and no limit is enough for a leak. "
+	     "`whorl report` says if its memory grew steadily.");
 	note(notes, !has_finished, "none-finished",
 	     "None of the runs finished, so no request is reduced. Size the job again after a run "
 	     "has finished.");

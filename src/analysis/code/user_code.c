@@ -16,7 +16,7 @@
 		  "NC[34]_*", "sqlite3*", "std::*", "<std::*", "core::*", "boost::*",              \
 		  "for_*_seq*", "for__*", "os.*", "syscall.*", "runtime.*", "runtime/*",           \
 		  "internal/*", "bufio.*", "io.*", "fmt.*", "java.*", "*java/*", "*java.io.*",     \
-		  "*java.nio.*", "*sun.nio.*", "*node:*", "node::*", "uv_*")
+		  "*java.nio.*", "*sun.nio.*", "*node:*", "node::*", "uv_*", "*@plt")
 #define C_FUNCTIONS                                                                                \
 	NAME_LIST("read", "write", "pread", "pread64", "pwrite", "pwrite64", "readv", "writev",    \
 		  "open", "open64", "openat", "close", "lseek", "lseek64", "stat", "stat64",       \

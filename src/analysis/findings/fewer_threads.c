@@ -66,6 +66,14 @@ static char *change_option(struct count_option option, int from, int to)
 			    option.name, option.separator, to);
 }
 
+char *thread_option_change(const struct profile *profile, int64_t process, int from, int to)
+{
+	struct count_option option =
+		find_option(command_line_of(profile, process), THREAD_OPTIONS, from);
+
+	return option.name ? change_option(option, from, to) : NULL;
+}
+
 /* 0 if it is not set. */
 static long variable_count(const struct profile_process *process, const char *name)
 {

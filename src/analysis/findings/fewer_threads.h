@@ -8,3 +8,5 @@ int fewer_threads_count(const struct diagnosis *job, const struct crowding *crow
 /* Sets `advice`, and `change` if a variable is the remedy. */
 void fewer_threads_advise(const struct diagnosis *job, const struct crowding *crowding,
 			  struct fingerprint_finding *out);
+/* As "Change -t 1 to -t 2", or NULL if no option of the process gives it `from` threads. */
+char *thread_option_change(const struct profile *profile, int64_t process, int from, int to);

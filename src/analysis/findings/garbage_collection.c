@@ -187,9 +187,11 @@ static bool garbage_collection_detect(const struct diagnosis *job, struct finger
 	AUTO_FREE char *place = collector == COLLECTOR_PYTHON ? allocating_place(job, out) : NULL;
 
 	out->cost_s = lost_s * heap_advise(job, most->worst, &most->of_worst, out);
-	out->summary = alloc_printf("%s's garbage collector held up the job for %s of the run%s%s.",
-				    collector_names[collector], SHARE_TEXT(lost_s / application_s),
-				    place ? ", most of all in " : "", place ?: "");
+	out->summary =
+		alloc_printf("%s's garbage collector held up the job for %s of the run%s%s.",
+			     collector_names[collector],
+			     lost_s < application_s ? SHARE_TEXT(lost_s / application_s) : "most",
+			     place ? ", most of all in " : "", place ?: "");
 	return out->advice;
 }
 

@@ -35,7 +35,7 @@ static double excess(const struct code_time *time, const void *context)
 static bool imbalance_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
 	const struct fingerprint *fingerprint = job->fingerprint;
-	double balance = fingerprint->mpi.load_balance, serial_s;
+	double balance = fingerprint->mpi.load_balance;
 	struct rank_load most = {0, 0}, least = {0, INFINITY};
 
 	array_each (rank, &fingerprint->mpi.per_rank) {
@@ -44,12 +44,12 @@ static bool imbalance_detect(const struct diagnosis *job, struct fingerprint_fin
 		most = load.useful_s > most.useful_s ? load : most;
 		least = load.useful_s < least.useful_s ? load : least;
 	}
+	if (!(balance < GOOD_BALANCE))
+		return false;
 	/* A serial phase and uneven I/O load one rank too, and have their own findings. */
-	out->cost_s =
-		(1 - balance) * most.useful_s - fmax(serial_phases_cost_s(fingerprint, &serial_s),
-						     io_imbalance_cost_s(fingerprint));
-	if (!(balance < GOOD_BALANCE &&
-	      out->cost_s >= NOTABLE_SHARE * fingerprint_application_s(fingerprint)))
+	out->cost_s = (1 - balance) * most.useful_s -
+		      fmax(serial_phases_cost_s(job), io_imbalance_cost_s(fingerprint));
+	if (!(out->cost_s >= NOTABLE_SHARE * fingerprint_application_s(fingerprint)))
 		return false;
 	out->summary = alloc_printf(
 		"The load is imbalanced: rank %.0f spent %s outside MPI, and rank %.0f only %s.",

@@ -1,6 +1,6 @@
 /*
  * Nothing in a recording tells a leak from a result that is being built. So growth is reported only
- * where it matters: the limit is near, or the job is long, or it was cut off.
+ * where it matters: the limit is near, or the growth is large, or the job is long or was cut off.
  */
 #include "analysis/findings/finding.h"
 #include "analysis/findings/growth.h"
@@ -8,6 +8,8 @@
 #include "base/units.h"
 
 #define LONG_RUN_S 20
+/* More than a runtime takes while its heap and caches warm up. */
+#define LARGE_GROWTH_BYTES (200 * MIB)
 /* How soon the limit must be met, in lengths of the run. */
 #define NEAR_RUNS 3
 #define FAR_RUNS 200
@@ -39,7 +41,8 @@ static bool memory_growth_detect(const struct diagnosis *job, struct fingerprint
 	struct growth growth = growth_find(job, run_s);
 	struct memory_ceiling ceiling = memory_ceiling_of(job->profile);
 	double left_s = fmax(ceiling.bytes - growth.bytes, 0) / growth.bytes_per_s;
-	double runs = run_s >= LONG_RUN_S || was_cut_off(job) ? FAR_RUNS : NEAR_RUNS;
+	bool is_large = growth.bytes_per_s * growth.end_s >= LARGE_GROWTH_BYTES;
+	double runs = is_large || run_s >= LONG_RUN_S || was_cut_off(job) ? FAR_RUNS : NEAR_RUNS;
 
 	if (!(left_s <= runs * run_s) || isnan(ceiling.bytes) || growth.is_filling ||
 	    grows_into_heap(job->profile))

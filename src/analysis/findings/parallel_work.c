@@ -7,6 +7,8 @@
 #define RUNTIME_THREADS                                                                            \
 	NAME_LIST("C1 Compiler", "C2 Compiler", "GC Thread", "ParGC Thread", "G1 ", "VM Thread",   \
 		  "ZWorker", "Shenandoah", "V8 Worker", ".NET Tiered", ".NET BGC")
+/* In a stripped program, the few functions that have names say nothing about the rest. */
+#define LEAST_NAMED_SHARE 0.1
 #define OPENMP_LIBRARIES NAME_LIST("libgomp", "libomp", "libiomp5", "libnvomp", "libcraymp")
 
 double usable_cpus(const struct diagnosis *job)
@@ -41,6 +43,14 @@ const struct words *command_line_of(const struct profile *profile, int64_t proce
 	return &row->arguments;
 }
 
+const char *parallel_compressor_for(const char *program)
+{
+	if (text_is_in(program, NAME_LIST("bzip2", "bunzip2", "bzcat")))
+		return "lbzip2";
+	/* Nothing decompresses gzip's format in parallel, but pigz is faster at that too. */
+	return text_is_in(program, NAME_LIST("gzip", "gunzip", "zcat")) ? "pigz" : NULL;
+}
+
 bool function_is_openmp(const struct code_function *function)
 {
 	return text_starts_with_any(function->object, OPENMP_LIBRARIES) ||
@@ -73,19 +83,22 @@ int32_t heaviest_user_frame(const struct code_paths *tree, const double *by_path
 {
 	TALLY(functions, tree->functions.count);
 	TALLY(frames, tree->frames.count);
+	double all_s = 0, named_s = 0;
 
 	for (size_t path = 1; path < tree->paths.count; path++) {
 		int32_t frame = by_path[path] > 0 ? user_frame_of(tree, path) : 0;
 
+		all_s += by_path[path];
 		if (!frame)
 			continue;
+		named_s += by_path[path];
 		frames.seconds[frame] += by_path[path];
 		functions.seconds[tree->frames.items[frame].function] += by_path[path];
 	}
 
 	int function = tally_take_largest(&functions).id;
 
-	if (function == NOTHING_LEFT)
+	if (function == NOTHING_LEFT || named_s < LEAST_NAMED_SHARE * all_s)
 		return 0;
 	for (size_t frame = 0; frame < frames.count; frame++)
 		if (tree->frames.items[frame].function != function)

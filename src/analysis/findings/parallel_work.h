@@ -14,6 +14,9 @@ bool thread_serves_runtime(const struct profile_thread *thread);
 /* A fork has no command line of its own, so this is the one of the program that forked. */
 const struct words *command_line_of(const struct profile *profile, int64_t process);
 
+/* A program that does the same on several cores, or NULL. The argument may be NULL. */
+const char *parallel_compressor_for(const char *program);
+
 bool function_is_openmp(const struct code_function *function);
 
 enum path_trait {

@@ -207,9 +207,9 @@ static char *name_caller(const struct churn *churn, bool has_own_code,
 static const char *advice_for_driver(const char *program)
 {
 	if (text_is_in(program, SHELLS))
-		return "Use the shell's own expansions and builtins, such as ${name#*_}, in place "
-		       "of $(...) and pipes inside the loop, or run one command, such as awk, over "
-		       "the whole list.";
+		return "Give one command the whole list, instead of starting one for each item. "
+		       "To cut up text in a loop, use the shell's builtins, such as ${name#*_}, in "
+		       "place of $(...) and pipes.";
 	if (!strcmp(program, "xargs"))
 		return "Give each command many arguments: drop -n 1 and -I from xargs.";
 	if (!strcmp(program, "find"))

@@ -8,10 +8,9 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define LEAST_SCALAR 0.6
+/* Of the job's CPU time, in one binary. Loops that call libm or rand are not vectorized. */
+#define LEAST_SCALAR 0.65
 #define LEAST_COMPUTE 0.7
-/* Of the job's CPU time. The rest may be in libm, which vectors in the caller do not speed up. */
-#define LEAST_IN_BINARY 0.6
 /* Of the binary's scalar time. More shows that the compiler has vectorized what it could. */
 #define MOST_VECTOR 0.1
 /* A chain of dependent operations uses only registers, its constants and the stack. */
@@ -36,8 +35,7 @@ static bool is_tuned(const struct fingerprint *fingerprint)
 static bool can_gain_from_rebuild(const struct fingerprint_object *binary)
 {
 	return text_starts_with(binary->path, "/") && !text_matches_any(binary->path, PREBUILT) &&
-	       binary->share >= LEAST_IN_BINARY &&
-	       binary->scalar_s >= LEAST_SCALAR * binary->cpu_s &&
+	       binary->share * binary->scalar_s / binary->cpu_s >= LEAST_SCALAR &&
 	       !(binary->vector_s > MOST_VECTOR * binary->scalar_s);
 }
 

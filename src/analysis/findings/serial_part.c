@@ -62,7 +62,8 @@ static int64_t find_leader(const struct team *team)
 		if (is_work(team, time) &&
 		    (team->has_ranks ? job->code->rank_of_thread[time->thread] == 0 &&
 					       is_main_thread(job->profile, thread)
-				     : !(team->traits[time->path] & PATH_IN_OPENMP) &&
+				     : (!(team->traits[time->path] & PATH_IN_OPENMP) ||
+					is_main_thread(job->profile, thread)) &&
 					       !thread_serves_runtime(thread)))
 			threads.seconds[time->thread] += time->seconds;
 	}
@@ -155,6 +156,22 @@ static void study_members(struct team *team)
 	team->members = count_members(team, work.seconds);
 }
 
+/* Whether no member runs any of the path's OpenMP region, as after `if (false)`. */
+static bool is_own_region(const struct team *team, int32_t path)
+{
+	const struct code_paths *tree = &team->job->code->tree;
+	bool has_code = false;
+
+	for (; team->traits[path] & PATH_IN_OPENMP; path = tree->paths.items[path].parent) {
+		if (!is_applications(tree, path))
+			continue;
+		if (team->marks[path_frame(tree, path)->function] & RUN_BY_TEAM)
+			return false;
+		has_code = true;
+	}
+	return has_code;
+}
+
 /* The innermost call on the leader's path that no member makes, or 0 if it is shared work. */
 static int32_t own_part_of(const struct team *team, int32_t path, bool has_openmp)
 {
@@ -163,7 +180,7 @@ static int32_t own_part_of(const struct team *team, int32_t path, bool has_openm
 	int shared = 0;
 
 	if (has_openmp && team->traits[path] & PATH_IN_OPENMP)
-		return 0;
+		return is_own_region(team, path) ? path : 0;
 	for (int32_t at = path; at && !own; at = tree->paths.items[at].parent) {
 		uint8_t marks = team->marks[path_frame(tree, at)->function];
 
@@ -195,7 +212,8 @@ static double span_s(const struct team *team)
 static struct serial_part measure(const struct team *team, double *by_path)
 {
 	const struct code_profile *code = team->job->code;
-	struct serial_part part = {.has_ranks = team->has_ranks,
+	struct serial_part part = {.process = process_of(code->profile, team->leader)->id,
+				   .has_ranks = team->has_ranks,
 				   .has_openmp =
 					   !team->has_ranks && team->openmp_s > team->work_s / 2};
 	double shared_s = 0, setup_s = 0, member_s = team->work_s / team->members;
@@ -210,6 +228,8 @@ static struct serial_part measure(const struct team *team, double *by_path)
 
 		by_path[own] += own ? time->seconds : 0;
 		part.serial_s += own ? time->seconds : 0;
+		part.in_region_s +=
+			part.has_openmp && team->traits[own] & PATH_IN_OPENMP ? time->seconds : 0;
 		setup_s += own && time->bin < team->first_bin ? time->seconds : 0;
 		shared_s += own ? 0 : time->seconds;
 	}

@@ -14,6 +14,7 @@ struct serial_part {
 	double in_region_s;	/* the part of it that is inside OpenMP regions */
 	double parallel_work_s; /* summed over the threads */
 	double width;		/* the cores that work in the parallel part; 0 if there is none */
+	int64_t process;	/* that does the most of it, or 0 */
 	bool has_openmp, has_ranks;
 };
 

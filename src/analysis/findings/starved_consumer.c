@@ -1,6 +1,8 @@
 #include <sys/param.h>
 
+#include "analysis/findings/fewer_threads.h"
 #include "analysis/findings/finding.h"
+#include "analysis/findings/parallel_work.h"
 #include "analysis/waits/wait_marks.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -205,17 +207,48 @@ static bool take_turns(const struct starvation *found)
 	return waiting_s > fmax(found->consuming.working_s / 2, 0.02 * found->period.length_s);
 }
 
-static bool does_real_work(const struct starvation *found)
+static bool decompresses(const struct diagnosis *job, const struct starvation *found)
 {
+	int64_t process = process_of(job->profile, found->producer->first_thread)->id;
+
+	if (!text_is_in(found->producer_program, COMPRESSORS))
+		return false;
+	words_each (word, command_line_of(job->profile, process))
+		if (text_is_in(word, NAME_LIST("--decompress", "--uncompress")) ||
+		    (word[0] == '-' && word[1] != '-' && strchr(word, 'd')))
+			return true;
+	return text_matches_any(found->producer_program, NAME_LIST("*un*", "*cat"));
+}
+
+/* NULL unless the producer starts threads, and an option gives it as many as it has. */
+static char *raise_option(const struct diagnosis *job, const struct starvation *found)
+{
+	const struct profile_thread *thread =
+		&job->profile->threads.items[found->producer->first_thread - 1];
+
+	return is_main_thread(job->profile, thread)
+		       ? NULL
+		       : thread_option_change(job->profile, thread->process,
+					      found->producer->threads, found->needed);
+}
+
+static bool does_real_work(const struct diagnosis *job, const struct starvation *found)
+{
+	if (text_is_in(found->consumer_program, FILTERS) ||
+	    text_is_in(found->consumer_program, COMPRESSORS))
+		return false;
+
+	AUTO_FREE char *option = raise_option(job, found);
 	bool is_other_program = strcmp(found->consumer_program, found->producer_program) != 0;
 	double least = is_other_program && found->computes &&
 				       !text_is_in(found->producer_program, COMPRESSORS)
 			       ? LEAST_WORK_BEHIND_PROGRAM
 			       : LEAST_WORK;
 
-	return found->consuming.working_s >= least * found->period.length_s &&
-	       !text_is_in(found->consumer_program, FILTERS) &&
-	       !text_is_in(found->consumer_program, COMPRESSORS);
+	/* However light the consumer is, unpacking is no job's purpose, and an option is easy to
+	 * change. */
+	return found->consuming.working_s >= least * found->period.length_s ||
+	       (is_other_program && found->computes && (option || decompresses(job, found)));
 }
 
 /* Returns the wall time that more producers would save, or 0. */
@@ -249,7 +282,7 @@ static double examine(const struct diagnosis *job, const struct wait_edge *edge,
 	found->computes = found->producing.on_cpu_s > COMPUTING_SHARE * length_s;
 	found->waiting_s =
 		fmin(edge->time_s / found->consumer->threads, found->consuming.waiting_s);
-	if (!length_s || !does_real_work(found) || take_turns(found))
+	if (!length_s || take_turns(found))
 		return 0;
 
 	double speedup = fmin(length_s / fmax(length_s - found->waiting_s, LEAST_WORK * length_s),
@@ -258,7 +291,7 @@ static double examine(const struct diagnosis *job, const struct wait_edge *edge,
 	found->needed = fmin(ceil(found->producer->threads * speedup - 0.1),
 			     found->computes ? cores : INFINITY);
 	speedup = fmin(speedup, found->needed / found->producer->threads);
-	if (!(speedup >= LEAST_SPEEDUP))
+	if (!(speedup >= LEAST_SPEEDUP) || !does_real_work(job, found))
 		return 0;
 	found->waiting = wait_graph_waiting_place(job->waits, edge);
 	found->working = wait_graph_working_place(job->waits, edge->holder);
@@ -282,12 +315,16 @@ static char *advise(const struct diagnosis *job, const struct starvation *found,
 		&tree->functions.items[tree->frames.items[found->working.frame].function];
 	bool is_own_program = !strcmp(found->consumer_program, found->producer_program);
 	double threads = found->producer->threads;
+	const char *substitute = parallel_compressor_for(found->producer_program);
+	AUTO_FREE char *option = raise_option(job, found);
 
-	if (text_is_in(found->producer_program, COMPRESSORS) && found->computes)
+	if (option && !is_own_program)
+		return alloc_printf("%s for %s.", option, program);
+	if (found->computes && decompresses(job, found))
 		return alloc_printf(
-			"Run %.0f copies of %s on parts of the input, or store the input "
-			"uncompressed or in a faster format such as zstd.",
-			found->needed, program);
+			"%s%s%s the input uncompressed or in a faster format such as zstd.",
+			substitute ? "Use " : "", substitute ?: "",
+			substitute ? " instead, or store" : "Store");
 	if (!is_own_program)
 		return alloc_printf(
 			"Give %s %.0f threads or copies instead of %.0f, each with a part "

@@ -147,6 +147,7 @@ static struct task_pool describe_pool(const struct diagnosis *job, const struct 
 				      const struct pool_task *end)
 {
 	struct task_pool pool = {first, end, first, .start_s = INFINITY};
+	double covered_s = INFINITY;
 
 	each_task (task, &pool)
 		pool.last = task->end_s > pool.last->end_s ? task : pool.last;
@@ -154,7 +155,12 @@ static struct task_pool describe_pool(const struct diagnosis *job, const struct 
 		/* A pool's own threads hand out the tasks, and are active now and then. */
 		if (task->active_s < BUSY_SHARE * length_of(task))
 			continue;
-		pool.start_s = fmin(pool.start_s, task->start_s);
+		/* Time without any task is not the pool's, as after an engine's early `uname`. */
+		if (isinf(covered_s))
+			pool.start_s = covered_s = task->start_s;
+		else if (task != pool.last || task + 1 < end)
+			pool.start_s += fmax(task->start_s - covered_s, 0);
+		covered_s = fmax(covered_s, task->end_s);
 		if (task == pool.last)
 			continue;
 		pool.others_end_s = fmax(pool.others_end_s, task->end_s);

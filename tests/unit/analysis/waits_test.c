@@ -103,6 +103,33 @@ static void a_trivial_stage_or_one_that_waits_for_room_is_not_starved(void **sta
 	assert_null(find(&held_back, "starved-consumer"));
 }
 
+/* The producer's work is done by a thread that it started, unless `is_main`. */
+static void expect_behind(const char *program, char *option, bool is_main, const char *advice)
+{
+	JOB_ON(job, 2);
+	int32_t first = add_stage(&job, program, 1, "app/main;app/inflate", CALL_NONE, NULL);
+	int32_t last =
+		add_stage(&job, "import", 0.02, "app/main", CALL_PIPE, "app/main;libc.so.6/read");
+
+	job.profile->processes.items[first - 1].arguments = WORDS("producer", option);
+	job.profile->threads.items[first - 1].tid += is_main ? 0 : 1000;
+	add_waker(&job, last, first, WAKE_BY_WRITE, 9.8);
+
+	const struct fingerprint_finding *finding = find(&job, "starved-consumer");
+
+	assert_int_equal(!finding, !advice);
+	assert_true(!finding || text_starts_with(finding->advice, advice));
+}
+
+static void a_light_stage_is_starved_by_unpacking_or_by_a_thread_option(void **state)
+{
+	expect_behind("bzip2", "-dc", true, "Use lbzip2 instead");
+	expect_behind("bzip2", "-c", true, NULL);
+	expect_behind("align", "-t1", false, "Change -t1 to -t2 for align.");
+	expect_behind("align", "-t1", true, NULL);
+	expect_behind("align", "-k1", false, NULL);
+}
+
 static void stages_that_take_turns_are_not_starved(void **state)
 {
 	JOB_ON(job, 16);
@@ -231,6 +258,7 @@ int main(void)
 		cmocka_unit_test(a_wait_is_followed_through_a_relay),
 		cmocka_unit_test(more_producers_need_free_cores),
 		cmocka_unit_test(a_trivial_stage_or_one_that_waits_for_room_is_not_starved),
+		cmocka_unit_test(a_light_stage_is_starved_by_unpacking_or_by_a_thread_option),
 		cmocka_unit_test(stages_that_take_turns_are_not_starved),
 		cmocka_unit_test(only_a_lock_is_contended_and_only_with_cores_to_spare),
 		cmocka_unit_test(a_loop_is_uneven_only_in_work_that_its_threads_share),

@@ -10,7 +10,8 @@
 	NAME_LIST("*/lib*/python[23]*", "*/site-packages*", "*/dist-packages*", "*/__pycache__*",  \
 		  "*/lib*/R/*", "*/R/*library*", "*/node_modules*", "*/lib*/perl*",                \
 		  "*/share/perl*", "*/lib/*/perl*", "*/lib/ruby/*", "*/lib/jvm/*", "*.jar",        \
-		  "*/share/julia/*", "*/.julia/*", "*/share/octave/*")
+		  "*/share/julia/*", "*/.julia/*", "*/share/octave/*", "*/share/zoneinfo*",        \
+		  "*/share/locale/*")
 
 /* The more specific cause comes first, and gets the calls that both rules would claim. */
 static const struct file_rule *const rules[] = {

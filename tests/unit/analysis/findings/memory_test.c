@@ -125,6 +125,19 @@ TEST(growth_is_extrapolated_to_the_limit)
 		    says(finding, "25.0 s"));
 }
 
+TEST(a_short_runs_growth_counts_if_it_is_large)
+{
+	for (int is_large = 0; is_large <= 1; is_large++) {
+		JOB(job);
+		double scale = is_large ? 1 : 0.1;
+
+		grow(&job, JOB_BINS, scale * 50 * GIB);
+		for (int bin = 0; bin < JOB_BINS; bin++)
+			job.profile->series[SERIES_MEMORY][bin] *= scale;
+		assert_int_equal(!!finding_of(&job, "memory-growth"), is_large);
+	}
+}
+
 TEST(growth_that_ends_or_is_far_from_any_limit_is_harmless)
 {
 	JOB(loading);
@@ -147,6 +160,7 @@ int main(void)
 		cmocka_unit_test(one_word_is_truly_shared),
 		cmocka_unit_test(padding_chunks_and_taking_turns_are_harmless),
 		cmocka_unit_test(growth_is_extrapolated_to_the_limit),
+		cmocka_unit_test(a_short_runs_growth_counts_if_it_is_large),
 		cmocka_unit_test(growth_that_ends_or_is_far_from_any_limit_is_harmless),
 	};
 

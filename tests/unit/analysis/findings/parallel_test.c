@@ -181,6 +181,41 @@ TEST(a_serial_part_of_each_step_is_named)
 	assert_null(finding_of(&job, "thread-waits"));
 }
 
+TEST(a_region_that_only_one_thread_runs_is_serial)
+{
+	JOB(job);
+
+	step(&job, "app/main:2;libgomp.so.1/GOMP_parallel;app/source:9");
+	assert_between(expect(&job, "serial-phase", "It is inside an OpenMP region")->cost_s, 4.4,
+		       4.6);
+}
+
+TEST(a_phase_of_one_worker_is_imbalance_if_the_others_did_the_same_work)
+{
+	for (int is_same = 0; is_same <= 1; is_same++) {
+		JOB(ranks);
+		JOB(threads);
+
+		allocate(&ranks, 2);
+		run(&ranks, job_process(&ranks, 0), 0, 5, 1, WORK_OTHER, "app/main:3");
+		run(&ranks, 1, 5, JOB_BINS, 1, WORK_OTHER, is_same ? "app/main:3" : "app/main:8");
+		run(&ranks, job_process(&ranks, 1), 0, 5, 1, WORK_OTHER, "app/main:3");
+		run(&ranks, 2, 5, JOB_BINS, 1, WORK_OTHER, "app/main:9;libmpi.so.40/MPI_Bcast");
+		assert_int_equal(!finding_of(&ranks, "serial-phase"), is_same);
+		assert_int_equal(!finding_of(&ranks, "imbalance"), !is_same);
+
+		allocate(&threads, 2);
+		add_process(&threads, 0, ORIGIN_FOUND, WORDS("app"), WORDS("N=1"));
+		run(&threads, 1, 0, 5, 1, WORK_OTHER, IN_REGION);
+		run(&threads, 1, 5, JOB_BINS, 1, WORK_OTHER,
+		    is_same ? IN_REGION : IN_REGION ";app/output:9");
+		run(&threads, add_thread(&threads, 1, 0), 0, 5, 1, WORK_OTHER,
+		    OPENMP_START ";app/forces:20");
+		run(&threads, 2, 5, JOB_BINS, 1, WORK_SPIN, OPENMP_START);
+		assert_int_equal(!finding_of(&threads, "serial-phase"), is_same);
+	}
+}
+
 TEST(imbalance_in_a_region_and_loading_are_no_serial_part)
 {
 	for (const char *const *stack = NAME_LIST(IN_REGION, "ld-linux-x86-64.so.2/0x10"); *stack;
@@ -255,6 +290,18 @@ TEST(a_long_command_that_starts_last_should_start_first)
 	assert_null(finding_of(&job, "serial-phase"));
 }
 
+TEST(a_pause_before_the_tasks_is_not_the_pools)
+{
+	JOB(job);
+
+	drive(&job, "snakemake");
+	command(&job, "probe", 0, 1);
+	command(&job, "a", 4, 6);
+	command(&job, "b", 4, 6);
+	command(&job, "big", 6, 10);
+	assert_non_null(finding_of(&job, "straggler"));
+}
+
 TEST(one_that_started_first_should_be_split)
 {
 	JOB(job);
@@ -310,6 +357,10 @@ int main(void)
 		cmocka_unit_test(a_variable_is_a_change_only_where_it_would_work),
 		cmocka_unit_test(threads_that_only_take_turns_cost_nothing),
 		cmocka_unit_test(a_serial_part_of_each_step_is_named),
+		cmocka_unit_test(a_region_that_only_one_thread_runs_is_serial),
+		cmocka_unit_test(
+			a_phase_of_one_worker_is_imbalance_if_the_others_did_the_same_work),
+		cmocka_unit_test(a_pause_before_the_tasks_is_not_the_pools),
 		cmocka_unit_test(imbalance_in_a_region_and_loading_are_no_serial_part),
 		cmocka_unit_test(rank_0_alone_is_told_from_rank_0_with_more_of_the_same),
 		cmocka_unit_test(a_long_command_that_starts_last_should_start_first),

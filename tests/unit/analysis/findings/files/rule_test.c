@@ -161,6 +161,7 @@ TEST(a_small_loss_and_an_interpreters_start_are_not_reported)
 	assert_int_equal(findings_in("data", 1), 1);
 	assert_int_equal(findings_in("site-packages", 1), 0);
 	assert_int_equal(findings_in("site-packages", 4), 1);
+	assert_int_equal(findings_in("share/zoneinfo", 1), 0);
 }
 
 TEST(readers_side_by_side_repeat_nothing)
