@@ -110,7 +110,7 @@ FRAME static void handle(int number)
 static void compute_in_handler(double seconds)
 {
 	handler_s = seconds;
-	signal(SIGUSR1, handle);
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
 	raise(SIGUSR1);
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -74,7 +75,7 @@ static bool become_owner(pid_t pid)
 	uint64_t user, group;
 
 	if (!file_field(status, "Uid", &user) || !file_field(status, "Gid", &group) ||
-	    setgid(group) || setuid(user))
+	    (!geteuid() && setgroups(0, NULL)) || setgid(group) || setuid(user))
 		return false;
 
 	AUTO_CLOSE int inside = open(user_namespace, O_RDONLY | O_CLOEXEC);

@@ -8,14 +8,12 @@
 #include <sys/param.h>
 
 #ifdef __x86_64__
-#define LINK_REGISTER(registers) 0
 #define FRAME_RECORD_ENDS_FRAME true
 /* Where struct pt_regs has each register, by DWARF number. */
 static const int saved_places[] = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0};
 #define SAVED_PLACE(number) saved_places[number]
 #define DWARF_REGISTERS COUNT_OF(saved_places)
 #else
-#define LINK_REGISTER(registers) ((registers)[SAVED_LINK])
 #define FRAME_RECORD_ENDS_FRAME false
 #define SAVED_PLACE(number) (number)
 #define DWARF_REGISTERS 32
@@ -164,6 +162,16 @@ static uint64_t call_before(uint64_t return_address)
 	return (return_address & ADDRESS_MASK) - 1;
 }
 
+/* On arm64, the innermost frame's return address may still be in a register. Otherwise 0. */
+static uint64_t link_register(const struct stack_walk *walk __attribute__((unused)))
+{
+#ifdef SAVED_LINK
+	if (walk->frames->list.count == 1)
+		return walk->copy->record->registers[SAVED_LINK];
+#endif
+	return 0;
+}
+
 static bool step_by_table(struct stack_walk *walk)
 {
 	const struct frame_rule *rule = &walk->rule;
@@ -181,7 +189,7 @@ static bool step_by_table(struct stack_walk *walk)
 	restore(walk, rule->frame_pointer, caller.sp, &caller.frame_pointer);
 	restore(walk, rule->second_pointer, caller.sp, &caller.second_pointer);
 	walk->missing = 0;
-	caller.ip = is_innermost ? LINK_REGISTER(walk->copy->record->registers) : 0;
+	caller.ip = link_register(walk);
 	if (!restore(walk, rule->return_address, caller.sp, &caller.ip) || !caller.ip)
 		return false;
 	if (rule->is_signal_frame)
@@ -279,8 +287,7 @@ static bool try_caller(struct stack_walk *walk, struct frame_registers caller)
 static bool search_for_caller(struct stack_walk *walk)
 {
 	struct frame_registers own = last_frame(walk)->registers, caller = own;
-	uint64_t word =
-		walk->frames->list.count == 1 ? LINK_REGISTER(walk->copy->record->registers) : 0;
+	uint64_t word = link_register(walk);
 
 	for (; caller.sp - own.sp < MAX_SEARCH_BYTES && walk->guesses < MAX_GUESSES;
 	     caller.sp += WORD) {

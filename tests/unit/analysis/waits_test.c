@@ -64,7 +64,7 @@ static void add_pipeline(struct sampled_job *job, double consumer_share, enum wa
 	add_waker(job, last, relay, wake, JOB_BINS * (1 - consumer_share));
 }
 
-static void a_wait_is_followed_through_a_relay(void **state)
+TEST(a_wait_is_followed_through_a_relay)
 {
 	JOB_ON(job, 16);
 
@@ -81,7 +81,7 @@ static void a_wait_is_followed_through_a_relay(void **state)
 	assert_float_equal(finding->cost_s, 6, 0.1);
 }
 
-static void more_producers_need_free_cores(void **state)
+TEST(more_producers_need_free_cores)
 {
 	JOB_ON(two, 2);
 	JOB_ON(one, 1);
@@ -92,7 +92,7 @@ static void more_producers_need_free_cores(void **state)
 	assert_null(find(&one, "starved-consumer"));
 }
 
-static void a_trivial_stage_or_one_that_waits_for_room_is_not_starved(void **state)
+TEST(a_trivial_stage_or_one_that_waits_for_room_is_not_starved)
 {
 	JOB_ON(trivial, 16);
 	JOB_ON(held_back, 16);
@@ -121,7 +121,7 @@ static void expect_behind(const char *program, char *option, bool is_main, const
 	assert_true(!finding || text_starts_with(finding->advice, advice));
 }
 
-static void a_light_stage_is_starved_by_unpacking_or_by_a_thread_option(void **state)
+TEST(a_light_stage_is_starved_by_unpacking_or_by_a_thread_option)
 {
 	expect_behind("bzip2", "-dc", true, "Use lbzip2 instead");
 	expect_behind("bzip2", "-c", true, NULL);
@@ -130,7 +130,7 @@ static void a_light_stage_is_starved_by_unpacking_or_by_a_thread_option(void **s
 	expect_behind("align", "-k1", false, NULL);
 }
 
-static void stages_that_take_turns_are_not_starved(void **state)
+TEST(stages_that_take_turns_are_not_starved)
 {
 	JOB_ON(job, 16);
 	int32_t server = add_stage(&job, "server", 0.7, "app/answer", CALL_PIPE, "app/main");
@@ -149,7 +149,7 @@ static void add_contenders(struct sampled_job *job, const char *wait)
 	}
 }
 
-static void only_a_lock_is_contended_and_only_with_cores_to_spare(void **state)
+TEST(only_a_lock_is_contended_and_only_with_cores_to_spare)
 {
 	JOB_ON(mutex, 2);
 	JOB_ON(crowded, 1);
@@ -181,7 +181,7 @@ static void add_team(struct sampled_job *job, const char *extra_work)
 	}
 }
 
-static void a_loop_is_uneven_only_in_work_that_its_threads_share(void **state)
+TEST(a_loop_is_uneven_only_in_work_that_its_threads_share)
 {
 	JOB_ON(uneven, 2);
 	JOB_ON(serial, 2);
@@ -206,7 +206,7 @@ static void add_blocked(struct sampled_job *job, enum awaited awaited)
 	array_push(&job->profile->long_waits, {id, awaited, SECOND_NS, STILL_RUNNING});
 }
 
-static void one_thread_that_may_still_wake_means_no_hang(void **state)
+TEST(one_thread_that_may_still_wake_means_no_hang)
 {
 	for (int awaited = 0; awaited < AWAITS_COUNT; awaited++) {
 		JOB_ON(job, 2);
@@ -244,7 +244,7 @@ static bool ranks_hang(int world_size, const char *other_stack, enum work work)
 	return finding;
 }
 
-static void ranks_hang_only_if_none_works_or_copies_and_all_are_seen(void **state)
+TEST(ranks_hang_only_if_none_works_or_copies_and_all_are_seen)
 {
 	assert_true(ranks_hang(2, IN_SEND, WORK_OTHER));
 	assert_false(ranks_hang(4, IN_SEND, WORK_OTHER));

@@ -16,4 +16,4 @@ static inline double thread_cpu_s(void)
 #define SPIN()                                                                                     \
 	for (double end_s = thread_cpu_s() + 0.04; thread_cpu_s() < end_s;)                        \
 		for (int i = 0; i < 100000; i++)                                                   \
-	spun = spun + 1
+	(spun = spun + 1)
