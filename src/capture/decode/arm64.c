@@ -395,7 +395,9 @@ static void describe_arithmetic(const cs_insn *decoded, int8_t destination, stru
 		.destination = destination,
 		.left = general_register(right - 1),
 		.addend = detail->op_count > 3 ? general_register(right + 1) : NO_REGISTER,
-		.right = {NO_REGISTER, general_register(right), right->shift.value},
+		.right = {.base = NO_REGISTER,
+			  .index = general_register(right),
+			  .shift = right->shift.value},
 	};
 
 	if (!operation || detail->op_count < 2 || result.left == NO_REGISTER ||
