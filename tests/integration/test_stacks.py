@@ -82,7 +82,8 @@ def test_programs_that_end_between_two_collections_have_whole_stacks(record, scr
     paths = paths_of(scratch / "job.whorl")
     named = share_through(paths, "main", "take_turns", "compute")
 
-    assert named > 0.5 * share_through(paths, "take_turns") > 0
+    assert named > 0.2
+    assert share_through(paths, "wait4") < 0.05
     assert share_through(paths, "[cut]", "callers") < 0.1 * named
 
 

@@ -204,7 +204,14 @@ static void exclude_idle_lock_waits(const struct attribution *attribution,
 static void mark_held_up(const struct attribution *attribution, const struct profile_thread *thread,
 			 const struct thread_activity *activity, bool *holds_up_worker)
 {
-	if (!activity->is_worker || activity->is_service)
+	double blocked_s = 0;
+
+	each_row_of (row, &attribution->threads[thread->id])
+		if (attribution->profile->times.items[row].key.state == TIME_BLOCKED)
+			blocked_s += seconds(attribution->profile->times.items[row].ns);
+	/* A shell passes for a worker only because waits for children are no part of its life. */
+	if (!activity->is_worker || activity->is_service ||
+	    activity->useful_s < WORKER_SHARE * blocked_s)
 		return;
 	each_row_of (row, &attribution->threads[thread->id])
 		holds_up_worker[row] =
