@@ -37,7 +37,7 @@ os.makedirs(sys.argv[-1])
 for name in {ODD_NAME!r}, sys.argv[-1] + "/leaf":
     open(name, "w").close()
 os.path.exists("missing"), os.path.exists("missing")
-subprocess.run([sys.argv[1], "mutex:4:1.2"])
+subprocess.run([sys.argv[1], "faults:1.2"])
 sys.exit(3)
 """
 
@@ -106,7 +106,7 @@ def test_the_job_span_has_the_verdict_and_the_findings(profiles):
     assert (job["end"] - job["start"]) / 1e9 == pytest.approx(fingerprint["wall_s"], abs=0.3)
     assert job["resource"]["whorl.job.id"] == job["traceId"]
     assert job["resource"]["whorl.slurm.job_id"] == "77"
-    assert child["process.command_args"][1:] == ["mutex:4:1.2"]
+    assert child["process.command_args"][1:] == ["faults:1.2"]
     assert child["process.parent_pid"] == of(spans, "process")[0]["process.pid"]
 
 

@@ -53,20 +53,37 @@ static void examine_files(const struct file_table *table, struct io_cost *costs)
 	used_file_free(&file);
 }
 
-static bool is_start_up(const struct fingerprint_finding *finding)
+static bool is_mostly_interpreters(const struct io_cost *cost, const struct name_ranking *ranking,
+				   const char *suffix, double total)
 {
-	size_t count = 0;
+	double weight = 0;
 
-	array_each (path, &finding->paths)
-		count += text_matches_any(*path, INTERPRETER_FILES);
-	return 2 * count > finding->paths.count && finding->cost_s < LONGEST_START_UP_S;
+	for (size_t i = 0; i < MOST_PATHS && ranking->items[i].name; i++) {
+		AUTO_FREE char *path = file_path(cost->table, ranking->items[i].name);
+		AUTO_FREE char *whole = alloc_printf("%s%s", path, suffix);
+
+		weight += text_matches_any(whole, INTERPRETER_FILES) ? ranking->items[i].weight : 0;
+	}
+	return weight > total / 2;
+}
+
+/* By cost, since the user's one file may be listed beside several of the interpreter's. */
+static bool is_start_up(const struct io_cost *cost, const struct fingerprint_finding *finding)
+{
+	double listed = 0;
+
+	for (size_t i = 0; i < MOST_PATHS; i++)
+		listed += cost->worst_directories.items[i].weight;
+	return finding->cost_s < LONGEST_START_UP_S &&
+	       (is_mostly_interpreters(cost, &cost->worst_directories, "/", listed) ||
+		is_mostly_interpreters(cost, &cost->worst_files, "", cost->worst_files.total));
 }
 
 static bool is_worth_acting_on(const struct io_cost *cost,
 			       const struct fingerprint_finding *finding)
 {
-	return cost->is_hazard ||
-	       (finding->cost_s >= NOTABLE_SHARE * cost->application_s && !is_start_up(finding));
+	return cost->is_hazard || (finding->cost_s >= NOTABLE_SHARE * cost->application_s &&
+				   !is_start_up(cost, finding));
 }
 
 struct fingerprint_finding_list findings_of_files(const struct file_table *table,
