@@ -37,8 +37,7 @@ struct unwind_table {
 
 static void read_table(struct unwind_table *table)
 {
-	CLEANUP(guarded_map_leave)
-	struct guard guard = guarded_map_enter(table->image, table->size);
+	GUARD_MAP(table->image, table->size);
 	const Elf64_Ehdr *header = (const void *)table->image;
 	uint64_t code_bytes = 0;
 	bool has_index = false;
@@ -176,8 +175,7 @@ static bool read_base(const Dwarf_Op *steps, size_t count, uint64_t address,
 
 static struct frame_rule read_rule(struct unwind_table *table, uint64_t address)
 {
-	CLEANUP(guarded_map_leave)
-	struct guard guard = guarded_map_enter(table->image, table->size);
+	GUARD_MAP(table->image, table->size);
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	struct frame_rule rule = {0};
 	Dwarf_Op *base;
@@ -230,8 +228,7 @@ bool unwind_table_is_after_call(struct unwind_table *table, uint64_t file_offset
 	if (!table || file_offset < LONGEST_CALL || file_offset >= table->size)
 		return false;
 
-	CLEANUP(guarded_map_leave)
-	struct guard guard = guarded_map_enter(table->image, table->size);
+	GUARD_MAP(table->image, table->size);
 
 	const uint8_t *end = (const uint8_t *)table->image + file_offset + 1;
 
