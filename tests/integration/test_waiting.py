@@ -1,139 +1,155 @@
-"""A starved stage, a lock, a hang and a slow peer are each told from an honest wait."""
+"""Whose fault a wait is, and what is no wait at all."""
 
-import http.server
-import json
-import threading
-import time
+import os
+import platform
+import subprocess
 
 import pytest
 from pytest import approx
 
-from lab.workloads import workload
+from lab import service
+from lab.host import Unavailable, run, words
+from lab.recording import reason, record_command
+from lab.workloads import beyond_the_caches, mpich, openmpi, workload
 
-PYTHON = "/usr/bin/python3"
-TIMED_OUT = 124
+pytestmark = pytest.mark.timed
 
-LOADER = """
-import json, multiprocessing, sys, time
-def load(queue):
-    for batch in range(40):
-        time.sleep(float(sys.argv[1]))
-        queue.put(batch)
-queue, waited_s = multiprocessing.Queue(4), 0
-multiprocessing.get_context("fork").Process(target=load, args=(queue,)).start()
-for batch in range(40):
-    start = time.monotonic()
-    queue.get()
-    waited_s += time.monotonic() - start
-    time.sleep(float(sys.argv[2]))
-print(json.dumps({"waited_s": waited_s}))
+CPUS = sorted(os.sched_getaffinity(0))
+ON_ONE = ["taskset", "-c", str(CPUS[0])]
+ON_TWO = ["taskset", "-c", f"{CPUS[0]},{CPUS[-1]}"]
+BLINKING = ["repeat:100000", "compute:0.0002", "sleep:0.001"]
+
+
+@pytest.mark.parametrize(
+    ("cpus", "threads", "neighbour"),
+    [(1, 3, BLINKING), (2, 2, ["compute:20"])],
+    ids=["light", "heavy"],
+)
+def test_a_neighbour_costs_what_running_alone_saves(
+    record, background, work, cpus, threads, neighbour
+):
+    background(*ON_ONE, work, *neighbour)
+    job = record(work, f"threads:{threads}:1.1", wrapper=ON_ONE if cpus == 1 else ON_TWO)
+    cpu, alone_s = job.fingerprint["cpu"], job.truth["cpu_s"] / cpus
+
+    lost_s = (cpu["run_queue_wait_s"] - cpu["self_queued_s"]) / threads
+    assert lost_s == approx(job.truth["wall_s"] - alone_s, abs=0.07)
+    finding = job.findings.get("oversubscription")
+    # The job's own threads only take turns, so whatever is raised is the neighbour's doing.
+    assert finding or neighbour == BLINKING
+    if finding:
+        assert "other programs" in finding["summary"]
+        assert finding["cost_s"] == approx(job.truth["wall_s"] - alone_s, rel=0.3, abs=0.07)
+
+
+def test_new_threads_queue_behind_each_other_too(record, background, work):
+    background(*ON_ONE, work, *BLINKING)
+    job = record(work, "repeat:40", "forks:8:0.002", wrapper=ON_ONE)
+    cpu, truth = job.fingerprint["cpu"], job.truth
+
+    assert cpu["self_queued_s"] / cpu["run_queue_wait_s"] == approx(
+        truth["cpu_s"] / truth["wall_s"], abs=0.1
+    )
+
+
+# It never sleeps, and gives the recorder a new name to store with each call.
+FLOOD = [
+    "/usr/bin/python3",
+    "-c",
+    "import os, time\n"
+    "wall, cpu = time.monotonic(), time.process_time()\n"
+    "while time.monotonic() < wall + 1: os.access(f'absent/{time.time_ns()}', 0)\n"
+    "print(time.monotonic() - wall - (time.process_time() - cpu))",
+]
+
+
+def check_lost_to_whorl(job):
+    assert job.fingerprint["cpu"]["recorder_queued_s"] == approx(float(job.output), rel=0.25)
+    assert "whorl's own recorder" in job.findings["oversubscription"]["summary"]
+    assert "have to share" not in job.findings["oversubscription"]["advice"]
+
+
+def test_waiting_behind_the_recorder_is_whorls(record):
+    check_lost_to_whorl(record(*FLOOD, wrapper=ON_ONE))
+
+
+def test_so_is_waiting_behind_the_daemon(whorl):
+    with service.daemon(wrapper=ON_ONE) as daemon:
+        profile = daemon.folder / "job.whorl"
+        command = words(*daemon.as_user(), *ON_ONE, daemon.whorl, "run", "-o", profile, "--")
+        check_lost_to_whorl(record_command([*command, *FLOOD], profile))
+
+
+@pytest.mark.parametrize("habit", ["bystander", "retired", "service"])
+def test_a_thread_with_nothing_to_do_is_not_held_up(record, habit):
+    job = record(workload("habits"), habit, "0.6", "256M")
+
+    assert job.fingerprint["budget"]["synchronization"] < 0.05
+
+
+def test_a_polling_loop_needs_no_pause_to_be_synchronization(record):
+    budget = record(workload("habits"), "polling", "0.5", wrapper=ON_ONE).fingerprint["budget"]
+
+    assert budget["synchronization"] == approx(budget["compute"], rel=0.2)
+    assert budget["synchronization"] > 0.1
+
+
+def test_loads_whose_addresses_are_lost_are_not_taken_for_computing(record):
+    large = record(workload("habits"), "lookups", "0.6", beyond_the_caches()).fingerprint
+    small = record(workload("habits"), "lookups", "0.3", "64K").fingerprint
+
+    assert large["budget"]["unknown"] > 2 * large["budget"]["compute"]
+    assert large["memory"]["working_set_is_lower_bound"]
+    assert small["budget"]["compute"] > 20 * small["budget"]["unknown"]
+
+
+@pytest.mark.parametrize(
+    ("launcher", "program"), [(openmpi, "mpi-mpich"), (mpich, "mpi-openmpi")], ids=["a", "b"]
+)
+def test_ranks_that_never_meet_have_no_mpi_figures(record, launcher, program):
+    fingerprint = record(*launcher(2), workload(program), "allreduce", "0.2", "0").fingerprint
+
+    assert fingerprint["mpi"]["parallel_efficiency"] is None
+    assert "never connected" in reason(fingerprint, "mpi.time_share")
+
+
+@pytest.mark.parametrize("kind", ["poll", "epoll"])
+def test_a_socket_among_many_descriptors_is_not_taken_for_sleep(record, kind):
+    script = (
+        f"import os, select, socket; watch = select.{kind}()\n"
+        "for _ in range(30): watch.register(os.eventfd(0), select.POLLIN)\n"
+        "near, far = socket.socketpair(); watch.register(near, select.POLLIN)\n"
+        f"watch.poll({200 if kind == 'poll' else 0.2})"
+    )
+
+    assert not record("/usr/bin/python3", "-c", script).fingerprint["budget"]["idle"]
+
+
+FOREIGN = """
+.globl _start
+_start: mov $300000000, %ecx
+1:  dec %ecx; jnz 1b
+    mov $240, %eax; mov $word, %ebx; xor %edx, %edx; mov $pause, %esi; int $0x80  # futex
+    mov $1, %eax; xor %ebx, %ebx; int $0x80
+.data
+word: .long 0
+pause: .long 0, 200000000
 """
 
-LOCK = """
-import threading, time
-lock = threading.Lock()
-def save():
-    for _ in range(20):
-        with lock:
-            time.sleep(0.02)
-        time.sleep(0.002)
-for _ in range(4):
-    threading.Thread(target=save).start()
-"""
 
-DEADLOCK = """
-import threading
-a, b, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
-def transfer(first, second):
-    with first:
-        both.wait()
-        second.acquire(timeout={timeout})
-threading.Thread(target=transfer, args=(b, a)).start()
-transfer(a, b)
-"""
+@pytest.mark.hardware
+def test_a_32_bit_program_has_no_vector_share_and_no_named_waits(record, scratch):
+    if platform.machine() != "x86_64":
+        raise Unavailable("the program is for x86")
+    (scratch / "foreign.s").write_text(FOREIGN)
+    run(["gcc", "-m32", "-nostdlib", "-static", "-o", scratch / "foreign", scratch / "foreign.s"])
+    try:
+        subprocess.run(scratch / "foreign", check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise Unavailable("this kernel runs no 32-bit programs") from error
+    fingerprint = record(scratch / "foreign").fingerprint
 
-CLIENT = """
-import socket, sys
-def fetch():
-    with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as server:
-        server.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
-        while server.recv(1000):
-            pass
-for _ in range(30):
-    fetch()
-"""
-
-
-@pytest.mark.timed
-def test_a_starved_consumer_names_the_producer_behind_the_queues_feeder(record):
-    job = record(PYTHON, "-c", LOADER, "0.04", "0.01")
-    finding = job.findings["starved-consumer"]
-
-    assert finding["functions"][0] == "load"
-    assert finding["cost_s"] == approx(json.loads(job.output)["waited_s"], rel=0.25)
-    assert job.fingerprint["waits"][0]["holder"]["place"]["name"] == "load"
-    assert "thread-waits" not in job.findings
-
-
-def test_a_loader_that_keeps_its_queue_full_is_no_fault(record):
-    job = record(PYTHON, "-c", LOADER, "0.01", "0.03")
-
-    assert not {"starved-consumer", "thread-waits"} & job.findings.keys()
-
-
-@pytest.mark.timed
-def test_a_contended_lock_names_its_caller(record):
-    assert record(PYTHON, "-c", LOCK).findings["thread-waits"]["functions"][0] == "save"
-
-
-@pytest.mark.timed
-@pytest.mark.parametrize(("timeout", "hangs"), [(-1, True), (60, False)])
-def test_a_cycle_of_locks_hangs_unless_a_wait_has_a_timeout(record, timeout, hangs):
-    program = DEADLOCK.format(timeout=timeout)
-    job = record("timeout", "3", PYTHON, "-c", program, status=TIMED_OUT)
-
-    assert ("hang" in job.findings) == hangs
-    if hangs:
-        assert list(job.findings) == ["hang"]
-        assert "transfer" in job.findings["hang"]["functions"]
-
-
-@pytest.mark.timed
-def test_a_pipe_hangs_only_if_the_job_holds_its_other_end(record):
-    unread = "import subprocess; subprocess.Popen('yes', stdout=subprocess.PIPE).wait()"
-    inside = record("timeout", "3", PYTHON, "-c", unread, status=TIMED_OUT)
-    fed_late = ["sh", "-c", 'sleep 3 | "$@"', "sh"]
-    outside = record("timeout", "2", "cat", wrapper=fed_late, status=TIMED_OUT)
-
-    assert "hang" in inside.findings
-    assert "hang" not in outside.findings
-
-
-class SlowHandler(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        time.sleep(0.05)
-        self.send_response_only(200)
-        self.end_headers()
-
-
-@pytest.mark.timed
-def test_a_slow_peer_is_named_with_the_function_that_waits(record):
-    with http.server.HTTPServer(("127.0.0.1", 0), SlowHandler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            job = record(PYTHON, "-c", CLIENT, str(server.server_port))
-        finally:
-            server.shutdown()
-    finding = job.findings["slow-peer"]
-
-    assert f"127.0.0.1:{server.server_port}" in finding["summary"]
-    assert "30 requests" in finding["summary"]
-    assert finding["functions"] == ["fetch"]
-    assert finding["cost_s"] == approx(30 * 0.05, rel=0.3)
-
-
-@pytest.mark.timed
-def test_a_thread_that_sleeps_and_then_frees_the_memory_is_not_held_up(record):
-    job = record(workload("habits"), "bystander", "1", "512M")
-
-    assert job.fingerprint["budget"]["synchronization"] < 0.1
+    assert "32-bit" in reason(fingerprint, "cpu.vector_share")
+    assert fingerprint["cpu"]["objects"][0]["vector_s"] is None
+    assert fingerprint["budget"]["idle"] == 0
+    assert fingerprint["budget"]["unknown"] * fingerprint["budget_s"] == approx(0.2, abs=0.03)
