@@ -276,9 +276,8 @@ static void add_notes_on_findings(struct result_note_list *notes, const struct j
 	     "A run lost time to garbage collection, so the memory leaves room for a larger heap. "
 	     "`whorl report` says how to set it.");
 	note(notes, was_growing, "memory-growth",
-	     "A run's memory was still growing when it ended, so its request is not reduced. A "
-	     "longer "
-	     "run will need more.");
+	     "A run's memory was still growing when it ended, so a known request is not reduced. "
+	     "A longer run will need more.");
 }
 
 static void add_notes(struct result_note_list *notes, const struct job_runs *job)

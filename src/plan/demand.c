@@ -190,7 +190,9 @@ static void heed_findings(struct demand *demand, const struct fingerprint *finge
 	demand->larger_heap_bytes = larger_heap_bytes(fingerprint);
 	demand->has_hung = fingerprint_find(fingerprint, "hang");
 	demand->was_growing = fingerprint_find(fingerprint, "memory-growth");
-	if (demand->was_growing && memory->certainty == NEED_MEASURED)
+	/* A finished run's peak is enough for the same work, which is better than no advice. */
+	if (demand->was_growing && memory->certainty == NEED_MEASURED &&
+	    (memory->requested > 0 || !demand->is_finished))
 		memory->certainty = NEED_AT_LEAST;
 	if (!demand->has_hung)
 		return;

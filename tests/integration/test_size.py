@@ -332,3 +332,10 @@ def test_memory_that_was_still_growing_is_a_lower_bound():
     assert job["advice"]["memory_bytes"] == 64 * GIB
     assert job["lower_bounds"] == ["memory_bytes"]
     assert notes(job) == {"memory-growth"}
+
+
+def test_a_finished_run_that_was_growing_is_sized_where_no_request_is_known():
+    (job,) = sized(past(findings=[{"id": "memory-growth"}], request={}))
+
+    assert job["advice"]["memory_bytes"] > 4 * GIB
+    assert "memory-growth" in notes(job)

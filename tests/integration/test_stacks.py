@@ -58,7 +58,8 @@ def test_callers_that_differ_only_far_up_the_stack_get_their_own_time(
 
 @pytest.mark.timed
 def test_without_the_hook_on_calls_no_caller_gets_anothers_waiting(record, scratch):
-    job = record(workload("callers"), "uneven-waits", "1", options=["--light"])
+    script = f'{workload("work")} compute:0.05 >/dev/null; exec "$0" uneven-waits 1'
+    job = record("sh", "-c", script, workload("callers"), options=["--light"])
     paths = paths_of(scratch / "job.whorl")
     first = true_share_of_first(job)
 
