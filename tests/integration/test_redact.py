@@ -25,6 +25,7 @@ void secret_write(void)
 {
     int file = open("secret-results", O_WRONLY | O_CREAT | O_APPEND, 0600);
     for (int i = 0; i < 100000; i++) write(file, "x", 1);
+    for (volatile int i = 0; i < 50000000; i++);
 }
 int main(void)
 {
