@@ -485,7 +485,7 @@ static const struct {
 	{"Files", file_count_line, 6}, {"Pipeline", pipeline_line, 0},
 	{"Folded", folded_line, 0},    {"RDMA", rdma_line, 4},
 	{"Code", code_line, 4},	       {"SIMD", simd_line, 5},
-	{"Energy", energy_line, 4},    {"Steps", steps_line, 2},
+	{"Energy", energy_line, 4},    {"Steps", steps_line, 3},
 	{"Phases", phases_line, 3},    {"Runtime", runtime_line, 5},
 	{"Dropped", dropped_line, 0},  {"Missing", missing_line, 7},
 };
