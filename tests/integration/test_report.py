@@ -103,9 +103,9 @@ def test_the_verdict_comes_first_then_bars_then_findings(report):
 
 @pytest.mark.timed
 def test_a_job_with_much_to_say_still_fits(record):
-    steps = "scalar:0.5 write:data:0.3 sleep:0.3 faults:0.3 mutex:4:0.3 threads:8:0.6"
+    steps = "scalar:0.5 write:data:0.3 sleep:0.3 faults:2 mutex:4:0.3 threads:8:0.6"
     ranks = " ".join([*mpich(2), str(workload("mpi-mpich")), "allreduce", "1", "0.8"])
-    wasteful = "dd if=/dev/zero of=bytes bs=1 count=700000 status=none; seq 2500 | xargs -n1 true"
+    wasteful = "dd if=/dev/zero of=bytes bs=1 count=1500000 status=none"
     job = record("sh", "-c", f"{workload('work')} {steps}; {ranks}; {wasteful}; exit 1", status=1)
 
     assert len(job.findings) >= 2
