@@ -10,17 +10,24 @@
 
 #define GFP_MOVABLE 0x8 /* set for all pages of processes and of the page cache */
 #define PF_MEMALLOC 0x800
-#define RECENT_PAGES 256
+#define RECENT_SETS 512
+/* A batch holds at most 31 pages, but not every allocation enters it. */
+#define RECENT_ALLOCATIONS 256
 #define PAGE_STRUCT_BYTES 64
 
 /*
  * A new page waits in its CPU's LRU batch. If it is unmapped meanwhile, whoever next fills the
- * batch frees it. So the owners of each CPU's latest pages are kept.
+ * batch frees it. So the owners of each CPU's latest pages are kept. Each one that is lost makes
+ * the count drift, so a set has room for two.
  */
+struct recent_page {
+	__u64 page, group;
+	__u32 recording, serial;
+};
+
 struct recent_pages {
-	struct recent_page {
-		__u64 page, group, recording;
-	} slots[RECENT_PAGES];
+	struct recent_page sets[RECENT_SETS][2];
+	__u32 allocations;
 };
 
 struct {
@@ -30,11 +37,40 @@ struct {
 	__type(value, struct recent_pages);
 } recent_pages SEC(".maps");
 
-static __always_inline struct recent_page *recent_slot(__u64 page)
+static __always_inline struct recent_page *recent_set(struct recent_pages *recent, __u64 page)
+{
+	return recent->sets[page / PAGE_STRUCT_BYTES % RECENT_SETS];
+}
+
+static __always_inline struct recent_page *recent_add(__u64 page)
 {
 	struct recent_pages *recent = bpf_map_lookup_elem(&recent_pages, &(__u32){0});
 
-	return recent ? &recent->slots[page / PAGE_STRUCT_BYTES % RECENT_PAGES] : NULL;
+	if (!recent)
+		return NULL;
+
+	struct recent_page *set = recent_set(recent, page);
+
+	if (set[0].page && set[0].page != page)
+		set[1] = set[0];
+	set[0] = (struct recent_page){.page = page, .serial = ++recent->allocations};
+	return set;
+}
+
+/* An old entry is ignored, since another CPU may have given the page to a new owner. */
+static __always_inline struct recent_page *recent_take(__u64 page)
+{
+	struct recent_pages *recent = bpf_map_lookup_elem(&recent_pages, &(__u32){0});
+
+	if (!recent)
+		return NULL;
+
+	struct recent_page *slot = recent_set(recent, page);
+
+	if (slot->page != page && (++slot)->page != page)
+		return NULL;
+	slot->page = 0;
+	return recent->allocations - slot->serial < RECENT_ALLOCATIONS ? slot : NULL;
 }
 
 static __always_inline struct thread *counted_thread(struct task_struct *task)
@@ -67,12 +103,9 @@ int on_page_allocation(__u64 *context)
 	__u64 page = first_argument(context);
 	struct task_struct *task = current_task();
 	struct thread *thread = counted_thread(task);
-	struct recent_page *slot = recent_slot(page);
+	struct recent_page *slot = recent_add(page);
 
-	if (!slot)
-		return 0;
-	*slot = (struct recent_page){.page = page};
-	if (!thread)
+	if (!slot || !thread)
 		return 0;
 	settle_latest(thread);
 	/* The few pages that an exec takes are the next program's. */
@@ -101,31 +134,28 @@ int on_page_release(__u64 *context)
 		return 0;
 
 	struct task_struct *task = current_task();
-	struct recent_page *slot = recent_slot(page);
+	const struct recent_page *slot = recent_take(page);
 	__s64 pages = 1LL << context[1];
 
 	/*
 	 * Reclaim and compaction free pages of any process, but the owner still needs their
 	 * contents.
 	 */
-	if (!slot || BPF_CORE_READ(task, flags) & PF_MEMALLOC)
+	if (BPF_CORE_READ(task, flags) & PF_MEMALLOC)
 		return 0;
 
 	struct thread *thread = counted_thread(task);
-	bool is_recent = slot->page == page;
 
 	if (thread)
 		settle_latest(thread);
-	if (is_recent)
-		slot->page = 0;
 
-	const struct page_owner *read = is_recent ? NULL : address_space_being_read(task);
+	const struct page_owner *read = slot ? NULL : address_space_being_read(task);
 
 	if (read)
 		release_for(*read, pages);
-	else if (thread && (!is_recent || slot->group == thread->pages.group))
+	else if (thread && (!slot || slot->group == thread->pages.group))
 		pages_count(thread, PAGES_ANONYMOUS, -pages);
-	else if (is_recent && slot->recording)
+	else if (slot && slot->recording)
 		release_for((struct page_owner){0, slot->group, slot->recording}, pages);
 	return 0;
 }
