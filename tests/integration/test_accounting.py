@@ -262,10 +262,13 @@ unlink("file", dir_fd=folder)"""
 @pytest.mark.timed
 def test_sizes_order_cache_and_time(script, scratch):
     rows = script(
-        """import time
+        """import ctypes, mmap, time
 for name in "cold", "warm", "random":
-    file = open(name, O_WRONLY | O_CREAT); write(file, bytes(16 << 20)); fsync(file)
+    file = open(name, O_RDWR | O_CREAT); write(file, bytes(16 << 20)); fsync(file)
     if name != "warm": posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED)
+    else: # A machine that reclaims ahead of need would evict some of its pages.
+        kept = (ctypes.c_char * (16 << 20)).from_buffer(mmap.mmap(file, 0))
+        assert ctypes.CDLL(None).mlock(kept, len(kept)) == 0
 for name in "cold", "warm":
     file = open(name, O_RDONLY)
     while read(file, 1 << 20): pass
