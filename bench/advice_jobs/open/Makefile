@@ -7,7 +7,7 @@ MPI = pairs exchange
 GO = index rows
 JAVA = Sessions.class Transfer.class
 INPUTS = genome.fa.bwt reads.fq.bz2 deepest.fq water.tpr slab.tpr Si.UPF field.h5 rows.sql \
-	units/large.c
+	units/large.c gmx_avx
 
 all: $(C) $(CXX_PROGRAMS) $(FORTRAN) $(MPI) $(GO) $(JAVA) $(INPUTS)
 
@@ -43,6 +43,9 @@ Si.UPF:
 	cp /usr/share/espresso/pseudo/Si.pz-vbc.UPF $@
 
 GMX = GMX_MAXBACKUP=-1 gmx -quiet
+# Debian's GROMACS has only 128-bit vectors. This build picks the widest that the processor has.
+gmx_avx:
+	ln -s ../../gromacs/bin/gmx $@
 water.tpr: water.mdp
 	cp empty.top water.top
 	$(GMX) solvate -cs spc216.gro -box 4 -o water.gro -p water.top

@@ -8,11 +8,13 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* Of the job's CPU time, in one binary. Loops that call libm or rand are not vectorized. */
+/* Of the job's CPU time, in one binary. */
 #define LEAST_SCALAR 0.65
 #define LEAST_COMPUTE 0.7
 /* Of the binary's scalar time. More shows that the compiler has vectorized what it could. */
 #define MOST_VECTOR 0.1
+/* Of the same. More shows that its loops call libm or rand, which keeps them scalar. */
+#define MOST_CALLED 0.05
 /* A chain of dependent operations uses only registers, its constants and the stack. */
 #define FEWEST_PAGES 6
 #define PREBUILT                                                                                   \
@@ -20,6 +22,7 @@
 		  "/gnu/store/*", "/cvmfs/*", "*/site-packages/*", "*/dist-packages/*",            \
 		  "*conda*/*", "*mamba*/*", "*/miniforge*/*", "*/envs/*", "*/opt/spack/*",         \
 		  "*/easybuild/*", "*/libm[.-]*")
+#define RANDOM_NUMBERS NAME_LIST("rand", "rand_r", "*random", "*random_r*", "*rand48*")
 /* A build for the oldest x86-64 processors has none of these. */
 #define TUNED_SETS NAME_LIST("avx*", "fma")
 
@@ -79,6 +82,20 @@ static bool walks_arrays(const struct diagnosis *job, const char *object)
 	return false;
 }
 
+static double called_s(const struct code_profile *code)
+{
+	double sum_s = 0;
+
+	array_each (time, &code->times) {
+		const struct code_function *leaf = path_function(&code->tree, time->path);
+
+		if (text_matches_any(leaf->object ?: "", NAME_LIST("libm[.-]*")) ||
+		    text_matches_any(leaf->name, RANDOM_NUMBERS))
+			sum_s += time->seconds;
+	}
+	return sum_s;
+}
+
 static double if_scalar(const struct code_time *time, const void *context __attribute__((unused)))
 {
 	return time->work == WORK_SCALAR && time->role == ROLE_APPLICATION;
@@ -96,6 +113,7 @@ static bool scalar_code_detect(const struct diagnosis *job, struct fingerprint_f
 			binary = object;
 	if (!binary || !(fingerprint->budget[PART_COMPUTE] >= LEAST_COMPUTE * running) ||
 	    is_tuned(fingerprint) || job->code->absence ||
+	    called_s(job->code) > MOST_CALLED * binary->scalar_s ||
 	    !walks_arrays(job, object_in_tree(&job->code->tree, basename(binary->path))))
 		return false;
 
