@@ -56,3 +56,11 @@ def test_a_shell_loop_that_forks(record):
     assert "(cut " in finding["summary"]
     assert "builtins" in finding["advice"]
     assert not job.findings.keys() & {"failed-lookups", "metadata-storm", "repeated-read"}
+
+
+def test_forks_do_not_hide_another_programs_small_writes(record):
+    loop = "sleep 0.1; while ((SECONDS < 2)); do name=$(echo s_1.fq | cut -d_ -f2); done"
+    job = record("bash", "-c", f"{loop}; timeout 0.7 dd if=/dev/zero of=out bs=1 || true")
+
+    assert job.findings["small-io"]["program"] == "dd"
+    assert "process-churn" in job.findings

@@ -18,6 +18,8 @@ struct finding_rule {
 	bool (*detect)(const struct diagnosis *job, struct fingerprint_finding *out);
 	/* The ids of its symptoms, which go unless they cost far more than it does. */
 	const char *const *explains;
+	/* Optional: whether such a finding has a cause of its own in this job, and so stays. */
+	bool (*is_unrelated)(const struct diagnosis *job, const struct fingerprint_finding *other);
 	/* The job failed or will fail, so this comes first, however short the job was. */
 	bool is_failure;
 	/* The job is stuck, so no advice on its speed applies. */

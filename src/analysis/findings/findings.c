@@ -6,7 +6,6 @@ static const struct finding_rule *const rules[] = {
 #define RULE(name) &name##_rule,
 #include "analysis/findings/rules.def"
 #undef RULE
-	NULL,
 };
 
 void describe_findings(const struct diagnosis *job, struct fingerprint_finding_list of_files,
@@ -14,14 +13,18 @@ void describe_findings(const struct diagnosis *job, struct fingerprint_finding_l
 {
 	double application_s = fingerprint_application_s(job->fingerprint);
 	bool is_checked = has_work && application_s >= SHORTEST_CHECKED_RUN_S;
+	const struct finding_rule *raised[COUNT_OF(rules) + 1] = {0};
+	size_t count = 0;
 
 	*out = of_files;
 	schema_start_list(out);
-	for (const struct finding_rule *const *rule = rules; *rule; rule++) {
-		AUTO_FINDING struct fingerprint_finding finding = finding_new((*rule)->id);
+	for (size_t i = 0; i < COUNT_OF(rules); i++) {
+		AUTO_FINDING struct fingerprint_finding finding = finding_new(rules[i]->id);
 
-		if ((is_checked || (*rule)->is_failure) && (*rule)->detect(job, &finding))
+		if ((is_checked || rules[i]->is_failure) && rules[i]->detect(job, &finding)) {
 			finding_insert(out, &finding);
+			raised[count++] = rules[i];
+		}
 	}
-	findings_rank(out, rules, application_s);
+	findings_rank(job, out, raised, application_s);
 }

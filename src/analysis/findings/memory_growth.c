@@ -35,7 +35,8 @@ static bool was_cut_off(const struct diagnosis *job)
 	return code == TIMED_OUT || code > SIGNALLED || isnan(code);
 }
 
-static bool memory_growth_detect(const struct diagnosis *job, struct fingerprint_finding *out)
+static bool describe_growth(const struct diagnosis *job, bool is_distant,
+			    struct fingerprint_finding *out)
 {
 	double run_s = bin_start_s(job->profile, job->profile->bins);
 	struct growth growth = growth_find(job, run_s);
@@ -45,7 +46,8 @@ static bool memory_growth_detect(const struct diagnosis *job, struct fingerprint
 	double runs = is_large || run_s >= LONG_RUN_S || was_cut_off(job) ? FAR_RUNS : NEAR_RUNS;
 
 	if (!(left_s <= runs * run_s) || isnan(ceiling.bytes) || growth.is_filling ||
-	    grows_into_heap(job->profile))
+	    grows_into_heap(job->profile) ||
+	    is_distant != (left_s > NEAR_RUNS * run_s && !was_cut_off(job)))
 		return false;
 
 	AUTO_FREE char *place =
@@ -57,14 +59,24 @@ static bool memory_growth_detect(const struct diagnosis *job, struct fingerprint
 		BYTES_TEXT(growth.bytes_per_s), BYTES_TEXT(growth.bytes),
 		place ? " The new pages were first used in " : "", place ?: "", place ? "." : "",
 		ceiling.name, BYTES_TEXT(ceiling.bytes), SECONDS_TEXT(growth.end_s + left_s));
-	out->advice =
-		alloc_string("Look for a leak there: free what each step keeps, or write it out. "
-			     "If it is all needed, a longer run needs more memory in proportion.");
+	out->advice = alloc_string("Unless that is the job's result, it is a leak: free what each "
+				   "step keeps, or write it out. If it is all needed, a longer run "
+				   "needs more memory in proportion.");
 	return true;
 }
 
-const struct finding_rule memory_growth_rule = {
-	.id = "memory-growth",
-	.detect = memory_growth_detect,
-	.explains = NAME_LIST("page-faults"),
-};
+static bool memory_growth_detect(const struct diagnosis *job, struct fingerprint_finding *out)
+{
+	return describe_growth(job, false, out);
+}
+
+static bool distant_growth_detect(const struct diagnosis *job, struct fingerprint_finding *out)
+{
+	return describe_growth(job, true, out);
+}
+
+const struct finding_rule memory_growth_rule = {.id = "memory-growth",
+						.detect = memory_growth_detect};
+/* It did this run no harm, so any lost time comes first. */
+const struct finding_rule distant_memory_growth_rule = {
+	.id = "memory-growth", .detect = distant_growth_detect, .is_hint = true};

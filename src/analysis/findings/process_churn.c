@@ -12,6 +12,7 @@
 #define BRIEF_PROCESS_S 0.25
 #define BRIEF_THREAD_S 0.002
 #define FEWEST_STARTS 50
+#define FEWEST_RUNS 10
 #define LEAST_COST_SHARE 0.2
 /* Brief processes that spend less of their CPU time on starting and ending do real work. */
 #define LEAST_OVERHEAD_SHARE 0.5
@@ -280,9 +281,29 @@ static bool process_churn_detect(const struct diagnosis *job, struct fingerprint
 	       describe_churn(&churn, out);
 }
 
+/* Every program makes such calls as it starts, but one that seldom started made them by choice. */
+static bool is_of_lasting_program(const struct diagnosis *job,
+				  const struct fingerprint_finding *other)
+{
+	int runs = 0;
+
+	if (!other->program)
+		return false;
+	array_each (process, &job->profile->processes) {
+		AUTO_FREE char *name = text_reversible(process->program);
+
+		runs += name && !strcmp(name, other->program);
+	}
+	return runs && runs < FEWEST_RUNS;
+}
+
 static const char *const symptoms[] = {"failed-lookups", "metadata-storm", "reopen-loop",
 				       "repeated-read",	 "small-io",	   "page-faults",
 				       "serial-phase",	 "thread-waits",   NULL};
 
 const struct finding_rule process_churn_rule = {
-	.id = "process-churn", .detect = process_churn_detect, .explains = symptoms};
+	.id = "process-churn",
+	.detect = process_churn_detect,
+	.explains = symptoms,
+	.is_unrelated = is_of_lasting_program,
+};

@@ -36,7 +36,8 @@ static int compare_weights(const void *a, const void *b)
 	return ORDER(second->weight_s, first->weight_s) ?: ORDER(first->position, second->position);
 }
 
-static bool explains(const struct ranked_finding *cause, const struct ranked_finding *symptom)
+static bool explains(const struct diagnosis *job, const struct ranked_finding *cause,
+		     const struct ranked_finding *symptom)
 {
 	const char *id = symptom->finding.id;
 
@@ -44,7 +45,8 @@ static bool explains(const struct ranked_finding *cause, const struct ranked_fin
 		return !text_is_in(id, HAZARDS);
 	/* The test is true if either has no estimate. */
 	return text_is_in(id, cause->rule->explains) &&
-	       !(symptom->finding.cost_s > MOST_EXPLAINED * cause->finding.cost_s);
+	       !(symptom->finding.cost_s > MOST_EXPLAINED * cause->finding.cost_s) &&
+	       !(cause->rule->is_unrelated && cause->rule->is_unrelated(job, &symptom->finding));
 }
 
 /* Of findings that explain each other in a circle, one must stay. */
@@ -55,7 +57,7 @@ static bool is_hidden_by(const struct ranked_finding *finding, const struct rank
 	return finding;
 }
 
-void findings_rank(struct fingerprint_finding_list *findings,
+void findings_rank(const struct diagnosis *job, struct fingerprint_finding_list *findings,
 		   const struct finding_rule *const rules[], double application_s)
 {
 	ARRAY(struct ranked_finding) ranking = {0};
@@ -73,7 +75,7 @@ void findings_rank(struct fingerprint_finding_list *findings,
 	array_sort(&ranking, compare_weights);
 	array_each (cause, &ranking)
 		array_each (symptom, &ranking)
-			if (!symptom->hidden_by && explains(cause, symptom) &&
+			if (!symptom->hidden_by && explains(job, cause, symptom) &&
 			    !is_hidden_by(cause, symptom))
 				symptom->hidden_by = cause;
 	findings->count = 0;

@@ -101,15 +101,35 @@ TEST(padding_chunks_and_taking_turns_are_harmless)
 }
 
 /* It gains 100 MiB in each of its first seconds. */
-static void grow(struct sampled_job *job, int growing_s, double limit_bytes)
+static void grow_in(struct sampled_job *job, const char *stack, int growing_s, double limit_bytes)
 {
 	job_process(job, NO_RANK);
 	set_fact(job, "exit_code", 0);
 	set_fact(job, "memory_bytes", 256 * GIB);
 	set_fact(job, "memory_limit_bytes", limit_bytes);
 	for (int bin = 0; bin < JOB_BINS; bin++) {
-		job_run(job, 1, bin, 1, WORK_OTHER, KERNEL);
+		job_run(job, 1, bin, 1, WORK_OTHER, stack);
 		job->profile->series[SERIES_MEMORY][bin] = fmin(bin + 1, growing_s) * 100 * MIB;
+	}
+}
+
+static void grow(struct sampled_job *job, int growing_s, double limit_bytes)
+{
+	grow_in(job, KERNEL, growing_s, limit_bytes);
+}
+
+TEST(lost_time_comes_before_a_distant_limit)
+{
+	for (int is_near = 0; is_near <= 1; is_near++) {
+		JOB(job);
+
+		grow_in(&job, "job.py/main:3", JOB_BINS, is_near ? 2500 * MIB : 50 * GIB);
+
+		const struct fingerprint *fingerprint = job_analyse(&job);
+
+		assert_int_equal(fingerprint->findings.count, 2);
+		assert_string_equal(fingerprint->findings.items[is_near].id, "interpreted-code");
+		assert_string_equal(fingerprint->findings.items[!is_near].id, "memory-growth");
 	}
 }
 
@@ -159,6 +179,7 @@ int main(void)
 		cmocka_unit_test(words_of_one_line_are_falsely_shared),
 		cmocka_unit_test(one_word_is_truly_shared),
 		cmocka_unit_test(padding_chunks_and_taking_turns_are_harmless),
+		cmocka_unit_test(lost_time_comes_before_a_distant_limit),
 		cmocka_unit_test(growth_is_extrapolated_to_the_limit),
 		cmocka_unit_test(a_short_runs_growth_counts_if_it_is_large),
 		cmocka_unit_test(growth_that_ends_or_is_far_from_any_limit_is_harmless),

@@ -29,7 +29,7 @@ static char *ranked(const struct raised *raised)
 		finding.cost_s = raised->cost_s;
 		finding_insert(&fingerprint->findings, &finding);
 	}
-	findings_rank(&fingerprint->findings, rules, RUN_S);
+	findings_rank(NULL, &fingerprint->findings, rules, RUN_S);
 	array_each (finding, &fingerprint->findings) {
 		AUTO_FREE char *before = ids;
 
