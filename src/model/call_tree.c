@@ -14,3 +14,14 @@ void call_tree_free(struct call_tree *tree)
 	array_free(&tree->samples);
 	array_free(&tree->positions);
 }
+
+const struct profile_line *r_line_at(const struct call_tree *tree, int32_t location)
+{
+	if (!location || !tree->locations.items[location - 1].line_count)
+		return NULL;
+
+	const struct profile_line *line =
+		&tree->lines.items[tree->locations.items[location - 1].first_line];
+
+	return tree->functions.items[line->function - 1].language == LANGUAGE_R ? line : NULL;
+}

@@ -51,6 +51,16 @@ struct profile_location {
 /* The location of a node that stands for frames which could not be unwound. */
 #define LOCATION_CUT 0
 
+/*
+ * The outermost nodes of a CPU sample in R may have LANGUAGE_R. They are no callers, but where the
+ * script was shortly after the sample: its innermost function or statement, under the one with the
+ * nearest loop around that. Their line is that of the `for` loop that was running, or 0.
+ */
+#define R_STATEMENT "<statement>"
+#define R_ANONYMOUS "<anonymous>"
+/* The source of a package's function. */
+#define R_PACKAGE_SOURCE "<package>"
+
 /* One frame on a call path. The outermost has no parent, and a parent's id is below its child's. */
 struct profile_node {
 	int32_t parent, location;
@@ -91,4 +101,6 @@ struct call_tree {
 	ARRAY(struct profile_position) positions;   /* by thread */
 };
 
+/* The line of a location in R code. NULL for any other location. */
+const struct profile_line *r_line_at(const struct call_tree *tree, int32_t location);
 void call_tree_free(struct call_tree *tree);

@@ -9,6 +9,7 @@ const char *const language_names[LANGUAGE_COUNT] = {
 	[LANGUAGE_NATIVE] = "native",
 	[LANGUAGE_PYTHON] = "python",
 	[LANGUAGE_JIT] = "jit",
+	[LANGUAGE_R] = "r",
 };
 
 static const char *const wakes[WAKE_COUNT] = {

@@ -4,11 +4,36 @@ import os
 
 import pytest
 
+from lab import host
 from lab.workloads import openmpi
 
 pytestmark = pytest.mark.timed
 
 PYTHON = "/usr/bin/python3"
+
+R_MODEL = """\
+# for (i in a comment)
+simulate <- function(steps, label = "a") {
+  for (k in 1:3) steps <- steps + 1
+  c(1, 2) |> sum() -> total
+  unused <- \\(v) for (i in v) v
+  while (proc.time()[[1]] < 2)
+    for (i in seq_len(steps)) total <- i / 2 + 1
+}
+"""
+R_JOB = """\
+source("model.R")
+for (i in 1:2) simulate(1e6)
+"""
+R_STATEMENTS = """\
+timed <- function(code) { force(code); proc.time() }
+for (i in 1:3) total <- i
+timed({
+  total <- 0
+  while (proc.time()[[1]] < 2)
+    for (i in 1:1e6) total <- i / 2 + 1
+})
+"""
 
 THREADS = """\
 import threading, time
@@ -80,10 +105,22 @@ def test_a_small_java_heap(record, scratch):
     assert 0.4 < finding["cost_s"] / float(job.output) < 1
 
 
-def test_a_loop_in_r(record):
-    loop = "f <- function() while (proc.time()[[1]] < 1.5) for (i in 1:1e5) s <- i * i + 1; f()"
+def test_a_loop_in_r_in_a_container(record, scratch):
+    (scratch / "job.R").write_text(R_JOB)
+    (scratch / "model.R").write_text(R_MODEL)
+    mounts = ["--dev-bind", "/", "/", "--tmpfs", "/opt", "--bind", scratch, "/opt/job"]
+    container = [host.find_tool("bwrap"), "--unshare-pid", *mounts, "--chdir", "/opt/job"]
+    finding = record(*container, "Rscript", "job.R").findings["interpreted-code"]
 
-    assert "R code" in record("Rscript", "-e", loop).findings["interpreted-code"]["summary"]
+    assert "the loop at model.R:7 in simulate." in finding["summary"]
+    assert finding["functions"] == ["simulate"]
+
+
+def test_a_statement_in_r(record, scratch):
+    (scratch / "job.R").write_text(R_STATEMENTS)
+    finding = record("R", "CMD", "BATCH", "job.R").findings["interpreted-code"]
+
+    assert "the loop at job.R:6." in finding["summary"]
 
 
 def test_chunks_that_are_inflated_again(record, scratch):

@@ -77,22 +77,28 @@ static inline int32_t job_object(struct sampled_job *job, const char *name)
 	return id;
 }
 
+static inline enum language job_language(const char *home)
+{
+	return strstr(home, ".py")  ? LANGUAGE_PYTHON
+	       : strstr(home, ".R") ? LANGUAGE_R
+				    : LANGUAGE_NATIVE;
+}
+
 static inline void job_add_line(struct call_tree *tree, const char *home, char *call)
 {
-	bool is_python = strstr(home, ".py");
+	enum language language = job_language(home);
 	char *colon = strrchr(call, ':');
 	int line = colon ? strtol(colon + 1, NULL, 10) : 0;
 
 	if (line) {
 		*colon = '\0';
-		array_push(&tree->sources,
-			   {alloc_printf("/src/%s%s", home, is_python ? "" : ".c")});
+		array_push(&tree->sources, {alloc_printf("/src/%s%s", home,
+							 language == LANGUAGE_NATIVE ? ".c" : "")});
 	}
 
 	int32_t source = line ? tree->sources.count : 0;
 
-	array_push(&tree->functions, {is_python ? LANGUAGE_PYTHON : LANGUAGE_NATIVE,
-				      alloc_string(call), source, line != 0});
+	array_push(&tree->functions, {language, alloc_string(call), source, line != 0});
 	array_push(&tree->lines, {tree->locations.count, tree->functions.count, source, line});
 }
 
@@ -107,8 +113,9 @@ static inline int32_t job_location(struct sampled_job *job, const char *frame)
 	*calls++ = '\0';
 
 	struct profile_location *location = array_push(
-		&tree->locations, {.object = strstr(home, ".py") ? 0 : job_object(job, home),
-				   .first_line = tree->lines.count});
+		&tree->locations,
+		{.object = job_language(home) == LANGUAGE_NATIVE ? job_object(job, home) : 0,
+		 .first_line = tree->lines.count});
 
 	if (text_starts_with(calls, "0x")) {
 		location->offset = strtoull(calls, NULL, 16);

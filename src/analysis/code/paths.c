@@ -218,6 +218,9 @@ static void add_frames(struct path_builder *builder)
 	for (size_t id = 1; id <= stored->locations.count; id++) {
 		const struct profile_location *location = &stored->locations.items[id - 1];
 
+		/* It is no caller. Without a frame, its node has no path. */
+		if (r_line_at(stored, id))
+			continue;
 		for (size_t i = location->first_line;
 		     i < location->first_line + location->line_count; i++)
 			builder->frame_of_line[i] =

@@ -6,6 +6,7 @@
 #include "analysis/code/tally.h"
 #include "analysis/code/user_code.h"
 #include "analysis/findings/finding.h"
+#include "analysis/findings/r_hot_spot.h"
 #include "analysis/findings/sampled_time.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -21,6 +22,8 @@
 #define LEAST_OWN_CODE 0.02
 /* Whole arrays are 20 to 1,000 times faster than their items one by one. */
 #define VECTORIZED_SAVING 0.9
+
+#define R_SUMMARY "%s of the run went to R code that is interpreted step by step"
 
 #define PANDAS_LOOPS                                                                               \
 	NAME_LIST("*apply_standard", "*apply_series_generator", "*apply_raw", "*iterrows",         \
@@ -173,31 +176,53 @@ static bool detect_in_python(const struct diagnosis *job, struct fingerprint_fin
 	return true;
 }
 
-/* Rscript discards line numbers as it parses, so no profiler can read them from outside. */
 static bool detect_in_r(const struct diagnosis *job, struct fingerprint_finding *out)
 {
-	double all_s = 0, evaluating_s = 0;
-	char share[UNITS_TEXT_BYTES];
+	AUTO_FREE struct r_time *by_node =
+		alloc_zeroed(job->profile->call_tree.nodes.count + 1, sizeof(*by_node));
+	struct r_time sum = {0};
+	char all[UNITS_TEXT_BYTES], most[UNITS_TEXT_BYTES];
 
 	array_each (sample, &job->profile->call_tree.samples) {
 		if (!is_work(job, sample) || !function_is_of_r(function_of_node(
 						     job->profile, &job->code->tree, sample->node)))
 			continue;
-		all_s += sample_wall_s(job, sample);
-		if (sample_activity(job, sample) == ACTIVITY_EVALUATING)
-			evaluating_s += sample_wall_s(job, sample);
+
+		double time_s = sample_wall_s(job, sample);
+		struct r_time time = {
+			time_s, sample_activity(job, sample) == ACTIVITY_EVALUATING ? time_s : 0};
+
+		r_time_add(&sum, time);
+		r_time_add(&by_node[sample->node], time);
 	}
-	if (!is_notable(job, all_s) || evaluating_s < LEAST_R_EVALUATING * all_s)
+	if (!is_notable(job, sum.all_s) || sum.evaluating_s < LEAST_R_EVALUATING * sum.all_s)
 		return false;
-	out->summary = alloc_printf("%s of the run went to R code that is interpreted step by "
-				    "step, as in a for loop or "
-				    "sapply.",
-				    share_text(share, job, all_s));
+
+	struct r_hot_spot spot = r_hot_spot_find(&job->profile->call_tree, by_node);
+
+	share_text(all, job, sum.all_s);
+	if (spot.time.evaluating_s < TELLING_SHARE * sum.evaluating_s) {
+		out->summary = alloc_printf(R_SUMMARY ", as in a for loop or sapply.", all);
+		out->advice = alloc_string(
+			"Replace the loop with operations on whole vectors, or with Rcpp. To find "
+			"its line, run Rprof(line.profiling=TRUE); source(FILE, keep.source=TRUE); "
+			"Rprof(NULL); summaryRprof(lines=\"show\").");
+		return true;
+	}
+
+	AUTO_FREE char *place = r_hot_spot_text(&job->profile->call_tree, &spot, out);
+
+	out->summary = alloc_printf(R_SUMMARY ", about %s to %s.", all,
+				    share_text(most, job, spot.time.all_s), place);
 	out->advice = alloc_string(
-		"Replace the loop with operations on whole vectors, or with Rcpp. To find its "
-		"line, "
-		"run Rprof(line.profiling=TRUE); source(FILE, keep.source=TRUE); Rprof(NULL); "
-		"summaryRprof(lines=\"show\").");
+		spot.place->line
+			? "Replace the loop with operations on whole vectors, or with Rcpp."
+		: spot.is_in_package
+			? "The loop is the package's. Call that function less often, or use a "
+			  "compiled equivalent."
+			: "Replace the loop, sapply or recursion that runs there with operations "
+			  "on "
+			  "whole vectors, or with Rcpp.");
 	return true;
 }
 

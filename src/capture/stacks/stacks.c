@@ -18,6 +18,7 @@ struct stacks *stacks_new(struct profile_writer *writer, const struct libraries 
 	chains_init(&stacks->chains, writer);
 	stacks->locations.writer = stacks->nodes.writer = writer;
 	python_stacks_init(&stacks->python, &stacks->locations);
+	r_places_init(&stacks->r, &stacks->locations);
 	return stacks;
 }
 
@@ -42,6 +43,7 @@ void stacks_free(struct stacks *stacks)
 	symbols_free(&stacks->symbols);
 	locations_free(&stacks->locations);
 	python_stacks_free(&stacks->python);
+	r_places_free(&stacks->r);
 	call_nodes_free(&stacks->nodes);
 	array_free(&stacks->frames.list);
 	array_free(&stacks->path);
@@ -136,6 +138,7 @@ struct stack_ids stacks_identify(struct stacks *stacks, struct mappings *mapping
 	list_locations(stacks, record);
 	ids.location = frames->list.count ? stacks->path.items[0] : 0;
 	python_stacks_interleave(&stacks->python, copy, frames, &stacks->path);
+	r_places_add(&stacks->r, record, frames, &stacks->path);
 	ids.node = call_nodes_obtain(&stacks->nodes, &stacks->path);
 	return ids;
 }

@@ -5,6 +5,7 @@
 #include "capture/stacks/call_nodes.h"
 #include "capture/stacks/chains.h"
 #include "capture/stacks/python/interleave.h"
+#include "capture/stacks/r/places.h"
 #include "capture/stacks/unwind.h"
 #include "capture/symbols/symbols.h"
 
@@ -15,6 +16,7 @@ struct stacks {
 	struct symbols symbols;
 	struct call_nodes nodes;
 	struct python_stacks python;
+	struct r_places r;
 	/* Of the last stack. */
 	struct stack_frames frames;
 	location_list path;

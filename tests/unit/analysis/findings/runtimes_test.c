@@ -117,6 +117,18 @@ TEST(the_advice_fits_the_loop)
 		    "Rprof");
 }
 
+TEST(the_loop_in_r_is_where_the_evaluator_works)
+{
+	const char *loop = "job.R/<statement>:9;" R_LOOP ";libR.so/Rf_applyClosure";
+	const char *call = "job.R/run:9;lib.R/step:4;" R_LOOP ";libR.so/Rf_applyClosure";
+	const char *vectors = "job.R/sorted:2;" R_LOOP ";libR.so/0x200";
+
+	assert_says(loop_advice(0.3, loop, vectors), "about 30% to the loop at job.R:9.");
+	assert_says(loop_advice(0.9, call, loop),
+		    "the loop at job.R:9 in run, mostly in the loop at lib.R:4 in step.");
+	assert_says(loop_advice(0.05, loop, R_LOOP ";libR.so/Rf_applyClosure"), "Rprof");
+}
+
 TEST(drivers_imports_and_installed_tools_are_no_loops)
 {
 	const char *import = "job.py/main:1;importlib._bootstrap.py/load:5;site-packages/a.py/f:2";
@@ -204,6 +216,7 @@ int main(void)
 		cmocka_unit_test(the_gil_costs_what_the_cores_would_have_saved),
 		cmocka_unit_test(other_waits_are_not_for_the_gil),
 		cmocka_unit_test(the_advice_fits_the_loop),
+		cmocka_unit_test(the_loop_in_r_is_where_the_evaluator_works),
 		cmocka_unit_test(drivers_imports_and_installed_tools_are_no_loops),
 		cmocka_unit_test(a_stripped_collector_is_known_by_its_caller),
 		cmocka_unit_test(the_heap_grows_within_the_limit),
