@@ -17,6 +17,14 @@
 #define NEGLIGIBLE_SHARE 0.01
 #define PLACE_BYTES 32
 
+#define WELL_SAMPLED_SHARE 0.2
+#define TURN_TAKING_SHARE 0.75
+
+/* One process's time in file calls in one bin: of all its threads, and of the busiest. */
+struct file_time {
+	double all_s, most_s;
+};
+
 struct io_cost io_cost_new(const struct file_table *table, const struct process_class *processes,
 			   double application_s)
 {
@@ -144,19 +152,71 @@ static struct timed_amount thread_share_of(const struct io_cost *cost,
 	return item;
 }
 
+/*
+ * Whether the process makes its file calls in one thread at a time, as when a goroutine or a task
+ * moves between the threads of a pool. `files` has its time in them by bin.
+ */
+static bool takes_turns(const struct profile *profile, const struct file_time *files)
+{
+	double all_s = 0, alone_s = 0;
+
+	for (int bin = 0; bin < profile->bins; bin++) {
+		all_s += files[bin].all_s;
+		/* A few samples could all fall on one thread by chance. */
+		if (files[bin].all_s > WELL_SAMPLED_SHARE * bin_width_s(profile, bin))
+			alone_s += files[bin].most_s;
+	}
+	return alone_s > TURN_TAKING_SHARE * all_s;
+}
+
+/* By process id. The rows of `times` are in the order of thread and bin. */
+static bool *find_turn_takers(const struct io_cost *cost)
+{
+	const struct profile *profile = cost->table->profile;
+	const struct profile_time *times = profile->times.items;
+	size_t ids = profile->processes.count + 1;
+	AUTO_FREE struct file_time **files = alloc_zeroed(ids, sizeof(struct file_time *));
+	bool *turn_takers = alloc_zeroed(ids, sizeof(*turn_takers));
+	double thread_s = 0;
+
+	for (size_t row = 0; row < profile->times.count; row++) {
+		const struct time_key *key = &times[row].key;
+		int64_t id = process_of(profile, key->thread)->id;
+
+		if (row && (key->thread != times[row - 1].key.thread ||
+			    key->bin != times[row - 1].key.bin))
+			thread_s = 0;
+		if (key->call != CALL_FILE || cost->losses[id].lost_s < SIGNIFICANT_S)
+			continue;
+		files[id] = files[id] ?: alloc_zeroed(PROFILE_MAX_BINS, sizeof(struct file_time));
+		thread_s += seconds(times[row].ns);
+		files[id][key->bin].all_s += seconds(times[row].ns);
+		files[id][key->bin].most_s = fmax(files[id][key->bin].most_s, thread_s);
+	}
+	for (size_t id = 1; id < ids; id++) {
+		turn_takers[id] = files[id] && takes_turns(profile, files[id]);
+		free(files[id]);
+	}
+	return turn_takers;
+}
+
 static double wall_cost_s(const struct io_cost *cost)
 {
 	const struct profile *profile = cost->table->profile;
 	AUTO_FREE double *calls = alloc_zeroed(profile->processes.count + 1, sizeof(*calls));
+	AUTO_FREE bool *turn_takers = find_turn_takers(cost);
 	timed_amount_list items = {0};
 
+	for (size_t id = 1; id <= profile->processes.count; id++)
+		if (turn_takers[id])
+			array_push(&items, {cost->losses[id].time, cost->losses[id].lost_s});
 	array_each (thread, &profile->threads)
 		calls[thread->process] += thread_share_of(cost, thread).amount;
 	array_each (thread, &profile->threads) {
 		struct timed_amount item = thread_share_of(cost, thread);
 
 		item.amount *= ratio(cost->losses[thread->process].lost_s, calls[thread->process]);
-		if (item.amount > 0)
+		if (item.amount > 0 && !turn_takers[thread->process])
 			array_push(&items, item);
 	}
 

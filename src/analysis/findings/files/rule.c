@@ -25,7 +25,8 @@ static void examine_files(const struct file_table *table, struct io_cost *costs)
 {
 	/* Chains the rows of one file. 0 ends a chain, since no row comes before it. */
 	AUTO_FREE uint32_t *next = alloc_zeroed(table->rows.count + 1, sizeof(*next));
-	struct used_file file = {.table = table};
+	AUTO_FREE struct call_wrappers *wrappers = call_wrappers_find(table);
+	struct used_file file = {.table = table, .wrappers = wrappers};
 
 	for (size_t row = table->rows.count; row--;) {
 		uint32_t first = table->rows.items[row].content;

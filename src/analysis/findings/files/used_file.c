@@ -58,8 +58,13 @@ void used_file_add(struct used_file *file, const struct file_row *row)
 						     : array_push(&file->accesses, {.use = *use});
 
 		access_unpack(access, file->table->profile);
-		if (!(*use)->error)
-			usage_add(&file->total, &access->usage);
+		if ((*use)->error)
+			continue;
+		usage_add(&file->total, &access->usage);
+		for (int operation = 0; operation < OPERATION_COUNT; operation++)
+			access->unattributed[operation].running_s +=
+				access->unattributed[operation].calls *
+				file->wrappers[(*use)->process].per_call_s[operation];
 	}
 }
 

@@ -6,6 +6,7 @@
 
 #include "analysis/facts/queries.h"
 #include "analysis/files/table.h"
+#include "analysis/findings/files/call_wrappers.h"
 #include "base/units.h"
 
 #define BLOCK_BYTES (4 * KIB)
@@ -26,7 +27,8 @@ struct file_access {
 
 struct used_file {
 	const struct file_table *table;
-	const struct profile_mount *mount; /* may be NULL */
+	const struct call_wrappers *wrappers; /* by process */
+	const struct profile_mount *mount;    /* may be NULL */
 	bool is_directory;
 	bool is_nameless; /* made with O_TMPFILE, so it may stand for many in turn */
 	bool is_folded;	  /* it stands for many files */
