@@ -82,6 +82,22 @@ static bool is_python_lock(const struct code_paths *tree, int32_t path)
 	return tree->paths.items[owner].frame == user_frame_of(tree, path);
 }
 
+/* Fetching a mutex's cache line from another core stalls its functions, which looks like work. */
+static bool is_passing_mutex(struct lock_search *search, int32_t path)
+{
+	unsigned marks = wait_marks_of(&search->marks, path);
+
+	return marks & MARK_MUTEX && !(marks & (MARK_CONDITION | MARK_POOL | MARK_HOUSEKEEPING |
+						MARK_BARRIER | MARK_MONITOR | MARK_SEMAPHORE));
+}
+
+static bool is_counted_as_work(const struct lock_search *search,
+			       const struct profile_stack_sample *sample)
+{
+	return !is_waiting(sample) &&
+	       search->attribution->stacks->by_id[sample->stack].role != ROLE_THREADING;
+}
+
 static enum contention_kind kind_of(struct lock_search *search,
 				    const struct profile_stack_sample *sample)
 {
@@ -92,10 +108,13 @@ static enum contention_kind kind_of(struct lock_search *search,
 			       .state = sample->state,
 			       .call = sample->call,
 			       .work = sample->work};
+	enum part part = part_of_time(search->attribution->stacks, &key);
 
-	if (!path || part_of_time(search->attribution->stacks, &key) != PART_SYNCHRONIZATION ||
+	if (!path || (part != PART_SYNCHRONIZATION && part != PART_COMPUTE) ||
 	    is_housekeeping_thread(&profile->threads.items[sample->thread - 1]))
 		return CONTENTION_NONE;
+	if (part == PART_COMPUTE)
+		return is_passing_mutex(search, path) ? CONTENTION_MUTEX : CONTENTION_NONE;
 
 	unsigned marks = wait_marks_of(&search->marks, path);
 	uint64_t offset = offset_in_openmp(search, path);
@@ -191,7 +210,7 @@ static int find_contenders(const struct lock_search *search, enum contention_kin
 			continue;
 		at_lock_s[sample->thread] += seconds(sample->ns);
 		all_s += seconds(sample->ns);
-		encounters += sample->state == TIME_SAMPLED;
+		encounters += sample->state == TIME_SAMPLED && !is_counted_as_work(search, sample);
 		contended_s += is_waiting(sample) ? seconds(sample->ns) : 0;
 	}
 	array_each (thread, &profile->threads) {
@@ -216,15 +235,20 @@ static struct contention price(const struct lock_search *search, const struct jo
 	AUTO_FREE bool *contends = alloc_zeroed(profile->threads.count + 1, sizeof(*contends));
 	struct contention found = {kind, .threads = find_contenders(search, kind, contends)};
 	double at_lock_s[PROFILE_MAX_BINS] = {0}, alive_s[PROFILE_MAX_BINS] = {0};
+	double passing_s[PROFILE_MAX_BINS] = {0}, all_passing_s = 0;
 	double interpreted_s[PROFILE_MAX_BINS] = {0}, all_at_lock_s = 0, all_alive_s = 0;
 
 	/* A lone thread that spins is polling. */
 	if (found.threads < (kind == CONTENTION_SPIN ? 2 : 1))
 		return (struct contention){0};
-	array_each (sample, &profile->call_tree.samples)
-		if (contends[sample->thread] &&
-		    search->kinds[sample - profile->call_tree.samples.items] == kind)
-			spread(profile, sample, at_lock_s);
+	array_each (sample, &profile->call_tree.samples) {
+		if (!contends[sample->thread] ||
+		    search->kinds[sample - profile->call_tree.samples.items] != kind)
+			continue;
+		spread(profile, sample, at_lock_s);
+		if (is_counted_as_work(search, sample))
+			spread(profile, sample, passing_s);
+	}
 	array_each (time, &profile->times)
 		if (contends[time->key.thread] &&
 		    (time->key.state == TIME_RUNNING || time->key.state == TIME_BLOCKED))
@@ -237,7 +261,8 @@ static struct contention price(const struct lock_search *search, const struct jo
 			interpreted_s[time->bin] += time->seconds;
 	for (int bin = 0; bin < profile->bins; bin++) {
 		double width_s = bin_width_s(profile, bin);
-		double needed_s = fmax(budget->bins[bin].working_s / cores, interpreted_s[bin]);
+		double needed_s = fmax((budget->bins[bin].working_s - passing_s[bin]) / cores,
+				       interpreted_s[bin]);
 
 		if (alive_s[bin] > 0)
 			found.lost_s += fmax(
@@ -245,8 +270,9 @@ static struct contention price(const struct lock_search *search, const struct jo
 				0);
 		all_at_lock_s += at_lock_s[bin];
 		all_alive_s += alive_s[bin];
+		all_passing_s += passing_s[bin];
 	}
-	if (all_alive_s - all_at_lock_s < LEAST_WORK * found.lost_s)
+	if (all_alive_s - all_at_lock_s + all_passing_s < LEAST_WORK * found.lost_s)
 		return (struct contention){0};
 	found.waiting_share = all_at_lock_s / all_alive_s;
 	find_places(search, contends, &found);

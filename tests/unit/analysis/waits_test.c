@@ -169,6 +169,26 @@ TEST(only_a_lock_is_contended_and_only_with_cores_to_spare)
 	assert_null(find(&queue, "thread-waits"));
 }
 
+TEST(passing_a_contended_mutex_between_cores_is_no_work)
+{
+	for (int is_contended = 0; is_contended <= 1; is_contended++) {
+		JOB_ON(job, 2);
+
+		for (int i = 1; i <= 2; i++) {
+			add_stage(&job, "app", is_contended ? 0.7 : 0.95,
+				  "app/main;app/tally;libc.so.6/pthread_mutex_unlock", CALL_LOCK,
+				  "app/main;app/tally;libc.so.6/pthread_mutex_lock");
+			add_waker(&job, i, 3 - i, WAKE_BY_LOCK, 5);
+		}
+
+		const struct fingerprint_finding *finding = find(&job, "thread-waits");
+
+		assert_int_equal(!finding, !is_contended);
+		if (finding)
+			assert_true(finding->cost_s > 9);
+	}
+}
+
 static void add_team(struct sampled_job *job, const char *extra_work)
 {
 	add_stage(job, "app", 0.2, IN_REGION ";app/force:3", CALL_LOCK,
@@ -260,6 +280,7 @@ int main(void)
 		cmocka_unit_test(a_trivial_stage_or_one_that_waits_for_room_is_not_starved),
 		cmocka_unit_test(a_light_stage_is_starved_by_unpacking_or_by_a_thread_option),
 		cmocka_unit_test(stages_that_take_turns_are_not_starved),
+		cmocka_unit_test(passing_a_contended_mutex_between_cores_is_no_work),
 		cmocka_unit_test(only_a_lock_is_contended_and_only_with_cores_to_spare),
 		cmocka_unit_test(a_loop_is_uneven_only_in_work_that_its_threads_share),
 		cmocka_unit_test(one_thread_that_may_still_wake_means_no_hang),
