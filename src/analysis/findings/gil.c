@@ -10,6 +10,8 @@
 #define SATURATED 0.7
 /* A thread that waits less of its running time for the lock is not among those that take turns. */
 #define TURN_TAKING 0.1
+/* Workers that start afresh would spend this much of the saving, or more, on their imports. */
+#define COSTLY_IMPORTS 0.25
 
 struct process_bins {
 	double waiting_s[PROFILE_MAX_BINS]; /* for the GIL */
@@ -149,8 +151,26 @@ static bool runs_file(const struct code_paths *tree, const double *by_path_s, co
 	return false;
 }
 
-static const char *remedy(const struct code_paths *tree, const double *by_path_s)
+/* The longest that a process with these waits took to import its modules. */
+static double importing_s(const struct diagnosis *job, const struct gil_waits *waits)
 {
+	TALLY(processes, job->profile->processes.count + 1);
+
+	array_each (sample, &job->profile->call_tree.samples) {
+		int64_t id = process_of(job->profile, sample->thread)->id;
+
+		if (waits->processes[id] && sample_is_running(job, sample) &&
+		    sample_activity(job, sample) == ACTIVITY_STARTING)
+			processes.seconds[id] += seconds(sample->ns);
+	}
+	return tally_take_largest(&processes).seconds;
+}
+
+static const char *remedy(const struct code_paths *tree, const double *by_path_s, bool should_fork)
+{
+	if (should_fork && runs_file(tree, by_path_s, "/joblib/"))
+		return "use joblib's \"multiprocessing\" backend, since \"loky\" would repeat the "
+		       "imports in each worker";
 	if (runs_file(tree, by_path_s, "/joblib/"))
 		return "use joblib's \"loky\" backend, not \"threading\" or prefer=\"threads\"";
 	if (runs_file(tree, by_path_s, "/dask/"))
@@ -180,14 +200,16 @@ static void describe(const struct diagnosis *job, const struct gil_waits *waits,
 	}
 
 	int32_t frame = busiest_users_line(tree, paths.seconds).frame;
+	bool should_fork = importing_s(job, waits) > COSTLY_IMPORTS * out->cost_s;
 	AUTO_FREE char *place = frame ? finding_frame(out, tree, frame) : NULL;
 
 	out->summary = alloc_printf(
 		"Python's threads took turns%s%s, because only one can hold the global interpreter "
 		"lock (GIL). They ran for %s and waited for it for %s.",
 		place ? " in " : "", place ?: "", SECONDS_TEXT(running_s), SECONDS_TEXT(waiting_s));
-	out->advice = alloc_printf("Do that work in processes, up to %.0f: %s.",
-				   ceil(usable_cores(job)), remedy(tree, paths.seconds));
+	out->advice =
+		alloc_printf("Do that work in processes, up to %.0f: %s.", ceil(usable_cores(job)),
+			     remedy(tree, paths.seconds, should_fork));
 }
 
 static bool gil_detect(const struct diagnosis *job, struct fingerprint_finding *out)
