@@ -111,6 +111,7 @@ struct fingerprint *analysis_with_details(const struct profile *profile,
 				&addresses,  &memory, &code,	 &files,       &waits};
 
 	describe_findings(&job, of_files, has_work, &fingerprint->findings);
+	findings_revise_bound(fingerprint);
 	describe_health(profile, fingerprint);
 	reasons_drop_stale(&fingerprint->unavailable, fingerprint_schema(), fingerprint);
 	fingerprint_explain_rest(fingerprint, profile_absence(profile, "probes")

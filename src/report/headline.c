@@ -62,12 +62,16 @@ static const struct {
 static char *cause_verdict(const struct fingerprint *fingerprint)
 {
 	const struct fingerprint_finding *first = fingerprint->findings.items;
+	bool is_revised =
+		fingerprint->bound == PART_CPU_WAIT &&
+		fingerprint->budget[PART_SYNCHRONIZATION] > fingerprint->budget[PART_CPU_WAIT];
+	enum part largest = is_revised ? PART_SYNCHRONIZATION : fingerprint->bound;
 
 	for (size_t i = 0; fingerprint->findings.count && i < COUNT_OF(causes); i++) {
 		double share = fmin(first->cost_s / fingerprint->wall_s, 1);
 
 		if (strcmp(first->id ?: "", causes[i].id) != 0 || share < LEADING_SHARE ||
-		    !(causes[i].symptoms >> fingerprint->bound & 1))
+		    !(causes[i].symptoms >> largest & 1))
 			continue;
 		return isnan(first->cost_s) ? alloc_printf("%s.", causes[i].verdict)
 					    : alloc_printf("%s, which cost %s of the run.",

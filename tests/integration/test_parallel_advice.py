@@ -32,7 +32,9 @@ def test_workers_that_each_start_a_spinning_team(record):
     finding = job.findings["oversubscription"]
 
     assert "2 workers each start 2 OpenMP threads, on 2 cores" in finding["advice"]
-    assert finding["change"] == {"environment": {"OMP_NUM_THREADS": "1"}}
+    assert finding["change"] == {
+        "environment": {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"}
+    }
     assert "thread-waits" not in job.findings
 
 

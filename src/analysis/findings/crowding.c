@@ -12,7 +12,7 @@
 #define SOME_SPINNING_SHARE 0.1
 
 struct crowded_bin {
-	double active_s, running_s, spinning_s;
+	double active_s, running_s, spinning_s, polling_s;
 	bool is_crowded;
 };
 
@@ -36,6 +36,12 @@ static bool is_spinning(const struct attribution *attribution, size_t row)
 	       (part == PART_SYNCHRONIZATION || role == ROLE_MPI || role == ROLE_COMMUNICATION);
 }
 
+static bool is_polling(const struct attribution *attribution, const struct time_key *key)
+{
+	return key->state == TIME_SAMPLED && key->call != CALL_LOCK &&
+	       part_of_time(attribution->stacks, key) == PART_SYNCHRONIZATION;
+}
+
 static void sum_bins(const struct diagnosis *job, struct crowded_bin *bins)
 {
 	const struct profile *profile = job->profile;
@@ -50,6 +56,9 @@ static void sum_bins(const struct diagnosis *job, struct crowded_bin *bins)
 		bin->running_s += time->key.state == TIME_RUNNING ? seconds(time->ns) : 0;
 		bin->spinning_s +=
 			is_spinning(job->attribution, row) ? job->attribution->sample_s[row] : 0;
+		bin->polling_s += is_polling(job->attribution, &time->key)
+					  ? job->attribution->sample_s[row]
+					  : 0;
 	}
 	for (int bin = 0; bin < profile->bins; bin++)
 		bins[bin].is_crowded = bins[bin].active_s >
@@ -153,11 +162,10 @@ static void add_process(struct crowding *crowding, int64_t id, bool is_rank, con
 }
 
 static void count_threads(const struct diagnosis *job, const struct crowded_bin *bins,
-			  struct crowding *crowding)
+			  const enum team_kind *teams, struct crowding *crowding)
 {
 	const struct profile *profile = job->profile;
 	int64_t moment_ns = typical_moment_ns(profile, bins);
-	AUTO_FREE enum team_kind *teams = find_teams(job);
 	AUTO_FREE struct process_threads *counts =
 		alloc_zeroed(profile->processes.count + 1, sizeof(*counts));
 
@@ -174,6 +182,29 @@ static void count_threads(const struct diagnosis *job, const struct crowded_bin 
 			    counts[process->id].by_team);
 }
 
+static void measure_roomy_bins(const struct diagnosis *job, const struct crowded_bin *bins,
+			       const enum team_kind *teams, struct crowding *crowding)
+{
+	const struct profile *profile = job->profile;
+	double helping_s[PROFILE_MAX_BINS] = {0}, leading_s[PROFILE_MAX_BINS] = {0};
+
+	array_each (time, &job->code->times) {
+		bool helps = teams[time->thread] &&
+			     !is_main_thread(profile, &profile->threads.items[time->thread - 1]);
+
+		if (!bins[time->bin].is_crowded && time_is_useful(time))
+			(helps ? helping_s : leading_s)[time->bin] += time->seconds;
+	}
+	for (int bin = 0; bin < profile->bins; bin++) {
+		double width_s = bin_width_s(profile, bin);
+
+		if (!(helping_s[bin] > 0 && width_s > 0))
+			continue;
+		crowding->roomy_s += width_s;
+		crowding->roomy_gain_s += helping_s[bin] / fmax(leading_s[bin] / width_s, 1);
+	}
+}
+
 static double cores_left_by_others(const struct diagnosis *job)
 {
 	return usable_cpus(job) - profile_reading(job->profile, "neighbours", "", "busy_s") /
@@ -184,6 +215,7 @@ struct crowding crowding_find(const struct diagnosis *job)
 {
 	struct crowded_bin bins[PROFILE_MAX_BINS] = {0};
 	struct crowding crowding = {0};
+	AUTO_FREE enum team_kind *teams = find_teams(job);
 
 	sum_bins(job, bins);
 	for (int bin = 0; bin < job->profile->bins; bin++) {
@@ -192,14 +224,22 @@ struct crowding crowding_find(const struct diagnosis *job)
 		crowding.wall_s += bin_width_s(job->profile, bin);
 		crowding.running_s += bins[bin].running_s;
 		crowding.spinning_s += bins[bin].spinning_s;
+		crowding.polling_s += bins[bin].polling_s;
 	}
 	crowding.spinning_s = fmin(crowding.spinning_s, crowding.running_s);
-	count_threads(job, bins, &crowding);
+	count_threads(job, bins, teams, &crowding);
+	measure_roomy_bins(job, bins, teams, &crowding);
 	crowding.cores = crowding.wall_s ? crowding.running_s / crowding.wall_s : 0;
 	/* A team that is too large also leaves cores idle, as its threads sleep at barriers. */
 	if (crowding.team && crowding.spinning_s > SOME_SPINNING_SHARE * crowding.running_s)
 		crowding.cores = fmax(crowding.cores, cores_left_by_others(job));
 	return crowding;
+}
+
+double crowding_loss_elsewhere_s(const struct crowding *crowding, int team_size)
+{
+	return fmax((crowding->roomy_s + crowding->roomy_gain_s) / team_size - crowding->roomy_s,
+		    0);
 }
 
 double crowding_saving_s(const struct crowding *crowding, double threads)

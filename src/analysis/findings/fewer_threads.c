@@ -17,7 +17,12 @@
 #define WORKER_OPTIONS                                                                             \
 	NAME_LIST("-j", "-P", "--jobs", "--cores", "--max-procs", "--workers", "--processes")
 #define RANK_OPTIONS NAME_LIST("-n", "-np", "--np", "--ntasks")
+/* GROMACS refuses to start if one of these disagrees with OPENMP_VARIABLE. */
+#define EXCLUSIVE_OPTIONS NAME_LIST("-ntomp", "-ntomp_pme", "-nt")
 #define MOST_CPUS (1 << 24)
+/* Of the saving. The rest of the job needs its teams if it would lose more. */
+#define MOST_LOST_ELSEWHERE 0.5
+#define MOSTLY_POLLING 0.5
 
 /* An option that gives a count, as `-t 4`, `-t4` or `--threads=4` does. */
 struct count_option {
@@ -116,6 +121,29 @@ int fewer_threads_count(const struct diagnosis *job, const struct crowding *crow
 		    : cpus_of(job);
 }
 
+static bool has_exclusive_option(const struct profile *profile)
+{
+	array_each (process, &profile->processes)
+		words_each (word, &process->arguments)
+			if (text_is_in(word, EXCLUSIVE_OPTIONS))
+				return true;
+	return false;
+}
+
+/* Where to set the variables, or NULL if the environment of the whole job will do. */
+static const char *narrower_scope(const struct diagnosis *job, const struct crowding *crowding,
+				  int size, bool is_inside)
+{
+	if (is_inside)
+		return " in the job's own commands";
+	if (has_exclusive_option(job->profile) ||
+	    crowding_loss_elsewhere_s(crowding, size) >
+		    MOST_LOST_ELSEWHERE *
+			    crowding_saving_s(crowding, fewer_threads_count(job, crowding)))
+		return " for that step only";
+	return NULL;
+}
+
 /* NULL if the variables do not account for the team's size, so the program must have chosen it. */
 static char *set_variables(const struct diagnosis *job, const struct crowding *crowding, int size,
 			   struct fingerprint_finding *out)
@@ -140,35 +168,90 @@ static char *set_variables(const struct diagnosis *job, const struct crowding *c
 		names.count = 0;
 	array_each (name, &names)
 		is_inside |= is_set_inside(job->profile, process, *name);
+
+	const char *scope = narrower_scope(job, crowding, size, is_inside);
+
 	array_each (name, &names) {
 		AUTO_FREE char *before = text;
 		bool is_last = name + 1 == names.items + names.count;
 
 		text = alloc_printf("%s%s%s=%s%s", before ?: "Set", before ? " and " : " ", *name,
-				    value,
-				    is_last && is_inside ? " in the job's own commands" : "");
-		if (!is_inside)
+				    value, is_last && scope ? scope : "");
+		if (!scope)
 			finding_set_variable(out, *name, value);
 	}
 	array_free(&names);
 	return text;
 }
 
-static char *shrink_teams(const struct diagnosis *job, const struct crowding *crowding, int size,
-			  struct fingerprint_finding *out)
+/* NULL if no option gives the size of a team, or the threads of the whole process. */
+static char *change_team_option(const struct diagnosis *job, const struct crowding *crowding,
+				int size)
 {
 	const struct words *arguments = command_line_of(job->profile, crowding->process);
 	int local_leaders = MAX(crowding->leaders / crowding->leading_processes, 1);
+	bool has_variable = variable_count(&job->profile->processes.items[crowding->process - 1],
+					   OPENMP_VARIABLE) > size;
 
-	/* The option gives either the size of a team or the threads of the whole process. */
 	for (int teams = 1; teams; teams = teams < local_leaders ? local_leaders : 0) {
 		struct count_option option =
 			find_option(arguments, THREAD_OPTIONS, teams * crowding->team_size);
 
-		if (option.name && crowding->team == TEAM_OPENMP)
-			return change_option(option, teams * crowding->team_size, teams * size);
+		if (!option.name || crowding->team != TEAM_OPENMP)
+			continue;
+
+		AUTO_FREE char *change =
+			change_option(option, teams * crowding->team_size, teams * size);
+
+		return has_variable
+			       ? alloc_printf("%s, and set " OPENMP_VARIABLE "=%d", change, size)
+			       : TAKE(change);
 	}
-	return set_variables(job, crowding, size, out)
+	return NULL;
+}
+
+/* A count that differs from that of the CPUs and equals the variable is no coincidence. */
+static bool follows_variable(const struct diagnosis *job, const struct crowding *crowding)
+{
+	const struct profile_process *process =
+		&job->profile->processes.items[crowding->process - 1];
+
+	return variable_count(process, OPENMP_VARIABLE) == crowding->team_size &&
+	       crowding->team_size != job->fingerprint->allocation.cpus;
+}
+
+/*
+ * Threads that sleep as they wait give their CPU to those that they wait for, whoever chose their
+ * number. OMP_THREAD_LIMIT would cut any team, but a program that divides its work by the count
+ * that it asked for would then skip a part, or hang.
+ */
+static bool should_sleep(const struct crowding *crowding)
+{
+	return crowding->team == TEAM_OPENMP &&
+	       crowding->polling_s > MOSTLY_POLLING * crowding->spinning_s &&
+	       crowding->roomy_s < crowding->wall_s;
+}
+
+/* Sets `note` to a further sentence, if the program may not follow the variables. */
+static char *shrink_teams(const struct diagnosis *job, const struct crowding *crowding, int size,
+			  const char **note, struct fingerprint_finding *out)
+{
+	char *option = change_team_option(job, crowding, size);
+	char *variables = option ? NULL : set_variables(job, crowding, size, out);
+
+	if (variables && follows_variable(job, crowding))
+		return variables;
+	/* Teams that fit their cores are faster if they spin, but a team of one never waits. */
+	if (should_sleep(crowding) &&
+	    (!variables || (size == 1 && out->change.environment.count))) {
+		finding_set_variable(out, "OMP_WAIT_POLICY", "passive");
+		*note = variables ? " If the program sets its own count, OMP_WAIT_POLICY=passive "
+				    "stops the spinning."
+				  : " Until then, OMP_WAIT_POLICY=passive stops the spinning.";
+	} else if (variables) {
+		*note = " If the program sets its own count, lower that.";
+	}
+	return option ?: variables
 		       ?: alloc_printf("Set the thread count to %d in the program or its input, "
 				       "which overrides " OPENMP_VARIABLE,
 				       size);
@@ -236,13 +319,14 @@ void fewer_threads_advise(const struct diagnosis *job, const struct crowding *cr
 			  struct fingerprint_finding *out)
 {
 	int size = fitting_team_size(job, crowding), cpus = cpus_of(job);
+	const char *note = "";
 	AUTO_FREE char *change =
-		size ? shrink_teams(job, crowding, size, out) : shrink_others(job, crowding);
+		size ? shrink_teams(job, crowding, size, &note, out) : shrink_others(job, crowding);
 	AUTO_FREE char *reason = size ? describe_teams(crowding) : describe_others(crowding);
 	AUTO_FREE char *further = size && crowding->leaders > cpus
 					  ? alloc_printf(" Also run only %d of them.", cpus)
 					  : NULL;
 
-	out->advice = alloc_printf("%s: %s, on %d core%s.%s", change, reason, cpus, PLURAL(cpus),
-				   further ?: "");
+	out->advice = alloc_printf("%s: %s, on %d core%s.%s%s", change, reason, cpus, PLURAL(cpus),
+				   further ?: "", note);
 }

@@ -5,7 +5,7 @@
 
 /* The threads that would run after the change. */
 int fewer_threads_count(const struct diagnosis *job, const struct crowding *crowding);
-/* Sets `advice`, and `change` if a variable is the remedy. */
+/* Sets `advice`, and `change` if variables help and cannot harm. */
 void fewer_threads_advise(const struct diagnosis *job, const struct crowding *crowding,
 			  struct fingerprint_finding *out);
 /* As "Change -t 1 to -t 2", or NULL if no option of the process gives it `from` threads. */

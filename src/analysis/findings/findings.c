@@ -28,3 +28,14 @@ void describe_findings(const struct diagnosis *job, struct fingerprint_finding_l
 	}
 	findings_rank(job, out, raised, application_s);
 }
+
+void findings_revise_bound(struct fingerprint *fingerprint)
+{
+	const struct fingerprint_finding *queueing =
+		fingerprint_find(fingerprint, oversubscription_rule.id);
+
+	if (fingerprint->bound == PART_SYNCHRONIZATION && queueing &&
+	    queueing == fingerprint->findings.items &&
+	    2 * fingerprint->cpu.self_queued_s > fingerprint->cpu.run_queue_wait_s)
+		fingerprint->bound = PART_CPU_WAIT;
+}

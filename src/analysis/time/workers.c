@@ -7,6 +7,8 @@
 
 /* A worker does useful work for at least this share of its life. */
 #define WORKER_SHARE 0.05
+/* A thread that wants a CPU for this share of its life competes for one, whatever it does there. */
+#define COMPETING_SHARE 0.25
 /* A service thread does less than this share of the work of its process's busiest thread. */
 #define SERVICE_SHARE 0.5
 #define DIGITS "0123456789"
@@ -131,6 +133,10 @@ static void exclude_helper_waits(const struct attribution *attribution,
 				 const struct dependants *dependants, bool *is_excluded)
 {
 	const struct profile *profile = attribution->profile;
+	const struct thread_time *total = &attribution->threads[thread->id];
+	double wanted_s = total->running_s + total->runnable_s;
+	/* The worse a job is oversubscribed, the less of its threads' time is useful. */
+	bool competes = wanted_s >= COMPETING_SHARE * (wanted_s + total->blocked_s);
 	double active_s[PROFILE_MAX_BINS] = {0};
 
 	each_row_of (row, &attribution->threads[thread->id]) {
@@ -159,6 +165,7 @@ static void exclude_helper_waits(const struct attribution *attribution,
 				      stack->role < ROLE_GPU;
 
 		is_excluded[row] = attributed_time(attribution, row).is_wait &&
+				   !(competes && key->state == TIME_RUNNABLE) &&
 				   (!is_worker || supervises || is_in_pipeline);
 	}
 }

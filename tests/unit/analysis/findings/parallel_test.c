@@ -127,6 +127,9 @@ TEST(a_variable_is_a_change_only_where_it_would_work)
 		size_t variables;
 	} cases[] = {
 		{"--threads=8", "N=1", "N=1", "Change --threads=8 to --threads=2:", 0},
+		{"-ntomp8", "N=1", "OMP_NUM_THREADS=8",
+		 "Change -ntomp8 to -ntomp2, and set OMP_NUM_THREADS=2:", 0},
+		{"-ntomp", "N=1", "N=1", "Set OMP_NUM_THREADS=2 for that step only:", 0},
 		{"-t80", "N=1", "N=1", "Set OMP_NUM_THREADS=2:", 1},
 		{"x", "MKL_NUM_THREADS=8", "MKL_NUM_THREADS=8",
 		 "Set OMP_NUM_THREADS=2 and MKL_NUM_THREADS=2:", 2},
@@ -138,9 +141,77 @@ TEST(a_variable_is_a_change_only_where_it_would_work)
 		JOB(job);
 
 		crowd(&job, cases[i].option, cases[i].outside, cases[i].inside, OPENMP_START, 0.6);
-		assert_int_equal(
-			expect(&job, "oversubscription", cases[i].advice)->change.environment.count,
-			cases[i].variables);
+
+		size_t counts = 0;
+
+		array_each (variable,
+			    &expect(&job, "oversubscription", cases[i].advice)->change.environment)
+			counts += strstr(variable->name, "_NUM_THREADS") != NULL;
+		assert_int_equal(counts, cases[i].variables);
+	}
+}
+
+TEST(a_team_whose_size_is_fixed_is_told_to_sleep)
+{
+	for (int is_openmp = 0; is_openmp <= 1; is_openmp++) {
+		JOB(job);
+
+		crowd(&job, "x", "OMP_NUM_THREADS=1", "OMP_NUM_THREADS=1",
+		      is_openmp ? OPENMP_START : BLAS_START, 0.6);
+
+		const struct fingerprint_finding *finding =
+			expect(&job, "oversubscription", "Set the thread count to 2 in");
+
+		assert_int_equal(finding->change.environment.count, is_openmp);
+		if (is_openmp)
+			assert_string_equal(finding->change.environment.items->name,
+					    "OMP_WAIT_POLICY");
+	}
+}
+
+TEST(threads_that_do_next_to_nothing_but_spin_are_oversubscribed_too)
+{
+	JOB(job);
+
+	crowd(&job, "x", "N=1", "N=1", OPENMP_START, 0.96);
+	assert_between(expect(&job, "oversubscription", "Set OMP_NUM_THREADS=2:")->cost_s, 9.5,
+		       9.7);
+	assert_int_equal(job.fingerprint->bound, PART_CPU_WAIT);
+}
+
+/* Two workers crowd two CPUs for 4 s. Then one of them has both, and its helper may work. */
+TEST(a_change_must_not_slow_the_rest_of_the_job)
+{
+	for (int helps = 0; helps <= 1; helps++) {
+		JOB(job);
+
+		allocate(&job, 2);
+		for (int worker = 0; worker < 2; worker++)
+			add_thread(&job,
+				   process_at(&job, add_process(&job, 0, ORIGIN_FOUND, WORDS("app"),
+								WORDS("N=1")))
+					   ->id,
+				   0);
+		for (int32_t thread = 1; thread <= 4; thread++) {
+			const char *stack = thread % 2 ? IN_REGION : OPENMP_START;
+
+			run(&job, thread, 0, 4, 0.1, WORK_OTHER, stack);
+			run(&job, thread, 0, 4, 0.4, WORK_SPIN, stack);
+			for (int bin = 0; bin < 4; bin++)
+				job_queue(&job, thread, bin, 0.5);
+			job.profile->threads.items[thread - 1].counters[COUNTER_SELF_QUEUED_NS] =
+				2 * SECOND_NS;
+		}
+		run(&job, 1, 4, JOB_BINS, 1, WORK_OTHER, IN_REGION);
+		run(&job, 2, 4, JOB_BINS, 1, helps ? WORK_OTHER : WORK_SPIN,
+		    OPENMP_START ";app/forces:20");
+
+		const struct fingerprint_finding *finding =
+			expect(&job, "oversubscription",
+			       helps ? "Set OMP_NUM_THREADS=1 for that step only:"
+				     : "Set OMP_NUM_THREADS=1:");
+
+		assert_int_equal(!finding->change.environment.count, helps);
 	}
 }
 
@@ -355,6 +426,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(teams_are_cut_to_their_share_of_the_cores),
 		cmocka_unit_test(a_variable_is_a_change_only_where_it_would_work),
+		cmocka_unit_test(a_team_whose_size_is_fixed_is_told_to_sleep),
+		cmocka_unit_test(threads_that_do_next_to_nothing_but_spin_are_oversubscribed_too),
+		cmocka_unit_test(a_change_must_not_slow_the_rest_of_the_job),
 		cmocka_unit_test(threads_that_only_take_turns_cost_nothing),
 		cmocka_unit_test(a_serial_part_of_each_step_is_named),
 		cmocka_unit_test(a_region_that_only_one_thread_runs_is_serial),
