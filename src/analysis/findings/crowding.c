@@ -10,6 +10,7 @@
 /* A thread competes if it is runnable for this share of its life in the crowded bins. */
 #define COMPETING_SHARE 0.1
 #define SOME_SPINNING_SHARE 0.1
+#define LEAST_BIN_WEIGHT 0.01
 
 struct crowded_bin {
 	double active_s, running_s, spinning_s, polling_s;
@@ -18,7 +19,7 @@ struct crowded_bin {
 
 /* It sorts as its first member does. */
 struct bin_load {
-	double load, middle_s;
+	double load, middle_s, weight_s;
 };
 
 struct process_threads {
@@ -65,20 +66,27 @@ static void sum_bins(const struct diagnosis *job, struct crowded_bin *bins)
 				       CROWDED_LOAD * usable_cpus(job) * bin_width_s(profile, bin);
 }
 
-/* The middle of the crowded bin that has the median load. */
+/* The middle of the crowded bin with the median load. Bins weigh as much as was lost in them. */
 static int64_t typical_moment_ns(const struct profile *profile, const struct crowded_bin *bins)
 {
 	ARRAY(struct bin_load) loads = {0};
+	double left_s = 0, middle_s = -1;
 
 	for (int bin = 0; bin < profile->bins; bin++)
 		if (bins[bin].is_crowded)
 			array_push(&loads,
 				   {bins[bin].active_s / bin_width_s(profile, bin),
-				    bin_start_s(profile, bin) + bin_width_s(profile, bin) / 2});
+				    bin_start_s(profile, bin) + bin_width_s(profile, bin) / 2,
+				    bins[bin].spinning_s + LEAST_BIN_WEIGHT * bins[bin].running_s});
 	array_sort(&loads, compare_doubles);
-
-	double middle_s = loads.count ? loads.items[loads.count / 2].middle_s : -1;
-
+	array_each (load, &loads)
+		left_s += load->weight_s / 2;
+	array_each (load, &loads) {
+		middle_s = load->middle_s;
+		left_s -= load->weight_s;
+		if (left_s < 0)
+			break;
+	}
 	array_free(&loads);
 	return middle_s * SECOND_NS;
 }
