@@ -15,6 +15,7 @@
 #define SMALLEST_BAR 0.01
 #define BAR_COLUMNS 20
 #define MOST_GAPS 2
+#define EXPENSIVE_SHARE 0.1
 
 static void add_headline(struct page *page, const struct fingerprint *fingerprint)
 {
@@ -89,9 +90,9 @@ static void add_budget(struct page *page, const struct fingerprint *fingerprint)
 	}
 }
 
-/* The first finding matters most, so it takes the room of the details if it must. */
-static void add_findings(struct page *page, const struct fingerprint *fingerprint,
-			 size_t first_room, size_t room)
+/* The first finding and the expensive ones take the room of the details if they must. */
+static void add_findings(struct page *page, const struct fingerprint *fingerprint, size_t most_room,
+			 size_t room)
 {
 	size_t count = fingerprint->findings.count;
 
@@ -110,7 +111,7 @@ static void add_findings(struct page *page, const struct fingerprint *fingerprin
 
 		page_paragraph(&entry, STYLE_PLAIN, "* ", text);
 		if (page->lines.count + entry.lines.count + (i + 1 < count) >
-		    (i ? room : first_room)) {
+		    (!i || cost_s >= EXPENSIVE_SHARE * fingerprint->wall_s ? most_room : room)) {
 			page_line(page, STYLE_FAINT,
 				  "* %zu more finding%s: see `whorl report --format json`",
 				  count - i, PLURAL(count - i));
