@@ -15,8 +15,8 @@ static char *describe_growth(const struct diagnosis *job, const struct growth *g
 		growth->path ? finding_place(out, &job->code->tree, growth->path) : NULL;
 
 	return alloc_printf(" Memory had grown steadily by %s a second%s%s.",
-			    BYTES_TEXT(growth->bytes_per_s), place ? ", mostly in " : "",
-			    place ?: "");
+			    BYTES_TEXT(growth->bytes_per_s),
+			    place ? ", and the new pages were first used in " : "", place ?: "");
 }
 
 static char *advice_for(const struct growth *growth, double limit_bytes)
