@@ -39,6 +39,22 @@ def test_workers_that_each_start_a_spinning_team(record):
 
 
 @pytest.mark.alone
+def test_deploy_follows_a_change_to_the_thread_count_that_it_set(desk, request):
+    os.sched_setaffinity(0, {CPUS[0], CPUS[-1]})
+    request.addfinalizer(lambda: os.sched_setaffinity(0, CPUS))
+    worker = f"{workload('openmp')} 2 0 1.1 0.8"
+    job = {
+        "steps": [{"shell": f"{worker} & {worker} & wait"}],
+        "environment": {"OMP_WAIT_POLICY": "active"},
+    }
+    desk.answer("deploy", "--wait", *desk.files(job))
+    script, _ = desk.draft(job)
+
+    assert "OMP_NUM_THREADS=1, since job.1 had the finding oversubscription" in script
+    assert "own commands" not in script
+
+
+@pytest.mark.alone
 def test_a_long_task_that_starts_last(record, scratch):
     (scratch / "pool.py").write_text(LONG_TASK_LAST)
     job = record(PYTHON, scratch / "pool.py", wrapper=ON_TWO)

@@ -89,15 +89,26 @@ static long variable_count(const struct profile_process *process, const char *na
 static bool is_set_inside(const struct profile *profile, const struct profile_process *process,
 			  const char *name)
 {
-	long count = variable_count(process, name);
+	const struct profile_process *setter = NULL;
+	int settings = 0;
 
-	for (; process->parent; process = &profile->processes.items[process->parent - 1])
-		if (variable_count(process, name) != count)
-			return true;
+	for (; process->parent; process = &profile->processes.items[process->parent - 1]) {
+		const struct profile_process *parent =
+			&profile->processes.items[process->parent - 1];
+
+		if (variable_count(parent, name) != variable_count(process, name)) {
+			setter = parent;
+			settings++;
+		}
+	}
+	/* whorl deploy starts each step with env, and sets there what a change asks for. */
+	if (setter && profile_number(profile, "deployed") > 0 &&
+	    text_is_in(setter->program, NAME_LIST("env", "busybox", "coreutils")))
+		return settings > 1;
 	words_each (word, &process->arguments)
 		if (strstr(word, name))
 			return true;
-	return variable_count(process, name) != count;
+	return settings;
 }
 
 static int cpus_of(const struct diagnosis *job)

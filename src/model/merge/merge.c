@@ -280,6 +280,7 @@ static void store_deployed(const struct merging *merging, struct profile_writer 
 {
 	const struct deployed_job *job = merging->deployed;
 
+	profile_put_number(writer, "deployed", 1);
 	if (job->name)
 		profile_put_text(writer, "job_name", job->name);
 	if (job->command.size)
