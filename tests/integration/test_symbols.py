@@ -192,6 +192,19 @@ def test_a_job_can_unmount_the_file_system_of_its_program(record, scratch):
     assert names_in(scratch / "job.whorl", "a.out") >= PLAIN | {"inlined"}
 
 
+def test_a_program_that_cannot_be_copied_keeps_no_mount_busy(record, scratch):
+    """It is larger than any file that the recorder may write."""
+    (scratch / "mount").mkdir()
+    steps = """mount -t tmpfs none mount; ulimit -Sf unlimited
+        cp "$0" mount/a.out; truncate -s 200M mount/a.out; mount/a.out; sleep 0.5; umount mount"""
+    job = record(
+        "unshare", "--mount", "sh", "-ec", steps, workload("names-static"),
+        wrapper=["prlimit", f"--fsize={100 << 20}:unlimited"],
+    )  # fmt: skip
+
+    assert job.fingerprint["exit_code"] == 0
+
+
 def test_dwarf_that_exhausts_the_helper_costs_only_its_lines(record, scratch):
     """Its line table has ten million rows, each a byte that moves on by one line."""
     rows = 10_000_000

@@ -170,7 +170,7 @@ static bool may_read(struct objects *objects, const struct mapping *mapping)
 static int keep_file(struct objects *objects, pid_t pid, const struct mapping *mapping,
 		     enum copy_policy copying)
 {
-	const struct code_object *object = mapping->object;
+	struct code_object *object = mapping->object;
 	CLEANUP(kept_binary_free) struct kept_binary binary;
 
 	mapped_file_keep(pid, mapping, copying, &binary);
@@ -180,11 +180,12 @@ static int keep_file(struct objects *objects, pid_t pid, const struct mapping *m
 
 	int file = kept_file_open(&binary.parts[PART_OF_CODE], false);
 
+	object->is_mappable = binary.parts[PART_OF_CODE].keeping;
 	code_sources_keep(objects->sources, object->source, &binary);
 	return file;
 }
 
-/* Returns a descriptor that is harmless to map for long, or -1. */
+/* Returns -1 on failure. */
 static int open_file(struct objects *objects, pid_t pid, const struct mapping *mapping)
 {
 	const struct kept_file *kept = &mapping->object->source->binary.parts[PART_OF_CODE];
@@ -223,7 +224,7 @@ static bool read_file(struct objects *objects, pid_t pid, struct mapping *mappin
 	store(objects, object, mapping->path, file);
 	if (!build->binary || build->table_bytes)
 		return build->binary;
-	build->table = unwind_table_open(file);
+	build->table = object->is_mappable ? unwind_table_open(file) : NULL;
 	build->table_bytes = unwind_table_bytes(build->table);
 	build->last_use = ++objects->uses;
 	objects->table_bytes += build->table_bytes;

@@ -24,6 +24,7 @@ struct code_object {
 	struct build *build;	    /* NULL until the file has been read */
 	int failures;		    /* to read it */
 	bool was_refused;	    /* by the CPU limit, at the last try */
+	bool is_mappable;	    /* its kept file is not one that the job may want to unmount */
 };
 
 struct objects {
