@@ -305,6 +305,21 @@ static __always_inline void read_frame_registers(struct record *record, struct t
 #endif
 }
 
+static __always_inline void read_call_registers(struct call_registers *call,
+						struct task_struct *task)
+{
+	struct pt_regs *registers = user_registers(task);
+
+	call->is_known = true;
+	call->number = BPF_CORE_READ(registers, CALL_NUMBER);
+	call->arguments[0] = BPF_CORE_READ(registers, ARGUMENT_0);
+	call->arguments[1] = BPF_CORE_READ(registers, ARGUMENT_1);
+	call->arguments[2] = BPF_CORE_READ(registers, ARGUMENT_2);
+	call->arguments[3] = BPF_CORE_READ(registers, ARGUMENT_3);
+	call->arguments[4] = BPF_CORE_READ(registers, ARGUMENT_4);
+	call->stack_pointer = BPF_CORE_READ(registers, sp);
+}
+
 static __always_inline int report_progress(struct bpf_iter__task *context, bool adopts)
 {
 	struct task_struct *task = context->task;
@@ -333,8 +348,10 @@ static __always_inline int report_progress(struct bpf_iter__task *context, bool 
 	__u32 changes = thread->changes;
 
 	record_fill(&walk_record, thread, as_number(task));
-	if (walk_record.blocked_since_ns && may_see(as_number(task), thread->owner))
+	if (walk_record.blocked_since_ns && may_see(as_number(task), thread->owner)) {
 		read_frame_registers(&walk_record, task);
+		read_call_registers(&walk_record.blocked_in, task);
+	}
 	/* A thread that changes state just now will be reported the next time. */
 	if (changes % 2 == 0 && changes == thread->changes)
 		bpf_seq_write(context->meta->seq, &walk_record, sizeof(walk_record));

@@ -98,6 +98,14 @@ struct task_identity {
 	__u32 is_born_inside; /* so all of its totals belong to the recording */
 };
 
+/* The system call in which a thread is blocked. */
+struct call_registers {
+	__u32 is_known;
+	__s32 number;
+	__u64 arguments[5];
+	__u64 stack_pointer;
+};
+
 /* Every record begins with this. */
 struct record {
 	__u32 type, size;
@@ -113,9 +121,10 @@ struct record {
 	__u64 blocked_since_ns; /* or 0 */
 	__u32 wait_bucket;	/* of that wait */
 	__u32 is_queued;
-	/* In a walk's record of a blocked thread. /proc shows only its stack pointer and
-	 * instruction. */
+	/* In a walk's record of a blocked thread. /proc lacks these two, and Yama hides the call.
+	 */
 	__u64 frame_pointer, link;
+	struct call_registers blocked_in;
 	struct resident_memory memory;
 	struct thread_totals totals;
 };

@@ -86,6 +86,7 @@ __noinline int record_fill(struct record *record, struct thread *thread, __u64 t
 	record->wait_bucket = thread->wait_bucket;
 	record->is_queued = thread->state == STATE_PREEMPTED || thread->state == STATE_WOKEN;
 	record->frame_pointer = record->link = 0;
+	record->blocked_in = (struct call_registers){0};
 	read_memory(&record->memory, thread, task_address);
 	counters[COUNTER_CPU_NS] = BPF_CORE_READ(task, se.sum_exec_runtime);
 	counters[COUNTER_USER_TICK_NS] = BPF_CORE_READ(task, utime);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -13,19 +14,20 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/alloc.h"
 #include "base/text.h"
 
-#define CALL_ARGUMENTS 6
 #define MOST_POLLED 256
 /* For one call. A pipe whose far end is not among this many counts as leading outside. */
 #define MOST_DESCRIPTORS_SEARCHED 20000
 #define LINK_BYTES 64
+#define NEARBY_FRAMES_BYTES 4096
+#define CONTENDED_MUTEX 2
 
 struct blocked_call {
 	pid_t pid;
 	const pid_list *others;
-	uint64_t arguments[CALL_ARGUMENTS];
+	const uint64_t *arguments;
 	int searched;
 };
 
@@ -88,11 +90,11 @@ static bool is_inner(struct blocked_call *call, int descriptor, bool writes)
 	return on_descriptor(call, descriptor, writes) == AWAITS_PROCESS;
 }
 
-static bool read_memory(const struct blocked_call *call, uint64_t address, void *out, size_t size)
+static bool read_memory(pid_t pid, uint64_t address, void *out, size_t size)
 {
 	struct iovec here = {out, size}, there = {(void *)(uintptr_t)address, size};
 
-	return process_vm_readv(call->pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+	return process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
 static enum awaited in_poll(struct blocked_call *call)
@@ -103,7 +105,7 @@ static enum awaited in_poll(struct blocked_call *call)
 	if (!count)
 		return AWAITS_SIGNAL;
 	if (count > MOST_POLLED ||
-	    !read_memory(call, call->arguments[0], polled, count * sizeof(*polled)))
+	    !read_memory(call->pid, call->arguments[0], polled, count * sizeof(*polled)))
 		return AWAITS_UNKNOWN;
 	for (size_t i = 0; i < count; i++)
 		if (polled[i].fd >= 0 && !is_inner(call, polled[i].fd, polled[i].events & POLLOUT))
@@ -121,7 +123,7 @@ static enum awaited in_select(struct blocked_call *call)
 		uint64_t address = call->arguments[1 + writes];
 		fd_set set = {0};
 
-		if (address && !read_memory(call, address, &set, howmany(bound, NBBY)))
+		if (address && !read_memory(call->pid, address, &set, howmany(bound, NBBY)))
 			return AWAITS_UNKNOWN;
 		for (int descriptor = 0; descriptor < bound; descriptor++)
 			if (FD_ISSET(descriptor, &set) && !is_inner(call, descriptor, writes))
@@ -179,16 +181,37 @@ static enum awaited in_call(struct blocked_call *call, long number)
 	}
 }
 
-enum awaited blocked_call_awaits(pid_t pid, pid_t tid, const pid_list *others)
+enum awaited blocked_call_awaits(const struct system_call *made, const pid_list *others)
 {
-	AUTO_FREE char *text = file_text("/proc/%d/task/%d/syscall", pid, tid);
-	struct blocked_call call = {pid, .others = others};
-	char *rest = text;
-	long number = text ? strtol(text, &rest, 10) : 0;
+	return in_call(&(struct blocked_call){made->pid, others, made->arguments, 0}, made->number);
+}
 
-	if (rest == text)
-		return AWAITS_UNKNOWN;
-	for (int i = 0; i < CALL_ARGUMENTS; i++)
-		call.arguments[i] = strtoull(rest, &rest, 16);
-	return in_call(&call, number);
+static bool is_near(uint64_t a, uint64_t b)
+{
+	return MAX(a, b) - MIN(a, b) < NEARBY_FRAMES_BYTES;
+}
+
+struct awaited_lock blocked_call_lock(const struct system_call *made)
+{
+	struct awaited_lock lock = {made->arguments[0], 0};
+	struct {
+		/* Python 3.13 parks each thread on its own stack, just behind these two. */
+		uint64_t parking_argument, parked_for;
+		int32_t state, recursions, owner; /* of glibc's pthread_mutex_t */
+	} around;
+	bool may_be_parked = is_near(lock.address, made->stack_pointer);
+
+	if (!read_memory(made->pid, lock.address - offsetof(typeof(around), state), &around,
+			 sizeof(around)))
+		return may_be_parked ? (struct awaited_lock){0} : lock;
+	if (may_be_parked && !around.state && is_near(around.parking_argument, lock.address))
+		lock.address = around.parked_for;
+	else if (around.state == CONTENDED_MUTEX)
+		lock.holder = MAX(around.owner, 0);
+	return lock;
+}
+
+pid_t blocked_call_joined(const struct system_call *made)
+{
+	return MAX((pid_t)made->arguments[2], 0);
 }

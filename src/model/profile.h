@@ -107,6 +107,8 @@ struct profile_long_wait {
 	int32_t thread;
 	enum awaited awaited;
 	int64_t from_ns, to_ns; /* the end may be STILL_RUNNING */
+	/* Of a wait for a thread, or else 0. The holder is a tid, if this is a mutex or a join. */
+	int64_t lock, holder;
 };
 
 #define ADDRESS_SAMPLE_PAGES 4
@@ -122,6 +124,7 @@ enum store_kind {
 	STORE_PLAIN,
 	STORE_UPDATE, /* of a word that was just loaded */
 	STORE_ATOMIC,
+	STORE_AMONG_OTHERS, /* a plain one, in a loop that also stores to another line */
 };
 
 /* A store that is close enough to the sampled instruction to have stalled it. */

@@ -148,10 +148,12 @@ static void read_long_wait(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
 
-	array_push(&profile->long_waits, {reader_integer(reader, 0, 1, profile->threads.count),
-					  reader_named(reader, 1, NAMES_AWAITED, AWAITS_UNKNOWN),
-					  reader_amount(reader, 2),
-					  reader_integer(reader, 3, STILL_RUNNING, MAX_TIME_NS)});
+	array_push(&profile->long_waits,
+		   {reader_integer(reader, 0, 1, profile->threads.count),
+		    reader_named(reader, 1, NAMES_AWAITED, AWAITS_UNKNOWN),
+		    reader_amount(reader, 2), reader_integer(reader, 3, STILL_RUNNING, MAX_TIME_NS),
+		    reader_integer(reader, 4, 0, INT64_MAX),
+		    reader_integer(reader, 5, 0, INT32_MAX)});
 }
 
 static void read_series(struct reader *reader)
@@ -173,7 +175,8 @@ static void read_address_sample(struct reader *reader)
 		.stack = reader_integer(reader, 2, 0, profile->stack_count),
 		.near = reader_integer(reader, 3, 0, ADDRESS_SAMPLE_PAGES),
 		.location = reader_integer(reader, 8, 0, INT32_MAX),
-		.store = {reader_amount(reader, 9), reader_integer(reader, 10, 0, STORE_ATOMIC),
+		.store = {reader_amount(reader, 9),
+			  reader_integer(reader, 10, 0, STORE_AMONG_OTHERS),
 			  reader_amount(reader, 14)},
 		.stride = {reader_integer(reader, 11, STRIDE_OF_ROWS, INT32_MAX),
 			   reader_integer(reader, 12, 0, CACHE_LINE_BYTES),
@@ -336,8 +339,7 @@ static const struct reader_table deaths = {
 
 /* A profile need not have this table. */
 static const struct reader_table long_waits = {
-	"long_waits", "SELECT thread, awaited, from_ns, to_ns FROM long_waits ORDER BY thread",
-	read_long_wait};
+	"long_waits", "SELECT *, 0, 0 FROM long_waits ORDER BY thread", read_long_wait};
 
 #define LATEST PROFILE_FORMAT_VERSION
 

@@ -50,7 +50,7 @@ static const char other_tables[] =
 	"INTEGER,"
 	" PRIMARY KEY (thread, waker, wake)) WITHOUT ROWID;"
 	"CREATE TABLE long_waits (thread INTEGER PRIMARY KEY, awaited INTEGER, from_ns INTEGER,"
-	" to_ns INTEGER);"
+	" to_ns INTEGER, lock INTEGER, holder INTEGER);"
 	"CREATE TABLE series (series INTEGER, bin INTEGER, value REAL, PRIMARY KEY (series, bin))"
 	" WITHOUT ROWID;"
 	"CREATE TABLE touches (lot INTEGER, thread INTEGER, time_ns INTEGER,"
@@ -606,8 +606,9 @@ void profile_add_waker(struct profile_writer *writer, const struct profile_waker
 
 void profile_put_long_wait(struct profile_writer *writer, const struct profile_long_wait *row)
 {
-	profile_put_row(writer, "REPLACE INTO long_waits VALUES (?, ?, ?, ?)", "nnii", row->thread,
-			row->awaited, row->from_ns, row->to_ns);
+	profile_put_row(writer, "REPLACE INTO long_waits VALUES (?, ?, ?, ?, ?, ?)", "nniiii",
+			row->thread, row->awaited, row->from_ns, row->to_ns, row->lock,
+			row->holder);
 }
 
 static void move_bin(struct profile_writer *writer, int bin)

@@ -39,6 +39,14 @@ def test_an_ordinary_user_gets_the_whole_fingerprint(daemon):
     assert (daemon.folder / "whole.whorl").stat().st_uid == daemon.users[0]
 
 
+@pytest.mark.timed
+def test_an_ordinary_users_job_is_seen_to_hang(daemon):
+    unread = "import subprocess; subprocess.Popen('yes', stdout=subprocess.PIPE).wait()"
+    job = record(daemon, "hang", "timeout", "4", "/usr/bin/python3", "-c", unread, status=124)
+
+    assert "hang" in job.findings
+
+
 def test_recordings_of_three_levels_run_side_by_side_and_keep_apart(daemon, background):
     jobs = {
         level: background(

@@ -52,6 +52,14 @@ threading.Thread(target=transfer, args=(b, a)).start()
 transfer(a, b)
 """
 
+HEARTBEAT = """
+import threading, time
+def beat():
+    while True:
+        time.sleep(0.1)
+threading.Thread(target=beat, daemon=True).start()
+"""
+
 CLIENT = """
 import socket, sys
 def fetch():
@@ -96,6 +104,14 @@ def test_a_cycle_of_locks_hangs_unless_a_wait_has_a_timeout(record, timeout, han
     if hangs:
         assert list(job.findings) == ["hang"]
         assert "transfer" in job.findings["hang"]["functions"]
+
+
+@pytest.mark.timed
+def test_a_heartbeat_does_not_hide_a_cycle_of_locks(record):
+    program = HEARTBEAT + DEADLOCK.format(timeout=-1)
+    job = record("timeout", "5", PYTHON, "-c", program, status=TIMED_OUT)
+
+    assert "transfer" in job.findings["hang"]["functions"]
 
 
 @pytest.mark.timed

@@ -158,7 +158,7 @@ static struct meetings count_meetings(const struct line_writers *sharing,
 static void judge_line(struct line_writers *sharing, const struct line_store *stores, size_t count)
 {
 	struct meetings sum = {0};
-	double atomic = 0, plain = 0;
+	double atomic = 0, plain = 0, among_others = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		struct meetings own = count_meetings(sharing, stores, count, i);
@@ -167,13 +167,14 @@ static void judge_line(struct line_writers *sharing, const struct line_store *st
 		sum.on_same_word += own.on_same_word;
 		atomic += stores[i].row->store.kind == STORE_ATOMIC;
 		plain += stores[i].row->store.kind == STORE_PLAIN;
+		among_others += stores[i].row->store.kind == STORE_AMONG_OTHERS;
 	}
 
 	double same = sum.on_same_word / sum.all;
 	bool is_true = same >= LEAST_SAME_WORD || (same > MOST_SAME_WORD && atomic > count / 2.0);
 
-	/* Nothing waits for a plain store, so the processor hides most of its delay. */
-	if (sum.all < 2 * NEIGHBOURS || plain > count / 2.0 ||
+	/* Nothing waits for a plain store, except later stores, which must complete in order. */
+	if (sum.all < 2 * NEIGHBOURS || plain + (is_true ? among_others : 0) > count / 2.0 ||
 	    !(is_true || same <= MOST_SAME_WORD) || !writers_overlap(sharing, stores, count))
 		return;
 	for (size_t i = 0; i < count; i++)
@@ -259,13 +260,15 @@ static bool false_sharing_detect(const struct diagnosis *job, struct fingerprint
 		"Threads write different words of one cache line at once in %s, which takes %s of "
 		"the run. This false sharing sends the line from core to core.",
 		place, SHARE_TEXT(share));
-	out->advice = alloc_printf("Accumulate in a local variable and store it once, or %s.",
-				   padding_advice(&job->code->tree, path));
+	out->advice = alloc_printf("Accumulate in a local variable and store it once, or %s.%s",
+				   padding_advice(&job->code->tree, path),
+				   isnan(out->cost_s) ? " The gain depends on the processor." : "");
 	return true;
 }
 
 const struct finding_rule false_sharing_rule = {
 	.id = "false-sharing",
 	.detect = false_sharing_detect,
+	.shortest_run_s = 0.5,
 	.explains = NAME_LIST("scalar-code", "narrow-vectors"),
 };

@@ -26,6 +26,8 @@ struct finding_rule {
 	bool is_standstill;
 	/* Without a cost, it is no cause of lost time, and ranks below all that are. */
 	bool is_hint;
+	/* Unless it is 0, it replaces SHORTEST_CHECKED_RUN_S. */
+	double shortest_run_s;
 };
 
 #define RULE(name) extern const struct finding_rule name##_rule;

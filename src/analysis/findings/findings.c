@@ -12,7 +12,6 @@ void describe_findings(const struct diagnosis *job, struct fingerprint_finding_l
 		       bool has_work, struct fingerprint_finding_list *out)
 {
 	double application_s = fingerprint_application_s(job->fingerprint);
-	bool is_checked = has_work && application_s >= SHORTEST_CHECKED_RUN_S;
 	const struct finding_rule *raised[COUNT_OF(rules) + 1] = {0};
 	size_t count = 0;
 
@@ -20,6 +19,8 @@ void describe_findings(const struct diagnosis *job, struct fingerprint_finding_l
 	schema_start_list(out);
 	for (size_t i = 0; i < COUNT_OF(rules); i++) {
 		AUTO_FINDING struct fingerprint_finding finding = finding_new(rules[i]->id);
+		double shortest_s = rules[i]->shortest_run_s ?: SHORTEST_CHECKED_RUN_S;
+		bool is_checked = has_work && application_s >= shortest_s;
 
 		if ((is_checked || rules[i]->is_failure) && rules[i]->detect(job, &finding)) {
 			finding_insert(out, &finding);

@@ -163,9 +163,14 @@ static bool hang_detect(const struct diagnosis *job, struct fingerprint_finding 
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&out->summary, &size));
 
-	fprintf(stream, "The job %s: for %s, all of it waited and nothing moved.",
+	fprintf(stream, "The job %s%s: for %s, all of it waited and nothing moved",
+		hang.is_inferred ? "probably " : "",
 		hang.to_ns == job->profile->wall_ns ? "hangs" : "hung until it was killed",
 		SECONDS_TEXT(seconds(hang.to_ns - hang.from_ns)));
+	if (hang.awake)
+		fprintf(stream, ", apart from %d nearly idle thread%s", hang.awake,
+			PLURAL(hang.awake));
+	fputc('.', stream);
 	for (size_t i = 0; i < groups.count && i < SHOWN_STACKS; i++) {
 		print_threads(&groups.items[i], out, stream);
 		print_stack(&hang, &groups.items[i], out, stream);
@@ -173,7 +178,9 @@ static bool hang_detect(const struct diagnosis *job, struct fingerprint_finding 
 	if (groups.count > SHOWN_STACKS)
 		fprintf(stream, " Other stacks: %zu.", groups.count - SHOWN_STACKS);
 	fclose(stream);
-	out->advice = alloc_printf("More time will not help. %s", advice_for(&hang));
+	out->advice =
+		alloc_printf("More time %s help. %s",
+			     hang.is_inferred ? "is unlikely to" : "will not", advice_for(&hang));
 	array_free(&groups);
 	return true;
 }

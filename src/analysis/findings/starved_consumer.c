@@ -251,6 +251,17 @@ static bool does_real_work(const struct diagnosis *job, const struct starvation 
 	       (is_other_program && found->computes && (option || decompresses(job, found)));
 }
 
+/* Threads that take turns to read a batch and start workers for it are one consumer with those. */
+static void count_workers(const struct diagnosis *job, struct starvation *found)
+{
+	struct stage_times workers = times_of(job, found->consumer->workers, found->period);
+
+	found->consuming.working_s += workers.working_s;
+	found->waiting_s = fmin(
+		fmin(found->edge->time_s, found->consuming.waiting_s * found->consumer->threads),
+		found->period.length_s - fmax(workers.on_cpu_s, workers.working_s));
+}
+
 /* Returns the wall time that more producers would save, or 0. */
 static double examine(const struct diagnosis *job, const struct wait_edge *edge,
 		      struct starvation *found)
@@ -282,6 +293,8 @@ static double examine(const struct diagnosis *job, const struct wait_edge *edge,
 	found->computes = found->producing.on_cpu_s > COMPUTING_SHARE * length_s;
 	found->waiting_s =
 		fmin(edge->time_s / found->consumer->threads, found->consuming.waiting_s);
+	if (found->consumer->workers && found->consumer->workers != edge->holder)
+		count_workers(job, found);
 	if (!length_s || take_turns(found))
 		return 0;
 
@@ -297,7 +310,9 @@ static double examine(const struct diagnosis *job, const struct wait_edge *edge,
 	found->working = wait_graph_working_place(job->waits, edge->holder);
 	if (!waits_at_queue(job, found) || waits_for_room(job, found))
 		return 0;
-	return length_s * (1 - 1 / speedup);
+	/* More workers for each batch do not shorten the time between batches. */
+	return length_s * (1 - 1 / speedup) * found->producer->alive_s /
+	       seconds(found->producer->end_ns - found->producer->start_ns);
 }
 
 static char *in_place(const struct diagnosis *job, struct fingerprint_finding *out, int32_t frame)

@@ -2,13 +2,14 @@
  * A job hangs if, at one moment, each thread has long been in a wait that only another of them
  * could end. A thread that could still act is tolerated only if it is quiet and cannot help: a
  * runtime's timer, or a parent that watches processes which wait only for their own threads or for
- * MPI.
+ * MPI. Any other takes evidence from the waits themselves, which tickers.c weighs.
  */
 #include "analysis/waits/standstill.h"
 
 #include <sys/param.h>
 
 #include "analysis/waits/peers.h"
+#include "analysis/waits/tickers.h"
 #include "analysis/waits/wait_marks.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -18,6 +19,9 @@
 #define SHORTEST_SPINNING_NS (2 * SECOND_NS)
 #define SPINNING_SHARE 0.2
 #define SURE_SPINNING_NS (300 * SECOND_NS)
+/* The same for threads that only wait longer than they used to, while a ticker runs. */
+#define SHORTEST_UNUSUAL_NS (10 * SECOND_NS)
+#define UNUSUAL_SHARE 0.5
 /* Slurm's SIGKILL follows its SIGTERM by 30 s. */
 #define LONGEST_SHUTDOWN_NS (35 * SECOND_NS)
 #define SHORTEST_OWN_SAMPLE_NS (300 * MILLISECOND_NS)
@@ -51,7 +55,9 @@ struct search {
 /* What is learnt of the job at one moment. */
 struct moment {
 	int64_t ns, since_ns;
+	int64_t last_tick_ns;	   /* the last end of a quiet thread, as a chain of timers has */
 	ARRAY(int64_t) bystanders; /* threads that must have been quiet */
+	awake_thread_list awake;   /* those of them that may act */
 	bool has_watcher, awaits_process, has_spinner, has_mpi, has_victim;
 };
 
@@ -179,7 +185,7 @@ static enum verdict judge_thread(struct search *search, const struct profile_thr
 				   last->ns >= SHORTEST_OWN_SAMPLE_NS));
 
 	*out = (struct stuck_thread){thread->id, STUCK_AT_LOCK,
-				     has_stack ? path_of(search, last) : 0};
+				     has_stack ? path_of(search, last) : 0, wait};
 	if (search->processes[thread->process].is_launcher || (has_stack && role == ROLE_GPU))
 		return MAY_ACT;
 	if (!is_main && marks & MARK_HOUSEKEEPING && !search->sites->by_path[out->path].mpi_call)
@@ -187,12 +193,13 @@ static enum verdict judge_thread(struct search *search, const struct profile_thr
 	if (has_stack && is_in_mpi(role))
 		out->at = STUCK_IN_MPI;
 	else if (has_stack && marks & MARK_MONITOR)
-		*out = (struct stuck_thread){thread->id, STUCK_AT_MONITOR, 0};
+		*out = (struct stuck_thread){thread->id, STUCK_AT_MONITOR, 0, wait};
 	else if (!is_main && has_stack &&
 		 (marks & MARK_POOL ||
 		  (marks & MARK_OPENMP && !search->sites->by_path[out->path].caller)))
 		out->at = STUCK_IN_POOL;
-	else if (verdict == IS_STUCK && (!has_stack || wait->awaited == AWAITS_CHILD))
+	else if (verdict == IS_STUCK &&
+		 (!has_stack || wait->awaited == AWAITS_CHILD || last->call == CALL_CHILD))
 		out->at = STUCK_FOR_CHILD;
 	else if (verdict == IS_STUCK && last->call != CALL_LOCK)
 		out->at = STUCK_AT_CHANNEL;
@@ -205,6 +212,7 @@ static enum verdict judge_thread(struct search *search, const struct profile_thr
 	}
 	if (out->at == STUCK_IN_MPI && !is_main && !search->sites->by_path[out->path].caller)
 		return IS_IRRELEVANT;
+	out->wait = out->at == STUCK_AT_MONITOR ? wait : NULL;
 	if (verdict == IS_IRRELEVANT || !has_stack || !only_retries(search, last))
 		return verdict == IS_IRRELEVANT ? verdict : MAY_ACT;
 	moment->since_ns = MAX(moment->since_ns, retrying_since(search, last, moment->ns));
@@ -248,13 +256,21 @@ static bool bytes_kept_moving(const struct profile *profile, const struct moment
 	return 4 * busy > bins;
 }
 
-static bool is_conclusive(const struct search *search, const struct moment *moment)
+static int64_t shortest_standstill_ns(const struct moment *moment, enum hang_evidence evidence)
 {
-	int64_t shortest_ns =
-		moment->has_spinner
-			? MAX(SHORTEST_SPINNING_NS,
-			      MIN((int64_t)(SPINNING_SHARE * moment->ns), SURE_SPINNING_NS))
-			: SHORTEST_BLOCKED_NS;
+	if (evidence == EVIDENCE_HABIT)
+		return MAX(SHORTEST_UNUSUAL_NS,
+			   MIN((int64_t)(UNUSUAL_SHARE * moment->ns), SURE_SPINNING_NS));
+	if (evidence == EVIDENCE_LIKELY || moment->has_spinner)
+		return MAX(SHORTEST_SPINNING_NS,
+			   MIN((int64_t)(SPINNING_SHARE * moment->ns), SURE_SPINNING_NS));
+	return SHORTEST_BLOCKED_NS;
+}
+
+static bool is_conclusive(const struct search *search, const struct moment *moment,
+			  enum hang_evidence evidence)
+{
+	int64_t shortest_ns = shortest_standstill_ns(moment, evidence);
 
 	if (!moment->has_victim ||
 	    moment->ns - moment->since_ns <
@@ -278,25 +294,69 @@ static void find_parents(struct search *search, int64_t ns)
 			search->ties[search->processes[process->id].forked_by].has_children = true;
 }
 
+static bool has_used_mpi(const struct search *search, int64_t thread)
+{
+	each_sample_of(sample, search, thread) if (is_in_mpi(role_of(search, sample))) return true;
+	return false;
+}
+
+static void note_end(const struct search *search, const struct profile_thread *thread,
+		     struct moment *moment)
+{
+	bool was_idle = search->attribution->threads[thread->id].running_s <=
+			QUIET_SHARE * seconds(thread->end_ns - thread->start_ns);
+	int64_t *latest_ns = was_idle ? &moment->last_tick_ns : &moment->since_ns;
+
+	*latest_ns = MAX(*latest_ns, thread->end_ns);
+}
+
+static bool hangs_outright(const struct search *search, struct moment moment,
+			   struct standstill *out)
+{
+	array_each (awake, &moment.awake)
+		if (!awake->is_watcher)
+			return false;
+	moment.has_watcher = moment.awake.count;
+	out->from_ns = moment.since_ns = MAX(moment.since_ns, moment.last_tick_ns);
+	return is_conclusive(search, &moment, EVIDENCE_NONE);
+}
+
+static bool hangs_despite_tickers(struct search *search, const struct moment *moment,
+				  struct standstill *out)
+{
+	out->from_ns = moment->since_ns;
+	if (!moment->awake.count || !is_conclusive(search, moment, EVIDENCE_NONE))
+		return false;
+
+	enum hang_evidence evidence =
+		evidence_despite(&moment->awake, out, search->attribution, &search->marks);
+
+	if (!evidence || !is_conclusive(search, moment, evidence))
+		return false;
+	array_each (awake, &moment->awake)
+		out->awake += !search->processes[process_of(search->profile, awake->thread)->id]
+				       .is_launcher;
+	out->is_inferred = evidence != EVIDENCE_CYCLE;
+	return true;
+}
+
 static bool hangs_at(struct search *search, int64_t ns, struct standstill *out)
 {
 	struct moment moment = {.ns = ns};
-	bool may_go_on = false;
 
 	find_parents(search, ns);
 	array_each (thread, &search->profile->threads) {
 		const struct process_class *class = &search->processes[thread->process];
 		struct stuck_thread stuck;
 
-		if (may_go_on || process_of(search->profile, thread->id)->runtime ||
-		    thread->start_ns > ns)
+		if (process_of(search->profile, thread->id)->runtime || thread->start_ns > ns)
 			continue;
 		if (is_housekeeping_thread(thread)) {
 			array_push(&moment.bystanders, {thread->id});
 			continue;
 		}
 		if (thread->end_ns != STILL_RUNNING && thread->end_ns < ns) {
-			moment.since_ns = MAX(moment.since_ns, thread->end_ns);
+			note_end(search, thread, &moment);
 			continue;
 		}
 
@@ -306,15 +366,17 @@ static bool hangs_at(struct search *search, int64_t ns, struct standstill *out)
 			*array_push(&out->threads, {0}) = stuck;
 		else
 			array_push(&moment.bystanders, {thread->id});
-		moment.has_watcher |= verdict == MAY_ACT;
 		/* A rank's children do not make it a mere watcher of the other ranks. */
-		may_go_on = verdict == MAY_ACT && (!search->ties[thread->process].has_children ||
-						   (class->has_mpi && !class->is_launcher));
+		if (verdict == MAY_ACT)
+			array_push(&moment.awake, {thread->id,
+						   search->ties[thread->process].has_children &&
+							   (!class->has_mpi || class->is_launcher),
+						   has_used_mpi(search, thread->id)});
 	}
-	if (may_go_on || !is_conclusive(search, &moment))
-		out->threads.count = 0;
-	out->from_ns = moment.since_ns;
 	out->to_ns = ns;
+	if (!hangs_outright(search, moment, out) && !hangs_despite_tickers(search, &moment, out))
+		out->threads.count = 0;
+	array_free(&moment.awake);
 	array_free(&moment.bystanders);
 	return out->threads.count;
 }

@@ -12,6 +12,7 @@
 /* A thread or stage that waits for others for this share of its life is held up by them. */
 #define HELD_UP_SHARE 0.25
 #define MOST_RELAYS 8
+#define FEWEST_BATCHES 3
 /* The user's function is looked up for this many of a stage's paths. */
 #define WEIGHED_PATHS 32
 
@@ -68,16 +69,75 @@ static int32_t *find_typical_paths(const struct code_profile *code)
 	return paths;
 }
 
-static void add_to_stage(struct wait_stage *stage, const struct profile *profile,
-			 const struct profile_thread *thread, double life_s, double woken_s)
+/* By thread. Joins have no waker, and are no part of a thread's time. */
+static double *find_joining(const struct profile *profile)
 {
-	stage->start_ns = MIN(stage->start_ns, thread->start_ns);
-	stage->end_ns = MAX(stage->end_ns,
-			    thread->end_ns == STILL_RUNNING ? profile->wall_ns : thread->end_ns);
-	stage->life_s += life_s;
-	stage->woken_s += fmin(woken_s, life_s);
-	stage->threads = fmax(
-		round(stage->life_s / fmax(seconds(stage->end_ns - stage->start_ns), 1e-9)), 1);
+	double *joining_s = alloc_zeroed(profile->threads.count + 1, sizeof(*joining_s));
+
+	array_each (time, &profile->times)
+		if (time->key.state == TIME_BLOCKED && time->key.call == CALL_CHILD)
+			joining_s[time->key.thread] += seconds(time->ns);
+	return joining_s;
+}
+
+static int compare_starts(const void *first, const void *second)
+{
+	const struct profile_thread *const *a = first, *const *b = second;
+
+	return ORDER((*a)->start_ns, (*b)->start_ns);
+}
+
+static void count_threads(struct wait_graph *graph)
+{
+	const struct profile *profile = graph->code->profile;
+	ARRAY(const struct profile_thread *) threads = {0};
+
+	array_each (thread, &profile->threads)
+		if (graph->stage_of_thread[thread->id])
+			array_push(&threads, {thread});
+	array_sort(&threads, compare_starts);
+	array_each (next, &threads) {
+		const struct profile_thread *thread = *next;
+		struct wait_stage *stage = &graph->stages.items[graph->stage_of_thread[thread->id]];
+		int64_t end_ns =
+			thread->end_ns == STILL_RUNNING ? profile->wall_ns : thread->end_ns;
+
+		if (!stage->started++)
+			stage->start_ns = thread->start_ns;
+		stage->alive_s += seconds(MAX(end_ns - MAX(stage->end_ns, thread->start_ns), 0));
+		stage->end_ns = MAX(stage->end_ns, end_ns);
+		stage->threads = fmax(round(stage->life_s / fmax(stage->alive_s, 1e-9)), 1);
+	}
+	array_free(&threads);
+}
+
+/* A thread that waits in joins is taken to wait for its process's busiest short-lived threads. */
+static void find_workers(struct wait_graph *graph, const double *joining_s)
+{
+	const struct profile *profile = graph->code->profile;
+	struct wait_stage *stages = graph->stages.items;
+	AUTO_FREE int32_t *of_process = alloc_zeroed(profile->processes.count + 1, sizeof(int32_t));
+
+	array_each (thread, &profile->threads) {
+		int32_t stage = graph->stage_of_thread[thread->id];
+		int32_t *busiest = &of_process[thread->process];
+
+		if (!is_main_thread(profile, thread) &&
+		    stages[stage].started >= FEWEST_BATCHES * stages[stage].threads &&
+		    stages[stage].life_s - stages[stage].woken_s >
+			    stages[*busiest].life_s - stages[*busiest].woken_s)
+			*busiest = stage;
+	}
+	array_each (thread, &profile->threads) {
+		int32_t id = graph->stage_of_thread[thread->id];
+		int32_t workers = of_process[thread->process];
+
+		if (!id || !workers || workers == id || !joining_s[thread->id])
+			continue;
+		stages[id].workers = workers;
+		stages[id].joining_s =
+			fmin(stages[id].joining_s + joining_s[thread->id], stages[workers].life_s);
+	}
 }
 
 static void find_stages(struct wait_graph *graph, const struct attribution *attribution,
@@ -86,6 +146,7 @@ static void find_stages(struct wait_graph *graph, const struct attribution *attr
 	const struct profile *profile = graph->code->profile;
 	AUTO_FREE int32_t *paths = find_typical_paths(graph->code);
 	AUTO_FREE double *woken_s = alloc_zeroed(profile->threads.count + 1, sizeof(*woken_s));
+	AUTO_FREE double *joining_s = find_joining(profile);
 	CLEANUP(map_clear) struct map known = MAP_OF(struct known_stage, key);
 
 	array_each (waker, &profile->wakers)
@@ -97,12 +158,14 @@ static void find_stages(struct wait_graph *graph, const struct attribution *attr
 
 		const struct thread_time *time = &attribution->threads[thread->id];
 		double life_s = time->running_s + time->runnable_s + time->blocked_s;
+		double joins_s = is_main_thread(profile, thread) ? 0 : joining_s[thread->id];
 		struct stage_key key = {
 			hash_name(key_of_name(programs[thread->process]), thread->name,
 				  strcspn(thread->name, "0123456789")),
 			.is_main = is_main_thread(profile, thread),
 			.is_forked = process_of(profile, thread->id)->origin == ORIGIN_FORK,
-			.is_held_up = woken_s[thread->id] >= HELD_UP_SHARE * life_s};
+			.is_held_up = woken_s[thread->id] + joins_s >=
+				      HELD_UP_SHARE * (life_s + joins_s)};
 
 		if (key.is_forked || !key.is_main)
 			key.entry = entry_of(&graph->code->tree, paths[thread->id]);
@@ -111,12 +174,14 @@ static void find_stages(struct wait_graph *graph, const struct attribution *attr
 
 		if (!stage->id) {
 			stage->id = graph->stages.count;
-			array_push(&graph->stages, {thread->id, .start_ns = thread->start_ns});
+			array_push(&graph->stages, {.first_thread = thread->id});
 		}
 		graph->stage_of_thread[thread->id] = stage->id;
-		add_to_stage(&graph->stages.items[stage->id], profile, thread, life_s,
-			     woken_s[thread->id]);
+		graph->stages.items[stage->id].life_s += life_s;
+		graph->stages.items[stage->id].woken_s += fmin(woken_s[thread->id], life_s);
 	}
+	count_threads(graph);
+	find_workers(graph, joining_s);
 }
 
 static void add_edge(struct map *edges, struct wait_edge edge)
@@ -133,7 +198,7 @@ static void add_edge(struct map *edges, struct wait_edge edge)
 
 static double own_share(const struct wait_stage *stage)
 {
-	return 1 - stage->woken_s / fmax(stage->life_s, 1e-9);
+	return (stage->life_s - stage->woken_s) / fmax(stage->life_s + stage->joining_s, 1e-9);
 }
 
 /* `longest` has each stage's longest wait for another. */
@@ -148,7 +213,7 @@ static struct wait_edge follow(const struct wait_graph *graph, const struct wait
 		const struct wait_edge *next = &longest[at];
 
 		if (!next->holder || next->holder == edge.waiter ||
-		    next->time_s < HELD_UP_SHARE * stages[at].life_s)
+		    next->time_s < HELD_UP_SHARE * (stages[at].life_s + stages[at].joining_s))
 			break;
 		at = next->holder;
 		is_held_back |= next->is_held_back;
@@ -189,6 +254,13 @@ static void find_edges(struct wait_graph *graph)
 		if (sum->edge.holder != sum->edge.waiter &&
 		    sum->edge.time_s > longest[sum->edge.waiter].time_s)
 			longest[sum->edge.waiter] = sum->edge;
+	for (size_t id = 1; id < graph->stages.count; id++) {
+		const struct wait_stage *stage = &graph->stages.items[id];
+
+		if (stage->joining_s > longest[id].time_s)
+			longest[id] = (struct wait_edge){id, stage->workers, WAKE_BY_END,
+							 .time_s = stage->joining_s};
+	}
 	/* The threads of a pool queue for one lock, while its holder waits for their input. */
 	map_for_each (struct summed_edge, sum, &direct)
 		add_edge(&followed, follow(graph, longest, sum->edge));

@@ -11,7 +11,12 @@ struct wait_stage {
 	int64_t first_thread;
 	int64_t start_ns, end_ns;
 	double life_s, woken_s; /* without waits for children; the part that other threads ended */
-	double threads;		/* at a time */
+	double alive_s;		/* in which it had any thread; this is not a sum */
+	double threads;		/* at a time, while it had any */
+	int started;		/* threads, in all */
+	/* The stage whose threads it starts and joins for each batch, or 0, and that waiting. */
+	int32_t workers;
+	double joining_s;
 };
 
 struct wait_edge {

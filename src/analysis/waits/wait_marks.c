@@ -33,6 +33,7 @@ static const struct {
 	{MARK_HOUSEKEEPING, NAME_LIST("TMonitor.run", "background_thread_entry"),
 	 NAME_LIST("libpmix[.-]*", "libopen-pal[.-]*", "libopen-rte[.-]*", "libucs[.-]*")},
 	{MARK_ACCEPT, NAME_LIST("accept", "accept4", "__libc_accept*", "*.serve_forever"), NULL},
+	{MARK_JOIN, NAME_LIST("Thread.join", "*_wait_for_tstate_lock", "_shutdown"), NULL},
 };
 
 struct wait_marks wait_marks_new(const struct code_paths *tree)

@@ -16,6 +16,7 @@ enum wait_mark {
 	MARK_HOUSEKEEPING = 1 << 9, /* a library's timer or event loop */
 	MARK_ACCEPT = 1 << 10,
 	MARK_PYTHON = 1 << 11,
+	MARK_JOIN = 1 << 12, /* of a Python thread */
 };
 
 /* It looks at a function or a path only when it is first asked. */

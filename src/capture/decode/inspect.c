@@ -419,6 +419,15 @@ static struct profile_store find_store(const struct decoder *decoder,
 	return found;
 }
 
+static bool stores_elsewhere(struct loop *loop, uint64_t address)
+{
+	for (int i = 0; i < loop->count; i++)
+		if (loop->code[i].is_store &&
+		    loop_steps(loop, 0)[i].seen[0] / CACHE_LINE_BYTES != address / CACHE_LINE_BYTES)
+			return true;
+	return false;
+}
+
 struct inspection inspect_code(struct decode_memo *memo, const struct code_sample *sample)
 {
 	struct instruction path[LONGEST_LOOP];
@@ -428,9 +437,11 @@ struct inspection inspect_code(struct decode_memo *memo, const struct code_sampl
 	read_ahead(memo, sample, &near);
 	if (!near.ahead_count)
 		return out;
-	if (near.is_loop) {
-		struct loop loop;
 
+	struct loop loop;
+	bool is_loop = near.is_loop;
+
+	if (is_loop) {
 		loop_init(&loop, path, near.ahead_count, sample);
 		out.stride = strides_find(&loop);
 		out.store = find_update(memo->decoder, &loop);
@@ -441,6 +452,8 @@ struct inspection inspect_code(struct decode_memo *memo, const struct code_sampl
 	read_behind(memo, sample, &near);
 	if (!out.store.kind)
 		out.store = find_store(memo->decoder, &near, sample);
+	if (is_loop && out.store.kind == STORE_PLAIN && stores_elsewhere(&loop, out.store.address))
+		out.store.kind = STORE_AMONG_OTHERS;
 	out.work = nearest_work(&near);
 	note_instruction_sets(&near, &out);
 	find_pages(&near, sample, &out);

@@ -1,5 +1,6 @@
 #include "capture/job/long_waits.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -16,24 +17,55 @@ static void list_process(void *item, void *context)
 		array_push(pids, {process->row.pid});
 }
 
-static enum awaited find_awaited(struct job *job, const struct job_thread *thread,
-				 const struct record *record)
+static struct system_call call_of(const struct record *record)
+{
+	struct system_call made = {
+		record->who.pid, record->blocked_in.number, record->blocked_in.stack_pointer, {0}};
+
+	memcpy(made.arguments, record->blocked_in.arguments, sizeof(made.arguments));
+	return made;
+}
+
+/* A mutex can pass from one thread to another while a third sleeps on. */
+static void update_holder(struct job *job, const struct record *record,
+			  struct profile_long_wait *wait)
+{
+	struct cpu_timer timer = cpu_limit_start(&job->cpu_limit, OPTIONAL_WAIT_SAMPLES);
+	struct system_call made = call_of(record);
+	pid_t holder = blocked_call_lock(&made).holder;
+
+	cpu_limit_stop(&job->cpu_limit, &timer);
+	if (holder && holder != wait->holder) {
+		wait->holder = holder;
+		profile_put_long_wait(job->writer, wait);
+	}
+}
+
+static void find_awaited(struct job *job, const struct job_thread *thread,
+			 const struct record *record, struct profile_long_wait *wait)
 {
 	struct cpu_timer timer = cpu_limit_start(&job->cpu_limit, OPTIONAL_WAIT_SAMPLES);
 	uint32_t bucket = record->wait_bucket;
 	enum call call =
 		bucket < WAIT_STACKS ? thread->wait_stacks[bucket].call : bucket - WAIT_STACKS;
+	struct system_call made = call_of(record);
 	pid_list others = {0};
 
 	if (call == CALL_PIPE || call == CALL_NONE)
 		map_each(&job->processes, list_process, &others);
+	wait->awaited = blocked_call_awaits(&made, &others);
+	if (call == CALL_CHILD && wait->awaited == AWAITS_PROCESS) {
+		/* The word on which a thread is joined is not marked as private. */
+		wait->awaited = AWAITS_THREAD;
+		wait->holder = blocked_call_joined(&made);
+	} else if (wait->awaited == AWAITS_THREAD) {
+		struct awaited_lock lock = blocked_call_lock(&made);
 
-	enum awaited awaited = blocked_call_awaits(record->who.pid, record->who.tid, &others);
-
+		wait->lock = lock.address & INT64_MAX;
+		wait->holder = lock.holder;
+	}
 	array_free(&others);
 	cpu_limit_stop(&job->cpu_limit, &timer);
-	/* The word on which a thread is joined is not marked as private. */
-	return call == CALL_CHILD && awaited == AWAITS_PROCESS ? AWAITS_THREAD : awaited;
 }
 
 void job_follow_long_wait(struct job *job, struct job_thread *thread, const struct record *record)
@@ -48,12 +80,17 @@ void job_follow_long_wait(struct job *job, struct job_thread *thread, const stru
 		profile_put_long_wait(job->writer, wait);
 		wait->thread = 0;
 	}
+	if (wait->thread && wait->lock && wait->holder && record->blocked_in.is_known &&
+	    cpu_limit_allows(&job->cpu_limit, OPTIONAL_WAIT_SAMPLES))
+		update_holder(job, record, wait);
 	if (wait->thread || record->type != RECORD_PROGRESS || !record->blocked_since_ns ||
 	    thread->last_ns - from_ns < LONG_WAIT_NS || record->is_hidden ||
 	    thread->process->row.runtime ||
 	    !cpu_limit_allows(&job->cpu_limit, OPTIONAL_WAIT_SAMPLES))
 		return;
-	*wait = (struct profile_long_wait){thread->row.id, find_awaited(job, thread, record),
-					   from_ns, STILL_RUNNING};
+	*wait = (struct profile_long_wait){thread->row.id, .from_ns = from_ns,
+					   .to_ns = STILL_RUNNING};
+	if (record->blocked_in.is_known)
+		find_awaited(job, thread, record, wait);
 	profile_put_long_wait(job->writer, wait);
 }

@@ -130,6 +130,62 @@ TEST(a_light_stage_is_starved_by_unpacking_or_by_a_thread_option)
 	expect_behind("align", "-k1", false, NULL);
 }
 
+/* Another thread of the first process. */
+static int32_t add_thread(struct sampled_job *job, double from_s, double to_s)
+{
+	int32_t id = job->profile->threads.count + 1;
+
+	array_push(&job->profile->threads,
+		   {id, 1, 100 + id, .start_ns = from_s * SECOND_NS,
+		    .end_ns = to_s < JOB_BINS ? (int64_t)(to_s * SECOND_NS) : STILL_RUNNING});
+	return id;
+}
+
+/* In each second, the first process's main thread starts a worker and joins it. */
+static void add_batches(struct sampled_job *job, double share)
+{
+	for (int bin = 0; bin < JOB_BINS; bin++) {
+		job_run(job, add_thread(job, bin, bin + share), bin, share, WORK_OTHER,
+			"app/align");
+		job_wait(job, 1, bin, bin + share, CALL_CHILD, "app/main;libc.so.6/pthread_join");
+	}
+}
+
+TEST(a_wait_is_followed_to_the_workers_of_each_batch)
+{
+	JOB_ON(job, 2);
+	int32_t first = job_process(&job, NO_RANK);
+	int32_t last =
+		add_stage(&job, "sort", 0.02, "app/main", CALL_PIPE, "app/main;libc.so.6/read");
+
+	job.profile->processes.items[first - 1].arguments = WORDS("app", "-t1");
+	add_batches(&job, 0.95);
+	add_waker(&job, last, first, WAKE_BY_WRITE, 9.8);
+
+	const struct fingerprint_finding *finding = find(&job, "starved-consumer");
+
+	assert_non_null(finding);
+	assert_string_equal(finding->functions.items[0], "align");
+	assert_string_equal(finding->advice, "Change -t1 to -t2 for app.");
+}
+
+TEST(a_reader_is_starved_as_far_as_its_workers_are_idle)
+{
+	JOB_ON(job, 16);
+	int32_t reader = job_process(&job, NO_RANK);
+	int32_t source = add_stage(&job, "decode", 1, "app/main;app/inflate", CALL_NONE, NULL);
+
+	add_batches(&job, 0.25);
+	for (int bin = 0; bin < JOB_BINS; bin++)
+		job_wait(&job, reader, bin + 0.25, bin + 1, CALL_PIPE, "app/main;libc.so.6/read");
+	add_waker(&job, reader, source, WAKE_BY_WRITE, 7.5);
+
+	const struct fingerprint_finding *finding = find(&job, "starved-consumer");
+
+	assert_non_null(finding);
+	assert_float_equal(finding->cost_s, 6, 0.1);
+}
+
 TEST(stages_that_take_turns_are_not_starved)
 {
 	JOB_ON(job, 16);
@@ -223,7 +279,7 @@ static void add_blocked(struct sampled_job *job, enum awaited awaited)
 
 	job_run(job, id, 0, 1, WORK_OTHER, "app/main");
 	job_wait(job, id, 1, JOB_BINS, CALL_LOCK, IN_QUEUE);
-	array_push(&job->profile->long_waits, {id, awaited, SECOND_NS, STILL_RUNNING});
+	array_push(&job->profile->long_waits, {id, awaited, .from_ns = SECOND_NS, STILL_RUNNING});
 }
 
 TEST(one_thread_that_may_still_wake_means_no_hang)
@@ -235,6 +291,105 @@ TEST(one_thread_that_may_still_wake_means_no_hang)
 		add_blocked(&job, awaited);
 		assert_int_equal(!!find(&job, "hang"), awaited >= AWAITS_PROCESS);
 	}
+}
+
+#define AT_MUTEX "app/main;app/transfer;libc.so.6/pthread_mutex_lock"
+#define AT_PYTHON_LOCK "bank.py/transfer:7"
+#define TICKER 3
+
+struct lock_wait {
+	const char *stack;
+	int64_t lock;
+	int32_t holder; /* a thread's id, or 0 */
+};
+
+struct ticking {
+	double busy;
+	enum call call;
+	double released_s; /* of the first thread's earlier waits */
+};
+
+static const struct ticking heartbeat = {0.001, CALL_SLEEP, 0};
+
+/* Threads 1 and 2 are blocked beside a ticker. Returns whether `hang` says that. */
+static bool hang_says(const char *text, struct lock_wait first, struct lock_wait second,
+		      struct ticking ticking)
+{
+	JOB_ON(job, 2);
+
+	job_process(&job, NO_RANK);
+	add_thread(&job, 0, JOB_BINS);
+	add_thread(&job, 0, JOB_BINS);
+	for (int32_t id = 1; id <= 2; id++) {
+		const struct lock_wait *wait = id == 1 ? &first : &second;
+
+		job_run(&job, id, 0, 1, WORK_OTHER, "app/main");
+		job_wait(&job, id, 1, JOB_BINS, CALL_LOCK, wait->stack);
+		array_push(&job.profile->long_waits,
+			   {id, AWAITS_THREAD, SECOND_NS, STILL_RUNNING, wait->lock,
+			    wait->holder ? 100 + wait->holder : 0});
+	}
+	for (int bin = 0; bin < JOB_BINS; bin++) {
+		job_run(&job, TICKER, bin, ticking.busy, WORK_OTHER, "app/beat");
+		job_wait(&job, TICKER, bin + ticking.busy, bin + 1, ticking.call, "app/beat");
+	}
+	add_waker(&job, 1, TICKER, WAKE_BY_LOCK, ticking.released_s);
+
+	const struct fingerprint_finding *finding = find(&job, "hang");
+
+	return finding && strstr(finding->summary, text);
+}
+
+TEST(mutexes_hang_beside_a_ticker_unless_it_holds_one)
+{
+	struct lock_wait for_second = {AT_MUTEX, 64, 2};
+
+	assert_true(hang_says("job hangs", for_second, (struct lock_wait){AT_MUTEX, 128, 1},
+			      heartbeat));
+	assert_false(
+		hang_says("", for_second, (struct lock_wait){AT_MUTEX, 128, TICKER}, heartbeat));
+}
+
+TEST(locks_without_holders_hang_only_if_they_differ_and_the_ticker_is_idle)
+{
+	struct lock_wait one = {AT_PYTHON_LOCK, 64, 0}, other = {AT_PYTHON_LOCK, 128, 0};
+
+	assert_true(hang_says("probably hangs", one, other, heartbeat));
+	assert_false(hang_says("", one, one, heartbeat));
+	assert_false(hang_says("", one, (struct lock_wait){IN_QUEUE, 128, 0}, heartbeat));
+	assert_false(hang_says("", one, other, (struct ticking){0.2, CALL_SLEEP, 0}));
+	assert_false(hang_says("", one, other, (struct ticking){0.001, CALL_SOCKET, 0}));
+	assert_false(hang_says("", one, other, (struct ticking){0.001, CALL_SLEEP, 0.5}));
+}
+
+/* The main thread is fed for 2 s, and then waits for 28 s while a ticker runs. */
+static bool deserted_hangs(int32_t feeder, const char *first_wait, const char *feeders_wait)
+{
+	JOB_ON(job, 2);
+
+	job_process(&job, NO_RANK);
+	job.profile->bins = 30;
+	job.profile->wall_ns = 30 * SECOND_NS;
+	job_wait(&job, add_thread(&job, 0, 2), 0, 2, CALL_SLEEP, feeders_wait);
+	add_thread(&job, 0, JOB_BINS);
+	job_wait(&job, 1, 0, 2, CALL_LOCK, first_wait);
+	job_wait(&job, 1, 2, 30, CALL_LOCK, IN_QUEUE);
+	array_push(&job.profile->long_waits,
+		   {1, AWAITS_THREAD, 2 * SECOND_NS, STILL_RUNNING, 64, 0});
+	for (int bin = 0; bin < 30; bin++) {
+		job_run(&job, TICKER, bin, 0.001, WORK_OTHER, "app/beat");
+		job_wait(&job, TICKER, bin + 0.001, bin + 1, CALL_SLEEP, "app/beat");
+	}
+	add_waker(&job, 1, feeder, WAKE_BY_LOCK, 2);
+	return find(&job, "hang");
+}
+
+TEST(a_queue_hangs_beside_a_ticker_only_if_another_kind_of_thread_fed_it)
+{
+	assert_true(deserted_hangs(2, IN_QUEUE, "app/produce"));
+	assert_false(deserted_hangs(TICKER, IN_QUEUE, "app/produce"));
+	assert_false(deserted_hangs(2, AT_MUTEX, "app/produce"));
+	assert_false(deserted_hangs(2, IN_QUEUE, "app/beat"));
 }
 
 static bool ranks_hang(int world_size, const char *other_stack, enum work work)
@@ -279,11 +434,18 @@ int main(void)
 		cmocka_unit_test(more_producers_need_free_cores),
 		cmocka_unit_test(a_trivial_stage_or_one_that_waits_for_room_is_not_starved),
 		cmocka_unit_test(a_light_stage_is_starved_by_unpacking_or_by_a_thread_option),
+		cmocka_unit_test(a_wait_is_followed_to_the_workers_of_each_batch),
+		cmocka_unit_test(a_reader_is_starved_as_far_as_its_workers_are_idle),
 		cmocka_unit_test(stages_that_take_turns_are_not_starved),
 		cmocka_unit_test(passing_a_contended_mutex_between_cores_is_no_work),
 		cmocka_unit_test(only_a_lock_is_contended_and_only_with_cores_to_spare),
 		cmocka_unit_test(a_loop_is_uneven_only_in_work_that_its_threads_share),
 		cmocka_unit_test(one_thread_that_may_still_wake_means_no_hang),
+		cmocka_unit_test(mutexes_hang_beside_a_ticker_unless_it_holds_one),
+		cmocka_unit_test(
+			locks_without_holders_hang_only_if_they_differ_and_the_ticker_is_idle),
+		cmocka_unit_test(
+			a_queue_hangs_beside_a_ticker_only_if_another_kind_of_thread_fed_it),
 		cmocka_unit_test(ranks_hang_only_if_none_works_or_copies_and_all_are_seen),
 	};
 

@@ -78,6 +78,18 @@ TEST(words_of_one_line_are_falsely_shared)
 	assert_true(isnan(finding->cost_s));
 }
 
+TEST(a_plain_store_counts_only_among_other_stores)
+{
+	for (int is_alone = 0; is_alone <= 1; is_alone++) {
+		JOB(job);
+
+		store_in_pair(&job, 1, own_word);
+		array_each (sample, &job.profile->address_samples)
+			sample->store.kind = is_alone ? STORE_PLAIN : STORE_AMONG_OTHERS;
+		assert_int_equal(!finding_of(&job, "false-sharing"), is_alone);
+	}
+}
+
 TEST(one_word_is_truly_shared)
 {
 	JOB(job);
@@ -177,6 +189,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(words_of_one_line_are_falsely_shared),
+		cmocka_unit_test(a_plain_store_counts_only_among_other_stores),
 		cmocka_unit_test(one_word_is_truly_shared),
 		cmocka_unit_test(padding_chunks_and_taking_turns_are_harmless),
 		cmocka_unit_test(lost_time_comes_before_a_distant_limit),

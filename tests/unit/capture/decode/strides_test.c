@@ -152,6 +152,17 @@ TEST(atomic_stores_count_and_local_ones_do_not)
 	check_store(&x86_64, SAMPLE("\x48\x83\x44\x24\x08\x01\xc3", 6, [RSP] = STACK), STORE_NONE);
 }
 
+TEST(a_plain_store_is_told_from_one_among_others)
+{
+	/* mov %rax,(%rdi); mov %rax,(%rsi); dec %rax; jne to the start */
+	static const char loop[] = "\x48\x89\x07\x48\x89\x06\x48\xff\xc8\x75\xf5";
+
+	check_store(&x86_64, SAMPLE(loop, 3, [RDI] = ARRAY_A + 8, [RSI] = ARRAY_A + 8),
+		    STORE_PLAIN);
+	check_store(&x86_64, SAMPLE(loop, 3, [RDI] = ARRAY_A + 8, [RSI] = ARRAY_A + 4096),
+		    STORE_AMONG_OTHERS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -162,6 +173,7 @@ int main(void)
 		cmocka_unit_test(arm64_multiplies_out_an_index_from_the_stack),
 		cmocka_unit_test(an_update_is_seen_from_anywhere_in_its_loop),
 		cmocka_unit_test(atomic_stores_count_and_local_ones_do_not),
+		cmocka_unit_test(a_plain_store_is_told_from_one_among_others),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
