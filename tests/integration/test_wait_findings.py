@@ -61,14 +61,17 @@ threading.Thread(target=beat, daemon=True).start()
 """
 
 CLIENT = """
-import socket, sys
+import asyncio, socket, sys
 def fetch():
     with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as server:
         server.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
         while server.recv(1000):
             pass
-for _ in range(30):
+async def task():
     fetch()
+async def main():
+    await asyncio.gather(*(task() for _ in range(30)))
+asyncio.run(main())
 """
 
 
@@ -145,6 +148,7 @@ def test_a_slow_peer_is_named_with_the_function_that_waits(record):
     assert f"127.0.0.1:{server.server_port}" in finding["summary"]
     assert "30 requests" in finding["summary"]
     assert finding["functions"] == ["fetch"]
+    assert "asyncio.to_thread" in finding["advice"]
     assert finding["cost_s"] == approx(30 * 0.05, rel=0.3)
 
 

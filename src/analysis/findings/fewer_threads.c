@@ -71,12 +71,17 @@ static char *change_option(struct count_option option, int from, int to)
 			    option.name, option.separator, to);
 }
 
-char *thread_option_change(const struct profile *profile, int64_t process, int from, int to)
+char *count_option_change(const struct words *arguments, const char *const names[], int from,
+			  int to)
 {
-	struct count_option option =
-		find_option(command_line_of(profile, process), THREAD_OPTIONS, from);
+	struct count_option option = find_option(arguments, names, from);
 
 	return option.name ? change_option(option, from, to) : NULL;
+}
+
+char *thread_option_change(const struct profile *profile, int64_t process, int from, int to)
+{
+	return count_option_change(command_line_of(profile, process), THREAD_OPTIONS, from, to);
 }
 
 /* 0 if it is not set. */

@@ -10,3 +10,6 @@ void fewer_threads_advise(const struct diagnosis *job, const struct crowding *cr
 			  struct fingerprint_finding *out);
 /* As "Change -t 1 to -t 2", or NULL if no option of the process gives it `from` threads. */
 char *thread_option_change(const struct profile *profile, int64_t process, int from, int to);
+/* The same for the options with those names. */
+char *count_option_change(const struct words *arguments, const char *const names[], int from,
+			  int to);

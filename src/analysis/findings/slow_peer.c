@@ -184,6 +184,38 @@ static void describe(const struct peer_traffic *traffic, double wall_s, const ch
 	}
 }
 
+/* The path of the call that the user's frame makes, if that is in a task of asyncio; otherwise 0.
+ */
+static int32_t call_inside_event_loop(const struct code_paths *tree, int32_t path, int32_t frame)
+{
+	int32_t call = 0;
+	bool is_outside = false;
+
+	for (; frame && path; path = tree->paths.items[path].parent) {
+		const struct code_function *function = path_function(tree, path);
+
+		if (function->owner == OWNER_PYTHON && function->file &&
+		    strstr(function->file, "/asyncio/"))
+			return is_outside ? call : 0;
+		is_outside |= tree->paths.items[path].frame == frame;
+		call = !is_outside && function->is_named ? path : call;
+	}
+	return 0;
+}
+
+static void advise_on_event_loop(const struct code_paths *tree, int32_t call,
+				 struct fingerprint_finding *out)
+{
+	AUTO_FREE char *name = finding_name(out, NAMED_FUNCTION, path_function(tree, call)->name);
+
+	free(out->advice);
+	out->advice = alloc_printf("The call to %s blocks asyncio's event loop, so no other task "
+				   "runs meanwhile. Run it "
+				   "with `await asyncio.to_thread(...)`, or use an asynchronous "
+				   "client such as aiohttp.",
+				   name);
+}
+
 static bool slow_peer_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
 	const struct code_paths *tree = &job->code->tree;
@@ -205,7 +237,8 @@ static bool slow_peer_detect(const struct diagnosis *job, struct fingerprint_fin
 
 	const char *program = job->files->programs[tally_take_largest(&processes).id];
 	struct peer_traffic traffic = traffic_of(job, is_outside, program);
-	int32_t frame = user_frame_of(tree, tally_take_largest(&paths).id);
+	int32_t path = fmax(tally_take_largest(&paths).id, 0), frame = user_frame_of(tree, path);
+	int32_t blocking_call = call_inside_event_loop(tree, path, frame);
 	AUTO_FREE char *name = finding_name(out, NAMED_PROGRAM, program);
 	AUTO_FREE char *peer = finding_name(out, NAMED_PEER, traffic.busiest.address);
 	AUTO_FREE char *place = frame ? finding_frame(out, tree, frame) : NULL;
@@ -218,6 +251,9 @@ static bool slow_peer_detect(const struct diagnosis *job, struct fingerprint_fin
 
 	out->program = text_reversible(program);
 	describe(&traffic, wall_s, start, out);
+	/* One request has no others to overlap with. */
+	if (blocking_call && traffic.messages > 1)
+		advise_on_event_loop(tree, blocking_call, out);
 	return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "analysis/findings/fewer_threads.h"
 #include "analysis/findings/finding.h"
+#include "analysis/findings/lone_worker.h"
 #include "analysis/findings/parallel_work.h"
 #include "analysis/waits/wait_marks.h"
 #include "base/clock.h"
@@ -359,10 +360,37 @@ static char *advise(const struct diagnosis *job, const struct starvation *found,
 		found->computes ? "" : " They mostly wait, so they need no more cores.");
 }
 
+static void describe_lone_worker(const struct diagnosis *job, const struct lone_worker *worker,
+				 struct fingerprint_finding *out)
+{
+	const struct wait_stage *waiter = &job->waits->stages.items[worker->edge->waiter];
+	int64_t thread = job->waits->stages.items[worker->stage].first_thread;
+	const char *program = job->files->programs[process_of(job->profile, thread)->id];
+	AUTO_FREE char *working =
+		in_place(job, out, wait_graph_working_place(job->waits, worker->stage).frame);
+	AUTO_FREE char *consumer = finding_name(
+		out, NAMED_PROGRAM,
+		job->files->programs[process_of(job->profile, waiter->first_thread)->id]);
+	AUTO_FREE char *producer = finding_name(out, NAMED_PROGRAM, program);
+
+	out->cost_s = worker->saving_s;
+	out->program = text_reversible(program);
+	out->summary = alloc_printf(
+		"%s waited for input for %s of the run. It came from %s, which computed%s with one "
+		"thread while cores were free.",
+		consumer,
+		SHARE_TEXT(fmin(worker->edge->time_s / waiter->threads /
+					fingerprint_application_s(job->fingerprint),
+				1)),
+		producer, working);
+	out->advice = lone_worker_advice(job, worker, producer);
+}
+
 static bool starved_consumer_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
 	struct starvation worst = {0}, found;
-	double most_s = LEAST_SAVING * fingerprint_application_s(job->fingerprint);
+	double least_s = LEAST_SAVING * fingerprint_application_s(job->fingerprint);
+	double most_s = least_s;
 
 	for (size_t i = 0; i < MIN(job->waits->edges.count, EXAMINED_EDGES); i++) {
 		double saving_s = examine(job, &job->waits->edges.items[i], &found);
@@ -371,6 +399,15 @@ static bool starved_consumer_detect(const struct diagnosis *job, struct fingerpr
 			most_s = saving_s;
 			worst = found;
 		}
+	}
+
+	struct lone_worker worker = lone_worker_find(job);
+
+	/* Of two accounts of one producer, the one that knows its option is better. */
+	if (worker.saving_s >
+	    (worst.edge && worst.edge->holder != worker.stage ? most_s : least_s)) {
+		describe_lone_worker(job, &worker, out);
+		return true;
 	}
 	if (!worst.edge)
 		return false;

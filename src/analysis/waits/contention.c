@@ -150,9 +150,8 @@ static void spread(const struct profile *profile, const struct profile_stack_sam
 		by_bin[bin] += seconds(sample->ns) / (last - first + 1);
 }
 
-/* Fills in as many frames as have a notable share of the time, the busiest first. */
-static void rank_frames(const struct code_paths *tree, struct tally *paths, int32_t *frames,
-			size_t count)
+void contention_rank_frames(const struct code_paths *tree, struct tally *paths, int32_t *frames,
+			    size_t count)
 {
 	TALLY(by_frame, tree->frames.count);
 	double all_s = 0;
@@ -191,8 +190,8 @@ static void find_places(const struct lock_search *search, const bool *contends,
 		else if (sample->call != CALL_LOCK && sample->work != WORK_SPIN)
 			working.seconds[path] += seconds(sample->ns);
 	}
-	rank_frames(tree, &waiting, out->callers, LISTED_LOCK_CALLERS);
-	rank_frames(tree, &working, &out->work, 1);
+	contention_rank_frames(tree, &waiting, out->callers, LISTED_LOCK_CALLERS);
+	contention_rank_frames(tree, &working, &out->work, 1);
 }
 
 /* Fills in `contends`, by thread, and returns how many do. */
@@ -226,6 +225,21 @@ static int find_contenders(const struct lock_search *search, enum contention_kin
 	return encounters >= FEWEST_ENCOUNTERS && contended_s > LEAST_CONTENDED_SHARE * all_s
 		       ? count
 		       : 0;
+}
+
+/* In a Rust pool that shares a receiver, the lock's holder waits for input, so all are idle. */
+static double idle_behind_receiver_s(const struct lock_search *search, const bool *contends,
+				     double threads)
+{
+	const struct code_paths *tree = &search->code->tree;
+	AUTO_WAIT_MARKS struct wait_marks marks = wait_marks_new(tree);
+	double receiving_s = 0;
+
+	array_each (sample, &search->code->profile->call_tree.samples)
+		if (contends[sample->thread] && sample->state == TIME_BLOCKED &&
+		    wait_marks_of(&marks, tree->path_of_node[sample->node]) & MARK_RECEIVER)
+			receiving_s += seconds(sample->ns);
+	return receiving_s * (threads - 1);
 }
 
 static struct contention price(const struct lock_search *search, const struct job_budget *budget,
@@ -272,7 +286,8 @@ static struct contention price(const struct lock_search *search, const struct jo
 		all_alive_s += alive_s[bin];
 		all_passing_s += passing_s[bin];
 	}
-	if (all_alive_s - all_at_lock_s + all_passing_s < LEAST_WORK * found.lost_s)
+	if (all_alive_s - all_at_lock_s + all_passing_s < LEAST_WORK * found.lost_s ||
+	    idle_behind_receiver_s(search, contends, found.threads) > all_at_lock_s / 2)
 		return (struct contention){0};
 	found.waiting_share = all_at_lock_s / all_alive_s;
 	find_places(search, contends, &found);

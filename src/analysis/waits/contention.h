@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/code/code_profile.h"
+#include "analysis/code/tally.h"
 
 enum contention_kind {
 	CONTENTION_NONE,
@@ -28,3 +29,6 @@ struct contention {
 struct contention contention_find(const struct code_profile *code,
 				  const struct attribution *attribution,
 				  const struct job_budget *budget, double cores);
+/* Fills in as many of the user's frames as have a notable share of the time, the busiest first. */
+void contention_rank_frames(const struct code_paths *tree, struct tally *paths, int32_t *frames,
+			    size_t count);

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-#define IS_KNOWN (1 << 15)
+#define IS_KNOWN (1U << 31)
 
 static const struct {
 	enum wait_mark mark;
@@ -34,12 +34,20 @@ static const struct {
 	 NAME_LIST("libpmix[.-]*", "libopen-pal[.-]*", "libopen-rte[.-]*", "libucs[.-]*")},
 	{MARK_ACCEPT, NAME_LIST("accept", "accept4", "__libc_accept*", "*.serve_forever"), NULL},
 	{MARK_JOIN, NAME_LIST("Thread.join", "*_wait_for_tstate_lock", "_shutdown"), NULL},
+	{MARK_GO_MUTEX,
+	 NAME_LIST("*sync.(?Mutex).*lockSlow", "sync.(?RWMutex).rUnlockSlow",
+		   "*sync.runtime_Semacquire*Mutex*"),
+	 NULL},
+	{MARK_GO_QUEUE,
+	 NAME_LIST("runtime.chansend*", "runtime.chanrecv*", "runtime.selectgo", "sync.(?Cond).*"),
+	 NULL},
+	{MARK_RECEIVER, NAME_LIST("std::sync::mp[ms]c::*::recv*"), NULL},
 };
 
 struct wait_marks wait_marks_new(const struct code_paths *tree)
 {
-	return (struct wait_marks){tree, alloc_zeroed(tree->functions.count + 1, sizeof(uint16_t)),
-				   alloc_zeroed(tree->paths.count + 1, sizeof(uint16_t))};
+	return (struct wait_marks){tree, alloc_zeroed(tree->functions.count + 1, sizeof(uint32_t)),
+				   alloc_zeroed(tree->paths.count + 1, sizeof(uint32_t))};
 }
 
 void wait_marks_free(struct wait_marks *marks)
@@ -51,7 +59,7 @@ void wait_marks_free(struct wait_marks *marks)
 unsigned wait_marks_of_function(struct wait_marks *marks, int32_t function)
 {
 	const struct code_function *row = &marks->tree->functions.items[function];
-	uint16_t *found = &marks->of_function[function];
+	uint32_t *found = &marks->of_function[function];
 
 	if (*found)
 		return *found & ~IS_KNOWN;

@@ -16,13 +16,16 @@ enum wait_mark {
 	MARK_HOUSEKEEPING = 1 << 9, /* a library's timer or event loop */
 	MARK_ACCEPT = 1 << 10,
 	MARK_PYTHON = 1 << 11,
-	MARK_JOIN = 1 << 12, /* of a Python thread */
+	MARK_JOIN = 1 << 12,	 /* of a Python thread */
+	MARK_GO_MUTEX = 1 << 13, /* its slow path */
+	MARK_GO_QUEUE = 1 << 14, /* a channel or a condition */
+	MARK_RECEIVER = 1 << 15, /* of a channel of Rust's standard library */
 };
 
 /* It looks at a function or a path only when it is first asked. */
 struct wait_marks {
 	const struct code_paths *tree;
-	uint16_t *of_function, *of_path;
+	uint32_t *of_function, *of_path;
 };
 
 #define AUTO_WAIT_MARKS CLEANUP(wait_marks_free)

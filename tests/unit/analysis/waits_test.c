@@ -130,6 +130,39 @@ TEST(a_light_stage_is_starved_by_unpacking_or_by_a_thread_option)
 	expect_behind("align", "-k1", false, NULL);
 }
 
+/* The producer's main thread works on one long batch, so the consumer waits only once. */
+static void expect_for_batch(struct words command, const char *consumer, int cores,
+			     const char *advice)
+{
+	JOB_ON(job, cores);
+	int32_t first =
+		add_stage(&job, words_at(&command, 0), 1, "app/main;app/align", CALL_NONE, NULL);
+	int32_t last =
+		add_stage(&job, consumer, 0.02, "app/main", CALL_PIPE, "app/main;libc.so.6/read");
+
+	job.profile->processes.items[first - 1].arguments = command;
+	array_push(&job.profile->wakers, {{last, first, WAKE_BY_WRITE}, 9.8 * SECOND_NS, 1});
+
+	const struct fingerprint_finding *finding = find(&job, "starved-consumer");
+
+	assert_string_equal(finding ? finding->advice : "", advice);
+	if (finding)
+		assert_float_equal(finding->cost_s, 10 - 10.0 / cores, 0.2);
+}
+
+TEST(a_threaded_tool_with_one_thread_starves_its_pipeline)
+{
+	expect_for_batch(WORDS("bwa", "mem", "x.fa"), "samtools", 4, "Add -t 4 for bwa.");
+	expect_for_batch(WORDS("bwa", "mem", "-t", "1"), "gzip", 2, "Change -t 1 to -t 2 for bwa.");
+	expect_for_batch(WORDS("map", "--threads=1"), "sort", 2,
+			 "Change --threads=1 to --threads=2 for map.");
+	expect_for_batch(WORDS("bwa", "mem", "x.fa"), "samtools", 1, "");
+	expect_for_batch(WORDS("bwa", "mem", "x.fa"), "tee", 4, "");
+	expect_for_batch(WORDS("bwa", "mem", "-t", "4"), "samtools", 4, "");
+	expect_for_batch(WORDS("bwa", "samse", "x.fa"), "samtools", 4, "");
+	expect_for_batch(WORDS("simulate", "-t", "1"), "sort", 4, "");
+}
+
 /* Another thread of the first process. */
 static int32_t add_thread(struct sampled_job *job, double from_s, double to_s)
 {
@@ -167,6 +200,18 @@ TEST(a_wait_is_followed_to_the_workers_of_each_batch)
 	assert_non_null(finding);
 	assert_string_equal(finding->functions.items[0], "align");
 	assert_string_equal(finding->advice, "Change -t1 to -t2 for app.");
+}
+
+TEST(one_worker_for_each_batch_shows_that_there_could_be_more)
+{
+	JOB_ON(job, 2);
+	int32_t first = job_process(&job, NO_RANK);
+	int32_t last =
+		add_stage(&job, "sort", 0.02, "app/main", CALL_PIPE, "app/main;libc.so.6/read");
+
+	add_batches(&job, 0.95);
+	add_waker(&job, last, first, WAKE_BY_WRITE, 9.8);
+	assert_true(text_starts_with(find(&job, "starved-consumer")->advice, "Give app 2 threads"));
 }
 
 TEST(a_reader_is_starved_as_far_as_its_workers_are_idle)
@@ -245,6 +290,67 @@ TEST(passing_a_contended_mutex_between_cores_is_no_work)
 	}
 }
 
+TEST(a_pool_that_shares_a_receiver_is_idle_and_not_contended)
+{
+	JOB_ON(job, 2);
+
+	for (int32_t id = 1; id <= 2; id++) {
+		job_process(&job, NO_RANK);
+		for (int bin = 0; bin < JOB_BINS; bin++) {
+			job_run(&job, id, bin, 0.2, WORK_OTHER, "app/work");
+			job_wait(
+				&job, id, bin + 0.2, bin + 0.6, CALL_LOCK,
+				"app/work;app/std::sys::sync::mutex::futex::Mutex::lock_contended");
+			job_wait(&job, id, bin + 0.6, bin + 1, CALL_LOCK,
+				 "app/work;app/std::sync::mpmc::list::Channel<T>::recv");
+		}
+		add_waker(&job, id, 3 - id, WAKE_BY_LOCK, 4);
+	}
+	assert_null(find(&job, "thread-waits"));
+}
+
+/* Two threads of a Go program each work for that share, and are parked for the rest. */
+static const struct fingerprint_finding *find_in_go(struct sampled_job *job, double work,
+						    double at_mutex, double at_channel, int wakes)
+{
+	job_process(job, NO_RANK);
+	add_thread(job, 0, JOB_BINS);
+	for (int32_t id = 1; id <= 2; id++) {
+		for (int bin = 0; bin < JOB_BINS; bin++) {
+			job_run(job, id, bin, work, WORK_OTHER, "app/main.record;app/main.hash");
+			job_run(job, id, bin, at_mutex, WORK_OTHER,
+				"app/main.record;app/sync.(*Mutex).Lock;app/"
+				"sync.(*Mutex).lockSlow");
+			job_run(job, id, bin, at_channel, WORK_OTHER,
+				"app/main.next;app/runtime.chanrecv");
+			job_wait(job, id, bin + work + at_mutex + at_channel, bin + 1, CALL_LOCK,
+				 "app/runtime.stopm;app/runtime.futex");
+		}
+		array_push(&job->profile->wakers, {{id, 3 - id, WAKE_BY_LOCK}, SECOND_NS, wakes});
+	}
+	return find(job, "thread-waits");
+}
+
+TEST(goroutines_contend_if_they_park_at_a_mutex_while_cores_are_idle)
+{
+	JOB_ON(serial, 2);
+	JOB_ON(parallel, 2);
+	JOB_ON(channel, 2);
+	JOB_ON(steps, 2);
+	JOB_ON(spinning, 2);
+	const struct fingerprint_finding *finding = find_in_go(&serial, 0.5, 0.01, 0, 20000);
+
+	assert_non_null(finding);
+	assert_string_equal(finding->functions.items[0], "main.record");
+	assert_float_equal(finding->cost_s, 4.9, 0.1);
+	assert_null(find_in_go(&parallel, 0.95, 0.01, 0, 20000));
+	assert_null(find_in_go(&channel, 0.5, 0.01, 0.02, 20000));
+	assert_null(find_in_go(&steps, 0.5, 0.01, 0, 100));
+	finding = find_in_go(&spinning, 0.5, 0.4, 0, 100);
+	assert_non_null(finding);
+	assert_true(isnan(finding->cost_s));
+}
+
 static void add_team(struct sampled_job *job, const char *extra_work)
 {
 	add_stage(job, "app", 0.2, IN_REGION ";app/force:3", CALL_LOCK,
@@ -291,6 +397,31 @@ TEST(one_thread_that_may_still_wake_means_no_hang)
 		add_blocked(&job, awaited);
 		assert_int_equal(!!find(&job, "hang"), awaited >= AWAITS_PROCESS);
 	}
+}
+
+#define IN_CHILD                                                                                   \
+	"job.py/<module>:4;lib/python3.11/multiprocessing/process.py/BaseProcess.start:121;"       \
+	"lib/python3.11/multiprocessing/process.py/BaseProcess._bootstrap:314;"
+
+TEST(a_forked_child_is_not_placed_in_its_parents_frames)
+{
+	const char *stacks[] = {IN_CHILD
+				"lib/python3.11/multiprocessing/util.py/_exit_function:360",
+				IN_CHILD "job.py/work:2;lib/python3.11/queue.py/Queue.get:171"};
+	JOB_ON(job, 2);
+
+	for (size_t i = 0; i < COUNT_OF(stacks); i++) {
+		int32_t id = job_process(&job, NO_RANK);
+
+		job_run(&job, id, 0, 1, WORK_OTHER, "app/main");
+		job_wait(&job, id, 1, JOB_BINS, CALL_LOCK, stacks[i]);
+		array_push(&job.profile->long_waits,
+			   {id, AWAITS_THREAD, .from_ns = SECOND_NS, STILL_RUNNING});
+	}
+	assert_non_null(
+		strstr(find(&job, "hang")->summary,
+		       "1 thread of app: work (job.py:2), in Queue.get. 1 child process of app "
+		       "started by <module> (job.py:4): exiting."));
 }
 
 #define AT_MUTEX "app/main;app/transfer;libc.so.6/pthread_mutex_lock"
@@ -414,8 +545,8 @@ static bool ranks_hang(int world_size, const char *other_stack, enum work work)
 	const struct fingerprint_finding *finding = find(&job, "hang");
 
 	if (finding)
-		assert_non_null(
-			strstr(finding->summary, "Ranks 0-1: MPI_Send < exchange (app.c:40)"));
+		assert_non_null(strstr(finding->summary,
+				       "Ranks 0-1: exchange (app.c:40) < main, in MPI_Send."));
 	return finding;
 }
 
