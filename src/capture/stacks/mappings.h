@@ -43,7 +43,6 @@ struct mapping_finder {
 	struct cpu_limit *cpu_limit;
 	bool may_query;	  /* the kernel supports PROCMAP_QUERY */
 	bool was_refused; /* is set when a mapping stays unknown for want of CPU time */
-	bool is_mappable; /* its kept file is not one that the job may want to unmount */
 };
 
 /* Asks the kernel where what is known may be out of date. The result lasts until the next call. */
