@@ -72,7 +72,10 @@ uint8_t *path_traits_find(const struct code_paths *tree)
 	for (size_t id = 1; id < tree->functions.count; id++)
 		of_function[id] =
 			(starts_up(&tree->functions.items[id]) ? PATH_STARTS_UP : 0) |
-			(function_is_openmp(&tree->functions.items[id]) ? PATH_IN_OPENMP : 0);
+			(function_is_openmp(&tree->functions.items[id]) ? PATH_IN_OPENMP : 0) |
+			(strcmp(tree->functions.items[id].name, "runtime.main")
+				 ? 0
+				 : PATH_IN_MAIN_GOROUTINE);
 	for (size_t id = 1; id < tree->paths.count; id++)
 		traits[id] = traits[tree->paths.items[id].parent] |
 			     of_function[path_frame(tree, id)->function];

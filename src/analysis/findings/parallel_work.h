@@ -22,6 +22,7 @@ bool function_is_openmp(const struct code_function *function);
 enum path_trait {
 	PATH_STARTS_UP = 1, /* in the loader, or in Python's own start or imports */
 	PATH_IN_OPENMP = 2,
+	PATH_IN_MAIN_GOROUTINE = 4,
 };
 
 /* The traits of each path, by its id. */

@@ -15,6 +15,12 @@
 #define EVEN_SHARE 0.6
 #define ONE_TEAM_SHARE 0.9
 #define MOST_INTERPRETED_SHARE 0.5
+/* Goroutines that fill less of the cores in the main one's pauses may have run beside it. */
+#define LEAST_FILLED_SHARE 0.7
+#define LEAST_SERIAL_SHARE 0.3
+#define MOST_SERIAL_SHARE 0.9
+/* Work that is this close to one core's may be a single stage of a pipeline. */
+#define ONE_CORE_MARGIN 0.15
 
 enum function_mark {
 	RUN_BY_TEAM = 1,
@@ -264,12 +270,60 @@ static struct serial_part find_in(const struct diagnosis *job, const uint8_t *tr
 	return team.members > 0 ? measure(&team, by_path) : (struct serial_part){0};
 }
 
+/* Goroutines move between threads, so the leader is known by its stacks. */
+static struct serial_part find_in_go(const struct diagnosis *job, const uint8_t *traits,
+				     double *by_path)
+{
+	const struct team team = {.job = job, .traits = traits};
+	struct serial_part part = {.width = usable_cpus(job)};
+	int first_bin = PROFILE_MAX_BINS, first_team_bin = PROFILE_MAX_BINS, last_bin = 0;
+	double setup_s = 0;
+
+	array_each (time, &job->code->times) {
+		bool is_main = traits[time->path] & PATH_IN_MAIN_GOROUTINE;
+		int64_t process = process_of(job->profile, time->thread)->id;
+
+		if (!is_work(&team, time) || !path_in_application(&job->code->tree, time->path))
+			continue;
+		if (is_main && part.process && part.process != process)
+			return (struct serial_part){0};
+		part.process = is_main ? process : part.process;
+		*(is_main ? &part.serial_s : &part.parallel_work_s) += time->seconds;
+		first_team_bin = is_main ? first_team_bin : MIN(first_team_bin, time->bin);
+		first_bin = MIN(first_bin, time->bin);
+		last_bin = MAX(last_bin, time->bin);
+	}
+	if (!part.process)
+		return (struct serial_part){0};
+
+	double all_s =
+		bin_start_s(job->profile, last_bin + 1) - bin_start_s(job->profile, first_bin);
+	double filled = part.parallel_work_s / part.width / (all_s - part.serial_s);
+
+	if (!(filled >= LEAST_FILLED_SHARE && filled <= MOST_FILLED_SHARE) ||
+	    part.serial_s < LEAST_SERIAL_SHARE * all_s ||
+	    part.serial_s > MOST_SERIAL_SHARE * all_s ||
+	    fabs(part.parallel_work_s / all_s - 1) < ONE_CORE_MARGIN)
+		return (struct serial_part){0};
+	array_each (time, &job->code->times) {
+		if (!is_work(&team, time) || !(traits[time->path] & PATH_IN_MAIN_GOROUTINE))
+			continue;
+		by_path[time->path] += time->seconds;
+		setup_s += time->bin < first_team_bin ? time->seconds : 0;
+	}
+	part.serial_s -= setup_s < LONGEST_SETUP_S ? setup_s : 0;
+	return part;
+}
+
 struct serial_part serial_part_find(const struct diagnosis *job, const uint8_t *traits,
 				    double *by_path)
 {
 	bool has_ranks = job->fingerprint->mpi.ranks > 1;
-	struct serial_part part = find_in(job, traits, has_ranks, by_path);
+	struct serial_part part = find_in_go(job, traits, by_path);
 
+	if (part.process)
+		return part;
+	part = find_in(job, traits, has_ranks, by_path);
 	if (!has_ranks || part.serial_s >= NOTABLE_SHARE * job->fingerprint->wall_s)
 		return part;
 	/* The ranks may be even, and each leave its own threads waiting. */

@@ -22,6 +22,8 @@
 #define LEAST_OTHERS_SHARE 0.15
 /* In the tail, the job uses at most this share of the cores that the pool did. */
 #define MOST_TAIL_LOAD 0.7
+/* Threads that work for more of the tail still get tasks, as in each step of a loop. */
+#define MOST_OTHERS_IN_TAIL 0.03
 /* A task that starts within this share of the pool's time is among the first. */
 #define EARLY_SHARE 0.1
 #define MOST_POOLS_TRIED 5
@@ -187,6 +189,30 @@ static double cores_between(const struct diagnosis *job, double from_s, double t
 					  fmax(from_s, bin_start_s(profile, bin)),
 				  0);
 	return working_s / (to_s - from_s);
+}
+
+static bool have_others_stopped(const struct diagnosis *job, const struct task_pool *pool)
+{
+	const struct profile *profile = job->profile;
+
+	array_each (thread, &profile->threads) {
+		double active_s = 0;
+
+		if (!pool->last->is_thread || thread->process != pool->last->parent ||
+		    thread->id == pool->last->thread || thread_serves_runtime(thread))
+			continue;
+		each_row_of (row, &job->attribution->threads[thread->id]) {
+			const struct profile_time *time = &profile->times.items[row];
+
+			if (time->key.state == TIME_RUNNING &&
+			    bin_start_s(profile, time->key.bin - 1) > tail_start_s(pool) &&
+			    bin_start_s(profile, time->key.bin + 1) < pool->last->end_s)
+				active_s += seconds(time->ns);
+		}
+		if (active_s > MOST_OTHERS_IN_TAIL * tail_s(pool))
+			return false;
+	}
+	return true;
 }
 
 /* The saving if the long task were divided among all the pool's cores. */
@@ -503,7 +529,8 @@ static bool straggler_detect(const struct diagnosis *job, struct fingerprint_fin
 		start = end == first + 1 && longest_s > least_s ? end : start;
 		if (pool.last && split_saving_s(&pool) > least_s &&
 		    cores_between(job, tail_start_s(&pool), pool.last->end_s) <=
-			    MOST_TAIL_LOAD * pool.width)
+			    MOST_TAIL_LOAD * pool.width &&
+		    have_others_stopped(job, &pool))
 			array_push(&pools, pool);
 	}
 	array_sort(&pools, compare_savings);

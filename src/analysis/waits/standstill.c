@@ -92,11 +92,11 @@ static const struct profile_stack_sample *last_sample(const struct search *searc
 {
 	const struct profile_stack_sample *last = NULL;
 
-	each_sample_of(sample, search,
-		       thread) if (sample->node && sample->from_ns <= ns &&
-				   (!last || (ORDER(MIN(sample->to_ns, ns), MIN(last->to_ns, ns))
-						      ?: ORDER(sample->ns, last->ns)) > 0)) last =
-		sample;
+	each_sample_of (sample, search, thread)
+		if (sample->node && sample->from_ns <= ns &&
+		    (!last || (ORDER(MIN(sample->to_ns, ns), MIN(last->to_ns, ns))
+				       ?: ORDER(sample->ns, last->ns)) > 0))
+			last = sample;
 	return last;
 }
 
@@ -134,14 +134,12 @@ static int64_t retrying_since(struct search *search, const struct profile_stack_
 	int64_t elsewhere_ns = -1, since_ns = ns;
 	double all_s = 0, moving_s = 0;
 
-	each_sample_of(sample, search,
-		       last->thread) if (sample->node && sample->to_ns <= ns &&
-					 !(only_retries(search, sample) &&
-					   is_same_site(search, path_of(search, sample),
-							path_of(search, last)))) elsewhere_ns =
-		MAX(elsewhere_ns, sample->to_ns);
-	each_sample_of(sample, search, last->thread)
-	{
+	each_sample_of (sample, search, last->thread)
+		if (sample->node && sample->to_ns <= ns &&
+		    !(only_retries(search, sample) &&
+		      is_same_site(search, path_of(search, sample), path_of(search, last))))
+			elsewhere_ns = MAX(elsewhere_ns, sample->to_ns);
+	each_sample_of (sample, search, last->thread) {
 		if (!sample->node || sample->to_ns <= elsewhere_ns || sample->from_ns > ns)
 			continue;
 		since_ns = MIN(since_ns, MAX(sample->from_ns, elsewhere_ns));
@@ -296,7 +294,9 @@ static void find_parents(struct search *search, int64_t ns)
 
 static bool has_used_mpi(const struct search *search, int64_t thread)
 {
-	each_sample_of(sample, search, thread) if (is_in_mpi(role_of(search, sample))) return true;
+	each_sample_of (sample, search, thread)
+		if (is_in_mpi(role_of(search, sample)))
+			return true;
 	return false;
 }
 

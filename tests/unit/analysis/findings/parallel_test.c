@@ -252,6 +252,45 @@ TEST(a_serial_part_of_each_step_is_named)
 	assert_null(finding_of(&job, "thread-waits"));
 }
 
+static void drive(struct sampled_job *job, char *driver)
+{
+	allocate(job, 2);
+	add_process(job, 0, ORIGIN_FOUND, WORDS(driver), WORDS("N=1"));
+}
+
+/* The goroutines move from one thread to the other halfway. */
+static void run_goroutines(struct sampled_job *job, double main_share, double others_share)
+{
+	drive(job, "app");
+	add_thread(job, 1, 0);
+	add_thread(job, 1, 0);
+	for (int half = 0; half < 2; half++) {
+		int from = half * JOB_BINS / 2, to = from + JOB_BINS / 2;
+
+		run(job, 2 + half, from, to, main_share, WORK_OTHER,
+		    "app/runtime.main;app/main.update:4;app/main.crunch:8");
+		for (int thread = 2; thread <= 3; thread++)
+			run(job, thread, from, to,
+			    thread == 2 + half
+				    ? fmin(others_share / 2, 1 - main_share)
+				    : others_share - fmin(others_share / 2, 1 - main_share),
+			    WORK_OTHER, "app/main.worker:12;app/main.crunch:8");
+	}
+}
+
+TEST(the_main_goroutine_alone_is_serial_but_not_beside_a_producer)
+{
+	JOB(steps);
+	JOB(pipeline);
+
+	run_goroutines(&steps, 0.8, 0.4);
+	run_goroutines(&pipeline, 0.45, 1);
+	assert_between(expect(&steps, "serial-phase", "Make main.crunch parallel")->cost_s, 3.9,
+		       4.1);
+	assert_null(finding_of(&steps, "straggler"));
+	assert_null(finding_of(&pipeline, "serial-phase"));
+}
+
 TEST(a_region_that_only_one_thread_runs_is_serial)
 {
 	JOB(job);
@@ -333,12 +372,6 @@ static void command(struct sampled_job *job, char *argument, int from, int to)
 		process_at(job, id)->end_ns = row->end_ns = (id == thread ? to : from) * SECOND_NS;
 	}
 	run(job, thread, from, to, 1, WORK_OTHER, "app/main:3");
-}
-
-static void drive(struct sampled_job *job, char *driver)
-{
-	allocate(job, 2);
-	add_process(job, 0, ORIGIN_FOUND, WORDS(driver), WORDS("N=1"));
 }
 
 TEST(a_long_command_that_starts_last_should_start_first)
@@ -431,6 +464,7 @@ int main(void)
 		cmocka_unit_test(a_change_must_not_slow_the_rest_of_the_job),
 		cmocka_unit_test(threads_that_only_take_turns_cost_nothing),
 		cmocka_unit_test(a_serial_part_of_each_step_is_named),
+		cmocka_unit_test(the_main_goroutine_alone_is_serial_but_not_beside_a_producer),
 		cmocka_unit_test(a_region_that_only_one_thread_runs_is_serial),
 		cmocka_unit_test(
 			a_phase_of_one_worker_is_imbalance_if_the_others_did_the_same_work),
