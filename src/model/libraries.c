@@ -60,10 +60,11 @@ static const struct role_patterns symbol_prefixes[] = {
 	{ROLE_MPI, NAME_LIST("MPI_", "PMPI_", "MPIR_", "MPID_", "MPIDI_", "MPIDU_", "MPIC_",
 			     "MPII_", "ompi_", "opal_", "mca_btl_", "mca_pml_", "mca_coll_")},
 	{ROLE_COMMUNICATION, NAME_LIST("ucp_", "uct_", "ofi_", "psm2_")},
-	{ROLE_THREADING, NAME_LIST("GOMP_", "gomp_", "__kmp", "pthread_mutex_", "pthread_spin_",
-				   "pthread_cond_", "pthread_barrier_", "pthread_rwlock_",
-				   "__pthread_mutex_", "__pthread_cond_", "__lll_lock_", "sem_wait",
-				   "sem_timedwait", "sem_post", "sched_yield", "__sched_yield")},
+	{ROLE_THREADING,
+	 NAME_LIST("GOMP_", "gomp_", "__kmp", "pthread_mutex_", "pthread_spin_", "pthread_cond_",
+		   "pthread_barrier_", "pthread_rwlock_", "__pthread_mutex_", "__pthread_cond_",
+		   "__lll_lock_", "sem_wait", "sem_timedwait", "sem_post", "sched_yield",
+		   "__sched_yield", "tMPI_Event_wait", "tMPI_Barrier_wait", "tMPI_Spinlock_lock")},
 };
 
 /* These are cheap queries that programs make at any time. */
@@ -102,9 +103,13 @@ bool libraries_adapts_to_cpu(const struct libraries *libraries, const char *path
 
 enum role libraries_symbol_role(const char *symbol)
 {
-	/* A large library has hundreds of thousands of mangled names, and none has a role. */
-	if (symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R'))
-		return ROLE_APPLICATION;
+	/* A large library has hundreds of thousands of mangled names. Only thread-MPI's have a
+	 * role. */
+	if (symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R')) {
+		symbol += 2 + strspn(symbol + 2, "0123456789");
+		if (!text_starts_with(symbol, "tMPI_"))
+			return ROLE_APPLICATION;
+	}
 	for (size_t i = 0; i < COUNT_OF(symbol_prefixes); i++)
 		for (const char *const *prefix = symbol_prefixes[i].list; *prefix; prefix++)
 			if (*symbol == **prefix && text_starts_with(symbol, *prefix))

@@ -270,7 +270,8 @@ static void add_notes_on_findings(struct result_note_list *notes, const struct j
 	     "report` "
 	     "shows where it stopped.");
 	note(notes, is_oversubscribed, "oversubscribed",
-	     "A run had more busy threads than CPUs. The advice adds no CPUs for them. Follow the "
+	     "A run's threads queued behind each other. The advice adds no CPUs for them. Follow "
+	     "the "
 	     "advice of `whorl report`, and size the job again.");
 	note(notes, has_small_heap, "small-heap",
 	     "A run lost time to garbage collection, so the memory leaves room for a larger heap. "

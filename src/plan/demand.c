@@ -8,6 +8,8 @@
 
 /* A burst shorter than this share of the run does not justify more CPUs. */
 #define SHORTEST_PHASE 0.05
+/* Of the CPU time, the rest being spinning or communication. */
+#define LEAST_WORKING_SHARE 0.9
 #define SHORTEST_ACCOUNTED_S 2
 /* Slurm stores start and end in whole seconds, so the elapsed time may be out by one. */
 #define SACCT_TICK_S 1
@@ -25,6 +27,11 @@ static bool is_from_scheduler(const struct fingerprint *fingerprint)
 	return is_imported_from(fingerprint, NAME_LIST("sacct", "pbs"));
 }
 
+static double allocated_cpus(const struct fingerprint *fingerprint)
+{
+	return fmin(fingerprint->allocation.cpus, ceil(fingerprint->allocation.quota_cores));
+}
+
 /* Whether most of the queueing that the finding is about was behind the job's own threads. */
 static bool is_oversubscribed(const struct fingerprint *fingerprint)
 {
@@ -32,20 +39,36 @@ static bool is_oversubscribed(const struct fingerprint *fingerprint)
 	       2 * fingerprint->cpu.self_queued_s > fingerprint->cpu.run_queue_wait_s;
 }
 
+/* A thread that spins or yields queues like any other, and a collector adds threads with the CPUs.
+ */
+static bool may_queue_without_work(const struct fingerprint *fingerprint)
+{
+	double busy_s = 0, working_s = 0;
+
+	array_each (phase, &fingerprint->phases) {
+		busy_s += phase->cores_busy * (phase->end_s - phase->start_s);
+		working_s += phase->cores_working * (phase->end_s - phase->start_s);
+	}
+	return working_s < LEAST_WORKING_SHARE * busy_s || is_oversubscribed(fingerprint) ||
+	       fingerprint_find(fingerprint, "garbage-collection");
+}
+
 /*
- * Adds the threads that waited for each other's CPUs, since they would have used more. An
- * oversubscribed job needs fewer threads instead: many start more as they get more CPUs.
+ * Adds the threads that waited for each other's CPUs, since they would have used more. That goes
+ * beyond the CPUs that the job had only as far as it had work for more on average.
  */
 static double busiest_phase_cpus(const struct fingerprint *fingerprint)
 {
 	double wall_s = fingerprint->wall_s, most = NAN;
+	double queued = fmax(fingerprint->cpu.self_queued_s / fmax(wall_s, 1e-9), 0);
+	double usable = allocated_cpus(fingerprint);
 
 	array_each (phase, &fingerprint->phases)
 		if (phase->end_s - phase->start_s >= SHORTEST_PHASE * wall_s)
 			most = fmax(most, phase->cores_busy);
-	if (is_oversubscribed(fingerprint))
-		return most;
-	return most + fmax(fingerprint->cpu.self_queued_s / fmax(wall_s, 1e-9), 0);
+	if (!may_queue_without_work(fingerprint))
+		usable = fmax(usable, fingerprint->cpu.cores_busy + queued);
+	return usable > most ? fmin(most + queued, usable) : most;
 }
 
 /* Accounting records round the run time, which makes the mean number of CPUs inexact. */
@@ -213,10 +236,8 @@ static bool is_partial(const struct fingerprint *fingerprint, const struct deman
 
 struct demand demand_of(const struct fingerprint *fingerprint, const double *requested)
 {
-	double allocated =
-		fmin(fingerprint->allocation.cpus, ceil(fingerprint->allocation.quota_cores));
 	const double own[RESOURCE_COUNT] = {
-		either(fingerprint->request.cpus, allocated),
+		either(fingerprint->request.cpus, allocated_cpus(fingerprint)),
 		either(fingerprint->request.memory_bytes, fingerprint->memory.oom_limit_bytes),
 		fingerprint->request.time_limit_s};
 	struct demand demand = {

@@ -32,6 +32,8 @@ static const struct {
 	{"GLIBC_TUNABLES", ":",
 	 "glibc.malloc.@(hugetlb|mmap_max|mmap_threshold|trim_threshold|top_pad)=" DIGITS},
 	{"OMP_WAIT_POLICY", "", "@(active|passive|ACTIVE|PASSIVE)"},
+	{"OMP_PROC_BIND", "", "false"},
+	{"KMP_AFFINITY", "", "none"},
 };
 
 bool remedy_is_thread_count(const char *name)

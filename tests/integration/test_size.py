@@ -303,6 +303,32 @@ def test_oversubscription_earns_no_cpus():
 
 
 @pytest.mark.parametrize(
+    ("busy", "working", "queued", "finding", "cpus"),
+    [
+        (2, 2, 2, None, 4),
+        (2, 0.2, 2, None, 2),
+        (1.2, 2, 0.6, None, 2),
+        (2, 2, 1, "garbage-collection", 2),
+        (1, 1, 1, "oversubscription", 2),
+    ],
+    ids=["work", "spinning", "bursts", "collector", "binding"],
+)
+def test_threads_that_queue_earn_the_cpus_that_they_can_use(busy, working, queued, finding, cpus):
+    cpu = {"cores_busy": busy, "run_queue_wait_s": queued * HOUR, "self_queued_s": queued * HOUR}
+    peak = {"start_s": 0, "end_s": HOUR / 2, "cores_busy": max(busy, working)}
+    (job,) = sized(
+        past(
+            cpu=cpu,
+            allocation={"cpus": 2},
+            phases=[peak | {"cores_working": working}],
+            findings=[{"id": finding}] if finding else [],
+        )
+    )
+
+    assert job["advice"]["cpus"] == cpus
+
+
+@pytest.mark.parametrize(
     "heap",
     [
         {"change": {"environment": {"_JAVA_OPTIONS": "-Xmx4g"}}},

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/findings/parallel_work.h"
+#include "analysis/findings/task_pools.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -46,7 +47,11 @@ static bool is_polling(const struct attribution *attribution, const struct time_
 static void sum_bins(const struct diagnosis *job, struct crowded_bin *bins)
 {
 	const struct profile *profile = job->profile;
+	double searching_s[PROFILE_MAX_BINS] = {0};
 
+	task_pools_add_searching(job, searching_s);
+	for (int bin = 0; bin < profile->bins; bin++)
+		bins[bin].spinning_s = searching_s[bin];
 	for (size_t row = 0; row < profile->times.count; row++) {
 		const struct profile_time *time = &profile->times.items[row];
 		struct crowded_bin *bin = &bins[time->key.bin];

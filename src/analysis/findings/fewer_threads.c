@@ -2,8 +2,11 @@
 
 #include <sys/param.h>
 
+#include "analysis/findings/binding.h"
 #include "analysis/findings/finding.h"
+#include "analysis/findings/gromacs.h"
 #include "analysis/findings/parallel_work.h"
+#include "analysis/findings/task_pools.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -23,6 +26,8 @@
 /* Of the saving. The rest of the job needs its teams if it would lose more. */
 #define MOST_LOST_ELSEWHERE 0.5
 #define MOSTLY_POLLING 0.5
+/* Beside its pool, a process may have a main thread and a monitor. */
+#define EXTRA_THREADS 2
 
 /* An option that gives a count, as `-t 4`, `-t4` or `--threads=4` does. */
 struct count_option {
@@ -137,12 +142,16 @@ int fewer_threads_count(const struct diagnosis *job, const struct crowding *crow
 		    : cpus_of(job);
 }
 
-static bool has_exclusive_option(const struct profile *profile)
+static bool variable_harms_a_step(const struct diagnosis *job, const struct crowding *crowding)
 {
-	array_each (process, &profile->processes)
+	array_each (process, &job->profile->processes) {
+		if (gromacs_has_thread_mpi(job, process->id) &&
+		    !gromacs_has_thread_mpi(job, crowding->process))
+			return true;
 		words_each (word, &process->arguments)
 			if (text_is_in(word, EXCLUSIVE_OPTIONS))
 				return true;
+	}
 	return false;
 }
 
@@ -152,7 +161,7 @@ static const char *narrower_scope(const struct diagnosis *job, const struct crow
 {
 	if (is_inside)
 		return " in the job's own commands";
-	if (has_exclusive_option(job->profile) ||
+	if (variable_harms_a_step(job, crowding) ||
 	    crowding_loss_elsewhere_s(crowding, size) >
 		    MOST_LOST_ELSEWHERE *
 			    crowding_saving_s(crowding, fewer_threads_count(job, crowding)))
@@ -286,14 +295,68 @@ static char *describe_teams(const struct crowding *crowding)
 			    crowding->team_size, kind);
 }
 
+/* NULL if no option gives the number of the process's threads. */
+static char *change_thread_option(const struct diagnosis *job, const struct crowding *crowding,
+				  int size)
+{
+	int threads = crowding->process_threads;
+	char *change = NULL;
+
+	/* The main thread may compete without being counted in the option. */
+	for (int count = threads; !change && count >= threads - 1 && count > size; count--)
+		change = thread_option_change(job->profile, crowding->process, count, size);
+	return change;
+}
+
+/* NULL if the threads are not those of a known pool. */
+static char *shrink_pool(const struct diagnosis *job, const struct crowding *crowding, int size,
+			 struct fingerprint_finding *out)
+{
+	const struct pool_runtime *pool = task_pool_of(job, crowding->process);
+
+	if (!pool)
+		return NULL;
+
+	const struct profile_process *process =
+		&job->profile->processes.items[crowding->process - 1];
+	long count = pool->variable ? variable_count(process, pool->variable) : 0;
+	double allowed = count > 0 ? (double)count : job->fingerprint->allocation.cpus;
+
+	if (!pool->variable || allowed <= size ||
+	    crowding->process_threads > allowed + EXTRA_THREADS)
+		return alloc_printf("Limit the pool to %d thread%s with %s", size, PLURAL(size),
+				    pool->call);
+
+	/* At worst, the rest of the run kept the whole pool busy. */
+	double rest_s = fingerprint_application_s(job->fingerprint) - crowding->wall_s;
+	double loss_s = rest_s * (fmin(allowed, cpus_of(job)) / size - 1);
+	const char *scope =
+		is_set_inside(job->profile, process, pool->variable) ? " in the job's own commands"
+		: loss_s > MOST_LOST_ELSEWHERE * crowding_saving_s(crowding, cpus_of(job))
+			? " for that step only"
+			: "";
+	AUTO_FREE char *value = alloc_printf("%d", size);
+
+	if (!*scope)
+		finding_set_variable(out, pool->variable, value);
+	return alloc_printf("Set %s=%s%s", pool->variable, value, scope);
+}
+
 /* For threads and processes that the program, a pool or a launcher starts. */
-static char *shrink_others(const struct diagnosis *job, const struct crowding *crowding)
+static char *shrink_others(const struct diagnosis *job, const struct crowding *crowding,
+			   struct fingerprint_finding *out)
 {
 	const struct profile *profile = job->profile;
 	int cpus = cpus_of(job), threads = crowding->process_threads;
 	int fitting = MAX(cpus / MAX(crowding->processes, 1), 1);
 	bool has_ranks = crowding->ranks > cpus;
+	char *of_threads =
+		crowding->processes <= cpus ? change_thread_option(job, crowding, fitting) : NULL;
 
+	if (!of_threads && threads > fitting && !has_ranks)
+		of_threads = shrink_pool(job, crowding, fitting, out);
+	if (of_threads)
+		return of_threads;
 	if (crowding->processes > cpus) {
 		int count = has_ranks ? crowding->ranks : crowding->processes;
 		struct count_option option =
@@ -306,14 +369,6 @@ static char *shrink_others(const struct diagnosis *job, const struct crowding *c
 	}
 	if (threads <= fitting)
 		return alloc_printf("Run at most %d thread%s at once", cpus, PLURAL(cpus));
-	/* The main thread may compete without being counted in the option. */
-	for (int count = threads; count >= threads - 1 && count > fitting; count--) {
-		struct count_option option = find_option(
-			command_line_of(profile, crowding->process), THREAD_OPTIONS, count);
-
-		if (option.name)
-			return change_option(option, count, fitting);
-	}
 	return alloc_printf("Start %d thread%s%s", fitting, PLURAL(fitting),
 			    crowding->processes > 1 ? " in each process" : "");
 }
@@ -331,18 +386,47 @@ static char *describe_others(const struct crowding *crowding)
 				      crowding->threads);
 }
 
-void fewer_threads_advise(const struct diagnosis *job, const struct crowding *crowding,
-			  struct fingerprint_finding *out)
+/* NULL if that is not the program, or the usual remedies work for it. */
+static char *shrink_thread_mpi(const struct diagnosis *job, const struct crowding *crowding)
+{
+	int cpus = cpus_of(job), copies = MAX(crowding->processes, 1);
+
+	if (!crowding->process || !gromacs_has_thread_mpi(job, crowding->process) ||
+	    (copies > cpus && crowding->process_threads == 1))
+		return NULL;
+
+	AUTO_FREE char *change =
+		gromacs_limit_threads(job->profile, crowding->process, MAX(cpus / copies, 1),
+				      copies == 1 && cpus == job->fingerprint->allocation.cpus);
+	AUTO_FREE char *reason = describe_others(crowding);
+	AUTO_FREE char *further =
+		copies > cpus ? alloc_printf(" Also run only %d of them.", cpus) : NULL;
+
+	return change ? alloc_printf("%s: %s, on %d core%s.%s", change, reason, cpus, PLURAL(cpus),
+				     further ?: "")
+		      : NULL;
+}
+
+static char *shrink(const struct diagnosis *job, const struct crowding *crowding,
+		    struct fingerprint_finding *out)
 {
 	int size = fitting_team_size(job, crowding), cpus = cpus_of(job);
 	const char *note = "";
-	AUTO_FREE char *change =
-		size ? shrink_teams(job, crowding, size, &note, out) : shrink_others(job, crowding);
+	AUTO_FREE char *change = size ? shrink_teams(job, crowding, size, &note, out)
+				      : shrink_others(job, crowding, out);
 	AUTO_FREE char *reason = size ? describe_teams(crowding) : describe_others(crowding);
 	AUTO_FREE char *further = size && crowding->leaders > cpus
 					  ? alloc_printf(" Also run only %d of them.", cpus)
 					  : NULL;
 
-	out->advice = alloc_printf("%s: %s, on %d core%s.%s%s", change, reason, cpus, PLURAL(cpus),
-				   further ?: "", note);
+	return alloc_printf("%s: %s, on %d core%s.%s%s", change, reason, cpus, PLURAL(cpus),
+			    further ?: "", note);
+}
+
+void fewer_threads_advise(const struct diagnosis *job, const struct crowding *crowding,
+			  struct fingerprint_finding *out)
+{
+	out->advice = shrink_thread_mpi(job, crowding) ?: shrink(job, crowding, out);
+	if (crowding->processes > 1)
+		binding_add_release(job, out);
 }

@@ -124,6 +124,13 @@ void finding_set_variable(struct fingerprint_finding *finding, const char *name,
 	variable->value = alloc_string(value);
 }
 
+void finding_drop_change(struct fingerprint_finding *finding)
+{
+	array_each (variable, &finding->change.environment)
+		schema_clear(fingerprint_variable_schema(), variable);
+	array_free(&finding->change.environment);
+}
+
 void finding_insert(struct fingerprint_finding_list *findings,
 		    const struct fingerprint_finding *finding)
 {

@@ -67,6 +67,7 @@ char *finding_place(struct fingerprint_finding *finding, const struct code_paths
 
 /* Adds a variable to its `change`. */
 void finding_set_variable(struct fingerprint_finding *finding, const char *name, const char *value);
+void finding_drop_change(struct fingerprint_finding *finding);
 /* Adds a copy to a list that has the most expensive finding first. */
 void finding_insert(struct fingerprint_finding_list *findings,
 		    const struct fingerprint_finding *finding);

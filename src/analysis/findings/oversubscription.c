@@ -1,11 +1,14 @@
+#include "analysis/findings/binding.h"
 #include "analysis/findings/fewer_threads.h"
 #include "analysis/findings/finding.h"
 #include "analysis/findings/parallel_work.h"
 #include "analysis/findings/throttling.h"
+#include "analysis/waits/go_mutex.h"
 #include "base/units.h"
 
 #define LEAST_QUEUEING 0.1
 #define MARGIN 1.1
+#define POOR_BALANCE 0.8
 
 enum wait_cause {
 	CAUSE_OWN_THREADS,
@@ -60,9 +63,11 @@ static void describe_too_many(const struct diagnosis *job, const struct crowding
 	fewer_threads_advise(job, crowding, out);
 }
 
-static void describe_own_threads(const struct fingerprint *fingerprint, const char *queueing,
+static void describe_own_threads(const struct diagnosis *job, const char *queueing,
 				 enum own_cause cause, struct fingerprint_finding *out)
 {
+	const struct fingerprint *fingerprint = job->fingerprint;
+
 	if (cause == OWN_UNCERTAIN) {
 		out->summary =
 			alloc_printf("Threads waited for a CPU for %s of their time.", queueing);
@@ -74,8 +79,7 @@ static void describe_own_threads(const struct fingerprint *fingerprint, const ch
 				    "to %.0f of the %.0f CPUs, and the bindings overlap.",
 				    queueing, fingerprint->allocation.cpus_per_thread,
 				    fingerprint->allocation.cpus);
-	out->advice = alloc_string("Give each rank a core per thread (mpirun --map-by "
-				   "slot:PE=N, srun --cpus-per-task=N).");
+	binding_advise(job, out);
 }
 
 /* Threads that merely take turns get as much done as fewer would. Those that spin do not. */
@@ -101,10 +105,10 @@ static bool find_shares(const struct fingerprint *fingerprint, double shares[CAU
 }
 
 static void mention_other_causes(const struct fingerprint *fingerprint, const double *costs_s,
-				 int largest, struct fingerprint_finding *out)
+				 int named, struct fingerprint_finding *out)
 {
 	for (int cause = 0; cause < CAUSE_COUNT; cause++) {
-		if (cause == largest ||
+		if (cause == named ||
 		    costs_s[cause] < NOTABLE_SHARE * fingerprint_application_s(fingerprint))
 			continue;
 
@@ -115,7 +119,7 @@ static void mention_other_causes(const struct fingerprint *fingerprint, const do
 	}
 }
 
-/* Runnable threads wait for a CPU. The cost is that of the largest cause alone. */
+/* Runnable threads wait for a CPU. The cost is that of the cause that it names. */
 static bool oversubscription_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
 	const struct fingerprint *fingerprint = job->fingerprint;
@@ -123,7 +127,7 @@ static bool oversubscription_detect(const struct diagnosis *job, struct fingerpr
 	double lost_s = fingerprint_part_s(fingerprint, PART_CPU_WAIT);
 	double shares[CAUSE_COUNT], costs_s[CAUSE_COUNT], all_s = 0;
 	enum own_cause own = find_own_cause(fingerprint, find_shares(fingerprint, shares));
-	int largest = 0;
+	int named = 0;
 
 	if (!(lost_s >= least_s && fingerprint->allocation.cpus > 0) ||
 	    job_is_throttled(fingerprint))
@@ -135,34 +139,86 @@ static bool oversubscription_detect(const struct diagnosis *job, struct fingerpr
 		costs_s[cause] = lost_s * shares[cause];
 		if (cause == CAUSE_OWN_THREADS && own == OWN_TOO_MANY && !job->attribution->absence)
 			costs_s[cause] = crowding_cost_s(job, &crowding);
-		largest = costs_s[cause] > costs_s[largest] ? cause : largest;
+		named = costs_s[cause] > costs_s[named] ? cause : named;
 		all_s += costs_s[cause];
 	}
 	if (all_s < least_s)
 		return false;
+	/* The job's own fault remains when the other programs have gone. */
+	if (costs_s[CAUSE_OWN_THREADS] >= least_s)
+		named = CAUSE_OWN_THREADS;
 
-	double queueing = fingerprint->budget[PART_CPU_WAIT] * shares[largest];
+	double queueing = fingerprint->budget[PART_CPU_WAIT] * shares[named];
 
-	out->cost_s = costs_s[largest];
-	if (largest == CAUSE_OWN_THREADS && own == OWN_TOO_MANY) {
+	out->cost_s = costs_s[named];
+	if (named == CAUSE_OWN_THREADS && own == OWN_TOO_MANY) {
 		describe_too_many(job, &crowding, out);
-	} else if (largest == CAUSE_OWN_THREADS) {
-		describe_own_threads(fingerprint, SHARE_TEXT(queueing), own, out);
+	} else if (named == CAUSE_OWN_THREADS) {
+		describe_own_threads(job, SHARE_TEXT(queueing), own, out);
 	} else {
 		out->summary =
 			alloc_printf("Threads waited for a CPU for %s of their time, behind %s.",
-				     SHARE_TEXT(queueing), competitors[largest]);
+				     SHARE_TEXT(queueing), competitors[named]);
 		out->advice = alloc_string(
-			largest == CAUSE_OTHERS
+			named == CAUSE_OTHERS
 				? "Request cores that the job does not have to share."
 				: "A run without whorl does not lose this time. Record with "
 				  "--light, or leave a core free.");
 	}
-	mention_other_causes(fingerprint, costs_s, largest, out);
+	mention_other_causes(fingerprint, costs_s, named, out);
 	return true;
+}
+
+/* Whether the rank that is busy for longest also takes far more CPU time than the mean. */
+static bool ranks_have_unequal_work(const struct diagnosis *job)
+{
+	const struct fingerprint *fingerprint = job->fingerprint;
+	double busiest = NAN, longest_s = 0, busiest_s = 0, all_s = 0;
+
+	array_each (rank, &fingerprint->mpi.per_rank)
+		if (rank->wall_s - rank->mpi_s > longest_s) {
+			longest_s = rank->wall_s - rank->mpi_s;
+			busiest = rank->rank;
+		}
+	array_each (time, &job->code->times) {
+		int rank = job->code->rank_of_thread[time->thread];
+
+		if (rank == NO_RANK || !time_is_useful(time))
+			continue;
+		all_s += time->seconds;
+		busiest_s += rank == busiest ? time->seconds : 0;
+	}
+	return all_s < POOR_BALANCE * busiest_s * fingerprint->mpi.per_rank.count;
+}
+
+/*
+ * Another program delays threads at barriers and spin loops, and skews a dynamic schedule. It does
+ * not make them hold a lock for much of their work, nor give ranks unequal work.
+ */
+static bool is_fault_of_its_own(const struct diagnosis *job,
+				const struct fingerprint_finding *other)
+{
+	const struct fingerprint *fingerprint = job->fingerprint;
+
+	if (!(2 * fingerprint->cpu.self_queued_s < fingerprint->cpu.run_queue_wait_s))
+		return false;
+	if (!strcmp(other->id, imbalance_rule.id))
+		return ranks_have_unequal_work(job);
+	if (strcmp(other->id, thread_waits_rule.id) != 0)
+		return false;
+
+	struct contention lock =
+		contention_find(job->code, job->attribution, job->budget, usable_cpus(job));
+	struct go_contention go = go_contention_find(job->code, job->budget, usable_cpus(job));
+	double at_locks_s = fmax(lock.kind == CONTENTION_SPIN ? 0 : lock.lost_s,
+				 go.is_serial ? go.lock.lost_s : 0);
+
+	return at_locks_s > 0 && !(other->cost_s > 2 * at_locks_s);
 }
 
 static const char *const symptoms[] = {"thread-waits", "imbalance", "mpi-overhead", NULL};
 
-const struct finding_rule oversubscription_rule = {
-	.id = "oversubscription", .detect = oversubscription_detect, .explains = symptoms};
+const struct finding_rule oversubscription_rule = {.id = "oversubscription",
+						   .detect = oversubscription_detect,
+						   .explains = symptoms,
+						   .is_unrelated = is_fault_of_its_own};

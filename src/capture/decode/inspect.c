@@ -136,8 +136,6 @@ static enum work nearest_work(const struct neighbourhood *near)
 {
 	enum work work = WORK_OTHER;
 
-	if (near->is_loop && spin_is_polling(near->ahead, near->ahead_count))
-		return WORK_SPIN;
 	for (int i = 0; i < BEHIND && work == WORK_OTHER; i++) {
 		if (i < near->behind_count)
 			work = work_of(&near->behind[i]);
@@ -446,6 +444,9 @@ struct inspection inspect_code(struct decode_memo *memo, const struct code_sampl
 		out.stride = strides_find(&loop);
 		out.store = find_update(memo->decoder, &loop);
 	}
+
+	bool is_polling = is_loop && spin_is_polling(path, near.ahead_count);
+
 	/* Only those need all of a long loop. */
 	near.is_loop &= near.ahead_count <= AHEAD;
 	near.ahead_count = MIN(near.ahead_count, AHEAD);
@@ -454,7 +455,7 @@ struct inspection inspect_code(struct decode_memo *memo, const struct code_sampl
 		out.store = find_store(memo->decoder, &near, sample);
 	if (is_loop && out.store.kind == STORE_PLAIN && stores_elsewhere(&loop, out.store.address))
 		out.store.kind = STORE_AMONG_OTHERS;
-	out.work = nearest_work(&near);
+	out.work = is_polling ? WORK_SPIN : nearest_work(&near);
 	note_instruction_sets(&near, &out);
 	find_pages(&near, sample, &out);
 	return out;

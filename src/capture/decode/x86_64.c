@@ -225,6 +225,14 @@ static void describe_operands(const struct decoded *decoded, struct instruction 
 	}
 }
 
+/* Compilers write a fence as `lock or $0, (%rsp)`, which is quicker than mfence. */
+static bool changes_nothing(const struct decoded *decoded)
+{
+	return decoded->instruction.attributes & ZYDIS_ATTRIB_HAS_LOCK &&
+	       decoded->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+	       !decoded->operands[1].imm.value.u;
+}
+
 static enum effect effect_of(const struct decoded *decoded)
 {
 	bool is_to_register = general_register(&decoded->operands[0]) != NO_REGISTER;
@@ -242,6 +250,9 @@ static enum effect effect_of(const struct decoded *decoded)
 	case ZYDIS_MNEMONIC_MOVSXD:
 	case ZYDIS_MNEMONIC_MOVZX:
 		return is_to_register ? EFFECT_COPY : EFFECT_ANY;
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_OR:
+		return changes_nothing(decoded) ? EFFECT_COPY : EFFECT_ANY;
 	case ZYDIS_MNEMONIC_LFENCE:
 	case ZYDIS_MNEMONIC_MFENCE:
 	case ZYDIS_MNEMONIC_NOP:

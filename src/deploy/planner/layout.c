@@ -159,7 +159,17 @@ static void divide_among_workers(const struct plan_candidate *on, struct paralle
 	const struct earlier_run *baseline = on->baseline;
 	const struct fingerprint_finding *crowding =
 		fingerprint_find(baseline->fingerprint, "oversubscription");
+	const char *program = baseline->fingerprint->program;
 
+	/* GROMACS without MPI would fill the cores with thread-MPI ranks instead, which is slower.
+	 */
+	if (text_is_in(program, NAME_LIST("gmx", "gmx_d", "mdrun"))) {
+		chosen->threads = chosen->cpus = fmin(baseline->threads, most);
+		plan_set_reason(notes, Threads,
+				"%.0f, as in %s, since only -nt limits mdrun's threads",
+				chosen->threads, baseline->name);
+		return;
+	}
 	/* Its threads only spun, so it needs fewer of them and no more CPUs. */
 	if (crowding && remedy_is_offered(crowding))
 		most = fmin(most, fmax(floor(baseline->run.record.cpus / baseline->ranks), 1));

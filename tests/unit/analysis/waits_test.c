@@ -270,6 +270,24 @@ TEST(only_a_lock_is_contended_and_only_with_cores_to_spare)
 	assert_null(find(&queue, "thread-waits"));
 }
 
+TEST(other_programs_do_not_explain_a_contended_lock)
+{
+	JOB_ON(job, 2);
+
+	add_contenders(&job, "app/main;app/tally;libc.so.6/pthread_mutex_lock");
+	array_each (thread, &job.profile->threads) {
+		thread->counters[COUNTER_CPU_NS] = 5 * SECOND_NS;
+		for (int bin = 0; bin < JOB_BINS; bin++)
+			job_queue(&job, thread->id, bin, 0.5);
+	}
+
+	const struct fingerprint_finding *finding = find(&job, "thread-waits");
+
+	assert_non_null(finding);
+	assert_string_equal(finding->functions.items[0], "tally");
+	assert_non_null(fingerprint_find(job.fingerprint, "oversubscription"));
+}
+
 TEST(passing_a_contended_mutex_between_cores_is_no_work)
 {
 	for (int is_contended = 0; is_contended <= 1; is_contended++) {
@@ -568,6 +586,7 @@ int main(void)
 		cmocka_unit_test(a_wait_is_followed_to_the_workers_of_each_batch),
 		cmocka_unit_test(a_reader_is_starved_as_far_as_its_workers_are_idle),
 		cmocka_unit_test(stages_that_take_turns_are_not_starved),
+		cmocka_unit_test(other_programs_do_not_explain_a_contended_lock),
 		cmocka_unit_test(passing_a_contended_mutex_between_cores_is_no_work),
 		cmocka_unit_test(only_a_lock_is_contended_and_only_with_cores_to_spare),
 		cmocka_unit_test(a_loop_is_uneven_only_in_work_that_its_threads_share),

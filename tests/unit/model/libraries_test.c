@@ -53,6 +53,9 @@ TEST(functions_are_known_by_their_prefixes)
 	assert_int_equal(libraries_symbol_role("MPI_Init_thread"), ROLE_MPI_SETUP);
 	assert_int_equal(libraries_symbol_role("MPI_Initialized"), ROLE_MPI);
 	assert_int_equal(libraries_symbol_role("PMPI_File_write_all"), ROLE_MPI_IO);
+	assert_int_equal(libraries_symbol_role("_Z15tMPI_Event_waitP12tMPI_Event_t"),
+			 ROLE_THREADING);
+	assert_int_equal(libraries_symbol_role("_Z8MPI_minev"), ROLE_APPLICATION);
 	assert_int_equal(libraries_symbol_role("main"), ROLE_APPLICATION);
 }
 

@@ -215,6 +215,140 @@ TEST(a_change_must_not_slow_the_rest_of_the_job)
 	}
 }
 
+/* Copies of a program that each have that many threads, which mostly spin, on eight CPUs. */
+static void add_copies(struct sampled_job *job, int copies, int threads, const char *command,
+		       char *variable, const char *stack)
+{
+	allocate(job, 8);
+	add_process(job, 0, ORIGIN_FOUND, WORDS("sh"), WORDS(variable));
+	for (int copy = 0; copy < copies; copy++) {
+		struct words arguments = {0};
+
+		argz_create_sep(command, ' ', &arguments.bytes, &arguments.size);
+
+		int32_t leader = add_process(job, 1, ORIGIN_EXEC, arguments, WORDS(variable));
+
+		compete(job, leader, 0.6, "app/main:3");
+		for (int helper = 1; helper < threads; helper++)
+			compete(job, add_thread(job, process_at(job, leader)->id, 0), 0.6, stack);
+	}
+}
+
+TEST(the_remedy_is_one_that_the_program_obeys)
+{
+	const struct {
+		int copies;
+		char *command, *variable, *stack, *advice;
+		size_t variables;
+	} cases[] = {
+		{4, "gmx mdrun", "N=1", OPENMP_START, "Add -nt 2 to mdrun:", 0},
+		{4, "gmx mdrun", "OMP_NUM_THREADS=8", OPENMP_START,
+		 "Add -nt 2 to mdrun, and set OMP_NUM_THREADS=2:", 0},
+		{4, "gmx mdrun -ntomp 8", "N=1", OPENMP_START,
+		 "Change -ntomp 8 to -ntomp 2, and add -nt 2 to mdrun:", 0},
+		{4, "gmx_mpi mdrun", "N=1", OPENMP_START, "Set OMP_NUM_THREADS=2:", 1},
+		{1, "gmx mdrun", "OMP_NUM_THREADS=32", OPENMP_START, "Set OMP_NUM_THREADS=8:", 1},
+		{1, "gmx mdrun -ntmpi 32 -ntomp 1", "N=1", "app/rank",
+		 "Change -ntmpi 32 to -ntmpi 8:", 0},
+		{1, "gmx mdrun -nt 32 -ntmpi 4", "N=1", OPENMP_START, "Change -nt 32 to -nt 8:", 0},
+		{1, "gmx mdrun -ntmpi 1", "OMP_NUM_THREADS=32", OPENMP_START,
+		 "Set OMP_NUM_THREADS=8:", 1},
+		{4, "app --threads 8", "N=1", "app/rayon_core::join",
+		 "Change --threads 8 to --threads 2:", 0},
+		{4, "app", "N=1", "app/rayon_core::join", "Set RAYON_NUM_THREADS=2:", 1},
+		{1, "app", "GOMAXPROCS=32", "app/runtime.goexit", "Set GOMAXPROCS=8:", 1},
+		{1, "app", "N=1", "app/runtime.goexit",
+		 "Limit the pool to 8 threads with runtime.GOMAXPROCS:", 0},
+		{4, "app", "N=1", "app/tbb::detail::run",
+		 "Limit the pool to 2 threads with tbb::", 0},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		JOB(job);
+
+		add_copies(&job, cases[i].copies, 32 / cases[i].copies, cases[i].command,
+			   cases[i].variable, cases[i].stack);
+		assert_int_equal(
+			expect(&job, "oversubscription", cases[i].advice)
+					->change.environment.count -
+				!!strstr(job.fingerprint->findings.items->advice, "passive"),
+			cases[i].variables);
+	}
+}
+
+TEST(smaller_teams_are_not_left_bound_to_the_first_cpus)
+{
+	JOB(job);
+
+	add_copies(&job, 4, 8, "app", "OMP_PLACES=cores", OPENMP_START);
+	array_each (thread, &job.profile->threads)
+		thread->allowed_cpus = thread->process > 1 ? 1 : 8;
+
+	const struct fingerprint_finding *finding =
+		expect(&job, "oversubscription", "Set OMP_NUM_THREADS=2:");
+
+	assert_int_equal(finding->change.environment.count, 2);
+	assert_string_equal(finding->change.environment.items[1].name, "OMP_PROC_BIND");
+}
+
+/* Four processes share one of eight CPUs. Each is the exec of a fork of `starter`. */
+TEST(a_binding_is_undone_where_it_was_made)
+{
+	const struct {
+		char *starter, *program, *outside, *inside, *advice;
+		bool is_inherited;
+		size_t variables;
+	} cases[] = {
+		{"sh", "mdrun", "N=1", "N=1", "Change -pin on to -pin off", false, 0},
+		{"sh", "app", "N=1", "N=1", "Turn off the program's own binding", false, 0},
+		{"sh", "app", "OMP_PLACES=cores", "OMP_PLACES=cores",
+		 "Set OMP_PROC_BIND=false:", false, 1},
+		{"sh", "app", "N=1", "OMP_PROC_BIND=true",
+		 "Set OMP_PROC_BIND=false in the job's own", false, 0},
+		{"sh", "app", "KMP_AFFINITY=compact", "KMP_AFFINITY=compact",
+		 "Set OMP_PROC_BIND=false and KMP_AFFINITY=none:", false, 2},
+		{"taskset", "app", "N=1", "N=1", "Remove taskset", true, 0},
+		{"mpirun", "app", "OMP_PLACES=cores", "OMP_PLACES=cores", "Turn off the launcher's",
+		 true, 0},
+		{"mpirun", "app", "OMP_PLACES=cores", "OMP_PLACES=cores",
+		 "Set OMP_PROC_BIND=false:", false, 1},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		JOB(job);
+
+		allocate(&job, 8);
+		add_process(&job, 0, ORIGIN_FOUND, WORDS(cases[i].starter),
+			    WORDS(cases[i].outside));
+		for (int copy = 0; copy < 4; copy++) {
+			int32_t forked = add_process(&job, 1, ORIGIN_FORK, WORDS(cases[i].starter),
+						     WORDS(cases[i].outside));
+			int32_t thread = add_process(&job, forked, ORIGIN_EXEC,
+						     WORDS(cases[i].program, "-pin", "on"),
+						     WORDS(cases[i].inside));
+
+			job.profile->threads.items[forked - 1].allowed_cpus =
+				cases[i].is_inherited ? 1 : 8;
+			job.profile->threads.items[thread - 1].allowed_cpus = 1;
+			compete(&job, thread, 0, "app/main:3");
+		}
+		assert_int_equal(
+			expect(&job, "oversubscription", cases[i].advice)->change.environment.count,
+			cases[i].variables);
+	}
+}
+
+TEST(other_programs_do_not_hide_the_jobs_own_fault)
+{
+	JOB(job);
+
+	add_copies(&job, 4, 8, "app", "N=1", BLAS_START);
+	array_each (thread, &job.profile->threads)
+		thread->counters[COUNTER_SELF_QUEUED_NS] /= 10;
+	assert_non_null(strstr(expect(&job, "oversubscription", "Set OMP_NUM_THREADS=2:")->advice,
+			       "behind other programs"));
+}
+
 TEST(threads_that_only_take_turns_cost_nothing)
 {
 	JOB(job);
@@ -462,6 +596,10 @@ int main(void)
 		cmocka_unit_test(a_team_whose_size_is_fixed_is_told_to_sleep),
 		cmocka_unit_test(threads_that_do_next_to_nothing_but_spin_are_oversubscribed_too),
 		cmocka_unit_test(a_change_must_not_slow_the_rest_of_the_job),
+		cmocka_unit_test(the_remedy_is_one_that_the_program_obeys),
+		cmocka_unit_test(smaller_teams_are_not_left_bound_to_the_first_cpus),
+		cmocka_unit_test(a_binding_is_undone_where_it_was_made),
+		cmocka_unit_test(other_programs_do_not_hide_the_jobs_own_fault),
 		cmocka_unit_test(threads_that_only_take_turns_cost_nothing),
 		cmocka_unit_test(a_serial_part_of_each_step_is_named),
 		cmocka_unit_test(the_main_goroutine_alone_is_serial_but_not_beside_a_producer),

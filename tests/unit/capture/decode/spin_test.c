@@ -4,6 +4,7 @@
 #include "capture/decode/inspect.h"
 
 #define BASE 0x400000
+#define FENCED_TEST "\xf0\x48\x83\x0c\x24\x00\x8b\x07\x85\xc0"
 #define CODE(memo, bytes) &(memo), bytes, sizeof(bytes) - 1
 
 static struct decode_memo x86_64 = {.decoder = &x86_64_decoder};
@@ -41,6 +42,11 @@ TEST(a_loop_that_only_tests_memory_spins)
 	assert_true(spins(CODE(x86_64, "\x48\x8b\x45\xf8\x8b\x00\x85\xc0\x74\xf6")));
 	/* mov $1,%eax; xchg %eax,(%rdi); test %eax,%eax; jne */
 	assert_true(spins(CODE(x86_64, "\xb8\x01\x00\x00\x00\x87\x07\x85\xc0\x75\xf5")));
+	/* Eight times: lock orq $0,(%rsp); mov (%rdi),%eax; test %eax,%eax; and a branch */
+	assert_true(spins(CODE(x86_64, FENCED_TEST "\x75\x54" FENCED_TEST "\x75\x48" FENCED_TEST
+						   "\x75\x3c" FENCED_TEST "\x75\x30" FENCED_TEST
+						   "\x75\x24" FENCED_TEST "\x75\x18" FENCED_TEST
+						   "\x75\x0c" FENCED_TEST "\x74\xa0")));
 	/* ldr w1, [x0]; cbz w1 */
 	assert_true(spins(CODE(arm64, "\x01\x00\x40\xb9\xe1\xff\xff\x34")));
 	/* ldar w1, [x0]; cmp w1, w3; b.ne */
@@ -57,6 +63,8 @@ TEST(a_loop_that_gets_anywhere_does_not)
 	assert_false(spins(CODE(x86_64, "\x48\x83\xc7\x01\x80\x3f\x00\x75\xf7")));
 	/* add (%rdi),%rax; cmpl $0,(%rsi); je */
 	assert_false(spins(CODE(x86_64, "\x48\x03\x07\x83\x3e\x00\x74\xf8")));
+	/* lock addl $1,(%rdi); cmpl $0,(%rsi); je */
+	assert_false(spins(CODE(x86_64, "\xf0\x83\x07\x01\x83\x3e\x00\x74\xf7")));
 	/* ldr x0, [x0]; cbnz x0 */
 	assert_false(spins(CODE(arm64, "\x00\x00\x40\xf9\xe0\xff\xff\xb5")));
 	/* add x2, x2, #1; ldar w1, [x0]; cmp w1, w3; b.ne */
