@@ -13,6 +13,7 @@
 #define MOST_FILLED_SHARE 1.1
 /* A team that has less than this share of what the leader does of the same work is imbalanced. */
 #define EVEN_SHARE 0.6
+#define MOST_SERIAL_PER_IDLE 1.3
 #define ONE_TEAM_SHARE 0.9
 #define MOST_INTERPRETED_SHARE 0.5
 /* Goroutines that fill less of the cores in the main one's pauses may have run beside it. */
@@ -215,6 +216,18 @@ static double span_s(const struct team *team)
 	return bin_start_s(team->job->profile, last + 1) - bin_start_s(team->job->profile, first);
 }
 
+/* Code without names can look like the leader's own, though all cores are at work. */
+static bool leaves_cores_idle(const struct team *team, const struct serial_part *part, double all_s)
+{
+	double idle_s = part->width * all_s - part->parallel_work_s - part->serial_s;
+
+	array_each (time, &team->job->code->times)
+		if (time->part == PART_CPU_WAIT &&
+		    (time->thread == team->leader || team->is_member[time->thread]))
+			idle_s -= time->seconds;
+	return part->serial_s * (part->width - 1) <= MOST_SERIAL_PER_IDLE * idle_s;
+}
+
 static struct serial_part measure(const struct team *team, double *by_path)
 {
 	const struct code_profile *code = team->job->code;
@@ -252,7 +265,9 @@ static struct serial_part measure(const struct team *team, double *by_path)
 	part.serial_s -= setup_s < LONGEST_SETUP_S ? setup_s : 0;
 	part.parallel_work_s = team->work_s + shared_s;
 	part.width = fmin(team->members + (shared_s > member_s / 2), usable_cpus(team->job));
-	return part;
+	return part.has_openmp || part.has_ranks || leaves_cores_idle(team, &part, all_s)
+		       ? part
+		       : (struct serial_part){0};
 }
 
 static struct serial_part find_in(const struct diagnosis *job, const uint8_t *traits,

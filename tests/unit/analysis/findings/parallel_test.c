@@ -392,6 +392,19 @@ static void drive(struct sampled_job *job, char *driver)
 	add_process(job, 0, ORIGIN_FOUND, WORDS(driver), WORDS("N=1"));
 }
 
+TEST(code_of_its_own_is_no_serial_part_while_all_cores_work)
+{
+	JOB(job);
+
+	drive(&job, "app");
+	run(&job, 1, 0, JOB_BINS, 0.5, WORK_OTHER, "app/main:2;app/one:9");
+	run(&job, 1, 0, JOB_BINS, 0.45, WORK_OTHER, "app/main:2;app/next:8");
+	for (int helper = 0; helper < 2; helper++)
+		run(&job, add_thread(&job, 1, 0), 0, JOB_BINS, 0.48, WORK_OTHER,
+		    "app/start:7;app/next:8;app/task:9;app/work:5");
+	assert_null(finding_of(&job, "serial-phase"));
+}
+
 /* The goroutines move from one thread to the other halfway. */
 static void run_goroutines(struct sampled_job *job, double main_share, double others_share)
 {
@@ -603,6 +616,7 @@ int main(void)
 		cmocka_unit_test(threads_that_only_take_turns_cost_nothing),
 		cmocka_unit_test(a_serial_part_of_each_step_is_named),
 		cmocka_unit_test(the_main_goroutine_alone_is_serial_but_not_beside_a_producer),
+		cmocka_unit_test(code_of_its_own_is_no_serial_part_while_all_cores_work),
 		cmocka_unit_test(a_region_that_only_one_thread_runs_is_serial),
 		cmocka_unit_test(
 			a_phase_of_one_worker_is_imbalance_if_the_others_did_the_same_work),
