@@ -5,6 +5,7 @@
 #include "analysis/findings/files/rule.h"
 #include "analysis/findings/findings.h"
 #include "analysis/findings/health.h"
+#include "analysis/findings/sampled_time.h"
 #include "analysis/sections/commands.h"
 #include "analysis/sections/cpu.h"
 #include "analysis/sections/devices.h"
@@ -107,9 +108,10 @@ struct fingerprint *analysis_with_details(const struct profile *profile,
 		of_files = findings_of_files(&files, processes,
 					     fingerprint_application_s(fingerprint));
 
-	struct diagnosis job = {fingerprint, profile, processes, &attribution, &budget,
-				&addresses,  &memory, &code,	 &files,       &waits};
+	struct diagnosis job = {fingerprint, profile, processes, &attribution, &budget, &addresses,
+				&memory,     &code,   &files,	 &waits,       {0}};
 
+	sample_scales_find(&job);
 	describe_findings(&job, of_files, has_work, &fingerprint->findings);
 	findings_revise_bound(fingerprint);
 	describe_health(profile, fingerprint);

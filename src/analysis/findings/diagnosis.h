@@ -18,4 +18,5 @@ struct diagnosis {
 	const struct code_profile *code;
 	const struct file_table *files;
 	const struct wait_graph *waits;
+	double sample_scales[PROFILE_MAX_BINS]; /* from sample_scales_find */
 };

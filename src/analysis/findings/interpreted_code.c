@@ -11,8 +11,10 @@
 #include "base/text.h"
 #include "base/units.h"
 
+/* Of the run without its imports, which a longer input would not repeat. */
 #define LEAST_SHARE 0.4
-#define LEAST_S 0.5
+#define LEAST_SHARE_OF_ALL 0.2
+#define LEAST_S 0.3
 /* The evaluator's own share of a loop is 15 to 50%, and under 3% where native code does the work.
  */
 #define LEAST_EVALUATING 0.07
@@ -34,11 +36,12 @@ enum loop_sign {
 	SIGN_OF_ROWS = 1,
 	SIGN_OF_NUMPY = 2,
 	SIGN_OF_LIBRARY = 4, /* the innermost Python frame is not the user's */
+	SIGN_OF_CALLBACK = 8,
 };
 
 /* Wall time under one of the user's functions. */
 struct loop_time {
-	double all_s, evaluating_s, rows_s, numpy_s, library_s;
+	double all_s, evaluating_s, rows_s, numpy_s, library_s, callback_s;
 };
 
 struct path_place {
@@ -75,6 +78,11 @@ static struct path_place place_of(const struct code_paths *tree, int32_t path)
 		if (text_starts_with_any(function->object, NAME_LIST("_multiarray_umath")))
 			place.signs |= SIGN_OF_NUMPY;
 	}
+
+	int32_t caller = tree->paths.items[tree->paths.items[path].parent].owner;
+
+	if (text_has_any(path_function(tree, caller)->file, NAME_LIST("/sklearn/", "/scipy/")))
+		place.signs |= SIGN_OF_CALLBACK;
 	return place;
 }
 
@@ -85,6 +93,7 @@ static void add_sample(struct loop_time *loop, double time_s, bool is_evaluating
 	loop->rows_s += signs & SIGN_OF_ROWS ? time_s : 0;
 	loop->numpy_s += signs & SIGN_OF_NUMPY ? time_s : 0;
 	loop->library_s += signs & SIGN_OF_LIBRARY ? time_s : 0;
+	loop->callback_s += signs & SIGN_OF_CALLBACK ? time_s : 0;
 }
 
 /* An installed tool, and the script that starts it, are not the user's to rewrite. */
@@ -106,6 +115,11 @@ static void advise(const struct loop_time *loop, double saving_s, struct fingerp
 		out->advice = alloc_string(
 			"It goes through a DataFrame row by row. Compute on whole columns, as in "
 			"df.a * df.b, instead of with apply, iterrows or single cells.");
+	} else if (loop->callback_s >= loop->all_s / 2) {
+		out->advice =
+			alloc_string("A library calls it again and again. Pass one of the "
+				     "library's built-in functions instead, such as a named "
+				     "metric, or make it fast with whole arrays or @numba.njit.");
 	} else if (loop->numpy_s >= telling_s) {
 		out->cost_s = saving_s;
 		out->advice = alloc_string(
@@ -123,8 +137,14 @@ static void advise(const struct loop_time *loop, double saving_s, struct fingerp
 
 static bool is_notable(const struct diagnosis *job, double time_s)
 {
-	return time_s >= LEAST_SHARE * fingerprint_application_s(job->fingerprint) &&
-	       time_s >= LEAST_S;
+	double run_s = fingerprint_application_s(job->fingerprint), starting_s = 0;
+
+	array_each (sample, &job->profile->call_tree.samples)
+		if (sample_is_running(job, sample) &&
+		    sample_activity(job, sample) == ACTIVITY_STARTING)
+			starting_s += sample_wall_s(job, sample);
+	return time_s >= LEAST_SHARE * (run_s - starting_s) &&
+	       time_s >= LEAST_SHARE_OF_ALL * run_s && time_s >= LEAST_S;
 }
 
 static const char *share_text(char *text, const struct diagnosis *job, double time_s)

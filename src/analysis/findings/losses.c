@@ -4,7 +4,7 @@
 
 #include "analysis/code/tally.h"
 #include "analysis/code/user_code.h"
-#include "base/clock.h"
+#include "analysis/findings/sampled_time.h"
 
 struct losses losses_new(const struct diagnosis *job)
 {
@@ -26,10 +26,9 @@ static void add(struct losses *losses, int32_t path, int bin, double time_s)
 
 void losses_add_sample(struct losses *losses, const struct profile_stack_sample *sample)
 {
-	const struct profile *profile = losses->job->profile;
+	const struct diagnosis *job = losses->job;
 
-	add(losses, losses->job->code->tree.path_of_node[sample->node],
-	    MAX(MIN(sample->from_ns / profile->bin_ns, profile->bins - 1), 0), seconds(sample->ns));
+	add(losses, sample_path(job, sample), sample_bin(job, sample), sample_cpu_s(job, sample));
 }
 
 void losses_add_addresses(struct losses *losses, const bool *is_marked)

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#define SAMPLES_PER_SCALE 20
+
 bool sample_is_running(const struct diagnosis *job, const struct profile_stack_sample *sample)
 {
 	return sample->state == TIME_SAMPLED &&
@@ -18,6 +20,36 @@ int sample_bin(const struct diagnosis *job, const struct profile_stack_sample *s
 	return MAX(MIN(sample->from_ns / job->profile->bin_ns, job->profile->bins - 1), 0);
 }
 
+void sample_scales_find(struct diagnosis *job)
+{
+	TALLY(sampled, PROFILE_MAX_BINS);
+	TALLY(counts, PROFILE_MAX_BINS);
+	double running_s = 0, sampled_s = 0, count = 0;
+	bool has_dropped = job->fingerprint->dropped.samples > 0;
+
+	array_each (sample, &job->profile->call_tree.samples)
+		if (sample_is_running(job, sample)) {
+			sampled.seconds[sample_bin(job, sample)] += seconds(sample->ns);
+			counts.seconds[sample_bin(job, sample)]++;
+		}
+	for (int bin = 0, first = 0; bin < job->profile->bins; bin++) {
+		running_s += job->budget->bins[bin].running_s;
+		sampled_s += sampled.seconds[bin];
+		count += counts.seconds[bin];
+		if (count < SAMPLES_PER_SCALE && bin + 1 < job->profile->bins)
+			continue;
+		while (first <= bin)
+			job->sample_scales[first++] =
+				has_dropped && sampled_s > 0 ? running_s / sampled_s : 1;
+		running_s = sampled_s = count = 0;
+	}
+}
+
+double sample_cpu_s(const struct diagnosis *job, const struct profile_stack_sample *sample)
+{
+	return seconds(sample->ns) * job->sample_scales[sample_bin(job, sample)];
+}
+
 double sample_wall_s(const struct diagnosis *job, const struct profile_stack_sample *sample)
 {
 	const struct profile *profile = job->profile;
@@ -26,7 +58,7 @@ double sample_wall_s(const struct diagnosis *job, const struct profile_stack_sam
 	double busy_s = fmin(sums->running_s + sums->budget.seconds[PART_CPU_WAIT],
 			     bin_width_s(profile, bin));
 
-	return seconds(sample->ns) * (sums->running_s > 0 ? busy_s / sums->running_s : 1);
+	return sample_cpu_s(job, sample) * (sums->running_s > 0 ? busy_s / sums->running_s : 1);
 }
 
 double usable_cores(const struct diagnosis *job)

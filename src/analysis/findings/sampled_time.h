@@ -7,6 +7,9 @@
 /* Whether it is a CPU sample of the application. */
 bool sample_is_running(const struct diagnosis *job, const struct profile_stack_sample *sample);
 int sample_bin(const struct diagnosis *job, const struct profile_stack_sample *sample);
+/* Where samples were dropped, those that remain stand for the others too. */
+void sample_scales_find(struct diagnosis *job);
+double sample_cpu_s(const struct diagnosis *job, const struct profile_stack_sample *sample);
 /* The wall time that a CPU sample stands for, if the threads that ran then share it evenly. */
 double sample_wall_s(const struct diagnosis *job, const struct profile_stack_sample *sample);
 

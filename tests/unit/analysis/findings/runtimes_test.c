@@ -129,6 +129,33 @@ TEST(the_loop_in_r_is_where_the_evaluator_works)
 	assert_says(loop_advice(0.05, loop, R_LOOP ";libR.so/Rf_applyClosure"), "Rprof");
 }
 
+TEST(a_callback_counts_against_the_run_without_its_imports)
+{
+	const char *callback =
+		"job.py/main:3;site-packages/sklearn/tree.py/query:9;job.py/metric:7";
+
+	assert_says(loop_advice(0.33, callback,
+				"job.py/main:1;importlib._bootstrap.py/load:5;python3.11/0x10"),
+		    "built-in");
+	assert_null(loop_advice(0.33, callback, "job.py/main:8;libopenblas.so/0x10"));
+}
+
+TEST(samples_that_were_dropped_do_not_lower_a_cost)
+{
+	JOB(job);
+
+	start(&job, 1, 1);
+	run_always(&job, 1, 0.9, "job.py/main:3;site-packages/pandas/apply.py/apply_standard:9");
+	run_always(&job, 1, 0.1, "job.py/main:8");
+	array_push(&job.profile->facts, {.name = alloc_string("lost_samples"), .number = 750});
+	array_each (sample, &job.profile->call_tree.samples)
+		sample->ns /= 4;
+
+	const struct fingerprint_finding *finding = found(&job, "interpreted-code");
+
+	assert_between(finding ? finding->cost_s : 0, 8, 9.1);
+}
+
 TEST(drivers_imports_and_installed_tools_are_no_loops)
 {
 	const char *import = "job.py/main:1;importlib._bootstrap.py/load:5;site-packages/a.py/f:2";
@@ -217,6 +244,8 @@ int main(void)
 		cmocka_unit_test(other_waits_are_not_for_the_gil),
 		cmocka_unit_test(the_advice_fits_the_loop),
 		cmocka_unit_test(the_loop_in_r_is_where_the_evaluator_works),
+		cmocka_unit_test(a_callback_counts_against_the_run_without_its_imports),
+		cmocka_unit_test(samples_that_were_dropped_do_not_lower_a_cost),
 		cmocka_unit_test(drivers_imports_and_installed_tools_are_no_loops),
 		cmocka_unit_test(a_stripped_collector_is_known_by_its_caller),
 		cmocka_unit_test(the_heap_grows_within_the_limit),
