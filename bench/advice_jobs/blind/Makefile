@@ -7,7 +7,11 @@ GENERATED = lane.sam buoy.csv runs spectra survey.tar.gz variants.db trace.bin
 GMX = GMX_MAXBACKUP=-1 gmx -quiet
 
 all: $(C) $(CXX_PROGRAMS) $(GO) $(JAVA) $(GENERATED) walkers tendency kinetics cluster lane.bam \
-	box.tpr long.tpr
+	box.tpr long.tpr gmx_avx
+
+# Debian's GROMACS has only 128-bit vectors. This build picks the widest that the processor has.
+gmx_avx:
+	ln -s ../../gromacs/bin/gmx $@
 
 $(C): %: %.c
 	gcc $(FLAGS) -fopenmp -o $@ $< -lm
