@@ -90,11 +90,8 @@ static bool is_starved_stage(const struct diagnosis *job, const struct wait_edge
 {
 	int64_t consumer = process_of_stage(job, edge->waiter);
 
-	for (int64_t process = process_of_stage(job, edge->holder); process;
-	     process = job->profile->processes.items[process - 1].parent)
-		if (process == consumer)
-			return false;
-	return edge->wake == WAKE_BY_WRITE && !edge->is_held_back &&
+	return !process_is_within(job->profile, process_of_stage(job, edge->holder), consumer) &&
+	       edge->wake == WAKE_BY_WRITE && !edge->is_held_back &&
 	       !text_is_in(job->files->programs[consumer], LOGGERS) &&
 	       edge->time_s / job->waits->stages.items[edge->waiter].threads >=
 		       LEAST_WAITING * fingerprint_application_s(job->fingerprint);

@@ -43,6 +43,13 @@ const struct words *command_line_of(const struct profile *profile, int64_t proce
 	return &row->arguments;
 }
 
+bool process_is_within(const struct profile *profile, int64_t process, int64_t ancestor)
+{
+	while (process && process != ancestor)
+		process = profile->processes.items[process - 1].parent;
+	return process;
+}
+
 const char *parallel_compressor_for(const char *program)
 {
 	if (text_is_in(program, NAME_LIST("bzip2", "bunzip2", "bzcat")))

@@ -13,6 +13,8 @@ bool time_is_useful(const struct code_time *time);
 bool thread_serves_runtime(const struct profile_thread *thread);
 /* A fork has no command line of its own, so this is the one of the program that forked. */
 const struct words *command_line_of(const struct profile *profile, int64_t process);
+/* Whether it is that process or a descendant of it. */
+bool process_is_within(const struct profile *profile, int64_t process, int64_t ancestor);
 
 /* A program that does the same on several cores, or NULL. The argument may be NULL. */
 const char *parallel_compressor_for(const char *program);

@@ -2,6 +2,7 @@
 
 #include "analysis/code/tally.h"
 #include "analysis/findings/finding.h"
+#include "analysis/findings/lone_compressor.h"
 #include "analysis/findings/parallel_work.h"
 #include "analysis/findings/serial_part.h"
 #include "analysis/time/budget.h"
@@ -206,9 +207,16 @@ static bool serial_phase_detect(const struct diagnosis *job, struct fingerprint_
 	/* Where both see the same time, the second knows more about it. */
 	bool is_leader = cost_of(&leader) > (1 - LEAST_COST_SHARE) * cost_of(&phases);
 	const struct serial_part *part = is_leader ? &leader : &phases;
+	struct lone_compressor compressor = lone_compressor_find(job);
+	double least_s = LEAST_COST_SHARE * fingerprint_application_s(job->fingerprint);
 
+	/* An option is easier to change than code, so it need not save as much. */
+	if (compressor.is_parallel_job && compressor.saving_s >= fmax(least_s, cost_of(part) / 2)) {
+		lone_compressor_describe(job, &compressor, out);
+		return true;
+	}
 	out->cost_s = cost_of(part);
-	if (!(out->cost_s >= LEAST_COST_SHARE * fingerprint_application_s(job->fingerprint)))
+	if (!(out->cost_s >= least_s))
 		return false;
 
 	int32_t frame =

@@ -2,6 +2,7 @@
 
 #include "analysis/findings/fewer_threads.h"
 #include "analysis/findings/finding.h"
+#include "analysis/findings/lone_compressor.h"
 #include "analysis/findings/lone_worker.h"
 #include "analysis/findings/parallel_work.h"
 #include "analysis/waits/wait_marks.h"
@@ -16,6 +17,11 @@
 #define LEAST_WORK 0.05
 /* Behind another program that computes, a light stage is a filter on that program's output. */
 #define LEAST_WORK_BEHIND_PROGRAM 0.2
+/* A main thread that only collects is starved if it takes this many items from a producer this
+ * busy. */
+#define FEWEST_ITEMS 24
+#define BUSY_SHARE 0.8
+#define STREAM_PARTS 4
 #define LEAST_SPEEDUP 1.25
 #define LEAST_SAVING 0.1
 #define COMPUTING_SHARE 0.5
@@ -130,6 +136,19 @@ static double room_on_cores(const struct diagnosis *job, struct stream_period pe
 	return cores * period.length_s / wanted_s;
 }
 
+/* The frames of generated code change as it is compiled, so only the calls below them count. */
+static bool is_same_wait(const struct code_paths *tree, int32_t path, int32_t other)
+{
+	while (path != other && path && other &&
+	       path_frame(tree, path)->function == path_frame(tree, other)->function) {
+		if (!strcmp(path_function(tree, path)->name, "[generated code]"))
+			return true;
+		path = tree->paths.items[path].parent;
+		other = tree->paths.items[other].parent;
+	}
+	return path == other;
+}
+
 /* When the stage was last seen in that path's innermost function of the application. */
 static int64_t last_seen_ns(const struct diagnosis *job, int32_t stage, int32_t path,
 			    bool is_blocked)
@@ -142,7 +161,7 @@ static int64_t last_seen_ns(const struct diagnosis *job, int32_t stage, int32_t 
 		int32_t other = tree->path_of_node[sample->node];
 
 		if (job->waits->stage_of_thread[sample->thread] == stage &&
-		    (is_blocked ? other == path
+		    (is_blocked ? is_same_wait(tree, path, other)
 				: path_frame(tree, path_in_application(tree, other))->function ==
 					  function))
 			last_ns = MAX(last_ns, sample->to_ns);
@@ -179,11 +198,15 @@ static bool waits_for_room(const struct diagnosis *job, const struct starvation 
 	       item_s + SAMPLING_SLACK_S;
 }
 
+static bool is_java(const struct starvation *found)
+{
+	return !strcmp(found->consumer_program, "java");
+}
+
 static bool waits_at_queue(const struct diagnosis *job, const struct starvation *found)
 {
 	AUTO_WAIT_MARKS struct wait_marks all = wait_marks_new(&job->code->tree);
 	unsigned marks = wait_marks_of(&all, found->waiting.path);
-	bool is_java = !strcmp(found->consumer_program, "java");
 
 	if (job->attribution->stacks->by_id[found->waiting.stack].role >= ROLE_GPU)
 		return false;
@@ -193,7 +216,7 @@ static bool waits_at_queue(const struct diagnosis *job, const struct starvation 
 	if (marks & MARK_PYTHON && marks & MARK_CONDITION)
 		return false;
 	/* Within a program whose code has no names, there is nothing to point to. */
-	if (found->shares_process && !found->working.frame && !is_java)
+	if (found->shares_process && !found->working.frame && !is_java(found))
 		return false;
 	return !(marks & (MARK_OPENMP | MARK_POOL | MARK_BARRIER | MARK_MONITOR)) &&
 	       (marks & MARK_CONDITION || !(marks & MARK_MUTEX) || !found->shares_process);
@@ -233,6 +256,45 @@ static char *raise_option(const struct diagnosis *job, const struct starvation *
 					      found->producer->threads, found->needed);
 }
 
+/* Whether the consumer woke in every part of the period, and not only around one long wait. */
+static bool wakes_throughout(const struct diagnosis *job, const struct starvation *found)
+{
+	struct stream_period period = found->period;
+	unsigned parts = 0;
+
+	array_each (time, &job->profile->times)
+		if (row_is_active(time) && time->key.bin >= period.first &&
+		    time->key.bin < period.end &&
+		    job->waits->stage_of_thread[time->key.thread] == found->edge->waiter)
+			parts |= 1U << STREAM_PARTS * (time->key.bin - period.first) /
+					       (period.end - period.first);
+	return parts == (1U << STREAM_PARTS) - 1;
+}
+
+/*
+ * A program that hands its work to one producer, and collects the items in its main thread, is
+ * built for several. Both ends must be in the user's code, since runtimes and libraries pass work
+ * between their own threads too.
+ */
+static bool collects_from_one_producer(const struct diagnosis *job, const struct starvation *found)
+{
+	const struct profile *profile = job->profile;
+	const struct profile_thread *consumer =
+		&profile->threads.items[found->consumer->first_thread - 1];
+
+	/* Java's main thread is not the process's first, but alone keeps the launcher's name. */
+	return !strcmp(found->consumer_program, found->producer_program) &&
+	       process_is_within(profile, process_of(profile, found->producer->first_thread)->id,
+				 consumer->process) &&
+	       found->consumer->start_ns <= found->producer->start_ns &&
+	       found->producer->threads == 1 && found->edge->count >= FEWEST_ITEMS &&
+	       found->producing.on_cpu_s >= BUSY_SHARE * found->period.length_s &&
+	       (is_java(found) ? !strcmp(consumer->name, "java")
+			       : is_main_thread(profile, consumer) && found->waiting.frame &&
+					 found->working.frame) &&
+	       wakes_throughout(job, found);
+}
+
 static bool does_real_work(const struct diagnosis *job, const struct starvation *found)
 {
 	if (text_is_in(found->consumer_program, FILTERS) ||
@@ -249,7 +311,8 @@ static bool does_real_work(const struct diagnosis *job, const struct starvation 
 	/* However light the consumer is, unpacking is no job's purpose, and an option is easy to
 	 * change. */
 	return found->consuming.working_s >= least * found->period.length_s ||
-	       (is_other_program && found->computes && (option || decompresses(job, found)));
+	       (is_other_program && found->computes && (option || decompresses(job, found))) ||
+	       collects_from_one_producer(job, found);
 }
 
 /* Threads that take turns to read a batch and start workers for it are one consumer with those. */
@@ -305,11 +368,12 @@ static double examine(const struct diagnosis *job, const struct wait_edge *edge,
 	found->needed = fmin(ceil(found->producer->threads * speedup - 0.1),
 			     found->computes ? cores : INFINITY);
 	speedup = fmin(speedup, found->needed / found->producer->threads);
-	if (!(speedup >= LEAST_SPEEDUP) || !does_real_work(job, found))
+	if (!(speedup >= LEAST_SPEEDUP))
 		return 0;
 	found->waiting = wait_graph_waiting_place(job->waits, edge);
 	found->working = wait_graph_working_place(job->waits, edge->holder);
-	if (!waits_at_queue(job, found) || waits_for_room(job, found))
+	if (!does_real_work(job, found) || !waits_at_queue(job, found) ||
+	    waits_for_room(job, found))
 		return 0;
 	/* More workers for each batch do not shorten the time between batches. */
 	return length_s * (1 - 1 / speedup) * found->producer->alive_s /
@@ -321,6 +385,17 @@ static char *in_place(const struct diagnosis *job, struct fingerprint_finding *o
 	AUTO_FREE char *place = frame ? finding_frame(out, &job->code->tree, frame) : NULL;
 
 	return place ? alloc_printf(" in %s", place) : alloc_string("");
+}
+
+/* Without a perf map, Java's code has no names, but its threads do. NULL for all others. */
+static char *name_java_thread(const struct diagnosis *job, const struct starvation *found,
+			      struct fingerprint_finding *out)
+{
+	const char *name = job->profile->threads.items[found->producer->first_thread - 1].name;
+
+	return !found->working.frame && is_java(found) && found->shares_process && *name
+		       ? finding_name(out, NAMED_FUNCTION, name)
+		       : NULL;
 }
 
 static char *advise(const struct diagnosis *job, const struct starvation *found,
@@ -347,8 +422,11 @@ static char *advise(const struct diagnosis *job, const struct starvation *found,
 			"of the input.",
 			program, found->needed, threads);
 
-	AUTO_FREE char *name =
-		found->working.frame ? finding_name(out, NAMED_FUNCTION, function->name) : NULL;
+	AUTO_FREE char *thread = name_java_thread(job, found, out);
+	AUTO_FREE char *name = found->working.frame
+				       ? finding_name(out, NAMED_FUNCTION, function->name)
+			       : thread ? alloc_printf("the work of thread %s", thread)
+					: NULL;
 	bool needs_processes =
 		found->shares_process &&
 		found->producing.interpreted_s > COMPUTING_SHARE * found->period.length_s;
@@ -402,7 +480,14 @@ static bool starved_consumer_detect(const struct diagnosis *job, struct fingerpr
 	}
 
 	struct lone_worker worker = lone_worker_find(job);
+	struct lone_compressor compressor = lone_compressor_find(job);
 
+	/* An option is easier to change than code, so it need not save as much. */
+	if (compressor.neighbour &&
+	    compressor.saving_s > fmax(least_s, fmax(most_s, worker.saving_s) / 2)) {
+		lone_compressor_describe(job, &compressor, out);
+		return true;
+	}
 	/* Of two accounts of one producer, the one that knows its option is better. */
 	if (worker.saving_s >
 	    (worst.edge && worst.edge->holder != worker.stage ? most_s : least_s)) {
@@ -416,12 +501,14 @@ static bool starved_consumer_detect(const struct diagnosis *job, struct fingerpr
 	AUTO_FREE char *waiting = in_place(job, out, worst.waiting.frame);
 	AUTO_FREE char *consumer = finding_name(out, NAMED_PROGRAM, worst.consumer_program);
 	AUTO_FREE char *producer = finding_name(out, NAMED_PROGRAM, worst.producer_program);
+	AUTO_FREE char *thread = name_java_thread(job, &worst, out);
+	AUTO_FREE char *label = thread ? alloc_printf(" (%s)", thread) : NULL;
 	double threads = worst.producer->threads;
 
 	out->cost_s = most_s;
 	out->program = text_reversible(worst.producer_program);
 	out->summary = alloc_printf(
-		"%s waited%s for input for %s of the run. It came from %.0f %s%s of %s, which "
+		"%s waited%s for input for %s of the run. It came from %.0f %s%s of %s%s, which "
 		"mostly %s%s.",
 		consumer, waiting,
 		SHARE_TEXT(worst.waiting_s / fingerprint_application_s(job->fingerprint)), threads,
@@ -429,7 +516,7 @@ static bool starved_consumer_detect(const struct diagnosis *job, struct fingerpr
 		threads == 1	       ? ""
 		: worst.shares_process ? "s"
 				       : "es",
-		producer, worst.computes ? "computed" : "slept or waited", working);
+		producer, label ?: "", worst.computes ? "computed" : "slept or waited", working);
 	out->advice = advise(job, &worst, producer, out);
 	return true;
 }

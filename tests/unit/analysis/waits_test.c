@@ -231,6 +231,98 @@ TEST(a_reader_is_starved_as_far_as_its_workers_are_idle)
 	assert_float_equal(finding->cost_s, 6, 0.1);
 }
 
+#define IN_BGZF "samtools/main;libhts.so.3/bgzf_compress"
+
+/* `reader` is behind it in a pipe, or NULL. */
+static void expect_for_compressor(struct words command, const char *work, const char *reader,
+				  int cores, const char *advice)
+{
+	JOB_ON(job, cores);
+	int32_t tool = add_stage(&job, words_at(&command, 0), 1, work, CALL_NONE, NULL);
+
+	job.profile->processes.items[tool - 1].arguments = command;
+	job.profile->threads.items[tool - 1].counters[COUNTER_READ_BYTES] = 20 << 20;
+	if (reader)
+		add_waker(&job,
+			  add_stage(&job, reader, 0.02, "app/main", CALL_PIPE,
+				    "app/main;libc.so.6/read"),
+			  tool, WAKE_BY_WRITE, 9.8);
+
+	const struct fingerprint_finding *finding = find(&job, "starved-consumer");
+
+	assert_int_equal(!finding, !advice);
+	assert_true(!finding || text_starts_with(finding->advice, advice));
+	assert_null(fingerprint_find(job.fingerprint, "serial-phase"));
+}
+
+TEST(a_compressor_with_one_thread_holds_up_its_pipe)
+{
+	expect_for_compressor(WORDS("samtools", "merge", "-@", "0"), IN_BGZF, "tee", 2,
+			      "Change -@ 0 to -@ 2 for samtools merge.");
+	expect_for_compressor(WORDS("bcftools", "view"), IN_BGZF, "tee", 4,
+			      "Add --threads 4 for bcftools view.");
+	expect_for_compressor(WORDS("xz", "-6"), "xz/main", "tee", 2,
+			      "Add -T2 for xz. Its input may have too few blocks");
+	expect_for_compressor(WORDS("pigz", "-p1"), "pigz/main", "tee", 2, "Change -p1 to -p2");
+	expect_for_compressor(WORDS("pigz"), "pigz/main", "tee", 2, NULL);
+	expect_for_compressor(WORDS("zstd"), "zstd/main", "tee", 8, "Add -T2 for zstd.");
+	expect_for_compressor(WORDS("zstd", "-19"), "zstd/main", "tee", 8, NULL);
+	expect_for_compressor(WORDS("xz", "-dc"), "xz/main", "tee", 2, NULL);
+	expect_for_compressor(WORDS("xz", "-6T0"), "xz/main", "tee", 2, NULL);
+	expect_for_compressor(WORDS("samtools", "view"), "samtools/main", "tee", 2, NULL);
+	expect_for_compressor(WORDS("samtools", "view"), IN_BGZF, "tee", 1, NULL);
+	expect_for_compressor(WORDS("samtools", "view"), IN_BGZF, NULL, 2, NULL);
+}
+
+TEST(a_compressor_with_one_thread_is_a_serial_phase_after_a_threaded_step)
+{
+	for (int is_threaded = 0; is_threaded <= 1; is_threaded++) {
+		JOB_ON(job, 2);
+		int32_t first = job_process(&job, NO_RANK), tool = job_process(&job, NO_RANK);
+
+		text_set(&job.profile->processes.items[tool - 1].program, "samtools");
+		job.profile->processes.items[tool - 1].arguments = WORDS("samtools", "view");
+		job_run(&job, first, 0, 0.6, WORK_OTHER, "app/sort");
+		if (is_threaded)
+			job_run(&job, add_thread(&job, 0, 1), 0, 0.6, WORK_OTHER, "app/sort");
+		for (int bin = 1; bin < JOB_BINS; bin++)
+			job_run(&job, tool, bin, 1, WORK_OTHER, IN_BGZF);
+
+		const struct fingerprint_finding *finding = find(&job, "serial-phase");
+
+		assert_string_equal(finding ? finding->advice : "",
+				    is_threaded ? "Add -@ 2 for samtools view." : "");
+		if (finding)
+			assert_float_equal(finding->cost_s, 4.5, 0.1);
+	}
+}
+
+/* One of a program's two threads is busy, and the other takes items from it. */
+static bool collector_starves(int32_t collector, int items, int cores)
+{
+	JOB_ON(job, cores);
+	int32_t producer = 3 - collector;
+
+	job_process(&job, NO_RANK);
+	add_thread(&job, 0, JOB_BINS);
+	for (int bin = 0; bin < JOB_BINS; bin++) {
+		job_run(&job, producer, bin, 1, WORK_OTHER, "app/generate");
+		job_run(&job, collector, bin, 0.01, WORK_OTHER, "app/main");
+		job_wait(&job, collector, bin + 0.01, bin + 1, CALL_LOCK, IN_QUEUE);
+	}
+	array_push(&job.profile->wakers,
+		   {{collector, producer, WAKE_BY_LOCK}, 9.9 * SECOND_NS, items});
+	return find(&job, "starved-consumer");
+}
+
+TEST(a_main_thread_that_collects_many_items_is_starved_by_one_producer)
+{
+	assert_true(collector_starves(1, 500, 2));
+	assert_false(collector_starves(2, 500, 2));
+	assert_false(collector_starves(1, 1, 2));
+	assert_false(collector_starves(1, 500, 1));
+}
+
 TEST(stages_that_take_turns_are_not_starved)
 {
 	JOB_ON(job, 16);
@@ -585,6 +677,12 @@ int main(void)
 		cmocka_unit_test(a_light_stage_is_starved_by_unpacking_or_by_a_thread_option),
 		cmocka_unit_test(a_wait_is_followed_to_the_workers_of_each_batch),
 		cmocka_unit_test(a_reader_is_starved_as_far_as_its_workers_are_idle),
+		cmocka_unit_test(a_compressor_with_one_thread_holds_up_its_pipe),
+		cmocka_unit_test(
+			a_compressor_with_one_thread_is_a_serial_phase_after_a_threaded_step),
+		cmocka_unit_test(a_main_thread_that_collects_many_items_is_starved_by_one_producer),
+		cmocka_unit_test(a_threaded_tool_with_one_thread_starves_its_pipeline),
+		cmocka_unit_test(one_worker_for_each_batch_shows_that_there_could_be_more),
 		cmocka_unit_test(stages_that_take_turns_are_not_starved),
 		cmocka_unit_test(other_programs_do_not_explain_a_contended_lock),
 		cmocka_unit_test(passing_a_contended_mutex_between_cores_is_no_work),
