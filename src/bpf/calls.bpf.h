@@ -211,6 +211,7 @@ __noinline int call_by_number(int number)
 	case __NR_access:
 	case __NR_rename:
 	case __NR_mkdir:
+	case __NR_mknod:
 	case __NR_rmdir:
 	case __NR_link:
 	case __NR_unlink:
@@ -231,6 +232,7 @@ __noinline int call_by_number(int number)
 	case __NR_renameat:
 	case __NR_renameat2:
 	case __NR_mkdirat:
+	case __NR_mknodat:
 	case __NR_linkat:
 	case __NR_unlinkat:
 	case __NR_symlinkat:
@@ -370,12 +372,24 @@ static __always_inline bool is_yielding(struct task_struct *task)
 	return (int)BPF_CORE_READ(registers, CALL_NUMBER) == __NR_sched_yield;
 }
 
+/* The task keeps its lookup until the open returns, and by then that has reached the pipe. */
+__noinline int is_opening_fifo(__u64 task)
+{
+	struct nameidata *lookup = BPF_CORE_READ((struct task_struct *)task, nameidata);
+
+	return lookup &&
+	       (BPF_CORE_READ(lookup, path.dentry, d_inode, i_mode) & MODE_TYPE) == MODE_PIPE;
+}
+
 static __always_inline __u32 blocking_call_of(struct task_struct *task, __u32 state)
 {
 	__u32 call = call_in_registers(as_number(task), as_number(user_registers(task)));
 
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
 		return CALL_FILE;
+	if (call == CALL_FILE && !(state & TASK_UNINTERRUPTIBLE) &&
+	    is_opening_fifo(as_number(task)))
+		return CALL_PIPE;
 	/* What it waits for is not known. A 32-bit program's calls have other numbers. */
 	if (call == CALL_UNDECIDED || (call == CALL_OTHER && IS_32_BIT(task)))
 		return CALL_NONE;

@@ -50,6 +50,7 @@ struct path_record {
 	__u8 is_directory, is_unlinked, is_descriptor;
 	__u8 place_count; /* a rename has the new path second; a failed close has its open file */
 	__u8 is_exchange; /* the rename swapped the two */
+	__u8 makes_fifo;
 	struct path_location places[2];
 	char text[PATH_TEXT_BYTES];
 };

@@ -179,6 +179,11 @@ struct path {
 	struct dentry *dentry;
 };
 
+/* A lookup in progress. */
+struct nameidata {
+	struct path path;
+};
+
 struct fs_struct {
 	struct path root, pwd;
 };
@@ -429,6 +434,7 @@ struct task_struct {
 	__u32 self_exec_id; /* its low half, where it has 64 bits */
 	unsigned long nvcsw, nivcsw, min_flt, maj_flt;
 	char comm[16];
+	struct nameidata *nameidata;
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct nsproxy *nsproxy;

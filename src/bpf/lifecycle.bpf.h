@@ -305,6 +305,34 @@ static __always_inline void read_frame_registers(struct record *record, struct t
 #endif
 }
 
+static __always_inline __u64 add_to_fifo_key(__u64 key, struct dentry *dentry)
+{
+	struct fifo_name name = {};
+
+	bpf_probe_read_kernel_str(&name, sizeof(name), BPF_CORE_READ(dentry, d_name.name));
+	return fifo_key_add(key, &name);
+}
+
+/* For a task that waits at a pipe. `descriptor` is its call's first argument. */
+static __always_inline __u64 fifo_key_of(struct task_struct *task, __u32 descriptor)
+{
+	struct nameidata *lookup = BPF_CORE_READ(task, nameidata);
+	struct file *file = descriptor_file(task, descriptor);
+	struct dentry *dentry =
+		lookup ? BPF_CORE_READ(lookup, path.dentry) : BPF_CORE_READ(file, f_path.dentry);
+	struct vfsmount *mount =
+		lookup ? BPF_CORE_READ(lookup, path.mnt) : BPF_CORE_READ(file, f_path.mnt);
+	struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+
+	/* An anonymous pipe is its own parent. */
+	if (parent == dentry)
+		return 0;
+
+	__u64 key = add_to_fifo_key(0, dentry);
+
+	return parent == BPF_CORE_READ(mount, mnt_root) ? key : add_to_fifo_key(key, parent);
+}
+
 static __always_inline void read_call_registers(struct call_registers *call,
 						struct task_struct *task)
 {
@@ -351,6 +379,9 @@ static __always_inline int report_progress(struct bpf_iter__task *context, bool 
 	if (walk_record.blocked_since_ns && may_see(as_number(task), thread->owner)) {
 		read_frame_registers(&walk_record, task);
 		read_call_registers(&walk_record.blocked_in, task);
+		if (thread->wait_call == CALL_PIPE)
+			walk_record.blocked_in.fifo =
+				fifo_key_of(task, walk_record.blocked_in.arguments[0]);
 	}
 	/* A thread that changes state just now will be reported the next time. */
 	if (changes % 2 == 0 && changes == thread->changes)

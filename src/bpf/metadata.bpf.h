@@ -12,8 +12,9 @@
 #define FIRST_INTERNAL_ERROR 512
 #define CALL_TABLE_SIZE 512
 #define NO_ARGUMENT 7
-/* Added to the operation of a rename. */
+/* Added to the operation of a rename, and to that of a mknod. */
 #define EXCHANGE_SHIFT 8
+#define FIFO_SHIFT 9
 
 /* Which arguments hold the descriptor and the name. A rename has a second pair after them. */
 struct call_form {
@@ -38,6 +39,7 @@ static const struct call_form call_forms[CALL_TABLE_SIZE] = {
 	[__NR_unlink] = ON_NAME(UNLINK, 0),
 	[__NR_rmdir] = ON_NAME(UNLINK, 0),
 	[__NR_mkdir] = ON_NAME(MKDIR, 0),
+	[__NR_mknod] = ON_NAME(OTHER, 0),
 	[__NR_link] = ON_NAME(OTHER, 1),
 	[__NR_symlink] = ON_NAME(OTHER, 1),
 	[__NR_readlink] = ON_NAME(OTHER, 0),
@@ -63,6 +65,7 @@ static const struct call_form call_forms[CALL_TABLE_SIZE] = {
 	[__NR_fdatasync] = ON_DESCRIPTOR(SYNC),
 	[__NR_sync_file_range] = ON_DESCRIPTOR(SYNC),
 	[__NR_syncfs] = ON_DESCRIPTOR(SYNC),
+	[__NR_mknodat] = ON_NAME_AT(OTHER, 0),
 	[__NR_linkat] = ON_NAME_AT(OTHER, 2),
 	[__NR_symlinkat] = ON_NAME_AT(OTHER, 1),
 	[__NR_readlinkat] = ON_NAME_AT(OTHER, 0),
@@ -191,7 +194,8 @@ __noinline int report_call(__u32 operation, __u32 error, __u64 descriptors, __u6
 		return 0;
 
 	begin_call_report(scratch, thread, (__u8)operation, error)->is_exchange =
-		operation >> EXCHANGE_SHIFT;
+		operation >> EXCHANGE_SHIFT & 1;
+	scratch->record.makes_fifo = operation >> FIFO_SHIFT;
 	add_place(SCRATCH_CALLS, start_of_name(descriptors, name), name);
 	if (new_name)
 		add_place(SCRATCH_CALLS, start_of_name(descriptors >> 32, new_name), new_name);
@@ -297,6 +301,15 @@ static __always_inline __u64 argument(struct pt_regs *registers, __u8 index)
 	return value;
 }
 
+static __always_inline __u32 makes_fifo(struct pt_regs *registers, __u32 number)
+{
+#ifdef __TARGET_ARCH_x86
+	if (number == __NR_mknod)
+		return (argument(registers, 1) & MODE_TYPE) == MODE_PIPE;
+#endif
+	return number == __NR_mknodat && (argument(registers, 2) & MODE_TYPE) == MODE_PIPE;
+}
+
 /* Handles the system calls in call_forms. */
 __noinline int count_metadata_call(__u32 number, long result)
 {
@@ -316,8 +329,9 @@ __noinline int count_metadata_call(__u32 number, long result)
 			      BPF_CORE_READ(registers, ARGUMENT_4) & RENAME_SWAPS;
 		__u64 new_descriptor = is_at ? argument(registers, 2) : (__u64)AT_CURRENT_DIRECTORY;
 
-		return report_call(swaps << EXCHANGE_SHIFT | form.operation, error,
-				   new_descriptor << 32 | descriptor, name,
+		return report_call(makes_fifo(registers, number) << FIFO_SHIFT |
+					   swaps << EXCHANGE_SHIFT | form.operation,
+				   error, new_descriptor << 32 | descriptor, name,
 				   has_new_name ? argument(registers, is_at ? 3 : 1) : 0);
 	}
 	if (form.operation == OPERATION_CLOSE)

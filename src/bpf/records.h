@@ -104,7 +104,22 @@ struct call_registers {
 	__s32 number;
 	__u64 arguments[5];
 	__u64 stack_pointer;
+	__u64 fifo; /* the key of the named pipe that it opens, reads or writes, or 0 */
 };
+
+/* A named pipe's key covers its name, and then its directory's unless that is a mount's root. */
+struct fifo_name {
+	__u64 words[12]; /* the text, filled up with zeroes */
+};
+
+static inline __u64 fifo_key_add(__u64 key, const struct fifo_name *name)
+{
+	for (unsigned i = 0; i < sizeof(name->words) / sizeof(*name->words); i++) {
+		key = (key ^ name->words[i]) * 0x9e3779b97f4a7c15ULL;
+		key ^= key >> 32;
+	}
+	return key;
+}
 
 /* Every record begins with this. */
 struct record {

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <stddef.h>
@@ -15,12 +16,13 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define MOST_POLLED 256
 /* For one call. A pipe whose far end is not among this many counts as leading outside. */
 #define MOST_DESCRIPTORS_SEARCHED 20000
-#define LINK_BYTES 64
+#define LINK_BYTES PATH_MAX
 #define NEARBY_FRAMES_BYTES 4096
 #define CONTENDED_MUTEX 2
 
@@ -29,6 +31,15 @@ struct blocked_call {
 	const pid_list *others;
 	const uint64_t *arguments;
 	int searched;
+	bool is_on_own_fifo;
+};
+
+/* What another descriptor of the same file must have for its process to end the wait. */
+struct counterpart {
+	char link[LINK_BYTES];
+	mode_t access, excluded_access;
+	bool needs_flock, needs_record_lock;
+	pid_t skipped; /* or 0 */
 };
 
 /* Reading the link, unlike following it, cannot block on a file system. */
@@ -39,11 +50,24 @@ static void read_link(int folder, const char *path, char link[LINK_BYTES])
 	link[MAX(size, 0)] = '\0';
 }
 
+/* Only a lock on the whole file is sure to be in the way. */
+static bool holds_lock(pid_t pid, const char *descriptor, const struct counterpart *wanted)
+{
+	AUTO_FREE char *info = file_text("/proc/%d/fdinfo/%s", pid, descriptor);
+
+	for (char *rest = info, *line; (line = strsep(&rest, "\n"));)
+		if (text_starts_with(line, "lock:") && strstr(line, " 0 EOF") &&
+		    (wanted->needs_flock ? strstr(line, "FLOCK") != NULL
+					 : text_has_any(line, NAME_LIST("POSIX", "OFDLCK"))))
+			return true;
+	return false;
+}
+
 /* The permissions of a descriptor's link tell whether it is open for reading or for writing. */
-static bool holds_end(struct blocked_call *call, pid_t pid, const char *pipe, mode_t access)
+static bool process_holds(struct blocked_call *call, pid_t pid, const struct counterpart *wanted)
 {
 	AUTO_FREE char *path = alloc_printf("/proc/%d/fd", pid);
-	DIR *folder = opendir(path);
+	DIR *folder = pid == wanted->skipped ? NULL : opendir(path);
 	bool is_held = false;
 
 	if (!folder)
@@ -54,34 +78,68 @@ static bool holds_end(struct blocked_call *call, pid_t pid, const char *pipe, mo
 		struct stat status;
 
 		read_link(dirfd(folder), entry->d_name, link);
-		is_held = !strcmp(link, pipe) &&
-			  !fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
-			  status.st_mode & access;
+		if (strcmp(link, wanted->link) != 0)
+			continue;
+		if (wanted->needs_flock || wanted->needs_record_lock)
+			is_held = holds_lock(pid, entry->d_name, wanted);
+		else
+			is_held = !fstatat(dirfd(folder), entry->d_name, &status,
+					   AT_SYMLINK_NOFOLLOW) &&
+				  status.st_mode & wanted->access &&
+				  !(status.st_mode & wanted->excluded_access);
 	}
 	closedir(folder);
 	return is_held;
 }
 
-static enum awaited on_descriptor(struct blocked_call *call, int descriptor, bool writes)
+static enum awaited find_counterpart(struct blocked_call *call, const struct counterpart *wanted)
 {
-	AUTO_FREE char *path = alloc_printf("/proc/%d/fd/%d", call->pid, descriptor);
-	mode_t far_access = writes ? S_IRUSR : S_IWUSR;
-	char link[LINK_BYTES];
-
-	read_link(AT_FDCWD, path, link);
-	if (text_starts_with(link, "socket:"))
-		return AWAITS_CONNECTION;
-	if (!strcmp(link, "anon_inode:[eventfd]"))
-		return AWAITS_PROCESS;
-	if (!text_starts_with(link, "pipe:"))
-		return *link ? AWAITS_OUTSIDE : AWAITS_UNKNOWN;
-	if (holds_end(call, call->pid, link, far_access))
+	if (process_holds(call, call->pid, wanted))
 		return AWAITS_PROCESS;
 	array_each (pid, call->others)
 		if (*pid != call->pid && call->searched < MOST_DESCRIPTORS_SEARCHED &&
-		    holds_end(call, *pid, link, far_access))
+		    process_holds(call, *pid, wanted))
 			return AWAITS_PROCESS;
 	return AWAITS_OUTSIDE;
+}
+
+static void read_descriptor(pid_t pid, int descriptor, char link[LINK_BYTES])
+{
+	AUTO_FREE char *path = alloc_printf("/proc/%d/fd/%d", pid, descriptor);
+
+	read_link(AT_FDCWD, path, link);
+}
+
+static enum awaited on_descriptor(struct blocked_call *call, int descriptor, bool writes)
+{
+	struct counterpart far_end = {.access = writes ? S_IRUSR : S_IWUSR};
+
+	read_descriptor(call->pid, descriptor, far_end.link);
+	if (text_starts_with(far_end.link, "socket:"))
+		return AWAITS_CONNECTION;
+	if (!strcmp(far_end.link, "anon_inode:[eventfd]"))
+		return AWAITS_PROCESS;
+	if (!*far_end.link)
+		return AWAITS_UNKNOWN;
+	/* A server keeps both ends of its named pipe open while it waits for clients. */
+	if (call->is_on_own_fifo && !strstr(far_end.link, " (deleted)")) {
+		far_end.excluded_access = writes ? S_IWUSR : S_IRUSR;
+		far_end.skipped = call->pid;
+	}
+	return text_starts_with(far_end.link, "pipe:") || call->is_on_own_fifo
+		       ? find_counterpart(call, &far_end)
+		       : AWAITS_OUTSIDE;
+}
+
+static enum awaited at_file_lock(struct blocked_call *call, bool is_flock)
+{
+	/* A process's own record locks are never in its way. */
+	struct counterpart holder = {.needs_flock = is_flock,
+				     .needs_record_lock = !is_flock,
+				     .skipped = is_flock ? 0 : call->pid};
+
+	read_descriptor(call->pid, (int)call->arguments[0], holder.link);
+	return *holder.link ? find_counterpart(call, &holder) : AWAITS_UNKNOWN;
 }
 
 /* A socket among several may be one that listens. */
@@ -181,9 +239,47 @@ static enum awaited in_call(struct blocked_call *call, long number)
 	}
 }
 
+bool blocked_call_opens(const struct system_call *made)
+{
+#ifdef SYS_open
+	if (made->number == SYS_open || made->number == SYS_creat)
+		return true;
+#endif
+#ifdef SYS_openat2
+	if (made->number == SYS_openat2)
+		return true;
+#endif
+	return made->number == SYS_openat;
+}
+
+bool blocked_call_locks_file(const struct system_call *made)
+{
+	int command = (int)made->arguments[1];
+
+	return made->number == SYS_flock ||
+	       (made->number == SYS_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW));
+}
+
 enum awaited blocked_call_awaits(const struct system_call *made, const pid_list *others)
 {
-	return in_call(&(struct blocked_call){made->pid, others, made->arguments, 0}, made->number);
+	struct blocked_call call = {made->pid, others, made->arguments, 0, false};
+
+	if (blocked_call_opens(made))
+		return made->is_on_own_fifo ? AWAITS_PROCESS : AWAITS_OUTSIDE;
+	if (blocked_call_locks_file(made))
+		return at_file_lock(&call, made->number == SYS_flock);
+	switch (made->number) {
+	case SYS_read:
+	case SYS_readv:
+	case SYS_write:
+	case SYS_writev:
+		/* In other calls, the first argument is not the pipe's descriptor. */
+		call.is_on_own_fifo = made->is_on_own_fifo;
+		break;
+	default:
+		break;
+	}
+	return in_call(&call, made->number);
 }
 
 static bool is_near(uint64_t a, uint64_t b)

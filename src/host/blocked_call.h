@@ -1,6 +1,7 @@
 /* Finds out what could end the system call in which a thread is blocked. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/categories.h"
@@ -10,9 +11,13 @@ struct system_call {
 	pid_t pid;
 	long number;
 	uint64_t stack_pointer, arguments[5];
+	bool is_on_own_fifo; /* a named pipe that the job made */
 };
 
-/* `others` are the job's processes, which may hold the far end of a pipe. */
+bool blocked_call_opens(const struct system_call *made);
+bool blocked_call_locks_file(const struct system_call *made);
+
+/* `others` are the job's processes, which may hold the far end of a pipe, or a file lock. */
 enum awaited blocked_call_awaits(const struct system_call *made, const pid_list *others);
 
 /* Either is 0 if it is not known. */

@@ -128,6 +128,27 @@ def test_a_pipe_hangs_only_if_the_job_holds_its_other_end(record):
     assert "hang" not in outside.findings
 
 
+@pytest.mark.timed
+def test_opening_a_named_pipe_hangs_only_if_the_job_made_it(record, tmp_path):
+    script = 'mkfifo "$1/a" "$1/b"; echo | tee "$1/b" >"$1/a" & cat "$1/a"; cat "$1/b"'
+    inside = record("timeout", "3", "sh", "-c", script, "sh", tmp_path, status=TIMED_OUT)
+    outside = record("timeout", "2", "cat", tmp_path / "b", status=TIMED_OUT)
+
+    assert "/b." in inside.findings["hang"]["summary"]
+    assert "hang" not in outside.findings
+    assert outside.fingerprint["budget"]["io"] < 0.5
+
+
+@pytest.mark.timed
+def test_a_file_lock_hangs_only_if_the_job_holds_it(record, tmp_path):
+    locked = ["flock", "--close", tmp_path / "lock"]
+    inside = record("timeout", "3", *locked, *locked, "true", status=TIMED_OUT)
+    outside = record("timeout", "2", *locked, "true", wrapper=locked, status=TIMED_OUT)
+
+    assert "hang" in inside.findings
+    assert "hang" not in outside.findings
+
+
 class SlowHandler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         time.sleep(0.05)

@@ -215,14 +215,44 @@ static bool flushes_queue(const struct code_paths *tree, int32_t path)
 	return false;
 }
 
+/* Returns the first pipe that a thread is opening, or 0, and counts the threads at other ones. */
+static uint32_t find_fifo(const struct standstill *hang, int *others)
+{
+	uint32_t first = 0;
+
+	array_each (stuck, &hang->threads) {
+		first = first ?: stuck->fifo;
+		*others += stuck->fifo && stuck->fifo != first;
+	}
+	return first;
+}
+
+static void print_fifo(const struct diagnosis *job, uint32_t fifo, int others,
+		       struct fingerprint_finding *out, FILE *stream)
+{
+	AUTO_FREE char *path = file_path(job->files, fifo);
+	AUTO_FREE char *name = finding_name(out, NAMED_FILE, path);
+
+	fprintf(stream, " Nothing opened the other end of the named pipe %s", name);
+	if (others)
+		fprintf(stream, ", and %d more thread%s waited to open another", others,
+			PLURAL(others));
+	fputc('.', stream);
+}
+
 static const char *advice_for(const struct standstill *hang)
 {
-	bool is_at[STUCK_IN_POOL + 1] = {0}, is_flushing = false;
+	bool is_at[STUCK_IN_POOL + 1] = {0}, is_flushing = false, is_opening = false;
 
 	array_each (stuck, &hang->threads) {
 		is_at[stuck->at] = true;
+		is_opening |= stuck->fifo;
 		is_flushing |= flushes_queue(hang->sites.tree, stuck->path);
 	}
+	if (is_opening)
+		return "Opening a named pipe blocks until its other end is opened, so start all of "
+		       "its readers "
+		       "and writers at once (with & in a shell), and check that none has failed.";
 	if (is_flushing && is_at[STUCK_AT_CHANNEL] && !is_at[STUCK_IN_MPI])
 		return "A process cannot exit until what it put on a multiprocessing.Queue has "
 		       "been "
@@ -252,9 +282,13 @@ static bool hang_detect(const struct diagnosis *job, struct fingerprint_finding 
 		return false;
 
 	stuck_group_list groups = group_threads(job, &hang);
+	int at_other_fifos = 0;
+	uint32_t fifo = find_fifo(&hang, &at_other_fifos);
 	size_t size;
 	FILE *stream = alloc_checked(open_memstream(&out->summary, &size));
 
+	/* A program outside the job could still open the pipe. */
+	hang.is_inferred |= fifo != 0;
 	fprintf(stream, "The job %s%s: for %s, all of it waited and nothing moved",
 		hang.is_inferred ? "probably " : "",
 		hang.to_ns == job->profile->wall_ns ? "hangs" : "hung until it was killed",
@@ -263,6 +297,8 @@ static bool hang_detect(const struct diagnosis *job, struct fingerprint_finding 
 		fprintf(stream, ", apart from %d nearly idle thread%s", hang.awake,
 			PLURAL(hang.awake));
 	fputc('.', stream);
+	if (fifo)
+		print_fifo(job, fifo, at_other_fifos, out, stream);
 	for (size_t i = 0; i < groups.count && i < SHOWN_STACKS; i++) {
 		print_threads(&groups.items[i], out, stream);
 		print_stack(&hang, &groups.items[i], out, stream);

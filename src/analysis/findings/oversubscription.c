@@ -8,6 +8,7 @@
 
 #define LEAST_QUEUEING 0.1
 #define MARGIN 1.1
+#define MOSTLY_AT_MUTEX 0.6
 #define POOR_BALANCE 0.8
 
 enum wait_cause {
@@ -82,6 +83,17 @@ static void describe_own_threads(const struct diagnosis *job, const char *queuei
 	binding_advise(job, out);
 }
 
+/* Fewer threads would still queue at the lock, so `thread-waits` has the remedy. */
+static bool is_due_to_mutex(const struct diagnosis *job, double cost_s)
+{
+	struct contention lock =
+		contention_find(job->code, job->attribution, job->budget, usable_cpus(job));
+
+	return (lock.kind == CONTENTION_MUTEX || lock.kind == CONTENTION_MONITOR) &&
+	       lock.lost_s >= LEAST_WAITING_LOSS * fingerprint_application_s(job->fingerprint) &&
+	       lock.lost_s >= MOSTLY_AT_MUTEX * cost_s;
+}
+
 /* Threads that merely take turns get as much done as fewer would. Those that spin do not. */
 static double crowding_cost_s(const struct diagnosis *job, const struct crowding *crowding)
 {
@@ -89,7 +101,10 @@ static double crowding_cost_s(const struct diagnosis *job, const struct crowding
 				? crowding_saving_s(crowding, fewer_threads_count(job, crowding))
 				: 0;
 
-	return cost_s >= LEAST_QUEUEING * fingerprint_application_s(job->fingerprint) ? cost_s : 0;
+	return cost_s >= LEAST_QUEUEING * fingerprint_application_s(job->fingerprint) &&
+			       !is_due_to_mutex(job, cost_s)
+		       ? cost_s
+		       : 0;
 }
 
 /* Returns whether the shares were measured. If not, all goes to the first cause. */

@@ -4,8 +4,6 @@
 #include "analysis/waits/uneven_loops.h"
 #include "base/units.h"
 
-#define LEAST_LOSS 0.15
-
 static const struct {
 	const char *lock, *advice;
 } texts[CONTENTION_KIND_COUNT] = {
@@ -100,7 +98,7 @@ static void describe_loop(const struct code_paths *tree, const struct uneven_loo
 static bool thread_waits_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
 	const struct fingerprint *fingerprint = job->fingerprint;
-	double least_s = LEAST_LOSS * fingerprint_application_s(fingerprint);
+	double least_s = LEAST_WAITING_LOSS * fingerprint_application_s(fingerprint);
 	double cores = fmin(fingerprint->allocation.cpus, fingerprint->allocation.quota_cores);
 
 	if (job->code->absence || fingerprint->threads < 2)

@@ -15,6 +15,8 @@ enum contention_kind {
 };
 
 #define LISTED_LOCK_CALLERS 2
+/* The share of the run from which waiting for other threads is reported. */
+#define LEAST_WAITING_LOSS 0.15
 
 struct contention {
 	enum contention_kind kind;

@@ -183,7 +183,7 @@ static enum verdict judge_thread(struct search *search, const struct profile_thr
 				   last->ns >= SHORTEST_OWN_SAMPLE_NS));
 
 	*out = (struct stuck_thread){thread->id, STUCK_AT_LOCK,
-				     has_stack ? path_of(search, last) : 0, wait};
+				     has_stack ? path_of(search, last) : 0, wait, 0};
 	if (search->processes[thread->process].is_launcher || (has_stack && role == ROLE_GPU))
 		return MAY_ACT;
 	if (!is_main && marks & MARK_HOUSEKEEPING && !search->sites->by_path[out->path].mpi_call)
@@ -191,7 +191,7 @@ static enum verdict judge_thread(struct search *search, const struct profile_thr
 	if (has_stack && is_in_mpi(role))
 		out->at = STUCK_IN_MPI;
 	else if (has_stack && marks & MARK_MONITOR)
-		*out = (struct stuck_thread){thread->id, STUCK_AT_MONITOR, 0, wait};
+		*out = (struct stuck_thread){thread->id, STUCK_AT_MONITOR, 0, wait, 0};
 	else if (!is_main && has_stack &&
 		 (marks & MARK_POOL ||
 		  (marks & MARK_OPENMP && !search->sites->by_path[out->path].caller)))
@@ -199,8 +199,10 @@ static enum verdict judge_thread(struct search *search, const struct profile_thr
 	else if (verdict == IS_STUCK &&
 		 (!has_stack || wait->awaited == AWAITS_CHILD || last->call == CALL_CHILD))
 		out->at = STUCK_FOR_CHILD;
-	else if (verdict == IS_STUCK && last->call != CALL_LOCK)
+	else if (verdict == IS_STUCK && last->call != CALL_LOCK && last->call != CALL_FILE)
 		out->at = STUCK_AT_CHANNEL;
+	if (out->at == STUCK_AT_CHANNEL && last->call == CALL_PIPE)
+		out->fifo = last->path;
 
 	if (verdict == IS_STUCK && out->at != STUCK_IN_MPI) {
 		moment->since_ns = MAX(moment->since_ns, wait->from_ns);

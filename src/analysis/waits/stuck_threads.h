@@ -18,6 +18,7 @@ struct stuck_thread {
 	enum stuck_at at;
 	int32_t path;			      /* or 0 */
 	const struct profile_long_wait *wait; /* its latest, or NULL */
+	uint32_t fifo;			      /* the name of the pipe that it is opening, or 0 */
 };
 
 struct standstill {

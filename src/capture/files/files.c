@@ -11,6 +11,7 @@
 #define CHUNK_BYTES 65536
 #define DEFAULT_MAX_NAMES 4000000
 #define HIGHEST_MAX_NAMES 100000000
+#define MOST_FIFO_KEYS 16384
 
 /* The descriptors that are open on one inode. */
 struct inode_opens {
@@ -42,6 +43,11 @@ struct process_chunk {
 	struct trace_chunk chunk;
 };
 
+struct own_fifo {
+	uint64_t key;
+	uint32_t name;
+};
+
 void files_init(struct files *files, struct profile_writer *writer)
 {
 	*files = (struct files){
@@ -49,6 +55,7 @@ void files_init(struct files *files, struct profile_writer *writer)
 		.usage_buffer = {.tree = &files->tree, .writer = writer},
 		.open_files = MAP_OF(struct live_open_file, key),
 		.open_inodes = MAP_OF(struct inode_opens, inode),
+		.fifos = MAP_OF(struct own_fifo, key),
 		.chunks = MAP_OF(struct process_chunk, process),
 	};
 	tree_init(&files->tree, DEFAULT_MAX_NAMES);
@@ -86,6 +93,7 @@ void files_free(struct files *files)
 	map_each(&files->open_files, free_open_file, NULL);
 	map_clear(&files->open_files);
 	map_clear(&files->open_inodes);
+	map_clear(&files->fifos);
 	usage_buffer_free(&files->usage_buffer);
 	views_free(&files->views);
 	tree_free(&files->tree);
@@ -208,6 +216,32 @@ static uint32_t follow_rename(struct files *files, uint32_t from, uint32_t to, b
 	return to;
 }
 
+/* It gets a key with its directory's name and one without, since that may be a mount's root. */
+static void add_fifo(struct files *files, uint32_t name)
+{
+	uint64_t key = 0;
+	uint32_t part = name;
+
+	if (files->fifos.count >= MOST_FIFO_KEYS)
+		map_clear(&files->fifos);
+	for (int depth = 0; depth < 2 && part; depth++) {
+		const struct profile_name *row = &tree_node(&files->tree, part)->row;
+		struct fifo_name text = {0};
+
+		memcpy(&text, row->text, strnlen(row->text, sizeof(text) - 1));
+		key = fifo_key_add(key, &text);
+		part = row->parent;
+		((struct own_fifo *)map_obtain(&files->fifos, &key))->name = name;
+	}
+}
+
+uint32_t files_own_fifo(const struct files *files, uint64_t key)
+{
+	const struct own_fifo *found = key ? map_find(&files->fifos, &key) : NULL;
+
+	return found ? found->name : 0;
+}
+
 /* Returns the name that it counts for, which is a renamed file's new one. */
 static uint32_t take_call(struct files *files, const struct path_record *record,
 			  const struct profile_process *process, uint32_t name)
@@ -220,6 +254,8 @@ static uint32_t take_call(struct files *files, const struct path_record *record,
 				     views_resolve(&files->views, record, &record->places[1],
 						   process->container),
 				     record->is_exchange);
+	if (!record->error && record->makes_fifo)
+		add_fifo(files, name);
 	if (!record->error && (operation == OPERATION_UNLINK || operation == OPERATION_MKDIR) &&
 	    !tree_is_folded(&files->tree, name)) {
 		struct profile_name *row = tree_edit(&files->tree, name);

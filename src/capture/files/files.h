@@ -13,6 +13,7 @@ struct files {
 	struct views views;
 	struct usage_buffer usage_buffer;
 	struct map open_files, open_inodes;
+	struct map fifos;  /* the named pipes that the job made */
 	struct map chunks; /* by process */
 	int64_t open_file_count, call_count;
 	uint64_t lost_records, dropped_calls;
@@ -31,6 +32,8 @@ uint32_t files_take_path(struct files *files, const struct path_record *record,
 			 const struct profile_process *process);
 /* The current name of one of a thread's open files, or 0. */
 uint32_t files_name_of(const struct files *files, uint64_t thread, uint32_t open_file);
+/* The name of the pipe with that key, or 0 unless the job made it. */
+uint32_t files_own_fifo(const struct files *files, uint64_t key);
 void files_take_usage(struct files *files, const struct usage_record *record);
 /* Ends the open files that have had no record since then, because their last record was lost. */
 void files_end_silent(struct files *files, int64_t since_ns);

@@ -90,6 +90,17 @@ void job_name_wait(struct job *job, struct job_thread *thread, struct open_wait 
 	wait->awaits_path = describe(job, thread, &wait->row, call);
 }
 
+void job_name_fifo_wait(struct job *job, struct job_thread *thread, int bucket)
+{
+	struct open_wait *wait = thread_paths_find_wait(&thread->paths, bucket);
+
+	if (!wait || wait->row.call != CALL_PIPE)
+		return;
+	set_path(job, &wait->row, thread->opened_fifo, wait->id);
+	wait->row.operation = OPERATION_OPEN;
+	wait->changed = true;
+}
+
 bool job_is_same_file_call(const struct job *job, const struct job_thread *thread,
 			   const struct profile_stack_sample *sample,
 			   const struct sampled_call *call)

@@ -11,6 +11,8 @@ void job_add_cpu_sample(struct job *job, struct job_thread *thread,
 /* The same for a wait that was just opened. */
 void job_name_wait(struct job *job, struct job_thread *thread, struct open_wait *wait,
 		   const struct sampled_call *call);
+/* Gives the bucket's wait the name of the pipe that the thread is opening. */
+void job_name_fifo_wait(struct job *job, struct job_thread *thread, int bucket);
 /* Whether the call's time may be joined to that sample. */
 bool job_is_same_file_call(const struct job *job, const struct job_thread *thread,
 			   const struct profile_stack_sample *sample,

@@ -43,6 +43,7 @@ struct job_thread {
 	} wait_stacks[WAIT_STACKS];
 	struct thread_paths paths;
 	struct profile_long_wait long_wait; /* its `thread` is 0 unless it is in one */
+	uint32_t opened_fifo; /* the name of the job's own pipe, if that wait is to open one */
 };
 
 struct job {
