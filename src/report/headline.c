@@ -47,6 +47,7 @@ static const struct {
 	{"hang", "Hung: the job stopped making progress", ANY_PART},
 	{"oversubscription", "Short of CPUs: threads queued for them", WAITING},
 	{"throttling", "Short of CPUs: a quota held the threads up", WAITING},
+	{"thread-waits", "Limited by threads that wait for each other", PART_BIT(CPU_WAIT)},
 	{"gil", "Limited by Python's global lock", ANY_PART},
 	{"garbage-collection", "Limited by garbage collection", ANY_PART},
 	{"starved-consumer", "Limited by its slowest stage", WAITING | PART_BIT(COMPUTE)},
