@@ -372,9 +372,18 @@ static __always_inline bool is_yielding(struct task_struct *task)
 	return (int)BPF_CORE_READ(registers, CALL_NUMBER) == __NR_sched_yield;
 }
 
+static __always_inline bool can_read_lookups(void)
+{
+	return bpf_core_field_exists(((struct task_struct *)0)->nameidata) &&
+	       bpf_core_field_exists(((struct nameidata *)0)->path);
+}
+
 /* The task keeps its lookup until the open returns, and by then that has reached the pipe. */
 __noinline int is_opening_fifo(__u64 task)
 {
+	if (!can_read_lookups())
+		return false;
+
 	struct nameidata *lookup = BPF_CORE_READ((struct task_struct *)task, nameidata);
 
 	return lookup &&

@@ -379,7 +379,7 @@ static __always_inline int report_progress(struct bpf_iter__task *context, bool 
 	if (walk_record.blocked_since_ns && may_see(as_number(task), thread->owner)) {
 		read_frame_registers(&walk_record, task);
 		read_call_registers(&walk_record.blocked_in, task);
-		if (thread->wait_call == CALL_PIPE)
+		if (thread->wait_call == CALL_PIPE && can_read_lookups())
 			walk_record.blocked_in.fifo =
 				fifo_key_of(task, walk_record.blocked_in.arguments[0]);
 	}
