@@ -93,7 +93,7 @@ int on_sample(struct sample_context *context)
 	if (call == CALL_FILE)
 		add_file_call(thread, record);
 	if (record->registers[SAVED_IP]) {
-		if (!in_kernel)
+		if (!in_kernel || call == CALL_FAULT)
 			read_code(record);
 		name_object(record, thread, task);
 	}

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "capture/decode/inspect.h"
@@ -19,6 +20,8 @@
 /* load_registers is false for a 32-bit program. */
 #ifdef __x86_64__
 #define OWN_DECODER x86_64_decoder
+#define SAVED_SECOND_ARGUMENT 13
+#define SAVED_CALL_NUMBER 15
 #define SAVED_CODE_SEGMENT 17
 #define CODE_SEGMENT_64 0x33
 
@@ -33,6 +36,8 @@ static bool load_registers(const __u64 *saved, uint64_t *registers)
 }
 #else
 #define OWN_DECODER arm64_decoder
+#define SAVED_SECOND_ARGUMENT 1
+#define SAVED_CALL_NUMBER 8
 #define SAVED_STATE 33
 #define STATE_32_BIT 0x10
 
@@ -96,6 +101,21 @@ static void keep_address_sample(struct samples *samples,
 	profile_thin_address_samples(samples->writer, samples->random_limit);
 }
 
+/* Where a store faulted, or how much is being unmapped. See is_paging_sample. */
+static void keep_paging_sample(struct samples *samples, const struct stack_record *record,
+			       const struct code_sample *code, struct profile_address_sample *row)
+{
+	if (record->call == CALL_FAULT && record->code_address) {
+		row->store.address = inspect_code(samples->memo, code).store.address;
+		row->pages[0] = row->store.address / SAMPLED_PAGE_BYTES;
+	} else if (record->call == CALL_OTHER &&
+		   record->registers[SAVED_CALL_NUMBER] == SYS_munmap) {
+		row->store.address = record->registers[SAVED_SECOND_ARGUMENT];
+	}
+	if (row->store.address)
+		keep_address_sample(samples, row);
+}
+
 static bool analyse(struct samples *samples, struct stack_copy *copy, struct mappings *mappings,
 		    struct profile_process *process, int64_t time_ns, struct time_key *key,
 		    int32_t *node)
@@ -116,18 +136,24 @@ static bool analyse(struct samples *samples, struct stack_copy *copy, struct map
 
 	key->stack = ids.chain;
 	*node = ids.node;
-	if (key->stack == STACK_SKIPPED || !is_64_bit || !record->code_address)
+	if (key->stack == STACK_SKIPPED || !is_64_bit)
 		return false;
 
-	struct inspection seen = inspect_code(samples->memo, &code);
 	struct profile_address_sample address_sample = {.thread = key->thread,
 							.time_ns = time_ns,
 							.stack = key->stack,
-							.near = seen.near,
-							.location = ids.location,
-							.store = seen.store,
-							.stride = seen.stride};
+							.location = ids.location};
 
+	if (record->call == CALL_FAULT || !record->code_address) {
+		keep_paging_sample(samples, record, &code, &address_sample);
+		return false;
+	}
+
+	struct inspection seen = inspect_code(samples->memo, &code);
+
+	address_sample.near = seen.near;
+	address_sample.store = seen.store;
+	address_sample.stride = seen.stride;
 	key->work = seen.work;
 	shared_page_place(&mappings->updated, process->pid, &address_sample.store);
 	memcpy(address_sample.pages, seen.pages, sizeof(address_sample.pages));

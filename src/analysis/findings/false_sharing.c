@@ -19,6 +19,8 @@
 /* Threads that pick words at random meet on the same one more often than the first share. */
 #define MOST_SAME_WORD 0.03
 #define LEAST_SAME_WORD 0.3
+/* The store that ends a long update looks plain, since its load is far behind. */
+#define MOST_PLAIN 0.7
 /*
  * Of the time in contended atomic updates. Other updates take anything from a few percent longer to
  * several times as long, depending on the processor, so they get no cost.
@@ -85,7 +87,7 @@ static double *find_periods(const struct diagnosis *job)
 	double *period_ns = alloc_zeroed(profile->threads.count + 1, sizeof(*period_ns));
 
 	array_each (row, &profile->address_samples)
-		period_ns[row->thread]++;
+		period_ns[row->thread] += !is_paging_sample(row);
 	array_each (thread, &profile->threads)
 		period_ns[thread->id] = job->attribution->threads[thread->id].running_s *
 					SECOND_NS / fmax(period_ns[thread->id], 1);
@@ -174,7 +176,8 @@ static void judge_line(struct line_writers *sharing, const struct line_store *st
 	bool is_true = same >= LEAST_SAME_WORD || (same > MOST_SAME_WORD && atomic > count / 2.0);
 
 	/* Nothing waits for a plain store, except later stores, which must complete in order. */
-	if (sum.all < 2 * NEIGHBOURS || plain + (is_true ? among_others : 0) > count / 2.0 ||
+	if (sum.all < 2 * NEIGHBOURS ||
+	    plain + (is_true ? among_others : 0) > (is_true ? 0.5 : MOST_PLAIN) * count ||
 	    !(is_true || same <= MOST_SAME_WORD) || !writers_overlap(sharing, stores, count))
 		return;
 	for (size_t i = 0; i < count; i++)

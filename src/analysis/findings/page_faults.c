@@ -1,6 +1,7 @@
 /* Kernel time that goes to handing out memory and taking it back. */
 #include <sys/param.h>
 
+#include "analysis/findings/density.h"
 #include "analysis/findings/finding.h"
 #include "analysis/findings/growth.h"
 #include "analysis/findings/losses.h"
@@ -26,6 +27,10 @@
 #define HEADROOM 2
 /* Few of the samples that a calloc causes are inside it. */
 #define MOST_CALLOC_SHARE 0.002
+/* For each mapping by malloc. A long run may catch a calloc that is made only once. */
+#define MOST_CALLOC_MAPPINGS 0.02
+/* One calloc for each malloc would hardly be missed by so many samples. */
+#define FEWEST_MALLOC_SAMPLES 8
 #define RELEASING_CALLS NAME_LIST("*munmap", "*mremap", "*madvise", "*brk", "runtime.madvise*")
 #define MAPPING_CALLS NAME_LIST("*mmap", "*mmap64", "*mprotect", "runtime.sysMmap*")
 
@@ -39,10 +44,13 @@ struct process_faults {
 
 struct allocating {
 	struct losses churn, first_touch;
-	struct losses repeated; /* the churn without its first round */
-	double by_calloc_s;	/* or by mremap */
-	double by_malloc_s;	/* of the churn */
-	double resident_bytes;	/* the sum of those processes' peaks */
+	struct losses repeated;			 /* the churn without its first round */
+	double by_calloc_s;			 /* or by mremap */
+	double by_malloc_s;			 /* of the churn */
+	size_t malloc_mappings, calloc_mappings; /* samples that asked the kernel for memory */
+	double *fault_s;			 /* of the churn, by location */
+	bool *has_churn;			 /* by process */
+	double resident_bytes;			 /* the sum of those processes' peaks */
 };
 
 static const char *called_name(const struct diagnosis *job,
@@ -65,13 +73,12 @@ static bool is_called_by_malloc(const struct code_paths *tree, int32_t path)
 	return text_matches_any(caller->object, NAME_LIST("libc.so.6", "libc-2.*"));
 }
 
-/* In a heap that is kept, calloc must zero pages that may never be used, and realloc must copy. */
-static bool gains_from_mapping(const struct code_paths *tree, int32_t path)
+static bool is_inside(const struct code_paths *tree, int32_t path, const char *const *names)
 {
 	for (; path != path_in_application(tree, path) &&
 	       path_function(tree, path)->role == ROLE_SYSTEM;
 	     path = tree->paths.items[path].parent)
-		if (text_has_any(path_function(tree, path)->name, NAME_LIST("calloc", "mremap")))
+		if (text_has_any(path_function(tree, path)->name, names))
 			return true;
 	return false;
 }
@@ -133,6 +140,26 @@ static bool is_judged(const struct diagnosis *job, const struct profile_process 
 		       SHORTEST_LIFE_S;
 }
 
+/* In a heap that is kept, calloc must zero pages that may never be used, and realloc must copy. */
+static void note_allocator(const struct diagnosis *job, const struct profile_stack_sample *sample,
+			   struct allocating *found)
+{
+	const struct code_paths *tree = &job->code->tree;
+	int32_t path = tree->path_of_node[sample->node];
+	bool is_mapping = is_call_of(job, sample, MAPPING_CALLS) ||
+			  is_inside(tree, path, NAME_LIST("sysmalloc"));
+
+	if (is_inside(tree, path, NAME_LIST("calloc", "mremap"))) {
+		found->by_calloc_s += seconds(sample->ns);
+		found->calloc_mappings += is_mapping;
+	} else if (is_mapping && is_inside(tree, path, NAME_LIST("malloc", "operator new"))) {
+		found->malloc_mappings++;
+	}
+	if (sample->call == CALL_FAULT && sample->node)
+		found->fault_s[job->profile->call_tree.nodes.items[sample->node - 1].location] +=
+			seconds(sample->ns);
+}
+
 static void sort_samples(const struct diagnosis *job, struct allocating *found)
 {
 	const struct profile *profile = job->profile;
@@ -160,9 +187,8 @@ static void sort_samples(const struct diagnosis *job, struct allocating *found)
 			losses_add_sample(&found->churn, sample);
 			if (is_late || turnover >= LEAST_TURNOVER)
 				losses_add_sample(&found->repeated, sample);
-			if (gains_from_mapping(&job->code->tree,
-					       job->code->tree.path_of_node[sample->node]))
-				found->by_calloc_s += seconds(sample->ns);
+			note_allocator(job, sample, found);
+			found->has_churn[process->id] = true;
 			if (own->releases_by_malloc > own->releases / 2)
 				found->by_malloc_s += seconds(sample->ns);
 		} else if (turnover > 0.5 && turnover < LEAST_TURNOVER &&
@@ -182,6 +208,18 @@ static bool has_headroom(const struct diagnosis *job, const struct allocating *f
 	return HEADROOM * found->resident_bytes <= memory_ceiling_of(job->profile).bytes;
 }
 
+/* A run may have no sample in calloc at all, so its absence is not enough. */
+static bool is_harmless_to_keep(const struct diagnosis *job, const struct allocating *found)
+{
+	enum density density = density_of(job, found->fault_s, found->has_churn);
+
+	if (density == DENSITY_SPARSE ||
+	    found->by_calloc_s > MOST_CALLOC_SHARE * found->churn.total_s ||
+	    found->calloc_mappings > MOST_CALLOC_MAPPINGS * found->malloc_mappings)
+		return false;
+	return density == DENSITY_DENSE || found->malloc_mappings >= FEWEST_MALLOC_SAMPLES;
+}
+
 static void describe_churn(const struct diagnosis *job, const struct allocating *found,
 			   double share, struct fingerprint_finding *out)
 {
@@ -190,9 +228,8 @@ static void describe_churn(const struct diagnosis *job, const struct allocating 
 	AUTO_FREE char *place = finding_place(out, tree, path);
 	bool is_python =
 		path_function(tree, path_in_application(tree, path))->language == LANGUAGE_PYTHON;
-	bool can_keep = found->by_malloc_s > found->churn.total_s / 2 &&
-			found->by_calloc_s <= MOST_CALLOC_SHARE * found->churn.total_s &&
-			has_headroom(job, found);
+	bool can_keep = found->by_malloc_s > found->churn.total_s / 2 && has_headroom(job, found) &&
+			is_harmless_to_keep(job, found);
 
 	out->summary =
 		alloc_printf("Memory is allocated and freed again and again, mostly in %s. The "
@@ -236,14 +273,21 @@ static void allocating_free(struct allocating *found)
 	losses_free(&found->churn);
 	losses_free(&found->repeated);
 	losses_free(&found->first_touch);
+	free(found->fault_s);
+	free(found->has_churn);
 }
 
 static bool page_faults_detect(const struct diagnosis *job, struct fingerprint_finding *out)
 {
 	CLEANUP(allocating_free)
-	struct allocating found = {.churn = losses_new(job),
-				   .repeated = losses_new(job),
-				   .first_touch = losses_new(job)};
+	struct allocating found = {
+		.churn = losses_new(job),
+		.repeated = losses_new(job),
+		.first_touch = losses_new(job),
+		.fault_s =
+			alloc_zeroed(job->profile->call_tree.locations.count + 1, sizeof(double)),
+		.has_churn = alloc_zeroed(job->profile->processes.count + 1, sizeof(bool)),
+	};
 	double run_s = fingerprint_application_s(job->fingerprint);
 
 	sort_samples(job, &found);

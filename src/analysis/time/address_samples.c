@@ -19,8 +19,8 @@ address_list addresses_find(const struct profile *profile, const struct stack_cl
 	array_each (row, &profile->address_samples) {
 		int64_t process = process_of(profile, row->thread)->id;
 
-		if (row->time_ns >= 0 && stack_is_own_code(stacks, row->stack) &&
-		    !processes[process].is_launcher)
+		if (row->time_ns >= 0 && !is_paging_sample(row) &&
+		    stack_is_own_code(stacks, row->stack) && !processes[process].is_launcher)
 			array_push(&addresses, {process, row});
 	}
 	array_sort(&addresses, compare_addresses);

@@ -13,6 +13,15 @@ struct own_address {
 	const struct profile_address_sample *row;
 };
 
+/*
+ * One that was taken in the kernel, and so is not among a job's addresses. With a page, its store
+ * is the one that faulted. Without, the store's address is the length of a call of munmap.
+ */
+static inline bool is_paging_sample(const struct profile_address_sample *row)
+{
+	return !row->store.kind && row->store.address;
+}
+
 /* Sorted by process, then by time. */
 typedef ARRAY(struct own_address) address_list;
 

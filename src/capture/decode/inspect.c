@@ -376,10 +376,24 @@ static bool has_load_of(const struct data_access *accesses, int count, uint64_t 
 	return false;
 }
 
+/*
+ * Whether the code ahead is sure to store to that word, as a function does that loads a state,
+ * works on it and puts it back.
+ */
+static bool is_stored_ahead(const struct decoder *decoder, struct loop *path, uint64_t address)
+{
+	for (int i = 0; i < path->count && path->code[i].flow != FLOW_BRANCH; i++)
+		if (path->code[i].is_store &&
+		    path->code[i].operands->base != decoder->stack_pointer &&
+		    loop_steps(path, 0)[i].seen[0] == address &&
+		    loop_steps(path, 1)[i].seen[0] == address)
+			return true;
+	return false;
+}
+
 /* The store that may have stalled the sample, by itself or through a load of the same word. */
 static struct profile_store find_store(const struct decoder *decoder,
-				       const struct neighbourhood *near,
-				       const struct code_sample *sample)
+				       const struct neighbourhood *near, struct loop *path)
 {
 	/* In the order in which they run. */
 	struct data_access accesses[BEHIND + UPDATE_AHEAD] = {0};
@@ -387,7 +401,7 @@ static struct profile_store find_store(const struct decoder *decoder,
 	struct profile_store found = {0};
 	int first_near = BEHIND - JUST_BEHIND - 1;
 
-	memcpy(registers.values, sample->registers, sizeof(registers.values));
+	memcpy(registers.values, path->sample->registers, sizeof(registers.values));
 
 	struct known_registers before = registers;
 
@@ -414,6 +428,11 @@ static struct profile_store find_store(const struct decoder *decoder,
 		if (kind > found.kind)
 			found = (struct profile_store){.address = address, .kind = kind};
 	}
+	for (int i = BEHIND; i >= first_near && !near->is_loop && found.kind < STORE_UPDATE; i--)
+		if (is_user_address(accesses[i].address) && accesses[i].instruction->is_load &&
+		    is_stored_ahead(decoder, path, accesses[i].address))
+			found = (struct profile_store){.address = accesses[i].address,
+						       .kind = STORE_UPDATE};
 	return found;
 }
 
@@ -439,8 +458,9 @@ struct inspection inspect_code(struct decode_memo *memo, const struct code_sampl
 	struct loop loop;
 	bool is_loop = near.is_loop;
 
+	/* Outside a loop, only the first turn means anything. */
+	loop_init(&loop, path, near.ahead_count, sample);
 	if (is_loop) {
-		loop_init(&loop, path, near.ahead_count, sample);
 		out.stride = strides_find(&loop);
 		out.store = find_update(memo->decoder, &loop);
 	}
@@ -452,7 +472,7 @@ struct inspection inspect_code(struct decode_memo *memo, const struct code_sampl
 	near.ahead_count = MIN(near.ahead_count, AHEAD);
 	read_behind(memo, sample, &near);
 	if (!out.store.kind)
-		out.store = find_store(memo->decoder, &near, sample);
+		out.store = find_store(memo->decoder, &near, &loop);
 	if (is_loop && out.store.kind == STORE_PLAIN && stores_elsewhere(&loop, out.store.address))
 		out.store.kind = STORE_AMONG_OTHERS;
 	out.work = is_polling ? WORK_SPIN : nearest_work(&near);

@@ -112,6 +112,78 @@ TEST(padding_chunks_and_taking_turns_are_harmless)
 	assert_null(finding_of(&turns, "false-sharing"));
 }
 
+#define FREEING "app/main:4;libc.so.6/free;libc.so.6/munmap"
+#define MAPPING_BY(name) "app/main:2;libc.so.6/" name ";libc.so.6/sysmalloc;libc.so.6/mmap"
+
+struct churn {
+	int64_t mapped_mib, touched_mib, resident_mib;
+	int offset;	     /* of the faults in their pages */
+	const char *mapping; /* the stack of that, if it was sampled */
+	bool has_change;
+};
+
+static void run_in_kernel(struct sampled_job *job, int bin, double time_s, enum call call,
+			  const char *stack)
+{
+	struct call_tree *tree = &job->profile->call_tree;
+	size_t first = tree->samples.count;
+
+	job_run(job, 1, bin, time_s, WORK_UNSEEN, stack);
+	for (size_t i = first; i < tree->samples.count; i++)
+		tree->samples.items[i].call = call;
+}
+
+static void churn_memory(struct sampled_job *job, const struct churn *churn)
+{
+	struct profile *profile = job->profile;
+
+	job_process(job, NO_RANK);
+	set_fact(job, "memory_bytes", 256 * GIB);
+	profile->processes.items->resident_bytes = churn->resident_mib << 20;
+	profile->threads.items->counters[COUNTER_MINOR_FAULTS] = 10000000;
+	for (int bin = 0; bin < JOB_BINS; bin++) {
+		run_in_kernel(job, bin, 0.8, CALL_FAULT, KERNEL);
+		for (int i = 0; i < 50; i++) {
+			uint64_t address =
+				LINE + (churn->touched_mib * i / 50 << 20) + churn->offset;
+
+			array_push(&profile->address_samples,
+				   {.thread = 1,
+				    .pages = {address / SAMPLED_PAGE_BYTES},
+				    .location = profile->call_tree.locations.count,
+				    .store.address = address});
+		}
+		run_in_kernel(job, bin, 0.1, CALL_OTHER, FREEING);
+		array_push(&profile->address_samples,
+			   {.thread = 1, .store.address = churn->mapped_mib << 20});
+		if (churn->mapping)
+			run_in_kernel(job, bin, 0.01, CALL_OTHER, churn->mapping);
+	}
+}
+
+TEST(freed_memory_is_kept_only_on_evidence_that_it_is_harmless)
+{
+	static const struct churn cases[] = {
+		{64, 64, 70, 0, NULL, true},
+		{64, 64, 70, 1000, MAPPING_BY("malloc"), true},
+		{64, 64, 70, 1000, NULL, false},
+		{64, 64, 70, 0, MAPPING_BY("calloc"), false},
+		{1024, 1024, 70, 0, MAPPING_BY("malloc"), false},
+		{1024, 64, 2000, 0, NULL, false},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		JOB(job);
+
+		churn_memory(&job, &cases[i]);
+
+		const struct fingerprint_finding *finding = finding_of(&job, "page-faults");
+
+		assert_true(says(finding, "again and again"));
+		assert_int_equal(says(finding, "MALLOC_MMAP_MAX_"), cases[i].has_change);
+	}
+}
+
 /* It gains 100 MiB in each of its first seconds. */
 static void grow_in(struct sampled_job *job, const char *stack, int growing_s, double limit_bytes)
 {
@@ -192,6 +264,7 @@ int main(void)
 		cmocka_unit_test(a_plain_store_counts_only_among_other_stores),
 		cmocka_unit_test(one_word_is_truly_shared),
 		cmocka_unit_test(padding_chunks_and_taking_turns_are_harmless),
+		cmocka_unit_test(freed_memory_is_kept_only_on_evidence_that_it_is_harmless),
 		cmocka_unit_test(lost_time_comes_before_a_distant_limit),
 		cmocka_unit_test(growth_is_extrapolated_to_the_limit),
 		cmocka_unit_test(a_short_runs_growth_counts_if_it_is_large),

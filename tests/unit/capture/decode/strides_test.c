@@ -152,6 +152,22 @@ TEST(atomic_stores_count_and_local_ones_do_not)
 	check_store(&x86_64, SAMPLE("\x48\x83\x44\x24\x08\x01\xc3", 6, [RSP] = STACK), STORE_NONE);
 }
 
+TEST(a_load_is_an_update_if_its_function_must_store_the_word_back)
+{
+#define LOAD "\x48\x8b\x07"				       /* mov (%rdi),%rax */
+#define MIX "\x48\xd1\xc0\x48\xd1\xc0\x48\xd1\xc0\x48\xd1\xc0" /* rol %rax, four times */
+#define STORE "\x48\x89\x07\xc3"			       /* mov %rax,(%rdi); ret */
+	for (int offset = 0; offset <= 3; offset += 3)
+		check_store(&x86_64, SAMPLE(LOAD MIX MIX STORE, offset, [RDI] = ARRAY_A + 8),
+			    STORE_UPDATE);
+	/* je to the ret */
+	check_store(&x86_64, SAMPLE(LOAD MIX MIX "\x74\x03" STORE, 3, [RDI] = ARRAY_A + 8),
+		    STORE_NONE);
+	/* add $8,%rdi */
+	check_store(&x86_64, SAMPLE(LOAD MIX MIX "\x48\x83\xc7\x08" STORE, 3, [RDI] = ARRAY_A + 8),
+		    STORE_NONE);
+}
+
 TEST(a_plain_store_is_told_from_one_among_others)
 {
 	/* mov %rax,(%rdi); mov %rax,(%rsi); dec %rax; jne to the start */
@@ -173,6 +189,7 @@ int main(void)
 		cmocka_unit_test(arm64_multiplies_out_an_index_from_the_stack),
 		cmocka_unit_test(an_update_is_seen_from_anywhere_in_its_loop),
 		cmocka_unit_test(atomic_stores_count_and_local_ones_do_not),
+		cmocka_unit_test(a_load_is_an_update_if_its_function_must_store_the_word_back),
 		cmocka_unit_test(a_plain_store_is_told_from_one_among_others),
 	};
 
