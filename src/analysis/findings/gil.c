@@ -136,6 +136,24 @@ static double saving_s(const struct diagnosis *job, const struct gil_waits *wait
 	return saved_s;
 }
 
+/* A queue's feeder or a logger waits long for each of its brief turns, and has little to move. */
+static double movable_s(const struct diagnosis *job, const struct gil_waits *waits)
+{
+	TALLY(busiest, job->profile->processes.count + 1);
+	double sum_s = 0;
+
+	array_each (thread, &job->profile->threads) {
+		double running_s = job->attribution->threads[thread->id].running_s;
+		double *most_s = &busiest.seconds[thread->process];
+
+		if (!waits->processes[thread->process])
+			continue;
+		sum_s += fmin(running_s, *most_s);
+		*most_s = fmax(running_s, *most_s);
+	}
+	return sum_s;
+}
+
 static bool takes_turns(const struct diagnosis *job, const struct gil_waits *waits, int32_t thread)
 {
 	return waits->thread_s[thread] > TURN_TAKING * job->attribution->threads[thread].running_s;
@@ -222,7 +240,7 @@ static bool gil_detect(const struct diagnosis *job, struct fingerprint_finding *
 
 	find_waits(job, &waits);
 	add_running(job, &waits);
-	out->cost_s = saving_s(job, &waits);
+	out->cost_s = fmin(saving_s(job, &waits), movable_s(job, &waits));
 
 	bool is_raised = out->cost_s >= LEAST_SAVING * fingerprint_application_s(job->fingerprint);
 

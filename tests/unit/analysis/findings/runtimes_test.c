@@ -65,6 +65,18 @@ TEST(the_gil_costs_what_the_cores_would_have_saved)
 	assert_between(gil_cost_s(1, 4, 1, GIL_WAIT), 0, 0);
 }
 
+TEST(a_side_thread_with_little_work_loses_nothing_to_the_gil)
+{
+	JOB(job);
+
+	start(&job, 2, 2);
+	run_always(&job, 1, 0.97, "job.py/work:4");
+	run_always(&job, 2, 0.03, "queues.py/_feed:9");
+	for (int bin = 0; bin < JOB_BINS; bin++)
+		job_wait(&job, 2, bin, bin + 0.9, CALL_LOCK, GIL_WAIT);
+	assert_null(found(&job, "gil"));
+}
+
 TEST(other_waits_are_not_for_the_gil)
 {
 	assert_between(gil_cost_s(2, 2, 1, "job.py/work:4;python3.11/0x10;libc.so.6/sem_wait"), 0,
@@ -241,6 +253,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_gil_costs_what_the_cores_would_have_saved),
+		cmocka_unit_test(a_side_thread_with_little_work_loses_nothing_to_the_gil),
 		cmocka_unit_test(other_waits_are_not_for_the_gil),
 		cmocka_unit_test(the_advice_fits_the_loop),
 		cmocka_unit_test(the_loop_in_r_is_where_the_evaluator_works),
