@@ -339,7 +339,9 @@ static const struct reader_table deaths = {
 
 /* A profile need not have this table. */
 static const struct reader_table long_waits = {
-	"long_waits", "SELECT *, 0, 0 FROM long_waits ORDER BY thread", read_long_wait};
+	"long_waits",
+	"SELECT thread, awaited, from_ns, to_ns, lock, holder FROM long_waits ORDER BY thread",
+	read_long_wait};
 
 #define LATEST PROFILE_FORMAT_VERSION
 
