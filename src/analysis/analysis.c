@@ -63,6 +63,15 @@ static bool describe_sections(const struct process_class *processes, const struc
 	return describe_gaps(profile, processes, uncounted, job, mpi->ranks, times.active_s, out);
 }
 
+/* A file's cost has no queueing in it, so neither has the time that it is compared with. */
+static double undisturbed_s(const struct fingerprint *fingerprint)
+{
+	double others = 1 - fingerprint->cpu.self_queued_s / fingerprint->cpu.run_queue_wait_s;
+
+	return fingerprint_application_s(fingerprint) -
+	       fmax(others * fingerprint_part_s(fingerprint, PART_CPU_WAIT), 0);
+}
+
 struct fingerprint *analysis_with_details(const struct profile *profile,
 					  const struct libraries *libraries,
 					  struct analysis_details *details)
@@ -105,8 +114,7 @@ struct fingerprint *analysis_with_details(const struct profile *profile,
 	struct fingerprint_finding_list of_files = {0};
 
 	if (has_work)
-		of_files = findings_of_files(&files, processes,
-					     fingerprint_application_s(fingerprint));
+		of_files = findings_of_files(&files, processes, undisturbed_s(fingerprint));
 
 	struct diagnosis job = {fingerprint, profile, processes, &attribution, &budget, &addresses,
 				&memory,     &code,   &files,	 &waits,       {0}};

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import textwrap
 
@@ -201,3 +202,17 @@ def test_an_mpi_application_raises_none(record, scratch):
     find_tool("lmp")
 
     assert file_findings(record(*openmpi(2), *lammps_melt(scratch, 1))) == {}
+
+
+def test_a_crowded_machine_hides_no_finding(record):
+    cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    writes = ["dd", "if=/dev/zero", "of=data", "bs=100", "count=20000"]
+    # In a session of its own, the neighbour could get a fixed share, whatever the job's niceness.
+    with subprocess.Popen([*cpu, "sh", "-c", "while :; do :; done"]) as neighbour:
+        try:
+            job = record(*cpu, "nice", "-n", "14", *writes)
+        finally:
+            neighbour.kill()
+
+    assert job.fingerprint["budget"]["cpu_wait"] > 0.5
+    assert "small-io" in job.findings
