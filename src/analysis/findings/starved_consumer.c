@@ -287,7 +287,7 @@ static bool collects_from_one_producer(const struct diagnosis *job, const struct
 	       process_is_within(profile, process_of(profile, found->producer->first_thread)->id,
 				 consumer->process) &&
 	       found->consumer->start_ns <= found->producer->start_ns &&
-	       found->producer->threads == 1 && found->edge->count >= FEWEST_ITEMS &&
+	       found->producer->started == 1 && found->edge->count >= FEWEST_ITEMS &&
 	       found->producing.on_cpu_s >= BUSY_SHARE * found->period.length_s &&
 	       (is_java(found) ? !strcmp(consumer->name, "java")
 			       : is_main_thread(profile, consumer) && found->waiting.frame &&

@@ -283,7 +283,7 @@ static bool straggler_detect(const struct diagnosis *job, struct fingerprint_fin
 	return is_found;
 }
 
-static const char *const symptoms[] = {"serial-phase", "thread-waits", NULL};
+static const char *const symptoms[] = {"serial-phase", "thread-waits", "starved-consumer", NULL};
 
 const struct finding_rule straggler_rule = {
 	.id = "straggler", .detect = straggler_detect, .explains = symptoms};
