@@ -6,6 +6,10 @@
 #include "analysis/code/user_code.h"
 #include "base/text.h"
 
+/* timeout(1) exits with the first, and a shell reports signals from the second on. */
+#define TIMED_OUT 124
+#define SIGNALLED 128
+
 #define MAX_FUNCTIONS 5
 #define NAME_COLUMNS 48
 /* A mark is an index in `names` between two of these. No printable text has one. */
@@ -147,4 +151,11 @@ void finding_insert(struct fingerprint_finding_list *findings,
 	schema_start_list(&row->paths);
 	schema_start_list(&row->functions);
 	schema_normalize(fingerprint_finding_schema(), row);
+}
+
+bool job_was_cut_off(const struct diagnosis *job)
+{
+	double code = job->fingerprint->exit_code;
+
+	return code == TIMED_OUT || code > SIGNALLED || isnan(code);
 }

@@ -34,6 +34,9 @@ struct finding_rule {
 #include "analysis/findings/rules.def"
 #undef RULE
 
+/* Whether it was killed, or has not ended. */
+bool job_was_cut_off(const struct diagnosis *job);
+
 #define AUTO_FINDING CLEANUP(finding_clear)
 
 /* Every key but `id` is null. */

@@ -13,9 +13,6 @@
 /* How soon the limit must be met, in lengths of the run. */
 #define NEAR_RUNS 3
 #define FAR_RUNS 200
-/* timeout(1) exits with the first, and a shell reports signals from the second on. */
-#define TIMED_OUT 124
-#define SIGNALLED 128
 
 /* These fill their heap before they collect much of it. */
 static bool grows_into_heap(const struct profile *profile)
@@ -28,13 +25,6 @@ static bool grows_into_heap(const struct profile *profile)
 	return largest && text_is_in(largest->program, NAME_LIST("java", "dotnet"));
 }
 
-static bool was_cut_off(const struct diagnosis *job)
-{
-	double code = job->fingerprint->exit_code;
-
-	return code == TIMED_OUT || code > SIGNALLED || isnan(code);
-}
-
 static bool describe_growth(const struct diagnosis *job, bool is_distant,
 			    struct fingerprint_finding *out)
 {
@@ -43,11 +33,12 @@ static bool describe_growth(const struct diagnosis *job, bool is_distant,
 	struct memory_ceiling ceiling = memory_ceiling_of(job->profile);
 	double left_s = fmax(ceiling.bytes - growth.bytes, 0) / growth.bytes_per_s;
 	bool is_large = growth.bytes_per_s * growth.end_s >= LARGE_GROWTH_BYTES;
-	double runs = is_large || run_s >= LONG_RUN_S || was_cut_off(job) ? FAR_RUNS : NEAR_RUNS;
+	double runs =
+		is_large || run_s >= LONG_RUN_S || job_was_cut_off(job) ? FAR_RUNS : NEAR_RUNS;
 
 	if (!(left_s <= runs * run_s) || isnan(ceiling.bytes) || growth.is_filling ||
 	    grows_into_heap(job->profile) ||
-	    is_distant != (left_s > NEAR_RUNS * run_s && !was_cut_off(job)))
+	    is_distant != (left_s > NEAR_RUNS * run_s && !job_was_cut_off(job)))
 		return false;
 
 	AUTO_FREE char *place =

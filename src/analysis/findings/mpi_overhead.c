@@ -2,6 +2,7 @@
 #include "base/units.h"
 
 #define GOOD_EFFICIENCY 0.75
+#define LEAST_PROGRESS 0.02
 
 static double if_communicating(const struct code_time *time,
 			       const void *context __attribute__((unused)))
@@ -19,6 +20,9 @@ static bool mpi_overhead_detect(const struct diagnosis *job, struct fingerprint_
 	double communicating = fmin(1 - efficiency, fingerprint->budget[PART_COMMUNICATION]);
 
 	if (!(efficiency < GOOD_EFFICIENCY && communicating > 1 - GOOD_EFFICIENCY && in_mpi > 0))
+		return false;
+	/* This may be a deadlock that was too brief to prove, where tuning is no help. */
+	if (efficiency < LEAST_PROGRESS && job_was_cut_off(job))
 		return false;
 	out->cost_s = communicating * fingerprint_application_s(fingerprint);
 	out->summary = alloc_printf("Even the busiest rank spent %s of its time in MPI.",

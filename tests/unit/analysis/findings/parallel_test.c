@@ -484,6 +484,27 @@ TEST(imbalance_in_a_region_and_loading_are_no_serial_part)
 	}
 }
 
+TEST(ranks_that_were_killed_in_mpi_get_no_tuning_advice)
+{
+	for (int is_killed = 0; is_killed <= 1; is_killed++) {
+		JOB(job);
+
+		allocate(&job, 2);
+		array_push(&job.profile->facts,
+			   {.name = alloc_string("exit_code"), .number = is_killed ? 124 : 0});
+		for (int rank = 0; rank < 2; rank++) {
+			int32_t thread = job_process(&job, rank);
+
+			run(&job, thread, 0, JOB_BINS, 0.5, WORK_OTHER,
+			    "app/main:3;libmpi.so.40/MPI_Send");
+			run(&job, thread, 0, JOB_BINS, 0.5, WORK_OTHER,
+			    "app/main:4;libmpi.so.40/MPI_Recv");
+		}
+		assert_null(finding_of(&job, "hang"));
+		assert_int_equal(!finding_of(&job, "mpi-overhead"), is_killed);
+	}
+}
+
 TEST(rank_0_alone_is_told_from_rank_0_with_more_of_the_same)
 {
 	for (int is_alone = 0; is_alone <= 1; is_alone++) {
@@ -622,6 +643,7 @@ int main(void)
 			a_phase_of_one_worker_is_imbalance_if_the_others_did_the_same_work),
 		cmocka_unit_test(a_pause_before_the_tasks_is_not_the_pools),
 		cmocka_unit_test(imbalance_in_a_region_and_loading_are_no_serial_part),
+		cmocka_unit_test(ranks_that_were_killed_in_mpi_get_no_tuning_advice),
 		cmocka_unit_test(rank_0_alone_is_told_from_rank_0_with_more_of_the_same),
 		cmocka_unit_test(a_long_command_that_starts_last_should_start_first),
 		cmocka_unit_test(one_that_started_first_should_be_split),
