@@ -222,8 +222,12 @@ def test_a_profile_on_nfs_is_readable_midway_and_ends_as_one_file(out):
 def test_a_write_that_fails_only_at_the_close(out):
     row = rows_below(out / "full.whorl", Path("/run/here/remote"))["big"]
 
-    assert "closing output file" in recording(out, "full").output
-    assert row["failures"] == [{"operation": "close", "error": "ENOSPC", "calls": 1}]
+    # The kernel reports the error in the write itself if writeback began before that returned.
+    if "error writing" in recording(out, "full").output:
+        assert {"operation": "write", "error": "ENOSPC", "calls": 1} in row["failures"]
+    else:
+        assert "closing output file" in recording(out, "full").output
+        assert row["failures"] == [{"operation": "close", "error": "ENOSPC", "calls": 1}]
 
 
 def test_a_program_in_a_users_own_fuse_image_is_read(out):
