@@ -49,6 +49,11 @@ static const struct step steps[] = {
 	{"mutex", "THREADS:SECONDS", step_mutex, NULL, "contend for a mutex"},
 	{"spinlock", "THREADS:SECONDS", step_spinlock, NULL, "contend for a spin lock"},
 
+	{"pipe-pingpong", "N", step_pipe_pingpong, NULL, "round trips between two processes"},
+	{"futex-pingpong", "N", step_futex_pingpong, NULL, "round trips between two threads"},
+	{"partner", "N", step_partner, NULL, "the other side of those two runs on the Nth CPU"},
+	{"thread-churn", "N", step_thread_churn, NULL, "start and join threads, one after another"},
+
 	{"sleep", "SECONDS", step_sleep, NULL, "do nothing"},
 	{"gaps", "SECONDS", step_gaps, NULL, "watch the clock, and add up its jumps"},
 	{"pin", "N", step_pin, NULL, "move to the Nth CPU, counting from 1"},

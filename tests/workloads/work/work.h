@@ -85,6 +85,11 @@ void step_threads(struct call *call);
 void step_mutex(struct call *call);
 void step_spinlock(struct call *call);
 
+void step_pipe_pingpong(struct call *call);
+void step_futex_pingpong(struct call *call);
+void step_partner(struct call *call);
+void step_thread_churn(struct call *call);
+
 void step_sleep(struct call *call);
 void step_pin(struct call *call);
 void step_gaps(struct call *call);
