@@ -20,7 +20,7 @@ enum side {
 
 static size_t partner_cpu; /* Counts from 1. With 0, the partner inherits its CPUs. */
 static int pipes[2][2];	   /* By the side that reads. */
-static atomic_int turn;
+static _Atomic enum side turn;
 
 /* Reports what one operation took in the quickest batch, and in all of them. */
 static void time_batches(size_t count, size_t batch, void (*operate)(void))
