@@ -39,14 +39,6 @@
 #define IS_32_BIT(task) (BPF_CORE_READ(task, thread_info.flags) & (1 << 22))
 #endif
 
-static __always_inline struct pt_regs *user_registers(struct task_struct *task)
-{
-	if (use_task_registers)
-		return (struct pt_regs *)bpf_task_pt_regs(task);
-	return (void *)((char *)BPF_CORE_READ(task, stack) + kernel_stack_bytes -
-			bpf_core_type_size(struct pt_regs));
-}
-
 /* A futex wait on a thread's exit word is a join, and not lock contention. */
 struct exit_word {
 	__u64 process, address;
@@ -200,162 +192,169 @@ static __always_inline int call_between(__u64 task, __u32 from, __u32 to)
 	return source == CALL_FILE || sink == CALL_FILE ? CALL_FILE : source;
 }
 
-__noinline int call_by_number(int number)
-{
-	switch (number) {
+/* The calls that their number alone does not classify. */
+enum call_rule {
+	CALL_BY_DESCRIPTOR = CALL_UNDECIDED + 1,
+	CALL_BY_FIRST_TWO,
+	CALL_BY_SPLICE,
+	CALL_BY_FUTEX,
+	CALL_BY_POLL,
+	CALL_BY_SELECT,
+	CALL_BY_EPOLL,
+};
+
+#define CALL_NUMBERS 512
+
+/* An enum call or an enum call_rule. The calls that are left out are CALL_OTHER. */
+static const __u8 calls_by_number[CALL_NUMBERS] = {
+	[__NR_read] = CALL_BY_DESCRIPTOR,
+	[__NR_write] = CALL_BY_DESCRIPTOR,
+	[__NR_pread64] = CALL_BY_DESCRIPTOR,
+	[__NR_pwrite64] = CALL_BY_DESCRIPTOR,
+	[__NR_readv] = CALL_BY_DESCRIPTOR,
+	[__NR_writev] = CALL_BY_DESCRIPTOR,
+	[__NR_preadv] = CALL_BY_DESCRIPTOR,
+	[__NR_pwritev] = CALL_BY_DESCRIPTOR,
+	[__NR_preadv2] = CALL_BY_DESCRIPTOR,
+	[__NR_pwritev2] = CALL_BY_DESCRIPTOR,
+	[__NR_lseek] = CALL_BY_DESCRIPTOR,
+	[__NR_fstat] = CALL_BY_DESCRIPTOR,
+	[__NR_fsync] = CALL_BY_DESCRIPTOR,
+	[__NR_fdatasync] = CALL_BY_DESCRIPTOR,
+	[__NR_syncfs] = CALL_BY_DESCRIPTOR,
+	[__NR_sync_file_range] = CALL_BY_DESCRIPTOR,
+	[__NR_ftruncate] = CALL_BY_DESCRIPTOR,
+	[__NR_fallocate] = CALL_BY_DESCRIPTOR,
+	[__NR_fadvise64] = CALL_BY_DESCRIPTOR,
+	[__NR_readahead] = CALL_BY_DESCRIPTOR,
+	[__NR_fchmod] = CALL_BY_DESCRIPTOR,
+	[__NR_fchown] = CALL_BY_DESCRIPTOR,
+	[__NR_getdents64] = CALL_BY_DESCRIPTOR,
+	[__NR_fcntl] = CALL_BY_DESCRIPTOR,
+	[__NR_ioctl] = CALL_BY_DESCRIPTOR,
+	[__NR_copy_file_range] = CALL_BY_DESCRIPTOR,
+	[__NR_sendfile] = CALL_BY_FIRST_TWO,
+	[__NR_tee] = CALL_BY_FIRST_TWO,
+	[__NR_splice] = CALL_BY_SPLICE,
+	[__NR_futex] = CALL_BY_FUTEX,
+	[__NR_ppoll] = CALL_BY_POLL,
+	[__NR_pselect6] = CALL_BY_SELECT,
+	[__NR_epoll_pwait] = CALL_BY_EPOLL,
+	[__NR_epoll_pwait2] = CALL_BY_EPOLL,
+	[__NR_openat] = CALL_FILE,
+	[__NR_openat2] = CALL_FILE,
+	[__NR_newfstatat] = CALL_FILE,
+	[__NR_statx] = CALL_FILE,
+	[__NR_statfs] = CALL_FILE,
+	[__NR_faccessat] = CALL_FILE,
+	[__NR_faccessat2] = CALL_FILE,
+	[__NR_renameat] = CALL_FILE,
+	[__NR_renameat2] = CALL_FILE,
+	[__NR_mkdirat] = CALL_FILE,
+	[__NR_mknodat] = CALL_FILE,
+	[__NR_linkat] = CALL_FILE,
+	[__NR_unlinkat] = CALL_FILE,
+	[__NR_symlinkat] = CALL_FILE,
+	[__NR_readlinkat] = CALL_FILE,
+	[__NR_fchmodat] = CALL_FILE,
+	[__NR_fchownat] = CALL_FILE,
+	[__NR_utimensat] = CALL_FILE,
+	[__NR_truncate] = CALL_FILE,
+	[__NR_close] = CALL_FILE,
+	[__NR_sync] = CALL_FILE,
+	[__NR_msync] = CALL_FILE,
+	[__NR_io_submit] = CALL_FILE,
+	[__NR_io_getevents] = CALL_FILE,
+	[__NR_io_pgetevents] = CALL_FILE,
+	[__NR_io_uring_enter] = CALL_FILE,
+	[__NR_connect] = CALL_SOCKET,
+	[__NR_accept] = CALL_SOCKET,
+	[__NR_accept4] = CALL_SOCKET,
+	[__NR_sendto] = CALL_SOCKET,
+	[__NR_recvfrom] = CALL_SOCKET,
+	[__NR_sendmsg] = CALL_SOCKET,
+	[__NR_recvmsg] = CALL_SOCKET,
+	[__NR_sendmmsg] = CALL_SOCKET,
+	[__NR_recvmmsg] = CALL_SOCKET,
+	[__NR_process_vm_readv] = CALL_PEER_MEMORY,
+	[__NR_process_vm_writev] = CALL_PEER_MEMORY,
+	[__NR_semop] = CALL_LOCK,
+	[__NR_semtimedop] = CALL_LOCK,
+	[__NR_flock] = CALL_LOCK,
+	[__NR_sched_yield] = CALL_YIELD,
+	[__NR_clone] = CALL_CHILD,
+	[__NR_clone3] = CALL_CHILD,
+	[__NR_wait4] = CALL_CHILD,
+	[__NR_waitid] = CALL_CHILD,
+	[__NR_nanosleep] = CALL_SLEEP,
+	[__NR_clock_nanosleep] = CALL_SLEEP,
+	[__NR_rt_sigsuspend] = CALL_SLEEP,
+	[__NR_rt_sigtimedwait] = CALL_SLEEP,
 #ifdef __TARGET_ARCH_x86
-	case __NR_open:
-	case __NR_creat:
-	case __NR_stat:
-	case __NR_lstat:
-	case __NR_access:
-	case __NR_rename:
-	case __NR_mkdir:
-	case __NR_mknod:
-	case __NR_rmdir:
-	case __NR_link:
-	case __NR_unlink:
-	case __NR_symlink:
-	case __NR_readlink:
-	case __NR_chmod:
-	case __NR_chown:
-	case __NR_lchown:
-	case __NR_getdents:
+	[__NR_poll] = CALL_BY_POLL,
+	[__NR_select] = CALL_BY_SELECT,
+	[__NR_epoll_wait] = CALL_BY_EPOLL,
+	[__NR_open] = CALL_FILE,
+	[__NR_creat] = CALL_FILE,
+	[__NR_stat] = CALL_FILE,
+	[__NR_lstat] = CALL_FILE,
+	[__NR_access] = CALL_FILE,
+	[__NR_rename] = CALL_FILE,
+	[__NR_mkdir] = CALL_FILE,
+	[__NR_mknod] = CALL_FILE,
+	[__NR_rmdir] = CALL_FILE,
+	[__NR_link] = CALL_FILE,
+	[__NR_unlink] = CALL_FILE,
+	[__NR_symlink] = CALL_FILE,
+	[__NR_readlink] = CALL_FILE,
+	[__NR_chmod] = CALL_FILE,
+	[__NR_chown] = CALL_FILE,
+	[__NR_lchown] = CALL_FILE,
+	[__NR_getdents] = CALL_FILE,
+	[__NR_vfork] = CALL_CHILD,
+	[__NR_pause] = CALL_SLEEP,
 #endif
-	case __NR_openat:
-	case __NR_openat2:
-	case __NR_newfstatat:
-	case __NR_statx:
-	case __NR_statfs:
-	case __NR_faccessat:
-	case __NR_faccessat2:
-	case __NR_renameat:
-	case __NR_renameat2:
-	case __NR_mkdirat:
-	case __NR_mknodat:
-	case __NR_linkat:
-	case __NR_unlinkat:
-	case __NR_symlinkat:
-	case __NR_readlinkat:
-	case __NR_fchmodat:
-	case __NR_fchownat:
-	case __NR_utimensat:
-	case __NR_truncate:
-	case __NR_close:
-	case __NR_sync:
-	case __NR_msync:
-	case __NR_io_submit:
-	case __NR_io_getevents:
-	case __NR_io_pgetevents:
-	case __NR_io_uring_enter:
-		return CALL_FILE;
-	case __NR_connect:
-	case __NR_accept:
-	case __NR_accept4:
-	case __NR_sendto:
-	case __NR_recvfrom:
-	case __NR_sendmsg:
-	case __NR_recvmsg:
-	case __NR_sendmmsg:
-	case __NR_recvmmsg:
-		return CALL_SOCKET;
-	case __NR_process_vm_readv:
-	case __NR_process_vm_writev:
-		return CALL_PEER_MEMORY;
-	case __NR_semop:
-	case __NR_semtimedop:
-	case __NR_flock:
-		return CALL_LOCK;
-	case __NR_sched_yield:
-		return CALL_YIELD;
-#ifdef __TARGET_ARCH_x86
-	case __NR_vfork:
-#endif
-	case __NR_clone:
-	case __NR_clone3:
-	case __NR_wait4:
-	case __NR_waitid:
-		return CALL_CHILD;
-#ifdef __TARGET_ARCH_x86
-	case __NR_pause:
-#endif
-	case __NR_nanosleep:
-	case __NR_clock_nanosleep:
-	case __NR_rt_sigsuspend:
-	case __NR_rt_sigtimedwait:
-		return CALL_SLEEP;
-	}
-	return CALL_OTHER;
-}
+};
 
 __noinline int call_in_registers(__u64 task_address, __u64 registers_address)
 {
 	struct task_struct *task = (void *)task_address;
 	struct pt_regs *registers = (void *)registers_address;
 	__u32 flags = BPF_CORE_READ(task, flags);
-	int number = BPF_CORE_READ(registers, CALL_NUMBER);
-	__u64 first = BPF_CORE_READ(registers, ARGUMENT_0);
-	__u64 second = BPF_CORE_READ(registers, ARGUMENT_1);
+	__s64 number = (int)BPF_CORE_READ(registers, CALL_NUMBER);
 
 	if (flags & (PF_EXITING | PF_IO_WORKER))
 		return flags & PF_EXITING ? CALL_EXIT : CALL_OTHER;
 	if (number < 0)
 		return CALL_FAULT;
-	if (IS_32_BIT(task))
+	if (IS_32_BIT(task) || number >= CALL_NUMBERS)
 		return CALL_OTHER;
-	switch (number) {
-	case __NR_read:
-	case __NR_write:
-	case __NR_pread64:
-	case __NR_pwrite64:
-	case __NR_readv:
-	case __NR_writev:
-	case __NR_preadv:
-	case __NR_pwritev:
-	case __NR_preadv2:
-	case __NR_pwritev2:
-	case __NR_lseek:
-	case __NR_fstat:
-	case __NR_fsync:
-	case __NR_fdatasync:
-	case __NR_syncfs:
-	case __NR_sync_file_range:
-	case __NR_ftruncate:
-	case __NR_fallocate:
-	case __NR_fadvise64:
-	case __NR_readahead:
-	case __NR_fchmod:
-	case __NR_fchown:
-	case __NR_getdents64:
-	case __NR_fcntl:
-	case __NR_ioctl:
-	case __NR_copy_file_range:
+	barrier_var(number);
+
+	__u32 call = calls_by_number[(__u64)number % CALL_NUMBERS];
+	__u64 first = BPF_CORE_READ(registers, ARGUMENT_0);
+
+	if (call == CALL_BY_DESCRIPTOR)
 		return call_on_descriptor(task_address, first);
-	case __NR_sendfile:
-	case __NR_tee:
-		return call_between(task_address, first, second);
-	case __NR_splice:
-		return call_between(task_address, first, BPF_CORE_READ(registers, ARGUMENT_2));
-	case __NR_futex:
+
+	__u64 second = BPF_CORE_READ(registers, ARGUMENT_1);
+
+	switch (call) {
+	case CALL_BY_FUTEX:
 		return call_in_futex(task, first, second);
-#ifdef __TARGET_ARCH_x86
-	case __NR_poll:
-#endif
-	case __NR_ppoll:
+	case CALL_BY_SPLICE:
+		second = BPF_CORE_READ(registers, ARGUMENT_2);
+		__attribute__((fallthrough));
+	case CALL_BY_FIRST_TWO:
+		return call_between(task_address, first, second);
+	case CALL_BY_POLL:
 		return call_in_poll(task_address, first, second);
-#ifdef __TARGET_ARCH_x86
-	case __NR_select:
-#endif
-	case __NR_pselect6:
+	case CALL_BY_SELECT:
 		return call_in_select(task_address, first);
-#ifdef __TARGET_ARCH_x86
-	case __NR_epoll_wait:
-#endif
-	case __NR_epoll_pwait:
-	case __NR_epoll_pwait2:
+	case CALL_BY_EPOLL:
 		return call_in_epoll(task, first);
 	}
-	return call_by_number(number);
+	return call ?: CALL_OTHER;
 }
 
 static __always_inline int call_of(struct task_struct *task)
@@ -365,11 +364,12 @@ static __always_inline int call_of(struct task_struct *task)
 	return call == CALL_UNDECIDED ? CALL_SLEEP : call;
 }
 
-static __always_inline bool is_yielding(struct task_struct *task)
+/* It is negative in a page fault or an interrupt. */
+static __always_inline int call_number_of(const struct thread *thread)
 {
-	struct pt_regs *registers = user_registers(task);
+	struct pt_regs *registers = (void *)thread->registers;
 
-	return (int)BPF_CORE_READ(registers, CALL_NUMBER) == __NR_sched_yield;
+	return BPF_CORE_READ(registers, CALL_NUMBER);
 }
 
 static __always_inline bool can_read_lookups(void)
@@ -390,14 +390,18 @@ __noinline int is_opening_fifo(__u64 task)
 	       (BPF_CORE_READ(lookup, path.dentry, d_inode, i_mode) & MODE_TYPE) == MODE_PIPE;
 }
 
-static __always_inline __u32 blocking_call_of(struct task_struct *task, __u32 state)
+/* Such a wait is for a file, whatever the call. `task` is a typed pointer. */
+static __always_inline bool awaits_io(struct task_struct *task)
 {
-	__u32 call = call_in_registers(as_number(task), as_number(user_registers(task)));
+	return BPF_CORE_READ_BITFIELD(task, in_iowait);
+}
 
-	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
-		return CALL_FILE;
-	if (call == CALL_FILE && !(state & TASK_UNINTERRUPTIBLE) &&
-	    is_opening_fifo(as_number(task)))
+static __always_inline __u32 blocking_call_of(const struct thread *thread, __u32 state)
+{
+	struct task_struct *task = (void *)thread->task;
+	__u32 call = call_in_registers(thread->task, thread->registers);
+
+	if (call == CALL_FILE && !(state & TASK_UNINTERRUPTIBLE) && is_opening_fifo(thread->task))
 		return CALL_PIPE;
 	/* What it waits for is not known. A 32-bit program's calls have other numbers. */
 	if (call == CALL_UNDECIDED || (call == CALL_OTHER && IS_32_BIT(task)))

@@ -397,7 +397,7 @@ struct vm_area_struct {
 };
 
 struct rq {
-	__u64 prev_steal_time_rq;
+	__u64 clock, prev_steal_time_rq;
 };
 
 struct cfs_rq {

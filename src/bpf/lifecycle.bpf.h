@@ -282,7 +282,9 @@ static __always_inline struct thread *adopt_if_claimed(struct task_struct *task)
 		thread->state = STATE_RUNNING;
 	} else if (state) {
 		thread->state = STATE_BLOCKED;
-		thread->wait_bucket = WAIT_STACKS + blocking_call_of(task, state);
+		thread->wait_bucket =
+			WAIT_STACKS +
+			(awaits_io(task) ? CALL_FILE : blocking_call_of(thread, state));
 	}
 	thread->who.parent = process_key(BPF_CORE_READ(task, real_parent));
 	if (thread->who.tid != thread->who.pid)

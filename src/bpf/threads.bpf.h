@@ -33,9 +33,10 @@ struct spent {
 struct thread {
 	struct task_identity who;
 	__u32 owner, id_namespace, outer;
-	__u16 scope;	   /* its recording's, and that of any around it */
-	bool is_hidden;	   /* from the owner */
-	bool counts_calls; /* combines the fields above, so that one load decides */
+	__u16 scope;	       /* its recording's, and that of any around it */
+	bool is_hidden;	       /* from the owner */
+	bool counts_calls;     /* combines the fields above, so that one load decides */
+	__u64 task, registers; /* the addresses of its task and its saved user registers */
 	__u32 state;
 	__u32 wait_bucket;
 	__u32 cpu;
@@ -43,7 +44,8 @@ struct thread {
 	__u64 since_ns, since_cpu_ns; /* the clock and its CPU time when it entered that state */
 	__u64 since_stolen_ns;
 	struct {
-		__u64 cpu, since_ns, job_ns, recorder_ns;
+		__u64 since_ns, job_ns, recorder_ns;
+		__u32 cpu;
 	} queue;	       /* the CPU that it last waited for, and that CPU's held times then */
 	bool before_exec;      /* still the recorder's own code; or it has ended */
 	volatile bool in_exec; /* a sample now would arrive before the exec record */
@@ -215,6 +217,14 @@ static __always_inline struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+static __always_inline struct pt_regs *user_registers(struct task_struct *task)
+{
+	if (use_task_registers)
+		return (struct pt_regs *)bpf_task_pt_regs(task);
+	return (void *)((char *)BPF_CORE_READ(task, stack) + kernel_stack_bytes -
+			bpf_core_type_size(struct pt_regs));
+}
+
 static __always_inline struct thread *thread_find(struct task_struct *task)
 {
 	if (use_task_storage)
@@ -319,13 +329,21 @@ __noinline int thread_identify(struct thread *thread, __u64 task_address)
 	return 0;
 }
 
+static __always_inline bool can_read_run_queues(void)
+{
+	return bpf_core_field_exists(struct sched_entity, cfs_rq) &&
+	       bpf_core_field_exists(struct cfs_rq, rq);
+}
+
+static __always_inline bool can_read_steal_time(void)
+{
+	return can_read_run_queues() && bpf_core_field_exists(struct rq, prev_steal_time_rq);
+}
+
 /* The total steal time of the task's CPU. The scheduler leaves it out of CPU time. */
 static __always_inline __u64 stolen_from_cpu_ns(struct task_struct *task)
 {
-	if (!bpf_core_field_exists(task->se.cfs_rq) || !bpf_core_field_exists(struct cfs_rq, rq) ||
-	    !bpf_core_field_exists(struct rq, prev_steal_time_rq))
-		return 0;
-	return BPF_CORE_READ(task, se.cfs_rq, rq, prev_steal_time_rq);
+	return can_read_steal_time() ? BPF_CORE_READ(task, se.cfs_rq, rq, prev_steal_time_rq) : 0;
 }
 
 static __always_inline struct thread *thread_create(struct task_struct *task, __u32 recording,
@@ -351,6 +369,8 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 		atomic_add(&losses->threads, 1);
 		return NULL;
 	}
+	thread->task = as_number(task);
+	thread->registers = as_number(user_registers(task));
 	thread->since_ns = clock_ns();
 	thread->since_cpu_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
 	thread->since_stolen_ns = stolen_from_cpu_ns(task);
@@ -363,7 +383,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 	thread->id_namespace = settings->id_namespace;
 	thread->scope = settings->scope;
 	thread->who.thread = task_key(BPF_CORE_READ(task, pid), task);
-	thread_identify(thread, as_number(task));
+	thread_identify(thread, thread->task);
 	return thread;
 }
 
@@ -374,42 +394,35 @@ static __always_inline __u64 thread_elapsed_ns(const struct thread *thread, __u6
 	return elapsed > 0 ? elapsed : 0;
 }
 
-static __always_inline __u64 cpu_used_since(const struct thread *thread, struct task_struct *task,
-					    __u64 at_most_ns)
-{
-	__u64 used = BPF_CORE_READ(task, se.sum_exec_runtime) - thread->since_cpu_ns;
-
-	return used < at_most_ns ? used : at_most_ns;
-}
-
 /* Shorter steal time is the host working for this thread, as on a request to a virtual disk. */
 #define MIN_STOLEN_NS 500000
 
 /*
- * The kernel's CPU time can lag by a tick, or by a second on a tickless CPU, so it is only a lower
- * bound.
+ * How much of the time in its current state the thread has run, given the kernel's totals of CPU
+ * and steal time. The CPU time can lag by a tick, or by a second on a tickless CPU, so it is only a
+ * lower bound. A kernel may skip a hook; CPU time that accrued while the thread seemed to wait
+ * shows that.
  */
-static __always_inline __u64 time_on_cpu_ns(const struct thread *thread, struct task_struct *task,
-					    __u64 elapsed)
+static __always_inline __u64 time_on_cpu_ns(const struct thread *thread, __u64 elapsed,
+					    __u64 cpu_ns, __u64 stolen_ns)
 {
-	__u64 stolen = stolen_from_cpu_ns(task) - thread->since_stolen_ns;
+	__u64 used = cpu_ns - thread->since_cpu_ns, stolen = stolen_ns - thread->since_stolen_ns;
 
+	if (used >= elapsed)
+		return elapsed;
+	if (thread->state != STATE_RUNNING)
+		return used;
 	if (stolen < MIN_STOLEN_NS)
 		return elapsed;
-
-	__u64 used = cpu_used_since(thread, task, elapsed);
-
 	return stolen < elapsed - used ? elapsed - stolen : used;
 }
 
-/* A kernel may skip a hook. CPU time that accrued while the thread seemed to wait shows it. */
-static __always_inline void add_current_state(struct thread_totals *totals,
-					      const struct thread *thread, struct task_struct *task,
-					      __u64 now)
+static __always_inline void add_state_time(struct thread_totals *totals,
+					   const struct thread *thread, __u64 elapsed, __u64 cpu_ns,
+					   __u64 stolen_ns)
 {
-	__u64 elapsed = thread_elapsed_ns(thread, now), bucket = thread->wait_bucket;
-	__u64 running = thread->state == STATE_RUNNING ? time_on_cpu_ns(thread, task, elapsed)
-						       : cpu_used_since(thread, task, elapsed);
+	__u64 running = time_on_cpu_ns(thread, elapsed, cpu_ns, stolen_ns);
+	__u64 bucket = thread->wait_bucket;
 
 	totals->running_ns += running;
 	if (thread->state != STATE_BLOCKED)
@@ -418,24 +431,42 @@ static __always_inline void add_current_state(struct thread_totals *totals,
 		totals->blocked_ns[bucket] += elapsed - running;
 }
 
-__noinline int thread_enter(struct thread *thread, __u64 task_address, enum run_state state,
-			    __u64 now)
+static __always_inline void add_current_state(struct thread_totals *totals,
+					      const struct thread *thread, struct task_struct *task,
+					      __u64 now)
 {
-	struct task_struct *task = (void *)task_address;
+	add_state_time(totals, thread, thread_elapsed_ns(thread, now),
+		       BPF_CORE_READ(task, se.sum_exec_runtime), stolen_from_cpu_ns(task));
+}
 
+/* The steal time matters only to a thread that begins or ceases to run. */
+__noinline int thread_change_state(struct thread *thread, enum run_state state, __u64 now,
+				   __u64 cpu_ns, __u64 stolen_ns)
+{
 	if (!thread)
 		return 0;
+
+	__u64 elapsed = thread_elapsed_ns(thread, now);
+
 	thread->changes++;
 	barrier();
-	add_current_state(&thread->totals, thread, task, now);
+	add_state_time(&thread->totals, thread, elapsed, cpu_ns, stolen_ns);
 	if (thread->state == STATE_BLOCKED && thread->waits_in < SPENT_ELSEWHERE)
-		thread->spent[thread->waits_in & 1].waiting_ns += thread_elapsed_ns(thread, now);
-	thread->since_ns = now;
-	thread->since_cpu_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
-	if (state == STATE_RUNNING)
-		thread->since_stolen_ns = stolen_from_cpu_ns(task);
+		thread->spent[thread->waits_in & 1].waiting_ns += elapsed;
+	thread->since_ns += elapsed;
+	thread->since_cpu_ns = cpu_ns;
+	thread->since_stolen_ns = stolen_ns;
 	thread->state = state;
 	barrier();
 	thread->changes++;
 	return 0;
+}
+
+static __always_inline void thread_enter(struct thread *thread, __u64 task_address,
+					 enum run_state state, __u64 now)
+{
+	struct task_struct *task = (void *)task_address;
+
+	thread_change_state(thread, state, now, BPF_CORE_READ(task, se.sum_exec_runtime),
+			    stolen_from_cpu_ns(task));
 }

@@ -105,12 +105,10 @@ int on_sample(struct sample_context *context)
 static __always_inline void note_file_wait(struct thread *thread, struct task_struct *task,
 					   __u32 state, __u32 call)
 {
-	struct pt_regs *registers = user_registers(task);
-
 	thread->waits_in = SPENT_ELSEWHERE;
 	if (state & TASK_STOPPED_OR_TRACED)
 		return;
-	if ((int)BPF_CORE_READ(registers, CALL_NUMBER) < 0) {
+	if (call_number_of(thread) < 0) {
 		thread->waits_in = SPENT_IN_FAULT;
 		/* Otherwise the next read would be charged for these bytes. */
 		take_fetched_bytes(thread, task);
@@ -120,86 +118,129 @@ static __always_inline void note_file_wait(struct thread *thread, struct task_st
 	}
 }
 
-static __always_inline void switch_out(struct thread *thread, struct task_struct *task,
-				       bool preempted)
+/* The current thread, which has just been counted as preempted, is going to sleep or has ended. */
+__noinline int thread_sleep(struct thread *thread, __u32 state, bool has_ended, bool awaits_io)
 {
-	__u32 state = preempted ? 0 : task_state(task);
+	if (!thread)
+		return 0;
 
-	thread_enter(thread, bpf_get_current_task(), STATE_PREEMPTED, clock_ns());
-	/* A preempted thread may be in the middle of updating its counts. */
-	if (state || task->exit_state)
-		pages_leave(thread);
-	/* The parent may be woken, and take this CPU, before the thread's very last switch. */
-	if (state & TASK_DEAD || task->exit_state) {
+	struct task_struct *task = (void *)thread->task;
+
+	pages_leave(thread);
+	if (has_ended) {
 		thread_end(thread, task);
 		thread->before_exec = true;
-	} else if (state) {
-		__u32 call = blocking_call_of(task, state);
-
-		thread->wait_call = call;
-		thread->waker = 0;
-		if (is_counting_files)
-			note_file_wait(thread, task, state, call);
-		thread->wait_bucket = choose_wait_bucket(thread, task, call);
-		thread->state = STATE_BLOCKED;
-	} else {
-		queue_join(thread, bpf_get_smp_processor_id());
+		return 0;
 	}
+
+	__u32 call = awaits_io ? CALL_FILE : blocking_call_of(thread, state);
+
+	thread->wait_call = call;
+	thread->waker = 0;
+	if (is_counting_files)
+		note_file_wait(thread, task, state, call);
+	thread->wait_bucket = choose_wait_bucket(thread, call);
+	thread->state = STATE_BLOCKED;
+	return 0;
 }
 
 /* Up to this long, an idle CPU's wake-up latency counts as blocked time, not as run-queue wait. */
 #define WAKE_LATENCY_NS 500000
 
+__noinline int thread_end_wait(struct thread *thread, __u32 last_holder, bool was_idle, __u64 now)
+{
+	if (!thread)
+		return 0;
+
+	__u64 waited_ns = thread_elapsed_ns(thread, now);
+
+	if (thread->state == STATE_WOKEN && was_idle && waited_ns < WAKE_LATENCY_NS)
+		thread->state = STATE_BLOCKED;
+	if (thread->state == STATE_WOKEN || thread->state == STATE_PREEMPTED)
+		queue_leave(thread, last_holder, now);
+	if (thread->state == STATE_PREEMPTED && call_number_of(thread) == __NR_sched_yield)
+		thread->totals.counters[COUNTER_YIELDED_NS] += waited_ns;
+	/* The hook missed the thread's switch out. */
+	if (thread->state == STATE_RUNNING)
+		thread->state = STATE_PREEMPTED;
+	return 0;
+}
+
+/* The hook's tasks are typed pointers, so every kernel can load from them without a helper. */
+static __always_inline void enter_at_switch(struct thread *thread, struct task_struct *task,
+					    enum run_state state, __u64 now)
+{
+	thread_change_state(thread, state, now, task->se.sum_exec_runtime,
+			    can_read_steal_time() ? task->se.cfs_rq->rq->prev_steal_time_rq : 0);
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *context)
 {
 	struct task_struct *previous = (void *)context[1], *next = (void *)context[2];
-	struct thread *thread = thread_find(previous);
+	struct thread *leaving = thread_find_among_all(previous);
+	struct thread *arriving = thread_find_among_all(next);
+	__u32 number = bpf_get_smp_processor_id();
+	struct cpu_state *cpu = cpu_state_of(number);
 
-	if (thread)
-		switch_out(thread, previous, (__u8)context[0]);
-	thread = thread_find(next);
-
-	__u32 last_holder = cpu_hand_over(thread	      ? job_holder(thread)
-					  : is_recorder(next) ? HOLDER_RECORDER
-							      : HOLDER_OTHER);
-
-	if (!thread)
+	if (!cpu)
 		return 0;
 
-	__u64 now = clock_ns();
+	__u64 last_holder = cpu->holder, holder = arriving	      ? job_holder(arriving)
+						  : is_recorder(next) ? HOLDER_RECORDER
+								      : HOLDER_OTHER;
 
-	if (thread->state == STATE_WOKEN && previous->pid == 0 &&
-	    thread_elapsed_ns(thread, now) < WAKE_LATENCY_NS)
-		thread->state = STATE_BLOCKED;
-	if (thread->state == STATE_WOKEN || thread->state == STATE_PREEMPTED)
-		queue_leave(thread, last_holder, now);
-	if (thread->state == STATE_PREEMPTED && is_yielding(next))
-		thread->totals.counters[COUNTER_YIELDED_NS] += thread_elapsed_ns(thread, now);
-	/* The hook missed the thread's switch out. */
-	if (thread->state == STATE_RUNNING)
-		thread->state = STATE_PREEMPTED;
-	thread_enter(thread, as_number(next), STATE_RUNNING, now);
-	thread->cpu = bpf_get_smp_processor_id();
+	if (holder == last_holder && !leaving && !arriving)
+		return 0;
+
+	/* The run queue's clock may be that of the wake-up, from before the CPU left its sleep. */
+	__u64 now = previous->pid && next->pid ? event_time_ns(cpu, previous) : clock_ns();
+
+	cpu_hand_over(cpu, holder, now);
+	if (arriving) {
+		thread_end_wait(arriving, last_holder, !previous->pid, now);
+		enter_at_switch(arriving, next, STATE_RUNNING, now);
+		arriving->cpu = number;
+		skip_wait_sample_unless_due(arriving);
+	}
+	if (!leaving)
+		return 0;
+
+	__u32 state = (__u8)context[0] ? 0 : task_state(previous);
+
+	enter_at_switch(leaving, previous, STATE_PREEMPTED, now);
+	/* The parent may be woken, and take this CPU, before the thread's very last switch. */
+	if (state || previous->exit_state)
+		thread_sleep(leaving, state, state & TASK_DEAD || previous->exit_state,
+			     awaits_io(previous));
+	else
+		queue_join(leaving, cpu, number);
 	return 0;
+}
+
+static __always_inline struct cpu_state *cpu_woken_on(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->wake_cpu) ? cpu_state_of(task->wake_cpu) : NULL;
 }
 
 SEC("tp_btf/sched_wakeup")
 int on_wakeup(__u64 *context)
 {
 	struct task_struct *task = (void *)context[0];
-	struct thread *thread = thread_find(task);
+	struct thread *thread = thread_find_among_all(task);
 
 	if (!thread || thread->state != STATE_BLOCKED)
 		return 0;
 
-	__u64 now = clock_ns(), blocked_ns = thread_elapsed_ns(thread, now);
+	struct cpu_state *cpu = cpu_woken_on(task);
+	__u64 now = cpu ? event_time_ns(cpu, task) : clock_ns();
+	__u64 blocked_ns = thread_elapsed_ns(thread, now);
 
-	thread_enter(thread, as_number(task), STATE_WOKEN, now);
+	thread_change_state(thread, STATE_WOKEN, now, task->se.sum_exec_runtime, 0);
+	if (cpu)
+		queue_join(thread, cpu, task->wake_cpu);
 	if (thread->waker)
-		count_waker(thread, task, blocked_ns);
-	if (bpf_core_field_exists(task->wake_cpu))
-		queue_join(thread, task->wake_cpu);
+		count_waker(thread, blocked_ns);
 	return 0;
 }
 
@@ -209,8 +250,9 @@ int on_first_wakeup(__u64 *context)
 {
 	struct task_struct *task = (void *)context[0];
 	struct thread *thread = thread_find(task);
+	struct cpu_state *cpu = cpu_woken_on(task);
 
-	if (thread && bpf_core_field_exists(task->wake_cpu))
-		queue_join(thread, task->wake_cpu);
+	if (thread && cpu)
+		queue_join(thread, cpu, task->wake_cpu);
 	return 0;
 }

@@ -86,17 +86,16 @@ static __always_inline __u32 find_wait_slot(const struct thread *thread, __u64 p
 	return slot;
 }
 
-static __always_inline __u32 choose_wait_bucket(struct thread *thread, struct task_struct *task,
-						__u32 call)
+static __always_inline __u32 choose_wait_bucket(struct thread *thread, __u32 call)
 {
-	struct pt_regs *registers = user_registers(task);
+	struct pt_regs *registers = (void *)thread->registers;
 	__u64 sp = BPF_CORE_READ(registers, sp);
 	__u64 place =
 		sp * 0x9e3779b97f4a7c15ULL + BPF_CORE_READ(registers, USER_IP) * CALL_COUNT + call;
 
 	if (thread->is_hidden)
 		return WAIT_STACKS + call;
-	thread->waited_at = (int)BPF_CORE_READ(registers, CALL_NUMBER) >= 0 ? sp : 0;
+	thread->waited_at = call_number_of(thread) >= 0 ? sp : 0;
 
 	__u32 slot = find_wait_slot(thread, place), bucket = slot;
 
@@ -135,6 +134,16 @@ static __always_inline void pace_wait_samples(struct wait_sampling *sampling)
 		sampling->doublings--;
 		sampling->credit_ns = now - burst_ns / 2;
 	}
+}
+
+/* Most waits are too short for a sample, and their calls can then return like any other. */
+static __always_inline void skip_wait_sample_unless_due(struct thread *thread)
+{
+	__u64 bucket = thread->wait_bucket;
+
+	if (bucket < WAIT_BUCKETS &&
+	    thread->totals.blocked_ns[bucket] - thread->sampled_wait_ns[bucket] < sample_period_ns)
+		thread->waited_at = 0;
 }
 
 /* Sends the stack of a call that has waited, once for each period of its bucket's time. */

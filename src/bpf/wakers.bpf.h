@@ -52,17 +52,14 @@ int on_waking(__u64 *context)
 			thread->wait_call != CALL_SOCKET))
 		return 0;
 
-	struct task_struct *task = current_task();
-	const struct thread *waker = thread_find_among_all(task);
+	const struct thread *waker = thread_find_among_all(current_task());
 
 	thread->waker = 0;
 	if (!waker || waker == thread || waker->who.recording != thread->who.recording ||
 	    waker->is_hidden || thread->is_hidden)
 		return 0;
 
-	struct pt_regs *registers = user_registers(task);
-
-	thread->wake = wake_by_call(BPF_CORE_READ(registers, CALL_NUMBER), thread->wait_call);
+	thread->wake = wake_by_call(call_number_of(waker), thread->wait_call);
 	thread->waker = thread->wake < WAKE_COUNT ? waker->who.thread : 0;
 	return 0;
 }
@@ -73,7 +70,7 @@ int on_waking(__u64 *context)
 #define NEW_WAKER_BURST 64
 
 /* The slots are reused in turn. A record takes the sums to the recorder first. */
-static __always_inline __u64 free_waker_slot(struct thread *thread, struct task_struct *task)
+static __always_inline __u64 free_waker_slot(struct thread *thread)
 {
 	__u64 slot = thread->next_waker_slot % WAKER_SLOTS;
 
@@ -81,23 +78,24 @@ static __always_inline __u64 free_waker_slot(struct thread *thread, struct task_
 		if (!take_credit(&thread->waker_credit_ns, thread->since_ns, NEW_WAKER_INTERVAL_NS,
 				 NEW_WAKER_BURST))
 			return WAKER_SLOTS;
-		record_plain(RECORD_WAKERS, thread, task);
+		record_plain(RECORD_WAKERS, thread, (void *)thread->task);
 	}
 	thread->totals.wakers[slot] = (struct waker_totals){
 		.thread = thread->waker, .wake = thread->wake, .turn = thread->next_waker_slot++};
 	return slot;
 }
 
-static __always_inline void count_waker(struct thread *thread, struct task_struct *task,
-					__u64 blocked_ns)
+__noinline int count_waker(struct thread *thread, __u64 blocked_ns)
 {
 	__u64 slot = 0;
 
+	if (!thread)
+		return 0;
 	while (slot < WAKER_SLOTS && (thread->totals.wakers[slot].thread != thread->waker ||
 				      thread->totals.wakers[slot].wake != thread->wake))
 		slot++;
 	if (slot == WAKER_SLOTS)
-		slot = free_waker_slot(thread, task);
+		slot = free_waker_slot(thread);
 	barrier_var(slot);
 	if (slot < WAKER_SLOTS) {
 		thread->totals.wakers[slot].blocked_ns += blocked_ns;
@@ -106,4 +104,5 @@ static __always_inline void count_waker(struct thread *thread, struct task_struc
 		count(thread, COUNTER_UNLISTED_WAKER_NS, blocked_ns);
 	}
 	thread->waker = 0;
+	return 0;
 }
