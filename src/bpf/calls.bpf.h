@@ -128,6 +128,7 @@ static __always_inline int call_in_poll(__u64 task, __u64 list, __u32 count)
 
 	if (task != bpf_get_current_task())
 		return call;
+#pragma nounroll
 	for (__u32 i = 0; i < POLLED_DESCRIPTORS && i < count; i++) {
 		__u32 descriptor;
 

@@ -111,11 +111,8 @@ static __always_inline __u64 clamp_ns(__s64 ns, __u64 most)
 /*
  * If the thread was not seen joining the queue, as after an attach, the last holder gets its wait.
  */
-__noinline int queue_leave(struct thread *thread, __u32 last_holder, __u64 now)
+static __always_inline void queue_leave(struct thread *thread, __u32 last_holder, __u64 now)
 {
-	if (!thread)
-		return 0;
-
 	const struct cpu_state *cpu = cpu_state_of(thread->queue.cpu);
 	__u64 waited = thread_elapsed_ns(thread, now), own = job_holder(thread);
 	__u64 job_ns, recorder_ns;
@@ -131,5 +128,4 @@ __noinline int queue_leave(struct thread *thread, __u32 last_holder, __u64 now)
 	}
 	thread->totals.counters[COUNTER_SELF_QUEUED_NS] += job_ns;
 	thread->totals.counters[COUNTER_RECORDER_QUEUED_NS] += recorder_ns;
-	return 0;
 }

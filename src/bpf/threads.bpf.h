@@ -61,6 +61,7 @@ struct thread {
 		__u32 debt;   /* in parts, for the last whole copy of a deep stack */
 	} stack;
 	__u64 waker, waker_credit_ns; /* the key of the thread that is waking it, or 0 */
+	__u64 woken_after_ns;
 	__u16 wake, wait_call, next_waker_slot;
 	__u64 exit_word;
 	__u64 young_until_ns, urgent_from_ns;
@@ -440,12 +441,9 @@ static __always_inline void add_current_state(struct thread_totals *totals,
 }
 
 /* The steal time matters only to a thread that begins or ceases to run. */
-__noinline int thread_change_state(struct thread *thread, enum run_state state, __u64 now,
-				   __u64 cpu_ns, __u64 stolen_ns)
+static __always_inline void thread_change_state(struct thread *thread, enum run_state state,
+						__u64 now, __u64 cpu_ns, __u64 stolen_ns)
 {
-	if (!thread)
-		return 0;
-
 	__u64 elapsed = thread_elapsed_ns(thread, now);
 
 	thread->changes++;
@@ -459,7 +457,6 @@ __noinline int thread_change_state(struct thread *thread, enum run_state state, 
 	thread->state = state;
 	barrier();
 	thread->changes++;
-	return 0;
 }
 
 static __always_inline void thread_enter(struct thread *thread, __u64 task_address,

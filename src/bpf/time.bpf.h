@@ -147,13 +147,13 @@ __noinline int thread_sleep(struct thread *thread, __u32 state, bool has_ended, 
 /* Up to this long, an idle CPU's wake-up latency counts as blocked time, not as run-queue wait. */
 #define WAKE_LATENCY_NS 500000
 
-__noinline int thread_end_wait(struct thread *thread, __u32 last_holder, bool was_idle, __u64 now)
+static __always_inline void thread_end_wait(struct thread *thread, __u32 last_holder, bool was_idle,
+					    __u64 now)
 {
-	if (!thread)
-		return 0;
-
 	__u64 waited_ns = thread_elapsed_ns(thread, now);
 
+	if (thread->state == STATE_WOKEN && thread->waker)
+		count_waker(thread);
 	if (thread->state == STATE_WOKEN && was_idle && waited_ns < WAKE_LATENCY_NS)
 		thread->state = STATE_BLOCKED;
 	if (thread->state == STATE_WOKEN || thread->state == STATE_PREEMPTED)
@@ -163,7 +163,6 @@ __noinline int thread_end_wait(struct thread *thread, __u32 last_holder, bool wa
 	/* The hook missed the thread's switch out. */
 	if (thread->state == STATE_RUNNING)
 		thread->state = STATE_PREEMPTED;
-	return 0;
 }
 
 /* The hook's tasks are typed pointers, so every kernel can load from them without a helper. */
@@ -234,13 +233,11 @@ int on_wakeup(__u64 *context)
 
 	struct cpu_state *cpu = cpu_woken_on(task);
 	__u64 now = cpu ? event_time_ns(cpu, task) : clock_ns();
-	__u64 blocked_ns = thread_elapsed_ns(thread, now);
 
+	thread->woken_after_ns = thread_elapsed_ns(thread, now);
 	thread_change_state(thread, STATE_WOKEN, now, task->se.sum_exec_runtime, 0);
 	if (cpu)
 		queue_join(thread, cpu, task->wake_cpu);
-	if (thread->waker)
-		count_waker(thread, blocked_ns);
 	return 0;
 }
 

@@ -70,8 +70,11 @@ int on_waking(__u64 *context)
 #define NEW_WAKER_BURST 64
 
 /* The slots are reused in turn. A record takes the sums to the recorder first. */
-static __always_inline __u64 free_waker_slot(struct thread *thread)
+__noinline __u32 free_waker_slot(struct thread *thread)
 {
+	if (!thread)
+		return WAKER_SLOTS;
+
 	__u64 slot = thread->next_waker_slot % WAKER_SLOTS;
 
 	if (thread->totals.wakers[slot].thread) {
@@ -85,12 +88,11 @@ static __always_inline __u64 free_waker_slot(struct thread *thread)
 	return slot;
 }
 
-__noinline int count_waker(struct thread *thread, __u64 blocked_ns)
+/* This waits until the thread runs, because the hook on switches has the code to send records. */
+static __always_inline void count_waker(struct thread *thread)
 {
 	__u64 slot = 0;
 
-	if (!thread)
-		return 0;
 	while (slot < WAKER_SLOTS && (thread->totals.wakers[slot].thread != thread->waker ||
 				      thread->totals.wakers[slot].wake != thread->wake))
 		slot++;
@@ -98,11 +100,10 @@ __noinline int count_waker(struct thread *thread, __u64 blocked_ns)
 		slot = free_waker_slot(thread);
 	barrier_var(slot);
 	if (slot < WAKER_SLOTS) {
-		thread->totals.wakers[slot].blocked_ns += blocked_ns;
+		thread->totals.wakers[slot].blocked_ns += thread->woken_after_ns;
 		thread->totals.wakers[slot].count++;
 	} else {
-		count(thread, COUNTER_UNLISTED_WAKER_NS, blocked_ns);
+		count(thread, COUNTER_UNLISTED_WAKER_NS, thread->woken_after_ns);
 	}
 	thread->waker = 0;
-	return 0;
 }
