@@ -358,9 +358,9 @@ __noinline int call_in_registers(__u64 task_address, __u64 registers_address)
 	return call ?: CALL_OTHER;
 }
 
-static __always_inline int call_of(struct task_struct *task)
+static __always_inline int call_of(const struct thread *thread)
 {
-	int call = call_in_registers(as_number(task), as_number(user_registers(task)));
+	int call = call_in_registers(thread->task, thread->registers);
 
 	return call == CALL_UNDECIDED ? CALL_SLEEP : call;
 }

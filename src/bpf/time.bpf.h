@@ -75,7 +75,7 @@ int on_sample(struct sample_context *context)
 	thread->cpu = bpf_get_smp_processor_id();
 
 	bool in_kernel = (__s64)context->registers[SAVED_IP] < 0;
-	__u32 call = in_kernel ? call_of(task) : CALL_NONE;
+	__u32 call = in_kernel ? call_of(thread) : CALL_NONE;
 
 	if (call == CALL_FILE)
 		forget_earlier_call(thread);
