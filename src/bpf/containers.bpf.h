@@ -91,11 +91,12 @@ __noinline int notice_container_start(__u64 buffer, __u64 size, __u64 socket)
 
 #define SCOPE_PREFIX "docker-"
 
-static __always_inline bool take_expected(struct cgroup *cgroup, struct expected_container *out)
+__noinline int take_expected(__u64 cgroup, struct expected_container *out)
 {
 	char name[sizeof(SCOPE_PREFIX) + CONTAINER_ID_BYTES] = {};
 
-	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(cgroup, kn, name));
+	bpf_probe_read_kernel_str(name, sizeof(name),
+				  BPF_CORE_READ((struct cgroup *)cgroup, kn, name));
 
 	__u64 skipped = STARTS_WITH(name, SCOPE_PREFIX) ? sizeof(SCOPE_PREFIX) - 1 : 0;
 
@@ -108,7 +109,7 @@ static __always_inline bool take_expected(struct cgroup *cgroup, struct expected
 	const char *id = name + skipped;
 	struct expected_container *expected = bpf_map_lookup_elem(&expected_containers, id);
 
-	if (!expected)
+	if (!expected || !out)
 		return false;
 	*out = *expected;
 	bpf_map_delete_elem(&expected_containers, id);
@@ -134,7 +135,7 @@ static __always_inline bool is_expected_container(struct task_struct *task,
 
 	struct css_set *set = BPF_CORE_READ(task, cgroups);
 
-	if (take_expected(BPF_CORE_READ(set, dfl_cgrp), out))
+	if (take_expected((__u64)BPF_CORE_READ(set, dfl_cgrp), out))
 		return true;
 	if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, pids_cgrp_id))
 		return false;
@@ -146,5 +147,5 @@ static __always_inline bool is_expected_container(struct task_struct *task,
 	bpf_probe_read_kernel(&pids, sizeof(void *),
 			      controllers +
 				      bpf_core_enum_value(enum cgroup_subsys_id, pids_cgrp_id));
-	return take_expected(BPF_CORE_READ(pids, cgroup), out);
+	return take_expected((__u64)BPF_CORE_READ(pids, cgroup), out);
 }

@@ -163,9 +163,10 @@ static __always_inline void copy_long_words(struct exec_record *record, const ch
 	record->environment_bytes = ENVIRONMENT_BYTES;
 }
 
-static __always_inline void report_exec(struct thread *thread, struct task_struct *task,
-					const char *container_tag, __u64 size, const __u32 capacity)
+static __always_inline void send_exec(struct thread *thread, const char *container_tag, __u64 size,
+				      const __u32 capacity)
 {
+	struct task_struct *task = (void *)thread->task;
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	const char *words = (char *)BPF_CORE_READ(mm, arg_start);
 	__u64 argument_size = size ? BPF_CORE_READ(mm, env_start) - (__u64)words : 0;
@@ -196,22 +197,44 @@ static __always_inline void report_exec(struct thread *thread, struct task_struc
 		record_end(record);
 }
 
-/* Returns the recording that a program belongs to, if it is not followed yet, or 0. */
-static __always_inline __u32 recording_of_new_program(struct task_struct *task,
-						      struct expected_container *expected)
+/*
+ * Each size has a function of its own. Where reservations of two sizes meet in one function, recent
+ * kernels verify the whole program a second time.
+ */
+__noinline int send_small_exec(struct thread *thread, struct expected_container *container,
+			       __u64 size)
 {
+	if (thread && container)
+		send_exec(thread, container->tag, size, SMALL_WORDS_BYTES);
+	return 0;
+}
+
+__noinline int send_large_exec(struct thread *thread, struct expected_container *container,
+			       __u64 size)
+{
+	if (thread && container)
+		send_exec(thread, container->tag, size, ARGUMENT_BYTES + ENVIRONMENT_BYTES);
+	return 0;
+}
+
+/* Returns the recording that the current program belongs to, if it is not followed yet, or 0. */
+__noinline __u32 recording_of_new_program(struct expected_container *expected)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+
+	if (!expected)
+		return 0;
 	if (!is_expected_container(task, expected))
 		return take_claim(CLAIM_NEXT_PROGRAM)
 			       ?: opted_in_scope >= 0 ? begin_if_opted_in()
 						      : 0;
 
+	__u32 recording = expected->client.recording;
 	const struct recording_settings *settings =
-		bpf_map_lookup_elem(&settings_table, &expected->client.recording);
+		bpf_map_lookup_elem(&settings_table, &recording);
 
 	/* Anyone can write a request that names another user's container. */
-	return settings && may_see(bpf_get_current_task(), settings->owner)
-		       ? expected->client.recording
-		       : 0;
+	return settings && may_see((__u64)task, settings->owner) ? recording : 0;
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -234,7 +257,7 @@ int on_exec(__u64 *context)
 		thread->named.end = 0;
 		__builtin_memset(thread->wait_stacks, 0, sizeof(thread->wait_stacks));
 	} else {
-		__u32 recording = recording_of_new_program(task, &expected);
+		__u32 recording = recording_of_new_program(&expected);
 
 		thread = recording ? thread_create(task, recording, STATE_RUNNING) : NULL;
 		if (!thread)
@@ -251,9 +274,9 @@ int on_exec(__u64 *context)
 						 BPF_CORE_READ(task, mm, arg_start);
 
 	if (size <= SMALL_WORDS_BYTES)
-		report_exec(thread, task, expected.tag, size, SMALL_WORDS_BYTES);
+		send_small_exec(thread, &expected, size);
 	else
-		report_exec(thread, task, expected.tag, size, ARGUMENT_BYTES + ENVIRONMENT_BYTES);
+		send_large_exec(thread, &expected, size);
 	thread->in_exec = false;
 	return 0;
 }
