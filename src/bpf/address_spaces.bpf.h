@@ -36,18 +36,18 @@ static __always_inline void address_space_note(const struct thread *thread,
 	bpf_map_update_elem(&address_spaces, &key, &owner, BPF_ANY);
 }
 
-/*
- * Returns the owner of the address space whose /proc file the task is reading, if it is reading
- * one.
- */
-static __always_inline const struct page_owner *address_space_being_read(struct task_struct *task)
+static __always_inline bool is_in_read(struct task_struct *task)
 {
 	struct pt_regs *registers = user_registers(task);
 	int call = BPF_CORE_READ(registers, CALL_NUMBER);
 
-	if (call != __NR_read && call != __NR_pread64)
-		return NULL;
+	return call == __NR_read || call == __NR_pread64;
+}
 
+/* For a task in a read. Returns the owner of the address space whose /proc file that is, if any. */
+static __always_inline const struct page_owner *address_space_being_read(struct task_struct *task)
+{
+	struct pt_regs *registers = user_registers(task);
 	struct file *file = descriptor_file(task, BPF_CORE_READ(registers, ARGUMENT_0));
 	struct seq_file *text = BPF_CORE_READ(file, private_data);
 	struct proc_maps_private *walk = BPF_CORE_READ(text, private);

@@ -9,6 +9,7 @@
 #include "bpf/shmem.bpf.h"
 
 #define GFP_MOVABLE 0x8 /* set for all pages of processes and of the page cache */
+#define GFP_ZERO 0x100
 #define PF_MEMALLOC 0x800
 #define RECENT_SETS 512
 /* A batch holds at most 31 pages, but not every allocation enters it. */
@@ -95,7 +96,8 @@ SEC("tp_btf/mm_page_alloc")
 int on_page_allocation(__u64 *context)
 {
 	if (!(context[2] & GFP_MOVABLE)) {
-		if (counted_thread(current_task()))
+		/* Page tables and kernel stacks come zeroed, one page at a time. No buffer does. */
+		if ((context[1] || !(context[2] & GFP_ZERO)) && counted_thread(current_task()))
 			note_kernel_pages(1ULL << context[1]);
 		return 0;
 	}
@@ -118,10 +120,21 @@ int on_page_allocation(__u64 *context)
 	return 0;
 }
 
-static __always_inline void release_for(struct page_owner owner, __s64 pages)
+__noinline int release_for(__u64 group, __u32 recording, __s64 pages)
 {
-	post_to_owner(owner, -pages);
-	pages_post_one(owner.recording, PAGES_ANONYMOUS, -pages);
+	post_to_owner((struct page_owner){0, group, recording}, -pages);
+	return pages_post_one(recording, PAGES_ANONYMOUS, -pages);
+}
+
+/* Returns whether the pages are those of a job's process whose /proc file the task is reading. */
+__noinline int release_for_reader(__s64 pages)
+{
+	const struct page_owner *owner = address_space_being_read(current_task());
+
+	if (!owner)
+		return false;
+	release_for(owner->group, owner->recording, pages);
+	return true;
 }
 
 SEC("tp_btf/mm_page_free")
@@ -149,13 +162,11 @@ int on_page_release(__u64 *context)
 	if (thread)
 		settle_latest(thread);
 
-	const struct page_owner *read = slot ? NULL : address_space_being_read(task);
-
-	if (read)
-		release_for(*read, pages);
-	else if (thread && (!slot || slot->group == thread->pages.group))
+	if (!slot && is_in_read(task) && release_for_reader(pages))
+		return 0;
+	if (thread && (!slot || slot->group == thread->pages.group))
 		pages_count(thread, PAGES_ANONYMOUS, -pages);
 	else if (slot && slot->recording)
-		release_for((struct page_owner){0, slot->group, slot->recording}, pages);
+		release_for(slot->group, slot->recording, pages);
 	return 0;
 }

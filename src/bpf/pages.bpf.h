@@ -52,9 +52,12 @@ __noinline int pages_post(__u32 recording, struct page_batch *batch)
 	}
 	if (!totals || !batch)
 		return 0;
+	atomic_add(&totals->net[PAGES_ANONYMOUS], batch->net[PAGES_ANONYMOUS]);
+	if (batch->net[PAGES_SHARED] | batch->net[PAGES_TMPFS] | batch->net[PAGES_UNTRACKED]) {
 #pragma unroll
-	for (int kind = 0; kind < PAGE_KINDS; kind++)
-		atomic_add(&totals->net[kind], batch->net[kind]);
+		for (int kind = PAGES_SHARED; kind < PAGE_KINDS; kind++)
+			atomic_add(&totals->net[kind], batch->net[kind]);
+	}
 
 	__u64 epoch = page_epoch;
 	struct page_highs *highs = &totals->highs[epoch & 1];
