@@ -1,6 +1,8 @@
 #include "base/map.h"
 
+#include <endian.h>
 #include <search.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,9 +11,20 @@
 /* tsearch passes no context to its comparison. */
 static __thread size_t key_size;
 
+static uint64_t leading_word(const void *key)
+{
+	uint64_t word;
+
+	memcpy(&word, key, sizeof(word));
+	return be64toh(word);
+}
+
+/* The order is that of memcmp. Nearly all keys differ in their first word, which saves the call. */
 static int compare_keys(const void *a, const void *b)
 {
-	return memcmp(a, b, key_size);
+	if (key_size >= sizeof(uint64_t) && leading_word(a) != leading_word(b))
+		return leading_word(a) < leading_word(b) ? -1 : 1;
+	return key_size == sizeof(uint64_t) ? 0 : memcmp(a, b, key_size);
 }
 
 void *map_find(const struct map *map, const void *key)
