@@ -2,25 +2,15 @@
 #pragma once
 
 #include "bpf/python_records.h"
-#include "bpf/sending.bpf.h"
-#include "bpf/stack_records.h"
+#include "bpf/stack_scratch.bpf.h"
 
-#define PYTHON_PART_BYTES sizeof(struct python_text_part)
-#define PART_HEAD_BYTES __builtin_offsetof(struct stack_part_record, bytes)
+_Static_assert(sizeof(struct python_frames_part) <= STACK_PART_BYTES &&
+		       sizeof(struct python_text_part) <= STACK_PART_BYTES,
+	       "a part must fit");
 
-_Static_assert(sizeof(struct python_frames_part) <= PYTHON_PART_BYTES, "a part must fit");
-
-/* The start of a struct stack_part_record. A whole one would be too large to have for each CPU. */
-typedef struct {
-	__u64 words[(PART_HEAD_BYTES + PYTHON_PART_BYTES) / sizeof(__u64)];
-} python_host;
+typedef struct stack_scratch python_host;
 
 #define PYTHON_STEP __noinline
-
-static __always_inline struct stack_part_record *python_part(python_host *host)
-{
-	return (void *)host->words;
-}
 
 static __always_inline bool python_read(python_host *host __attribute__((unused)), void *into,
 					__u64 size, __u64 address)
@@ -31,23 +21,14 @@ static __always_inline bool python_read(python_host *host __attribute__((unused)
 static __always_inline bool python_send(python_host *host, enum stack_part_kind kind,
 					const void *contents, __u64 size)
 {
-	struct stack_part_record *part = python_part(host);
-	void *to = nearest_ring();
-	__u64 used = ring_used(to) + PART_HEAD_BYTES + size + RING_HEADER_BYTES;
-
-	part->base.size = PART_HEAD_BYTES + size;
-	part->base.time_ns = clock_ns();
-	part->kind = kind;
-	part->byte_count = size;
-	return used < ring_bytes / 2 && !bpf_probe_read_kernel(part->bytes, size, contents) &&
-	       !bpf_ringbuf_output(to, part, PART_HEAD_BYTES + size,
-				   ring_wakeup(used, PART_HEAD_BYTES + size));
+	return !bpf_probe_read_kernel(host->part.bytes, size, contents) &&
+	       scratch_send_part(host, kind, size, ring_bytes / 2);
 }
 
 /* A job chooses what is hashed, so the recording stays apart, and none can match another's key. */
 static __always_inline __u64 python_own_key(python_host *host, __u64 hash)
 {
-	return hash << 32 | python_part(host)->base.who.recording;
+	return hash << 32 | host->part.base.who.recording;
 }
 
 /*
@@ -62,7 +43,7 @@ __u64 python_sent[PYTHON_SENT_SLOTS];
 
 static __always_inline __u64 python_sent_stamp(python_host *host, __u64 code)
 {
-	const struct file_record *base = &python_part(host)->base;
+	const struct file_record *base = &host->part.base;
 	/* Each code's periods begin at a time of their own. */
 	__u64 period = (base->time_ns + (__u32)code) >> PYTHON_SENT_LIFE_BITS;
 
@@ -71,7 +52,7 @@ static __always_inline __u64 python_sent_stamp(python_host *host, __u64 code)
 
 static __always_inline __u64 *python_sent_slot(python_host *host, __u64 code, bool is_second)
 {
-	__u64 key = (code >> (is_second ? 48 : 32)) + python_part(host)->base.who.recording;
+	__u64 key = (code >> (is_second ? 48 : 32)) + host->part.base.who.recording;
 
 	return &python_sent[key % PYTHON_SENT_SLOTS];
 }
@@ -99,8 +80,7 @@ __u64 python_memories[2 * PYTHON_MEMORIES];
 
 static __always_inline __u64 *python_memory_of(python_host *host, __u64 key)
 {
-	return &python_memories[(key + python_part(host)->base.who.recording) % PYTHON_MEMORIES *
-				2];
+	return &python_memories[(key + host->part.base.who.recording) % PYTHON_MEMORIES * 2];
 }
 
 static __always_inline void python_remember(python_host *host, __u64 key, __u64 value)
@@ -122,14 +102,6 @@ static __always_inline __u64 python_recall(python_host *host, __u64 key)
 }
 
 #include "bpf/python_walk.h"
-
-/* Each type of stack record is sent by one program, which cannot interrupt itself. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, RECORD_WAIT_SAMPLE - RECORD_SAMPLE + 1);
-	__type(key, __u32);
-	__type(value, struct python_walk);
-} python_walks SEC(".maps");
 
 static long python_round(__u32 round __attribute__((unused)), void *context)
 {
@@ -162,24 +134,11 @@ static __always_inline bool python_begin_current(struct python_walk *walk)
 #endif
 }
 
-/* The caller has checked that the thread's owner may see its memory. */
-__noinline int send_python_frames(struct thread *thread, enum record_type type)
+/* The caller has begun the parts, and checked that the thread's owner may see its memory. */
+__noinline int send_python_frames(struct python_walk *walk)
 {
-	struct python_walk *walk =
-		bpf_map_lookup_elem(&python_walks, &(__u32){type - RECORD_SAMPLE});
-
-	if (!thread || !walk)
+	if (!walk || !python_begin_current(walk))
 		return 0;
-
-	struct stack_part_record *part = python_part(&walk->host);
-
-	part->base.who = thread->who;
-	if (!python_begin_current(walk))
-		return 0;
-	part->base.type = RECORD_STACK_PART;
-	part->base.time_ns = clock_ns();
-	part->base.cpu = bpf_get_smp_processor_id();
-	part->stack_number = thread->stack.number;
 	repeat(MAX_PYTHON_STEPS, python_round, &walk);
 	python_send_frames(walk);
 	return 0;

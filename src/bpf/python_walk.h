@@ -30,6 +30,8 @@
 #include "bpf/stack_records.h"
 
 #define PYTHON_INLINE static inline __attribute__((always_inline))
+/* Each copy of an instruction adds to the time that the probes take to load. */
+#define PYTHON_PLAIN_LOOP _Pragma("GCC unroll 1")
 
 /* Each step reads one frame or sends one piece of text. */
 #define MAX_PYTHON_STEPS 2048
@@ -39,6 +41,7 @@
 /* Any offset of a layout lies within this many words. */
 #define PYTHON_OBJECT_WORDS 32
 #define PYTHON_TAIL_WORDS 4
+#define PYTHON_HASHED_WORDS (PYTHON_TAIL_WORDS + 2)
 #define PYTHON_SEEN_BITS 5
 #define PYTHON_TAG_BITS 3ULL
 
@@ -53,6 +56,13 @@
 #endif
 #define GLIBC_KEYS (GLIBC_ROBUST_LIST + 0x30)
 #define GLIBC_MORE_KEYS (GLIBC_KEYS + 8 * PYTHON_KEY_WORDS + 8)
+
+/* The start of one of CPython's structures. */
+union python_object {
+	__u64 words[PYTHON_OBJECT_WORDS];
+	__s32 ints[2 * PYTHON_OBJECT_WORDS];
+	__u8 bytes[8 * PYTHON_OBJECT_WORDS];
+};
 
 struct python_text_place {
 	__u64 address; /* 0 if it cannot be read */
@@ -78,9 +88,9 @@ struct python_walk {
 	__u64 word;
 	struct python_seen_code seen[1 << PYTHON_SEEN_BITS];
 	struct python_text_place places[PYTHON_TEXTS];
-	__u64 keys[PYTHON_KEY_WORDS], tail[PYTHON_TAIL_WORDS];
-	__u64 head[PYTHON_OBJECT_WORDS]; /* of the thread state, and later of a text */
-	__u64 frame_head[PYTHON_OBJECT_WORDS], code_head[PYTHON_OBJECT_WORDS];
+	__u64 keys[PYTHON_KEY_WORDS], hashed[PYTHON_HASHED_WORDS];
+	union python_object head; /* of the thread state, and later of a text */
+	union python_object frame_head, code_head;
 	struct python_frames_part frames;
 	struct python_text_part piece;
 };
@@ -91,16 +101,20 @@ PYTHON_INLINE bool python_is_address(__u64 word)
 	return word - (1ULL << 16) < 1ULL << 56 && !(word & 7);
 }
 
-/* The field's low bits are those of the result. */
-PYTHON_INLINE __u64 python_field(const __u64 *object, __u8 offset)
+PYTHON_INLINE __u64 python_field(const union python_object *object, __u8 offset)
 {
-	return object[offset / 8] >> offset % 8 * 8;
+	return object->words[offset / sizeof(__u64)];
+}
+
+PYTHON_INLINE __s32 python_int(const union python_object *object, __u8 offset)
+{
+	return object->ints[offset / sizeof(__s32)];
 }
 
 /* Or 0. */
-PYTHON_INLINE __u64 python_word_at(struct python_walk *walk, __u64 object, __u64 offset)
+PYTHON_STEP __u64 python_word_at(struct python_walk *walk, __u64 object, __u64 offset)
 {
-	return python_is_address(object) &&
+	return walk && python_is_address(object) &&
 			       python_read(&walk->host, &walk->word, sizeof(__u64), object + offset)
 		       ? walk->word
 		       : 0;
@@ -112,28 +126,38 @@ PYTHON_INLINE __u64 python_mix(__u64 hash, __u64 word)
 	return hash ^ hash >> 29;
 }
 
+/* Adds `hashed` to the code's hash. */
+PYTHON_STEP int python_hash(struct python_walk *walk)
+{
+	if (!walk)
+		return 0;
+	PYTHON_PLAIN_LOOP
+	for (__u64 i = 0; i < PYTHON_HASHED_WORDS; i++)
+		walk->code = python_mix(walk->code, walk->hashed[i]);
+	return 0;
+}
+
 PYTHON_INLINE bool python_read_frame(struct python_walk *walk, __u64 frame)
 {
 	return python_is_address(frame) &&
-	       python_read(&walk->host, walk->frame_head, walk->layout.frame_head_bytes, frame);
+	       python_read(&walk->host, &walk->frame_head, walk->layout.frame_head_bytes, frame);
 }
 
 PYTHON_INLINE __u8 python_frame_owner(const struct python_walk *walk)
 {
-	return walk->layout.frame_owner ? python_field(walk->frame_head, walk->layout.frame_owner)
-					: 0;
+	return walk->layout.frame_owner ? walk->frame_head.bytes[walk->layout.frame_owner] : 0;
 }
 
 PYTHON_INLINE __u64 python_frame_code(const struct python_walk *walk)
 {
-	return python_field(walk->frame_head, walk->layout.frame_code) & ~PYTHON_TAG_BITS;
+	return python_field(&walk->frame_head, walk->layout.frame_code) & ~PYTHON_TAG_BITS;
 }
 
 /* Whether the frame in `frame_head` has the layout's types. Notes the type of code objects. */
 PYTHON_INLINE bool python_check_types(struct python_walk *walk)
 {
 	const struct python_layout *layout = &walk->layout;
-	__u64 interpreter = python_field(walk->head, PYTHON_STATE_INTERPRETER);
+	__u64 interpreter = python_field(&walk->head, PYTHON_STATE_INTERPRETER);
 	__u64 type = python_word_at(walk, python_frame_code(walk), PYTHON_OBJECT_TYPE);
 	__u64 size = python_word_at(walk, type, PYTHON_TYPE_SIZE);
 	bool is_checked = size;
@@ -141,7 +165,7 @@ PYTHON_INLINE bool python_check_types(struct python_walk *walk)
 	if (size && size != layout->code_bytes)
 		return false;
 	if (layout->frame_object_bytes) {
-		size = python_word_at(walk, python_field(walk->frame_head, PYTHON_OBJECT_TYPE),
+		size = python_word_at(walk, python_field(&walk->frame_head, PYTHON_OBJECT_TYPE),
 				      PYTHON_TYPE_SIZE);
 		if (size && size != layout->frame_object_bytes)
 			return false;
@@ -151,7 +175,7 @@ PYTHON_INLINE bool python_check_types(struct python_walk *walk)
 		is_checked &= python_is_address(
 			python_word_at(walk, interpreter, layout->interpreter_runtime));
 
-	__u64 key = python_mix(python_mix(0, interpreter), layout->minor);
+	__u64 key = python_mix(interpreter, (__u64)layout->minor << 56);
 
 	if (is_checked)
 		python_remember(&walk->host, key, type);
@@ -164,19 +188,19 @@ PYTHON_INLINE bool python_check_types(struct python_walk *walk)
 PYTHON_STEP int python_try_layout(struct python_walk *walk, __u64 row)
 {
 	if (!walk || row >= PYTHON_LAYOUTS ||
-	    python_field(walk->head, python_layouts[row].state_thread_id) != walk->thread_id)
+	    python_field(&walk->head, python_layouts[row].state_thread_id) != walk->thread_id)
 		return false;
 
 	const struct python_layout *layout = &walk->layout;
 
 	walk->layout = python_layouts[row];
-	walk->cframe = layout->state_cframe ? python_field(walk->head, layout->state_cframe) : 0;
+	walk->cframe = layout->state_cframe ? python_field(&walk->head, layout->state_cframe) : 0;
 	walk->frame = layout->state_frame
-			      ? python_field(walk->head, layout->state_frame)
+			      ? python_field(&walk->head, layout->state_frame)
 			      : python_word_at(walk, walk->cframe, layout->cframe_frame);
 	if (!python_read_frame(walk, walk->frame) ||
 	    (python_frame_owner(walk) >= PYTHON_OWNER_EVALUATOR &&
-	     !python_read_frame(walk, python_field(walk->frame_head, layout->frame_previous))))
+	     !python_read_frame(walk, python_field(&walk->frame_head, layout->frame_previous))))
 		return false;
 	return python_check_types(walk);
 }
@@ -184,7 +208,7 @@ PYTHON_STEP int python_try_layout(struct python_walk *walk, __u64 row)
 PYTHON_STEP int python_try_state(struct python_walk *walk, __u64 address)
 {
 	if (!walk || !python_is_address(address) ||
-	    !python_read(&walk->host, walk->head, PYTHON_STATE_BYTES, address))
+	    !python_read(&walk->host, &walk->head, PYTHON_STATE_BYTES, address))
 		return false;
 	for (__u64 row = 0; row < PYTHON_LAYOUTS; row++)
 		if (python_try_layout(walk, row))
@@ -232,10 +256,11 @@ PYTHON_STEP int python_find_text(struct python_walk *walk, __u64 text, __u64 obj
 	__u64 data = PYTHON_BYTES_DATA, width = 1, most = MAX_PYTHON_LINES_BYTES;
 
 	place->address = 0;
-	if (!python_read(&walk->host, walk->head, PYTHON_TEXT_HEAD_BYTES, object))
+	__builtin_memset(walk->hashed, 0, sizeof(walk->hashed));
+	if (!python_read(&walk->host, &walk->head, PYTHON_TEXT_HEAD_BYTES, object))
 		return false;
 	if (text != PYTHON_TEXT_LINES) {
-		__u64 state = python_field(walk->head, PYTHON_STR_STATE);
+		__u64 state = python_field(&walk->head, PYTHON_STR_STATE);
 
 		if (!(state & PYTHON_STR_COMPACT))
 			return true;
@@ -243,20 +268,18 @@ PYTHON_STEP int python_find_text(struct python_walk *walk, __u64 text, __u64 obj
 						: walk->layout.compact_data;
 		width = PYTHON_STR_WIDTH(state);
 		most = MAX_PYTHON_NAME_BYTES;
-		walk->code = python_mix(walk->code, python_field(walk->head, PYTHON_OBJECT_HASH));
+		walk->hashed[PYTHON_TAIL_WORDS] = python_field(&walk->head, PYTHON_OBJECT_HASH);
 	}
 
-	__u64 size = python_field(walk->head, PYTHON_OBJECT_LENGTH) * width;
-	__u64 tail = size < sizeof(walk->tail) ? size : sizeof(walk->tail);
-	__u64 hash = python_mix(walk->code, size);
+	__u64 size = python_field(&walk->head, PYTHON_OBJECT_LENGTH) * width;
+	__u64 tail =
+		size < PYTHON_TAIL_WORDS * sizeof(__u64) ? size : PYTHON_TAIL_WORDS * sizeof(__u64);
 
 	*place = (struct python_text_place){object + data, size < most ? size : most, width};
-	__builtin_memset(walk->tail, 0, sizeof(walk->tail));
-	if (!python_read(&walk->host, walk->tail, tail, object + data + size - tail))
+	walk->hashed[PYTHON_TAIL_WORDS + 1] = size;
+	if (!python_read(&walk->host, walk->hashed, tail, object + data + size - tail))
 		return false;
-	for (int i = 0; i < PYTHON_TAIL_WORDS; i++)
-		hash = python_mix(hash, walk->tail[i]);
-	walk->code = hash;
+	python_hash(walk);
 	return true;
 }
 
@@ -268,10 +291,10 @@ PYTHON_INLINE bool python_read_code(struct python_walk *walk, __u64 address,
 		return false;
 
 	const struct python_layout *layout = &walk->layout;
-	const __u64 *code = walk->code_head;
+	const union python_object *code = &walk->code_head;
 
 	*seen = (struct python_seen_code){.walk_number = walk->number, .address = address};
-	if (!python_read(&walk->host, walk->code_head, layout->code_bytes, address))
+	if (!python_read(&walk->host, &walk->code_head, layout->code_bytes, address))
 		return true;
 	if (python_field(code, PYTHON_OBJECT_TYPE) != walk->frames.code_type)
 		return false;
@@ -280,12 +303,18 @@ PYTHON_INLINE bool python_read_code(struct python_walk *walk, __u64 address,
 	__u64 file = python_field(code, layout->code_file);
 	__u64 lines = python_field(code, layout->code_lines);
 
-	walk->piece.first_line = python_field(code, layout->code_first_line);
-	walk->code = python_mix(python_mix(layout->minor, address), walk->piece.first_line);
-	walk->code = python_mix(python_mix(python_mix(walk->code, name), file), lines);
+	walk->piece.first_line = python_int(code, layout->code_first_line);
+	walk->hashed[0] = name;
+	walk->hashed[1] = file;
+	walk->hashed[2] = lines;
+	walk->hashed[3] = address;
+	walk->hashed[4] = walk->piece.first_line;
+	walk->hashed[5] = layout->minor;
+	walk->code = 0;
+	python_hash(walk);
 	seen->shape = walk->code | 1;
 	seen->first_traceable =
-		python_field(code, layout->code_first_traceable) * PYTHON_INSTRUCTION_BYTES;
+		(__u32)python_int(code, layout->code_first_traceable) * PYTHON_INSTRUCTION_BYTES;
 	if (!python_find_text(walk, PYTHON_TEXT_NAME, name) ||
 	    !python_find_text(walk, PYTHON_TEXT_FILE, file) ||
 	    !python_find_text(walk, PYTHON_TEXT_LINES, lines))
@@ -358,7 +387,7 @@ PYTHON_INLINE bool python_add_frame(struct python_walk *walk)
 		return false;
 
 	const struct python_layout *layout = &walk->layout;
-	__s64 instruction = python_field(walk->frame_head, layout->frame_instruction);
+	__s64 instruction = python_field(&walk->frame_head, layout->frame_instruction);
 
 	if (layout->instruction_unit) {
 		instruction = (__s64)(__s32)instruction * layout->instruction_unit;
@@ -390,8 +419,7 @@ PYTHON_INLINE __u64 python_take_entry(struct python_walk *walk)
 	if (python_frame_owner(walk) >= PYTHON_OWNER_EVALUATOR)
 		return walk->frame;
 	if (!layout->frame_object_bytes &&
-	    !(layout->frame_is_entry &&
-	      (__u8)python_field(walk->frame_head, layout->frame_is_entry)))
+	    !(layout->frame_is_entry && walk->frame_head.bytes[layout->frame_is_entry]))
 		return 0;
 	walk->cframe = python_word_at(walk, cframe, layout->cframe_previous);
 	return cframe ?: PYTHON_ENTRY_UNKNOWN;
@@ -413,6 +441,6 @@ PYTHON_STEP int python_step(struct python_walk *walk)
 
 	if (last < PYTHON_FRAMES_PER_PART && !walk->frames.frames[last].entry)
 		walk->frames.frames[last].entry = entry;
-	walk->frame = python_field(walk->frame_head, walk->layout.frame_previous);
+	walk->frame = python_field(&walk->frame_head, walk->layout.frame_previous);
 	return true;
 }

@@ -14,7 +14,7 @@
 #define CODE_BYTES 512
 /* On x86-64, a function that calls no other may keep its variables below the stack pointer. */
 #define RED_ZONE_BYTES 128
-#define STACK_BYTES 8192
+#define STACK_BYTES 4096
 #define ARGUMENT_BYTES 4096
 /* Of a longer environment, both ends are kept: launchers add their variables there. */
 #define ENVIRONMENT_BYTES 32768
@@ -168,7 +168,7 @@ struct stack_record {
 	__u8 wait_slot;	     /* the bucket of a wait */
 	__u8 is_repeat;	     /* the bucket's last stack had the same instruction and depth */
 	__u8 follows_unseen; /* and waits without a stack have come since */
-	__u8 is_urgent;	     /* the process is young, and may end before the next collection */
+	__u8 is_urgent;	     /* the process may end, or move on, before the next collection */
 	__u32 stack_bytes;
 	__u32 stack_number; /* which its parts have too */
 	struct sampled_call file_call;

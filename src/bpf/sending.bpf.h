@@ -121,14 +121,13 @@ static __always_inline void *nearest_ring(void)
 	return own && ring_used(own) < PERCPU_RING_BYTES / 8 * 7 ? own : &ring;
 }
 
-/* Stacks may take only half of the ring: losing one costs little, losing an exit costs more. */
+/* Wakers may take only half of the ring: losing them costs little, losing an exit costs more. */
 static __always_inline void *record_begin(enum record_type type, const __u32 size,
 					  struct thread *thread, struct task_struct *task)
 {
 	/* Linux 6.1 takes no key from memory that a global function was given. */
 	__u32 recording = thread->who.recording;
 	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &recording);
-	bool is_stack = RECORD_HAS_STACK(type);
 	struct record *record = NULL;
 
 	if (!losses || thread->before_exec)
@@ -136,11 +135,11 @@ static __always_inline void *record_begin(enum record_type type, const __u32 siz
 
 	void *to = nearest_ring();
 
-	if ((!is_stack && type != RECORD_WAKERS) || ring_used(to) < ring_bytes / 2)
+	if (type != RECORD_WAKERS || ring_used(to) < ring_bytes / 2)
 		record = bpf_ringbuf_reserve(to, size, 0);
 	if (!record) {
-		if ((!is_stack && type != RECORD_WAKERS) || type == RECORD_SAMPLE)
-			atomic_add(is_stack ? &losses->samples : &losses->events, 1);
+		if (type != RECORD_WAKERS)
+			atomic_add(&losses->events, 1);
 		return NULL;
 	}
 	record->type = type;

@@ -3,7 +3,7 @@
 
 #include "bpf/file_records.h"
 
-#define STACK_PART_BYTES 8192
+#define STACK_PART_BYTES 4096
 
 enum stack_part_kind {
 	STACK_PART_MEMORY,	  /* a piece of the stack itself */

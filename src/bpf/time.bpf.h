@@ -57,6 +57,14 @@ static __always_inline __u64 period_kept_ns(const struct thread *thread)
 	return (bpf_get_prandom_u32() * (wanted_ns >> 10) >> 22) < timer_ns ? wanted_ns : 0;
 }
 
+static __always_inline void count_lost_sample(const struct thread *thread)
+{
+	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &thread->who.recording);
+
+	if (losses)
+		atomic_add(&losses->samples, 1);
+}
+
 SEC("perf_event")
 int on_sample(struct sample_context *context)
 {
@@ -98,7 +106,8 @@ int on_sample(struct sample_context *context)
 		name_object(record, thread, task);
 	}
 	count(thread, COUNTER_PROBE_NS, clock_ns() - began_ns);
-	stack_end(record, thread);
+	if (!stack_end(record, thread))
+		count_lost_sample(thread);
 	return 0;
 }
 

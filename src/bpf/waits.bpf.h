@@ -63,8 +63,7 @@ __noinline int send_wait(struct thread *thread, __u32 call, __u32 bucket, __u64 
 		add_file_call(thread, record);
 	record->is_repeat = is_repeat;
 	record->follows_unseen = thread->unseen_waits >> bucket & 1;
-	stack_end(record, thread);
-	return true;
+	return stack_end(record, thread);
 }
 
 /* Without the hook on returning calls, a known place's stack is sent again as often as allowed. */

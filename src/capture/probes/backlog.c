@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
-#include "bpf/stack_records.h"
 
 #define MAX_SPARE_BLOCKS 8
 #define ALIGNED(size) (((size) + 7) & ~(size_t)7)
@@ -14,15 +13,10 @@
 static size_t used_size(const struct file_record *record)
 {
 	const struct exec_record *exec = (const void *)record;
-	const struct stack_record *stack = (const void *)record;
 
 	if (record->type == RECORD_EXEC && record->size > sizeof(*exec))
 		return MIN(sizeof(*exec) + exec->argument_bytes + exec->environment_bytes,
 			   record->size);
-	if (RECORD_HAS_STACK(record->type))
-		return MIN(offsetof(struct stack_record, stack) + stack->stack_bytes, record->size);
-	if (record->type == RECORD_STACK_PART)
-		return MIN(stack_part_size((const void *)record), record->size);
 	return record->size;
 }
 

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "capture/stacks/python/live_frames.h"
 
-#define MAX_PEEKED_PARTS 32
+#define MAX_PEEKED_PARTS 64
 
 /* The file ends with the stack pointer and the instruction, unless the thread is running. */
 static bool parse_registers(char *text, struct stack_record *record)
