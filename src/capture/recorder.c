@@ -27,10 +27,13 @@
 #define SWEEP_OVERLAP_NS (100 * MILLISECOND_NS)
 #define LAST_SAVE_TIMEOUT_MS 1000
 /*
- * The sampling period grows with the job's age, so each doubling of the age gets about a thousand
- * samples.
+ * The sampling period grows with the job's CPU time. However long the job runs, its samples are
+ * then worth up to twice this many of equal weight. docs/method.md derives it from the error of a
+ * share.
  */
-#define PERIODS_PER_AGE 1500
+#define PERIODS_PER_AGE 1000
+/* The CPU time of more threads than this does not count, so that each has enough samples. */
+#define MAX_AGEING 4
 /* Idle time counts less towards the job's age, so work after a long wait is still sampled well. */
 #define IDLE_AGEING 10
 /* How long to wait for a thread's last record, which can come after its parent has woken. */
@@ -272,7 +275,7 @@ static void adjust_period(struct recorder *recorder, int64_t now_ns)
 	int64_t running_ns = recorder->job.running_ns - recorder->running_seen_ns;
 
 	recorder->running_seen_ns = recorder->job.running_ns;
-	recorder->busy_ns += MIN(running_ns, now_ns - recorder->last_tick_ns);
+	recorder->busy_ns += MIN(running_ns, MAX_AGEING * (now_ns - recorder->last_tick_ns));
 	source_set_period(&recorder->source,
 			  MAX(recorder->busy_ns, now_ns / IDLE_AGEING) / PERIODS_PER_AGE);
 }

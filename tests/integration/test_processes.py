@@ -145,5 +145,5 @@ def test_samples_carry_the_period_at_which_they_were_taken(record, work, scratch
         query = "SELECT sum(ns), sum(samples) FROM times WHERE samples"
         sampled_ns, samples = profile.execute(query).fetchone()
 
-    assert samples < 3500
+    assert samples < 2100  # the rate of docs/method.md gives 1,600
     assert sampled_ns / 1e9 == approx(job.truth["cpu_s"], rel=0.05)

@@ -34,7 +34,7 @@ static int64_t bounded_period(int cpus, int64_t wanted_ns)
 	int64_t shortest = MAX(MIN_PERIOD_NS, cpus * SECOND_NS / MAX_SAMPLES_PER_SECOND);
 	int64_t longest = MAX(MAX_PERIOD_NS, cpus * SECOND_NS / LAST_SAMPLES_PER_SECOND);
 
-	return MAX(MIN(wanted_ns, longest), shortest);
+	return MAX(MIN(MIN_PERIOD_NS + wanted_ns, longest), shortest);
 }
 
 int64_t sampler_period_for(const struct sampler *sampler, int64_t wanted_ns)
