@@ -11,6 +11,7 @@
 #define SHARE_OF_JOB_CPU 0.005
 #define POOL_NS (100 * MILLISECOND_NS)
 #define RESERVE_NS (20 * MILLISECOND_NS)
+#define CLOCK_INTERVAL_NS (200 * MICROSECOND_NS)
 
 const char *const optional_work_names[OPTIONAL_WORK_COUNT] = {
 	[OPTIONAL_SAMPLES] = "samples",
@@ -87,17 +88,32 @@ void cpu_limit_charge(struct cpu_limit *limit, enum optional_work work, int64_t 
 	limit->spent_ns += cost_ns;
 }
 
-struct cpu_timer cpu_limit_start(const struct cpu_limit *limit, enum optional_work work)
+/*
+ * Reading the thread's clock takes a system call, which is a tenth of a sample's cost. So the wall
+ * clock stands in for it for a moment. Any longer time off the CPU leads to a new reading.
+ */
+static int64_t thread_cpu_ns(struct cpu_limit *limit)
 {
-	return (struct cpu_timer){work, clock_read_ns(CLOCK_THREAD_CPUTIME_ID), limit->spent_ns};
+	int64_t now_ns = clock_read_ns(CLOCK_MONOTONIC);
+
+	if (now_ns - limit->clocked_ns >= CLOCK_INTERVAL_NS) {
+		limit->off_cpu_ns = now_ns - clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+		limit->clocked_ns = now_ns;
+	}
+	return now_ns - limit->off_cpu_ns;
+}
+
+struct cpu_timer cpu_limit_start(struct cpu_limit *limit, enum optional_work work)
+{
+	return (struct cpu_timer){work, thread_cpu_ns(limit), limit->spent_ns};
 }
 
 int64_t cpu_limit_stop(struct cpu_limit *limit, const struct cpu_timer *timer)
 {
 	int64_t inner_ns = limit->spent_ns - timer->spent_ns;
-	int64_t cost_ns =
-		MAX(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - timer->thread_ns - inner_ns, 0);
+	int64_t cost_ns = thread_cpu_ns(limit) - timer->thread_ns - inner_ns;
 
+	cost_ns = MAX(cost_ns, 0);
 	cpu_limit_charge(limit, timer->work, cost_ns);
 	return cost_ns;
 }

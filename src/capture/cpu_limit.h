@@ -26,6 +26,7 @@ extern const char *const optional_work_names[OPTIONAL_WORK_COUNT];
 struct cpu_limit {
 	int64_t age_ns, job_cpu_ns; /* the totals for which time has been earned so far */
 	int64_t pool_used_ns, spent_ns;
+	int64_t clocked_ns, off_cpu_ns; /* when the thread's clock was read, and how far behind */
 	struct optional_account {
 		int64_t reserve_used_ns; /* beyond the reserve, this is a debt */
 		int64_t spent_ns;
@@ -51,6 +52,6 @@ bool cpu_limit_has_surplus(const struct cpu_limit *limit, enum optional_work wor
 void cpu_limit_charge(struct cpu_limit *limit, enum optional_work work, int64_t cost_ns);
 
 /* These time the calling thread. Timers may nest: the outer one is not charged for the inner. */
-struct cpu_timer cpu_limit_start(const struct cpu_limit *limit, enum optional_work work);
+struct cpu_timer cpu_limit_start(struct cpu_limit *limit, enum optional_work work);
 /* Charges the time since the start, and returns it. */
 int64_t cpu_limit_stop(struct cpu_limit *limit, const struct cpu_timer *timer);

@@ -373,7 +373,7 @@ void recorder_tick(struct recorder *recorder)
 		return;
 	limiter_run(&recorder->limiter);
 	if (recorder->job.processes.count && recorder->job.end_ns == INT64_MAX)
-		job_tick(&recorder->job, now_ns);
+		job_tick(&recorder->job, now_ns, recorder->machine.allocated_cpus);
 	collectors_tick(&recorder->collectors, now_ns);
 	if (now_ns < recorder->next_save_ns)
 		return;

@@ -1,9 +1,11 @@
 #include "capture/timeline.h"
 
 #include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 #define FIRST_BIN_NS (20 * MILLISECOND_NS)
 #define MIN_BINS 16
@@ -16,13 +18,13 @@ void timeline_init(struct timeline *timeline, struct profile_writer *writer)
 		.writer = writer,
 		.bin_ns = FIRST_BIN_NS,
 		.bin_limit = PROFILE_MAX_BINS,
-		.unsaved = MAP_OF(struct profile_time, key),
 	};
 }
 
 void timeline_free(struct timeline *timeline)
 {
-	map_clear(&timeline->unsaved);
+	array_free(&timeline->unsaved);
+	id_table_free(&timeline->unsaved_places);
 }
 
 void timeline_fit(struct timeline *timeline, size_t live_threads)
@@ -32,21 +34,34 @@ void timeline_fit(struct timeline *timeline, size_t live_threads)
 		timeline->bin_limit /= 2;
 }
 
-static void save_time(void *time, void *writer)
-{
-	profile_add_time(writer, time);
-}
-
 static void save_times(struct timeline *timeline)
 {
-	map_each(&timeline->unsaved, save_time, timeline->writer);
-	map_clear(&timeline->unsaved);
+	profile_add_times(timeline->writer, &timeline->unsaved);
+	id_table_free(&timeline->unsaved_places);
+}
+
+static struct profile_time *obtain_time(struct timeline *timeline, struct time_key key)
+{
+	uint64_t words[2];
+
+	_Static_assert(sizeof(words) == sizeof(key), "all of the key is hashed");
+	memcpy(words, &key, sizeof(words));
+
+	uint64_t hash = hash_number(hash_number(0, words[0]), words[1]);
+	int32_t place = id_table_find(&timeline->unsaved_places, hash);
+
+	if (place)
+		return &timeline->unsaved.items[place - 1];
+	id_table_add(&timeline->unsaved_places, hash, timeline->unsaved.count + 1);
+	return array_push(&timeline->unsaved, {.key = key});
 }
 
 static void merge_bins(struct timeline *timeline)
 {
-	save_times(timeline);
 	profile_merge_bins(timeline->writer);
+	array_each (time, &timeline->unsaved)
+		time->key.bin /= 2;
+	save_times(timeline);
 	timeline->bin_ns *= 2;
 	for (int series = 0; series < SERIES_COUNT; series++) {
 		double *values = timeline->series[series];
@@ -88,7 +103,7 @@ void timeline_add_time(struct timeline *timeline, struct time_key key, int64_t f
 	for (int64_t given = 0; given < amount_ns; key.bin++) {
 		double share = share_until(timeline, key.bin, from_ns, to_ns);
 		int64_t due = share < 1 ? (int64_t)(amount_ns * share) : amount_ns;
-		struct profile_time *time = map_obtain(&timeline->unsaved, &key);
+		struct profile_time *time = obtain_time(timeline, key);
 
 		time->ns += due - given;
 		time->samples += key.state == TIME_SAMPLED;

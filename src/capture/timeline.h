@@ -1,7 +1,7 @@
 /* Time and amounts by bin. Pairs of bins merge as the job grows, so the size stays bounded. */
 #pragma once
 
-#include "base/map.h"
+#include "base/id_table.h"
 #include "model/profile_writer.h"
 
 struct timeline {
@@ -9,7 +9,8 @@ struct timeline {
 	int64_t bin_ns;
 	int64_t latest_ns;
 	int bin_limit;
-	struct map unsaved;
+	profile_time_list unsaved;
+	struct id_table unsaved_places; /* from 1 */
 	double series[SERIES_COUNT][PROFILE_MAX_BINS];
 	bool changed[SERIES_COUNT][PROFILE_MAX_BINS];
 };

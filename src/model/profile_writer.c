@@ -1,6 +1,7 @@
 #include "model/profile_writer.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sqlite3.h>
 #include <stdarg.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "model/checksum.h"
 #include "model/figures_sql.h"
 #include "model/names.h"
+#define MERGED_ROWS 8192
 
 /* Only these tables are created before the job starts, so that it does not wait for the others. */
 static const char first_tables[] =
@@ -595,6 +597,28 @@ void profile_add_time(struct profile_writer *writer, const struct profile_time *
 		row->key.stack, row->key.work, row->ns, row->samples);
 }
 
+/* In the table's order. */
+static int compare_times(const void *first, const void *second)
+{
+	const struct time_key *a = first, *b = second;
+
+	return ORDER(a->bin, b->bin) ?: ORDER(a->thread, b->thread) ?: ORDER(a->state, b->state) ?: ORDER(a->call, b->call) ?: ORDER(a->stack, b->stack) ?: ORDER(a->work, b->work);
+}
+
+void profile_add_times(struct profile_writer *writer, profile_time_list *rows)
+{
+	array_sort(rows, compare_times);
+	array_each (row, rows) {
+		if (row + 1 == rows->items + rows->count || compare_times(row, row + 1)) {
+			profile_add_time(writer, row);
+			continue;
+		}
+		row[1].ns += row->ns;
+		row[1].samples += row->samples;
+	}
+	rows->count = 0;
+}
+
 void profile_add_waker(struct profile_writer *writer, const struct profile_waker *row)
 {
 	profile_put_row(
@@ -611,33 +635,53 @@ void profile_put_long_wait(struct profile_writer *writer, const struct profile_l
 			row->holder);
 }
 
-static void move_bin(struct profile_writer *writer, int bin)
+/* Reads whole bins from `first` on, and halves their numbers. Returns the next bin, or 0. */
+static int read_merged_bins(struct profile_writer *writer, int first, profile_time_list *rows)
 {
-	sqlite3_stmt *row = prepare(
-		writer,
-		"SELECT thread, stack, state, call, work, ns, samples FROM times WHERE bin = ?");
-	int status = SQLITE_DONE;
+	sqlite3_stmt *row = prepare(writer, "SELECT thread, stack, bin, state, call, work, ns, "
+					    "samples FROM times WHERE bin >= ? ORDER BY bin");
+	int status = SQLITE_DONE, next = 0, last = first;
 
-	sqlite3_bind_int(row, 1, bin);
-	while (!writer->failed && (status = sqlite3_step(row)) == SQLITE_ROW)
-		profile_add_time(
-			writer, &(struct profile_time){
-					{sqlite3_column_int(row, 0), sqlite3_column_int(row, 1),
-					 bin / 2, sqlite3_column_int(row, 2),
-					 sqlite3_column_int(row, 3), sqlite3_column_int(row, 4), 0},
-					sqlite3_column_int64(row, 5),
-					sqlite3_column_int64(row, 6)});
-	check(writer, status);
+	sqlite3_bind_int(row, 1, first);
+	while (!writer->failed && (status = sqlite3_step(row)) == SQLITE_ROW) {
+		int bin = sqlite3_column_int(row, 2);
+
+		if (bin != last && rows->count >= MERGED_ROWS) {
+			next = bin;
+			break;
+		}
+		last = bin;
+		array_push(rows, {{sqlite3_column_int(row, 0), sqlite3_column_int(row, 1), bin / 2,
+				   sqlite3_column_int(row, 3), sqlite3_column_int(row, 4),
+				   sqlite3_column_int(row, 5), 0},
+				  sqlite3_column_int64(row, 6),
+				  sqlite3_column_int64(row, 7)});
+	}
+	check(writer, next ? SQLITE_OK : status);
 	sqlite3_reset(row);
-	profile_put_row(writer, "DELETE FROM times WHERE bin = ?", "n", bin);
+	return next;
 }
 
-/* Row by row, since a query that did it all would hold a copy of the table in memory. */
+/* Piece by piece, since a query that did it all would hold a copy of the table in memory. */
 void profile_merge_bins(struct profile_writer *writer)
 {
+	profile_time_list rows = {0};
+	int first = 0;
+
 	profile_put_row(writer, "DELETE FROM series", "");
-	for (int bin = 1; bin < PROFILE_MAX_BINS && !writer->failed; bin++)
-		move_bin(writer, bin);
+	do {
+		int next = read_merged_bins(writer, first, &rows);
+
+		/* Emptying a table is much quicker than deleting its rows. */
+		if (!first && !next)
+			profile_put_row(writer, "DELETE FROM times", "");
+		else
+			profile_put_row(writer, "DELETE FROM times WHERE bin >= ? AND bin < ?",
+					"nn", first, next ?: INT_MAX);
+		profile_add_times(writer, &rows);
+		first = next;
+	} while (first);
+	array_free(&rows);
 }
 
 void profile_thin_address_samples(struct profile_writer *writer, int64_t random_limit)

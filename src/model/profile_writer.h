@@ -9,6 +9,8 @@
 
 struct profile_writer;
 
+typedef ARRAY(struct profile_time) profile_time_list;
+
 /* `path` is an empty file, which errors call `name`. `owner` must outlive the writer. */
 struct profile_writer *profile_create(const char *path, const char *name, const struct user *owner,
 				      struct error *error);
@@ -68,6 +70,8 @@ void profile_put_calls(struct profile_writer *writer, int64_t process, struct tr
 void profile_put_long_wait(struct profile_writer *writer, const struct profile_long_wait *row);
 /* Each adds to the row with the same key. */
 void profile_add_time(struct profile_writer *writer, const struct profile_time *row);
+/* Sorts the rows, adds them, and leaves the list empty. */
+void profile_add_times(struct profile_writer *writer, profile_time_list *rows);
 void profile_add_waker(struct profile_writer *writer, const struct profile_waker *row);
 void profile_add_use(struct profile_writer *writer, const struct profile_use *key,
 		     const struct usage *usage);

@@ -3,19 +3,24 @@
 
 #include "capture/decode/instruction.h"
 
-#define MEMO_SLOTS 2048
+#define MEMO_INDEX_BITS 14
+#define MEMO_INSTRUCTIONS 4096
 #define MAX_INSTRUCTION_BYTES 15
 
 struct remembered_instruction {
 	uint64_t address;
 	uint8_t bytes[MAX_INSTRUCTION_BYTES];
+	bool is_movable; /* it is the same at any address */
 	struct instruction instruction;
 };
 
 /* Starts as zeros, but for the decoder. */
 struct decode_memo {
 	const struct decoder *decoder;
-	struct remembered_instruction slots[MEMO_SLOTS];
+	uint16_t index[1 << MEMO_INDEX_BITS];
+	/* They are used in a circle, so a loop's instructions lie together, as in its code. */
+	struct remembered_instruction instructions[MEMO_INSTRUCTIONS];
+	size_t added;
 };
 
 /* Gives what the decoder would. */

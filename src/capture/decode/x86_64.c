@@ -1,5 +1,6 @@
 /* x86-64 instructions, through Zydis. */
 #include <Zydis/Zydis.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "capture/decode/instruction.h"
@@ -17,6 +18,8 @@ struct decoded {
 	uint64_t next_address;
 };
 
+#define UNCLASSIFIED 0xff
+
 static struct {
 	bool ready;
 	ZydisDecoder decoder;
@@ -28,8 +31,7 @@ static struct {
 static void prepare(void)
 {
 	ZydisDecoderInit(&zydis.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	for (size_t i = 0; i < COUNT_OF(zydis.operations); i++)
-		zydis.operations[i] = x86_64_operation_of(ZydisMnemonicGetString(i));
+	memset(zydis.operations, UNCLASSIFIED, sizeof(zydis.operations));
 	for (size_t i = 0; i < COUNT_OF(zydis.flags); i++)
 		zydis.flags[i] = x86_64_flag_of(ZydisISASetGetString(i));
 	for (size_t i = 0; i < COUNT_OF(zydis.numbers); i++) {
@@ -41,6 +43,14 @@ static void prepare(void)
 					   : NO_REGISTER;
 	}
 	zydis.ready = true;
+}
+
+/* Classifying all mnemonics takes over a millisecond, and a job uses few. */
+static enum instruction_action operation_of(ZydisMnemonic mnemonic)
+{
+	if (zydis.operations[mnemonic] == UNCLASSIFIED)
+		zydis.operations[mnemonic] = x86_64_operation_of(ZydisMnemonicGetString(mnemonic));
+	return zydis.operations[mnemonic];
 }
 
 static int8_t general_register(const ZydisDecodedOperand *operand)
@@ -133,7 +143,7 @@ static void describe_action(const struct decoded *decoded, struct instruction *o
 	if (decoded->instruction.meta.category == ZYDIS_CATEGORY_STRINGOP ||
 	    loads_all_ones(decoded))
 		return;
-	out->action = zydis.operations[decoded->instruction.mnemonic];
+	out->action = operation_of(decoded->instruction.mnemonic);
 	if (out->action == ACTION_VECTOR)
 		out->vector_bits = vector_bits(decoded);
 }

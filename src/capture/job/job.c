@@ -70,10 +70,10 @@ void job_end_at(struct job *job, int64_t end_ns)
 	timeline_end_at(&job->timeline, job->end_ns);
 }
 
-void job_tick(struct job *job, int64_t time_ns)
+void job_tick(struct job *job, int64_t time_ns, unsigned cpus)
 {
 	cpu_limit_refill(&job->cpu_limit, time_ns, job->running_ns);
-	symbols_tick(&job->samples.stacks->symbols, time_ns);
+	symbols_tick(&job->samples.stacks->symbols, time_ns, cpus * time_ns - job->running_ns);
 	job->footprint.threads = job->threads.count;
 	if (!job->footprint.counts_pages)
 		job->footprint.inodes = tmpfs_inodes_bytes(&job->tmpfs_inodes, &job->footprint);

@@ -90,6 +90,7 @@ int64_t job_time_of(const struct job *job, const struct record *record);
 void job_start_at(struct job *job, int64_t start_ns);
 /* Stops counting. The timeline ends at `end_ns` or at the last record, whichever is later. */
 void job_end_at(struct job *job, int64_t end_ns);
-void job_tick(struct job *job, int64_t time_ns);
+/* `cpus` is the number that the job may use. */
+void job_tick(struct job *job, int64_t time_ns, unsigned cpus);
 /* False for a part of a container runtime, and for a process whose PID is not visible. */
 bool job_process_is_application(const struct job_process *process);

@@ -11,6 +11,9 @@
 #define FIRST_BATCH_NS (200 * MILLISECOND_NS)
 #define MAX_PAUSE_NS (4 * SECOND_NS)
 #define PAUSE_PER_COST 20
+/* A job that leaves less than half a core unused pays for each batch, so it gets fewer. */
+#define BUSY_PAUSE_PER_AGE 4
+#define MAX_BUSY_PAUSE_NS (15 * SECOND_NS)
 #define STEP_CPU_NS SECOND_NS
 #define LAST_STEP_CPU_NS (3 * SECOND_NS)
 /* A helper may be stuck on a file server, or get next to no CPU time. */
@@ -264,20 +267,30 @@ static void charge(struct symbols *symbols, const struct cpu_timer *timer)
 	symbols->uncharged_ns = 0;
 }
 
-static bool is_batch_due(const struct symbols *symbols, int64_t age_ns)
+static bool is_pause_over(const struct symbols *symbols, int64_t age_ns, int64_t unused_ns)
+{
+	int64_t pause_ns = age_ns - symbols->started_ns;
+
+	return age_ns >= symbols->next_batch_ns &&
+	       (unused_ns - symbols->unused_at_start_ns >= pause_ns / 2 ||
+		pause_ns >= MIN(symbols->started_ns * BUSY_PAUSE_PER_AGE, MAX_BUSY_PAUSE_NS));
+}
+
+static bool is_batch_due(const struct symbols *symbols, int64_t age_ns, int64_t unused_ns)
 {
 	return symbols->sources.requests &&
-	       (age_ns >= symbols->next_batch_ns || symbols->sources.is_urgent) &&
+	       (is_pause_over(symbols, age_ns, unused_ns) || symbols->sources.is_urgent) &&
 	       symbols->spare_bytes >= HELPER_BASE_BYTES + MIN_HELPER_BYTES;
 }
 
-void symbols_tick(struct symbols *symbols, int64_t age_ns)
+void symbols_tick(struct symbols *symbols, int64_t age_ns, int64_t unused_ns)
 {
 	struct naming_batch *batch = &symbols->batch;
 
 	if (batch->is_open && age_ns - symbols->started_ns > BATCH_TIMEOUT_NS * CLOCK_RATE)
 		naming_batch_stop(batch);
-	if (batch->is_open ? !naming_batch_await(batch, 0) : !is_batch_due(symbols, age_ns))
+	if (batch->is_open ? !naming_batch_await(batch, 0)
+			   : !is_batch_due(symbols, age_ns, unused_ns))
 		return;
 
 	struct cpu_timer timer = cpu_limit_start(symbols->cpu_limit, OPTIONAL_NAMES);
@@ -289,6 +302,7 @@ void symbols_tick(struct symbols *symbols, int64_t age_ns)
 		take_batch(symbols);
 	} else if (cpu_limit_allows(symbols->cpu_limit, OPTIONAL_NAMES)) {
 		symbols->started_ns = age_ns;
+		symbols->unused_at_start_ns = unused_ns;
 		start_batch(symbols);
 	}
 	if (!batch->is_open)

@@ -20,6 +20,7 @@ struct symbols {
 	} tasks[MAX_BATCH_TASKS];
 	int64_t spare_bytes;
 	int64_t started_ns, next_batch_ns;
+	int64_t unused_at_start_ns;
 	int64_t uncharged_ns; /* of the helpers' CPU time */
 	bool is_finishing, is_out_of_time;
 };
@@ -33,8 +34,11 @@ void symbols_free(struct symbols *symbols);
 int64_t symbols_memory_bytes(const struct symbols *symbols);
 /* The memory that the next helper may take. With `must_free`, one that is running is stopped. */
 void symbols_limit(struct symbols *symbols, int64_t spare_bytes, bool must_free);
-/* Stores the names that have come, and starts the next batch when it is due. It does not wait. */
-void symbols_tick(struct symbols *symbols, int64_t age_ns);
+/*
+ * Stores the names that have come, and starts the next batch when it is due. It does not wait.
+ * `unused_ns` is the time of its CPUs that the job has not used so far.
+ */
+void symbols_tick(struct symbols *symbols, int64_t age_ns, int64_t unused_ns);
 /* Names all that is left, within a few seconds. */
 void symbols_finish(struct symbols *symbols);
 /* Stores how many locations have no name, and why. */

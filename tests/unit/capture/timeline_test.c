@@ -74,11 +74,42 @@ TEST(a_day_has_as_few_bins_as_a_minute_and_time_stays_in_its_place)
 	}
 }
 
+TEST(a_table_too_large_to_merge_at_once_keeps_each_bin_s_time)
+{
+	enum {
+		KEYS = 100
+	};
+	struct scratch_profile scratch = scratch_profile_create();
+	struct timeline timeline;
+
+	timeline_init(&timeline, scratch.writer);
+
+	int64_t bin_ns = timeline.bin_ns;
+
+	for (int bin = 0; bin < PROFILE_MAX_BINS + 2; bin++)
+		for (int i = 0; i < KEYS; i++)
+			timeline_add_time(&timeline,
+					  (struct time_key){.thread = 1,
+							    .call = i % 10,
+							    .work = i / 10 % 5,
+							    .state = i / 50},
+					  bin * bin_ns, bin * bin_ns, bin + 1);
+	timeline_save(&timeline);
+	timeline_free(&timeline);
+
+	CLEANUP(profile_free) struct profile *profile = scratch_profile_read(&scratch);
+
+	assert_int_equal(profile->times.count, KEYS * (PROFILE_MAX_BINS / 2 + 1));
+	array_each (time, &profile->times)
+		assert_int_equal(time->ns, 4 * time->key.bin + 3);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(merging_keeps_every_sum_and_the_peak),
 		cmocka_unit_test(a_day_has_as_few_bins_as_a_minute_and_time_stays_in_its_place),
+		cmocka_unit_test(a_table_too_large_to_merge_at_once_keeps_each_bin_s_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
