@@ -57,6 +57,9 @@ __noinline int send_wait(struct thread *thread, __u32 call, __u32 bucket, __u64 
 
 	if (!record)
 		return false;
+	/* The time of a switch is an estimate, which may be just after the record's. */
+	if (!sampled_ns)
+		record->base.blocked_since_ns = thread->since_ns;
 	record->wait_slot = bucket;
 	record->period_ns = sampled_ns;
 	if (thread->waits_in == SPENT_IN_CALL)

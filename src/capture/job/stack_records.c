@@ -125,7 +125,8 @@ static void take_wait(struct job *job, struct job_thread *thread, struct stack_c
 	wait->is_complete = ids.is_complete;
 	job_name_wait(job, thread, wait, &record->file_call);
 	if (ids.node)
-		thread->paths.known_wait_ns = record->base.time_ns;
+		thread->paths.known_wait_ns =
+			MAX(record->base.time_ns, record->base.blocked_since_ns);
 }
 
 /* The bucket's latest `ns` were spent in that call path, and on that call's file. */
