@@ -6,8 +6,6 @@
 
 #include "bpf/containers.bpf.h"
 
-/* Negative if the daemon does not offer opting in. */
-const volatile __s32 opted_in_scope;
 /* The id of a version 2 cgroup, or 0 for the whole node. */
 const volatile __u64 opt_in_cgroup;
 

@@ -3,10 +3,9 @@
 
 #include "bpf/atomics.bpf.h"
 #include "bpf/kernel.h"
+#include "bpf/options.bpf.h"
 #include "bpf/records.h"
 
-/* Unless this is set before loading, the verifier drops all that follows. */
-const volatile bool is_shared;
 const volatile __u32 max_entries_per_user[SHARED_TABLE_COUNT];
 
 __s64 held[ACCOUNTS][SHARED_TABLE_COUNT];

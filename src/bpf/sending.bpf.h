@@ -184,7 +184,8 @@ static __always_inline void count_lost_file_record(const struct task_identity *w
 
 	if (losses) {
 		atomic_add(&losses->file_records, 1);
-		atomic_add(&losses->traced_calls, calls);
+		if (calls)
+			atomic_add(&losses->traced_calls, calls);
 	}
 }
 

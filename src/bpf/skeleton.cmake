@@ -40,4 +40,11 @@ endfunction()
 
 add_skeleton(probes probes)
 add_skeleton(direct_probes probes -DDIRECT_READS)
+add_skeleton(usual_probes probes -DDIRECT_READS -DUSUAL_OPTIONS)
+add_custom_command(
+  OUTPUT ${GENERATED}/same_variables
+  COMMAND ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/src/bpf/same_variables.cmake ${SKELETONS}
+  COMMAND ${CMAKE_COMMAND} -E touch ${GENERATED}/same_variables
+  DEPENDS ${SKELETONS} VERBATIM)
+list(APPEND SKELETONS ${GENERATED}/same_variables)
 add_skeleton(serving serving)

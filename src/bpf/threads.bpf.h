@@ -5,9 +5,6 @@
 #include "bpf/page_records.h"
 #include "bpf/permissions.bpf.h"
 
-/* Set before loading, so the verifier drops the side that is not taken. */
-const volatile bool use_task_storage, use_task_registers, use_find_vma, use_loop;
-const volatile bool is_counting_files, is_counting_pages, is_tracing;
 const volatile __u32 own_pid_namespace;
 const volatile __u64 ring_bytes, kernel_stack_bytes;
 
@@ -122,7 +119,7 @@ struct {
 	__type(value, struct recording_settings);
 } settings_table SEC(".maps");
 
-static const struct thread blank_thread;
+const __u8 blank_thread[sizeof(struct thread)];
 
 static __always_inline void thread_show(struct thread *thread, bool is_shown)
 {
@@ -363,7 +360,7 @@ static __always_inline struct thread *thread_create(struct task_struct *task, __
 	} else {
 		__u64 key = (__u64)task;
 
-		bpf_map_update_elem(&thread_table, &key, &blank_thread, BPF_ANY);
+		bpf_map_update_elem(&thread_table, &key, blank_thread, BPF_ANY);
 		thread = bpf_map_lookup_elem(&thread_table, &key);
 	}
 	if (!thread) {

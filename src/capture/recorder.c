@@ -65,6 +65,16 @@ static void use_proc(struct recorder *recorder, const struct error *refusal)
 				    "this kernel has no schedstat files");
 }
 
+static void save_absences(struct recorder *recorder)
+{
+	const struct record_source *source = &recorder->source;
+
+	for (int hook = 0; hook < HOOK_COUNT; hook++)
+		if (source_absence(source, hook))
+			profile_put_absence(recorder->writer, hooks[hook].name,
+					    source_absence(source, hook));
+}
+
 static void use_probes(struct recorder *recorder)
 {
 	const struct record_source *source = &recorder->source;
@@ -72,10 +82,7 @@ static void use_probes(struct recorder *recorder)
 	profile_put_text(recorder->writer, "mode", "ebpf");
 	profile_put_text(recorder->writer, "level", level_names[source->level]);
 	profile_put_number(recorder->writer, "counts_other_sockets", true);
-	for (int hook = 0; hook < HOOK_COUNT; hook++)
-		if (source_absence(source, hook))
-			profile_put_absence(recorder->writer, hooks[hook].name,
-					    source_absence(source, hook));
+	save_absences(recorder);
 	recorder->job.has_stacks = true;
 	recorder->job.footprint.counts_pages = !source_absence(source, HOOK_PAGES);
 	recorder->job.tmpfs_inodes.sees_calls = !source_absence(source, HOOK_CALLS);
@@ -327,6 +334,9 @@ static void save(struct recorder *recorder)
 	if (!recorder->uses_proc && !recorder->stop_reason) {
 		catch_up(recorder);
 		save_losses(recorder);
+		/* The kernel may have refused a hook that was loaded late. */
+		if (recorder->source.probes)
+			save_absences(recorder);
 		connections_forget_ended(&recorder->job.connections);
 		save_if_stopped(recorder);
 	}

@@ -13,6 +13,7 @@
 #include "capture/source.h"
 
 #define SPIN_NS (30 * MILLISECOND_NS)
+#define SPIN_ROUNDS 10000
 #define NAP_US 10000
 #define STEP_US 2000
 #define PAYLOAD_BYTES 1000
@@ -42,8 +43,11 @@ __attribute__((noreturn)) static void exercise_hooks(void)
 	char payload[PAYLOAD_BYTES] = {0};
 	int sockets[2];
 
+	/* The clock is read in the vDSO, which is no file, so the samples need another place to
+	 * fall. */
 	while (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns)
-		continue;
+		for (volatile int i = 0; i < SPIN_ROUNDS; i++)
+			continue;
 	usleep(NAP_US);
 	read_through_ring();
 	if (!socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) &&

@@ -58,6 +58,8 @@ def test_essential_hooks_need_only_what_every_kernel_has(record, work, scratch):
     assert job.fingerprint["mode"] == "ebpf", "WHORL_DEBUG=1 names the field; guard it, or list it"
     assert job.cpu_s == approx(job.truth["cpu_s"], rel=0.05)
     assert "calls hook is refused" in job.fingerprint["unavailable"]["io"]
+    late = run(["sqlite3", scratch / "job.whorl", "SELECT reason FROM absences"])
+    assert "walk hook is refused" in late
 
 
 def test_the_count_of_execs_is_found_where_rhel_8_has_it(record, work, scratch):
@@ -92,7 +94,7 @@ def test_without_accounting_of_storage_no_read_passes_for_a_cache_hit(record, wo
     assert "ACCOUNTING" in fingerprint["unavailable"]["block_io"]
 
 
-@pytest.mark.parametrize("name", ["probes", "direct_probes", "serving"])
+@pytest.mark.parametrize("name", ["probes", "direct_probes", "usual_probes", "serving"])
 def test_no_atomic_instruction_gives_a_result(whorl, name):
     """arm64 refuses those before Linux 5.18. An immediate of 0 is the plain addition."""
     listing = run([find_tool("llvm-objdump"), "-d", BUILD / f"generated/{name}.bpf.o"])

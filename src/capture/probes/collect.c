@@ -210,7 +210,7 @@ bool probes_adopt(struct probes *probes, uint32_t recording, const pid_list *pid
 {
 	size_t step = bpf_map__max_entries(probes->loaded.object->maps.claims) / 2;
 
-	if (probes->loaded.sharing)
+	if (probes->loaded.options.sharing)
 		clear_leftovers(probes);
 	for (size_t done = 0; done < pids->count; done += step)
 		if (!adopt_some(probes, recording, pids->items + done,

@@ -30,11 +30,13 @@ enum hook {
 #define HOOKS_AFTER_CALLS                                                                          \
 	(HOOK_BIT(HOOK_CALL_STARTS) | HOOK_BIT(HOOK_RINGS) | HOOK_BIT(HOOK_FAULTS))
 
+#define MAX_HOOK_PROGRAMS 4
+
 struct hook_description {
 	const char *name;
 	const char *gives;
-	const char *without; /* what happens where it is missing */
-	const char *programs[4];
+	const char *without;			     /* what happens where it is missing */
+	const char *programs[MAX_HOOK_PROGRAMS + 1]; /* ended by NULL */
 	const char *needs;
 };
 

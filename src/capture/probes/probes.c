@@ -11,7 +11,8 @@ static struct probes *load(unsigned wanted, const struct sharing *sharing, size_
 	struct probes *probes = alloc_zeroed(1, sizeof(*probes));
 
 	probes->recordings = MAP_OF(struct recording, id);
-	if (loader_load(&probes->loaded, wanted, sharing, memory_bytes, error))
+	if (loader_load(&probes->loaded, (struct object_options){wanted, sharing, memory_bytes},
+			error))
 		probes->drainer =
 			drainer_start(bpf_map__fd(probes->loaded.object->maps.ring), error);
 	if (probes->drainer)

@@ -109,7 +109,7 @@ void probes_end(struct probes *probes, uint32_t id)
 
 void probes_detach_unused(struct probes *probes)
 {
-	int opted_in_scope = probes->loaded.sharing->opted_in_scope;
+	int opted_in_scope = probes->loaded.options.sharing->opted_in_scope;
 	unsigned needed = HOOK_BIT(HOOK_WALK);
 	struct error ignored;
 
@@ -151,7 +151,7 @@ void probes_set_period(struct probes *probes, uint32_t id, int64_t period_ns)
 
 	recording->period_ns = period_ns;
 	recording->settings.period_ns = sampler_period_for(clock, period_ns);
-	if (probes->loaded.sharing)
+	if (probes->loaded.options.sharing)
 		bpf_map_update_elem(settings_map(probes), &id, &recording->settings, BPF_EXIST);
 	map_for_each (struct recording, other, &probes->recordings)
 		period_ns = MIN(period_ns, other->period_ns);

@@ -1,24 +1,16 @@
 #include "capture/probes/walks.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "probes.skel.h"
-
 #define WALK_STEP_RECORDS 64
 #define MAX_WALKED_AT_ONCE 400
 
-void walk_threads(const struct loaded_probes *loaded, enum hook hook, record_list *records,
+void walk_threads(struct loaded_probes *loaded, enum hook hook, record_list *records,
 		  record_list_callback *take, void *context)
 {
-	if (!(loaded->attached & HOOK_BIT(hook)))
-		return;
-
-	const struct probes_bpf *holder = loaded->holders[hook];
-	AUTO_CLOSE int walk = bpf_iter_create(bpf_link__fd(
-		hook == HOOK_WALK ? holder->links.on_walk : holder->links.on_adoption));
+	AUTO_CLOSE int walk = loader_iterate(loaded, hook, 0);
 	size_t used = 0;
 
 	for (ssize_t got = 1; walk >= 0 && (got > 0 || (got < 0 && errno == EAGAIN));) {
