@@ -1,10 +1,11 @@
-"""Real applications, each set up in a folder for a fixed amount of work on two cores."""
+"""Real applications, each set up in a folder to run on two cores."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
 from lab.host import find_tool, run, words
-from lab.workloads import MELT_INPUT, openmpi
+from lab.workloads import MELT_INPUT, lammps_melt, openmpi
 
 HPCC_EXAMPLE = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 
@@ -59,4 +60,16 @@ APPLICATIONS: dict[str, Callable[[Path, float], list[str]]] = {
     "gromacs": gromacs,
     "hpcc": hpcc,
 }
-"""WORK is roughly the run time in seconds."""
+"""Each does a fixed amount of work. WORK is roughly the run time in seconds."""
+
+
+def timed_lammps(folder: Path, seconds: float) -> list[str]:
+    return [*openmpi(2), *lammps_melt(folder, math.ceil(seconds))]
+
+
+def timed_gromacs(folder: Path, seconds: float) -> list[str]:
+    return [*gromacs(folder, 100 * seconds), "-maxh", f"{seconds / 3600:.6f}"]
+
+
+TIMED_APPLICATIONS = {"lammps": timed_lammps, "gromacs": timed_gromacs}
+"""Each stops by its own clock, so that it runs for as long whatever the machine's speed."""

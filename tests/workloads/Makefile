@@ -13,6 +13,7 @@ PROGRAMS += names-gcc names-clang names-static names-rebuilt names-cpp names-for
 	kernels bindings-openmpi bindings-mpich
 PROGRAMS += indexer indexer-static particles heat
 PROGRAMS += memory-use memory-use-O0
+PROGRAMS += known-cost stopwatch
 
 .PHONY: all
 all: $(addprefix $(OUT)/,$(PROGRAMS))
@@ -43,8 +44,11 @@ $(OUT)/memory-use-O0: memory-use.c
 $(OUT)/dgemm: dgemm.c
 	$(CC) $(BUILD) $$(pkg-config --cflags --libs openblas)
 
-$(OUT)/empty-hook: empty-hook.c
+$(OUT)/empty-hook $(OUT)/known-cost: $(OUT)/%: %.c hooks.h
 	$(CC) $(BUILD) -lbpf
+
+$(OUT)/stopwatch: stopwatch.c
+	$(CC) $(BUILD)
 
 $(OUT)/file-callers: file-callers.c
 	$(CC) $(BUILD)

@@ -55,7 +55,7 @@ static const struct step steps[] = {
 	{"thread-churn", "N", step_thread_churn, NULL, "start and join threads, one after another"},
 
 	{"sleep", "SECONDS", step_sleep, NULL, "do nothing"},
-	{"gaps", "SECONDS", step_gaps, NULL, "watch the clock, and add up its jumps"},
+	{"gaps", "PATH:SECONDS", step_gaps, NULL, "watch the clock, and log its jumps"},
 	{"pin", "N", step_pin, NULL, "move to the Nth CPU, counting from 1"},
 	{"syscalls", "SECONDS", step_syscalls, NULL, "system calls that do no I/O"},
 	{"nullcalls", "SECONDS", step_nullcalls, NULL, "the best time of the cheapest system call"},

@@ -14,7 +14,6 @@
 #include "work.h"
 
 #define CALLS_PER_ROUND 500
-#define SHORTEST_GAP_S 1e-6
 
 pid_t child_fork(void)
 {
@@ -41,20 +40,6 @@ void step_sleep(struct call *call)
 	left.tv_nsec = (call->seconds - left.tv_sec) * 1e9;
 	while (nanosleep(&left, &left) < 0 && errno == EINTR)
 		;
-}
-
-/* A jump is time for which an interrupt or another thread had the CPU. */
-void step_gaps(struct call *call)
-{
-	double last_s = now_s(), lost_s = 0;
-
-	while (last_s < call->deadline_s) {
-		double step_s = now_s() - last_s;
-
-		lost_s += step_s > SHORTEST_GAP_S ? step_s : 0;
-		last_s += step_s;
-	}
-	tally_add("lost_s", lost_s);
 }
 
 void step_pin(struct call *call)

@@ -1,0 +1,1 @@
+"""The parts of bench/overhead, and the measures that they share."""
