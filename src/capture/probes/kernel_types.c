@@ -36,7 +36,6 @@ size_t kernel_type_bytes(const struct btf_type *type)
 
 static bool index_types(struct kernel_types *types)
 {
-	static const struct btf_type nothing;
 	const struct btf_header *header = (const void *)types->bytes;
 
 	if (types->size < sizeof(*header) || header->magic != BTF_MAGIC)
@@ -46,16 +45,16 @@ static bool index_types(struct kernel_types *types)
 	const char *end = at + header->type_len;
 
 	types->names = types->bytes + header->hdr_len + header->str_off;
-	array_push(&types->by_id, {&nothing});
+	types->offsets = alloc_resize(NULL, header->type_len / sizeof(struct btf_type) + 2,
+				      sizeof(uint32_t));
+	types->count = 1;
 	for (size_t bytes = 1; bytes && at < end; at += bytes) {
 		const struct btf_type *type = (const void *)at;
-		uint32_t id = types->by_id.count;
+		uint32_t id = types->count++;
 
 		bytes = kernel_type_bytes(type);
-		array_push(&types->by_id, {type});
-		if (btf_is_func(type))
-			array_push(&types->functions, {id});
-		else if (btf_is_typedef(type))
+		types->offsets[id] = at - types->bytes;
+		if (btf_is_typedef(type))
 			array_push(&types->typedefs, {id});
 		else if (type->name_off && (btf_is_composite(type) || btf_is_any_enum(type)))
 			array_push(&types->records, {id});
@@ -69,22 +68,25 @@ void kernel_types_free(struct kernel_types *types)
 		munmap((void *)types->bytes, types->size);
 	else
 		free((void *)types->bytes);
-	array_free(&types->by_id);
+	free(types->offsets);
 	array_free(&types->records);
 	array_free(&types->typedefs);
-	array_free(&types->functions);
 	*types = (struct kernel_types){0};
+}
+
+static bool has_name(const struct kernel_types *types, uint32_t id, const char *name)
+{
+	const char *own = kernel_types_name(types, id);
+
+	return *own == *name && !strcmp(own, name);
 }
 
 static uint32_t find(const struct kernel_types *types, const uint32_t *ids, size_t count,
 		     const char *name)
 {
-	for (size_t i = 0; i < count; i++) {
-		const char *other = kernel_types_name(types, ids[i]);
-
-		if (*other == *name && !strcmp(other, name))
+	for (size_t i = 0; i < count; i++)
+		if (has_name(types, ids[i], name))
 			return ids[i];
-	}
 	return 0;
 }
 
@@ -95,7 +97,10 @@ uint32_t kernel_types_typedef(const struct kernel_types *types, const char *name
 
 uint32_t kernel_types_function(const struct kernel_types *types, const char *name)
 {
-	return find(types, types->functions.items, types->functions.count, name);
+	for (uint32_t id = 1; id < types->count; id++)
+		if (btf_is_func(kernel_types_at(types, id)) && has_name(types, id, name))
+			return id;
+	return 0;
 }
 
 uint32_t kernel_types_record(const struct kernel_types *types, const char *name)
@@ -105,7 +110,10 @@ uint32_t kernel_types_record(const struct kernel_types *types, const char *name)
 
 static bool holds_only_integers(const struct kernel_types *types, uint32_t id)
 {
-	const struct btf_type *type = types->by_id.items[id];
+	if (!id)
+		return false;
+
+	const struct btf_type *type = kernel_types_at(types, id);
 
 	if (btf_is_array(type))
 		return holds_only_integers(types, btf_array(type)->type);
@@ -119,7 +127,7 @@ static bool holds_only_integers(const struct kernel_types *types, uint32_t id)
 static uint32_t find_block_type(const struct kernel_types *types)
 {
 	array_each (id, &types->records)
-		if (types->by_id.items[*id]->size >= MIN_BLOCK_BYTES &&
+		if (kernel_types_at(types, *id)->size >= MIN_BLOCK_BYTES &&
 		    holds_only_integers(types, *id))
 			return *id;
 	return 0;

@@ -11,8 +11,8 @@ struct kernel_types {
 	const char *bytes, *names;
 	size_t size;
 	bool is_mapped;
-	ARRAY(const struct btf_type *) by_id;
-	ARRAY(uint32_t) records, typedefs, functions; /* ids; the first has enums too */
+	uint32_t *offsets, count;	   /* by id, from 1 */
+	ARRAY(uint32_t) records, typedefs; /* ids; the first has enums too */
 	/* The ids for bpf/placeholders.h, or 0. */
 	uint32_t cast_function, block_type;
 };
@@ -29,7 +29,12 @@ uint32_t kernel_types_record(const struct kernel_types *types, const char *name)
 /* The size of a type's description, with its members. 0 for a kind that is not known. */
 size_t kernel_type_bytes(const struct btf_type *type);
 
+static inline const struct btf_type *kernel_types_at(const struct kernel_types *types, uint32_t id)
+{
+	return (const void *)(types->bytes + types->offsets[id]);
+}
+
 static inline const char *kernel_types_name(const struct kernel_types *types, uint32_t id)
 {
-	return types->names + types->by_id.items[id]->name_off;
+	return types->names + kernel_types_at(types, id)->name_off;
 }

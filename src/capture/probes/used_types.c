@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "base/hash.h"
+#include "base/map.h"
 
 /* A wrong match costs only the copy of one more type or member. */
 #define FILTER_SIZE 65536
@@ -13,21 +14,34 @@
 
 typedef ARRAY(char) byte_buffer;
 
+struct copied_type {
+	uint32_t id, new_id;
+};
+
 struct extraction {
 	const struct kernel_types *kernel;
-	bool *is_used; /* by the hash of a name */
-	uint32_t *new_ids, count;
+	bool *filter; /* by the hash of a name */
+	struct map copies;
+	uint32_t count;
 	byte_buffer types, names;
 };
 
+static bool *filter_entry(const struct extraction *work, const char *name, size_t length)
+{
+	return &work->filter[hash_name(0, name, length) % FILTER_SIZE];
+}
+
 /* What follows "___" in a name tells variants of one type apart. */
-static bool *filter_entry(const struct extraction *work, const char *name)
+static void note_used(const struct extraction *work, const char *name)
 {
 	const char *variant = strstr(name, "___");
 
-	return &work->is_used[hash_name(0, name,
-					variant ? (size_t)(variant - name) : strlen(name)) %
-			      FILTER_SIZE];
+	*filter_entry(work, name, variant ? (size_t)(variant - name) : strlen(name)) = true;
+}
+
+static bool is_used(const struct extraction *work, const char *name)
+{
+	return *filter_entry(work, name, strlen(name));
 }
 
 static uint32_t append(byte_buffer *buffer, const void *bytes, size_t size)
@@ -59,7 +73,7 @@ static void keep_used_members(struct extraction *work, struct btf_type *type)
 	for (int i = 0; i < btf_vlen(type); i++) {
 		struct btf_member member = members[i];
 
-		if (member.name_off && !*filter_entry(work, work->kernel->names + member.name_off))
+		if (member.name_off && !is_used(work, work->kernel->names + member.name_off))
 			continue;
 		copy_name(work, &member.name_off);
 		member.type = copy_type(work, member.type);
@@ -71,10 +85,13 @@ static void keep_used_members(struct extraction *work, struct btf_type *type)
 /* Copies what the type holds by value too. Returns the copy's id. */
 static uint32_t copy_type(struct extraction *work, uint32_t id)
 {
-	const struct btf_type *original = work->kernel->by_id.items[id];
+	const struct copied_type *copy = map_find(&work->copies, &id);
 
-	if (!id || work->new_ids[id])
-		return work->new_ids[id];
+	if (!id || copy)
+		return copy ? copy->new_id : 0;
+
+	const struct btf_type *original = kernel_types_at(work->kernel, id);
+
 	if (btf_is_ptr(original))
 		return POINTER_ID;
 	if (btf_is_func_proto(original))
@@ -98,23 +115,22 @@ static uint32_t copy_type(struct extraction *work, uint32_t id)
 			copy_name(work, (uint32_t *)((char *)type + at));
 	}
 	append(&work->types, type, kernel_type_bytes(type));
-	return work->new_ids[id] = ++work->count;
+	((struct copied_type *)map_obtain(&work->copies, &id))->new_id = ++work->count;
+	return work->count;
 }
 
 static void note_used_names(const struct extraction *work, const struct btf *object,
 			    bool of_members)
 {
-	memset(work->is_used, 0, FILTER_SIZE);
+	memset(work->filter, 0, FILTER_SIZE);
 	for (uint32_t id = 1; id < btf__type_cnt(object); id++) {
 		const struct btf_type *type = btf__type_by_id(object, id);
 
 		if (!of_members &&
 		    (btf_is_composite(type) || btf_is_any_enum(type) || btf_is_typedef(type)))
-			*filter_entry(work, btf__name_by_offset(object, type->name_off)) = true;
+			note_used(work, btf__name_by_offset(object, type->name_off));
 		for (int i = 0; of_members && btf_is_composite(type) && i < btf_vlen(type); i++)
-			*filter_entry(work,
-				      btf__name_by_offset(object, btf_members(type)[i].name_off)) =
-				true;
+			note_used(work, btf__name_by_offset(object, btf_members(type)[i].name_off));
 	}
 }
 
@@ -125,10 +141,10 @@ static void copy_used_types(struct extraction *work, const struct btf *object)
 
 	note_used_names(work, object, false);
 	array_each (id, &kernel->records)
-		if (*filter_entry(work, kernel_types_name(kernel, *id)))
+		if (is_used(work, kernel_types_name(kernel, *id)))
 			array_push(&used, {*id});
 	array_each (id, &kernel->typedefs)
-		if (*filter_entry(work, kernel_types_name(kernel, *id)))
+		if (is_used(work, kernel_types_name(kernel, *id)))
 			array_push(&used, {*id});
 	note_used_names(work, object, true);
 	array_each (id, &used)
@@ -138,9 +154,9 @@ static void copy_used_types(struct extraction *work, const struct btf *object)
 
 bool used_types_write(int file, const struct kernel_types *kernel, const struct btf *object)
 {
-	AUTO_FREE bool *is_used = alloc_zeroed(FILTER_SIZE, sizeof(bool));
-	AUTO_FREE uint32_t *new_ids = alloc_zeroed(kernel->by_id.count, sizeof(uint32_t));
-	struct extraction work = {kernel, is_used, new_ids, .count = POINTER_ID};
+	AUTO_FREE bool *filter = alloc_zeroed(FILTER_SIZE, sizeof(bool));
+	struct extraction work = {kernel, filter, MAP_OF(struct copied_type, id),
+				  .count = POINTER_ID};
 
 	append(&work.names, "", 1);
 	append(&work.types, &(struct btf_type){.info = BTF_KIND_PTR << 24},
@@ -159,6 +175,7 @@ bool used_types_write(int file, const struct kernel_types *kernel, const struct 
 	bool is_written = writev(file, parts, COUNT_OF(parts)) ==
 			  (ssize_t)(sizeof(header) + work.types.count + work.names.count);
 
+	map_clear(&work.copies);
 	array_free(&work.types);
 	array_free(&work.names);
 	return is_written;
