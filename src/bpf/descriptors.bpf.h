@@ -99,16 +99,16 @@ static __always_inline bool descriptor_still_has(const struct descriptor *noted,
 }
 
 /* `own` is the closing thread's entry for the file, or NULL. Returns what is known of the file. */
-static __always_inline struct opened_file *descriptor_closing(struct descriptor *noted,
-							      const struct open_file *own)
+static __always_inline struct opened_file *
+descriptor_closing(struct descriptor *noted, const struct open_file *own, __u64 now)
 {
 	struct opened_file *earlier = &noted->overtaken;
 
 	if (earlier->file && (!own || (earlier->file == own->file && earlier->inode == own->inode)))
 		return earlier;
-	noted->closed_ns = clock_ns();
+	noted->closed_ns = now;
 	if (!own || !was_opened_here(own))
-		noted->taken_away_ns = noted->closed_ns;
+		noted->taken_away_ns = now;
 	return &noted->current;
 }
 
@@ -127,9 +127,11 @@ static __always_inline void descriptor_note_range(const struct thread *thread, _
 /*
  * The close has released the path, which may have been reused since. A removed file keeps its name.
  */
-static __always_inline bool opened_has_path(const struct thread *thread, __u32 number,
-					    const struct opened_file *opened)
+__noinline int opened_has_path(struct thread *thread, __u32 number, struct opened_file *opened)
 {
+	if (!thread || !opened)
+		return false;
+
 	struct descriptor *range = descriptor_find(thread, RANGE_OF_DESCRIPTORS);
 	struct dentry *dentry = (void *)opened->path[1];
 

@@ -14,16 +14,13 @@ struct file_record {
 	__u32 cpu; /* that sent it */
 };
 
-/*
- * Each part is a list of NUL-terminated names. The first three run from the innermost name
- * outwards.
- */
+/* Each part is a list of NUL-terminated names. The three walks run from the innermost outwards. */
 enum path_part {
+	SEGMENT_GIVEN,	/* the path that the call was given, relative to the walks */
 	SEGMENT_INSIDE, /* up to the mount point */
 	SEGMENT_POINT,	/* from there to the process's root */
 	SEGMENT_ROOT,	/* from there to the file system's own root */
 	SEGMENT_TYPE,	/* of the file system, and any subtype */
-	SEGMENT_GIVEN,	/* the path that the call was given, relative to all of the above */
 	SEGMENT_COUNT,
 };
 
@@ -77,12 +74,9 @@ struct usage_record {
 	struct traced_call calls[CALLS_PER_RECORD];
 };
 
-/*
- * A slot is a descriptor number. Files that are used without a descriptor share a range of slots.
- */
-struct open_file_key {
-	__u64 thread, slot;
-};
+/* The kinds of call on an open file that may come too quickly for each to read the clock. */
+#define CLOCKED_SEEKS DIRECTIONS
+#define CLOCKED_KINDS (DIRECTIONS + 1)
 
 /* An entry in the table of open files. Without --trace it ends before the calls. */
 struct open_file {
@@ -91,7 +85,9 @@ struct open_file {
 	__u16 block_bits, is_traced;
 	__u64 owner;
 	__u64 next_slot; /* the thread's next entry, plus 1 */
-	__u64 last_offset, last_bytes, last_step, last_tick, has_sought;
+	__u64 last_offset, last_bytes, last_step;
+	__u32 clocked_ticks[CLOCKED_KINDS];
+	__u16 last_size_class, has_sought;
 	struct usage_record record;
 };
 

@@ -9,6 +9,9 @@
 #include "bpf/paths.bpf.h"
 #include "bpf/shmem.bpf.h"
 
+#define USUALLY(condition) __builtin_expect(!!(condition), 1)
+#define SELDOM(condition) __builtin_expect(!!(condition), 0)
+
 #define SHARED_SLOT_BITS 9
 #define FIRST_SHARED_SLOT(owner) ((__u64)(owner) << 32)
 #define LAST_STREAM 2
@@ -26,7 +29,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_OPEN_FILES);
-	__uint(key_size, sizeof(struct open_file_key));
+	__uint(key_size, sizeof(__u64));
 	__uint(value_size, sizeof(struct open_file));
 } open_files SEC(".maps");
 
@@ -37,37 +40,64 @@ static __always_inline __u64 hash_mix(__u64 address)
 	return address * 0x9e3779b97f4a7c15ULL;
 }
 
+static __always_inline struct file *own_file(const struct thread *thread, __u32 descriptor)
+{
+	return descriptor_file((void *)thread->task, descriptor);
+}
+
 static __always_inline __u64 shared_slot(enum scratch_owner owner, __u64 file)
 {
 	return FIRST_SHARED_SLOT(owner) + (hash_mix(file) >> (64 - SHARED_SLOT_BITS));
 }
 
+/*
+ * A slot is a descriptor number. Files that are used without a descriptor share a range of slots.
+ * The kernel looks up a key of one word in a third of the time of two. A thread's key holds its
+ * start time in nanoseconds, so two entries have the same key with a chance of 1 in 2^64.
+ */
+static __always_inline __u64 open_file_key(const struct thread *thread, __u64 slot)
+{
+	return thread->who.thread + hash_mix(slot);
+}
+
 static __always_inline struct open_file *open_file_find(const struct thread *thread, __u64 slot)
 {
-	return bpf_map_lookup_elem(&open_files, &(struct open_file_key){thread->who.thread, slot});
+	return bpf_map_lookup_elem(&open_files, &(__u64){open_file_key(thread, slot)});
 }
 
-static __always_inline void open_file_send(struct open_file *open_file, __u64 calls)
+/* Sends the slot's totals. An entry that has ended stays, since its descriptor will be reused. */
+__noinline int open_file_send(struct thread *thread, __u64 slot, __u32 is_last)
 {
-	open_file->record.base.time_ns = clock_ns();
-	send_file_record(&open_file->record.base, USAGE_RECORD_BYTES(calls), calls);
+	struct open_file *open_file = thread ? open_file_find(thread, slot) : NULL;
+
+	if (!open_file || !open_file->record.open_file)
+		return 0;
+
+	struct usage_record *record = &open_file->record;
+	__u64 calls = !is_tracing ? 0
+		      : is_last	  ? record->traced_calls % CALLS_PER_RECORD
+				  : CALLS_PER_RECORD;
+
+	record->is_last = is_last;
+	record->base.time_ns = clock_ns();
+	send_file_record(&record->base, USAGE_RECORD_BYTES(calls), calls);
+	if (is_last)
+		open_file->file = record->open_file = 0;
+	return 0;
 }
 
-/* The entry stays, since the thread is likely to get the same descriptor again. */
-static __always_inline void open_file_end(struct open_file *open_file)
+static __always_inline void open_file_end(struct thread *thread, __u64 slot)
 {
-	if (!open_file->record.open_file)
-		return;
-	open_file->record.is_last = true;
-	open_file_send(open_file,
-		       is_tracing ? open_file->record.traced_calls % CALLS_PER_RECORD : 0);
-	open_file->record.open_file = 0;
-	open_file->file = 0;
+	open_file_send(thread, slot, true);
 }
 
-static __always_inline struct open_file *open_file_create(struct thread *thread, __u64 slot)
+/* Returns whether the slot now has a blank entry. */
+__noinline int open_file_create(struct thread *thread, __u64 slot)
 {
-	struct open_file_key key = {thread->who.thread, slot};
+	if (!thread)
+		return false;
+
+	__u64 key = open_file_key(thread, slot);
 
 	if (has_room(thread->owner, TABLE_OPEN_FILES) &&
 	    !bpf_map_update_elem(&open_files, &key, &blank_open_file, BPF_NOEXIST))
@@ -80,10 +110,10 @@ static __always_inline struct open_file *open_file_create(struct thread *thread,
 		open_file->record.base.who.recording = thread->who.recording;
 		open_file->next_slot = thread->first_slot;
 		thread->first_slot = slot + 1;
-		return open_file;
+		return true;
 	}
 	count_lost_file_record(&thread->who, thread_traces(thread));
-	return NULL;
+	return false;
 }
 
 /* A mapping of a file on overlayfs holds the file beneath, and the job's path beside it. */
@@ -139,42 +169,62 @@ __noinline int is_on_opaque_layer(__u64 file)
 	return !has_counted_cache(further);
 }
 
-/*
- * Ends the slot's previous entry, and assigns the slot to this file. Returns whether that worked.
- */
-__noinline int open_file_begin(__u64 file, __u64 slot)
+__noinline int describe_opening(struct thread *thread, struct path_record *record, __u64 file,
+				__u64 path)
 {
-	struct thread *thread = thread_find(current_task());
-	__u32 owner = slot >> 32;
-	struct path_scratch *scratch = scratch_of(owner);
-
-	if (!thread || !scratch)
-		return 0;
-
-	struct open_file *open_file =
-		open_file_find(thread, slot) ?: open_file_create(thread, slot);
-
-	if (!open_file)
-		return 0;
-	open_file_end(open_file);
-
-	struct path_record *record = path_begin(scratch, thread);
-	__u64 path =
-		owner == SCRATCH_FAULTS ? visible_path((void *)file) : path_of_file((void *)file);
 	struct inode *seen = BPF_CORE_READ((struct path *)path, dentry, d_inode);
 	struct inode *inode = BPF_CORE_READ((struct file *)file, f_inode);
 
-	shmem_note_opened(thread, inode);
+	if (!thread || !record)
+		return 0;
 	record->open_file = ++thread->open_file_count;
 	record->inode = BPF_CORE_READ(seen, i_ino);
 	record->generation = BPF_CORE_READ(seen, i_generation);
 	record->is_directory = (BPF_CORE_READ(inode, i_mode) & MODE_TYPE) == MODE_DIRECTORY;
 	record->is_unlinked = !BPF_CORE_READ(inode, i_nlink);
 	record->description = hash_mix(file) >> 40;
+	shmem_note_opened(thread, inode);
+	return 0;
+}
+
+enum naming {
+	NAMING_FAILED,
+	NAMING_DONE,
+	NAMING_NOT_STORED, /* it is a kernel pseudo-file */
+};
+
+/* Ends the slot's previous entry, and assigns the slot to this file. */
+__noinline int open_file_begin(struct thread *thread, __u64 file, __u64 slot)
+{
+	struct inode *inode = BPF_CORE_READ((struct file *)file, f_inode);
+
+	if (is_kernel_file(inode))
+		return NAMING_NOT_STORED;
+
+	__u32 owner = slot >> 32;
+	struct path_scratch *scratch = scratch_of(owner);
+
+	if (!thread || !scratch)
+		return NAMING_FAILED;
+
+	struct open_file *open_file = open_file_find(thread, slot);
+
+	if (!open_file && open_file_create(thread, slot))
+		open_file = open_file_find(thread, slot);
+	if (!open_file)
+		return NAMING_FAILED;
+	if (open_file->record.open_file)
+		open_file_end(thread, slot);
+
+	struct path_record *record = path_begin(scratch, thread);
+	__u64 path =
+		owner == SCRATCH_FAULTS ? visible_path((void *)file) : path_of_file((void *)file);
+
+	describe_opening(thread, record, file, path);
 	record->is_descriptor = owner == SCRATCH_CALLS;
-	add_place(owner, path, 0);
+	add_place(scratch, path, 0);
 	if (!path_send(scratch))
-		return 0;
+		return NAMING_FAILED;
 	bpf_probe_read_kernel(&open_file->last_offset,
 			      UNTRACED_OPEN_FILE_BYTES -
 				      __builtin_offsetof(struct open_file, last_offset),
@@ -190,7 +240,7 @@ __noinline int open_file_begin(__u64 file, __u64 slot)
 	open_file->record.usage.opaque_opens = is_on_opaque_layer(file);
 	barrier();
 	open_file->record.open_file = open_file->record.open_file_again = record->open_file;
-	return 1;
+	return NAMING_DONE;
 }
 
 /* The kernel reuses the address of a closed file at once, and an inode's number too. */
@@ -203,17 +253,20 @@ static __always_inline bool open_file_has(const struct open_file *open_file, __u
 }
 
 /* Returns NULL for a kernel pseudo-file, and then sets `is_stored` to false. */
-static __always_inline struct open_file *open_file_obtain(const struct thread *thread, __u64 file,
+static __always_inline struct open_file *open_file_obtain(struct thread *thread, __u64 file,
 							  struct inode *inode, __u64 slot,
 							  bool *is_stored)
 {
 	struct open_file *open_file = open_file_find(thread, slot);
 
 	*is_stored = true;
-	if (open_file_has(open_file, file, inode))
+	if (USUALLY(open_file_has(open_file, file, inode)))
 		return open_file;
-	*is_stored = !is_kernel_file(inode);
-	return *is_stored && open_file_begin(file, slot) ? open_file_find(thread, slot) : NULL;
+
+	enum naming naming = open_file_begin(thread, file, slot);
+
+	*is_stored = naming != NAMING_NOT_STORED;
+	return naming == NAMING_DONE ? open_file_find(thread, slot) : NULL;
 }
 
 static __always_inline void span_include(struct span *span, __u64 from, __u64 to)
@@ -237,7 +290,30 @@ static __always_inline __u64 call_duration_ns(const struct thread *thread, __u64
 	return is_tracing && thread->call_start_ns ? now - thread->call_start_ns : 0;
 }
 
-static __always_inline void note_call(struct open_file *open_file, struct traced_call call)
+#define EXACTLY_TIMED_CALLS 256
+#define CALLS_PER_CLOCK_READ 16
+
+/* Never 0. */
+static __always_inline __u32 current_tick(void)
+{
+	return (__u32)bpf_jiffies64() | 1U << 31;
+}
+
+/* The clock costs as much as the rest of a count, so a long run within one tick seldom reads it. */
+static __always_inline bool is_clock_due(const struct open_file *open_file, __u64 kind, __u64 calls)
+{
+	return SELDOM(calls % CALLS_PER_CLOCK_READ == 0 ||
+		      open_file->clocked_ticks[kind] != current_tick());
+}
+
+static __always_inline void note_clock_read(struct open_file *open_file, __u64 kind, __u64 calls)
+{
+	if (calls >= EXACTLY_TIMED_CALLS && !(is_tracing && open_file->is_traced))
+		open_file->clocked_ticks[kind] = current_tick();
+}
+
+static __always_inline void note_call(struct thread *thread, struct open_file *open_file,
+				      __u64 slot, struct traced_call call)
 {
 	struct usage_record *record = &open_file->record;
 
@@ -251,7 +327,7 @@ static __always_inline void note_call(struct open_file *open_file, struct traced
 	barrier();
 	record->traced_calls = ++count;
 	if (count % CALLS_PER_RECORD == 0)
-		open_file_send(open_file, CALLS_PER_RECORD);
+		open_file_send(thread, slot, false);
 }
 
 /* Returns whether to stop. A thread's entries are removed only when the thread ends. */
@@ -263,14 +339,14 @@ __noinline int end_next_open_file(__u64 first, __u64 last)
 	if (!thread || !thread->next_slot)
 		return 1;
 
-	struct open_file_key key = {thread->who.thread, thread->next_slot - 1};
+	__u64 slot = thread->next_slot - 1, key = open_file_key(thread, slot);
 	struct open_file *open_file = bpf_map_lookup_elem(&open_files, &key);
 
 	if (!open_file)
 		return 1;
 	thread->next_slot = open_file->next_slot;
-	if (key.slot >= first && key.slot <= last)
-		open_file_end(open_file);
+	if (slot >= first && slot <= last && open_file->record.open_file)
+		open_file_end(thread, slot);
 	if (BPF_CORE_READ(task, flags) & PF_EXITING && !bpf_map_delete_elem(&open_files, &key))
 		count_entries(thread->owner, TABLE_OPEN_FILES, -1);
 	return 0;

@@ -6,7 +6,7 @@
 #define MAX_NAME_BYTES 256
 #define MAX_PATH_BYTES 4096
 #define TEXT_LIMIT (PATH_TEXT_BYTES - MAX_PATH_BYTES)
-/* Leaves room for the type and the given path. */
+/* Leaves room for the type, and for a rename's second given path. */
 #define WALK_LIMIT (TEXT_LIMIT - 4 * MAX_NAME_BYTES)
 #define INTERNAL_NAMESPACE (-22L)
 
@@ -57,10 +57,8 @@ static __always_inline void add_name(struct path_scratch *scratch, const void *n
 }
 
 /* Returns whether to stop. */
-__noinline int step_up(__u32 owner)
+__noinline int step_up(struct path_scratch *scratch)
 {
-	struct path_scratch *scratch = scratch_of(owner);
-
 	if (!scratch || scratch->used > WALK_LIMIT)
 		return 1;
 
@@ -90,15 +88,15 @@ __noinline int step_up(__u32 owner)
 	return 0;
 }
 
-static long step_up_again(__u32 round __attribute__((unused)), void *owner)
+static long step_up_again(__u32 round __attribute__((unused)), void *scratch)
 {
-	return zero_or_one(step_up(*(__u32 *)owner));
+	return zero_or_one(step_up(*(struct path_scratch **)scratch));
 }
 
 /* Inline, since a program may be only 8 functions deep. */
-static __always_inline void walk_up(__u32 owner)
+static __always_inline void walk_up(struct path_scratch *scratch)
 {
-	repeat(PATH_TEXT_BYTES, step_up_again, &owner);
+	repeat(PATH_TEXT_BYTES, step_up_again, &scratch);
 }
 
 static __always_inline void note_top(struct path_location *place,
@@ -116,19 +114,42 @@ static __always_inline void note_top(struct path_location *place,
 				   : place->root_mount;
 }
 
+/* Returns whether the path is absolute. */
+static __always_inline bool add_given_path(struct path_scratch *scratch, __u64 given)
+{
+	__u64 used = scratch->used;
+
+	barrier_var(used);
+	if (!given || used > TEXT_LIMIT)
+		return false;
+
+	char *text = scratch->record.text + used;
+	long size = bpf_probe_read_user_str(text, MAX_PATH_BYTES, (void *)given);
+
+	scratch->used += size > 0 ? size : 0;
+	return *text == '/';
+}
+
 /*
- * Adds a location to the record. `path` is a struct path, and `given` is the call's argument, or 0.
+ * Adds a location to the record. `given` is the call's argument, or 0. Unless that is absolute, it
+ * starts from the struct path at `path`, or without one from the current directory.
  */
-__noinline int add_place(__u32 owner, __u64 path, __u64 given)
+__noinline int add_place(struct path_scratch *scratch, __u64 path, __u64 given)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
-	struct path_scratch *scratch = scratch_of(owner);
 
 	if (!scratch)
 		return 0;
 
 	struct path_location *place = &scratch->record.places[scratch->record.place_count++ & 1];
 	struct fs_struct *view = BPF_CORE_READ(task, fs);
+
+	place->starts[SEGMENT_GIVEN] = scratch->used;
+	if (add_given_path(scratch, given))
+		path = (__u64)view + bpf_core_field_offset(view->root);
+	else if (!path)
+		path = (__u64)view + bpf_core_field_offset(view->pwd);
+
 	struct mount *mount = mount_of(BPF_CORE_READ((struct path *)path, mnt));
 	struct super_block *system = BPF_CORE_READ(mount, mnt.mnt_sb);
 
@@ -140,31 +161,23 @@ __noinline int add_place(__u32 owner, __u64 path, __u64 given)
 	scratch->mount = mount;
 	scratch->crosses_mounts = false;
 	place->starts[SEGMENT_INSIDE] = scratch->used;
-	walk_up(owner);
+	walk_up(scratch);
 
 	struct dentry *point = scratch->dentry;
 
 	scratch->crosses_mounts = true;
 	place->starts[SEGMENT_POINT] = scratch->used;
-	walk_up(owner);
+	walk_up(scratch);
 	note_top(place, scratch);
 	scratch->dentry = point;
 	scratch->mount = NULL;
 	scratch->crosses_mounts = false;
 	place->starts[SEGMENT_ROOT] = scratch->used;
-	walk_up(owner);
+	walk_up(scratch);
 	place->starts[SEGMENT_TYPE] = scratch->used;
 	add_name(scratch, BPF_CORE_READ(system, s_type, name));
 	add_name(scratch, BPF_CORE_READ(system, s_subtype));
-
-	__u64 used = place->starts[SEGMENT_GIVEN] = scratch->used;
-	long size = 0;
-
-	barrier_var(used);
-	if (given && used <= TEXT_LIMIT)
-		size = bpf_probe_read_user_str(scratch->record.text + used, MAX_PATH_BYTES,
-					       (void *)given);
-	place->starts[SEGMENT_COUNT] = scratch->used += size > 0 ? size : 0;
+	place->starts[SEGMENT_COUNT] = scratch->used;
 	return 0;
 }
 
@@ -187,8 +200,12 @@ static __always_inline struct path_record *path_begin(struct path_scratch *scrat
 	return record;
 }
 
-static __always_inline bool path_send(struct path_scratch *scratch)
+/* Returns whether it was sent. */
+__noinline int path_send(struct path_scratch *scratch)
 {
+	if (!scratch)
+		return false;
+
 	__u64 used = scratch->used;
 
 	barrier_var(used);

@@ -16,6 +16,7 @@ enum batch_kind {
 };
 
 struct call_batch {
+	struct thread *thread;
 	__u64 list;
 	__u32 kind, descriptor;
 };
@@ -23,13 +24,13 @@ struct call_batch {
 #define MMSGHDR_BYTES 64
 #define MMSGHDR_LENGTH_OFFSET 56
 
-__noinline int count_message_result(__u64 address, __u32 descriptor, enum direction direction)
+__noinline int count_message_result(struct thread *thread, __u64 address, __u32 descriptor,
+				    enum direction direction)
 {
 	__u32 length;
 
 	if (!bpf_probe_read_user(&length, sizeof(length), (char *)address + MMSGHDR_LENGTH_OFFSET))
-		count_on_descriptor(thread_find(current_task()), descriptor, direction, length,
-				    AT_POSITION);
+		count_on_descriptor(thread, descriptor, direction, length, AT_POSITION);
 	return 0;
 }
 
@@ -52,9 +53,8 @@ static __always_inline __u64 digest_of(struct iocb *request)
 }
 
 /* A program may reuse a request's memory before its result comes. The digests then differ. */
-__noinline int count_async_request(__u64 address)
+__noinline int count_async_request(struct thread *thread, __u64 address)
 {
-	struct thread *thread = thread_find(current_task());
 	struct iocb *request;
 
 	bpf_probe_read_user(&request, sizeof(void *), (void *)address);
@@ -64,9 +64,8 @@ __noinline int count_async_request(__u64 address)
 }
 
 /* The request is read back from the job's memory, unless that has been put to other use. */
-__noinline int count_async_result(__u64 address)
+__noinline int count_async_result(struct thread *thread, __u64 address)
 {
-	struct thread *thread = thread_find(current_task());
 	struct io_event *event = (void *)address;
 	struct iocb *request = (void *)READ_USER(event, obj);
 	__s64 result = READ_USER(event, res);
@@ -80,18 +79,18 @@ __noinline int count_async_result(__u64 address)
 	count(thread, COUNTER_COUNTED_DIGESTS, digest_of(request));
 
 	bool writes = opcode == IOCB_CMD_PWRITE || opcode == IOCB_CMD_PWRITEV;
-	__u64 file = (__u64)descriptor_file((void *)bpf_get_current_task(), descriptor);
+	__u64 file = (__u64)own_file(thread, descriptor);
 
 	if (writes || opcode == IOCB_CMD_PREAD || opcode == IOCB_CMD_PREADV) {
 		/* Without the descriptor, the bytes cannot be attributed to a file. */
 		count(thread, COUNTER_OPAQUE_CALLS, !file && result > 0);
 		if (result >= 0)
-			count_transfer(thread, file, descriptor, writes | TRANSFER_ASYNC, result,
-				       READ_USER(request, aio_offset));
+			count_on_descriptor(thread, descriptor, writes | TRANSFER_ASYNC, result,
+					    READ_USER(request, aio_offset));
 		else
-			report_failure(writes, -result, descriptor);
+			report_failure(thread, writes, -result, descriptor);
 	} else if ((opcode == IOCB_CMD_FSYNC || opcode == IOCB_CMD_FDSYNC) && file && result >= 0) {
-		count_on_open_file(file, descriptor, OPERATION_SYNC);
+		count_on_open_file(thread, file, descriptor, OPERATION_SYNC);
 	}
 	return 0;
 }
@@ -101,11 +100,12 @@ static long count_batch_item(__u32 index, void *context)
 	const struct call_batch *batch = context;
 
 	if (batch->kind == BATCH_ASYNC)
-		count_async_result(batch->list + index * sizeof(struct io_event));
+		count_async_result(batch->thread, batch->list + index * sizeof(struct io_event));
 	else if (batch->kind == BATCH_REQUESTS)
-		count_async_request(batch->list + index * sizeof(void *));
+		count_async_request(batch->thread, batch->list + index * sizeof(void *));
 	else
-		count_message_result(batch->list + index * MMSGHDR_BYTES, batch->descriptor,
+		count_message_result(batch->thread, batch->list + index * MMSGHDR_BYTES,
+				     batch->descriptor,
 				     batch->kind == BATCH_SENT ? OUTWARD : INWARD);
 	return 0;
 }
@@ -146,15 +146,16 @@ __noinline int count_copy(__u32 source, __s64 source_offset, __u32 sink, __s64 s
 }
 
 /* Other errors are not the fault of either file: programs try one way to copy, then another. */
-static __always_inline int report_failed_copy(__u32 source, __u32 sink, __u32 error)
+static __always_inline int report_failed_copy(struct thread *thread, __u32 source, __u32 sink,
+					      __u32 error)
 {
 	if (error == ENOSPC || error == EDQUOT || error == EFBIG)
-		return report_failure(OPERATION_WRITE, error, sink);
+		return report_failure(thread, OPERATION_WRITE, error, sink);
 	if (error != EIO && error != ESTALE)
 		return 0;
-	return call_on_descriptor(bpf_get_current_task(), source) == CALL_FILE
-		       ? report_failure(OPERATION_READ, error, source)
-		       : report_failure(OPERATION_WRITE, error, sink);
+	return call_on_descriptor(thread->task, source) == CALL_FILE
+		       ? report_failure(thread, OPERATION_READ, error, source)
+		       : report_failure(thread, OPERATION_WRITE, error, sink);
 }
 
 static long note_mapped_file(struct task_struct *task __attribute__((unused)),
@@ -166,13 +167,14 @@ static long note_mapped_file(struct task_struct *task __attribute__((unused)),
 
 #define SYNC_AND_WAIT 0x4
 
-static __always_inline int count_mapping_sync(__u64 address)
+static __always_inline int count_mapping_sync(struct thread *thread, __u64 address)
 {
 	__u64 file = 0;
 
 	if (use_find_vma)
 		bpf_find_vma(current_task(), address, note_mapped_file, &file, 0);
-	return file ? count_on_open_file(file, shared_slot(SCRATCH_FAULTS, file), OPERATION_SYNC)
+	return file ? count_on_open_file(thread, file, shared_slot(SCRATCH_FAULTS, file),
+					 OPERATION_SYNC)
 		    : 0;
 }
 
@@ -181,15 +183,19 @@ static __always_inline int count_rare_call(struct thread *thread, struct pt_regs
 {
 	__u64 first = registers->ARGUMENT_0, second = registers->ARGUMENT_1;
 	__u64 third = registers->ARGUMENT_2, fourth = registers->ARGUMENT_3;
-	struct call_batch batch = {second, BATCH_RECEIVED, first};
+	struct call_batch batch = {thread, second, BATCH_RECEIVED, first};
 
 	if (result < 0 && number == __NR_sendfile)
-		return report_failed_copy(second, first, -result);
+		return report_failed_copy(thread, second, first, -result);
 	if (result < 0 && (number == __NR_splice || number == __NR_copy_file_range))
-		return report_failed_copy(first, third, -result);
+		return report_failed_copy(thread, first, third, -result);
 	if (result < 0)
 		return 0;
 	switch (number) {
+	case __NR_io_uring_setup:
+	case __NR_io_uring_enter:
+		count(thread, COUNTER_RING_CALLS, 1);
+		return 0;
 	case __NR_sendfile:
 		return count_copy(second, offset_before(third, result), first, AT_POSITION, result);
 	case __NR_splice:
@@ -205,11 +211,11 @@ static __always_inline int count_rare_call(struct thread *thread, struct pt_regs
 	case __NR_dup2:
 #endif
 	case __NR_dup3:
-		return (__u32)first != result ? end_descriptors(result, result) : 0;
+		return (__u32)first != result ? end_descriptors(thread, result, result) : 0;
 	case __NR_close_range:
-		return third & CLOSE_ONLY_AT_EXEC ? 0 : end_descriptors(first, second);
+		return third & CLOSE_ONLY_AT_EXEC ? 0 : end_descriptors(thread, first, second);
 	case __NR_msync:
-		return third & SYNC_AND_WAIT ? count_mapping_sync(first) : 0;
+		return third & SYNC_AND_WAIT ? count_mapping_sync(thread, first) : 0;
 	case __NR_recvmmsg:
 		if (fourth & NOT_CONSUMED)
 			return 0;
@@ -219,83 +225,92 @@ static __always_inline int count_rare_call(struct thread *thread, struct pt_regs
 		break;
 	case __NR_io_submit:
 		count(thread, COUNTER_ASYNC_SUBMITTED, result);
-		batch = (struct call_batch){third, BATCH_REQUESTS, 0};
+		batch = (struct call_batch){thread, third, BATCH_REQUESTS, 0};
 		break;
 	default:
-		batch = (struct call_batch){fourth, BATCH_ASYNC, 0};
+		batch = (struct call_batch){thread, fourth, BATCH_ASYNC, 0};
 	}
 	repeat(result, count_batch_item, &batch);
 	return 0;
 }
 
-/* Returns whether the call's time belongs to results that are still to come. */
-static __always_inline bool count_call(struct thread *thread, struct pt_regs *registers,
-				       long result)
+/* The time of a call that submits requests belongs to the results that are still to come. */
+static __always_inline void keep_time_for_results(struct thread *thread, __u32 number)
 {
-	__u64 first = registers->ARGUMENT_0, third = registers->ARGUMENT_2,
-	      fourth = registers->ARGUMENT_3;
-	__u32 number = registers->CALL_NUMBER;
-	enum direction direction = OUTWARD;
+	if ((number == __NR_io_submit || number == __NR_io_uring_enter ||
+	     number == __NR_io_uring_setup) &&
+	    thread->totals.counters[COUNTER_ASYNC_SUBMITTED] >
+		    thread->totals.counters[COUNTER_ASYNC_COUNTED])
+		add_spent(&thread->spent[SPENT_ON_REQUESTS], thread->spent[SPENT_IN_CALL]);
+}
+
+static __always_inline bool is_peeking(struct pt_regs *registers)
+{
+	__u64 third = registers->ARGUMENT_2, fourth = registers->ARGUMENT_3;
+
+	/* Otherwise clang chooses between the addresses, which makes a verifier start again. */
+	barrier_var(third);
+	barrier_var(fourth);
+	return ((__u32)registers->CALL_NUMBER == __NR_recvfrom ? fourth : third) & NOT_CONSUMED;
+}
+
+static __always_inline void count_transfer_call(struct thread *thread, struct pt_regs *registers,
+						const struct call_form *form, long result)
+{
+	__u32 descriptor = registers->ARGUMENT_0;
 	__s64 offset = AT_POSITION;
 
-	switch (number) {
-	case __NR_pread64:
-	case __NR_preadv:
-	case __NR_preadv2:
-		direction = INWARD;
-		__attribute__((fallthrough));
-	case __NR_pwrite64:
-	case __NR_pwritev:
-	case __NR_pwritev2:
-		offset = fourth;
-		break;
-	case __NR_recvfrom:
-	case __NR_recvmsg:
-		if ((number == __NR_recvfrom ? fourth : third) & NOT_CONSUMED)
-			return false;
-		__attribute__((fallthrough));
-	case __NR_read:
-	case __NR_readv:
-		direction = INWARD;
-		break;
-	case __NR_write:
-	case __NR_writev:
-	case __NR_sendto:
-	case __NR_sendmsg:
-		break;
-	case __NR_io_uring_setup:
-	case __NR_io_uring_enter:
-		count(thread, COUNTER_RING_CALLS, result >= 0);
-		return true;
-#ifdef __TARGET_ARCH_x86
-	case __NR_dup2:
-#endif
-	case __NR_dup3:
-	case __NR_close_range:
-	case __NR_msync:
-	case __NR_sendfile:
-	case __NR_splice:
-	case __NR_copy_file_range:
-	case __NR_sendmmsg:
-	case __NR_recvmmsg:
-	case __NR_io_submit:
-	case __NR_io_getevents:
-	case __NR_io_pgetevents:
-	case __NR_process_vm_readv:
-	case __NR_process_vm_writev:
+	if (form->traits & FORM_AT_OFFSET)
+		offset = registers->ARGUMENT_3;
+	else if (form->traits & FORM_MAY_PEEK && is_peeking(registers))
+		return;
+	if (result < 0)
+		report_failure(thread, form->operation, -result, descriptor);
+	else if (count_on_descriptor(thread, descriptor, form->operation, result, offset) &&
+		 ((__u32)registers->CALL_NUMBER == __NR_write ||
+		  (__u32)registers->CALL_NUMBER == __NR_sendto))
+		notice_container_start(registers->ARGUMENT_1, result,
+				       (__u64)socket_of(own_file(thread, descriptor)));
+}
+
+static __always_inline void count_call(struct thread *thread, struct pt_regs *registers,
+				       long result)
+{
+	if (thread->waited_at)
+		sample_wait(thread);
+
+	__u32 number = registers->CALL_NUMBER;
+	const struct call_form *form = form_of_call(number);
+
+	if (form->traits & FORM_TRANSFER) {
+		count_transfer_call(thread, registers, form, result);
+	} else if (form->traits & FORM_METADATA) {
+		count_metadata_call(thread, number, registers->ARGUMENT_0, result);
+	} else if (form->traits) {
 		count_rare_call(thread, registers, number, result);
-		return number == __NR_io_submit;
-	default:
-		if (call_forms[number % CALL_TABLE_SIZE].operation && number < CALL_TABLE_SIZE)
-			count_metadata_call(number, result);
-		return false;
+		keep_time_for_results(thread, number);
 	}
-	if (count_on_descriptor(thread, first, direction, result, offset) == OUTCOME_UNIX_SOCKET &&
-	    (number == __NR_write || number == __NR_sendto))
-		notice_container_start(
-			registers->ARGUMENT_1, result,
-			(__u64)socket_of(descriptor_file((void *)bpf_get_current_task(), first)));
-	return false;
+	thread->spent[SPENT_IN_CALL] = (struct spent){0};
+	take_fetched_bytes(thread, (void *)thread->task);
+}
+
+/* Most calls leave no time or fetched bytes to attribute. Returns false if count_call is needed. */
+static __always_inline bool count_plain_call(struct thread *thread, struct task_struct *task,
+					     struct pt_regs *registers, long result)
+{
+	const struct spent *spent = &thread->spent[SPENT_IN_CALL];
+
+	if (SELDOM(thread->waited_at | spent->running_ns | spent->waiting_ns |
+		   (fetched_bytes(task) ^ thread->fetched_bytes)))
+		return false;
+
+	const struct call_form *form = form_of_call(registers->CALL_NUMBER);
+
+	if (SELDOM(!(form->traits & FORM_TRANSFER) || result <= 0))
+		return !form->traits;
+	return count_plain_transfer(
+		thread, task, registers->ARGUMENT_0, form->operation & 1, result,
+		form->traits & FORM_AT_OFFSET ? registers->ARGUMENT_3 : AT_POSITION);
 }
 
 SEC("tp_btf/sys_exit")
@@ -306,21 +321,16 @@ int on_call_return(__u64 *context)
 
 	if (!thread || !thread->counts_calls)
 		return 0;
-	if (IS_32_BIT(task)) {
+	if (SELDOM(IS_32_BIT(task))) {
 		count(thread, COUNTER_OPAQUE_CALLS, 1);
 		return 0;
 	}
 	thread->in_hook = true;
-	if (thread->waited_at)
-		sample_wait(thread);
-	if (count_call(thread, (void *)context[0], context[1]) &&
-	    thread->totals.counters[COUNTER_ASYNC_SUBMITTED] >
-		    thread->totals.counters[COUNTER_ASYNC_COUNTED])
-		add_spent(&thread->spent[SPENT_ON_REQUESTS], thread->spent[SPENT_IN_CALL]);
-	thread->spent[SPENT_IN_CALL] = (struct spent){0};
-	take_fetched_bytes(thread, task);
+	if (SELDOM(!count_plain_call(thread, task, (void *)context[0], context[1])))
+		count_call(thread, (void *)context[0], context[1]);
 	thread->plain.end = 0;
-	thread->call_start_ns = 0;
+	if (is_tracing)
+		thread->call_start_ns = 0;
 	thread->in_hook = false;
 	return 0;
 }
@@ -331,10 +341,10 @@ int on_call_entry(__u64 *context)
 	struct thread *thread = thread_find_among_all(current_task());
 	struct pt_regs *registers = (void *)context[0];
 
-	if (!thread || !thread_traces(thread))
+	if (!thread || !thread_traces(thread) || !form_of_call(registers->CALL_NUMBER)->traits)
 		return 0;
 
-	struct file *file = descriptor_file((void *)bpf_get_current_task(), registers->ARGUMENT_0);
+	struct file *file = own_file(thread, registers->ARGUMENT_0);
 
 	thread->at_start.file = (__u64)file;
 	/* To read at address 0 would cost a page fault. */

@@ -77,7 +77,7 @@ int on_ring_result(struct bpf_raw_tracepoint_args *context)
 	__u64 slot = shared_slot(SCRATCH_RINGS, (__u64)file);
 
 	if (is_among(opcode, OPCODES_SYNC) && file && result >= 0)
-		count_on_open_file((__u64)file, slot, OPERATION_SYNC);
+		count_on_open_file(thread, (__u64)file, slot, OPERATION_SYNC);
 	if (is_among(opcode, OPCODES_READ | OPCODES_WRITE | OPCODES_SYNC) && result < 0)
 		count(thread, COUNTER_OPAQUE_METADATA_CALLS,
 		      is_file_or_directory(BPF_CORE_READ(file, f_inode)));

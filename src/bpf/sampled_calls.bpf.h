@@ -28,36 +28,6 @@ static __always_inline void forget_earlier_call(struct thread *thread)
 		thread->sampled_call = 0;
 }
 
-#define NO_OPERATION 0xff
-
-/* A copy counts as a write to its destination. */
-static __always_inline struct call_form form_of_call(__u32 number)
-{
-	switch (number) {
-	case __NR_read:
-	case __NR_pread64:
-	case __NR_readv:
-	case __NR_preadv:
-	case __NR_preadv2:
-		return (struct call_form)ON_DESCRIPTOR(READ);
-	case __NR_write:
-	case __NR_pwrite64:
-	case __NR_writev:
-	case __NR_pwritev:
-	case __NR_pwritev2:
-	case __NR_sendfile:
-		return (struct call_form)ON_DESCRIPTOR(WRITE);
-	case __NR_copy_file_range:
-		return (struct call_form){OPERATION_WRITE, 2, NO_ARGUMENT};
-	}
-
-	struct call_form form = call_forms[number % CALL_TABLE_SIZE];
-
-	return form.operation && number < CALL_TABLE_SIZE
-		       ? form
-		       : (struct call_form){.operation = NO_OPERATION};
-}
-
 static __always_inline bool is_large_request(struct pt_regs *registers, __u32 number)
 {
 	return (number == __NR_read || number == __NR_write || number == __NR_pread64 ||
@@ -73,7 +43,7 @@ __noinline __u32 open_file_number(struct thread *thread, __u32 descriptor, __u32
 		return 0;
 
 	const struct open_file *open_file = open_file_find(thread, descriptor);
-	struct file *file = descriptor_file((void *)bpf_get_current_task(), descriptor);
+	struct file *file = own_file(thread, descriptor);
 
 	if (!open_file)
 		return 0;
@@ -90,18 +60,18 @@ __noinline int describe_file_call(struct thread *thread, struct sampled_call *ca
 	if (!is_counting_files || !thread || !call || !thread->counts_calls)
 		return 0;
 
-	struct pt_regs *registers = user_registers(current_task());
+	struct pt_regs *registers = (void *)thread->registers;
 	__u32 number = BPF_CORE_READ(registers, CALL_NUMBER);
-	struct call_form form = form_of_call(number);
+	const struct call_form *form = form_of_call(number);
 
-	if (form.operation == NO_OPERATION)
+	if (!(form->traits & FORM_ON_FILE))
 		return 0;
-	call->operation = form.operation;
+	call->operation = form->operation;
 	call->is_large = is_large_request(registers, number);
-	if (form.descriptor != NO_ARGUMENT && form.operation != OPERATION_OPEN &&
-	    (form.name == NO_ARGUMENT || !first_letter(argument(registers, form.name))))
-		call->open_file = open_file_number(thread, argument(registers, form.descriptor),
-						   form.operation);
+	if (form->descriptor != NO_ARGUMENT && form->operation != OPERATION_OPEN &&
+	    (form->name == NO_ARGUMENT || !first_letter(argument(thread->registers, form->name))))
+		call->open_file = open_file_number(
+			thread, argument(thread->registers, form->descriptor), form->operation);
 	if (call->open_file || !(is_returning || is_in_progress(registers)))
 		return 0;
 	call->number = thread->sampled_call = thread->sampled_call ?: thread->stack.number;

@@ -180,7 +180,9 @@ static __always_inline void record_plain(enum record_type type, struct thread *t
 
 static __always_inline void count_lost_file_record(const struct task_identity *who, __u32 calls)
 {
-	struct recording_losses *losses = bpf_map_lookup_elem(&recordings, &who->recording);
+	/* As in record_begin, the key must be a copy. */
+	struct recording_losses *losses =
+		bpf_map_lookup_elem(&recordings, &(__u32){who->recording});
 
 	if (losses) {
 		atomic_add(&losses->file_records, 1);

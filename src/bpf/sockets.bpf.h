@@ -46,12 +46,14 @@ static __always_inline __u32 size_class_of(__u64 bytes)
 }
 
 /* A socket message's size is recorded by its sender. Cross-memory attach has only one side. */
-static __always_inline void count_message(struct thread *thread, __u32 transport, __u64 peer,
-					  enum direction direction, __u64 bytes)
+__noinline int count_message(struct thread *thread, __u32 transport, __u64 peer,
+			     enum direction direction, __u64 bytes)
 {
+	if (!thread)
+		return 0;
 	if (transport >= TRANSPORT_COUNT) {
 		count(thread, COUNTER_OTHER_RECEIVED_BYTES + direction, bytes);
-		return;
+		return 0;
 	}
 	count_on_link(thread, transport, peer, direction == OUTWARD, bytes);
 	count(thread,
@@ -61,6 +63,7 @@ static __always_inline void count_message(struct thread *thread, __u32 transport
 	if (direction == OUTWARD || transport == TRANSPORT_CROSS_MEMORY)
 		count(thread, TRAFFIC_COUNTER(transport, TRAFFIC_SIZE_CLASS + size_class_of(bytes)),
 		      1);
+	return 0;
 }
 
 static __always_inline struct sock *socket_of(struct file *file)
@@ -71,12 +74,12 @@ static __always_inline struct sock *socket_of(struct file *file)
 }
 
 /* Returns whether it is a Unix socket. */
-static __always_inline bool count_on_socket(struct thread *thread, struct sock *socket,
-					    enum direction direction, __u64 bytes)
+__noinline int count_on_socket(struct thread *thread, __u64 socket, enum direction direction,
+			       __u64 bytes)
 {
-	__u32 transport = transport_of(socket);
+	__u32 transport = transport_of((void *)socket);
 
-	count_message(thread, transport, as_number(socket), direction, bytes);
+	count_message(thread, transport, socket, direction, bytes);
 	return transport == TRANSPORT_UNIX;
 }
 
@@ -99,7 +102,7 @@ static __always_inline void count_socket_length(__u64 *context, enum direction d
 	if (direction == INWARD && flags & NOT_CONSUMED)
 		return;
 
-	if (count_on_socket(thread, socket, direction, result) && direction == OUTWARD) {
+	if (count_on_socket(thread, as_number(socket), direction, result) && direction == OUTWARD) {
 		struct pt_regs *registers = user_registers(task);
 
 		notice_container_start(BPF_CORE_READ(registers, ARGUMENT_1), result,

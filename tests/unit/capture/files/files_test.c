@@ -30,11 +30,10 @@ static void add_place(struct path_record *record, int folder, int name)
 	int start = record->place_count++ ? place[-1].starts[SEGMENT_COUNT] : 0;
 
 	place->is_outside = true;
-	for (int segment = 0; segment <= SEGMENT_GIVEN; segment++)
+	place->starts[SEGMENT_GIVEN] = start;
+	start += 1 + sprintf(record->text + start, name < 0 ? "/%d/" : "/%d/./%d", folder, name);
+	for (int segment = SEGMENT_GIVEN + 1; segment <= SEGMENT_COUNT; segment++)
 		place->starts[segment] = start;
-	place->starts[SEGMENT_COUNT] =
-		start + 1 +
-		sprintf(record->text + start, name < 0 ? "/%d/" : "/%d/./%d", folder, name);
 }
 
 static void open_anew(struct world *world, int descriptor, int folder, int name)
