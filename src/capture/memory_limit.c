@@ -101,6 +101,11 @@ bool memory_limit_may_run_out(const struct memory_limit *limit, int64_t within_n
 	return limit->headroom.until_kill_bytes < RESERVE_BYTES + limit->growth_per_ns * within_ns;
 }
 
+int64_t memory_limit_safe_ns(const struct memory_limit *limit)
+{
+	return limit->headroom.until_kill_bytes / FASTEST_GROWTH_PER_NS;
+}
+
 /*
  * If an OOM kill would take the whole job, the recorder does not wait to see whether the growth
  * stops.

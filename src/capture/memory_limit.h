@@ -30,4 +30,6 @@ void memory_limit_raise_oom_score(void);
 /* Makes the caller a less likely victim than a job's smallest process, such as one that fills
  * tmpfs. */
 void memory_limit_drop_code_pages(void);
+/* The time within which even the fastest growth would not use up the memory. */
+int64_t memory_limit_safe_ns(const struct memory_limit *limit);
 void memory_limit_free(struct memory_limit *limit);

@@ -20,6 +20,10 @@
 #define MAX_TICK_NS (100 * MILLISECOND_NS)
 #define MAX_PROC_TICK_NS (200 * MILLISECOND_NS)
 #define TICKS_PER_AGE 20
+/* Each tick starts with cold caches, so a job that is old and steady gets fewer still. */
+#define MAX_STEADY_TICK_NS (250 * MILLISECOND_NS)
+#define STEADY_TICKS_PER_AGE 100
+#define TICKS_PER_STEADY_TIME 10
 #define FIRST_SAVE_NS (250 * MILLISECOND_NS)
 #define SAVE_INTERVAL_NS (1500 * MILLISECOND_NS)
 #define MAX_SILENCE_NS (5 * SECOND_NS)
@@ -231,14 +235,25 @@ int64_t recorder_now_ns(const struct recorder *recorder)
 	return clock_now_ns() - recorder->job.start_ns;
 }
 
-static int64_t next_tick_ns(const struct recorder *recorder)
+static int64_t longest_tick_ns(const struct recorder *recorder)
 {
-	int64_t longest = recorder->uses_proc ? MAX_PROC_TICK_NS : MAX_TICK_NS;
-	int64_t last = recorder->last_tick_ns;
+	int64_t age_ns = recorder->last_tick_ns;
+	int64_t steady_ns = MIN(age_ns / STEADY_TICKS_PER_AGE,
+				(age_ns - recorder->job.steady_since_ns) / TICKS_PER_STEADY_TIME);
 
 	if (limiter_is_memory_tight(&recorder->limiter))
-		longest = MIN_TICK_NS;
-	return last + MIN(MAX(last / TICKS_PER_AGE, MIN_TICK_NS), longest);
+		return MIN_TICK_NS;
+	if (recorder->uses_proc)
+		return MAX_PROC_TICK_NS;
+	steady_ns = MIN(steady_ns, memory_limit_safe_ns(&recorder->limiter.memory_limit));
+	return MIN(MAX(steady_ns, MAX_TICK_NS), MAX_STEADY_TICK_NS);
+}
+
+static int64_t next_tick_ns(const struct recorder *recorder)
+{
+	int64_t last = recorder->last_tick_ns;
+
+	return last + MIN(MAX(last / TICKS_PER_AGE, MIN_TICK_NS), longest_tick_ns(recorder));
 }
 
 void recorder_wait(struct recorder *recorder, int descriptor, int64_t until_ns)

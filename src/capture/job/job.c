@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "capture/memory/smaps.h"
 
+#define STEADY_MEMORY_SHARE 0.02
+
 void job_init(struct job *job, struct profile_writer *writer, const struct libraries *libraries)
 {
 	*job = (struct job){
@@ -70,6 +72,18 @@ void job_end_at(struct job *job, int64_t end_ns)
 	timeline_end_at(&job->timeline, job->end_ns);
 }
 
+/* The place in an R script is read from the live process, so such a job is never steady. */
+static void check_steadiness(struct job *job, int64_t time_ns)
+{
+	int64_t bytes = job->footprint.total.most;
+
+	if (llabs(bytes - job->steady_bytes) <= STEADY_MEMORY_SHARE * bytes &&
+	    !job->samples.stacks->r.processes.count)
+		return;
+	job->steady_since_ns = time_ns;
+	job->steady_bytes = bytes;
+}
+
 void job_tick(struct job *job, int64_t time_ns, unsigned cpus)
 {
 	cpu_limit_refill(&job->cpu_limit, time_ns, job->running_ns);
@@ -80,6 +94,7 @@ void job_tick(struct job *job, int64_t time_ns, unsigned cpus)
 	footprint_refresh(&job->footprint);
 	smaps_resolve_uncertainty(&job->footprint, &job->cpu_limit);
 	timeline_note_memory(&job->timeline, time_ns, footprint_take_peak(&job->footprint));
+	check_steadiness(job, time_ns);
 }
 
 bool job_process_is_application(const struct job_process *process)

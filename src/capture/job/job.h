@@ -52,6 +52,8 @@ struct job {
 	int64_t end_ns;	     /* INT64_MAX until counting stops */
 	int64_t last_end_ns; /* of any process */
 	int64_t last_record_ns;
+	/* Since then it has started and ended nothing, used no path, and kept about that size. */
+	int64_t steady_since_ns, steady_bytes;
 	struct command_end command_end;
 	struct map processes, threads;
 	int64_t process_count, thread_count;

@@ -200,6 +200,9 @@ void job_take(const struct record *record, void *context)
 	if (record->type == RECORD_PROGRESS || record->type == RECORD_ADOPT)
 		job_take_position(job, thread, record);
 	job_follow_long_wait(job, thread, record);
+	if (!RECORD_HAS_STACK(record->type) && record->type != RECORD_PROGRESS &&
+	    record->type != RECORD_WAKERS)
+		job->steady_since_ns = job->last_record_ns;
 	if (record->type == RECORD_CONTAINER)
 		containers_expect(&job->containers, &thread->process->position,
 				  (const void *)record, thread->last_ns);
@@ -235,6 +238,7 @@ static void take_file(const struct file_record *record, void *context)
 
 	const struct job_process *process = map_find(&job->processes, &record->who.process);
 
+	job->steady_since_ns = record->time_ns - job->start_ns;
 	tmpfs_inodes_note(&job->tmpfs_inodes, (const void *)record);
 
 	uint32_t name =

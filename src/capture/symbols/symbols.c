@@ -270,10 +270,11 @@ static void charge(struct symbols *symbols, const struct cpu_timer *timer)
 static bool is_pause_over(const struct symbols *symbols, int64_t age_ns, int64_t unused_ns)
 {
 	int64_t pause_ns = age_ns - symbols->started_ns;
+	int64_t busy_pause_ns = MAX(symbols->started_ns, FIRST_BATCH_NS) * BUSY_PAUSE_PER_AGE;
 
 	return age_ns >= symbols->next_batch_ns &&
 	       (unused_ns - symbols->unused_at_start_ns >= pause_ns / 2 ||
-		pause_ns >= MIN(symbols->started_ns * BUSY_PAUSE_PER_AGE, MAX_BUSY_PAUSE_NS));
+		pause_ns >= MIN(busy_pause_ns, MAX_BUSY_PAUSE_NS));
 }
 
 static bool is_batch_due(const struct symbols *symbols, int64_t age_ns, int64_t unused_ns)
