@@ -10,7 +10,8 @@
 struct remembered_instruction {
 	uint64_t address;
 	uint8_t bytes[MAX_INSTRUCTION_BYTES];
-	bool is_movable; /* it is the same at any address */
+	bool is_movable;  /* it can be used at another address */
+	uint8_t relative; /* a bit for each of its numbers that moves with it */
 	struct instruction instruction;
 };
 
@@ -20,7 +21,7 @@ struct decode_memo {
 	uint16_t index[1 << MEMO_INDEX_BITS];
 	/* They are used in a circle, so a loop's instructions lie together, as in its code. */
 	struct remembered_instruction instructions[MEMO_INSTRUCTIONS];
-	size_t added;
+	size_t added, latest;
 };
 
 /* Gives what the decoder would. */

@@ -30,6 +30,8 @@ static void assert_as_decoded(struct decode_memo *memo, const uint8_t *code, siz
 	assert_int_equal(recalled.operand_count, fresh.operand_count);
 	for (int i = 0; i < fresh.operand_count; i++)
 		assert_same_operand(&recalled.operands[i], &fresh.operands[i]);
+	if (fresh.arithmetic.operation)
+		assert_same_operand(&recalled.arithmetic.right, &fresh.arithmetic.right);
 	assert_int_equal(recalled.assignment.destination, fresh.assignment.destination);
 	if (fresh.assignment.destination != NO_REGISTER)
 		assert_same_operand(&recalled.assignment.source, &fresh.assignment.source);
@@ -50,6 +52,8 @@ static void check_random_code(const struct decoder *decoder)
 			code[i] = random_below(&seed, 256);
 		assert_as_decoded(memo, code, sizeof(code), address);
 		assert_as_decoded(memo, code, sizeof(code), moved);
+		assert_as_decoded(memo, code, sizeof(code),
+				  address + random_below(&seed, 1ULL << 34) * PAGE_BYTES);
 		assert_as_decoded(memo, code, random_below(&seed, sizeof(code)), address);
 		code[random_below(&seed, 6)]++;
 		assert_as_decoded(memo, code, sizeof(code), address);
@@ -84,11 +88,28 @@ TEST(ranks_share_one_decoding)
 	assert_int_equal(decodings, 1);
 }
 
+TEST(code_that_refers_to_its_own_address_is_decoded_for_two_ranks)
+{
+	static const struct decoder counting = {"x86_64", 1, .decode = count_decoding};
+	static const uint8_t load[] = {0x48, 0x8b, 0x05, 16, 0, 0, 0}; /* mov 16(%rip),%rax */
+	AUTO_FREE struct decode_memo *memo = alloc_zeroed(1, sizeof(*memo));
+	struct instruction out;
+
+	memo->decoder = &counting;
+	decodings = 0;
+	for (uint64_t address = BASE; address < BASE + 8 * PAGE_BYTES; address += PAGE_BYTES) {
+		assert_true(memo_decode(memo, load, sizeof(load), address, &out));
+		assert_int_equal(out.operands->displacement, address + sizeof(load) + 16);
+	}
+	assert_int_equal(decodings, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(code_that_is_moved_cut_short_or_changed_reads_as_it_would_afresh),
 		cmocka_unit_test(ranks_share_one_decoding),
+		cmocka_unit_test(code_that_refers_to_its_own_address_is_decoded_for_two_ranks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
