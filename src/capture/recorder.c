@@ -38,6 +38,9 @@
 #define PERIODS_PER_AGE 1000
 /* The CPU time of more threads than this does not count, so that each has enough samples. */
 #define MAX_AGEING 4
+/* Nor does the time that it takes to fill new memory, since a large working set needs many samples.
+ */
+#define FILLING_NS_PER_BYTE 4
 /* Idle time counts less towards the job's age, so work after a long wait is still sampled well. */
 #define IDLE_AGEING 10
 /* How long to wait for a thread's last record, which can come after its parent has woken. */
@@ -295,8 +298,11 @@ void recorder_collect(struct recorder *recorder, const pid_list *pids)
 static void adjust_period(struct recorder *recorder, int64_t now_ns)
 {
 	int64_t running_ns = recorder->job.running_ns - recorder->running_seen_ns;
+	int64_t new_bytes = MAX(recorder->job.footprint.peak - recorder->peak_seen_bytes, 0);
 
 	recorder->running_seen_ns = recorder->job.running_ns;
+	recorder->peak_seen_bytes += new_bytes;
+	running_ns = MAX(running_ns - new_bytes * FILLING_NS_PER_BYTE, 0);
 	recorder->busy_ns += MIN(running_ns, MAX_AGEING * (now_ns - recorder->last_tick_ns));
 	source_set_period(&recorder->source,
 			  MAX(recorder->busy_ns, now_ns / IDLE_AGEING) / PERIODS_PER_AGE);

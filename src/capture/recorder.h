@@ -41,7 +41,7 @@ struct recorder {
 	int niceness; /* that whorl was started with */
 	uint64_t lost_file_records;
 	int64_t file_loss_ns; /* when that last grew; 0 once its effects are repaired */
-	int64_t busy_ns, running_seen_ns;
+	int64_t busy_ns, running_seen_ns, peak_seen_bytes;
 	bool has_interrupt_cost, is_draining, failed;
 	const char *stop_reason; /* why the recorder itself has given up, or NULL */
 	struct error failure;
