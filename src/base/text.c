@@ -271,9 +271,19 @@ void text_print_line(FILE *stream, const char *format, ...)
 	fprintf(stream, "%s\n", line);
 }
 
+/* Most patterns fail within the plain text that they begin with, and fnmatch is slow to start. */
+static bool matches(const char *text, const char *pattern)
+{
+	for (size_t i = 0;
+	     pattern[i] != '*' && pattern[i] != '?' && pattern[i] != '[' && pattern[i] != '\\'; i++)
+		if (pattern[i] != text[i] || !text[i])
+			return pattern[i] == text[i];
+	return !fnmatch(pattern, text, 0);
+}
+
 bool text_matches_any(const char *text, const char *const patterns[])
 {
-	while (text && *patterns && fnmatch(*patterns, text, 0))
+	while (text && *patterns && !matches(text, *patterns))
 		patterns++;
 	return text && *patterns;
 }

@@ -229,7 +229,6 @@ static int list(int count, char **arguments)
 	struct signature reference;
 	struct error error;
 
-	profile_enable_threaded_reads();
 	read_options(&listing, count, arguments);
 	if (!libraries_load(&listing.libraries, &error) ||
 	    (listing.similar_to && !read_reference(&listing, &reference, &error)) ||

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "model/profile.h"
 
 static const struct command *const commands[] = {
 	&run_command,	 &attach_command,    &daemon_command, &survey_command,	&doctor_command,
@@ -69,6 +70,7 @@ int main(int count, char **arguments)
 	const char *name = count > 1 ? arguments[1] : NULL;
 
 	alloc_on_failure(run_out_of_memory);
+	profile_configure_sqlite();
 	opterr = 0;
 	if (count == 3 && !strcmp(name, "help") && command_named(arguments[2]))
 		return fputs(command_named(arguments[2])->help, stdout) == EOF;

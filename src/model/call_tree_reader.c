@@ -1,4 +1,5 @@
 #include "model/call_tree_reader.h"
+#include "base/sort.h"
 
 typedef ARRAY(int32_t) id_list; /* ascending */
 
@@ -22,6 +23,10 @@ static void add_id(struct reader *reader, id_list *ids)
 /* Returns the id in memory, or 0 if there is no such row. */
 static int32_t find_id(const id_list *ids, int32_t stored)
 {
+	/* The ids have no gaps until rows are pruned. */
+	if (stored > 0 && (size_t)stored <= ids->count && ids->items[stored - 1] == stored)
+		return stored;
+
 	const int32_t *found =
 		ids->count ? bsearch(&stored, ids->items, ids->count, sizeof(stored), compare_ids)
 			   : NULL;
@@ -179,12 +184,21 @@ static const struct reader_table tables[] = {
 	{"nodes", "SELECT id, parent, location FROM nodes ORDER BY id", read_node},
 	{"stack_samples",
 	 "SELECT thread, state, call, stack, work, node, path, time_ns, span_ns, ns, operation,"
-	 " failed, large"
-	 " FROM stack_samples ORDER BY thread, time_ns",
+	 " failed, large FROM stack_samples",
 	 read_stack_sample},
 	{"positions", "SELECT thread, node, state, call, since_ns FROM positions ORDER BY thread",
 	 read_position},
 };
+
+static uint64_t start_of_sample(const void *sample)
+{
+	return ((const struct profile_stack_sample *)sample)->from_ns;
+}
+
+static uint64_t thread_of_sample(const void *sample)
+{
+	return ((const struct profile_stack_sample *)sample)->thread;
+}
 
 bool call_tree_read(struct reader *reader, struct error *error)
 {
@@ -195,6 +209,8 @@ bool call_tree_read(struct reader *reader, struct error *error)
 	for (size_t i = 0; is_sound && i < COUNT_OF(tables); i++)
 		is_sound = reader_each(reader, &tables[i], 0, error);
 	reader->context = NULL;
+	array_sort_by_key(&reader->profile->call_tree.samples, start_of_sample);
+	array_sort_by_key(&reader->profile->call_tree.samples, thread_of_sample);
 	if (is_sound)
 		cut_long_paths(&reader->profile->call_tree);
 	array_each (sample, &reader->profile->address_samples)

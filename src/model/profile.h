@@ -249,9 +249,8 @@ bool profile_is_database(const char *start, size_t size);
 struct profile *profile_read(const char *path, struct error *error);
 /* One text among the facts, without the rest of the file. NULL after any failure. */
 char *profile_read_text(const char *path, const char *name);
-/* Lets threads read profiles without waiting for each other. It works only before the first read.
- */
-void profile_enable_threaded_reads(void);
+/* Spares SQLite a lock at every allocation. It works only before the first profile is opened. */
+void profile_configure_sqlite(void);
 void profile_free(struct profile **address);
 void profile_process_free(struct profile_process *process);
 

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/sort.h"
 #include "model/call_tree_reader.h"
 #include "model/reader.h"
 
@@ -393,9 +394,7 @@ static const struct versioned_table {
 	{{"frames", "SELECT stack, object, symbol FROM frames ORDER BY stack, depth", read_frame},
 	 1,
 	 LATEST},
-	{{"times",
-	  "SELECT thread, bin, state, call, stack, work, ns, samples FROM times ORDER BY thread, "
-	  "bin",
+	{{"times", "SELECT thread, bin, state, call, stack, work, ns, samples FROM times",
 	  read_time},
 	 1,
 	 LATEST},
@@ -404,13 +403,10 @@ static const struct versioned_table {
 	 4,
 	 LATEST},
 	{{"series", "SELECT series, bin, value FROM series", read_series}, 1, LATEST},
-	{{"touches", TOUCH_COLUMNS "0, 0, 0, 0, 0, 0, 0 FROM touches ORDER BY time_ns",
-	  read_address_sample},
-	 1,
-	 3},
+	{{"touches", TOUCH_COLUMNS "0, 0, 0, 0, 0, 0, 0 FROM touches", read_address_sample}, 1, 3},
 	{{"touches",
 	  TOUCH_COLUMNS "location, store, store_kind, stride, used_bytes, steps_left, store_file"
-			" FROM touches ORDER BY time_ns",
+			" FROM touches",
 	  read_address_sample},
 	 4,
 	 LATEST},
@@ -445,6 +441,18 @@ static bool is_wanted(const struct versioned_table *table, long version, enum re
 	       (extent == READ_ALL || table->table.read != read_address_sample);
 }
 
+static uint64_t thread_and_bin(const void *item)
+{
+	const struct profile_time *time = item;
+
+	return (uint64_t)time->key.thread * PROFILE_MAX_BINS + time->key.bin;
+}
+
+static uint64_t time_of_address_sample(const void *sample)
+{
+	return ((const struct profile_address_sample *)sample)->time_ns;
+}
+
 struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 			       struct error *error)
 {
@@ -460,6 +468,9 @@ struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 		if (is_wanted(&tables[i], reader->version, extent) &&
 		    !reader_each(reader, &tables[i].table, 0, error))
 			return NULL;
+	/* ORDER BY would take longer than reading the rows. */
+	array_sort_by_key(&profile->times, thread_and_bin);
+	array_sort_by_key(&profile->address_samples, time_of_address_sample);
 	if (reader->version < FIRST_VERSION_WITH_CALL_TREE)
 		note_unrecorded(profile, "call_tree");
 	else if (extent != READ_HEAD && !call_tree_read(reader, error))

@@ -237,7 +237,8 @@ static void connect_database(struct profile_writer *writer)
 	AUTO_FREE char *path = alloc_printf("%s%s", *writer->path == '/' ? "" : "./", writer->path);
 
 	user_enter(writer->owner);
-	check(writer, sqlite3_open_v2(path, &writer->database, SQLITE_OPEN_READWRITE, NULL));
+	check(writer, sqlite3_open_v2(path, &writer->database,
+				      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
 	execute(writer, settings);
 	figures_sql_register(writer->database);
 	user_leave(writer->owner);

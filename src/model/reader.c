@@ -87,11 +87,13 @@ static void read_name(struct reader *reader)
 	AUTO_FREE char *name = reader_text(reader, 2);
 	int64_t stored = reader_integer(reader, 1, 0, NAMES_PER_KIND_LIMIT - 1);
 
-	for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+	for (int kind = 0; kind < NAME_KIND_COUNT; kind++) {
+		if (strcmp(kind_name, names_of_kind(kind)) != 0)
+			continue;
 		for (int number = 0; names_get(kind, number); number++)
-			if (!strcmp(kind_name, names_of_kind(kind)) &&
-			    !strcmp(name, names_get(kind, number)))
+			if (!strcmp(name, names_get(kind, number)))
 				reader->numbers[kind][stored] = number;
+	}
 }
 
 static bool damaged(const char *path, const char *detail, struct error *error)
@@ -223,7 +225,7 @@ static sqlite3 *open_database(const char *path, int mode)
 		path ? alloc_printf("%s%s", *path == '/' ? "" : "./", path) : alloc_string("");
 	sqlite3 *database;
 
-	sqlite3_open_v2(literal, &database, mode, NULL);
+	sqlite3_open_v2(literal, &database, mode | SQLITE_OPEN_NOMUTEX, NULL);
 	alloc_checked(database);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
@@ -281,8 +283,7 @@ char *profile_read_text(const char *path, const char *name)
 	return text;
 }
 
-/* SQLite's count of its memory takes one lock at every allocation. */
-void profile_enable_threaded_reads(void)
+void profile_configure_sqlite(void)
 {
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }

@@ -1,14 +1,13 @@
 #include "analysis/time/address_samples.h"
 
 #include "base/clock.h"
+#include "base/sort.h"
 
 #define CLOSE_PAGES 4096
 
-static int compare_addresses(const void *first, const void *second)
+static uint64_t process_of_address(const void *address)
 {
-	const struct own_address *a = first, *b = second;
-
-	return ORDER(a->process, b->process) ?: ORDER(a->row, b->row);
+	return ((const struct own_address *)address)->process;
 }
 
 address_list addresses_find(const struct profile *profile, const struct stack_classes *stacks,
@@ -23,7 +22,7 @@ address_list addresses_find(const struct profile *profile, const struct stack_cl
 		    stack_is_own_code(stacks, row->stack) && !processes[process].is_launcher)
 			array_push(&addresses, {process, row});
 	}
-	array_sort(&addresses, compare_addresses);
+	array_sort_by_key(&addresses, process_of_address);
 	return addresses;
 }
 

@@ -6,7 +6,9 @@
  */
 #include "analysis/time/reuse.h"
 
+#include "base/sort.h"
 #include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* A page with this many samples is hot: its own count gives its rate. */
@@ -16,6 +18,7 @@
 /* A gap this many times the median is taken to lie between two arrays. */
 #define HOLE_FACTOR 8
 #define FEWEST_RECURRENCES 3
+#define NEWTON_STEPS 4
 /* If fewer recurrences were seen, this is the 95% upper limit of their expected number. */
 #define MOST_EXPECTED_RECURRENCES 6.3
 
@@ -24,16 +27,18 @@ void reuse_add(struct reuse_model *model, uint64_t page)
 	array_push(&model->pages, {.page = page, .count = 1});
 }
 
-static int compare_pages(const void *a, const void *b)
+static uint64_t number_of(const void *page)
 {
-	return ORDER(((const struct sampled_page *)a)->page,
-		     ((const struct sampled_page *)b)->page);
+	return ((const struct sampled_page *)page)->page;
 }
 
-static int compare_rates(const void *a, const void *b)
+/* Positive doubles are ordered like their bits. */
+static uint64_t coldness_of(const void *page)
 {
-	return ORDER(((const struct sampled_page *)b)->rate,
-		     ((const struct sampled_page *)a)->rate);
+	uint64_t bits;
+
+	memcpy(&bits, &((const struct sampled_page *)page)->rate, sizeof(bits));
+	return ~bits;
 }
 
 static void merge_repeats(struct reuse_model *model)
@@ -41,7 +46,7 @@ static void merge_repeats(struct reuse_model *model)
 	struct sampled_page *pages = model->pages.items;
 	size_t count = 0;
 
-	array_sort(&model->pages, compare_pages);
+	array_sort_by_key(&model->pages, number_of);
 	for (size_t i = 0; i < model->pages.count; i++) {
 		if (count && pages[count - 1].page == pages[i].page)
 			pages[count - 1].count++;
@@ -66,9 +71,14 @@ static double spacing(const struct sampled_page *pages, struct page_range range)
 	double gaps[2 * SPACING_NEIGHBOURS], sum = 0;
 	size_t count = 0, kept = 0;
 
-	for (size_t i = range.first + 1; i < range.end; i++)
-		gaps[count++] = pages[i].page - pages[i - 1].page;
-	qsort(gaps, count, sizeof(*gaps), compare_doubles);
+	for (size_t i = range.first + 1; i < range.end; i++) {
+		double gap = pages[i].page - pages[i - 1].page;
+		size_t at = count++;
+
+		for (; at && gaps[at - 1] > gap; at--)
+			gaps[at] = gaps[at - 1];
+		gaps[at] = gap;
+	}
 	while (kept < count && gaps[kept] <= HOLE_FACTOR * gaps[(count - 1) / 2])
 		sum += gaps[kept++];
 	return kept ? sum / kept : 1;
@@ -96,12 +106,16 @@ static double mean_count_at_cover(double cover)
 	return cover > 1.001 ? -log1p(-1 / cover) * cover : HOT_COUNT;
 }
 
+/* Solves for the Poisson rate by Newton's method, which nears it from above. */
 static double cover_at_mean_count(double count)
 {
-	double rate = count;
+	double rate = fmin(count, 2 * (count - 1));
 
-	for (int step = 0; step < 200; step++)
-		rate = count * -expm1(-rate);
+	for (int step = 0; step < NEWTON_STEPS; step++) {
+		double seen = -expm1(-rate);
+
+		rate -= (rate - count * seen) / (1 - count * (1 - seen));
+	}
 	return count / rate;
 }
 
@@ -137,7 +151,7 @@ static void estimate_distances(struct reuse_model *model)
 {
 	double hotter_pages = 0, colder_samples = 0;
 
-	array_sort(&model->pages, compare_rates);
+	array_sort_by_key(&model->pages, coldness_of);
 	array_each (page, &model->pages)
 		colder_samples += page->cover * page->rate;
 	array_each (page, &model->pages) {
@@ -145,7 +159,7 @@ static void estimate_distances(struct reuse_model *model)
 		colder_samples -= page->cover * page->rate;
 		page->distance = hotter_pages + fmax(colder_samples, 0) / page->rate;
 	}
-	array_sort(&model->pages, compare_pages);
+	array_sort_by_key(&model->pages, number_of);
 }
 
 void reuse_estimate(struct reuse_model *model)
