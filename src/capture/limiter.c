@@ -261,7 +261,7 @@ void limiter_run(struct limiter *limiter)
 	limiter->next_run_ns = clock_now_ns() + MIN_INTERVAL_NS;
 }
 
-void limiter_finish_names(struct limiter *limiter)
+void limiter_start_last_names(struct limiter *limiter)
 {
 	struct symbols *symbols = &limiter->job->samples.stacks->symbols;
 
@@ -269,6 +269,15 @@ void limiter_finish_names(struct limiter *limiter)
 		return;
 	update_usage(limiter);
 	symbols_limit(symbols, spare_bytes(limiter), false);
+	symbols_start_finishing(symbols);
+}
+
+void limiter_finish_names(struct limiter *limiter)
+{
+	struct symbols *symbols = &limiter->job->samples.stacks->symbols;
+
+	if (!symbols->is_finishing)
+		return;
 	symbols_finish(symbols);
 	limiter_save(limiter);
 }

@@ -33,7 +33,9 @@ void limiter_start(struct limiter *limiter, struct job *job, struct record_sourc
 void limiter_run(struct limiter *limiter);
 /* Whether the cgroup may fill so soon that the limiter should run at short intervals. */
 bool limiter_is_memory_tight(const struct limiter *limiter);
-/* Names the locations that are left, with the memory that is spare now, and stores the cost. */
+/* Starts to name the locations that are left, with the memory that is spare now. */
+void limiter_start_last_names(struct limiter *limiter);
+/* Waits for those names, and stores their cost. */
 void limiter_finish_names(struct limiter *limiter);
 /* Stores what the recorder has used, and what it has skipped. */
 void limiter_save(const struct limiter *limiter);

@@ -322,7 +322,9 @@ static void catch_up(struct recorder *recorder)
 		recorder->file_loss_ns = now_ns;
 	recorder->lost_file_records = lost.file_records;
 	recorder->swept_ns = clock_now_ns();
-	source_update(&recorder->source, recorder->file_loss_ns ? 0 : swept_ns - SWEEP_OVERLAP_NS);
+	if (!recorder->has_last_records)
+		source_update(&recorder->source,
+			      recorder->file_loss_ns ? 0 : swept_ns - SWEEP_OVERLAP_NS);
 	if (source_failure(&recorder->source))
 		return;
 	/* Every walk reports every live thread. */
@@ -350,17 +352,21 @@ static void save_losses(struct recorder *recorder)
 	profile_put_number(writer, "lost_calls", source_skipped_calls(&recorder->source));
 }
 
-static void save(struct recorder *recorder)
+static void bring_up_to_date(struct recorder *recorder)
 {
-	if (!recorder->uses_proc && !recorder->stop_reason) {
-		catch_up(recorder);
-		save_losses(recorder);
-		/* The kernel may have refused a hook that was loaded late. */
-		if (recorder->source.probes)
-			save_absences(recorder);
-		connections_forget_ended(&recorder->job.connections);
-		save_if_stopped(recorder);
-	}
+	if (recorder->uses_proc || recorder->stop_reason)
+		return;
+	catch_up(recorder);
+	save_losses(recorder);
+	/* The kernel may have refused a hook that was loaded late. */
+	if (recorder->source.probes)
+		save_absences(recorder);
+	connections_forget_ended(&recorder->job.connections);
+	save_if_stopped(recorder);
+}
+
+static void store(struct recorder *recorder)
+{
 	if (recorder->uses_proc)
 		proc_source_save(&recorder->proc, recorder->writer);
 	job_save(&recorder->job);
@@ -369,6 +375,12 @@ static void save(struct recorder *recorder)
 		collectors_save(&recorder->collectors);
 	if (recorder->source.remote)
 		metering_publish(&recorder->metering, &recorder->batch, &recorder->source);
+}
+
+static void save(struct recorder *recorder)
+{
+	bring_up_to_date(recorder);
+	store(recorder);
 }
 
 /*
@@ -429,8 +441,10 @@ void recorder_stop_counting(struct recorder *recorder)
 	 * noticed.
 	 */
 	bool is_end_known = !recorder->uses_proc || !recorder->is_draining;
+	bool has_ended = recorder->job.process_count && !recorder->job.processes.count;
 
 	source_update(&recorder->source, 0);
+	recorder->has_last_records = has_ended && !recorder->job.processes.count;
 	save_if_stopped(recorder);
 	job_end_at(&recorder->job,
 		   is_end_known && !recorder->job.processes.count ? 0 : recorder_now_ns(recorder));
@@ -487,7 +501,9 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
 		*error = recorder->failure;
 		return false;
 	}
-	save(recorder);
+	bring_up_to_date(recorder);
+	limiter_start_last_names(&recorder->limiter);
+	store(recorder);
 	limiter_finish_names(&recorder->limiter);
 	profile_put_number(recorder->writer, "finished", true);
 	if (!profile_commit(recorder->writer, LAST_SAVE_TIMEOUT_MS, error))

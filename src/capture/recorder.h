@@ -42,6 +42,7 @@ struct recorder {
 	uint64_t lost_file_records;
 	int64_t file_loss_ns; /* when that last grew; 0 once its effects are repaired */
 	int64_t busy_ns, running_seen_ns, peak_seen_bytes;
+	bool has_last_records; /* a sweep has followed the end of the last process */
 	bool has_interrupt_cost, is_draining, failed;
 	const char *stop_reason; /* why the recorder itself has given up, or NULL */
 	struct error failure;

@@ -144,8 +144,13 @@ static void pass_on_open_files(byte_list *open_files, void *probes)
 
 void probes_collect_all(struct probes *probes)
 {
-	struct sweep sweep = {probes->loaded.object, probes->secret, wanted_since_ns,
-			      pass_on_link,	     probes,	     pass_on_open_files};
+	struct sweep sweep = {probes->loaded.object,
+			      probes->secret,
+			      wanted_since_ns,
+			      pass_on_link,
+			      probes,
+			      pass_on_open_files,
+			      probes->loaded.options.sharing};
 	record_list records = {0};
 	byte_list open_files = {0};
 

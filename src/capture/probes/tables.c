@@ -40,9 +40,21 @@ static void name_end(char *text, size_t size, const struct link_end *end, enum t
 /* Returns whether to remove the entry. */
 typedef bool entry_visitor(const struct sweep *sweep, const void *key, void *value, void *context);
 
+/* A sweep visits every bucket, and the daemon's large tables take over a millisecond each. */
+static bool is_empty(const struct sweep *sweep, enum shared_table kind)
+{
+	for (int account = 0; sweep->counts_entries && account < ACCOUNTS; account++)
+		if (sweep->object->bss->held[account][kind])
+			return false;
+	return sweep->counts_entries;
+}
+
 static size_t each_entry(const struct sweep *sweep, enum shared_table kind, entry_visitor *visit,
 			 void *context)
 {
+	if (is_empty(sweep, kind))
+		return 0;
+
 	struct probes_bpf *object = sweep->object;
 	const struct bpf_map *map = kind == TABLE_LINKS	   ? object->maps.links
 				    : kind == TABLE_INODES ? object->maps.shmem_inodes

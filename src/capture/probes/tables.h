@@ -33,6 +33,7 @@ struct sweep {
 	void *context;
 	/* Empties the list of records when it has grown long. May be NULL. */
 	void (*take_open_files)(byte_list *records, void *context);
+	bool counts_entries; /* as shared probes do, for each user */
 };
 
 /* Appends a record for each open file that is wanted. Both return the number of entries. */

@@ -320,15 +320,18 @@ static bool finish_batch(struct symbols *symbols, int64_t deadline_ns)
 	return take_batch(symbols);
 }
 
-/* Returns whether it ran out of time. */
-static bool name_waiting(struct symbols *symbols, int64_t deadline_ns)
+static bool is_past(int64_t deadline_ns)
 {
-	while (clock_read_ns(CLOCK_MONOTONIC) < deadline_ns) {
+	return clock_read_ns(CLOCK_MONOTONIC) >= deadline_ns - MILLISECOND_NS;
+}
+
+static void name_waiting(struct symbols *symbols, int64_t deadline_ns)
+{
+	while (!is_past(deadline_ns)) {
 		start_batch(symbols);
 		if (!finish_batch(symbols, deadline_ns))
 			break;
 	}
-	return clock_read_ns(CLOCK_MONOTONIC) >= deadline_ns - MILLISECOND_NS;
 }
 
 static enum naming_gap last_gap_of(const struct code_source *source)
@@ -341,13 +344,13 @@ static enum naming_gap last_gap_of(const struct code_source *source)
 	return source->key.kind == NAMING_BINARY && file < 0 ? GAP_OF_FILE : GAP_BY_LIMIT;
 }
 
-void symbols_finish(struct symbols *symbols)
+void symbols_start_finishing(struct symbols *symbols)
 {
 	struct code_sources *sources = &symbols->sources;
 	struct cpu_timer timer = cpu_limit_start(symbols->cpu_limit, OPTIONAL_NAMES);
-	int64_t deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + FINISH_TIMEOUT_MS * MILLISECOND_NS;
 
-	finish_batch(symbols, deadline_ns);
+	symbols->deadline_ns = clock_read_ns(CLOCK_MONOTONIC) + FINISH_TIMEOUT_MS * MILLISECOND_NS;
+	finish_batch(symbols, symbols->deadline_ns);
 	symbols->is_finishing = true;
 	map_for_each (struct code_source, source, &sources->all) {
 		source->postpones_lines = source->postpones_all = false;
@@ -355,7 +358,20 @@ void symbols_finish(struct symbols *symbols)
 		if (source->key.kind == NAMING_PERF_MAP)
 			code_sources_end_process(sources, source->key.id);
 	}
-	symbols->is_out_of_time = name_waiting(symbols, deadline_ns);
+	if (!is_past(symbols->deadline_ns))
+		start_batch(symbols);
+	charge(symbols, &timer);
+}
+
+void symbols_finish(struct symbols *symbols)
+{
+	struct code_sources *sources = &symbols->sources;
+	struct cpu_timer timer = cpu_limit_start(symbols->cpu_limit, OPTIONAL_NAMES);
+	int64_t deadline_ns = symbols->deadline_ns;
+
+	if (finish_batch(symbols, deadline_ns))
+		name_waiting(symbols, deadline_ns);
+	symbols->is_out_of_time = is_past(deadline_ns);
 	if (symbols->is_out_of_time)
 		name_waiting(symbols, deadline_ns + FINISH_TIMEOUT_MS * MILLISECOND_NS);
 	map_for_each (struct code_source, source, &sources->all)

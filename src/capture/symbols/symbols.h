@@ -21,6 +21,7 @@ struct symbols {
 	int64_t spare_bytes;
 	int64_t started_ns, next_batch_ns;
 	int64_t unused_at_start_ns;
+	int64_t deadline_ns;  /* for finishing */
 	int64_t uncharged_ns; /* of the helpers' CPU time */
 	bool is_finishing, is_out_of_time;
 };
@@ -39,7 +40,9 @@ void symbols_limit(struct symbols *symbols, int64_t spare_bytes, bool must_free)
  * `unused_ns` is the time of its CPUs that the job has not used so far.
  */
 void symbols_tick(struct symbols *symbols, int64_t age_ns, int64_t unused_ns);
-/* Names all that is left, within a few seconds. */
+/* Once no more locations can come, starts a batch that runs beside the last save. */
+void symbols_start_finishing(struct symbols *symbols);
+/* Follows that. Names all that is left, within a few seconds. */
 void symbols_finish(struct symbols *symbols);
 /* Stores how many locations have no name, and why. */
 void symbols_save(const struct symbols *symbols);
