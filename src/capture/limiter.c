@@ -111,7 +111,7 @@ static bool is_over_limit(const struct limiter *limiter)
 }
 
 /* Near the cgroup's limit, the recorder's own limit may be more than is free. */
-static int64_t spare_bytes(const struct limiter *limiter)
+int64_t limiter_spare_bytes(const struct limiter *limiter)
 {
 	const struct memory_limit *limit = &limiter->memory_limit;
 
@@ -249,7 +249,7 @@ void limiter_run(struct limiter *limiter)
 	if (must_shrink)
 		limiter->shrunk_until_ns = now_ns + SHRINK_HOLD_NS;
 	limit_consumers(limiter, kernel_bytes, is_over || now_ns < limiter->shrunk_until_ns);
-	symbols_limit(&job->samples.stacks->symbols, spare_bytes(limiter),
+	symbols_limit(&job->samples.stacks->symbols, limiter_spare_bytes(limiter),
 		      cgroup_is_full || limiter_is_memory_tight(limiter));
 	/* A commit frees SQLite's dirty pages, and saves them from an OOM kill. */
 	if (must_shrink || profile_cache_bytes(job->writer) > limiter->commit_at_bytes ||
@@ -268,7 +268,7 @@ void limiter_start_last_names(struct limiter *limiter)
 	if (!symbols->sources.requests)
 		return;
 	update_usage(limiter);
-	symbols_limit(symbols, spare_bytes(limiter), false);
+	symbols_limit(symbols, limiter_spare_bytes(limiter), false);
 	symbols_start_finishing(symbols);
 }
 

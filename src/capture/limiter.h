@@ -33,6 +33,8 @@ void limiter_start(struct limiter *limiter, struct job *job, struct record_sourc
 void limiter_run(struct limiter *limiter);
 /* Whether the cgroup may fill so soon that the limiter should run at short intervals. */
 bool limiter_is_memory_tight(const struct limiter *limiter);
+/* What the recorder could take on top of what it uses. */
+int64_t limiter_spare_bytes(const struct limiter *limiter);
 /* Starts to name the locations that are left, with the memory that is spare now. */
 void limiter_start_last_names(struct limiter *limiter);
 /* Waits for those names, and stores their cost. */

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <math.h>
+#include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 
 static void put_text(struct profile_writer *writer, const char *name, const char *text)
 {
@@ -30,20 +32,66 @@ static bool accounts_for_storage(void)
 		      : errno != ENOENT || access("/proc/self", F_OK);
 }
 
-void node_facts_store_machine(struct profile_writer *writer, struct machine *machine, pid_t pid)
+static char *owner_name(const struct user *owner)
 {
-	AUTO_FREE char *boot = file_text("/proc/sys/kernel/random/boot_id");
-	struct error error;
+	const struct passwd *account = owner->is_other ? NULL : getpwuid(geteuid());
 
-	if (!accounts_for_storage())
+	return alloc_string(account ? account->pw_name : owner->name)
+		       ?: alloc_printf("%u", geteuid());
+}
+
+static void *read_facts(void *context)
+{
+	struct node_facts *facts = context;
+
+	facts->boot = file_text("/proc/sys/kernel/random/boot_id");
+	facts->accounts_for_storage = accounts_for_storage();
+	facts->has_machine = machine_read(&facts->machine, "", facts->pid, &facts->error);
+	facts->owner_name = owner_name(facts->owner);
+	return NULL;
+}
+
+void node_facts_read_ahead(struct node_facts *facts, const struct user *owner)
+{
+	*facts = (struct node_facts){.pid = getpid(), .owner = owner};
+	machine_set_up_environment();
+	facts->has_thread = thread_start(&facts->thread, read_facts, facts);
+}
+
+void node_facts_read(struct node_facts *facts, pid_t pid, const struct user *owner)
+{
+	if (facts->has_thread) {
+		pthread_join(facts->thread, NULL);
+		facts->has_thread = false;
+	} else {
+		*facts = (struct node_facts){.pid = pid, .owner = owner};
+		read_facts(facts);
+	}
+}
+
+void node_facts_free(struct node_facts *facts)
+{
+	if (facts->has_thread)
+		pthread_join(facts->thread, NULL);
+	machine_free(&facts->machine);
+	free(facts->boot);
+	free(facts->owner_name);
+}
+
+void node_facts_store(struct profile_writer *writer, const struct node_facts *facts)
+{
+	const struct machine *machine = &facts->machine;
+
+	profile_put_text(writer, "user", facts->owner_name);
+	if (!facts->accounts_for_storage)
 		profile_put_absence(writer, "storage",
 				    "the kernel lacks CONFIG_TASK_IO_ACCOUNTING");
-	if (!machine_read(machine, "", pid, &error)) {
-		profile_put_absence(writer, "machine", error.cause);
+	if (!facts->has_machine) {
+		profile_put_absence(writer, "machine", facts->error.cause);
 		return;
 	}
 	profile_put_text(writer, "node", machine->host_name);
-	put_text(writer, "boot_id", boot);
+	put_text(writer, "boot_id", facts->boot);
 	profile_put_text(writer, "architecture", machine->architecture);
 	profile_put_text(writer, "kernel", machine->kernel_release);
 	profile_put_text(writer, "cpu_model", machine->cpu_model);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <poll.h>
-#include <pwd.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -12,7 +11,6 @@
 #include "capture/job/records.h"
 #include "capture/job/save.h"
 #include "capture/job/tasks.h"
-#include "capture/node_facts.h"
 #include "capture/outcome.h"
 
 /* Ticks start close together, to see short-lived processes in /proc, and spread out. */
@@ -107,6 +105,8 @@ static void init(struct recorder *recorder, const struct recorder_options *optio
 	*recorder = (struct recorder){.options = options,
 				      .next_save_ns = FIRST_SAVE_NS,
 				      .niceness = getpriority(PRIO_PROCESS, 0)};
+	if (options->has_own_process)
+		node_facts_read_ahead(&recorder->node, options->user);
 	batch_read_own(&recorder->batch);
 }
 
@@ -153,7 +153,7 @@ static void start_clock(struct recorder *recorder, int64_t start_ns, bool is_lat
 {
 	job_start_at(&recorder->job, recorder->proc.start_ns = start_ns);
 	recorder->collectors.context =
-		(struct collector_context){&recorder->job, &recorder->machine, is_late};
+		(struct collector_context){&recorder->job, &recorder->node.machine, is_late};
 	collectors_open(&recorder->collectors, false);
 	profile_put_text(recorder->writer, "whorl_version", WHORL_VERSION);
 	timeline_save(&recorder->job.timeline);
@@ -192,17 +192,6 @@ void recorder_expect(struct recorder *recorder, pid_t pid, enum claim_kind kind)
 		use_proc(recorder, &refusal);
 }
 
-static void store_owner(struct recorder *recorder)
-{
-	const struct recorder_options *options = recorder->options;
-	const struct passwd *account = options->user->is_other ? NULL : getpwuid(geteuid());
-	AUTO_FREE char *number = alloc_printf("%u", geteuid());
-
-	profile_put_text(recorder->writer, "user", account ? account->pw_name : options->user->name ?: number);
-	if (options->name)
-		profile_put_text(recorder->writer, "name", options->name);
-}
-
 void recorder_publish(struct recorder *recorder, pid_t pid)
 {
 	AUTO_FREE char *name =
@@ -211,9 +200,11 @@ void recorder_publish(struct recorder *recorder, pid_t pid)
 	/* This comes after the job's start, since the job would inherit the priority. */
 	if (!recorder->uses_proc)
 		thread_raise_priority();
-	node_facts_store_machine(recorder->writer, &recorder->machine, pid);
+	node_facts_read(&recorder->node, pid, recorder->options->user);
+	node_facts_store(recorder->writer, &recorder->node);
 	node_facts_store_batch(recorder->writer, &recorder->batch);
-	store_owner(recorder);
+	if (recorder->options->name)
+		profile_put_text(recorder->writer, "name", recorder->options->name);
 	collectors_open(&recorder->collectors, true);
 	/* What has been collected may refer to rows that only a save writes. */
 	job_save(&recorder->job);
@@ -416,7 +407,7 @@ void recorder_tick(struct recorder *recorder)
 		return;
 	limiter_run(&recorder->limiter);
 	if (recorder->job.processes.count && recorder->job.end_ns == INT64_MAX)
-		job_tick(&recorder->job, now_ns, recorder->machine.allocated_cpus);
+		job_tick(&recorder->job, now_ns, recorder->node.machine.allocated_cpus);
 	collectors_tick(&recorder->collectors, now_ns);
 	if (now_ns < recorder->next_save_ns)
 		return;
@@ -524,7 +515,7 @@ void recorder_close(struct recorder *recorder)
 	proc_source_free(&recorder->proc);
 	job_free(&recorder->job);
 	memory_limit_free(&recorder->limiter.memory_limit);
-	machine_free(&recorder->machine);
+	node_facts_free(&recorder->node);
 	profile_close(recorder->writer);
 	if (recorder->options)
 		setpriority(PRIO_PROCESS, 0, recorder->niceness);

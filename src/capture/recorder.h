@@ -7,6 +7,7 @@
 #include "capture/delivery.h"
 #include "capture/limiter.h"
 #include "capture/metering.h"
+#include "capture/node_facts.h"
 #include "capture/proc_source.h"
 
 /*
@@ -22,6 +23,7 @@ struct recorder_options {
 	enum level level;
 	const struct user *user;
 	const struct libraries *libraries;
+	bool has_own_process; /* which starts no job, and has the job's CPUs */
 };
 
 struct recorder {
@@ -33,7 +35,7 @@ struct recorder {
 	struct proc_source proc;
 	struct job job;
 	struct batch_job batch;
-	struct machine machine;
+	struct node_facts node;
 	struct collectors collectors;
 	struct metering metering;
 	struct limiter limiter;

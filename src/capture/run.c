@@ -14,7 +14,6 @@
 #include "base/message.h"
 #include "base/thread.h"
 #include "capture/recovery.h"
-#include "capture/run_recorder.h"
 
 /* The parent drops its code pages only after this long, which spares a short job the cost. */
 #define SHRINK_AFTER_MS 10
@@ -22,6 +21,7 @@
 struct run_parent {
 	const struct recorder_options *options;
 	struct child *child;
+	struct run_report *report;
 	pid_t recorder;
 	int link;
 	int64_t start_ns;
@@ -45,7 +45,8 @@ static bool start_recorder(struct run_parent *run, char *const command[], struct
 		close(run->link);
 		close(run->child->signals);
 		close(run->child->monitor.link);
-		run_recorder(run->options, command, run->child->monitor.pid, ends[1]);
+		run_recorder(run->options, run->report->hook, command, run->child->monitor.pid,
+			     ends[1]);
 	}
 	close(ends[1]);
 	return run->recorder > 0 || error_system(error, "cannot start the recorder");
@@ -61,6 +62,21 @@ static bool await_recorder(const struct run_parent *run, struct recorder_status 
 		size = recv(run->link, status, sizeof(*status), 0);
 	while (size < 0 && (errno == EINTR || errno == ECONNRESET));
 	return size == sizeof(*status);
+}
+
+static char *await_report(const struct run_parent *run)
+{
+	ssize_t size;
+
+	do
+		size = recv(run->link, NULL, 0, MSG_PEEK | MSG_TRUNC);
+	while (size < 0 && (errno == EINTR || errno == ECONNRESET));
+	if (size <= 0)
+		return NULL;
+
+	AUTO_FREE char *text = alloc_zeroed(size, 1);
+
+	return recv(run->link, text, size, 0) == size ? TAKE(text) : NULL;
 }
 
 static void end_recorder(struct run_parent *run)
@@ -152,17 +168,23 @@ static bool follow(struct run_parent *run, char *const command[], struct error *
 }
 
 bool capture_run(const struct recorder_options *options, char *const command[], struct child *child,
-		 struct error *error)
+		 struct run_report *report, struct error *error)
 {
-	struct run_parent run = {options, child, .link = -1};
+	struct run_parent run = {options, child, report, .link = -1};
 	int niceness = getpriority(PRIO_PROCESS, 0);
 	bool is_recorded =
 		child_prepare(child, (struct orphan_hook){deliver_after_kill, options->delivery},
 			      error) &&
 		start_recorder(&run, command, error) && follow(&run, command, error);
 
-	end_recorder(&run);
 	child_release(child);
+	if (is_recorded && run.recorder > 0)
+		report->text = await_report(&run);
+	if (report->text) {
+		report->recorder = run.recorder;
+		run.recorder = 0;
+	}
+	end_recorder(&run);
 	setpriority(PRIO_PROCESS, 0, niceness);
 	return is_recorded;
 }

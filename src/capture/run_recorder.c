@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/message.h"
+#include "capture/probes/sampler.h"
 
 struct run_recording {
 	struct recorder recorder;
@@ -76,6 +77,9 @@ static void follow(struct run_recording *run)
 {
 	struct recorder *recorder = &run->recorder;
 
+	/* Meanwhile the parent starts the command, on another CPU. */
+	if (sampler_own_cpus() > 1)
+		profile_add_tables(recorder->writer);
 	/* Reading the topology first would delay a short job, and the notice of its end. */
 	descriptor_await(run->link, -1);
 	collect(run);
@@ -123,13 +127,15 @@ static void discard_queued_signals(void)
 	sigprocmask(SIG_UNBLOCK, &queued, NULL);
 }
 
-void run_recorder(const struct recorder_options *options, char *const command[], pid_t monitor,
-		  int link)
+void run_recorder(const struct recorder_options *options, struct report_hook hook,
+		  char *const command[], pid_t monitor, int link)
 {
 	struct run_recording *run = alloc_zeroed(1, sizeof(*run));
 	struct recorder *recorder = &run->recorder;
 	struct recorder_status status = {0};
+	struct recorder_options own = *options;
 
+	own.has_own_process = true;
 	memory_limit_raise_oom_score();
 	discard_queued_signals();
 	run->link = link;
@@ -140,7 +146,7 @@ void run_recorder(const struct recorder_options *options, char *const command[],
 	run->monitor = monitor;
 	watch(run, link);
 	status.has_failed =
-		!recorder_open(recorder, options, basename(command[0]), false, &status.error);
+		!recorder_open(recorder, &own, basename(command[0]), false, &status.error);
 	if (!status.has_failed) {
 		begin(run, command);
 		status.uses_proc = recorder->uses_proc;
@@ -148,7 +154,21 @@ void run_recorder(const struct recorder_options *options, char *const command[],
 		follow(run);
 		status.has_failed = !recorder_finish(recorder, &status.error);
 	}
+
+	int64_t spare_bytes = limiter_spare_bytes(&recorder->limiter);
+	struct profile_writer *writer = !status.has_failed && profile_is_saved(recorder->writer)
+						? TAKE(recorder->writer)
+						: NULL;
+
 	recorder_close(recorder);
 	message_send(link, &status, sizeof(status), NULL);
+
+	const char *report = writer ? hook.run(writer, spare_bytes, hook.context) : NULL;
+
+	/* This removes the journal of a commit that did not succeed. */
+	if (writer && !profile_is_saved(writer))
+		profile_close(writer);
+	if (report)
+		message_send(link, report, strlen(report) + 1, NULL);
 	_exit(EXIT_SUCCESS);
 }

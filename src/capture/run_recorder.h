@@ -4,7 +4,19 @@
 #include "base/child.h"
 #include "capture/recorder.h"
 
-/* From the recorder: once before the command starts, and once when the profile is finished. */
+/*
+ * Runs last in the recorder, on the finished profile. It returns the text of the report, or NULL,
+ * and may end the process.
+ */
+struct report_hook {
+	char *(*run)(struct profile_writer *writer, int64_t spare_bytes, const void *context);
+	const void *context;
+};
+
+/*
+ * From the recorder: once before the command starts, and once when the profile is finished. The
+ * report may follow, with its NUL.
+ */
 struct recorder_status {
 	bool has_failed, uses_proc;
 	struct error error;
@@ -24,4 +36,5 @@ struct command_status {
  * The recorder's main function. It runs in a fork of the command's parent, and ends when that does.
  */
 __attribute__((noreturn)) void run_recorder(const struct recorder_options *options,
-					    char *const command[], pid_t monitor, int link);
+					    struct report_hook hook, char *const command[],
+					    pid_t monitor, int link);

@@ -8,7 +8,9 @@
 #include "base/log.h"
 #include "capture/output_lock.h"
 #include "cli/recording.h"
+#include "report/text.h"
 #include "service/step/step.h"
+#include "store/finalize.h"
 
 static struct child job;
 
@@ -38,17 +40,46 @@ void run_outlive_job(void)
 	_exit(status_like_job());
 }
 
+static char *finalize_and_report(struct profile_writer *writer, int64_t spare_bytes,
+				 const void *context)
+{
+	const struct recording_request *request = context;
+	AUTO_FINGERPRINT struct fingerprint *fingerprint =
+		finalize_in_recorder(writer, request->delivery.spooled, &request->user,
+				     &request->libraries, spare_bytes);
+
+	if (!fingerprint)
+		return NULL;
+	return request->quiet ? alloc_string("") : report_text_draft(fingerprint, true, stderr);
+}
+
+static bool record_alone(struct recording_request *request, char **command, struct error *error)
+{
+	struct run_report report = {{finalize_and_report, request}, NULL, 0};
+	bool is_recorded = recording_open(request, error) &&
+			   capture_run(&request->options, command, &job, &report, error);
+	AUTO_FREE char *draft = report.text;
+
+	if (!is_recorded || !draft)
+		return is_recorded && recording_deliver(request, stderr, error);
+	/* Exceeding the job's file size limit here must not change whorl's exit status. */
+	signal(SIGXFSZ, SIG_IGN);
+
+	AUTO_FREE char *path = delivery_complete(&request->delivery, error);
+
+	if (!request->quiet)
+		report_text_print_draft(draft, path, stderr);
+	waitpid(report.recorder, NULL, 0);
+	return path;
+}
+
 static bool record(struct recording_request *request, char **command, struct error *error)
 {
 	bool is_shared = step_can_join(&request->options);
 	bool is_done = is_shared && step_run(&request->options, !request->quiet, command, &job,
 					     &is_shared, error);
 
-	if (is_shared)
-		return is_done;
-	return recording_open(request, error) &&
-	       capture_run(&request->options, command, &job, error) &&
-	       recording_deliver(request, stderr, error);
+	return is_shared ? is_done : record_alone(request, command, error);
 }
 
 static int run_unrecorded(const struct recording_request *request, char **command)

@@ -7,6 +7,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
+
+#define NO_PLUGINS "HWLOC_PLUGINS_PATH="
+#define NO_ERRORS "HWLOC_HIDE_ERRORS=2"
 
 #if HWLOC_API_VERSION >= 0x00020800
 #define SKIP_EXTRAS                                                                                \
@@ -33,6 +37,22 @@ static hwloc_topology_t discover(void)
 	return NULL;
 }
 
+static bool is_environment_set_up;
+
+void machine_set_up_environment(void)
+{
+	static ARRAY(char *) settings;
+
+	for (char **setting = environ; setting && *setting; setting++)
+		if (!text_starts_with(*setting, "HWLOC_"))
+			array_push(&settings, {*setting});
+	array_push(&settings, {NO_PLUGINS});
+	array_push(&settings, {NO_ERRORS});
+	array_push(&settings, {NULL});
+	environ = settings.items;
+	is_environment_set_up = true;
+}
+
 /*
  * hwloc takes these settings from the environment alone, and its plug-ins pull in OpenCL, X11 and
  * libxml2. Swapping the whole environment leaves nothing for the job to inherit, and keeps a
@@ -40,8 +60,11 @@ static hwloc_topology_t discover(void)
  */
 static hwloc_topology_t load_topology(const char *root)
 {
+	if (is_environment_set_up && !*root)
+		return discover();
+
 	AUTO_FREE char *root_setting = *root ? alloc_printf("HWLOC_FSROOT=%s", root) : NULL;
-	char *settings[] = {"HWLOC_PLUGINS_PATH=", "HWLOC_HIDE_ERRORS=2", root_setting, NULL};
+	char *settings[] = {NO_PLUGINS, NO_ERRORS, root_setting, NULL};
 	char **original = environ;
 
 	environ = settings;

@@ -32,6 +32,8 @@ struct machine {
  * replaced during the call: no other thread may use it meanwhile.
  */
 bool machine_read(struct machine *machine, const char *root, pid_t pid, struct error *error);
+/* Changes the environment for good instead, in a process that will start no job. Call it once. */
+void machine_set_up_environment(void);
 /* The part of machine_read that depends on the topology alone. `machine` starts zeroed. */
 void machine_describe(struct machine *machine, struct hwloc_topology *topology,
 		      const struct hwloc_bitmap_s *allocation);

@@ -4,7 +4,7 @@
 #include <sqlite3.h>
 
 /* Its page is left out of the sum, so that it can be filled in afterwards. */
-#define CHECKSUM_TABLE "CREATE TABLE checksum (crc32 INTEGER, commits INTEGER)"
+#define CHECKSUM_TABLE "CREATE TABLE IF NOT EXISTS checksum (crc32 INTEGER, commits INTEGER)"
 
 struct checksum {
 	sqlite3_int64 crc32;   /* -1 if the file lacks the table, or a page */

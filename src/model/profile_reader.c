@@ -458,7 +458,7 @@ struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 {
 	CLEANUP(profile_free) struct profile *profile = alloc_zeroed(1, sizeof(*profile));
 
-	if (extent != READ_HEAD && !reader_check_whole(reader, error))
+	if (extent != READ_HEAD && !reader->is_own && !reader_check_whole(reader, error))
 		return NULL;
 	for (int series = 0; series < SERIES_COUNT; series++)
 		for (int bin = 0; bin < PROFILE_MAX_BINS; bin++)
@@ -496,6 +496,16 @@ struct profile *profile_read(const char *path, struct error *error)
 	CLEANUP(reader_close) struct reader reader;
 
 	return reader_open(&reader, path, error) ? reader_profile(&reader, READ_ALL, error) : NULL;
+}
+
+struct profile *reader_own_profile(sqlite3 *database, char *path, struct error *error)
+{
+	struct reader reader = {database, path, PROFILE_FORMAT_VERSION, .is_own = true};
+
+	for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+		for (int number = 0; number < NAMES_PER_KIND_LIMIT; number++)
+			reader.numbers[kind][number] = names_get(kind, number) ? number : -1;
+	return reader_profile(&reader, READ_ALL, error);
 }
 
 bool profile_is_database(const char *start, size_t size)

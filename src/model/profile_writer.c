@@ -11,6 +11,8 @@
 #include "model/checksum.h"
 #include "model/figures_sql.h"
 #include "model/names.h"
+#include "model/reader.h"
+
 #define MERGED_ROWS 8192
 
 /* Only these tables are created before the job starts, so that it does not wait for the others. */
@@ -171,12 +173,10 @@ static sqlite3_stmt *prepare(struct profile_writer *writer, const char *sql)
 	return statement;
 }
 
-static void add_other_tables(struct profile_writer *writer);
-
 int64_t profile_put_row(struct profile_writer *writer, const char *sql, const char *types, ...)
 {
 	if (sql != put_fact && sql != put_absence)
-		add_other_tables(writer);
+		profile_add_tables(writer);
 	begin(writer);
 
 	sqlite3_stmt *statement = writer->failed ? NULL : prepare(writer, sql);
@@ -218,7 +218,7 @@ int64_t profile_put_row(struct profile_writer *writer, const char *sql, const ch
 	return result;
 }
 
-static void add_other_tables(struct profile_writer *writer)
+void profile_add_tables(struct profile_writer *writer)
 {
 	if (!writer->lacks_tables)
 		return;
@@ -299,7 +299,7 @@ struct profile_writer *profile_reopen(const char *path, const struct user *owner
 
 bool profile_commit(struct profile_writer *writer, int timeout_ms, struct error *error)
 {
-	add_other_tables(writer);
+	profile_add_tables(writer);
 	if (!writer->in_transaction || writer->failed)
 		return succeeded(writer, error);
 	sqlite3_busy_timeout(writer->database, timeout_ms);
@@ -328,9 +328,16 @@ void profile_finalize(struct profile_writer *writer)
 
 	struct checksum sum = checksum_compute(writer->database);
 
-	profile_put_row(writer, "INSERT INTO checksum VALUES (?, ?)", "ii", (int64_t)sum.crc32,
-			(int64_t)sum.commits + 1);
+	profile_put_row(writer, "REPLACE INTO checksum (rowid, crc32, commits) VALUES (1, ?, ?)",
+			"ii", (int64_t)sum.crc32, (int64_t)sum.commits + 1);
 	profile_commit(writer, 0, &ignored);
+}
+
+struct profile *profile_read_back(struct profile_writer *writer, struct error *error)
+{
+	begin(writer);
+	return succeeded(writer, error) ? reader_own_profile(writer->database, writer->path, error)
+					: NULL;
 }
 
 void profile_limit_cache(struct profile_writer *writer, size_t bytes)
@@ -357,7 +364,7 @@ size_t profile_cache_bytes(const struct profile_writer *writer)
 
 bool profile_is_saved(const struct profile_writer *writer)
 {
-	return !writer->in_transaction && !writer->failed;
+	return writer->database && !writer->in_transaction && !writer->failed;
 }
 
 bool profile_replace(struct profile_writer *writer, const char *spare, struct error *error)

@@ -14,10 +14,14 @@ typedef ARRAY(struct profile_time) profile_time_list;
 /* `path` is an empty file, which errors call `name`. `owner` must outlive the writer. */
 struct profile_writer *profile_create(const char *path, const char *name, const struct user *owner,
 				      struct error *error);
+/* Most tables are created when they are first needed, unless the caller has time for it earlier. */
+void profile_add_tables(struct profile_writer *writer);
 /* To add to a profile that this program has finished. A failure shows at the commit. */
 struct profile_writer *profile_reopen(const char *path, const struct user *owner);
 /* A commit that a reader holds up for longer than `timeout_ms` is left to the next one. */
 bool profile_commit(struct profile_writer *writer, int timeout_ms, struct error *error);
+/* What a writer from profile_create has written. It is quicker than profile_read. */
+struct profile *profile_read_back(struct profile_writer *writer, struct error *error);
 /* Commits for the last time, with a checksum that readers verify. */
 void profile_finalize(struct profile_writer *writer);
 /* Limits the cache of committed pages. */

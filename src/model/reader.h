@@ -19,6 +19,7 @@ struct reader {
 	void *context; /* for the functions that read rows */
 	/* From the file's numbers to ours; -1 for a name that this version does not know. */
 	int numbers[NAME_KIND_COUNT][NAMES_PER_KIND_LIMIT];
+	bool is_own; /* this process has written every page */
 	bool out_of_range, is_stopped;
 };
 
@@ -49,6 +50,8 @@ enum reader_extent {
 
 struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 			       struct error *error);
+/* Reads through the connection that has written the profile. */
+struct profile *reader_own_profile(sqlite3 *database, char *path, struct error *error);
 
 /* A value out of range reads as the lowest allowed, and makes the table fail. */
 int64_t reader_integer(struct reader *reader, int column, int64_t low, int64_t high);

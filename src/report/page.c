@@ -67,14 +67,13 @@ static bool wants_colour(FILE *stream)
 	       strcmp(terminal, "dumb") != 0;
 }
 
-void page_print(const struct page *page, FILE *stream)
+char *page_render(const struct page *page, FILE *stream)
 {
 	static const char *const codes[] = {
 		[STYLE_STRONG] = "1", [STYLE_FAINT] = "2", [STYLE_WARNING] = "1;33"};
 	bool colour = wants_colour(stream);
-	AUTO_FREE char *whole = NULL;
+	char *whole = NULL;
 	size_t size;
-	/* A single write keeps the reports of several ranks from interleaving. */
 	FILE *memory = alloc_checked(open_memstream(&whole, &size));
 
 	array_each (line, &page->lines) {
@@ -84,7 +83,15 @@ void page_print(const struct page *page, FILE *stream)
 			fprintf(memory, "%s\n", line->text);
 	}
 	fclose(memory);
-	fwrite(whole, 1, size, stream);
+	return whole;
+}
+
+/* A single write keeps the reports of several ranks from interleaving. */
+void page_print(const struct page *page, FILE *stream)
+{
+	AUTO_FREE char *whole = page_render(page, stream);
+
+	fputs(whole, stream);
 }
 
 void page_free(struct page *page)

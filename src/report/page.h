@@ -37,5 +37,7 @@ void page_paragraph(struct page *page, enum style style, const char *label, cons
 void page_append(struct page *page, struct page *more);
 /* In colour only on a terminal, and not under NO_COLOR. */
 void page_print(const struct page *page, FILE *stream);
+/* Returns what page_print would write. */
+char *page_render(const struct page *page, FILE *stream);
 void page_free(struct page *page);
 bool page_has_unicode(void);

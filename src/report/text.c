@@ -135,11 +135,11 @@ static size_t room_left(const struct page *page, size_t kept)
 	return taken < PAGE_LINES ? PAGE_LINES - taken : 0;
 }
 
-void report_text(const struct fingerprint *fingerprint, const char *saved_as, FILE *stream)
+char *report_text_draft(const struct fingerprint *fingerprint, bool is_saved, FILE *stream)
 {
 	CLEANUP(page_free) struct page page = {0};
 	struct page section = {0};
-	size_t last_lines = saved_as != NULL;
+	size_t last_lines = is_saved;
 	size_t kept = FEWEST_DETAILS + last_lines;
 
 	add_headline(&page, fingerprint);
@@ -153,10 +153,27 @@ void report_text(const struct fingerprint *fingerprint, const char *saved_as, FI
 	code_add(&section, fingerprint, room_left(&page, kept));
 	details_add(&section, fingerprint, room_left(&page, section.lines.count + last_lines));
 	add_section(&page, &section);
+	return page_render(&page, stream);
+}
+
+void report_text_print_draft(const char *draft, const char *saved_as, FILE *stream)
+{
+	CLEANUP(page_free) struct page page = {0};
+
 	if (saved_as) {
 		AUTO_FREE char *line = alloc_printf("Profile   %s", saved_as);
 
 		page_whole_line(&page, STYLE_FAINT, line);
 	}
-	page_print(&page, stream);
+
+	AUTO_FREE char *end = page_render(&page, stream), *whole = alloc_printf("%s%s", draft, end);
+
+	fputs(whole, stream);
+}
+
+void report_text(const struct fingerprint *fingerprint, const char *saved_as, FILE *stream)
+{
+	AUTO_FREE char *draft = report_text_draft(fingerprint, saved_as, stream);
+
+	report_text_print_draft(draft, saved_as, stream);
 }

@@ -1,30 +1,38 @@
 #include "store/finalize.h"
 
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
+#include "analysis/analysis.h"
 #include "base/log.h"
 #include "store/isolated_analysis.h"
 #include "store/summary.h"
 
 /* Analysing a larger profile only for its summary would delay the end of the job too much. */
 #define LARGEST_QUIET_BYTES (8 << 20)
+/* A generous estimate of the memory that the analysis takes. */
+#define HEAP_BYTES_PER_PROFILE_BYTE 10
 
-struct fingerprint *finalize_profile(const char *path, const struct user *owner,
-				     const struct libraries *libraries, bool wants_report,
-				     struct error *error)
+static int64_t size_of(const char *path, const struct user *owner)
 {
 	struct stat status;
 
 	user_enter(owner);
 
-	bool is_small = !stat(path, &status) && status.st_size <= LARGEST_QUIET_BYTES;
-	bool is_folded = false;
+	int64_t bytes = stat(path, &status) ? INT64_MAX : status.st_size;
 
 	user_leave(owner);
+	return bytes;
+}
 
+struct fingerprint *finalize_profile(const char *path, const struct user *owner,
+				     const struct libraries *libraries, bool wants_report,
+				     struct error *error)
+{
+	bool is_folded = false;
 	struct fingerprint *fingerprint =
-		wants_report || is_small
+		wants_report || size_of(path, owner) <= LARGEST_QUIET_BYTES
 			? isolated_analyse(path, owner, libraries, &is_folded, error)
 			: NULL;
 
@@ -40,6 +48,29 @@ struct fingerprint *finalize_profile(const char *path, const struct user *owner,
 		summary_store(writer, fingerprint);
 	profile_finalize(writer);
 	profile_close(writer);
+	return fingerprint;
+}
+
+struct fingerprint *finalize_in_recorder(struct profile_writer *writer, const char *path,
+					 const struct user *owner,
+					 const struct libraries *libraries, int64_t spare_bytes)
+{
+	if (size_of(path, owner) >
+	    MIN(spare_bytes / HEAP_BYTES_PER_PROFILE_BYTE, LARGEST_QUIET_BYTES))
+		return NULL;
+	isolated_limit_heap(spare_bytes);
+
+	/* It is not freed, since the process is about to exit. */
+	static struct profile *profile;
+
+	profile = profile_read_back(writer, &(struct error){0});
+	if (!profile)
+		return NULL;
+
+	struct fingerprint *fingerprint = analysis_fingerprint(profile, libraries);
+
+	summary_store(writer, fingerprint);
+	profile_finalize(writer);
 	return fingerprint;
 }
 

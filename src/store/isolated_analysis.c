@@ -37,7 +37,7 @@ static void *allocate(size_t size)
 	return alloc_resize(NULL, size, 1);
 }
 
-static void limit_heap(int64_t free_bytes)
+void isolated_limit_heap(int64_t free_bytes)
 {
 	AUTO_FREE char *status = file_text("/proc/self/status");
 	struct rlimit limit;
@@ -61,7 +61,7 @@ __attribute__((noreturn)) static void analyse(const char *path, const struct use
 
 	memory_limit_init(&limit, &(struct error){0});
 	memory_limit_raise_oom_score();
-	limit_heap(MAX(limit.headroom.free_bytes, 0));
+	isolated_limit_heap(MAX(limit.headroom.free_bytes, 0));
 	user_enter(owner);
 
 	struct profile *profile = folding_read(
