@@ -8,12 +8,12 @@
 
 #define DIGITS (1 << CHAR_BIT)
 
-struct keyed_index {
+struct sort_entry {
 	uint64_t key;
 	size_t index;
 };
 
-static void sort_by_digit(const struct keyed_index *from, struct keyed_index *to, size_t count,
+static void sort_by_digit(const struct sort_entry *from, struct sort_entry *to, size_t count,
 			  int shift)
 {
 	size_t starts[DIGITS + 1] = {0};
@@ -27,7 +27,7 @@ static void sort_by_digit(const struct keyed_index *from, struct keyed_index *to
 }
 
 /* Follows each cycle of the permutation, since a copy of the items may not fit in memory. */
-static void rearrange(char *items, size_t count, size_t size, struct keyed_index *order)
+static void rearrange(char *items, size_t count, size_t size, struct sort_entry *order)
 {
 	AUTO_FREE void *held = alloc_resize(NULL, 1, size);
 
@@ -48,20 +48,20 @@ static void rearrange(char *items, size_t count, size_t size, struct keyed_index
 
 void sort_by_key(void *items, size_t count, size_t size, sort_key *key)
 {
-	AUTO_FREE struct keyed_index *both = alloc_resize(NULL, count, 2 * sizeof(*both));
-	struct keyed_index *order = both, *spare = both + count;
+	AUTO_FREE struct sort_entry *both = alloc_resize(NULL, count, 2 * sizeof(*both));
+	struct sort_entry *order = both, *spare = both + count;
 	uint64_t varying = 0;
 	bool is_sorted = true;
 
 	for (size_t i = 0; i < count; i++) {
-		order[i] = (struct keyed_index){key((char *)items + i * size), i};
+		order[i] = (struct sort_entry){key((char *)items + i * size), i};
 		varying |= order[i].key ^ order[0].key;
 		is_sorted &= !i || order[i - 1].key <= order[i].key;
 	}
 	if (is_sorted)
 		return;
 	for (int shift = 0; varying; shift += CHAR_BIT, varying >>= CHAR_BIT) {
-		struct keyed_index *sorted = spare;
+		struct sort_entry *sorted = spare;
 
 		if (varying % DIGITS == 0)
 			continue;

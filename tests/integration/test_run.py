@@ -1,10 +1,13 @@
 """`whorl run` leaves the job alone, and loses nothing."""
 
 import os
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
+from lab.recorder import recorder_of
 from lab.recording import read_fingerprint
 from lab.terminal import on_terminal
 
@@ -22,6 +25,33 @@ def test_the_job_inherits_nothing_from_whorl(run):
     bare = subprocess.run([*ignoring, *command], capture_output=True, text=True, cwd="/")
     watched = run("run", "-q", "--", "env", "-C", "/", *command, wrapper=ignoring)
     assert (watched.returncode, watched.stdout) == (0, bare.stdout)
+
+
+@pytest.mark.parametrize("kills_recorder", [False, True])
+def test_the_report_at_the_end_is_that_of_the_saved_profile(
+    whorl, run, work, scratch, background, kills_recorder
+):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    profile = scratch / "job.whorl"
+    script = f"{work} scalar:0.1 write:{scratch}/data:0.02 >/dev/null; echo; cat"
+    job = background(whorl, "run", "-o", profile, "sh", "-c", script, **pipes)
+    job.stdout.readline()
+    if kills_recorder:
+        # It reads this file as it begins the analysis.
+        fault = ["-P", "/proc/self/status", "-e", "inject=openat:signal=KILL"]
+        tracer = background("strace", "-p", str(recorder_of(job.pid)), *fault, **pipes)
+        next(line for line in tracer.stderr if "attached" in line)
+    _, report = job.communicate("")
+    later = run("report", profile)
+
+    assert not kills_recorder or "killed by SIGKILL" in tracer.stderr.read()
+    assert (job.returncode, later.stderr) == (0, "")
+    assert report.splitlines()[-1] == f"Profile   {profile}"
+    # Below the budget, that line may have taken the room of another.
+    assert report.split("\n\n")[:2] == later.stdout.split("\n\n")[:2]
+    with closing(sqlite3.connect(profile)) as database:
+        assert database.execute("SELECT count(*) FROM checksum").fetchone() == (1,)
+        assert database.execute("SELECT 1 FROM facts WHERE name LIKE 'summary%'").fetchone()
 
 
 @pytest.mark.parametrize(("command", "status"), [("no-such-program", 127), ("/etc/passwd", 126)])

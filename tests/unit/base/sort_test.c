@@ -39,3 +39,12 @@ TEST(the_order_is_that_of_qsort_and_ties_keep_their_places)
 		array_free(&expected);
 	}
 }
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_order_is_that_of_qsort_and_ties_keep_their_places),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
