@@ -25,8 +25,12 @@ static void record_step(const struct recording_request *request, bool summarises
 	if (submitted && chdir(submitted))
 		log_warning("this node has no folder '%s'", submitted);
 
-	AUTO_FREE char *folder = user_folder_claim(
-		request->options.output ?: command_profiles_pattern(), getenv("SLURM_JOB_ID"));
+	CLEANUP(batch_free) struct batch_job batch;
+
+	batch_read_own(&batch);
+
+	AUTO_FREE char *folder =
+		user_folder_claim(request->options.output ?: command_profiles_pattern(), &batch);
 	struct step_options options = {request->options, command, !request->quiet, summarises};
 
 	options.recorder.output = folder;

@@ -75,7 +75,7 @@ static bool record(struct opted_in *own, const struct recorder_options *options,
 	if (!own->program)
 		return error_set(error, "the daemon sent no records of the job");
 
-	AUTO_FREE char *folder = user_folder_claim(options->output, recorder->batch.job_id);
+	AUTO_FREE char *folder = user_folder_claim(options->output, &recorder->batch);
 
 	delivery_redirect(options->delivery, folder);
 	recorder->label = own->program;

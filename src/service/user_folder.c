@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "capture/output.h"
 #include "service/shared_folder.h"
+#include "store/layout.h"
 
 /*
  * A folder's owner can remove its contents, and in a world-writable parent anyone may have created
@@ -35,13 +36,24 @@ static char *claim_in(const char *parent, const char *name)
 	return path;
 }
 
-char *user_folder_claim(const char *pattern, const char *job_id)
+static char *claim_in_store(const char *store, const struct batch_job *batch)
+{
+	AUTO_FREE char *user = layout_user_name(geteuid()), *folder = claim_in(store, user);
+
+	return layout_claim(store, folder, batch->job_id, batch->array_id);
+}
+
+char *user_folder_claim(const char *pattern, const struct batch_job *batch)
 {
 	AUTO_FREE char *start = alloc_copy(pattern, shared_folder_length(pattern));
-	AUTO_FREE char *whole = output_folder(pattern, job_id);
+	AUTO_FREE char *whole = output_folder(pattern, batch->job_id);
+	struct stat status;
 
 	if (*pattern != '/')
 		return TAKE(whole);
+	if (shared_folder_is_whole(pattern) && layout_job_number(batch->job_id) >= 0 &&
+	    !stat(start, &status) && layout_is_shared(&status))
+		return claim_in_store(start, batch);
 
 	char *folder = alloc_string(start), *rest = whole + strlen(start);
 
