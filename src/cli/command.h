@@ -23,8 +23,8 @@ struct command {
 
 extern const struct command attach_command, compare_command, daemon_command, merge_command,
 	recorder_command, doctor_command, export_command, files_command, functions_command,
-	import_command, list_command, place_command, predict_command, report_command, run_command,
-	size_command, survey_command, deploy_command, tune_command, govern_command,
+	import_command, jobs_command, list_command, place_command, predict_command, report_command,
+	run_command, size_command, survey_command, deploy_command, tune_command, govern_command,
 	dispatch_command, scale_command;
 
 /* For when whorl cannot go on: waits for the job, if there is one, and exits as it did. */

@@ -12,7 +12,7 @@
 #define VIEW_ROWS_SHOWN 20
 
 struct listing {
-	ARRAY(struct run_filter) filters;
+	ARRAY(struct column_filter) filters;
 	const struct schema_key *order, *group_by;
 	view_printer *view;
 	const char *view_option;
@@ -36,7 +36,7 @@ static void listing_free(struct listing *listing)
 static const struct schema_key *column_named(const char *name)
 {
 	struct error error;
-	const struct schema_key *column = query_column(name, &error);
+	const struct schema_key *column = column_find(&run_columns, name, &error);
 
 	if (!column)
 		command_exit_invalid(&list_command, &error);
@@ -117,7 +117,8 @@ static void read_options(struct listing *listing, int count, char **arguments)
 	for (int option;
 	     (option = command_option(&list_command, count, arguments, "o:", options)) != -1;) {
 		if (option == 'w' &&
-		    !query_parse_filter(array_push(&listing->filters, {0}), optarg, &error))
+		    !column_parse_filter(&run_columns, array_push(&listing->filters, {0}), optarg,
+					 &error))
 			command_exit_invalid(&list_command, &error);
 		else if (option == 's')
 			listing->order = column_named(optarg);

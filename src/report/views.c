@@ -34,7 +34,7 @@ static void print_view(struct table_spec table, const char *explanation, const c
 	page_print(&page, stream);
 }
 
-static void add_hours(struct table_row *row, double hours)
+void view_add_hours(struct table_row *row, double hours)
 {
 	table_number(row, hours);
 	if (!isnan(hours))
@@ -56,11 +56,11 @@ static void fill_waste(struct table_row *row, size_t index, const void *rows)
 	table_text(row, waste->group);
 	table_number(row, waste->jobs);
 	table_number(row, waste->unjudged_jobs);
-	add_hours(row, waste->core_hours);
-	add_hours(row, waste->idle_core_hours);
+	view_add_hours(row, waste->core_hours);
+	view_add_hours(row, waste->idle_core_hours);
 	table_number(row, figure_rounded(waste->idle_core_hours / waste->core_hours));
-	add_hours(row, waste->gib_hours);
-	add_hours(row, waste->idle_gib_hours);
+	view_add_hours(row, waste->gib_hours);
+	view_add_hours(row, waste->idle_gib_hours);
 	table_number(row, figure_rounded(waste->idle_gib_hours / waste->gib_hours));
 }
 

@@ -1,21 +1,12 @@
 /* Which runs `whorl list` shows, and in what order. */
 #pragma once
 
-#include "compare/condition.h"
+#include "store/columns.h"
 #include "store/run_list.h"
 
-struct run_filter {
-	const struct schema_key *column;
-	struct condition condition;
-	double amount;
-	char date[32];
-};
+extern const struct column_set run_columns;
 
-/* Finds a column by its key or its alias, in any letter case. */
-const struct schema_key *query_column(const char *name, struct error *error);
-bool query_parse_filter(struct run_filter *filter, const char *text, struct error *error);
-/* A run in which the column is null is dropped, unless the condition is != on a text. */
-void query_filter(run_list *runs, const struct run_filter *filter);
+void query_filter(run_list *runs, const struct column_filter *filter);
 /* Also drops the run at `reference_path`, and runs that have no axis in common with it. */
 void query_set_distances(run_list *runs, const struct signature *reference,
 			 const char *reference_path);

@@ -1,0 +1,171 @@
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "report/job_table.h"
+#include "store/jobs/job_filter.h"
+#include "store/jobs/job_query.h"
+
+#define ROWS_SHOWN 40
+#define RECENT "30d"
+
+struct jobs_request {
+	struct job_query query;
+	struct libraries libraries;
+	char *default_folder;
+	const struct schema_key *order;
+	bool is_reversed;
+	double limit; /* on the rows shown; INFINITY for none, and NAN until it is chosen */
+	enum format format;
+	const char *output;
+};
+
+static void request_free(struct jobs_request *request)
+{
+	text_list_free(&request->query.conditions);
+	libraries_free(&request->libraries);
+	free(request->default_folder);
+}
+
+static const struct schema_key *column_named(const char *name)
+{
+	struct error error;
+	const struct schema_key *column = column_find(&job_columns, name, &error);
+
+	if (!column)
+		command_exit_invalid(&jobs_command, &error);
+	return column;
+}
+
+static void check_conditions(const text_list *conditions)
+{
+	CLEANUP(job_filters_free) job_filter_list filters = {0};
+	struct error error;
+
+	if (!job_filters_parse(&filters, conditions, &error))
+		command_exit_invalid(&jobs_command, &error);
+}
+
+static void read_options(struct jobs_request *request, int count, char **arguments)
+{
+	static const struct option options[] = {
+		{"where", required_argument, NULL, 'w'},
+		{"sort", required_argument, NULL, 's'},
+		{"reverse", no_argument, NULL, 'r'},
+		{"limit", required_argument, NULL, 'n'},
+		{"format", required_argument, NULL, 'f'},
+		{"output", required_argument, NULL, 'o'},
+		{0},
+	};
+	const char *format = NULL;
+
+	for (int option;
+	     (option = command_option(&jobs_command, count, arguments, "o:", options)) != -1;) {
+		if (option == 'w')
+			text_list_add(&request->query.conditions, optarg);
+		else if (option == 's')
+			request->order = column_named(optarg);
+		else if (option == 'r')
+			request->is_reversed = true;
+		else if (option == 'n')
+			request->limit = (double)command_count(&jobs_command) ?: INFINITY;
+		else if (option == 'f')
+			format = optarg;
+		else if (option == 'o')
+			request->output = command_output(&jobs_command, optarg, "");
+	}
+	check_conditions(&request->query.conditions);
+	request->format = command_choose_format(&jobs_command, format, request->output);
+	request->limit =
+		either(request->limit, request->format == FORMAT_TEXT ? ROWS_SHOWN : INFINITY);
+}
+
+/* The part of the pattern that all users and jobs share. */
+static char *default_folder(void)
+{
+	const char *pattern = command_profiles_pattern();
+	size_t length = strcspn(pattern, "%");
+
+	if (!getenv("WHORL_PROFILES") && access(pattern, F_OK))
+		return alloc_string(".");
+	while (pattern[length] && length && pattern[length - 1] != '/')
+		length--;
+	return length ? alloc_copy(pattern, length) : alloc_string(".");
+}
+
+static void choose_folder(struct jobs_request *request, int count, char **arguments)
+{
+	if (count - optind > 1)
+		command_exit_usage(&jobs_command, "name only one folder");
+	request->default_folder = optind == count ? default_folder() : NULL;
+	request->query.folder = request->default_folder ?: arguments[optind];
+}
+
+static void keep_to_own_recent_jobs(struct jobs_request *request)
+{
+	const struct passwd *caller = getpwuid(getuid());
+
+	if (caller)
+		text_list_printf(&request->query.conditions, "user=%s", caller->pw_name);
+	text_list_add(&request->query.conditions, "started>=" RECENT);
+}
+
+static bool write_table(struct jobs_request *request, struct error *error)
+{
+	CLEANUP(job_table_free)
+	struct job_table table = {request->order ?: column_named("started"), request->is_reversed,
+				  .limit = request->limit};
+
+	if (request->default_folder && !request->query.conditions.count)
+		keep_to_own_recent_jobs(request);
+	if (!job_query_each(&request->query, job_table_add, &table, error))
+		return false;
+
+	CLEANUP(command_close) FILE *stream = command_open(request->output);
+
+	if (stream)
+		job_table_print(&table, request->format, stream);
+	return command_wrote(stream, request->output, error);
+}
+
+static int jobs(int count, char **arguments)
+{
+	CLEANUP(request_free) struct jobs_request request = {.limit = NAN};
+	struct error error;
+
+	read_options(&request, count, arguments);
+	choose_folder(&request, count, arguments);
+	request.query.libraries = &request.libraries;
+	if (!libraries_load(&request.libraries, &error))
+		return command_failed(&jobs_command, &error);
+	return write_table(&request, &error) ? 0 : command_failed(&jobs_command, &error);
+}
+
+const struct command jobs_command = {
+	.name = "jobs",
+	.group = "Understand",
+	.summary = "list batch jobs, running or finished, with their verdicts and waste",
+	.help = "Usage: whorl jobs [DIR] [OPTION...]\n\n"
+		"Lists the jobs whose profiles lie below DIR, newest first, joined with Slurm's\n"
+		"accounting. The default for DIR is WHORL_PROFILES. With neither DIR nor --where,\n"
+		"it lists your own jobs of the last 30 days.\n\n"
+		"      --where CONDITION      keep matching jobs, as in 'started>=7d', id=25,\n"
+		"                             state=failed or 'name=md*'; can be repeated\n"
+		"      --sort COLUMN          sort by that column; numbers go largest first\n"
+		"      --reverse              reverse the order\n"
+		"      --limit COUNT          show at most COUNT rows; 0 shows all (default\n"
+		"                             for text: 40)\n"
+		"      --format json|csv      print every column in that format\n"
+		"  -o, --output FILE          write to FILE instead of standard output\n\n"
+		"Columns: id, attempt, name, user, account, partition, qos, state, exit_code,\n"
+		"started, time, program, image, bound, nodes, cpus, core_hours, idle_core_hours,\n"
+		"gib_hours, idle_gib_hours, requested_bytes, memory, time_limit_s, finding,\n"
+		"finding_s, profiles\n\n"
+		"Example:\n"
+		"  whorl run -q -o runs/ -- sleep 0.1; whorl jobs runs --where 'started>=7d'\n",
+	.failure_status = STATUS_FAILED,
+	.usage_status = STATUS_USAGE,
+	.has_csv = true,
+	.run = jobs,
+};
