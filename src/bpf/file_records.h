@@ -48,6 +48,7 @@ struct path_record {
 	__u8 place_count; /* a rename has the new path second; a failed close has its open file */
 	__u8 is_exchange; /* the rename swapped the two */
 	__u8 makes_fifo;
+	__u8 shares_entry; /* a mapped file that joins others in the table of open files */
 	struct path_location places[2];
 	char text[PATH_TEXT_BYTES];
 };
@@ -60,15 +61,40 @@ struct traced_call {
 	__u32 bytes, operation;
 };
 
+#define MAPPED_FILES 8
+
+struct mapped_file {
+	__u64 open_file; /* as in a path record, or 0 in an unused place */
+	__u64 size;
+	__u64 minor_faults, major_faults, writable_faults, fault_ns;
+	struct span time;
+};
+
+/*
+ * Page faults need few figures, and every process has several mapped files. So these share an entry
+ * in the table of open files, and a record.
+ */
+struct mapped_files {
+	__u64 keys[MAPPED_FILES]; /* the used places come first */
+	struct mapped_file files[MAPPED_FILES];
+};
+
+_Static_assert(sizeof(struct mapped_files) <= __builtin_offsetof(struct usage, time),
+	       "a sweep finds the latest time of either kind of entry in usage.time");
+
 /*
  * The totals of an open file so far. With --trace, also the calls that no earlier record carried.
  */
 struct usage_record {
 	struct file_record base;
 	__u32 open_file; /* 0 once it has ended */
-	__u32 is_last;
+	__u16 is_last;
+	__u16 has_mapped_files; /* `open_file` is then the first of them */
 	__u64 traced_calls; /* so far; the record's size shows how many of the latest it carries */
-	struct usage usage;
+	union {
+		struct usage usage;
+		struct mapped_files mapped;
+	};
 	/* Differs in a copy that was read while the entry was being reused. */
 	__u64 open_file_again;
 	struct traced_call calls[CALLS_PER_RECORD];

@@ -138,6 +138,12 @@ static __always_inline __u32 generation_of(__u64 file, struct inode *inode)
 		       ?: BPF_CORE_READ((struct file *)file, f_path.dentry, d_name.hash);
 }
 
+/* Too few bits to give away the address. */
+static __always_inline __u32 description_of(__u64 file)
+{
+	return hash_mix(file) >> 40;
+}
+
 /* The kernel counts what these fetch from storage. See mount_tells_cache_hits. */
 static __always_inline __u64 has_counted_cache(struct file *file)
 {
@@ -182,9 +188,17 @@ __noinline int describe_opening(struct thread *thread, struct path_record *recor
 	record->generation = BPF_CORE_READ(seen, i_generation);
 	record->is_directory = (BPF_CORE_READ(inode, i_mode) & MODE_TYPE) == MODE_DIRECTORY;
 	record->is_unlinked = !BPF_CORE_READ(inode, i_nlink);
-	record->description = hash_mix(file) >> 40;
+	record->description = description_of(file);
 	shmem_note_opened(thread, inode);
 	return 0;
+}
+
+static __always_inline void open_file_clear(struct open_file *open_file)
+{
+	bpf_probe_read_kernel(&open_file->last_offset,
+			      UNTRACED_OPEN_FILE_BYTES -
+				      __builtin_offsetof(struct open_file, last_offset),
+			      &blank_open_file);
 }
 
 enum naming {
@@ -225,10 +239,7 @@ __noinline int open_file_begin(struct thread *thread, __u64 file, __u64 slot)
 	add_place(scratch, path, 0);
 	if (!path_send(scratch))
 		return NAMING_FAILED;
-	bpf_probe_read_kernel(&open_file->last_offset,
-			      UNTRACED_OPEN_FILE_BYTES -
-				      __builtin_offsetof(struct open_file, last_offset),
-			      &blank_open_file);
+	open_file_clear(open_file);
 	open_file->file = file;
 	open_file->inode = BPF_CORE_READ(inode, i_ino);
 	open_file->generation = generation_of(file, inode);

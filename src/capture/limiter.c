@@ -66,9 +66,10 @@ static int64_t update_usage(struct limiter *limiter)
 	struct memory_limit *memory_limit = &limiter->memory_limit;
 	const struct job *job = limiter->job;
 	struct probes *probes = limiter->source->probes;
-	int64_t kernel_bytes = probes ? probes_kernel_bytes(probes, job->threads.count,
-							    job->files.open_files.count)
-				      : 0;
+	int64_t kernel_bytes =
+		probes ? probes_kernel_bytes(probes, job->threads.count,
+					     job->files.open_files.count - job->files.sharing_files)
+		       : 0;
 
 	memory_limit_update(memory_limit, kernel_bytes,
 			    tmpfs_profile_bytes(limiter) +

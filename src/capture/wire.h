@@ -13,7 +13,7 @@
 #define WIRE_ALIGNED(size) (((size) + 7) & ~(size_t)7)
 /* Raise the first number for a change that leaves these sizes as they are. */
 #define WIRE_VERSION                                                                               \
-	((uint32_t)(1U << 28 ^ sizeof(struct stack_record) << 12 ^                                 \
+	((uint32_t)(2U << 28 ^ sizeof(struct stack_record) << 12 ^                                 \
 		    sizeof(struct usage_record) << 2 ^ sizeof(struct daemon_answer) ^              \
 		    sizeof(struct daemon_request) << 16))
 

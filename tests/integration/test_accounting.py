@@ -130,6 +130,44 @@ touched = [each[0] for n, each in zip(order, maps) if n]
     assert job.fingerprint["io"]["unplaced_faults"] == 0
 
 
+@pytest.mark.parametrize("end", ["pass", "os.execlp('true', 'true')", "os.kill(os.getpid(), 9)"])
+def test_faults_on_more_files_than_a_thread_has_entries_for(record, scratch, end):
+    """The pause lets a sweep report the first round, which must not count twice."""
+    text = f"""import mmap, os, time
+maps = [mmap.mmap(os.open(f"data-{{n}}", os.O_RDWR), 0) for n in range(700)]
+for round in range(3):
+    for each in [each for n, each in enumerate(maps) if n % 3 >= round]:
+        each[0]
+        each.madvise(mmap.MADV_DONTNEED)
+    time.sleep(0.3 * (not round))
+{end}"""
+    for n in range(700):
+        (scratch / f"data-{n}").write_bytes(bytes(4096))
+    job = record("sh", "-c", '"$@"; true', "sh", "prlimit", "--nofile=2000", PYTHON, "-c", text)
+    rows = rows_below(scratch / "job.whorl", scratch)
+    found = [rows[f"data-{n}"] for n in range(700)]
+
+    assert [row["minor_faults"] + row["major_faults"] for row in found] == [
+        n % 3 + 1 for n in range(700)
+    ]
+    assert job.fingerprint["dropped"]["file_records"] == 0
+
+
+def test_faults_of_a_process_that_outlives_the_job(record, scratch):
+    text = """import mmap, os, time
+maps = [mmap.mmap(os.open(f"data-{n}", os.O_RDWR), 0) for n in range(20)]
+touched = [each[0] for each in maps]
+print(flush=True)
+time.sleep(1)"""
+    for n in range(20):
+        (scratch / f"data-{n}").write_bytes(bytes(4096))
+    record("bash", "-c", 'read < <("$@" 2>&-)', "bash", PYTHON, "-c", text)
+    rows = rows_below(scratch / "job.whorl", scratch)
+    found = [rows[f"data-{n}"] for n in range(20)]
+
+    assert [row["minor_faults"] + row["major_faults"] for row in found] == [1] * 20
+
+
 @pytest.mark.timed
 def test_faults_are_reported_apart_and_equal_getrusage(record, scratch):
     (scratch / "data").write_bytes(bytes(32 * MIB))

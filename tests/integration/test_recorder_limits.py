@@ -55,8 +55,21 @@ def test_names_beyond_the_heap_are_all_kept_and_only_the_first_report_folds(whor
 
 
 def test_the_libraries_of_many_processes_leave_room_for_their_files(record, scratch):
-    script = 'for i in $(seq 600); do sleep 60 & all="$all $!"; done; sleep 0.3; echo 1234 >late'
-    job = record("sh", "-c", f"{script}; kill $all; wait", wrapper=["env", "WHORL_MEMORY=32M"])
+    """Each process needs nine entries for its mapped files."""
+    text = """import mmap, os, time
+maps = [mmap.mmap(os.open(f"data-{n}", os.O_RDWR), 0) for n in range(32)]
+(ready, readying), (ended, ending) = os.pipe(), os.pipe()
+for _ in range(600):
+    if not os.fork():
+        touched = [each[0] for each in maps]
+        os.close(readying), os.close(ending), os.read(ended, 1), os._exit(0)
+os.close(readying), os.read(ready, 1), time.sleep(0.3)
+os.system("echo 1234 >late")
+os.close(ending)
+for _ in range(600): os.wait()"""
+    for n in range(32):
+        (scratch / f"data-{n}").write_bytes(bytes(4096))
+    job = record(sys.executable, "-S", "-c", text, wrapper=["env", "WHORL_MEMORY=32M"])
 
     assert job.fingerprint["io"]["unplaced_faults"] > 0
     assert job.fingerprint["dropped"]["file_records"] == 0

@@ -35,7 +35,7 @@ struct live_open_file {
 	struct inode_opens *inode_opens;
 	uint64_t taken_calls;
 	int64_t last_record_ns;
-	bool is_unsaved;
+	bool is_unsaved, shares_entry;
 };
 
 struct process_chunk {
@@ -340,6 +340,8 @@ static void begin_open_file(struct files *files, const struct path_record *recor
 	open_file->id = ++files->open_file_count;
 	open_file->first_name = name;
 	open_file->tid = record->base.who.tid;
+	open_file->shares_entry = record->shares_entry;
+	files->sharing_files += open_file->shares_entry;
 	if (record->is_descriptor)
 		open_file->inode_opens =
 			add_inode_open(files, inode, process->id, record->description);
@@ -402,6 +404,7 @@ static void end_open_file(struct files *files, struct live_open_file *open_file)
 {
 	save_open_file(open_file, files->writer);
 	remove_from_name(&files->tree, open_file);
+	files->sharing_files -= open_file->shares_entry;
 	if (open_file->inode_opens && !--open_file->inode_opens->count)
 		map_remove(&files->open_inodes, open_file->inode_opens);
 	free_open_file(open_file, NULL);
@@ -429,39 +432,72 @@ static void take_calls(struct files *files, struct live_open_file *open_file,
 	open_file->taken_calls = MAX(open_file->taken_calls, end);
 }
 
-void files_take_usage(struct files *files, const struct usage_record *record)
+/* Passes on what the file's totals have gained since its last record. It changes `usage`. */
+static void take_gain(struct files *files, struct live_open_file *open_file, struct usage *usage,
+		      bool is_last)
 {
-	struct live_open_file *open_file = find_open_file(files, &record->base, record->open_file);
+	bool keeps_totals = !is_last || files->is_tracing;
+
+	/* A brief file has a single record, all of which is gain. */
+	if (open_file->buffered.count || keeps_totals) {
+		struct usage buffered;
+
+		usage_unpack(&buffered, open_file->buffered.items, open_file->buffered.count, NULL);
+		if (!memcmp(usage, &buffered, sizeof(*usage)))
+			return;
+		usage_take_gain(usage, &buffered);
+		open_file->buffered.count = 0;
+		if (keeps_totals)
+			usage_pack(&buffered, &open_file->buffered);
+	}
+	usage_add(usage_buffer_entry_for(&files->usage_buffer,
+					 (struct profile_use){.name = open_file->name,
+							      .process = open_file->process}),
+		  usage);
+	open_file->is_unsaved = files->is_tracing;
+}
+
+static void take_totals(struct files *files, const struct usage_record *record, uint32_t number,
+			struct usage *usage)
+{
+	struct live_open_file *open_file = find_open_file(files, &record->base, number);
 
 	if (!open_file)
 		return;
-
-	struct usage usage = record->usage, buffered;
-
-	usage_unpack(&buffered, open_file->buffered.items, open_file->buffered.count, NULL);
-	usage.shared_opens = open_file->inode_opens && open_file->inode_opens->is_shared;
-	usage.independent_opens = usage.shared_opens && open_file->inode_opens->has_other_opens;
-	usage.time = span_of(files, usage.time);
+	usage->shared_opens = open_file->inode_opens && open_file->inode_opens->is_shared;
+	usage->independent_opens = usage->shared_opens && open_file->inode_opens->has_other_opens;
+	usage->time = span_of(files, usage->time);
 	for (int direction = 0; direction < DIRECTIONS; direction++)
-		usage.times[direction] = span_of(files, usage.times[direction]);
-	if (usage.time.to && memcmp(&usage, &buffered, sizeof(usage)) != 0) {
-		usage_take_gain(&usage, &buffered);
-		open_file->buffered.count = 0;
-		if (!record->is_last || files->is_tracing)
-			usage_pack(&buffered, &open_file->buffered);
-		usage_add(
-			usage_buffer_entry_for(&files->usage_buffer,
-					       (struct profile_use){.name = open_file->name,
-								    .process = open_file->process}),
-			&usage);
-		open_file->is_unsaved = files->is_tracing;
-	}
+		usage->times[direction] = span_of(files, usage->times[direction]);
+	if (usage->time.to)
+		take_gain(files, open_file, usage, record->is_last);
 	if (files->is_tracing && record->traced_calls > open_file->taken_calls)
 		take_calls(files, open_file, record);
 	open_file->last_record_ns =
 		MAX(open_file->last_record_ns, (int64_t)time_of(files, record->base.time_ns));
 	if (record->is_last)
 		end_open_file(files, open_file);
+}
+
+void files_take_usage(struct files *files, const struct usage_record *record)
+{
+	if (!record->has_mapped_files) {
+		struct usage usage = record->usage;
+
+		take_totals(files, record, record->open_file, &usage);
+		return;
+	}
+	for (size_t i = 0; i < MAPPED_FILES && record->mapped.files[i].open_file; i++) {
+		const struct mapped_file *mapped = &record->mapped.files[i];
+
+		take_totals(files, record, mapped->open_file,
+			    &(struct usage){.minor_faults = mapped->minor_faults,
+					    .major_faults = mapped->major_faults,
+					    .writable_faults = mapped->writable_faults,
+					    .fault_ns = mapped->fault_ns,
+					    .time = mapped->time,
+					    .size.to = mapped->size});
+	}
 }
 
 void files_end_silent(struct files *files, int64_t since_ns)

@@ -13,8 +13,9 @@ struct files {
 	struct views views;
 	struct usage_buffer usage_buffer;
 	struct map open_files, open_inodes;
-	struct map fifos;  /* the named pipes that the job made */
-	struct map chunks; /* by process */
+	size_t sharing_files; /* open files that have no entry of their own in the probes' table */
+	struct map fifos;     /* the named pipes that the job made */
+	struct map chunks;    /* by process */
 	int64_t open_file_count, call_count;
 	uint64_t lost_records, dropped_calls;
 	/* Called when a name with stack samples is renamed. May be NULL. */
