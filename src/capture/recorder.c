@@ -34,7 +34,7 @@
  * share.
  */
 #define PERIODS_PER_AGE 1000
-/* The CPU time of more threads than this does not count, so that each has enough samples. */
+/* Each rank needs samples of its own too, so N busy threads count as the root of N, up to this. */
 #define MAX_AGEING 4
 /* Nor does the time that it takes to fill new memory, since a large working set needs many samples.
  */
@@ -294,7 +294,10 @@ static void adjust_period(struct recorder *recorder, int64_t now_ns)
 	recorder->running_seen_ns = recorder->job.running_ns;
 	recorder->peak_seen_bytes += new_bytes;
 	running_ns = MAX(running_ns - new_bytes * FILLING_NS_PER_BYTE, 0);
-	recorder->busy_ns += MIN(running_ns, MAX_AGEING * (now_ns - recorder->last_tick_ns));
+
+	double elapsed_ns = now_ns - recorder->last_tick_ns, threads = running_ns / elapsed_ns;
+
+	recorder->busy_ns += elapsed_ns * fmin(fmin(threads, sqrt(threads)), MAX_AGEING);
 	source_set_period(&recorder->source,
 			  MAX(recorder->busy_ns, now_ns / IDLE_AGEING) / PERIODS_PER_AGE);
 }

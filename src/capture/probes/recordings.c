@@ -156,7 +156,7 @@ void probes_set_period(struct probes *probes, uint32_t id, int64_t period_ns)
 	map_for_each (struct recording, other, &probes->recordings)
 		period_ns = MIN(period_ns, other->period_ns);
 	sampler_set_period(clock, period_ns);
-	probes->loaded.object->bss->sample_period_ns = clock->period;
+	probes->loaded.object->bss->sample_period_ns = clock->period + clock->lost_ns;
 }
 
 void losses_add(struct recording_losses *sum, struct recording_losses more)

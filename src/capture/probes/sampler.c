@@ -20,8 +20,11 @@
 #define MAX_SAMPLES_PER_SECOND 8000
 /* A delay to one rank also delays all that wait for it, so the final rate must be low. */
 #define LAST_SAMPLES_PER_SECOND 160
-/* A change costs a call for each CPU, and the part of a period that had passed. */
-#define PERIODS_PER_CHANGE 100
+/*
+ * A change costs a call for each CPU. Between two changes, the timer may be in step with a loop in
+ * the job, so that stretch must be a small part of the run.
+ */
+#define PERIODS_PER_CHANGE 16
 #define CALIBRATION_PERIOD_NS (250 * MICROSECOND_NS)
 #define CALIBRATION_PERIODS 7
 #define JITTER 0.1
@@ -160,11 +163,15 @@ void sampler_set_period(struct sampler *sampler, int64_t wanted_ns)
 	bool is_urgent = wanted_ns < sampler->wanted_ns / 2 ||
 			 sampler->period < sampler_period_for(sampler, 0) / 2;
 
-	if (!is_urgent &&
-	    clock_now_ns() < sampler->changed_ns + PERIODS_PER_CHANGE * sampler->period)
+	int64_t lasted_ns = clock_now_ns() - sampler->changed_ns;
+
+	if (!is_urgent && lasted_ns < PERIODS_PER_CHANGE * sampler->period)
 		return;
 	sampler->wanted_ns = wanted_ns;
 	sampler->period = next_period(sampler, sampler->source_count, wanted_ns);
+	/* The next change restarts the timers, which loses half a period on average. */
+	sampler->lost_ns =
+		sampler->period / MAX(2 * lasted_ns / sampler->period - 1, 2 * PERIODS_PER_CHANGE);
 	array_each (source, &sampler->sources)
 		if (*source >= 0)
 			ioctl(*source, PERF_EVENT_IOC_PERIOD,

@@ -24,7 +24,8 @@ struct sampler {
 	ARRAY(int) sources; /* by CPU; -1 for none */
 	unsigned source_count;
 	bool covers_all;
-	int64_t period; /* nanoseconds, or 1 for every fault */
+	int64_t period;	 /* nanoseconds, or 1 for every fault */
+	int64_t lost_ns; /* what each sample stands for beyond its period */
 	int64_t wanted_ns, changed_ns, changes;
 };
 
@@ -44,7 +45,7 @@ int64_t sampler_period_for(const struct sampler *sampler, int64_t wanted_ns);
  * covered.
  */
 void sampler_follow(struct sampler *sampler, unsigned cpu, unsigned allowed_cpus);
-/* The request is only a guide. The period changes seldom, since each change restarts the timers. */
+/* The request is only a guide. The period does not change at each call. */
 void sampler_set_period(struct sampler *sampler, int64_t wanted_ns);
 /*
  * The time that a sample costs a thread before its program runs, measured on the caller. NAN on
