@@ -335,16 +335,10 @@ int on_call_return(__u64 *context)
 	return 0;
 }
 
-SEC("tp_btf/sys_enter")
-int on_call_entry(__u64 *context)
+static __always_inline void note_position(struct thread *thread, struct task_struct *task,
+					  __u32 descriptor)
 {
-	struct thread *thread = thread_find_among_all(current_task());
-	struct pt_regs *registers = (void *)context[0];
-
-	if (!thread || !thread_traces(thread) || !form_of_call(registers->CALL_NUMBER)->traits)
-		return 0;
-
-	struct file *file = own_file(thread, registers->ARGUMENT_0);
+	struct file *file = descriptor_file(task, descriptor);
 
 	thread->at_start.file = (__u64)file;
 	/* To read at address 0 would cost a page fault. */
@@ -352,6 +346,21 @@ int on_call_entry(__u64 *context)
 		thread->at_start.position = BPF_CORE_READ(file, f_pos);
 		thread->at_start.size = BPF_CORE_READ(file, f_inode, i_size);
 	}
+}
+
+SEC("tp_btf/sys_enter")
+int on_call_entry(__u64 *context)
+{
+	struct pt_regs *registers = (void *)context[0];
+	__u8 traits = form_of_call(context[1])->traits;
+	struct task_struct *task = current_task();
+	struct thread *thread = traits ? thread_find_among_all(task) : NULL;
+
+	if (!thread || !thread_traces(thread))
+		return 0;
+	if (!(traits & FORM_METADATA) &&
+	    (!(traits & FORM_AT_OFFSET) || (__s64)registers->ARGUMENT_3 == AT_POSITION))
+		note_position(thread, task, registers->ARGUMENT_0);
 	thread->call_start_ns = clock_ns();
 	return 0;
 }

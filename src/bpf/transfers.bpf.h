@@ -129,18 +129,30 @@ static __always_inline __u64 add_transfer(struct open_file *open_file, __u64 slo
 	       add_patterns(open_file, moved, offset, bytes, given_offset != AT_POSITION);
 }
 
-static __always_inline void note_transfer_time(struct open_file *open_file, __u64 direction,
-					       __u64 from, __u64 to)
+/* Reads the clock for a call, which has all but its times. */
+static __always_inline void note_transfer(struct thread *thread, struct open_file *open_file,
+					  __u64 slot, struct traced_call call, bool is_at_position,
+					  bool is_async)
 {
 	struct usage *usage = &open_file->record.usage;
+	__u64 direction = call.operation;
 
-	span_extend(&usage->times[direction], from, to);
-	note_clock_read(open_file, direction, usage->moved[direction].with[PATTERN_ANY].calls);
+	call.end_ns = clock_ns();
+	call.duration_ns = is_async ? 0 : call_duration_ns(thread, call.end_ns);
+	if (call.bytes) {
+		span_extend(&usage->times[direction], call.end_ns - call.duration_ns, call.end_ns);
+		note_clock_read(open_file, direction,
+				usage->moved[direction].with[PATTERN_ANY].calls);
+	}
+	if (is_tracing && is_at_position &&
+	    is_displaced(thread, open_file->file, direction, call.offset))
+		call.offset = -1;
+	note_call(thread, open_file, slot, call);
 }
 
 /*
  * The quick way to count a call that has moved bytes, taken no time and fetched nothing. Returns
- * false, with nothing counted, for a socket, a file's first call, or direct, synced or traced I/O.
+ * false, with nothing counted, for a socket, a file's first call, or direct or synced I/O.
  */
 static __always_inline bool count_plain_transfer(struct thread *thread, struct task_struct *task,
 						 __u32 descriptor, __u64 direction, __u64 bytes,
@@ -156,21 +168,18 @@ static __always_inline bool count_plain_transfer(struct thread *thread, struct t
 	struct open_file *open_file = open_file_find(thread, descriptor);
 
 	if (SELDOM(!open_file_has(open_file, (__u64)file, inode) ||
-		   BPF_CORE_READ(file, f_flags) & (OPEN_DIRECT | OPEN_SYNCED) ||
-		   (is_tracing && open_file->is_traced)))
+		   BPF_CORE_READ(file, f_flags) & (OPEN_DIRECT | OPEN_SYNCED)))
 		return false;
 
 	struct usage *usage = &open_file->record.usage;
+	__u64 offset = offset_of_request(file, bytes, given_offset);
 
 	count_for_thread(thread, direction, bytes);
-	add_transfer(open_file, descriptor, direction, offset_of_request(file, bytes, given_offset),
-		     bytes, given_offset);
-	if (is_clock_due(open_file, direction, usage->moved[direction].with[PATTERN_ANY].calls)) {
-		__u64 now = clock_ns();
-
-		note_transfer_time(open_file, direction, now, now);
-		span_extend(&usage->time, now, now);
-	}
+	add_transfer(open_file, descriptor, direction, offset, bytes, given_offset);
+	if (is_clock_due(open_file, direction, usage->moved[direction].with[PATTERN_ANY].calls))
+		note_transfer(thread, open_file, descriptor,
+			      (struct traced_call){0, 0, offset, bytes, direction},
+			      given_offset == AT_POSITION, false);
 	return true;
 }
 
@@ -219,17 +228,8 @@ __noinline int try_transfer(struct thread *thread, __u64 file, __u64 slot_and_ho
 	if (call_has_taken_time(thread))
 		add_call_time(thread, &usage->moved[direction], patterns);
 	usage->moved[direction].fetched_bytes += take_fetched_bytes(thread, (void *)thread->task);
-
-	__u64 now = clock_ns();
-	__u64 duration_ns = slot_and_how & TRANSFER_ASYNC ? 0 : call_duration_ns(thread, now);
-
-	if (bytes)
-		note_transfer_time(open_file, direction, now - duration_ns, now);
-	if (is_tracing && given_offset == AT_POSITION &&
-	    is_displaced(thread, file, direction, offset))
-		offset = -1;
-	note_call(thread, open_file, slot,
-		  (struct traced_call){now, duration_ns, offset, bytes, direction});
+	note_transfer(thread, open_file, slot, (struct traced_call){0, 0, offset, bytes, direction},
+		      given_offset == AT_POSITION, slot_and_how & TRANSFER_ASYNC);
 	return OUTCOME_DONE;
 }
 
