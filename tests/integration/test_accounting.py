@@ -5,12 +5,13 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from pytest import approx
 
 from lab import strace
-from lab.host import find_tool, run
+from lab.host import WHORL, find_tool, run
 from lab.recording import file_rows, is_saved_beyond, read_fingerprint, rows_below
 from lab.workloads import workload
 
@@ -295,6 +296,56 @@ unlink("file", dir_fd=folder)"""
     assert rows["folder/absent/deeper"]["failures"] == [
         {"operation": "open", "error": "ENOENT", "calls": 3}
     ]
+
+
+@pytest.mark.parametrize("options", [[], ["--trace"]])
+def test_long_runs_of_mixed_calls_are_counted_exactly(script, scratch, options):
+    """Most take the hook's short path, and read no clock. Samples send some down the full one."""
+    rows = script(
+        """import json, random, time
+file, other = (open(name, O_RDWR | O_CREAT) for name in ("file", "other"))
+write(file, bytes(1 << 20)); random.seed(1); reads = []; seeks = 0
+for _ in range(300):
+    at, size, way = random.randrange(200000), random.choice([64, 65, 4096, 4097]), random.random()
+    for _ in range(100):
+        if way < 0.2: at, size = random.randrange(200000), random.randrange(1, 5000)
+        if way < 0.6: pread(file, size, at)
+        else: lseek(file, at, 0); seeks += 1; write(other, read(file, size))
+        reads.append((at, size)); at += size
+close(open("before", O_CREAT)); time.sleep(0.1); lseek(file, 0, 0); write(other, b"x")
+write(open("truth", O_WRONLY | O_CREAT), json.dumps([reads, seeks]).encode()); _exit(0)""",
+        options=options,
+    )
+    reads, seeks = json.loads((scratch / "truth").read_text())
+    jumps = sum(not 0 < b - a <= size for (a, size), (b, _) in pairwise(reads))
+    sizes = Counter(max(n for n in (0, 65, 513, 4097) if n <= size) for _, size in reads)
+    file = rows["file"]
+
+    assert (file["read_calls"], file["read_bytes"]) == (len(reads), sum(n for _, n in reads))
+    assert (file["seeks"], rows["other"]["write_calls"]) == (seeks + 1, seeks + 1)
+    assert {row["from_bytes"]: row["calls"] for row in file["read_sizes"]} == sizes
+    assert file["read_sequential_share"] == approx(1 - jumps / len(reads), abs=1e-4)
+    assert min(file["last_s"], rows["other"]["last_s"]) - rows["before"]["last_s"] > 0.05
+
+
+def test_a_directory_that_was_looked_up_may_change(script, scratch):
+    """The pause lasts until the recorder has resolved the calls so far."""
+    rows = script(
+        f"""import subprocess, time
+def pause():
+    close(open("paused", O_CREAT)); listing = ["{WHORL}", "files", "job.whorl", "--format=json"]
+    for _ in range(300):
+        time.sleep(0.2)
+        if b"/paused" in subprocess.run(listing, capture_output=True).stdout: return
+for name in "a", "b", "c": mkdir(name); close(open(name + "/f", O_CREAT))
+symlink("a", "link"); stat("link/f"); stat("link/f"); stat("c/f"); pause()
+unlink("link"); symlink("b", "link"); stat("link/f")
+stat(path.abspath("link/f"), dir_fd=open("a", O_RDONLY))
+rename("c", "d"); mkdir("c"); close(open("c/f", O_CREAT)); stat("c/f"); stat("c/f")
+rename("c", "e")"""
+    )
+
+    assert {name: rows[f"{name}/f"]["stats"] for name in "abde"} == {"a": 2, "b": 2, "d": 1, "e": 2}
 
 
 @pytest.mark.timed

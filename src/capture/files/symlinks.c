@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 #define MAX_KNOWN 2048
@@ -24,6 +25,7 @@ void symlinks_free(struct symlinks *symlinks)
 	map_for_each (struct known_name, known, &symlinks->known)
 		free(known->target);
 	map_clear(&symlinks->known);
+	symlinks->era++;
 }
 
 static bool is_root_of(const char *path, const struct path_location *place)
@@ -121,6 +123,8 @@ static void forget_if_changed(struct symlinks *symlinks, const struct lookup *lo
 			? map_find(&symlinks->known, &tree_node(lookup->tree, node)->hash)
 			: NULL;
 
+	if (known || operation == OPERATION_RENAME)
+		symlinks->era++;
 	if (known && operation == OPERATION_RENAME) {
 		symlinks_free(symlinks);
 	} else if (known) {
@@ -129,16 +133,23 @@ static void forget_if_changed(struct symlinks *symlinks, const struct lookup *lo
 	}
 }
 
-uint32_t symlinks_follow(struct symlinks *symlinks, const struct lookup *lookup, uint32_t from,
-			 const char *path)
+/* The place that a path has reached. */
+struct progress {
+	uint32_t node;
+	bool is_resolved; /* every name so far is known to exist */
+};
+
+/* Follows the path's last name too, if that `is_directory`. */
+static struct progress follow(struct symlinks *symlinks, const struct lookup *lookup,
+			      struct progress start, const char *path, bool is_directory)
 {
 	struct path_tree *tree = lookup->tree;
 	AUTO_FREE char *rewritten = NULL;
-	bool may_look_up = !lookup->place->is_cut && !lookup->place->is_outside, is_resolved = true;
+	bool may_look_up = !lookup->place->is_cut && !lookup->place->is_outside;
+	bool is_resolved = start.is_resolved;
+	uint32_t from = start.node;
 	int links = 0;
 
-	if (!symlinks->known.key_size)
-		symlinks->known = MAP_OF(struct known_name, hash);
 	for (size_t length; (length = strcspn(path += strspn(path, "/"), "/"));) {
 		const char *name = path;
 
@@ -153,7 +164,8 @@ uint32_t symlinks_follow(struct symlinks *symlinks, const struct lookup *lookup,
 
 		uint32_t child = tree_child(tree, from, name, length);
 		const struct known_name *known =
-			may_look_up && is_resolved && path[strspn(path, "/")] && links < MAX_LINKS
+			may_look_up && is_resolved && (is_directory || path[strspn(path, "/")]) &&
+					links < MAX_LINKS
 				? look_up(symlinks, lookup, child)
 				: NULL;
 
@@ -170,6 +182,43 @@ uint32_t symlinks_follow(struct symlinks *symlinks, const struct lookup *lookup,
 		from = *path == '/' ? lookup->root : from;
 		links++;
 	}
-	forget_if_changed(symlinks, lookup, from);
-	return from;
+	return (struct progress){from, is_resolved};
+}
+
+/* A job names many files in a few directories, so most paths need only their last name found. */
+static struct progress follow_directory(struct symlinks *symlinks, const struct lookup *lookup,
+					uint32_t from, const char *path, size_t length)
+{
+	uint64_t hash = hash_name(hash_number(lookup->root, (uint64_t)from << 32), path, length);
+	struct recent_directory *recent = &symlinks->recent[hash % RECENT_DIRECTORIES];
+
+	if (recent->hash == hash && recent->era == symlinks->era && !lookup->place->is_cut &&
+	    !lookup->place->is_outside)
+		return (struct progress){recent->node, true};
+
+	uint64_t era = symlinks->era;
+	AUTO_FREE char *directory = alloc_copy(path, length);
+	struct progress reached =
+		follow(symlinks, lookup, (struct progress){from, true}, directory, true);
+
+	if (reached.is_resolved)
+		*recent = (struct recent_directory){hash, era, reached.node};
+	return reached;
+}
+
+uint32_t symlinks_follow(struct symlinks *symlinks, const struct lookup *lookup, uint32_t from,
+			 const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	struct progress reached = {from, true};
+
+	if (!symlinks->known.key_size)
+		symlinks->known = MAP_OF(struct known_name, hash);
+	if (slash && slash[1]) {
+		reached = follow_directory(symlinks, lookup, from, path, slash - path);
+		path = slash;
+	}
+	reached = follow(symlinks, lookup, reached, path, false);
+	forget_if_changed(symlinks, lookup, reached.node);
+	return reached.node;
 }

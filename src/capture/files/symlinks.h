@@ -10,9 +10,19 @@
 #include "bpf/file_records.h"
 #include "capture/files/tree.h"
 
+#define RECENT_DIRECTORIES 64
+
+/* Where the part of a path before its last name has led. */
+struct recent_directory {
+	uint64_t hash, era;
+	uint32_t node;
+};
+
 /* A zeroed one is empty. */
 struct symlinks {
 	struct map known; /* by the hash of their path */
+	struct recent_directory recent[RECENT_DIRECTORIES];
+	uint64_t era; /* ends when a known name is dropped, or anything is renamed */
 };
 
 struct lookup {
