@@ -271,14 +271,27 @@ void text_print_line(FILE *stream, const char *format, ...)
 	fprintf(stream, "%s\n", line);
 }
 
-/* Most patterns fail within the plain text that they begin with, and fnmatch is slow to start. */
+static bool is_wildcard(char c)
+{
+	return c == '*' || c == '?' || c == '[' || c == '\\';
+}
+
+/* fnmatch is slow, and most patterns fail at the plain text before or after their first star. */
 static bool matches(const char *text, const char *pattern)
 {
-	for (size_t i = 0;
-	     pattern[i] != '*' && pattern[i] != '?' && pattern[i] != '[' && pattern[i] != '\\'; i++)
-		if (pattern[i] != text[i] || !text[i])
-			return pattern[i] == text[i];
-	return !fnmatch(pattern, text, 0);
+	size_t start = 0, length = 0;
+
+	for (; !is_wildcard(pattern[start]); start++)
+		if (pattern[start] != text[start] || !text[start])
+			return pattern[start] == text[start];
+
+	const char *part = pattern + start + 1, *rest = text + start;
+
+	while (pattern[start] == '*' && part[length] && !is_wildcard(part[length]))
+		length++;
+	while (length && (rest = strchr(rest, *part)) && strncmp(rest, part, length) != 0)
+		rest++;
+	return rest && !fnmatch(pattern, text, 0);
 }
 
 bool text_matches_any(const char *text, const char *const patterns[])

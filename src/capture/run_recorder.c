@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/message.h"
+#include "base/thread.h"
 #include "capture/probes/sampler.h"
 
 struct run_recording {
@@ -127,6 +128,44 @@ static void discard_queued_signals(void)
 	sigprocmask(SIG_UNBLOCK, &queued, NULL);
 }
 
+struct last_steps {
+	struct report_hook hook;
+	struct profile_writer *writer;
+	int64_t spare_bytes;
+	int link;
+};
+
+static void *send_report(void *context)
+{
+	const struct last_steps *steps = context;
+	AUTO_FREE char *report =
+		steps->hook.run(steps->writer, steps->spare_bytes, steps->hook.context);
+
+	/* This removes the journal of a commit that did not succeed. */
+	if (!profile_is_saved(steps->writer))
+		profile_close(steps->writer);
+	if (report)
+		message_send(steps->link, report, strlen(report) + 1, NULL);
+	return NULL;
+}
+
+static void *close_recorder(void *recorder)
+{
+	recorder_close(recorder);
+	return NULL;
+}
+
+/* The probes are unloaded while the profile is analysed. */
+static void report_and_close(struct run_recording *run, struct report_hook hook)
+{
+	struct recorder *recorder = &run->recorder;
+	struct last_steps steps = {hook, TAKE(recorder->writer),
+				   limiter_spare_bytes(&recorder->limiter), run->link};
+
+	setpriority(PRIO_PROCESS, 0, recorder->niceness);
+	thread_run_both(send_report, &steps, close_recorder, recorder);
+}
+
 void run_recorder(const struct recorder_options *options, struct report_hook hook,
 		  char *const command[], pid_t monitor, int link)
 {
@@ -155,20 +194,12 @@ void run_recorder(const struct recorder_options *options, struct report_hook hoo
 		status.has_failed = !recorder_finish(recorder, &status.error);
 	}
 
-	int64_t spare_bytes = limiter_spare_bytes(&recorder->limiter);
-	struct profile_writer *writer = !status.has_failed && profile_is_saved(recorder->writer)
-						? TAKE(recorder->writer)
-						: NULL;
+	bool has_profile = !status.has_failed && profile_is_saved(recorder->writer);
 
-	recorder_close(recorder);
+	if (!has_profile)
+		recorder_close(recorder);
 	message_send(link, &status, sizeof(status), NULL);
-
-	const char *report = writer ? hook.run(writer, spare_bytes, hook.context) : NULL;
-
-	/* This removes the journal of a commit that did not succeed. */
-	if (writer && !profile_is_saved(writer))
-		profile_close(writer);
-	if (report)
-		message_send(link, report, strlen(report) + 1, NULL);
+	if (has_profile)
+		report_and_close(run, hook);
 	_exit(EXIT_SUCCESS);
 }

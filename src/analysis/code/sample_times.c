@@ -10,6 +10,7 @@
 #include "analysis/facts/queries.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/sort.h"
 
 /* Beyond this many pieces of waits in all, each piece stands for several bins. */
 #define MOST_WAIT_PIECES 400000
@@ -43,10 +44,13 @@ static int compare_keys(const struct time_key *a, const struct time_key *b)
 	return compare_kinds(a, b) ?: ORDER(a->bin, b->bin);
 }
 
-static int compare_rows(const void *a, const void *b)
+/* In the order of compare_kinds. */
+static uint64_t kind_of_row(const void *row)
 {
-	return compare_keys(&(*(const struct profile_time *const *)a)->key,
-			    &(*(const struct profile_time *const *)b)->key);
+	const struct time_key *key = &(*(const struct profile_time *const *)row)->key;
+
+	return ((uint64_t)key->state << 8 | key->call) << 40 | (uint64_t)key->stack << 8 |
+	       key->work;
 }
 
 static int bin_at(const struct profile *profile, int64_t time_ns)
@@ -293,7 +297,8 @@ static void add_thread(struct thread_samples *work, size_t first, size_t end)
 	each_row_of (row, &work->attribution->threads[work->thread])
 		if (profile->times.items[row].ns > 0)
 			array_push(&work->rows, {&profile->times.items[row]});
-	array_sort(&work->rows, compare_rows);
+	/* Each kind stays in the order of its bins. */
+	array_sort_by_key(&work->rows, kind_of_row);
 
 	work->first_running = work->code->times.count;
 	for (size_t i = first; i < end; i++)

@@ -1,5 +1,6 @@
 #include "analysis/sections/memory.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 
 /* Java and Node take a share of the memory limit as their default heap, and fail if it fills. */
@@ -52,10 +53,9 @@ static void add_process(const struct profile *profile, const struct own_address 
 	}
 }
 
-static int compare_reuses(const void *a, const void *b)
+static uint64_t distance_of(const void *reuse)
 {
-	return ORDER(((const struct weighted_reuse *)a)->bytes,
-		     ((const struct weighted_reuse *)b)->bytes);
+	return sort_key_of(((const struct weighted_reuse *)reuse)->bytes);
 }
 
 /* The working set: half of the time goes to data with a reuse distance up to this. */
@@ -66,7 +66,7 @@ static struct weighted_reuse median(struct weighted_reuse *reuses, size_t count)
 
 	if (count < FEWEST_ADDRESS_SAMPLES)
 		return (struct weighted_reuse){.bytes = NAN};
-	qsort(reuses, count, sizeof(*reuses), compare_reuses);
+	sort_by_key(reuses, count, sizeof(*reuses), distance_of);
 	for (size_t j = 0; j < count; j++) {
 		left += reuses[j].weight / 2;
 		bounded += reuses[j].is_lower_bound ? reuses[j].weight : 0;

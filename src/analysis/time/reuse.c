@@ -8,7 +8,6 @@
 
 #include "base/sort.h"
 #include <math.h>
-#include <string.h>
 #include <sys/param.h>
 
 /* A page with this many samples is hot: its own count gives its rate. */
@@ -32,13 +31,9 @@ static uint64_t number_of(const void *page)
 	return ((const struct sampled_page *)page)->page;
 }
 
-/* Positive doubles are ordered like their bits. */
 static uint64_t coldness_of(const void *page)
 {
-	uint64_t bits;
-
-	memcpy(&bits, &((const struct sampled_page *)page)->rate, sizeof(bits));
-	return ~bits;
+	return ~sort_key_of(((const struct sampled_page *)page)->rate);
 }
 
 static void merge_repeats(struct reuse_model *model)

@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include <fnmatch.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -62,6 +63,23 @@ TEST(any_bytes_become_json_terminal_and_shell_text)
 	}
 }
 
+TEST(patterns_match_as_with_fnmatch)
+{
+	static const char *const pieces[] = {"a", "b", "ab", "*", "*", "?", "[ab]", "\\*", "["};
+	struct seed seed = {{1, 2, 3}};
+
+	for (int round = 0; round < 100000; round++) {
+		char pattern[32] = "", text[8] = "", *end = pattern;
+
+		for (size_t left = random_below(&seed, 6); left; left--)
+			end = stpcpy(end, pieces[random_below(&seed, COUNT_OF(pieces))]);
+		for (size_t i = random_below(&seed, sizeof(text)); i--;)
+			text[i] = "aabb*["[random_below(&seed, 6)];
+		assert_int_equal(text_matches_any(text, NAME_LIST(pattern)),
+				 !fnmatch(pattern, text, 0));
+	}
+}
+
 TEST(distance_counts_edits)
 {
 	assert_int_equal(text_distance("wall_s", "wall_s"), 0);
@@ -90,6 +108,7 @@ int main(void)
 		cmocka_unit_test(good_text_stays_and_bad_bytes_are_spelt_out),
 		cmocka_unit_test(text_is_cut_by_columns_and_between_characters),
 		cmocka_unit_test(any_bytes_become_json_terminal_and_shell_text),
+		cmocka_unit_test(patterns_match_as_with_fnmatch),
 		cmocka_unit_test(distance_counts_edits),
 		cmocka_unit_test(quantities_roll_over_to_the_next_unit),
 	};
