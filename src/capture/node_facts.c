@@ -51,11 +51,18 @@ static void *read_facts(void *context)
 	return NULL;
 }
 
+/* The recorder will wait for it, whatever the job does by then. */
+static void *read_facts_promptly(void *facts)
+{
+	thread_raise_priority();
+	return read_facts(facts);
+}
+
 void node_facts_read_ahead(struct node_facts *facts, const struct user *owner)
 {
 	*facts = (struct node_facts){.pid = getpid(), .owner = owner};
 	machine_set_up_environment();
-	facts->has_thread = thread_start(&facts->thread, read_facts, facts);
+	facts->has_thread = thread_start_aside(&facts->thread, read_facts_promptly, facts);
 }
 
 void node_facts_read(struct node_facts *facts, pid_t pid, const struct user *owner)

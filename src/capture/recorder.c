@@ -498,6 +498,9 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
 	bring_up_to_date(recorder);
 	limiter_start_last_names(&recorder->limiter);
 	store(recorder);
+	/* The names take longer to come than the probes take to unload. */
+	if (recorder->source.probes)
+		source_close(&recorder->source);
 	limiter_finish_names(&recorder->limiter);
 	profile_put_number(recorder->writer, "finished", true);
 	if (!profile_commit(recorder->writer, LAST_SAVE_TIMEOUT_MS, error))

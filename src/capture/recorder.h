@@ -83,6 +83,6 @@ void recorder_drain(struct recorder *recorder, void (*collect)(void *context), v
 /* `usage` may be NULL, and a `wait_status` below 0 is not known. */
 void recorder_store_outcome(struct recorder *recorder, int64_t ended_ns, int wait_status,
 			    const struct rusage *usage);
-/* Leaves the profile in the spool. */
+/* Leaves the profile in the spool. The recorder's own probes are then unloaded. */
 bool recorder_finish(struct recorder *recorder, struct error *error);
 void recorder_close(struct recorder *recorder);

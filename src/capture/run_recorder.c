@@ -155,7 +155,7 @@ static void *close_recorder(void *recorder)
 	return NULL;
 }
 
-/* The probes are unloaded while the profile is analysed. */
+/* Freeing a large job takes milliseconds, so it is done beside the analysis. */
 static void report_and_close(struct run_recording *run, struct report_hook hook)
 {
 	struct recorder *recorder = &run->recorder;
