@@ -32,8 +32,6 @@ find_library(IBERTY iberty REQUIRED)
 find_path(IBERTY_HEADERS demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE CLOCK_RATE=${WHORL_CLOCK_RATE} WHORL_VERSION="${PROJECT_VERSION}")
-# Records, and the two skeletons of the probes, are read through structures that begin alike.
-add_compile_options(-fno-strict-aliasing)
 if(WHORL_FUZZ)
   add_compile_options(-O1 -fsanitize=fuzzer-no-link)
 elseif(WHORL_SANITIZE)

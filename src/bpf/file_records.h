@@ -6,8 +6,8 @@
 
 #define PERCPU_RING_BYTES (2 << 20)
 
-/* Begins like a struct record. Its time orders it among the records of other rings. */
-struct file_record {
+/* Any record may be read as one of these. Its time orders it among the records of other rings. */
+struct __attribute__((may_alias)) file_record {
 	__u32 type, size;
 	__u64 time_ns;
 	struct task_identity who;

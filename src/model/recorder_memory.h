@@ -5,5 +5,5 @@
 #define RECORDER_DEFAULT_LIMIT_BYTES (64LL << 20)
 /* Near the cgroup's limit it shrinks to this, and no further. */
 #define RECORDER_MIN_BYTES (28LL << 20)
-/* It takes this for a moment as it loads its own probes, before the job starts. */
+/* It loads its own probes only if this much is free, which leaves some for the job. */
 #define RECORDER_LOADING_BYTES (46LL << 20)

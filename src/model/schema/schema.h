@@ -101,8 +101,11 @@ struct schema {
 #define schema_each_key(key, schema)                                                               \
 	for (const struct schema_key *(key) = (schema)->keys; (key)->name; (key)++)
 
-/* A list of any of the types above. */
-typedef ARRAY(char) schema_list;
+/* Stands for an ARRAY of any of the types above. */
+typedef struct __attribute__((may_alias)) {
+	char *items;
+	size_t count, capacity;
+} schema_list;
 
 /* Makes every member null. Zeroing the struct is not enough: its numbers would read as 0. */
 void schema_init(const struct schema *schema, void *value);
