@@ -5,12 +5,13 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from pytest import approx
 
 from lab import strace
-from lab.host import find_tool, run
+from lab.host import WHORL, find_tool, run
 from lab.recording import file_rows, is_saved_beyond, read_fingerprint, rows_below
 from lab.workloads import workload
 
@@ -128,6 +129,44 @@ touched = [each[0] for n, each in zip(order, maps) if n]
 
     assert [rows[f"data-{n}"]["minor_faults"] for n in range(11)] == list(range(0, 1100, 100))
     assert job.fingerprint["io"]["unplaced_faults"] == 0
+
+
+@pytest.mark.parametrize("end", ["pass", "os.execlp('true', 'true')", "os.kill(os.getpid(), 9)"])
+def test_faults_on_more_files_than_a_thread_has_entries_for(record, scratch, end):
+    """The pause lets a sweep report the first round, which must not count twice."""
+    text = f"""import mmap, os, time
+maps = [mmap.mmap(os.open(f"data-{{n}}", os.O_RDWR), 0) for n in range(700)]
+for round in range(3):
+    for each in [each for n, each in enumerate(maps) if n % 3 >= round]:
+        each[0]
+        each.madvise(mmap.MADV_DONTNEED)
+    time.sleep(0.3 * (not round))
+{end}"""
+    for n in range(700):
+        (scratch / f"data-{n}").write_bytes(bytes(4096))
+    job = record("sh", "-c", '"$@"; true', "sh", "prlimit", "--nofile=2000", PYTHON, "-c", text)
+    rows = rows_below(scratch / "job.whorl", scratch)
+    found = [rows[f"data-{n}"] for n in range(700)]
+
+    assert [row["minor_faults"] + row["major_faults"] for row in found] == [
+        n % 3 + 1 for n in range(700)
+    ]
+    assert job.fingerprint["dropped"]["file_records"] == 0
+
+
+def test_faults_of_a_process_that_outlives_the_job(record, scratch):
+    text = """import mmap, os, time
+maps = [mmap.mmap(os.open(f"data-{n}", os.O_RDWR), 0) for n in range(20)]
+touched = [each[0] for each in maps]
+print(flush=True)
+time.sleep(1)"""
+    for n in range(20):
+        (scratch / f"data-{n}").write_bytes(bytes(4096))
+    record("bash", "-c", 'read < <("$@" 2>&-)', "bash", PYTHON, "-c", text)
+    rows = rows_below(scratch / "job.whorl", scratch)
+    found = [rows[f"data-{n}"] for n in range(20)]
+
+    assert [row["minor_faults"] + row["major_faults"] for row in found] == [1] * 20
 
 
 @pytest.mark.timed
@@ -257,6 +296,56 @@ unlink("file", dir_fd=folder)"""
     assert rows["folder/absent/deeper"]["failures"] == [
         {"operation": "open", "error": "ENOENT", "calls": 3}
     ]
+
+
+@pytest.mark.parametrize("options", [[], ["--trace"]])
+def test_long_runs_of_mixed_calls_are_counted_exactly(script, scratch, options):
+    """Most take the hook's short path, and read no clock. Samples send some down the full one."""
+    rows = script(
+        """import json, random, time
+file, other = (open(name, O_RDWR | O_CREAT) for name in ("file", "other"))
+write(file, bytes(1 << 20)); random.seed(1); reads = []; seeks = 0
+for _ in range(300):
+    at, size, way = random.randrange(200000), random.choice([64, 65, 4096, 4097]), random.random()
+    for _ in range(100):
+        if way < 0.2: at, size = random.randrange(200000), random.randrange(1, 5000)
+        if way < 0.6: pread(file, size, at)
+        else: lseek(file, at, 0); seeks += 1; write(other, read(file, size))
+        reads.append((at, size)); at += size
+close(open("before", O_CREAT)); time.sleep(0.1); lseek(file, 0, 0); write(other, b"x")
+write(open("truth", O_WRONLY | O_CREAT), json.dumps([reads, seeks]).encode()); _exit(0)""",
+        options=options,
+    )
+    reads, seeks = json.loads((scratch / "truth").read_text())
+    jumps = sum(not 0 < b - a <= size for (a, size), (b, _) in pairwise(reads))
+    sizes = Counter(max(n for n in (0, 65, 513, 4097) if n <= size) for _, size in reads)
+    file = rows["file"]
+
+    assert (file["read_calls"], file["read_bytes"]) == (len(reads), sum(n for _, n in reads))
+    assert (file["seeks"], rows["other"]["write_calls"]) == (seeks + 1, seeks + 1)
+    assert {row["from_bytes"]: row["calls"] for row in file["read_sizes"]} == sizes
+    assert file["read_sequential_share"] == approx(1 - jumps / len(reads), abs=1e-4)
+    assert min(file["last_s"], rows["other"]["last_s"]) - rows["before"]["last_s"] > 0.05
+
+
+def test_a_directory_that_was_looked_up_may_change(script, scratch):
+    """The pause lasts until the recorder has resolved the calls so far."""
+    rows = script(
+        f"""import subprocess, time
+def pause():
+    close(open("paused", O_CREAT)); listing = ["{WHORL}", "files", "job.whorl", "--format=json"]
+    for _ in range(300):
+        time.sleep(0.2)
+        if b"/paused" in subprocess.run(listing, capture_output=True).stdout: return
+for name in "a", "b", "c": mkdir(name); close(open(name + "/f", O_CREAT))
+symlink("a", "link"); stat("link/f"); stat("link/f"); stat("c/f"); pause()
+unlink("link"); symlink("b", "link"); stat("link/f")
+stat(path.abspath("link/f"), dir_fd=open("a", O_RDONLY))
+rename("c", "d"); mkdir("c"); close(open("c/f", O_CREAT)); stat("c/f"); stat("c/f")
+rename("c", "e")"""
+    )
+
+    assert {name: rows[f"{name}/f"]["stats"] for name in "abde"} == {"a": 2, "b": 2, "d": 1, "e": 2}
 
 
 @pytest.mark.timed
