@@ -9,3 +9,6 @@
 
 /* The row is valid only during the call. */
 typedef void job_visitor(const struct job_row *job, void *context);
+
+/* In Unix time, or NAN. */
+double job_start_s(const struct job_row *job);
