@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "model/schema/reader.h"
 #include "model/schema/writer.h"
@@ -12,7 +13,11 @@
 
 /* Each needs a new number whenever its keys change, and the first also when an axis does. */
 #define SUMMARY_FACT "summary_2"
-#define USAGE_FACT "usage_1"
+#define USAGE_FACT "usage_2"
+/* It lacks the keys from `source` on. */
+#define FIRST_USAGE_FACT "usage_1"
+
+#define STORED_FINDINGS 5
 
 static const char *state_of(const struct fingerprint *fingerprint)
 {
@@ -75,6 +80,26 @@ static void fill_row(struct run_row *row, const struct fingerprint *fingerprint)
 	row->nodes = node_count(fingerprint);
 }
 
+static void add_findings(struct run_usage *usage, const struct fingerprint *fingerprint)
+{
+	array_each (finding, &fingerprint->findings) {
+		if (usage->findings.count == STORED_FINDINGS)
+			break;
+
+		struct fingerprint_finding borrowed;
+
+		schema_init(fingerprint_finding_schema(), &borrowed);
+		borrowed.id = finding->id;
+		borrowed.functions = finding->functions;
+		borrowed.cost_s = finding->cost_s;
+		borrowed.summary = finding->summary;
+		borrowed.advice = finding->advice;
+		borrowed.change = finding->change;
+		schema_copy(fingerprint_finding_schema(),
+			    schema_append(fingerprint_finding, &usage->findings), &borrowed);
+	}
+}
+
 static struct run_usage *usage_of(const struct fingerprint *fingerprint)
 {
 	const struct fingerprint_memory *memory = &fingerprint->memory;
@@ -101,10 +126,18 @@ static struct run_usage *usage_of(const struct fingerprint *fingerprint)
 		.requested_nodes = either(fingerprint->request.nodes, nodes),
 		.requested_bytes = fingerprint->request.memory_bytes,
 		.file_systems = fingerprint->files.file_systems,
+		.source = fingerprint->job.source,
+		.array_id = fingerprint->job.array_id,
+		.attempt = fingerprint->job.attempt,
+		.time_limit_s = fingerprint->request.time_limit_s,
+		.node_peak_bytes = either(memory->node_peak_bytes, peak_bytes / nodes),
+		.budget_s = fingerprint->budget_s,
 	};
 	struct run_usage *usage = alloc_zeroed(1, sizeof(*usage));
 
+	memcpy(borrowed.budget, fingerprint->budget, sizeof(borrowed.budget));
 	schema_copy(run_usage_schema(), usage, &borrowed);
+	add_findings(usage, fingerprint);
 	return usage;
 }
 
@@ -137,7 +170,7 @@ void summary_store(struct profile_writer *writer, const struct fingerprint *fing
 	store_fact(writer, SUMMARY_FACT,
 		   json_pack("[o, o]", schema_to_sparse_json(run_row_schema(), &summary->row),
 			     values));
-	store_fact(writer, USAGE_FACT, schema_to_json(run_usage_schema(), summary->usage));
+	store_fact(writer, USAGE_FACT, schema_to_sparse_json(run_usage_schema(), summary->usage));
 }
 
 static json_t *fetch_fact(const char *profile, const char *name)
@@ -155,6 +188,46 @@ static bool decode(const char *profile, const struct schema *schema, void *value
 	struct schema_reader reader = {.file = profile, .error = &ignored};
 
 	return schema_read(&reader, schema, value, json);
+}
+
+/* Fills in what can be had without analysing the profile. */
+static void upgrade_first_usage(const char *profile, struct run_summary *summary)
+{
+	struct run_usage *usage = summary->usage;
+	AUTO_FREE char *restarts = profile_read_text(profile, "restarts");
+	AUTO_FREE char *limit = profile_read_text(profile, "time_limit_s");
+
+	free(usage->source);
+	free(usage->array_id);
+	usage->source = profile_read_text(profile, "scheduler");
+	usage->array_id = profile_read_text(profile, "array_id");
+	usage->attempt = fmax(quantity_number(restarts ?: ""), 0);
+	usage->time_limit_s = quantity_number(limit ?: "");
+	usage->node_peak_bytes =
+		summary->row.nodes > 1 && text_is_in(usage->recorded, NAME_LIST("merged"))
+			? NAN
+			: summary->row.peak_bytes;
+	schema_normalize(run_usage_schema(), usage);
+	if (summary->row.finding) {
+		struct fingerprint_finding *finding =
+			schema_append(fingerprint_finding, &usage->findings);
+
+		text_set(&finding->id, summary->row.finding);
+		finding->cost_s = summary->row.finding_s;
+	}
+}
+
+static bool read_usage(const char *profile, struct run_summary *summary)
+{
+	AUTO_JSON json_t *current = fetch_fact(profile, USAGE_FACT);
+	AUTO_JSON json_t *first = current ? NULL : fetch_fact(profile, FIRST_USAGE_FACT);
+
+	summary->usage = alloc_zeroed(1, sizeof(*summary->usage));
+	if (!decode(profile, run_usage_schema(), summary->usage, current ?: first))
+		return false;
+	if (first)
+		upgrade_first_usage(profile, summary);
+	return true;
 }
 
 struct run_summary *summary_read_stored(const char *profile, bool with_usage)
@@ -175,13 +248,7 @@ struct run_summary *summary_read_stored(const char *profile, bool with_usage)
 		summary->signature.values[i] =
 			json_is_number(value) ? fmin(fmax(json_number_value(value), 0), 1) : NAN;
 	}
-	if (!with_usage)
-		return TAKE(summary);
-
-	AUTO_JSON json_t *usage = fetch_fact(profile, USAGE_FACT);
-
-	summary->usage = alloc_zeroed(1, sizeof(*summary->usage));
-	return decode(profile, run_usage_schema(), summary->usage, usage) ? TAKE(summary) : NULL;
+	return !with_usage || read_usage(profile, summary) ? TAKE(summary) : NULL;
 }
 
 void summary_free(struct run_summary **summary)

@@ -27,6 +27,8 @@ def pytest_configure(config: pytest.Config) -> None:
     # With these set, whorl would run every job as whoever typed `make test`.
     for name in host.SUDO_VARIABLES:
         os.environ.pop(name, None)
+    # The machine may be part of a real cluster. The lab's Slurm unsets this.
+    os.environ["WHORL_SACCT"] = "off"
 
 
 def fail_if_skipped_in_ci(report: pytest.TestReport | pytest.CollectReport) -> None:

@@ -59,6 +59,8 @@ const struct fingerprint_job *describe_job(const struct profile *profile, struct
 
 	text_set(&job->source, profile_text(profile, "scheduler"));
 	text_set(&job->id, profile_text(profile, "job_id"));
+	text_set(&job->array_id, profile_text(profile, "array_id"));
+	job->attempt = job->id ? fmax(profile_number(profile, "restarts"), 0) : NAN;
 	text_set(&job->step, profile_text(profile, "step"));
 	text_set(&job->user, profile_text(profile, "user"));
 	text_set(&job->partition, profile_text(profile, "partition"));
@@ -75,6 +77,7 @@ const struct fingerprint_job *describe_job(const struct profile *profile, struct
 	fingerprint_explain(out, job.missing_nodes, "only a merged profile has it");
 	fingerprint_explain(out, job.state,
 			    "only an imported job has it, or a run that ran out of memory");
+	fingerprint_explain(out, job.array_id, "the job is no task of an array");
 	fingerprint_explain(out, job.name_prefix, "only an imported job has it");
 	fingerprint_explain(out, job, unknown);
 	fingerprint_explain(out, request, unknown);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/import/import_state.h"
+#include "model/slurm_states.h"
 
 #define MOST_COLUMNS 32
 
@@ -40,11 +41,6 @@ enum content {
 struct column_content {
 	const char *pattern;
 	enum content content;
-};
-
-struct state_word {
-	const char *word;
-	enum job_state state;
 };
 
 struct importer {

@@ -4,38 +4,13 @@
 
 #include "base/text.h"
 #include "formats/import/sacct_cells.h"
-#include "formats/import/sacct_steps.h"
 #include "formats/import/workflow_names.h"
+#include "host/schedulers/sacct_steps.h"
 #include "model/job_names.h"
 
-/* By default, Slurm samples a task's memory every 30 s. */
-#define SHORTEST_SAMPLED_S 60
-#define OWN_STEPS NAME_LIST("batch", "extern", "interactive")
 /* mpirun starts one of these on each node, and Slurm does not see its ranks as tasks. */
 #define MPI_DAEMONS                                                                                \
 	NAME_LIST("orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy", "pmi_proxy")
-
-static const struct state_word states[] = {
-	{"COMPLETED", JOB_COMPLETED},
-	{"FAILED", JOB_FAILED},
-	{"SPECIAL_EXIT", JOB_FAILED},
-	{"TIMEOUT", JOB_TIMED_OUT},
-	{"OUT_OF_MEMORY", JOB_OUT_OF_MEMORY},
-	{"CANCELLED", JOB_CANCELLED},
-	{"DEADLINE", JOB_CANCELLED},
-	{"PREEMPTED", JOB_CANCELLED},
-	{"REQUEUED", JOB_CANCELLED},
-	{"REVOKED", JOB_CANCELLED},
-	{"NODE_FAIL", JOB_CANCELLED},
-	{"BOOT_FAIL", JOB_CANCELLED},
-	{"RUNNING", JOB_RUNNING},
-	{"COMPLETING", JOB_RUNNING},
-	{"RESIZING", JOB_RUNNING},
-	{"SUSPENDED", JOB_RUNNING},
-	{"CONFIGURING", JOB_RUNNING},
-	{"PENDING", JOB_RUNNING},
-	{0},
-};
 
 struct slurm_job {
 	char key[96];
@@ -163,14 +138,10 @@ static void count_nodes(struct slurm_job *job)
 static void describe_memory(struct slurm_job *job)
 {
 	struct accounting_record *run = &job->run;
-	double sampled_s = 0;
 
-	array_each (step, &job->steps) {
+	array_each (step, &job->steps)
 		if (step->task_peak_bytes > 0 && !(step->task_peak_bytes <= run->task_peak_bytes))
 			run->task_peak_bytes = step->task_peak_bytes;
-		if (!step->spans_job)
-			sampled_s = fmax(sampled_s, step->elapsed_s);
-	}
 
 	struct node_peak peak = steps_node_peak(&job->steps, run->wall_s, run->requested_bytes);
 
@@ -178,10 +149,8 @@ static void describe_memory(struct slurm_job *job)
 	/* The missing step is usually the largest. */
 	if (job->has_lost_step || job->has_truncated_peak)
 		run->node_peak_bytes = run->task_peak_bytes = NAN;
-	/* A short step before a long script, such as `srun hostname`, says nothing of the rest. */
-	if (sampled_s < run->wall_s / 2)
-		sampled_s = run->wall_s;
-	run->peak_is_lower_bound = sampled_s < SHORTEST_SAMPLED_S || peak.kind == PEAK_AT_LEAST;
+	run->peak_is_lower_bound =
+		steps_are_brief(&job->steps, run->wall_s) || peak.kind == PEAK_AT_LEAST;
 	run->peak_is_upper_bound = !run->peak_is_lower_bound && peak.kind == PEAK_AT_MOST;
 }
 
@@ -250,8 +219,9 @@ static bool is_step_of_latest(const struct row *row, const struct slurm_job *lat
 			      const char *prefix)
 {
 	return latest && !strncmp(latest->key, prefix, strlen(prefix) - 1) &&
-	       (sacct_cell_is_in(row, SACCT_JOB_NAME, OWN_STEPS) || row->cells[SACCT_N_TASKS] ||
-		row->cells[SACCT_MAX_RSS] || row->truncated[SACCT_MAX_RSS] ||
+	       (sacct_cell_is_in(row, SACCT_JOB_NAME, SACCT_OWN_STEPS) ||
+		row->cells[SACCT_N_TASKS] || row->cells[SACCT_MAX_RSS] ||
+		row->truncated[SACCT_MAX_RSS] ||
 		(latest->run.user && !row->cells[SACCT_USER] && !row->truncated[SACCT_USER]) ||
 		(latest->run.partition && !row->cells[SACCT_PARTITION] &&
 		 !row->truncated[SACCT_PARTITION]));
@@ -291,7 +261,7 @@ static struct slurm_job *job_of_row(const struct row *row, struct import_state *
 		of->step = "0";
 		of->is_truncated = false;
 	}
-	if (prefix && of->step && sacct_cell_is_in(row, SACCT_JOB_NAME, OWN_STEPS) &&
+	if (prefix && of->step && sacct_cell_is_in(row, SACCT_JOB_NAME, SACCT_OWN_STEPS) &&
 	    (!step || *step == '+'))
 		of->step = row->cells[SACCT_JOB_NAME];
 	if (!step && of->step)
@@ -428,7 +398,7 @@ const struct importer sacct_importer = {
 		    [SACCT_COMMENT] = "Comment",
 		    [SACCT_SUBMIT_LINE] = "SubmitLine"},
 	.contents = contents,
-	.states = states,
+	.states = slurm_states,
 	.hint_columns = COLUMN_BIT(SACCT_COMMENT) | COLUMN_BIT(SACCT_SUBMIT_LINE),
 	.name_column = SACCT_JOB_NAME,
 	.identity_columns = COLUMN_BIT(SACCT_JOB_ID) | COLUMN_BIT(SACCT_JOB_ID_RAW),

@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "host/schedulers/sacct_values.h"
 
 /* Some releases print a request for each CPU as one for each node, with this flag still in it. */
 #define PER_CPU_FLAG_BYTES (0x80000000U * MIB)
@@ -65,15 +66,11 @@ double sacct_resource(struct row *row, int column, const char *name)
 	AUTO_FREE char *list = whole_end ? alloc_copy(prefix, whole_end - prefix)
 					 : alloc_string(row->cells[column]);
 	bool is_in_mib = !strcmp(name, "mem") && column < SACCT_USAGE_MAX;
+	AUTO_FREE char *value = sacct_resource_text(list, name);
 
-	for (char *rest = list, *item; (item = strsep(&rest, ","));) {
-		const char *key = strsep(&item, "=");
-
-		if (item && !strcasecmp(key, name))
-			return row_checked(row, column, quantity_bytes(item, is_in_mib ? MIB : 1),
-					   "cpu=8,mem=24000M,node=1");
-	}
-	return NAN;
+	return value ? row_checked(row, column, quantity_bytes(value, is_in_mib ? MIB : 1),
+				   "cpu=8,mem=24000M,node=1")
+		     : NAN;
 }
 
 double sacct_node_count(struct row *row)
@@ -123,16 +120,12 @@ double sacct_time_limit_s(struct row *row)
 		       : row_seconds(row, column, 60);
 }
 
-/* "STATUS:SIGNAL" */
 double sacct_exit_code(struct row *row)
 {
-	unsigned status, signal = 0;
+	bool is_valid;
+	double code = sacct_parse_exit_code(row->cells[SACCT_EXIT_CODE], &is_valid);
 
-	if (!row->cells[SACCT_EXIT_CODE] || strchr(row->cells[SACCT_EXIT_CODE], '-') ||
-	    sscanf(row->cells[SACCT_EXIT_CODE], "%3u:%3u", &status, &signal) < 1)
-		return row_checked(row, SACCT_EXIT_CODE, NAN, "0:0");
-	/* Running out of memory is given as signal 125. */
-	return signal > 64 ? NAN : signal ? 128.0 + signal : status;
+	return is_valid ? code : row_checked(row, SACCT_EXIT_CODE, NAN, "0:0");
 }
 
 double sacct_cpu_s(struct row *row)

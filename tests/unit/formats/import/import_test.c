@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "formats/import/import.h"
-#include "formats/import/sacct_steps.h"
+#include "host/schedulers/sacct_steps.h"
 #include "plan/size.h"
 
 #define SECONDS 40

@@ -4,6 +4,10 @@
 #include <stdbool.h>
 
 #include "base/array.h"
+#include "base/text.h"
+
+/* The steps that last as long as their job. */
+#define SACCT_OWN_STEPS NAME_LIST("batch", "extern", "interactive")
 
 /* Unknown figures are NAN. */
 struct sacct_step {
@@ -34,3 +38,5 @@ struct node_peak steps_node_peak(const sacct_step_list *steps, double job_elapse
 				 double given_bytes);
 /* The most tasks that ran at once, or NAN. */
 double steps_most_tasks(const sacct_step_list *steps, double job_elapsed_s);
+/* Whether Slurm took too few samples to have seen the peak. */
+bool steps_are_brief(const sacct_step_list *steps, double job_elapsed_s);

@@ -1,12 +1,15 @@
-#include "formats/import/sacct_steps.h"
+#include "host/schedulers/sacct_steps.h"
+
+#include <math.h>
 
 #include "base/peak.h"
-#include "model/json.h"
 
 /* Steps ran in sequence if their times sum to between this share and all of the job's. */
 #define SEQUENCE_SHARE 0.9
 /* Figures within this factor count as equal. */
 #define CLOSE_FACTOR 1.1
+/* By default, Slurm samples a task's memory every 30 s. */
+#define SHORTEST_SAMPLED_S 60
 
 struct amount_range {
 	double least, most;
@@ -50,12 +53,12 @@ static struct amount_range at_once(const sacct_step_list *steps, double job_elap
 /* A step has a task on each of its nodes, and no more tasks than CPUs. */
 static double tasks_of(const struct sacct_step *step)
 {
-	return either(step->tasks, step->cpus == fmax(step->nodes, 1) ? step->cpus : NAN);
+	return isnan(step->tasks) && step->cpus == fmax(step->nodes, 1) ? step->cpus : step->tasks;
 }
 
 static double bytes_on_a_node(const struct sacct_step *step)
 {
-	double nodes = either(step->nodes ?: NAN, tasks_of(step) == 1 ? 1 : NAN);
+	double nodes = step->nodes > 0 ? step->nodes : tasks_of(step) == 1 ? 1 : NAN;
 	double bytes = step->task_peak_bytes * ceil(tasks_of(step) / nodes);
 
 	if (nodes != 1 && isnan(bytes))
@@ -77,8 +80,8 @@ struct node_peak steps_node_peak(const sacct_step_list *steps, double job_elapse
 			return (struct node_peak){NAN, PEAK_MEASURED};
 		task_bytes = fmax(task_bytes, step->task_peak_bytes);
 		if (step->spans_job) {
-			range.least = either(range.least, 0) + bytes_on_a_node(step);
-			range.most = either(range.most, 0) + bytes_on_a_node(step);
+			range.least = fmax(range.least, 0) + bytes_on_a_node(step);
+			range.most = fmax(range.most, 0) + bytes_on_a_node(step);
 		}
 	}
 	if (range.most > CLOSE_FACTOR * range.least && !(range.least >= given_bytes))
@@ -89,6 +92,17 @@ struct node_peak steps_node_peak(const sacct_step_list *steps, double job_elapse
 
 	return (struct node_peak){bytes,
 				  bytes > CLOSE_FACTOR * task_bytes ? PEAK_AT_MOST : PEAK_MEASURED};
+}
+
+bool steps_are_brief(const sacct_step_list *steps, double job_elapsed_s)
+{
+	double sampled_s = 0;
+
+	array_each (step, steps)
+		if (!step->spans_job)
+			sampled_s = fmax(sampled_s, step->elapsed_s);
+	/* A short step before a long script, such as `srun hostname`, says nothing of the rest. */
+	return (sampled_s < job_elapsed_s / 2 ? job_elapsed_s : sampled_s) < SHORTEST_SAMPLED_S;
 }
 
 /* Steps shorter than a second would all appear to run at once. */
