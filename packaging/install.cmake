@@ -13,6 +13,8 @@ endfunction()
 
 install(TARGETS whorl DESTINATION bin)
 install_with_prefix(packaging/systemd/whorl.service.in lib/systemd/system)
+install_with_prefix(packaging/systemd/whorl-shrink.service.in lib/systemd/system)
+install(FILES packaging/systemd/whorl-shrink.timer DESTINATION lib/systemd/system)
 install(FILES packaging/systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME whorl.conf)
 install(FILES packaging/systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME whorl.conf)
 install(FILES packaging/systemd/opt-in.conf packaging/systemd/paranoid-perf.conf

@@ -45,11 +45,13 @@ systemctl daemon-reload || :
 systemctl try-restart whorl.service || :
 
 %preun
-[ "$1" != 0 ] || systemctl disable --now whorl.service || :
+[ "$1" != 0 ] || systemctl disable --now whorl.service whorl-shrink.timer || :
 
 %files
 %{_bindir}/whorl
 %{_prefix}/lib/systemd/system/whorl.service
+%{_prefix}/lib/systemd/system/whorl-shrink.service
+%{_prefix}/lib/systemd/system/whorl-shrink.timer
 %{_prefix}/lib/sysusers.d/whorl.conf
 %{_prefix}/lib/tmpfiles.d/whorl.conf
 %if %{with slurm}

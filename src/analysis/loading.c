@@ -1,12 +1,14 @@
 /* Loads fingerprints from a file. If the file is a profile, it is analysed first. */
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/analysis.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "model/shrunk.h"
 
 #define LARGEST_FINGERPRINT_MIB 64
 #define LARGEST_LIST_MIB 2000
@@ -53,7 +55,13 @@ struct fingerprint *analysis_load(const char *path, const struct libraries *libr
 	if (analysis_is_profile(path)) {
 		CLEANUP(profile_free) struct profile *profile = profile_read(path, error);
 
-		return profile ? analysis_fingerprint(profile, libraries) : NULL;
+		if (profile)
+			return analysis_fingerprint(profile, libraries);
+
+		AUTO_FREE char *json =
+			error->number == ENODATA ? shrunk_read(path, SHRUNK_OWN, error) : NULL;
+
+		return json ? fingerprint_parse(json, strlen(json), path, error) : NULL;
 	}
 
 	size_t size;

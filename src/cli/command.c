@@ -130,6 +130,18 @@ const char *command_profiles_pattern(void)
 	return given && *given ? given : "profiles";
 }
 
+char *command_profiles_folder(void)
+{
+	const char *pattern = command_profiles_pattern();
+	size_t length = strcspn(pattern, "%");
+
+	if (!getenv("WHORL_PROFILES") && access(pattern, F_OK))
+		return alloc_string(".");
+	while (pattern[length] && length && pattern[length - 1] != '/')
+		length--;
+	return length ? alloc_copy(pattern, length) : alloc_string(".");
+}
+
 double command_positive(const struct command *command, double value, const char *example)
 {
 	if (!(value > 0))

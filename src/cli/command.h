@@ -22,10 +22,10 @@ struct command {
 };
 
 extern const struct command attach_command, compare_command, daemon_command, merge_command,
-	recorder_command, doctor_command, export_command, files_command, functions_command,
-	import_command, jobs_command, list_command, place_command, predict_command, report_command,
-	run_command, size_command, survey_command, deploy_command, tune_command, govern_command,
-	dispatch_command, scale_command;
+	shrink_command, recorder_command, doctor_command, export_command, files_command,
+	functions_command, import_command, jobs_command, list_command, place_command,
+	predict_command, report_command, run_command, size_command, survey_command, deploy_command,
+	tune_command, govern_command, dispatch_command, scale_command;
 
 /* For when whorl cannot go on: waits for the job, if there is one, and exits as it did. */
 void run_outlive_job(void);
@@ -42,6 +42,8 @@ enum format command_choose_format(const struct command *command, const char *nam
 				  const char *output);
 /* The default pattern for the folder of jobs' profiles. See output_folder. */
 const char *command_profiles_pattern(void);
+/* The part of that pattern that all users and jobs share, or the current folder. */
+char *command_profiles_folder(void);
 /* Returns `value`, which was parsed from the current option. Exits if it is not above 0. */
 double command_positive(const struct command *command, double value, const char *example);
 /*

@@ -3,7 +3,32 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "capture/output.h"
+#include "store/job_id.h"
+
+/* Root does not know the job's user, and under %j a task's folder has the task's own id. */
+static char *default_folder(const char *job)
+{
+	CLEANUP(job_id_free) struct job_id id = job_id_parse(job);
+	const char *pattern = command_profiles_pattern(), *job_part = strstr(pattern, "%j");
+
+	if (!strchr(pattern, '%'))
+		return command_profiles_folder();
+
+	AUTO_FREE char *exact = output_folder(pattern, id.stem);
+
+	if (job_part ? file_is_folder(exact) : geteuid() != 0)
+		return TAKE(exact);
+	if (!geteuid() || !job_part)
+		return command_profiles_folder();
+
+	const char *slash = memrchr(pattern, '/', job_part - pattern);
+	AUTO_FREE char *above =
+		slash ? alloc_copy(pattern, slash + 1 - pattern) : alloc_string(".");
+
+	return strchr(id.stem, '_') ? output_folder(above, NULL) : TAKE(exact);
+}
 
 void job_choice_take_operands(struct job_choice *choice, const struct command *command, int count,
 			      char **arguments)
@@ -17,11 +42,7 @@ void job_choice_take_operands(struct job_choice *choice, const struct command *c
 			command,
 			"name a profile or a folder with one job's profiles, or give --job");
 
-	AUTO_FREE char *job = alloc_copy(choice->id, strcspn(choice->id, "."));
-	bool is_here = !getenv("WHORL_PROFILES") && access(command_profiles_pattern(), F_OK);
-
-	choice->default_folder =
-		is_here ? alloc_string(".") : output_folder(command_profiles_pattern(), job);
+	choice->default_folder = default_folder(choice->id);
 	choice->operands = &choice->default_folder;
 	choice->count = 1;
 }
@@ -35,10 +56,12 @@ const char *job_choice_resolve(struct job_choice *choice, const struct command *
 		command_exit_usage(command,
 				   "name only one profile, or the folder with a job's profiles");
 	command_note_source(*choice->operands);
-	return job_profiles_resolve((char *[]){(char *)command_input(*choice->operands)}, 1,
-				    choice->id, &choice->whole, error)
-		       ? choice->whole.path
-		       : NULL;
+	if (!job_profiles_resolve((char *[]){(char *)command_input(*choice->operands)}, 1,
+				  choice->id, &choice->whole, error))
+		return NULL;
+	if (!choice->explains_scope)
+		job_scope_note(&choice->whole.scope);
+	return choice->whole.path;
 }
 
 void job_choice_free(struct job_choice *choice)

@@ -11,6 +11,7 @@
 
 struct job_choice {
 	const char *id;
+	bool explains_scope; /* the command itself says which task or attempt it shows */
 	char **operands;
 	int count;
 	char *default_folder;

@@ -81,24 +81,11 @@ static void read_options(struct jobs_request *request, int count, char **argumen
 		either(request->limit, request->format == FORMAT_TEXT ? ROWS_SHOWN : INFINITY);
 }
 
-/* The part of the pattern that all users and jobs share. */
-static char *default_folder(void)
-{
-	const char *pattern = command_profiles_pattern();
-	size_t length = strcspn(pattern, "%");
-
-	if (!getenv("WHORL_PROFILES") && access(pattern, F_OK))
-		return alloc_string(".");
-	while (pattern[length] && length && pattern[length - 1] != '/')
-		length--;
-	return length ? alloc_copy(pattern, length) : alloc_string(".");
-}
-
 static void choose_folder(struct jobs_request *request, int count, char **arguments)
 {
 	if (count - optind > 1)
 		command_exit_usage(&jobs_command, "name only one folder");
-	request->default_folder = optind == count ? default_folder() : NULL;
+	request->default_folder = optind == count ? command_profiles_folder() : NULL;
 	request->query.folder = request->default_folder ?: arguments[optind];
 }
 

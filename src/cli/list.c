@@ -152,8 +152,10 @@ static void read_options(struct listing *listing, int count, char **arguments)
 static bool read_runs(struct listing *listing, int count, char **arguments, struct error *error)
 {
 	bool with_usage = listing->view != NULL;
+	AUTO_FREE char *folder =
+		*(getenv("WHORL_PROFILES") ?: "") ? command_profiles_folder() : NULL;
 
-	if (optind == count && !folder_find_runs(".", &listing->paths, error))
+	if (optind == count && !folder_find_runs(folder ?: ".", &listing->paths, error))
 		return false;
 	for (int i = optind; i < count; i++)
 		if (!folder_find_runs(command_input(arguments[i]), &listing->paths, error))
@@ -253,7 +255,8 @@ const struct command list_command = {
 	.summary = "list past runs, find similar ones, and see who wastes resources",
 	.help = "Usage: whorl list [DIR...] [--similar-to PROFILE] [--group] [OPTION...]\n"
 		"       whorl list [DIR...] --waste|--load|--congestion [OPTION...]\n\n"
-		"Lists the runs in the *.whorl and *.json files below each DIR, newest first.\n\n"
+		"Lists the runs in the *.whorl and *.json files below each DIR, newest first.\n"
+		"The default for DIR is WHORL_PROFILES, or else the current folder.\n\n"
 		"      --where CONDITION      keep matching runs, as in 'time>1h', bound=io or\n"
 		"                             'program=lmp*'; can be repeated\n"
 		"      --sort COLUMN          sort by that column; numbers go largest first,\n"

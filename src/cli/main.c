@@ -10,11 +10,11 @@
 #include "model/profile.h"
 
 static const struct command *const commands[] = {
-	&run_command,	   &attach_command,    &daemon_command,	 &survey_command,  &doctor_command,
-	&report_command,   &functions_command, &files_command,	 &compare_command, &jobs_command,
-	&list_command,	   &merge_command,     &import_command,	 &export_command,  &predict_command,
-	&place_command,	   &size_command,      &deploy_command,	 &tune_command,	   &govern_command,
-	&dispatch_command, &scale_command,     &recorder_command};
+	&run_command,	  &attach_command,    &daemon_command, &survey_command,	 &doctor_command,
+	&report_command,  &functions_command, &files_command,  &compare_command, &jobs_command,
+	&list_command,	  &merge_command,     &shrink_command, &import_command,	 &export_command,
+	&predict_command, &place_command,     &size_command,   &deploy_command,	 &tune_command,
+	&govern_command,  &dispatch_command,  &scale_command,  &recorder_command};
 static const struct command *chosen;
 
 static void print_help(FILE *stream)

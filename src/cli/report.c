@@ -1,3 +1,5 @@
+#include <errno.h>
+
 #include "analysis/analysis.h"
 #include "cli/job_choice.h"
 #include "cli/planning.h"
@@ -43,6 +45,8 @@ static bool load(struct report_request *report, const char *path, struct error *
 	else if ((report->profile = profile_read(path, error)))
 		report->fingerprint =
 			analysis_with_details(report->profile, &libraries, &report->details);
+	else if (error->number == ENODATA) /* it was shrunk */
+		report->fingerprint = analysis_load(path, &libraries, error);
 	return report->fingerprint;
 }
 

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -453,11 +454,29 @@ static uint64_t time_of_address_sample(const void *sample)
 	return ((const struct profile_address_sample *)sample)->time_ns;
 }
 
+/* The path may be that of a temporary file. */
+static void refuse_shrunk(const struct reader *reader, struct error *error)
+{
+	AUTO_FREE char *job = profile_read_text(reader->path, "job_id");
+
+	if (job)
+		error_set(error, "the profile of job %s was shrunk to its fingerprint", job);
+	else
+		error_set(error, "'%s' was shrunk to its fingerprint", reader->path);
+	error->number = ENODATA;
+	error_remedy(error, "Its measurements are gone. `whorl report`, `compare` and `size` still "
+			    "work on it.");
+}
+
 struct profile *reader_profile(struct reader *reader, enum reader_extent extent,
 			       struct error *error)
 {
 	CLEANUP(profile_free) struct profile *profile = alloc_zeroed(1, sizeof(*profile));
 
+	if (extent != READ_HEAD && !reader->is_own && reader_is_shrunk(reader)) {
+		refuse_shrunk(reader, error);
+		return NULL;
+	}
 	if (extent != READ_HEAD && !reader->is_own && !reader_check_whole(reader, error))
 		return NULL;
 	for (int series = 0; series < SERIES_COUNT; series++)

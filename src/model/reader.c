@@ -265,6 +265,12 @@ bool reader_open(struct reader *reader, const char *path, struct error *error)
 	       reader_each(reader, &names, 0, error);
 }
 
+bool reader_is_shrunk(const struct reader *reader)
+{
+	return sqlite3_table_column_metadata(reader->database, NULL, SHRUNK_TABLE, NULL, NULL, NULL,
+					     NULL, NULL, NULL) == SQLITE_OK;
+}
+
 char *profile_read_text(const char *path, const char *name)
 {
 	CLEANUP(reader_close)

@@ -9,6 +9,8 @@
 #define MAX_TIME_NS (1LL << 60)
 #define MAX_ERRNO 4095
 #define MAX_SIGNAL 127
+/* Only a shrunk profile has it. */
+#define SHRUNK_TABLE "fingerprints"
 
 struct reader {
 	sqlite3 *database;
@@ -33,6 +35,7 @@ struct reader_table {
  * outcome.
  */
 bool reader_open(struct reader *reader, const char *path, struct error *error);
+bool reader_is_shrunk(const struct reader *reader);
 /* Reads every page, to verify the checksum and SQLite's own integrity. */
 bool reader_check_whole(struct reader *reader, struct error *error);
 /* Goes on with a temporary copy, so that a recorder need not wait for the reader to end. */

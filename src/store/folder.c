@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/text_index.h"
 #include "capture/delivery.h"
+#include "store/layout.h"
 
 static bool is_record_of_deploy(const FTSENT *entry)
 {
@@ -45,42 +46,88 @@ struct spool_search {
 static void add_spooled(const char *spooled, void *context)
 {
 	const struct spool_search *search = context;
-	AUTO_FREE char *real = realpath(spooled, NULL);
+	AUTO_FREE char *real = realpath(spooled, NULL), *folder = realpath(search->folder, NULL);
 
-	if (real && !text_path_is_within(real, search->folder))
+	if (real && folder && !text_path_is_within(real, folder))
 		array_push(search->paths, {TAKE(real)});
+}
+
+void folder_find_spooled(const char *folder, text_list *paths)
+{
+	delivery_find(folder, add_spooled, &(struct spool_search){folder, paths});
+}
+
+static bool is_anothers(const FTSENT *entry)
+{
+	return entry->fts_info != FTS_NS && entry->fts_statp->st_uid != geteuid();
+}
+
+/* An access control list shows in the group's bits, so the mode alone settles most files. */
+static bool is_private(const FTSENT *entry)
+{
+	return geteuid() && is_anothers(entry) &&
+	       (!(entry->fts_statp->st_mode & (S_IRGRP | S_IROTH)) ||
+		access(entry->fts_path, R_OK));
+}
+
+static bool is_in_shared_folder(const FTSENT *entry)
+{
+	while ((entry = entry->fts_parent)->fts_level >= FTS_ROOTLEVEL)
+		if (layout_is_shared(entry->fts_statp))
+			return true;
+	return false;
+}
+
+struct unreadable {
+	size_t count;
+	struct error first;
+};
+
+static void take_entry(FTS *walk, FTSENT *entry, text_list *paths, struct unreadable *unreadable)
+{
+	int kind = entry->fts_info;
+
+	if (*entry->fts_name == '.' || (kind == FTS_D && is_private(entry))) {
+		fts_set(walk, entry, FTS_SKIP);
+	} else if (kind == FTS_DNR || kind == FTS_NS || kind == FTS_ERR) {
+		if (entry->fts_errno != ENOENT && !unreadable->count++)
+			error_set(&unreadable->first, "'%s': %s", entry->fts_path,
+				  strerror(entry->fts_errno));
+	} else if (kind == FTS_SL) {
+		if (!is_anothers(entry) || !is_in_shared_folder(entry))
+			fts_set(walk, entry, FTS_FOLLOW);
+	} else if ((kind == FTS_SLNONE || kind == FTS_F) && is_named_like_a_run(entry) &&
+		   !is_private(entry)) {
+		array_push(paths, {alloc_string(entry->fts_path)});
+	}
 }
 
 bool folder_find_runs(const char *operand, text_list *paths, struct error *error)
 {
-	AUTO_FREE char *folder = file_is_folder(operand) ? realpath(operand, NULL) : NULL;
+	if (file_is_folder(operand))
+		folder_find_spooled(operand, paths);
 
-	if (folder)
-		delivery_find(folder, add_spooled, &(struct spool_search){folder, paths});
-
-	FTS *walk = fts_open((char *[]){(char *)operand, NULL}, FTS_LOGICAL | FTS_NOCHDIR,
-			     compare_names);
+	FTS *walk = fts_open((char *[]){(char *)operand, NULL},
+			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, compare_names);
 	int failure = walk ? 0 : errno;
+	struct unreadable unreadable = {0};
 
 	for (FTSENT *entry; walk && (entry = fts_read(walk));) {
-		bool is_unreadable = entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS ||
-				     entry->fts_info == FTS_ERR;
-
-		if (!entry->fts_level && is_unreadable)
+		if (entry->fts_level)
+			take_entry(walk, entry, paths, &unreadable);
+		else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS ||
+			 entry->fts_info == FTS_ERR)
 			failure = entry->fts_errno;
-		else if (entry->fts_level && *entry->fts_name == '.')
-			fts_set(walk, entry, FTS_SKIP);
-		else if (is_unreadable)
-			log_warning("skipping '%s': %s", entry->fts_path,
-				    strerror(entry->fts_errno));
-		else if (entry->fts_level
-				 ? (entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE) &&
-					   is_named_like_a_run(entry)
-				 : !S_ISDIR(entry->fts_statp->st_mode))
+		else if (!S_ISDIR(entry->fts_statp->st_mode))
 			array_push(paths, {alloc_string(entry->fts_path)});
 	}
 	if (walk)
 		fts_close(walk);
+	if (unreadable.count == 1)
+		log_warning("skipping %s", unreadable.first.cause);
+	else if (unreadable.count)
+		log_warning("skipping %zu paths that cannot be read, such as %s", unreadable.count,
+			    unreadable.first.cause);
 	if (!failure)
 		return true;
 	errno = failure;

@@ -9,9 +9,11 @@
 #define RUN_SCRIPT "job.sh"
 
 /*
- * Adds a file as it is. For a folder, adds every *.whorl and *.json below it, sorted by name, and
- * warns of subfolders that cannot be read.
+ * Adds a file as it is. For a folder, adds every *.whorl and *.json below it, sorted by name.
+ * It silently leaves out what is private to other users, and their links in a shared folder.
  */
 bool folder_find_runs(const char *operand, text_list *paths, struct error *error);
+/* Adds the profiles that the caller's recorders are still writing for that folder. */
+void folder_find_spooled(const char *folder, text_list *paths);
 /* Keeps the first of paths that are spelt the same. */
 void paths_drop_duplicates(text_list *paths);

@@ -132,3 +132,51 @@ char *layout_claim(const char *store, const char *user_folder, const char *job_i
 		free(claim_shard(store, user_folder, job_id, mark));
 	return claim_shard(store, user_folder, array_id, mark);
 }
+
+bool layout_has_owners(const char *folder)
+{
+	AUTO_FREE char *path = alloc_printf("%s/" LAYOUT_OWNERS, folder);
+	struct stat status;
+
+	return !lstat(path, &status) && layout_is_of_service(&status);
+}
+
+char *layout_store_of(const char *folder)
+{
+	const char *shard = strrchr(folder, '/');
+	const char *user = shard ? memrchr(folder, '/', shard - folder) : NULL;
+
+	return user && layout_is_shard(shard + 1) ? alloc_copy(folder, user - folder ?: 1) : NULL;
+}
+
+static void keep_mark(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = alloc_printf("%s/%s", folder, name);
+	AUTO_CLOSE int file = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+
+	if (file >= 0 && !fstat(file, &status) && S_ISREG(status.st_mode) && !status.st_size &&
+	    status.st_uid == geteuid())
+		fchmod(file, S_ISVTX | 0600);
+}
+
+void layout_keep_marks(const char *profile, const char *job_id, const char *array_id)
+{
+	const char *name = strrchr(profile, '/'), *ids[] = {job_id, array_id};
+	AUTO_FREE char *shard = alloc_copy(profile, name ? name - profile : 0);
+	AUTO_FREE char *store = layout_store_of(shard);
+	AUTO_FREE char *task = job_id && array_id ? layout_task_mark(array_id, job_id) : NULL;
+
+	for (size_t i = 0; store && i < COUNT_OF(ids) && layout_job_number(ids[i]) >= 0; i++) {
+		AUTO_FREE char *own = layout_shard(ids[i]),
+			       *folder = alloc_printf("%s/../%s", shard, own);
+
+		if (task)
+			keep_mark(folder, task);
+		for (int slot = 0; slot < LAYOUT_OWNER_SLOTS; slot++) {
+			AUTO_FREE char *mark = layout_owner_mark(ids[i], slot);
+
+			keep_mark(store, mark);
+		}
+	}
+}

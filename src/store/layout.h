@@ -67,3 +67,9 @@ char *layout_task_mark(const char *array_id, const char *job_id);
  */
 char *layout_claim(const char *store, const char *user_folder, const char *job_id,
 		   const char *array_id);
+/* If the profile lies in a shard, exempts the marks that lead to it from systemd-tmpfiles. */
+void layout_keep_marks(const char *profile, const char *job_id, const char *array_id);
+/* Whether the plug-in or the daemon has prepared the folder as a store. */
+bool layout_has_owners(const char *folder);
+/* The store that holds this folder, if it is a shard. Otherwise NULL. */
+char *layout_store_of(const char *folder);

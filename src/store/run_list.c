@@ -57,6 +57,22 @@ static void *read_files(void *context)
 	return NULL;
 }
 
+static void warn_of_failures(const struct file_result *files, size_t count)
+{
+	const char *first = NULL;
+	size_t failures = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		failures += files[i].failure != NULL;
+		first = first ?: files[i].failure;
+	}
+	if (failures == 1)
+		log_warning("skipping a file: %s", first);
+	else if (failures)
+		log_warning("skipping %zu files that cannot be read; the first: %s", failures,
+			    first);
+}
+
 void run_list_read(run_list *runs, const text_list *paths, bool with_usage,
 		   const struct libraries *libraries)
 {
@@ -72,9 +88,8 @@ void run_list_read(run_list *runs, const text_list *paths, bool with_usage,
 	read_files(&queue);
 	while (started)
 		pthread_join(threads[--started], NULL);
+	warn_of_failures(files, paths->count);
 	for (size_t i = 0; i < paths->count; i++) {
-		if (files[i].failure)
-			log_warning("skipping a file: %s", files[i].failure);
 		array_each (run, &files[i].runs)
 			array_push(runs, {*run});
 		array_free(&files[i].runs);

@@ -69,10 +69,11 @@ static bool read_input(struct merge_input *input, struct error *error)
 	struct reader *reader = &both.reader;
 	bool is_read = reader_open(reader, input->path, error) &&
 		       (input->head = reader_profile(reader, READ_HEAD, error)) &&
-		       reader_each(reader, &counts, 0, error) &&
-		       (reader->version < FIRST_VERSION_WITH_CALL_TREE ||
-			reader_each(reader, &stack_samples, 0, error)) &&
-		       (reader->version < 3 || reader_each(reader, &links, 0, error));
+		       ((input->is_shrunk = reader_is_shrunk(reader)) ||
+			(reader_each(reader, &counts, 0, error) &&
+			 (reader->version < FIRST_VERSION_WITH_CALL_TREE ||
+			  reader_each(reader, &stack_samples, 0, error)) &&
+			 (reader->version < 3 || reader_each(reader, &links, 0, error))));
 
 	reader_close(reader);
 	return is_read;

@@ -16,6 +16,7 @@ struct merge_input {
 	int64_t threads, address_samples, stack_samples;
 	int64_t started_ns; /* by its node's clock */
 	ARRAY(struct handshake) handshakes;
+	bool is_shrunk; /* then it has only its head, and cannot be merged */
 
 	/* These are calculated from all inputs together. */
 	int node, kernel;

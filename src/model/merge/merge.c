@@ -312,6 +312,10 @@ bool merge_profiles(merge_input_list *inputs, const struct deployed_job *deploye
 	static const struct user self;
 
 	array_each (input, inputs) {
+		if (input->is_shrunk)
+			return error_set(error,
+					 "cannot merge '%s', which was shrunk to its fingerprint",
+					 input->path);
 		if (!merge_input_is_merged(input))
 			continue;
 		error_set(error, "cannot merge '%s', which is merged already", input->path);

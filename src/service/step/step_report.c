@@ -12,6 +12,7 @@
 #include "service/step/step.h"
 #include "store/isolated_analysis.h"
 #include "store/job_profiles.h"
+#include "store/layout.h"
 
 /* Merging more profiles would keep the job's nodes idle for too long. */
 #define MAX_REPORTED_NODES 32
@@ -47,8 +48,16 @@ static char *report_token_path(const struct step_options *options, const struct 
 static void point_to_report(const struct step_options *options, const struct batch_job *batch,
 			    FILE *stream)
 {
-	AUTO_FREE char *step = name_of_step(batch),
-		       *folder = text_shell_word(options->recorder.output),
+	AUTO_FREE char *store = layout_store_of(options->recorder.output);
+	struct batch_job named = *batch;
+
+	/* The last task of an array has the array's own id. */
+	if (batch->array_id &&
+	    (store || layout_job_number(batch->array_id) == layout_job_number(batch->job_id)))
+		named.job_id = batch->array_id;
+
+	AUTO_FREE char *step = name_of_step(&named),
+		       *folder = text_shell_word(store ?: options->recorder.output),
 		       *word = text_shell_word(step);
 
 	text_print_line(stream, "whorl report %s --job %s", folder, word);
@@ -94,8 +103,7 @@ static bool read_inputs(const struct step_options *options, const struct batch_j
 
 	if (nodes_of(batch) <= 1 && !is_script(batch))
 		return merge_input_read(inputs, path, &ignored);
-	return job_profiles_find((char *[]){(char *)options->recorder.output}, 1, step, inputs,
-				 &ignored);
+	return job_profiles_find_own(options->recorder.output, step, inputs);
 }
 
 void step_report_if_last(const struct step_options *options, const struct batch_job *batch,
