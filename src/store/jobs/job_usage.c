@@ -16,6 +16,7 @@ struct recorded_usage {
 	double start_s, end_s, longest_s, cpu_s;
 	double cpus, nodes, node_bytes, time_limit_s; /* from a run that knows the whole request */
 	double seen_nodes, seen_cpus, peak_bytes, node_peak_bytes;
+	double read_bytes;
 	double step_nodes;  /* of the widest step */
 	double slurm_steps; /* that were recorded whole, the script included */
 	bool launches, has_steps, is_partial, is_running;
@@ -29,6 +30,7 @@ static void add_run(struct recorded_usage *job, const struct job_run *run)
 	job->end_s = fmax(job->end_s, run->start_s + run->row->wall_s);
 	job->longest_s = fmax(job->longest_s, run->row->wall_s);
 	job->cpu_s += usage->cpu_s;
+	job->read_bytes += run->row->read_bytes;
 	job->node_bytes = fmax(job->node_bytes, usage->requested_bytes);
 	job->node_peak_bytes = fmax(job->node_peak_bytes, usage->node_peak_bytes);
 	job->time_limit_s = fmax(job->time_limit_s, usage->time_limit_s);
@@ -163,6 +165,7 @@ static void describe_from_accounting(const struct recorded_usage *job, const cha
 
 	row->wall_s = allocation->wall_s + later_s;
 	row->nodes = record->nodes;
+	row->steps = allocation->steps;
 	row->cpus = record->cpus;
 	row->requested_bytes = record->node_bytes;
 	row->time_limit_s = record->time_limit_s;
@@ -194,6 +197,7 @@ double job_describe_usage(const struct job_attempt *attempt, struct job_row *row
 	double start_s = allocation->record ? allocation->start_s : job.start_s;
 
 	row->peak_bytes = job.node_peak_bytes;
+	row->read_bytes = attempt->runs.count ? job.read_bytes : NAN;
 	if (allocation->record)
 		describe_from_accounting(&job, missing, allocation, row);
 	else

@@ -1,0 +1,67 @@
+#include "store/jobs/job_set.h"
+
+#include "base/text.h"
+#include "base/text_index.h"
+#include "store/jobs/job_filter.h"
+
+struct job_set_search {
+	struct job_set *set;
+	bool has_id, has_state, has_attempt;
+	struct text_index ids;
+};
+
+static void add_job(const struct job_row *job, void *context)
+{
+	struct job_set_search *search = context;
+	struct job_set *set = search->set;
+	size_t known = search->ids.count;
+
+	/* An id stands for the latest job that had it. */
+	if (search->has_id && !search->has_attempt && job->id &&
+	    text_index_add(&search->ids, job->id) < known)
+		return;
+	if (text_is_in(job->state, NAME_LIST("running"))) {
+		set->running++;
+	} else if (!search->has_id && !search->has_state &&
+		   !text_is_in(job->state, NAME_LIST("completed"))) {
+		set->unsuccessful++;
+	} else if (!job->paths.count) {
+		set->unrecorded++;
+	} else if (set->jobs.count == JOB_SET_LIMIT) {
+		set->beyond_limit++;
+	} else {
+		text_list *paths = array_push(&set->jobs, {0});
+
+		array_each (path, &job->paths)
+			text_list_add(paths, *path);
+	}
+}
+
+bool job_set_find(struct job_set *set, const struct job_query *query, struct error *error)
+{
+	CLEANUP(job_filters_free) job_filter_list filters = {0};
+	struct job_set_search search = {.set = set};
+	struct job_query with_paths = *query;
+
+	if (!job_filters_parse(&filters, &query->conditions, error))
+		return false;
+	array_each (filter, &filters) {
+		search.has_id |= JOB_COLUMN_IS(filter->column, id) &&
+				 filter->condition.relations == RELATION_EQUAL;
+		search.has_state |= JOB_COLUMN_IS(filter->column, state);
+		search.has_attempt |= JOB_COLUMN_IS(filter->column, attempt);
+	}
+	with_paths.details = JOB_PATHS;
+
+	bool is_done = job_query_each(&with_paths, add_job, &search, error);
+
+	text_index_free(&search.ids);
+	return is_done;
+}
+
+void job_set_free(struct job_set *set)
+{
+	array_each (paths, &set->jobs)
+		text_list_free(paths);
+	array_free(&set->jobs);
+}
