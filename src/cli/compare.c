@@ -5,12 +5,13 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/job_choice.h"
+#include "cli/command.h"
 #include "compare/comparison.h"
 #include "report/changes.h"
 #include "report/html/html.h"
 #include "report/redact.h"
 #include "report/slowdowns.h"
+#include "store/job_profiles.h"
 #include "store/jobs/job_filter.h"
 #include "store/jobs/job_set.h"
 
@@ -337,7 +338,7 @@ static void take_store(struct compare_request *request)
 	if (request->operands.count < 3 || operands->kind != OPERAND_PATH ||
 	    operands[1].kind == OPERAND_PATH || operands[1].kind == OPERAND_VS ||
 	    !file_is_folder(operands->text)) {
-		request->store = job_choice_default_store();
+		request->store = command_profiles_folder();
 		return;
 	}
 	request->store = alloc_string(operands->text);
@@ -389,7 +390,7 @@ static void check_scan(struct compare_request *request)
 		else
 			request->store = alloc_string(operand->text);
 	}
-	request->store = request->store ?: job_choice_default_store();
+	request->store = request->store ?: command_profiles_folder();
 	request->output = command_output(&compare_command, request->output, request->store);
 }
 

@@ -69,15 +69,3 @@ void job_choice_free(struct job_choice *choice)
 	merged_profile_free(&choice->whole);
 	free(choice->default_folder);
 }
-
-char *job_choice_default_store(void)
-{
-	const char *pattern = command_profiles_pattern();
-	size_t length = strcspn(pattern, "%");
-
-	if (!getenv("WHORL_PROFILES") && access(pattern, F_OK))
-		return alloc_string(".");
-	while (pattern[length] && length && pattern[length - 1] != '/')
-		length--;
-	return length ? alloc_copy(pattern, length) : alloc_string(".");
-}

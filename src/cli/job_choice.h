@@ -25,5 +25,3 @@ void job_choice_take_operands(struct job_choice *choice, const struct command *c
 const char *job_choice_resolve(struct job_choice *choice, const struct command *command, int count,
 			       char **arguments, struct error *error);
 void job_choice_free(struct job_choice *choice);
-/* The part of WHORL_PROFILES that all users and jobs share. */
-char *job_choice_default_store(void);

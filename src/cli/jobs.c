@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/digesting.h"
 #include "report/job_table.h"
 #include "store/jobs/job_filter.h"
 #include "store/jobs/job_query.h"
@@ -19,6 +19,7 @@ struct jobs_request {
 	double limit; /* on the rows shown; INFINITY for none, and NAN until it is chosen */
 	enum format format;
 	const char *output;
+	struct digest_options digest;
 };
 
 static void request_free(struct jobs_request *request)
@@ -56,12 +57,15 @@ static void read_options(struct jobs_request *request, int count, char **argumen
 		{"limit", required_argument, NULL, 'n'},
 		{"format", required_argument, NULL, 'f'},
 		{"output", required_argument, NULL, 'o'},
+		DIGEST_OPTIONS,
 		{0},
 	};
 	const char *format = NULL;
 
 	for (int option;
 	     (option = command_option(&jobs_command, count, arguments, "o:", options)) != -1;) {
+		if (digesting_option(&request->digest, option))
+			continue;
 		if (option == 'w')
 			text_list_add(&request->query.conditions, optarg);
 		else if (option == 's')
@@ -76,6 +80,8 @@ static void read_options(struct jobs_request *request, int count, char **argumen
 			request->output = command_output(&jobs_command, optarg, "");
 	}
 	check_conditions(&request->query.conditions);
+	digesting_check(&request->digest,
+			format || request->order || request->is_reversed || !isnan(request->limit));
 	request->format = command_choose_format(&jobs_command, format, request->output);
 	request->limit =
 		either(request->limit, request->format == FORMAT_TEXT ? ROWS_SHOWN : INFINITY);
@@ -126,6 +132,8 @@ static int jobs(int count, char **arguments)
 	request.query.libraries = &request.libraries;
 	if (!libraries_load(&request.libraries, &error))
 		return command_failed(&jobs_command, &error);
+	if (request.digest.is_wanted)
+		return digesting_run(&request.digest, &request.query, request.output);
 	return write_table(&request, &error) ? 0 : command_failed(&jobs_command, &error);
 }
 
@@ -144,7 +152,8 @@ const struct command jobs_command = {
 		"      --limit COUNT          show at most COUNT rows; 0 shows all (default\n"
 		"                             for text: 40)\n"
 		"      --format json|csv      print every column in that format\n"
-		"  -o, --output FILE          write to FILE instead of standard output\n\n"
+		"  -o, --output FILE          write to FILE instead of standard "
+		"output\n" DIGEST_HELP "\n"
 		"Columns: id, attempt, name, user, account, partition, qos, state, exit_code,\n"
 		"started, time, program, image, bound, nodes, cpus, core_hours, idle_core_hours,\n"
 		"gib_hours, idle_gib_hours, requested_bytes, memory, time_limit_s, finding,\n"
