@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "cli/digesting.h"
+#include "cli/view_choice.h"
 #include "report/job_table.h"
+#include "report/views.h"
 #include "store/jobs/job_filter.h"
 #include "store/jobs/job_query.h"
 
@@ -14,7 +16,8 @@ struct jobs_request {
 	struct job_query query;
 	struct libraries libraries;
 	char *default_folder;
-	const struct schema_key *order;
+	const struct schema_key *order, *group_by;
+	struct view_choice view;
 	bool is_reversed;
 	double limit; /* on the rows shown; INFINITY for none, and NAN until it is chosen */
 	enum format format;
@@ -48,6 +51,25 @@ static void check_conditions(const text_list *conditions)
 		command_exit_invalid(&jobs_command, &error);
 }
 
+static void check_view(struct jobs_request *request)
+{
+	if (request->group_by && !request->view.kind)
+		request->view = (struct view_choice){VIEW_TOTALS, "by"};
+	if (request->group_by && request->view.kind == VIEW_CONGESTION)
+		command_exit_usage(&jobs_command, "--congestion cannot be combined with --by");
+	if (request->view.kind && (request->order || request->is_reversed))
+		command_exit_usage(&jobs_command,
+				   "--%s cannot be combined with --sort or --reverse",
+				   request->view.option);
+}
+
+static double default_limit(const struct jobs_request *request)
+{
+	if (request->format != FORMAT_TEXT)
+		return INFINITY;
+	return request->view.kind ? VIEW_ROWS_SHOWN : ROWS_SHOWN;
+}
+
 static void read_options(struct jobs_request *request, int count, char **arguments)
 {
 	static const struct option options[] = {
@@ -55,6 +77,8 @@ static void read_options(struct jobs_request *request, int count, char **argumen
 		{"sort", required_argument, NULL, 's'},
 		{"reverse", no_argument, NULL, 'r'},
 		{"limit", required_argument, NULL, 'n'},
+		{"by", required_argument, NULL, 'b'},
+		VIEW_OPTIONS,
 		{"format", required_argument, NULL, 'f'},
 		{"output", required_argument, NULL, 'o'},
 		DIGEST_OPTIONS,
@@ -78,13 +102,17 @@ static void read_options(struct jobs_request *request, int count, char **argumen
 			format = optarg;
 		else if (option == 'o')
 			request->output = command_output(&jobs_command, optarg, "");
+		else if (option == 'b')
+			request->group_by = column_named(optarg);
+		else
+			view_choice_take(&request->view, &jobs_command, option);
 	}
+	check_view(request);
 	check_conditions(&request->query.conditions);
-	digesting_check(&request->digest,
-			format || request->order || request->is_reversed || !isnan(request->limit));
+	digesting_check(&request->digest, format || request->view.kind || request->order ||
+						  request->is_reversed || !isnan(request->limit));
 	request->format = command_choose_format(&jobs_command, format, request->output);
-	request->limit =
-		either(request->limit, request->format == FORMAT_TEXT ? ROWS_SHOWN : INFINITY);
+	request->limit = either(request->limit, default_limit(request));
 }
 
 static void choose_folder(struct jobs_request *request, int count, char **arguments)
@@ -122,6 +150,23 @@ static bool write_table(struct jobs_request *request, struct error *error)
 	return command_wrote(stream, request->output, error);
 }
 
+static bool write_view(struct jobs_request *request, struct error *error)
+{
+	CLEANUP(view_free)
+	struct site_view view = {request->view.kind,
+				 .grouping = request->group_by ?: column_named("user")};
+
+	request->query.details = view_details(&view);
+	if (!job_query_each(&request->query, view_add_job, &view, error))
+		return false;
+
+	CLEANUP(command_close) FILE *stream = command_open(request->output);
+
+	if (stream)
+		view_print(&view, request->limit, request->format, stream);
+	return command_wrote(stream, request->output, error);
+}
+
 static int jobs(int count, char **arguments)
 {
 	CLEANUP(request_free) struct jobs_request request = {.limit = NAN};
@@ -134,6 +179,8 @@ static int jobs(int count, char **arguments)
 		return command_failed(&jobs_command, &error);
 	if (request.digest.is_wanted)
 		return digesting_run(&request.digest, &request.query, request.output);
+	if (request.view.kind)
+		return write_view(&request, &error) ? 0 : command_failed(&jobs_command, &error);
 	return write_table(&request, &error) ? 0 : command_failed(&jobs_command, &error);
 }
 
@@ -141,7 +188,8 @@ const struct command jobs_command = {
 	.name = "jobs",
 	.group = "Understand",
 	.summary = "list batch jobs, running or finished, with their verdicts and waste",
-	.help = "Usage: whorl jobs [DIR] [OPTION...]\n\n"
+	.help = "Usage: whorl jobs [DIR] [OPTION...]\n"
+		"       whorl jobs [DIR] --waste|--load|--congestion [OPTION...]\n\n"
 		"Lists the jobs whose profiles lie below DIR, newest first, joined with Slurm's\n"
 		"accounting. The default for DIR is WHORL_PROFILES. With neither DIR nor --where,\n"
 		"it lists your own jobs of the last 30 days.\n\n"
@@ -150,16 +198,22 @@ const struct command jobs_command = {
 		"      --sort COLUMN          sort by that column; numbers go largest first\n"
 		"      --reverse              reverse the order\n"
 		"      --limit COUNT          show at most COUNT rows; 0 shows all (default\n"
-		"                             for text: 40)\n"
+		"                             for text: 40 jobs, or 20 rows of totals)\n"
+		"      --by COLUMN            show totals for each value of COLUMN\n"
+		"      --waste                show who leaves core-hours and memory idle\n"
+		"      --load                 show who puts the most I/O load on each file system\n"
+		"      --congestion           show when several jobs waited for one file system\n"
 		"      --format json|csv      print every column in that format\n"
 		"  -o, --output FILE          write to FILE instead of standard "
 		"output\n" DIGEST_HELP "\n"
 		"Columns: id, attempt, name, user, account, partition, qos, state, exit_code,\n"
 		"started, time, program, image, bound, nodes, cpus, core_hours, idle_core_hours,\n"
 		"gib_hours, idle_gib_hours, requested_bytes, memory, time_limit_s, finding,\n"
-		"finding_s, profiles\n\n"
+		"finding_s, waste_reason, raw_id, cluster, scheduler_state, node, runtime,\n"
+		"profiles\n\n"
 		"Example:\n"
-		"  whorl run -q -o runs/ -- sleep 0.1; whorl jobs runs --where 'started>=7d'\n",
+		"  whorl run -q -o runs/ -- sleep 0.1; whorl jobs runs --where 'started>=7d'\n"
+		"  whorl jobs runs --waste --by program\n",
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,
 	.has_csv = true,

@@ -2,6 +2,7 @@
 
 #include "analysis/analysis.h"
 #include "cli/command.h"
+#include "cli/view_choice.h"
 #include "report/runs.h"
 #include "report/views.h"
 #include "store/classes.h"
@@ -9,13 +10,12 @@
 #include "store/query.h"
 
 #define NEAREST_SHOWN 10
-#define VIEW_ROWS_SHOWN 20
 
 struct listing {
 	ARRAY(struct column_filter) filters;
 	const struct schema_key *order, *group_by;
-	view_printer *view;
-	const char *view_option;
+	struct view_choice view;
+	char *only_folder; /* NULL if several were named */
 	const char *similar_to, *output;
 	bool is_reversed, classifies;
 	double limit; /* on the rows shown; INFINITY for none */
@@ -29,6 +29,7 @@ static void listing_free(struct listing *listing)
 {
 	array_free(&listing->filters);
 	text_list_free(&listing->paths);
+	free(listing->only_folder);
 	run_list_free(&listing->runs);
 	libraries_free(&listing->libraries);
 }
@@ -56,31 +57,20 @@ static void check_column(const struct listing *listing, const struct schema_key 
 		command_exit_usage(&list_command, "the columns class and traits need --group");
 }
 
-static void choose_view(struct listing *listing, int option)
-{
-	if (listing->view)
-		command_exit_usage(&list_command,
-				   "give only one of --waste, --load and --congestion");
-	listing->view = option == 'W'	? view_print_waste
-			: option == 'L' ? view_print_load
-					: view_print_congestion;
-	listing->view_option = option == 'W' ? "waste" : option == 'L' ? "load" : "congestion";
-}
-
 static void check_view(struct listing *listing)
 {
-	if (listing->group_by && (!listing->view || listing->view == view_print_congestion))
+	if (listing->group_by && (!listing->view.kind || listing->view.kind == VIEW_CONGESTION))
 		command_exit_usage(&list_command, "--by needs --waste or --load");
 	if (listing->group_by &&
 	    (listing->group_by->type != SCHEMA_TEXT || is_of_class(listing->group_by)))
 		command_exit_usage(&list_command, "--by takes a text column, such as user, "
 						  "job_id, job_name or partition");
-	if (listing->view &&
+	if (listing->view.kind &&
 	    (listing->order || listing->is_reversed || listing->classifies || listing->similar_to))
 		command_exit_usage(
 			&list_command,
 			"--%s cannot be combined with --sort, --reverse, --group or --similar-to",
-			listing->view_option);
+			listing->view.option);
 	listing->group_by = listing->group_by ?: column_named("user");
 }
 
@@ -88,7 +78,7 @@ static double default_limit(const struct listing *listing)
 {
 	if (listing->format != FORMAT_TEXT || listing->classifies)
 		return INFINITY;
-	if (listing->view)
+	if (listing->view.kind)
 		return VIEW_ROWS_SHOWN;
 	return listing->similar_to ? NEAREST_SHOWN : INFINITY;
 }
@@ -102,9 +92,7 @@ static void read_options(struct listing *listing, int count, char **arguments)
 		{"limit", required_argument, NULL, 'n'},
 		{"similar-to", required_argument, NULL, 'l'},
 		{"group", no_argument, NULL, 'g'},
-		{"waste", no_argument, NULL, 'W'},
-		{"load", no_argument, NULL, 'L'},
-		{"congestion", no_argument, NULL, 'C'},
+		VIEW_OPTIONS,
 		{"by", required_argument, NULL, 'b'},
 		{"format", required_argument, NULL, 'f'},
 		{"output", required_argument, NULL, 'o'},
@@ -132,8 +120,8 @@ static void read_options(struct listing *listing, int count, char **arguments)
 			listing->output = optarg;
 		else if (option == 'b')
 			listing->group_by = column_named(optarg);
-		else if (strchr("WLC", option))
-			choose_view(listing, option);
+		else
+			view_choice_take(&listing->view, &list_command, option);
 		has_limit |= option == 'n';
 		listing->is_reversed |= option == 'r';
 		listing->classifies |= option == 'g';
@@ -151,7 +139,7 @@ static void read_options(struct listing *listing, int count, char **arguments)
 
 static bool read_runs(struct listing *listing, int count, char **arguments, struct error *error)
 {
-	bool with_usage = listing->view != NULL;
+	bool with_usage = listing->view.kind != VIEW_NONE;
 	AUTO_FREE char *folder =
 		*(getenv("WHORL_PROFILES") ?: "") ? command_profiles_folder() : NULL;
 
@@ -160,6 +148,8 @@ static bool read_runs(struct listing *listing, int count, char **arguments, stru
 	for (int i = optind; i < count; i++)
 		if (!folder_find_runs(command_input(arguments[i]), &listing->paths, error))
 			return false;
+	if (count - optind <= 1)
+		listing->only_folder = alloc_string(optind < count ? arguments[optind] : folder ?: ".");
 	paths_drop_duplicates(&listing->paths);
 	/* This exits if the output would overwrite one of the inputs. */
 	array_each (path, &listing->paths)
@@ -207,19 +197,21 @@ static void filter_runs(struct listing *listing, enum filter_pass pass)
 
 static void write_view(struct listing *listing, FILE *stream)
 {
-	job_run_groups jobs = jobs_group(&listing->runs);
+	CLEANUP(view_free)
+	struct site_view view = {listing->view.kind, .grouping = listing->group_by};
 
-	listing->view(&jobs,
-		      &(struct view_options){listing->group_by, listing->limit, listing->format},
-		      stream);
-	array_free(&jobs);
+	view_add_runs(&view, &listing->runs);
+	/* A job without a profile has no columns to hold the conditions against. */
+	if (listing->only_folder && !listing->filters.count)
+		view_add_unprofiled(&view, listing->only_folder, &listing->libraries);
+	view_print(&view, listing->limit, listing->format, stream);
 }
 
 static bool write_runs(struct listing *listing, struct error *error)
 {
 	CLEANUP(command_close) FILE *stream = command_open(listing->output);
 
-	if (stream && listing->view)
+	if (stream && listing->view.kind)
 		write_view(listing, stream);
 	else if (stream)
 		runs_print(&listing->runs, listing->limit, listing->format, stream);

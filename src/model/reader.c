@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "model/checksum.h"
+#include "model/pinned.h"
 
 #define WRITER_WAIT_MS 5000
 #define MAX_VALUE_BYTES (16 << 20)
@@ -225,7 +227,8 @@ static sqlite3 *open_database(const char *path, int mode)
 		path ? alloc_printf("%s%s", *path == '/' ? "" : "./", path) : alloc_string("");
 	sqlite3 *database;
 
-	sqlite3_open_v2(literal, &database, mode | SQLITE_OPEN_NOMUTEX, NULL);
+	sqlite3_open_v2(literal, &database, mode | SQLITE_OPEN_NOMUTEX,
+			text_starts_with(literal, PINNED_PREFIX) ? pinned_vfs() : NULL);
 	alloc_checked(database);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);

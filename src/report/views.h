@@ -1,19 +1,11 @@
-/* The cluster-wide views of `whorl list`: --waste, --load and --congestion. */
+/* The cluster-wide views of `whorl jobs` and `whorl list`. */
 #pragma once
 
 #include "report/table.h"
-#include "store/views/jobs.h"
+#include "store/views/view.h"
 
-struct view_options {
-	const struct schema_key *grouping; /* the column given to --by */
-	double limit;			   /* of rows; may be INFINITY */
-	enum format format;
-};
-
-typedef void view_printer(const job_run_groups *jobs, const struct view_options *options,
-			  FILE *stream);
-
-view_printer view_print_waste, view_print_load, view_print_congestion;
+/* Finishes the view, and prints its first `limit` rows. The limit may be INFINITY. */
+void view_print(struct site_view *view, double limit, enum format format, FILE *stream);
 
 /* Adds a cell of core-hours or GiB-hours. */
 void view_add_hours(struct table_row *row, double hours);

@@ -13,48 +13,86 @@
 struct file_result {
 	run_list runs;
 	char *failure;
-	bool with_usage;
 };
 
-struct read_queue {
-	const text_list *paths;
-	const struct libraries *libraries;
-	struct file_result *files; /* one for each path */
-	atomic_size_t next;
+struct run_sink {
+	run_list *runs;
+	bool with_usage;
 };
 
 static void add_run(const struct fingerprint *fingerprint, void *context)
 {
-	struct file_result *file = context;
+	const struct run_sink *sink = context;
 
-	array_push(&file->runs, {summary_of(fingerprint, file->with_usage)});
+	array_push(sink->runs, {summary_of(fingerprint, sink->with_usage)});
 }
 
-/* Uses the summary stored in a profile if there is one. Any other file may hold several runs. */
-static void read_file(struct file_result *file, const char *path, const struct libraries *libraries)
+bool run_list_read_file(run_list *runs, const char *path, bool with_usage,
+			const struct libraries *libraries, struct error *error)
 {
 	struct run_summary *stored =
-		analysis_is_profile(path) ? summary_read_stored(path, file->with_usage) : NULL;
-	AUTO_FREE char *utf8_path = text_reversible(path);
-	struct error error;
+		analysis_is_profile(path) ? summary_read_stored(path, with_usage) : NULL;
 
 	if (stored) {
-		array_push(&file->runs, {stored});
-	} else if (!analysis_load_each(path, libraries, add_run, file, &error)) {
-		file->failure = alloc_string(error.cause);
-		run_list_free(&file->runs);
+		array_push(runs, {stored});
+		return true;
 	}
-	array_each (run, &file->runs)
-		text_set(&(*run)->row.path, utf8_path);
+	if (analysis_load_each(path, libraries, add_run, &(struct run_sink){runs, with_usage},
+			       error))
+		return true;
+	run_list_free(runs);
+	return false;
 }
 
-static void *read_files(void *context)
+struct read_queue {
+	size_t count;
+	void (*read)(size_t index, void *context);
+	void *context;
+	atomic_size_t next;
+};
+
+static void *take_turns(void *context)
 {
 	struct read_queue *queue = context;
 
-	for (size_t i; (i = queue->next++) < queue->paths->count;)
-		read_file(&queue->files[i], queue->paths->items[i], queue->libraries);
+	for (size_t i; (i = queue->next++) < queue->count;)
+		queue->read(i, queue->context);
 	return NULL;
+}
+
+void run_list_in_readers(size_t count, void (*read)(size_t index, void *context), void *context)
+{
+	struct read_queue queue = {count, read, context, 0};
+	pthread_t threads[READER_THREADS - 1]; /* the caller is a reader too */
+	size_t started = 0;
+
+	while (started < COUNT_OF(threads) && started + 1 < count &&
+	       thread_start(&threads[started], take_turns, &queue))
+		started++;
+	take_turns(&queue);
+	while (started)
+		pthread_join(threads[--started], NULL);
+}
+
+struct listed_paths {
+	const text_list *paths;
+	bool with_usage;
+	const struct libraries *libraries;
+	struct file_result *files; /* one for each path */
+};
+
+static void read_path(size_t index, void *context)
+{
+	const struct listed_paths *list = context;
+	struct file_result *file = &list->files[index];
+	AUTO_FREE char *utf8_path = text_reversible(list->paths->items[index]);
+	struct error error;
+
+	if (!run_list_read_file(&file->runs, list->paths->items[index], list->with_usage,
+				list->libraries, &error))
+		file->failure = alloc_string(error.cause);
+	array_each (run, &file->runs)
+		text_set(&(*run)->row.path, utf8_path);
 }
 
 static void warn_of_failures(const struct file_result *files, size_t count)
@@ -77,17 +115,9 @@ void run_list_read(run_list *runs, const text_list *paths, bool with_usage,
 		   const struct libraries *libraries)
 {
 	AUTO_FREE struct file_result *files = alloc_zeroed(paths->count, sizeof(*files));
-	struct read_queue queue = {paths, libraries, files, 0};
-	pthread_t threads[READER_THREADS - 1]; /* the caller is a reader too */
-	size_t started = 0;
 
-	for (size_t i = 0; i < paths->count; i++)
-		files[i].with_usage = with_usage;
-	while (started < COUNT_OF(threads) && thread_start(&threads[started], read_files, &queue))
-		started++;
-	read_files(&queue);
-	while (started)
-		pthread_join(threads[--started], NULL);
+	run_list_in_readers(paths->count, read_path,
+			    &(struct listed_paths){paths, with_usage, libraries, files});
 	warn_of_failures(files, paths->count);
 	for (size_t i = 0; i < paths->count; i++) {
 		array_each (run, &files[i].runs)

@@ -181,6 +181,16 @@ static void list_profiles(const struct job_attempt *attempt, struct job_row *row
 			text_list_add(&row->paths, run->row->path);
 }
 
+void job_describe(const struct job_attempt *attempt, struct job_row *row)
+{
+	schema_init(job_row_schema(), row);
+	identify(attempt, row);
+	describe_outcome(attempt, row);
+	describe_load(attempt, job_describe_usage(attempt, row), row);
+	job_describe_verdict(attempt, row);
+	list_profiles(attempt, row);
+}
+
 void job_assemble(const struct job_sources *sources, job_visitor *visit, void *context)
 {
 	CLEANUP(job_attempts_free)
@@ -190,12 +200,7 @@ void job_assemble(const struct job_sources *sources, job_visitor *visit, void *c
 	array_each (attempt, &attempts) {
 		struct job_row row;
 
-		schema_init(job_row_schema(), &row);
-		identify(attempt, &row);
-		describe_outcome(attempt, &row);
-		describe_load(attempt, job_describe_usage(attempt, &row), &row);
-		job_describe_verdict(attempt, &row);
-		list_profiles(attempt, &row);
+		job_describe(attempt, &row);
 		visit(&row, context);
 		schema_clear(job_row_schema(), &row);
 	}

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "store/jobs/accounting.h"
+#include "store/jobs/attempt.h"
 #include "store/jobs/job.h"
 #include "store/run_list.h"
 
@@ -24,6 +25,8 @@ struct job_sources {
 	size_t record_count;
 };
 
+/* Fills in the row of one attempt. Clear it afterwards. */
+void job_describe(const struct job_attempt *attempt, struct job_row *row);
 /* Visits a row for each attempt. A reused id gives the rows of all the jobs that had it. */
 void job_assemble(const struct job_sources *sources, job_visitor *visit, void *context);
 /* The same for runs and records of any keys. */

@@ -2,66 +2,99 @@
 
 #include <string.h>
 
-#include "store/folder.h"
-#include "store/jobs/job_filter.h"
-#include "store/run_list.h"
+#include "store/jobs/index/snapshot.h"
 
-struct found_jobs {
-	job_filter_list filters;
-	struct job_row_list rows;
+/* Merges the segments' rows. A segment is started only when its first row may be the next. */
+struct segment_merge {
+	struct job_snapshot *snapshot;
+	size_t started;
+	ARRAY(struct open_segment *) active; /* each is at a row that has not been visited */
+	bool has_failed;
 };
 
-static void found_free(struct found_jobs *found)
+static bool advance(struct segment_merge *merge, struct open_segment *open)
 {
-	job_filters_free(&found->filters);
-	array_each (row, &found->rows)
-		schema_clear(job_row_schema(), row);
-	array_free(&found->rows);
+	while (segment_step(&open->cursor))
+		if (open->is_fresh || !job_snapshot_is_fresh(merge->snapshot, open->cursor.number))
+			return true;
+	merge->has_failed |= open->cursor.jobs.has_failed || open->cursor.details.has_failed;
+	segment_close(&open->cursor);
+	return false;
 }
 
-static void keep_if_matching(const struct job_row *job, void *context)
+static struct open_segment **find_latest(const struct segment_merge *merge)
 {
-	struct found_jobs *found = context;
+	struct open_segment **latest = NULL;
 
-	if (job_filters_pass(&found->filters, job))
-		schema_copy(job_row_schema(), array_push(&found->rows, {0}), job);
+	array_each (open, &merge->active) {
+		const struct segment_cursor *at = &(*open)->cursor;
+
+		if (!latest || (strcmp(at->started_at, (*latest)->cursor.started_at)
+					?: ORDER(at->number, (*latest)->cursor.number)) > 0)
+			latest = open;
+	}
+	return latest;
 }
 
-static int compare_starts(const void *first, const void *second)
+static struct open_segment **find_next(struct segment_merge *merge)
 {
-	const struct job_row *a = first, *b = second;
+	for (;;) {
+		struct open_segment **latest = find_latest(merge);
 
-	return strcmp(b->started_at ?: "", a->started_at ?: "");
+		if (merge->started == merge->snapshot->segments.count)
+			return latest;
+
+		struct open_segment *waiting = &merge->snapshot->segments.items[merge->started];
+
+		if (latest && strcmp(waiting->segment.last_start, (*latest)->cursor.started_at) < 0)
+			return latest;
+		merge->started++;
+		if (advance(merge, waiting))
+			array_push(&merge->active, {waiting});
+	}
+}
+
+static void complete_paths(struct job_row *job, const char *folder)
+{
+	const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+
+	array_each (path, &job->paths) {
+		AUTO_FREE char *within = *path;
+
+		*path = alloc_printf("%s%s%s", folder, slash, within);
+	}
 }
 
 bool job_query_each(const struct job_query *query, job_visitor *visit, void *context,
 		    struct error *error)
 {
-	CLEANUP(found_free) struct found_jobs found = {0};
-	CLEANUP(run_list_free) run_list runs = {0};
-	AUTO_TEXT_LIST text_list paths = {0};
+	CLEANUP(job_filters_free) job_filter_list filters = {0};
 
-	if (!job_filters_parse(&found.filters, &query->conditions, error) ||
-	    !folder_find_runs(query->folder, &paths, error))
+	if (!job_filters_parse(&filters, &query->conditions, error))
 		return false;
-	run_list_read(&runs, &paths, true, query->libraries);
-	array_each (run, &runs) {
-		const struct run_row *row = &(*run)->row;
-		struct job_row job;
 
-		schema_init(job_row_schema(), &job);
-		job.id = row->job_id;
-		job.name = row->job_name;
-		job.user = row->user;
-		job.state = row->state;
-		job.started_at = row->started_at;
-		job.wall_s = row->wall_s;
-		job.program = row->program;
-		job.bound = row->bound;
-		keep_if_matching(&job, &found);
+	CLEANUP(job_snapshot_free) struct job_snapshot snapshot;
+	struct segment_merge merge = {.snapshot = &snapshot};
+	struct job_row job;
+
+	if (!job_snapshot_take(&snapshot, query->folder, query->libraries, &filters, query->details,
+			       error))
+		return false;
+	schema_init(job_row_schema(), &job);
+	for (struct open_segment **next; (next = find_next(&merge));) {
+		if (segment_read_row(&(*next)->cursor, &filters, query->details, &job) &&
+		    (job.profiles != 0 || snapshot.shows_unprofiled_jobs)) {
+			complete_paths(&job, snapshot.path);
+			visit(&job, context);
+		}
+		if (query->details)
+			segment_clear_row(&job);
+		if (!advance(&merge, *next))
+			*next = merge.active.items[--merge.active.count];
 	}
-	array_sort(&found.rows, compare_starts);
-	array_each (row, &found.rows)
-		visit(row, context);
-	return true;
+	array_free(&merge.active);
+	if (!merge.has_failed)
+		return true;
+	error_set(error, "cannot read the index of '%s' to its end", query->folder);
+	return error_remedy(error, "Run the command again, which repairs the index.");
 }

@@ -5,13 +5,6 @@
 #include "model/libraries.h"
 #include "store/jobs/job.h"
 
-/* What a row has beyond its single values. Each makes a large query slower. */
-enum job_detail {
-	JOB_FINDINGS = 1,
-	JOB_FILE_SYSTEMS = 2,
-	JOB_PATHS = 4,
-};
-
 struct job_query {
 	const char *folder;
 	text_list conditions; /* as --where takes them; all must hold */

@@ -1,22 +1,12 @@
 #include "store/views/congestion.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "base/map.h"
 
 /* Start times are whole seconds, so a shorter overlap may not be real. */
 #define SHORTEST_OVERLAP_S 1
-
-/* A period in which one run kept one file system busy, in Unix time. */
-struct busy_interval {
-	char *file_system;
-	double start_s, end_s;
-	const struct runs_of_job *job;
-	const struct run_summary *run;
-	struct io_totals io;
-};
-
-typedef ARRAY(struct busy_interval) busy_interval_list;
 
 static int compare_intervals(const void *first, const void *second)
 {
@@ -25,30 +15,42 @@ static int compare_intervals(const void *first, const void *second)
 	return strcmp(a->file_system, b->file_system) ?: ORDER(a->start_s, b->start_s);
 }
 
-static void add_intervals(busy_interval_list *intervals, const struct runs_of_job *job,
-			  const struct run_summary *run)
+static const struct busy_job *add_job(struct congestion *congestion, const struct job_row *job,
+				      size_t serial)
 {
-	double origin_s = run_start_s(run);
+	struct busy_job busy = {serial, alloc_string(job->id), alloc_string(job->user),
+				alloc_string(job->program),
+				alloc_string(job->paths.count ? *job->paths.items : NULL)};
 
-	array_each (file_system, &run->usage->file_systems) {
+	return *array_push(&congestion->jobs, {alloc_copy(&busy, sizeof(busy))});
+}
+
+void congestion_add(struct congestion *congestion, const struct job_row *job, size_t serial)
+{
+	struct tm moment = {0};
+	double origin_s =
+		strptime(job->started_at ?: "", "%FT%T", &moment) ? (double)timegm(&moment) : NAN;
+	const struct busy_job *added = NULL;
+
+	array_each (file_system, &job->file_systems) {
 		bool is_shared = file_system->is_shared.is_true;
 
 		array_each (busy, &file_system->busy) {
 			double start_s = origin_s + busy->start_s, end_s = origin_s + busy->end_s;
 
-			if (start_s < end_s && end_s < 0x1p40 && start_s > 0)
-				array_push(intervals,
-					   {alloc_printf("%s%s%s",
-							 is_shared ? "" : run->row.node ?: "",
-							 is_shared ? "" : ":",
-							 file_system->path ?: ""),
-					    start_s, end_s, job, run, IO_TOTALS_OF(busy)});
+			if (!(start_s < end_s && end_s < 0x1p40 && start_s > 0))
+				continue;
+			added = added ?: add_job(congestion, job, serial);
+			array_push(&congestion->intervals,
+				   {alloc_printf("%s%s%s", is_shared ? "" : file_system->node ?: "",
+						 is_shared ? "" : ":", file_system->path ?: ""),
+				    start_s, end_s, added, IO_TOTALS_OF(busy)});
 		}
 	}
 }
 
 struct row_of_job {
-	const void *job; /* only as a key */
+	size_t serial;
 	size_t index;
 };
 
@@ -56,7 +58,7 @@ struct row_of_job {
 static void add_overlap(congestion_row_list *rows, const busy_interval_list *active, double start_s,
 			double end_s)
 {
-	CLEANUP(map_clear) struct map by_job = MAP_OF(struct row_of_job, job);
+	CLEANUP(map_clear) struct map by_job = MAP_OF(struct row_of_job, serial);
 	size_t first = rows->count;
 	double all_time_s = 0;
 
@@ -67,12 +69,12 @@ static void add_overlap(congestion_row_list *rows, const busy_interval_list *act
 		if (share <= 0 || end_s - start_s < SHORTEST_OVERLAP_S)
 			continue;
 
-		struct row_of_job *entry = map_obtain(&by_job, &interval->job);
+		struct row_of_job *entry = map_obtain(&by_job, &interval->job->serial);
 
 		if (!rows->items || first + by_job.count > rows->count) {
 			entry->index = rows->count;
-			array_push(rows, {alloc_string(interval->file_system), start_s,
-					  end_s - start_s, .run = interval->run, .io = NO_IO_TOTALS,
+			array_push(rows, {interval->file_system, start_s, end_s - start_s,
+					  .job = interval->job, .io = NO_IO_TOTALS,
 					  .position = entry->index});
 		}
 		io_totals_add(&rows->items[entry->index].io, interval->io, share);
@@ -111,7 +113,8 @@ static void find_overlaps(congestion_row_list *rows, const struct busy_interval 
 			end_s = 0;
 		}
 		array_push(&active, *next);
-		if (last_to_end->end_s > next->start_s && last_to_end->job != next->job) {
+		if (last_to_end->end_s > next->start_s &&
+		    last_to_end->job->serial != next->job->serial) {
 			start_s = end_s ? start_s : next->start_s;
 			end_s = fmax(end_s, fmin(last_to_end->end_s, next->end_s));
 		}
@@ -130,31 +133,32 @@ static int compare_rows(const void *first, const void *second)
 		       ?: total_order(a->io.time_s, b->io.time_s) ?: ORDER(a->position, b->position);
 }
 
-congestion_row_list congestion_rows(const job_run_groups *jobs)
+void congestion_find(struct congestion *congestion)
 {
-	congestion_row_list rows = {0};
-	busy_interval_list all = {0};
+	const busy_interval_list *all = &congestion->intervals;
 
-	array_each (job, jobs)
-		array_each (run, job)
-			add_intervals(&all, job, *run);
-	array_sort(&all, compare_intervals);
-	for (size_t first = 0, end = 0; first < all.count; first = end) {
-		while (end < all.count &&
-		       !strcmp(all.items[end].file_system, all.items[first].file_system))
+	array_sort(all, compare_intervals);
+	for (size_t first = 0, end = 0; first < all->count; first = end) {
+		while (end < all->count &&
+		       !strcmp(all->items[end].file_system, all->items[first].file_system))
 			end++;
-		find_overlaps(&rows, all.items + first, end - first);
+		find_overlaps(&congestion->rows, all->items + first, end - first);
 	}
-	array_each (interval, &all)
-		free(interval->file_system);
-	array_free(&all);
-	array_sort(&rows, compare_rows);
-	return rows;
+	array_sort(&congestion->rows, compare_rows);
 }
 
-void congestion_rows_free(congestion_row_list *rows)
+void congestion_free(struct congestion *congestion)
 {
-	array_each (row, rows)
-		free(row->file_system);
-	array_free(rows);
+	array_each (job, &congestion->jobs) {
+		free((*job)->id);
+		free((*job)->user);
+		free((*job)->program);
+		free((*job)->path);
+		free(*job);
+	}
+	array_each (interval, &congestion->intervals)
+		free(interval->file_system);
+	array_free(&congestion->jobs);
+	array_free(&congestion->intervals);
+	array_free(&congestion->rows);
 }

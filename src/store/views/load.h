@@ -1,20 +1,29 @@
-/* `whorl list --load`: who loads each file system. */
+/* `--load`: who loads each file system. */
 #pragma once
 
-#include "store/views/jobs.h"
+#include "base/text_index.h"
+#include "store/jobs/job.h"
 #include "store/views/totals.h"
 
 struct load_row {
-	const struct fingerprint_file_system *file_system; /* as the group's first run saw it */
-	const char *group; /* the value of the column that runs are grouped by */
+	char *path, *fs_type; /* as the group's first job saw it */
+	bool is_shared;
+	char *group; /* the value of the column that jobs are grouped by */
 	size_t jobs;
 	struct io_totals io;
 	double time_share; /* of all groups' time on that file system */
-	const struct runs_of_job *last_job;
-	size_t position;
+	size_t last_job, position;
 };
 
-typedef ARRAY(struct load_row) load_row_list;
+/* A zeroed one is empty. */
+struct load_totals {
+	ARRAY(struct load_row) rows;
+	struct text_index keys;
+};
 
-/* Shared file systems come first, and then the most time. The rows point into the runs. */
-load_row_list load_rows(const job_run_groups *jobs, const struct schema_key *grouping);
+/* A job may be added in parts, one after another. `serial` tells jobs apart, and is not 0. */
+void load_add(struct load_totals *totals, const char *group, const struct job_row *job,
+	      size_t serial);
+/* Shared file systems come first, and then the most time. No job can be added afterwards. */
+void load_sort(struct load_totals *totals);
+void load_free(struct load_totals *totals);
