@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/job_names.h"
 #include "model/schema/path.h"
 #include "model/schema/writer.h"
 
@@ -154,8 +155,17 @@ char *fingerprint_command_line(const text_list *command)
 
 char *fingerprint_command(const struct fingerprint *fingerprint)
 {
-	return fingerprint->command.count ? fingerprint_command_line(&fingerprint->command)
-					  : alloc_string(fingerprint->job.name ?: "");
+	if (!fingerprint->command.count)
+		return alloc_string(fingerprint->job.name ?: "");
+
+	text_list words = fingerprint->command;
+	AUTO_FREE char **renamed = text_list_vector(&words);
+
+	/* Unless the user chose one, a job's name is that of its script. */
+	if (fingerprint->job.name && job_script_is_spooled(*renamed))
+		*renamed = fingerprint->job.name;
+	words.items = renamed;
+	return fingerprint_command_line(&words);
 }
 
 /* A section with one key, such as `gpu`, has that key's offset and size. This gives the key. */

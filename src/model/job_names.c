@@ -30,3 +30,10 @@ bool job_name_is_generic(const char *name)
 	return job_name_is_run_id(name) ||
 	       text_is_in(name, NAME_LIST("wrap", "sbatch", "interactive", "bash", "sh", "STDIN"));
 }
+
+bool job_script_is_spooled(const char *path)
+{
+	/* Slurm, PBS and LSF */
+	return text_matches_any(basename(path),
+				NAME_LIST("slurm_script", "[0-9]*.SC", "[0-9]*.[0-9]*.shell"));
+}

@@ -7,3 +7,5 @@
 bool job_name_is_run_id(const char *name);
 /* That, or what a scheduler calls a job that was given no name. */
 bool job_name_is_generic(const char *name);
+/* Whether the path is that of a scheduler's copy of a batch script, which has lost its name. */
+bool job_script_is_spooled(const char *path);

@@ -4,6 +4,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "model/job_names.h"
 #include "model/schema/reader.h"
 #include "model/schema/writer.h"
 
@@ -16,6 +17,7 @@
 #define USAGE_FACT "usage_2"
 /* It lacks the keys from `source` on. */
 #define FIRST_USAGE_FACT "usage_1"
+#define VERDICT_FACT "job_verdict_1"
 
 #define STORED_FINDINGS 5
 
@@ -37,6 +39,13 @@ static const char *state_of(const struct fingerprint *fingerprint)
 static double node_count(const struct fingerprint *fingerprint)
 {
 	return fingerprint->nodes.count ?: fingerprint->job.nodes;
+}
+
+/* Earlier releases named every batch job for the scheduler's copy of its script. */
+static void rename_script(struct run_row *row)
+{
+	if (row->program && job_script_is_spooled(row->program))
+		text_set(&row->program, row->job_name);
 }
 
 static void fill_row(struct run_row *row, const struct fingerprint *fingerprint)
@@ -78,12 +87,14 @@ static void fill_row(struct run_row *row, const struct fingerprint *fingerprint)
 	row->step = alloc_string(job->step);
 	row->partition = alloc_string(job->partition);
 	row->nodes = node_count(fingerprint);
+	rename_script(row);
 }
 
-static void add_findings(struct run_usage *usage, const struct fingerprint *fingerprint)
+static void add_findings(struct fingerprint_finding_list *findings,
+			 const struct fingerprint *fingerprint)
 {
 	array_each (finding, &fingerprint->findings) {
-		if (usage->findings.count == STORED_FINDINGS)
+		if (findings->count == STORED_FINDINGS)
 			break;
 
 		struct fingerprint_finding borrowed;
@@ -96,7 +107,7 @@ static void add_findings(struct run_usage *usage, const struct fingerprint *fing
 		borrowed.advice = finding->advice;
 		borrowed.change = finding->change;
 		schema_copy(fingerprint_finding_schema(),
-			    schema_append(fingerprint_finding, &usage->findings), &borrowed);
+			    schema_append(fingerprint_finding, findings), &borrowed);
 	}
 }
 
@@ -132,12 +143,13 @@ static struct run_usage *usage_of(const struct fingerprint *fingerprint)
 		.time_limit_s = fingerprint->request.time_limit_s,
 		.node_peak_bytes = either(memory->node_peak_bytes, peak_bytes / nodes),
 		.budget_s = fingerprint->budget_s,
+		.job.profiles = NAN,
 	};
 	struct run_usage *usage = alloc_zeroed(1, sizeof(*usage));
 
 	memcpy(borrowed.budget, fingerprint->budget, sizeof(borrowed.budget));
 	schema_copy(run_usage_schema(), usage, &borrowed);
-	add_findings(usage, fingerprint);
+	add_findings(&usage->findings, fingerprint);
 	return usage;
 }
 
@@ -171,6 +183,20 @@ void summary_store(struct profile_writer *writer, const struct fingerprint *fing
 		   json_pack("[o, o]", schema_to_sparse_json(run_row_schema(), &summary->row),
 			     values));
 	store_fact(writer, USAGE_FACT, schema_to_sparse_json(run_usage_schema(), summary->usage));
+}
+
+void summary_store_verdict(struct profile_writer *script, const struct fingerprint *job,
+			   size_t profiles)
+{
+	struct run_verdict verdict = {
+		.profiles = profiles,
+		.program = alloc_string(job->program),
+		.bound = job->bound == PART_COUNT ? NULL : alloc_string(part_names[job->bound]),
+	};
+
+	add_findings(&verdict.findings, job);
+	store_fact(script, VERDICT_FACT, schema_to_sparse_json(run_verdict_schema(), &verdict));
+	schema_clear(run_verdict_schema(), &verdict);
 }
 
 static json_t *fetch_fact(const char *profile, const char *name)
@@ -217,6 +243,15 @@ static void upgrade_first_usage(const char *profile, struct run_summary *summary
 	}
 }
 
+static void read_verdict(const char *profile, struct run_verdict *verdict)
+{
+	AUTO_JSON json_t *stored = fetch_fact(profile, VERDICT_FACT);
+
+	schema_clear(run_verdict_schema(), verdict);
+	if (stored && !decode(profile, run_verdict_schema(), verdict, stored))
+		schema_clear(run_verdict_schema(), verdict);
+}
+
 static bool read_usage(const char *profile, struct run_summary *summary)
 {
 	AUTO_JSON json_t *current = fetch_fact(profile, USAGE_FACT);
@@ -227,6 +262,8 @@ static bool read_usage(const char *profile, struct run_summary *summary)
 		return false;
 	if (first)
 		upgrade_first_usage(profile, summary);
+	else if (summary->usage->launches.is_true)
+		read_verdict(profile, &summary->usage->job);
 	return true;
 }
 
@@ -242,6 +279,7 @@ struct run_summary *summary_read_stored(const char *profile, bool with_usage)
 	/* Only a listing may set these, and anyone may have written the profile. */
 	summary->row.distance = summary->row.class = NAN;
 	text_set(&summary->row.traits, NULL);
+	rename_script(&summary->row);
 	for (int i = 0; i < AXIS_COUNT; i++) {
 		const json_t *value = json_array_get(values, i);
 

@@ -18,6 +18,9 @@ struct run_summary {
 struct run_summary *summary_of(const struct fingerprint *fingerprint, bool with_usage);
 /* Does nothing if the profile cannot be written. Each listing then analyses the profile. */
 void summary_store(struct profile_writer *writer, const struct fingerprint *fingerprint);
+/* Adds to a batch script's profile what the merge of all `profiles` of its job has shown. */
+void summary_store_verdict(struct profile_writer *script, const struct fingerprint *job,
+			   size_t profiles);
 /* NULL if the profile has no readable summary of this version. */
 struct run_summary *summary_read_stored(const char *profile, bool with_usage);
 void summary_free(struct run_summary **summary);

@@ -1,4 +1,4 @@
-"""An ordinary user who exists only for the lab's own commands."""
+"""Ordinary users who exist only for the lab's own commands."""
 
 import grp
 import os
@@ -41,22 +41,38 @@ def unused_ids(count: int) -> list[int]:
 
 
 @contextmanager
-def ordinary_user() -> Iterator[User]:
+def ordinary_users(*names: str) -> Iterator[list[User]]:
     """The machine's accounts stay as they are: the wrapper binds longer copies over them."""
     require_root("making a user")
-    uid, extra_gid = unused_ids(2)
+    extra_gid, *uids = unused_ids(1 + len(names))
     with scratch_folder(0o755) as folder:
-        home = folder / "home"
-        home.mkdir()
-        os.chown(home, uid, uid)
+        files = ("passwd", "group", "subuid", "subgid")
+        wrapper = in_mount_namespace([["--bind", folder / name, f"/etc/{name}"] for name in files])
+        users = [
+            User(name, uid, uid, extra_gid, folder / f"home{number or ''}", wrapper)
+            for number, (name, uid) in enumerate(zip(names, uids, strict=True))
+        ]
+        for user in users:
+            user.home.mkdir()
+            os.chown(user.home, user.uid, user.gid)
         additions = {
-            "passwd": f"{NAME}:x:{uid}:{uid}::{home}:/bin/sh\n",
-            "group": f"{NAME}:x:{uid}:\n{EXTRA_GROUP}:x:{extra_gid}:{NAME}\n",
-            "subuid": f"{NAME}:{SUBORDINATE_IDS}\n",
-            "subgid": f"{NAME}:{SUBORDINATE_IDS}\n",
+            "passwd": [
+                f"{user.name}:x:{user.uid}:{user.gid}::{user.home}:/bin/sh" for user in users
+            ],
+            "group": [
+                *(f"{user.name}:x:{user.gid}:" for user in users),
+                f"{EXTRA_GROUP}:x:{extra_gid}:{','.join(names)}",
+            ],
+            "subuid": [f"{names[0]}:{SUBORDINATE_IDS}"],
+            "subgid": [f"{names[0]}:{SUBORDINATE_IDS}"],
         }
         for name, lines in additions.items():
-            (folder / name).write_text(Path("/etc", name).read_text() + lines)
+            (folder / name).write_text(Path("/etc", name).read_text() + "\n".join(lines) + "\n")
             (folder / name).chmod(0o644)
-        mounts = [["--bind", f"{folder}/{name}", f"/etc/{name}"] for name in additions]
-        yield User(NAME, uid, uid, extra_gid, home, in_mount_namespace(mounts))
+        yield users
+
+
+@contextmanager
+def ordinary_user() -> Iterator[User]:
+    with ordinary_users(NAME) as (user,):
+        yield user

@@ -72,16 +72,30 @@ class Guest:
 
 
 @contextmanager
-def slurm_cluster(state: Path, wrapper: Sequence[Word] = ()) -> Iterator[list[str]]:
+def slurm_cluster(
+    state: Path, wrapper: Sequence[Word] = (), keeps_accounts: bool = False
+) -> Iterator[list[str]]:
     """Gives a wrapper for commands on the head node. The cluster itself starts behind WRAPPER."""
-    command = words(*wrapper, *slurm_wrapper(state), "sh", "-c", "echo $$; read _ || :")
+    command = words(
+        *wrapper, *slurm_wrapper(state, keeps_accounts), "sh", "-c", "echo $$; read _ || :"
+    )
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     ) as head:
         pid = head.stdout.readline().strip() if head.stdout else ""
         if not pid:
             raise RuntimeError(f"the cluster did not start; see {state}/log")
-        yield words("nsenter", "-m", "-n", "-u", "-t", pid, "env", f"SLURM_CONF={state}/slurm.conf")
+        yield words(
+            "nsenter",
+            "-m",
+            "-n",
+            "-u",
+            "-t",
+            pid,
+            "env",
+            f"SLURM_CONF={state}/slurm.conf",
+            "WHORL_SACCT=sacct",
+        )
 
 
 @contextmanager

@@ -72,7 +72,7 @@ class Site:
 
 
 @contextmanager
-def slurm_site(user: User, *daemon_options: str) -> Iterator[Site]:
+def slurm_site(user: User, *daemon_options: str, keeps_accounts: bool = False) -> Iterator[Site]:
     with service.daemon(*daemon_options) as daemon:
         state = daemon.folder / "slurm"
         state.mkdir()
@@ -80,7 +80,7 @@ def slurm_site(user: User, *daemon_options: str) -> Iterator[Site]:
         (daemon.folder / "plugstack.conf").touch()
         shutil.copy(BUILD / "whorl.so", daemon.folder)
         shutil.copy(workload("mpi-mpich"), daemon.folder)
-        with slurm_cluster(state, [*user.wrapper, *daemon.cgroup.wrapper]) as head:
+        with slurm_cluster(state, [*user.wrapper, *daemon.cgroup.wrapper], keeps_accounts) as head:
             site = Site(daemon, head, user)
             site.plug_in()
             yield site

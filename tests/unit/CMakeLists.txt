@@ -11,6 +11,7 @@ foreach(source ${TESTS})
   target_compile_definitions(${name} PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
   target_link_libraries(${name} whorl_core PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT WHORL_SACCT=off)
 endforeach()
 
 # In a folder of its own, so that LD_LIBRARY_PATH can name it and nothing else.

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/job_names.h"
 
 bool program_is_interpreter(const char *program)
 {
@@ -24,7 +25,27 @@ static const char *script_of(const struct words *arguments)
 
 	const char *word = words_at(arguments, index);
 
-	return word && *word != '-' && *basename(word) ? basename(word) : NULL;
+	return word && *word != '-' && *basename(word) && !job_script_is_spooled(word)
+		       ? basename(word)
+		       : NULL;
+}
+
+/* Rscript and R CMD BATCH both end up running R itself, with the script as an option. */
+static const char *r_script_of(const struct words *arguments)
+{
+	words_each (word, arguments) {
+		const char *path = text_starts_with(word, "--file=") ? word + strlen("--file=")
+				   : !strcmp(word, "-f")	     ? words_after(arguments, word)
+								     : NULL;
+
+		if (!strcmp(word, "--args"))
+			break;
+		if (path)
+			return *basename(path) && *path != '-' && !job_script_is_spooled(path)
+				       ? basename(path)
+				       : NULL;
+	}
+	return NULL;
 }
 
 const char **program_names_find(const struct profile *profile)
@@ -36,6 +57,8 @@ const char **program_names_find(const struct profile *profile)
 			names[process->id] = names[process->parent];
 		else if (program_is_interpreter(process->program))
 			names[process->id] = script_of(&process->arguments);
+		else if (!strcmp(process->program, "R"))
+			names[process->id] = r_script_of(&process->arguments);
 		names[process->id] = names[process->id] ?: process->program;
 	}
 	return names;

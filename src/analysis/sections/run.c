@@ -12,6 +12,10 @@
 
 #define NOT_TRACED "the job was not recorded with --trace"
 #define WRAPPERS NAME_LIST("env", "timeout", "nice", "nohup", "taskset", "numactl", "time")
+#define SHELLS NAME_LIST("sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh")
+/* In naming a batch job, a second of waiting counts for this much CPU time. */
+#define WAITING_WEIGHT 0.01
+#define SHELL_START_NS (20.0 * MILLISECOND_NS)
 
 struct program_time {
 	uint64_t key;
@@ -126,24 +130,49 @@ static void describe_machine(const struct profile *profile, struct fingerprint *
 	fingerprint_explain(out, allocation.cores, reason);
 }
 
+struct container_time {
+	const struct profile_container *container;
+	double cpu_ns;
+};
+
+static int compare_container_times(const void *first, const void *second)
+{
+	const struct container_time *a = first, *b = second;
+
+	return ORDER(b->cpu_ns, a->cpu_ns) ?: ORDER(a->container, b->container);
+}
+
 /* Containers of the same runtime and image are one entry, however many ranks use them. */
 static void describe_containers(const struct profile *profile, struct fingerprint *out)
 {
 	AUTO_TEXT_INDEX struct text_index seen = {0};
+	AUTO_FREE size_t *entries = alloc_zeroed(profile->containers.count + 1, sizeof(*entries));
+	AUTO_FREE struct container_time *times =
+		alloc_zeroed(profile->containers.count + 1, sizeof(*times));
 
-	schema_start_list(&out->containers);
 	array_each (container, &profile->containers) {
 		AUTO_FREE char *name =
 			alloc_printf("%s %s", container->runtime, container->image ?: "");
+		size_t entry = text_index_add(&seen, name);
 
-		if (text_index_add(&seen, name) < out->containers.count)
-			continue;
+		entries[container - profile->containers.items + 1] = entry;
+		times[entry].container = times[entry].container ?: container;
+	}
+	array_each (thread, &profile->threads) {
+		const struct profile_process *process = process_of(profile, thread->id);
 
+		if (process->container)
+			times[entries[process->container]].cpu_ns +=
+				thread->counters[COUNTER_CPU_NS];
+	}
+	qsort(times, seen.count, sizeof(*times), compare_container_times);
+	schema_start_list(&out->containers);
+	for (size_t i = 0; i < seen.count; i++) {
 		struct fingerprint_container *row =
 			schema_append(fingerprint_container, &out->containers);
 
-		text_set(&row->runtime, container->runtime);
-		text_set(&row->image, container->image);
+		text_set(&row->runtime, times[i].container->runtime);
+		text_set(&row->image, times[i].container->image);
 	}
 }
 
@@ -264,10 +293,59 @@ static const char *main_program(const struct profile *profile,
 	return 2 * most_ns > all_ns && !text_is_in(busiest, WRAPPERS) ? busiest : first;
 }
 
+/*
+ * A batch script says nothing of its job, so this is the program that used the most time, however
+ * little. A process that starts others only waits for them, so its own waiting does not count.
+ */
+static const char *busiest_command(const struct profile *profile,
+				   const struct process_class *processes,
+				   const char *const *programs)
+{
+	CLEANUP(map_clear) struct map times = MAP_OF(struct program_time, key);
+	AUTO_FREE double *own_ns = alloc_zeroed(profile->processes.count + 1, sizeof(*own_ns));
+	AUTO_FREE bool *is_parent = alloc_zeroed(profile->processes.count + 1, sizeof(*is_parent));
+	const char *busiest = NULL;
+	double most_ns = -1;
+
+	array_each (thread, &profile->threads)
+		own_ns[thread->process] += thread->counters[COUNTER_CPU_NS];
+	array_each (process, &profile->processes)
+		is_parent[process->parent] = true;
+	array_each (process, &profile->processes) {
+		const char *name = programs[process->id];
+		double life_ns = process_end_ns(profile, process) - process->start_ns;
+
+		if (process->runtime || processes[process->id].is_launcher ||
+		    exports_secrets(process))
+			continue;
+
+		struct program_time *time = map_obtain(&times, &(uint64_t){key_of_name(name)});
+
+		/* A shell takes longer to start than many a command takes to run. */
+		if (!is_parent[process->id])
+			time->cpu_ns += own_ns[process->id] + WAITING_WEIGHT * life_ns;
+		else
+			time->cpu_ns += fmax(own_ns[process->id] - SHELL_START_NS, 0);
+		busiest = time->cpu_ns > most_ns ? name : busiest;
+		most_ns = fmax(most_ns, time->cpu_ns);
+	}
+	return busiest;
+}
+
+static const char *name_run(const struct profile *profile, const struct process_class *processes,
+			    const char *const *programs)
+{
+	const char *program = main_program(profile, processes, programs);
+	bool says_nothing = profile_has_script(profile) ||
+			    (profile_text(profile, "job_id") && text_is_in(program, SHELLS));
+
+	return (says_nothing ? busiest_command(profile, processes, programs) : NULL) ?: program;
+}
+
 struct run_times describe_run(const struct profile *profile, const struct process_class *processes,
 			      const char *const *programs, struct fingerprint *out)
 {
-	const char *program = main_program(profile, processes, programs);
+	const char *program = name_run(profile, processes, programs);
 
 	out->program = program ? text_reversible(program) : NULL;
 	describe_command(profile, out);

@@ -9,6 +9,7 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/text_index.h"
 #include "base/text_list.h"
 #include "base/tool.h"
 #include "base/units.h"
@@ -20,6 +21,8 @@
 #define EARLIEST_S 86400
 /* A step that ran for longer, and has no CPU time at all, was not measured. */
 #define LONGEST_UNMEASURED_S 2
+/* slurmdbd makes one SQL condition of each. */
+#define MAX_IDS_AT_ONCE 500
 #define NO_ACCOUNTS                                                                                \
 	NAME_LIST("accounting storage is disabled", "Could not establish a configuration source")
 
@@ -93,7 +96,8 @@ static void add_time(text_list *command, const char *option, double unix_s)
 }
 
 /* sacct reads and prints local time, which is ambiguous when the clocks go back. */
-static text_list command_for(const struct sacct_query *query, const char *delimiter)
+static text_list command_for(const struct sacct_query *query, const char *ids,
+			     const char *delimiter)
 {
 	text_list command = text_list_of(
 		NAME_LIST("env", "-u", "SLURM_CLUSTERS", "-u", "SACCT_FEDERATION", "TZ=UTC0",
@@ -106,6 +110,8 @@ static text_list command_for(const struct sacct_query *query, const char *delimi
 		text_list_add(&command, "--allusers");
 	else
 		text_list_printf(&command, "--user=%u", query->user);
+	if (ids)
+		text_list_printf(&command, "--jobs=%s", ids);
 	add_time(&command, "--starttime", query->since_s);
 	if (!isnan(query->until_s))
 		add_time(&command, "--endtime", query->until_s);
@@ -131,9 +137,10 @@ static bool explain_failure(double timeout_s, struct error *error)
 	return error_remedy(error, "Set WHORL_SACCT=off to do without Slurm's accounting.");
 }
 
-static char *run_sacct(const struct sacct_query *query, const char *delimiter, struct error *error)
+static char *run_sacct(const struct sacct_query *query, const char *ids, const char *delimiter,
+		       struct error *error)
 {
-	AUTO_TEXT_LIST text_list command = command_for(query, delimiter);
+	AUTO_TEXT_LIST text_list command = command_for(query, ids, delimiter);
 	AUTO_FREE char **words = text_list_vector(&command);
 	AUTO_FREE char *output = NULL;
 	double given_s = quantity_seconds(getenv("WHORL_SACCT_TIMEOUT") ?: "", 1);
@@ -285,15 +292,16 @@ static void take_line(struct open_job *open, char *const cells[], sacct_visitor 
 	}
 }
 
-bool sacct_parse(char *output, const char *delimiter, sacct_visitor *visit, void *context,
-		 struct error *error)
+/* Overwrites the output. With no visitor, it only checks the form. */
+static bool parse_output(char *output, const char *delimiter, sacct_visitor *visit, void *context,
+			 struct error *error)
 {
 	ARRAY(struct sacct_line) lines = {0};
 	struct open_job open = {0};
 
 	while (output && *output)
 		output = split_line(output, delimiter, array_push(&lines, {0}));
-	if (output)
+	if (output && visit)
 		array_each (line, &lines)
 			take_line(&open, line->cells, visit, context);
 	close_job(&open, visit, context);
@@ -301,9 +309,92 @@ bool sacct_parse(char *output, const char *delimiter, sacct_visitor *visit, void
 	return output || error_set(error, "sacct printed other columns than whorl asked for");
 }
 
+/*
+ * sacct leaves out the steps that ran outside the period, so a job that reaches beyond it would
+ * look idle. Such jobs are asked for again, by their ids.
+ */
+struct sacct_reading {
+	const struct sacct_query *query;
+	struct text_index clipped; /* by key_of() */
+	text_list ids;
+	double since_s; /* the earliest start of those */
+	bool is_second; /* whether the output is that of a second query */
+	struct text_index visited;
+	sacct_visitor *visit;
+	void *context;
+};
+
+static void reading_free(struct sacct_reading *reading)
+{
+	text_index_free(&reading->clipped);
+	text_index_free(&reading->visited);
+	text_list_free(&reading->ids);
+}
+
+static char *key_of(const struct sacct_job *job)
+{
+	return alloc_printf("%s %.0f", job->raw_id, job->start_s);
+}
+
+static void note_if_clipped(const struct sacct_job *job, void *context)
+{
+	struct sacct_reading *reading = context;
+	double until_s = reading->query->until_s;
+	bool ends_later = !isnan(until_s) && !(job->end_s <= until_s);
+
+	if (!(job->start_s < reading->query->since_s) && !ends_later)
+		return;
+
+	AUTO_FREE char *key = key_of(job);
+
+	text_index_add(&reading->clipped, key);
+	text_list_add(&reading->ids, job->raw_id);
+	reading->since_s = fmin(reading->since_s, job->start_s);
+}
+
+/* An id also selects the job's other attempts, and the other tasks of its array. */
+static void visit_once(const struct sacct_job *job, void *context)
+{
+	struct sacct_reading *reading = context;
+	AUTO_FREE char *key = key_of(job);
+	size_t count = reading->visited.count;
+
+	if (text_index_has(&reading->clipped, key) == reading->is_second &&
+	    (!reading->is_second || text_index_add(&reading->visited, key) == count))
+		reading->visit(job, reading->context);
+}
+
+static char *join_ids(const text_list *ids, size_t first)
+{
+	char *text;
+	size_t size;
+	FILE *stream = alloc_checked(open_memstream(&text, &size));
+
+	for (size_t i = first; i < ids->count && i < first + MAX_IDS_AT_ONCE; i++)
+		fprintf(stream, "%s%s", i > first ? "," : "", ids->items[i]);
+	fclose(stream);
+	return text;
+}
+
+/* Adds sacct's output to `outputs`, if it can be parsed. */
+static bool ask(const struct sacct_query *query, const char *ids, const char *delimiter,
+		struct sacct_reading *reading, text_list *outputs, struct error *error)
+{
+	char *output = run_sacct(query, ids, delimiter, error);
+	AUTO_FREE char *copy = alloc_string(output);
+
+	if (!output)
+		return false;
+	array_push(outputs, {output});
+	return parse_output(copy, delimiter, ids ? NULL : note_if_clipped, reading, error);
+}
+
 bool sacct_each_job(const struct sacct_query *query, sacct_visitor *visit, void *context,
 		    struct error *error)
 {
+	CLEANUP(reading_free)
+	struct sacct_reading reading = {query, .since_s = NAN, .visit = visit, .context = context};
+	AUTO_TEXT_LIST text_list outputs = {0};
 	uint64_t random;
 
 	/* sacct escapes nothing, so only a delimiter that no user can foresee is safe. */
@@ -311,7 +402,19 @@ bool sacct_each_job(const struct sacct_query *query, sacct_visitor *visit, void 
 		return error_system(error, "cannot get random bytes");
 
 	AUTO_FREE char *delimiter = alloc_printf("|%012" PRIx64, random >> 16);
-	AUTO_FREE char *output = run_sacct(query, delimiter, error);
 
-	return output && sacct_parse(output, delimiter, visit, context, error);
+	if (!ask(query, NULL, delimiter, &reading, &outputs, error))
+		return false;
+	for (size_t first = 0; first < reading.ids.count; first += MAX_IDS_AT_ONCE) {
+		AUTO_FREE char *ids = join_ids(&reading.ids, first);
+
+		if (!ask(&(struct sacct_query){reading.since_s - 1, NAN, query->user}, ids,
+			 delimiter, &reading, &outputs, error))
+			return false;
+	}
+	array_each (output, &outputs) {
+		reading.is_second = output > outputs.items;
+		parse_output(*output, delimiter, visit_once, &reading, error);
+	}
+	return true;
 }

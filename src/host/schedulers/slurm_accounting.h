@@ -39,6 +39,3 @@ bool sacct_is_present(void);
  */
 bool sacct_each_job(const struct sacct_query *query, sacct_visitor *visit, void *context,
 		    struct error *error);
-/* The same for sacct's output, which it overwrites. */
-bool sacct_parse(char *output, const char *delimiter, sacct_visitor *visit, void *context,
-		 struct error *error);

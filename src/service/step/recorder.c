@@ -12,11 +12,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "capture/node_facts.h"
 #include "service/step/guard.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
 #include "store/finalize.h"
+#include "store/job_summary.h"
 
 /* How long to wait for tasks that have not joined, once all that did join have ended. */
 #define JOINING_NS (2 * SECOND_NS)
@@ -297,6 +299,21 @@ static bool start(struct step_recording *step, struct error *error)
 	return true;
 }
 
+static void summarise(const struct step_recording *step)
+{
+	const struct recorder_options *spooling = &step->spooling;
+	const struct batch_job *batch = &step->recorder.batch;
+	AUTO_FINGERPRINT struct fingerprint *own =
+		finalize_profile(step->delivery.spooled, spooling->user, spooling->libraries, false,
+				 &(struct error){0});
+
+	if (own && batch->job_id && !strcmp(batch->step ?: "", BATCH_STEP) &&
+	    fingerprint_has_gap(own, NAME_LIST("ranks-outside")))
+		job_summary_store(&(struct ended_script){
+			step->delivery.spooled, step->options->recorder.output, batch->job_id,
+			spooling->user, spooling->libraries});
+}
+
 static char *finish(struct step_recording *step, struct error *error)
 {
 	struct recorder *recorder = &step->recorder;
@@ -316,7 +333,7 @@ static char *finish(struct step_recording *step, struct error *error)
 	source_close(&recorder->source);
 	if (!is_recorded)
 		return NULL;
-	finalize_quietly(step->delivery.spooled, step->spooling.user, step->spooling.libraries);
+	summarise(step);
 	step_create_report_token(step->options, batch, has_first_task(step));
 	return delivery_complete(&step->delivery, error);
 }

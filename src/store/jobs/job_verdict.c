@@ -220,24 +220,42 @@ static void describe_findings(const job_run_list *runs, struct job_row *row)
 			     runs->count > 1 ? overlap * share_of_step(run) : 1);
 	if (runs->count > 1)
 		array_sort(&tallies, compare_tallies);
-	schema_start_list(&row->findings);
 	array_each (tally, &tallies)
 		if (row->findings.count < MAX_FINDINGS &&
 		    (runs->count == 1 || !is_negligible(tally, row->wall_s)))
 			append_finding(row, tally->worst,
 				       runs->count == 1 ? tally->worst->cost_s : tally->cost_s);
 	array_free(&tallies);
-	if (row->findings.count) {
-		text_set(&row->finding, row->findings.items->id);
-		row->finding_s = row->findings.items->cost_s;
-	}
+}
+
+/* NULL unless the job's last recorder merged just these runs. */
+static const struct run_verdict *merged_verdict(const struct job_attempt *attempt)
+{
+	const struct job_run *script = job_attempt_script(attempt);
+
+	return script && script->usage->job.profiles == attempt->runs.count ? &script->usage->job
+									    : NULL;
 }
 
 void job_describe_verdict(const struct job_attempt *attempt, struct job_row *row)
 {
+	const struct run_verdict *merged = merged_verdict(attempt);
+
 	if (!attempt->runs.count)
 		return;
 	describe_application(&attempt->runs, row);
-	text_set(&row->bound, bound_of(&attempt->runs));
-	describe_findings(&attempt->runs, row);
+	schema_start_list(&row->findings);
+	if (merged) {
+		text_set(&row->program, merged->program);
+		text_set(&row->bound, merged->bound);
+		array_each (finding, &merged->findings)
+			append_finding(row, finding, finding->cost_s);
+	} else {
+		text_set(&row->bound, bound_of(&attempt->runs));
+		describe_findings(&attempt->runs, row);
+	}
+	if (row->findings.count) {
+		text_set(&row->finding, row->findings.items->id);
+		row->finding_s = row->findings.items->cost_s;
+	}
 }
