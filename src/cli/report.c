@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <string.h>
 
 #include "analysis/analysis.h"
 #include "cli/job_choice.h"
@@ -8,11 +9,13 @@
 #include "report/commands.h"
 #include "report/efficiency.h"
 #include "report/html/html.h"
+#include "report/job_scope.h"
 #include "report/text.h"
 
 struct report_request {
 	struct planning planning; /* has the format and the output too */
 	struct job_choice choice;
+	struct libraries libraries;
 	bool redacts, summarises, lists_steps, plans;
 	struct profile *profile;
 	struct fingerprint *fingerprint;
@@ -26,6 +29,7 @@ static void report_free(struct report_request *report)
 {
 	planning_free(&report->planning);
 	job_choice_free(&report->choice);
+	libraries_free(&report->libraries);
 	profile_free(&report->profile);
 	fingerprint_free(&report->fingerprint);
 	analysis_details_free(&report->details);
@@ -36,17 +40,15 @@ static void report_free(struct report_request *report)
 
 static bool load(struct report_request *report, const char *path, struct error *error)
 {
-	CLEANUP(libraries_free) struct libraries libraries = {0};
-
-	if (!libraries_load(&libraries, error))
+	if (!libraries_load(&report->libraries, error))
 		return false;
 	if (report->planning.format != FORMAT_HTML || !analysis_is_profile(path))
-		report->fingerprint = analysis_load(path, &libraries, error);
+		report->fingerprint = analysis_load(path, &report->libraries, error);
 	else if ((report->profile = profile_read(path, error)))
-		report->fingerprint =
-			analysis_with_details(report->profile, &libraries, &report->details);
+		report->fingerprint = analysis_with_details(report->profile, &report->libraries,
+							    &report->details);
 	else if (error->number == ENODATA) /* it was shrunk */
-		report->fingerprint = analysis_load(path, &libraries, error);
+		report->fingerprint = analysis_load(path, &report->libraries, error);
 	return report->fingerprint;
 }
 
@@ -81,6 +83,8 @@ static bool write_report(struct report_request *report, struct error *error)
 					 ? fingerprint_to_json(report->fingerprint)
 					 : NULL;
 
+	if (stream && report->choice.explains_scope)
+		report_job_scope(&report->choice.whole.scope, &report->libraries, stream);
 	if (stream && json)
 		json_print(json, stream);
 	else if (stream && report->planning.format == FORMAT_HTML)
@@ -131,6 +135,8 @@ static int report_run(int count, char **arguments)
 		command_exit_usage(command, "--steps prints only its own table, as text; the JSON "
 					    "report has the steps under `commands`");
 	planning->output = command_output(command, planning->output, arguments[optind] ?: "");
+	report.choice.explains_scope = planning->format == FORMAT_TEXT && !report.redacts &&
+				       report.choice.id && !strchr(report.choice.id, '.');
 
 	const char *path = job_choice_resolve(&report.choice, command, count, arguments, &error);
 

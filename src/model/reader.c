@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "model/checksum.h"
+#include "model/direct_paths.h"
 #include "model/pinned.h"
 
 #define WRITER_WAIT_MS 5000
@@ -228,7 +229,8 @@ static sqlite3 *open_database(const char *path, int mode)
 	sqlite3 *database;
 
 	sqlite3_open_v2(literal, &database, mode | SQLITE_OPEN_NOMUTEX,
-			text_starts_with(literal, PINNED_PREFIX) ? pinned_vfs() : NULL);
+			text_starts_with(literal, PINNED_PREFIX) ? pinned_vfs()
+								 : direct_paths_vfs());
 	alloc_checked(database);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
 	sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
