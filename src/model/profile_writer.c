@@ -14,6 +14,7 @@
 #include "model/reader.h"
 
 #define MERGED_ROWS 8192
+#define SMALL_PROFILE_BYTES (256 << 10)
 
 /* Only these tables are created before the job starts, so that it does not wait for the others. */
 static const char first_tables[] =
@@ -315,6 +316,23 @@ bool profile_commit(struct profile_writer *writer, int timeout_ms, struct error 
 	return succeeded(writer, error);
 }
 
+/*
+ * Each table takes at least one page, which is most of a small profile. Small pages would slow a
+ * large one down. If this fails, the profile stays as it is.
+ */
+static void compact_if_small(struct profile_writer *writer)
+{
+	sqlite3_file *file = NULL;
+	sqlite3_int64 bytes;
+
+	sqlite3_file_control(writer->database, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+	if (!file || file->pMethods->xFileSize(file, &bytes) || bytes > SMALL_PROFILE_BYTES)
+		return;
+	user_enter(writer->owner);
+	sqlite3_exec(writer->database, "PRAGMA page_size = 512; VACUUM", NULL, NULL, NULL);
+	user_leave(writer->owner);
+}
+
 /* If a reader blocks either commit, the profile has no checksum, which is valid. */
 void profile_finalize(struct profile_writer *writer)
 {
@@ -324,6 +342,7 @@ void profile_finalize(struct profile_writer *writer)
 	execute(writer, CHECKSUM_TABLE);
 	if (!profile_commit(writer, 0, &ignored) || writer->in_transaction)
 		return;
+	compact_if_small(writer);
 	begin(writer);
 
 	struct checksum sum = checksum_compute(writer->database);
