@@ -182,7 +182,8 @@ static bool says_nothing(const char *name)
 
 static int compare_paths(const void *a, const void *b)
 {
-	return strverscmp(((const struct job_file *)a)->path, ((const struct job_file *)b)->path);
+	return strverscmp(((const struct named_job_file *)a)->path,
+			  ((const struct named_job_file *)b)->path);
 }
 
 /* Another user's file counts only if it was made readable on purpose, and outside a store. */
@@ -206,7 +207,7 @@ static void keep_own(job_file_list *files)
 
 static bool choose_owner(job_file_list *files, const struct job_id *id, struct error *error)
 {
-	const struct job_file *other = NULL;
+	const struct named_job_file *other = NULL;
 	bool has_own = false;
 
 	array_each (file, files) {

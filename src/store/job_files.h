@@ -7,12 +7,12 @@
 #include "base/error.h"
 #include "store/job_id.h"
 
-struct job_file {
+struct named_job_file {
 	char *path;
 	uid_t owner;
 };
 
-typedef ARRAY(struct job_file) job_file_list;
+typedef ARRAY(struct named_job_file) job_file_list;
 
 enum job_search {
 	/* In the store or below the folder, by any of its ids. An array has all its tasks. */

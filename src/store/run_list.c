@@ -9,6 +9,8 @@
 
 /* Enough to hide the latency of a network file system, and few enough for a login node. */
 #define READER_THREADS 4
+/* More files that cannot be read are only counted. */
+#define MAX_NAMED_FAILURES 3
 
 struct file_result {
 	run_list runs;
@@ -104,9 +106,10 @@ static void warn_of_failures(const struct file_result *files, size_t count)
 		failures += files[i].failure != NULL;
 		first = first ?: files[i].failure;
 	}
-	if (failures == 1)
-		log_warning("skipping a file: %s", first);
-	else if (failures)
+	for (size_t i = 0; i < count && failures <= MAX_NAMED_FAILURES; i++)
+		if (files[i].failure)
+			log_warning("skipping a file: %s", files[i].failure);
+	if (failures > MAX_NAMED_FAILURES)
 		log_warning("skipping %zu files that cannot be read; the first: %s", failures,
 			    first);
 }

@@ -8,7 +8,7 @@
 typedef ARRAY(struct run_summary *) run_list;
 
 /*
- * Skips the files that cannot be read, with one warning. `with_usage` also loads each run's struct
+ * Skips the files that cannot be read, with a warning. `with_usage` also loads each run's struct
  * run_usage, which takes more memory. `libraries` is for analysing a profile that has no stored
  * summary.
  */

@@ -157,14 +157,14 @@ def test_what_another_user_planted_is_not_taken_for_the_job(site, scratch):
 
 def test_list_counts_damaged_files_and_ignores_private_ones(site, scratch):
     store = copy_of_store(site, scratch)
-    for number in range(3):
+    for number in range(5):
         shutil.copy(profiles(store)[0], store / f"private-{number}.whorl")
         (store / f"damaged-{number}.whorl").write_text("no profile")
         (store / f"damaged-{number}.whorl").chmod(0o644)
     result = ask(site, 1, "list", "--format=json", wrapper=["env", f"WHORL_PROFILES={store}"])
 
     assert [row["job_id"] for row in json.loads(result.stdout)] == ["41009"]
-    assert len(result.stderr.splitlines()) == 1 and "skipping 3 files" in result.stderr
+    assert len(result.stderr.splitlines()) == 1 and "skipping 5 files" in result.stderr
 
 
 def make_old(folder):
