@@ -51,7 +51,7 @@ list(FILTER SOURCES EXCLUDE REGEX "/src/(bpf|cli|service/spank)/[^/]*$")
 # What a survey measures must not depend on the type of build.
 set_source_files_properties(src/survey/kernels.c PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 function(embed source folder)
-  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*)
   set_source_files_properties(${source} PROPERTIES
     COMPILE_DEFINITIONS SOURCE_FOLDER="${PROJECT_SOURCE_DIR}/src" OBJECT_DEPENDS "${files}")
 endfunction()

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/digesting.h"
+#include "cli/jobs_site.h"
 #include "cli/view_choice.h"
 #include "report/job_table.h"
 #include "report/views.h"
@@ -19,7 +20,8 @@ struct jobs_request {
 	const struct schema_key *order, *group_by;
 	struct view_choice view;
 	bool is_reversed;
-	double limit; /* on the rows shown; INFINITY for none, and NAN until it is chosen */
+	double limit;	/* on the rows shown; INFINITY for none, and NAN until it is chosen */
+	double reports; /* for each user of a site; NAN if not given */
 	enum format format;
 	const char *output;
 	struct digest_options digest;
@@ -63,6 +65,20 @@ static void check_view(struct jobs_request *request)
 				   request->view.option);
 }
 
+static void check_site(const struct jobs_request *request)
+{
+	if (request->format != FORMAT_HTML && !isnan(request->reports))
+		command_exit_usage(&jobs_command, "--reports needs --format html");
+	if (request->format != FORMAT_HTML)
+		return;
+	if (!request->output)
+		command_exit_usage(&jobs_command,
+				   "--format html writes a site; name its folder with -o");
+	if (request->view.kind || request->order || request->is_reversed || !isnan(request->limit))
+		command_exit_usage(&jobs_command, "a site has every view and order; with --format "
+						  "html, choose its jobs with --where only");
+}
+
 static double default_limit(const struct jobs_request *request)
 {
 	if (request->format != FORMAT_TEXT)
@@ -79,6 +95,7 @@ static void read_options(struct jobs_request *request, int count, char **argumen
 		{"limit", required_argument, NULL, 'n'},
 		{"by", required_argument, NULL, 'b'},
 		VIEW_OPTIONS,
+		{"reports", required_argument, NULL, 'R'},
 		{"format", required_argument, NULL, 'f'},
 		{"output", required_argument, NULL, 'o'},
 		DIGEST_OPTIONS,
@@ -98,6 +115,8 @@ static void read_options(struct jobs_request *request, int count, char **argumen
 			request->is_reversed = true;
 		else if (option == 'n')
 			request->limit = (double)command_count(&jobs_command) ?: INFINITY;
+		else if (option == 'R')
+			request->reports = (double)command_count(&jobs_command);
 		else if (option == 'f')
 			format = optarg;
 		else if (option == 'o')
@@ -112,6 +131,7 @@ static void read_options(struct jobs_request *request, int count, char **argumen
 	digesting_check(&request->digest, format || request->view.kind || request->order ||
 						  request->is_reversed || !isnan(request->limit));
 	request->format = command_choose_format(&jobs_command, format, request->output);
+	check_site(request);
 	request->limit = either(request->limit, default_limit(request));
 }
 
@@ -167,9 +187,16 @@ static bool write_view(struct jobs_request *request, struct error *error)
 	return command_wrote(stream, request->output, error);
 }
 
+static bool write_site(const struct jobs_request *request, struct error *error)
+{
+	struct site_request site = {request->query, request->output, request->reports};
+
+	return jobs_site_write(&site, error);
+}
+
 static int jobs(int count, char **arguments)
 {
-	CLEANUP(request_free) struct jobs_request request = {.limit = NAN};
+	CLEANUP(request_free) struct jobs_request request = {.limit = NAN, .reports = NAN};
 	struct error error;
 
 	read_options(&request, count, arguments);
@@ -179,6 +206,8 @@ static int jobs(int count, char **arguments)
 		return command_failed(&jobs_command, &error);
 	if (request.digest.is_wanted)
 		return digesting_run(&request.digest, &request.query, request.output);
+	if (request.format == FORMAT_HTML)
+		return write_site(&request, &error) ? 0 : command_failed(&jobs_command, &error);
 	if (request.view.kind)
 		return write_view(&request, &error) ? 0 : command_failed(&jobs_command, &error);
 	return write_table(&request, &error) ? 0 : command_failed(&jobs_command, &error);
@@ -204,6 +233,10 @@ const struct command jobs_command = {
 		"      --load                 show who puts the most I/O load on each file system\n"
 		"      --congestion           show when several jobs waited for one file system\n"
 		"      --format json|csv      print every column in that format\n"
+		"      --format html          write or update a static site in the folder of -o,\n"
+		"                             with a private part for each user\n"
+		"      --reports COUNT        give that many of each user's jobs a full report\n"
+		"                             in the site (default: up to 200)\n"
 		"  -o, --output FILE          write to FILE instead of standard "
 		"output\n" DIGEST_HELP "\n"
 		"Columns: id, attempt, name, user, account, partition, qos, state, exit_code,\n"
@@ -217,5 +250,6 @@ const struct command jobs_command = {
 	.failure_status = STATUS_FAILED,
 	.usage_status = STATUS_USAGE,
 	.has_csv = true,
+	.has_html = true,
 	.run = jobs,
 };

@@ -92,7 +92,8 @@ static bool write_report(struct report_request *report, struct error *error)
 					       report->profile ? &report->details : NULL,
 					       report->plans ? &report->placement : NULL,
 					       report->advice.target ? &report->advice : NULL,
-					       report->redacts ? &report->redactor : NULL},
+					       report->redacts ? &report->redactor : NULL,
+					       .site = NULL},
 			    stream);
 	else if (stream && report->summarises)
 		report_efficiency(report->fingerprint, stream);

@@ -22,6 +22,9 @@ const done = arguments[0];
   else requestAnimationFrame(() => setTimeout(() => done(performance.now() / 1000)));
 })();
 """
+IS_SHOWN = """
+return document.body?.dataset.drawn !== undefined && !!document.querySelector(arguments[0]);
+"""
 MIDDLE_IN_VIEW = """
 arguments[0].scrollIntoView({block: 'center'});
 const box = arguments[0].getBoundingClientRect();
@@ -66,6 +69,14 @@ class Browser:
 
     def find(self, selector: str) -> Any:
         return self.driver.find_element("css selector", selector)
+
+    def wait_for(self, selector: str) -> None:
+        """Waits for a drawn page with such an element, while one page may give way to another."""
+        from selenium.common.exceptions import WebDriverException
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        wait = WebDriverWait(self.driver, 120, 0.02, ignored_exceptions=[WebDriverException])
+        wait.until(lambda _: self.script(IS_SHOWN, selector), f"the page has no {selector}")
 
     def script(self, source: str, *arguments: Any) -> Any:
         return self.driver.execute_script(source, *arguments)

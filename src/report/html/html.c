@@ -9,7 +9,6 @@
 #include "report/headline.h"
 #include "report/html/file_rows.h"
 #include "report/html/flame_data.h"
-#include "report/html/template.h"
 #include "report/plans.h"
 #include "report/requests.h"
 #include "report/sizes.h"
@@ -111,7 +110,10 @@ void html_report(const struct html_run *run, FILE *stream)
 			    (run->details ? flame_data_describe(&run->details->code) : NULL)
 				    ?: json_null());
 	add_size(data, run);
-	template_write(TEMPLATE_REPORT, title, plain, data, stream);
+	if (run->site)
+		json_object_set_new(data, "job_key", json_text(run->site->job_key));
+	template_write(TEMPLATE_REPORT, title, plain, data, run->site ? run->site->assets : NULL,
+		       stream);
 }
 
 /* The words for each key that a comparison may name. */
@@ -149,5 +151,12 @@ void html_comparison(const comparison_list *comparisons, FILE *stream)
 	}
 	json_object_update(data, copy);
 	json_object_set_new(data, "labels", key_labels(comparisons->items->before->measures));
-	template_write(TEMPLATE_COMPARISON, "whorl comparison", plain, data, stream);
+	template_write(TEMPLATE_COMPARISON, "whorl comparison", plain, data, NULL, stream);
+}
+
+void html_site_page(enum template_kind kind, const char *title, const char *plain, json_t *data,
+		    FILE *stream)
+{
+	json_object_update_new(data, new_data(NULL));
+	template_write(kind, title, plain, data, NULL, stream);
 }

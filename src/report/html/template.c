@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/embed.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 #define INCLUDE(file) EMBEDDED_FILE("report/html/page/" file)
@@ -15,6 +16,13 @@ EMBED(page_report_script,
 	      INCLUDE("flame.js") INCLUDE("code.js") INCLUDE("resources.js") INCLUDE("traffic.js")
 		      INCLUDE("files.js") INCLUDE("plans.js") INCLUDE("report.js"));
 EMBED(page_comparison_script, INCLUDE("comparison.js"));
+EMBED(site_style, INCLUDE("site/site.css"));
+EMBED(site_shared_script,
+      INCLUDE("search.js") INCLUDE("site/address.js") INCLUDE("site/sorted_table.js")
+	      INCLUDE("site/waste_chart.js") INCLUDE("site/summaries.js"));
+EMBED(site_user_script, INCLUDE("site/user/jobs.js") INCLUDE("site/user/changes.js")
+				INCLUDE("site/user/job_page.js") INCLUDE("site/user/user.js"));
+EMBED(site_overview_script, INCLUDE("site/all_users.js"));
 
 static void put_text(const char *text, FILE *stream)
 {
@@ -38,8 +46,58 @@ static int put_data(const char *bytes, size_t size, void *stream)
 	return 0;
 }
 
+const char *template_style(void)
+{
+	return page_style;
+}
+
+static bool is_of_site(enum template_kind kind)
+{
+	return kind == TEMPLATE_USER || kind == TEMPLATE_OVERVIEW;
+}
+
+char *template_script(enum template_kind kind)
+{
+	const char *const scripts[] = {page_report_script, page_comparison_script, site_user_script,
+				       site_overview_script};
+
+	return alloc_printf("'use strict';\n%s%s%s", page_shared_script,
+			    is_of_site(kind) ? site_shared_script : "", scripts[kind]);
+}
+
+uint64_t template_hash(enum template_kind kind)
+{
+	AUTO_FREE char *script = template_script(kind);
+	const char *const texts[] = {WHORL_VERSION, page_frame, page_style,
+				     is_of_site(kind) ? site_style : "", script};
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		hash = hash_name(hash, texts[i], strlen(texts[i]));
+	return hash;
+}
+
+static void put_style(enum template_kind kind, const char *assets, FILE *stream)
+{
+	if (assets)
+		fprintf(stream, "<link rel=\"stylesheet\" href=\"%s.css\">", assets);
+	else
+		fprintf(stream, "<style>\n%s%s</style>", page_style,
+			is_of_site(kind) ? site_style : "");
+}
+
+static void put_script(enum template_kind kind, const char *assets, FILE *stream)
+{
+	AUTO_FREE char *script = template_script(kind);
+
+	if (assets)
+		fprintf(stream, "<script src=\"%s.js\"></script>", assets);
+	else
+		fprintf(stream, "<script>\n%s</script>", script);
+}
+
 void template_write(enum template_kind kind, const char *title, const char *plain,
-		    const json_t *data, FILE *stream)
+		    const json_t *data, const char *assets, FILE *stream)
 {
 	AUTO_FREE char *printable_title = text_printable(title, 0);
 	const char *rest = page_frame;
@@ -54,12 +112,12 @@ void template_write(enum template_kind kind, const char *title, const char *plai
 			json_dump_callback(data, put_data, stream,
 					   JSON_COMPACT | JSON_ENSURE_ASCII |
 						   JSON_REAL_PRECISION(9));
+		else if (text_starts_with(slot, "{{sources"))
+			fputs(assets ? " 'self' file:" : "", stream);
 		else if (text_starts_with(slot, "{{style"))
-			fputs(page_style, stream);
+			put_style(kind, assets, stream);
 		else
-			fprintf(stream, "%s%s", page_shared_script,
-				kind == TEMPLATE_REPORT ? page_report_script
-							: page_comparison_script);
+			put_script(kind, assets, stream);
 	}
 	fputs(rest, stream);
 }

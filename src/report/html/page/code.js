@@ -144,10 +144,6 @@ function mpiCallsSection() {
           FIRST_CALLS, 'call'));
 }
 
-/** @type {(word: string) => string} */
-const shellWord = word =>
-    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll('\'', '\'\\\'\'')}'`;
-
 /** @type {(step: Json) => Content} */
 function stepName(step) {
   const words =

@@ -57,6 +57,11 @@ const warning = (...content) => html('p', {class: 'warning'}, content);
 const section = (id, title, explanation, ...content) =>
     html('section', {id}, html('h2', {}, title), explanation && about(explanation), content);
 
+/** @type {(name: string, value: Content, meaning: Content) => HTMLElement} */
+const tile = (name, value, meaning) => html(
+    'div', {}, html('dt', {}, name),
+    html('dd', {}, html('span', {class: 'value'}, value), html('small', {}, meaning)));
+
 /** @type {(text: string, action: () => void) => HTMLElement} */
 function button(text, action) {
   const element = html('button', {type: 'button'}, text);

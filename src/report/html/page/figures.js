@@ -85,3 +85,7 @@ const visible = text => text.replace(
     /[\0-\t\v-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g,
     letter =>
         (letter < '\u0100' ? '\\x' : '\\u') + letter.charCodeAt(0).toString(16).padStart(2, '0'));
+
+/** @type {(word: string) => string} */
+const shellWord = word =>
+    /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll('\'', '\'\\\'\'')}'`;

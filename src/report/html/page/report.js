@@ -62,6 +62,12 @@ showPage(
       ['pipeline', 'Pipeline'], ['predictions', 'Predictions'], ['size', 'Request']
     ],
     sections);
+if (data.job_key)
+  document.querySelector('nav b')?.after(
+      html('a', {href: '../index.html', id: 'all-jobs'}, '← All jobs'),
+      html(
+          'a', {href: `../index.html#job=${encodeURIComponent(data.job_key)}`},
+          `Job ${shortened(run.job?.id ? data.job_key.replace(/-\w+$/, '') : 'summary', 24)}`));
 redraw();
 addEventListener('resize', redraw);
 matchMedia('print').addEventListener('change', redraw);

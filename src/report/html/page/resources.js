@@ -70,11 +70,6 @@ const METRICS = {
   ],
 };
 
-/** @type {(name: string, value: Content, meaning: string) => HTMLElement} */
-const tile = (name, value, meaning) => html(
-    'div', {}, html('dt', {}, name),
-    html('dd', {}, html('span', {class: 'value'}, value), html('small', {}, meaning)));
-
 /** @type {(figures: Metric[]) => HTMLElement} Of those that are known. */
 const tiles = figures => html(
     'dl', {class: 'tiles'},
