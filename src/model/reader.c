@@ -9,6 +9,7 @@
 #include "model/checksum.h"
 #include "model/direct_paths.h"
 #include "model/pinned.h"
+#include "model/stored_facts.h"
 
 #define WRITER_WAIT_MS 5000
 #define MAX_VALUE_BYTES (16 << 20)
@@ -276,22 +277,45 @@ bool reader_is_shrunk(const struct reader *reader)
 					     NULL, NULL, NULL) == SQLITE_OK;
 }
 
+struct reader *stored_facts_open(const char *path)
+{
+	CLEANUP(stored_facts_close) struct reader *facts = alloc_zeroed(1, sizeof(*facts));
+	struct error ignored;
+
+	facts->database = open_database(path, SQLITE_OPEN_READONLY);
+	facts->path = alloc_string(path);
+	if (!check_format(facts, &ignored) ||
+	    sqlite3_prepare_v2(facts->database, "SELECT value FROM facts WHERE name = ?", -1,
+			       &facts->row, NULL))
+		return NULL;
+	return TAKE(facts);
+}
+
+char *stored_facts_text(struct reader *facts, const char *name)
+{
+	if (!facts)
+		return NULL;
+	sqlite3_reset(facts->row);
+	if (sqlite3_bind_text(facts->row, 1, name, -1, NULL) ||
+	    sqlite3_step(facts->row) != SQLITE_ROW)
+		return NULL;
+	return reader_optional_text(facts, 0);
+}
+
+void stored_facts_close(struct reader **facts)
+{
+	if (!*facts)
+		return;
+	sqlite3_finalize((*facts)->row);
+	reader_close(*facts);
+	free(TAKE(*facts));
+}
+
 char *profile_read_text(const char *path, const char *name)
 {
-	CLEANUP(reader_close)
-	struct reader reader = {.database = open_database(path, SQLITE_OPEN_READONLY),
-				.path = alloc_string(path)};
-	struct error ignored;
-	char *text = NULL;
+	CLEANUP(stored_facts_close) struct reader *facts = stored_facts_open(path);
 
-	if (check_format(&reader, &ignored) &&
-	    !sqlite3_prepare_v2(reader.database, "SELECT value FROM facts WHERE name = ?", -1,
-				&reader.row, NULL) &&
-	    !sqlite3_bind_text(reader.row, 1, name, -1, NULL) &&
-	    sqlite3_step(reader.row) == SQLITE_ROW)
-		text = reader_optional_text(&reader, 0);
-	sqlite3_finalize(reader.row);
-	return text;
+	return stored_facts_text(facts, name);
 }
 
 void profile_configure_sqlite(void)

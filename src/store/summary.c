@@ -7,6 +7,7 @@
 #include "model/job_names.h"
 #include "model/schema/reader.h"
 #include "model/schema/writer.h"
+#include "model/stored_facts.h"
 
 #include "model/schema/define.h"
 
@@ -199,34 +200,33 @@ void summary_store_verdict(struct profile_writer *script, const struct fingerpri
 	schema_clear(run_verdict_schema(), &verdict);
 }
 
-static json_t *fetch_fact(const char *profile, const char *name)
+static json_t *fetch_fact(struct reader *profile, const char *name)
 {
-	AUTO_FREE char *text = profile_read_text(profile, name);
+	AUTO_FREE char *text = stored_facts_text(profile, name);
 
 	return text ? json_loads(text, 0, NULL) : NULL;
 }
 
-static bool decode(const char *profile, const struct schema *schema, void *value,
-		   const json_t *json)
+static bool decode(const struct schema *schema, void *value, const json_t *json)
 {
 	struct error ignored;
 	CLEANUP(schema_reader_free)
-	struct schema_reader reader = {.file = profile, .error = &ignored};
+	struct schema_reader reader = {.file = "a stored summary", .error = &ignored};
 
 	return schema_read(&reader, schema, value, json);
 }
 
 /* Fills in what can be had without analysing the profile. */
-static void upgrade_first_usage(const char *profile, struct run_summary *summary)
+static void upgrade_first_usage(struct reader *profile, struct run_summary *summary)
 {
 	struct run_usage *usage = summary->usage;
-	AUTO_FREE char *restarts = profile_read_text(profile, "restarts");
-	AUTO_FREE char *limit = profile_read_text(profile, "time_limit_s");
+	AUTO_FREE char *restarts = stored_facts_text(profile, "restarts");
+	AUTO_FREE char *limit = stored_facts_text(profile, "time_limit_s");
 
 	free(usage->source);
 	free(usage->array_id);
-	usage->source = profile_read_text(profile, "scheduler");
-	usage->array_id = profile_read_text(profile, "array_id");
+	usage->source = stored_facts_text(profile, "scheduler");
+	usage->array_id = stored_facts_text(profile, "array_id");
 	usage->attempt = fmax(quantity_number(restarts ?: ""), 0);
 	usage->time_limit_s = quantity_number(limit ?: "");
 	usage->node_peak_bytes =
@@ -243,22 +243,22 @@ static void upgrade_first_usage(const char *profile, struct run_summary *summary
 	}
 }
 
-static void read_verdict(const char *profile, struct run_verdict *verdict)
+static void read_verdict(struct reader *profile, struct run_verdict *verdict)
 {
 	AUTO_JSON json_t *stored = fetch_fact(profile, VERDICT_FACT);
 
 	schema_clear(run_verdict_schema(), verdict);
-	if (stored && !decode(profile, run_verdict_schema(), verdict, stored))
+	if (stored && !decode(run_verdict_schema(), verdict, stored))
 		schema_clear(run_verdict_schema(), verdict);
 }
 
-static bool read_usage(const char *profile, struct run_summary *summary)
+static bool read_usage(struct reader *profile, struct run_summary *summary)
 {
 	AUTO_JSON json_t *current = fetch_fact(profile, USAGE_FACT);
 	AUTO_JSON json_t *first = current ? NULL : fetch_fact(profile, FIRST_USAGE_FACT);
 
 	summary->usage = alloc_zeroed(1, sizeof(*summary->usage));
-	if (!decode(profile, run_usage_schema(), summary->usage, current ?: first))
+	if (!decode(run_usage_schema(), summary->usage, current ?: first))
 		return false;
 	if (first)
 		upgrade_first_usage(profile, summary);
@@ -267,14 +267,15 @@ static bool read_usage(const char *profile, struct run_summary *summary)
 	return true;
 }
 
-struct run_summary *summary_read_stored(const char *profile, bool with_usage)
+struct run_summary *summary_read_stored(const char *path, bool with_usage)
 {
+	CLEANUP(stored_facts_close) struct reader *profile = stored_facts_open(path);
 	AUTO_JSON json_t *stored = fetch_fact(profile, SUMMARY_FACT);
 	const json_t *values = json_array_get(stored, 1);
 	CLEANUP(summary_free) struct run_summary *summary = alloc_zeroed(1, sizeof(*summary));
 
 	if (json_array_size(values) != AXIS_COUNT ||
-	    !decode(profile, run_row_schema(), &summary->row, json_array_get(stored, 0)))
+	    !decode(run_row_schema(), &summary->row, json_array_get(stored, 0)))
 		return NULL;
 	/* Only a listing may set these, and anyone may have written the profile. */
 	summary->row.distance = summary->row.class = NAN;

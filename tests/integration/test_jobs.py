@@ -154,7 +154,7 @@ def test_each_user_has_a_private_index_and_cannot_forge_jobs(store, as_user):
     assert list(cache.glob("whorl/*/index/catalog.sqlite"))
     assert ids(store, WHORL_INDEX="on", **as_user(ANN)) == ["1"]
     assert ids(store, WHORL_INDEX="on", **as_user(BOB)) == ["2"]
-    assert (store / str(ANN) / ".whorl-jobs").stat().st_mode & 0o777 == 0o700
+    assert (store / str(ANN) / ".whorl-own-jobs").stat().st_mode & 0o777 == 0o700
 
 
 SACCT = """#!/bin/bash

@@ -12,6 +12,7 @@
 #include "model/schema/reader.h"
 #include "model/schema/writer.h"
 #include "store/jobs/index/catalog.h"
+#include "store/jobs/index/sealed.h"
 
 #define EXTENSION ".jsonl.gz"
 #define TIME_FORM "%Y%m%dT%H%M%SZ"
@@ -122,7 +123,8 @@ static bool fetch(int ledger, struct ledger_period period, uid_t user, struct er
 {
 	AUTO_FREE char *name = name_of(period);
 	AUTO_FREE char *draft = alloc_printf("%016" PRIx64 ".draft", catalog_new_id());
-	AUTO_CLOSE int file = openat(ledger, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	AUTO_CLOSE int file =
+		openat(ledger, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, KEPT_FILE_MODE);
 	gzFile compressed = gzdopen(fcntl(file, F_DUPFD_CLOEXEC, 0), "w");
 	bool is_fetched =
 		!compressed || job_records_each(&(struct sacct_query){period.since_s,

@@ -11,6 +11,8 @@
 #include "store/layout.h"
 
 #define HIDDEN_FOLDER ".whorl-jobs"
+/* A user's folder may also be queried by itself, and then has another index. */
+#define HIDDEN_IN_USER_FOLDER ".whorl-own-jobs"
 
 /* `forbidden` has the permissions that the folder must lack. */
 static bool is_own(int folder, mode_t forbidden)
@@ -54,7 +56,7 @@ static int open_in_store(int store, bool may_create)
 	AUTO_FREE char *name = layout_user_name(geteuid());
 	AUTO_CLOSE int own = open_own(store, name, false, 0);
 
-	return open_private(own, HIDDEN_FOLDER, may_create);
+	return open_private(own, HIDDEN_IN_USER_FOLDER, may_create);
 }
 
 /* Under sudo, the environment may name another user's folders. */

@@ -71,9 +71,9 @@ static void disconnect(struct sealed_file *file)
 
 bool sealed_create(struct sealed_file *file, int folder, const char *name)
 {
-	int descriptor =
-		folder < 0 ? memfd_create("jobs", MFD_CLOEXEC)
-			   : openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int descriptor = folder < 0 ? memfd_create("jobs", MFD_CLOEXEC)
+				    : openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+					     KEPT_FILE_MODE);
 
 	*file = (struct sealed_file){descriptor >= 0, descriptor, .has_failed = descriptor < 0};
 	if (!file->is_open)

@@ -6,6 +6,10 @@
 
 #include <sqlite3.h>
 #include <stdbool.h>
+#include <sys/stat.h>
+
+/* The sticky bit keeps systemd-tmpfiles from removing a file for its age. */
+#define KEPT_FILE_MODE (S_ISVTX | 0600)
 
 /* A zeroed one is closed. */
 struct sealed_file {
