@@ -17,7 +17,7 @@
 #define RETRY_S 10
 
 /* Adds a record if the name has none. That may move the others. */
-static struct job_record *record_of(struct job_queue *queue, const char *name)
+static struct queued_job_state *record_of(struct job_queue *queue, const char *name)
 {
 	size_t row = text_index_add(&queue->record_index, name);
 
@@ -56,7 +56,7 @@ bool job_queue_open(struct job_queue *queue, struct undo_log *undo, const char *
 
 	*queue = (struct job_queue){undo, resctrl_root, .node_cpus = sysconf(_SC_NPROCESSORS_ONLN)};
 	json_object_foreach (saved, name, row) {
-		struct job_record *record = record_of(queue, name);
+		struct queued_job_state *record = record_of(queue, name);
 		const json_t *exit_code = json_object_get(row, "exit_code");
 
 		record->progress = exit_code ? PROGRESS_ENDED : PROGRESS_STARTED;
@@ -66,7 +66,7 @@ bool job_queue_open(struct job_queue *queue, struct undo_log *undo, const char *
 	return saved;
 }
 
-static void note_end(struct job_queue *queue, struct job_record *record, double exit_code)
+static void note_end(struct job_queue *queue, struct queued_job_state *record, double exit_code)
 {
 	json_t *figures = json_pack("{s:o}", "exit_code", json_count(exit_code));
 
@@ -298,7 +298,7 @@ static bool apply_limits(struct job_queue *queue, const struct foreground *foreg
 static bool start(struct job_queue *queue, const struct foreground *foreground,
 		  const struct best_effort_job_config *spec, bool is_trial, struct error *error)
 {
-	struct job_record *record = record_of(queue, spec->name);
+	struct queued_job_state *record = record_of(queue, spec->name);
 	struct best_effort_job *job =
 		best_effort_job_prepare(spec, queue->settings, queue->undo, error);
 
@@ -322,7 +322,7 @@ static bool start(struct job_queue *queue, const struct foreground *foreground,
 static void hold(struct job_queue *queue, const struct best_effort_job_config *spec,
 		 enum admission admission, const struct spare_resources *spare)
 {
-	struct job_record *record = record_of(queue, spec->name);
+	struct queued_job_state *record = record_of(queue, spec->name);
 
 	if (record->logged_hold == admission)
 		return;

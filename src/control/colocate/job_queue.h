@@ -24,7 +24,7 @@ enum job_progress {
 };
 
 /* Once a job has started, this is saved in jobs.json, so that no name runs twice. */
-struct job_record {
+struct queued_job_state {
 	char *name;
 	enum job_progress progress;
 	enum admission logged_hold; /* while waiting: the last reason that was logged */
@@ -36,7 +36,7 @@ struct job_queue {
 	struct undo_log *undo;
 	const char *resctrl_root;
 	const struct best_effort_settings *settings;
-	ARRAY(struct job_record) records;
+	ARRAY(struct queued_job_state) records;
 	struct text_index record_index;
 	ARRAY(struct best_effort_job *) running;
 	struct throttle throttle;

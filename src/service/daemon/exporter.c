@@ -41,10 +41,10 @@ static void add_mount(struct metric_set *set, const char *user, const char *job_
 }
 
 static void add_job(struct metric_set *set, const struct metrics_table *table,
-		    const struct job_row *shared)
+		    const struct metrics_row *shared)
 {
 	uint32_t changes = shared->changes;
-	struct job_row job;
+	struct metrics_row job;
 
 	memcpy(&job, shared, sizeof(job));
 	atomic_thread_fence(memory_order_acquire);
@@ -79,6 +79,6 @@ void exporter_add_metrics(const struct metrics_table *table, struct metric_set *
 	for (unsigned slot = 0; slot < table->mount_count; slot++)
 		add_mount(set, NULL, NULL, &table->mounts[slot], table->mounts[slot].values,
 			  since_ns);
-	for (const struct job_row *job = table->jobs; job < table->jobs + JOB_ROWS; job++)
+	for (const struct metrics_row *job = table->jobs; job < table->jobs + JOB_ROWS; job++)
 		add_job(set, table, job);
 }

@@ -25,7 +25,7 @@ struct metrics_table *metrics_table_new(void)
 	return table;
 }
 
-static bool is_better_spare(const struct job_row *job, const struct job_row *spare)
+static bool is_better_spare(const struct metrics_row *job, const struct metrics_row *spare)
 {
 	return !job->recordings && (!spare || job->idle_since_ns < spare->idle_since_ns);
 }
@@ -34,12 +34,13 @@ static bool is_better_spare(const struct job_row *job, const struct job_row *spa
  * Reuses the row of the job that ended first. A user at their limit gets only one of their own
  * rows.
  */
-static struct job_row *obtain_job_row(struct metrics_table *table, uid_t user, const char *job_id)
+static struct metrics_row *obtain_job_row(struct metrics_table *table, uid_t user,
+					  const char *job_id)
 {
-	struct job_row *spare = NULL, *own_spare = NULL;
+	struct metrics_row *spare = NULL, *own_spare = NULL;
 	int own = 0;
 
-	for (struct job_row *job = table->jobs + 1; job < table->jobs + JOB_ROWS; job++) {
+	for (struct metrics_row *job = table->jobs + 1; job < table->jobs + JOB_ROWS; job++) {
 		bool is_own = job->changes && job->user == user;
 
 		if (is_own && !strcmp(job->job_id, job_id))
@@ -53,7 +54,7 @@ static struct job_row *obtain_job_row(struct metrics_table *table, uid_t user, c
 	if (!spare)
 		return &table->jobs[OTHER_ROW];
 	spare->changes++;
-	memset(&spare->user, 0, sizeof(*spare) - offsetof(struct job_row, user));
+	memset(&spare->user, 0, sizeof(*spare) - offsetof(struct metrics_row, user));
 	spare->user = user;
 	snprintf(spare->job_id, sizeof(spare->job_id), "%s", job_id);
 	spare->since_unix_ns = clock_read_ns(CLOCK_REALTIME);
@@ -111,7 +112,7 @@ static void update_mount(struct metrics_table *table, struct metrics_entry *entr
 			 const struct mount_meters *now)
 {
 	struct mount_meters *last = &entry->last.mounts[index];
-	struct job_row *job = entry->job;
+	struct metrics_row *job = entry->job;
 
 	if (!memcmp(now->values, last->values, sizeof(now->values)))
 		return;
@@ -146,7 +147,7 @@ void metrics_table_update(struct metrics_table *table, struct metrics_entry *ent
 		entry->job->recordings++;
 	}
 
-	struct job_row *job = entry->job;
+	struct metrics_row *job = entry->job;
 	__u64 *last = entry->last.values;
 
 	job->known |=
@@ -168,7 +169,7 @@ void metrics_table_update(struct metrics_table *table, struct metrics_entry *ent
 
 void metrics_table_leave(struct metrics_entry *entry)
 {
-	struct job_row *job = TAKE(entry->job);
+	struct metrics_row *job = TAKE(entry->job);
 
 	if (!job)
 		return;

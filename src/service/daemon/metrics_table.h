@@ -17,7 +17,7 @@
 /* A job is still exported for this long after its end, so that a scrape sees its final values. */
 #define JOB_ROW_LINGER_NS (120 * SECOND_NS)
 
-struct job_row {
+struct metrics_row {
 	_Atomic uint32_t changes; /* odd while the row is being reassigned */
 	uid_t user;
 	char job_id[JOB_ID_BYTES];
@@ -37,12 +37,12 @@ struct metrics_table {
 		char point[128], type[32];
 		uint64_t values[MOUNT_METERS];
 	} mounts[MOUNT_ROWS];
-	struct job_row jobs[JOB_ROWS];
+	struct metrics_row jobs[JOB_ROWS];
 };
 
 /* What one recording has added to the table. It starts zeroed. */
 struct metrics_entry {
-	struct job_row *job;
+	struct metrics_row *job;
 	struct meters last;
 	uint8_t slots[METERED_MOUNTS]; /* in the metrics table */
 };

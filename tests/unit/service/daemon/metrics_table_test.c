@@ -32,7 +32,7 @@ TEST(a_flood_of_ended_jobs_leaves_another_users_row)
 
 	meter(metrics_table, &entry, 1000, 7, 5);
 
-	const struct job_row *row = entry.job;
+	const struct metrics_row *row = entry.job;
 
 	metrics_table_leave(&entry);
 	for (int job = 0; job < 2000; job++) {
