@@ -9,7 +9,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "host/cgroup.h"
+#include "host/schedulers/batch.h"
 
 /* How soon a process that enters the cgroup or container from outside is noticed. */
 #define RESCAN_NS (500 * MILLISECOND_NS)
@@ -60,7 +62,9 @@ static bool find_process(struct members *members, const char *name, struct error
 	if (!file_field(status, "Tgid", &process)) {
 		error_set(error, "cannot attach to %ld: there is no such process", number);
 		return error_remedy(error,
-				    "Look the id up with `ps`, on the node where the job runs.");
+				    "Look the id up with `ps`, on the node where the job runs. For "
+				    "a batch job that whorl records, use `whorl report --job %ld`.",
+				    number);
 	}
 	members->ancestor = process;
 	return true;
@@ -126,6 +130,17 @@ static void adopt(struct recorder *recorder, const struct members *members, bool
 	array_free(&newcomers);
 }
 
+/* NULL unless the process is the caller's own, and belongs to a batch job. */
+static char *batch_job_of(pid_t pid)
+{
+	CLEANUP(process_facts_free) struct process_facts facts;
+	CLEANUP(batch_free) struct batch_job batch;
+
+	process_describe(pid, &facts);
+	batch_read(&batch, &facts.environment, pid);
+	return batch.job_id ? text_shell_word(batch.job_id) : NULL;
+}
+
 /*
  * Counts the processes that the daemon refused: those that the user may not watch, and those that
  * it follows already. Fails if it refused them all.
@@ -146,13 +161,24 @@ static bool adopt_first(struct recorder *recorder, const struct members *members
 		recorder->job.hidden_processes +=
 			recorder->source.remote && !map_find(&known, pid) &&
 			process_stat(*pid, *pid, &stat) && stat.has_program;
+
+	pid_t first = pids.count ? *pids.items : 0;
+
 	array_free(&pids);
 	if (recorder->job.process_count || !recorder->job.hidden_processes)
 		return true;
+
+	AUTO_FREE char *job = batch_job_of(first);
+
 	error_set(error,
 		  "cannot attach to '%s': it belongs to another user, has gained privilege, or is "
 		  "already being recorded",
 		  name);
+	if (job)
+		return error_remedy(
+			error,
+			"To see the job as it is being recorded, run `whorl report --job %s`.",
+			job);
 	return error_remedy(error, "Name a process of your own, or run whorl with sudo.");
 }
 

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/live_files.h"
 #include "capture/spools.h"
 #include "model/merge/input.h"
 
@@ -219,6 +220,7 @@ static char *deliver(const struct delivery *delivery)
 	char *path = !close(file) && is_copied ? output_settle(&delivery->output, temporary) : NULL;
 	int number = errno;
 
+	live_files_remove(delivery->spooled);
 	if (!path)
 		unlink(temporary);
 	else if (clear_destination(delivery))

@@ -9,10 +9,12 @@
 #include "base/clock.h"
 #include "base/message.h"
 #include "base/thread.h"
+#include "capture/live_helper.h"
 #include "capture/probes/sampler.h"
 
 struct run_recording {
 	struct recorder recorder;
+	struct live_helper live;
 	int link, command, events; /* the last is readable when either of the others is */
 	pid_t parent, self, monitor;
 	struct command_status status;
@@ -57,7 +59,8 @@ static void collect(void *context)
 	if (run->recorder.uses_proc)
 		process_list_descendants(run->parent, &all);
 	array_each (pid, &all)
-		if (*pid != run->monitor && *pid != run->self)
+		if (*pid != run->monitor && *pid != run->self &&
+		    !live_helper_owns(&run->live, *pid))
 			array_push(&pids, {*pid});
 	recorder_collect(&run->recorder, &pids);
 	array_free(&all);
@@ -91,11 +94,14 @@ static void follow(struct run_recording *run)
 	for (take_status(run); !run->ended_ns; take_status(run)) {
 		collect(run);
 		recorder_tick(recorder);
+		if (recorder->options->output)
+			live_helper_tick(&run->live, recorder);
 		if (!recorder_is_live(recorder))
 			wait_without_recording(run);
 		if (!run->ended_ns)
 			recorder_wait(recorder, run->events, INT64_MAX);
 	}
+	live_helper_stop(&run->live);
 	recorder_drain(recorder, collect, run);
 	for (take_status(run); !run->status.has_ended; take_status(run))
 		descriptor_await(run->link, -1);

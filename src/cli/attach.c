@@ -9,6 +9,7 @@ enum {
 	OPTION_CGROUP = FIRST_OWN_OPTION + ATTACH_CGROUP,
 	OPTION_CONTAINER = FIRST_OWN_OPTION + ATTACH_CONTAINER,
 	OPTION_DURATION,
+	OPTION_JOB,
 };
 
 static void name_target(struct attach_target *target, enum attach_kind kind, const char *name)
@@ -27,6 +28,7 @@ static int attach(int count, char **arguments)
 		{"cgroup", required_argument, NULL, OPTION_CGROUP},
 		{"container", required_argument, NULL, OPTION_CONTAINER},
 		{"duration", required_argument, NULL, OPTION_DURATION},
+		{"job", required_argument, NULL, OPTION_JOB},
 		{0},
 	};
 	CLEANUP(recording_free) struct recording_request request = RECORDING_REQUEST_DEFAULTS;
@@ -35,7 +37,11 @@ static int attach(int count, char **arguments)
 
 	for (int option; (option = command_option(&attach_command, count, arguments,
 						  RECORDING_LETTERS, options)) != -1;) {
-		if (option == OPTION_DURATION)
+		if (option == OPTION_JOB)
+			command_exit_usage(
+				&attach_command,
+				"to see a running batch job, use `whorl report --job ID`");
+		else if (option == OPTION_DURATION)
 			target.duration_s = command_duration(&attach_command);
 		else if (option >= FIRST_OWN_OPTION)
 			name_target(&target, option - FIRST_OWN_OPTION, optarg);
@@ -59,7 +65,8 @@ const struct command attach_command = {
 	.summary = "record a process, cgroup or container that is already running",
 	.help = "Usage: whorl attach [OPTION...] PID | --cgroup PATH | --container NAME\n\n"
 		"Records until the job ends, the duration is over, or you press Ctrl-C. The job\n"
-		"keeps running. The report is printed on standard error.\n\n"
+		"keeps running. The report is printed on standard error. For a batch job that is\n"
+		"being recorded already, use `whorl report --job ID` instead.\n\n"
 		"      --pid PID       a process and its descendants; the same as a bare PID\n"
 		"      --cgroup PATH   every process in a cgroup and below it\n"
 		"      --container NAME  a Docker or Podman container, by name or id\n"

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "capture/output.h"
 #include "store/job_id.h"
+#include "store/live/live_job.h"
 
 /* Root does not know the job's user, and under %j a task's folder has the task's own id. */
 static char *default_folder(const char *job)
@@ -56,12 +57,22 @@ const char *job_choice_resolve(struct job_choice *choice, const struct command *
 		command_exit_usage(command,
 				   "name only one profile, or the folder with a job's profiles");
 	command_note_source(*choice->operands);
-	if (!job_profiles_resolve((char *[]){(char *)command_input(*choice->operands)}, 1,
-				  choice->id, &choice->whole, error))
+
+	char *input = (char *)command_input(*choice->operands);
+
+	if (!(choice->id ? live_job_resolve(input, choice->id, &choice->whole, &choice->is_running,
+					    error)
+			 : job_profiles_resolve(&input, 1, NULL, &choice->whole, error)))
 		return NULL;
 	if (!choice->explains_scope)
 		job_scope_note(&choice->whole.scope);
 	return choice->whole.path;
+}
+
+void job_choice_forget(struct job_choice *choice)
+{
+	merged_profile_free(&choice->whole);
+	choice->whole = (struct merged_profile){0};
 }
 
 void job_choice_free(struct job_choice *choice)

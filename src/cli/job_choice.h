@@ -16,6 +16,7 @@ struct job_choice {
 	int count;
 	char *default_folder;
 	struct merged_profile whole;
+	bool is_running; /* `whole` has snapshots of recordings that go on */
 };
 
 /* Takes the operands, or the default folder if there are none. Exits if nothing names a job. */
@@ -24,4 +25,6 @@ void job_choice_take_operands(struct job_choice *choice, const struct command *c
 /* Takes one operand, and returns a file that exists until job_choice_free(). */
 const char *job_choice_resolve(struct job_choice *choice, const struct command *command, int count,
 			       char **arguments, struct error *error);
+/* Removes that file, so that the job can be resolved again. */
+void job_choice_forget(struct job_choice *choice);
 void job_choice_free(struct job_choice *choice);

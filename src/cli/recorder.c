@@ -2,12 +2,14 @@
 
 #include "base/log.h"
 #include "base/privileges.h"
+#include "capture/live_helper.h"
 #include "capture/symbols/helper.h"
 #include "cli/recording.h"
 #include "service/opted_in.h"
 #include "service/step/protocol.h"
 #include "service/step/step.h"
 #include "service/user_folder.h"
+#include "store/live/answering.h"
 
 enum {
 	OPTION_STEP = FIRST_OWN_OPTION,
@@ -15,6 +17,7 @@ enum {
 	OPTION_SALVAGE,
 	OPTION_SUMMARY,
 	OPTION_HELPER,
+	OPTION_LIVE,
 };
 
 /* A script may change its folder between steps, but all of their profiles must go to one folder. */
@@ -31,7 +34,8 @@ static void record_step(const struct recording_request *request, bool summarises
 
 	AUTO_FREE char *folder =
 		user_folder_claim(request->options.output ?: command_profiles_pattern(), &batch);
-	struct step_options options = {request->options, command, !request->quiet, summarises};
+	struct step_options options = {request->options, command, !request->quiet, summarises,
+				       false};
 
 	options.recorder.output = folder;
 	step_record(&options, RECORDER_SOCKET, false);
@@ -55,9 +59,11 @@ static int record(int count, char **arguments)
 		{"salvage", no_argument, NULL, OPTION_SALVAGE},
 		{"summary", no_argument, NULL, OPTION_SUMMARY},
 		{HELPER_OPTION, no_argument, NULL, OPTION_HELPER},
+		{LIVE_OPTION, required_argument, NULL, OPTION_LIVE},
 		{0}};
 	const struct command *command = &recorder_command;
 	CLEANUP(recording_free) struct recording_request request = RECORDING_REQUEST_DEFAULTS;
+	const char *spooled = NULL;
 	bool summarises = false;
 	struct error error;
 	int role = 0;
@@ -68,10 +74,16 @@ static int record(int count, char **arguments)
 			return helper_run();
 		if (option == OPTION_OPTED_IN && !become_owner(optarg, &error))
 			return command_failed(command, &error);
+		spooled = option == OPTION_LIVE ? optarg : spooled;
 		summarises |= option == OPTION_SUMMARY;
 		role = option >= OPTION_STEP && option <= OPTION_SALVAGE ? option : role;
 		if (option < FIRST_OWN_OPTION)
 			recording_take_option(command, &request, option);
+	}
+	if (spooled) {
+		if (recording_prepare(&request, &error))
+			answering_run(spooled, &request.user, &request.libraries);
+		return STATUS_FAILED;
 	}
 	if (!role || request.user_name || (role == OPTION_STEP) != (optind < count) ||
 	    (role == OPTION_OPTED_IN && !request.options.output))

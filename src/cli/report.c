@@ -4,6 +4,7 @@
 #include "analysis/analysis.h"
 #include "cli/job_choice.h"
 #include "cli/planning.h"
+#include "cli/watch.h"
 #include "plan/place.h"
 #include "plan/target_advice.h"
 #include "report/commands.h"
@@ -16,7 +17,7 @@ struct report_request {
 	struct planning planning; /* has the format and the output too */
 	struct job_choice choice;
 	struct libraries libraries;
-	bool redacts, summarises, lists_steps, plans;
+	bool redacts, summarises, lists_steps, plans, watches;
 	struct profile *profile;
 	struct fingerprint *fingerprint;
 	struct analysis_details details;
@@ -25,14 +26,21 @@ struct report_request {
 	struct redactor redactor;
 };
 
+static void unload(struct report_request *report)
+{
+	profile_free(&report->profile);
+	fingerprint_free(&report->fingerprint);
+	analysis_details_free(&report->details);
+	report->details = (struct analysis_details){0};
+	libraries_free(&report->libraries);
+	report->libraries = (struct libraries){0};
+}
+
 static void report_free(struct report_request *report)
 {
 	planning_free(&report->planning);
 	job_choice_free(&report->choice);
-	libraries_free(&report->libraries);
-	profile_free(&report->profile);
-	fingerprint_free(&report->fingerprint);
-	analysis_details_free(&report->details);
+	unload(report);
 	target_ranking_free(&report->placement);
 	size_advice_free(&report->advice);
 	redactor_free(&report->redactor);
@@ -104,6 +112,35 @@ static bool write_report(struct report_request *report, struct error *error)
 	return command_wrote(stream, path, error);
 }
 
+static bool show(const char *path, void *context, struct error *error)
+{
+	struct report_request *report = context;
+
+	unload(report);
+	return load(report, path, error) && (!report->plans || place(report, error)) &&
+	       write_report(report, error);
+}
+
+static bool keep_showing(struct report_request *report, int count, char **arguments,
+			 struct error *error)
+{
+	const struct planning *planning = &report->planning;
+
+	if (!report->choice.id)
+		command_exit_usage(planning->command,
+				   "--watch needs a batch job; name it with --job");
+	if (report->plans)
+		command_exit_usage(planning->command, "--watch makes no predictions");
+	if (planning->format == FORMAT_HTML && !planning->output)
+		command_exit_usage(planning->command,
+				   "--watch rewrites a page only in a file; name it with -o");
+	job_choice_take_operands(&report->choice, planning->command, count, arguments);
+	return watch_job(&(struct watch){&report->choice,
+					 planning->format == FORMAT_TEXT && !planning->output, show,
+					 report},
+			 planning->command, error);
+}
+
 static int report_run(int count, char **arguments)
 {
 	static const struct option options[] = {PLANNING_OPTIONS,
@@ -111,6 +148,7 @@ static int report_run(int count, char **arguments)
 						{"redact", no_argument, NULL, 'x'},
 						{"summary", no_argument, NULL, 's'},
 						{"steps", no_argument, NULL, 'S'},
+						{"watch", no_argument, NULL, 'w'},
 						{0}};
 	const struct command *command = &report_command;
 	CLEANUP(report_free) struct report_request report = {.planning.command = command};
@@ -122,6 +160,7 @@ static int report_run(int count, char **arguments)
 		report.plans |= planning_option(planning, option) && option != 'f' && option != 'o';
 		report.redacts |= option == 'x';
 		report.summarises |= option == 's';
+		report.watches |= option == 'w';
 		report.lists_steps |= option == 'S';
 		report.choice.id = option == 'j' ? optarg : report.choice.id;
 	}
@@ -138,11 +177,14 @@ static int report_run(int count, char **arguments)
 	planning->output = command_output(command, planning->output, arguments[optind] ?: "");
 	report.choice.explains_scope = planning->format == FORMAT_TEXT && !report.redacts &&
 				       report.choice.id && !strchr(report.choice.id, '.');
+	if (report.watches)
+		return keep_showing(&report, count, arguments, &error)
+			       ? 0
+			       : command_failed(command, &error);
 
 	const char *path = job_choice_resolve(&report.choice, command, count, arguments, &error);
 
-	if (!path || !load(&report, path, &error) || (report.plans && !place(&report, &error)) ||
-	    !write_report(&report, &error))
+	if (!path || !show(path, &report, &error))
 		return command_failed(command, &error);
 	return 0;
 }
@@ -153,7 +195,9 @@ const struct command report_command = {
 	.summary = "show a saved profile as text, as JSON, or as an HTML page",
 	.help = "Usage: whorl report PROFILE [--format text|json|html] [--redact] [-o FILE]\n\n"
 		"PROFILE may also be a fingerprint that this command wrote, or a folder with the\n"
-		"profiles of a job's nodes and steps.\n\n" JOB_HELP
+		"profiles of a job's nodes and steps. With --job, a running job's nodes are asked\n"
+		"for their figures and current stacks, which takes a few seconds.\n\n" JOB_HELP
+		"      --watch         refresh a running job's report until the job has ended\n"
 		"      --summary       only compare what the job requested with what it used\n"
 		"      --steps         only list the steps of the job's script, pipe or workflow\n"
 		"      --format json   every figure, and a reason for each missing one\n"

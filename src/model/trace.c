@@ -104,6 +104,7 @@ struct trace *trace_open(const char *path, bool with_address_samples, struct err
 			&trace->reader,
 			with_address_samples ? READ_ALL : READ_ALL_BUT_ADDRESS_SAMPLES, error);
 	if (!trace->profile || (!(profile_number(trace->profile, "finished") > 0) &&
+				!(profile_number(trace->profile, "snapshot") > 0) &&
 				!reader_switch_to_copy(&trace->reader, error)))
 		return NULL;
 	return TAKE(trace);

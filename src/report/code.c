@@ -346,12 +346,12 @@ static size_t count_positions(const struct fingerprint *fingerprint)
 static void add_positions(struct page *page, const struct fingerprint *fingerprint, size_t room)
 {
 	const struct fingerprint_stacks *stacks = &fingerprint->stacks;
+	const char *label = fingerprint->job.state == JOB_RUNNING ? "Now" : "Last seen";
 	size_t count = count_positions(fingerprint),
 	       shown = count > room && room ? room - 1 : MIN(count, room);
 
 	for (size_t i = 0; i < shown; i++)
-		add_position(page, i ? "" : "Last seen", &stacks->positions.items[i],
-			     2 * count <= room);
+		add_position(page, i ? "" : label, &stacks->positions.items[i], 2 * count <= room);
 	if (shown < count && shown)
 		page_line(page, STYLE_FAINT,
 			  "%*s%.0f more stacks: see `whorl report --format json`", LABEL_COLUMNS,

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "report/code.h"
 #include "report/details.h"
@@ -45,8 +46,12 @@ static void add_gaps(struct page *page, const struct fingerprint *fingerprint)
 			  "Incomplete: the figures do not cover the whole job.");
 	for (size_t i = 0; i < MIN(gaps->count, MOST_GAPS); i++) {
 		const struct fingerprint_gap *gap = &gaps->items[i];
+		bool is_only_running = fingerprint->job.state == JOB_RUNNING &&
+				       text_is_in(gap->id, NAME_LIST("unfinished"));
 		AUTO_FREE char *text =
-			alloc_printf("Incomplete: %s %s", gap->summary ?: "", gap->advice ?: "");
+			is_only_running ? alloc_string(gap->summary ?: "")
+					: alloc_printf("Incomplete: %s %s", gap->summary ?: "",
+						       gap->advice ?: "");
 
 		page_paragraph(page, STYLE_WARNING, "", text);
 	}

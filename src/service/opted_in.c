@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "capture/job/records.h"
+#include "capture/live_helper.h"
 #include "capture/node_facts.h"
 #include "service/user_folder.h"
 #include "store/finalize.h"
@@ -47,14 +48,17 @@ static void take(const struct record *record, void *job)
 static void follow(struct opted_in *own)
 {
 	struct recorder *recorder = &own->recorder;
+	struct live_helper live = {0};
 
 	for (recorder_collect(recorder, NULL);
 	     recorder->job.processes.count && recorder_is_live(recorder);
 	     recorder_collect(recorder, NULL)) {
 		recorder_tick(recorder);
+		live_helper_tick(&live, recorder);
 		if (recorder->job.processes.count)
 			recorder_wait(recorder, -1, INT64_MAX);
 	}
+	live_helper_stop(&live);
 	/* The recorder may have started long after a brief job ended. */
 	source_update(&recorder->source, 0);
 	job_end_at(&recorder->job, 0);

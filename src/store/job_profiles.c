@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/text_index.h"
+#include "capture/live_files.h"
 #include "capture/output.h"
 #include "host/schedulers/batch.h"
 #include "model/merge/merge.h"
@@ -98,6 +99,8 @@ static void read_named(const job_file_list *files, const struct job_id *id,
 	array_each (file, files) {
 		const char *name = basename(file->path);
 
+		if (!strcmp(strrchr(name, '.') ?: "", RUNNING_EXTENSION))
+			array_push(&scope->running, {alloc_string(file->path), file->owner});
 		if (!job_file_is_profile(name) || is_of_other_step(name, id))
 			continue;
 		text_list_add(&scope->paths, file->path);
@@ -229,8 +232,9 @@ static bool has_no_profile(const char *operand, const char *job, struct error *e
 				   "profile there after its tasks have ended.");
 }
 
-static bool find(char *const operands[], int count, const char *job, merge_input_list *inputs,
-		 struct job_scope *scope, struct error *error)
+bool job_profiles_find_in_scope(char *const operands[], int count, const char *job,
+				merge_input_list *inputs, struct job_scope *scope,
+				struct error *error)
 {
 	CLEANUP(job_id_free) struct job_id id = job_id_parse(job ?: "");
 	const char *folder = NULL;
@@ -273,6 +277,7 @@ void job_scope_note(const struct job_scope *scope)
 static void job_scope_free(struct job_scope *scope)
 {
 	text_list_free(&scope->paths);
+	job_files_free(&scope->running);
 	free(scope->task);
 	free(scope->job);
 }
@@ -282,7 +287,7 @@ bool job_profiles_find(char *const operands[], int count, const char *job, merge
 {
 	CLEANUP(job_scope_free) struct job_scope scope = {0};
 
-	if (!find(operands, count, job, inputs, &scope, error))
+	if (!job_profiles_find_in_scope(operands, count, job, inputs, &scope, error))
 		return false;
 	job_scope_note(&scope);
 	return true;
@@ -371,7 +376,7 @@ bool job_profiles_resolve(char *const operands[], int count, const char *job,
 		merged->path = alloc_string(operands[0]);
 		return true;
 	}
-	return find(operands, count, job, &inputs, &merged->scope, error) &&
+	return job_profiles_find_in_scope(operands, count, job, &inputs, &merged->scope, error) &&
 	       job_profiles_merge(&inputs, merged, error);
 }
 

@@ -5,11 +5,13 @@
 #include "model/libraries.h"
 #include "model/merge/input.h"
 #include "store/folder.h"
+#include "store/job_files.h"
 
 /* What was chosen, where an id stands for several tasks or attempts. */
 struct job_scope {
-	text_list paths; /* the profiles of all of them */
-	char *task;	 /* as in 25_1; NULL unless the id is that of an array */
+	text_list paths;       /* the profiles of all of them */
+	job_file_list running; /* the summaries of their recordings that have not ended */
+	char *task;	       /* as in 25_1; NULL unless the id is that of an array */
 	size_t tasks;
 	char *job;
 	double attempt; /* the requeues before it */
@@ -28,6 +30,10 @@ void job_scope_note(const struct job_scope *scope);
 /* `job` is as in job_id.h, or NULL if a folder has only one job. Fails if no profile matches. */
 bool job_profiles_find(char *const operands[], int count, const char *job, merge_input_list *inputs,
 		       struct error *error);
+/* The same, with no note. It fills in the scope even if it fails. */
+bool job_profiles_find_in_scope(char *const operands[], int count, const char *job,
+				merge_input_list *inputs, struct job_scope *scope,
+				struct error *error);
 /* For a recorder: the latest attempt of ID or ID.STEP, in the folder that it writes to. */
 bool job_profiles_find_own(const char *folder, const char *job, merge_input_list *inputs);
 /* Merges them, if necessary, into a temporary file that merged_profile_free() removes. */

@@ -5,6 +5,14 @@
 #include "base/text.h"
 #include "base/units.h"
 
+/* A step of a running job shows itself only after 5 s, and looks for a request 5 s later. */
+#define UNSEEN_STEP_NS (12 * SECOND_NS)
+
+static bool is_running(const struct profile *profile)
+{
+	return profile_number(profile, "running_at") > 0;
+}
+
 static void add_gap(struct fingerprint *out, const char *id, const char *summary,
 		    const char *advice)
 {
@@ -70,6 +78,14 @@ static bool is_launcher_helper(const struct profile *profile, const struct profi
 	       launcher_of(process_by_id(profile, row->parent)) == launcher_of(row);
 }
 
+/* Whether the step is too young to have answered, and too brief to change the verdict. */
+static bool has_just_started(const struct profile *profile, const struct profile_process *launcher)
+{
+	int64_t age_ns = profile->wall_ns - launcher->start_ns;
+
+	return is_running(profile) && age_ns < UNSEEN_STEP_NS && age_ns < profile->wall_ns / 3;
+}
+
 /* Whether the batch script and every srun in it have their own part in a merged profile. */
 static bool has_every_slurm_step(const struct profile *profile)
 {
@@ -84,7 +100,7 @@ static bool has_every_slurm_step(const struct profile *profile)
 			return false;
 	array_each (row, &profile->processes)
 		if (row->origin != ORIGIN_FORK && starts_ranks_outside_recording(profile, row) &&
-		    !is_launcher_helper(profile, row))
+		    !is_launcher_helper(profile, row) && !has_just_started(profile, row))
 			expected_steps++;
 	return profile_number(profile, "steps") >= expected_steps;
 }
@@ -145,15 +161,20 @@ static bool report_missing_tasks(const struct profile *profile, const text_list 
 		AUTO_FREE char *more =
 			more_nodes ? alloc_printf(" and %s more", COUNT_TEXT(more_nodes)) : NULL;
 
-		summary = alloc_printf("No profile came from %s%s.", nodes->items[0], more ?: "");
+		summary = alloc_printf("No %s came from %s%s.",
+				       is_running(profile) ? "answer" : "profile", nodes->items[0],
+				       more ?: "");
 	} else if (missing > 0) {
 		summary = alloc_printf("The profiles of %s of the tasks are missing.",
 				       COUNT_TEXT(missing));
 	}
 	if (summary)
 		add_gap(out, "nodes-missing", summary,
-			"A node writes no profile while it is still running, or if it crashed or "
-			"was killed.");
+			is_running(profile) ? "A node does not answer if it is down, suspended or "
+					      "out of memory, or if its step has only just started."
+					    : "A node writes no profile while it is still running, "
+					      "or if it crashed or "
+					      "was killed.");
 	return summary != NULL;
 }
 
@@ -274,6 +295,17 @@ static void add_cut_short(const struct profile *profile, struct fingerprint *out
 	add_gap(out, "cut-short", summary, advice);
 }
 
+/* The age is taken now, since merging a large job takes seconds. */
+static void add_running(const struct profile *profile, struct fingerprint *out)
+{
+	double as_of_s = profile_number(profile, "running_at");
+	double age_s = ceil(fmax(seconds(clock_read_ns(CLOCK_REALTIME)) - as_of_s, 1));
+	AUTO_FREE char *summary = alloc_printf(
+		"The job is still running, and these figures are %s s old.", COUNT_TEXT(age_s));
+
+	add_gap(out, "unfinished", summary, "They cover it from its start.");
+}
+
 static void add_unseen_end(double error_s, struct fingerprint *out)
 {
 	AUTO_FREE char *summary = alloc_printf("whorl was stopped or delayed when the command "
@@ -296,10 +328,10 @@ static void report_recording_gaps(const struct profile *profile,
 
 	if (profile_text(profile, "cut_short"))
 		add_cut_short(profile, out);
-	else if (!(profile_number(profile, "finished") > 0))
+	else if (!is_running(profile) && !(profile_number(profile, "finished") > 0))
 		add_gap(out, "unfinished", "The recording is still in progress, or was cut short.",
 			"The figures cover the job up to the last save.");
-	else if (!attached && !lost_records)
+	else if (!is_running(profile) && !attached && !lost_records)
 		report_leftovers(profile, classes, out);
 	if (profile_number(profile, "end_doubt_ns") > 0)
 		add_unseen_end(seconds(profile_number(profile, "end_doubt_ns")), out);
@@ -373,6 +405,8 @@ bool describe_gaps(const struct profile *profile, const struct process_class *cl
 		   double seen_ranks, double active_s, struct fingerprint *out)
 {
 	schema_start_list(&out->gaps);
+	if (is_running(profile))
+		add_running(profile, out);
 
 	bool attached = profile_number(profile, "attached") > 0;
 	bool lacks_tasks = report_missing_tasks(profile, &job->missing_nodes, out);

@@ -73,10 +73,13 @@ const struct fingerprint_job *describe_job(const struct profile *profile, struct
 		fmax(profile_number(profile, "step_nodes"),
 		     profile->last_node + 1 + list_missing_nodes(profile, &job->missing_nodes));
 	job->tasks = profile_number(profile, "step_tasks");
+	if (profile_number(profile, "running_at") > 0)
+		job->state = JOB_RUNNING;
 	out->request = request_of(profile);
 	fingerprint_explain(out, job.missing_nodes, "only a merged profile has it");
-	fingerprint_explain(out, job.state,
-			    "only an imported job has it, or a run that ran out of memory");
+	fingerprint_explain(
+		out, job.state,
+		"only an imported job has it, a running one, or one that ran out of memory");
 	fingerprint_explain(out, job.array_id, "the job is no task of an array");
 	fingerprint_explain(out, job.name_prefix, "only an imported job has it");
 	fingerprint_explain(out, job, unknown);

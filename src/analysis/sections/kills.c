@@ -49,7 +49,8 @@ static void set_oom_kills(double kills, double limit_bytes, struct fingerprint *
 	if (!kills)
 		return;
 	out->memory.oom_limit_bytes = limit_bytes;
-	out->job.state = JOB_OUT_OF_MEMORY;
+	if (out->job.state != JOB_RUNNING)
+		out->job.state = JOB_OUT_OF_MEMORY;
 }
 
 static void list_kills(const struct profile *profile, struct fingerprint *out)

@@ -168,6 +168,33 @@ bool slurm_read_step(struct batch_job *job, const struct words *environment)
 	return true;
 }
 
+double slurm_node_number(const struct words *environment)
+{
+	return NUMBER("SLURM_NODEID");
+}
+
+char *slurm_own_id(const char *task)
+{
+	AUTO_FREE char *output = scheduler_run(
+		(char *[]){"squeue", "--noheader", "--format=%A", "--jobs", (char *)task, NULL},
+		&(struct error){0});
+	size_t digits = strspn(output ?: "", "0123456789");
+
+	return digits ? alloc_copy(output, digits) : NULL;
+}
+
+bool slurm_is_configured(void)
+{
+	static const char *const places[] = {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf",
+					     "/etc/slurm-llnl/slurm.conf",
+					     "/usr/local/etc/slurm.conf"};
+	bool is_found = getenv("SLURM_CONF") || getenv("SLURM_CONF_SERVER");
+
+	for (size_t i = 0; !is_found && i < COUNT_OF(places); i++)
+		is_found = !access(places[i], F_OK);
+	return is_found;
+}
+
 const struct scheduler slurm_scheduler = {
 	.name = "slurm",
 	.directive = DIRECTIVE,

@@ -11,6 +11,13 @@
 bool slurm_option_counts_threads(const char *option);
 /* Reads the step that srun started. False if the environment is not that of a step. */
 bool slurm_read_step(struct batch_job *job, const struct words *environment);
+/* The node's place among those of its step, from 0. NAN outside Slurm. */
+double slurm_node_number(const struct words *environment);
+/* The number that a running task of an array, such as 25_1, has for itself. NULL after a failure.
+ */
+char *slurm_own_id(const char *task);
+/* Whether Slurm's commands have a cluster to ask. Without one they would search the network. */
+bool slurm_is_configured(void);
 
 /* Submits a one-task job whose script is the standard input. `options` are the user's own. */
 text_list slurm_submit_named_command(const char *name, double cores, double memory_bytes,

@@ -86,7 +86,9 @@ static void choose_address_samples(merge_input_list *inputs)
 	array_each (input, inputs)
 		all += input->address_samples;
 	array_each (input, inputs) {
-		input->keeps_address_samples = kept <= seen * MAX_ADDRESS_SAMPLES / fmax(all, 1);
+		input->keeps_address_samples =
+			kept <= seen * MAX_ADDRESS_SAMPLES / fmax(all, 1) &&
+			!(profile_number(input->head, "omits_address_samples") > 0);
 		seen += input->address_samples;
 		kept += input->keeps_address_samples ? input->address_samples : 0;
 	}

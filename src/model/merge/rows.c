@@ -297,8 +297,9 @@ static void copy_files(const struct copying *copying)
 
 		row.parent = shifted(row.parent, rows->names);
 		row.renamed_from = shifted(row.renamed_from, rows->names);
-		row.identity =
-			row.identity ? hash_number(copying->input->kernel, row.identity) >> 1 : 0;
+		row.identity = row.identity && copying->input->kernel != SAME_KERNEL
+				       ? hash_number(copying->input->kernel, row.identity) >> 1
+				       : row.identity;
 		profile_put_name(rows->writer, rows->names + 1 + (name - profile->names.items),
 				 &row);
 	}
@@ -375,10 +376,9 @@ static bool copy_trace(struct copying *copying, struct trace *trace, struct erro
 	return is_sound;
 }
 
-bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct merge_input *input,
-	       struct error *error)
+void rows_copy_untraced(struct merged_rows *rows, const struct profile *profile,
+			const struct merge_input *input)
 {
-	const struct profile *profile = trace_profile(trace);
 	AUTO_FREE int32_t *stacks = alloc_zeroed(profile->stack_count + 1, sizeof(*stacks));
 	AUTO_FREE int32_t *objects = alloc_zeroed(profile->objects.count + 1, sizeof(*objects));
 	struct copying copying = {.rows = rows,
@@ -400,6 +400,15 @@ bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct merge
 		copy_call_tree(&copying);
 	copy_files(&copying);
 	copy_links(&copying);
+}
+
+bool rows_copy(struct merged_rows *rows, struct trace *trace, const struct merge_input *input,
+	       struct error *error)
+{
+	const struct profile *profile = trace_profile(trace);
+	struct copying copying = {.rows = rows, .profile = profile, .input = input};
+
+	rows_copy_untraced(rows, profile, input);
 	if (profile_number(profile, "trace_events") > 0 && !copy_trace(&copying, trace, error))
 		return false;
 	rows->containers += profile->containers.count;

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/live_helper.h"
 #include "capture/node_facts.h"
 #include "service/step/guard.h"
 #include "service/step/protocol.h"
@@ -40,6 +41,7 @@ struct step_recording {
 	struct recorder_options spooling;
 	struct recorder recorder;
 	struct delivery delivery;
+	struct live_helper live;
 	int events, listener;
 	ARRAY(struct task) tasks;
 	cpu_set_t cpus[CPU_SETS];
@@ -258,9 +260,12 @@ static void follow(struct step_recording *step)
 		if (is_full && are_all_over(step, false))
 			break;
 		recorder_tick(recorder);
+		if (step->is_published && !step->options->is_in_jobs_folder)
+			live_helper_tick(&step->live, recorder);
 		recorder_wait(recorder, step->events, INT64_MAX);
 	}
 	step->is_closed = true;
+	live_helper_stop(&step->live);
 	recorder_drain(recorder, collect, step);
 	while (!are_all_over(step, true) && recorder_now_ns(recorder) < step->ended_ns + STATUS_NS)
 		take_events(step, STATUS_STEP_MS);

@@ -8,6 +8,7 @@ struct step_options {
 	struct recorder_options recorder; /* its output is a folder, and absolute */
 	char *const *command;
 	bool reports, summarises; /* only a job's script summarises */
+	bool is_in_jobs_folder; /* none was named, so nothing is written there while the job runs */
 };
 
 /* Tasks come through `socket`, which either listens or is connected. Returns when all have ended.

@@ -117,7 +117,7 @@ bool step_run(const struct recorder_options *options, bool reports, char *const 
 	      struct child *child, bool *joined, struct error *error)
 {
 	CLEANUP(batch_free) struct batch_job batch;
-	struct step_options step = {*options, command, reports, false};
+	struct step_options step = {*options, command, reports, false, !options->output};
 
 	batch_read_own(&batch);
 	*joined = true;

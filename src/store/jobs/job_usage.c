@@ -67,6 +67,18 @@ static void add_nodes(struct recorded_usage *job, const job_run_list *runs)
 	array_free(&nodes);
 }
 
+/* Nodes renew their summaries at different times, and one that is behind would seem to have idled.
+ */
+static void catch_up_running(struct recorded_usage *job, const job_run_list *runs)
+{
+	array_each (run, runs) {
+		double behind_s = job->end_s - run->start_s - run->row->wall_s;
+
+		if (job_run_is_running(run) && behind_s > 1 && run->row->wall_s > 0)
+			job->cpu_s += run->usage->cpu_s / run->row->wall_s * behind_s;
+	}
+}
+
 static struct recorded_usage sum_runs(const job_run_list *runs)
 {
 	struct recorded_usage job = {NAN,
@@ -86,6 +98,7 @@ static struct recorded_usage sum_runs(const job_run_list *runs)
 			text_index_add(&steps, run->row->step ?: "");
 	}
 	job.slurm_steps += steps.count;
+	catch_up_running(&job, runs);
 	add_nodes(&job, runs);
 	return job;
 }
@@ -172,7 +185,7 @@ static void describe_from_accounting(const struct recorded_usage *job, const cha
 	row->core_hours = (allocation->core_s + later_s * record->cpus) / HOUR_S;
 	row->gib_hours =
 		(allocation->byte_s + later_s * record->nodes * record->node_bytes) / HOUR_S / GIB;
-	/* A running job's summaries are a few seconds older than its elapsed time. */
+	/* A running job's summaries are older than its elapsed time. */
 	if (job->is_running)
 		cpu_s *= fmax(row->wall_s / fmax(job->end_s - allocation->start_s, 1), 1);
 	if (missing && isnan(accounted_cpu_s)) {

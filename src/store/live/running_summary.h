@@ -8,9 +8,8 @@
  */
 #pragma once
 
+#include "capture/live_files.h"
 #include "store/summary.h"
-
-#define RUNNING_EXTENSION ".running"
 
 /*
  * Has its `usage` and no `row.path` or signature. NULL if the file is gone, or holds no summary.
