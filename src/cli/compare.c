@@ -164,9 +164,8 @@ static void read_options(struct compare_request *request, int count, char **argu
  * All runs share the aliases, so their functions can still be matched. Those are matched by their
  * file's name without its folder, so that is what gets an alias.
  */
-static void add_redacted_run(const struct fingerprint *fingerprint, void *context)
+static void add_redacted_run(const struct fingerprint *fingerprint, struct compare_request *request)
 {
-	struct compare_request *request = context;
 	AUTO_FINGERPRINT struct fingerprint *copy = fingerprint_copy(fingerprint);
 
 	array_each (function, &copy->functions)
@@ -178,14 +177,27 @@ static void add_redacted_run(const struct fingerprint *fingerprint, void *contex
 	variant_add(copy, &request->variants.items[request->variants.count - 1]);
 }
 
-static bool add_files(struct compare_request *request, struct variant *variant,
-		      const text_list *paths, struct error *error)
+/* Adds it to the last variant. */
+static void add_run(const struct fingerprint *fingerprint, void *context)
+{
+	struct compare_request *request = context;
+
+	if (request->redacts)
+		add_redacted_run(fingerprint, request);
+	else
+		variant_add(fingerprint, &request->variants.items[request->variants.count - 1]);
+}
+
+static void note_inputs(struct compare_request *request, const text_list *paths)
 {
 	array_each (path, paths)
 		request->output = command_output(&compare_command, request->output, *path);
-	return job_profiles_each_run(paths, &request->libraries,
-				     request->redacts ? add_redacted_run : variant_add,
-				     request->redacts ? (void *)request : variant, error);
+}
+
+static bool add_files(struct compare_request *request, const text_list *paths, struct error *error)
+{
+	note_inputs(request, paths);
+	return job_profiles_each_run(paths, &request->libraries, add_run, request, error);
 }
 
 static bool add_runs(struct compare_request *request, struct variant *variant, const char *operand,
@@ -195,7 +207,7 @@ static bool add_runs(struct compare_request *request, struct variant *variant, c
 	size_t before = variant->runs;
 
 	if (!folder_find_runs(command_input(operand), &paths, error) ||
-	    !add_files(request, variant, &paths, error))
+	    !add_files(request, &paths, error))
 		return false;
 	if (variant->runs > before || (before && paths.count))
 		return true;
@@ -219,10 +231,12 @@ static bool add_job_set(struct compare_request *request, struct variant *variant
 	note_left_out(variant, set->unsuccessful, "did not complete");
 	note_left_out(variant, set->unrecorded, "left no profile");
 	note_left_out(variant, set->beyond_limit, "started before the latest ones");
-	array_each (paths, &set->jobs)
-		if (!add_files(request, variant, paths, error))
+	array_each (job, &set->jobs) {
+		note_inputs(request, &job->paths);
+		if (!job_each_run(job, &request->libraries, add_run, request, error))
 			return false;
-	if (set->jobs.count)
+	}
+	if (variant->runs && set->jobs.count)
 		return true;
 	error_set(error, "'%s' has no finished job with a profile for %s", request->store,
 		  variant->name);
@@ -261,7 +275,7 @@ static bool add_job(struct compare_request *request, struct variant *variant, co
 	if (set.jobs.count || set.running || set.unrecorded)
 		return add_job_set(request, variant, &set, error);
 	return job_profiles_resolve(&request->store, 1, id, &merged, error) &&
-	       add_files(request, variant, &(text_list){&merged.path, 1, 1}, error);
+	       add_files(request, &(text_list){&merged.path, 1, 1}, error);
 }
 
 static bool is_condition(const struct compare_operand *operand)

@@ -16,9 +16,11 @@
 #define MOST_FINDINGS 2
 /* Advice above this share of a request is not worth a change to the script. */
 #define NOTABLE_REDUCTION 0.75
+#define FEWEST_BUSY_CPUS 0.05
 #define INDENT "   "
 /* These notes of `whorl size` are about figures that a digest does not show. */
 #define UNSHOWN_NOTES NAME_LIST("peak-bounded", "page-cache")
+#define CPU_NOTES NAME_LIST("one-task", "mean-cpus", "tasks-unknown", "gpu-job", "oversubscribed")
 
 struct letter {
 	struct page page;
@@ -92,15 +94,20 @@ static const char *ending_of(const struct job_row *job)
 	return "";
 }
 
+static double busy_cpus(const struct job_row *job)
+{
+	return job->cpus * (1 - job->idle_core_hours / job->core_hours);
+}
+
 static void add_figures(struct letter *letter, const struct digest_item *item)
 {
 	const struct job_row *job = &item->worst;
-	double busy = job->cpus * (1 - job->idle_core_hours / job->core_hours);
+	double busy = busy_cpus(job);
 	AUTO_FREE char *id = text_printable(job->id ?: job->started_at, LONGEST_NAME);
-	AUTO_FREE char *use = busy >= 0.05 ? alloc_printf("%.1f busy on average", busy)
-					   : alloc_string("almost none busy");
+	AUTO_FREE char *use = busy >= FEWEST_BUSY_CPUS ? alloc_printf("%.1f busy on average", busy)
+						       : alloc_string("almost none busy");
 
-	if (job->cpus == 1 && busy < 0.05)
+	if (job->cpus == 1 && busy < FEWEST_BUSY_CPUS)
 		text_set(&use, "it almost wholly idle");
 	say(letter, INDENT, "%s %s%s%s held %s CPU%s for %s, and kept %s.%s",
 	    item->totals.jobs > 1 ? "The worst, job" : "Job", job->id ? "" : "of ", id,
@@ -127,7 +134,7 @@ static void add_verdict(struct letter *letter, const struct job_row *job)
 			say(letter, INDENT, "%s", causes[i][1]);
 			return;
 		}
-	if (job->bound)
+	if (job->bound && job->cpus > 1)
 		say(letter, INDENT, "It ran too few threads or ranks to keep that many CPUs busy.");
 	else if (!(job->profiles > 0))
 		say(letter, INDENT,
@@ -156,14 +163,19 @@ static bool add_variables(struct letter *letter, const struct job_finding *findi
 	return moves_threads;
 }
 
-static bool add_findings(struct letter *letter, const struct job_row *job)
+static bool add_causes(struct letter *letter, const struct job_row *job)
 {
+	size_t shown = 0;
 	bool moves_threads = false;
 
-	for (size_t i = 0; i < job->findings.count && i < MOST_FINDINGS; i++) {
-		const struct job_finding *finding = &job->findings.items[i];
+	array_each (finding, &job->findings) {
+		/* That one would repeat the figures and the request, from only one run. */
+		if (text_is_in(finding->id, NAME_LIST("idle-cores")) || shown++ >= MOST_FINDINGS)
+			continue;
+
 		AUTO_FREE char *text =
-			alloc_printf("%s %s", finding->summary ?: "", finding->advice ?: "");
+			alloc_printf("%s%s%s", finding->summary ?: "", finding->advice ? " " : "",
+				     finding->advice ?: "");
 
 		/* Advice may end in a command on a line of its own. */
 		for (char *end = text; (end = strchr(end, '\n'));)
@@ -172,6 +184,8 @@ static bool add_findings(struct letter *letter, const struct job_row *job)
 		say(letter, INDENT, "%s", text);
 		moves_threads |= add_variables(letter, finding);
 	}
+	if (!shown)
+		add_verdict(letter, job);
 	return moves_threads;
 }
 
@@ -193,7 +207,7 @@ static void add_directives(struct letter *letter, const struct size_advice *advi
 		add_line(letter, strsep(&rest, "\n"));
 }
 
-static void add_notes(struct letter *letter, const struct size_advice *advice)
+static void add_notes(struct letter *letter, const struct size_advice *advice, bool keeps_cpus)
 {
 	bool is_first = true;
 
@@ -201,6 +215,7 @@ static void add_notes(struct letter *letter, const struct size_advice *advice)
 		size_t known = letter->notes.count;
 
 		if (text_is_in(note->id, UNSHOWN_NOTES) ||
+		    (keeps_cpus && text_is_in(note->id, CPU_NOTES)) ||
 		    text_index_add(&letter->notes, note->id) < known)
 			continue;
 		if (is_first)
@@ -239,7 +254,7 @@ static void add_request(struct letter *letter, const struct digest_item *item, b
 		add_directives(letter, &advice);
 	}
 	if (lacks_tasks || has_lines || notes_have(&advice.notes, "none-finished"))
-		add_notes(letter, &advice);
+		add_notes(letter, &advice, keeps_cpus);
 }
 
 static void add_item(struct letter *letter, const struct digest_item *item, size_t number)
@@ -260,13 +275,19 @@ static void add_item(struct letter *letter, const struct digest_item *item, size
 		    "them. Type `exit` when you are done, and give salloc or srun a shorter "
 		    "--time%s.",
 		    job->steps == 0 ? "No step was ever started in this allocation."
-				    : "This looks like an interactive session.",
+				    : "It seems to have been a shell.",
 		    job->cpus > 1 ? " and fewer CPUs" : "");
 		return;
 	}
-	if (!job->findings.count)
-		add_verdict(letter, job);
-	add_request(letter, item, add_findings(letter, job));
+
+	bool moves_threads = add_causes(letter, job);
+
+	/* `whorl size` would double the limit, and so the waste. */
+	if (text_is_in(job->state, NAME_LIST("timed-out")) &&
+	    text_is_in(job->bound, NAME_LIST("idle")) && busy_cpus(job) < FEWEST_BUSY_CPUS)
+		say(letter, INDENT, "Find out what it was waiting for before you raise the limit.");
+	else
+		add_request(letter, item, moves_threads);
 }
 
 static void add_commands(struct letter *letter, const struct digest *digest, const char *folder)
@@ -293,7 +314,7 @@ static void add_commands(struct letter *letter, const struct digest *digest, con
 
 char *digest_body(const struct digest *digest, const char *folder)
 {
-	const struct waste_totals *totals = &digest->totals;
+	const struct digest_totals *totals = &digest->totals;
 	struct letter letter = {0};
 	const char *first = UTC_TEXT(digest->first_start_s), *last = UTC_TEXT(digest->last_end_s);
 	int date = strlen("2031-05-17");

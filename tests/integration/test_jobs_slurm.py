@@ -257,3 +257,26 @@ def test_without_the_accounting_the_profiles_still_give_rows(centre):
     assert (result.returncode, len(result.stderr.splitlines())) == (0, 1)
     assert "sacct failed" in result.stderr
     assert f"{centre.ids['array']}_2" in [row["id"] for row in json.loads(result.stdout)]
+
+
+def test_digests_name_each_users_own_jobs(centre):
+    folder = centre.alice.folder / "digests"
+    result = centre.whorl(f"jobs {centre.store} --digest --threshold 0 -o {folder}/")
+    alice, bob = (
+        " ".join((folder / f"{site.user.name}.eml").read_text().split())
+        for site in (centre.alice, centre.bob)
+    )
+
+    assert result.returncode == 0
+    assert f"Job {centre.ids['timeout']} held 1 CPU" in bob
+    assert "It reached its time limit." in bob
+    assert "No step was ever started in this allocation." in alice
+    assert "#SBATCH --mem=" in alice
+    assert ('"solver"' in alice, '"solver"' in bob) == (True, False)
+
+
+def test_a_job_is_compared_with_an_arrays_tasks(centre):
+    jobs = f"{centre.ids['steps']} {centre.ids['array']}"
+    result = json.loads(centre.whorl(f"compare {centre.store} {jobs} --format json").stdout)
+
+    assert (result["baseline"]["runs"], result["comparisons"][0]["runs"]) == (1, 2)

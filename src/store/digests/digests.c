@@ -53,7 +53,7 @@ static void search_free(struct digest_search *search)
 
 bool job_is_interactive(const struct job_row *job)
 {
-	return job->steps == 0 ||
+	return (job->steps == 0 && !(job->profiles > 0)) ||
 	       text_is_in(job->name, NAME_LIST("interactive", "bash", "sh", "zsh", "tcsh", "csh"));
 }
 

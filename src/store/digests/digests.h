@@ -7,13 +7,13 @@
 
 #define DIGEST_DAYS 7
 
-struct waste_totals {
+struct digest_totals {
 	double jobs, core_hours, idle_core_hours;
 };
 
 /* The jobs of one name or array. */
 struct digest_item {
-	struct waste_totals totals;
+	struct digest_totals totals;
 	struct job_row worst; /* with its findings */
 	struct size_advice advice;
 	struct job_row_list sample; /* jobs of the worst one's size, whenever they ended */
@@ -22,7 +22,7 @@ struct digest_item {
 
 struct digest {
 	char *user;
-	struct waste_totals totals;
+	struct digest_totals totals;
 	double first_start_s, last_end_s;
 	ARRAY(struct digest_item) items; /* the most wasteful first; none if no digest is due */
 	struct sent_jobs sent;

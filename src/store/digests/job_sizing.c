@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/units.h"
 #include "base/user.h"
 #include "plan/advice.h"
-#include "store/job_profiles.h"
+#include "store/jobs/job_set.h"
 
 /* Beyond these, only the most demanding jobs are analysed. They decide the advice. */
 #define PLAIN_JOBS 10
@@ -126,6 +127,24 @@ static void take_run(const struct fingerprint *recorded, void *context)
 	job->runs++;
 }
 
+/* Whether no other user could put something else at that path. */
+static bool is_held_by_root(const char *path)
+{
+	for (size_t length = 1; path[length - 1]; length++) {
+		if (path[length] && path[length] != '/')
+			continue;
+
+		AUTO_FREE char *part = alloc_copy(path, length);
+		struct stat status;
+
+		if (lstat(part, &status) || status.st_uid ||
+		    (S_ISDIR(status.st_mode) && status.st_mode & (S_IWGRP | S_IWOTH) &&
+		     !(status.st_mode & S_ISVTX)))
+			return false;
+	}
+	return true;
+}
+
 /* The files are the user's, so root must not read them as root, or wait for them for ever. */
 __attribute__((noreturn)) static void
 analyse_as_owner(const struct job_row *row, const struct libraries *libraries, int answer)
@@ -133,14 +152,18 @@ analyse_as_owner(const struct job_row *row, const struct libraries *libraries, i
 	struct analysed_job job = {.row = row};
 	struct user owner = {0};
 	struct error error;
+	bool are_roots = true;
 
 	alarm(ANALYSIS_LIMIT_S);
-	if (!geteuid() && !(row->user && user_resolve(&owner, row->user, &error) &&
-			    user_join_groups(&owner, &error) && user_become(&owner)))
+	array_each (path, &row->paths)
+		are_roots &= is_held_by_root(*path);
+	if (!geteuid() && !are_roots &&
+	    !(row->user && user_resolve(&owner, row->user, &error) &&
+	      user_join_groups(&owner, &error) && user_become(&owner)))
 		_exit(1);
 	/* Commands that were recorded one by one do not add up to the job. */
-	_exit(!job_profiles_each_run(&row->paths, libraries, take_run, &job, &error) ||
-	      job.runs != 1 || write(answer, &job.demand, sizeof(job.demand)) < 0);
+	_exit(!job_each_run(row, libraries, take_run, &job, &error) || job.runs != 1 ||
+	      write(answer, &job.demand, sizeof(job.demand)) < 0);
 }
 
 static bool analyse(const struct job_row *job, const struct libraries *libraries,

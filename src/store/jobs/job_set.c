@@ -1,7 +1,10 @@
 #include "store/jobs/job_set.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "base/text_index.h"
+#include "store/job_profiles.h"
 #include "store/jobs/job_filter.h"
 
 struct job_set_search {
@@ -30,10 +33,7 @@ static void add_job(const struct job_row *job, void *context)
 	} else if (set->jobs.count == JOB_SET_LIMIT) {
 		set->beyond_limit++;
 	} else {
-		text_list *paths = array_push(&set->jobs, {0});
-
-		array_each (path, &job->paths)
-			text_list_add(paths, *path);
+		schema_copy(job_row_schema(), array_push(&set->jobs, {0}), job);
 	}
 }
 
@@ -61,7 +61,36 @@ bool job_set_find(struct job_set *set, const struct job_query *query, struct err
 
 void job_set_free(struct job_set *set)
 {
-	array_each (paths, &set->jobs)
-		text_list_free(paths);
+	array_each (job, &set->jobs)
+		schema_clear(job_row_schema(), job);
 	array_free(&set->jobs);
+}
+
+struct job_run_visit {
+	const struct job_row *job;
+	fingerprint_visitor *visit;
+	void *context;
+};
+
+static bool differ(const char *a, const char *b)
+{
+	return a && b && strcmp(a, b) != 0;
+}
+
+/* An imported list has many jobs in one file. */
+static void visit_if_own(const struct fingerprint *fingerprint, void *context)
+{
+	const struct job_run_visit *visit = context;
+
+	if (fingerprint->mode || fingerprint->job.recorded ||
+	    !(differ(fingerprint->job.id, visit->job->raw_id) ||
+	      differ(fingerprint->started_at, visit->job->started_at)))
+		visit->visit(fingerprint, visit->context);
+}
+
+bool job_each_run(const struct job_row *job, const struct libraries *libraries,
+		  fingerprint_visitor *visit, void *context, struct error *error)
+{
+	return job_profiles_each_run(&job->paths, libraries, visit_if_own,
+				     &(struct job_run_visit){job, visit, context}, error);
 }

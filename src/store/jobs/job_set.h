@@ -7,7 +7,7 @@
 #define JOB_SET_LIMIT 50
 
 struct job_set {
-	ARRAY(text_list) jobs; /* the paths of each one, the latest first */
+	struct job_row_list jobs; /* with their paths, the latest first */
 	size_t beyond_limit, unrecorded, running, unsuccessful; /* those that were left out */
 };
 
@@ -17,3 +17,7 @@ struct job_set {
  */
 bool job_set_find(struct job_set *set, const struct job_query *query, struct error *error);
 void job_set_free(struct job_set *set);
+
+/* Visits the fingerprints of a row that has its paths. */
+bool job_each_run(const struct job_row *job, const struct libraries *libraries,
+		  fingerprint_visitor *visit, void *context, struct error *error);

@@ -17,7 +17,7 @@
 #define ROUNDING_S 2
 #define DAY_S (24 * HOUR_S)
 
-struct run_span {
+struct timed_runs {
 	struct timed_job *items;
 	size_t count;
 };
@@ -87,7 +87,7 @@ static bool are_pooled(const struct timed_job *first, const struct timed_job *ne
 	return (double)(next->start_s - first->start_s) + ROUNDING_S < first->wall_s;
 }
 
-static void pool(struct run_span *runs, struct pooling pooling)
+static void pool(struct timed_runs *runs, struct pooling pooling)
 {
 	size_t kept = 0;
 
@@ -106,7 +106,7 @@ static void pool(struct run_span *runs, struct pooling pooling)
  * The tasks of an array, and jobs that ran at the same time, share their inputs and the state of
  * the cluster. Counting them separately would make one bad hour look like hundreds of slow runs.
  */
-static void pool_dependent_jobs(struct run_span *runs, uint32_t after_s)
+static void pool_dependent_jobs(struct timed_runs *runs, uint32_t after_s)
 {
 	pool(runs, (struct pooling){POOL_ARRAYS});
 	pool(runs, (struct pooling){POOL_CONCURRENT, .after_s = after_s});
@@ -115,10 +115,10 @@ static void pool_dependent_jobs(struct run_span *runs, uint32_t after_s)
 	qsort(runs->items, runs->count, sizeof(*runs->items), compare_starts);
 }
 
-static struct run_span latest(struct run_span runs, size_t count)
+static struct timed_runs latest(struct timed_runs runs, size_t count)
 {
 	count = MIN(count, runs.count);
-	return (struct run_span){runs.items + runs.count - count, count};
+	return (struct timed_runs){runs.items + runs.count - count, count};
 }
 
 static uint16_t word_of_most(const uint16_t *words, size_t count)
@@ -134,7 +134,7 @@ static uint16_t word_of_most(const uint16_t *words, size_t count)
 	return MIXED_WORDS;
 }
 
-static struct slowdown_side side_of(struct run_span runs)
+static struct slowdown_side side_of(struct timed_runs runs)
 {
 	struct timed_job copy[MOST_RUNS];
 	uint16_t images[MOST_RUNS], bounds[MOST_RUNS], findings[MOST_RUNS];
@@ -156,7 +156,7 @@ static struct slowdown_side side_of(struct run_span runs)
 		word_of_most(findings, runs.count)};
 }
 
-static size_t count_inversions(struct run_span before, struct run_span after)
+static size_t count_inversions(struct timed_runs before, struct timed_runs after)
 {
 	size_t count = 0;
 
@@ -176,7 +176,7 @@ static bool is_slower(double before_s, double after_s)
 
 static const struct slowdown untested = {.least_p = NAN, .p = 1};
 
-static struct slowdown test_sides(struct run_span before, struct run_span after)
+static struct slowdown test_sides(struct timed_runs before, struct timed_runs after)
 {
 	if (MIN(before.count, after.count) < SLOWDOWN_LEAST_RUNS)
 		return untested;
@@ -195,19 +195,19 @@ static struct slowdown test_sides(struct run_span before, struct run_span after)
 	return result;
 }
 
-static struct slowdown test_date(struct run_span runs, uint32_t after_s)
+static struct slowdown test_date(struct timed_runs runs, uint32_t after_s)
 {
 	size_t earlier = 0;
 
 	while (earlier < runs.count && runs.items[earlier].start_s < after_s)
 		earlier++;
-	return test_sides(
-		latest((struct run_span){runs.items, earlier}, MOST_RUNS / 2),
-		(struct run_span){runs.items + earlier, MIN(runs.count - earlier, MOST_RUNS / 2)});
+	return test_sides(latest((struct timed_runs){runs.items, earlier}, MOST_RUNS / 2),
+			  (struct timed_runs){runs.items + earlier,
+					      MIN(runs.count - earlier, MOST_RUNS / 2)});
 }
 
 /* The number of earlier runs at which the rank sum is furthest from what chance gives. */
-static size_t likeliest_change(struct run_span runs)
+static size_t likeliest_change(struct timed_runs runs)
 {
 	double excess = 0, best_score = -INFINITY;
 	size_t best = SLOWDOWN_LEAST_RUNS;
@@ -234,14 +234,14 @@ static struct slowdown best_of(struct slowdown result, double tries)
 	return result;
 }
 
-static struct slowdown test_any_date(struct run_span runs)
+static struct slowdown test_any_date(struct timed_runs runs)
 {
 	runs = latest(runs, MOST_RUNS);
 	if (runs.count / 2 < SLOWDOWN_LEAST_RUNS)
 		return untested;
 
 	size_t earlier = likeliest_change(runs);
-	struct slowdown result = test_sides((struct run_span){runs.items, earlier},
+	struct slowdown result = test_sides((struct timed_runs){runs.items, earlier},
 					    latest(runs, runs.count - earlier));
 	double now_s = side_of(latest(runs, SLOWDOWN_LEAST_RUNS)).median.wall_s;
 
@@ -253,16 +253,16 @@ static struct slowdown test_any_date(struct run_span runs)
 }
 
 /* Of the images that have enough runs, the two that came into use last. */
-static struct slowdown test_images(struct run_span runs)
+static struct slowdown test_images(struct timed_runs runs)
 {
-	struct run_span older = {0}, newer = {0};
+	struct timed_runs older = {0}, newer = {0};
 
 	qsort(runs.items, runs.count, sizeof(*runs.items), compare_images);
 	for (size_t first = 0, end = 0; first < runs.count; first = end) {
 		while (end < runs.count && runs.items[end].image == runs.items[first].image)
 			end++;
 
-		struct run_span next = {runs.items + first, end - first};
+		struct timed_runs next = {runs.items + first, end - first};
 
 		if (next.count < SLOWDOWN_LEAST_RUNS || next.items->image == MIXED_WORDS)
 			continue;
@@ -281,7 +281,7 @@ static struct slowdown test_images(struct run_span runs)
 
 struct slowdown slowdown_test(struct timed_job *jobs, size_t count, struct slowdown_split split)
 {
-	struct run_span runs = {jobs, count};
+	struct timed_runs runs = {jobs, count};
 
 	pool_dependent_jobs(&runs, split.after_s);
 	if (split.is_by_image)
