@@ -61,7 +61,11 @@ void job_summary_store(const struct ended_script *script)
 		return;
 
 	struct profile_writer *writer = profile_reopen(script->profile, script->owner);
+	struct fingerprint renamed = *script->own;
 
+	/* On its own, the script could only be named for its shell. */
+	renamed.program = job->program;
+	summary_store(writer, &renamed);
 	summary_store_verdict(writer, job, count);
 	profile_finalize(writer);
 	profile_close(writer);

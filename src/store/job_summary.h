@@ -5,11 +5,13 @@
 #pragma once
 
 #include "base/user.h"
+#include "model/fingerprint.h"
 #include "model/libraries.h"
 
 struct ended_script {
 	const char *profile;	     /* finalized, and still in the spool */
 	const char *folder, *job_id; /* where its steps have delivered their profiles */
+	const struct fingerprint *own;
 	const struct user *owner;
 	const struct libraries *libraries;
 };

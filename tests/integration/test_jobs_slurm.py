@@ -88,7 +88,7 @@ def run_jobs(centre, image):
     idle = centre.ids["idle"] = granted.split("Granted job allocation ")[1].split()[0]
     centre.await_(f"sacct -nX -j {idle} -o ElapsedRaw | grep -q '[1-9]'")
     centre.while_running = centre.jobs()
-    centre.admin(f"scontrol update job={timeout} EndTime=now+2")
+    centre.admin(f"scontrol update job={timeout} EndTime=now+8")
     run(alice.command(f"scancel {idle}"))
 
     contained = f"USER=x {find_tool('ch-run')} {image} -- /usr/local/bin/work compute:0.4"
@@ -216,7 +216,12 @@ def test_a_job_is_named_for_what_used_its_time(centre, rows):
         "work-static",
         f"{centre.alice.folder}/image",
     )
-    assert "slurm_script" not in centre.whorl(f"list {centre.store} --format json").stdout
+    listed = json.loads(centre.whorl(f"list {centre.store} --format json").stdout)
+    assert {row["program"] for row in listed if row["step"] == "batch"} == {
+        "sleep",
+        "work",
+        "work-static",
+    }
     assert (
         "slurm_script" not in centre.whorl(f"report {centre.store} --job {contained['id']}").stdout
     )

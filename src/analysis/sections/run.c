@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analysis/facts/program_names.h"
 #include "analysis/facts/uncounted_io.h"
 #include "base/clock.h"
 #include "base/map.h"
@@ -339,7 +340,15 @@ static const char *name_run(const struct profile *profile, const struct process_
 	bool says_nothing = profile_has_script(profile) ||
 			    (profile_text(profile, "job_id") && text_is_in(program, SHELLS));
 
-	return (says_nothing ? busiest_command(profile, processes, programs) : NULL) ?: program;
+	if (says_nothing)
+		program = busiest_command(profile, processes, programs) ?: program;
+
+	/* The batch script is itself the application. By default, its job has its name. */
+	if (profile_has_script(profile) && program && program_is_interpreter(program) &&
+	    !text_is_in(program, SHELLS) && profile->processes.count &&
+	    !strcmp(program, profile->processes.items->program))
+		return profile_text(profile, "job_name") ?: program;
+	return program;
 }
 
 struct run_times describe_run(const struct profile *profile, const struct process_class *processes,

@@ -315,7 +315,7 @@ static void summarise(const struct step_recording *step)
 	if (own && batch->job_id && !strcmp(batch->step ?: "", BATCH_STEP) &&
 	    fingerprint_has_gap(own, NAME_LIST("ranks-outside")))
 		job_summary_store(&(struct ended_script){
-			step->delivery.spooled, step->options->recorder.output, batch->job_id,
+			step->delivery.spooled, step->options->recorder.output, batch->job_id, own,
 			spooling->user, spooling->libraries});
 }
 

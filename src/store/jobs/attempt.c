@@ -126,16 +126,6 @@ static bool is_copy(const struct job_run *a, const struct job_run *b)
 	       is_same(a->row->command, b->row->command);
 }
 
-/* The summary that a node publishes while it runs may still be there beside its profile. */
-static bool is_live_copy(const struct job_run *live, const struct job_run *other)
-{
-	return job_run_is_running(live) && live->start_s == other->start_s &&
-	       !job_run_is_running(other) && is_same(live->row->node, other->row->node) &&
-	       is_same(live->row->step, other->row->step) &&
-	       is_same(live->row->command, other->row->command) &&
-	       is_same(live->usage->recorded, other->usage->recorded);
-}
-
 /* For a run that the accounting does not know. */
 static bool continues(const struct job_attempt *attempt, const struct job_run *run)
 {
@@ -198,11 +188,28 @@ static void drop_repeats(struct job_attempt *attempt)
 	array_each (run, &attempt->runs) {
 		const struct job_run *last = kept ? &attempt->runs.items[kept - 1] : NULL;
 
-		if (redundancy(run) == least &&
-		    !(last && (is_copy(run, last) || is_live_copy(run, last))))
+		if (redundancy(run) == least && !(last && is_copy(run, last)))
 			attempt->runs.items[kept++] = *run;
 	}
 	attempt->runs.count = kept;
+}
+
+/*
+ * A step that spans a heterogeneous job gives all its tasks the id of the first component. The work
+ * on the other components' nodes counts in their own records.
+ */
+static void drop_other_components(struct job_attempt *attempt)
+{
+	const struct job_record *record = attempt->allocation.record;
+	size_t kept = 0;
+
+	if (!record || !strchr(record->id ?: "", '+'))
+		return;
+	array_each (run, &attempt->runs)
+		if (has_node(record->node_list, run->row->node))
+			attempt->runs.items[kept++] = *run;
+	/* If none is on its nodes, Slurm has other names for them than their host names. */
+	attempt->runs.count = kept ?: attempt->runs.count;
 }
 
 static int compare_runs(const void *first, const void *second)
@@ -213,7 +220,6 @@ static int compare_runs(const void *first, const void *second)
 		       ?: strverscmp(a->row->step ?: "", b->row->step ?: "")
 		       ?: strverscmp(a->row->node ?: "", b->row->node ?: "")
 		       ?: strcmp(a->row->command ?: "", b->row->command ?: "")
-		       ?: ORDER(job_run_is_running(a), job_run_is_running(b))
 		       ?: ORDER(either(a->row->wall_s, 0), either(b->row->wall_s, 0))
 		       ?: strcmp(a->row->path ?: "", b->row->path ?: "");
 }
@@ -247,8 +253,10 @@ job_attempt_list job_attempts_find(struct run_summary *const *runs, size_t run_c
 	array_each (run, &timed)
 		add_run(&attempts, run);
 	array_free(&timed);
-	array_each (attempt, &attempts)
+	array_each (attempt, &attempts) {
 		drop_repeats(attempt);
+		drop_other_components(attempt);
+	}
 	return attempts;
 }
 

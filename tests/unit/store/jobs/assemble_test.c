@@ -151,6 +151,14 @@ TEST(a_resized_job_is_one_attempt)
 	assert_true(assemble(1)->core_hours == 6 && rows.items->wall_s == 7200);
 }
 
+TEST(a_component_has_only_the_work_on_its_own_nodes)
+{
+	text_set(&add_record("COMPLETED", 0, 3600)->id, "7+0");
+	add_run("0", "n1", 0, 3600);
+	add_run("0", "n3", 0, 3600);
+	assert_true(assemble(1)->profiles == 1 && rows.items->idle_core_hours == 1);
+}
+
 TEST(unmeasured_work_is_no_waste)
 {
 	struct job_record *record = add_record("COMPLETED", 0, 3600);
@@ -224,6 +232,7 @@ int main(void)
 		cmocka_unit_test_teardown(a_profile_joins_only_its_own_record, forget),
 		cmocka_unit_test_teardown(attempts_are_apart_with_or_without_records, forget),
 		cmocka_unit_test_teardown(a_resized_job_is_one_attempt, forget),
+		cmocka_unit_test_teardown(a_component_has_only_the_work_on_its_own_nodes, forget),
 		cmocka_unit_test_teardown(unmeasured_work_is_no_waste, forget),
 		cmocka_unit_test_teardown(a_record_that_was_not_updated_yields_to_the_profile,
 					  forget),
