@@ -53,7 +53,7 @@ const struct command shrink_command = {
 	.help = "Usage: whorl shrink DIR... --older-than AGE [--dry-run]\n\n"
 		"Shrinks each job below DIR whose profiles are all at least AGE old. This cannot\n"
 		"be undone. `jobs`, `report`, `list`, `size` and `compare` then give the same\n"
-		"figures as before, but `files`, `functions`, `export` and `merge` cannot be used.\n"
+		"figures as before, but `files`, `functions`, `export` and `merge` do not work.\n"
 		"Root shrinks the profiles of all users, and anyone else their own. A job that\n"
 		"cannot be analysed is left as it is, and the exit status is then 1.\n\n"
 		"      --older-than AGE   such as 30d; make it longer than any job runs\n"

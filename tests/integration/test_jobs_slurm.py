@@ -236,6 +236,17 @@ def test_a_row_agrees_with_the_report(centre, rows, purpose):
     assert row["finding"] == next((finding["id"] for finding in report["findings"]), None)
 
 
+def test_root_finds_an_array_a_requeued_job_and_a_small_step_by_their_ids(centre):
+    array, requeued, steps = (centre.ids[name] for name in ("array", "requeued", "steps"))
+    tasks = centre.whorl(f"report {centre.store} --job {array}").stdout
+    attempts = centre.whorl(f"report {centre.store} --job {requeued}").stdout
+    trivial = list(centre.store.glob(f"whorl-alice/*xxx/{steps}.0.*.whorl"))
+
+    assert f"{array}_1 " in tasks and f"Below is task {array}_2 only" in tasks
+    assert f"{requeued}#1 " in attempts and "Below is attempt 2 only" in attempts
+    assert trivial and max(path.stat().st_size for path in trivial) < 64 << 10
+
+
 def test_a_user_sees_only_their_own_jobs(centre):
     everything = centre.jobs()
 

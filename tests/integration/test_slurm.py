@@ -232,7 +232,7 @@ def test_a_job_is_whole_from_proc_alone(site):
 
 def test_a_job_that_opts_in_is_whole(site):
     job, _ = site.submit("-N2 -n4 --export=ALL,WHORL=1", "srun work compute:0.2")
-    wait_until(lambda: len(list(site.folder.glob("opted/*.whorl"))) == 5)
+    wait_until(lambda: len(list(site.folder.glob("opted/*/*xxx/*.whorl"))) == 5)
     fingerprint = site.fingerprint("opted", "--job", job)
 
     assert (fingerprint["gaps"], fingerprint["nodes"]) == ([], ["n1", "n2"])

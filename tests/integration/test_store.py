@@ -198,10 +198,9 @@ def test_root_shrinks_each_users_old_jobs_and_loses_none(site, scratch):
     assert seen() == before
     assert "was shrunk" in ask(site, 1, "files", store, "--job", "41009").stderr
     assert "was shrunk" not in ask(site, 0, "files", store, "--job", "41007").stderr
-    # What tmpfiles.d would remove is whatever lacks the sticky bit.
-    for path in store.rglob("*"):
-        if path.is_file() and not path.stat().st_mode & 0o1000:
-            path.unlink()
+    (scratch / "rule.conf").write_text(f"d {store} 1777 root root mM:90d\n")
+    run([find_tool("systemd-tmpfiles"), "--clean", scratch / "rule.conf"])
+    assert not damaged.exists()
     assert job_of(site, None, store, "42003")["array_id"] == "41998_1"
     assert job_of(site, None, store, "41009")["id"] == "41009"
 
