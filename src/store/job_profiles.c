@@ -121,7 +121,7 @@ static void read_named(const job_file_list *files, const struct job_id *id,
 	for (size_t i = first; i < scope->paths.count; i++) {
 		const char *name = basename(scope->paths.items[i]);
 
-		if (!is_whole_array || !job_file_has_job_id(name) ||
+		if (!is_whole_array || !chosen || !job_file_has_job_id(name) ||
 		    (text_starts_with(name, chosen) && name[strlen(chosen)] == '.'))
 			read_or_warn(inputs, scope->paths.items[i]);
 	}
