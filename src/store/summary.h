@@ -22,7 +22,7 @@ void summary_store(struct profile_writer *writer, const struct fingerprint *fing
 void summary_store_verdict(struct profile_writer *script, const struct fingerprint *job,
 			   size_t profiles);
 /* NULL if the profile has no readable summary of this version. */
-struct run_summary *summary_read_stored(const char *profile, bool with_usage);
+struct run_summary *summary_read_stored(const char *path, bool with_usage);
 void summary_free(struct run_summary **summary);
 
 /* A column is a key of run_row_schema(). Each gives NULL or NAN for a column of the other type. */
