@@ -56,9 +56,13 @@ const char *job_choice_resolve(struct job_choice *choice, const struct command *
 	if (choice->count > 1)
 		command_exit_usage(command,
 				   "name only one profile, or the folder with a job's profiles");
-	command_note_source(*choice->operands);
 
-	char *input = (char *)command_input(*choice->operands);
+	bool is_folder = strcmp(*choice->operands, "-") != 0 && file_is_folder(*choice->operands);
+
+	/* What is made from a folder is private, as from a file that does not exist. */
+	command_note_source(is_folder ? "" : *choice->operands);
+
+	char *input = is_folder ? *choice->operands : (char *)command_input(*choice->operands);
 
 	if (!(choice->id ? live_job_resolve(input, choice->id, &choice->whole, &choice->is_running,
 					    error)

@@ -205,25 +205,29 @@ static void keep_own(job_file_list *files)
 	files->count = kept;
 }
 
+/* Root's files are trusted, and so may go with any user's. */
 static bool choose_owner(job_file_list *files, const struct job_id *id, struct error *error)
 {
-	const struct named_job_file *other = NULL;
+	const struct named_job_file *first = NULL, *other = NULL;
 	bool has_own = false;
 
 	array_each (file, files) {
+		if (!file->owner)
+			continue;
 		has_own |= file->owner == geteuid();
-		other = file->owner != files->items->owner ? file : other;
+		first = first ?: file;
+		other = file->owner != first->owner ? file : other;
 	}
 	if (has_own)
 		keep_own(files);
 	if (has_own || !other)
 		return true;
 
-	AUTO_FREE char *first = layout_user_name(files->items->owner),
-		       *second = layout_user_name(other->owner);
+	AUTO_FREE char *first_user = layout_user_name(first->owner),
+		       *other_user = layout_user_name(other->owner);
 
-	error_set(error, "both %s and %s have a job %s: '%s' and '%s'", first, second, id->text,
-		  files->items->path, other->path);
+	error_set(error, "both %s and %s have a job %s: '%s' and '%s'", first_user, other_user,
+		  id->text, first->path, other->path);
 	return error_remedy(error, "Name that user's folder, or the profile itself.");
 }
 

@@ -267,8 +267,7 @@ void job_scope_note(const struct job_scope *scope)
 		log_note("this is task %s, one of %zu in the array; name another task with --job",
 			 scope->task, scope->tasks);
 	else if (scope->task)
-		log_note("this is task %s of an array, the only one with a profile here",
-			 scope->task);
+		log_note("this is task %s of an array; name another task with --job", scope->task);
 	if (scope->has_earlier_attempts)
 		log_note("this is attempt %.0f of a requeued job; for the first, give --job '%s#1'",
 			 scope->attempt + 1, scope->job);
