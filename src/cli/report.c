@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <string.h>
 
 #include "analysis/analysis.h"
@@ -50,13 +49,10 @@ static bool load(struct report_request *report, const char *path, struct error *
 {
 	if (!libraries_load(&report->libraries, error))
 		return false;
-	if (report->planning.format != FORMAT_HTML || !analysis_is_profile(path))
-		report->fingerprint = analysis_load(path, &report->libraries, error);
-	else if ((report->profile = profile_read(path, error)))
-		report->fingerprint = analysis_with_details(report->profile, &report->libraries,
-							    &report->details);
-	else if (error->number == ENODATA) /* it was shrunk */
-		report->fingerprint = analysis_load(path, &report->libraries, error);
+	report->fingerprint = report->planning.format == FORMAT_HTML
+				      ? html_load(path, &report->libraries, &report->profile,
+						  &report->details, error)
+				      : analysis_load(path, &report->libraries, error);
 	return report->fingerprint;
 }
 

@@ -180,6 +180,14 @@ def test_a_user_cannot_redirect_roots_reads_or_writes(site):
     assert site.reports(site.ann) == {}
 
 
+def test_a_shrunk_job_keeps_a_report(site):
+    for path in site.store.iterdir():
+        os.utime(path, (JANUARY_5, JANUARY_5))
+    assert site.run(None, site.whorl, "shrink", site.store, "--older-than=1d").returncode == 0
+    assert "2 with a full report" in site.write().stdout
+    assert "n1 and 1 other node" in site.reports(site.ann)["101"].read_text()
+
+
 def test_a_page_that_whorl_did_not_write_stays(site):
     site.out.mkdir()
     (site.out / "index.html").write_text("Welcome")

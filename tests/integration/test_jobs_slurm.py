@@ -255,6 +255,19 @@ def test_a_user_sees_only_their_own_jobs(centre):
         assert sorted(row["id"] for row in centre.jobs(site=site)) == own
 
 
+def test_the_site_has_a_report_for_each_attempt_with_a_profile(centre):
+    out = centre.alice.folder / "pages"
+    result = centre.whorl(f"jobs {centre.store} --format html -o {out}")
+    reports = [
+        (page.parts[-3], page.name.partition("-")[0]) for page in out.glob("users/*/reports/*.html")
+    ]
+
+    assert (result.returncode, result.stderr) == (0, "")
+    assert sorted(reports) == sorted(
+        (row["user"], row["id"]) for row in centre.jobs() if row["profiles"]
+    )
+
+
 def test_a_private_folder_lists_only_the_jobs_that_it_holds(centre, rows):
     folder = centre.alice.folder / "some"
     folder.mkdir()

@@ -1,5 +1,6 @@
 #include "report/html/html.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -71,6 +72,17 @@ static json_t *timelines_to_json(const struct task_timelines *timelines, struct 
 	}
 	return json_pack("{s:s, s:b, s:o}", "kind", kinds[timelines->kind], "is_blurred",
 			 timelines->is_ambiguous, "rows", rows);
+}
+
+struct fingerprint *html_load(const char *path, const struct libraries *libraries,
+			      struct profile **profile, struct analysis_details *details,
+			      struct error *error)
+{
+	if (!analysis_is_profile(path))
+		return analysis_load(path, libraries, error);
+	if ((*profile = profile_read(path, error)))
+		return analysis_with_details(*profile, libraries, details);
+	return error->number == ENODATA ? analysis_load(path, libraries, error) : NULL;
 }
 
 void html_report(const struct html_run *run, FILE *stream)

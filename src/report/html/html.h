@@ -25,6 +25,10 @@ struct html_run {
 	const struct html_site *site;
 };
 
+/* What a report shows. A fingerprint or a shrunk profile gives no `profile` and no `details`. */
+struct fingerprint *html_load(const char *path, const struct libraries *libraries,
+			      struct profile **profile, struct analysis_details *details,
+			      struct error *error);
 void html_report(const struct html_run *run, FILE *stream);
 void html_comparison(const comparison_list *comparisons, FILE *stream);
 /* Adds what every page needs to `data`. */

@@ -63,8 +63,23 @@ static size_t choose_wasteful(struct job_listing *listing, size_t places)
 	return chosen;
 }
 
+/* A list from `whorl import` holds many jobs, and gives a report of none. */
+static void drop_shared_files(struct job_listing *listing)
+{
+	AUTO_TEXT_INDEX struct text_index paths = {0};
+	AUTO_FREE size_t *jobs_of_path = alloc_zeroed(listing->jobs.count + 1, sizeof(size_t));
+
+	array_each (job, &listing->jobs)
+		jobs_of_path[text_index_add(&paths, job->paths)]++;
+	array_each (job, &listing->jobs)
+		if (jobs_of_path[text_index_add(&paths, job->paths)] > 1)
+			job->paths = "";
+}
+
 void job_reports_choose(struct job_listing *listing, size_t places)
 {
+	drop_shared_files(listing);
+
 	size_t chosen = choose_wasteful(listing, places / 2);
 
 	array_each (job, &listing->jobs) {
@@ -123,16 +138,14 @@ static bool analyse(const struct report_task *task, struct html_run *run,
 		    struct analysis_details *details, struct error *error)
 {
 	CLEANUP(merged_profile_free) struct merged_profile merged = {0};
+	struct profile *profile = NULL;
 
 	if (!merge(task->job, &merged, error))
 		return false;
-	if (!analysis_is_profile(merged.path)) {
-		run->fingerprint = analysis_load(merged.path, task->reports->libraries, error);
-	} else if ((run->profile = profile_read(merged.path, error))) {
-		run->fingerprint =
-			analysis_with_details(run->profile, task->reports->libraries, details);
-		run->details = details;
-	}
+	run->fingerprint =
+		html_load(merged.path, task->reports->libraries, &profile, details, error);
+	run->profile = profile;
+	run->details = profile ? details : NULL;
 	return run->fingerprint;
 }
 

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "report/html/html.h"
 #include "report/site/collect.h"
+#include "report/site/job_reports.h"
 #include "report/site/user_part.h"
 #include "report/site/worker.h"
 #include "store/entries.h"
@@ -260,6 +261,13 @@ static bool update_part(struct site_update *site, const struct spool_user *liste
 	return false;
 }
 
+static bool part_has(const struct site_update *site, const char *part, const char *name)
+{
+	AUTO_FREE char *path = alloc_printf("%s/%s", part, name);
+
+	return !fstatat(site->users, path, &(struct stat){0}, AT_SYMLINK_NOFOLLOW);
+}
+
 static void remove_other_parts(const struct site_update *site, bool keeps_listed)
 {
 	CLEANUP(folder_entries_free) struct folder_entries entries = {0};
@@ -273,10 +281,9 @@ static void remove_other_parts(const struct site_update *site, bool keeps_listed
 	if (!folder_entries_read(&entries, site->users))
 		return;
 	array_each (entry, &entries.names) {
-		AUTO_FREE char *index = alloc_printf("%s/" SITE_INDEX, (*entry)->d_name);
-
 		if (!(keeps_listed && text_index_has(&kept, (*entry)->d_name)) &&
-		    !fstatat(site->users, index, &(struct stat){0}, AT_SYMLINK_NOFOLLOW))
+		    (part_has(site, (*entry)->d_name, SITE_INDEX) ||
+		     part_has(site, (*entry)->d_name, REPORTS_FOLDER)))
 			remove_part(site, (*entry)->d_name);
 	}
 }

@@ -96,7 +96,8 @@ static void list_jobs(struct job_listing *listing, int count)
 		job.name = i < count / 2 ? "\"\\\n\xff</script>" : "sweep";
 		job.state = i == 1 ? "running" : "completed";
 		job.idle_core_hours = i + 0.5;
-		job.paths = (text_list){(char *[]){"a.whorl", "b.whorl"}, i == 3 ? 0 : 2, 2};
+		job.paths = (text_list){(char *[]){i == 5 || i == 7 ? "list.json" : id, "b.whorl"},
+					i == 3 ? 0 : 2, 2};
 		spool_job(&spool, &job);
 		if (i % 7 == 0 || i == count - 1)
 			assert_true(row_spool_flush(&spool, &error));
@@ -135,7 +136,7 @@ TEST(reports_go_to_the_most_wasteful_of_each_name_and_to_the_newest)
 	array_each (job, &listing.jobs)
 		if (job->is_chosen)
 			snprintf(chosen + strlen(chosen), 5, " %s", job->id);
-	assert_string_equal(chosen, " 5 7 9 11 13 15 17 47 49 91 93 95 97 99");
+	assert_string_equal(chosen, " 9 11 13 15 17 19 21 47 49 91 93 95 97 99");
 }
 
 static bool stop_self(void *context __attribute__((unused)), void *result,
