@@ -21,6 +21,7 @@ struct finding_total {
 	size_t jobs;
 	double core_hours, worst_core_hours;
 	json_t *worst;
+	bool worst_has_advice; /* older profiles store only a finding's id and cost */
 	ARRAY(struct finding_user) users;
 	struct text_index user_numbers;
 };
@@ -58,9 +59,11 @@ static void add_finding(struct finding_total *total, const struct job_row *job,
 	user->core_hours += hours;
 	total->jobs++;
 	total->core_hours += hours;
-	if (total->worst && hours <= total->worst_core_hours)
+	if (total->worst && (ORDER(!!finding->advice, total->worst_has_advice)
+				     ?: ORDER(hours, total->worst_core_hours)) <= 0)
 		return;
 	total->worst_core_hours = hours;
+	total->worst_has_advice = finding->advice;
 	set_worst(total, job, finding);
 }
 

@@ -105,6 +105,8 @@ static void put_finding(const struct job_row *job, const struct job_finding *fin
 	put_text(finding->id, LONGEST_CELL, stream);
 	putc_unlocked(',', stream);
 	put_number(listing_finding_cost(job, finding), stream);
+	putc_unlocked(',', stream);
+	put_number(finding->cost_s, stream);
 	if (has_sentences) {
 		putc_unlocked(',', stream);
 		put_text(finding->summary, LONGEST_SENTENCES, stream);

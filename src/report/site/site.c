@@ -376,10 +376,11 @@ bool site_write(const struct site_request *request, struct site_tally *tally, st
 	*tally = (struct site_tally){0};
 	if (!collect(&site, error) || !open_top(&site, error) || !lock(&site, error))
 		return false;
-	tally->users = site.spool.users.count;
+	tally->users = tally->jobs ? site.spool.users.count : 0;
 
-	bool is_own = tally->users == 1 && (!*site.spool.users.items->name ||
-					    !strcmp(site.spool.users.items->name, site.caller));
+	bool is_own =
+		site.spool.users.count == 1 && (!*site.spool.users.items->name ||
+						!strcmp(site.spool.users.items->name, site.caller));
 
 	return (is_own ? write_own_part(&site, error) : write_parts(&site, error)) ||
 	       error_wrap(error, "in '%s'", request->folder);

@@ -112,7 +112,7 @@ const findingItem = finding => rankedItem(
         html(
             'a', {href: partAddress(finding.worst) + addressOf({job: finding.worst.key}, '')},
             `Job ${shortened(finding.worst.id ?? 'without an id', 32)}`),
-        ': ', finding.worst.summary),
+        finding.worst.summary && `: ${finding.worst.summary}`),
     html('p', {class: 'advice'}, prose(finding.worst.advice)),
     html(
         'p', {class: 'links'},

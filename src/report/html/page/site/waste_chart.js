@@ -42,6 +42,9 @@ function binned(uses, from, to, step) {
   return bins;
 }
 
+/** @type {(bins: Use[]) => number} */
+const tallest = bins => greatest(bins.map(bin => bin.used + bin.idle + bin.unknown));
+
 /** @type {(most: number) => number} A round step of which about four reach `most`. */
 function roundStep(most) {
   const power = 10 ** Math.floor(Math.log10(most / 4));
@@ -51,7 +54,7 @@ function roundStep(most) {
 /** @type {(bins: Use[], step: number, width: number, left: number) => SVGElement} */
 function bars(bins, step, width, left) {
   const [height, top, bottom] = [200, 8, 178], pitch = (width - left) / bins.length;
-  const most = greatest(bins.map(bin => bin.used + bin.idle + bin.unknown)), tick = roundStep(most);
+  const most = tallest(bins), tick = roundStep(most);
   const ticks = Math.ceil(most / tick), scale = (bottom - top) / (ticks * tick);
   const labelEvery = Math.ceil(84 / pitch), gap = pitch > 5 ? Math.max(pitch / 6, 1) : 0;
   const grid = Array.from({length: ticks + 1}, (_, index) => {
@@ -98,11 +101,13 @@ const describeBin = (bin, step) =>
  */
 function wasteChart(uses, from, to, width) {
   const step = to - from <= 3 * DAY_S ? HOUR_S : to - from <= 120 * DAY_S ? DAY_S : 7 * DAY_S;
-  const first = to - step * Math.min(Math.ceil((to - from) / step), MOST_BARS), left = 50;
-  const bins = binned(uses, first, to, step), pitch = (width - left) / bins.length;
-  if (!bins.some(bin => bin.used + bin.idle + bin.unknown > 0))
+  const first = to - step * Math.min(Math.ceil((to - from) / step), MOST_BARS);
+  const bins = binned(uses, first, to, step), most = tallest(bins);
+  if (!(most > 0 && most < Infinity))
     return absent('No job in this period has a known allocation.');
 
+  const left = Math.max(50, 16 + 8 * compact(roundStep(most)).length);
+  const pitch = (width - left) / bins.length;
   const cursor = html('div', {class: 'cursor', style: `width:${pitch}px`});
   const plot = html(
       'div', {

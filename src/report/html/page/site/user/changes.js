@@ -6,6 +6,7 @@
  * @property {string} kind One of OVER_REQUESTS, or `finding`.
  * @property {string} id The finding's, or the kind again.
  * @property {number} cost In core-hours, or for memory in GiB-hours.
+ * @property {number} cost_s A finding's wall time, for jobs whose CPUs are not known.
  * @property {Json[]} jobs
  * @property {Json} worst The job to look at.
  * @property {number} worstRank
@@ -20,7 +21,10 @@ const MOST_CHANGES = 30;
 const busyCores = job =>
     job.idle_core_hours === null ? NaN : job.cpus * (1 - job.idle_core_hours / job.core_hours);
 
-/** @type {(job: Json, id: string) => Json[]|undefined} Its id, core-hours, summary and advice. */
+/**
+ * @type {(job: Json, id: string) => Json[]|undefined} Its id, core-hours, seconds, summary and
+ *     advice.
+ */
 const findingOf = (job, id) => job.findings.find((/** @type {Json[]} */[other]) => other === id);
 
 /** @type {(values: number[], format: Format) => string} */
@@ -103,13 +107,14 @@ function changesOf(list) {
   /** @type {(job: Json, kind: string, id: string, cost: number) => void} */
   function add(job, kind, id, cost) {
     const key = `${id}/${job.program ?? ''}/${jobName(job)}`.replace(/\d+/g, '0');
-    const change =
-        changes.get(key) ?? {key, kind, id, cost: 0, jobs: [], worst: job, worstRank: -1};
-    const hasWords = kind !== 'finding' || !!findingOf(job, id)?.[2];
+    const change = changes.get(key) ??
+        {key, kind, id, cost: 0, cost_s: 0, jobs: [], worst: job, worstRank: -1};
+    const hasWords = kind !== 'finding' || !!findingOf(job, id)?.[3];
     // The example is the costliest job among those that have the most to show.
     const rank = (job.report === 'present' ? 2 : 0) + (hasWords ? 4 : 0) + cost / (1 + cost);
     changes.set(key, change);
     change.cost += cost;
+    change.cost_s += findingOf(job, id)?.[2] ?? 0;
     change.jobs.push(job);
     if (rank > change.worstRank) Object.assign(change, {worst: job, worstRank: rank});
   }
@@ -127,7 +132,7 @@ function changesOf(list) {
       covered.push(id);
     }
   }
-  return [...changes.values()].sort((a, b) => b.cost - a.cost);
+  return [...changes.values()].sort((a, b) => b.cost - a.cost || b.cost_s - a.cost_s);
 }
 
 /** @type {(change: Change) => Content} */
@@ -163,16 +168,20 @@ const sizeCommand = ({worst: {name, report, profiles, state}}) => report !== 'pr
 /** @type {(change: Change, isOfOneJob?: boolean) => HTMLElement} */
 function changeItem(change, isOfOneJob = false) {
   const request = change.kind === 'finding' ? null : OVER_REQUESTS[change.kind];
-  const [, , summary, advice] = findingOf(change.worst, request?.covers ?? change.id) ?? [];
+  const [, , , summary, advice] = findingOf(change.worst, request?.covers ?? change.id) ?? [];
   const [cost, unit] = request ? [hours(change.cost), request.unit] :
       change.id === 'hang'     ? [hours(change.cost), 'core-hours in hung jobs'] :
       change.cost > 0          ? [estimate(hours(change.cost)), 'core-hours lost'] :
+      change.cost_s > 0        ? [estimate(seconds(change.cost_s)), 'lost'] :
                                  ['–', 'no estimate'];
   return rankedItem(
       cost, unit,
       isOfOneJob ? request?.title ?? html('code', {class: 'finding'}, change.id) :
                    changeTitle(change),
-      html('p', {}, request?.facts(change) ?? summary),
+      html(
+          'p', {},
+          request?.facts(change) ?? summary ??
+              'The job\'s full report has the cause and the advice.'),
       html('p', {class: 'advice'}, prose(advice ?? request?.advice)),
       request?.isSized && sizeCommand(change), !isOfOneJob && changeLinks(change));
 }

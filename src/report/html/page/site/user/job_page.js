@@ -93,7 +93,12 @@ function jobPage(job) {
         'section', {}, back, html('h1', {}, clipped(jobName(job), 200)),
         html(
             'p', {class: 'outcome'}, stateBadge(job), ` Job ${jobId(job)}`,
-            !isNaN(job.start) && ` · started ${minuteOf(job.start)} UTC`),
+            !isNaN(job.start) &&
+                [
+                  ' · ',
+                  html(
+                      'span', {style: 'display:inline-block'}, `started ${minuteOf(job.start)} UTC`)
+                ]),
         useTiles(job)),
     changes.length > 0 &&
         section(

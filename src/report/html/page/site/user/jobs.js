@@ -30,7 +30,8 @@ const reportAddress = (job, anchor = '') => `reports/${encodeURIComponent(job.ke
 const jobAddress = job => job.report === 'present' ? reportAddress(job) : addressOf({job: job.key});
 
 /** @type {(job: Json) => string} */
-const jobId = job => `${job.id ?? 'run'}${job.attempt > 0 ? ` (attempt ${job.attempt + 1})` : ''}`;
+const jobId = job =>
+    `${job.id ?? 'without an id'}${job.attempt > 0 ? ` (attempt ${job.attempt + 1})` : ''}`;
 
 /** @type {(job: Json) => string} */
 const jobName = job => job.name ?? job.program ?? 'Without a name';
