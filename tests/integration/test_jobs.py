@@ -136,6 +136,33 @@ def test_the_index_sees_changes_and_opens_only_new_files_without_locks(store, sc
     assert "flock(" not in trace and "SETLK" not in trace
 
 
+def test_a_running_job_shows_until_its_summary_expires_or_its_profile_arrives(store):
+    def summarise(job, life_s):
+        row = {
+            "job_id": str(job),
+            "user": "ann",
+            "started_at": "2031-05-17T08:30:00Z",
+            "wall_s": 3600,
+        }
+        usage = {"recorded": "script", "cpu_s": 900, "requested_cpus": 2}
+        summary = {"expires_s": time.time() + life_s, "row": row, "usage": usage}
+        path = store / f"{job}.batch.n1.0-77.running"
+        path.write_text(json.dumps(summary))
+        return path
+
+    def states():
+        return {row["id"]: row["state"] for row in jobs(store, WHORL_INDEX="on")}
+
+    put(store, 1)
+    summary = summarise(2, 3600)
+    summarise(3, -1)
+    assert states() == {"1": "completed", "2": "running"}
+    assert [row["idle_core_hours"] for row in jobs(store, "--waste")] == [3.5]
+    put(store, 2)
+    summary.unlink()
+    assert states() == {"1": "completed", "2": "completed"}
+
+
 def test_each_user_has_a_private_index_and_cannot_forge_jobs(store, as_user):
     anns = put(store / str(ANN), 1, ANN)
     put(store / str(BOB), 2, BOB, user=str(ANN))

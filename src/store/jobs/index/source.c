@@ -114,7 +114,8 @@ static void unpack_record(struct job_record_list *records, const struct index_so
 static void drop_replaced(run_list *runs)
 {
 	array_each (run, runs) {
-		if (!text_is_in((*run)->row.state, NAME_LIST(job_state_names[JOB_RUNNING])))
+		if (!*run ||
+		    !text_is_in((*run)->row.state, NAME_LIST(job_state_names[JOB_RUNNING])))
 			continue;
 		array_each (other, runs)
 			if (*run && *other && running_summary_is_replaced(*run, *other))
