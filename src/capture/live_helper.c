@@ -40,7 +40,7 @@ static void start(struct live_helper *helper, const struct recorder_options *opt
 	AUTO_FREE char *user =
 		alloc_printf("--user=%u", options->user->is_other ? options->user->uid : geteuid());
 	AUTO_FREE char *spooled = alloc_printf("--" LIVE_OPTION "=%s", options->delivery->spooled);
-	char *words[] = {"whorl", "recorder", spooled, options->user->is_other ? user : NULL, NULL};
+	char *words[] = {"whorl", "recorder", spooled, geteuid() ? NULL : user, NULL};
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	int ends[2];

@@ -32,7 +32,7 @@ struct running_job {
 	struct live_member member; /* any one */
 	const struct named_job_file *file;
 	char *step;
-	bool has_other_tasks;
+	const struct job_id *asked;
 	enum queue_state state; /* once the scheduler has been asked */
 };
 
@@ -84,8 +84,6 @@ static bool choose_running(const struct job_scope *scope, const struct job_id *i
 
 		if (is_superseded || (step && strcmp(step, member.step) != 0))
 			continue;
-		running->has_other_tasks |=
-			running->file && strcmp(member.job, running->member.job) != 0;
 		if (!is_better(&member, &running->member, id))
 			continue;
 		live_member_free(&running->member);
@@ -241,8 +239,9 @@ static bool merge_answers(merge_input_list *inputs, const struct running_job *ru
 {
 	const char *task = profile_text(inputs->items->head, "array_id");
 
-	if (task && (running->has_other_tasks || merged->scope.task))
-		log_note("this is task %s, which is running; name another task with --job", task);
+	if (task && job_id_names(running->asked->stem, task) &&
+	    strcmp(running->asked->stem, task) != 0)
+		log_note("this is task %s of an array; name another task with --job", task);
 	add_delivered(inputs, running);
 	array_each (input, inputs)
 		*is_running |= is_snapshot(input);
@@ -310,6 +309,7 @@ static bool resolve_running(const char *folder, const char *job, struct running_
 static bool find(const char *folder, const char *job, merge_input_list *inputs,
 		 struct merged_profile *merged, struct error *error)
 {
+	merge_inputs_free(inputs);
 	merged_profile_free(merged);
 	*merged = (struct merged_profile){0};
 	return job_profiles_find_in_scope((char *[]){(char *)folder}, 1, job, inputs,
@@ -325,31 +325,37 @@ static char *own_id(const char *job)
 	return own ? alloc_printf("%s%s", own, job + strlen(id.stem)) : alloc_string(job);
 }
 
+/* A spool inside the folder shows the first moments of a job that cannot be asked yet. */
+static bool has_nothing_yet(const merge_input_list *inputs, const struct job_scope *scope)
+{
+	array_each (input, inputs)
+		if (profile_number(input->head, "finished") > 0 ||
+		    seconds(input->head->wall_ns) > APPEARANCE_S)
+			return false;
+	return !scope->running.count;
+}
+
 /* Returns whether it has a profile. */
 static bool await_files(const char *folder, const char *job, merge_input_list *inputs,
 			struct merged_profile *merged, struct error *error)
 {
 	double end_s = clock_now_s() + APPEARANCE_S;
-	bool has_waited = false;
+	bool has_profile = find(folder, job, inputs, merged, error);
 
-	for (; !find(folder, job, inputs, merged, error); has_waited = true, sleep(1)) {
-		if (merged->scope.running.count && !has_waited)
-			return false;
-		if (merged->scope.running.count) {
-			sleep(SETTLING_S);
-			return find(folder, job, inputs, merged, error);
-		}
-		if (clock_now_s() > end_s) {
-			error_set(error, "job %s is running, but '%s' has no recording of it", job,
-				  folder);
-			return error_remedy(
-				error,
-				"Name the folder that the job writes to. A job is recorded if it "
-				"was "
-				"submitted with --whorl, or runs `srun whorl run -o FOLDER/`.");
-		}
+	while (has_nothing_yet(inputs, &merged->scope) && clock_now_s() < end_s) {
+		sleep(1);
+		has_profile = find(folder, job, inputs, merged, error);
+		if (!merged->scope.running.count)
+			continue;
+		sleep(SETTLING_S);
+		return find(folder, job, inputs, merged, error);
 	}
-	return true;
+	if (inputs->count || merged->scope.running.count)
+		return has_profile;
+	error_set(error, "job %s is running, but '%s' has no recording of it", job, folder);
+	return error_remedy(error,
+			    "Name the folder that the job writes to. A job is recorded if it was "
+			    "submitted with --whorl, or runs `srun whorl run -o FOLDER/`.");
 }
 
 static bool is_file(const char *path)
@@ -370,12 +376,11 @@ bool live_job_resolve(const char *folder, const char *job, struct merged_profile
 	*is_running = false;
 
 	bool has_profile = find(folder, job, &inputs, merged, error);
-	enum queue_state state =
-		has_profile || inputs.count || merged->scope.running.count || is_file(folder)
-			? QUEUE_UNKNOWN
-			: live_job_state(job);
+	enum queue_state state = has_nothing_yet(&inputs, &merged->scope) && !is_file(folder)
+					 ? live_job_state(job)
+					 : QUEUE_UNKNOWN;
 
-	if (state == QUEUE_WAITING) {
+	if (state == QUEUE_WAITING && !has_profile) {
 		error_set(error, "job %s has not started yet", job);
 		return error_remedy(error, "`whorl report --watch` waits for it.");
 	}
@@ -384,6 +389,7 @@ bool live_job_resolve(const char *folder, const char *job, struct merged_profile
 
 	CLEANUP(job_id_free) struct job_id id = job_id_parse(job);
 
+	running.asked = &id;
 	if (choose_running(&merged->scope, &id, &running))
 		return resolve_running(folder, job, &running, merged, is_running, error);
 	return has_profile && job_profiles_merge(&inputs, merged, error);
