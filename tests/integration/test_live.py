@@ -141,7 +141,8 @@ def test_the_owner_sees_the_hang_and_the_stacks_of_both_nodes(seen):
     assert (fingerprint["job"]["state"], fingerprint["exit_code"]) == ("running", None)
     assert fingerprint["nodes"] == ["n1", "n2"]
     assert int(AGE.search(gap["summary"])[1]) <= 15
-    assert "hang" in [finding["id"] for finding in fingerprint["findings"]]
+    assert fingerprint["findings"][0]["id"] == "hang"
+    assert fingerprint["findings"][0]["summary"].startswith("The job hangs")
     assert sum(len(position["tids"]) for position in stuck) == 4
 
 

@@ -342,13 +342,26 @@ static bool hangs_despite_tickers(struct search *search, const struct moment *mo
 	return true;
 }
 
+/*
+ * A rank's children do not make it a mere watcher of the other ranks. The tasks of a script's srun
+ * are not its children, but are in the profile if the steps were merged with it.
+ */
+static bool is_watcher(const struct search *search, int64_t process)
+{
+	const struct process_class *class = &search->processes[process];
+
+	if (search->ties[process].has_children)
+		return !class->has_mpi || class->is_launcher;
+	return class->is_launcher && profile_has_script(search->profile) &&
+	       profile_number(search->profile, "steps") > 1;
+}
+
 static bool hangs_at(struct search *search, int64_t ns, struct standstill *out)
 {
 	struct moment moment = {.ns = ns};
 
 	find_parents(search, ns);
 	array_each (thread, &search->profile->threads) {
-		const struct process_class *class = &search->processes[thread->process];
 		struct stuck_thread stuck;
 
 		if (process_of(search->profile, thread->id)->runtime || thread->start_ns > ns)
@@ -368,11 +381,8 @@ static bool hangs_at(struct search *search, int64_t ns, struct standstill *out)
 			*array_push(&out->threads, {0}) = stuck;
 		else
 			array_push(&moment.bystanders, {thread->id});
-		/* A rank's children do not make it a mere watcher of the other ranks. */
 		if (verdict == MAY_ACT)
-			array_push(&moment.awake, {thread->id,
-						   search->ties[thread->process].has_children &&
-							   (!class->has_mpi || class->is_launcher),
+			array_push(&moment.awake, {thread->id, is_watcher(search, thread->process),
 						   has_used_mpi(search, thread->id)});
 	}
 	out->to_ns = ns;
