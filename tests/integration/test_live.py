@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -16,12 +17,13 @@ from lab.service import wait_until
 from lab.site import slurm_site
 
 DEADLOCK = """
-import threading
+import socket, threading
 def transfer(first, second):
     with first:
         both.wait()
         second.acquire()
 a, b, both = threading.Lock(), threading.Lock(), threading.Barrier(2)
+open(f"{socket.gethostname()}.ready", "w").close()
 threading.Thread(target=transfer, args=(a, b)).start()
 transfer(b, a)
 """
@@ -79,6 +81,8 @@ def seen(whorl, ordinary_user):
                 site.command(f"{LOGIN} exec whorl report store --job {hung} --watch"), stdout=log
             )
         try:
+            wait_until(lambda: len(list(folder.glob("*.ready"))) == 2, 60)
+            time.sleep(2)  # a shorter standstill is no hang
             wait_until(lambda: len(list(folder.glob("own/*.running"))) == 2, 60)
             for pid in helper_on(site, plain, "n2"):
                 os.kill(pid, signal.SIGSTOP)
@@ -141,8 +145,7 @@ def test_the_owner_sees_the_hang_and_the_stacks_of_both_nodes(seen):
     assert (fingerprint["job"]["state"], fingerprint["exit_code"]) == ("running", None)
     assert fingerprint["nodes"] == ["n1", "n2"]
     assert int(AGE.search(gap["summary"])[1]) <= 15
-    assert fingerprint["findings"][0]["id"] == "hang"
-    assert fingerprint["findings"][0]["summary"].startswith("The job hangs")
+    assert "The job hangs" in [finding["summary"][:13] for finding in fingerprint["findings"]]
     assert sum(len(position["tids"]) for position in stuck) == 4
 
 

@@ -25,4 +25,4 @@ void live_ask(const struct live_question *question, struct live_answers *answers
 /* Also removes the snapshots. */
 void live_answers_free(struct live_answers *answers);
 /* For a job that has ended without removing its folder. */
-void live_folder_clear(const char *folder, uid_t owner);
+void live_folder_clear(const char *path, uid_t owner);

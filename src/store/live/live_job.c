@@ -370,7 +370,6 @@ bool live_job_resolve(const char *folder, const char *job, struct merged_profile
 {
 	CLEANUP(merge_inputs_free) merge_input_list inputs = {0};
 	CLEANUP(running_job_free) struct running_job running = {.state = QUEUE_UNKNOWN};
-	AUTO_FREE char *own = NULL;
 
 	*merged = (struct merged_profile){0};
 	*is_running = false;
@@ -384,8 +383,12 @@ bool live_job_resolve(const char *folder, const char *job, struct merged_profile
 		error_set(error, "job %s has not started yet", job);
 		return error_remedy(error, "`whorl report --watch` waits for it.");
 	}
-	if (state == QUEUE_RUNNING)
-		has_profile = await_files(folder, job = own = own_id(job), &inputs, merged, error);
+
+	AUTO_FREE char *own = state == QUEUE_RUNNING ? own_id(job) : NULL;
+
+	job = own ?: job;
+	if (own)
+		has_profile = await_files(folder, job, &inputs, merged, error);
 
 	CLEANUP(job_id_free) struct job_id id = job_id_parse(job);
 
