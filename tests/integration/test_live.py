@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -39,13 +40,13 @@ AGE = re.compile(r"still running, and these figures are (\d+) s old")
 LOGIN = "export WHORL_SPOOL=$PWD/login TMPDIR=$PWD/login; "
 
 
-def helper_on(site, job, node):
+def stop_helper(site, job, node):
+    """A worker has the helper's command line too, and may end at any moment."""
     wanted = {f"SLURM_JOB_ID={job}".encode(), f"SLURMD_NODENAME={node}".encode()}
-    return [
-        int(process.name)
-        for process in site.processes(b"--live=")
-        if wanted <= set((process / "environ").read_bytes().split(b"\0"))
-    ]
+    for process in site.processes(b"--live="):
+        with suppress(OSError):
+            if wanted <= set((process / "environ").read_bytes().split(b"\0")):
+                os.kill(int(process.name), signal.SIGSTOP)
 
 
 def attach_on_a_node(site, pid):
@@ -84,8 +85,7 @@ def seen(whorl, ordinary_user):
             wait_until(lambda: len(list(folder.glob("*.ready"))) == 2, 60)
             time.sleep(2)  # a shorter standstill is no hang
             wait_until(lambda: len(list(folder.glob("own/*.running"))) == 2, 60)
-            for pid in helper_on(site, plain, "n2"):
-                os.kill(pid, signal.SIGSTOP)
+            stop_helper(site, plain, "n2")
             silent = ask(f"whorl report own --job {plain} --format json")
             wait_until(lambda: len(list(folder.glob("store/*/*/*.running"))) == 3, 60)
             stranger = "setpriv --reuid={0} --regid={0} --clear-groups".format(site.daemon.users[0])
@@ -111,6 +111,7 @@ def seen(whorl, ordinary_user):
             run(site.command(f"scancel {plain}"))
             results["watch_status"] = watch.wait(60)
             site.await_idle()
+            wait_until(lambda: not site.processes(b"own/") + site.processes(b"--step"), 60)
             run(site.command("WHORL_SPOOL=$PWD/spool whorl recorder --salvage"))
             yield SimpleNamespace(
                 **results,
@@ -187,6 +188,7 @@ def test_watch_ends_with_the_final_report_and_no_file_is_left(seen):
 
     assert seen.watch_status == 0
     assert AGE.search(reports[0])
-    assert "running" not in reports[-1]
+    assert "hung.sh" in reports[-1]
+    assert not AGE.search(reports[-1])
     assert "\x1b" not in seen.watched
     assert [path for path in seen.left if re.search(r"whorl-live|running|merge", path.name)] == []
