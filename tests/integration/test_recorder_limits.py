@@ -55,15 +55,16 @@ def test_names_beyond_the_heap_are_all_kept_and_only_the_first_report_folds(whor
 
 
 def test_the_libraries_of_many_processes_leave_room_for_their_files(record, scratch):
-    """Each process needs nine entries for its mapped files."""
+    """Each process needs nine entries for its mapped files. They start at a script's pace."""
     text = """import mmap, os, time
 maps = [mmap.mmap(os.open(f"data-{n}", os.O_RDWR), 0) for n in range(32)]
 (ready, readying), (ended, ending) = os.pipe(), os.pipe()
 for _ in range(600):
     if not os.fork():
         touched = [each[0] for each in maps]
-        os.close(readying), os.close(ending), os.read(ended, 1), os._exit(0)
-os.close(readying), os.read(ready, 1), time.sleep(0.3)
+        os.write(readying, b"."), os.close(ending), os.read(ended, 1), os._exit(0)
+    os.read(ready, 1), time.sleep(0.002)
+time.sleep(0.3)
 os.system("echo 1234 >late")
 os.close(ending)
 for _ in range(600): os.wait()"""
