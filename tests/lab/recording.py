@@ -57,10 +57,16 @@ def check_promises(fingerprint: Fingerprint) -> None:
     unexplained = [key for key in null_keys(fingerprint) if not reason(fingerprint, key)]
     assert not unexplained, f"null without a reason: {unexplained}"
     ranks = fingerprint["mpi"]["per_rank"]
+    # The one exception that docs/fingerprint.md makes to the verdict being the largest part.
+    findings = fingerprint["findings"] or []
+    is_oversubscribed = [each["id"] for each in findings[:1]] == ["oversubscription"]
     for holder in [fingerprint, *(fingerprint["phases"] or []), *(ranks or [])]:
         shares = {part: share for part, share in holder["budget"].items() if share is not None}
         assert not shares or abs(sum(shares.values()) - 1) < 1e-4, shares
-        assert not holder["bound"] or shares[holder["bound"]] == max(shares.values())
+        is_revised = holder is fingerprint and is_oversubscribed and holder["bound"] == "cpu_wait"
+        candidates = ["cpu_wait", "synchronization"] if is_revised else [holder["bound"]]
+        largest = [part for part, share in shares.items() if share == max(shares.values())]
+        assert not holder["bound"] or set(candidates) & set(largest), (holder["bound"], shares)
 
 
 def read_fingerprint(profile: Path) -> Fingerprint:
