@@ -441,7 +441,7 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct task_io_accounting ioac;
 	struct css_set *cgroups;
-	const struct cred *real_cred;
+	struct cred *real_cred;
 	struct task_exec_state *exec_state;
 	int exit_state, exit_code;
 	struct robust_list_head *robust_list;

@@ -56,7 +56,7 @@ static __always_inline __u64 first_word(const void *address)
 	first_word((char *)(pointer) + bpf_core_field_offset((pointer)->member))
 
 /* Ambient capabilities come with a login, and not from a program. */
-static __always_inline bool is_plain_user(const struct cred *rights, __u32 user)
+static __always_inline bool is_plain_user(struct cred *rights, __u32 user)
 {
 	__u32 group = BPF_CORE_READ(rights, gid.val);
 
@@ -91,7 +91,7 @@ static __always_inline bool has_open_memory(struct task_struct *task, __u32 user
 __noinline int could_debug(__u64 task_address, __u32 user)
 {
 	struct task_struct *task = (void *)task_address;
-	const struct cred *rights = BPF_CORE_READ(task, real_cred);
+	struct cred *rights = BPF_CORE_READ(task, real_cred);
 
 	return (is_plain_user(rights, user) ||
 		was_made_by((__u64)BPF_CORE_READ(rights, user_ns), user)) &&
