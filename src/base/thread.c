@@ -48,7 +48,7 @@ void thread_run_both(void *(*first)(void *), void *first_context, void *(*second
 		     void *second_context)
 {
 	pthread_t thread;
-	bool is_parallel = thread_start(&thread, second, second_context);
+	bool is_parallel = thread_start_aside(&thread, second, second_context);
 
 	first(first_context);
 	if (is_parallel)

@@ -19,7 +19,7 @@
 #define PAUSE_AFTER_GROWTH 10
 #define STEP_COUNTS 256
 
-static uint64_t walk(struct loaded_probes *loaded, const page_reader_list *readers)
+static uint64_t walk(const struct loaded_probes *loaded, const page_reader_list *readers)
 {
 	AUTO_CLOSE int tasks = loader_iterate(loaded, HOOK_WALK, 1);
 	struct buffer_count counts[STEP_COUNTS];
@@ -45,10 +45,10 @@ bool buffers_are_due(const struct buffer_walks *walks, const struct loaded_probe
 	return walks->step_bytes && !loaded->object->bss->kernel_pages_alarm;
 }
 
-void buffers_read(struct buffer_walks *walks, struct loaded_probes *loaded,
+void buffers_read(struct buffer_walks *walks, const struct loaded_probes *loaded,
 		  const page_reader_list *readers)
 {
-	if (!(loaded->hooks & HOOK_BIT(HOOK_WALK)))
+	if (!(loaded->attached & HOOK_BIT(HOOK_WALK)))
 		return;
 
 	uint64_t page = sysconf(_SC_PAGESIZE), pages = loaded->object->bss->kernel_pages;

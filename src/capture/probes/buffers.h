@@ -20,5 +20,5 @@ struct buffer_walks {
 /* Whether the jobs have allocated so much kernel memory that the walk should not wait. */
 bool buffers_are_due(const struct buffer_walks *walks, const struct loaded_probes *loaded);
 /* Brings each reader's `buffer_bytes` up to date, if they may have changed and time allows. */
-void buffers_read(struct buffer_walks *walks, struct loaded_probes *loaded,
+void buffers_read(struct buffer_walks *walks, const struct loaded_probes *loaded,
 		  const page_reader_list *readers);

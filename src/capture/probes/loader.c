@@ -293,12 +293,11 @@ void loader_finish(struct loaded_probes *loaded)
 	kernel_types_free(&loaded->types);
 }
 
-int loader_iterate(struct loaded_probes *loaded, enum hook hook, size_t program)
+int loader_iterate(const struct loaded_probes *loaded, enum hook hook, size_t program)
 {
-	loader_finish(loaded);
-	return loaded->attached & HOOK_BIT(hook)
-		       ? bpf_iter_create(loaded->programs[hook][program].link)
-		       : -1;
+	if (!(loaded->attached & HOOK_BIT(hook)))
+		return -1;
+	return bpf_iter_create(loaded->programs[hook][program].link);
 }
 
 static bool may_load(void)
@@ -343,6 +342,18 @@ static void drop_missing_hooks(struct loaded_probes *loaded)
 	drop_dependants(loaded);
 }
 
+/*
+ * No total depends on these in a job's first milliseconds, so another CPU loads them while the job
+ * is started. An adoption begins with a walk.
+ */
+static unsigned hooks_to_postpone(const struct loaded_probes *loaded)
+{
+	if (loaded->hooks & HOOK_BIT(HOOK_ADOPTION) || loaded->options.sharing ||
+	    sampler_own_cpus() < 2)
+		return 0;
+	return HOOK_BIT(HOOK_WALK) | HOOK_BIT(HOOK_SAMPLES);
+}
+
 static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
 {
 	if (!may_load())
@@ -353,10 +364,7 @@ static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
 	}
 	drop_missing_hooks(loaded);
 	loaded->options.hooks = loaded->hooks;
-	/* A new job has nothing to walk yet. An adoption begins with a walk. */
-	loaded->postponed = loaded->hooks & HOOK_BIT(HOOK_ADOPTION) || loaded->options.sharing
-				    ? 0
-				    : loaded->hooks & HOOK_BIT(HOOK_WALK);
+	loaded->postponed = loaded->hooks & hooks_to_postpone(loaded);
 
 	struct object_load load = {loaded->options, loaded->hooks, loaded->postponed,
 				   .types = &loaded->types};

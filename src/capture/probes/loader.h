@@ -42,7 +42,7 @@ void loader_finish(struct loaded_probes *loaded);
  */
 bool loader_attach(struct loaded_probes *loaded, unsigned wanted, struct error *error);
 /* Begins a walk with one of a hook's iterators. Returns a descriptor to read, or -1. */
-int loader_iterate(struct loaded_probes *loaded, enum hook hook, size_t program);
+int loader_iterate(const struct loaded_probes *loaded, enum hook hook, size_t program);
 void loader_unload(struct loaded_probes *loaded);
 /* How often the kernel skipped one of a hook's programs. */
 uint64_t loader_skipped_runs(const struct loaded_probes *loaded, enum hook hook);

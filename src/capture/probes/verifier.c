@@ -186,8 +186,8 @@ static int take_over(struct bpf_program *original, struct bpf_prog_load_opts *op
 	pthread_cond_signal(&diverting->changed);
 	pthread_mutex_unlock(&diverting->lock);
 	if (diverting->thread_count + 1 < MIN(sampler_own_cpus(), MAX_THREADS))
-		diverting->thread_count +=
-			thread_start(&diverting->threads[diverting->thread_count], work, diverting);
+		diverting->thread_count += thread_start_aside(
+			&diverting->threads[diverting->thread_count], work, diverting);
 	*options = (struct bpf_prog_load_opts){.sz = options->sz};
 	return bpf_program__set_insns(original, empty, COUNT_OF(empty));
 }
@@ -246,9 +246,8 @@ int verifier_take(struct verifier *verifier, const char *name)
 	while (!program->is_done) {
 		struct relocated_program *next = next_program(verifier);
 
-		if (next && next->is_postponed)
-			next = program->is_begun ? NULL : program;
-		work_or_wait(verifier, next);
+		work_or_wait(verifier,
+			     next && next->is_postponed && !program->is_postponed ? NULL : next);
 	}
 	pthread_mutex_unlock(&verifier->lock);
 

@@ -7,7 +7,7 @@
 #define WALK_STEP_RECORDS 64
 #define MAX_WALKED_AT_ONCE 400
 
-void walk_threads(struct loaded_probes *loaded, enum hook hook, record_list *records,
+void walk_threads(const struct loaded_probes *loaded, enum hook hook, record_list *records,
 		  record_list_callback *take, void *context)
 {
 	AUTO_CLOSE int walk = loader_iterate(loaded, hook, 0);
