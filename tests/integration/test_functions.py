@@ -273,3 +273,29 @@ def test_old_profiles_and_fingerprints_say_why_they_have_no_functions(run, scrat
         assert fingerprint["functions"] is None
         assert "older whorl" in recording.reason(fingerprint, "functions")
         assert "older whorl" in recording.reason(fingerprint, "stacks.hot_spots")
+
+
+TWO_SPINS = """
+#include <time.h>
+#define SPIN(name, end_us) \\
+    __attribute__((noinline)) void name(void) \\
+    { while (clock() < end_us) for (volatile int i = 0; i < 10000; i++); }
+SPIN(first, 5000)
+SPIN(second, 20000)
+int main(void) { first(); second(); }
+"""
+
+
+@pytest.mark.timed
+def test_a_job_is_sampled_from_its_start(whorl, tmp_path):
+    """Starting the program takes up to 1 ms of the first 5."""
+    host.require_root("eBPF")
+    (tmp_path / "spins.c").write_text(TWO_SPINS)
+    host.run(["cc", "-O1", "-o", tmp_path / "spins", tmp_path / "spins.c"])
+    shares = []
+    for _ in range(20):
+        rows = by_name(recording.record(tmp_path, tmp_path / "spins").fingerprint["functions"])
+        first_s = rows["first"]["total_s"] if "first" in rows else 0
+        shares.append(first_s / (first_s + rows["second"]["total_s"]))
+
+    assert 0.19 < sum(shares) / len(shares) < 0.28

@@ -343,15 +343,15 @@ static void drop_missing_hooks(struct loaded_probes *loaded)
 }
 
 /*
- * No total depends on these in a job's first milliseconds, so another CPU loads them while the job
- * is started. An adoption begins with a walk.
+ * A new job has nothing to walk yet, so another CPU loads that while the job is started. An
+ * adoption begins with a walk. A late sampler would understate a short job's first functions.
  */
 static unsigned hooks_to_postpone(const struct loaded_probes *loaded)
 {
 	if (loaded->hooks & HOOK_BIT(HOOK_ADOPTION) || loaded->options.sharing ||
 	    sampler_own_cpus() < 2)
 		return 0;
-	return HOOK_BIT(HOOK_WALK) | HOOK_BIT(HOOK_SAMPLES);
+	return HOOK_BIT(HOOK_WALK);
 }
 
 static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
