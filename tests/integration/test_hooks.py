@@ -54,6 +54,13 @@ def test_without_an_essential_hook_proc_is_used(record, work):
     assert record(work, "compute:0.1", wrapper=without("scheduler")).fingerprint["mode"] == "proc"
 
 
+@pytest.mark.parametrize(("limit", "mode"), [(90, "proc"), (128, "ebpf")])
+def test_a_low_limit_on_open_files_costs_at_most_the_probes(record, work, limit, mode):
+    job = record(work, "compute:0.1", wrapper=["prlimit", f"--nofile={limit}"])
+
+    assert job.fingerprint["mode"] == mode
+
+
 def test_docker_without_a_hook_to_follow_it_is_incomplete(launch, record):
     launcher = launch("docker")
     job = record(*launcher.prefix, "work", "compute", wrapper=launcher.wrapper + without("calls"))

@@ -13,6 +13,9 @@
 #include "host/process.h"
 #include "probes.skel.h"
 
+/* The probes hold about 90, and the recorder needs the rest. */
+#define MIN_DESCRIPTORS 128
+
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	return level != LIBBPF_DEBUG && getenv("WHORL_DEBUG") ? vfprintf(stderr, format, arguments)
@@ -358,6 +361,11 @@ static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
 {
 	if (!may_load())
 		return explain_refusal(error);
+	if (sysconf(_SC_OPEN_MAX) < MIN_DESCRIPTORS) {
+		error_set(error, "cannot load the probes: the limit on open files is too low");
+		return error_remedy(error, "Raise it to at least %d with `ulimit -n`.",
+				    MIN_DESCRIPTORS);
+	}
 	if (!process_visible_namespace()) {
 		error_set(error, "cannot load the probes: /proc does not show whorl's processes");
 		return error_remedy(error, "Mount /proc for this PID namespace.");

@@ -84,9 +84,7 @@ static void print_refusal(struct relocated_program *program)
 	program->options.log_buf = log;
 	program->options.log_size = LOG_BYTES;
 	program->options.log_level = 1;
-
-	AUTO_CLOSE int again = submit(program);
-
+	close_descriptor(&(int){submit(program)});
 	fprintf(stderr, "%s: %s\n%s", program->name, strerror(-program->result), log);
 }
 
