@@ -13,6 +13,9 @@
 #include "host/process.h"
 #include "probes.skel.h"
 
+/* The probes hold about 90, and the recorder needs the rest. */
+#define MIN_DESCRIPTORS 128
+
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	return level != LIBBPF_DEBUG && getenv("WHORL_DEBUG") ? vfprintf(stderr, format, arguments)
@@ -293,12 +296,11 @@ void loader_finish(struct loaded_probes *loaded)
 	kernel_types_free(&loaded->types);
 }
 
-int loader_iterate(struct loaded_probes *loaded, enum hook hook, size_t program)
+int loader_iterate(const struct loaded_probes *loaded, enum hook hook, size_t program)
 {
-	loader_finish(loaded);
-	return loaded->attached & HOOK_BIT(hook)
-		       ? bpf_iter_create(loaded->programs[hook][program].link)
-		       : -1;
+	if (!(loaded->attached & HOOK_BIT(hook)))
+		return -1;
+	return bpf_iter_create(loaded->programs[hook][program].link);
 }
 
 static bool may_load(void)
@@ -343,20 +345,34 @@ static void drop_missing_hooks(struct loaded_probes *loaded)
 	drop_dependants(loaded);
 }
 
+/*
+ * A new job has nothing to walk yet, so another CPU loads that while the job is started. An
+ * adoption begins with a walk. A late sampler would understate a short job's first functions.
+ */
+static unsigned hooks_to_postpone(const struct loaded_probes *loaded)
+{
+	if (loaded->hooks & HOOK_BIT(HOOK_ADOPTION) || loaded->options.sharing ||
+	    sampler_own_cpus() < 2)
+		return 0;
+	return HOOK_BIT(HOOK_WALK);
+}
+
 static bool load_and_attach(struct loaded_probes *loaded, struct error *error)
 {
 	if (!may_load())
 		return explain_refusal(error);
+	if (sysconf(_SC_OPEN_MAX) < MIN_DESCRIPTORS) {
+		error_set(error, "cannot load the probes: the limit on open files is too low");
+		return error_remedy(error, "Raise it to at least %d with `ulimit -n`.",
+				    MIN_DESCRIPTORS);
+	}
 	if (!process_visible_namespace()) {
 		error_set(error, "cannot load the probes: /proc does not show whorl's processes");
 		return error_remedy(error, "Mount /proc for this PID namespace.");
 	}
 	drop_missing_hooks(loaded);
 	loaded->options.hooks = loaded->hooks;
-	/* A new job has nothing to walk yet. An adoption begins with a walk. */
-	loaded->postponed = loaded->hooks & HOOK_BIT(HOOK_ADOPTION) || loaded->options.sharing
-				    ? 0
-				    : loaded->hooks & HOOK_BIT(HOOK_WALK);
+	loaded->postponed = loaded->hooks & hooks_to_postpone(loaded);
 
 	struct object_load load = {loaded->options, loaded->hooks, loaded->postponed,
 				   .types = &loaded->types};
