@@ -22,12 +22,42 @@ static int full_path(sqlite3_vfs *self, const char *name, int size, char *full)
 	return SQLITE_OK;
 }
 
+/* Another user can put a pipe beside a profile, or a journal whose rollback would rewrite it. */
+static bool is_of_database_owner(const char *journal)
+{
+	AUTO_FREE char *path = alloc_copy(journal, (strrchr(journal, '-') ?: journal) - journal);
+	struct stat own, database;
+
+	return !lstat(journal, &own) && S_ISREG(own.st_mode) && !stat(path, &database) &&
+	       (!own.st_uid || own.st_uid == database.st_uid);
+}
+
+static int find_journal(sqlite3_vfs *self, const char *name, int flags, int *exists)
+{
+	int status = usual->xAccess(self, name, flags, exists);
+
+	if (status == SQLITE_OK && flags == SQLITE_ACCESS_EXISTS && *exists)
+		*exists = is_of_database_owner(name);
+	return status;
+}
+
+/* A journal can name any file as its super-journal, which SQLite removes after the rollback. */
+static int open_file(sqlite3_vfs *self, const char *name, sqlite3_file *file, int flags,
+		     int *granted)
+{
+	file->pMethods = NULL;
+	return flags & SQLITE_OPEN_MASTER_JOURNAL ? SQLITE_CANTOPEN
+						  : usual->xOpen(self, name, file, flags, granted);
+}
+
 static void register_vfs(void)
 {
 	usual = alloc_checked(sqlite3_vfs_find(NULL));
 	vfs = *usual;
 	vfs.zName = "direct-paths";
 	vfs.xFullPathname = full_path;
+	vfs.xAccess = find_journal;
+	vfs.xOpen = open_file;
 	sqlite3_vfs_register(&vfs, false);
 }
 

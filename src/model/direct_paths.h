@@ -4,5 +4,8 @@
  */
 #pragma once
 
-/* The name of a VFS that is SQLite's own, but resolves a path only if the file is a link. */
+/*
+ * The name of a VFS that is SQLite's own, but resolves a path only if the file is a link, and takes
+ * a journal only from the database's owner.
+ */
 const char *direct_paths_vfs(void);

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sqlite3
+import struct
 import subprocess
 import time
 from contextlib import closing
@@ -153,6 +154,42 @@ def test_what_another_user_planted_is_not_taken_for_the_job(site, scratch):
     assert not re.search(r"open.*n9\.whorl", (scratch / "log").read_text())
     assert job_of(site, 0, store, "41007")["id"] == "41007"
     assert "both" in ask(site, None, "report", store, "--job", "41007").stderr
+
+
+def journal_that_empties(profile, super_journal=b""):
+    """Its header says that the database had no pages before the transaction."""
+    magic = bytes.fromhex("d9d505f920a163d7")
+    content = (magic + struct.pack(">5I", 0, 0, 0, 512, 512)).ljust(512, b"\0")
+    if super_journal:
+        content += super_journal + struct.pack(">2I", len(super_journal), sum(super_journal))
+        content += magic
+    journal = profile.with_name(f"{profile.name}-journal")
+    journal.write_bytes(content)
+    journal.chmod(0o666)
+    return journal
+
+
+def test_a_planted_journal_changes_no_file_and_blocks_nobody(site, scratch):
+    store = copy_of_store(site, scratch)
+    profile = next(store.rglob("41007.*"))
+    profile = profile.rename(store / profile.name)
+    before = profile.read_bytes()
+    journal = journal_that_empties(profile)
+    os.chown(journal, site.users[1], -1)
+    assert ask(site, 0, "report", profile).returncode == 0
+    assert profile.read_bytes() == before
+
+    journal.unlink()
+    os.mkfifo(journal)
+    os.chown(journal, site.users[0], -1)
+    assert ask(site, None, "report", profile, wrapper=["timeout", "120"]).returncode == 0
+
+    journal.unlink()
+    roots = scratch / "roots"
+    roots.write_text("kept")
+    os.chown(journal_that_empties(profile, bytes(roots)), site.users[0], -1)
+    ask(site, None, "report", profile)
+    assert roots.read_text() == "kept"
 
 
 def test_list_counts_damaged_files_and_ignores_private_ones(site, scratch):
