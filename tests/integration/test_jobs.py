@@ -213,7 +213,8 @@ def idle_allocation(job, age_days, is_running=False):
 
 
 def test_accounting_outlives_a_purge_and_a_deleted_index(store, scratch):
-    (scratch / "sacct").write_text(SACCT)
+    lost = "echo 'fatal: Could not establish a configuration source' >&2; exit 1"
+    (scratch / "sacct").write_text(f"#!/bin/sh\n{lost}\n")
     (scratch / "sacct").chmod(0o755)
     site = {"WHORL_SACCT": scratch / "sacct", "WHORL_PROFILES": store, "WHORL_INDEX": "on"}
 
@@ -221,6 +222,9 @@ def test_accounting_outlives_a_purge_and_a_deleted_index(store, scratch):
         (scratch / "records").write_text("".join(records))
         return {row["id"]: row["state"] for row in jobs(store, **site)}
 
+    # A query that cannot reach the cluster must not save the past as empty.
+    assert states() == {}
+    (scratch / "sacct").write_text(SACCT)
     old = idle_allocation(7, 20)
     assert states(old, idle_allocation(8, 0.03, True)) == {"7": "timed-out", "8": "running"}
     shutil.rmtree(store / ".whorl-jobs/index")
@@ -229,6 +233,7 @@ def test_accounting_outlives_a_purge_and_a_deleted_index(store, scratch):
     for period in (store / ".whorl-jobs/accounting").iterdir():
         period.write_bytes(period.read_bytes()[:-1])
     assert states(old, idle_allocation(8, 0.03)) == both
+    assert list(store.glob(".whorl-jobs/accounting/*.damaged"))
     assert [row["idle_core_hours"] for row in jobs(store, "--waste", **site)] == [4]
     (listed,) = json.loads(ask("list", store, "--waste", "--format=json", **site).stdout)
     assert (listed["jobs"], listed["unjudged_jobs"]) == (0, 2)

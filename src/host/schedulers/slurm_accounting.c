@@ -148,9 +148,11 @@ static char *run_sacct(const struct sacct_query *query, const char *ids, const c
 
 	if (tool_run(&(struct tool){words, .answer = &output, .timeout_s = timeout_s}, error))
 		return TAKE(output);
-	if (text_has_any(error->cause, NO_ACCOUNTS))
-		return alloc_string("");
+
+	bool has_no_accounts = text_has_any(error->cause, NO_ACCOUNTS);
+
 	explain_failure(timeout_s, error);
+	error->number = has_no_accounts ? ENODEV : 0;
 	return NULL;
 }
 

@@ -34,8 +34,8 @@ typedef void sacct_visitor(const struct sacct_job *job, void *context);
 /* False if there is no sacct to run, or if WHORL_SACCT is `off`. That is no error. */
 bool sacct_is_present(void);
 /*
- * Asks the local cluster. If it fails or times out, no job has been visited. A machine with no
- * cluster, or a cluster that keeps no accounts, has no jobs.
+ * Asks the local cluster. If it fails or times out, no job has been visited. On a machine with no
+ * cluster, or a cluster that keeps no accounts, it fails with ENODEV.
  */
 bool sacct_each_job(const struct sacct_query *query, sacct_visitor *visit, void *context,
 		    struct error *error);

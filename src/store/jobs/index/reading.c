@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -64,17 +65,24 @@ static void add_record(const struct job_record *record, void *sources)
 	sources_add_record(sources, record);
 }
 
-/* Removing a damaged file leaves a gap in the ledger, which is fetched again. */
+static bool may_pass(int failure)
+{
+	return failure == EIO || failure == ESTALE || failure == EMFILE;
+}
+
+/* A damaged file is put aside and its period fetched again. It may be the only copy. */
 static void read_records(const struct open_store *store, const struct unread_file *unread,
 			 struct file_outcome *outcome)
 {
 	struct stat status;
 	AUTO_CLOSE int file = open_listed(store->ledger, unread->file->name, unread, &status);
+	AUTO_FREE char *aside = alloc_printf("%s.damaged", unread->file->name);
 
+	errno = 0;
 	if (file >= 0 && ledger_read(file, add_record, &outcome->sources))
 		return;
-	if (file >= 0)
-		unlinkat(store->ledger, unread->file->name, 0);
+	if (file >= 0 && !may_pass(errno))
+		renameat(store->ledger, unread->file->name, store->ledger, aside);
 	sources_free(&outcome->sources);
 	outcome->must_retry = true;
 }
@@ -108,7 +116,7 @@ static void read_runs(const struct open_store *store, const struct unread_file *
 
 	errno = 0;
 	if (!run_list_read_file(&runs, pinned, true, store->libraries, &error)) {
-		outcome->must_retry = errno == EIO || errno == ESTALE || errno == EMFILE;
+		outcome->must_retry = may_pass(errno);
 		if (!outcome->must_retry)
 			add_failure(&outcome->sources, unread, pinned, path, error.cause);
 	}

@@ -151,9 +151,13 @@ static bool ask_scheduler(struct job_snapshot *snapshot, const source_list *fres
 	snapshot->has_asked_scheduler = true;
 	if (isnan(progress.until_s))
 		return false;
-	if ((ledger >= 0 && !ledger_extend(ledger, progress.until_s, user, &progress, &error)) ||
-	    !job_records_each(&(struct sacct_query){progress.until_s, NAN, .user = user},
-			      add_record, &snapshot->records, &error))
+
+	bool has_answered =
+		(ledger < 0 || ledger_extend(ledger, progress.until_s, user, &progress, &error)) &&
+		job_records_each(&(struct sacct_query){progress.until_s, NAN, .user = user},
+				 add_record, &snapshot->records, &error);
+
+	if (!has_answered && error.number != ENODEV)
 		log_warning("%s; so jobs may lack their accounting, or be missing", error.cause);
 	return progress.has_grown;
 }

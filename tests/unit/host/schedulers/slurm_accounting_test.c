@@ -1,5 +1,6 @@
 #include "host/schedulers/slurm_accounting.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -108,7 +109,8 @@ TEST(a_failure_is_one_line_and_visits_nothing)
 	assert_false(
 		ask_script("printf 'sacct: error: %s\\n' deep 'No database' >&2; exit 1", NAN));
 	assert_string_equal(error.cause, "sacct failed: No database");
-	assert_true(ask_script("echo Slurm accounting storage is disabled >&2; exit 1", NAN));
+	assert_false(ask_script("echo Slurm accounting storage is disabled >&2; exit 1", NAN));
+	assert_int_equal(error.number, ENODEV);
 	setenv("WHORL_SACCT_TIMEOUT", "50ms", 1);
 	assert_false(ask_script("exec sleep 600", NAN));
 	assert_true(text_starts_with(error.cause, "sacct did not answer within"));
