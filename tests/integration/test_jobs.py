@@ -184,6 +184,19 @@ def test_each_user_has_a_private_index_and_cannot_forge_jobs(store, as_user):
     assert (store / str(ANN) / ".whorl-own-jobs").stat().st_mode & 0o777 == 0o700
 
 
+def test_root_believes_no_users_file_in_a_tree_of_homes(store):
+    require_root("giving files to other users")
+    store.chmod(0o755)
+    put(store / "ann", 1, ANN, age_days=2)
+    put(store / "bob", 1, BOB, user=str(ANN))
+    assert [row["user"] for row in jobs(store)] == [str(BOB), str(ANN)]
+    assert f"both {BOB} and {ANN} have a job 1" in ask("compare", store, "1", "1").stderr
+
+    os.truncate(put(store / "bob", 2, BOB), 1 << 30)
+    done = ask("jobs", store, "--format=json")
+    assert len(json.loads(done.stdout)) == 2 and "has over 8 MiB" in done.stderr
+
+
 SACCT = """#!/bin/bash
 # Prints the lines of the file `records` whose job ran in the period that was asked for.
 until=9999

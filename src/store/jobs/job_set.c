@@ -11,17 +11,41 @@ struct job_set_search {
 	struct job_set *set;
 	bool has_id, has_state, has_attempt;
 	struct text_index ids;
+	text_list users; /* of the latest job with each id */
+	bool is_ambiguous;
+	struct error *error;
 };
+
+static bool differ(const char *a, const char *b)
+{
+	return a && b && strcmp(a, b) != 0;
+}
+
+/* An id stands for its latest job. Anyone can write a later profile with that id, though. */
+static bool is_superseded(struct job_set_search *search, const struct job_row *job)
+{
+	size_t number = text_index_add(&search->ids, job->id);
+
+	if (number == search->users.count) {
+		array_push(&search->users, {alloc_string(job->user)});
+		return false;
+	}
+	if (differ(search->users.items[number], job->user)) {
+		search->is_ambiguous = true;
+		error_set(search->error, "both %s and %s have a job %s",
+			  search->users.items[number], job->user, job->id);
+		error_remedy(search->error, "Name that user's folder, or choose the job with "
+					    "--where id=ID --where user=NAME.");
+	}
+	return true;
+}
 
 static void add_job(const struct job_row *job, void *context)
 {
 	struct job_set_search *search = context;
 	struct job_set *set = search->set;
-	size_t known = search->ids.count;
 
-	/* An id stands for the latest job that had it. */
-	if (search->has_id && !search->has_attempt && job->id &&
-	    text_index_add(&search->ids, job->id) < known)
+	if (search->has_id && !search->has_attempt && job->id && is_superseded(search, job))
 		return;
 	if (text_is_in(job->state, NAME_LIST("running"))) {
 		set->running++;
@@ -40,7 +64,7 @@ static void add_job(const struct job_row *job, void *context)
 bool job_set_find(struct job_set *set, const struct job_query *query, struct error *error)
 {
 	CLEANUP(job_filters_free) job_filter_list filters = {0};
-	struct job_set_search search = {.set = set};
+	struct job_set_search search = {.set = set, .error = error};
 	struct job_query with_paths = *query;
 
 	if (!job_filters_parse(&filters, &query->conditions, error))
@@ -56,7 +80,8 @@ bool job_set_find(struct job_set *set, const struct job_query *query, struct err
 	bool is_done = job_query_each(&with_paths, add_job, &search, error);
 
 	text_index_free(&search.ids);
-	return is_done;
+	text_list_free(&search.users);
+	return is_done && !search.is_ambiguous;
 }
 
 void job_set_free(struct job_set *set)
@@ -71,11 +96,6 @@ struct job_run_visit {
 	fingerprint_visitor *visit;
 	void *context;
 };
-
-static bool differ(const char *a, const char *b)
-{
-	return a && b && strcmp(a, b) != 0;
-}
 
 /* An imported list has many jobs in one file. */
 static void visit_if_own(const struct fingerprint *fingerprint, void *context)

@@ -65,7 +65,8 @@ bool running_summary_is_replaced(const struct run_summary *run, const struct run
 
 	return is_running(run) && !is_running(by) && are_equal(a->started_at, b->started_at) &&
 	       are_equal(a->node, b->node) && are_equal(a->step, b->step) &&
-	       are_equal(a->job_id, b->job_id) && are_equal(a->command, b->command);
+	       are_equal(a->job_id, b->job_id) && are_equal(a->user, b->user) &&
+	       are_equal(a->command, b->command);
 }
 
 char *running_summary_text(const struct fingerprint *fingerprint, double expires_s)

@@ -267,7 +267,8 @@ void changes_find(struct store_changes *changes, const struct open_store *store,
 	if (store->only)
 		visit_file(&walk, "", store->folder, store->only);
 	else
-		visit_folder(&walk, &(struct folder_visit){store->folder, ".", .path = ""});
+		visit_folder(&walk, &(struct folder_visit){store->folder, ".", .path = "",
+							   .is_shared = !walk.caller});
 	array_each (name, &periods) {
 		AUTO_FREE char *path = alloc_printf(LEDGER_ORIGIN "%s", *name);
 

@@ -32,7 +32,7 @@ struct origin_change {
 	ARRAY(struct listed_file) files; /* all that it has now, sorted by name */
 	bool is_gone;
 	bool has_same_files;
-	bool is_shared; /* it lies in a folder where users may plant files */
+	bool is_shared; /* users may plant files in it. For root, that is any folder. */
 };
 
 struct store_changes {

@@ -6,9 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/analysis.h"
 #include "base/text.h"
 #include "model/pinned.h"
 #include "store/jobs/index/ledger.h"
+
+/* Parsing JSON takes many times its size in memory, and a sparse file costs its owner nothing. */
+#define LARGEST_FOREIGN_JSON_MIB 8
 
 struct file_outcome {
 	source_list sources;
@@ -98,6 +102,16 @@ static void add_failure(source_list *sources, const struct unread_file *unread, 
 	sources_add_unreadable(sources, unread->file->name, reason);
 }
 
+static bool check_size(const struct open_store *store, const struct unread_file *unread,
+		       const struct stat *status, const char *pinned, struct error *error)
+{
+	return status->st_size <= LARGEST_FOREIGN_JSON_MIB << 20 || !unread->change->is_shared ||
+	       !status->st_uid || status->st_uid == geteuid() ||
+	       status->st_uid == store->owners->administrator || analysis_is_profile(pinned) ||
+	       error_set(error, "it is another user's, is no profile, and has over %d MiB",
+			 LARGEST_FOREIGN_JSON_MIB);
+}
+
 static void read_runs(const struct open_store *store, const struct unread_file *unread,
 		      struct file_outcome *outcome)
 {
@@ -115,7 +129,8 @@ static void read_runs(const struct open_store *store, const struct unread_file *
 	struct error error;
 
 	errno = 0;
-	if (!run_list_read_file(&runs, pinned, true, store->libraries, &error)) {
+	if (!check_size(store, unread, &status, pinned, &error) ||
+	    !run_list_read_file(&runs, pinned, true, store->libraries, &error)) {
 		outcome->must_retry = may_pass(errno);
 		if (!outcome->must_retry)
 			add_failure(&outcome->sources, unread, pinned, path, error.cause);

@@ -57,6 +57,9 @@ TEST(a_summary_is_running_until_its_own_profile_replaces_it)
 	assert_true(running_summary_is_replaced(running, finished));
 	assert_false(running_summary_is_replaced(running, running));
 	assert_false(running_summary_is_replaced(finished, running));
+	text_set(&finished->row.user, "another");
+	assert_false(running_summary_is_replaced(running, finished));
+	text_set(&finished->row.user, running->row.user);
 	text_set(&finished->row.started_at, "2000-01-01T00:00:00Z");
 	assert_false(running_summary_is_replaced(running, finished));
 
