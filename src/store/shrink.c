@@ -6,9 +6,7 @@
 #include <pwd.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -19,6 +17,7 @@
 #include "model/profile.h"
 #include "store/job_files.h"
 #include "store/shrink_job.h"
+#include "store/worker.h"
 
 #define NOBODY 65534
 #define MAX_WARNINGS 10
@@ -28,7 +27,7 @@
 struct shrink_run {
 	const struct shrink_rule *rule;
 	const struct libraries *libraries;
-	struct shrink_totals *totals; /* shared with the forks, of which one runs at a time */
+	struct shrink_totals *totals;
 	time_t now;
 };
 
@@ -130,19 +129,6 @@ static int compare_files(const void *first, const void *second)
 	return strcmp(a->job, b->job) ?: strcmp(a->path, b->path);
 }
 
-/* Returns 0 in the fork. The parent gets 1 once the fork has ended well, and otherwise -1. */
-static int fork_and_wait(void)
-{
-	int status = -1;
-	pid_t child = fork();
-
-	if (!child) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		return 0;
-	}
-	return child > 0 && waitpid(child, &status, 0) == child && !status ? 1 : -1;
-}
-
 /* Then another run is at work on the same job. */
 static bool was_any_shrunk_meanwhile(const struct aged_file *files, size_t count)
 {
@@ -153,6 +139,39 @@ static bool was_any_shrunk_meanwhile(const struct aged_file *files, size_t count
 		    now.st_mode & S_ISVTX)
 			return true;
 	return false;
+}
+
+/* Some files, or paths, for a worker. Its result is the totals. */
+struct shrink_task {
+	struct shrink_run run;
+	const void *items;
+	size_t count;
+};
+
+static bool run_worker(const struct shrink_run *run, bool (*task)(void *, void *, struct error *),
+		       const void *items, size_t count)
+{
+	struct worker worker = {task, &(struct shrink_task){*run, items, count}, run->totals,
+				sizeof(*run->totals), .is_detached = true};
+
+	return worker_run(&worker, &(struct error){0});
+}
+
+static bool shrink_files(void *context, void *result, struct error *error)
+{
+	struct shrink_task *task = context;
+	const struct aged_file *files = task->items;
+	struct shrink_totals *totals = task->run.totals = result;
+	double before = totals->bytes;
+
+	if (shrink_job(files, task->count, task->run.libraries, &totals->bytes, error)) {
+		totals->jobs++;
+		for (size_t i = 0; i < task->count; i++)
+			totals->profiles += !aged_file_is_shrunk(&files[i]);
+	} else if (totals->bytes != before || !was_any_shrunk_meanwhile(files, task->count)) {
+		note_failure(&task->run, error->cause);
+	}
+	return true;
 }
 
 /* Each job has its own process, so that one that exhausts memory does not hold up all others. */
@@ -172,26 +191,10 @@ static void shrink_if_due(const struct shrink_run *run, const struct aged_file *
 		run->totals->jobs++;
 		run->totals->profiles += whole;
 		run->totals->bytes += bytes;
-	}
-
-	int outcome = whole && !run->rule->is_dry_run ? fork_and_wait() : 1;
-
-	if (outcome < 0) {
+	} else if (whole && !run_worker(run, shrink_files, files, count)) {
 		error_set(&error, "the analysis of '%s' did not finish", files->path);
 		note_failure(run, error.cause);
 	}
-	if (outcome)
-		return;
-
-	double before = run->totals->bytes;
-
-	if (shrink_job(files, count, run->libraries, &run->totals->bytes, &error)) {
-		run->totals->jobs++;
-		run->totals->profiles += whole;
-	} else if (run->totals->bytes != before || !was_any_shrunk_meanwhile(files, count)) {
-		note_failure(run, error.cause);
-	}
-	_exit(0);
 }
 
 static bool become(uid_t owner)
@@ -205,23 +208,18 @@ static bool become(uid_t owner)
 		!prctl(PR_SET_DUMPABLE, 0) && !prctl(PR_SET_PDEATHSIG, SIGKILL));
 }
 
-static void shrink_as_owner(const struct shrink_run *run, const struct owned_path *paths,
-			    size_t count)
+static bool shrink_as_owner(void *context, void *totals, struct error *error)
 {
-	static aged_file_list files; /* the fork's own, until it exits */
-	int outcome = fork_and_wait();
+	static aged_file_list files; /* the worker's own, until it exits */
+	struct shrink_task *task = context;
+	const struct owned_path *paths = task->items;
+	struct shrink_run *run = &task->run;
 
-	if (outcome < 0) {
-		log_warning("cannot shrink the profiles of user %u, such as '%s'", paths->owner,
-			    paths->path);
-		run->totals->failures++;
-	}
-	if (outcome)
-		return;
+	run->totals = totals;
 	/* The user may not be able to reach the folder that holds their files. */
 	if (!become(paths->owner) || (access(paths->path, F_OK) && errno == EACCES))
-		_exit(EXIT_FAILURE);
-	for (size_t i = 0; i < count; i++)
+		return error_system(error, "cannot reach '%s'", paths->path);
+	for (size_t i = 0; i < task->count; i++)
 		find_files(run, paths[i].path, &files);
 	array_sort(&files, compare_files);
 	for (size_t first = 0, end = 0; first < files.count; first = end) {
@@ -229,7 +227,7 @@ static void shrink_as_owner(const struct shrink_run *run, const struct owned_pat
 			end++;
 		shrink_if_due(run, files.items + first, end - first);
 	}
-	_exit(0);
+	return true;
 }
 
 static int compare_owners(const void *a, const void *b)
@@ -256,21 +254,17 @@ bool shrink_folder(const char *folder, const struct shrink_rule *rule,
 	if (!find_owned_paths(real, &paths, error))
 		return false;
 
-	struct shrink_run run = {rule, libraries,
-				 mmap(NULL, sizeof(*totals), PROT_READ | PROT_WRITE,
-				      MAP_SHARED | MAP_ANONYMOUS, -1, 0),
-				 time(NULL)};
+	struct shrink_run run = {rule, libraries, totals, time(NULL)};
 
-	if (run.totals == MAP_FAILED)
-		return error_system(error, "cannot map memory");
-	*run.totals = *totals;
 	array_sort(&paths, compare_owners);
 	for (size_t first = 0, end = 0; first < paths.count; first = end) {
 		while (end < paths.count && paths.items[end].owner == paths.items[first].owner)
 			end++;
-		shrink_as_owner(&run, paths.items + first, end - first);
+		if (run_worker(&run, shrink_as_owner, paths.items + first, end - first))
+			continue;
+		log_warning("cannot shrink the profiles of user %u, such as '%s'",
+			    paths.items[first].owner, paths.items[first].path);
+		totals->failures++;
 	}
-	*totals = *run.totals;
-	munmap(run.totals, sizeof(*totals));
 	return true;
 }

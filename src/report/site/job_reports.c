@@ -14,9 +14,9 @@
 #include "base/text.h"
 #include "report/html/html.h"
 #include "report/html/template.h"
-#include "report/site/worker.h"
 #include "store/isolated_analysis.h"
 #include "store/job_profiles.h"
+#include "store/worker.h"
 
 #define MOST_OF_ONE_NAME 5
 #define ANALYSIS_CPU_S 120

@@ -13,9 +13,9 @@
 #include "report/site/collect.h"
 #include "report/site/job_reports.h"
 #include "report/site/user_part.h"
-#include "report/site/worker.h"
 #include "store/entries.h"
 #include "store/layout.h"
+#include "store/worker.h"
 
 #define USERS_FOLDER "users"
 #define LOCK_FILE ".whorl-lock"

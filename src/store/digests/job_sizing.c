@@ -1,16 +1,13 @@
 #include "store/digests/job_sizing.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/units.h"
-#include "base/user.h"
 #include "plan/advice.h"
 #include "store/jobs/job_set.h"
+#include "store/worker.h"
 
 /* Beyond these, only the most demanding jobs are analysed. They decide the advice. */
 #define PLAIN_JOBS 10
@@ -113,6 +110,7 @@ static struct demand demand_of_row(const struct job_row *job)
 
 struct analysed_job {
 	const struct job_row *row;
+	const struct libraries *libraries;
 	struct demand demand;
 	size_t runs;
 };
@@ -146,52 +144,39 @@ static bool is_held_by_root(const char *path)
 }
 
 /* The files are the user's, so root must not read them as root, or wait for them for ever. */
-__attribute__((noreturn)) static void
-analyse_as_owner(const struct job_row *row, const struct libraries *libraries, int answer)
+static bool analyse_as_owner(void *context, void *demand, struct error *error)
 {
-	struct analysed_job job = {.row = row};
+	struct analysed_job *job = context;
+	const struct job_row *row = job->row;
 	struct user owner = {0};
-	struct error error;
 	bool are_roots = true;
 
-	alarm(ANALYSIS_LIMIT_S);
 	array_each (path, &row->paths)
 		are_roots &= is_held_by_root(*path);
-	if (!geteuid() && !are_roots &&
-	    !(row->user && user_resolve(&owner, row->user, &error) &&
-	      user_join_groups(&owner, &error) && user_become(&owner)))
-		_exit(1);
+	if ((!geteuid() && !are_roots && !(row->user && user_resolve(&owner, row->user, error))) ||
+	    !worker_confine(&owner, -1, error))
+		return false;
+	alarm(ANALYSIS_LIMIT_S);
 	/* Commands that were recorded one by one do not add up to the job. */
-	_exit(!job_each_run(row, libraries, take_run, &job, &error) || job.runs != 1 ||
-	      write(answer, &job.demand, sizeof(job.demand)) < 0);
+	if (!job_each_run(row, job->libraries, take_run, job, error) || job->runs != 1)
+		return false;
+	*(struct demand *)demand = job->demand;
+	return true;
 }
 
 static bool analyse(const struct job_row *job, const struct libraries *libraries,
 		    struct demand *demand)
 {
-	int ends[2];
+	struct analysed_job analysed = {.row = job, .libraries = libraries};
+	struct worker worker = {analyse_as_owner, &analysed, demand, sizeof(*demand),
+				.is_detached = true};
 
-	if (!job->paths.count || pipe2(ends, O_CLOEXEC))
-		return false;
-
-	AUTO_CLOSE int answer = ends[0];
-	pid_t child = fork();
-
-	if (!child)
-		analyse_as_owner(job, libraries, ends[1]);
-	close(ends[1]);
-	if (child < 0)
-		return false;
-
-	bool is_read = TEMP_FAILURE_RETRY(read(answer, demand, sizeof(*demand))) == sizeof(*demand);
-
-	TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-	return is_read;
+	return job->paths.count && worker_run(&worker, &(struct error){0});
 }
 
 static struct demand demand_of_job(const struct job_row *job, const struct libraries *libraries)
 {
-	struct demand demand;
+	struct demand demand = {0};
 
 	if (!analyse(job, libraries, &demand))
 		return demand_of_row(job);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "report/site/job_reports.h"
-#include "report/site/worker.h"
+#include "store/worker.h"
 #include "unit.h"
 
 static void write_text(FILE *stream, const void *text)

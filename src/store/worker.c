@@ -1,4 +1,4 @@
-#include "report/site/worker.h"
+#include "store/worker.h"
 
 #include <errno.h>
 #include <fcntl.h>
