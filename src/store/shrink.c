@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/text_list.h"
+#include "capture/live_files.h"
 #include "capture/output.h"
 #include "model/profile.h"
 #include "store/job_files.h"
@@ -23,6 +24,8 @@
 #define MAX_WARNINGS 10
 /* No run takes this long over one job, so an older temporary file is one that a killed run left. */
 #define STALE_TEMPORARY_S (24 * 3600)
+/* A recording renews its summary much sooner. */
+#define STALE_SUMMARY_S 3600
 
 struct shrink_run {
 	const struct shrink_rule *rule;
@@ -95,6 +98,13 @@ static char *job_of_file(const char *path)
 	return job ? output_name_part(job) : alloc_printf("/%s", path);
 }
 
+static bool is_summary_of_running_job(const struct shrink_run *run, const char *name,
+				      const struct stat *status)
+{
+	return !strcmp(strrchr(name, '.') ?: "", RUNNING_EXTENSION) &&
+	       run->now - status->st_mtime < STALE_SUMMARY_S;
+}
+
 static void find_files(const struct shrink_run *run, const char *path, aged_file_list *files)
 {
 	FTS *walk = alloc_checked(
@@ -114,6 +124,9 @@ static void find_files(const struct shrink_run *run, const char *path, aged_file
 			if (!run->rule->is_dry_run &&
 			    run->now - status->st_ctime > STALE_TEMPORARY_S)
 				unlink(entry->fts_path);
+		} else if (is_summary_of_running_job(run, name, status)) {
+			array_push(files, {alloc_string(entry->fts_path), *status,
+					   alloc_copy(name, strcspn(name, "."))});
 		} else if (*name != '.' && job_file_is_profile(name)) {
 			array_push(files, {alloc_string(entry->fts_path), *status,
 					   job_of_file(entry->fts_path)});
@@ -182,7 +195,8 @@ static void shrink_if_due(const struct shrink_run *run, const struct aged_file *
 	struct error error;
 
 	for (size_t i = 0; i < count; i++) {
-		if ((double)(run->now - files[i].status.st_mtime) < run->rule->age_s)
+		if ((double)(run->now - files[i].status.st_mtime) < run->rule->age_s ||
+		    !job_file_is_profile(files[i].path))
 			return;
 		whole += !aged_file_is_shrunk(&files[i]);
 		bytes += aged_file_is_shrunk(&files[i]) ? 0 : (double)files[i].status.st_size;

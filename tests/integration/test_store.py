@@ -308,3 +308,11 @@ def test_several_runs_may_shrink_at_once(steps):
     assert [process.wait() for process in runs] == [0, 0, 0]
     assert figures(steps) == before
     assert [path.stat().st_mode & 0o1000 for path in steps.iterdir()] == [0o1000] * 4
+
+
+def test_the_old_steps_of_a_running_job_are_not_shrunk(steps):
+    summary = steps / "7.2.n1.0-77.running"
+    summary.touch()
+    assert "No job was shrunk" in run([WHORL, "shrink", steps, "--older-than=1d"])
+    make_old(steps)
+    assert "4 profiles of 1 job" in run([WHORL, "shrink", steps, "--older-than=1d"])
