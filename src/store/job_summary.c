@@ -10,15 +10,24 @@
 #define MAX_PROFILES 64
 #define MAX_BYTES (8 << 20)
 
-static bool is_small(const merge_input_list *inputs)
+/* By names and sizes alone, since opening all profiles of a large job would take minutes. */
+static bool is_small(const struct ended_script *script)
 {
+	CLEANUP(job_id_free) struct job_id id = job_id_parse(script->job_id);
+	CLEANUP(job_files_free) job_file_list files = {0};
 	struct stat status;
-	int64_t bytes = 0;
+	size_t profiles = 1;
+	int64_t bytes = stat(script->profile, &status) ? MAX_BYTES : status.st_size;
 
-	if (inputs->count > MAX_PROFILES)
+	if (!job_files_find(script->folder, &id, JOB_SEARCH_OWN, &files, &(struct error){0}))
 		return false;
-	array_each (input, inputs)
-		bytes += stat(input->path, &status) ? MAX_BYTES : status.st_size;
+	array_each (file, &files) {
+		if (!job_file_is_profile(file->path))
+			continue;
+		if (++profiles > MAX_PROFILES || stat(file->path, &status))
+			return false;
+		bytes += status.st_size;
+	}
 	return bytes < MAX_BYTES;
 }
 
@@ -47,7 +56,7 @@ void job_summary_store(const struct ended_script *script)
 	struct error ignored;
 	bool is_folded = false;
 
-	if (!read_inputs(script, &inputs) || !is_small(&inputs))
+	if (!is_small(script) || !read_inputs(script, &inputs))
 		return;
 
 	size_t count = inputs.count;
