@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "store/layout.h"
 
 #include "model/schema/define.h"
 
@@ -56,18 +57,11 @@ bool job_records_each(const struct sacct_query *query, job_record_visitor *visit
 	return sacct_each_job(query, visit_record, &(struct record_visit){visit, context}, error);
 }
 
-/* As the plug-in and the daemon make it: all may add files, and only remove their own. */
-static bool is_shared_folder(const struct stat *status)
-{
-	return S_ISDIR(status->st_mode) && (status->st_mode & S_ISVTX) &&
-	       (status->st_mode & (S_IWGRP | S_IWOTH));
-}
-
 uid_t job_records_visible_user(const char *folder)
 {
 	struct stat status;
 	bool owns_store =
-		!stat(folder, &status) && is_shared_folder(&status) && status.st_uid == geteuid();
+		!stat(folder, &status) && layout_is_shared(&status) && status.st_uid == geteuid();
 
 	return !geteuid() || owns_store ? EVERY_USER : geteuid();
 }
@@ -94,5 +88,5 @@ bool job_records_belong_in(const char *folder, bool has_profiles, bool has_joine
 	if (stat(folder, &status) || !S_ISDIR(status.st_mode))
 		return false;
 	return is_configured_store(&status) ||
-	       (is_shared_folder(&status) && (has_joined_job || !has_profiles));
+	       (layout_is_shared(&status) && (has_joined_job || !has_profiles));
 }

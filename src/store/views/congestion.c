@@ -1,7 +1,6 @@
 #include "store/views/congestion.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/map.h"
 
@@ -27,9 +26,7 @@ static const struct busy_job *add_job(struct congestion *congestion, const struc
 
 void congestion_add(struct congestion *congestion, const struct job_row *job, size_t serial)
 {
-	struct tm moment = {0};
-	double origin_s =
-		strptime(job->started_at ?: "", "%FT%T", &moment) ? (double)timegm(&moment) : NAN;
+	double origin_s = job_start_s(job);
 	const struct busy_job *added = NULL;
 
 	array_each (file_system, &job->file_systems) {
