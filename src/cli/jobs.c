@@ -135,10 +135,19 @@ static void read_options(struct jobs_request *request, int count, char **argumen
 	request->limit = either(request->limit, default_limit(request));
 }
 
+static bool is_job_id(const char *operand)
+{
+	return *operand && !operand[strspn(operand, "0123456789_+")] && access(operand, F_OK) != 0;
+}
+
 static void choose_folder(struct jobs_request *request, int count, char **arguments)
 {
 	if (count - optind > 1)
 		command_exit_usage(&jobs_command, "name only one folder");
+	if (optind < count && is_job_id(arguments[optind]))
+		command_exit_usage(&jobs_command,
+				   "there is no folder '%s'; for that job, write --where id=%s",
+				   arguments[optind], arguments[optind]);
 	request->default_folder = optind == count ? command_profiles_folder() : NULL;
 	request->query.folder = request->default_folder ?: arguments[optind];
 }
@@ -158,8 +167,12 @@ static bool write_table(struct jobs_request *request, struct error *error)
 	struct job_table table = {request->order ?: column_named("started"), request->is_reversed,
 				  .limit = request->limit};
 
-	if (request->default_folder && !request->query.conditions.count)
+	if (request->default_folder && !request->query.conditions.count) {
 		keep_to_own_recent_jobs(request);
+		table.if_empty =
+			"No job of your own started in the last 30 days. To list all that you may "
+			"see, name the folder or give a condition, such as --where 'started>=90d'.";
+	}
 	if (!job_query_each(&request->query, job_table_add, &table, error))
 		return false;
 

@@ -1,6 +1,7 @@
 #include "report/job_table.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "base/text.h"
 #include "report/table.h"
@@ -66,6 +67,18 @@ static void unpack(const struct job_table *table, size_t index, struct job_row *
 		    job);
 }
 
+/* Nobody cancelled these attempts, although that is the nearest of the states. */
+static const char *state_shown(const struct job_row *job)
+{
+	static const char *const words[][2] = {
+		{"REQUEUED", "requeued"}, {"PREEMPTED", "preempted"}, {"NODE_FAIL", "node_fail"}};
+
+	for (size_t i = 0; job->scheduler_state && i < COUNT_OF(words); i++)
+		if (!strcmp(job->scheduler_state, words[i][0]))
+			return words[i][1];
+	return job->state;
+}
+
 static void fill_text(struct table_row *row, size_t index, const void *context)
 {
 	const struct job_table *table = context;
@@ -85,16 +98,49 @@ static void fill_text(struct table_row *row, size_t index, const void *context)
 	if (job.started_at && strlen(job.started_at) >= strlen("2031-05-17T08:30"))
 		table_show(row, "%.10s %.5s", job.started_at, job.started_at + 11);
 	table_number(row, job.wall_s);
-	table_text(row, job.state);
+	table_text(row, state_shown(&job));
 	table_text(row, job.program);
 	table_text(row, job.bound);
 	view_add_hours(row, job.idle_core_hours);
 	table_text(row, job.finding);
 }
 
+static size_t line_width(const struct table_layout *layout)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < layout->table->column_count; i++)
+		if (layout->widths[i])
+			width += layout->widths[i] + (width ? strlen("  ") : 0);
+	return width;
+}
+
+/* Takes the headings from the columns that give way. Returns whether any did. */
+static bool fit_to_terminal(const struct table_spec *text, struct table_column *columns,
+			    FILE *stream)
+{
+	static const char *const least_needed[] = {"partition", "account", "started (UTC)",
+						   "bound",	"program", "time"};
+	struct winsize size;
+
+	if (ioctl(fileno(stream), TIOCGWINSZ, &size) || !size.ws_col)
+		return false;
+
+	struct table_layout layout = table_measure(text);
+	size_t full_width = line_width(&layout);
+
+	for (size_t n = 0; n < COUNT_OF(least_needed) && line_width(&layout) > size.ws_col; n++)
+		for (size_t i = 0; i < text->column_count; i++)
+			if (columns[i].heading && !strcmp(columns[i].heading, least_needed[n])) {
+				columns[i].heading = NULL;
+				layout.widths[i] = 0;
+			}
+	return line_width(&layout) < full_width;
+}
+
 static void print_text(const struct job_table *table, FILE *stream)
 {
-	static const struct table_column columns[] = {
+	struct table_column columns[] = {
 		{.heading = "job", .max_width = 24},
 		{.heading = "name", .max_width = 16, .is_optional = true},
 		{.heading = "user", .max_width = 16, .is_optional = true},
@@ -109,12 +155,16 @@ static void print_text(const struct job_table *table, FILE *stream)
 		{.heading = "finding", .max_width = 24, .is_optional = true},
 	};
 	CLEANUP(page_free) struct page page = {0};
+	struct table_spec text = {columns, COUNT_OF(columns), table->jobs.count, fill_text,
+				  .context = table};
+	bool is_cut = table->added && fit_to_terminal(&text, columns, stream);
 
-	table_print(&(struct table_spec){columns, COUNT_OF(columns), table->jobs.count, fill_text,
-					 .context = table},
-		    FORMAT_TEXT, stream);
+	table_print(&text, FORMAT_TEXT, stream);
 	if (!table->added)
-		page_line(&page, STYLE_PLAIN, "No job matches.");
+		page_paragraph(&page, STYLE_PLAIN, "", table->if_empty ?: "No job matches.");
+	if (is_cut)
+		page_line(&page, STYLE_FAINT,
+			  "A wider terminal, or `| less -S`, shows more columns.");
 	if (table->added > table->jobs.count)
 		page_line(&page, STYLE_FAINT, "%zu more with --limit %zu",
 			  table->added - table->jobs.count, table->added);

@@ -15,11 +15,12 @@ struct table_job {
 	packed_bytes row;
 };
 
-/* Set the first three members, and zero the rest. */
+/* Set the first four members, and zero the rest. */
 struct job_table {
 	const struct schema_key *order;
 	bool is_reversed;
-	double limit; /* may be INFINITY */
+	double limit;	      /* may be INFINITY */
+	const char *if_empty; /* replaces "No job matches." unless it is NULL */
 
 	ARRAY(struct table_job) jobs;
 	size_t added;

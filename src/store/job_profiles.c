@@ -229,7 +229,8 @@ static bool has_no_profile(const char *operand, const char *job, struct error *e
 {
 	error_set(error, "'%s' has no profile%s%s", operand, job ? " of job " : "", job ?: "");
 	return error_remedy(error, "Name the folder that the job wrote to. Each node writes its "
-				   "profile there after its tasks have ended.");
+				   "profile there after its tasks have ended. `whorl jobs` lists "
+				   "the jobs that you may see, with or without a profile.");
 }
 
 bool job_profiles_find_in_scope(char *const operands[], int count, const char *job,

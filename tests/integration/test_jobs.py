@@ -9,6 +9,7 @@ import time
 import pytest
 
 from lab.host import REPOSITORY, WHORL, require_root
+from lab.terminal import on_terminal
 
 ANN, BOB = 61001, 61002
 DAY_S = 86400
@@ -93,6 +94,24 @@ def test_conditions_order_and_totals(store):
     for mistake in "--where=started=7d", "--where=state=done", "--by=nobody":
         assert ask("jobs", store, mistake).returncode == 2
     assert not list(store.glob(".*"))
+
+
+def test_columns_give_way_on_a_narrow_terminal(store):
+    put(store, 1234567, name="molecular-dynamics", partition="standard")
+    command = ["sh", "-c", 'stty cols 60; exec "$0" jobs "$1"', WHORL, store]
+
+    with on_terminal(command, WHORL_SACCT="off", NO_COLOR="1") as terminal:
+        heading, row, note = terminal.read_until().splitlines()
+
+    assert max(len(heading), len(row)) <= 60
+    assert row.startswith("1234567") and "completed" in row and "standard" not in row
+    assert "more columns" in note
+    assert "standard" in ask("jobs", store).stdout
+
+
+def test_an_empty_list_and_a_bare_id_say_what_to_write(store):
+    assert "No job of your own" in ask("jobs", WHORL_PROFILES=str(store)).stdout
+    assert "--where id=25_1" in ask("jobs", "25_1").stderr
 
 
 def test_without_arguments_it_shows_the_callers_recent_jobs(store):

@@ -191,6 +191,16 @@ def test_each_way_to_end_has_its_state(rows):
     assert rows["requeued"][0]["scheduler_state"] == "REQUEUED"
 
 
+def test_the_text_tells_a_requeue_from_a_cancellation(centre):
+    text = centre.whorl(f"jobs {centre.store} --where id={centre.ids['requeued']}").stdout
+
+    assert " requeued " in text and "cancelled" not in text
+
+
+def test_a_job_with_one_cpu_is_not_told_to_request_fewer(rows):
+    assert "idle-cores" not in [row["finding"] for row in rows["array"]]
+
+
 def test_an_idle_allocation_is_all_waste_even_while_it_lasts(centre, rows):
     (running,) = [row for row in centre.while_running if row["id"] == centre.ids["idle"]]
 

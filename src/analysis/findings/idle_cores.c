@@ -36,6 +36,9 @@ static bool idle_cores_detect(const struct diagnosis *job, struct fingerprint_fi
 		floor(fmin(fingerprint->allocation.cores, fingerprint->allocation.quota_cores));
 	double needed = cores_needed(fingerprint);
 
+	/* A site that does not confine jobs lets them run on cores that they never requested. */
+	if (fingerprint->request.cpus > 0 && fingerprint->request.cpus < cores)
+		cores = fingerprint->request.cpus;
 	/* The part of the run that was not seen may need them all. */
 	if (!(needed <= cores * GOOD_USE) || !has_own_cores(fingerprint) ||
 	    fingerprint_has_gap(fingerprint, NAME_LIST("cut-short", "unfinished", "end-unseen")))

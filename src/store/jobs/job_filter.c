@@ -27,7 +27,8 @@ static bool check_state(const char *pattern, struct error *error)
 			return true;
 	error_set(error, "no job can be in the state '%s'", pattern);
 	return error_remedy(
-		error, "Write running, completed, failed, cancelled, timed-out or out-of-memory.");
+		error, "Write running, completed, failed, cancelled, timed-out or out-of-memory. "
+		       "For Slurm's own words, write scheduler_state=requeued and so on.");
 }
 
 bool job_filters_parse(job_filter_list *filters, const text_list *conditions, struct error *error)

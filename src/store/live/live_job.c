@@ -355,7 +355,8 @@ static bool await_files(const char *folder, const char *job, merge_input_list *i
 	error_set(error, "job %s is running, but '%s' has no recording of it", job, folder);
 	return error_remedy(error,
 			    "Name the folder that the job writes to. A job is recorded if it was "
-			    "submitted with --whorl, or runs `srun whorl run -o FOLDER/`.");
+			    "submitted with --whorl, or runs `srun whorl run -o FOLDER/`. Only its "
+			    "owner and root can see the recording.");
 }
 
 static bool is_file(const char *path)
