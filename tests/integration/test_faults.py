@@ -66,8 +66,9 @@ def test_a_killed_recorder_loses_little_and_leaves_nothing_loaded(whorl, scratch
     wait_for(lambda: not any(is_loaded(*each) for each in held))
 
 
+@pytest.mark.alone
 def test_a_recorder_that_dies_in_any_write_leaves_a_profile_that_opens(whorl, scratch):
-    """strace kills it at each seventh write in turn, until it gets to the end."""
+    """strace kills it at each seventh write in turn. A run that is held up makes more writes."""
     verdicts = []
     for write in range(1, 1000, 7):
         folder = scratch / str(write)

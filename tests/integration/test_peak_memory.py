@@ -107,7 +107,13 @@ def test_random_programs(record, child_cgroup, with_tmpfs, run_as_advised, seed)
     run_as_advised(*job)
 
 
-@pytest.mark.parametrize("name", REAL_JOBS)
+# On a busy machine a pool's threads may take turns in one run, and overlap in the next.
+ALONE_IF_THREADS = [
+    pytest.param(each, marks=[pytest.mark.alone] * (each == "python-threads")) for each in REAL_JOBS
+]
+
+
+@pytest.mark.parametrize("name", ALONE_IF_THREADS)
 def test_real_jobs_fit_the_advice(record, scratch, with_tmpfs, run_as_advised, name):
     job = REAL_JOBS[name] or [*openmpi(2), *lammps_melt(scratch, 1)]
     record(*job, wrapper=with_tmpfs)

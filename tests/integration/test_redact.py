@@ -119,7 +119,13 @@ def wait_for_positions(folder):
     raise TimeoutError("the job was not seen to wait")
 
 
-@pytest.mark.parametrize("command", OUTPUTS)
+# What fits on the text report's one page depends on the findings, which a busy machine adds to.
+ALONE_IF_TEXT = [
+    pytest.param(each, marks=[pytest.mark.alone] * (each == "report")) for each in OUTPUTS
+]
+
+
+@pytest.mark.parametrize("command", ALONE_IF_TEXT)
 def test_no_name_is_left(outputs, command):
     whole, redacted = outputs[command]
 

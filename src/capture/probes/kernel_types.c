@@ -147,8 +147,10 @@ void kernel_types_read(struct kernel_types *types)
 	/* It can be mapped from Linux 6.16. */
 	if (!types->is_mapped)
 		types->bytes = file_read(TYPES_PATH, status.st_size, &types->size);
-	if (!types->bytes || !index_types(types))
+	if (!types->bytes || !index_types(types)) {
 		kernel_types_free(types);
+		return;
+	}
 	types->cast_function = kernel_types_function(types, "bpf_rdonly_cast");
 	types->block_type = find_block_type(types);
 }

@@ -108,7 +108,7 @@ static void pool(struct timed_runs *runs, struct pooling pooling)
  */
 static void pool_dependent_jobs(struct timed_runs *runs, uint32_t after_s)
 {
-	pool(runs, (struct pooling){POOL_ARRAYS});
+	pool(runs, (struct pooling){.kind = POOL_ARRAYS});
 	pool(runs, (struct pooling){POOL_CONCURRENT, .after_s = after_s});
 	for (int halvings = 7; halvings >= 0 && runs->count > MOST_RUNS; halvings--)
 		pool(runs, (struct pooling){POOL_WINDOWS, after_s, DAY_S >> halvings});
