@@ -81,6 +81,9 @@ static void follow(struct run_recording *run)
 {
 	struct recorder *recorder = &run->recorder;
 
+	/* A job that fills its memory at once must not outrun the profile's first commit. */
+	if (!recorder->uses_proc)
+		thread_raise_priority();
 	/* Meanwhile the parent starts the command, on another CPU. */
 	if (sampler_own_cpus() > 1)
 		profile_add_tables(recorder->writer);

@@ -73,7 +73,6 @@ void probes_collect(struct probes *probes)
 {
 	struct page_counts *counts = &probes->page_counts;
 
-	recordings_finish_loading(probes);
 	if (probes->loaded.attached & HOOK_BIT(HOOK_PAGES) &&
 	    (clock_now_ns() >= counts->read_ns + MIN_COUNTING_NS ||
 	     buffers_are_due(&probes->buffer_walks, &probes->loaded)))
@@ -155,7 +154,6 @@ void probes_collect_all(struct probes *probes)
 	record_list records = {0};
 	byte_list open_files = {0};
 
-	recordings_finish_loading(probes);
 	probes->memory.open_file_entries = tables_sweep_open_files(&sweep, &open_files);
 	walk_threads(&probes->loaded, HOOK_WALK, &records, pass_on_threads, probes);
 	probes->page_counts.read_ns = 0; /* makes the next collection read them */

@@ -346,8 +346,8 @@ static void drop_missing_hooks(struct loaded_probes *loaded)
 }
 
 /*
- * A new job has nothing to walk yet, so another CPU loads that while the job is started. An
- * adoption begins with a walk. A late sampler would understate a short job's first functions.
+ * Another CPU loads the walks while the other hooks are attached and the profile is created. An
+ * adoption begins with a walk.
  */
 static unsigned hooks_to_postpone(const struct loaded_probes *loaded)
 {

@@ -14,16 +14,6 @@ static void start_sampling(struct probes *probes, const struct recording *record
 	probes_set_period(probes, recording->id, recording->period_ns);
 }
 
-void recordings_finish_loading(struct probes *probes)
-{
-	if (!probes->loaded.postponed)
-		return;
-	loader_finish(&probes->loaded);
-	map_for_each (struct recording, recording, &probes->recordings)
-		array_each (pid, &recording->claimed)
-			start_sampling(probes, recording, *pid);
-}
-
 static struct recording *add_recording(struct probes *probes, uint32_t id,
 				       struct recording_settings settings, struct record_sink sink)
 {
@@ -149,6 +139,7 @@ bool probes_claim(struct probes *probes, uint32_t id, pid_t pid, enum claim_kind
 {
 	struct recording *recording = find_recording(probes, id);
 
+	loader_finish(&probes->loaded);
 	array_push(&recording->claimed, {pid});
 	start_sampling(probes, recording, pid);
 	return recordings_put_claim(probes, pid, (struct process_claim){id, kind}, error);

@@ -26,8 +26,6 @@ void losses_add(struct recording_losses *sum, struct recording_losses more);
 
 /* The rest is for this folder alone. */
 
-/* Waits for the hooks that were postponed, and starts them for each recording. */
-void recordings_finish_loading(struct probes *probes);
 /* Registers a recording that the kernel began by itself. NULL if it is refused. */
 struct recording *recordings_admit(struct probes *probes, const struct record *record);
 bool recordings_put_claim(struct probes *probes, pid_t pid, struct process_claim claim,
